@@ -1,0 +1,62 @@
+"""A durable actor runtime for LLM agents, on Trio.
+
+Names load on first use, so that the keeper and the command line import only what they need.
+"""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from callboard.api.conditions import all_of, any_of, signal, timer
+    from callboard.api.group import Group, GroupBlock
+    from callboard.api.job import Job, JobError
+    from callboard.api.runtime import Runtime
+    from callboard.api.session import Session
+    from callboard.api.wait import Wait
+    from callboard.jobs.functions.attempt import current_job
+    from callboard.jobs.info import JobInfo
+    from callboard.kernel.errors import (
+        CallboardError,
+        InvalidInputError,
+        KeyConflictError,
+        NotFoundError,
+        StoreError,
+    )
+    from callboard.surfaces.opening import open_runtime
+    from callboard.waits.ops import Outcome
+
+__version__ = "0.1.0"
+__all__ = [
+    "CallboardError", "Group", "GroupBlock", "InvalidInputError", "Job", "JobError", "JobInfo",
+    "KeyConflictError", "NotFoundError", "Outcome", "Runtime", "Session", "StoreError", "Wait",
+    "all_of", "any_of", "current_job", "open_runtime", "signal", "timer",
+]  # fmt: skip
+
+_HOMES = {
+    "api.conditions": "all_of any_of signal timer",
+    "api.group": "Group GroupBlock",
+    "api.job": "Job JobError",
+    "api.runtime": "Runtime",
+    "api.session": "Session",
+    "api.wait": "Wait",
+    "jobs.functions.attempt": "current_job",
+    "jobs.info": "JobInfo",
+    "kernel.errors": "CallboardError InvalidInputError KeyConflictError NotFoundError StoreError",
+    "surfaces.opening": "open_runtime",
+    "waits.ops": "Outcome",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        import importlib
+        import os
+
+        if os.name == "nt":
+            raise ImportError("Callboard needs Linux or macOS. On Windows, run it inside WSL.")
+        for module, names in _HOMES.items():
+            if name in names.split():
+                globals()[name] = getattr(importlib.import_module(f"callboard.{module}"), name)
+                return globals()[name]
+        raise AttributeError(f"module 'callboard' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,92 @@
+"""What one keeper instance has done, written down for a runtime that was not there to hear it.
+
+The log is fsynced only when the keeper leaves, and `closed` is its last line. So an attempt that
+a closed log does not name never ran, while an unclosed log proves nothing by its silence: a power
+cut may have taken its last lines.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from contextlib import suppress
+
+from callboard.keeper.processes import birth
+
+TYPE_CHECKING = False  # Importing `typing` would add a third to the keeper's start-up.
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+    Message = dict[str, Any]
+
+_COMPACT_AT_BYTES = 1 << 20
+
+
+def line(message: Message) -> bytes:
+    return json.dumps(message).encode() + b"\n"
+
+
+class Log:
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._rewrite(())
+
+    def append(self, message: Message) -> None:
+        """Raises OSError if the disk refuses."""
+        # The newline in front keeps this record apart from one that a full disk cut short.
+        data = b"\n" + line(message)
+        self._size += len(data)
+        while data:
+            data = data[os.write(self._descriptor, data) :]
+
+    @property
+    def overgrown(self) -> bool:
+        return self._size > _COMPACT_AT_BYTES
+
+    def compact(self, remembered: Iterable[Message]) -> None:
+        stale = self._descriptor
+        with suppress(OSError):
+            self._rewrite(remembered)
+            os.close(stale)
+
+    def close(self) -> None:
+        with suppress(OSError):
+            os.fsync(self._descriptor)
+            self.append({"op": "closed"})
+            os.fsync(self._descriptor)
+
+    def _rewrite(self, messages: Iterable[Message]) -> None:
+        header = {"op": "opened", "pid": os.getpid(), "birth": birth(os.getpid())}
+        with open(f"{self._path}.new", "wb") as file:
+            file.writelines(map(line, (header, *messages)))
+        descriptor = os.open(f"{self._path}.new", os.O_WRONLY | os.O_APPEND)
+        os.replace(f"{self._path}.new", self._path)
+        self._descriptor, self._size = descriptor, 0
+
+
+class History:
+    """A log read back: the last word on each attempt."""
+
+    def __init__(self, path: str) -> None:
+        self.attempts: dict[str, Message] = {}
+        self.closed = False
+        self._keeper: Message | None = None
+        with suppress(FileNotFoundError), open(path, "rb") as file:
+            for text in file:
+                with suppress(ValueError):  # A blank line, or a torn one.
+                    self._note(json.loads(text))
+
+    @property
+    def keeper_lives(self) -> bool:
+        if self.closed or self._keeper is None:
+            return False
+        return bool(birth(self._keeper["pid"]) == self._keeper["birth"])
+
+    def _note(self, message: Message) -> None:
+        if message["op"] == "opened":
+            self._keeper = message
+        elif message["op"] == "closed":
+            self.closed = True
+        else:
+            self.attempts[message["name"]] = message

@@ -1,0 +1,79 @@
+"""Writes one attempt's output to disk, within a cap that keeps the head and the tail.
+
+stdout and stderr form one byte stream, in arrival order, and an offset into it never changes
+its meaning. The stream is stored in segments, which any process may read at any time:
+
+    BASE.log               the head: the first half of the cap
+    BASE.tail/OFFSET.log   the newest four eighths of the cap; older ones are deleted
+    SEGMENT.err            the offsets at which that segment switches between stdout and stderr
+"""
+
+import os
+import struct
+from contextlib import suppress
+
+SWITCH = struct.Struct("<Q")
+_TAIL_SEGMENTS = 4
+
+
+def segments(base: str) -> list[tuple[int, str]]:
+    """The offset and path of each segment that may exist, in order."""
+    try:
+        names = os.listdir(f"{base}.tail")
+    except FileNotFoundError:
+        names = []
+    tail = [(int(name[:-4]), f"{base}.tail/{name}") for name in names if name.endswith(".log")]
+    return [(0, f"{base}.log"), *sorted(tail)]
+
+
+class Spool:
+    """Holds no descriptor between writes, so that thousands of jobs can each have one."""
+
+    def __init__(self, base: str, cap: int) -> None:
+        self.size = 0
+        self._base = base
+        self._tail_segment_size = -(-(cap - cap // 2) // _TAIL_SEGMENTS)
+        self._tail: list[str] = []
+        self._path = f"{base}.log"
+        self._room = cap // 2
+        self._on_stderr = False
+        self.broken = False
+
+    def write(self, data: bytes, *, stderr: bool) -> None:
+        """Append `data`. Once the disk refuses a write, the rest is only counted, as dropped."""
+        offset, self.size = self.size, self.size + len(data)
+        try:
+            while data and not self.broken:
+                if not self._room:
+                    self._rotate(offset)
+                if stderr != self._on_stderr:
+                    _append(f"{self._path}.err", SWITCH.pack(offset))
+                    self._on_stderr = stderr
+                part, data = data[: self._room], data[self._room :]
+                _append(self._path, part)
+                self._room -= len(part)
+                offset += len(part)
+        except OSError:
+            self.broken = True
+
+    def _rotate(self, offset: int) -> None:
+        if not self._tail:
+            os.mkdir(f"{self._base}.tail", 0o700)
+        if len(self._tail) == _TAIL_SEGMENTS:
+            oldest = self._tail.pop(0)
+            os.unlink(oldest)
+            with suppress(FileNotFoundError):
+                os.unlink(f"{oldest}.err")
+        self._path = f"{self._base}.tail/{offset}.log"
+        self._tail.append(self._path)
+        self._room = self._tail_segment_size
+        self._on_stderr = False
+
+
+def _append(path: str, data: bytes) -> None:
+    descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+    try:
+        while data:
+            data = data[os.write(descriptor, data) :]
+    finally:
+        os.close(descriptor)
