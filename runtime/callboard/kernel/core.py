@@ -1,0 +1,278 @@
+"""Decide, apply, commit, act.
+
+A *step* is synchronous: it decides, emits events, and runs whatever reacts to them. Its events
+are applied to memory at once, and join the open batch. One task commits batch after batch, so
+every step taken during one fsync shares the next. Replies and effects wait for their batch.
+
+Memory runs ahead of the disk, so a failed commit, or a bug halfway through a step, spoils it.
+Then the core fails every pending call and stops, and its owner builds another from the journal.
+"""
+
+import inspect
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, TypeVar, cast
+
+import trio
+from attrs import Factory, define
+
+from callboard.kernel.actor import Supervisor
+from callboard.kernel.alarms import Alarms
+from callboard.kernel.codec import encode
+from callboard.kernel.entities import Entities
+from callboard.kernel.errors import CallboardError, StoreError
+from callboard.kernel.events import ActorCrashed, Crash, Entity, Event
+from callboard.kernel.feature import Feature, Service
+from callboard.kernel.journal import Transaction
+from callboard.kernel.operations import Operation, Request
+from callboard.kernel.store import Store
+
+R = TypeVar("R")
+S = TypeVar("S", bound=Service)
+V = TypeVar("V", bound=Event)
+Watcher = Callable[[str], None]
+
+
+@define
+class Batch:
+    transaction: Transaction = Factory(Transaction)
+    touched: dict[str, Entity] = Factory(dict)
+    effects: list[Callable[[], object]] = Factory(list)
+    done: trio.Event = Factory(trio.Event)
+    saved: bool = False
+
+
+class Core:
+    def __init__(self, store: Store, features: Sequence[Feature], nursery: trio.Nursery) -> None:
+        self.store = store
+        self.journal = store.journal
+        self.entities = Entities(store.journal, [k for f in features for k in f.entities])
+        self.seq = self.saved_seq = store.journal.last_seq()
+        self.failure: CallboardError | None = None
+        self.batch = Batch()
+        self._saving: Batch | None = None
+        self._work = trio.lowlevel.ParkingLot()
+        self._in_step = False
+        self._reactions: deque[tuple[Callable[[Any], object], Any]] = deque()
+        self._watchers: dict[str, dict[Watcher, None]] = {}
+        self._subscribers: dict[type[Event], list[Callable[[Any], object]]] = {}
+        self._calls: set[trio.CancelScope] = set()
+        self._operations = {op.request: op for f in features for op in f.operations}
+        self._epoch = time.time() - trio.current_time()
+        self.now = self.clock()
+        """The time of the present step."""
+        self.supervisor = Supervisor(nursery, self._record_crash)
+        self.alarms = Alarms(self.step)
+        self.services: dict[type[Service], Service] = {}
+        for service in (service for feature in features for service in feature.services):
+            self.services[service] = service(self)
+        with self.step():
+            for built in self.services.values():
+                built.recover()
+
+    def service(self, cls: type[S]) -> S:
+        return cast(S, self.services[cls])
+
+    def clock(self) -> float:
+        """Unix time. In memory it follows Trio's clock, which a test may have made virtual."""
+        return time.time() if self.store.path else self._epoch + trio.current_time()
+
+    # Deciding
+
+    @contextmanager
+    def step(self) -> Iterator[None]:
+        """Never `await` inside. Refuse before the first `emit`: an error after it is a crash."""
+        if self.failure:
+            raise self.failure
+        if self._in_step:
+            yield
+            return
+        self._in_step, self.now, first = True, self.clock(), self.seq
+        try:
+            yield
+            self.react()
+        except BaseException as error:
+            if self.seq != first:
+                self.stop(_as_refusal(error))
+            raise
+        finally:
+            self._in_step = False
+        if self.seq != first or self.batch.effects:
+            self._work.unpark_all()
+
+    def emit(self, event: Event) -> Any:
+        """Apply `event` and add it to the open batch. Returns its entity."""
+        assert self._in_step
+        id, batch = event.id, self.batch
+        self.seq = seq = self.seq + 1
+        body = encode(event, self.now)
+        entity = batch.touched[id] = self.entities.apply(event, seq, self.now, len(body))
+        batch.transaction.events += (seq, id, body)
+        if id in self._watchers:
+            self._reactions.extend((watcher, id) for watcher in self._watchers[id])
+        if type(event) in self._subscribers:
+            self._reactions.extend((each, event) for each in self._subscribers[type(event)])
+        return entity
+
+    def react(self) -> None:
+        """Run the reactions so far. A queue, since chains of dependencies can be long."""
+        while self._reactions:
+            reaction, argument = self._reactions.popleft()
+            reaction(argument)
+
+    def soon(self, reaction: Callable[[R], None], argument: R) -> None:
+        """Call `reaction` later in this step."""
+        self._reactions.append((reaction, argument))
+
+    def subscribe(self, cls: type[V], reaction: Callable[[V], object]) -> None:
+        """React to every event of a class, in the step that emits it."""
+        self._subscribers.setdefault(cls, []).append(reaction)
+
+    def watch(self, id: str, watcher: Watcher) -> None:
+        """React to every change of one entity. A call may be due already when you `unwatch`."""
+        self._watchers.setdefault(id, {})[watcher] = None
+
+    def unwatch(self, id: str, watcher: Watcher) -> None:
+        if watchers := self._watchers.get(id):
+            watchers.pop(watcher, None)
+            if not watchers:
+                del self._watchers[id]
+
+    def after_commit(self, effect: Callable[[], object]) -> None:
+        """Run `effect` once all that has been emitted is saved, and never if that fails."""
+        assert self._in_step
+        self.batch.effects.append(effect)
+
+    def unsaved(self) -> set[str]:
+        """The entities of which the journal does not yet have the whole story."""
+        return {*self.batch.touched, *(self._saving.touched if self._saving else ())}
+
+    def _record_crash(self, actor: str, traceback: str, gave_up: bool) -> None:
+        if not self.failure:
+            text = traceback[-16_000:].encode(errors="replace").decode()
+            with self.step():
+                self.emit(ActorCrashed(self.entities.new_id(Crash), actor, text, gave_up))
+
+    # Waiting
+
+    async def committed(self) -> None:
+        """Return once all that has been emitted is saved. No checkpoint if it already is."""
+        batch = self.batch if self.batch.transaction.events else self._saving
+        if batch and not self.store.read_only:
+            await batch.done.wait()
+            if batch.saved:
+                return
+        if self.failure:
+            raise self.failure
+
+    async def next_commit(self) -> None:
+        await (self._saving or self.batch).done.wait()
+
+    async def changed(self, id: str) -> None:
+        """Return when the next event of `id` is saved."""
+        batch = trio.Event()
+
+        def wake(_: str) -> None:
+            self.after_commit(batch.set)
+
+        self.watch(id, wake)
+        try:
+            await batch.wait()
+        finally:
+            self.unwatch(id, wake)
+
+    # Operations
+
+    @trio.lowlevel.enable_ki_protection
+    async def perform(self, request: Request[R]) -> R:
+        """Returns once what the reply says is saved. Cancelling does not undo the operation."""
+        operation = self._operations[type(request)]
+        with trio.CancelScope() as scope:
+            self._calls.add(scope)
+            try:
+                return cast(R, await self._perform(operation, request))
+            finally:
+                self._calls.discard(scope)
+                self.entities.trim()
+        assert self.failure
+        raise self.failure
+
+    async def _perform(self, operation: Operation, request: Request[R]) -> object:
+        if self.failure:
+            raise self.failure
+        if operation.before:
+            await operation.before(self, request)
+        try:
+            if inspect.iscoroutinefunction(operation.handler):
+                reply = await operation.handler(self, request)
+            else:
+                with self.step():
+                    reply = operation.handler(self, request)
+        except CallboardError:
+            await self.committed()  # A refusal also speaks of state.
+            raise
+        await self.committed()
+        if operation.after:
+            await operation.after(self, request, reply)
+            await self.committed()
+        return reply
+
+    # Committing
+
+    @trio.lowlevel.enable_ki_protection
+    async def run(self) -> None:
+        """Commit batches until the core stops."""
+        self.supervisor.start("alarms", self.alarms.run)
+        own_thread = trio.CapacityLimiter(1)
+        while not self.failure:
+            if not (self.batch.transaction.events or self.batch.effects):
+                await self._work.park()
+                continue
+            batch, self.batch, seq = self.batch, Batch(), self.seq
+            self._saving, settled = batch, self._index(batch)
+            commit = partial(self.journal.commit, batch.transaction)
+            try:
+                if batch.transaction.events and self.store.path:
+                    await trio.to_thread.run_sync(commit, limiter=own_thread)
+                elif batch.transaction.events:
+                    commit()  # A virtual clock would jump while a thread worked.
+                batch.saved, self._saving, self.saved_seq = True, None, seq
+                self.entities.saved(seq, settled, batch.transaction.pruned)
+                for effect in batch.effects if not self.failure else ():
+                    effect()
+            except Exception as error:
+                self.stop(_as_refusal(error))
+            finally:
+                batch.done.set()
+
+    def _index(self, batch: Batch) -> list[Entity]:
+        """Add the index rows of what the batch touched. Returns those that are settled."""
+        rows, settled = batch.transaction.streams, []
+        for id, entity in batch.touched.items():
+            listing = entity.listing()
+            rows += (entity.kind, int(id[len(entity.kind) + 1 :]), *listing, self.now)
+            if not listing[0]:
+                settled.append(entity)
+        return settled
+
+    def stop(self, failure: CallboardError) -> None:
+        """Drop the open batch, and fail every call that is pending."""
+        if not self.failure:
+            self.failure = failure
+            self.batch.done.set()
+            self._work.unpark_all()
+            for scope in self._calls:
+                scope.cancel()
+
+
+def _as_refusal(error: BaseException) -> CallboardError:
+    if isinstance(error, StoreError):
+        return error
+    failure = CallboardError(
+        f"Callboard hit a bug, and reloaded its state from the store: {error!r}"
+    )
+    failure.__cause__ = error
+    return failure

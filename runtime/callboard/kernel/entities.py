@@ -1,0 +1,186 @@
+"""The entities in memory: all that are live or unsaved, and the most recently used of the rest.
+
+Live work and recovery share `apply`, so memory always equals the fold of the journal. A settled
+entity can be dropped at any `await`: keep its id across one, never the object.
+"""
+
+from collections import Counter, OrderedDict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, TypeVar, cast
+
+from callboard.kernel.codec import Decoder
+from callboard.kernel.errors import NotFoundError
+from callboard.kernel.events import Entity, Event
+from callboard.kernel.ids import kind_of, number_of
+from callboard.kernel.journal import Journal
+
+E = TypeVar("E", bound=Entity)
+
+_CACHE_BYTES = 24 << 20
+_OVERHEAD_BYTES = 600
+_PAGE = 2000
+
+
+class Entities:
+    def __init__(self, journal: Journal, kinds: Sequence[type[Entity]]) -> None:
+        self.kinds = {kind.kind: kind for kind in kinds}
+        self._journal = journal
+        self._decode = Decoder(kinds)
+        self._creators = {kind.events[0]: kind for kind in kinds}
+        self._resident: dict[str, Entity] = {}
+        self._spare: OrderedDict[str, int] = OrderedDict()  # What may be dropped, and its weight.
+        self._spare_bytes = 0
+        self._numbers: dict[str, int] = {}
+        self._unsaved_keys: dict[tuple[str, str | None, str], str] = {}
+        self._being_pruned: set[str] = set()
+        live = sorted(journal.live(), key=number_of)
+        self._resident.update((entity.id, entity) for entity in self.scan(Entity, live))
+
+    # Finding
+
+    def find(self, kind: type[E], id: str) -> E | None:
+        entity = self._resident.get(id)
+        if entity is None and (entity := self._fold([id]).get(id)):
+            self._keep(entity)
+        return entity if isinstance(entity, kind) else None
+
+    def get(self, kind: type[E], id: str) -> E:
+        entity = self._resident.get(id)
+        if isinstance(entity, kind) or (entity := self.find(kind, id)):
+            return entity
+        raise self._not_found(kind, id)
+
+    def scan(self, kind: type[E], ids: Sequence[str]) -> Iterator[E]:
+        """Those of `ids` that exist, in order, read a page at a time and not cached."""
+        for start in range(0, len(ids), _PAGE):
+            page = ids[start : start + _PAGE]
+            stored = self._fold([id for id in page if id not in self._resident])
+            for id in page:
+                if isinstance(entity := self._resident.get(id) or stored.get(id), kind):
+                    yield entity
+
+    def all(self, kind: type[E], ids: Sequence[str]) -> Iterator[E]:
+        """As `scan`, but an id that does not exist is an error."""
+        found = self.scan(kind, ids)
+        for id in ids:
+            entity = next(found, None)
+            if entity is None or entity.id != id:
+                raise self._not_found(kind, id)
+            yield entity
+
+    def live(self, kind: type[E]) -> list[E]:
+        return [e for e in self._resident.values() if isinstance(e, kind) and e.listing().live]
+
+    def is_live(self, id: str) -> bool:
+        """Never reads the disk."""
+        return (entity := self._resident.get(id)) is not None and entity.listing().live
+
+    def keyed(self, kind: type[E], owner: str | None, keys: Collection[str]) -> dict[str, E]:
+        """The newest entity under each key that has one."""
+        ids = self._journal.keyed(kind.kind, owner, keys)
+        for key in keys:
+            if id := self._unsaved_keys.get((kind.kind, owner, key)):
+                ids[key] = id
+        found = {entity.id: entity for entity in self.scan(kind, list(ids.values()))}
+        for entity in found.values():
+            self._keep(entity)
+        return {key: found[id] for key, id in ids.items() if id in found}
+
+    def count(self, kind: type[Entity], ids: Iterable[str]) -> Counter[str]:
+        """By status, without folding what is not in memory."""
+        counts, stored = Counter[str](), []
+        for id in ids:
+            if entity := self._resident.get(id):
+                counts[entity.listing().status] += 1
+            else:
+                stored.append(number_of(id))
+        if stored:
+            counts.update(dict(self._journal.statuses(kind.kind, stored)))
+        return counts
+
+    def _not_found(self, kind: type[Entity], id: str) -> NotFoundError:
+        if kind_of(id) != kind.kind:
+            return NotFoundError(f"{id!r} is not a {kind.kind} id. Those read '{kind.kind}-12'.")
+        if number_of(id) <= self.last_number(kind.kind):
+            return NotFoundError(f"{id} has been pruned from this store.")
+        return NotFoundError(f"There is no {id} in this store. Check the id, and the store.")
+
+    # Changing
+
+    def last_number(self, kind: str) -> int:
+        if kind not in self._numbers:
+            self._numbers[kind] = self._journal.last_number(kind)
+        return self._numbers[kind]
+
+    def new_ids(self, kind: type[Entity], count: int) -> list[str]:
+        last = self.last_number(kind.kind)
+        self._numbers[kind.kind] += count
+        return [f"{kind.kind}-{number}" for number in range(last + 1, last + count + 1)]
+
+    def new_id(self, kind: type[Entity]) -> str:
+        return self.new_ids(kind, 1)[0]
+
+    def apply(self, event: Event, seq: int, at: float, size: int) -> Entity:
+        """Fold in a new event. Its entity stays in memory until it is `saved`."""
+        known = self._resident.get(event.id)
+        if known is None and type(event) not in self._creators:
+            known = self.get(self.kinds[cast(str, kind_of(event.id))], event.id)
+        entity = self._resident[event.id] = self._step(known, event, seq, at, size)
+        if known is None:
+            if (key := getattr(entity, "key", None)) is not None:
+                self._unsaved_keys[entity.kind, entity.listing().owner, key] = entity.id
+        elif event.id in self._spare:
+            self._spare_bytes -= self._spare.pop(event.id)
+        return entity
+
+    def remove(self, ids: Iterable[str]) -> None:
+        for id in ids:
+            self._being_pruned.add(id)
+            self._resident.pop(id, None)
+            self._spare_bytes -= self._spare.pop(id, 0)
+
+    def saved(self, seq: int, settled: Iterable[Entity], pruned: Iterable[str]) -> None:
+        """All up to `seq` is committed, so what had settled by then may leave memory."""
+        self._being_pruned.difference_update(pruned)
+        self._unsaved_keys = {
+            key: id
+            for key, id in self._unsaved_keys.items()
+            if id in self._resident and self._resident[id].seq > seq
+        }
+        for entity in settled:
+            if entity.seq <= seq and entity.id in self._resident:
+                self._spare[entity.id] = weight = entity.stored_bytes + _OVERHEAD_BYTES
+                self._spare_bytes += weight
+        self.trim()
+
+    def trim(self) -> None:
+        while self._spare_bytes > _CACHE_BYTES:
+            id, weight = self._spare.popitem(last=False)
+            self._spare_bytes -= weight
+            del self._resident[id]
+
+    def _keep(self, entity: Entity) -> None:
+        if entity.id not in self._resident:
+            self._resident[entity.id] = entity
+            self._spare[entity.id] = weight = entity.stored_bytes + _OVERHEAD_BYTES
+            self._spare_bytes += weight
+
+    def _step(self, entity: Any, event: Event, seq: int, at: float, size: int) -> Entity:
+        if entity is None:
+            entity = self._creators[type(event)].create(event, seq, at)
+        else:
+            entity.apply(event, seq, at)
+        entity.seq = seq
+        entity.stored_bytes += size
+        return entity  # type: ignore[no-any-return]
+
+    def _fold(self, ids: list[str]) -> dict[str, Entity]:
+        folded: dict[str, Entity] = {}
+        for seq, id, body in self._journal.read(ids) if ids else ():
+            if id not in self._being_pruned:
+                try:
+                    event, at = self._decode(body)
+                    folded[id] = self._step(folded.get(id), event, seq, at, len(body))
+                except (ValueError, LookupError, TypeError) as error:
+                    raise self._journal.damaged(f"event {seq} of {id} is unreadable") from error
+        return folded

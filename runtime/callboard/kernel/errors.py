@@ -1,0 +1,39 @@
+"""One base class, and a subclass wherever a caller would react differently."""
+
+from typing import ClassVar
+
+
+class CallboardError(Exception):
+    """Callboard refused or failed. The message says why, and what to do."""
+
+    code: ClassVar[str] = "error"
+
+
+class InvalidInputError(CallboardError, ValueError, TypeError):
+    """An argument is wrong, or past a limit. Nothing was saved."""
+
+    code = "invalid_input"
+
+
+class NotFoundError(CallboardError, LookupError):
+    """An id or a name matches nothing in the store."""
+
+    code = "not_found"
+
+
+class KeyConflictError(CallboardError):
+    """A key already names live work that has other arguments."""
+
+    code = "key_conflict"
+
+
+class StoreError(CallboardError):
+    """The store cannot be opened, read or written. What the call asked for was not saved."""
+
+    code = "store"
+
+
+class StoreTakenError(StoreError):
+    """Another runtime owns the store."""
+
+    code = "store_taken"

@@ -1,0 +1,47 @@
+"""What a feature declares to the kernel."""
+
+from typing import TYPE_CHECKING
+
+from attrs import Factory, define, frozen
+
+from callboard.kernel.events import Entity
+from callboard.kernel.operations import Operation
+
+if TYPE_CHECKING:
+    from callboard.kernel.core import Core
+
+
+@define
+class Sweep:
+    """A pruning in the making. Services take out of `doomed` whatever they still need."""
+
+    doomed: set[str]
+    run: str | None
+    """The run that asks."""
+    everything: bool
+    """Whether to drop even what an unfinished run could still use."""
+    kept: set[str] = Factory(set)
+    """What was spared only because `everything` is false."""
+
+
+class Service:
+    """A feature's timers, queues and actors: all that is rebuilt from the entities on an open."""
+
+    def __init__(self, core: "Core") -> None:
+        self.core = core
+
+    def recover(self) -> None:
+        """Pick up the live entities. Runs in a step, once every service exists."""
+
+    def protect(self, sweep: Sweep) -> None:
+        """Spare what is settled but still needed."""
+
+    async def discard(self, pruned: set[str]) -> None:
+        """Delete the files of streams whose pruning is committed."""
+
+
+@frozen
+class Feature:
+    entities: tuple[type[Entity], ...]
+    operations: tuple[Operation, ...]
+    services: tuple[type[Service], ...] = ()

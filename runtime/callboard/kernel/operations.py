@@ -1,0 +1,67 @@
+"""The operation registry: a table of pydantic requests, each with one handler.
+
+Every surface is a view of this table. A handler is one of two shapes:
+
+- A plain function decides and emits its events in one step, so they share a transaction.
+- An `async` function waits or reads. It must be safe to call again.
+"""
+
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any, ClassVar, Generic, TypeVar
+
+from attrs import frozen
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from callboard.kernel.errors import InvalidInputError
+
+R = TypeVar("R")
+
+# Any constraint also makes pydantic refuse lone surrogates, which JSON cannot carry.
+Name = Annotated[str, Field(min_length=1, max_length=1000)]
+Seconds = Annotated[float, Field(ge=0, le=1e9, allow_inf_nan=False)]
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        defer_build=True,
+        ser_json_bytes="base64",
+        val_json_bytes="base64",
+    )
+
+
+class Request(Model, Generic[R]):
+    """Asks for an operation whose reply is an `R`. `op` is its name on the wire."""
+
+    op: ClassVar[str]
+
+    def __init__(self, /, **fields: Any) -> None:
+        try:
+            super().__init__(**fields)
+        except ValidationError as error:
+            raise InvalidInputError(explain(self.op, error)) from None
+
+
+def explain(op: str, error: ValidationError) -> str:
+    """Name each wrong field. Text is never quoted, since it may be a secret."""
+    problems = []
+    for problem in error.errors()[:5]:
+        path = (p for p in problem["loc"] if isinstance(p, int) or p.isidentifier())
+        given = problem["input"]
+        shown = repr(given) if isinstance(given, int | float | None) else type(given).__name__
+        message = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] not in ("missing", "extra_forbidden", "value_error", "too_long"):
+            message += f" (got {shown[:40]})"
+        problems.append(f"{'.'.join(map(str, path))}: {message}".removeprefix(": "))
+    return f"Invalid {op}. {'; '.join(problems)}."
+
+
+@frozen
+class Operation:
+    """`before` prepares what the handler needs; `after` holds the reply until its effects show."""
+
+    request: type[Request[Any]]
+    handler: Callable[[Any, Any], Any]
+    before: Callable[[Any, Any], Awaitable[None]] | None = None
+    after: Callable[[Any, Any, Any], Awaitable[None]] | None = None

@@ -1,0 +1,63 @@
+"""Pruning removes whole settled streams that nothing live names. Id counters are kept."""
+
+from collections import Counter
+from typing import ClassVar
+
+from attrs import frozen
+
+from callboard.kernel.core import Core
+from callboard.kernel.events import Crash, Entity, Pruning, StorePruned
+from callboard.kernel.feature import Feature, Sweep
+from callboard.kernel.operations import Name, Operation, Request, Seconds
+
+
+@frozen
+class Pruned:
+    removed: dict[str, int]
+    """How many of each kind went."""
+    kept_jobs: int
+    """How many settled jobs stayed because an unfinished run may still use them."""
+
+
+class Prune(Request[Pruned]):
+    """Remove settled work, with its output, and give the disk back."""
+
+    op: ClassVar[str] = "store.prune"
+    older_than_s: Seconds = 0
+    everything: bool = False
+    session: Name | None = None
+    """Only what this lineage and its descendants own."""
+    run: Name | None = None
+
+
+async def prune(core: Core, request: Prune) -> Pruned:
+    await core.committed()
+    with core.step():
+        sweep = Sweep(_candidates(core, request), request.run, request.everything)
+        for entity in core.entities.live(Entity):
+            sweep.doomed.difference_update(entity.names())
+        for service in reversed(core.services.values()):
+            service.protect(sweep)
+        if sweep.doomed:
+            transaction = core.batch.transaction
+            for kind in core.entities.kinds:
+                transaction.counters += (kind, core.entities.last_number(kind))
+            transaction.pruned += sweep.doomed
+            core.entities.remove(sweep.doomed)
+            core.emit(StorePruned(core.entities.new_id(Pruning), len(sweep.doomed)))
+    await core.committed()
+    for service in core.services.values():
+        await service.discard(sweep.doomed)
+    removed = Counter(id.rpartition("-")[0] for id in sweep.doomed)
+    removed.pop(Pruning.kind, None)
+    return Pruned(dict(removed), len(sweep.kept))
+
+
+def _candidates(core: Core, request: Prune) -> set[str]:
+    before, owner = core.now - request.older_than_s, request.session
+    kinds = [name for name, kind in core.entities.kinds.items() if kind.prunable]
+    settled = {id for kind in kinds for id in core.journal.settled(kind, before, owner)}
+    return settled - core.unsaved()
+
+
+KERNEL = Feature((Crash, Pruning), (Operation(Prune, prune),))

@@ -1,0 +1,227 @@
+"""The store: a folder with the journal and job output, owned by one runtime at a time."""
+
+import fcntl
+import os
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Self
+from weakref import WeakSet
+
+import orjson
+
+from callboard.kernel.errors import StoreError, StoreTakenError
+from callboard.kernel.journal import Journal
+
+JOURNAL = "journal.db"
+_LOCK = "owner.lock"
+
+
+def default_path() -> str:
+    return os.environ.get("CALLBOARD_STORE") or ".callboard"
+
+
+def program_name() -> str:
+    """What to call this process. Its arguments are left out, as they may hold secrets."""
+    return os.path.basename(sys.argv[0]).encode(errors="replace").decode() or "python"
+
+
+class Store:
+    """`path` is None in memory. `tenure` tells this owner from earlier ones."""
+
+    def __init__(self, path: Path | None, tenure: str | None, *, read_only: bool = False) -> None:
+        self.path = path
+        self.tenure = tenure
+        self.read_only = read_only
+        self.scratch: Path | None = None
+        self.journal = Journal(path and path / JOURNAL, read_only=read_only)
+        self._folders: dict[str, Path] = {}
+
+    @classmethod
+    @contextmanager
+    def own(cls, location: str | os.PathLike[str] | None) -> Iterator[Self]:
+        """Create the store if need be, and hold it. Raises StoreTakenError if another does."""
+        tenure = os.urandom(8).hex()
+        if location is None:
+            with cls(None, tenure)._closing() as store:
+                yield store
+            return
+        path = locate(location)
+        with explained(path):
+            _prepare(path)
+            lock = _Lock(path, tenure)
+        try:
+            with explained(path):
+                _create_journal_file(path)
+            with cls(path, tenure)._closing() as store:
+                yield store
+        finally:
+            lock.release()
+
+    @classmethod
+    @contextmanager
+    def look(cls, location: str | os.PathLike[str]) -> Iterator[Self]:
+        """A snapshot for reading, whether or not the store has an owner."""
+        path = require(location)
+        with explained(path):
+            owner = owner_of(path)
+        with cls(
+            path, str(owner.get("tenure")) if owner else None, read_only=True
+        )._closing() as store:
+            yield store
+
+    @contextmanager
+    def _closing(self) -> Iterator[Self]:
+        try:
+            yield self
+        finally:
+            self.journal.close()
+            if self.scratch:
+                shutil.rmtree(self.scratch, ignore_errors=True)
+
+    def folder(self, name: str) -> Path:
+        """A private subfolder, made on first use. In memory it is in a temporary folder."""
+        if name not in self._folders:
+            root = self.path or self.scratch
+            with explained(root or Path(tempfile.gettempdir())):
+                if root is None:
+                    root = self.scratch = Path(tempfile.mkdtemp(prefix="callboard-"))
+                if not self.read_only and not (root / name).exists():
+                    (root / name).mkdir(0o700)
+                    (root / name / ".gitignore").write_text("*\n")
+                    sync_folder(root)
+            self._folders[name] = root / name
+        return self._folders[name]
+
+
+def locate(location: str | os.PathLike[str]) -> Path:
+    return Path(location).expanduser().resolve()
+
+
+def require(location: str | os.PathLike[str]) -> Path:
+    """For callers that have no use for a new, empty store."""
+    path = locate(location)
+    with explained(path):
+        if (path / JOURNAL).exists():
+            return path
+    raise StoreError(
+        f"There is no store at {path}. `callboard run` makes one; --store names another."
+    )
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StoreError(
+            f"Cannot use the store {path}: {error.strerror} ({error.filename or path}). A store "
+            "must be a folder that you can write to, on a disk with free space."
+        ) from error
+
+
+def write_private(path: Path, data: bytes) -> None:
+    """Replace a file atomically and durably, with mode 0600."""
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(descriptor)
+        os.replace(draft, path)
+    except BaseException:
+        os.unlink(draft)
+        raise
+    sync_folder(path.parent)
+
+
+def sync_folder(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _prepare(path: Path) -> None:
+    path.mkdir(0o700, parents=True, exist_ok=True)
+    if (path / _LOCK).exists():
+        return
+    # A folder that already holds someone's files keeps its mode, and Git keeps seeing them.
+    shared = any(entry.name not in (_LOCK, ".gitignore") for entry in path.iterdir())
+    if not shared:
+        path.chmod(0o700)
+    with suppress(FileExistsError), open(path / ".gitignore", "x") as file:
+        file.write(f"/{JOURNAL}*\n/{_LOCK}\n" if shared else "*\n")
+
+
+def _create_journal_file(path: Path) -> None:
+    """SQLite would make it readable by all. It gives its other files this one's mode."""
+    journal = path / JOURNAL
+    if journal.exists() and journal.stat().st_size:
+        return
+    if any(path.glob("job-*/.gitignore")):
+        raise StoreError(
+            f"The store {path} is damaged: it has jobs' files, but {JOURNAL} is missing or empty. "
+            "Restore it from a backup, or move the folder aside to start an empty store."
+        )
+    journal.touch(0o600)
+    sync_folder(path.parent)
+
+
+def owner_of(path: Path) -> dict[str, object] | None:
+    """What the present owner wrote of itself, or None if the store is free."""
+    with suppress(FileNotFoundError), open(path / _LOCK, "rb") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            with suppress(orjson.JSONDecodeError):  # It has only just taken the lock.
+                return dict(orjson.loads(file.read()))
+            return {"program": "another program", "pid": "unknown"}
+    return None
+
+
+class _Lock:
+    """The kernel drops a `flock` when its holder dies, so there is never a stale one to break."""
+
+    def __init__(self, path: Path, tenure: str) -> None:
+        self._descriptor: int | None = os.open(path / _LOCK, os.O_RDWR | os.O_CREAT, 0o600)
+        _held.add(self)
+        try:
+            self._take(path, self._descriptor)
+            owner = {"pid": os.getpid(), "program": program_name(), "tenure": tenure}
+            os.pwrite(self._descriptor, orjson.dumps(owner).ljust(512), 0)
+        except BaseException:
+            self.release()
+            raise
+
+    @staticmethod
+    def _take(path: Path, descriptor: int) -> None:
+        while True:
+            with suppress(BlockingIOError):
+                return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if owner := owner_of(path):
+                raise StoreTakenError(
+                    f"The store {path} is in use by {owner['program']} (pid {owner['pid']}). "
+                    "Wait for it to end, or choose another store."
+                )
+            time.sleep(0.001)  # Only someone asking `owner_of` was in our way.
+
+    def release(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+            self._descriptor = None
+
+
+def _release_in_child() -> None:
+    """A forked worker that outlived its parent would otherwise keep the store taken."""
+    for lock in _held:
+        lock.release()
+
+
+_held: WeakSet[_Lock] = WeakSet()
+os.register_at_fork(after_in_child=_release_in_child)

@@ -1,0 +1,245 @@
+"""Users' values as JSON text, without pickle.
+
+Plain JSON is stored as it is. Anything else goes in an envelope, where each value that is not a
+JSON scalar is a list that starts with a tag. Loading builds only attrs classes, dataclasses,
+pydantic models, enums, named tuples, and the scalar types that pydantic knows.
+"""
+
+import dataclasses
+import enum
+import importlib
+import json
+import marshal
+import math
+from base64 import b64decode, b64encode
+from collections import Counter, OrderedDict, defaultdict, deque
+from contextlib import suppress
+from functools import lru_cache, reduce
+from typing import Any
+from weakref import WeakValueDictionary
+
+import attrs
+import orjson
+import pydantic
+
+from callboard.kernel.errors import CallboardError, InvalidInputError
+
+MAX_BYTES = 16 << 20
+MAX_DEPTH = 100
+
+_ENVELOPE = '{"$callboard":'
+_EXACT = (
+    orjson.OPT_PASSTHROUGH_DATACLASS
+    | orjson.OPT_PASSTHROUGH_DATETIME
+    | orjson.OPT_PASSTHROUGH_SUBCLASS
+)
+_SEQUENCES = {cls.__name__: cls for cls in (list, tuple, set, frozenset, deque)}
+_BYTES = {"bytes": bytes, "bytearray": bytearray}
+_MAPPINGS: dict[type, str] = {
+    dict: "dict", defaultdict: "dict", OrderedDict: "OrderedDict", Counter: "Counter",
+}  # fmt: skip
+_seen: WeakValueDictionary[str, type] = WeakValueDictionary()
+
+
+def dump(value: object) -> str:
+    """Raises InvalidInputError, naming the type, for a value that would not come back equal."""
+    text = _plain(value) or f"{_ENVELOPE}{json.dumps(_pack(value, 0), separators=(',', ':'))}}}"
+    if len(text) > MAX_BYTES:
+        raise InvalidInputError(
+            f"A {type(value).__name__} of {len(text):,} bytes as JSON is past the limit of "
+            f"{MAX_BYTES:,}. Write it to a file, and use the path instead."
+        )
+    return text
+
+
+def load(text: str) -> Any:
+    if text.startswith(_ENVELOPE):
+        return _unpack(json.loads(text)["$callboard"])
+    return orjson.loads(text)
+
+
+def check(text: str) -> None:
+    """Refuse text that `load` could not parse, without building any of its classes."""
+    try:
+        (json if text.startswith(_ENVELOPE) else orjson).loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InvalidInputError(f"That value is not JSON: {error}.") from None
+
+
+def _plain(value: object) -> str | None:
+    """orjson is quick, but writes NaN as null and tuples as lists; reading back catches those."""
+    try:
+        data = orjson.dumps(value, option=_EXACT)
+    except TypeError:
+        return None
+    back = orjson.loads(data)
+    if type(back) is not type(value) or back != value:
+        return None
+    if isinstance(value, list | dict) and _hides_enum(value):
+        return None
+    text = data.decode()
+    return None if text.startswith(_ENVELOPE) else text
+
+
+def _hides_enum(value: list[Any] | dict[str, Any]) -> bool:
+    """An IntEnum equals its number, so it passes the comparison. marshal takes exact types only."""
+    try:
+        marshal.dumps(value)
+    except ValueError:
+        return True
+    return False
+
+
+def _pack(value: Any, depth: int) -> Any:
+    cls: Any = type(value)
+    if value is None or cls in (str, bool):
+        return value
+    if cls is int:
+        return value if value.bit_length() < 64 else ["int", hex(value)]
+    if cls is float:
+        return value if math.isfinite(value) else ["float", repr(value)]
+    if cls in (bytes, bytearray):
+        return [cls.__name__, b64encode(value).decode()]
+    if depth >= MAX_DEPTH:
+        raise InvalidInputError(
+            f"A {cls.__name__} that contains itself, or is nested over {MAX_DEPTH} deep, "
+            "cannot be stored."
+        )
+    if cls in _SEQUENCES.values():
+        return [cls.__name__, [_pack(item, depth + 1) for item in value]]
+    if cls in _MAPPINGS:
+        pairs = [[_pack(k, depth + 1), _pack(v, depth + 1)] for k, v in value.items()]
+        return [_MAPPINGS[cls], pairs]
+    name = f"{cls.__module__}:{cls.__qualname__}"
+    tag, state = _take_apart(value)
+    _seen[name] = cls
+    return [tag, _pack(state, depth + 1), name]
+
+
+def _take_apart(value: Any) -> tuple[str, Any]:
+    cls: Any = type(value)
+    if isinstance(value, enum.Enum):
+        return "enum", value.value
+    if isinstance(value, pydantic.BaseModel):
+        fields = {name: getattr(value, name) for name in cls.model_fields}
+        extra, private = value.__pydantic_extra__, value.__pydantic_private__
+        return "model", [fields, sorted(value.model_fields_set), extra, private]
+    if (names := _field_defaults(cls)) is not None:
+        return "record", {name: getattr(value, name) for name in names if hasattr(value, name)}
+    if isinstance(value, tuple) and hasattr(cls, "_make"):
+        return "namedtuple", list(value)
+    with suppress(pydantic.PydanticUserError, ValueError, TypeError):
+        if not callable(value) and not hasattr(value, "__next__"):
+            text = _adapter(cls).dump_json(value, warnings="error").decode()
+            if _adapter(cls).validate_json(text) == value:
+                return "scalar", text
+    raise InvalidInputError(
+        f"A value of type {cls.__module__}.{cls.__qualname__} cannot be stored. Use JSON values, "
+        "attrs classes, dataclasses or pydantic models."
+    )
+
+
+def _unpack(node: Any) -> Any:
+    if not isinstance(node, list):
+        return node
+    tag, state, *name = node
+    if name:
+        try:
+            return _put_together(tag, _resolve(name[0]), _unpack(state))
+        except (ValueError, TypeError) as error:
+            raise CallboardError(
+                f"A stored {name[0]} no longer fits that class: {error}. Use a new key to "
+                "compute it again."
+            ) from error
+    if tag in _SEQUENCES:
+        return _SEQUENCES[tag](map(_unpack, state))
+    if tag in _BYTES:
+        return _BYTES[tag](b64decode(state))
+    if tag in ("int", "float"):
+        return int(state, 16) if tag == "int" else float(state)
+    items = {_unpack(key): _unpack(value) for key, value in state}
+    return {"OrderedDict": OrderedDict, "Counter": Counter}.get(tag, dict)(items)
+
+
+def _put_together(tag: str, cls: Any, state: Any) -> Any:
+    """Fields are set, not passed to `__init__`: converters and validators have had their turn."""
+    if tag == "enum" and issubclass(cls, enum.Enum):
+        return cls(state)
+    if tag == "namedtuple" and issubclass(cls, tuple):
+        return cls._make(state)
+    if tag == "scalar":
+        return _adapter(cls).validate_json(state)
+    value = object.__new__(cls)
+    if tag == "model" and issubclass(cls, pydantic.BaseModel):
+        fields, given, extra, private = state
+        for name, field in cls.model_fields.items():
+            if name not in fields:
+                if field.is_required():
+                    raise ValueError(f"it has no {name!r}")
+                fields[name] = field.get_default(call_default_factory=True, validated_data=fields)
+        value.__setstate__({
+            "__dict__": {name: fields[name] for name in cls.model_fields},
+            "__pydantic_fields_set__": set(given),
+            "__pydantic_extra__": extra,
+            "__pydantic_private__": private,
+        })  # fmt: skip
+        return value
+    if (defaults := _field_defaults(cls)) is None:
+        raise TypeError(f"it is not a {tag}")
+    for name, default in defaults.items():
+        if name in state or default:
+            object.__setattr__(value, name, state[name] if name in state else default())
+        elif default is None:
+            raise ValueError(f"it has no {name!r}")
+    return value
+
+
+@lru_cache(maxsize=512)
+def _field_defaults(cls: type) -> dict[str, Any] | None:
+    """Each field's default, as a function; None if it is required, False if it may stay unset."""
+
+    def default(value: Any, factory: Any, init: bool) -> Any:
+        if callable(factory):
+            return factory
+        if value is attrs.NOTHING or value is dataclasses.MISSING:
+            return None if init else False
+        return lambda: value
+
+    if attrs.has(cls):
+        return {
+            f.name: default(f.default, getattr(f.default, "factory", None), f.init)
+            for f in attrs.fields(cls)
+        }
+    if dataclasses.is_dataclass(cls):
+        return {
+            f.name: default(f.default, f.default_factory, f.init) for f in dataclasses.fields(cls)
+        }
+    return None
+
+
+@lru_cache(maxsize=512)
+def _adapter(cls: type) -> "pydantic.TypeAdapter[Any]":
+    return pydantic.TypeAdapter(cls)
+
+
+def _resolve(name: str) -> type:
+    if cls := _seen.get(name):
+        return cls
+    module, _, qualname = name.partition(":")
+    with suppress(ImportError, AttributeError):
+        found: object = reduce(getattr, qualname.split("."), importlib.import_module(module))
+        if isinstance(found, type):
+            return found
+    # A class defined in a function has no path, but its bases know it.
+    classes, visited = [object], set[type]()
+    while classes:
+        cls = classes.pop()
+        if cls.__qualname__ == qualname and cls.__module__ == module:
+            _seen[name] = cls
+            return cls
+        classes += (fresh := [c for c in type.__subclasses__(cls) if c not in visited])
+        visited.update(fresh)
+    raise CallboardError(
+        f"A stored value is a {qualname}, from {module}, and this process has no such class. "
+        "Define or import it before reading the value."
+    )
