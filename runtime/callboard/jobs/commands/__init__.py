@@ -1,0 +1,1 @@
+"""Command jobs: the runtime's side of the keeper."""

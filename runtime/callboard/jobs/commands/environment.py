@@ -1,0 +1,36 @@
+"""A command's environment lives in a private file, named by its hash, and never in the journal."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from callboard.kernel.store import Store, explained, write_private
+
+_FOLDER = "job-env"
+
+
+def capture() -> bytes:
+    """This process's environment, byte for byte."""
+    return b"\0".join(name + b"=" + value for name, value in os.environb.items())
+
+
+def save(store: Store, inherited: bytes, changes: Mapping[str, str | None]) -> str:
+    """Returns the file's name. A change to None unsets that variable."""
+    changed = {os.fsencode(name): value for name, value in changes.items()}
+    entries = [entry for entry in inherited.split(b"\0") if entry.partition(b"=")[0] not in changed]
+    entries += (name + b"=" + os.fsencode(v) for name, v in changed.items() if v is not None)
+    data = b"\0".join(entries)
+    path = path_of(store, hashlib.blake2b(data, digest_size=12).hexdigest())
+    with explained(path.parent.parent):
+        if not path.exists():
+            write_private(path, data)
+    return path.name
+
+
+def path_of(store: Store, name: str) -> Path:
+    return store.folder(_FOLDER) / name
+
+
+def stored(store: Store) -> Iterator[str]:
+    return (path.name for path in store.folder(_FOLDER).iterdir() if path.name != ".gitignore")

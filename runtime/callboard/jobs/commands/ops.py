@@ -1,0 +1,126 @@
+import os
+from typing import Annotated, ClassVar
+
+from pydantic import AfterValidator, Field
+
+from callboard.jobs.commands import environment
+from callboard.jobs.commands.actor import Commands
+from callboard.jobs.events import Command, JobQueued, Terms
+from callboard.jobs.start import Start, Started, Starter, outwait_cancels
+from callboard.jobs.state import MAX_PER_CALL, Job
+from callboard.kernel.core import Core
+from callboard.kernel.errors import CallboardError, InvalidInputError
+from callboard.kernel.operations import Name, Operation, Request
+from callboard.waits.plan import hash_of
+
+MAX_COMMAND_CHARS = 1 << 20
+MAX_WRITE_BYTES = 1 << 18
+
+
+def _no_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("a NUL character cannot be passed to a program")
+    return text
+
+
+def _runnable(command: str | list[str]) -> str | list[str]:
+    argv = [command] if isinstance(command, str) else command
+    if not argv or not argv[0].strip():
+        raise ValueError("the command is empty")
+    if len(_no_nul("".join(argv))) > MAX_COMMAND_CHARS:
+        raise ValueError(f"a command has at most {MAX_COMMAND_CHARS:,} characters; use a script")
+    return command
+
+
+def _variable(name: str) -> str:
+    if "=" in _no_nul(name):
+        raise ValueError("a variable's name cannot contain '='")
+    return name
+
+
+Text = Annotated[str, Field(min_length=0)]
+Argument = Annotated[Text, AfterValidator(_no_nul)]
+
+
+class StartCommands(Start):
+    """Start commands: a string goes to `/bin/sh`, and a list is an argv."""
+
+    op: ClassVar[str] = "job.run"
+    commands: Annotated[
+        list[Annotated[Text | list[Text], AfterValidator(_runnable)]],
+        Field(max_length=MAX_PER_CALL),
+    ]
+    cwd: Argument | None = None
+    env: dict[Annotated[Name, AfterValidator(_variable)], Argument | None] = Field(
+        default={}, repr=False
+    )
+    """Changes to the inherited environment. None unsets a variable."""
+    inherited: Annotated[bytes, Field(max_length=4 << 20)] | None = Field(default=None, repr=False)
+    """The caller's environment, as NUL-separated NAME=VALUE. By default, the owner's."""
+    stdin: bool = False
+    keep_children: bool = False
+    detach: bool = False
+
+
+async def _prepare(core: Core, request: StartCommands) -> None:
+    await outwait_cancels(core, request)
+    await core.service(Commands).ready()
+
+
+def start_commands(core: Core, request: StartCommands) -> Started:
+    commands, cwd = request.commands, os.path.abspath(request.cwd or ".")
+    if len(commands) != 1 and not request.batch:
+        raise InvalidInputError("Give one command, or set `batch` to start them as a group.")
+    shared = [cwd, sorted(request.env.items())]
+    digests = [hash_of([command, *shared]) for command in commands] if request.key else None
+    starter = Starter(core, request, len(commands), digests)
+    inherited = environment.capture() if request.inherited is None else request.inherited
+    env = environment.save(core.store, inherited, request.env)
+    label = None if request.batch else request.label
+
+    def draft(id: str, place: int, terms: Terms, key: str | None, digest: str | None) -> JobQueued:
+        given = commands[place]
+        argv = (given,) if isinstance(given, str) else tuple(given)
+        command = Command(argv, cwd, env, isinstance(given, str), request.stdin,
+                          request.keep_children)  # fmt: skip
+        return JobQueued(
+            id, request.session, terms, request.run, label, command, key=key, digest=digest
+        )
+
+    detached = request.detach or request.run is None
+    plural = "" if len(commands) == 1 else "s"
+    return starter.emit(draft, f"{len(commands):,} command{plural}", detached=detached)
+
+
+async def _launched(core: Core, request: StartCommands, reply: Started) -> None:
+    await core.service(Commands).flushed()
+
+
+class WriteStdin(Request[None]):
+    """Write to a command's stdin once it runs, or with no `data`, close it. Not journaled."""
+
+    op: ClassVar[str] = "job.write"
+    job: Name
+    data: Annotated[bytes, Field(max_length=MAX_WRITE_BYTES)] | None = Field(
+        default=None, repr=False
+    )
+
+
+async def write_stdin(core: Core, request: WriteStdin) -> None:
+    command = core.entities.get(Job, request.job).spec.command
+    if not (command and command.stdin):
+        raise CallboardError(f"{request.job} has no stdin. Start a command with stdin=True.")
+    while core.entities.get(Job, request.job).status == "queued":
+        await core.changed(request.job)
+    commands = core.service(Commands)
+    await commands.ready()
+    await core.committed()  # Its start has then been sent.
+    job = core.entities.get(Job, request.job)
+    if not await commands.feed(job, request.data) and request.data:
+        raise CallboardError(f"{request.job} has ended or closed its stdin; not all was written.")
+
+
+OPERATIONS = (
+    Operation(StartCommands, start_commands, before=_prepare, after=_launched),
+    Operation(WriteStdin, write_stdin),
+)

@@ -1,0 +1,137 @@
+import shlex
+from dataclasses import dataclass
+from typing import Literal
+
+from attrs import frozen
+
+from callboard.kernel.events import Event
+
+Ending = Literal["succeeded", "failed", "timed_out", "cancelled", "lost"]
+DEFAULT_MAX_OUTPUT = 16 << 20
+
+
+@frozen
+class Command:
+    argv: tuple[str, ...]
+    cwd: str
+    env: str
+    """The name of its environment's file. The values never enter the journal."""
+    shell: bool = False
+    stdin: bool = False
+    keep_children: bool = False
+
+    @property
+    def text(self) -> str:
+        return self.argv[0] if self.shell else shlex.join(self.argv)
+
+
+@frozen
+class Terms:
+    """When and how a job runs. These are not its arguments: a run that joins it may change them."""
+
+    timeout_s: float | None = None
+    retries: int = 0
+    backoff_s: float = 1.0
+    after: str | None = None
+    """The wait that must succeed first."""
+    pool: str | None = None
+    group: str | None = None
+    limit: int | None = None
+    """How many of the jobs started in `group` may run at once."""
+    detached: bool = False
+    lasting: bool = False
+    """Whether its key outlives a run that finishes."""
+    max_output: int = DEFAULT_MAX_OUTPUT
+
+
+# These two also arrive in requests, and pydantic checks a dataclass but not an attrs class.
+@dataclass(frozen=True, slots=True)
+class Failure:
+    type: str
+    message: str
+    traceback: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    done: float | None = None
+    total: float | None = None
+    message: str | None = None
+
+
+@frozen
+class Process:
+    pid: int
+    name: str
+
+
+@frozen
+class JobQueued(Event):
+    tag = "job.queued"
+    lineage: str
+    terms: Terms
+    run: str | None = None
+    label: str | None = None
+    command: Command | None = None
+    function: str | None = None
+    threaded: bool = False
+    key: str | None = None
+    digest: str | None = None
+    """Of its arguments, if it has a key."""
+
+
+@frozen
+class JobJoined(Event):
+    """A start found this job by its key. `others` are the other open runs attached to it."""
+
+    tag = "job.joined"
+    terms: Terms
+    run: str | None = None
+    others: tuple[str, ...] = ()
+
+
+@frozen
+class JobStarted(Event):
+    tag = "job.started"
+    attempt: int = 1
+    keeper: str | None = None
+
+
+@frozen
+class JobProgressed(Event):
+    tag = "job.progressed"
+    progress: Progress
+
+
+@frozen
+class JobCancelRequested(Event):
+    tag = "job.cancel_requested"
+    reason: str
+
+
+@frozen
+class JobEnded(Event):
+    """An attempt is over, or a queued job will not start. With `retry_at`, it is queued again."""
+
+    tag = "job.ended"
+    status: Ending
+    result: str | None = None
+    reason: str | None = None
+    error: Failure | None = None
+    exit_code: int | None = None
+    signal: int | None = None
+    output_bytes: int = 0
+    dropped_bytes: int = 0
+    leftovers: tuple[Process, ...] = ()
+    escaped: tuple[Process, ...] = ()
+    exited_at: float | None = None
+    cut_off: bool = False
+    """Its run crashed under it, or under its dependency, so a resumed run starts it again."""
+    retry_at: float | None = None
+
+
+@frozen
+class JobRetried(Event):
+    tag = "job.retried"
+    terms: Terms
+    run: str | None = None

@@ -1,0 +1,1 @@
+"""Function jobs: the owner records them and grants slots, and their caller runs them."""

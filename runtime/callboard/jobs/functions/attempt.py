@@ -1,0 +1,120 @@
+"""One attempt of a function, as that function sees it and as it ends."""
+
+import math
+import threading
+import traceback
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Literal
+
+import trio
+
+from callboard.jobs.events import Failure, Progress
+from callboard.jobs.functions.calls import Call
+from callboard.jobs.functions.ops import AttemptEnd
+from callboard.keeper.spool import Spool
+from callboard.kernel import values
+from callboard.kernel.errors import CallboardError, InvalidInputError
+
+_MESSAGE_CHARS = 8000
+_TRACEBACK_CHARS = 32_000
+_first_write = threading.Lock()
+
+
+class RunningJob:
+    """What `current_job()` gives a function. Any thread may call its methods, and none blocks."""
+
+    __slots__ = (
+        "_announce", "_call", "_folder", "_lock", "_progress", "_scope", "_spool", "_stopped_by",
+        "attempt", "id",
+    )  # fmt: skip
+
+    def __init__(
+        self,
+        id: str,
+        attempt: int,
+        call: Call,
+        folder: str,
+        announce: Callable[["RunningJob"], None],
+    ) -> None:
+        self.id = id
+        self.attempt = attempt
+        self._call = call
+        self._folder = folder
+        self._announce = announce
+        self._scope: trio.CancelScope | None = None
+        self._stopped_by: Literal["cancelled", "timed_out"] | None = None
+        self._progress: Progress | None = None
+        self._spool: Spool | None = None
+
+    @property
+    def cancelled(self) -> bool:
+        """Whether the job is cancelled or has timed out. A thread must look; a task is told."""
+        return self._stopped_by is not None
+
+    def write(self, data: str | bytes, *, stderr: bool = False) -> None:
+        """Add to the job's output. No newline is added."""
+        with _first_write:
+            if self._spool is None:
+                base = f"{self._folder}/{self.id}.{self.attempt}"
+                self._lock, self._spool = threading.Lock(), Spool(base, self._call[0].max_output)
+        with self._lock:
+            encoded = data.encode(errors="replace") if isinstance(data, str) else data
+            self._spool.write(encoded, stderr=stderr)
+        self._announce(self)
+
+    def progress(
+        self, done: float | None = None, total: float | None = None, message: str | None = None
+    ) -> None:
+        """Say how far the job has come. The latest report is saved, up to ten times a second."""
+        done, total = (None if each is None else float(each) for each in (done, total))
+        if not all(each is None or math.isfinite(each) for each in (done, total)):
+            raise InvalidInputError(f"Progress takes finite numbers, not {done} of {total}.")
+        self._progress = Progress(done, total, message and _storable(message, 500))
+        self._announce(self)
+
+
+_current: ContextVar[RunningJob] = ContextVar("callboard.current_job")
+
+
+def current_job() -> RunningJob:
+    """The function job that is running this code."""
+    if job := _current.get(None):
+        return job
+    raise CallboardError("current_job() works only in a function started by spawn() or map().")
+
+
+def returned(job: RunningJob, value: object) -> AttemptEnd:
+    try:
+        return ended(job, "succeeded", result=values.dump(value))
+    except InvalidInputError as error:
+        return ended(job, "failed", error=Failure("UnstorableResult", str(error)))
+    except Exception as error:  # From a property or a serializer of the user's.
+        return raised(job, error)
+
+
+def raised(job: RunningJob, error: BaseException) -> AttemptEnd:
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_globals.get("__package__") == __package__:
+        frames = frames.tb_next
+    report = traceback.TracebackException(type(error), error, frames)
+    text = _storable("".join(report.format()), _TRACEBACK_CHARS)
+    failure = Failure(type(error).__name__, _storable(str(report), _MESSAGE_CHARS), text)
+    return ended(job, "failed", error=failure)
+
+
+def ended(
+    job: RunningJob,
+    status: Literal["succeeded", "failed", "timed_out", "cancelled"],
+    *,
+    result: str | None = None,
+    error: Failure | None = None,
+) -> AttemptEnd:
+    size = job._spool.size if job._spool else 0
+    return AttemptEnd(job.id, job.attempt, status, result, error, size, job._progress)
+
+
+def _storable(text: str, limit: int) -> str:
+    if len(text) > limit:
+        text = f"{text[: limit // 2]}\n[...]\n{text[-limit // 2 :]}"
+    return text.encode(errors="backslashreplace").decode()

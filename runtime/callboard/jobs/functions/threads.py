@@ -1,0 +1,85 @@
+"""Threads for plain functions. A trip through `trio.to_thread` costs more than a short job."""
+
+import math
+import threading
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from queue import SimpleQueue
+
+import trio
+
+
+class Mailslot:
+    """Lets any thread have a function called on Trio's, with one wake-up for a whole burst."""
+
+    def __init__(self) -> None:
+        self._token = trio.lowlevel.current_trio_token()
+        self._calls: deque[Callable[[], None]] = deque()
+        self._rung = False
+
+    def post(self, call: Callable[[], None]) -> None:
+        self._calls.append(call)
+        if not self._rung:
+            self._rung = True
+            with suppress(trio.RunFinishedError):
+                self._token.run_sync_soon(self._open)
+
+    def _open(self) -> None:
+        self._rung = False
+        for _ in range(len(self._calls)):
+            self._calls.popleft()()
+
+
+class Threads:
+    """Grows by one whenever work is waiting and every thread is busy. The owner's slots bound it.
+
+    The workers are Trio's threads, so a function can use `trio.from_thread`.
+    """
+
+    def __init__(self, nursery: trio.Nursery, mailslot: Mailslot) -> None:
+        self._nursery, self._mailslot = nursery, mailslot
+        self._work: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self._lock = threading.Lock()
+        self._waiting = 0
+        self._idle = 0  # Counts a thread from when it is asked for.
+        self._closed = False
+        self._unlimited = trio.CapacityLimiter(math.inf)
+
+    def submit(self, work: Callable[[], None]) -> None:
+        with self._lock:
+            self._waiting += 1
+            self._grow_if_stuck()
+        self._work.put(work)
+
+    def close(self) -> None:
+        self._closed = True
+        self._work.put(None)
+
+    def _grow_if_stuck(self) -> None:
+        if self._waiting and not self._idle:
+            self._idle = 1
+            self._mailslot.post(self._add_thread)
+
+    def _add_thread(self) -> None:
+        if not self._closed:
+            self._nursery.start_soon(self._host)
+
+    async def _host(self) -> None:
+        await trio.to_thread.run_sync(
+            self._serve,
+            thread_name="callboard job",
+            abandon_on_cancel=True,
+            limiter=self._unlimited,
+        )
+
+    def _serve(self) -> None:
+        while work := self._work.get():
+            with self._lock:
+                self._waiting, self._idle = self._waiting - 1, self._idle - 1
+                self._grow_if_stuck()
+            work()
+            del work  # Its arguments may be large, and we may now sleep for long.
+            with self._lock:
+                self._idle += 1
+        self._work.put(None)

@@ -1,0 +1,131 @@
+"""A job as users see it."""
+
+from attrs import frozen
+
+from callboard.jobs.actor import Jobs
+from callboard.jobs.commands.actor import Commands
+from callboard.jobs.events import Ending, Failure, JobEnded, Process, Progress
+from callboard.jobs.output.actor import Outputs
+from callboard.jobs.state import Job, JobStatus
+from callboard.kernel.core import Core
+
+_NO_ENDING = JobEnded("", "lost")
+
+
+@frozen
+class AttemptInfo:
+    attempt: int
+    status: Ending
+    reason: str | None
+    exit_code: int | None
+    started_at: float
+    ended_at: float
+
+
+@frozen(kw_only=True)
+class JobInfo:
+    """Times are Unix seconds."""
+
+    id: str
+    status: JobStatus
+    label: str
+    session: str
+    exit_code: int | None = None
+    """None unless a command exited by itself, which one that is timed out or cancelled may do."""
+    signal: int | None = None
+    reason: str | None = None
+    """One line on why it did not succeed, or on why it is being cancelled."""
+    error: Failure | None = None
+    command: str | None = None
+    cwd: str | None = None
+    function: str | None = None
+    pid: int | None = None
+    key: str | None = None
+    reused: bool = False
+    """A start found it by its key, and did not run it again."""
+    detached: bool = False
+    cancelling: bool = False
+    run: str | None = None
+    group: str | None = None
+    pool: str | None = None
+    waiting_for: str | None = None
+    queue_position: int | None = None
+    """From 1, in the line for `waiting_for`."""
+    attempt: int = 0
+    earlier_attempts: tuple[AttemptInfo, ...] = ()
+    progress: Progress | None = None
+    queued_at: float
+    started_at: float | None = None
+    ended_at: float | None = None
+    elapsed_s: float | None = None
+    silent_s: float | None = None
+    """While it runs: the time since its last output, or else since its start."""
+    output_bytes: int = 0
+    dropped_bytes: int = 0
+    leftovers: tuple[Process, ...] = ()
+    """What the command left running. These were ended, unless it was to keep its children."""
+    escaped: tuple[Process, ...] = ()
+    """Processes that outlived SIGKILL, or that we may not signal."""
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "succeeded"
+
+    @property
+    def settled(self) -> bool:
+        return self.status not in ("queued", "running")
+
+
+def describe_job(core: Core, job: Job) -> JobInfo:
+    spec, ending, now = job.spec, job.ending or _NO_ENDING, core.clock()
+    size, dropped, silent_s, pid = ending.output_bytes, ending.dropped_bytes, None, None
+    waiting_for, position = None, None
+    if job.status == "queued":
+        waiting_for, position = core.service(Jobs).waiting_for(job)
+    elapsed_s = None if job.started_at is None else max(0.0, (job.ended_at or now) - job.started_at)
+    if job.status == "running":
+        extent = core.service(Outputs).measure(job.attempt_name)
+        size, dropped = extent.size, extent.dropped
+        silent_s = elapsed_s if extent.idle_s is None else extent.idle_s
+        pid = core.service(Commands).pids.get(job.attempt_name)
+    return JobInfo(
+        id=job.id,
+        status=job.status,
+        label=job.label,
+        session=spec.lineage,
+        exit_code=ending.exit_code,
+        signal=ending.signal,
+        reason=ending.reason or job.cancelling,
+        error=ending.error,
+        command=spec.command.text if spec.command else None,
+        cwd=spec.command.cwd if spec.command else None,
+        function=spec.function,
+        pid=pid,
+        key=spec.key,
+        reused=job.reused,
+        detached=job.terms.detached,
+        cancelling=job.cancelling is not None,
+        run=job.run,
+        group=job.terms.group,
+        pool=job.terms.pool,
+        waiting_for=waiting_for,
+        queue_position=position,
+        attempt=job.attempt,
+        earlier_attempts=tuple(
+            AttemptInfo(
+                each.number, each.ending.status, each.ending.reason, each.ending.exit_code,
+                each.started_at, each.ended_at,
+            )
+            for each in job.earlier
+        ),
+        progress=job.progress,
+        queued_at=job.queued_at,
+        started_at=job.started_at,
+        ended_at=job.ended_at,
+        elapsed_s=elapsed_s,
+        silent_s=silent_s,
+        output_bytes=size,
+        dropped_bytes=dropped,
+        leftovers=ending.leftovers,
+        escaped=ending.escaped,
+    )  # fmt: skip

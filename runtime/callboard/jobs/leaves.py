@@ -1,0 +1,68 @@
+"""Jobs and groups as leaves of a wait."""
+
+from callboard.jobs.groups.find import get_group
+from callboard.jobs.state import Job
+from callboard.waits.leaves import Binding, Disarm, LeafKind, Settle, Verdict
+from callboard.waits.state import Wait
+
+
+class JobLeaf(LeafKind):
+    def bind(self, leaf: str) -> Binding:
+        return Binding(revision=self.core.entities.get(Job, leaf).revision)
+
+    def arm(self, wait: Wait, leaf: str, settle: Settle) -> Disarm:
+        def look() -> Verdict | None:
+            job = self.core.entities.get(Job, leaf)
+            if job.ended_at is None:
+                return None
+            return Verdict(job.status, job.status == "succeeded", job.ended_at, source=leaf)
+
+        return self._follow(leaf, look, settle)
+
+
+class GroupLeaf(LeafKind):
+    """Settles with the last of the members that it had when the wait was made, or fails fast."""
+
+    spreads = True
+
+    def bind(self, leaf: str) -> Binding:
+        group = get_group(self.core, leaf)
+        members = tuple(group.members)
+        jobs = self.core.entities.all(Job, members)
+        return Binding(members, group.revision + sum(job.revision for job in jobs))
+
+    def arm(self, wait: Wait, leaf: str, settle: Settle) -> Disarm:
+        core, members = self.core, wait.spec.covers.get(leaf, ())
+        pending = set(members)
+        failure: Job | None = None
+        last_at = 0.0
+
+        def note(job: Job) -> None:
+            nonlocal failure, last_at
+            if job.ended_at is not None and job.id in pending:
+                pending.remove(job.id)
+                core.unwatch(job.id, on_change)
+                last_at = max(last_at, job.ended_at)
+                if job.status != "succeeded":
+                    failure = failure or job
+
+        def conclude() -> None:
+            if failure and (wait.spec.rule.fail_fast or not pending):
+                settle(Verdict("failed", False, last_at, source=failure.id))
+            elif not pending:
+                settle(Verdict("succeeded", True, last_at))
+
+        def on_change(id: str) -> None:
+            note(core.entities.get(Job, id))
+            conclude()
+
+        def disarm() -> None:
+            for id in pending:
+                core.unwatch(id, on_change)
+
+        for job in core.entities.all(Job, members):
+            note(job)
+        for id in pending:
+            core.watch(id, on_change)
+        conclude()
+        return disarm

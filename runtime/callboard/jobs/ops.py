@@ -1,0 +1,164 @@
+"""Operations on jobs of either kind."""
+
+from typing import Annotated, ClassVar
+
+from attrs import evolve, frozen
+from pydantic import Field
+
+from callboard.jobs.actor import Jobs
+from callboard.jobs.events import JobRetried
+from callboard.jobs.groups.find import job_ids
+from callboard.jobs.groups.ops import Ids
+from callboard.jobs.info import JobInfo, describe_job
+from callboard.jobs.state import Job, JobStatus
+from callboard.kernel.core import Core
+from callboard.kernel.errors import CallboardError
+from callboard.kernel.ids import number_of
+from callboard.kernel.operations import Name, Operation, Request
+from callboard.sessions.actor import Sessions
+from callboard.sessions.ops import SessionName
+from callboard.sessions.state import is_within
+from callboard.waits.actor import Waits
+from callboard.waits.plan import Condition
+from callboard.waits.state import Wait
+
+PAGE = 5000
+_PAGE_BYTES = 8 << 20
+
+
+class GetJobs(Request[list[JobInfo]]):
+    """Jobs as they stand, or with `settled`, once they all have."""
+
+    op: ClassVar[str] = "job.get"
+    jobs: Annotated[list[Name], Field(max_length=PAGE)]
+    settled: bool = False
+
+
+async def get_jobs(core: Core, request: GetJobs) -> list[JobInfo]:
+    if request.settled:
+        await core.service(Jobs).until_settled(request.jobs)
+    return [describe_job(core, job) for job in core.entities.all(Job, request.jobs)]
+
+
+class ListJobs(Request[list[JobInfo]]):
+    """A page of jobs, newest first. For the next, pass the last one's id as `before`."""
+
+    op: ClassVar[str] = "job.list"
+    session: SessionName | None = None
+    """This lineage and its descendants."""
+    status: list[JobStatus] | None = None
+    before: Annotated[str, Field(pattern=r"^job-[0-9]{1,18}$")] | None = None
+    limit: Annotated[int, Field(ge=1, le=PAGE)] = PAGE
+
+
+async def list_jobs(core: Core, request: ListJobs) -> list[JobInfo]:
+    await core.committed()
+    owners, found = None, list[JobInfo]()
+    if request.session:
+        lineages = core.service(Sessions).all()
+        owners = [each.key for each in lineages if is_within(each.key, request.session)]
+    before = number_of(request.before) if request.before else None
+    while ids := core.journal.select(
+        Job.kind, owners=owners, statuses=request.status, before=before, limit=request.limit
+    ):
+        for job in core.entities.scan(Job, ids):
+            if request.status is None or job.status in request.status:
+                found.append(describe_job(core, job))
+                if len(found) == request.limit:
+                    return found
+        before = number_of(ids[-1])
+    return found
+
+
+@frozen
+class Results:
+    values: list[str | None]
+    """As stored, for as many of the jobs asked for as fit. None for a command, or a failure."""
+    failures: list[JobInfo]
+
+
+class GetResults(Request[Results]):
+    """Wait until jobs have settled, and give their results in order."""
+
+    op: ClassVar[str] = "job.results"
+    jobs: Annotated[list[Name], Field(max_length=PAGE)]
+
+
+async def get_results(core: Core, request: GetResults) -> Results:
+    await core.service(Jobs).until_settled(request.jobs)
+    results, size = Results([], []), 0
+    for job in core.entities.all(Job, request.jobs):
+        assert job.ending
+        results.values.append(job.ending.result)
+        if job.status != "succeeded":
+            results.failures.append(describe_job(core, job))
+        if (size := size + job.stored_bytes) > _PAGE_BYTES:
+            break
+    return results
+
+
+class CancelJobs(Request[list[str]]):
+    """Cancel jobs and groups, and wait until they have ended. Replies with those that were live."""
+
+    op: ClassVar[str] = "job.cancel"
+    ids: Ids
+    reason: Name = "cancelled on request"
+
+
+def cancel_jobs(core: Core, request: CancelJobs) -> list[str]:
+    live = [job for job in core.entities.all(Job, job_ids(core, request.ids)) if not job.ending]
+    for job in live:
+        core.service(Jobs).cancel(job, request.reason)
+    return [job.id for job in live]
+
+
+async def _cancels_done(core: Core, request: CancelJobs, cancelled: list[str]) -> None:
+    await core.service(Jobs).until_cancelled(cancelled)
+
+
+class RetryJob(Request[None]):
+    """Give a settled job a new attempt. With no `run`, a command is detached."""
+
+    op: ClassVar[str] = "job.retry"
+    job: Name
+    run: Name | None = None
+    has_function: bool = False
+
+
+def retry_job(core: Core, request: RetryJob) -> None:
+    job, waits = core.entities.get(Job, request.job), core.service(Waits)
+    lineage = job.spec.lineage
+    core.service(Sessions).check(lineage, request.run)
+    if job.ending is None:
+        raise CallboardError(f"{job.id} is still {job.status}. Only a settled job can be retried.")
+    if job.spec.function and not (request.run and request.has_function):
+        raise CallboardError(
+            f"{job.id} is the function {job.spec.function}, which only the process that has it "
+            "can retry. Call retry() on its handle there, or run that program again."
+        )
+    after = None
+    # Dependencies that once let it through have done their work.
+    if job.terms.after and not (guard := core.entities.get(Wait, job.terms.after)).ok:
+        after = waits.create(waits.plan(_ask_again(waits, guard)), lineage).id
+    terms = evolve(job.terms, after=after, detached=job.terms.detached or request.run is None)
+    core.service(Jobs).admit([core.emit(JobRetried(job.id, terms, request.run or job.run))])
+
+
+def _ask_again(waits: Waits, wait: Wait) -> Condition:
+    nested = {child.id: _ask_again(waits, child) for child in waits.children(wait)}
+    rule = wait.spec.rule
+    return Condition(
+        targets=[nested.get(leaf, leaf) for leaf in wait.spec.leaves],
+        count=rule.need if rule.mode == "any" else None,
+        successes=rule.successes,
+        fail_fast=rule.fail_fast,
+    )
+
+
+OPERATIONS = (
+    Operation(GetJobs, get_jobs),
+    Operation(ListJobs, list_jobs),
+    Operation(GetResults, get_results),
+    Operation(CancelJobs, cancel_jobs, after=_cancels_done),
+    Operation(RetryJob, retry_job),
+)

@@ -1,0 +1,1 @@
+"""Reading what jobs have written. `callboard.keeper.spool` does the writing."""

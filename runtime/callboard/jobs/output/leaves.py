@@ -1,0 +1,77 @@
+"""`output:JOB:PATTERN` settles when a job prints a matching line, and fails if it ends without."""
+
+from functools import partial
+
+import trio
+
+from callboard.jobs.output import files, pages
+from callboard.jobs.output.actor import Outputs
+from callboard.jobs.output.clean import clean
+from callboard.jobs.output.patterns import Pattern
+from callboard.jobs.state import Job
+from callboard.kernel import values
+from callboard.kernel.errors import InvalidInputError
+from callboard.waits.leaves import Binding, Disarm, LeafKind, Settle, Verdict
+from callboard.waits.state import Wait
+
+_PAGE_BYTES = 1 << 20
+_LONGEST_LINE = 2000
+
+
+class OutputLeaf(LeafKind):
+    def bind(self, leaf: str) -> Binding:
+        id, _ = _parse(leaf)
+        return Binding((id,), self.core.entities.get(Job, id).revision)
+
+    def arm(self, wait: Wait, leaf: str, settle: Settle) -> Disarm:
+        if self.core.store.read_only:
+            return lambda: None
+
+        def conclude(status: str, line: str | None = None) -> None:
+            value = None if line is None else values.dump(line.rstrip("\n")[:_LONGEST_LINE])
+            with self.core.step():
+                settle(Verdict(status, line is not None, self.core.now, value))
+
+        async def scan() -> None:
+            try:
+                line = await self._find(*_parse(leaf))
+            except InvalidInputError:
+                conclude("pattern too slow")
+            else:
+                conclude("never printed" if line is None else "printed", line)
+
+        actor = self.core.supervisor.start(
+            f"{wait.id} {leaf}", scan, on_give_up=lambda _: conclude("unreadable")
+        )
+        return actor.cancel
+
+    async def _find(self, id: str, pattern: Pattern) -> str | None:
+        outputs, attempt, cursor = self.core.service(Outputs), 0, 0
+        while True:
+            job = self.core.entities.get(Job, id)
+            current, ended = job.attempt + (job.status == "queued"), job.ending is not None
+            if current != attempt:
+                attempt, cursor = current, 0
+            search = partial(_search, outputs.base(f"{id}.{attempt}"), pattern, cursor)
+            line, cursor, seen = await trio.to_thread.run_sync(search, abandon_on_cancel=True)
+            if line is not None or ended:
+                return line
+            await outputs.more(id, attempt, seen)
+
+
+def _search(base: str, pattern: Pattern, cursor: int) -> tuple[str | None, int, int]:
+    """Returns a match, where to go on, and how far we looked. An unfinished line is tried too."""
+    while True:
+        chunks = files.read(base, cursor, _PAGE_BYTES)
+        line = next(pattern.lines(clean([chunk for chunk in chunks if chunk.data])), None)
+        seen, full = cursor + pages.span(chunks), sum(len(c.data) for c in chunks) == _PAGE_BYTES
+        cursor += pages.span(pages.whole_lines(chunks)) or (_PAGE_BYTES // 2 if full else 0)
+        if line is not None or not full:
+            return line, cursor, seen
+
+
+def _parse(leaf: str) -> tuple[str, Pattern]:
+    id, _, pattern = leaf.partition(":")[2].partition(":")
+    if not pattern:
+        raise InvalidInputError(f"{leaf!r} needs a job and a pattern, as in 'output:job-3:ready'.")
+    return id, Pattern(pattern)

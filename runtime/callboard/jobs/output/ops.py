@@ -1,0 +1,88 @@
+from functools import partial
+from typing import Annotated, ClassVar
+
+import trio
+from attrs import frozen
+from pydantic import Field
+
+from callboard.jobs.events import DEFAULT_MAX_OUTPUT
+from callboard.jobs.output import pages
+from callboard.jobs.output.actor import Outputs, final_size
+from callboard.jobs.output.files import Chunk, Stream
+from callboard.jobs.output.patterns import Pattern
+from callboard.jobs.state import Job
+from callboard.kernel.core import Core
+from callboard.kernel.errors import InvalidInputError, NotFoundError
+from callboard.kernel.operations import Name, Operation, Request
+
+MAX_PAGE_BYTES = DEFAULT_MAX_OUTPUT + (1 << 20)
+_QUICK_BYTES = 1 << 15
+
+
+@frozen
+class OutputPage:
+    text: str
+    """The cleaned view. Empty if `raw` was asked for."""
+    chunks: list[Chunk]
+    """The raw bytes, if asked for, and in any case the gaps."""
+    attempt: int
+    cursor: int
+    """Where the next read of this attempt goes on. It is yours: reading moves nobody else's."""
+    more: bool
+    """The page was full."""
+    done: bool
+    """This attempt has ended, and nothing of it is left to read."""
+    last: bool
+    """The job has settled, and this is its last attempt."""
+
+    @property
+    def data(self) -> bytes:
+        return b"".join(chunk.data for chunk in self.chunks)
+
+    @property
+    def dropped_bytes(self) -> int:
+        return sum(chunk.dropped for chunk in self.chunks)
+
+
+class ReadOutput(Request[OutputPage]):
+    """Read a page of a job's output. With `wait`, hold the reply until there is something new."""
+
+    op: ClassVar[str] = "job.output"
+    job: Name
+    attempt: Annotated[int, Field(ge=1, le=1 << 30)] | None = None
+    cursor: Annotated[int, Field(ge=0, lt=1 << 62)] = 0
+    limit: Annotated[int, Field(ge=1, le=MAX_PAGE_BYTES)] = 1 << 20
+    stream: Stream | None = None
+    raw: bool = False
+    grep: Name | None = None
+    tail: Annotated[int, Field(ge=0, le=1 << 30)] | None = None
+    wait: bool = False
+
+
+async def read_output(core: Core, request: ReadOutput) -> OutputPage:
+    if request.raw and (request.grep or request.tail is not None):
+        raise InvalidInputError("`grep` and `tail` work on the cleaned view, not on raw bytes.")
+    outputs, job = core.service(Outputs), core.entities.get(Job, request.job)
+    attempt = request.attempt or job.attempt + (job.status == "queued") or 1
+    if attempt > max(1, job.attempt + (job.status == "queued")):
+        raise NotFoundError(f"{job.id} has had {job.attempt} attempts, not {attempt}.")
+    view = pages.View(request.stream, request.raw, Pattern(request.grep) if request.grep else None)
+    if request.tail is None:
+        cut = partial(pages.read, view, request.cursor, request.limit, lines=request.wait)
+    else:
+        cut = partial(pages.tail, view, request.tail, request.limit, lines=request.wait)
+    while True:
+        job = core.entities.get(Job, request.job)
+        final, last = final_size(job, attempt), bool(job.ending) and attempt >= job.attempt
+        name = f"{job.id}.{attempt}"
+        unread = (final or outputs.measure(name).size) - request.cursor
+        read = partial(cut, base=outputs.base(name), final=final)
+        quick = unread <= _QUICK_BYTES and not request.grep
+        page = read() if quick else await trio.to_thread.run_sync(read, abandon_on_cancel=True)
+        done = final is not None and not page.more
+        if done or page.cursor > request.cursor or not request.wait or request.tail is not None:
+            return OutputPage(page.text, page.chunks, attempt, page.cursor, page.more, done, last)
+        await outputs.more(request.job, attempt, page.seen)
+
+
+OPERATIONS = (Operation(ReadOutput, read_output),)

@@ -1,0 +1,1 @@
+"""Named concurrency limits, shared by all sessions of a store."""

@@ -1,0 +1,82 @@
+"""Who runs next. A job passes its gates in one order (limit, pool, capacity), so none deadlock.
+
+Each gate's line is sorted by `turn`, which is in the journal: the order survives a restart.
+"""
+
+from collections.abc import Callable
+
+from attrs import Factory, define
+from sortedcontainers import SortedDict
+
+
+@define(eq=False)
+class Gate:
+    name: str
+    """Completes "waiting for ..."."""
+    limit: int
+    taken: int = 0
+    line: "SortedDict[int, Claim]" = Factory(SortedDict)
+
+
+@define(eq=False)
+class Claim:
+    job: str
+    turn: int
+    gates: tuple[Gate, ...]
+    held: int = 0
+
+    @property
+    def stopped_at(self) -> Gate | None:
+        return self.gates[self.held] if self.held < len(self.gates) else None
+
+
+class Slots:
+    """`grant` is called for each claim that comes to hold all its gates."""
+
+    def __init__(self, grant: Callable[[Claim], None], soon: Callable[[Callable[[], None]], None]):
+        self._grant = grant
+        self._soon = soon
+        self._freed: dict[Gate, int] = {}
+
+    def enter(self, claim: Claim) -> None:
+        for gate in claim.gates[claim.held :]:
+            if gate.taken >= gate.limit or gate.line:
+                gate.line[claim.turn] = claim
+                return
+            gate.taken += 1
+            claim.held += 1
+        self._grant(claim)
+
+    def force(self, claim: Claim) -> None:
+        """Take every gate, full or not, for a job that is already running."""
+        for gate in claim.gates:
+            gate.taken += 1
+        claim.held = len(claim.gates)
+
+    def leave(self, claim: Claim) -> None:
+        if gate := claim.stopped_at:
+            del gate.line[claim.turn]
+        for rank, gate in enumerate(claim.gates[: claim.held], -len(claim.gates)):
+            gate.taken -= 1
+            if gate.line:
+                self._note_room(gate, rank)
+
+    def resize(self, gate: Gate, limit: int) -> None:
+        if gate.limit != limit:
+            gate.limit = limit
+            self._note_room(gate, 0)
+
+    def _note_room(self, gate: Gate, rank: int) -> None:
+        # Later in the step, so that cancelling many jobs does not start the next of them.
+        if not self._freed:
+            self._soon(self._fill)
+        self._freed[gate] = rank
+
+    def _fill(self) -> None:
+        freed, self._freed = self._freed, {}
+        for gate in sorted(freed, key=freed.__getitem__):
+            while gate.line and gate.taken < gate.limit:
+                claim = gate.line.popitem(0)[1]
+                gate.taken += 1
+                claim.held += 1
+                self.enter(claim)

@@ -1,0 +1,153 @@
+"""A job's life, and what a key is worth.
+
+queued --> running --> succeeded | failed | timed_out | cancelled | lost
+  ^ `--------|--------------------------------------------^            |
+  |----------' (retries)                                               |
+  `--------------------------------------------------------------------' (retry, resume)
+"""
+
+from collections.abc import Iterable
+from typing import Literal, Self, assert_never
+
+from attrs import define, frozen
+
+from callboard.jobs.events import (
+    Ending,
+    JobCancelRequested,
+    JobEnded,
+    JobJoined,
+    JobProgressed,
+    JobQueued,
+    JobRetried,
+    JobStarted,
+    Progress,
+    Terms,
+)
+from callboard.kernel.events import Entity, Listing
+from callboard.sessions.events import RunEnding
+
+MAX_PER_CALL = 250_000
+MAX_LIVE = 1_000_000
+MAX_BACKOFF_S = 300.0
+
+JobStatus = Literal["queued", "running"] | Ending
+STATUSES: tuple[JobStatus, ...] = (
+    "queued", "running", "succeeded", "failed", "timed_out", "cancelled", "lost",
+)  # fmt: skip
+JobEvent = JobStarted | JobEnded | JobJoined | JobProgressed | JobCancelRequested | JobRetried
+
+
+@frozen
+class Attempt:
+    number: int
+    started_at: float
+    ended_at: float
+    ending: JobEnded
+
+
+@define
+class Job(Entity):
+    kind = "job"
+    events = (JobQueued, *JobEvent.__args__)
+
+    spec: JobQueued
+    terms: Terms
+    run: str | None
+    """The run that last started or joined it. A live function runs there."""
+    turn: int
+    """Its place in every queue: the seq at which it was last queued."""
+    queued_at: float
+    status: JobStatus = "queued"
+    others: tuple[str, ...] = ()
+    attempt: int = 0
+    retries_used: int = 0
+    revision: int = 0
+    """How often it has been queued again after settling."""
+    reused: bool = False
+    keeper: str | None = None
+    started_at: float | None = None
+    ended_at: float | None = None
+    retry_at: float | None = None
+    cancelling: str | None = None
+    progress: Progress | None = None
+    ending: JobEnded | None = None
+    """None for as long as the job is live."""
+    earlier: tuple[Attempt, ...] = ()
+
+    @classmethod
+    def create(cls, event: JobQueued, seq: int, at: float) -> Self:
+        return cls(event.id, event, event.terms, event.run, seq, at)
+
+    def apply(self, event: JobEvent, seq: int, at: float) -> None:
+        match event:
+            case JobStarted():
+                self.status, self.started_at, self.retry_at = "running", at, None
+                self.attempt, self.keeper = event.attempt, event.keeper
+            case JobEnded():
+                self.status, self.ending = event.status, event
+                self.ended_at, self.cancelling = event.exited_at or at, None
+                if event.retry_at is not None:
+                    self._queue_again(seq)
+                    self.retries_used, self.retry_at = self.retries_used + 1, event.retry_at
+            case JobJoined():
+                self.terms, self.run, self.others = event.terms, event.run, event.others
+                self.reused = True
+            case JobProgressed():
+                self.progress = event.progress
+            case JobCancelRequested():
+                self.cancelling = event.reason
+            case JobRetried():
+                self._queue_again(seq)
+                self.terms, self.run, self.others = event.terms, event.run, ()
+                self.retries_used, self.retry_at, self.reused = 0, None, False
+                self.revision, self.queued_at = self.revision + 1, at
+            case _:
+                assert_never(event)
+
+    def _queue_again(self, seq: int) -> None:
+        if self.ending and self.started_at is not None and self.ended_at is not None:
+            self.earlier += (Attempt(self.attempt, self.started_at, self.ended_at, self.ending),)
+        self.status, self.turn = "queued", seq
+        self.ending = self.started_at = self.ended_at = self.progress = None
+
+    @property
+    def key(self) -> str | None:
+        return self.spec.key
+
+    @property
+    def label(self) -> str:
+        spec = self.spec
+        return spec.label or (spec.command.text if spec.command else spec.function or "")
+
+    @property
+    def attempt_name(self) -> str:
+        return f"{self.id}.{self.attempt}"
+
+    def listing(self) -> Listing:
+        return Listing(self.ending is None, self.status, self.spec.lineage, self.spec.key)
+
+    def names(self) -> Iterable[str]:
+        return filter(None, (self.terms.after, self.terms.group, self.run))
+
+    def backoff_s(self, ending: JobEnded) -> float | None:
+        """How long until the next attempt, or None if `ending` is final."""
+        if self.retries_used >= self.terms.retries or self.status != "running":
+            return None
+        if ending.status in ("succeeded", "cancelled") or ending.cut_off or self.cancelling:
+            return None
+        first_s = self.terms.backoff_s
+        return min(first_s * 2.0 ** min(self.retries_used, 64), max(first_s, MAX_BACKOFF_S))
+
+
+def resumption(job: Job, fate: Literal["open"] | RunEnding) -> Literal["join", "again", "afresh"]:
+    """What a start does with the job that has its key and arguments, given how its run ended.
+
+    `again` joins it and gives it a new attempt; `afresh` leaves it, and makes a new job.
+    """
+    if job.ending is None:
+        return "join"
+    if fate == "finished" and not job.terms.lasting:
+        return "afresh"
+    if job.ending.cut_off:
+        return "again"
+    return "afresh" if fate == "interrupted" and job.status != "succeeded" else "join"

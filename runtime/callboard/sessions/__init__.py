@@ -1,0 +1,1 @@
+"""Sessions, the lineages that own their work, and the runs that open them."""

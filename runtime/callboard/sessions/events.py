@@ -1,0 +1,54 @@
+from typing import Literal
+
+from attrs import frozen
+
+from callboard.kernel.events import Event
+
+RunEnding = Literal["finished", "interrupted", "crashed"]
+
+
+@frozen
+class LineageCreated(Event):
+    """`name` is a path, such as `release/tests`. Other events name a lineage by it."""
+
+    tag = "lineage.created"
+    name: str
+    head: str
+
+
+@frozen
+class LineageCancelled(Event):
+    """All that it and its descendants own at this moment must end. It can be used again."""
+
+    tag = "lineage.cancelled"
+    name: str
+
+
+@frozen
+class SessionOpened(Event):
+    tag = "session.opened"
+    lineage: str
+
+
+@frozen
+class RunOpened(Event):
+    """`tenure` is the owner's, if the run lives in the owner's process and so dies with it."""
+
+    tag = "run.opened"
+    program: str
+    pid: int
+    tenure: str | None = None
+
+
+@frozen
+class RunEnded(Event):
+    tag = "run.ended"
+    how: RunEnding
+
+
+@frozen
+class RunContinued(Event):
+    """A later run has used one of this run's keys, and now answers for all of them."""
+
+    tag = "run.continued"
+    by: str

@@ -1,0 +1,137 @@
+from typing import Annotated, ClassVar, Literal
+
+from attrs import frozen
+from pydantic import AfterValidator
+
+from callboard.kernel.core import Core
+from callboard.kernel.feature import Feature
+from callboard.kernel.operations import Name, Operation, Request
+from callboard.sessions.actor import Sessions
+from callboard.sessions.events import (
+    LineageCancelled,
+    LineageCreated,
+    RunEnded,
+    RunOpened,
+    SessionOpened,
+)
+from callboard.sessions.state import MAX_DEPTH, Lineage, Run, Session
+
+
+def _check_name(name: str) -> str:
+    parts = name.split("/")
+    if len(parts) > MAX_DEPTH:
+        raise ValueError(f"sessions nest at most {MAX_DEPTH} deep")
+    if not name.isprintable() or not all(part and part == part.strip() for part in parts):
+        raise ValueError(
+            f"{name!r} is not a session name. Use printable text with no spaces at its ends, "
+            "and '/' only between a parent and its child"
+        )
+    return name
+
+
+SessionName = Annotated[Name, AfterValidator(_check_name)]
+
+
+@frozen
+class SessionInfo:
+    id: str
+    """Of the lineage's present head."""
+    name: str
+    parent: str | None
+    created_at: float
+
+
+def describe(lineage: Lineage) -> SessionInfo:
+    parent = lineage.key.rpartition("/")[0] or None
+    return SessionInfo(lineage.head, lineage.key, parent, lineage.created_at)
+
+
+class OpenSession(Request[SessionInfo]):
+    """Open a lineage's head, creating the lineage and its ancestors if need be."""
+
+    op: ClassVar[str] = "session.open"
+    session: SessionName
+
+
+def open_session(core: Core, request: OpenSession) -> SessionInfo:
+    sessions, parts = core.service(Sessions), request.session.split("/")
+    for depth in range(1, len(parts) + 1):
+        if not sessions.find(name := "/".join(parts[:depth])):
+            head = core.entities.new_id(Session)
+            core.emit(LineageCreated(core.entities.new_id(Lineage), name, head))
+            core.emit(SessionOpened(head, name))
+    return describe(sessions.get(request.session))
+
+
+class ListSessions(Request[list[SessionInfo]]):
+    """Every lineage, each before its children."""
+
+    op: ClassVar[str] = "session.list"
+
+
+async def list_sessions(core: Core, request: ListSessions) -> list[SessionInfo]:
+    await core.committed()
+    return [describe(lineage) for lineage in core.service(Sessions).all()]
+
+
+class CancelSession(Request[None]):
+    """End all that a lineage and its descendants own, and wait until it has ended."""
+
+    op: ClassVar[str] = "session.cancel"
+    session: SessionName
+
+
+def cancel_session(core: Core, request: CancelSession) -> None:
+    lineage = core.service(Sessions).get(request.session)
+    core.emit(LineageCancelled(lineage.id, lineage.key))
+
+
+async def _cancel_done(core: Core, request: CancelSession, reply: None) -> None:
+    for done in core.service(Sessions).after_cancel:
+        await done(request.session)
+
+
+class OpenRun(Request[str]):
+    """Begin a run, to which jobs and waits can be attached. Replies with its id."""
+
+    op: ClassVar[str] = "run.open"
+    program: Name
+    pid: int
+    tenure: Name | None = None
+
+
+def open_run(core: Core, request: OpenRun) -> str:
+    id = core.entities.new_id(Run)
+    core.emit(RunOpened(id, request.program, request.pid, request.tenure))
+    return id
+
+
+class EndRun(Request[None]):
+    """End a run: cancel what is attached to it alone, and wait until that has ended."""
+
+    op: ClassVar[str] = "run.end"
+    run: Name
+    how: Literal["finished", "interrupted"]
+
+
+def end_run(core: Core, request: EndRun) -> None:
+    if core.service(Sessions).is_open(core.entities.get(Run, request.run).id):
+        core.emit(RunEnded(request.run, request.how))
+
+
+async def _run_done(core: Core, request: EndRun, reply: None) -> None:
+    for done in core.service(Sessions).after_run:
+        await done(request.run)
+
+
+SESSIONS = Feature(
+    entities=(Lineage, Session, Run),
+    operations=(
+        Operation(OpenSession, open_session),
+        Operation(ListSessions, list_sessions),
+        Operation(CancelSession, cancel_session, after=_cancel_done),
+        Operation(OpenRun, open_run),
+        Operation(EndRun, end_run, after=_run_done),
+    ),
+    services=(Sessions,),
+)

@@ -1,0 +1,89 @@
+from typing import Literal, Self, assert_never
+
+from attrs import define
+
+from callboard.kernel.events import Entity, Listing
+from callboard.sessions.events import (
+    LineageCancelled,
+    LineageCreated,
+    RunContinued,
+    RunEnded,
+    RunEnding,
+    RunOpened,
+    SessionOpened,
+)
+
+MAX_DEPTH = 32
+
+
+def is_within(name: str, ancestor: str) -> bool:
+    return name == ancestor or name.startswith(f"{ancestor}/")
+
+
+@define
+class Lineage(Entity):
+    """A session and its successors. Work belongs to the lineage, never to one session."""
+
+    kind = "lineage"
+    events = (LineageCreated, LineageCancelled)
+    prunable = False
+
+    key: str
+    head: str
+    created_at: float
+
+    @classmethod
+    def create(cls, event: LineageCreated, seq: int, at: float) -> Self:
+        return cls(event.id, event.name, event.head, at)
+
+    def apply(self, event: LineageCancelled, seq: int, at: float) -> None:
+        """A cancel changes what the lineage owns, not the lineage."""
+
+    def listing(self) -> Listing:
+        return Listing(False, "open", None, self.key)
+
+
+@define
+class Session(Entity):
+    kind = "session"
+    events = (SessionOpened,)
+    prunable = False
+
+    lineage: str
+
+    @classmethod
+    def create(cls, event: SessionOpened, seq: int, at: float) -> Self:
+        return cls(event.id, event.lineage)
+
+    def listing(self) -> Listing:
+        return Listing(False, "head", self.lineage)
+
+
+@define
+class Run(Entity):
+    """One `async with open_runtime(...)` block that has started something."""
+
+    kind = "run"
+    events = (RunOpened, RunEnded, RunContinued)
+
+    opened: RunOpened
+    opened_at: float
+    status: Literal["open"] | RunEnding = "open"
+    ended_at: float | None = None
+    continued_by: str | None = None
+
+    @classmethod
+    def create(cls, event: RunOpened, seq: int, at: float) -> Self:
+        return cls(event.id, event, at)
+
+    def apply(self, event: RunEnded | RunContinued, seq: int, at: float) -> None:
+        match event:
+            case RunEnded():
+                self.status, self.ended_at = event.how, at
+            case RunContinued():
+                self.continued_by = event.by
+            case _:
+                assert_never(event)
+
+    def listing(self) -> Listing:
+        return Listing(self.status == "open", self.status)

@@ -1,0 +1,166 @@
+"""Arms the leaves of every waiting wait, and fires it in the step that decides it."""
+
+from functools import partial
+
+from callboard.kernel.core import Core
+from callboard.kernel.errors import NotFoundError
+from callboard.kernel.feature import Service, Sweep
+from callboard.kernel.ids import kind_of
+from callboard.sessions.actor import Sessions
+from callboard.sessions.events import LineageCancelled, RunEnded
+from callboard.sessions.state import is_within
+from callboard.waits.events import (
+    LeafSettled,
+    WaitCancelled,
+    WaitCreated,
+    WaitFired,
+    WaitResumed,
+    WaitTimedOut,
+)
+from callboard.waits.leaves import Disarm, LeafKind, SignalLeaf, TimerLeaf, Verdict, WaitLeaf
+from callboard.waits.plan import Condition, Plan, Planner
+from callboard.waits.state import Signal, Wait
+
+
+class Waits(Service):
+    def __init__(self, core: Core) -> None:
+        super().__init__(core)
+        self.signals = SignalLeaf(core)
+        self.kinds: dict[str, LeafKind] = {
+            "wait": WaitLeaf(core),
+            "timer:": TimerLeaf(core),
+            "signal:": self.signals,
+        }
+        """By the kind of an id, or by a prefix with its colon. Other features add theirs."""
+        self._armed: dict[str, list[Disarm]] = {}
+        core.subscribe(LineageCancelled, self._on_lineage_cancelled)
+        core.subscribe(RunEnded, self._on_run_ended)
+
+    def recover(self) -> None:
+        # Last in the step, so that what ended while we were away counts in its true order.
+        for wait in self.core.entities.live(Wait):
+            self.core.soon(self._arm, wait)
+
+    def kind_of(self, leaf: str) -> LeafKind:
+        prefix, colon, _ = leaf.partition(":")
+        if kind := self.kinds.get(prefix + colon if colon else kind_of(leaf) or ""):
+            return kind
+        forms = ", ".join(f"{k}..." if k.endswith(":") else f"{k}-N" for k in sorted(self.kinds))
+        raise NotFoundError(f"{leaf!r} is nothing that can be waited on. Use one of: {forms}.")
+
+    def plan(self, condition: Condition) -> Plan:
+        return Planner(self.kind_of).plan(condition)
+
+    def create(
+        self,
+        plan: Plan,
+        lineage: str,
+        *,
+        run: str | None = None,
+        timeout_s: float | None = None,
+        digest: str | None = None,
+        parent: str | None = None,
+    ) -> Wait:
+        id = self.core.entities.new_id(Wait)
+        leaves = tuple(
+            leaf if isinstance(leaf, str) else self.create(leaf, lineage, parent=id).id
+            for leaf in plan.leaves
+        )
+        wait: Wait = self.core.emit(
+            WaitCreated(
+                id, lineage, leaves, plan.rule, plan.covers, run, timeout_s, plan.depth, digest,
+                parent,
+            )
+        )  # fmt: skip
+        self._arm(wait)
+        return wait
+
+    def cancel(self, wait: Wait) -> None:
+        if wait.status == "waiting":
+            self._close(wait, WaitCancelled(wait.id))
+
+    def resume(self, wait: Wait) -> None:
+        """Record that the outcome has been delivered. Only then are its signals used up."""
+        if wait.delivered or wait.status == "cancelled":
+            return
+        if wait.status == "ready":
+            for leaf, settled in wait.settled.items():
+                self.kind_of(leaf).take(settled)
+            for child in self.children(wait):
+                if child.id in wait.settled:
+                    self.resume(child)
+        self.core.emit(WaitResumed(wait.id))
+
+    def children(self, wait: Wait) -> list[Wait]:
+        """The waits made for its nested conditions."""
+        nested = [leaf for leaf in wait.spec.leaves if leaf.startswith("wait-")]
+        return [
+            each for each in self.core.entities.scan(Wait, nested) if each.spec.parent == wait.id
+        ]
+
+    def _arm(self, wait: Wait) -> None:
+        if wait.status != "waiting":
+            return
+        disarms = self._armed[wait.id] = []
+        earlier: list[tuple[str, Verdict]] | None = []
+
+        def settle(leaf: str, verdict: Verdict) -> None:
+            if earlier is None:
+                self._settle(wait, leaf, verdict)
+            else:
+                earlier.append((leaf, verdict))
+
+        for leaf in wait.pending:
+            disarms.append(self.kind_of(leaf).arm(wait, leaf, partial(settle, leaf)))
+        found, earlier = earlier or [], None
+        for leaf, verdict in sorted(found, key=lambda each: each[1].at):
+            self._settle(wait, leaf, verdict)
+        if not wait.spec.leaves:
+            self._close(wait, WaitFired(wait.id, ok=True))
+        if wait.status == "waiting" and wait.spec.timeout_s is not None:
+            left_s = wait.created_at + wait.spec.timeout_s - self.core.now
+            disarms.append(self.core.alarms.set(left_s, partial(self._time_out, wait)))
+
+    def _time_out(self, wait: Wait) -> None:
+        self._close(wait, WaitTimedOut(wait.id))
+
+    def _settle(self, wait: Wait, leaf: str, verdict: Verdict) -> None:
+        if wait.status == "waiting" and leaf not in wait.settled:
+            self.core.emit(
+                LeafSettled(
+                    wait.id, leaf, verdict.status, verdict.ok, verdict.value, verdict.source
+                )
+            )
+            if fired := wait.verdict():
+                self._close(wait, fired)
+
+    def _close(self, wait: Wait, event: WaitFired | WaitTimedOut | WaitCancelled) -> None:
+        self.core.emit(event)
+        for disarm in self._armed.pop(wait.id, ()):
+            disarm()
+        for child in self.children(wait):
+            self.cancel(child)
+
+    def _on_lineage_cancelled(self, event: LineageCancelled) -> None:
+        for wait in self.core.entities.live(Wait):
+            if is_within(wait.spec.lineage, event.name):
+                self.cancel(wait)
+        for signal in self.core.entities.live(Signal):
+            if is_within(signal.sent.lineage, event.name):
+                self.signals.drop(signal.id)
+
+    def _on_run_ended(self, event: RunEnded) -> None:
+        for wait in self.core.entities.live(Wait) if event.how != "crashed" else ():
+            if wait.run == event.id:
+                self.cancel(wait)
+
+    def protect(self, sweep: Sweep) -> None:
+        """Keep the waits that an unfinished run could come back to, and the parts of any kept."""
+        sessions = self.core.service(Sessions)
+        ids = self.core.journal.select(Wait.kind)
+        for wait in sorted(self.core.entities.scan(Wait, ids), key=lambda each: -each.spec.depth):
+            if wait.run and not sweep.everything and sessions.fate(wait.run) != "finished":
+                if wait.run != sweep.run or not wait.delivered:
+                    sweep.doomed.discard(wait.id)
+            elif wait.spec.parent and wait.spec.parent not in sweep.doomed:
+                sweep.doomed.discard(wait.id)

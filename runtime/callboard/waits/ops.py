@@ -1,0 +1,233 @@
+from typing import Annotated, Any, ClassVar
+
+from attrs import frozen
+from pydantic import Field
+
+from callboard.kernel import values
+from callboard.kernel.core import Core
+from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.feature import Feature
+from callboard.kernel.ids import number_of
+from callboard.kernel.operations import Name, Operation, Request, Seconds
+from callboard.sessions.actor import Sessions
+from callboard.sessions.ops import SessionName
+from callboard.waits.actor import Waits
+from callboard.waits.events import Mode, SignalSent, WaitJoined
+from callboard.waits.plan import Condition, hash_of
+from callboard.waits.state import MAX_PENDING_SIGNALS, Signal, Wait, WaitStatus
+
+
+@frozen
+class LeafInfo:
+    leaf: str
+    status: str
+    """`pending`, or how it settled."""
+    ok: bool = False
+    stored_value: str | None = None
+    nested: "Outcome | None" = None
+
+    @property
+    def value(self) -> Any:
+        """A signal's payload, or the line that a pattern matched."""
+        if self.nested:
+            return self.nested.value
+        return None if self.stored_value is None else values.load(self.stored_value)
+
+
+@frozen
+class Outcome:
+    """A wait as it stands. Its leaves are as they were when it ended."""
+
+    id: str
+    session: str
+    status: WaitStatus
+    ok: bool
+    """It fired, and every leaf that counted had succeeded."""
+    mode: Mode
+    need: int
+    winner: str | None
+    """The first leaf that counted, in an `any` or k-of-n wait."""
+    settled: list[str]
+    """In the order in which they settled."""
+    leaves: list[LeafInfo]
+    created_at: float
+    ended_at: float | None = None
+    deadline: float | None = None
+
+    @property
+    def timed_out(self) -> bool:
+        return self.status == "timed_out"
+
+    @property
+    def pending(self) -> list[str]:
+        return [each.leaf for each in self.leaves if each.status == "pending"]
+
+    @property
+    def failed(self) -> list[str]:
+        return [each.leaf for each in self.leaves if not each.ok and each.status != "pending"]
+
+    @property
+    def value(self) -> Any:
+        """The winner's value; with no winner, that of the first leaf that has one."""
+        found = (each.value for each in self.leaves if self.winner in (each.leaf, None))
+        return next((value for value in found if value is not None), None)
+
+
+def describe(core: Core, wait: Wait) -> Outcome:
+    spec = wait.spec
+    nested = {child.id: describe(core, child) for child in core.service(Waits).children(wait)}
+    leaves = [
+        LeafInfo(leaf, end.status, end.ok, end.value, nested.get(leaf))
+        if (end := wait.settled.get(leaf))
+        else LeafInfo(leaf, "pending", nested=nested.get(leaf))
+        for leaf in spec.leaves
+    ]
+    deadline = None if spec.timeout_s is None else wait.created_at + spec.timeout_s
+    return Outcome(
+        wait.id, spec.lineage, wait.status, wait.ok, spec.rule.mode, spec.rule.need, wait.winner,
+        list(wait.settled), leaves, wait.created_at, wait.ended_at, deadline,
+    )  # fmt: skip
+
+
+class CreateWait(Request[str]):
+    """Make a wait, or join the open one that asks the same. Replies at once, with its id."""
+
+    op: ClassVar[str] = "wait.create"
+    session: SessionName
+    condition: Condition
+    timeout_s: Seconds | None = None
+    key: Name | None = None
+    run: Name | None = None
+
+
+def create_wait(core: Core, request: CreateWait) -> str:
+    sessions, waits = core.service(Sessions), core.service(Waits)
+    sessions.check(request.session, request.run)
+    plan = waits.plan(request.condition)
+    digest = hash_of([plan.digest, request.timeout_s, request.key])
+    earlier = core.entities.keyed(Wait, request.session, [digest]).get(digest)
+    if earlier and _can_join(sessions, earlier, request, timed=plan.timed):
+        if earlier.run != request.run:
+            if request.key:
+                sessions.continue_from(earlier.run, request.run)
+            core.emit(WaitJoined(earlier.id, request.run))
+        return earlier.id
+    return waits.create(
+        plan, request.session, run=request.run, timeout_s=request.timeout_s, digest=digest
+    ).id
+
+
+def _can_join(sessions: Sessions, wait: Wait, request: CreateWait, *, timed: bool) -> bool:
+    if wait.status == "cancelled":
+        return False
+    if wait.run is None:
+        return request.run is None and not wait.delivered
+    fate = sessions.fate(wait.run)
+    if sessions.is_open(wait.run):
+        counts_from_now = timed or request.timeout_s is not None
+        return wait.run == request.run and bool(
+            request.key or (wait.status == "waiting" and not counts_from_now)
+        )
+    if request.key:
+        return fate == "crashed" or (fate == "interrupted" and wait.ok)
+    # A time-out that nobody saw says nothing about what has happened since.
+    return fate == "crashed" and wait.status in ("waiting", "ready")
+
+
+class AwaitWait(Request[Outcome]):
+    """Wait until a wait has ended. With `resume`, this is the delivery of its outcome."""
+
+    op: ClassVar[str] = "wait.await"
+    wait: Name
+    resume: bool = True
+
+
+async def await_wait(core: Core, request: AwaitWait) -> Outcome:
+    while core.entities.get(Wait, request.wait).status == "waiting":
+        await core.changed(request.wait)
+    with core.step():
+        wait = core.entities.get(Wait, request.wait)
+        if request.resume:
+            core.service(Waits).resume(wait)
+        return describe(core, wait)
+
+
+class GetWait(Request[Outcome]):
+    """A wait as it stands."""
+
+    op: ClassVar[str] = "wait.get"
+    wait: Name
+
+
+def get_wait(core: Core, request: GetWait) -> Outcome:
+    return describe(core, core.entities.get(Wait, request.wait))
+
+
+class ListWaits(Request[list[Outcome]]):
+    """The newest waits, oldest first. A nested wait appears inside its parent."""
+
+    op: ClassVar[str] = "wait.list"
+    session: SessionName | None = None
+    status: list[WaitStatus] | None = None
+    limit: Annotated[int, Field(ge=1, le=10_000)] = 1000
+
+
+async def list_waits(core: Core, request: ListWaits) -> list[Outcome]:
+    await core.committed()
+    owners = [request.session] if request.session else None
+    ids = core.journal.select(Wait.kind, owners=owners, statuses=request.status)
+    found = []
+    for wait in core.entities.scan(Wait, ids):
+        if wait.spec.digest and (request.status is None or wait.status in request.status):
+            found.append(describe(core, wait))
+            if len(found) == request.limit:
+                break
+    return sorted(found, key=lambda outcome: number_of(outcome.id))
+
+
+class CancelWait(Request[None]):
+    """Call a wait off. What it waited for goes on."""
+
+    op: ClassVar[str] = "wait.cancel"
+    wait: Name
+
+
+def cancel_wait(core: Core, request: CancelWait) -> None:
+    core.service(Waits).cancel(core.entities.get(Wait, request.wait))
+
+
+class SendSignal(Request[str]):
+    """Send a named signal to a lineage. `payload` is JSON text. Replies with the signal's id."""
+
+    op: ClassVar[str] = "signal.send"
+    session: SessionName
+    name: Name
+    payload: Annotated[str, Field(max_length=1 << 20)] = "null"
+
+
+def send_signal(core: Core, request: SendSignal) -> str:
+    core.service(Sessions).check(request.session)
+    values.check(request.payload)
+    pending = core.service(Waits).signals.pending.get((request.session, request.name), ())
+    if len(pending) >= MAX_PENDING_SIGNALS:
+        raise InvalidInputError(
+            f"{MAX_PENDING_SIGNALS:,} signals named {request.name!r} are already pending in "
+            f"{request.session!r}. Wait on them, or cancel the session to drop them."
+        )
+    id = core.entities.new_id(Signal)
+    core.emit(SignalSent(id, request.session, request.name, request.payload))
+    return id
+
+
+WAITS = Feature(
+    entities=(Wait, Signal),
+    operations=(
+        Operation(CreateWait, create_wait),
+        Operation(AwaitWait, await_wait),
+        Operation(GetWait, get_wait),
+        Operation(ListWaits, list_waits),
+        Operation(CancelWait, cancel_wait),
+        Operation(SendSignal, send_signal),
+    ),
+    services=(Waits,),
+)
