@@ -1,0 +1,3 @@
+from callboard.surfaces.cli import main
+
+main()

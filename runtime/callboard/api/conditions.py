@@ -1,0 +1,76 @@
+"""What can be waited on: a handle, an id, a leaf, or a condition over any of these."""
+
+from collections.abc import Iterable
+from typing import Protocol
+
+from pydantic import ValidationError
+
+from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.operations import explain
+from callboard.waits.events import Mode
+from callboard.waits.plan import Condition
+
+
+class Handle(Protocol):
+    @property
+    def id(self) -> str: ...
+
+
+Target = Handle | str | Condition
+
+
+def timer(seconds: float) -> str:
+    """A leaf that settles `seconds` after its wait is made, across restarts too."""
+    return f"timer:{seconds}"
+
+
+def signal(name: str) -> str:
+    """A leaf that settles on `session.signal(name, payload)`, even one that was sent earlier."""
+    return f"signal:{name}"
+
+
+def any_of(*targets: Target, count: int | None = None, successes: bool = False) -> Condition:
+    """Met when the first, or the first `count`, have settled; with `successes`, have succeeded."""
+    return condition(targets, "any", count=count, successes=successes)
+
+
+def all_of(*targets: Target, fail_fast: bool = False) -> Condition:
+    """Met when all have settled; with `fail_fast`, also at the first failure."""
+    return condition(targets, "all", fail_fast=fail_fast)
+
+
+def condition(
+    targets: Iterable[Target | Iterable[Target]],
+    mode: Mode,
+    *,
+    count: int | None = None,
+    successes: bool = False,
+    fail_fast: bool = False,
+) -> Condition:
+    leaves = [t if isinstance(t, Condition) else id_of(t) for t in flatten(targets)]
+    try:
+        return Condition(
+            targets=leaves, mode=mode, count=count, successes=successes, fail_fast=fail_fast
+        )
+    except ValidationError as error:
+        raise InvalidInputError(explain("wait", error)) from None
+
+
+def flatten(targets: Iterable[object]) -> list[object]:
+    """`wait(jobs)` means the same as `wait(*jobs)`."""
+    return [
+        each
+        for target in targets
+        for each in (target if isinstance(target, list | tuple | set) else [target])
+    ]
+
+
+def ids_of(handles: Iterable[object]) -> list[str]:
+    return [id_of(each) for each in flatten(handles)]
+
+
+def id_of(target: object) -> str:
+    if isinstance(id := getattr(target, "id", target), str):
+        return id
+    hint = " Did you forget to await it?" if hasattr(target, "__await__") else ""
+    raise InvalidInputError(f"A {type(target).__name__} is not a job, a group or an id.{hint}")

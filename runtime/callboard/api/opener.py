@@ -1,0 +1,140 @@
+"""One `async with open_runtime(...)` block: its run, its functions, and its orderly end."""
+
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import Any, Literal, Protocol, TypeVar
+
+import trio
+
+from callboard.jobs.functions.calls import Call, Function
+from callboard.jobs.functions.ops import StartFunctions
+from callboard.jobs.functions.runner import Runner
+from callboard.jobs.ops import RetryJob
+from callboard.jobs.start import Started
+from callboard.kernel.errors import CallboardError
+from callboard.kernel.journal import BUSY_TIMEOUT_S
+from callboard.kernel.operations import Request
+from callboard.kernel.scopes import move_on_after_real, open_background
+from callboard.kernel.store import program_name
+from callboard.sessions.ops import EndRun, OpenRun
+
+R = TypeVar("R")
+
+_PATIENCE_S = 2 * BUSY_TIMEOUT_S
+
+
+class Link(Protocol):
+    """The way to a store's owner."""
+
+    @property
+    def tenure(self) -> str | None:
+        """The owner's, if it is in this process."""
+
+    async def call(self, request: Request[R]) -> R: ...
+
+
+class Opener:
+    """All that handles need. They await nothing else, so they are not tied to Trio."""
+
+    def __init__(self, link: Link, nursery: trio.Nursery) -> None:
+        self.run: str | None = None
+        """Opened by the first start or wait: only looking writes nothing."""
+        self._link, self._nursery = link, nursery
+        self._runner: Runner | None = None
+        self._opening = trio.Lock()
+
+    async def call(self, request: Request[R]) -> R:
+        return await self._link.call(request)
+
+    async def clean_up(self, request: Request[Any]) -> None:
+        """Call even when cancelled. An error is dropped, as another is on its way to the user."""
+        with suppress(CallboardError):
+            await _shielded(self._link.call, request)
+
+    async def open_run(self) -> str:
+        if self.run is None:
+            async with self._opening:
+                request = OpenRun(program=program_name(), pid=os.getpid(), tenure=self._link.tenure)
+                self.run = self.run or await _shielded(self._link.call, request)
+        assert self.run
+        return self.run
+
+    @trio.lowlevel.enable_ki_protection
+    async def spawn(
+        self, request: StartFunctions, function: Function, arguments: list[tuple[Any, ...]]
+    ) -> Started:
+        runner = await self._get_runner()
+        await trio.lowlevel.checkpoint_if_cancelled()
+        with runner.starting():
+            # Shielded, or a cancel could leave a job on record whose function nobody holds.
+            started: Started = await _shielded(self._link.call, request)
+            elsewhere, calls = set(started.elsewhere), zip(started.jobs, arguments, strict=True)
+            runner.hold((id, (function, args)) for id, args in calls if id not in elsewhere)
+        return started
+
+    @trio.lowlevel.enable_ki_protection
+    async def retry(self, job: str, call: Call | None) -> None:
+        run = await self.open_run()
+        call = call or (self._runner.recall(job) if self._runner else None)
+        if call is None:
+            return await self.call(RetryJob(job=job, run=run))
+        with (runner := await self._get_runner()).starting():
+            await _shielded(self._link.call, RetryJob(job=job, run=run, has_function=True))
+            runner.hold([(job, call)])
+        return None
+
+    async def _get_runner(self) -> Runner:
+        if self._runner is None:
+            await self.open_run()
+            async with self._opening:
+                if self._runner is None:
+                    await _shielded(self._nursery.start, self._host_runner)
+        assert self._runner
+        return self._runner
+
+    @trio.lowlevel.enable_ki_protection
+    async def _host_runner(self, task_status: trio.TaskStatus[None]) -> None:
+        assert self.run
+        async with trio.open_nursery() as nursery:
+            nursery.cancel_scope.shield = True  # Jobs end by the owner's order, and are recorded.
+            self._runner = Runner(self.run, self._link.call, nursery, self._interrupt)
+            task_status.started()
+
+    def _interrupt(self) -> None:
+        async def interrupt() -> None:
+            raise KeyboardInterrupt
+
+        if not self._nursery.cancel_scope.cancel_called:
+            self._nursery.start_soon(interrupt)
+
+    @trio.lowlevel.enable_ki_protection
+    async def _close(self, how: Literal["finished", "interrupted"]) -> None:
+        try:
+            if self.run and how == "finished":
+                await _shielded(self._link.call, EndRun(run=self.run, how=how))
+            elif self.run:
+                await self.clean_up(EndRun(run=self.run, how=how))
+        finally:
+            if self._runner:
+                self._runner.close()
+
+
+@asynccontextmanager
+async def open_opener(link: Link) -> AsyncIterator[Opener]:
+    async with open_background() as nursery:
+        opener, finished = Opener(link, nursery), False
+        try:
+            yield opener
+            finished = not nursery.cancel_scope.cancel_called
+        except SystemExit as leaving:
+            finished = not leaving.code
+            raise
+        finally:
+            await opener._close("finished" if finished else "interrupted")
+
+
+async def _shielded(call: Callable[[Any], Awaitable[Any]], argument: Any) -> Any:
+    with move_on_after_real(_PATIENCE_S, shield=True):
+        return await call(argument)
+    raise CallboardError(f"The store's owner has not answered for {_PATIENCE_S} s.")

@@ -1,0 +1,67 @@
+from typing import Any
+
+from callboard.api.group import Group
+from callboard.api.job import Job, list_jobs
+from callboard.api.opener import Opener
+from callboard.api.session import Session
+from callboard.api.wait import Wait
+from callboard.jobs.groups.ops import GetGroup
+from callboard.jobs.info import JobInfo
+from callboard.jobs.pools.ops import ListPools, PoolInfo, SetPool
+from callboard.jobs.state import JobStatus
+from callboard.kernel.pruning import Prune, Pruned
+from callboard.sessions.ops import ListSessions, OpenSession, SessionInfo
+
+DEFAULT_SESSION = "default"
+
+
+class Runtime:
+    """An open store. Its handles work until the `async with` block ends."""
+
+    def __init__(self, opener: Opener) -> None:
+        self._opener = opener
+
+    async def session(self, name: str = DEFAULT_SESSION) -> Session:
+        """Open the lineage's head, or create it. `a/b` is the child `b` of `a`."""
+        return Session(self._opener, await self._opener.call(OpenSession(session=name)))
+
+    async def sessions(self) -> list[SessionInfo]:
+        return await self._opener.call(ListSessions())
+
+    async def job(self, id: str) -> Job[Any]:
+        """The handle for an id. Raises NotFoundError if there is no such job."""
+        await (job := Job[Any](self._opener, id)).info()
+        return job
+
+    async def group(self, id: str) -> Group[Any]:
+        return Group(self._opener, id, (await self._opener.call(GetGroup(group=id))).session)
+
+    async def wait(self, id: str) -> Wait:
+        await (wait := Wait(self._opener, id)).info()
+        return wait
+
+    async def jobs(
+        self, status: JobStatus | list[JobStatus] | None = None, *, last: int | None = None
+    ) -> list[JobInfo]:
+        """The jobs of every session, oldest first."""
+        return await list_jobs(self._opener, None, status, last)
+
+    async def pool(self, name: str, size: int) -> PoolInfo:
+        """Create or resize a limit that jobs of any session share, by `pool=name`."""
+        return await self._opener.call(SetPool(name=name, size=size))
+
+    async def pools(self) -> list[PoolInfo]:
+        return await self._opener.call(ListPools())
+
+    async def prune(
+        self, *, older_than: float = 0, everything: bool = False, session: str | None = None
+    ) -> Pruned:
+        """Delete settled work and its output. Its handles and ids then raise NotFoundError.
+
+        What a broken-off run could resume, or another open run could still read, stays, unless
+        you ask for `everything`.
+        """
+        request = Prune(
+            older_than_s=older_than, everything=everything, session=session, run=self._opener.run
+        )
+        return await self._opener.call(request)

@@ -1,0 +1,158 @@
+from collections.abc import Callable, Coroutine, Iterable
+from typing import Any, TypeVar, Unpack, overload
+
+from callboard.api.conditions import Handle, Target, ids_of
+from callboard.api.group import Group, GroupBlock
+from callboard.api.job import list_jobs
+from callboard.api.launcher import Command, CommandOptions, JobOptions, Launcher, gather
+from callboard.api.opener import Opener
+from callboard.api.starts import StartsJobs
+from callboard.api.wait import Wait, WaitOptions, create_wait, see_through
+from callboard.jobs.groups.ops import CreateGroup, GroupInfo, ListGroups
+from callboard.jobs.info import JobInfo
+from callboard.jobs.state import JobStatus
+from callboard.kernel import values
+from callboard.kernel.errors import InvalidInputError
+from callboard.sessions.ops import CancelSession, OpenSession, SessionInfo
+from callboard.waits.events import Mode
+from callboard.waits.ops import ListWaits, Outcome, SendSignal
+
+A = TypeVar("A")
+T = TypeVar("T")
+
+
+class Session(StartsJobs):
+    """A named context that owns work. The handle addresses its lineage, by `name`."""
+
+    def __init__(self, opener: Opener, info: SessionInfo) -> None:
+        self.id, self.name = info.id, info.name
+        self._opener, self._launcher = opener, Launcher(opener, info.name)
+
+    def __repr__(self) -> str:
+        return f"<Session {self.id} {self.name!r}>"
+
+    async def child(self, name: str) -> "Session":
+        """Open, or create, the session `PARENT/name`. Cancelling this one ends its work too."""
+        request = OpenSession(session=f"{self.name}/{name}")
+        return Session(self._opener, await self._opener.call(request))
+
+    async def cancel(self) -> None:
+        """End every job and wait of this session and its descendants. It can then be used again."""
+        await self._opener.call(CancelSession(session=self.name))
+
+    # Fanning out
+
+    @overload
+    async def map(
+        self,
+        function: Callable[[A], Coroutine[Any, Any, T]],
+        items: Iterable[A],
+        /,
+        *,
+        limit: int | None = None,
+        **options: Unpack[JobOptions],
+    ) -> Group[T]: ...
+    @overload
+    async def map(
+        self,
+        function: Callable[[A], T],
+        items: Iterable[A],
+        /,
+        *,
+        limit: int | None = None,
+        **options: Unpack[JobOptions],
+    ) -> Group[T]: ...
+    async def map(
+        self,
+        function: Callable[[A], Any],
+        items: Iterable[A],
+        /,
+        *,
+        limit: int | None = None,
+        **options: Unpack[JobOptions],
+    ) -> Group[Any]:
+        """Start `function(item)` for each item, `limit` at a time. All are saved, or none."""
+        arguments = [(item,) for item in gather(items)]
+        started, held = await self._launcher.spawn(
+            function, arguments, options, batch=True, limit=limit
+        )
+        assert started.group
+        calls = {id: (held, args) for id, args in zip(started.jobs, arguments, strict=True)}
+        return Group(self._opener, started.group, self.name, calls)
+
+    async def run_all(
+        self,
+        commands: Iterable[Command],
+        *,
+        limit: int | None = None,
+        **options: Unpack[CommandOptions],
+    ) -> Group[None]:
+        """Start each command, `limit` at a time. All are saved, or none."""
+        if isinstance(commands, str):
+            raise InvalidInputError("run_all() takes a list of commands. For one, use run().")
+        started = await self._launcher.run(gather(commands), options, batch=True, limit=limit)
+        assert started.group
+        return Group(self._opener, started.group, self.name)
+
+    def group(
+        self, label: str, *, mode: Mode = "all", limit: int | None = None, check: bool = False
+    ) -> GroupBlock:
+        """An `async with` block that waits, at its end, for the jobs started in it.
+
+        `all` waits until every one has settled; with `check`, the first failure cancels the rest
+        and raises JobError. `any` waits for one success and cancels the rest, and raises JobError
+        if there is none. An exception in the block cancels them all.
+        """
+        return GroupBlock(self._opener, self.name, label, mode, limit, check)
+
+    async def create_group(self, label: str, *jobs: Handle | str) -> Group[Any]:
+        """Put a label over jobs that already exist."""
+        request = CreateGroup(
+            session=self.name, label=label, jobs=ids_of(jobs), run=self._opener.run
+        )
+        return Group(self._opener, await self._opener.call(request), self.name)
+
+    # Fanning in
+
+    async def wait(
+        self,
+        *targets: Target | Iterable[Target],
+        mode: Mode = "all",
+        **options: Unpack[WaitOptions],
+    ) -> Outcome:
+        """Wait until all targets, or any, have settled. A failure is in the outcome, not raised.
+
+        The wait is saved, and a run that resumes after a crash joins it. Cancelling this call
+        cancels the wait and no job.
+        """
+        return await see_through(await create_wait(self._opener, self.name, targets, mode, options))
+
+    async def create_wait(
+        self,
+        *targets: Target | Iterable[Target],
+        mode: Mode = "all",
+        detach: bool = False,
+        **options: Unpack[WaitOptions],
+    ) -> Wait:
+        """As `wait`, but return at once. With `detach`, it outlives this `open_runtime` block."""
+        return await create_wait(self._opener, self.name, targets, mode, options, detach=detach)
+
+    async def signal(self, name: str, payload: object = None) -> None:
+        """Settle this session's waits on `signal(name)`. With none, it is kept for the next."""
+        await self._opener.call(
+            SendSignal(session=self.name, name=name, payload=values.dump(payload))
+        )
+
+    # Looking
+
+    async def jobs(
+        self, status: JobStatus | list[JobStatus] | None = None, *, last: int | None = None
+    ) -> list[JobInfo]:
+        """The jobs of this session and its descendants, oldest first."""
+        return await list_jobs(self._opener, self.name, status, last)
+
+    async def groups(self, *, last: int = 1000) -> list[GroupInfo]:
+        return await self._opener.call(ListGroups(session=self.name, limit=last))
+
+    async def waits(self, *, last: int = 1000) -> list[Outcome]:
+        return await self._opener.call(ListWaits(session=self.name, limit=last))

@@ -1,0 +1,41 @@
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar, TypeVarTuple, Unpack, overload
+
+from callboard.api.job import Job
+from callboard.api.launcher import Command, CommandOptions, JobOptions, Launcher
+
+T = TypeVar("T")
+Args = TypeVarTuple("Args")
+
+
+class StartsJobs:
+    """What a session and a group block have in common.
+
+    On return the job is saved. A cancelled call may still have started it.
+    """
+
+    _launcher: Launcher
+
+    async def run(self, command: Command, **options: Unpack[CommandOptions]) -> Job[None]:
+        """Start a command: a string goes to `/bin/sh`, and a list is an argv."""
+        started = await self._launcher.run([command], options)
+        return Job(self._launcher.opener, started.jobs[0])
+
+    @overload
+    async def spawn(
+        self,
+        function: Callable[[*Args], Coroutine[Any, Any, T]],
+        /,
+        *args: *Args,
+        **options: Unpack[JobOptions],
+    ) -> Job[T]: ...
+    @overload
+    async def spawn(
+        self, function: Callable[[*Args], T], /, *args: *Args, **options: Unpack[JobOptions]
+    ) -> Job[T]: ...
+    async def spawn(  # type: ignore[misc]  # mypy cannot match *Args to Any.
+        self, function: Any, /, *args: Any, **options: Unpack[JobOptions]
+    ) -> Job[Any]:
+        """Start `function(*args)` here: `async def` as a task, and plain `def` in a thread."""
+        started, held = await self._launcher.spawn(function, [args], options)
+        return Job(self._launcher.opener, started.jobs[0], (held, args))

@@ -1,0 +1,69 @@
+from collections.abc import Iterable
+from typing import Any, TypedDict
+
+from callboard.api.conditions import Target, condition
+from callboard.api.opener import Opener
+from callboard.waits.events import Mode
+from callboard.waits.ops import AwaitWait, CancelWait, CreateWait, GetWait, Outcome
+
+
+class WaitOptions(TypedDict, total=False):
+    count: int | None
+    """Fire when this many have settled."""
+    successes: bool
+    """Count only those that succeed."""
+    fail_fast: bool
+    """Fire at the first failure."""
+    timeout: float | None
+    """Seconds until the wait ends by itself. What it waits on goes on."""
+    key: str | None
+    """Give a resumed run the same outcome again, even if the broken-off run had received it."""
+
+
+class Wait:
+    """A durable wait. It fires once, whether or not anyone is listening."""
+
+    def __init__(self, opener: Opener, id: str) -> None:
+        self.id = id
+        self._opener = opener
+
+    def __repr__(self) -> str:
+        return f"<Wait {self.id}>"
+
+    async def info(self) -> Outcome:
+        """The wait as it stands. Looking does not resume it."""
+        return await self._opener.call(GetWait(wait=self.id))
+
+    async def outcome(self) -> Outcome:
+        """Wait until it has ended, and mark it resumed. Cancelling this call leaves it waiting."""
+        return await self._opener.call(AwaitWait(wait=self.id))
+
+    async def cancel(self) -> None:
+        """Call it off. What it waited on goes on. Safe to call twice."""
+        await self._opener.call(CancelWait(wait=self.id))
+
+
+async def create_wait(
+    opener: Opener,
+    session: str,
+    targets: Iterable[Target | Iterable[Target]],
+    mode: Mode,
+    options: WaitOptions,
+    *,
+    detach: bool = False,
+) -> Wait:
+    rule: dict[str, Any] = dict(options)
+    timeout, key = rule.pop("timeout", None), rule.pop("key", None)
+    question = condition(targets, mode, **rule)
+    run = None if detach else await opener.open_run()
+    request = CreateWait(session=session, condition=question, timeout_s=timeout, key=key, run=run)
+    return Wait(opener, await opener.call(request))
+
+
+async def see_through(wait: Wait) -> Outcome:
+    """For a wait that only this call knows of, and that so ends with it."""
+    try:
+        return await wait.outcome()
+    except BaseException:
+        await wait._opener.clean_up(CancelWait(wait=wait.id))
+        raise

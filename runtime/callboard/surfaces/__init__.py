@@ -1,0 +1,1 @@
+"""The ways in: `open_runtime`, and the command line."""

@@ -1,0 +1,12 @@
+"""The `callboard` command. Exit codes: 0 success, 1 the work failed, 2 refused, 130 interrupted."""
+
+import os
+import sys
+
+
+def main() -> None:
+    if os.name == "nt":
+        sys.exit("Callboard needs Linux or macOS. On Windows, run it inside WSL.")
+    from callboard.surfaces.cli.app import dispatch
+
+    sys.exit(dispatch(sys.argv[1:]))

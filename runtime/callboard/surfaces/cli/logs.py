@@ -1,0 +1,53 @@
+import sys
+from typing import Annotated
+
+import trio
+from cyclopts import Parameter
+
+from callboard.api.job import follow_pages
+from callboard.jobs.output.files import Stream
+from callboard.jobs.output.ops import MAX_PAGE_BYTES, OutputPage
+from callboard.surfaces.cli import options
+from callboard.surfaces.cli.text import print_json
+from callboard.surfaces.opening import look_at
+
+
+def logs(
+    job: Annotated[str, Parameter(help="A job's id, such as job-12.")],
+    /,
+    *,
+    follow: Annotated[bool, Parameter(alias="-f", help="Go on until the job settles.")] = False,
+    tail: Annotated[int | None, Parameter(alias="-n", help="Only the last N lines.")] = None,
+    grep: Annotated[str | None, Parameter(help="Only lines that match this expression.")] = None,
+    stream: Annotated[Stream | None, Parameter(help="Only this stream.")] = None,
+    attempt: Annotated[int | None, Parameter(help="An earlier attempt, from 1.")] = None,
+    raw: Annotated[bool, Parameter(help="The bytes as written, escapes and all.")] = False,
+    store: options.Store = options.DEFAULT_STORE,
+    session: options.Session = None,
+    json: options.Json = False,
+) -> None:
+    view = {"tail": tail, "grep": grep, "stream": stream, "attempt": attempt, "raw": raw}
+
+    async def show() -> None:
+        async with look_at(store) as runtime:
+            opener = runtime._opener
+            async for page in follow_pages(opener, job, wait=follow, limit=MAX_PAGE_BYTES, **view):
+                _print(job, page, raw=raw, json=json)
+
+    trio.run(show)
+
+
+def _print(job: str, page: OutputPage, *, raw: bool, json: bool) -> None:
+    if json:
+        text = page.data.decode(errors="replace") if raw else page.text
+        facts = {
+            "attempt": page.attempt,
+            "cursor": page.cursor,
+            "dropped_bytes": page.dropped_bytes,
+        }
+        print_json({"id": job, "text": text, **facts, "done": page.done})
+    else:
+        sys.stdout.buffer.write(page.data if raw else page.text.encode())
+        if raw and page.dropped_bytes:
+            print(f"callboard: {page.dropped_bytes:,} bytes were dropped.", file=sys.stderr)
+    sys.stdout.flush()

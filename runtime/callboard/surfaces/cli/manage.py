@@ -1,0 +1,74 @@
+"""Commands that look after a store."""
+
+from typing import Annotated
+
+import trio
+from cyclopts import Parameter
+
+from callboard.jobs.pools.ops import PoolInfo
+from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.pruning import Pruned
+from callboard.kernel.store import require
+from callboard.surfaces.cli import options
+from callboard.surfaces.cli.text import count, plain, print_json, print_table
+from callboard.surfaces.opening import look_at, open_runtime
+
+_UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def prune(
+    *,
+    older_than: Annotated[str, Parameter(help="Keep what is newer, as in 30m, 12h or 7d.")] = "0",
+    all: Annotated[bool, Parameter(help="Also what an unfinished run could resume.")] = False,
+    store: options.Store = options.DEFAULT_STORE,
+    session: options.Session = None,
+    json: options.Json = False,
+) -> None:
+    older_than_s = _seconds(older_than)
+
+    async def sweep() -> Pruned:
+        async with open_runtime(require(store)) as runtime:
+            return await runtime.prune(older_than=older_than_s, everything=all, session=session)
+
+    pruned = trio.run(sweep)
+    if json:
+        print_json(pruned)
+        return
+    kinds = ("job", "group", "wait")
+    print(f"Removed {', '.join(count(pruned.removed.get(kind, 0), kind) for kind in kinds)}.")
+    if pruned.kept_jobs:
+        kept = count(pruned.kept_jobs, "settled job")
+        print(f"Kept {kept} that an unfinished run may still use; --all removes those too.")
+
+
+def _seconds(text: str) -> float:
+    try:
+        return float(text[:-1]) * _UNITS_S[text[-1]] if text[-1:] in _UNITS_S else float(text)
+    except ValueError:
+        raise InvalidInputError(f"{text!r} is not an age. Write 90s, 30m, 12h or 7d.") from None
+
+
+def pool(
+    name: Annotated[str | None, Parameter(help="The pool to create or resize.")] = None,
+    size: Annotated[int | None, Parameter(help="How many of its jobs may run at once.")] = None,
+    /,
+    *,
+    store: options.Store = options.DEFAULT_STORE,
+    session: options.Session = None,
+    json: options.Json = False,
+) -> None:
+    async def act() -> list[PoolInfo]:
+        if name is not None and size is not None:
+            async with open_runtime(store) as runtime:
+                return [await runtime.pool(name, size)]
+        async with look_at(store) as runtime:
+            return [each for each in await runtime.pools() if name in (None, each.name)]
+
+    pools = trio.run(act)
+    if json:
+        print_json(pools)
+    elif pools:
+        rows = [(plain(p.name), str(p.size), str(p.running), str(p.queued)) for p in pools]
+        print_table([("POOL", "SIZE", "RUNNING", "QUEUED"), *rows])
+    else:
+        print("No such pool. Make one with: callboard pool NAME SIZE")

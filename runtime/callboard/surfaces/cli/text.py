@@ -1,0 +1,46 @@
+"""Text for a terminal. What users wrote stays text: no escape of theirs gets through."""
+
+import re
+import sys
+from collections.abc import Sequence
+
+import orjson
+
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def plain(text: str, width: int | None = None, *, lines: bool = False) -> str:
+    def show(match: re.Match[str]) -> str:
+        return match[0] if lines and match[0] in "\n\t" else ascii(match[0])[1:-1]
+
+    text = _UNPRINTABLE.sub(show, text)
+    return text if width is None or len(text) <= width else f"{text[: width - 3]}..."
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "-"
+    if seconds < 60:
+        return f"{seconds:.1f}s"
+    hours, minutes = divmod(int(seconds) // 60, 60)
+    return f"{hours}h{minutes:02}m" if hours else f"{minutes}m{int(seconds) % 60:02}s"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row[:-1], widths)), row[-1], sep="  ")
+
+
+def print_json(value: object) -> None:
+    import attrs
+
+    def fields(each: attrs.AttrsInstance) -> object:
+        return attrs.asdict(each, recurse=False)
+
+    sys.stdout.flush()
+    sys.stdout.buffer.write(orjson.dumps(value, fields, orjson.OPT_APPEND_NEWLINE))

@@ -1,0 +1,85 @@
+"""Real processes for tests: the `callboard` command, and scripts that can be killed."""
+
+import json
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import psutil
+import trio
+
+CALLBOARD = str(Path(sys.executable).with_name("callboard"))
+PATIENCE_S = 30
+
+
+def cli(*arguments, input="", **options):
+    return subprocess.run(
+        [CALLBOARD, *map(str, arguments)],
+        input=input,
+        capture_output=True,
+        text=True,
+        timeout=90,
+        **options,
+    )
+
+
+def cli_json(*arguments, **options):
+    done = cli(*arguments, "--json", **options)
+    assert done.stdout, done.stderr
+    return json.loads(done.stdout)
+
+
+def script(body, *, prelude="", store="store", name="script.py"):
+    """Write a program that runs `body` with `rt` and `session` open. Returns its argv.
+
+    `crash()` in it is `kill -9`.
+    """
+    Path(name).write_text(
+        "import os, sys, time, trio, callboard\n"
+        "def crash():\n"
+        "    sys.stdout.flush()\n"
+        "    os.kill(os.getpid(), 9)\n"
+        f"{textwrap.dedent(prelude)}\n"
+        "async def main():\n"
+        f"    async with callboard.open_runtime({str(store)!r}) as rt:\n"
+        "        session = await rt.session('test')\n"
+        f"{textwrap.indent(textwrap.dedent(body), ' ' * 8)}\n"
+        "trio.run(main)\n"
+    )
+    return [sys.executable, str(Path(name).resolve())]
+
+
+def run_script(body, **options):
+    return subprocess.run(script(body, **options), capture_output=True, text=True, timeout=90)
+
+
+def eventually(check):
+    """Wait for something outside the runtime, and return it."""
+    deadline = time.monotonic() + PATIENCE_S
+    while not (value := check()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return value
+
+
+async def soon(check):
+    """As `eventually`, inside Trio. `check` may be async."""
+    with trio.fail_after(PATIENCE_S):
+        while True:
+            value = check()
+            if value := await value if hasattr(value, "__await__") else value:
+                return value
+            await trio.sleep(0.01)
+
+
+def lines_of(path):
+    return Path(path).read_text().splitlines() if Path(path).exists() else []
+
+
+def is_alive(pid):
+    try:
+        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
