@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: example test lint bench
+
+example: .venv/installed
+	$(BIN)/python examples/map_reduce.py runtime
+
+test: .venv/installed
+	$(BIN)/pytest -n 3
+
+lint: .venv/installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv-bench/installed
+	.venv-bench/bin/python -m benchmarks
+
+# Debian packages `venv`'s copy of pip apart from Python, so a bare system may lack it.
+NO_VENV := { echo "Callboard needs Python 3.11+ with venv. On Debian: apt install python3-venv"; exit 1; }
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv || $(NO_VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@
+
+.venv-bench/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-bench || $(NO_VENV)
+	.venv-bench/bin/python -m pip install --quiet --disable-pip-version-check --editable '.[bench]'
+	touch $@
