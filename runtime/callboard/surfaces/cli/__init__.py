@@ -1,5 +1,6 @@
 """The `callboard` command. Exit codes: 0 success, 1 the work failed, 2 refused, 130 interrupted."""
 
+import gc
 import os
 import sys
 
@@ -7,6 +8,7 @@ import sys
 def main() -> None:
     if os.name == "nt":
         sys.exit("Callboard needs Linux or macOS. On Windows, run it inside WSL.")
+    gc.disable()  # Until the command starts: imports make many objects, and no garbage.
     from callboard.surfaces.cli.app import dispatch
 
     sys.exit(dispatch(sys.argv[1:]))

@@ -1,7 +1,10 @@
 """The table of commands, and how errors leave the program."""
 
+import gc
 import os
+import re
 import sys
+from typing import TextIO
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -17,6 +20,10 @@ _COMMANDS = {
     "pool": ("manage:pool", "List the pools, or set the size of one."),
     "prune": ("manage:prune", "Delete settled jobs, and give the disk back."),
 }
+_FLAGS = {
+    "limit": "--jobs", "timeout_s": "--timeout", "older_than_s": "--older-than", "name": "NAME",
+    "size": "SIZE", "job": "JOB",
+}  # fmt: skip
 
 
 def dispatch(arguments: list[str]) -> int:
@@ -31,14 +38,39 @@ def dispatch(arguments: list[str]) -> int:
         app.command(f"callboard.surfaces.cli.{target}", name=name, help=summary)
     try:
         command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
+        gc.freeze()
+        gc.enable()
         code = command(*bound.args, **bound.kwargs)
         sys.stdout.flush()
     except (CallboardError, CycloptsError) as error:
-        print(f"callboard: {plain(str(error), lines=True)}", file=sys.stderr)
+        print(f"callboard: {plain(_in_flags(str(error)), lines=True)}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit.
+        _discard(sys.stdout, sys.stderr)
         return 141
+    except OSError as error:
+        _discard(sys.stdout)
+        print(f"callboard: {plain(str(error))}", file=sys.stderr)
+        return 2
     return int(code or 0)
+
+
+def _in_flags(message: str) -> str:
+    """A refused request names its fields, but the user typed flags."""
+
+    def flag(match: re.Match[str]) -> str:
+        if match[2]:
+            return f"Command {int(match[2]) + 1}: "
+        return _FLAGS.get(match[1], f"--{match[1].replace('_', '-')}") + ": "
+
+    if refusal := re.fullmatch(r"Invalid \w+\.\w+\. (.*)", message, re.DOTALL):
+        return re.sub(r"(?:^|(?<=; ))(\w+)(?:\.(\d+))?[\w.]*: ", flag, refusal[1])
+    return message
+
+
+def _discard(*streams: TextIO) -> None:
+    """Python flushes at exit, and would meet the same error again."""
+    for stream in streams:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -1,7 +1,6 @@
 """Commands from a file or from stdin: one a line."""
 
 import io
-import sys
 from collections.abc import Iterator
 from functools import partial
 
@@ -14,7 +13,7 @@ def read_commands(path: str) -> list[str]:
     """`-` is stdin. Blank lines and `#` comments are skipped."""
     name = "stdin" if path == "-" else path
     try:
-        with open(sys.stdin.fileno() if path == "-" else path, encoding="utf-8-sig") as file:
+        with open(0 if path == "-" else path, encoding="utf-8-sig") as file:
             return gather(_commands(file, name))
     except OSError as error:
         raise InvalidInputError(f"Cannot read {name}: {error.strerror}.") from None

@@ -7,6 +7,7 @@ from cyclopts import Parameter
 from callboard.api.job import follow_pages
 from callboard.jobs.output.files import Stream
 from callboard.jobs.output.ops import MAX_PAGE_BYTES, OutputPage
+from callboard.kernel.errors import InvalidInputError
 from callboard.surfaces.cli import options
 from callboard.surfaces.cli.text import print_json
 from callboard.surfaces.opening import look_at
@@ -26,6 +27,8 @@ def logs(
     session: options.Session = None,
     json: options.Json = False,
 ) -> None:
+    if raw and (grep is not None or tail is not None):
+        raise InvalidInputError("--grep and --tail work on the cleaned view. Leave out --raw.")
     view = {"tail": tail, "grep": grep, "stream": stream, "attempt": attempt, "raw": raw}
 
     async def show() -> None:

@@ -6,7 +6,7 @@ import trio
 from cyclopts import Parameter
 
 from callboard.jobs.pools.ops import PoolInfo
-from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.errors import InvalidInputError, NotFoundError
 from callboard.kernel.pruning import Pruned
 from callboard.kernel.store import require
 from callboard.surfaces.cli import options
@@ -65,10 +65,12 @@ def pool(
             return [each for each in await runtime.pools() if name in (None, each.name)]
 
     pools = trio.run(act)
+    if name is not None and not pools:
+        raise NotFoundError(f"There is no pool named {name!r}. Give a size to create it.")
     if json:
         print_json(pools)
     elif pools:
         rows = [(plain(p.name), str(p.size), str(p.running), str(p.queued)) for p in pools]
         print_table([("POOL", "SIZE", "RUNNING", "QUEUED"), *rows])
     else:
-        print("No such pool. Make one with: callboard pool NAME SIZE")
+        print("No pools. Make one with: callboard pool NAME SIZE")

@@ -8,6 +8,7 @@ from cyclopts import Parameter
 from callboard.api.job import list_jobs
 from callboard.jobs.info import JobInfo
 from callboard.jobs.state import JobStatus
+from callboard.kernel.errors import InvalidInputError
 from callboard.surfaces.cli import options
 from callboard.surfaces.cli.text import duration, plain, print_json, print_table
 from callboard.surfaces.opening import look_at
@@ -21,6 +22,9 @@ def ps(
     session: options.Session = None,
     json: options.Json = False,
 ) -> None:
+    if last is not None and last < 0:
+        raise InvalidInputError(f"--last takes a number of jobs, not {last}.")
+
     async def look() -> list[JobInfo]:
         async with look_at(store) as runtime:
             return await list_jobs(runtime._opener, session, status, last)

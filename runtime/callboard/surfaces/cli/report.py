@@ -4,12 +4,13 @@ A job's output is printed whole when it ends, each stream to its own. Our own li
 so that stdout holds only what the jobs wrote: cleaned for a terminal, and byte for byte otherwise.
 """
 
+import os
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from typing import TYPE_CHECKING, TextIO
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import TextIO
 
 from callboard.api.job import Job, follow_pages
 from callboard.api.opener import Opener
@@ -18,95 +19,117 @@ from callboard.jobs.output.clean import clean
 from callboard.jobs.output.files import Chunk
 from callboard.jobs.output.ops import MAX_PAGE_BYTES
 from callboard.jobs.state import STATUSES
+from callboard.kernel.scopes import open_background
+from callboard.surfaces.cli.bar import Bar
 from callboard.surfaces.cli.text import count, duration, plain
-
-if TYPE_CHECKING:
-    from callboard.surfaces.cli.bar import Bar
 
 _TAIL_LINES = 10
 
 
 class Report:
-    def __init__(self, opener: Opener, total: int, *, output: bool, lines: bool) -> None:
+    """Make it before the store opens: a job that started earlier is then an earlier run's."""
+
+    def __init__(self, total: int, slots: int, *, race: bool, quiet: bool) -> None:
         self.jobs: list[JobInfo] = []
-        self._opener, self._total, self._output, self._lines = opener, total, output, lines
+        self.winner: JobInfo | None = None
+        """The first to succeed."""
+        self._total, self._race, self._quiet = total, race, quiet
         self._counts = Counter[str]()
-        self._started = time.monotonic()
-        self._bar: Bar | None = None
+        self._started_at = time.time()
+        self._merged = os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
+        self._terminals = [stream for stream in (sys.stdout, sys.stderr) if stream.isatty()]
+        can_redraw = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        self._bar = Bar(total, slots) if can_redraw else None
 
-    @contextmanager
-    def showing(self) -> Iterator[None]:
-        if sys.stderr.isatty():
-            from callboard.surfaces.cli.bar import Bar  # rich is slow to import.
+    @asynccontextmanager
+    async def showing(self) -> AsyncIterator[None]:
+        async with open_background() as nursery:
+            if self._bar:
+                nursery.start_soon(self._bar.keep_drawn)
+            try:
+                yield
+            finally:
+                self._hide_bar()
 
-            self._bar = Bar(self._total)
-        with self._bar or nullcontext():
-            yield
-
-    async def add(self, jobs: list[JobInfo]) -> None:
+    async def add(self, opener: Opener, jobs: list[JobInfo]) -> None:
         for job in jobs:
             self.jobs.append(job)
             self._counts[job.status] += 1
-            if self._lines and not (self._bar and job.ok):
-                self._say(f"[{len(self.jobs)}/{self._total}] {_headline(job)}")
-            if job.output_bytes and self._output:
-                await self._print_output(job)
-        sys.stdout.flush()
-        sys.stderr.flush()
-        if self._bar:
-            self._bar.update(len(self.jobs), self._tally())
+            if job.ok and not self.winner:
+                self.winner = job
+            if self._bar:
+                self._bar.advance(None if self._is_earlier(job) else job.elapsed_s)
+                self._bar.tally = self._tally()
+            if self._quiet:
+                continue
+            if not (self._bar and job.ok) or job.leftovers or job.escaped:
+                self._say(f"[{len(self.jobs)}/{self._total}] {self._headline(job)}")
+            # A loser's half of a download must not end up in the winner's.
+            if job.output_bytes and (job is self.winner or not self._race):
+                await self._print_output(opener, job)
 
-    async def summarise(self, *, failures: bool = True) -> None:
-        for job in self.jobs if failures else ():
+    async def summarise(self, opener: Opener) -> None:
+        winner = self.winner if self._race else None
+        for job in () if winner else self.jobs:
             if not job.ok and (job.status != "cancelled" or job.output_bytes):
-                self._say(f"\n--- {_headline(job)}")
-                tail = await Job(self._opener, job.id).output(tail=_TAIL_LINES)
+                self._say(f"\n--- {self._headline(job)}")
+                tail = await Job(opener, job.id).output(tail=_TAIL_LINES)
                 for line in tail.splitlines():
                     self._say(f"    {plain(line.expandtabs(), 500)}")
-        reused = sum(job.reused for job in self.jobs)
-        resumed = f" ({reused:,} from an earlier run)" if reused else ""
-        took = duration(time.monotonic() - self._started)
+        earlier = sum(map(self._is_earlier, self.jobs))
+        resumed = f" ({earlier:,} from an earlier run)" if earlier else ""
+        took = duration(time.time() - self._started_at)
         self._say(f"\n{count(self._total, 'job')}{resumed}: {self._tally()}, in {took}.")
+        if winner:
+            self._say(f"{winner.id} won: {plain(winner.label, 200)}")
+
+    def _is_earlier(self, job: JobInfo) -> bool:
+        """`reused` alone is true too of a job that was only queued when its run broke off."""
+        return job.reused and (job.started_at or job.ended_at or 0) < self._started_at
 
     def _tally(self) -> str:
         present = (status for status in STATUSES if self._counts[status])
         return ", ".join(f"{self._counts[s]:,} {s.replace('_', ' ')}" for s in present)
 
-    async def _print_output(self, job: JobInfo) -> None:
-        pages = follow_pages(self._opener, job.id, wait=False, raw=True, limit=MAX_PAGE_BYTES)
-        async for page in pages:
+    def _headline(self, job: JobInfo) -> str:
+        why = f" ({plain(job.reason, 300)})" if job.reason else ""
+        took = "" if job.elapsed_s is None else f" in {duration(job.elapsed_s)}"
+        line = f"{job.id} {job.status}{why}{took}: {plain(job.label, 200)}"
+        if job.leftovers:
+            line += f" [left running, and ended: {plain(', '.join(p.name for p in job.leftovers))}]"
+        if job.escaped:
+            line += f" [could not be ended: pid {', '.join(str(p.pid) for p in job.escaped)}]"
+        return f"{line} [from an earlier run]" if self._is_earlier(job) else line
+
+    async def _print_output(self, opener: Opener, job: JobInfo) -> None:
+        async for page in follow_pages(opener, job.id, wait=False, raw=True, limit=MAX_PAGE_BYTES):
+            if self._merged:
+                self._write(sys.stdout, page.chunks, last=not page.more)
+                continue
             for name, target in (("stdout", sys.stdout), ("stderr", sys.stderr)):
                 chunks = [chunk for chunk in page.chunks if chunk.stream == name or chunk.dropped]
-                if any(chunk.data for chunk in chunks):
-                    self._write(target, chunks)
+                self._write(target, chunks, last=not page.more)
         if job.dropped_bytes:
             self._say(
                 f"{job.id} wrote {job.output_bytes:,} bytes, of which {job.dropped_bytes:,} in "
                 "the middle were dropped. Raise --max-output to keep more."
             )
 
-    def _write(self, target: TextIO, chunks: list[Chunk]) -> None:
-        if self._bar:
-            self._bar.hide()
-        (sys.stdout if target is sys.stderr else sys.stderr).flush()
-        if target.isatty():
-            target.write(clean(chunks).removesuffix("\n") + "\n")
+    def _write(self, target: TextIO, chunks: list[Chunk], *, last: bool) -> None:
+        if not (data := b"".join(chunk.data for chunk in chunks)):
             return
-        target.flush()
-        target.buffer.writelines(chunk.data for chunk in chunks)
-        if target is sys.stderr and not chunks[-1].data.endswith(b"\n"):
-            target.buffer.write(b"\n")
+        self._hide_bar()
+        if target in self._terminals:
+            data = clean(chunks).removesuffix("\n").encode(target.encoding, "replace") + b"\n"
+        elif last and (self._merged or target is sys.stderr) and not data.endswith(b"\n"):
+            data += b"\n"  # Our next line goes to the same place.
+        target.buffer.write(data)
+        target.buffer.flush()
 
     def _say(self, line: str) -> None:
-        if self._bar:
-            self._bar.hide()
-        sys.stdout.flush()
+        self._hide_bar()
         sys.stderr.write(f"{line}\n")
 
-
-def _headline(job: JobInfo) -> str:
-    why = f" ({plain(job.reason, 300)})" if job.reason else ""
-    took = "" if job.elapsed_s is None else f" in {duration(job.elapsed_s)}"
-    ended = ", ".join(plain(process.name) for process in job.leftovers)
-    left = f" [left running, and ended: {ended}]" if ended else ""
-    return f"{job.id} {job.status}{why}{took}: {plain(job.label, 200)}{left}"
+    def _hide_bar(self) -> None:
+        if self._bar:
+            self._bar.hide()

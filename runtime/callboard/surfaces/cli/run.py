@@ -1,9 +1,7 @@
 import os
-import signal
 import sys
 from typing import Annotated, Any
 
-import trio
 from cyclopts import Parameter
 
 from callboard.api.group import Group
@@ -16,6 +14,7 @@ from callboard.kernel.ids import number_of
 from callboard.surfaces.cli import options
 from callboard.surfaces.cli.command_file import read_commands
 from callboard.surfaces.cli.report import Report
+from callboard.surfaces.cli.stopping import run_until_stopped
 from callboard.surfaces.cli.text import print_json
 from callboard.surfaces.opening import open_runtime
 from callboard.waits.plan import hash_of
@@ -30,7 +29,7 @@ def run(
         ),
     ] = None,
     jobs: Annotated[
-        int | None, Parameter(alias="-j", help="How many at once; by default, one per CPU.")
+        int | None, Parameter(alias="-j", help="How many at once; by default, the CPU count.")
     ] = None,
     any: Annotated[bool, Parameter(help="Stop at the first success, and cancel the rest.")] = False,
     timeout: Annotated[float | None, Parameter(help="Seconds for each command.")] = None,
@@ -38,7 +37,7 @@ def run(
     key: Annotated[str | None, Parameter(help="Reuse these jobs until they are pruned.")] = None,
     pool: Annotated[str | None, Parameter(help="Also take a slot in this pool.")] = None,
     label: Annotated[str | None, Parameter(help="A name for the group.")] = None,
-    max_output: Annotated[int, Parameter(help="Bytes to keep of each.")] = DEFAULT_MAX_OUTPUT,
+    max_output: Annotated[int, Parameter(help="Output bytes to keep.")] = DEFAULT_MAX_OUTPUT,
     quiet: Annotated[bool, Parameter(alias="-q", help="Print only the summary.")] = False,
     store: options.Store = options.DEFAULT_STORE,
     session: options.Session = None,
@@ -47,60 +46,70 @@ def run(
     todo = _collect(commands, file)
     # Some at once even on one CPU, and in a race all of them.
     limit = jobs if jobs is not None or any else max(2, os.cpu_count() or 1)
-    # Without --key, the same commands in the same directory are the same run.
-    resume_by = key or f"run-{hash_of(ascii([os.getcwd(), any, todo]))}"
     settings: Any = {
         "timeout": timeout,
         "retries": retries,
         "pool": pool,
         "max_output": max_output,
-        "key": resume_by,
+        # Without --key, the same commands in the same directory are the same run.
+        "key": f"run-{hash_of(ascii([os.getcwd(), any, todo]))}" if key is None else key,
         "label": label,
     }
+    report = Report(len(todo), limit or len(todo), race=any, quiet=quiet or json)
 
     async def fan_out() -> bool:
+        """Returns whether the report reached its reader."""
         async with open_runtime(store) as runtime:
             opener, name = runtime._opener, (await runtime.session(session or DEFAULT_SESSION)).name
             started = await Launcher(opener, name).run(
-                list(todo), settings,
-                batch=True, limit=limit, lasting=key is not None,
-            )  # fmt: skip
-            assert started.group
-            report = Report(
-                opener, len(todo), output=not (quiet or json), lines=not (quiet or json)
+                list(todo), settings, batch=True, limit=limit, lasting=key is not None
             )
-            won = await _follow(Group(opener, started.group, name), report, race=any)
-            if json:
-                print_json(sorted(report.jobs, key=lambda job: number_of(job.id)))
-            else:
-                await report.summarise(failures=not (any and won))
-            return won if any else all(job.ok for job in report.jobs)
+            assert started.group
+            group = Group[None](opener, started.group, name)
+            try:
+                await _follow(group, report, race=any)
+                if not json:
+                    await report.summarise(opener)
+            except BrokenPipeError:
+                # With every job settled the run has finished, and must not be resumed.
+                if (await group.info()).settled < len(todo):
+                    raise
+                return False
+            return True
 
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
-        return 0 if trio.run(fan_out) else 1
+        if not run_until_stopped(fan_out):
+            raise BrokenPipeError
     except KeyboardInterrupt:
         print("\nInterrupted. Run the same command again to continue.", file=sys.stderr)
         raise
+    if json:
+        print_json(sorted(report.jobs, key=lambda job: number_of(job.id)))
+    succeeded = report.winner if any else all(job.ok for job in report.jobs)
+    return 0 if succeeded else 1
 
 
-async def _follow(group: Group[None], report: Report, *, race: bool) -> bool:
-    """Returns whether any job succeeded."""
-    opener, won = group._opener, False
-    with report.showing():
+async def _follow(group: Group[None], report: Report, *, race: bool) -> None:
+    opener = group._opener
+    async with report.showing():
         async for settled in group._settling():
             for start in range(0, len(settled), PAGE):
                 jobs = await opener.call(GetJobs(jobs=settled[start : start + PAGE], settled=True))
-                if not won and (won := any(job.ok for job in jobs)) and race:
+                if race and not report.winner and any(job.ok for job in jobs):
                     await opener.call(CancelJobs(ids=[group.id], reason="another job won its race"))
-                await report.add(jobs)
-    return won
+                await report.add(opener, jobs)
 
 
 def _collect(commands: tuple[str, ...], file: str | None) -> list[str]:
-    if file is None and not commands and not sys.stdin.isatty():
+    for command in commands:
+        if command.startswith("-"):
+            raise InvalidInputError(
+                f"{command!r} is not a command. Each argument is a job of its own, so quote a "
+                "command with its arguments, as in callboard run 'ls -l'."
+            )
+    if file is None and not commands and not os.isatty(0):
         file = "-"
-    if todo := [*commands, *(read_commands(file) if file else ())]:
+    if todo := [*commands, *(() if file is None else read_commands(file))]:
         return todo
     raise InvalidInputError(
         "There are no commands to run. Give them as arguments, as in callboard run 'make a' "
