@@ -5,6 +5,7 @@ memory, for use with `autojump_clock`.
 """
 
 import pytest
+import trio
 
 import callboard
 
@@ -33,6 +34,7 @@ async def session(runtime):
 
 @pytest.fixture
 async def virtual_runtime(autojump_clock):
+    assert trio.lowlevel.current_clock() is autojump_clock, "the test must also take autojump_clock"
     async with callboard.open_runtime(None) as runtime:
         yield runtime
 
