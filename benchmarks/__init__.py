@@ -1,0 +1,1 @@
+"""Callboard beside its peers, as ratios in one run. See docs/performance.md for the method."""

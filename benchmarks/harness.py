@@ -1,0 +1,66 @@
+"""Runs each contestant in a process and a folder of its own, in turn, and takes medians."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+ROUNDS = 5
+ROOT = Path(__file__).parents[1]
+CALLBOARD = str(Path(sys.executable).with_name("callboard"))
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    figures: str
+    result: str
+    target: str = ""
+    met: bool | None = None
+
+
+def ratio_row(work: str, figures: str, ratio: float, target: float | None, than: str) -> Row:
+    if target is None:
+        return Row(work, figures, f"{ratio:.1f}x {than}")
+    return Row(work, figures, f"{ratio:.1f}x {than}", f"{target:g}x", ratio >= target)
+
+
+def isolated(target: str, *arguments: object) -> dict[str, float]:
+    """Call `module:function`, from `benchmarks.contestants`, in a fresh process."""
+    with tempfile.TemporaryDirectory() as folder:
+        done = subprocess.run(
+            [sys.executable, "-m", "benchmarks.contestants", target, json.dumps(arguments)],
+            cwd=folder,
+            env={**os.environ, "PYTHONPATH": str(ROOT)},
+            stdout=subprocess.PIPE,
+            check=True,
+        )
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def wall_time(
+    argv: list[str], prepare: Callable[[Path], object] = lambda _: None
+) -> dict[str, float]:
+    """A whole process, with its output going to a file."""
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as sink:
+        prepare(Path(folder))
+        started = time.perf_counter()
+        subprocess.run(argv, cwd=folder, stdout=sink, stderr=sink, check=True)
+        return {"seconds": time.perf_counter() - started}
+
+
+def contest(
+    contestants: dict[str, Callable[[], dict[str, float]]], rounds: int = ROUNDS
+) -> dict[str, dict[str, float]]:
+    """Interleaved, so that a slow minute of the machine falls on all of them."""
+    samples = [{name: run() for name, run in contestants.items()} for _ in range(rounds)]
+    return {
+        name: {key: statistics.median(each[name][key] for each in samples) for key in first}
+        for name, first in samples[0].items()
+    }
