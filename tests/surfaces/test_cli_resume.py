@@ -48,8 +48,19 @@ def test_after_kill_9_each_job_runs_once_even_from_another_terminal():
     assert done.stdout.split() == lines_of("ledger") == ["good", "bad", "held", "last"]
     assert "4 jobs (3 from an earlier run)" in done.stderr
     assert [job["exit_code"] for job in cli_json("ps")] == [0, 3, 4, 0]
+    assert "Other runs" not in done.stderr
     cli(*RUN)
     assert len(lines_of("ledger")) == 8
+
+
+def test_another_run_mentions_the_jobs_that_a_killed_one_left():
+    with halfway() as process:
+        process.kill()
+        process.wait()
+        other = cli("run", "true")
+    assert (other.returncode, "such as job-3" in other.stderr) == (0, True)
+    cli(*RUN)
+    assert lines_of("ledger") == ["good", "bad", "held", "last"]
 
 
 @pytest.mark.parametrize(

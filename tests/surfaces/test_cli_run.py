@@ -109,6 +109,7 @@ def test_a_bad_file_runs_nothing(content, cause):
         (["--key", "", " "], r"--key: .*Command 1: the command is empty"),
         (["-f", "missing"], "Cannot read missing"),
         (["--store", "/dev/null/store"], "Cannot use the store"),
+        ([os.fsdecode(b"echo \xff")], "is not UTF-8"),
         (["--", "ls", "-l"], "quote a command"),
     ],
 )

@@ -8,6 +8,9 @@ import sys
 def main() -> None:
     if os.name == "nt":
         sys.exit("Callboard needs Linux or macOS. On Windows, run it inside WSL.")
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # Closed by the shell, as with `>&-`.
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
     gc.disable()  # Until the command starts: imports make many objects, and no garbage.
     from callboard.surfaces.cli.app import dispatch
 

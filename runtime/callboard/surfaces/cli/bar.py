@@ -23,7 +23,7 @@ class Bar:
         self._total, self._slots = total, slots
         self._settled = self._timed = 0
         self._worked_s = 0.0
-        self._started = self._last_settled = time.monotonic()
+        self._started = self._paced_from = self._last_settled = time.monotonic()
         self._shown = False
 
     def advance(self, took_s: float | None) -> None:
@@ -32,6 +32,8 @@ class Bar:
         if took_s is not None:
             self._timed, self._worked_s = self._timed + 1, self._worked_s + took_s
             self._last_settled = time.monotonic()
+        elif not self._timed:
+            self._paced_from = time.monotonic()
 
     async def keep_drawn(self) -> None:
         while True:
@@ -64,5 +66,5 @@ class Bar:
             # Jobs that start together end together, so an early rate would swing widely.
             needed_s = self._worked_s / self._timed * math.ceil(remaining / self._slots)
         else:
-            needed_s = (self._last_settled - self._started) / self._timed * remaining
+            needed_s = (self._last_settled - self._paced_from) / self._timed * remaining
         return needed_s - (time.monotonic() - self._last_settled)

@@ -6,7 +6,7 @@ from cyclopts import Parameter
 
 from callboard.api.group import Group
 from callboard.api.launcher import Launcher
-from callboard.api.runtime import DEFAULT_SESSION
+from callboard.api.runtime import DEFAULT_SESSION, Runtime
 from callboard.jobs.events import DEFAULT_MAX_OUTPUT
 from callboard.jobs.ops import PAGE, CancelJobs, GetJobs
 from callboard.kernel.errors import InvalidInputError
@@ -15,7 +15,7 @@ from callboard.surfaces.cli import options
 from callboard.surfaces.cli.command_file import read_commands
 from callboard.surfaces.cli.report import Report
 from callboard.surfaces.cli.stopping import run_until_stopped
-from callboard.surfaces.cli.text import print_json
+from callboard.surfaces.cli.text import plain, print_json
 from callboard.surfaces.opening import open_runtime
 from callboard.waits.plan import hash_of
 
@@ -61,6 +61,7 @@ def run(
         """Returns whether the report reached its reader."""
         async with open_runtime(store) as runtime:
             opener, name = runtime._opener, (await runtime.session(session or DEFAULT_SESSION)).name
+            await _mention_other_runs(runtime, settings["key"])
             started = await Launcher(opener, name).run(
                 list(todo), settings, batch=True, limit=limit, lasting=key is not None
             )
@@ -89,6 +90,17 @@ def run(
     return 0 if succeeded else 1
 
 
+async def _mention_other_runs(runtime: Runtime, key: str) -> None:
+    """Opening a store carries on all its live work, which someone who edited a list should know."""
+    live = await runtime.jobs(["queued", "running"], last=PAGE)
+    if others := [job for job in live if not (job.key or "").startswith(f"{key}#")]:
+        print(
+            f"callboard: Other runs left live jobs in this store, such as {others[0].id}: "
+            f"{plain(others[0].label, 80)}. They go on beside this run; see `callboard ps`.",
+            file=sys.stderr,
+        )
+
+
 async def _follow(group: Group[None], report: Report, *, race: bool) -> None:
     opener = group._opener
     async with report.showing():
@@ -102,6 +114,10 @@ async def _follow(group: Group[None], report: Report, *, race: bool) -> None:
 
 def _collect(commands: tuple[str, ...], file: str | None) -> list[str]:
     for command in commands:
+        try:
+            command.encode()
+        except UnicodeEncodeError:
+            raise InvalidInputError(f"{command!r} is not UTF-8. Put it in a script.") from None
         if command.startswith("-"):
             raise InvalidInputError(
                 f"{command!r} is not a command. Each argument is a job of its own, so quote a "
