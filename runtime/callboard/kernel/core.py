@@ -8,11 +8,10 @@ Memory runs ahead of the disk, so a failed commit, or a bug halfway through a st
 Then the core fails every pending call and stops, and its owner builds another from the journal.
 """
 
-import inspect
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any, TypeVar, cast
 
@@ -28,6 +27,7 @@ from callboard.kernel.events import ActorCrashed, Crash, Entity, Event
 from callboard.kernel.feature import Feature, Service
 from callboard.kernel.journal import Transaction
 from callboard.kernel.operations import Operation, Request
+from callboard.kernel.scopes import finish_in_thread
 from callboard.kernel.store import Store
 
 R = TypeVar("R")
@@ -44,6 +44,12 @@ class Batch:
     done: trio.Event = Factory(trio.Event)
     saved: bool = False
 
+    def release(self) -> None:
+        """Its waiters may hold it for a while yet, and need only to know if it was saved."""
+        self.transaction.events.clear()
+        self.transaction.streams.clear()
+        self.touched.clear()
+
 
 class Core:
     def __init__(self, store: Store, features: Sequence[Feature], nursery: trio.Nursery) -> None:
@@ -55,7 +61,8 @@ class Core:
         self.batch = Batch()
         self._saving: Batch | None = None
         self._work = trio.lowlevel.ParkingLot()
-        self._in_step = False
+        self._depth = 0
+        self._first_seq = 0
         self._reactions: deque[tuple[Callable[[Any], object], Any]] = deque()
         self._watchers: dict[str, dict[Watcher, None]] = {}
         self._subscribers: dict[type[Event], list[Callable[[Any], object]]] = {}
@@ -82,30 +89,34 @@ class Core:
 
     # Deciding
 
-    @contextmanager
-    def step(self) -> Iterator[None]:
+    def step(self) -> AbstractContextManager[None, None]:
         """Never `await` inside. Refuse before the first `emit`: an error after it is a crash."""
+        return self
+
+    def __enter__(self) -> None:
         if self.failure:
             raise self.failure
-        if self._in_step:
-            yield
-            return
-        self._in_step, self.now, first = True, self.clock(), self.seq
+        if not self._depth:
+            self.now, self._first_seq = self.clock(), self.seq
+        self._depth += 1
+
+    def __exit__(self, _: object, error: BaseException | None, traceback: object) -> None:
         try:
-            yield
-            self.react()
-        except BaseException as error:
-            if self.seq != first:
-                self.stop(_as_refusal(error))
+            if self._depth == 1 and error is None:
+                self.react()
+        except BaseException as in_reaction:
+            error = in_reaction
             raise
         finally:
-            self._in_step = False
-        if self.seq != first or self.batch.effects:
-            self._work.unpark_all()
+            self._depth -= 1
+            if error is not None and self.seq != self._first_seq:
+                self.stop(_as_refusal(error))
+            elif self._work and (self.batch.transaction.events or self.batch.effects):
+                self._work.unpark_all()
 
     def emit(self, event: Event) -> Any:
         """Apply `event` and add it to the open batch. Returns its entity."""
-        assert self._in_step
+        assert self._depth
         id, batch = event.id, self.batch
         self.seq = seq = self.seq + 1
         body = encode(event, self.now)
@@ -143,7 +154,7 @@ class Core:
 
     def after_commit(self, effect: Callable[[], object]) -> None:
         """Run `effect` once all that has been emitted is saved, and never if that fails."""
-        assert self._in_step
+        assert self._depth
         self.batch.effects.append(effect)
 
     def unsaved(self) -> set[str]:
@@ -206,7 +217,7 @@ class Core:
         if operation.before:
             await operation.before(self, request)
         try:
-            if inspect.iscoroutinefunction(operation.handler):
+            if operation.waits:
                 reply = await operation.handler(self, request)
             else:
                 with self.step():
@@ -226,7 +237,6 @@ class Core:
     async def run(self) -> None:
         """Commit batches until the core stops."""
         self.supervisor.start("alarms", self.alarms.run)
-        own_thread = trio.CapacityLimiter(1)
         while not self.failure:
             if not (self.batch.transaction.events or self.batch.effects):
                 await self._work.park()
@@ -236,7 +246,7 @@ class Core:
             commit = partial(self.journal.commit, batch.transaction)
             try:
                 if batch.transaction.events and self.store.path:
-                    await trio.to_thread.run_sync(commit, limiter=own_thread)
+                    await finish_in_thread(commit)
                 elif batch.transaction.events:
                     commit()  # A virtual clock would jump while a thread worked.
                 batch.saved, self._saving, self.saved_seq = True, None, seq
@@ -247,6 +257,7 @@ class Core:
                 self.stop(_as_refusal(error))
             finally:
                 batch.done.set()
+                batch.release()
 
     def _index(self, batch: Batch) -> list[Entity]:
         """Add the index rows of what the batch touched. Returns those that are settled."""

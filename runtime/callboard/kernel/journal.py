@@ -22,7 +22,7 @@ _ROWS_PER_STATEMENT = 256
 
 _SCHEMA = f"""
 BEGIN;
-CREATE TABLE events (seq INTEGER PRIMARY KEY, stream TEXT NOT NULL, body BLOB NOT NULL);
+CREATE TABLE events (seq INTEGER PRIMARY KEY, stream TEXT NOT NULL, body TEXT NOT NULL);
 CREATE INDEX events_by_stream ON events (stream);
 CREATE TABLE streams (
     kind TEXT, number INTEGER, live INTEGER, status TEXT, owner TEXT, key TEXT, at REAL,
@@ -162,7 +162,7 @@ class Journal:
         listed = self._query("SELECT max(number) FROM streams WHERE kind = ?", kind)[0][0]
         return max(listed or 0, self.counter(kind))
 
-    def read(self, ids: Collection[str]) -> list[tuple[int, str, bytes]]:
+    def read(self, ids: Collection[str]) -> list[tuple[int, str, str]]:
         """The records of these streams, each stream in order."""
         return self._query(
             f"SELECT * FROM events WHERE stream IN {_EACH} ORDER BY stream, seq", _array(ids)

@@ -6,7 +6,9 @@ Every surface is a view of this table. A handler is one of two shapes:
 - An `async` function waits or reads. It must be safe to call again.
 """
 
+import inspect
 from collections.abc import Awaitable, Callable
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 from attrs import frozen
@@ -65,3 +67,7 @@ class Operation:
     handler: Callable[[Any, Any], Any]
     before: Callable[[Any, Any], Awaitable[None]] | None = None
     after: Callable[[Any, Any, Any], Awaitable[None]] | None = None
+
+    @cached_property
+    def waits(self) -> bool:
+        return inspect.iscoroutinefunction(self.handler)

@@ -1,8 +1,9 @@
-"""Two small additions to Trio's scopes."""
+"""Small additions to Trio."""
 
 import threading
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, suppress
+from functools import partial
 
 import trio
 
@@ -28,13 +29,25 @@ async def open_background() -> AsyncIterator[trio.Nursery]:
         lone.__context__ = context
 
 
-@contextmanager
-def move_on_after_real(seconds: float, *, shield: bool = False) -> Iterator[trio.CancelScope]:
+async def finish_in_thread(work: Callable[[], None]) -> None:
+    """As `trio.to_thread.run_sync`, without the two checkpoints that would slow each commit."""
+    task, token = trio.lowlevel.current_task(), trio.lowlevel.current_trio_token()
+    deliver = partial(token.run_sync_soon, trio.lowlevel.reschedule, task)
+    trio.lowlevel.start_thread_soon(work, deliver)
+    await trio.lowlevel.wait_task_rescheduled(lambda _: trio.lowlevel.Abort.FAILED)
+
+
+def move_on_after_real(
+    seconds: float, *, shield: bool = False
+) -> AbstractContextManager[trio.CancelScope, bool | None]:
     """For waits on processes and disks, which a virtual clock would cut short at once."""
-    if not hasattr(trio.lowlevel.current_clock(), "autojump_threshold"):
-        with trio.move_on_after(seconds, shield=shield) as scope:
-            yield scope
-        return
+    if hasattr(trio.lowlevel.current_clock(), "autojump_threshold"):
+        return _timed_by_thread(seconds, shield)
+    return trio.move_on_after(seconds, shield=shield)
+
+
+@contextmanager
+def _timed_by_thread(seconds: float, shield: bool) -> Iterator[trio.CancelScope]:
     token = trio.lowlevel.current_trio_token()
 
     def expire() -> None:
