@@ -8,15 +8,18 @@ pydantic models, enums, named tuples, and the scalar types that pydantic knows.
 import dataclasses
 import enum
 import importlib
+import itertools
 import json
 import marshal
 import math
 from base64 import b64decode, b64encode
 from collections import Counter, OrderedDict, defaultdict, deque
 from contextlib import suppress
-from functools import lru_cache, reduce
+from datetime import datetime, timezone
+from functools import cached_property, lru_cache, reduce
 from typing import Any
 from weakref import WeakValueDictionary
+from zoneinfo import ZoneInfo
 
 import attrs
 import orjson
@@ -38,15 +41,18 @@ _BYTES = {"bytes": bytes, "bytearray": bytearray}
 _MAPPINGS: dict[type, str] = {
     dict: "dict", defaultdict: "dict", OrderedDict: "OrderedDict", Counter: "Counter",
 }  # fmt: skip
+_CACHED_HASH = "_attrs_cached_hash"
 _seen: WeakValueDictionary[str, type] = WeakValueDictionary()
 
 
 def dump(value: object) -> str:
     """Raises InvalidInputError, naming the type, for a value that would not come back equal."""
-    text = _plain(value) or f"{_ENVELOPE}{json.dumps(_pack(value, 0), separators=(',', ':'))}}}"
-    if len(text) > MAX_BYTES:
+    text = _plain(value) or json.dumps(
+        {"$callboard": _pack(value, 0)}, separators=(",", ":"), ensure_ascii=False
+    )
+    if (size := len(text.encode())) > MAX_BYTES:
         raise InvalidInputError(
-            f"A {type(value).__name__} of {len(text):,} bytes as JSON is past the limit of "
+            f"A {type(value).__name__} of {size:,} bytes as JSON is past the limit of "
             f"{MAX_BYTES:,}. Write it to a file, and use the path instead."
         )
     return text
@@ -92,8 +98,16 @@ def _hides_enum(value: list[Any] | dict[str, Any]) -> bool:
 
 def _pack(value: Any, depth: int) -> Any:
     cls: Any = type(value)
-    if value is None or cls in (str, bool):
+    if value is None or cls is bool:
         return value
+    if cls is str:
+        try:
+            value.encode()
+        except UnicodeEncodeError:  # JSON would fuse two lone surrogates into one character.
+            return ["str", value.encode(errors="surrogatepass").hex()]
+        return value
+    if cls is datetime and isinstance(value.tzinfo, timezone | ZoneInfo | None):
+        return ["datetime", [value.isoformat(), value.fold, getattr(value.tzinfo, "key", None)]]
     if cls is int:
         return value if value.bit_length() < 64 else ["int", hex(value)]
     if cls is float:
@@ -110,10 +124,15 @@ def _pack(value: Any, depth: int) -> Any:
     if cls in _MAPPINGS:
         pairs = [[_pack(k, depth + 1), _pack(v, depth + 1)] for k, v in value.items()]
         return [_MAPPINGS[cls], pairs]
-    name = f"{cls.__module__}:{cls.__qualname__}"
     tag, state = _take_apart(value)
-    _seen[name] = cls
-    return [tag, _pack(state, depth + 1), name]
+    return [tag, _pack(state, depth + 1), _name(cls)]
+
+
+def _name(cls: type) -> str:
+    """A function that defines a class makes a new one each time, so namesakes are numbered."""
+    path = f"{cls.__module__}:{cls.__qualname__}"
+    names = (f"{path}#{number}" if number else path for number in itertools.count())
+    return next(name for name in names if _seen.setdefault(name, cls) is cls)
 
 
 def _take_apart(value: Any) -> tuple[str, Any]:
@@ -124,12 +143,13 @@ def _take_apart(value: Any) -> tuple[str, Any]:
         fields = {name: getattr(value, name) for name in cls.model_fields}
         extra, private = value.__pydantic_extra__, value.__pydantic_private__
         return "model", [fields, sorted(value.model_fields_set), extra, private]
-    if (names := _field_defaults(cls)) is not None:
-        return "record", {name: getattr(value, name) for name in names if hasattr(value, name)}
+    if (names := _field_defaults(cls)) is not None and _is_plain_object(cls):
+        fields = {name: getattr(value, name) for name in names if hasattr(value, name)}
+        return "record", _other_attributes(value) | fields
     if isinstance(value, tuple) and hasattr(cls, "_make"):
         return "namedtuple", list(value)
     with suppress(pydantic.PydanticUserError, ValueError, TypeError):
-        if not callable(value) and not hasattr(value, "__next__"):
+        if names is None and not callable(value) and not hasattr(value, "__next__"):
             text = _adapter(cls).dump_json(value, warnings="error").decode()
             if _adapter(cls).validate_json(text) == value:
                 return "scalar", text
@@ -137,6 +157,24 @@ def _take_apart(value: Any) -> tuple[str, Any]:
         f"A value of type {cls.__module__}.{cls.__qualname__} cannot be stored. Use JSON values, "
         "attrs classes, dataclasses or pydantic models."
     )
+
+
+def _is_plain_object(cls: type) -> bool:
+    """A subclass of a built-in type, such as an exception, has state that its fields leave out."""
+    return all(
+        base.__module__ != "builtins" and not hasattr(base, "_make") for base in cls.__mro__[:-1]
+    )
+
+
+def _other_attributes(value: Any) -> dict[str, Any]:
+    """What `__post_init__` and the like have set beside the fields. Caches start empty again."""
+    others = {
+        name: each
+        for name, each in getattr(value, "__dict__", {}).items()
+        if not name.startswith("__")
+        and not isinstance(getattr(type(value), name, None), cached_property)
+    }
+    return others | {_CACHED_HASH: None} if hasattr(value, _CACHED_HASH) else others
 
 
 def _unpack(node: Any) -> Any:
@@ -155,6 +193,11 @@ def _unpack(node: Any) -> Any:
         return _SEQUENCES[tag](map(_unpack, state))
     if tag in _BYTES:
         return _BYTES[tag](b64decode(state))
+    if tag == "str":
+        return bytes.fromhex(state).decode(errors="surrogatepass")
+    if tag == "datetime":
+        moment = datetime.fromisoformat(state[0]).replace(fold=state[1])
+        return moment.replace(tzinfo=ZoneInfo(state[2])) if state[2] else moment
     if tag in ("int", "float"):
         return int(state, 16) if tag == "int" else float(state)
     items = {_unpack(key): _unpack(value) for key, value in state}
@@ -191,6 +234,9 @@ def _put_together(tag: str, cls: Any, state: Any) -> Any:
             object.__setattr__(value, name, state[name] if name in state else default())
         elif default is None:
             raise ValueError(f"it has no {name!r}")
+    for name in state.keys() - defaults.keys():
+        with suppress(AttributeError):  # A field that a class with slots has since lost.
+            object.__setattr__(value, name, state[name])
     return value
 
 
@@ -225,7 +271,7 @@ def _adapter(cls: type) -> "pydantic.TypeAdapter[Any]":
 def _resolve(name: str) -> type:
     if cls := _seen.get(name):
         return cls
-    module, _, qualname = name.partition(":")
+    module, _, qualname = name.partition("#")[0].partition(":")
     with suppress(ImportError, AttributeError):
         found: object = reduce(getattr, qualname.split("."), importlib.import_module(module))
         if isinstance(found, type):
@@ -239,6 +285,8 @@ def _resolve(name: str) -> type:
             return cls
         classes += (fresh := [c for c in type.__subclasses__(cls) if c not in visited])
         visited.update(fresh)
+    if "[" in qualname:  # pydantic makes `Box[int]` on first use, and compares it as a `Box`.
+        return _resolve(f"{module}:{qualname.partition('[')[0]}")
     raise CallboardError(
         f"A stored value is a {qualname}, from {module}, and this process has no such class. "
         "Define or import it before reading the value."
