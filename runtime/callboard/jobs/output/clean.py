@@ -24,12 +24,12 @@ _UNFINISHED = re.compile(
     rb"(?:\x1b(?:\[[0-?]*+[ -/]*+|[\]PX^_][^\x07\x1b\n]*+\x1b?|[ -/]*+)"
     rb"|[\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]?|[\xf0-\xf4][\x80-\xbf]{0,2})\Z"
 )
-_LONGEST_ESCAPE = 4096
+LONGEST_ESCAPE = 4096
 
 
 def unfinished(data: bytes) -> int:
     """How many bytes at the end are the start of a character or an escape."""
-    match = _UNFINISHED.search(data[-_LONGEST_ESCAPE:])
+    match = _UNFINISHED.search(data[-LONGEST_ESCAPE:])
     return len(match[0]) if match else 0
 
 
@@ -146,5 +146,9 @@ class _Pen:
 
 
 def _without_last(text: str) -> list[str]:
-    """Keeps the pieces short, so that a run of backspaces does not copy a long line each time."""
-    return [part for part in (text[:-64], text[-64:-1]) if part]
+    """Halves the last piece until it is short, so that backspaces do not copy a long line each."""
+    pieces = []
+    while len(text) > 64:
+        pieces.append(text[: len(text) // 2])
+        text = text[len(text) // 2 :]
+    return [*pieces, text[:-1]] if text[:-1] else pieces

@@ -1,12 +1,12 @@
 """`output:JOB:PATTERN` settles when a job prints a matching line, and fails if it ends without."""
 
 from functools import partial
+from itertools import groupby
 
-import trio
-
-from callboard.jobs.output import files, pages
-from callboard.jobs.output.actor import Outputs
+from callboard.jobs.output import files
+from callboard.jobs.output.actor import Outputs, off_loop
 from callboard.jobs.output.clean import clean
+from callboard.jobs.output.cuts import find_cuts, span
 from callboard.jobs.output.patterns import Pattern
 from callboard.jobs.state import Job
 from callboard.kernel import values
@@ -53,7 +53,7 @@ class OutputLeaf(LeafKind):
             if current != attempt:
                 attempt, cursor = current, 0
             search = partial(_search, outputs.base(f"{id}.{attempt}"), pattern, cursor)
-            line, cursor, seen = await trio.to_thread.run_sync(search, abandon_on_cancel=True)
+            line, cursor, seen = await off_loop(search)
             if line is not None or ended:
                 return line
             await outputs.more(id, attempt, seen)
@@ -63,9 +63,11 @@ def _search(base: str, pattern: Pattern, cursor: int) -> tuple[str | None, int, 
     """Returns a match, where to go on, and how far we looked. An unfinished line is tried too."""
     while True:
         chunks = files.read(base, cursor, _PAGE_BYTES)
-        line = next(pattern.lines(clean([chunk for chunk in chunks if chunk.data])), None)
-        seen, full = cursor + pages.span(chunks), sum(len(c.data) for c in chunks) == _PAGE_BYTES
-        cursor += pages.span(pages.whole_lines(chunks)) or (_PAGE_BYTES // 2 if full else 0)
+        runs = (list(run) for gap, run in groupby(chunks, lambda c: c.dropped) if not gap)
+        line = next((line for run in runs for line in pattern.lines(clean(run))), None)
+        seen, full = cursor + span(chunks), sum(len(c.data) for c in chunks) == _PAGE_BYTES
+        cuts = find_cuts(chunks)
+        cursor += cuts.between_lines or (cuts.after_line or _PAGE_BYTES // 2 if full else 0)
         if line is not None or not full:
             return line, cursor, seen
 

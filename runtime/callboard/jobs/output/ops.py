@@ -1,13 +1,12 @@
 from functools import partial
 from typing import Annotated, ClassVar
 
-import trio
 from attrs import frozen
 from pydantic import Field
 
 from callboard.jobs.events import DEFAULT_MAX_OUTPUT
 from callboard.jobs.output import pages
-from callboard.jobs.output.actor import Outputs, final_size
+from callboard.jobs.output.actor import Outputs, final_size, off_loop
 from callboard.jobs.output.files import Chunk, Stream
 from callboard.jobs.output.patterns import Pattern
 from callboard.jobs.state import Job
@@ -64,7 +63,8 @@ async def read_output(core: Core, request: ReadOutput) -> OutputPage:
         raise InvalidInputError("`grep` and `tail` work on the cleaned view, not on raw bytes.")
     outputs, job = core.service(Outputs), core.entities.get(Job, request.job)
     attempt = request.attempt or job.attempt + (job.status == "queued") or 1
-    if attempt > max(1, job.attempt + (job.status == "queued")):
+    # A follower may ask for the attempt that a job was queued for when it was cancelled.
+    if attempt > job.attempt + (job.started_at is None):
         raise NotFoundError(f"{job.id} has had {job.attempt} attempts, not {attempt}.")
     view = pages.View(request.stream, request.raw, Pattern(request.grep) if request.grep else None)
     if request.tail is None:
@@ -78,7 +78,7 @@ async def read_output(core: Core, request: ReadOutput) -> OutputPage:
         unread = (final or outputs.measure(name).size) - request.cursor
         read = partial(cut, base=outputs.base(name), final=final)
         quick = unread <= _QUICK_BYTES and not request.grep
-        page = read() if quick else await trio.to_thread.run_sync(read, abandon_on_cancel=True)
+        page = read() if quick else await off_loop(read)
         done = final is not None and not page.more
         if done or page.cursor > request.cursor or not request.wait or request.tail is not None:
             return OutputPage(page.text, page.chunks, attempt, page.cursor, page.more, done, last)

@@ -1,16 +1,17 @@
 """Cuts output into pages that end between lines, characters and escapes."""
 
 from collections import deque
-from collections.abc import Sequence
 
 from attrs import evolve, frozen
 
 from callboard.jobs.output import files
-from callboard.jobs.output.clean import clean, unfinished
+from callboard.jobs.output.clean import LONGEST_ESCAPE, clean
+from callboard.jobs.output.cuts import find_cuts, span, up_to
 from callboard.jobs.output.files import Chunk, Stream
 from callboard.jobs.output.patterns import Pattern
 
 _FIRST_TAIL_BYTES = 1 << 16
+_LONGEST_LINE = 1 << 16
 
 
 @frozen
@@ -40,10 +41,17 @@ def read(
     if final is not None and not more and seen < final:
         chunks, seen = [*chunks, Chunk("stdout", dropped=final - seen)], final  # A full disk.
     if not view.raw and (more or final is None):
-        if more or lines:
-            chunks = whole_lines(chunks) or (_whole_characters(chunks) or chunks if more else [])
-        else:
-            chunks = _whole_characters(chunks)
+        cuts = find_cuts(chunks, view.stream)
+        end = cuts.between_characters
+        if more:
+            # A pattern must see whole lines, and any reader whole characters: the page stretches.
+            end = cuts.between_lines or (0 if view.pattern else cuts.after_line or end)
+            if not end and limit < (_LONGEST_LINE if view.pattern else 2 * LONGEST_ESCAPE):
+                return read(view, cursor, 2 * limit, base=base, final=final, lines=lines)
+            end = end or cuts.after_line or cuts.between_characters or span(chunks)
+        elif lines:
+            end = cuts.after_line
+        chunks = up_to(chunks, end)
     cursor += span(chunks)
     chunks = [c for c in chunks if c.dropped or view.stream in (None, c.stream)]
     if view.raw:
@@ -55,9 +63,9 @@ def read(
 
 def tail(view: View, count: int, limit: int, *, base: str, final: int | None, lines: bool) -> Slice:
     """The last `count` lines, looking back no further than `limit` bytes."""
-    size, window = files.measure(base).size, min(_FIRST_TAIL_BYTES, limit)
+    extent, window = files.measure(base), min(_FIRST_TAIL_BYTES, limit)
     while True:
-        start = max(0, size - window)
+        start = 0 if window >= extent.kept else extent.size - window
         page = read(view, start, window + _FIRST_TAIL_BYTES, base=base, final=final, lines=lines)
         if page.text.count("\n") > count or not start or window >= limit:
             break
@@ -65,23 +73,3 @@ def tail(view: View, count: int, limit: int, *, base: str, final: int | None, li
     body, end = (page.text[:-1], "\n") if page.text.endswith("\n") else (page.text, "")
     last = deque(body.rsplit("\n", count), maxlen=count)
     return evolve(page, text="\n".join(last) + end if count else "")
-
-
-def whole_lines(chunks: Sequence[Chunk]) -> list[Chunk]:
-    for index, chunk in reversed(list(enumerate(chunks))):
-        if chunk.dropped:
-            return [*chunks[: index + 1]]
-        if end := chunk.data.rfind(b"\n") + 1:
-            return [*chunks[:index], evolve(chunk, data=chunk.data[:end])]
-    return []
-
-
-def _whole_characters(chunks: list[Chunk]) -> list[Chunk]:
-    if not chunks or not (cut := unfinished(chunks[-1].data)):
-        return chunks
-    kept = chunks[-1].data[:-cut]
-    return [*chunks[:-1], evolve(chunks[-1], data=kept)] if kept else chunks[:-1]
-
-
-def span(chunks: Sequence[Chunk]) -> int:
-    return sum(chunk.span for chunk in chunks)
