@@ -1,6 +1,7 @@
 """What can be waited on: a handle, an id, a leaf, or a condition over any of these."""
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import Protocol
 
 from pydantic import ValidationError
@@ -9,6 +10,7 @@ from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.operations import explain
 from callboard.waits.events import Mode
 from callboard.waits.plan import Condition
+from callboard.waits.state import MAX_LEAVES
 
 
 class Handle(Protocol):
@@ -57,12 +59,15 @@ def condition(
 
 
 def flatten(targets: Iterable[object]) -> list[object]:
-    """`wait(jobs)` means the same as `wait(*jobs)`."""
-    return [
-        each
-        for target in targets
-        for each in (target if isinstance(target, list | tuple | set) else [target])
-    ]
+    """`wait(jobs)` means the same as `wait(*jobs)`. An endless iterator is cut past the limit."""
+    flat: list[object] = []
+    for target in targets:
+        single = isinstance(target, str | bytes | Condition) or hasattr(target, "id")
+        if isinstance(target, Iterable) and not single:
+            flat += islice(target, MAX_LEAVES + 1)
+        else:
+            flat.append(target)
+    return flat
 
 
 def ids_of(handles: Iterable[object]) -> list[str]:

@@ -3,6 +3,7 @@ from typing import Any, TypedDict
 
 from callboard.api.conditions import Target, condition
 from callboard.api.opener import Opener
+from callboard.kernel.errors import InvalidInputError
 from callboard.waits.events import Mode
 from callboard.waits.ops import AwaitWait, CancelWait, CreateWait, GetWait, Outcome
 
@@ -52,6 +53,11 @@ async def create_wait(
     *,
     detach: bool = False,
 ) -> Wait:
+    if unknown := options.keys() - WaitOptions.__annotations__.keys():
+        raise InvalidInputError(
+            f"{min(unknown)!r} is not an option of a wait. The options are: mode, "
+            f"{', '.join(WaitOptions.__annotations__)}."
+        )
     rule: dict[str, Any] = dict(options)
     timeout, key = rule.pop("timeout", None), rule.pop("key", None)
     question = condition(targets, mode, **rule)
@@ -61,9 +67,9 @@ async def create_wait(
 
 
 async def see_through(wait: Wait) -> Outcome:
-    """For a wait that only this call knows of, and that so ends with it."""
+    """For a wait that ends with this call, unless another caller has joined it."""
     try:
         return await wait.outcome()
     except BaseException:
-        await wait._opener.clean_up(CancelWait(wait=wait.id))
+        await wait._opener.clean_up(CancelWait(wait=wait.id, unless_shared=True))
         raise

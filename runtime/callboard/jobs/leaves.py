@@ -1,5 +1,7 @@
 """Jobs and groups as leaves of a wait."""
 
+import math
+
 from callboard.jobs.groups.find import get_group
 from callboard.jobs.state import Job
 from callboard.waits.leaves import Binding, Disarm, LeafKind, Settle, Verdict
@@ -34,21 +36,23 @@ class GroupLeaf(LeafKind):
     def arm(self, wait: Wait, leaf: str, settle: Settle) -> Disarm:
         core, members = self.core, wait.spec.covers.get(leaf, ())
         pending = set(members)
-        failure: Job | None = None
-        last_at = 0.0
+        failure: str | None = None
+        failed_at, last_at = math.inf, 0.0
 
         def note(job: Job) -> None:
-            nonlocal failure, last_at
+            nonlocal failure, failed_at, last_at
             if job.ended_at is not None and job.id in pending:
                 pending.remove(job.id)
                 core.unwatch(job.id, on_change)
                 last_at = max(last_at, job.ended_at)
-                if job.status != "succeeded":
-                    failure = failure or job
+                if job.status != "succeeded" and job.ended_at < failed_at:
+                    failure, failed_at = job.id, job.ended_at
 
         def conclude() -> None:
-            if failure and (wait.spec.rule.fail_fast or not pending):
-                settle(Verdict("failed", False, last_at, source=failure.id))
+            if failure and wait.spec.rule.fail_fast:
+                settle(Verdict("failed", False, failed_at, source=failure))
+            elif failure and not pending:
+                settle(Verdict("failed", False, last_at, source=failure))
             elif not pending:
                 settle(Verdict("succeeded", True, last_at))
 

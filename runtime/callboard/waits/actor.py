@@ -1,6 +1,9 @@
 """Arms the leaves of every waiting wait, and fires it in the step that decides it."""
 
+from collections import Counter
 from functools import partial
+
+from attrs import evolve
 
 from callboard.kernel.core import Core
 from callboard.kernel.errors import NotFoundError
@@ -33,12 +36,14 @@ class Waits(Service):
         }
         """By the kind of an id, or by a prefix with its colon. Other features add theirs."""
         self._armed: dict[str, list[Disarm]] = {}
+        self._askers = Counter[str]()
         core.subscribe(LineageCancelled, self._on_lineage_cancelled)
         core.subscribe(RunEnded, self._on_run_ended)
 
     def recover(self) -> None:
         # Last in the step, so that what ended while we were away counts in its true order.
-        for wait in self.core.entities.live(Wait):
+        # Inner waits go first for the same reason.
+        for wait in sorted(self.core.entities.live(Wait), key=lambda each: each.spec.depth):
             self.core.soon(self._arm, wait)
 
     def kind_of(self, leaf: str) -> LeafKind:
@@ -74,6 +79,18 @@ class Waits(Service):
         )  # fmt: skip
         self._arm(wait)
         return wait
+
+    def ask(self, wait: Wait) -> str:
+        """Count one more caller that relies on `wait`. Returns its id."""
+        if wait.status == "waiting":
+            self._askers[wait.id] += 1
+        return wait.id
+
+    def withdraw(self, wait: Wait) -> None:
+        if self._askers[wait.id] > 1:
+            self._askers[wait.id] -= 1
+        else:
+            self.cancel(wait)
 
     def cancel(self, wait: Wait) -> None:
         if wait.status == "waiting":
@@ -113,12 +130,17 @@ class Waits(Service):
         for leaf in wait.pending:
             disarms.append(self.kind_of(leaf).arm(wait, leaf, partial(settle, leaf)))
         found, earlier = earlier or [], None
+        overdue = wait.deadline is not None and wait.deadline < self.core.now
         for leaf, verdict in sorted(found, key=lambda each: each[1].at):
-            self._settle(wait, leaf, verdict)
+            # What settled while we were away may have come too late.
+            if not overdue or verdict.at <= (wait.deadline or 0):
+                self._settle(wait, leaf, verdict)
         if not wait.spec.leaves:
             self._close(wait, WaitFired(wait.id, ok=True))
-        if wait.status == "waiting" and wait.spec.timeout_s is not None:
-            left_s = wait.created_at + wait.spec.timeout_s - self.core.now
+        if wait.status == "waiting" and overdue:
+            self._time_out(wait)
+        elif wait.status == "waiting" and wait.deadline is not None:
+            left_s = wait.deadline - self.core.now
             disarms.append(self.core.alarms.set(left_s, partial(self._time_out, wait)))
 
     def _time_out(self, wait: Wait) -> None:
@@ -132,10 +154,11 @@ class Waits(Service):
                 )
             )
             if fired := wait.verdict():
-                self._close(wait, fired)
+                self._close(wait, evolve(fired, as_of=verdict.at))
 
     def _close(self, wait: Wait, event: WaitFired | WaitTimedOut | WaitCancelled) -> None:
         self.core.emit(event)
+        self._askers.pop(wait.id, None)
         for disarm in self._armed.pop(wait.id, ()):
             disarm()
         for child in self.children(wait):

@@ -55,6 +55,8 @@ class WaitFired(Event):
     tag = "wait.fired"
     ok: bool
     winner: str | None = None
+    as_of: float | None = None
+    """When the deciding leaf settled, which may be long before the wait learned of it."""
 
 
 @frozen

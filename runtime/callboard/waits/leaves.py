@@ -83,7 +83,7 @@ class WaitLeaf(LeafKind):
             source = None if inner.ok else next(failed, None)
             fired = inner.status in ("ready", "resumed")
             status = ("succeeded" if inner.ok else "failed") if fired else inner.status
-            return Verdict(status, inner.ok, inner.ended_at, source=source)
+            return Verdict(status, inner.ok, inner.as_of or inner.ended_at, source=source)
 
         return self._follow(leaf, look, settle)
 

@@ -82,10 +82,9 @@ def describe(core: Core, wait: Wait) -> Outcome:
         else LeafInfo(leaf, "pending", nested=nested.get(leaf))
         for leaf in spec.leaves
     ]
-    deadline = None if spec.timeout_s is None else wait.created_at + spec.timeout_s
     return Outcome(
         wait.id, spec.lineage, wait.status, wait.ok, spec.rule.mode, spec.rule.need, wait.winner,
-        list(wait.settled), leaves, wait.created_at, wait.ended_at, deadline,
+        list(wait.settled), leaves, wait.created_at, wait.ended_at, wait.deadline,
     )  # fmt: skip
 
 
@@ -111,10 +110,12 @@ def create_wait(core: Core, request: CreateWait) -> str:
             if request.key:
                 sessions.continue_from(earlier.run, request.run)
             core.emit(WaitJoined(earlier.id, request.run))
-        return earlier.id
-    return waits.create(
-        plan, request.session, run=request.run, timeout_s=request.timeout_s, digest=digest
-    ).id
+        return waits.ask(earlier)
+    return waits.ask(
+        waits.create(
+            plan, request.session, run=request.run, timeout_s=request.timeout_s, digest=digest
+        )
+    )
 
 
 def _can_join(sessions: Sessions, wait: Wait, request: CreateWait, *, timed: bool) -> bool:
@@ -190,10 +191,16 @@ class CancelWait(Request[None]):
 
     op: ClassVar[str] = "wait.cancel"
     wait: Name
+    unless_shared: bool = False
+    """Only take back one request for it: it goes on for whoever else has asked the same."""
 
 
 def cancel_wait(core: Core, request: CancelWait) -> None:
-    core.service(Waits).cancel(core.entities.get(Wait, request.wait))
+    waits, wait = core.service(Waits), core.entities.get(Wait, request.wait)
+    if request.unless_shared:
+        waits.withdraw(wait)
+    else:
+        waits.cancel(wait)
 
 
 class SendSignal(Request[str]):

@@ -41,6 +41,7 @@ class Wait(Entity):
     winner: str | None = None
     delivered: bool = False
     ended_at: float | None = None
+    as_of: float | None = None
 
     @classmethod
     def create(cls, event: WaitCreated, seq: int, at: float) -> Self:
@@ -55,9 +56,10 @@ class Wait(Entity):
                 self.failures += not event.ok
             case WaitFired():
                 self.status, self.ended_at = "ready", at
-                self.ok, self.winner = event.ok, event.winner
+                self.ok, self.winner, self.as_of = event.ok, event.winner, event.as_of
             case WaitTimedOut():
                 self.status, self.ended_at = "timed_out", at
+                self.as_of = self.deadline
             case WaitCancelled():
                 self.status, self.ended_at = "cancelled", at
             case WaitResumed():
@@ -84,6 +86,10 @@ class Wait(Entity):
     @property
     def key(self) -> str | None:
         return self.spec.digest
+
+    @property
+    def deadline(self) -> float | None:
+        return None if self.spec.timeout_s is None else self.created_at + self.spec.timeout_s
 
     @property
     def pending(self) -> list[str]:
