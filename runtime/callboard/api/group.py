@@ -86,7 +86,10 @@ class Group(Generic[T]):
         async def fetch() -> list[list[str]] | None:
             nonlocal cursor, pending
             if cursor and not pending:
-                return None
+                # The loop's body may have added members while it dealt with the last.
+                if seen.issuperset(await self._opener.call(GetMembers(group=self.id))):
+                    return None
+                cursor = 0
             news = await self._opener.call(NextSettled(group=self.id, cursor=cursor))
             cursor = news.cursor
             if news.members is not None:
@@ -140,6 +143,13 @@ class GroupBlock(Group[Any], StartsJobs):
             raise InvalidInputError(f"A group's mode is 'all' or 'any', not {mode!r}.")
         super().__init__(opener, "", session)
         self._label, self._mode, self._limit, self._check = label, mode, limit, check
+        self._open = False
+
+    def _check_open(self) -> None:
+        if not self._open:
+            raise CallboardError(
+                f"The group {self._label!r} starts jobs only inside its `async with` block."
+            )
 
     async def __aenter__(self) -> Self:
         run = await self._opener.open_run()
@@ -147,6 +157,7 @@ class GroupBlock(Group[Any], StartsJobs):
         self.id = await self._opener.call(request)
         fixed = {"group": self.id, "limit": self._limit}
         self._launcher = Launcher(self._opener, self._session, fixed)
+        self._open = True
         return self
 
     async def __aexit__(
@@ -156,14 +167,23 @@ class GroupBlock(Group[Any], StartsJobs):
             if error is None:
                 await self._conclude()
         finally:
+            self._open = False
             why = "another job won its race" if self.winner else "its group's block was left"
             await self._opener.clean_up(CancelJobs(ids=[self.id], reason=why))
 
     async def _conclude(self) -> None:
         race = self._mode == "any"
-        self.outcome = await self.wait(
-            mode=self._mode, successes=race, fail_fast=self._check and not race
-        )
+        while True:
+            self.outcome = outcome = await self.wait(
+                mode=self._mode, successes=race, fail_fast=self._check and not race
+            )
+            decided = outcome.ok if race else self._check and not outcome.ok
+            if decided or outcome.status == "cancelled":
+                break
+            # A member may have started more members meanwhile.
+            members = await self._opener.call(GetMembers(group=self.id))
+            if {each.leaf for each in outcome.leaves}.issuperset(members):
+                break
         if self.outcome.ok and self.outcome.winner:
             self.winner = self._job(self.outcome.winner)
         elif (race or self._check) and not self.outcome.ok:

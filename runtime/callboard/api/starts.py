@@ -16,8 +16,12 @@ class StartsJobs:
 
     _launcher: Launcher
 
+    def _check_open(self) -> None:
+        """Refuse if no job may start here now."""
+
     async def run(self, command: Command, **options: Unpack[CommandOptions]) -> Job[None]:
         """Start a command: a string goes to `/bin/sh`, and a list is an argv."""
+        self._check_open()
         started = await self._launcher.run([command], options)
         return Job(self._launcher.opener, started.jobs[0])
 
@@ -37,5 +41,6 @@ class StartsJobs:
         self, function: Any, /, *args: Any, **options: Unpack[JobOptions]
     ) -> Job[Any]:
         """Start `function(*args)` here: `async def` as a task, and plain `def` in a thread."""
+        self._check_open()
         started, held = await self._launcher.spawn(function, [args], options)
         return Job(self._launcher.opener, started.jobs[0], (held, args))

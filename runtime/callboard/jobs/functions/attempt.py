@@ -54,6 +54,8 @@ class RunningJob:
 
     def write(self, data: str | bytes, *, stderr: bool = False) -> None:
         """Add to the job's output. No newline is added."""
+        if not isinstance(data, str | bytes | bytearray):
+            raise InvalidInputError(f"Output is str or bytes, not {type(data).__name__}.")
         with _first_write:
             if self._spool is None:
                 base = f"{self._folder}/{self.id}.{self.attempt}"
@@ -70,7 +72,9 @@ class RunningJob:
         done, total = (None if each is None else float(each) for each in (done, total))
         if not all(each is None or math.isfinite(each) for each in (done, total)):
             raise InvalidInputError(f"Progress takes finite numbers, not {done} of {total}.")
-        self._progress = Progress(done, total, message and _storable(message, 500))
+        self._progress = Progress(
+            done, total, None if message is None else _storable(str(message), 500)
+        )
         self._announce(self)
 
 
