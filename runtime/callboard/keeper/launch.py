@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import signal
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from callboard.keeper import processes
 
@@ -12,14 +12,18 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from callboard.keeper.log import Message
 
-# Python ignores the first two, and a shell that starts us in the background ignores the others.
-_RESET = (
-    signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTERM,
-)  # fmt: skip
+_RESET = (signal.SIGPIPE, signal.SIGXFSZ)  # The keeper itself must go on ignoring these.
 
 
 class LaunchError(Exception):
     """The command did not start. The text is for the user."""
+
+
+def stop_ignoring_signals() -> None:
+    """An ignored signal is inherited: from whoever started us, and by every command."""
+    for number in signal.valid_signals().difference(_RESET):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def launch(order: Message, mark: int) -> tuple[int, int, int, int | None]:
@@ -58,7 +62,7 @@ def _spawn(order: Message, mark: int, pipes: list[int]) -> int:
     except OSError as error:
         raise LaunchError(f"Cannot enter the directory {cwd!r}: {error.strerror}.") from error
     os.putenv("PATH", environment.get(b"PATH", os.defpath.encode()))
-    own_mark = processes.mark_of(0)
+    own_mark = _own_mark()
     processes.wear(mark)
     try:
         return os.posix_spawnp(
@@ -76,6 +80,11 @@ def _spawn(order: Message, mark: int, pipes: list[int]) -> int:
     finally:
         processes.wear(own_mark)
         os.chdir("/")
+
+
+@cache
+def _own_mark() -> int | None:
+    return processes.mark_of(0)
 
 
 @lru_cache(maxsize=16)

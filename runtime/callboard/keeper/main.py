@@ -12,7 +12,6 @@ from __future__ import annotations
 import fcntl
 import json
 import os
-import resource
 import signal
 import socket
 import sys
@@ -21,9 +20,9 @@ from binascii import a2b_base64
 from contextlib import suppress
 from selectors import EVENT_READ, EVENT_WRITE, DefaultSelector
 
-from callboard.keeper import MAX_COMMANDS, PROTOCOL, SOCKET, processes
+from callboard.keeper import PROTOCOL, SOCKET, descriptors, processes
 from callboard.keeper.command import Command
-from callboard.keeper.launch import LaunchError
+from callboard.keeper.launch import LaunchError, stop_ignoring_signals
 from callboard.keeper.log import Log, line
 
 TYPE_CHECKING = False
@@ -32,8 +31,6 @@ if TYPE_CHECKING:
 
 _FIRST_CONTACT_S = 30.0
 _LONGEST_SLEEP_S = 20 * 86400.0  # epoll takes its time-out as 32-bit milliseconds.
-_DESCRIPTORS_EACH = 3
-_SPARE_DESCRIPTORS = 64
 
 
 class Keeper:
@@ -83,7 +80,7 @@ class Keeper:
         mark = 1 << 61 | int.from_bytes(os.urandom(7))
         try:
             self._log.append({"op": "intended", "name": name, "mark": mark})
-            _reserve_descriptors(len(self._commands) + len(self._kept))
+            descriptors.reserve(len(self._commands) + len(self._kept))
             command = Command(order, mark, self._selector, self._tell)
         except (LaunchError, OSError, ValueError) as error:
             kind = type(error.__cause__ or error).__name__
@@ -223,16 +220,6 @@ class Keeper:
         self._runtime, self._inbox, self._outbox = None, bytearray(), bytearray()
 
 
-def _reserve_descriptors(commands: int) -> None:
-    """Raise our limit only when it binds, because commands inherit it."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= soft < commands * _DESCRIPTORS_EACH + _SPARE_DESCRIPTORS:
-        wanted = MAX_COMMANDS * _DESCRIPTORS_EACH + _SPARE_DESCRIPTORS
-        resource.setrlimit(
-            resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard)
-        )
-
-
 def main(folder: str, scratch: str | None = None) -> None:
     """Returns once a keeper listens in `folder`, or another holds its lock.
 
@@ -255,6 +242,7 @@ def main(folder: str, scratch: str | None = None) -> None:
         os.close(became_ready)
         sys.exit(0 if os.read(ready, 1) else 1)
     processes.adopt_orphans()
+    stop_ignoring_signals()
     keeper = Keeper(folder, listener, ephemeral=scratch is not None)
     os.dup2(os.open(f"{folder}/stderr", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), 2)
     os.write(became_ready, b"!")

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 GRACE_S = 2.0
 """How long a process has between SIGTERM and SIGKILL, and then to vanish."""
 
+_LISTINGS = 16
 _RLIMIT_LOCKS = 10
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -63,15 +64,25 @@ if sys.platform == "linux":
         with open("/proc/sys/kernel/random/boot_id") as file:
             return file.read(8)
 
+    def _all_pids() -> Iterator[int]:
+        """Lists again until nothing is new, or a process could hide by forking and exiting."""
+        seen: set[str] = set()
+        for _ in range(_LISTINGS):
+            if not (new := [n for n in os.listdir("/proc") if n.isdigit() and n not in seen]):
+                return
+            seen.update(new)
+            yield from map(int, new)
+
     def _look_up(pids: Iterable[int] | None) -> Iterator[Process]:
-        for pid in pids or (int(name) for name in os.listdir("/proc") if name.isdigit()):
+        for pid in pids or _all_pids():
             try:
                 with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
                     head, _, rest = file.read(1024).rpartition(b") ")
             except OSError:
                 continue
             fields = rest.split()
-            if fields and fields[0] not in b"ZX":
+            # A process whose first thread has left shows as a zombie while its others run.
+            if fields and (fields[0] not in b"ZX" or int(fields[17]) > 1):
                 name = head.partition(b"(")[2].decode(errors="replace")
                 born = f"{_boot()}:{int(fields[19])}"
                 yield Process(pid, int(fields[1]), int(fields[2]), name, born)

@@ -28,8 +28,8 @@ from callboard.jobs.events import JobEnded, JobStarted
 from callboard.jobs.output.actor import Outputs
 from callboard.jobs.slots import Gate
 from callboard.jobs.state import Job
-from callboard.keeper import MAX_COMMANDS
-from callboard.keeper.log import History
+from callboard.keeper import MAX_COMMANDS, descriptors
+from callboard.keeper.log import History, line
 from callboard.keeper.processes import end_survivors
 from callboard.kernel.actor import Mailbox, RestartBudget
 from callboard.kernel.core import Core
@@ -175,8 +175,8 @@ class Commands(Service):
     async def _talk(self, stream: trio.SocketStream, mailbox: Mailbox[Message]) -> None:
         with suppress(trio.BrokenResourceError):  # The listener meets the same end.
             while True:
-                messages = await mailbox.receive()
-                await stream.send_all(b"\n".join(map(orjson.dumps, messages)) + b"\n")
+                # Not orjson, which refuses a path that is not UTF-8.
+                await stream.send_all(b"".join(map(line, await mailbox.receive())))
 
     async def _listen(self, stream: trio.SocketStream) -> None:
         rest = b""
@@ -184,7 +184,7 @@ class Commands(Service):
             while data := await stream.receive_some(1 << 18):
                 *lines, rest = (rest + data).split(b"\n")
                 with self.core.step():
-                    ended = [name for line in lines if (name := self._hear(orjson.loads(line)))]
+                    ended = [name for text in lines if (name := self._hear(orjson.loads(text)))]
                     if ended:
                         self._send_after_commit({"op": "forget", "names": ended})
 
@@ -233,7 +233,7 @@ class Commands(Service):
                     self._end(job, {"stopped_by": "cancelled"})
                 else:
                     self.start(job, job.attempt)
-            self._jobs.slots.resize(self._gate, MAX_COMMANDS)
+            self._jobs.slots.resize(self._gate, descriptors.capacity())
             self.core.after_commit(partial(_delete_logs, self._folder, but=instance))
         self._outputs.recheck()
         assert self._connected is not None
@@ -260,6 +260,8 @@ class Commands(Service):
     def _end(self, job: Job, news: Message) -> None:
         self.pids.pop(job.attempt_name, None)
         kept = self._outputs.measure(job.attempt_name).kept if news.get("output_bytes") else 0
+        if not self.core.store.path:
+            news = {**news, "at": None}  # In memory our clock may be virtual, unlike the keeper's.
         self._jobs.end(job, ending_of(job, news, kept))
 
     def _lose(self, job: Job, reason: str) -> None:

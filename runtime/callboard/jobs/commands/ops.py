@@ -1,7 +1,7 @@
 import os
 from typing import Annotated, ClassVar
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from callboard.jobs.commands import environment
 from callboard.jobs.commands.actor import Commands
@@ -38,8 +38,17 @@ def _variable(name: str) -> str:
     return name
 
 
+def _no_number(value: object) -> object:
+    """A refusal by type would quote it, and it may be a secret."""
+    if isinstance(value, int | float):
+        raise ValueError(f"a variable's value must be a string, not {type(value).__name__}")
+    return value
+
+
 Text = Annotated[str, Field(min_length=0)]
 Argument = Annotated[Text, AfterValidator(_no_nul)]
+Variable = Annotated[Name, AfterValidator(_variable)]
+Value = Annotated[Argument | None, BeforeValidator(_no_number)]
 
 
 class StartCommands(Start):
@@ -51,9 +60,7 @@ class StartCommands(Start):
         Field(max_length=MAX_PER_CALL),
     ]
     cwd: Argument | None = None
-    env: dict[Annotated[Name, AfterValidator(_variable)], Argument | None] = Field(
-        default={}, repr=False
-    )
+    env: dict[Variable, Value] = Field(default={}, repr=False)
     """Changes to the inherited environment. None unsets a variable."""
     inherited: Annotated[bytes, Field(max_length=4 << 20)] | None = Field(default=None, repr=False)
     """The caller's environment, as NUL-separated NAME=VALUE. By default, the owner's."""
