@@ -47,7 +47,8 @@ class Commands(Service):
         self.pids: dict[str, int] = {}
         self._jobs, self._outputs = core.service(Jobs), core.service(Outputs)
         self._jobs.commands, self._outputs.watch_command = self, self._watch
-        self._gate = Gate("a command slot", 0)  # Shut while there is no keeper to name in a start.
+        # Shut while there is no keeper to name in a start.
+        self._gate = Gate("a command slot" if core.store.tenure else "a runtime to open", 0)
         self._instance: str | None = None
         self._connected: trio.Event | None = None  # None while the actor is not running.
         self._trouble: CallboardError | None = None
