@@ -1,7 +1,7 @@
 """Fixtures for the public surface.
 
-`runtime` and `session` are on a real store, with the real clock. `virtual` is a session in
-memory, for use with `autojump_clock`.
+`runtime` and `session` are on a real store, with the real clock: a test that takes one runs twice,
+in the owner and over a websocket. `virtual` is a session in memory, for use with `autojump_clock`.
 """
 
 import pytest
@@ -22,9 +22,18 @@ def _own_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-async def runtime(store):
+async def owner(store):
     async with callboard.open_runtime(store) as runtime:
         yield runtime
+
+
+@pytest.fixture(params=["local", "remote"])
+async def runtime(request, owner, store):
+    if request.param == "local":
+        yield owner
+    else:
+        async with callboard.connect(store) as runtime:
+            yield runtime
 
 
 @pytest.fixture

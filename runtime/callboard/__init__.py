@@ -5,6 +5,7 @@ Names load on first use, so that the keeper and the command line import only wha
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from callboard import aio, sync
     from callboard.api.conditions import all_of, any_of, signal, timer
     from callboard.api.group import Group, GroupBlock
     from callboard.api.job import Job, JobError
@@ -18,16 +19,18 @@ if TYPE_CHECKING:
         InvalidInputError,
         KeyConflictError,
         NotFoundError,
+        ReloadError,
         StoreError,
     )
-    from callboard.surfaces.opening import open_runtime
+    from callboard.surfaces.opening import connect, open_runtime
     from callboard.waits.ops import Outcome
 
 __version__ = "0.1.0"
 __all__ = [
     "CallboardError", "Group", "GroupBlock", "InvalidInputError", "Job", "JobError", "JobInfo",
-    "KeyConflictError", "NotFoundError", "Outcome", "Runtime", "Session", "StoreError", "Wait",
-    "all_of", "any_of", "current_job", "open_runtime", "signal", "timer",
+    "KeyConflictError", "NotFoundError", "Outcome", "ReloadError", "Runtime", "Session",
+    "StoreError", "Wait", "aio", "all_of", "any_of", "connect", "current_job", "open_runtime",
+    "signal", "sync", "timer",
 ]  # fmt: skip
 
 _HOMES = {
@@ -39,8 +42,10 @@ _HOMES = {
     "api.wait": "Wait",
     "jobs.functions.attempt": "current_job",
     "jobs.info": "JobInfo",
-    "kernel.errors": "CallboardError InvalidInputError KeyConflictError NotFoundError StoreError",
-    "surfaces.opening": "open_runtime",
+    "kernel.errors": (
+        "CallboardError InvalidInputError KeyConflictError NotFoundError ReloadError StoreError"
+    ),
+    "surfaces.opening": "connect open_runtime",
     "waits.ops": "Outcome",
 }
 
@@ -52,6 +57,8 @@ if not TYPE_CHECKING:
 
         if os.name == "nt":
             raise ImportError("Callboard needs Linux or macOS. On Windows, run it inside WSL.")
+        if name in ("aio", "sync"):
+            return importlib.import_module(f"callboard.{name}")
         for module, names in _HOMES.items():
             if name in names.split():
                 globals()[name] = getattr(importlib.import_module(f"callboard.{module}"), name)

@@ -1,8 +1,10 @@
 """The one list of features. Each may use the services of those before it."""
 
+from callboard.api.watching import WATCHING
 from callboard.jobs.feature import JOBS
 from callboard.kernel.pruning import KERNEL
 from callboard.sessions.ops import SESSIONS
 from callboard.waits.ops import WAITS
 
-FEATURES = (KERNEL, SESSIONS, WAITS, JOBS)
+FEATURES = (KERNEL, SESSIONS, WAITS, JOBS, WATCHING)
+OPERATIONS = {each.request: each for feature in FEATURES for each in feature.operations}

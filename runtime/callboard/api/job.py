@@ -10,7 +10,7 @@ from callboard.jobs.info import JobInfo
 from callboard.jobs.ops import PAGE, CancelJobs, GetJobs, GetResults, ListJobs
 from callboard.jobs.output.files import Stream
 from callboard.jobs.output.ops import MAX_PAGE_BYTES, OutputPage, ReadOutput
-from callboard.jobs.state import JobStatus
+from callboard.jobs.statuses import JobStatus
 from callboard.kernel import values
 from callboard.kernel.errors import CallboardError
 

@@ -9,15 +9,16 @@ import trio
 
 from callboard.jobs.functions.calls import Call, Function
 from callboard.jobs.functions.ops import StartFunctions
-from callboard.jobs.functions.runner import Runner
-from callboard.jobs.ops import RetryJob
+from callboard.jobs.functions.runner import OnHost, Runner
+from callboard.jobs.ops import RetryJobs
 from callboard.jobs.start import Started
+from callboard.keeper.processes import birth
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.journal import BUSY_TIMEOUT_S
 from callboard.kernel.operations import Request
 from callboard.kernel.scopes import move_on_after_real, open_background
 from callboard.kernel.store import program_name
-from callboard.sessions.ops import EndRun, OpenRun
+from callboard.sessions.ops import EndRun, HoldRun, OpenRun
 
 R = TypeVar("R")
 
@@ -31,34 +32,79 @@ class Link(Protocol):
     def tenure(self) -> str | None:
         """The owner's, if it is in this process."""
 
+    @property
+    def url(self) -> str | None: ...
+
     async def call(self, request: Request[R]) -> R: ...
 
 
-class Opener:
+class Opener(Protocol):
     """All that handles need. They await nothing else, so they are not tied to Trio."""
 
-    def __init__(self, link: Link, nursery: trio.Nursery) -> None:
-        self.run: str | None = None
+    @property
+    def run(self) -> str | None:
         """Opened by the first start or wait: only looking writes nothing."""
-        self._link, self._nursery = link, nursery
+
+    @property
+    def url(self) -> str | None: ...
+
+    async def call(self, request: Request[R]) -> R: ...
+
+    async def clean_up(self, request: Request[Any]) -> None:
+        """Call even when cancelled. An error is dropped, as another is on its way to the user."""
+
+    async def open_run(self) -> str: ...
+
+    async def spawn(
+        self, request: StartFunctions, function: Function, arguments: list[tuple[Any, ...]]
+    ) -> Started: ...
+
+    async def retry(self, job: str, call: Call | None) -> None: ...
+
+
+class TrioOpener:
+    def __init__(self, link: Link, nursery: trio.Nursery, on_host: OnHost | None) -> None:
+        self.run: str | None = None
+        self._link, self._nursery, self._on_host = link, nursery, on_host
+        self._holding = trio.CancelScope(shield=True)
         self._runner: Runner | None = None
         self._opening = trio.Lock()
+
+    @property
+    def url(self) -> str | None:
+        return self._link.url
 
     async def call(self, request: Request[R]) -> R:
         return await self._link.call(request)
 
     async def clean_up(self, request: Request[Any]) -> None:
-        """Call even when cancelled. An error is dropped, as another is on its way to the user."""
         with suppress(CallboardError):
             await _shielded(self._link.call, request)
 
     async def open_run(self) -> str:
         if self.run is None:
             async with self._opening:
-                request = OpenRun(program=program_name(), pid=os.getpid(), tenure=self._link.tenure)
-                self.run = self.run or await _shielded(self._link.call, request)
+                if self.run is None:
+                    await self._open_run()
         assert self.run
         return self.run
+
+    @trio.lowlevel.enable_ki_protection
+    async def _open_run(self) -> None:
+        pid, tenure = os.getpid(), self._link.tenure
+        born = None if tenure else birth(pid)
+        request = OpenRun(program=program_name(), pid=pid, tenure=tenure, birth=born)
+        self.run = run = await _shielded(self._link.call, request)
+        if tenure is None:
+            self._nursery.start_soon(self._hold, run)
+
+    @trio.lowlevel.enable_ki_protection
+    async def _hold(self, run: str) -> None:
+        with self._holding:
+            while True:
+                with suppress(CallboardError):
+                    await self._link.call(HoldRun(run=run))
+                await trio.sleep(0.5)
 
     @trio.lowlevel.enable_ki_protection
     async def spawn(
@@ -78,11 +124,11 @@ class Opener:
         run = await self.open_run()
         call = call or (self._runner.recall(job) if self._runner else None)
         if call is None:
-            return await self.call(RetryJob(job=job, run=run))
+            await self.call(RetryJobs(ids=[job], run=run))
+            return
         with (runner := await self._get_runner()).starting():
-            await _shielded(self._link.call, RetryJob(job=job, run=run, has_function=True))
+            await _shielded(self._link.call, RetryJobs(ids=[job], run=run, has_function=True))
             runner.hold([(job, call)])
-        return None
 
     async def _get_runner(self) -> Runner:
         if self._runner is None:
@@ -98,7 +144,9 @@ class Opener:
         assert self.run
         async with trio.open_nursery() as nursery:
             nursery.cancel_scope.shield = True  # Jobs end by the owner's order, and are recorded.
-            self._runner = Runner(self.run, self._link.call, nursery, self._interrupt)
+            self._runner = Runner(
+                self.run, self._link.call, nursery, self._interrupt, self._on_host
+            )
             task_status.started()
 
     def _interrupt(self) -> None:
@@ -116,22 +164,28 @@ class Opener:
             elif self.run:
                 await self.clean_up(EndRun(run=self.run, how=how))
         finally:
+            self._holding.cancel()
             if self._runner:
                 self._runner.close()
 
 
 @asynccontextmanager
-async def open_opener(link: Link) -> AsyncIterator[Opener]:
+async def open_opener(link: Link, on_host: OnHost | None = None) -> AsyncIterator[Opener]:
     async with open_background() as nursery:
-        opener, finished = Opener(link, nursery), False
+        opener, finished = TrioOpener(link, nursery, on_host), False
         try:
             yield opener
             finished = not nursery.cancel_scope.cancel_called
         except SystemExit as leaving:
-            finished = not leaving.code
+            finished = finishes(leaving)
             raise
         finally:
             await opener._close("finished" if finished else "interrupted")
+
+
+def finishes(error: BaseException | None) -> bool:
+    """Whether leaving a block this way counts as finishing."""
+    return error is None or (isinstance(error, SystemExit) and not error.code)
 
 
 async def _shielded(call: Callable[[Any], Awaitable[Any]], argument: Any) -> Any:

@@ -1,14 +1,17 @@
+from collections.abc import AsyncIterator, Iterable
 from typing import Any
 
 from callboard.api.group import Group
 from callboard.api.job import Job, list_jobs
 from callboard.api.opener import Opener
+from callboard.api.pages import Pages
 from callboard.api.session import Session
 from callboard.api.wait import Wait
+from callboard.api.watching import GetSnapshot, ReadEvents, Snapshot
 from callboard.jobs.groups.ops import GetGroup
 from callboard.jobs.info import JobInfo
 from callboard.jobs.pools.ops import ListPools, PoolInfo, SetPool
-from callboard.jobs.state import JobStatus
+from callboard.jobs.statuses import JobStatus
 from callboard.kernel.pruning import Prune, Pruned
 from callboard.sessions.ops import ListSessions, OpenSession, SessionInfo
 
@@ -20,6 +23,11 @@ class Runtime:
 
     def __init__(self, opener: Opener) -> None:
         self._opener = opener
+
+    @property
+    def url(self) -> str | None:
+        """The address of the feed, with its token, or None if there is no feed."""
+        return self._opener.url
 
     async def session(self, name: str = DEFAULT_SESSION) -> Session:
         """Open the lineage's head, or create it. `a/b` is the child `b` of `a`."""
@@ -52,6 +60,33 @@ class Runtime:
 
     async def pools(self) -> list[PoolInfo]:
         return await self._opener.call(ListPools())
+
+    async def snapshot(self, *, limit: int = 200) -> Snapshot:
+        """The store as of one `seq`, with up to `limit` of each kind of thing."""
+        return await self._opener.call(GetSnapshot(limit=limit))
+
+    def events(
+        self,
+        after: int | None = None,
+        *,
+        session: str | Iterable[str] = (),
+        job: str | Iterable[str] = (),
+        type: str | Iterable[str] = (),
+    ) -> AsyncIterator[dict[str, Any]]:
+        """Every event after a `seq`, in order, for ever; by default, from the first `anext` on.
+
+        Raises ReloadError if those events have been pruned.
+        """
+        given = {"session": session, "job": job, "type": type}
+        only: Any = {k: [v] if isinstance(v, str) else list(v) for k, v in given.items()}
+
+        async def fetch() -> list[dict[str, Any]]:
+            nonlocal after
+            page = await self._opener.call(ReadEvents(after=after, only=only))
+            after = page.seq
+            return page.events
+
+        return Pages(fetch)
 
     async def prune(
         self, *, older_than: float = 0, everything: bool = False, session: str | None = None

@@ -10,7 +10,7 @@ from callboard.api.starts import StartsJobs
 from callboard.api.wait import Wait, WaitOptions, create_wait, see_through
 from callboard.jobs.groups.ops import CreateGroup, GroupInfo, ListGroups
 from callboard.jobs.info import JobInfo
-from callboard.jobs.state import JobStatus
+from callboard.jobs.statuses import JobStatus
 from callboard.kernel import values
 from callboard.kernel.errors import InvalidInputError
 from callboard.sessions.ops import CancelSession, OpenSession, SessionInfo

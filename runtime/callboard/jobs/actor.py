@@ -67,6 +67,13 @@ class Jobs(Service):
     def recover(self) -> None:
         self.admit(self.live.values())
 
+    def is_busy(self) -> bool:
+        return bool(self.live)
+
+    def has_work_to_start(self) -> bool:
+        commands = (job for job in self.live.values() if job.spec.command)
+        return any(j.status == "queued" or j.retries_used < j.terms.retries for j in commands)
+
     def executor(self, job: Job) -> Executor:
         return self.commands if job.spec.command else self.functions
 

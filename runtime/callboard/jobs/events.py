@@ -1,12 +1,11 @@
 import shlex
 from dataclasses import dataclass
-from typing import Literal
 
 from attrs import frozen
 
+from callboard.jobs.statuses import Ending
 from callboard.kernel.events import Event
 
-Ending = Literal["succeeded", "failed", "timed_out", "cancelled", "lost"]
 DEFAULT_MAX_OUTPUT = 16 << 20
 
 

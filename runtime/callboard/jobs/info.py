@@ -4,10 +4,12 @@ from attrs import frozen
 
 from callboard.jobs.actor import Jobs
 from callboard.jobs.commands.actor import Commands
-from callboard.jobs.events import Ending, Failure, JobEnded, Process, Progress
+from callboard.jobs.events import Failure, JobEnded, Process, Progress
 from callboard.jobs.output.actor import Outputs
-from callboard.jobs.state import Job, JobStatus
+from callboard.jobs.state import Job
+from callboard.jobs.statuses import Ending, JobStatus
 from callboard.kernel.core import Core
+from callboard.sessions.actor import Sessions
 
 _NO_ENDING = JobEnded("", "lost")
 
@@ -44,6 +46,8 @@ class JobInfo:
     reused: bool = False
     """A start found it by its key, and did not run it again."""
     detached: bool = False
+    orphaned: bool = False
+    """It is live, and the run that it is attached to has crashed."""
     cancelling: bool = False
     run: str | None = None
     group: str | None = None
@@ -79,7 +83,7 @@ class JobInfo:
 def describe_job(core: Core, job: Job) -> JobInfo:
     spec, ending, now = job.spec, job.ending or _NO_ENDING, core.clock()
     size, dropped, silent_s, pid = ending.output_bytes, ending.dropped_bytes, None, None
-    waiting_for, position = None, None
+    waiting_for, position, attached = None, None, not (job.ending or job.terms.detached)
     if job.status == "queued":
         waiting_for, position = core.service(Jobs).waiting_for(job)
     elapsed_s = None if job.started_at is None else max(0.0, (job.ended_at or now) - job.started_at)
@@ -104,6 +108,7 @@ def describe_job(core: Core, job: Job) -> JobInfo:
         key=spec.key,
         reused=job.reused,
         detached=job.terms.detached,
+        orphaned=attached and not any(map(core.service(Sessions).is_open, (job.run, *job.others))),
         cancelling=job.cancelling is not None,
         run=job.run,
         group=job.terms.group,

@@ -10,7 +10,8 @@ from callboard.jobs.events import JobRetried
 from callboard.jobs.groups.find import job_ids
 from callboard.jobs.groups.ops import Ids
 from callboard.jobs.info import JobInfo, describe_job
-from callboard.jobs.state import Job, JobStatus
+from callboard.jobs.state import Job
+from callboard.jobs.statuses import JobStatus
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.ids import number_of
@@ -116,32 +117,47 @@ async def _cancels_done(core: Core, request: CancelJobs, cancelled: list[str]) -
     await core.service(Jobs).until_cancelled(cancelled)
 
 
-class RetryJob(Request[None]):
-    """Give a settled job a new attempt. With no `run`, a command is detached."""
+class RetryJobs(Request[list[str]]):
+    """Give a new attempt to settled jobs, and to each group's settled members that did not succeed.
+
+    With no `run`, commands are detached. Replies with the jobs retried.
+    """
 
     op: ClassVar[str] = "job.retry"
-    job: Name
+    ids: Ids
     run: Name | None = None
     has_function: bool = False
 
 
-def retry_job(core: Core, request: RetryJob) -> None:
-    job, waits = core.entities.get(Job, request.job), core.service(Waits)
-    lineage = job.spec.lineage
-    core.service(Sessions).check(lineage, request.run)
-    if job.ending is None:
-        raise CallboardError(f"{job.id} is still {job.status}. Only a settled job can be retried.")
-    if job.spec.function and not (request.run and request.has_function):
-        raise CallboardError(
-            f"{job.id} is the function {job.spec.function}, which only the process that has it "
-            "can retry. Call retry() on its handle there, or run that program again."
-        )
-    after = None
-    # Dependencies that once let it through have done their work.
-    if job.terms.after and not (guard := core.entities.get(Wait, job.terms.after)).ok:
-        after = waits.create(waits.plan(_ask_again(waits, guard)), lineage).id
-    terms = evolve(job.terms, after=after, detached=job.terms.detached or request.run is None)
-    core.service(Jobs).admit([core.emit(JobRetried(job.id, terms, request.run or job.run))])
+def retry_jobs(core: Core, request: RetryJobs) -> list[str]:
+    waits, named = core.service(Waits), set(request.ids)
+    found = core.entities.all(Job, sorted(job_ids(core, request.ids), key=number_of))
+    jobs = [job for job in found if job.id in named or (job.ending and job.status != "succeeded")]
+    conditions: dict[str | None, Condition] = {}
+    for job in jobs:
+        core.service(Sessions).check(job.spec.lineage, request.run)
+        if job.ending is None:
+            raise CallboardError(
+                f"{job.id} is still {job.status}. Only a settled job can be retried."
+            )
+        if job.spec.function and not (request.run and request.has_function):
+            raise CallboardError(
+                f"{job.id} is the function {job.spec.function}, which only the process that has it "
+                "can retry. Call retry() on its handle there, or run that program again."
+            )
+        # Dependencies that once let it through have done their work.
+        after = job.terms.after
+        if after and after not in conditions and not (guard := core.entities.get(Wait, after)).ok:
+            waits.plan(conditions.setdefault(after, _ask_again(waits, guard)))
+    # In the order of their ids, so that a dependency is queued again before its wait is made.
+    guards: dict[str | None, str] = {}
+    for job in jobs:
+        if (after := job.terms.after) in conditions and after not in guards:
+            guards[after] = waits.create(waits.plan(conditions[after]), job.spec.lineage).id
+        detached = job.terms.detached or request.run is None
+        terms = evolve(job.terms, after=guards.get(after), detached=detached)
+        core.service(Jobs).admit([core.emit(JobRetried(job.id, terms, request.run or job.run))])
+    return [job.id for job in jobs]
 
 
 def _ask_again(waits: Waits, wait: Wait) -> Condition:
@@ -160,5 +176,5 @@ OPERATIONS = (
     Operation(ListJobs, list_jobs),
     Operation(GetResults, get_results),
     Operation(CancelJobs, cancel_jobs, after=_cancels_done),
-    Operation(RetryJob, retry_job),
+    Operation(RetryJobs, retry_jobs),
 )

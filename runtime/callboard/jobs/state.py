@@ -12,7 +12,6 @@ from typing import Literal, Self, assert_never
 from attrs import define, frozen
 
 from callboard.jobs.events import (
-    Ending,
     JobCancelRequested,
     JobEnded,
     JobJoined,
@@ -23,6 +22,7 @@ from callboard.jobs.events import (
     Progress,
     Terms,
 )
+from callboard.jobs.statuses import JobStatus
 from callboard.kernel.events import Entity, Listing
 from callboard.sessions.events import RunEnding
 
@@ -30,10 +30,6 @@ MAX_PER_CALL = 250_000
 MAX_LIVE = 1_000_000
 MAX_BACKOFF_S = 300.0
 
-JobStatus = Literal["queued", "running"] | Ending
-STATUSES: tuple[JobStatus, ...] = (
-    "queued", "running", "succeeded", "failed", "timed_out", "cancelled", "lost",
-)  # fmt: skip
 JobEvent = JobStarted | JobEnded | JobJoined | JobProgressed | JobCancelRequested | JobRetried
 
 

@@ -44,6 +44,10 @@ class Mailbox(Generic[M]):
         messages, self._messages = self._messages, []
         return messages
 
+    @property
+    def backlog(self) -> int:
+        return self._sent - self._handled
+
     async def drained(self) -> None:
         """Return once the receiver has dealt with all that has been sent so far, or has gone."""
         sent = self._sent

@@ -1,13 +1,31 @@
-"""Events as stored: one JSON object each, with `type`, `at`, and the fields not at default."""
+"""Events and replies as JSON. An event has its `type`, `at`, and the fields not at default."""
 
+from base64 import b64decode, b64encode
 from collections.abc import Iterable
+from typing import Any
 
 import orjson
+from cattrs import Converter
 from cattrs.preconf.orjson import make_converter
 
 from callboard.kernel.events import Entity, Event
 
 converter = make_converter(omit_if_default=True, detailed_validation=False)
+
+wire = Converter(detailed_validation=False)
+"""Reads the replies that `to_wire` writes."""
+wire.register_structure_hook(bytes, lambda text, _: b64decode(text))
+
+
+def to_wire(reply: object) -> str:
+    """A reply as JSON, with every field, and with bytes in base64."""
+    return orjson.dumps(reply, default=_fields).decode()
+
+
+def _fields(value: Any) -> object:
+    if isinstance(value, bytes):
+        return b64encode(value).decode()
+    return {each.name: getattr(value, each.name) for each in value.__attrs_attrs__}
 
 
 def encode(event: Event, at: float) -> str:

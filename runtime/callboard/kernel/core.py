@@ -9,7 +9,7 @@ Then the core fails every pending call and stops, and its owner builds another f
 """
 
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
@@ -25,8 +25,10 @@ from callboard.kernel.entities import Entities
 from callboard.kernel.errors import CallboardError, StoreError
 from callboard.kernel.events import ActorCrashed, Crash, Entity, Event
 from callboard.kernel.feature import Feature, Service
+from callboard.kernel.ids import number_of
 from callboard.kernel.journal import Transaction
 from callboard.kernel.operations import Operation, Request
+from callboard.kernel.receipts import Receipts
 from callboard.kernel.scopes import finish_in_thread
 from callboard.kernel.store import Store
 
@@ -68,6 +70,7 @@ class Core:
         self._subscribers: dict[type[Event], list[Callable[[Any], object]]] = {}
         self._calls: set[trio.CancelScope] = set()
         self._operations = {op.request: op for f in features for op in f.operations}
+        self._receipts = Receipts(store.journal)
         self._epoch = time.time() - trio.current_time()
         self.now = self.clock()
         """The time of the present step."""
@@ -118,8 +121,8 @@ class Core:
         """Apply `event` and add it to the open batch. Returns its entity."""
         assert self._depth
         id, batch = event.id, self.batch
-        self.seq = seq = self.seq + 1
         body = encode(event, self.now)
+        self.seq = seq = self.seq + 1
         entity = batch.touched[id] = self.entities.apply(event, seq, self.now, len(body))
         batch.transaction.events += (seq, id, body)
         if id in self._watchers:
@@ -161,6 +164,12 @@ class Core:
         """The entities of which the journal does not yet have the whole story."""
         return {*self.batch.touched, *(self._saving.touched if self._saving else ())}
 
+    def count(self, kind: type[Entity]) -> Counter[str]:
+        """All entities of a kind by status, as of `seq`."""
+        unsaved = [id for id in self.unsaved() if id.startswith(f"{kind.kind}-")]
+        saved = self.journal.statuses(kind.kind, list(map(number_of, unsaved)), but=True)
+        return Counter(dict(saved)) + self.entities.count(kind, unsaved)
+
     def _record_crash(self, actor: str, traceback: str, gave_up: bool) -> None:
         if not self.failure:
             text = traceback[-16_000:].encode(errors="replace").decode()
@@ -198,20 +207,23 @@ class Core:
     # Operations
 
     @trio.lowlevel.enable_ki_protection
-    async def perform(self, request: Request[R]) -> R:
-        """Returns once what the reply says is saved. Cancelling does not undo the operation."""
+    async def perform(self, request: Request[R], once: str | None = None) -> R:
+        """Returns once what the reply says is saved. Cancelling does not undo the operation.
+
+        A later call with the same `once` gets the same reply, and changes nothing.
+        """
         operation = self._operations[type(request)]
         with trio.CancelScope() as scope:
             self._calls.add(scope)
             try:
-                return cast(R, await self._perform(operation, request))
+                return cast(R, await self._perform(operation, request, once))
             finally:
                 self._calls.discard(scope)
                 self.entities.trim()
         assert self.failure
         raise self.failure
 
-    async def _perform(self, operation: Operation, request: Request[R]) -> object:
+    async def _perform(self, operation: Operation, request: Request[R], once: str | None) -> object:
         if self.failure:
             raise self.failure
         if operation.before:
@@ -221,7 +233,7 @@ class Core:
                 reply = await operation.handler(self, request)
             else:
                 with self.step():
-                    reply = operation.handler(self, request)
+                    reply = self._decide(operation, request, None if operation.repeatable else once)
         except CallboardError:
             await self.committed()  # A refusal also speaks of state.
             raise
@@ -229,6 +241,14 @@ class Core:
         if operation.after:
             await operation.after(self, request, reply)
             await self.committed()
+        return reply
+
+    def _decide(self, operation: Operation, request: Request[R], once: str | None) -> object:
+        if once and (receipt := self._receipts.find(once, operation)):
+            return receipt[0]
+        reply = operation.handler(self, request)
+        if once and self.seq != self._first_seq:
+            self._receipts.add(once, request.op, reply, self.now, self.batch.transaction)
         return reply
 
     # Committing
@@ -250,6 +270,7 @@ class Core:
                 elif batch.transaction.events:
                     commit()  # A virtual clock would jump while a thread worked.
                 batch.saved, self._saving, self.saved_seq = True, None, seq
+                self._receipts.saved(batch.transaction)
                 self.entities.saved(seq, settled, batch.transaction.pruned)
                 for effect in batch.effects if not self.failure else ():
                     effect()

@@ -34,6 +34,23 @@ class StoreError(CallboardError):
 
 
 class StoreTakenError(StoreError):
-    """Another runtime owns the store."""
+    """Another runtime owns the store, and cannot be attached to."""
 
-    code = "store_taken"
+
+class ReloadError(CallboardError):
+    """The events that a watcher asked for are not there. It must start again from a snapshot."""
+
+    code = "reload"
+
+
+CLOSED = "This runtime is closed. Use its handles inside the block that opened it."
+CODES = {
+    cls.code: cls
+    for cls in (
+        CallboardError, InvalidInputError, NotFoundError, KeyConflictError, StoreError, ReloadError,
+    )
+}  # fmt: skip
+
+
+def from_wire(code: str, message: str) -> CallboardError:
+    return CODES.get(code, CallboardError)(message)

@@ -33,6 +33,14 @@ class Service:
     def recover(self) -> None:
         """Pick up the live entities. Runs in a step, once every service exists."""
 
+    def is_busy(self) -> bool:
+        """Whether there is live work, for which a daemon should stay."""
+        return False
+
+    def has_work_to_start(self) -> bool:
+        """Whether some of it would stand still with no owner to start it."""
+        return False
+
     def protect(self, sweep: Sweep) -> None:
         """Spare what is settled but still needed."""
 

@@ -6,7 +6,7 @@ event loop: in WAL mode it never waits for the writer, and sees only what is com
 
 import sqlite3
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from callboard.kernel.errors import StoreError
 
 FORMAT = 1
 BUSY_TIMEOUT_S = 60
+RECEIPTS_LAST_S = 3600
 _APPLICATION_ID = int.from_bytes(b"CLBD")
 _ROWS_PER_STATEMENT = 256
 
@@ -31,6 +32,8 @@ CREATE TABLE streams (
 CREATE INDEX live_streams ON streams (kind) WHERE live;
 CREATE INDEX keyed_streams ON streams (kind, owner, key) WHERE key IS NOT NULL;
 CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER) WITHOUT ROWID;
+CREATE TABLE receipts (token TEXT PRIMARY KEY, op TEXT, reply TEXT, at REAL);
+CREATE INDEX receipts_by_age ON receipts (at);
 PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {FORMAT};
 COMMIT;
@@ -46,6 +49,7 @@ class Transaction:
     events: list[Any] = Factory(list)
     streams: list[Any] = Factory(list)
     counters: list[Any] = Factory(list)
+    receipts: list[Any] = Factory(list)
     pruned: list[str] = Factory(list)
 
 
@@ -117,6 +121,10 @@ class Journal:
                 self._insert("INSERT INTO events", 3, transaction.events)
                 self._insert("REPLACE INTO streams", 7, transaction.streams)
                 self._insert("REPLACE INTO counters", 2, transaction.counters)
+                if transaction.receipts:
+                    expired = (transaction.receipts[-1] - RECEIPTS_LAST_S,)
+                    self._writer.execute("DELETE FROM receipts WHERE at < ?", expired)
+                    self._insert("INSERT INTO receipts", 4, transaction.receipts)
                 if transaction.pruned:
                     self._delete(transaction.pruned)
                 self._writer.execute("COMMIT")
@@ -168,6 +176,34 @@ class Journal:
             f"SELECT * FROM events WHERE stream IN {_EACH} ORDER BY stream, seq", _array(ids)
         )
 
+    def events(self, after: int, upto: int, page: int, largest: int) -> list[tuple[int, str, str]]:
+        """About `page` bytes of records. One over `largest` gives only its type, time and id."""
+        rows, sql = [], (
+            "SELECT seq, stream, CASE WHEN length(CAST(body AS BLOB)) <= ? THEN body ELSE "
+            "json_object('id', stream, 'type', json_extract(body, '$.type'), 'at', "
+            "json_extract(body, '$.at'), 'truncated', json('true')) END "
+            "FROM events WHERE seq > ? AND seq <= ?"
+        )  # fmt: skip
+        with self._explained(), closing(self._reader.execute(sql, (largest, after, upto))) as found:
+            for row in found:
+                rows.append(row)
+                if (page := page - len(row[2])) <= 0:
+                    break
+        return rows
+
+    def receipt(self, token: str) -> tuple[str, str] | None:
+        return next(
+            iter(self._query("SELECT op, reply FROM receipts WHERE token = ?", token)), None
+        )
+
+    def owners(self, ids: Collection[str]) -> list[tuple[str, str | None, str | None]]:
+        """The id, owner and key of each."""
+        return self._query(
+            f"SELECT {_ID}, owner, streams.key FROM json_each(?) CROSS JOIN streams ON kind = "
+            "json_extract(value, '$[0]') AND number = CAST(json_extract(value, '$[1]') AS INTEGER)",
+            _array([id.split("-") for id in ids]),
+        )
+
     def touched_after(self, seq: int) -> set[str]:
         return set(self._column("SELECT stream FROM events WHERE seq > ?", seq))
 
@@ -191,10 +227,13 @@ class Journal:
         )  # fmt: skip
         return dict(rows)
 
-    def statuses(self, kind: str, numbers: Collection[int]) -> list[tuple[str, int]]:
+    def statuses(
+        self, kind: str, numbers: Collection[int], *, but: bool = False
+    ) -> list[tuple[str, int]]:
+        """Counts by status of these streams, or of all `but` these."""
         return self._query(
-            f"SELECT status, count(*) FROM streams WHERE kind = ? AND number IN {_EACH} "
-            "GROUP BY status",
+            "SELECT status, count(*) FROM streams WHERE kind = ? "
+            f"AND number {'NOT' * but} IN {_EACH} GROUP BY status",
             kind, _array(numbers),
         )  # fmt: skip
 

@@ -9,7 +9,7 @@ Every surface is a view of this table. A handler is one of two shapes:
 import inspect
 from collections.abc import Awaitable, Callable
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Generic, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, TypeVar, get_type_hints
 
 from attrs import frozen
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -37,6 +37,12 @@ class Request(Model, Generic[R]):
     """Asks for an operation whose reply is an `R`. `op` is its name on the wire."""
 
     op: ClassVar[str]
+    resendable: ClassVar[bool] = True
+    """False if its effect is not in the journal, so that a lost reply leaves it unknown."""
+
+    def __class_getitem__(cls, _: Any) -> Any:
+        """`R` is for type checkers. pydantic would build a class for each, at import."""
+        return cls
 
     def __init__(self, /, **fields: Any) -> None:
         try:
@@ -67,6 +73,13 @@ class Operation:
     handler: Callable[[Any, Any], Any]
     before: Callable[[Any, Any], Awaitable[None]] | None = None
     after: Callable[[Any, Any, Any], Awaitable[None]] | None = None
+
+    repeatable: bool = False
+    """Doing it twice is the same as doing it once, so it needs no receipt."""
+
+    @cached_property
+    def reply(self) -> Any:
+        return get_type_hints(self.handler)["return"]
 
     @cached_property
     def waits(self) -> bool:

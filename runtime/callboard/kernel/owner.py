@@ -7,7 +7,7 @@ from typing import TypeVar
 import trio
 
 from callboard.kernel.core import Core
-from callboard.kernel.errors import CallboardError
+from callboard.kernel.errors import CLOSED, CallboardError
 from callboard.kernel.feature import Feature
 from callboard.kernel.operations import Request
 from callboard.kernel.scopes import open_background
@@ -22,6 +22,7 @@ class Owner:
     def __init__(self, store: Store, features: Sequence[Feature]) -> None:
         self.store = store
         self.tenure = store.tenure
+        self.url: str | None = None
         self.features = features
         self._core: Core | None = None
         self._failure: CallboardError | None = None
@@ -42,6 +43,10 @@ class Owner:
     async def call(self, request: Request[R]) -> R:
         return await (await self.core()).perform(request)
 
+    def has_work_to_start(self) -> bool:
+        services = self._core.services.values() if self._core and not self._core.failure else ()
+        return any(service.has_work_to_start() for service in services)
+
     @trio.lowlevel.enable_ki_protection
     async def _run(self) -> None:
         with self._life, closing(self):
@@ -59,9 +64,7 @@ class Owner:
                     await self._wanted.wait()
 
     def close(self) -> None:
-        self._failure = CallboardError(
-            "This runtime is closed. Use its handles inside the `async with` block that opened it."
-        )
+        self._failure = CallboardError(CLOSED)
         if self._core:
             self._core.stop(self._failure)
         self._built.set()
@@ -71,7 +74,7 @@ class Owner:
 class Onlooker:
     """A core that recovers in memory, so that it tells the truth, and never commits or acts."""
 
-    tenure = None
+    tenure = url = None
 
     def __init__(self, core: Core) -> None:
         self._core = core

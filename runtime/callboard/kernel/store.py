@@ -7,18 +7,19 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Self
-from weakref import WeakSet
+from typing import NamedTuple, Self
 
 import orjson
 
+from callboard.kernel import forks
 from callboard.kernel.errors import StoreError, StoreTakenError
 from callboard.kernel.journal import Journal
 
 JOURNAL = "journal.db"
 _LOCK = "owner.lock"
+_OUR_FILES = f"/{JOURNAL}*\n/{_LOCK}\n/daemon.log\n/endpoint.json\n/endpoint.last\n"
 
 
 def default_path() -> str:
@@ -27,7 +28,9 @@ def default_path() -> str:
 
 def program_name() -> str:
     """What to call this process. Its arguments are left out, as they may hold secrets."""
-    return os.path.basename(sys.argv[0]).encode(errors="replace").decode() or "python"
+    folder, name = os.path.split(sys.argv[0])
+    name = os.path.basename(folder) if name == "__main__.py" else name
+    return name.encode(errors="replace").decode()[:100] or "python"
 
 
 class Store:
@@ -43,7 +46,9 @@ class Store:
 
     @classmethod
     @contextmanager
-    def own(cls, location: str | os.PathLike[str] | None) -> Iterator[Self]:
+    def own(
+        cls, location: str | os.PathLike[str] | None, *, serves: bool = False
+    ) -> Iterator[Self]:
         """Create the store if need be, and hold it. Raises StoreTakenError if another does."""
         tenure = os.urandom(8).hex()
         if location is None:
@@ -51,16 +56,14 @@ class Store:
                 yield store
             return
         path = locate(location)
-        with explained(path):
-            _prepare(path)
-            lock = _Lock(path, tenure)
-        try:
+        with ExitStack() as stack:
             with explained(path):
+                prepare(path)
+                stack.enter_context(
+                    _locked(path, Tenant(program_name(), os.getpid(), tenure, serves))
+                )
                 _create_journal_file(path)
-            with cls(path, tenure)._closing() as store:
-                yield store
-        finally:
-            lock.release()
+            yield stack.enter_context(cls(path, tenure)._closing())
 
     @classmethod
     @contextmanager
@@ -69,9 +72,7 @@ class Store:
         path = require(location)
         with explained(path):
             owner = owner_of(path)
-        with cls(
-            path, str(owner.get("tenure")) if owner else None, read_only=True
-        )._closing() as store:
+        with cls(path, owner.tenure if owner else None, read_only=True)._closing() as store:
             yield store
 
     @contextmanager
@@ -147,16 +148,16 @@ def sync_folder(path: Path) -> None:
         os.close(descriptor)
 
 
-def _prepare(path: Path) -> None:
+def prepare(path: Path) -> None:
     path.mkdir(0o700, parents=True, exist_ok=True)
     if (path / _LOCK).exists():
         return
     # A folder that already holds someone's files keeps its mode, and Git keeps seeing them.
-    shared = any(entry.name not in (_LOCK, ".gitignore") for entry in path.iterdir())
+    shared = any(entry.name not in (_LOCK, ".gitignore", "daemon.log") for entry in path.iterdir())
     if not shared:
         path.chmod(0o700)
     with suppress(FileExistsError), open(path / ".gitignore", "x") as file:
-        file.write(f"/{JOURNAL}*\n/{_LOCK}\n" if shared else "*\n")
+        file.write(_OUR_FILES if shared else "*\n")
 
 
 def _create_journal_file(path: Path) -> None:
@@ -173,55 +174,48 @@ def _create_journal_file(path: Path) -> None:
     sync_folder(path.parent)
 
 
-def owner_of(path: Path) -> dict[str, object] | None:
-    """What the present owner wrote of itself, or None if the store is free."""
+class Tenant(NamedTuple):
+    """What an owner writes of itself in the lock file."""
+
+    program: str = "another program"
+    pid: int | None = None
+    tenure: str | None = None
+    serves: bool = True
+
+    def __str__(self) -> str:
+        return f"{self.program} (pid {self.pid})"
+
+
+def owner_of(path: Path) -> Tenant | None:
     with suppress(FileNotFoundError), open(path / _LOCK, "rb") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
             with suppress(orjson.JSONDecodeError):  # It has only just taken the lock.
-                return dict(orjson.loads(file.read()))
-            return {"program": "another program", "pid": "unknown"}
+                said = orjson.loads(file.read())
+                return Tenant(*map(said.get, Tenant._fields))
+            return Tenant()
     return None
 
 
-class _Lock:
+@contextmanager
+def _locked(path: Path, tenant: Tenant) -> Iterator[None]:
     """The kernel drops a `flock` when its holder dies, so there is never a stale one to break."""
-
-    def __init__(self, path: Path, tenure: str) -> None:
-        self._descriptor: int | None = os.open(path / _LOCK, os.O_RDWR | os.O_CREAT, 0o600)
-        _held.add(self)
-        try:
-            self._take(path, self._descriptor)
-            owner = {"pid": os.getpid(), "program": program_name(), "tenure": tenure}
-            os.pwrite(self._descriptor, orjson.dumps(owner).ljust(512), 0)
-        except BaseException:
-            self.release()
-            raise
-
-    @staticmethod
-    def _take(path: Path, descriptor: int) -> None:
-        while True:
-            with suppress(BlockingIOError):
-                return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if owner := owner_of(path):
-                raise StoreTakenError(
-                    f"The store {path} is in use by {owner['program']} (pid {owner['pid']}). "
-                    "Wait for it to end, or choose another store."
-                )
-            time.sleep(0.001)  # Only someone asking `owner_of` was in our way.
-
-    def release(self) -> None:
-        if self._descriptor is not None:
-            os.close(self._descriptor)
-            self._descriptor = None
+    descriptor = os.open(path / _LOCK, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        with forks.private(descriptor):
+            while not _try_lock(descriptor):
+                if owner := owner_of(path):
+                    raise StoreTakenError(f"The store {path} is in use by {owner}.")
+                time.sleep(0.001)  # Only someone asking `owner_of` was in our way.
+            os.pwrite(descriptor, orjson.dumps(tenant._asdict()).ljust(512), 0)
+            yield
+    finally:
+        os.close(descriptor)
 
 
-def _release_in_child() -> None:
-    """A forked worker that outlived its parent would otherwise keep the store taken."""
-    for lock in _held:
-        lock.release()
-
-
-_held: WeakSet[_Lock] = WeakSet()
-os.register_at_fork(after_in_child=_release_in_child)
+def _try_lock(descriptor: int) -> bool:
+    with suppress(BlockingIOError):
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return True
+    return False

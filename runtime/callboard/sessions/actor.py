@@ -1,16 +1,26 @@
 """Looks lineages up by name, notices runs that have crashed, and says what their keys are worth."""
 
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
 from typing import Literal
 
+import trio
+
+from callboard.keeper.processes import birth
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, NotFoundError
 from callboard.kernel.feature import Service, Sweep
 from callboard.kernel.ids import kind_of
-from callboard.sessions.events import RunContinued, RunEnded, RunEnding
+from callboard.sessions.events import RunContinued, RunEnded, RunEnding, RunOpened
 from callboard.sessions.state import Lineage, Run
 
 Fate = Literal["open"] | RunEnding
+
+AWAY_S = 3600.0
+"""How long a run whose process still lives, stopped perhaps, may stay without a connection."""
+AWAY_UNSEEN_S = 30.0
+"""The same for a process that the owner cannot see, as in another container."""
 
 
 class Sessions(Service):
@@ -21,11 +31,55 @@ class Sessions(Service):
         """Each waits until its feature's share of a cancelled lineage has ended."""
         self.after_run: list[Callable[[str], Awaitable[None]]] = []
         """Likewise, for what was attached to a run that has ended."""
+        self.when_gone: list[Callable[[str], None]] = []
+        """Each is told of an ended run that has lost its connection."""
+        self._holds = Counter[str]()
+        self._missed: dict[str, Callable[[], None]] = {}
 
     def recover(self) -> None:
         for run in self.core.entities.live(Run):
-            if run.opened.tenure != self.core.store.tenure:
+            if run.opened.tenure is None:
+                self.miss(run.id)
+            elif run.opened.tenure != self.core.store.tenure:
                 self.core.emit(RunEnded(run.id, "crashed"))
+
+    # Runs in other processes
+
+    async def hold(self, run: str) -> None:
+        """An attached run keeps this call open, so its end is the end of that connection."""
+        self._holds[run] += 1
+        self._missed.pop(run, lambda: None)()
+        try:
+            await trio.sleep_forever()
+        finally:
+            self._holds -= Counter([run])
+            if not self._holds[run] and not self.core.failure:
+                with self.core.step():
+                    self.miss(run)
+
+    def miss(self, id: str, waited_s: float = 0) -> None:
+        """A run without a connection has crashed once its process is gone, or stays away."""
+        self._missed.pop(id, lambda: None)()
+        if not self.is_open(id):
+            for forget in self.when_gone:
+                forget(id)
+            return
+        opened = self.core.entities.get(Run, id).opened
+        if _has_died(opened) or waited_s >= (AWAY_S if opened.birth else AWAY_UNSEEN_S):
+            self.core.emit(RunEnded(id, "crashed"))
+        else:
+            pause_s = min(1.0, waited_s + 0.01)
+            self._missed[id] = self.core.alarms.set(
+                pause_s, partial(self.miss, id, waited_s + pause_s)
+            )
+
+    def notice_crashes(self) -> None:
+        """For when the answer cannot wait for a connection to be seen to close."""
+        for id in {*self._holds, *self._missed}:
+            if self.is_open(id) and _has_died(self.core.entities.get(Run, id).opened):
+                self.core.emit(RunEnded(id, "crashed"))
+
+    # Lineages
 
     def find(self, name: str) -> Lineage | None:
         return self.core.entities.keyed(Lineage, None, [name]).get(name)
@@ -76,3 +130,7 @@ class Sessions(Service):
         for id in [id for id in sweep.doomed if kind_of(id) == Run.kind]:
             if not sweep.everything and self.fate(id) != "finished":
                 sweep.doomed.discard(id)
+
+
+def _has_died(opened: RunOpened) -> bool:
+    return opened.birth is not None and birth(opened.pid) != opened.birth

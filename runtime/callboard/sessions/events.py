@@ -38,6 +38,8 @@ class RunOpened(Event):
     program: str
     pid: int
     tenure: str | None = None
+    birth: str | None = None
+    """Of an attached run's process, if the owner can see it."""
 
 
 @frozen

@@ -1,8 +1,9 @@
 from typing import Annotated, ClassVar, Literal
 
 from attrs import frozen
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
+from callboard.keeper.processes import birth
 from callboard.kernel.core import Core
 from callboard.kernel.feature import Feature
 from callboard.kernel.operations import Name, Operation, Request
@@ -96,14 +97,30 @@ class OpenRun(Request[str]):
 
     op: ClassVar[str] = "run.open"
     program: Name
-    pid: int
+    pid: Annotated[int, Field(ge=1, lt=1 << 31)]
     tenure: Name | None = None
+    birth: Name | None = None
 
 
 def open_run(core: Core, request: OpenRun) -> str:
     id = core.entities.new_id(Run)
-    core.emit(RunOpened(id, request.program, request.pid, request.tenure))
+    # In another container its pid means some other process, or none.
+    seen = request.birth if request.birth and request.birth == birth(request.pid) else None
+    core.emit(RunOpened(id, request.program, request.pid, request.tenure, seen))
+    if request.tenure != core.store.tenure:
+        core.service(Sessions).miss(id)
     return id
+
+
+class HoldRun(Request[None]):
+    """Never answered. An attached run keeps one open, to show that it is alive."""
+
+    op: ClassVar[str] = "run.hold"
+    run: Name
+
+
+async def hold_run(core: Core, request: HoldRun) -> None:
+    await core.service(Sessions).hold(core.entities.get(Run, request.run).id)
 
 
 class EndRun(Request[None]):
@@ -131,6 +148,7 @@ SESSIONS = Feature(
         Operation(ListSessions, list_sessions),
         Operation(CancelSession, cancel_session, after=_cancel_done),
         Operation(OpenRun, open_run),
+        Operation(HoldRun, hold_run),
         Operation(EndRun, end_run, after=_run_done),
     ),
     services=(Sessions,),

@@ -46,6 +46,12 @@ class Waits(Service):
         for wait in sorted(self.core.entities.live(Wait), key=lambda each: each.spec.depth):
             self.core.soon(self._arm, wait)
 
+    def is_busy(self) -> bool:
+        """A crashed run's wait is not: nobody hears it, and the next open brings it up to date."""
+        waits = (self.core.entities.get(Wait, id) for id in self._armed)
+        is_open = self.core.service(Sessions).is_open
+        return any(wait.spec.digest and (wait.run is None or is_open(wait.run)) for wait in waits)
+
     def kind_of(self, leaf: str) -> LeafKind:
         prefix, colon, _ = leaf.partition(":")
         if kind := self.kinds.get(prefix + colon if colon else kind_of(leaf) or ""):

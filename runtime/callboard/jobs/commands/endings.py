@@ -3,8 +3,9 @@
 import signal
 from typing import Any
 
-from callboard.jobs.events import Ending, Failure, JobEnded, Process
+from callboard.jobs.events import Failure, JobEnded, Process
 from callboard.jobs.state import Job
+from callboard.jobs.statuses import Ending
 
 
 def ending_of(job: Job, news: dict[str, Any], kept_bytes: int) -> JobEnded:

@@ -107,6 +107,7 @@ class WriteStdin(Request[None]):
     """Write to a command's stdin once it runs, or with no `data`, close it. Not journaled."""
 
     op: ClassVar[str] = "job.write"
+    resendable: ClassVar[bool] = False
     job: Name
     data: Annotated[bytes, Field(max_length=MAX_WRITE_BYTES)] | None = Field(
         default=None, repr=False

@@ -51,6 +51,7 @@ class Functions(Service):
         self._jobs.functions = self
         core.subscribe(RunEnded, self._on_run_ended)
         core.service(Sessions).after_run.append(self._after_run)
+        core.service(Sessions).when_gone.append(self.abandon)
 
     def recover(self) -> None:
         for run in {job.run for job in self._jobs.live.values() if job.spec.function}:

@@ -63,7 +63,7 @@ class AttemptEnd:
     status: Literal["succeeded", "failed", "timed_out", "cancelled", "lost"]
     result: str | None = None
     error: Failure | None = None
-    output_bytes: int = 0
+    output_bytes: Annotated[int, Field(ge=0, lt=1 << 62)] = 0
     progress: Progress | None = None
     lingers: bool = False
     """Its thread has not returned. It keeps its slots until a later report has it as `returned`."""
@@ -124,12 +124,12 @@ def _reason(job: Job, end: AttemptEnd) -> str | None:
         first_line = end.error.message.partition("\n")[0][:500]
         return f"{end.error.type}: {first_line}".removesuffix(": ")
     if end.status == "cancelled":
-        return job.cancelling or "interrupted by Ctrl-C"
+        return job.cancelling or "its own process interrupted it"
     return "the process that started it no longer has its function"
 
 
 OPERATIONS = (
     Operation(StartFunctions, start_functions, before=outwait_cancels),
     Operation(NextOrders, next_orders),
-    Operation(ReportFunctions, report_functions),
+    Operation(ReportFunctions, report_functions, repeatable=True),
 )

@@ -29,6 +29,12 @@ _TRY_AGAIN_S = 0.5
 _REPORT_BYTES = 8 << 20
 
 Attempt = tuple[str, int]
+OnHost = Callable[[Awaitable[Any]], Awaitable[Any]]
+"""Runs a job's coroutine somewhere other than on Trio."""
+
+
+class HostCancelled(BaseException):
+    """The host cancelled a job's task itself, as asyncio does to all when it shuts down."""
 
 
 class Runner:
@@ -38,9 +44,11 @@ class Runner:
         call: Callable[[Request[Any]], Awaitable[Any]],
         nursery: trio.Nursery,
         interrupt: Callable[[], None],
+        on_host: OnHost | None,
     ) -> None:
         """`interrupt` passes on a Ctrl-C that happened to land in a job."""
         self._run, self._call, self._nursery, self._interrupt = run, call, nursery, interrupt
+        self._await = on_host or _interruptible
         self._calls: dict[str, Call] = {}
         self._unsuccessful: OrderedDict[str, Call] = OrderedDict()
         self._running: dict[Attempt, RunningJob] = {}
@@ -160,7 +168,9 @@ class Runner:
         try:
             with job._scope:
                 if coroutine or not job._stopped_by:
-                    end = returned(job, await _interruptible(coroutine or function.call(*args)))
+                    end = returned(job, await self._await(coroutine or function.call(*args)))
+        except HostCancelled:
+            job._stopped_by = job._stopped_by or "cancelled"
         except BaseException as error:
             wrapped = BaseExceptionGroup("", [error])
             if self._nursery.cancel_scope.cancel_called and wrapped.subgroup(trio.Cancelled):

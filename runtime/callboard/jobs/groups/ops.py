@@ -7,7 +7,8 @@ from callboard.jobs.actor import Jobs
 from callboard.jobs.groups.events import GroupCreated, GroupDeleted, GroupRenamed, MembersRemoved
 from callboard.jobs.groups.find import add_members, check_room, get_group, job_ids
 from callboard.jobs.groups.state import MAX_MEMBERS, Group
-from callboard.jobs.state import STATUSES, Job
+from callboard.jobs.state import Job
+from callboard.jobs.statuses import STATUSES
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Name, Operation, Request
 from callboard.sessions.actor import Sessions

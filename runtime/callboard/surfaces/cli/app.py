@@ -17,12 +17,19 @@ _COMMANDS = {
     "run": ("run:run", "Run commands side by side, and continue a run that was broken off."),
     "ps": ("ps:ps", "List jobs, finished ones too."),
     "logs": ("logs:logs", "Print a job's output."),
+    "watch": ("watch:watch", "Show sessions, groups, jobs and waits, live."),
+    "wait": ("wait:wait", "Wait for jobs, groups, waits, timers or signals."),
+    "cancel": ("control:cancel", "Cancel jobs, groups, waits, or all of a session's work."),
+    "retry": ("control:retry", "Give settled commands a new attempt."),
+    "signal": ("control:signal", "Send a named signal to a session's waits."),
+    "serve": ("serve:serve", "Own a store and serve its feed, until told to stop."),
+    "shutdown": ("serve:shutdown", "Stop a store's daemon. Its commands go on."),
     "pool": ("manage:pool", "List the pools, or set the size of one."),
     "prune": ("manage:prune", "Delete settled jobs, and give the disk back."),
 }
 _FLAGS = {
     "limit": "--jobs", "timeout_s": "--timeout", "older_than_s": "--older-than", "name": "NAME",
-    "size": "SIZE", "job": "JOB",
+    "size": "SIZE", "job": "JOB", "ids": "ID", "payload": "PAYLOAD",
 }  # fmt: skip
 
 

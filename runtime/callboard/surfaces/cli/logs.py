@@ -4,13 +4,13 @@ from typing import Annotated
 import trio
 from cyclopts import Parameter
 
-from callboard.api.job import follow_pages
+from callboard.api.job import Job, follow_pages
 from callboard.jobs.output.files import Stream
 from callboard.jobs.output.ops import MAX_PAGE_BYTES, OutputPage
 from callboard.kernel.errors import InvalidInputError
 from callboard.surfaces.cli import options
 from callboard.surfaces.cli.text import print_json
-from callboard.surfaces.opening import look_at
+from callboard.surfaces.opening import connect, look_at
 
 
 def logs(
@@ -33,8 +33,11 @@ def logs(
 
     async def show() -> None:
         async with look_at(store) as runtime:
+            live = follow and not (await Job(runtime._opener, job).info()).settled
+        # Only following a live job needs an owner, to hear of its output and its end.
+        async with connect(store) if live else look_at(store) as runtime:
             opener = runtime._opener
-            async for page in follow_pages(opener, job, wait=follow, limit=MAX_PAGE_BYTES, **view):
+            async for page in follow_pages(opener, job, wait=live, limit=MAX_PAGE_BYTES, **view):
                 _print(job, page, raw=raw, json=json)
 
     trio.run(show)

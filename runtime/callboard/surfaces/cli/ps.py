@@ -1,17 +1,23 @@
+"""`ps` is run often, so it works on JSON values and imports no runtime when an owner can answer."""
+
 import shutil
 import sys
-from typing import Annotated
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
 
-import trio
 from cyclopts import Parameter
 
-from callboard.api.job import list_jobs
-from callboard.jobs.info import JobInfo
-from callboard.jobs.state import JobStatus
+from callboard.jobs.statuses import JobStatus
 from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.store import require
 from callboard.surfaces.cli import options
 from callboard.surfaces.cli.text import duration, plain, print_json, print_table
-from callboard.surfaces.opening import look_at
+from callboard.surfaces.feed.oneshot import ask
+from callboard.surfaces.feed.reach import knock_at
+
+Job = dict[str, Any]
+_PAGE = 5000
 
 
 def ps(
@@ -24,39 +30,68 @@ def ps(
 ) -> None:
     if last is not None and last < 0:
         raise InvalidInputError(f"--last takes a number of jobs, not {last}.")
-
-    async def look() -> list[JobInfo]:
-        async with look_at(store) as runtime:
-            return await list_jobs(runtime._opener, session, status, last)
-
-    jobs = trio.run(look)
+    jobs = _from_owner(require(store), session, status, last)
+    if jobs is None:
+        jobs = _from_disk(store, session, status, last)
     if json:
         print_json(jobs)
     elif jobs:
         width = max(30, shutil.get_terminal_size().columns - 55) if sys.stdout.isatty() else None
-        header = ("ID", "STATUS", "EXIT", "TIME", "SESSION", "JOB")
-        print_table([header, *(_row(job, width) for job in jobs)])
+        print_table([HEADER, *(row(job, width) for job in jobs)])
     else:
         print("No jobs.")
 
 
-def _row(job: JobInfo, width: int | None) -> tuple[str, ...]:
-    code = f"sig {job.signal}" if job.signal else "-" if job.exit_code is None else job.exit_code
-    note = f"  ({plain(text, 100)})" if (text := note_on(job)) else ""
-    label = plain(job.label, width and max(20, width - len(note)))
-    return job.id, job.status, str(code), duration(job.elapsed_s), plain(job.session), label + note
+def _from_owner(
+    store: Path, session: str | None, status: list[JobStatus] | None, last: int | None
+) -> list[Job] | None:
+    """None unless there is an owner that answers quickly, and one page holds the answer."""
+    limit = min(_PAGE, last or _PAGE)
+    with suppress(OSError):
+        jobs = ask(knock_at(store), "job.list", session=session, status=status, limit=limit)
+        if len(jobs) < _PAGE or last == _PAGE:
+            return list(reversed(jobs[:last]))
+    return None
 
 
-def note_on(job: JobInfo) -> str | None:
+def _from_disk(
+    store: str, session: str | None, status: list[JobStatus] | None, last: int | None
+) -> list[Job]:
+    import orjson
+    import trio
+
+    from callboard.api.job import list_jobs
+    from callboard.kernel.codec import to_wire
+    from callboard.surfaces.opening import look_at
+
+    async def look() -> object:
+        async with look_at(store) as runtime:
+            return await list_jobs(runtime._opener, session, status, last)
+
+    return list(orjson.loads(to_wire(trio.run(look))))
+
+
+HEADER = ("ID", "STATUS", "EXIT", "TIME", "SESSION", "JOB")
+
+
+def row(job: Job, width: int | None) -> tuple[str, ...]:
+    code = "-" if job["exit_code"] is None else str(job["exit_code"])
+    code = f"sig {job['signal']}" if job["signal"] else code
+    note = f"  ({plain(text, 100)})" if (text := _note_on(job)) else ""
+    label = plain(job["label"], width and max(20, width - len(note))) + note
+    return job["id"], job["status"], code, duration(job["elapsed_s"]), plain(job["session"]), label
+
+
+def _note_on(job: Job) -> str | None:
     """What the columns leave unsaid: why it waits, how it is doing, or why it failed."""
-    if job.waiting_for:
-        place = f"number {job.queue_position} " if job.queue_position else ""
-        return f"{place}waiting for {job.waiting_for}"
-    if job.cancelling:
+    if job["waiting_for"]:
+        place = f"number {job['queue_position']} " if job["queue_position"] else ""
+        return f"{place}waiting for {job['waiting_for']}"
+    if job["cancelling"]:
         return "cancelling"
-    if job.status == "running" and (progress := job.progress):
-        share = "/".join(f"{n:g}" for n in (progress.done, progress.total) if n is not None)
-        return f"{share} {progress.message or ''}".strip()
-    if job.silent_s and job.silent_s >= 60:
-        return f"silent for {duration(job.silent_s)}"
-    return None if job.status == "failed" and job.exit_code else job.reason
+    if job["status"] == "running" and (progress := job["progress"]):
+        share = "/".join(f"{progress[n]:g}" for n in ("done", "total") if progress[n] is not None)
+        return f"{share} {progress['message'] or ''}".strip()
+    if (job["silent_s"] or 0) >= 60:
+        return f"silent for {duration(job['silent_s'])}"
+    return None if job["status"] == "failed" and job["exit_code"] else job["reason"]

@@ -15,15 +15,36 @@ from typing import TextIO
 from callboard.api.job import Job, follow_pages
 from callboard.api.opener import Opener
 from callboard.jobs.info import JobInfo
+from callboard.jobs.ops import PAGE, GetJobs
 from callboard.jobs.output.clean import clean
 from callboard.jobs.output.files import Chunk
 from callboard.jobs.output.ops import MAX_PAGE_BYTES
-from callboard.jobs.state import STATUSES
 from callboard.kernel.scopes import open_background
 from callboard.surfaces.cli.bar import Bar
-from callboard.surfaces.cli.text import count, duration, plain
+from callboard.surfaces.cli.text import count, duration, plain, tally
 
 _TAIL_LINES = 10
+
+
+async def describe(opener: Opener, ids: list[str], *, settled: bool = False) -> list[JobInfo]:
+    pages = (GetJobs(jobs=ids[at : at + PAGE], settled=settled) for at in range(0, len(ids), PAGE))
+    return [job for page in pages for job in await opener.call(page)]
+
+
+def headline(job: JobInfo) -> str:
+    why = f" ({plain(job.reason, 300)})" if job.reason else ""
+    took = "" if job.elapsed_s is None or not job.settled else f" in {duration(job.elapsed_s)}"
+    line = f"{job.id} {job.status}{why}{took}: {plain(job.label, 200)}"
+    if job.leftovers:
+        line += f" [left running, and ended: {plain(', '.join(p.name for p in job.leftovers))}]"
+    if job.escaped:
+        line += f" [could not be ended: pid {', '.join(str(p.pid) for p in job.escaped)}]"
+    return line
+
+
+async def tail_of(opener: Opener, job: JobInfo) -> list[str]:
+    tail = await Job(opener, job.id).output(tail=_TAIL_LINES) if job.output_bytes else ""
+    return [f"    {plain(line.expandtabs(), 500)}" for line in tail.splitlines()]
 
 
 class Report:
@@ -59,7 +80,7 @@ class Report:
                 self.winner = job
             if self._bar:
                 self._bar.advance(None if self._is_earlier(job) else job.elapsed_s)
-                self._bar.tally = self._tally()
+                self._bar.tally = tally(self._counts)
             if self._quiet:
                 continue
             if not (self._bar and job.ok) or job.leftovers or job.escaped:
@@ -73,13 +94,12 @@ class Report:
         for job in () if winner else self.jobs:
             if not job.ok and (job.status != "cancelled" or job.output_bytes):
                 self._say(f"\n--- {self._headline(job)}")
-                tail = await Job(opener, job.id).output(tail=_TAIL_LINES)
-                for line in tail.splitlines():
-                    self._say(f"    {plain(line.expandtabs(), 500)}")
+                for line in await tail_of(opener, job):
+                    self._say(line)
         earlier = sum(map(self._is_earlier, self.jobs))
         resumed = f" ({earlier:,} from an earlier run)" if earlier else ""
         took = duration(time.time() - self._started_at)
-        self._say(f"\n{count(self._total, 'job')}{resumed}: {self._tally()}, in {took}.")
+        self._say(f"\n{count(self._total, 'job')}{resumed}: {tally(self._counts)}, in {took}.")
         if winner:
             self._say(f"{winner.id} won: {plain(winner.label, 200)}")
 
@@ -87,19 +107,8 @@ class Report:
         """`reused` alone is true too of a job that was only queued when its run broke off."""
         return job.reused and (job.started_at or job.ended_at or 0) < self._started_at
 
-    def _tally(self) -> str:
-        present = (status for status in STATUSES if self._counts[status])
-        return ", ".join(f"{self._counts[s]:,} {s.replace('_', ' ')}" for s in present)
-
     def _headline(self, job: JobInfo) -> str:
-        why = f" ({plain(job.reason, 300)})" if job.reason else ""
-        took = "" if job.elapsed_s is None else f" in {duration(job.elapsed_s)}"
-        line = f"{job.id} {job.status}{why}{took}: {plain(job.label, 200)}"
-        if job.leftovers:
-            line += f" [left running, and ended: {plain(', '.join(p.name for p in job.leftovers))}]"
-        if job.escaped:
-            line += f" [could not be ended: pid {', '.join(str(p.pid) for p in job.escaped)}]"
-        return f"{line} [from an earlier run]" if self._is_earlier(job) else line
+        return headline(job) + (" [from an earlier run]" if self._is_earlier(job) else "")
 
     async def _print_output(self, opener: Opener, job: JobInfo) -> None:
         async for page in follow_pages(opener, job.id, wait=False, raw=True, limit=MAX_PAGE_BYTES):

@@ -1,22 +1,24 @@
 import os
 import sys
+from functools import partial
 from typing import Annotated, Any
 
+import trio
 from cyclopts import Parameter
 
 from callboard.api.group import Group
 from callboard.api.launcher import Launcher
 from callboard.api.runtime import DEFAULT_SESSION, Runtime
 from callboard.jobs.events import DEFAULT_MAX_OUTPUT
-from callboard.jobs.ops import PAGE, CancelJobs, GetJobs
+from callboard.jobs.ops import PAGE, CancelJobs
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import number_of
 from callboard.surfaces.cli import options
 from callboard.surfaces.cli.command_file import read_commands
-from callboard.surfaces.cli.report import Report
+from callboard.surfaces.cli.report import Report, describe
 from callboard.surfaces.cli.stopping import run_until_stopped
 from callboard.surfaces.cli.text import plain, print_json
-from callboard.surfaces.opening import open_runtime
+from callboard.surfaces.opening import connect, open_runtime
 from callboard.waits.plan import hash_of
 
 
@@ -38,6 +40,9 @@ def run(
     pool: Annotated[str | None, Parameter(help="Also take a slot in this pool.")] = None,
     label: Annotated[str | None, Parameter(help="A name for the group.")] = None,
     max_output: Annotated[int, Parameter(help="Output bytes to keep.")] = DEFAULT_MAX_OUTPUT,
+    detach: Annotated[
+        bool, Parameter(help="Print the ids, and leave the jobs to a daemon.")
+    ] = False,
     quiet: Annotated[bool, Parameter(alias="-q", help="Print only the summary.")] = False,
     store: options.Store = options.DEFAULT_STORE,
     session: options.Session = None,
@@ -55,6 +60,14 @@ def run(
         "key": f"run-{hash_of(ascii([os.getcwd(), any, todo]))}" if key is None else key,
         "label": label,
     }
+    if detach:
+        if any:
+            raise InvalidInputError(
+                "A race needs a judge: use --detach, then `callboard wait --any`."
+            )
+        settings.update(key=key, detach=True)
+        trio.run(partial(_detach, store, session, todo, settings, limit, json=json))
+        return 0
     report = Report(len(todo), limit or len(todo), race=any, quiet=quiet or json)
 
     async def fan_out() -> bool:
@@ -90,12 +103,32 @@ def run(
     return 0 if succeeded else 1
 
 
+async def _detach(
+    store: str,
+    session: str | None,
+    todo: list[str],
+    settings: Any,
+    limit: int | None,
+    *,
+    json: bool,
+) -> None:
+    async with connect(store) as runtime:
+        opener, name = runtime._opener, (await runtime.session(session or DEFAULT_SESSION)).name
+        launcher = Launcher(opener, name)
+        started = await launcher.run(list(todo), settings, batch=True, limit=limit, lasting=True)
+        if json:
+            print_json(await describe(opener, started.jobs))
+        else:
+            print("\n".join(started.jobs))
+            print(f"Follow them with: callboard wait {started.group}", file=sys.stderr)
+
+
 async def _mention_other_runs(runtime: Runtime, key: str) -> None:
     """Opening a store carries on all its live work, which someone who edited a list should know."""
     live = await runtime.jobs(["queued", "running"], last=PAGE)
-    if others := [job for job in live if not (job.key or "").startswith(f"{key}#")]:
+    if others := [j for j in live if j.orphaned and not (j.key or "").startswith(f"{key}#")]:
         print(
-            f"callboard: Other runs left live jobs in this store, such as {others[0].id}: "
+            f"callboard: A run that crashed left live jobs in this store, such as {others[0].id}: "
             f"{plain(others[0].label, 80)}. They go on beside this run; see `callboard ps`.",
             file=sys.stderr,
         )
@@ -105,11 +138,10 @@ async def _follow(group: Group[None], report: Report, *, race: bool) -> None:
     opener = group._opener
     async with report.showing():
         async for settled in group._settling():
-            for start in range(0, len(settled), PAGE):
-                jobs = await opener.call(GetJobs(jobs=settled[start : start + PAGE], settled=True))
-                if race and not report.winner and any(job.ok for job in jobs):
-                    await opener.call(CancelJobs(ids=[group.id], reason="another job won its race"))
-                await report.add(opener, jobs)
+            jobs = await describe(opener, settled, settled=True)
+            if race and not report.winner and any(job.ok for job in jobs):
+                await opener.call(CancelJobs(ids=[group.id], reason="another job won its race"))
+            await report.add(opener, jobs)
 
 
 def _collect(commands: tuple[str, ...], file: str | None) -> list[str]:

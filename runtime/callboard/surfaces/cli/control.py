@@ -1,0 +1,110 @@
+"""Commands that change live work."""
+
+from typing import Annotated
+
+import trio
+from cyclopts import Parameter
+
+from callboard.api.opener import Opener
+from callboard.api.runtime import DEFAULT_SESSION
+from callboard.jobs.groups.ops import GetMembers
+from callboard.jobs.ops import CancelJobs, RetryJobs
+from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.ids import kind_of
+from callboard.kernel.store import require
+from callboard.sessions.ops import CancelSession
+from callboard.surfaces.cli import options
+from callboard.surfaces.cli.report import describe, headline
+from callboard.surfaces.cli.text import plain, print_json
+from callboard.surfaces.opening import connect
+from callboard.waits.ops import CancelWait, GetWait, SendSignal
+
+
+async def jobs_in(opener: Opener, ids: list[str]) -> list[str]:
+    """The jobs that `ids` name, themselves or through a group."""
+    found: list[str] = []
+    for id in ids:
+        if kind_of(id) == "group":
+            found += await opener.call(GetMembers(group=id))
+        elif kind_of(id) == "job":
+            found.append(id)
+    return list(dict.fromkeys(found))
+
+
+def cancel(
+    *ids: Annotated[str, Parameter(help="Jobs, groups or waits. With none, all of --session.")],
+    store: options.Store = options.DEFAULT_STORE,
+    session: options.Session = None,
+    json: options.Json = False,
+) -> None:
+    if not ids and session is None:
+        raise InvalidInputError("Give the ids to cancel, or --session NAME for all of its work.")
+    waits = [id for id in ids if kind_of(id) == "wait"]
+    others = [id for id in ids if id not in waits]
+
+    async def act() -> None:
+        async with connect(require(store)) as runtime:
+            opener = runtime._opener
+            for id in waits:  # A wrong id is refused before anything is cancelled.
+                await opener.call(GetWait(wait=id))
+            if ids or session is None:
+                await opener.call(CancelJobs(ids=others))
+            else:
+                await opener.call(CancelSession(session=session))
+            for id in waits:
+                await opener.call(CancelWait(wait=id))
+            outcomes = [await opener.call(GetWait(wait=id)) for id in waits]
+            jobs = await describe(opener, await jobs_in(opener, others))
+        if json:
+            print_json([*jobs, *outcomes])
+        else:
+            lines = [*map(headline, jobs), *(f"{each.id} {each.status}" for each in outcomes)]
+            print("\n".join(lines) if ids else f"Cancelled the work of {plain(session or '')}.")
+
+    trio.run(act)
+
+
+def retry(
+    *ids: Annotated[str, Parameter(help="Jobs, or groups for those that did not succeed.")],
+    store: options.Store = options.DEFAULT_STORE,
+    session: options.Session = None,
+    json: options.Json = False,
+) -> None:
+    if not ids:
+        raise InvalidInputError("Give the ids of the jobs or groups to retry.")
+
+    async def act() -> None:
+        async with connect(require(store)) as runtime:
+            jobs = await describe(
+                runtime._opener, await runtime._opener.call(RetryJobs(ids=[*ids]))
+            )
+        if json:
+            print_json(jobs)
+        else:
+            print("\n".join(map(headline, jobs)) or "Nothing there needs a retry.")
+
+    trio.run(act)
+
+
+def signal(
+    name: Annotated[str, Parameter(help="The signal's name.")],
+    payload: Annotated[
+        str, Parameter(help="A JSON value; text needs its quotes.", allow_leading_hyphen=True)
+    ] = "null",
+    /,
+    *,
+    store: options.Store = options.DEFAULT_STORE,
+    session: options.Session = None,
+    json: options.Json = False,
+) -> None:
+    async def act() -> None:
+        async with connect(require(store)) as runtime:
+            # A misspelt session is an error, not a new session that nobody listens in.
+            to = session or (await runtime.session(DEFAULT_SESSION)).name
+            id = await runtime._opener.call(SendSignal(session=to, name=name, payload=payload))
+        if json:
+            print_json({"id": id, "session": to, "name": name})
+        else:
+            print(f"Sent {plain(name)} to session {plain(to)}.")
+
+    trio.run(act)

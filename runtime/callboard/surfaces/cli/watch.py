@@ -1,0 +1,135 @@
+"""A live view on a terminal. Elsewhere, a line for each event."""
+
+import shutil
+import sys
+import time
+from contextlib import suppress
+from typing import Annotated, Any
+
+import orjson
+import trio
+from cyclopts import Parameter
+
+from callboard.api.runtime import Runtime
+from callboard.api.watching import ReadEvents, Snapshot
+from callboard.jobs.groups.ops import GroupInfo
+from callboard.kernel.codec import to_wire
+from callboard.kernel.errors import ReloadError
+from callboard.kernel.store import require
+from callboard.sessions.state import is_within
+from callboard.surfaces.cli import options, ps
+from callboard.surfaces.cli.stopping import run_until_stopped
+from callboard.surfaces.cli.text import plain, print_json, table, tally
+from callboard.surfaces.feed.client import ShutDownError
+from callboard.surfaces.opening import connect
+
+_FRAME_S = 0.2
+_ENTER, _LEAVE = "\x1b[?1049h\x1b[?25l\x1b[?7l", "\x1b[?7h\x1b[?25h\x1b[?1049l"
+_COLOURS = {"running": 36, "succeeded": 32, "failed": 31, "timed_out": 31, "lost": 31, "queued": 2}
+
+
+def watch(
+    *,
+    after: Annotated[int | None, Parameter(help="Print the events after this seq.")] = None,
+    store: options.Store = options.DEFAULT_STORE,
+    session: options.Session = None,
+    json: options.Json = False,
+) -> None:
+    async def main() -> None:
+        async with connect(require(store), _outlast_shutdown=False) as runtime:
+            if sys.stdout.isatty() and not json and after is None:
+                await _draw(runtime, session)
+            else:
+                await _narrate(runtime, session, after, json=json)
+
+    try:
+        run_until_stopped(main)
+    except ShutDownError as stopped:
+        print(stopped, file=sys.stderr)
+
+
+async def _narrate(runtime: Runtime, session: str | None, after: int | None, *, json: bool) -> None:
+    if after is None:
+        snapshot = await runtime.snapshot()
+        after = snapshot.seq
+        if json:
+            print_json({"snapshot": snapshot})
+        else:
+            print("\n".join(_screen(snapshot, session, 200, 10_000, colour=False)))
+        sys.stdout.flush()
+    async for event in runtime.events(after, session=session or ()):
+        print_json(event) if json else print(_sentence(event))
+        sys.stdout.flush()
+
+
+def _sentence(event: dict[str, Any]) -> str:
+    told = (event.get(name) for name in ("status", "reason", "label", "name", "leaf", "how"))
+    command = " ".join(event.get("command", {}).get("argv", ()))
+    clock = time.strftime("%H:%M:%S", time.localtime(event["at"]))
+    return plain(" ".join(filter(None, (clock, event["id"], event["type"], *told, command))), 300)
+
+
+async def _draw(runtime: Runtime, session: str | None) -> None:
+    sys.stdout.write(_ENTER)
+    try:
+        while True:
+            snapshot, (width, height) = await runtime.snapshot(), shutil.get_terminal_size()
+            lines = _screen(snapshot, session, width, height, colour=True)[:height]
+            sys.stdout.write("\x1b[H" + "\x1b[K\n".join(lines) + "\x1b[J")
+            sys.stdout.flush()
+            await trio.sleep(_FRAME_S)
+            # Elapsed times tick only while something runs.
+            ticking = 1 - _FRAME_S if snapshot.counts["running"] else 3600
+            with trio.move_on_after(ticking), suppress(ReloadError):
+                await runtime._opener.call(ReadEvents(after=snapshot.seq))
+    finally:
+        sys.stdout.write(_LEAVE)
+
+
+def _screen(
+    snapshot: Snapshot, session: str | None, width: int, height: int, *, colour: bool
+) -> list[str]:
+    def shown(name: str) -> bool:
+        return session is None or is_within(name, session)
+
+    def paint(line: str, code: int | None) -> str:
+        return f"\x1b[{code}m{line}\x1b[m" if colour and code else line
+
+    few = max(2, height // 6)
+    names = sorted(each.name for each in snapshot.sessions if shown(each.name))
+    groups = [each for each in snapshot.groups if shown(each.session)]
+    groups = sorted(groups, key=lambda each: (each.settled == each.total, -each.created_at))[:few]
+    waits = [each for each in snapshot.waits if each.status == "waiting" and shown(each.session)]
+    lines = [paint(f"Jobs in the store: {tally(snapshot.counts) or 'none yet'}", 1)]
+    lines.append(plain(f"Sessions: {', '.join(names) or 'none'}", width))
+    if groups:
+        header, *rows = table([("GROUP", "SETTLED", "SESSION", "LABEL"), *map(_group_row, groups)])
+        lines += ["", paint(header, 1), *rows]
+    if waits:
+        cells = [
+            (
+                w.id,
+                f"{w.mode} of {len(w.leaves)}",
+                plain(w.session),
+                plain(", ".join(w.pending[:20])),
+            )
+            for w in waits[:few]
+        ]
+        header, *rows = table([("WAIT", "FOR", "SESSION", "PENDING"), *cells])
+        lines += ["", paint(header, 1), *rows]
+    jobs = [each for each in snapshot.jobs if shown(each.session)]
+    jobs.sort(key=lambda j: (j.status != "running", j.ok, j.status == "queued", -(j.ended_at or 0)))
+    if jobs := jobs[: max(0, height - len(lines) - 2)]:
+        described = orjson.loads(to_wire(jobs))
+        header, *rows = table([ps.HEADER, *(ps.row(job, max(30, width - 55)) for job in described)])
+        painted = (
+            paint(row, _COLOURS.get(job.status)) for row, job in zip(rows, jobs, strict=True)
+        )
+        lines += ["", paint(header, 1), *painted]
+    return lines
+
+
+def _group_row(group: GroupInfo) -> tuple[str, ...]:
+    filled = 12 * group.settled // max(1, group.total)
+    bar = f"[{'#' * filled:<12}] {group.settled:,}/{group.total:,}"
+    return group.id, bar, plain(group.session), f"{plain(group.label, 40)}  ({tally(group.counts)})"

@@ -1,0 +1,61 @@
+"""A process that does nothing but own a store and serve its feed."""
+
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+
+import trio
+
+from callboard.api.features import FEATURES
+from callboard.kernel.errors import CallboardError
+from callboard.kernel.owner import open_owner
+from callboard.kernel.scopes import open_background
+from callboard.kernel.store import Store
+from callboard.surfaces.feed.endpoint import Endpoint
+from callboard.surfaces.feed.server import Feed, open_feed
+
+
+async def serve(
+    store: str, port: int | None, idle_s: float | None, ready: Callable[[Endpoint], None]
+) -> None:
+    """Return when told to stop, or after `idle_s` with no client and no live work.
+
+    Stopping cancels no command: the keeper has them, and the next owner adopts them.
+    """
+    with (
+        trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals,
+        Store.own(store, serves=True) as held,
+    ):
+        async with (
+            open_owner(held, FEATURES) as owner,
+            open_feed(owner, port, daemon=True) as feed,
+            open_background() as nursery,
+        ):
+
+            async def until_signalled() -> None:
+                await anext(signals)
+                feed.shutdown.set()
+
+            async def until_idle(seconds: float) -> None:
+                await _idle_for(feed, seconds)
+                nursery.cancel_scope.cancel()
+
+            nursery.start_soon(until_signalled)
+            if idle_s is not None:
+                nursery.start_soon(until_idle, idle_s)
+            ready(feed.endpoint)
+            await feed.shutdown.wait()
+
+
+async def _idle_for(feed: Feed, seconds: float) -> None:
+    while True:
+        await feed.deserted()
+        with suppress(CallboardError):  # With a store that fails, there is nothing to stay for.
+            core = await feed.owner.core()
+            if any(service.is_busy() for service in core.services.values()):
+                await core.next_commit()
+                continue
+        arrivals = feed.arrivals
+        await trio.sleep(seconds)
+        if feed.arrivals == arrivals and not feed.clients:
+            return

@@ -1,0 +1,1 @@
+"""One websocket through which other processes watch and drive a runtime. See docs/feed.md."""

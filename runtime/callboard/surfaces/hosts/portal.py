@@ -1,0 +1,174 @@
+"""A Trio thread that holds a runtime open, and takes calls from any other thread.
+
+anyio has such a portal, but submitting to it blocks until Trio is free, which would stall a
+host's event loop. Off the main thread Trio installs no signal handler, so the host keeps its own.
+"""
+
+import threading
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from contextlib import AbstractAsyncContextManager, suppress
+from typing import Any, TypeVar
+
+import trio
+
+from callboard.api.opener import Opener, finishes
+from callboard.api.runtime import Runtime
+from callboard.jobs.functions.calls import Call, Function
+from callboard.jobs.functions.ops import StartFunctions
+from callboard.jobs.start import Started
+from callboard.kernel.errors import CLOSED, CallboardError
+from callboard.kernel.operations import Request
+from callboard.kernel.scopes import open_background
+
+R = TypeVar("R")
+Cancel = Callable[[], None]
+
+
+class _InterruptedError(Exception):
+    """Stands, on our thread, for whatever ended the host's block."""
+
+
+class Portal:
+    def __init__(self, opening: AbstractAsyncContextManager[Runtime]) -> None:
+        self.opened: Future[Opener] = _unstoppable()
+        self.closed: Future[None] = _unstoppable()
+        self._opening = opening
+        self._lock = threading.Lock()
+        self._token: trio.lowlevel.TrioToken | None = None
+        self._leaving: bool | None = None  # Whether the host's block finished, once it has ended.
+        self._stay = trio.CancelScope()
+        self._opening_scope = trio.CancelScope()
+        self._pending: set[Future[Any]] = set()
+        self._ended: BaseException | None = None
+        self.thread = threading.Thread(target=self._main, name="callboard", daemon=True)
+        self.thread.start()
+
+    def submit(self, function: Callable[..., Awaitable[R]], *args: Any) -> tuple[Future[R], Cancel]:
+        """Never blocks."""
+        future: Future[R] = _unstoppable()
+        scope = trio.CancelScope()
+        with self._lock:
+            if self._ended:
+                raise self._ended
+            self._pending.add(future)
+        self._soon(self._start, future, scope, function, args)
+        return future, lambda: self._soon(scope.cancel)
+
+    def leave(self, error: BaseException | None) -> None:
+        """End the block, as the host's ended. `closed` says when that is done."""
+        with self._lock:
+            self._leaving = finishes(error)
+        self._soon(self._wake)
+
+    def _soon(self, function: Callable[..., object], *args: Any) -> None:
+        if self._token:
+            with suppress(trio.RunFinishedError):
+                self._token.run_sync_soon(function, *args)
+
+    # On our thread
+
+    def _main(self) -> None:
+        failure: BaseException | None = None
+        try:
+            trio.run(self._hold)
+        except BaseException as error:
+            failure = error
+        with self._lock:
+            self._ended = failure or CallboardError(CLOSED)
+        for future in (self.opened, *self._pending):
+            if not future.done():
+                future.set_exception(self._ended)
+        self.closed.set_result(None) if failure is None else self.closed.set_exception(failure)
+
+    async def _hold(self) -> None:
+        with self._lock:
+            self._token = trio.lowlevel.current_trio_token()
+            if self._leaving is not None:
+                return
+        # Calls outlive the runtime's block: jobs that it cancels may make some as they clean up.
+        async with open_background() as self._calls:
+            with self._opening_scope, suppress(_InterruptedError):
+                async with self._opening as runtime:
+                    self.opened.set_result(runtime._opener)
+                    with self._stay:
+                        await trio.sleep_forever()
+                    if not self._leaving:
+                        raise _InterruptedError
+
+    def _wake(self) -> None:
+        (self._stay if self.opened.done() else self._opening_scope).cancel()
+
+    def _start(self, *call: Any) -> None:
+        with suppress(RuntimeError):  # The nursery has closed, and `_main` will fail the future.
+            self._calls.start_soon(self._answer, *call)
+
+    async def _answer(
+        self,
+        future: Future[R],
+        scope: trio.CancelScope,
+        function: Callable[..., Awaitable[R]],
+        args: tuple[Any, ...],
+    ) -> None:
+        try:
+            with scope:
+                future.set_result(await function(*args))
+        except Exception as error:
+            future.set_exception(error)
+        with self._lock:
+            self._pending.discard(future)
+
+
+def _unstoppable() -> Future[Any]:
+    """A future that a host cannot cancel under us. Calls are cancelled by their scope."""
+    future: Future[Any] = Future()
+    future.set_running_or_notify_cancel()
+    return future
+
+
+class PortalOpener:
+    """An `Opener` for another thread. `wait` is how that thread waits for a future."""
+
+    def __init__(self, portal: Portal, wait: Callable[[Future[Any]], Awaitable[Any]]) -> None:
+        self._portal, self._inner, self._wait = portal, portal.opened.result(), wait
+
+    @property
+    def run(self) -> str | None:
+        return self._inner.run
+
+    @property
+    def url(self) -> str | None:
+        return self._inner.url
+
+    async def call(self, request: Request[R]) -> R:
+        return await self._cross(self._inner.call, request)
+
+    async def clean_up(self, request: Request[Any]) -> None:
+        with suppress(CallboardError):
+            await self._cross(self._inner.clean_up, request)
+
+    async def open_run(self) -> str:
+        return self.run or await self._cross(self._inner.open_run)
+
+    async def spawn(
+        self, request: StartFunctions, function: Function, arguments: list[tuple[Any, ...]]
+    ) -> Started:
+        return await self._cross(self._inner.spawn, request, function, arguments)
+
+    async def retry(self, job: str, call: Call | None) -> None:
+        await self._cross(self._inner.retry, job, call)
+
+    async def _cross(self, function: Callable[..., Awaitable[R]], *args: Any) -> R:
+        if threading.current_thread() is self._portal.thread:
+            raise CallboardError(
+                "These handles cannot be used on Callboard's own thread, where an `async def` job "
+                "of a sync program runs. Make that job a plain `def`."
+            )
+        future, cancel = self._portal.submit(function, *args)
+        try:
+            await self._wait(future)
+        except BaseException:
+            if not future.done() and function != self._inner.clean_up:
+                cancel()
+            raise
+        return future.result()

@@ -1,0 +1,14 @@
+"""Callboard for programs with no event loop. The handles are the same, and block."""
+
+from callboard.surfaces.hosts.sync import (
+    Group,
+    GroupBlock,
+    Job,
+    Runtime,
+    Session,
+    Wait,
+    connect,
+    open_runtime,
+)
+
+__all__ = ["Group", "GroupBlock", "Job", "Runtime", "Session", "Wait", "connect", "open_runtime"]
