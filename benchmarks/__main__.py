@@ -2,9 +2,9 @@
 
 import sys
 
-from benchmarks import commands, functions
+from benchmarks import commands, feed, functions
 
-SUITES = {"functions": functions.measure, "commands": commands.measure}
+SUITES = {"functions": functions.measure, "commands": commands.measure, "feed": feed.measure}
 
 
 def main() -> int:

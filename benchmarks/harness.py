@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 ROUNDS = 5
 ROOT = Path(__file__).parents[1]
@@ -56,8 +57,8 @@ def wall_time(
 
 
 def contest(
-    contestants: dict[str, Callable[[], dict[str, float]]], rounds: int = ROUNDS
-) -> dict[str, dict[str, float]]:
+    contestants: dict[Any, Callable[[], dict[str, float]]], rounds: int = ROUNDS
+) -> dict[Any, dict[str, float]]:
     """Interleaved, so that a slow minute of the machine falls on all of them."""
     samples = [{name: run() for name, run in contestants.items()} for _ in range(rounds)]
     return {
