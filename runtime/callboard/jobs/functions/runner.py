@@ -8,7 +8,7 @@ import inspect
 import itertools
 import math
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, Literal
@@ -29,8 +29,9 @@ _TRY_AGAIN_S = 0.5
 _REPORT_BYTES = 8 << 20
 
 Attempt = tuple[str, int]
-OnHost = Callable[[Awaitable[Any]], Awaitable[Any]]
-"""Runs a job's coroutine somewhere other than on Trio."""
+Work = Callable[[], Awaitable[AttemptEnd]]
+OnHost = Callable[[Work], Awaitable[AttemptEnd]]
+"""Runs a coroutine job somewhere other than on Trio."""
 
 
 class HostCancelled(BaseException):
@@ -161,14 +162,14 @@ class Runner:
     # Running
 
     @trio.lowlevel.enable_ki_protection
-    async def _in_task(self, job: RunningJob, coroutine: Awaitable[Any] | None) -> None:
+    async def _in_task(self, job: RunningJob, coroutine: Coroutine[Any, Any, Any] | None) -> None:
         assert job._scope
-        (function, args), end = job._call, None
+        end = None
         _current.set(job)
         try:
             with job._scope:
                 if coroutine or not job._stopped_by:
-                    end = returned(job, await self._await(coroutine or function.call(*args)))
+                    end = await self._await(partial(_attempt, job, coroutine))
         except HostCancelled:
             job._stopped_by = job._stopped_by or "cancelled"
         except BaseException as error:
@@ -180,6 +181,9 @@ class Runner:
                 job._stopped_by = "cancelled"
             else:
                 end = raised(job, error)
+        finally:
+            if coroutine:
+                coroutine.close()  # A cancel may have come before it began.
         self._finish(job, end or ended(job, job._stopped_by or "timed_out"))
 
     def _in_thread(self, job: RunningJob, deadline: float) -> None:
@@ -275,6 +279,16 @@ class Runner:
                 await trio.sleep(_TRY_AGAIN_S)
 
 
+async def _attempt(job: RunningJob, coroutine: Awaitable[Any] | None) -> AttemptEnd:
+    """The result is copied on the job's own loop, before another task there can change it."""
+    function, args = job._call
+    try:
+        value = await (coroutine or function.call(*args))
+    except Exception as error:
+        return raised(job, error)
+    return returned(job, value)
+
+
 @trio.lowlevel.disable_ki_protection
-async def _interruptible(awaitable: Awaitable[Any]) -> Any:
-    return await awaitable
+async def _interruptible(work: Work) -> AttemptEnd:
+    return await work()

@@ -11,19 +11,22 @@ import trio
 
 
 class Mailslot:
-    """Lets any thread have a function called on Trio's, with one wake-up for a whole burst."""
+    """Lets any thread have a function called on an event loop, with one wake-up for a burst.
 
-    def __init__(self) -> None:
-        self._token = trio.lowlevel.current_trio_token()
-        self._calls: deque[Callable[[], None]] = deque()
+    `soon` is that loop's thread-safe way to call a function. By default the loop is this Trio.
+    """
+
+    def __init__(self, soon: Callable[[Callable[[], None]], object] | None = None) -> None:
+        self._soon = soon or trio.lowlevel.current_trio_token().run_sync_soon
+        self._calls: deque[Callable[[], object]] = deque()
         self._rung = False
 
-    def post(self, call: Callable[[], None]) -> None:
+    def post(self, call: Callable[[], object]) -> None:
         self._calls.append(call)
         if not self._rung:
             self._rung = True
-            with suppress(trio.RunFinishedError):
-                self._token.run_sync_soon(self._open)
+            with suppress(RuntimeError):  # The loop has ended.
+                self._soon(self._open)
 
     def _open(self) -> None:
         self._rung = False

@@ -1,17 +1,20 @@
 """Callboard for asyncio: the same handles, with coroutine jobs on the host's own loop."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import Future
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from contextvars import copy_context
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import outcome
 import trio
 
 from callboard.api.runtime import Runtime
-from callboard.jobs.functions.runner import HostCancelled
+from callboard.jobs.functions.ops import AttemptEnd
+from callboard.jobs.functions.runner import HostCancelled, Work
+from callboard.jobs.functions.threads import Mailslot
 from callboard.surfaces import opening
 from callboard.surfaces.hosts.portal import Portal, PortalOpener
 
@@ -32,55 +35,84 @@ def connect(store_or_url: opening.Location = ...) -> AbstractAsyncContextManager
 async def _hosted(
     open: Callable[..., AbstractAsyncContextManager[Runtime]],
 ) -> AsyncIterator[Runtime]:
-    portal = Portal(open(_on_host=partial(_run_on, asyncio.get_running_loop())))
+    host, error = _Host(), None
+    portal = Portal(open(_on_host=host.run), host.interrupt)
     try:
-        await asyncio.wrap_future(portal.opened)
-        yield Runtime(PortalOpener(portal, asyncio.wrap_future))
-    except BaseException as error:
-        portal.leave(error)
-        with suppress(Exception):
-            await asyncio.wrap_future(portal.closed)
+        portal.thread.start()
+        await host.wait(portal.opened)
+        yield Runtime(PortalOpener(portal, host.wait))
+    except BaseException as leaving:
+        error = leaving
         raise
-    portal.leave(None)
-    await asyncio.wrap_future(portal.closed)
+    finally:
+        host.leave()
+        portal.leave(error)
+        cancelled = None
+        while not portal.closed.done():  # As a TaskGroup does: our jobs need this loop to end.
+            try:
+                await host.wait(portal.closed)
+            except asyncio.CancelledError as again:
+                cancelled = again
+        portal.conclude()
+        if cancelled and not isinstance(error, KeyboardInterrupt | SystemExit):
+            raise cancelled
 
 
-async def _run_on(loop: asyncio.AbstractEventLoop, job: Awaitable[Any]) -> Any:
-    """On Trio's thread: run `job` as a task of `loop`. A cancel waits for it to end."""
-    waiter, token = trio.lowlevel.current_task(), trio.lowlevel.current_trio_token()
-    coroutine = cast(Coroutine[Any, Any, Any], job)
-    task: asyncio.Task[outcome.Outcome[Any]] | None = None
-    raise_cancel = None
+class _Host:
+    """The loop and the task that opened a runtime.
 
-    async def run() -> outcome.Outcome[Any]:
-        # Captured, as asyncio would stop its whole loop for a job's SystemExit.
-        return cast(outcome.Outcome[Any], await outcome.acapture(lambda: coroutine))
+    Wake-ups are batched. Besides costing time, a burst of them would fill the pipe by which
+    asyncio also hears of signals, and it would lose those.
+    """
 
-    def start() -> None:
-        nonlocal task
-        task = loop.create_task(run(), context=context)
-        task.add_done_callback(done)
+    def __init__(self) -> None:
+        self._loop, self._task = asyncio.get_running_loop(), asyncio.current_task()
+        self._to_loop = Mailslot(self._loop.call_soon_threadsafe)
+        self._to_trio: Mailslot | None = None
+        self._inside, self._interrupted = True, False
 
-    def done(ended: asyncio.Task[outcome.Outcome[Any]]) -> None:
-        coroutine.close()  # It never began, if the task was cancelled at once.
-        result = outcome.Error(asyncio.CancelledError()) if ended.cancelled() else ended.result()
-        with suppress(trio.RunFinishedError):
-            token.run_sync_soon(trio.lowlevel.reschedule, waiter, outcome.Value(result))
+    async def wait(self, future: Future[Any]) -> None:
+        loop, done = asyncio.get_running_loop(), asyncio.Event()
+        slot = self._to_loop if loop is self._loop else Mailslot(loop.call_soon_threadsafe)
+        future.add_done_callback(lambda _: slot.post(done.set))
+        await done.wait()
 
-    def abort(raiser: Any) -> trio.lowlevel.Abort:
-        nonlocal raise_cancel
-        raise_cancel = raiser
+    def interrupt(self) -> None:
+        """From any thread: end the block, whatever it is awaiting."""
+
+        def cancel() -> None:
+            if self._inside and self._task:
+                self._interrupted = self._task.cancel()
+
+        self._to_loop.post(cancel)
+
+    def leave(self) -> None:
+        self._inside = False
+        if self._interrupted and self._task:
+            self._task.uncancel()
+
+    async def run(self, work: Work) -> AttemptEnd:
+        """On Trio's thread: do `work` as a task of the loop. A cancel waits for it to end."""
+        to_trio = self._to_trio = self._to_trio or Mailslot()
+        context, ended = copy_context(), trio.Event()
+        task: asyncio.Task[outcome.Outcome[AttemptEnd]]
+
+        def start() -> None:
+            nonlocal task
+            # Captured, as asyncio would stop its whole loop for a job's SystemExit.
+            task = self._loop.create_task(outcome.acapture(work), context=context)
+            task.add_done_callback(lambda _: to_trio.post(ended.set))
+
+        self._to_loop.post(start)
+        stopped = None
         try:
-            loop.call_soon_threadsafe(lambda: task and task.cancel())
-        except RuntimeError:  # The loop has closed, and took the task with it.
-            return trio.lowlevel.Abort.SUCCEEDED
-        return trio.lowlevel.Abort.FAILED
-
-    context = copy_context()
-    loop.call_soon_threadsafe(start)
-    result = await trio.lowlevel.wait_task_rescheduled(abort)
-    if isinstance(result, outcome.Error) and isinstance(result.error, asyncio.CancelledError):
-        if raise_cancel:
-            raise_cancel()
-        raise HostCancelled
-    return result.unwrap()
+            await ended.wait()
+        except trio.Cancelled as cancelled:
+            stopped = cancelled
+            self._to_loop.post(lambda: task.cancel())
+            with trio.CancelScope(shield=True):
+                await ended.wait()
+        try:
+            return task.result().unwrap()
+        except asyncio.CancelledError:
+            raise stopped or HostCancelled from None

@@ -30,27 +30,33 @@ class _InterruptedError(Exception):
 
 
 class Portal:
-    def __init__(self, opening: AbstractAsyncContextManager[Runtime]) -> None:
-        self.opened: Future[Opener] = _unstoppable()
-        self.closed: Future[None] = _unstoppable()
-        self._opening = opening
+    """`on_break` is called, on our thread, if the runtime ends before the host has left it."""
+
+    def __init__(
+        self,
+        opening: AbstractAsyncContextManager[Runtime],
+        on_break: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.opened: Future[Opener] = Future()
+        self.closed: Future[None] = Future()
+        self.thread = threading.Thread(target=self._main, name="callboard", daemon=True)
+        self._opening, self._on_break = opening, on_break
         self._lock = threading.Lock()
         self._token: trio.lowlevel.TrioToken | None = None
         self._leaving: bool | None = None  # Whether the host's block finished, once it has ended.
         self._stay = trio.CancelScope()
         self._opening_scope = trio.CancelScope()
         self._pending: set[Future[Any]] = set()
-        self._ended: BaseException | None = None
-        self.thread = threading.Thread(target=self._main, name="callboard", daemon=True)
-        self.thread.start()
+        self._begun = self._broken = self._ended = False
+        self._failure: BaseException | None = None
 
     def submit(self, function: Callable[..., Awaitable[R]], *args: Any) -> tuple[Future[R], Cancel]:
-        """Never blocks."""
-        future: Future[R] = _unstoppable()
+        """Never blocks. The future always ends, also after a cancel or a close."""
+        future: Future[R] = Future()
         scope = trio.CancelScope()
         with self._lock:
             if self._ended:
-                raise self._ended
+                raise CallboardError(CLOSED)
             self._pending.add(future)
         self._soon(self._start, future, scope, function, args)
         return future, lambda: self._soon(scope.cancel)
@@ -59,7 +65,17 @@ class Portal:
         """End the block, as the host's ended. `closed` says when that is done."""
         with self._lock:
             self._leaving = finishes(error)
+            if not self._begun:  # Our thread may never have been started.
+                self.closed.set_result(None)
         self._soon(self._wake)
+
+    def conclude(self) -> None:
+        """Once closed: raise the runtime's own failure, unless it would hide the host's."""
+        if self.thread.is_alive():
+            self.thread.join()
+        failure = self._failure
+        if failure and (self._leaving or self._broken or not isinstance(failure, Exception)):
+            raise failure
 
     def _soon(self, function: Callable[..., object], *args: Any) -> None:
         if self._token:
@@ -69,17 +85,21 @@ class Portal:
     # On our thread
 
     def _main(self) -> None:
-        failure: BaseException | None = None
+        with self._lock:
+            if self._leaving is not None:
+                return
+            self._begun = True
         try:
             trio.run(self._hold)
         except BaseException as error:
-            failure = error
+            self._failure = error
         with self._lock:
-            self._ended = failure or CallboardError(CLOSED)
-        for future in (self.opened, *self._pending):
-            if not future.done():
-                future.set_exception(self._ended)
-        self.closed.set_result(None) if failure is None else self.closed.set_exception(failure)
+            self._ended = True
+        if not self.opened.done():
+            self.opened.set_exception(self._failure or CallboardError(CLOSED))
+        for future in self._pending:
+            future.set_exception(CallboardError(CLOSED))
+        self.closed.set_result(None)
 
     async def _hold(self) -> None:
         with self._lock:
@@ -91,10 +111,18 @@ class Portal:
             with self._opening_scope, suppress(_InterruptedError):
                 async with self._opening as runtime:
                     self.opened.set_result(runtime._opener)
-                    with self._stay:
-                        await trio.sleep_forever()
-                    if not self._leaving:
-                        raise _InterruptedError
+                    await self._until_left()
+
+    async def _until_left(self) -> None:
+        try:
+            with self._stay:
+                await trio.sleep_forever()
+        finally:
+            if self._leaving is None:
+                self._broken = True
+                self._on_break()
+        if not self._leaving:
+            raise _InterruptedError
 
     def _wake(self) -> None:
         (self._stay if self.opened.done() else self._opening_scope).cancel()
@@ -113,21 +141,19 @@ class Portal:
         try:
             with scope:
                 future.set_result(await function(*args))
+            if scope.cancelled_caught:
+                future.cancel()
         except Exception as error:
             future.set_exception(error)
         with self._lock:
             self._pending.discard(future)
 
 
-def _unstoppable() -> Future[Any]:
-    """A future that a host cannot cancel under us. Calls are cancelled by their scope."""
-    future: Future[Any] = Future()
-    future.set_running_or_notify_cancel()
-    return future
-
-
 class PortalOpener:
-    """An `Opener` for another thread. `wait` is how that thread waits for a future."""
+    """An `Opener` for another thread. `wait` returns there once a future is done.
+
+    Making one blocks until the portal has opened, and raises if it could not.
+    """
 
     def __init__(self, portal: Portal, wait: Callable[[Future[Any]], Awaitable[Any]]) -> None:
         self._portal, self._inner, self._wait = portal, portal.opened.result(), wait
@@ -167,8 +193,12 @@ class PortalOpener:
         future, cancel = self._portal.submit(function, *args)
         try:
             await self._wait(future)
-        except BaseException:
-            if not future.done() and function != self._inner.clean_up:
+        except BaseException as error:
+            if function != self._inner.clean_up:
                 cancel()
+                # As on Trio, the call is over before its caller goes on, so no clean-up can
+                # overtake the start or the wait that it is meant to undo.
+                if not isinstance(error, GeneratorExit):
+                    await self._wait(future)
             raise
         return future.result()

@@ -5,7 +5,7 @@ The twins run on the caller's thread. Their opener blocks instead of suspending,
 """
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, contextmanager, suppress
 from functools import wraps
 from types import TracebackType
@@ -49,21 +49,22 @@ def connect(store_or_url: opening.Location = ...) -> AbstractContextManager["Run
 
 @contextmanager
 def _hosted(opened: AbstractAsyncContextManager[runtime.Runtime]) -> Iterator["Runtime"]:
-    portal = Portal(opened)
+    portal, error = Portal(opened), None
     try:
-        portal.opened.result()
+        portal.thread.start()
         yield Runtime(runtime.Runtime(PortalOpener(portal, _block)))
-    except BaseException as error:
-        portal.leave(error)
-        with suppress(Exception):
-            portal.closed.result()
+    except BaseException as leaving:
+        error = leaving
         raise
-    portal.leave(None)
-    portal.closed.result()
+    finally:
+        portal.leave(error)
+        portal.closed.result()
+        portal.conclude()
 
 
 async def _block(future: Future[Any]) -> None:
-    future.result()
+    with suppress(CancelledError):
+        future.exception()
 
 
 def _drive(awaitable: Awaitable[T]) -> T:
@@ -75,9 +76,8 @@ def _drive(awaitable: Awaitable[T]) -> T:
 
 
 def _iterate(items: AsyncIterator[Any]) -> Iterator[Any]:
-    with suppress(StopAsyncIteration):
-        while True:
-            yield _wrap(_drive(items.__anext__()))
+    """Not a generator: after one error or Ctrl-C, that would claim to have reached the end."""
+    return iter(lambda: _wrap(_drive(anext(items, None))), None)
 
 
 def _wrap(value: Any) -> Any:
@@ -269,9 +269,11 @@ class Session(_StartsJobs):
         limit: int | None = None,
         **options: Unpack[JobOptions],
     ) -> Group[T]: ...
-    def map(self, function: Any, items: Any, /, **options: Any) -> Group[Any]:
+    def map(
+        self, function: Any, items: Any, /, *, limit: int | None = None, **options: Any
+    ) -> Group[Any]:
         """Start `function(item)` for each item, `limit` at a time. All are saved, or none."""
-        return Group(_drive(self._twin.map(function, items, **options)))
+        return Group(_drive(self._twin.map(function, items, limit=limit, **options)))
 
 
 class Runtime(_Twin):
