@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from contextvars import copy_context
 from functools import partial
@@ -16,6 +15,7 @@ from callboard.jobs.functions.ops import AttemptEnd
 from callboard.jobs.functions.runner import HostCancelled, Work
 from callboard.jobs.functions.threads import Mailslot
 from callboard.surfaces import opening
+from callboard.surfaces.hosts.future import Future
 from callboard.surfaces.hosts.portal import Portal, PortalOpener
 
 
@@ -48,7 +48,7 @@ async def _hosted(
         host.leave()
         portal.leave(error)
         cancelled = None
-        while not portal.closed.done():  # As a TaskGroup does: our jobs need this loop to end.
+        while not portal.closed.done:  # As a TaskGroup does: our jobs need this loop to end.
             try:
                 await host.wait(portal.closed)
             except asyncio.CancelledError as again:
@@ -74,7 +74,7 @@ class _Host:
     async def wait(self, future: Future[Any]) -> None:
         loop, done = asyncio.get_running_loop(), asyncio.Event()
         slot = self._to_loop if loop is self._loop else Mailslot(loop.call_soon_threadsafe)
-        future.add_done_callback(lambda _: slot.post(done.set))
+        future.when_done(lambda: slot.post(done.set))
         await done.wait()
 
     def interrupt(self) -> None:

@@ -6,7 +6,6 @@ host's event loop. Off the main thread Trio installs no signal handler, so the h
 
 import threading
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager, suppress
 from typing import Any, TypeVar
 
@@ -20,6 +19,7 @@ from callboard.jobs.start import Started
 from callboard.kernel.errors import CLOSED, CallboardError
 from callboard.kernel.operations import Request
 from callboard.kernel.scopes import open_background
+from callboard.surfaces.hosts.future import Future
 
 R = TypeVar("R")
 Cancel = Callable[[], None]
@@ -66,12 +66,12 @@ class Portal:
         with self._lock:
             self._leaving = finishes(error)
             if not self._begun:  # Our thread may never have been started.
-                self.closed.set_result(None)
+                self.closed.set()
         self._soon(self._wake)
 
     def conclude(self) -> None:
         """Once closed: raise the runtime's own failure, unless it would hide the host's."""
-        if self.thread.is_alive():
+        if self._begun:
             self.thread.join()
         failure = self._failure
         if failure and (self._leaving or self._broken or not isinstance(failure, Exception)):
@@ -95,11 +95,11 @@ class Portal:
             self._failure = error
         with self._lock:
             self._ended = True
-        if not self.opened.done():
-            self.opened.set_exception(self._failure or CallboardError(CLOSED))
+        if not self.opened.done:
+            self.opened.set(error=self._failure or CallboardError(CLOSED))
         for future in self._pending:
-            future.set_exception(CallboardError(CLOSED))
-        self.closed.set_result(None)
+            future.set(error=CallboardError(CLOSED))
+        self.closed.set()
 
     async def _hold(self) -> None:
         with self._lock:
@@ -110,7 +110,7 @@ class Portal:
         async with open_background() as self._calls:
             with self._opening_scope, suppress(_InterruptedError):
                 async with self._opening as runtime:
-                    self.opened.set_result(runtime._opener)
+                    self.opened.set(runtime._opener)
                     await self._until_left()
 
     async def _until_left(self) -> None:
@@ -125,7 +125,7 @@ class Portal:
             raise _InterruptedError
 
     def _wake(self) -> None:
-        (self._stay if self.opened.done() else self._opening_scope).cancel()
+        (self._stay if self.opened.done else self._opening_scope).cancel()
 
     def _start(self, *call: Any) -> None:
         with suppress(RuntimeError):  # The nursery has closed, and `_main` will fail the future.
@@ -140,20 +140,17 @@ class Portal:
     ) -> None:
         try:
             with scope:
-                future.set_result(await function(*args))
+                future.set(await function(*args))
             if scope.cancelled_caught:
-                future.cancel()
+                future.set()
         except Exception as error:
-            future.set_exception(error)
+            future.set(error=error)
         with self._lock:
             self._pending.discard(future)
 
 
 class PortalOpener:
-    """An `Opener` for another thread. `wait` returns there once a future is done.
-
-    Making one blocks until the portal has opened, and raises if it could not.
-    """
+    """An `Opener` for another thread. `wait` returns there once a future is done."""
 
     def __init__(self, portal: Portal, wait: Callable[[Future[Any]], Awaitable[Any]]) -> None:
         self._portal, self._inner, self._wait = portal, portal.opened.result(), wait

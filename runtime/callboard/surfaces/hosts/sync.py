@@ -5,8 +5,7 @@ The twins run on the caller's thread. Their opener blocks instead of suspending,
 """
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Iterator
-from concurrent.futures import CancelledError, Future
-from contextlib import AbstractAsyncContextManager, AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, contextmanager
 from functools import wraps
 from types import TracebackType
 from typing import (
@@ -25,6 +24,7 @@ from typing import (
 from callboard.api import group, job, runtime, session, starts, wait
 from callboard.api.launcher import JobOptions
 from callboard.surfaces import opening
+from callboard.surfaces.hosts.future import Future
 from callboard.surfaces.hosts.portal import Portal, PortalOpener
 from callboard.waits.ops import Outcome
 
@@ -52,19 +52,19 @@ def _hosted(opened: AbstractAsyncContextManager[runtime.Runtime]) -> Iterator["R
     portal, error = Portal(opened), None
     try:
         portal.thread.start()
+        portal.opened.block()
         yield Runtime(runtime.Runtime(PortalOpener(portal, _block)))
     except BaseException as leaving:
         error = leaving
         raise
     finally:
         portal.leave(error)
-        portal.closed.result()
+        portal.closed.block()
         portal.conclude()
 
 
 async def _block(future: Future[Any]) -> None:
-    with suppress(CancelledError):
-        future.exception()
+    future.block()
 
 
 def _drive(awaitable: Awaitable[T]) -> T:

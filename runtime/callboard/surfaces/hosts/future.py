@@ -1,0 +1,42 @@
+"""A result that one thread sets and another waits for.
+
+It has no lock. A Ctrl-C can leave that of a `concurrent.futures.Future` held, and the thread that
+sets the result then waits for ever.
+"""
+
+from collections.abc import Callable
+from queue import SimpleQueue
+from typing import Generic, TypeVar, cast
+
+R = TypeVar("R")
+
+
+class Future(Generic[R]):
+    def __init__(self) -> None:
+        self.done = False
+        self._value: R | None = None
+        self._error: BaseException | None = None
+        self._wakers: list[Callable[[], object]] = []
+
+    def set(self, value: R | None = None, *, error: BaseException | None = None) -> None:
+        self._value, self._error = value, error
+        self.done = True
+        for wake in self._wakers:
+            wake()
+
+    def when_done(self, wake: Callable[[], object]) -> None:
+        """`wake` is called on either thread, and perhaps on both."""
+        self._wakers.append(wake)
+        if self.done:
+            wake()
+
+    def block(self) -> None:
+        woken: SimpleQueue[None] = SimpleQueue()
+        self.when_done(lambda: woken.put(None))
+        woken.get()
+
+    def result(self) -> R:
+        assert self.done
+        if self._error is not None:
+            raise self._error
+        return cast(R, self._value)
