@@ -73,6 +73,13 @@ class Sessions(Service):
                 pause_s, partial(self.miss, id, waited_s + pause_s)
             )
 
+    def may_report(self, id: str | None) -> bool:
+        """Whether an ended run's process may still be there, winding its functions down."""
+        run = self.core.entities.find(Run, id) if id else None
+        if run is None or run.status == "crashed" or run.opened.tenure is not None:
+            return False
+        return not _has_died(run.opened)
+
     def notice_crashes(self) -> None:
         """For when the answer cannot wait for a connection to be seen to close."""
         for id in {*self._holds, *self._missed}:

@@ -1,11 +1,12 @@
 """The owner's side of function jobs: slots for each run, and the orders it has yet to fetch."""
 
 import os
+from functools import partial
 
 import trio
 from attrs import Factory, define, frozen
 
-from callboard.jobs.actor import Jobs
+from callboard.jobs.actor import CANCEL_PATIENCE_S, Jobs
 from callboard.jobs.events import JobEnded, JobStarted
 from callboard.jobs.output.actor import Outputs
 from callboard.jobs.slots import Claim, Gate
@@ -17,6 +18,7 @@ from callboard.sessions.events import RunEnded
 
 MAX_TASKS = 10_000
 MAX_THREADS = 256
+_LOOK_AGAIN_S = 0.25
 
 
 @frozen
@@ -51,12 +53,12 @@ class Functions(Service):
         self._jobs.functions = self
         core.subscribe(RunEnded, self._on_run_ended)
         core.service(Sessions).after_run.append(self._after_run)
-        core.service(Sessions).when_gone.append(self.abandon)
+        core.service(Sessions).when_gone.append(self._miss)
 
     def recover(self) -> None:
         for run in {job.run for job in self._jobs.live.values() if job.spec.function}:
             if not self.core.service(Sessions).is_open(run):
-                self.abandon(run)
+                self._miss(run)
 
     def host(self, run: str | None) -> Host:
         if run not in self._hosts:
@@ -101,6 +103,14 @@ class Functions(Service):
         orders, host.orders, host.receipt = host.orders, Orders(), os.urandom(8).hex()
         folder = str(self.core.service(Outputs).folder)
         return Orders(orders.start, orders.stop, orders.release, folder, host.receipt)
+
+    def _miss(self, run: str | None, waited_s: float = 0) -> None:
+        """An ended run has no connection. If it was the owner that went, the run will be back."""
+        expected = self._hosted(run) and self.core.service(Sessions).may_report(run)
+        if expected and waited_s < CANCEL_PATIENCE_S:
+            self.core.alarms.set(_LOOK_AGAIN_S, partial(self._miss, run, waited_s + _LOOK_AGAIN_S))
+        else:
+            self.abandon(run)
 
     def abandon(self, run: str | None) -> None:
         """The run's process has gone, and its functions with it."""
