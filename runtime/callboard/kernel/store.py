@@ -195,6 +195,7 @@ def owner_of(path: Path) -> Tenant | None:
                 said = orjson.loads(file.read())
                 return Tenant(*map(said.get, Tenant._fields))
             return Tenant()
+        fcntl.flock(file, fcntl.LOCK_UN)  # Closing would not do, had another thread just forked.
     return None
 
 

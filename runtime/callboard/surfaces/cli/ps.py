@@ -8,8 +8,9 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from callboard import __version__
 from callboard.jobs.statuses import JobStatus
-from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.store import require
 from callboard.surfaces.cli import options
 from callboard.surfaces.cli.text import duration, plain, print_json, print_table
@@ -45,10 +46,13 @@ def ps(
 def _from_owner(
     store: Path, session: str | None, status: list[JobStatus] | None, last: int | None
 ) -> list[Job] | None:
-    """None unless there is an owner that answers quickly, and one page holds the answer."""
+    """None unless an owner of our version answers quickly, and one page holds the answer."""
     limit = min(_PAGE, last or _PAGE)
-    with suppress(OSError):
-        jobs = ask(knock_at(store), "job.list", session=session, status=status, limit=limit)
+    with suppress(OSError, CallboardError):  # If the fault is the user's, the disk says so too.
+        if (owner := knock_at(store)).version != __version__:
+            owner.socket.close()
+            return None
+        jobs = ask(owner, "job.list", session=session, status=status, limit=limit)
         if len(jobs) < _PAGE or last == _PAGE:
             return list(reversed(jobs[:last]))
     return None

@@ -90,7 +90,17 @@ class RemoteLink:
             raise call.error
         cls = type(request)
         reply_type = OPERATIONS[cls].reply if cls in OPERATIONS else protocol.REPLIES[cls]
-        return cast(R, None if call.result is None else wire.structure(call.result, reply_type))
+        try:
+            return cast(R, None if call.result is None else wire.structure(call.result, reply_type))
+        except Exception as error:  # cattrs lets a hook's own error through, whatever that is.
+            if not (note := self._versions()):
+                raise
+            raise CallboardError(f"The reply to {request.op} cannot be read.{note}") from error
+
+    def _versions(self) -> str:
+        if self._version == __version__:
+            return ""
+        return f" (The owner is Callboard {self._version}; this is {__version__}.)"
 
     def _send(self, frame: str) -> None:
         if self._outbox:
@@ -118,7 +128,7 @@ class RemoteLink:
 
     async def _reach_again(self) -> Reached:
         if self.store is None:
-            raise CallboardError("The runtime has gone, and its store was only in its memory.")
+            raise CallboardError("The runtime has gone, and it named no store on disk to go on in.")
         again = partial(reach, require(self.store), start=True)
         reached = await trio.to_thread.run_sync(again, abandon_on_cancel=True)
         assert reached
@@ -154,11 +164,8 @@ class RemoteLink:
         if (call := self._calls.get(reply["id"])) is None:
             return
         if error := reply.get("error"):
-            if self._version != __version__ and error["code"] == InvalidInputError.code:
-                error["message"] += (
-                    f" (The owner is Callboard {self._version}; this is {__version__}.)"
-                )
-            call.fail(from_wire(**error))
+            note = self._versions() if error["code"] == InvalidInputError.code else ""
+            call.fail(from_wire(error["code"], error["message"] + note))
         else:
             call.result = reply["result"]
             call.answered.set()

@@ -32,7 +32,7 @@ def ask(owner: Reached, op: str, **args: object) -> Any:
                     if event.message_finished:
                         reply = orjson.loads("".join(parts))
                         if "error" in reply:
-                            raise from_wire(**reply["error"])
+                            raise from_wire(reply["error"]["code"], reply["error"]["message"])
                         return reply["result"]
     raise ConnectionResetError
 

@@ -17,12 +17,14 @@ import h11
 import orjson
 
 from callboard import __version__
+from callboard.kernel import forks
 from callboard.kernel.errors import CallboardError, StoreError, StoreTakenError
 from callboard.kernel.store import explained, owner_of, prepare
 from callboard.surfaces.feed.endpoint import HOST, PROTOCOL, Endpoint
 
 PATIENCE_S = 60.0
 DAEMON_IDLE_S = 10
+_MOST_STARTS = 5
 
 
 class Reached(NamedTuple):
@@ -33,20 +35,26 @@ class Reached(NamedTuple):
 
 def reach(store: Path, *, start: bool) -> Reached | None:
     """None if the store is free and `start` is false."""
-    deadline = time.monotonic() + PATIENCE_S
+    deadline, starts = time.monotonic() + PATIENCE_S, 0
     while True:
         with explained(store):
             owner, endpoint = owner_of(store), Endpoint.read(store)
         if owner is None and not start:
             return None
         if owner is None:
+            if (starts := starts + 1) > _MOST_STARTS:
+                raise StoreError(
+                    f"The daemon for {store} was started {_MOST_STARTS} times, and ended each time "
+                    "without a word. Run `callboard serve` on that store to see why."
+                )
             start_daemon(store)
-        elif not owner.serves:
+            continue
+        if not owner.serves:
             raise StoreTakenError(
                 f"The store {store} is in use by {owner}, which opened it with serve=False. "
                 "Wait for it to end, or choose another store."
             )
-        elif endpoint and endpoint.tenure == owner.tenure:
+        if endpoint and endpoint.tenure == owner.tenure:
             with suppress(ConnectionError):
                 return knock(endpoint, max(1.0, deadline - time.monotonic()))
         if time.monotonic() > deadline:
@@ -101,7 +109,7 @@ def start_daemon(store: Path) -> None:
     with explained(store):
         prepare(store)
         log = open(os.open(store / "daemon.log", os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600), "rb")  # noqa: SIM115
-    with log, open(store / "daemon.log", "ab") as stderr:
+    with log, forks.private(log.fileno()), open(store / "daemon.log", "ab") as stderr:
         fcntl.flock(log, fcntl.LOCK_EX)
         if owner_of(store):
             return
