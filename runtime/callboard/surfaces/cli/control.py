@@ -1,10 +1,12 @@
 """Commands that change live work."""
 
+import sys
 from typing import Annotated
 
 import trio
 from cyclopts import Parameter
 
+from callboard.api.job import list_jobs
 from callboard.api.opener import Opener
 from callboard.api.runtime import DEFAULT_SESSION
 from callboard.jobs.groups.ops import GetMembers
@@ -36,32 +38,39 @@ def cancel(
     store: options.Store = options.DEFAULT_STORE,
     session: options.Session = None,
     json: options.Json = False,
-) -> None:
+) -> int:
     if not ids and session is None:
         raise InvalidInputError("Give the ids to cancel, or --session NAME for all of its work.")
     waits = [id for id in ids if kind_of(id) == "wait"]
     others = [id for id in ids if id not in waits]
 
-    async def act() -> None:
+    async def act() -> bool:
         async with connect(require(store)) as runtime:
             opener = runtime._opener
             for id in waits:  # A wrong id is refused before anything is cancelled.
                 await opener.call(GetWait(wait=id))
             if ids or session is None:
                 await opener.call(CancelJobs(ids=others))
+                named = await jobs_in(opener, others)
             else:
+                named = [
+                    j.id for j in await list_jobs(opener, session, ["queued", "running"], None)
+                ]
                 await opener.call(CancelSession(session=session))
             for id in waits:
                 await opener.call(CancelWait(wait=id))
             outcomes = [await opener.call(GetWait(wait=id)) for id in waits]
-            jobs = await describe(opener, await jobs_in(opener, others))
+            jobs = await describe(opener, named)
         if json:
             print_json([*jobs, *outcomes])
         else:
             lines = [*map(headline, jobs), *(f"{each.id} {each.status}" for each in outcomes)]
-            print("\n".join(lines) if ids else f"Cancelled the work of {plain(session or '')}.")
+            print("\n".join(lines) or "There was no job to cancel.")
+        if stuck := [job.id for job in jobs if job.cancelling and not job.settled]:
+            print(f"callboard: Told to stop, but still running: {' '.join(stuck)}", file=sys.stderr)
+        return not stuck
 
-    trio.run(act)
+    return 0 if trio.run(act) else 1
 
 
 def retry(
