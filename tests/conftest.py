@@ -4,10 +4,15 @@
 in the owner and over a websocket. `virtual` is a session in memory, for use with `autojump_clock`.
 """
 
+import subprocess
+from contextlib import ExitStack, suppress
+
+import psutil
 import pytest
 import trio
 
 import callboard
+from tests.support import daemon_of, eventually, is_alive
 
 
 @pytest.fixture
@@ -19,6 +24,33 @@ def store(tmp_path):
 def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("CALLBOARD_STORE", raising=False)
+
+
+@pytest.fixture(autouse=True)
+def _no_daemon_left(tmp_path):
+    yield
+    for depth in range(3):
+        for endpoint in tmp_path.glob("*/" * depth + "endpoint.json"):
+            if daemon := daemon_of(endpoint.parent):
+                with suppress(psutil.NoSuchProcess):
+                    daemon.terminate()
+                    daemon.resume()
+                eventually(lambda pid=daemon.pid: not is_alive(pid))
+
+
+@pytest.fixture
+def launch(tmp_path, _no_daemon_left):
+    """Starts processes that end with the test, as do the commands that wait at `GATE`."""
+    with ExitStack() as stack:
+        stack.callback((tmp_path / "go").touch)
+
+        def start(argv, **options):
+            pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "text": True}
+            process = stack.enter_context(subprocess.Popen([*map(str, argv)], **pipes | options))
+            stack.callback(process.kill)
+            return process
+
+        yield start
 
 
 @pytest.fixture

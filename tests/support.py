@@ -5,6 +5,8 @@ import subprocess
 import sys
 import textwrap
 import time
+from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 import psutil
@@ -12,6 +14,7 @@ import trio
 
 CALLBOARD = str(Path(sys.executable).with_name("callboard"))
 PATIENCE_S = 30
+GATE = "until [ -e go ]; do sleep 0.05; done"
 
 
 def cli(*arguments, input="", **options):
@@ -83,3 +86,21 @@ def is_alive(pid):
         return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def daemon_of(store=".callboard"):
+    """The process that endpoint.json names, if that is a `callboard serve` for this very folder."""
+    folder = Path(store).resolve()
+    with suppress(OSError, ValueError, KeyError, TypeError, psutil.Error):
+        process = psutil.Process(int(json.loads((folder / "endpoint.json").read_text())["pid"]))
+        words = [Path(word).name for word in process.cmdline()]
+        held = [file.path for file in process.open_files()]
+        if ("callboard", "serve") in pairwise(words) and str(folder / "owner.lock") in held:
+            return process
+    return None
+
+
+def kill_daemon(store=".callboard"):
+    daemon = eventually(lambda: daemon_of(store))
+    daemon.kill()
+    eventually(lambda: not is_alive(daemon.pid))
