@@ -131,7 +131,8 @@ class RetryJobs(Request[list[str]]):
 
 def retry_jobs(core: Core, request: RetryJobs) -> list[str]:
     waits, named = core.service(Waits), set(request.ids)
-    found = core.entities.all(Job, sorted(job_ids(core, request.ids), key=number_of))
+    ids = job_ids(core, request.ids)
+    found = sorted(core.entities.all(Job, ids), key=lambda job: number_of(job.id))
     jobs = [job for job in found if job.id in named or (job.ending and job.status != "succeeded")]
     conditions: dict[str | None, Condition] = {}
     for job in jobs:

@@ -9,6 +9,7 @@ from callboard.jobs.functions.actor import Functions, Orders
 from callboard.jobs.output.actor import Outputs
 from callboard.jobs.start import Start, Started, Starter, outwait_cancels
 from callboard.jobs.state import MAX_PER_CALL, Job
+from callboard.kernel import values
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.operations import Name, Operation, Request
@@ -87,6 +88,9 @@ class ReportFunctions(Request[None]):
 
 
 def report_functions(core: Core, request: ReportFunctions) -> None:
+    for end in request.ends:
+        if end.result is not None:
+            values.check(end.result)
     jobs, outputs = core.service(Jobs), core.service(Outputs)
     lingering = core.service(Functions).host(core.entities.get(Run, request.run).id).lingering
 

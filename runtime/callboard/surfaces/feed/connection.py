@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 import trio
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from callboard import __version__
 from callboard.api.features import OPERATIONS
@@ -34,9 +34,11 @@ STALL_S = 10.0
 _LAST_WORDS_S = 60.0
 _PAUSE_READING_CHARS = 4 << 20
 _MOST_UNSENT_CHARS = 256 << 20
+_MOST_UNJOURNALED = 10_000
 
 _REQUESTS = {cls.op: cls for cls in (*OPERATIONS, *protocol.REPLIES)}
 _EVERYTHING = Filter()
+_REQUEST_ID: TypeAdapter[int | str] = TypeAdapter(protocol.RequestId)
 
 
 class Connection:
@@ -71,10 +73,11 @@ class Connection:
     # Sending
 
     def _send(self, frame: str) -> None:
-        self._unsent_chars += len(frame)
-        self._outbox.send(frame)
         if self._unsent_chars > _MOST_UNSENT_CHARS:
             self._patience.cancel()
+        else:
+            self._unsent_chars += len(frame)
+            self._outbox.send(frame)
 
     def _send_error(self, id: object, code: str, message: str) -> None:
         error = {"code": code, "message": message.encode(errors="replace").decode()}
@@ -109,8 +112,8 @@ class Connection:
         id = None
         try:
             frame = _parse(message)
-            given = frame.get("id")
-            id = given if type(given) in (int, str) and len(str(given)) <= 100 else None
+            with suppress(ValidationError):
+                id = _REQUEST_ID.validate_python(frame.get("id"))
             if "cancel" in frame:
                 self._requests.get(Cancel(**frame).cancel, trio.CancelScope()).cancel()
                 return
@@ -174,7 +177,24 @@ class Connection:
                         "daemon. It closes when that program does."
                     )
                 return feed.shutdown.set()
+        if once and not request.resendable:
+            await self._perform_unjournaled(request, once)
+            return None
         return await (await feed.owner.core()).perform(request, once)
+
+    async def _perform_unjournaled(self, request: Request[None], once: str) -> None:
+        seen = self._feed.unjournaled
+        if once not in seen:
+            if len(seen) >= _MOST_UNJOURNALED:
+                del seen[next(iter(seen))]
+            seen[once] = False
+            await self._feed.owner.call(request)
+            seen[once] = True
+        elif not seen[once]:
+            raise CallboardError(
+                f"This {request.op} was received before, and has failed or not finished. It may "
+                "have taken effect in part, so it is not done again."
+            )
 
     # The subscription
 
@@ -198,12 +218,18 @@ class Connection:
     @trio.lowlevel.enable_ki_protection
     async def _stream(self, after: int | None, only: Filter, scope: trio.CancelScope) -> None:
         feed, shared = self._feed, only == _EVERYTHING
+
+        def send(frame: str) -> None:
+            # A task that was already awake when it was replaced runs on to its next checkpoint.
+            if not scope.cancel_called:
+                self._send(frame)
+
         with scope:
             while True:
                 try:
                     if after is None:
                         snapshot = await feed.owner.call(GetSnapshot())
-                        self._send(f'{{"snapshot":{to_wire(snapshot)}}}')
+                        send(f'{{"snapshot":{to_wire(snapshot)}}}')
                         after = snapshot.seq
                     core = await feed.owner.core()
                     if not shared or (page := feed.frames.get(after)) is None:
@@ -215,14 +241,14 @@ class Connection:
                         if shared and seq == feed.ticked_seq and len(feed.frames) < 8:
                             feed.frames[after] = page
                 except ReloadError as error:
-                    self._send(orjson.dumps({"reload": {"reason": str(error)}}).decode())
+                    send(orjson.dumps({"reload": {"reason": str(error)}}).decode())
                     return
                 except CallboardError:  # The store is in trouble, and may get over it.
                     await trio.sleep(0.5)
                     continue
                 frame, after = page
                 if frame:
-                    self._send(frame)
+                    send(frame)
                     await self._outbox.drained()
                 else:
                     await trio.lowlevel.checkpoint()

@@ -10,16 +10,18 @@ import orjson
 import trio
 
 from callboard import __version__
+from callboard.kernel.scopes import move_on_after_real
 from callboard.surfaces.feed.connection import Connection
 from callboard.surfaces.feed.endpoint import LOOPBACK_NAMES, PROTOCOL
 from callboard.surfaces.feed.server import MAX_CLIENTS, MAX_STRANGERS
-from callboard.surfaces.feed.websocket import accept
+from callboard.surfaces.feed.websocket import accept, check_handshake
 
 if TYPE_CHECKING:
     from callboard.surfaces.feed.server import Feed
 
 HEAD_BYTES = 32 << 10
 HEAD_PATIENCE_S = 10.0
+_LINGER_S = 2.0
 
 Query = dict[str, list[str]]
 
@@ -34,13 +36,14 @@ async def admit(feed: "Feed", stream: trio.SocketStream) -> None:
         oldest = next(iter(feed.strangers))
         del feed.strangers[oldest]
         oldest.cancel()
-    with trio.move_on_after(HEAD_PATIENCE_S) as stranger:
+    with move_on_after_real(HEAD_PATIENCE_S) as stranger:
         feed.strangers[stranger] = None
         try:
             head, query = await _until_upgrade(feed, stream)
         except _RefusalError as refusal:
             status, why = refusal.args
             await _respond(stream, status, f"{why}\n".encode(), "text/plain; charset=utf-8")
+            await _linger(stream)
             return
         finally:
             feed.strangers.pop(stranger, None)
@@ -51,14 +54,24 @@ async def admit(feed: "Feed", stream: trio.SocketStream) -> None:
     try:
         async with accept(stream, head) as websocket:
             await Connection(feed, websocket, client).serve(query)
+        await _linger(stream)
     finally:
         feed.depart(client)
 
 
+async def _linger(stream: trio.SocketStream) -> None:
+    """Closing on unread bytes resets the connection, and a sender then never learns the reason."""
+    with move_on_after_real(_LINGER_S):
+        await stream.send_eof()
+        async for _ in stream:
+            pass
+
+
 async def _until_upgrade(feed: "Feed", stream: trio.SocketStream) -> tuple[bytes, Query]:
     """Answers plain requests. Returns the bytes of the first that may open the feed."""
+    rest = b""
     while True:
-        request, head = await _read_head(stream)
+        request, head, rest = await _read_head(stream, rest)
         headers = {name.decode(): value.decode("latin-1") for name, value in request.headers}
         try:
             target = urlsplit(request.target.decode())
@@ -68,18 +81,27 @@ async def _until_upgrade(feed: "Feed", stream: trio.SocketStream) -> tuple[bytes
             raise _RefusalError(400, "The address, Host or Origin is malformed.") from None
         if request.method != b"GET":
             raise _RefusalError(405, "Only GET is served here.")
+        if "transfer-encoding" in headers or headers.get("content-length", "0") != "0":
+            raise _RefusalError(400, "A request here has no body.")
         if target.path == "/feed":
-            _check_upgrade(feed, headers, query)
+            _check_token(feed, headers, query)
+            _check_upgrade(feed, headers, head, rest)
             return head, query
         if target.path != "/proof":
             raise _RefusalError(404, "The feed is a websocket at /feed.")
         proof = feed.endpoint.proof(query.get("nonce", [""])[0])
         body = orjson.dumps({"proof": proof, "protocol": PROTOCOL, "version": __version__})
         await _respond(stream, 200, body, "application/json")
+        if request.http_version < b"1.1" or headers.get("connection", "").lower() == "close":
+            await stream.send_eof()
 
 
-async def _read_head(stream: trio.SocketStream) -> tuple[h11.Request, bytes]:
-    parser, head = h11.Connection(h11.SERVER, max_incomplete_event_size=HEAD_BYTES), bytearray()
+async def _read_head(stream: trio.SocketStream, early: bytes) -> tuple[h11.Request, bytes, bytes]:
+    """The next request, all the bytes read for it, and those of them that come after its head."""
+    parser = h11.Connection(h11.SERVER, max_incomplete_event_size=HEAD_BYTES)
+    head = bytearray(early)
+    if early:
+        parser.receive_data(early)
     try:
         while (event := parser.next_event()) is h11.NEED_DATA:
             head += (data := await stream.receive_some(4096))
@@ -88,13 +110,13 @@ async def _read_head(stream: trio.SocketStream) -> tuple[h11.Request, bytes]:
         raise _RefusalError(error.error_status_hint, "That is not a valid request.") from None
     if not isinstance(event, h11.Request):
         raise trio.BrokenResourceError
-    return event, bytes(head)
+    return event, bytes(head), parser.trailing_data[0]
 
 
 def _check_origin(headers: dict[str, str]) -> None:
     """Host stops a page that has rebound its own name to us; Origin stops any other page."""
-    host = urlsplit(f"//{headers.get('host', '')}")
-    if host.hostname not in LOOPBACK_NAMES or host.username is not None:
+    host = urlsplit(f"//{(given := headers.get('host', ''))}")
+    if host.hostname not in LOOPBACK_NAMES or host.netloc != given or "@" in given:
         raise _RefusalError(403, "Host must be 127.0.0.1 or localhost.")
     port = f":{host.port}" if host.port else ""
     ours = {f"http://{name}{port}" for name in ("127.0.0.1", "localhost", "[::1]")}
@@ -102,14 +124,23 @@ def _check_origin(headers: dict[str, str]) -> None:
         raise _RefusalError(403, "Pages from another origin may not connect.")
 
 
-def _check_upgrade(feed: "Feed", headers: dict[str, str], query: Query) -> None:
+def _check_token(feed: "Feed", headers: dict[str, str], query: Query) -> None:
     token = query.get("token", [headers.get("authorization", "").removeprefix("Bearer ")])[0]
     if not hmac.compare_digest(token.encode(), feed.endpoint.token.encode()):
         raise _RefusalError(
             401, "The token is missing or wrong. It is in the store's endpoint.json."
         )
+
+
+def _check_upgrade(feed: "Feed", headers: dict[str, str], head: bytes, rest: bytes) -> None:
     if headers.get("upgrade", "").lower() != "websocket":
         raise _RefusalError(426, "The feed is a websocket.")
+    if rest:
+        raise _RefusalError(400, "Wait for the answer to the handshake before sending frames.")
+    try:
+        check_handshake(head)
+    except ValueError as error:
+        raise _RefusalError(400, f"That is not a valid websocket handshake: {error}.") from None
     if len(feed.clients) >= MAX_CLIENTS:
         raise _RefusalError(503, f"This runtime already has its limit of {MAX_CLIENTS} clients.")
 

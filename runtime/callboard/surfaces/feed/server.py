@@ -35,6 +35,8 @@ class Feed:
         self.ticked_seq = 0
         self.frames: dict[int, tuple[str, int]] = {}
         """This tick's unfiltered frames by their `after`, made once for all who need them."""
+        self.unjournaled: dict[str, bool] = {}
+        """The latest `once` tokens that the journal has no receipt for, and if each succeeded."""
         self._departure = trio.lowlevel.ParkingLot()
         self._tick = trio.lowlevel.ParkingLot()
         self._tick_wanted = trio.lowlevel.ParkingLot()
@@ -97,7 +99,10 @@ class Feed:
 @asynccontextmanager
 async def open_feed(owner: Owner, port: int | None, *, daemon: bool) -> AsyncIterator[Feed]:
     store = owner.store.path
-    last = Endpoint.read(store, or_last=True) if store else None
+    last = None
+    if store:
+        with explained(store):
+            last = Endpoint.read(store, or_last=True)
     with _listen(port, last.port if last else 0) as bound, forks.private(bound.fileno()):
         port = bound.getsockname()[1]
         # A page that is still open can come back only to the same port, and with the same token.

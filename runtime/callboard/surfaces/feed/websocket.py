@@ -18,12 +18,14 @@ from trio_websocket import (
     wrap_client_stream,
     wrap_server_stream,
 )
+from wsproto import ConnectionType, WSConnection
+from wsproto.utilities import RemoteProtocolError
 
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.scopes import move_on_after_real, open_background
 from callboard.surfaces.feed.endpoint import HOST, MAX_FRAME_CHARS, Endpoint
 
-__all__ = ["ConnectionClosed", "WebSocketConnection", "accept", "join"]
+__all__ = ["ConnectionClosed", "WebSocketConnection", "accept", "check_handshake", "join"]
 
 _HANDSHAKE_S = 30.0
 _READ_BYTES = 1 << 18
@@ -51,16 +53,24 @@ class _Replay(trio.abc.Stream):
             self._stream.socket.shutdown(socket.SHUT_RDWR)
 
 
+def check_handshake(head: bytes) -> None:
+    """Raises ValueError. `accept` would never return from a request that the library refuses."""
+    try:
+        WSConnection(ConnectionType.SERVER).receive_data(head)
+    except RemoteProtocolError as error:
+        raise ValueError(str(error)) from None
+
+
 @asynccontextmanager
 async def accept(stream: trio.SocketStream, head: bytes) -> AsyncIterator[WebSocketConnection]:
+    """`head` must have passed `check_handshake`."""
     async with open_background() as nursery:
-        with trio.fail_after(10):  # The library does not return from a request that it refuses.
-            request = await wrap_server_stream(
-                nursery,
-                _Replay(stream, head),
-                max_message_size=MAX_FRAME_CHARS,
-                receive_buffer_size=_READ_BYTES,
-            )
+        request = await wrap_server_stream(
+            nursery,
+            _Replay(stream, head),
+            max_message_size=MAX_FRAME_CHARS,
+            receive_buffer_size=_READ_BYTES,
+        )
         yield await request.accept()
 
 
