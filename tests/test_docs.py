@@ -19,7 +19,7 @@ BLOCKS = {
     for page in PAGES
     for number, block in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(), re.S), 1)
 }
-PROGRAMS = [name for name, block in BLOCKS.items() if "trio.run(" in block]
+PROGRAMS = [name for name, block in BLOCKS.items() if re.search(r"^import ", block, re.M)]
 
 
 @pytest.mark.parametrize("name", PROGRAMS)

@@ -254,3 +254,14 @@ async def test_commands_take_real_time_under_a_virtual_clock(virtual, autojump_c
     sleeper = await virtual.run(["sleep", "600"])
     await sleeper.cancel()
     assert (await sleeper.info()).status == "cancelled"
+
+
+async def test_a_command_has_its_callers_umask_not_the_keepers(session):
+    await (await session.run("true")).wait()
+    before = os.umask(0o027)
+    try:
+        job = await session.run("umask")
+    finally:
+        os.umask(before)
+    await job.wait()
+    assert await job.output() == "0027\n"

@@ -203,3 +203,11 @@ async def test_an_owner_of_another_version_is_named_when_it_matters(store, proto
                     await runtime.sessions()
             listed = await trio.to_thread.run_sync(cli, "ps", "--store", store)
             assert listed.stdout == "No jobs.\n"
+
+
+async def test_an_owner_whose_folder_was_replaced_leaves_the_new_owners_endpoint(store):
+    async with callboard.open_runtime(store):
+        store.rename(store.with_name("moved"))
+        await trio.to_thread.run_sync(lambda: cli("run", "--store", store, "--detach", "true"))
+        published = (store / "endpoint.json").read_text()
+    assert (store / "endpoint.json").read_text() == published

@@ -105,3 +105,10 @@ async def test_what_came_due_while_the_store_was_closed_counts_in_its_true_order
     assert late.timed_out
     assert in_time.ok
     assert race.winner == race.leaves[0].leaf
+
+
+async def test_a_wait_cancelled_at_any_moment_leaves_nothing_waiting(session):
+    for step in range(40):
+        with trio.move_on_after(step / 20_000):
+            await session.wait(callboard.signal(f"never-{step}"))
+    assert {each.status for each in await session.waits()} == {"cancelled"}

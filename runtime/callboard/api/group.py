@@ -8,7 +8,7 @@ from callboard.api.launcher import Launcher
 from callboard.api.opener import Opener
 from callboard.api.pages import Pages
 from callboard.api.starts import StartsJobs
-from callboard.api.wait import WaitOptions, create_wait, see_through
+from callboard.api.wait import WaitOptions, wait_for
 from callboard.jobs.functions.calls import Call
 from callboard.jobs.groups.ops import (
     CreateGroup,
@@ -104,9 +104,7 @@ class Group(Generic[T]):
     async def wait(self, *, mode: Mode = "all", **options: Unpack[WaitOptions]) -> Outcome:
         """A durable wait with each present member as a leaf."""
         members = await self._opener.call(GetMembers(group=self.id))
-        return await see_through(
-            await create_wait(self._opener, self._session, members, mode, options)
-        )
+        return await wait_for(self._opener, self._session, members, mode, options)
 
     async def cancel(self) -> None:
         """Cancel every live member, and wait until they have ended."""

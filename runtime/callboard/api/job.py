@@ -2,7 +2,7 @@ import re
 from collections.abc import AsyncIterator
 from typing import Any, Generic, TypeVar, cast
 
-from callboard.api.opener import Opener
+from callboard.api.opener import Opener, TrioOpener
 from callboard.api.pages import Pages
 from callboard.jobs.commands.ops import MAX_WRITE_BYTES, WriteStdin
 from callboard.jobs.functions.calls import Call
@@ -70,7 +70,7 @@ class Job(Generic[T_co]):
 
     async def retry(self) -> None:
         """Give a settled job a new attempt. Only the process that has a function can retry it."""
-        await self._opener.retry(self.id, self._call)
+        await self._opener.on_trio(TrioOpener.retry, self.id, self._call)
 
     # Output
 

@@ -9,7 +9,7 @@ from typing import Any, TypedDict, TypeVar
 from attrs import Factory, frozen
 
 from callboard.api.conditions import Target, condition
-from callboard.api.opener import Opener
+from callboard.api.opener import Opener, TrioOpener
 from callboard.jobs.commands import environment
 from callboard.jobs.commands.ops import StartCommands
 from callboard.jobs.functions import calls
@@ -65,6 +65,7 @@ class Launcher:
         fields = await self._fields(options, CommandOptions, more)
         fields["cwd"] = os.path.abspath(fields.get("cwd") or os.curdir)
         fields["env"] = _paths_as_text(fields.get("env") or {})
+        fields["umask"] = environment.umask()
         texts = [_paths_as_text(command) for command in commands]
         request = StartCommands(commands=texts, inherited=environment.capture(), **fields)
         return await self.opener.call(request)
@@ -87,7 +88,7 @@ class Launcher:
         function = Function(
             call, request.threaded, copy_context(), request.timeout_s, request.max_output
         )
-        return await self.opener.spawn(request, function, arguments), function
+        return await self.opener.on_trio(TrioOpener.spawn, request, function, arguments), function
 
     async def _fields(
         self, options: Mapping[str, Any], allowed: type, more: dict[str, Any]

@@ -3,7 +3,7 @@
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar, TypeVarTuple, cast
 
 import trio
 
@@ -21,6 +21,7 @@ from callboard.kernel.store import program_name
 from callboard.sessions.ops import EndRun, HoldRun, OpenRun
 
 R = TypeVar("R")
+Args = TypeVarTuple("Args")
 
 _PATIENCE_S = 2 * BUSY_TIMEOUT_S
 
@@ -55,11 +56,10 @@ class Opener(Protocol):
 
     async def open_run(self) -> str: ...
 
-    async def spawn(
-        self, request: StartFunctions, function: Function, arguments: list[tuple[Any, ...]]
-    ) -> Started: ...
-
-    async def retry(self, job: str, call: Call | None) -> None: ...
+    async def on_trio(
+        self, function: Callable[["TrioOpener", *Args], Awaitable[R]], *args: *Args
+    ) -> R:
+        """For work that needs Trio itself: its scopes, its nurseries, or the runner."""
 
 
 class TrioOpener:
@@ -80,6 +80,16 @@ class TrioOpener:
     async def clean_up(self, request: Request[Any]) -> None:
         with suppress(CallboardError):
             await _shielded(self._link.call, request)
+
+    async def call_through(self, request: Request[R]) -> R:
+        """Once sent it is not cancelled, so its caller always learns what it has made."""
+        await trio.lowlevel.checkpoint_if_cancelled()
+        return cast(R, await _shielded(self._link.call, request))
+
+    async def on_trio(
+        self, function: Callable[["TrioOpener", *Args], Awaitable[R]], *args: *Args
+    ) -> R:
+        return await function(self, *args)
 
     async def open_run(self) -> str:
         if self.run is None:
@@ -111,10 +121,8 @@ class TrioOpener:
         self, request: StartFunctions, function: Function, arguments: list[tuple[Any, ...]]
     ) -> Started:
         runner = await self._get_runner()
-        await trio.lowlevel.checkpoint_if_cancelled()
         with runner.starting():
-            # Shielded, or a cancel could leave a job on record whose function nobody holds.
-            started: Started = await _shielded(self._link.call, request)
+            started = await self.call_through(request)
             elsewhere, calls = set(started.elsewhere), zip(started.jobs, arguments, strict=True)
             runner.hold((id, (function, args)) for id, args in calls if id not in elsewhere)
         return started

@@ -7,7 +7,7 @@ from callboard.api.job import list_jobs
 from callboard.api.launcher import Command, CommandOptions, JobOptions, Launcher, gather
 from callboard.api.opener import Opener
 from callboard.api.starts import StartsJobs
-from callboard.api.wait import Wait, WaitOptions, create_wait, see_through
+from callboard.api.wait import Wait, WaitOptions, create_wait, wait_for
 from callboard.jobs.groups.ops import CreateGroup, GroupInfo, ListGroups
 from callboard.jobs.info import JobInfo
 from callboard.jobs.statuses import JobStatus
@@ -125,7 +125,7 @@ class Session(StartsJobs):
         The wait is saved, and a run that resumes after a crash joins it. Cancelling this call
         cancels the wait and no job.
         """
-        return await see_through(await create_wait(self._opener, self.name, targets, mode, options))
+        return await wait_for(self._opener, self.name, targets, mode, options)
 
     async def create_wait(
         self,

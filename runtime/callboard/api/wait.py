@@ -2,7 +2,7 @@ from collections.abc import Iterable
 from typing import Any, TypedDict
 
 from callboard.api.conditions import Target, condition
-from callboard.api.opener import Opener
+from callboard.api.opener import Opener, TrioOpener
 from callboard.kernel.errors import InvalidInputError
 from callboard.waits.events import Mode
 from callboard.waits.ops import AwaitWait, CancelWait, CreateWait, GetWait, Outcome
@@ -53,6 +53,38 @@ async def create_wait(
     *,
     detach: bool = False,
 ) -> Wait:
+    run = None if detach else await opener.open_run()
+    return Wait(opener, await opener.call(_request(session, targets, mode, options, run)))
+
+
+async def wait_for(
+    opener: Opener,
+    session: str,
+    targets: Iterable[Target | Iterable[Target]],
+    mode: Mode,
+    options: WaitOptions,
+) -> Outcome:
+    """A wait that ends with this call, unless another caller has joined it."""
+    request = _request(session, targets, mode, options, await opener.open_run())
+    return await opener.on_trio(_see_through, request)
+
+
+async def _see_through(opener: TrioOpener, request: CreateWait) -> Outcome:
+    id = await opener.call_through(request)
+    try:
+        return await opener.call(AwaitWait(wait=id))
+    except BaseException:
+        await opener.clean_up(CancelWait(wait=id, unless_shared=True))
+        raise
+
+
+def _request(
+    session: str,
+    targets: Iterable[Target | Iterable[Target]],
+    mode: Mode,
+    options: WaitOptions,
+    run: str | None,
+) -> CreateWait:
     if unknown := options.keys() - WaitOptions.__annotations__.keys():
         raise InvalidInputError(
             f"{min(unknown)!r} is not an option of a wait. The options are: mode, "
@@ -61,15 +93,4 @@ async def create_wait(
     rule: dict[str, Any] = dict(options)
     timeout, key = rule.pop("timeout", None), rule.pop("key", None)
     question = condition(targets, mode, **rule)
-    run = None if detach else await opener.open_run()
-    request = CreateWait(session=session, condition=question, timeout_s=timeout, key=key, run=run)
-    return Wait(opener, await opener.call(request))
-
-
-async def see_through(wait: Wait) -> Outcome:
-    """For a wait that ends with this call, unless another caller has joined it."""
-    try:
-        return await wait.outcome()
-    except BaseException:
-        await wait._opener.clean_up(CancelWait(wait=wait.id, unless_shared=True))
-        raise
+    return CreateWait(session=session, condition=question, timeout_s=timeout, key=key, run=run)

@@ -18,6 +18,7 @@ class Command:
     shell: bool = False
     stdin: bool = False
     keep_children: bool = False
+    umask: int = 0o022
 
     @property
     def text(self) -> str:

@@ -64,6 +64,7 @@ def _spawn(order: Message, mark: int, pipes: list[int]) -> int:
     os.putenv("PATH", environment.get(b"PATH", os.defpath.encode()))
     own_mark = _own_mark()
     processes.wear(mark)
+    own_umask = os.umask(order["umask"])
     try:
         return os.posix_spawnp(
             argv[0],
@@ -79,6 +80,7 @@ def _spawn(order: Message, mark: int, pipes: list[int]) -> int:
         raise LaunchError(f"Cannot run the program {argv[0]!r}: {error.strerror}.{hint}") from error
     finally:
         processes.wear(own_mark)
+        os.umask(own_umask)
         os.chdir("/")
 
 

@@ -244,11 +244,11 @@ class Core:
         return reply
 
     def _decide(self, operation: Operation, request: Request[R], once: str | None) -> object:
-        if once and (receipt := self._receipts.find(once, operation)):
+        if once and (receipt := self._receipts.find(once, request, operation)):
             return receipt[0]
         reply = operation.handler(self, request)
         if once and self.seq != self._first_seq:
-            self._receipts.add(once, request.op, reply, self.now, self.batch.transaction)
+            self._receipts.add(once, request, reply, self.now, self.batch.transaction)
         return reply
 
     # Committing

@@ -7,6 +7,7 @@ Every surface is a view of this table. A handler is one of two shapes:
 """
 
 import inspect
+import re
 from collections.abc import Awaitable, Callable
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Generic, TypeVar, get_type_hints
@@ -21,6 +22,9 @@ R = TypeVar("R")
 # Any constraint also makes pydantic refuse lone surrogates, which JSON cannot carry.
 Name = Annotated[str, Field(min_length=1, max_length=1000)]
 Seconds = Annotated[float, Field(ge=0, le=1e9, allow_inf_nan=False)]
+
+# Leaves out pydantic's names for a union's branches, and keys such as "PIN=1234".
+_FIELD = re.compile(r"(?!constrained-)[\w-]{1,100}")
 
 
 class Model(BaseModel):
@@ -55,7 +59,7 @@ def explain(op: str, error: ValidationError) -> str:
     """Name each wrong field. Text is never quoted, since it may be a secret."""
     problems = []
     for problem in error.errors()[:5]:
-        path = (p for p in problem["loc"] if isinstance(p, int) or p.isidentifier())
+        path = (p for p in problem["loc"] if _FIELD.fullmatch(str(p)))
         given = problem["input"]
         shown = repr(given) if isinstance(given, int | float | None) else type(given).__name__
         message = problem["msg"].removeprefix("Value error, ")

@@ -79,7 +79,7 @@ def test_a_resent_request_takes_effect_once(site, peer):
         replies.add(other.call("signal.send", once="the-token", **SIGNAL))
     assert (len(replies), peer.seq()) == (1, before + 1)
     reused = peer.refusal("pool.set", once="the-token", name="p", size=1)
-    assert "already used, for signal.send" in reused["message"]
+    assert "already used, for another signal.send" in reused["message"]
     assert peer.call("signal.send", once="another-token", **SIGNAL) not in replies
 
 

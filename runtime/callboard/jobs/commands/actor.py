@@ -99,6 +99,7 @@ class Commands(Service):
             "argv": ("/bin/sh", "-c", *command.argv) if command.shell else command.argv,
             "cwd": command.cwd,
             "env_file": str(environment.path_of(self.core.store, command.env)),
+            "umask": command.umask,
             "stdin": command.stdin,
             "keep_children": command.keep_children,
             "timeout_s": job.terms.timeout_s,

@@ -2,17 +2,26 @@
 
 import hashlib
 import os
+import threading
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from callboard.kernel.store import Store, explained, write_private
 
 _FOLDER = "job-env"
+_umask_lock = threading.Lock()
 
 
 def capture() -> bytes:
     """This process's environment, byte for byte."""
     return b"\0".join(name + b"=" + value for name, value in os.environb.items())
+
+
+def umask() -> int:
+    """It can be read only by setting it, so for that moment it is the strictest."""
+    with _umask_lock:
+        os.umask(mask := os.umask(0o077))
+    return mask
 
 
 def save(store: Store, inherited: bytes, changes: Mapping[str, str | None]) -> str:

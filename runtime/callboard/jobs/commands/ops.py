@@ -64,6 +64,7 @@ class StartCommands(Start):
     """Changes to the inherited environment. None unsets a variable."""
     inherited: Annotated[bytes, Field(max_length=4 << 20)] | None = Field(default=None, repr=False)
     """The caller's environment, as NUL-separated NAME=VALUE. By default, the owner's."""
+    umask: Annotated[int, Field(ge=0, le=0o777)] | None = None
     stdin: bool = False
     keep_children: bool = False
     detach: bool = False
@@ -83,13 +84,14 @@ def start_commands(core: Core, request: StartCommands) -> Started:
     starter = Starter(core, request, len(commands), digests)
     inherited = environment.capture() if request.inherited is None else request.inherited
     env = environment.save(core.store, inherited, request.env)
+    umask = environment.umask() if request.umask is None else request.umask
     label = None if request.batch else request.label
 
     def draft(id: str, place: int, terms: Terms, key: str | None, digest: str | None) -> JobQueued:
         given = commands[place]
         argv = (given,) if isinstance(given, str) else tuple(given)
         command = Command(argv, cwd, env, isinstance(given, str), request.stdin,
-                          request.keep_children)  # fmt: skip
+                          request.keep_children, umask)  # fmt: skip
         return JobQueued(
             id, request.session, terms, request.run, label, command, key=key, digest=digest
         )

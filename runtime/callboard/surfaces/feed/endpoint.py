@@ -62,7 +62,7 @@ class Endpoint(NamedTuple):
     def publish(self, store: Path) -> None:
         write_private(store / _CURRENT, orjson.dumps(self._asdict()))
 
-    @staticmethod
-    def withdraw(store: Path) -> None:
+    def withdraw(self, store: Path) -> None:
         with suppress(OSError):
-            (store / _CURRENT).replace(store / _LAST)
+            if self.read(store) == self:  # The folder may have been deleted, and made anew.
+                (store / _CURRENT).replace(store / _LAST)

@@ -120,7 +120,7 @@ async def open_feed(owner: Owner, port: int | None, *, daemon: bool) -> AsyncIte
                 yield feed
             finally:
                 if store:
-                    Endpoint.withdraw(store)
+                    feed.endpoint.withdraw(store)
                 feed._door.cancel()
 
 

@@ -7,21 +7,19 @@ host's event loop. Off the main thread Trio installs no signal handler, so the h
 import threading
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, suppress
-from typing import Any, TypeVar
+from typing import Any, TypeVar, TypeVarTuple
 
 import trio
 
-from callboard.api.opener import Opener, finishes
+from callboard.api.opener import Opener, TrioOpener, finishes
 from callboard.api.runtime import Runtime
-from callboard.jobs.functions.calls import Call, Function
-from callboard.jobs.functions.ops import StartFunctions
-from callboard.jobs.start import Started
 from callboard.kernel.errors import CLOSED, CallboardError
 from callboard.kernel.operations import Request
 from callboard.kernel.scopes import open_background
 from callboard.surfaces.hosts.future import Future
 
 R = TypeVar("R")
+Args = TypeVarTuple("Args")
 Cancel = Callable[[], None]
 
 
@@ -173,13 +171,10 @@ class PortalOpener:
     async def open_run(self) -> str:
         return self.run or await self._cross(self._inner.open_run)
 
-    async def spawn(
-        self, request: StartFunctions, function: Function, arguments: list[tuple[Any, ...]]
-    ) -> Started:
-        return await self._cross(self._inner.spawn, request, function, arguments)
-
-    async def retry(self, job: str, call: Call | None) -> None:
-        await self._cross(self._inner.retry, job, call)
+    async def on_trio(
+        self, function: Callable[[TrioOpener, *Args], Awaitable[R]], *args: *Args
+    ) -> R:
+        return await self._cross(self._inner.on_trio, function, *args)
 
     async def _cross(self, function: Callable[..., Awaitable[R]], *args: Any) -> R:
         if threading.current_thread() is self._portal.thread:
