@@ -9,11 +9,14 @@ example: .venv/installed
 test: .venv/installed
 	$(BIN)/pytest -n 3
 
-lint: .venv/installed
+lint: .venv/installed node_modules/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	node_modules/.bin/biome check --error-on-warnings
+	mkdir -p build && $(BIN)/python tests/ui/feed_types.py > build/feed.d.ts
+	node_modules/.bin/tsc
 
 bench: .venv-bench/installed
 	.venv-bench/bin/python -m benchmarks
@@ -24,6 +27,10 @@ NO_VENV := { echo "Callboard needs Python 3.11+ with venv. On Debian: apt instal
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv || $(NO_VENV)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@
+
+node_modules/installed: package.json
+	npm install --silent --no-package-lock --no-audit --no-fund
 	touch $@
 
 .venv-bench/installed: pyproject.toml

@@ -3,8 +3,9 @@
 from callboard.api.watching import WATCHING
 from callboard.jobs.feature import JOBS
 from callboard.kernel.pruning import KERNEL
+from callboard.page.ops import PAGE
 from callboard.sessions.ops import SESSIONS
 from callboard.waits.ops import WAITS
 
-FEATURES = (KERNEL, SESSIONS, WAITS, JOBS, WATCHING)
+FEATURES = (KERNEL, SESSIONS, WAITS, JOBS, PAGE, WATCHING)
 OPERATIONS = {each.request: each for feature in FEATURES for each in feature.operations}

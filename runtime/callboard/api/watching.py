@@ -18,7 +18,7 @@ from callboard.kernel.errors import ReloadError
 from callboard.kernel.events import Entity
 from callboard.kernel.feature import Feature
 from callboard.kernel.ids import number_of
-from callboard.kernel.operations import Model, Name, Operation, Request
+from callboard.kernel.operations import Model, Name, Operation, Request, Seq
 from callboard.sessions import ops as sessions
 from callboard.sessions.state import Lineage, is_within
 from callboard.waits import ops as waits
@@ -29,7 +29,6 @@ E = TypeVar("E", bound=Entity)
 PAGE_BYTES = 256 << 10
 EVENT_BYTES = 64 << 10
 
-Seq = Annotated[int, Field(ge=0, lt=1 << 62)]
 Names = Annotated[tuple[Name, ...], Field(max_length=1000)]
 
 

@@ -66,6 +66,7 @@ class Job(Entity):
     retry_at: float | None = None
     cancelling: str | None = None
     progress: Progress | None = None
+    progressed_at: float | None = None
     ending: JobEnded | None = None
     """None for as long as the job is live."""
     earlier: tuple[Attempt, ...] = ()
@@ -89,7 +90,7 @@ class Job(Entity):
                 self.terms, self.run, self.others = event.terms, event.run, event.others
                 self.reused = True
             case JobProgressed():
-                self.progress = event.progress
+                self.progress, self.progressed_at = event.progress, at
             case JobCancelRequested():
                 self.cancelling = event.reason
             case JobRetried():
@@ -104,7 +105,7 @@ class Job(Entity):
         if self.ending and self.started_at is not None and self.ended_at is not None:
             self.earlier += (Attempt(self.attempt, self.started_at, self.ended_at, self.ending),)
         self.status, self.turn = "queued", seq
-        self.ending = self.started_at = self.ended_at = self.progress = None
+        self.ending = self.started_at = self.ended_at = self.progress = self.progressed_at = None
 
     @property
     def key(self) -> str | None:

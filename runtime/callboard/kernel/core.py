@@ -285,7 +285,7 @@ class Core:
         rows, settled = batch.transaction.streams, []
         for id, entity in batch.touched.items():
             listing = entity.listing()
-            rows += (entity.kind, int(id[len(entity.kind) + 1 :]), *listing, self.now)
+            rows += (entity.kind, int(id[len(entity.kind) + 1 :]), *listing, entity.seq, self.now)
             if not listing[0]:
                 settled.append(entity)
         return settled

@@ -27,6 +27,12 @@ class KeyConflictError(CallboardError):
     code = "key_conflict"
 
 
+class StaleError(CallboardError):
+    """What the caller meant to change has changed since it looked. Nothing was saved."""
+
+    code = "stale"
+
+
 class StoreError(CallboardError):
     """The store cannot be opened, read or written. What the call asked for was not saved."""
 
@@ -48,6 +54,7 @@ CODES = {
     cls.code: cls
     for cls in (
         CallboardError, InvalidInputError, NotFoundError, KeyConflictError, StoreError, ReloadError,
+        StaleError,
     )
 }  # fmt: skip
 

@@ -8,7 +8,7 @@ import sqlite3
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 import orjson
 from attrs import Factory, define
@@ -26,7 +26,8 @@ BEGIN;
 CREATE TABLE events (seq INTEGER PRIMARY KEY, stream TEXT NOT NULL, body TEXT NOT NULL);
 CREATE INDEX events_by_stream ON events (stream);
 CREATE TABLE streams (
-    kind TEXT, number INTEGER, live INTEGER, status TEXT, owner TEXT, key TEXT, at REAL,
+    kind TEXT, number INTEGER, live INTEGER, status TEXT, owner TEXT, key TEXT,
+    seq INTEGER, at REAL,
     PRIMARY KEY (kind, number)
 ) WITHOUT ROWID;
 CREATE INDEX live_streams ON streams (kind) WHERE live;
@@ -51,6 +52,38 @@ class Transaction:
     counters: list[Any] = Factory(list)
     receipts: list[Any] = Factory(list)
     pruned: list[str] = Factory(list)
+
+
+class Where(TypedDict, total=False):
+    owners: Collection[str] | None
+    statuses: Collection[str] | None
+    """Live streams pass too, since memory may be ahead of the index."""
+    exactly: Collection[str] | None
+    """Statuses, as the index has them."""
+    among: Collection[str] | None
+    before: int | None
+    """A number."""
+    changed_after: int | None
+    """A seq."""
+
+
+_CONDITIONS = {
+    "owners": f"owner IN {_EACH}",
+    "statuses": f"(live OR status IN {_EACH})",
+    "exactly": f"status IN {_EACH}",
+    "among": "number IN (SELECT 0 + substr(value, instr(value, '-') + 1) FROM json_each(?))",
+    "before": "number < ?",
+    "changed_after": "seq > ?",
+}
+
+
+def _from(kind: str, where: Where) -> tuple[str, list[object]]:
+    given: dict[str, Any] = {name: value for name, value in where.items() if value is not None}
+    sql = " AND ".join(["FROM streams WHERE kind = ?", *map(_CONDITIONS.__getitem__, given)])
+    return sql, [
+        kind,
+        *(each if isinstance(each, int) else _array(each) for each in given.values()),
+    ]
 
 
 class Journal:
@@ -119,7 +152,7 @@ class Journal:
             try:
                 self._writer.execute("BEGIN IMMEDIATE")
                 self._insert("INSERT INTO events", 3, transaction.events)
-                self._insert("REPLACE INTO streams", 7, transaction.streams)
+                self._insert("REPLACE INTO streams", 8, transaction.streams)
                 self._insert("REPLACE INTO counters", 2, transaction.counters)
                 if transaction.receipts:
                     expired = (transaction.receipts[-1] - RECEIPTS_LAST_S,)
@@ -238,23 +271,31 @@ class Journal:
         )  # fmt: skip
 
     def select(
-        self,
-        kind: str,
-        *,
-        owners: Collection[str] | None = None,
-        statuses: Collection[str] | None = None,
-        before: int | None = None,
-        limit: int = -1,
+        self, kind: str, *, limit: int = -1, oldest: bool = False, **where: Unpack[Where]
     ) -> list[str]:
-        """Ids, newest first. Live streams pass any `statuses`: memory may be ahead of the index."""
-        sql, values = f"SELECT {_ID} FROM streams WHERE kind = ?", list[Any]([kind])
-        if before is not None:
-            sql, values = f"{sql} AND number < ?", [*values, before]
-        if owners is not None:
-            sql, values = f"{sql} AND owner IN {_EACH}", [*values, _array(owners)]
-        if statuses is not None:
-            sql, values = f"{sql} AND (live OR status IN {_EACH})", [*values, _array(statuses)]
-        return self._column(f"{sql} ORDER BY number DESC LIMIT ?", *values, limit)
+        """Ids, the newest first unless you ask for the `oldest`."""
+        sql, values = _from(kind, where)
+        order = "number" if oldest else "number DESC"
+        return self._column(f"SELECT {_ID} {sql} ORDER BY {order} LIMIT ?", *values, limit)
+
+    def window(
+        self, kind: str, offset: int, limit: int, **where: Unpack[Where]
+    ) -> tuple[int, list[str]]:
+        """How many there are, and some of their ids, the newest first."""
+        sql, values = _from(kind, where)
+        page = f"SELECT {_ID} {sql} ORDER BY number DESC LIMIT ? OFFSET ?"
+        total = self._query(f"SELECT count(*) {sql}", *values)[0][0]
+        return total, self._column(page, *values, limit, offset)
+
+    def changed(self, kind: str, after: int) -> list[tuple[str, int]]:
+        """Counts, by their present status, of the streams with an event after a seq."""
+        sql, values = _from(kind, {"changed_after": after})
+        return self._query(f"SELECT status, count(*) {sql} GROUP BY status", *values)
+
+    def recent(self, events: int) -> list[str]:
+        """The streams of the last so many events, the latest first."""
+        latest = self._column("SELECT stream FROM events ORDER BY seq DESC LIMIT ?", events)
+        return list(dict.fromkeys(latest))
 
     def _query(self, sql: str, *values: object) -> list[Any]:
         try:

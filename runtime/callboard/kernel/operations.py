@@ -21,6 +21,7 @@ R = TypeVar("R")
 
 # Any constraint also makes pydantic refuse lone surrogates, which JSON cannot carry.
 Name = Annotated[str, Field(min_length=1, max_length=1000)]
+Seq = Annotated[int, Field(ge=0, lt=1 << 62)]
 Seconds = Annotated[float, Field(ge=0, le=1e9, allow_inf_nan=False)]
 
 # Leaves out pydantic's names for a union's branches, and keys such as "PIN=1234".

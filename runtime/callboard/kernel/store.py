@@ -19,7 +19,7 @@ from callboard.kernel.journal import Journal
 
 JOURNAL = "journal.db"
 _LOCK = "owner.lock"
-_OUR_FILES = f"/{JOURNAL}*\n/{_LOCK}\n/daemon.log\n/endpoint.json\n/endpoint.last\n"
+_OUR_FILES = f"/{JOURNAL}*\n/{_LOCK}\n/daemon.log\n/endpoint.json\n/endpoint.last\n/endpoint.html\n"
 
 
 def default_path() -> str:

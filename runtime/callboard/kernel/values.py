@@ -30,6 +30,7 @@ from callboard.kernel.errors import CallboardError, InvalidInputError
 MAX_BYTES = 16 << 20
 MAX_DEPTH = 100
 
+_LONGEST_PREVIEW = 200_000
 _ENVELOPE = '{"$callboard":'
 _EXACT = (
     orjson.OPT_PASSTHROUGH_DATACLASS
@@ -70,6 +71,34 @@ def check(text: str) -> None:
         (json if text.startswith(_ENVELOPE) else orjson).loads(text)
     except (ValueError, RecursionError) as error:
         raise InvalidInputError(f"That value is not JSON: {error}.") from None
+
+
+def preview(text: str) -> str:
+    """A stored value for people to read. No class is imported or built."""
+    if len(text) > _LONGEST_PREVIEW:
+        return text
+    if text.startswith(_ENVELOPE):
+        return _show(json.loads(text)["$callboard"])
+    return orjson.dumps(orjson.loads(text), option=orjson.OPT_INDENT_2).decode()
+
+
+def _show(node: Any) -> str:
+    if not isinstance(node, list):
+        return repr(node)
+    tag, state, *name = node
+    if name:
+        fields = state[1][0] if tag == "model" else state
+        named = tag in ("model", "record")
+        shown = ", ".join(f"{k}={_show(v)}" for k, v in fields[1]) if named else _show(fields)
+        return f"{name[0].partition(':')[2].rpartition('.')[2].partition('#')[0]}({shown})"
+    if tag in _SEQUENCES:
+        brackets = {"list": "[]", "tuple": "()", "deque": "[]"}.get(tag, "{}")
+        return ", ".join(map(_show, state)).join(brackets)
+    if tag in _MAPPINGS.values():
+        return ", ".join(f"{_show(key)}: {_show(value)}" for key, value in state).join("{}")
+    if tag in ("datetime", "int"):
+        return str(state[0] if tag == "datetime" else state)
+    return repr(_unpack(node))
 
 
 def _plain(value: object) -> str | None:

@@ -67,6 +67,7 @@ class Run(Entity):
     events = (RunOpened, RunEnded, RunContinued)
 
     opened: RunOpened
+    opened_seq: int
     opened_at: float
     status: Literal["open"] | RunEnding = "open"
     ended_at: float | None = None
@@ -74,7 +75,7 @@ class Run(Entity):
 
     @classmethod
     def create(cls, event: RunOpened, seq: int, at: float) -> Self:
-        return cls(event.id, event, at)
+        return cls(event.id, event, seq, at)
 
     def apply(self, event: RunEnded | RunContinued, seq: int, at: float) -> None:
         match event:

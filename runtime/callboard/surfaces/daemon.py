@@ -56,6 +56,6 @@ async def _idle_for(feed: Feed, seconds: float) -> None:
                 await core.next_commit()
                 continue
         arrivals = feed.arrivals
-        await trio.sleep(seconds)
+        await trio.sleep_until(max(trio.current_time() + seconds, feed.stay_until))
         if feed.arrivals == arrivals and not feed.clients:
             return

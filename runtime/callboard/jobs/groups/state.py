@@ -27,7 +27,8 @@ class Group(Entity):
     lineage: str
     label: str
     members: dict[str, None]
-    run: str | None
+    runs: dict[str | None, int]
+    """The run that made it and those that have joined it, each with the seq at which it did."""
     key: str | None
     digest: str | None
     created_at: float
@@ -39,13 +40,20 @@ class Group(Entity):
     def create(cls, event: GroupCreated, seq: int, at: float) -> Self:
         members = dict.fromkeys(event.members)
         return cls(
-            event.id, event.lineage, event.label, members, event.run, event.key, event.digest, at
+            event.id,
+            event.lineage,
+            event.label,
+            members,
+            {event.run: seq},
+            event.key,
+            event.digest,
+            at,
         )
 
     def apply(self, event: GroupEvent, seq: int, at: float) -> None:
         match event:
             case GroupJoined():
-                self.run = event.run
+                self.runs.setdefault(event.run, seq)
             case MembersAdded():
                 self.members.update(dict.fromkeys(event.members))
                 self.revision += 1
@@ -59,6 +67,10 @@ class Group(Entity):
                 self.deleted = True
             case _:
                 assert_never(event)
+
+    @property
+    def run(self) -> str | None:
+        return next(reversed(self.runs))
 
     def listing(self) -> Listing:
         return Listing(False, "deleted" if self.deleted else "listed", self.lineage, self.key)

@@ -8,6 +8,7 @@ out an error on the other; and clearing the screen wipes out nothing.
 import re
 from collections.abc import Iterator, Sequence
 
+from callboard.jobs.output.colours import restyle
 from callboard.jobs.output.files import Chunk
 
 # Nothing here can backtrack, and an escape that never closes costs at most its line.
@@ -25,6 +26,7 @@ _UNFINISHED = re.compile(
     rb"|[\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]?|[\xf0-\xf4][\x80-\xbf]{0,2})\Z"
 )
 LONGEST_ESCAPE = 4096
+_MARK = "\x1b"  # No text that we draw holds it, so it can stand around the name of a style.
 
 
 def unfinished(data: bytes) -> int:
@@ -34,7 +36,18 @@ def unfinished(data: bytes) -> int:
 
 
 def clean(chunks: Sequence[Chunk]) -> str:
-    parts = list(_decode(chunks))
+    return _draw([(stream, _COLOUR.sub("", text)) for stream, text in _decode(chunks)])
+
+
+def clean_in_colour(chunks: Sequence[Chunk]) -> list[tuple[str, str]]:
+    """The same text, as pairs of a style from `colours` and a run of text."""
+    text = _draw(list(_decode(chunks)))
+    fields = ["", *text.split(_MARK)]
+    return [(style, run) for style, run in zip(fields[::2], fields[1::2], strict=True) if run]
+
+
+def _draw(decoded: list[tuple[str, str]]) -> str:
+    parts = [(stream, text.replace("\r\n", "\n")) for stream, text in decoded]
     streams = {stream for stream, _ in parts}
     whole_lines = len(streams) == 1 or all(text.endswith("\n") for _, text in parts[:-1])
     if whole_lines and "gap" not in streams and not any(_CONTROL.search(t) for _, t in parts):
@@ -61,8 +74,7 @@ def _decode(chunks: Sequence[Chunk]) -> Iterator[tuple[str, str]]:
         data = held.pop(chunk.stream, b"") + chunk.data
         if cut := unfinished(data):
             data, held[chunk.stream] = data[:-cut], data[-cut:]
-        text = data.decode(errors="replace")
-        yield chunk.stream, _COLOUR.sub("", text).replace("\r\n", "\n")
+        yield chunk.stream, data.decode(errors="replace")
     for stream, data in held.items():
         yield stream, data.decode(errors="replace")
 
@@ -87,17 +99,20 @@ class _Pen:
         self._rows: list[_Row] = []
         self._at = 0
         self._rewound = False
+        self._style = ""
 
     def draw(self, text: str) -> None:
         for token in _TOKEN.finditer(text):
             if token["text"]:
                 self._write(token["text"])
+            elif token["final"] == "m":
+                self._style = restyle(self._style, token["numbers"])
             elif token["final"]:
                 number = token["numbers"]
                 self._obey(token["final"], int(number[:4]) if number.isdigit() else 0)
             elif token[0] == "\r":
                 self._rewound = True
-            elif token[0] == "\b" and (parts := self._row().parts):
+            elif token[0] == "\b" and (parts := self._row().parts) and parts[-1][-1] != _MARK:
                 parts += _without_last(parts.pop())
 
     def _write(self, text: str) -> None:
@@ -112,7 +127,8 @@ class _Pen:
                 row = self._row()
                 if self._rewound:
                     row.parts, self._rewound = [], False
-                row.parts.append(line)
+                marked = self._style and f"{_MARK}{self._style}{_MARK}{line}{_MARK}{_MARK}"
+                row.parts.append(marked or line)
         if len(lines) > self._REACH:
             self._rows, self._at = self._rows[self._at - self._REACH + 1 :], self._REACH - 1
 

@@ -48,6 +48,10 @@ def measure(base: str) -> Extent:
     return extent
 
 
+def head_size(base: str) -> int:
+    return os.path.getsize(f"{base}.log")
+
+
 def read(base: str, cursor: int, limit: int) -> list[Chunk]:
     """Up to `limit` kept bytes from `cursor` on. The chunks' spans add up to how far we came."""
     chunks: list[Chunk] = []

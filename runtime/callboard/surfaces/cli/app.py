@@ -17,6 +17,8 @@ _COMMANDS = {
     "run": ("run:run", "Run commands side by side, and continue a run that was broken off."),
     "ps": ("ps:ps", "List jobs, finished ones too."),
     "logs": ("logs:logs", "Print a job's output."),
+    "search": ("search:search", "Find text in labels, commands, errors and output."),
+    "ui": ("ui:ui", "Open the web page."),
     "watch": ("watch:watch", "Show sessions, groups, jobs and waits, live."),
     "wait": ("wait:wait", "Wait for jobs, groups, waits, timers or signals."),
     "cancel": ("control:cancel", "Cancel jobs, groups, waits, or all of a session's work."),
@@ -29,7 +31,7 @@ _COMMANDS = {
 }
 _FLAGS = {
     "limit": "--jobs", "timeout_s": "--timeout", "older_than_s": "--older-than", "name": "NAME",
-    "size": "SIZE", "job": "JOB", "ids": "ID", "payload": "PAYLOAD",
+    "size": "SIZE", "job": "JOB", "text": "TEXT", "ids": "ID", "payload": "PAYLOAD",
 }  # fmt: skip
 
 

@@ -19,9 +19,10 @@ from callboard.jobs.ops import PAGE, GetJobs
 from callboard.jobs.output.clean import clean
 from callboard.jobs.output.files import Chunk
 from callboard.jobs.output.ops import MAX_PAGE_BYTES
+from callboard.jobs.statuses import tally
 from callboard.kernel.scopes import open_background
 from callboard.surfaces.cli.bar import Bar
-from callboard.surfaces.cli.text import count, duration, plain, tally
+from callboard.surfaces.cli.text import count, duration, plain
 
 _TAIL_LINES = 10
 

@@ -2,11 +2,9 @@
 
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import orjson
-
-from callboard.jobs.statuses import STATUSES
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -30,10 +28,6 @@ def duration(seconds: float | None) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def tally(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{counts[s]:,} {s.replace('_', ' ')}" for s in STATUSES if counts[s])
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -17,6 +17,7 @@ from callboard.api.job import list_jobs
 from callboard.api.runtime import Runtime
 from callboard.api.watching import ReadEvents, Snapshot
 from callboard.jobs.groups.ops import GroupInfo
+from callboard.jobs.statuses import tally
 from callboard.kernel.codec import to_wire
 from callboard.kernel.errors import ReloadError
 from callboard.kernel.scopes import open_background
@@ -24,7 +25,7 @@ from callboard.kernel.store import require
 from callboard.sessions.state import is_within
 from callboard.surfaces.cli import options, ps
 from callboard.surfaces.cli.stopping import run_until_stopped
-from callboard.surfaces.cli.text import plain, print_json, table, tally
+from callboard.surfaces.cli.text import plain, print_json, table
 from callboard.surfaces.feed.client import ShutDownError
 from callboard.surfaces.opening import connect
 

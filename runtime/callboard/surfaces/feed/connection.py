@@ -170,6 +170,11 @@ class Connection:
             case Watch():
                 self._watch(request)
                 return None
+            case protocol.Stay(seconds=None):
+                await trio.sleep_forever()
+            case protocol.Stay(seconds=float(seconds)):
+                feed.stay_until = max(feed.stay_until, trio.current_time() + seconds)
+                return None
             case protocol.Shutdown():
                 if not feed.daemon:
                     raise CallboardError(

@@ -13,6 +13,7 @@ from callboard import __version__
 from callboard.kernel.scopes import move_on_after_real
 from callboard.surfaces.feed.connection import Connection
 from callboard.surfaces.feed.endpoint import LOOPBACK_NAMES, PROTOCOL
+from callboard.surfaces.feed.files import POLICY, page_file
 from callboard.surfaces.feed.server import MAX_CLIENTS, MAX_STRANGERS
 from callboard.surfaces.feed.websocket import accept, check_handshake
 
@@ -87,11 +88,14 @@ async def _until_upgrade(feed: "Feed", stream: trio.SocketStream) -> tuple[bytes
             _check_token(feed, headers, query)
             _check_upgrade(feed, headers, head, rest)
             return head, query
-        if target.path != "/proof":
-            raise _RefusalError(404, "The feed is a websocket at /feed.")
-        proof = feed.endpoint.proof(query.get("nonce", [""])[0])
-        body = orjson.dumps({"proof": proof, "protocol": PROTOCOL, "version": __version__})
-        await _respond(stream, 200, body, "application/json")
+        if target.path == "/proof":
+            proof = feed.endpoint.proof(query.get("nonce", [""])[0])
+            body = orjson.dumps({"proof": proof, "protocol": PROTOCOL, "version": __version__})
+            await _respond(stream, 200, body, "application/json")
+        elif file := page_file(target.path):
+            await _respond(stream, 200, *file)
+        else:
+            raise _RefusalError(404, "The page is at /, and the feed is a websocket at /feed.")
         if request.http_version < b"1.1" or headers.get("connection", "").lower() == "close":
             await stream.send_eof()
 
@@ -152,6 +156,8 @@ async def _respond(stream: trio.SocketStream, status: int, body: bytes, content_
         f"Content-Length: {len(body)}",
         "Cache-Control: no-store",
         "X-Content-Type-Options: nosniff",
+        "Referrer-Policy: no-referrer",
+        f"Content-Security-Policy: {POLICY}",
         *(["Connection: close"] if status != 200 else []),
     ]
     await stream.send_all("\r\n".join([*lines, "", ""]).encode() + body)

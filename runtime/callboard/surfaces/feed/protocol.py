@@ -5,8 +5,8 @@ from typing import Annotated, Any, ClassVar
 from attrs import frozen
 from pydantic import Field, StrictInt, StrictStr
 
-from callboard.api.watching import Filter, Seq
-from callboard.kernel.operations import Model, Request
+from callboard.api.watching import Filter
+from callboard.kernel.operations import Model, Request, Seconds, Seq
 
 MAX_IN_FLIGHT = 10_000
 
@@ -64,4 +64,11 @@ class Shutdown(Request[None]):
     op: ClassVar[str] = "feed.shutdown"
 
 
-REPLIES: dict[type[Request[Any]], Any] = {SayHello: Hello, Watch: None, Shutdown: None}
+class Stay(Request[None]):
+    """Keep a daemon from going idle for so long; with no `seconds`, until this is cancelled."""
+
+    op: ClassVar[str] = "feed.stay"
+    seconds: Annotated[Seconds, Field(le=3600)] | None = None
+
+
+REPLIES: dict[type[Request[Any]], Any] = {SayHello: Hello, Watch: None, Shutdown: None, Stay: None}

@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import math
 import secrets
 import socket
 from collections.abc import AsyncIterator
@@ -31,6 +32,7 @@ class Feed:
         self.strangers: dict[trio.CancelScope, None] = {}
         """Connections that have not shown the token, oldest first."""
         self.arrivals = 0
+        self.stay_until = -math.inf
         self.shutdown = trio.Event()
         self.ticked_seq = 0
         self.frames: dict[int, tuple[str, int]] = {}

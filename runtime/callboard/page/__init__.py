@@ -1,0 +1,1 @@
+"""What the web page shows, derived here so that it folds nothing. Only settings are written."""

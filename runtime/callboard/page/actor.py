@@ -1,0 +1,40 @@
+"""Counts that the page asks for again and again, kept until something could have changed them."""
+
+from collections import Counter, defaultdict
+
+from callboard.jobs.actor import Jobs
+from callboard.jobs.events import JobRetried
+from callboard.jobs.groups.state import Group
+from callboard.jobs.state import Job
+from callboard.kernel.core import Core
+from callboard.kernel.feature import Service
+
+_REMEMBERED = 1000
+
+
+class Tallies(Service):
+    def __init__(self, core: Core) -> None:
+        super().__init__(core)
+        self._groups: dict[str, tuple[int | None, int, Counter[str]]] = {}
+        self._sessions: tuple[int, dict[str, Counter[str]]] = (-1, {})
+        core.subscribe(JobRetried, lambda _: self._groups.clear())
+
+    def of(self, group: Group) -> Counter[str]:
+        """A settled group's counts hold until it is edited or a job is retried; others, one seq."""
+        seq, revision, counts = self._groups.get(group.id, (-1, -1, Counter[str]()))
+        if seq not in (None, self.core.seq) or revision != group.revision:
+            if len(self._groups) >= _REMEMBERED:
+                self._groups.clear()
+            counts = self.core.entities.count(Job, group.members)
+            live = counts["queued"] or counts["running"]
+            self._groups[group.id] = (self.core.seq if live else None, group.revision, counts)
+        return counts
+
+    def live_by_session(self) -> dict[str, Counter[str]]:
+        if self._sessions[0] != self.core.seq:
+            live = self.core.service(Jobs).live.values()
+            found = defaultdict[str, Counter[str]](Counter)
+            for (name, status), count in Counter((j.spec.lineage, j.status) for j in live).items():
+                found[name][status] = count
+            self._sessions = (self.core.seq, found)
+        return self._sessions[1]

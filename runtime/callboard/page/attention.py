@@ -1,0 +1,94 @@
+"""What needs a person. A feature adds a function to `SOURCES`."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Literal
+
+from attrs import frozen
+
+from callboard.jobs.actor import Jobs
+from callboard.jobs.output.actor import Outputs
+from callboard.jobs.state import Job
+from callboard.kernel.core import Core
+from callboard.kernel.events import Crash
+from callboard.page.nodes import Node, crash_node, job_node
+
+SILENT_S = 300.0
+SHOWN = 50
+_MOST_WATCHED = 2000
+
+
+@frozen
+class Concern:
+    key: str
+    """What a browser remembers to dismiss it. A new attempt, or a new silence, has a new key."""
+    severity: Literal["error", "warning"]
+    reason: str
+    node: Node
+
+
+@frozen
+class Dismissed:
+    keys: frozenset[str]
+    upto: int
+    """All that had happened by this seq."""
+
+
+Source = Callable[[Core, Dismissed], tuple[int, Iterator[Concern]]]
+"""Gives how many concerns there are, apart from those dismissed, and the newest of them."""
+
+
+def _failures(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]:
+    ids = core.journal.select(Job.kind, exactly=_BAD, changed_after=dismissed.upto)
+    maybe_dismissed = {key.partition(".")[0] for key in dismissed.keys}.intersection(ids)
+    gone = {
+        job.id
+        for job in core.entities.scan(Job, list(maybe_dismissed))
+        if job.attempt_name in dismissed.keys
+    }
+    newest = list(islice((id for id in ids if id not in gone), SHOWN))
+    return len(ids) - len(gone), (
+        Concern(job.attempt_name, "error", (node := job_node(job, core)).detail or job.status, node)
+        for job in core.entities.scan(Job, newest)
+        if job.status in _BAD
+    )
+
+
+def _crashes(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]:
+    found = core.journal.select(Crash.kind, changed_after=dismissed.upto)
+    ids = [id for id in found if id not in dismissed.keys]
+    return len(ids), (
+        Concern(crash.id, "error", "it crashed too often, and stays down", crash_node(crash, core))
+        if crash.event.gave_up
+        else Concern(crash.id, "warning", "it crashed, and was restarted", crash_node(crash, core))
+        for crash in core.entities.scan(Crash, ids[:SHOWN])
+    )
+
+
+def _silences(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]:
+    now, outputs, found = core.clock(), core.service(Outputs), []
+    jobs = core.service(Jobs).live.values()
+    old = (j for j in jobs if now - (j.progressed_at or j.started_at or now) >= SILENT_S)
+    for job in islice(old, _MOST_WATCHED):
+        extent, since_s = (
+            outputs.measure(job.attempt_name),
+            now - (job.progressed_at or job.started_at or now),
+        )
+        silent_s = since_s if extent.idle_s is None else min(since_s, extent.idle_s)
+        key = f"silent {job.attempt_name} {extent.size} {job.seq}"
+        if silent_s >= SILENT_S and key not in dismissed.keys:
+            reason = f"no output or progress for {silent_s // 60:,.0f} minutes"
+            found.append(Concern(key, "warning", reason, job_node(job, core)))
+    return len(found), iter(found)
+
+
+_BAD = ("failed", "timed_out", "lost")
+SOURCES: list[Source] = [_crashes, _failures, _silences]
+
+
+def attention(core: Core, dismissed: Dismissed) -> tuple[int, list[Concern]]:
+    """How many there are, and the first of them: errors before warnings, and newest first."""
+    totals, found = zip(*(source(core, dismissed) for source in SOURCES), strict=True)
+    concerns = [concern for each in found for concern in each]
+    concerns.sort(key=lambda each: (each.severity != "error", -(each.node.at or 0)))
+    return sum(totals), concerns[:SHOWN]

@@ -1,0 +1,137 @@
+"""Anything in a store, as one line that links to its view. A feature registers its kinds here."""
+
+from collections import Counter
+from collections.abc import Iterable
+from functools import singledispatch
+from itertools import chain
+
+from attrs import frozen
+
+from callboard.jobs.actor import Jobs
+from callboard.jobs.groups.state import Group
+from callboard.jobs.state import Job
+from callboard.jobs.statuses import tally
+from callboard.kernel.core import Core
+from callboard.kernel.events import Crash, Entity
+from callboard.page.actor import Tallies
+from callboard.sessions.state import Lineage, Run
+from callboard.waits.state import Wait
+
+LABEL_CHARS = 200
+
+
+@frozen
+class Node:
+    id: str
+    """Its address on the page."""
+    label: str
+    status: str
+    detail: str = ""
+    """What it is doing or waiting for, or how it ended."""
+    at: float | None = None
+    """When it came to its status."""
+    elapsed_s: float | None = None
+
+
+def short(text: str, limit: int = LABEL_CHARS) -> str:
+    return text if len(text) <= limit else f"{text[: limit - 1]}…"
+
+
+def first(count: int, *sources: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(chain(*sources)))[:count]
+
+
+def listed(names: list[str]) -> str:
+    more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
+    return short(", ".join(names[:3])) + more
+
+
+@singledispatch
+def node_of(entity: Entity, core: Core) -> Node | None:
+    """None for what has no view of its own."""
+    return None
+
+
+@node_of.register
+def job_node(job: Job, core: Core) -> Node:
+    detail = job.ending.reason if job.ending else job.cancelling and "cancelling"
+    if job.status == "queued":
+        what, place = core.service(Jobs).waiting_for(job)
+        detail = f"waiting for {what or 'its turn'}" + (
+            f", number {place:,} in line" if place else ""
+        )
+    elif not job.ending and not detail and (progress := job.progress):
+        share = " of ".join(f"{n:,g}" for n in (progress.done, progress.total) if n is not None)
+        detail = f"{share} {progress.message or ''}".strip()
+    elapsed_s = job.started_at and max(0.0, (job.ended_at or core.clock()) - job.started_at)
+    at = job.ended_at or job.started_at or job.queued_at
+    return Node(job.id, short(job.label), job.status, short(detail or ""), at, elapsed_s)
+
+
+@node_of.register
+def group_node(group: Group, core: Core) -> Node | None:
+    if group.deleted:
+        return None
+    counts = core.service(Tallies).of(group)
+    # A race cancels its losers, so cancelled members alone do not spoil a group.
+    order = ("running", "queued", "failed", "timed_out", "lost", "succeeded", "cancelled")
+    status = next((each for each in order if counts[each]), "empty")
+    return Node(group.id, short(group.label), status, tally(counts), group.created_at)
+
+
+@node_of.register
+def wait_node(wait: Wait, core: Core) -> Node | None:
+    if wait.spec.digest is None:  # Part of another wait, or a job's dependencies.
+        return None
+    if wait.status == "waiting":
+        detail = f"waiting for {listed(wait.pending)}"
+    elif wait.winner:
+        detail = f"{short(wait.winner)} was first"
+    else:
+        detail = f"{len(wait.settled):,} settled" + (
+            f", {wait.failures:,} failed" * bool(wait.failures)
+        )
+    return Node(wait.id, question(wait), wait.status, detail, wait.ended_at or wait.created_at)
+
+
+def question(wait: Wait) -> str:
+    rule, leaves = wait.spec.rule, list(wait.spec.leaves)
+    if len(leaves) == 1:
+        return short(leaves[0])
+    how_many = str(rule.need) if rule.mode == "any" and rule.need > 1 else rule.mode
+    return f"{how_many} of {listed(leaves) or 'nothing'}"
+
+
+@node_of.register
+def run_node(run: Run, core: Core) -> Node:
+    detail = f"continued by {run.continued_by}" if run.continued_by else ""
+    elapsed_s = None if run.status == "crashed" else (run.ended_at or core.clock()) - run.opened_at
+    at = run.ended_at or run.opened_at
+    return Node(run.id, run.opened.program, run.status, detail, at, elapsed_s)
+
+
+@node_of.register
+def crash_node(crash: Crash, core: Core) -> Node:
+    cause = crash.event.traceback.strip().rpartition("\n")[2]
+    label = f"The {crash.event.actor} actor crashed"
+    return Node(crash.id, short(label), crash.listing().status, short(cause), crash.at)
+
+
+def session_nodes(core: Core, lineages: list[Lineage]) -> list[Node]:
+    """Each says why it is quiet: what it runs, what it waits for, or that it has nothing to do."""
+    jobs = core.service(Tallies).live_by_session()
+    waits = {wait.spec.lineage: wait for wait in core.entities.live(Wait) if wait.spec.digest}
+    nodes = []
+    for lineage in lineages:
+        counts, wait = jobs.get(lineage.key, Counter[str]()), waits.get(lineage.key)
+        said = [tally(counts), f"waiting for {listed(wait.pending)}" if wait else ""]
+        status = "running" if counts["running"] else "waiting" if counts or wait else "idle"
+        detail = "; ".join(filter(None, said)) or "no live jobs or waits"
+        nodes.append(
+            Node(f"session:{lineage.key}", lineage.key, status, detail, lineage.created_at)
+        )
+    return nodes
+
+
+def nodes(core: Core, ids: list[str]) -> list[Node]:
+    return [node for each in core.entities.scan(Entity, ids) if (node := node_of(each, core))]

@@ -1,0 +1,26 @@
+from callboard.kernel.feature import Feature
+from callboard.kernel.operations import Operation
+from callboard.page import details, explorer, output, overview, search, settings
+from callboard.page.actor import Tallies
+from callboard.page.state import Settings
+
+PAGE = Feature(
+    entities=(Settings,),
+    operations=(
+        Operation(overview.NextTick, overview.next_tick),
+        Operation(overview.GetOverview, overview.get_overview),
+        Operation(explorer.GetExplorer, explorer.get_explorer),
+        Operation(details.ViewJob, details.view_job),
+        Operation(details.ViewGroup, details.view_group),
+        Operation(details.ViewWait, details.view_wait),
+        Operation(details.ViewRun, details.view_run),
+        Operation(details.ViewSession, details.view_session),
+        Operation(details.ViewCrash, details.view_crash),
+        Operation(details.ListRows, details.list_rows),
+        Operation(output.ReadWindow, output.read_window),
+        Operation(search.Search, search.search),
+        Operation(search.SearchOutput, search.search_output),
+        Operation(settings.SaveSettings, settings.save_settings),
+    ),
+    services=(Tallies,),
+)

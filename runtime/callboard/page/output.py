@@ -1,0 +1,84 @@
+"""Output for the page: small windows in either direction, as styled text with no escape left."""
+
+from typing import Annotated, ClassVar
+
+from attrs import frozen
+from pydantic import Field
+
+from callboard.jobs.output import files
+from callboard.jobs.output.actor import Outputs, final_size
+from callboard.jobs.output.clean import clean_in_colour
+from callboard.jobs.output.cuts import find_cuts, span, up_to
+from callboard.jobs.state import Job
+from callboard.kernel.core import Core
+from callboard.kernel.operations import Name, Request, Seq
+
+WINDOW_BYTES = 12 << 10
+
+Spans = list[tuple[str, str]]
+"""Each a style, as names with spaces between, and its text."""
+
+
+@frozen
+class Window:
+    start: int
+    end: int
+    spans: Spans
+    unfinished: Spans
+    """A last line past `end` that is still being written. The next window has it again."""
+    size: int
+    done: bool
+    """The attempt is over, so `size` is final."""
+
+
+class ReadWindow(Request[Window]):
+    """Whole lines from `cursor` on, or `backward`, up to it; with no cursor, the last ones.
+
+    With `seen`, the reply is held until the output is longer than that, or is over.
+    """
+
+    op: ClassVar[str] = "page.output"
+    job: Name
+    attempt: Annotated[int, Field(ge=1, le=1 << 30)]
+    cursor: Seq | None = None
+    backward: bool = False
+    seen: Seq | None = None
+
+
+async def read_window(core: Core, request: ReadWindow) -> Window:
+    outputs, name = core.service(Outputs), f"{request.job}.{request.attempt}"
+    while True:
+        final = final_size(core.entities.get(Job, request.job), request.attempt)
+        size = outputs.measure(name).size
+        if request.seen is None or size > request.seen or final is not None:
+            break
+        await outputs.more(request.job, request.attempt, size)
+    base, cursor = outputs.base(name), min(size, size if request.cursor is None else request.cursor)
+    if request.backward or request.cursor is None:
+        start = _line_start(base, cursor)
+        chunks = up_to(files.read(base, start, WINDOW_BYTES), cursor - start)
+    else:
+        start, chunks = cursor, files.read(base, cursor, WINDOW_BYTES)
+    reached, whole = start + span(chunks), span(chunks)
+    at_the_end = reached >= size
+    if not at_the_end and not request.backward:
+        cuts = find_cuts(chunks)
+        whole = cuts.after_line or cuts.between_characters or whole
+    elif at_the_end and final is None:
+        whole = find_cuts(chunks).after_line
+    rest = files.read(base, start + whole, reached - start - whole) if at_the_end else []
+    spans, unfinished = clean_in_colour(up_to(chunks, whole)), clean_in_colour(rest)
+    return Window(start, start + whole, spans, unfinished, max(size, reached), final is not None)
+
+
+def _line_start(base: str, before: int) -> int:
+    """The start of the window that ends at `before`, stepping over what the cap has dropped."""
+    start = max(0, before - WINDOW_BYTES)
+    chunks = files.read(base, start, WINDOW_BYTES) if start else []
+    if chunks and chunks[0].dropped:
+        head_end = files.head_size(base)
+        return head_end if before > head_end else start
+    data = b"".join(chunk.data for chunk in up_to(chunks, before - start - 1) if not chunk.dropped)
+    if line_end := data.find(b"\n") + 1:
+        return start + line_end
+    return start + next((at for at, byte in enumerate(data) if byte & 0xC0 != 0x80), 0)

@@ -1,0 +1,143 @@
+"""The landing view."""
+
+from itertools import islice
+from typing import Annotated, ClassVar
+
+from attrs import frozen
+from pydantic import Field
+
+from callboard.jobs.actor import Jobs
+from callboard.jobs.groups.state import Group
+from callboard.jobs.state import Job
+from callboard.jobs.statuses import STATUSES
+from callboard.kernel.core import Core
+from callboard.kernel.operations import Name, Request, Seq
+from callboard.page import settings
+from callboard.page.attention import Concern, Dismissed, attention
+from callboard.page.nodes import Node, first, job_node, nodes, session_nodes
+from callboard.sessions.state import Lineage
+from callboard.waits.state import Wait
+
+_ACTIVITY = 20
+
+
+@frozen
+class Tick:
+    seq: int
+    now: float
+    """The runtime's clock, against which the page shows ages."""
+    store: str | None
+    running: bool
+    settings: settings.SettingsInfo
+
+
+class NextTick(Request[Tick]):
+    """Wait until the store has moved past `after`; with none, reply at once."""
+
+    op: ClassVar[str] = "page.tick"
+    after: Seq | None = None
+
+
+async def next_tick(core: Core, request: NextTick) -> Tick:
+    while core.saved_seq == request.after:
+        await core.next_commit()
+    store = str(core.store.path).encode(errors="replace").decode() if core.store.path else None
+    running = bool(core.service(Jobs).live)
+    return Tick(core.saved_seq, core.clock(), store, running, settings.current(core))
+
+
+@frozen
+class Change:
+    kind: str
+    status: str
+    count: int
+
+
+@frozen
+class Graph:
+    columns: list[list[Node]]
+    """Sessions, groups, jobs and waits: the live ones first, and a few of each."""
+    edges: list[tuple[str, str]]
+
+
+@frozen
+class Overview:
+    seq: int
+    counts: dict[str, int]
+    attention_total: int
+    attention: list[Concern]
+    since: list[Change]
+    """Everything that has changed after the seq asked for, counted by how it stands now."""
+    since_pruned: bool
+    activity: list[Node]
+    graph: Graph
+
+
+class GetOverview(Request[Overview]):
+    """What is running, what it waits for, and what needs a person."""
+
+    op: ClassVar[str] = "page.overview"
+    since: Seq | None = None
+    dismissed: Annotated[list[Name], Field(max_length=2000)] = Field(default_factory=list)
+    dismissed_upto: Seq = 0
+
+
+async def get_overview(core: Core, request: GetOverview) -> Overview:
+    await core.committed()
+    seq, counts, since = core.saved_seq, core.count(Job), request.since
+    total, concerns = attention(
+        core, Dismissed(frozenset(request.dismissed), request.dismissed_upto)
+    )
+    changes = [
+        Change(kind, status, count)
+        for kind in (core.entities.kinds if since is not None and since < seq else ())
+        if kind in _NEWS
+        for status, count in core.journal.changed(kind, since or 0)
+    ]
+    recent = [id for id in core.journal.recent(1000) if not id.startswith("group-")]
+    return Overview(
+        seq,
+        {status: counts[status] for status in STATUSES},
+        total,
+        concerns,
+        changes,
+        since is not None and since < core.journal.counter("pruned_seq"),
+        nodes(core, recent[: 3 * _ACTIVITY])[:_ACTIVITY],
+        _graph(core),
+    )
+
+
+_NEWS = ("job", "group", "wait", "run", "lineage", "signal", "crash")
+
+
+def _graph(core: Core) -> Graph:
+    live = core.service(Jobs).live.values()
+    running = islice((job.id for job in live if job.status == "running"), 10)
+    job_ids = first(10, running, core.journal.select(Job.kind, limit=10))
+    jobs = list(core.entities.scan(Job, job_ids))
+    busy = (job.terms.group for job in (*jobs, *islice(live, 5000)))
+    groups = [g for g in core.entities.scan(Group, first(5, filter(None, busy))) if not g.deleted]
+    waiting = (wait.id for wait in core.entities.live(Wait) if wait.spec.digest)
+    wait_ids = first(5, waiting, core.journal.select(Wait.kind, limit=3))
+    waits = [wait for wait in core.entities.scan(Wait, wait_ids) if wait.spec.digest]
+
+    order = {group.id: place for place, group in enumerate(groups)}
+    jobs.sort(key=lambda job: (order.get(job.terms.group or "", len(order)), job.turn))
+    edges = [(f"session:{group.lineage}", group.id) for group in groups]
+    for job in jobs:
+        homes = [group.id for group in groups if job.id in group.members]
+        edges += ((home, job.id) for home in homes or [f"session:{job.spec.lineage}"])
+    shown = {each.id for each in (*groups, *jobs, *waits)}
+    for wait in waits:
+        leaves = [leaf for leaf in wait.spec.leaves if leaf in shown]
+        edges += ((leaf, wait.id) for leaf in leaves or [f"session:{wait.spec.lineage}"])
+    names = [g.lineage for g in groups] + [each.spec.lineage for each in jobs]
+    names = sorted({*names, *(wait.spec.lineage for wait in waits)})
+    lineages = core.entities.keyed(Lineage, None, names)
+    columns = [
+        session_nodes(core, [lineages[name] for name in names]),
+        nodes(core, [group.id for group in groups]),
+        [job_node(job, core) for job in jobs],
+        nodes(core, [wait.id for wait in waits]),
+    ]
+    return Graph(columns, edges)

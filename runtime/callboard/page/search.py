@@ -1,0 +1,158 @@
+"""Search over labels, commands, errors and output. There is no index: it reads, newest first."""
+
+import re
+import time
+from collections.abc import Iterator
+from itertools import islice
+from typing import Annotated, ClassVar
+
+import trio
+from attrs import frozen
+from pydantic import Field
+
+from callboard.jobs.groups.state import Group
+from callboard.jobs.output import pages
+from callboard.jobs.output.actor import Outputs, final_size, off_loop
+from callboard.jobs.state import Job
+from callboard.kernel.core import Core
+from callboard.kernel.ids import number_of
+from callboard.kernel.operations import Name, Request, Seq
+from callboard.page.nodes import Node, job_node, nodes
+from callboard.sessions.actor import Sessions
+from callboard.sessions.ops import SessionName
+from callboard.sessions.state import is_within
+
+_JOBS_AT_ONCE = 200
+_PATIENCE_S = 0.5
+_READ_BYTES = 1 << 20
+_CONTEXT_CHARS = 80
+
+
+@frozen
+class Excerpt:
+    before: str
+    match: str
+    after: str
+
+
+@frozen
+class Hit:
+    node: Node
+    where: str
+    """`label`, `command`, `error` or `output`."""
+    excerpt: Excerpt
+
+
+@frozen
+class Hits:
+    hits: list[Hit]
+    before: int | None
+    """Pass it back to search the older jobs. None when all have been searched."""
+
+
+class Search(Request[Hits]):
+    """Find text, in any case. A reply takes about half a second at most, so it may have no hits."""
+
+    op: ClassVar[str] = "store.search"
+    text: Name
+    session: SessionName | None = None
+    before: Seq | None = None
+    limit: Annotated[int, Field(ge=1, le=1000)] = 50
+
+
+async def search(core: Core, request: Search) -> Hits:
+    await core.committed()
+    needle, owners, hits = _needle(request.text), None, list[Hit]()
+    if request.session:
+        names = (each.key for each in core.service(Sessions).all())
+        owners = [name for name in names if is_within(name, request.session)]
+    if request.before is None:
+        listed = core.journal.select(Group.kind, owners=owners, exactly=["listed"], limit=1000)
+        for group in core.entities.scan(Group, listed):
+            if len(hits) < request.limit and (found := next(_find(needle, group.label), None)):
+                hits += (Hit(node, "label", found) for node in nodes(core, [group.id]))
+    before, deadline = request.before, time.monotonic() + _PATIENCE_S
+    while ids := core.journal.select(Job.kind, owners=owners, before=before, limit=_JOBS_AT_ONCE):
+        for job in list(core.entities.scan(Job, ids)):
+            if before is not None and (len(hits) >= request.limit or time.monotonic() > deadline):
+                return Hits(hits, before)
+            if found_in := await _search_job(core, job, needle):
+                hits.append(Hit(job_node(job, core), *found_in))
+            before = number_of(job.id)
+        before = number_of(ids[-1])
+        await trio.lowlevel.checkpoint()
+    return Hits(hits, None)
+
+
+async def _search_job(core: Core, job: Job, needle: re.Pattern[str]) -> tuple[str, Excerpt] | None:
+    spec, endings = job.spec, [job.ending, *(each.ending for each in reversed(job.earlier))]
+    texts = [
+        ("label", spec.label),
+        ("command", spec.command.text if spec.command else spec.function),
+    ]
+    for ending in filter(None, endings):
+        texts += [
+            ("error", ending.reason),
+            ("error", ending.error.traceback if ending.error else None),
+        ]
+    for where, text in texts:
+        if text and (found := next(_find(needle, text), None)):
+            return where, found
+    for attempt in range(job.attempt, 0, -1):
+        cursor: int | None = None if final_size(job, attempt) == 0 else 0
+        while cursor is not None:
+            lines, cursor = await _search_output(core, job, attempt, needle, cursor, 1)
+            if lines:
+                return "output", lines[0]
+    return None
+
+
+@frozen
+class Lines:
+    lines: list[Excerpt]
+    cursor: int | None
+    """Pass it back to go on. None at the end of the output."""
+
+
+class SearchOutput(Request[Lines]):
+    """The lines of one attempt's output that have some text, in any case; a megabyte at a time."""
+
+    op: ClassVar[str] = "page.search_output"
+    job: Name
+    attempt: Annotated[int, Field(ge=1, le=1 << 30)]
+    text: Name
+    cursor: Seq = 0
+    limit: Annotated[int, Field(ge=1, le=1000)] = 200
+    """Further lines of the same megabyte are left out."""
+
+
+async def search_output(core: Core, request: SearchOutput) -> Lines:
+    job, needle = core.entities.get(Job, request.job), _needle(request.text)
+    found = await _search_output(core, job, request.attempt, needle, request.cursor, request.limit)
+    return Lines(*found)
+
+
+async def _search_output(
+    core: Core, job: Job, attempt: int, needle: re.Pattern[str], cursor: int, limit: int
+) -> tuple[list[Excerpt], int | None]:
+    base, final = core.service(Outputs).base(f"{job.id}.{attempt}"), final_size(job, attempt)
+
+    def look() -> tuple[list[Excerpt], int | None]:
+        page = pages.read(pages.View(), cursor, _READ_BYTES, base=base, final=final, lines=False)
+        return list(islice(_find(needle, page.text), limit)), page.cursor if page.more else None
+
+    return look() if final is not None and final < 1 << 15 else await off_loop(look)
+
+
+def _needle(text: str) -> re.Pattern[str]:
+    return re.compile(re.escape(text), re.IGNORECASE)
+
+
+def _find(needle: re.Pattern[str], text: str) -> Iterator[Excerpt]:
+    """The first match on each line."""
+    start = 0
+    while match := needle.search(text, start):
+        before = text[max(0, match.start() - _CONTEXT_CHARS) : match.start()].rpartition("\n")[2]
+        after = text[match.end() : match.end() + 2 * _CONTEXT_CHARS].partition("\n")[0]
+        yield Excerpt(before, match[0], after)
+        start = text.find("\n", match.end()) + 1 or len(text)

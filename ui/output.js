@@ -1,0 +1,258 @@
+// One attempt's output, on a cursor of its own. A few windows of it are in the DOM at a time.
+
+import { coalesced, messageOf, preferences } from "./app.js";
+import { h, patch } from "./dom.js";
+import { ask, Refusal, sleep } from "./feed.js";
+import { bytes, excerpt, number } from "./parts.js";
+
+const KEPT_BYTES = 64_000;
+const KEPT_WINDOWS = 60;
+const NEAR_PX = 1200;
+const MOST_MATCHES = 500;
+
+export class Output {
+  /** @type {{ start: number, end: number, element: HTMLElement }[]} */
+  #windows = [];
+  #size = 0;
+  #done = false;
+  /** Where to start again: an offset, or null for the end. @type {number | null | undefined} */
+  #jump;
+  #waiting = new AbortController();
+  #searching = new AbortController();
+  #ourScrollTop = 0;
+
+  #unfinished = h("div");
+  #log = h(
+    "pre.log",
+    { tabindex: 0, role: "group", "aria-label": "Output", scroll: () => this.#scrolled() },
+    this.#unfinished,
+  );
+  #matches = h("pre.log", {
+    tabindex: 0,
+    role: "group",
+    "aria-label": "Matching lines",
+    hidden: true,
+  });
+  #note = h("span.faint", { role: "status" });
+  #follow = /** @type {HTMLInputElement} */ (
+    h("input", { type: "checkbox", change: () => this.#follow.checked && this.#goTo(null) })
+  );
+  #place = /** @type {HTMLInputElement} */ (
+    h("input", {
+      type: "range",
+      max: 1000,
+      "aria-label": "Position in the output",
+      hidden: true,
+      input: () => this.#slide(),
+    })
+  );
+
+  /** @param {string} job @param {number} attempt @param {AbortSignal} signal */
+  constructor(job, attempt, signal) {
+    this.target = { job, attempt };
+    this.signal = signal;
+    this.#follow.checked = preferences().follow_output;
+    this.#jump = this.#follow.checked ? null : 0;
+    const search = (/** @type {{ target: HTMLInputElement }} */ event) =>
+      this.#search(event.target.value);
+    const tools = h(
+      "div.heading",
+      null,
+      h("h2", null, "Output"),
+      this.#note,
+      this.#place,
+      h("input", {
+        type: "search",
+        "aria-label": "Search the output",
+        placeholder: "Search output",
+        maxlength: 1000,
+        input: search,
+      }),
+      h("label", null, this.#follow, "Follow"),
+    );
+    this.element = h("section.output", null, tools, this.#log, this.#matches);
+  }
+
+  refresh = coalesced(async () => {
+    try {
+      while (await this.#step()) await new Promise(requestAnimationFrame);
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error; // The view around us shows a refusal.
+    }
+  });
+
+  /** Loads the one window that is most needed. Returns whether to go on. */
+  async #step() {
+    const { scrollTop, scrollHeight, clientHeight } = this.#log;
+    const [first, last] = [this.#windows[0], this.#windows.at(-1)];
+    const following = this.#follow.checked;
+    if (this.#jump !== undefined || !last || (following && this.#size - last.end > KEPT_BYTES)) {
+      const cursor = this.#jump ?? null;
+      const found = await this.#read({ cursor, backward: Boolean(cursor) });
+      if (cursor !== (this.#jump ?? null)) return true;
+      this.#jump = undefined;
+      for (const { element } of this.#windows.splice(0)) element.remove();
+      this.#add(found, false);
+      if (cursor === null) this.#scrollTo(this.#log.scrollHeight);
+    } else if (this.#log.hidden) {
+      return false;
+    } else if (
+      first.start > 0 &&
+      scrollTop < NEAR_PX &&
+      (!following || scrollHeight < clientHeight + NEAR_PX)
+    ) {
+      this.#add(await this.#read({ cursor: first.start, backward: true }), true);
+    } else if (
+      (following || scrollHeight - scrollTop - clientHeight < NEAR_PX) &&
+      !(this.#done && last.end >= this.#size)
+    ) {
+      const caughtUp = last.end >= this.#size || this.#unfinished.hasChildNodes();
+      this.#waiting = new AbortController();
+      const found = await this.#read(
+        { cursor: last.end, seen: caughtUp ? this.#size : null },
+        this.#waiting.signal,
+      );
+      this.#add(found, false);
+      if (caughtUp && !this.#done) await sleep(50);
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  /** @param {{ cursor: number | null, backward?: boolean, seen?: number | null }} where @param {AbortSignal} [also] */
+  async #read(where, also = this.signal) {
+    const found = await ask(
+      "page.output",
+      { ...this.target, ...where },
+      AbortSignal.any([this.signal, also]),
+    );
+    [this.#size, this.#done] = [found.size, found.done];
+    return found;
+  }
+
+  /** @param {Feed.Window} found @param {boolean} above */
+  #add({ start, end, spans, unfinished }, above) {
+    const log = this.#log;
+    const added = { start, end, element: h("div", null, styled(spans)) };
+    let top = log.scrollTop;
+    if (above) {
+      this.#windows.unshift(added);
+      log.prepend(added.element);
+      top += added.element.offsetHeight;
+    } else {
+      if (end > start || !this.#windows.length) {
+        this.#windows.push(added);
+        this.#unfinished.before(added.element);
+      }
+      this.#unfinished.replaceChildren(...styled(unfinished));
+    }
+    // What is far out of sight goes, from the other end.
+    while (this.#overfull()) {
+      const far = /** @type {typeof added} */ (this.#windows.at(above ? -1 : 0));
+      const height = far.element.offsetHeight;
+      const room = above
+        ? log.scrollHeight - top - log.clientHeight
+        : this.#follow.checked
+          ? log.scrollHeight - log.clientHeight
+          : top;
+      if (room - height < 2 * NEAR_PX) break;
+      far.element.remove();
+      this.#windows.splice(above ? -1 : 0, 1);
+      if (above) this.#unfinished.replaceChildren();
+      else top -= height;
+    }
+    this.#scrollTo(this.#follow.checked ? log.scrollHeight : top);
+    this.#describe();
+  }
+
+  #overfull() {
+    const held = this.#windows.reduce((sum, each) => sum + each.end - each.start, 0);
+    return this.#windows.length > KEPT_WINDOWS || (this.#windows.length > 2 && held > KEPT_BYTES);
+  }
+
+  #describe() {
+    const [first, last] = [this.#windows[0], this.#windows.at(-1)];
+    if (!this.#log.hidden)
+      this.#note.textContent = this.#size ? bytes(this.#size) : this.#done ? "none" : "none yet";
+    this.#place.hidden = this.#size <= KEPT_BYTES;
+    if (last && document.activeElement !== this.#place) {
+      this.#place.value = String(
+        this.#follow.checked ? 1000 : (500 * (first.start + last.end)) / (this.#size || 1),
+      );
+    }
+  }
+
+  /** @param {number} top */
+  #scrollTo(top) {
+    this.#log.scrollTop = top;
+    this.#ourScrollTop = this.#log.scrollTop;
+  }
+
+  #scrolled() {
+    const { scrollTop, scrollHeight, clientHeight } = this.#log;
+    if (scrollTop === this.#ourScrollTop) return;
+    if (scrollTop < this.#ourScrollTop && scrollHeight - scrollTop - clientHeight > 4)
+      this.#follow.checked = false;
+    this.#ourScrollTop = scrollTop;
+    this.#waiting.abort();
+    this.refresh();
+  }
+
+  #slide() {
+    this.#follow.checked = false;
+    const share = Number(this.#place.value) / 1000;
+    this.#goTo(share < 1 ? Math.floor(share * this.#size) : null);
+  }
+
+  /** @param {number | null} offset */
+  #goTo(offset) {
+    this.#jump = offset;
+    this.#waiting.abort();
+    this.refresh();
+  }
+
+  /** @param {string} text */
+  async #search(text) {
+    this.#searching.abort();
+    this.#searching = new AbortController();
+    const signal = AbortSignal.any([this.signal, this.#searching.signal]);
+    [this.#log.hidden, this.#matches.hidden] = [Boolean(text), !text];
+    if (!text) return this.#follow.checked ? this.#goTo(null) : this.#describe();
+    /** @type {Feed.Excerpt[]} */
+    const lines = [];
+    try {
+      for (
+        let /** @type {number | null} */ cursor = 0;
+        cursor !== null && lines.length < MOST_MATCHES;
+      ) {
+        /** @type {Feed.Lines} */
+        const found = await ask(
+          "page.search_output",
+          { ...this.target, text, cursor, limit: MOST_MATCHES - lines.length },
+          signal,
+        );
+        lines.push(...found.lines);
+        cursor = found.cursor;
+        patch(
+          this.#matches,
+          lines.map((line) => h("div", null, excerpt(line))),
+        );
+        const counted = `${number(lines.length)} matching ${lines.length === 1 ? "line" : "lines"}`;
+        this.#note.textContent =
+          lines.length >= MOST_MATCHES
+            ? `the first ${counted}`
+            : cursor === null
+              ? counted
+              : `${counted} so far`;
+      }
+    } catch (error) {
+      if (!signal.aborted) this.#note.textContent = messageOf(error);
+    }
+  }
+}
+
+/** @param {[string, string][]} spans */
+function styled(spans) {
+  return spans.map(([style, text]) => (style ? h("span", { class: style }, text) : text));
+}

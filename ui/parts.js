@@ -1,0 +1,231 @@
+// The pieces that views share. A status is always a shape and a word, never a colour alone.
+
+import { app, linkTo, messageOf, now } from "./app.js";
+import { h } from "./dom.js";
+
+/** @typedef {import("./dom.js").Content} Content */
+
+const RING = "M8 2.5a5.5 5.5 0 1 0 0 11a5.5 5.5 0 1 0 0-11";
+/** @type {Record<string, string>} */
+const ICONS = {
+  menu: "M2.5 4h11M2.5 8h11M2.5 12h11",
+  close: "M4.5 4.5l7 7M11.5 4.5l-7 7",
+  right: "M2.5 3.5h11v9h-11zM8 3.5v9",
+  down: "M2.5 3.5h11v9h-11zM2.5 8h11",
+  move: "M2.5 8h9M8.5 5l3 3l-3 3M13.5 3.5v9",
+  reopen: "M3 6.5h6.5a3 3 0 0 1 0 6H6M5.5 4L3 6.5L5.5 9",
+  twisty: "M6.5 4.5L10 8l-3.5 3.5",
+  good: "M3.5 8.5l3 3l6-7",
+  bad: "M4 4l8 8M12 4l-8 8",
+  busy: "M5 3.5v9l7.5-4.5z",
+  ahead: RING,
+  held: "M5.5 4v8M10.5 4v8",
+  late: `${RING}M8 5v3l2 1.5`,
+  unknown: "M5.5 6a2.5 2.5 0 1 1 3.5 2.3c-.7.3-1 .8-1 1.5M8 12.4v.1",
+  off: "M4 8h8",
+};
+/** The shape of each status; its colour goes with the shape. @type {Record<string, string>} */
+const SHAPES = Object.fromEntries(
+  Object.entries({
+    good: "succeeded finished resumed ready received elapsed printed",
+    bad: "failed crashed gave_up",
+    busy: "running open",
+    ahead: "queued pending",
+    held: "waiting",
+    late: "timed_out",
+    unknown: "lost interrupted restarted",
+  }).flatMap(([shape, statuses]) => statuses.split(" ").map((status) => [status, shape])),
+);
+
+export const STATUSES = /** @type {const} */ ([
+  "running",
+  "queued",
+  "succeeded",
+  "failed",
+  "timed_out",
+  "lost",
+  "cancelled",
+]);
+
+export const shapeOf = (/** @type {string} */ status) => SHAPES[status] ?? "off";
+export const words = (/** @type {string} */ status) => status.replaceAll("_", " ");
+export const number = (/** @type {number} */ n) => n.toLocaleString("en");
+
+export function icon(/** @type {string} */ name) {
+  return h(
+    "svg.icon",
+    { viewBox: "0 0 16 16", "aria-hidden": true },
+    h("path", { d: ICONS[name] }),
+  );
+}
+
+/** @param {string} name @param {string} label @param {() => void} click @param {string} [key] */
+export function iconButton(name, label, click, key) {
+  return h(
+    "button.quiet",
+    { "aria-label": label, title: key ? `${label} (${key})` : label, click },
+    icon(name),
+  );
+}
+
+/** With `brief`, the word is there only for screen readers and on hover. @param {string} name */
+export function status(name, brief = false) {
+  const word = h("span", { class: brief && "unseen" }, words(name));
+  return h(
+    "span.status",
+    { class: shapeOf(name), title: brief && words(name) },
+    icon(shapeOf(name)),
+    word,
+  );
+}
+
+/** @param {string} address @param {Content} content @param {import("./dom.js").Props} [props] */
+export function link(address, content = address, props = {}) {
+  return h("a", { href: linkTo(address), "data-open": address, ...props }, content);
+}
+
+export function duration(/** @type {number} */ seconds) {
+  if (seconds < 0.9995) return `${Math.round(Math.max(0, seconds) * 1000)} ms`;
+  if (seconds < 59.95) return `${seconds.toFixed(1)} s`;
+  const [whole, minutes] = [Math.round(seconds), Math.floor(Math.round(seconds) / 60)];
+  return minutes < 60
+    ? `${minutes} m ${whole % 60} s`
+    : `${Math.floor(minutes / 60)} h ${minutes % 60} m`;
+}
+
+export function bytes(/** @type {number} */ size) {
+  const power = Math.min(3, Math.floor(Math.log10(Math.max(1, size)) / 3));
+  return `${(size / 1000 ** power).toFixed(power ? 1 : 0)} ${["B", "kB", "MB", "GB"][power]}`;
+}
+
+function age(/** @type {number} */ at) {
+  const seconds = now() - at;
+  if (seconds < 10) return "just now";
+  if (seconds < 60) return `${Math.floor(seconds)} s ago`;
+  if (seconds < 3600) return `${Math.floor(seconds / 60)} m ago`;
+  return seconds < 86400
+    ? `${Math.floor(seconds / 3600)} h ago`
+    : `${Math.floor(seconds / 86400)} d ago`;
+}
+
+export const moment = (/** @type {number} */ at) => new Date(at * 1000).toLocaleString();
+
+export function ago(/** @type {number | null} */ at) {
+  return at == null ? null : h("span.time", { "data-ago": at, title: moment(at) }, age(at));
+}
+
+/** How long it took, or while it runs, a clock. @param {Feed.Node} node */
+export function elapsed(node) {
+  if (shapeOf(node.status) === "busy" && node.elapsed_s != null && node.at) {
+    return h("span.time", { "data-since": node.at }, duration(node.elapsed_s));
+  }
+  return node.elapsed_s == null ? null : h("span.time", null, duration(node.elapsed_s));
+}
+
+export function tickClocks() {
+  if (document.hidden || document.body.dataset.state !== "live") return;
+  for (const clock of /** @type {NodeListOf<HTMLElement>} */ (
+    document.querySelectorAll("[data-since], [data-ago]")
+  )) {
+    const { since, ago: at } = clock.dataset;
+    const text = since ? duration(now() - Number(since)) : age(Number(at));
+    if (clock.textContent !== text) clock.textContent = text;
+  }
+}
+
+/**
+ * One line that links to a thing.
+ * @param {Feed.Node} node
+ * @param {{ detail?: Content, end?: Content, props?: import("./dom.js").Props }} [options]
+ */
+export function row(node, { detail = node.detail, end = elapsed(node), props = {} } = {}) {
+  const cells = [
+    status(node.status),
+    h("span.id", null, node.id.includes(":") ? "session" : node.id),
+    h(
+      "span.what",
+      { title: node.label },
+      h("span.label", null, node.label),
+      h("span.detail", null, detail),
+    ),
+    h("span.end", null, end),
+  ];
+  return link(node.id, cells, { class: "row", "data-key": node.id, ...props });
+}
+
+/** @param {string} title @param {Content} content @param {Content} [tools] */
+export function section(title, content, tools) {
+  const head = h("div.heading", null, h("h2", null, title), tools);
+  return h("section", { "data-key": title, "aria-label": title }, head, content);
+}
+
+/** @param {Feed.Node} node @param {Content} [tools] */
+export function heading(node, tools) {
+  return h(
+    "header.title",
+    null,
+    h("h1", { title: node.label }, node.label),
+    h("div.actions", null, tools),
+    h(
+      "p.summary",
+      null,
+      status(node.status),
+      elapsed(node),
+      node.detail && h("span", null, node.detail),
+    ),
+  );
+}
+
+/** Pairs whose value is missing are left out. @param {[string, Content][]} pairs */
+export function facts(pairs) {
+  const known = pairs.filter(([, value]) => value != null && value !== false && value !== "");
+  return h(
+    "dl.facts",
+    null,
+    known.map(([name, value]) =>
+      h("div", { "data-key": name }, h("dt", null, name), h("dd", null, value)),
+    ),
+  );
+}
+
+/** Exact counts, as a bar with its legend. @param {Record<string, number>} counts */
+export function stateBar(counts) {
+  const order = ["succeeded", "failed", "timed_out", "lost", "cancelled", "running", "queued"];
+  const present = order.filter((name) => counts[name]);
+  return h(
+    "div.states",
+    null,
+    h(
+      "div.meter",
+      { "aria-hidden": true },
+      present.map((name) =>
+        h("span", { class: shapeOf(name), style: `flex-grow:${counts[name]}` }),
+      ),
+    ),
+    h(
+      "p.summary",
+      null,
+      present.map((name) =>
+        h("span.count", null, h("b", null, number(counts[name])), " ", status(name)),
+      ),
+    ),
+  );
+}
+
+/**
+ * A button for an operation that changes something. A refusal goes to `complain`.
+ * @param {string} label @param {() => Promise<unknown>} act @param {(message: string) => void} complain
+ */
+export function action(label, act, complain) {
+  const click = async () => {
+    complain("");
+    await act().catch((error) => complain(messageOf(error)));
+    app.refresh();
+  };
+  return h("button", { click, "data-key": label }, label);
+}
+
+/** @param {Feed.Excerpt} found */
+export function excerpt(found) {
+  return [found.before, h("mark", null, found.match), found.after];
+}

@@ -1,0 +1,41 @@
+// The table of views. A new one is a module here, and its line below.
+
+import { h, patch } from "../dom.js";
+import * as crash from "./crash.js";
+import * as group from "./group.js";
+import * as job from "./job.js";
+import * as jobs from "./jobs.js";
+import * as overview from "./overview.js";
+import * as run from "./run.js";
+import * as search from "./search.js";
+import * as session from "./session.js";
+import * as settings from "./settings.js";
+import * as wait from "./wait.js";
+
+/**
+ * `mount` fills `root`, and returns the function that brings it up to date. `argument` is what
+ * follows the colon in an address such as `session:build`, or the whole of an id such as `job-3`.
+ * @typedef {object} View
+ * @property {(argument: string) => string} [title]
+ * @property {(root: HTMLElement, argument: string, signal: AbortSignal) => () => Promise<void>} mount
+ */
+
+/** @type {Record<string, View>} */
+const VIEWS = { overview, job, jobs, group, wait, run, session, search, settings, crash };
+
+/** @type {View} */
+const unknown = {
+  mount: (root, address) => async () =>
+    patch(root, h("p.empty", null, `There is no view at “${address}”.`)),
+};
+
+/** @param {string} address */
+export function viewAt(address) {
+  const [, name = "", argument = address] = /^([a-z]+)(?::(.*)|-\d+)?$/s.exec(address) ?? [];
+  const view = Object.hasOwn(VIEWS, name) ? VIEWS[name] : unknown;
+  return {
+    title: view.title?.(argument) ?? address,
+    /** @param {HTMLElement} root @param {AbortSignal} signal */
+    mount: (root, signal) => view.mount(root, argument, signal),
+  };
+}

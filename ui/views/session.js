@@ -1,0 +1,32 @@
+import { h, patch } from "../dom.js";
+import { ask } from "../feed.js";
+import { jobList } from "../list.js";
+import { action, ago, heading, row, section } from "../parts.js";
+
+export const title = (/** @type {string} */ name) => name;
+
+/** @type {import("./index.js").View["mount"]} */
+export function mount(root, session, signal) {
+  const [top, problem] = [h("div"), h("p.problem", { role: "alert" })];
+  const jobs = jobList("Jobs", { session }, signal);
+  root.append(problem, top, h("div.grows", null, jobs.element));
+  const cancel = async () =>
+    confirm(`Cancel every job and wait of ${session} and the sessions below it?`) &&
+    ask("session.cancel", { session });
+  const rows = (/** @type {Feed.Node[]} */ nodes) =>
+    nodes.map((node) => row(node, { end: ago(node.at) }));
+  return async () => {
+    jobs.refresh();
+    const { node, groups, waits } = await ask("page.session", { session }, signal);
+    patch(
+      top,
+      heading(
+        node,
+        node.status !== "idle" &&
+          action("Cancel all", cancel, (message) => patch(problem, message)),
+      ),
+      waits.length > 0 && section("Waits", rows(waits)),
+      groups.length > 0 && section("Groups", rows(groups)),
+    );
+  };
+}

@@ -1,0 +1,63 @@
+import { h, patch } from "../dom.js";
+import { ask } from "../feed.js";
+import { action, facts, heading, link, moment, number, section, status, words } from "../parts.js";
+
+/** @type {import("./index.js").View["mount"]} */
+export function mount(root, id, signal) {
+  const [problem, body] = [h("p.problem", { role: "alert" }), h("div")];
+  root.append(problem, body);
+  return async () => {
+    const { root: tree, session, stages, ok, deadline } = await ask("page.wait", { id }, signal);
+    const reached = stages.indexOf(tree.node.status);
+    const cancel = action(
+      "Cancel wait",
+      () => ask("wait.cancel", { wait: id }),
+      (message) => patch(problem, message),
+    );
+    const steps = stages.map((stage, place) =>
+      h(
+        "li",
+        { "aria-current": place === reached && "step", class: place > reached && "faint" },
+        words(stage),
+      ),
+    );
+    patch(
+      body,
+      heading(tree.node, ok == null && cancel),
+      h("ol.stages", { "aria-label": "Stages" }, steps),
+      facts([
+        ["Session", link(`session:${session}`, session)],
+        ["Outcome", ok != null && (ok ? "succeeded" : "did not succeed")],
+        ["Deadline", deadline && moment(deadline)],
+      ]),
+      section("Leaves", leaves(tree)),
+    );
+  };
+}
+
+/** @param {Feed.Leaf} parent @returns {HTMLElement} */
+function leaves(parent) {
+  const items = parent.leaves.map((leaf) => {
+    const { id, label, detail, status: name } = leaf.node;
+    const line = h(
+      "div.leaf",
+      null,
+      status(name),
+      leaf.linked ? link(id) : h("code", null, id),
+      leaf.winner && h("strong.badge", null, "winner"),
+      h("span.what", null, h("span.label", null, label), h("span.detail", null, detail)),
+    );
+    return h(
+      "li",
+      { "data-key": id },
+      line,
+      (leaf.leaves.length > 0 || leaf.more > 0) && leaves(leaf),
+    );
+  });
+  return h(
+    "ul.tree",
+    null,
+    items,
+    parent.more > 0 && h("li.faint", null, `and ${number(parent.more)} more`),
+  );
+}

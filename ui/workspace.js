@@ -1,0 +1,204 @@
+// Draws a layout. Only each pane's active view is mounted, so the DOM stays small.
+
+import { coalesced, linkTo, messageOf, preferences, recall, remember } from "./app.js";
+import { h, patch } from "./dom.js";
+import { unlessDropped } from "./feed.js";
+import { Layout, MAX_PANES } from "./layout.js";
+import { iconButton, link } from "./parts.js";
+import { viewAt } from "./views/index.js";
+
+/**
+ * @typedef {object} Shown A pane's elements, and the view in it.
+ * @property {HTMLElement} element
+ * @property {HTMLElement} bar
+ * @property {HTMLElement} panel
+ * @property {string | null} [address]
+ * @property {AbortController} life
+ * @property {() => void} refresh
+ */
+
+export class Workspace {
+  #root;
+  #layout = new Layout(preferences().restore_layout ? recall("layout") : null);
+  /** @type {Map<number, Shown>} */
+  #shown = new Map();
+
+  /** @type {Record<string, () => void>} */
+  keys = {
+    "]": () => this.#change(() => this.#layout.step(1), true),
+    "[": () => this.#change(() => this.#layout.step(-1), true),
+    x: () => this.#change(() => this.#layout.close(), true),
+    u: () => this.#change(() => this.#layout.reopen(), true),
+    s: () => this.#change(() => this.#layout.split("right"), true),
+    d: () => this.#change(() => this.#layout.split("down"), true),
+    m: () => this.#change(() => this.#layout.move(), true),
+    p: () => this.#change(() => this.#layout.focusNext(), true),
+  };
+
+  /** @param {HTMLElement} root */
+  constructor(root) {
+    this.#root = root;
+  }
+
+  /** With no address in the link, the overview is the landing view. @param {string | null} address */
+  restore(address) {
+    this.#layout.open(address ?? "overview", false);
+    this.#draw();
+  }
+
+  /** @param {string} address @param {boolean} aside */
+  open(address, aside) {
+    if (location.hash !== linkTo(address)) history.pushState(null, "", linkTo(address));
+    this.#change(() => this.#layout.open(address, aside));
+    this.#shown.get(this.#layout.focused.id)?.panel.focus({ preventScroll: true });
+  }
+
+  refresh() {
+    for (const shown of this.#shown.values()) shown.refresh();
+  }
+
+  /** @param {() => void} change */
+  #change(change, focusTab = false) {
+    change();
+    this.#draw();
+    const { bar, panel } = /** @type {Shown} */ (this.#shown.get(this.#layout.focused.id));
+    const tab = /** @type {HTMLElement | null} */ (bar.querySelector("[aria-selected=true]"));
+    tab?.scrollIntoView({ inline: "nearest", block: "nearest" });
+    if (focusTab) (tab ?? panel).focus();
+  }
+
+  #draw() {
+    const { panes, focused } = this.#layout;
+    for (const [id, shown] of this.#shown) {
+      if (panes.some((pane) => pane.id === id)) continue;
+      shown.life.abort();
+      shown.element.remove();
+      this.#shown.delete(id);
+    }
+    // Panes are placed by the grid and never moved in the DOM, which would lose their scroll.
+    this.#root.style.setProperty(
+      "--columns",
+      String(1 + Math.max(...panes.map((pane) => pane.column))),
+    );
+    for (const [index, pane] of panes.entries()) {
+      const shown = this.#shown.get(pane.id) ?? this.#add(pane, index);
+      const column = panes.filter((each) => each.column === pane.column);
+      const rows = 12 / column.length;
+      shown.element.style.setProperty(
+        "--area",
+        `${1 + rows * column.indexOf(pane)} / ${pane.column + 1} / span ${rows}`,
+      );
+      shown.element.classList.toggle("focused", pane === focused);
+      shown.element.setAttribute("aria-label", `Pane ${index + 1}`);
+      patch(shown.bar, this.#bar(pane));
+      if (shown.address !== pane.active) this.#mount(shown, pane.active);
+    }
+    remember("layout", this.#layout);
+    history.replaceState(null, "", linkTo(focused.active ?? "overview"));
+    document.title = focused.active ? `${viewAt(focused.active).title} · Callboard` : "Callboard";
+  }
+
+  /** @param {import("./layout.js").Pane} pane @param {number} index */
+  #add(pane, index) {
+    const focus = () => {
+      if (this.#layout.focused === pane) return;
+      this.#layout.focused = pane;
+      this.#draw();
+    };
+    const bar = h("div.bar");
+    const panel = h("div.panel", { role: "tabpanel", tabindex: 0 });
+    const element = h("section.pane", { focusin: focus, pointerdown: focus }, bar, panel);
+    /** @type {Shown} */
+    const shown = { element, bar, panel, life: new AbortController(), refresh: () => {} };
+    this.#root.insertBefore(element, this.#root.children[index] ?? null);
+    this.#shown.set(pane.id, shown);
+    return shown;
+  }
+
+  /** @param {import("./layout.js").Pane} pane */
+  #bar(pane) {
+    const layout = this.#layout;
+    /** @type {Record<string, () => void>} */
+    const keys = { ArrowRight: this.keys["]"], ArrowLeft: this.keys["["], Delete: this.keys.x };
+    const tabs = pane.tabs.map((address) => {
+      const { title } = viewAt(address);
+      const active = address === pane.active;
+      const props = {
+        role: "tab",
+        title,
+        "aria-selected": active,
+        tabindex: active ? 0 : -1,
+        click: () => this.#change(() => layout.open(address, false)),
+        keydown: (/** @type {KeyboardEvent} */ event) => keys[event.key]?.(),
+      };
+      const close = iconButton("close", `Close ${title}`, () =>
+        this.#change(() => layout.close(address)),
+      );
+      close.tabIndex = -1;
+      return h(
+        "div.tab",
+        { "data-key": address, role: "presentation", class: active && "active" },
+        h("button", props, title),
+        close,
+      );
+    });
+    const many = layout.panes.length > 1;
+    const full = layout.panes.length >= MAX_PANES;
+    /** Focus has not reached the pane yet where a click does not give it. @param {string} key */
+    const press = (key) => () => {
+      layout.focused = pane;
+      this.keys[key]();
+    };
+    return [
+      h("div.tabs", { role: "tablist", "aria-label": "Open views" }, tabs),
+      h(
+        "div.tools",
+        null,
+        layout.closed.length > 0 && iconButton("reopen", "Reopen closed tab", press("u"), "u"),
+        many && pane.active && iconButton("move", "Move to the next pane", press("m"), "m"),
+        !full && iconButton("right", "Split right", press("s"), "s"),
+        !full && iconButton("down", "Split down", press("d"), "d"),
+        many && !pane.active && iconButton("close", "Close pane", press("x"), "x"),
+      ),
+    ];
+  }
+
+  /** @param {Shown} shown @param {string | null} address */
+  #mount(shown, address) {
+    shown.life.abort();
+    shown.life = new AbortController();
+    const { signal } = shown.life;
+    shown.address = address;
+    const problem = h("div");
+    const root = h("div.view");
+    shown.panel.replaceChildren(problem, root);
+    shown.panel.scrollTop = 0;
+    shown.panel.setAttribute("aria-label", address ? viewAt(address).title : "Empty pane");
+    if (!address) {
+      shown.refresh = () => {};
+      patch(
+        root,
+        h(
+          "p.empty",
+          null,
+          "Open something from the explorer, or the ",
+          link("overview", "overview"),
+          ".",
+        ),
+      );
+      return;
+    }
+    const refresh = viewAt(address).mount(root, signal);
+    shown.refresh = coalesced(async () => {
+      try {
+        await refresh().catch(unlessDropped);
+        patch(problem);
+        root.hidden = false;
+      } catch (error) {
+        patch(problem, h("p.empty", { role: "status" }, messageOf(error)));
+        root.hidden = true;
+      }
+    });
+    shown.refresh();
+  }
+}
