@@ -21,6 +21,7 @@ _CONTROLS = r"\x00-\x08\x0b-\x1f\x7f-\x9f"
 _TOKEN = re.compile(rf"{_ESCAPE}|[{_CONTROLS}]|(?P<text>[^{_CONTROLS}]++)")
 _CONTROL = re.compile(f"[{_CONTROLS}]")
 _COLOUR = re.compile(r"\x1b\[[0-9;:]*+m")
+_CUT_SHORT = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+|[\]PX^_][^\x07\x1b\n]*+|[ -/]*+)\x1b\[")
 _UNFINISHED = re.compile(
     rb"(?:\x1b(?:\[[0-?]*+[ -/]*+|[\]PX^_][^\x07\x1b\n]*+\x1b?|[ -/]*+)"
     rb"|[\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]?|[\xf0-\xf4][\x80-\xbf]{0,2})\Z"
@@ -36,17 +37,22 @@ def unfinished(data: bytes) -> int:
 
 
 def clean(chunks: Sequence[Chunk]) -> str:
-    return _draw([(stream, _COLOUR.sub("", text)) for stream, text in _decode(chunks)])
+    # Taking colours out first is only for speed. An escape that one cut short would run on.
+    parts = [
+        (stream, text if _CUT_SHORT.search(text) else _COLOUR.sub("", text))
+        for stream, text in _decode(chunks)
+    ]
+    return _draw(parts, in_colour=False)
 
 
 def clean_in_colour(chunks: Sequence[Chunk]) -> list[tuple[str, str]]:
     """The same text, as pairs of a style from `colours` and a run of text."""
-    text = _draw(list(_decode(chunks)))
+    text = _draw(list(_decode(chunks)), in_colour=True)
     fields = ["", *text.split(_MARK)]
     return [(style, run) for style, run in zip(fields[::2], fields[1::2], strict=True) if run]
 
 
-def _draw(decoded: list[tuple[str, str]]) -> str:
+def _draw(decoded: list[tuple[str, str]], *, in_colour: bool) -> str:
     parts = [(stream, text.replace("\r\n", "\n")) for stream, text in decoded]
     streams = {stream for stream, _ in parts}
     whole_lines = len(streams) == 1 or all(text.endswith("\n") for _, text in parts[:-1])
@@ -57,7 +63,7 @@ def _draw(decoded: list[tuple[str, str]]) -> str:
     for stream, text in parts:
         if stream == "gap":
             pens.clear()  # What was drawn before the gap is out of reach.
-        pens.setdefault(stream, _Pen(rows)).draw(text)
+        pens.setdefault(stream, _Pen(rows, in_colour)).draw(text)
     lines = [("".join(row.parts), row.ended) for row in rows]
     shown = [(text, ended) for text, ended in lines if text or ended]
     return "\n".join(text for text, _ in shown) + ("\n" if shown and shown[-1][1] else "")
@@ -94,7 +100,8 @@ class _Pen:
 
     _REACH = 1000  # Rows. No terminal is taller, and text above this is kept in blocks.
 
-    def __init__(self, page: list[_Row]) -> None:
+    def __init__(self, page: list[_Row], in_colour: bool) -> None:
+        self._in_colour = in_colour
         self._page = page
         self._rows: list[_Row] = []
         self._at = 0
@@ -105,15 +112,17 @@ class _Pen:
         for token in _TOKEN.finditer(text):
             if token["text"]:
                 self._write(token["text"])
-            elif token["final"] == "m":
+            elif token["final"] == "m" and self._in_colour:
                 self._style = restyle(self._style, token["numbers"])
             elif token["final"]:
                 number = token["numbers"]
                 self._obey(token["final"], int(number[:4]) if number.isdigit() else 0)
             elif token[0] == "\r":
                 self._rewound = True
-            elif token[0] == "\b" and (parts := self._row().parts) and parts[-1][-1] != _MARK:
-                parts += _without_last(parts.pop())
+            elif token[0] == "\b" and (parts := self._row().parts):
+                last = parts.pop()
+                style, run = last.split(_MARK)[1:3] if last[0] == _MARK else ("", last)
+                parts += (_marked(style, piece) for piece in _without_last(run))
 
     def _write(self, text: str) -> None:
         lines = text.rsplit("\n", self._REACH)
@@ -127,8 +136,7 @@ class _Pen:
                 row = self._row()
                 if self._rewound:
                     row.parts, self._rewound = [], False
-                marked = self._style and f"{_MARK}{self._style}{_MARK}{line}{_MARK}{_MARK}"
-                row.parts.append(marked or line)
+                row.parts.append(_marked(self._style, line))
         if len(lines) > self._REACH:
             self._rows, self._at = self._rows[self._at - self._REACH + 1 :], self._REACH - 1
 
@@ -159,6 +167,10 @@ class _Pen:
             self._rows.append(_Row())
             self._page.append(self._rows[-1])
         return self._rows[self._at]
+
+
+def _marked(style: str, text: str) -> str:
+    return f"{_MARK}{style}{_MARK}{text}{_MARK}{_MARK}" if style else text
 
 
 def _without_last(text: str) -> list[str]:

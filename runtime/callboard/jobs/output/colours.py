@@ -11,6 +11,8 @@ _UNSET = {22: {"bold", "dim"}, 23: {"italic"}, 24: {"underline"}, 39: set(_HUES)
 @lru_cache(maxsize=1024)
 def restyle(style: str, parameters: str) -> str:
     """`style`, a list of names with spaces between, after the escape `ESC [ parameters m`."""
+    if parameters.startswith(("<", "=", ">", "?")):  # A private mode, such as the keyboard's.
+        return style
     names = set(style.split())
     # The colon form of a true colour has an empty field where the other has none.
     fields = re.split("[;:]", parameters.replace("::", ":"))
