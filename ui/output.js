@@ -1,13 +1,14 @@
 // One attempt's output, on a cursor of its own. A few windows of it are in the DOM at a time.
 
-import { coalesced, messageOf, preferences } from "./app.js";
-import { h, patch } from "./dom.js";
+import { messageOf, preferences } from "./app.js";
+import { h } from "./dom.js";
 import { ask, Refusal, sleep } from "./feed.js";
 import { bytes, excerpt, number } from "./parts.js";
 
 const KEPT_BYTES = 64_000;
 const KEPT_WINDOWS = 60;
 const NEAR_PX = 1200;
+const REST_MS = 50;
 const MOST_MATCHES = 500;
 
 export class Output {
@@ -15,6 +16,9 @@ export class Output {
   #windows = [];
   #size = 0;
   #done = false;
+  /** The size of the output, if the last window showed all there was. @type {number | null} */
+  #seen = null;
+  #loading = false;
   /** Where to start again: an offset, or null for the end. @type {number | null | undefined} */
   #jump;
   #waiting = new AbortController();
@@ -71,31 +75,41 @@ export class Output {
       h("label", null, this.#follow, "Follow"),
     );
     this.element = h("section.output", null, tools, this.#log, this.#matches);
+    // A change of size moves the end out of sight, and being hidden loses the place.
+    const resized = new ResizeObserver(() => {
+      this.#scrollTo(this.#ourScrollTop);
+      this.refresh();
+    });
+    resized.observe(this.#log);
+    signal.addEventListener("abort", () => resized.disconnect());
   }
 
-  refresh = coalesced(async () => {
+  /** Not `coalesced`: its rest would count the time spent waiting for output as work. */
+  async refresh() {
+    if (this.#loading) return;
+    this.#loading = true;
     try {
       while (await this.#step()) await new Promise(requestAnimationFrame);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error; // The view around us shows a refusal.
+    } finally {
+      this.#loading = false;
     }
-  });
+  }
 
   /** Loads the one window that is most needed. Returns whether to go on. */
   async #step() {
     const { scrollTop, scrollHeight, clientHeight } = this.#log;
     const [first, last] = [this.#windows[0], this.#windows.at(-1)];
     const following = this.#follow.checked;
-    if (this.#jump !== undefined || !last || (following && this.#size - last.end > KEPT_BYTES)) {
-      const cursor = this.#jump ?? null;
-      const found = await this.#read({ cursor, backward: Boolean(cursor) });
-      if (cursor !== (this.#jump ?? null)) return true;
-      this.#jump = undefined;
-      for (const { element } of this.#windows.splice(0)) element.remove();
-      this.#add(found, false);
-      if (cursor === null) this.#scrollTo(this.#log.scrollHeight);
-    } else if (this.#log.hidden) {
-      return false;
+    if (!clientHeight) return false;
+    if (this.#jump !== undefined || !last) {
+      await this.#startAgain();
+    } else if (following && this.#size - last.end > KEPT_BYTES) {
+      const found = await this.#read({ cursor: null });
+      this.#noticeScroll();
+      if (this.#follow.checked) this.#replace(found);
+      await sleep(REST_MS);
     } else if (
       first.start > 0 &&
       scrollTop < NEAR_PX &&
@@ -106,18 +120,43 @@ export class Output {
       (following || scrollHeight - scrollTop - clientHeight < NEAR_PX) &&
       !(this.#done && last.end >= this.#size)
     ) {
-      const caughtUp = last.end >= this.#size || this.#unfinished.hasChildNodes();
-      this.#waiting = new AbortController();
-      const found = await this.#read(
-        { cursor: last.end, seen: caughtUp ? this.#size : null },
-        this.#waiting.signal,
-      );
-      this.#add(found, false);
-      if (caughtUp && !this.#done) await sleep(50);
+      await this.#readOn(last.end);
     } else {
       return false;
     }
     return true;
+  }
+
+  async #startAgain() {
+    const jump = this.#jump;
+    let found = await this.#read({ cursor: jump ?? null, backward: Boolean(jump) });
+    // That window stops at the offset, perhaps inside a line, but it does start at one.
+    if (jump) found = await this.#read({ cursor: found.start });
+    if (jump !== this.#jump) return;
+    this.#jump = undefined;
+    this.#replace(found);
+    this.#scrollTo(jump === null ? this.#log.scrollHeight : 0);
+  }
+
+  /** @param {number} cursor */
+  async #readOn(cursor) {
+    const seen = this.#seen;
+    this.#waiting = new AbortController();
+    const held = seen === null ? this.signal : this.#waiting.signal;
+    try {
+      this.#add(await this.#read({ cursor, seen }, held), false);
+    } catch (error) {
+      if (held === this.signal || !held.aborted) throw error;
+      return;
+    }
+    if (seen !== null && !this.#done) await sleep(REST_MS);
+  }
+
+  /** @param {Feed.Window} found */
+  #replace(found) {
+    for (const { element } of this.#windows.splice(0)) element.remove();
+    this.#ourScrollTop = this.#log.scrollTop;
+    this.#add(found, false);
   }
 
   /** @param {{ cursor: number | null, backward?: boolean, seen?: number | null }} where @param {AbortSignal} [also] */
@@ -132,25 +171,30 @@ export class Output {
   }
 
   /** @param {Feed.Window} found @param {boolean} above */
-  #add({ start, end, spans, unfinished }, above) {
+  #add({ start, end, spans, unfinished, size }, above) {
+    this.#noticeScroll();
     const log = this.#log;
     const added = { start, end, element: h("div", null, styled(spans)) };
-    let top = log.scrollTop;
-    if (above) {
+    const next = this.#windows.at(above ? 0 : -1);
+    let top = this.#ourScrollTop;
+    if (next && !spans.length) {
+      Object.assign(next, above ? { start } : { end });
+    } else if (above) {
       this.#windows.unshift(added);
       log.prepend(added.element);
-      top += added.element.offsetHeight;
+      top += added.element.getBoundingClientRect().height;
     } else {
-      if (end > start || !this.#windows.length) {
-        this.#windows.push(added);
-        this.#unfinished.before(added.element);
-      }
+      this.#windows.push(added);
+      this.#unfinished.before(added.element);
+    }
+    if (!above) {
       this.#unfinished.replaceChildren(...styled(unfinished));
+      this.#seen = end >= size || end === start || unfinished.length ? size : null;
     }
     // What is far out of sight goes, from the other end.
     while (this.#overfull()) {
       const far = /** @type {typeof added} */ (this.#windows.at(above ? -1 : 0));
-      const height = far.element.offsetHeight;
+      const height = far.element.getBoundingClientRect().height;
       const room = above
         ? log.scrollHeight - top - log.clientHeight
         : this.#follow.checked
@@ -159,10 +203,12 @@ export class Output {
       if (room - height < 2 * NEAR_PX) break;
       far.element.remove();
       this.#windows.splice(above ? -1 : 0, 1);
-      if (above) this.#unfinished.replaceChildren();
-      else top -= height;
+      if (above) {
+        this.#unfinished.replaceChildren();
+        this.#seen = null;
+      } else top -= height;
     }
-    this.#scrollTo(this.#follow.checked ? log.scrollHeight : top);
+    this.#scrollTo(top);
     this.#describe();
   }
 
@@ -183,18 +229,25 @@ export class Output {
     }
   }
 
-  /** @param {number} top */
+  /** While following, it is always the end. @param {number} top */
   #scrollTo(top) {
-    this.#log.scrollTop = top;
+    if (!this.#log.clientHeight) return;
+    this.#log.scrollTop = this.#follow.checked ? this.#log.scrollHeight : top;
     this.#ourScrollTop = this.#log.scrollTop;
   }
 
-  #scrolled() {
+  /** Returns whether the user has scrolled. Their event can be a frame behind our next scroll. */
+  #noticeScroll() {
     const { scrollTop, scrollHeight, clientHeight } = this.#log;
-    if (scrollTop === this.#ourScrollTop) return;
+    if (!clientHeight || scrollTop === this.#ourScrollTop) return false;
     if (scrollTop < this.#ourScrollTop && scrollHeight - scrollTop - clientHeight > 4)
       this.#follow.checked = false;
     this.#ourScrollTop = scrollTop;
+    return true;
+  }
+
+  #scrolled() {
+    if (!this.#noticeScroll()) return;
     this.#waiting.abort();
     this.refresh();
   }
@@ -232,12 +285,10 @@ export class Output {
           { ...this.target, text, cursor, limit: MOST_MATCHES - lines.length },
           signal,
         );
+        if (!cursor) this.#matches.replaceChildren();
         lines.push(...found.lines);
         cursor = found.cursor;
-        patch(
-          this.#matches,
-          lines.map((line) => h("div", null, excerpt(line))),
-        );
+        this.#matches.append(...found.lines.map((line) => h("div", null, excerpt(line))));
         const counted = `${number(lines.length)} matching ${lines.length === 1 ? "line" : "lines"}`;
         this.#note.textContent =
           lines.length >= MOST_MATCHES
