@@ -19,6 +19,7 @@ E = TypeVar("E", bound=Entity)
 _CACHE_BYTES = 24 << 20
 _OVERHEAD_BYTES = 600
 _PAGE = 2000
+_ABRIDGED_KEPT = 16
 
 
 class Entities:
@@ -30,6 +31,7 @@ class Entities:
         self._resident: dict[str, Entity] = {}
         self._spare: OrderedDict[str, int] = OrderedDict()  # What may be dropped, and its weight.
         self._spare_bytes = 0
+        self._abridged: dict[str, Entity] = {}
         self._numbers: dict[str, int] = {}
         self._unsaved_keys: dict[tuple[str, str | None, str], str] = {}
         self._being_pruned: set[str] = set()
@@ -58,6 +60,20 @@ class Entities:
             for id in page:
                 if isinstance(entity := self._resident.get(id) or stored.get(id), kind):
                     yield entity
+
+    def abridged(self, id: str, last: int) -> Entity | None:
+        """Unless it is in memory, folded from only its first event and its `last` so many.
+
+        This is for showing a kind whose middle events can be left out. Decide nothing by it.
+        """
+        entity = self._resident.get(id) or self._abridged.get(id)
+        if entity is None:
+            records = self._journal.read_ends(id, last)
+            if (entity := self._fold_records(records).get(id)) and len(records) > last:
+                if len(self._abridged) >= _ABRIDGED_KEPT:
+                    del self._abridged[next(iter(self._abridged))]
+                self._abridged[id] = entity
+        return entity
 
     def all(self, kind: type[E], ids: Sequence[str]) -> Iterator[E]:
         """As `scan`, but an id that does not exist is an error."""
@@ -88,12 +104,12 @@ class Entities:
 
     def count(self, kind: type[Entity], ids: Iterable[str]) -> Counter[str]:
         """By status, without folding what is not in memory."""
-        counts, stored = Counter[str](), []
+        counts, stored, prefix = Counter[str](), [], len(kind.kind) + 1
         for id in ids:
             if entity := self._resident.get(id):
                 counts[entity.listing().status] += 1
             else:
-                stored.append(number_of(id))
+                stored.append(int(id[prefix:]))
         if stored:
             counts.update(dict(self._journal.statuses(kind.kind, stored)))
         return counts
@@ -137,6 +153,7 @@ class Entities:
         for id in ids:
             self._being_pruned.add(id)
             self._resident.pop(id, None)
+            self._abridged.pop(id, None)
             self._spare_bytes -= self._spare.pop(id, 0)
 
     def saved(self, seq: int, settled: Iterable[Entity], pruned: Iterable[str]) -> None:
@@ -161,6 +178,7 @@ class Entities:
 
     def _keep(self, entity: Entity) -> None:
         if entity.id not in self._resident:
+            self._abridged.pop(entity.id, None)  # It changes only while it is in memory.
             self._resident[entity.id] = entity
             self._spare[entity.id] = weight = entity.stored_bytes + _OVERHEAD_BYTES
             self._spare_bytes += weight
@@ -175,8 +193,11 @@ class Entities:
         return entity  # type: ignore[no-any-return]
 
     def _fold(self, ids: list[str]) -> dict[str, Entity]:
+        return self._fold_records(self._journal.read(ids)) if ids else {}
+
+    def _fold_records(self, records: list[tuple[int, str, str]]) -> dict[str, Entity]:
         folded: dict[str, Entity] = {}
-        for seq, id, body in self._journal.read(ids) if ids else ():
+        for seq, id, body in records:
             if id not in self._being_pruned:
                 try:
                     event, at = self._decode(body)

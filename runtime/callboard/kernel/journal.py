@@ -61,6 +61,8 @@ class Where(TypedDict, total=False):
     exactly: Collection[str] | None
     """Statuses, as the index has them."""
     among: Collection[str] | None
+    after: int | None
+    """A number."""
     before: int | None
     """A number."""
     changed_after: int | None
@@ -72,6 +74,7 @@ _CONDITIONS = {
     "statuses": f"(live OR status IN {_EACH})",
     "exactly": f"status IN {_EACH}",
     "among": "number IN (SELECT 0 + substr(value, instr(value, '-') + 1) FROM json_each(?))",
+    "after": "number > ?",
     "before": "number < ?",
     "changed_after": "seq > ?",
 }
@@ -209,6 +212,15 @@ class Journal:
             f"SELECT * FROM events WHERE stream IN {_EACH} ORDER BY stream, seq", _array(ids)
         )
 
+    def read_ends(self, id: str, last: int) -> list[tuple[int, str, str]]:
+        """The first record of a stream, and its last so many."""
+        seqs = "SELECT seq FROM events WHERE stream = ?1 ORDER BY seq"
+        return self._query(
+            f"SELECT * FROM events WHERE seq = ({seqs} LIMIT 1) "
+            f"OR seq IN ({seqs} DESC LIMIT ?2) ORDER BY seq",
+            id, last,
+        )  # fmt: skip
+
     def events(self, after: int, upto: int, page: int, largest: int) -> list[tuple[int, str, str]]:
         """About `page` bytes of records. One over `largest` gives only its type, time and id."""
         rows, sql = [], (
@@ -264,11 +276,20 @@ class Journal:
         self, kind: str, numbers: Collection[int], *, but: bool = False
     ) -> list[tuple[str, int]]:
         """Counts by status of these streams, or of all `but` these."""
-        return self._query(
-            "SELECT status, count(*) FROM streams WHERE kind = ? "
-            f"AND number {'NOT' * but} IN {_EACH} GROUP BY status",
-            kind, _array(numbers),
+        low, high = min(numbers, default=1), max(numbers, default=0)
+        bounds: tuple[object, ...] = (low, high)
+        among = "BETWEEN ?2 AND ?3"  # A fan-out's numbers are a range, which is quicker to read.
+        if len(set(numbers)) != high - low + 1:
+            among, bounds = "IN (SELECT value FROM json_each(?2))", (_array(numbers),)
+        rows = f"FROM streams WHERE kind = ?1 AND number {'NOT' * but} {among}"
+        # Grouping sorts its rows. Most share one status, so that one is found by subtraction.
+        (usual, total), *others = self._query(
+            f"WITH usual AS (SELECT status {rows} LIMIT 1) "
+            f"SELECT (SELECT * FROM usual), count(*) {rows} UNION ALL "
+            f"SELECT status, count(*) {rows} AND status != (SELECT * FROM usual) GROUP BY status",
+            kind, *bounds,
         )  # fmt: skip
+        return [(usual, total - sum(count for _, count in others)), *others] if total else []
 
     def select(
         self, kind: str, *, limit: int = -1, oldest: bool = False, **where: Unpack[Where]

@@ -77,9 +77,12 @@ def preview(text: str) -> str:
     """A stored value for people to read. No class is imported or built."""
     if len(text) > _LONGEST_PREVIEW:
         return text
-    if text.startswith(_ENVELOPE):
-        return _show(json.loads(text)["$callboard"])
-    return orjson.dumps(orjson.loads(text), option=orjson.OPT_INDENT_2).decode()
+    try:
+        if text.startswith(_ENVELOPE):
+            return _show(json.loads(text)["$callboard"]).encode(errors="replace").decode()
+        return orjson.dumps(orjson.loads(text), option=orjson.OPT_INDENT_2).decode()
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+        return text  # A client of the feed can store any JSON, and not only what `dump` writes.
 
 
 def _show(node: Any) -> str:
@@ -90,14 +93,15 @@ def _show(node: Any) -> str:
         fields = state[1][0] if tag == "model" else state
         named = tag in ("model", "record")
         shown = ", ".join(f"{k}={_show(v)}" for k, v in fields[1]) if named else _show(fields)
+        shown = shown[1:-1] if tag in ("namedtuple", "scalar") else shown
         return f"{name[0].partition(':')[2].rpartition('.')[2].partition('#')[0]}({shown})"
     if tag in _SEQUENCES:
         brackets = {"list": "[]", "tuple": "()", "deque": "[]"}.get(tag, "{}")
         return ", ".join(map(_show, state)).join(brackets)
     if tag in _MAPPINGS.values():
         return ", ".join(f"{_show(key)}: {_show(value)}" for key, value in state).join("{}")
-    if tag in ("datetime", "int"):
-        return str(state[0] if tag == "datetime" else state)
+    if tag == "datetime":
+        return str(state[0])
     return repr(_unpack(node))
 
 

@@ -1,15 +1,37 @@
-"""Counts that the page asks for again and again, kept until something could have changed them."""
+"""What the page asks for again and again, kept until something could have changed them."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import TypeVar
 
 from callboard.jobs.actor import Jobs
 from callboard.jobs.events import JobRetried
 from callboard.jobs.groups.state import Group
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
+from callboard.kernel.events import Entity
 from callboard.kernel.feature import Service
+from callboard.kernel.ids import kind_of
+from callboard.waits.state import Wait
+
+E = TypeVar("E", bound=Entity)
 
 _REMEMBERED = 1000
+COUNTED_LEAVES = 500
+"""Past this many leaves, a settled wait from `skim` may lack some of their endings."""
+
+
+def skim(core: Core, kind: type[E], ids: Sequence[str]) -> list[E]:
+    """As `scan`, for things to be shown as one line, however many members or leaves they have."""
+    found: dict[str, Entity | None] = {}
+    for id in ids:
+        if kind_of(id) == Wait.kind:
+            found[id] = core.entities.abridged(id, 2 * COUNTED_LEAVES)
+        elif kind_of(id) == Group.kind:
+            found[id] = core.entities.find(Group, id)
+    rest = core.entities.scan(kind, [id for id in ids if id not in found])
+    found |= {each.id: each for each in rest}
+    return [each for id in ids if isinstance(each := found.get(id), kind)]
 
 
 class Tallies(Service):

@@ -16,7 +16,7 @@ from callboard.jobs.statuses import JobStatus
 from callboard.kernel import values
 from callboard.kernel.core import Core
 from callboard.kernel.events import Crash
-from callboard.kernel.ids import kind_of
+from callboard.kernel.ids import kind_of, number_of
 from callboard.kernel.operations import Name, Request, Seq
 from callboard.page.explorer import children_of
 from callboard.page.nodes import (
@@ -94,11 +94,16 @@ async def list_rows(core: Core, request: ListRows) -> Rows:
     if members is not None and request.status is None:
         total, ids = len(members), members[request.offset :][: request.limit]
     else:
+        numbers = list(map(number_of, members or ()))
+        after, before = min(numbers, default=1) - 1, max(numbers, default=0) + 1
+        is_range = bool(numbers) and len(numbers) == before - after - 1  # Far quicker to read.
         total, ids = core.journal.window(
             Job.kind,
             request.offset,
             request.limit,
-            among=members,
+            among=None if is_range else members,
+            after=after,
+            before=before if numbers else None,
             owners=[request.session] if request.session else None,
             exactly=[request.status] if request.status else None,
             changed_after=request.changed_after,
