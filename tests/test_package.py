@@ -7,7 +7,10 @@ import subprocess
 import sys
 import sysconfig
 import venv
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -75,3 +78,15 @@ def test_the_readme_example_runs_each_shard_once_through_kill_9(installed):
     (program,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
     Path("example.py").write_text(program)
     kill_halfway_and_run_again(installed, [installed / "python", "example.py"])
+
+
+def test_the_wheel_serves_every_file_of_the_page(installed):
+    url = json.loads(output_of(installed / "callboard", "ui", "--json"))["url"]
+    ui = ROOT / "ui"
+    files = {f"/{path.relative_to(ui)}": path for path in ui.rglob("*") if path.is_file()}
+    with closing(HTTPConnection(urlsplit(url).netloc, timeout=30)) as connection:
+        for address, path in {"/": ui / "index.html", **files}.items():
+            connection.request("GET", address)
+            response = connection.getresponse()
+            assert (response.status, response.read()) == (200, path.read_bytes()), address
+            assert "default-src 'none'" in response.headers["Content-Security-Policy"]

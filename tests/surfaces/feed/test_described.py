@@ -1,6 +1,7 @@
 """The schema, the manual and the examples say what the feed does."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -52,6 +53,18 @@ def test_real_frames_fit_the_schema(site, peer):
     call("group.next_settled", group=group)
     for op in ("feed.hello", "session.list", "job.list", "group.list", "wait.list", "pool.list"):
         call(op)
+    run = call("run.open", program="test", pid=os.getpid())
+    for id in (jobs[0], group, wait, run):
+        call(f"page.{id.partition('-')[0]}", id=id)
+    for op in ("page.tick", "page.explorer", "page.rows"):
+        call(op)
+    call("page.overview", since=0)
+    call("page.session", session="test")
+    call("page.output", job=jobs[0], attempt=1)
+    call("page.search_output", job=jobs[0], attempt=1, text="hi")
+    call("page.save_settings", revision=0, preferences={"hidden": ["graph"]})
+    call("store.search", text="hi")
+    call("feed.stay", seconds=1)
     peer.events_to(call("store.snapshot")["seq"])
     call("feed.watch")
     call("store.prune")

@@ -32,11 +32,14 @@ WORDS = {
     "job": ids("job"),
     "jobs": ids("job"),
     "before": ids("job"),
+    "id": ids("job", "group", "wait", "run", "settings"),
     "group": ids("group"),
     "wait": ids("wait"),
     "targets": ids("job", "group", "wait", "run") + LEAVES,
     "payload": ["1", "{", '{"$callboard":', '{"$callboard":[]}', "[" * 5000],
     "result": ["1", "{", '{"$callboard":[]}'],
+    "text": ["true", "f", "(", "\n"],
+    "dismissed": ["job-4.1", "job-9.1", "crash-1", "."],
     "data": ["aGk=", "!"],
     **dict.fromkeys(["ids", "add", "remove"], ids("job", "group")),
 }
@@ -54,6 +57,9 @@ def invent(chance, schema, name="", depth=0):
     if "enum" in schema:
         return chance.choice(schema["enum"])
     match schema["type"]:
+        case "object" if "properties" not in schema:
+            keys = chance.sample(WORDS["session"] + TEXT, chance.randrange(3))
+            return {key: invent(chance, schema["additionalProperties"], "", 1) for key in keys}
         case "object":
             return {
                 field: invent(chance, inner, field, depth + 1)
@@ -92,8 +98,10 @@ def test_no_arguments_reach_a_bug(site, peer, crashes, seed, caplog):
 
     succeeded, rare = set(), {"run.end", "store.prune", "session.cancel"}
     weights = [0.1 if op in rare else 1 for op in operations]
-    for op in chance.choices(list(operations), weights, k=900):
+    for op in chance.choices(list(operations), weights, k=1200):
         args = invent(chance, operations[op]["args"])
+        if "id" in operations[op]["args"].get("required", ()) and chance.random() < 0.8:
+            args["id"] = chance.choice(ids(op.partition(".")[2]))
         if op == "wait.cancel" and args["wait"] == wait:
             continue
         id = peer.send(op, once=chance.choice([None, f"token-{chance.randrange(300):03}"]), **args)
@@ -109,6 +117,6 @@ def test_no_arguments_reach_a_bug(site, peer, crashes, seed, caplog):
     for session in peer.call("session.list"):  # Not awaited: nobody runs the functions to stop.
         peer.send("session.cancel", session=session["name"])
     peer.call("pool.list")
-    assert len(succeeded) > 20 and site.works() and not caplog.records
+    assert len(succeeded) > 35 and site.works() and not caplog.records
     crashes.call("pool.list")
     assert not [frame for frame in crashes.frames if "events" in frame]
