@@ -2,9 +2,14 @@
 
 import sys
 
-from benchmarks import commands, feed, functions
+from benchmarks import commands, feed, functions, page
 
-SUITES = {"functions": functions.measure, "commands": commands.measure, "feed": feed.measure}
+SUITES = {
+    "functions": functions.measure,
+    "commands": commands.measure,
+    "feed": feed.measure,
+    "page": page.measure,
+}
 
 
 def main() -> int:
