@@ -71,9 +71,13 @@ async function follow(signal) {
   }
 }
 
-function start() {
+function lastSeen() {
   const seen = recall("seen");
-  app.visited = Number.isInteger(seen) && seen >= 0 && seen <= app.tick.seq ? seen : null;
+  return Number.isInteger(seen) && seen >= 0 && seen <= app.tick.seq ? seen : null;
+}
+
+function start() {
+  app.visited = lastSeen();
   const panes = new Workspace(byId("panes"));
   app.refresh = () => {
     if (document.hidden) return;
@@ -136,7 +140,10 @@ function listen(panes) {
   });
   byId("menu").addEventListener("click", () => showExplorer());
   narrow.addEventListener("change", () => showExplorer(!narrow.matches));
-  document.addEventListener("visibilitychange", () => app.refresh());
+  document.addEventListener("visibilitychange", () => {
+    app.visited ??= lastSeen(); // Coming back to a tab is a visit too.
+    app.refresh();
+  });
   setInterval(tickClocks, 1000);
   // Silence and timelines grow with no event to say so.
   setInterval(() => app.tick.running && app.refresh(), 3000);

@@ -42,8 +42,7 @@ export class Workspace {
 
   /** With no address in the link, the overview is the landing view. @param {string | null} address */
   restore(address) {
-    this.#layout.open(address ?? "overview", false);
-    this.#draw();
+    this.#change(() => this.#layout.open(address ?? "overview", false));
   }
 
   /** @param {string} address @param {boolean} aside */
@@ -63,7 +62,8 @@ export class Workspace {
     this.#draw();
     const { bar, panel } = /** @type {Shown} */ (this.#shown.get(this.#layout.focused.id));
     const tab = /** @type {HTMLElement | null} */ (bar.querySelector("[aria-selected=true]"));
-    tab?.scrollIntoView({ inline: "nearest", block: "nearest" });
+    for (const active of this.#root.querySelectorAll(".tab.active"))
+      active.scrollIntoView({ inline: "nearest", block: "nearest" });
     if (focusTab) (tab ?? panel).focus();
   }
 

@@ -6,6 +6,10 @@ import { heading, section } from "../parts.js";
 export function mount(root, id, signal) {
   return async () => {
     const { node, traceback } = await ask("page.crash", { id }, signal);
-    patch(root, heading(node), section("Traceback", h("pre.block", { tabindex: 0 }, traceback)));
+    patch(
+      root,
+      heading(node),
+      section("Traceback", h("pre.block.traceback", { tabindex: 0 }, traceback)),
+    );
   };
 }

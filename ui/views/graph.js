@@ -4,7 +4,7 @@ import { h } from "../dom.js";
 import { link, status } from "../parts.js";
 
 const TITLES = ["Sessions", "Groups", "Jobs", "Waits"];
-const [ROW, HEAD, GAP] = [34, 24, 6];
+const [ROW, HEAD, GAP] = [32, 24, 6];
 
 /** Widths are percentages, and heights pixels. @param {Feed.Graph} graph */
 export function graph({ columns, edges }) {
@@ -12,40 +12,70 @@ export function graph({ columns, edges }) {
     .map((nodes, index) => ({ nodes, title: TITLES[index] }))
     .filter(({ nodes }) => nodes.length);
   const width = (100 - GAP * (filled.length - 1)) / filled.length;
-  const rows = Math.max(...filled.map(({ nodes }) => nodes.length));
-  /** @type {Map<string, { x: number, y: number }>} */
-  const places = new Map();
+  const bands = arrange(columns, edges);
+  const bandOf = (/** @type {string} */ id) => bands.get(id) ?? [0, 1];
+  const middle = (/** @type {string} */ id) => HEAD + (ROW * (bandOf(id)[0] + bandOf(id)[1])) / 2;
+  /** @type {Map<string, number>} */
+  const lefts = new Map();
   const boxes = filled.flatMap(({ nodes, title }, column) => {
     const x = column * (width + GAP);
-    const links = nodes.map((node, index) => {
-      const y = HEAD + ((index + 0.5) * rows * ROW) / nodes.length;
-      places.set(node.id, { x, y });
+    const downwards = nodes.toSorted((a, b) => middle(a.id) - middle(b.id));
+    const links = downwards.map((node) => {
+      lefts.set(node.id, x);
       const content = [status(node.status, true), h("span.label", null, node.label)];
-      const style = `left:${x}%;width:${width}%;top:${y}px`;
       return link(node.id, content, {
         "data-key": node.id,
-        style,
+        style: `left:${x}%;width:${width}%;top:${middle(node.id)}px`,
         title: `${node.id}: ${node.label}\n${node.detail}`,
       });
     });
     return [h("span.faint", { "data-key": title, style: `left:${x}%` }, title), ...links];
   });
+  const curve = (/** @type {number} */ x, /** @type {number} */ a, /** @type {number} */ b) =>
+    `C${x + GAP / 2} ${a} ${x + GAP / 2} ${b} ${x + GAP} ${b}`;
   const lines = edges.flatMap(([source, target]) => {
-    const [from, to] = [places.get(source), places.get(target)];
-    if (!from || !to || from.x >= to.x) return [];
-    const [left, bend] = [from.x + width, to.x - GAP];
-    // A line that skips a column runs between the rows, and bends only in the last gap.
-    const lane = bend > left + 1 ? HEAD + Math.round((from.y - HEAD) / ROW) * ROW : from.y;
-    const curve = (/** @type {number} */ x, /** @type {number} */ a, /** @type {number} */ b) =>
-      `C${x + GAP / 2} ${a} ${x + GAP / 2} ${b} ${x + GAP} ${b}`;
-    const detour = bend > left + 1 ? `${curve(left, from.y, lane)}H${bend}` : "";
-    return h("path", { d: `M${left} ${from.y}${detour}${curve(bend, lane, to.y)}` });
+    const [from, to] = [lefts.get(source), lefts.get(target)];
+    if (from === undefined || to === undefined || from >= to) return [];
+    const [left, bend, start, end] = [from + width, to - GAP, middle(source), middle(target)];
+    if (bend < left + 1) return h("path", { d: `M${left} ${start}${curve(left, start, end)}` });
+    // A line that skips a column takes its target's own row, or passes under its group's jobs.
+    const lane = source.startsWith("session:") ? end : HEAD + ROW * bandOf(source)[1];
+    const d = `M${left} ${start}${curve(left, start, lane)}H${bend}${curve(bend, lane, end)}`;
+    return h("path", { d });
   });
-  const height = HEAD + rows * ROW;
+  const height = HEAD + ROW * Math.max(...[...bands.values()].map(([, bottom]) => bottom));
   const drawing = h(
     "svg",
     { viewBox: `0 0 100 ${height}`, preserveAspectRatio: "none", "aria-hidden": true },
     lines,
   );
   return h("div.sideways", null, h("div.graph", { style: `height:${height}px` }, drawing, boxes));
+}
+
+/**
+ * The rows that each node spans. What a node owns lies within its band, so those lines never cross.
+ * @param {Feed.Graph["columns"]} columns @param {Feed.Graph["edges"]} edges
+ */
+function arrange(columns, edges) {
+  /** @type {Map<string, [number, number]>} */
+  const bands = new Map();
+  const waits = columns[3].map((wait) => wait.id);
+  let rows = 0;
+  const place = (/** @type {string} */ id) => {
+    if (bands.has(id)) return;
+    const top = rows;
+    for (const [source, target] of edges)
+      if (source === id && (id.startsWith("session:") || !waits.includes(target))) place(target);
+    rows = Math.max(rows, top + 1);
+    bands.set(id, [top, rows]);
+  };
+  for (const node of columns.slice(0, 3).flat()) place(node.id);
+  // Any other wait takes the first free row from that of the lowest thing it waits for.
+  for (const id of waits.filter((each) => !bands.has(each))) {
+    const ends = edges.map(([source, target]) => (target === id && bands.get(source)?.[1]) || 1);
+    let bottom = Math.max(...ends);
+    while (waits.some((other) => bands.get(other)?.[1] === bottom)) bottom += 1;
+    bands.set(id, [bottom - 1, bottom]);
+  }
+  return bands;
 }

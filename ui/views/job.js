@@ -33,9 +33,7 @@ export function mount(root, id, signal) {
       chosen = number === info.attempt ? null : number;
       app.refresh();
     };
-    const retry = cannot_retry
-      ? info.status !== "succeeded" && h("span.faint", null, cannot_retry)
-      : action("Retry", () => ask("job.retry", { ids: [id] }), complain);
+    const retry = !cannot_retry && action("Retry", () => ask("job.retry", { ids: [id] }), complain);
     patch(
       top,
       heading(
@@ -48,10 +46,11 @@ export function mount(root, id, signal) {
             )
           : retry,
       ),
+      !live && info.status !== "succeeded" && cannot_retry && h("p.faint", null, cannot_retry),
       about(info),
       info.earlier_attempts.length > 0 && attempts(info, attempt, show),
       info.error?.traceback &&
-        section("Traceback", h("pre.block", { tabindex: 0 }, info.error.traceback)),
+        section("Traceback", h("pre.block.traceback", { tabindex: 0 }, info.error.traceback)),
       result != null && section("Result", h("pre.block", { tabindex: 0 }, result)),
     );
     if (output?.target.attempt !== attempt) {

@@ -9,6 +9,7 @@ export function mount(root, id, signal) {
   return async () => {
     const { root: tree, session, stages, ok, deadline } = await ask("page.wait", { id }, signal);
     const reached = stages.indexOf(tree.node.status);
+    const failed = ok === false && stages.includes("resumed");
     const cancel = action(
       "Cancel wait",
       () => ask("wait.cancel", { wait: id }),
@@ -23,7 +24,7 @@ export function mount(root, id, signal) {
     );
     patch(
       body,
-      heading(tree.node, ok == null && cancel),
+      heading(failed ? { ...tree.node, status: "failed" } : tree.node, ok == null && cancel),
       h("ol.stages", { "aria-label": "Stages" }, steps),
       facts([
         ["Session", link(`session:${session}`, session)],

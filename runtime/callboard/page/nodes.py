@@ -13,7 +13,7 @@ from callboard.jobs.state import Job
 from callboard.jobs.statuses import tally
 from callboard.kernel.core import Core
 from callboard.kernel.events import Crash, Entity
-from callboard.page.actor import Tallies
+from callboard.page.actor import COUNTED_LEAVES, Tallies, skim
 from callboard.sessions.state import Lineage, Run
 from callboard.waits.state import Wait
 
@@ -73,9 +73,10 @@ def group_node(group: Group, core: Core) -> Node | None:
     if group.deleted:
         return None
     counts = core.service(Tallies).of(group)
-    # A race cancels its losers, so cancelled members alone do not spoil a group.
     order = ("running", "queued", "failed", "timed_out", "lost", "succeeded", "cancelled")
     status = next((each for each in order if counts[each]), "empty")
+    if status == "succeeded" and counts["cancelled"]:
+        status = "settled"  # A race that was won and a fan-out that was cut short look alike.
     return Node(group.id, short(group.label), status, tally(counts), group.created_at)
 
 
@@ -87,11 +88,14 @@ def wait_node(wait: Wait, core: Core) -> Node | None:
         detail = f"waiting for {listed(wait.pending)}"
     elif wait.winner:
         detail = f"{short(wait.winner)} was first"
+    elif len(wait.spec.leaves) > COUNTED_LEAVES:
+        detail = "not all succeeded" if wait.status in ("ready", "resumed") and not wait.ok else ""
     else:
         detail = f"{len(wait.settled):,} settled" + (
             f", {wait.failures:,} failed" * bool(wait.failures)
         )
-    return Node(wait.id, question(wait), wait.status, detail, wait.ended_at or wait.created_at)
+    status = "failed" if wait.status in ("ready", "resumed") and not wait.ok else wait.status
+    return Node(wait.id, question(wait), status, detail, wait.ended_at or wait.created_at)
 
 
 def question(wait: Wait) -> str:
@@ -134,4 +138,4 @@ def session_nodes(core: Core, lineages: list[Lineage]) -> list[Node]:
 
 
 def nodes(core: Core, ids: list[str]) -> list[Node]:
-    return [node for each in core.entities.scan(Entity, ids) if (node := node_of(each, core))]
+    return [node for each in skim(core, Entity, ids) if (node := node_of(each, core))]

@@ -13,6 +13,7 @@ from callboard.jobs.statuses import STATUSES
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Name, Request, Seq
 from callboard.page import settings
+from callboard.page.actor import skim
 from callboard.page.attention import Concern, Dismissed, attention
 from callboard.page.nodes import Node, first, job_node, nodes, session_nodes
 from callboard.sessions.state import Lineage
@@ -116,10 +117,10 @@ def _graph(core: Core) -> Graph:
     job_ids = first(10, running, core.journal.select(Job.kind, limit=10))
     jobs = list(core.entities.scan(Job, job_ids))
     busy = (job.terms.group for job in (*jobs, *islice(live, 5000)))
-    groups = [g for g in core.entities.scan(Group, first(5, filter(None, busy))) if not g.deleted]
+    groups = [g for g in skim(core, Group, first(5, filter(None, busy))) if not g.deleted]
     waiting = (wait.id for wait in core.entities.live(Wait) if wait.spec.digest)
     wait_ids = first(5, waiting, core.journal.select(Wait.kind, limit=3))
-    waits = [wait for wait in core.entities.scan(Wait, wait_ids) if wait.spec.digest]
+    waits = [wait for wait in skim(core, Wait, wait_ids) if wait.spec.digest]
 
     order = {group.id: place for place, group in enumerate(groups)}
     jobs.sort(key=lambda job: (order.get(job.terms.group or "", len(order)), job.turn))
