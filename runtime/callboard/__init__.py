@@ -5,13 +5,18 @@ Names load on first use, so that the keeper and the command line import only wha
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from callboard import aio, sync
+    from callboard import aio, models, sync
+    from callboard.agent.agent import Agent
+    from callboard.agent.policy import Policy
+    from callboard.agent.tools.catalogue import system_prompt, tool_schemas
+    from callboard.agent.tools.functions import tool
     from callboard.api.conditions import all_of, any_of, signal, timer
     from callboard.api.group import Group, GroupBlock
     from callboard.api.job import Job, JobError
     from callboard.api.runtime import Runtime
     from callboard.api.session import Session
     from callboard.api.wait import Wait
+    from callboard.conversations.values import Budget
     from callboard.jobs.functions.attempt import current_job
     from callboard.jobs.info import JobInfo
     from callboard.kernel.errors import (
@@ -27,13 +32,18 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
-    "CallboardError", "Group", "GroupBlock", "InvalidInputError", "Job", "JobError", "JobInfo",
-    "KeyConflictError", "NotFoundError", "Outcome", "ReloadError", "Runtime", "Session",
-    "StoreError", "Wait", "aio", "all_of", "any_of", "connect", "current_job", "open_runtime",
-    "signal", "sync", "timer",
+    "Agent", "Budget", "CallboardError", "Group", "GroupBlock", "InvalidInputError", "Job",
+    "JobError", "JobInfo", "KeyConflictError", "NotFoundError", "Outcome", "Policy", "ReloadError",
+    "Runtime", "Session", "StoreError", "Wait", "aio", "all_of", "any_of", "connect", "current_job",
+    "models", "open_runtime", "signal", "sync", "system_prompt", "timer", "tool", "tool_schemas",
 ]  # fmt: skip
 
 _HOMES = {
+    "agent.agent": "Agent",
+    "agent.policy": "Policy",
+    "agent.tools.catalogue": "system_prompt tool_schemas",
+    "agent.tools.functions": "tool",
+    "conversations.values": "Budget",
     "api.conditions": "all_of any_of signal timer",
     "api.group": "Group GroupBlock",
     "api.job": "Job JobError",
@@ -57,7 +67,7 @@ if not TYPE_CHECKING:
 
         if os.name == "nt":
             raise ImportError("Callboard needs Linux or macOS. On Windows, run it inside WSL.")
-        if name in ("aio", "sync"):
+        if name in ("aio", "models", "sync"):
             return importlib.import_module(f"callboard.{name}")
         for module, names in _HOMES.items():
             if name in names.split():

@@ -75,6 +75,8 @@ class Launcher:
         call: Callable[..., Any],
         arguments: list[tuple[Any, ...]],
         options: JobOptions,
+        *,
+        on_trio: bool = False,
         **more: Any,
     ) -> tuple[Started, Function]:
         calls.check_function(call)
@@ -86,7 +88,7 @@ class Launcher:
             **await self._fields(options, JobOptions, more),
         )
         function = Function(
-            call, request.threaded, copy_context(), request.timeout_s, request.max_output
+            call, request.threaded, copy_context(), request.timeout_s, request.max_output, on_trio
         )
         return await self.opener.on_trio(TrioOpener.spawn, request, function, arguments), function
 

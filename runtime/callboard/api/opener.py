@@ -39,6 +39,13 @@ class Link(Protocol):
     async def call(self, request: Request[R]) -> R: ...
 
 
+class Companion(Protocol):
+    async def aclose(self) -> None: ...
+
+
+C = TypeVar("C", bound=Companion)
+
+
 class Opener(Protocol):
     """All that handles need. They await nothing else, so they are not tied to Trio."""
 
@@ -65,7 +72,8 @@ class Opener(Protocol):
 class TrioOpener:
     def __init__(self, link: Link, nursery: trio.Nursery, on_host: OnHost | None) -> None:
         self.run: str | None = None
-        self._link, self._nursery, self._on_host = link, nursery, on_host
+        self._link, self._nursery, self.on_host = link, nursery, on_host
+        self._companions: dict[object, Companion] = {}
         self._holding = trio.CancelScope(shield=True)
         self._runner: Runner | None = None
         self._opening = trio.Lock()
@@ -90,6 +98,16 @@ class TrioOpener:
         self, function: Callable[["TrioOpener", *Args], Awaitable[R]], *args: *Args
     ) -> R:
         return await function(self, *args)
+
+    def companion(self, cls: Callable[["TrioOpener"], C]) -> C:
+        """The one of its kind for this block, made on first use and closed with the block."""
+        if cls not in self._companions:
+            self._companions[cls] = cls(self)
+        return cast(C, self._companions[cls])
+
+    async def start_beside(self, function: Callable[..., Awaitable[None]], *args: object) -> None:
+        """As `nursery.start`, for a task that ends with the block."""
+        await self._nursery.start(function, *args)
 
     async def open_run(self) -> str:
         if self.run is None:
@@ -152,9 +170,7 @@ class TrioOpener:
         assert self.run
         async with trio.open_nursery() as nursery:
             nursery.cancel_scope.shield = True  # Jobs end by the owner's order, and are recorded.
-            self._runner = Runner(
-                self.run, self._link.call, nursery, self._interrupt, self._on_host
-            )
+            self._runner = Runner(self.run, self._link.call, nursery, self._interrupt, self.on_host)
             task_status.started()
 
     def _interrupt(self) -> None:
@@ -175,6 +191,8 @@ class TrioOpener:
             self._holding.cancel()
             if self._runner:
                 self._runner.close()
+            for companion in self._companions.values():
+                await companion.aclose()
 
 
 @asynccontextmanager

@@ -8,6 +8,7 @@ from callboard.api.pages import Pages
 from callboard.api.session import Session
 from callboard.api.wait import Wait
 from callboard.api.watching import GetSnapshot, ReadEvents, Snapshot
+from callboard.approvals.ops import ApprovalInfo, DecideApproval
 from callboard.jobs.groups.ops import GetGroup
 from callboard.jobs.info import JobInfo
 from callboard.jobs.pools.ops import ListPools, PoolInfo, SetPool
@@ -60,6 +61,10 @@ class Runtime:
 
     async def pools(self) -> list[PoolInfo]:
         return await self._opener.call(ListPools())
+
+    async def approve(self, id: str, allow: bool = True, *, reason: str = "") -> ApprovalInfo:
+        """Answer a pending approval, as a person."""
+        return await self._opener.call(DecideApproval(approval=id, allow=allow, reason=reason))
 
     async def snapshot(self, *, limit: int = 200) -> Snapshot:
         """The store as of one `seq`, with up to `limit` of each kind of thing."""

@@ -1,6 +1,7 @@
 from collections.abc import Callable, Coroutine, Iterable
 from typing import Any, TypeVar, Unpack, overload
 
+from callboard.api.agents import HasAnAgent
 from callboard.api.conditions import Handle, Target, ids_of
 from callboard.api.group import Group, GroupBlock
 from callboard.api.job import list_jobs
@@ -21,7 +22,7 @@ A = TypeVar("A")
 T = TypeVar("T")
 
 
-class Session(StartsJobs):
+class Session(StartsJobs, HasAnAgent):
     """A named context that owns work. The handle addresses its lineage, by `name`."""
 
     def __init__(self, opener: Opener, info: SessionInfo) -> None:

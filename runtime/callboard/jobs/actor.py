@@ -44,6 +44,7 @@ class Executor(Protocol):
 class Jobs(Service):
     commands: Executor
     functions: Executor
+    agents: Executor
 
     def __init__(self, core: Core) -> None:
         super().__init__(core)
@@ -68,14 +69,17 @@ class Jobs(Service):
         self.admit(self.live.values())
 
     def is_busy(self) -> bool:
-        return bool(self.live)
+        """A subagent is not: it runs in its parent's process, or not at all."""
+        return any(not job.spec.agent for job in self.live.values())
 
     def has_work_to_start(self) -> bool:
         commands = (job for job in self.live.values() if job.spec.command)
         return any(j.status == "queued" or j.retries_used < j.terms.retries for j in commands)
 
     def executor(self, job: Job) -> Executor:
-        return self.commands if job.spec.command else self.functions
+        if job.spec.function:
+            return self.functions
+        return self.commands if job.spec.command else self.agents
 
     def pool(self, name: str) -> Gate:
         if gate := self.pools.get(name):

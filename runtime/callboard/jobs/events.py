@@ -75,6 +75,8 @@ class JobQueued(Event):
     command: Command | None = None
     function: str | None = None
     threaded: bool = False
+    agent: str | None = None
+    """The subagent whose answer is its result."""
     key: str | None = None
     digest: str | None = None
     """Of its arguments, if it has a key."""

@@ -41,6 +41,8 @@ class JobInfo:
     command: str | None = None
     cwd: str | None = None
     function: str | None = None
+    agent: str | None = None
+    """The session of the subagent that it stands for."""
     pid: int | None = None
     key: str | None = None
     reused: bool = False
@@ -87,7 +89,7 @@ def describe_job(core: Core, job: Job) -> JobInfo:
     if job.status == "queued":
         waiting_for, position = core.service(Jobs).waiting_for(job)
     elapsed_s = None if job.started_at is None else max(0.0, (job.ended_at or now) - job.started_at)
-    if job.status == "running":
+    if job.status == "running" and not spec.agent:
         extent = core.service(Outputs).measure(job.attempt_name)
         size, dropped = extent.size, extent.dropped
         silent_s = elapsed_s if extent.idle_s is None else extent.idle_s
@@ -104,6 +106,7 @@ def describe_job(core: Core, job: Job) -> JobInfo:
         command=spec.command.text if spec.command else None,
         cwd=spec.command.cwd if spec.command else None,
         function=spec.function,
+        agent=spec.agent,
         pid=pid,
         key=spec.key,
         reused=job.reused,

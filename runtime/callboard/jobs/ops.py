@@ -141,6 +141,8 @@ def retry_jobs(core: Core, request: RetryJobs) -> list[str]:
             raise CallboardError(
                 f"{job.id} is still {job.status}. Only a settled job can be retried."
             )
+        if job.spec.agent:
+            raise CallboardError(f"{job.id} is a subagent. Send it a message, or start another.")
         if job.spec.function and not (request.run and request.has_function):
             raise CallboardError(
                 f"{job.id} is the function {job.spec.function}, which only the process that has it "

@@ -164,6 +164,16 @@ class Core:
         """The entities of which the journal does not yet have the whole story."""
         return {*self.batch.touched, *(self._saving.touched if self._saving else ())}
 
+    def count_off(self, kind: str, count: int) -> list[str]:
+        """New ids for things that are not streams of their own."""
+        ids = self.entities.numbered(kind, count)
+        self.batch.transaction.counters += (kind, self.entities.last_number(kind))
+        return ids
+
+    def every(self, kind: type[Entity]) -> list[str]:
+        """All ids of a kind that is never pruned, saved or not."""
+        return [f"{kind.kind}-{n}" for n in range(1, self.entities.last_number(kind.kind) + 1)]
+
     def count(self, kind: type[Entity]) -> Counter[str]:
         """All entities of a kind by status, as of `seq`."""
         unsaved = [id for id in self.unsaved() if id.startswith(f"{kind.kind}-")]

@@ -128,10 +128,13 @@ class Entities:
             self._numbers[kind] = self._journal.last_number(kind)
         return self._numbers[kind]
 
+    def numbered(self, kind: str, count: int) -> list[str]:
+        last = self.last_number(kind)
+        self._numbers[kind] += count
+        return [f"{kind}-{number}" for number in range(last + 1, last + count + 1)]
+
     def new_ids(self, kind: type[Entity], count: int) -> list[str]:
-        last = self.last_number(kind.kind)
-        self._numbers[kind.kind] += count
-        return [f"{kind.kind}-{number}" for number in range(last + 1, last + count + 1)]
+        return self.numbered(kind.kind, count)
 
     def new_id(self, kind: type[Entity]) -> str:
         return self.new_ids(kind, 1)[0]

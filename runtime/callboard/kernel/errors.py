@@ -27,6 +27,12 @@ class KeyConflictError(CallboardError):
     code = "key_conflict"
 
 
+class BudgetError(CallboardError):
+    """A tree of agents has reached a limit. What it has done so far stays readable."""
+
+    code = "budget"
+
+
 class StaleError(CallboardError):
     """What the caller meant to change has changed since it looked. Nothing was saved."""
 
@@ -54,7 +60,7 @@ CODES = {
     cls.code: cls
     for cls in (
         CallboardError, InvalidInputError, NotFoundError, KeyConflictError, StoreError, ReloadError,
-        StaleError,
+        StaleError, BudgetError,
     )
 }  # fmt: skip
 

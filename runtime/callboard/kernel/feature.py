@@ -33,6 +33,10 @@ class Service:
     def recover(self) -> None:
         """Pick up the live entities. Runs in a step, once every service exists."""
 
+    def card(self, lineage: str) -> list[str]:
+        """This feature's sections of a lineage's context card, each bounded."""
+        return []
+
     def is_busy(self) -> bool:
         """Whether there is live work, for which a daemon should stay."""
         return False

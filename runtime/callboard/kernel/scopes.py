@@ -2,19 +2,26 @@
 
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, suppress
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    asynccontextmanager,
+    contextmanager,
+    suppress,
+)
 from functools import partial
 
 import trio
 
 
 @asynccontextmanager
-async def open_background() -> AsyncIterator[trio.Nursery]:
-    """A nursery whose tasks end with the block. A lone exception leaves unwrapped."""
+async def open_nursery(*, background: bool = False) -> AsyncIterator[trio.Nursery]:
+    """A nursery from which a lone exception leaves unwrapped."""
     try:
         async with trio.open_nursery(strict_exception_groups=True) as nursery:
             yield nursery
-            nursery.cancel_scope.cancel()
+            if background:
+                nursery.cancel_scope.cancel()
     except BaseExceptionGroup as group:
         errors = [error for error in group.exceptions if not isinstance(error, trio.Cancelled)]
         if len(errors) > 1:
@@ -27,6 +34,11 @@ async def open_background() -> AsyncIterator[trio.Nursery]:
         raise lone
     finally:
         lone.__context__ = context
+
+
+def open_background() -> AbstractAsyncContextManager[trio.Nursery, bool | None]:
+    """Such a nursery, whose tasks are cancelled when its block ends."""
+    return open_nursery(background=True)
 
 
 async def finish_in_thread(work: Callable[[], None]) -> None:

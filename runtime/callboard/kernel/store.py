@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -19,6 +20,10 @@ from callboard.kernel.journal import Journal
 
 JOURNAL = "journal.db"
 _LOCK = "owner.lock"
+_OUR_NAMES = re.compile(
+    r"journal\.db.*|owner\.lock|daemon\.log|endpoint\.(json|last|html)|job-(env|output)|keeper",
+    re.I,
+)
 _OUR_FILES = f"/{JOURNAL}*\n/{_LOCK}\n/daemon.log\n/endpoint.json\n/endpoint.last\n/endpoint.html\n"
 
 
@@ -101,6 +106,17 @@ class Store:
 
 def locate(location: str | os.PathLike[str]) -> Path:
     return Path(location).expanduser().resolve()
+
+
+def belongs_to_a_store(path: Path) -> bool:
+    """Whether `path` is a store, or is among the files of one. Names match in any case."""
+    for each in (path, *path.parents):
+        if (each.parent / _LOCK).exists() and _OUR_NAMES.fullmatch(each.name):
+            return True
+        ignores = each / ".gitignore"
+        if (each / _LOCK).exists() and ignores.is_file() and ignores.read_bytes() == b"*\n":
+            return True
+    return False
 
 
 def require(location: str | os.PathLike[str]) -> Path:

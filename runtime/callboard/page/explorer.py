@@ -1,7 +1,7 @@
 """The tree of sessions, with a few of the things that each owns."""
 
 from collections.abc import Collection
-from itertools import accumulate, chain, islice
+from itertools import chain, islice
 from typing import Annotated, ClassVar
 
 from attrs import frozen
@@ -14,7 +14,7 @@ from callboard.kernel.core import Core
 from callboard.kernel.operations import Name, Request
 from callboard.page import settings
 from callboard.page.nodes import Node, first, nodes, session_nodes
-from callboard.sessions.state import Lineage, Run
+from callboard.sessions.state import Lineage, Run, with_ancestors
 from callboard.waits.state import Wait
 
 _MOST_SESSIONS = 300
@@ -52,12 +52,12 @@ async def get_explorer(core: Core, request: GetExplorer) -> Explorer:
     active = first(4, (job.spec.lineage for job in chain(islice(jobs, 5000), latest)))
     ids = core.journal.select(Lineage.kind)
     names = {each.key for each in core.entities.scan(Lineage, ids[:_MOST_SESSIONS])} | {*active}
-    names = {name for each in names for name in _with_ancestors(each)}
+    names = {name for each in names for name in with_ancestors(each)}
     lineages = sorted(
         core.entities.keyed(Lineage, None, names).values(), key=lambda x: x.key.split("/")
     )
-    is_open = {name: True for each in active for name in _with_ancestors(each)} | request.toggled
-    seen = [each for each in lineages if all(map(is_open.get, _with_ancestors(each.key)[:-1]))]
+    is_open = {name: True for each in active for name in with_ancestors(each)} | request.toggled
+    seen = [each for each in lineages if all(map(is_open.get, with_ancestors(each.key)[:-1]))]
     branches = []
     for lineage, node in zip(seen, session_nodes(core, seen), strict=True):
         name, opened = lineage.key, is_open.get(lineage.key, False)
@@ -72,10 +72,6 @@ async def get_explorer(core: Core, request: GetExplorer) -> Explorer:
 
 
 _LIVE = ("queued", "running", "waiting", "open")
-
-
-def _with_ancestors(name: str) -> list[str]:
-    return list(accumulate(name.split("/"), lambda parent, child: f"{parent}/{child}"))
 
 
 def children_of(core: Core, name: str, hidden: Collection[str] = ()) -> list[Node]:

@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar
 from attrs import frozen
 from pydantic import Field
 
+from callboard.approvals.actor import Approvals
 from callboard.jobs.actor import Jobs
 from callboard.jobs.groups.state import Group
 from callboard.jobs.state import Job
@@ -40,8 +41,9 @@ class NextTick(Request[Tick]):
 
 
 async def next_tick(core: Core, request: NextTick) -> Tick:
-    while core.saved_seq == request.after:
-        await core.next_commit()
+    with core.service(Approvals).page_open():
+        while core.saved_seq == request.after:
+            await core.next_commit()
     store = str(core.store.path).encode(errors="replace").decode() if core.store.path else None
     running = bool(core.service(Jobs).live)
     return Tick(core.saved_seq, core.clock(), store, running, settings.current(core))

@@ -1,3 +1,4 @@
+from itertools import accumulate
 from typing import Literal, Self, assert_never
 
 from attrs import define
@@ -18,6 +19,11 @@ MAX_DEPTH = 32
 
 def is_within(name: str, ancestor: str) -> bool:
     return name == ancestor or name.startswith(f"{ancestor}/")
+
+
+def with_ancestors(name: str) -> list[str]:
+    """From the top down."""
+    return list(accumulate(name.split("/"), lambda parent, child: f"{parent}/{child}"))
 
 
 @define

@@ -35,6 +35,7 @@ class Waits(Service):
             "signal:": self.signals,
         }
         """By the kind of an id, or by a prefix with its colon. Other features add theirs."""
+        self._asked: dict[str, dict[str, None]] = {}
         self._armed: dict[str, list[Disarm]] = {}
         self._askers = Counter[str]()
         core.subscribe(LineageCancelled, self._on_lineage_cancelled)
@@ -51,6 +52,10 @@ class Waits(Service):
         waits = (self.core.entities.get(Wait, id) for id in self._armed)
         is_open = self.core.service(Sessions).is_open
         return any(wait.spec.digest and (wait.run is None or is_open(wait.run)) for wait in waits)
+
+    def waiting_in(self, lineage: str) -> list[Wait]:
+        """Those that someone asked for, not the parts of others."""
+        return [self.core.entities.get(Wait, id) for id in self._asked.get(lineage, ())]
 
     def kind_of(self, leaf: str) -> LeafKind:
         prefix, colon, _ = leaf.partition(":")
@@ -125,6 +130,8 @@ class Waits(Service):
         if wait.status != "waiting":
             return
         disarms = self._armed[wait.id] = []
+        if wait.spec.digest:
+            self._asked.setdefault(wait.spec.lineage, {})[wait.id] = None
         earlier: list[tuple[str, Verdict]] | None = []
 
         def settle(leaf: str, verdict: Verdict) -> None:
@@ -165,6 +172,7 @@ class Waits(Service):
     def _close(self, wait: Wait, event: WaitFired | WaitTimedOut | WaitCancelled) -> None:
         self.core.emit(event)
         self._askers.pop(wait.id, None)
+        self._asked.get(wait.spec.lineage, {}).pop(wait.id, None)
         for disarm in self._armed.pop(wait.id, ()):
             disarm()
         for child in self.children(wait):

@@ -130,7 +130,5 @@ async def write_stdin(core: Core, request: WriteStdin) -> None:
         raise CallboardError(f"{request.job} has ended or closed its stdin; not all was written.")
 
 
-OPERATIONS = (
-    Operation(StartCommands, start_commands, before=_prepare, after=_launched),
-    Operation(WriteStdin, write_stdin),
-)
+START = Operation(StartCommands, start_commands, before=_prepare, after=_launched)
+OPERATIONS = (START, Operation(WriteStdin, write_stdin))

@@ -28,6 +28,8 @@ class Function:
     context: Context
     timeout_s: float | None
     max_output: int
+    on_trio: bool = False
+    """It is ours, and stays on Trio whatever loop the host has."""
 
 
 Call = tuple[Function, tuple[Any, ...]]

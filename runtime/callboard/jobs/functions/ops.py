@@ -39,7 +39,7 @@ def start_functions(core: Core, request: StartFunctions) -> Started:
 
     def draft(id: str, place: int, terms: Terms, key: str | None, digest: str | None) -> JobQueued:
         own = f"{label}[{place}]" if batch else label
-        return JobQueued(id, session, terms, run, own, None, function, threaded, key, digest)
+        return JobQueued(id, session, terms, run, own, None, function, threaded, None, key, digest)
 
     return Starter(core, request, request.count, digests).emit(draft, name)
 

@@ -29,8 +29,8 @@ _TRY_AGAIN_S = 0.5
 _REPORT_BYTES = 8 << 20
 
 Attempt = tuple[str, int]
-Work = Callable[[], Awaitable[AttemptEnd]]
-OnHost = Callable[[Work], Awaitable[AttemptEnd]]
+Work = Callable[[], Awaitable[Any]]
+OnHost = Callable[[Work], Awaitable[Any]]
 """Runs a coroutine job somewhere other than on Trio."""
 
 
@@ -169,7 +169,8 @@ class Runner:
         try:
             with job._scope:
                 if coroutine or not job._stopped_by:
-                    end = await self._await(partial(_attempt, job, coroutine))
+                    run = _interruptible if job._call[0].on_trio else self._await
+                    end = await run(partial(_attempt, job, coroutine))
         except HostCancelled:
             job._stopped_by = job._stopped_by or "cancelled"
         except BaseException as error:
@@ -290,5 +291,5 @@ async def _attempt(job: RunningJob, coroutine: Awaitable[Any] | None) -> Attempt
 
 
 @trio.lowlevel.disable_ki_protection
-async def _interruptible(work: Work) -> AttemptEnd:
+async def _interruptible(work: Work) -> Any:
     return await work()

@@ -11,7 +11,6 @@ import outcome
 import trio
 
 from callboard.api.runtime import Runtime
-from callboard.jobs.functions.ops import AttemptEnd
 from callboard.jobs.functions.runner import HostCancelled, Work
 from callboard.jobs.functions.threads import Mailslot
 from callboard.surfaces import opening
@@ -91,11 +90,11 @@ class _Host:
         if self._interrupted and self._task:
             self._task.uncancel()
 
-    async def run(self, work: Work) -> AttemptEnd:
+    async def run(self, work: Work) -> Any:
         """On Trio's thread: do `work` as a task of the loop. A cancel waits for it to end."""
         to_trio = self._to_trio = self._to_trio or Mailslot()
         context, ended = copy_context(), trio.Event()
-        task: asyncio.Task[outcome.Outcome[AttemptEnd]]
+        task: asyncio.Task[outcome.Outcome[Any]]
 
         def start() -> None:
             nonlocal task

@@ -240,6 +240,20 @@ class Session(_StartsJobs):
     jobs = _same(session.Session.jobs)
     groups = _same(session.Session.groups)
     waits = _same(session.Session.waits)
+    send = _same(session.Session.send)
+    interrupt = _same(session.Session.interrupt)
+    call = _same(session.Session.call)
+    next_wake = _same(session.Session.next_wake)
+    card = _same(session.Session.card)
+    record = _same(session.Session.record)
+    host = _same(session.Session.host)
+    agent_info = _same(session.Session.agent_info)
+    transcript = _same(session.Session.transcript)
+    todos = _same(session.Session.todos)
+    pin = _same(session.Session.pin)
+    approvals = _same(session.Session.approvals)
+    ask = _Giving[Any]()(session.Session.ask)
+    ask_each = _Giving[Group[Any]]()(session.Session.ask_each)
 
     @property
     def name(self) -> str:
@@ -289,6 +303,7 @@ class Runtime(_Twin):
     pool = _same(runtime.Runtime.pool)
     pools = _same(runtime.Runtime.pools)
     prune = _same(runtime.Runtime.prune)
+    approve = _same(runtime.Runtime.approve)
     snapshot = _same(runtime.Runtime.snapshot)
 
     @property

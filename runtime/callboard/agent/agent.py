@@ -1,0 +1,57 @@
+from collections.abc import Callable, Iterable, Mapping
+from os import PathLike
+from typing import Any, Literal
+
+from attrs import Factory, field, frozen
+
+from callboard.agent.models.model import Model
+from callboard.agent.models.naming import model_named
+from callboard.agent.policy import Policy
+from callboard.agent.tools.catalogue import ToolChoice, choose
+from callboard.agent.tools.tool import Tool
+from callboard.conversations.values import Budget, Message
+
+
+@frozen
+class Happening:
+    """For showing an agent at work. `text` is a piece of a reply, which a `notice` may void."""
+
+    session: str
+    kind: Literal["text", "message", "asleep", "notice"]
+    text: str = ""
+    message: Message | None = None
+
+
+def _model(given: Model | str) -> Model:
+    return model_named(given) if isinstance(given, str) else given
+
+
+def _models(given: Mapping[str, Model | str]) -> dict[str, Model]:
+    return {name: _model(each) for name, each in given.items()}
+
+
+def _tools(given: Iterable[ToolChoice]) -> tuple[Tool[Any], ...]:
+    return choose(given)
+
+
+@frozen(eq=False)
+class Agent:
+    """A model, with its tools and its limits. It holds no state, so one serves many sessions."""
+
+    model: Model = field(converter=_model)
+    instructions: str = ""
+    tools: tuple[Tool[Any], ...] = field(default=("jobs", "todos"), converter=_tools, kw_only=True)
+    """Names of sets or of tools, and typed functions of your own."""
+    policy: Policy = field(default=Factory(Policy), kw_only=True)
+    budget: Budget | None = field(default=None, kw_only=True)
+    """For the session and all below it. With None, the one that the session has stays."""
+    effort: str | None = field(default=None, kw_only=True)
+    """Reasoning effort, in the provider's words. With None, the session's stays."""
+    cwd: str | PathLike[str] = field(default=".", kw_only=True)
+    models: dict[str, Model] = field(default=Factory(dict), converter=_models, kw_only=True)
+    """Other models that it may give its subagents, by name."""
+    card: bool = field(default=True, kw_only=True)
+    max_steps: int = field(default=2000, kw_only=True)
+    """Model calls in one `ask`, after which it stops."""
+    observe: Callable[[Happening], object] | None = field(default=None, kw_only=True)
+    """Called on Trio's thread, for it and its subagents. It must not block."""

@@ -1,0 +1,182 @@
+"""The agent loop. It keeps nothing that the journal does not: kill it anywhere, and it resumes.
+
+Each turn asks the owner for the next move. To reply is one model call, whose message is saved
+before any of its calls run; each result is saved as it comes. To sleep costs nothing.
+"""
+
+import os
+from dataclasses import replace
+from typing import Literal
+
+import trio
+
+from callboard.agent.agent import Agent, Happening
+from callboard.agent.completing import Completer
+from callboard.agent.slots import Slot
+from callboard.agent.tools.calling import call_tool
+from callboard.agent.tools.tool import Caller, Reply
+from callboard.approvals.ops import FindApproval
+from callboard.conversations.ops import ReadTranscript
+from callboard.conversations.steps import (
+    GO_ON,
+    AwaitInterrupt,
+    Lease,
+    NextStep,
+    Record,
+    Sleep,
+    Step,
+)
+from callboard.conversations.transcript import UNKNOWN
+from callboard.conversations.values import Message, ToolCall
+from callboard.kernel.errors import BudgetError, CallboardError
+from callboard.kernel.scopes import open_background, open_nursery
+from callboard.waits.plan import hash_of
+
+
+class AgentInterruptedError(CallboardError):
+    """A person or a parent stopped the agent. Its transcript is whole, and its jobs go on."""
+
+
+class Loop:
+    def __init__(
+        self, agent: Agent, caller: Caller, lease: Lease, slot: Slot, completer: Completer
+    ) -> None:
+        self._agent, self._caller, self._slot, self._completer = agent, caller, slot, completer
+        self._session, self._epoch = caller.session, lease.epoch
+        self._messages: list[Message] = []
+        self._steps = 0
+
+    async def run(self) -> str:
+        """Returns the agent's final text."""
+        await self._catch_up()
+        cut_off = _unanswered(self._messages)
+        while True:
+            step, cut_off = await self._work(cut_off) or await self._next_step(), []
+            if step.move == "finish":
+                return step.detail
+            if step.move == "interrupted":
+                raise AgentInterruptedError(
+                    f"The agent in {self._session} was stopped: {step.detail}."
+                )
+            self._tell("asleep", step.detail)
+            async with self._slot.given_up():
+                await self._caller.call(Sleep(session=self._session, epoch=self._epoch))
+
+    async def _work(self, cut_off: list[ToolCall]) -> Step | None:
+        """Take turns until there is no reply to make. Returns None if it is interrupted."""
+        async with open_background() as nursery:
+            nursery.start_soon(self._stop_when_interrupted, nursery.cancel_scope)
+            await self._run_calls(cut_off, resuming=True)
+            while (step := await self._next_step()).move == "reply":
+                await self._run_calls(await self._reply(step))
+            return step
+        return None
+
+    async def _reply(self, step: Step) -> list[ToolCall]:
+        self._steps += 1
+        if self._steps > self._agent.max_steps:
+            raise BudgetError(
+                f"The agent has taken its {self._agent.max_steps:,} steps. Run it again to go on."
+            )
+        completion = await self._completer.complete(self._messages, step)
+        if completion is None:  # It has been paused.
+            return []
+        said = [self._tidy(completion.message)]
+        if completion.stop == "length" and not said[0].calls:
+            said.append(Message("user", GO_ON, sender="runtime"))
+        await self._completer.record(said, completion.usage)
+        self._add(said)
+        return list(said[0].calls)
+
+    async def _run_calls(self, calls: list[ToolCall], *, resuming: bool = False) -> None:
+        position = next(
+            (n for n in reversed(range(len(self._messages))) if self._messages[n].calls), 0
+        )
+
+        async def answer(call: ToolCall) -> None:
+            name = hash_of([position, call.id, call.name, call.arguments])
+            if resuming and not await self._may_run_again(call, name):
+                reply = Reply(UNKNOWN, is_error=True)
+            else:
+                reply = await call_tool(
+                    self._caller, call.name, call.arguments, self._agent.policy, name
+                )
+            result = Message(
+                "tool", reply.text, call_id=call.id, is_error=reply.is_error, parks=reply.parks
+            )
+            await self._caller.way.call_through(
+                Record(session=self._session, messages=[result], epoch=self._epoch)
+            )
+
+        async with open_nursery() as nursery:
+            for call in calls:
+                nursery.start_soon(answer, call)
+
+    async def _may_run_again(self, call: ToolCall, name: str) -> bool:
+        """Yes if that is safe, or if it never began because its approval was never spent."""
+        if (tool := self._caller.tools.get(call.name)) is None or tool.repeatable:
+            return True
+        approval = await self._caller.call(FindApproval(session=self._session, call=name))
+        return approval is not None and approval.status != "used"
+
+    def _tidy(self, message: Message) -> Message:
+        """Providers leave out ids and repeat them, and then refuse a transcript that does so."""
+        taken, calls, redact = (
+            {c.id for m in self._messages for c in m.calls},
+            [],
+            self._caller.redact,
+        )
+        for call in message.calls:
+            id = (
+                redact(call.id)
+                if call.id and call.id not in taken
+                else f"call_{os.urandom(8).hex()}"
+            )
+            taken.add(id)
+            calls.append(ToolCall(id, redact(call.name) or "unnamed", redact(call.arguments)))
+        return replace(message, role="assistant", text=redact(message.text), calls=tuple(calls))
+
+    # Keeping up with the journal
+
+    async def _next_step(self) -> Step:
+        asking = NextStep(
+            session=self._session,
+            epoch=self._epoch,
+            have=len(self._messages),
+            card=self._agent.card,
+        )
+        step = await self._caller.call(asking)
+        self._add(step.messages)
+        if len(self._messages) < step.length:
+            await self._catch_up()
+        return step
+
+    async def _catch_up(self) -> None:
+        while page := await self._caller.call(
+            ReadTranscript(session=self._session, start=len(self._messages))
+        ):
+            self._messages += page
+
+    def _add(self, messages: list[Message]) -> None:
+        self._messages += messages
+        for message in messages:
+            self._tell("message", message.text, message)
+
+    async def _stop_when_interrupted(self, work: trio.CancelScope) -> None:
+        await self._caller.call(AwaitInterrupt(session=self._session, epoch=self._epoch))
+        work.cancel()
+
+    def _tell(
+        self, kind: Literal["message", "asleep"], text: str, message: Message | None = None
+    ) -> None:
+        if self._agent.observe:
+            self._agent.observe(Happening(self._session, kind, text, message))
+
+
+def _unanswered(messages: list[Message]) -> list[ToolCall]:
+    answered = set()
+    for message in reversed(messages):
+        if message.role != "tool":
+            return [call for call in message.calls if call.id not in answered]
+        answered.add(message.call_id)
+    return []

@@ -1,0 +1,92 @@
+"""Which tool calls run, which are refused, and which are put to a person. It is not a sandbox."""
+
+import re
+import shlex
+from collections.abc import Awaitable, Callable, Iterable
+from fnmatch import fnmatchcase
+from typing import Literal, get_args
+
+from attrs import evolve, field, frozen
+
+from callboard.approvals.ops import ApprovalInfo
+from callboard.conversations.values import Permissions
+from callboard.kernel.errors import InvalidInputError
+
+_ORDER: tuple[Permissions, ...] = get_args(Permissions)
+# With any of these, a line may be more than one command, or not the command that it seems.
+_SHELL_SYNTAX = re.compile(r"[;&|<>$`(){}\\!#\x00-\x08\x0a-\x1f]")
+
+
+@frozen
+class Effect:
+    """What a call would do, as a person is shown it."""
+
+    kind: Literal["command", "write"]
+    summary: str
+    subjects: tuple[str, ...] = ()
+    """What rules are matched against: its commands, or its path. With none, no rule applies."""
+
+
+def _rules(given: Iterable[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given)
+
+
+@frozen
+class Policy:
+    """| Permissions       | Writes  | Commands |
+    | `read-only`       | refused | refused  |
+    | `ask`             | ask     | ask      |
+    | `workspace-write` | run     | ask      |
+    | `full`            | run     | run      |
+
+    What an `allow` rule matches runs without asking: `git status` that command, `pytest *` that
+    one with any arguments, `write:docs/*` those files, and `tool:NAME` one of your own tools.
+    """
+
+    permissions: Permissions = field(default="ask")
+    allow: tuple[str, ...] = field(default=(), converter=_rules)
+    ask: Callable[[ApprovalInfo], bool | Awaitable[bool]] | None = None
+    """Puts the question to a person. An answer on the page counts too, if it comes first."""
+    wait: bool = False
+    """With no `ask` and no page open: wait for an answer anyway, instead of taking it for no."""
+
+    @permissions.validator
+    def _check(self, _: object, value: str) -> None:
+        if value not in _ORDER:
+            raise InvalidInputError(f"Permissions are one of {', '.join(_ORDER)}; not {value!r}.")
+
+    def judge(self, tool: str, effect: Effect | None) -> Literal["run", "ask", "refuse"]:
+        if effect is None or self.permissions == "full":
+            return "run"
+        if self.permissions == "read-only":
+            return "refuse"
+        if f"tool:{tool}" in self.allow or (effect.kind, self.permissions) == (
+            "write",
+            "workspace-write",
+        ):
+            return "run"
+        admits = _admits_command if effect.kind == "command" else _admits_path
+        allowed = (any(admits(rule, subject) for rule in self.allow) for subject in effect.subjects)
+        return "run" if effect.subjects and all(allowed) else "ask"
+
+    def for_child(self, wanted: Permissions | None) -> "Policy":
+        return evolve(self, permissions=min(self.permissions, wanted or "full", key=_ORDER.index))
+
+
+def _admits_command(rule: str, command: str) -> bool:
+    if rule.startswith(("write:", "tool:")):
+        return False
+    if rule.strip() == command.strip():
+        return True
+    if _SHELL_SYNTAX.search(command):
+        return False
+    try:
+        *start, last = shlex.split(rule)
+        words = shlex.split(command)
+    except ValueError:
+        return False
+    return words[: len(start)] == start if last == "*" else words == [*start, last]
+
+
+def _admits_path(rule: str, path: str) -> bool:
+    return rule.startswith("write:") and fnmatchcase(path, rule.removeprefix("write:"))

@@ -1,0 +1,35 @@
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import trio
+
+
+class Slot:
+    """A subagent's place among those at work. It gives it up to sleep, so parents starve nobody."""
+
+    def __init__(self, limiter: trio.CapacityLimiter | None) -> None:
+        self._limiter, self._held = limiter, False
+
+    @asynccontextmanager
+    async def held(self) -> AsyncIterator["Slot"]:
+        await self._take()
+        try:
+            yield self
+        finally:
+            self._leave()
+
+    @asynccontextmanager
+    async def given_up(self) -> AsyncIterator[None]:
+        self._leave()
+        yield
+        await self._take()
+
+    async def _take(self) -> None:
+        if self._limiter is not None:
+            await self._limiter.acquire_on_behalf_of(self)
+            self._held = True
+
+    def _leave(self) -> None:
+        if self._limiter is not None and self._held:
+            self._limiter.release_on_behalf_of(self)
+            self._held = False

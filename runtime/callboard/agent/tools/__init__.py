@@ -1,0 +1,1 @@
+"""Tools for models. Each built-in one is a view of the operation registry."""

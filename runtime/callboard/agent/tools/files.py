@@ -1,0 +1,155 @@
+"""Reading and writing files, inside the working directory only."""
+
+import os
+import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import Field
+
+from callboard.agent.policy import Effect
+from callboard.agent.tools.jobs import Cursor
+from callboard.agent.tools.tool import REPLY_BYTES, Arguments, Caller, Reply, built_in, page_of
+from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.store import belongs_to_a_store
+
+PROMPT = "Files: file_read, file_write and file_edit work inside the working directory."
+
+MAX_FILE_BYTES = 8 << 20
+_CONTENT = Field(max_length=1 << 20)
+
+
+def _inside(caller: Caller, given: str, *, writing: bool = False) -> Path:
+    with _explained(given):
+        home = caller.cwd.resolve()
+        path = Path(os.path.realpath(home / given))
+        if not path.is_relative_to(home):
+            raise InvalidInputError(f"{given!r} is, or leads, outside {home}.")
+        if belongs_to_a_store(path):
+            raise InvalidInputError(
+                f"{given!r} is part of Callboard's store, which tools may not touch."
+            )
+    if writing and ".git" in (part.lower() for part in path.relative_to(home).parts):
+        raise InvalidInputError(
+            f"{given!r} is Git's own, and a change there can run commands. Use git."
+        )
+    return path
+
+
+@contextmanager
+def _explained(given: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError:
+        raise InvalidInputError(f"{given!r}, or the text for it, is not UTF-8.") from None
+    except OSError as error:
+        raise InvalidInputError(f"Cannot use {given!r}: {error.strerror}.") from None
+    except ValueError as error:
+        if isinstance(error, InvalidInputError):
+            raise
+        raise InvalidInputError(f"{given!r} is not a path.") from None
+
+
+def _read(path: Path) -> str:
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:
+        raise InvalidInputError(f"{path.name} is not a file of at most {MAX_FILE_BYTES >> 20} MiB.")
+    return path.read_bytes().decode()
+
+
+def _write(path: Path, text: str) -> None:
+    """By replacement, so that a crash leaves it whole, and a hard link to elsewhere is not followed."""
+    data, existing = text.encode(), path.stat() if path.exists() else None
+    if existing and not stat.S_ISREG(existing.st_mode):
+        raise InvalidInputError(f"{path.name} is not a regular file.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".callboard-") as folder:
+        (draft := Path(folder, "draft")).write_bytes(data)
+        if existing:
+            draft.chmod(stat.S_IMODE(existing.st_mode))
+        draft.replace(path)
+
+
+class FileRead(Arguments):
+    path: str
+    cursor: Cursor = Field(default=0, description="How many lines to skip.")
+
+
+@built_in("files", repeatable=True)
+async def file_read(caller: Caller, args: FileRead) -> Reply:
+    """Read a text file, or list a folder."""
+    path, width = _inside(caller, args.path), REPLY_BYTES // 5
+    with _explained(args.path):
+        if path.is_dir():
+            lines = sorted(each.name + "/" * each.is_dir() for each in path.iterdir())
+        else:
+            lines = (
+                _read(path)
+                .removeprefix("\ufeff")
+                .replace("\r\n", "\n")
+                .removesuffix("\n")
+                .split("\n")
+            )
+    # A very long line counts as several, so that all of it can be reached.
+    pieces = [line[at : at + width] for line in lines for at in range(0, len(line) or 1, width)]
+    return Reply(page_of(pieces, args.cursor, "file_read") or "(empty)", {"path": str(path)})
+
+
+class FileWrite(Arguments):
+    path: str
+    content: str = _CONTENT
+
+
+def _effect(caller: Caller, given: str, verb: str, change: str) -> Effect:
+    relative = str(_inside(caller, given, writing=True).relative_to(caller.cwd.resolve()))
+    return Effect("write", f"{verb} {relative}:\n{change}", (relative,))
+
+
+@built_in("files", effect=lambda caller, args: _effect(caller, args.path, "Write", args.content))
+async def file_write(caller: Caller, args: FileWrite) -> Reply:
+    """Create or replace a text file."""
+    path = _inside(caller, args.path, writing=True)
+    with _explained(args.path):
+        _write(path, args.content)
+    return Reply(f"Wrote {args.path}.", {"path": str(path)})
+
+
+class FileEdit(Arguments):
+    path: str
+    old: str = Field(min_length=1, max_length=1 << 20, description="Must occur exactly once.")
+    new: str = _CONTENT
+
+
+def _edit_effect(caller: Caller, args: FileEdit) -> Effect:
+    lines = [
+        f"{sign} {line}"
+        for sign, text in (("-", args.old), ("+", args.new))
+        for line in text.split("\n")
+    ]
+    return _effect(caller, args.path, "Edit", "\n".join(lines))
+
+
+@built_in("files", effect=_edit_effect)
+async def file_edit(caller: Caller, args: FileEdit) -> Reply:
+    """Replace one passage of a text file."""
+    path = _inside(caller, args.path, writing=True)
+    with _explained(args.path):
+        text = _read(path)
+        # file_read shows plain newlines, and the file keeps its own.
+        newline = (
+            "\r\n" if "\r\n" in text and ("\n" not in args.old or args.old not in text) else "\n"
+        )
+        old, new = (
+            each.replace("\r\n", "\n").replace("\n", newline) for each in (args.old, args.new)
+        )
+        if (count := text.count(old)) != 1:
+            advice = (
+                "Give more of the text around it."
+                if count
+                else "Read the file, and copy it exactly."
+            )
+            raise InvalidInputError(f"`old` occurs {count} times in {args.path}. {advice}")
+        _write(path, text.replace(old, new))
+    return Reply(f"Edited {args.path}.", {"path": str(path)})

@@ -1,0 +1,161 @@
+"""A tool, who calls it, and what it replies."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
+
+import orjson
+import trio
+from attrs import Factory, frozen
+from pydantic import BaseModel, ConfigDict
+
+from callboard.agent.models.model import ToolSchema
+from callboard.agent.policy import Effect
+from callboard.jobs.functions.runner import OnHost
+from callboard.kernel.codec import to_wire
+from callboard.kernel.operations import Request
+
+A = TypeVar("A", bound=BaseModel)
+R = TypeVar("R")
+
+REPLY_BYTES = 7800
+
+
+class Way(Protocol):
+    """The way to the store's owner, on Trio."""
+
+    @property
+    def on_host(self) -> OnHost | None: ...
+
+    async def call(self, request: Request[R]) -> R: ...
+
+    async def call_through(self, request: Request[R]) -> R: ...
+
+    async def clean_up(self, request: Request[Any]) -> None: ...
+
+    async def open_run(self) -> str: ...
+
+
+@frozen
+class Caller:
+    way: Way
+    session: str
+    cwd: Path
+    secrets: Collection[str] = ()
+    models: Collection[str] = ()
+    """The names that it may give a subagent's `model`."""
+    tools: Mapping[str, "Tool[Any]"] = Factory(dict)
+
+    async def call(self, request: Request[R]) -> R:
+        return await self.way.call(request)
+
+    async def invoke(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Call a function of the user's: `async def` on the host's loop, and `def` in a thread."""
+        bound = partial(function, *args, **kwargs)
+        if inspect.iscoroutinefunction(function):
+            value = bound()
+        else:
+            value = await trio.to_thread.run_sync(bound, abandon_on_cancel=True)
+        if not inspect.isawaitable(value):
+            return value
+        return await (self.way.on_host(lambda: value) if self.way.on_host else value)
+
+    def redact(self, text: str) -> str:
+        for secret in self.secrets:
+            text = text.replace(secret, "[redacted]")
+        return text.encode(errors="replace").decode()
+
+
+@frozen
+class Reply:
+    text: str
+    """What the model reads."""
+    data: dict[str, Any] = Factory(dict)
+    """The same facts as JSON values, for programs."""
+    is_error: bool = False
+    parks: bool = False
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+@frozen
+class Tool(Generic[A]):
+    name: str
+    description: str
+    arguments: type[A]
+    run: Callable[[Caller, A], Awaitable[Reply]]
+    set: str = ""
+    repeatable: bool = False
+    """Safe to run again when a crash has left its outcome unknown."""
+    effect: Callable[[Caller, A], Effect] | None = None
+    """None if it needs no approval."""
+
+    @cached_property
+    def schema(self) -> ToolSchema:
+        whole = self.arguments.model_json_schema()
+        flat = _flatten(whole, whole.get("$defs", {}), ())
+        flat.pop("description", None)
+        return ToolSchema(self.name, self.description, {"properties": {}, **flat})
+
+
+def _flatten(
+    node: dict[str, Any], definitions: dict[str, Any], path: tuple[str, ...]
+) -> dict[str, Any]:
+    """Without references, titles and nulls: some clients refuse them, and all pay for them."""
+    node = dict(node)
+    if name := node.pop("$ref", "").rpartition("/")[2]:
+        inner = {"type": "object"} if name in path else definitions[name]
+        return _flatten(inner | node, definitions, (*path, name))
+    options = [each for each in node.get("anyOf", ()) if each.get("type") != "null"]
+    if len(options) == 1 and node.get("default", "") is None:
+        del node["anyOf"]
+        return _flatten(options[0] | node, definitions, path)
+    flatten = partial(_flatten, definitions=definitions, path=path)
+    for key, value in list(node.items()):
+        if key in _NOISE or (key == "default" and value in (None, "", False, [])):
+            del node[key]
+        elif key == "properties":
+            node[key] = {field: flatten(each) for field, each in value.items()}
+        elif key in ("items", "additionalProperties") and isinstance(value, dict):
+            node[key] = flatten(value)
+        elif key in ("anyOf", "oneOf", "allOf", "prefixItems"):
+            node[key] = [flatten(each) for each in value]
+    return node
+
+
+_NOISE = ("$defs", "title", "minLength", "maxLength", "discriminator")
+
+
+def built_in(
+    set: str, *, repeatable: bool = False, effect: Callable[[Caller, Any], Effect] | None = None
+) -> Callable[[Callable[[Caller, A], Awaitable[Reply]]], Tool[A]]:
+    """Makes a tool of a function, with its name and its docstring."""
+
+    def make(run: Callable[[Caller, A], Awaitable[Reply]]) -> Tool[A]:
+        _, arguments = inspect.signature(run).parameters.values()
+        description = " ".join((run.__doc__ or "").split())
+        return Tool(run.__name__, description, arguments.annotation, run, set, repeatable, effect)
+
+    return make
+
+
+def page_of(lines: Iterable[str], cursor: int, tool: str) -> str:
+    """The lines from `cursor` on that fit in a reply, and how to get the rest."""
+    shown, size, rest = list[str](), 0, list(lines)[cursor:]
+    for line in rest:
+        if shown and size + len(line.encode()) > REPLY_BYTES - 400:
+            shown.append(
+                f"[{len(rest) - len(shown):,} more: call {tool} with cursor={cursor + len(shown)}]"
+            )
+            break
+        shown.append(line)
+        size += len(line.encode()) + 1
+    return "\n".join(shown)
+
+
+def as_data(value: object) -> Any:
+    return orjson.loads(to_wire(value))

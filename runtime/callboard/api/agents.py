@@ -1,0 +1,226 @@
+"""The part of a session's handle that is about models: ours to run, or the user's own."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
+
+import trio
+
+from callboard.api.group import Group
+from callboard.api.launcher import JobOptions, Launcher, gather
+from callboard.api.opener import Opener, TrioOpener
+from callboard.approvals.ops import ApprovalInfo, ListApprovals
+from callboard.conversations.ops import (
+    AgentInfo,
+    AwaitNews,
+    GetAgent,
+    GetCard,
+    ReadTranscript,
+    TakeNews,
+)
+from callboard.conversations.steps import Record
+from callboard.conversations.subagents import Interrupt, SendMessage
+from callboard.conversations.values import Message, Usage
+from callboard.jobs.functions.attempt import current_job
+from callboard.kernel.errors import InvalidInputError
+from callboard.mail.events import Lane
+from callboard.todos.ops import Board, ListTodos, Pin
+
+if TYPE_CHECKING:  # A program with no agent does not pay for importing one.
+    from callboard.agent.agent import Agent
+    from callboard.agent.host import Host
+    from callboard.agent.policy import Policy
+    from callboard.agent.tools.catalogue import ToolChoice
+    from callboard.agent.tools.tool import Reply
+
+T = TypeVar("T")
+
+
+class HasAnAgent:
+    name: str
+    _opener: Opener
+    _launcher: Launcher
+
+    # Our loop
+
+    @overload
+    async def ask(self, agent: "Agent", prompt: str | None = None) -> str: ...
+    @overload
+    async def ask(self, agent: "Agent", prompt: str | None = None, *, output: type[T]) -> T: ...
+    async def ask(self, agent: "Agent", prompt: str | None = None, *, output: Any = None) -> Any:
+        """Run an agent until it has answered, and has no open wait or live subagent.
+
+        With no prompt, or the one that it was still working on, it resumes. Cancelling this call
+        leaves it to be resumed, and its jobs running.
+        """
+        return await self._opener.on_trio(_ask, self.name, agent, prompt, output)
+
+    @overload
+    async def ask_each(
+        self,
+        agent: "Agent",
+        prompts: Iterable[str],
+        *,
+        limit: int | None = None,
+        **options: Unpack[JobOptions],
+    ) -> Group[str]: ...
+    @overload
+    async def ask_each(
+        self,
+        agent: "Agent",
+        prompts: Iterable[str],
+        *,
+        output: type[T],
+        limit: int | None = None,
+        **options: Unpack[JobOptions],
+    ) -> Group[T]: ...
+    async def ask_each(
+        self,
+        agent: "Agent",
+        prompts: Iterable[str],
+        *,
+        output: Any = None,
+        limit: int | None = None,
+        **options: Unpack[JobOptions],
+    ) -> Group[Any]:
+        """As `map`, with a subagent for each prompt. By key, each resumes from its transcript."""
+        arguments = [] if isinstance(prompts, str) else [(prompt,) for prompt in gather(prompts)]
+        if isinstance(prompts, str) or not all(isinstance(each, str) for (each,) in arguments):
+            raise InvalidInputError("ask_each() takes a list of prompts. For one, use ask().")
+        host, limiter = await self._opener.on_trio(_prepare, self.name, agent)
+
+        async def subagent(prompt: str) -> Any:
+            return await host.ask_child(self.name, current_job().id, agent, prompt, output, limiter)
+
+        started, held = await self._launcher.spawn(
+            subagent, arguments, options, on_trio=True, batch=True, limit=limit
+        )
+        assert started.group
+        calls = {id: (held, args) for id, args in zip(started.jobs, arguments, strict=True)}
+        return Group(self._opener, started.group, self.name, calls)
+
+    async def send(self, text: str, *, lane: Lane = "queue", key: str | None = None) -> str:
+        """Write to the agent as a person: `queue` for when it is free, `steer` for next step."""
+        return (
+            await self._opener.call(SendMessage(to=self.name, text=text, lane=lane, key=key))
+        ).id
+
+    async def interrupt(self) -> bool:
+        """Stop what the agent is doing; its jobs and waits go on. Returns whether it was busy."""
+        return await self._opener.call(Interrupt(session=self.name))
+
+    # Your own loop
+
+    async def call(
+        self,
+        tool: str,
+        arguments: Mapping[str, Any] | str = "{}",
+        *,
+        policy: "Policy | None" = None,
+        tools: "Iterable[ToolChoice] | None" = None,
+        cwd: str | os.PathLike[str] = ".",
+    ) -> "Reply":
+        """Call a tool as a model would, with a dict or the model's JSON. A mistake is in the reply.
+
+        It is trusted, unless you give a `policy`. `tools` narrows or extends what can be called.
+        """
+        return await self._opener.on_trio(_call, self.name, tool, arguments, policy, tools, cwd)
+
+    async def next_wake(self, *, wait: bool = True) -> str | None:
+        """Sleep until a tool's wait is ready or a message comes, and return the text for the model.
+
+        Each piece of news is returned once. None means that there is none, and that with no open
+        wait none is to be expected; without `wait`, only that there is none now.
+        """
+        return await self._opener.on_trio(_next_wake, self.name, wait)
+
+    async def card(self) -> str:
+        """The context card, to put last in each request and keep out of the transcript."""
+        return await self._opener.call(GetCard(session=self.name))
+
+    async def record(
+        self, *messages: Message, usage: Usage | None = None, cost: float | None = None
+    ) -> None:
+        """Add to the transcript and the account, which the page shows."""
+        await self._opener.call(
+            Record(session=self.name, messages=list(messages), usage=usage, cost=cost)
+        )
+
+    async def host(self, agent: "Agent") -> None:
+        """Run this session's subagents with `agent`, until the `open_runtime` block ends."""
+        await self._opener.on_trio(_serve, self.name, agent)
+
+    # Looking, and pins
+
+    async def agent_info(self) -> AgentInfo:
+        """What its agent is doing, and what it and its tree have spent."""
+        return await self._opener.call(GetAgent(session=self.name))
+
+    async def transcript(self) -> list[Message]:
+        messages: list[Message] = []
+        while page := await self._opener.call(
+            ReadTranscript(session=self.name, start=len(messages))
+        ):
+            messages += page
+        return messages
+
+    async def todos(self) -> Board:
+        return await self._opener.call(ListTodos(session=self.name))
+
+    async def pin(self, text: str, *, remove: bool = False) -> list[str]:
+        """Have the model see `text` verbatim on every turn. Returns all the pins."""
+        return await self._opener.call(Pin(session=self.name, text=text, remove=remove))
+
+    async def approvals(self) -> list[ApprovalInfo]:
+        """Those pending in this session and below it. `rt.approve` answers one."""
+        return await self._opener.call(ListApprovals(session=self.name))
+
+
+def _host(opener: TrioOpener) -> "Host":
+    from callboard.agent.host import Host
+
+    return opener.companion(Host)
+
+
+async def _ask(
+    opener: TrioOpener, session: str, agent: "Agent", prompt: str | None, output: Any
+) -> Any:
+    return await _host(opener).ask(session, agent, prompt, output)
+
+
+async def _prepare(
+    opener: TrioOpener, session: str, agent: "Agent"
+) -> "tuple[Host, trio.CapacityLimiter]":
+    return _host(opener), await _host(opener).prepare(session, agent)
+
+
+async def _serve(opener: TrioOpener, session: str, agent: "Agent") -> None:
+    await opener.start_beside(_host(opener).serve, session, agent)
+
+
+async def _call(
+    opener: TrioOpener,
+    session: str,
+    name: str,
+    arguments: Mapping[str, Any] | str,
+    policy: "Policy | None",
+    choices: "Iterable[ToolChoice] | None",
+    cwd: str | os.PathLike[str],
+) -> "Reply":
+    from callboard.agent.host import secrets_of
+    from callboard.agent.tools.calling import call_tool
+    from callboard.agent.tools.catalogue import BUILT_IN, choose
+    from callboard.agent.tools.tool import Caller
+
+    tools = BUILT_IN if choices is None else {tool.name: tool for tool in choose(choices)}
+    caller = Caller(opener, session, Path(os.path.abspath(cwd)), secrets_of(), (), tools)
+    return await call_tool(caller, name, arguments, policy, os.urandom(8).hex())
+
+
+async def _next_wake(opener: TrioOpener, session: str, wait: bool) -> str | None:
+    while True:
+        wake = await opener.call_through(TakeNews(session=session, waking=wait))
+        if wake.text or not (wait and wake.more_may_come):
+            return wake.text
+        await opener.call(AwaitNews(session=session))

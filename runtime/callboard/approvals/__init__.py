@@ -1,0 +1,1 @@
+"""Durable questions to a person: may this tool call run?"""

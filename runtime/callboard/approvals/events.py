@@ -1,0 +1,30 @@
+from typing import Literal
+
+from attrs import frozen
+
+from callboard.kernel.events import Event
+
+
+@frozen
+class ApprovalAsked(Event):
+    tag = "approval.asked"
+    lineage: str
+    call: str
+    """Names one tool call with its arguments."""
+    tool: str
+    summary: str
+    """All that the call would do. It is never cut, since it is what a person agrees to."""
+
+
+@frozen
+class ApprovalDecided(Event):
+    tag = "approval.decided"
+    status: Literal["allowed", "denied", "withdrawn"]
+    reason: str = ""
+
+
+@frozen
+class ApprovalUsed(Event):
+    """The call is about to run, so after a crash its outcome is unknown."""
+
+    tag = "approval.used"

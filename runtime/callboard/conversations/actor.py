@@ -1,0 +1,163 @@
+"""Finds conversations, wakes whoever waits on one, and stops one that is interrupted."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+
+import trio
+
+from callboard.approvals.actor import Approvals
+from callboard.conversations import transcript
+from callboard.conversations.events import ConversationOpened, Stopped, Told, TranscriptPruned
+from callboard.conversations.state import Conversation, StoredMessage, message_key
+from callboard.jobs.actor import Jobs
+from callboard.jobs.events import JobEnded
+from callboard.jobs.statuses import Ending, tally
+from callboard.kernel import values
+from callboard.kernel.core import Core
+from callboard.kernel.feature import Service, Sweep
+from callboard.mail.events import MailSent
+from callboard.sessions.actor import Sessions
+from callboard.sessions.events import LineageCancelled
+from callboard.sessions.state import is_within
+from callboard.waits.actor import Waits
+from callboard.waits.events import WaitCancelled, WaitFired, WaitTimedOut
+from callboard.waits.state import Wait
+
+_CARD_JOBS, _CARD_WAITS = 15, 5
+
+
+class Conversations(Service):
+    def __init__(self, core: Core) -> None:
+        super().__init__(core)
+        self._ids: dict[str, str] = {}
+        self._sleepers: dict[str, set[trio.Event]] = {}
+        core.subscribe(MailSent, lambda sent: self.stir(sent.to))
+        core.subscribe(LineageCancelled, self._on_cancel)
+        for closed in (WaitFired, WaitTimedOut, WaitCancelled):
+            core.subscribe(closed, lambda e: self.stir(core.entities.get(Wait, e.id).spec.lineage))
+
+    def find(self, name: str) -> Conversation | None:
+        if name in self._ids:
+            return self.core.entities.get(Conversation, self._ids[name])
+        if found := self.core.entities.keyed(Conversation, name, [name]).get(name):
+            self._ids[name] = found.id
+        return found
+
+    def peek(self, name: str) -> Conversation:
+        """An empty one, with no id, for a lineage that has never spoken."""
+        return self.find(name) or Conversation("", name, self.core.service(Sessions).get(name).head)
+
+    def open(self, name: str) -> Conversation:
+        if (found := self.peek(name)).id:
+            return found
+        id = self.core.entities.new_id(Conversation)
+        opened: Conversation = self.core.emit(ConversationOpened(id, name, found.session))
+        return opened
+
+    def all(self) -> list[Conversation]:
+        return list(self.core.entities.scan(Conversation, self.core.every(Conversation)))
+
+    def is_driven(self, conversation: Conversation) -> bool:
+        return self.core.service(Sessions).is_open(conversation.driver)
+
+    # Waking
+
+    def stir(self, name: str) -> None:
+        for sleeper in self._sleepers.get(name, ()):
+            sleeper.set()
+
+    async def until(self, name: str, ready: Callable[[Conversation], object]) -> None:
+        """Looks again only when the lineage's mail, waits, subagents or conversation change."""
+        while not ready(conversation := self.peek(name)):
+            stirred, id, pause = trio.Event(), conversation.id, conversation.pause
+            del conversation  # It may leave memory while we sleep.
+
+            def on_change(_: str) -> None:
+                self.stir(name)
+
+            self._sleepers.setdefault(name, set()).add(stirred)
+            self.core.watch(id, on_change)
+            try:
+                left_s = pause.until - self.core.clock() if pause and pause.until else 0
+                with trio.move_on_after(left_s + 1e-3 if left_s > 0 else math.inf):
+                    await stirred.wait()
+            finally:
+                self.core.unwatch(id, on_change)
+                self._sleepers[name].remove(stirred)
+                if not self._sleepers[name]:
+                    del self._sleepers[name]
+
+    # Stopping
+
+    def stop(self, conversation: Conversation, stopped: Stopped, answer: str | None = None) -> None:
+        """End its present request, and with it the job that stands for a subagent."""
+        jobs, job_id = self.core.service(Jobs), conversation.job
+        transcript.close_calls(self.core, conversation, transcript.UNKNOWN)
+        self.core.service(Approvals).withdraw(conversation.key, f"its agent has {stopped.how}")
+        self.core.emit(stopped)
+        if job := jobs.live.get(job_id or ""):
+            result = None if answer is None else values.dump(answer)
+            jobs.end(
+                job, JobEnded(job.id, _JOB_ENDINGS[stopped.how], result, stopped.reason or None)
+            )
+
+    def _on_cancel(self, event: LineageCancelled) -> None:
+        for id in [each.id for each in self.all() if is_within(each.key, event.name)]:
+            conversation = self.core.entities.get(Conversation, id)
+            if conversation.request:
+                self.stop(
+                    conversation,
+                    Stopped(id, "interrupted", f"session {event.name!r} was cancelled"),
+                )
+            if conversation.tracked:  # Their ends are no news, and must wake nobody.
+                self.core.emit(Told(id, tuple(conversation.tracked)))
+
+    # The card, and pruning
+
+    def card(self, lineage: str) -> list[str]:
+        jobs = [job for job in self.core.service(Jobs).live.values() if job.spec.lineage == lineage]
+        lines = []
+        if jobs:
+            lines.append(f"Live jobs ({tally(Counter(job.status for job in jobs))}):")
+            jobs.sort(key=lambda job: job.status != "running")
+            lines += (
+                f"- {job.id} [{job.status}] {brief(job.label, 80)}" for job in jobs[:_CARD_JOBS]
+            )
+        if jobs[_CARD_JOBS:]:
+            lines.append(f"- and {len(jobs) - _CARD_JOBS:,} more; see job_list")
+        if waits := self.core.service(Waits).waiting_in(lineage):
+            lines.append(f"Open waits ({len(waits)}):")
+        for wait in waits[:_CARD_WAITS]:
+            pending = brief(", ".join(wait.pending[:30]), 120)
+            lines.append(f"- {wait.id} ({wait.spec.rule.mode}), pending: {pending}")
+        return ["\n".join(lines)] if lines else []
+
+    def protect(self, sweep: Sweep) -> None:
+        """A transcript stays or goes whole. By default only that of a closed subagent goes."""
+        shared: set[str] = set()
+        for each in sorted(self.all(), key=lambda each: -each.key.count("/")):
+            first = each.forked[-1][1] if each.forked else 0
+            keys = [message_key(each.session, n) for n in range(first, each.length)]
+            ids = self.core.journal.keyed(StoredMessage.kind, each.key, keys).values()
+            closed = each.commission and not each.commission.continuable and each.stopped
+            in_use = self.is_driven(each) or each.job or each.session in shared
+            if in_use or not (closed or sweep.everything):
+                sweep.doomed.difference_update(each.tracked if each.request else ())
+            elif keys and len(ids) == len(keys) and sweep.doomed.issuperset(ids):
+                self.core.emit(TranscriptPruned(each.id))
+                continue
+            sweep.doomed.difference_update(ids)
+            shared.update(session for session, _ in each.forked)
+
+
+_JOB_ENDINGS: dict[str, Ending] = {
+    "finished": "succeeded",
+    "interrupted": "cancelled",
+    "failed": "failed",
+}
+
+
+def brief(text: str, limit: int) -> str:
+    line = " ".join(text[: 4 * limit].split())
+    return line if len(line) <= limit else f"{line[: limit - 1]}…"

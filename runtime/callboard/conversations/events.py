@@ -1,0 +1,135 @@
+from typing import Literal
+
+from attrs import frozen
+
+from callboard.conversations.values import Budget, Message, Settings, Usage
+from callboard.kernel.events import Event
+
+
+@frozen
+class MessageAdded(Event):
+    """A stream of its own, so that a transcript is read in pages and never held by the owner."""
+
+    tag = "message.added"
+    lineage: str
+    session: str
+    position: int
+    message: Message
+
+
+@frozen
+class Commission:
+    """What a parent asked of a subagent. What it leaves as None is inherited."""
+
+    settings: Settings
+    continuable: bool = False
+
+
+@frozen
+class ConversationOpened(Event):
+    tag = "conversation.opened"
+    lineage: str
+    session: str
+    commission: Commission | None = None
+    forked: tuple[tuple[str, int], ...] = ()
+    """Whose messages its transcript begins with: each a session, and the position it goes up to."""
+
+
+@frozen
+class Claimed(Event):
+    """A run takes charge of it, and of starting its subagents."""
+
+    tag = "conversation.claimed"
+    run: str
+    settings: Settings
+
+
+@frozen
+class Released(Event):
+    tag = "conversation.released"
+
+
+@frozen
+class BudgetSet(Event):
+    tag = "conversation.budget_set"
+    budget: Budget
+
+
+@frozen
+class Requested(Event):
+    """There is work to see through: a prompt with this digest, or for a subagent, this job."""
+
+    tag = "conversation.requested"
+    digest: str | None = None
+    job: str | None = None
+
+
+@frozen
+class Turned(Event):
+    """What the rules need of a message that has been added."""
+
+    tag = "conversation.turned"
+    role: Literal["user", "assistant", "tool"]
+    calls: tuple[str, ...] = ()
+    """The calls that it makes, or the one that it answers."""
+    parks: bool = False
+
+
+@frozen
+class Spent(Event):
+    tag = "conversation.spent"
+    usage: Usage
+    cost: float | None = None
+
+
+@frozen
+class Tracked(Event):
+    """Jobs and waits that the model started, and has yet to hear the end of."""
+
+    tag = "conversation.tracked"
+    ids: tuple[str, ...]
+    subagents: bool = False
+
+
+@frozen
+class Told(Event):
+    tag = "conversation.told"
+    ids: tuple[str, ...]
+
+
+@frozen
+class OutputRead(Event):
+    tag = "conversation.output_read"
+    attempt: str
+    cursor: int
+
+
+@frozen
+class Reminded(Event):
+    tag = "conversation.reminded"
+
+
+@frozen
+class Paused(Event):
+    """Until a time; or with none, until a person writes to it or runs it again."""
+
+    tag = "conversation.paused"
+    reason: str
+    until: float | None = None
+
+
+@frozen
+class Unpaused(Event):
+    tag = "conversation.unpaused"
+
+
+@frozen
+class Stopped(Event):
+    tag = "conversation.stopped"
+    how: Literal["finished", "interrupted", "failed"]
+    reason: str = ""
+
+
+@frozen
+class TranscriptPruned(Event):
+    tag = "conversation.transcript_pruned"

@@ -1,0 +1,144 @@
+"""A conversation belongs to a lineage. Its transcript belongs to the session at that one's head."""
+
+from typing import Self, assert_never
+
+from attrs import Factory, define
+
+from callboard.conversations import events as e
+from callboard.conversations.values import Budget, Settings, Usage
+from callboard.kernel.events import Entity, Listing
+
+_MOST_CURSORS = 1000
+
+ConversationEvent = (
+    e.Claimed | e.Released | e.BudgetSet | e.Requested | e.Turned | e.Spent | e.Tracked | e.Told
+    | e.OutputRead | e.Reminded | e.Paused | e.Unpaused | e.Stopped | e.TranscriptPruned
+)  # fmt: skip
+
+
+def message_key(session: str, position: int) -> str:
+    return f"{session}:{position}"
+
+
+@define
+class StoredMessage(Entity):
+    kind = "message"
+    events = (e.MessageAdded,)
+
+    added: e.MessageAdded
+    at: float
+
+    @classmethod
+    def create(cls, event: e.MessageAdded, seq: int, at: float) -> Self:
+        return cls(event.id, event, at)
+
+    @property
+    def key(self) -> str:
+        return message_key(self.added.session, self.added.position)
+
+    def listing(self) -> Listing:
+        return Listing(False, self.added.message.role, self.added.lineage, self.key)
+
+
+@define
+class Conversation(Entity):
+    kind = "conversation"
+    events = (e.ConversationOpened, *ConversationEvent.__args__)
+    prunable = False  # What it has spent counts against its tree for good.
+
+    key: str
+    session: str
+    commission: e.Commission | None = None
+    forked: tuple[tuple[str, int], ...] = ()
+    length: int = 0
+    whole_length: int = 0
+    """The length at which no call was last unanswered: where a fork may cut."""
+    open_calls: dict[str, None] = Factory(dict)
+    owes_reply: bool = False
+    parked: bool = False
+    reminded: bool = False
+    request: e.Requested | None = None
+    """None once it has been seen through."""
+    stopped: e.Stopped | None = None
+    interruptions: int = 0
+    pause: e.Paused | None = None
+    driver: str | None = None
+    settings: Settings = Factory(Settings)
+    budget: Budget | None = None
+    usage: Usage = Factory(Usage)
+    last_usage: Usage | None = None
+    cost: float | None = None
+    tracked: dict[str, bool] = Factory(dict)
+    """For each id, whether it is a subagent's job."""
+    cursors: dict[str, int] = Factory(dict)
+    changed_at: float = 0.0
+
+    @classmethod
+    def create(cls, event: e.ConversationOpened, seq: int, at: float) -> Self:
+        length = event.forked[-1][1] if event.forked else 0
+        return cls(
+            event.id, event.lineage, event.session, event.commission, event.forked, length, length,
+            changed_at=at,
+        )  # fmt: skip
+
+    def apply(self, event: ConversationEvent, seq: int, at: float) -> None:
+        self.changed_at = at
+        match event:
+            case e.Turned():
+                self._turn(event)
+            case e.Spent():
+                self.usage, self.last_usage = self.usage + event.usage, event.usage
+                self.cost = self.cost if event.cost is None else (self.cost or 0) + event.cost
+            case e.Claimed():
+                self.driver, self.settings = event.run, event.settings
+            case e.Released():
+                self.driver = None
+            case e.BudgetSet():
+                self.budget = event.budget
+            case e.Requested():
+                self.request, self.stopped, self.reminded = event, None, False
+            case e.Tracked():
+                self.tracked.update(dict.fromkeys(event.ids, event.subagents))
+            case e.Told():
+                for id in event.ids:
+                    del self.tracked[id]
+            case e.OutputRead():
+                self.cursors.pop(event.attempt, None)
+                self.cursors[event.attempt] = event.cursor
+                if len(self.cursors) > _MOST_CURSORS:
+                    del self.cursors[next(iter(self.cursors))]
+            case e.Reminded():
+                self.reminded = True
+            case e.Paused() | e.Unpaused():
+                self.pause = event if isinstance(event, e.Paused) else None
+            case e.Stopped():
+                self.request, self.stopped = None, event
+                self.parked = self.owes_reply  # It goes on only when there is cause to.
+                self.interruptions += event.how == "interrupted"
+            case e.TranscriptPruned():
+                self.forked, self.length, self.whole_length, self.open_calls = (), 0, 0, {}
+                self.owes_reply, self.parked, self.last_usage = False, False, None
+            case _:
+                assert_never(event)
+
+    def _turn(self, event: e.Turned) -> None:
+        self.length += 1
+        self.owes_reply = event.role != "assistant"
+        if event.role == "tool":
+            del self.open_calls[event.calls[0]]
+            self.parked |= event.parks
+        else:
+            self.open_calls, self.parked = dict.fromkeys(event.calls), False
+        if not self.open_calls:
+            self.whole_length = self.length
+
+    @property
+    def job(self) -> str | None:
+        """The live job that stands for a subagent's present request."""
+        return self.request.job if self.request else None
+
+    def listing(self) -> Listing:
+        stuck = self.pause and self.pause.until is None
+        ended = self.stopped.how if self.stopped else "idle"
+        status = "needs_person" if stuck else "unfinished" if self.request else ended
+        return Listing(False, status, self.key, self.key)

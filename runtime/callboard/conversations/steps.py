@@ -1,0 +1,325 @@
+"""The operations of a loop. The owner decides each step, so a loop that restarts knows no less."""
+
+from dataclasses import replace
+from typing import Annotated, ClassVar, Literal
+
+from attrs import frozen
+from pydantic import Field
+
+from callboard.conversations import events as e
+from callboard.conversations import news, transcript
+from callboard.conversations.actor import Conversations
+from callboard.conversations.budgets import Budgets
+from callboard.conversations.state import Conversation
+from callboard.conversations.subagents import Text
+from callboard.conversations.values import Budget, Count, Message, Price, Settings, Usage
+from callboard.kernel.core import Core
+from callboard.kernel.errors import CallboardError, StaleError
+from callboard.kernel.operations import Name, Operation, Request, Seconds
+from callboard.mail.actor import Mailboxes
+from callboard.sessions.actor import Sessions
+from callboard.sessions.ops import SessionName
+from callboard.todos.actor import Todos
+from callboard.waits.plan import hash_of
+
+Reason = Annotated[str, Field(max_length=4000)]
+
+
+@frozen
+class Lease:
+    epoch: int
+    """How often the agent has been interrupted. A loop that holds an older one must stop."""
+    effort: str | None
+    concurrency: int
+    tree: str
+    """The session whose limit on concurrency this one shares."""
+
+
+class Claim(Request[Lease]):
+    """Take charge of a session. A `prompt` that it is still working on is not given again."""
+
+    op: ClassVar[str] = "conversation.claim"
+    session: SessionName
+    run: Name
+    settings: Settings = Field(default_factory=Settings)
+    budget: Budget | None = None
+    prompt: Text | None = None
+    key: Name | None = None
+    """Nor is a prompt with a key that has been given before."""
+    job: Name | None = None
+    """For a subagent: refuse unless this is still its job."""
+    drive: bool = True
+    """False to be there only for its subagents."""
+
+
+async def _notice_crashes(core: Core, request: Claim) -> None:
+    with core.step():
+        core.service(Sessions).notice_crashes()
+
+
+def claim(core: Core, request: Claim) -> Lease:
+    conversations, mailboxes, name = (
+        core.service(Conversations),
+        core.service(Mailboxes),
+        request.session,
+    )
+    core.service(Sessions).check(name, request.run)
+    known = conversations.peek(name)
+    if request.job and known.job != request.job:
+        raise StaleError(f"{request.job} has ended.")
+    if conversations.is_driven(known):
+        raise CallboardError(
+            f"An agent is already at work in {name}, in {known.driver}. "
+            "Send it a message, or use another session."
+        )
+    mailboxes.check_room(name)
+    conversation, settings = conversations.open(name), request.settings
+    effort = settings.effort or conversation.settings.effort
+    core.emit(e.Claimed(conversation.id, request.run, replace(settings, effort=effort)))
+    budget = (
+        request.budget or conversation.budget or (None if conversation.commission else Budget())
+    )
+    if budget and budget != conversation.budget:
+        core.emit(e.BudgetSet(conversation.id, budget))
+    if conversation.pause and conversation.pause.until is None:
+        core.emit(e.Unpaused(conversation.id))
+    digest, present = request.prompt and hash_of(request.prompt), conversation.request
+    if (
+        request.prompt
+        and not (present and present.digest == digest)
+        and not mailboxes.find(name, None, request.key)
+    ):
+        mailboxes.send(name, request.prompt, "steer", None, request.key)
+        core.emit(e.Requested(conversation.id, digest, conversation.job))
+    elif request.drive and present is None:
+        core.emit(e.Requested(conversation.id))
+    return lease_of(core, conversation)
+
+
+def lease_of(core: Core, conversation: Conversation) -> Lease:
+    budgets = list(core.service(Budgets).over(conversation.key)) or [(conversation.key, Budget())]
+    tree, tightest = min(budgets, key=lambda each: each[1].concurrency)
+    effort = conversation.settings.effort
+    return Lease(conversation.interruptions, effort, tightest.concurrency, tree)
+
+
+class Release(Request[None]):
+    """Give a session up. Unless it has `failed`, its request stays open for the next claim."""
+
+    op: ClassVar[str] = "conversation.release"
+    session: SessionName
+    run: Name
+    failed: Reason | None = None
+
+
+def release(core: Core, request: Release) -> None:
+    conversations = core.service(Conversations)
+    if (conversation := conversations.peek(request.session)).driver == request.run:
+        if request.failed is not None and conversation.request:
+            conversations.stop(conversation, e.Stopped(conversation.id, "failed", request.failed))
+        core.emit(e.Released(conversation.id))
+
+
+Move = Literal["reply", "sleep", "finish", "interrupted"]
+
+
+@frozen
+class Step:
+    move: Move
+    messages: list[Message]
+    """What the transcript has past `have`, or the first page of that."""
+    length: int
+    card: str = ""
+    metered: bool = False
+    """Whether a budget of tokens applies, so that a call must reserve some first."""
+    detail: str = ""
+    """Why it sleeps or was interrupted, or its answer."""
+
+
+class NextStep(Request[Step]):
+    """Add the news to the transcript, and say what the loop does next."""
+
+    op: ClassVar[str] = "conversation.step"
+    session: SessionName
+    epoch: Count
+    have: Count = 0
+    card: bool = True
+
+
+def _decide(core: Core, conversation: Conversation, heard: news.News, epoch: int) -> Move:
+    if conversation.interruptions != epoch:
+        return "interrupted"
+    if pause := conversation.pause:
+        written_to = any(mail.sender is None for mail in heard.mail)
+        if (core.clock() < pause.until) if pause.until else not written_to:
+            return "sleep"
+    if (
+        heard.wakes
+        or conversation.open_calls
+        or (conversation.owes_reply and not conversation.parked)
+    ):
+        return "reply"
+    if heard.may_come:
+        return "sleep"
+    return "reply" if conversation.owes_reply else "finish"
+
+
+def next_step(core: Core, request: NextStep) -> Step:
+    conversations = core.service(Conversations)
+    conversation = conversations.open(request.session)
+    heard = news.gather(core, conversation)
+    move, detail = _decide(core, conversation, heard, request.epoch), ""
+    if move == "finish" and (reminder := _reminder(core, conversation)):
+        core.emit(e.Reminded(conversation.id))
+        transcript.append(core, conversation, Message("user", reminder, sender="runtime"))
+        move = "reply"
+    if move == "reply":
+        busy = conversation.owes_reply and not (conversation.parked or conversation.pause)
+        if conversation.pause:
+            core.emit(e.Unpaused(conversation.id))
+        transcript.close_calls(core, conversation, transcript.UNKNOWN)
+        for message in news.deliver(core, conversation, heard, busy=busy):
+            transcript.append(core, conversation, message)
+    elif move == "sleep":
+        waits = [f"{wait.id} ({', '.join(wait.pending[:5])})" for wait in heard.open_waits[:5]]
+        detail = (
+            conversation.pause.reason
+            if conversation.pause
+            else f"waiting for {', '.join(waits) or 'its subagents'}"
+        )
+    elif move == "interrupted":
+        detail = conversation.stopped.reason if conversation.stopped else "interrupted"
+    else:
+        detail = answer_of(core, conversation)
+        if conversation.request:
+            conversations.stop(conversation, e.Stopped(conversation.id, "finished"), detail)
+    messages = [each.added.message for each in transcript.read(core, conversation, request.have)]
+    card = card_of(core, request.session) if move == "reply" and request.card else ""
+    metered = any(
+        budget.tokens is not None for _, budget in core.service(Budgets).over(request.session)
+    )
+    return Step(move, messages, conversation.length, card, metered, detail)
+
+
+def _reminder(core: Core, conversation: Conversation) -> str | None:
+    if conversation.reminded or conversation.request is None or not conversation.length:
+        return None
+    if still_open := core.service(Todos).of(conversation.key).having("active", "pending"):
+        return (
+            f"You are about to stop with open todos: {', '.join(t.id for t in still_open[:20])}. "
+            "Finish them or update them, and then give your whole final answer."
+        )
+    return None
+
+
+def answer_of(core: Core, conversation: Conversation) -> str:
+    """The last assistant message, after any parts of it that the output limit had cut off."""
+    start, parts = max(0, conversation.length - 20), list[str]()
+    for stored in transcript.read(core, conversation, start):
+        message = stored.added.message
+        if message.role == "assistant" and not message.calls:
+            parts.append(message.text)
+        elif message.text != GO_ON:
+            parts = []
+    return "".join(parts)
+
+
+GO_ON = "Your reply was cut off at the output limit. Go on exactly where it stopped."
+
+
+def card_of(core: Core, lineage: str) -> str:
+    sections = [section for service in core.services.values() for section in service.card(lineage)]
+    return "\n".join(["<context-card>", *sections, "</context-card>"]) if sections else ""
+
+
+class Sleep(Request[None]):
+    """Wait until the next step would not be to sleep. It costs nothing meanwhile."""
+
+    op: ClassVar[str] = "conversation.sleep"
+    session: SessionName
+    epoch: Count
+
+
+async def sleep(core: Core, request: Sleep) -> None:
+    await core.service(Conversations).until(
+        request.session,
+        lambda each: _decide(core, each, news.gather(core, each), request.epoch) != "sleep",
+    )
+
+
+class AwaitInterrupt(Sleep):
+    """Wait until the agent is interrupted."""
+
+    op: ClassVar[str] = "conversation.await_interrupt"
+
+
+async def await_interrupt(core: Core, request: AwaitInterrupt) -> None:
+    await core.service(Conversations).until(
+        request.session, lambda each: each.interruptions != request.epoch
+    )
+
+
+class Record(Request[None]):
+    """Add messages to a transcript, and usage to its account."""
+
+    op: ClassVar[str] = "conversation.record"
+    session: SessionName
+    messages: Annotated[list[Message], Field(max_length=10_000)] = Field(default_factory=list)
+    usage: Usage | None = None
+    cost: Price | None = None
+    epoch: Count | None = None
+    """A loop's. If the agent has been interrupted since, only the usage is recorded."""
+
+
+def record(core: Core, request: Record) -> None:
+    conversations = core.service(Conversations)
+    known = conversations.peek(request.session)
+    messages = request.messages if request.epoch in (None, known.interruptions) else []
+    transcript.check(known, messages)
+    conversation = conversations.open(request.session)
+    for message in messages:
+        transcript.append(core, conversation, message)
+    if request.usage:
+        core.service(Budgets).spend(conversation, request.usage, request.cost)
+
+
+class Reserve(Request[int]):
+    """Set tokens aside for a model call. Replies with how many it may use for output."""
+
+    op: ClassVar[str] = "conversation.reserve"
+    session: SessionName
+    prompt_tokens: Count
+    output_tokens: Count
+
+
+async def reserve(core: Core, request: Reserve) -> int:
+    return await core.service(Budgets).reserve(
+        request.session, request.prompt_tokens, request.output_tokens
+    )
+
+
+class Pause(Request[None]):
+    """Make no model call for so long, or with no `seconds`, until a person steps in."""
+
+    op: ClassVar[str] = "conversation.pause"
+    session: SessionName
+    reason: Reason
+    seconds: Seconds | None = None
+
+
+def pause(core: Core, request: Pause) -> None:
+    until = None if request.seconds is None else core.now + request.seconds
+    core.emit(e.Paused(core.service(Conversations).open(request.session).id, request.reason, until))
+    core.service(Budgets).free(request.session)
+
+
+OPERATIONS = (
+    Operation(Claim, claim, before=_notice_crashes),
+    Operation(Release, release),
+    Operation(NextStep, next_step, repeatable=True),
+    Operation(Sleep, sleep),
+    Operation(AwaitInterrupt, await_interrupt),
+    Operation(Record, record),
+    Operation(Reserve, reserve),
+    Operation(Pause, pause),
+)

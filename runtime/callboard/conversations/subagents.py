@@ -1,0 +1,255 @@
+"""A subagent is a child session, and its present request is a job of its parent's.
+
+So it is a wait leaf and a group member, and its answer is a result. Unlike a function it is not
+lost in a crash: its job stays running, and whoever next runs its parent resumes it.
+"""
+
+import sys
+from typing import Annotated, ClassVar
+
+from attrs import frozen
+from pydantic import Field
+
+from callboard.conversations.actor import Conversations, brief
+from callboard.conversations.budgets import Budgets
+from callboard.conversations.events import (
+    Commission,
+    ConversationOpened,
+    Requested,
+    Stopped,
+    Tracked,
+)
+from callboard.conversations.state import Conversation
+from callboard.conversations.values import Settings
+from callboard.jobs.actor import Jobs
+from callboard.jobs.events import JobQueued, JobStarted, Terms
+from callboard.jobs.slots import Gate
+from callboard.jobs.state import Job
+from callboard.kernel.core import Core
+from callboard.kernel.errors import CallboardError, InvalidInputError, NotFoundError
+from callboard.kernel.feature import Service
+from callboard.kernel.ids import kind_of
+from callboard.kernel.operations import Name, Operation, Request
+from callboard.mail.actor import Mailboxes
+from callboard.mail.events import Lane
+from callboard.mail.state import MAX_CHARS
+from callboard.sessions.actor import Sessions
+from callboard.sessions.events import LineageCancelled
+from callboard.sessions.ops import OpenSession, SessionName, open_session
+from callboard.sessions.state import is_within
+
+Text = Annotated[str, Field(pattern=r"\S", max_length=MAX_CHARS)]
+
+
+class Subagents(Service):
+    """The executor of their jobs."""
+
+    def __init__(self, core: Core) -> None:
+        super().__init__(core)
+        self._gate = Gate("nothing", sys.maxsize)  # Their parent's process limits them.
+        self._conversations = core.service(Conversations)
+        core.service(Jobs).agents = self
+
+    def capacity(self, job: Job) -> Gate:
+        return self._gate
+
+    def start(self, job: Job) -> None:
+        self.core.emit(JobStarted(job.id, job.attempt + 1))
+        self.core.emit(Requested(self._conversations.open(job.spec.agent or "").id, job=job.id))
+        self.core.emit(
+            Tracked(self._conversations.open(job.spec.lineage).id, (job.id,), subagents=True)
+        )
+
+    def stop(self, job: Job) -> None:
+        lineage = self.core.service(Sessions).get(job.spec.agent or "")
+        child = self._conversations.open(lineage.key)
+        self._conversations.stop(child, Stopped(child.id, "interrupted", job.cancelling or ""))
+        self.core.emit(LineageCancelled(lineage.id, lineage.key))
+
+    def settled(self, job: Job) -> None:
+        """Its own subagents go with it, since it was what ran them."""
+        jobs, child = self.core.service(Jobs), self._conversations.open(job.spec.agent or "")
+        for id in [id for id, is_subagent in child.tracked.items() if is_subagent]:
+            if below := jobs.live.get(id):
+                jobs.cancel(below, f"its parent, {job.id}, has ended")
+        self._conversations.stir(job.spec.lineage)
+
+    def assign(self, child: str, text: str) -> str:
+        """Make the job that stands for a request to `child`."""
+        parent, _, name = child.rpartition("/")
+        id, label = self.core.entities.new_id(Job), f"subagent {name}: {brief(text, 100)}"
+        queued = JobQueued(id, parent, Terms(detached=True), label=label, agent=child)
+        self.core.service(Jobs).admit([self.core.emit(queued)])
+        return id
+
+
+@frozen
+class StartedSubagent:
+    session: str
+    job: str | None
+
+
+class StartSubagent(Request[StartedSubagent]):
+    """Make a child session, and give it a prompt. With none, the caller will run it by itself."""
+
+    op: ClassVar[str] = "subagent.start"
+    session: SessionName
+    prompt: Text | None = None
+    name: Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")] | None = None
+    fork: bool = False
+    continuable: bool = False
+    settings: Settings = Field(default_factory=Settings)
+
+
+def start_subagent(core: Core, request: StartSubagent) -> StartedSubagent:
+    conversations, sessions = core.service(Conversations), core.service(Sessions)
+    parent = conversations.peek(request.session)
+    number = core.entities.last_number(Conversation.kind) + 1
+    opening = OpenSession(session=f"{parent.key}/{request.name or f'agent-{number}'}")
+    if sessions.find(name := opening.session):
+        if request.prompt is None and conversations.peek(name).commission:
+            return StartedSubagent(name, None)
+        raise InvalidInputError(
+            f"There is already a session {name}. Choose another name, or message it."
+        )
+    if request.prompt is not None and not conversations.is_driven(parent):
+        raise CallboardError(
+            f"No process has a model for the subagents of {parent.key}. Run that session with "
+            "`callboard agent` or session.ask(), or call `await session.host(agent)` first."
+        )
+    core.service(Budgets).check_subagent(name)
+    forked = (*parent.forked, (parent.session, parent.whole_length)) if request.fork else ()
+    commission = Commission(request.settings, request.continuable)
+    head, id = open_session(core, opening).id, core.entities.new_id(Conversation)
+    core.service(Budgets).open_subagent(ConversationOpened(id, name, head, commission, forked))
+    if request.prompt is None:
+        return StartedSubagent(name, None)
+    core.service(Mailboxes).send(name, request.prompt, "queue", parent.key)
+    return StartedSubagent(name, core.service(Subagents).assign(name, request.prompt))
+
+
+@frozen
+class Assignment:
+    job: str
+    session: str
+    settings: Settings
+
+
+class NextSubagents(Request[list[Assignment]]):
+    """Wait until a session has a live subagent whose job is not `known`, and list all live ones."""
+
+    op: ClassVar[str] = "subagent.next"
+    session: SessionName
+    known: list[Name] = Field(default_factory=list)
+
+
+async def next_subagents(core: Core, request: NextSubagents) -> list[Assignment]:
+    conversations, live = core.service(Conversations), core.service(Jobs).live
+
+    def jobs_of(parent: Conversation) -> list[str]:
+        return [id for id, is_subagent in parent.tracked.items() if is_subagent and id in live]
+
+    await conversations.until(
+        request.session, lambda parent: set(jobs_of(parent)) - {*request.known}
+    )
+    children = {
+        id: conversations.peek(live[id].spec.agent or "")
+        for id in jobs_of(conversations.peek(request.session))
+    }
+    return [
+        Assignment(id, c.key, c.commission.settings) for id, c in children.items() if c.commission
+    ]
+
+
+@frozen
+class Sent:
+    id: str
+    to: str
+    status: str
+    job: str | None
+    """If it has set a finished subagent going again: the job that stands for that."""
+
+
+class SendMessage(Request[Sent]):
+    """Write to a session: as a person, or as `sender`, which reaches its parent and descendants."""
+
+    op: ClassVar[str] = "mail.send"
+    to: Name
+    """A session's name. For a sender also `parent`, a child's own name, or a subagent's job."""
+    text: Text
+    lane: Lane = "queue"
+    sender: SessionName | None = None
+    key: Name | None = None
+    interrupt: bool = False
+    """First stop what it is doing. A subagent then goes on with this message, as a new job."""
+
+
+def send_message(core: Core, request: SendMessage) -> Sent:
+    mailboxes = core.service(Mailboxes)
+    to = core.service(Conversations).peek(
+        resolve(core, request.to, request.sender, upward=not request.interrupt)
+    )
+    if earlier := mailboxes.find(to.key, request.sender, request.key):
+        return Sent(earlier.id, to.key, earlier.status, None)
+    ended = to.commission and to.request is None and to.stopped
+    if ended and to.commission and not to.commission.continuable:
+        raise CallboardError(f"{to.key} is closed: it was a one-shot subagent, and has ended.")
+    mailboxes.check_room(to.key)
+    redirected = bool(request.interrupt and to.job)
+    if request.interrupt:
+        interrupt(core, Interrupt(session=to.key, sender=request.sender))
+    mail = mailboxes.send(to.key, request.text, request.lane, request.sender, request.key)
+    again = (ended or redirected) and request.lane != "quiet"
+    return Sent(
+        mail.id,
+        to.key,
+        mail.status,
+        core.service(Subagents).assign(to.key, request.text) if again else None,
+    )
+
+
+def resolve(core: Core, to: str, sender: str | None, *, upward: bool = True) -> str:
+    sessions = core.service(Sessions)
+    if kind_of(to) == Job.kind and (job := core.entities.find(Job, to)) and job.spec.agent:
+        to = job.spec.agent
+    if sender is None:
+        return sessions.get(to).key
+    parent = sessions.get(sender).key.rpartition("/")[0] if upward else ""
+    for name in (f"{sender}/{to}", to, parent if to == "parent" else ""):
+        if (
+            name not in ("", sender)
+            and (is_within(name, sender) or name == parent)
+            and sessions.find(name)
+        ):
+            return name
+    below = [
+        each.key[len(sender) + 1 :] for each in sessions.all() if each.key.startswith(f"{sender}/")
+    ]
+    known = ", ".join([*["parent"] * bool(parent), *below[:50]]) or "none"
+    raise NotFoundError(f"There is no {to!r} that you can reach. The names are: {known}.")
+
+
+class Interrupt(Request[bool]):
+    """Stop what an agent is doing. Its jobs and waits go on. Replies whether it was busy."""
+
+    op: ClassVar[str] = "conversation.interrupt"
+    session: Name
+    sender: SessionName | None = None
+
+
+def interrupt(core: Core, request: Interrupt) -> bool:
+    conversations = core.service(Conversations)
+    conversation = conversations.peek(resolve(core, request.session, request.sender, upward=False))
+    if conversation.request is None:
+        return False
+    why = f"interrupted by {request.sender or 'a person'}"
+    conversations.stop(conversation, Stopped(conversation.id, "interrupted", why))
+    return True
+
+
+OPERATIONS = (
+    Operation(StartSubagent, start_subagent),
+    Operation(NextSubagents, next_subagents),
+    Operation(SendMessage, send_message),
+    Operation(Interrupt, interrupt),
+)

@@ -1,0 +1,96 @@
+"""What crosses between the loop and the owner. Dataclasses, because requests carry them too."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+Count = Annotated[int, Field(ge=0, lt=1 << 53)]
+Price = Annotated[float, Field(ge=0, le=1e9)]
+Text = Annotated[str, Field(max_length=16 << 20)]
+Permissions = Literal["read-only", "ask", "workspace-write", "full"]
+"""From least to most."""
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: Text
+    name: Text
+    arguments: Text = "{}"
+    """JSON as the model wrote it, which may not parse."""
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: Literal["user", "assistant", "tool"]
+    text: Text = ""
+    calls: tuple[ToolCall, ...] = ()
+    call_id: Text | None = None
+    """Of the call that a tool message answers."""
+    is_error: bool = False
+    parks: bool = False
+    """On a tool message: the agent now sleeps until something wakes it."""
+    sender: Text | None = None
+    """Of a user message that is not a person's: `runtime`, or `session:NAME`."""
+    native: Text | None = None
+    """JSON that the provider wants back with an assistant message, such as its reasoning."""
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    input_tokens: Count = 0
+    """The whole prompt, with what was read from a cache or written to one."""
+    output_tokens: Count = 0
+    cached_tokens: Count = 0
+    cache_write_tokens: Count = 0
+
+    @property
+    def total(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Prices:
+    """For a million tokens. The two cache prices default to the price of input."""
+
+    input: Price
+    output: Price
+    cached: Price | None = None
+    cache_write: Price | None = None
+
+    def of(self, usage: Usage) -> float:
+        cost = usage.input_tokens * self.input + usage.output_tokens * self.output
+        for tokens, price in (
+            (usage.cached_tokens, self.cached),
+            (usage.cache_write_tokens, self.cache_write),
+        ):
+            cost += 0 if price is None else tokens * (price - self.input)
+        return cost / 1e6
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    """For a session and all below it, over its whole life."""
+
+    tokens: Count | None = None
+    depth: Annotated[int, Field(ge=0, le=16)] = 3
+    subagents: Count = 1000
+    concurrency: Annotated[int, Field(ge=1, le=10_000)] = 16
+    """Subagents at work at once. One that is parked does not count."""
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    model: Text | None = None
+    effort: Text | None = None
+    permissions: Permissions | None = None
+    tools: tuple[Text, ...] | None = None
+    cwd: Text | None = None

@@ -1,0 +1,1 @@
+"""A durable, ordered mailbox for each lineage."""

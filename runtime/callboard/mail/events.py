@@ -1,0 +1,26 @@
+from typing import Literal
+
+from attrs import frozen
+
+from callboard.kernel.events import Event
+
+Lane = Literal["queue", "steer", "quiet"]
+"""`queue` waits until the agent has nothing else to do. `steer` and `quiet` arrive at its next
+step, and of those two only `steer` wakes it."""
+
+
+@frozen
+class MailSent(Event):
+    tag = "mail.sent"
+    to: str
+    text: str
+    lane: Lane
+    sender: str | None = None
+    """A lineage, or None for a person."""
+    key: str | None = None
+
+
+@frozen
+class MailClosed(Event):
+    tag = "mail.closed"
+    status: Literal["delivered", "dropped"]
