@@ -32,7 +32,9 @@ def type_of(node, *, whole=True):
         )
     if node.get("type") == "object":
         values = node.get("additionalProperties")
-        return f"Record<string, {type_of(values) if isinstance(values, dict) else 'any'}>"
+        return (
+            f"globalThis.Record<string, {type_of(values) if isinstance(values, dict) else 'any'}>"
+        )
     return SIMPLE.get(node.get("type"), "any")
 
 
