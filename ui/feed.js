@@ -28,10 +28,10 @@ const pending = new Map();
 export function ask(op, args, signal) {
   return new Promise((resolve, reject) => {
     const sentOn = socket;
-    if (!sentOn || signal?.aborted) return reject(dropped());
+    if (sentOn?.readyState !== WebSocket.OPEN || signal?.aborted) return reject(dropped());
     const id = ++lastId;
     const abort = () => {
-      if (socket === sentOn) sentOn.send(JSON.stringify({ cancel: id }));
+      if (sentOn.readyState === WebSocket.OPEN) sentOn.send(JSON.stringify({ cancel: id }));
       pending.get(id)?.reject(dropped());
     };
     /** @param {(value: any) => void} then */
