@@ -1,4 +1,4 @@
-"""Prints the feed's schema as TypeScript declarations, against which `make lint` checks the page."""
+"""Prints the feed's schema as TypeScript declarations, for `make lint` to check the page with."""
 
 import json
 
