@@ -24,6 +24,11 @@ _COMMANDS = {
     "cancel": ("control:cancel", "Cancel jobs, groups, waits, or all of a session's work."),
     "retry": ("control:retry", "Give settled commands a new attempt."),
     "signal": ("control:signal", "Send a named signal to a session's waits."),
+    "agent": ("agent:agent", "Put a model in charge of a session, or resume one."),
+    "message": ("person:message", "Write to an agent, steer it, or interrupt it."),
+    "approve": ("person:approve", "List what agents have asked to do, or answer one."),
+    "todos": ("todos:todos", "Print a session's todos and pins."),
+    "call": ("call:call", "Call a tool as a model would, or list the tools."),
     "serve": ("serve:serve", "Own a store and serve its feed, until told to stop."),
     "shutdown": ("serve:shutdown", "Stop a store's daemon. Its commands go on."),
     "pool": ("manage:pool", "List the pools, or set the size of one."),
@@ -32,6 +37,7 @@ _COMMANDS = {
 _FLAGS = {
     "limit": "--jobs", "timeout_s": "--timeout", "older_than_s": "--older-than", "name": "NAME",
     "size": "SIZE", "job": "JOB", "text": "TEXT", "ids": "ID", "payload": "PAYLOAD",
+    "prompt": "PROMPT", "to": "--session", "approval": "ID",
 }  # fmt: skip
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import orjson
 
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def plain(text: str, width: int | None = None, *, lines: bool = False) -> str:
@@ -15,6 +15,11 @@ def plain(text: str, width: int | None = None, *, lines: bool = False) -> str:
 
     text = _UNPRINTABLE.sub(show, text)
     return text if width is None or len(text) <= width else f"{text[: width - 3]}..."
+
+
+def quoted(text: str) -> str:
+    """All of it, behind a margin, so that none of its lines can pass for one of ours."""
+    return "\n".join(f"  | {line}" for line in plain(text, lines=True).split("\n"))
 
 
 def duration(seconds: float | None) -> str:

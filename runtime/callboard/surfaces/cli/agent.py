@@ -1,0 +1,181 @@
+"""`callboard agent`: its options, the choice of a session, and the one-shot form."""
+
+import os
+import sys
+from contextlib import suppress
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from callboard.agent.agent import Agent
+from callboard.agent.loop import AgentInterruptedError
+from callboard.agent.models.naming import model_named
+from callboard.agent.policy import Policy
+from callboard.api.runtime import Runtime
+from callboard.api.session import Session
+from callboard.approvals.ops import ApprovalInfo
+from callboard.conversations.ops import GetAgent
+from callboard.conversations.values import Budget, Permissions, Prices
+from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.scopes import open_background
+from callboard.kernel.store import require
+from callboard.surfaces.cli import options
+from callboard.surfaces.cli.chat import Chat
+from callboard.surfaces.cli.keyboard import Keyboard
+from callboard.surfaces.cli.narrator import Narrator, spending
+from callboard.surfaces.cli.stopping import run_until_stopped
+from callboard.surfaces.cli.text import plain, print_json
+from callboard.surfaces.opening import open_runtime
+from callboard.waits.plan import hash_of
+
+_ENDED = ("finished", "interrupted", "failed")
+
+
+def agent(
+    prompt: Annotated[
+        str | None, Parameter(help="What to do; by default stdin. On a terminal, leave it to talk.")
+    ] = None,
+    /,
+    *,
+    model: Annotated[str, Parameter(help="An OpenAI-compatible name, or anthropic:NAME.")],
+    base_url: Annotated[str | None, Parameter(help="The endpoint, if not the provider's.")] = None,
+    yes: Annotated[bool, Parameter(help="Run commands and write files without asking.")] = False,
+    allow: Annotated[
+        list[str] | None, Parameter(help="Do not ask for this, as in 'pytest *'; repeat it.")
+    ] = None,
+    permissions: Annotated[Permissions, Parameter(help="By default, ask.")] = "ask",
+    effort: Annotated[str | None, Parameter(help="Reasoning effort, such as low or high.")] = None,
+    max_tokens: Annotated[
+        int | None,
+        Parameter(
+            help="A budget for the session and its subagents.",
+            validator=validators.Number(gt=0, lt=1 << 53),
+        ),
+    ] = None,
+    price: Annotated[str | None, Parameter(help="IN,OUT for a million tokens.")] = None,
+    tools: Annotated[
+        str, Parameter(help="Sets or tools; by default jobs,todos,agents,files.")
+    ] = "jobs,todos,agents,files",
+    no_card: Annotated[bool, Parameter(help="Do not send the context card.")] = False,
+    wait_for_approval: Annotated[
+        bool, Parameter(help="With no terminal, wait for an answer from elsewhere.")
+    ] = False,
+    store: options.Store = options.DEFAULT_STORE,
+    session: options.Session = None,
+    json: options.Json = False,
+) -> int:
+    talking = prompt is None and os.isatty(0)
+    if talking and json:
+        raise InvalidInputError("--json is for one answer. Give a PROMPT, or pipe one in.")
+    prompt = None if talking else _collect(prompt, resuming=session is not None)
+    prices = None if price is None else _prices(price)
+    narrator = Narrator(streaming=talking)
+    keyboard = Keyboard(narrator)
+    if yes:
+        policy = Policy("read-only" if permissions == "read-only" else "full", ask=_agree)
+    elif talking or (os.isatty(0) and os.isatty(2)):
+        policy = Policy(permissions, allow or (), keyboard.ask)
+    else:
+        policy = Policy(permissions, allow or (), narrator.announce if wait_for_approval else None)
+    chosen = Agent(
+        model_named(model, base_url),
+        tools=tools.replace(",", " ").split(),
+        policy=policy,
+        budget=None if max_tokens is None else Budget(tokens=max_tokens),
+        effort=effort,
+        card=not no_card,
+        observe=narrator.observe,
+    )
+    chosen.model.prices = prices
+
+    async def work() -> None:
+        async with open_runtime(store if prompt or talking else require(store)) as runtime:
+            if session is not None and not (prompt or talking):
+                await _check_resumable(runtime, session)
+            opened = await runtime.session(
+                await _name_for(runtime, prompt) if session is None else session
+            )
+            narrator.begin(await opened.agent_info())
+            if talking:
+                await Chat(runtime, opened, chosen, narrator, keyboard).run()
+            else:
+                await _answer(opened, chosen, prompt, narrator, keyboard, json=json)
+
+    try:
+        run_until_stopped(work)
+    except AgentInterruptedError as error:
+        narrator.say(f"callboard: {error}")
+        return 1
+    except KeyboardInterrupt:
+        if narrator.session:
+            narrator.say(f"Stopped. Its jobs go on; resume with --session {narrator.session}")
+        raise
+    return 0
+
+
+async def _answer(
+    session: Session,
+    chosen: Agent,
+    prompt: str | None,
+    narrator: Narrator,
+    keyboard: Keyboard,
+    *,
+    json: bool,
+) -> None:
+    async with open_background() as nursery:
+        nursery.start_soon(keyboard.read_answers)
+        answer = await session.ask(chosen, prompt)
+    info = await session.agent_info()
+    if json:
+        usage, cost = info.tree_usage, info.tree_cost
+        print_json({"session": session.name, "answer": answer, "usage": usage, "cost": cost})
+    else:
+        print(plain(answer, lines=True), flush=True)
+        narrator.say(spending(info))
+
+
+async def _agree(_: ApprovalInfo) -> bool:
+    """For a subagent that was given less than full permissions."""
+    return True
+
+
+async def _name_for(runtime: Runtime, prompt: str | None) -> str:
+    """A prompt's sessions in one directory are numbered, and only the last can be unfinished."""
+    taken = {each.name for each in await runtime.sessions()}
+    stem = "chat" if prompt is None else f"agent-{hash_of(ascii([os.getcwd(), prompt]))[:10]}"
+    last = 0
+    while f"{stem}-{last + 1}" in taken:
+        last += 1
+    if last and prompt is not None:
+        info = await runtime._opener.call(GetAgent(session=f"{stem}-{last}"))
+        if info.status not in _ENDED:
+            return info.session
+    return f"{stem}-{last + 1}"
+
+
+async def _check_resumable(runtime: Runtime, session: str) -> None:
+    info = await runtime._opener.call(GetAgent(session=session))
+    if not (info.messages or info.unread):
+        raise InvalidInputError(f"Session {session} has nothing to resume. Give a PROMPT.")
+
+
+def _collect(prompt: str | None, *, resuming: bool) -> str | None:
+    try:
+        text = (sys.stdin.buffer.read() if prompt is None else os.fsencode(prompt)).decode()
+    except UnicodeDecodeError:
+        raise InvalidInputError("The prompt is not UTF-8.") from None
+    if text.strip() or (resuming and prompt is None):
+        return text.strip() or None
+    raise InvalidInputError(
+        "There is no prompt. Give one as an argument or on stdin, or resume with --session NAME."
+    )
+
+
+def _prices(text: str) -> Prices:
+    with suppress(ValueError):
+        for_input, for_output = map(float, text.split(","))
+        if all(0 <= each <= 1e6 for each in (for_input, for_output)):
+            return Prices(for_input, for_output)
+    raise InvalidInputError(
+        f"--price takes the prices of a million tokens in and out, as in 3,15; not {text!r}."
+    )

@@ -1,0 +1,164 @@
+"""The interactive agent. Each typed line is mail, so it is as durable as one from the page."""
+
+import signal
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+import trio
+
+from callboard.agent.agent import Agent
+from callboard.agent.loop import AgentInterruptedError
+from callboard.api.runtime import Runtime
+from callboard.api.session import Session
+from callboard.kernel.errors import CallboardError, ReloadError, StoreError
+from callboard.kernel.scopes import open_background
+from callboard.mail.events import Lane, MailSent
+from callboard.surfaces.cli.keyboard import Keyboard
+from callboard.surfaces.cli.narrator import Narrator, spending
+from callboard.surfaces.cli.person import without_keys
+from callboard.surfaces.cli.text import table
+from callboard.surfaces.cli.todos import board_lines
+
+
+class Chat:
+    def __init__(
+        self,
+        runtime: Runtime,
+        session: Session,
+        agent: Agent,
+        narrator: Narrator,
+        keyboard: Keyboard,
+    ) -> None:
+        self._runtime, self._session, self._agent = runtime, session, agent
+        self._narrator, self._keyboard = narrator, keyboard
+        self._mail = trio.Event()
+        self._working = False
+        self._open = trio.CancelScope()
+
+    async def run(self) -> None:
+        self._narrator.say("Type a message, or /help.")
+        with self._open:
+            async with open_background() as nursery:
+                await nursery.start(self._heed_ctrl_c)
+                await nursery.start(self._watch_mail)
+                nursery.start_soon(self._drive)
+                await self._keyboard.read(self._take)
+        self._narrator.say(f"Come back with --session {self._session.name}")
+
+    async def _drive(self) -> None:
+        info = await self._session.agent_info()
+        due = bool(info.unread) or info.status not in ("idle", "finished", "interrupted", "failed")
+        while True:
+            if due:
+                await self._work()
+            due = await self._has_mail()
+            if not due:
+                self._narrator.prompt("> ")
+            while not due:
+                await self._mail.wait()
+                due = await self._has_mail()
+
+    async def _has_mail(self) -> bool:
+        """Each message counts once, so one that a failing model leaves unread starts no loop."""
+        if not self._mail.is_set():
+            return False
+        self._mail = trio.Event()
+        return bool((await self._session.agent_info()).unread)
+
+    async def _work(self) -> None:
+        self._working = True
+        try:
+            await self._session.ask(self._agent)
+        except AgentInterruptedError:
+            self._narrator.say("Interrupted. Its jobs go on.")
+        except StoreError:
+            raise
+        except CallboardError as error:
+            self._narrator.say(f"callboard: {error}")
+        finally:
+            self._working = False
+            self._narrator.end_reply()
+
+    async def _watch_mail(self, task_status: trio.TaskStatus[None]) -> None:
+        seq = (await self._runtime.snapshot(limit=1)).seq
+        task_status.started()
+        while True:
+            with suppress(ReloadError):
+                async for event in self._runtime.events(seq, type=MailSent.tag):
+                    if event["to"] == self._session.name and event["lane"] != "quiet":
+                        self._mail.set()
+            seq = (await self._runtime.snapshot(limit=1)).seq
+            self._mail.set()
+
+    async def _heed_ctrl_c(self, task_status: trio.TaskStatus[None]) -> None:
+        with trio.open_signal_receiver(signal.SIGINT) as presses:
+            task_status.started()
+            async for _ in presses:
+                await self._take("/interrupt")
+
+    async def _take(self, line: str) -> None:
+        word, _, rest = line.partition(" ")
+        is_command = word.startswith("/") and word[1:].isalpha()  # A path starts a message.
+        try:
+            if is_command and word in COMMANDS:
+                await COMMANDS[word].act(self, rest.strip())
+            elif is_command:
+                self._narrator.say(f"There is no {word}. The commands are: {' '.join(COMMANDS)}")
+            elif line:
+                # With no work in hand there is nothing to queue behind, not even a failed call.
+                await self._send(line, "queue" if self._working else "steer")
+                return
+        except StoreError:
+            raise
+        except CallboardError as error:
+            self._narrator.say(f"callboard: {error}")
+        if not (self._working or self._open.cancel_called):
+            self._narrator.prompt("> ")
+
+    async def _send(self, text: str, lane: Lane) -> None:
+        working = self._working
+        await self._session.send(without_keys(text, self._agent.model), lane=lane)
+        if working:
+            self._narrator.say("Queued." if lane == "queue" else "It reads that at its next step.")
+
+    # The slash commands
+
+    async def steer(self, text: str) -> None:
+        if text:
+            await self._send(text, "steer")
+        else:
+            self._narrator.say("Say what to change, as in /steer skip the slow tests")
+
+    async def interrupt(self, _: str) -> None:
+        if not (self._working and await self._session.interrupt()):
+            self._narrator.say("There is nothing to interrupt. /quit or Ctrl-D leaves.")
+
+    async def todos(self, _: str) -> None:
+        self._narrator.say(*board_lines(await self._session.todos()))
+
+    async def usage(self, _: str) -> None:
+        self._narrator.say(spending(await self._session.agent_info()))
+
+    async def help(self, _: str) -> None:
+        rows = [(f"{name} {each.takes}", each.summary) for name, each in COMMANDS.items()]
+        self._narrator.say(*table(rows), "Any other line is a message, queued while it works.")
+
+    async def quit(self, _: str) -> None:
+        self._open.cancel()
+
+
+class Command(NamedTuple):
+    act: Callable[[Chat, str], Awaitable[None]]
+    summary: str
+    takes: str = ""
+
+
+COMMANDS = {
+    "/steer": Command(Chat.steer, "Have it read this at its next step.", "TEXT"),
+    "/interrupt": Command(Chat.interrupt, "Stop what it is doing, as Ctrl-C does. Jobs go on."),
+    "/todos": Command(Chat.todos, "Show its todos and pins."),
+    "/usage": Command(Chat.usage, "Show what it and its subagents have spent."),
+    "/help": Command(Chat.help, "Show this list."),
+    "/quit": Command(Chat.quit, "Leave, as Ctrl-D does. --session resumes unfinished work."),
+}

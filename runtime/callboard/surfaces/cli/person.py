@@ -1,0 +1,115 @@
+"""Commands that speak for a person, and so are not for an agent's jobs to run."""
+
+import os
+from typing import TYPE_CHECKING, Annotated
+
+import trio
+from cyclopts import Parameter
+
+from callboard.api.runtime import DEFAULT_SESSION
+from callboard.approvals.ops import ApprovalInfo, ListApprovals
+from callboard.conversations.ops import GetAgent
+from callboard.conversations.subagents import Interrupt, SendMessage
+from callboard.keeper.processes import mark_of
+from callboard.kernel.errors import CallboardError, InvalidInputError
+from callboard.kernel.store import require
+from callboard.surfaces.cli import options
+from callboard.surfaces.cli.text import plain, print_json, quoted
+from callboard.surfaces.opening import connect, look_at
+
+if TYPE_CHECKING:
+    from callboard.agent.models.model import Model
+
+
+def refuse_inside_a_job(doing: str) -> None:
+    """The keeper's marks have bit 61 and 56 random bits, and outlast `env -i`."""
+    if "CALLBOARD_JOB" in os.environ or (mark_of(os.getpid()) or 0) >> 56 == 1 << 5:
+        raise CallboardError(f"{doing} is for a person, and is refused inside a job.")
+
+
+def without_keys(text: str, *models: "Model") -> str:
+    from callboard.agent.host import secrets_of
+
+    for secret in secrets_of(*models):
+        text = text.replace(secret, "[redacted]")
+    return text
+
+
+def approve(
+    id: Annotated[
+        str | None, Parameter(help="The approval. With none, list those pending.")
+    ] = None,
+    /,
+    *,
+    deny: Annotated[bool, Parameter(help="Say no.")] = False,
+    reason: Annotated[str, Parameter(help="Why; with --deny, the model reads it.")] = "",
+    store: options.Store = options.DEFAULT_STORE,
+    session: options.Session = None,
+    json: options.Json = False,
+) -> None:
+    async def pending() -> list[ApprovalInfo]:
+        async with look_at(store) as runtime:
+            return await runtime._opener.call(ListApprovals(session=session))
+
+    async def decide(id: str) -> ApprovalInfo:
+        async with connect(require(store)) as runtime:
+            return await runtime.approve(id, not deny, reason=reason)
+
+    if id is not None:
+        refuse_inside_a_job("Answering an approval")
+        if not os.isatty(0):
+            raise CallboardError("Answering an approval needs a terminal. Use one, or the page.")
+        approvals = [trio.run(decide, id)]
+    elif deny or reason:
+        raise InvalidInputError("Give the approval's id. `callboard approve` lists them.")
+    else:
+        approvals = trio.run(pending)
+    if json:
+        print_json(approvals if id is None else approvals[0])
+    else:
+        print("\n".join(map(_shown, approvals)) or "No approval is pending.")
+
+
+def _shown(approval: ApprovalInfo) -> str:
+    head = f"{approval.id} {approval.status}: {approval.tool}, in {approval.session}"
+    return f"{plain(head)}\n{quoted(approval.summary)}"
+
+
+def message(
+    text: Annotated[str | None, Parameter(help="It is read when the agent is free.")] = None,
+    /,
+    *,
+    steer: Annotated[bool, Parameter(help="Have it read at the agent's next step.")] = False,
+    interrupt: Annotated[bool, Parameter(help="First stop what the agent is doing.")] = False,
+    store: options.Store = options.DEFAULT_STORE,
+    session: options.Session = None,
+    json: options.Json = False,
+) -> None:
+    refuse_inside_a_job("Writing to an agent or interrupting it")
+    if (text is None and (steer or not interrupt)) or (text is not None and not text.strip()):
+        raise InvalidInputError("Give the TEXT to send, or only --interrupt.")
+    to = session or DEFAULT_SESSION
+
+    async def act() -> tuple[object, str]:
+        async with connect(require(store)) as runtime:
+            call = runtime._opener.call
+            if text is None:
+                busy = await call(Interrupt(session=to))
+                line = f"Interrupted {to}. Its jobs go on." if busy else f"{to} was not at work."
+                return {"session": to, "interrupted": busy}, line
+            sent = await call(
+                SendMessage(
+                    to=to,
+                    text=without_keys(text),
+                    lane="steer" if steer else "queue",
+                    interrupt=interrupt,
+                )
+            )
+            status = (await call(GetAgent(session=sent.to))).status
+            return sent, f"Sent {sent.id} to {sent.to} ({status.replace('_', ' ')})."
+
+    value, line = trio.run(act)
+    if json:
+        print_json(value)
+    else:
+        print(plain(line))
