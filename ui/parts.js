@@ -27,13 +27,13 @@ const ICONS = {
 /** The shape of each status; its colour goes with the shape. @type {Record<string, string>} */
 const SHAPES = Object.fromEntries(
   Object.entries({
-    good: "succeeded finished resumed ready received elapsed printed",
-    bad: "failed crashed gave_up",
-    busy: "running open",
+    good: "succeeded finished resumed ready received elapsed printed done",
+    bad: "failed crashed gave_up needs_person",
+    busy: "running open working active",
     ahead: "queued pending",
-    held: "waiting",
+    held: "waiting paused",
     late: "timed_out",
-    unknown: "lost interrupted restarted",
+    unknown: "lost interrupted restarted asking unattended blocked",
   }).flatMap(([shape, statuses]) => statuses.split(" ").map((status) => [status, shape])),
 );
 
@@ -141,7 +141,7 @@ export function tickClocks() {
 export function row(node, { detail = node.detail, end = elapsed(node), props = {} } = {}) {
   const cells = [
     status(node.status),
-    h("span.id", null, node.id.includes(":") ? "session" : node.id),
+    h("span.id", null, node.id.split(":")[0]),
     h(
       "span.what",
       { title: node.label },

@@ -6,6 +6,8 @@ import { link, status } from "../parts.js";
 const TITLES = ["Sessions", "Groups", "Jobs", "Waits"];
 const [ROW, HEAD, GAP] = [32, 24, 6];
 
+const isSession = (/** @type {string} */ id) => /^(session|agent):/.test(id);
+
 /** Widths are percentages, and heights pixels. @param {Feed.Graph} graph */
 export function graph({ columns, edges }) {
   const filled = columns
@@ -39,7 +41,7 @@ export function graph({ columns, edges }) {
     const [left, bend, start, end] = [from + width, to - GAP, middle(source), middle(target)];
     if (bend < left + 1) return h("path", { d: `M${left} ${start}${curve(left, start, end)}` });
     // A line that skips a column takes its target's own row, or passes under its group's jobs.
-    const lane = source.startsWith("session:") ? end : HEAD + ROW * bandOf(source)[1];
+    const lane = isSession(source) ? end : HEAD + ROW * bandOf(source)[1];
     const d = `M${left} ${start}${curve(left, start, lane)}H${bend}${curve(bend, lane, end)}`;
     return h("path", { d });
   });
@@ -65,7 +67,7 @@ function arrange(columns, edges) {
     if (bands.has(id)) return;
     const top = rows;
     for (const [source, target] of edges)
-      if (source === id && (id.startsWith("session:") || !waits.includes(target))) place(target);
+      if (source === id && (isSession(id) || !waits.includes(target))) place(target);
     rows = Math.max(rows, top + 1);
     bands.set(id, [top, rows]);
   };

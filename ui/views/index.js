@@ -1,6 +1,7 @@
 // The table of views. A new one is a module here, and its line below.
 
 import { h, patch } from "../dom.js";
+import * as agent from "./agent.js";
 import * as crash from "./crash.js";
 import * as group from "./group.js";
 import * as job from "./job.js";
@@ -21,7 +22,7 @@ import * as wait from "./wait.js";
  */
 
 /** @type {Record<string, View>} */
-const VIEWS = { overview, job, jobs, group, wait, run, session, search, settings, crash };
+const VIEWS = { overview, job, jobs, group, wait, run, session, agent, search, settings, crash };
 
 /** @type {View} */
 const unknown = {

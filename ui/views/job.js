@@ -26,7 +26,7 @@ export function mount(root, id, signal) {
   let life = new AbortController();
 
   return async () => {
-    const { info, node, result, cannot_retry } = await ask("page.job", { id }, signal);
+    const { info, node, result, cannot_retry, agent } = await ask("page.job", { id }, signal);
     const live = info.status === "queued" || info.status === "running";
     const attempt = chosen ?? (info.attempt + Number(info.status === "queued") || 1);
     const show = (/** @type {number} */ number) => {
@@ -47,7 +47,7 @@ export function mount(root, id, signal) {
           : retry,
       ),
       !live && info.status !== "succeeded" && cannot_retry && h("p.faint", null, cannot_retry),
-      about(info),
+      about(info, agent),
       info.earlier_attempts.length > 0 && attempts(info, attempt, show),
       info.error?.traceback &&
         section("Traceback", h("pre.block.traceback", { tabindex: 0 }, info.error.traceback)),
@@ -63,8 +63,8 @@ export function mount(root, id, signal) {
   };
 }
 
-/** @param {Feed.JobInfo} info */
-function about(info) {
+/** @param {Feed.JobInfo} info @param {string | null} agent */
+function about(info, agent) {
   const processes = (/** @type {Feed.Process[]} */ found) =>
     found.map(({ name, pid }) => `${name} (${pid})`).join(", ");
   return [
@@ -76,11 +76,15 @@ function about(info) {
       ["Signal", info.signal],
       ["Attempt", info.attempt || null],
       ["Session", link(`session:${info.session}`, info.session)],
+      ["Agent", agent && link(`agent:${agent}`, agent)],
       ["Group", info.group && link(info.group)],
       ["Run", info.run && link(info.run)],
       ["Pool", info.pool],
       ["Started", info.started_at && moment(info.started_at)],
-      ["Silent for", info.silent_s != null && info.silent_s >= 10 && duration(info.silent_s)],
+      [
+        "Silent for",
+        !agent && info.silent_s != null && info.silent_s >= 10 && duration(info.silent_s),
+      ],
       ["Process", info.pid],
       ["Function", info.function],
       ["Directory", info.cwd],

@@ -1,4 +1,5 @@
 import { app, preferences, recall, remember } from "../app.js";
+import { approvalCards } from "../approval.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
 import { ago, iconButton, link, number, row, STATUSES, section, status, words } from "../parts.js";
@@ -7,11 +8,20 @@ import { graph } from "./graph.js";
 const MOST_DISMISSED = 1000;
 const FIRST_CONCERNS = 6;
 
+/** @typedef {{ expanded: boolean, problem: string, card: ReturnType<typeof approvalCards> }} State */
+
 export const title = () => "Overview";
 
 /** @type {import("./index.js").View["mount"]} */
 export function mount(root, _, signal) {
-  const state = { expanded: false };
+  /** @type {State} */
+  const state = {
+    expanded: false,
+    problem: "",
+    card: approvalCards((message) => {
+      state.problem = message;
+    }),
+  };
   return async () => {
     const { keys, upto } = dismissed();
     const view = await ask(
@@ -25,8 +35,10 @@ export function mount(root, _, signal) {
     patch(
       root,
       h("h1.unseen", null, "Overview"),
-      empty ? firstJob() : counts(view.counts),
+      !empty && counts(view.counts),
+      state.problem && h("p.problem", { role: "alert", "data-key": "problem" }, state.problem),
       shown("attention") && (!empty || view.attention_total > 0) && attention(view, state),
+      empty && firstJob(),
       shown("since") && (view.since.length > 0 || view.since_pruned) && since(view),
       shown("graph") &&
         view.graph.edges.length > 0 &&
@@ -68,17 +80,19 @@ function counts(found) {
   return h("nav.counts", { "aria-label": "Jobs by status" }, tiles);
 }
 
-/** @param {Feed.Overview} view @param {{ expanded: boolean }} state */
+/** @param {Feed.Overview} view @param {State} state */
 function attention(view, state) {
   const concerns = view.attention.slice(0, state.expanded ? undefined : FIRST_CONCERNS);
   const items = concerns.map((concern) =>
-    h(
-      "div.concern",
-      { "data-key": concern.key, class: concern.severity },
-      h("span.unseen", null, concern.severity),
-      row(concern.node, { detail: concern.reason, end: ago(concern.node.at) }),
-      iconButton("close", `Dismiss ${concern.node.id}`, () => dismiss([concern])),
-    ),
+    concern.approval
+      ? state.card(concern.approval)
+      : h(
+          "div.concern",
+          { "data-key": concern.key, class: concern.severity },
+          h("span.unseen", null, concern.severity),
+          row(concern.node, { detail: concern.reason, end: ago(concern.node.at) }),
+          iconButton("close", `Dismiss ${concern.node.id}`, () => dismiss([concern])),
+        ),
   );
   const rest = view.attention_total - concerns.length;
   const expand = () => {
@@ -91,7 +105,7 @@ function attention(view, state) {
   return section(
     "Needs attention",
     items.length ? [items, rest > 0 && more] : h("p.faint", null, "Nothing needs you."),
-    items.length > 1 &&
+    concerns.filter((concern) => !concern.approval).length > 1 &&
       h("button.text", { click: () => dismiss(view.attention, view.seq) }, "Dismiss all"),
   );
 }

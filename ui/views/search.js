@@ -8,11 +8,11 @@ const MOST = 500;
 
 export const title = (/** @type {string} */ text) => `Search: ${text}`;
 
-/** A search reads every job, so it runs when asked and not on each change. @type {import("./index.js").View["mount"]} */
+/** A search reads everything, so it runs when asked and not on each change. @type {import("./index.js").View["mount"]} */
 export function mount(root, text, signal) {
   /** @type {Feed.Hit[]} */
   let hits = [];
-  /** Null when all is searched. @type {number | null | undefined} */
+  /** Null when all is searched. @type {Feed.Hits["before"] | undefined} */
   let before;
   let wanted = AT_ONCE;
   const again = () => {
@@ -25,10 +25,10 @@ export function mount(root, text, signal) {
   };
   const searching = () => before !== null && hits.length < wanted;
   const draw = () => {
-    const found = `${number(hits.length)} found in labels, commands, errors and output`;
+    const found = `${number(hits.length)} found in labels, commands, errors, output and transcripts`;
     const older =
       hits.length < MOST
-        ? h("button.text", { click: more }, "Search older jobs")
+        ? h("button.text", { click: more }, "Search further back")
         : h("p.faint", null, "For more, use callboard search.");
     patch(
       root,

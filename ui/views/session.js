@@ -1,7 +1,7 @@
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
 import { jobList } from "../list.js";
-import { action, ago, heading, row, section } from "../parts.js";
+import { action, ago, heading, link, row, section } from "../parts.js";
 
 export const title = (/** @type {string} */ name) => name;
 
@@ -17,14 +17,13 @@ export function mount(root, session, signal) {
     nodes.map((node) => row(node, { end: ago(node.at) }));
   return async () => {
     jobs.refresh();
-    const { node, groups, waits } = await ask("page.session", { session }, signal);
+    const { node, groups, waits, live } = await ask("page.session", { session }, signal);
     patch(
       top,
-      heading(
-        node,
-        node.status !== "idle" &&
-          action("Cancel all", cancel, (message) => patch(problem, message)),
-      ),
+      heading(node, [
+        node.id.startsWith("agent:") && link(node.id, "Agent"),
+        live && action("Cancel all", cancel, (message) => patch(problem, message)),
+      ]),
       waits.length > 0 && section("Waits", rows(waits)),
       groups.length > 0 && section("Groups", rows(groups)),
     );

@@ -6,12 +6,17 @@ from typing import Literal
 
 from attrs import frozen
 
+from callboard.approvals.ops import ListApprovals, list_approvals
+from callboard.conversations.actor import Conversations
+from callboard.conversations.ops import activity
+from callboard.conversations.state import Conversation
 from callboard.jobs.actor import Jobs
 from callboard.jobs.output.actor import Outputs
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.events import Crash
-from callboard.page.nodes import Node, crash_node, job_node
+from callboard.page.approvals import Question, question_of
+from callboard.page.nodes import Node, agent_of, crash_node, job_node, short
 
 SILENT_S = 300.0
 SHOWN = 50
@@ -22,9 +27,11 @@ _MOST_WATCHED = 2000
 class Concern:
     key: str
     """What a browser remembers to dismiss it. A new attempt, or a new silence, has a new key."""
-    severity: Literal["error", "warning"]
+    severity: Literal["question", "error", "warning"]
     reason: str
     node: Node
+    approval: Question | None = None
+    """It is answered, and cannot be dismissed."""
 
 
 @frozen
@@ -76,19 +83,57 @@ def _silences(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]
         )
         silent_s = since_s if extent.idle_s is None else min(since_s, extent.idle_s)
         key = f"silent {job.attempt_name} {extent.size} {job.seq}"
-        if silent_s >= SILENT_S and key not in dismissed.keys:
+        if silent_s >= SILENT_S and key not in dismissed.keys and not agent_of(core, job):
             reason = f"no output or progress for {silent_s // 60:,.0f} minutes"
             found.append(Concern(key, "warning", reason, job_node(job, core)))
     return len(found), iter(found)
 
 
+def _approvals(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]:
+    pending = list_approvals(core, ListApprovals())
+    return len(pending), (
+        Concern(
+            each.id,
+            "question",
+            f"asks to use {each.tool}",
+            Node(f"agent:{each.session}", each.session, "asking", at=each.asked_at),
+            question_of(each),
+        )
+        for each in pending[:SHOWN]
+    )
+
+
+def _agents(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]:
+    """A process dies with no event in its conversation, so only a key dismisses one of these."""
+    ids = core.journal.select(Conversation.kind, exactly=["needs_person", "unfinished"])
+    unfinished = {each.key: each for each in core.entities.scan(Conversation, ids)}
+    conversations, found = core.service(Conversations), []
+    for name, each in unfinished.items():
+        resumed_with_parent = each.commission and name.rpartition("/")[0] in unfinished
+        if not each.pause and (resumed_with_parent or conversations.is_driven(each)):
+            continue
+        status, reason = activity(core, each)
+        key = f"{status} {each.id} {each.changed_at}"
+        if status in ("needs_person", "unattended") and key not in dismissed.keys:
+            node = Node(f"agent:{name}", name, status, short(reason), each.changed_at)
+            stuck = status == "needs_person"
+            found.append(Concern(key, "error" if stuck else "warning", node.detail, node))
+    return len(found), iter(found[:SHOWN])
+
+
 _BAD = ("failed", "timed_out", "lost")
-SOURCES: list[Source] = [_crashes, _failures, _silences]
+SOURCES: list[Source] = [_approvals, _agents, _crashes, _failures, _silences]
 
 
 def attention(core: Core, dismissed: Dismissed) -> tuple[int, list[Concern]]:
-    """How many there are, and the first of them: errors before warnings, and newest first."""
+    """How many there are, and the first of them: approvals, then errors, then warnings."""
     totals, found = zip(*(source(core, dismissed) for source in SOURCES), strict=True)
     concerns = [concern for each in found for concern in each]
-    concerns.sort(key=lambda each: (each.severity != "error", -(each.node.at or 0)))
+    concerns.sort(key=_place)
     return sum(totals), concerns[:SHOWN]
+
+
+def _place(concern: Concern) -> tuple[int, float]:
+    """Newest first; but a new approval goes last, so that it takes no other's place mid-click."""
+    at = concern.node.at or 0
+    return (0, at) if concern.approval else (1 + (concern.severity == "warning"), -at)

@@ -18,9 +18,12 @@ from callboard.kernel.core import Core
 from callboard.kernel.events import Crash
 from callboard.kernel.ids import kind_of, number_of
 from callboard.kernel.operations import Name, Request, Seq
+from callboard.page.actor import Tallies
 from callboard.page.explorer import children_of
 from callboard.page.nodes import (
     Node,
+    agent_of,
+    conversation_of,
     crash_node,
     first,
     group_node,
@@ -50,6 +53,8 @@ class JobView:
     result: str | None
     cannot_retry: str | None
     """Why a settled job cannot be retried from here."""
+    agent: str | None
+    """The session of the subagent that it stands for."""
 
 
 class ViewJob(Request[JobView]):
@@ -66,8 +71,10 @@ def view_job(core: Core, request: ViewJob) -> JobView:
         info, label=short(info.label), command=info.command and short(info.command, _TEXT_CHARS)
     )
     refusal = "Only the process that has this function can retry it." if job.spec.function else None
+    if job.spec.agent:
+        refusal = "A subagent is not retried. Send it a message, or start another."
     result = short(values.preview(stored), _TEXT_CHARS) if stored else None
-    return JobView(info, job_node(job, core), result, refusal)
+    return JobView(info, job_node(job, core), result, refusal, agent_of(core, job))
 
 
 @frozen
@@ -291,6 +298,8 @@ class SessionView:
     node: Node
     groups: list[Node]
     waits: list[Node]
+    live: bool
+    """Whether there is anything to cancel."""
 
 
 class ViewSession(Request[SessionView]):
@@ -307,7 +316,10 @@ async def view_session(core: Core, request: ViewSession) -> SessionView:
     of_kind = {
         kind: [n for n in owned if kind_of(n.id) == kind] for kind in (Group.kind, Wait.kind)
     }
-    return SessionView(node, of_kind[Group.kind], of_kind[Wait.kind])
+    conversation = conversation_of(core, request.session)
+    live = node.status in ("running", "waiting") or bool(conversation and conversation.request)
+    live |= request.session in core.service(Tallies).live_by_session()
+    return SessionView(node, of_kind[Group.kind], of_kind[Wait.kind], live)
 
 
 @frozen

@@ -7,6 +7,9 @@ from itertools import chain
 
 from attrs import frozen
 
+from callboard.conversations.actor import Conversations
+from callboard.conversations.ops import activity
+from callboard.conversations.state import Conversation
 from callboard.jobs.actor import Jobs
 from callboard.jobs.groups.state import Group
 from callboard.jobs.state import Job
@@ -18,6 +21,7 @@ from callboard.sessions.state import Lineage, Run
 from callboard.waits.state import Wait
 
 LABEL_CHARS = 200
+_OPENING_CHARS, _OPENING_LINES = 2000, 20
 
 
 @frozen
@@ -35,6 +39,11 @@ class Node:
 
 def short(text: str, limit: int = LABEL_CHARS) -> str:
     return text if len(text) <= limit else f"{text[: limit - 1]}…"
+
+
+def opening(text: str) -> str:
+    """As much of a long text as is shown unasked."""
+    return "\n".join(text[:_OPENING_CHARS].split("\n")[:_OPENING_LINES])
 
 
 def first(count: int, *sources: Iterable[str]) -> list[str]:
@@ -130,11 +139,41 @@ def session_nodes(core: Core, lineages: list[Lineage]) -> list[Node]:
         counts, wait = jobs.get(lineage.key, Counter[str]()), waits.get(lineage.key)
         said = [tally(counts), f"waiting for {listed(wait.pending)}" if wait else ""]
         status = "running" if counts["running"] else "waiting" if counts or wait else "idle"
+        if conversation := conversation_of(core, lineage.key):
+            nodes.append(_agent_node(core, conversation, status, *said))
+            continue
         detail = "; ".join(filter(None, said)) or "no live jobs or waits"
         nodes.append(
             Node(f"session:{lineage.key}", lineage.key, status, detail, lineage.created_at)
         )
     return nodes
+
+
+def conversation_of(core: Core, name: str) -> Conversation | None:
+    """None for a session that has only used tools or been given a budget."""
+    found = core.service(Conversations).find(name)
+    spoke = found and (found.length or found.request or found.stopped or found.commission)
+    return found if spoke else None
+
+
+def agent_of(core: Core, job: Job) -> str | None:
+    """The subagent that a job stands for. `ask_each` runs one in a function, named for the job."""
+    if job.spec.agent or not job.spec.function:
+        return job.spec.agent
+    found = core.service(Conversations).find(f"{job.spec.lineage}/{job.id}")
+    return found.key if found and found.commission else None
+
+
+def _agent_node(core: Core, conversation: Conversation, work: str, jobs: str, wait: str) -> Node:
+    status, doing = activity(core, conversation)
+    said = [doing, "" if status == "waiting" else wait, jobs and f"jobs: {jobs}"]
+    return Node(
+        f"agent:{conversation.key}",
+        conversation.key,
+        work if status in ("idle", "finished") and work != "idle" else status,
+        short("; ".join(filter(None, said)), 2 * LABEL_CHARS),
+        conversation.changed_at,
+    )
 
 
 def nodes(core: Core, ids: list[str]) -> list[Node]:

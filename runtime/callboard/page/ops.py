@@ -1,6 +1,16 @@
 from callboard.kernel.feature import Feature
 from callboard.kernel.operations import Operation
-from callboard.page import details, explorer, output, overview, search, settings
+from callboard.page import (
+    agents,
+    approvals,
+    details,
+    explorer,
+    output,
+    overview,
+    search,
+    settings,
+    transcript,
+)
 from callboard.page.actor import Tallies
 from callboard.page.state import Settings
 
@@ -17,6 +27,10 @@ PAGE = Feature(
         Operation(details.ViewSession, details.view_session),
         Operation(details.ViewCrash, details.view_crash),
         Operation(details.ListRows, details.list_rows),
+        Operation(agents.ViewAgent, agents.view_agent),
+        Operation(transcript.ViewTranscript, transcript.view_transcript),
+        Operation(transcript.ReadPassage, transcript.read_passage),
+        Operation(approvals.ReadSummary, approvals.read_summary),
         Operation(output.ReadWindow, output.read_window),
         Operation(search.Search, search.search),
         Operation(search.SearchOutput, search.search_output),

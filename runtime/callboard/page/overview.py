@@ -1,5 +1,6 @@
 """The landing view."""
 
+from collections import Counter
 from itertools import islice
 from typing import Annotated, ClassVar
 
@@ -21,6 +22,7 @@ from callboard.sessions.state import Lineage
 from callboard.waits.state import Wait
 
 _ACTIVITY = 20
+_NOT_ACTIVITY = ("group-", "message-", "conversation-", "mail-", "checklist-", "approval-")
 
 
 @frozen
@@ -95,9 +97,9 @@ async def get_overview(core: Core, request: GetOverview) -> Overview:
         Change(kind, status, count)
         for kind in (core.entities.kinds if since is not None and since < seq else ())
         if kind in _NEWS
-        for status, count in core.journal.changed(kind, since or 0)
+        for status, count in _changed(core, kind, since or 0).items()
     ]
-    recent = [id for id in core.journal.recent(1000) if not id.startswith("group-")]
+    recent = [id for id in core.journal.recent(1000) if not id.startswith(_NOT_ACTIVITY)]
     return Overview(
         seq,
         {status: counts[status] for status in STATUSES},
@@ -110,7 +112,16 @@ async def get_overview(core: Core, request: GetOverview) -> Overview:
     )
 
 
-_NEWS = ("job", "group", "wait", "run", "lineage", "signal", "crash")
+_NEWS = ("job", "group", "wait", "run", "lineage", "signal", "crash", "message", "approval")
+
+
+def _changed(core: Core, kind: str, since: int) -> Counter[str]:
+    """Messages are counted together, and an approval that was used is one that was allowed."""
+    counts = Counter[str]()
+    for status, count in core.journal.changed(kind, since):
+        used = (kind, status) == ("approval", "used")
+        counts["added" if kind == "message" else "allowed" if used else status] += count
+    return counts
 
 
 def _graph(core: Core) -> Graph:
@@ -143,4 +154,5 @@ def _graph(core: Core) -> Graph:
         [job_node(job, core) for job in jobs],
         nodes(core, [wait.id for wait in waits]),
     ]
-    return Graph(columns, edges)
+    addresses = {f"session:{node.label}": node.id for node in columns[0]}
+    return Graph(columns, [(addresses.get(source, source), target) for source, target in edges])

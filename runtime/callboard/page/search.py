@@ -1,5 +1,6 @@
-"""Search over labels, commands, errors and output. There is no index: it reads, newest first."""
+"""Search over jobs, their output and transcripts. There is no index: it reads, newest first."""
 
+import heapq
 import re
 import time
 from collections.abc import Iterator
@@ -10,6 +11,9 @@ import trio
 from attrs import frozen
 from pydantic import Field
 
+from callboard.conversations.actor import Conversations
+from callboard.conversations.ops import activity
+from callboard.conversations.state import StoredMessage
 from callboard.jobs.groups.state import Group
 from callboard.jobs.output import pages
 from callboard.jobs.output.actor import Outputs, final_size, off_loop
@@ -18,14 +22,17 @@ from callboard.kernel.core import Core
 from callboard.kernel.ids import number_of
 from callboard.kernel.operations import Name, Request, Seq
 from callboard.page.nodes import Node, job_node, nodes
+from callboard.page.transcript import speaker_of
 from callboard.sessions.actor import Sessions
 from callboard.sessions.ops import SessionName
 from callboard.sessions.state import is_within
 
-_JOBS_AT_ONCE = 200
+_AT_ONCE = 200
 _PATIENCE_S = 0.5
 _READ_BYTES = 1 << 20
 _CONTEXT_CHARS = 80
+
+Searched = Job | StoredMessage
 
 
 @frozen
@@ -39,15 +46,15 @@ class Excerpt:
 class Hit:
     node: Node
     where: str
-    """`label`, `command`, `error` or `output`."""
+    """`label`, `command`, `error`, `output` or `transcript`."""
     excerpt: Excerpt
 
 
 @frozen
 class Hits:
     hits: list[Hit]
-    before: int | None
-    """Pass it back to search the older jobs. None when all have been searched."""
+    before: tuple[int | None, int | None] | None
+    """Pass it back to search the older jobs and messages. None when all have been searched."""
 
 
 class Search(Request[Hits]):
@@ -56,7 +63,7 @@ class Search(Request[Hits]):
     op: ClassVar[str] = "store.search"
     text: Name
     session: SessionName | None = None
-    before: Seq | None = None
+    before: tuple[Seq | None, Seq | None] | None = None
     limit: Annotated[int, Field(ge=1, le=1000)] = 50
 
 
@@ -71,17 +78,47 @@ async def search(core: Core, request: Search) -> Hits:
         for group in core.entities.scan(Group, listed):
             if len(hits) < request.limit and (found := next(_find(needle, group.label), None)):
                 hits += (Hit(node, "label", found) for node in nodes(core, [group.id]))
-    before, deadline = request.before, time.monotonic() + _PATIENCE_S
-    while ids := core.journal.select(Job.kind, owners=owners, before=before, limit=_JOBS_AT_ONCE):
-        for job in list(core.entities.scan(Job, ids)):
-            if before is not None and (len(hits) >= request.limit or time.monotonic() > deadline):
-                return Hits(hits, before)
-            if found_in := await _search_job(core, job, needle):
-                hits.append(Hit(job_node(job, core), *found_in))
-            before = number_of(job.id)
-        before = number_of(ids[-1])
-        await trio.lowlevel.checkpoint()
+    job, message = request.before or (None, None)
+    before: dict[type[Searched], int | None] = {Job: job, StoredMessage: message}
+    deadline = time.monotonic() + _PATIENCE_S
+    jobs = _newest(core, Job, owners, before[Job])
+    messages = _newest(core, StoredMessage, owners, before[StoredMessage])
+    for count, each in enumerate(heapq.merge(jobs, messages, key=_made_at, reverse=True), 1):
+        if count > 1 and (len(hits) >= request.limit or time.monotonic() > deadline):
+            return Hits(hits, (before[Job], before[StoredMessage]))
+        if isinstance(each, StoredMessage):
+            hits += _search_message(core, each, needle)
+        elif found_in := await _search_job(core, each, needle):
+            hits.append(Hit(job_node(each, core), *found_in))
+        before[type(each)] = number_of(each.id)
+        if count % _AT_ONCE == 0:
+            await trio.lowlevel.checkpoint()
     return Hits(hits, None)
+
+
+def _newest(
+    core: Core, kind: type[Searched], owners: list[str] | None, before: int | None
+) -> Iterator[Searched]:
+    while ids := core.journal.select(kind.kind, owners=owners, before=before, limit=_AT_ONCE):
+        yield from list(core.entities.scan(kind, ids))
+        before = number_of(ids[-1])
+
+
+def _made_at(each: Searched) -> float:
+    return each.at if isinstance(each, StoredMessage) else each.queued_at
+
+
+def _search_message(core: Core, stored: StoredMessage, needle: re.Pattern[str]) -> Iterator[Hit]:
+    added = stored.added
+    calls = (f"{call.name} {call.arguments}" for call in added.message.calls)
+    for text in (added.message.text, *calls):
+        if found := next(_find(needle, text), None):
+            status, _ = activity(core, core.service(Conversations).peek(added.lineage))
+            address, speaker = f"agent:{added.lineage}//{added.position}", speaker_of(added.message)
+            yield Hit(
+                Node(address, added.lineage, status, speaker[1], stored.at), "transcript", found
+            )
+            return
 
 
 async def _search_job(core: Core, job: Job, needle: re.Pattern[str]) -> tuple[str, Excerpt] | None:

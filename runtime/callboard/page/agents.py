@@ -1,0 +1,139 @@
+"""The view of an agent, apart from its transcript."""
+
+from typing import ClassVar
+
+from attrs import frozen
+
+from callboard.approvals.ops import ListApprovals, list_approvals
+from callboard.conversations.actor import Conversations
+from callboard.conversations.budgets import Budgets
+from callboard.conversations.ops import AgentInfo, describe
+from callboard.conversations.state import Conversation
+from callboard.conversations.values import Budget
+from callboard.kernel.core import Core
+from callboard.kernel.operations import Request
+from callboard.mail.actor import Mailboxes
+from callboard.page.approvals import Question, question_of
+from callboard.page.nodes import Node, first, session_nodes, short
+from callboard.sessions.actor import Sessions
+from callboard.sessions.ops import SessionName
+from callboard.sessions.state import Lineage, with_ancestors
+from callboard.todos.ops import Board, ListTodos, list_todos
+
+_MOST_SUBAGENTS, _MOST_QUESTIONS, _MOST_UNREAD = 50, 20, 5
+
+
+@frozen
+class Reach:
+    """What a person can do to an agent."""
+
+    session: str
+    busy: bool
+    closed: bool
+    """A one-shot subagent that has ended takes no message."""
+    listening: bool
+    """Whether a process of ours would act on a message."""
+
+
+@frozen
+class Subagent:
+    node: Node
+    depth: int
+    reach: Reach
+
+
+@frozen
+class Unread:
+    id: str
+    sender: str | None
+    lane: str
+    text: str
+
+
+@frozen
+class Allowance:
+    """A budget that binds the agent, and what the tree under that budget has used."""
+
+    session: str
+    budget: Budget
+    tokens: int
+    subagents: int
+
+
+@frozen
+class AgentView:
+    node: Node
+    info: AgentInfo
+    reach: Reach
+    parent: str | None
+    unread: list[Unread]
+    approvals: list[Question]
+    """Its own and its subagents', the oldest first."""
+    more_approvals: int
+    board: Board
+    subagents: list[Subagent]
+    """Each before its own. Of very many, the unfinished and then the newest."""
+    more_subagents: int
+    allowances: list[Allowance]
+
+
+class ViewAgent(Request[AgentView]):
+    """An agent, with its approvals, todos, subagents and usage."""
+
+    op: ClassVar[str] = "page.agent"
+    session: SessionName
+
+
+async def view_agent(core: Core, request: ViewAgent) -> AgentView:
+    await core.committed()
+    lineage, budgets = core.service(Sessions).get(request.session), core.service(Budgets)
+    name, conversations = lineage.key, core.service(Conversations)
+    conversation, parent = conversations.peek(name), name.rpartition("/")[0]
+    pending = list_approvals(core, ListApprovals(session=name))
+    unread = core.service(Mailboxes).queued(name)[:_MOST_UNREAD]
+    allowances = [
+        Allowance(top, budget, budgets.trees[top].usage.total, budgets.trees[top].subagents)
+        for top, budget in budgets.over(name)
+    ]
+    return AgentView(
+        session_nodes(core, [lineage])[0],
+        describe(core, conversation),
+        _reach(core, conversation),
+        parent if conversation.commission else None,
+        [Unread(each.id, each.sender, each.lane, short(each.text)) for each in unread],
+        [question_of(each) for each in pending[:_MOST_QUESTIONS]],
+        len(pending[_MOST_QUESTIONS:]),
+        list_todos(core, ListTodos(session=name)),
+        *_subagents(core, name),
+        allowances,
+    )
+
+
+def _reach(core: Core, conversation: Conversation) -> Reach:
+    conversations, commission = core.service(Conversations), conversation.commission
+    busy = conversation.request is not None
+    closed = bool(commission and not commission.continuable and not busy and conversation.stopped)
+    parent = conversations.find(conversation.key.rpartition("/")[0]) if commission else None
+    listening = any(conversations.is_driven(each) for each in (conversation, parent) if each)
+    return Reach(conversation.key, busy, closed, listening)
+
+
+def _subagents(core: Core, top: str) -> tuple[list[Subagent], int]:
+    if not core.service(Budgets).trees[top].subagents:
+        return [], 0
+    below = [each.key for each in core.service(Sessions).all() if each.key.startswith(f"{top}/")]
+    every = core.journal.select(Conversation.kind, owners=below)
+    live = core.journal.select(
+        Conversation.kind, owners=below, exactly=["needs_person", "unfinished"]
+    )
+    chosen = core.entities.scan(Conversation, first(_MOST_SUBAGENTS, live, every))
+    names = {name for each in chosen for name in with_ancestors(each.key)}.intersection(below)
+    lineages = sorted(
+        core.entities.keyed(Lineage, None, names).values(), key=lambda each: each.key.split("/")
+    )
+    conversations, above = core.service(Conversations), top.count("/") + 1
+    rows = [
+        Subagent(node, each.key.count("/") - above, _reach(core, conversations.peek(each.key)))
+        for each, node in zip(lineages, session_nodes(core, lineages), strict=True)
+    ]
+    return rows, max(0, len(every) - len(rows))

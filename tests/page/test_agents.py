@@ -1,0 +1,100 @@
+"""What the page's operations say about agents."""
+
+import pytest
+import trio
+
+import callboard
+from callboard.models import KeyRefusedError, Message, ScriptedModel, call
+from callboard.page.agents import ViewAgent
+from callboard.page.details import ViewJob
+from callboard.page.overview import GetOverview
+from callboard.page.search import Search
+from callboard.page.transcript import ReadPassage, ViewTranscript
+
+
+@pytest.fixture
+def ask(virtual_runtime):
+    return virtual_runtime._opener.call
+
+
+async def concerns(ask, **arguments):
+    return (await ask(GetOverview(**arguments))).attention
+
+
+async def thinking(prompt):
+    if len(prompt.messages) == 1 and "/" not in prompt.session:
+        return call("subagent_start", prompt="dig", name="scout")
+    return await trio.sleep_forever()
+
+
+async def test_a_quiet_subagent_is_no_concern_until_nothing_runs_its_tree(
+    virtual, ask, autojump_clock
+):
+    agent = callboard.Agent(ScriptedModel(thinking), tools=["agents"])
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(virtual.ask, agent, "go")
+        await trio.sleep(3600)
+        assert await concerns(ask) == []
+        assert (await ask(ViewJob(id="job-1"))).agent == f"{virtual.name}/scout"
+        graph = (await ask(GetOverview())).graph
+        assert graph.edges == [(f"agent:{virtual.name}", "job-1")]
+        nursery.cancel_scope.cancel()
+    (concern,) = await concerns(ask)
+    assert (concern.node.id, concern.node.status) == (f"agent:{virtual.name}", "unattended")
+    assert await concerns(ask, dismissed=[concern.key]) == []
+
+
+async def test_the_subagents_of_a_fan_out_are_listed_and_never_silent(virtual, ask, autojump_clock):
+    group = await virtual.ask_each(callboard.Agent(ScriptedModel(thinking)), ["a", "b"])
+    await trio.sleep(3600)
+    assert await concerns(ask) == []
+    view = await ask(ViewAgent(session=virtual.name))
+    assert [each.node.detail for each in view.subagents] == ["thinking"] * 2
+    assert (await ask(ViewJob(id="job-2"))).agent == view.subagents[1].reach.session
+    await group.cancel()
+
+
+async def test_an_agent_whose_key_is_refused_needs_a_person(virtual, ask, autojump_clock):
+    with pytest.raises(callboard.CallboardError):
+        await virtual.ask(callboard.Agent(ScriptedModel([KeyRefusedError("bad key")])), "go")
+    (concern,) = await concerns(ask)
+    assert (concern.severity, concern.node.status) == ("error", "needs_person")
+    assert "bad key" in concern.reason
+
+
+async def test_since_counts_messages_and_approvals(virtual, ask, autojump_clock):
+    await virtual.record(Message("user", "seen"))
+    seq = (await ask(GetOverview())).seq
+    model = ScriptedModel([call("job_start", commands=["true"]), "refused"])
+    await virtual.ask(callboard.Agent(model, policy=callboard.Policy(ask=lambda _: False)), "go")
+    since = {(c.kind, c.status): c.count for c in (await ask(GetOverview(since=seq))).since}
+    assert (since["message", "added"], since["approval", "denied"]) == (4, 1)
+
+
+async def test_a_search_pages_through_jobs_and_messages_newest_first(virtual, ask, autojump_clock):
+    for _ in range(2):
+        await virtual.record(Message("user", "a Needle"), Message("assistant", "hay"))
+        await trio.sleep(1)
+        await virtual.spawn(trio.sleep, 0, label="needle")
+        await trio.sleep(1)
+    found, page = [], None
+    while page is None or page.before:
+        page = await ask(Search(text="needle", limit=1, before=page and page.before))
+        found += [hit.node.id for hit in page.hits]
+    assert found == ["job-2", f"agent:{virtual.name}//2", "job-1", f"agent:{virtual.name}//0"]
+
+
+async def test_a_long_result_is_cut_named_and_can_be_read_whole(virtual, ask, autojump_clock):
+    text = "é" * 450_000
+    asking = Message("assistant", "", (callboard.models.ToolCall("c", "fetch"),))
+    await virtual.record(asking, Message("tool", text, call_id="c"))
+    (said,) = (await ask(ViewTranscript(session=virtual.name, limit=1))).messages
+    (passage,) = said.passages
+    assert (passage.title, passage.more_chars) == ("Result of fetch", 448_000)
+    whole, offset = "", 0
+    while offset is not None:
+        piece = await ask(ReadPassage(session=virtual.name, position=1, offset=offset))
+        whole, offset = whole + piece.text, piece.next
+    assert whole == text
+    with pytest.raises(callboard.CallboardError, match="no message at position 2"):
+        await ask(ReadPassage(session=virtual.name, position=2))

@@ -1,0 +1,37 @@
+// A pending approval. Allow is offered only beside the whole of what it allows.
+
+import { h } from "./dom.js";
+import { ask } from "./feed.js";
+import { action, ago, row } from "./parts.js";
+
+/**
+ * Returns a function that draws one, and that remembers the long summaries it has been asked for.
+ * @param {(message: string) => void} complain
+ */
+export function approvalCards(complain) {
+  /** @type {Map<string, string>} */
+  const wholes = new Map();
+  return (/** @type {Feed.Question} */ { id, session, tool, summary, cut, asked_at: at }) => {
+    const whole = cut ? wholes.get(id) : summary;
+    const read = async () => wholes.set(id, await ask("page.approval", { id }));
+    const decide = (/** @type {boolean} */ allow) => async () => {
+      await ask("approval.decide", { approval: id, allow });
+      wholes.delete(id);
+    };
+    const node = { id: `agent:${session}`, label: session, status: "asking", at, elapsed_s: null };
+    return h(
+      "div.approval",
+      { "data-key": id, role: "group", "aria-label": id },
+      row({ ...node, detail: `asks to use ${tool}` }, { end: ago(at) }),
+      h("pre", null, whole ?? `${summary}…`),
+      h(
+        "div.chips",
+        null,
+        whole === undefined
+          ? action("Show all to allow", read, complain)
+          : action("Allow", decide(true), complain),
+        action("Deny", decide(false), complain),
+      ),
+    );
+  };
+}

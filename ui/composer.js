@@ -1,0 +1,67 @@
+// The box in which a person writes to an agent, or to one of its subagents.
+
+import { app } from "./app.js";
+import { h, patch } from "./dom.js";
+import { ask } from "./feed.js";
+import { action } from "./parts.js";
+
+/** A view is unmounted when its tab is left, and what was typed must outlast that. */
+const drafts = /** @type {Map<string, { to: string, text: string }>} */ (new Map());
+
+/** @param {string} session @param {(message: string) => void} complain */
+export function composer(session, complain) {
+  const draft = drafts.get(session) ?? { to: session, text: "" };
+  drafts.set(session, draft);
+  /** With it, sending again after a dropped connection or a double click delivers once. */
+  let key = crypto.randomUUID();
+
+  const send = (/** @type {"queue" | "steer"} */ lane) => async () => {
+    const { to, text } = draft;
+    if (!text.trim()) return box.focus();
+    await ask("mail.send", { to, text, lane, key });
+    if (draft.text === text) draft.text = box.value = "";
+  };
+  const queue = action("Queue", send("queue"), complain);
+  const steer = action("Steer", send("steer"), complain);
+  queue.title = "Delivered when the agent is free (Enter)";
+  steer.title = "Delivered at the agent's next step (Ctrl+Enter)";
+  const keydown = (/** @type {KeyboardEvent} */ event) => {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    (event.ctrlKey || event.metaKey ? steer : queue).click();
+  };
+  const input = () => {
+    [draft.text, key] = [box.value, crypto.randomUUID()];
+  };
+  const box = /** @type {HTMLTextAreaElement} */ (h("textarea", { rows: 2, keydown, input }));
+  box.value = draft.text;
+  const note = h("p.faint");
+
+  const writeTo = (/** @type {string} */ name) => {
+    draft.to = name;
+    label();
+    box.focus();
+    app.refresh();
+  };
+  const label = () => {
+    box.placeholder = box.ariaLabel = `Message ${draft.to}`;
+  };
+  label();
+
+  /** @param {Feed.Reach[]} reaches */
+  const draw = (reaches) => {
+    const reach = reaches.find((each) => each.session === draft.to);
+    for (const control of [box, queue, steer])
+      control.toggleAttribute("disabled", Boolean(reach?.closed));
+    const back = h("button.text", { click: () => writeTo(session) }, `Write to ${session} instead`);
+    patch(
+      note,
+      draft.to !== session && [`To ${draft.to}. `, back, " "],
+      reach?.closed
+        ? "This one-shot subagent has ended, and takes no more messages."
+        : reach?.listening === false && "A message waits until this agent is next run.",
+    );
+  };
+  const element = h("div.composer", null, box, h("div.send", null, note, steer, queue));
+  return { element, draw, writeTo };
+}

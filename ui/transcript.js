@@ -1,0 +1,171 @@
+// A transcript of any length. A message never changes, so each is built once; few are in the DOM.
+
+import { coalesced, messageOf } from "./app.js";
+import { h, patch } from "./dom.js";
+import { ask } from "./feed.js";
+import { ago, icon, link, number, status } from "./parts.js";
+
+const PAGE = 50;
+const MOST = 150;
+const MOST_LINKS = 200;
+const NEAR_END_PX = 24;
+
+/**
+ * @param {string} session @param {number | null} target The position to open at, or the end.
+ * @param {AbortSignal} signal @param {(message: string) => void} complain
+ */
+export function transcript(session, target, signal, complain) {
+  /** What is in the DOM is from `first` up to `end`. */
+  let [first, end, total, head] = [0, 0, 0, ""];
+  let following = target === null;
+  /** @type {"earlier" | "later" | "latest" | "target" | null} */
+  let move = following ? "latest" : "target";
+  let lastTop = 0;
+
+  const go = (/** @type {typeof move} */ to) => () => {
+    move = to;
+    following = to === "latest";
+    refresh();
+  };
+  const list = h("div.messages");
+  const none = h("p.faint", { hidden: true }, "Nothing has been said.");
+  const earlier = h("button.text", { click: go("earlier"), hidden: true }, "Earlier messages");
+  const later = h("button.text", { click: go("later"), hidden: true }, "Later messages");
+  const latest = h("button.text", { click: go("latest"), hidden: true }, "Go to the end");
+  const count = h("span.faint");
+  const scroll = () => {
+    const { scrollTop, scrollHeight, clientHeight } = scroller;
+    if (scrollHeight - scrollTop - clientHeight < NEAR_END_PX) following = end === total;
+    else if (scrollTop < lastTop) following = false;
+    lastTop = scrollTop;
+    latest.hidden = following;
+  };
+  // Whoever unfolds something wants to read it, and not to be carried past it.
+  const click = (/** @type {Event} */ event) => {
+    if (!(event.target instanceof Element && event.target.closest("summary, .all"))) return;
+    following = false;
+    latest.hidden = false;
+  };
+  const props = { scroll, click, tabindex: 0, role: "log", "aria-label": "Messages" };
+  const scroller = h("div.talk", props, earlier, none, list, later);
+  const keepUp = () => {
+    if (following) scroller.scrollTop = scroller.scrollHeight;
+    lastTop = scroller.scrollTop;
+  };
+  const resizes = new ResizeObserver(keepUp);
+  resizes.observe(scroller);
+  signal.addEventListener("abort", () => resizes.disconnect());
+
+  /** @param {Feed.Said} said */
+  const build = (said) => message(said, session, said.position === target, signal, complain);
+
+  /** @param {typeof move} to */
+  const wanted = (to) => {
+    if (to === "latest") return { start: null, limit: PAGE };
+    if (to === "target") return { start: Math.max(0, (target ?? 0) - PAGE / 2), limit: PAGE };
+    if (to !== "earlier" || !first) return { start: end, limit: PAGE };
+    return { start: Math.max(0, first - PAGE), limit: Math.min(first, PAGE) };
+  };
+
+  /** @param {Feed.Said[]} messages @param {typeof move} to */
+  const place = (messages, to) => {
+    if (to === "latest" || to === "target") {
+      list.replaceChildren();
+      first = end = messages[0]?.position ?? 0;
+    }
+    const backwards = messages.length > 0 && messages[0].position < first;
+    const anchor = backwards ? list.firstElementChild : list.lastElementChild;
+    const top = anchor?.getBoundingClientRect().top ?? 0;
+    if (backwards) {
+      list.prepend(...messages.map(build));
+      first -= messages.length;
+      for (; end - first > MOST; end--) list.lastElementChild?.remove();
+    } else {
+      // Nothing is taken away from under a reader.
+      const added = to || following ? messages : messages.slice(0, MOST - (end - first));
+      list.append(...added.map(build));
+      end += added.length;
+      for (; end - first > MOST; first++) list.firstElementChild?.remove();
+    }
+    [earlier.hidden, later.hidden, none.hidden] = [!first, end === total, total > 0];
+    latest.hidden = following;
+    patch(count, total > 0 && `${number(total)} message${total === 1 ? "" : "s"}`);
+    if (anchor) scroller.scrollTop += anchor.getBoundingClientRect().top - top;
+    const found = to === "target" && list.querySelector(".found");
+    if (found instanceof HTMLElement) scroller.scrollTop = found.offsetTop - 40;
+    keepUp();
+  };
+
+  const load = async () => {
+    const to = move;
+    const window = await ask("page.transcript", { session, ...wanted(to) }, signal);
+    if (move === to) move = null;
+    const replaced = head !== "" && (window.head !== head || window.total < total);
+    [head, total] = [window.head, window.total];
+    const missing = to === "target" && !window.messages.length;
+    if (replaced || missing || (following && !to && total > end + PAGE)) go("latest")();
+    else place(window.messages, to);
+  };
+  const refresh = coalesced(() =>
+    load().catch((error) => error.code === "dropped" || complain(messageOf(error))),
+  );
+
+  const top = h("div.heading", null, h("h2", null, "Transcript"), count, latest);
+  return {
+    element: h("section.transcript", { "aria-label": "Transcript" }, top, scroller),
+    refresh,
+  };
+}
+
+/**
+ * @param {Feed.Said} said @param {string} session @param {boolean} found Shown whole and unfolded.
+ * @param {AbortSignal} signal @param {(message: string) => void} complain
+ */
+function message(said, session, found, signal, complain) {
+  const { position } = said;
+  const passages = said.passages.map(({ title, gist, text, more_chars, call }) => {
+    const body = h(title ? "pre" : "p.words", null, linked(text), more_chars > 0 && "…");
+    const showAll = async () => {
+      try {
+        patch(body, linked(await whole({ session, position, call }, signal)));
+        all.remove();
+      } catch (error) {
+        if (!signal.aborted) complain(messageOf(error));
+      }
+    };
+    const label = `Show all (${number(more_chars)} more characters)`;
+    const all = h("button.text.all", { click: showAll }, label);
+    if (found && more_chars) showAll();
+    if (!title) return [body, more_chars > 0 && all];
+    const line = [icon("twisty"), h("b", null, title), said.failed && status("failed")];
+    const summary = h("summary", null, line, h("span.detail", null, gist));
+    return h("details", { open: found }, summary, body, more_chars > 0 && all);
+  });
+  return h(
+    "article.message",
+    { class: `from-${said.role}${found ? " found" : ""}`, "aria-label": said.speaker },
+    said.role !== "tool" && h("header", null, h("b.label", null, said.speaker), ago(said.at)),
+    passages,
+    said.more_calls > 0 && h("p.faint", null, `and ${number(said.more_calls)} more calls`),
+  );
+}
+
+/** @param {Feed.ReadPassage} passage @param {AbortSignal} signal */
+async function whole(passage, signal) {
+  let text = "";
+  /** @type {number | null} */
+  let offset = 0;
+  while (offset !== null) {
+    /** @type {Feed.TextPiece} */
+    const piece = await ask("page.passage", { ...passage, offset }, signal);
+    [text, offset] = [text + piece.text, piece.next];
+  }
+  return text;
+}
+
+/** Text, with the ids in it as links. @param {string} text */
+export function linked(text) {
+  const parts = text.split(/(?<![\w-])((?:job|group|wait|run)-\d+)\b/);
+  const start = parts.slice(0, 2 * MOST_LINKS).map((part, n) => (n % 2 ? link(part) : part));
+  return [...start, parts.slice(2 * MOST_LINKS).join("")];
+}

@@ -1,0 +1,121 @@
+// What stands beside an agent's transcript.
+
+import { h } from "../dom.js";
+import { ask } from "../feed.js";
+import { action, link, number, section, status } from "../parts.js";
+import { linked } from "../transcript.js";
+
+/** @typedef {(message: string) => void} Complain */
+
+/** @param {Feed.Board} board */
+export function todos(board) {
+  const items = board.todos.map((todo) =>
+    h(
+      "li",
+      { "data-key": todo.id, title: todo.id },
+      status(todo.status),
+      h(
+        "div",
+        null,
+        todo.title,
+        [todo.evidence, todo.note].map((text) => text && h("p.faint", null, linked(text))),
+      ),
+    ),
+  );
+  return section("Todos", [h("p.faint", null, board.status_line), h("ul.todos", null, items)]);
+}
+
+/** @param {Feed.Board} board @param {string} session @param {Complain} complain */
+export function pins(board, session, complain) {
+  const items = board.pins.map((text) =>
+    h(
+      "li",
+      { "data-key": text },
+      h("p.words", null, text),
+      action("Remove", () => ask("todo.pin", { session, text, remove: true }), complain),
+    ),
+  );
+  return items.length > 0 && section("Pins", h("ul.pins", null, items));
+}
+
+/** @param {Feed.AgentView} view @param {(name: string) => void} writeTo @param {Complain} complain */
+export function subagents(view, writeTo, complain) {
+  const items = view.subagents.map(({ node, depth, reach: { session, busy, closed } }) =>
+    h(
+      "li",
+      { "data-key": session, "aria-label": session, style: `--depth:${Math.min(depth, 6)}` },
+      h(
+        "div",
+        null,
+        link(`agent:${session}`, session.split("/").at(-1), { class: "label", title: session }),
+        status(node.status),
+      ),
+      node.detail && h("p.faint", null, linked(node.detail)),
+      h(
+        "div",
+        null,
+        !closed && h("button", { click: () => writeTo(session) }, "Message"),
+        busy && action("Interrupt", () => ask("conversation.interrupt", { session }), complain),
+      ),
+    ),
+  );
+  const more = view.more_subagents > 0 && `${number(view.more_subagents)} more are not shown.`;
+  return (
+    items.length > 0 &&
+    section("Subagents", [h("ul.subagents", null, items), more && h("p.faint", null, more)])
+  );
+}
+
+/** @param {Feed.AgentView} view */
+export function usage({ info, allowances }) {
+  const accounts = [{ name: "This agent", used: info.usage, cost: info.cost }];
+  if (info.subagents)
+    accounts.push({ name: "Its tree", used: info.tree_usage, cost: info.tree_cost });
+  /** @param {string} name @param {(account: (typeof accounts)[0]) => string} cell */
+  const line = (name, cell) =>
+    h(
+      "tr",
+      null,
+      h("th", { scope: "row" }, name),
+      accounts.map((each) => h("td", null, cell(each))),
+    );
+  const table = h(
+    "table.usage",
+    null,
+    h(
+      "tr",
+      null,
+      h("td"),
+      accounts.map(({ name }) => h("th", { scope: "col" }, name)),
+    ),
+    line("Tokens in", ({ used }) => number(used.input_tokens)),
+    accounts.some(({ used }) => used.cached_tokens) &&
+      line("of them cached", ({ used }) => number(used.cached_tokens)),
+    line("Tokens out", ({ used }) => number(used.output_tokens)),
+    accounts.some(({ cost }) => cost !== null) &&
+      line("Cost", ({ cost }) => cost?.toFixed(cost < 1 ? 4 : 2) ?? "unknown"),
+  );
+  const { model, effort, permissions } = info.settings;
+  const settings = [
+    model && `Model: ${model}.`,
+    effort && `Effort: ${effort}.`,
+    permissions && `Permissions: ${permissions}.`,
+  ].filter(Boolean);
+  const budgets = allowances.map(({ session, budget, tokens, subagents }) => {
+    const parts = [
+      budget.tokens === null
+        ? "no token limit"
+        : `${number(tokens)} of ${number(budget.tokens)} tokens`,
+      `${number(subagents)} of ${number(budget.subagents)} subagents`,
+      `${number(budget.concurrency)} at once`,
+      `${budget.depth} deep`,
+    ];
+    const whose = session === info.session ? "Budget" : `Budget of ${session}`;
+    return h("p.faint.note", null, `${whose}: ${parts.join(", ")}.`);
+  });
+  return section("Usage", [
+    table,
+    budgets,
+    settings.length > 0 && h("p.faint.note", null, settings.join(" ")),
+  ]);
+}
