@@ -27,8 +27,16 @@ class Effect:
     """What rules are matched against: its commands, or its path. With none, no rule applies."""
 
 
+def visible(text: str) -> str:
+    """With escapes for all that could hide or move text, so that a person reads what is there."""
+    return "".join(c if c.isprintable() or c == "\t" else ascii(c)[1:-1] for c in text)
+
+
 def _rules(given: Iterable[str]) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else tuple(given)
+    rules = (given,) if isinstance(given, str) else tuple(given)
+    if wrong := [rule for rule in rules if not isinstance(rule, str) or not rule.strip()]:
+        raise InvalidInputError(f"A rule is text, such as 'pytest *'; not {wrong[0]!r}.")
+    return tuple(rule.strip() for rule in rules)
 
 
 @frozen
@@ -60,10 +68,9 @@ class Policy:
             return "run"
         if self.permissions == "read-only":
             return "refuse"
-        if f"tool:{tool}" in self.allow or (effect.kind, self.permissions) == (
-            "write",
-            "workspace-write",
-        ):
+        if f"tool:{tool}" in self.allow:
+            return "run"
+        if effect.kind == "write" and self.permissions == "workspace-write":
             return "run"
         admits = _admits_command if effect.kind == "command" else _admits_path
         allowed = (any(admits(rule, subject) for rule in self.allow) for subject in effect.subjects)
@@ -76,16 +83,15 @@ class Policy:
 def _admits_command(rule: str, command: str) -> bool:
     if rule.startswith(("write:", "tool:")):
         return False
-    if rule.strip() == command.strip():
+    if rule == command.strip(" "):
         return True
-    if _SHELL_SYNTAX.search(command):
+    if rule.split()[-1] != "*" or _SHELL_SYNTAX.search(command):
         return False
     try:
-        *start, last = shlex.split(rule)
-        words = shlex.split(command)
+        start, words = shlex.split(rule[:-1]), shlex.split(command)
     except ValueError:
         return False
-    return words[: len(start)] == start if last == "*" else words == [*start, last]
+    return words[: len(start)] == start
 
 
 def _admits_path(rule: str, path: str) -> bool:

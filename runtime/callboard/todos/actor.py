@@ -19,7 +19,9 @@ class Todos(Service):
         sections = ["\n".join(pins)] if checklist.pins else []
         if not checklist.todos:
             return sections
-        lines, still_open = [f"Todos ({checklist.status_line()}):"], checklist.having(*OPEN)
+        cancelled = f"; {n} cancelled" if (n := len(checklist.having("cancelled"))) else ""
+        lines = [f"Todos ({checklist.status_line()}{cancelled}):"]
+        still_open = checklist.having(*OPEN)
         for todo in still_open[:_CARD_ROWS]:  # The active one is first, so it always fits.
             why = (
                 f" ({one_line(todo.evidence, 120)})"

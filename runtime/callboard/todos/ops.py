@@ -192,15 +192,11 @@ def update_todo(core: Core, request: UpdateTodo) -> Changed:
         written.append(evolve(following, status="active", updated_at=core.now))
     if request.status in ("done", "blocked") and not todo.evidence:
         notes.append(f"{todo.id} is {todo.status} with no evidence. Add some if you can.")
-    changed = _change(
-        core, TodosWritten(checklist.id, tuple(written)), [t.id for t in written], notes
-    )
-    pending = checklist.having("pending")
-    if request.status in ("done", "cancelled") and pending and not checklist.active:
-        notes.append(
-            f"Nothing is active, and {len(pending)} are pending. The first is {pending[0].id}."
-        )
-    return changed
+    after: Checklist = core.emit(TodosWritten(checklist.id, tuple(written)))
+    pending = after.having("pending")
+    if request.status in ("done", "cancelled") and pending and not after.active:
+        notes.append(f"Nothing is active, with {len(pending)} pending. Next is {pending[0].id}.")
+    return Changed(after.status_line(), written, notes)
 
 
 def _todo(checklist: Checklist, id: str) -> Todo:

@@ -96,8 +96,8 @@ class Checklist(Entity):
 
 
 def one_line(text: str, limit: int) -> str:
-    kept = (c for c in " ".join(text.split()) if unicodedata.category(c) != "Cc")
-    line = "".join(kept).strip()
+    kept = (c for c in text if c.isspace() or unicodedata.category(c) != "Cc")
+    line = " ".join("".join(kept).split())
     return line if len(line) <= limit else f"{line[:limit]}…"
 
 

@@ -1,8 +1,9 @@
 """One tool call, from its raw arguments to its reply. Whatever goes wrong is told to the model."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from attrs import evolve
@@ -21,20 +22,32 @@ from callboard.kernel.errors import CallboardError, InvalidInputError, StaleErro
 from callboard.kernel.operations import explain
 from callboard.kernel.scopes import open_background
 
+_Place = tuple[int | str, ...]
+_DEEPEST_NULL = 8
+
 
 async def call_tool(
-    caller: Caller, name: str, arguments: Mapping[str, Any] | str, policy: Policy | None, call: str
+    caller: Caller,
+    name: str,
+    arguments: Mapping[str, Any] | str,
+    policy: Policy | None,
+    call: str,
+    *,
+    resumable: bool = True,
 ) -> Reply:
-    """`call` names this call for its approval. A store that fails is not the model's to mend."""
+    """`call` names this call for its approval, which outlasts a cancel if it is `resumable`.
+
+    A store that fails is not the model's to mend, so that is raised.
+    """
     try:
         if (tool := caller.tools.get(name)) is None:
             raise InvalidInputError(
                 f"There is no tool {name!r}. The tools are: {', '.join(caller.tools)}."
             )
-        parsed = _parse(tool, arguments)
-        if policy:
+        parsed = _validate(tool, _decode(caller, tool, arguments))
+        if policy and tool.effect:
             await _permit(
-                caller, tool, tool.effect(caller, parsed) if tool.effect else None, policy, call
+                caller, name, partial(tool.effect, caller, parsed), policy, call, resumable
             )
         reply = await tool.run(caller, parsed)
     except StoreError:
@@ -44,55 +57,89 @@ async def call_tool(
     return evolve(reply, text=_bounded(caller.redact(reply.text)) or "(nothing)")
 
 
-def _parse(tool: Tool[Any], arguments: Mapping[str, Any] | str) -> BaseModel:
+def _decode(caller: Caller, tool: Tool[Any], arguments: Mapping[str, Any] | str) -> dict[str, Any]:
     try:
         given = json.loads(arguments.strip() or "{}") if isinstance(arguments, str) else arguments
-    except (ValueError, RecursionError) as error:
+        text = json.dumps(given, ensure_ascii=False, default=str).encode().decode()
+    except (ValueError, TypeError, RecursionError) as error:
         raise InvalidInputError(
             f"The arguments of {tool.name} are not valid JSON: {error}. "
             "Call it again with one JSON object."
         ) from None
     if not isinstance(given, Mapping):
         raise InvalidInputError(f"The arguments of {tool.name} must be a JSON object.")
-    fields = tool.arguments.model_fields
-    # Some models send null for each argument that they mean to leave out.
-    given = {
-        k: v
-        for k, v in given.items()
-        if v is not None or k not in fields or fields[k].is_required()
-    }
+    if tool.set and any(secret in text for secret in caller.secrets):  # Ours save their arguments.
+        raise InvalidInputError(
+            f"The arguments of {tool.name} hold a provider's key. Leave it out."
+        )
+    return dict(given)
+
+
+def _validate(tool: Tool[Any], given: dict[str, Any]) -> BaseModel:
+    model: type[BaseModel] = tool.arguments
     try:
-        parsed: BaseModel = tool.arguments.model_validate(given)
+        return model.model_validate(given)
     except ValidationError as error:
-        names = ", ".join(name + "?" * (not field.is_required()) for name, field in fields.items())
+        # Some models send null for each argument that they mean to leave out.
+        nulls = {problem["loc"] for problem in error.errors() if problem["input"] is None}
+    try:
+        return model.model_validate(_without(given, nulls))
+    except ValidationError as error:
+        names = ", ".join(
+            (field.alias or name) + "?" * (not field.is_required())
+            for name, field in model.model_fields.items()
+        )
         raise InvalidInputError(
             f"{explain(f'arguments for {tool.name}', error)} It takes ({names})."
         ) from None
-    return parsed
+
+
+def _without(value: Any, nulls: set[_Place], at: _Place = ()) -> Any:
+    if len(at) < _DEEPEST_NULL and isinstance(value, dict):
+        return {k: _without(v, nulls, (*at, k)) for k, v in value.items() if (*at, k) not in nulls}
+    if len(at) < _DEEPEST_NULL and isinstance(value, list):
+        return [_without(each, nulls, (*at, n)) for n, each in enumerate(value)]
+    return value
 
 
 async def _permit(
-    caller: Caller, tool: Tool[Any], effect: Effect | None, policy: Policy, call: str
+    caller: Caller,
+    tool: str,
+    foresee: Callable[[], Effect],
+    policy: Policy,
+    call: str,
+    resumable: bool,
 ) -> None:
-    verdict = policy.judge(tool.name, effect)
+    verdict = policy.judge(tool, effect := foresee())
     if verdict == "refuse":
-        raise CallboardError(f"{tool.name} was refused: this session is read-only.")
-    if verdict == "run" or effect is None:
+        raise CallboardError(f"{tool} was refused: this session is read-only.")
+    if verdict == "run":
         return
     summary, attended = caller.redact(effect.summary), policy.ask is not None or policy.wait
     asking = AskApproval(
-        session=caller.session, call=call, tool=tool.name, summary=summary, attended=attended
+        session=caller.session, call=call, tool=tool, summary=summary, attended=attended
     )
     approval = await caller.call(asking)
     assert approval
-    if approval.status == "pending":
-        async with open_background() as nursery:
-            if policy.ask:
-                nursery.start_soon(_put_to_a_person, caller, policy, approval)
-            approval = await caller.call(AwaitApproval(approval=approval.id))
+    try:
+        if approval.status == "pending":
+            async with open_background() as nursery:
+                if policy.ask:
+                    nursery.start_soon(_put_to_a_person, caller, policy, approval)
+                approval = await caller.call(AwaitApproval(approval=approval.id))
+    finally:
+        if approval.status == "pending" and not resumable:
+            await caller.way.clean_up(
+                DecideApproval(approval=approval.id, allow=False, reason="its call has ended")
+            )
     if approval.status != "allowed":
-        raise CallboardError(f"{tool.name} was not approved, and did not run: {approval.reason}.")
+        raise CallboardError(f"{tool} was not approved, and did not run: {approval.reason}.")
     await caller.call(UseApproval(approval=approval.id))
+    # Meanwhile a link may have moved, or the agent have been resumed in another folder.
+    if caller.redact(foresee().summary) != approval.summary:
+        raise CallboardError(
+            f"{tool} did not run: it would no longer do what was approved. Call it again."
+        )
 
 
 async def _put_to_a_person(caller: Caller, policy: Policy, approval: ApprovalInfo) -> None:

@@ -1,6 +1,7 @@
 """Reading and writing files, inside the working directory only."""
 
 import os
+import re
 import stat
 import tempfile
 from collections.abc import Iterator
@@ -9,9 +10,18 @@ from pathlib import Path
 
 from pydantic import Field
 
-from callboard.agent.policy import Effect
+from callboard.agent.policy import Effect, visible
 from callboard.agent.tools.jobs import Cursor
-from callboard.agent.tools.tool import REPLY_BYTES, Arguments, Caller, Reply, built_in, page_of
+from callboard.agent.tools.tool import (
+    PAGE_BYTES,
+    Arguments,
+    Caller,
+    Reply,
+    built_in,
+    fitting,
+    from_cursor,
+    more,
+)
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.store import belongs_to_a_store
 
@@ -25,7 +35,8 @@ def _inside(caller: Caller, given: str, *, writing: bool = False) -> Path:
     with _explained(given):
         home = caller.cwd.resolve()
         path = Path(os.path.realpath(home / given))
-        if not path.is_relative_to(home):
+        # At a loop of links, realpath gives up and leaves the links after it unresolved.
+        if not path.is_relative_to(home) or os.path.realpath(path) != str(path):
             raise InvalidInputError(f"{given!r} is, or leads, outside {home}.")
         if belongs_to_a_store(path):
             raise InvalidInputError(
@@ -43,7 +54,7 @@ def _explained(given: str) -> Iterator[None]:
     try:
         yield
     except UnicodeError:
-        raise InvalidInputError(f"{given!r}, or the text for it, is not UTF-8.") from None
+        raise InvalidInputError(f"{given!r} is not UTF-8 text. Use a command for it.") from None
     except OSError as error:
         raise InvalidInputError(f"Cannot use {given!r}: {error.strerror}.") from None
     except ValueError as error:
@@ -54,16 +65,22 @@ def _explained(given: str) -> Iterator[None]:
 
 def _read(path: Path) -> str:
     status = path.stat()
-    if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:
-        raise InvalidInputError(f"{path.name} is not a file of at most {MAX_FILE_BYTES >> 20} MiB.")
+    if not stat.S_ISREG(status.st_mode):
+        raise InvalidInputError(f"{path.name} is not a regular file.")
+    if status.st_size > MAX_FILE_BYTES:
+        raise InvalidInputError(
+            f"{path.name} is over {MAX_FILE_BYTES >> 20} MiB. Use a command, such as grep or sed."
+        )
     return path.read_bytes().decode()
 
 
 def _write(path: Path, text: str) -> None:
-    """By replacement, so that a crash leaves it whole, and a hard link to elsewhere is not followed."""
+    """By replacement, so that a crash leaves it whole and a hard link is not written through."""
     data, existing = text.encode(), path.stat() if path.exists() else None
     if existing and not stat.S_ISREG(existing.st_mode):
         raise InvalidInputError(f"{path.name} is not a regular file.")
+    if existing and not existing.st_mode & stat.S_IWUSR:
+        raise InvalidInputError(f"{path.name} is read-only.")
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".callboard-") as folder:
         (draft := Path(folder, "draft")).write_bytes(data)
@@ -80,21 +97,19 @@ class FileRead(Arguments):
 @built_in("files", repeatable=True)
 async def file_read(caller: Caller, args: FileRead) -> Reply:
     """Read a text file, or list a folder."""
-    path, width = _inside(caller, args.path), REPLY_BYTES // 5
+    path, width = _inside(caller, args.path), PAGE_BYTES // 4
     with _explained(args.path):
         if path.is_dir():
-            lines = sorted(each.name + "/" * each.is_dir() for each in path.iterdir())
+            text = "\n".join(sorted(each.name + "/" * each.is_dir() for each in path.iterdir()))
         else:
-            lines = (
-                _read(path)
-                .removeprefix("\ufeff")
-                .replace("\r\n", "\n")
-                .removesuffix("\n")
-                .split("\n")
-            )
+            text = _read(path).removeprefix("\ufeff").replace("\r\n", "\n")
     # A very long line counts as several, so that all of it can be reached.
-    pieces = [line[at : at + width] for line in lines for at in range(0, len(line) or 1, width)]
-    return Reply(page_of(pieces, args.cursor, "file_read") or "(empty)", {"path": str(path)})
+    pieces = re.findall(rf".{{0,{width}}}\n|.{{1,{width}}}", caller.redact(text))
+    shown = fitting(from_cursor(pieces, args.cursor))
+    text, end = "".join(shown), args.cursor + len(shown)
+    if end < len(pieces):
+        text += ("" if text.endswith("\n") else "\n[that line goes on] ") + more("file_read", end)
+    return Reply(text.removesuffix("\n") or "(empty)", {"path": str(path)})
 
 
 class FileWrite(Arguments):
@@ -104,7 +119,8 @@ class FileWrite(Arguments):
 
 def _effect(caller: Caller, given: str, verb: str, change: str) -> Effect:
     relative = str(_inside(caller, given, writing=True).relative_to(caller.cwd.resolve()))
-    return Effect("write", f"{verb} {relative}:\n{change}", (relative,))
+    lines = [f"{verb} {caller.cwd.resolve() / relative}:", *change.split("\n")]
+    return Effect("write", "\n".join(map(visible, lines)), (relative,))
 
 
 @built_in("files", effect=lambda caller, args: _effect(caller, args.path, "Write", args.content))
@@ -136,20 +152,26 @@ async def file_edit(caller: Caller, args: FileEdit) -> Reply:
     """Replace one passage of a text file."""
     path = _inside(caller, args.path, writing=True)
     with _explained(args.path):
-        text = _read(path)
-        # file_read shows plain newlines, and the file keeps its own.
-        newline = (
-            "\r\n" if "\r\n" in text and ("\n" not in args.old or args.old not in text) else "\n"
-        )
-        old, new = (
-            each.replace("\r\n", "\n").replace("\n", newline) for each in (args.old, args.new)
-        )
-        if (count := text.count(old)) != 1:
-            advice = (
-                "Give more of the text around it."
-                if count
-                else "Read the file, and copy it exactly."
-            )
-            raise InvalidInputError(f"`old` occurs {count} times in {args.path}. {advice}")
-        _write(path, text.replace(old, new))
+        _write(path, _edited(_read(path), args))
     return Reply(f"Edited {args.path}.", {"path": str(path)})
+
+
+def _edited(text: str, args: FileEdit) -> str:
+    """The model sees plain newlines, and the file keeps its own."""
+    plain, old, new = (each.replace("\r\n", "\n") for each in (text, args.old, args.new))
+    if (at := plain.find(old)) < 0:
+        raise InvalidInputError(f"`old` is not in {args.path}. Read the file, and copy it exactly.")
+    if plain.find(old, at + 1) >= 0:
+        raise InvalidInputError(
+            f"`old` occurs more than once in {args.path}. Give more of the text around it."
+        )
+    lines = text.split("\n")
+
+    def in_the_file(offset: int) -> int:
+        above = lines[: plain.count("\n", 0, offset)]
+        return offset + sum(line.endswith("\r") for line in above)
+
+    # The last line has no ending, so it goes by the one above.
+    line = lines[min(plain.count("\n", 0, at), len(lines) - 2)]
+    new = new.replace("\n", "\r\n") if line.endswith("\r") else new
+    return text[: in_the_file(at)] + new + text[in_the_file(at + len(old)) :]

@@ -3,12 +3,13 @@
 import inspect
 import re
 from collections.abc import Callable
-from typing import Any, Literal, get_type_hints
+from typing import Annotated, Any, Literal, get_type_hints
 
 import pydantic_core
-from pydantic import BaseModel, PydanticUserError, create_model
+from pydantic import BaseModel, Field, PydanticUserError, create_model
+from pydantic.fields import FieldInfo
 
-from callboard.agent.policy import Effect
+from callboard.agent.policy import Effect, visible
 from callboard.agent.tools.tool import Arguments, Caller, Reply, Tool
 from callboard.kernel.errors import InvalidInputError
 
@@ -30,31 +31,39 @@ def tool(
         raise InvalidInputError(
             f"{name!r} cannot name a tool. Pass callboard.tool(function, name=...)."
         )
+    if effect not in (None, "write", "command"):
+        raise InvalidInputError(f"An effect is 'write' or 'command', not {effect!r}.")
+    arguments = _arguments(function, name)
+    parameters = dict(
+        zip(arguments.model_fields, inspect.signature(function).parameters.values(), strict=True)
+    )
+
+    def keywords(args: BaseModel) -> dict[str, Any]:
+        return {
+            each.name: getattr(args, field)
+            for field, each in parameters.items()
+            if field in args.model_fields_set or isinstance(each.default, FieldInfo)
+        }
 
     async def run(caller: Caller, args: BaseModel) -> Reply:
         try:
-            value = await caller.invoke(
-                function, **{k: getattr(args, k) for k in args.model_fields_set}
-            )
-            data = pydantic_core.to_jsonable_python(value, fallback=repr)
+            value = await caller.invoke(function, **keywords(args))
         except Exception as error:
             return Reply(f"{name} raised {type(error).__name__}: {error}", is_error=True)
-        text = value if isinstance(value, str) else pydantic_core.to_json(data).decode()
+        try:
+            data = pydantic_core.to_jsonable_python(value, fallback=repr)
+            text = value if isinstance(value, str) else pydantic_core.to_json(data).decode()
+        except ValueError as error:
+            return Reply(f"{name} ran, but what it returned is not JSON: {error}", is_error=True)
         return Reply(text, {"result": data})
 
     def describe(caller: Caller, args: BaseModel) -> Effect:
-        return Effect(effect or "write", f"Call {name}({args.model_dump_json()})")
+        return Effect(
+            effect or "write", visible(f"Call {name}({args.model_dump_json(by_alias=True)})")
+        )
 
     description = inspect.getdoc(function) or name
-    return Tool(
-        name,
-        description,
-        _arguments(function, name),
-        run,
-        "",
-        repeatable,
-        describe if effect else None,
-    )
+    return Tool(name, description, arguments, run, "", repeatable, describe if effect else None)
 
 
 def _arguments(function: Callable[..., Any], name: str) -> type[BaseModel]:
@@ -67,8 +76,9 @@ def _arguments(function: Callable[..., Any], name: str) -> type[BaseModel]:
                 or each.name not in hints
             ):
                 raise TypeError(f"its parameter {each.name!r} needs a name and a type")
-            fields[each.name] = (
-                hints[each.name],
+            # By alias, as a parameter may have one of BaseModel's own names, such as `schema`.
+            fields[f"field_{len(fields)}"] = (
+                Annotated[hints[each.name], Field(alias=each.name)],
                 ... if each.default is each.empty else each.default,
             )
         arguments = create_model(name, __base__=Arguments, **fields)

@@ -4,26 +4,28 @@ import os
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, WithJsonSchema
 
-from callboard.agent.policy import Effect
+from callboard.agent.policy import Effect, visible
 from callboard.agent.tools.tool import (
-    REPLY_BYTES,
+    PAGE_BYTES,
     Arguments,
     Caller,
     Reply,
     as_data,
     built_in,
-    page_of,
+    fitting,
+    more,
 )
 from callboard.conversations.actor import brief
 from callboard.conversations.ops import Acknowledge, CheckOwned, ModelCursor, StartTracked
 from callboard.jobs.commands import environment
 from callboard.jobs.info import JobInfo
-from callboard.jobs.ops import PAGE, CancelJobs, GetJobs, GetResults, ListJobs
+from callboard.jobs.ops import CancelJobs, GetJobs, GetResults, ListJobs
 from callboard.jobs.output.ops import OutputPage, ReadOutput
 from callboard.jobs.statuses import JobStatus
 from callboard.kernel import values
+from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import kind_of, number_of
 from callboard.kernel.operations import Name, Seconds
 
@@ -36,12 +38,11 @@ PROVIDER_KEYS = (
     "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "AZURE_OPENAI_API_KEY", "OPENAI_ADMIN_KEY",
     "OPENAI_API_KEY", "OPENROUTER_API_KEY",
 )  # fmt: skip
-_READ_BYTES = 1 << 20
-_TEXT_BYTES = REPLY_BYTES - 800
+_LEAST_READ, _FIRST_READ, _MOST_READ = 256, 1 << 15, 1 << 24
 
 _AS_LIST = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
 Ids = Annotated[list[Name], Field(max_length=1000), _AS_LIST]
-Cursor = Annotated[int, Field(ge=0)]
+Cursor = Annotated[int, Field(ge=0, lt=10**15), WithJsonSchema({"type": "integer"})]
 
 
 class JobStart(Arguments):
@@ -52,15 +53,16 @@ class JobStart(Arguments):
     label: Name | None = None
     cwd: str | None = None
     timeout_s: Seconds | None = None
-    limit: int | None = Field(default=None, description="How many at once.")
+    limit: int | None = Field(default=None, ge=1, description="How many at once.")
     pool: Name | None = None
 
 
 def _commands(caller: Caller, args: JobStart) -> Effect:
     cwd = os.path.realpath(caller.cwd / (args.cwd or "").replace("\0", ""))
-    summary = "\n".join([f"Run in {cwd}:", *(f"$ {command}" for command in args.commands)])
-    at_home = caller.cwd.resolve() in (Path(cwd), *Path(cwd).parents)
-    return Effect("command", summary, tuple(args.commands) if at_home else ())
+    shown = ("$ " + "\n  ".join(map(visible, each.split("\n"))) for each in args.commands)
+    # In another folder, the same words may run another program.
+    subjects = tuple(args.commands) if Path(cwd) == caller.cwd.resolve() else ()
+    return Effect("command", "\n".join([f"Run in {visible(cwd)}:", *shown]), subjects)
 
 
 @built_in("jobs", effect=_commands)
@@ -106,19 +108,20 @@ class JobOutput(Arguments):
 async def job_output(caller: Caller, args: JobOutput) -> Reply:
     """A job's status and its new output, or a subagent's answer."""
     await caller.call(CheckOwned(session=caller.session, ids=[args.job_id]))
+    if kind_of(args.job_id) != "job":
+        raise InvalidInputError(f"{args.job_id} is not a job. job_list shows your jobs.")
     (job,) = await caller.call(GetJobs(jobs=[args.job_id]))
     if job.command is None and job.settled and not job.output_bytes:
-        text, cursor, more = await _result(caller, job, args.cursor or 0)
+        text, cursor, goes_on = await _result(caller, job, args.cursor or 0)
     else:
-        text, cursor, more = await _output(caller, job, args)
+        text, cursor, goes_on = await _output(caller, job, args)
     if job.settled:
         await caller.call(Acknowledge(session=caller.session, ids=[job.id]))
-    rest = f"\n[more: call job_output with cursor={cursor}]" if more else ""
-    shown = text.rstrip("\n") or ("(no line matches)" if args.grep else "(no new output)")
+    nothing = "(no new output; cursor=0 reads it again)" if cursor else "(no output)"
+    shown = text.removesuffix("\n") or ("(no line matches)" if args.grep else nothing)
+    lines = [line_of(job), shown, *[more("job_output", cursor)] * goes_on]
     facts = {"id": job.id, "status": job.status, "exit_code": job.exit_code}
-    return Reply(
-        f"{line_of(job)}\n{shown}{rest}", facts | {"output": text, "cursor": cursor, "more": more}
-    )
+    return Reply("\n".join(lines), facts | {"output": text, "cursor": cursor, "more": goes_on})
 
 
 async def _result(caller: Caller, job: JobInfo, cursor: int) -> tuple[str, int, bool]:
@@ -127,7 +130,8 @@ async def _result(caller: Caller, job: JobInfo, cursor: int) -> tuple[str, int, 
         whole = job.error.traceback if job.error else ""
     else:
         whole = values.load(stored) if stored.startswith('"') else values.preview(stored)
-    text = whole[cursor : cursor + _TEXT_BYTES].encode()[:_TEXT_BYTES].decode(errors="ignore")
+    whole = caller.redact(whole)
+    text = whole[cursor : cursor + PAGE_BYTES].encode()[:PAGE_BYTES].decode(errors="ignore")
     return text, cursor + len(text), cursor + len(text) < len(whole)
 
 
@@ -135,31 +139,44 @@ async def _output(caller: Caller, job: JobInfo, args: JobOutput) -> tuple[str, i
     """A search or a tail leaves the model's cursor where it is."""
     attempt, reading_on = max(1, job.attempt), args.grep is None and args.tail is None
     mine = ModelCursor(session=caller.session, attempt=f"{job.id}.{attempt}")
-    cursor = (
-        args.cursor if args.cursor is not None else await caller.call(mine) if reading_on else 0
+    cursor = args.cursor or 0
+    if reading_on and args.cursor is None:
+        cursor = await caller.call(mine)
+    reading = ReadOutput(
+        job=job.id, attempt=attempt, cursor=cursor, limit=_MOST_READ, grep=args.grep, tail=args.tail
     )
-    # Redrawn frames and filtered lines make much output into little text: begin wide, and narrow.
-    limit = 16 * _READ_BYTES if args.grep else _READ_BYTES
-    while True:
-        page: OutputPage = await caller.call(
-            ReadOutput(
-                job=job.id,
-                attempt=attempt,
-                cursor=cursor,
-                limit=limit,
-                grep=args.grep,
-                tail=args.tail,
-            )
-        )
-        data = page.text.encode()
-        if args.tail is not None:
-            return data[-_TEXT_BYTES:].decode(errors="ignore"), page.cursor, False
-        if len(data) <= _TEXT_BYTES or limit <= 256:
-            break
-        limit = max(256, min(limit - 1, page.cursor - cursor) * _TEXT_BYTES * 9 // (10 * len(data)))
-    if reading_on:
+    if args.tail is not None:
+        page: OutputPage = await caller.call(reading)
+        data = caller.redact(page.text).encode()
+        cut = "[the start is left out; read it without tail]\n" * (len(data) > PAGE_BYTES)
+        return cut + data[-PAGE_BYTES:].decode(errors="ignore"), page.cursor, False
+    page = await _full_page(caller, reading)
+    if reading_on and page.cursor > cursor:  # A cursor past the end would hide what is to come.
         await caller.call(mine.model_copy(update={"to": page.cursor}))
-    return page.text, page.cursor, page.more
+    return caller.redact(page.text), page.cursor, page.more
+
+
+async def _full_page(caller: Caller, reading: ReadOutput) -> OutputPage:
+    """Redrawn frames and filtered lines make much output into little text, so search for a size."""
+    fits, too_much, limit, best = 0, 0, _FIRST_READ, None
+    while True:
+        page: OutputPage = await caller.call(reading.model_copy(update={"limit": limit}))
+        size = len(page.text.encode())
+        if size <= PAGE_BYTES:
+            if not page.more or size > PAGE_BYTES // 2 or limit == _MOST_READ:
+                return page
+            fits, best = limit, page
+        else:
+            too_much = limit
+        if not too_much:
+            limit = min(8 * limit, _MOST_READ)
+        elif too_much - fits <= _LEAST_READ:
+            return best if best and best.text else page
+        elif fits:
+            limit = (fits + too_much) // 2
+        else:
+            read = min(limit, page.cursor - reading.cursor)
+            limit = max(_LEAST_READ, read * PAGE_BYTES * 9 // (10 * size))
 
 
 def line_of(job: JobInfo) -> str:
@@ -178,11 +195,15 @@ class JobList(Arguments):
 async def job_list(caller: Caller, args: JobList) -> Reply:
     """Your jobs and subagents, newest first."""
     status = [args.status] if args.status else None
-    listing = ListJobs(session=caller.session, status=status, limit=min(PAGE, args.cursor + 1000))
-    jobs = await caller.call(listing)
-    text = page_of(map(line_of, jobs), args.cursor, "job_list")
-    shown = jobs[args.cursor :][: text.count("\n") + 1]
-    return Reply(text or "You have no such jobs.", {"jobs": as_data(shown)})
+    # The cursor is a job's number, so that jobs started meanwhile do not shift the pages.
+    before = f"job-{args.cursor}" if args.cursor else None
+    jobs = await caller.call(
+        ListJobs(session=caller.session, status=status, before=before, limit=PAGE_BYTES // 16)
+    )
+    lines = fitting(map(line_of, jobs))
+    if len(shown := jobs[: len(lines)]) < len(jobs):
+        lines.append(more("job_list", number_of(shown[-1].id)))
+    return Reply("\n".join(lines) or "You have no such jobs.", {"jobs": as_data(shown)})
 
 
 class JobCancel(Arguments):
@@ -193,9 +214,13 @@ class JobCancel(Arguments):
 async def job_cancel(caller: Caller, args: JobCancel) -> Reply:
     """End jobs, groups or subagents, with all that they started."""
     await caller.call(CheckOwned(session=caller.session, ids=args.ids))
+    if waits := [id for id in args.ids if kind_of(id) == "wait"]:
+        raise InvalidInputError(f"{waits[0]} is a wait. Call it off with wait_cancel.")
     cancelled = await caller.call(CancelJobs(ids=args.ids, reason=f"cancelled by {caller.session}"))
     await caller.call(Acknowledge(session=caller.session, ids=cancelled))
     ids = sorted({*cancelled, *(id for id in args.ids if kind_of(id) == "job")}, key=number_of)
     jobs = await caller.call(GetJobs(jobs=ids[:100]))
-    lines = [f"Cancelled {len(cancelled)}.", *map(line_of, jobs)]
+    lines = fitting(map(line_of, jobs))
+    rest = ["[job_list shows the rest]"] * (len(lines) < len(ids))
+    lines = [f"Cancelled {len(cancelled)}.", *lines, *rest]
     return Reply("\n".join(lines), {"cancelled": cancelled})

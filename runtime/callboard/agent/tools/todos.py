@@ -3,7 +3,7 @@ from typing import Annotated
 from pydantic import Field
 
 from callboard.agent.tools.jobs import Cursor
-from callboard.agent.tools.tool import Arguments, Caller, Reply, as_data, built_in, page_of
+from callboard.agent.tools.tool import Arguments, Caller, Reply, as_data, built_in, fitting, page_of
 from callboard.conversations.actor import brief
 from callboard.todos.ops import (
     ArchiveTodos,
@@ -81,11 +81,13 @@ class PinText(Arguments):
 @built_in("todos", repeatable=True)
 async def pin(caller: Caller, args: PinText) -> Reply:
     """Pin a short rule or fact. You see it verbatim on every turn; only a person can unpin it."""
-    pins = await caller.call(Pin(session=caller.session, text=caller.redact(args.text)))
+    pins = await caller.call(Pin(session=caller.session, text=args.text))
     return Reply(f"Pinned. You have {len(pins)}.", {"pins": pins})
 
 
 def _reply(changed: Changed, *, rows: bool = True) -> Reply:
-    width = max(10, 6000 // max(1, len(changed.todos)) - 30) // 2
+    width = max(8, 1000 // max(1, len(changed.todos)))
     lines = [f"{todo.id} [{todo.status}] {brief(todo.title, width)}" for todo in changed.todos]
-    return Reply("\n".join([*lines * rows, *changed.notes, changed.status_line]), as_data(changed))
+    if len(shown := fitting(lines)) < len(lines):
+        shown.append("[todo_list shows the rest]")
+    return Reply("\n".join([*shown * rows, *changed.notes, changed.status_line]), as_data(changed))

@@ -1,7 +1,7 @@
 """A tool, who calls it, and what it replies."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
@@ -15,12 +15,15 @@ from callboard.agent.models.model import ToolSchema
 from callboard.agent.policy import Effect
 from callboard.jobs.functions.runner import OnHost
 from callboard.kernel.codec import to_wire
+from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.operations import Request
 
 A = TypeVar("A", bound=BaseModel)
 R = TypeVar("R")
 
 REPLY_BYTES = 7800
+PAGE_BYTES = REPLY_BYTES - 1400
+"""Leaves room for a heading, and for how to get the rest."""
 
 
 class Way(Protocol):
@@ -143,18 +146,31 @@ def built_in(
     return make
 
 
-def page_of(lines: Iterable[str], cursor: int, tool: str) -> str:
-    """The lines from `cursor` on that fit in a reply, and how to get the rest."""
-    shown, size, rest = list[str](), 0, list(lines)[cursor:]
-    for line in rest:
-        if shown and size + len(line.encode()) > REPLY_BYTES - 400:
-            shown.append(
-                f"[{len(rest) - len(shown):,} more: call {tool} with cursor={cursor + len(shown)}]"
-            )
+def fitting(lines: Iterable[str], room: int = PAGE_BYTES) -> list[str]:
+    """As many of the first lines as fit, and at least one."""
+    shown = list[str]()
+    for line in lines:
+        if (room := room - len(line.encode()) - 1) < 0 and shown:
             break
         shown.append(line)
-        size += len(line.encode()) + 1
-    return "\n".join(shown)
+    return shown
+
+
+def page_of(lines: Sequence[str], cursor: int, tool: str) -> str:
+    """The lines from `cursor` on that fit in a reply, and how to get the rest."""
+    shown = fitting(from_cursor(lines, cursor))
+    end = cursor + len(shown)
+    return "\n".join([*shown, more(tool, end)] if end < len(lines) else shown)
+
+
+def from_cursor(lines: Sequence[str], cursor: int) -> Sequence[str]:
+    if cursor and cursor >= len(lines):
+        raise InvalidInputError(f"cursor={cursor} is past the end, which is at {len(lines)}.")
+    return lines[cursor:]
+
+
+def more(tool: str, cursor: int) -> str:
+    return f"[more: repeat this {tool} call with cursor={cursor}]"
 
 
 def as_data(value: object) -> Any:

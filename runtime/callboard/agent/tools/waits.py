@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from callboard.agent.tools.jobs import Ids
-from callboard.agent.tools.tool import Arguments, Caller, Reply, built_in
+from callboard.agent.tools.jobs import Cursor, Ids
+from callboard.agent.tools.tool import Arguments, Caller, Reply, built_in, page_of
 from callboard.conversations.actor import brief
 from callboard.conversations.ops import Acknowledge, CheckOwned, CreateTracked
 from callboard.jobs.groups.ops import (
@@ -18,10 +18,13 @@ from callboard.jobs.groups.ops import (
 )
 from callboard.jobs.statuses import tally
 from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.ids import kind_of
 from callboard.kernel.operations import Name, Seconds
 from callboard.waits.events import Mode
 from callboard.waits.ops import CancelWait, ListWaits
 from callboard.waits.plan import Condition
+
+_LISTED = 1000
 
 
 class WaitCreate(Arguments):
@@ -39,19 +42,19 @@ async def wait_create(caller: Caller, args: WaitCreate) -> Reply:
     await caller.call(CheckOwned(session=caller.session, ids=[id for id in named if ":" not in id]))
     condition = Condition(targets=list(args.ids), mode=args.mode)
     id = await caller.call(
-        CreateTracked(session=caller.session, condition=condition, timeout_s=args.timeout_s)
+        CreateTracked(session=caller.session, condition=condition, timeout_s=args.timeout_s or None)
     )
     return Reply(f"Made {id}. You will be woken when it is ready.", {"wait": id}, parks=True)
 
 
-class Nothing(Arguments):
-    pass
+class WaitList(Arguments):
+    cursor: Cursor = 0
 
 
 @built_in("jobs", repeatable=True)
-async def wait_list(caller: Caller, args: Nothing) -> Reply:
+async def wait_list(caller: Caller, args: WaitList) -> Reply:
     """Your latest waits, and what each still waits for."""
-    waits = (await caller.call(ListWaits(session=caller.session, limit=40)))[::-1]
+    waits = (await caller.call(ListWaits(session=caller.session, limit=_LISTED)))[::-1]
     lines = [
         f"{wait.id} {wait.status}: {wait.mode} of {len(wait.leaves)}"
         + (
@@ -62,7 +65,7 @@ async def wait_list(caller: Caller, args: Nothing) -> Reply:
         for wait in waits
     ]
     data = [{"id": wait.id, "status": wait.status, "pending": wait.pending} for wait in waits]
-    return Reply("\n".join(lines) or "You have no waits.", {"waits": data})
+    return Reply(page_of(lines, args.cursor, "wait_list") or "You have no waits.", {"waits": data})
 
 
 class WaitCancel(Arguments):
@@ -75,6 +78,8 @@ async def wait_cancel(caller: Caller, args: WaitCancel) -> Reply:
     listing = ListWaits(session=caller.session, status=["waiting"])
     ids = args.ids or [wait.id for wait in await caller.call(listing)]
     await caller.call(CheckOwned(session=caller.session, ids=ids))
+    if others := [id for id in ids if kind_of(id) != "wait"]:
+        raise InvalidInputError(f"{others[0]} is not a wait. End it with job_cancel.")
     for id in ids:
         await caller.call(CancelWait(wait=id))
     await caller.call(Acknowledge(session=caller.session, ids=ids))
@@ -89,6 +94,7 @@ class JobGroup(Arguments):
     label: Name | None = None
     job_ids: Ids | None = None
     mode: Mode = "all"
+    cursor: Cursor = 0
 
 
 _NEEDS = {
@@ -104,11 +110,14 @@ async def job_group(caller: Caller, args: JobGroup) -> Reply:
         raise InvalidInputError(f"The action {args.action} needs {' and '.join(missing)}.")
     id, jobs = args.group_id or "", args.job_ids or []
     await caller.call(CheckOwned(session=caller.session, ids=[*jobs, *filter(None, [id])]))
+    if id and kind_of(id) != "group":
+        raise InvalidInputError(f"{id} is not a group. The action list shows your groups.")
     match args.action:
         case "list":
-            groups = (await caller.call(ListGroups(session=caller.session, limit=50)))[::-1]
+            groups = (await caller.call(ListGroups(session=caller.session, limit=_LISTED)))[::-1]
             data = [{"id": g.id, "label": g.label, "counts": g.counts} for g in groups]
-            return Reply("\n".join(map(_line, groups)) or "You have no groups.", {"groups": data})
+            text = page_of([_line(group) for group in groups], args.cursor, "job_group")
+            return Reply(text or "You have no groups.", {"groups": data})
         case "wait":
             return await wait_create.run(caller, WaitCreate(ids=[id], mode=args.mode))
         case "delete":
