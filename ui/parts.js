@@ -217,7 +217,9 @@ export function stateBar(counts) {
  * @param {string} label @param {() => Promise<unknown>} act @param {(message: string) => void} complain
  */
 export function action(label, act, complain) {
-  const click = async () => {
+  const click = async (/** @type {MouseEvent} */ event) => {
+    // By the second click of a double click, the next approval or pin may be in this one's place.
+    if (event.detail > 1) return;
     complain("");
     await act().catch((error) => complain(messageOf(error)));
     app.refresh();

@@ -63,6 +63,7 @@ export function transcript(session, target, signal, complain) {
   const wanted = (to) => {
     if (to === "latest") return { start: null, limit: PAGE };
     if (to === "target") return { start: Math.max(0, (target ?? 0) - PAGE / 2), limit: PAGE };
+    if (!to && !following && end - first >= MOST) return { start: end, limit: 1 };
     if (to !== "earlier" || !first) return { start: end, limit: PAGE };
     return { start: Math.max(0, first - PAGE), limit: Math.min(first, PAGE) };
   };

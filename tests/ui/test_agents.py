@@ -84,6 +84,7 @@ def test_approvals_are_answered_from_the_landing_view_and_the_agents(page, rt, a
     expect(attention.locator("pre")).to_contain_text(r"touch yes # \u202e<b>")
     button(page, "Allow").click()
     expect(attention.locator("pre")).to_contain_text("touch no")
+    button(page, "Allow").dispatch_event("click", {"detail": 2})  # The rest of a double click.
     button(page, "Deny").click()
     expect(attention.locator("pre")).to_contain_text("touch long")
     expect(button(page, "Allow")).to_have_count(0)
@@ -154,3 +155,8 @@ def test_a_long_transcript_is_paged_and_a_search_opens_it_at_the_hit(page, rt):
     expect(page.locator(".found")).to_contain_text("hay needle")
     expect(page.locator(".found")).to_be_in_viewport()
     assert rt.snapshot().seq == seq
+
+    visit(page, rt, "search:line")
+    expect(page.locator(".hit")).to_have_count(50)
+    button(page, "Search further back").click()
+    expect(page.locator(".hit").last).to_contain_text("line 300")

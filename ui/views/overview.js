@@ -32,12 +32,15 @@ export function mount(root, _, signal) {
     remember("seen", view.seq);
     const shown = (/** @type {any} */ name) => !preferences().hidden.includes(name);
     const empty = STATUSES.every((name) => !view.counts[name]);
+    // An open page makes an agent wait for an answer, so no setting hides the question.
+    const asked = view.attention.some((concern) => concern.approval);
     patch(
       root,
       h("h1.unseen", null, "Overview"),
       !empty && counts(view.counts),
       state.problem && h("p.problem", { role: "alert", "data-key": "problem" }, state.problem),
-      shown("attention") && (!empty || view.attention_total > 0) && attention(view, state),
+      (asked || (shown("attention") && (!empty || view.attention_total > 0))) &&
+        attention(view, state),
       empty && firstJob(),
       shown("since") && (view.since.length > 0 || view.since_pruned) && since(view),
       shown("graph") &&
