@@ -122,6 +122,7 @@ async def _answer(
     *,
     json: bool,
 ) -> None:
+    narrator.just_said = prompt
     async with open_background() as nursery:
         nursery.start_soon(keyboard.read_answers)
         answer = await session.ask(chosen, prompt)

@@ -118,6 +118,7 @@ class Chat:
 
     async def _send(self, text: str, lane: Lane) -> None:
         working = self._working
+        self._narrator.just_said = None if working else text
         await self._session.send(without_keys(text, self._agent.model), lane=lane)
         if working:
             self._narrator.say("Queued." if lane == "queue" else "It reads that at its next step.")

@@ -19,6 +19,7 @@ class Narrator:
 
     def __init__(self, *, streaming: bool) -> None:
         self.session = ""
+        self.just_said: str | None = None  # The person's own words, which need no repeating.
         self._streaming = streaming
         self._streamed = False  # Whether some of the reply in the making has been shown.
         self._mid_line = False
@@ -91,6 +92,9 @@ class Narrator:
             return [f"   {lines[0]}", f"   {_HINT}"]
         if message.role == "tool":
             return [f"   {line}" for line in lines[:1]]
+        if is_top and message.text == self.just_said:
+            self.just_said = None
+            return []
         return [f"<- {line}" for line in lines[: 12 if message.sender else 1]]
 
     def end_reply(self) -> None:
