@@ -10,6 +10,7 @@ from callboard.agent.policy import Policy
 from callboard.agent.tools.catalogue import ToolChoice, choose
 from callboard.agent.tools.tool import Tool
 from callboard.conversations.values import Budget, Message
+from callboard.kernel.errors import InvalidInputError
 
 
 @frozen
@@ -23,6 +24,10 @@ class Happening:
 
 
 def _model(given: Model | str) -> Model:
+    if not isinstance(given, Model | str):
+        raise InvalidInputError(
+            f"A model is a name or a callboard.models.Model, not a {type(given).__name__}."
+        )
     return model_named(given) if isinstance(given, str) else given
 
 

@@ -19,19 +19,30 @@ from callboard.agent.models.model import (
 )  # fmt: skip
 from callboard.agent.tools.catalogue import system_prompt
 from callboard.agent.tools.tool import Caller
-from callboard.conversations.steps import Lease, Pause, Record, Reserve, Step
+from callboard.conversations.actor import brief
+from callboard.conversations.leases import Lease
+from callboard.conversations.steps import Pause, Record, Reserve, Step
 from callboard.conversations.values import Message, Usage
 
 TRIES = 5
 _FIRST_RETRY_S = 0.25
 _LONGEST_PAUSE_S = 86400.0
-_CHARS_A_TOKEN = 3  # On the safe side, as it is what a budget reserves.
+_BYTES_A_TOKEN = 3  # On the safe side, as it is what a budget reserves.
 _EMPTY = "Your last reply was empty. Go on, or give your final answer."
 
 
+def _bytes_of(message: Message) -> int:
+    """Outside ASCII a character is about a token, which its bytes reflect."""
+    text = message.text + "".join(call.arguments for call in message.calls)
+    return size_of(message) - len(text) + len(text.encode(errors="replace"))
+
+
 class Completer:
-    def __init__(self, agent: Agent, caller: Caller, lease: Lease, *, is_top: bool) -> None:
-        self._agent, self._caller, self._epoch, self._is_top = agent, caller, lease.epoch, is_top
+    """With `waits_for_key`, a refused key parks the session until a person writes to it."""
+
+    def __init__(self, agent: Agent, caller: Caller, lease: Lease, *, waits_for_key: bool) -> None:
+        self._agent, self._caller, self._epoch = agent, caller, lease.epoch
+        self._waits_for_key = waits_for_key
         parts = (
             agent.instructions,
             system_prompt(agent.tools),
@@ -62,21 +73,24 @@ class Completer:
                 return None
             except KeyRefusedError as error:
                 await self._pause(str(error), None)
-                if self._is_top:
+                if not self._waits_for_key:
                     raise KeyRefusedError(self._caller.redact(str(error))) from None
                 return None
             except TransientModelError as error:
                 trouble = self._caller.redact(str(error))
             else:
-                self._limited, usage = 0, completion.usage
-                if completion.message.text.strip() or completion.message.calls:
+                self._limited, usage, said = 0, completion.usage, completion.message
+                if step.metered and not usage.total:  # Or a silent endpoint would have no limit.
+                    usage = Usage(self._estimate(prompt), _bytes_of(said) // _BYTES_A_TOKEN)
+                if completion.stop != "refusal" and (said.text.strip() or said.calls):
                     self._measured = (
-                        (len(messages) + 1, usage.total) if usage.input_tokens else None
+                        (len(messages) + 1, usage.total) if completion.usage.input_tokens else None
                     )
-                    return completion
+                    return evolve(completion, usage=usage)
                 await self.record([], usage)
                 if completion.stop == "refusal":
-                    raise ModelError(f"{self._agent.model.name} refused to answer.")
+                    why = brief(self._caller.redact(said.text), 300)
+                    raise ModelError(f"{self._agent.model.name} refused to answer. {why}".strip())
                 trouble = f"{self._agent.model.name} replied with nothing."
                 prompt = evolve(prompt, card=f"{step.card}\n{_EMPTY}".strip())
             if tried < TRIES:
@@ -84,24 +98,30 @@ class Completer:
                 await trio.sleep(_FIRST_RETRY_S * 2 ** (tried - 1))
         raise ModelError(f"{trouble} Gave up after {TRIES} tries.")
 
-    async def record(self, messages: list[Message], usage: Usage) -> None:
+    async def record(self, messages: list[Message], usage: Usage | None = None) -> bool:
+        """Also when cancelled, as the work is done. False if an interrupt has voided them."""
         prices, session = self._agent.model.prices, self._caller.session
-        cost = prices.of(usage) if prices else None
-        await self._caller.way.call_through(
-            Record(session=session, messages=messages, usage=usage, cost=cost, epoch=self._epoch)
+        cost = prices.of(usage) if prices and usage else None
+        saving = Record(
+            session=session, messages=messages, usage=usage, cost=cost, epoch=self._epoch
         )
+        with trio.CancelScope(shield=True):
+            return await self._caller.way.call_through(saving)
+        raise AssertionError("Nothing cancels that scope.")
 
     async def _reserve(self, prompt: Prompt) -> int:
-        counted, tokens = self._measured or (0, 0)
-        chars = len(prompt.card) + sum(map(size_of, prompt.messages[counted:]))
-        if not counted:
-            chars += len(prompt.system) + len(
-                json.dumps([tool.as_openai() for tool in prompt.tools])
-            )
-        estimate, most = tokens + chars // _CHARS_A_TOKEN, self._agent.model.max_output
+        estimate, most = self._estimate(prompt), self._agent.model.max_output
         return await self._caller.call(
             Reserve(session=prompt.session, prompt_tokens=estimate, output_tokens=most)
         )
+
+    def _estimate(self, prompt: Prompt) -> int:
+        counted, tokens = self._measured or (0, 0)
+        size = len(prompt.card.encode()) + sum(map(_bytes_of, prompt.messages[counted:]))
+        if not counted:
+            tools = json.dumps([tool.as_openai() for tool in prompt.tools])
+            size += len(prompt.system.encode()) + len(tools)
+        return tokens + size // _BYTES_A_TOKEN
 
     async def _pause(self, reason: str, seconds: float | None) -> None:
         reason = self._caller.redact(reason)[:1000]

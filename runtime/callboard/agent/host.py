@@ -1,33 +1,32 @@
 """Runs agents in this process: claims a session, runs its loop, and its subagents beside it."""
 
-import json
 import os
-import re
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Any
 
 import trio
 from attrs import evolve
-from pydantic import TypeAdapter, ValidationError
 
 from callboard.agent.agent import Agent
+from callboard.agent.answers import AnswerType
 from callboard.agent.completing import Completer
 from callboard.agent.loop import AgentInterruptedError, Loop
-from callboard.agent.models.model import Model, ModelError
+from callboard.agent.models.model import KeyRefusedError, Model
 from callboard.agent.slots import Slot
 from callboard.agent.tools.jobs import PROVIDER_KEYS
 from callboard.agent.tools.tool import Caller, Way
+from callboard.conversations.leases import Claim, Lease, Release
 from callboard.conversations.ops import SetBudget
-from callboard.conversations.steps import Claim, Lease, Record, Release
 from callboard.conversations.subagents import Assignment, NextSubagents, StartSubagent
-from callboard.conversations.values import Budget, Message, Settings
-from callboard.kernel.errors import CallboardError, InvalidInputError, StoreError
+from callboard.conversations.values import Budget, Settings
+from callboard.jobs.ops import CancelJobs
+from callboard.kernel.errors import CallboardError, InvalidInputError, StaleError, StoreError
 from callboard.kernel.scopes import move_on_after_real, open_background
 from callboard.sessions.ops import CancelSession
 
-_CORRECTIONS = 3
+_NOT_FAILURES = (AgentInterruptedError, KeyRefusedError, StoreError)
 _SHORTEST_SECRET = 8  # Local servers take keys such as "x", which must not be blanked everywhere.
 _AS_SUBAGENT = (
     "You are a subagent. Your final message is your result, and all that your parent sees."
@@ -56,6 +55,7 @@ class Host:
                 await model.aclose()
 
     async def ask(self, session: str, agent: Agent, prompt: str | None, output: Any) -> Any:
+        _check(agent)
         return await self._see_through(
             session, agent, Slot(None), output, is_top=True, prompt=prompt
         )
@@ -80,8 +80,11 @@ class Host:
             await self._way.clean_up(CancelSession(session=child))
             raise
 
-    async def prepare(self, parent: str, agent: Agent) -> trio.CapacityLimiter:
+    async def prepare(self, parent: str, agent: Agent, output: Any) -> trio.CapacityLimiter:
         """Before `ask_child`: give the parent its budget, and find its children's limiter."""
+        _check(agent)
+        _answer_type(output)
+        self._caller(parent, agent)
         setting = SetBudget(
             session=parent, budget=agent.budget or Budget(), unless_set=agent.budget is None
         )
@@ -89,9 +92,10 @@ class Host:
 
     async def serve(self, session: str, agent: Agent, task_status: trio.TaskStatus[None]) -> None:
         """Run the subagents of a session whose own loop is elsewhere."""
+        _check(agent)
         async with self._claimed(session, agent, drive=False) as lease:
             task_status.started()
-            await self._run_subagents(session, agent, lease)
+            await self._run_subagents(session, agent, lease, hosted=True)
 
     async def _see_through(
         self,
@@ -101,38 +105,22 @@ class Host:
         output: Any = None,
         *,
         is_top: bool = False,
+        hosted: bool = False,
         **claim: Any,
     ) -> Any:
-        adapter = None if output in (None, str) else TypeAdapter(output)
-        caller, briefed = self._caller(session, agent), _briefed(agent, adapter, is_top)
+        """A refused key is raised up to whoever asked. Under `serve` nobody did, so it waits."""
+        answer = _answer_type(output)
+        caller, briefed = self._caller(session, agent), _briefed(agent, answer, is_top)
         if isinstance(claim.get("prompt"), str):
             claim["prompt"] = caller.redact(claim["prompt"])
-        async with self._claimed(session, agent, **claim) as lease, open_background() as nursery:
-            if "subagent_start" in caller.tools:
-                nursery.start_soon(self._run_subagents, session, agent, lease)
-            loop = Loop(
-                briefed, caller, lease, slot, Completer(briefed, caller, lease, is_top=is_top)
-            )
-            for corrections in range(_CORRECTIONS + 1):
-                text = await loop.run()
-                try:
-                    return adapter.validate_json(_unfenced(text)) if adapter else text
-                except ValidationError as error:
-                    problems = "; ".join(
-                        f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5]
-                    )
-                if corrections < _CORRECTIONS:
-                    again = f"That does not fit the schema ({problems}). Give only the JSON."
-                    await self._way.call(
-                        Record(
-                            session=session,
-                            messages=[Message("user", again, sender="runtime")],
-                            epoch=lease.epoch,
-                        )
-                    )
-        raise ModelError(
-            f"The answer does not match its type, after {_CORRECTIONS} corrections: {problems}"
-        )
+        async with self._claimed(session, agent, **claim) as lease:
+            completer = Completer(briefed, caller, lease, waits_for_key=hosted)
+            with _first_refusal():
+                async with open_background() as nursery:
+                    # Whatever its tools: it may have subagents from when it had others.
+                    nursery.start_soon(self._run_subagents, session, agent, lease, hosted)
+                    text = await Loop(briefed, caller, lease, slot, completer, answer).run()
+        return answer.parse(text) if answer else text
 
     @asynccontextmanager
     async def _claimed(self, session: str, agent: Agent, **claim: Any) -> AsyncIterator[Lease]:
@@ -152,17 +140,14 @@ class Host:
         try:
             yield lease
         except Exception as error:
-            # A subagent's job fails. Any other session stays as it is, to be resumed.
-            if claim.get("job") and not isinstance(error, AgentInterruptedError | StoreError):
-                known = isinstance(error, CallboardError)
-                failed = caller.redact(str(error) if known else f"{type(error).__name__}: {error}")[
-                    :2000
-                ]
+            # A subagent fails. Any other session stays as it is, to be resumed.
+            if (claim.get("job") or claim.get("key")) and not isinstance(error, _NOT_FAILURES):
+                failed = caller.redact(_cause(error))[:2000]
             raise
         finally:
             await self._way.clean_up(Release(session=session, run=run, failed=failed))
 
-    async def _run_subagents(self, session: str, agent: Agent, lease: Lease) -> None:
+    async def _run_subagents(self, session: str, agent: Agent, lease: Lease, hosted: bool) -> None:
         known: list[str] = []
         turns: dict[str, trio.Lock] = {}  # A child's next job waits until its last has wound up.
         async with open_background() as nursery:
@@ -172,30 +157,30 @@ class Host:
                     if each.job not in known:
                         turn = turns.setdefault(each.session, trio.Lock())
                         nursery.start_soon(
-                            self._run_subagent, each, agent, self._limiter(lease), turn
+                            self._run_subagent, each, agent, self._limiter(lease), turn, hosted
                         )
                 known = [each.job for each in assignments]
 
     async def _run_subagent(
-        self, assignment: Assignment, parent: Agent, limiter: trio.CapacityLimiter, turn: trio.Lock
+        self,
+        assignment: Assignment,
+        parent: Agent,
+        limiter: trio.CapacityLimiter,
+        turn: trio.Lock,
+        hosted: bool,
     ) -> None:
-        wanted = assignment.settings
-        agent = evolve(
-            parent,
-            model=parent.models.get(wanted.model or "", parent.model),
-            tools=[
-                t for t in parent.tools if wanted.tools is None or {t.name, t.set} & {*wanted.tools}
-            ],
-            policy=parent.policy.for_child(wanted.permissions),
-            budget=None,
-        )
+        job = assignment.job
         try:
+            agent = _as_child(parent, assignment.settings)
             async with turn, Slot(limiter).held() as slot:
-                await self._see_through(assignment.session, agent, slot, job=assignment.job)
-        except StoreError:
+                await self._see_through(assignment.session, agent, slot, hosted=hosted, job=job)
+        except (StoreError, KeyRefusedError):
             raise
-        except Exception:  # Its job has ended with the cause, and its siblings go on.
-            return
+        except (AgentInterruptedError, StaleError):
+            return  # Its job has ended, or is another process's now.
+        except Exception as error:  # Its siblings go on. One that never began still has its job.
+            reason = self._caller(assignment.session, parent).redact(_cause(error))[:900]
+            await self._way.call(CancelJobs(ids=[job], reason=f"it could not run: {reason}"))
 
     def _limiter(self, lease: Lease) -> trio.CapacityLimiter:
         limiter = self._limiters.setdefault(lease.tree, trio.CapacityLimiter(lease.concurrency))
@@ -210,15 +195,54 @@ class Host:
         return Caller(self._way, session, cwd, secrets, tuple(agent.models), tools)
 
 
-def _briefed(agent: Agent, adapter: "TypeAdapter[Any] | None", is_top: bool) -> Agent:
+def _check(agent: object) -> None:
+    if not isinstance(agent, Agent):
+        raise InvalidInputError(
+            f"The first argument is a callboard.Agent(model), not a {type(agent).__name__}."
+        )
+
+
+def _answer_type(output: Any) -> AnswerType | None:
+    return None if output in (None, str) else AnswerType(output)
+
+
+def _as_child(parent: Agent, wanted: Settings) -> Agent:
+    """Cut from its parent as that is now, so no restart gives it more than its parent has."""
+    if wanted.model is not None and wanted.model not in parent.models:
+        raise InvalidInputError(f"Its model, {wanted.model!r}, is no longer among the agent's.")
+    return evolve(
+        parent,
+        model=parent.model if wanted.model is None else parent.models[wanted.model],
+        tools=[
+            t for t in parent.tools if wanted.tools is None or {t.name, t.set} & {*wanted.tools}
+        ],
+        policy=parent.policy.for_child(wanted.permissions),
+        budget=None,
+    )
+
+
+def _cause(error: Exception) -> str:
+    return str(error) if isinstance(error, CallboardError) else f"{type(error).__name__}: {error}"
+
+
+@contextmanager
+def _first_refusal() -> Iterator[None]:
+    """One bad key or full disk fails many tasks at once, and is still one error."""
+    try:
+        yield
+    except ExceptionGroup as group:
+        if group.split(CallboardError)[1]:
+            raise
+        first: Exception = group
+        while isinstance(first, ExceptionGroup):
+            first = first.exceptions[0]
+        raise first from None
+
+
+def _briefed(agent: Agent, answer: AnswerType | None, is_top: bool) -> Agent:
     parts = [agent.instructions, "" if is_top else _AS_SUBAGENT]
     if agent.models:
         parts.append(f"A subagent's model can be: {', '.join(agent.models)}.")
-    if adapter:
-        parts.append(f"End with only JSON, of this schema: {json.dumps(adapter.json_schema())}")
+    if answer:
+        parts.append(answer.instruction)
     return evolve(agent, instructions="\n\n".join(filter(None, parts)))
-
-
-def _unfenced(text: str) -> str:
-    fenced = re.fullmatch(r"\s*```\w*\s*(.*?)```\s*", text, re.DOTALL)
-    return fenced[1] if fenced else text

@@ -11,21 +11,15 @@ from typing import Literal
 import trio
 
 from callboard.agent.agent import Agent, Happening
+from callboard.agent.answers import AnswerType
 from callboard.agent.completing import Completer
 from callboard.agent.slots import Slot
 from callboard.agent.tools.calling import call_tool
 from callboard.agent.tools.tool import Caller, Reply
 from callboard.approvals.ops import FindApproval
+from callboard.conversations.leases import Lease
 from callboard.conversations.ops import ReadTranscript
-from callboard.conversations.steps import (
-    GO_ON,
-    AwaitInterrupt,
-    Lease,
-    NextStep,
-    Record,
-    Sleep,
-    Step,
-)
+from callboard.conversations.steps import GO_ON, AwaitInterrupt, NextStep, Sleep, Step
 from callboard.conversations.transcript import UNKNOWN
 from callboard.conversations.values import Message, ToolCall
 from callboard.kernel.errors import BudgetError, CallboardError
@@ -39,12 +33,18 @@ class AgentInterruptedError(CallboardError):
 
 class Loop:
     def __init__(
-        self, agent: Agent, caller: Caller, lease: Lease, slot: Slot, completer: Completer
+        self,
+        agent: Agent,
+        caller: Caller,
+        lease: Lease,
+        slot: Slot,
+        completer: Completer,
+        answer: AnswerType | None,
     ) -> None:
         self._agent, self._caller, self._slot, self._completer = agent, caller, slot, completer
         self._session, self._epoch = caller.session, lease.epoch
         self._messages: list[Message] = []
-        self._steps = 0
+        self._answer, self._steps = answer, 0
 
     async def run(self) -> str:
         """Returns the agent's final text."""
@@ -84,7 +84,8 @@ class Loop:
         said = [self._tidy(completion.message)]
         if completion.stop == "length" and not said[0].calls:
             said.append(Message("user", GO_ON, sender="runtime"))
-        await self._completer.record(said, completion.usage)
+        if not await self._completer.record(said, completion.usage):
+            return []
         self._add(said)
         return list(said[0].calls)
 
@@ -104,9 +105,7 @@ class Loop:
             result = Message(
                 "tool", reply.text, call_id=call.id, is_error=reply.is_error, parks=reply.parks
             )
-            await self._caller.way.call_through(
-                Record(session=self._session, messages=[result], epoch=self._epoch)
-            )
+            await self._completer.record([result])
 
         async with open_nursery() as nursery:
             for call in calls:
@@ -136,14 +135,24 @@ class Loop:
             calls.append(ToolCall(id, redact(call.name) or "unnamed", redact(call.arguments)))
         return replace(message, role="assistant", text=redact(message.text), calls=tuple(calls))
 
+    async def _next_step(self) -> Step:
+        """A typed answer is checked while its request is open, so a correction is resumed too."""
+        step = await self._ask_owner(draft=self._answer is not None)
+        if self._answer is None or step.move != "finish":
+            return step
+        if objection := self._answer.objection(step.detail):
+            await self._completer.record([Message("user", objection, sender="runtime")])
+        return await self._ask_owner(draft=False)
+
     # Keeping up with the journal
 
-    async def _next_step(self) -> Step:
+    async def _ask_owner(self, *, draft: bool) -> Step:
         asking = NextStep(
             session=self._session,
             epoch=self._epoch,
             have=len(self._messages),
             card=self._agent.card,
+            draft=draft,
         )
         step = await self._caller.call(asking)
         self._add(step.messages)

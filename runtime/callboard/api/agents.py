@@ -88,7 +88,7 @@ class HasAnAgent:
         arguments = [] if isinstance(prompts, str) else [(prompt,) for prompt in gather(prompts)]
         if isinstance(prompts, str) or not all(isinstance(each, str) for (each,) in arguments):
             raise InvalidInputError("ask_each() takes a list of prompts. For one, use ask().")
-        host, limiter = await self._opener.on_trio(_prepare, self.name, agent)
+        host, limiter = await self._opener.on_trio(_prepare, self.name, agent, output)
 
         async def subagent(prompt: str) -> Any:
             return await host.ask_child(self.name, current_job().id, agent, prompt, output, limiter)
@@ -190,9 +190,9 @@ async def _ask(
 
 
 async def _prepare(
-    opener: TrioOpener, session: str, agent: "Agent"
+    opener: TrioOpener, session: str, agent: "Agent", output: Any
 ) -> "tuple[Host, trio.CapacityLimiter]":
-    return _host(opener), await _host(opener).prepare(session, agent)
+    return _host(opener), await _host(opener).prepare(session, agent, output)
 
 
 async def _serve(opener: TrioOpener, session: str, agent: "Agent") -> None:

@@ -15,6 +15,7 @@ from callboard.jobs.events import JobEnded
 from callboard.jobs.statuses import Ending, tally
 from callboard.kernel import values
 from callboard.kernel.core import Core
+from callboard.kernel.errors import StaleError
 from callboard.kernel.feature import Service, Sweep
 from callboard.mail.events import MailSent
 from callboard.sessions.actor import Sessions
@@ -31,6 +32,7 @@ class Conversations(Service):
     def __init__(self, core: Core) -> None:
         super().__init__(core)
         self._ids: dict[str, str] = {}
+        self._indexed = 0
         self._sleepers: dict[str, set[trio.Event]] = {}
         core.subscribe(MailSent, lambda sent: self.stir(sent.to))
         core.subscribe(LineageCancelled, self._on_cancel)
@@ -60,6 +62,23 @@ class Conversations(Service):
 
     def is_driven(self, conversation: Conversation) -> bool:
         return self.core.service(Sessions).is_open(conversation.driver)
+
+    def has_loop(self, conversation: Conversation) -> bool:
+        return conversation.loop_epoch is not None and self.is_driven(conversation)
+
+    def check_not_stopped(self, name: str) -> None:
+        """A loop hears of an interrupt a moment late, and must start nothing in that moment."""
+        conversation = self.peek(name)
+        if self.has_loop(conversation) and conversation.loop_epoch != conversation.interruptions:
+            raise StaleError(f"The agent in {name} is being stopped, so it can start nothing.")
+
+    def _within(self, name: str) -> list[str]:
+        """Cancelling a tree asks this once for each subagent, so it loads each only once."""
+        last = self.core.entities.last_number(Conversation.kind)
+        new = [f"{Conversation.kind}-{n}" for n in range(self._indexed + 1, last + 1)]
+        self._ids.update((each.key, each.id) for each in self.core.entities.scan(Conversation, new))
+        self._indexed = last
+        return [id for key, id in self._ids.items() if is_within(key, name)]
 
     # Waking
 
@@ -103,7 +122,7 @@ class Conversations(Service):
             )
 
     def _on_cancel(self, event: LineageCancelled) -> None:
-        for id in [each.id for each in self.all() if is_within(each.key, event.name)]:
+        for id in self._within(event.name):
             conversation = self.core.entities.get(Conversation, id)
             if conversation.request:
                 self.stop(

@@ -70,7 +70,8 @@ class Budgets(Service):
                 )
             if self.trees[top].subagents >= budget.subagents:
                 raise BudgetError(
-                    f"{top} has used all its {budget.subagents:,} subagents. Do this yourself."
+                    f"{top} has used all its {budget.subagents:,} subagents. "
+                    "Do this work yourself, or have the budget raised."
                 )
             if budget.tokens is not None and self.trees[top].usage.total >= budget.tokens:
                 raise self._exhausted(top, budget.tokens)

@@ -42,6 +42,8 @@ class Claimed(Event):
     tag = "conversation.claimed"
     run: str
     settings: Settings
+    drives: bool = True
+    """False if the run is there only for its subagents."""
 
 
 @frozen

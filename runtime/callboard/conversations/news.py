@@ -122,7 +122,8 @@ def _digest(core: Core, parts: list[tuple[str, list[str]]]) -> str:
     lines, everything = [], dict.fromkeys(id for _, ids in parts for id in ids)
     for headline, ids in parts[:10]:
         counts = core.entities.count(Job, ids)
-        lines.append(f"{headline} {tally(counts)}.".removesuffix(" ."))
+        fitted = headline.encode()[: DIGEST_BYTES // 2 // len(parts[:10])].decode(errors="ignore")
+        lines.append(f"{fitted}{'…' * (fitted != headline)} {tally(counts)}.".removesuffix(" ."))
     if parts[10:]:
         lines.append(f"{len(parts) - 10} more waits have ended; see wait_list.")
     jobs = [job for job in core.entities.scan(Job, list(everything)) if job.ending]

@@ -6,7 +6,7 @@ from attrs import evolve, frozen
 from pydantic import Field
 
 from callboard.approvals.actor import Approvals
-from callboard.conversations import news, steps, subagents, transcript
+from callboard.conversations import leases, news, steps, subagents, transcript
 from callboard.conversations.actor import Conversations, brief
 from callboard.conversations.budgets import Budgets
 from callboard.conversations.events import BudgetSet, OutputRead, Told, Tracked
@@ -130,7 +130,7 @@ def get_card(core: Core, request: GetCard) -> str:
     return steps.card_of(core, core.service(Conversations).peek(request.session).key)
 
 
-class SetBudget(Request[steps.Lease]):
+class SetBudget(Request[leases.Lease]):
     """Set the budget of a session and all below it."""
 
     op: ClassVar[str] = "conversation.set_budget"
@@ -139,11 +139,11 @@ class SetBudget(Request[steps.Lease]):
     unless_set: bool = False
 
 
-def set_budget(core: Core, request: SetBudget) -> steps.Lease:
+def set_budget(core: Core, request: SetBudget) -> leases.Lease:
     conversation = core.service(Conversations).open(request.session)
     if conversation.budget != request.budget and not (request.unless_set and conversation.budget):
         core.emit(BudgetSet(conversation.id, request.budget))
-    return steps.lease_of(core, conversation)
+    return leases.lease_of(core, conversation)
 
 
 # For a loop of the user's own
@@ -222,6 +222,7 @@ class StartTracked(commands.StartCommands):
 
 
 def start_tracked(core: Core, request: StartTracked) -> Started:
+    core.service(Conversations).check_not_stopped(request.session)
     started = commands.start_commands(core, request)
     core.emit(Tracked(core.service(Conversations).open(request.session).id, tuple(started.jobs)))
     return started
@@ -234,6 +235,7 @@ class CreateTracked(waits.CreateWait):
 
 
 def create_tracked(core: Core, request: CreateTracked) -> str:
+    core.service(Conversations).check_not_stopped(request.session)
     id = waits.create_wait(core, request)
     if id not in (conversation := core.service(Conversations).open(request.session)).tracked:
         core.emit(Tracked(conversation.id, (id,)))
@@ -276,6 +278,7 @@ def model_cursor(core: Core, request: ModelCursor) -> int:
 CONVERSATIONS = Feature(
     entities=(Conversation, StoredMessage),
     operations=(
+        *leases.OPERATIONS,
         *steps.OPERATIONS,
         *subagents.OPERATIONS,
         Operation(GetAgent, get_agent),

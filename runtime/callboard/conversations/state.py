@@ -63,6 +63,10 @@ class Conversation(Entity):
     interruptions: int = 0
     pause: e.Paused | None = None
     driver: str | None = None
+    loop_epoch: int | None = None
+    """`interruptions` as of when the driver's loop began, if it has one."""
+    asked_at: int = 0
+    """The length at which its last request was made."""
     settings: Settings = Factory(Settings)
     budget: Budget | None = None
     usage: Usage = Factory(Usage)
@@ -90,13 +94,16 @@ class Conversation(Entity):
                 self.usage, self.last_usage = self.usage + event.usage, event.usage
                 self.cost = self.cost if event.cost is None else (self.cost or 0) + event.cost
             case e.Claimed():
+                self.interruptions += self.driver is not None  # One taken for dead may come back.
                 self.driver, self.settings = event.run, event.settings
+                self.loop_epoch = self.interruptions if event.drives else None
             case e.Released():
-                self.driver = None
+                self.driver = self.loop_epoch = None
             case e.BudgetSet():
                 self.budget = event.budget
             case e.Requested():
                 self.request, self.stopped, self.reminded = event, None, False
+                self.asked_at = self.length
             case e.Tracked():
                 self.tracked.update(dict.fromkeys(event.ids, event.subagents))
             case e.Told():

@@ -1,6 +1,5 @@
 """The operations of a loop. The owner decides each step, so a loop that restarts knows no less."""
 
-from dataclasses import replace
 from typing import Annotated, ClassVar, Literal
 
 from attrs import frozen
@@ -10,115 +9,14 @@ from callboard.conversations import events as e
 from callboard.conversations import news, transcript
 from callboard.conversations.actor import Conversations
 from callboard.conversations.budgets import Budgets
+from callboard.conversations.leases import Reason
 from callboard.conversations.state import Conversation
-from callboard.conversations.subagents import Text
-from callboard.conversations.values import Budget, Count, Message, Price, Settings, Usage
+from callboard.conversations.values import Count, Message, Price, Usage
 from callboard.kernel.core import Core
-from callboard.kernel.errors import CallboardError, StaleError
-from callboard.kernel.operations import Name, Operation, Request, Seconds
-from callboard.mail.actor import Mailboxes
-from callboard.sessions.actor import Sessions
+from callboard.kernel.errors import CallboardError
+from callboard.kernel.operations import Operation, Request, Seconds
 from callboard.sessions.ops import SessionName
 from callboard.todos.actor import Todos
-from callboard.waits.plan import hash_of
-
-Reason = Annotated[str, Field(max_length=4000)]
-
-
-@frozen
-class Lease:
-    epoch: int
-    """How often the agent has been interrupted. A loop that holds an older one must stop."""
-    effort: str | None
-    concurrency: int
-    tree: str
-    """The session whose limit on concurrency this one shares."""
-
-
-class Claim(Request[Lease]):
-    """Take charge of a session. A `prompt` that it is still working on is not given again."""
-
-    op: ClassVar[str] = "conversation.claim"
-    session: SessionName
-    run: Name
-    settings: Settings = Field(default_factory=Settings)
-    budget: Budget | None = None
-    prompt: Text | None = None
-    key: Name | None = None
-    """Nor is a prompt with a key that has been given before."""
-    job: Name | None = None
-    """For a subagent: refuse unless this is still its job."""
-    drive: bool = True
-    """False to be there only for its subagents."""
-
-
-async def _notice_crashes(core: Core, request: Claim) -> None:
-    with core.step():
-        core.service(Sessions).notice_crashes()
-
-
-def claim(core: Core, request: Claim) -> Lease:
-    conversations, mailboxes, name = (
-        core.service(Conversations),
-        core.service(Mailboxes),
-        request.session,
-    )
-    core.service(Sessions).check(name, request.run)
-    known = conversations.peek(name)
-    if request.job and known.job != request.job:
-        raise StaleError(f"{request.job} has ended.")
-    if conversations.is_driven(known):
-        raise CallboardError(
-            f"An agent is already at work in {name}, in {known.driver}. "
-            "Send it a message, or use another session."
-        )
-    mailboxes.check_room(name)
-    conversation, settings = conversations.open(name), request.settings
-    effort = settings.effort or conversation.settings.effort
-    core.emit(e.Claimed(conversation.id, request.run, replace(settings, effort=effort)))
-    budget = (
-        request.budget or conversation.budget or (None if conversation.commission else Budget())
-    )
-    if budget and budget != conversation.budget:
-        core.emit(e.BudgetSet(conversation.id, budget))
-    if conversation.pause and conversation.pause.until is None:
-        core.emit(e.Unpaused(conversation.id))
-    digest, present = request.prompt and hash_of(request.prompt), conversation.request
-    if (
-        request.prompt
-        and not (present and present.digest == digest)
-        and not mailboxes.find(name, None, request.key)
-    ):
-        mailboxes.send(name, request.prompt, "steer", None, request.key)
-        core.emit(e.Requested(conversation.id, digest, conversation.job))
-    elif request.drive and present is None:
-        core.emit(e.Requested(conversation.id))
-    return lease_of(core, conversation)
-
-
-def lease_of(core: Core, conversation: Conversation) -> Lease:
-    budgets = list(core.service(Budgets).over(conversation.key)) or [(conversation.key, Budget())]
-    tree, tightest = min(budgets, key=lambda each: each[1].concurrency)
-    effort = conversation.settings.effort
-    return Lease(conversation.interruptions, effort, tightest.concurrency, tree)
-
-
-class Release(Request[None]):
-    """Give a session up. Unless it has `failed`, its request stays open for the next claim."""
-
-    op: ClassVar[str] = "conversation.release"
-    session: SessionName
-    run: Name
-    failed: Reason | None = None
-
-
-def release(core: Core, request: Release) -> None:
-    conversations = core.service(Conversations)
-    if (conversation := conversations.peek(request.session)).driver == request.run:
-        if request.failed is not None and conversation.request:
-            conversations.stop(conversation, e.Stopped(conversation.id, "failed", request.failed))
-        core.emit(e.Released(conversation.id))
-
 
 Move = Literal["reply", "sleep", "finish", "interrupted"]
 
@@ -144,6 +42,8 @@ class NextStep(Request[Step]):
     epoch: Count
     have: Count = 0
     card: bool = True
+    draft: bool = False
+    """Show an answer, but leave the request open: the loop has yet to check it."""
 
 
 def _decide(core: Core, conversation: Conversation, heard: news.News, epoch: int) -> Move:
@@ -174,7 +74,8 @@ def next_step(core: Core, request: NextStep) -> Step:
         transcript.append(core, conversation, Message("user", reminder, sender="runtime"))
         move = "reply"
     if move == "reply":
-        busy = conversation.owes_reply and not (conversation.parked or conversation.pause)
+        stuck = conversation.pause and conversation.pause.until is None
+        busy = conversation.owes_reply and not (conversation.parked or stuck)
         if conversation.pause:
             core.emit(e.Unpaused(conversation.id))
         transcript.close_calls(core, conversation, transcript.UNKNOWN)
@@ -191,7 +92,7 @@ def next_step(core: Core, request: NextStep) -> Step:
         detail = conversation.stopped.reason if conversation.stopped else "interrupted"
     else:
         detail = answer_of(core, conversation)
-        if conversation.request:
+        if conversation.request and not request.draft:
             conversations.stop(conversation, e.Stopped(conversation.id, "finished"), detail)
     messages = [each.added.message for each in transcript.read(core, conversation, request.have)]
     card = card_of(core, request.session) if move == "reply" and request.card else ""
@@ -214,14 +115,14 @@ def _reminder(core: Core, conversation: Conversation) -> str | None:
 
 def answer_of(core: Core, conversation: Conversation) -> str:
     """The last assistant message, after any parts of it that the output limit had cut off."""
-    start, parts = max(0, conversation.length - 20), list[str]()
-    for stored in transcript.read(core, conversation, start):
-        message = stored.added.message
-        if message.role == "assistant" and not message.calls:
+    parts: list[str] = []
+    for position in reversed(range(conversation.length)):
+        message = transcript.read(core, conversation, position, 1)[0].added.message
+        if (conversation.length - position) % 2:
             parts.append(message.text)
-        elif message.text != GO_ON:
-            parts = []
-    return "".join(parts)
+        elif (message.sender, message.text) != ("runtime", GO_ON):
+            break
+    return "".join(reversed(parts))
 
 
 GO_ON = "Your reply was cut off at the output limit. Go on exactly where it stopped."
@@ -259,8 +160,8 @@ async def await_interrupt(core: Core, request: AwaitInterrupt) -> None:
     )
 
 
-class Record(Request[None]):
-    """Add messages to a transcript, and usage to its account."""
+class Record(Request[bool]):
+    """Add messages to a transcript, and usage to its account. Replies whether they were kept."""
 
     op: ClassVar[str] = "conversation.record"
     session: SessionName
@@ -271,16 +172,22 @@ class Record(Request[None]):
     """A loop's. If the agent has been interrupted since, only the usage is recorded."""
 
 
-def record(core: Core, request: Record) -> None:
+def record(core: Core, request: Record) -> bool:
     conversations = core.service(Conversations)
     known = conversations.peek(request.session)
-    messages = request.messages if request.epoch in (None, known.interruptions) else []
+    if request.messages and request.epoch is None and conversations.has_loop(known):
+        raise CallboardError(
+            f"An agent is at work in {known.key}, and keeps its transcript. Send it a message."
+        )
+    kept = request.epoch in (None, known.interruptions)
+    messages = request.messages if kept else []
     transcript.check(known, messages)
     conversation = conversations.open(request.session)
     for message in messages:
         transcript.append(core, conversation, message)
     if request.usage:
         core.service(Budgets).spend(conversation, request.usage, request.cost)
+    return kept
 
 
 class Reserve(Request[int]):
@@ -314,8 +221,6 @@ def pause(core: Core, request: Pause) -> None:
 
 
 OPERATIONS = (
-    Operation(Claim, claim, before=_notice_crashes),
-    Operation(Release, release),
     Operation(NextStep, next_step, repeatable=True),
     Operation(Sleep, sleep),
     Operation(AwaitInterrupt, await_interrupt),

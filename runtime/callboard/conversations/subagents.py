@@ -101,6 +101,20 @@ class StartSubagent(Request[StartedSubagent]):
     settings: Settings = Field(default_factory=Settings)
 
 
+def _check_hosted(conversations: Conversations, parent: Conversation) -> None:
+    """A job that nobody runs would keep whoever waits for it waiting for ever."""
+    conversations.check_not_stopped(parent.key)
+    if conversations.is_driven(parent):
+        return
+    advice = (
+        "Message that subagent instead."
+        if parent.commission
+        else "Run that session with `callboard agent` or session.ask(), or call "
+        "`await session.host(agent)` first."
+    )
+    raise CallboardError(f"No process has a model for the subagents of {parent.key}. {advice}")
+
+
 def start_subagent(core: Core, request: StartSubagent) -> StartedSubagent:
     conversations, sessions = core.service(Conversations), core.service(Sessions)
     parent = conversations.peek(request.session)
@@ -112,11 +126,8 @@ def start_subagent(core: Core, request: StartSubagent) -> StartedSubagent:
         raise InvalidInputError(
             f"There is already a session {name}. Choose another name, or message it."
         )
-    if request.prompt is not None and not conversations.is_driven(parent):
-        raise CallboardError(
-            f"No process has a model for the subagents of {parent.key}. Run that session with "
-            "`callboard agent` or session.ask(), or call `await session.host(agent)` first."
-        )
+    if request.prompt is not None:
+        _check_hosted(conversations, parent)
     core.service(Budgets).check_subagent(name)
     forked = (*parent.forked, (parent.session, parent.whole_length)) if request.fork else ()
     commission = Commission(request.settings, request.continuable)
@@ -185,21 +196,20 @@ class SendMessage(Request[Sent]):
 
 
 def send_message(core: Core, request: SendMessage) -> Sent:
-    mailboxes = core.service(Mailboxes)
-    to = core.service(Conversations).peek(
-        resolve(core, request.to, request.sender, upward=not request.interrupt)
-    )
+    mailboxes, conversations = core.service(Mailboxes), core.service(Conversations)
+    to = conversations.peek(resolve(core, request.to, request.sender, upward=not request.interrupt))
     if earlier := mailboxes.find(to.key, request.sender, request.key):
         return Sent(earlier.id, to.key, earlier.status, None)
     ended = to.commission and to.request is None and to.stopped
     if ended and to.commission and not to.commission.continuable:
         raise CallboardError(f"{to.key} is closed: it was a one-shot subagent, and has ended.")
     mailboxes.check_room(to.key)
-    redirected = bool(request.interrupt and to.job)
+    again = (ended or (request.interrupt and to.job)) and request.lane != "quiet"
+    if again and request.sender:
+        _check_hosted(conversations, conversations.peek(to.key.rpartition("/")[0]))
     if request.interrupt:
         interrupt(core, Interrupt(session=to.key, sender=request.sender))
     mail = mailboxes.send(to.key, request.text, request.lane, request.sender, request.key)
-    again = (ended or redirected) and request.lane != "quiet"
     return Sent(
         mail.id,
         to.key,

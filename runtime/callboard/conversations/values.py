@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 Count = Annotated[int, Field(ge=0, lt=1 << 53)]
 Price = Annotated[float, Field(ge=0, le=1e9)]
@@ -12,8 +12,15 @@ Permissions = Literal["read-only", "ask", "workspace-write", "full"]
 """From least to most."""
 
 
+class _Checked:
+    """pydantic would trust an instance that comes in a request, though nothing has checked it."""
+
+    __slots__ = ()
+    __pydantic_config__ = ConfigDict(revalidate_instances="always")
+
+
 @dataclass(frozen=True, slots=True)
-class ToolCall:
+class ToolCall(_Checked):
     id: Text
     name: Text
     arguments: Text = "{}"
@@ -21,7 +28,7 @@ class ToolCall:
 
 
 @dataclass(frozen=True, slots=True)
-class Message:
+class Message(_Checked):
     role: Literal["user", "assistant", "tool"]
     text: Text = ""
     calls: tuple[ToolCall, ...] = ()
@@ -37,7 +44,7 @@ class Message:
 
 
 @dataclass(frozen=True, slots=True)
-class Usage:
+class Usage(_Checked):
     input_tokens: Count = 0
     """The whole prompt, with what was read from a cache or written to one."""
     output_tokens: Count = 0
@@ -77,7 +84,7 @@ class Prices:
 
 
 @dataclass(frozen=True, slots=True)
-class Budget:
+class Budget(_Checked):
     """For a session and all below it, over its whole life."""
 
     tokens: Count | None = None
@@ -88,7 +95,7 @@ class Budget:
 
 
 @dataclass(frozen=True, slots=True)
-class Settings:
+class Settings(_Checked):
     model: Text | None = None
     effort: Text | None = None
     permissions: Permissions | None = None

@@ -9,6 +9,7 @@ from contextlib import AbstractAsyncContextManager, AbstractContextManager, cont
 from functools import wraps
 from types import TracebackType
 from typing import (
+    TYPE_CHECKING,
     Any,
     Concatenate,
     Generic,
@@ -27,6 +28,9 @@ from callboard.surfaces import opening
 from callboard.surfaces.hosts.future import Future
 from callboard.surfaces.hosts.portal import Portal, PortalOpener
 from callboard.waits.ops import Outcome
+
+if TYPE_CHECKING:
+    from callboard.agent.agent import Agent
 
 A = TypeVar("A")
 T = TypeVar("T")
@@ -252,8 +256,6 @@ class Session(_StartsJobs):
     todos = _same(session.Session.todos)
     pin = _same(session.Session.pin)
     approvals = _same(session.Session.approvals)
-    ask = _Giving[Any]()(session.Session.ask)
-    ask_each = _Giving[Group[Any]]()(session.Session.ask_each)
 
     @property
     def name(self) -> str:
@@ -262,6 +264,47 @@ class Session(_StartsJobs):
     def child(self, name: str) -> "Session":
         """Open, or create, the session `PARENT/name`."""
         return Session(_drive(self._twin.child(name)))
+
+    @overload
+    def ask(self, agent: "Agent", prompt: str | None = None) -> str: ...
+    @overload
+    def ask(self, agent: "Agent", prompt: str | None = None, *, output: type[T]) -> T: ...
+    def ask(self, agent: "Agent", prompt: str | None = None, *, output: Any = None) -> Any:
+        """Run an agent until it has answered. With no prompt, or an unfinished one, it resumes."""
+        return _drive(self._twin.ask(agent, prompt, output=output))
+
+    @overload
+    def ask_each(
+        self,
+        agent: "Agent",
+        prompts: Iterable[str],
+        *,
+        limit: int | None = None,
+        **options: Unpack[JobOptions],
+    ) -> Group[str]: ...
+    @overload
+    def ask_each(
+        self,
+        agent: "Agent",
+        prompts: Iterable[str],
+        *,
+        output: type[T],
+        limit: int | None = None,
+        **options: Unpack[JobOptions],
+    ) -> Group[T]: ...
+    def ask_each(
+        self,
+        agent: "Agent",
+        prompts: Iterable[str],
+        *,
+        output: Any = None,
+        limit: int | None = None,
+        **options: Any,
+    ) -> Group[Any]:
+        """As `map`, with a subagent for each prompt."""
+        return Group(
+            _drive(self._twin.ask_each(agent, prompts, output=output, limit=limit, **options))
+        )
 
     @overload
     def map(
