@@ -20,6 +20,7 @@ async def on_asyncio() -> None:
         session = await rt.session()
         assert_type(await (await session.spawn(shout, "a")).result(), str)
         assert_type(await (await session.map(size, ["a"])).results(), list[int])
+        assert_type(await session.ask(callboard.Agent("m"), "a", output=int), int)
 
 
 def blocking() -> None:
@@ -38,6 +39,11 @@ def blocking() -> None:
         assert_type(session.wait(job, group, timeout=1), Outcome)
         with session.group("block", mode="any") as block:
             assert_type(block.spawn(size, "a", after=job), sync.Job[int])
+        agent = callboard.Agent("m")
+        assert_type(session.ask(agent, "a"), str)
+        assert_type(session.ask(agent, "a", output=int), int)
+        assert_type(session.ask_each(agent, ["a"], key="k").results(), list[str])
+        assert_type(session.ask_each(agent, ["a"], output=int).results(), list[int])
         session.spawn(size, 1)  # type: ignore[arg-type]
         session.run("true", colour="red")  # type: ignore[call-arg]
         job.output(tail="1")  # type: ignore[arg-type]
