@@ -6,13 +6,11 @@ sent the old cards in their places. Blocks that are stale even so, it is asked t
 """
 
 import json
-from collections.abc import AsyncIterator
-from typing import Any, Literal
+from typing import Literal
 
 from callboard.agent.models import replay
 from callboard.agent.models.endpoint import Assembly, EndpointModel, count
 from callboard.agent.models.model import Completion, Prompt
-from callboard.agent.models.refusals import RefusedError
 from callboard.agent.models.replay import Json
 from callboard.conversations.values import Message, ToolCall, Usage
 
@@ -83,9 +81,6 @@ class AnthropicModel(EndpointModel):
         if _BINDS in refusal:
             self._learnt.add(_BINDS)
 
-    def _events(self, response: Any) -> AsyncIterator[Any]:
-        return response.raw_events(response.response)  # type: ignore[no-any-return]
-
     def _assembly(self, prompt: Prompt) -> Assembly:
         return _Events(prompt.card)
 
@@ -129,32 +124,30 @@ class _Events:
         self._indexed: dict[int | None, Json] = {}
         self._usage: Json = {}
 
-    def add(self, event: Any) -> str:
-        data = json.loads(event.data) if event.data not in ("", "[DONE]") else {}
-        match data.get("type") or event.event:
-            case "error":
-                raise RefusedError(data)
+    def add(self, event: Json) -> str:
+        match event.get("type"):
             case "message_start":
-                self._count(data["message"])
+                self._count(event["message"])
             case "content_block_start":
-                self._indexed[data.get("index")] = data["content_block"]
-                return self._start(data["content_block"])
+                self._indexed[event.get("index")] = event["content_block"]
+                return self._start(event["content_block"])
             case "content_block_delta":
-                block, delta = self._indexed.get(data.get("index"), self._blocks[-1]), data["delta"]
+                block, delta = (
+                    self._indexed.get(event.get("index"), self._blocks[-1]),
+                    event["delta"],
+                )
                 for field in ("text", "thinking", "signature", "partial_json"):
                     if delta.get(field):
                         block[field] = (block.get(field) or "") + delta[field]
                 return str(delta.get("text") or "")
             case "message_delta":
-                self._reason = data["delta"].get("stop_reason") or self._reason
-                self._count(data)
+                self._reason = event["delta"].get("stop_reason") or self._reason
+                self._count(event)
             case "message_stop":
                 self.ended = True
         return ""
 
     def add_whole(self, reply: Json) -> str:
-        if reply.get("error"):
-            raise RefusedError(reply)
         self.ended, self._reason = True, reply.get("stop_reason") or ""
         self._count(reply)
         return "".join(map(self._start, reply["content"]))

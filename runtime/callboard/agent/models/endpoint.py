@@ -7,10 +7,10 @@ transcript on the event loop at each call, and have no place for what compatible
 import importlib
 import json
 import os
-from collections.abc import AsyncIterator, Callable, Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, TypeVar
 from urllib.parse import urlsplit
 
 import trio
@@ -30,6 +30,7 @@ from callboard.agent.models.replay import Json
 from callboard.conversations.values import Message, Prices, Usage
 from callboard.kernel.errors import InvalidInputError
 
+T = TypeVar("T")
 _SHORTEST_SECRET = 8  # Local servers take keys such as "x", which must not be blanked everywhere.
 _CHARS_A_TOKEN = 4
 _MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
@@ -40,7 +41,7 @@ class Assembly(Protocol):
 
     ended: bool
 
-    def add(self, event: Any) -> str:
+    def add(self, event: Json) -> str:
         """Returns the text that this event adds."""
 
     def add_whole(self, reply: Json) -> str:
@@ -117,9 +118,6 @@ class EndpointModel(Model):
         """Note in `_learnt` how this endpoint wants to be asked, if its refusal says so."""
         raise NotImplementedError
 
-    def _events(self, response: Any) -> AsyncIterator[Any]:
-        raise NotImplementedError
-
     def _assembly(self, prompt: Prompt) -> Assembly:
         raise NotImplementedError
 
@@ -129,6 +127,8 @@ class EndpointModel(Model):
         self, body: Json, assembly: Assembly, stream: Callable[[str], None]
     ) -> None:
         sdk, client = await self._connect()
+        import httpx2  # The SDK has loaded it by now, off the event loop.
+
         try:
             response = await client.post(
                 self._PATH,
@@ -140,55 +140,45 @@ class EndpointModel(Model):
             )
         except sdk.APIStatusError as error:
             raise RefusedError(error.body, error.status_code, error.response.headers) from None
-        except sdk.APIError as error:
+        except (sdk.APIError, httpx2.HTTPError) as error:
             raise self._trouble("cannot be reached", error) from None
-        async with response:
-            if "json" in response.response.headers.get("content-type", ""):
-                whole = await self._read(sdk, response.response.aread)
-                stream(self._understand(lambda: assembly.add_whole(json.loads(whole))))
-            else:
-                await self._follow(sdk, self._events(response), assembly, stream)
+        try:
+            async with response:
+                await self._read(response.response, assembly, stream)
+        except (sdk.APIError, httpx2.HTTPError) as error:
+            if not assembly.ended:
+                raise self._trouble("broke off before the end of its reply", error) from None
         if not assembly.ended:
             raise TransientModelError(f"{self._who} broke off before the end of its reply.")
 
-    async def _follow(
-        self,
-        sdk: Any,
-        events: AsyncIterator[Any],
-        assembly: Assembly,
-        stream: Callable[[str], None],
-    ) -> None:
-        # Events are read to their end even after a failure, because the SDKs' generators are
-        # nested, and Trio warns of each one that is dropped half way.
+    async def _read(self, response: Any, assembly: Assembly, stream: Callable[[str], None]) -> None:
+        import httpx2
+
+        if "json" in response.headers.get("content-type", ""):
+            whole = await response.aread()
+            stream(self._understand(lambda: assembly.add_whole(_parsed(whole))))
+            return
+        # The body is read to its end, even after a failure, and so not by the SDKs' iterators:
+        # they stop early, which leaves nested generators for Trio to finalise and warn of.
         failure: Exception | None = None
-        try:
-            while (event := await self._read(sdk, lambda: anext(events, None))) is not None:
-                try:
-                    if not failure and (text := self._understand(partial(assembly.add, event))):
-                        stream(text)
-                except (RefusedError, ModelError) as error:
-                    failure = error
-        except ModelError as error:
-            failure = failure or error
+        async for event in httpx2.EventSource(response):
+            if failure or event.data in ("", "[DONE]"):
+                continue
+            try:
+                if text := self._understand(partial(_add, assembly, event.data)):
+                    stream(text)
+            except Exception as error:
+                failure = error
         if failure:
             raise failure
 
-    async def _read(self, sdk: Any, read: Callable[[], Any]) -> Any:
-        try:
-            return await read()
-        except Exception as error:  # The SDKs let their HTTP library's own errors through here.
-            if isinstance(error, sdk.APIError) and error.body:
-                raise RefusedError(error.body) from None
-            raise self._trouble("broke off before the end of its reply", error) from None
-
-    def _understand(self, step: Callable[[], Any]) -> Any:
+    def _understand(self, step: Callable[[], T]) -> T:
         try:
             return step()
         except _MISSHAPEN as error:
             raise self._trouble("sent something that is not a reply", error) from None
 
     def _finish(self, prompt: Prompt, assembly: Assembly) -> Completion:
-        completion: Completion
         completion, kept = self._understand(assembly.finish)
         calls = tuple(replace(c, arguments=_whole(c.arguments)) for c in completion.message.calls)
         native = json.dumps({"maker": self._maker, **kept}) if kept else None
@@ -275,6 +265,17 @@ _OPENING = trio.lowlevel.RunVar[trio.Lock]("opening a client")
 def _opening() -> trio.Lock:
     _OPENING.set(lock := _OPENING.get(trio.Lock()))
     return lock
+
+
+def _add(assembly: Assembly, data: str) -> str:
+    return assembly.add(_parsed(data))
+
+
+def _parsed(data: str | bytes) -> Json:
+    parsed: Json = json.loads(data)
+    if parsed.get("error"):
+        raise RefusedError(parsed)
+    return parsed
 
 
 def _host_of(url: str) -> str:

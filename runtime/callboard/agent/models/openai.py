@@ -1,8 +1,7 @@
 """Chat completions, from OpenAI or any compatible endpoint."""
 
 import json
-from collections.abc import AsyncIterator
-from typing import Any, Literal
+from typing import Literal
 
 from callboard.agent.models import replay
 from callboard.agent.models.endpoint import Assembly, EndpointModel, count
@@ -64,9 +63,6 @@ class OpenAIModel(EndpointModel):
     def _learn(self, refusal: str) -> None:
         self._learnt |= {w for w in ("max_completion_tokens", "stream_options") if w in refusal}
 
-    def _events(self, response: Any) -> AsyncIterator[Any]:
-        return response  # type: ignore[no-any-return]
-
     def _assembly(self, prompt: Prompt) -> Assembly:
         return _Chunks()
 
@@ -104,8 +100,6 @@ class _Chunks:
         return text
 
     def add_whole(self, reply: Json) -> str:
-        if reply.get("error"):
-            raise RefusedError(reply)
         choice = reply["choices"][0]
         calls = [c | {"index": n} for n, c in enumerate(choice["message"].get("tool_calls") or ())]
         delta, reason = choice["message"] | {"tool_calls": calls}, choice.get("finish_reason")
@@ -117,9 +111,9 @@ class _Chunks:
         # Some servers give no index, or 0 for each call: then a new id or name starts the next.
         alike = [call for call in self._calls if call["index"] == index or index is None]
         call = next((c for c in reversed(alike) if not id or c["id"] in (id, "")), None)
-        if call is None or (
-            name and call["name"] and (_is_json(call["arguments"]) or (index is None and not id))
-        ):
+        named_again = call and call["name"] and name and (arguments or not id)
+        unmarked = index is None and not id
+        if call is None or (named_again and (unmarked or _is_json(call["arguments"]))):
             call = {"index": index, "id": "", "name": "", "arguments": "", "extra": {}}
             self._calls.append(call)
         call["id"], call["name"] = call["id"] or str(id), call["name"] or str(name)
