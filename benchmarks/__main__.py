@@ -2,13 +2,14 @@
 
 import sys
 
-from benchmarks import commands, feed, functions, page
+from benchmarks import agents, commands, feed, functions, page
 
 SUITES = {
     "functions": functions.measure,
     "commands": commands.measure,
     "feed": feed.measure,
     "page": page.measure,
+    "agents": agents.measure,
 }
 
 
