@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: example test lint bench
+.PHONY: example test lint bench docs
 
 example: .venv/installed
 	$(BIN)/python examples/map_reduce.py runtime
@@ -17,6 +17,9 @@ lint: .venv/installed node_modules/installed
 	node_modules/.bin/biome check --error-on-warnings
 	mkdir -p build && $(BIN)/python tests/ui/feed_types.py > build/feed.d.ts
 	node_modules/.bin/tsc
+
+docs: .venv/installed
+	$(BIN)/python -m callboard.surfaces.feed.schema docs
 
 bench: .venv-bench/installed
 	.venv-bench/bin/python -m benchmarks

@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -133,3 +134,12 @@ async def test_a_pending_approval_survives_a_kill_and_then_runs_once(store):
         assert await session.ask(Agent(model)) == "done"
         assert len((await session.call("job_list")).data["jobs"]) == 1
     assert lines_of("log") == ["ran"]
+
+
+async def test_a_cancelled_call_leaves_no_approval_pending(session):
+    start = partial(session.call, policy=callboard.Policy(wait=True))
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(start, "job_start", {"commands": ["true"]})
+        await soon(session.approvals)
+        nursery.cancel_scope.cancel()
+    assert await session.approvals() == []

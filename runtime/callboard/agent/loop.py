@@ -5,7 +5,6 @@ before any of its calls run; each result is saved as it comes. To sleep costs no
 """
 
 import os
-from dataclasses import replace
 from typing import Literal
 
 import trio
@@ -133,7 +132,9 @@ class Loop:
             )
             taken.add(id)
             calls.append(ToolCall(id, redact(call.name) or "unnamed", redact(call.arguments)))
-        return replace(message, role="assistant", text=redact(message.text), calls=tuple(calls))
+        # A provider takes its reasoning back whole or not at all.
+        native = message.native if message.native == redact(message.native or "") else None
+        return Message("assistant", redact(message.text), tuple(calls), native=native)
 
     async def _next_step(self) -> Step:
         """A typed answer is checked while its request is open, so a correction is resumed too."""

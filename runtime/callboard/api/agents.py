@@ -215,7 +215,7 @@ async def _call(
 
     tools = BUILT_IN if choices is None else {tool.name: tool for tool in choose(choices)}
     caller = Caller(opener, session, Path(os.path.abspath(cwd)), secrets_of(), (), tools)
-    return await call_tool(caller, name, arguments, policy, os.urandom(8).hex())
+    return await call_tool(caller, name, arguments, policy, os.urandom(8).hex(), resumable=False)
 
 
 async def _next_wake(opener: TrioOpener, session: str, wait: bool) -> str | None:

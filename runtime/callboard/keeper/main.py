@@ -77,7 +77,7 @@ class Keeper:
         name = order["name"]
         if name in self._news:
             return
-        mark = 1 << 61 | int.from_bytes(os.urandom(7))
+        mark = processes.new_mark()
         try:
             self._log.append({"op": "intended", "name": name, "mark": mark})
             descriptors.reserve(len(self._commands) + len(self._kept))

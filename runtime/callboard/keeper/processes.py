@@ -25,6 +25,7 @@ GRACE_S = 2.0
 """How long a process has between SIGTERM and SIGKILL, and then to vanish."""
 
 _LISTINGS = 16
+_MARKED = 0x20
 _RLIMIT_LOCKS = 10
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -122,6 +123,15 @@ def ask_ps(pids: Iterable[int] | None) -> Iterator[Process]:
         pid, parent, group, state, *started, name = row.split(None, 9)
         if not state.startswith("Z"):
             yield Process(int(pid), int(parent), int(group), name, " ".join(started))
+
+
+def new_mark() -> int:
+    return _MARKED << 56 | int.from_bytes(os.urandom(7))
+
+
+def is_inside_a_job() -> bool:
+    """The mark outlasts `env -i`."""
+    return "CALLBOARD_JOB" in os.environ or (mark_of(os.getpid()) or 0) >> 56 == _MARKED
 
 
 def birth(pid: int) -> str | None:

@@ -9,7 +9,7 @@ import sys
 import pytest
 from jsonschema import Draft202012Validator
 
-from callboard.surfaces.feed.schema import schema
+from callboard.surfaces.feed.schema import schema, table
 from tests.surfaces.feed.peers import ROOT
 
 SCHEMA = json.loads((ROOT / "docs/feed.schema.json").read_text())
@@ -19,11 +19,13 @@ FRAMES = Draft202012Validator(SCHEMA)
 
 def test_the_published_schema_is_current():
     Draft202012Validator.check_schema(SCHEMA)
-    assert schema() == SCHEMA, "python -m callboard.surfaces.feed.schema > docs/feed.schema.json"
+    assert schema() == SCHEMA, "run `make docs`"
 
 
 def test_the_manual_lists_every_operation_and_its_frames_are_valid():
-    assert set(re.findall(r"^\| `(\w+\.\w+)` \|", MANUAL, re.M)) == set(SCHEMA["x-operations"])
+    listed = (ROOT / "docs/operations.md").read_text()
+    assert listed == table(), "run `make docs`"
+    assert set(re.findall(r"^\| `(\w+\.\w+)` \|", listed, re.M)) == set(SCHEMA["x-operations"])
     frames = "".join(re.findall(r"```json\n(.*?)```", MANUAL, re.S)).splitlines()
     assert frames
     for frame in frames:

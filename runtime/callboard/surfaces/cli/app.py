@@ -17,7 +17,7 @@ _COMMANDS = {
     "run": ("run:run", "Run commands side by side, and continue a run that was broken off."),
     "ps": ("ps:ps", "List jobs, finished ones too."),
     "logs": ("logs:logs", "Print a job's output."),
-    "search": ("search:search", "Find text in labels, commands, errors and output."),
+    "search": ("search:search", "Find text in labels, commands, errors, output and transcripts."),
     "ui": ("ui:ui", "Open the web page."),
     "watch": ("watch:watch", "Show sessions, groups, jobs and waits, live."),
     "wait": ("wait:wait", "Wait for jobs, groups, waits, timers or signals."),

@@ -10,7 +10,7 @@ from callboard.api.runtime import DEFAULT_SESSION
 from callboard.approvals.ops import ApprovalInfo, ListApprovals
 from callboard.conversations.ops import GetAgent
 from callboard.conversations.subagents import Interrupt, SendMessage
-from callboard.keeper.processes import mark_of
+from callboard.keeper.processes import is_inside_a_job
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.store import require
 from callboard.surfaces.cli import options
@@ -22,8 +22,7 @@ if TYPE_CHECKING:
 
 
 def refuse_inside_a_job(doing: str) -> None:
-    """The keeper's marks have bit 61 and 56 random bits, and outlast `env -i`."""
-    if "CALLBOARD_JOB" in os.environ or (mark_of(os.getpid()) or 0) >> 56 == 1 << 5:
+    if is_inside_a_job():
         raise CallboardError(f"{doing} is for a person, and is refused inside a job.")
 
 

@@ -1,10 +1,12 @@
 """The protocol as JSON Schema, made from the classes that speak it.
 
-python -m callboard.surfaces.feed.schema > docs/feed.schema.json
+`make docs` runs this module, to write it and the table of operations into docs/.
 """
 
 import inspect
 import json
+import sys
+from pathlib import Path
 from types import GenericAlias, UnionType
 from typing import Any, ForwardRef, Literal, Union, get_args, get_origin, get_type_hints
 
@@ -99,5 +101,28 @@ def schema() -> dict[str, Any]:
     }
 
 
+def table() -> str:
+    """Every operation, with the first paragraph of its request's docstring."""
+    lines = [
+        "# Operations",
+        "",
+        _INTRODUCTION,
+        "",
+        "| Operation | Required arguments | Does |",
+        "|---|---|---|",
+    ]
+    for cls in sorted((*OPERATIONS, *protocol.REPLIES), key=lambda cls: cls.op):
+        required = (f"`{name}`" for name, field in cls.model_fields.items() if field.is_required())
+        summary = " ".join((cls.__doc__ or "").split("\n\n")[0].split())
+        lines.append(f"| `{cls.op}` | {', '.join(required)} | {summary} |")
+    return "\n".join(lines) + "\n"
+
+
+_INTRODUCTION = (
+    "All that can be asked over the [feed](feed.md). `make docs` writes this page from the source."
+)
+
 if __name__ == "__main__":
-    print(json.dumps(schema(), indent=1))
+    docs = Path(sys.argv[1])
+    (docs / "feed.schema.json").write_text(json.dumps(schema(), indent=1) + "\n")
+    (docs / "operations.md").write_text(table())
