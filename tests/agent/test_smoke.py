@@ -12,12 +12,16 @@ import callboard
 from callboard.models import AnthropicModel, Message, OpenAIModel, Prompt, ToolCall
 
 
-@pytest.fixture(params=[OpenAIModel, AnthropicModel], ids=lambda kind: kind.provider)
+def case(kind):
+    variable = f"CALLBOARD_SMOKE_{kind.provider.upper()}"
+    unnamed = pytest.mark.skipif(not os.environ.get(variable), reason=f"{variable} names no model")
+    return pytest.param((kind, os.environ.get(variable)), marks=unnamed, id=kind.provider)
+
+
+@pytest.fixture(params=[case(OpenAIModel), case(AnthropicModel)])
 async def model(request):
-    variable = f"CALLBOARD_SMOKE_{request.param.provider.upper()}"
-    if not os.environ.get(variable):
-        pytest.skip(f"{variable} names no model")
-    model = request.param(os.environ[variable], max_output=512)
+    kind, name = request.param
+    model = kind(name, max_output=512)
     yield model
     await model.aclose()
 
