@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from os import PathLike
 from typing import Any, Literal
 
@@ -10,6 +10,8 @@ from callboard.agent.policy import Policy
 from callboard.agent.tools.catalogue import ToolChoice, choose
 from callboard.agent.tools.tool import Tool
 from callboard.conversations.values import Budget, Message
+from callboard.handoff.deciding import Advice
+from callboard.handoff.events import Choice
 from callboard.kernel.errors import InvalidInputError
 
 
@@ -18,7 +20,7 @@ class Happening:
     """For showing an agent at work. `text` is a piece of a reply, which a `notice` may void."""
 
     session: str
-    kind: Literal["text", "message", "asleep", "notice"]
+    kind: Literal["text", "message", "asleep", "notice", "context"]
     text: str = ""
     message: Message | None = None
 
@@ -45,7 +47,9 @@ class Agent:
 
     model: Model = field(converter=_model)
     instructions: str = ""
-    tools: tuple[Tool[Any], ...] = field(default=("jobs", "todos"), converter=_tools, kw_only=True)
+    tools: tuple[Tool[Any], ...] = field(
+        default=("jobs", "todos", "context"), converter=_tools, kw_only=True
+    )
     """Names of sets or of tools, and typed functions of your own."""
     policy: Policy = field(default=Factory(Policy), kw_only=True)
     budget: Budget | None = field(default=None, kw_only=True)
@@ -58,5 +62,9 @@ class Agent:
     card: bool = field(default=True, kw_only=True)
     max_steps: int = field(default=2000, kw_only=True)
     """Model calls in one `ask`, after which it stops."""
+    confirm_handoff: Callable[[str, Advice], Choice | Awaitable[Choice]] | None = field(
+        default=None, kw_only=True
+    )
+    """Asks a person about a session's proposed handoff. An answer on the page counts too."""
     observe: Callable[[Happening], object] | None = field(default=None, kw_only=True)
     """Called on Trio's thread, for it and its subagents. It must not block."""

@@ -98,12 +98,39 @@ class Completer:
                 await trio.sleep(_FIRST_RETRY_S * 2 ** (tried - 1))
         raise ModelError(f"{trouble} Gave up after {TRIES} tries.")
 
-    async def record(self, messages: list[Message], usage: Usage | None = None) -> bool:
+    async def summarise(self, prompt: Prompt) -> str:
+        """A call on the side. It counts against the budget, and not towards the context."""
+        self.forget()
+        most = await self._reserve(prompt)
+        completion = await self._agent.model.complete(
+            evolve(prompt, max_output=most), lambda _: None
+        )
+        await self.record([], completion.usage, aside=True)
+        return "" if completion.stop == "refusal" else completion.message.text
+
+    @property
+    def overhead(self) -> int:
+        """About how many tokens a prompt has before its first message."""
+        tools = json.dumps([tool.as_openai() for tool in self._prompt.tools])
+        return (len(self._prompt.system) + len(tools)) // 4
+
+    def forget(self) -> None:
+        """The messages have been compacted, so the last count of them no longer holds."""
+        self._measured = None
+
+    async def record(
+        self, messages: list[Message], usage: Usage | None = None, *, aside: bool = False
+    ) -> bool:
         """Also when cancelled, as the work is done. False if an interrupt has voided them."""
         prices, session = self._agent.model.prices, self._caller.session
         cost = prices.of(usage) if prices and usage else None
         saving = Record(
-            session=session, messages=messages, usage=usage, cost=cost, epoch=self._epoch
+            session=session,
+            messages=messages,
+            usage=usage,
+            cost=cost,
+            aside=aside,
+            epoch=self._epoch,
         )
         with trio.CancelScope(shield=True):
             return await self._caller.way.call_through(saving)
@@ -111,6 +138,8 @@ class Completer:
 
     async def _reserve(self, prompt: Prompt) -> int:
         estimate, most = self._estimate(prompt), self._agent.model.max_output
+        if prompt.purpose == "summary":
+            most = prompt.max_output or most
         return await self._caller.call(
             Reserve(session=prompt.session, prompt_tokens=estimate, output_tokens=most)
         )

@@ -1,8 +1,10 @@
 """Runs agents in this process: claims a session, runs its loop, and its subagents beside it."""
 
+import itertools
 import os
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +14,21 @@ from attrs import evolve
 from callboard.agent.agent import Agent
 from callboard.agent.answers import AnswerType
 from callboard.agent.completing import Completer
+from callboard.agent.context import Context, HandedOffError, hand_off
 from callboard.agent.loop import AgentInterruptedError, Loop
 from callboard.agent.models.model import KeyRefusedError, Model
 from callboard.agent.slots import Slot
 from callboard.agent.tools.jobs import PROVIDER_KEYS
 from callboard.agent.tools.tool import Caller, Way
 from callboard.conversations.leases import Claim, Lease, Release
-from callboard.conversations.ops import SetBudget
+from callboard.conversations.ops import ReadTranscript, SetBudget
 from callboard.conversations.subagents import Assignment, NextSubagents, StartSubagent
-from callboard.conversations.values import Budget, Settings
+from callboard.conversations.values import Budget, Message, Settings
+from callboard.handoff.moving import GetSituation, Situation
 from callboard.jobs.ops import CancelJobs
 from callboard.kernel.errors import CallboardError, InvalidInputError, StaleError, StoreError
 from callboard.kernel.scopes import move_on_after_real, open_background
-from callboard.sessions.ops import CancelSession
+from callboard.sessions.ops import CancelSession, SessionInfo
 
 _NOT_FAILURES = (AgentInterruptedError, KeyRefusedError, StoreError)
 _SHORTEST_SECRET = 8  # Local servers take keys such as "x", which must not be blanked everywhere.
@@ -95,7 +99,7 @@ class Host:
         _check(agent)
         async with self._claimed(session, agent, drive=False) as lease:
             task_status.started()
-            await self._run_subagents(session, agent, lease, hosted=True)
+            await self._run_subagents(session, lambda: agent, lease, hosted=True)
 
     async def _see_through(
         self,
@@ -109,18 +113,48 @@ class Host:
         **claim: Any,
     ) -> Any:
         """A refused key is raised up to whoever asked. Under `serve` nobody did, so it waits."""
-        answer = _answer_type(output)
-        caller, briefed = self._caller(session, agent), _briefed(agent, answer, is_top)
+        answer, given, steps = _answer_type(output), agent, itertools.count(1)
         if isinstance(claim.get("prompt"), str):
-            claim["prompt"] = caller.redact(claim["prompt"])
+            claim["prompt"] = self._caller(session, agent).redact(claim["prompt"])
+
+        async def inherit() -> Situation:
+            nonlocal agent
+            situation = await self._way.call(GetSituation(session=session))
+            agent = _as_successor(given, situation.overrides)
+            self._models.add(agent.model)
+            return situation
+
+        await inherit()
         async with self._claimed(session, agent, **claim) as lease:
-            completer = Completer(briefed, caller, lease, waits_for_key=hosted)
             with _first_refusal():
                 async with open_background() as nursery:
                     # Whatever its tools: it may have subagents from when it had others.
-                    nursery.start_soon(self._run_subagents, session, agent, lease, hosted)
-                    text = await Loop(briefed, caller, lease, slot, completer, answer).run()
+                    nursery.start_soon(self._run_subagents, session, lambda: agent, lease, hosted)
+                    while True:  # Once for each session of the chain.
+                        situation = await inherit()
+                        caller, briefed = (
+                            self._caller(session, agent),
+                            _briefed(agent, answer, is_top),
+                        )
+                        own = evolve(lease, effort=agent.effort or lease.effort)
+                        completer = Completer(briefed, caller, own, waits_for_key=hosted)
+                        context = Context(briefed, caller, situation, completer)
+                        with suppress(HandedOffError):
+                            text = await Loop(
+                                briefed, caller, own, slot, completer, answer, context, steps
+                            ).run()
+                            break
         return answer.parse(text) if answer else text
+
+    async def hand_off(self, session: str, retiring: str, model: Model) -> SessionInfo:
+        """For a session with no loop at work: `model` writes the narrative."""
+        agent, messages = Agent(model, tools=()), list[Message]()
+        self._models.add(agent.model)
+        while page := await self._way.call(ReadTranscript(session=session, start=len(messages))):
+            messages += page
+        caller = self._caller(session, agent)
+        completer = Completer(agent, caller, Lease(0, None, 1, session), waits_for_key=False)
+        return await hand_off(caller, messages, completer.summarise, retiring, by_its_loop=False)
 
     @asynccontextmanager
     async def _claimed(self, session: str, agent: Agent, **claim: Any) -> AsyncIterator[Lease]:
@@ -147,7 +181,9 @@ class Host:
         finally:
             await self._way.clean_up(Release(session=session, run=run, failed=failed))
 
-    async def _run_subagents(self, session: str, agent: Agent, lease: Lease, hosted: bool) -> None:
+    async def _run_subagents(
+        self, session: str, agent: Callable[[], Agent], lease: Lease, hosted: bool
+    ) -> None:
         known: list[str] = []
         turns: dict[str, trio.Lock] = {}  # A child's next job waits until its last has wound up.
         async with open_background() as nursery:
@@ -157,7 +193,7 @@ class Host:
                     if each.job not in known:
                         turn = turns.setdefault(each.session, trio.Lock())
                         nursery.start_soon(
-                            self._run_subagent, each, agent, self._limiter(lease), turn, hosted
+                            self._run_subagent, each, agent(), self._limiter(lease), turn, hosted
                         )
                 known = [each.job for each in assignments]
 
@@ -218,6 +254,22 @@ def _as_child(parent: Agent, wanted: Settings) -> Agent:
         ],
         policy=parent.policy.for_child(wanted.permissions),
         budget=None,
+    )
+
+
+def _as_successor(agent: Agent, overrides: Settings) -> Agent:
+    """Overrides are stored, so they never give more permissions or tools than the caller has."""
+    if overrides == Settings():
+        return agent
+    name, model = overrides.model, agent.model
+    if name and name != model.name:
+        model = agent.models.get(name) or model.named(name.removeprefix("anthropic:"))
+    return evolve(
+        _as_child(agent, replace(overrides, model=None)),
+        model=model,
+        budget=agent.budget,
+        effort=overrides.effort or agent.effort,
+        cwd=overrides.cwd or agent.cwd,
     )
 
 

@@ -5,6 +5,7 @@ before any of its calls run; each result is saved as it comes. To sleep costs no
 """
 
 import os
+from collections.abc import Iterator
 from typing import Literal
 
 import trio
@@ -12,6 +13,7 @@ import trio
 from callboard.agent.agent import Agent, Happening
 from callboard.agent.answers import AnswerType
 from callboard.agent.completing import Completer
+from callboard.agent.context import Context
 from callboard.agent.slots import Slot
 from callboard.agent.tools.calling import call_tool
 from callboard.agent.tools.tool import Caller, Reply
@@ -21,6 +23,7 @@ from callboard.conversations.ops import ReadTranscript
 from callboard.conversations.steps import GO_ON, AwaitInterrupt, NextStep, Sleep, Step
 from callboard.conversations.transcript import UNKNOWN
 from callboard.conversations.values import Message, ToolCall
+from callboard.handoff.deciding import AwaitWanted
 from callboard.kernel.errors import BudgetError, CallboardError
 from callboard.kernel.scopes import open_background, open_nursery
 from callboard.waits.plan import hash_of
@@ -39,14 +42,16 @@ class Loop:
         slot: Slot,
         completer: Completer,
         answer: AnswerType | None,
+        context: Context,
+        steps: Iterator[int],
     ) -> None:
         self._agent, self._caller, self._slot, self._completer = agent, caller, slot, completer
         self._session, self._epoch = caller.session, lease.epoch
         self._messages: list[Message] = []
-        self._answer, self._steps = answer, 0
+        self._answer, self._context, self._steps = answer, context, steps
 
     async def run(self) -> str:
-        """Returns the agent's final text."""
+        """Returns the agent's final text, or raises HandedOffError for a successor to go on."""
         await self._catch_up()
         cut_off = _unanswered(self._messages)
         while True:
@@ -59,7 +64,23 @@ class Loop:
                 )
             self._tell("asleep", step.detail)
             async with self._slot.given_up():
-                await self._caller.call(Sleep(session=self._session, epoch=self._epoch))
+                await self._sleep()
+
+    async def _sleep(self) -> None:
+        """Sleep is a safe point too: a handoff that is asked for need not wait for a wake."""
+        wanted = False
+        async with open_background() as nursery:
+
+            async def until_wanted() -> None:
+                nonlocal wanted
+                await self._caller.call(AwaitWanted(session=self._session))
+                wanted = True
+                nursery.cancel_scope.cancel()
+
+            nursery.start_soon(until_wanted)
+            await self._caller.call(Sleep(session=self._session, epoch=self._epoch))
+        if wanted:
+            await self._context.hand_off(self._messages, "it was asked for")
 
     async def _work(self, cut_off: list[ToolCall]) -> Step | None:
         """Take turns until there is no reply to make. Returns None if it is interrupted."""
@@ -72,13 +93,12 @@ class Loop:
         return None
 
     async def _reply(self, step: Step) -> list[ToolCall]:
-        self._steps += 1
-        if self._steps > self._agent.max_steps:
+        if next(self._steps) > self._agent.max_steps:
             raise BudgetError(
                 f"The agent has taken its {self._agent.max_steps:,} steps. Run it again to go on."
             )
-        completion = await self._completer.complete(self._messages, step)
-        if completion is None:  # It has been paused.
+        completion = await self._context.complete(self._messages, step)
+        if completion is None:  # It has been paused, or its prompt must be made shorter.
             return []
         said = [self._tidy(completion.message)]
         if completion.stop == "length" and not said[0].calls:
@@ -94,7 +114,7 @@ class Loop:
         )
 
         async def answer(call: ToolCall) -> None:
-            name = hash_of([position, call.id, call.name, call.arguments])
+            name = hash_of([self._context.session, position, call.id, call.name, call.arguments])
             if resuming and not await self._may_run_again(call, name):
                 reply = Reply(UNKNOWN, is_error=True)
             else:
@@ -102,7 +122,12 @@ class Loop:
                     self._caller, call.name, call.arguments, self._agent.policy, name
                 )
             result = Message(
-                "tool", reply.text, call_id=call.id, is_error=reply.is_error, parks=reply.parks
+                "tool",
+                reply.text,
+                call_id=call.id,
+                is_error=reply.is_error,
+                parks=reply.parks,
+                file=reply.file,
             )
             await self._completer.record([result])
 

@@ -157,10 +157,11 @@ class HasAnAgent:
         """What its agent is doing, and what it and its tree have spent."""
         return await self._opener.call(GetAgent(session=self.name))
 
-    async def transcript(self) -> list[Message]:
+    async def transcript(self, id: str | None = None) -> list[Message]:
+        """Of the lineage's head, or of the session in its chain with that `id`."""
         messages: list[Message] = []
         while page := await self._opener.call(
-            ReadTranscript(session=self.name, start=len(messages))
+            ReadTranscript(session=self.name, start=len(messages), id=id)
         ):
             messages += page
         return messages

@@ -3,6 +3,7 @@
 from callboard.api.watching import WATCHING
 from callboard.approvals.ops import APPROVALS
 from callboard.conversations.ops import CONVERSATIONS
+from callboard.handoff.ops import HANDOFF
 from callboard.jobs.feature import JOBS
 from callboard.kernel.pruning import KERNEL
 from callboard.mail.actor import MAIL
@@ -11,5 +12,17 @@ from callboard.sessions.ops import SESSIONS
 from callboard.todos.ops import TODOS
 from callboard.waits.ops import WAITS
 
-FEATURES = (KERNEL, SESSIONS, WAITS, JOBS, TODOS, MAIL, APPROVALS, CONVERSATIONS, PAGE, WATCHING)
+FEATURES = (
+    KERNEL,
+    SESSIONS,
+    WAITS,
+    JOBS,
+    TODOS,
+    MAIL,
+    APPROVALS,
+    CONVERSATIONS,
+    HANDOFF,
+    PAGE,
+    WATCHING,
+)
 OPERATIONS = {each.request: each for feature in FEATURES for each in feature.operations}

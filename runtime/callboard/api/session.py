@@ -1,14 +1,18 @@
+import os
 from collections.abc import Callable, Coroutine, Iterable
-from typing import Any, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack, overload
 
 from callboard.api.agents import HasAnAgent
 from callboard.api.conditions import Handle, Target, ids_of
 from callboard.api.group import Group, GroupBlock
+from callboard.api.handoffs import HasAContext, hand_off
 from callboard.api.job import list_jobs
 from callboard.api.launcher import Command, CommandOptions, JobOptions, Launcher, gather
 from callboard.api.opener import Opener
 from callboard.api.starts import StartsJobs
 from callboard.api.wait import Wait, WaitOptions, create_wait, wait_for
+from callboard.conversations.values import Permissions, Settings
+from callboard.handoff.deciding import WantHandoff
 from callboard.jobs.groups.ops import CreateGroup, GroupInfo, ListGroups
 from callboard.jobs.info import JobInfo
 from callboard.jobs.statuses import JobStatus
@@ -18,11 +22,14 @@ from callboard.sessions.ops import CancelSession, OpenSession, SessionInfo
 from callboard.waits.events import Mode
 from callboard.waits.ops import ListWaits, Outcome, SendSignal
 
+if TYPE_CHECKING:
+    from callboard.agent.models.model import Model
+
 A = TypeVar("A")
 T = TypeVar("T")
 
 
-class Session(StartsJobs, HasAnAgent):
+class Session(StartsJobs, HasAnAgent, HasAContext):
     """A named context that owns work. The handle addresses its lineage, by `name`."""
 
     def __init__(self, opener: Opener, info: SessionInfo) -> None:
@@ -40,6 +47,39 @@ class Session(StartsJobs, HasAnAgent):
     async def cancel(self) -> None:
         """End every job and wait of this session and its descendants. It can then be used again."""
         await self._opener.call(CancelSession(session=self.name))
+
+    async def handoff(
+        self,
+        *,
+        turns: int | Literal["all"] | None = None,
+        summariser: "Model | None" = None,
+        narrative: str = "",
+        plan_first: bool | None = None,
+        model: str | None = None,
+        effort: str | None = None,
+        permissions: Permissions | None = None,
+        tools: Iterable[str] | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+    ) -> "Session":
+        """Move the lineage to a fresh session that begins with a brief, and return that session.
+
+        All live work carries on, and old handles still work. An agent at work makes the handoff
+        at its next safe point, with its own model. Otherwise the narrative is by `summariser`,
+        or is your `narrative`, or is left out. The last five options are the successor's.
+        """
+        if cwd is not None and not os.path.isdir(cwd):
+            raise InvalidInputError(f"The successor's working directory, {cwd}, is not a folder.")
+        names, folder = (
+            None if tools is None else tuple(tools),
+            os.path.abspath(cwd) if cwd else None,
+        )
+        successor = Settings(model, effort, permissions, names, folder)
+        request = WantHandoff(
+            session=self.name, turns=turns, plan_first=plan_first, successor=successor
+        )
+        return Session(
+            self._opener, await self._opener.on_trio(hand_off, request, summariser, narrative)
+        )
 
     # Fanning out
 

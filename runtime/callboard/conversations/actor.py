@@ -156,18 +156,22 @@ class Conversations(Service):
         """A transcript stays or goes whole. By default only that of a closed subagent goes."""
         shared: set[str] = set()
         for each in sorted(self.all(), key=lambda each: -each.key.count("/")):
-            first = each.forked[-1][1] if each.forked else 0
-            keys = [message_key(each.session, n) for n in range(first, each.length)]
+            chain = [each.as_of(session) for session in (*each.retired, each.session)]
+            keys = [
+                message_key(link.session, n)
+                for link in chain
+                for n in range(link.forked[-1][1] if link.forked else 0, link.length)
+            ]
             ids = self.core.journal.keyed(StoredMessage.kind, each.key, keys).values()
             closed = each.commission and not each.commission.continuable and each.stopped
-            in_use = self.is_driven(each) or each.job or each.session in shared
+            in_use = self.is_driven(each) or each.job or any(k.session in shared for k in chain)
             if in_use or not (closed or sweep.everything):
                 sweep.doomed.difference_update(each.tracked if each.request else ())
             elif keys and len(ids) == len(keys) and sweep.doomed.issuperset(ids):
                 self.core.emit(TranscriptPruned(each.id))
                 continue
             sweep.doomed.difference_update(ids)
-            shared.update(session for session, _ in each.forked)
+            shared.update(session for link in chain for session, _ in link.forked)
 
 
 _JOB_ENDINGS: dict[str, Ending] = {

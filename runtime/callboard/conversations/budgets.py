@@ -55,10 +55,12 @@ class Budgets(Service):
             if (found := self._conversations.find(ancestor)) and found.budget:
                 yield ancestor, found.budget
 
-    def spend(self, conversation: Conversation, usage: Usage, cost: float | None) -> None:
+    def spend(
+        self, conversation: Conversation, usage: Usage, cost: float | None, *, aside: bool
+    ) -> None:
         for name in with_ancestors(conversation.key) if "trees" in vars(self) else ():
             self.trees[name].add(usage, cost)
-        self.core.emit(Spent(conversation.id, usage, cost))
+        self.core.emit(Spent(conversation.id, usage, cost, aside))
         self.free(conversation.key)
 
     def check_subagent(self, name: str) -> None:

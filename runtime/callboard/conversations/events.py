@@ -75,6 +75,10 @@ class Turned(Event):
     calls: tuple[str, ...] = ()
     """The calls that it makes, or the one that it answers."""
     parks: bool = False
+    size: int = 0
+    ask: str | None = None
+    """The message's id, if it is from a person or from the agent's parent."""
+    file: tuple[str, str] | None = None
 
 
 @frozen
@@ -82,6 +86,25 @@ class Spent(Event):
     tag = "conversation.spent"
     usage: Usage
     cost: float | None = None
+    aside: bool = False
+    """The call was not on this context, and says nothing of how full that is."""
+
+
+@frozen
+class Rebased(Event):
+    """The context has been compacted to about so many tokens."""
+
+    tag = "conversation.rebased"
+    tokens: int
+
+
+@frozen
+class Moved(Event):
+    """It goes on in a fresh session, with an empty transcript."""
+
+    tag = "conversation.moved"
+    session: str
+    settings: Settings
 
 
 @frozen

@@ -23,7 +23,7 @@ from callboard.kernel.feature import Feature
 from callboard.kernel.ids import kind_of
 from callboard.kernel.operations import Name, Operation, Request
 from callboard.sessions.ops import SessionName
-from callboard.sessions.state import is_within
+from callboard.sessions.state import Session, is_within
 from callboard.waits import ops as waits
 
 Activity = Literal[
@@ -112,11 +112,18 @@ class ReadTranscript(Request[list[Message]]):
     op: ClassVar[str] = "conversation.read"
     session: SessionName
     start: Count = 0
+    id: Name | None = None
+    """One of the lineage's sessions; by default its head."""
 
 
 def read_transcript(core: Core, request: ReadTranscript) -> list[Message]:
     conversation = core.service(Conversations).peek(request.session)
-    return [each.added.message for each in transcript.read(core, conversation, request.start)]
+    if request.id and core.entities.get(Session, request.id).lineage != conversation.key:
+        raise NotFoundError(f"{request.id} is not one of the sessions of {conversation.key}.")
+    stored = transcript.read(
+        core, conversation.as_of(request.id or conversation.session), request.start
+    )
+    return [each.added.message for each in stored]
 
 
 class GetCard(Request[str]):

@@ -5,6 +5,7 @@ from typing import Self, assert_never
 from attrs import Factory, define
 
 from callboard.conversations import events as e
+from callboard.conversations.context import Context, Memory
 from callboard.conversations.values import Budget, Settings, Usage
 from callboard.kernel.events import Entity, Listing
 
@@ -13,6 +14,7 @@ _MOST_CURSORS = 1000
 ConversationEvent = (
     e.Claimed | e.Released | e.BudgetSet | e.Requested | e.Turned | e.Spent | e.Tracked | e.Told
     | e.OutputRead | e.Reminded | e.Paused | e.Unpaused | e.Stopped | e.TranscriptPruned
+    | e.Rebased | e.Moved
 )  # fmt: skip
 
 
@@ -76,6 +78,12 @@ class Conversation(Entity):
     """For each id, whether it is a subagent's job."""
     cursors: dict[str, int] = Factory(dict)
     changed_at: float = 0.0
+    last_said: int = 0
+    """The position of the last assistant message."""
+    context: Context = Factory(Context)
+    memory: Memory = Factory(Memory)
+    retired: dict[str, tuple[tuple[tuple[str, int], ...], int]] = Factory(dict)
+    """For each earlier session, its `forked` and its `length`."""
 
     @classmethod
     def create(cls, event: e.ConversationOpened, seq: int, at: float) -> Self:
@@ -93,6 +101,15 @@ class Conversation(Entity):
             case e.Spent():
                 self.usage, self.last_usage = self.usage + event.usage, event.usage
                 self.cost = self.cost if event.cost is None else (self.cost or 0) + event.cost
+                if not event.aside:
+                    self.context.count(event.usage)
+                    self.memory.plot(self.session, self.context.tokens())
+            case e.Rebased():
+                self.context.rebase(event.tokens)
+            case e.Moved():
+                self.retired[self.session] = (self.forked, self.length)
+                self.session, self.settings = event.session, event.settings
+                self._empty()
             case e.Claimed():
                 self.interruptions += self.driver is not None  # One taken for dead may come back.
                 self.driver, self.settings = event.run, event.settings
@@ -103,7 +120,7 @@ class Conversation(Entity):
                 self.budget = event.budget
             case e.Requested():
                 self.request, self.stopped, self.reminded = event, None, False
-                self.asked_at = self.length
+                self.asked_at, self.memory.awaits_request = self.length, True
             case e.Tracked():
                 self.tracked.update(dict.fromkeys(event.ids, event.subagents))
             case e.Told():
@@ -123,19 +140,37 @@ class Conversation(Entity):
                 self.parked = self.owes_reply  # It goes on only when there is cause to.
                 self.interruptions += event.how == "interrupted"
             case e.TranscriptPruned():
-                self.forked, self.length, self.whole_length, self.open_calls = (), 0, 0, {}
-                self.owes_reply, self.parked, self.last_usage = False, False, None
+                self.retired, self.memory = {}, Memory()
+                self._empty()
             case _:
                 assert_never(event)
 
+    def _empty(self) -> None:
+        self.length = self.whole_length = self.asked_at = self.last_said = 0
+        self.forked, self.open_calls, self.context = (), {}, Context()
+        self.owes_reply, self.parked, self.last_usage = False, False, None
+
+    def as_of(self, session: str) -> "Conversation":
+        """For reading the transcript of any of its sessions. One that is not there is empty."""
+        if session == self.session:
+            return self
+        forked, length = self.retired.get(session, ((), 0))
+        return Conversation(self.id, self.key, session, forked=forked, length=length)
+
     def _turn(self, event: e.Turned) -> None:
+        self.context.size += event.size
+        self.last_said = self.length if event.role == "assistant" else self.last_said
+        if event.ask:
+            self.memory.ask(event.ask)
+        if event.file:
+            self.memory.touch(event.file[1], wrote=event.file[0] == "wrote")
         self.length += 1
         self.owes_reply = event.role != "assistant"
         if event.role == "tool":
             del self.open_calls[event.calls[0]]
             self.parked |= event.parks
         else:
-            self.open_calls, self.parked = dict.fromkeys(event.calls), False
+            self.open_calls, self.parked = dict.fromkeys(event.calls), event.parks
         if not self.open_calls:
             self.whole_length = self.length
 

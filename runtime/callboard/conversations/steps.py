@@ -168,6 +168,8 @@ class Record(Request[bool]):
     messages: Annotated[list[Message], Field(max_length=10_000)] = Field(default_factory=list)
     usage: Usage | None = None
     cost: Price | None = None
+    aside: bool = False
+    """The usage is of a call on something else than this context, such as a summary."""
     epoch: Count | None = None
     """A loop's. If the agent has been interrupted since, only the usage is recorded."""
 
@@ -186,7 +188,7 @@ def record(core: Core, request: Record) -> bool:
     for message in messages:
         transcript.append(core, conversation, message)
     if request.usage:
-        core.service(Budgets).spend(conversation, request.usage, request.cost)
+        core.service(Budgets).spend(conversation, request.usage, request.cost, aside=request.aside)
     return kept
 
 

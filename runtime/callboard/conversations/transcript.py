@@ -12,6 +12,7 @@ UNKNOWN = (
     "you repeat it."
 )
 PAGE = 500
+_FRAMING_BYTES = 24
 _PAGE_BYTES = 4 << 20
 
 
@@ -40,7 +41,14 @@ def append(core: Core, conversation: Conversation, message: Message) -> None:
     calls = (
         (message.call_id or "",) if message.role == "tool" else tuple(c.id for c in message.calls)
     )
-    core.emit(Turned(conversation.id, message.role, calls, message.parks))
+    texts = (message.text, *(call.name + call.arguments for call in message.calls))
+    size = sum(len(text.encode()) + _FRAMING_BYTES for text in texts)
+    asks = message.role == "user" and message.sender in (
+        None,
+        f"session:{lineage.rpartition('/')[0]}",
+    )
+    ask = id if asks else None
+    core.emit(Turned(conversation.id, message.role, calls, message.parks, size, ask, message.file))
 
 
 def close_calls(core: Core, conversation: Conversation, text: str) -> None:

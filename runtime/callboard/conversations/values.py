@@ -37,8 +37,10 @@ class Message(_Checked):
     is_error: bool = False
     parks: bool = False
     """On a tool message: the agent now sleeps until something wakes it."""
+    file: tuple[Literal["read", "wrote"], Text] | None = None
+    """On a tool message: the file that the call touched, for briefs."""
     sender: Text | None = None
-    """Of a user message that is not a person's: `runtime`, or `session:NAME`."""
+    """Of a user message that is not a person's: `runtime`, `handoff`, or `session:NAME`."""
     native: Text | None = None
     """JSON that the provider wants back with an assistant message, such as its reasoning."""
 

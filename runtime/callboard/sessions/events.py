@@ -28,6 +28,19 @@ class LineageCancelled(Event):
 class SessionOpened(Event):
     tag = "session.opened"
     lineage: str
+    predecessor: str | None = None
+
+
+@frozen
+class SessionRetired(Event):
+    tag = "session.retired"
+    successor: str
+
+
+@frozen
+class HeadMoved(Event):
+    tag = "lineage.head_moved"
+    head: str
 
 
 @frozen

@@ -5,6 +5,7 @@ from attrs import define
 
 from callboard.kernel.events import Entity, Listing
 from callboard.sessions.events import (
+    HeadMoved,
     LineageCancelled,
     LineageCreated,
     RunContinued,
@@ -12,6 +13,7 @@ from callboard.sessions.events import (
     RunEnding,
     RunOpened,
     SessionOpened,
+    SessionRetired,
 )
 
 MAX_DEPTH = 32
@@ -31,7 +33,7 @@ class Lineage(Entity):
     """A session and its successors. Work belongs to the lineage, never to one session."""
 
     kind = "lineage"
-    events = (LineageCreated, LineageCancelled)
+    events = (LineageCreated, LineageCancelled, HeadMoved)
     prunable = False
 
     key: str
@@ -42,8 +44,10 @@ class Lineage(Entity):
     def create(cls, event: LineageCreated, seq: int, at: float) -> Self:
         return cls(event.id, event.name, event.head, at)
 
-    def apply(self, event: LineageCancelled, seq: int, at: float) -> None:
+    def apply(self, event: LineageCancelled | HeadMoved, seq: int, at: float) -> None:
         """A cancel changes what the lineage owns, not the lineage."""
+        if isinstance(event, HeadMoved):
+            self.head = event.head
 
     def listing(self) -> Listing:
         return Listing(False, "open", None, self.key)
@@ -52,17 +56,22 @@ class Lineage(Entity):
 @define
 class Session(Entity):
     kind = "session"
-    events = (SessionOpened,)
+    events = (SessionOpened, SessionRetired)
     prunable = False
 
     lineage: str
+    predecessor: str | None = None
+    successor: str | None = None
 
     @classmethod
     def create(cls, event: SessionOpened, seq: int, at: float) -> Self:
-        return cls(event.id, event.lineage)
+        return cls(event.id, event.lineage, event.predecessor)
+
+    def apply(self, event: SessionRetired, seq: int, at: float) -> None:
+        self.successor = event.successor
 
     def listing(self) -> Listing:
-        return Listing(False, "head", self.lineage)
+        return Listing(False, "retired" if self.successor else "head", self.lineage)
 
 
 @define

@@ -1,5 +1,6 @@
 """What the loop needs of a model."""
 
+import copy
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, Literal
 
@@ -42,6 +43,7 @@ class Prompt:
     """Goes last, and is not part of the transcript."""
     effort: str | None = None
     max_output: int | None = None
+    purpose: Literal["turn", "summary"] = "turn"
 
 
 @frozen
@@ -89,6 +91,12 @@ class Model:
     async def complete(self, prompt: Prompt, stream: Callable[[str], None]) -> Completion:
         """Give `stream` the reply's text as it comes. Do not retry: raise a ModelError."""
         raise NotImplementedError
+
+    def named(self, name: str) -> "Model":
+        """Another model of the same provider, whose prices are unknown."""
+        other = copy.copy(self)
+        other.name, other.prices = name, None
+        return other
 
     async def aclose(self) -> None:
         """Close any connections. A later `complete` opens them again."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
-from callboard.agent.tools import agents, files, jobs, todos, waits
+from callboard.agent.tools import agents, context, files, jobs, todos, waits
 from callboard.agent.tools.functions import tool
 from callboard.agent.tools.tool import Tool
 from callboard.kernel.errors import InvalidInputError
@@ -17,10 +17,11 @@ PROMPTS = {
     "todos": todos.PROMPT,
     "agents": agents.PROMPT,
     "files": files.PROMPT,
+    "context": context.PROMPT,
 }
 BUILT_IN: dict[str, Tool[Any]] = {
     each.name: each
-    for module in (jobs, waits, todos, agents, files)
+    for module in (jobs, waits, todos, agents, files, context)
     for each in vars(module).values()
     if isinstance(each, Tool)
 }

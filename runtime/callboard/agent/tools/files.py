@@ -109,7 +109,9 @@ async def file_read(caller: Caller, args: FileRead) -> Reply:
     text, end = "".join(shown), args.cursor + len(shown)
     if end < len(pieces):
         text += ("" if text.endswith("\n") else "\n[that line goes on] ") + more("file_read", end)
-    return Reply(text.removesuffix("\n") or "(empty)", {"path": str(path)})
+    return Reply(
+        text.removesuffix("\n") or "(empty)", {"path": str(path)}, file=("read", args.path)
+    )
 
 
 class FileWrite(Arguments):
@@ -129,7 +131,7 @@ async def file_write(caller: Caller, args: FileWrite) -> Reply:
     path = _inside(caller, args.path, writing=True)
     with _explained(args.path):
         _write(path, args.content)
-    return Reply(f"Wrote {args.path}.", {"path": str(path)})
+    return Reply(f"Wrote {args.path}.", {"path": str(path)}, file=("wrote", args.path))
 
 
 class FileEdit(Arguments):
@@ -153,7 +155,7 @@ async def file_edit(caller: Caller, args: FileEdit) -> Reply:
     path = _inside(caller, args.path, writing=True)
     with _explained(args.path):
         _write(path, _edited(_read(path), args))
-    return Reply(f"Edited {args.path}.", {"path": str(path)})
+    return Reply(f"Edited {args.path}.", {"path": str(path)}, file=("wrote", args.path))
 
 
 def _edited(text: str, args: FileEdit) -> str:

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypeVar
 
 import orjson
 import trio
@@ -79,6 +79,7 @@ class Reply:
     """The same facts as JSON values, for programs."""
     is_error: bool = False
     parks: bool = False
+    file: tuple[Literal["read", "wrote"], str] | None = None
 
 
 class Arguments(BaseModel):

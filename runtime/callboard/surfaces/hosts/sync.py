@@ -255,6 +255,14 @@ class Session(_StartsJobs):
     transcript = _same(session.Session.transcript)
     todos = _same(session.Session.todos)
     pin = _same(session.Session.pin)
+    brief = _same(session.Session.brief)
+    health = _same(session.Session.health)
+    chain = _same(session.Session.chain)
+    configure_handoff = _same(session.Session.configure_handoff)
+    advice = _same(session.Session.advice)
+    answer_handoff = _same(session.Session.answer_handoff)
+    compact = _same(session.Session.compact)
+    handoff = _Giving["Session"]()(session.Session.handoff)
     approvals = _same(session.Session.approvals)
 
     @property

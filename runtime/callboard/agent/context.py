@@ -1,0 +1,181 @@
+"""The loop's side of a full context: it follows the owner's advice, with its own model."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NoReturn
+
+from attrs import evolve
+
+from callboard.agent.agent import Agent, Happening
+from callboard.agent.completing import Completer
+from callboard.agent.models.model import Completion, ContextTooLongError, size_of
+from callboard.agent.narrative import Summarise, narrate
+from callboard.agent.tools.tool import Caller
+from callboard.conversations.context import BYTES_A_TOKEN
+from callboard.conversations.steps import Step
+from callboard.conversations.values import Message
+from callboard.handoff.brief import USUAL_WINDOW
+from callboard.handoff.deciding import Advice, Advise, Answer, AwaitAnswer
+from callboard.handoff.moving import Compact, Drain, GetSituation, Move, Situation
+from callboard.kernel.errors import StaleError
+from callboard.kernel.scopes import open_background
+from callboard.sessions.ops import SessionInfo
+
+MOST_REFUSALS = 8
+_KEEP, _KEEP_AT_MOST, _ENOUGH = 0.16, 0.3, 0.5  # Shares of the window.
+_TRIMMED_CHARS = 400
+
+
+def view(messages: Sequence[Message], situation: Situation) -> Sequence[Message]:
+    """What the model is sent of a transcript."""
+    if not (situation.trimmed or situation.summary):
+        return messages
+    summary = [Message("user", situation.summary, sender="handoff")] if situation.summary else []
+    old = map(_trim, messages[situation.cut : situation.trimmed])
+    return [*summary, *old, *messages[max(situation.cut, situation.trimmed) :]]
+
+
+def _trim(message: Message) -> Message:
+    if message.role != "tool" or len(message.text) <= _TRIMMED_CHARS:
+        return message
+    return replace(message, text=f"{message.text[:250]}\n[trimmed]\n{message.text[-100:]}")
+
+
+async def hand_off(
+    caller: Caller,
+    messages: Sequence[Message],
+    summarise: Summarise | None,
+    retiring: str,
+    *,
+    by_its_loop: bool,
+    window: int | None = None,
+) -> SessionInfo:
+    """Until the last call, which is one commit, nothing has changed."""
+    situation, narrative = await caller.call(GetSituation(session=caller.session)), ""
+    if situation.session == retiring:
+        if situation.settings.drain_s:
+            await caller.call(Drain(session=caller.session))
+        if summarise and any(message.role == "assistant" for message in messages):
+            size = window or situation.settings.window or USUAL_WINDOW
+            narrative = await narrate(
+                caller, summarise, view(messages, situation), situation.settings, size
+            )
+    moving = Move(
+        session=caller.session,
+        retiring=retiring,
+        narrative=narrative,
+        window=window,
+        by_its_loop=by_its_loop,
+    )
+    return await caller.way.call_through(moving)
+
+
+class HandedOffError(Exception):
+    """Ends the loop of a session that has been retired. It never reaches a user."""
+
+
+class Context:
+    def __init__(
+        self, agent: Agent, caller: Caller, situation: Situation, completer: Completer
+    ) -> None:
+        self.session = situation.session
+        self._agent, self._caller, self._situation = agent, caller, situation
+        self._completer, self._overhead = completer, completer.overhead
+        self._refusals = 0  # In a row, for the prompt's length.
+        self._window: int | None = None  # What we aim for while they last.
+
+    async def complete(self, messages: Sequence[Message], step: Step) -> Completion | None:
+        """A model call, after whatever its context needs. Call it only at a safe point."""
+        advice = await self._advice()
+        if self._refusals:  # The window is smaller than we were told, or than this prompt.
+            self._window = max(1000, int(0.7 * min(advice.health.tokens, self._window or 1 << 40)))
+        if advice.action == "handoff":
+            await self.hand_off(messages, advice.reason)
+        if advice.action == "compact":
+            await self._compact(messages, advice)
+            self._completer.forget()
+        try:
+            completion = await self._completer.complete(view(messages, self._situation), step)
+        except ContextTooLongError as error:
+            self._refusals += 1
+            if self._refusals > MOST_REFUSALS:
+                raise ContextTooLongError(
+                    "The prompt is too long even when compacted to a brief. Use a model with a "
+                    f"larger window, or fewer tools. {self._caller.redact(str(error))}"
+                ) from None
+            return None
+        self._refusals, self._window = 0, None
+        return completion
+
+    async def hand_off(self, messages: Sequence[Message], reason: str) -> NoReturn:
+        summarise = self._completer.summarise
+        head = await hand_off(
+            self._caller, messages, summarise, self.session, by_its_loop=True, window=self._window
+        )
+        self._tell(f"Handed off from {self.session} to {head.id}: {reason}.")
+        raise HandedOffError
+
+    async def _advice(self) -> Advice:
+        asking = Advise(
+            session=self._caller.session, overhead_tokens=self._overhead, too_long=self._refusals > 0,
+            attended=self._agent.confirm_handoff is not None,
+        )  # fmt: skip
+        while (advice := await self._caller.call(asking)).action == "ask":
+            async with open_background() as nursery:
+                if self._agent.confirm_handoff:
+                    nursery.start_soon(self._put_to_a_person, advice)
+                await self._caller.call(AwaitAnswer(session=self._caller.session))
+        if advice.notice:
+            self._tell(advice.notice)
+        return advice
+
+    async def _put_to_a_person(self, advice: Advice) -> None:
+        assert self._agent.confirm_handoff
+        choice = await self._caller.invoke(
+            self._agent.confirm_handoff, self._caller.session, advice
+        )
+        with suppress(StaleError):  # The page was quicker.
+            await self._caller.call(Answer(session=self._caller.session, choice=choice))
+
+    async def _compact(self, messages: Sequence[Message], advice: Advice) -> None:
+        """Trim old tool results. If that is not enough, summarise all but the newest turns."""
+        situation = await self._caller.call(GetSituation(session=self._caller.session))
+        window = self._window or advice.health.window or USUAL_WINDOW
+        newest = _newest_turns(messages, situation.cut, window)
+        trimmed = evolve(situation, trimmed=max(newest, situation.trimmed), summary=None)
+        cut, kept, narrative = situation.cut, self._tokens(view(messages, trimmed)), ""
+        with_summary = kept + len(situation.summary or "") / BYTES_A_TOKEN
+        if self._refusals > 1 or with_summary > _ENOUGH * window or newest == len(messages):
+            cut = len(messages) if self._refusals > 2 else newest
+            kept, older = self._tokens(messages[cut:]), view(messages[:cut], situation)
+            if older and cut > situation.cut:
+                narrative = await narrate(
+                    self._caller, self._completer.summarise, older, situation.settings, window
+                )
+        self._situation = await self._caller.way.call_through(
+            Compact(
+                session=self._caller.session, cut=cut, trimmed=max(cut, trimmed.trimmed), kept_tokens=kept,
+                narrative=narrative, window=window,
+            )
+        )  # fmt: skip
+        self._tell(f"Compacted the context: {advice.reason}.")
+
+    def _tokens(self, messages: Sequence[Message]) -> int:
+        return self._overhead + int(sum(map(size_of, messages)) / BYTES_A_TOKEN)
+
+    def _tell(self, text: str) -> None:
+        if self._agent.observe:
+            self._agent.observe(Happening(self._caller.session, "context", text))
+
+
+def _newest_turns(messages: Sequence[Message], cut: int, window: int) -> int:
+    """Where the part to keep begins: always at an assistant message, so no call loses its result."""
+    start, tokens = len(messages), 0.0
+    for place in range(len(messages) - 1, cut - 1, -1):
+        tokens += size_of(messages[place]) / BYTES_A_TOKEN
+        if tokens > window * (_KEEP if start < len(messages) else _KEEP_AT_MOST):
+            break
+        if messages[place].role == "assistant":
+            start = place
+    return start

@@ -1,0 +1,88 @@
+"""The part of a session's handle that is about its context, and its successors."""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+from callboard.api.opener import Opener, TrioOpener
+from callboard.conversations.ops import GetAgent
+from callboard.handoff.actor import Health
+from callboard.handoff.deciding import Advice, Advise, Answer, WantHandoff
+from callboard.handoff.events import Choice
+from callboard.handoff.moving import AwaitMove, Compact, Drain, Move
+from callboard.handoff.ops import ChainInfo, Configure, GetBrief, GetChain, GetHealth
+from callboard.handoff.settings import HandoffSettings
+from callboard.kernel.errors import StaleError
+from callboard.sessions.ops import SessionInfo
+
+if TYPE_CHECKING:
+    from callboard.agent.models.model import Model
+
+
+class HasAContext:
+    id: str
+    name: str
+    _opener: Opener
+
+    async def brief(self, id: str | None = None) -> str:
+        """The Markdown that this session, or the one of its chain with that `id`, began with."""
+        return await self._opener.call(GetBrief(session=self.name, id=id or self.id))
+
+    async def health(self) -> Health:
+        """How full the context is, from the usage that has been recorded."""
+        return await self._opener.call(GetHealth(session=self.name))
+
+    async def chain(self) -> ChainInfo:
+        """The lineage's sessions from first to last, and the log of its decisions."""
+        return await self._opener.call(GetChain(session=self.name))
+
+    async def configure_handoff(self, /, **changes: Any) -> HandoffSettings:
+        """Change settings such as `window`, `policy` and `asking`, here and below. Returns them all."""
+        if changes.get("folder") is not None:
+            changes["folder"] = os.path.abspath(changes["folder"])
+        return await self._opener.call(Configure(session=self.name, changes=changes))
+
+    # For a loop of your own
+
+    async def advice(self, *, too_long: bool = False, attended: bool = False) -> Advice:
+        """Before a model call: `continue`, `compact`, `handoff`, or if `attended`, maybe `ask`."""
+        return await self._opener.call(
+            Advise(session=self.name, too_long=too_long, attended=attended)
+        )
+
+    async def answer_handoff(self, choice: Choice) -> None:
+        """Answer a proposed handoff, as a person."""
+        await self._opener.call(Answer(session=self.name, choice=choice))
+
+    async def compact(self, narrative: str = "", *, kept_tokens: int = 0) -> str:
+        """Record that you are compacting, and get the page to put in place of what you drop."""
+        length = (await self._opener.call(GetAgent(session=self.name))).messages
+        request = Compact(
+            session=self.name,
+            cut=length,
+            trimmed=length,
+            kept_tokens=kept_tokens,
+            narrative=narrative,
+        )
+        return (await self._opener.call(request)).summary or ""
+
+
+async def hand_off(
+    opener: TrioOpener, request: WantHandoff, model: "Model | None", narrative: str
+) -> SessionInfo:
+    while True:
+        wish = await opener.call(request)
+        if wish.by_its_loop and (
+            head := await opener.call(AwaitMove(session=request.session, retiring=wish.session))
+        ):
+            return head
+        try:
+            if model is None:
+                await opener.call(Drain(session=request.session))
+                return await opener.call(
+                    Move(session=request.session, retiring=wish.session, narrative=narrative)
+                )
+            from callboard.agent.host import Host
+
+            return await opener.companion(Host).hand_off(request.session, wish.session, model)
+        except StaleError:  # A loop has started meanwhile.
+            continue

@@ -1,0 +1,194 @@
+"""At each safe point: go on, compact, hand off, or ask a person first. Every decision is logged."""
+
+from dataclasses import replace
+from typing import ClassVar, Literal
+
+import trio
+from attrs import frozen
+from pydantic import Field
+
+from callboard.approvals.actor import Approvals
+from callboard.conversations.actor import Conversations
+from callboard.conversations.values import Count, Settings
+from callboard.handoff import events as e
+from callboard.handoff.actor import Handoffs, Health
+from callboard.handoff.settings import Turns
+from callboard.handoff.state import Chain, Gauge, gauges, is_armed
+from callboard.kernel.core import Core
+from callboard.kernel.errors import StaleError
+from callboard.kernel.operations import Name, Operation, Request
+from callboard.sessions.ops import SessionName
+
+Action = Literal["continue", "compact", "handoff", "ask"]
+
+
+@frozen
+class Advice:
+    action: Action
+    reason: str
+    health: Health
+    notice: str | None = None
+    """Something for a person to know: a handoff is advised, and is not happening."""
+
+
+class Advise(Request[Advice]):
+    """What to do about the context before the next model call."""
+
+    op: ClassVar[str] = "handoff.advise"
+    session: SessionName
+    overhead_tokens: Count = 0
+    too_long: bool = False
+    """The provider has just refused the prompt for its length."""
+    attended: bool = False
+    """The caller can put a question to a person."""
+
+
+def advise(core: Core, request: Advise) -> Advice:
+    handoffs, name = core.service(Handoffs), request.session
+    conversation = core.service(Conversations).peek(name)
+    chain, settings = handoffs.peek(name), handoffs.settings(name)
+    health, notice = handoffs.health(conversation, request.overhead_tokens), None
+    can_ask = request.attended or core.service(Approvals).page_is_open
+    if (proposal := chain.proposal) and (
+        core.now >= proposal.deadline or settings.asking != "confirm" or not can_ask
+    ):
+        _dismiss(core, chain, "later", "nobody answered in time")
+    if chain.wanted:
+        return Advice("handoff", chain.wanted.reason, health)
+    if chain.proposal:
+        return Advice("ask", chain.proposal.reason, health)
+    # A context that is full from its start gets a turn anyway, or nothing would ever be done.
+    if not (conversation.context.turns or (request.too_long and conversation.length)):
+        over = health.fill is not None and health.fill > 1 and conversation.length > 2
+        if not over or chain.trimmed >= conversation.length:
+            return Advice("continue", "", health)
+    due = [
+        g for g in gauges(settings, health.tokens, health.size, chain.compactions) if g.share >= 1
+    ]
+    why = "the provider refused the prompt as too long" if request.too_long else ""
+    if not conversation.context.turns:
+        due = []
+    elif why and settings.policy == "replace":
+        due = [Gauge("fill", health.tokens, 1, why)]
+    if gauge := next((each for each in due if is_armed(chain, settings, each)), None):
+        chain = handoffs.open(name)
+        if settings.asking == "auto":
+            want(core, e.Wanted(chain.id, gauge.text))
+            return Advice("handoff", gauge.text, health)
+        deadline = core.now + settings.confirm_timeout_s
+        core.emit(e.Proposed(chain.id, gauge.trigger, gauge.amount, gauge.text, deadline))
+        if settings.asking == "confirm" and can_ask:
+            handoffs.log(name, "asked", gauge.text)
+            return Advice("ask", gauge.text, health)
+        notice = f"A handoff is advised: {gauge.text}."
+        if settings.asking == "notify":
+            _dismiss(core, chain, "notified", gauge.text)
+        else:
+            _dismiss(core, chain, "later", f"{gauge.text}, but there is nobody to ask")
+    if why or (health.fill or 0) * 100 >= settings.compact_percent:
+        handoffs.log(name, "compact", why := why or f"the context is {health.fill:.0%} full")
+        return Advice("compact", why, health, notice)
+    return Advice("continue", "", health, notice)
+
+
+def _dismiss(core: Core, chain: Chain, what: str, reason: str) -> None:
+    assert chain.proposal
+    core.emit(e.Dismissed(chain.id, chain.proposal.trigger, chain.proposal.amount))
+    core.service(Handoffs).log(chain.key, what, reason)
+
+
+def want(core: Core, wanted: e.Wanted) -> None:
+    chain: Chain = core.emit(wanted)
+    core.service(Handoffs).log(chain.key, "handoff", wanted.reason)
+    core.service(Conversations).stir(chain.key)
+
+
+class Answer(Request[None]):
+    """A person's answer to a proposed handoff. `always` also stops the asking."""
+
+    op: ClassVar[str] = "handoff.answer"
+    session: SessionName
+    choice: e.Choice
+
+
+def answer(core: Core, request: Answer) -> None:
+    handoffs = core.service(Handoffs)
+    if (chain := handoffs.peek(request.session)).proposal is None:
+        raise StaleError(f"No handoff of {request.session} is waiting for an answer.")
+    if request.choice == "later":
+        _dismiss(core, chain, "later", "a person said later")
+        return
+    if request.choice == "always":
+        core.emit(e.Configured(chain.id, replace(handoffs.settings(chain.key), asking="auto")))
+    want(core, e.Wanted(chain.id, f"{chain.proposal.reason}, and a person said {request.choice}"))
+
+
+class AwaitAnswer(Request[None]):
+    """Wait until a proposed handoff is answered, or its time is up."""
+
+    op: ClassVar[str] = "handoff.await_answer"
+    session: SessionName
+
+
+async def await_answer(core: Core, request: AwaitAnswer) -> None:
+    handoffs = core.service(Handoffs)
+    if proposal := handoffs.peek(request.session).proposal:
+        with trio.move_on_after(max(0, proposal.deadline - core.clock()) + 1e-3):
+            await core.changed(proposal.id)
+
+
+@frozen
+class Wish:
+    session: str
+    """The id of the session to be retired."""
+    by_its_loop: bool
+    """A loop is at work there, and will make the handoff at its next safe point."""
+
+
+class WantHandoff(Request[Wish]):
+    """Ask for a handoff, whatever the thresholds say. Asking twice before it happens is one."""
+
+    op: ClassVar[str] = "handoff.want"
+    session: SessionName
+    reason: Name = "it was asked for"
+    turns: Turns | Literal["all"] | None = None
+    plan_first: bool | None = None
+    successor: Settings = Field(default_factory=Settings)
+
+
+def want_handoff(core: Core, request: WantHandoff) -> Wish:
+    conversations = core.service(Conversations)
+    conversation = conversations.open(request.session)
+    if (
+        chain := core.service(Handoffs).open(request.session)
+    ).wanted is None or request.successor != Settings():
+        want(
+            core,
+            e.Wanted(
+                chain.id, request.reason[:200], request.turns, request.plan_first, request.successor
+            ),
+        )
+    return Wish(conversation.session, conversations.has_loop(conversation))
+
+
+class AwaitWanted(Request[None]):
+    """Wait until a handoff is asked for, so that a sleeping loop can make it."""
+
+    op: ClassVar[str] = "handoff.await_wanted"
+    session: SessionName
+
+
+async def await_wanted(core: Core, request: AwaitWanted) -> None:
+    handoffs = core.service(Handoffs)
+    await core.service(Conversations).until(
+        request.session, lambda _: handoffs.peek(request.session).wanted
+    )
+
+
+OPERATIONS = (
+    Operation(Advise, advise),
+    Operation(Answer, answer),
+    Operation(AwaitAnswer, await_answer),
+    Operation(WantHandoff, want_handoff),
+    Operation(AwaitWanted, await_wanted),
+)

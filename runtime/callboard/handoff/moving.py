@@ -1,0 +1,281 @@
+"""The move itself, and compaction in place. Each is one commit; all that comes before only reads."""
+
+from dataclasses import fields, replace
+from typing import Annotated, ClassVar
+
+import trio
+from attrs import frozen
+from pydantic import Field
+
+from callboard.conversations import transcript
+from callboard.conversations.actor import Conversations
+from callboard.conversations.context import BYTES_A_TOKEN
+from callboard.conversations.events import Moved, Rebased
+from callboard.conversations.values import Count, Message, Settings
+from callboard.handoff import brief
+from callboard.handoff.actor import Handoffs
+from callboard.handoff.events import Compacted, HandedOff, SummaryWritten
+from callboard.handoff.settings import HandoffSettings
+from callboard.handoff.state import Summary
+from callboard.jobs.actor import Jobs
+from callboard.kernel.core import Core
+from callboard.kernel.errors import InvalidInputError, StaleError
+from callboard.kernel.operations import Name, Operation, Request
+from callboard.kernel.scopes import move_on_after_real
+from callboard.mail.actor import Mailboxes
+from callboard.sessions.actor import Sessions
+from callboard.sessions.events import HeadMoved, SessionOpened, SessionRetired
+from callboard.sessions.ops import SessionInfo, SessionName, describe
+from callboard.sessions.state import Session
+
+Narrative = Annotated[str, Field(max_length=1 << 20)]
+
+_PLAN_FIRST = "Before you act, say briefly what you take the state to be and what your plan is. Then carry it out."
+_WRAP_UP = "Your parent is about to hand off. Finish what you are doing, and give your answer now."
+
+
+@frozen
+class Situation:
+    """What a loop needs to know of its session's context, at its start and before it shrinks it."""
+
+    session: str
+    settings: HandoffSettings
+    """With the turns that a pending request for a handoff has asked for."""
+    overrides: Settings
+    cut: int
+    trimmed: int
+    summary: str | None
+
+
+class GetSituation(Request[Situation]):
+    """How a session's transcript is compacted, and the settings that apply to it."""
+
+    op: ClassVar[str] = "handoff.situation"
+    session: SessionName
+
+
+def get_situation(core: Core, request: GetSituation) -> Situation:
+    head = core.service(Conversations).peek(request.session).session
+    chain, settings = (
+        core.service(Handoffs).peek(request.session),
+        core.service(Handoffs).settings(request.session),
+    )
+    if chain.wanted and (turns := chain.wanted.turns):
+        settings = replace(settings, turns=None if turns == "all" else turns)
+    summary = core.entities.get(Summary, chain.summary).text if chain.summary else None
+    return Situation(head, settings, chain.overrides, chain.cut, chain.trimmed, summary)
+
+
+class LogStage(Request[None]):
+    """Record a stage or a failure of writing a narrative."""
+
+    op: ClassVar[str] = "handoff.log"
+    session: SessionName
+    what: Annotated[str, Field(pattern=r"^[a-z ]{1,30}$")]
+    reason: Name
+
+
+def log_stage(core: Core, request: LogStage) -> None:
+    core.service(Sessions).check(request.session)
+    core.service(Handoffs).log(request.session, request.what, request.reason)
+
+
+class Drain(Request[None]):
+    """Ask live subagents to wrap up, and wait for that for `drain_s`. The rest then go on."""
+
+    op: ClassVar[str] = "handoff.drain"
+    session: SessionName
+
+
+async def drain(core: Core, request: Drain) -> None:
+    handoffs, jobs, mailboxes = core.service(Handoffs), core.service(Jobs), core.service(Mailboxes)
+    parent, seconds = (
+        core.service(Conversations).peek(request.session),
+        handoffs.settings(request.session).drain_s,
+    )
+    live = {
+        id: job.spec.agent for id in parent.tracked if (job := jobs.live.get(id)) and job.spec.agent
+    }
+    if not (live and seconds):
+        return
+    with core.step():
+        handoffs.log(request.session, "draining", f"{len(live)} subagents have {seconds:g} s")
+        for child in live.values():
+            if not mailboxes.find(child, parent.key, key := f"drain {parent.session}"):
+                mailboxes.send(child, _WRAP_UP, "steer", parent.key, key)
+    with trio.move_on_after(seconds):
+        await jobs.until_settled(live)
+    with core.step():
+        handoffs.log(
+            request.session, "drained", f"{len(jobs.live.keys() & live.keys())} are still at work"
+        )
+
+
+class Move(Request[SessionInfo]):
+    """Retire the session `retiring`, and make its successor the head. If that is done, do nothing."""
+
+    op: ClassVar[str] = "handoff.move"
+    session: SessionName
+    retiring: Name
+    narrative: Narrative = ""
+    window: Count | None = None
+    """To size the brief by, where a provider has shown the setting to be wrong or missing."""
+    by_its_loop: bool = False
+
+
+def move(core: Core, request: Move) -> SessionInfo:
+    conversations, handoffs, name = (
+        core.service(Conversations),
+        core.service(Handoffs),
+        request.session,
+    )
+    lineage = core.service(Sessions).get(name)
+    if lineage.head != request.retiring:
+        return describe(lineage)
+    if conversations.has_loop(conversations.peek(name)) and not request.by_its_loop:
+        raise StaleError(f"An agent has started work in {name}, and will make the handoff itself.")
+    conversation, chain, settings = (
+        conversations.open(name),
+        handoffs.open(name),
+        handoffs.settings(name),
+    )
+    wanted, successor = chain.wanted, core.entities.new_id(Session)
+    window = request.window or settings.window or brief.USUAL_WINDOW
+    transcript.close_calls(core, conversation, transcript.UNKNOWN)
+    title = f"Handoff brief for {name}: {successor} continues {lineage.head}"
+    page = brief.write(core, conversation, title, request.narrative, window)
+    plan_first = (
+        settings.plan_first if not wanted or wanted.plan_first is None else wanted.plan_first
+    )
+    onward = [
+        "You are continuing this work in a fresh session. Its jobs, waits and todos are still yours, "
+        f'and transcript_read(session="{lineage.head}") reads what came before.',
+        _PLAN_FIRST if plan_first else "",
+    ]
+    unseen = brief.unseen(core, conversation, window)
+    overrides = _merged(
+        chain.overrides, settings.successor, wanted.successor if wanted else Settings()
+    )
+    asleep, reason = (
+        conversation.parked or not conversation.owes_reply,
+        wanted.reason if wanted else "it was asked for",
+    )
+    to_save = settings.save_briefs and bool(settings.folder or core.store.path)
+
+    core.emit(SessionRetired(lineage.head, successor))
+    core.emit(SessionOpened(successor, name, lineage.head))
+    core.emit(HandedOff(chain.id, lineage.head, successor, reason, overrides, to_save))
+    core.emit(HeadMoved(lineage.id, successor))
+    core.emit(
+        Moved(
+            conversation.id,
+            successor,
+            _merged(conversation.settings, replace(overrides, permissions=None)),
+        )
+    )
+    transcript.append(core, conversation, Message("user", page, sender="handoff"))
+    transcript.append(
+        core,
+        conversation,
+        Message("user", " ".join(onward).strip(), sender="handoff", parks=asleep),
+    )
+    if unseen:
+        transcript.append(
+            core, conversation, Message("user", unseen, sender="runtime", parks=asleep)
+        )
+    handoffs.log(
+        name,
+        "moved",
+        f"{request.retiring} to {successor}, with a brief of {len(page):,} characters",
+    )
+    return describe(lineage)
+
+
+def _merged(*layers: Settings) -> Settings:
+    given = {
+        f.name: value
+        for layer in layers
+        for f in fields(layer)
+        if (value := getattr(layer, f.name)) is not None
+    }
+    return Settings(**given)
+
+
+async def _saved(core: Core, request: Move, reply: SessionInfo) -> None:
+    handoffs = core.service(Handoffs)
+    with move_on_after_real(5):  # The handoff stands, with its file or without.
+        while reply.id in (chain := handoffs.peek(request.session)).unsaved:
+            await core.changed(chain.id)
+
+
+class AwaitMove(Request[SessionInfo | None]):
+    """Wait until `retiring` has a successor; or reply None when no loop is left to make one."""
+
+    op: ClassVar[str] = "handoff.await_move"
+    session: SessionName
+    retiring: Name
+
+
+async def await_move(core: Core, request: AwaitMove) -> SessionInfo | None:
+    conversations = core.service(Conversations)
+    await conversations.until(
+        request.session, lambda c: c.session != request.retiring or not conversations.has_loop(c)
+    )
+    lineage = core.service(Sessions).get(request.session)
+    return describe(lineage) if lineage.head != request.retiring else None
+
+
+class Compact(Request[Situation]):
+    """Shorten the tool results before `trimmed`, and put a brief in place of all before `cut`."""
+
+    op: ClassVar[str] = "handoff.compact"
+    session: SessionName
+    cut: Count
+    trimmed: Count
+    kept_tokens: Count
+    """An estimate of the next prompt, apart from the brief."""
+    narrative: Narrative = ""
+    window: Count | None = None
+
+
+def compact(core: Core, request: Compact) -> Situation:
+    handoffs, name = core.service(Handoffs), request.session
+    conversation, chain = core.service(Conversations).peek(name), handoffs.peek(name)
+    first_kept = transcript.read(core, conversation, request.cut, 1)
+    splits = conversation.open_calls or any(
+        each.added.message.role == "tool" for each in first_kept
+    )
+    if splits or not chain.cut <= request.cut <= conversation.length:
+        raise InvalidInputError(
+            f"Position {request.cut} would split a call from its result, or is out of range."
+        )
+    conversation, chain = core.service(Conversations).open(name), handoffs.open(name)
+    summary, text = None, core.entities.get(Summary, chain.summary).text if chain.summary else ""
+    if request.cut > chain.cut or request.cut == conversation.length:
+        window = request.window or handoffs.settings(name).window or brief.USUAL_WINDOW
+        title = (
+            f"The earlier part of {conversation.session}, compacted; transcript_read has it whole"
+        )
+        text = brief.write(core, conversation, title, request.narrative, window)
+        if not first_kept:
+            text = f"{text}\n\n{brief.unseen(core, conversation, window)}".strip()
+        core.emit(SummaryWritten(summary := core.entities.new_id(Summary), name, text))
+    before, after = (
+        conversation.context.tokens(),
+        request.kept_tokens + int(len(text) / BYTES_A_TOKEN),
+    )
+    core.emit(Compacted(chain.id, request.cut, request.trimmed, summary))
+    core.emit(Rebased(conversation.id, after))
+    how = "summarised" if summary else "trimmed tool results"
+    handoffs.log(name, "compacted", f"{how}: from about {before:,} tokens to {after:,}")
+    return get_situation(core, GetSituation(session=name))
+
+
+OPERATIONS = (
+    Operation(GetSituation, get_situation),
+    Operation(LogStage, log_stage),
+    Operation(Drain, drain),
+    Operation(Move, move, after=_saved),
+    Operation(AwaitMove, await_move),
+    Operation(Compact, compact),
+)

@@ -1,0 +1,116 @@
+"""Looking at a chain, and changing its settings."""
+
+from copy import copy
+from typing import Any, ClassVar
+
+from attrs import frozen
+from pydantic import Field
+
+from callboard.conversations.actor import Conversations
+from callboard.handoff import deciding, moving
+from callboard.handoff.actor import Handoffs, Health
+from callboard.handoff.events import Configured
+from callboard.handoff.settings import HandoffSettings, changed
+from callboard.handoff.state import Chain, Link, LogLine, Summary
+from callboard.kernel.core import Core
+from callboard.kernel.errors import StaleError
+from callboard.kernel.feature import Feature
+from callboard.kernel.operations import Name, Operation, Request
+from callboard.sessions.actor import Sessions
+from callboard.sessions.ops import SessionName
+
+
+class GetHealth(Request[Health]):
+    """How full a session's context is."""
+
+    op: ClassVar[str] = "handoff.health"
+    session: SessionName
+
+
+def get_health(core: Core, request: GetHealth) -> Health:
+    return core.service(Handoffs).health(core.service(Conversations).peek(request.session))
+
+
+@frozen
+class ChainInfo:
+    sessions: list[str]
+    """From the first to the head."""
+    links: list[Link]
+    settings: HandoffSettings
+    revision: int
+    question: str | None
+    """Why a handoff is proposed, if one is waiting for a person's answer."""
+    wanted: bool
+    log: list[LogLine]
+    fills: list[tuple[int, str, int]]
+    """Turn, session and tokens, across the chain."""
+
+
+class GetChain(Request[ChainInfo]):
+    """A lineage's sessions, with its settings and the log of its decisions."""
+
+    op: ClassVar[str] = "handoff.chain"
+    session: SessionName
+
+
+def get_chain(core: Core, request: GetChain) -> ChainInfo:
+    conversation, handoffs = (
+        core.service(Conversations).peek(request.session),
+        core.service(Handoffs),
+    )
+    chain = handoffs.peek(request.session)
+    open_question = (
+        chain.proposal if chain.proposal and chain.proposal.deadline > core.now else None
+    )
+    return ChainInfo(
+        [*(link.predecessor for link in chain.links), conversation.session], list(map(copy, chain.links)),
+        handoffs.settings(request.session), chain.revision, open_question.reason if open_question else None,
+        chain.wanted is not None, list(chain.log), list(conversation.memory.fills),
+    )  # fmt: skip
+
+
+class GetBrief(Request[str]):
+    """The brief that the session `id` began with."""
+
+    op: ClassVar[str] = "handoff.brief"
+    session: SessionName
+    id: Name
+
+
+def get_brief(core: Core, request: GetBrief) -> str:
+    return core.service(Handoffs).brief(request.session, request.id)
+
+
+class Configure(Request[HandoffSettings]):
+    """Change some settings, for a session and those below it. They apply from the next step."""
+
+    op: ClassVar[str] = "handoff.configure"
+    session: SessionName
+    changes: dict[str, Any] = Field(default_factory=dict)
+    revision: int | None = None
+    """If given, refuse unless the settings are still at it."""
+
+
+def configure(core: Core, request: Configure) -> HandoffSettings:
+    handoffs, name = core.service(Handoffs), core.service(Sessions).get(request.session).key
+    if request.revision not in (None, handoffs.peek(name).revision):
+        raise StaleError(
+            "These settings have been changed elsewhere. Nothing was saved; look at them again."
+        )
+    if (settings := changed(handoffs.settings(name), request.changes)) != handoffs.settings(name):
+        core.emit(Configured(handoffs.open(name).id, settings))
+    return settings
+
+
+HANDOFF = Feature(
+    entities=(Chain, Summary),
+    operations=(
+        *deciding.OPERATIONS,
+        *moving.OPERATIONS,
+        Operation(GetHealth, get_health),
+        Operation(GetChain, get_chain),
+        Operation(GetBrief, get_brief),
+        Operation(Configure, configure),
+    ),
+    services=(Handoffs,),
+)

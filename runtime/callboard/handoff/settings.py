@@ -1,0 +1,70 @@
+import os
+from dataclasses import dataclass, field, fields, replace
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
+
+from callboard.conversations.values import Settings
+from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.operations import explain
+
+
+def _between(low: float, high: float) -> AfterValidator:
+    def check(value: float) -> float:
+        if not low <= value <= high:
+            raise ValueError(f"{value} is outside the allowed range, {low:,} to {high:,}")
+        return value
+
+    return AfterValidator(check)
+
+
+Turns = Annotated[int, _between(1, 200)]
+Word = Annotated[str, Field(min_length=1, max_length=4096)]
+
+
+@dataclass(frozen=True, slots=True)
+class HandoffSettings:
+    policy: Literal["replace", "hybrid", "native"] = "hybrid"
+    asking: Literal["confirm", "notify", "auto"] = "confirm"
+    window: Annotated[int, _between(1000, 100_000_000)] | None = None
+    """The model's context window, in tokens."""
+    compact_percent: Annotated[int, _between(10, 95)] = 80
+    max_bytes: Annotated[int, _between(1024, 1 << 30)] = 8 << 20
+    max_compactions: Annotated[int, _between(1, 1000)] | None = 3
+    confirm_timeout_s: Annotated[float, _between(1, 86_400)] = 120
+    rearm_percent: Annotated[int, _between(10, 500)] = 50
+    turns: Turns | None = 50
+    """How many of the last turns the narrative covers; None for all."""
+    max_input_chars: Annotated[int, _between(1000, 4_000_000)] = 200_000
+    max_summary_tokens: Annotated[int, _between(100, 32_000)] = 4000
+    summary_timeout_s: Annotated[float, _between(1, 3600)] = 120
+    summary_effort: Word | None = None
+    plan_first: bool = True
+    drain_s: Annotated[float, _between(0, 3600)] = 0
+    """How long to give subagents to wrap up first. They go on afterwards in any case."""
+    save_briefs: bool = True
+    folder: Word | None = None
+    """Where briefs are saved; by default `briefs` in the store."""
+    successor: Settings = field(default_factory=Settings)
+    """What a successor does not inherit."""
+
+
+def changed(settings: HandoffSettings, changes: dict[str, Any]) -> HandoffSettings:
+    names = [each.name for each in fields(settings)]
+    if unknown := changes.keys() - {*names}:
+        raise InvalidInputError(
+            f"{min(unknown)!r} is not a handoff setting. They are: {', '.join(names)}."
+        )
+    try:
+        checked = _adapter().validate_python(changes)
+    except ValidationError as error:
+        raise InvalidInputError(explain("handoff settings", error)) from None
+    if checked.folder and (not os.path.isabs(checked.folder) or "\0" in checked.folder):
+        raise InvalidInputError(f"folder must be an absolute path, not {checked.folder!r}.")
+    return replace(settings, **{name: getattr(checked, name) for name in changes})
+
+
+@cache
+def _adapter() -> "TypeAdapter[HandoffSettings]":
+    return TypeAdapter(HandoffSettings)

@@ -1,0 +1,170 @@
+"""A lineage's chain of sessions, and the rule for when it gets a new link."""
+
+from typing import Literal, Self, assert_never
+
+from attrs import Factory, define, frozen
+
+from callboard.conversations.values import Settings
+from callboard.handoff import events as e
+from callboard.handoff.settings import HandoffSettings
+from callboard.kernel.events import Entity, Listing
+
+_LOG_LINES = 200
+_AHEAD_OF_COMPACTION = 0.98
+_WARNING_SHARE = 0.85
+
+ChainEvent = (
+    e.Configured | e.Logged | e.Proposed | e.Dismissed | e.Wanted | e.Compacted | e.HandedOff
+    | e.BriefSaved | e.Forgotten
+)  # fmt: skip
+
+
+@frozen
+class LogLine:
+    at: float
+    what: str
+    reason: str
+
+
+@define
+class Link:
+    session: str
+    predecessor: str
+    reason: str
+    at: float
+    seq: int
+    path: str | None = None
+
+
+@define
+class Summary(Entity):
+    """A stream of its own, so that a chain does not grow with each compaction."""
+
+    kind = "summary"
+    events = (e.SummaryWritten,)
+
+    lineage: str
+    text: str
+
+    @classmethod
+    def create(cls, event: e.SummaryWritten, seq: int, at: float) -> Self:
+        return cls(event.id, event.lineage, event.text)
+
+    def listing(self) -> Listing:
+        return Listing(False, "written", self.lineage)
+
+
+@define
+class Chain(Entity):
+    kind = "chain"
+    events = (e.ChainOpened, *ChainEvent.__args__)
+    prunable = False
+
+    key: str
+    settings: HandoffSettings | None = None
+    """None inherits the nearest ancestor's."""
+    revision: int = 0
+    links: list[Link] = Factory(list)
+    overrides: Settings = Factory(Settings)
+    log: list[LogLine] = Factory(list)
+    unsaved: tuple[str, ...] = ()
+    # The rest is about the session at the head.
+    proposal: e.Proposed | None = None
+    wanted: e.Wanted | None = None
+    dismissed: dict[e.Trigger, int] = Factory(dict)
+    compactions: int = 0
+    cut: int = 0
+    trimmed: int = 0
+    summary: str | None = None
+
+    @classmethod
+    def create(cls, event: e.ChainOpened, seq: int, at: float) -> Self:
+        return cls(event.id, event.lineage)
+
+    def apply(self, event: ChainEvent, seq: int, at: float) -> None:
+        match event:
+            case e.Configured():
+                self.settings, self.revision = event.settings, self.revision + 1
+            case e.Logged():
+                self.log.append(LogLine(at, event.what, event.reason))
+                del self.log[:-_LOG_LINES]
+            case e.Proposed():
+                self.proposal = event
+            case e.Dismissed():
+                self.proposal, self.dismissed[event.trigger] = None, event.amount
+            case e.Wanted():
+                self.proposal, self.wanted = None, event
+            case e.Compacted():
+                self.cut, self.trimmed = event.cut, event.trimmed
+                self.summary, self.compactions = event.summary or self.summary, self.compactions + 1
+            case e.HandedOff():
+                self.links.append(Link(event.successor, event.retired, event.reason, at, seq))
+                self.overrides, self.unsaved = (
+                    event.overrides,
+                    self.unsaved + (event.successor,) * event.to_save,
+                )
+                self.start_over()
+            case e.BriefSaved():
+                self.unsaved = tuple(id for id in self.unsaved if id != event.session)
+                next(
+                    k for k in reversed(self.links) if k.session == event.session
+                ).path = event.path
+            case e.Forgotten():
+                self.start_over()
+            case _:
+                assert_never(event)
+
+    def start_over(self) -> None:
+        self.proposal = self.wanted = self.summary = None
+        self.dismissed, self.compactions, self.cut, self.trimmed = {}, 0, 0, 0
+
+    def listing(self) -> Listing:
+        return Listing(
+            bool(self.unsaved), "asking" if self.proposal else "open", self.key, self.key
+        )
+
+
+@frozen
+class Gauge:
+    trigger: e.Trigger
+    amount: int
+    limit: float
+    text: str
+
+    @property
+    def share(self) -> float:
+        return self.amount / self.limit
+
+
+def gauges(settings: HandoffSettings, tokens: int, size: int, compactions: int) -> list[Gauge]:
+    """What can trigger a handoff under this policy. An unknown window is no gauge, never a zero."""
+    if settings.policy == "replace" and (window := settings.window):
+        limit = _AHEAD_OF_COMPACTION * window * settings.compact_percent / 100
+        return [Gauge("fill", tokens, limit, f"the context is {tokens / window:.0%} full")]
+    if settings.policy != "hybrid":
+        return []
+    found = [Gauge("bytes", size, settings.max_bytes, f"the transcript has {size:,} bytes")]
+    if settings.max_compactions:
+        text = f"the session has been compacted {compactions} times"
+        found.append(Gauge("compactions", compactions, settings.max_compactions, text))
+    return found
+
+
+def is_armed(chain: Chain, settings: HandoffSettings, gauge: Gauge) -> bool:
+    dismissed = chain.dismissed.get(gauge.trigger)
+    if dismissed is None or settings.asking == "auto":
+        return True
+    return gauge.amount >= dismissed * (1 + settings.rearm_percent / 100)
+
+
+def level_of(shares: list[float], *, known: bool) -> Literal["ok", "warning", "danger", "unknown"]:
+    worst = max(shares, default=0)
+    return (
+        "danger"
+        if worst >= 1
+        else "warning"
+        if worst >= _WARNING_SHARE
+        else "ok"
+        if known
+        else "unknown"
+    )
