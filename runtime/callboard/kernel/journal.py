@@ -1,19 +1,19 @@
-"""The append-only event log, in SQLite, and the index that is written with it.
+"""The append-only event log, in SQLite, and the index that is written with it: opening and writing.
 
 One connection writes and checkpoints, on whichever thread calls `commit`. Another reads, on the
 event loop: in WAL mode it never waits for the writer, and sees only what is committed.
 """
 
 import sqlite3
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import Any
 
-import orjson
 from attrs import Factory, define
 
 from callboard.kernel.errors import StoreError
+from callboard.kernel.queries import EACH, ID, Queries, array
 
 FORMAT = 1
 BUSY_TIMEOUT_S = 60
@@ -39,8 +39,6 @@ PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
-_ID = "kind || '-' || number"
-_EACH = "(SELECT value FROM json_each(?))"
 
 
 @define
@@ -54,42 +52,7 @@ class Transaction:
     pruned: list[str] = Factory(list)
 
 
-class Where(TypedDict, total=False):
-    owners: Collection[str] | None
-    statuses: Collection[str] | None
-    """Live streams pass too, since memory may be ahead of the index."""
-    exactly: Collection[str] | None
-    """Statuses, as the index has them."""
-    among: Collection[str] | None
-    after: int | None
-    """A number."""
-    before: int | None
-    """A number."""
-    changed_after: int | None
-    """A seq."""
-
-
-_CONDITIONS = {
-    "owners": f"owner IN {_EACH}",
-    "statuses": f"(live OR status IN {_EACH})",
-    "exactly": f"status IN {_EACH}",
-    "among": "number IN (SELECT 0 + substr(value, instr(value, '-') + 1) FROM json_each(?))",
-    "after": "number > ?",
-    "before": "number < ?",
-    "changed_after": "seq > ?",
-}
-
-
-def _from(kind: str, where: Where) -> tuple[str, list[object]]:
-    given: dict[str, Any] = {name: value for name, value in where.items() if value is not None}
-    sql = " AND ".join(["FROM streams WHERE kind = ?", *map(_CONDITIONS.__getitem__, given)])
-    return sql, [
-        kind,
-        *(each if isinstance(each, int) else _array(each) for each in given.values()),
-    ]
-
-
-class Journal:
+class Journal(Queries):
     def __init__(self, path: Path | None, *, read_only: bool = False) -> None:
         self._name = str(path or "in memory")
         self._connections: list[sqlite3.Connection] = []
@@ -183,158 +146,17 @@ class Journal:
             self._writer.execute(f"{into} VALUES {','.join([row] * (len(chunk) // width))}", chunk)
 
     def _delete(self, ids: list[str]) -> None:
-        listed = (_array(ids),)
+        listed = (array(ids),)
         self._writer.execute(
             "REPLACE INTO counters SELECT 'pruned_seq', max(seq) FROM (SELECT seq FROM events "
-            f"WHERE stream IN {_EACH} UNION ALL SELECT value FROM counters "
+            f"WHERE stream IN {EACH} UNION ALL SELECT value FROM counters "
             "WHERE name = 'pruned_seq')",
             listed,
         )
-        self._writer.execute(f"DELETE FROM events WHERE stream IN {_EACH}", listed)
-        self._writer.execute(f"DELETE FROM streams WHERE {_ID} IN {_EACH}", listed)
-
-    # Reading
-
-    def last_seq(self) -> int:
-        return self._query("SELECT max(seq) FROM events")[0][0] or 0
-
-    def counter(self, name: str) -> int:
-        return self._query("SELECT max(value) FROM counters WHERE name = ?", name)[0][0] or 0
-
-    def last_number(self, kind: str) -> int:
-        """Pruning saves the counters, so this never goes back."""
-        listed = self._query("SELECT max(number) FROM streams WHERE kind = ?", kind)[0][0]
-        return max(listed or 0, self.counter(kind))
-
-    def read(self, ids: Collection[str]) -> list[tuple[int, str, str]]:
-        """The records of these streams, each stream in order."""
-        return self._query(
-            f"SELECT * FROM events WHERE stream IN {_EACH} ORDER BY stream, seq", _array(ids)
-        )
-
-    def read_ends(self, id: str, last: int) -> list[tuple[int, str, str]]:
-        """The first record of a stream, and its last so many."""
-        seqs = "SELECT seq FROM events WHERE stream = ?1 ORDER BY seq"
-        return self._query(
-            f"SELECT * FROM events WHERE seq = ({seqs} LIMIT 1) "
-            f"OR seq IN ({seqs} DESC LIMIT ?2) ORDER BY seq",
-            id, last,
-        )  # fmt: skip
-
-    def events(self, after: int, upto: int, page: int, largest: int) -> list[tuple[int, str, str]]:
-        """About `page` bytes of records. One over `largest` gives only its type, time and id."""
-        rows, sql = [], (
-            "SELECT seq, stream, CASE WHEN length(CAST(body AS BLOB)) <= ? THEN body ELSE "
-            "json_object('id', stream, 'type', json_extract(body, '$.type'), 'at', "
-            "json_extract(body, '$.at'), 'truncated', json('true')) END "
-            "FROM events WHERE seq > ? AND seq <= ?"
-        )  # fmt: skip
-        with self._explained(), closing(self._reader.execute(sql, (largest, after, upto))) as found:
-            for row in found:
-                rows.append(row)
-                if (page := page - len(row[2])) <= 0:
-                    break
-        return rows
-
-    def receipt(self, token: str) -> tuple[str, str] | None:
-        return next(
-            iter(self._query("SELECT op, reply FROM receipts WHERE token = ?", token)), None
-        )
-
-    def owners(self, ids: Collection[str]) -> list[tuple[str, str | None, str | None]]:
-        """The id, owner and key of each."""
-        return self._query(
-            f"SELECT {_ID}, owner, streams.key FROM json_each(?) CROSS JOIN streams ON kind = "
-            "json_extract(value, '$[0]') AND number = CAST(json_extract(value, '$[1]') AS INTEGER)",
-            _array([id.split("-") for id in ids]),
-        )
-
-    def touched_after(self, seq: int) -> set[str]:
-        return set(self._column("SELECT stream FROM events WHERE seq > ?", seq))
-
-    def live(self) -> list[str]:
-        return self._column(f"SELECT {_ID} FROM streams INDEXED BY live_streams WHERE live")
-
-    def settled(self, kind: str, before: float, owner: str | None) -> list[str]:
-        """Owners are paths, and `owner` takes in those below it."""
-        return self._column(
-            f"SELECT {_ID} FROM streams WHERE kind = ? AND NOT live AND at <= ? "
-            "AND coalesce(instr(owner || '/', ? || '/') = 1, ? IS NULL)",
-            kind, before, owner, owner,
-        )  # fmt: skip
-
-    def keyed(self, kind: str, owner: str | None, keys: Collection[str]) -> dict[str, str]:
-        """The newest stream under each key."""
-        rows = self._query(
-            "SELECT key, kind || '-' || max(number) FROM streams INDEXED BY keyed_streams "
-            f"WHERE kind = ? AND owner IS ? AND key IS NOT NULL AND key IN {_EACH} GROUP BY key",
-            kind, owner, _array(keys),
-        )  # fmt: skip
-        return dict(rows)
-
-    def statuses(
-        self, kind: str, numbers: Collection[int], *, but: bool = False
-    ) -> list[tuple[str, int]]:
-        """Counts by status of these streams, or of all `but` these."""
-        low, high = min(numbers, default=1), max(numbers, default=0)
-        bounds: tuple[object, ...] = (low, high)
-        among = "BETWEEN ?2 AND ?3"  # A fan-out's numbers are a range, which is quicker to read.
-        if len(set(numbers)) != high - low + 1:
-            among, bounds = "IN (SELECT value FROM json_each(?2))", (_array(numbers),)
-        rows = f"FROM streams WHERE kind = ?1 AND number {'NOT' * but} {among}"
-        # Grouping sorts its rows. Most share one status, so that one is found by subtraction.
-        (usual, total), *others = self._query(
-            f"WITH usual AS (SELECT status {rows} LIMIT 1) "
-            f"SELECT (SELECT * FROM usual), count(*) {rows} UNION ALL "
-            f"SELECT status, count(*) {rows} AND status != (SELECT * FROM usual) GROUP BY status",
-            kind, *bounds,
-        )  # fmt: skip
-        return [(usual, total - sum(count for _, count in others)), *others] if total else []
-
-    def select(
-        self, kind: str, *, limit: int = -1, oldest: bool = False, **where: Unpack[Where]
-    ) -> list[str]:
-        """Ids, the newest first unless you ask for the `oldest`."""
-        sql, values = _from(kind, where)
-        order = "number" if oldest else "number DESC"
-        return self._column(f"SELECT {_ID} {sql} ORDER BY {order} LIMIT ?", *values, limit)
-
-    def window(
-        self, kind: str, offset: int, limit: int, **where: Unpack[Where]
-    ) -> tuple[int, list[str]]:
-        """How many there are, and some of their ids, the newest first."""
-        sql, values = _from(kind, where)
-        page = f"SELECT {_ID} {sql} ORDER BY number DESC LIMIT ? OFFSET ?"
-        total = self._query(f"SELECT count(*) {sql}", *values)[0][0]
-        return total, self._column(page, *values, limit, offset)
-
-    def changed(self, kind: str, after: int) -> list[tuple[str, int]]:
-        """Counts, by their present status, of the streams with an event after a seq."""
-        sql, values = _from(kind, {"changed_after": after})
-        return self._query(f"SELECT status, count(*) {sql} GROUP BY status", *values)
-
-    def recent(self, events: int) -> list[str]:
-        """The streams of the last so many events, the latest first."""
-        latest = self._column("SELECT stream FROM events ORDER BY seq DESC LIMIT ?", events)
-        return list(dict.fromkeys(latest))
-
-    def _query(self, sql: str, *values: object) -> list[Any]:
-        try:
-            return self._reader.execute(sql, values).fetchall()
-        except sqlite3.Error as error:
-            raise self._explain(error) from error
-
-    def _column(self, sql: str, *values: object) -> list[str]:
-        return [row[0] for row in self._query(sql, *values)]
+        self._writer.execute(f"DELETE FROM events WHERE stream IN {EACH}", listed)
+        self._writer.execute(f"DELETE FROM streams WHERE {ID} IN {EACH}", listed)
 
     # Failure
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            raise self._explain(error) from error
 
     def _explain(self, error: sqlite3.Error) -> StoreError:
         match getattr(error, "sqlite_errorcode", 0) & 0xFF:
@@ -355,7 +177,3 @@ class Journal:
             f"The journal {self._name} is damaged: {cause}. Restore the store from a backup, "
             "or move it aside to start an empty one."
         )
-
-
-def _array(values: Collection[object]) -> str:
-    return orjson.dumps(list(values)).decode()
