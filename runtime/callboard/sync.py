@@ -1,14 +1,6 @@
 """Callboard for programs with no event loop. The handles are the same, and block."""
 
-from callboard.surfaces.hosts.sync import (
-    Group,
-    GroupBlock,
-    Job,
-    Runtime,
-    Session,
-    Wait,
-    connect,
-    open_runtime,
-)
+from callboard.surfaces.hosts.handles import Group, GroupBlock, Job, Runtime, Session, Wait
+from callboard.surfaces.hosts.sync import connect, open_runtime
 
 __all__ = ["Group", "GroupBlock", "Job", "Runtime", "Session", "Wait", "connect", "open_runtime"]

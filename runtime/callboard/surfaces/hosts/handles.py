@@ -1,0 +1,262 @@
+"""The handles of `callboard.sync`: the same methods as the async ones, and each blocks."""
+
+from collections.abc import Callable, Coroutine, Iterable, Iterator
+from types import TracebackType
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Generic,
+    Literal,
+    Self,
+    TypeVar,
+    TypeVarTuple,
+    Unpack,
+    overload,
+)
+
+from callboard.api import group, job, runtime, session, starts, wait
+from callboard.api.launcher import JobOptions
+from callboard.surfaces.hosts.twins import Giving, Twin, drive, iterate, same
+from callboard.waits.ops import Outcome
+
+if TYPE_CHECKING:
+    from callboard.agent.agent import Agent
+
+A = TypeVar("A")
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
+Args = TypeVarTuple("Args")
+
+
+class _Named(Twin):
+    @property
+    def id(self) -> str:
+        return str(self._twin.id)
+
+
+class Job(_Named, Generic[T_co], of=job.Job):
+    __doc__ = job.Job.__doc__
+    info = same(job.Job.info)
+    wait = same(job.Job.wait)
+    cancel = same(job.Job.cancel)
+    retry = same(job.Job.retry)
+    output = same(job.Job.output)
+    raw_output = same(job.Job.raw_output)
+    read = same(job.Job.read)
+    write = same(job.Job.write)
+    close_stdin = same(job.Job.close_stdin)
+    follow = Giving[Iterator[str]]()(job.Job.follow)
+    printed = Giving[str]()(job.Job.printed)
+
+    def result(self) -> T_co:
+        """Wait, and return the stored result. Raises JobError unless the job succeeded."""
+        return drive(self._twin.result())  # type: ignore[no-any-return]
+
+
+class Wait(_Named, of=wait.Wait):
+    __doc__ = wait.Wait.__doc__
+    info = same(wait.Wait.info)
+    outcome = same(wait.Wait.outcome)
+    cancel = same(wait.Wait.cancel)
+
+
+class Group(_Named, Generic[T], of=group.Group):
+    __doc__ = group.Group.__doc__
+    info = same(group.Group.info)
+    wait = same(group.Group.wait)
+    cancel = same(group.Group.cancel)
+    add = same(group.Group.add)
+    remove = same(group.Group.remove)
+    rename = same(group.Group.rename)
+    delete = same(group.Group.delete)
+
+    def jobs(self) -> list[Job[T]]:
+        """Its members, in input order."""
+        return [Job(each) for each in drive(self._twin.jobs())]
+
+    def as_completed(self) -> Iterator[Job[T]]:
+        """Each member once, when it has settled, in the order in which they did."""
+        return iterate(self._twin.as_completed())
+
+    @overload
+    def results(self, *, return_exceptions: Literal[False] = False) -> list[T]: ...
+    @overload
+    def results(self, *, return_exceptions: Literal[True]) -> list[T | job.JobError]: ...
+    def results(self, *, return_exceptions: bool = False) -> Any:
+        """Wait until every member has settled, and return their results in input order."""
+        return drive(self._twin.results(return_exceptions=return_exceptions))
+
+
+class _StartsJobs(_Named):
+    run = Giving[Job[None]]()(starts.StartsJobs.run)
+
+    @overload
+    def spawn(
+        self,
+        function: Callable[[*Args], Coroutine[Any, Any, T]],
+        /,
+        *args: *Args,
+        **options: Unpack[JobOptions],
+    ) -> Job[T]: ...
+    @overload
+    def spawn(
+        self, function: Callable[[*Args], T], /, *args: *Args, **options: Unpack[JobOptions]
+    ) -> Job[T]: ...
+    def spawn(self, function: Any, /, *args: Any, **options: Any) -> Job[Any]:  # type: ignore[misc]
+        """Start `function(*args)`: a plain `def` in a thread, and an `async def` on Trio."""
+        return Job(drive(self._twin.spawn(function, *args, **options)))
+
+
+class GroupBlock(Group[Any], _StartsJobs, of=group.GroupBlock):
+    """The group of a `with session.group(...)` block. No member outlives the block."""
+
+    @property
+    def outcome(self) -> Outcome:
+        return self._twin.outcome  # type: ignore[no-any-return]
+
+    @property
+    def winner(self) -> Job[Any] | None:
+        return Job(self._twin.winner) if self._twin.winner else None
+
+    def __enter__(self) -> Self:
+        drive(self._twin.__aenter__())
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        at: TracebackType | None,
+    ) -> None:
+        drive(self._twin.__aexit__(kind, error, at))
+
+
+class Session(_StartsJobs, of=session.Session):
+    __doc__ = session.Session.__doc__
+    create_wait = Giving[Wait]()(session.Session.create_wait)
+    create_group = Giving[Group[Any]]()(session.Session.create_group)
+    group = Giving[GroupBlock]()(session.Session.group)
+    run_all = Giving[Group[None]]()(session.Session.run_all)
+    cancel = same(session.Session.cancel)
+    wait = same(session.Session.wait)
+    signal = same(session.Session.signal)
+    jobs = same(session.Session.jobs)
+    groups = same(session.Session.groups)
+    waits = same(session.Session.waits)
+    send = same(session.Session.send)
+    interrupt = same(session.Session.interrupt)
+    call = same(session.Session.call)
+    next_wake = same(session.Session.next_wake)
+    card = same(session.Session.card)
+    record = same(session.Session.record)
+    host = same(session.Session.host)
+    agent_info = same(session.Session.agent_info)
+    transcript = same(session.Session.transcript)
+    todos = same(session.Session.todos)
+    pin = same(session.Session.pin)
+    brief = same(session.Session.brief)
+    health = same(session.Session.health)
+    chain = same(session.Session.chain)
+    configure_handoff = same(session.Session.configure_handoff)
+    advice = same(session.Session.advice)
+    answer_handoff = same(session.Session.answer_handoff)
+    compact = same(session.Session.compact)
+    handoff = Giving["Session"]()(session.Session.handoff)
+    approvals = same(session.Session.approvals)
+
+    @property
+    def name(self) -> str:
+        return str(self._twin.name)
+
+    def child(self, name: str) -> "Session":
+        """Open, or create, the session `PARENT/name`."""
+        return Session(drive(self._twin.child(name)))
+
+    @overload
+    def ask(self, agent: "Agent", prompt: str | None = None) -> str: ...
+    @overload
+    def ask(self, agent: "Agent", prompt: str | None = None, *, output: type[T]) -> T: ...
+    def ask(self, agent: "Agent", prompt: str | None = None, *, output: Any = None) -> Any:
+        """Run an agent until it has answered. With no prompt, or an unfinished one, it resumes."""
+        return drive(self._twin.ask(agent, prompt, output=output))
+
+    @overload
+    def ask_each(
+        self,
+        agent: "Agent",
+        prompts: Iterable[str],
+        *,
+        limit: int | None = None,
+        **options: Unpack[JobOptions],
+    ) -> Group[str]: ...
+    @overload
+    def ask_each(
+        self,
+        agent: "Agent",
+        prompts: Iterable[str],
+        *,
+        output: type[T],
+        limit: int | None = None,
+        **options: Unpack[JobOptions],
+    ) -> Group[T]: ...
+    def ask_each(
+        self,
+        agent: "Agent",
+        prompts: Iterable[str],
+        *,
+        output: Any = None,
+        limit: int | None = None,
+        **options: Any,
+    ) -> Group[Any]:
+        """As `map`, with a subagent for each prompt."""
+        return Group(
+            drive(self._twin.ask_each(agent, prompts, output=output, limit=limit, **options))
+        )
+
+    @overload
+    def map(
+        self,
+        function: Callable[[A], Coroutine[Any, Any, T]],
+        items: Iterable[A],
+        /,
+        *,
+        limit: int | None = None,
+        **options: Unpack[JobOptions],
+    ) -> Group[T]: ...
+    @overload
+    def map(
+        self,
+        function: Callable[[A], T],
+        items: Iterable[A],
+        /,
+        *,
+        limit: int | None = None,
+        **options: Unpack[JobOptions],
+    ) -> Group[T]: ...
+    def map(
+        self, function: Any, items: Any, /, *, limit: int | None = None, **options: Any
+    ) -> Group[Any]:
+        """Start `function(item)` for each item, `limit` at a time. All are saved, or none."""
+        return Group(drive(self._twin.map(function, items, limit=limit, **options)))
+
+
+class Runtime(Twin):
+    """An open store. Its handles work until the `with` block ends."""
+
+    session = Giving[Session]()(runtime.Runtime.session)
+    job = Giving[Job[Any]]()(runtime.Runtime.job)
+    group = Giving[Group[Any]]()(runtime.Runtime.group)
+    wait = Giving[Wait]()(runtime.Runtime.wait)
+    events = Giving[Iterator[dict[str, Any]]]()(runtime.Runtime.events)
+    sessions = same(runtime.Runtime.sessions)
+    jobs = same(runtime.Runtime.jobs)
+    pool = same(runtime.Runtime.pool)
+    pools = same(runtime.Runtime.pools)
+    prune = same(runtime.Runtime.prune)
+    approve = same(runtime.Runtime.approve)
+    snapshot = same(runtime.Runtime.snapshot)
+
+    @property
+    def url(self) -> str | None:
+        """The address of the feed, with its token, or None if there is no feed."""
+        return self._twin.url  # type: ignore[no-any-return]
