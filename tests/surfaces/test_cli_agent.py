@@ -174,7 +174,12 @@ def test_what_stops_an_agent_is_one_line(launch, monkeypatch):
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
-    [([], "no prompt"), (["Go.", "--price", "3"], "--price"), (["Go.", "--tools", "x"], "'x'")],
+    [
+        ([], "no prompt"),
+        (["Go.", "--price", "3"], "--price"),
+        (["Go.", "--tools", "x"], "'x'"),
+        (["Go.", "--context-window", "9"], "--context-window: 9 is outside the allowed range, 1,0"),
+    ],
 )
 def test_a_mistake_is_refused_before_a_store_is_made(arguments, cause):
     with Provider() as provider:

@@ -3,7 +3,7 @@
 import os
 import sys
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter, validators
 
@@ -21,6 +21,7 @@ from callboard.kernel.scopes import open_background
 from callboard.kernel.store import require
 from callboard.surfaces.cli import options
 from callboard.surfaces.cli.chat import Chat
+from callboard.surfaces.cli.context import check_setting
 from callboard.surfaces.cli.keyboard import Keyboard
 from callboard.surfaces.cli.narrator import Narrator, spending
 from callboard.surfaces.cli.stopping import run_until_stopped
@@ -54,8 +55,17 @@ def agent(
     ] = None,
     price: Annotated[str | None, Parameter(help="IN,OUT for a million tokens.")] = None,
     tools: Annotated[
-        str, Parameter(help="Sets or tools; by default jobs,todos,agents,files.")
-    ] = "jobs,todos,agents,files",
+        str, Parameter(help="Sets or tools; by default jobs,todos,agents,files,context.")
+    ] = "jobs,todos,agents,files,context",
+    context_window: Annotated[int | None, Parameter(help="The model's, in tokens.")] = None,
+    handoff: Annotated[
+        Literal["confirm", "notify", "auto"] | None,
+        Parameter(help="When a handoff is due: ask, only say so, or make it."),
+    ] = None,
+    handoff_policy: Annotated[
+        Literal["replace", "hybrid", "native"] | None,
+        Parameter(help="Hand off when full, after compacting, or never. With auto, replace."),
+    ] = None,
     no_card: Annotated[bool, Parameter(help="Do not send the context card.")] = False,
     wait_for_approval: Annotated[
         bool, Parameter(help="With no terminal, wait for an answer from elsewhere.")
@@ -69,11 +79,13 @@ def agent(
         raise InvalidInputError("--json is for one answer. Give a PROMPT, or pipe one in.")
     prompt = None if talking else _collect(prompt, resuming=session is not None)
     prices = None if price is None else _prices(price)
+    changes = _handoff_settings(context_window, handoff, handoff_policy)
+    on_a_terminal = talking or (os.isatty(0) and os.isatty(2))
     narrator = Narrator(streaming=talking)
     keyboard = Keyboard(narrator)
     if yes:
         policy = Policy("read-only" if permissions == "read-only" else "full", ask=_agree)
-    elif talking or (os.isatty(0) and os.isatty(2)):
+    elif on_a_terminal:
         policy = Policy(permissions, allow or (), keyboard.ask)
     else:
         policy = Policy(permissions, allow or (), narrator.announce if wait_for_approval else None)
@@ -84,6 +96,7 @@ def agent(
         budget=None if max_tokens is None else Budget(tokens=max_tokens),
         effort=effort,
         card=not no_card,
+        confirm_handoff=keyboard.confirm_handoff if on_a_terminal else None,
         observe=narrator.observe,
     )
     chosen.model.prices = prices
@@ -95,6 +108,8 @@ def agent(
             opened = await runtime.session(
                 await _name_for(runtime, prompt) if session is None else session
             )
+            if changes:
+                await opened.configure_handoff(**changes)
             narrator.begin(await opened.agent_info())
             if talking:
                 await Chat(runtime, opened, chosen, narrator, keyboard).run()
@@ -170,6 +185,16 @@ def _collect(prompt: str | None, *, resuming: bool) -> str | None:
     raise InvalidInputError(
         "There is no prompt. Give one as an argument or on stdin, or resume with --session NAME."
     )
+
+
+def _handoff_settings(
+    window: int | None, asking: str | None, policy: str | None
+) -> dict[str, object]:
+    """Only what was given. Whoever asks for `auto` expects handoffs, and `hybrid` makes few."""
+    check_setting("--context-window", "window", window)
+    policy = policy or ("replace" if asking == "auto" else None)
+    given = {"window": window, "asking": asking, "policy": policy}
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def _prices(text: str) -> Prices:

@@ -27,6 +27,7 @@ _COMMANDS = {
     "agent": ("agent:agent", "Put a model in charge of a session, or resume one."),
     "message": ("person:message", "Write to an agent, steer it, or interrupt it."),
     "approve": ("person:approve", "List what agents have asked to do, or answer one."),
+    "handoff": ("handoff:handoff", "Continue a session in a fresh one, or show its health."),
     "todos": ("todos:todos", "Print a session's todos and pins."),
     "call": ("call:call", "Call a tool as a model would, or list the tools."),
     "serve": ("serve:serve", "Own a store and serve its feed, until told to stop."),

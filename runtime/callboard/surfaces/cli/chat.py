@@ -3,7 +3,7 @@
 import signal
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import trio
 
@@ -14,6 +14,7 @@ from callboard.api.session import Session
 from callboard.kernel.errors import CallboardError, ReloadError, StoreError
 from callboard.kernel.scopes import open_background
 from callboard.mail.events import Lane, MailSent
+from callboard.surfaces.cli.context import link_to, turns_from, whereabouts
 from callboard.surfaces.cli.keyboard import Keyboard
 from callboard.surfaces.cli.narrator import Narrator, spending
 from callboard.surfaces.cli.person import without_keys
@@ -35,6 +36,7 @@ class Chat:
         self._mail = trio.Event()
         self._working = False
         self._open = trio.CancelScope()
+        self._wishes, self._wished = trio.open_memory_channel[int | Literal["all"] | None](0)
 
     async def run(self) -> None:
         self._narrator.say("Type a message, or /help.")
@@ -42,6 +44,7 @@ class Chat:
             async with open_background() as nursery:
                 await nursery.start(self._heed_ctrl_c)
                 await nursery.start(self._watch_mail)
+                await nursery.start(self._hand_off)
                 nursery.start_soon(self._drive)
                 await self._keyboard.read(self._take)
         self._narrator.say(f"Come back with --session {self._session.name}")
@@ -79,6 +82,21 @@ class Chat:
         finally:
             self._working = False
             self._narrator.end_reply()
+
+    async def _hand_off(self, task_status: trio.TaskStatus[None]) -> None:
+        """Beside the keyboard, since the safe point may lie behind a question."""
+        task_status.started()
+        async for turns in self._wished:
+            try:
+                successor = await self._session.handoff(turns=turns, summariser=self._agent.model)
+                link = await link_to(successor)
+                self._narrator.say(f"Now in {link.session}. {whereabouts(successor.name, link)}")
+            except StoreError:
+                raise
+            except CallboardError as error:
+                self._narrator.say(f"callboard: {error}")
+            if not self._working:
+                self._narrator.prompt("> ")
 
     async def _watch_mail(self, task_status: trio.TaskStatus[None]) -> None:
         seq = (await self._runtime.snapshot(limit=1)).seq
@@ -141,6 +159,18 @@ class Chat:
     async def usage(self, _: str) -> None:
         self._narrator.say(spending(await self._session.agent_info()))
 
+    async def health(self, _: str) -> None:
+        health = await self._session.health()
+        self._narrator.say(f"{health.session}: {health.text}")
+
+    async def handoff(self, text: str) -> None:
+        try:
+            self._wishes.send_nowait(turns_from("/handoff", text or None))
+        except trio.WouldBlock:
+            self._narrator.say("A handoff is already under way.")
+        else:
+            self._narrator.say(f"Handing off{' at its next safe point' * self._working}.")
+
     async def help(self, _: str) -> None:
         rows = [(f"{name} {each.takes}", each.summary) for name, each in COMMANDS.items()]
         self._narrator.say(*table(rows), "Any other line is a message, queued while it works.")
@@ -160,6 +190,8 @@ COMMANDS = {
     "/interrupt": Command(Chat.interrupt, "Stop what it is doing, as Ctrl-C does. Jobs go on."),
     "/todos": Command(Chat.todos, "Show its todos and pins."),
     "/usage": Command(Chat.usage, "Show what it and its subagents have spent."),
+    "/health": Command(Chat.health, "Show how full its context is."),
+    "/handoff": Command(Chat.handoff, "Go on in a fresh session; summarise N turns.", "[N|all]"),
     "/help": Command(Chat.help, "Show this list."),
     "/quit": Command(Chat.quit, "Leave, as Ctrl-D does. --session resumes unfinished work."),
 }

@@ -2,42 +2,67 @@
 
 import os
 import termios
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
+from typing import TypeVar
 
 import trio
 
 from callboard.approvals.ops import ApprovalInfo
+from callboard.handoff.deciding import Advice
+from callboard.handoff.events import Choice
 from callboard.surfaces.cli.narrator import Narrator
 
-_ANSWERS = {"y": True, "yes": True, "n": False, "no": False}
+T = TypeVar("T")
+
+_YES_OR_NO = {"y": True, "yes": True, "n": False, "no": False}
+# Whoever has been answering approvals means no by "n", and not now.
+_WHEN: dict[str, Choice] = {
+    "now": "now", "y": "now", "yes": "now", "always": "always",
+    "later": "later", "n": "later", "no": "later",
+}  # fmt: skip
 
 
 class Keyboard:
+    """Puts one question at a time. One that is settled in some other way is cancelled."""
+
     def __init__(self, narrator: Narrator) -> None:
         self._narrator = narrator
         self._turn = trio.StrictFIFOLock()
         self._needed = trio.Event()
-        self._question: ApprovalInfo | None = None
-        self._answers, self._answered = trio.open_memory_channel[bool](0)
+        self._question = ""
+        self._choices: Mapping[str, object] = {}
+        self._answers, self._answered = trio.open_memory_channel[str](0)
 
     async def ask(self, approval: ApprovalInfo) -> bool:
-        """A policy's `ask`. It is cancelled if the approval is settled in some other way."""
+        """A policy's `ask`."""
+        show = partial(self._narrator.show_request, approval)
+        return await self._put(show, f"Allow {approval.id}? [y/n] ", _YES_OR_NO, approval.id)
+
+    async def confirm_handoff(self, session: str, advice: Advice) -> Choice:
+        subject = f"A handoff of {session}"
+        show = partial(self._narrator.say, f"{subject} is due: {advice.reason}.")
+        return await self._put(show, "Hand off? [now/always/later] ", _WHEN, subject)
+
+    async def _put(
+        self, show: Callable[[], None], question: str, choices: Mapping[str, T], subject: str
+    ) -> T:
         async with self._turn:
             termios.tcflush(0, termios.TCIFLUSH)  # What was typed before it was shown is no answer.
-            self._question = approval
-            self._narrator.show_request(approval)
+            self._question, self._choices = question, choices
+            show()
             self._narrator.hold()
             self._repeat_question()
             self._needed.set()
             try:
-                return await self._answered.receive()
+                return choices[await self._answered.receive()]
             except trio.EndOfChannel:
-                return False
+                return choices["no"]
             except trio.Cancelled:
-                self._narrator.say(f"{approval.id} needs no answer here any more.")
+                self._narrator.say(f"{subject} needs no answer here any more.")
                 raise
             finally:
-                self._question = None
+                self._question = ""
                 self._narrator.release()
 
     async def read(self, take: Callable[[str], Awaitable[None]] | None = None) -> None:
@@ -45,8 +70,8 @@ class Keyboard:
         while data := await trio.to_thread.run_sync(os.read, 0, 1 << 16, abandon_on_cancel=True):
             self._narrator.entered()
             line = data.decode(errors="replace").strip()
-            if line.lower() in _ANSWERS and self._answers.statistics().tasks_waiting_receive:
-                self._answers.send_nowait(_ANSWERS[line.lower()])
+            if line.lower() in self._choices and self._answers.statistics().tasks_waiting_receive:
+                self._answers.send_nowait(line.lower())
                 continue
             if take:
                 await take(line)
@@ -60,4 +85,4 @@ class Keyboard:
 
     def _repeat_question(self) -> None:
         if self._question:
-            self._narrator.prompt(f"Allow {self._question.id}? [y/n] ")
+            self._narrator.prompt(self._question)

@@ -71,6 +71,8 @@ class Narrator:
             self._stream(happening.text)
         elif happening.kind == "asleep":
             self.say(f"{who}Asleep: {happening.text}")
+        elif happening.kind == "context":
+            self.say(f"{who}{happening.text}")
         elif happening.message:
             self.say(*(who + line for line in self._lines_for(happening.message, is_top=is_top)))
         elif is_top and self._streamed:  # A retry is news only if it voids what has been shown.
@@ -78,6 +80,8 @@ class Narrator:
             self.say(happening.text)
 
     def _lines_for(self, message: Message, *, is_top: bool) -> list[str]:
+        if message.sender == "handoff":
+            return []
         lines = [plain(line, _WIDTH) for line in message.text.splitlines() if line.strip()]
         if message.role == "assistant":
             calls = [plain(f"-> {call.name} {call.arguments}", _WIDTH) for call in message.calls]
