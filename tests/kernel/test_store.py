@@ -2,7 +2,7 @@ import os
 import sqlite3
 import stat
 import subprocess
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 import trio
@@ -167,3 +167,33 @@ def test_a_forked_child_that_outlives_a_crash_does_not_keep_the_store():
     finally:
         os.kill(child, 9)
         eventually(lambda: not is_alive(child))
+
+
+async def test_a_saved_start_is_not_refused_when_the_next_commit_fails(owner, store):
+    session = await owner.session()
+    await (await session.run("true")).wait()
+    sql(
+        store,
+        "CREATE TRIGGER fault BEFORE INSERT ON events WHEN NEW.stream LIKE 'pool-%' "
+        "BEGIN SELECT raise(ABORT, 'no room'); END",
+    )
+
+    async def spoil():
+        with pytest.raises(callboard.StoreError):
+            await owner.pool("p", 1)
+
+    async def start(n):
+        with suppress(callboard.StoreError):
+            started.append((await session.run(f"true {n}")).id)
+
+    started = ["job-1"]
+    with closing(sqlite3.connect(store / "journal.db", isolation_level=None)) as other:
+        for n in range(3):
+            other.execute("BEGIN IMMEDIATE")
+            async with trio.open_nursery() as nursery:
+                for call in [start, n], [spoil]:
+                    nursery.start_soon(*call)
+                    await trio.testing.wait_all_tasks_blocked()
+                other.execute("ROLLBACK")
+    assert len(started) > 1
+    assert sorted(job.id for job in await session.jobs()) == started

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from attrs import evolve, frozen
 from pydantic import Field
@@ -37,6 +37,7 @@ class Started:
 class Start(Request[Started]):
     """What commands and functions share. A `batch` gets a new group, and `key` names that."""
 
+    done_once_saved: ClassVar[bool] = True
     session: SessionName
     run: Name | None = None
     key: Name | None = None

@@ -222,14 +222,24 @@ class Core:
 
         A later call with the same `once` gets the same reply, and changes nothing.
         """
-        operation = self._operations[type(request)]
+        operation, stands = self._operations[type(request)], False
         with trio.CancelScope() as scope:
             self._calls.add(scope)
             try:
-                return cast(R, await self._perform(operation, request, once))
+                reply = cast(R, await self._perform(operation, request, once))
+                if operation.after:
+                    stands = request.done_once_saved
+                    await operation.after(self, request, reply)
+                    await self.committed()
+                return reply
+            except CallboardError:
+                if not (stands and self.failure):
+                    raise
             finally:
                 self._calls.discard(scope)
                 self.entities.trim()
+        if stands:
+            return reply
         assert self.failure
         raise self.failure
 
@@ -248,9 +258,6 @@ class Core:
             await self.committed()  # A refusal also speaks of state.
             raise
         await self.committed()
-        if operation.after:
-            await operation.after(self, request, reply)
-            await self.committed()
         return reply
 
     def _decide(self, operation: Operation, request: Request[R], once: str | None) -> object:

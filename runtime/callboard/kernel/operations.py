@@ -44,6 +44,8 @@ class Request(Model, Generic[R]):
     op: ClassVar[str]
     resendable: ClassVar[bool] = True
     """False if its effect is not in the journal, so that a lost reply leaves it unknown."""
+    done_once_saved: ClassVar[bool] = False
+    """Its reply stands if the core stops during `after`: a refusal would invite a second go."""
 
     def __class_getitem__(cls, _: Any) -> Any:
         """`R` is for type checkers. pydantic would build a class for each, at import."""
