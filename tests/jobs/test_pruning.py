@@ -1,7 +1,10 @@
 import os
+import sqlite3
+from contextlib import closing
 
 import pytest
 import trio
+import trio.testing
 
 import callboard
 from tests.support import lines_of, run_script
@@ -69,3 +72,23 @@ def test_pruning_spares_what_a_crashed_run_can_resume(everything, times):
     assert pruned.stdout == f"{2 - times}\n"
     run_script(step)
     assert len(lines_of("ledger")) == times
+
+
+async def test_pruning_leaves_the_members_of_a_group_that_is_still_being_saved(store):
+    async with callboard.open_runtime(store) as runtime:
+        job = await (await runtime.session()).spawn(abs, -1)
+        await job.wait()
+    async with callboard.open_runtime(store) as runtime:
+        session = await runtime.session()
+        with closing(sqlite3.connect(store / "journal.db", isolation_level=None)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            async with trio.open_nursery() as nursery:
+                for call in (
+                    [runtime.pool, "p", 1],
+                    [runtime.prune],
+                    [session.create_group, "g", job.id],
+                ):
+                    nursery.start_soon(*call)
+                    await trio.testing.wait_all_tasks_blocked()
+                other.execute("ROLLBACK")
+        assert [each.id for each in await session.jobs()] == [job.id]

@@ -60,7 +60,7 @@ class JobPruning(Service):
         """Also removes what a crash left between an earlier pruning's commit and its files."""
         core = self.core
         last = core.entities.last_number(Job.kind)
-        remaining = {*self._listed(Job.kind), *core.unsaved()}
+        remaining = set(self._listed(Job.kind))
         if stored := set(environment.stored(core.store)):
             for job in core.entities.scan(Job, list(remaining)):
                 stored.discard(job.spec.command.env if job.spec.command else "")
@@ -75,7 +75,9 @@ class JobPruning(Service):
         await trio.to_thread.run_sync(_delete, filter(is_gone, files))
 
     def _listed(self, kind: str) -> list[str]:
-        return self.core.journal.select(kind)
+        """With the unsaved: a group in the open batch already needs its members."""
+        unsaved = [id for id in self.core.unsaved() if kind_of(id) == kind]
+        return list({*self.core.journal.select(kind), *unsaved})
 
 
 def _delete(paths: Iterable[Path]) -> None:
