@@ -73,3 +73,11 @@ async def test_a_cancelled_dependant_leaves_nothing_waiting(runtime, session):
     job = await session.spawn(now, after=callboard.signal("never"))
     await job.cancel()
     assert (await runtime.prune()).removed == {"job": 1, "wait": 1}
+
+
+async def test_a_queued_job_names_the_dependencies_that_are_left(virtual, autojump_clock):
+    quick, slow = await virtual.spawn(trio.sleep, 1), await virtual.spawn(trio.sleep, 9)
+    job = await virtual.spawn(now, after=[quick, slow])
+    assert (await job.info()).waiting_for == f"{quick.id}, {slow.id}"
+    await quick.wait()
+    assert (await job.info()).waiting_for == slow.id

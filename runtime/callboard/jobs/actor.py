@@ -59,6 +59,7 @@ class Jobs(Service):
         self._backoffs: dict[str, Callable[[], None]] = {}
         self._blocked: dict[str, dict[str, Job]] = {}
         self._blocked_by: dict[str, str] = {}
+        self._awaited: dict[str, tuple[int, str]] = {}  # A whole fan-out may share one long wait.
         self._sessions = core.service(Sessions)
         self._sessions.after_cancel.append(self._sweep_lineage)
         self._sessions.after_run.append(self._await_run)
@@ -114,8 +115,12 @@ class Jobs(Service):
         if job.id in self._backoffs:
             return "its next attempt", None
         if after := self._blocked_by.get(job.id):
-            pending = self.core.entities.get(Wait, after).pending
-            return ", ".join(pending[:5]) + (", ..." if pending[5:] else ""), None
+            wait = self.core.entities.get(Wait, after)
+            if self._awaited.get(after, (None,))[0] != wait.seq:
+                pending = wait.pending
+                text = ", ".join(pending[:5]) + (", ..." if pending[5:] else "")
+                self._awaited[after] = (wait.seq, text)
+            return self._awaited[after][1], None
         return None, None
 
     def _queue(self, job: Job) -> None:
@@ -145,6 +150,7 @@ class Jobs(Service):
         if id not in self._blocked or (wait.status == "waiting" and self._blocked[id]):
             return
         self.core.unwatch(id, self._on_dependencies)
+        self._awaited.pop(id, None)
         jobs, waits = self._blocked.pop(id).values(), self.core.service(Waits)
         for job in jobs:
             del self._blocked_by[job.id]
