@@ -102,10 +102,17 @@ class Completer:
         """A call on the side. It counts against the budget, and not towards the context."""
         self.forget()
         most = await self._reserve(prompt)
-        completion = await self._agent.model.complete(
-            evolve(prompt, max_output=most), lambda _: None
-        )
-        await self.record([], completion.usage, aside=True)
+        usage = Usage()
+        try:
+            completion = await self._agent.model.complete(
+                evolve(prompt, max_output=most), lambda _: None
+            )
+            usage = completion.usage
+            if not usage.total:
+                said = _bytes_of(completion.message) // _BYTES_A_TOKEN
+                usage = Usage(self._estimate(prompt), said)
+        finally:  # This frees the reservation, which a session that sleeps next would hold on to.
+            await self.record([], usage, aside=True)
         return "" if completion.stop == "refusal" else completion.message.text
 
     @property

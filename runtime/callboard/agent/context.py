@@ -11,13 +11,14 @@ from callboard.agent.agent import Agent, Happening
 from callboard.agent.completing import Completer
 from callboard.agent.models.model import Completion, ContextTooLongError, size_of
 from callboard.agent.narrative import Summarise, narrate
+from callboard.agent.slots import Slot
 from callboard.agent.tools.tool import Caller
 from callboard.conversations.context import BYTES_A_TOKEN
 from callboard.conversations.steps import Step
 from callboard.conversations.values import Message
 from callboard.handoff.brief import USUAL_WINDOW
 from callboard.handoff.deciding import Advice, Advise, Answer, AwaitAnswer
-from callboard.handoff.moving import Compact, Drain, GetSituation, Move, Situation
+from callboard.handoff.moving import Compact, Drain, GetSituation, Move, Situation, origin_of
 from callboard.kernel.errors import StaleError
 from callboard.kernel.scopes import open_background
 from callboard.sessions.ops import SessionInfo
@@ -50,13 +51,16 @@ async def hand_off(
     *,
     by_its_loop: bool,
     window: int | None = None,
+    slot: Slot | None = None,
 ) -> SessionInfo:
     """Until the last call, which is one commit, nothing has changed."""
     situation, narrative = await caller.call(GetSituation(session=caller.session)), ""
     if situation.session == retiring:
         if situation.settings.drain_s:
-            await caller.call(Drain(session=caller.session))
-        if summarise and any(message.role == "assistant" for message in messages):
+            async with (slot or Slot(None)).given_up():
+                await caller.call(Drain(session=caller.session))
+        has_spoken = any(message.role == "assistant" for message in messages)
+        if summarise and has_spoken and not situation.paused:
             size = window or situation.settings.window or USUAL_WINDOW
             narrative = await narrate(
                 caller, summarise, view(messages, situation), situation.settings, size
@@ -77,19 +81,24 @@ class HandedOffError(Exception):
 
 class Context:
     def __init__(
-        self, agent: Agent, caller: Caller, situation: Situation, completer: Completer
+        self, agent: Agent, caller: Caller, situation: Situation, completer: Completer, slot: Slot
     ) -> None:
-        self.session = situation.session
+        self.session, self._slot = situation.session, slot
         self._agent, self._caller, self._situation = agent, caller, situation
         self._completer, self._overhead = completer, completer.overhead
         self._refusals = 0  # In a row, for the prompt's length.
         self._window: int | None = None  # What we aim for while they last.
 
+    def origin_of(self, position: int) -> tuple[str, int]:
+        return origin_of(self.session, position, self._situation.carried_from)
+
     async def complete(self, messages: Sequence[Message], step: Step) -> Completion | None:
         """A model call, after whatever its context needs. Call it only at a safe point."""
         advice = await self._advice()
         if self._refusals:  # The window is smaller than we were told, or than this prompt.
-            self._window = max(1000, int(0.7 * min(advice.health.tokens, self._window or 1 << 40)))
+            refused = max(advice.health.tokens, self._tokens(view(messages, self._situation)))
+            ceiling = self._window or advice.health.window or refused
+            self._window = max(1000, int(0.7 * min(refused, ceiling)))
         if advice.action == "handoff":
             await self.hand_off(messages, advice.reason)
         if advice.action == "compact":
@@ -111,15 +120,16 @@ class Context:
     async def hand_off(self, messages: Sequence[Message], reason: str) -> NoReturn:
         summarise = self._completer.summarise
         head = await hand_off(
-            self._caller, messages, summarise, self.session, by_its_loop=True, window=self._window
-        )
+            self._caller, messages, summarise, self.session,
+            by_its_loop=True, window=self._window, slot=self._slot,
+        )  # fmt: skip
         self._tell(f"Handed off from {self.session} to {head.id}: {reason}.")
         raise HandedOffError
 
     async def _advice(self) -> Advice:
         asking = Advise(
-            session=self._caller.session, overhead_tokens=self._overhead, too_long=self._refusals > 0,
-            attended=self._agent.confirm_handoff is not None,
+            session=self._caller.session, overhead_tokens=self._overhead,
+            too_long=self._refusals > 0, attended=self._agent.confirm_handoff is not None,
         )  # fmt: skip
         while (advice := await self._caller.call(asking)).action == "ask":
             async with open_background() as nursery:
@@ -155,8 +165,8 @@ class Context:
                 )
         self._situation = await self._caller.way.call_through(
             Compact(
-                session=self._caller.session, cut=cut, trimmed=max(cut, trimmed.trimmed), kept_tokens=kept,
-                narrative=narrative, window=window,
+                session=self._caller.session, cut=cut, trimmed=max(cut, trimmed.trimmed),
+                kept_tokens=kept, narrative=narrative, window=window,
             )
         )  # fmt: skip
         self._tell(f"Compacted the context: {advice.reason}.")
@@ -170,7 +180,7 @@ class Context:
 
 
 def _newest_turns(messages: Sequence[Message], cut: int, window: int) -> int:
-    """Where the part to keep begins: always at an assistant message, so no call loses its result."""
+    """Where the part to keep begins: at an assistant message, so no call loses its result."""
     start, tokens = len(messages), 0.0
     for place in range(len(messages) - 1, cut - 1, -1):
         tokens += size_of(messages[place]) / BYTES_A_TOKEN

@@ -138,7 +138,7 @@ class Host:
                         )
                         own = evolve(lease, effort=agent.effort or lease.effort)
                         completer = Completer(briefed, caller, own, waits_for_key=hosted)
-                        context = Context(briefed, caller, situation, completer)
+                        context = Context(briefed, caller, situation, completer, slot)
                         with suppress(HandedOffError):
                             text = await Loop(
                                 briefed, caller, own, slot, completer, answer, context, steps

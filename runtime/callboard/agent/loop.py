@@ -6,25 +6,27 @@ before any of its calls run; each result is saved as it comes. To sleep costs no
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Literal
 
 import trio
 
 from callboard.agent.agent import Agent, Happening
 from callboard.agent.answers import AnswerType
+from callboard.agent.batch import Batch
 from callboard.agent.completing import Completer
 from callboard.agent.context import Context
 from callboard.agent.slots import Slot
 from callboard.agent.tools.calling import call_tool
 from callboard.agent.tools.tool import Caller, Reply
-from callboard.approvals.ops import FindApproval
+from callboard.approvals.ops import DecideApproval, FindApproval
 from callboard.conversations.leases import Lease
 from callboard.conversations.ops import ReadTranscript
 from callboard.conversations.steps import GO_ON, AwaitInterrupt, NextStep, Sleep, Step
 from callboard.conversations.transcript import UNKNOWN
 from callboard.conversations.values import Message, ToolCall
 from callboard.handoff.deciding import AwaitWanted
-from callboard.kernel.errors import BudgetError, CallboardError
+from callboard.kernel.errors import BudgetError, CallboardError, StaleError
 from callboard.kernel.scopes import open_background, open_nursery
 from callboard.waits.plan import hash_of
 
@@ -53,9 +55,9 @@ class Loop:
     async def run(self) -> str:
         """Returns the agent's final text, or raises HandedOffError for a successor to go on."""
         await self._catch_up()
-        cut_off = _unanswered(self._messages)
+        cut_off, wanted = _unanswered(self._messages), False
         while True:
-            step, cut_off = await self._work(cut_off) or await self._next_step(), []
+            step, cut_off = await self._work(cut_off, wanted) or await self._next_step(), []
             if step.move == "finish":
                 return step.detail
             if step.move == "interrupted":
@@ -64,10 +66,10 @@ class Loop:
                 )
             self._tell("asleep", step.detail)
             async with self._slot.given_up():
-                await self._sleep()
+                wanted = await self._sleep()
 
-    async def _sleep(self) -> None:
-        """Sleep is a safe point too: a handoff that is asked for need not wait for a wake."""
+    async def _sleep(self) -> bool:
+        """Sleep is a safe point too. Returns whether it ended because a handoff is asked for."""
         wanted = False
         async with open_background() as nursery:
 
@@ -79,13 +81,18 @@ class Loop:
 
             nursery.start_soon(until_wanted)
             await self._caller.call(Sleep(session=self._session, epoch=self._epoch))
-        if wanted:
-            await self._context.hand_off(self._messages, "it was asked for")
+        return wanted
 
-    async def _work(self, cut_off: list[ToolCall]) -> Step | None:
+    async def _hand_off(self) -> None:
+        await self._catch_up()
+        await self._context.hand_off(self._messages, "it was asked for")
+
+    async def _work(self, cut_off: list[ToolCall], wanted: bool) -> Step | None:
         """Take turns until there is no reply to make. Returns None if it is interrupted."""
         async with open_background() as nursery:
             nursery.start_soon(self._stop_when_interrupted, nursery.cancel_scope)
+            if wanted:
+                await self._hand_off()
             await self._run_calls(cut_off, resuming=True)
             while (step := await self._next_step()).move == "reply":
                 await self._run_calls(await self._reply(step))
@@ -113,14 +120,21 @@ class Loop:
             (n for n in reversed(range(len(self._messages))) if self._messages[n].calls), 0
         )
 
+        origin, batch = self._context.origin_of(position), Batch(len(calls))
+
         async def answer(call: ToolCall) -> None:
-            name = hash_of([self._context.session, position, call.id, call.name, call.arguments])
+            name, policy = (
+                hash_of([*origin, call.id, call.name, call.arguments]),
+                self._agent.policy,
+            )
             if resuming and not await self._may_run_again(call, name):
                 reply = Reply(UNKNOWN, is_error=True)
             else:
                 reply = await call_tool(
-                    self._caller, call.name, call.arguments, self._agent.policy, name
+                    self._caller, call.name, call.arguments, policy, name, held=batch.held
                 )
+            if resuming:
+                await self._drop_approval(name)
             result = Message(
                 "tool",
                 reply.text,
@@ -130,10 +144,32 @@ class Loop:
                 file=reply.file,
             )
             await self._completer.record([result])
+            batch.finish_one()
 
-        async with open_nursery() as nursery:
-            for call in calls:
-                nursery.start_soon(answer, call)
+        async with open_background() as watching:
+            watching.start_soon(self._stop_for_a_handoff, batch, watching.cancel_scope)
+            async with open_nursery() as nursery:
+                for call in calls:
+                    nursery.start_soon(answer, call)
+            return
+        await trio.lowlevel.checkpoint_if_cancelled()
+        await self._hand_off()
+
+    async def _stop_for_a_handoff(self, batch: Batch, calls: trio.CancelScope) -> None:
+        """A person may take hours, so waiting for one is a safe point too."""
+        await batch.until_all_are_held()
+        await self._caller.call(AwaitWanted(session=self._session))
+        await batch.until_all_are_held()
+        calls.cancel()
+
+    async def _drop_approval(self, name: str) -> None:
+        """Under other permissions or tools, a resumed call may have ended without asking."""
+        approval = await self._caller.call(FindApproval(session=self._session, call=name))
+        if approval and approval.status == "pending":
+            with suppress(StaleError):
+                await self._caller.call(
+                    DecideApproval(approval=approval.id, allow=False, reason="its call has ended")
+                )
 
     async def _may_run_again(self, call: ToolCall, name: str) -> bool:
         """Yes if that is safe, or if it never began because its approval was never spent."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from callboard.api.opener import Opener, TrioOpener
 from callboard.conversations.ops import GetAgent
 from callboard.handoff.actor import Health
-from callboard.handoff.deciding import Advice, Advise, Answer, WantHandoff
+from callboard.handoff.deciding import Advice, Advise, Answer, AwaitAnswer, WantHandoff
 from callboard.handoff.events import Choice
 from callboard.handoff.moving import AwaitMove, Compact, Drain, Move
 from callboard.handoff.ops import ChainInfo, Configure, GetBrief, GetChain, GetHealth
@@ -36,7 +36,7 @@ class HasAContext:
         return await self._opener.call(GetChain(session=self.name))
 
     async def configure_handoff(self, /, **changes: Any) -> HandoffSettings:
-        """Change settings such as `window`, `policy` and `asking`, here and below. Returns them all."""
+        """Change settings such as `window` and `policy`, here and below. Returns them all."""
         if changes.get("folder") is not None:
             changes["folder"] = os.path.abspath(changes["folder"])
         return await self._opener.call(Configure(session=self.name, changes=changes))
@@ -44,10 +44,14 @@ class HasAContext:
     # For a loop of your own
 
     async def advice(self, *, too_long: bool = False, attended: bool = False) -> Advice:
-        """Before a model call: `continue`, `compact`, `handoff`, or if `attended`, maybe `ask`."""
-        return await self._opener.call(
-            Advise(session=self.name, too_long=too_long, attended=attended)
-        )
+        """Before a model call: `continue`, `compact`, `handoff`, or if `attended`, maybe `ask`.
+
+        Otherwise a question goes to the page, if one is open, and this waits for its answer.
+        """
+        request = Advise(session=self.name, too_long=too_long, attended=attended)
+        while (advice := await self._opener.call(request)).action == "ask" and not attended:
+            await self._opener.call(AwaitAnswer(session=self.name))
+        return advice
 
     async def answer_handoff(self, choice: Choice) -> None:
         """Answer a proposed handoff, as a person."""
@@ -69,20 +73,19 @@ class HasAContext:
 async def hand_off(
     opener: TrioOpener, request: WantHandoff, model: "Model | None", narrative: str
 ) -> SessionInfo:
+    session, wish = request.session, await opener.call(request)
+    by_its_loop = wish.by_its_loop
     while True:
-        wish = await opener.call(request)
-        if wish.by_its_loop and (
-            head := await opener.call(AwaitMove(session=request.session, retiring=wish.session))
-        ):
+        awaiting = AwaitMove(session=session, retiring=wish.session)
+        if by_its_loop and (head := await opener.call(awaiting)):
             return head
         try:
             if model is None:
-                await opener.call(Drain(session=request.session))
-                return await opener.call(
-                    Move(session=request.session, retiring=wish.session, narrative=narrative)
-                )
+                await opener.call(Drain(session=session))
+                moving = Move(session=session, retiring=wish.session, narrative=narrative)
+                return await opener.call(moving)
             from callboard.agent.host import Host
 
-            return await opener.companion(Host).hand_off(request.session, wish.session, model)
-        except StaleError:  # A loop has started meanwhile.
-            continue
+            return await opener.companion(Host).hand_off(session, wish.session, model)
+        except StaleError:  # A loop has started meanwhile. To ask again could make two successors.
+            by_its_loop = True

@@ -69,11 +69,11 @@ class Session(StartsJobs, HasAnAgent, HasAContext):
         """
         if cwd is not None and not os.path.isdir(cwd):
             raise InvalidInputError(f"The successor's working directory, {cwd}, is not a folder.")
-        names, folder = (
-            None if tools is None else tuple(tools),
-            os.path.abspath(cwd) if cwd else None,
-        )
+        names = None if tools is None else (tools,) if isinstance(tools, str) else tuple(tools)
+        folder = os.path.abspath(cwd) if cwd else None
         successor = Settings(model, effort, permissions, names, folder)
+        if len(narrative) > 1 << 20:  # Found out later, it would leave the request standing.
+            raise InvalidInputError("A narrative has at most 1,048,576 characters.")
         request = WantHandoff(
             session=self.name, turns=turns, plan_first=plan_first, successor=successor
         )

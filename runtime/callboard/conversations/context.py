@@ -5,7 +5,8 @@ from attrs import Factory, define
 from callboard.conversations.values import Usage
 
 BYTES_A_TOKEN = 3.5
-_RECENT_TURNS, _MOST_FILES, _MOST_ASKS, _MOST_POINTS = 10, 200, 5, 400
+MOST_FILES = 200
+_RECENT_TURNS, _MOST_ASKS, _MOST_POINTS = 10, 5, 400
 
 
 @define
@@ -47,7 +48,9 @@ class Memory:
 
     request: str | None = None
     """The id of the message that the agent is working on."""
-    awaits_request: bool = True
+    answered: bool = False
+    asked: int = 0
+    """How many messages have come from a person or a parent."""
     asks: tuple[str, ...] = ()
     """The first message from a person or a parent, and the last few."""
     files: dict[str, bool] = Factory(dict)
@@ -55,19 +58,17 @@ class Memory:
     fills: list[tuple[int, str, int]] = Factory(list)
     """Turn, session and tokens. The older half is thinned whenever the list grows long."""
 
-    def ask(self, message: str) -> None:
-        if self.awaits_request:
-            self.request, self.awaits_request = message, False
+    def ask(self, message: str, *, is_request: bool) -> None:
+        if is_request or self.answered or self.request is None:
+            self.request, self.answered = message, False
+        self.asked += 1
         self.asks = (*self.asks[:1], *self.asks[1:][1 - _MOST_ASKS :], message)
 
     def touch(self, path: str, *, wrote: bool) -> None:
         self.files[path] = self.files.pop(path, False) or wrote
-        if len(self.files) > _MOST_FILES:
-            del self.files[
-                next(
-                    (p for p, written in self.files.items() if not written), next(iter(self.files))
-                )
-            ]
+        if len(self.files) > MOST_FILES:
+            only_read = (path for path, written in self.files.items() if not written)
+            del self.files[next(only_read, next(iter(self.files)))]
 
     def plot(self, session: str, tokens: int) -> None:
         self.fills.append((self.fills[-1][0] + 1 if self.fills else 1, session, tokens))

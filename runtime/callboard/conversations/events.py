@@ -79,6 +79,8 @@ class Turned(Event):
     ask: str | None = None
     """The message's id, if it is from a person or from the agent's parent."""
     file: tuple[str, str] | None = None
+    is_request: bool = False
+    """It is what the agent has been asked to do, and not a remark on that."""
 
 
 @frozen

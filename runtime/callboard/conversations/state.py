@@ -99,9 +99,10 @@ class Conversation(Entity):
             case e.Turned():
                 self._turn(event)
             case e.Spent():
-                self.usage, self.last_usage = self.usage + event.usage, event.usage
+                self.usage += event.usage
                 self.cost = self.cost if event.cost is None else (self.cost or 0) + event.cost
                 if not event.aside:
+                    self.last_usage = event.usage
                     self.context.count(event.usage)
                     self.memory.plot(self.session, self.context.tokens())
             case e.Rebased():
@@ -120,7 +121,7 @@ class Conversation(Entity):
                 self.budget = event.budget
             case e.Requested():
                 self.request, self.stopped, self.reminded = event, None, False
-                self.asked_at, self.memory.awaits_request = self.length, True
+                self.asked_at = self.length
             case e.Tracked():
                 self.tracked.update(dict.fromkeys(event.ids, event.subagents))
             case e.Told():
@@ -139,6 +140,7 @@ class Conversation(Entity):
                 self.request, self.stopped = None, event
                 self.parked = self.owes_reply  # It goes on only when there is cause to.
                 self.interruptions += event.how == "interrupted"
+                self.memory.answered = event.how == "finished"
             case e.TranscriptPruned():
                 self.retired, self.memory = {}, Memory()
                 self._empty()
@@ -161,7 +163,7 @@ class Conversation(Entity):
         self.context.size += event.size
         self.last_said = self.length if event.role == "assistant" else self.last_said
         if event.ask:
-            self.memory.ask(event.ask)
+            self.memory.ask(event.ask, is_request=event.is_request)
         if event.file:
             self.memory.touch(event.file[1], wrote=event.file[0] == "wrote")
         self.length += 1

@@ -185,10 +185,15 @@ def record(core: Core, request: Record) -> bool:
     messages = request.messages if kept else []
     transcript.check(known, messages)
     conversation = conversations.open(request.session)
-    for message in messages:
+    # The provider has counted nothing that follows its reply.
+    replies = (n + 1 for n, message in enumerate(messages) if message.role == "assistant")
+    counted = max(replies, default=len(messages))
+    for message in messages[:counted]:
         transcript.append(core, conversation, message)
     if request.usage:
         core.service(Budgets).spend(conversation, request.usage, request.cost, aside=request.aside)
+    for message in messages[counted:]:
+        transcript.append(core, conversation, message)
     return kept
 
 

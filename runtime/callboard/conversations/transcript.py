@@ -6,6 +6,7 @@ from callboard.conversations.values import Message
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError
 from callboard.sessions.state import Session
+from callboard.waits.plan import hash_of
 
 UNKNOWN = (
     "Outcome unknown: this call was cut off, and may or may not have taken effect. Check before "
@@ -43,12 +44,19 @@ def append(core: Core, conversation: Conversation, message: Message) -> None:
     )
     texts = (message.text, *(call.name + call.arguments for call in message.calls))
     size = sum(len(text.encode()) + _FRAMING_BYTES for text in texts)
-    asks = message.role == "user" and message.sender in (
-        None,
-        f"session:{lineage.rpartition('/')[0]}",
-    )
-    ask = id if asks else None
-    core.emit(Turned(conversation.id, message.role, calls, message.parks, size, ask, message.file))
+    parent = f"session:{lineage.rpartition('/')[0]}"
+    ask = id if message.role == "user" and message.sender in (None, parent) else None
+    is_request = ask is not None and _is_request(conversation, message)
+    role, parks = message.role, message.parks
+    core.emit(Turned(conversation.id, role, calls, parks, size, ask, message.file, is_request))
+
+
+def _is_request(conversation: Conversation, message: Message) -> bool:
+    if (request := conversation.request) is None:  # A user's own loop, which opens none.
+        return conversation.parked or not conversation.owes_reply
+    if request.digest:
+        return request.digest == hash_of(message.text)
+    return request.job is not None and conversation.length == conversation.asked_at
 
 
 def close_calls(core: Core, conversation: Conversation, text: str) -> None:

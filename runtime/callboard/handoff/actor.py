@@ -103,7 +103,8 @@ class Handoffs(Service):
             f"context {tokens / window:.0%} of {window:,} tokens" if window
             else f"context {tokens:,} tokens, of an unknown window ({UNKNOWN_WINDOW})",
             f"transcript {context.size / 1000:,.0f} kB",
-            f"{chain.compactions} compactions" if chain.compactions else "",
+            f"{chain.compactions} compaction{'s' * (chain.compactions > 1)}"
+            if chain.compactions else "",
             "" if turns_left is None else f"about {turns_left:,} turns left",
         ]  # fmt: skip
         return Health(

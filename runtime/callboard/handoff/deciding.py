@@ -12,8 +12,8 @@ from callboard.conversations.actor import Conversations
 from callboard.conversations.values import Count, Settings
 from callboard.handoff import events as e
 from callboard.handoff.actor import Handoffs, Health
-from callboard.handoff.settings import Turns
-from callboard.handoff.state import Chain, Gauge, gauges, is_armed
+from callboard.handoff.settings import Turns, merged
+from callboard.handoff.state import Chain, Gauge, gauges, is_armed, reached
 from callboard.kernel.core import Core
 from callboard.kernel.errors import StaleError
 from callboard.kernel.operations import Name, Operation, Request
@@ -76,7 +76,7 @@ def advise(core: Core, request: Advise) -> Advice:
             want(core, e.Wanted(chain.id, gauge.text))
             return Advice("handoff", gauge.text, health)
         deadline = core.now + settings.confirm_timeout_s
-        core.emit(e.Proposed(chain.id, gauge.trigger, gauge.amount, gauge.text, deadline))
+        core.emit(e.Proposed(chain.id, gauge.trigger, reached(chain, gauge), gauge.text, deadline))
         if settings.asking == "confirm" and can_ask:
             handoffs.log(name, "asked", gauge.text)
             return Advice("ask", gauge.text, health)
@@ -134,7 +134,11 @@ async def await_answer(core: Core, request: AwaitAnswer) -> None:
     handoffs = core.service(Handoffs)
     if proposal := handoffs.peek(request.session).proposal:
         with trio.move_on_after(max(0, proposal.deadline - core.clock()) + 1e-3):
-            await core.changed(proposal.id)
+            while (
+                handoffs.peek(request.session).proposal == proposal
+                and handoffs.settings(request.session).asking == "confirm"
+            ):
+                await core.changed(proposal.id)
 
 
 @frozen
@@ -159,15 +163,13 @@ class WantHandoff(Request[Wish]):
 def want_handoff(core: Core, request: WantHandoff) -> Wish:
     conversations = core.service(Conversations)
     conversation = conversations.open(request.session)
-    if (
-        chain := core.service(Handoffs).open(request.session)
-    ).wanted is None or request.successor != Settings():
-        want(
-            core,
-            e.Wanted(
-                chain.id, request.reason[:200], request.turns, request.plan_first, request.successor
-            ),
-        )
+    chain = core.service(Handoffs).open(request.session)
+    first = chain.wanted or e.Wanted(chain.id, request.reason[:200])
+    plan_first = first.plan_first if request.plan_first is None else request.plan_first
+    successor = merged(first.successor, request.successor)
+    wanted = e.Wanted(chain.id, first.reason, request.turns or first.turns, plan_first, successor)
+    if wanted != chain.wanted:
+        want(core, wanted)
     return Wish(conversation.session, conversations.has_loop(conversation))
 
 

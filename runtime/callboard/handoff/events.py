@@ -62,7 +62,7 @@ class Wanted(Event):
 
 @frozen
 class Compacted(Event):
-    """The model now sees `summary`, then the transcript from `cut` on. The transcript stays whole."""
+    """The model now sees `summary`, then the transcript from `cut` on, which stays whole."""
 
     tag = "chain.compacted"
     cut: int
@@ -70,6 +70,7 @@ class Compacted(Event):
     """Tool results before this position are shortened."""
     summary: str | None = None
     """The id of the summary. None keeps the last one."""
+    shed_tokens: int = 0
 
 
 @frozen
@@ -87,6 +88,8 @@ class HandedOff(Event):
     reason: str
     overrides: Settings = Factory(Settings)
     to_save: bool = False
+    carried_from: tuple[str, int] | None = None
+    """The session and position of a turn with unanswered calls, which the successor finishes."""
 
 
 @frozen

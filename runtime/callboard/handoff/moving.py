@@ -1,6 +1,6 @@
-"""The move itself, and compaction in place. Each is one commit; all that comes before only reads."""
+"""The move itself, and compaction in place. Each is one commit."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Annotated, ClassVar
 
 import trio
@@ -12,10 +12,10 @@ from callboard.conversations.actor import Conversations
 from callboard.conversations.context import BYTES_A_TOKEN
 from callboard.conversations.events import Moved, Rebased
 from callboard.conversations.values import Count, Message, Settings
-from callboard.handoff import brief
+from callboard.handoff import brief, unread
 from callboard.handoff.actor import Handoffs
-from callboard.handoff.events import Compacted, HandedOff, SummaryWritten
-from callboard.handoff.settings import HandoffSettings
+from callboard.handoff.events import Compacted, HandedOff, SummaryWritten, Wanted
+from callboard.handoff.settings import HandoffSettings, merged
 from callboard.handoff.state import Summary
 from callboard.jobs.actor import Jobs
 from callboard.kernel.core import Core
@@ -30,7 +30,15 @@ from callboard.sessions.state import Session
 
 Narrative = Annotated[str, Field(max_length=1 << 20)]
 
-_PLAN_FIRST = "Before you act, say briefly what you take the state to be and what your plan is. Then carry it out."
+_ONWARD = (
+    "You are continuing this work in a fresh session. Its jobs, waits and todos are still yours, "
+    'and transcript_read(session="{}") reads what came before.'
+)
+_PLAN_FIRST = (
+    " Before you act, say briefly what you take the state to be and what your plan is. Then begin "
+    "on it in the same reply: one with no tool call is taken as your final answer."
+)
+_CARRIED_AT = 2  # After the brief, and the word to go on.
 _WRAP_UP = "Your parent is about to hand off. Finish what you are doing, and give your answer now."
 
 
@@ -45,6 +53,13 @@ class Situation:
     cut: int
     trimmed: int
     summary: str | None
+    carried_from: tuple[str, int] | None = None
+    paused: bool = False
+
+
+def origin_of(session: str, position: int, carried_from: tuple[str, int] | None) -> tuple[str, int]:
+    """Where the turn at `position` was first taken. Its approvals are found by that."""
+    return carried_from if carried_from and position == _CARRIED_AT else (session, position)
 
 
 class GetSituation(Request[Situation]):
@@ -55,15 +70,16 @@ class GetSituation(Request[Situation]):
 
 
 def get_situation(core: Core, request: GetSituation) -> Situation:
-    head = core.service(Conversations).peek(request.session).session
-    chain, settings = (
-        core.service(Handoffs).peek(request.session),
-        core.service(Handoffs).settings(request.session),
-    )
+    conversation = core.service(Conversations).peek(request.session)
+    handoffs = core.service(Handoffs)
+    chain, settings = handoffs.peek(request.session), handoffs.settings(request.session)
     if chain.wanted and (turns := chain.wanted.turns):
         settings = replace(settings, turns=None if turns == "all" else turns)
     summary = core.entities.get(Summary, chain.summary).text if chain.summary else None
-    return Situation(head, settings, chain.overrides, chain.cut, chain.trimmed, summary)
+    return Situation(
+        conversation.session, settings, chain.overrides, chain.cut, chain.trimmed, summary,
+        chain.carried_from, conversation.pause is not None,
+    )  # fmt: skip
 
 
 class LogStage(Request[None]):
@@ -112,7 +128,7 @@ async def drain(core: Core, request: Drain) -> None:
 
 
 class Move(Request[SessionInfo]):
-    """Retire the session `retiring`, and make its successor the head. If that is done, do nothing."""
+    """Retire the session `retiring` and make its successor the head, unless that is done."""
 
     op: ClassVar[str] = "handoff.move"
     session: SessionName
@@ -124,81 +140,45 @@ class Move(Request[SessionInfo]):
 
 
 def move(core: Core, request: Move) -> SessionInfo:
-    conversations, handoffs, name = (
-        core.service(Conversations),
-        core.service(Handoffs),
-        request.session,
-    )
+    conversations, handoffs = core.service(Conversations), core.service(Handoffs)
+    name, retiring = request.session, request.retiring
     lineage = core.service(Sessions).get(name)
-    if lineage.head != request.retiring:
+    if lineage.head != retiring:
         return describe(lineage)
     if conversations.has_loop(conversations.peek(name)) and not request.by_its_loop:
         raise StaleError(f"An agent has started work in {name}, and will make the handoff itself.")
-    conversation, chain, settings = (
-        conversations.open(name),
-        handoffs.open(name),
-        handoffs.settings(name),
-    )
-    wanted, successor = chain.wanted, core.entities.new_id(Session)
+    conversation, chain = conversations.open(name), handoffs.open(name)
+    settings, successor = handoffs.settings(name), core.entities.new_id(Session)
+    wanted = chain.wanted or Wanted(chain.id, "it was asked for")
     window = request.window or settings.window or brief.USUAL_WINDOW
-    transcript.close_calls(core, conversation, transcript.UNKNOWN)
-    title = f"Handoff brief for {name}: {successor} continues {lineage.head}"
+    title = f"Handoff brief for {name}: {successor} continues {retiring}"
     page = brief.write(core, conversation, title, request.narrative, window)
-    plan_first = (
-        settings.plan_first if not wanted or wanted.plan_first is None else wanted.plan_first
-    )
-    onward = [
-        "You are continuing this work in a fresh session. Its jobs, waits and todos are still yours, "
-        f'and transcript_read(session="{lineage.head}") reads what came before.',
-        _PLAN_FIRST if plan_first else "",
-    ]
-    unseen = brief.unseen(core, conversation, window)
-    overrides = _merged(
-        chain.overrides, settings.successor, wanted.successor if wanted else Settings()
-    )
-    asleep, reason = (
-        conversation.parked or not conversation.owes_reply,
-        wanted.reason if wanted else "it was asked for",
-    )
+    plan_first = settings.plan_first if wanted.plan_first is None else wanted.plan_first
+    asleep = conversation.parked or not conversation.owes_reply
+    onward = _ONWARD.format(retiring) + _PLAN_FIRST * plan_first
+    opening, origin = [Message("user", page, sender="handoff")], None
+    opening.append(Message("user", onward, sender="handoff", parks=asleep))
+    if conversation.open_calls:
+        # The turn goes along whole, so a call that awaits approval runs, once, when it gets it.
+        opening += (each.added.message for each in unread.last_turn(core, conversation))
+        origin = origin_of(retiring, conversation.last_said, chain.carried_from)
+        transcript.close_calls(core, conversation, f"This call has moved to {successor}.")
+    elif text := unread.write(core, conversation, window, in_place=False):
+        opening.append(Message("user", text, sender="runtime", parks=asleep))
+    overrides = merged(chain.overrides, settings.successor, wanted.successor)
+    inherited = merged(conversation.settings, replace(overrides, permissions=None))
     to_save = settings.save_briefs and bool(settings.folder or core.store.path)
 
-    core.emit(SessionRetired(lineage.head, successor))
-    core.emit(SessionOpened(successor, name, lineage.head))
-    core.emit(HandedOff(chain.id, lineage.head, successor, reason, overrides, to_save))
+    core.emit(SessionRetired(retiring, successor))
+    core.emit(SessionOpened(successor, name, retiring))
+    core.emit(HandedOff(chain.id, retiring, successor, wanted.reason, overrides, to_save, origin))
     core.emit(HeadMoved(lineage.id, successor))
-    core.emit(
-        Moved(
-            conversation.id,
-            successor,
-            _merged(conversation.settings, replace(overrides, permissions=None)),
-        )
-    )
-    transcript.append(core, conversation, Message("user", page, sender="handoff"))
-    transcript.append(
-        core,
-        conversation,
-        Message("user", " ".join(onward).strip(), sender="handoff", parks=asleep),
-    )
-    if unseen:
-        transcript.append(
-            core, conversation, Message("user", unseen, sender="runtime", parks=asleep)
-        )
-    handoffs.log(
-        name,
-        "moved",
-        f"{request.retiring} to {successor}, with a brief of {len(page):,} characters",
-    )
+    core.emit(Moved(conversation.id, successor, inherited))
+    for message in opening:
+        transcript.append(core, conversation, message)
+    size = f"{len(page):,} characters"
+    handoffs.log(name, "moved", f"{retiring} to {successor}, with a brief of {size}")
     return describe(lineage)
-
-
-def _merged(*layers: Settings) -> Settings:
-    given = {
-        f.name: value
-        for layer in layers
-        for f in fields(layer)
-        if (value := getattr(layer, f.name)) is not None
-    }
-    return Settings(**given)
 
 
 async def _saved(core: Core, request: Move, reply: SessionInfo) -> None:
@@ -245,7 +225,7 @@ def compact(core: Core, request: Compact) -> Situation:
     splits = conversation.open_calls or any(
         each.added.message.role == "tool" for each in first_kept
     )
-    if splits or not chain.cut <= request.cut <= conversation.length:
+    if splits or request.cut < chain.cut or max(request.cut, request.trimmed) > conversation.length:
         raise InvalidInputError(
             f"Position {request.cut} would split a call from its result, or is out of range."
         )
@@ -258,13 +238,13 @@ def compact(core: Core, request: Compact) -> Situation:
         )
         text = brief.write(core, conversation, title, request.narrative, window)
         if not first_kept:
-            text = f"{text}\n\n{brief.unseen(core, conversation, window)}".strip()
+            text = f"{text}\n\n{unread.write(core, conversation, window, in_place=True)}".strip()
         core.emit(SummaryWritten(summary := core.entities.new_id(Summary), name, text))
     before, after = (
         conversation.context.tokens(),
         request.kept_tokens + int(len(text) / BYTES_A_TOKEN),
     )
-    core.emit(Compacted(chain.id, request.cut, request.trimmed, summary))
+    core.emit(Compacted(chain.id, request.cut, request.trimmed, summary, max(0, before - after)))
     core.emit(Rebased(conversation.id, after))
     how = "summarised" if summary else "trimmed tool results"
     handoffs.log(name, "compacted", f"{how}: from about {before:,} tokens to {after:,}")

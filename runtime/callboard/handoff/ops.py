@@ -59,14 +59,17 @@ def get_chain(core: Core, request: GetChain) -> ChainInfo:
         core.service(Handoffs),
     )
     chain = handoffs.peek(request.session)
-    open_question = (
-        chain.proposal if chain.proposal and chain.proposal.deadline > core.now else None
-    )
+    proposal = chain.proposal
     return ChainInfo(
-        [*(link.predecessor for link in chain.links), conversation.session], list(map(copy, chain.links)),
-        handoffs.settings(request.session), chain.revision, open_question.reason if open_question else None,
-        chain.wanted is not None, list(chain.log), list(conversation.memory.fills),
-    )  # fmt: skip
+        sessions=[*(link.predecessor for link in chain.links), conversation.session],
+        links=list(map(copy, chain.links)),
+        settings=handoffs.settings(request.session),
+        revision=chain.revision,
+        question=proposal.reason if proposal and proposal.deadline > core.now else None,
+        wanted=chain.wanted is not None,
+        log=list(chain.log),
+        fills=list(conversation.memory.fills),
+    )
 
 
 class GetBrief(Request[str]):

@@ -60,9 +60,16 @@ def changed(settings: HandoffSettings, changes: dict[str, Any]) -> HandoffSettin
         checked = _adapter().validate_python(changes)
     except ValidationError as error:
         raise InvalidInputError(explain("handoff settings", error)) from None
-    if checked.folder and (not os.path.isabs(checked.folder) or "\0" in checked.folder):
-        raise InvalidInputError(f"folder must be an absolute path, not {checked.folder!r}.")
+    for name, path in (("folder", checked.folder), ("successor.cwd", checked.successor.cwd)):
+        if path and (not os.path.isabs(path) or "\0" in path):
+            raise InvalidInputError(f"{name} must be an absolute path, not {path!r}.")
     return replace(settings, **{name: getattr(checked, name) for name in changes})
+
+
+def merged(*layers: Settings) -> Settings:
+    """The last layer that gives a value decides."""
+    given = ((each.name, getattr(layer, each.name)) for layer in layers for each in fields(layer))
+    return Settings(**{name: value for name, value in given if value is not None})
 
 
 @cache

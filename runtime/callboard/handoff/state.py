@@ -76,6 +76,8 @@ class Chain(Entity):
     cut: int = 0
     trimmed: int = 0
     summary: str | None = None
+    shed_tokens: int = 0
+    carried_from: tuple[str, int] | None = None
 
     @classmethod
     def create(cls, event: e.ChainOpened, seq: int, at: float) -> Self:
@@ -97,26 +99,25 @@ class Chain(Entity):
             case e.Compacted():
                 self.cut, self.trimmed = event.cut, event.trimmed
                 self.summary, self.compactions = event.summary or self.summary, self.compactions + 1
+                self.shed_tokens += event.shed_tokens
             case e.HandedOff():
                 self.links.append(Link(event.successor, event.retired, event.reason, at, seq))
-                self.overrides, self.unsaved = (
-                    event.overrides,
-                    self.unsaved + (event.successor,) * event.to_save,
-                )
+                self.unsaved += (event.successor,) * event.to_save
                 self.start_over()
+                self.overrides, self.carried_from = event.overrides, event.carried_from
             case e.BriefSaved():
                 self.unsaved = tuple(id for id in self.unsaved if id != event.session)
-                next(
-                    k for k in reversed(self.links) if k.session == event.session
-                ).path = event.path
+                link = next(each for each in reversed(self.links) if each.session == event.session)
+                link.path = event.path
             case e.Forgotten():
                 self.start_over()
             case _:
                 assert_never(event)
 
     def start_over(self) -> None:
-        self.proposal = self.wanted = self.summary = None
-        self.dismissed, self.compactions, self.cut, self.trimmed = {}, 0, 0, 0
+        self.proposal = self.wanted = self.summary = self.carried_from = None
+        self.compactions = self.cut = self.trimmed = self.shed_tokens = 0
+        self.dismissed = {}
 
     def listing(self) -> Listing:
         return Listing(
@@ -150,21 +151,20 @@ def gauges(settings: HandoffSettings, tokens: int, size: int, compactions: int) 
     return found
 
 
+def reached(chain: Chain, gauge: Gauge) -> int:
+    """Compaction keeps the fill down, so its growth is that of all the tokens that have come in."""
+    return gauge.amount + (chain.shed_tokens if gauge.trigger == "fill" else 0)
+
+
 def is_armed(chain: Chain, settings: HandoffSettings, gauge: Gauge) -> bool:
     dismissed = chain.dismissed.get(gauge.trigger)
     if dismissed is None or settings.asking == "auto":
         return True
-    return gauge.amount >= dismissed * (1 + settings.rearm_percent / 100)
+    return reached(chain, gauge) >= dismissed * (1 + settings.rearm_percent / 100)
 
 
 def level_of(shares: list[float], *, known: bool) -> Literal["ok", "warning", "danger", "unknown"]:
     worst = max(shares, default=0)
-    return (
-        "danger"
-        if worst >= 1
-        else "warning"
-        if worst >= _WARNING_SHARE
-        else "ok"
-        if known
-        else "unknown"
-    )
+    if worst >= _WARNING_SHARE:
+        return "danger" if worst >= 1 else "warning"
+    return "ok" if known else "unknown"

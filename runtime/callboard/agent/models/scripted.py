@@ -22,8 +22,8 @@ class ScriptedModel(Model):
 
     A reply is text, a `call(...)`, a list of those, a Completion, or an exception to raise. A list
     is indexed by the assistant messages so far, so that it goes on rightly after a restart and
-    serves each session from its start; each exception in it is raised once. It has no summary to give,
-    and a compaction or a handoff loses its place: for those, use a function.
+    serves each session from its start; each exception in it is raised once. It has no summary to
+    give, and a compaction or a handoff loses its place: for those, use a function.
     """
 
     name = "scripted"

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from typing import Any
 
@@ -34,10 +34,12 @@ async def call_tool(
     call: str,
     *,
     resumable: bool = True,
+    held: Callable[[], AbstractContextManager[None]] = nullcontext,
 ) -> Reply:
     """`call` names this call for its approval, which outlasts a cancel if it is `resumable`.
 
-    A store that fails is not the model's to mend, so that is raised.
+    It waits for a person inside `held`. A store that fails is not the model's to mend, so that is
+    raised.
     """
     try:
         if (tool := caller.tools.get(name)) is None:
@@ -46,9 +48,8 @@ async def call_tool(
             )
         parsed = _validate(tool, _decode(caller, tool, arguments))
         if policy and tool.effect:
-            await _permit(
-                caller, name, partial(tool.effect, caller, parsed), policy, call, resumable
-            )
+            foresee = partial(tool.effect, caller, parsed)
+            await _permit(caller, name, foresee, policy, call, resumable, held)
         reply = await tool.run(caller, parsed)
     except StoreError:
         raise
@@ -109,6 +110,7 @@ async def _permit(
     policy: Policy,
     call: str,
     resumable: bool,
+    held: Callable[[], AbstractContextManager[None]],
 ) -> None:
     verdict = policy.judge(tool, effect := foresee())
     if verdict == "refuse":
@@ -126,7 +128,8 @@ async def _permit(
             async with open_background() as nursery:
                 if policy.ask:
                     nursery.start_soon(_put_to_a_person, caller, policy, approval)
-                approval = await caller.call(AwaitApproval(approval=approval.id))
+                with held():
+                    approval = await caller.call(AwaitApproval(approval=approval.id))
     finally:
         if approval.status == "pending" and not resumable:
             await caller.way.clean_up(

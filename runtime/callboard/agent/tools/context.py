@@ -1,5 +1,6 @@
 """An agent's own context: its health, what came before it, and handing off."""
 
+import json
 import re
 
 from pydantic import Field
@@ -8,7 +9,7 @@ from callboard.agent.narrative import render
 from callboard.agent.tools.tool import REPLY_BYTES, Arguments, Caller, Reply, as_data, built_in
 from callboard.conversations.ops import ReadTranscript
 from callboard.handoff.deciding import WantHandoff
-from callboard.handoff.moving import Move
+from callboard.handoff.moving import Drain, Move
 from callboard.handoff.ops import GetBrief, GetChain, GetHealth
 from callboard.kernel.errors import NotFoundError
 from callboard.kernel.operations import Name, Seq
@@ -53,25 +54,21 @@ async def transcript_read(caller: Caller, args: TranscriptRead) -> Reply:
         )
     newest = sessions.index(args.session) if args.session else len(sessions) - 1
     lines, room, start = list[str](), _ROOM, args.start
+    grep = f", grep={json.dumps(args.grep, ensure_ascii=False)}" if args.grep else ""
     for id in sessions[newest::-1] if args.grep else [sessions[newest]]:
         while page := await caller.call(ReadTranscript(session=caller.session, id=id, start=start)):
             for number, message in enumerate(page, start):
-                skip = args.offset if number == args.start and not args.grep else 0
-                if (text := _shown(render(message)[skip:], args.grep)) is None:
+                skip = args.offset if (id, number) == (sessions[newest], args.start) else 0
+                if not (text := _shown(render(message), args.grep)[skip:]):
                     continue
-                label, fits = (
-                    f"{id} #{number} ",
-                    text.encode()[: max(0, room - 40)].decode(errors="ignore"),
-                )
+                label = f"{id} #{number} "
+                fits = text.encode()[: max(0, room - len(grep.encode()))].decode(errors="ignore")
                 if fits != text:
-                    part = fits if not lines else ""
-                    again = f'session="{id}", start={number}' + (
-                        f", offset={skip + len(part)}" if part else ""
-                    )
-                    lines += [label + part] * bool(part) + [
-                        f"[more: call transcript_read with {again}]"
-                    ]
-                    return Reply("\n".join(lines))
+                    part = "" if lines else fits
+                    offset = f", offset={skip + len(part)}" if part else ""
+                    again = f'session="{id}", start={number}{offset}{grep}'
+                    lines += [label + part] if part else []
+                    return Reply("\n".join([*lines, f"[more: call transcript_read with {again}]"]))
                 lines.append(label + text)
                 room -= len(lines[-1].encode()) + 1
             start += len(page)
@@ -79,13 +76,18 @@ async def transcript_read(caller: Caller, args: TranscriptRead) -> Reply:
     return Reply("\n".join(lines) or "Nothing found.")
 
 
-def _shown(text: str, grep: str | None) -> str | None:
+def _shown(text: str, grep: str | None) -> str:
+    """With `grep`, the passages around its matches."""
     if grep is None:
         return text
-    match = re.search(re.escape(grep), text, re.IGNORECASE)
-    return match and " ".join(
-        text[max(0, match.start() - _AROUND_CHARS) : match.end() + _AROUND_CHARS].split()
-    )
+    spans: list[list[int]] = []
+    for match in re.finditer(re.escape(grep), text, re.IGNORECASE):
+        start, end = max(0, match.start() - _AROUND_CHARS), match.end() + _AROUND_CHARS
+        if spans and start <= spans[-1][1]:
+            spans[-1][1] = end
+        else:
+            spans.append([start, end])
+    return " … ".join(" ".join(text[start:end].split()) for start, end in spans)
 
 
 @built_in("agents")
@@ -97,6 +99,7 @@ async def handoff(caller: Caller, args: Nothing) -> Reply:
             "The handoff is made before your next step. You need not ask again.",
             {"retiring": wish.session},
         )
+    await caller.call(Drain(session=caller.session))
     head = await caller.call(Move(session=caller.session, retiring=wish.session))
     text = await caller.call(GetBrief(session=caller.session, id=head.id))
     return Reply(f"Handed off to {head.id}.\n\n{text}", {"session": head.id, "brief": text})
