@@ -1,12 +1,18 @@
 """A function with its arguments, and the digest by which a key tells whether they are the same."""
 
+import copyreg
 import hashlib
 import inspect
+import io
+import os
 import pickle
-from collections.abc import Callable
+import sys
+from collections import OrderedDict
+from collections.abc import Callable, MappingView, Set
 from contextlib import suppress
 from contextvars import Context
-from functools import partial
+from functools import cached_property, partial
+from types import MappingProxyType, MethodWrapperType
 from typing import Any
 
 import attrs
@@ -16,6 +22,8 @@ from pydantic import BaseModel
 from callboard.kernel.errors import InvalidInputError
 
 _MAX_DEPTH = 50
+_LONG = 256
+_SIMPLE = (list, tuple, set, frozenset)
 _PLUMBING = {"_thread", "anyio", "asyncio", "callboard", "queue", "threading", "trio"}
 
 
@@ -73,56 +81,150 @@ def digests(function: Callable[..., Any], arguments: list[tuple[Any, ...]]) -> l
 
     The function's code and closure are left out, so that a script can be mended and resumed.
     """
-    prefix = _describe(function, ())
-    texts = (f"{prefix}{_describe(args, ())}".encode(errors="surrogatepass") for args in arguments)
-    return [hashlib.blake2b(text, digest_size=12).hexdigest() for text in texts]
+    describer = _Describer()
+    prefix = describer.describe(_identity(function))
+    return [_hash(prefix + describer.describe(args)) for args in arguments]
 
 
-def _describe(value: Any, path: tuple[int, ...]) -> str:
-    cls = type(value)
-    if value is None or cls in (str, bytes, float, bool):
-        return repr(value)
-    if cls is int:
-        return hex(value)
-    if id(value) in path:
-        return "..."
-    if len(path) > _MAX_DEPTH:
-        raise InvalidInputError(f"A keyed job's arguments nest at most {_MAX_DEPTH} deep.")
-    path = (*path, id(value))
-    if isinstance(value, list | tuple):
-        parts = [_describe(item, path) for item in value]
-    elif isinstance(value, set | frozenset):
-        parts = sorted(_describe(item, path) for item in value)
-    elif isinstance(value, dict):
-        parts = sorted(_describe(item, path) for item in value.items())
-    else:
-        parts = [_describe(part, path) for part in _parts(value)]
-    return f"{cls.__name__}({','.join(parts)})"
+def _hash(text: str) -> str:
+    return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=12).hexdigest()
+
+
+def _identity(function: Any) -> Any:
+    if isinstance(function, partial):
+        return [_identity(function.func), function.args, function.keywords]
+    return name_of(function) if inspect.isfunction(function) else function
+
+
+class _Describer:
+    """Long texts are hashed and remembered, so a part that is shared is described only once."""
+
+    def __init__(self) -> None:
+        # Each entry holds its value, so that no other takes its id.
+        self._known: dict[int, tuple[object, str]] = {}
+        self._earlier: dict[int, tuple[object, str]] = {}
+        self._cyclic = False
+
+    def describe(self, value: object) -> str:
+        # The text of a part of a cycle depends on the way in, so it is no use to the next call.
+        self._earlier, self._known, self._cyclic = {} if self._cyclic else self._known, {}, False
+        return self._text(value, ())
+
+    def _text(self, value: Any, path: tuple[int, ...]) -> str:
+        cls = type(value)
+        if value is None or cls in (str, bytes, float, bool):
+            return repr(value)
+        if cls is int:
+            return hex(value)
+        if (key := id(value)) in path:
+            self._cyclic = True
+            return f"^{len(path) - path.index(key)}"
+        if known := self._known.get(key) or self._earlier.get(key):
+            self._known[key] = known
+            return known[1]
+        if len(path) > _MAX_DEPTH:
+            raise InvalidInputError(f"A keyed job's arguments nest at most {_MAX_DEPTH} deep.")
+        path = (*path, key)
+        items = value if cls in _SIMPLE else value.items() if cls is dict else _parts(value)
+        parts = [self._text(item, path) for item in items]
+        if cls in (set, frozenset, dict):
+            parts.sort()
+        text = f"{cls.__qualname__}({','.join(parts)})"
+        if len(text) > _LONG:
+            text = f"#{_hash(text)}"
+            self._known[key] = (value, text)
+        return text
 
 
 def _parts(value: Any) -> list[Any]:
     cls = type(value)
     if isinstance(value, partial):
         return [value.func, value.args, value.keywords]
-    if inspect.ismethod(value):
-        return [name_of(value), value.__self__]
-    if inspect.isroutine(value) or inspect.isclass(value):
+    if inspect.isroutine(value) or isinstance(value, MethodWrapperType):
+        return [name_of(value), *_bound_into(value)]
+    if inspect.isclass(value):
         return [name_of(value)]
     if inspect.ismodule(value):
         return [value.__name__]
+    if inspect.iscode(value):
+        return [value.co_code, value.co_consts, value.co_names]
+    if inspect.isgenerator(value) or inspect.isasyncgen(value) or inspect.iscoroutine(value):
+        raise InvalidInputError(
+            f"A key cannot tell one {cls.__name__} from another. Pass a list of its items, or the "
+            "function that makes it."
+        )
+    if isinstance(value, os.PathLike):
+        return [os.fspath(value)]
+    if isinstance(value, io.IOBase) and isinstance(getattr(value, "name", None), str | bytes):
+        return [value.name]  # type: ignore[attr-defined]
     if cls.__module__.partition(".")[0] in _PLUMBING:
         return [getattr(value, "id", None), getattr(value, "name", None)]
+    return [cls.__module__, *_state(value)]
+
+
+def _bound_into(function: Any) -> list[Any]:
+    """What tells a function from others of its name."""
+    if not inspect.isfunction(function):
+        owner = getattr(function, "__self__", None)
+        module = sys.modules.get(type(owner).__module__)
+        is_global = getattr(module, getattr(function, "__name__", ""), None) is function
+        return [] if is_global else [owner]  # Such as `random.choice`.
+    if "<" not in function.__qualname__:
+        return []
+    parts: list[Any] = [function.__defaults__, function.__kwdefaults__]
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # It is not yet assigned.
+            parts.append(cell.cell_contents)
+    return [*parts, function.__code__] if function.__name__ == "<lambda>" else parts
+
+
+def _state(value: Any) -> list[Any]:
+    cls = type(value)
+    if isinstance(value, memoryview):
+        return [value.format, value.shape, value.tobytes()]
+    if isinstance(value, MappingView):
+        return [list(value)]  # type: ignore[call-overload]
+    if isinstance(value, dict | MappingProxyType):
+        items = list(value.items()) if isinstance(value, OrderedDict) else dict(value.items())
+        return [items, getattr(value, "default_factory", None), _attributes(value)]
+    if isinstance(value, _SIMPLE):
+        return [set(value) if isinstance(value, Set) else list(value), _attributes(value)]
     if isinstance(value, BaseModel):
-        return [dict(value)]
-    if attrs.has(cls):
-        return [attrs.asdict(value, recurse=False)]
-    # Pickle is asked only for the object's state, and to say if it has any that can be copied.
-    with suppress(pickle.PicklingError, TypeError, AttributeError, RecursionError):
-        if hasattr(value, "__dataclass_fields__"):
-            return [{name: getattr(value, name) for name in value.__dataclass_fields__}]
-        if "<locals>" not in cls.__qualname__:
-            pickle.dumps(value)
-        _, *state = value.__reduce_ex__(4)
-        return [list(part) if hasattr(part, "__next__") else part for part in state]
-    # It holds a socket, a lock or the like, whose changing insides are no argument.
-    return [{k: v for k, v in getattr(value, "__dict__", {}).items() if not k.startswith("_")}]
+        return [_attributes(value) | {"__pydantic_fields_set__": None}]
+    if attrs.has(cls) or hasattr(cls, "__dataclass_fields__"):
+        return [_attributes(value)]
+    try:
+        _Prober(io.BytesIO(), 4).dump(value)
+        reducer = copyreg.dispatch_table.get(cls)
+        recipe: Any = reducer(value) if reducer else value.__reduce_ex__(4)
+    except Exception:  # A class refuses pickle with whatever error it likes.
+        # It holds a socket, a lock or the like, whose changing insides are no argument.
+        named = _attributes(value).items()
+        return [{k: v for k, v in named if k[:1] != "_" or isinstance(v, str | os.PathLike)}]
+    if isinstance(recipe, str):
+        return [recipe]
+    return [list(part) if hasattr(part, "__next__") else part for part in recipe]
+
+
+def _attributes(value: object) -> dict[str, Any]:
+    """Those in its `__dict__` and its slots, but for caches."""
+    cls, found = type(value), dict(getattr(value, "__dict__", {}))
+    for base in cls.__mro__:
+        for name, slot in vars(base).items() if "__slots__" in vars(base) else ():
+            if inspect.ismemberdescriptor(slot):
+                with suppress(AttributeError):
+                    found[name] = slot.__get__(value)
+    return {
+        name: each
+        for name, each in found.items()
+        if name != "_attrs_cached_hash"
+        and not isinstance(getattr(cls, name, None), cached_property)
+    }
+
+
+class _Prober(pickle.Pickler):
+    """Fails on state that cannot be copied, but not on a function or class for being local."""
+
+    def reducer_override(self, value: object) -> Any:
+        is_code = inspect.isfunction(value) or inspect.isclass(value)
+        return (int, ()) if is_code and value is not int else NotImplemented
