@@ -59,6 +59,10 @@ class Request:
         return list((_openai_items if self.shape == "openai" else _anthropic_items)(self.body))
 
     @property
+    def maker(self):
+        return self.shape, self.body["model"]
+
+    @property
     def results(self):
         return [text for kind, _, text in self.items if kind == "result"]
 
@@ -126,7 +130,7 @@ class Provider:
         signature = f"sig_{next(self._ids)}"
         if line.thinking and line.cut is None:
             self._signed[signature] = (line.thinking, _digest(request.items))
-            self._thought_before |= {(request.shape, call.id): line.thinking for call in calls}
+            self._thought_before |= {(request.maker, call.id): line.thinking for call in calls}
         return line, calls, signature, line.usage or Usage(request.tokens, 10)
 
     def _check(self, request):
@@ -166,7 +170,7 @@ class Provider:
                     fits = not self.binds or drops or before == _digest(items[:place])
                     _need(fits, "The block is bound to a different conversation")
             elif kind == "call" and thinking.get("type") != "disabled":
-                wanted = self._thought_before.get((request.shape, id))
+                wanted = self._thought_before.get((request.maker, id))
                 _need(wanted in (None, thought), "thinking must be passed back with its calls")
 
 

@@ -75,7 +75,6 @@ class EndpointModel(Model):
         self._url = base_url or os.environ.get(f"{self.provider.upper()}_BASE_URL") or self._HOME
         self._host = _host_of(self._url)
         self._at_home = self._host == _host_of(self._HOME)
-        self._maker = f"{self.provider} {self._host} {name}"
         self._given_key, self._variable = api_key, f"{self.provider.upper()}_API_KEY"
         self._learnt: set[str] = set()
         # A connection belongs to the Trio run that opened it.
@@ -100,6 +99,12 @@ class EndpointModel(Model):
                     if body != (body := self._request(prompt)):
                         continue
                 raise self._meaning(refusal) from None
+
+    def named(self, name: str) -> Model:
+        other = super().named(name)
+        assert isinstance(other, EndpointModel)
+        other._learnt = set()  # What one model asks for, another may refuse.
+        return other
 
     async def aclose(self) -> None:
         for place in list(self._clients):
@@ -191,6 +196,10 @@ class EndpointModel(Model):
             sent += len(json.dumps([tool.as_openai() for tool in prompt.tools]))
             usage = Usage(sent // _CHARS_A_TOKEN, size_of(message) // _CHARS_A_TOKEN)
         return evolve(completion, message=message, usage=usage)
+
+    @property
+    def _maker(self) -> str:
+        return f"{self.provider} {self._host} {self.name}"
 
     def _kept(self, message: Message) -> Json:
         """What was kept with a message, if this same model made it."""
