@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import agents, commands, feed, functions, page
+from benchmarks import agents, commands, feed, functions, handoff, page
 
 SUITES = {
     "functions": functions.measure,
@@ -10,6 +10,7 @@ SUITES = {
     "feed": feed.measure,
     "page": page.measure,
     "agents": agents.measure,
+    "handoff": handoff.measure,
 }
 
 
