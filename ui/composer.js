@@ -3,6 +3,7 @@
 import { app } from "./app.js";
 import { h, patch } from "./dom.js";
 import { ask } from "./feed.js";
+import { handOff, turnsOfCommand } from "./handoff.js";
 import { action } from "./parts.js";
 
 /** A view is unmounted when its tab is left, and what was typed must outlast that. */
@@ -18,8 +19,13 @@ export function composer(session, complain) {
   const send = (/** @type {"queue" | "steer"} */ lane) => async () => {
     const { to, text } = draft;
     if (!text.trim()) return box.focus();
+    const clear = () => {
+      if (draft.text === text) draft.text = box.value = "";
+    };
+    const turns = turnsOfCommand(text);
+    if (turns !== undefined) return handOff(to, turns, clear);
     await ask("mail.send", { to, text, lane, key });
-    if (draft.text === text) draft.text = box.value = "";
+    clear();
   };
   const queue = action("Queue", send("queue"), complain);
   const steer = action("Steer", send("steer"), complain);

@@ -119,7 +119,8 @@ function listen(panes) {
   };
   addEventListener("keydown", (event) => {
     const typing =
-      event.target instanceof Element && event.target.matches("[type=search], select, textarea");
+      event.target instanceof Element &&
+      event.target.matches("[type=search], [type=text], select, textarea");
     if (event.key === "Escape" && typing) /** @type {HTMLElement} */ (event.target).blur();
     if (typing || event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(keys, event.key))
       return;

@@ -27,12 +27,12 @@ const ICONS = {
 /** The shape of each status; its colour goes with the shape. @type {Record<string, string>} */
 const SHAPES = Object.fromEntries(
   Object.entries({
-    good: "succeeded finished resumed ready received elapsed printed done",
-    bad: "failed crashed gave_up needs_person",
-    busy: "running open working active",
+    good: "succeeded finished resumed ready received elapsed printed done ok",
+    bad: "failed crashed gave_up needs_person danger",
+    busy: "running open working active head",
     ahead: "queued pending",
     held: "waiting paused",
-    late: "timed_out",
+    late: "timed_out warning",
     unknown: "lost interrupted restarted asking unattended blocked",
   }).flatMap(([shape, statuses]) => statuses.split(" ").map((status) => [status, shape])),
 );

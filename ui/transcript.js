@@ -11,16 +11,19 @@ const MOST_LINKS = 200;
 const NEAR_END_PX = 24;
 
 /**
- * @param {string} session @param {number | null} target The position to open at, or the end.
+ * @param {string} session @param {string | null} id One session of its chain, or whichever is head.
+ * @param {number | null} target The position to open at, or the end.
  * @param {AbortSignal} signal @param {(message: string) => void} complain
  */
-export function transcript(session, target, signal, complain) {
+export function transcript(session, id, target, signal, complain) {
   /** What is in the DOM is from `first` up to `end`. */
   let [first, end, total, head] = [0, 0, 0, ""];
   let following = target === null;
-  /** @type {"earlier" | "later" | "latest" | "target" | null} */
+  /** @type {"earlier" | "later" | "latest" | "target" | "brief" | null} */
   let move = following ? "latest" : "target";
   let lastTop = 0;
+  /** Whether a successor was opened while we watched. */
+  let atBrief = false;
 
   const go = (/** @type {typeof move} */ to) => () => {
     move = to;
@@ -35,6 +38,8 @@ export function transcript(session, target, signal, complain) {
   const count = h("span.faint");
   const scroll = () => {
     const { scrollTop, scrollHeight, clientHeight } = scroller;
+    // Putting a short transcript in a long one's place scrolls too, and nobody asked for that.
+    if (scrollHeight <= clientHeight) return;
     if (scrollHeight - scrollTop - clientHeight < NEAR_END_PX) following = end === total;
     else if (scrollTop < lastTop) following = false;
     lastTop = scrollTop;
@@ -57,11 +62,18 @@ export function transcript(session, target, signal, complain) {
   signal.addEventListener("abort", () => resizes.disconnect());
 
   /** @param {Feed.Said} said */
-  const build = (said) => message(said, session, said.position === target, signal, complain);
+  const build = (said) => {
+    const found = said.position === target;
+    const unfolded = found || (atBrief && said.position === 0);
+    const element = message(said, { session, id: head }, unfolded, signal, complain);
+    element.classList.toggle("found", found);
+    return element;
+  };
 
   /** @param {typeof move} to */
   const wanted = (to) => {
     if (to === "latest") return { start: null, limit: PAGE };
+    if (to === "brief") return { start: 0, limit: PAGE };
     if (to === "target") return { start: Math.max(0, (target ?? 0) - PAGE / 2), limit: PAGE };
     if (!to && !following && end - first >= MOST) return { start: end, limit: 1 };
     if (to !== "earlier" || !first) return { start: end, limit: PAGE };
@@ -70,7 +82,7 @@ export function transcript(session, target, signal, complain) {
 
   /** @param {Feed.Said[]} messages @param {typeof move} to */
   const place = (messages, to) => {
-    if (to === "latest" || to === "target") {
+    if (to === "latest" || to === "target" || to === "brief") {
       list.replaceChildren();
       first = end = messages[0]?.position ?? 0;
     }
@@ -94,17 +106,21 @@ export function transcript(session, target, signal, complain) {
     if (anchor) scroller.scrollTop += anchor.getBoundingClientRect().top - top;
     const found = to === "target" && list.querySelector(".found");
     if (found instanceof HTMLElement) scroller.scrollTop = found.offsetTop - 40;
+    if (to === "brief") scroller.scrollTop = 0;
     keepUp();
   };
 
   const load = async () => {
     const to = move;
-    const window = await ask("page.transcript", { session, ...wanted(to) }, signal);
+    const window = await ask("page.transcript", { session, id, ...wanted(to) }, signal);
     if (move === to) move = null;
-    const replaced = head !== "" && (window.head !== head || window.total < total);
+    const [handedOff, pruned] = [head !== "" && window.head !== head, window.total < total];
     [head, total] = [window.head, window.total];
     const missing = to === "target" && !window.messages.length;
-    if (replaced || missing || (following && !to && total > end + PAGE)) go("latest")();
+    if (handedOff) {
+      [atBrief, target] = [true, null];
+      go("brief")();
+    } else if (pruned || missing || (following && !to && total > end + PAGE)) go("latest")();
     else place(window.messages, to);
   };
   const refresh = coalesced(() =>
@@ -119,16 +135,17 @@ export function transcript(session, target, signal, complain) {
 }
 
 /**
- * @param {Feed.Said} said @param {string} session @param {boolean} found Shown whole and unfolded.
+ * @param {Feed.Said} said @param {{ session: string, id: string }} source
+ * @param {boolean} found Shown whole and unfolded.
  * @param {AbortSignal} signal @param {(message: string) => void} complain
  */
-function message(said, session, found, signal, complain) {
+function message(said, source, found, signal, complain) {
   const { position } = said;
   const passages = said.passages.map(({ title, gist, text, more_chars, call }) => {
     const body = h(title ? "pre" : "p.words", null, linked(text), more_chars > 0 && "…");
     const showAll = async () => {
       try {
-        patch(body, linked(await whole({ session, position, call }, signal)));
+        patch(body, linked(await whole({ ...source, position, call }, signal)));
         all.remove();
       } catch (error) {
         if (!signal.aborted) complain(messageOf(error));
@@ -144,7 +161,7 @@ function message(said, session, found, signal, complain) {
   });
   return h(
     "article.message",
-    { class: `from-${said.role}${found ? " found" : ""}`, "aria-label": said.speaker },
+    { class: `from-${said.role}`, "aria-label": said.speaker },
     said.role !== "tool" && h("header", null, h("b.label", null, said.speaker), ago(said.at)),
     passages,
     said.more_calls > 0 && h("p.faint", null, `and ${number(said.more_calls)} more calls`),

@@ -81,7 +81,8 @@ async def test_a_search_pages_through_jobs_and_messages_newest_first(virtual, as
     while page is None or page.before:
         page = await ask(Search(text="needle", limit=1, before=page and page.before))
         found += [hit.node.id for hit in page.hits]
-    assert found == ["job-2", f"agent:{virtual.name}//2", "job-1", f"agent:{virtual.name}//0"]
+    transcript = f"agent:{virtual.name}//{virtual.id}"
+    assert found == ["job-2", f"{transcript}/2", "job-1", f"{transcript}/0"]
 
 
 async def test_a_long_result_is_cut_named_and_can_be_read_whole(virtual, ask, autojump_clock):
@@ -98,3 +99,31 @@ async def test_a_long_result_is_cut_named_and_can_be_read_whole(virtual, ask, au
     assert whole == text
     with pytest.raises(callboard.CallboardError, match="no message at position 2"):
         await ask(ReadPassage(session=virtual.name, position=2))
+
+
+async def test_a_retired_transcript_is_read_only_through_its_own_lineage(
+    virtual, virtual_runtime, ask, autojump_clock
+):
+    old = virtual.id
+    await virtual.record(Message("user", "before"))
+    await virtual.handoff()
+    assert (await ask(ReadPassage(session=virtual.name, id=old, position=0))).text == "before"
+    assert (await ask(ViewTranscript(session=virtual.name))).messages[0].speaker == "Handoff"
+    other = await virtual_runtime.session("other")
+    with pytest.raises(callboard.CallboardError, match="not one of the sessions of other"):
+        await ask(ViewTranscript(session=other.name, id=old))
+
+
+async def test_a_context_in_danger_needs_attention_only_while_its_agent_works(
+    virtual, ask, autojump_clock
+):
+    seen = []
+
+    async def script(prompt):
+        seen.extend(await concerns(ask))
+        return "done"
+
+    await virtual.configure_handoff(max_bytes=1024)
+    await virtual.ask(callboard.Agent(ScriptedModel(script)), "x" * 2000)
+    assert [(each.severity, each.node.status) for each in seen] == [("warning", "danger")]
+    assert await concerns(ask) == []

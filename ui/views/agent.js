@@ -2,48 +2,71 @@ import { approvalCards } from "../approval.js";
 import { composer } from "../composer.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
+import { handOff, healthRow, question } from "../handoff.js";
 import { action, heading, link, number, section } from "../parts.js";
 import { transcript } from "../transcript.js";
 import { pins, subagents, todos, usage } from "./agent-panels.js";
 
-/** `NAME`, or `NAME//POSITION` to open at one message. No name has two slashes together.
+/** `NAME`, or after two slashes `ID`, `POSITION` or `ID/POSITION`. No name has two slashes together.
  * @param {string} argument */
 function parse(argument) {
-  const [, session = argument, position] = /^(.*)\/\/(\d{1,15})$/s.exec(argument) ?? [];
-  return { session, position: position ? Number(position) : null };
+  const [, session = argument, id = null, position] =
+    /^(.*)\/\/(?:(session-\d+)(?:\/|$))?(\d{1,15})?$/s.exec(argument) ?? [];
+  return { session, id, position: position ? Number(position) : null };
 }
 
 export function title(/** @type {string} */ argument) {
-  const { session, position } = parse(argument);
-  return position === null ? `Agent ${session}` : `Agent ${session}, message ${position + 1}`;
+  const { session, id, position } = parse(argument);
+  return [`Agent ${session}`, position === null ? id : `message ${position + 1}`]
+    .filter(Boolean)
+    .join(", ");
 }
 
 /** @type {import("./index.js").View["mount"]} */
 export function mount(root, argument, signal) {
-  const { session, position } = parse(argument);
+  const { session, id, position } = parse(argument);
   const problem = h("p.problem", { role: "alert" });
   const complain = (/** @type {string} */ message) => patch(problem, message);
   const [top, unread, side] = [h("div"), h("ul.unread", { "aria-label": "Unread" }), h("aside")];
-  /** One line above the transcript, for the context window. It takes no room while empty. */
-  const context = h("p.summary.context");
+  const context = h("p.summary.context", { role: "group", "aria-label": "Context" });
   const [talk, box] = [
-    transcript(session, position, signal, complain),
+    transcript(session, id, position, signal, complain),
     composer(session, complain),
   ];
   const card = approvalCards(complain);
   const main = h("div.conversation", null, context, talk.element, unread, box.element);
-  root.append(problem, top, h("div.agent", null, main, side));
+  const body = h("div.agent", null, main, side);
+  root.append(problem, top, body);
 
   return async () => {
-    const view = await ask("page.agent", { session }, signal);
+    const view = await ask("page.agent", { session, id }, signal);
+    const { predecessor, successor } = view.place;
+    const chain = `chain:${session}`;
+    const neighbours = [
+      predecessor && h("span", null, "continues ", link(predecessor.id, predecessor.label)),
+      successor && h("span", null, "continued by ", link(successor.id, successor.label)),
+    ];
+    talk.refresh();
+    body.classList.toggle("retired", successor !== null);
+    for (const part of [unread, box.element, side]) part.hidden = successor !== null;
+    if (successor) {
+      const detail = `${view.place.id} can only be read`;
+      const tools = [link(`agent:${session}`, "Agent"), link(chain, "Chain")];
+      patch(top, heading({ ...view.node, status: "retired", detail }, tools));
+      return patch(context, neighbours);
+    }
+    patch(context, healthRow(view.context, chain), neighbours);
     const interrupt = () => ask("conversation.interrupt", { session });
     patch(
       top,
       heading(view.node, [
         view.parent && link(`agent:${view.parent}`, "Parent", { title: view.parent }),
         link(`session:${session}`, "Jobs"),
+        link(chain, "Chain"),
+        !view.reach.closed && action("Hand off", () => handOff(session), complain),
         view.reach.busy && action("Interrupt", interrupt, complain),
       ]),
+      question(view.context, session, complain),
       view.approvals.length > 0 &&
         section("Approvals", [
           view.approvals.map(card),
@@ -65,7 +88,6 @@ export function mount(root, argument, signal) {
       subagents(view, box.writeTo, complain),
       usage(view),
     );
-    talk.refresh();
   };
 }
 

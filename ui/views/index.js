@@ -2,6 +2,7 @@
 
 import { h, patch } from "../dom.js";
 import * as agent from "./agent.js";
+import * as chain from "./chain.js";
 import * as crash from "./crash.js";
 import * as group from "./group.js";
 import * as job from "./job.js";
@@ -22,7 +23,20 @@ import * as wait from "./wait.js";
  */
 
 /** @type {Record<string, View>} */
-const VIEWS = { overview, job, jobs, group, wait, run, session, agent, search, settings, crash };
+const VIEWS = {
+  overview,
+  job,
+  jobs,
+  group,
+  wait,
+  run,
+  session,
+  agent,
+  chain,
+  search,
+  settings,
+  crash,
+};
 
 /** @type {View} */
 const unknown = {

@@ -17,11 +17,16 @@ export function mount(root, session, signal) {
     nodes.map((node) => row(node, { end: ago(node.at) }));
   return async () => {
     jobs.refresh();
-    const { node, groups, waits, live } = await ask("page.session", { session }, signal);
+    const { node, groups, waits, live, handed_off } = await ask(
+      "page.session",
+      { session },
+      signal,
+    );
     patch(
       top,
       heading(node, [
         node.id.startsWith("agent:") && link(node.id, "Agent"),
+        handed_off && link(`chain:${session}`, "Chain"),
         live && action("Cancel all", cancel, (message) => patch(problem, message)),
       ]),
       waits.length > 0 && section("Waits", rows(waits)),

@@ -11,10 +11,12 @@ from callboard.conversations.ops import AgentInfo, describe
 from callboard.conversations.state import Conversation
 from callboard.conversations.values import Budget
 from callboard.kernel.core import Core
-from callboard.kernel.operations import Request
+from callboard.kernel.operations import Name, Request
 from callboard.mail.actor import Mailboxes
 from callboard.page.approvals import Question, question_of
-from callboard.page.nodes import Node, first, session_nodes, short
+from callboard.page.health import ContextRow, context_row
+from callboard.page.nodes import Node, first, session_nodes, short, transcript_address
+from callboard.page.transcript import session_in
 from callboard.sessions.actor import Sessions
 from callboard.sessions.ops import SessionName
 from callboard.sessions.state import Lineage, with_ancestors
@@ -61,6 +63,16 @@ class Allowance:
 
 
 @frozen
+class Place:
+    """Where the session that is shown stands in its chain."""
+
+    id: str
+    predecessor: Node | None
+    successor: Node | None
+    """If it has one, it is retired and can only be read."""
+
+
+@frozen
 class AgentView:
     node: Node
     info: AgentInfo
@@ -75,6 +87,8 @@ class AgentView:
     """Each before its own. Of very many, the unfinished and then the newest."""
     more_subagents: int
     allowances: list[Allowance]
+    context: ContextRow
+    place: Place
 
 
 class ViewAgent(Request[AgentView]):
@@ -82,6 +96,8 @@ class ViewAgent(Request[AgentView]):
 
     op: ClassVar[str] = "page.agent"
     session: SessionName
+    id: Name | None = None
+    """One of the sessions of its chain; by default the head."""
 
 
 async def view_agent(core: Core, request: ViewAgent) -> AgentView:
@@ -106,7 +122,19 @@ async def view_agent(core: Core, request: ViewAgent) -> AgentView:
         list_todos(core, ListTodos(session=name)),
         *_subagents(core, name),
         allowances,
+        context_row(core, conversation),
+        _place(core, lineage, request.id or lineage.head),
     )
+
+
+def _place(core: Core, lineage: Lineage, id: str) -> Place:
+    def neighbour(other: str | None) -> Node | None:
+        if other == lineage.head:
+            return Node(f"agent:{lineage.key}", lineage.head, "head")
+        return Node(transcript_address(lineage.key, other), other, "retired") if other else None
+
+    session = session_in(core, lineage.key, id)
+    return Place(id, neighbour(session.predecessor), neighbour(session.successor))
 
 
 def _reach(core: Core, conversation: Conversation) -> Reach:

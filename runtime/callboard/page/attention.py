@@ -10,16 +10,20 @@ from callboard.approvals.ops import ListApprovals, list_approvals
 from callboard.conversations.actor import Conversations
 from callboard.conversations.ops import activity
 from callboard.conversations.state import Conversation
+from callboard.handoff.actor import Handoffs
+from callboard.handoff.state import Chain
 from callboard.jobs.actor import Jobs
 from callboard.jobs.output.actor import Outputs
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.events import Crash
 from callboard.page.approvals import Question, question_of
+from callboard.page.health import context_row, open_proposal
 from callboard.page.nodes import Node, agent_of, crash_node, job_node, short
 
 SILENT_S = 300.0
 SHOWN = 50
+_ORDER = ("question", "error", "warning")
 _MOST_WATCHED = 2000
 
 
@@ -121,12 +125,39 @@ def _agents(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]:
     return len(found), iter(found[:SHOWN])
 
 
+def _proposals(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]:
+    found = []
+    for chain in core.entities.scan(Chain, core.journal.select(Chain.kind, exactly=["asking"])):
+        proposal = open_proposal(core, chain)
+        if proposal and (key := f"handoff {chain.id} {proposal.deadline}") not in dismissed.keys:
+            reason = f"asks whether to hand off: {proposal.reason}"
+            asked_at = (
+                proposal.deadline - core.service(Handoffs).settings(chain.key).confirm_timeout_s
+            )
+            node = Node(f"agent:{chain.key}", chain.key, "asking", reason, asked_at)
+            found.append(Concern(key, "question", reason, node))
+    return len(found), iter(found[:SHOWN])
+
+
+def _contexts(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]:
+    ids, found = core.journal.select(Conversation.kind, exactly=["unfinished"]), []
+    for each in core.entities.scan(Conversation, ids[:_MOST_WATCHED]):
+        key = f"danger {each.session}"
+        if key in dismissed.keys or not core.service(Conversations).is_driven(each):
+            continue
+        row = context_row(core, each)
+        if row.health.level == "danger" and not (row.question or row.wanted):
+            node = Node(f"agent:{each.key}", each.key, "danger", row.health.text, each.changed_at)
+            found.append(Concern(key, "warning", node.detail, node))
+    return len(found), iter(found[:SHOWN])
+
+
 _BAD = ("failed", "timed_out", "lost")
-SOURCES: list[Source] = [_approvals, _agents, _crashes, _failures, _silences]
+SOURCES: list[Source] = [_approvals, _proposals, _agents, _contexts, _crashes, _failures, _silences]
 
 
 def attention(core: Core, dismissed: Dismissed) -> tuple[int, list[Concern]]:
-    """How many there are, and the first of them: approvals, then errors, then warnings."""
+    """How many there are, and the first of them: questions, then errors, then warnings."""
     totals, found = zip(*(source(core, dismissed) for source in SOURCES), strict=True)
     concerns = [concern for each in found for concern in each]
     concerns.sort(key=_place)
@@ -136,4 +167,4 @@ def attention(core: Core, dismissed: Dismissed) -> tuple[int, list[Concern]]:
 def _place(concern: Concern) -> tuple[int, float]:
     """Newest first; but a new approval goes last, so that it takes no other's place mid-click."""
     at = concern.node.at or 0
-    return (0, at) if concern.approval else (1 + (concern.severity == "warning"), -at)
+    return (0, at) if concern.approval else (1 + _ORDER.index(concern.severity), -at)

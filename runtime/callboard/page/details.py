@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar
 from attrs import evolve, frozen
 from pydantic import Field
 
+from callboard.handoff.actor import Handoffs
 from callboard.jobs.actor import Jobs
 from callboard.jobs.groups import ops as groups
 from callboard.jobs.groups.find import get_group
@@ -300,6 +301,7 @@ class SessionView:
     waits: list[Node]
     live: bool
     """Whether there is anything to cancel."""
+    handed_off: bool
 
 
 class ViewSession(Request[SessionView]):
@@ -319,7 +321,8 @@ async def view_session(core: Core, request: ViewSession) -> SessionView:
     conversation = conversation_of(core, request.session)
     live = node.status in ("running", "waiting") or bool(conversation and conversation.request)
     live |= request.session in core.service(Tallies).live_by_session()
-    return SessionView(node, of_kind[Group.kind], of_kind[Wait.kind], live)
+    handed_off = bool(core.service(Handoffs).peek(request.session).links)
+    return SessionView(node, of_kind[Group.kind], of_kind[Wait.kind], live, handed_off)
 
 
 @frozen

@@ -46,6 +46,11 @@ def opening(text: str) -> str:
     return "\n".join(text[:_OPENING_CHARS].split("\n")[:_OPENING_LINES])
 
 
+def transcript_address(name: str, session: str, position: int | None = None) -> str:
+    """It names the session, so that it leads to the same place after any handoff."""
+    return f"agent:{name}//{session}" + ("" if position is None else f"/{position}")
+
+
 def first(count: int, *sources: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(chain(*sources)))[:count]
 

@@ -3,6 +3,7 @@ from callboard.kernel.operations import Operation
 from callboard.page import (
     agents,
     approvals,
+    chains,
     details,
     explorer,
     output,
@@ -28,6 +29,7 @@ PAGE = Feature(
         Operation(details.ViewCrash, details.view_crash),
         Operation(details.ListRows, details.list_rows),
         Operation(agents.ViewAgent, agents.view_agent),
+        Operation(chains.ViewChain, chains.view_chain),
         Operation(transcript.ViewTranscript, transcript.view_transcript),
         Operation(transcript.ReadPassage, transcript.read_passage),
         Operation(approvals.ReadSummary, approvals.read_summary),

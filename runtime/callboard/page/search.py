@@ -21,7 +21,7 @@ from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.ids import number_of
 from callboard.kernel.operations import Name, Request, Seq
-from callboard.page.nodes import Node, job_node, nodes
+from callboard.page.nodes import Node, job_node, nodes, transcript_address
 from callboard.page.transcript import speaker_of
 from callboard.sessions.actor import Sessions
 from callboard.sessions.ops import SessionName
@@ -113,8 +113,10 @@ def _search_message(core: Core, stored: StoredMessage, needle: re.Pattern[str]) 
     calls = (f"{call.name} {call.arguments}" for call in added.message.calls)
     for text in (added.message.text, *calls):
         if found := next(_find(needle, text), None):
-            status, _ = activity(core, core.service(Conversations).peek(added.lineage))
-            address, speaker = f"agent:{added.lineage}//{added.position}", speaker_of(added.message)
+            conversation = core.service(Conversations).peek(added.lineage)
+            retired, speaker = added.session != conversation.session, speaker_of(added.message)
+            status = "retired" if retired else activity(core, conversation)[0]
+            address = transcript_address(added.lineage, added.session, added.position)
             yield Hit(
                 Node(address, added.lineage, status, speaker[1], stored.at), "transcript", found
             )

@@ -11,9 +11,10 @@ from callboard.conversations.state import Conversation, StoredMessage
 from callboard.conversations.values import Message
 from callboard.kernel.core import Core
 from callboard.kernel.errors import NotFoundError
-from callboard.kernel.operations import Request, Seq
+from callboard.kernel.operations import Name, Request, Seq
 from callboard.page.nodes import opening, short
 from callboard.sessions.ops import SessionName
+from callboard.sessions.state import Session
 
 _PIECE_CHARS = 200_000
 _MOST_CALLS = 100
@@ -34,7 +35,7 @@ class Passage:
 class Said:
     position: int
     role: str
-    """`person`, `agent`, `tool`, `runtime`, or `session` for another agent."""
+    """`person`, `agent`, `tool`, `runtime`, `handoff`, or `session` for another agent."""
     speaker: str
     at: float
     failed: bool
@@ -55,12 +56,25 @@ class ViewTranscript(Request[TranscriptWindow]):
 
     op: ClassVar[str] = "page.transcript"
     session: SessionName
+    id: Name | None = None
+    """One of the sessions of its chain; by default the head."""
     start: Seq | None = None
     limit: Annotated[int, Field(ge=1, le=100)] = 50
 
 
+def session_in(core: Core, name: str, id: str) -> Session:
+    if (session := core.entities.get(Session, id)).lineage != name:
+        raise NotFoundError(f"{id} is not one of the sessions of {name}.")
+    return session
+
+
+def _conversation(core: Core, name: str, id: str | None) -> Conversation:
+    conversation = core.service(Conversations).peek(name)
+    return conversation.as_of(session_in(core, name, id).id) if id else conversation
+
+
 def view_transcript(core: Core, request: ViewTranscript) -> TranscriptWindow:
-    conversation = core.service(Conversations).peek(request.session)
+    conversation = _conversation(core, request.session, request.id)
     total, shown = conversation.length, list[Said]()
     start = max(0, total - request.limit) if request.start is None else request.start
     stop = min(total, start + request.limit)
@@ -88,6 +102,8 @@ def speaker_of(message: Message) -> tuple[str, str]:
         return "person", "Person"
     if message.sender == "runtime":
         return "runtime", "Callboard"
+    if message.sender == "handoff":
+        return "handoff", "Handoff"
     return "session", short(f"Agent {message.sender.removeprefix('session:')}")
 
 
@@ -123,13 +139,14 @@ class ReadPassage(Request[TextPiece]):
 
     op: ClassVar[str] = "page.passage"
     session: SessionName
+    id: Name | None = None
     position: Seq
     call: Seq | None = None
     offset: Seq = 0
 
 
 def read_passage(core: Core, request: ReadPassage) -> TextPiece:
-    conversation = core.service(Conversations).peek(request.session)
+    conversation = _conversation(core, request.session, request.id)
     if request.position >= conversation.length:
         raise NotFoundError(f"{request.session} has no message at position {request.position}.")
     message = transcript.read(core, conversation, request.position, 1)[0].added.message

@@ -1,0 +1,30 @@
+"""How full an agent's context is, and whether a handoff waits for a person."""
+
+from attrs import frozen
+
+from callboard.conversations.state import Conversation
+from callboard.handoff.actor import Handoffs, Health
+from callboard.handoff.events import Proposed
+from callboard.handoff.state import Chain
+from callboard.kernel.core import Core
+
+
+@frozen
+class ContextRow:
+    health: Health
+    question: str | None
+    """Why a handoff is proposed, while it waits for an answer."""
+    wanted: bool
+    """A handoff is due at the next safe point."""
+
+
+def open_proposal(core: Core, chain: Chain) -> Proposed | None:
+    return chain.proposal if chain.proposal and chain.proposal.deadline > core.clock() else None
+
+
+def context_row(core: Core, conversation: Conversation) -> ContextRow:
+    handoffs = core.service(Handoffs)
+    chain = handoffs.peek(conversation.key)
+    proposal = open_proposal(core, chain)
+    question = proposal.reason if proposal else None
+    return ContextRow(handoffs.health(conversation), question, chain.wanted is not None)
