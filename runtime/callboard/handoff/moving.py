@@ -39,7 +39,10 @@ _PLAN_FIRST = (
     "on it in the same reply: one with no tool call is taken as your final answer."
 )
 _CARRIED_AT = 2  # After the brief, and the word to go on.
-_WRAP_UP = "Your parent is about to hand off. Finish what you are doing, and give your answer now."
+_WRAP_UP = (
+    "Your parent is about to hand off. Finish what you are doing, call off any waits that are "
+    "still open, and give your answer now."
+)
 
 
 @frozen

@@ -1,4 +1,3 @@
-import os
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from typing import Annotated, Any, Literal
@@ -61,7 +60,7 @@ def changed(settings: HandoffSettings, changes: dict[str, Any]) -> HandoffSettin
     except ValidationError as error:
         raise InvalidInputError(explain("handoff settings", error)) from None
     for name, path in (("folder", checked.folder), ("successor.cwd", checked.successor.cwd)):
-        if path and (not os.path.isabs(path) or "\0" in path):
+        if path and (not path.startswith("/") or "\0" in path):
             raise InvalidInputError(f"{name} must be an absolute path, not {path!r}.")
     return replace(settings, **{name: getattr(checked, name) for name in changes})
 

@@ -54,7 +54,11 @@ class WaitList(Arguments):
 @built_in("jobs", repeatable=True)
 async def wait_list(caller: Caller, args: WaitList) -> Reply:
     """Your latest waits, and what each still waits for."""
-    waits = (await caller.call(ListWaits(session=caller.session, limit=_LISTED)))[::-1]
+    latest = await caller.call(ListWaits(session=caller.session, limit=_LISTED))
+    if len(latest) == _LISTED:  # An open wait is listed however old it is.
+        asking = ListWaits(session=caller.session, status=["waiting"], limit=10 * _LISTED)
+        latest = [*await caller.call(asking), *latest]
+    waits = list({wait.id: wait for wait in reversed(latest)}.values())
     lines = [
         f"{wait.id} {wait.status}: {wait.mode} of {len(wait.leaves)}"
         + (
