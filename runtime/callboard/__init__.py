@@ -10,11 +10,13 @@ if TYPE_CHECKING:
     from callboard.agent.policy import Policy
     from callboard.agent.tools.catalogue import system_prompt, tool_schemas
     from callboard.agent.tools.functions import tool
+    from callboard.api.ahead import Schedule
     from callboard.api.conditions import all_of, any_of, signal, timer
     from callboard.api.group import Group, GroupBlock
     from callboard.api.job import Job, JobError
     from callboard.api.runtime import Runtime
     from callboard.api.session import Session
+    from callboard.api.team import Team
     from callboard.api.wait import Wait
     from callboard.conversations.values import Budget
     from callboard.jobs.functions.attempt import current_job
@@ -25,17 +27,20 @@ if TYPE_CHECKING:
         KeyConflictError,
         NotFoundError,
         ReloadError,
+        StaleError,
         StoreError,
     )
     from callboard.surfaces.opening import connect, open_runtime
+    from callboard.teams.info import TicketInfo
     from callboard.waits.ops import Outcome
 
 __version__ = "0.1.0"
 __all__ = [
     "Agent", "Budget", "CallboardError", "Group", "GroupBlock", "InvalidInputError", "Job",
     "JobError", "JobInfo", "KeyConflictError", "NotFoundError", "Outcome", "Policy", "ReloadError",
-    "Runtime", "Session", "StoreError", "Wait", "aio", "all_of", "any_of", "connect", "current_job",
-    "models", "open_runtime", "signal", "sync", "system_prompt", "timer", "tool", "tool_schemas",
+    "Runtime", "Schedule", "Session", "StaleError", "StoreError", "Team", "TicketInfo", "Wait",
+    "aio", "all_of", "any_of", "connect", "current_job", "models", "open_runtime", "signal", "sync",
+    "system_prompt", "timer", "tool", "tool_schemas",
 ]  # fmt: skip
 
 _HOMES = {
@@ -49,11 +54,15 @@ _HOMES = {
     "api.job": "Job JobError",
     "api.runtime": "Runtime",
     "api.session": "Session",
+    "api.ahead": "Schedule",
+    "api.team": "Team",
+    "teams.info": "TicketInfo",
     "api.wait": "Wait",
     "jobs.functions.attempt": "current_job",
     "jobs.info": "JobInfo",
     "kernel.errors": (
-        "CallboardError InvalidInputError KeyConflictError NotFoundError ReloadError StoreError"
+        "CallboardError InvalidInputError KeyConflictError NotFoundError ReloadError StaleError "
+        "StoreError"
     ),
     "surfaces.opening": "connect open_runtime",
     "waits.ops": "Outcome",

@@ -254,6 +254,7 @@ def _as_child(parent: Agent, wanted: Settings) -> Agent:
         ],
         policy=parent.policy.for_child(wanted.permissions),
         budget=None,
+        cwd=wanted.cwd or parent.cwd,
     )
 
 
@@ -269,7 +270,6 @@ def _as_successor(agent: Agent, overrides: Settings) -> Agent:
         model=model,
         budget=agent.budget,
         effort=overrides.effort or agent.effort,
-        cwd=overrides.cwd or agent.cwd,
     )
 
 

@@ -11,6 +11,7 @@ from callboard.api.group import Group
 from callboard.api.launcher import JobOptions, Launcher, gather
 from callboard.api.opener import Opener, TrioOpener
 from callboard.approvals.ops import ApprovalInfo, ListApprovals
+from callboard.conversations.messages import Interrupt, Letter, SendMessage, TakeMail
 from callboard.conversations.ops import (
     AgentInfo,
     AwaitNews,
@@ -20,7 +21,6 @@ from callboard.conversations.ops import (
     TakeNews,
 )
 from callboard.conversations.steps import Record
-from callboard.conversations.subagents import Interrupt, SendMessage
 from callboard.conversations.values import Message, Usage
 from callboard.jobs.functions.attempt import current_job
 from callboard.kernel.errors import InvalidInputError
@@ -105,6 +105,10 @@ class HasAnAgent:
         return (
             await self._opener.call(SendMessage(to=self.name, text=text, lane=lane, key=key))
         ).id
+
+    async def inbox(self) -> list[Letter]:
+        """For a script: take the unread mail, in order. To wait for some, wait on `mail:any`."""
+        return await self._opener.call(TakeMail(session=self.name))
 
     async def interrupt(self) -> bool:
         """Stop what the agent is doing; its jobs and waits go on. Returns whether it was busy."""

@@ -64,9 +64,9 @@ class Launcher:
     async def run(self, commands: list[Command], options: CommandOptions, **more: Any) -> Started:
         fields = await self._fields(options, CommandOptions, more)
         fields["cwd"] = os.path.abspath(fields.get("cwd") or os.curdir)
-        fields["env"] = _paths_as_text(fields.get("env") or {})
+        fields["env"] = paths_as_text(fields.get("env") or {})
         fields["umask"] = environment.umask()
-        texts = [_paths_as_text(command) for command in commands]
+        texts = [paths_as_text(command) for command in commands]
         request = StartCommands(commands=texts, inherited=environment.capture(), **fields)
         return await self.opener.call(request)
 
@@ -117,9 +117,9 @@ def gather(items: Iterable[T]) -> list[T]:
     return gathered
 
 
-def _paths_as_text(value: Any) -> Any:
+def paths_as_text(value: Any) -> Any:
     if isinstance(value, Mapping):
-        return {name: _paths_as_text(each) for name, each in value.items()}
+        return {name: paths_as_text(each) for name, each in value.items()}
     if isinstance(value, list | tuple):
         return [os.fspath(each) if isinstance(each, os.PathLike) else each for each in value]
     return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -1,20 +1,26 @@
 from collections.abc import AsyncIterator, Iterable
 from typing import Any
 
+from callboard.api.ahead import Schedule
 from callboard.api.group import Group
 from callboard.api.job import Job, list_jobs
 from callboard.api.opener import Opener
 from callboard.api.pages import Pages
 from callboard.api.session import Session
+from callboard.api.team import Team
 from callboard.api.wait import Wait
 from callboard.api.watching import GetSnapshot, ReadEvents, Snapshot
 from callboard.approvals.ops import ApprovalInfo, DecideApproval
+from callboard.goals.ops import GoalInfo, ListGoals
 from callboard.jobs.groups.ops import GetGroup
 from callboard.jobs.info import JobInfo
 from callboard.jobs.pools.ops import ListPools, PoolInfo, SetPool
 from callboard.jobs.statuses import JobStatus
 from callboard.kernel.pruning import Prune, Pruned
+from callboard.schedules.ops import ListSchedules, ScheduleInfo
 from callboard.sessions.ops import ListSessions, OpenSession, SessionInfo
+from callboard.teams.info import TeamInfo
+from callboard.teams.roster import ListTeams
 
 DEFAULT_SESSION = "default"
 
@@ -61,6 +67,26 @@ class Runtime:
 
     async def pools(self) -> list[PoolInfo]:
         return await self._opener.call(ListPools())
+
+    async def team(self, name: str) -> Team:
+        """A handle that acts on a team as a person, with no seat."""
+        await (team := Team(self._opener, name, None)).info()
+        return team
+
+    async def teams(self) -> list[TeamInfo]:
+        return await self._opener.call(ListTeams())
+
+    async def goals(self) -> list[GoalInfo]:
+        """Every goal that is not complete."""
+        return await self._opener.call(ListGoals())
+
+    async def schedule(self, id: str) -> Schedule:
+        await (schedule := Schedule(self._opener, id)).info()
+        return schedule
+
+    async def schedules(self) -> list[ScheduleInfo]:
+        """Every schedule that is active or paused."""
+        return await self._opener.call(ListSchedules())
 
     async def approve(self, id: str, allow: bool = True, *, reason: str = "") -> ApprovalInfo:
         """Answer a pending approval, as a person."""

@@ -3,6 +3,7 @@ from collections.abc import Callable, Coroutine, Iterable
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack, overload
 
 from callboard.api.agents import HasAnAgent
+from callboard.api.ahead import LooksAhead
 from callboard.api.conditions import Handle, Target, ids_of
 from callboard.api.group import Group, GroupBlock
 from callboard.api.handoffs import HasAContext, hand_off
@@ -10,6 +11,7 @@ from callboard.api.job import list_jobs
 from callboard.api.launcher import Command, CommandOptions, JobOptions, Launcher, gather
 from callboard.api.opener import Opener
 from callboard.api.starts import StartsJobs
+from callboard.api.team import Team
 from callboard.api.wait import Wait, WaitOptions, create_wait, wait_for
 from callboard.conversations.values import Permissions, Settings
 from callboard.handoff.deciding import WantHandoff
@@ -19,6 +21,8 @@ from callboard.jobs.statuses import JobStatus
 from callboard.kernel import values
 from callboard.kernel.errors import InvalidInputError
 from callboard.sessions.ops import CancelSession, OpenSession, SessionInfo
+from callboard.teams.roster import CreateTeam, JoinTeam
+from callboard.teams.state import DEFAULT_MEMBERS
 from callboard.waits.events import Mode
 from callboard.waits.ops import ListWaits, Outcome, SendSignal
 
@@ -29,7 +33,7 @@ A = TypeVar("A")
 T = TypeVar("T")
 
 
-class Session(StartsJobs, HasAnAgent, HasAContext):
+class Session(StartsJobs, HasAnAgent, HasAContext, LooksAhead):
     """A named context that owns work. The handle addresses its lineage, by `name`."""
 
     def __init__(self, opener: Opener, info: SessionInfo) -> None:
@@ -80,6 +84,16 @@ class Session(StartsJobs, HasAnAgent, HasAContext):
         return Session(
             self._opener, await self._opener.on_trio(hand_off, request, summariser, narrative)
         )
+
+    async def create_team(self, name: str, *, limit: int = DEFAULT_MEMBERS) -> Team:
+        """Lead a team of up to `limit` others. Asking again gives the same team."""
+        await self._opener.call(CreateTeam(session=self.name, team=name, limit=limit))
+        return Team(self._opener, name, self.name)
+
+    async def join(self, team: str, *, name: str | None = None) -> Team:
+        """Take a seat, by default under the last part of this session's name. Safe to repeat."""
+        await self._opener.call(JoinTeam(session=self.name, team=team, name=name))
+        return Team(self._opener, team, self.name)
 
     # Fanning out
 

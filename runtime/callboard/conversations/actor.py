@@ -3,6 +3,8 @@
 import math
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
+from typing import Protocol
 
 import trio
 
@@ -19,7 +21,7 @@ from callboard.kernel.errors import StaleError
 from callboard.kernel.feature import Service, Sweep
 from callboard.mail.events import MailSent
 from callboard.sessions.actor import Sessions
-from callboard.sessions.events import LineageCancelled
+from callboard.sessions.events import LineageCancelled, SessionRetired
 from callboard.sessions.state import is_within
 from callboard.waits.actor import Waits
 from callboard.waits.events import WaitCancelled, WaitFired, WaitTimedOut
@@ -28,7 +30,26 @@ from callboard.waits.state import Wait
 _CARD_JOBS, _CARD_WAITS = 15, 5
 
 
+class Circle(Protocol):
+    """Whom a lineage can write to besides its relatives. Teams answer this."""
+
+    def peers(self, lineage: str) -> dict[str, str]: ...
+
+    def may_wake(self, sender: str, to: str) -> bool: ...
+
+
+class Pursuit(Protocol):
+    """What keeps a loop going once it has answered. Goals answer this."""
+
+    def is_active(self, lineage: str) -> bool: ...
+
+    def next_round(self, conversation: Conversation) -> str | None: ...
+
+
 class Conversations(Service):
+    circle: Circle
+    pursuit: Pursuit
+
     def __init__(self, core: Core) -> None:
         super().__init__(core)
         self._ids: dict[str, str] = {}
@@ -36,6 +57,7 @@ class Conversations(Service):
         self._sleepers: dict[str, set[trio.Event]] = {}
         core.subscribe(MailSent, lambda sent: self.stir(sent.to))
         core.subscribe(LineageCancelled, self._on_cancel)
+        core.subscribe(SessionRetired, lambda e: core.after_commit(partial(self._forget, e.id)))
         for closed in (WaitFired, WaitTimedOut, WaitCancelled):
             core.subscribe(closed, lambda e: self.stir(core.entities.get(Wait, e.id).spec.lineage))
 
@@ -79,6 +101,11 @@ class Conversations(Service):
         self._ids.update((each.key, each.id) for each in self.core.entities.scan(Conversation, new))
         self._indexed = last
         return [id for key, id in self._ids.items() if is_within(key, name)]
+
+    def _forget(self, session: str) -> None:
+        self.core.entities.evict(
+            lambda each: isinstance(each, StoredMessage) and each.added.session == session
+        )
 
     # Waking
 

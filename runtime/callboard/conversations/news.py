@@ -17,7 +17,7 @@ from callboard.kernel import values
 from callboard.kernel.core import Core
 from callboard.kernel.ids import kind_of
 from callboard.mail.actor import Mailboxes
-from callboard.mail.events import MailSent
+from callboard.mail.events import RUNTIME, MailSent
 from callboard.waits.actor import Waits
 from callboard.waits.state import Wait
 
@@ -87,13 +87,15 @@ def deliver(core: Core, conversation: Conversation, news: News, *, busy: bool) -
 def _as_message(conversation: Conversation, sent: MailSent) -> Message:
     if sent.sender is None:
         return Message("user", sent.text)
+    if sent.sender == RUNTIME:
+        return Message("user", sent.text, sender="runtime")
     role = "your parent" if conversation.key.rpartition("/")[0] == sent.sender else "the agent"
     return Message(
-        "user", f"From {role} {sent.sender}:\n{_quoted(sent.text)}", sender=f"session:{sent.sender}"
+        "user", f"From {role} {sent.sender}:\n{quoted(sent.text)}", sender=f"session:{sent.sender}"
     )
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     """So that nothing in it can pass for a line of ours, or a person's."""
     return "\n".join(f"> {line}" for line in text.splitlines())
 
@@ -147,14 +149,14 @@ def _entry(core: Core, job: Job, share: int) -> Iterator[str]:
     why = job.ending.reason or ("exit code 0" if job.ending.exit_code == 0 else "")
     yield f"{job.id} {job.status}{f' ({brief(why, 200)})' if why else ''}: {brief(job.label, 60)}"
     if job.spec.agent and job.ending.result:
-        answer = _quoted(values.load(job.ending.result)).encode()
+        answer = quoted(values.load(job.ending.result)).encode()
         yield answer[:share].decode(errors="ignore") + "\n[cut; job_output has it all]" * (
             len(answer) > share
         )
     elif job.status != "succeeded" and job.ending.output_bytes:
         base, final = core.service(Outputs).base(job.attempt_name), final_size(job, job.attempt)
         tail = pages.tail(pages.View(), 12, 1 << 14, base=base, final=final, lines=False).text
-        data = _quoted(tail).encode()
+        data = quoted(tail).encode()
         yield (
             data.decode()
             if len(data) <= min(share, 1200)

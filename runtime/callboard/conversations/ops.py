@@ -6,7 +6,7 @@ from attrs import evolve, frozen
 from pydantic import Field
 
 from callboard.approvals.actor import Approvals
-from callboard.conversations import leases, news, steps, subagents, transcript
+from callboard.conversations import leases, messages, news, steps, subagents, transcript
 from callboard.conversations.actor import Conversations, brief
 from callboard.conversations.budgets import Budgets
 from callboard.conversations.events import BudgetSet, OutputRead, Told, Tracked
@@ -30,6 +30,7 @@ Activity = Literal[
     "idle", "working", "waiting", "asking", "paused", "needs_person", "unattended", "finished",
     "interrupted", "failed",
 ]  # fmt: skip
+_NAMEABLE = ("job", "group", "wait", "ticket", "schedule")
 
 
 @frozen
@@ -190,15 +191,15 @@ def take_news(core: Core, request: TakeNews) -> Wake:
     heard = news.gather(core, conversation)
     if request.waking and heard.may_come and not heard.wakes:
         return Wake(None, True)
-    messages = news.deliver(core, conversation, heard, busy=False)
-    return Wake("\n\n".join(message.text for message in messages) or None, heard.may_come)
+    said = news.deliver(core, conversation, heard, busy=False)
+    return Wake("\n\n".join(message.text for message in said) or None, heard.may_come)
 
 
 # For tools
 
 
 class CheckOwned(Request[None]):
-    """Refuse unless each job, group or wait belongs to a session or to one of its descendants."""
+    """Refuse unless each id belongs to a session or a descendant, or is a ticket of its team."""
 
     op: ClassVar[str] = "conversation.check_owned"
     session: SessionName
@@ -206,9 +207,13 @@ class CheckOwned(Request[None]):
 
 
 def check_owned(core: Core, request: CheckOwned) -> None:
+    circle = core.service(Conversations).circle
+
     def check(id: str) -> Entity:
-        found = core.entities.find(Entity, id) if kind_of(id) in ("job", "group", "wait") else None
-        if found is None or not is_within(found.listing().owner or "", request.session):
+        found = core.entities.find(Entity, id) if kind_of(id) in _NAMEABLE else None
+        owner = (found and found.listing().owner) or ""
+        shared = kind_of(id) == "ticket" and owner in circle.peers(request.session).values()
+        if found is None or not (shared or is_within(owner, request.session)):
             raise NotFoundError(
                 f"You have no {id!r}. Use an id that one of your calls gave you, such as job-12; "
                 "job_list and wait_list show them."
@@ -288,6 +293,7 @@ CONVERSATIONS = Feature(
         *leases.OPERATIONS,
         *steps.OPERATIONS,
         *subagents.OPERATIONS,
+        *messages.OPERATIONS,
         Operation(GetAgent, get_agent),
         Operation(ReadTranscript, read_transcript),
         Operation(GetCard, get_card),

@@ -69,9 +69,8 @@ def next_step(core: Core, request: NextStep) -> Step:
     conversation = conversations.open(request.session)
     heard = news.gather(core, conversation)
     move, detail = _decide(core, conversation, heard, request.epoch), ""
-    if move == "finish" and (reminder := _reminder(core, conversation)):
-        core.emit(e.Reminded(conversation.id))
-        transcript.append(core, conversation, Message("user", reminder, sender="runtime"))
+    if move == "finish" and (onward := _onward(core, conversation)):
+        transcript.append(core, conversation, Message("user", onward, sender="runtime"))
         move = "reply"
     if move == "reply":
         stuck = conversation.pause and conversation.pause.until is None
@@ -102,10 +101,16 @@ def next_step(core: Core, request: NextStep) -> Step:
     return Step(move, messages, conversation.length, card, metered, detail)
 
 
-def _reminder(core: Core, conversation: Conversation) -> str | None:
-    if conversation.reminded or conversation.request is None or not conversation.length:
+def _onward(core: Core, conversation: Conversation) -> str | None:
+    """Why an agent that has answered should go on: its goal, or once, its open todos."""
+    if conversation.request is None:
+        return None
+    if next_round := core.service(Conversations).pursuit.next_round(conversation):
+        return next_round
+    if conversation.reminded or not conversation.length:
         return None
     if still_open := core.service(Todos).of(conversation.key).having("active", "pending"):
+        core.emit(e.Reminded(conversation.id))
         return (
             f"You are about to stop with open todos: {', '.join(t.id for t in still_open[:20])}. "
             "Finish them or update them, and then give your whole final answer."

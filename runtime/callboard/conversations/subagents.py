@@ -26,17 +26,15 @@ from callboard.jobs.events import JobQueued, JobStarted, Terms
 from callboard.jobs.slots import Gate
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
-from callboard.kernel.errors import CallboardError, InvalidInputError, NotFoundError
+from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.feature import Service
-from callboard.kernel.ids import kind_of
 from callboard.kernel.operations import Name, Operation, Request
 from callboard.mail.actor import Mailboxes
-from callboard.mail.events import Lane
+from callboard.mail.events import RUNTIME, Lane
 from callboard.mail.state import MAX_CHARS
 from callboard.sessions.actor import Sessions
 from callboard.sessions.events import LineageCancelled
 from callboard.sessions.ops import OpenSession, SessionName, open_session
-from callboard.sessions.state import is_within
 
 Text = Annotated[str, Field(pattern=r"\S", max_length=MAX_CHARS)]
 
@@ -82,6 +80,23 @@ class Subagents(Service):
         self.core.service(Jobs).admit([self.core.emit(queued)])
         return id
 
+    def can_wake(self, agent: Conversation) -> bool:
+        """Whether to send waking mail to a stopped agent. A top session reads it when next run."""
+        if agent.commission is None:
+            return True
+        parent = self._conversations.peek(agent.key.rpartition("/")[0])
+        return agent.commission.continuable and self._conversations.is_driven(parent)
+
+    def notify(self, lineage: str, text: str, lane: Lane = "steer") -> str | None:
+        """Write as the runtime. Returns the mail's id, or None if the mailbox is full."""
+        mailboxes, agent = self.core.service(Mailboxes), self._conversations.peek(lineage)
+        if mailboxes.is_full(lineage):
+            return None
+        mail = mailboxes.send(lineage, text, lane, RUNTIME)
+        if agent.commission and agent.stopped and lane != "quiet" and self.can_wake(agent):
+            self.assign(lineage, text)
+        return mail.id
+
 
 @frozen
 class StartedSubagent:
@@ -101,7 +116,7 @@ class StartSubagent(Request[StartedSubagent]):
     settings: Settings = Field(default_factory=Settings)
 
 
-def _check_hosted(conversations: Conversations, parent: Conversation) -> None:
+def check_hosted(conversations: Conversations, parent: Conversation) -> None:
     """A job that nobody runs would keep whoever waits for it waiting for ever."""
     conversations.check_not_stopped(parent.key)
     if conversations.is_driven(parent):
@@ -127,7 +142,7 @@ def start_subagent(core: Core, request: StartSubagent) -> StartedSubagent:
             f"There is already a session {name}. Choose another name, or message it."
         )
     if request.prompt is not None:
-        _check_hosted(conversations, parent)
+        check_hosted(conversations, parent)
     core.service(Budgets).check_subagent(name)
     forked = (*parent.forked, (parent.session, parent.whole_length)) if request.fork else ()
     commission = Commission(request.settings, request.continuable)
@@ -172,94 +187,4 @@ async def next_subagents(core: Core, request: NextSubagents) -> list[Assignment]
     ]
 
 
-@frozen
-class Sent:
-    id: str
-    to: str
-    status: str
-    job: str | None
-    """If it has set a finished subagent going again: the job that stands for that."""
-
-
-class SendMessage(Request[Sent]):
-    """Write to a session: as a person, or as `sender`, which reaches its parent and descendants."""
-
-    op: ClassVar[str] = "mail.send"
-    to: Name
-    """A session's name. For a sender also `parent`, a child's own name, or a subagent's job."""
-    text: Text
-    lane: Lane = "queue"
-    sender: SessionName | None = None
-    key: Name | None = None
-    interrupt: bool = False
-    """First stop what it is doing. A subagent then goes on with this message, as a new job."""
-
-
-def send_message(core: Core, request: SendMessage) -> Sent:
-    mailboxes, conversations = core.service(Mailboxes), core.service(Conversations)
-    to = conversations.peek(resolve(core, request.to, request.sender, upward=not request.interrupt))
-    if earlier := mailboxes.find(to.key, request.sender, request.key):
-        return Sent(earlier.id, to.key, earlier.status, None)
-    ended = to.commission and to.request is None and to.stopped
-    if ended and to.commission and not to.commission.continuable:
-        raise CallboardError(f"{to.key} is closed: it was a one-shot subagent, and has ended.")
-    mailboxes.check_room(to.key)
-    again = (ended or (request.interrupt and to.job)) and request.lane != "quiet"
-    if again and request.sender:
-        _check_hosted(conversations, conversations.peek(to.key.rpartition("/")[0]))
-    if request.interrupt:
-        interrupt(core, Interrupt(session=to.key, sender=request.sender))
-    mail = mailboxes.send(to.key, request.text, request.lane, request.sender, request.key)
-    return Sent(
-        mail.id,
-        to.key,
-        mail.status,
-        core.service(Subagents).assign(to.key, request.text) if again else None,
-    )
-
-
-def resolve(core: Core, to: str, sender: str | None, *, upward: bool = True) -> str:
-    sessions = core.service(Sessions)
-    if kind_of(to) == Job.kind and (job := core.entities.find(Job, to)) and job.spec.agent:
-        to = job.spec.agent
-    if sender is None:
-        return sessions.get(to).key
-    parent = sessions.get(sender).key.rpartition("/")[0] if upward else ""
-    for name in (f"{sender}/{to}", to, parent if to == "parent" else ""):
-        if (
-            name not in ("", sender)
-            and (is_within(name, sender) or name == parent)
-            and sessions.find(name)
-        ):
-            return name
-    below = [
-        each.key[len(sender) + 1 :] for each in sessions.all() if each.key.startswith(f"{sender}/")
-    ]
-    known = ", ".join([*["parent"] * bool(parent), *below[:50]]) or "none"
-    raise NotFoundError(f"There is no {to!r} that you can reach. The names are: {known}.")
-
-
-class Interrupt(Request[bool]):
-    """Stop what an agent is doing. Its jobs and waits go on. Replies whether it was busy."""
-
-    op: ClassVar[str] = "conversation.interrupt"
-    session: Name
-    sender: SessionName | None = None
-
-
-def interrupt(core: Core, request: Interrupt) -> bool:
-    conversations = core.service(Conversations)
-    conversation = conversations.peek(resolve(core, request.session, request.sender, upward=False))
-    if conversation.request is None:
-        return False
-    why = f"interrupted by {request.sender or 'a person'}"
-    conversations.stop(conversation, Stopped(conversation.id, "interrupted", why))
-    return True
-
-
-OPERATIONS = (
-    Operation(StartSubagent, start_subagent),
-    Operation(NextSubagents, next_subagents),
-    Operation(SendMessage, send_message),
-    Operation(Interrupt, interrupt),
-)
+OPERATIONS = (Operation(StartSubagent, start_subagent), Operation(NextSubagents, next_subagents))

@@ -1,7 +1,7 @@
 """Which settled jobs a pruning must leave, and the files that go with the others."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import trio
@@ -10,6 +10,7 @@ from callboard.jobs.commands import environment
 from callboard.jobs.groups.state import Group
 from callboard.jobs.output.actor import Outputs
 from callboard.jobs.state import Job, resumption
+from callboard.kernel.core import Core
 from callboard.kernel.feature import Service, Sweep
 from callboard.kernel.ids import kind_of, number_of
 from callboard.sessions.actor import Sessions
@@ -17,6 +18,11 @@ from callboard.sessions.state import Run
 
 
 class JobPruning(Service):
+    def __init__(self, core: Core) -> None:
+        super().__init__(core)
+        self.environments_in_use: list[Callable[[], Iterable[str]]] = []
+        """Each names those that another feature keeps for jobs to come."""
+
     def protect(self, sweep: Sweep) -> None:
         entities = self.core.entities
         if not sweep.everything:
@@ -64,7 +70,7 @@ class JobPruning(Service):
         if stored := set(environment.stored(core.store)):
             for job in core.entities.scan(Job, list(remaining)):
                 stored.discard(job.spec.command.env if job.spec.command else "")
-            for name in stored:
+            for name in stored.difference(*(names() for names in self.environments_in_use)):
                 environment.path_of(core.store, name).unlink()
 
         def is_gone(path: Path) -> bool:

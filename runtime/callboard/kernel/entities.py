@@ -5,7 +5,7 @@ entity can be dropped at any `await`: keep its id across one, never the object.
 """
 
 from collections import Counter, OrderedDict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, TypeVar, cast
 
 from callboard.kernel.codec import Decoder
@@ -172,6 +172,12 @@ class Entities:
                 self._spare[entity.id] = weight = entity.stored_bytes + _OVERHEAD_BYTES
                 self._spare_bytes += weight
         self.trim()
+
+    def evict(self, unwanted: Callable[[Entity], bool]) -> None:
+        """Drop from the cache what is known not to be read again soon."""
+        for id in [id for id in self._spare if unwanted(self._resident[id])]:
+            self._spare_bytes -= self._spare.pop(id)
+            del self._resident[id]
 
     def trim(self) -> None:
         while self._spare_bytes > _CACHE_BYTES:

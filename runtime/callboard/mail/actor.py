@@ -2,12 +2,15 @@ from collections.abc import Iterable
 from typing import Literal
 
 from callboard.kernel.core import Core
-from callboard.kernel.errors import CallboardError
+from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.feature import Feature, Service
 from callboard.mail.events import Lane, MailClosed, MailSent
 from callboard.mail.state import MAX_QUEUED, Mail
 from callboard.sessions.events import LineageCancelled
 from callboard.sessions.state import is_within
+from callboard.waits.actor import Waits
+from callboard.waits.leaves import Binding, Disarm, LeafKind, Settle, Verdict
+from callboard.waits.state import Wait
 
 
 class Mailboxes(Service):
@@ -16,6 +19,7 @@ class Mailboxes(Service):
         self._queued: dict[str, dict[str, MailSent]] = {}
         for mail in core.entities.live(Mail):
             self._queued.setdefault(mail.sent.to, {})[mail.id] = mail.sent
+        core.service(Waits).kinds["mail:"] = MailLeaf(core)
         core.subscribe(LineageCancelled, self._drop)
 
     def queued(self, lineage: str) -> list[MailSent]:
@@ -27,8 +31,11 @@ class Mailboxes(Service):
         found = self.core.entities.keyed(Mail, to, [own]).get(own) if own else None
         return found if found and found.status != "dropped" else None
 
+    def is_full(self, to: str) -> bool:
+        return len(self._queued.get(to, ())) >= MAX_QUEUED
+
     def check_room(self, to: str) -> None:
-        if len(self._queued.get(to, ())) >= MAX_QUEUED:
+        if self.is_full(to):
             raise CallboardError(f"{to} has {MAX_QUEUED:,} unread messages, which is the limit.")
 
     def send(
@@ -51,6 +58,36 @@ class Mailboxes(Service):
     def _drop(self, event: LineageCancelled) -> None:
         for lineage in [name for name in self._queued if is_within(name, event.name)]:
             self.close(self.queued(lineage), "dropped")
+
+
+class MailLeaf(LeafKind):
+    """Settles once the wait's lineage has unread mail, which it leaves unread."""
+
+    timed = True
+
+    def __init__(self, core: Core) -> None:
+        super().__init__(core)
+        self._listeners: dict[str, dict[Settle, None]] = {}
+        core.subscribe(MailSent, self._arrive)
+
+    def bind(self, leaf: str) -> Binding:
+        if leaf != "mail:any":
+            raise InvalidInputError(f"{leaf!r} is not a leaf. To wait for mail, use 'mail:any'.")
+        return Binding()
+
+    def arm(self, wait: Wait, leaf: str, settle: Settle) -> Disarm:
+        listeners = self._listeners.setdefault(wait.spec.lineage, {})
+        listeners[settle] = None
+        if unread := self.core.service(Mailboxes).queued(wait.spec.lineage):
+            settle(self._verdict(unread[0]))
+        return lambda: listeners.pop(settle)
+
+    def _arrive(self, sent: MailSent) -> None:
+        for settle in list(self._listeners.get(sent.to, ())):
+            settle(self._verdict(sent))
+
+    def _verdict(self, sent: MailSent) -> Verdict:
+        return Verdict("received", True, self.core.now, source=sent.id)
 
 
 def _own_key(sender: str | None, key: str | None) -> str | None:

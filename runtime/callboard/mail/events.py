@@ -7,6 +7,8 @@ from callboard.kernel.events import Event
 Lane = Literal["queue", "steer", "quiet"]
 """`queue` waits until the agent has nothing else to do. `steer` and `quiet` arrive at its next
 step, and of those two only `steer` wakes it."""
+RUNTIME = "/runtime"
+"""The sender of notices, which no session can be named."""
 
 
 @frozen
@@ -16,7 +18,7 @@ class MailSent(Event):
     text: str
     lane: Lane
     sender: str | None = None
-    """A lineage, or None for a person."""
+    """A lineage, RUNTIME, or None for a person."""
     key: str | None = None
 
 

@@ -1,8 +1,9 @@
 from pydantic import Field
 
 from callboard.agent.tools.tool import Arguments, Caller, Reply, built_in
+from callboard.conversations.messages import SendMessage
 from callboard.conversations.ops import GetAgent
-from callboard.conversations.subagents import SendMessage, StartSubagent
+from callboard.conversations.subagents import StartSubagent
 from callboard.conversations.values import Permissions, Settings
 from callboard.kernel.errors import InvalidInputError
 
@@ -52,7 +53,7 @@ async def subagent_start(caller: Caller, args: SubagentStart) -> Reply:
 
 
 class MessageSend(Arguments):
-    to: str = Field(description="A subagent's name or job, or 'parent'.")
+    to: str = Field(description="A subagent's name or job, a teammate, or 'parent'.")
     text: str = Field(max_length=65_536)
     wake: bool = Field(
         default=True, description="If false, it is read at the next step and wakes nobody."
@@ -63,7 +64,7 @@ class MessageSend(Arguments):
 
 @built_in("agents")
 async def message_send(caller: Caller, args: MessageSend) -> Reply:
-    """Send a message to a subagent or to your parent."""
+    """Send a message to a subagent, a teammate or your parent."""
     sending = SendMessage(
         to=args.to, text=args.text, lane="steer" if args.wake else "quiet", sender=caller.session,
         key=args.key, interrupt=args.interrupt,
@@ -72,5 +73,7 @@ async def message_send(caller: Caller, args: MessageSend) -> Reply:
     recipient = await caller.call(GetAgent(session=sent.to))
     doing = f"It works on it as {sent.job}." if sent.job else f"It is {recipient.status}"
     doing += "" if sent.job else f": {recipient.doing}." if recipient.doing else "."
+    if args.wake and sent.lane == "quiet":
+        doing += " It was not woken: you have woken it too often with no work done in between."
     data = {"message": sent.id, "to": sent.to, "status": sent.status, "job": sent.job}
     return Reply(f"{sent.id} to {sent.to} is {sent.status}. {doing}", data)

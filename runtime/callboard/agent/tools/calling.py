@@ -106,13 +106,15 @@ def _without(value: Any, nulls: set[_Place], at: _Place = ()) -> Any:
 async def _permit(
     caller: Caller,
     tool: str,
-    foresee: Callable[[], Effect],
+    foresee: Callable[[], Effect | None],
     policy: Policy,
     call: str,
     resumable: bool,
     held: Callable[[], AbstractContextManager[None]],
 ) -> None:
-    verdict = policy.judge(tool, effect := foresee())
+    if (effect := foresee()) is None:
+        return
+    verdict = policy.judge(tool, effect)
     if verdict == "refuse":
         raise CallboardError(f"{tool} was refused: this session is read-only.")
     if verdict == "run":
@@ -139,7 +141,7 @@ async def _permit(
         raise CallboardError(f"{tool} was not approved, and did not run: {approval.reason}.")
     await caller.call(UseApproval(approval=approval.id))
     # Meanwhile a link may have moved, or the agent have been resumed in another folder.
-    if caller.redact(foresee().summary) != approval.summary:
+    if (effect := foresee()) is None or caller.redact(effect.summary) != approval.summary:
         raise CallboardError(
             f"{tool} did not run: it would no longer do what was approved. Call it again."
         )

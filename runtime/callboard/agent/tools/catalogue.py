@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
-from callboard.agent.tools import agents, context, files, jobs, todos, waits
+from callboard.agent.tools import agents, ahead, context, files, jobs, teams, todos, waits
 from callboard.agent.tools.functions import tool
 from callboard.agent.tools.tool import Tool
 from callboard.kernel.errors import InvalidInputError
@@ -16,12 +16,13 @@ PROMPTS = {
     "jobs": jobs.PROMPT,
     "todos": todos.PROMPT,
     "agents": agents.PROMPT,
+    "team": teams.PROMPT,
     "files": files.PROMPT,
     "context": context.PROMPT,
 }
 BUILT_IN: dict[str, Tool[Any]] = {
     each.name: each
-    for module in (jobs, waits, todos, agents, files, context)
+    for module in (jobs, waits, todos, agents, ahead, teams, files, context)
     for each in vars(module).values()
     if isinstance(each, Tool)
 }

@@ -57,7 +57,7 @@ class JobStart(Arguments):
     pool: Name | None = None
 
 
-def _commands(caller: Caller, args: JobStart) -> Effect:
+def running(caller: Caller, args: JobStart) -> Effect:
     cwd = os.path.realpath(caller.cwd / (args.cwd or "").replace("\0", ""))
     shown = ("$ " + "\n  ".join(map(visible, each.split("\n"))) for each in args.commands)
     # In another folder, the same words may run another program.
@@ -65,23 +65,27 @@ def _commands(caller: Caller, args: JobStart) -> Effect:
     return Effect("command", "\n".join([f"Run in {visible(cwd)}:", *shown]), subjects)
 
 
-@built_in("jobs", effect=_commands)
-async def job_start(caller: Caller, args: JobStart) -> Reply:
-    """Start shell commands in the background, each as a job. Several get a group."""
+def without_keys(caller: Caller) -> bytes:
+    """This process's environment, for a command that a model asks for."""
     hidden = [secret.encode() for secret in caller.secrets]
-    inherited = b"\0".join(
+    return b"\0".join(
         entry
         for entry in environment.capture().split(b"\0")
         if entry.partition(b"=")[0].decode(errors="replace") not in PROVIDER_KEYS
         and not any(secret in entry for secret in hidden)
     )
+
+
+@built_in("jobs", effect=running)
+async def job_start(caller: Caller, args: JobStart) -> Reply:
+    """Start shell commands in the background, each as a job. Several get a group."""
     started = await caller.call(
         StartTracked(
             session=caller.session, commands=list(args.commands), key=args.key, lasting=True,
             label=args.label, cwd=str(caller.cwd / (args.cwd or "")),
             timeout_s=args.timeout_s or None,
-            limit=args.limit, pool=args.pool, batch=len(args.commands) > 1, inherited=inherited,
-            umask=environment.umask(),
+            limit=args.limit, pool=args.pool, batch=len(args.commands) > 1,
+            inherited=without_keys(caller), umask=environment.umask(),
         )
     )  # fmt: skip
     jobs, settled = started.jobs, len(started.elsewhere)

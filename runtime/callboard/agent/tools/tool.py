@@ -95,8 +95,8 @@ class Tool(Generic[A]):
     set: str = ""
     repeatable: bool = False
     """Safe to run again when a crash has left its outcome unknown."""
-    effect: Callable[[Caller, A], Effect] | None = None
-    """None if it needs no approval."""
+    effect: Callable[[Caller, A], Effect | None] | None = None
+    """With none, or for a call of which it says None, no approval is needed."""
 
     @cached_property
     def schema(self) -> ToolSchema:
@@ -135,7 +135,10 @@ _NOISE = ("$defs", "title", "minLength", "maxLength", "discriminator")
 
 
 def built_in(
-    set: str, *, repeatable: bool = False, effect: Callable[[Caller, Any], Effect] | None = None
+    set: str,
+    *,
+    repeatable: bool = False,
+    effect: Callable[[Caller, Any], Effect | None] | None = None,
 ) -> Callable[[Callable[[Caller, A], Awaitable[Reply]]], Tool[A]]:
     """Makes a tool of a function, with its name and its docstring."""
 

@@ -46,6 +46,7 @@ def _no_number(value: object) -> object:
 
 
 Text = Annotated[str, Field(min_length=0)]
+CommandLine = Annotated[Text | list[Text], AfterValidator(_runnable)]
 Argument = Annotated[Text, AfterValidator(_no_nul)]
 Variable = Annotated[Name, AfterValidator(_variable)]
 Value = Annotated[Argument | None, BeforeValidator(_no_number)]
@@ -56,7 +57,7 @@ class StartCommands(Start):
 
     op: ClassVar[str] = "job.run"
     commands: Annotated[
-        list[Annotated[Text | list[Text], AfterValidator(_runnable)]],
+        list[CommandLine],
         Field(max_length=MAX_PER_CALL),
     ]
     cwd: Argument | None = None

@@ -88,6 +88,11 @@ def current_job() -> RunningJob:
     raise CallboardError("current_job() works only in a function started by spawn() or map().")
 
 
+def current_job_id() -> str | None:
+    job = _current.get(None)
+    return job.id if job else None
+
+
 def returned(job: RunningJob, value: object) -> AttemptEnd:
     try:
         return ended(job, "succeeded", result=values.dump(value))

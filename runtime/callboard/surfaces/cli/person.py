@@ -8,8 +8,8 @@ from cyclopts import Parameter
 
 from callboard.api.runtime import DEFAULT_SESSION
 from callboard.approvals.ops import ApprovalInfo, ListApprovals
+from callboard.conversations.messages import Interrupt, SendMessage
 from callboard.conversations.ops import GetAgent
-from callboard.conversations.subagents import Interrupt, SendMessage
 from callboard.keeper.processes import is_inside_a_job
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.store import require

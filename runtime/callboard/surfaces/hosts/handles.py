@@ -14,7 +14,7 @@ from typing import (
     overload,
 )
 
-from callboard.api import group, job, runtime, session, starts, wait
+from callboard.api import ahead, group, job, runtime, session, starts, team, wait
 from callboard.api.launcher import JobOptions
 from callboard.surfaces.hosts.twins import Giving, Twin, drive, iterate, same
 from callboard.waits.ops import Outcome
@@ -131,13 +131,65 @@ class GroupBlock(Group[Any], _StartsJobs, of=group.GroupBlock):
         drive(self._twin.__aexit__(kind, error, at))
 
 
+class Schedule(_Named, of=ahead.Schedule):
+    __doc__ = ahead.Schedule.__doc__
+    info = same(ahead.Schedule.info)
+    pause = same(ahead.Schedule.pause)
+    resume = same(ahead.Schedule.resume)
+    delete = same(ahead.Schedule.delete)
+
+
+class Team(Twin, of=team.Team):
+    __doc__ = team.Team.__doc__
+    info = same(team.Team.info)
+    start = same(team.Team.start)
+    send = same(team.Team.send)
+    leave = same(team.Team.leave)
+    dismiss = same(team.Team.dismiss)
+    disband = same(team.Team.disband)
+    add = same(team.Team.add)
+    add_all = same(team.Team.add_all)
+    ticket = same(team.Team.ticket)
+    tickets = same(team.Team.tickets)
+    claim = same(team.Team.claim)
+    claim_next = same(team.Team.claim_next)
+    next_ticket = same(team.Team.next_ticket)
+    complete = same(team.Team.complete)
+    release = same(team.Team.release)
+    note = same(team.Team.note)
+    edit = same(team.Team.edit)
+    reopen = same(team.Team.reopen)
+    reassign = same(team.Team.reassign)
+    delete = same(team.Team.delete)
+
+    @property
+    def name(self) -> str:
+        return str(self._twin.name)
+
+    @property
+    def ready(self) -> str:
+        return str(self._twin.ready)
+
+    @property
+    def finished(self) -> str:
+        return str(self._twin.finished)
+
+
 class Session(_StartsJobs, of=session.Session):
     __doc__ = session.Session.__doc__
     create_wait = Giving[Wait]()(session.Session.create_wait)
     create_group = Giving[Group[Any]]()(session.Session.create_group)
     group = Giving[GroupBlock]()(session.Session.group)
     run_all = Giving[Group[None]]()(session.Session.run_all)
+    create_team = Giving[Team]()(session.Session.create_team)
+    join = Giving[Team]()(session.Session.join)
+    schedule = Giving[Schedule]()(session.Session.schedule)
     cancel = same(session.Session.cancel)
+    schedules = same(session.Session.schedules)
+    goal = same(session.Session.goal)
+    set_goal = same(session.Session.set_goal)
+    update_goal = same(session.Session.update_goal)
+    inbox = same(session.Session.inbox)
     wait = same(session.Session.wait)
     signal = same(session.Session.signal)
     jobs = same(session.Session.jobs)
@@ -248,6 +300,11 @@ class Runtime(Twin):
     group = Giving[Group[Any]]()(runtime.Runtime.group)
     wait = Giving[Wait]()(runtime.Runtime.wait)
     events = Giving[Iterator[dict[str, Any]]]()(runtime.Runtime.events)
+    team = Giving[Team]()(runtime.Runtime.team)
+    schedule = Giving[Schedule]()(runtime.Runtime.schedule)
+    teams = same(runtime.Runtime.teams)
+    goals = same(runtime.Runtime.goals)
+    schedules = same(runtime.Runtime.schedules)
     sessions = same(runtime.Runtime.sessions)
     jobs = same(runtime.Runtime.jobs)
     pool = same(runtime.Runtime.pool)

@@ -1,0 +1,185 @@
+"""A team and its board, for a model."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from callboard.agent.policy import Effect, visible
+from callboard.agent.tools.jobs import Cursor, Ids
+from callboard.agent.tools.tool import Arguments, Caller, Reply, as_data, built_in, fitting, more
+from callboard.conversations.news import quoted
+from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.ids import number_of
+from callboard.mail.events import Lane
+from callboard.teams import members, roster
+from callboard.teams.info import TeamInfo, TicketInfo, TicketStatus
+from callboard.teams.tickets import ClaimTicket, CreateTickets, GetTicket, ListTickets
+from callboard.teams.updates import UpdateTicket
+
+PROMPT = """\
+Teams: the lead creates a team and tickets, starts members, and calls wait_create with board:TEAM, \
+which is ready when no ticket is left. A member claims the next ticket, does it, completes it with \
+a result, and repeats. When none is ready it just stops, and is woken when one is. wait_create \
+also takes a ticket's id, ready:TEAM and mail:any."""
+
+
+class Team(Arguments):
+    action: Literal["create", "join", "start", "status", "send", "dismiss", "leave", "disband"]
+    name: str | None = Field(default=None, description="The team's, for create and join.")
+    member: str | None = Field(default=None, description="Without one, send goes to all.")
+    text: str | None = Field(
+        default=None, max_length=65_536, description="A message, or a new member's prompt."
+    )
+    wake: bool = True
+    worktree: bool = Field(default=False, description="Start it in a Git worktree of its own.")
+
+
+_NEEDS = {
+    "create": ("name",), "join": ("name",), "start": ("member", "text"), "send": ("text",),
+    "dismiss": ("member",),
+}  # fmt: skip
+
+
+def _checkout(caller: Caller, args: Team) -> Effect | None:
+    if args.action != "start" or not args.worktree:
+        return None
+    where = f"in the repository of {caller.cwd}"
+    return Effect("write", visible(f"Add a Git worktree and a branch for {args.member}, {where}"))
+
+
+@built_in("team", effect=_checkout)
+async def team(caller: Caller, args: Team) -> Reply:
+    """Create, join or look at a team, and write to it. Its lead starts and dismisses members."""
+    if missing := [name for name in _NEEDS.get(args.action, ()) if not getattr(args, name)]:
+        raise InvalidInputError(f"The action {args.action} needs {' and '.join(missing)}.")
+    me: dict[str, Any] = {"session": caller.session, "team": args.name}
+    match args.action:
+        case "create":
+            return _roster(await caller.call(roster.CreateTeam(**me)))
+        case "join":
+            return _roster(await caller.call(roster.JoinTeam(name=args.member, **me)))
+        case "status":
+            return _roster(await caller.call(roster.GetTeam(**me)))
+        case "start":
+            return await _start(caller, args)
+        case "send":
+            lane: Lane = "steer" if args.wake else "quiet"
+            sent = await caller.call(
+                roster.MailTeam(to=args.member, text=args.text or "", lane=lane, **me)
+            )
+            seats = {m.session: m for m in (await caller.call(roster.GetTeam(**me))).members}
+            lines = [
+                f"{s.id} to {seats[s.to].name} is {s.status}"
+                + (", and did not wake it: the wake limit" if s.lane != lane else "")
+                + f". It is {seats[s.to].status}. {seats[s.to].doing}".rstrip()
+                for s in sent
+                if s.to in seats
+            ]
+            return Reply("\n".join(lines) or "You are alone.", {"sent": as_data(sent)})
+        case "disband":
+            kept = await members.clear(await caller.call(roster.DisbandTeam(**me)))
+        case "dismiss" | "leave":
+            member = args.member if args.action == "dismiss" else None
+            kept = await members.clear(await caller.call(roster.LeaveTeam(member=member, **me)))
+    return Reply("\n".join(["Done.", *kept]), {"kept": kept})
+
+
+async def _start(caller: Caller, args: Team) -> Reply:
+    me: dict[str, Any] = {"session": caller.session, "team": args.name}
+    request = roster.StartMember(name=args.member or "", prompt=args.text or "", **me)
+    if args.worktree:
+        name = (await caller.call(roster.GetTeam(**me))).name
+        started = await members.start_in_worktree(caller.call, request, name, caller.cwd)
+        where = f" It works on the branch {name}/{args.member}, which is yours to merge."
+    else:
+        started, where = await caller.call(request), ""
+    return Reply(f"Started {args.member} as {started.job}.{where}", as_data(started))
+
+
+def _roster(info: TeamInfo) -> Reply:
+    counts = ", ".join(f"{count} {status}" for status, count in info.counts.items())
+    lines = [
+        f"- {m.name} [{m.status}] {m.doing}".rstrip()
+        + (f"; holds {', '.join(m.tickets[:10])}" if m.tickets else "")
+        for m in info.members
+    ]
+    return Reply("\n".join([f"Team {info.name}. Tickets: {counts}.", *lines]), as_data(info))
+
+
+class Ticket(Arguments):
+    action: Literal[
+        "create", "list", "get", "claim", "complete", "release", "note", "edit", "reopen",
+        "reassign", "delete",
+    ]  # fmt: skip
+    ticket_id: str | None = Field(default=None, description="Without one, claim takes the next.")
+    subject: str | None = None
+    description: str | None = None
+    blocked_by: Ids | None = None
+    scopes: Ids | None = Field(default=None, description="The paths that it will write to.")
+    result: str = ""
+    note: str = ""
+    member: str | None = None
+    revision: int | None = Field(default=None, description="Refuse if it has changed since.")
+    status: TicketStatus | None = Field(default=None, description="For list.")
+    cursor: Cursor = 0
+
+
+@built_in("team")
+async def ticket(caller: Caller, args: Ticket) -> Reply:
+    """Work with your team's board. Claim a ticket before you work on it."""
+    session, id = caller.session, args.ticket_id
+    work: Any = args.model_dump(
+        include={"subject", "description", "blocked_by", "scopes"}, exclude_none=True
+    )
+    match args.action:
+        case "list":
+            return await _list(caller, args)
+        case "create":
+            info = (await caller.call(CreateTickets(session=session, tickets=[work])))[0]
+        case "claim":
+            if claimed := await caller.call(ClaimTicket(session=session, ticket=id or None)):
+                return await _in_full(caller, claimed)
+            text = "No ticket is ready. Stop here: you will be woken when one is."
+            return Reply(text, {"ticket": None})
+        case _ if not id:
+            raise InvalidInputError(f"The action {args.action} needs ticket_id.")
+        case "get":
+            return await _in_full(caller, await caller.call(GetTicket(session=session, ticket=id)))
+        case _:
+            rest = args.model_dump(include={"action", "result", "note", "member", "revision"})
+            info = await caller.call(UpdateTicket(session=session, ticket=id, **rest, **work))
+    return Reply("\n".join([info.row(), *info.warnings]), {"ticket": as_data(info)})
+
+
+async def _in_full(caller: Caller, info: TicketInfo) -> Reply:
+    """With the results that it builds on, and the notes of those who held it before."""
+    lines = [info.row(), *info.warnings, quoted(info.description)]
+    if info.scopes:
+        lines.append(f"It writes to: {', '.join(info.scopes)}")
+    if info.result:
+        lines += ("Its result:", quoted(info.result))
+    for entry in [entry for entry in info.history if entry.text][-5:]:
+        lines += (f"{entry.by or 'A person'}, {entry.what}:", quoted(entry.text))
+    for id in info.blocked_by[:5]:
+        needed = await caller.call(GetTicket(session=caller.session, ticket=id))
+        lines += (f"It needs {needed.row()}", quoted((needed.result or "")[:500]))
+    return Reply("\n".join(filter(None, lines)), {"ticket": as_data(info)})
+
+
+async def _list(caller: Caller, args: Ticket) -> Reply:
+    only: dict[str, Any] = {"status": [args.status]} if args.status else {}
+    found = await caller.call(
+        ListTickets(
+            session=caller.session, holder=args.member, after=f"ticket-{args.cursor}", limit=100,
+            **only,
+        )
+    )  # fmt: skip
+    lines = fitting(each.row() for each in found)
+    shown = found[: len(lines)]
+    data = [{"id": each.id, "status": each.status, "holder": each.holder} for each in shown]
+    if shown:
+        rest = ListTickets(
+            session=caller.session, holder=args.member, after=shown[-1].id, limit=1, **only
+        )
+        lines += [more("ticket", number_of(shown[-1].id))] if await caller.call(rest) else []
+    return Reply("\n".join(lines) or "There are no such tickets.", {"tickets": data})

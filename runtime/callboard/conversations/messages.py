@@ -1,0 +1,174 @@
+"""Who can write to whom, and what a message does to its recipient."""
+
+from typing import ClassVar, Literal
+
+from attrs import frozen
+
+from callboard.conversations.actor import Conversations
+from callboard.conversations.events import Stopped
+from callboard.conversations.state import Conversation
+from callboard.conversations.subagents import Subagents, Text, check_hosted
+from callboard.jobs.state import Job
+from callboard.kernel.core import Core
+from callboard.kernel.errors import CallboardError, NotFoundError
+from callboard.kernel.ids import kind_of
+from callboard.kernel.operations import Name, Operation, Request
+from callboard.mail.actor import Mailboxes
+from callboard.mail.events import RUNTIME, Lane
+from callboard.mail.state import Mail
+from callboard.sessions.actor import Sessions
+from callboard.sessions.ops import SessionName
+from callboard.sessions.state import is_within
+
+Origin = Literal["person", "agent", "runtime"]
+_PAGE_CHARS = 1 << 20
+
+
+@frozen
+class Sent:
+    id: str
+    to: str
+    status: str
+    job: str | None
+    """If it has set a finished subagent going again: the job that stands for that."""
+    lane: Lane
+    """`quiet` in place of what was asked for, past the limit on waking a teammate."""
+
+
+class SendMessage(Request[Sent]):
+    """Write to a session: as a person, or as `sender`: to its parent, descendants or team."""
+
+    op: ClassVar[str] = "mail.send"
+    to: Name
+    """A session's name. For a sender also `parent`, a child's or teammate's name, or a job."""
+    text: Text
+    lane: Lane = "queue"
+    sender: SessionName | None = None
+    key: Name | None = None
+    interrupt: bool = False
+    """First stop what it is doing. A subagent then goes on with this message, as a new job."""
+
+
+def check_message(core: Core, request: SendMessage) -> tuple[Conversation, Lane]:
+    """Refuse what cannot be sent. Returns the recipient, and the lane that the message gets."""
+    mailboxes, conversations = core.service(Mailboxes), core.service(Conversations)
+    sender, lane = request.sender, request.lane
+    to = conversations.peek(resolve(core, request.to, sender, upward=not request.interrupt))
+    if mailboxes.find(to.key, sender, request.key):
+        return to, lane
+    if _has_ended(to) and to.commission and not to.commission.continuable:
+        raise CallboardError(f"{to.key} is closed: it was a one-shot subagent, and has ended.")
+    mailboxes.check_room(to.key)
+    if sender and not request.interrupt and not conversations.circle.may_wake(sender, to.key):
+        lane = "quiet"
+    parent = to.key.rpartition("/")[0]
+    if sender and _restarts(to, request, lane) and is_within(parent, sender):
+        check_hosted(conversations, conversations.peek(parent))
+    return to, lane
+
+
+def _has_ended(to: Conversation) -> bool:
+    return bool(to.commission and to.request is None and to.stopped)
+
+
+def _restarts(to: Conversation, request: SendMessage, lane: Lane) -> bool:
+    return bool(_has_ended(to) or (request.interrupt and to.job)) and lane != "quiet"
+
+
+def send_message(core: Core, request: SendMessage) -> Sent:
+    mailboxes, (to, lane) = core.service(Mailboxes), check_message(core, request)
+    mail, job = mailboxes.find(to.key, request.sender, request.key), None
+    if mail is None:
+        again = _restarts(to, request, lane)
+        if request.interrupt:
+            interrupt(core, Interrupt(session=to.key, sender=request.sender))
+        mail = mailboxes.send(to.key, request.text, lane, request.sender, request.key)
+        job = core.service(Subagents).assign(to.key, request.text) if again else None
+    return Sent(mail.id, to.key, mail.status, job, mail.sent.lane)
+
+
+def resolve(core: Core, to: str, sender: str | None, *, upward: bool = True) -> str:
+    sessions = core.service(Sessions)
+    if kind_of(to) == Job.kind and (job := core.entities.find(Job, to)) and job.spec.agent:
+        to = job.spec.agent
+    if sender is None:
+        return sessions.get(to).key
+    parent = sessions.get(sender).key.rpartition("/")[0] if upward else ""
+    peers = core.service(Conversations).circle.peers(sender) if upward else {}
+    for name in (f"{sender}/{to}", to, parent if to == "parent" else ""):
+        if (
+            name not in ("", sender)
+            and (is_within(name, sender) or name == parent)
+            and sessions.find(name)
+        ):
+            return name
+    if (peer := peers.get(to, to)) != sender and peer in peers.values():
+        return peer
+    below = [
+        each.key[len(sender) + 1 :] for each in sessions.all() if each.key.startswith(f"{sender}/")
+    ]
+    teammates = [name for name, lineage in peers.items() if lineage != sender]
+    names = dict.fromkeys([*["parent"] * bool(parent), *below[:50], *teammates[:100]])
+    known = ", ".join(names) or "none"
+    raise NotFoundError(f"There is no {to!r} that you can reach. The names are: {known}.")
+
+
+class Interrupt(Request[bool]):
+    """Stop what an agent is doing. Its jobs and waits go on. Replies whether it was busy."""
+
+    op: ClassVar[str] = "conversation.interrupt"
+    session: Name
+    sender: SessionName | None = None
+
+
+def interrupt(core: Core, request: Interrupt) -> bool:
+    conversations = core.service(Conversations)
+    conversation = conversations.peek(resolve(core, request.session, request.sender, upward=False))
+    if conversation.request is None:
+        return False
+    why = f"interrupted by {request.sender or 'a person'}"
+    conversations.stop(conversation, Stopped(conversation.id, "interrupted", why))
+    return True
+
+
+@frozen
+class Letter:
+    id: str
+    origin: Origin
+    sender: str | None
+    """The session that wrote it, if an agent did."""
+    text: str
+    lane: Lane
+    sent_at: float
+
+
+class TakeMail(Request[list[Letter]]):
+    """For a script: a page of its unread mail, in order, which is then delivered."""
+
+    op: ClassVar[str] = "mail.take"
+    session: SessionName
+
+
+def take_mail(core: Core, request: TakeMail) -> list[Letter]:
+    conversations, mailboxes = core.service(Conversations), core.service(Mailboxes)
+    if conversations.has_loop(conversations.peek(request.session)):
+        raise CallboardError(f"An agent is at work in {request.session}, and reads its own mail.")
+    letters, size = list[Letter](), 0
+    for sent in mailboxes.queued(request.session):
+        if size >= _PAGE_CHARS:
+            break
+        size, at = size + len(sent.text), core.entities.get(Mail, sent.id).sent_at
+        if sent.sender in (None, RUNTIME):
+            origin: Origin = "runtime" if sent.sender else "person"
+            letters.append(Letter(sent.id, origin, None, sent.text, sent.lane, at))
+        else:
+            letters.append(Letter(sent.id, "agent", sent.sender, sent.text, sent.lane, at))
+        mailboxes.close([sent], "delivered")
+    return letters
+
+
+OPERATIONS = (
+    Operation(SendMessage, send_message),
+    Operation(Interrupt, interrupt),
+    Operation(TakeMail, take_mail),
+)

@@ -1,0 +1,1 @@
+"""One objective for a lineage, which keeps its loop going until it is met."""

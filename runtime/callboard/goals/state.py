@@ -1,0 +1,53 @@
+from typing import Self, assert_never
+
+from attrs import define
+
+from callboard.goals.events import Author, GoalEdited, GoalMoved, GoalSet, GoalStatus, RoundBegun
+from callboard.kernel.events import Entity, Listing
+
+DEFAULT_ROUNDS, MAX_ROUNDS, MAX_STALLS = 50, 10_000, 3
+OBJECTIVE_CHARS, REASON_CHARS = 2000, 1000
+
+GoalEvent = GoalEdited | GoalMoved | RoundBegun
+
+
+@define
+class Goal(Entity):
+    kind = "goal"
+    events = (GoalSet, *GoalEvent.__args__)
+
+    key: str
+    objective: str
+    max_rounds: int
+    set_by: Author
+    moved_by: Author
+    changed_at: float
+    status: GoalStatus = "active"
+    reason: str = ""
+    rounds: int = 0
+    stalls: int = 0
+    """Rounds in a row that made no progress."""
+    round: RoundBegun | None = None
+
+    @classmethod
+    def create(cls, event: GoalSet, seq: int, at: float) -> Self:
+        by = event.by
+        return cls(event.id, event.lineage, event.objective, event.max_rounds, by, by, at)
+
+    def apply(self, event: GoalEvent, seq: int, at: float) -> None:
+        self.changed_at = at
+        match event:
+            case GoalEdited():
+                self.objective, self.max_rounds = event.objective, event.max_rounds
+            case GoalMoved():
+                self.status, self.reason, self.moved_by = event.status, event.reason, event.by
+                if event.by != "agent":  # Or pausing and resuming would hide a stall.
+                    self.stalls, self.round = 0, None
+            case RoundBegun():
+                self.rounds, self.round = self.rounds + 1, event
+                self.stalls = self.stalls + 1 if event.stalled else 0
+            case _:
+                assert_never(event)
+
+    def listing(self) -> Listing:
+        return Listing(self.status != "complete", self.status, self.key, self.key)

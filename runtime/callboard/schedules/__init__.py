@@ -1,0 +1,1 @@
+"""Prompts and commands that are due at a time, once or again and again."""

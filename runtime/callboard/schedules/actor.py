@@ -1,0 +1,145 @@
+"""Fires what is due. An occurrence and its job or mail are one step, so it happens once."""
+
+from collections.abc import Callable, Iterator
+
+from sortedcontainers import SortedList
+
+from callboard.conversations.actor import brief
+from callboard.conversations.news import quoted
+from callboard.conversations.subagents import Subagents
+from callboard.jobs.actor import Jobs
+from callboard.jobs.events import JobQueued, Terms
+from callboard.jobs.pruning import JobPruning
+from callboard.jobs.state import Job
+from callboard.kernel.core import Core
+from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.feature import Service
+from callboard.schedules import times
+from callboard.schedules.events import (
+    ScheduleCreated,
+    ScheduleDeleted,
+    ScheduleFired,
+    SchedulePaused,
+)
+from callboard.schedules.state import Schedule, ScheduleEvent
+from callboard.sessions.events import LineageCancelled
+from callboard.sessions.state import is_within
+from callboard.waits.actor import Waits
+from callboard.waits.leaves import Binding, Disarm, LeafKind, Settle, Verdict
+from callboard.waits.state import Wait
+
+_LONGEST_SLEEP_S = 60.0
+"""Alarms stand still while the machine is suspended, and do not follow a clock that is set."""
+
+
+class Schedules(Service):
+    def __init__(self, core: Core) -> None:
+        super().__init__(core)
+        self.live: dict[str, Schedule] = {}
+        self._by_lineage: dict[str, dict[str, Schedule]] = {}
+        self._due: SortedList[tuple[float, str]] = SortedList()
+        self._call_off: Callable[[], None] = lambda: None
+        for schedule in core.entities.live(Schedule):
+            self._index(schedule)
+        core.service(Waits).kinds["schedule"] = ScheduleLeaf(core)
+        core.service(JobPruning).environments_in_use.append(self._environments)
+        core.subscribe(LineageCancelled, self._on_cancel)
+
+    def recover(self) -> None:
+        self._aim()
+
+    def of(self, lineage: str) -> list[Schedule]:
+        return list(self._by_lineage.get(lineage, {}).values())
+
+    def may_wake(self, lineage: str) -> bool:
+        return any(each.status == "active" and each.spec.prompt for each in self.of(lineage))
+
+    def is_busy(self) -> bool:
+        return bool(self._due)
+
+    def has_work_to_start(self) -> bool:
+        return any(self.live[id].spec.command for _, id in self._due)
+
+    def change(self, event: ScheduleCreated | ScheduleEvent) -> Schedule:
+        if before := self.live.get(event.id):
+            self._due.discard((before.due, before.id))
+        schedule: Schedule = self.core.emit(event)
+        self._index(schedule)
+        self._aim()
+        return schedule
+
+    def _index(self, schedule: Schedule) -> None:
+        own = self._by_lineage.setdefault(schedule.spec.lineage, {})
+        if schedule.is_live:
+            self.live[schedule.id] = own[schedule.id] = schedule
+        else:
+            del self.live[schedule.id], own[schedule.id]
+        if schedule.status == "active":
+            self._due.add((schedule.due, schedule.id))
+
+    def _aim(self) -> None:
+        self._call_off()
+        if self._due and not self.core.store.read_only:
+            left_s = max(0, self._due[0][0] - self.core.now) + 1e-3
+            longest_s = _LONGEST_SLEEP_S if self.core.store.path else left_s
+            self._call_off = self.core.alarms.set(min(left_s, longest_s), self._ring)
+
+    def _ring(self) -> None:
+        while self._due and self._due[0][0] <= self.core.now:
+            self._fire(self.live[self._due[0][1]])
+        self._aim()
+
+    def _fire(self, schedule: Schedule) -> None:
+        """The next occurrence counts from now, so all that were missed collapse into this one."""
+        spec = schedule.spec
+        try:
+            due = times.following(spec.recurrence, spec.due, self.core.now)
+        except InvalidInputError:  # This machine lacks its zone. Resuming it will say so.
+            self.change(SchedulePaused(spec.id))
+            return
+        overlaps = schedule.last and self.core.entities.is_live(schedule.last) and not spec.overlap
+        self.change(ScheduleFired(spec.id, None if overlaps else self._make(spec), due))
+
+    def _make(self, spec: ScheduleCreated) -> str | None:
+        if spec.command:
+            id, terms = self.core.entities.new_id(Job), Terms(spec.timeout_s, detached=True)
+            queued = JobQueued(id, spec.lineage, terms, label=spec.label, command=spec.command)
+            self.core.service(Jobs).admit([self.core.emit(queued)])
+            return id
+        author = "You" if spec.by_agent else "A person"
+        text = f"{spec.id} is due. {author} set it, with this prompt:\n{quoted(spec.prompt or '')}"
+        return self.core.service(Subagents).notify(spec.lineage, text, "queue")
+
+    def _on_cancel(self, event: LineageCancelled) -> None:
+        for schedule in list(self.live.values()):
+            if is_within(schedule.spec.lineage, event.name):
+                self.change(ScheduleDeleted(schedule.id))
+
+    def _environments(self) -> Iterator[str]:
+        return (each.spec.command.env for each in self.live.values() if each.spec.command)
+
+    def card(self, lineage: str) -> list[str]:
+        own = self.of(lineage)
+        lines = [f"- {each.id} [{each.status}] {brief(each.label, 80)}" for each in own[:5]]
+        return ["\n".join([f"Schedules ({len(own)}):", *lines])] if own else []
+
+
+class ScheduleLeaf(LeafKind):
+    """Settles when the schedule next fires, or has ended."""
+
+    timed = True
+
+    def bind(self, leaf: str) -> Binding:
+        self.core.entities.get(Schedule, leaf)
+        return Binding()
+
+    def arm(self, wait: Wait, leaf: str, settle: Settle) -> Disarm:
+        def look() -> Verdict | None:
+            schedule = self.core.entities.get(Schedule, leaf)
+            if schedule.fired_at and schedule.fired_at > wait.created_at:
+                return Verdict("fired", True, schedule.fired_at, source=schedule.last)
+            if schedule.is_live:
+                return None
+            return Verdict(schedule.status, schedule.status == "done", schedule.changed_at)
+
+        return self._follow(leaf, look, settle)

@@ -1,0 +1,198 @@
+import os
+from typing import Annotated, ClassVar, Literal
+
+from attrs import frozen
+from pydantic import Field
+
+from callboard.conversations.actor import Conversations
+from callboard.jobs.commands import environment
+from callboard.jobs.commands.ops import Argument, CommandLine, Value, Variable
+from callboard.jobs.events import Command
+from callboard.kernel.core import Core
+from callboard.kernel.errors import (
+    CallboardError,
+    InvalidInputError,
+    KeyConflictError,
+    NotFoundError,
+)
+from callboard.kernel.feature import Feature
+from callboard.kernel.ids import kind_of
+from callboard.kernel.operations import Name, Operation, Request, Seconds
+from callboard.schedules import events as e
+from callboard.schedules import state, times
+from callboard.schedules.actor import Schedules
+from callboard.schedules.state import Schedule, ScheduleStatus
+from callboard.sessions.actor import Sessions
+from callboard.sessions.ops import SessionName
+from callboard.sessions.state import is_within
+from callboard.waits.plan import hash_of
+
+Prompt = Annotated[str, Field(pattern=r"\S", max_length=state.PROMPT_CHARS)]
+
+
+@frozen
+class ScheduleInfo:
+    id: str
+    session: str
+    status: ScheduleStatus
+    label: str
+    prompt: str | None
+    command: str | None
+    recurrence: e.Recurrence
+    due: float | None
+    """Unix time, while it is active."""
+    fired: int
+    skipped: int
+    """Occurrences that came while its last job still ran, or its last prompt was unread."""
+    fired_at: float | None
+    last: str | None
+    """The job or the mail that it last made."""
+
+
+def describe(schedule: Schedule) -> ScheduleInfo:
+    spec, due = schedule.spec, schedule.due if schedule.status == "active" else None
+    return ScheduleInfo(
+        spec.id, spec.lineage, schedule.status, schedule.label, spec.prompt,
+        spec.command.text if spec.command else None, spec.recurrence, due, schedule.fired,
+        schedule.skipped, schedule.fired_at, schedule.last,
+    )  # fmt: skip
+
+
+class CreateSchedule(Request[ScheduleInfo]):
+    """Send a prompt or start a command: after a delay, at a time, at an interval, or by cron."""
+
+    op: ClassVar[str] = "schedule.create"
+    session: SessionName
+    prompt: Prompt | None = None
+    command: CommandLine | None = None
+    after_s: Seconds | None = None
+    at: Name | None = None
+    """ISO 8601. With no offset, it is in `zone`."""
+    every_s: Annotated[float, Field(ge=1, le=1e9)] | None = None
+    """With `after_s` or `at`, the first occurrence is then."""
+    cron: Name | None = None
+    zone: Name | None = None
+    overlap: bool = False
+    label: Name | None = None
+    key: Name | None = None
+    """While a schedule with this key lives, asking again gives that one."""
+    by_agent: bool = False
+    timeout_s: Seconds | None = None
+    cwd: Argument | None = None
+    env: dict[Variable, Value] = Field(default={}, repr=False)
+    inherited: Annotated[bytes, Field(max_length=4 << 20)] | None = Field(default=None, repr=False)
+    umask: Annotated[int, Field(ge=0, le=0o777)] | None = None
+
+
+def create_schedule(core: Core, request: CreateSchedule) -> ScheduleInfo:
+    schedules, lineage = core.service(Schedules), core.service(Sessions).get(request.session).key
+    if (request.prompt is None) == (request.command is None):
+        raise InvalidInputError("A schedule has either a prompt or a command.")
+    key = request.key
+    digest = key and hash_of(request.model_dump(exclude={"inherited", "umask"}))
+    earlier = core.entities.keyed(Schedule, lineage, [key]).get(key) if key else None
+    if earlier and earlier.is_live:
+        if earlier.spec.digest != digest:
+            raise KeyConflictError(
+                f"Key {key!r} names {earlier.id}, which differs. Delete it first."
+            )
+        return describe(earlier)
+    recurrence = e.Recurrence(request.every_s, request.cron, request.zone)
+    due = _first(request, recurrence, core.now)
+    if len(schedules.live) >= state.MAX_LIVE:
+        raise CallboardError(f"A store holds at most {state.MAX_LIVE:,} schedules. Delete some.")
+    if request.by_agent:
+        core.service(Conversations).check_not_stopped(lineage)
+        if len(schedules.of(lineage)) >= state.MAX_PER_AGENT:
+            raise CallboardError(f"You can have {state.MAX_PER_AGENT} schedules. Delete some.")
+    command = _command(core, request)
+    created = e.ScheduleCreated(
+        core.entities.new_id(Schedule), lineage, due, recurrence, request.prompt, command,
+        request.timeout_s, request.overlap, request.label, request.by_agent, key, digest,
+    )  # fmt: skip
+    return describe(schedules.change(created))
+
+
+def _first(request: CreateSchedule, recurrence: e.Recurrence, now: float) -> float:
+    starts = [each for each in (request.after_s, request.at, request.cron) if each is not None]
+    if len(starts) > 1 or (request.cron and request.every_s) or not (starts or request.every_s):
+        raise InvalidInputError(
+            "Say when in one way: after a delay, at a time, at an interval, or by a cron line."
+        )
+    if request.zone:
+        times.zone_of(request.zone, "")
+    if request.at:
+        return times.instant(request.at, request.zone, now)
+    if request.cron is None:
+        return now + (request.every_s or 0 if request.after_s is None else request.after_s)
+    if (due := times.following(recurrence, now, now)) is None:
+        raise InvalidInputError(f"The cron line {request.cron!r} names no time that will come.")
+    return due
+
+
+def _command(core: Core, request: CreateSchedule) -> Command | None:
+    if (given := request.command) is None:
+        return None
+    if not os.path.isdir(cwd := os.path.abspath(request.cwd or ".")):
+        raise InvalidInputError(f"The command's working directory, {cwd}, is not a folder.")
+    inherited = environment.capture() if request.inherited is None else request.inherited
+    env = environment.save(core.store, inherited, request.env)
+    umask = environment.umask() if request.umask is None else request.umask
+    argv = (given,) if isinstance(given, str) else tuple(given)
+    return Command(argv, cwd, env, shell=isinstance(given, str), umask=umask)
+
+
+class UpdateSchedule(Request[ScheduleInfo]):
+    """Read, pause, resume or delete a schedule. What recurs does not catch up after a pause."""
+
+    op: ClassVar[str] = "schedule.update"
+    schedule: Name
+    action: Literal["get", "pause", "resume", "delete"]
+    agent: SessionName | None = None
+    """If an agent asks: it may change only those that it, or one below it, has set."""
+
+
+def update_schedule(core: Core, request: UpdateSchedule) -> ScheduleInfo:
+    schedules, id, agent = core.service(Schedules), request.schedule, request.agent
+    schedule = core.entities.find(Schedule, id) if kind_of(id) else None
+    if schedule is None or (agent and not is_within(schedule.spec.lineage, agent)):
+        live = list_schedules(core, ListSchedules(session=agent))
+        known = ", ".join(each.id for each in live[:30]) or "none"
+        raise NotFoundError(f"There is no schedule {id!r}. The schedules are: {known}.")
+    if agent and request.action != "get" and not schedule.spec.by_agent:
+        raise CallboardError(f"A person set {id}, so only a person can change it.")
+    match request.action, schedule.status:
+        case "pause", "active":
+            schedules.change(e.SchedulePaused(id))
+        case "resume", "paused":
+            due = times.following(schedule.spec.recurrence, schedule.spec.due, core.now)
+            schedules.change(e.ScheduleResumed(id, due or schedule.due))
+        case "delete", "active" | "paused":
+            schedules.change(e.ScheduleDeleted(id))
+        case "pause" | "resume", "done" | "deleted":
+            raise CallboardError(f"{id} is {schedule.status}, so it cannot {request.action}.")
+    return describe(schedule)
+
+
+class ListSchedules(Request[list[ScheduleInfo]]):
+    """The active and paused schedules, of the store or of a session and all below it."""
+
+    op: ClassVar[str] = "schedule.list"
+    session: SessionName | None = None
+
+
+def list_schedules(core: Core, request: ListSchedules) -> list[ScheduleInfo]:
+    within = request.session and core.service(Sessions).get(request.session).key
+    live = core.service(Schedules).live.values()
+    return [describe(each) for each in live if not within or is_within(each.spec.lineage, within)]
+
+
+SCHEDULES = Feature(
+    entities=(Schedule,),
+    operations=(
+        Operation(CreateSchedule, create_schedule),
+        Operation(UpdateSchedule, update_schedule),
+        Operation(ListSchedules, list_schedules),
+    ),
+    services=(Schedules,),
+)

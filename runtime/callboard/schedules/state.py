@@ -1,0 +1,65 @@
+from typing import Literal, Self, assert_never
+
+from attrs import define
+
+from callboard.kernel.events import Entity, Listing
+from callboard.schedules import events as e
+
+MAX_LIVE, MAX_PER_AGENT, PROMPT_CHARS = 10_000, 100, 16_384
+
+ScheduleStatus = Literal["active", "paused", "done", "deleted"]
+ScheduleEvent = e.ScheduleFired | e.SchedulePaused | e.ScheduleResumed | e.ScheduleDeleted
+
+
+@define
+class Schedule(Entity):
+    kind = "schedule"
+    events = (e.ScheduleCreated, *ScheduleEvent.__args__)
+
+    spec: e.ScheduleCreated
+    due: float
+    changed_at: float
+    status: ScheduleStatus = "active"
+    fired: int = 0
+    skipped: int = 0
+    fired_at: float | None = None
+    last: str | None = None
+    """The job or the mail that it last made."""
+
+    @classmethod
+    def create(cls, event: e.ScheduleCreated, seq: int, at: float) -> Self:
+        return cls(event.id, event, event.due, at)
+
+    def apply(self, event: ScheduleEvent, seq: int, at: float) -> None:
+        self.changed_at = at
+        match event:
+            case e.ScheduleFired():
+                if event.made:
+                    self.fired, self.fired_at, self.last = self.fired + 1, at, event.made
+                else:
+                    self.skipped += 1
+                self.status, self.due = ("active", event.due) if event.due else ("done", self.due)
+            case e.SchedulePaused():
+                self.status = "paused"
+            case e.ScheduleResumed():
+                self.status, self.due = "active", event.due
+            case e.ScheduleDeleted():
+                self.status = "deleted"
+            case _:
+                assert_never(event)
+
+    @property
+    def key(self) -> str | None:
+        return self.spec.key
+
+    @property
+    def is_live(self) -> bool:
+        return self.status in ("active", "paused")
+
+    @property
+    def label(self) -> str:
+        spec = self.spec
+        return spec.label or (spec.command.text if spec.command else spec.prompt or "")
+
+    def listing(self) -> Listing:
+        return Listing(self.is_live, self.status, self.spec.lineage, self.key)

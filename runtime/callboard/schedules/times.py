@@ -1,0 +1,59 @@
+"""From what people write to Unix times."""
+
+import math
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from cronsim import CronSim, CronSimError
+
+from callboard.kernel.errors import InvalidInputError
+from callboard.schedules.events import Recurrence
+
+_ZONE_HINT = "Give an IANA name, such as 'Europe/Paris' or 'UTC'."
+
+
+def zone_of(name: str | None, needed_by: str) -> ZoneInfo:
+    if name is None:
+        raise InvalidInputError(f"{needed_by} needs a zone. {_ZONE_HINT}")
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise InvalidInputError(f"There is no time zone {name!r}. {_ZONE_HINT}") from None
+
+
+def instant(text: str, zone: str | None, now: float) -> float:
+    """Of a time that a clock change repeats, the first."""
+    try:
+        moment = datetime.fromisoformat(text.strip().upper())
+        if moment.tzinfo is None:
+            moment = moment.replace(tzinfo=zone_of(zone, "A time with no offset"))
+            if moment.astimezone(UTC).astimezone(moment.tzinfo) != moment:
+                raise InvalidInputError(f"{text} does not exist in {zone}: the clocks skip it.")
+        at = moment.timestamp()
+    except InvalidInputError:
+        raise
+    except (ValueError, OverflowError):
+        raise InvalidInputError(f"{text!r} is not a time. Write it as 2030-01-31T09:00.") from None
+    if at <= now:
+        present = datetime.fromtimestamp(now, moment.tzinfo).isoformat(timespec="seconds")
+        raise InvalidInputError(f"{text} is in the past: it is now {present}.")
+    return at
+
+
+def following(recurrence: Recurrence, anchor: float, after: float) -> float | None:
+    """The first occurrence later than `after`. Intervals count from `anchor`, so never drift."""
+    if every_s := recurrence.every_s:
+        return anchor + max(0, math.floor((after - anchor + 1e-3) / every_s) + 1) * every_s
+    if recurrence.cron is None:
+        return None
+    if len(recurrence.cron.split()) != 5:
+        raise InvalidInputError(
+            f"{recurrence.cron!r} is not a cron line. It has five fields: minute, hour, day of "
+            "the month, month and day of the week."
+        )
+    start = datetime.fromtimestamp(after, zone_of(recurrence.zone, "A cron line"))
+    try:
+        times = (moment.timestamp() for moment in CronSim(recurrence.cron, start))
+        return next((at for at in times if at > after), None)
+    except CronSimError as error:
+        raise InvalidInputError(f"{recurrence.cron!r} is not a cron line. {error}.") from None

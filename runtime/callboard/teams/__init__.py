@@ -1,0 +1,1 @@
+"""Sessions that share a roster, mail and a board of tickets."""

@@ -1,0 +1,75 @@
+"""An index of a team's live tickets, so that a claim costs the same on any size of board."""
+
+from collections.abc import Callable, Iterable
+
+from sortedcontainers import SortedSet
+
+from callboard.kernel.ids import number_of
+from callboard.teams.state import Ticket
+
+
+class Board:
+    def __init__(self, tickets: Iterable[Ticket] = ()) -> None:
+        self.live = {ticket.id: ticket for ticket in tickets}
+        self.ready: SortedSet[str] = SortedSet(key=number_of)
+        self.claimed: dict[str, Ticket] = {}
+        self.readied = 0
+        """How many times a ticket has become ready."""
+        self.listeners: dict[Callable[[], None], str] = {}
+        """Those who wait for a ready ticket, longest first, each with its lineage."""
+        self.onlookers: dict[Callable[[], None], None] = {}
+        """Those who wait for the board to be finished."""
+        self._needs: dict[str, tuple[str, ...]] = {}
+        self._unmet: dict[str, set[str]] = {}
+        self._dependents: dict[str, set[str]] = {}
+        for ticket in list(self.live.values()):
+            self.index(ticket)
+
+    def index(self, ticket: Ticket) -> None:
+        """Call this after each change. A dependency is met once it is no longer live."""
+        id, needs = ticket.id, ticket.work.blocked_by if ticket.is_live else ()
+        if ticket.is_live:
+            self.live[id] = ticket
+        else:
+            self.live.pop(id, None)
+        if needs != self._needs.get(id, ()):
+            self._link(id, needs)
+        if ticket.status == "claimed":
+            self.claimed[id] = ticket
+        else:
+            self.claimed.pop(id, None)
+        self._sort(id)
+        for dependent in self._dependents.get(id, ()):
+            if ticket.is_live:
+                self._unmet[dependent].add(id)
+            else:
+                self._unmet[dependent].discard(id)
+            self._sort(dependent)
+
+    def unmet(self, id: str) -> list[str]:
+        return sorted(self._unmet.get(id, ()), key=number_of)
+
+    def dependents(self, id: str) -> list[str]:
+        """The live tickets that depend on this one."""
+        return sorted(self._dependents.get(id, ()), key=number_of)
+
+    def held_by(self, member: str) -> list[Ticket]:
+        return [ticket for ticket in self.claimed.values() if ticket.holder == member]
+
+    def _link(self, id: str, needs: tuple[str, ...]) -> None:
+        for need in self._needs.pop(id, ()):
+            self._dependents[need].remove(id)
+            if not self._dependents[need]:
+                del self._dependents[need]
+        self._unmet.pop(id, None)
+        if needs:
+            self._needs[id], self._unmet[id] = needs, {n for n in needs if n in self.live}
+            for need in needs:
+                self._dependents.setdefault(need, set()).add(id)
+
+    def _sort(self, id: str) -> None:
+        if id not in self.live or self.live[id].status != "open" or self._unmet.get(id):
+            self.ready.discard(id)
+        elif id not in self.ready:
+            self.ready.add(id)
+            self.readied += 1

@@ -1,0 +1,67 @@
+"""Starting a member, with its Git worktree if it gets one. This runs in the caller's process."""
+
+import os
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import trio
+
+from callboard.conversations.subagents import StartedSubagent
+from callboard.kernel.errors import CallboardError, StoreError
+from callboard.teams.events import Worktree
+from callboard.teams.roster import Checkout, StartMember
+
+FOLDER = ".worktrees"
+
+
+async def start_in_worktree(
+    start: Callable[[StartMember], Awaitable[StartedSubagent]],
+    request: StartMember,
+    team: str,
+    within: str | os.PathLike[str],
+) -> StartedSubagent:
+    """The worktree is on a new branch, from the HEAD of the repository that holds `within`."""
+    repository = await _git(within, "rev-parse", "--show-toplevel")
+    path, branch = Path(repository, FOLDER, team, request.name), f"{team}/{request.name}"
+    await _git(repository, "worktree", "add", "-b", branch, str(path))
+    await trio.Path(repository, FOLDER, ".gitignore").write_text("*\n")
+    changes = {
+        "settings": replace(request.settings, cwd=str(path)),
+        "worktree": Checkout(repository=repository, path=str(path), branch=branch),
+    }
+    try:
+        return await start(request.model_copy(update=changes))
+    except CallboardError as error:
+        if not isinstance(error, StoreError):  # Then it may have started after all.
+            await clear([Worktree(repository, str(path), branch)])
+        raise
+
+
+async def clear(worktrees: Iterable[Worktree]) -> list[str]:
+    """Remove those whose work is all merged. Returns a sentence about each that is kept."""
+    kept = []
+    for each in worktrees:
+        try:
+            head = await _git(each.path, "rev-parse", "HEAD")
+            if await _git(each.repository, "rev-list", "-1", head, each.branch, "^HEAD", "--"):
+                raise CallboardError("it has commits that are not merged")
+            if await _git(each.path, "status", "--porcelain", "--untracked-files=normal"):
+                raise CallboardError("it has changes that are not committed")
+            await _git(each.repository, "worktree", "remove", each.path)
+            await _git(each.repository, "branch", "--delete", each.branch)
+        except CallboardError as error:
+            kept.append(f"Kept {each.path}, on the branch {each.branch}: {error}.")
+    return kept
+
+
+async def _git(folder: str | os.PathLike[str], *arguments: str) -> str:
+    """With no hooks: whoever approved a worktree did not approve running those."""
+    argv = ["git", "-C", os.fspath(folder), "-c", "core.hooksPath=/dev/null", *arguments]
+    try:
+        done = await trio.run_process(argv, capture_stdout=True, capture_stderr=True, check=False)
+    except OSError as error:
+        raise CallboardError(f"A worktree needs Git, which could not be run: {error}") from None
+    if done.returncode:
+        raise CallboardError(f"git {arguments[0]}: {done.stderr.decode(errors='replace').strip()}")
+    return os.fsdecode(done.stdout).removesuffix("\n")

@@ -1,0 +1,245 @@
+"""Putting tickets on a board, claiming them, and reading them."""
+
+import posixpath
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping
+from typing import Annotated, ClassVar
+
+import trio
+from pydantic import Field
+
+from callboard.conversations.actor import Conversations
+from callboard.jobs.actor import Jobs
+from callboard.kernel.core import Core
+from callboard.kernel.errors import CallboardError, InvalidInputError, NotFoundError, StaleError
+from callboard.kernel.ids import kind_of, number_of
+from callboard.kernel.operations import Model, Name, Operation, Request
+from callboard.sessions.actor import Sessions
+from callboard.sessions.ops import SessionName
+from callboard.teams import events as e
+from callboard.teams import state
+from callboard.teams.actor import Teams
+from callboard.teams.board import Board
+from callboard.teams.dispatch import Dispatcher
+from callboard.teams.info import TicketInfo, TicketStatus, describe_ticket, status_of
+from callboard.teams.roster import InTeam
+from callboard.teams.state import Team, Ticket, ticket_key
+from callboard.todos.state import one_line
+
+Subject = Annotated[str, Field(pattern=r"\S", max_length=state.SUBJECT_CHARS)]
+Prose = Annotated[str, Field(max_length=state.TEXT_CHARS)]
+Needs = Annotated[list[Name], Field(max_length=state.MAX_DEPENDENCIES)]
+Scopes = Annotated[list[Name], Field(max_length=state.MAX_SCOPES)]
+MAX_BATCH, MAX_PAGE = 10_000, 1000
+_PAGE_BYTES = 2 << 20
+
+
+def find_ticket(core: Core, team: Team, name: str) -> Ticket | None:
+    """By its id, or by the key that it was created with."""
+    if kind_of(name) == Ticket.kind:
+        found = core.entities.find(Ticket, name)
+        return found if found and found.team == team.id else None
+    key = ticket_key(team.id, name)
+    return core.entities.keyed(Ticket, team.lead, [key]).get(key)
+
+
+def get_ticket(core: Core, team: Team, name: str) -> Ticket:
+    if found := find_ticket(core, team, name):
+        return found
+    live = sorted(core.service(Teams).boards[team.id].live, key=number_of)
+    known = ", ".join(live[:30]) + (f" and {len(live) - 30:,} more" if live[30:] else "")
+    raise NotFoundError(
+        f"{team.key} has no ticket {name!r}. The unfinished ones are: {known or 'none'}."
+    )
+
+
+def needs_of(
+    core: Core, team: Team, names: Iterable[str], fresh: Mapping[str, str] = {}
+) -> tuple[str, ...]:
+    def id_of(name: str) -> str:
+        if (ticket := get_ticket(core, team, name)).status == "deleted":
+            raise InvalidInputError(f"{ticket.id} is deleted, so nothing can depend on it.")
+        return ticket.id
+
+    return tuple(dict.fromkeys(fresh.get(name) or id_of(name) for name in names))
+
+
+def scopes_of(paths: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(posixpath.normpath(path.strip()) for path in paths))
+
+
+def with_warnings(board: Board, ticket: Ticket) -> TicketInfo:
+    def overlap(one: str, other: str) -> bool:
+        return (
+            "." in (one, other) or f"{one}/".startswith(f"{other}/") or other.startswith(f"{one}/")
+        )
+
+    scopes = ticket.work.scopes if ticket.is_live else ()
+    warnings = [
+        f"{other.id}, which {other.holder} holds, also writes to {theirs}."
+        for other in (board.claimed.values() if scopes else ())
+        if other is not ticket
+        for theirs in other.work.scopes
+        if any(overlap(theirs, mine) for mine in scopes)
+    ]
+    return describe_ticket(board, ticket, warnings[:10])
+
+
+class NewTicket(Model):
+    subject: Subject
+    description: Prose = ""
+    blocked_by: Needs = Field(default_factory=list)
+    """Ids or keys, of tickets on the board or earlier in the same call."""
+    scopes: Scopes = Field(default_factory=list)
+    """The paths that it will write to. An overlap with a claimed ticket is a warning."""
+    key: Name | None = None
+    """A ticket with the same key is created once."""
+
+
+class CreateTickets(Request[list[TicketInfo]], InTeam):
+    """Put tickets on the board: all of them, or none."""
+
+    op: ClassVar[str] = "ticket.create"
+    tickets: Annotated[list[NewTicket], Field(max_length=MAX_BATCH)]
+
+
+def create_tickets(core: Core, request: CreateTickets) -> list[TicketInfo]:
+    teams = core.service(Teams)
+    team, by = teams.seated(request.team, request.session)
+    keys = [ticket_key(team.id, new.key) for new in request.tickets if new.key]
+    earlier, last = (
+        core.entities.keyed(Ticket, team.lead, keys),
+        core.entities.last_number("ticket"),
+    )
+    ids, fresh, events = [], dict[str, str](), list[e.TicketCreated]()
+    for new in request.tickets:
+        if new.key and (new.key in fresh or kind_of(new.key) == Ticket.kind):
+            raise InvalidInputError(f"The key {new.key!r} is given twice, or reads like an id.")
+        found = earlier.get(ticket_key(team.id, new.key or ""))
+        if found and found.status != "deleted":
+            ids.append(found.id)
+        else:
+            ids.append(f"ticket-{last + len(events) + 1}")
+            subject = one_line(new.subject, state.SUBJECT_CHARS)
+            needs = needs_of(core, team, new.blocked_by, fresh)
+            work = e.Work(subject, new.description, needs, scopes_of(new.scopes))
+            events.append(e.TicketCreated(ids[-1], team.id, team.lead, work, by, new.key))
+        if new.key:
+            fresh[new.key] = ids[-1]
+    if len(team.tickets) + len(events) > state.MAX_TICKETS:
+        raise CallboardError(f"A team has at most {state.MAX_TICKETS:,} tickets. Start another.")
+    if events:
+        core.emit(e.TicketsAdded(team.id, tuple(core.entities.new_ids(Ticket, len(events)))))
+    for event in events:
+        teams.change(team, event)
+    return [with_warnings(teams.boards[team.id], t) for t in core.entities.scan(Ticket, ids)]
+
+
+class ClaimTicket(Request[TicketInfo | None], InTeam):
+    """Claim a ticket, or the oldest ready one. Replies with null if none is ready."""
+
+    op: ClassVar[str] = "ticket.claim"
+    session: SessionName
+    ticket: Name | None = None
+    run: Name | None = None
+    """The lease ends with this run. By default, with the process of the session's agent."""
+    job: Name | None = None
+    """And with this job."""
+
+
+def claim_ticket(core: Core, request: ClaimTicket) -> TicketInfo | None:
+    teams, conversations = core.service(Teams), core.service(Conversations)
+    team, by = teams.seated(request.team, request.session)
+    board, run = teams.boards[team.id], request.run
+    core.service(Sessions).check(request.session, run)
+    if request.job and request.job not in core.service(Jobs).live:
+        raise StaleError(f"{request.job} has ended, so it can claim nothing.")
+    if run is None:
+        conversations.check_not_stopped(request.session)
+        agent = conversations.peek(request.session)
+        # A subagent outlives its process: whoever resumes its parent resumes it.
+        run = agent.driver if conversations.has_loop(agent) and not agent.job else None
+    if request.ticket is None and not board.ready:
+        return None
+    ticket = get_ticket(core, team, request.ticket or board.ready[0])
+    if ticket.id not in board.ready:
+        if ticket.status == "claimed" and ticket.holder == by:
+            return with_warnings(board, ticket)
+        raise StaleError(f"It cannot be claimed: {describe_ticket(board, ticket).row()}")
+    assert by
+    claimed = e.TicketClaimed(ticket.id, by, by, run, request.job)
+    return with_warnings(board, teams.change(team, claimed))
+
+
+class AwaitTicket(Request[bool], InTeam):
+    """Wait until a ticket is ready. Replies with false when the board is finished instead."""
+
+    op: ClassVar[str] = "ticket.await"
+    session: SessionName
+
+
+async def await_ticket(core: Core, request: AwaitTicket) -> bool:
+    teams, woken = core.service(Teams), trio.Event()
+    team, _ = teams.seated(request.team, request.session)
+    board = teams.boards[team.id]
+
+    def wake() -> None:
+        board.listeners.pop(wake, None)
+        woken.set()
+
+    if not board.ready and (board.live or not team.tickets):
+        board.listeners[wake] = request.session
+        core.service(Dispatcher).look_at(request.session)
+        try:
+            await woken.wait()
+        finally:
+            wake()
+    return bool(board.live)
+
+
+class GetTicket(Request[TicketInfo], InTeam):
+    """One ticket, by its id or its key."""
+
+    op: ClassVar[str] = "ticket.get"
+    ticket: Name
+
+
+def read_ticket(core: Core, request: GetTicket) -> TicketInfo:
+    teams = core.service(Teams)
+    team, _ = teams.seated(request.team, request.session)
+    return with_warnings(teams.boards[team.id], get_ticket(core, team, request.ticket))
+
+
+class ListTickets(Request[list[TicketInfo]], InTeam):
+    """A page of tickets, oldest first. An empty page is the end."""
+
+    op: ClassVar[str] = "ticket.list"
+    status: list[TicketStatus] = Field(default=["ready", "blocked", "claimed", "done"])
+    holder: Name | None = None
+    after: Annotated[str, Field(pattern=r"^ticket-[0-9]{1,18}$")] = "ticket-0"
+    limit: Annotated[int, Field(ge=1, le=MAX_PAGE)] = MAX_PAGE
+
+
+def list_tickets(core: Core, request: ListTickets) -> list[TicketInfo]:
+    teams = core.service(Teams)
+    team, _ = teams.seated(request.team, request.session)
+    board, page, size = teams.boards[team.id], list[TicketInfo](), 0
+    start = bisect_right(team.tickets, number_of(request.after), key=number_of)
+    ids = team.tickets[start:]
+    if not {"done", "deleted"} & {*request.status}:
+        ids = [id for id in ids if id in board.live]
+    for ticket in core.entities.scan(Ticket, ids):
+        if status_of(board, ticket) in request.status and request.holder in (None, ticket.holder):
+            page.append(describe_ticket(board, ticket))
+            if len(page) == request.limit or (size := size + ticket.stored_bytes) > _PAGE_BYTES:
+                break
+    return page
+
+
+OPERATIONS = (
+    Operation(CreateTickets, create_tickets),
+    Operation(ClaimTicket, claim_ticket),
+    Operation(AwaitTicket, await_ticket),
+    Operation(GetTicket, read_ticket),
+    Operation(ListTickets, list_tickets),
+)

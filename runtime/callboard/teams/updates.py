@@ -1,0 +1,151 @@
+"""Who may change a ticket, and how."""
+
+from typing import Annotated, ClassVar, Literal
+
+from attrs import evolve
+from pydantic import Field
+
+from callboard.conversations.subagents import Subagents
+from callboard.kernel.core import Core
+from callboard.kernel.errors import CallboardError, InvalidInputError, StaleError
+from callboard.kernel.operations import Name, Request
+from callboard.teams import events as e
+from callboard.teams import state, tickets
+from callboard.teams.actor import Teams
+from callboard.teams.info import TicketInfo, describe_ticket
+from callboard.teams.roster import InTeam
+from callboard.teams.state import LEAD, Team, Ticket
+from callboard.todos.state import one_line
+
+Action = Literal["complete", "release", "note", "edit", "reopen", "reassign", "delete"]
+_FROM: dict[Action, tuple[str, ...]] = {
+    "complete": ("claimed",),
+    "release": ("claimed",),
+    "note": ("open", "claimed"),
+    "edit": ("open", "claimed"),
+    "reopen": ("done",),
+    "reassign": ("open", "claimed"),
+    "delete": ("open", "claimed", "done"),
+}
+
+
+class UpdateTicket(Request[TicketInfo], InTeam):
+    """Change a ticket. A refusal for being out of date shows the ticket as it is."""
+
+    op: ClassVar[str] = "ticket.update"
+    ticket: Name
+    action: Action
+    revision: Annotated[int, Field(ge=1)] | None = None
+    """Refuse unless the ticket is still at this revision."""
+    lease: Annotated[int, Field(ge=0)] | None = None
+    """Refuse if it has been claimed again since this lease."""
+    result: tickets.Prose = ""
+    note: Annotated[str, Field(max_length=state.NOTE_CHARS)] = ""
+    member: Name | None = None
+    """To whom it is reassigned."""
+    subject: tickets.Subject | None = None
+    description: tickets.Prose | None = None
+    blocked_by: tickets.Needs | None = None
+    scopes: tickets.Scopes | None = None
+
+
+def update_ticket(core: Core, request: UpdateTicket) -> TicketInfo:
+    teams = core.service(Teams)
+    team, by = teams.seated(request.team, request.session)
+    board, ticket = teams.boards[team.id], tickets.get_ticket(core, team, request.ticket)
+    if objection := _objection(ticket, request, by):
+        raise StaleError(f"{objection} It is now: {describe_ticket(board, ticket).row()}")
+    id, dependents = ticket.id, board.dependents(ticket.id)
+    match request.action:
+        case "complete":
+            teams.change(team, e.TicketCompleted(id, request.result, by))
+        case "note" if not request.note.strip():
+            raise InvalidInputError("Give the text of the note.")
+        case "note":
+            teams.change(team, e.TicketNoted(id, request.note, by))
+        case "edit":
+            teams.change(team, e.TicketEdited(id, _edited(core, team, ticket, request), by))
+        case "reopen" if claimed := [each for each in dependents if each in board.claimed]:
+            raise CallboardError(f"{claimed[0]} depends on {id}, and is claimed. Release it first.")
+        case "release" | "reopen":
+            teams.change(team, e.TicketReopened(id, request.note, by))
+        case "reassign":
+            _reassign(core, team, ticket, request, by)
+        case "delete" if dependents:
+            raise CallboardError(
+                f"{', '.join(dependents[:10])} cannot do without {id}. Edit or delete those first."
+            )
+        case "delete":
+            teams.change(team, e.TicketDeleted(id, by))
+    return tickets.with_warnings(board, core.entities.get(Ticket, id))
+
+
+def _objection(ticket: Ticket, request: UpdateTicket, by: str | None) -> str | None:
+    action, holder = request.action, ticket.holder
+    if request.revision not in (None, ticket.revision):
+        return f"{ticket.id} has changed since revision {request.revision}."
+    if request.lease not in (None, ticket.leases):
+        return f"That claim on {ticket.id} has ended."
+    if ticket.status not in _FROM[action]:
+        return f"To {action} a ticket, it must be {' or '.join(_FROM[action])}."
+    if action == "reassign" and by not in (None, LEAD):
+        return "Only the lead, or a person, can reassign a ticket."
+    if by is None or action == "note":
+        return None
+    if action == "complete" and by != holder:  # The lead too may have lost its claim.
+        return f"You do not hold {ticket.id}."
+    if action == "reassign" and holder and request.revision is None:
+        return "To take a ticket from its holder, give its revision."
+    if by != LEAD and holder not in (None, by):
+        return f"Only its holder or the lead can {action} {ticket.id}."
+    return None
+
+
+def _edited(core: Core, team: Team, ticket: Ticket, request: UpdateTicket) -> e.Work:
+    work = ticket.work
+    if request.subject is not None:
+        work = evolve(work, subject=one_line(request.subject, state.SUBJECT_CHARS))
+    if request.description is not None:
+        work = evolve(work, description=request.description)
+    if request.scopes is not None:
+        work = evolve(work, scopes=tickets.scopes_of(request.scopes))
+    if request.blocked_by is not None:
+        work = evolve(work, blocked_by=tickets.needs_of(core, team, request.blocked_by))
+        _check_acyclic(core, ticket.id, work.blocked_by)
+        live = core.service(Teams).boards[team.id].live
+        if ticket.status == "claimed" and any(id in live for id in work.blocked_by):
+            raise CallboardError(f"{ticket.id} is claimed, so it cannot be blocked. Release it.")
+    return work
+
+
+def _check_acyclic(core: Core, id: str, needs: tuple[str, ...]) -> None:
+    """Through done tickets too, since any of them may be reopened."""
+    reached_from, frontier = dict.fromkeys(needs, id), list(needs)
+    while frontier and id not in reached_from:
+        level, frontier = frontier, []
+        for ticket in core.entities.scan(Ticket, level):
+            fresh = [need for need in ticket.work.blocked_by if need not in reached_from]
+            reached_from.update(dict.fromkeys(fresh, ticket.id))
+            frontier += fresh
+    if id in reached_from:
+        cycle = [id, reached_from[id]]
+        while cycle[-1] != id:
+            cycle.append(reached_from[cycle[-1]])
+        raise InvalidInputError(f"That would be a cycle: {' needs '.join(cycle[::-1][:20])}.")
+
+
+def _reassign(
+    core: Core, team: Team, ticket: Ticket, request: UpdateTicket, by: str | None
+) -> None:
+    teams, subagents = core.service(Teams), core.service(Subagents)
+    member, earlier = teams.member(team, request.member or ""), ticket.holder
+    if unmet := teams.boards[team.id].unmet(ticket.id):
+        raise CallboardError(f"{ticket.id} is blocked on {', '.join(unmet[:10])}.")
+    if member.name == earlier:
+        return
+    teams.change(team, e.TicketClaimed(ticket.id, member.name, by))
+    if member.name != by:
+        subagents.notify(member.lineage, f"{ticket.id} is now yours. Read it with the ticket tool.")
+    if earlier and earlier != by:
+        text = f"{ticket.id} has been reassigned to {member.name}. Stop your work on it."
+        subagents.notify(team.members[earlier].lineage, text, "quiet")
