@@ -1,8 +1,9 @@
 """What one keeper instance has done, written down for a runtime that was not there to hear it.
 
-The log is fsynced only when the keeper leaves, and `closed` is its last line. So an attempt that
-a closed log does not name never ran, while an unclosed log proves nothing by its silence: a power
-cut may have taken its last lines.
+The log is fsynced only when the keeper leaves, and `closed` is written after that. So an attempt
+that a closed log does not name never ran, while an unclosed log proves nothing by its silence: a
+power cut may have taken its last lines. Blank lines at the top hold the place for `closed`, so
+that a full disk has room for it.
 """
 
 from __future__ import annotations
@@ -25,6 +26,9 @@ _COMPACT_AT_BYTES = 1 << 20
 
 def line(message: Message) -> bytes:
     return json.dumps(message).encode() + b"\n"
+
+
+_CLOSED = line({"op": "closed"})
 
 
 class Log:
@@ -53,14 +57,16 @@ class Log:
     def close(self) -> None:
         with suppress(OSError):
             os.fsync(self._descriptor)
-            self.append({"op": "closed"})
+            os.pwrite(self._descriptor, _CLOSED, 0)
             os.fsync(self._descriptor)
 
     def _rewrite(self, messages: Iterable[Message]) -> None:
         header = {"op": "opened", "pid": os.getpid(), "birth": birth(os.getpid())}
         with open(f"{self._path}.new", "wb") as file:
+            file.write(b"\n" * len(_CLOSED))
             file.writelines(map(line, (header, *messages)))
-        descriptor = os.open(f"{self._path}.new", os.O_WRONLY | os.O_APPEND)
+        descriptor = os.open(f"{self._path}.new", os.O_WRONLY)
+        os.lseek(descriptor, 0, os.SEEK_END)  # Under O_APPEND, Linux would append a `pwrite` too.
         os.replace(f"{self._path}.new", self._path)
         self._descriptor, self._size = descriptor, 0
 

@@ -3,7 +3,7 @@
 Invariants:
 
 - An attempt's intent is in the log before it is spawned, and a known name is never spawned again.
-- An end is in the log before the runtime hears of it, and is forgotten only on the runtime's word.
+- An end is forgotten only on the runtime's word. We stay for as long as the log lacks one.
 - The socket is bound only under the lock, which is held for life.
 """
 
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from callboard.keeper.log import Message
 
 _FIRST_CONTACT_S = 30.0
+_LOG_AGAIN_S = 0.25
 _LONGEST_SLEEP_S = 20 * 86400.0  # epoll takes its time-out as 32-bit milliseconds.
 
 
@@ -40,6 +41,7 @@ class Keeper:
         self._listener = listener
         self._ephemeral = ephemeral
         self._news: dict[str, Message] = {}  # The last word on every attempt not yet forgotten.
+        self._unlogged: set[str] = set()  # Those whose last word the disk refused.
         self._commands: dict[str, Command] = {}
         self._leaders: dict[int, Command] = {}
         self._kept: list[Command] = []
@@ -57,6 +59,8 @@ class Keeper:
                     key.data(key.fd)
             self._advance()
             self._flush()
+            if self._owes_the_log():
+                self._catch_up()
         self._listener.close()
         self._log.close()
 
@@ -64,10 +68,16 @@ class Keeper:
         self._kept = [command for command in self._kept if command.pipes]
         if self._first_contact_by:
             return time.monotonic() < self._first_contact_by
-        return bool(self._runtime or self._commands or self._kept)
+        return bool(self._runtime or self._commands or self._kept or self._owes_the_log())
+
+    def _owes_the_log(self) -> bool:
+        """Whether we alone know something that a later runtime will need."""
+        return bool(self._unlogged) and not (self._runtime or self._ephemeral)
 
     def _sleep_s(self) -> float | None:
-        dues = (command.due for command in self._commands.values() if command.due)
+        dues = [command.due for command in self._commands.values() if command.due]
+        if self._owes_the_log():
+            dues.append(time.monotonic() + _LOG_AGAIN_S)
         due = self._first_contact_by or min(dues, default=None)
         return due and min(max(0.0, due - time.monotonic()), _LONGEST_SLEEP_S)
 
@@ -139,13 +149,24 @@ class Keeper:
 
     def _record(self, message: Message) -> None:
         self._news[message["name"]] = message
+        self._unlogged.add(message["name"])
         with suppress(OSError):  # On a full disk a connected runtime can still be told.
-            self._log.append(message)
+            self._write_down(message["name"])
         self._tell(message)
+
+    def _catch_up(self) -> None:
+        with suppress(OSError):
+            for name in list(self._unlogged):
+                self._write_down(name)
+
+    def _write_down(self, name: str) -> None:
+        self._log.append(self._news[name])
+        self._unlogged.remove(name)
 
     def _forget(self, names: list[str]) -> None:
         for name in names:
             self._news.pop(name, None)
+            self._unlogged.discard(name)
         if self._log.overgrown:
             self._log.compact(self._news.values())
 

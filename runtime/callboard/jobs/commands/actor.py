@@ -245,9 +245,18 @@ class Commands(Service):
         """Out of restarts: fail what depends on the keeper. The next command tries afresh."""
         assert self._connected is not None
         self._trouble = CallboardError(f"Commands cannot be run. {error}")
+        running = self._running()
+        histories: dict[str | None, History] = {}
+        with suppress(CallboardError, OSError):  # Without the logs, nothing is proven.
+            histories = self._histories(running)
         with suppress(CallboardError), self.core.step():
-            for job in self._running():
-                self._lose(job, f"its keeper is out of reach: {error}")
+            for job in running:
+                history = histories.get(job.keeper)
+                last = history.attempts.get(job.attempt_name, {}) if history else {}
+                if last.get("op") == "ended":
+                    self._end(job, last)
+                elif last or not (history and history.closed):
+                    self._lose(job, f"its keeper is out of reach: {error}")
             for job in [job for job in self._jobs.live.values() if job.spec.command]:
                 self._jobs.end(job, JobEnded(job.id, "failed", reason=str(self._trouble)))
         self._connected.set()
