@@ -74,13 +74,13 @@ export function healthRow({ health, wanted }, chain) {
  * It takes no focus, so a key meant for the message box cannot answer it.
  * @param {Feed.ContextRow} row @param {string} session @param {Complain} complain
  */
-export function question({ question: reason, health }, session, complain) {
+export function question({ question: reason, proposal, health }, session, complain) {
   /** @param {string} label @param {Feed.Answer["choice"]} choice */
   const answer = (label, choice) =>
     action(
       label,
       async () => {
-        await ask("handoff.answer", { session, choice });
+        await ask("handoff.answer", { session, choice, proposal });
         if (choice !== "later") await seeThrough(session, health.session);
       },
       complain,
@@ -89,7 +89,7 @@ export function question({ question: reason, health }, session, complain) {
     reason !== null &&
     h(
       "div.approval.question",
-      { role: "alertdialog", "aria-label": "Hand off?", "data-key": "question" },
+      { role: "alertdialog", "aria-label": "Hand off?", "data-key": `question ${proposal}` },
       h("p", null, status("asking"), h("b", null, "Hand off to a fresh session?")),
       h("p.faint", null, `It is advised because ${reason}. All live work carries on.`),
       h("p", null, answer("Now", "now"), answer("Always", "always"), answer("Later", "later")),

@@ -11,7 +11,7 @@ from callboard.kernel.owner import open_owner
 from callboard.kernel.store import Store
 from callboard.models import Completion, ContextTooLongError, Message, ModelError, Usage, call
 from tests.agent.scripting import assert_well_formed
-from tests.handoff.working import Worker, blobs, text_of
+from tests.handoff.working import Worker, blob, blobs, text_of
 from tests.kernel.test_fold import check
 
 
@@ -42,8 +42,8 @@ async def test_a_run_never_dies_of_a_full_window(seed, autojump_clock):
             said = 0
             for id in (await session.chain()).sessions:
                 assert_well_formed(messages := await session.transcript(id))
-                said += sum(message.role == "assistant" for message in messages)
-            assert said == 11
+                said += sum(bool(message.calls) for message in messages)
+            assert said == 10
             check(await owner.core())
 
 
@@ -74,3 +74,12 @@ async def test_an_answer_cut_off_by_a_handoff_is_asked_for_whole(virtual, autoju
     worker = Worker([Completion(Message("assistant", "do"), Usage(900), "length")])
     assert await virtual.ask(worker.agent(), "go") == "done"
     assert "Give it again from its start" in text_of(worker.prompts[-1])
+
+
+async def test_a_successor_that_starts_full_is_not_compacted(virtual, autojump_clock):
+    await virtual.configure_handoff(window=1000, policy="replace", asking="auto")
+    worker, seen = Worker(blobs(3)), []
+    agent = worker.agent(tools=[blob, "jobs", "todos"], observe=seen.append)
+    assert await virtual.ask(agent, "go") == "done"
+    assert len(worker.summaries) == len((await virtual.chain()).links) == 3
+    assert sum("fill the window" in each.text for each in seen) == 1

@@ -139,3 +139,28 @@ async def test_a_bad_setting_is_refused_with_what_is_allowed(virtual, autojump_c
     with pytest.raises(callboard.CallboardError, match=says):
         await virtual.configure_handoff(asking="auto", **change)
     assert (await virtual.chain()).settings.asking == "confirm"
+
+
+async def test_a_late_answer_decides_nothing(virtual, autojump_clock):
+    await virtual.configure_handoff(window=10_000, policy="replace")
+    await report(virtual, 7900)
+    first = await virtual.advice(attended=True)
+    await trio.sleep(121)
+    with pytest.raises(callboard.CallboardError, match="No handoff"):
+        await virtual.answer_handoff("now")
+    await report(virtual, 20_000)
+    second = await virtual.advice(attended=True)
+    with pytest.raises(callboard.CallboardError, match="a newer one"):
+        await virtual.answer_handoff("now", first.proposal)
+    await virtual.answer_handoff("now", second.proposal)
+    assert (await virtual.chain()).wanted
+
+
+async def test_no_turns_are_left_once_any_trigger_is_due(virtual, autojump_clock):
+    await virtual.configure_handoff(max_compactions=1, max_bytes=1024)
+    heavy = await virtual.child("heavy")
+    await heavy.record(Message("user", "x" * 2000))
+    await virtual.compact()
+    await report(virtual, 10)
+    assert [(await each.health()).turns_left for each in (virtual, heavy)] == [0, 0]
+    assert "compacted once" in (await virtual.advice()).notice

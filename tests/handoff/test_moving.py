@@ -242,3 +242,40 @@ async def test_the_old_transcript_stays_whole_and_searchable(store):
         assert found.endswith('grep="needle"]')
         stranger = await runtime.session("stranger")
         assert (await stranger.call("transcript_read", {"session": old.id})).is_error
+
+
+async def test_a_sleeping_agents_brief_is_saved_when_the_handoff_returns(owner):
+    session = await owner.session("test")
+    async with asking(session, agent_of(Worker([call("wait_create", ids=["signal:go"])]))):
+        await soon(session.waits)
+        for _ in range(3):
+            await session.handoff()
+            assert (await session.chain()).links[-1].path
+        await session.signal("go")
+
+
+async def test_tools_that_the_agent_lacks_are_refused(virtual, autojump_clock):
+    await virtual.ask(Worker().agent(tools=[blob, "todos"]), "go")
+    with pytest.raises(callboard.CallboardError, match=r"'typo'.*has: todos, blob"):
+        await virtual.handoff(tools=["todos", "typo"])
+    with pytest.raises(callboard.CallboardError, match="has no tools"):
+        await virtual.configure_handoff(successor={"tools": ["files"]})
+    assert not (await virtual.chain()).wanted
+    await virtual.handoff(tools=["todos"])
+    await virtual.handoff(tools=["blob"])
+
+
+async def test_a_name_that_could_not_be_checked_stops_the_agent(virtual, autojump_clock):
+    await virtual.handoff(tools=["typo"])
+    with pytest.raises(callboard.CallboardError, match="typo, and the agent has none"):
+        await virtual.ask(Worker().agent(), "go")
+    await virtual.handoff(tools=["blob"])
+    assert await virtual.ask(Worker().agent()) == "done"
+
+
+async def test_a_plan_is_not_taken_for_the_answer(virtual, autojump_clock):
+    worker = Worker([call("handoff"), "My plan.", "The answer.", "Another."])
+    agent = worker.agent(tools=["agents"])
+    assert await virtual.ask(agent, "go") == "The answer."
+    await virtual.handoff()
+    assert await virtual.ask(agent, "again") == "Another."

@@ -16,10 +16,11 @@ from callboard.agent.tools.tool import Caller
 from callboard.conversations.context import BYTES_A_TOKEN
 from callboard.conversations.steps import Step
 from callboard.conversations.values import Message
+from callboard.handoff import planning
 from callboard.handoff.brief import USUAL_WINDOW
 from callboard.handoff.deciding import Advice, Advise, Answer, AwaitAnswer
 from callboard.handoff.moving import Compact, Drain, GetSituation, Move, Situation, origin_of
-from callboard.kernel.errors import StaleError
+from callboard.kernel.errors import InvalidInputError, StaleError
 from callboard.kernel.scopes import open_background
 from callboard.sessions.ops import SessionInfo
 
@@ -83,6 +84,11 @@ class Context:
     def __init__(
         self, agent: Agent, caller: Caller, situation: Situation, completer: Completer, slot: Slot
     ) -> None:
+        if (kept := situation.overrides.tools) and not agent.tools:
+            raise InvalidInputError(
+                f"A handoff limited {caller.session} to the tools {', '.join(kept)}, and the agent "
+                "has none of them. Hand off again, with tools=[...] or --successor-tools."
+            )
         self.session, self._slot = situation.session, slot
         self._agent, self._caller, self._situation = agent, caller, situation
         self._completer, self._overhead = completer, completer.overhead
@@ -91,6 +97,9 @@ class Context:
 
     def origin_of(self, position: int) -> tuple[str, int]:
         return origin_of(self.session, position, self._situation.carried_from)
+
+    def expects_a_plan(self, messages: Sequence[Message]) -> bool:
+        return planning.is_due(messages, carried=self._situation.carried_from is not None)
 
     async def complete(self, messages: Sequence[Message], step: Step) -> Completion | None:
         """A model call, after whatever its context needs. Call it only at a safe point."""
@@ -145,8 +154,9 @@ class Context:
         choice = await self._caller.invoke(
             self._agent.confirm_handoff, self._caller.session, advice
         )
-        with suppress(StaleError):  # The page was quicker.
-            await self._caller.call(Answer(session=self._caller.session, choice=choice))
+        answer = Answer(session=self._caller.session, choice=choice, proposal=advice.proposal)
+        with suppress(StaleError):  # The page was quicker, or the time is up.
+            await self._caller.call(answer)
 
     async def _compact(self, messages: Sequence[Message], advice: Advice) -> None:
         """Trim old tool results. If that is not enough, summarise all but the newest turns."""

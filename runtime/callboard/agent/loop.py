@@ -26,6 +26,7 @@ from callboard.conversations.steps import GO_ON, AwaitInterrupt, NextStep, Sleep
 from callboard.conversations.transcript import UNKNOWN
 from callboard.conversations.values import Message, ToolCall
 from callboard.handoff.deciding import AwaitWanted
+from callboard.handoff.planning import CARRY_ON
 from callboard.kernel.errors import BudgetError, CallboardError, StaleError
 from callboard.kernel.scopes import open_background, open_nursery
 from callboard.waits.plan import hash_of
@@ -110,6 +111,8 @@ class Loop:
         said = [self._tidy(completion.message)]
         if completion.stop == "length" and not said[0].calls:
             said.append(Message("user", GO_ON, sender="runtime"))
+        elif not said[0].calls and self._context.expects_a_plan(self._messages):
+            said.append(CARRY_ON)
         if not await self._completer.record(said, completion.usage):
             return []
         self._add(said)

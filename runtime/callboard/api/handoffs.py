@@ -8,10 +8,10 @@ from callboard.conversations.ops import GetAgent
 from callboard.handoff.actor import Health
 from callboard.handoff.deciding import Advice, Advise, Answer, AwaitAnswer, WantHandoff
 from callboard.handoff.events import Choice
-from callboard.handoff.moving import AwaitMove, Compact, Drain, Move
+from callboard.handoff.moving import AwaitMove, Compact, Drain, GetSituation, Move
 from callboard.handoff.ops import ChainInfo, Configure, GetBrief, GetChain, GetHealth
-from callboard.handoff.settings import HandoffSettings
-from callboard.kernel.errors import StaleError
+from callboard.handoff.settings import HandoffSettings, changed
+from callboard.kernel.errors import InvalidInputError, StaleError
 from callboard.sessions.ops import SessionInfo
 
 if TYPE_CHECKING:
@@ -39,7 +39,11 @@ class HasAContext:
         """Change settings such as `window` and `policy`, here and below. Returns them all."""
         if changes.get("folder") is not None:
             changes["folder"] = os.path.abspath(changes["folder"])
-        return await self._opener.call(Configure(session=self.name, changes=changes))
+        request = Configure(session=self.name, changes=changes)
+        if "successor" in changes:
+            names = changed(HandoffSettings(), request.changes).successor.tools
+            await _check_tools(self._opener, self.name, names)
+        return await self._opener.call(request)
 
     # For a loop of your own
 
@@ -53,9 +57,9 @@ class HasAContext:
             await self._opener.call(AwaitAnswer(session=self.name))
         return advice
 
-    async def answer_handoff(self, choice: Choice) -> None:
-        """Answer a proposed handoff, as a person."""
-        await self._opener.call(Answer(session=self.name, choice=choice))
+    async def answer_handoff(self, choice: Choice, proposal: int | None = None) -> None:
+        """Answer a proposed handoff, as a person: only `advice.proposal`, if you give that."""
+        await self._opener.call(Answer(session=self.name, choice=choice, proposal=proposal))
 
     async def compact(self, narrative: str = "", *, kept_tokens: int = 0) -> str:
         """Record that you are compacting, and get the page to put in place of what you drop."""
@@ -70,9 +74,27 @@ class HasAContext:
         return (await self._opener.call(request)).summary or ""
 
 
+async def _check_tools(opener: Opener, session: str, names: tuple[str, ...] | None) -> None:
+    """Names are known once an agent has worked here, until a handoff narrows the record of them."""
+    if not names or (await opener.call(GetSituation(session=session))).overrides.tools is not None:
+        return
+    if (has := (await opener.call(GetAgent(session=session))).settings.tools) is None:
+        return
+    from callboard.agent.tools.catalogue import BUILT_IN, PROMPTS
+
+    own = [name for name in has if name not in BUILT_IN]
+    usable = [*dict.fromkeys(BUILT_IN[name].set for name in has if name in BUILT_IN), *own]
+    choices = f"The agent has: {', '.join(usable) or 'no tools'}."
+    if unknown := {*names} - {*has, *BUILT_IN, *PROMPTS}:
+        raise InvalidInputError(f"There is no tool or set {min(unknown)!r}. {choices}")
+    if not {*names} & {*has, *usable}:
+        raise InvalidInputError(f"With {', '.join(names)}, a successor has no tools. {choices}")
+
+
 async def hand_off(
     opener: TrioOpener, request: WantHandoff, model: "Model | None", narrative: str
 ) -> SessionInfo:
+    await _check_tools(opener, request.session, request.successor.tools)
     session, wish = request.session, await opener.call(request)
     by_its_loop = wish.by_its_loop
     while True:

@@ -12,6 +12,7 @@ from attrs import frozen
 
 from callboard.conversations import transcript
 from callboard.conversations.actor import Conversations
+from callboard.conversations.context import BYTES_A_TOKEN
 from callboard.conversations.events import TranscriptPruned
 from callboard.conversations.state import Conversation
 from callboard.conversations.values import Settings
@@ -98,14 +99,19 @@ class Handoffs(Service):
                 ]
             )
             shares.append(tokens / line)
-            turns_left = max(0, int((line - tokens) / context.growth)) if context.growth else None
+            bytes_left = (g.limit - g.amount for g in watched if g.trigger == "bytes")
+            room = min([line - tokens, *(each / BYTES_A_TOKEN for each in bytes_left)])
+            turns_left = int(room / context.growth) if context.growth else None
+        if max(shares, default=0) >= 1:
+            turns_left = 0
         parts = [
             f"context {tokens / window:.0%} of {window:,} tokens" if window
             else f"context {tokens:,} tokens, of an unknown window ({UNKNOWN_WINDOW})",
             f"transcript {context.size / 1000:,.0f} kB",
             f"{chain.compactions} compaction{'s' * (chain.compactions > 1)}"
             if chain.compactions else "",
-            "" if turns_left is None else f"about {turns_left:,} turns left",
+            "" if turns_left is None
+            else f"about {turns_left:,} turn{'s' * (turns_left != 1)} left",
         ]  # fmt: skip
         return Health(
             conversation.session, level_of(shares, known=bool(window)), tokens, window,

@@ -8,10 +8,13 @@ from attrs import frozen
 from pydantic import Field
 
 from callboard.approvals.actor import Approvals
+from callboard.conversations import transcript
 from callboard.conversations.actor import Conversations
+from callboard.conversations.state import Conversation
 from callboard.conversations.values import Count, Settings
 from callboard.handoff import events as e
 from callboard.handoff.actor import Handoffs, Health
+from callboard.handoff.planning import was_told_to_carry_on
 from callboard.handoff.settings import Turns, merged
 from callboard.handoff.state import Chain, Gauge, gauges, is_armed, reached
 from callboard.kernel.core import Core
@@ -20,6 +23,7 @@ from callboard.kernel.operations import Name, Operation, Request
 from callboard.sessions.ops import SessionName
 
 Action = Literal["continue", "compact", "handoff", "ask"]
+_OPENING = 3  # The brief, the word to go on, and what was unread.
 
 
 @frozen
@@ -28,7 +32,9 @@ class Advice:
     reason: str
     health: Health
     notice: str | None = None
-    """Something for a person to know: a handoff is advised, and is not happening."""
+    """Something for a person to know, such as that a handoff is advised and is not happening."""
+    proposal: int | None = None
+    """With `ask`: names the question, for its answer."""
 
 
 class Advise(Request[Advice]):
@@ -56,12 +62,17 @@ def advise(core: Core, request: Advise) -> Advice:
     if chain.wanted:
         return Advice("handoff", chain.wanted.reason, health)
     if chain.proposal:
-        return Advice("ask", chain.proposal.reason, health)
+        return Advice("ask", chain.proposal.reason, health, proposal=chain.proposal_seq)
     # A context that is full from its start gets a turn anyway, or nothing would ever be done.
     if not (conversation.context.turns or (request.too_long and conversation.length)):
         over = health.fill is not None and health.fill > 1 and conversation.length > 2
-        if not over or chain.trimmed >= conversation.length:
-            return Advice("continue", "", health)
+        only_brief = _has_only_its_brief(core, conversation, chain)
+        if only_brief or not over or chain.trimmed >= conversation.length:
+            fixed = health.tokens if only_brief else request.overhead_tokens
+            return Advice("continue", "", health, _crowding(handoffs, name, fixed))
+    just_planned = conversation.context.turns == 1 and was_told_to_carry_on(core, conversation)
+    if just_planned and not request.too_long:  # A plan alone does not use up that turn.
+        return Advice("continue", "", health)
     due = [
         g for g in gauges(settings, health.tokens, health.size, chain.compactions) if g.share >= 1
     ]
@@ -79,7 +90,7 @@ def advise(core: Core, request: Advise) -> Advice:
         core.emit(e.Proposed(chain.id, gauge.trigger, reached(chain, gauge), gauge.text, deadline))
         if settings.asking == "confirm" and can_ask:
             handoffs.log(name, "asked", gauge.text)
-            return Advice("ask", gauge.text, health)
+            return Advice("ask", gauge.text, health, proposal=handoffs.peek(name).proposal_seq)
         notice = f"A handoff is advised: {gauge.text}."
         if settings.asking == "notify":
             _dismiss(core, chain, "notified", gauge.text)
@@ -89,6 +100,26 @@ def advise(core: Core, request: Advise) -> Advice:
         handoffs.log(name, "compact", why := why or f"the context is {health.fill:.0%} full")
         return Advice("compact", why, health, notice)
     return Advice("continue", "", health, notice)
+
+
+def _has_only_its_brief(core: Core, conversation: Conversation, chain: Chain) -> bool:
+    """Compacting that would pay for a summary, only to write the same brief again."""
+    if not (chain.links and 0 < conversation.length <= _OPENING):
+        return False
+    messages = transcript.read(core, conversation, 0)
+    return all(each.added.message.sender in ("handoff", "runtime") for each in messages)
+
+
+def _crowding(handoffs: Handoffs, name: str, fixed_tokens: int) -> str | None:
+    """A notice, unless the log has it, that what no compaction can remove fills the window."""
+    settings = handoffs.settings(name)
+    if not settings.window or fixed_tokens * 100 < settings.window * settings.compact_percent:
+        return None
+    if any(line.what == "crowded" for line in handoffs.peek(name).log):
+        return None
+    why = f"the tools and the prompt fill the window of {settings.window:,} tokens"
+    handoffs.log(name, "crowded", why)
+    return f"There is little room to work: {why}. Use fewer tools, or a larger window."
 
 
 def _dismiss(core: Core, chain: Chain, what: str, reason: str) -> None:
@@ -109,12 +140,17 @@ class Answer(Request[None]):
     op: ClassVar[str] = "handoff.answer"
     session: SessionName
     choice: e.Choice
+    proposal: Count | None = None
+    """If given, refuse unless this is still the question."""
 
 
 def answer(core: Core, request: Answer) -> None:
     handoffs = core.service(Handoffs)
-    if (chain := handoffs.peek(request.session)).proposal is None:
+    chain = handoffs.peek(request.session)
+    if chain.proposal is None or core.now >= chain.proposal.deadline:
         raise StaleError(f"No handoff of {request.session} is waiting for an answer.")
+    if request.proposal not in (None, chain.proposal_seq):
+        raise StaleError("That question is over, and a newer one is waiting for an answer.")
     if request.choice == "later":
         _dismiss(core, chain, "later", "a person said later")
         return

@@ -12,7 +12,7 @@ from callboard.conversations.actor import Conversations
 from callboard.conversations.context import BYTES_A_TOKEN
 from callboard.conversations.events import Moved, Rebased
 from callboard.conversations.values import Count, Message, Settings
-from callboard.handoff import brief, unread
+from callboard.handoff import brief, planning, unread
 from callboard.handoff.actor import Handoffs
 from callboard.handoff.events import Compacted, HandedOff, SummaryWritten, Wanted
 from callboard.handoff.settings import HandoffSettings, merged
@@ -33,10 +33,6 @@ Narrative = Annotated[str, Field(max_length=1 << 20)]
 _ONWARD = (
     "You are continuing this work in a fresh session. Its jobs, waits and todos are still yours, "
     'and transcript_read(session="{}") reads what came before.'
-)
-_PLAN_FIRST = (
-    " Before you act, say briefly what you take the state to be and what your plan is. Then begin "
-    "on it in the same reply: one with no tool call is taken as your final answer."
 )
 _CARRIED_AT = 2  # After the brief, and the word to go on.
 _WRAP_UP = (
@@ -134,6 +130,7 @@ class Move(Request[SessionInfo]):
     """Retire the session `retiring` and make its successor the head, unless that is done."""
 
     op: ClassVar[str] = "handoff.move"
+    done_once_saved: ClassVar[bool] = True
     session: SessionName
     retiring: Name
     narrative: Narrative = ""
@@ -158,7 +155,7 @@ def move(core: Core, request: Move) -> SessionInfo:
     page = brief.write(core, conversation, title, request.narrative, window)
     plan_first = settings.plan_first if wanted.plan_first is None else wanted.plan_first
     asleep = conversation.parked or not conversation.owes_reply
-    onward = _ONWARD.format(retiring) + _PLAN_FIRST * plan_first
+    onward = _ONWARD.format(retiring) + (planning.instruction(core, conversation) * plan_first)
     opening, origin = [Message("user", page, sender="handoff")], None
     opening.append(Message("user", onward, sender="handoff", parks=asleep))
     if conversation.open_calls:
@@ -184,10 +181,10 @@ def move(core: Core, request: Move) -> SessionInfo:
     return describe(lineage)
 
 
-async def _saved(core: Core, request: Move, reply: SessionInfo) -> None:
+async def _saved(core: Core, request: "Move | AwaitMove", reply: SessionInfo | None) -> None:
     handoffs = core.service(Handoffs)
     with move_on_after_real(5):  # The handoff stands, with its file or without.
-        while reply.id in (chain := handoffs.peek(request.session)).unsaved:
+        while reply and reply.id in (chain := handoffs.peek(request.session)).unsaved:
             await core.changed(chain.id)
 
 
@@ -195,6 +192,7 @@ class AwaitMove(Request[SessionInfo | None]):
     """Wait until `retiring` has a successor; or reply None when no loop is left to make one."""
 
     op: ClassVar[str] = "handoff.await_move"
+    done_once_saved: ClassVar[bool] = True
     session: SessionName
     retiring: Name
 
@@ -259,6 +257,6 @@ OPERATIONS = (
     Operation(LogStage, log_stage),
     Operation(Drain, drain),
     Operation(Move, move, after=_saved),
-    Operation(AwaitMove, await_move),
+    Operation(AwaitMove, await_move, after=_saved),
     Operation(Compact, compact),
 )

@@ -70,6 +70,7 @@ class Chain(Entity):
     unsaved: tuple[str, ...] = ()
     # The rest is about the session at the head.
     proposal: e.Proposed | None = None
+    proposal_seq: int = 0
     wanted: e.Wanted | None = None
     dismissed: dict[e.Trigger, int] = Factory(dict)
     compactions: int = 0
@@ -91,7 +92,7 @@ class Chain(Entity):
                 self.log.append(LogLine(at, event.what, event.reason))
                 del self.log[:-_LOG_LINES]
             case e.Proposed():
-                self.proposal = event
+                self.proposal, self.proposal_seq = event, seq
             case e.Dismissed():
                 self.proposal, self.dismissed[event.trigger] = None, event.amount
             case e.Wanted():
@@ -146,7 +147,8 @@ def gauges(settings: HandoffSettings, tokens: int, size: int, compactions: int) 
         return []
     found = [Gauge("bytes", size, settings.max_bytes, f"the transcript has {size:,} bytes")]
     if settings.max_compactions:
-        text = f"the session has been compacted {compactions} times"
+        times = "once" if compactions == 1 else f"{compactions} times"
+        text = f"the session has been compacted {times}"
         found.append(Gauge("compactions", compactions, settings.max_compactions, text))
     return found
 

@@ -14,6 +14,8 @@ class ContextRow:
     health: Health
     question: str | None
     """Why a handoff is proposed, while it waits for an answer."""
+    proposal: int | None
+    """Names that question, for its answer."""
     wanted: bool
     """A handoff is due at the next safe point."""
 
@@ -26,5 +28,5 @@ def context_row(core: Core, conversation: Conversation) -> ContextRow:
     handoffs = core.service(Handoffs)
     chain = handoffs.peek(conversation.key)
     proposal = open_proposal(core, chain)
-    question = proposal.reason if proposal else None
-    return ContextRow(handoffs.health(conversation), question, chain.wanted is not None)
+    question, seq = (proposal.reason, chain.proposal_seq) if proposal else (None, None)
+    return ContextRow(handoffs.health(conversation), question, seq, chain.wanted is not None)
