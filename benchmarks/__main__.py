@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import agents, commands, feed, functions, handoff, page
+from benchmarks import agents, commands, feed, functions, handoff, page, teams
 
 SUITES = {
     "functions": functions.measure,
@@ -11,6 +11,7 @@ SUITES = {
     "page": page.measure,
     "agents": agents.measure,
     "handoff": handoff.measure,
+    "teams": teams.measure,
 }
 
 
