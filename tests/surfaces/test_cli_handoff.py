@@ -60,7 +60,8 @@ def test_auto_finishes_a_job_that_needs_several_windows():
 
 def test_a_person_is_asked_and_can_hand_off_an_idle_or_a_parked_agent(terminal):  # noqa: F811
     full = Say(calls=[call("todo_list")], usage=Usage(90_000, 10))
-    lines = [full, "Moved.", full, "Stayed.", call("wait_create", ids=["signal:go"]), "Woke."]
+    lines = [full, "Plan.", "Moved.", full, "Stayed.", call("wait_create", ids=["signal:go"])]
+    lines += ["Plan.", "Woke."]
     with (
         sync.open_runtime() as runtime,
         Provider(lambda request: "Notes." if is_summary(request) else lines.pop(0)) as provider,
@@ -72,7 +73,7 @@ def test_a_person_is_asked_and_can_hand_off_an_idle_or_a_parked_agent(terminal):
         chat.type("Go.\n")
         chat.expect(r"is due: the context is 90% full\.\s+Hand off\? \[now/always/later\] ")
         chat.type("now\n")
-        chat.expect(r"Handed off .* a person said now\.\s+Moved\.\s+> ")
+        chat.expect(r"Handed off .* a person said now\.\s+Plan[\s\S]*Moved\.\s+> ")
 
         chat.type("Again.\n")
         chat.expect(r"Hand off\? ")

@@ -41,7 +41,7 @@ def test_automatic_handoffs_show_as_a_chain_with_a_plot_briefs_and_decisions(pag
 
     members = region(page, "Sessions")
     expect(members.get_by_role("link")).to_have_text(ids)
-    plot = page.get_by_role("img", name=f"Tokens over 14 turns and {len(ids) - 1} handoffs")
+    plot = page.get_by_role("img", name=f"Tokens over 15 turns and {len(ids) - 1} handoffs")
     expect(plot.locator(".fill")).to_have_count(len(ids))
     expect(plot.locator(".handoff")).to_have_count(len(ids) - 1)
     expect(page.locator(".plot")).to_contain_text("compaction, 3,200")

@@ -50,6 +50,8 @@ def invent(chance, schema, name="", depth=0):
         return chance.choice(FIXED[name])
     if depth and (depth > 8 or chance.random() < 0.06):
         return chance.choice(JUNK + TEXT + ids("job", "run", "pool", "lineage")[::5])
+    if schema is True:  # Any value is allowed.
+        return chance.choice(JUNK + TEXT)
     if "$ref" in schema:
         return invent(chance, SCHEMA["$defs"][schema["$ref"].rpartition("/")[2]], name, depth)
     if "anyOf" in schema:
