@@ -2,9 +2,11 @@
 
 import os
 import sys
+import time
 from contextlib import suppress
 from typing import Annotated, Literal
 
+import trio
 from cyclopts import Parameter, validators
 
 from callboard.agent.agent import Agent
@@ -16,9 +18,11 @@ from callboard.api.session import Session
 from callboard.approvals.ops import ApprovalInfo
 from callboard.conversations.ops import GetAgent
 from callboard.conversations.values import Budget, Permissions, Prices
+from callboard.goals.ops import ListGoals
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.scopes import open_background
 from callboard.kernel.store import require
+from callboard.schedules.ops import ListSchedules
 from callboard.surfaces.cli import options
 from callboard.surfaces.cli.chat import Chat
 from callboard.surfaces.cli.context import check_setting
@@ -55,7 +59,7 @@ def agent(
     ] = None,
     price: Annotated[str | None, Parameter(help="IN,OUT for a million tokens.")] = None,
     tools: Annotated[
-        str, Parameter(help="Sets or tools; by default jobs,todos,agents,files,context.")
+        str, Parameter(help="By default jobs,todos,agents,files,context; also team.")
     ] = "jobs,todos,agents,files,context",
     context_window: Annotated[int | None, Parameter(help="The model's, in tokens.")] = None,
     handoff: Annotated[
@@ -104,6 +108,7 @@ def agent(
     async def work() -> None:
         async with open_runtime(store if prompt or talking else require(store)) as runtime:
             if session is not None and not (prompt or talking):
+                await _let_due_schedules_fire(runtime, session)
                 await _check_resumable(runtime, session)
             opened = await runtime.session(
                 await _name_for(runtime, prompt) if session is None else session
@@ -169,9 +174,17 @@ async def _name_for(runtime: Runtime, prompt: str | None) -> str:
     return f"{stem}-{last + 1}"
 
 
+async def _let_due_schedules_fire(runtime: Runtime, session: str) -> None:
+    """What came due while the store had no owner fires just after it is opened, not before."""
+    now, request = time.time(), ListSchedules(session=session)
+    while any(each.due and each.due <= now for each in await runtime._opener.call(request)):
+        await trio.sleep(0.02)
+
+
 async def _check_resumable(runtime: Runtime, session: str) -> None:
     info = await runtime._opener.call(GetAgent(session=session))
-    if not (info.messages or info.unread):
+    goals = await runtime._opener.call(ListGoals(session=session))
+    if not (info.messages or info.unread or any(goal.status == "active" for goal in goals)):
         raise InvalidInputError(f"Session {session} has nothing to resume. Give a PROMPT.")
 
 

@@ -29,6 +29,10 @@ _COMMANDS = {
     "approve": ("person:approve", "List what agents have asked to do, or answer one."),
     "handoff": ("handoff:handoff", "Continue a session in a fresh one, or show its health."),
     "todos": ("todos:todos", "Print a session's todos and pins."),
+    "team": ("team:app", "Make, join and show teams, and write to their members."),
+    "ticket": ("ticket:app", "List, add, claim and complete a team's tickets."),
+    "goal": ("goal:app", "Set what a session keeps working towards, or show it."),
+    "schedule": ("schedule:app", "Send a prompt or start a command later, or again and again."),
     "call": ("call:call", "Call a tool as a model would, or list the tools."),
     "serve": ("serve:serve", "Own a store and serve its feed, until told to stop."),
     "shutdown": ("serve:shutdown", "Stop a store's daemon. Its commands go on."),
@@ -39,6 +43,10 @@ _FLAGS = {
     "limit": "--jobs", "timeout_s": "--timeout", "older_than_s": "--older-than", "name": "NAME",
     "size": "SIZE", "job": "JOB", "text": "TEXT", "ids": "ID", "payload": "PAYLOAD",
     "prompt": "PROMPT", "to": "--session", "approval": "ID",
+}  # fmt: skip
+_SUBCOMMAND_FLAGS = {
+    "timeout_s": "--timeout", "after_s": "--after", "every_s": "--every", "scopes": "--scope",
+    "text": "TEXT", "ticket": "TICKET", "member": "MEMBER", "schedule": "ID",
 }  # fmt: skip
 
 
@@ -81,6 +89,11 @@ def _in_flags(message: str) -> str:
             return f"Command {int(match[2]) + 1}: "
         return _FLAGS.get(match[1], f"--{match[1].replace('_', '-')}") + ": "
 
+    def subcommand_flag(match: re.Match[str]) -> str:
+        return _SUBCOMMAND_FLAGS.get(match[1], f"--{match[1].replace('_', '-')}") + ": "
+
+    if refusal := re.fullmatch(r"(?s)Invalid (?:team|ticket|goal|schedule)\.\w+\. (.*)", message):
+        return re.sub(r"(?:^|(?<=; ))(?:tickets\.0\.)?(\w+)[\w.]*: ", subcommand_flag, refusal[1])
     if refusal := re.fullmatch(r"Invalid \w+\.\w+\. (.*)", message, re.DOTALL):
         return re.sub(r"(?:^|(?<=; ))(\w+)(?:\.(\d+))?[\w.]*: ", flag, refusal[1])
     return message

@@ -11,6 +11,7 @@ from callboard.agent.agent import Agent
 from callboard.agent.loop import AgentInterruptedError
 from callboard.api.runtime import Runtime
 from callboard.api.session import Session
+from callboard.goals.events import GoalMoved, GoalSet
 from callboard.kernel.errors import CallboardError, ReloadError, StoreError
 from callboard.kernel.scopes import open_background
 from callboard.mail.events import Lane, MailSent
@@ -34,7 +35,7 @@ class Chat:
         self._runtime, self._session, self._agent = runtime, session, agent
         self._narrator, self._keyboard = narrator, keyboard
         self._mail = trio.Event()
-        self._working = False
+        self._working = self._goal_is_new = False
         self._open = trio.CancelScope()
         self._wishes, self._wished = trio.open_memory_channel[int | Literal["all"] | None](0)
 
@@ -44,6 +45,8 @@ class Chat:
             async with open_background() as nursery:
                 await nursery.start(self._heed_ctrl_c)
                 await nursery.start(self._watch_mail)
+                await nursery.start(self._watch_goal, GoalSet.tag)
+                await nursery.start(self._watch_goal, GoalMoved.tag)
                 await nursery.start(self._hand_off)
                 nursery.start_soon(self._drive)
                 await self._keyboard.read(self._take)
@@ -52,6 +55,7 @@ class Chat:
     async def _drive(self) -> None:
         info = await self._session.agent_info()
         due = bool(info.unread) or info.status not in ("idle", "finished", "interrupted", "failed")
+        due = due or await self._active_goal() is not None
         while True:
             if due:
                 await self._work()
@@ -67,10 +71,14 @@ class Chat:
         if not self._mail.is_set():
             return False
         self._mail = trio.Event()
-        return bool((await self._session.agent_info()).unread)
+        return bool((await self._session.agent_info()).unread) or self._goal_is_new
+
+    async def _active_goal(self) -> str | None:
+        goal = await self._session.goal()
+        return goal.id if goal and goal.status == "active" else None
 
     async def _work(self) -> None:
-        self._working = True
+        self._working, self._goal_is_new = True, False
         try:
             await self._session.ask(self._agent)
         except AgentInterruptedError:
@@ -108,6 +116,18 @@ class Chat:
                         self._mail.set()
             seq = (await self._runtime.snapshot(limit=1)).seq
             self._mail.set()
+
+    async def _watch_goal(self, tag: str, task_status: trio.TaskStatus[None]) -> None:
+        """A goal that is set or resumed wakes an idle agent. One at work finds it by itself."""
+        seq = (await self._runtime.snapshot(limit=1)).seq
+        task_status.started()
+        while True:
+            with suppress(ReloadError):
+                async for event in self._runtime.events(seq, type=tag):
+                    if event["id"] == await self._active_goal() and not self._working:
+                        self._goal_is_new = True
+                        self._mail.set()
+            seq = (await self._runtime.snapshot(limit=1)).seq
 
     async def _heed_ctrl_c(self, task_status: trio.TaskStatus[None]) -> None:
         with trio.open_signal_receiver(signal.SIGINT) as presses:

@@ -6,14 +6,12 @@ import trio
 from cyclopts import Parameter
 
 from callboard.jobs.pools.ops import PoolInfo
-from callboard.kernel.errors import InvalidInputError, NotFoundError
+from callboard.kernel.errors import NotFoundError
 from callboard.kernel.pruning import Pruned
 from callboard.kernel.store import require
 from callboard.surfaces.cli import options
 from callboard.surfaces.cli.text import count, plain, print_json, print_table
 from callboard.surfaces.opening import look_at, open_runtime
-
-_UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def prune(
@@ -24,7 +22,7 @@ def prune(
     session: options.Session = None,
     json: options.Json = False,
 ) -> None:
-    older_than_s = _seconds(older_than)
+    older_than_s = options.seconds_of(older_than, "an age")
 
     async def sweep() -> Pruned:
         async with open_runtime(require(store)) as runtime:
@@ -39,13 +37,6 @@ def prune(
     if pruned.kept_jobs:
         kept = count(pruned.kept_jobs, "settled job")
         print(f"Kept {kept} that an unfinished run may still use; --all removes those too.")
-
-
-def _seconds(text: str) -> float:
-    try:
-        return float(text[:-1]) * _UNITS_S[text[-1]] if text[-1:] in _UNITS_S else float(text)
-    except ValueError:
-        raise InvalidInputError(f"{text!r} is not an age. Write 90s, 30m, 12h or 7d.") from None
 
 
 def pool(

@@ -4,7 +4,17 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.store import default_path
+
+_UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def seconds_of(text: str, what: str) -> float:
+    try:
+        return float(text[:-1]) * _UNITS_S[text[-1]] if text[-1:] in _UNITS_S else float(text)
+    except ValueError:
+        raise InvalidInputError(f"{text!r} is not {what}. Write 90s, 30m, 12h or 7d.") from None
 
 
 def _not_empty(_: object, folder: str) -> None:

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import time
 from collections.abc import Sequence
 
 import orjson
@@ -29,6 +30,10 @@ def duration(seconds: float | None) -> str:
         return f"{seconds:.1f}s"
     hours, minutes = divmod(int(seconds) // 60, 60)
     return f"{hours}h{minutes:02}m" if hours else f"{minutes}m{int(seconds) % 60:02}s"
+
+
+def local_time(at: float) -> str:
+    return time.strftime("%F %T", time.localtime(at))
 
 
 def count(number: int, noun: str) -> str:

@@ -16,7 +16,7 @@ from callboard.surfaces.opening import connect
 
 
 def wait(
-    *ids: Annotated[str, Parameter(help="Ids, or timer:S, signal:NAME and output:JOB:PATTERN.")],
+    *ids: Annotated[str, Parameter(help="Ids, or leaves such as timer:S and signal:NAME.")],
     any: Annotated[bool, Parameter(help="Stop at the first to settle. The rest go on.")] = False,
     timeout: Annotated[float | None, Parameter(help="Give up after so many seconds.")] = None,
     store: options.Store = options.DEFAULT_STORE,

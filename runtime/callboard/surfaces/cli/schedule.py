@@ -1,0 +1,93 @@
+"""`callboard schedule`: prompts and commands for later. It always speaks for a person."""
+
+from typing import Annotated, Literal
+
+from cyclopts import App, Parameter
+
+from callboard.api.runtime import DEFAULT_SESSION, Runtime
+from callboard.schedules.ops import ListSchedules, ScheduleInfo, UpdateSchedule
+from callboard.surfaces.cli.options import seconds_of
+from callboard.surfaces.cli.person import refuse_inside_a_job, without_keys
+from callboard.surfaces.cli.text import duration, local_time
+from callboard.surfaces.cli.views import SHARED, Shared, listing
+
+app = App(name="schedule")
+
+Id = Annotated[str, Parameter(help="The schedule's id.")]
+
+
+@app.default
+@app.command(name="list")
+def list_schedules(*, shared: Shared = SHARED) -> None:
+    """List the active and paused schedules."""
+    request = ListSchedules(session=shared.session)
+    shared.look(lambda runtime: runtime._opener.call(request), _table)
+
+
+@app.command
+def add(
+    *,
+    prompt: Annotated[str | None, Parameter(help="Send this to the session's agent.")] = None,
+    command: Annotated[str | None, Parameter(help="Run this here, in this environment.")] = None,
+    after: Annotated[str | None, Parameter(help="A delay, as in 90s, 30m, 12h or 7d.")] = None,
+    at: Annotated[str | None, Parameter(help="ISO 8601, with an offset or --zone.")] = None,
+    every: Annotated[str | None, Parameter(help="An interval, as in 30m.")] = None,
+    cron: Annotated[str | None, Parameter(help="A cron line, with --zone.")] = None,
+    zone: Annotated[str | None, Parameter(help="Such as Europe/Paris or UTC.")] = None,
+    overlap: Annotated[bool, Parameter(help="Fire even if the last has not ended.")] = False,
+    timeout: Annotated[float | None, Parameter(help="Seconds for each run of --command.")] = None,
+    label: Annotated[str | None, Parameter(help="What lists show.")] = None,
+    key: Annotated[str | None, Parameter(help="Make it once, however often you ask.")] = None,
+    shared: Shared = SHARED,
+) -> None:
+    """Send a prompt or start a command, when the time comes."""
+    refuse_inside_a_job("Adding a schedule")
+    after_s = None if after is None else seconds_of(after, "a delay")
+    every_s = None if every is None else seconds_of(every, "an interval")
+
+    async def act(runtime: Runtime) -> ScheduleInfo:
+        session = await runtime.session(shared.session or DEFAULT_SESSION)
+        made = await session.schedule(
+            prompt=prompt and without_keys(prompt), command=command, after=after_s, at=at,
+            every=every_s, cron=cron, zone=zone, overlap=overlap, timeout=timeout, label=label,
+            key=key,
+        )  # fmt: skip
+        return await made.info()
+
+    shared.change(act, lambda info: _table([info]), creating=True)
+
+
+@app.command
+def pause(id: Id, /, *, shared: Shared = SHARED) -> None:
+    """Keep a schedule from firing."""
+    _update(shared, id, "pause")
+
+
+@app.command
+def resume(id: Id, /, *, shared: Shared = SHARED) -> None:
+    """Let a paused schedule fire again."""
+    _update(shared, id, "resume")
+
+
+@app.command
+def delete(id: Id, /, *, shared: Shared = SHARED) -> None:
+    """Delete a schedule. What it has started goes on."""
+    _update(shared, id, "delete")
+
+
+def _update(shared: Shared, id: str, action: Literal["pause", "resume", "delete"]) -> None:
+    refuse_inside_a_job("Changing a schedule")
+    request = UpdateSchedule(schedule=id, action=action)
+    shared.change(lambda runtime: runtime._opener.call(request), lambda info: _table([info]))
+
+
+def _table(schedules: list[ScheduleInfo]) -> list[str]:
+    rows = [(s.id, s.session, s.status, *_timing(s), s.fired, s.label) for s in schedules]
+    return listing("ID SESSION STATUS NEXT REPEATS FIRED LABEL", rows, "No schedules.")
+
+
+def _timing(schedule: ScheduleInfo) -> tuple[str, str]:
+    rule, due = schedule.recurrence, local_time(schedule.due) if schedule.due else ""
+    if rule.cron:
+        return due, f"{rule.cron} {rule.zone}"
+    return due, f"every {duration(rule.every_s)}" if rule.every_s else ""
