@@ -20,7 +20,7 @@ import trio.testing
 
 import callboard
 import callboard.sync
-from callboard import Agent, InvalidInputError
+from callboard import Agent, CallboardError, InvalidInputError
 from callboard.models import (
     AgentInterruptedError,
     ContextTooLongError,
@@ -144,6 +144,13 @@ async def test_a_cut_stream_and_an_empty_reply_leave_nothing_behind(session, ser
 async def test_a_reply_cut_at_the_output_limit_is_continued(session, serve, shape):
     provider = serve([Say("First, ", length=True), "second."])
     assert await session.ask(Agent(provider.model(shape)), "Go.") == "First, second."
+
+
+async def test_a_reply_that_never_ends_is_not_continued_for_ever(session, serve):
+    provider = serve(lambda request: Say("and on ", length=True))
+    with pytest.raises(CallboardError, match="max_output"):
+        await session.ask(Agent(provider.model("openai")), "Go.")
+    assert len(provider.requests) == 20
 
 
 async def test_malformed_calls_are_answered_and_replay(session, serve, shape):

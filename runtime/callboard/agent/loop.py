@@ -31,6 +31,8 @@ from callboard.kernel.errors import BudgetError, CallboardError, StaleError
 from callboard.kernel.scopes import open_background, open_nursery
 from callboard.waits.plan import hash_of
 
+_MOST_PARTS = 20
+
 
 class AgentInterruptedError(CallboardError):
     """A person or a parent stopped the agent. Its transcript is whole, and its jobs go on."""
@@ -52,6 +54,7 @@ class Loop:
         self._session, self._epoch = caller.session, lease.epoch
         self._messages: list[Message] = []
         self._answer, self._context, self._steps = answer, context, steps
+        self._parts = 0  # Replies in a row that the output limit has cut off.
 
     async def run(self) -> str:
         """Returns the agent's final text, or raises HandedOffError for a successor to go on."""
@@ -105,11 +108,17 @@ class Loop:
             raise BudgetError(
                 f"The agent has taken its {self._agent.max_steps:,} steps. Run it again to go on."
             )
+        if self._parts == _MOST_PARTS:
+            raise BudgetError(
+                f"The output limit has cut off {_MOST_PARTS} replies in a row. Raise the model's "
+                "max_output, or run the agent again to go on."
+            )
         completion = await self._context.complete(self._messages, step)
         if completion is None:  # It has been paused, or its prompt must be made shorter.
             return []
         said = [self._tidy(completion.message)]
-        if completion.stop == "length" and not said[0].calls:
+        self._parts = self._parts + 1 if completion.stop == "length" and not said[0].calls else 0
+        if self._parts:
             said.append(Message("user", GO_ON, sender="runtime"))
         elif not said[0].calls and self._context.expects_a_plan(self._messages):
             said.append(CARRY_ON)
