@@ -11,6 +11,7 @@ from callboard.goals.events import GoalStatus
 from callboard.goals.ops import GoalInfo, ListGoals, SetGoal, UpdateGoal
 from callboard.goals.state import DEFAULT_ROUNDS
 from callboard.jobs.commands import environment
+from callboard.schedules import times
 from callboard.schedules.ops import CreateSchedule, ListSchedules, ScheduleInfo, UpdateSchedule
 
 
@@ -91,6 +92,8 @@ class LooksAhead:
         That is `after` so many seconds, `at` a time, `every` so many seconds, or by a `cron` line
         in a `zone`. It outlives this `open_runtime` block, so give a `key` in a script that reruns.
         """
+        if isinstance(at, datetime):
+            times.check_exists(at)  # As text it has only an offset, with which any time exists.
         request = CreateSchedule(
             session=self.name, prompt=prompt, command=paths_as_text(command), after_s=after,
             at=at.isoformat() if isinstance(at, datetime) else at, every_s=every, cron=cron,

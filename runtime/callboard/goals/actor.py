@@ -2,6 +2,7 @@
 
 from callboard.conversations import transcript
 from callboard.conversations.actor import Conversations
+from callboard.conversations.events import Stopped
 from callboard.conversations.state import Conversation
 from callboard.goals.events import GoalMoved, RoundBegun
 from callboard.goals.state import MAX_STALLS, Goal
@@ -16,7 +17,10 @@ class Goals(Service):
     def __init__(self, core: Core) -> None:
         super().__init__(core)
         self.live = {goal.key: goal for goal in core.entities.live(Goal)}
+        self.rounds_left: dict[str, int] = {}
+        """Of a goal that an agent completed in its present request. Its next one gets no more."""
         core.service(Conversations).pursuit = self
+        core.subscribe(Stopped, self._on_stop)
         core.subscribe(LineageCancelled, self._on_cancel)
 
     def current(self, lineage: str) -> Goal | None:
@@ -25,9 +29,11 @@ class Goals(Service):
         return self.live.get(lineage) or keyed(Goal, lineage, [lineage]).get(lineage)
 
     def move(self, goal: Goal, moved: GoalMoved) -> None:
-        self.core.emit(moved)
         if moved.status == "complete":
             del self.live[goal.key]
+            if moved.by == "agent" and self.core.service(Conversations).peek(goal.key).request:
+                self.rounds_left[goal.key] = 0 if goal.is_held else goal.max_rounds - goal.rounds
+        self.core.emit(moved)
 
     def is_active(self, lineage: str) -> bool:
         return lineage in self.live and self.live[lineage].status == "active"
@@ -56,11 +62,22 @@ class Goals(Service):
         """A round has stalled if it called no tool, or did and heard just what the last one did."""
         if goal.round is None or goal.round.session != conversation.session:
             return None, False
-        stored = transcript.read(self.core, conversation, goal.round.position + 1)
-        messages = [each.added.message for each in stored]
-        calls = [(c.name, c.arguments) for m in messages for c in m.calls if c.name != "goal"]
-        digest = hash_of([calls, [m.text for m in messages if m.role != "assistant"]])
-        return digest, not calls or digest == goal.round.digest
+        digest, worked, position = "", False, goal.round.position + 1
+        about_goal: set[str] = set()  # Their results count the rounds, so they always differ.
+        while page := transcript.read(self.core, conversation, position):
+            position += len(page)
+            for message in (each.added.message for each in page):
+                if message.role == "assistant":
+                    about_goal = {call.id for call in message.calls if call.name == "goal"}
+                    if calls := [(c.name, c.arguments) for c in message.calls if c.name != "goal"]:
+                        digest, worked = hash_of([digest, calls]), True
+                elif message.call_id not in about_goal:
+                    digest = hash_of([digest, message.text])
+        return digest, not worked or digest == goal.round.digest
+
+    def _on_stop(self, event: Stopped) -> None:
+        if self.rounds_left:
+            self.rounds_left.pop(self.core.entities.get(Conversation, event.id).key, None)
 
     def _on_cancel(self, event: LineageCancelled) -> None:
         for goal in self.live.values():

@@ -22,6 +22,7 @@ class GoalEdited(Event):
     tag = "goal.edited"
     objective: str
     max_rounds: int
+    by: Author = "person"
 
 
 @frozen

@@ -53,8 +53,13 @@ class SetGoal(Request[GoalInfo]):
 def set_goal(core: Core, request: SetGoal) -> GoalInfo:
     goals, lineage = core.service(Goals), core.service(Sessions).get(request.session).key
     if (goal := goals.live.get(lineage)) is None:
+        rounds = request.max_rounds
+        if request.by == "agent":
+            rounds = min(rounds, goals.rounds_left.get(lineage, rounds))
+        if rounds < 1:
+            raise CallboardError("Your last goal left no rounds for another. Give your answer.")
         id = core.entities.new_id(Goal)
-        goal = core.emit(GoalSet(id, lineage, request.objective, request.max_rounds, request.by))
+        goal = core.emit(GoalSet(id, lineage, request.objective, rounds, request.by))
         goals.live[lineage] = goal
     elif goal.objective != request.objective:
         raise CallboardError(
@@ -78,11 +83,13 @@ class UpdateGoal(Request[GoalInfo]):
 
 def update_goal(core: Core, request: UpdateGoal) -> GoalInfo:
     goals = core.service(Goals)
-    if (goal := goals.live.get(core.service(Sessions).get(request.session).key)) is None:
+    goal = goals.current(core.service(Sessions).get(request.session).key)
+    if goal and goal.status == request.status == "complete":
+        return describe(goal)
+    if goal is None or goal.status == "complete":
         raise NotFoundError(f"{request.session} has no unfinished goal. Set one first.")
-    edit = GoalEdited(
-        goal.id, request.objective or goal.objective, request.max_rounds or goal.max_rounds
-    )
+    objective, rounds = request.objective or goal.objective, request.max_rounds or goal.max_rounds
+    edit = GoalEdited(goal.id, objective, rounds, request.by)
     if request.by == "agent":
         _check_authority(goal, request, edit)
     if request.status == "blocked" and not request.reason.strip():
@@ -91,14 +98,14 @@ def update_goal(core: Core, request: UpdateGoal) -> GoalInfo:
         raise InvalidInputError(f"It has used {goal.rounds} rounds. Raise max_rounds to resume it.")
     if (edit.objective, edit.max_rounds) != (goal.objective, goal.max_rounds):
         core.emit(edit)
-    if request.status and (request.status, request.reason) != (goal.status, goal.reason):
+    present = (goal.status, goal.reason, goal.moved_by)
+    if request.status and (request.status, request.reason, request.by) != present:
         goals.move(goal, GoalMoved(goal.id, request.status, request.reason, request.by))
     return describe(goal)
 
 
 def _check_authority(goal: Goal, request: UpdateGoal, edit: GoalEdited) -> None:
-    held = goal.status != "active" and goal.moved_by != "agent"
-    if held and request.status not in (None, "complete"):
+    if goal.is_held and request.status not in (None, "complete"):
         raise CallboardError(f"The goal is {goal.status}, and only a person can resume it.")
     if edit.max_rounds > goal.max_rounds:
         raise CallboardError("Only a person can raise a goal's max_rounds.")

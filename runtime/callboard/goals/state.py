@@ -38,6 +38,8 @@ class Goal(Entity):
         self.changed_at = at
         match event:
             case GoalEdited():
+                if event.objective != self.objective:
+                    self.set_by = event.by
                 self.objective, self.max_rounds = event.objective, event.max_rounds
             case GoalMoved():
                 self.status, self.reason, self.moved_by = event.status, event.reason, event.by
@@ -48,6 +50,11 @@ class Goal(Entity):
                 self.stalls = self.stalls + 1 if event.stalled else 0
             case _:
                 assert_never(event)
+
+    @property
+    def is_held(self) -> bool:
+        """Stopped by a person or a limit, which its agent cannot undo."""
+        return self.status != "active" and self.moved_by != "agent"
 
     def listing(self) -> Listing:
         return Listing(self.status != "complete", self.status, self.key, self.key)

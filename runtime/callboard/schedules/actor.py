@@ -30,6 +30,7 @@ from callboard.waits.state import Wait
 
 _LONGEST_SLEEP_S = 60.0
 """Alarms stand still while the machine is suspended, and do not follow a clock that is set."""
+_RETRY_S = 60.0
 
 
 class Schedules(Service):
@@ -46,7 +47,9 @@ class Schedules(Service):
         core.subscribe(LineageCancelled, self._on_cancel)
 
     def recover(self) -> None:
-        self._aim()
+        """Before any call is served, so that an agent opened for an overdue prompt finds it."""
+        if not self.core.store.read_only:
+            self.core.soon(lambda _: self._ring(), None)
 
     def of(self, lineage: str) -> list[Schedule]:
         return list(self._by_lineage.get(lineage, {}).values())
@@ -74,6 +77,8 @@ class Schedules(Service):
             self.live[schedule.id] = own[schedule.id] = schedule
         else:
             del self.live[schedule.id], own[schedule.id]
+        if not own:
+            del self._by_lineage[schedule.spec.lineage]
         if schedule.status == "active":
             self._due.add((schedule.due, schedule.id))
 
@@ -98,7 +103,10 @@ class Schedules(Service):
             self.change(SchedulePaused(spec.id))
             return
         overlaps = schedule.last and self.core.entities.is_live(schedule.last) and not spec.overlap
-        self.change(ScheduleFired(spec.id, None if overlaps else self._make(spec), due))
+        made = None if overlaps else self._make(spec)
+        if made is None and due is None:  # The mailbox is full, and no later occurrence will come.
+            due = self.core.now + _RETRY_S
+        self.change(ScheduleFired(spec.id, made, due))
 
     def _make(self, spec: ScheduleCreated) -> str | None:
         if spec.command:
@@ -111,8 +119,8 @@ class Schedules(Service):
         return self.core.service(Subagents).notify(spec.lineage, text, "queue")
 
     def _on_cancel(self, event: LineageCancelled) -> None:
-        for schedule in list(self.live.values()):
-            if is_within(schedule.spec.lineage, event.name):
+        for lineage in [each for each in self._by_lineage if is_within(each, event.name)]:
+            for schedule in self.of(lineage):
                 self.change(ScheduleDeleted(schedule.id))
 
     def _environments(self) -> Iterator[str]:

@@ -41,6 +41,7 @@ class ScheduleFired(Event):
 @frozen
 class SchedulePaused(Event):
     tag = "schedule.paused"
+    by_agent: bool = False
 
 
 @frozen

@@ -88,6 +88,8 @@ def create_schedule(core: Core, request: CreateSchedule) -> ScheduleInfo:
     schedules, lineage = core.service(Schedules), core.service(Sessions).get(request.session).key
     if (request.prompt is None) == (request.command is None):
         raise InvalidInputError("A schedule has either a prompt or a command.")
+    if request.prompt and (request.env or request.timeout_s is not None):
+        raise InvalidInputError("Only a command takes env or a time-out, and this is a prompt.")
     key = request.key
     digest = key and hash_of(request.model_dump(exclude={"inherited", "umask"}))
     earlier = core.entities.keyed(Schedule, lineage, [key]).get(key) if key else None
@@ -103,7 +105,7 @@ def create_schedule(core: Core, request: CreateSchedule) -> ScheduleInfo:
         raise CallboardError(f"A store holds at most {state.MAX_LIVE:,} schedules. Delete some.")
     if request.by_agent:
         core.service(Conversations).check_not_stopped(lineage)
-        if len(schedules.of(lineage)) >= state.MAX_PER_AGENT:
+        if sum(each.spec.by_agent for each in schedules.of(lineage)) >= state.MAX_PER_AGENT:
             raise CallboardError(f"You can have {state.MAX_PER_AGENT} schedules. Delete some.")
     command = _command(core, request)
     created = e.ScheduleCreated(
@@ -161,8 +163,12 @@ def update_schedule(core: Core, request: UpdateSchedule) -> ScheduleInfo:
         raise NotFoundError(f"There is no schedule {id!r}. The schedules are: {known}.")
     if agent and request.action != "get" and not schedule.spec.by_agent:
         raise CallboardError(f"A person set {id}, so only a person can change it.")
+    if agent and request.action == "resume" and schedule.held:
+        raise CallboardError(f"A person paused {id}, so only a person can resume it.")
     match request.action, schedule.status:
         case "pause", "active":
+            schedules.change(e.SchedulePaused(id, by_agent=bool(agent)))
+        case "pause", "paused" if not (agent or schedule.held):
             schedules.change(e.SchedulePaused(id))
         case "resume", "paused":
             due = times.following(schedule.spec.recurrence, schedule.spec.due, core.now)

@@ -25,6 +25,8 @@ class Schedule(Entity):
     fired_at: float | None = None
     last: str | None = None
     """The job or the mail that it last made."""
+    held: bool = False
+    """Paused, and not by an agent."""
 
     @classmethod
     def create(cls, event: e.ScheduleCreated, seq: int, at: float) -> Self:
@@ -40,9 +42,9 @@ class Schedule(Entity):
                     self.skipped += 1
                 self.status, self.due = ("active", event.due) if event.due else ("done", self.due)
             case e.SchedulePaused():
-                self.status = "paused"
+                self.status, self.held = "paused", not event.by_agent
             case e.ScheduleResumed():
-                self.status, self.due = "active", event.due
+                self.status, self.due, self.held = "active", event.due, False
             case e.ScheduleDeleted():
                 self.status = "deleted"
             case _:

@@ -10,6 +10,7 @@ from callboard.kernel.errors import InvalidInputError
 from callboard.schedules.events import Recurrence
 
 _ZONE_HINT = "Give an IANA name, such as 'Europe/Paris' or 'UTC'."
+_FURTHEST_S = 1e9
 
 
 def zone_of(name: str | None, needed_by: str) -> ZoneInfo:
@@ -21,14 +22,20 @@ def zone_of(name: str | None, needed_by: str) -> ZoneInfo:
         raise InvalidInputError(f"There is no time zone {name!r}. {_ZONE_HINT}") from None
 
 
+def check_exists(moment: datetime) -> None:
+    if moment.tzinfo and moment.astimezone(UTC).astimezone(moment.tzinfo) != moment:
+        raise InvalidInputError(
+            f"{moment:%Y-%m-%dT%H:%M} does not exist in {moment.tzinfo}: the clocks skip it."
+        )
+
+
 def instant(text: str, zone: str | None, now: float) -> float:
     """Of a time that a clock change repeats, the first."""
     try:
         moment = datetime.fromisoformat(text.strip().upper())
         if moment.tzinfo is None:
             moment = moment.replace(tzinfo=zone_of(zone, "A time with no offset"))
-            if moment.astimezone(UTC).astimezone(moment.tzinfo) != moment:
-                raise InvalidInputError(f"{text} does not exist in {zone}: the clocks skip it.")
+            check_exists(moment)
         at = moment.timestamp()
     except InvalidInputError:
         raise
@@ -37,6 +44,8 @@ def instant(text: str, zone: str | None, now: float) -> float:
     if at <= now:
         present = datetime.fromtimestamp(now, moment.tzinfo).isoformat(timespec="seconds")
         raise InvalidInputError(f"{text} is in the past: it is now {present}.")
+    if at > now + _FURTHEST_S:
+        raise InvalidInputError(f"{text} is more than 31 years away.")
     return at
 
 

@@ -63,9 +63,15 @@ class Schedule(Arguments):
     cursor: jobs.Cursor = 0
 
 
+def _check_may_run(caller: Caller) -> None:
+    if "job_start" not in caller.tools:
+        raise InvalidInputError("You have no job_start, so you can schedule only prompts.")
+
+
 def _later(caller: Caller, args: Schedule) -> Effect | None:
     if args.action != "create" or args.command is None:
         return None
+    _check_may_run(caller)
     when = args.model_dump(include={"after_s", "at", "every_s", "cron", "zone"}, exclude_none=True)
     now = jobs.running(caller, jobs.JobStart(commands=[args.command]))
     terms = visible(", ".join(f"{name}={value}" for name, value in when.items()))
@@ -80,6 +86,8 @@ async def schedule(caller: Caller, args: Schedule) -> Reply:
         text = page_of([_line(each) for each in found], args.cursor, "schedule")
         return Reply(text or "You have no schedules.", {"schedules": as_data(found)})
     if args.action == "create":
+        if args.command is not None:
+            _check_may_run(caller)
         info = await caller.call(
             CreateSchedule(
                 session=caller.session, by_agent=True, cwd=str(caller.cwd),
