@@ -113,12 +113,12 @@ class Team:
     ) -> TicketInfo:
         """Put a ticket on the board. With a `key` it is made once, however often you ask."""
         new = {"subject": subject, "description": description, "key": key}
-        more = {"blocked_by": ids_of([blocked_by]), "scopes": flatten([scopes])}
+        more = {"blocked_by": blocked_by, "scopes": scopes}
         return (await self.add_all([new | more]))[0]
 
     async def add_all(self, tickets: Iterable[Mapping[str, Any]]) -> list[TicketInfo]:
         """All or none, each with the arguments of `add`. One can be blocked by an earlier's key."""
-        given: Any = list(islice(tickets, MAX_BATCH + 1))
+        given: Any = [_plain(each) for each in islice(tickets, MAX_BATCH + 1)]
         return await self._opener.call(CreateTickets(tickets=given, **self._as))
 
     async def ticket(self, ticket: Ref) -> TicketInfo:
@@ -148,7 +148,7 @@ class Team:
         return claimed
 
     async def claim_next(self, *, detach: bool = False) -> TicketInfo | None:
-        """Claim the oldest ready ticket, if there is one."""
+        """Claim a ticket that was assigned to you, or else the oldest ready one, if any."""
         return await self._claim(None, detach)
 
     async def next_ticket(self, *, detach: bool = False) -> TicketInfo | None:
@@ -167,10 +167,10 @@ class Team:
 
     async def complete(self, ticket: Ref, result: str = "") -> TicketInfo:
         """Raises StaleError if the claim has ended meanwhile."""
-        return await self._update(ticket, "complete", lease=_seen(ticket, "lease"), result=result)
+        return await self._update(ticket, "complete", lease=_lease(ticket), result=result)
 
     async def release(self, ticket: Ref, note: str = "") -> TicketInfo:
-        return await self._update(ticket, "release", lease=_seen(ticket, "lease"), note=note)
+        return await self._update(ticket, "release", lease=_lease(ticket), note=note)
 
     async def note(self, ticket: Ref, note: str) -> TicketInfo:
         """Leave a note, which stays with the ticket for whoever holds it next."""
@@ -188,29 +188,41 @@ class Team:
         scopes: Iterable[str] | None = None,
     ) -> TicketInfo:
         return await self._update(
-            ticket, "edit", revision=_seen(ticket, "revision"), subject=subject,
+            ticket, "edit", revision=_revision(ticket), subject=subject,
             description=description, scopes=None if scopes is None else flatten([scopes]),
             blocked_by=None if blocked_by is None else ids_of([blocked_by]),
         )  # fmt: skip
 
     async def reopen(self, ticket: Ref, note: str = "") -> TicketInfo:
-        return await self._update(ticket, "reopen", revision=_seen(ticket, "revision"), note=note)
+        return await self._update(ticket, "reopen", revision=_revision(ticket), note=note)
 
     async def reassign(self, ticket: Ref, member: str) -> TicketInfo:
         """As the lead or a person, give a ticket to a member, and wake it."""
-        revision = _seen(ticket, "revision")
+        revision = _revision(ticket)
         return await self._update(ticket, "reassign", revision=revision, member=member)
 
     async def delete(self, ticket: Ref) -> TicketInfo:
-        return await self._update(ticket, "delete", revision=_seen(ticket, "revision"))
+        return await self._update(ticket, "delete", revision=_revision(ticket))
 
     async def _update(self, ticket: Ref, action: Action, **fields: Any) -> TicketInfo:
         request = UpdateTicket(ticket=id_of(ticket), action=action, **fields, **self._as)
         return await self._opener.call(request)
 
 
-def _seen(ticket: Ref, field: str) -> int | None:
-    return getattr(ticket, field, None)
+def _plain(new: object) -> object:
+    if not isinstance(new, Mapping):  # The request says what is wrong with it.
+        return new
+    needs, scopes = ids_of([new.get("blocked_by", ())]), flatten([new.get("scopes", ())])
+    return {**new, "blocked_by": needs, "scopes": scopes}
+
+
+def _revision(ticket: Ref) -> int | None:
+    return ticket.revision if isinstance(ticket, TicketInfo) else None
+
+
+def _lease(ticket: Ref) -> int | None:
+    """A ticket as it was before anyone claimed it stands for no claim."""
+    return ticket.lease if isinstance(ticket, TicketInfo) and ticket.status == "claimed" else None
 
 
 async def _start_in_worktree(

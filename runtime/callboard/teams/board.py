@@ -13,6 +13,8 @@ class Board:
         self.live = {ticket.id: ticket for ticket in tickets}
         self.ready: SortedSet[str] = SortedSet(key=number_of)
         self.claimed: dict[str, Ticket] = {}
+        self._assignees: dict[str, str] = {}
+        self._assigned: dict[str, SortedSet[str]] = {}
         self.readied = 0
         """How many times a ticket has become ready."""
         self.listeners: dict[Callable[[], None], str] = {}
@@ -38,6 +40,7 @@ class Board:
             self.claimed[id] = ticket
         else:
             self.claimed.pop(id, None)
+        self._assign(id, ticket.assignee)
         self._sort(id)
         for dependent in self._dependents.get(id, ()):
             if ticket.is_live:
@@ -45,6 +48,10 @@ class Board:
             else:
                 self._unmet[dependent].discard(id)
             self._sort(dependent)
+
+    def next_for(self, member: str | None) -> str | None:
+        """The oldest ticket that was given to this member, or else the oldest that is ready."""
+        return next(iter(self._assigned.get(member or "") or self.ready), None)
 
     def unmet(self, id: str) -> list[str]:
         return sorted(self._unmet.get(id, ()), key=number_of)
@@ -55,6 +62,15 @@ class Board:
 
     def held_by(self, member: str) -> list[Ticket]:
         return [ticket for ticket in self.claimed.values() if ticket.holder == member]
+
+    def _assign(self, id: str, member: str | None) -> None:
+        if earlier := self._assignees.pop(id, None):
+            self._assigned[earlier].remove(id)
+            if not self._assigned[earlier]:
+                del self._assigned[earlier]
+        if member:
+            self._assignees[id] = member
+            self._assigned.setdefault(member, SortedSet(key=number_of)).add(id)
 
     def _link(self, id: str, needs: tuple[str, ...]) -> None:
         for need in self._needs.pop(id, ()):

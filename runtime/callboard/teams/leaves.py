@@ -2,14 +2,14 @@
 
 from callboard.kernel import values
 from callboard.teams.actor import Teams
-from callboard.teams.state import Ticket
+from callboard.teams.state import Team, Ticket
 from callboard.waits.leaves import Binding, Disarm, LeafKind, Settle, Verdict
 from callboard.waits.state import Wait
 
 
 class TicketLeaf(LeafKind):
     def bind(self, leaf: str) -> Binding:
-        return Binding(revision=self.core.entities.get(Ticket, leaf).leases)
+        return Binding(revision=self.core.entities.get(Ticket, leaf).undone)
 
     def arm(self, wait: Wait, leaf: str, settle: Settle) -> Disarm:
         def look() -> Verdict | None:
@@ -21,6 +21,11 @@ class TicketLeaf(LeafKind):
             return Verdict(ticket.status, done, at, result, leaf)
 
         return self._follow(leaf, look, settle)
+
+
+def _ending(team: Team) -> str:
+    """Only disbanding unseats the lead."""
+    return "finished" if team.members else "disbanded"
 
 
 class _TeamLeaf(LeafKind):
@@ -42,31 +47,35 @@ class ReadyLeaf(_TeamLeaf):
         def disarm() -> None:
             board.listeners.pop(wake, None)
 
+        def can_claim() -> bool:
+            seat = teams.seats.get(wait.spec.lineage)
+            return bool(board.next_for(seat.name if seat and seat.id == team.id else None))
+
         def wake() -> None:
             disarm()
-            settle(
-                Verdict("ready" if board.ready else "finished", bool(board.ready), self.core.now)
-            )
+            ready = can_claim()
+            settle(Verdict("ready" if ready else _ending(team), ready, self.core.now))
 
         board.listeners[wake] = wait.spec.lineage
-        if board.ready or (team.tickets and not board.live):
+        if can_claim() or (team.tickets and not board.live):
             wake()
         return disarm
 
 
 class BoardLeaf(_TeamLeaf):
-    """Settles when no ticket is left open or claimed."""
+    """Settles when no ticket is left open or claimed. It fails if the team is disbanded."""
 
     def arm(self, wait: Wait, leaf: str, settle: Settle) -> Disarm:
         teams = self.core.service(Teams)
-        board = teams.boards[teams.live[leaf.partition(":")[2]].id]
+        team = teams.live[leaf.partition(":")[2]]
+        board = teams.boards[team.id]
 
         def disarm() -> None:
             board.onlookers.pop(finish, None)
 
         def finish() -> None:
             disarm()
-            settle(Verdict("finished", True, self.core.now))
+            settle(Verdict(_ending(team), _ending(team) == "finished", self.core.now))
 
         board.onlookers[finish] = None
         if not board.live:

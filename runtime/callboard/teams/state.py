@@ -81,27 +81,35 @@ class Ticket(Entity):
     lead: str
     key: str | None
     work: e.Work
+    first: e.Work
+    """The work as it was created, which is what its key stands for."""
     history: list[Entry]
     status: Literal["open", "claimed", "done", "deleted"] = "open"
     revision: int = 1
     claim: e.TicketClaimed | None = None
     """Of a ticket that is claimed, or that was when it was completed."""
     leases: int = 0
+    undone: int = 0
+    """How many times it has stopped being done."""
     result: str | None = None
 
     @classmethod
     def create(cls, event: e.TicketCreated, seq: int, at: float) -> Self:
         key = event.key and ticket_key(event.team, event.key)
         history = [Entry(at, event.by, "created")]
-        return cls(event.id, event.team, event.lead, key, event.work, history)
+        return cls(event.id, event.team, event.lead, key, event.work, event.work, history)
 
     def apply(self, event: TicketEvent, seq: int, at: float) -> None:
         self.revision += 1
+        if self.status == "done" and isinstance(event, e.TicketReopened | e.TicketDeleted):
+            self.undone += 1
         match event:
             case e.TicketEdited():
                 self.work, entry = event.work, Entry(at, event.by, "edited")
             case e.TicketClaimed():
-                self.status, self.claim, self.leases = "claimed", event, self.leases + 1
+                if event.holder != self.holder:  # Taking up an assignment continues its lease.
+                    self.leases += 1
+                self.status, self.claim = "claimed", event
                 entry = Entry(at, event.by, "claimed")
                 if event.by != event.holder:
                     entry = Entry(at, event.by, "assigned", event.holder)
@@ -128,6 +136,12 @@ class Ticket(Entity):
     @property
     def holder(self) -> str | None:
         return self.claim.holder if self.claim else None
+
+    @property
+    def assignee(self) -> str | None:
+        """The member that it was given to, until that member claims it."""
+        given = self.status == "claimed" and self.claim and self.claim.by != self.holder
+        return self.holder if given else None
 
     @property
     def is_live(self) -> bool:

@@ -6,12 +6,19 @@ from collections.abc import Iterable, Mapping
 from typing import Annotated, ClassVar
 
 import trio
+from attrs import evolve
 from pydantic import Field
 
 from callboard.conversations.actor import Conversations
 from callboard.jobs.actor import Jobs
 from callboard.kernel.core import Core
-from callboard.kernel.errors import CallboardError, InvalidInputError, NotFoundError, StaleError
+from callboard.kernel.errors import (
+    CallboardError,
+    InvalidInputError,
+    KeyConflictError,
+    NotFoundError,
+    StaleError,
+)
 from callboard.kernel.ids import kind_of, number_of
 from callboard.kernel.operations import Model, Name, Operation, Request
 from callboard.sessions.actor import Sessions
@@ -62,6 +69,20 @@ def needs_of(
         return ticket.id
 
     return tuple(dict.fromkeys(fresh.get(name) or id_of(name) for name in names))
+
+
+def subject_of(text: str) -> str:
+    if subject := one_line(text, state.SUBJECT_CHARS):
+        return subject
+    raise InvalidInputError(f"The subject {text!r} has no text in it.")
+
+
+def process_of(core: Core, lineage: str) -> str | None:
+    """The run that a session's agent ends with, if there is one."""
+    conversations = core.service(Conversations)
+    agent = conversations.peek(lineage)
+    # A subagent outlives its process: whoever resumes its parent resumes it.
+    return agent.driver if conversations.has_loop(agent) and not agent.job else None
 
 
 def scopes_of(paths: Iterable[str]) -> tuple[str, ...]:
@@ -116,13 +137,17 @@ def create_tickets(core: Core, request: CreateTickets) -> list[TicketInfo]:
         if new.key and (new.key in fresh or kind_of(new.key) == Ticket.kind):
             raise InvalidInputError(f"The key {new.key!r} is given twice, or reads like an id.")
         found = earlier.get(ticket_key(team.id, new.key or ""))
+        work = e.Work(subject_of(new.subject), new.description, (), scopes_of(new.scopes))
         if found and found.status != "deleted":
+            if work != evolve(found.first, blocked_by=()):
+                raise KeyConflictError(
+                    f"The key {new.key!r} already names {found.id}, {found.work.subject!r}, which "
+                    "was made with another subject, description or scopes. Use a new key, or edit."
+                )
             ids.append(found.id)
         else:
             ids.append(f"ticket-{last + len(events) + 1}")
-            subject = one_line(new.subject, state.SUBJECT_CHARS)
-            needs = needs_of(core, team, new.blocked_by, fresh)
-            work = e.Work(subject, new.description, needs, scopes_of(new.scopes))
+            work = evolve(work, blocked_by=needs_of(core, team, new.blocked_by, fresh))
             events.append(e.TicketCreated(ids[-1], team.id, team.lead, work, by, new.key))
         if new.key:
             fresh[new.key] = ids[-1]
@@ -136,7 +161,7 @@ def create_tickets(core: Core, request: CreateTickets) -> list[TicketInfo]:
 
 
 class ClaimTicket(Request[TicketInfo | None], InTeam):
-    """Claim a ticket, or the oldest ready one. Replies with null if none is ready."""
+    """Claim a ticket, or the next: one assigned to this member, or the oldest ready, or null."""
 
     op: ClassVar[str] = "ticket.claim"
     session: SessionName
@@ -156,14 +181,14 @@ def claim_ticket(core: Core, request: ClaimTicket) -> TicketInfo | None:
         raise StaleError(f"{request.job} has ended, so it can claim nothing.")
     if run is None:
         conversations.check_not_stopped(request.session)
-        agent = conversations.peek(request.session)
-        # A subagent outlives its process: whoever resumes its parent resumes it.
-        run = agent.driver if conversations.has_loop(agent) and not agent.job else None
-    if request.ticket is None and not board.ready:
+        run = process_of(core, request.session)
+    if (name := request.ticket or board.next_for(by)) is None:
         return None
-    ticket = get_ticket(core, team, request.ticket or board.ready[0])
-    if ticket.id not in board.ready:
-        if ticket.status == "claimed" and ticket.holder == by:
+    ticket = get_ticket(core, team, name)
+    if ticket.id not in board.ready and ticket.assignee != by:
+        held = ticket.claim if ticket.status == "claimed" else None
+        # Two jobs or processes can share a seat, and only one of them may have the ticket.
+        if held and held.holder == by and held.run in (None, run) and held.job == request.job:
             return with_warnings(board, ticket)
         raise StaleError(f"It cannot be claimed: {describe_ticket(board, ticket).row()}")
     assert by
@@ -180,14 +205,14 @@ class AwaitTicket(Request[bool], InTeam):
 
 async def await_ticket(core: Core, request: AwaitTicket) -> bool:
     teams, woken = core.service(Teams), trio.Event()
-    team, _ = teams.seated(request.team, request.session)
+    team, by = teams.seated(request.team, request.session)
     board = teams.boards[team.id]
 
     def wake() -> None:
         board.listeners.pop(wake, None)
         woken.set()
 
-    if not board.ready and (board.live or not team.tickets):
+    if not board.next_for(by) and (board.live or not team.tickets):
         board.listeners[wake] = request.session
         core.service(Dispatcher).look_at(request.session)
         try:

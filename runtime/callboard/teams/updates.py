@@ -15,7 +15,6 @@ from callboard.teams.actor import Teams
 from callboard.teams.info import TicketInfo, describe_ticket
 from callboard.teams.roster import InTeam
 from callboard.teams.state import LEAD, Team, Ticket
-from callboard.todos.state import one_line
 
 Action = Literal["complete", "release", "note", "edit", "reopen", "reassign", "delete"]
 _FROM: dict[Action, tuple[str, ...]] = {
@@ -27,6 +26,8 @@ _FROM: dict[Action, tuple[str, ...]] = {
     "reassign": ("open", "claimed"),
     "delete": ("open", "claimed", "done"),
 }
+_EDITABLE = ("subject", "description", "blocked_by", "scopes")
+_GOES_WITH = {"result": "complete", "member": "reassign", **dict.fromkeys(_EDITABLE, "edit")}
 
 
 class UpdateTicket(Request[TicketInfo], InTeam):
@@ -41,6 +42,7 @@ class UpdateTicket(Request[TicketInfo], InTeam):
     """Refuse if it has been claimed again since this lease."""
     result: tickets.Prose = ""
     note: Annotated[str, Field(max_length=state.NOTE_CHARS)] = ""
+    """Kept in its history, with any action."""
     member: Name | None = None
     """To whom it is reassigned."""
     subject: tickets.Subject | None = None
@@ -53,16 +55,13 @@ def update_ticket(core: Core, request: UpdateTicket) -> TicketInfo:
     teams = core.service(Teams)
     team, by = teams.seated(request.team, request.session)
     board, ticket = teams.boards[team.id], tickets.get_ticket(core, team, request.ticket)
+    _check_request(request, by)
     if objection := _objection(ticket, request, by):
         raise StaleError(f"{objection} It is now: {describe_ticket(board, ticket).row()}")
     id, dependents = ticket.id, board.dependents(ticket.id)
     match request.action:
         case "complete":
             teams.change(team, e.TicketCompleted(id, request.result, by))
-        case "note" if not request.note.strip():
-            raise InvalidInputError("Give the text of the note.")
-        case "note":
-            teams.change(team, e.TicketNoted(id, request.note, by))
         case "edit":
             teams.change(team, e.TicketEdited(id, _edited(core, team, ticket, request), by))
         case "reopen" if claimed := [each for each in dependents if each in board.claimed]:
@@ -77,7 +76,22 @@ def update_ticket(core: Core, request: UpdateTicket) -> TicketInfo:
             )
         case "delete":
             teams.change(team, e.TicketDeleted(id, by))
+    if request.note.strip() and request.action not in ("release", "reopen"):
+        teams.change(team, e.TicketNoted(id, request.note, by))
     return tickets.with_warnings(board, core.entities.get(Ticket, id))
+
+
+def _check_request(request: UpdateTicket, by: str | None) -> None:
+    action = request.action
+    for field, its_action in _GOES_WITH.items():
+        if getattr(request, field) and action != its_action:
+            raise InvalidInputError(f"{field} goes with the action {its_action}, not {action}.")
+    if action == "note" and not request.note.strip():
+        raise InvalidInputError("Give the text of the note.")
+    if action == "edit" and all(getattr(request, field) is None for field in _EDITABLE):
+        raise InvalidInputError(f"Give something to change: {', '.join(_EDITABLE)}.")
+    if action == "reassign" and by not in (None, LEAD):
+        raise CallboardError("Only the lead, or a person, can reassign a ticket.")
 
 
 def _objection(ticket: Ticket, request: UpdateTicket, by: str | None) -> str | None:
@@ -88,8 +102,6 @@ def _objection(ticket: Ticket, request: UpdateTicket, by: str | None) -> str | N
         return f"That claim on {ticket.id} has ended."
     if ticket.status not in _FROM[action]:
         return f"To {action} a ticket, it must be {' or '.join(_FROM[action])}."
-    if action == "reassign" and by not in (None, LEAD):
-        return "Only the lead, or a person, can reassign a ticket."
     if by is None or action == "note":
         return None
     if action == "complete" and by != holder:  # The lead too may have lost its claim.
@@ -104,7 +116,7 @@ def _objection(ticket: Ticket, request: UpdateTicket, by: str | None) -> str | N
 def _edited(core: Core, team: Team, ticket: Ticket, request: UpdateTicket) -> e.Work:
     work = ticket.work
     if request.subject is not None:
-        work = evolve(work, subject=one_line(request.subject, state.SUBJECT_CHARS))
+        work = evolve(work, subject=tickets.subject_of(request.subject))
     if request.description is not None:
         work = evolve(work, description=request.description)
     if request.scopes is not None:
@@ -139,12 +151,16 @@ def _reassign(
 ) -> None:
     teams, subagents = core.service(Teams), core.service(Subagents)
     member, earlier = teams.member(team, request.member or ""), ticket.holder
-    if unmet := teams.boards[team.id].unmet(ticket.id):
+    board = teams.boards[team.id]
+    if unmet := board.unmet(ticket.id):
         raise CallboardError(f"{ticket.id} is blocked on {', '.join(unmet[:10])}.")
     if member.name == earlier:
         return
-    teams.change(team, e.TicketClaimed(ticket.id, member.name, by))
+    run = tickets.process_of(core, member.lineage)
+    teams.change(team, e.TicketClaimed(ticket.id, member.name, by, run))
     if member.name != by:
+        for wake in [wake for wake, who in board.listeners.items() if who == member.lineage]:
+            wake()
         subagents.notify(member.lineage, f"{ticket.id} is now yours. Read it with the ticket tool.")
     if earlier and earlier != by:
         text = f"{ticket.id} has been reassigned to {member.name}. Stop your work on it."
