@@ -10,9 +10,17 @@ const toggled = Object.create(null);
 
 /** @param {HTMLElement} root */
 export async function drawExplorer(root) {
-  const { branches, more_sessions, runs } = await ask("page.explorer", { toggled });
+  const { branches, more_sessions, runs, teams } = await ask("page.explorer", { toggled });
   patch(
     root,
+    teams.length > 0 && [
+      h("h2", null, "Teams"),
+      h(
+        "ul",
+        { "data-key": "teams" },
+        teams.map((team) => h("li", { "data-key": team.id }, line(team, 0))),
+      ),
+    ],
     h("h2", null, "Sessions"),
     branches.length
       ? h("ul", { "data-key": "sessions" }, branches.map(branch))

@@ -27,9 +27,9 @@ const ICONS = {
 /** The shape of each status; its colour goes with the shape. @type {Record<string, string>} */
 const SHAPES = Object.fromEntries(
   Object.entries({
-    good: "succeeded finished resumed ready received elapsed printed done ok",
-    bad: "failed crashed gave_up needs_person danger",
-    busy: "running open working active head",
+    good: "succeeded finished resumed ready received elapsed printed done ok complete delivered fired",
+    bad: "failed crashed gave_up needs_person danger deadlocked",
+    busy: "running open working active head claimed",
     ahead: "queued pending",
     held: "waiting paused",
     late: "timed_out warning",
@@ -69,14 +69,14 @@ export function iconButton(name, label, click, key) {
 }
 
 /** With `brief`, the word is there only for screen readers and on hover. @param {string} name */
-export function status(name, brief = false) {
+export function status(name, brief = false, shape = shapeOf(name)) {
   const word = h("span", { class: brief && "unseen" }, words(name));
-  return h(
-    "span.status",
-    { class: shapeOf(name), title: brief && words(name) },
-    icon(shapeOf(name)),
-    word,
-  );
+  return h("span.status", { class: shape, title: brief && words(name) }, icon(shape), word);
+}
+
+/** A ready wait is over, but a ready ticket is still to do. @param {{ id: string, status: string }} node */
+export function statusOf({ id, status: name }, brief = false) {
+  return status(name, brief, name === "ready" && id.startsWith("ticket") ? "ahead" : undefined);
 }
 
 /** @param {string} address @param {Content} content @param {import("./dom.js").Props} [props] */
@@ -140,7 +140,7 @@ export function tickClocks() {
  */
 export function row(node, { detail = node.detail, end = elapsed(node), props = {} } = {}) {
   const cells = [
-    status(node.status),
+    statusOf(node),
     h("span.id", null, node.id.split(":")[0]),
     h(
       "span.what",
@@ -169,7 +169,7 @@ export function heading(node, tools) {
     h(
       "p.summary",
       null,
-      status(node.status),
+      statusOf(node),
       elapsed(node),
       node.detail && h("span", null, node.detail),
     ),

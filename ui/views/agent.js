@@ -6,6 +6,7 @@ import { handOff, healthRow, question } from "../handoff.js";
 import { action, heading, link, number, section } from "../parts.js";
 import { transcript } from "../transcript.js";
 import { pins, subagents, todos, usage } from "./agent-panels.js";
+import { aheadSections } from "./ahead.js";
 
 /** `NAME`, or after two slashes `ID`, `POSITION` or `ID/POSITION`. No name has two slashes together.
  * @param {string} argument */
@@ -61,6 +62,7 @@ export function mount(root, argument, signal) {
       top,
       heading(view.node, [
         view.parent && link(`agent:${view.parent}`, "Parent", { title: view.parent }),
+        view.ahead.team && link(view.ahead.team, "Team"),
         link(`session:${session}`, "Jobs"),
         link(chain, "Chain"),
         !view.reach.closed && action("Hand off", () => handOff(session), complain),
@@ -83,6 +85,7 @@ export function mount(root, argument, signal) {
     box.draw([view.reach, ...view.subagents.map((each) => each.reach)]);
     patch(
       side,
+      aheadSections(view.ahead, complain),
       todos(view.board),
       pins(view.board, session, complain),
       subagents(view, box.writeTo, complain),
@@ -93,7 +96,7 @@ export function mount(root, argument, signal) {
 
 /** @param {Feed.Unread} mail */
 function waiting({ id, sender, lane, text }) {
-  const state = lane === "steer" ? "For its next step" : "Queued";
+  const state = lane === "queue" ? "Queued" : "For its next step";
   return h(
     "li",
     { "data-key": id },

@@ -1,17 +1,25 @@
-// Sessions, groups, jobs and waits in columns, with a line for each "owns" or "waits for".
+// Sessions, what they own and their waits in columns, with a line for each "owns" or "waits for".
 
 import { h } from "../dom.js";
-import { link, status } from "../parts.js";
+import { link, statusOf } from "../parts.js";
 
-const TITLES = ["Sessions", "Groups", "Jobs", "Waits"];
 const [ROW, HEAD, GAP] = [32, 24, 6];
 
 const isSession = (/** @type {string} */ id) => /^(session|agent):/.test(id);
 
+/** Names the kinds in a column: "Groups, teams". @param {Feed.Node[]} nodes */
+function titleOf(nodes) {
+  const kinds = new Set(nodes.map(({ id }) => (isSession(id) ? "session" : id.split("-")[0])));
+  return [...kinds]
+    .map((kind) => `${kind}s`)
+    .join(", ")
+    .replace(/^./, (first) => first.toUpperCase());
+}
+
 /** Widths are percentages, and heights pixels. @param {Feed.Graph} graph */
 export function graph({ columns, edges }) {
   const filled = columns
-    .map((nodes, index) => ({ nodes, title: TITLES[index] }))
+    .map((nodes) => ({ nodes, title: titleOf(nodes) }))
     .filter(({ nodes }) => nodes.length);
   const width = (100 - GAP * (filled.length - 1)) / filled.length;
   const bands = arrange(columns, edges);
@@ -24,7 +32,7 @@ export function graph({ columns, edges }) {
     const downwards = nodes.toSorted((a, b) => middle(a.id) - middle(b.id));
     const links = downwards.map((node) => {
       lefts.set(node.id, x);
-      const content = [status(node.status, true), h("span.label", null, node.label)];
+      const content = [statusOf(node, true), h("span.label", null, node.label)];
       return link(node.id, content, {
         "data-key": node.id,
         style: `left:${x}%;width:${width}%;top:${middle(node.id)}px`,

@@ -2,6 +2,7 @@
 
 import { h, patch } from "../dom.js";
 import * as agent from "./agent.js";
+import * as ahead from "./ahead.js";
 import * as chain from "./chain.js";
 import * as crash from "./crash.js";
 import * as group from "./group.js";
@@ -12,6 +13,8 @@ import * as run from "./run.js";
 import * as search from "./search.js";
 import * as session from "./session.js";
 import * as settings from "./settings.js";
+import * as team from "./team.js";
+import * as ticket from "./ticket.js";
 import * as wait from "./wait.js";
 
 /**
@@ -33,6 +36,10 @@ const VIEWS = {
   session,
   agent,
   chain,
+  team,
+  ticket,
+  goal: ahead,
+  schedule: ahead,
   search,
   settings,
   crash,

@@ -7,6 +7,8 @@ import { graph } from "./graph.js";
 
 const MOST_DISMISSED = 1000;
 const FIRST_CONCERNS = 6;
+/** @type {Record<string, string>} */
+const NOUNS = { lineage: "session", mail: "mail item" };
 
 /** @typedef {{ expanded: boolean, problem: string, card: ReturnType<typeof approvalCards> }} State */
 
@@ -120,7 +122,7 @@ function since(view) {
     app.refresh();
   };
   const changes = view.since.map(({ kind, status: name, count }) => {
-    const things = `${number(count)} ${kind === "lineage" ? "session" : kind}${count === 1 ? "" : kind === "crash" ? "es" : "s"}`;
+    const things = `${number(count)} ${NOUNS[kind] ?? kind}${count === 1 ? "" : kind === "crash" ? "es" : "s"}`;
     const text = `${things} ${kind === "group" && name === "listed" ? "made or changed" : kind === "lineage" ? "made or cancelled" : words(name)}`;
     return h("li", null, kind === "job" ? link(`jobs:${name}:${app.visited}`, text) : text);
   });

@@ -25,7 +25,7 @@ export function mount(root, text, signal) {
   };
   const searching = () => before !== null && hits.length < wanted;
   const draw = () => {
-    const found = `${number(hits.length)} found in labels, commands, errors, output and transcripts`;
+    const found = `${number(hits.length)} found`;
     const older =
       hits.length < MOST
         ? h("button.text", { click: more }, "Search further back")

@@ -2,6 +2,7 @@ import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
 import { jobList } from "../list.js";
 import { action, ago, heading, link, row, section } from "../parts.js";
+import { aheadSections } from "./ahead.js";
 
 export const title = (/** @type {string} */ name) => name;
 
@@ -17,7 +18,7 @@ export function mount(root, session, signal) {
     nodes.map((node) => row(node, { end: ago(node.at) }));
   return async () => {
     jobs.refresh();
-    const { node, groups, waits, live, handed_off } = await ask(
+    const { node, groups, waits, live, handed_off, ahead } = await ask(
       "page.session",
       { session },
       signal,
@@ -26,9 +27,11 @@ export function mount(root, session, signal) {
       top,
       heading(node, [
         node.id.startsWith("agent:") && link(node.id, "Agent"),
+        ahead.team && link(ahead.team, "Team"),
         handed_off && link(`chain:${session}`, "Chain"),
         live && action("Cancel all", cancel, (message) => patch(problem, message)),
       ]),
+      aheadSections(ahead, (message) => patch(problem, message)),
       waits.length > 0 && section("Waits", rows(waits)),
       groups.length > 0 && section("Groups", rows(groups)),
     );

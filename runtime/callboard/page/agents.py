@@ -13,6 +13,8 @@ from callboard.conversations.values import Budget
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Name, Request
 from callboard.mail.actor import Mailboxes
+from callboard.mail.events import RUNTIME, MailSent
+from callboard.page.ahead import Ahead, ahead_of
 from callboard.page.approvals import Question, question_of
 from callboard.page.health import ContextRow, context_row
 from callboard.page.nodes import Node, first, session_nodes, short, transcript_address
@@ -48,6 +50,7 @@ class Subagent:
 class Unread:
     id: str
     sender: str | None
+    """As a transcript names it: Callboard, or an agent. None for a person."""
     lane: str
     text: str
 
@@ -89,6 +92,7 @@ class AgentView:
     allowances: list[Allowance]
     context: ContextRow
     place: Place
+    ahead: Ahead
 
 
 class ViewAgent(Request[AgentView]):
@@ -114,9 +118,9 @@ async def view_agent(core: Core, request: ViewAgent) -> AgentView:
     return AgentView(
         session_nodes(core, [lineage])[0],
         describe(core, conversation),
-        _reach(core, conversation),
+        reach_of(core, conversation),
         parent if conversation.commission else None,
-        [Unread(each.id, each.sender, each.lane, short(each.text)) for each in unread],
+        [Unread(each.id, _sender(each), each.lane, short(each.text)) for each in unread],
         [question_of(each) for each in pending[:_MOST_QUESTIONS]],
         len(pending[_MOST_QUESTIONS:]),
         list_todos(core, ListTodos(session=name)),
@@ -124,7 +128,12 @@ async def view_agent(core: Core, request: ViewAgent) -> AgentView:
         allowances,
         context_row(core, conversation),
         _place(core, lineage, request.id or lineage.head),
+        ahead_of(core, name),
     )
+
+
+def _sender(mail: MailSent) -> str | None:
+    return "Callboard" if mail.sender == RUNTIME else mail.sender and f"Agent {mail.sender}"
 
 
 def _place(core: Core, lineage: Lineage, id: str) -> Place:
@@ -137,7 +146,7 @@ def _place(core: Core, lineage: Lineage, id: str) -> Place:
     return Place(id, neighbour(session.predecessor), neighbour(session.successor))
 
 
-def _reach(core: Core, conversation: Conversation) -> Reach:
+def reach_of(core: Core, conversation: Conversation) -> Reach:
     conversations, commission = core.service(Conversations), conversation.commission
     busy = conversation.request is not None
     closed = bool(commission and not commission.continuable and not busy and conversation.stopped)
@@ -161,7 +170,7 @@ def _subagents(core: Core, top: str) -> tuple[list[Subagent], int]:
     )
     conversations, above = core.service(Conversations), top.count("/") + 1
     rows = [
-        Subagent(node, each.key.count("/") - above, _reach(core, conversations.peek(each.key)))
+        Subagent(node, each.key.count("/") - above, reach_of(core, conversations.peek(each.key)))
         for each, node in zip(lineages, session_nodes(core, lineages), strict=True)
     ]
     return rows, max(0, len(every) - len(rows))

@@ -19,7 +19,8 @@ from callboard.kernel.core import Core
 from callboard.kernel.events import Crash
 from callboard.page.approvals import Question, question_of
 from callboard.page.health import context_row, open_proposal
-from callboard.page.nodes import Node, agent_of, crash_node, job_node, short
+from callboard.page.nodes import Node, agent_of, crash_node, job_node, nodes, short
+from callboard.page.stalls import stalls
 
 SILENT_S = 300.0
 SHOWN = 50
@@ -152,8 +153,26 @@ def _contexts(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]
     return len(found), iter(found[:SHOWN])
 
 
+def _stalls(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]:
+    found = [each for each in stalls(core) if each[0] not in dismissed.keys]
+    return len(found), (
+        Concern(key, severity, short(reason), node)
+        for key, severity, reason, id in found[:SHOWN]
+        for node in nodes(core, [id])
+    )
+
+
 _BAD = ("failed", "timed_out", "lost")
-SOURCES: list[Source] = [_approvals, _proposals, _agents, _contexts, _crashes, _failures, _silences]
+SOURCES: list[Source] = [
+    _approvals,
+    _proposals,
+    _agents,
+    _contexts,
+    _crashes,
+    _failures,
+    _silences,
+    _stalls,
+]
 
 
 def attention(core: Core, dismissed: Dismissed) -> tuple[int, list[Concern]]:

@@ -20,6 +20,7 @@ from callboard.kernel.events import Crash
 from callboard.kernel.ids import kind_of, number_of
 from callboard.kernel.operations import Name, Request, Seq
 from callboard.page.actor import Tallies
+from callboard.page.ahead import Ahead, ahead_of
 from callboard.page.explorer import children_of
 from callboard.page.nodes import (
     Node,
@@ -302,6 +303,7 @@ class SessionView:
     live: bool
     """Whether there is anything to cancel."""
     handed_off: bool
+    ahead: Ahead
 
 
 class ViewSession(Request[SessionView]):
@@ -322,7 +324,8 @@ async def view_session(core: Core, request: ViewSession) -> SessionView:
     live = node.status in ("running", "waiting") or bool(conversation and conversation.request)
     live |= request.session in core.service(Tallies).live_by_session()
     handed_off = bool(core.service(Handoffs).peek(request.session).links)
-    return SessionView(node, of_kind[Group.kind], of_kind[Wait.kind], live, handed_off)
+    ahead = ahead_of(core, request.session)
+    return SessionView(node, of_kind[Group.kind], of_kind[Wait.kind], live, handed_off, ahead)
 
 
 @frozen

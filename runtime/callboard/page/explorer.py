@@ -15,9 +15,10 @@ from callboard.kernel.operations import Name, Request
 from callboard.page import settings
 from callboard.page.nodes import Node, first, nodes, session_nodes
 from callboard.sessions.state import Lineage, Run, with_ancestors
+from callboard.teams.actor import Teams
 from callboard.waits.state import Wait
 
-_MOST_SESSIONS = 300
+_MOST_SESSIONS, _MOST_TEAMS = 300, 50
 
 
 @frozen
@@ -36,6 +37,7 @@ class Explorer:
     """Each session before its children. Those under a closed one are left out."""
     more_sessions: int
     runs: list[Node]
+    teams: list[Node]
 
 
 class GetExplorer(Request[Explorer]):
@@ -68,7 +70,8 @@ async def get_explorer(core: Core, request: GetExplorer) -> Explorer:
         [] if "runs" in preferences.hidden else nodes(core, core.journal.select(Run.kind, limit=8))
     )
     runs = [each for each in runs if preferences.finished_rows or each.status in _LIVE]
-    return Explorer(branches, len(ids) - len(lineages), runs)
+    teams = [team.id for team in core.service(Teams).live.values()][-_MOST_TEAMS:]
+    return Explorer(branches, len(ids) - len(lineages), runs, nodes(core, teams))
 
 
 _LIVE = ("queued", "running", "waiting", "open")

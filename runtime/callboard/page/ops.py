@@ -2,6 +2,7 @@ from callboard.kernel.feature import Feature
 from callboard.kernel.operations import Operation
 from callboard.page import (
     agents,
+    ahead,
     approvals,
     chains,
     details,
@@ -10,6 +11,7 @@ from callboard.page import (
     overview,
     search,
     settings,
+    teams,
     transcript,
 )
 from callboard.page.actor import Tallies
@@ -29,6 +31,9 @@ PAGE = Feature(
         Operation(details.ViewCrash, details.view_crash),
         Operation(details.ListRows, details.list_rows),
         Operation(agents.ViewAgent, agents.view_agent),
+        Operation(teams.ViewTeam, teams.view_team),
+        Operation(teams.ViewTicket, teams.view_ticket),
+        Operation(ahead.ViewAhead, ahead.view_ahead),
         Operation(chains.ViewChain, chains.view_chain),
         Operation(transcript.ViewTranscript, transcript.view_transcript),
         Operation(transcript.ReadPassage, transcript.read_passage),

@@ -8,6 +8,7 @@ from attrs import frozen
 from pydantic import Field
 
 from callboard.approvals.actor import Approvals
+from callboard.goals.actor import Goals
 from callboard.jobs.actor import Jobs
 from callboard.jobs.groups.state import Group
 from callboard.jobs.state import Job
@@ -18,7 +19,10 @@ from callboard.page import settings
 from callboard.page.actor import skim
 from callboard.page.attention import Concern, Dismissed, attention
 from callboard.page.nodes import Node, first, job_node, nodes, session_nodes
+from callboard.schedules.actor import Schedules
+from callboard.schedules.state import Schedule
 from callboard.sessions.state import Lineage
+from callboard.teams.actor import Teams
 from callboard.waits.state import Wait
 
 _ACTIVITY = 20
@@ -61,7 +65,7 @@ class Change:
 @frozen
 class Graph:
     columns: list[list[Node]]
-    """Sessions, groups, jobs and waits: the live ones first, and a few of each."""
+    """Sessions; groups, teams, goals and schedules; jobs and tickets; waits. A few of each."""
     edges: list[tuple[str, str]]
 
 
@@ -112,7 +116,10 @@ async def get_overview(core: Core, request: GetOverview) -> Overview:
     )
 
 
-_NEWS = ("job", "group", "wait", "run", "lineage", "signal", "crash", "message", "approval")
+_NEWS = (
+    "job", "group", "wait", "run", "lineage", "signal", "crash", "message", "approval",
+    "team", "ticket", "mail", "goal", "schedule",
+)  # fmt: skip
 
 
 def _changed(core: Core, kind: str, since: int) -> Counter[str]:
@@ -122,6 +129,20 @@ def _changed(core: Core, kind: str, since: int) -> Counter[str]:
         used = (kind, status) == ("approval", "used")
         counts["added" if kind == "message" else "allowed" if used else status] += count
     return counts
+
+
+def _plans(core: Core) -> tuple[dict[str, str], dict[str, str], list[Schedule]]:
+    """Teams, goals and schedules, each with its session; tickets, each with its team."""
+    service = core.service(Teams)
+    teams, tickets = list(service.live.values())[-3:], dict[str, str]()
+    for team in teams:
+        board = service.boards[team.id]
+        some = first(4, islice(board.claimed, 4), board.ready[:4], islice(board.live, 4))
+        tickets |= dict.fromkeys(some, team.id)
+    schedules = list(core.service(Schedules).live.values())[-3:]
+    plans = {team.id: team.lead for team in teams}
+    plans |= {goal.id: goal.key for goal in list(core.service(Goals).live.values())[-3:]}
+    return plans | {each.id: each.spec.lineage for each in schedules}, tickets, schedules
 
 
 def _graph(core: Core) -> Graph:
@@ -138,20 +159,27 @@ def _graph(core: Core) -> Graph:
     order = {group.id: place for place, group in enumerate(groups)}
     jobs.sort(key=lambda job: (order.get(job.terms.group or "", len(order)), job.turn))
     edges = [(f"session:{group.lineage}", group.id) for group in groups]
+    plans, tickets, schedules = _plans(core)
+    edges += ((f"session:{name}", id) for id, name in plans.items())
+    edges += ((team, id) for id, team in tickets.items())
     for job in jobs:
         homes = [group.id for group in groups if job.id in group.members]
+        homes += (each.id for each in schedules if each.last == job.id)
         edges += ((home, job.id) for home in homes or [f"session:{job.spec.lineage}"])
-    shown = {each.id for each in (*groups, *jobs, *waits)}
+    shown = {each.id for each in (*groups, *jobs, *waits)} | {*plans, *tickets}
+    teams = [team for team in core.service(Teams).live.values() if team.id in plans]
+    stands_for = {f"{kind}:{team.key}": team.id for team in teams for kind in ("ready", "board")}
     for wait in waits:
-        leaves = [leaf for leaf in wait.spec.leaves if leaf in shown]
+        sources = dict.fromkeys(stands_for.get(leaf, leaf) for leaf in wait.spec.leaves)
+        leaves = [leaf for leaf in sources if leaf in shown]
         edges += ((leaf, wait.id) for leaf in leaves or [f"session:{wait.spec.lineage}"])
     names = [g.lineage for g in groups] + [each.spec.lineage for each in jobs]
-    names = sorted({*names, *(wait.spec.lineage for wait in waits)})
+    names = sorted({*names, *plans.values(), *(wait.spec.lineage for wait in waits)})
     lineages = core.entities.keyed(Lineage, None, names)
     columns = [
         session_nodes(core, [lineages[name] for name in names]),
-        nodes(core, [group.id for group in groups]),
-        [job_node(job, core) for job in jobs],
+        nodes(core, [*(group.id for group in groups), *plans]),
+        [job_node(job, core) for job in jobs] + nodes(core, list(tickets)),
         nodes(core, [wait.id for wait in waits]),
     ]
     addresses = {f"session:{node.label}": node.id for node in columns[0]}

@@ -1,4 +1,4 @@
-"""Search over jobs, their output and transcripts. There is no index: it reads, newest first."""
+"""Search over all the text in a store. There is no index: it reads, newest first."""
 
 import heapq
 import re
@@ -14,6 +14,7 @@ from pydantic import Field
 from callboard.conversations.actor import Conversations
 from callboard.conversations.ops import activity
 from callboard.conversations.state import StoredMessage
+from callboard.goals.state import Goal
 from callboard.jobs.groups.state import Group
 from callboard.jobs.output import pages
 from callboard.jobs.output.actor import Outputs, final_size, off_loop
@@ -21,18 +22,23 @@ from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.ids import number_of
 from callboard.kernel.operations import Name, Request, Seq
+from callboard.mail.state import Mail
 from callboard.page.nodes import Node, job_node, nodes, transcript_address
 from callboard.page.transcript import speaker_of
+from callboard.schedules.state import Schedule
 from callboard.sessions.actor import Sessions
 from callboard.sessions.ops import SessionName
 from callboard.sessions.state import is_within
+from callboard.teams.actor import Teams
+from callboard.teams.state import Ticket
 
 _AT_ONCE = 200
 _PATIENCE_S = 0.5
 _READ_BYTES = 1 << 20
 _CONTEXT_CHARS = 80
 
-Searched = Job | StoredMessage
+Searched = Job | StoredMessage | Ticket | Goal | Schedule | Mail
+_KINDS: tuple[type[Searched], ...] = (Job, StoredMessage, Ticket, Goal, Schedule, Mail)
 
 
 @frozen
@@ -46,15 +52,15 @@ class Excerpt:
 class Hit:
     node: Node
     where: str
-    """`label`, `command`, `error`, `output` or `transcript`."""
+    """Such as `label`, `command`, `error`, `output`, `transcript`, `result` or `mail`."""
     excerpt: Excerpt
 
 
 @frozen
 class Hits:
     hits: list[Hit]
-    before: tuple[int | None, int | None] | None
-    """Pass it back to search the older jobs and messages. None when all have been searched."""
+    before: list[int | None] | None
+    """Pass it back to search the older things. None when all have been searched."""
 
 
 class Search(Request[Hits]):
@@ -63,7 +69,9 @@ class Search(Request[Hits]):
     op: ClassVar[str] = "store.search"
     text: Name
     session: SessionName | None = None
-    before: tuple[Seq | None, Seq | None] | None = None
+    before: (
+        Annotated[list[Seq | None], Field(min_length=len(_KINDS), max_length=len(_KINDS))] | None
+    ) = None
     limit: Annotated[int, Field(ge=1, le=1000)] = 50
 
 
@@ -78,16 +86,24 @@ async def search(core: Core, request: Search) -> Hits:
         for group in core.entities.scan(Group, listed):
             if len(hits) < request.limit and (found := next(_find(needle, group.label), None)):
                 hits += (Hit(node, "label", found) for node in nodes(core, [group.id]))
-    job, message = request.before or (None, None)
-    before: dict[type[Searched], int | None] = {Job: job, StoredMessage: message}
+        for team in core.service(Teams).live.values():
+            within = owners is None or team.lead in owners
+            if within and len(hits) < request.limit:
+                for found in _find(needle, team.key):
+                    hits += (Hit(node, "label", found) for node in nodes(core, [team.id]))
+    before: dict[type[Searched], int | None] = dict.fromkeys(_KINDS)
+    before.update(zip(_KINDS, request.before or (), strict=False))
     deadline = time.monotonic() + _PATIENCE_S
-    jobs = _newest(core, Job, owners, before[Job])
-    messages = _newest(core, StoredMessage, owners, before[StoredMessage])
-    for count, each in enumerate(heapq.merge(jobs, messages, key=_made_at, reverse=True), 1):
+    sources = [_newest(core, kind, owners, before[kind]) for kind in _KINDS]
+    for count, each in enumerate(heapq.merge(*sources, key=_made_at, reverse=True), 1):
         if count > 1 and (len(hits) >= request.limit or time.monotonic() > deadline):
-            return Hits(hits, (before[Job], before[StoredMessage]))
+            return Hits(hits, list(before.values()))
         if isinstance(each, StoredMessage):
             hits += _search_message(core, each, needle)
+        elif isinstance(each, Mail):
+            hits += _search_mail(core, each, needle)
+        elif not isinstance(each, Job):
+            hits += _search_plan(core, each, needle)
         elif found_in := await _search_job(core, each, needle):
             hits.append(Hit(job_node(each, core), *found_in))
         before[type(each)] = number_of(each.id)
@@ -105,7 +121,43 @@ def _newest(
 
 
 def _made_at(each: Searched) -> float:
-    return each.at if isinstance(each, StoredMessage) else each.queued_at
+    """It only interleaves the kinds, so a later time serves where the first is not kept."""
+    match each:
+        case StoredMessage():
+            return each.at
+        case Job():
+            return each.queued_at
+        case Ticket():
+            return each.history[0].at
+        case Mail():
+            return each.sent_at
+        case _:
+            return each.changed_at
+
+
+def _search_mail(core: Core, mail: Mail, needle: re.Pattern[str]) -> Iterator[Hit]:
+    """Only a team's, since no other mailbox has a view."""
+    seat = core.service(Teams).seats.get(mail.sent.to)
+    if seat and (found := next(_find(needle, mail.sent.text), None)):
+        node = Node(f"team:{seat.id}/{mail.id}", f"to {seat.name}", mail.status, at=mail.sent_at)
+        yield Hit(node, "mail", found)
+
+
+def _search_plan(core: Core, each: Ticket | Goal | Schedule, needle: re.Pattern[str]) -> list[Hit]:
+    texts: list[tuple[str, str | None]]
+    match each:
+        case Ticket(work=work):
+            texts = [("subject", work.subject), ("description", work.description)]
+            texts += [("result", each.result), *(("note", entry.text) for entry in each.history)]
+        case Goal():
+            texts = [("objective", each.objective), ("reason", each.reason)]
+        case Schedule(spec=spec):
+            command = spec.command.text if spec.command else None
+            texts = [("label", spec.label), ("prompt", spec.prompt), ("command", command)]
+    for where, text in texts:
+        if text and (found := next(_find(needle, text), None)):
+            return [Hit(node, where, found) for node in nodes(core, [each.id])]
+    return []
 
 
 def _search_message(core: Core, stored: StoredMessage, needle: re.Pattern[str]) -> Iterator[Hit]:

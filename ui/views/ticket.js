@@ -1,0 +1,64 @@
+import { app } from "../app.js";
+import { h, patch } from "../dom.js";
+import { ask } from "../feed.js";
+import { action, ago, facts, heading, link, number, row, section } from "../parts.js";
+
+/** @type {import("./index.js").View["mount"]} */
+export function mount(root, id, signal) {
+  const [problem, body] = [h("p.problem", { role: "alert" }), h("div")];
+  root.append(problem, body);
+  let chosen = "";
+  const change = (/** @type {{ target: HTMLSelectElement }} */ event) => {
+    chosen = event.target.value;
+    app.refresh();
+  };
+  return async () => {
+    const view = await ask("page.ticket", { id }, signal);
+    const { node, info, team } = view;
+    const others = view.members.filter((name) => name !== info.holder);
+    if (!others.includes(chosen)) chosen = "";
+    const reassign = () =>
+      ask("ticket.update", {
+        team: team.label,
+        ticket: id,
+        action: "reassign",
+        member: chosen,
+        revision: info.revision,
+      });
+    const options = ["", ...others].map((value) =>
+      h("option", { value, selected: value === chosen }, value || "Give to…"),
+    );
+    const tools = ["ready", "claimed"].includes(info.status) && [
+      h("select", { "aria-label": "Give to", change }, options),
+      chosen && action("Reassign", reassign, (message) => patch(problem, message)),
+    ];
+    patch(
+      body,
+      heading(info.status === "done" ? { ...node, detail: "" } : node, tools),
+      facts([
+        ["Team", link(team.id, team.label)],
+        [info.status === "done" ? "Last held by" : "Holder", info.holder],
+        ["Revision", info.revision],
+        ["Writes to", info.scopes.join(", ")],
+      ]),
+      info.description && section("Description", h("pre.block", null, info.description)),
+      info.result && section("Result", h("pre.block", null, info.result)),
+      related("Needs", view.needs, view.more_needs),
+      related("Needed by", view.dependents, view.more_dependents),
+      section("History", h("ol.history", null, info.history.map(entry))),
+    );
+  };
+}
+
+/** @param {string} title @param {Feed.Node[]} nodes @param {number} more */
+function related(title, nodes, more) {
+  const rest = more > 0 && h("p.faint", null, `and ${number(more)} more`);
+  return nodes.length > 0 && section(title, [nodes.map((node) => row(node)), rest]);
+}
+
+/** @param {Feed.TicketInfo["history"][number]} entry */
+function entry({ at, by, what, text }) {
+  const deed = what === "lapsed" ? `the claim of ${by} lapsed` : `${what} by ${by ?? "a person"}`;
+  const rest = text && (what === "assigned" ? ` to ${text}` : `: ${text}`);
+  return h("li", null, ago(at), h("span.words", null, deed, rest));
+}
