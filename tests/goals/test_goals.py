@@ -43,6 +43,7 @@ async def test_the_loop_goes_on_until_the_goal_is_complete(virtual, autojump_clo
     goal, messages = await virtual.goal(), await virtual.transcript()
     assert (goal.status, goal.reason, goal.rounds) == ("complete", "shipped", 2)
     assert rounds_in(messages) == ["Round 1", "Round 2"]
+    assert "> ship it" in texts(messages, sender="runtime")[0]
     assert_well_formed(messages)
     assert "ship it" not in await virtual.card()
     assert not (await virtual.call("goal", {"action": "complete"})).is_error

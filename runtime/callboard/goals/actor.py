@@ -3,6 +3,7 @@
 from callboard.conversations import transcript
 from callboard.conversations.actor import Conversations
 from callboard.conversations.events import Stopped
+from callboard.conversations.news import quoted
 from callboard.conversations.state import Conversation
 from callboard.goals.events import GoalMoved, RoundBegun
 from callboard.goals.state import MAX_STALLS, Goal
@@ -51,9 +52,9 @@ class Goals(Service):
             at = (conversation.session, conversation.length)
             self.core.emit(RoundBegun(goal.id, *at, digest, stalled))
             return (
-                f"Round {goal.rounds} of at most {goal.max_rounds}: the goal in the context card "
-                "is still active. Go on with it. When it is met, or you cannot go on, say so with "
-                "the goal tool."
+                f"Round {goal.rounds} of at most {goal.max_rounds}. This goal is still active:\n"
+                f"{quoted(goal.objective)}\n"
+                "Go on with it. When it is met, or you cannot go on, say so with the goal tool."
             )
         self.move(goal, GoalMoved(goal.id, "blocked", reason, "runtime"))
         return None
