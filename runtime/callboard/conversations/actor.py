@@ -54,6 +54,8 @@ class Conversations(Service):
         super().__init__(core)
         self._ids: dict[str, str] = {}
         self._indexed = 0
+        self._missing: dict[str, int] = {}
+        """Names that had none, each with how many conversations there were then."""
         self._sleepers: dict[str, set[trio.Event]] = {}
         core.subscribe(MailSent, lambda sent: self.stir(sent.to))
         core.subscribe(LineageCancelled, self._on_cancel)
@@ -64,8 +66,12 @@ class Conversations(Service):
     def find(self, name: str) -> Conversation | None:
         if name in self._ids:
             return self.core.entities.get(Conversation, self._ids[name])
+        if self._missing.get(name) == (count := self.core.entities.last_number(Conversation.kind)):
+            return None
         if found := self.core.entities.keyed(Conversation, name, [name]).get(name):
             self._ids[name] = found.id
+        else:
+            self._missing[name] = count
         return found
 
     def peek(self, name: str) -> Conversation:
