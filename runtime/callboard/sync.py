@@ -1,6 +1,26 @@
 """Callboard for programs with no event loop. The handles are the same, and block."""
 
-from callboard.surfaces.hosts.handles import Group, GroupBlock, Job, Runtime, Session, Wait
+from callboard.surfaces.hosts.handles import (
+    Group,
+    GroupBlock,
+    Job,
+    Runtime,
+    Schedule,
+    Session,
+    Team,
+    Wait,
+)
 from callboard.surfaces.hosts.sync import connect, open_runtime
 
-__all__ = ["Group", "GroupBlock", "Job", "Runtime", "Session", "Wait", "connect", "open_runtime"]
+__all__ = [
+    "Group",
+    "GroupBlock",
+    "Job",
+    "Runtime",
+    "Schedule",
+    "Session",
+    "Team",
+    "Wait",
+    "connect",
+    "open_runtime",
+]

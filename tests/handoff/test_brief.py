@@ -110,3 +110,14 @@ async def test_a_brief_is_saved_and_a_bad_folder_stops_nothing(owner, tmp_path):
     await session.configure_handoff(folder=path / "below")
     assert await (await session.handoff()).brief()
     assert "no file was saved" in (await session.chain()).log[-1].reason
+
+
+async def test_the_brief_names_the_goal_the_ticket_held_and_the_schedules(virtual):
+    await virtual.set_goal("make it green")
+    await virtual.schedule(prompt="look again", every=3600)
+    team = await virtual.create_team("crew")
+    await team.claim(await team.add("mend the parser"))
+    brief = await (await virtual.handoff()).brief()
+    assert "make it green" in brief
+    assert "You hold ticket-1: mend the parser" in brief
+    assert "schedule-1 [active] look again" in brief

@@ -12,6 +12,7 @@ from callboard.approvals.actor import Approvals
 from callboard.conversations.actor import brief as line
 from callboard.conversations.context import MOST_FILES
 from callboard.conversations.state import Conversation, StoredMessage
+from callboard.goals.actor import Goals
 from callboard.handoff.unread import quoted, where
 from callboard.jobs.actor import Jobs
 from callboard.jobs.state import Job
@@ -19,6 +20,8 @@ from callboard.jobs.statuses import Ending
 from callboard.kernel.core import Core
 from callboard.kernel.ids import number_of
 from callboard.mail.actor import Mailboxes
+from callboard.schedules.actor import Schedules
+from callboard.teams.actor import Teams
 from callboard.todos.actor import Todos
 from callboard.todos.state import OPEN
 from callboard.waits.actor import Waits
@@ -43,6 +46,7 @@ def write(core: Core, conversation: Conversation, title: str, narrative: str, wi
         _requests(core, conversation, window, room),
         _checklist(core, name, _share(window, 0.06, _TODO_CHARS)),
         _live_work(core, name, room),
+        *(core.service(each).card(name) for each in (Goals, Teams, Schedules)),
         _done(core, conversation, room),
         [f"Unread messages, which will follow: {unread:,}."] * bool(unread),
         _narrative(narrative, window),
