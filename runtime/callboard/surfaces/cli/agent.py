@@ -177,7 +177,9 @@ async def _name_for(runtime: Runtime, prompt: str | None) -> str:
 async def _let_due_schedules_fire(runtime: Runtime, session: str) -> None:
     """What came due while the store had no owner fires just after it is opened, not before."""
     now, request = time.time(), ListSchedules(session=session)
-    while any(each.due and each.due <= now for each in await runtime._opener.call(request)):
+    while True:
+        if not any(each.due and each.due <= now for each in await runtime._opener.call(request)):
+            return
         await trio.sleep(0.02)
 
 
