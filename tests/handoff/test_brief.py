@@ -112,7 +112,7 @@ async def test_a_brief_is_saved_and_a_bad_folder_stops_nothing(owner, tmp_path):
     assert "no file was saved" in (await session.chain()).log[-1].reason
 
 
-async def test_the_brief_names_the_goal_the_ticket_held_and_the_schedules(virtual):
+async def test_the_brief_names_the_goal_the_ticket_held_and_the_schedules(virtual, autojump_clock):
     await virtual.set_goal("make it green")
     await virtual.schedule(prompt="look again", every=3600)
     team = await virtual.create_team("crew")
