@@ -49,14 +49,13 @@ class SendMessage(Request[Sent]):
     """First stop what it is doing. A subagent then goes on with this message, as a new job."""
 
 
-def check_message(core: Core, request: SendMessage) -> tuple[Conversation, Lane]:
+def check_message(core: Core, request: SendMessage, lineage: str) -> tuple[Conversation, Lane]:
     """Refuse what cannot be sent. Returns the recipient, and the lane that the message gets."""
     mailboxes, conversations = core.service(Mailboxes), core.service(Conversations)
-    sender, lane = request.sender, request.lane
-    to = conversations.peek(resolve(core, request.to, sender, upward=not request.interrupt))
+    sender, lane, to = request.sender, request.lane, conversations.peek(lineage)
     if mailboxes.find(to.key, sender, request.key):
         return to, lane
-    if _has_ended(to) and to.commission and not to.commission.continuable:
+    if is_closed(to):
         raise CallboardError(f"{to.key} is closed: it was a one-shot subagent, and has ended.")
     mailboxes.check_room(to.key)
     if sender and not request.interrupt and not conversations.circle.may_wake(sender, to.key):
@@ -67,23 +66,44 @@ def check_message(core: Core, request: SendMessage) -> tuple[Conversation, Lane]
     return to, lane
 
 
+def is_closed(to: Conversation) -> bool:
+    return bool(_has_ended(to) and to.commission and not to.commission.continuable)
+
+
 def _has_ended(to: Conversation) -> bool:
     return bool(to.commission and to.request is None and to.stopped)
 
 
+def _is_from_above(to: Conversation, request: SendMessage) -> bool:
+    return request.sender is None or is_within(to.key, request.sender)
+
+
 def _restarts(to: Conversation, request: SendMessage, lane: Lane) -> bool:
+    """Only someone who could have interrupted or cancelled an agent can undo that."""
+    if to.stopped and to.stopped.how == "interrupted" and not _is_from_above(to, request):
+        return False
     return bool(_has_ended(to) or (request.interrupt and to.job)) and lane != "quiet"
 
 
 def send_message(core: Core, request: SendMessage) -> Sent:
-    mailboxes, (to, lane) = core.service(Mailboxes), check_message(core, request)
+    to = resolve(core, request.to, request.sender, upward=not request.interrupt)
+    return send_to(core, request, to)
+
+
+def send_to(core: Core, request: SendMessage, lineage: str) -> Sent:
+    """For a caller that knows the very lineage, and that the sender may reach it."""
+    mailboxes, subagents = core.service(Mailboxes), core.service(Subagents)
+    to, lane = check_message(core, request, lineage)
     mail, job = mailboxes.find(to.key, request.sender, request.key), None
     if mail is None:
-        again = _restarts(to, request, lane)
+        again, asked = _restarts(to, request, lane), _is_from_above(to, request)
         if request.interrupt:
-            interrupt(core, Interrupt(session=to.key, sender=request.sender))
+            _stop(core, to, request.sender)
         mail = mailboxes.send(to.key, request.text, lane, request.sender, request.key)
-        job = core.service(Subagents).assign(to.key, request.text) if again else None
+        if again:
+            job = subagents.assign(to.key, request.text, asked=asked)
+        elif asked and to.job and lane != "quiet":
+            subagents.expect_answer(to.job)
     return Sent(mail.id, to.key, mail.status, job, mail.sent.lane)
 
 
@@ -122,12 +142,15 @@ class Interrupt(Request[bool]):
 
 
 def interrupt(core: Core, request: Interrupt) -> bool:
-    conversations = core.service(Conversations)
-    conversation = conversations.peek(resolve(core, request.session, request.sender, upward=False))
+    lineage = resolve(core, request.session, request.sender, upward=False)
+    return _stop(core, core.service(Conversations).peek(lineage), request.sender)
+
+
+def _stop(core: Core, conversation: Conversation, sender: str | None) -> bool:
     if conversation.request is None:
         return False
-    why = f"interrupted by {request.sender or 'a person'}"
-    conversations.stop(conversation, Stopped(conversation.id, "interrupted", why))
+    why = f"interrupted by {sender or 'a person'}"
+    core.service(Conversations).stop(conversation, Stopped(conversation.id, "interrupted", why))
     return True
 
 

@@ -17,6 +17,7 @@ from callboard.conversations.events import (
     ConversationOpened,
     Requested,
     Stopped,
+    Told,
     Tracked,
 )
 from callboard.conversations.state import Conversation
@@ -46,6 +47,8 @@ class Subagents(Service):
         super().__init__(core)
         self._gate = Gate("nothing", sys.maxsize)  # Their parent's process limits them.
         self._conversations = core.service(Conversations)
+        self._unasked: set[str] = set()
+        """Jobs whose answer is no news to the parent. After a restart it hears them all."""
         core.service(Jobs).agents = self
 
     def capacity(self, job: Job) -> Gate:
@@ -70,15 +73,28 @@ class Subagents(Service):
         for id in [id for id, is_subagent in child.tracked.items() if is_subagent]:
             if below := jobs.live.get(id):
                 jobs.cancel(below, f"its parent, {job.id}, has ended")
+        if job.id in self._unasked:
+            self._unasked.remove(job.id)
+            parent = self._conversations.open(job.spec.lineage)
+            if job.status == "succeeded" and job.id in parent.tracked:
+                self.core.emit(Told(parent.id, (job.id,)))
         self._conversations.stir(job.spec.lineage)
 
-    def assign(self, child: str, text: str) -> str:
-        """Make the job that stands for a request to `child`."""
+    def assign(self, child: str, text: str, *, asked: bool = True) -> str:
+        """Make the job that stands for a request to `child`.
+
+        A member of a team that nobody above it has `asked` goes idle again without a word.
+        """
         parent, _, name = child.rpartition("/")
         id, label = self.core.entities.new_id(Job), f"subagent {name}: {brief(text, 100)}"
         queued = JobQueued(id, parent, Terms(detached=True), label=label, agent=child)
+        if not asked and self._conversations.circle.peers(child):
+            self._unasked.add(id)
         self.core.service(Jobs).admit([self.core.emit(queued)])
         return id
+
+    def expect_answer(self, job: str) -> None:
+        self._unasked.discard(job)
 
     def can_wake(self, agent: Conversation) -> bool:
         """Whether to send waking mail to a stopped agent. A top session reads it when next run."""
@@ -94,7 +110,7 @@ class Subagents(Service):
             return None
         mail = mailboxes.send(lineage, text, lane, RUNTIME)
         if agent.commission and agent.stopped and lane != "quiet" and self.can_wake(agent):
-            self.assign(lineage, text)
+            self.assign(lineage, text, asked=False)
         return mail.id
 
 

@@ -61,7 +61,10 @@ class Mailboxes(Service):
 
 
 class MailLeaf(LeafKind):
-    """Settles once the wait's lineage has unread mail, which it leaves unread."""
+    """Settles once the wait's lineage has unread mail, which it leaves unread.
+
+    Quiet mail does not count, or two agents that wait for mail would escape the wake limit.
+    """
 
     timed = True
 
@@ -78,13 +81,15 @@ class MailLeaf(LeafKind):
     def arm(self, wait: Wait, leaf: str, settle: Settle) -> Disarm:
         listeners = self._listeners.setdefault(wait.spec.lineage, {})
         listeners[settle] = None
-        if unread := self.core.service(Mailboxes).queued(wait.spec.lineage):
-            settle(self._verdict(unread[0]))
+        unread = self.core.service(Mailboxes).queued(wait.spec.lineage)
+        if first := next((sent for sent in unread if sent.lane != "quiet"), None):
+            settle(self._verdict(first))
         return lambda: listeners.pop(settle)
 
     def _arrive(self, sent: MailSent) -> None:
-        for settle in list(self._listeners.get(sent.to, ())):
-            settle(self._verdict(sent))
+        if sent.lane != "quiet":
+            for settle in list(self._listeners.get(sent.to, ())):
+                settle(self._verdict(sent))
 
     def _verdict(self, sent: MailSent) -> Verdict:
         return Verdict("received", True, self.core.now, source=sent.id)

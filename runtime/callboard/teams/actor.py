@@ -10,6 +10,7 @@ from callboard.jobs.events import JobEnded
 from callboard.kernel.core import Core
 from callboard.kernel.errors import NotFoundError
 from callboard.kernel.feature import Service
+from callboard.mail.actor import Mailboxes
 from callboard.mail.events import MailSent
 from callboard.sessions.events import LineageCancelled, RunEnded
 from callboard.sessions.state import is_within
@@ -149,13 +150,16 @@ class Teams(Service):
             if sent.sender is None:
                 self._forgive(sent.to)
             elif sent.sender in self.seats and sent.lane != "quiet":
-                self._wakes.setdefault(sent.to, Counter())[sent.sender] += 1
+                unread = self.core.service(Mailboxes).queued(sent.to)
+                waking = sum(m.sender == sent.sender and m.lane != "quiet" for m in unread)
+                if waking == 1:  # Messages that are read together make one wake.
+                    self._wakes.setdefault(sent.to, Counter())[sent.sender] += 1
             else:
                 return
             self._moved(self.of(seat))
 
     def _on_work(self, event: Tracked) -> None:
-        if self._wakes and not event.subagents and event.ids[0].startswith("job-"):
+        if self._wakes and not event.subagents and any(id.startswith("job-") for id in event.ids):
             self._forgive(self.core.entities.get(Conversation, event.id).key)
 
     def _forgive(self, lineage: str) -> None:

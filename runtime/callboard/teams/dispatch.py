@@ -1,31 +1,43 @@
-"""Wakes one member for each ticket that becomes ready, and notices when nobody can move."""
+"""Wakes one member for each ticket that becomes ready, and tells the lead of a deadlock."""
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import takewhile
+
+from attrs import Factory, define
 
 from callboard.conversations import news
-from callboard.conversations.actor import Conversations, brief
+from callboard.conversations.actor import Conversations
 from callboard.conversations.events import Claimed, Stopped, Turned
-from callboard.conversations.ops import activity
 from callboard.conversations.state import Conversation
 from callboard.conversations.subagents import Subagents
-from callboard.jobs.actor import Jobs
+from callboard.jobs.events import JobEnded
+from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.events import Event
 from callboard.kernel.feature import Service
-from callboard.kernel.ids import kind_of
-from callboard.schedules.actor import Schedules
+from callboard.mail.actor import Mailboxes
+from callboard.teams import deadlock
 from callboard.teams.actor import Teams
-from callboard.teams.events import DeadlockNoticed, MemberJoined
+from callboard.teams.events import DeadlockNoticed, MemberJoined, TeamDisbanded, TicketClaimed
 from callboard.teams.leaves import BoardLeaf, ReadyLeaf, TicketLeaf
-from callboard.teams.state import LEAD, Team
+from callboard.teams.state import LEAD, Team, Ticket
 from callboard.waits.actor import Waits
-from callboard.waits.events import WaitCreated
+from callboard.waits.events import LeafSettled, WaitCancelled, WaitCreated, WaitTimedOut
 from callboard.waits.state import Wait
 
 REVIEW_S = 1.0
 """How long after a change a team is looked over, for tickets left lying and for a deadlock."""
-_FROM_THE_TEAM = ("ticket-", "ready:", "board:", "mail:")
+MOST_RELEASES = 5
+"""A ticket that is given back this often wakes nobody, until it is edited."""
+
+
+@define
+class _Offers:
+    made: dict[str, int] = Factory(dict)
+    """For a lineage that was woken and has claimed nothing since: the board's `readied` then."""
+    unanswered: set[str] = Factory(set)
+    """Those of them that have not stopped either."""
 
 
 class Dispatcher(Service):
@@ -34,14 +46,17 @@ class Dispatcher(Service):
         self._teams, self._conversations = core.service(Teams), core.service(Conversations)
         self._teams.on_change = self._on_change
         self._reviewing: set[str] = set()
-        self._offered: dict[str, int] = {}
-        """For a lineage, its board's `readied` when it was last woken. It may have declined."""
+        self._offers: dict[str, _Offers] = {}
         core.service(Waits).kinds.update(
             {"ticket": TicketLeaf(core), "ready:": ReadyLeaf(core), "board:": BoardLeaf(core)}
         )
         for kind in (Turned, Stopped, Claimed):
             core.subscribe(kind, self._on_agent)
-        core.subscribe(WaitCreated, lambda event: self.look_at(event.lineage))
+        for change in (WaitCreated, LeafSettled, WaitCancelled, WaitTimedOut):
+            core.subscribe(change, self._on_wait)
+        core.subscribe(JobEnded, self._on_job)
+        core.subscribe(TicketClaimed, self._on_claim)
+        core.subscribe(TeamDisbanded, self._on_disband)
 
     def recover(self) -> None:
         for team in self._teams.live.values():
@@ -53,7 +68,28 @@ class Dispatcher(Service):
 
     def _on_agent(self, event: Event) -> None:
         if self._teams.seats:
-            self.look_at(self.core.entities.get(Conversation, event.id).key)
+            self.look_at(lineage := self.core.entities.get(Conversation, event.id).key)
+            if isinstance(event, Stopped):
+                for offers in self._offers.values():
+                    offers.unanswered.discard(lineage)
+
+    def _on_wait(self, event: Event) -> None:
+        if self._teams.seats:
+            self.look_at(self.core.entities.get(Wait, event.id).spec.lineage)
+
+    def _on_job(self, event: JobEnded) -> None:
+        if self._teams.seats:
+            self.look_at(self.core.entities.get(Job, event.id).spec.lineage)
+
+    def _on_claim(self, event: TicketClaimed) -> None:
+        id = self.core.entities.get(Ticket, event.id).team
+        if offers := self._offers.get(id):
+            lineage = self.core.entities.get(Team, id).members[event.holder].lineage
+            offers.made.pop(lineage, None)
+            offers.unanswered.discard(lineage)
+
+    def _on_disband(self, event: TeamDisbanded) -> None:
+        self._offers.pop(event.id, None)
 
     def _on_change(self, team: Team, readied: int) -> None:
         if readied or not self._teams.boards[team.id].live:
@@ -67,27 +103,40 @@ class Dispatcher(Service):
         if team.tickets and not board.live:
             for finished in (*board.listeners, *board.onlookers):
                 finished()
-        idle = self._idle(team)
+        offers = self._offers.setdefault(team.id, _Offers())
+        idle = self._idle(team, offers)
         for _ in range(min(tickets, len(board.ready))):
             if board.listeners:
-                next(iter(board.listeners))()
+                wake, lineage = next(iter(board.listeners.items()))
+                wake()
             elif member := next(idle, None):
-                self._offered[member.lineage] = board.readied
+                lineage = member.lineage
                 text = f"A ticket is ready in {team.key}. Claim the next with the ticket tool."
-                self.core.service(Subagents).notify(member.lineage, text)
+                self.core.service(Subagents).notify(lineage, text)
             else:
                 break
+            offers.made[lineage] = board.readied
+            offers.unanswered.add(lineage)
 
-    def _idle(self, team: Team) -> Iterator[MemberJoined]:
+    def _idle(self, team: Team, offers: _Offers) -> Iterator[MemberJoined]:
+        """Those that have not turned the ready tickets down. The lead's own come first."""
         board = self._teams.boards[team.id]
         busy = {LEAD, *(ticket.holder for ticket in board.claimed.values())}
-        for member in team.members.values():
-            if member.name in busy or self._offered.get(member.lineage) == board.readied:
-                continue
-            if (agent := self._conversations.find(member.lineage)) and agent.stopped:
-                rests = agent.stopped.how == "finished" and not news.gather(self.core, agent).wakes
-                if rests and self.core.service(Subagents).can_wake(agent):
-                    yield member
+        resting = [
+            (member, agent)
+            for member in team.members.values()
+            if member.name not in busy and offers.made.get(member.lineage) != board.readied
+            if (agent := self._resting(member)) and not news.gather(self.core, agent).wakes
+        ]
+        for member, _ in sorted(resting, key=lambda each: each[1].commission is None):
+            if any(_is_for(board.live[id], member.name) for id in board.ready):
+                yield member
+
+    def _resting(self, member: MemberJoined) -> Conversation | None:
+        agent = self._conversations.find(member.lineage)
+        if agent and agent.stopped and agent.stopped.how == "finished":
+            return agent if self.core.service(Subagents).can_wake(agent) else None
+        return None
 
     # Looking a team over
 
@@ -101,66 +150,36 @@ class Dispatcher(Service):
         if team.disbanded:
             return
         board, seq = self._teams.boards[team.id], self.core.seq
-        coming = sum(self._is_coming(member) for member in team.members.values())
         listeners = len(board.listeners)
-        self._offer(team, len(board.ready) - coming)
+        self._wake_for_old_mail(team)
+        self._offer(team, len(board.ready) - self._coming(team))
         if self.core.seq != seq or len(board.listeners) != listeners:
             self._review_soon(team)
-        elif team.deadlock is None and (report := self._deadlock(team)):
+        elif team.deadlock:
+            if deadlock.has_passed(self.core, team):
+                self.core.emit(DeadlockNoticed(team.id, None))
+        elif report := deadlock.find(self.core, team):
             self.core.emit(DeadlockNoticed(team.id, report))
             text = f"Everyone in {team.key} is waiting, and nothing can wake them:\n{report}"
             self.core.service(Subagents).notify(team.lead, text)
 
-    def _is_coming(self, member: MemberJoined) -> bool:
-        """Whether it was woken for a ticket, and has yet to claim one or to stop."""
-        if member.lineage not in self._offered:
-            return False
-        agent = self._conversations.peek(member.lineage)
-        at_work = agent.request and activity(self.core, agent)[0] == "working"
-        return bool(at_work) and not self._teams.boards[member.id].held_by(member.name)
-
-    def _deadlock(self, team: Team) -> str | None:
-        lines, anyone_waits = [], False
+    def _wake_for_old_mail(self, team: Team) -> None:
+        """A notice that came while no process had the lead's model could start no job."""
         for member in team.members.values():
-            if (leaves := self._stuck_on(team, member)) is None:
-                return None
-            anyone_waits |= bool(leaves)
-            held = ", ".join(t.id for t in self._teams.boards[team.id].held_by(member.name)[:5])
-            state = f"waits for {brief(', '.join(leaves[:10]), 200)}" if leaves else "is idle"
-            lines.append(f"- {member.name} {state}" + (f", and holds {held}" if held else ""))
-        return "\n".join(lines[:100]) if anyone_waits else None
+            unread = self.core.service(Mailboxes).queued(member.lineage)
+            sent = next((each for each in unread if each.lane != "quiet"), None)
+            if sent and (agent := self._resting(member)) and agent.commission:
+                self.core.service(Subagents).assign(member.lineage, sent.text, asked=False)
 
-    def _stuck_on(self, team: Team, member: MemberJoined) -> list[str] | None:
-        """What it waits for, or None if anything but a stuck teammate could set it going."""
-        core, lineage = self.core, member.lineage
-        waits = core.service(Waits).waiting_in(lineage)
-        leaves = [leaf for wait in waits for leaf in self._leaves(wait)]
-        if lineage in self._teams.boards[team.id].listeners.values():
-            leaves = list(dict.fromkeys([*leaves, f"ready:{team.key}"]))
-        agent = self._conversations.find(lineage)
-        if agent and (agent.request or agent.stopped):
-            if activity(core, agent)[0] in ("working", "asking", "paused", "unattended"):
-                return None
-            if news.gather(core, agent).wakes:
-                return None
-            live = core.service(Jobs).live
-            leaves += (id for id, is_agent in agent.tracked.items() if is_agent and id in live)
-        elif not leaves:  # A script, or a loop that is not ours: it may be at work.
-            return None
-        if core.service(Schedules).may_wake(lineage):
-            return None
-        return leaves if all(self._is_internal(team, leaf) for leaf in leaves) else None
+    def _coming(self, team: Team) -> int:
+        """How many were woken for a ticket, and are still on their way to claim one."""
+        woken = self._offers.get(team.id, _Offers()).unanswered
+        agents = (self._conversations.peek(m.lineage) for m in team.members.values())
+        return sum(each.key in woken and deadlock.is_at_work(self.core, each) for each in agents)
 
-    def _leaves(self, wait: Wait) -> Iterator[str]:
-        if wait.deadline is not None:
-            yield "its time-out"
-        for leaf in wait.pending:
-            if kind_of(leaf) == Wait.kind:
-                yield from self._leaves(self.core.entities.get(Wait, leaf))
-            else:
-                yield leaf
 
-    def _is_internal(self, team: Team, leaf: str) -> bool:
-        job = self.core.service(Jobs).live.get(leaf)
-        seat = self._teams.seats.get(job.spec.agent or "") if job else None
-        return leaf.startswith(_FROM_THE_TEAM) or (seat is not None and seat.id == team.id)
+def _is_for(ticket: Ticket, member: str) -> bool:
+    """Without this, members that cannot do a ticket would be woken to give it back for ever."""
+    since = takewhile(lambda e: e.what not in ("edited", "reopened"), reversed(ticket.history))
+    gave_up = [entry.by for entry in since if entry.what == "released"]
+    return member not in gave_up and len(gave_up) < MOST_RELEASES

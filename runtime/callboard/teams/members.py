@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,13 +22,20 @@ async def start_in_worktree(
     team: str,
     within: str | os.PathLike[str],
 ) -> StartedSubagent:
-    """The worktree is on a new branch, from the HEAD of the repository that holds `within`."""
+    """The worktree is on a new branch, from the HEAD of the repository that holds `within`.
+
+    The member works in its copy of `within`, so that its file tools reach no more than the lead's.
+    """
     repository = await _git(within, "rev-parse", "--show-toplevel")
     path, branch = Path(repository, FOLDER, team, request.name), f"{team}/{request.name}"
+    cwd = path / await _git(within, "rev-parse", "--show-prefix")
     await _git(repository, "worktree", "add", "-b", branch, str(path))
-    await trio.Path(repository, FOLDER, ".gitignore").write_text("*\n")
+    await trio.Path(cwd).mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError):  # The repository's own file, or a link, is not ours to replace.
+        async with await trio.open_file(Path(repository, FOLDER, ".gitignore"), "x") as ignore:
+            await ignore.write("*\n")
     changes = {
-        "settings": replace(request.settings, cwd=str(path)),
+        "settings": replace(request.settings, cwd=str(cwd)),
         "worktree": Checkout(repository=repository, path=str(path), branch=branch),
     }
     try:
@@ -44,10 +52,13 @@ async def clear(worktrees: Iterable[Worktree]) -> list[str]:
     for each in worktrees:
         try:
             head = await _git(each.path, "rev-parse", "HEAD")
-            if await _git(each.repository, "rev-list", "-1", head, each.branch, "^HEAD", "--"):
+            tips = head, f"refs/heads/{each.branch}"
+            if await _git(each.repository, "rev-list", "-1", *tips, "^HEAD", "--"):
                 raise CallboardError("it has commits that are not merged")
             if await _git(each.path, "status", "--porcelain", "--untracked-files=normal"):
                 raise CallboardError("it has changes that are not committed")
+            if list(await trio.Path(each.path, FOLDER).glob("*/*")):  # Git would delete them.
+                raise CallboardError("it holds other worktrees")
             await _git(each.repository, "worktree", "remove", each.path)
             await _git(each.repository, "branch", "--delete", each.branch)
         except CallboardError as error:

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar
 from pydantic import Field
 
 from callboard.conversations.actor import Conversations
-from callboard.conversations.messages import SendMessage, Sent, check_message, send_message
+from callboard.conversations.messages import SendMessage, Sent, check_message, is_closed, send_to
 from callboard.conversations.subagents import StartedSubagent, StartSubagent, Text, start_subagent
 from callboard.conversations.values import Settings
 from callboard.kernel.core import Core
@@ -22,7 +22,7 @@ from callboard.teams.info import TeamInfo, describe_team
 from callboard.teams.state import DEFAULT_MEMBERS, LEAD, MAX_MEMBERS, Team
 
 Label = Annotated[str, Field(pattern=r"^\w[\w-]{0,63}$")]
-_RESERVED = ("all", "parent", "person", "runtime")
+_RESERVED = (LEAD, "all", "parent", "person", "runtime")
 
 
 class InTeam(Model):
@@ -47,7 +47,7 @@ def _check_unseated(teams: Teams, lineage: str) -> None:
 
 
 def _check_room(team: Team, name: str) -> None:
-    if name in team.members or name in _RESERVED:
+    if name in team.members or name.casefold() in _RESERVED:
         raise InvalidInputError(f"The name {name!r} is taken in {team.key}. Choose another.")
     if len(team.members) > team.limit:
         raise CallboardError(f"{team.key} is full: it has {team.limit} members besides its lead.")
@@ -213,15 +213,19 @@ class MailTeam(Request[list[Sent]], InTeam):
 def mail_team(core: Core, request: MailTeam) -> list[Sent]:
     teams = core.service(Teams)
     team, asker = teams.seated(request.team, request.session)
-    names = [request.to] if request.to else [name for name in team.members if name != asker]
+    if request.to is None:
+        peek = core.service(Conversations).peek
+        others = (member for member in team.members.values() if member.name != asker)
+        lineages = [member.lineage for member in others if not is_closed(peek(member.lineage))]
+    elif request.to == asker:
+        raise InvalidInputError(f"You are {asker} yourself. Write to another member.")
+    else:
+        lineages = [teams.member(team, request.to).lineage]
     common = request.model_dump(include={"text", "lane", "key"})
-    messages = [
-        SendMessage(to=teams.member(team, name).lineage, sender=request.session, **common)
-        for name in names
-    ]
-    for message in messages:
-        check_message(core, message)
-    return [send_message(core, message) for message in messages]
+    message = SendMessage(to=request.to or "all", sender=request.session, **common)
+    for lineage in lineages:
+        check_message(core, message, lineage)
+    return [send_to(core, message, lineage) for lineage in lineages]
 
 
 OPERATIONS = (

@@ -20,7 +20,8 @@ PROMPT = """\
 Teams: the lead creates a team and tickets, starts members, and calls wait_create with board:TEAM, \
 which is ready when no ticket is left. A member claims the next ticket, does it, completes it with \
 a result, and repeats. When none is ready it just stops, and is woken when one is. wait_create \
-also takes a ticket's id, ready:TEAM and mail:any."""
+also takes a ticket's id, ready:TEAM and mail:any. Calls in one reply run side by side, so create \
+the team, or a ticket that others need, in an earlier reply."""
 
 
 class Team(Arguments):
@@ -31,6 +32,7 @@ class Team(Arguments):
         default=None, max_length=65_536, description="A message, or a new member's prompt."
     )
     wake: bool = True
+    key: str | None = Field(default=None, description="A message with the same key is sent once.")
     worktree: bool = Field(default=False, description="Start it in a Git worktree of its own.")
 
 
@@ -65,12 +67,16 @@ async def team(caller: Caller, args: Team) -> Reply:
         case "send":
             lane: Lane = "steer" if args.wake else "quiet"
             sent = await caller.call(
-                roster.MailTeam(to=args.member, text=args.text or "", lane=lane, **me)
+                roster.MailTeam(to=args.member, text=args.text or "", lane=lane, key=args.key, **me)
             )
             seats = {m.session: m for m in (await caller.call(roster.GetTeam(**me))).members}
             lines = [
                 f"{s.id} to {seats[s.to].name} is {s.status}"
-                + (", and did not wake it: the wake limit" if s.lane != lane else "")
+                + (
+                    ", and did not wake it: the wake limit"
+                    if args.wake and s.lane == "quiet"
+                    else ""
+                )
                 + f". It is {seats[s.to].status}. {seats[s.to].doing}".rstrip()
                 for s in sent
                 if s.to in seats
@@ -134,12 +140,17 @@ async def ticket(caller: Caller, args: Ticket) -> Reply:
     match args.action:
         case "list":
             return await _list(caller, args)
+        case "create" if not args.subject:
+            raise InvalidInputError("The action create needs subject.")
         case "create":
             info = (await caller.call(CreateTickets(session=session, tickets=[work])))[0]
         case "claim":
             if claimed := await caller.call(ClaimTicket(session=session, ticket=id or None)):
                 return await _in_full(caller, claimed)
-            text = "No ticket is ready. Stop here: you will be woken when one is."
+            text = (
+                "No ticket is ready. If the lead started you, stop here: you will be woken when "
+                "one is. Otherwise give ready:TEAM to wait_create."
+            )
             return Reply(text, {"ticket": None})
         case _ if not id:
             raise InvalidInputError(f"The action {args.action} needs ticket_id.")

@@ -1,0 +1,182 @@
+from functools import partial
+
+import pytest
+import trio
+
+import callboard
+from callboard.models import call
+from callboard.teams.dispatch import MOST_RELEASES
+from tests.agent.scripting import asking, texts
+from tests.teams.members import Crew, in_turn, seated, settle, team_of, worker
+
+
+async def slow_worker(prompt):
+    await trio.sleep(10)
+    return worker(prompt)
+
+
+def wait_for(*ids, **options):
+    return call("wait_create", ids=list(ids), **options)
+
+
+async def notices(session):
+    return [each.text for each in await session.inbox() if each.origin == "runtime"]
+
+
+@pytest.mark.parametrize("tickets", [1, 2])
+async def test_each_ready_ticket_wakes_one_idle_member(virtual, autojump_clock, tickets):
+    team = await team_of(virtual, crew := Crew(slow_worker), "a", "b", "c")
+    crew.turns.clear()
+    await settle()
+    assert not crew.turns
+    await team.add_all({"subject": "paint"} for _ in range(tickets))
+    await settle()
+    assert len(crew.turns) == tickets
+    assert (await team.info()).counts["done"] == tickets
+
+
+async def test_a_member_that_waits_for_a_ticket_is_the_only_one_woken(virtual, autojump_clock):
+    def patient(prompt):
+        return wait_for("ready:t") if len(prompt.messages) == 1 else slow_worker(prompt)
+
+    team = await team_of(virtual, crew := Crew(worker, b=patient), "a", "b")
+    crew.turns.clear()
+    ticket = await team.add("paint")
+    await settle()
+    assert (list(crew.turns), (await team.ticket(ticket)).status) == (["b"], "done")
+
+
+async def test_a_ticket_that_one_member_ignores_goes_to_the_next(virtual, autojump_clock):
+    team = await team_of(virtual, crew := Crew(b=worker), "a", "b")
+    ticket = await team.add("paint")
+    await settle()
+    assert (crew.turns["a"], (await team.ticket(ticket)).holder) == (2, "b")
+
+
+async def test_a_member_that_stops_after_each_ticket_is_woken_for_the_next(virtual, autojump_clock):
+    team = await team_of(virtual, Crew(worker), "a")
+    await team.add_all({"subject": "paint"} for _ in range(3))
+    await settle()
+    assert (await team.info()).counts["done"] == 3
+
+
+@pytest.mark.parametrize("members", [2, MOST_RELEASES + 2])
+async def test_a_ticket_that_nobody_can_do_stops_waking_them(virtual, autojump_clock, members):
+    team = await team_of(virtual, Crew(partial(worker, finish="release")), *"abcdefg"[:members])
+    ticket = await team.add("square the circle")
+    await settle()
+    assert (await team.ticket(ticket)).lease == min(members, MOST_RELEASES)
+    await team.edit(ticket.id, subject="draw a circle")
+    await settle()
+    assert (await team.ticket(ticket)).lease == 2 * min(members, MOST_RELEASES)
+
+
+async def test_a_ticket_given_while_nobody_runs_the_lead_wakes_its_holder_later(
+    virtual_runtime, virtual, autojump_clock
+):
+    start = call("team", action="start", member="a", text="begin")
+    crew = Crew(test=in_turn(call("team", action="create", name="t"), start))
+    await virtual.ask(crew.agent(), "go")
+    team = await virtual_runtime.team("t")
+    await team.reassign(await team.add("paint"), "a")
+    await settle()
+    assert crew.turns["a"] == 1
+    await virtual.host(crew.agent())
+    await settle()
+    assert crew.turns["a"] == 2
+
+
+async def test_the_lead_is_told_of_a_deadlock_once(virtual, autojump_clock):
+    def crossed(mine, other):
+        return in_turn(call("ticket", action="claim", ticket_id=mine), wait_for(other))
+
+    setup = [
+        call("team", action="create", name="t"),
+        *(call("ticket", action="create", subject=name) for name in "ab"),
+        *(call("team", action="start", member=name, text="begin") for name in "ab"),
+    ]
+    crew = Crew(
+        test=in_turn(*setup, wait_for("board:t")),
+        a=crossed("ticket-1", "ticket-2"),
+        b=crossed("ticket-2", "ticket-1"),
+    )
+    async with asking(virtual, crew.agent()) as end:
+        await settle()
+        (told,) = texts(await virtual.transcript(), sender="runtime")
+        assert told.splitlines()[1:] == [
+            "- lead waits for board:t, job-1, job-2",
+            "- a waits for ticket-2, and holds ticket-1",
+            "- b waits for ticket-1, and holds ticket-2",
+        ]
+        assert crew.turns["test"] == len(setup) + 2
+        end.cancel()
+
+
+async def test_a_deadlock_begins_when_the_last_way_out_ends_and_passes_with_the_waits(
+    virtual_runtime, autojump_clock
+):
+    (lead, team), (ann, hers) = await seated(virtual_runtime, "ann")
+    ticket = await hers.claim(await team.add("paint"))
+    waits = [
+        await lead.create_wait(team.finished),
+        await ann.create_wait(ticket, callboard.timer(1000)),
+    ]
+    await settle()
+    assert await notices(lead) == []
+    await settle()
+    assert len(await notices(lead)) == 1
+    assert "ann waits for ticket-1" in (await team.info()).deadlock
+    for wait in waits:
+        await wait.cancel()
+    await settle()
+    assert (await team.info()).deadlock is None
+
+
+@pytest.mark.parametrize(
+    "way_out", ["script", "asked", "time-out", "signal", "job", "other team", "schedule", "task"]
+)
+async def test_there_is_no_deadlock_while_there_is_a_way_out(
+    virtual_runtime, autojump_clock, way_out
+):
+    (lead, team), (ann, hers) = await seated(virtual_runtime, "ann")
+    ticket = await hers.claim(await team.add("paint"))
+    await lead.create_wait(team.finished)
+    with trio.move_on_after(600):
+        match way_out:
+            case "asked":
+                await ann.ask(Crew().agent(), "which colour?")
+            case "time-out":
+                await ann.wait(ticket, timeout=3600)
+            case "signal":
+                await ann.wait(ticket, callboard.signal("go"), mode="any")
+            case "job":
+                await ann.spawn(trio.sleep, 3600)
+                await ann.wait(ticket)
+            case "other team":
+                other = await (await virtual_runtime.session("other")).create_team("u")
+                await ann.wait(await other.add("mix"), other.finished)
+            case "schedule":
+                await ann.schedule(prompt="look again", after=3600)
+                await ann.wait(ticket)
+            case "task":
+                await hers.next_ticket()
+        await trio.sleep_forever()
+    assert await notices(lead) == []
+
+
+async def test_a_member_that_waits_for_a_slot_is_not_stuck(virtual, autojump_clock):
+    async def hog(prompt):
+        await trio.sleep(3600)
+
+    crew = Crew(worker, hog=hog)
+    team = await team_of(virtual, crew, agent=crew.agent(budget=callboard.Budget(concurrency=1)))
+    for name in "ab":
+        await team.start(name, "begin")
+    await settle()
+    await virtual.call("subagent_start", {"prompt": "think", "name": "hog"})
+    await settle()
+    await team.add("paint")
+    await virtual.create_wait(team.finished)
+    await settle()
+    assert (await team.info()).deadlock is None
+    assert [each.unread for each in (await team.info()).members] == [0, 1, 0]

@@ -1,0 +1,85 @@
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import callboard
+from callboard.models import call
+from tests.teams.members import Crew, in_turn
+
+
+def git(folder, *arguments):
+    who = ["-c", "user.name=t", "-c", "user.email=t@example.invalid", "-c", "commit.gpgsign=false"]
+    argv = ["git", "-C", folder, *who, *arguments]
+    return subprocess.run(argv, check=True, capture_output=True, text=True).stdout
+
+
+@pytest.fixture
+def repo(tmp_path):
+    git(tmp_path, "init", "repo")
+    git(tmp_path / "repo", "commit", "--allow-empty", "-m", "first")
+    return (tmp_path / "repo").resolve()
+
+
+@pytest.fixture
+async def lead():
+    async with callboard.open_runtime(None) as runtime:
+        yield await runtime.session("test")
+
+
+async def start_writer(lead, within):
+    team = await lead.create_team("t")
+    crew = Crew(ann=in_turn(call("file_write", path="a.txt", content="hers")))
+    await lead.host(crew.agent(cwd=within))
+    await (await team.start("ann", "write", worktree=within)).result()
+    return team
+
+
+@pytest.mark.parametrize("left", ["changes", "commit", "detached", "nested"])
+async def test_a_worktree_with_unmerged_work_is_kept(lead, repo, left):
+    team, tree = await start_writer(lead, repo), repo / ".worktrees/t/ann"
+    file = tree / "a.txt"
+    if left == "detached":
+        git(tree, "switch", "--detach")
+    if left in ("commit", "detached"):
+        git(tree, "add", ".")
+        git(tree, "commit", "-m", "hers")
+    if left == "nested":
+        git(tree, "worktree", "add", ".worktrees/u/bob")
+        (tree / ".worktrees/.gitignore").write_text("*\n")
+        file = file.rename(tree / ".worktrees/u/bob/a.txt")
+    (kept,) = await team.disband()
+    assert f"Kept {tree}, on the branch t/ann" in kept
+    assert file.read_text() == "hers"
+    assert git(repo, "status", "--porcelain") == ""
+
+
+async def test_a_merged_worktree_goes_with_its_branch(lead, repo):
+    team, tree = await start_writer(lead, repo), repo / ".worktrees/t/ann"
+    git(tree, "add", ".")
+    git(tree, "commit", "-m", "hers")
+    git(repo, "merge", "t/ann")
+    assert await team.dismiss("ann") == []
+    assert not tree.exists()
+    assert git(repo, "branch", "--list", "t/*") == ""
+
+
+async def test_a_member_works_in_its_copy_of_the_leads_folder(lead, repo):
+    (repo / "src").mkdir()
+    await start_writer(lead, repo / "src")
+    assert list(repo.rglob("a.txt")) == [repo / ".worktrees/t/ann/src/a.txt"]
+
+
+async def test_a_refused_start_leaves_no_worktree(lead, repo):
+    await lead.create_team("t")
+    start = {"action": "start", "member": "ann", "text": "go", "worktree": True}
+    for options, words in [
+        ({"cwd": repo, "policy": callboard.Policy("read-only")}, "read-only"),
+        ({"cwd": repo}, "No process has a model"),
+        ({"cwd": repo / "missing"}, "missing"),
+    ]:
+        reply = await lead.call("team", start, **options)
+        assert reply.is_error
+        assert words in reply.text
+        assert not Path(repo, ".worktrees/t/ann").exists()
+        assert git(repo, "branch", "--list", "t/*") == ""
