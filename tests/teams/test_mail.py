@@ -110,10 +110,8 @@ async def test_two_members_that_thank_each_other_reach_the_wake_limit(
     await team.send("thank bob", to="ann")
     await settle()
     assert len(texts(await bob.transcript(), sender="session:test/ann")) == WAKE_LIMIT
-    assert (
-        "not woken"
-        in texts(await (await virtual.child("ann")).transcript(), "tool")[-1 - len(then)]
-    )
+    results = texts(await (await virtual.child("ann")).transcript(), "tool")
+    assert sum("not woken" in each for each in results) == 1
     await bob.send("go on")
     await settle()
     assert len(texts(await bob.transcript(), sender="session:test/ann")) > WAKE_LIMIT + 1
