@@ -2,11 +2,9 @@
 
 import os
 import sys
-import time
 from contextlib import suppress
 from typing import Annotated, Literal
 
-import trio
 from cyclopts import Parameter, validators
 
 from callboard.agent.agent import Agent
@@ -22,7 +20,6 @@ from callboard.goals.ops import ListGoals
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.scopes import open_background
 from callboard.kernel.store import require
-from callboard.schedules.ops import ListSchedules
 from callboard.surfaces.cli import options
 from callboard.surfaces.cli.chat import Chat
 from callboard.surfaces.cli.context import check_setting
@@ -108,7 +105,6 @@ def agent(
     async def work() -> None:
         async with open_runtime(store if prompt or talking else require(store)) as runtime:
             if session is not None and not (prompt or talking):
-                await _let_due_schedules_fire(runtime, session)
                 await _check_resumable(runtime, session)
             opened = await runtime.session(
                 await _name_for(runtime, prompt) if session is None else session
@@ -172,15 +168,6 @@ async def _name_for(runtime: Runtime, prompt: str | None) -> str:
         if info.status not in _ENDED:
             return info.session
     return f"{stem}-{last + 1}"
-
-
-async def _let_due_schedules_fire(runtime: Runtime, session: str) -> None:
-    """What came due while the store had no owner fires just after it is opened, not before."""
-    now, request = time.time(), ListSchedules(session=session)
-    while True:
-        if not any(each.due and each.due <= now for each in await runtime._opener.call(request)):
-            return
-        await trio.sleep(0.02)
 
 
 async def _check_resumable(runtime: Runtime, session: str) -> None:
