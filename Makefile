@@ -6,8 +6,10 @@ BIN := .venv/bin
 example: .venv/installed
 	$(BIN)/python examples/map_reduce.py runtime
 
+# The tests start hundreds of processes. Where Python may not write bytecode, each would compile anew.
 test: .venv/installed
-	$(BIN)/pytest -n 3
+	$(BIN)/python -m compileall -q runtime
+	$(BIN)/pytest -n 4 --dist worksteal
 
 lint: .venv/installed node_modules/installed
 	$(BIN)/ruff check
@@ -22,6 +24,7 @@ docs: .venv/installed
 	$(BIN)/python -m callboard.surfaces.feed.schema docs
 
 bench: .venv-bench/installed
+	.venv-bench/bin/python -m compileall -q runtime
 	.venv-bench/bin/python -m benchmarks
 
 # Debian packages `venv`'s copy of pip apart from Python, so a bare system may lack it.
