@@ -112,6 +112,33 @@ async def test_the_lead_is_told_of_a_deadlock_once(virtual, autojump_clock):
         end.cancel()
 
 
+async def test_deleting_the_schedule_that_could_wake_a_team_leaves_a_deadlock(
+    virtual_runtime, autojump_clock
+):
+    [(lead, team)] = await seated(virtual_runtime)
+    await team.add("paint")
+    schedule = await lead.schedule(prompt="look", after=86_400)
+    await lead.create_wait(team.finished)
+    await settle()
+    snapshot = await virtual_runtime.snapshot()
+    assert [each.deadlock for each in snapshot.teams] == [None]
+    assert [each.id for each in snapshot.schedules] == [schedule.id]
+    await schedule.delete()
+    await settle()
+    assert "lead waits for board:t" in (await team.info()).deadlock
+
+
+async def test_a_top_agents_claim_ends_with_its_process(store):
+    async with callboard.open_runtime(store) as runtime:
+        [(lead, team)] = await seated(runtime)
+        await team.add("paint")
+        await lead.ask(Crew(boss=in_turn(call("ticket", action="claim"))).agent(), "go")
+        assert (await team.ticket("ticket-1")).status == "claimed"
+    async with callboard.open_runtime(store) as runtime:
+        ticket = await (await runtime.team("t")).ticket("ticket-1")
+        assert (ticket.status, ticket.history[-1].what) == ("ready", "lapsed")
+
+
 async def test_a_deadlock_begins_when_the_last_way_out_ends_and_passes_with_the_waits(
     virtual_runtime, autojump_clock
 ):

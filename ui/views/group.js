@@ -27,7 +27,8 @@ export function mount(root, id, signal) {
     const { counts, session, run, created_at, total } = view.info;
     const live = counts.running + counts.queued;
     const tools = [
-      counts.succeeded + live < total &&
+      view.can_retry &&
+        counts.succeeded + live < total &&
         action("Retry unsuccessful", () => ask("job.retry", { ids: [id] }), complain),
       live > 0 &&
         action(

@@ -27,6 +27,7 @@ from callboard.conversations.values import Budget, Message, Settings
 from callboard.handoff.moving import GetSituation, Situation
 from callboard.jobs.ops import CancelJobs
 from callboard.kernel.errors import CallboardError, InvalidInputError, StaleError, StoreError
+from callboard.kernel.ids import number_of
 from callboard.kernel.scopes import move_on_after_real, open_background
 from callboard.sessions.ops import CancelSession, SessionInfo
 
@@ -184,18 +185,15 @@ class Host:
     async def _run_subagents(
         self, session: str, agent: Callable[[], Agent], lease: Lease, hosted: bool
     ) -> None:
-        known: list[str] = []
+        after = 0
         turns: dict[str, trio.Lock] = {}  # A child's next job waits until its last has wound up.
         async with open_background() as nursery:
             while True:
-                assignments = await self._way.call(NextSubagents(session=session, known=known))
-                for each in assignments:
-                    if each.job not in known:
-                        turn = turns.setdefault(each.session, trio.Lock())
-                        nursery.start_soon(
-                            self._run_subagent, each, agent(), self._limiter(lease), turn, hosted
-                        )
-                known = [each.job for each in assignments]
+                for each in await self._way.call(NextSubagents(session=session, after=after)):
+                    after, turn = number_of(each.job), turns.setdefault(each.session, trio.Lock())
+                    nursery.start_soon(
+                        self._run_subagent, each, agent(), self._limiter(lease), turn, hosted
+                    )
 
     async def _run_subagent(
         self,

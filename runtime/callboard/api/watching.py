@@ -6,6 +6,7 @@ import orjson
 from attrs import frozen
 from pydantic import Field
 
+from callboard.goals.ops import GoalInfo, ListGoals, list_goals
 from callboard.jobs.actor import Jobs
 from callboard.jobs.groups import ops as groups
 from callboard.jobs.groups.state import Group
@@ -19,8 +20,11 @@ from callboard.kernel.events import Entity
 from callboard.kernel.feature import Feature
 from callboard.kernel.ids import number_of
 from callboard.kernel.operations import Model, Name, Operation, Request, Seq
+from callboard.schedules.ops import ListSchedules, ScheduleInfo, list_schedules
 from callboard.sessions import ops as sessions
 from callboard.sessions.state import Lineage, is_within
+from callboard.teams.info import TeamInfo
+from callboard.teams.roster import ListTeams, list_teams
 from callboard.waits import ops as waits
 from callboard.waits.state import Wait
 
@@ -44,6 +48,10 @@ class Snapshot:
     jobs: list[JobInfo]
     waits: list[waits.Outcome]
     pools: list[pools.PoolInfo]
+    teams: list[TeamInfo]
+    goals: list[GoalInfo]
+    schedules: list[ScheduleInfo]
+    """These three hold only what is unfinished."""
 
 
 class GetSnapshot(Request[Snapshot]):
@@ -73,6 +81,9 @@ def get_snapshot(core: Core, request: GetSnapshot) -> Snapshot:
         [describe_job(core, each) for each in pick(Job, running + list(core.service(Jobs).live))],
         [waits.describe(core, each) for each in pick(Wait, waiting) if each.spec.digest],
         pools.list_pools(core, pools.ListPools()),
+        list_teams(core, ListTeams())[: request.limit],
+        list_goals(core, ListGoals())[: request.limit],
+        list_schedules(core, ListSchedules())[: request.limit],
     )
 
 

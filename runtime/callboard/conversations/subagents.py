@@ -5,6 +5,7 @@ lost in a crash: its job stays running, and whoever next runs its parent resumes
 """
 
 import sys
+from itertools import takewhile
 from typing import Annotated, ClassVar
 
 from attrs import frozen
@@ -29,7 +30,8 @@ from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.feature import Service
-from callboard.kernel.operations import Name, Operation, Request
+from callboard.kernel.ids import number_of
+from callboard.kernel.operations import Operation, Request, Seq
 from callboard.mail.actor import Mailboxes
 from callboard.mail.events import RUNTIME, Lane
 from callboard.mail.state import MAX_CHARS
@@ -178,22 +180,22 @@ class Assignment:
 
 
 class NextSubagents(Request[list[Assignment]]):
-    """Wait until a session has a live subagent whose job is not `known`, and list all live ones."""
+    """Wait until a session has live subagents with jobs numbered past `after`, and list those."""
 
     op: ClassVar[str] = "subagent.next"
     session: SessionName
-    known: list[Name] = Field(default_factory=list)
+    after: Seq = 0
 
 
 async def next_subagents(core: Core, request: NextSubagents) -> list[Assignment]:
     conversations, live = core.service(Conversations), core.service(Jobs).live
 
     def jobs_of(parent: Conversation) -> list[str]:
-        return [id for id, is_subagent in parent.tracked.items() if is_subagent and id in live]
+        newest_first = (id for id, is_subagent in reversed(parent.tracked.items()) if is_subagent)
+        new = takewhile(lambda id: number_of(id) > request.after, newest_first)
+        return [id for id in new if id in live][::-1]
 
-    await conversations.until(
-        request.session, lambda parent: set(jobs_of(parent)) - {*request.known}
-    )
+    await conversations.until(request.session, jobs_of)
     children = {
         id: conversations.peek(live[id].spec.agent or "")
         for id in jobs_of(conversations.peek(request.session))

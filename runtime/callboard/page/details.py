@@ -139,6 +139,8 @@ class GroupView:
     bars: list[Bar]
     """Every member of a small group. Of a large one, an even sample, with the stragglers seen."""
     median_s: float | None
+    can_retry: bool
+    """Only commands can be retried from here."""
 
 
 class ViewGroup(Request[GroupView]):
@@ -175,7 +177,8 @@ def view_group(core: Core, request: ViewGroup) -> GroupView:
         if job.id in drawn
     ]
     span_s = max((job.ended_at or now for job in jobs), default=now) - start
-    return GroupView(groups.describe(core, group), group_node(group, core), span_s, bars, median_s)
+    info, can_retry = groups.describe(core, group), all(job.spec.command for job in jobs)
+    return GroupView(info, group_node(group, core), span_s, bars, median_s, can_retry)
 
 
 def _evenly(ids: list[str], count: int) -> list[str]:

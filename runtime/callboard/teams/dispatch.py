@@ -17,6 +17,8 @@ from callboard.kernel.core import Core
 from callboard.kernel.events import Event
 from callboard.kernel.feature import Service
 from callboard.mail.actor import Mailboxes
+from callboard.schedules.events import ScheduleDeleted, SchedulePaused
+from callboard.schedules.state import Schedule
 from callboard.teams import deadlock
 from callboard.teams.actor import Teams
 from callboard.teams.events import DeadlockNoticed, MemberJoined, TeamDisbanded, TicketClaimed
@@ -54,6 +56,8 @@ class Dispatcher(Service):
             core.subscribe(kind, self._on_agent)
         for change in (WaitCreated, LeafSettled, WaitCancelled, WaitTimedOut):
             core.subscribe(change, self._on_wait)
+        for ended in (SchedulePaused, ScheduleDeleted):
+            core.subscribe(ended, lambda e: self._on_schedule(e.id))
         core.subscribe(JobEnded, self._on_job)
         core.subscribe(TicketClaimed, self._on_claim)
         core.subscribe(TeamDisbanded, self._on_disband)
@@ -76,6 +80,9 @@ class Dispatcher(Service):
     def _on_wait(self, event: Event) -> None:
         if self._teams.seats:
             self.look_at(self.core.entities.get(Wait, event.id).spec.lineage)
+
+    def _on_schedule(self, id: str) -> None:
+        self.look_at(self.core.entities.get(Schedule, id).spec.lineage)
 
     def _on_job(self, event: JobEnded) -> None:
         if self._teams.seats:

@@ -29,7 +29,7 @@ _LISTED = 1000
 
 class WaitCreate(Arguments):
     ids: Annotated[Ids, Field(min_length=1)] = Field(
-        description="Jobs, groups or waits; or timer:SECONDS, signal:NAME, output:JOB:REGEX."
+        description="Any ids; or timer:SECONDS, signal:NAME, output:JOB:REGEX."
     )
     mode: Mode = "all"
     timeout_s: Seconds | None = None
