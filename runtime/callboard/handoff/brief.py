@@ -11,9 +11,10 @@ from typing import get_args
 from callboard.approvals.actor import Approvals
 from callboard.conversations.actor import brief as line
 from callboard.conversations.context import MOST_FILES
+from callboard.conversations.news import quoted
 from callboard.conversations.state import Conversation, StoredMessage
 from callboard.goals.actor import Goals
-from callboard.handoff.unread import quoted, where
+from callboard.handoff.unread import where
 from callboard.jobs.actor import Jobs
 from callboard.jobs.state import Job
 from callboard.jobs.statuses import Ending

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from callboard.conversations import transcript
 from callboard.conversations.actor import brief as line
 from callboard.conversations.events import MessageAdded
+from callboard.conversations.news import quoted
 from callboard.conversations.state import Conversation, StoredMessage
 from callboard.conversations.steps import GO_ON
 from callboard.conversations.values import Message, ToolCall
@@ -25,10 +26,6 @@ def last_turn(core: Core, conversation: Conversation) -> Iterator[StoredMessage]
 
 def where(added: MessageAdded) -> str:
     return f'transcript_read(session="{added.session}", start={added.position})'
-
-
-def quoted(text: str) -> str:
-    return "\n".join(f"> {each}" for each in text.splitlines())
 
 
 def write(core: Core, conversation: Conversation, window: int, *, in_place: bool) -> str:

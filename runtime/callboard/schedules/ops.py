@@ -6,7 +6,7 @@ from pydantic import Field
 
 from callboard.conversations.actor import Conversations
 from callboard.jobs.commands import environment
-from callboard.jobs.commands.ops import Argument, CommandLine, Value, Variable
+from callboard.jobs.commands.ops import Argument, CommandLine, Inherited, Umask, Value, Variable
 from callboard.jobs.events import Command
 from callboard.kernel.core import Core
 from callboard.kernel.errors import (
@@ -80,8 +80,8 @@ class CreateSchedule(Request[ScheduleInfo]):
     timeout_s: Seconds | None = None
     cwd: Argument | None = None
     env: dict[Variable, Value] = Field(default={}, repr=False)
-    inherited: Annotated[bytes, Field(max_length=4 << 20)] | None = Field(default=None, repr=False)
-    umask: Annotated[int, Field(ge=0, le=0o777)] | None = None
+    inherited: Inherited | None = Field(default=None, repr=False)
+    umask: Umask | None = None
 
 
 def create_schedule(core: Core, request: CreateSchedule) -> ScheduleInfo:
@@ -137,8 +137,7 @@ def _command(core: Core, request: CreateSchedule) -> Command | None:
         return None
     if not os.path.isdir(cwd := os.path.abspath(request.cwd or ".")):
         raise InvalidInputError(f"The command's working directory, {cwd}, is not a folder.")
-    inherited = environment.capture() if request.inherited is None else request.inherited
-    env = environment.save(core.store, inherited, request.env)
+    env = environment.save(core.store, request.inherited, request.env)
     umask = environment.umask() if request.umask is None else request.umask
     argv = (given,) if isinstance(given, str) else tuple(given)
     return Command(argv, cwd, env, shell=isinstance(given, str), umask=umask)

@@ -6,7 +6,16 @@ from pydantic import Field
 
 from callboard.agent.policy import Effect, visible
 from callboard.agent.tools.jobs import Cursor, Ids
-from callboard.agent.tools.tool import Arguments, Caller, Reply, as_data, built_in, fitting, more
+from callboard.agent.tools.tool import (
+    Arguments,
+    Caller,
+    Reply,
+    as_data,
+    built_in,
+    check_needs,
+    fitting,
+    more,
+)
 from callboard.conversations.news import quoted
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import number_of
@@ -52,8 +61,7 @@ def _checkout(caller: Caller, args: Team) -> Effect | None:
 @built_in("team", effect=_checkout)
 async def team(caller: Caller, args: Team) -> Reply:
     """Create, join or look at a team, and write to it. Its lead starts and dismisses members."""
-    if missing := [name for name in _NEEDS.get(args.action, ()) if not getattr(args, name)]:
-        raise InvalidInputError(f"The action {args.action} needs {' and '.join(missing)}.")
+    check_needs(args, args.action, _NEEDS.get(args.action, ()))
     me: dict[str, Any] = {"session": caller.session, "team": args.name}
     match args.action:
         case "create":

@@ -150,6 +150,12 @@ def built_in(
     return make
 
 
+def check_needs(args: Arguments, action: str, needs: Iterable[str]) -> None:
+    """For a tool whose arguments are optional, except to some of its actions."""
+    if missing := [name for name in needs if not getattr(args, name)]:
+        raise InvalidInputError(f"The action {action} needs {' and '.join(missing)}.")
+
+
 def fitting(lines: Iterable[str], room: int = PAGE_BYTES) -> list[str]:
     """As many of the first lines as fit, and at least one."""
     shown = list[str]()

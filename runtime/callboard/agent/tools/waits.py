@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from callboard.agent.tools.jobs import Cursor, Ids
-from callboard.agent.tools.tool import Arguments, Caller, Reply, built_in, page_of
+from callboard.agent.tools.tool import Arguments, Caller, Reply, built_in, check_needs, page_of
 from callboard.conversations.actor import brief
 from callboard.conversations.ops import Acknowledge, CheckOwned, CreateTracked
 from callboard.jobs.groups.ops import (
@@ -110,8 +110,7 @@ _NEEDS = {
 @built_in("jobs")
 async def job_group(caller: Caller, args: JobGroup) -> Reply:
     """Label jobs or subagents as a group. `wait` sleeps until all, or any, of its members end."""
-    if missing := [name for name in _NEEDS[args.action] if not getattr(args, name)]:
-        raise InvalidInputError(f"The action {args.action} needs {' and '.join(missing)}.")
+    check_needs(args, args.action, _NEEDS[args.action])
     id, jobs = args.group_id or "", args.job_ids or []
     await caller.call(CheckOwned(session=caller.session, ids=[*jobs, *filter(None, [id])]))
     if id and kind_of(id) != "group":

@@ -24,8 +24,9 @@ def umask() -> int:
     return mask
 
 
-def save(store: Store, inherited: bytes, changes: Mapping[str, str | None]) -> str:
-    """Returns the file's name. A change to None unsets that variable."""
+def save(store: Store, inherited: bytes | None, changes: Mapping[str, str | None]) -> str:
+    """Returns the file's name. By default it inherits ours. A change to None unsets a variable."""
+    inherited = capture() if inherited is None else inherited
     changed = {os.fsencode(name): value for name, value in changes.items()}
     entries = [entry for entry in inherited.split(b"\0") if entry.partition(b"=")[0] not in changed]
     entries += (name + b"=" + os.fsencode(v) for name, v in changed.items() if v is not None)

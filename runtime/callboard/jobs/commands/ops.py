@@ -48,6 +48,8 @@ def _no_number(value: object) -> object:
 Text = Annotated[str, Field(min_length=0)]
 CommandLine = Annotated[Text | list[Text], AfterValidator(_runnable)]
 Argument = Annotated[Text, AfterValidator(_no_nul)]
+Inherited = Annotated[bytes, Field(max_length=4 << 20)]
+Umask = Annotated[int, Field(ge=0, le=0o777)]
 Variable = Annotated[Name, AfterValidator(_variable)]
 Value = Annotated[Argument | None, BeforeValidator(_no_number)]
 
@@ -63,9 +65,9 @@ class StartCommands(Start):
     cwd: Argument | None = None
     env: dict[Variable, Value] = Field(default={}, repr=False)
     """Changes to the inherited environment. None unsets a variable."""
-    inherited: Annotated[bytes, Field(max_length=4 << 20)] | None = Field(default=None, repr=False)
+    inherited: Inherited | None = Field(default=None, repr=False)
     """The caller's environment, as NUL-separated NAME=VALUE. By default, the owner's."""
-    umask: Annotated[int, Field(ge=0, le=0o777)] | None = None
+    umask: Umask | None = None
     stdin: bool = False
     keep_children: bool = False
     detach: bool = False
@@ -83,8 +85,7 @@ def start_commands(core: Core, request: StartCommands) -> Started:
     shared = [cwd, sorted(request.env.items())]
     digests = [hash_of([command, *shared]) for command in commands] if request.key else None
     starter = Starter(core, request, len(commands), digests)
-    inherited = environment.capture() if request.inherited is None else request.inherited
-    env = environment.save(core.store, inherited, request.env)
+    env = environment.save(core.store, request.inherited, request.env)
     umask = environment.umask() if request.umask is None else request.umask
     label = None if request.batch else request.label
 
