@@ -1,34 +1,54 @@
-"""The one list of features. Each may use the services of those before it."""
+"""The one list of features. Each may use the services of those before it.
+
+A program that only runs jobs imports none of those that are deferred.
+"""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any
 
 from callboard.api.watching import WATCHING
-from callboard.approvals.ops import APPROVALS
-from callboard.conversations.ops import CONVERSATIONS
-from callboard.goals.ops import GOALS
-from callboard.handoff.ops import HANDOFF
 from callboard.jobs.feature import JOBS
+from callboard.kernel.feature import Deferred, Feature, likeliest_first, unfold
+from callboard.kernel.operations import Operation, Request
 from callboard.kernel.pruning import KERNEL
-from callboard.mail.actor import MAIL
-from callboard.page.ops import PAGE
-from callboard.schedules.ops import SCHEDULES
 from callboard.sessions.ops import SESSIONS
-from callboard.teams.feature import TEAMS
-from callboard.todos.ops import TODOS
 from callboard.waits.ops import WAITS
 
-FEATURES = (
+# These hook into each other, so none is whole without the rest.
+AGENTS = Deferred(
+    "todos.ops:TODOS mail.actor:MAIL approvals.ops:APPROVALS conversations.ops:CONVERSATIONS "
+    "goals.ops:GOALS schedules.ops:SCHEDULES teams.feature:TEAMS handoff.ops:HANDOFF",
+    kinds="checklist mail approval conversation message goal schedule team ticket chain summary",
+)
+
+FEATURES: tuple[Feature | Deferred, ...] = (
     KERNEL,
     SESSIONS,
     WAITS,
     JOBS,
-    TODOS,
-    MAIL,
-    APPROVALS,
-    CONVERSATIONS,
-    GOALS,
-    SCHEDULES,
-    TEAMS,
-    HANDOFF,
-    PAGE,
     WATCHING,
+    AGENTS,
+    Deferred("api.snapshot:SNAPSHOT", needs=(AGENTS,)),
+    Deferred("page.ops:PAGE", kinds="settings", needs=(AGENTS,)),
 )
-OPERATIONS = {each.request: each for feature in FEATURES for each in feature.operations}
+
+
+def operations(listed: Iterable[Feature | Deferred] = FEATURES) -> Iterator[Operation]:
+    """Imports each deferred group as it comes to it."""
+    return (each for feature in unfold(listed) for each in feature.operations)
+
+
+@cache
+def operation_of(request: type[Request[Any]]) -> Operation:
+    found = operations(likeliest_first(FEATURES, request))
+    return next(each for each in found if each.request is request)
+
+
+@cache
+def request_named(op: str) -> type[Request[Any]]:
+    """Raises KeyError if there is none, so that wrong names are not kept."""
+    for each in operations():
+        if each.request.op == op:
+            return each.request
+    raise KeyError(op)

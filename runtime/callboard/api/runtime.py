@@ -7,9 +7,10 @@ from callboard.api.job import Job, list_jobs
 from callboard.api.opener import Opener
 from callboard.api.pages import Pages
 from callboard.api.session import Session
+from callboard.api.snapshot import GetSnapshot, Snapshot
 from callboard.api.team import Team
 from callboard.api.wait import Wait
-from callboard.api.watching import GetSnapshot, ReadEvents, Snapshot
+from callboard.api.watching import ReadEvents
 from callboard.approvals.ops import ApprovalInfo, DecideApproval
 from callboard.goals.ops import GoalInfo, ListGoals
 from callboard.jobs.groups.ops import GetGroup

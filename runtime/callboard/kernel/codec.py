@@ -36,8 +36,11 @@ def encode(event: Event, at: float) -> str:
 
 
 class Decoder:
-    def __init__(self, kinds: Iterable[type[Entity]]) -> None:
-        self._classes = {event.tag: event for kind in kinds for event in kind.events}
+    def __init__(self) -> None:
+        self._classes: dict[str, type[Event]] = {}
+
+    def add(self, kinds: Iterable[type[Entity]]) -> None:
+        self._classes |= {event.tag: event for kind in kinds for event in kind.events}
 
     def __call__(self, body: str) -> tuple[Event, float]:
         fields = orjson.loads(body)

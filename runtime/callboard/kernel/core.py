@@ -24,7 +24,7 @@ from callboard.kernel.codec import encode
 from callboard.kernel.entities import Entities
 from callboard.kernel.errors import CallboardError, StoreError
 from callboard.kernel.events import ActorCrashed, Crash, Entity, Event
-from callboard.kernel.feature import Feature, Service
+from callboard.kernel.feature import Deferred, Feature, Service, likeliest_first, unfold
 from callboard.kernel.ids import number_of
 from callboard.kernel.journal import Transaction
 from callboard.kernel.operations import Operation, Request
@@ -54,10 +54,16 @@ class Batch:
 
 
 class Core:
-    def __init__(self, store: Store, features: Sequence[Feature], nursery: trio.Nursery) -> None:
+    def __init__(
+        self, store: Store, features: Sequence[Feature | Deferred], nursery: trio.Nursery
+    ) -> None:
         self.store = store
         self.journal = store.journal
-        self.entities = Entities(store.journal, [k for f in features for k in f.entities])
+        self._listed = features
+        self._absent = [each for each in features if isinstance(each, Deferred)]
+        stored = [g for g in self._absent if any(map(self.journal.last_number, g.kinds.split()))]
+        first = self._take([*(each for each in features if isinstance(each, Feature)), *stored])
+        self.entities = Entities(store.journal, [k for f in first for k in f.entities])
         self.seq = self.saved_seq = store.journal.last_seq()
         self.failure: CallboardError | None = None
         self.batch = Batch()
@@ -69,7 +75,7 @@ class Core:
         self._watchers: dict[str, dict[Watcher, None]] = {}
         self._subscribers: dict[type[Event], list[Callable[[Any], object]]] = {}
         self._calls: set[trio.CancelScope] = set()
-        self._operations = {op.request: op for f in features for op in f.operations}
+        self._operations: dict[type[Request[Any]], Operation] = {}
         self._receipts = Receipts(store.journal)
         self._epoch = time.time() - trio.current_time()
         self.now = self.clock()
@@ -77,18 +83,55 @@ class Core:
         self.supervisor = Supervisor(nursery, self._record_crash)
         self.alarms = Alarms(self.step)
         self.services: dict[type[Service], Service] = {}
-        for service in (service for feature in features for service in feature.services):
-            self.services[service] = service(self)
-        with self.step():
-            for built in self.services.values():
-                built.recover()
+        """Those that are loaded, in the order of the list of features."""
+        self._install(first)
 
     def service(self, cls: type[S]) -> S:
+        if cls not in self.services:
+            self.load_until(lambda: cls in self.services, cls)
         return cast(S, self.services[cls])
 
     def clock(self) -> float:
         """Unix time. In memory it follows Trio's clock, which a test may have made virtual."""
         return time.time() if self.store.path else self._epoch + trio.current_time()
+
+    # Loading
+
+    def load_until(self, found: Callable[[], bool], near: type = object) -> None:
+        """Bring in deferred groups one by one, beginning with the home of the class `near`."""
+        for group in likeliest_first(self._absent, near):
+            if found():
+                return
+            features = self._take([group])
+            try:
+                self.entities.add([kind for each in features for kind in each.entities])
+                self._install(features)
+            except BaseException as error:
+                self.stop(_as_refusal(error))  # Half a group is of no use.
+                raise
+
+    def _take(self, wanted: list[Feature | Deferred]) -> list[Feature]:
+        """Import those that are not loaded yet, with all that they need, and count them in."""
+        for each in wanted:
+            wanted += each.needs if isinstance(each, Deferred) else ()
+        new = [each for each in wanted if isinstance(each, Feature) or each in self._absent]
+        features = list(unfold(each for each in self._listed if each in new))
+        self._absent = [each for each in self._absent if each not in new]
+        return features
+
+    def _install(self, features: list[Feature]) -> None:
+        self._operations |= {op.request: op for each in features for op in each.operations}
+        new = [service for each in features for service in each.services]
+        self.services = dict(self.services)  # It may be being iterated.
+        for cls in new:
+            built = cls(self)
+            self.services[cls] = built
+        loaded = unfold(each for each in self._listed if each not in self._absent)
+        order = (cls for each in loaded for cls in each.services)
+        self.services = {cls: self.services[cls] for cls in order if cls in self.services}
+        with self.step():
+            for cls in new:
+                self.services[cls].recover()
 
     # Deciding
 
@@ -222,7 +265,9 @@ class Core:
 
         A later call with the same `once` gets the same reply, and changes nothing.
         """
-        operation, stands = self._operations[type(request)], False
+        if (cls := type(request)) not in self._operations:
+            self.load_until(lambda: cls in self._operations, cls)
+        operation, stands = self._operations[cls], False
         with trio.CancelScope() as scope:
             self._calls.add(scope)
             try:

@@ -24,10 +24,10 @@ _ABRIDGED_KEPT = 16
 
 class Entities:
     def __init__(self, journal: Journal, kinds: Sequence[type[Entity]]) -> None:
-        self.kinds = {kind.kind: kind for kind in kinds}
+        self.kinds: dict[str, type[Entity]] = {}
         self._journal = journal
-        self._decode = Decoder(kinds)
-        self._creators = {kind.events[0]: kind for kind in kinds}
+        self._decode = Decoder()
+        self._creators: dict[type[Event], type[Entity]] = {}
         self._resident: dict[str, Entity] = {}
         self._spare: OrderedDict[str, int] = OrderedDict()  # What may be dropped, and its weight.
         self._spare_bytes = 0
@@ -35,8 +35,15 @@ class Entities:
         self._numbers: dict[str, int] = {}
         self._unsaved_keys: dict[tuple[str, str | None, str], str] = {}
         self._being_pruned: set[str] = set()
+        self.add(kinds)
         live = sorted(journal.live(), key=number_of)
         self._resident.update((entity.id, entity) for entity in self.scan(Entity, live))
+
+    def add(self, kinds: Sequence[type[Entity]]) -> None:
+        """Any kind of which the journal has streams must be given at the start instead."""
+        self.kinds = self.kinds | {kind.kind: kind for kind in kinds}  # It may be being iterated.
+        self._decode.add(kinds)
+        self._creators |= {kind.events[0]: kind for kind in kinds}
 
     # Finding
 

@@ -1,5 +1,8 @@
 """What a feature declares to the kernel."""
 
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from attrs import Factory, define, frozen
@@ -31,7 +34,7 @@ class Service:
         self.core = core
 
     def recover(self) -> None:
-        """Pick up the live entities. Runs in a step, once every service exists."""
+        """Pick up the live entities. Runs in a step, once every service loaded with it exists."""
 
     def card(self, lineage: str) -> list[str]:
         """This feature's sections of a lineage's context card, each bounded."""
@@ -57,3 +60,39 @@ class Feature:
     entities: tuple[type[Entity], ...]
     operations: tuple[Operation, ...]
     services: tuple[type[Service], ...] = ()
+
+
+@frozen
+class Deferred:
+    """Features that are imported, and join a core, together and only when one is needed.
+
+    That is when the store has held one of their kinds, or when one of their requests, services
+    or wait leaves is asked for. Until then they hear no event, and are on no context card. They
+    may join in the middle of a step, so with no entities of their own they must emit nothing.
+    """
+
+    paths: str
+    """Each is `module:NAME` within `callboard`, with spaces between."""
+    kinds: str = ""
+    """Of all their entities, with spaces between."""
+    needs: tuple["Deferred", ...] = ()
+    """Those that must have joined first."""
+
+    @cached_property
+    def features(self) -> tuple[Feature, ...]:
+        return tuple(resolve_name(f"callboard.{path}") for path in self.paths.split())
+
+    def is_home_of(self, cls: type) -> bool:
+        packages = (path.rpartition(".")[0] for path in self.paths.split())
+        return any(cls.__module__.startswith(f"callboard.{each}.") for each in packages)
+
+
+def unfold(listed: Iterable[Feature | Deferred]) -> Iterator[Feature]:
+    """Imports each deferred group as it comes to it."""
+    for each in listed:
+        yield from each.features if isinstance(each, Deferred) else (each,)
+
+
+def likeliest_first(listed: Iterable[Feature | Deferred], cls: type) -> list[Feature | Deferred]:
+    """The order in which to look for a request or a service, so as to import the least."""
+    return sorted(listed, key=lambda each: isinstance(each, Deferred) and not each.is_home_of(cls))

@@ -8,7 +8,7 @@ import trio
 
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CLOSED, CallboardError
-from callboard.kernel.feature import Feature
+from callboard.kernel.feature import Deferred, Feature
 from callboard.kernel.operations import Request
 from callboard.kernel.scopes import open_background
 from callboard.kernel.store import Store
@@ -19,7 +19,7 @@ _REBUILD_AFTER_S = 1.0
 
 
 class Owner:
-    def __init__(self, store: Store, features: Sequence[Feature]) -> None:
+    def __init__(self, store: Store, features: Sequence[Feature | Deferred]) -> None:
         self.store = store
         self.tenure = store.tenure
         self.url: str | None = None
@@ -84,13 +84,15 @@ class Onlooker:
 
 
 @asynccontextmanager
-async def open_onlooker(store: Store, features: Sequence[Feature]) -> AsyncIterator[Onlooker]:
+async def open_onlooker(
+    store: Store, features: Sequence[Feature | Deferred]
+) -> AsyncIterator[Onlooker]:
     async with open_background() as nursery:
         yield Onlooker(Core(store, features, nursery))
 
 
 @asynccontextmanager
-async def open_owner(store: Store, features: Sequence[Feature]) -> AsyncIterator[Owner]:
+async def open_owner(store: Store, features: Sequence[Feature | Deferred]) -> AsyncIterator[Owner]:
     """The core is shielded until the block ends, so that a cancelled block can still clean up."""
     owner = Owner(store, features)
     async with open_background() as nursery:

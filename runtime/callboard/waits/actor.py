@@ -59,7 +59,10 @@ class Waits(Service):
 
     def kind_of(self, leaf: str) -> LeafKind:
         prefix, colon, _ = leaf.partition(":")
-        if kind := self.kinds.get(prefix + colon if colon else kind_of(leaf) or ""):
+        name = prefix + colon if colon else kind_of(leaf) or ""
+        if name not in self.kinds:
+            self.core.load_until(lambda: name in self.kinds)
+        if kind := self.kinds.get(name):
             return kind
         forms = ", ".join(f"{k}..." if k.endswith(":") else f"{k}-N" for k in sorted(self.kinds))
         raise NotFoundError(f"{leaf!r} is nothing that can be waited on. Use one of: {forms}.")

@@ -15,7 +15,8 @@ from cyclopts import Parameter
 
 from callboard.api.job import list_jobs
 from callboard.api.runtime import Runtime
-from callboard.api.watching import ReadEvents, Snapshot
+from callboard.api.snapshot import Snapshot
+from callboard.api.watching import ReadEvents
 from callboard.jobs.groups.ops import GroupInfo
 from callboard.jobs.statuses import tally
 from callboard.kernel.codec import to_wire

@@ -18,7 +18,7 @@ import trio
 from attrs import Factory, define
 
 from callboard import __version__
-from callboard.api.features import OPERATIONS
+from callboard.api.features import operation_of
 from callboard.kernel import forks
 from callboard.kernel.actor import Mailbox
 from callboard.kernel.codec import wire
@@ -89,7 +89,7 @@ class RemoteLink:
         if call.error:
             raise call.error
         cls = type(request)
-        reply_type = OPERATIONS[cls].reply if cls in OPERATIONS else protocol.REPLIES[cls]
+        reply_type = protocol.REPLIES[cls] if cls in protocol.REPLIES else operation_of(cls).reply
         try:
             return cast(R, None if call.result is None else wire.structure(call.result, reply_type))
         except Exception as error:  # cattrs lets a hook's own error through, whatever that is.

@@ -15,8 +15,8 @@ import trio
 from pydantic import TypeAdapter, ValidationError
 
 from callboard import __version__
-from callboard.api.features import OPERATIONS
-from callboard.api.watching import Filter, GetSnapshot, events_after
+from callboard.api.features import operations, request_named
+from callboard.api.watching import Filter, events_after
 from callboard.kernel.actor import Mailbox
 from callboard.kernel.codec import to_wire
 from callboard.kernel.errors import CallboardError, InvalidInputError, ReloadError
@@ -36,7 +36,7 @@ _PAUSE_READING_CHARS = 4 << 20
 _MOST_UNSENT_CHARS = 256 << 20
 _MOST_UNJOURNALED = 10_000
 
-_REQUESTS = {cls.op: cls for cls in (*OPERATIONS, *protocol.REPLIES)}
+_OWN_REQUESTS = {cls.op: cls for cls in protocol.REPLIES}
 _EVERYTHING = Filter()
 _REQUEST_ID: TypeAdapter[int | str] = TypeAdapter(protocol.RequestId)
 
@@ -128,11 +128,14 @@ class Connection:
             self._nursery.start_soon(self._answer, ask.id, ask.once, request, scope)
 
     def _check(self, ask: Ask) -> Request[Any]:
-        if ask.op not in _REQUESTS:
+        try:
+            cls = _OWN_REQUESTS.get(ask.op) or request_named(ask.op)
+        except KeyError:
+            names = [*_OWN_REQUESTS, *(each.request.op for each in operations())]
             raise InvalidInputError(
                 f"There is no operation {ask.op!r}. Callboard {__version__} has: "
-                f"{', '.join(sorted(_REQUESTS))}."
-            )
+                f"{', '.join(sorted(names))}."
+            ) from None
         if ask.id in self._requests:
             raise InvalidInputError(f"The id {ask.id!r} is in use by a request still in flight.")
         # A run's own requests have room kept for them: the others may be waiting on its functions.
@@ -141,7 +144,7 @@ class Connection:
                 f"A connection has at most {MAX_IN_FLIGHT:,} requests in flight. Wait on a group, "
                 "not on each job."
             )
-        return _REQUESTS[ask.op](**ask.args)
+        return cls(**ask.args)
 
     @trio.lowlevel.enable_ki_protection
     async def _answer(
@@ -233,6 +236,8 @@ class Connection:
             while True:
                 try:
                     if after is None:
+                        from callboard.api.snapshot import GetSnapshot
+
                         snapshot = await feed.owner.call(GetSnapshot())
                         send(f'{{"snapshot":{to_wire(snapshot)}}}')
                         after = snapshot.seq

@@ -13,9 +13,10 @@ from typing import Any, ForwardRef, Literal, Union, get_args, get_origin, get_ty
 import attrs
 from pydantic import ConfigDict, Field, TypeAdapter, create_model
 
-from callboard.api.features import FEATURES, OPERATIONS
-from callboard.api.watching import Snapshot
+from callboard.api.features import FEATURES, operations
+from callboard.api.snapshot import Snapshot
 from callboard.kernel.errors import CODES
+from callboard.kernel.feature import unfold
 from callboard.surfaces.feed import protocol
 from callboard.surfaces.feed.endpoint import PROTOCOL
 
@@ -58,7 +59,7 @@ def schema() -> dict[str, Any]:
     union: Any = Union
     events = [
         mirror(event, seq=(int, ...), type=(literal[event.tag], ...), at=(float, ...))
-        for feature in FEATURES
+        for feature in unfold(FEATURES)
         for kind in feature.entities
         for event in kind.events
     ]
@@ -72,7 +73,7 @@ def schema() -> dict[str, Any]:
         _model("Reply", id=(protocol.RequestId, ...), result=(Any, ...)),
         _model("Refusal", id=(protocol.RequestId | None, ...), error=(error, ...)),
     )
-    replies = {cls: operation.reply for cls, operation in OPERATIONS.items()} | protocol.REPLIES
+    replies = {each.request: each.reply for each in operations()} | protocol.REPLIES
     parts: dict[tuple[str, ...], Any] = {
         ("client",): protocol.Ask | protocol.Cancel,
         ("server",): union[from_server],
@@ -111,7 +112,8 @@ def table() -> str:
         "| Operation | Required arguments | Does |",
         "|---|---|---|",
     ]
-    for cls in sorted((*OPERATIONS, *protocol.REPLIES), key=lambda cls: cls.op):
+    requests = (each.request for each in operations())
+    for cls in sorted((*requests, *protocol.REPLIES), key=lambda cls: cls.op):
         required = (f"`{name}`" for name, field in cls.model_fields.items() if field.is_required())
         summary = " ".join((cls.__doc__ or "").split("\n\n")[0].split())
         lines.append(f"| `{cls.op}` | {', '.join(required)} | {summary} |")
