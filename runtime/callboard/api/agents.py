@@ -1,5 +1,7 @@
 """The part of a session's handle that is about models: ours to run, or the user's own."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -10,29 +12,21 @@ import trio
 from callboard.api.group import Group
 from callboard.api.launcher import JobOptions, Launcher, gather
 from callboard.api.opener import Opener, TrioOpener
-from callboard.approvals.ops import ApprovalInfo, ListApprovals
-from callboard.conversations.messages import Interrupt, Letter, SendMessage, TakeMail
-from callboard.conversations.ops import (
-    AgentInfo,
-    AwaitNews,
-    GetAgent,
-    GetCard,
-    ReadTranscript,
-    TakeNews,
-)
-from callboard.conversations.steps import Record
-from callboard.conversations.values import Message, Usage
 from callboard.jobs.functions.attempt import current_job
 from callboard.kernel.errors import InvalidInputError
-from callboard.mail.events import Lane
-from callboard.todos.ops import Board, ListTodos, Pin
 
-if TYPE_CHECKING:  # A program with no agent does not pay for importing one.
+if TYPE_CHECKING:
     from callboard.agent.agent import Agent
     from callboard.agent.host import Host
     from callboard.agent.policy import Policy
     from callboard.agent.tools.catalogue import ToolChoice
     from callboard.agent.tools.tool import Reply
+    from callboard.approvals.ops import ApprovalInfo
+    from callboard.conversations.messages import Letter
+    from callboard.conversations.ops import AgentInfo
+    from callboard.conversations.values import Message, Usage
+    from callboard.mail.events import Lane
+    from callboard.todos.ops import Board
 
 T = TypeVar("T")
 
@@ -45,10 +39,10 @@ class HasAnAgent:
     # Our loop
 
     @overload
-    async def ask(self, agent: "Agent", prompt: str | None = None) -> str: ...
+    async def ask(self, agent: Agent, prompt: str | None = None) -> str: ...
     @overload
-    async def ask(self, agent: "Agent", prompt: str | None = None, *, output: type[T]) -> T: ...
-    async def ask(self, agent: "Agent", prompt: str | None = None, *, output: Any = None) -> Any:
+    async def ask(self, agent: Agent, prompt: str | None = None, *, output: type[T]) -> T: ...
+    async def ask(self, agent: Agent, prompt: str | None = None, *, output: Any = None) -> Any:
         """Run an agent until it has answered, and has no open wait or live subagent.
 
         With no prompt, or the one that it was still working on, it resumes. Cancelling this call
@@ -59,7 +53,7 @@ class HasAnAgent:
     @overload
     async def ask_each(
         self,
-        agent: "Agent",
+        agent: Agent,
         prompts: Iterable[str],
         *,
         limit: int | None = None,
@@ -68,7 +62,7 @@ class HasAnAgent:
     @overload
     async def ask_each(
         self,
-        agent: "Agent",
+        agent: Agent,
         prompts: Iterable[str],
         *,
         output: type[T],
@@ -77,7 +71,7 @@ class HasAnAgent:
     ) -> Group[T]: ...
     async def ask_each(
         self,
-        agent: "Agent",
+        agent: Agent,
         prompts: Iterable[str],
         *,
         output: Any = None,
@@ -102,16 +96,22 @@ class HasAnAgent:
 
     async def send(self, text: str, *, lane: Lane = "queue", key: str | None = None) -> str:
         """Write to the agent as a person: `queue` for when it is free, `steer` for next step."""
+        from callboard.conversations.messages import SendMessage
+
         return (
             await self._opener.call(SendMessage(to=self.name, text=text, lane=lane, key=key))
         ).id
 
     async def inbox(self) -> list[Letter]:
         """For a script: take the unread mail, in order. To wait for some, wait on `mail:any`."""
+        from callboard.conversations.messages import TakeMail
+
         return await self._opener.call(TakeMail(session=self.name))
 
     async def interrupt(self) -> bool:
         """Stop what the agent is doing; its jobs and waits go on. Returns whether it was busy."""
+        from callboard.conversations.messages import Interrupt
+
         return await self._opener.call(Interrupt(session=self.name))
 
     # Your own loop
@@ -121,10 +121,10 @@ class HasAnAgent:
         tool: str,
         arguments: Mapping[str, Any] | str = "{}",
         *,
-        policy: "Policy | None" = None,
-        tools: "Iterable[ToolChoice] | None" = None,
+        policy: Policy | None = None,
+        tools: Iterable[ToolChoice] | None = None,
         cwd: str | os.PathLike[str] = ".",
-    ) -> "Reply":
+    ) -> Reply:
         """Call a tool as a model would, with a dict or the model's JSON. A mistake is in the reply.
 
         It is trusted, unless you give a `policy`. `tools` narrows or extends what can be called.
@@ -141,17 +141,21 @@ class HasAnAgent:
 
     async def card(self) -> str:
         """The context card, to put last in each request and keep out of the transcript."""
+        from callboard.conversations.ops import GetCard
+
         return await self._opener.call(GetCard(session=self.name))
 
     async def record(
         self, *messages: Message, usage: Usage | None = None, cost: float | None = None
     ) -> None:
         """Add to the transcript and the account, which the page shows."""
+        from callboard.conversations.steps import Record
+
         await self._opener.call(
             Record(session=self.name, messages=list(messages), usage=usage, cost=cost)
         )
 
-    async def host(self, agent: "Agent") -> None:
+    async def host(self, agent: Agent) -> None:
         """Run this session's subagents with `agent`, until the `open_runtime` block ends."""
         await self._opener.on_trio(_serve, self.name, agent)
 
@@ -159,10 +163,14 @@ class HasAnAgent:
 
     async def agent_info(self) -> AgentInfo:
         """What its agent is doing, and what it and its tree have spent."""
+        from callboard.conversations.ops import GetAgent
+
         return await self._opener.call(GetAgent(session=self.name))
 
     async def transcript(self, id: str | None = None) -> list[Message]:
         """Of the lineage's head, or of the session in its chain with that `id`."""
+        from callboard.conversations.ops import ReadTranscript
+
         messages: list[Message] = []
         while page := await self._opener.call(
             ReadTranscript(session=self.name, start=len(messages), id=id)
@@ -171,36 +179,42 @@ class HasAnAgent:
         return messages
 
     async def todos(self) -> Board:
+        from callboard.todos.ops import ListTodos
+
         return await self._opener.call(ListTodos(session=self.name))
 
     async def pin(self, text: str, *, remove: bool = False) -> list[str]:
         """Have the model see `text` verbatim on every turn. Returns all the pins."""
+        from callboard.todos.ops import Pin
+
         return await self._opener.call(Pin(session=self.name, text=text, remove=remove))
 
     async def approvals(self) -> list[ApprovalInfo]:
         """Those pending in this session and below it. `rt.approve` answers one."""
+        from callboard.approvals.ops import ListApprovals
+
         return await self._opener.call(ListApprovals(session=self.name))
 
 
-def _host(opener: TrioOpener) -> "Host":
+def _host(opener: TrioOpener) -> Host:
     from callboard.agent.host import Host
 
     return opener.companion(Host)
 
 
 async def _ask(
-    opener: TrioOpener, session: str, agent: "Agent", prompt: str | None, output: Any
+    opener: TrioOpener, session: str, agent: Agent, prompt: str | None, output: Any
 ) -> Any:
     return await _host(opener).ask(session, agent, prompt, output)
 
 
 async def _prepare(
-    opener: TrioOpener, session: str, agent: "Agent", output: Any
-) -> "tuple[Host, trio.CapacityLimiter]":
+    opener: TrioOpener, session: str, agent: Agent, output: Any
+) -> tuple[Host, trio.CapacityLimiter]:
     return _host(opener), await _host(opener).prepare(session, agent, output)
 
 
-async def _serve(opener: TrioOpener, session: str, agent: "Agent") -> None:
+async def _serve(opener: TrioOpener, session: str, agent: Agent) -> None:
     await opener.start_beside(_host(opener).serve, session, agent)
 
 
@@ -209,10 +223,10 @@ async def _call(
     session: str,
     name: str,
     arguments: Mapping[str, Any] | str,
-    policy: "Policy | None",
-    choices: "Iterable[ToolChoice] | None",
+    policy: Policy | None,
+    choices: Iterable[ToolChoice] | None,
     cwd: str | os.PathLike[str],
-) -> "Reply":
+) -> Reply:
     from callboard.agent.host import secrets_of
     from callboard.agent.tools.calling import call_tool
     from callboard.agent.tools.catalogue import BUILT_IN, choose
@@ -224,6 +238,8 @@ async def _call(
 
 
 async def _next_wake(opener: TrioOpener, session: str, wait: bool) -> str | None:
+    from callboard.conversations.ops import AwaitNews, TakeNews
+
     while True:
         wake = await opener.call_through(TakeNews(session=session, waking=wait))
         if wake.text or not (wait and wake.more_may_come):

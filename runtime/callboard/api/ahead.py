@@ -1,18 +1,20 @@
 """The part of a session's handle that is about what is still to come: its goal and schedules."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from callboard.api.launcher import Command, paths_as_text
 from callboard.api.opener import Opener
-from callboard.goals.events import GoalStatus
-from callboard.goals.ops import GoalInfo, ListGoals, SetGoal, UpdateGoal
-from callboard.goals.state import DEFAULT_ROUNDS
 from callboard.jobs.commands import environment
-from callboard.schedules import times
-from callboard.schedules.ops import CreateSchedule, ListSchedules, ScheduleInfo, UpdateSchedule
+
+if TYPE_CHECKING:
+    from callboard.goals.events import GoalStatus
+    from callboard.goals.ops import GoalInfo
+    from callboard.schedules.ops import ScheduleInfo
 
 
 class Schedule:
@@ -38,6 +40,8 @@ class Schedule:
         return await self._update("delete")
 
     async def _update(self, action: Literal["get", "pause", "resume", "delete"]) -> ScheduleInfo:
+        from callboard.schedules.ops import UpdateSchedule
+
         return await self._opener.call(UpdateSchedule(schedule=self.id, action=action))
 
 
@@ -45,13 +49,17 @@ class LooksAhead:
     name: str
     _opener: Opener
 
-    async def set_goal(self, objective: str, *, max_rounds: int = DEFAULT_ROUNDS) -> GoalInfo:
+    async def set_goal(self, objective: str, *, max_rounds: int = 50) -> GoalInfo:
         """While it is active, an agent that answers is told to go on, up to `max_rounds` times."""
+        from callboard.goals.ops import SetGoal
+
         request = SetGoal(session=self.name, objective=objective, max_rounds=max_rounds)
         return await self._opener.call(request)
 
     async def goal(self) -> GoalInfo | None:
         """The unfinished goal, or else the last one."""
+        from callboard.goals.ops import ListGoals
+
         return next(iter(await self._opener.call(ListGoals(session=self.name))), None)
 
     async def update_goal(
@@ -63,6 +71,8 @@ class LooksAhead:
         max_rounds: int | None = None,
     ) -> GoalInfo:
         """Pause, resume (`active`), block, complete or edit the goal, as a person."""
+        from callboard.goals.ops import UpdateGoal
+
         return await self._opener.call(
             UpdateGoal(
                 session=self.name, status=status, reason=reason, objective=objective,
@@ -92,6 +102,9 @@ class LooksAhead:
         That is `after` so many seconds, `at` a time, `every` so many seconds, or by a `cron` line
         in a `zone`. It outlives this `open_runtime` block, so give a `key` in a script that reruns.
         """
+        from callboard.schedules import times
+        from callboard.schedules.ops import CreateSchedule
+
         if isinstance(at, datetime):
             times.check_exists(at)  # As text it has only an offset, with which any time exists.
         request = CreateSchedule(
@@ -106,4 +119,6 @@ class LooksAhead:
 
     async def schedules(self) -> list[ScheduleInfo]:
         """The active and paused ones, of this session and its descendants."""
+        from callboard.schedules.ops import ListSchedules
+
         return await self._opener.call(ListSchedules(session=self.name))

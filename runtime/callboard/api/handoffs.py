@@ -1,21 +1,21 @@
 """The part of a session's handle that is about its context, and its successors."""
 
+from __future__ import annotations
+
 import os
 from typing import TYPE_CHECKING, Any
 
 from callboard.api.opener import Opener, TrioOpener
-from callboard.conversations.ops import GetAgent
-from callboard.handoff.actor import Health
-from callboard.handoff.deciding import Advice, Advise, Answer, AwaitAnswer, WantHandoff
-from callboard.handoff.events import Choice
-from callboard.handoff.moving import AwaitMove, Compact, Drain, GetSituation, Move
-from callboard.handoff.ops import ChainInfo, Configure, GetBrief, GetChain, GetHealth
-from callboard.handoff.settings import HandoffSettings, changed
 from callboard.kernel.errors import InvalidInputError, StaleError
 from callboard.sessions.ops import SessionInfo
 
 if TYPE_CHECKING:
     from callboard.agent.models.model import Model
+    from callboard.handoff.actor import Health
+    from callboard.handoff.deciding import Advice, WantHandoff
+    from callboard.handoff.events import Choice
+    from callboard.handoff.ops import ChainInfo
+    from callboard.handoff.settings import HandoffSettings
 
 
 class HasAContext:
@@ -25,18 +25,27 @@ class HasAContext:
 
     async def brief(self, id: str | None = None) -> str:
         """The Markdown that this session, or the one of its chain with that `id`, began with."""
+        from callboard.handoff.ops import GetBrief
+
         return await self._opener.call(GetBrief(session=self.name, id=id or self.id))
 
     async def health(self) -> Health:
         """How full the context is, from the usage that has been recorded."""
+        from callboard.handoff.ops import GetHealth
+
         return await self._opener.call(GetHealth(session=self.name))
 
     async def chain(self) -> ChainInfo:
         """The lineage's sessions from first to last, and the log of its decisions."""
+        from callboard.handoff.ops import GetChain
+
         return await self._opener.call(GetChain(session=self.name))
 
     async def configure_handoff(self, /, **changes: Any) -> HandoffSettings:
         """Change settings such as `window` and `policy`, here and below. Returns them all."""
+        from callboard.handoff.ops import Configure
+        from callboard.handoff.settings import HandoffSettings, changed
+
         if changes.get("folder") is not None:
             changes["folder"] = os.path.abspath(changes["folder"])
         request = Configure(session=self.name, changes=changes)
@@ -52,6 +61,8 @@ class HasAContext:
 
         Otherwise a question goes to the page, if one is open, and this waits for its answer.
         """
+        from callboard.handoff.deciding import Advise, AwaitAnswer
+
         request = Advise(session=self.name, too_long=too_long, attended=attended)
         while (advice := await self._opener.call(request)).action == "ask" and not attended:
             await self._opener.call(AwaitAnswer(session=self.name))
@@ -59,10 +70,15 @@ class HasAContext:
 
     async def answer_handoff(self, choice: Choice, proposal: int | None = None) -> None:
         """Answer a proposed handoff, as a person: only `advice.proposal`, if you give that."""
+        from callboard.handoff.deciding import Answer
+
         await self._opener.call(Answer(session=self.name, choice=choice, proposal=proposal))
 
     async def compact(self, narrative: str = "", *, kept_tokens: int = 0) -> str:
         """Record that you are compacting, and get the page to put in place of what you drop."""
+        from callboard.conversations.ops import GetAgent
+        from callboard.handoff.moving import Compact
+
         length = (await self._opener.call(GetAgent(session=self.name))).messages
         request = Compact(
             session=self.name,
@@ -76,6 +92,9 @@ class HasAContext:
 
 async def _check_tools(opener: Opener, session: str, names: tuple[str, ...] | None) -> None:
     """Names are known once an agent has worked here, until a handoff narrows the record of them."""
+    from callboard.conversations.ops import GetAgent
+    from callboard.handoff.moving import GetSituation
+
     if not names or (await opener.call(GetSituation(session=session))).overrides.tools is not None:
         return
     if (has := (await opener.call(GetAgent(session=session))).settings.tools) is None:
@@ -92,8 +111,10 @@ async def _check_tools(opener: Opener, session: str, names: tuple[str, ...] | No
 
 
 async def hand_off(
-    opener: TrioOpener, request: WantHandoff, model: "Model | None", narrative: str
+    opener: TrioOpener, request: WantHandoff, model: Model | None, narrative: str
 ) -> SessionInfo:
+    from callboard.handoff.moving import AwaitMove, Drain, Move
+
     await _check_tools(opener, request.session, request.successor.tools)
     session, wish = request.session, await opener.call(request)
     by_its_loop = wish.by_its_loop

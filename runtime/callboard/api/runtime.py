@@ -1,5 +1,7 @@
+from __future__ import annotations
+
 from collections.abc import AsyncIterator, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from callboard.api.ahead import Schedule
 from callboard.api.group import Group
@@ -7,21 +9,22 @@ from callboard.api.job import Job, list_jobs
 from callboard.api.opener import Opener
 from callboard.api.pages import Pages
 from callboard.api.session import Session
-from callboard.api.snapshot import GetSnapshot, Snapshot
 from callboard.api.team import Team
 from callboard.api.wait import Wait
 from callboard.api.watching import ReadEvents
-from callboard.approvals.ops import ApprovalInfo, DecideApproval
-from callboard.goals.ops import GoalInfo, ListGoals
 from callboard.jobs.groups.ops import GetGroup
 from callboard.jobs.info import JobInfo
 from callboard.jobs.pools.ops import ListPools, PoolInfo, SetPool
 from callboard.jobs.statuses import JobStatus
 from callboard.kernel.pruning import Prune, Pruned
-from callboard.schedules.ops import ListSchedules, ScheduleInfo
 from callboard.sessions.ops import ListSessions, OpenSession, SessionInfo
-from callboard.teams.info import TeamInfo
-from callboard.teams.roster import ListTeams
+
+if TYPE_CHECKING:
+    from callboard.api.snapshot import Snapshot
+    from callboard.approvals.ops import ApprovalInfo
+    from callboard.goals.ops import GoalInfo
+    from callboard.schedules.ops import ScheduleInfo
+    from callboard.teams.info import TeamInfo
 
 DEFAULT_SESSION = "default"
 
@@ -75,10 +78,14 @@ class Runtime:
         return team
 
     async def teams(self) -> list[TeamInfo]:
+        from callboard.teams.roster import ListTeams
+
         return await self._opener.call(ListTeams())
 
     async def goals(self) -> list[GoalInfo]:
         """Every goal that is not complete."""
+        from callboard.goals.ops import ListGoals
+
         return await self._opener.call(ListGoals())
 
     async def schedule(self, id: str) -> Schedule:
@@ -87,14 +94,20 @@ class Runtime:
 
     async def schedules(self) -> list[ScheduleInfo]:
         """Every schedule that is active or paused."""
+        from callboard.schedules.ops import ListSchedules
+
         return await self._opener.call(ListSchedules())
 
     async def approve(self, id: str, allow: bool = True, *, reason: str = "") -> ApprovalInfo:
         """Answer a pending approval, as a person."""
+        from callboard.approvals.ops import DecideApproval
+
         return await self._opener.call(DecideApproval(approval=id, allow=allow, reason=reason))
 
     async def snapshot(self, *, limit: int = 200) -> Snapshot:
         """The store as of one `seq`, with up to `limit` of each kind of thing."""
+        from callboard.api.snapshot import GetSnapshot
+
         return await self._opener.call(GetSnapshot(limit=limit))
 
     def events(

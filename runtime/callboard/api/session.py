@@ -1,3 +1,5 @@
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Coroutine, Iterable
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack, overload
@@ -13,21 +15,18 @@ from callboard.api.opener import Opener
 from callboard.api.starts import StartsJobs
 from callboard.api.team import Team
 from callboard.api.wait import Wait, WaitOptions, create_wait, wait_for
-from callboard.conversations.values import Permissions, Settings
-from callboard.handoff.deciding import WantHandoff
 from callboard.jobs.groups.ops import CreateGroup, GroupInfo, ListGroups
 from callboard.jobs.info import JobInfo
 from callboard.jobs.statuses import JobStatus
 from callboard.kernel import values
 from callboard.kernel.errors import InvalidInputError
 from callboard.sessions.ops import CancelSession, OpenSession, SessionInfo
-from callboard.teams.roster import CreateTeam, JoinTeam
-from callboard.teams.state import DEFAULT_MEMBERS
 from callboard.waits.events import Mode
 from callboard.waits.ops import ListWaits, Outcome, SendSignal
 
 if TYPE_CHECKING:
     from callboard.agent.models.model import Model
+    from callboard.conversations.values import Permissions
 
 A = TypeVar("A")
 T = TypeVar("T")
@@ -43,7 +42,7 @@ class Session(StartsJobs, HasAnAgent, HasAContext, LooksAhead):
     def __repr__(self) -> str:
         return f"<Session {self.id} {self.name!r}>"
 
-    async def child(self, name: str) -> "Session":
+    async def child(self, name: str) -> Session:
         """Open, or create, the session `PARENT/name`. Cancelling this one ends its work too."""
         request = OpenSession(session=f"{self.name}/{name}")
         return Session(self._opener, await self._opener.call(request))
@@ -56,7 +55,7 @@ class Session(StartsJobs, HasAnAgent, HasAContext, LooksAhead):
         self,
         *,
         turns: int | Literal["all"] | None = None,
-        summariser: "Model | None" = None,
+        summariser: Model | None = None,
         narrative: str = "",
         plan_first: bool | None = None,
         model: str | None = None,
@@ -64,13 +63,16 @@ class Session(StartsJobs, HasAnAgent, HasAContext, LooksAhead):
         permissions: Permissions | None = None,
         tools: Iterable[str] | None = None,
         cwd: str | os.PathLike[str] | None = None,
-    ) -> "Session":
+    ) -> Session:
         """Move the lineage to a fresh session that begins with a brief, and return that session.
 
         All live work carries on, and old handles still work. An agent at work makes the handoff
         at its next safe point, with its own model. Otherwise the narrative is by `summariser`,
         or is your `narrative`, or is left out. The last five options are the successor's.
         """
+        from callboard.conversations.values import Settings
+        from callboard.handoff.deciding import WantHandoff
+
         if cwd is not None and not os.path.isdir(cwd):
             raise InvalidInputError(f"The successor's working directory, {cwd}, is not a folder.")
         names = None if tools is None else (tools,) if isinstance(tools, str) else tuple(tools)
@@ -85,13 +87,17 @@ class Session(StartsJobs, HasAnAgent, HasAContext, LooksAhead):
             self._opener, await self._opener.on_trio(hand_off, request, summariser, narrative)
         )
 
-    async def create_team(self, name: str, *, limit: int = DEFAULT_MEMBERS) -> Team:
+    async def create_team(self, name: str, *, limit: int = 64) -> Team:
         """Lead a team of up to `limit` others. Asking again gives the same team."""
+        from callboard.teams.roster import CreateTeam
+
         await self._opener.call(CreateTeam(session=self.name, team=name, limit=limit))
         return Team(self._opener, name, self.name)
 
     async def join(self, team: str, *, name: str | None = None) -> Team:
         """Take a seat, by default under the last part of this session's name. Safe to repeat."""
+        from callboard.teams.roster import JoinTeam
+
         await self._opener.call(JoinTeam(session=self.name, team=team, name=name))
         return Team(self._opener, team, self.name)
 

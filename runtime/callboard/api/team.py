@@ -1,29 +1,24 @@
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable, Mapping
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from callboard.api.conditions import Handle, flatten, id_of, ids_of
 from callboard.api.job import Job
 from callboard.api.opener import Opener, TrioOpener
-from callboard.conversations.messages import Sent
-from callboard.conversations.subagents import StartedSubagent
-from callboard.conversations.values import Permissions, Settings
 from callboard.jobs.functions.attempt import current_job_id
 from callboard.kernel.errors import InvalidInputError
-from callboard.teams import members
-from callboard.teams.events import Worktree
-from callboard.teams.info import TeamInfo, TicketInfo, TicketStatus
-from callboard.teams.roster import DisbandTeam, GetTeam, LeaveTeam, MailTeam, StartMember
-from callboard.teams.tickets import (
-    MAX_BATCH,
-    AwaitTicket,
-    ClaimTicket,
-    CreateTickets,
-    GetTicket,
-    ListTickets,
-)
-from callboard.teams.updates import Action, UpdateTicket
+
+if TYPE_CHECKING:
+    from callboard.conversations.messages import Sent
+    from callboard.conversations.subagents import StartedSubagent
+    from callboard.conversations.values import Permissions
+    from callboard.teams.events import Worktree
+    from callboard.teams.info import TeamInfo, TicketInfo, TicketStatus
+    from callboard.teams.roster import StartMember
+    from callboard.teams.updates import Action
 
 Ref = Handle | str
 """A ticket as it was shown to you, its id, or its key."""
@@ -52,6 +47,8 @@ class Team:
     # The roster, and mail
 
     async def info(self) -> TeamInfo:
+        from callboard.teams.roster import GetTeam
+
         return await self._opener.call(GetTeam(**self._as))
 
     async def start(
@@ -69,6 +66,9 @@ class Team:
         With `worktree`, it works in a Git worktree of the repository here, or at that path.
         Returns the job of this first request. Mail or a ready ticket sets it going again.
         """
+        from callboard.conversations.values import Settings
+        from callboard.teams.roster import StartMember
+
         names = None if tools is None else tuple(map(str, flatten([tools])))
         settings = Settings(model, permissions=permissions, tools=names)
         request = StartMember(name=name, prompt=prompt, settings=settings, **self._as)
@@ -84,20 +84,28 @@ class Team:
         self, text: str, *, to: str | None = None, wake: bool = True, key: str | None = None
     ) -> list[Sent]:
         """Write to one member, or by default to all the others."""
+        from callboard.teams.roster import MailTeam
+
         request = MailTeam(to=to, text=text, lane="steer" if wake else "quiet", key=key, **self._as)
         return await self._opener.call(request)
 
     async def leave(self) -> None:
         """Give up this seat. Its tickets reopen."""
+        from callboard.teams.roster import LeaveTeam
+
         await self._opener.call(LeaveTeam(**self._as))
 
     async def dismiss(self, member: str) -> list[str]:
         """Unseat a member, and cancel it if the lead started it. Says which worktrees are kept."""
+        from callboard.teams.roster import LeaveTeam
+
         worktrees = await self._opener.call(LeaveTeam(member=member, **self._as))
         return await self._opener.on_trio(_clear, worktrees)
 
     async def disband(self) -> list[str]:
         """Dismiss everyone, and delete the unfinished tickets. Says which worktrees are kept."""
+        from callboard.teams.roster import DisbandTeam
+
         return await self._opener.on_trio(_clear, await self._opener.call(DisbandTeam(**self._as)))
 
     # The board
@@ -118,16 +126,23 @@ class Team:
 
     async def add_all(self, tickets: Iterable[Mapping[str, Any]]) -> list[TicketInfo]:
         """All or none, each with the arguments of `add`. One can be blocked by an earlier's key."""
+        from callboard.teams.tickets import MAX_BATCH, CreateTickets
+
         given: Any = [_plain(each) for each in islice(tickets, MAX_BATCH + 1)]
         return await self._opener.call(CreateTickets(tickets=given, **self._as))
 
     async def ticket(self, ticket: Ref) -> TicketInfo:
+        from callboard.teams.tickets import GetTicket
+
         return await self._opener.call(GetTicket(ticket=id_of(ticket), **self._as))
 
     async def tickets(
         self, status: TicketStatus | list[TicketStatus] | None = None, *, holder: str | None = None
     ) -> list[TicketInfo]:
         """Oldest first. By default, all but the deleted."""
+        from callboard.teams.info import TicketInfo
+        from callboard.teams.tickets import ListTickets
+
         only: dict[str, Any] = {"status": flatten([status])} if status else {}
         found = list[TicketInfo]()
         while page := await self._opener.call(
@@ -153,12 +168,16 @@ class Team:
 
     async def next_ticket(self, *, detach: bool = False) -> TicketInfo | None:
         """Wait for a ready ticket and claim it. Returns None when the board is finished."""
+        from callboard.teams.tickets import AwaitTicket
+
         while (ticket := await self._claim(None, detach)) is None:
             if not await self._opener.call(AwaitTicket(**self._as)):
                 break
         return ticket
 
     async def _claim(self, ticket: str | None, detach: bool) -> TicketInfo | None:
+        from callboard.teams.tickets import ClaimTicket
+
         if self._as["session"] is None:
             raise InvalidInputError("Only a member can claim. Join the team, or use reassign().")
         run = None if detach else self._opener.run or await self._opener.open_run()
@@ -205,6 +224,8 @@ class Team:
         return await self._update(ticket, "delete", revision=_revision(ticket))
 
     async def _update(self, ticket: Ref, action: Action, **fields: Any) -> TicketInfo:
+        from callboard.teams.updates import UpdateTicket
+
         request = UpdateTicket(ticket=id_of(ticket), action=action, **fields, **self._as)
         return await self._opener.call(request)
 
@@ -217,19 +238,27 @@ def _plain(new: object) -> object:
 
 
 def _revision(ticket: Ref) -> int | None:
+    from callboard.teams.info import TicketInfo
+
     return ticket.revision if isinstance(ticket, TicketInfo) else None
 
 
 def _lease(ticket: Ref) -> int | None:
     """A ticket as it was before anyone claimed it stands for no claim."""
+    from callboard.teams.info import TicketInfo
+
     return ticket.lease if isinstance(ticket, TicketInfo) and ticket.status == "claimed" else None
 
 
 async def _start_in_worktree(
     opener: TrioOpener, request: StartMember, team: str, within: str
 ) -> StartedSubagent:
+    from callboard.teams import members
+
     return await members.start_in_worktree(opener.call, request, team, within)
 
 
 async def _clear(_: TrioOpener, worktrees: list[Worktree]) -> list[str]:
+    from callboard.teams import members
+
     return await members.clear(worktrees)
