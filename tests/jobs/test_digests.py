@@ -1,9 +1,13 @@
 """A key tells arguments apart by all that they hold, and alike in every process."""
 
 import os
+import queue
 import re
+import socket
+import sqlite3
 import threading
-from collections import OrderedDict, defaultdict
+from collections import OrderedDict, defaultdict, deque
+from contextlib import closing
 from dataclasses import InitVar, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +19,7 @@ import pytest
 import trio
 
 import callboard
+from callboard.models import ScriptedModel
 from tests.support import run_script
 
 
@@ -66,6 +71,16 @@ class Connection:
         self._url, self._lock = f"db-{n}", threading.Lock()
 
 
+class Shard:
+    def __init__(self, n):
+        self._n, self._lock = n, threading.Lock()
+
+
+def filled(n):
+    (items := queue.Queue()).put(n)
+    return items
+
+
 class Hooked:
     def __init__(self, n):
         self._n, self.hook = n, lambda: None
@@ -110,6 +125,10 @@ MAKERS = {
     "private attribute": Private,
     "slots beside a lock": Slotted,
     "private text beside a lock": Connection,
+    "private number beside a lock": Shard,
+    "items beside a lock": lambda n: deque([n, threading.RLock(), trio.Event()]),
+    "queue": filled,
+    "agent": lambda n: callboard.Agent(ScriptedModel([]), instructions=str(n)),
     "holder of a lambda": Hooked,
     "refuses pickle": Unwilling,
     "namesake": lambda n: attrs.make_class("Twin", [], class_body={"__qualname__": f"A{n}.Twin"})(),
@@ -165,6 +184,23 @@ async def test_a_method_of_another_object_is_another_function(virtual, autojump_
 async def test_a_generator_cannot_be_compared_and_is_refused(virtual, autojump_clock):
     with pytest.raises(callboard.InvalidInputError, match=r"generator.*list"):
         await job_for(virtual, (n for n in range(3)))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [socket.socket, lambda: sqlite3.connect(":memory:"), lambda: trio.open_memory_channel(0)[0]],
+)
+async def test_hidden_state_is_refused_by_name(virtual, autojump_clock, make):
+    with closing(make()) as hidden:
+        with pytest.raises(callboard.InvalidInputError, match=f"{type(hidden).__name__}.*closure"):
+            await job_for(virtual, Shard(hidden))
+        assert await (await virtual.spawn(ignore, hidden)).result() is None
+
+
+async def test_two_seats_of_a_team_are_different_arguments(virtual, autojump_clock):
+    lead, ann = await virtual.create_team("t"), await (await virtual.child("ann")).join("t")
+    assert await job_for(virtual, lead) == await job_for(virtual, lead)
+    assert await job_for(virtual, lead) != await job_for(virtual, ann)
 
 
 def test_arguments_are_the_same_in_another_process():

@@ -1,6 +1,5 @@
 """How the last run ended decides what its keys mean to the next."""
 
-import random
 import threading
 from dataclasses import dataclass
 from functools import partial
@@ -192,7 +191,7 @@ class Plain:
 
 class Client:
     def __init__(self, url):
-        self.url, self._lock, self._calls = url, threading.Lock(), random.random()
+        self.url, self._lock = url, threading.Lock()
 
 
 async def ignore(*args, **kwargs):

@@ -5,7 +5,6 @@ import hashlib
 import inspect
 import io
 import os
-import pickle
 import sys
 from collections import OrderedDict
 from collections.abc import Callable, MappingView, Set
@@ -24,7 +23,15 @@ from callboard.kernel.errors import InvalidInputError
 _MAX_DEPTH = 50
 _LONG = 256
 _SIMPLE = (list, tuple, set, frozenset)
-_PLUMBING = {"_thread", "anyio", "asyncio", "callboard", "queue", "threading", "trio"}
+_CONCURRENCY = {"_asyncio", "_thread", "anyio", "asyncio", "threading", "trio"}
+_SIGNALLING = {
+    "Barrier", "BoundedSemaphore", "CancelScope", "CapacityLimiter", "Condition", "Event", "lock",
+    "Lock", "Nursery", "RLock", "Semaphore", "StrictFIFOLock",
+}  # fmt: skip
+"""These say when work may go on, and carry no data."""
+_ADDRESS = ("id", "name", "_as", "_url", "_twin")
+"""What our own handles and models point at. The rest of them is the way there."""
+_BUILT_IN_C = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
 
 
 @frozen
@@ -157,8 +164,13 @@ def _parts(value: Any) -> list[Any]:
         return [os.fspath(value)]
     if isinstance(value, io.IOBase) and isinstance(getattr(value, "name", None), str | bytes):
         return [value.name]  # type: ignore[attr-defined]
-    if cls.__module__.partition(".")[0] in _PLUMBING:
-        return [getattr(value, "id", None), getattr(value, "name", None)]
+    package = cls.__module__.partition(".")[0]
+    if package in _CONCURRENCY and cls.__name__.removesuffix("Adapter") in _SIGNALLING:
+        return []
+    if package in _CONCURRENCY:
+        raise _incomparable(cls)
+    if package == "callboard" and not (_is_record(cls) or isinstance(value, BaseModel | Exception)):
+        return [getattr(value, name, None) for name in _ADDRESS]
     return [cls.__module__, *_state(value)]
 
 
@@ -191,19 +203,31 @@ def _state(value: Any) -> list[Any]:
         return [set(value) if isinstance(value, Set) else list(value), _attributes(value)]
     if isinstance(value, BaseModel):
         return [_attributes(value) | {"__pydantic_fields_set__": None}]
-    if attrs.has(cls) or hasattr(cls, "__dataclass_fields__"):
+    if _is_record(cls):
         return [_attributes(value)]
     try:
-        _Prober(io.BytesIO(), 4).dump(value)
         reducer = copyreg.dispatch_table.get(cls)
         recipe: Any = reducer(value) if reducer else value.__reduce_ex__(4)
     except Exception:  # A class refuses pickle with whatever error it likes.
-        # It holds a socket, a lock or the like, whose changing insides are no argument.
-        named = _attributes(value).items()
-        return [{k: v for k, v in named if k[:1] != "_" or isinstance(v, str | os.PathLike)}]
+        in_c = any(base.__flags__ & _BUILT_IN_C for base in cls.__mro__[:-1])
+        if in_c or any("__new__" in vars(base) for base in cls.__mro__[:-1]):
+            raise _incomparable(cls) from None  # Its attributes may not be all that it holds.
+        return [_attributes(value)]
     if isinstance(recipe, str):
         return [recipe]
     return [list(part) if hasattr(part, "__next__") else part for part in recipe]
+
+
+def _is_record(cls: type) -> bool:
+    return attrs.has(cls) or hasattr(cls, "__dataclass_fields__")
+
+
+def _incomparable(cls: type) -> InvalidInputError:
+    return InvalidInputError(
+        f"A keyed job's arguments hold a {cls.__module__}.{cls.__qualname__}, and a key cannot "
+        "tell one from another. Pass what it is made from, such as an address, or let the function "
+        "reach it through its closure or a global."
+    )
 
 
 def _attributes(value: object) -> dict[str, Any]:
@@ -220,11 +244,3 @@ def _attributes(value: object) -> dict[str, Any]:
         if name != "_attrs_cached_hash"
         and not isinstance(getattr(cls, name, None), cached_property)
     }
-
-
-class _Prober(pickle.Pickler):
-    """Fails on state that cannot be copied, but not on a function or class for being local."""
-
-    def reducer_override(self, value: object) -> Any:
-        is_code = inspect.isfunction(value) or inspect.isclass(value)
-        return (int, ()) if is_code and value is not int else NotImplemented
