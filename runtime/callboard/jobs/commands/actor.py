@@ -5,11 +5,11 @@
 3. An end is committed before `forget` is sent.
 4. A start made under another instance is settled from that keeper's log. With no end there it is
    `lost`, unless the log proves that it never ran.
+5. A command's processes are ended before it is `lost`, so that no retry runs beside them.
 """
 
 import itertools
 import math
-import os
 import socket
 from base64 import b64encode
 from contextlib import suppress
@@ -21,7 +21,7 @@ import orjson
 import trio
 
 from callboard.jobs.actor import Jobs
-from callboard.jobs.commands import environment
+from callboard.jobs.commands import environment, remains
 from callboard.jobs.commands.dial import dial
 from callboard.jobs.commands.endings import ending_of
 from callboard.jobs.events import JobEnded, JobStarted
@@ -30,7 +30,6 @@ from callboard.jobs.slots import Gate
 from callboard.jobs.state import Job
 from callboard.keeper import MAX_COMMANDS, descriptors
 from callboard.keeper.log import History, line
-from callboard.keeper.processes import end_survivors
 from callboard.kernel.actor import Mailbox, RestartBudget
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError
@@ -147,7 +146,7 @@ class Commands(Service):
             if not self.core.store.read_only:
                 budget = RestartBudget(restarts=4)
                 self.core.supervisor.start(
-                    "keeper", self._run, budget=budget, on_give_up=self._quit
+                    "keeper", self._run, budget=budget, on_give_up=self._give_up
                 )
         return self._connected
 
@@ -217,9 +216,7 @@ class Commands(Service):
         orphans = [job for job in self._running() if job.keeper != instance]
         histories = self._histories(orphans)
         last = {job.id: histories[job.keeper].attempts.get(job.attempt_name, {}) for job in orphans}
-        launched = [(m.get("pid"), m.get("birth"), m["mark"]) for m in last.values() if "mark" in m]
-        if launched:
-            await trio.to_thread.run_sync(end_survivors, launched)
+        await remains.end_processes(last.values())
         with self.core.step():
             self._instance = instance
             for job in self._running():
@@ -236,21 +233,27 @@ class Commands(Service):
                 else:
                     self.start(job, job.attempt)
             self._jobs.slots.resize(self._gate, descriptors.capacity())
-            self.core.after_commit(partial(_delete_logs, self._folder, but=instance))
+            self.core.after_commit(partial(remains.delete_logs, self._folder, but=instance))
         self._outputs.recheck()
         assert self._connected is not None
         self._connected.set()
 
-    def _quit(self, error: Exception) -> None:
+    def _give_up(self, error: Exception) -> None:
+        self.core.supervisor.start("keeper's commands", partial(self._quit, error))
+
+    async def _quit(self, error: Exception) -> None:
         """Out of restarts: fail what depends on the keeper. The next command tries afresh."""
         assert self._connected is not None
-        self._trouble = CallboardError(f"Commands cannot be run. {error}")
         running = self._running()
         histories: dict[str | None, History] = {}
         with suppress(CallboardError, OSError):  # Without the logs, nothing is proven.
             histories = self._histories(running)
+            await remains.end_processes(
+                histories[job.keeper].attempts.get(job.attempt_name, {}) for job in running
+            )
+        self._trouble = CallboardError(f"Commands cannot be run. {error}")
         with suppress(CallboardError), self.core.step():
-            for job in running:
+            for job in self._running():
                 history = histories.get(job.keeper)
                 last = history.attempts.get(job.attempt_name, {}) if history else {}
                 if last.get("op") == "ended":
@@ -282,10 +285,3 @@ class Commands(Service):
 
 def _new_mailbox() -> Mailbox[Message]:
     return Mailbox("The keeper", capacity=32 * MAX_COMMANDS)
-
-
-def _delete_logs(folder: Path, but: str) -> None:
-    with suppress(OSError):
-        for path in folder.glob("[0-9a-f]" * 16 + ".log"):
-            if path.stem != but:
-                os.unlink(path)

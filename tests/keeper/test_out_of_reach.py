@@ -1,0 +1,17 @@
+import os
+import signal
+
+from tests.keeper.keepers import gated
+from tests.support import is_alive, soon
+
+
+async def test_a_command_is_ended_before_it_is_lost_with_a_keeper_out_of_reach(owner, store):
+    session = await owner.session("test")
+    job = await session.run(f"echo $$ $PPID; {gated()}")
+    command, keeper = (await soon(job.output)).split()
+    (store / "keeper/lock").unlink()
+    (store / "keeper/lock").mkdir()  # So that no other keeper can start.
+    os.kill(int(keeper), signal.SIGKILL)
+    info = await job.wait()
+    assert (info.status, is_alive(command)) == ("lost", False)
+    assert "out of reach" in info.reason
