@@ -5,8 +5,15 @@ from attrs import frozen
 from pydantic import Field
 
 from callboard.conversations.actor import Conversations
-from callboard.jobs.commands import environment
-from callboard.jobs.commands.ops import Argument, CommandLine, Inherited, Umask, Value, Variable
+from callboard.jobs.commands.ops import (
+    Argument,
+    CommandLine,
+    Inherited,
+    Umask,
+    Value,
+    Variable,
+    command_maker,
+)
 from callboard.jobs.events import Command
 from callboard.kernel.core import Core
 from callboard.kernel.errors import (
@@ -137,10 +144,7 @@ def _command(core: Core, request: CreateSchedule) -> Command | None:
         return None
     if not os.path.isdir(cwd := os.path.abspath(request.cwd or ".")):
         raise InvalidInputError(f"The command's working directory, {cwd}, is not a folder.")
-    env = environment.save(core.store, request.inherited, request.env)
-    umask = environment.umask() if request.umask is None else request.umask
-    argv = (given,) if isinstance(given, str) else tuple(given)
-    return Command(argv, cwd, env, shell=isinstance(given, str), umask=umask)
+    return command_maker(core, request, cwd)(given)
 
 
 class UpdateSchedule(Request[ScheduleInfo]):

@@ -1,5 +1,6 @@
 import os
-from typing import Annotated, ClassVar
+from collections.abc import Callable
+from typing import Annotated, ClassVar, Protocol
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -54,6 +55,31 @@ Variable = Annotated[Name, AfterValidator(_variable)]
 Value = Annotated[Argument | None, BeforeValidator(_no_number)]
 
 
+class Surroundings(Protocol):
+    """What a request says about how its commands are to run."""
+
+    @property
+    def env(self) -> dict[str, str | None]: ...
+    @property
+    def inherited(self) -> bytes | None: ...
+    @property
+    def umask(self) -> int | None: ...
+
+
+def command_maker(
+    core: Core, request: Surroundings, cwd: str, *, stdin: bool = False, keep_children: bool = False
+) -> Callable[[str | list[str]], Command]:
+    """Saves the environment, once for however many commands are made."""
+    env = environment.save(core.store, request.inherited, request.env)
+    umask = environment.umask() if request.umask is None else request.umask
+
+    def make(given: str | list[str]) -> Command:
+        argv = (given,) if isinstance(given, str) else tuple(given)
+        return Command(argv, cwd, env, isinstance(given, str), stdin, keep_children, umask)
+
+    return make
+
+
 class StartCommands(Start):
     """Start commands: a string goes to `/bin/sh`, and a list is an argv."""
 
@@ -85,15 +111,13 @@ def start_commands(core: Core, request: StartCommands) -> Started:
     shared = [cwd, sorted(request.env.items())]
     digests = [hash_of([command, *shared]) for command in commands] if request.key else None
     starter = Starter(core, request, len(commands), digests)
-    env = environment.save(core.store, request.inherited, request.env)
-    umask = environment.umask() if request.umask is None else request.umask
+    make = command_maker(
+        core, request, cwd, stdin=request.stdin, keep_children=request.keep_children
+    )
     label = None if request.batch else request.label
 
     def draft(id: str, place: int, terms: Terms, key: str | None, digest: str | None) -> JobQueued:
-        given = commands[place]
-        argv = (given,) if isinstance(given, str) else tuple(given)
-        command = Command(argv, cwd, env, isinstance(given, str), request.stdin,
-                          request.keep_children, umask)  # fmt: skip
+        command = make(commands[place])
         return JobQueued(
             id, request.session, terms, request.run, label, command, key=key, digest=digest
         )
