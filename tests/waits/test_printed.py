@@ -47,3 +47,17 @@ async def test_the_two_sides_of_what_the_cap_dropped_are_not_one_line(session):
     job = await session.spawn(emit, "a" * 600 + "b" * 5000, max_output=1024)
     await job.wait()
     assert not (await session.wait(job.printed("a{512}b{300}|bytes dropped"))).ok
+
+
+async def test_what_is_already_printed_needs_no_time(owner):
+    session = await owner.session("test")
+    job = await session.spawn(emit, "ready\n", trio.Event())
+    await soon(job.output)
+    assert (await session.wait(job.printed("ready"), timeout=0)).value == "ready"
+    either = callboard.any_of(job.printed("never"), job.printed("rea"))
+    assert (await session.wait(either, job.printed("dy"), timeout=0)).ok
+    assert (await session.wait(job.printed("never"), timeout=0)).timed_out
+    await job.cancel()
+    await job.wait()
+    outcome = await session.wait(job.printed("never"), timeout=0)
+    assert outcome.leaves[0].status == "never printed"
