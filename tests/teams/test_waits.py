@@ -121,6 +121,30 @@ async def test_a_leaf_that_names_nothing_is_refused(virtual, team, leaf, cause, 
         await virtual.wait(leaf)
 
 
+async def test_a_script_that_works_with_a_wait_open_is_not_deadlocked(
+    virtual, team, autojump_clock
+):
+    ticket, _ = await team.claim(await team.add("a")), await team.add("nobody's")
+    await virtual.create_wait(team.finished)
+    await trio.sleep(600)
+    assert (await team.info()).deadlock is None
+    await team.complete(ticket)
+    await trio.sleep(600)
+    assert "lead waits for board:t" in (await team.info()).deadlock
+
+
+async def test_outside_loops_that_sleep_on_each_others_tickets_are_deadlocked(
+    virtual, team, autojump_clock
+):
+    ann = await virtual.child("ann")
+    mine = await team.claim(await team.add("a"))
+    hers = await (await ann.join("t")).claim(await team.add("b"))
+    await virtual.call("wait_create", {"ids": [hers.id]})
+    await ann.call("wait_create", {"ids": [mine.id]})
+    await trio.sleep(600)
+    assert "ann waits for ticket-1, and holds ticket-2" in (await team.info()).deadlock
+
+
 async def test_waits_on_a_board_outlive_the_runtime(store):
     async with callboard.open_runtime(store, serve=False) as runtime:
         session = await runtime.session("lead")

@@ -62,7 +62,11 @@ def _stuck_on(core: Core, team: Team, member: MemberJoined) -> list[str] | None:
         leaves += (id for id, is_agent in agent.tracked.items() if is_agent and id in live)
     elif not (agent.commission and agent.stopped):
         # A script, or a loop that is not ours. One task of it may wait while another works.
-        if not leaves or (board.held_by(member.name) and not waits):
+        # So it is at work on any ticket that it holds and does not itself wait for, unless it has
+        # gone to sleep by the wait tool.
+        asleep = any(wait.id in agent.tracked for wait in waits)
+        working = any(ticket.id not in leaves for ticket in board.held_by(member.name))
+        if not leaves or (working and not asleep):
             return None
         own = (id for id, job in live.items() if job.spec.lineage == lineage)
         if not all(_is_internal(core, team, id) for id in own):
