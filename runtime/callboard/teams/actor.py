@@ -1,7 +1,8 @@
 """Who sits where, and the leases on tickets. It also tells mail whom a member can reach."""
 
-from collections import Counter
 from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
 
 from callboard.conversations.actor import Conversations, brief
 from callboard.conversations.events import Stopped, Tracked
@@ -9,6 +10,7 @@ from callboard.conversations.state import Conversation
 from callboard.jobs.events import JobEnded
 from callboard.kernel.core import Core
 from callboard.kernel.errors import NotFoundError
+from callboard.kernel.events import Event
 from callboard.kernel.feature import Service
 from callboard.mail.actor import Mailboxes
 from callboard.mail.events import MailSent
@@ -19,11 +21,14 @@ from callboard.teams.events import (
     DeadlockNoticed,
     MemberJoined,
     MemberLeft,
+    MemberWoken,
     TicketCreated,
     TicketReopened,
+    WakesForgiven,
 )
 from callboard.teams.state import Team, Ticket, TicketEvent
 
+E = TypeVar("E", bound=Event)
 WAKE_LIMIT = 20
 """How often one member can wake another while neither works and no person writes to them."""
 
@@ -38,17 +43,21 @@ class Teams(Service):
         }
         self.seats = {m.lineage: m for team in self.live.values() for m in team.members.values()}
         self.on_change: Callable[[Team, int], None] = lambda team, readied: None
-        self._wakes: dict[str, Counter[str]] = {}
+        self._deferred: list[Callable[[], None]] | None = None if self.live else []
         core.service(Conversations).circle = self
-        core.subscribe(RunEnded, lambda e: self._lapse_with(e.id, f"its process has {e.how}"))
-        core.subscribe(JobEnded, lambda e: self._lapse_with(e.id, f"its job has ended, {e.status}"))
-        core.subscribe(LineageCancelled, self._on_cancel)
-        core.subscribe(Stopped, self._on_stop)
-        core.subscribe(MailSent, self._on_mail)
-        core.subscribe(Tracked, self._on_work)
-        self._leases = Counter(
-            id for each in tickets if each.claim for id in (each.claim.run, each.claim.job) if id
-        )
+        self.subscribe(RunEnded, lambda e: self._lapse_with(e.id, f"its process has {e.how}"))
+        self.subscribe(JobEnded, lambda e: self._lapse_with(e.id, f"its job has ended, {e.status}"))
+        self.subscribe(LineageCancelled, self._on_cancel)
+        self.subscribe(Stopped, self._on_stop)
+        self.subscribe(MailSent, self._on_mail)
+        self.subscribe(Tracked, self._on_work)
+
+    def subscribe(self, cls: type[E], reaction: Callable[[E], object]) -> None:
+        """React from the first team on, so that a store with none pays nothing for each job."""
+        if self._deferred is None:
+            self.core.subscribe(cls, reaction)
+        else:
+            self._deferred.append(partial(self.core.subscribe, cls, reaction))
 
     # Finding
 
@@ -80,25 +89,23 @@ class Teams(Service):
     # Changing
 
     def seat(self, joined: MemberJoined) -> None:
+        for subscribe in self._deferred or ():
+            subscribe()
+        self._deferred = None
         self.seats[joined.lineage] = joined
         self._moved(self.core.emit(joined))
 
     def unseat(self, team: Team, name: str) -> None:
         self._lapse_all(team.members[name], "it has left the team")
-        self._wakes.pop(lineage := team.members[name].lineage, None)
-        del self.seats[lineage]
+        del self.seats[team.members[name].lineage]
         self._moved(self.core.emit(MemberLeft(team.id, name)))
 
     def change(self, team: Team, event: TicketCreated | TicketEvent) -> Ticket:
         board = self.boards[team.id]
-        readied, was = board.readied, board.claimed.get(event.id)
-        if was and was.claim:
-            self._leases -= Counter(filter(None, (was.claim.run, was.claim.job)))
+        readied = board.readied
         ticket: Ticket = self.core.emit(event)
         board.index(ticket)
-        if ticket.claim and ticket.status == "claimed":
-            self._leases.update(filter(None, (ticket.claim.run, ticket.claim.job)))
-        if self._wakes and ticket.status == "done" and event.by in team.members:
+        if ticket.status == "done" and event.by in team.members:
             self._forgive(team.members[event.by].lineage)
         self._moved(team, board.readied - readied)
         return ticket
@@ -119,10 +126,9 @@ class Teams(Service):
             self._lapse(ticket, why)
 
     def _lapse_with(self, id: str, why: str) -> None:
-        if id in self._leases:
-            for ticket in [t for board in self.boards.values() for t in board.claimed.values()]:
-                if ticket.claim and id in (ticket.claim.run, ticket.claim.job):
-                    self._lapse(ticket, why)
+        for board in self.boards.values():
+            for ticket in board.ending_with(id):
+                self._lapse(ticket, why)
 
     def _on_cancel(self, event: LineageCancelled) -> None:
         for lineage, seat in self.seats.items():
@@ -143,7 +149,8 @@ class Teams(Service):
         return {m.name: m.lineage for m in self.of(seat).members.values()} if seat else {}
 
     def may_wake(self, sender: str, to: str) -> bool:
-        return self._wakes.get(to, Counter())[sender] < WAKE_LIMIT
+        senders = self.of(self.seats[to]).wakes.get(to) if to in self.seats else None
+        return not senders or senders[sender] < WAKE_LIMIT
 
     def _on_mail(self, sent: MailSent) -> None:
         if seat := self.seats.get(sent.to):
@@ -153,19 +160,19 @@ class Teams(Service):
                 unread = self.core.service(Mailboxes).queued(sent.to)
                 waking = sum(m.sender == sent.sender and m.lane != "quiet" for m in unread)
                 if waking == 1:  # Messages that are read together make one wake.
-                    self._wakes.setdefault(sent.to, Counter())[sent.sender] += 1
+                    self.core.emit(MemberWoken(seat.id, sent.to, sent.sender))
             else:
                 return
             self._moved(self.of(seat))
 
     def _on_work(self, event: Tracked) -> None:
-        if self._wakes and not event.subagents and any(id.startswith("job-") for id in event.ids):
+        if not event.subagents and any(id.startswith("job-") for id in event.ids):
             self._forgive(self.core.entities.get(Conversation, event.id).key)
 
     def _forgive(self, lineage: str) -> None:
-        self._wakes.pop(lineage, None)
-        for senders in self._wakes.values():
-            del senders[lineage]
+        for team in self.live.values():
+            if lineage in team.wakes or any(lineage in senders for senders in team.wakes.values()):
+                self.core.emit(WakesForgiven(team.id, lineage))
 
     def card(self, lineage: str) -> list[str]:
         if (seat := self.seats.get(lineage)) is None:

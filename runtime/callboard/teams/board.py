@@ -15,6 +15,8 @@ class Board:
         self.claimed: dict[str, Ticket] = {}
         self._assignees: dict[str, str] = {}
         self._assigned: dict[str, SortedSet[str]] = {}
+        self._lessors: dict[str, tuple[str, ...]] = {}
+        self._leased: dict[str, dict[str, Ticket]] = {}
         self.readied = 0
         """How many times a ticket has become ready."""
         self.listeners: dict[Callable[[], None], str] = {}
@@ -41,6 +43,7 @@ class Board:
         else:
             self.claimed.pop(id, None)
         self._assign(id, ticket.assignee)
+        self._lease(ticket)
         self._sort(id)
         for dependent in self._dependents.get(id, ()):
             if ticket.is_live:
@@ -62,6 +65,20 @@ class Board:
 
     def held_by(self, member: str) -> list[Ticket]:
         return [ticket for ticket in self.claimed.values() if ticket.holder == member]
+
+    def ending_with(self, id: str) -> list[Ticket]:
+        """The tickets whose claims last only as long as this run or job."""
+        return list(self._leased.get(id, {}).values())
+
+    def _lease(self, ticket: Ticket) -> None:
+        for lessor in self._lessors.pop(ticket.id, ()):
+            del self._leased[lessor][ticket.id]
+            if not self._leased[lessor]:
+                del self._leased[lessor]
+        if ticket.claim and ticket.status == "claimed":
+            self._lessors[ticket.id] = tuple(filter(None, (ticket.claim.run, ticket.claim.job)))
+            for lessor in self._lessors[ticket.id]:
+                self._leased.setdefault(lessor, {})[ticket.id] = ticket
 
     def _assign(self, id: str, member: str | None) -> None:
         if earlier := self._assignees.pop(id, None):

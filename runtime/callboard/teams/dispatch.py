@@ -53,14 +53,14 @@ class Dispatcher(Service):
             {"ticket": TicketLeaf(core), "ready:": ReadyLeaf(core), "board:": BoardLeaf(core)}
         )
         for kind in (Turned, Stopped, Claimed):
-            core.subscribe(kind, self._on_agent)
+            self._teams.subscribe(kind, self._on_agent)
         for change in (WaitCreated, LeafSettled, WaitCancelled, WaitTimedOut):
-            core.subscribe(change, self._on_wait)
+            self._teams.subscribe(change, self._on_wait)
         for ended in (SchedulePaused, ScheduleDeleted):
-            core.subscribe(ended, lambda e: self._on_schedule(e.id))
-        core.subscribe(JobEnded, self._on_job)
-        core.subscribe(TicketClaimed, self._on_claim)
-        core.subscribe(TeamDisbanded, self._on_disband)
+            self._teams.subscribe(ended, lambda e: self._on_schedule(e.id))
+        self._teams.subscribe(JobEnded, self._on_job)
+        self._teams.subscribe(TicketClaimed, self._on_claim)
+        self._teams.subscribe(TeamDisbanded, self._on_disband)
 
     def recover(self) -> None:
         for team in self._teams.live.values():

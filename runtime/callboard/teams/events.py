@@ -35,6 +35,23 @@ class MemberLeft(Event):
 
 
 @frozen
+class MemberWoken(Event):
+    """By another's mail. Both are lineages."""
+
+    tag = "team.member_woken"
+    lineage: str
+    sender: str
+
+
+@frozen
+class WakesForgiven(Event):
+    """The wakes that a lineage has given and got no longer count."""
+
+    tag = "team.wakes_forgiven"
+    lineage: str
+
+
+@frozen
 class TicketsAdded(Event):
     tag = "team.tickets_added"
     tickets: tuple[str, ...]

@@ -1,3 +1,4 @@
+from collections import Counter
 from collections.abc import Iterable
 from typing import Literal, Self, assert_never
 
@@ -12,7 +13,10 @@ MAX_TICKETS, MAX_DEPENDENCIES, MAX_SCOPES = 100_000, 1000, 100
 SUBJECT_CHARS, TEXT_CHARS, NOTE_CHARS = 200, 16_384, 2000
 HISTORY = 50
 
-TeamEvent = e.MemberJoined | e.MemberLeft | e.TicketsAdded | e.DeadlockNoticed | e.TeamDisbanded
+TeamEvent = (
+    e.MemberJoined | e.MemberLeft | e.MemberWoken | e.WakesForgiven | e.TicketsAdded
+    | e.DeadlockNoticed | e.TeamDisbanded
+)  # fmt: skip
 TicketEvent = (
     e.TicketEdited | e.TicketClaimed | e.TicketNoted | e.TicketReopened | e.TicketCompleted
     | e.TicketDeleted
@@ -30,6 +34,8 @@ class Team(Entity):
     members: dict[str, e.MemberJoined] = Factory(dict)
     """By name. The lead is one of them."""
     tickets: list[str] = Factory(list)
+    wakes: dict[str, Counter[str]] = Factory(dict)
+    """For a member's lineage, how often each other has woken it."""
     deadlock: str | None = None
     disbanded: bool = False
 
@@ -42,7 +48,14 @@ class Team(Entity):
             case e.MemberJoined():
                 self.members[event.name] = event
             case e.MemberLeft():
-                del self.members[event.name]
+                self.wakes.pop(self.members.pop(event.name).lineage, None)
+            case e.MemberWoken():
+                self.wakes.setdefault(event.lineage, Counter())[event.sender] += 1
+            case e.WakesForgiven():
+                self.wakes.pop(event.lineage, None)
+                for senders in self.wakes.values():
+                    del senders[event.lineage]
+                self.wakes = {to: senders for to, senders in self.wakes.items() if senders}
             case e.TicketsAdded():
                 self.tickets += event.tickets
             case e.DeadlockNoticed():
