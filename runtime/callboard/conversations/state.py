@@ -61,6 +61,8 @@ class Conversation(Entity):
     reminded: bool = False
     request: e.Requested | None = None
     """None once it has been seen through."""
+    begun_seq: int = 0
+    """When it last went from having no request to having one."""
     stopped: e.Stopped | None = None
     interruptions: int = 0
     pause: e.Paused | None = None
@@ -120,6 +122,7 @@ class Conversation(Entity):
             case e.BudgetSet():
                 self.budget = event.budget
             case e.Requested():
+                self.begun_seq = self.begun_seq if self.request else seq
                 self.request, self.stopped, self.reminded = event, None, False
                 self.asked_at = self.length
             case e.Tracked():

@@ -2,13 +2,12 @@
 
 from callboard.conversations import transcript
 from callboard.conversations.actor import Conversations
-from callboard.conversations.events import Stopped
 from callboard.conversations.news import quoted
 from callboard.conversations.state import Conversation
 from callboard.goals.events import GoalMoved, RoundBegun
 from callboard.goals.state import MAX_STALLS, Goal
 from callboard.kernel.core import Core
-from callboard.kernel.feature import Service
+from callboard.kernel.feature import Service, Sweep
 from callboard.sessions.events import LineageCancelled
 from callboard.sessions.state import is_within
 from callboard.waits.plan import hash_of
@@ -18,10 +17,7 @@ class Goals(Service):
     def __init__(self, core: Core) -> None:
         super().__init__(core)
         self.live = {goal.key: goal for goal in core.entities.live(Goal)}
-        self.rounds_left: dict[str, int] = {}
-        """Of a goal that an agent completed in its present request. Its next one gets no more."""
         core.service(Conversations).pursuit = self
-        core.subscribe(Stopped, self._on_stop)
         core.subscribe(LineageCancelled, self._on_cancel)
 
     def current(self, lineage: str) -> Goal | None:
@@ -32,9 +28,17 @@ class Goals(Service):
     def move(self, goal: Goal, moved: GoalMoved) -> None:
         if moved.status == "complete":
             del self.live[goal.key]
-            if moved.by == "agent" and self.core.service(Conversations).peek(goal.key).request:
-                self.rounds_left[goal.key] = 0 if goal.is_held else goal.max_rounds - goal.rounds
         self.core.emit(moved)
+
+    def binds_the_next(self, goal: Goal) -> bool:
+        """Whether its agent completed it in the present request, so that its rounds carry over."""
+        agent = self.core.service(Conversations).peek(goal.key)
+        return agent.request is not None and goal.completed_seq > agent.begun_seq
+
+    def protect(self, sweep: Sweep) -> None:
+        for goal in self.core.entities.scan(Goal, self.core.journal.select(Goal.kind)):
+            if goal.id in sweep.doomed and self.binds_the_next(goal):
+                sweep.doomed.discard(goal.id)
 
     def is_active(self, lineage: str) -> bool:
         return lineage in self.live and self.live[lineage].status == "active"
@@ -75,10 +79,6 @@ class Goals(Service):
                 elif message.call_id not in about_goal:
                     digest = hash_of([digest, message.text])
         return digest, not worked or digest == goal.round.digest
-
-    def _on_stop(self, event: Stopped) -> None:
-        if self.rounds_left:
-            self.rounds_left.pop(self.core.entities.get(Conversation, event.id).key, None)
 
     def _on_cancel(self, event: LineageCancelled) -> None:
         for goal in self.live.values():

@@ -54,8 +54,9 @@ def set_goal(core: Core, request: SetGoal) -> GoalInfo:
     goals, lineage = core.service(Goals), core.service(Sessions).get(request.session).key
     if (goal := goals.live.get(lineage)) is None:
         rounds = request.max_rounds
-        if request.by == "agent":
-            rounds = min(rounds, goals.rounds_left.get(lineage, rounds))
+        last = goals.current(lineage)
+        if request.by == "agent" and last and goals.binds_the_next(last):
+            rounds = min(rounds, last.rounds_left)
         if rounds < 1:
             raise CallboardError("Your last goal left no rounds for another. Give your answer.")
         id = core.entities.new_id(Goal)

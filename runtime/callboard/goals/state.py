@@ -28,6 +28,10 @@ class Goal(Entity):
     stalls: int = 0
     """Rounds in a row that made no progress."""
     round: RoundBegun | None = None
+    completed_seq: int = 0
+    """When its agent completed it, if it did."""
+    rounds_left: int = 0
+    """What it then had left."""
 
     @classmethod
     def create(cls, event: GoalSet, seq: int, at: float) -> Self:
@@ -42,6 +46,9 @@ class Goal(Entity):
                     self.set_by = event.by
                 self.objective, self.max_rounds = event.objective, event.max_rounds
             case GoalMoved():
+                if (event.status, event.by) == ("complete", "agent"):
+                    self.completed_seq = seq
+                    self.rounds_left = 0 if self.is_held else self.max_rounds - self.rounds
                 self.status, self.reason, self.moved_by = event.status, event.reason, event.by
                 if event.by != "agent":  # Or pausing and resuming would hide a stall.
                     self.stalls, self.round = 0, None
