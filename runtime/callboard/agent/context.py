@@ -12,6 +12,7 @@ from callboard.agent.completing import Completer
 from callboard.agent.models.model import Completion, ContextTooLongError, size_of
 from callboard.agent.narrative import Summarise, narrate
 from callboard.agent.slots import Slot
+from callboard.agent.tools.catalogue import BUILT_IN, PROMPTS
 from callboard.agent.tools.tool import Caller
 from callboard.conversations.context import BYTES_A_TOKEN
 from callboard.conversations.steps import Step
@@ -76,6 +77,21 @@ async def hand_off(
     return await caller.way.call_through(moving)
 
 
+def _check_kept(kept: tuple[str, ...], agent: Agent, session: str) -> None:
+    """A handoff cannot check the names of a user's own tools before it has met an agent."""
+    known = {*BUILT_IN, *PROMPTS, *(name for tool in agent.tools for name in (tool.name, tool.set))}
+    if kept and not agent.tools:
+        fault = "has none of them"
+    elif unknown := {*kept} - known:
+        fault = f"has no tool or set {min(unknown)!r}"
+    else:
+        return
+    raise InvalidInputError(
+        f"A handoff limited {session} to the tools {', '.join(kept)}, and the agent {fault}. "
+        "Hand off again, with tools=[...] or --successor-tools."
+    )
+
+
 class HandedOffError(Exception):
     """Ends the loop of a session that has been retired. It never reaches a user."""
 
@@ -84,11 +100,7 @@ class Context:
     def __init__(
         self, agent: Agent, caller: Caller, situation: Situation, completer: Completer, slot: Slot
     ) -> None:
-        if (kept := situation.overrides.tools) and not agent.tools:
-            raise InvalidInputError(
-                f"A handoff limited {caller.session} to the tools {', '.join(kept)}, and the agent "
-                "has none of them. Hand off again, with tools=[...] or --successor-tools."
-            )
+        _check_kept(situation.overrides.tools or (), agent, caller.session)
         self.session, self._slot = situation.session, slot
         self._agent, self._caller, self._situation = agent, caller, situation
         self._completer, self._overhead = completer, completer.overhead
