@@ -1,0 +1,107 @@
+"""Which paths Git ignores, as Git itself says.
+
+Only `ls-files --cached` and `check-ignore` are used. Neither walks the tree, so an ignored folder
+costs nothing and a huge one can be refused early, and neither runs a filter or a hook.
+"""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from callboard.kernel.errors import CallboardError
+from callboard.tasks.history.manifests import parents, shown
+
+_USERS_CONFIG = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
+_TIMEOUT_S = 60
+
+
+class Rules:
+    """The rules under `folder`, which lies in the work tree `top`. Paths are relative to `folder`.
+
+    With no `top` there is no repository, and only .gitignore files from `folder` down count.
+    """
+
+    def __init__(self, folder: bytes, top: bytes | None = None) -> None:
+        self.folder = folder
+        self.apply = top is not None  # Otherwise Git is not needed until a .gitignore turns up.
+        self._top = top
+        self._tracked: set[bytes] = set()
+
+    @classmethod
+    def of_repository(cls, folder: bytes, top: bytes) -> "Rules | None":
+        """None if the `.git` in `top` is not a repository."""
+        rules = cls(folder, top)
+        try:
+            rules._tracked = set(rules._ask("ls-files", "--cached", "-z"))
+        except CallboardError:
+            if _git(top, ["rev-parse", "--resolve-git-dir", ".git"]).returncode:
+                return None
+            raise
+        for inner in {path.rpartition(b"/")[0] for path in rules._tracked}:
+            rules._tracked.update(parents(inner + b"/"))
+        return rules
+
+    @classmethod
+    def around(cls, folder: bytes) -> "Rules | None":
+        """Those of the nearest repository at or above `folder`."""
+        for top in (folder, *parents(folder), b"/"):
+            if os.path.lexists(top + b"/.git") and (rules := cls.of_repository(folder, top)):
+                return rules
+        return None
+
+    def ignore_everything(self) -> bool:
+        """Whether the folder itself is ignored by the repository above it."""
+        if self._top is None or self._top == self.folder:
+            return False
+        name = os.path.relpath(self.folder, self._top)
+        return bool(Rules(self._top, self._top).ignored([name]))
+
+    def ignored(self, paths: list[bytes]) -> set[bytes]:
+        asked = [path for path in paths if path not in self._tracked] if self.apply else []
+        if not asked:
+            return set()
+        # "./" keeps a name that starts with a colon from being read as pathspec magic.
+        question = b"./" + b"\0./".join(asked) + b"\0"
+        answer = self._ask("check-ignore", "--no-index", "--stdin", "-z", stdin=question)
+        return {path.removeprefix(b"./") for path in answer}
+
+    def _ask(self, *command: str, stdin: bytes = b"") -> list[bytes]:
+        with self._repository() as repository:
+            where = ["--git-dir", repository, "--work-tree", os.fsdecode(self._top or self.folder)]
+            done = _git(self.folder, [*where, *command], stdin)
+        if done.returncode not in (0, 1):
+            raise _unanswered(self.folder, shown(done.stderr.strip()))
+        return done.stdout.split(b"\0")[:-1]
+
+    @contextmanager
+    def _repository(self) -> Iterator[str]:
+        if self._top is not None:
+            yield os.fsdecode(os.path.join(self._top, b".git"))
+            return
+        with tempfile.TemporaryDirectory(prefix="callboard-") as empty:
+            os.mkdir(f"{empty}/objects")
+            os.mkdir(f"{empty}/refs")
+            with open(f"{empty}/HEAD", "w") as head:
+                head.write("ref: refs/heads/main\n")
+            yield empty
+
+
+def _git(
+    folder: bytes, arguments: list[str], stdin: bytes = b""
+) -> subprocess.CompletedProcess[bytes]:
+    env = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k in _USERS_CONFIG}
+    # A partial clone would fetch what it lacks, through a program that its config names.
+    env |= {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1", "GIT_FLUSH": "0"}
+    command = ["git", "-c", "core.fsmonitor=", *arguments]
+    try:
+        return subprocess.run(
+            command, cwd=folder, env=env, input=stdin, capture_output=True, timeout=_TIMEOUT_S
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise _unanswered(folder, f"`git` must be installed and answer ({error})") from error
+
+
+def _unanswered(folder: bytes, why: str) -> CallboardError:
+    return CallboardError(f"Cannot ask Git which files it ignores in {shown(folder)}: {why}.")
