@@ -4,6 +4,7 @@
 in the owner and over a websocket. `virtual` is a session in memory, for use with `autojump_clock`.
 """
 
+import gc
 import subprocess
 from contextlib import ExitStack, suppress
 
@@ -12,7 +13,19 @@ import pytest
 import trio
 
 import callboard
+from tests import warm
 from tests.support import daemon_of, eventually, is_alive
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Modules and tests last for the whole run, so the collector need never look through them."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.fixture
@@ -46,7 +59,7 @@ def launch(tmp_path, _no_daemon_left):
 
         def start(argv, **options):
             pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "text": True}
-            process = stack.enter_context(subprocess.Popen([*map(str, argv)], **pipes | options))
+            process = stack.enter_context(warm.start(argv, **pipes | options))
             stack.callback(process.kill)
             return process
 

@@ -1,7 +1,6 @@
 """Real processes for tests: the `callboard` command, and scripts that can be killed."""
 
 import json
-import subprocess
 import sys
 import textwrap
 import time
@@ -12,20 +11,15 @@ from pathlib import Path
 import psutil
 import trio
 
-CALLBOARD = str(Path(sys.executable).with_name("callboard"))
+from tests import warm
+
+CALLBOARD = warm.CALLBOARD
 PATIENCE_S = 30
 GATE = "until [ -e go ]; do sleep 0.05; done"
 
 
 def cli(*arguments, input="", **options):
-    return subprocess.run(
-        [CALLBOARD, *map(str, arguments)],
-        input=input,
-        capture_output=True,
-        text=True,
-        timeout=90,
-        **options,
-    )
+    return warm.run([CALLBOARD, *arguments], input, **options)
 
 
 def cli_json(*arguments, **options):
@@ -55,7 +49,7 @@ def script(body, *, prelude="", store="store", name="script.py"):
 
 
 def run_script(body, **options):
-    return subprocess.run(script(body, **options), capture_output=True, text=True, timeout=90)
+    return warm.run(script(body, **options))
 
 
 def eventually(check):

@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 import callboard
+from tests import warm
 from tests.keeper.keepers import crash_after, keepers_under, no_keeper_is_left  # noqa: F401
 from tests.support import eventually, lines_of, script
 
@@ -64,7 +65,7 @@ def ledger(verb):
 def kill_at_random(argv, chance, store):
     """Returns whether the keeper was killed too."""
     goal = len(ledger("ran")) + chance.randint(1, 10)
-    with subprocess.Popen(argv, stdout=subprocess.PIPE) as process:
+    with warm.start(argv, stdout=subprocess.PIPE) as process:
         try:
             assert process.stdout.readline() == b"opening\n"
             if not ledger("ran") and not store.exists():
@@ -91,7 +92,8 @@ def kill_at_random(argv, chance, store):
 async def test_random_kills_lose_nothing_acknowledged_and_run_no_command_twice(seed, store):
     chance, argv = random.Random(seed), script(BODY, prelude=PRELUDE)
     keeper_kills = sum(kill_at_random(argv, chance, store) for _ in range(16))
-    subprocess.run([*argv, "last"], check=True, timeout=60)  # noqa: ASYNC221
+    last = warm.run([*argv, "last"])
+    assert last.returncode == 0, last.stderr
 
     runs = Counter(n for (n,) in ledger("ran"))
     assert set(runs.values()) == {1}
@@ -137,7 +139,7 @@ def test_queued_jobs_run_once_when_two_processes_open_the_store_at_once():
         prelude="import callboard.surfaces.opening; print('ready', flush=True); input()",
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(argv, **pipes) as one, subprocess.Popen(argv, **pipes) as two:
+    with warm.start(argv, **pipes) as one, warm.start(argv, **pipes) as two:
         assert one.stdout.readline() == two.stdout.readline() == b"ready\n"
         for process in (one, two):
             os.write(process.stdin.fileno(), b"\n")

@@ -39,10 +39,13 @@ def test_twenty_commands_at_once_start_one_daemon(launch, tmp_path):
     Path("sitecustomize.py").write_text(
         "import sys\nif 'serve' in sys.orig_argv:\n    print(1, file=open('daemons', 'a'))\n"
     )
-    options = {"env": {**os.environ, "PYTHONPATH": str(tmp_path)}, "stderr": subprocess.DEVNULL}
+    Path("command.py").write_text(  # Set from within, the path reaches only the daemons.
+        f"import os, runpy\nos.environ['PYTHONPATH'] = {str(tmp_path)!r}\n"
+        "runpy.run_module('callboard')\n"
+    )
+    detach = [sys.executable, "command.py", "run", "--detach"]
     starts = [
-        launch([CALLBOARD, "run", "--detach", f"echo {n} >> ran; {GATE}"], **options)
-        for n in range(20)
+        launch([*detach, f"echo {n} >> ran; {GATE}"], stderr=subprocess.DEVNULL) for n in range(20)
     ]
     ids = {each.communicate(timeout=100)[0].strip() for each in starts}
     assert ids == {f"job-{n}" for n in range(1, 21)}

@@ -9,12 +9,15 @@ from pathlib import Path
 import pytest
 
 from callboard import sync
+from tests import warm
 from tests.support import eventually, is_alive, lines_of
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 HOSTS = pytest.mark.parametrize("host", ["aio", "sync"])
 PRELUDE = """
-import asyncio, os, signal, sys, time, callboard
+import asyncio, os, signal, sys, time, warnings
+warnings.simplefilter("error")
+import callboard
 signal.signal(signal.SIGINT, signal.default_int_handler)
 def note(text):
     with open("notes", "a") as notes:
@@ -32,8 +35,9 @@ def start():
         if host == "sync":
             main = main.replace("await ", "").replace("async ", "").replace("asyncio.", "time.")
         source = f"{PRELUDE}host = callboard.{host}\n{main}{'main()' if host == 'sync' else run}"
-        command = [sys.executable, "-W", "error", "-c", source, *arguments]
-        started.append(subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
+        (program := Path(f"program{len(started)}.py")).write_text(source)
+        command = [sys.executable, program, *arguments]
+        started.append(warm.start(command, stderr=subprocess.PIPE, text=True))
         return started[-1]
 
     yield start
