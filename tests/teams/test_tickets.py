@@ -249,6 +249,26 @@ async def test_a_claim_ends_with_its_job_and_cannot_be_completed_late(
     assert (await ann.complete(fresh, "in time")).result == "in time"
 
 
+async def test_a_late_worker_cannot_complete_by_id_what_its_seat_has_claimed_again(
+    virtual, lead, ann, autojump_clock
+):
+    id, gate = (await lead.add("a")).id, trio.Event()
+
+    async def slow():
+        await ann.claim(id)
+        await gate.wait()
+        await ann.complete(id, "late")
+
+    job = await virtual.spawn(slow)
+    await trio.sleep(1)
+    await lead.release(id)
+    await ann.claim(id)
+    gate.set()
+    with pytest.raises(callboard.JobError, match="That claim on ticket-1 has ended"):
+        await job.result()
+    assert (await ann.complete(id, "in time")).result == "in time"
+
+
 async def test_cancelling_a_session_reopens_only_its_tickets(
     virtual_runtime, lead, ann, bob, autojump_clock
 ):

@@ -226,6 +226,7 @@ class Team:
     async def _update(self, ticket: Ref, action: Action, **fields: Any) -> TicketInfo:
         from callboard.teams.updates import UpdateTicket
 
+        fields |= {"run": self._opener.run, "job": current_job_id()}
         request = UpdateTicket(ticket=id_of(ticket), action=action, **fields, **self._as)
         return await self._opener.call(request)
 

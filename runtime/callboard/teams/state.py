@@ -101,6 +101,8 @@ class Ticket(Entity):
     revision: int = 1
     claim: e.TicketClaimed | None = None
     """Of a ticket that is claimed, or that was when it was completed."""
+    claimants: set[tuple[str | None, str | None]] = Factory(set)
+    """The run and job of each claim so far."""
     leases: int = 0
     undone: int = 0
     """How many times it has stopped being done."""
@@ -123,6 +125,7 @@ class Ticket(Entity):
                 if event.holder != self.holder:  # Taking up an assignment continues its lease.
                     self.leases += 1
                 self.status, self.claim = "claimed", event
+                self.claimants.add((event.run, event.job))
                 entry = Entry(at, event.by, "claimed")
                 if event.by != event.holder:
                     entry = Entry(at, event.by, "assigned", event.holder)

@@ -40,6 +40,9 @@ class UpdateTicket(Request[TicketInfo], InTeam):
     """Refuse unless the ticket is still at this revision."""
     lease: Annotated[int, Field(ge=0)] | None = None
     """Refuse if it has been claimed again since this lease."""
+    run: Name | None = None
+    job: Name | None = None
+    """Who asks. Refuse to complete or release if its claim has passed to another in its seat."""
     result: tickets.Prose = ""
     note: Annotated[str, Field(max_length=state.NOTE_CHARS)] = ""
     """Kept in its history, with any action."""
@@ -106,11 +109,21 @@ def _objection(ticket: Ticket, request: UpdateTicket, by: str | None) -> str | N
         return None
     if action == "complete" and by != holder:  # The lead too may have lost its claim.
         return f"You do not hold {ticket.id}."
+    if action in ("complete", "release") and by == holder and _is_late(ticket, request):
+        return f"That claim on {ticket.id} has ended."
     if action == "reassign" and holder and request.revision is None:
         return "To take a ticket from its holder, give its revision."
     if by != LEAD and holder not in (None, by):
         return f"Only its holder or the lead can {action} {ticket.id}."
     return None
+
+
+def _is_late(ticket: Ticket, request: UpdateTicket) -> bool:
+    """A detached claim or an assignment has no run, so it may well be the asker's."""
+    claim, asker = ticket.claim, (request.run, request.job)
+    if request.lease is not None or not (request.run and claim and claim.run):
+        return False
+    return asker in ticket.claimants and asker != (claim.run, claim.job)
 
 
 def _edited(core: Core, team: Team, ticket: Ticket, request: UpdateTicket) -> e.Work:
