@@ -3,6 +3,7 @@
 Its arguments are the descriptor that orders arrive on, and the modules to import.
 """
 
+import fcntl
 import gc
 import importlib
 import json
@@ -10,6 +11,7 @@ import os
 import signal
 import socket
 import sys
+import termios
 import types
 
 
@@ -42,10 +44,21 @@ def stand_in_as_parent(line, streams):
             os._exit(0)
 
 
+def come_to_the_front():
+    """As a shell's foreground job: Ctrl-C is not ignored, and a terminal on stdin is its own."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if os.isatty(0):
+        os.setsid()
+        fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+
+
 def become(order, streams):
     for number, descriptor in enumerate(streams):
         os.dup2(descriptor, number)
         os.close(descriptor)
+    sys.stdout.reconfigure(line_buffering=os.isatty(1) and not sys.stdout.write_through)
+    if order["foreground"]:
+        come_to_the_front()
     os.chdir(order["cwd"])
     os.environ.clear()
     os.environ.update(order["env"])

@@ -1,8 +1,8 @@
 import signal
-import subprocess
 import sys
 from pathlib import Path
 
+from tests import warm
 from tests.support import lines_of
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -10,7 +10,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 
 def example(name, *arguments):
     command = [sys.executable, EXAMPLES / f"{name}.py", *arguments]
-    return subprocess.run(command, capture_output=True, text=True, timeout=90)
+    return warm.run(command)
 
 
 def test_map_reduce_counts_the_words_of_every_file():

@@ -20,6 +20,8 @@ from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 
+from tests.template import come_to_the_front
+
 CALLBOARD = str(Path(sys.executable).with_name("callboard"))
 _IMPORTS = (
     "callboard.agent.agent",
@@ -35,8 +37,8 @@ _ENVIRONMENT = dict(os.environ)
 _TURNS = itertools.cycle(range(2))
 
 
-def start(argv, **options):
-    """As `subprocess.Popen`."""
+def start(argv, foreground=False, **options):
+    """As `subprocess.Popen`. A stream is None, PIPE, DEVNULL or a descriptor."""
     argv = [*map(str, argv)]
     is_script = argv[0] == sys.executable and argv[1].endswith(".py")
     is_command = argv[0] == CALLBOARD and "serve" not in argv  # A daemon is found by its argv.
@@ -45,12 +47,14 @@ def start(argv, **options):
         or sys.platform != "linux"  # The system libraries of macOS do not survive a fork.
         or not (is_script or is_command)
         or options.keys() - {"stdin", "stdout", "stderr", "text", "cwd", "env"}
-        or {options.get(name) for name in ("stdin", "stdout", "stderr")}
-        - {None, subprocess.PIPE, subprocess.DEVNULL}
+        or options.get("stderr") == subprocess.STDOUT
         or _read_at_start(options.get("env", os.environ)) != _read_at_start(_ENVIRONMENT)
     ):
-        return subprocess.Popen(argv, **options)
-    return Forked(_template(next(_TURNS)), argv[is_script:], **options)
+        return subprocess.Popen(
+            argv, preexec_fn=come_to_the_front if foreground else None, **options
+        )
+    template = _template(0, "openai") if "--base-url" in argv else _template(next(_TURNS))
+    return Forked(template, argv[is_script:], foreground, **options)
 
 
 def run(argv, input="", **options):
@@ -69,12 +73,12 @@ def _read_at_start(env):
 
 
 @cache
-def _template(turn):
+def _template(turn, *more):
     ours, theirs = socket.socketpair()
     program = Path(__file__).with_name("template.py")
     with theirs:
         process = subprocess.Popen(
-            [sys.executable, program, str(theirs.fileno()), *_IMPORTS],
+            [sys.executable, program, str(theirs.fileno()), *_IMPORTS, *more],
             stdin=subprocess.PIPE,  # Python notes whether its streams can seek, and pipes cannot.
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -93,7 +97,7 @@ def _as_text(data):
 class Forked:
     """The part of `subprocess.Popen` that tests use."""
 
-    def __init__(self, template, argv, *, text=False, cwd=".", env=os.environ, **streams):
+    def __init__(self, template, argv, foreground, text=False, cwd=".", env=os.environ, **streams):
         orders, process = template
         self.args, self.returncode, self._text, self._asked = argv, None, text, False
         self._line, theirs = socket.socketpair()
@@ -106,6 +110,7 @@ class Forked:
                 ends.append(end)
             socket.send_fds(orders, [b"."], ends)
             order = {"argv": argv, "cwd": os.path.abspath(cwd), "env": dict(env)}
+            order["foreground"] = foreground
             theirs.close()
             with suppress(ConnectionError):
                 self._line.sendall(json.dumps(order).encode() + b"\n")
@@ -114,8 +119,10 @@ class Forked:
         self.pid = int(said)
 
     def _connect(self, number, how):
+        if how == subprocess.DEVNULL:
+            return None, os.open(os.devnull, os.O_RDWR)
         if how != subprocess.PIPE:
-            return None, os.dup(number) if how is None else os.open(os.devnull, os.O_RDWR)
+            return None, os.dup(number if how is None else how)
         read, write = os.pipe()
         ours, theirs, mode = (read, write, "r") if number else (write, read, "w")
         return open(ours, mode + ("t" if self._text else "b")), theirs

@@ -1,6 +1,5 @@
 """`callboard agent` and the commands around it, as real processes against a mock provider."""
 
-import fcntl
 import json
 import os
 import re
@@ -9,7 +8,6 @@ import signal
 import socket
 import subprocess
 import sys
-import termios
 from pathlib import Path
 
 import pytest
@@ -29,10 +27,6 @@ def _mock_key(monkeypatch):
 
 def agent(provider, *more, shape="openai"):
     return ["agent", "--model", f"{shape}:mock", "--base-url", provider.url(shape), *more]
-
-
-def default_sigint():
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 class Terminal:
@@ -62,16 +56,11 @@ class Terminal:
 def terminal(launch):
     fds = []
 
-    def take_the_terminal():
-        default_sigint()
-        fcntl.ioctl(0, termios.TIOCSCTTY, 0)
-
     def start(*arguments):
         ours, theirs = os.openpty()
         fds.extend((ours, theirs))
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-        options = {"start_new_session": True, "preexec_fn": take_the_terminal}
-        return Terminal(ours, launch([CALLBOARD, *arguments], **streams, **options))
+        return Terminal(ours, launch([CALLBOARD, *arguments], foreground=True, **streams))
 
     yield start
     for fd in fds:
@@ -101,7 +90,7 @@ def test_a_parked_agent_outlives_kill_9_and_ctrl_c_and_wakes_once_with_true_resu
         names = []
         for ending, code in ((signal.SIGKILL, -9), (signal.SIGINT, 130)):
             argv = [CALLBOARD, *agent(provider, "Build.", "--yes", "--no-card")]
-            process = launch(argv, stderr=subprocess.PIPE, preexec_fn=default_sigint)
+            process = launch(argv, stderr=subprocess.PIPE, foreground=True)
             names.append(until_asleep(process))
             eventually(lambda: len(lines_of("ledger")) == 2)
             process.send_signal(ending)

@@ -7,6 +7,7 @@ import pytest
 import trio
 
 import callboard
+from tests import warm
 from tests.support import PATIENCE_S
 from tests.teams import mishaps
 
@@ -20,11 +21,11 @@ async def run_to_its_death(launch, *arguments):
 
 async def finish_the_example():
     """Returns its tickets, once it has checked what must hold for any run."""
-    with trio.fail_after(PATIENCE_S):
-        done = await trio.run_process([sys.executable, mishaps.EXAMPLE], capture_stdout=True)
+    done = warm.run([sys.executable, mishaps.EXAMPLE])
+    assert done.returncode == 0, done.stderr
     async with callboard.open_runtime() as runtime:
         tickets = {t.subject: t for t in await (await runtime.team("shop")).tickets()}
-    assert done.stdout.decode().splitlines() == [
+    assert done.stdout.splitlines() == [
         "The board is finished.",
         *(f"{tickets[subject].holder}: {subject}" for subject in NEEDS),
     ]

@@ -11,6 +11,16 @@ from tests.support import PATIENCE_S
 
 expect.set_options(timeout=PATIENCE_S * 1000)
 
+# Each window would load pages for its own address bar, at twice the cost of ours.
+UNSEEN = """WebUIOmniboxPopup WebUIOmniboxAimPopup WebUIOmniboxFullPopup PreloadTopChromeWebUI
+InitialWebUI WebUIReloadButton SpareRendererForSitePerProcess"""
+# Chromium heeds only the last such flag, so it must repeat Playwright's, which keep it offline.
+PLAYWRIGHTS = """
+AimEnabled AvoidCorsURLLoaderRestartOnRedirect AvoidUnnecessaryBeforeUnloadCheckSync
+DestroyProfileOnBrowserClose HttpsFirstBalancedModeAutoEnable HttpsUpgrades LensOverlay MediaRouter
+NetworkTimeServiceQuerying OptimizationHints PaintHolding ThirdPartyStoragePartitioning Translate"""
+FLAG = "--disable-features=" + ",".join(UNSEEN.split() + PLAYWRIGHTS.split())
+
 
 # While Playwright is open, this thread has a running asyncio loop, and `asyncio.run` refuses to
 # start. A wider scope would keep it open under the tests of other folders.
@@ -21,7 +31,7 @@ def browser():
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
         stop("The page's tests need `chromium` on PATH.")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield playwright.chromium.launch(executable_path=chromium, args=[FLAG])
 
 
 @pytest.fixture
