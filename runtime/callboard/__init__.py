@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from callboard.api.job import Job, JobError
     from callboard.api.runtime import Runtime
     from callboard.api.session import Session
+    from callboard.api.task import Task
     from callboard.api.team import Team
     from callboard.api.wait import Wait
     from callboard.conversations.values import Budget
@@ -38,9 +39,9 @@ __version__ = "0.1.0"
 __all__ = [
     "Agent", "Budget", "CallboardError", "Group", "GroupBlock", "InvalidInputError", "Job",
     "JobError", "JobInfo", "KeyConflictError", "NotFoundError", "Outcome", "Policy", "ReloadError",
-    "Runtime", "Schedule", "Session", "StaleError", "StoreError", "Team", "TicketInfo", "Wait",
-    "aio", "all_of", "any_of", "connect", "current_job", "models", "open_runtime", "signal", "sync",
-    "system_prompt", "timer", "tool", "tool_schemas",
+    "Runtime", "Schedule", "Session", "StaleError", "StoreError", "Task", "Team", "TicketInfo",
+    "Wait", "aio", "all_of", "any_of", "connect", "current_job", "models", "open_runtime", "signal",
+    "sync", "system_prompt", "timer", "tool", "tool_schemas",
 ]  # fmt: skip
 
 _HOMES = {
@@ -55,6 +56,7 @@ _HOMES = {
     "api.runtime": "Runtime",
     "api.session": "Session",
     "api.ahead": "Schedule",
+    "api.task": "Task",
     "api.team": "Team",
     "teams.info": "TicketInfo",
     "api.wait": "Wait",

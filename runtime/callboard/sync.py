@@ -7,6 +7,7 @@ from callboard.surfaces.hosts.handles import (
     Runtime,
     Schedule,
     Session,
+    Task,
     Team,
     Wait,
 )
@@ -19,6 +20,7 @@ __all__ = [
     "Runtime",
     "Schedule",
     "Session",
+    "Task",
     "Team",
     "Wait",
     "connect",

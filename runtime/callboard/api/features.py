@@ -21,6 +21,7 @@ AGENTS = Deferred(
     "goals.ops:GOALS schedules.ops:SCHEDULES teams.feature:TEAMS handoff.ops:HANDOFF",
     kinds="checklist mail approval conversation message goal schedule team ticket chain summary",
 )
+TASKS = Deferred("tasks.ops:TASKS", kinds="task library")
 
 FEATURES: tuple[Feature | Deferred, ...] = (
     KERNEL,
@@ -29,6 +30,7 @@ FEATURES: tuple[Feature | Deferred, ...] = (
     JOBS,
     WATCHING,
     AGENTS,
+    TASKS,
     Deferred("api.snapshot:SNAPSHOT", needs=(AGENTS,)),
     Deferred("page.ops:PAGE", kinds="settings", needs=(AGENTS,)),
 )

@@ -9,6 +9,7 @@ from callboard.api.job import Job, list_jobs
 from callboard.api.opener import Opener
 from callboard.api.pages import Pages
 from callboard.api.session import Session
+from callboard.api.task import HasTasks
 from callboard.api.team import Team
 from callboard.api.wait import Wait
 from callboard.api.watching import ReadEvents
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 DEFAULT_SESSION = "default"
 
 
-class Runtime:
+class Runtime(HasTasks):
     """An open store. Its handles work until the `async with` block ends."""
 
     def __init__(self, opener: Opener) -> None:

@@ -13,6 +13,7 @@ from callboard.api.job import list_jobs
 from callboard.api.launcher import Command, CommandOptions, JobOptions, Launcher, gather
 from callboard.api.opener import Opener
 from callboard.api.starts import StartsJobs
+from callboard.api.task import HasTasks
 from callboard.api.team import Team
 from callboard.api.wait import Wait, WaitOptions, create_wait, wait_for
 from callboard.jobs.groups.ops import CreateGroup, GroupInfo, ListGroups
@@ -32,11 +33,12 @@ A = TypeVar("A")
 T = TypeVar("T")
 
 
-class Session(StartsJobs, HasAnAgent, HasAContext, LooksAhead):
+class Session(StartsJobs, HasAnAgent, HasAContext, LooksAhead, HasTasks):
     """A named context that owns work. The handle addresses its lineage, by `name`."""
 
     def __init__(self, opener: Opener, info: SessionInfo) -> None:
         self.id, self.name = info.id, info.name
+        self._acts_for = info.name
         self._opener, self._launcher = opener, Launcher(opener, info.name)
 
     def __repr__(self) -> str:

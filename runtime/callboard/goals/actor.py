@@ -14,6 +14,8 @@ from callboard.waits.plan import hash_of
 
 
 class Goals(Service):
+    card_in_brief = True
+
     def __init__(self, core: Core) -> None:
         super().__init__(core)
         self.live = {goal.key: goal for goal in core.entities.live(Goal)}

@@ -13,7 +13,6 @@ from callboard.conversations.actor import brief as line
 from callboard.conversations.context import MOST_FILES
 from callboard.conversations.news import quoted
 from callboard.conversations.state import Conversation, StoredMessage
-from callboard.goals.actor import Goals
 from callboard.handoff.unread import where
 from callboard.jobs.actor import Jobs
 from callboard.jobs.state import Job
@@ -21,8 +20,6 @@ from callboard.jobs.statuses import Ending
 from callboard.kernel.core import Core
 from callboard.kernel.ids import number_of
 from callboard.mail.actor import Mailboxes
-from callboard.schedules.actor import Schedules
-from callboard.teams.actor import Teams
 from callboard.todos.actor import Todos
 from callboard.todos.state import OPEN
 from callboard.waits.actor import Waits
@@ -47,7 +44,7 @@ def write(core: Core, conversation: Conversation, title: str, narrative: str, wi
         _requests(core, conversation, window, room),
         _checklist(core, name, _share(window, 0.06, _TODO_CHARS)),
         _live_work(core, name, room),
-        *(core.service(each).card(name) for each in (Goals, Teams, Schedules)),
+        *(each.card(name) for each in core.services.values() if each.card_in_brief),
         _done(core, conversation, room),
         [f"Unread messages, which will follow: {unread:,}."] * bool(unread),
         _narrative(narrative, window),

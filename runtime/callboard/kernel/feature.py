@@ -30,6 +30,9 @@ class Sweep:
 class Service:
     """A feature's timers, queues and actors: all that is rebuilt from the entities on an open."""
 
+    card_in_brief = False
+    """Whether a handoff's brief repeats its part of the context card."""
+
     def __init__(self, core: "Core") -> None:
         self.core = core
 

@@ -21,7 +21,8 @@ from callboard.kernel.journal import Journal
 JOURNAL = "journal.db"
 _LOCK = "owner.lock"
 _OUR_NAMES = re.compile(
-    r"journal\.db.*|owner\.lock|daemon\.log|\.?endpoint\.(json|last|html).*|job-(env|output)|keeper|briefs",
+    r"journal\.db.*|owner\.lock|daemon\.log|\.?endpoint\.(json|last|html).*|job-(env|output)"
+    r"|keeper|briefs|tasks",
     re.I,
 )
 _OUR_FILES = f"/{JOURNAL}*\n/{_LOCK}\n/daemon.log\n/endpoint.json\n/endpoint.last\n/endpoint.html\n"

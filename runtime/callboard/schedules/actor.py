@@ -34,6 +34,8 @@ _RETRY_S = 60.0
 
 
 class Schedules(Service):
+    card_in_brief = True
+
     def __init__(self, core: Core) -> None:
         super().__init__(core)
         self.live: dict[str, Schedule] = {}

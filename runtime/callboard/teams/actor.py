@@ -34,6 +34,8 @@ WAKE_LIMIT = 20
 
 
 class Teams(Service):
+    card_in_brief = True
+
     def __init__(self, core: Core) -> None:
         super().__init__(core)
         self.live = {team.key: team for team in core.entities.live(Team)}

@@ -55,7 +55,8 @@ async def call_tool(
         raise
     except CallboardError as error:
         reply = Reply(str(error), {"error": error.code}, is_error=True)
-    return evolve(reply, text=_bounded(caller.redact(reply.text)) or "(nothing)")
+    text = caller.redact(reply.text)
+    return evolve(reply, text=(text if reply.whole else _bounded(text)) or "(nothing)")
 
 
 def _decode(caller: Caller, tool: Tool[Any], arguments: Mapping[str, Any] | str) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
-from callboard.agent.tools import agents, ahead, context, files, jobs, teams, todos, waits
+from callboard.agent.tools import agents, ahead, context, files, jobs, tasks, teams, todos, waits
 from callboard.agent.tools.functions import tool
 from callboard.agent.tools.tool import Tool
 from callboard.kernel.errors import InvalidInputError
@@ -17,12 +17,13 @@ PROMPTS = {
     "todos": todos.PROMPT,
     "agents": agents.PROMPT,
     "team": teams.PROMPT,
+    "tasks": tasks.PROMPT,
     "files": files.PROMPT,
     "context": context.PROMPT,
 }
 BUILT_IN: dict[str, Tool[Any]] = {
     each.name: each
-    for module in (jobs, waits, todos, agents, ahead, teams, files, context)
+    for module in (jobs, waits, todos, agents, ahead, teams, tasks, files, context)
     for each in vars(module).values()
     if isinstance(each, Tool)
 }

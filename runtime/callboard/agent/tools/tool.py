@@ -79,6 +79,8 @@ class Reply:
     """The same facts as JSON values, for programs."""
     is_error: bool = False
     parks: bool = False
+    whole: bool = False
+    """Its text keeps its own bound, and must not be cut."""
     file: tuple[Literal["read", "wrote"], str] | None = None
 
 

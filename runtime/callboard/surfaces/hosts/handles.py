@@ -14,8 +14,9 @@ from typing import (
     overload,
 )
 
-from callboard.api import ahead, group, job, runtime, session, starts, team, wait
+from callboard.api import ahead, group, job, runtime, session, starts, task, team, wait
 from callboard.api.launcher import JobOptions
+from callboard.api.task import HasTasks
 from callboard.surfaces.hosts.twins import Giving, Twin, drive, iterate, same
 from callboard.waits.ops import Outcome
 
@@ -175,7 +176,43 @@ class Team(Twin, of=team.Team):
         return str(self._twin.finished)
 
 
-class Session(_StartsJobs, of=session.Session):
+class Task(_Named, of=task.Task):
+    __doc__ = task.Task.__doc__
+    advance = same(task.Task.advance)
+    save = same(task.Task.save)
+    complete = same(task.Task.complete)
+    freeze = same(task.Task.freeze)
+    restore = same(task.Task.restore)
+    set_status = same(task.Task.set_status)
+    pause = same(task.Task.pause)
+    resume = same(task.Task.resume)
+    unlock = same(task.Task.unlock)
+    unfreeze = same(task.Task.unfreeze)
+    edit = same(task.Task.edit)
+    add_references = same(task.Task.add_references)
+    plan_deletion = same(task.Task.plan_deletion)
+    delete = same(task.Task.delete)
+    info = same(task.Task.info)
+    briefing = same(task.Task.briefing)
+    documents = same(task.Task.documents)
+    read = same(task.Task.read)
+    references = same(task.Task.references)
+    versions = same(task.Task.versions)
+    diff = same(task.Task.diff)
+
+    @property
+    def name(self) -> str:
+        return str(self._twin.name)
+
+
+class _HasTasks(Twin):
+    create_task = Giving[Task]()(HasTasks.create_task)
+    task = Giving[Task]()(HasTasks.task)
+    tasks = same(HasTasks.tasks)
+    configure_tasks = same(HasTasks.configure_tasks)
+
+
+class Session(_StartsJobs, _HasTasks, of=session.Session):
     __doc__ = session.Session.__doc__
     create_wait = Giving[Wait]()(session.Session.create_wait)
     create_group = Giving[Group[Any]]()(session.Session.create_group)
@@ -292,7 +329,7 @@ class Session(_StartsJobs, of=session.Session):
         return Group(drive(self._twin.map(function, items, limit=limit, **options)))
 
 
-class Runtime(Twin):
+class Runtime(_HasTasks):
     """An open store. Its handles work until the `with` block ends."""
 
     session = Giving[Session]()(runtime.Runtime.session)

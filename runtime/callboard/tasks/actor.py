@@ -1,0 +1,243 @@
+"""One actor for each task that is being changed. It writes the files, then the journal.
+
+The journal follows the files: after each change the actor records how the folder differs from what
+was last recorded. So a hand edit, another store's save, and a save whose process died before it
+could be recorded all arrive the same way.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import outcome
+import trio
+from attrs import Factory, define
+
+from callboard.kernel import values
+from callboard.kernel.core import Core
+from callboard.kernel.errors import CallboardError
+from callboard.kernel.events import Event
+from callboard.kernel.feature import Service
+from callboard.sessions.actor import Sessions
+from callboard.sessions.events import LineageCancelled
+from callboard.sessions.state import is_within
+from callboard.tasks import library
+from callboard.tasks.documents import facts
+from callboard.tasks.events import (
+    LibrarySet,
+    TaskDeleted,
+    TaskMoved,
+    TaskOpened,
+    TaskReleased,
+    TaskSaved,
+    TaskTaken,
+)
+from callboard.tasks.folder import LOCK, Folder, Setting
+from callboard.tasks.state import LibrarySetting, Task
+from callboard.waits.actor import Waits
+from callboard.waits.leaves import Binding, Disarm, LeafKind, Settle, Verdict
+from callboard.waits.state import Wait
+
+R = TypeVar("R")
+Note = Callable[[Task], Event]
+
+DEFAULT_LOCK_S = 24 * 3600.0
+_MOST_QUEUED = 1000
+_LOOK_AGAIN_S = 2.0
+
+
+@define
+class _Message:
+    work: Callable[[], Any]
+    note: Note | None
+    done: trio.Event = Factory(trio.Event)
+    result: "outcome.Maybe[Any] | None" = None
+
+
+class Tasks(Service):
+    card_in_brief = True
+
+    def __init__(self, core: Core) -> None:
+        super().__init__(core)
+        self._held = {task.id: None for task in core.entities.live(Task)}
+        self._mailboxes: dict[Path, deque[_Message]] = {}
+        self.onlookers: dict[Path, dict[Callable[[], None], None]] = {}
+        core.service(Waits).kinds["task:"] = TaskLeaf(core)
+        core.service(Sessions).after_cancel.append(self._drained)
+        core.subscribe(TaskTaken, lambda event: self._held.setdefault(event.id))
+        core.subscribe(LineageCancelled, self._on_cancel)
+
+    def chosen(self) -> LibrarySet:
+        latest = f"{LibrarySetting.kind}-{self.core.entities.last_number(LibrarySetting.kind)}"
+        found = self.core.entities.find(LibrarySetting, latest)
+        return found.chosen if found else LibrarySet("", None, None, DEFAULT_LOCK_S)
+
+    def setting(self) -> Setting:
+        chosen, store = self.chosen(), self.core.store
+        library = Path(chosen.library) if chosen.library else store.folder("tasks")
+        beside = (store.path.parent if store.path else Path.cwd()) / "callboard-workspaces"
+        home = str(store.path or f"memory-{store.tenure}")
+        root = Path(chosen.workspaces or beside)
+        return Setting(home, library, root, chosen.lock_s, self.core.clock())
+
+    def recorded(self, path: Path) -> Task | None:
+        task = self.core.entities.keyed(Task, None, [str(path)]).get(str(path))
+        return None if task is None or task.deleted else task
+
+    # The actors
+
+    async def change(self, path: Path, work: Callable[[Folder], R], note: Note | None = None) -> R:
+        """Cancelling this call does not stop the change, or keep it from being recorded."""
+        return await self.ask(path, partial(_within_guard, path, self.setting(), work), note)
+
+    async def ask(self, path: Path, work: Callable[[], R], note: Note | None = None) -> R:
+        await self._send(path, message := _Message(work, note)).done.wait()
+        assert message.result
+        return message.result.unwrap()  # type: ignore[no-any-return]
+
+    def _send(self, path: Path, message: _Message) -> _Message:
+        if self.core.store.read_only:
+            raise CallboardError("This store is open only for looking.")
+        if path not in self._mailboxes:
+            self._mailboxes[path] = deque()
+            self.core.supervisor.start(f"task {path.name}", partial(self._run, path))
+        if len(self._mailboxes[path]) >= _MOST_QUEUED:
+            raise CallboardError(
+                f"{path.name} is {_MOST_QUEUED:,} changes behind. Try again later."
+            )
+        self._mailboxes[path].append(message)
+        return message
+
+    async def _run(self, path: Path) -> None:
+        mailbox = self._mailboxes[path]
+        while mailbox and not self.core.failure:
+            message = mailbox[0]
+            try:
+                if self.core.store.path:
+                    message.result = await trio.to_thread.run_sync(outcome.capture, message.work)
+                else:  # A virtual clock would jump while a thread worked.
+                    message.result = outcome.capture(message.work)
+                with suppress(CallboardError):
+                    self.record(
+                        path, message.note if isinstance(message.result, outcome.Value) else None
+                    )
+            finally:
+                mailbox.popleft()
+                if message.result:
+                    message.done.set()
+        del self._mailboxes[path]
+
+    def record(self, path: Path, note: Note | None = None) -> None:
+        task, folder = self.recorded(path), Folder(path, self.setting())
+        now = folder.meta if path.exists() else None
+        with self.core.step():
+            if now:
+                if task is None:
+                    id = self.core.entities.new_id(Task)
+                    opened = TaskOpened(id, now.name, str(path), now.status, now.version)
+                    task = self.core.emit(opened)
+                assert task
+                for event in _differences(task, folder):
+                    self.core.emit(event)
+                if note:
+                    self.core.emit(note(task))
+            elif task:
+                self.core.emit(TaskDeleted(task.id))
+            for look in list(self.onlookers.get(path, ())):
+                look()
+
+    # What a lineage holds
+
+    def _holding(self) -> list[Task]:
+        self._held = dict.fromkeys(filter(self.core.entities.is_live, self._held))
+        return list(self.core.entities.all(Task, list(self._held)))
+
+    def _on_cancel(self, event: LineageCancelled) -> None:
+        def release(lineage: str, folder: Folder) -> None:
+            if folder.holder == lineage:
+                folder.commit({LOCK: None})
+
+        for task in self._holding():
+            if task.holder and is_within(task.holder, event.name):
+                path, work = Path(task.key), partial(release, task.holder)
+                message = _Message(partial(_within_guard, path, self.setting(), work), None)
+                self.core.after_commit(partial(self._send, path, message))
+
+    async def _drained(self, lineage: str) -> None:
+        for mailbox in list(self._mailboxes.values()):
+            if mailbox:
+                await mailbox[-1].done.wait()
+
+    def card(self, lineage: str) -> list[str]:
+        """From the files, so that a fact frozen by hand binds at once."""
+        sections = []
+        for task in (each for each in self._holding() if each.holder == lineage):
+            try:
+                if (folder := Folder(Path(task.key), self.setting())).holder == lineage:
+                    pins = [f"- {facts.show(f)}" for f in facts.parse(folder["frozen"]) if f.hard]
+                    head = f"You hold the task {folder.meta.name!r} until you call task_save."
+                    sections.append("\n".join([head + " Frozen, and binding:" * bool(pins), *pins]))
+            except CallboardError as error:
+                sections.append(f"You hold a task whose frozen facts cannot be read: {error}")
+        return sections
+
+
+def _within_guard(path: Path, setting: Setting, work: Callable[[Folder], R]) -> R:
+    with (folder := Folder(path, setting)).writing():
+        return work(folder)
+
+
+def _differences(task: Task, folder: Folder) -> Iterator[Event]:
+    now, holder = folder.meta, folder.holder
+    if now.version != task.version:
+        yield TaskSaved(task.id, now.version, now.saved_by)
+    if now.status != task.status:
+        yield TaskMoved(task.id, now.status)
+    if holder and (holder != task.holder or task.began.get(holder) != now.version):
+        yield TaskTaken(task.id, holder, now.version)
+    elif task.holder and not holder:
+        yield TaskReleased(task.id)
+
+
+class TaskLeaf(LeafKind):
+    """`task:NAME` settles when that task is completed, and fails if it is deleted."""
+
+    timed = True
+
+    def bind(self, leaf: str) -> Binding:
+        library.find(self.core.service(Tasks).setting(), leaf.partition(":")[2], exactly=True)
+        return Binding()
+
+    def arm(self, wait: Wait, leaf: str, settle: Settle) -> Disarm:
+        tasks = self.core.service(Tasks)
+        try:
+            path = library.find(tasks.setting(), leaf.partition(":")[2], exactly=True)
+        except CallboardError:
+            settle(Verdict("deleted", False, self.core.now))
+            return lambda: None
+        alarms: list[Disarm] = []
+
+        def disarm() -> None:
+            while alarms:
+                alarms.pop()()
+            tasks.onlookers.get(path, {}).pop(look, None)
+
+        def look() -> None:
+            disarm()
+            with suppress(CallboardError):  # A person may be halfway through an edit.
+                if not path.exists():
+                    return settle(Verdict("deleted", False, self.core.now))
+                if (now := Folder(path, tasks.setting()).meta).status == "completed":
+                    return settle(
+                        Verdict("completed", True, self.core.now, values.dump(now.version))
+                    )
+            # Nothing tells us of a hand edit, or of another store's save.
+            alarms.append(self.core.alarms.set(_LOOK_AGAIN_S, look))
+            tasks.onlookers.setdefault(path, {})[look] = None
+            return None
+
+        look()
+        return disarm

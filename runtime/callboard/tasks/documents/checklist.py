@@ -1,0 +1,198 @@
+"""`state.md`: the next step, and a checklist whose `#N` ids are never reused.
+
+A save names only the items that it changes, so it cannot undo what a person did to the others.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from attrs import evolve, frozen
+
+from callboard.kernel.errors import InvalidInputError, NotFoundError
+from callboard.tasks.documents import markdown
+from callboard.tasks.documents.markdown import BULLET, Span
+from callboard.tasks.values import Item, ItemChanges, ItemStatus, Milestone
+
+NEXT = ("Next step", "Next", "Next steps", "下一步")
+CHECKLIST = ("Checklist", "Task list", "任务清单")
+MILESTONES = ("Milestones", "里程碑")
+DASH = "——"
+"""Comes before the attribution of a closed item: who closed it, or what it became."""
+
+STATUSES: dict[str, ItemStatus] = {" ": "todo", "~": "doing", "!": "blocked", "x": "closed"}
+MARKS = {status: mark for mark, status in STATUSES.items()}
+LETTERS: dict[ItemStatus, str] = {"todo": "o", "doing": "t", "blocked": "b", "closed": "x"}
+
+_ID = r"[#＃](\d{1,9})(?![0-9A-Za-z])"
+_ITEM = re.compile(rf"\s*(?:{BULLET}\s*)?\[([ xX~!]?)\](?!\()\s*(?:{_ID})?(.*)")
+_ORDER = re.compile(rf"(?:{BULLET}\s+)?(?:\[([ xX~!]?)\](?!\()\s*)?(?:{_ID})?(.*)")
+_MENTION = re.compile(rf"(?<![0-9A-Za-z&/]){_ID}")
+
+
+@frozen
+class _Row:
+    item: Item
+    span: Span
+    """From its mark to the end of its line."""
+
+
+def _rows(text: str) -> list[_Row]:
+    next_step, rows = markdown.section(text, NEXT) or Span(0, 0), []
+    for number, span, line in markdown.prose(text):
+        if not next_step.start <= span.start < next_step.end and (match := _ITEM.fullmatch(line)):
+            id, status = int(match[2]) if match[2] else None, STATUSES[match[1].lower() or " "]
+            item = Item(id, status, match[3].strip(), number)
+            rows.append(_Row(item, Span(span.start + match.start(1) - 1, span.end)))
+    return rows
+
+
+def items(text: str) -> list[Item]:
+    return [row.item for row in _rows(text)]
+
+
+def show(item: Item) -> str:
+    return f"[{MARKS[item.status]}] {f'#{item.id} ' * (item.id is not None)}{item.text}".rstrip()
+
+
+def _words(text: str) -> str:
+    return " ".join(text.partition(DASH)[0].split())
+
+
+class Edit:
+    """One save's changes to the checklist. `seen` is the document as its session was given it."""
+
+    def __init__(
+        self, text: str, seen: str | None, next_id: int, marks: Mapping[int, str] | None
+    ) -> None:
+        self._text, self._rows = text, _rows(text)
+        self._items: list[Item | None] = [row.item for row in self._rows]
+        self._seen = None if seen is None else {each.id: each for each in items(seen)}
+        self._places: dict[int | str, list[int]] = defaultdict(list)
+        self.next_id = max([next_id, *((row.item.id or 0) + 1 for row in self._rows)])
+        self.warnings: list[str] = []
+        for place, row in enumerate(self._rows):
+            item = row.item
+            self._places[_words(item.text)].append(place)
+            if item.id is not None and is_retired(item.id, next_id, marks):
+                self.warnings.append(f"#{item.id} was retired, so its line is now #{self.next_id}.")
+                self._items[place] = evolve(item, id=self._new_id())
+            elif item.id is None:
+                self._items[place] = evolve(item, id=self._new_id())
+            if item.id is not None:
+                self._places[item.id].append(place)
+
+    def _new_id(self) -> int:
+        self.next_id += 1
+        return self.next_id - 1
+
+    def _find(self, id: int) -> int | None:
+        """None if a person has changed it since the session saw it."""
+        places, seen = self._places.get(id, []), (self._seen or {}).get(id)
+        if len(places) > 1:
+            raise InvalidInputError(_duplicate(id, [self._rows[each].item for each in places]))
+        if seen and (not places or show(seen) != show(self._rows[places[0]].item)):
+            self.warnings.append(f"#{id} was edited or removed by hand meanwhile, and that stands.")
+            return None
+        if not places:
+            raise NotFoundError(f"There is no item #{id}. For a new one, leave the id out.")
+        return places[0]
+
+    def put(self, order: str, by: str) -> None:
+        """`text` adds an item; `[x] #3`, `#3 other text` or `[x] #3 —— moved to #9` changes one."""
+        match = _ORDER.fullmatch(markdown.as_line(order))
+        assert match
+        mark, id, text = match[1], match[2], match[3].strip()
+        if id is None and not _words(text):
+            raise InvalidInputError(f"The item {order!r} needs text, or the #id of one to change.")
+        if id is None and _words(text) not in self._places:
+            self._places[_words(text)].append(len(self._items))
+            self._items.append(Item(self._new_id(), "todo", text, 0))
+        place = self._find(int(id)) if id else self._by_words(_words(text))
+        if place is None or (old := self._items[place]) is None:
+            return
+        status = old.status if mark is None else STATUSES[mark.lower() or " "]
+        if not _words(text):
+            reopened = old.status == "closed" != status
+            text = f"{_words(old.text) if text or reopened else old.text} {text}".strip()
+        if status == "closed" and DASH not in text:
+            text += f" {DASH}{old.text.partition(DASH)[2] or f' done by {markdown.as_line(by)}'}"
+        self._items[place] = Item(old.id, status, text, old.line)
+
+    def _by_words(self, words: str) -> int | None:
+        place = self._places[words][0]
+        id = self._rows[place].item.id if place < len(self._rows) else None
+        return place if id is None else self._find(id)
+
+    def drop(self, id: int) -> None:
+        if (place := self._find(id)) is not None:
+            self._items[place] = None
+
+    def text(self) -> str:
+        parts, done, text = [], 0, self._text
+        for row, item in zip(self._rows, self._items, strict=False):
+            if item is None:
+                start = max(text.rfind("\n", 0, row.span.start) + 1, text.startswith("\ufeff"))
+                parts.append(text[done:start])
+                done = text.find("\n", row.span.end) + 1 or len(text)
+            elif item != row.item:
+                parts += [text[done : row.span.start], show(item)]
+                done = row.span.end
+        added = (f"- {show(item)}" for item in self._items[len(self._rows) :] if item)
+        return markdown.add_to_section("".join([*parts, text[done:]]), CHECKLIST, added)
+
+
+def is_retired(id: int, next_id: int, marks: Mapping[int, str] | None) -> bool:
+    return marks is not None and id < next_id and id not in marks
+
+
+def marks_of(found: Sequence[Item]) -> dict[int, str]:
+    return {item.id: LETTERS[item.status] for item in found if item.id is not None}
+
+
+def compare(before: Mapping[int, str], after: Mapping[int, str]) -> ItemChanges:
+    return ItemChanges(
+        added=[id for id in after if id not in before],
+        closed=[id for id, mark in after.items() if mark == "x" != before.get(id)],
+        reopened=[id for id, mark in after.items() if before.get(id) == "x" != mark],
+        gone=[id for id in before if id not in after],
+    )
+
+
+def milestones(goal: str, found: Sequence[Item]) -> list[Milestone]:
+    """Lines such as `- M1 First release: #1 #2`."""
+    statuses, reached = {item.id: item.status for item in found}, []
+    for line in markdown.body(goal, MILESTONES).split("\n"):
+        if first := _MENTION.search(line):
+            ids = list(dict.fromkeys(map(int, _MENTION.findall(line))))
+            name = re.sub(rf"^\s*{BULLET}\s+", "", line[: first.start()]).strip().rstrip(":： ")
+            have = [statuses.get(id) for id in ids]
+            missing = [id for id in ids if id not in statuses]
+            reached.append(
+                Milestone(name, len(ids), have.count("closed"), have.count("blocked"), missing)
+            )
+    return reached
+
+
+def _duplicate(id: int, twins: Collection[Item]) -> str:
+    return f"#{id} is on lines {' and '.join(str(each.line) for each in twins)} of state.md."
+
+
+def self_check(found: Sequence[Item], documents: Mapping[str, str]) -> Iterator[str]:
+    by_id = defaultdict(list)
+    for item in found:
+        by_id[item.id].append(item)
+    if unnumbered := by_id.pop(None, None):
+        where = ", ".join(str(item.line) for item in unnumbered[:20])
+        yield f"Items on lines {where} of state.md have no id. The next save numbers them."
+    yield from (_duplicate(id, twins) for id, twins in by_id.items() if id and len(twins) > 1)
+    if bare := [i.id for i in found if i.id and i.status == "closed" and DASH not in i.text]:
+        yield f"Closed with no attribution after {DASH}: {mention(bare)}."
+    for name, text in documents.items():
+        if dangling := sorted({int(id) for id in _MENTION.findall(text)} - by_id.keys()):
+            yield f"{name}.md mentions {mention(dangling)}, which the checklist does not have."
+
+
+def mention(ids: Sequence[int], most: int = 30) -> str:
+    rest = f" and {len(ids) - most:,} more" if len(ids) > most else ""
+    return " ".join(f"#{id}" for id in ids[:most]) + rest

@@ -1,0 +1,90 @@
+"""The eight documents as a new task has them, and the text of those that we generate."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from callboard.tasks.documents import checklist, log, markdown
+
+DOCUMENTS = ("meta", "handoff", "goal", "frozen", "state", "log", "notes", "index")
+BLOCKERS = ("Blockers", "阻塞项")
+REVIEWS = ("Reviews", "Review", "审查记录")
+ERRORS = ("Errors", "错误汇总")
+REFERENCES = ("References", "参考资料")
+
+_INDEXED_FILES, _INDEXED_DOCUMENTS, _INDEXED_HEADINGS = 1000, 100, 20
+_LESSONS, _DECISIONS = 15, 10
+
+
+def new_documents(goal: str, next_step: str) -> dict[str, str]:
+    def sections(*titles: markdown.Titles) -> str:
+        return "\n".join(f"## {each[0]}\n" for each in titles)
+
+    goal = f"# Goal\n\n{markdown.clean(goal)}\n"
+    if markdown.section(goal, checklist.MILESTONES) is None:
+        goal += f"\n{sections(checklist.MILESTONES)}"
+    state = f"# State\n\n{sections(checklist.NEXT, checklist.CHECKLIST)}"
+    return {
+        "handoff": f"# Handoff\n\n{markdown.marked('auto', '')}\n\n## Added by hand\n",
+        "goal": goal,
+        "frozen": "# Frozen\n",
+        "state": markdown.set_section(state, checklist.NEXT, markdown.as_block(next_step)),
+        "log": "# Log\n",
+        "notes": f"# Notes\n\n{sections(BLOCKERS, REVIEWS, ERRORS, REFERENCES)}",
+    }
+
+
+def _listed(rows: Iterable[str]) -> list[str]:
+    return [f"- {markdown.as_line(row)}" for row in rows] or ["None."]
+
+
+def handoff(text: str, workspace: Path, version: int, decided: Sequence[str]) -> str:
+    """`decided` is added to what the zone already lists, so it outlasts the log's rotation."""
+    zone = markdown.zone(text, "auto") or markdown.Span(0, 0)
+    earlier = log.decisions(text[zone.start : zone.end], _DECISIONS)
+    recent = [f"Decision: {each}" for each in [*earlier, *decided][-_DECISIONS:]]
+    rows = [
+        f"Version {version}. Each save rewrites this zone, and nothing outside it.\n",
+        f"Workspace: {markdown.as_line(str(workspace))}\n",
+        "Read first: state.md, goal.md and frozen.md.\n",
+        "Recent decisions:\n",
+        *_listed(recent),
+    ]
+    return markdown.set_zone(text, "auto", "\n".join(rows))
+
+
+def index(text: str, workspace: Path, paths: Sequence[str]) -> str:
+    """The shallowest files come first, so a large tree still shows its shape."""
+    shown = sorted(sorted(paths, key=lambda path: path.count("/"))[:_INDEXED_FILES])
+    opened = {*[path for path in shown if path.lower().endswith(".md")][:_INDEXED_DOCUMENTS]}
+    rows = [f"{len(paths):,} files in {markdown.as_line(str(workspace))}\n"]
+    for path in shown:
+        rows.append(f"- {markdown.as_line(path)}")
+        if path in opened:
+            rows += (f"  - {each}" for each in _headings(workspace / path))
+    if len(paths) > len(shown):
+        rows.append(f"- and {len(paths) - len(shown):,} more, in deeper folders")
+    listing = "\n".join(rows).encode(errors="replace").decode()
+    return markdown.set_zone(text if markdown.zone(text, "auto") else "# Index\n", "auto", listing)
+
+
+def _headings(path: Path) -> list[str]:
+    if path.is_symlink() or not path.is_file():
+        return []
+    with path.open(errors="replace", encoding="utf-8") as file:
+        text = file.read(1 << 18)
+    return [
+        f"{markdown.as_line(each.title)[:120]} (line {text.count(chr(10), 0, each.line.start) + 1})"
+        for each in markdown.headings(text)[:_INDEXED_HEADINGS]
+    ]
+
+
+def lessons(name: str, notes: str, rounds: str) -> str:
+    rows = [
+        f"# Lessons from {markdown.as_line(name)}\n",
+        "A suggestion, for a person to edit and keep. Nothing has been installed.\n",
+        "## Errors not to repeat\n",
+        *_listed(markdown.last_rows(markdown.body(notes, ERRORS), _LESSONS)),
+        "\n## What was done\n",
+        *_listed(log.summaries(rounds, _LESSONS)),
+    ]
+    return "\n".join([*rows, ""])

@@ -1,0 +1,38 @@
+"""`log.md`: one entry a round, under its time. Older entries move to `archive/`."""
+
+import re
+from collections.abc import Sequence
+
+from callboard.tasks.documents import markdown
+
+ROTATE_BYTES, KEPT = 48 << 10, 15
+_DECISION = re.compile(r"^\s*[-*+] (?:decision|决策)\s*[:：]\s*(.+)", re.I | re.M)
+
+
+def entry(title: str, summary: str, rows: Sequence[tuple[str, str]]) -> str:
+    listed = "\n".join(f"- {label}: {markdown.as_line(text)}" for label, text in rows if text)
+    return f"## {markdown.as_line(title)}\n\n{markdown.as_block(summary)}\n\n{listed}".rstrip()
+
+
+def _starts(text: str) -> list[int]:
+    """A heading that is not a time is a person's own, and does not begin an entry."""
+    found = markdown.headings(text)
+    return [each.line.start for each in found if re.match(r"\d{4}-\d\d-\d\d", each.title)]
+
+
+def rotate(text: str) -> tuple[str, str]:
+    """What stays, and what goes to the archive."""
+    if len(text.encode()) <= ROTATE_BYTES or len(starts := _starts(text)) < 2 * KEPT:
+        return text, ""
+    return text[: starts[0]] + text[starts[-KEPT] :], text[starts[0] : starts[-KEPT]]
+
+
+def summaries(text: str, count: int) -> list[str]:
+    starts = _starts(text)[-count:]
+    entries = (text[a:b] for a, b in zip(starts, [*starts[1:], len(text)], strict=False))
+    bodies = (markdown.clean(each.partition("\n")[2]) for each in entries)
+    return [markdown.as_line(each.partition("\n\n")[0]) for each in bodies]
+
+
+def decisions(text: str, count: int) -> list[str]:
+    return [each.strip() for each in _DECISION.findall(text)[-count:]]

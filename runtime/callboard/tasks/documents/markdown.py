@@ -1,0 +1,169 @@
+"""Finds sections and zones by their offsets, so that all around an edit is kept byte for byte."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+Titles = Sequence[str]
+"""What a section may be called. We write the first."""
+
+_HEADING_OR_FENCE = re.compile(
+    r"^\ufeff? {0,3}(?:(#{1,6})[ \t]+([^\n]*)|(`{3,}|~{3,})([^\n]*))", re.M
+)
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+BULLET = r"(?:[-*+]|\d+[.)])"
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+
+
+class Heading(NamedTuple):
+    level: int
+    title: str
+    line: Span
+
+
+def _scan(text: str) -> tuple[list[Heading], list[Span]]:
+    """The headings and the fenced blocks. A fence that nothing closes hides nothing."""
+    found: list[Heading] = []
+    fences: list[Span] = []
+    opener, kept = None, 0
+    for match in _HEADING_OR_FENCE.finditer(text):
+        line = Span(match.start(), min(match.end() + 1, len(text)))
+        if match[1]:
+            found.append(Heading(len(match[1]), match[2].strip().rstrip("#").strip(), line))
+        elif opener is None:
+            opener, kept = (None if "`" in match[4] else match), len(found)
+        elif match[3].startswith(opener[3]) and not match[4].strip():
+            fences.append(Span(opener.start(), line.end))
+            opener = None
+            del found[kept:]
+    return found, fences
+
+
+def headings(text: str) -> list[Heading]:
+    return _scan(text)[0]
+
+
+def lines(text: str) -> list[str]:
+    """With their ends. Only a line feed ends one, as in an editor."""
+    return _LINE.findall(text)
+
+
+def prose(text: str) -> Iterator[tuple[int, Span, str]]:
+    """The number, place and text of each line outside a fenced block, without its end or a BOM."""
+    fences = _scan(text)[1][::-1]
+    for number, match in enumerate(_LINE.finditer(text), 1):
+        while fences and fences[-1].end <= match.start():
+            fences.pop()
+        if not fences or match.start() < fences[-1].start:
+            start = match.start() + match[0].startswith("\ufeff")
+            line = text[start : match.end()].rstrip("\r\n")
+            yield number, Span(start, start + len(line)), line
+
+
+def is_called(title: str, titles: Titles) -> bool:
+    """A colon or a remark in brackets may follow the name."""
+    bare = (re.split(r"[:：(（]", each)[0].strip().casefold() for each in titles)
+    return re.split(r"[:：(（]", title)[0].strip().casefold() in bare
+
+
+def section(text: str, titles: Titles, *, alone: bool = False) -> Span | None:
+    """Where the body of a section is: with its subsections, unless it is wanted `alone`."""
+    found = headings(text)
+    # A document's own title may be the same words as one of its sections.
+    for index in sorted(range(len(found)), key=lambda index: found[index].level == 1):
+        if is_called((heading := found[index]).title, titles):
+            level = 6 if alone else max(heading.level, 2)
+            ends = (each.line.start for each in found[index + 1 :] if each.level <= level)
+            return Span(heading.line.end, next(ends, len(text)))
+    return None
+
+
+def body(text: str, titles: Titles) -> str:
+    span = section(text, titles)
+    return clean(text[span.start : span.end]) if span else ""
+
+
+def clean(text: str) -> str:
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").strip()
+
+
+def splice(text: str, span: Span, new: str) -> str:
+    """`new` gets the line ends that `text` has."""
+    if text.partition("\n")[0].endswith("\r"):
+        new = new.replace("\n", "\r\n")
+    return text[: span.start] + new + text[span.end :]
+
+
+def insert_lines(text: str, at: int, new: str) -> str:
+    return splice(text, Span(at, at), "\n" * (text[at - 1 : at] not in ("", "\n", "\ufeff")) + new)
+
+
+def append(text: str, block: str) -> str:
+    """After a blank line."""
+    gap = "\n" * bool(clean(text) and not text.endswith(("\n\n", "\n\r\n")))
+    return insert_lines(text, len(text), f"{gap}{block}\n")
+
+
+def set_section(text: str, titles: Titles, new: str) -> str:
+    if (span := section(text, titles)) is None:
+        return append(text, f"## {titles[0]}\n\n{new}")
+    return insert_lines(splice(text, span, ""), span.start, f"\n{new}\n\n")
+
+
+def add_to_section(text: str, titles: Titles, rows: Iterable[str]) -> str:
+    """After its last line, before any subsection."""
+    if not (new := "\n".join(rows)):
+        return text
+    if (span := section(text, titles, alone=True)) is None:
+        return append(text, f"## {titles[0]}\n\n{new}")
+    if not (filled := text[span.start : span.end].rstrip()):
+        return insert_lines(text, span.start, f"\n{new}\n")
+    return insert_lines(
+        text, text.find("\n", span.start + len(filled)) + 1 or len(text), f"{new}\n"
+    )
+
+
+def zone(text: str, name: str) -> Span | None:
+    """Between `<!-- NAME:begin -->` and its end. If a marker has been lost, there is none."""
+    begin, end = (rf"<!--\s*{name}:{edge}\b[^>\n]*-->" for edge in ("begin", "end"))
+    starts = [match.end() for match in re.finditer(begin, text, re.I)]
+    closing = re.compile(end, re.I).search(text, starts[-1]) if starts else None
+    return closing and Span(starts[-1], closing.start())
+
+
+def marked(name: str, inside: str) -> str:
+    return f"<!-- {name}:begin -->\n{inside}\n<!-- {name}:end -->"
+
+
+def set_zone(text: str, name: str, new: str, under: Titles = ()) -> str:
+    if span := zone(text, name):
+        return splice(text, span, f"\n{new}\n")
+    block = marked(name, new)
+    return add_to_section(text, under, [block]) if under else append(text, block)
+
+
+def as_line(text: str) -> str:
+    """Someone's words, unable to end the line or the zone that they are in."""
+    return " ".join(text.split()).replace("<!--", "<\\!--")
+
+
+def as_block(text: str) -> str:
+    """Someone's words, unable to open a section or a fence."""
+    text = clean(text).replace("<!--", "<\\!--")
+    parts, done = [], 0
+    for fence in (*_scan(text)[1], Span(len(text), len(text))):
+        outside = _HEADING_OR_FENCE.sub(lambda match: f"\\{match[0]}", text[done : fence.start])
+        parts += [outside, text[fence.start : fence.end]]
+        done = fence.end
+    return "".join(parts)
+
+
+def last_rows(text: str, count: int) -> list[str]:
+    """Of a list, without their bullets."""
+    rows = (row.strip() for row in text.rsplit("\n", 4 * count)[-4 * count :])
+    kept = [re.sub(rf"^{BULLET}\s+", "", row) for row in rows if row and row[:4] != "<!--"]
+    return kept[-count:]

@@ -1,0 +1,64 @@
+from typing import Literal
+
+from attrs import frozen
+
+from callboard.kernel.events import Event
+
+TaskStatus = Literal["planning", "active", "paused", "blocked", "review", "completed"]
+
+
+@frozen
+class TaskOpened(Event):
+    """This store has made the task, or has first acted on it."""
+
+    tag = "task.opened"
+    name: str
+    folder: str
+    status: TaskStatus
+    version: int
+
+
+@frozen
+class TaskTaken(Event):
+    tag = "task.taken"
+    lineage: str
+    version: int
+
+
+@frozen
+class TaskReleased(Event):
+    tag = "task.released"
+
+
+@frozen
+class TaskSaved(Event):
+    tag = "task.saved"
+    version: int
+    lineage: str | None
+
+
+@frozen
+class TaskMoved(Event):
+    tag = "task.moved"
+    status: TaskStatus
+
+
+@frozen
+class TaskChanged(Event):
+    tag = "task.changed"
+    how: Literal["edited", "froze", "unfroze", "referenced", "restored"]
+
+
+@frozen
+class TaskDeleted(Event):
+    tag = "task.deleted"
+
+
+@frozen
+class LibrarySet(Event):
+    """All the settings for tasks. The latest of these holds."""
+
+    tag = "library.set"
+    library: str | None
+    workspaces: str | None
+    lock_s: float

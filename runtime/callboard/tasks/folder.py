@@ -1,0 +1,246 @@
+"""One task's folder: its documents, its lock, and changes to them that are all or nothing.
+
+A change is first written whole to `.pending`, and that is its commit. Readers lay that file over
+the documents; the next writer, in any process, finishes copying it out. Writers take turns under
+a guard that the OS drops when its process dies. The lock, which outlives processes, is one more
+file that a change can write or remove.
+"""
+
+import hashlib
+import os
+import stat
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import orjson
+from attrs import frozen
+
+from callboard.kernel.errors import CallboardError, NotFoundError, StaleError
+from callboard.kernel.store import sync_folder
+from callboard.tasks.documents import checklist, markdown, meta
+from callboard.tasks.documents.meta import Meta
+from callboard.tasks.history.versions import History
+from callboard.tasks.values import Hold, TaskInfo
+
+MOST_DOCUMENT_BYTES = 8 << 20
+LOCK, MARKER = ".lock", ".callboard-task"
+_PENDING, _GUARD, _DRAFT = ".pending", ".guard", ".draft"
+_PATIENCE_S = 120
+
+
+@frozen
+class Setting:
+    """What a store brings to a library that it may share."""
+
+    store: str
+    library: Path
+    workspaces: Path
+    lock_s: float
+    now: float
+
+
+def revision(text: str | None) -> str:
+    return hashlib.sha256((text or "").encode()).hexdigest()
+
+
+@contextmanager
+def explained(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        where = f" ({os.fsdecode(error.filename)})" if error.filename else ""
+        raise CallboardError(f"Cannot {doing}: {error.strerror or error}{where}.") from error
+
+
+@contextmanager
+def guarded(folder: Path) -> Iterator[None]:
+    import filelock  # Slow to import, and readers never need it.
+
+    try:
+        with filelock.FileLock(folder / _GUARD, timeout=_PATIENCE_S, poll_interval=0.01):
+            yield
+    except filelock.Timeout:
+        raise CallboardError(
+            f"Another process has been writing {folder} for two minutes."
+        ) from None
+
+
+class Folder:
+    """Each file is read at most once, until `reread`."""
+
+    def __init__(self, path: Path, setting: Setting) -> None:
+        self.path, self.setting = path, setting
+        self.reread()
+
+    def reread(self) -> None:
+        self._texts: dict[str, str | None] = {n: new for n, (_, new) in self._pending().items()}
+
+    # Reading
+
+    def read(self, file: str) -> str | None:
+        if file not in self._texts:
+            self._texts[file] = self._from_disk(file)
+        return self._texts[file]
+
+    def __getitem__(self, document: str) -> str:
+        return self.read(f"{document}.md") or ""
+
+    def _from_disk(self, file: str) -> str | None:
+        path = self.path / file
+        with explained(f"read {path}"), suppress(FileNotFoundError):
+            status = path.stat()
+            if not stat.S_ISREG(status.st_mode) or status.st_size > MOST_DOCUMENT_BYTES:
+                raise CallboardError(
+                    f"{path} is not a file of up to {MOST_DOCUMENT_BYTES >> 20} MB."
+                )
+            try:
+                return path.read_bytes().decode()
+            except UnicodeDecodeError as error:
+                raise CallboardError(f"{path} is not UTF-8, from byte {error.start}.") from None
+        return None
+
+    def _pending(self) -> dict[str, tuple[str, str | None]]:
+        """For each file: the revision that the change was made from, and its new text."""
+        with explained(f"read {self.path}"), suppress(FileNotFoundError):
+            try:
+                change = orjson.loads((self.path / _PENDING).read_bytes())
+                if not any(".." in file or file.startswith("/") for file in change):
+                    return {file: (base, new) for file, (base, new) in change.items()}
+            except (ValueError, TypeError, AttributeError):
+                pass
+            raise CallboardError(f"{self.path / _PENDING} is damaged. Remove it, to drop one save.")
+        return {}
+
+    @property
+    def meta(self) -> Meta:
+        if (text := self.read("meta.md")) is None:
+            raise NotFoundError(f"{self.path / 'meta.md'} is missing.")
+        return meta.parse(text, self.path.name)
+
+    @property
+    def workspace(self) -> Path:
+        if not (path := Path(self.meta.workspace).expanduser()).is_absolute():
+            raise CallboardError(
+                f"In {self.path / 'meta.md'}, set workspacePath to a full path on this machine."
+            )
+        return path
+
+    @property
+    def history(self) -> History:
+        never = [Path(self.setting.store), self.setting.library, self.workspace / MARKER]
+        return History(self.path / "history", self.workspace, never)
+
+    def info(self) -> TaskInfo:
+        now, items = self.meta, checklist.items(self["state"])
+        return TaskInfo(
+            self.path.name, now.name, now.status, str(self.path), now.version, now.workspace,
+            sum(item.status == "closed" for item in items), len(items),
+            markdown.body(self["state"], checklist.NEXT), self.hold, now.last_session,
+            now.created_at, now.saved_at,
+        )  # fmt: skip
+
+    # The lock
+
+    def _lock(self) -> tuple[Hold, str | None] | None:
+        with suppress(CallboardError, ValueError, TypeError, LookupError):  # Unreadable means free.
+            lock = orjson.loads(self.read(LOCK) or "")
+            since = lock["ts"] / 1000
+            until = float(lock.get("until", since + self.setting.lock_s))
+            meta.stamp(since), meta.stamp(until)
+            return Hold(str(lock["sessionId"]), lock.get("store", ""), since, until), lock.get(
+                "seen"
+            )
+        return None
+
+    @property
+    def hold(self) -> Hold | None:
+        lock = self._lock()
+        return lock[0] if lock and lock[0].until > self.setting.now else None
+
+    @property
+    def holder(self) -> str | None:
+        """The lineage that holds it, if that is in this store."""
+        hold = self.hold
+        return hold.session if hold and hold.store == self.setting.store else None
+
+    def seen_by(self, lineage: str | None) -> str | None:
+        """`state.md` as it was when that lineage took the lock, even one that has expired."""
+        lock = self._lock()
+        mine = lock and (lock[0].session, lock[0].store) == (lineage, self.setting.store)
+        return lock[1] if lock and mine else None
+
+    def check_hold(self, lineage: str | None) -> None:
+        if (hold := self.hold) and (lineage is None or self.holder != lineage):
+            where = f" of {hold.store or 'another program'}" * (self.holder is None)
+            raise StaleError(
+                f"The task {self.meta.name!r} is held by the session {hold.session!r}{where} since "
+                f"{meta.stamp(hold.since)}. It is free when that session saves, at "
+                f"{meta.stamp(hold.until)}, or when a person runs `callboard task unlock`."
+            )
+
+    def lock_for(self, lineage: str) -> str:
+        now, hold = self.setting.now, self.hold
+        lock = {"sessionId": lineage, "store": self.setting.store, "seen": self["state"]}
+        times = {
+            "ts": round((hold.since if hold else now) * 1000),
+            "until": now + self.setting.lock_s,
+        }
+        return orjson.dumps(lock | times).decode()
+
+    # Writing
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        if not self.path.is_dir():
+            raise NotFoundError(f"The task {self.path.name!r} has been deleted.")
+        with explained(f"change the task {self.path.name!r}"), guarded(self.path):
+            self._finish(self._pending())
+            self.reread()
+            yield
+
+    def commit(self, files: Mapping[str, str | None], **fields: object) -> None:
+        """Write or remove `files`, and set `fields` in `meta.md`. Only within `writing`."""
+        fields["updatedAt"] = meta.stamp(self.setting.now)
+        files = {**files, "meta.md": meta.update(self["meta"], fields)}
+        change = {n: (revision(self.read(n)), t) for n, t in files.items() if t != self.read(n)}
+        for file, text in files.items():
+            if text and len(text.encode()) > MOST_DOCUMENT_BYTES:
+                raise CallboardError(
+                    f"{file} would pass {MOST_DOCUMENT_BYTES >> 20} MB. Shorten it."
+                )
+        self._replace(self.path / _PENDING, orjson.dumps(change))
+        sync_folder(self.path)
+        self._texts.update(files)
+        with suppress(OSError):  # It is saved. The next writer goes on from here, or says why not.
+            self._finish(change)
+
+    def _finish(self, change: Mapping[str, tuple[str, str | None]]) -> None:
+        if not change and not (self.path / _PENDING).exists():
+            return
+        for file, (base, new) in change.items():
+            path = self.path / file
+            path.parent.mkdir(exist_ok=True)
+            present = path.read_bytes() if path.exists() else b""
+            if file != LOCK and hashlib.sha256(present).hexdigest() not in (base, revision(new)):
+                # Edited by hand in the instant of the save, or after a crash cut it short.
+                aside = f"{path.stem}.edited-{hashlib.sha256(present).hexdigest()[:8]}.md"
+                self._replace(self.path / aside, present)
+            if new is None:
+                path.unlink(missing_ok=True)
+            else:
+                self._replace(path, new.encode())
+        for folder in {(self.path / file).parent for file in change}:
+            sync_folder(folder)
+        (self.path / _PENDING).unlink()
+        sync_folder(self.path)
+
+    def _replace(self, path: Path, data: bytes) -> None:
+        (draft := self.path / _DRAFT).unlink(missing_ok=True)
+        with draft.open("xb") as file:
+            if path.exists():
+                os.fchmod(file.fileno(), stat.S_IMODE(path.stat().st_mode))
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)

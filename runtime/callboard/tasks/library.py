@@ -1,0 +1,163 @@
+"""The folder of all tasks: finding one by name, making one, and deleting one."""
+
+import os
+import re
+import shutil
+import unicodedata
+from collections.abc import Callable, Iterator
+from itertools import count
+from pathlib import Path
+
+from callboard.kernel.errors import CallboardError, InvalidInputError, NotFoundError
+from callboard.kernel.store import belongs_to_a_store, sync_folder
+from callboard.tasks.documents import meta
+from callboard.tasks.folder import MARKER, Folder, Setting, explained, guarded
+from callboard.tasks.values import Deletion, TaskInfo
+
+_DRAFT, _DOOMED = ".new", ".deleted"
+_SLUG_BYTES = 100
+
+
+def _folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def slug_of(name: str) -> str:
+    """Letters, digits and their marks, in any script."""
+    letters = (c if unicodedata.category(c)[0] in "LMN" else " " for c in name.lower())
+    slug = unicodedata.normalize("NFC", "-".join("".join(letters).split()))
+    return slug.encode()[:_SLUG_BYTES].decode(errors="ignore").strip("-") or "task"
+
+
+def _paths(setting: Setting) -> list[Path]:
+    with explained("list the tasks"):
+        inside = sorted(setting.library.iterdir()) if setting.library.exists() else []
+    return [
+        path
+        for path in inside
+        if not path.name.startswith(".")
+        and any(os.path.exists(path / f"{each}.md") for each in ("meta", "handoff", "goal"))
+    ]
+
+
+def _name_at(path: Path, setting: Setting) -> str:
+    try:
+        return Folder(path, setting).meta.name
+    except CallboardError:
+        return path.name
+
+
+def list_tasks(setting: Setting) -> Iterator[TaskInfo]:
+    for path in _paths(setting):
+        try:
+            yield Folder(path, setting).info()
+        except CallboardError as error:
+            name, where = (os.fsencode(each).decode(errors="replace") for each in (path.name, path))
+            yield TaskInfo(name, name, "damaged", where, problem=ascii(str(error))[1:-1])
+
+
+def find(setting: Setting, name: str, *, exactly: bool = False) -> Path:
+    """By its folder or its name, in any case; or else by a part of either that only one has."""
+    wanted, likely = _folded(name), setting.library / slug_of(name)
+    if os.path.exists(likely / "meta.md") and (
+        name == likely.name or wanted == _folded(_name_at(likely, setting))
+    ):
+        return likely
+    names = {path: _name_at(path, setting) for path in _paths(setting)}
+    known = {path: (_folded(each), _folded(path.name)) for path, each in names.items()}
+    found = [path for path in known if wanted in known[path]]
+    if not found and not exactly:
+        found = [path for path in known if any(wanted in each for each in known[path])]
+    if len(found) == 1:
+        return found[0]
+    listed = ", ".join(f"{names[path]!r} ({path.name})" for path in list(found or names)[:20])
+    if found:
+        raise InvalidInputError(f"{name!r} matches {len(found)} tasks: {listed}. Name one.")
+    raise NotFoundError(f"There is no task {name!r}. The library has: {listed or 'none'}.")
+
+
+def create(
+    setting: Setting, name: str, workspace: Path | None, once: str, fill: Callable[[Folder], None]
+) -> Path:
+    """It is made aside, by `fill`, and appears whole or not at all."""
+    if workspace:
+        _check_workspace(setting, workspace)
+    with explained(f"create the task {name!r}"):
+        setting.library.mkdir(parents=True, exist_ok=True)
+        with guarded(setting.library):
+            for path in _paths(setting):
+                if _folded(_name_at(path, setting)) == _folded(name):
+                    if once and Folder(path, setting).meta.last_request == once:
+                        return path
+                    raise InvalidInputError(f"There is already a task {name!r}. Advance that one.")
+            slugs = (slug_of(name) + f"-{n}" * (n > 1) for n in count(1))
+            path = next(p for s in slugs if not os.path.lexists(p := setting.library / s))
+            _remove(draft := setting.library / _DRAFT)
+            draft.mkdir()
+            made = None if workspace else _new_workspace(setting, path)
+            try:
+                fields = {"id": path.name, "name": name, "status": "planning", "version": 0}
+                made_at = {"createdAt": meta.stamp(setting.now), "workspacePath": workspace or made}
+                (draft / "meta.md").write_bytes(meta.update("", fields | made_at).encode())
+                fill(Folder(draft, setting))
+                draft.rename(path)
+            except BaseException:
+                for each in filter(None, (draft, made)):
+                    _remove(each)
+                raise
+            sync_folder(setting.library)
+    return path
+
+
+def _check_workspace(setting: Setting, workspace: Path) -> None:
+    if not workspace.is_dir():
+        raise InvalidInputError(f"The workspace {workspace} is not a folder.")
+    if not str(workspace).isprintable() or str(workspace) != str(workspace).strip():
+        raise InvalidInputError(f"The workspace {str(workspace)!r} cannot be written on one line.")
+    if belongs_to_a_store(workspace) or workspace.resolve().is_relative_to(setting.library):
+        raise InvalidInputError(f"The workspace {workspace} is inside a store or the library.")
+
+
+def _new_workspace(setting: Setting, task: Path) -> Path:
+    setting.workspaces.mkdir(parents=True, exist_ok=True)
+    taken = (re.match(r"(?:lt-)?task-(\d+)-", each) for each in os.listdir(setting.workspaces))
+    number = max((int(match[1]) for match in taken if match), default=0) + 1
+    (workspace := setting.workspaces / f"task-{number:03}-{task.name}").mkdir()
+    (workspace / MARKER).write_bytes(os.fsencode(task))
+    sync_folder(setting.workspaces)
+    return workspace
+
+
+def plan_deletion(path: Path, setting: Setting) -> Deletion:
+    """Only a workspace whose marker names this task is ours, whatever `meta.md` has come to say."""
+    workspaces = {
+        Path(each.folder): Path(each.workspace) for each in list_tasks(setting) if each.workspace
+    }
+    removes, keeps = [path], list[Path]()
+    if workspace := workspaces.pop(path, None):
+        marker = workspace / MARKER
+        ours = marker.is_file() and marker.read_bytes() == os.fsencode(path)
+        shared = any(each.is_relative_to(workspace) for each in workspaces.values())
+        (removes if ours and not shared and not workspace.is_symlink() else keeps).append(workspace)
+    if inside := [each for each in (*keeps, *workspaces.values()) if each.is_relative_to(path)]:
+        raise CallboardError(f"The workspace {inside[0]} is inside this task. Move it out first.")
+    return Deletion(list(map(str, removes)), list(map(str, keeps)))
+
+
+def delete(path: Path, setting: Setting, agreed: list[str]) -> Deletion:
+    with explained(f"delete {path}"), guarded(setting.library), guarded(path):
+        if (plan := plan_deletion(path, setting)).removes != agreed:
+            raise CallboardError(f"Deleting would now remove {' and '.join(plan.removes)}.")
+        _remove(doomed := setting.library / _DOOMED)
+        path.rename(doomed)
+        sync_folder(setting.library)
+        for each in (doomed, *map(Path, plan.removes[1:])):
+            _remove(each)
+    return plan
+
+
+def _remove(path: Path) -> None:
+    if path.is_symlink():
+        path.unlink()
+    elif path.exists():
+        shutil.rmtree(path)

@@ -1,0 +1,127 @@
+"""What is read from a task. Nothing here writes, or takes its lock."""
+
+import os
+import re
+from contextlib import suppress
+
+from callboard.jobs.output.patterns import Pattern
+from callboard.kernel.errors import CallboardError, InvalidInputError, NotFoundError
+from callboard.tasks.documents import checklist, facts, layout, markdown
+from callboard.tasks.folder import Folder, revision
+from callboard.tasks.values import Briefing, Document, Passage
+
+_RECENT = 5
+
+
+def brief(folder: Folder) -> Briefing:
+    info, state, goal = folder.info(), folder["state"], folder["goal"]
+    items, handoff = checklist.items(state), folder["handoff"]
+    zone = markdown.zone(handoff, "auto") or markdown.Span(0, 0)
+    by_hand = re.sub(
+        r"(?m)^\ufeff?(#+ .*|<!--.*)$", "", handoff[: zone.start] + handoff[zone.end :]
+    )
+    mentioning = {"state": state, "goal": goal, "frozen": folder["frozen"], "handoff": by_hand}
+    problems = [
+        *checklist.self_check(items, mentioning),
+        *(
+            f"{path.name} has an edit that a save crossed. Merge it by hand, and delete it."
+            for path in folder.path.glob("*.edited-*.md")
+        ),
+    ]
+    if not os.path.isdir(os.path.expanduser(info.workspace)):
+        problems.append(f"The workspace {info.workspace!r} is missing. See meta.md.")
+    blockers, errors, reviews = (
+        markdown.last_rows(markdown.body(folder["notes"], titles), _RECENT)
+        for titles in (layout.BLOCKERS, layout.ERRORS, layout.REVIEWS)
+    )
+    sizes = dict.fromkeys(layout.DOCUMENTS, 0)
+    for name in sizes:
+        with suppress(OSError):
+            sizes[name] = (folder.path / f"{name}.md").stat().st_size
+    return Briefing(
+        task=info,
+        goal=_without_frame(goal),
+        items=items,
+        facts=facts.parse(folder["frozen"]),
+        blockers=blockers,
+        errors=errors,
+        reviews=reviews,
+        by_hand=markdown.clean(by_hand),
+        last_changes=folder.meta.last_changes,
+        milestones=checklist.milestones(goal, items),
+        problems=problems,
+        since_save_s=info.saved_at and max(0.0, folder.setting.now - info.saved_at),
+        sizes=sizes,
+    )
+
+
+def _without_frame(goal: str) -> str:
+    """Its title and milestones, which a briefing has elsewhere."""
+    if span := markdown.section(goal, checklist.MILESTONES):
+        heading = goal.rfind("\n", 0, span.start - 1) + 1
+        goal = goal[:heading] + goal[span.end :]
+    return re.sub(r"(?i)\A# (goal|目标)\n", "", markdown.clean(goal)).strip()
+
+
+def _files(folder: Folder) -> dict[str, str]:
+    """By the name that a reader gives. No other path can be asked for."""
+    paths = (p for each in ("*.md", "archive/*.md", "refs/**/*") for p in folder.path.glob(each))
+    found = sorted(str(p.relative_to(folder.path)) for p in paths if p.is_file())
+    return {name: f"{name}.md" for name in layout.DOCUMENTS} | {
+        file if file.startswith("refs/") else file.removesuffix(".md"): file
+        for file in found
+        if file.isprintable() and not (folder.path / file).is_symlink()
+    }
+
+
+def index(folder: Folder) -> list[Document]:
+    documents = []
+    for name, file in _files(folder).items():
+        try:
+            text = folder.read(file) or ""
+        except CallboardError:
+            documents.append(Document(name, (folder.path / file).stat().st_size, 0, "(not text)"))
+        else:
+            title = next((each.title[:100] for each in markdown.headings(text[:4000])), "")
+            documents.append(Document(name, len(text.encode()), len(markdown.lines(text)), title))
+    return documents
+
+
+def passage(folder: Folder, name: str, lines: str | None, grep: str | None) -> Passage:
+    """Whole and exactly as it is; or the chosen lines, each after its number."""
+    files = _files(folder)
+    key = name if name in files else name.lower().removesuffix(".md")
+    if key not in files:
+        raise NotFoundError(f"There is no document {name!r}. It has: {', '.join([*files][:40])}.")
+    whole = folder.read(files[key]) or ""
+    if lines is None and grep is None:
+        return Passage(key, whole, revision(whole))
+    text = whole.removeprefix("\ufeff").replace("\r\n", "\n")
+    rows = list(enumerate(markdown.lines(text), 1))
+    if lines is not None:
+        first, last = _range(lines, len(rows))
+        rows = rows[first - 1 : last]
+    if grep is not None:
+        matching = set(Pattern(grep).lines("".join(row for _, row in rows)))
+        rows = [(number, row) for number, row in rows if row in matching]
+    return Passage(key, "".join(f"{number}: {row}" for number, row in rows), revision(whole))
+
+
+def _range(lines: str, total: int) -> tuple[int, int]:
+    match = re.fullmatch(r"\s*(\d{1,9})\s*(?:(-)\s*(\d{1,9})?)?\s*", lines)
+    if not match:
+        raise InvalidInputError(f"lines={lines!r} is not a range. Give one such as '120-180'.")
+    first, last = int(match[1]), int(match[3] or (total if match[2] else match[1]))
+    if not 1 <= first <= min(last, total):
+        raise InvalidInputError(f"lines={lines!r} has none of this document's lines, 1-{total}.")
+    return first, last
+
+
+def check_version(folder: Folder, version: int) -> None:
+    now = folder.meta
+    if version > now.version or not any(
+        each.number == version for each in folder.history.versions(version, 1)
+    ):
+        raise NotFoundError(
+            f"{now.name!r} has no snapshot of version {version}. It is at version {now.version}."
+        )

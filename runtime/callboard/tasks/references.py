@@ -1,0 +1,96 @@
+"""Reading matter for a task: copied read-only into `refs/`, or only registered if it is large."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from itertools import count
+from pathlib import Path
+
+from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.store import belongs_to_a_store
+from callboard.tasks.documents import layout, markdown
+from callboard.tasks.folder import Folder
+from callboard.tasks.values import Reference
+
+MOST_FILES, MOST_BYTES = 200, 100 << 20
+_ZONE, _FROM, _REGISTERED = "refs:auto", " ← ", "(too large to copy)"
+_ROW = re.compile(rf"[-*+] (refs/[^/]+?|{re.escape(_REGISTERED)}){_FROM}(/.*)")
+
+
+def _rows(notes: str) -> list[str]:
+    zone = markdown.zone(notes, _ZONE)
+    return markdown.clean(notes[zone.start : zone.end]).splitlines() if zone else []
+
+
+def listed(notes: str) -> list[Reference]:
+    matches = filter(None, map(_ROW.fullmatch, _rows(notes)))
+    return [Reference(m[2], None if m[1] == _REGISTERED else m[1]) for m in matches]
+
+
+def add(folder: Folder, notes: str, sources: Sequence[str]) -> str:
+    """Copy or refresh each. Returns `notes` with its list brought up to date."""
+    for source in sources:
+        if not os.path.isfile(source) and not os.path.isdir(source):
+            raise InvalidInputError(f"The reference {source!r} is not a file or a folder.")
+        if not source.isprintable() or "<!--" in source:
+            raise InvalidInputError(f"The reference {source!r} cannot be listed. Rename it.")
+        if belongs_to_a_store(Path(source).resolve()):
+            raise InvalidInputError(f"The reference {source!r} is part of Callboard's store.")
+    copies = {each.source: each.copy for each in listed(notes)}
+    for source in sources:
+        copy = copies.get(source)
+        if copy is None or copy in ("refs/.", "refs/.."):
+            copy = _free_name(folder, Path(source), set(copies.values()))
+        small = _copy(Path(source), folder.path / copy, folder.setting.library)
+        copies[source] = copy if small else None
+    others = [row for row in _rows(notes) if not _ROW.fullmatch(row)]  # Another tool's.
+    ours = [f"- {copy or _REGISTERED}{_FROM}{source}" for source, copy in copies.items()]
+    return markdown.set_zone(notes, _ZONE, "\n".join([*others, *ours]), layout.REFERENCES)
+
+
+def _free_name(folder: Folder, source: Path, taken: set[str | None]) -> str:
+    stem = source.stem.replace(_FROM, " ") or "root"
+    names = (f"refs/{stem}{f'-{n}' * (n > 1)}{source.suffix}" for n in count(1))
+    return next(n for n in names if n not in taken and not os.path.lexists(folder.path / n))
+
+
+def _files(source: Path, library: Path) -> Iterator[Path]:
+    """Links inside a folder are left out: they could lead anywhere."""
+    if source.is_file():
+        yield source
+    for parent, folders, files in os.walk(source):
+        inside = (Path(parent, each) for each in folders if each != ".git")
+        folders[:] = [e.name for e in inside if e != library and not belongs_to_a_store(e)]
+        paths = (Path(parent, each) for each in files)
+        yield from (
+            p for p in paths if p.is_file() and not (p.is_symlink() or belongs_to_a_store(p))
+        )
+
+
+def _copy(source: Path, target: Path, library: Path) -> bool:
+    """False if it is too large, and then no copy is left to go stale."""
+    files, size = [], 0
+    for file in _files(source, library):
+        files.append(file)
+        if len(files) > MOST_FILES or (size := size + file.stat().st_size) > MOST_BYTES:
+            _discard(target)
+            return False
+    target.parent.mkdir(exist_ok=True)
+    _discard(draft := target.with_name(".draft"))
+    if source.is_dir():
+        draft.mkdir()
+    for file in files:
+        (copy := draft / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)
+        copy.chmod(file.stat().st_mode & 0o555)
+    _discard(target)
+    draft.rename(target)
+    return True
+
+
+def _discard(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

@@ -1,0 +1,175 @@
+"""A round of work: taking a task, and saving it. Each runs within `Folder.writing`."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated
+
+import attrs
+from pydantic import Field
+
+from callboard.kernel.errors import StaleError
+from callboard.kernel.operations import Model
+from callboard.tasks import reading
+from callboard.tasks.documents import checklist, facts, layout, log, markdown, meta
+from callboard.tasks.events import TaskStatus
+from callboard.tasks.folder import LOCK, Folder
+from callboard.tasks.history.values import Restored
+from callboard.tasks.values import Briefing, ItemChanges, Saved
+
+Text = Annotated[str, Field(pattern=r"\S", max_length=8000)]
+Line = Annotated[str, Field(pattern=r"\S", max_length=2000)]
+Lines = Annotated[list[Line], Field(max_length=1000)]
+File = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00]+$")]
+
+PERSON = "a person"
+
+
+class Round(Model):
+    """What a save records. What it does not mention stays as it is."""
+
+    summary: Text
+    next: Text | None = None
+    items: Lines = []
+    drop: Annotated[list[int], Field(max_length=1000)] = []
+    decisions: Lines = []
+    frozen: Lines = []
+    blockers: Lines = []
+    errors: Lines = []
+    reviews: Lines = []
+    files: Annotated[list[File], Field(max_length=1000)] = []
+    """Changed files that are outside the workspace."""
+    status: TaskStatus | None = None
+
+
+def advance(folder: Folder, lineage: str) -> Briefing:
+    folder.check_hold(lineage)
+    status = folder.meta.status
+    folder.commit(
+        {LOCK: folder.lock_for(lineage)},
+        status="active" if status == "planning" else status,
+        lastSessionId=lineage,
+    )
+    return reading.brief(folder)
+
+
+def check_may_save(folder: Folder, lineage: str | None, began: int | None) -> None:
+    folder.check_hold(lineage)
+    if began is not None and began != folder.meta.version:
+        raise StaleError(
+            f"Your hold on {folder.meta.name!r} ended, and it has gone from version {began} to "
+            f"{folder.meta.version} since. Advance it again, to see what changed; then save."
+        )
+
+
+def save(
+    folder: Folder,
+    round: Round,
+    lineage: str | None,
+    once: str,
+    first: Mapping[str, str] | None = None,
+) -> Saved:
+    """`first` has the documents of a new task."""
+    facts.check(round.frozen)
+    by, history, workspace = lineage or PERSON, folder.history, folder.workspace
+    version, when = folder.meta.version + 1, meta.stamp(folder.setting.now)
+    outside = [workspace / Path(each).expanduser() for each in round.files]
+    snapshot = history.take(version, outside, by=by, summary=round.summary)
+    folder.reread()  # The snapshot can take a while, and people edit at any time.
+    before = folder.meta
+    texts = {name: folder[name] for name in layout.DOCUMENTS if name != "meta"} | {**(first or {})}
+
+    edit = checklist.Edit(texts["state"], folder.seen_by(lineage), before.next_item, before.marks)
+    for order in round.items:
+        edit.put(order, by)
+    for id in round.drop:
+        edit.drop(id)
+    texts["state"] = _with_next_step(edit, round.next, folder.seen_by(lineage))
+    items = checklist.items(texts["state"])
+    marks = checklist.marks_of(items)
+    changes = checklist.compare(before.marks or {}, marks)
+
+    said = "\n".join([round.summary, round.next or "", *round.items, *round.decisions])
+    warnings = [*edit.warnings, *facts.touched(facts.parse(texts["frozen"]), said)]
+    texts["frozen"], _ = facts.add(texts["frozen"], round.frozen, None, when[:10])
+    for titles, rows in (
+        (layout.BLOCKERS, round.blockers),
+        (layout.ERRORS, round.errors),
+        (layout.REVIEWS, round.reviews),
+    ):
+        dated = (f"- {when[:10]} v{version}: {markdown.as_line(row)}" for row in rows)
+        texts["notes"] = markdown.add_to_section(texts["notes"], titles, dated)
+
+    changed = ", ".join(each.path for each in snapshot.changes[:20])
+    details = [
+        ("Items", told(changes)),
+        ("Files", changed + f", and {snapshot.changed - 20:,} more" * (snapshot.changed > 20)),
+        ("Skipped", ", ".join(f"{each.path} ({each.why})" for each in snapshot.skipped[:20])),
+        *(("Decision", each) for each in round.decisions),
+    ]
+    entry = log.entry(f"{when} · version {version} · {by}", round.summary, details)
+    texts["log"], archived = log.rotate(markdown.append(texts["log"], entry))
+    texts["handoff"] = layout.handoff(texts["handoff"], workspace, version, round.decisions)
+    texts["index"] = layout.index(texts["index"], workspace, history.paths())
+    if archived:
+        texts[f"archive/log-before-v{version}"] = archived
+    if round.status == "completed":
+        name = next(each for each in _lesson_names(version) if not folder[each])
+        texts[name] = layout.lessons(before.name, texts["notes"], texts["log"])
+
+    folder.commit(
+        {**{f"{name}.md": text for name, text in texts.items()}, LOCK: None},
+        status=round.status or ("blocked" if round.blockers else before.status),
+        version=version,
+        lastPushAt=when,
+        lastSessionId=lineage or before.last_session or "",
+        savedBy=lineage or "",
+        taskDone=sum(item.status == "closed" for item in items),
+        taskTotal=len(items),
+        nextItemId=edit.next_id,
+        itemsSig=",".join(f"{id}:{mark}" for id, mark in marks.items()),
+        lastChanges=told(changes),
+        lastRequest=once,
+    )
+    lessons = str(folder.path / f"{name}.md") if round.status == "completed" else None
+    milestones = checklist.milestones(texts["goal"], items)
+    return Saved(folder.info(), snapshot, changes, milestones, warnings, lessons)
+
+
+def _lesson_names(version: int) -> Iterator[str]:
+    """A person may have edited the suggestion of an earlier completion."""
+    yield "lessons"
+    yield f"lessons-v{version}"
+
+
+def _with_next_step(edit: checklist.Edit, step: str | None, seen: str | None) -> str:
+    text = edit.text()
+    if step is None:
+        return text
+    present, step = markdown.body(text, checklist.NEXT), markdown.as_block(step)
+    if present and seen is not None and present != markdown.body(seen, checklist.NEXT):
+        edit.warnings.append("The next step was edited by hand meanwhile. Yours is added below it.")
+        step = f"{present}\n\n{step}"
+    return markdown.set_section(text, checklist.NEXT, step)
+
+
+def saved_before(folder: Folder) -> Saved:
+    """For a request that comes again, because its reply was lost."""
+    [snapshot] = folder.history.versions(folder.meta.version, 1)
+    milestones = checklist.milestones(folder["goal"], checklist.items(folder["state"]))
+    lessons = str(folder.path / "lessons.md") if folder.meta.status == "completed" else None
+    return Saved(folder.info(), snapshot, ItemChanges([], [], [], []), milestones, [], lessons)
+
+
+def told(changes: ItemChanges) -> str:
+    each = attrs.asdict(changes).items()
+    return "; ".join(f"{how} {checklist.mention(ids)}" for how, ids in each if ids)
+
+
+def restore(
+    folder: Folder, version: int, lineage: str | None, once: str, *, outside: bool
+) -> Restored:
+    reading.check_version(folder, version)
+    if not (once and folder.meta.last_request == once):
+        folder.workspace.mkdir(parents=True, exist_ok=True)
+        save(folder, Round(summary=f"As it was before restoring version {version}."), lineage, once)
+    return folder.history.restore(version, folder.meta.version, outside=outside)
