@@ -33,6 +33,7 @@ _COMMANDS = {
     "ticket": ("ticket:app", "List, add, claim and complete a team's tickets."),
     "goal": ("goal:app", "Set what a session keeps working towards, or show it."),
     "schedule": ("schedule:app", "Send a prompt or start a command later, or again and again."),
+    "task": ("task:app", "Keep work that outlives every session, and pick it up again."),
     "call": ("call:call", "Call a tool as a model would, or list the tools."),
     "serve": ("serve:serve", "Own a store and serve its feed, until told to stop."),
     "shutdown": ("serve:shutdown", "Stop a store's daemon. Its commands go on."),
@@ -47,6 +48,13 @@ _FLAGS = {
 _SUBCOMMAND_FLAGS = {
     "timeout_s": "--timeout", "after_s": "--after", "every_s": "--every", "scopes": "--scope",
     "text": "TEXT", "ticket": "TICKET", "member": "MEMBER", "schedule": "ID",
+}  # fmt: skip
+_TASK_FLAGS = {
+    "task": "NAME", "goal": "GOAL", "summary": "SUMMARY", "items": "--item", "references": "--ref",
+    "decisions": "--decision", "frozen": "--freeze", "blockers": "--blocker", "errors": "--error",
+    "reviews": "--review", "files": "--file", "facts": "FACTS", "words": "WORDS", "paths": "PATHS",
+    "document": "DOCUMENTS", "version": "VERSION", "old": "OLD", "new": "NEW",
+    "lock_s": "--lock-for",
 }  # fmt: skip
 
 
@@ -92,6 +100,11 @@ def _in_flags(message: str) -> str:
     def subcommand_flag(match: re.Match[str]) -> str:
         return _SUBCOMMAND_FLAGS.get(match[1], f"--{match[1].replace('_', '-')}") + ": "
 
+    def task_flag(match: re.Match[str]) -> str:
+        return _TASK_FLAGS.get(match[1], f"--{match[1]}") + ": "
+
+    if refusal := re.fullmatch(r"(?s)Invalid task\.\w+\. (.*)", message):
+        return re.sub(r"(?:^|(?<=; ))(?:round\.)?(\w+)[\w.]*: ", task_flag, refusal[1])
     if refusal := re.fullmatch(r"(?s)Invalid (?:team|ticket|goal|schedule)\.\w+\. (.*)", message):
         return re.sub(r"(?:^|(?<=; ))(?:tickets\.0\.)?(\w+)[\w.]*: ", subcommand_flag, refusal[1])
     if refusal := re.fullmatch(r"Invalid \w+\.\w+\. (.*)", message, re.DOTALL):
