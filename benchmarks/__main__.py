@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import agents, commands, feed, functions, handoff, page, teams
+from benchmarks import agents, commands, feed, functions, handoff, page, tasks, teams
 
 SUITES = {
     "functions": functions.measure,
@@ -12,6 +12,7 @@ SUITES = {
     "agents": agents.measure,
     "handoff": handoff.measure,
     "teams": teams.measure,
+    "tasks": tasks.measure,
 }
 
 
