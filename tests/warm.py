@@ -29,6 +29,7 @@ _IMPORTS = (
     "callboard.models",
     "callboard.sync",
     "callboard.surfaces.cli.app",
+    "callboard.surfaces.cli.run",
     "callboard.surfaces.feed.client",
     "callboard.surfaces.opening",
 )
@@ -50,9 +51,9 @@ def start(argv, foreground=False, **options):
         or options.get("stderr") == subprocess.STDOUT
         or _read_at_start(options.get("env", os.environ)) != _read_at_start(_ENVIRONMENT)
     ):
-        return subprocess.Popen(
-            argv, preexec_fn=come_to_the_front if foreground else None, **options
-        )
+        if foreground:
+            options["preexec_fn"] = come_to_the_front
+        return subprocess.Popen(argv, **options)
     template = _template(0, "openai") if "--base-url" in argv else _template(next(_TURNS))
     return Forked(template, argv[is_script:], foreground, **options)
 

@@ -7,6 +7,7 @@ import trio
 import callboard
 from callboard import Agent, Policy
 from callboard.models import ScriptedModel, call
+from tests import warm
 from tests.support import lines_of, script, soon
 
 RUN = ("job_start", {"commands": ["true"]})
@@ -123,7 +124,7 @@ async def test_a_pending_approval_survives_a_kill_and_then_runs_once(store):
         await session.ask(callboard.Agent(model, policy=policy), "go")
     """
     argv = script(body, prelude="from callboard.models import ScriptedModel, call", store=store)
-    assert (await trio.run_process(argv, check=False)).returncode == -9
+    assert warm.run(argv).returncode == -9
     async with callboard.open_runtime(store) as runtime:
         session = await runtime.session("test")
         (approval,) = await session.approvals()

@@ -1,4 +1,3 @@
-import subprocess
 import sys
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from callboard.models import (
     ScriptedModel,
     call,
 )
+from tests import warm
 from tests.agent.scripting import agent_of, asking, assert_well_formed, texts, turn
 
 
@@ -227,5 +227,5 @@ async def test_ask_each_gives_a_hundred_typed_answers_in_order(session):
 
 def test_the_fan_out_example_runs():
     example = Path(__file__).parents[2] / "examples" / "agent_fan_out.py"
-    done = subprocess.run([sys.executable, example], capture_output=True, text=True, timeout=90)
+    done = warm.run([sys.executable, example])
     assert done.stdout.startswith("25 of 100 reports are urgent\n"), done.stderr

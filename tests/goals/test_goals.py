@@ -1,10 +1,10 @@
 import itertools
 
 import pytest
-import trio
 
 import callboard
 from callboard.models import call
+from tests import warm
 from tests.agent.scripting import agent_of, assert_well_formed, texts
 from tests.support import script
 
@@ -142,7 +142,7 @@ async def test_a_goal_and_its_count_of_stalls_survive_a_kill(store):
         await session.ask(callboard.Agent(model), "go")
     """
     argv = script(body, prelude="from callboard.models import ScriptedModel", store=store)
-    assert (await trio.run_process(argv, check=False)).returncode == -9
+    assert warm.run(argv).returncode == -9
     async with callboard.open_runtime(store) as runtime:
         session = await runtime.session("test")
         await session.ask(agent_of(each_round()))

@@ -1,7 +1,6 @@
 """Full windows, through the real SDKs, against a provider that enforces its window."""
 
 import re
-import subprocess
 import sys
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import pytest
 
 import callboard
 from callboard.models import call
+from tests import warm
 from tests.agent.providers import SHAPES, Provider, Say
 from tests.support import GATE
 
@@ -162,7 +162,7 @@ async def test_a_renamed_model_inherits_neither_thinking_nor_habits(owner):
 
 def test_the_example_carries_its_work_along_a_chain():
     example = Path(__file__).parents[2] / "examples" / "handoff_chain.py"
-    done = subprocess.run([sys.executable, example], capture_output=True, text=True, timeout=90)
+    done = warm.run([sys.executable, example])
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("Handed off from") >= 3
     assert "Read all 12 chapters." in done.stdout

@@ -2,9 +2,8 @@
 
 import time
 
-import trio
-
 import callboard
+from tests import warm
 from tests.agent.scripting import agent_of
 from tests.support import CALLBOARD, PATIENCE_S, daemon_of, lines_of, script, soon
 
@@ -17,7 +16,7 @@ async def test_each_occurrence_happens_once_through_a_kill(store):
         await session.schedule(prompt="overdue", after=0.01)
         crash()
     """
-    assert (await trio.run_process(script(body, store=store), check=False)).returncode == -9
+    assert warm.run(script(body, store=store)).returncode == -9
     async with callboard.open_runtime(store) as runtime:
         session = await runtime.session("test")
         await session.wait(*[await runtime.schedule(f"schedule-{n}") for n in range(1, 10)])

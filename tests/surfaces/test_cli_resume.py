@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests import warm
 from tests.support import CALLBOARD, cli, cli_json, eventually, is_alive, lines_of
 
 HELD = "echo $$ >> pids; until [ -e gate ]; do sleep 0.01; done"
@@ -22,13 +23,12 @@ RUN = ["run", "-j", "1", *COMMANDS]
 
 @contextmanager
 def halfway(sigint=signal.SIG_DFL):
-    with subprocess.Popen(
-        [CALLBOARD, *RUN],
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, sigint),
-    ) as process:
+    options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    if sigint == signal.SIG_DFL:
+        options["foreground"] = True
+    else:
+        options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, sigint)
+    with warm.start([CALLBOARD, *RUN], text=True, **options) as process:
         try:
             eventually(lambda: lines_of("pids"))
             yield process

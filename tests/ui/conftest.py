@@ -24,7 +24,7 @@ FLAG = "--disable-features=" + ",".join(UNSEEN.split() + PLAYWRIGHTS.split())
 
 # While Playwright is open, this thread has a running asyncio loop, and `asyncio.run` refuses to
 # start. A wider scope would keep it open under the tests of other folders.
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     chromium = shutil.which("chromium")
     if not chromium:
