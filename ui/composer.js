@@ -9,6 +9,15 @@ import { action } from "./parts.js";
 /** A view is unmounted when its tab is left, and what was typed must outlast that. */
 const drafts = /** @type {Map<string, { to: string, text: string }>} */ (new Map());
 
+/** Adds to what is typed to an agent, and shows it unsent. @param {string} to @param {string} text */
+export function propose(to, text) {
+  const draft = drafts.get(to) ?? { to, text: "" };
+  if (!draft.text.includes(text)) draft.text = `${draft.text}\n${text}`.trimStart();
+  drafts.set(to, Object.assign(draft, { to }));
+  app.open(`agent:${to}`);
+  app.refresh();
+}
+
 /** @param {string} session @param {(message: string) => void} complain */
 export function composer(session, complain) {
   const draft = drafts.get(session) ?? { to: session, text: "" };
@@ -56,6 +65,8 @@ export function composer(session, complain) {
 
   /** @param {Feed.Reach[]} reaches */
   const draw = (reaches) => {
+    if (box.value !== draft.text) [box.value, key] = [draft.text, crypto.randomUUID()];
+    label();
     const reach = reaches.find((each) => each.session === draft.to);
     for (const control of [box, queue, steer])
       control.toggleAttribute("disabled", Boolean(reach?.closed));

@@ -13,6 +13,7 @@ export async function drawExplorer(root) {
   const { branches, more_sessions, runs, teams } = await ask("page.explorer", { toggled });
   patch(
     root,
+    h("h2", null, link("tasks", "Tasks")),
     teams.length > 0 && [
       h("h2", null, "Teams"),
       h(

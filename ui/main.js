@@ -145,6 +145,8 @@ function listen(panes) {
     app.visited ??= lastSeen(); // Coming back to a tab is a visit too.
     app.refresh();
   });
+  // A task's files can change with no event.
+  addEventListener("focus", () => app.refresh());
   setInterval(tickClocks, 1000);
   // Silence and timelines grow with no event to say so.
   setInterval(() => app.tick.running && app.refresh(), 3000);

@@ -1,7 +1,7 @@
 // The pieces that views share. A status is always a shape and a word, never a colour alone.
 
 import { app, linkTo, messageOf, now } from "./app.js";
-import { h } from "./dom.js";
+import { h, patch } from "./dom.js";
 
 /** @typedef {import("./dom.js").Content} Content */
 
@@ -27,13 +27,13 @@ const ICONS = {
 /** The shape of each status; its colour goes with the shape. @type {Record<string, string>} */
 const SHAPES = Object.fromEntries(
   Object.entries({
-    good: "succeeded finished resumed ready received elapsed printed done ok complete delivered fired",
-    bad: "failed crashed gave_up needs_person danger deadlocked",
+    good: "succeeded finished resumed ready received elapsed printed done ok complete completed delivered fired",
+    bad: "failed crashed gave_up needs_person danger deadlocked damaged",
     busy: "running open working active head claimed",
-    ahead: "queued pending",
+    ahead: "queued pending planning",
     held: "waiting paused",
     late: "timed_out warning",
-    unknown: "lost interrupted restarted asking unattended blocked",
+    unknown: "lost interrupted restarted asking unattended blocked review",
   }).flatMap(([shape, statuses]) => statuses.split(" ").map((status) => [status, shape])),
 );
 
@@ -210,6 +210,12 @@ export function stateBar(counts) {
       ),
     ),
   );
+}
+
+/** Where a refusal is shown, and the function that shows it. */
+export function complaints() {
+  const problem = h("p.problem", { role: "alert" });
+  return { problem, complain: (/** @type {string} */ message) => patch(problem, message) };
 }
 
 /**

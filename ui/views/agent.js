@@ -3,7 +3,7 @@ import { composer } from "../composer.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
 import { handOff, healthRow, question } from "../handoff.js";
-import { action, heading, link, number, section } from "../parts.js";
+import { action, complaints, heading, link, number, section } from "../parts.js";
 import { transcript } from "../transcript.js";
 import { pins, subagents, todos, usage } from "./agent-panels.js";
 import { aheadSections } from "./ahead.js";
@@ -26,8 +26,7 @@ export function title(/** @type {string} */ argument) {
 /** @type {import("./index.js").View["mount"]} */
 export function mount(root, argument, signal) {
   const { session, id, position } = parse(argument);
-  const problem = h("p.problem", { role: "alert" });
-  const complain = (/** @type {string} */ message) => patch(problem, message);
+  const { problem, complain } = complaints();
   const [top, unread, side] = [h("div"), h("ul.unread", { "aria-label": "Unread" }), h("aside")];
   const context = h("p.summary.context", { role: "group", "aria-label": "Context" });
   const [talk, box] = [

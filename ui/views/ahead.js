@@ -2,14 +2,24 @@
 
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
-import { action, facts, heading, link, moment, number, section, status } from "../parts.js";
+import {
+  action,
+  complaints,
+  facts,
+  heading,
+  link,
+  moment,
+  number,
+  section,
+  status,
+} from "../parts.js";
 
 /** @typedef {(message: string) => void} Complain */
 
 /** @type {import("./index.js").View["mount"]} */
 export function mount(root, id, signal) {
-  const [problem, body] = [h("p.problem", { role: "alert" }), h("div")];
-  const complain = (/** @type {string} */ message) => patch(problem, message);
+  const body = h("div");
+  const { problem, complain } = complaints();
   root.append(problem, body);
   return async () => {
     const { goal, schedules } = await ask("page.ahead", { id }, signal);

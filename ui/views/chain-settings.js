@@ -32,11 +32,11 @@ export function settingsForm(session, signal) {
     const problem = h("p.problem", { role: "alert" });
     // One at a time, so that each of our saves has the revision that the last one made.
     const change = () => {
-      const changes = { [name]: input.type === "checkbox" ? input.checked : input.value || null };
+      const value = input.type === "checkbox" ? input.checked : input.value;
       typing.delete(input);
       unsaved.add(input);
       saving = saving.then(async () => {
-        const saved = ask("handoff.configure", { session, changes, revision });
+        const saved = ask("page.chain_setting", { session, name, value, revision });
         patch(problem, await saved.then(() => "", messageOf));
         const view = await ask("page.chain", { session }, signal).catch(messageOf);
         unsaved.delete(input);

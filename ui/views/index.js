@@ -25,6 +25,27 @@ import * as wait from "./wait.js";
  * @property {(root: HTMLElement, argument: string, signal: AbortSignal) => () => Promise<void>} mount
  */
 
+/**
+ * A view that is fetched on first use, so the first view does not wait for it.
+ * @param {() => Promise<View>} load @param {View["title"]} title @returns {View}
+ */
+function later(load, title) {
+  /** @type {View["mount"]} */
+  const mount = (root, argument, signal) => {
+    /** @type {ReturnType<View["mount"]> | undefined} */
+    let refresh;
+    return async () => {
+      // A browser never retries an import that failed.
+      if (document.body.dataset.state !== "live") return;
+      const view = await load();
+      if (signal.aborted) return;
+      refresh ??= view.mount(root, argument, signal);
+      await refresh();
+    };
+  };
+  return { title, mount };
+}
+
 /** @type {Record<string, View>} */
 const VIEWS = {
   overview,
@@ -40,6 +61,14 @@ const VIEWS = {
   ticket,
   goal: ahead,
   schedule: ahead,
+  tasks: later(
+    () => import("./tasks.js"),
+    () => "Tasks",
+  ),
+  task: later(
+    () => import("./task.js"),
+    (name) => `Task ${name}`,
+  ),
   search,
   settings,
   crash,

@@ -46,7 +46,7 @@ export function mount(root, _, signal) {
       empty && firstJob(),
       shown("since") && (view.since.length > 0 || view.since_pruned) && since(view),
       shown("graph") &&
-        view.graph.edges.length > 0 &&
+        view.graph.columns[0].length > 0 &&
         section("How it connects", graph(view.graph)),
       shown("activity") &&
         view.activity.length > 0 &&

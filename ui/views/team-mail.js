@@ -3,7 +3,7 @@
 import { app } from "../app.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
-import { action, ago, section, status } from "../parts.js";
+import { action, ago, complaints, section, status } from "../parts.js";
 
 /** A view is unmounted when its tab is left, and what was typed must outlast that. */
 const drafts = /** @type {Map<string, { to: string, text: string }>} */ (new Map());
@@ -15,8 +15,8 @@ export function mailbox(id, upto) {
   /** With it, sending again after a dropped connection delivers once. */
   let key = crypto.randomUUID();
   let team = "";
-  const [problem, list] = [h("p.problem", { role: "alert" }), h("div")];
-  const complain = (/** @type {string} */ message) => patch(problem, message);
+  const list = h("div");
+  const { problem, complain } = complaints();
   const input = () => {
     [draft.text, key] = [box.value, crypto.randomUUID()];
   };

@@ -3,7 +3,7 @@
 import { app } from "../app.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
-import { action, heading, link, number, row, section, statusOf } from "../parts.js";
+import { action, complaints, heading, link, number, row, section, statusOf } from "../parts.js";
 import { mailbox } from "./team-mail.js";
 
 const ROWS = 50;
@@ -16,8 +16,8 @@ export const title = (/** @type {string} */ argument) => argument.replace("/", "
 /** @type {import("./index.js").View["mount"]} */
 export function mount(root, argument, signal) {
   const [, id = argument, upto] = /^(.*)\/mail-([1-9]\d{0,14})$/.exec(argument) ?? [];
-  const [problem, top] = [h("p.problem", { role: "alert" }), h("div")];
-  const complain = (/** @type {string} */ message) => patch(problem, message);
+  const top = h("div");
+  const { problem, complain } = complaints();
   const mail = mailbox(id, upto ? Number(upto) : null);
   /** @type {Filter} */
   const filter = { status: null, offset: 0 };

@@ -1,17 +1,21 @@
 """The view of a lineage's chain of sessions: how each filled, why each ended, and the settings."""
 
+from dataclasses import asdict
 from itertools import groupby
-from typing import ClassVar, get_args, get_type_hints
+from operator import attrgetter
+from typing import Any, ClassVar, get_args, get_type_hints
 
 from attrs import frozen
 
 from callboard.conversations.actor import Conversations
 from callboard.conversations.state import Conversation
+from callboard.conversations.values import Permissions
 from callboard.handoff.actor import Handoffs
+from callboard.handoff.ops import Configure, configure
 from callboard.handoff.settings import HandoffSettings
 from callboard.handoff.state import Chain, LogLine
 from callboard.kernel.core import Core
-from callboard.kernel.operations import Request
+from callboard.kernel.operations import Name, Request
 from callboard.page.health import ContextRow, context_row
 from callboard.page.nodes import Node, session_nodes, transcript_address
 from callboard.sessions.actor import Sessions
@@ -36,6 +40,11 @@ _FORM = {
     "plan_first": ("Plan first", "a successor says its plan before it acts"),
     "save_briefs": ("Save briefs", "as Markdown files"),
     "folder": ("Folder for briefs", "an absolute path; empty for the store"),
+    "successor.model": ("Successor's model", "empty for no override"),
+    "successor.effort": ("Successor's effort", "empty for no override"),
+    "successor.permissions": ("Successor's permissions", "empty for no override"),
+    "successor.tools": ("Successor's tools", "names, with commas between; empty for no override"),
+    "successor.cwd": ("Successor's folder", "an absolute path; empty for no override"),
 }
 
 
@@ -109,8 +118,30 @@ async def view_chain(core: Core, request: ViewChain) -> ChainView:
         len(members[:-_MOST_SESSIONS]),
         _plot(conversation, chain, settings),
         chain.log[::-1],
-        [_control(name, getattr(settings, name)) for name in _FORM],
+        [_control(name, attrgetter(name)(settings)) for name in _FORM],
         chain.revision,
+    )
+
+
+class ChangeSetting(Request[HandoffSettings]):
+    """Save one control of a chain's form, unless the settings have left `revision`."""
+
+    op: ClassVar[str] = "page.chain_setting"
+    session: SessionName
+    name: Name
+    value: str | bool
+    revision: int
+
+
+def change_setting(core: Core, request: ChangeSetting) -> HandoffSettings:
+    name, _, part = request.name.partition(".")
+    value: Any = None if request.value == "" else request.value
+    if part == "tools" and isinstance(value, str):
+        value = value.replace(",", " ").split() or None
+    if part:
+        value = asdict(core.service(Handoffs).settings(request.session).successor) | {part: value}
+    return configure(
+        core, Configure(session=request.session, changes={name: value}, revision=request.revision)
     )
 
 
@@ -144,8 +175,12 @@ def _plot(conversation: Conversation, chain: Chain, settings: HandoffSettings) -
     return Plot(stretches, marks[-_MOST_SESSIONS:], fills[-1][0], peak, window, compaction)
 
 
-def _control(name: str, value: str | float | None) -> Control:
-    choices = [each for each in get_args(_TYPES[name]) if isinstance(each, str)]
+def _control(name: str, value: str | float | tuple[str, ...] | None) -> Control:
+    choices = [each for each in get_args(_TYPES.get(name)) if isinstance(each, str)]
+    if name == "successor.permissions":
+        choices = ["", *get_args(Permissions)]
+    if isinstance(value, tuple):
+        value = ", ".join(value)
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     shown = value if isinstance(value, bool) else "" if value is None else str(value)

@@ -188,7 +188,7 @@ def _evenly(ids: list[str], count: int) -> list[str]:
 @frozen
 class Leaf:
     node: Node
-    """For a job, group or wait, its id is an address. Its status is what the wait recorded."""
+    """If it is `linked`, its id is an address. Its status is what the wait recorded."""
     linked: bool
     winner: bool
     leaves: "list[Leaf]"
@@ -234,7 +234,7 @@ def _tree(core: Core, wait: Wait, room: list[int]) -> Leaf:
         leaf = (
             _tree(core, nested[name], room)
             if name in nested
-            else Leaf(node, name in known, False, [])
+            else Leaf(node, name in known or name.startswith("task:"), False, [])
         )
         if end:
             value = short(values.preview(end.value)) if end.value not in (None, "null") else ""

@@ -35,6 +35,7 @@ PAGE = Feature(
         Operation(teams.ViewTicket, teams.view_ticket),
         Operation(ahead.ViewAhead, ahead.view_ahead),
         Operation(chains.ViewChain, chains.view_chain),
+        Operation(chains.ChangeSetting, chains.change_setting),
         Operation(transcript.ViewTranscript, transcript.view_transcript),
         Operation(transcript.ReadPassage, transcript.read_passage),
         Operation(approvals.ReadSummary, approvals.read_summary),

@@ -8,6 +8,7 @@ from attrs import frozen
 from pydantic import Field
 
 from callboard.approvals.actor import Approvals
+from callboard.conversations.state import Conversation
 from callboard.goals.actor import Goals
 from callboard.jobs.actor import Jobs
 from callboard.jobs.groups.state import Group
@@ -15,7 +16,7 @@ from callboard.jobs.state import Job
 from callboard.jobs.statuses import STATUSES
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Name, Request, Seq
-from callboard.page import settings
+from callboard.page import settings, tasks  # noqa: F401 (it registers its node)
 from callboard.page.actor import skim
 from callboard.page.attention import Concern, Dismissed, attention
 from callboard.page.nodes import Node, first, job_node, nodes, session_nodes
@@ -56,7 +57,7 @@ async def next_tick(core: Core, request: NextTick) -> Tick:
 
 
 @frozen
-class Change:
+class News:
     kind: str
     status: str
     count: int
@@ -75,7 +76,7 @@ class Overview:
     counts: dict[str, int]
     attention_total: int
     attention: list[Concern]
-    since: list[Change]
+    since: list[News]
     """Everything that has changed after the seq asked for, counted by how it stands now."""
     since_pruned: bool
     activity: list[Node]
@@ -98,12 +99,15 @@ async def get_overview(core: Core, request: GetOverview) -> Overview:
         core, Dismissed(frozenset(request.dismissed), request.dismissed_upto)
     )
     changes = [
-        Change(kind, status, count)
+        News(kind, status, count)
         for kind in (core.entities.kinds if since is not None and since < seq else ())
         if kind in _NEWS
         for status, count in _changed(core, kind, since or 0).items()
     ]
     recent = [id for id in core.journal.recent(1000) if not id.startswith(_NOT_ACTIVITY)]
+    activity: dict[str, Node] = {}
+    for node in nodes(core, recent[: 3 * _ACTIVITY]):
+        activity.setdefault(node.id, node)  # A task may have the address of a deleted one.
     return Overview(
         seq,
         {status: counts[status] for status in STATUSES},
@@ -111,7 +115,7 @@ async def get_overview(core: Core, request: GetOverview) -> Overview:
         concerns,
         changes,
         since is not None and since < core.journal.counter("pruned_seq"),
-        nodes(core, recent[: 3 * _ACTIVITY])[:_ACTIVITY],
+        list(activity.values())[:_ACTIVITY],
         _graph(core),
     )
 
@@ -174,6 +178,8 @@ def _graph(core: Core) -> Graph:
         leaves = [leaf for leaf in sources if leaf in shown]
         edges += ((leaf, wait.id) for leaf in leaves or [f"session:{wait.spec.lineage}"])
     names = [g.lineage for g in groups] + [each.spec.lineage for each in jobs]
+    agents = core.journal.select(Conversation.kind, exactly=["needs_person", "unfinished"], limit=5)
+    names += (each.key for each in core.entities.scan(Conversation, agents))
     names = sorted({*names, *plans.values(), *(wait.spec.lineage for wait in waits)})
     lineages = core.entities.keyed(Lineage, None, names)
     columns = [

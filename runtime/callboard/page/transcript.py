@@ -21,7 +21,7 @@ _MOST_CALLS = 100
 
 
 @frozen
-class Passage:
+class Paragraph:
     title: str
     """For a tool call or a result, which are folded under it. Empty for what somebody said."""
     gist: str
@@ -39,7 +39,7 @@ class Said:
     speaker: str
     at: float
     failed: bool
-    passages: list[Passage]
+    passages: list[Paragraph]
     more_calls: int
 
 
@@ -122,9 +122,9 @@ def _said(stored: StoredMessage, tools: dict[str, str]) -> Said:
     )  # fmt: skip
 
 
-def _passage(title: str, text: str, call: int | None = None) -> Passage:
+def _passage(title: str, text: str, call: int | None = None) -> Paragraph:
     start = opening(text)
-    return Passage(title, brief(text, 120) if title else "", start, len(text) - len(start), call)
+    return Paragraph(title, brief(text, 120) if title else "", start, len(text) - len(start), call)
 
 
 @frozen

@@ -1,0 +1,87 @@
+// A task's documents. What is typed is kept until it is saved or discarded.
+
+import { app, messageOf } from "../app.js";
+import { h, patch } from "../dom.js";
+import { ask } from "../feed.js";
+import { action, complaints, section } from "../parts.js";
+
+const EDITABLE = /** @type {const} */ (["handoff", "goal", "frozen", "state", "log", "notes"]);
+/** Each with the revision that it began at. @type {Map<string, Feed.Passage>} */
+const drafts = new Map();
+/** @type {Map<string, string>} */
+const shown = new Map();
+addEventListener("beforeunload", (event) => drafts.size && event.preventDefault());
+
+/** @param {string} task @param {AbortSignal} signal */
+export function documents(task, signal) {
+  const [tabs, tools, body] = [h("div.chips"), h("div.chips"), h("div")];
+  const { problem, complain } = complaints();
+  const box = /** @type {HTMLTextAreaElement} */ (h("textarea", { rows: 14, hidden: true }));
+  /** @type {Feed.Passage | string} */
+  let read = "";
+  /** @type {string[]} */
+  let names = [...EDITABLE];
+
+  const draw = () => {
+    const name = shown.get(task) ?? "handoff";
+    const key = `${task}/${name}`;
+    const draft = drafts.get(key);
+    const file = typeof read !== "string" && read.name === name ? read : null;
+    const document = EDITABLE.find((each) => each === name);
+    const tab = (/** @type {string} */ each) => {
+      const click = () => {
+        shown.set(task, each);
+        complain("");
+        draw();
+        app.refresh();
+      };
+      const mark = drafts.has(`${task}/${each}`) && " (editing)";
+      return h("button", { "aria-pressed": each === name, click }, each, mark);
+    };
+    const edit = () => {
+      if (file) drafts.set(key, { ...file });
+      draw();
+      box.focus();
+    };
+    const save = (/** @type {string} */ revision) => async () => {
+      if (!draft || !document) return;
+      const { text } = draft;
+      read = await ask("task.edit", { task, document, text, revision });
+      draft.revision = read.revision;
+      if (draft.text === text) drafts.delete(key);
+      draw();
+    };
+    const discard = async () => {
+      if (draft?.text === file?.text || confirm("Discard what you typed?")) drafts.delete(key);
+    };
+    const crossed = draft && file && file.revision !== draft.revision;
+    box.hidden = !draft;
+    box.ariaLabel = `${name}.md`;
+    box.oninput = () => draft && Object.assign(draft, { text: box.value });
+    if (draft && box.value !== draft.text) box.value = draft.text;
+    patch(tabs, names.map(tab));
+    patch(
+      tools,
+      draft && action("Save", save(draft.revision), complain),
+      draft && action("Discard", discard, complain),
+      crossed && action("Replace it with mine", save(file.revision), complain),
+      !draft && document && file && h("button", { click: edit }, "Edit"),
+    );
+    patch(
+      body,
+      crossed && h("p.problem", null, "The file changed while you edited. It now reads:"),
+      file && (crossed || !draft) && h("pre.block", null, file.text),
+      typeof read === "string" && h("p.faint", null, read),
+    );
+  };
+
+  const refresh = async (/** @type {string[]} */ present) => {
+    names = present;
+    const document = shown.get(task) ?? "handoff";
+    read = await ask("task.read", { task, document }, signal).catch(messageOf);
+    draw();
+  };
+  const element = section("Documents", h("div.fields", null, tabs, box, body, problem, tools));
+  const editing = () => EDITABLE.some((name) => drafts.has(`${task}/${name}`));
+  return { element, refresh, draw, editing };
+}

@@ -1,0 +1,60 @@
+import { app } from "../app.js";
+import { h, patch } from "../dom.js";
+import { ask } from "../feed.js";
+import { action, ago, complaints, section } from "../parts.js";
+
+/** @type {Record<string, string>} */
+const COLOURS = { "+": "green", "-": "red", "@": "grey" };
+
+/** @param {string} task @param {AbortSignal} signal */
+export function versions(task, signal) {
+  const [list, result] = [h("div"), h("div")];
+  const { problem, complain } = complaints();
+  let last = 10;
+  /** @param {string} title @param {import("../dom.js").Content} content */
+  const show = (title, content) => {
+    patch(result, section(title, h("pre.block.log", null, content)));
+    result.scrollIntoView({ block: "nearest" });
+  };
+  /** @param {number} old @param {number | null} to */
+  const diff = (old, to) => async () => {
+    const found = await ask("task.diff", { task, old, new: to });
+    const lines = (found.patch || "No file differs.").split(/^/m);
+    const coloured = lines.map((line) => h("span", { class: COLOURS[line[0]] }, line));
+    show(`From v${old} to ${to ? `v${to}` : "now"}`, coloured);
+  };
+  const restore = (/** @type {number} */ version) => async () => {
+    if (!confirm(`Restore the workspace to v${version}? The present is saved first.`)) return;
+    const { changes, left } = await ask("task.restore", { task, version });
+    const said = changes.map((each) => `${each.how} ${each.path}`).concat(left.map(skipped));
+    show(`Restored v${version}`, said.join("\n") || "No file differs.");
+  };
+  const line = (/** @type {Feed.Version} */ { number, ...version }) =>
+    h(
+      "div.line-up",
+      { "data-key": number, role: "group", "aria-label": `v${number}` },
+      h("b", null, `v${number}`),
+      h(
+        "span.words",
+        null,
+        version.summary,
+        h("p.faint", null, ago(version.at), ` · ${version.by} · ${version.changed} changed`),
+        h("p.faint", null, version.skipped.map(skipped).join("\n")),
+      ),
+      number > 1 && action("Diff", diff(number - 1, number), complain),
+      action("Since", diff(number, null), complain),
+      action("Restore", restore(number), complain),
+    );
+  const click = () => {
+    last *= 10;
+    app.refresh();
+  };
+  const refresh = async () => {
+    const found = await ask("task.versions", { task, last }, signal);
+    const more = found.length === last && last < 1000;
+    patch(list, found.map(line), more && h("button.text", { click }, "Show older"));
+  };
+  return { element: section("Versions", [list, problem, result]), refresh };
+}
+
+const skipped = (/** @type {Feed.Skipped} */ { path, why }) => `skipped ${path}: ${why}`;

@@ -1,0 +1,145 @@
+import { app, messageOf } from "../app.js";
+import { h, patch } from "../dom.js";
+import { ask, Refusal } from "../feed.js";
+import {
+  action,
+  ago,
+  complaints,
+  facts,
+  heading,
+  link,
+  moment,
+  section,
+  status,
+} from "../parts.js";
+import { documents } from "./task-documents.js";
+import { field, progress, prompter, remove, STATES } from "./task-parts.js";
+import { versions } from "./task-versions.js";
+
+const SHAPES = { todo: "ahead", doing: "busy", blocked: "unknown", closed: "good" };
+
+/** @type {import("./index.js").View["mount"]} */
+export function mount(root, task, signal) {
+  const [top, body, sources, lost] = [h("div"), h("div"), h("div"), h("p.problem")];
+  const { problem: refused, complain: refuse } = complaints();
+  const { problem, complain } = complaints();
+  const [papers, history] = [documents(task, signal), versions(task, signal)];
+  const agent = prompter("Advance", () => `Advance the task "${task}" with task_advance.`);
+  const path = field("Full path of a file or folder", "input", task);
+  const add = action(
+    "Add",
+    async () => {
+      if (path.value[0] !== "/") return refuse("Give a full path.");
+      await ask("task.reference", { task, paths: [path.value] });
+      path.value = "";
+    },
+    refuse,
+  );
+  const references = section("References", [sources, h("div.line-up", null, path, add), refused]);
+  const parts = [top, problem, agent.element, body, papers.element, references, history.element];
+  for (const part of parts) part.hidden = true;
+  root.append(lost, ...parts);
+
+  const change = async (/** @type {{ target: { value: any } }} */ { target }) => {
+    complain(await ask("task.steer", { task, status: target.value }).then(() => "", messageOf));
+    app.refresh();
+  };
+  const unlock = async () =>
+    confirm("Break the lock? Another session can then take the task.") &&
+    ask("task.steer", { task, unlock: true });
+  const unfreeze = (/** @type {string} */ words) => async () =>
+    confirm(`Unfreeze this?\n${words}`) && ask("task.unfreeze", { task, words });
+
+  const draw = async () => {
+    const view = await ask("task.get", { task }, signal);
+    const { name, slug, hold, last_session: last, ...info } = view.task;
+    // A part of a name finds a task too, and a deleted one's address must not lead to another.
+    if (![slug, name].some((each) => each.toLowerCase() === task.toLowerCase()))
+      throw new Refusal("not_found", `There is no task “${task}”.`);
+    const [known, listed] = await Promise.all([
+      agent.draw(hold?.session, last),
+      ask("task.references", { task }, signal),
+    ]);
+    const session = (/** @type {string} */ each) =>
+      link(known.get(each) ?? `session:${each}`, each);
+    const options = STATES.map((each) => h("option", { selected: each === info.status }, each));
+    const detail = `version ${info.version}`;
+    patch(
+      top,
+      heading({ id: task, label: name, status: info.status, detail, at: null, elapsed_s: null }, [
+        h("select", { "aria-label": "State", change }, options),
+        action("Delete", async () => (await remove(slug)) && app.open("tasks"), complain),
+      ]),
+    );
+    const here = !app.tick.store || hold?.store === app.tick.store;
+    const holder = hold && [
+      here ? session(hold.session) : `${hold.session} of ${hold.store || "another program"}`,
+      ` since ${moment(hold.since)} `,
+      action("Break lock", unlock, complain),
+    ];
+    const items = view.items.map((item) => [
+      status(item.status, true, SHAPES[item.status]),
+      h("span.id", null, item.id !== null && `#${item.id}`),
+      words(item.text),
+    ]);
+    const milestones = view.milestones.map((each) => [
+      words(each.name),
+      each.blocked > 0 && h("span.faint", null, `${each.blocked} blocked`),
+      progress(each.closed, each.total),
+    ]);
+    const frozen = view.facts.map((fact) => [
+      words(fact.text),
+      h("span.faint", null, fact.section),
+      action("Unfreeze", unfreeze(fact.text), complain),
+    ]);
+    patch(
+      body,
+      facts([
+        ["Held by", holder],
+        ["Last session", last && session(last)],
+        ["Saved", ago(info.saved_at)],
+        ["Workspace", info.workspace],
+        ["Documents in", info.folder],
+      ]),
+      info.next && section("Next step", h("p.block", null, info.next)),
+      rows(
+        "Self-check",
+        view.problems.map((each) => [status("warning", true, "unknown"), words(each)]),
+      ),
+      rows("Checklist", items, progress(info.closed, info.total)),
+      rows("Milestones", milestones),
+      rows("Frozen", frozen),
+    );
+    const copies = listed.map(({ source, copy }) => [
+      words(source),
+      h("span.faint", null, copy ? "copied" : "too large to copy"),
+      action("Refresh", () => ask("task.reference", { task, paths: [source] }), refuse),
+    ]);
+    patch(sources, copies.map(line));
+    for (const part of parts) if (part !== agent.element) part.hidden = false;
+    await papers.refresh(Object.keys(view.sizes));
+    await history.refresh();
+  };
+
+  return async () => {
+    try {
+      await draw();
+      patch(lost);
+    } catch (error) {
+      if (error instanceof Refusal && error.code === "dropped") throw error;
+      patch(lost, messageOf(error));
+      // What was typed stays within reach, even if the task is damaged or gone.
+      for (const part of parts) part.hidden = part !== papers.element || !papers.editing();
+      papers.draw();
+    }
+  };
+}
+
+/** @typedef {import("../dom.js").Part[]} Cells */
+const words = (/** @type {string} */ text) => h("span.words", null, text);
+const line = (/** @type {Cells} */ cells) => h("div.line-up", null, cells);
+
+/** @param {string} title @param {Cells[]} lines @param {Cells[0]} [tools] */
+function rows(title, lines, tools) {
+  return lines.length > 0 && section(title, lines.map(line), tools);
+}
