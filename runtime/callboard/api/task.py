@@ -58,7 +58,7 @@ class Task:
 
     def __init__(self, opener: Opener, info: TaskInfo, session: str | None) -> None:
         self.id, self.name = f"task:{info.slug}", info.name
-        self._opener, self._slug, self._session = opener, info.slug, session
+        self._opener, self._session = opener, session
 
     def __repr__(self) -> str:
         return f"<Task {self.name!r}>"
@@ -72,7 +72,7 @@ class Task:
         session = self._session
         if session is None:
             raise InvalidInputError("Only a session can hold a task. Use `session.task(name)`.")
-        return await self._opener.call(AdvanceTask(task=self._slug, session=session))
+        return await self._opener.call(AdvanceTask(task=self.id, session=session))
 
     async def save(
         self, summary: str, *, status: TaskStatus | None = None, **round: Unpack[RoundOptions]
@@ -84,7 +84,7 @@ class Task:
         given: Any = {**round, "summary": summary, "status": status, "files": files}
         return await self._opener.call(
             SaveTask(
-                task=self._slug, session=self._session, round=given,
+                task=self.id, session=self._session, round=given,
                 once=os.urandom(8).hex(),
             )
         )  # fmt: skip
@@ -98,7 +98,7 @@ class Task:
         from callboard.tasks.ops import FreezeFacts
 
         return await self._opener.call(
-            FreezeFacts(task=self._slug, session=self._session, facts=[*facts], section=section)
+            FreezeFacts(task=self.id, session=self._session, facts=[*facts], section=section)
         )
 
     async def restore(self, version: int, *, outside: bool = False) -> Restored:
@@ -107,7 +107,7 @@ class Task:
 
         return await self._opener.call(
             RestoreTask(
-                task=self._slug, session=self._session, version=version, outside=outside,
+                task=self.id, session=self._session, version=version, outside=outside,
                 once=os.urandom(8).hex(),
             )
         )  # fmt: skip
@@ -117,7 +117,7 @@ class Task:
     async def set_status(self, status: TaskStatus) -> TaskInfo:
         from callboard.tasks.ops import SteerTask
 
-        return await self._opener.call(SteerTask(task=self._slug, status=status))
+        return await self._opener.call(SteerTask(task=self.id, status=status))
 
     async def pause(self) -> TaskInfo:
         return await self.set_status("paused")
@@ -128,56 +128,56 @@ class Task:
     async def unlock(self) -> TaskInfo:
         from callboard.tasks.ops import SteerTask
 
-        return await self._opener.call(SteerTask(task=self._slug, unlock=True))
+        return await self._opener.call(SteerTask(task=self.id, unlock=True))
 
     async def unfreeze(self, words: str) -> Fact:
         """Remove the one frozen entry that has these words."""
         from callboard.tasks.ops import UnfreezeFact
 
-        return await self._opener.call(UnfreezeFact(task=self._slug, words=words))
+        return await self._opener.call(UnfreezeFact(task=self.id, words=words))
 
     async def edit(self, document: Editable, text: str, *, revision: str) -> Passage:
         """Raises StaleError if the document has changed since `read` gave that revision."""
         from callboard.tasks.ops import EditDocument
 
         return await self._opener.call(
-            EditDocument(task=self._slug, document=document, text=text, revision=revision)
+            EditDocument(task=self.id, document=document, text=text, revision=revision)
         )
 
     async def add_references(self, *paths: PathLike) -> list[Reference]:
         """Copy these into the task, or copy them again. With none, refresh all that it has."""
         from callboard.tasks.ops import AddReferences
 
-        return await self._opener.call(AddReferences(task=self._slug, paths=_all_full(paths)))
+        return await self._opener.call(AddReferences(task=self.id, paths=_all_full(paths)))
 
     async def plan_deletion(self) -> Deletion:
         from callboard.tasks.ops import DeleteTask
 
-        return await self._opener.call(DeleteTask(task=self._slug))
+        return await self._opener.call(DeleteTask(task=self.id))
 
     async def delete(self, plan: Deletion) -> Deletion:
         """Remove what `plan_deletion` listed. It is refused if that list would now differ."""
         from callboard.tasks.ops import DeleteTask
 
-        return await self._opener.call(DeleteTask(task=self._slug, agreed=plan.removes))
+        return await self._opener.call(DeleteTask(task=self.id, agreed=plan.removes))
 
     # Looking
 
     async def info(self) -> TaskInfo:
         from callboard.tasks.ops import FindTask
 
-        return await self._opener.call(FindTask(task=self._slug))
+        return await self._opener.call(FindTask(task=self.id))
 
     async def briefing(self) -> Briefing:
         """What `advance` would give, with no lock taken."""
         from callboard.tasks.ops import GetTask
 
-        return await self._opener.call(GetTask(task=self._slug))
+        return await self._opener.call(GetTask(task=self.id))
 
     async def documents(self) -> list[Document]:
         from callboard.tasks.ops import ListDocuments
 
-        return await self._opener.call(ListDocuments(task=self._slug))
+        return await self._opener.call(ListDocuments(task=self.id))
 
     async def read(
         self, document: str, *, lines: str | None = None, grep: str | None = None
@@ -186,25 +186,25 @@ class Task:
         from callboard.tasks.ops import ReadDocument
 
         return await self._opener.call(
-            ReadDocument(task=self._slug, document=document, lines=lines, grep=grep)
+            ReadDocument(task=self.id, document=document, lines=lines, grep=grep)
         )
 
     async def references(self) -> list[Reference]:
         from callboard.tasks.ops import ListReferences
 
-        return await self._opener.call(ListReferences(task=self._slug))
+        return await self._opener.call(ListReferences(task=self.id))
 
     async def versions(self, *, last: int = 50) -> list[Version]:
         """Newest first."""
         from callboard.tasks.ops import ListVersions
 
-        return await self._opener.call(ListVersions(task=self._slug, last=last))
+        return await self._opener.call(ListVersions(task=self.id, last=last))
 
     async def diff(self, old: int, new: int | None = None) -> Diff:
         """Between two versions, or between one and the workspace as it is now."""
         from callboard.tasks.ops import DiffVersions
 
-        return await self._opener.call(DiffVersions(task=self._slug, old=old, new=new))
+        return await self._opener.call(DiffVersions(task=self.id, old=old, new=new))
 
 
 class HasTasks:

@@ -16,7 +16,6 @@ import outcome
 import trio
 from attrs import Factory, define
 
-from callboard.kernel import values
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.events import Event
@@ -24,7 +23,6 @@ from callboard.kernel.feature import Service
 from callboard.sessions.actor import Sessions
 from callboard.sessions.events import LineageCancelled
 from callboard.sessions.state import is_within
-from callboard.tasks import library
 from callboard.tasks.documents import facts
 from callboard.tasks.events import (
     LibrarySet,
@@ -35,18 +33,16 @@ from callboard.tasks.events import (
     TaskSaved,
     TaskTaken,
 )
-from callboard.tasks.folder import LOCK, Folder, Setting
+from callboard.tasks.folder import LOCK, Folder, Setting, explained
+from callboard.tasks.leaf import TaskLeaf
 from callboard.tasks.state import LibrarySetting, Task
 from callboard.waits.actor import Waits
-from callboard.waits.leaves import Binding, Disarm, LeafKind, Settle, Verdict
-from callboard.waits.state import Wait
 
 R = TypeVar("R")
 Note = Callable[[Task], Event]
 
 DEFAULT_LOCK_S = 24 * 3600.0
 _MOST_QUEUED = 1000
-_LOOK_AGAIN_S = 2.0
 
 
 @define
@@ -64,11 +60,15 @@ class Tasks(Service):
         super().__init__(core)
         self._held = {task.id: None for task in core.entities.live(Task)}
         self._mailboxes: dict[Path, deque[_Message]] = {}
-        self.onlookers: dict[Path, dict[Callable[[], None], None]] = {}
-        core.service(Waits).kinds["task:"] = TaskLeaf(core)
+        core.service(Waits).kinds["task:"] = self._leaf = TaskLeaf(core, self.setting)
         core.service(Sessions).after_cancel.append(self._drained)
         core.subscribe(TaskTaken, lambda event: self._held.setdefault(event.id))
         core.subscribe(LineageCancelled, self._on_cancel)
+
+    def recover(self) -> None:
+        for task in self._holding():
+            with suppress(CallboardError):
+                self.record(Path(task.key))
 
     def chosen(self) -> LibrarySet:
         latest = f"{LibrarySetting.kind}-{self.core.entities.last_number(LibrarySetting.kind)}"
@@ -87,6 +87,10 @@ class Tasks(Service):
         task = self.core.entities.keyed(Task, None, [str(path)]).get(str(path))
         return None if task is None or task.deleted else task
 
+    def began(self, path: Path, lineage: str | None) -> int | None:
+        """The version at which that lineage took the task, if it has not saved since."""
+        return task.began.get(lineage or "") if (task := self.recorded(path)) else None
+
     # The actors
 
     async def change(self, path: Path, work: Callable[[Folder], R], note: Note | None = None) -> R:
@@ -94,6 +98,10 @@ class Tasks(Service):
         return await self.ask(path, partial(_within_guard, path, self.setting(), work), note)
 
     async def ask(self, path: Path, work: Callable[[], R], note: Note | None = None) -> R:
+        if len(self._mailboxes.get(path, ())) >= _MOST_QUEUED:
+            raise CallboardError(
+                f"{path.name} is {_MOST_QUEUED:,} changes behind. Try again later."
+            )
         await self._send(path, message := _Message(work, note)).done.wait()
         assert message.result
         return message.result.unwrap()  # type: ignore[no-any-return]
@@ -102,37 +110,38 @@ class Tasks(Service):
         if self.core.store.read_only:
             raise CallboardError("This store is open only for looking.")
         if path not in self._mailboxes:
-            self._mailboxes[path] = deque()
-            self.core.supervisor.start(f"task {path.name}", partial(self._run, path))
-        if len(self._mailboxes[path]) >= _MOST_QUEUED:
-            raise CallboardError(
-                f"{path.name} is {_MOST_QUEUED:,} changes behind. Try again later."
-            )
+            mailbox = self._mailboxes[path] = deque()
+            self.core.supervisor.start(f"task {path.name}", partial(self._run, path, mailbox))
         self._mailboxes[path].append(message)
         return message
 
-    async def _run(self, path: Path) -> None:
-        mailbox = self._mailboxes[path]
-        while mailbox and not self.core.failure:
-            message = mailbox[0]
-            try:
-                if self.core.store.path:
-                    message.result = await trio.to_thread.run_sync(outcome.capture, message.work)
-                else:  # A virtual clock would jump while a thread worked.
-                    message.result = outcome.capture(message.work)
-                with suppress(CallboardError):
-                    self.record(
-                        path, message.note if isinstance(message.result, outcome.Value) else None
-                    )
-            finally:
-                mailbox.popleft()
-                if message.result:
-                    message.done.set()
-        del self._mailboxes[path]
+    async def _run(self, path: Path, mailbox: deque[_Message]) -> None:
+        """However this ends, every caller has an answer and the next one starts a new actor."""
+        try:
+            while mailbox and not self.core.failure:
+                await self._serve(path, mailbox[0])
+                mailbox.popleft().done.set()
+        finally:
+            if self._mailboxes.get(path) is mailbox:
+                del self._mailboxes[path]
+            while mailbox:
+                message = mailbox.popleft()
+                dropped = CallboardError(f"The change to {path.name} was not begun. Try again.")
+                message.result = message.result or outcome.Error(dropped)
+                message.done.set()
+
+    async def _serve(self, path: Path, message: _Message) -> None:
+        if self.core.store.path:
+            message.result = await trio.to_thread.run_sync(outcome.capture, message.work)
+        else:  # A virtual clock would jump while a thread worked.
+            message.result = outcome.capture(message.work)
+        with suppress(CallboardError):  # A damaged task is recorded once it is mended.
+            self.record(path, message.note if isinstance(message.result, outcome.Value) else None)
 
     def record(self, path: Path, note: Note | None = None) -> None:
         task, folder = self.recorded(path), Folder(path, self.setting())
-        now = folder.meta if path.exists() else None
+        with explained(f"read {path}"):
+            now = folder.meta if path.exists() else None
         with self.core.step():
             if now:
                 if task is None:
@@ -146,8 +155,7 @@ class Tasks(Service):
                     self.core.emit(note(task))
             elif task:
                 self.core.emit(TaskDeleted(task.id))
-            for look in list(self.onlookers.get(path, ())):
-                look()
+            self._leaf.look_at(path)
 
     # What a lineage holds
 
@@ -186,58 +194,16 @@ class Tasks(Service):
 
 
 def _within_guard(path: Path, setting: Setting, work: Callable[[Folder], R]) -> R:
-    with (folder := Folder(path, setting)).writing():
-        return work(folder)
+    return Folder(path, setting).change(work)
 
 
 def _differences(task: Task, folder: Folder) -> Iterator[Event]:
     now, holder = folder.meta, folder.holder
     if now.version != task.version:
-        yield TaskSaved(task.id, now.version, now.saved_by)
+        yield TaskSaved(task.id, now.version, folder.saver)
     if now.status != task.status:
         yield TaskMoved(task.id, now.status)
     if holder and (holder != task.holder or task.began.get(holder) != now.version):
         yield TaskTaken(task.id, holder, now.version)
     elif task.holder and not holder:
         yield TaskReleased(task.id)
-
-
-class TaskLeaf(LeafKind):
-    """`task:NAME` settles when that task is completed, and fails if it is deleted."""
-
-    timed = True
-
-    def bind(self, leaf: str) -> Binding:
-        library.find(self.core.service(Tasks).setting(), leaf.partition(":")[2], exactly=True)
-        return Binding()
-
-    def arm(self, wait: Wait, leaf: str, settle: Settle) -> Disarm:
-        tasks = self.core.service(Tasks)
-        try:
-            path = library.find(tasks.setting(), leaf.partition(":")[2], exactly=True)
-        except CallboardError:
-            settle(Verdict("deleted", False, self.core.now))
-            return lambda: None
-        alarms: list[Disarm] = []
-
-        def disarm() -> None:
-            while alarms:
-                alarms.pop()()
-            tasks.onlookers.get(path, {}).pop(look, None)
-
-        def look() -> None:
-            disarm()
-            with suppress(CallboardError):  # A person may be halfway through an edit.
-                if not path.exists():
-                    return settle(Verdict("deleted", False, self.core.now))
-                if (now := Folder(path, tasks.setting()).meta).status == "completed":
-                    return settle(
-                        Verdict("completed", True, self.core.now, values.dump(now.version))
-                    )
-            # Nothing tells us of a hand edit, or of another store's save.
-            alarms.append(self.core.alarms.set(_LOOK_AGAIN_S, look))
-            tasks.onlookers.setdefault(path, {})[look] = None
-            return None
-
-        look()
-        return disarm

@@ -8,10 +8,12 @@ file that a change can write or remove.
 
 import hashlib
 import os
+import re
 import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 import orjson
 from attrs import frozen
@@ -23,10 +25,16 @@ from callboard.tasks.documents.meta import Meta
 from callboard.tasks.history.versions import History
 from callboard.tasks.values import Hold, TaskInfo
 
+R = TypeVar("R")
+
 MOST_DOCUMENT_BYTES = 8 << 20
 LOCK, MARKER = ".lock", ".callboard-task"
 _PENDING, _GUARD, _DRAFT = ".pending", ".guard", ".draft"
-_PATIENCE_S = 120
+_PATIENCE_S, _TRIES = 120, 3
+
+
+class _CrossedError(StaleError):
+    """A file was edited between being read and being written. Nothing has been written."""
 
 
 @frozen
@@ -95,7 +103,7 @@ class Folder:
                     f"{path} is not a file of up to {MOST_DOCUMENT_BYTES >> 20} MB."
                 )
             try:
-                return path.read_bytes().decode()
+                return path.read_bytes().decode(errors="replace" if file == LOCK else "strict")
             except UnicodeDecodeError as error:
                 raise CallboardError(f"{path} is not UTF-8, from byte {error.start}.") from None
         return None
@@ -140,17 +148,33 @@ class Folder:
             now.created_at, now.saved_at,
         )  # fmt: skip
 
+    # Who saved, and for which request
+
+    def signed(self, lineage: str) -> str:
+        """Stores that share a library are likely to have sessions of the same name."""
+        return f"{lineage}@{hashlib.sha256(os.fsencode(self.setting.store)).hexdigest()[:8]}"
+
+    @property
+    def saver(self) -> str | None:
+        """The lineage that made the last save, if that is in this store."""
+        lineage = (self.meta.saved_by or "").rpartition("@")[0]
+        return lineage if self.meta.saved_by == self.signed(lineage) else None
+
+    def version_made_by(self, once: str) -> int | None:
+        made = re.search(rf"\b{once}:(\d{{1,9}})\b", self.meta.last_request) if once else None
+        return int(made[1]) if made else None
+
     # The lock
 
     def _lock(self) -> tuple[Hold, str | None] | None:
-        with suppress(CallboardError, ValueError, TypeError, LookupError):  # Unreadable means free.
+        """One that cannot be read is free."""
+        with suppress(CallboardError, ValueError, TypeError, LookupError, OverflowError, OSError):
             lock = orjson.loads(self.read(LOCK) or "")
-            since = lock["ts"] / 1000
+            since, seen = lock["ts"] / 1000, lock.get("seen")
             until = float(lock.get("until", since + self.setting.lock_s))
-            meta.stamp(since), meta.stamp(until)
-            return Hold(str(lock["sessionId"]), lock.get("store", ""), since, until), lock.get(
-                "seen"
-            )
+            meta.stamp(since), meta.stamp(until)  # A refusal must be able to show them.
+            hold = Hold(str(lock["sessionId"]), str(lock.get("store", "")), since, until)
+            return hold, seen if isinstance(seen, str) else None
         return None
 
     @property
@@ -190,17 +214,21 @@ class Folder:
 
     # Writing
 
-    @contextmanager
-    def writing(self) -> Iterator[None]:
+    def change(self, work: Callable[["Folder"], R]) -> R:
+        """`work` starts over if a person edits a file that it is about to commit."""
         if not self.path.is_dir():
             raise NotFoundError(f"The task {self.path.name!r} has been deleted.")
         with explained(f"change the task {self.path.name!r}"), guarded(self.path):
             self._finish(self._pending())
+            for _ in range(_TRIES - 1):
+                self.reread()
+                with suppress(_CrossedError):
+                    return work(self)
             self.reread()
-            yield
+            return work(self)
 
     def commit(self, files: Mapping[str, str | None], **fields: object) -> None:
-        """Write or remove `files`, and set `fields` in `meta.md`. Only within `writing`."""
+        """Write or remove `files`, and set `fields` in `meta.md`. Only within `change`."""
         fields["updatedAt"] = meta.stamp(self.setting.now)
         files = {**files, "meta.md": meta.update(self["meta"], fields)}
         change = {n: (revision(self.read(n)), t) for n, t in files.items() if t != self.read(n)}
@@ -209,6 +237,8 @@ class Folder:
                 raise CallboardError(
                     f"{file} would pass {MOST_DOCUMENT_BYTES >> 20} MB. Shorten it."
                 )
+        if edited := [file for file in change if self._from_disk(file) != self.read(file)]:
+            raise _CrossedError(f"{edited[0]} keeps being edited, so nothing was saved. Try again.")
         self._replace(self.path / _PENDING, orjson.dumps(change))
         sync_folder(self.path)
         self._texts.update(files)
@@ -222,9 +252,10 @@ class Folder:
             path = self.path / file
             path.parent.mkdir(exist_ok=True)
             present = path.read_bytes() if path.exists() else b""
-            if file != LOCK and hashlib.sha256(present).hexdigest() not in (base, revision(new)):
+            found = hashlib.sha256(present).hexdigest()
+            if present and file != LOCK and found not in (base, revision(new)):
                 # Edited by hand in the instant of the save, or after a crash cut it short.
-                aside = f"{path.stem}.edited-{hashlib.sha256(present).hexdigest()[:8]}.md"
+                aside = f"{path.stem}.edited-{found[:8]}.md"
                 self._replace(self.path / aside, present)
             if new is None:
                 path.unlink(missing_ok=True)

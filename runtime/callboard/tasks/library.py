@@ -5,6 +5,7 @@ import re
 import shutil
 import unicodedata
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from callboard.tasks.folder import MARKER, Folder, Setting, explained, guarded
 from callboard.tasks.values import Deletion, TaskInfo
 
 _DRAFT, _DOOMED = ".new", ".deleted"
+_MADE = ".workspace"
+"""In a task's folder: the path of the workspace that was made for it."""
 _SLUG_BYTES = 100
 
 
@@ -47,17 +50,37 @@ def _name_at(path: Path, setting: Setting) -> str:
         return path.name
 
 
+def _is_damaged(path: Path, setting: Setting) -> bool:
+    try:
+        return not Folder(path, setting).meta.name
+    except CallboardError:
+        return True
+
+
+def _legible(text: object) -> str:
+    return str(text).encode(errors="backslashreplace").decode()
+
+
+def describe(path: Path, setting: Setting) -> TaskInfo:
+    try:
+        if _legible(path.name) != path.name:
+            raise CallboardError(f"The name of {path} is not UTF-8. Rename it.")
+        return Folder(path, setting).info()
+    except CallboardError as error:
+        name = _legible(path.name)
+        return TaskInfo(name, name, "damaged", _legible(path), problem=_legible(error))
+
+
 def list_tasks(setting: Setting) -> Iterator[TaskInfo]:
-    for path in _paths(setting):
-        try:
-            yield Folder(path, setting).info()
-        except CallboardError as error:
-            name, where = (os.fsencode(each).decode(errors="replace") for each in (path.name, path))
-            yield TaskInfo(name, name, "damaged", where, problem=ascii(str(error))[1:-1])
+    return (describe(path, setting) for path in _paths(setting))
 
 
-def find(setting: Setting, name: str, *, exactly: bool = False) -> Path:
-    """By its folder or its name, in any case; or else by a part of either that only one has."""
+def find(setting: Setting, name: str) -> Path:
+    """By its folder or its name, in any case; or else by a part of either that only one has.
+
+    `task:NAME` never matches a part, so the id of a deleted task cannot come to mean another.
+    """
+    whole, name = name, name.removeprefix("task:")
     wanted, likely = _folded(name), setting.library / slug_of(name)
     if os.path.exists(likely / "meta.md") and (
         name == likely.name or wanted == _folded(_name_at(likely, setting))
@@ -65,12 +88,17 @@ def find(setting: Setting, name: str, *, exactly: bool = False) -> Path:
         return likely
     names = {path: _name_at(path, setting) for path in _paths(setting)}
     known = {path: (_folded(each), _folded(path.name)) for path, each in names.items()}
-    found = [path for path in known if wanted in known[path]]
-    if not found and not exactly:
+    found = (
+        [path for path in known if path.name == name]
+        or [path for path in known if known[path][0] in (wanted, _folded(whole))]
+        or [path for path in known if known[path][1] == wanted]
+        or [path for path in known if path == likely and _is_damaged(path, setting)]
+    )
+    if not found and whole == name:
         found = [path for path in known if any(wanted in each for each in known[path])]
     if len(found) == 1:
         return found[0]
-    listed = ", ".join(f"{names[path]!r} ({path.name})" for path in list(found or names)[:20])
+    listed = _legible(", ".join(f"{names[p]!r} ({p.name})" for p in list(found or names)[:20]))
     if found:
         raise InvalidInputError(f"{name!r} matches {len(found)} tasks: {listed}. Name one.")
     raise NotFoundError(f"There is no task {name!r}. The library has: {listed or 'none'}.")
@@ -87,26 +115,40 @@ def create(
         with guarded(setting.library):
             for path in _paths(setting):
                 if _folded(_name_at(path, setting)) == _folded(name):
-                    if once and Folder(path, setting).meta.last_request == once:
+                    if not _is_damaged(path, setting) and Folder(path, setting).version_made_by(
+                        once
+                    ):
                         return path
                     raise InvalidInputError(f"There is already a task {name!r}. Advance that one.")
             slugs = (slug_of(name) + f"-{n}" * (n > 1) for n in count(1))
             path = next(p for s in slugs if not os.path.lexists(p := setting.library / s))
-            _remove(draft := setting.library / _DRAFT)
+            _drop_draft(draft := setting.library / _DRAFT)
             draft.mkdir()
-            made = None if workspace else _new_workspace(setting, path)
             try:
+                made = None if workspace else _new_workspace(setting, path, draft)
                 fields = {"id": path.name, "name": name, "status": "planning", "version": 0}
                 made_at = {"createdAt": meta.stamp(setting.now), "workspacePath": workspace or made}
                 (draft / "meta.md").write_bytes(meta.update("", fields | made_at).encode())
                 fill(Folder(draft, setting))
                 draft.rename(path)
             except BaseException:
-                for each in filter(None, (draft, made)):
-                    _remove(each)
+                _drop_draft(draft)
                 raise
             sync_folder(setting.library)
     return path
+
+
+def _drop_draft(draft: Path) -> None:
+    """What a failed or killed creation left. Its workspace stays if anyone has put a file there."""
+    with suppress(OSError):
+        workspace = Path(os.fsdecode((draft / _MADE).read_bytes()))
+        marker = workspace / MARKER
+        named = marker.read_bytes() if marker.exists() else b""
+        ours = not named or os.path.dirname(named) == os.fsencode(draft.parent)
+        if ours and workspace.is_absolute() and set(os.listdir(workspace)) <= {MARKER}:
+            marker.unlink(missing_ok=True)
+            workspace.rmdir()
+    _remove(draft)
 
 
 def _check_workspace(setting: Setting, workspace: Path) -> None:
@@ -118,27 +160,40 @@ def _check_workspace(setting: Setting, workspace: Path) -> None:
         raise InvalidInputError(f"The workspace {workspace} is inside a store or the library.")
 
 
-def _new_workspace(setting: Setting, task: Path) -> Path:
+def _new_workspace(setting: Setting, task: Path, draft: Path) -> Path:
     setting.workspaces.mkdir(parents=True, exist_ok=True)
     taken = (re.match(r"(?:lt-)?task-(\d+)-", each) for each in os.listdir(setting.workspaces))
     number = max((int(match[1]) for match in taken if match), default=0) + 1
-    (workspace := setting.workspaces / f"task-{number:03}-{task.name}").mkdir()
+    workspace = setting.workspaces / f"task-{number:03}-{task.name}"
+    (draft / _MADE).write_bytes(os.fsencode(workspace))
+    workspace.mkdir()
     (workspace / MARKER).write_bytes(os.fsencode(task))
     sync_folder(setting.workspaces)
     return workspace
 
 
+def _made_for(task: Path, workspace: Path) -> bool:
+    """Each must name the other, whatever `meta.md` has come to say, and whatever was copied."""
+    return not workspace.is_symlink() and all(
+        file.is_file() and file.read_bytes() == os.fsencode(named)
+        for file, named in ((task / _MADE, workspace), (workspace / MARKER, task))
+    )
+
+
 def plan_deletion(path: Path, setting: Setting) -> Deletion:
-    """Only a workspace whose marker names this task is ours, whatever `meta.md` has come to say."""
-    workspaces = {
-        Path(each.folder): Path(each.workspace) for each in list_tasks(setting) if each.workspace
-    }
+    if not any((path / each).exists() for each in ("meta.md", "history")):
+        raise CallboardError(f"{path} may not be a task: it has no meta.md. Remove it by hand.")
+    listed = (each for each in list_tasks(setting) if each.workspace)
+    workspaces = {Path(each.folder): Path(os.path.expanduser(each.workspace)) for each in listed}
     removes, keeps = [path], list[Path]()
     if workspace := workspaces.pop(path, None):
-        marker = workspace / MARKER
-        ours = marker.is_file() and marker.read_bytes() == os.fsencode(path)
-        shared = any(each.is_relative_to(workspace) for each in workspaces.values())
-        (removes if ours and not shared and not workspace.is_symlink() else keeps).append(workspace)
+        needed = (*workspaces.values(), setting.library, Path(setting.store))
+        real = os.path.realpath(workspace)
+        shared = any(
+            each.is_absolute() and Path(os.path.realpath(each)).is_relative_to(real)
+            for each in needed
+        )
+        (removes if _made_for(path, workspace) and not shared else keeps).append(workspace)
     if inside := [each for each in (*keeps, *workspaces.values()) if each.is_relative_to(path)]:
         raise CallboardError(f"The workspace {inside[0]} is inside this task. Move it out first.")
     return Deletion(list(map(str, removes)), list(map(str, keeps)))

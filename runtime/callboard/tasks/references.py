@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
 
@@ -28,8 +29,9 @@ def listed(notes: str) -> list[Reference]:
     return [Reference(m[2], None if m[1] == _REGISTERED else m[1]) for m in matches]
 
 
-def add(folder: Folder, notes: str, sources: Sequence[str]) -> str:
-    """Copy or refresh each. Returns `notes` with its list brought up to date."""
+def copy_in(folder: Folder, sources: Sequence[str]) -> list[Reference]:
+    """Copy or refresh each. If one fails, no new copy stays."""
+    sources = list(map(os.path.normpath, sources))
     for source in sources:
         if not os.path.isfile(source) and not os.path.isdir(source):
             raise InvalidInputError(f"The reference {source!r} is not a file or a folder.")
@@ -37,13 +39,21 @@ def add(folder: Folder, notes: str, sources: Sequence[str]) -> str:
             raise InvalidInputError(f"The reference {source!r} cannot be listed. Rename it.")
         if belongs_to_a_store(Path(source).resolve()):
             raise InvalidInputError(f"The reference {source!r} is part of Callboard's store.")
-    copies = {each.source: each.copy for each in listed(notes)}
-    for source in sources:
-        copy = copies.get(source)
-        if copy is None or copy in ("refs/.", "refs/.."):
-            copy = _free_name(folder, Path(source), set(copies.values()))
-        small = _copy(Path(source), folder.path / copy, folder.setting.library)
-        copies[source] = copy if small else None
+    copies = {each.source: each.copy for each in listed(folder["notes"])}
+    with ExitStack() as undo:
+        for source in sources:
+            copy = copies.get(source)
+            if copy is None or copy in ("refs/.", "refs/.."):
+                copy = _free_name(folder, Path(source), set(copies.values()))
+                undo.callback(_discard, folder.path / copy)
+            small = _copy(Path(source), folder.path / copy, folder.setting.library)
+            copies[source] = copy if small else None
+        undo.pop_all()
+    return [Reference(source, copies[source]) for source in sources]
+
+
+def with_listed(notes: str, added: Sequence[Reference]) -> str:
+    copies = {each.source: each.copy for each in (*listed(notes), *added)}
     others = [row for row in _rows(notes) if not _ROW.fullmatch(row)]  # Another tool's.
     ours = [f"- {copy or _REGISTERED}{_FROM}{source}" for source, copy in copies.items()]
     return markdown.set_zone(notes, _ZONE, "\n".join([*others, *ours]), layout.REFERENCES)
@@ -57,9 +67,14 @@ def _free_name(folder: Folder, source: Path, taken: set[str | None]) -> str:
 
 def _files(source: Path, library: Path) -> Iterator[Path]:
     """Links inside a folder are left out: they could lead anywhere."""
+
+    def refuse(error: OSError) -> None:
+        raise error
+
     if source.is_file():
         yield source
-    for parent, folders, files in os.walk(source):
+        return
+    for parent, folders, files in os.walk(source, onerror=refuse):
         inside = (Path(parent, each) for each in folders if each != ".git")
         folders[:] = [e.name for e in inside if e != library and not belongs_to_a_store(e)]
         paths = (Path(parent, each) for each in files)
@@ -77,7 +92,7 @@ def _copy(source: Path, target: Path, library: Path) -> bool:
             _discard(target)
             return False
     target.parent.mkdir(exist_ok=True)
-    _discard(draft := target.with_name(".draft"))
+    _discard(draft := target.parent.with_name(".copying"))
     if source.is_dir():
         draft.mkdir()
     for file in files:

@@ -1,7 +1,7 @@
-"""A round of work: taking a task, and saving it. Each runs within `Folder.writing`."""
+"""A round of work: taking a task, and saving it. Each runs within `Folder.change`."""
 
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+import os
+from collections.abc import Mapping
 from typing import Annotated
 
 import attrs
@@ -13,7 +13,7 @@ from callboard.tasks import reading
 from callboard.tasks.documents import checklist, facts, layout, log, markdown, meta
 from callboard.tasks.events import TaskStatus
 from callboard.tasks.folder import LOCK, Folder
-from callboard.tasks.history.values import Restored
+from callboard.tasks.history.values import Restored, Version
 from callboard.tasks.values import Briefing, ItemChanges, Saved
 
 Text = Annotated[str, Field(pattern=r"\S", max_length=8000)]
@@ -22,6 +22,8 @@ Lines = Annotated[list[Line], Field(max_length=1000)]
 File = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00]+$")]
 
 PERSON = "a person"
+_REMEMBERED = 10
+"""How many of the latest saves are recognised if their request comes again."""
 
 
 class Round(Model):
@@ -67,23 +69,25 @@ def save(
     lineage: str | None,
     once: str,
     first: Mapping[str, str] | None = None,
+    *,
+    unlock: bool = True,
 ) -> Saved:
     """`first` has the documents of a new task."""
     facts.check(round.frozen)
     by, history, workspace = lineage or PERSON, folder.history, folder.workspace
     version, when = folder.meta.version + 1, meta.stamp(folder.setting.now)
-    outside = [workspace / Path(each).expanduser() for each in round.files]
+    outside = [workspace / os.path.expanduser(each) for each in round.files]
     snapshot = history.take(version, outside, by=by, summary=round.summary)
     folder.reread()  # The snapshot can take a while, and people edit at any time.
-    before = folder.meta
+    before, seen = folder.meta, folder.seen_by(lineage)
     texts = {name: folder[name] for name in layout.DOCUMENTS if name != "meta"} | {**(first or {})}
 
-    edit = checklist.Edit(texts["state"], folder.seen_by(lineage), before.next_item, before.marks)
+    edit = checklist.Edit(texts["state"], seen, before.next_item, before.marks)
     for order in round.items:
         edit.put(order, by)
     for id in round.drop:
         edit.drop(id)
-    texts["state"] = _with_next_step(edit, round.next, folder.seen_by(lineage))
+    texts["state"] = _with_next_step(edit, round.next, seen)
     items = checklist.items(texts["state"])
     marks = checklist.marks_of(items)
     changes = checklist.compare(before.marks or {}, marks)
@@ -91,14 +95,52 @@ def save(
     said = "\n".join([round.summary, round.next or "", *round.items, *round.decisions])
     warnings = [*edit.warnings, *facts.touched(facts.parse(texts["frozen"]), said)]
     texts["frozen"], _ = facts.add(texts["frozen"], round.frozen, None, when[:10])
+    texts["notes"] = _with_notes(texts["notes"], round, f"{when[:10]} v{version}")
+    entry = _log_entry(round, snapshot, changes, when)
+    texts["log"], archived = log.rotate(markdown.append(texts["log"], entry))
+    texts["handoff"] = layout.handoff(texts["handoff"], workspace, version, round.decisions)
+    texts["index"] = layout.index(texts["index"], workspace, history.paths())
+    if archived:
+        texts[f"archive/log-before-v{version}"] = archived
+    lessons = None
+    if round.status == "completed":
+        # A person may have edited the suggestion of an earlier completion.
+        lessons = folder.path / (f"lessons-v{version}.md" if folder["lessons"] else "lessons.md")
+        texts[lessons.stem] = layout.lessons(before.name, texts["notes"], texts["log"])
+
+    requests = before.last_request.split() + [f"{once}:{version}"] * bool(once)
+    files: dict[str, str | None] = {f"{name}.md": text for name, text in texts.items()}
+    folder.commit(
+        files | {LOCK: None} if unlock else files,
+        status=round.status or ("blocked" if round.blockers else before.status),
+        version=version,
+        lastPushAt=when,
+        lastSessionId=lineage or before.last_session or "",
+        savedBy=folder.signed(lineage) if lineage else "",
+        taskDone=sum(item.status == "closed" for item in items),
+        taskTotal=len(items),
+        nextItemId=edit.next_id,
+        itemsSig=",".join(f"{id}:{mark}" for id, mark in marks.items()),
+        lastChanges=told(changes),
+        lastRequest=" ".join(requests[-_REMEMBERED:]),
+    )
+    milestones = checklist.milestones(texts["goal"], items)
+    path = str(lessons) if lessons else None
+    return Saved(folder.info(), snapshot, changes, milestones, warnings, path)
+
+
+def _with_notes(notes: str, round: Round, label: str) -> str:
     for titles, rows in (
         (layout.BLOCKERS, round.blockers),
         (layout.ERRORS, round.errors),
         (layout.REVIEWS, round.reviews),
     ):
-        dated = (f"- {when[:10]} v{version}: {markdown.as_line(row)}" for row in rows)
-        texts["notes"] = markdown.add_to_section(texts["notes"], titles, dated)
+        dated = (f"- {label}: {markdown.as_line(row)}" for row in rows)
+        notes = markdown.add_to_section(notes, titles, dated)
+    return notes
 
+
+def _log_entry(round: Round, snapshot: Version, changes: ItemChanges, when: str) -> str:
     changed = ", ".join(each.path for each in snapshot.changes[:20])
     details = [
         ("Items", told(changes)),
@@ -106,39 +148,7 @@ def save(
         ("Skipped", ", ".join(f"{each.path} ({each.why})" for each in snapshot.skipped[:20])),
         *(("Decision", each) for each in round.decisions),
     ]
-    entry = log.entry(f"{when} · version {version} · {by}", round.summary, details)
-    texts["log"], archived = log.rotate(markdown.append(texts["log"], entry))
-    texts["handoff"] = layout.handoff(texts["handoff"], workspace, version, round.decisions)
-    texts["index"] = layout.index(texts["index"], workspace, history.paths())
-    if archived:
-        texts[f"archive/log-before-v{version}"] = archived
-    if round.status == "completed":
-        name = next(each for each in _lesson_names(version) if not folder[each])
-        texts[name] = layout.lessons(before.name, texts["notes"], texts["log"])
-
-    folder.commit(
-        {**{f"{name}.md": text for name, text in texts.items()}, LOCK: None},
-        status=round.status or ("blocked" if round.blockers else before.status),
-        version=version,
-        lastPushAt=when,
-        lastSessionId=lineage or before.last_session or "",
-        savedBy=lineage or "",
-        taskDone=sum(item.status == "closed" for item in items),
-        taskTotal=len(items),
-        nextItemId=edit.next_id,
-        itemsSig=",".join(f"{id}:{mark}" for id, mark in marks.items()),
-        lastChanges=told(changes),
-        lastRequest=once,
-    )
-    lessons = str(folder.path / f"{name}.md") if round.status == "completed" else None
-    milestones = checklist.milestones(texts["goal"], items)
-    return Saved(folder.info(), snapshot, changes, milestones, warnings, lessons)
-
-
-def _lesson_names(version: int) -> Iterator[str]:
-    """A person may have edited the suggestion of an earlier completion."""
-    yield "lessons"
-    yield f"lessons-v{version}"
+    return log.entry(f"{when} · version {snapshot.number} · {snapshot.by}", round.summary, details)
 
 
 def _with_next_step(edit: checklist.Edit, step: str | None, seen: str | None) -> str:
@@ -152,11 +162,12 @@ def _with_next_step(edit: checklist.Edit, step: str | None, seen: str | None) ->
     return markdown.set_section(text, checklist.NEXT, step)
 
 
-def saved_before(folder: Folder) -> Saved:
+def saved_before(folder: Folder, round: Round, version: int) -> Saved:
     """For a request that comes again, because its reply was lost."""
-    [snapshot] = folder.history.versions(folder.meta.version, 1)
+    [snapshot] = folder.history.versions(version, 1)
     milestones = checklist.milestones(folder["goal"], checklist.items(folder["state"]))
-    lessons = str(folder.path / "lessons.md") if folder.meta.status == "completed" else None
+    name = f"lessons-v{version}" if folder[f"lessons-v{version}"] else "lessons"
+    lessons = str(folder.path / f"{name}.md") if round.status == "completed" else None
     return Saved(folder.info(), snapshot, ItemChanges([], [], [], []), milestones, [], lessons)
 
 
@@ -166,10 +177,23 @@ def told(changes: ItemChanges) -> str:
 
 
 def restore(
-    folder: Folder, version: int, lineage: str | None, once: str, *, outside: bool
+    folder: Folder,
+    version: int,
+    lineage: str | None,
+    began: int | None,
+    once: str,
+    *,
+    outside: bool,
 ) -> Restored:
+    """A holder keeps the lock: its round goes on, from the restored files."""
     reading.check_version(folder, version)
-    if not (once and folder.meta.last_request == once):
+    if (present := folder.version_made_by(once)) is None:
+        check_may_save(folder, lineage, began)
         folder.workspace.mkdir(parents=True, exist_ok=True)
-        save(folder, Round(summary=f"As it was before restoring version {version}."), lineage, once)
-    return folder.history.restore(version, folder.meta.version, outside=outside)
+        round = Round(summary=f"As it was before restoring version {version}.")
+        unlock = folder.seen_by(lineage) is None
+        present = save(folder, round, lineage, once, unlock=unlock).snapshot.number
+    elif present != folder.meta.version:
+        raise StaleError("This restore was interrupted, and the task has been saved since.")
+    folder.check_hold(lineage)
+    return folder.history.restore(version, present, outside=outside)

@@ -1,0 +1,58 @@
+"""The task that a request names, and the two ways to reach it: to read, or to change."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Literal, TypeVar
+
+import trio
+from pydantic import AfterValidator, Field
+
+from callboard.kernel.core import Core
+from callboard.kernel.operations import Request
+from callboard.tasks import library
+from callboard.tasks.actor import Note, Tasks
+from callboard.tasks.events import TaskChanged
+from callboard.tasks.folder import Folder, explained
+
+R = TypeVar("R")
+
+
+def _check_name(name: str) -> str:
+    if not (name := name.strip()) or len(name.splitlines()) > 1 or min(name) < " ":
+        raise ValueError("a task's name is one line of text")
+    return name
+
+
+TaskName = Annotated[str, Field(max_length=200), AfterValidator(_check_name)]
+FullPath = Annotated[str, Field(pattern=r"^/[^\x00]*$", max_length=4096)]
+Paths = Annotated[list[FullPath], Field(max_length=100)]
+Number = Annotated[int, Field(ge=1, lt=10**9)]
+Once = Annotated[str, Field(pattern=r"^\w{0,64}$")]
+"""A request that comes again with the same one, its reply having been lost, is not done again."""
+
+
+class About(Request[R]):
+    task: TaskName
+
+
+async def locate(core: Core, name: str) -> Path:
+    return await aside(core, partial(library.find, core.service(Tasks).setting(), name))
+
+
+async def aside(core: Core, work: Callable[[], R]) -> R:
+    with explained("read the tasks"):
+        return await trio.to_thread.run_sync(work) if core.store.path else work()
+
+
+async def read(core: Core, name: str, look: Callable[[Folder], R]) -> R:
+    setting = core.service(Tasks).setting()
+    return await aside(core, lambda: look(Folder(library.find(setting, name), setting)))
+
+
+async def change(core: Core, name: str, work: Callable[[Folder], R], note: Note | None = None) -> R:
+    return await core.service(Tasks).change(await locate(core, name), work, note)
+
+
+def noted(how: Literal["edited", "froze", "unfroze", "referenced", "restored"]) -> Note:
+    return lambda task: TaskChanged(task.id, how)

@@ -1,0 +1,95 @@
+"""A session's round. A request that names no `session` is a person's."""
+
+from functools import partial
+from typing import Annotated, ClassVar
+
+from pydantic import Field
+
+from callboard.kernel.core import Core
+from callboard.sessions.actor import Sessions
+from callboard.sessions.ops import SessionName
+from callboard.tasks import rounds
+from callboard.tasks.actor import Tasks
+from callboard.tasks.documents import facts, meta
+from callboard.tasks.folder import Folder
+from callboard.tasks.history.values import Restored
+from callboard.tasks.ops.naming import About, Number, Once, change, locate, noted
+from callboard.tasks.rounds import Lines, Round
+from callboard.tasks.values import (
+    Briefing,
+    Saved,
+)
+
+
+class AdvanceTask(About[Briefing]):
+    """Take the lock, or renew it, and get all that is needed to go on."""
+
+    op: ClassVar[str] = "task.advance"
+    session: SessionName
+
+
+async def advance_task(core: Core, request: AdvanceTask) -> Briefing:
+    core.service(Sessions).check(request.session)
+    return await change(core, request.task, lambda folder: rounds.advance(folder, request.session))
+
+
+class SaveTask(About[Saved]):
+    """Record a round, take a snapshot and give up the lock: all of that, or none."""
+
+    op: ClassVar[str] = "task.save"
+    session: SessionName | None = None
+    round: Round
+    once: Once = ""
+
+
+async def save_task(core: Core, request: SaveTask) -> Saved:
+    tasks, path = core.service(Tasks), await locate(core, request.task)
+    began = tasks.began(path, request.session)
+
+    def save(folder: Folder) -> Saved:
+        if version := folder.version_made_by(request.once):
+            return rounds.saved_before(folder, request.round, version)
+        rounds.check_may_save(folder, request.session, began)
+        return rounds.save(folder, request.round, request.session, request.once)
+
+    return await tasks.change(path, save)
+
+
+class FreezeFacts(About[list[str]]):
+    """Append bare facts to a section of `frozen.md`. Replies with those that were new."""
+
+    op: ClassVar[str] = "task.freeze"
+    session: SessionName | None = None
+    facts: Annotated[Lines, Field(min_length=1)]
+    section: Annotated[str, Field(pattern=r"[^\s#]", max_length=200)] | None = None
+
+
+async def freeze_facts(core: Core, request: FreezeFacts) -> list[str]:
+    def freeze(folder: Folder) -> list[str]:
+        if request.session:
+            folder.check_hold(request.session)
+        day = meta.stamp(folder.setting.now)[:10]
+        text, added = facts.add(folder["frozen"], request.facts, request.section, day)
+        folder.commit({"frozen.md": text})
+        return added
+
+    return await change(core, request.task, freeze, noted("froze"))
+
+
+class RestoreTask(About[Restored]):
+    """Save the present as a version, then make the workspace what it was at an earlier one."""
+
+    op: ClassVar[str] = "task.restore"
+    session: SessionName | None = None
+    version: Number
+    outside: bool = False
+    once: Once = ""
+
+
+async def restore_task(core: Core, request: RestoreTask) -> Restored:
+    tasks, path = core.service(Tasks), await locate(core, request.task)
+    restore = partial(
+        rounds.restore, version=request.version, lineage=request.session, once=request.once,
+        began=tasks.began(path, request.session), outside=request.outside,
+    )  # fmt: skip
+    return await tasks.change(path, restore, noted("restored"))
