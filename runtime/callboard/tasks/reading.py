@@ -15,11 +15,7 @@ _RECENT = 5
 
 def brief(folder: Folder) -> Briefing:
     info, state, goal = folder.info(), folder["state"], folder["goal"]
-    items, handoff = checklist.items(state), folder["handoff"]
-    zone = markdown.zone(handoff, "auto") or markdown.Span(0, 0)
-    by_hand = re.sub(
-        r"(?m)^\ufeff?(#+ .*|<!--.*)$", "", handoff[: zone.start] + handoff[zone.end :]
-    )
+    items, by_hand = checklist.items(state), layout.by_hand(folder["handoff"])
     mentioning = {"state": state, "goal": goal, "frozen": folder["frozen"], "handoff": by_hand}
     problems = [
         *checklist.self_check(items, mentioning),
@@ -46,7 +42,7 @@ def brief(folder: Folder) -> Briefing:
         blockers=blockers,
         errors=errors,
         reviews=reviews,
-        by_hand=markdown.clean(by_hand),
+        by_hand=by_hand,
         last_changes=folder.meta.last_changes,
         milestones=checklist.milestones(goal, items),
         problems=problems,
@@ -56,11 +52,13 @@ def brief(folder: Folder) -> Briefing:
 
 
 def _without_frame(goal: str) -> str:
-    """Its title and milestones, which a briefing has elsewhere."""
+    """Its title, and the milestones that a briefing counts elsewhere."""
     if span := markdown.section(goal, checklist.MILESTONES):
         heading = goal.rfind("\n", 0, span.start - 1) + 1
-        goal = goal[:heading] + goal[span.end :]
-    return re.sub(r"(?i)\A# (goal|目标)\n", "", markdown.clean(goal)).strip()
+        rows = markdown.lines(goal[span.start : span.end])
+        rest = "".join(row for row in rows if not checklist.is_milestone(row))
+        goal = (goal[: span.start] + rest if rest.strip() else goal[:heading]) + goal[span.end :]
+    return re.sub(r"(?i)\A# (goal|目标)(\n|\Z)", "", markdown.clean(goal)).strip()
 
 
 def _files(folder: Folder) -> dict[str, str]:

@@ -1,13 +1,16 @@
 """A task in words, for a model or a terminal."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from callboard.tasks.documents import checklist, facts, meta
+from callboard.tasks.documents import checklist, facts, markdown, meta
 from callboard.tasks.rounds import told
-from callboard.tasks.values import Briefing, Milestone, Saved, TaskInfo
+from callboard.tasks.values import Briefing, Fact, Item, Milestone, Saved, TaskInfo
 
 _LINE_BYTES = 400
-_ITEM_ORDER = ("doing", "blocked", "todo", "closed")
+_MOST_BYTES = 8192
+_FEW_ITEMS, _MOST_OPEN, _MOST_CLOSED = 20, 300, 20
+_ITEM_ORDER = ("doing", "blocked", "todo")
 
 
 def _size(lines: Iterable[str]) -> int:
@@ -20,16 +23,28 @@ def _cut(line: str, room: int) -> str:
 
 
 def _part(title: str, rows: Sequence[str], room: int, rest: str) -> list[str]:
-    """As many rows as fit, and how to get the others."""
-    if _size(rows) + len(title) < room:
-        return [f"\n## {title}", *rows] if rows else []
-    shown, room = list[str](), room - len(title.encode()) - len(rest) - 40
+    """As many rows as fit in `room`, and how to get the others."""
+    shown = [f"\n## {title}"]
+    if _size([*shown, *rows]) <= room:
+        return [*shown, *rows]
+    if (room := room - _size([*shown, f"[{len(rows):,} more lines: {rest}]"])) < 0:
+        return []
+    whole = 0
     for row in rows:
-        if room < 60:
+        if room < 20:
             break
-        shown.append(_cut(row, room))
-        room -= _size(shown[-1:])
-    return [f"\n## {title}", *shown, f"[{len(rows) - len(shown):,} more lines: {rest}]"]
+        shown.append(_cut(row, room - 1))
+        room, whole = room - _size(shown[-1:]), whole + (shown[-1] == row)
+    return [*shown, f"[{len(rows) - whole:,} more lines: {rest}]"]
+
+
+def _by_turns(soft: Iterable[Fact]) -> list[Fact]:
+    """The first entry of each section comes first, so that a digest shows every section."""
+    sections, turns = defaultdict[str, int](int), []
+    for fact in soft:
+        sections[fact.section] += 1
+        turns.append((sections[fact.section], fact))
+    return [fact for _, fact in sorted(turns, key=lambda turn: turn[0])]
 
 
 def _shares(needs: Sequence[int], room: int) -> list[int]:
@@ -39,6 +54,15 @@ def _shares(needs: Sequence[int], room: int) -> list[int]:
         shares[index] = min(needs[index], room // (len(needs) - done))
         room -= shares[index]
     return shares
+
+
+def most_pressing(items: list[Item]) -> list[Item]:
+    """A short list as it is written. Of a long one: open items, then the last that were closed."""
+    if len(items) <= _FEW_ITEMS:
+        return items
+    closed = [item for item in items if item.status == "closed"][-_MOST_CLOSED:]
+    still = [item for status in _ITEM_ORDER for item in items if item.status == status]
+    return [*still[:_MOST_OPEN], *reversed(closed)]
 
 
 def ago(seconds: float) -> str:
@@ -69,42 +93,49 @@ def briefing(it: Briefing, room: int, get: str) -> str:
     def listed(rows: Iterable[str]) -> list[str]:
         return [f"- {_cut(row, _LINE_BYTES)}" for row in rows]
 
+    def block(text: str) -> list[str]:
+        return markdown.as_block(text).split("\n") if text else []
+
     saved = "never" if it.since_save_s is None else ago(it.since_save_s)
+    changes = _cut(it.last_changes, _LINE_BYTES) or "no change"
     head = [
-        f"# {headline(it.task)}",
-        f"Workspace: {it.task.workspace}",
-        f"Last saved: {saved}. Items in that round: {it.last_changes or 'no change'}.",
+        _cut(f"# {headline(it.task)}", 2 * _LINE_BYTES),
+        _cut(f"Workspace: {it.task.workspace}", 3 * _LINE_BYTES),
+        f"Last saved: {saved}. Items in that round: {changes}.",
         "Bytes: " + ", ".join(f"{name} {size:,}" for name, size in it.sizes.items()),
     ]
     hard = [f"- {facts.show(fact)}" for fact in it.facts if fact.hard]
     hard = ["\n## Frozen, and binding", *hard] if hard else []
-    items = it.items
-    if _size(map(checklist.show, items)) > room // 4:  # If some must go, let it be closed ones.
-        items = sorted(items, key=lambda item: _ITEM_ORDER.index(item.status))
-    soft = (f"line {fact.line}, {facts.show(fact)}" for fact in it.facts if not fact.hard)
+    items = listed(map(checklist.show, most_pressing(it.items)))
+    if unshown := len(it.items) - len(items):
+        items.append(f"[{unshown:,} more items: {get.format('state')}]")
+    others = _by_turns(fact for fact in it.facts if not fact.hard)
+    soft = (f"line {fact.line}, {facts.show(fact)}" for fact in others)
     parts = [
-        ("Next step", it.task.next.splitlines(), "state"),
-        ("Checklist", listed(map(checklist.show, items)), "state"),
-        ("Goal", it.goal.splitlines(), "goal"),
+        ("Next step", block(it.task.next), "state"),
+        ("Checklist", items, "state"),
+        ("Goal", block(it.goal), "goal"),
         ("Milestones", listed(map(_milestone, it.milestones)), "goal"),
         ("Also frozen", listed(soft), "frozen"),
-        ("Added by hand", it.by_hand.splitlines(), "handoff"),
+        ("Added by hand", block(it.by_hand), "handoff"),
         ("Recent blockers", listed(it.blockers[::-1]), "notes"),
         ("Recent errors", listed(it.errors[::-1]), "notes"),
         ("Recent reviews", listed(it.reviews[::-1]), "notes"),
         ("Self-check", listed(it.problems or ["Nothing is wrong."]), "state"),
     ]
-    needs = [_size([title, *rows]) + 8 if rows else 0 for title, rows, _ in parts]
-    left = room - _size([*head, *hard])
-    shares = _shares(needs, left if left > 0 else room // 2)
-    body = [
-        _part(title, rows, share, get.format(document))
+    # Once hard facts alone pass the limit, there is no point in starving the rest.
+    left = room // 2 if _size(hard) > _MOST_BYTES else room - _size(hard)
+    while head and _size(head) > left:
+        head.pop()
+    left -= _size(head)
+    parts = [part for part in parts if part[1]][: max(1, left // 150)]
+    shares = _shares([_size([title, *rows]) + 4 for title, rows, _ in parts], left)
+    body = (
+        row
         for (title, rows, document), share in zip(parts, shares, strict=True)
-        if rows
-    ]
-    if 0 < left < _size(row for part in body for row in part):
-        body = [_part("Next step", parts[0][1], left, get.format("state"))] if left > 200 else []
-    return "\n".join([*head, *hard, *(row for part in body for row in part)])
+        for row in _part(title, rows, share, get.format(document))
+    )
+    return "\n".join([*head, *hard, *body])
 
 
 def saved(it: Saved) -> Iterator[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
+from attrs import evolve
 from pydantic import Field
 
 from callboard.agent.policy import Effect, visible
@@ -28,7 +29,10 @@ PROMPT = (
     "are settled: do not reopen them."
 )
 _GET = 'task_get(docs=["{}"])'
-_ITEMS = "'text' adds one. '[x] #3' closes one; marks are [ ], [~] doing, [!] blocked."
+_ITEMS = (
+    "Only changes. 'text' adds one; '[x] #3' closes one; '#3 text' rewords one. "
+    "Other marks: [ ] to do, [~] doing, [!] blocked."
+)
 
 
 def _from(caller: Caller, path: str) -> str:
@@ -53,8 +57,8 @@ class TaskCreate(Named):
     workspace: str | None = Field(
         default=None, description="An existing folder; default: a new one."
     )
-    next: str | None = None
-    items: list[str] = []
+    next: str | None = Field(default=None, description="The first step.")
+    items: list[str] = Field(default=[], description="Its checklist.")
     references: list[str] = Field(default=[], description="Paths to keep copies of.")
 
 
@@ -91,7 +95,7 @@ async def task_list(caller: Caller, args: TaskList) -> Reply:
 class TaskGet(Named):
     docs: list[str] = Field(default=[], max_length=20, description="Default: an index of them.")
     lines: str | None = Field(default=None, description="Such as 120-180.")
-    grep: str | None = None
+    grep: str | None = Field(default=None, description="A regular expression.")
 
 
 @built_in("tasks", repeatable=True)
@@ -131,17 +135,18 @@ def _as_fits(rows: list[str], of: str) -> str:
 async def task_advance(caller: Caller, args: Named) -> Reply:
     """Lock a task for yourself, and get its next step, checklist, goal and frozen facts."""
     found = await caller.call(ops.AdvanceTask(task=args.name, session=caller.session))
-    return Reply(telling.briefing(found, REPLY_BYTES, _GET), as_data(found), whole=True)
+    data = as_data(evolve(found, items=telling.most_pressing(found.items)))
+    return Reply(telling.briefing(found, REPLY_BYTES, _GET), data, whole=True)
 
 
 class TaskSave(Named):
     summary: str = Field(description="What this round did.")
     next: str | None = Field(default=None, description="The next step, for someone new.")
     items: list[str] = Field(default=[], description=_ITEMS)
-    drop: list[int] = Field(default=[], description="Items to remove.")
+    drop: list[int] = Field(default=[], description="Ids of items to remove.")
     decisions: list[str] = []
     frozen: list[str] = Field(default=[], description="As for task_freeze.")
-    blockers: list[str] = []
+    blockers: list[str] = Field(default=[], description="Any makes the task blocked.")
     errors: list[str] = []
     reviews: list[str] = []
     files: list[str] = Field(default=[], description="Changed files outside the workspace.")

@@ -5,9 +5,11 @@ A save names only the items that it changes, so it cannot undo what a person did
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from callboard.kernel.errors import InvalidInputError, NotFoundError
 from callboard.tasks.documents import markdown
@@ -25,25 +27,33 @@ MARKS = {status: mark for mark, status in STATUSES.items()}
 LETTERS: dict[ItemStatus, str] = {"todo": "o", "doing": "t", "blocked": "b", "closed": "x"}
 
 _ID = r"[#＃](\d{1,9})(?![0-9A-Za-z])"
-_ITEM = re.compile(rf"\s*(?:{BULLET}\s*)?\[([ xX~!]?)\](?!\()\s*(?:{_ID})?(.*)")
+_ITEM = re.compile(
+    rf"^\ufeff?[^\S\n]*+(?:{BULLET}[^\S\n]*+)?\[([ xX~!]?)\](?![(:])[^\S\r\n]*+(?:{_ID})?(.*)", re.M
+)
 _ORDER = re.compile(rf"(?:{BULLET}\s+)?(?:\[([ xX~!]?)\](?!\()\s*)?(?:{_ID})?(.*)")
-_MENTION = re.compile(rf"(?<![0-9A-Za-z&/]){_ID}")
+_MENTION = re.compile(r"[#＃](?<![0-9A-Za-z&/].)(\d{1,9})(?![0-9A-Za-z])")
+_CODE = re.compile(r"`[^`\n]+`")
+_LAST_ID = 999_999_998
 
 
-@frozen
-class _Row:
+class _Row(NamedTuple):
     item: Item
     span: Span
     """From its mark to the end of its line."""
 
 
-def _rows(text: str) -> list[_Row]:
-    next_step, rows = markdown.section(text, NEXT) or Span(0, 0), []
-    for number, span, line in markdown.prose(text):
-        if not next_step.start <= span.start < next_step.end and (match := _ITEM.fullmatch(line)):
-            id, status = int(match[2]) if match[2] else None, STATUSES[match[1].lower() or " "]
-            item = Item(id, status, match[3].strip(), number)
-            rows.append(_Row(item, Span(span.start + match.start(1) - 1, span.end)))
+@lru_cache(maxsize=4)  # One request needs them several times.
+def _rows(text: str) -> Sequence[_Row]:
+    skip, until = markdown.section(text, NEXT) or Span(0, 0)
+    rows, number, counted = [], 1, 0
+    for match in (m for span in markdown.unfenced(text) for m in _ITEM.finditer(text, *span)):
+        mark, id, rest = match.groups()
+        start, words = match.start(1) - 1, rest.strip()
+        if skip <= start < until or not (id or (words and not markdown.is_placeholder(words))):
+            continue
+        number, counted = number + text.count("\n", counted, start), start
+        item = Item(int(id) if id else None, STATUSES[mark.lower() or " "], words, number)
+        rows.append(_Row(item, Span(start, match.end() - rest.endswith("\r"))))
     return rows
 
 
@@ -55,8 +65,9 @@ def show(item: Item) -> str:
     return f"[{MARKS[item.status]}] {f'#{item.id} ' * (item.id is not None)}{item.text}".rstrip()
 
 
-def _words(text: str) -> str:
-    return " ".join(text.partition(DASH)[0].split())
+def _words(text: str, closed: bool) -> str:
+    """Without the attribution. In an open item, a dash is only punctuation."""
+    return " ".join((text.rpartition(DASH)[0] if closed and DASH in text else text).split())
 
 
 class Edit:
@@ -71,10 +82,12 @@ class Edit:
         self._places: dict[int | str, list[int]] = defaultdict(list)
         self.next_id = max([next_id, *((row.item.id or 0) + 1 for row in self._rows)])
         self.warnings: list[str] = []
+        self._check_ids()
         for place, row in enumerate(self._rows):
             item = row.item
-            self._places[_words(item.text)].append(place)
-            if item.id is not None and is_retired(item.id, next_id, marks):
+            self._places[_words(item.text, item.status == "closed")].append(place)
+            retired = marks is not None and item.id not in marks
+            if item.id is not None and item.id < next_id and retired:
                 self.warnings.append(f"#{item.id} was retired, so its line is now #{self.next_id}.")
                 self._items[place] = evolve(item, id=self._new_id())
             elif item.id is None:
@@ -82,8 +95,13 @@ class Edit:
             if item.id is not None:
                 self._places[item.id].append(place)
 
+    def _check_ids(self) -> None:
+        if self.next_id > _LAST_ID + 1:
+            raise InvalidInputError(f"Ids stop at #{_LAST_ID}. Renumber the highest in state.md.")
+
     def _new_id(self) -> int:
         self.next_id += 1
+        self._check_ids()
         return self.next_id - 1
 
     def _find(self, id: int) -> int | None:
@@ -103,26 +121,30 @@ class Edit:
         match = _ORDER.fullmatch(markdown.as_line(order))
         assert match
         mark, id, text = match[1], match[2], match[3].strip()
-        if id is None and not _words(text):
+        given = None if mark is None else STATUSES[mark.lower() or " "]
+        if id is None and (not text or text.startswith(DASH)):
             raise InvalidInputError(f"The item {order!r} needs text, or the #id of one to change.")
-        if id is None and _words(text) not in self._places:
-            self._places[_words(text)].append(len(self._items))
-            self._items.append(Item(self._new_id(), "todo", text, 0))
-        place = self._find(int(id)) if id else self._by_words(_words(text))
+        place = self._find(int(id)) if id else self._by_words(text, given)
         if place is None or (old := self._items[place]) is None:
             return
-        status = old.status if mark is None else STATUSES[mark.lower() or " "]
-        if not _words(text):
-            reopened = old.status == "closed" != status
-            text = f"{_words(old.text) if text or reopened else old.text} {text}".strip()
-        if status == "closed" and DASH not in text:
-            text += f" {DASH}{old.text.partition(DASH)[2] or f' done by {markdown.as_line(by)}'}"
-        self._items[place] = Item(old.id, status, text, old.line)
+        status, was_closed = given or old.status, old.status == "closed"
+        attributed = DASH in text
+        if not text or text.startswith(DASH):
+            text = f"{_words(old.text, was_closed)} {text}".strip()
+        if status == "closed" and not attributed:
+            kept = old.text.rpartition(DASH)[2] if was_closed and DASH in old.text else ""
+            text += f" {DASH}{kept or f' done by {markdown.as_line(by)}'}"
+        self._items[place] = Item(old.id, status, text.strip(), old.line)
 
-    def _by_words(self, words: str) -> int | None:
-        place = self._places[words][0]
-        id = self._rows[place].item.id if place < len(self._rows) else None
-        return place if id is None else self._find(id)
+    def _by_words(self, text: str, given: ItemStatus | None) -> int | None:
+        """The item that has these words, or a new one. Work that was closed can come up again."""
+        places = self._places[_words(text, given == "closed")]
+        item = self._items[places[-1]] if places else None
+        if item is None or (item.status == "closed" and given is None):
+            places.append(len(self._items))
+            self._items.append(Item(self._new_id(), "todo", text, 0))
+        id = self._rows[places[-1]].item.id if places[-1] < len(self._rows) else None
+        return places[-1] if id is None else self._find(id)
 
     def drop(self, id: int) -> None:
         if (place := self._find(id)) is not None:
@@ -139,11 +161,7 @@ class Edit:
                 parts += [text[done : row.span.start], show(item)]
                 done = row.span.end
         added = (f"- {show(item)}" for item in self._items[len(self._rows) :] if item)
-        return markdown.add_to_section("".join([*parts, text[done:]]), CHECKLIST, added)
-
-
-def is_retired(id: int, next_id: int, marks: Mapping[int, str] | None) -> bool:
-    return marks is not None and id < next_id and id not in marks
+        return markdown.add_to_section("".join([*parts, text[done:]]), CHECKLIST, added, alone=True)
 
 
 def marks_of(found: Sequence[Item]) -> dict[int, str]:
@@ -162,10 +180,10 @@ def compare(before: Mapping[int, str], after: Mapping[int, str]) -> ItemChanges:
 def milestones(goal: str, found: Sequence[Item]) -> list[Milestone]:
     """Lines such as `- M1 First release: #1 #2`."""
     statuses, reached = {item.id: item.status for item in found}, []
-    for line in markdown.body(goal, MILESTONES).split("\n"):
-        if first := _MENTION.search(line):
+    for _, _, line in markdown.prose(markdown.body(goal, MILESTONES)):
+        if is_milestone(line) and (first := _MENTION.search(line)):
             ids = list(dict.fromkeys(map(int, _MENTION.findall(line))))
-            name = re.sub(rf"^\s*{BULLET}\s+", "", line[: first.start()]).strip().rstrip(":： ")
+            name = markdown.unbulleted(line[: first.start()]).rstrip(":： ")
             have = [statuses.get(id) for id in ids]
             missing = [id for id in ids if id not in statuses]
             reached.append(
@@ -174,8 +192,13 @@ def milestones(goal: str, found: Sequence[Item]) -> list[Milestone]:
     return reached
 
 
-def _duplicate(id: int, twins: Collection[Item]) -> str:
-    return f"#{id} is on lines {' and '.join(str(each.line) for each in twins)} of state.md."
+def is_milestone(line: str) -> bool:
+    return bool(_MENTION.search(_CODE.sub(" ", line)))
+
+
+def _duplicate(id: int, twins: Sequence[Item]) -> str:
+    where = " and ".join(str(each.line) for each in twins[:20])
+    return f"#{id} is on lines {where}{' and more' * (len(twins) > 20)} of state.md."
 
 
 def self_check(found: Sequence[Item], documents: Mapping[str, str]) -> Iterator[str]:
@@ -189,7 +212,8 @@ def self_check(found: Sequence[Item], documents: Mapping[str, str]) -> Iterator[
     if bare := [i.id for i in found if i.id and i.status == "closed" and DASH not in i.text]:
         yield f"Closed with no attribution after {DASH}: {mention(bare)}."
     for name, text in documents.items():
-        if dangling := sorted({int(id) for id in _MENTION.findall(text)} - by_id.keys()):
+        prose = _CODE.sub(" ", "".join(text[start:end] for start, end in markdown.unfenced(text)))
+        if dangling := sorted({int(id) for id in _MENTION.findall(prose)} - by_id.keys()):
             yield f"{name}.md mentions {mention(dangling)}, which the checklist does not have."
 
 

@@ -3,59 +3,72 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from attrs import evolve
-
 from callboard.kernel.errors import InvalidInputError, NotFoundError
 from callboard.tasks.documents import markdown
-from callboard.tasks.documents.markdown import BULLET, Span
+from callboard.tasks.documents.markdown import Span
 from callboard.tasks.values import Fact
 
 MOST_HARD_BYTES = 64 << 10
-_DEFAULT = ("Facts",)
+_DEFAULT = ("Facts", "工具冻结项")
+_SECTION_LETTERS = 80
+_KEY_SECTION = re.compile(
+    r"写死|禁改|禁提|禁做|红线|已定|口径|冻结|硬值|数值表|^(?:fixed|settled|red lines)$", re.I
+)
+"""All that is under such a heading is hard, with or without a tag."""
 
 _ENGLISH = (
     "because|therefore|thus|hence|consequently|so that|due to|owing to|as a result|in order to|"
-    "to avoid|to prevent|otherwise|or else|leads? to|led to|results in|causes|caused by|"
-    "(?:will|would|could|can) cause|the reason|implies|(?:which|this|that|it) means|suggests|"
-    "probably|possibly|presumably|apparently|maybe|perhaps|might|may be|could be|should be|"
-    "(?:un)?likely|seems?|I (?:think|believe|suspect)|guess|in theory|theoretically"
+    "so as to|to (?:avoid|prevent|ensure)|otherwise|or else|leads? to|led to|resulting in|"
+    "(?<!the )(?<!test )results in|causes|caused|causing|would|(?:will|could|can|may) "
+    "(?:cause|break|fail)|the reason(?! code| field| phrase)|(?:is|that's) why|implies|"
+    "(?:which|this|that|it) means|suggests|probably|possibly|presumably|apparently|maybe|perhaps|"
+    "might|may be|could be|should be|(?:un)?likely|seems?|appears to|looks like|in theory|"
+    "(?:I|we) (?:think|believe|suspect|assume|expect)|guess|theoretically|(?<=[,;] )so|"
+    r"since(?= (?:it|they|we|there)\b| the \w+ (?:is|are|has|does|cannot)\b)"
 )
 _CHINESE = (
-    "因为|由于|所以|因此|从而|导致|会引起|会造成|否则|后果|目的在于|为了避免|以防|免得|说明|意味着|"
-    "推测|估计|大概|可能|应该是|理论上|原因"
+    "因为|由于|所以|因此|因而|从而|导致|致使|会引起|会造成|否则|后果|目的在于|为了避免|为了|以防|以免|"
+    "以便|免得|意味着|推测|猜测|大概|也许|或许|似乎|好像|应该是|理论上|(?<!尽)可能|估计(?!器|量)|"
+    "原因(?!码|字段)|(?<!使用|安装|接口)说明(?!书|文档|文件)"
 )
-_NOT_BARE = re.compile(
-    rf"(?<![a-z0-9_/.-])(?:{_ENGLISH}|(?<=, )so|since(?= (?:it|they|we|there)\b))(?![a-z0-9_/-])"
-    rf"|{_CHINESE}",
-    re.I,
-)
-_TAG = re.compile(r"[\[【](fixed|settled|禁改|已定)[\]】]\s*", re.I)
+_NOT_BARE = re.compile(rf"(?<![a-z0-9_/.-])(?:{_ENGLISH})(?![a-z0-9_/-]|\.[a-z])|{_CHINESE}", re.I)
+_TAG = re.compile(r"\A[\[【](fixed|settled|禁改|已定)[\]】]\s*", re.I)
 _SETTLED = re.compile(r"(?:settled|spec|已定|口径)\s*[:：]\s*", re.I)
-_DATE = re.compile(r"\s*[(（]\d{4}-\d\d-\d\d[)）]$")
+_DATE = re.compile(r"[(（]\d{4}-\d\d-\d\d[)）]$")
 _CODE = re.compile(r"`([^`]+)`")
-_MEASURE = re.compile(r"(?<![\w.-])\d+(?:\.\d+)? ?(?:[A-Za-zµΩ°]{1,4}(?![A-Za-z])|%)", re.A)
+_MEASURE = re.compile(
+    r"(?<![\w.-])\d+(?:\.\d+)? ?(?:(?:[kKMGT]i?)?B|[kMG]?Hz|[nuµm]?s|min|h|[kmuµ]?[VAWFHgm]|[kM]?Ω|"
+    r"[kMG]?bps|cm|nm|px|dB|rpm|°[CF]?|(?:second|minute|hour|day|byte|bit)s?|%|毫秒|秒|分钟|小时|天)"
+    r"(?![A-Za-z])",
+    re.A,
+)
+_WORD = re.compile(r"\w+", re.A)
 
 
 def _entries(text: str) -> list[tuple[Fact, Span]]:
-    titles = {each.line.end: each for each in markdown.headings(text)}
-    starts = {each.line.start: each for each in titles.values()}
-    entries: list[tuple[Fact, Span]] = []
-    section, last = "", -1
+    """An indented line goes on with the entry above it, unless it has a tag of its own."""
+    starts = {each.line.start: each for each in markdown.headings(text)}
+    found: list[tuple[list[str], list[Span], str, bool, int]] = []
+    section, key_level, last = "", 0, -1
     for number, span, line in markdown.prose(text):
-        words = re.sub(rf"^{BULLET}\s+", "", line.strip())
-        tag = _TAG.match(words)
+        words = markdown.unbulleted(line)
+        tagged = bool(_TAG.match(words))
         if heading := starts.get(span.start if number > 1 else 0):
-            section = heading.title if heading.level > 1 else ""
-        elif not words or words.startswith("<!--"):
+            section = heading.title[:_SECTION_LETTERS] if heading.level > 1 else ""
+            if not 0 < key_level < heading.level:
+                key_level = heading.level if _KEY_SECTION.search(section) else 0
+        elif not words.strip("|:-[] ") or words[:4] == "<!--" or markdown.is_placeholder(line):
             continue
-        elif line[0] in " \t" and last == number - 1 and not tag:
-            fact, whole = entries[-1]
-            entries[-1] = evolve(fact, text=f"{fact.text} {words}"), Span(whole.start, span.end)
-            last = number
         else:
-            entries.append((Fact(words, section, bool(tag), number), span))
+            if line[0] not in " \t" or last != number - 1 or tagged:
+                found.append(([], [], section, tagged or key_level > 0, number))
+            found[-1][0].append(words)
+            found[-1][1].append(span)
             last = number
-    return entries
+    return [
+        (Fact(" ".join(rows), section, hard, number), Span(spans[0].start, spans[-1].end))
+        for rows, spans, section, hard, number in found
+    ]
 
 
 def parse(text: str) -> list[Fact]:
@@ -63,18 +76,19 @@ def parse(text: str) -> list[Fact]:
 
 
 def show(fact: Fact) -> str:
-    return f"{fact.section}: {fact.text}" if fact.section not in ("", *_DEFAULT) else fact.text
+    plain = markdown.is_called(fact.section, ("", *_DEFAULT))
+    return fact.text if plain else f"{fact.section}: {fact.text}"
 
 
 def _bare(entry: str) -> str:
-    return " ".join(_DATE.sub("", _TAG.sub("", entry, 1)).split())
+    return " ".join(_DATE.sub("", _TAG.sub("", entry)).split())
 
 
 def check(entries: Iterable[str]) -> None:
     refusals = [
         f"{entry[:80]!r} has {', '.join(map(repr, dict.fromkeys(words)))}"
         for entry in map(markdown.as_line, entries)
-        if (words := _NOT_BARE.findall(_CODE.sub("", entry)))
+        if (words := _NOT_BARE.findall(_CODE.sub("`", entry)))
     ]
     if refusals:
         raise InvalidInputError(
@@ -103,10 +117,22 @@ def add(text: str, entries: Sequence[str], section: str | None, day: str) -> tup
             "KB. A person can unfreeze some."
         )
     rows = [f"- {entry}" for entry in added]
-    if rows and not section and (zone := markdown.zone(text, "frozen")):
+    title = markdown.as_line(section or "").lstrip("# ")
+    if rows and not title and (zone := markdown.zone(text, "frozen")):
         return markdown.insert_lines(text, zone.end, "\n".join([*rows, ""])), added
-    titles = [markdown.as_line(section).lstrip("# ")] if section else _DEFAULT
-    return markdown.add_to_section(text, titles, rows), added
+    titles = [_heading_for(text, title)] if title else _DEFAULT
+    return markdown.add_to_section(text, titles, rows, alone=True), added
+
+
+def _heading_for(text: str, name: str) -> str:
+    """`禁提` finds `二、禁提方案`, and `timing` finds `2. Timing`."""
+    name = markdown.headings(f"## {name}")[0].title
+    titles = [each.title for each in markdown.headings(text) if each.level > 1]
+    if any(markdown.is_called(each, [name]) for each in titles):
+        return name
+    part = re.compile(rf"(?<![a-z0-9]){re.escape(name)}(?![a-z0-9])", re.I)
+    having = list(filter(part.search, titles))
+    return having[0] if len(having) == 1 else name
 
 
 def remove(text: str, words: str) -> tuple[str, Fact]:
@@ -128,11 +154,14 @@ def remove(text: str, words: str) -> tuple[str, Fact]:
 def touched(facts: Iterable[Fact], said: str) -> Iterator[str]:
     """A warning for each fact of which `said` has a term in backticks, or a number with a unit."""
     measures = {each.replace(" ", "").lower() for each in _MEASURE.findall(said)}
+    words = set(_WORD.findall(said))  # Rules most terms out, with no search of all that was said.
     for fact in facts:
         terms = [
             term
             for term in _CODE.findall(fact.text)
-            if term in said and re.search(rf"(?<!\w){re.escape(term)}(?!\w)", said, re.A)
+            if words.issuperset(_WORD.findall(term))
+            and term in said
+            and re.search(rf"(?<!\w){re.escape(term)}(?!\w)", said, re.A)
         ]
         terms += [m for m in _MEASURE.findall(fact.text) if m.replace(" ", "").lower() in measures]
         if terms:

@@ -1,5 +1,6 @@
 """The eight documents as a new task has them, and the text of those that we generate."""
 
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -13,6 +14,8 @@ REFERENCES = ("References", "参考资料")
 
 _INDEXED_FILES, _INDEXED_DOCUMENTS, _INDEXED_HEADINGS = 1000, 100, 20
 _LESSONS, _DECISIONS = 15, 10
+_DECISION = re.compile(r"^[-*+] Decision: (.+)", re.M)
+_FRAME = ("Handoff", "Added by hand", "对接文档", "人工补充")
 
 
 def new_documents(goal: str, next_step: str) -> dict[str, str]:
@@ -40,7 +43,9 @@ def _listed(rows: Iterable[str]) -> list[str]:
 def handoff(text: str, workspace: Path, version: int, decided: Sequence[str]) -> str:
     """`decided` is added to what the zone already lists, so it outlasts the log's rotation."""
     zone = markdown.zone(text, "auto") or markdown.Span(0, 0)
-    earlier = log.decisions(text[zone.start : zone.end], _DECISIONS)
+    inside = markdown.clean(text[zone.start : zone.end])
+    earlier = markdown.last_rows(markdown.body(inside, ("关键决策",)), _DECISIONS)
+    earlier += _DECISION.findall(inside)
     recent = [f"Decision: {each}" for each in [*earlier, *decided][-_DECISIONS:]]
     rows = [
         f"Version {version}. Each save rewrites this zone, and nothing outside it.\n",
@@ -50,6 +55,19 @@ def handoff(text: str, workspace: Path, version: int, decided: Sequence[str]) ->
         *_listed(recent),
     ]
     return markdown.set_zone(text, "auto", "\n".join(rows))
+
+
+def by_hand(text: str) -> str:
+    """What people wrote in `handoff.md`: all but the zone, its markers and our own headings."""
+    if zone := markdown.zone(text, "auto"):
+        start, end = text.rfind("<!--", 0, zone.start), text.index("-->", zone.end) + 3
+        text = text[:start] + text[end:]
+    parts, done = [], 0
+    for heading in markdown.headings(text):
+        if markdown.is_called(heading.title, _FRAME):
+            parts.append(text[done : heading.line.start])
+            done = heading.line.end
+    return markdown.clean("".join([*parts, text[done:]]))
 
 
 def index(text: str, workspace: Path, paths: Sequence[str]) -> str:
@@ -64,14 +82,20 @@ def index(text: str, workspace: Path, paths: Sequence[str]) -> str:
     if len(paths) > len(shown):
         rows.append(f"- and {len(paths) - len(shown):,} more, in deeper folders")
     listing = "\n".join(rows).encode(errors="replace").decode()
-    return markdown.set_zone(text if markdown.zone(text, "auto") else "# Index\n", "auto", listing)
+    title = "".join(markdown.lines(text[:100])[:1])
+    if markdown.clean(title) == "# 完整工作流目录" and not markdown.zone(text, "auto"):
+        text = title  # The Chinese layout generates all that is under this title.
+    return markdown.set_zone(text or "# Index\n", "auto", listing)
 
 
 def _headings(path: Path) -> list[str]:
-    if path.is_symlink() or not path.is_file():
-        return []
-    with path.open(errors="replace", encoding="utf-8") as file:
-        text = file.read(1 << 18)
+    try:
+        if path.is_symlink() or not path.is_file():
+            return []
+        with path.open(errors="replace", encoding="utf-8") as file:
+            text = file.read(1 << 18)
+    except OSError:
+        return []  # The snapshot names what cannot be read.
     return [
         f"{markdown.as_line(each.title)[:120]} (line {text.count(chr(10), 0, each.line.start) + 1})"
         for each in markdown.headings(text)[:_INDEXED_HEADINGS]

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from callboard.tasks.documents import markdown
 
 ROTATE_BYTES, KEPT = 48 << 10, 15
-_DECISION = re.compile(r"^\s*[-*+] (?:decision|决策)\s*[:：]\s*(.+)", re.I | re.M)
+_MOST_BYTES = 1 << 20
+_SUMMARY = re.compile(r"(?:总结[:：])?(.*?)(?:\n\n|\n改动文件[:：]|\n决策[:：]|\Z)", re.S)
 
 
 def entry(title: str, summary: str, rows: Sequence[tuple[str, str]]) -> str:
@@ -22,17 +23,15 @@ def _starts(text: str) -> list[int]:
 
 def rotate(text: str) -> tuple[str, str]:
     """What stays, and what goes to the archive."""
-    if len(text.encode()) <= ROTATE_BYTES or len(starts := _starts(text)) < 2 * KEPT:
+    size = len(text.encode())
+    kept = KEPT if size <= _MOST_BYTES else 1  # A few huge entries must not fill the document.
+    if size <= ROTATE_BYTES or len(starts := _starts(text)) < 2 * kept:
         return text, ""
-    return text[: starts[0]] + text[starts[-KEPT] :], text[starts[0] : starts[-KEPT]]
+    return text[: starts[0]] + text[starts[-kept] :], text[starts[0] : starts[-kept]]
 
 
 def summaries(text: str, count: int) -> list[str]:
     starts = _starts(text)[-count:]
     entries = (text[a:b] for a, b in zip(starts, [*starts[1:], len(text)], strict=False))
     bodies = (markdown.clean(each.partition("\n")[2]) for each in entries)
-    return [markdown.as_line(each.partition("\n\n")[0]) for each in bodies]
-
-
-def decisions(text: str, count: int) -> list[str]:
-    return [each.strip() for each in _DECISION.findall(text)[-count:]]
+    return [markdown.as_line(match[1]) for match in map(_SUMMARY.match, bodies) if match]

@@ -2,16 +2,22 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 Titles = Sequence[str]
 """What a section may be called. We write the first."""
 
 _HEADING_OR_FENCE = re.compile(
-    r"^\ufeff? {0,3}(?:(#{1,6})[ \t]+([^\n]*)|(`{3,}|~{3,})([^\n]*))", re.M
+    r"^\ufeff?(?: {0,3}(#{1,6})[ \t]+([^\n]*)|[ \t]*(`{3,}|~{3,})([^\n]*))", re.M
 )
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_UNDERLINE = re.compile(r"^(?= {0,3}(?:=+|-+)[ \t]*$)", re.M)
 BULLET = r"(?:[-*+]|\d+[.)])"
+_BULLETED = re.compile(rf"\A{BULLET}\s+")
+_PLACEHOLDER = re.compile(
+    r"(?:[-*+] )?(?:\[ ?\]? ?)?（(?:待写|待列|待记录|暂无|暂无阻塞)）(?: ?\])?"
+)
 
 
 class Span(NamedTuple):
@@ -25,6 +31,22 @@ class Heading(NamedTuple):
     line: Span
 
 
+def is_placeholder(line: str) -> bool:
+    """What the Chinese layout puts in a section that has nothing yet."""
+    return bool(_PLACEHOLDER.fullmatch(line.strip()))
+
+
+def unbulleted(line: str) -> str:
+    return _BULLETED.sub("", line.strip())
+
+
+def _title(words: str) -> str:
+    """Without closing hashes, which a space must precede: `C#` is a title."""
+    bare = words.rstrip("#")
+    return bare.strip() if bare[-1:] in " \t" else words
+
+
+@lru_cache(maxsize=8)  # One request asks a document for several of its sections.
 def _scan(text: str) -> tuple[list[Heading], list[Span]]:
     """The headings and the fenced blocks. A fence that nothing closes hides nothing."""
     found: list[Heading] = []
@@ -33,7 +55,7 @@ def _scan(text: str) -> tuple[list[Heading], list[Span]]:
     for match in _HEADING_OR_FENCE.finditer(text):
         line = Span(match.start(), min(match.end() + 1, len(text)))
         if match[1]:
-            found.append(Heading(len(match[1]), match[2].strip().rstrip("#").strip(), line))
+            found.append(Heading(len(match[1]), _title(match[2].strip()), line))
         elif opener is None:
             opener, kept = (None if "`" in match[4] else match), len(found)
         elif match[3].startswith(opener[3]) and not match[4].strip():
@@ -43,8 +65,17 @@ def _scan(text: str) -> tuple[list[Heading], list[Span]]:
     return found, fences
 
 
-def headings(text: str) -> list[Heading]:
+def headings(text: str) -> Sequence[Heading]:
     return _scan(text)[0]
+
+
+def unfenced(text: str) -> Iterator[Span]:
+    """The stretches between fenced blocks."""
+    done = 0
+    for fence in _scan(text)[1]:
+        yield Span(done, fence.start)
+        done = fence.end
+    yield Span(done, len(text))
 
 
 def lines(text: str) -> list[str]:
@@ -66,8 +97,8 @@ def prose(text: str) -> Iterator[tuple[int, Span, str]]:
 
 def is_called(title: str, titles: Titles) -> bool:
     """A colon or a remark in brackets may follow the name."""
-    bare = (re.split(r"[:：(（]", each)[0].strip().casefold() for each in titles)
-    return re.split(r"[:：(（]", title)[0].strip().casefold() in bare
+    names = title.casefold(), re.split(r"[:：(（]", title, maxsplit=1)[0].strip().casefold()
+    return any(each.casefold() in names for each in titles)
 
 
 def section(text: str, titles: Titles, *, alone: bool = False) -> Span | None:
@@ -84,7 +115,8 @@ def section(text: str, titles: Titles, *, alone: bool = False) -> Span | None:
 
 def body(text: str, titles: Titles) -> str:
     span = section(text, titles)
-    return clean(text[span.start : span.end]) if span else ""
+    found = clean(text[span.start : span.end]) if span else ""
+    return "" if is_placeholder(found) else found
 
 
 def clean(text: str) -> str:
@@ -114,13 +146,21 @@ def set_section(text: str, titles: Titles, new: str) -> str:
     return insert_lines(splice(text, span, ""), span.start, f"\n{new}\n\n")
 
 
-def add_to_section(text: str, titles: Titles, rows: Iterable[str]) -> str:
-    """After its last line, before any subsection."""
+def add_to_section(text: str, titles: Titles, rows: Iterable[str], *, alone: bool = False) -> str:
+    """After its last line; or, if it is wanted `alone`, before its first subsection."""
     if not (new := "\n".join(rows)):
         return text
-    if (span := section(text, titles, alone=True)) is None:
+    if (span := section(text, titles, alone=alone)) is None:
         return append(text, f"## {titles[0]}\n\n{new}")
-    if not (filled := text[span.start : span.end].rstrip()):
+    filled = text[span.start : span.end].rstrip()
+    before, _, last = filled.rpartition("\n")
+    if is_placeholder(last):
+        return splice(
+            text, Span(span.start + len(filled) - len(last), span.start + len(filled)), new
+        )
+    if re.match(r"<!--\s*[\w:]+:begin", last):  # It opens the next section's zone.
+        filled = before.rstrip()
+    if not filled:
         return insert_lines(text, span.start, f"\n{new}\n")
     return insert_lines(
         text, text.find("\n", span.start + len(filled)) + 1 or len(text), f"{new}\n"
@@ -128,11 +168,18 @@ def add_to_section(text: str, titles: Titles, rows: Iterable[str]) -> str:
 
 
 def zone(text: str, name: str) -> Span | None:
-    """Between `<!-- NAME:begin -->` and its end. If a marker has been lost, there is none."""
-    begin, end = (rf"<!--\s*{name}:{edge}\b[^>\n]*-->" for edge in ("begin", "end"))
-    starts = [match.end() for match in re.finditer(begin, text, re.I)]
-    closing = re.compile(end, re.I).search(text, starts[-1]) if starts else None
-    return closing and Span(starts[-1], closing.start())
+    """Between `<!-- NAME:begin -->` and its end. If a marker has been lost, there is none.
+
+    A marker begins its line, outside any fence, so a person can write about one.
+    """
+    marker = re.compile(rf"^\ufeff?[ \t]*<!--[ \t]*{name}:(begin|end)\b[^>\n]*-->", re.I | re.M)
+    start = None
+    for match in (match for span in unfenced(text) for match in marker.finditer(text, *span)):
+        if match[1].lower() == "begin":
+            start = match.end()
+        elif start is not None:
+            return Span(start, match.start())
+    return None
 
 
 def marked(name: str, inside: str) -> str:
@@ -153,17 +200,23 @@ def as_line(text: str) -> str:
 
 def as_block(text: str) -> str:
     """Someone's words, unable to open a section or a fence."""
-    text = clean(text).replace("<!--", "<\\!--")
+    text = clean(text).replace("\r", "\n").replace("<!--", "<\\!--")
     parts, done = [], 0
-    for fence in (*_scan(text)[1], Span(len(text), len(text))):
-        outside = _HEADING_OR_FENCE.sub(lambda match: f"\\{match[0]}", text[done : fence.start])
-        parts += [outside, text[fence.start : fence.end]]
-        done = fence.end
+    for start, end in unfenced(text):
+        outside = _HEADING_OR_FENCE.sub(lambda match: f"\\{match[0]}", text[start:end])
+        parts += [text[done:start], _UNDERLINE.sub(r"\\", outside)]
+        done = end
     return "".join(parts)
 
 
 def last_rows(text: str, count: int) -> list[str]:
     """Of a list, without their bullets."""
-    rows = (row.strip() for row in text.rsplit("\n", 4 * count)[-4 * count :])
-    kept = [re.sub(rf"^{BULLET}\s+", "", row) for row in rows if row and row[:4] != "<!--"]
-    return kept[-count:]
+    kept: list[str] = []
+    end = len(text)
+    while end > 0 and len(kept) < count:
+        start = text.rfind("\n", 0, end)
+        row, end = text[start + 1 : end].strip(), start
+        if row and not (row[:4] == "<!--" or is_placeholder(row) or _HEADING_OR_FENCE.match(row)):
+            row = unbulleted(row)
+            kept.append(row[2:-2] if row[:2] + row[-2:] == "[  ]" else row)
+    return kept[::-1]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import get_args
 
 from attrs import frozen
@@ -12,6 +13,7 @@ from callboard.tasks.documents import markdown
 from callboard.tasks.events import TaskStatus
 
 _FIELD = re.compile(r"\s*(\w+)\s*[:：](.*)")
+_MARK = re.compile(r"(\d{1,9})[:：]([otbx])")
 
 
 @frozen
@@ -25,10 +27,16 @@ class Meta:
     last_session: str | None
     saved_by: str | None
     next_item: int
-    marks: dict[int, str] | None
-    """Of each item at the last save: `o` to do, `t` in progress, `b` blocked, `x` closed."""
+    signature: str | None
     last_changes: str
     last_request: str
+
+    @property
+    def marks(self) -> dict[int, str] | None:
+        """Of each item at the last save: `o` to do, `t` in progress, `b` blocked, `x` closed."""
+        if self.signature is None:
+            return None
+        return {int(id): mark for id, mark in _MARK.findall(self.signature)}
 
 
 def stamp(at: float) -> str:
@@ -45,8 +53,10 @@ def _fields(text: str) -> Iterator[tuple[str, str, markdown.Span]]:
             yield match[1].casefold(), match[2].strip(), span
 
 
+@lru_cache(maxsize=8)  # One request asks for it many times.
 def parse(text: str, folder: str) -> Meta:
-    values = {key: value for key, value, _ in _fields(text)}
+    # The Chinese layout may have "-" for a value that is unset.
+    values = {key: value for key, value, _ in _fields(text) if value != "-" or key == "name"}
 
     def wrong(key: str, wanted: str) -> CallboardError:
         given = values.get(key.casefold(), "")[:80]
@@ -67,7 +77,6 @@ def parse(text: str, folder: str) -> Meta:
     statuses = {status: status for status in get_args(TaskStatus)}
     if (status := statuses.get(values.get("status", "").casefold())) is None:
         raise wrong("status", f"one of {', '.join(statuses)}")
-    signature = re.findall(r"(\d{1,9}):([otbx])", values.get("itemssig", ""))
     return Meta(
         name=values.get("name") or folder,
         status=status,
@@ -78,20 +87,25 @@ def parse(text: str, folder: str) -> Meta:
         last_session=values.get("lastsessionid") or None,
         saved_by=values.get("savedby") or None,
         next_item=number("nextItemId", "1"),
-        marks={int(id): mark for id, mark in signature} if "itemssig" in values else None,
+        signature=values.get("itemssig"),
         last_changes=values.get("lastchanges", ""),
         last_request=values.get("lastrequest", ""),
     )
 
 
 def update(text: str, changes: Mapping[str, object]) -> str:
+    rows = {
+        key.casefold(): f"{key}: {value}".replace("\n", " ").rstrip()
+        for key, value in changes.items()
+    }
     if not (fields := list(_fields(text))):
-        return "\n".join(["---", *(f"{key}: {value}" for key, value in changes.items()), "---\n"])
-    rows = {key.casefold(): f"{key}: {value}".rstrip() for key, value in changes.items()}
+        return "\n".join(["---", *rows.values(), "---\n"])
     present, end = {key for key, _, _ in fields}, fields[-1][2].end
     added = "".join(f"\n{row}" for key, row in rows.items() if key not in present)
     text = markdown.splice(text, markdown.Span(end, end), added)
-    for key, _, span in reversed(fields):
+    parts, done = [], 0
+    for key, _, span in fields:
         if key in rows:
-            text = markdown.splice(text, span, rows[key])
-    return text
+            parts += [text[done : span.start], rows[key]]
+            done = span.end
+    return "".join([*parts, text[done:]])

@@ -1,0 +1,115 @@
+import random
+from pathlib import Path
+
+import pytest
+from attrs import evolve
+
+from callboard.agent.tools.tool import REPLY_BYTES
+from callboard.tasks import telling
+from callboard.tasks.values import Fact, Item, Milestone
+
+
+@pytest.fixture
+async def me(owner):
+    session = await owner.session("me")
+    goal = "Port it.\n\n## Milestones\n- M1: #1 #2 #7"
+    await session.call("task_create", {"name": "port", "goal": goal, "items": ["lexer", "parser"]})
+    return session
+
+
+async def call(session, tool, *, fails=False, **arguments):
+    reply = await session.call(f"task_{tool}", {"name": "port", **arguments})
+    assert reply.is_error == fails, reply.text
+    return reply.text
+
+
+async def test_one_reply_is_enough_to_go_on(owner, me):
+    await call(me, "advance")
+    assert await call(me, "freeze", facts=["`timeout` is 30 s"]) == "Froze 1."
+    assert "'because'" in await call(me, "freeze", facts=["3 because"], fails=True)
+    assert "`timeout` is 30 s" in await me.card()
+    notes = {"blockers": ["no key"], "errors": ["oops"], "reviews": ["too long"]}
+    saved = await call(me, "save", summary="Set timeout.", next="Parse.", items=["[x] #1"], **notes)
+    assert "Warning: This touches 'timeout'" in saved
+    assert "timeout" not in await me.card()
+
+    reply = await call(await owner.session("next"), "advance")
+
+    for part in (
+        "port [blocked; version 2; 1/2 closed; held by next", "## Next step\nParse.", "Port it.",
+        "[x] #1 lexer —— done by me", "[ ] #2 parser", "`timeout` is 30 s", "no key", "oops",
+        "too long", "closed #1", "M1: 1/3 closed", "goal.md mentions #7",
+        " s ago", "Bytes: meta",
+    ):  # fmt: skip
+        assert part in reply
+    assert "next" in await call(me, "save", summary="Mine.", fails=True)
+
+
+async def test_a_large_document_is_read_only_in_parts(me):
+    folder = Path((await (await me.task("port")).info()).folder)
+    (folder / "notes.md").write_text("".join(f"row {n}\n" for n in range(1, 3001)))
+
+    assert "notes: 25,893 bytes, 3,000 lines." in await call(me, "get")
+    assert "Port it." in await call(me, "get", docs=["Goal.md", "state"])
+    assert "lines or grep" in await call(me, "get", docs=["notes"], fails=True)
+    assert await call(me, "get", docs=["notes"], lines="2-3") == "2: row 2\n3: row 3"
+    assert await call(me, "get", docs=["notes"], grep="w 29$") == "29: row 29"
+    assert "more lines" in await call(me, "get", docs=["notes"], lines="1-")
+    assert "1-3000" in await call(me, "get", docs=["notes"], lines="4000", fails=True)
+    assert "exactly one" in await call(me, "get", grep="a", fails=True)
+    assert "no document" in await call(me, "get", docs=["../port/goal"], fails=True)
+
+
+async def test_completing_only_suggests_lessons(me):
+    await call(me, "save", summary="Wrote the lexer.", errors=["Forgot tabs."])
+    assert "Nothing was installed" in await call(me, "complete")
+    lessons = await call(me, "get", docs=["lessons"])
+    assert "Forgot tabs." in lessons
+    assert "Wrote the lexer." in lessons
+    assert "port [completed; version 3" in (await me.call("task_list", {})).text
+
+
+async def test_hard_facts_come_whole_even_past_the_limit(me):
+    entries = [f"{n} {'值' * 600}" for n in range(6)]
+    await call(me, "freeze", facts=entries)
+    reply = await call(me, "advance")
+    assert all(each in reply for each in [*entries, "Plan the work.", "#2 parser"])
+
+
+async def test_a_briefing_is_bounded_whatever_it_has(me):
+    base = await (await me.task("port")).briefing()
+
+    def text(most=9000):
+        return chance.choice(["x", "字", "a\n", "# \n"]) * chance.choice([0, 1, 30, 300, most])
+
+    def rows(most=60):
+        return [text(500).replace("\n", " ") for _ in range(chance.choice([0, 1, 5, most]))]
+
+    for seed in range(40):
+        chance = random.Random(seed)
+        size = chance.choice([1, 3000, 7000, chance.randrange(7200, 8100), 20_000])
+        hard = Fact("h" * size, "", True, 1)
+        found = evolve(
+            base, goal=text(), by_hand=text(), last_changes=text(), problems=rows(),
+            task=evolve(base.task, name=text(), workspace=text(), next=text()),
+            items=[Item(1, chance.choice(["todo", "closed"]), each, 1) for each in rows()],
+            facts=[hard, *(Fact(each, "S", False, 2) for each in rows())],
+            milestones=[Milestone(each, 1, 0, 0, [1]) for each in rows()],
+            blockers=rows(5), errors=rows(5), reviews=rows(5),
+        )  # fmt: skip
+        reply = telling.briefing(found, REPLY_BYTES, "get {}")
+        assert hard.text in reply, seed
+        assert len(reply.encode()) < (8192 if size < 8192 else size + 4096), seed
+
+
+async def test_a_long_briefing_keeps_open_items_and_every_section_of_facts(me):
+    items = [Item(n, "closed", "old work", n) for n in range(1, 1000)]
+    soft = [Fact(f"fact {n}", "First", False, n) for n in range(1000)]
+    found = evolve(
+        await (await me.task("port")).briefing(),
+        items=[*items, Item(1000, "todo", "open work", 1000)],
+        facts=[*soft, Fact("rare", "Last", False, 1001)],
+    )
+    reply = telling.briefing(found, REPLY_BYTES, "get {}")
+    for part in ("#1000 open work", "#999 old", "Last: rare", "[979 more items: get state]"):
+        assert part in reply
