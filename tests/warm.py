@@ -23,13 +23,13 @@ from pathlib import Path
 from tests.template import come_to_the_front
 
 CALLBOARD = str(Path(sys.executable).with_name("callboard"))
+# Not the commands' own modules: they read $CALLBOARD_STORE as they are imported.
 _IMPORTS = (
     "callboard.agent.agent",
     "callboard.aio",
     "callboard.models",
     "callboard.sync",
     "callboard.surfaces.cli.app",
-    "callboard.surfaces.cli.run",
     "callboard.surfaces.feed.client",
     "callboard.surfaces.opening",
 )
