@@ -63,7 +63,7 @@ def test_a_task_goes_from_creation_to_completion(run, work):
     assert run("task get port goal --lines 1") == "1: # Goal\n"
     Path("spec.md").write_text("# Newer\n")
     [reference] = run("task refs port --refresh --json")
-    assert run(f"task get port {reference['copy']}") == "# Newer\n"
+    assert run(f"task get port {reference['path']}") == "# Newer\n"
 
     assert "[paused" in run("task pause port")
     assert "[active" in run("task resume port")

@@ -96,3 +96,9 @@ async def test_what_a_save_says_cannot_change_the_structure(task, folder):
     for name, sections in {"state": 2, "log": 3, "notes": 4, "handoff": 1}.items():
         text = (folder / f"{name}.md").read_text()
         assert (text.count("\n## "), text.count("\n---"), text.count("\n```")) == (sections, 0, 0)
+
+
+async def test_items_outlive_the_deletion_of_their_heading(task, folder):
+    change(folder / "state.md", "## Checklist\n", "")
+    saved = await task.save("One.", next="Parse.", items=["[x] #1"])
+    assert (saved.task.next, saved.task.closed, saved.task.total) == ("Parse.", 1, 3)

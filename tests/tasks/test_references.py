@@ -26,7 +26,7 @@ async def test_a_copy_is_read_only_and_is_refreshed_in_place(task, refs):
     Path("spec/a").write_text("new")
     Path("spec/gone").unlink()
     Path("secret").unlink()
-    assert [each.copy for each in await task.add_references()] == ["refs/spec", "refs/secret"]
+    assert [each.path for each in await task.add_references()] == ["refs/spec", "refs/secret"]
     assert os.listdir(refs / "spec") == ["a"]
     assert [(refs / name).read_text() for name in ("spec/a", "secret")] == ["new", "old"]
     assert not (refs / "spec/a").stat().st_mode & 0o222
@@ -38,10 +38,10 @@ async def test_one_over_a_limit_is_only_registered_until_it_shrinks(task, refs):
         Path("many", str(n)).touch()
     Path("large").touch()
     os.truncate("large", (100 << 20) + 1)
-    assert [e.copy for e in await task.add_references("many", "large")] == ["refs/many", None]
+    assert [e.path for e in await task.add_references("many", "large")] == ["refs/many", None]
     Path("many/200").touch()
     os.truncate("large", 1)
-    assert [each.copy for each in await task.add_references()] == [None, "refs/large"]
+    assert [each.path for each in await task.add_references()] == [None, "refs/large"]
     assert os.listdir(refs) == ["large"]
 
 
@@ -52,7 +52,7 @@ async def test_namesakes_and_odd_names_each_get_a_copy(task, refs):
         Path(name).write_text(name)
     added = await task.add_references(*names)
     shutil.rmtree("a")
-    assert [(refs.parent / each.copy).read_text() for each in added] == names
+    assert [(refs.parent / each.path).read_text() for each in added] == names
 
 
 async def test_the_store_is_never_copied(task, refs, store):
@@ -61,4 +61,4 @@ async def test_the_store_is_never_copied(task, refs, store):
         with pytest.raises(callboard.InvalidInputError):
             await task.add_references("file", wrong)
     [added] = await task.add_references(".")
-    assert sorted(os.listdir(refs.parent / added.copy)) == ["callboard-workspaces", "file"]
+    assert sorted(os.listdir(refs.parent / added.path)) == ["callboard-workspaces", "file"]

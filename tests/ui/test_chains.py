@@ -115,8 +115,15 @@ def test_a_setting_applies_at_once_unless_it_is_out_of_range_or_stale(page, rt):
         window.fill(text)
         window.press("Enter")
 
+    tools = settings.get_by_label("Successor's tools")
+    tools.fill("jobs,files")
+    tools.press("Enter")
+    expect(tools).to_have_value("jobs, files")
+    settings.get_by_label("Successor's permissions").select_option("ask")
     enter("8000")
     expect(region(page, "Context")).to_contain_text("of 8,000 tokens")
+    successor = session.configure_handoff().successor
+    assert (successor.tools, successor.permissions) == (("jobs", "files"), "ask")
     enter("5")
     expect(settings).to_contain_text("1,000 to 100,000,000")
     expect(window).to_have_value("8000")

@@ -110,9 +110,9 @@ export function mount(root, task, signal) {
       rows("Milestones", milestones),
       rows("Frozen", frozen),
     );
-    const copies = listed.map(({ source, copy }) => [
+    const copies = listed.map(({ source, path }) => [
       words(source),
-      h("span.faint", null, copy ? "copied" : "too large to copy"),
+      h("span.faint", null, path ? "copied" : "too large to copy"),
       action("Refresh", () => ask("task.reference", { task, paths: [source] }), refuse),
     ]);
     patch(sources, copies.map(line));

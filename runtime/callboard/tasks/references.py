@@ -39,7 +39,7 @@ def copy_in(folder: Folder, sources: Sequence[str]) -> list[Reference]:
             raise InvalidInputError(f"The reference {source!r} cannot be listed. Rename it.")
         if belongs_to_a_store(Path(source).resolve()):
             raise InvalidInputError(f"The reference {source!r} is part of Callboard's store.")
-    copies = {each.source: each.copy for each in listed(folder["notes"])}
+    copies = {each.source: each.path for each in listed(folder["notes"])}
     with ExitStack() as undo:
         for source in sources:
             copy = copies.get(source)
@@ -53,7 +53,7 @@ def copy_in(folder: Folder, sources: Sequence[str]) -> list[Reference]:
 
 
 def with_listed(notes: str, added: Sequence[Reference]) -> str:
-    copies = {each.source: each.copy for each in (*listed(notes), *added)}
+    copies = {each.source: each.path for each in (*listed(notes), *added)}
     others = [row for row in _rows(notes) if not _ROW.fullmatch(row)]  # Another tool's.
     ours = [f"- {copy or _REGISTERED}{_FROM}{source}" for source, copy in copies.items()]
     return markdown.set_zone(notes, _ZONE, "\n".join([*others, *ours]), layout.REFERENCES)

@@ -82,7 +82,7 @@ def save(
     before, seen = folder.meta, folder.seen_by(lineage)
     texts = {name: folder[name] for name in layout.DOCUMENTS if name != "meta"} | {**(first or {})}
 
-    edit = checklist.Edit(texts["state"], seen, before.next_item, before.marks)
+    edit = checklist.Edit(checklist.headed(texts["state"]), seen, before.next_item, before.marks)
     for order in round.items:
         edit.put(order, by)
     for id in round.drop:

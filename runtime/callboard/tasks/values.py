@@ -90,7 +90,7 @@ class Passage:
 @frozen
 class Reference:
     source: str
-    copy: str | None
+    path: str | None
     """Its path within the task's folder; None if it is too large, and only registered."""
 
 

@@ -42,7 +42,7 @@ def on_task(name: str, do: Callable[[Task], Awaitable[T]], session: str | None =
 
 async def _for(runtime: Runtime, task: Task, session: str) -> Task:
     """Only once the task is found, so that a misspelt one leaves no session behind."""
-    return await (await runtime.session(session)).task(task.id.removeprefix("task:"))
+    return await (await runtime.session(session)).task(task.id)
 
 
 def as_holder(shared: Shared, name: str, do: Callable[[Task], Awaitable[T]]) -> Act[T]:

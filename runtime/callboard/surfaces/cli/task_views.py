@@ -62,7 +62,7 @@ def passages(found: list[Passage]) -> Iterator[str]:
 
 
 def references(found: list[Reference]) -> list[str]:
-    rows = [(each.copy or "(too large to copy)", each.source) for each in found]
+    rows = [(each.path or "(too large to copy)", each.source) for each in found]
     return listing("COPY SOURCE", rows, "No references.")
 
 

@@ -26,9 +26,12 @@ class _Mirror:
 
     def __init__(self) -> None:
         self.models: dict[str, Any] = {}
+        self._classes: dict[str, type] = {}
 
     def __call__(self, hint: Any, **extra: Any) -> Any:
         if attrs.has(hint) and isinstance(hint, type):
+            namesake = self._classes.setdefault(hint.__name__, hint)
+            assert namesake is hint, f"{hint} and {namesake} would share one schema"
             if hint.__name__ not in self.models:
                 self.models[hint.__name__] = None
                 fields = {**extra, **self._fields(hint)}

@@ -42,6 +42,16 @@ class _Row(NamedTuple):
     """From its mark to the end of its line."""
 
 
+def headed(text: str) -> str:
+    """With the checklist's heading put back if it was deleted, or a next step would replace it."""
+    if markdown.section(text, CHECKLIST) is None and (span := markdown.section(text, NEXT)):
+        for match in _ITEM.finditer(text, *span):
+            if match[2]:
+                start = text.rfind("\n", 0, match.start(1)) + 1
+                return markdown.insert_lines(text, start, f"## {CHECKLIST[0]}\n\n")
+    return text
+
+
 @lru_cache(maxsize=4)  # One request needs them several times.
 def _rows(text: str) -> Sequence[_Row]:
     skip, until = markdown.section(text, NEXT) or Span(0, 0)

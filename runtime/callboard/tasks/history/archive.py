@@ -22,7 +22,9 @@ from callboard.tasks.history.manifests import Manifest, digest
 from callboard.tasks.history.values import Change, Skipped, Version
 
 _FORMAT = 1
+# Small pages, or a file of a few KB would waste half of one.
 _SCHEMA = f"""
+PRAGMA page_size = 512;
 BEGIN IMMEDIATE;
 CREATE TABLE contents (digest BLOB PRIMARY KEY, data BLOB NOT NULL);
 CREATE TABLE manifests (id INTEGER PRIMARY KEY, parent INTEGER, cost INTEGER, entries BLOB);

@@ -1,7 +1,5 @@
 """The library: its settings, and making, listing and deleting tasks."""
 
-# ruff: noqa: RUF012 (pydantic copies a field's default.)
-
 from functools import partial
 from pathlib import Path
 from typing import Annotated, ClassVar

@@ -1,7 +1,5 @@
 """What a person may do to a task, whoever holds its lock."""
 
-# ruff: noqa: RUF012 (pydantic copies a field's default.)
-
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
