@@ -17,11 +17,12 @@ from callboard.conversations.state import StoredMessage
 from callboard.goals.state import Goal
 from callboard.jobs.groups.state import Group
 from callboard.jobs.output import pages
-from callboard.jobs.output.actor import Outputs, final_size, off_loop
+from callboard.jobs.output.actor import Outputs, final_size
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.ids import number_of
 from callboard.kernel.operations import Name, Request, Seq
+from callboard.kernel.scopes import off_loop
 from callboard.mail.state import Mail
 from callboard.page.nodes import Node, job_node, nodes, transcript_address
 from callboard.page.transcript import speaker_of

@@ -20,6 +20,7 @@ from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.events import Event
 from callboard.kernel.feature import Service
+from callboard.kernel.scopes import off_loop
 from callboard.sessions.actor import Sessions
 from callboard.sessions.events import LineageCancelled
 from callboard.sessions.state import is_within
@@ -131,10 +132,7 @@ class Tasks(Service):
                 message.done.set()
 
     async def _serve(self, path: Path, message: _Message) -> None:
-        if self.core.store.path:
-            message.result = await trio.to_thread.run_sync(outcome.capture, message.work)
-        else:  # A virtual clock would jump while a thread worked.
-            message.result = outcome.capture(message.work)
+        message.result = await off_loop(partial(outcome.capture, message.work), writes=True)
         with suppress(CallboardError):  # A damaged task is recorded once it is mended.
             self.record(path, message.note if isinstance(message.result, outcome.Value) else None)
 

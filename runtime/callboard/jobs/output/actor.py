@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TypeVar
 
 import trio
 from attrs import evolve
@@ -13,8 +12,6 @@ from callboard.jobs.output import files
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.feature import Service
-
-T = TypeVar("T")
 
 
 class Outputs(Service):
@@ -69,14 +66,6 @@ class Outputs(Service):
         """The keeper may have lost track of who follows what."""
         for name in self._followers:
             self.grew(name)
-
-
-async def off_loop(work: Callable[[], T]) -> T:
-    """Run `work` in a thread, unless the clock is virtual and would jump to the next time-out."""
-    if hasattr(trio.lowlevel.current_clock(), "autojump_threshold"):
-        await trio.lowlevel.checkpoint()
-        return work()
-    return await trio.to_thread.run_sync(work, abandon_on_cancel=True)
 
 
 def _set(event: trio.Event, _: str) -> None:

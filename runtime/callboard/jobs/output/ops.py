@@ -6,13 +6,14 @@ from pydantic import Field
 
 from callboard.jobs.events import DEFAULT_MAX_OUTPUT
 from callboard.jobs.output import pages
-from callboard.jobs.output.actor import Outputs, final_size, off_loop
+from callboard.jobs.output.actor import Outputs, final_size
 from callboard.jobs.output.files import Chunk, Stream
 from callboard.jobs.output.patterns import Pattern
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError, NotFoundError
 from callboard.kernel.operations import Name, Operation, Request
+from callboard.kernel.scopes import off_loop
 
 MAX_PAGE_BYTES = DEFAULT_MAX_OUTPUT + (1 << 20)
 _QUICK_BYTES = 1 << 15

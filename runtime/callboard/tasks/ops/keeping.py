@@ -87,7 +87,7 @@ class ListTasks(Request[list[TaskInfo]]):
 
 async def list_tasks(core: Core, request: ListTasks) -> list[TaskInfo]:
     setting = core.service(Tasks).setting()
-    return await aside(core, lambda: list(library.list_tasks(setting)))
+    return await aside(lambda: list(library.list_tasks(setting)))
 
 
 class DeleteTask(About[Deletion]):
@@ -100,5 +100,5 @@ class DeleteTask(About[Deletion]):
 async def delete_task(core: Core, request: DeleteTask) -> Deletion:
     tasks, path = core.service(Tasks), await locate(core, request.task)
     if request.agreed is None:
-        return await aside(core, partial(library.plan_deletion, path, tasks.setting()))
+        return await aside(partial(library.plan_deletion, path, tasks.setting()))
     return await tasks.ask(path, partial(library.delete, path, tasks.setting(), request.agreed))

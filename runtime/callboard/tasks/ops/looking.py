@@ -28,7 +28,7 @@ class FindTask(About[TaskInfo]):
 
 async def find_task(core: Core, request: FindTask) -> TaskInfo:
     setting, path = core.service(Tasks).setting(), await locate(core, request.task)
-    return await aside(core, lambda: library.describe(path, setting))
+    return await aside(lambda: library.describe(path, setting))
 
 
 class GetTask(About[Briefing]):

@@ -5,11 +5,11 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
-import trio
 from pydantic import AfterValidator, Field
 
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Request
+from callboard.kernel.scopes import off_loop
 from callboard.tasks import library
 from callboard.tasks.actor import Note, Tasks
 from callboard.tasks.events import TaskChanged
@@ -37,17 +37,17 @@ class About(Request[R]):
 
 
 async def locate(core: Core, name: str) -> Path:
-    return await aside(core, partial(library.find, core.service(Tasks).setting(), name))
+    return await aside(partial(library.find, core.service(Tasks).setting(), name))
 
 
-async def aside(core: Core, work: Callable[[], R]) -> R:
+async def aside(work: Callable[[], R]) -> R:
     with explained("read the tasks"):
-        return await trio.to_thread.run_sync(work) if core.store.path else work()
+        return await off_loop(work)
 
 
 async def read(core: Core, name: str, look: Callable[[Folder], R]) -> R:
     setting = core.service(Tasks).setting()
-    return await aside(core, lambda: look(Folder(library.find(setting, name), setting)))
+    return await aside(lambda: look(Folder(library.find(setting, name), setting)))
 
 
 async def change(core: Core, name: str, work: Callable[[Folder], R], note: Note | None = None) -> R:
