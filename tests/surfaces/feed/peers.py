@@ -33,6 +33,10 @@ class Peer:
             place += 1
 
     def send(self, op, once=None, **args):
+        return self.send_args(op, args, once)
+
+    def send_args(self, op, args, once=None):
+        """For arguments of any name, `once` among them."""
         id = next(self._ids)
         self.websocket.send(json.dumps({"id": id, "op": op, "args": args, "once": once}))
         return id

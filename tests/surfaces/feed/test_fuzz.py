@@ -106,7 +106,7 @@ def test_no_arguments_reach_a_bug(site, peer, crashes, seed, caplog):
             args["id"] = chance.choice(ids(op.partition(".")[2]))
         if op == "wait.cancel" and args["wait"] == wait:
             continue
-        id = peer.send(op, once=chance.choice([None, f"token-{chance.randrange(300):03}"]), **args)
+        id = peer.send_args(op, args, chance.choice([None, f"token-{chance.randrange(300):03}"]))
         peer.call("pool.list")  # By its reply, the request has been decided and saved.
         peer.websocket.send(json.dumps({"cancel": id}))
         error = peer.reply(id).get("error")
