@@ -5,7 +5,7 @@ Names load on first use, so that the keeper and the command line import only wha
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from callboard import aio, models, sync
+    from callboard import aio, models, sync, writeback
     from callboard.agent.agent import Agent
     from callboard.agent.policy import Policy
     from callboard.agent.tools.catalogue import system_prompt, tool_schemas
@@ -41,7 +41,7 @@ __all__ = [
     "JobError", "JobInfo", "KeyConflictError", "NotFoundError", "Outcome", "Policy", "ReloadError",
     "Runtime", "Schedule", "Session", "StaleError", "StoreError", "Task", "Team", "TicketInfo",
     "Wait", "aio", "all_of", "any_of", "connect", "current_job", "models", "open_runtime", "signal",
-    "sync", "system_prompt", "timer", "tool", "tool_schemas",
+    "sync", "system_prompt", "timer", "tool", "tool_schemas", "writeback",
 ]  # fmt: skip
 
 _HOMES = {
@@ -78,7 +78,7 @@ if not TYPE_CHECKING:
 
         if os.name == "nt":
             raise ImportError("Callboard needs Linux or macOS. On Windows, run it inside WSL.")
-        if name in ("aio", "models", "sync"):
+        if name in ("aio", "models", "sync", "writeback"):
             return importlib.import_module(f"callboard.{name}")
         for module, names in _HOMES.items():
             if name in names.split():

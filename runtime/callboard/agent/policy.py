@@ -21,7 +21,8 @@ _SHELL_SYNTAX = re.compile(r"[;&|<>$`(){}\\!#\x00-\x08\x0a-\x1f]")
 class Effect:
     """What a call would do, as a person is shown it."""
 
-    kind: Literal["command", "write"]
+    kind: Literal["command", "write", "granted"]
+    """`granted` is a write that something else decides on, so only `read-only` stops it."""
     summary: str
     subjects: tuple[str, ...] = ()
     """What rules are matched against: its commands, or its path. With none, no rule applies."""
@@ -68,7 +69,7 @@ class Policy:
             return "run"
         if self.permissions == "read-only":
             return "refuse"
-        if f"tool:{tool}" in self.allow:
+        if effect.kind == "granted" or f"tool:{tool}" in self.allow:
             return "run"
         if effect.kind == "write" and self.permissions == "workspace-write":
             return "run"

@@ -22,6 +22,7 @@ AGENTS = Deferred(
     kinds="checklist mail approval conversation message goal schedule team ticket chain summary",
 )
 TASKS = Deferred("tasks.ops:TASKS", kinds="task library")
+WRITEBACK = Deferred("writeback.ops:WRITEBACK", kinds="plan", needs=(AGENTS,))
 
 FEATURES: tuple[Feature | Deferred, ...] = (
     KERNEL,
@@ -31,6 +32,7 @@ FEATURES: tuple[Feature | Deferred, ...] = (
     WATCHING,
     AGENTS,
     TASKS,
+    WRITEBACK,
     Deferred("api.snapshot:SNAPSHOT", needs=(AGENTS,)),
     Deferred("page.ops:PAGE", kinds="settings", needs=(AGENTS,)),
 )

@@ -16,6 +16,7 @@ from callboard.api.starts import StartsJobs
 from callboard.api.task import HasTasks
 from callboard.api.team import Team
 from callboard.api.wait import Wait, WaitOptions, create_wait, wait_for
+from callboard.api.writing import WritesBack
 from callboard.jobs.groups.ops import CreateGroup, GroupInfo, ListGroups
 from callboard.jobs.info import JobInfo
 from callboard.jobs.statuses import JobStatus
@@ -33,7 +34,7 @@ A = TypeVar("A")
 T = TypeVar("T")
 
 
-class Session(StartsJobs, HasAnAgent, HasAContext, LooksAhead, HasTasks):
+class Session(StartsJobs, HasAnAgent, HasAContext, LooksAhead, HasTasks, WritesBack):
     """A named context that owns work. The handle addresses its lineage, by `name`."""
 
     def __init__(self, opener: Opener, info: SessionInfo) -> None:

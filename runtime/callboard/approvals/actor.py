@@ -10,6 +10,9 @@ from callboard.kernel.core import Core
 from callboard.kernel.feature import Service
 from callboard.sessions.events import LineageCancelled
 from callboard.sessions.state import is_within
+from callboard.waits.actor import Waits
+from callboard.waits.leaves import Binding, Disarm, LeafKind, Settle, Verdict
+from callboard.waits.state import Wait
 
 _BETWEEN_LOOKS_S = 3.0
 
@@ -20,6 +23,7 @@ class Approvals(Service):
         self._ids = dict.fromkeys(each.id for each in core.entities.live(Approval))
         self._pages, self._page_seen_at = 0, -math.inf
         core.subscribe(ApprovalAsked, lambda event: self._ids.setdefault(event.id))
+        core.service(Waits).kinds[Approval.kind] = ApprovalLeaf(core)
         core.subscribe(LineageCancelled, self._on_cancel)
 
     def live(self) -> list[Approval]:
@@ -27,15 +31,15 @@ class Approvals(Service):
         self._ids = dict.fromkeys(filter(self.core.entities.is_live, self._ids))
         return list(self.core.entities.all(Approval, list(self._ids)))
 
-    def withdraw(self, lineage: str, reason: str) -> None:
+    def withdraw(self, lineage: str, reason: str, *, lasting_too: bool = False) -> None:
         for approval in self.live():
-            if approval.asked.lineage == lineage:
+            if approval.asked.lineage == lineage and (lasting_too or not approval.asked.lasting):
                 self.core.emit(ApprovalDecided(approval.id, "withdrawn", reason))
 
     def _on_cancel(self, event: LineageCancelled) -> None:
         for lineage in {each.asked.lineage for each in self.live()}:
             if is_within(lineage, event.name):
-                self.withdraw(lineage, "its session was cancelled")
+                self.withdraw(lineage, "its session was cancelled", lasting_too=True)
 
     @contextmanager
     def page_open(self) -> Iterator[None]:
@@ -53,3 +57,18 @@ class Approvals(Service):
         mine = [a for a in self.live() if a.asked.lineage == lineage and a.status == "pending"]
         lines = [f"- {each.id}: {each.asked.tool}" for each in mine[:10]]
         return ["\n".join(["Waiting for a person's approval:", *lines])] if mine else []
+
+
+class ApprovalLeaf(LeafKind):
+    def bind(self, leaf: str) -> Binding:
+        self.core.entities.get(Approval, leaf)
+        return Binding()
+
+    def arm(self, wait: Wait, leaf: str, settle: Settle) -> Disarm:
+        def look() -> Verdict | None:
+            if (status := self.core.entities.get(Approval, leaf).status) == "pending":
+                return None
+            allowed = status in ("allowed", "used")
+            return Verdict("allowed" if allowed else status, allowed, self.core.now)
+
+        return self._follow(leaf, look, settle)

@@ -14,6 +14,8 @@ class ApprovalAsked(Event):
     tool: str
     summary: str
     """All that the call would do. It is never cut, since it is what a person agrees to."""
+    lasting: bool = False
+    """No call is held open for it, so it stands after its agent has answered or stopped."""
 
 
 @frozen

@@ -114,7 +114,7 @@ def _headline(wait: Wait) -> str:
         f"{brief(leaf, 100)} {end.status}"
         + (f": {brief(end.value, 300)}" if end.value not in (None, "null") else "")
         for leaf, end in wait.settled.items()
-        if kind_of(leaf) in (None, "ticket", "schedule")
+        if kind_of(leaf) in (None, "ticket", "schedule", "plan", "approval")
     ]
     return " ".join([f"{wait.id} {state}{first}.", *(f"{each}." for each in others[:5])])
 

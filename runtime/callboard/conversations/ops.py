@@ -30,7 +30,7 @@ Activity = Literal[
     "idle", "working", "waiting", "asking", "paused", "needs_person", "unattended", "finished",
     "interrupted", "failed",
 ]  # fmt: skip
-_NAMEABLE = ("job", "group", "wait", "ticket", "schedule")
+_NAMEABLE = ("job", "group", "wait", "ticket", "schedule", "plan", "approval")
 
 
 @frozen
@@ -74,7 +74,8 @@ def activity(core: Core, conversation: Conversation) -> tuple[Activity, str]:
     if pause and (pause.until or 0) > core.clock():
         return "paused", pause.reason
     for approval in core.service(Approvals).live():
-        if approval.asked.lineage == conversation.key and approval.status == "pending":
+        held_up = approval.status == "pending" and not approval.asked.lasting
+        if held_up and approval.asked.lineage == conversation.key:
             return "asking", f"waiting for {approval.id}"
     if conversation.open_calls:
         last = transcript.read(core, conversation, conversation.whole_length, 1)[0].added.message

@@ -144,7 +144,7 @@ def saved(it: Saved) -> Iterator[str]:
     if changes := told(it.items):
         yield f"Items: {changes}"
     yield from (_milestone(each) for each in it.milestones[:20])
-    yield f"Snapshot: {it.snapshot.files:,} files; {it.snapshot.changed:,} added, changed or removed."
+    yield f"Snapshot: {it.snapshot.files:,} files; changes: {it.snapshot.changed:,}."
     yield from (f"Skipped {each.path}: {each.why}" for each in it.snapshot.skipped[:10])
     if len(it.snapshot.skipped) > 10:
         yield "More were skipped. `callboard task versions` names them."

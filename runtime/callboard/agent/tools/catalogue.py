@@ -5,11 +5,13 @@ from typing import Any, Literal
 
 from callboard.agent.tools import agents, ahead, context, files, jobs, tasks, teams, todos, waits
 from callboard.agent.tools.functions import tool
+from callboard.agent.tools.records import tools_of
 from callboard.agent.tools.tool import Tool
 from callboard.kernel.errors import InvalidInputError
+from callboard.writeback import Records
 
-ToolChoice = str | Tool[Any] | Callable[..., Any]
-"""The name of a set or of a tool, a tool, or a typed function."""
+ToolChoice = str | Tool[Any] | Records | Callable[..., Any]
+"""The name of a set or of a tool, a tool, kinds of record, or a typed function."""
 
 DEFAULT = ("jobs", "todos")
 PROMPTS = {
@@ -39,6 +41,8 @@ def choose(choices: Iterable[ToolChoice]) -> tuple[Tool[Any], ...]:
                 raise InvalidInputError(
                     f"There is no tool or set {choice!r}. The sets are: {', '.join(PROMPTS)}."
                 )
+        elif isinstance(choice, Records):
+            found = list(tools_of(choice))
         else:
             found = [choice if isinstance(choice, Tool) else tool(choice)]
         for each in found:

@@ -28,6 +28,7 @@ from callboard.kernel.store import belongs_to_a_store
 PROMPT = "Files: file_read, file_write and file_edit work inside the working directory."
 
 MAX_FILE_BYTES = 8 << 20
+_AUTHORITY_FILES = ("writeback.yml", "gitlearnos.yml")
 _CONTENT = Field(max_length=1 << 20)
 
 
@@ -122,7 +123,10 @@ class FileWrite(Arguments):
 def _effect(caller: Caller, given: str, verb: str, change: str) -> Effect:
     relative = str(_inside(caller, given, writing=True).relative_to(caller.cwd.resolve()))
     lines = [f"{verb} {caller.cwd.resolve() / relative}:", *change.split("\n")]
-    return Effect("write", "\n".join(map(visible, lines)), (relative,))
+    summary = "\n".join(map(visible, lines))
+    if Path(relative).name.lower() in _AUTHORITY_FILES:  # Or a model could approve its own plans.
+        return Effect("command", summary)
+    return Effect("write", summary, (relative,))
 
 
 @built_in("files", effect=lambda caller, args: _effect(caller, args.path, "Write", args.content))

@@ -252,6 +252,9 @@ class Session(_StartsJobs, _HasTasks, of=session.Session):
     compact = same(session.Session.compact)
     handoff = Giving["Session"]()(session.Session.handoff)
     approvals = same(session.Session.approvals)
+    standing = same(session.Session.standing)
+    apply = same(session.Session.apply)
+    receipt = same(session.Session.receipt)
 
     @property
     def name(self) -> str:

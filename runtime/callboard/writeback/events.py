@@ -1,0 +1,25 @@
+from attrs import frozen
+
+from callboard.kernel.events import Event
+from callboard.writeback.values import Proposal, Receipt
+
+
+@frozen
+class PlanProposed(Event):
+    tag = "plan.proposed"
+    lineage: str
+    key: str
+    proposal: Proposal
+    approval: str | None
+    """With none, it is to be applied at once."""
+
+
+@frozen
+class PlanApproved(Event):
+    tag = "plan.approved"
+
+
+@frozen
+class PlanSettled(Event):
+    tag = "plan.settled"
+    receipt: Receipt

@@ -1,0 +1,181 @@
+"""Whether a plan can be applied. Nothing here writes, not even to Git's own folder."""
+
+import re
+import unicodedata
+from pathlib import Path
+
+from attrs import frozen
+
+from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.store import belongs_to_a_store
+from callboard.writeback.git import Repository
+from callboard.writeback.values import (
+    MOST_FILE_BYTES,
+    Mode,
+    Proposal,
+    Receipt,
+    Write,
+    sha256_of,
+)
+
+TRAILER = "Callboard-Plan"
+_SEGMENT = re.compile(r"\w[\w .,+=@()-]*(?<![ .])")
+
+
+@frozen
+class Clear:
+    """What there is to do, and the hash of each file that it replaces."""
+
+    branch: str
+    writes: tuple[Write, ...]
+    present: dict[str, str]
+
+
+def _folded(path: str) -> str:
+    return unicodedata.normalize("NFC", path).casefold()
+
+
+def is_segment(text: str) -> bool:
+    """No dot leads one, so `..`, `.git` and `.gitattributes` are all out of reach."""
+    letters = "".join(c for c in text if unicodedata.category(c)[0] != "M")
+    return bool(_SEGMENT.fullmatch(letters)) and len(text.encode(errors="replace")) <= 200
+
+
+def check_form(proposal: Proposal) -> None:
+    seen = set[str]()
+    for write in proposal.writes:
+        path = _folded(write.path)
+        if len(path) > 1000 or not all(map(is_segment, write.path.split("/"))):
+            raise InvalidInputError(f"{write.path[:200]!r} is not a plain path in the repository.")
+        if path == _folded(proposal.authority):
+            raise InvalidInputError(f"No plan can change {proposal.authority}. Only a person can.")
+        if any(
+            f"{a}/".startswith(f"{b}/") for each in seen for a, b in ((path, each), (each, path))
+        ):
+            raise InvalidInputError(f"The plan writes {write.path} twice.")
+        if (write.action == "update") != bool(write.sha256):
+            raise InvalidInputError(
+                f"{write.path}: give a SHA-256 for an update, and only for one."
+            )
+        if "\0" in write.content or "\r" in write.content:
+            raise InvalidInputError(f"{write.path} would have a NUL or a carriage return.")
+        if len(write.content.encode(errors="replace")) > MOST_FILE_BYTES:
+            raise InvalidInputError(f"{write.path} would be over {MOST_FILE_BYTES >> 20} MB.")
+        seen.add(path)
+
+
+def content_at(root: Path, path: str) -> bytes | None:
+    """Refuses a path that has, or leads through, anything but plain folders to a plain file."""
+    place = root
+    for name in path.split("/"):
+        if place != root and (place.is_file() or (place / ".git").exists()):
+            raise InvalidInputError(f"{path} is inside a file or another repository.")
+        if (place := place / name).is_symlink():
+            raise InvalidInputError(
+                f"{place.relative_to(root)} is a symbolic link, so it is refused."
+            )
+    if not place.exists():
+        return None
+    if not place.is_file() or place.stat().st_size > 2 * MOST_FILE_BYTES:
+        raise InvalidInputError(f"{path} is not a plain file of up to {MOST_FILE_BYTES >> 20} MB.")
+    return place.read_bytes()
+
+
+def _as_written(data: bytes) -> bytes:
+    return data.removeprefix("\ufeff".encode()).replace(b"\r\n", b"\n")
+
+
+def judge(repository: Repository, proposal: Proposal, mode: Mode) -> Receipt | Clear:
+    repository.check_at_rest()
+    head, branch = repository.head()
+    if branch == "HEAD":
+        raise InvalidInputError(f"{repository.root} is on no branch. Switch to one first.")
+    present = {path: content_at(repository.root, path) for path in proposal.paths}
+    for folder in {(repository.root / path).parent for path in present}:
+        if belongs_to_a_store(folder):
+            raise InvalidInputError(f"{folder} is part of Callboard's store.")
+    untidy = _untidy(repository, present)
+    writes = tuple(
+        write
+        for write in proposal.writes
+        if write.path in untidy
+        or (data := present[write.path]) is None
+        or _as_written(data) != _as_written(write.content.encode())
+    )
+    if not writes:
+        return _unchanged(repository, proposal, mode, head)
+    if proposal.base != head:
+        return conflict(repository, proposal, mode)
+    for write in writes:
+        _check_target(write, present[write.path], untidy.get(write.path))
+    hashes = {path: sha256_of(data) for path, data in present.items() if data is not None}
+    return Clear(branch, writes, hashes)
+
+
+def _untidy(repository: Repository, present: dict[str, bytes | None]) -> dict[str, str]:
+    """For each target that is not simply as committed, or simply absent: what is wrong."""
+    asked = (
+        repository.start("diff-index", "--cached", "--name-only", "-z", "HEAD", "--", *present),
+        repository.start("ls-files", "-z", "-v", "--cached", "--modified", "--", *present),
+        repository.start("check-ignore", "-z", "--stdin"),
+    )
+    given = ("", "", "\0".join([*present, ""]))
+    outputs = [each.output(text, ok=(0, 1, 128)) for each, text in zip(asked, given, strict=True)]
+    if failed := [each for each in asked if each.process.returncode == 128]:
+        raise InvalidInputError(f"Git cannot read these paths: git {failed[0].name} failed.")
+    staged, listed, ignored = ([*filter(None, each.split("\0"))] for each in outputs)
+    tracked = {entry[2:] for entry in listed}
+    untidy = dict.fromkeys(ignored, "is ignored by Git")
+    for path, data in present.items():
+        if data is not None and path not in tracked:
+            untidy[path] = "is an untracked file of yours"
+    for tag, path in ((entry[0], entry[2:]) for entry in listed if entry[0] != "H"):
+        untidy[path] = "has uncommitted edits" if tag in "CM" else "has edits hidden from Git"
+    return untidy | dict.fromkeys(staged, "has staged changes")
+
+
+def _check_target(write: Write, data: bytes | None, untidy: str | None) -> None:
+    if untidy:
+        raise InvalidInputError(f"{write.path} {untidy}, so nothing was written.")
+    if write.action == "create" and data is not None:
+        raise InvalidInputError(
+            f"{write.path} already exists with other content. Use a new id, or an update."
+        )
+    if write.action == "update" and data is None:
+        raise InvalidInputError(f"{write.path} does not exist, so it cannot be updated.")
+    if data is not None and write.sha256 not in (
+        None,
+        sha256_of(data),
+        sha256_of(_as_written(data)),
+    ):
+        raise InvalidInputError(
+            f"{write.path} does not have the content whose SHA-256 was given. Read it again."
+        )
+
+
+def _unchanged(repository: Repository, proposal: Proposal, mode: Mode, head: str) -> Receipt:
+    last = repository.git(
+        "log", "-1", "--no-show-signature", "--format=%H %B", head, "--", *proposal.paths
+    )
+    commit = last.partition(" ")[0]
+    # Reverting someone else's commit would undo more than this plan.
+    undo = f"git revert {commit}" if f"{TRAILER}: {proposal.digest}" in last else None
+    reason = "The repository already has exactly this, so no commit was made."
+    return Receipt("unchanged", mode, reason, head, commit, undo=undo)
+
+
+def conflict(repository: Repository, proposal: Proposal, mode: Mode) -> Receipt:
+    head, _ = repository.head()
+    listing = ("diff-tree", "-r", "-z", "--name-only", f"{proposal.base}^{{commit}}", head, "--")
+    if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", proposal.base):
+        what = "The plan's base is not a full commit id"
+    else:
+        running = repository.start(*listing)
+        files = running.output(ok=(0, 128)).split("\0")[:-1]
+        rest = f" and {len(files) - 20:,} more" * (len(files) > 20)
+        what = f"Changed since the plan's base: {', '.join(files[:20]) or 'no files'}{rest}"
+        if running.process.returncode:
+            what = "The plan's base is not a commit of this repository"
+    return Receipt(
+        "conflict", mode, f"{what}. The branch is at {head}; plan again from there.", head
+    )
