@@ -11,12 +11,12 @@ from callboard.api.group import Group, GroupBlock
 from callboard.api.handoffs import HasAContext, hand_off
 from callboard.api.job import list_jobs
 from callboard.api.launcher import Command, CommandOptions, JobOptions, Launcher, gather
+from callboard.api.learning import Learns
 from callboard.api.opener import Opener
 from callboard.api.starts import StartsJobs
 from callboard.api.task import HasTasks
 from callboard.api.team import Team
 from callboard.api.wait import Wait, WaitOptions, create_wait, wait_for
-from callboard.api.writing import WritesBack
 from callboard.jobs.groups.ops import CreateGroup, GroupInfo, ListGroups
 from callboard.jobs.info import JobInfo
 from callboard.jobs.statuses import JobStatus
@@ -34,7 +34,7 @@ A = TypeVar("A")
 T = TypeVar("T")
 
 
-class Session(StartsJobs, HasAnAgent, HasAContext, LooksAhead, HasTasks, WritesBack):
+class Session(StartsJobs, HasAnAgent, HasAContext, LooksAhead, HasTasks, Learns):
     """A named context that owns work. The handle addresses its lineage, by `name`."""
 
     def __init__(self, opener: Opener, info: SessionInfo) -> None:

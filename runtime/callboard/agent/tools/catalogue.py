@@ -3,7 +3,18 @@
 from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
-from callboard.agent.tools import agents, ahead, context, files, jobs, tasks, teams, todos, waits
+from callboard.agent.tools import (
+    agents,
+    ahead,
+    context,
+    files,
+    jobs,
+    learning,
+    tasks,
+    teams,
+    todos,
+    waits,
+)
 from callboard.agent.tools.functions import tool
 from callboard.agent.tools.records import tools_of
 from callboard.agent.tools.tool import Tool
@@ -22,10 +33,11 @@ PROMPTS = {
     "tasks": tasks.PROMPT,
     "files": files.PROMPT,
     "context": context.PROMPT,
+    "learning": learning.PROMPT,
 }
 BUILT_IN: dict[str, Tool[Any]] = {
     each.name: each
-    for module in (jobs, waits, todos, agents, ahead, teams, tasks, files, context)
+    for module in (jobs, waits, todos, agents, ahead, teams, tasks, files, context, learning)
     for each in vars(module).values()
     if isinstance(each, Tool)
 }

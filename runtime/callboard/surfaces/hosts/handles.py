@@ -1,6 +1,8 @@
 """The handles of `callboard.sync`: the same methods as the async ones, and each blocks."""
 
+import os
 from collections.abc import Callable, Coroutine, Iterable, Iterator
+from pathlib import Path
 from types import TracebackType
 from typing import (
     TYPE_CHECKING,
@@ -14,7 +16,7 @@ from typing import (
     overload,
 )
 
-from callboard.api import ahead, group, job, runtime, session, starts, task, team, wait
+from callboard.api import ahead, group, job, learning, runtime, session, starts, task, team, wait
 from callboard.api.launcher import JobOptions
 from callboard.api.task import HasTasks
 from callboard.surfaces.hosts.twins import Giving, Twin, drive, iterate, same
@@ -205,6 +207,18 @@ class Task(_Named, of=task.Task):
         return str(self._twin.name)
 
 
+class Learning(Twin, of=learning.Learning):
+    __doc__ = learning.Learning.__doc__
+    status = same(learning.Learning.status)
+    route = same(learning.Learning.route)
+    apply = same(learning.Learning.apply)
+    record = same(learning.Learning.record)
+
+    @property
+    def root(self) -> Path:
+        return Path(self._twin.root)
+
+
 class _HasTasks(Twin):
     create_task = Giving[Task]()(HasTasks.create_task)
     task = Giving[Task]()(HasTasks.task)
@@ -259,6 +273,10 @@ class Session(_StartsJobs, _HasTasks, of=session.Session):
     @property
     def name(self) -> str:
         return str(self._twin.name)
+
+    def learning(self, root: str | os.PathLike[str] = ".") -> Learning:
+        """The GitLearnOS repository at `root`. Nothing is read until the handle is used."""
+        return Learning(self._twin.learning(root))
 
     def child(self, name: str) -> "Session":
         """Open, or create, the session `PARENT/name`."""
