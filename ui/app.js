@@ -29,7 +29,7 @@ export function linkTo(/** @type {string} */ address) {
   return `#${new URLSearchParams(address === "overview" ? { token } : { token, view: address })}`;
 }
 
-/** @typedef {"layout" | "dismissed" | "seen"} Memory */
+/** @typedef {"layout" | "dismissed" | "seen" | "queue"} Memory */
 
 /** Ports are reused, so what is remembered is filed under the store. @param {Memory} name */
 export function recall(name) {

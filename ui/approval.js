@@ -11,18 +11,19 @@ import { action, ago, row } from "./parts.js";
 export function approvalCards(complain) {
   /** @type {Map<string, string>} */
   const wholes = new Map();
-  return (/** @type {Feed.Question} */ { id, session, tool, summary, cut, asked_at: at }) => {
+  return (/** @type {Feed.Question} */ { id, session, tool, summary, cut, asked_at: at, plan }) => {
     const whole = cut ? wholes.get(id) : summary;
     const read = async () => wholes.set(id, await ask("page.approval", { id }));
     const decide = (/** @type {boolean} */ allow) => async () => {
       await ask("approval.decide", { approval: id, allow });
       wholes.delete(id);
     };
-    const node = { id: `agent:${session}`, label: session, status: "asking", at, elapsed_s: null };
+    const node = { id: plan ?? `agent:${session}`, label: session, status: "asking", at };
+    const detail = plan ? "asks to commit this plan" : `asks to use ${tool}`;
     return h(
       "div.approval",
       { "data-key": id, role: "group", "aria-label": id },
-      row({ ...node, detail: `asks to use ${tool}` }, { end: ago(at) }),
+      row({ ...node, detail, elapsed_s: null }, { end: ago(at) }),
       h("pre", null, whole ?? `${summary}…`),
       h(
         "div.chips",

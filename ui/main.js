@@ -9,6 +9,12 @@ import { Workspace } from "./workspace.js";
 
 const narrow = matchMedia("(max-width: 760px)");
 const refreshExplorer = coalesced(() => drawExplorer(byId("explorer")));
+const refreshQueue = coalesced(async () => {
+  if (document.hidden) return;
+  const queue = await ask("page.queue", {});
+  if (queue) (await import("./queue.js")).drawQueue(byId("queue"), queue);
+  byId("queue").hidden = !queue;
+});
 /** @type {Workspace | undefined} */
 let workspace;
 let following = new AbortController();
@@ -32,7 +38,7 @@ function showState(state) {
     const help = [" Trying again; if the runtime has stopped, run ", run, " to bring it back."];
     patch(byId("notice"), h("p", null, h("strong", null, "Connection lost."), stale, help));
   } else {
-    byId("top").hidden = byId("body").hidden = true;
+    byId("top").hidden = byId("body").hidden = byId("queue").hidden = true;
     const wrong = "This link's token is not the one for the runtime on this port.";
     patch(
       byId("notice"),
@@ -59,6 +65,8 @@ async function follow(signal) {
     /** @type {Feed.Tick | null} */
     const tick = await ask("page.tick", { after }, signal).catch(() => null);
     if (tick) {
+      const written =
+        after === null || JSON.stringify(tick.plans) !== JSON.stringify(app.tick.plans);
       after = tick.seq;
       app.tick = tick;
       app.skew = tick.now - Date.now() / 1000;
@@ -66,6 +74,7 @@ async function follow(signal) {
       byId("top").hidden = byId("body").hidden = false;
       workspace ??= start();
       app.refresh();
+      if (written) refreshQueue();
     }
     await sleep(tick ? 200 : 1000);
   }
@@ -144,9 +153,12 @@ function listen(panes) {
   document.addEventListener("visibilitychange", () => {
     app.visited ??= lastSeen(); // Coming back to a tab is a visit too.
     app.refresh();
+    refreshQueue();
   });
   // A task's files can change with no event.
   addEventListener("focus", () => app.refresh());
+  addEventListener("focus", refreshQueue);
+  setInterval(refreshQueue, 30_000);
   setInterval(tickClocks, 1000);
   // Silence and timelines grow with no event to say so.
   setInterval(() => app.tick.running && app.refresh(), 3000);

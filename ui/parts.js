@@ -27,13 +27,13 @@ const ICONS = {
 /** The shape of each status; its colour goes with the shape. @type {Record<string, string>} */
 const SHAPES = Object.fromEntries(
   Object.entries({
-    good: "succeeded finished resumed ready received elapsed printed done ok complete completed delivered fired",
-    bad: "failed crashed gave_up needs_person danger deadlocked damaged",
-    busy: "running open working active head claimed",
+    good: "succeeded finished resumed ready received elapsed printed done ok complete completed delivered fired committed unchanged",
+    bad: "failed crashed gave_up needs_person danger deadlocked damaged conflict refused",
+    busy: "running open working active head claimed applying",
     ahead: "queued pending planning",
     held: "waiting paused",
     late: "timed_out warning",
-    unknown: "lost interrupted restarted asking unattended blocked review",
+    unknown: "lost interrupted restarted asking unattended blocked review requires-approval",
   }).flatMap(([shape, statuses]) => statuses.split(" ").map((status) => [status, shape])),
 );
 
@@ -48,7 +48,8 @@ export const STATUSES = /** @type {const} */ ([
 ]);
 
 export const shapeOf = (/** @type {string} */ status) => SHAPES[status] ?? "off";
-export const words = (/** @type {string} */ status) => status.replaceAll("_", " ");
+export const words = (/** @type {string} */ status) =>
+  status.replace("requires-approval", "asking").replaceAll("_", " ");
 export const number = (/** @type {number} */ n) => n.toLocaleString("en");
 
 export function icon(/** @type {string} */ name) {

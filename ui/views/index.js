@@ -27,7 +27,7 @@ import * as wait from "./wait.js";
 
 /**
  * A view that is fetched on first use, so the first view does not wait for it.
- * @param {() => Promise<View>} load @param {View["title"]} title @returns {View}
+ * @param {() => Promise<View>} load @param {View["title"]} [title] @returns {View}
  */
 function later(load, title) {
   /** @type {View["mount"]} */
@@ -69,6 +69,7 @@ const VIEWS = {
     () => import("./task.js"),
     (name) => `Task ${name}`,
   ),
+  plan: later(() => import("./plan.js")),
   search,
   settings,
   crash,

@@ -18,7 +18,7 @@ export function mount(root, session, signal) {
     nodes.map((node) => row(node, { end: ago(node.at) }));
   return async () => {
     jobs.refresh();
-    const { node, groups, waits, live, handed_off, ahead } = await ask(
+    const { node, groups, waits, live, handed_off, ahead, plans } = await ask(
       "page.session",
       { session },
       signal,
@@ -32,6 +32,7 @@ export function mount(root, session, signal) {
         live && action("Cancel all", cancel, (message) => patch(problem, message)),
       ]),
       aheadSections(ahead, (message) => patch(problem, message)),
+      plans.length > 0 && section("Plans", rows(plans)),
       waits.length > 0 && section("Waits", rows(waits)),
       groups.length > 0 && section("Groups", rows(groups)),
     );

@@ -21,15 +21,19 @@ class Question:
     cut: bool
     """Then the page offers Allow only once it has shown the whole, from `page.approval`."""
     asked_at: float
+    plan: str | None
+    """The plan that it would commit."""
 
 
-def question_of(info: ApprovalInfo) -> Question:
+def question_of(core: Core, info: ApprovalInfo) -> Question:
     start = opening(info.summary)
     cut = start != info.summary
-    return Question(info.id, info.session, info.tool, _visible(start), cut, info.asked_at)
+    asked = core.entities.get(Approval, info.id).asked
+    plan = asked.call if asked.lasting else None
+    return Question(info.id, info.session, info.tool, visible(start), cut, info.asked_at, plan)
 
 
-def _visible(text: str) -> str:
+def visible(text: str) -> str:
     """A character that hides or reorders others would let one command pass for another."""
     hidden = (c for c in {*text} - {"\n", "\t"} if unicodedata.category(c) in ("Cc", "Cf"))
     return text.translate({ord(c): c.encode("unicode_escape").decode() for c in hidden})
@@ -43,4 +47,4 @@ class ReadSummary(Request[str]):
 
 
 def read_summary(core: Core, request: ReadSummary) -> str:
-    return _visible(describe(core.entities.get(Approval, request.id)).summary)
+    return visible(describe(core.entities.get(Approval, request.id)).summary)

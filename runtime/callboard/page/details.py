@@ -36,6 +36,7 @@ from callboard.page.nodes import (
     session_nodes,
     short,
 )  # fmt: skip
+from callboard.page.plans import plans_of
 from callboard.sessions.actor import Sessions
 from callboard.sessions.ops import SessionName
 from callboard.sessions.state import Run
@@ -307,6 +308,7 @@ class SessionView:
     """Whether there is anything to cancel."""
     handed_off: bool
     ahead: Ahead
+    plans: list[Node]
 
 
 class ViewSession(Request[SessionView]):
@@ -328,7 +330,10 @@ async def view_session(core: Core, request: ViewSession) -> SessionView:
     live |= request.session in core.service(Tallies).live_by_session()
     handed_off = bool(core.service(Handoffs).peek(request.session).links)
     ahead = ahead_of(core, request.session)
-    return SessionView(node, of_kind[Group.kind], of_kind[Wait.kind], live, handed_off, ahead)
+    plans = plans_of(core, request.session)
+    return SessionView(
+        node, of_kind[Group.kind], of_kind[Wait.kind], live, handed_off, ahead, plans
+    )
 
 
 @frozen

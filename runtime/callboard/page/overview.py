@@ -25,6 +25,7 @@ from callboard.schedules.state import Schedule
 from callboard.sessions.state import Lineage
 from callboard.teams.actor import Teams
 from callboard.waits.state import Wait
+from callboard.writeback.state import Plan
 
 _ACTIVITY = 20
 _NOT_ACTIVITY = ("group-", "message-", "conversation-", "mail-", "checklist-", "approval-")
@@ -38,6 +39,8 @@ class Tick:
     store: str | None
     running: bool
     settings: settings.SettingsInfo
+    plans: dict[str, int]
+    """By status. When these change, so may a learner's queue."""
 
 
 class NextTick(Request[Tick]):
@@ -53,7 +56,8 @@ async def next_tick(core: Core, request: NextTick) -> Tick:
             await core.next_commit()
     store = str(core.store.path).encode(errors="replace").decode() if core.store.path else None
     running = bool(core.service(Jobs).live)
-    return Tick(core.saved_seq, core.clock(), store, running, settings.current(core))
+    plans = dict(core.count(Plan))
+    return Tick(core.saved_seq, core.clock(), store, running, settings.current(core), plans)
 
 
 @frozen
@@ -122,7 +126,7 @@ async def get_overview(core: Core, request: GetOverview) -> Overview:
 
 _NEWS = (
     "job", "group", "wait", "run", "lineage", "signal", "crash", "message", "approval",
-    "team", "ticket", "mail", "goal", "schedule",
+    "team", "ticket", "mail", "goal", "schedule", "plan",
 )  # fmt: skip
 
 
