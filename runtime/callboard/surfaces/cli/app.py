@@ -34,6 +34,7 @@ _COMMANDS = {
     "goal": ("goal:app", "Set what a session keeps working towards, or show it."),
     "schedule": ("schedule:app", "Send a prompt or start a command later, or again and again."),
     "task": ("task:app", "Keep work that outlives every session, and pick it up again."),
+    "learning": ("learning:app", "Show what a learner has due, from a GitLearnOS repository."),
     "call": ("call:call", "Call a tool as a model would, or list the tools."),
     "serve": ("serve:serve", "Own a store and serve its feed, until told to stop."),
     "shutdown": ("serve:shutdown", "Stop a store's daemon. Its commands go on."),
