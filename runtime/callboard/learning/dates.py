@@ -35,8 +35,10 @@ def next_check(text: str) -> tuple[date, str] | None:
 def _dated(line: str) -> re.Match[str] | None:
     if "-" not in line:
         return None
-    markers = (m for m in _MARKER.finditer(line) if not _LAST.search(line[: m.start()][-20:]))
-    if not (marker := next(markers, None)):
+    for marker in _MARKER.finditer(line):
+        if not _LAST.search(line, max(0, marker.start() - 20), marker.start()):
+            break
+    else:
         return None
     if after := _DATE.search(line, marker.end()):
         return None if _OTHER.search(line, marker.end(), after.start()) else after

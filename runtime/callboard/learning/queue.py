@@ -32,7 +32,8 @@ _FORMS = (
 )
 # At the start of a line, so that no title passes for one. The first counts, so that no body does.
 _ID_LINE = re.compile(
-    rf"^[-*+ \t]{{0,8}}(?:event|gap|model|review|canonical) id[* ]{{0,4}}{_COLON}[* \t]*{_ID}",
+    rf"^[-*+ \t]{{0,8}}(?:(?:event|gap|model|review|canonical) )?id[* ]{{0,4}}"
+    rf"{_COLON}[* \t]*{_ID}",
     re.IGNORECASE | re.MULTILINE,
 )
 _TITLE = re.compile(r"^#[ \t](.+)", re.MULTILINE)
