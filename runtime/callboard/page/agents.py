@@ -121,7 +121,7 @@ async def view_agent(core: Core, request: ViewAgent) -> AgentView:
         reach_of(core, conversation),
         parent if conversation.commission else None,
         [Unread(each.id, _sender(each), each.lane, short(each.text)) for each in unread],
-        [question_of(core, each) for each in pending[:_MOST_QUESTIONS]],
+        [question_of(each) for each in pending[:_MOST_QUESTIONS]],
         len(pending[_MOST_QUESTIONS:]),
         list_todos(core, ListTodos(session=name)),
         *_subagents(core, name),

@@ -25,12 +25,10 @@ class Question:
     """The plan that it would commit."""
 
 
-def question_of(core: Core, info: ApprovalInfo) -> Question:
+def question_of(info: ApprovalInfo) -> Question:
     start = opening(info.summary)
     cut = start != info.summary
-    asked = core.entities.get(Approval, info.id).asked
-    plan = asked.call if asked.lasting else None
-    return Question(info.id, info.session, info.tool, visible(start), cut, info.asked_at, plan)
+    return Question(info.id, info.session, info.tool, visible(start), cut, info.asked_at, info.plan)
 
 
 def visible(text: str) -> str:

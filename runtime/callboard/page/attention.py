@@ -102,7 +102,7 @@ def _approvals(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]
             "question",
             f"asks to use {each.tool}",
             Node(f"agent:{each.session}", each.session, "asking", at=each.asked_at),
-            question_of(core, each),
+            question_of(each),
         )
         for each in pending[:SHOWN]
     )

@@ -61,7 +61,7 @@ def view_plan(core: Core, request: ViewPlan) -> PlanView:
     proposed, proposal = plan.proposed, plan.proposed.proposal
     question, files = None, []
     if proposed.approval and not plan.receipt and not plan.approved:
-        question = question_of(core, describe(core.entities.get(Approval, proposed.approval)))
+        question = question_of(describe(core.entities.get(Approval, proposed.approval)))
     else:
         for place, write in enumerate(proposal.writes):
             text = write.content if place == request.whole else write.content[:_FILE_CHARS]
