@@ -9,8 +9,11 @@ from typing import Literal, get_args
 from attrs import evolve, field, frozen
 
 from callboard.approvals.ops import ApprovalInfo
+from callboard.approvals.text import visible
 from callboard.conversations.values import Permissions
 from callboard.kernel.errors import InvalidInputError
+
+__all__ = ["Effect", "Policy", "visible"]
 
 _ORDER: tuple[Permissions, ...] = get_args(Permissions)
 # With any of these, a line may be more than one command, or not the command that it seems.
@@ -21,16 +24,13 @@ _SHELL_SYNTAX = re.compile(r"[;&|<>$`(){}\\!#\x00-\x08\x0a-\x1f]")
 class Effect:
     """What a call would do, as a person is shown it."""
 
-    kind: Literal["command", "write", "granted"]
-    """`granted` is a write that something else decides on, so only `read-only` stops it."""
+    kind: Literal["command", "write", "granted", "authority"]
+    """`granted` is a write that something else decides on, so only `read-only` stops it.
+    `authority` changes what is granted, so no permission or rule spares it the question.
+    """
     summary: str
     subjects: tuple[str, ...] = ()
     """What rules are matched against: its commands, or its path. With none, no rule applies."""
-
-
-def visible(text: str) -> str:
-    """With escapes for all that could hide or move text, so that a person reads what is there."""
-    return "".join(c if c.isprintable() or c == "\t" else ascii(c)[1:-1] for c in text)
 
 
 def _rules(given: Iterable[str]) -> tuple[str, ...]:
@@ -65,11 +65,13 @@ class Policy:
             raise InvalidInputError(f"Permissions are one of {', '.join(_ORDER)}; not {value!r}.")
 
     def judge(self, tool: str, effect: Effect | None) -> Literal["run", "ask", "refuse"]:
-        if effect is None or self.permissions == "full":
+        if effect is None:
             return "run"
         if self.permissions == "read-only":
             return "refuse"
-        if effect.kind == "granted" or f"tool:{tool}" in self.allow:
+        if effect.kind == "authority":
+            return "ask"
+        if self.permissions == "full" or effect.kind == "granted" or f"tool:{tool}" in self.allow:
             return "run"
         if effect.kind == "write" and self.permissions == "workspace-write":
             return "run"

@@ -1,1 +1,1 @@
-"""Durable questions to a person: may this tool call run?"""
+"""Durable questions to a person: may this tool call run, or this plan be committed?"""

@@ -10,7 +10,7 @@ class ApprovalAsked(Event):
     tag = "approval.asked"
     lineage: str
     call: str
-    """Names one tool call with its arguments."""
+    """Names one tool call with its arguments; or, if it is lasting, a plan."""
     tool: str
     summary: str
     """All that the call would do. It is never cut, since it is what a person agrees to."""

@@ -26,13 +26,15 @@ class ApprovalInfo:
     status: ApprovalStatus
     reason: str
     asked_at: float
+    plan: str | None = None
+    """The write-back plan that a yes commits."""
 
 
 def describe(approval: Approval) -> ApprovalInfo:
     asked = approval.asked
     return ApprovalInfo(
         approval.id, asked.lineage, asked.tool, asked.summary, approval.status, approval.reason,
-        approval.asked_at,
+        approval.asked_at, asked.call if asked.lasting else None,
     )  # fmt: skip
 
 

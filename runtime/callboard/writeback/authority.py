@@ -1,15 +1,16 @@
 """The file in which a repository's owner says what may be done. Any doubt means `manual`."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
 
 from attrs import frozen
 
+from callboard.kernel.errors import InvalidInputError
 from callboard.writeback.values import Mode
 
 DEFAULT = "writeback.yml"
-_MOST_BYTES = 64 << 10
+_MOST_BYTES, _MOST_EXPANDED = 64 << 10, 256 << 10
+_MODES: dict[str, Mode] = {mode: mode for mode in get_args(Mode)}
 
 
 @frozen
@@ -21,26 +22,50 @@ class Authority:
     """All of the file. Every value in it is text, a list or a mapping."""
 
 
-def read(root: Path, name: str) -> Authority:
-    from ruamel.yaml import YAML  # Slow to import.
-    from ruamel.yaml.error import YAMLError
+def is_named(name: str) -> bool:
+    """They are known by name, so that a tool or a plan that knows of no other can spare them."""
+    return f".{name.casefold()}".endswith((f".{DEFAULT}", ".gitlearnos.yml"))
 
+
+def check_name(name: str) -> None:
+    if not (isinstance(name, str) and is_named(name) and name.isprintable()) or "/" in name:
+        raise InvalidInputError(
+            f"An authority file is {DEFAULT} or NAME.{DEFAULT}, in the root; not {name!r}."
+        )
+
+
+def read(root: Path, name: str) -> Authority:
     path = root / name
-    if path.is_symlink() or not path.is_file() or path.stat().st_size > _MOST_BYTES:
-        return _manual(f"{name} is missing, or is not a plain file of up to 64 KB", {})
     try:
-        # With no types, `on`, `2.0` and an impossible date all stay as they were written.
-        settings = YAML(typ="base", pure=True).load(path.read_bytes())
-    except (YAMLError, RecursionError, TypeError, OSError) as error:
-        return _manual(f"{name} cannot be read ({' '.join(str(error).split())[:300]})", {})
+        if path.is_symlink() or not path.is_file() or path.stat().st_size > _MOST_BYTES:
+            return _manual(f"{name} is missing, or is not a plain file of up to 64 KB", {})
+        settings = _parse(path.read_bytes())
+    except Exception as error:  # The parser also raises ValueError, AssertionError and others.
+        return _manual(f"{name} cannot be read ({' '.join(str(error).split())[:300]!r})", {})
     settings = settings if isinstance(settings, dict) else {}
-    given = settings.get("mode")
-    modes: dict[str, Mode] = {mode: mode for mode in get_args(Mode)}
-    if not isinstance(given, str):
+    if not isinstance(given := settings.get("mode"), str) or not given:
         return _manual(f"{name} gives no mode", settings)
-    with suppress(KeyError):
-        return Authority(modes[given.strip().lower()], "", settings)
-    return _manual(f"{name} has the mode {given[:40]!r}, not one of {', '.join(modes)}", settings)
+    if mode := _MODES.get(given.strip().lower()):
+        return Authority(mode, "", settings)
+    return _manual(f"{name} has the mode {given[:40]!r}, not one of {', '.join(_MODES)}", settings)
+
+
+def _parse(data: bytes) -> object:
+    from ruamel.yaml import YAML  # Slow to import.
+
+    # With no types, `on`, `2.0` and an impossible date all stay as they were written.
+    yaml = YAML(typ="base", pure=True)
+    if (top := yaml.compose(data)) is None:
+        return None
+    # Aliases cost nothing to load, but whoever prints a value expands them, as errors here do.
+    unseen, room = [top], _MOST_EXPANDED
+    while unseen:
+        node = unseen.pop()
+        value = node if isinstance(node, tuple) else node.value
+        if (room := room - len(value) - 1) < 0:
+            raise ValueError("its aliases expand too far")
+        unseen += () if isinstance(value, str) else value
+    return yaml.constructor.construct_document(top)
 
 
 def _manual(why: str, settings: dict[Any, Any]) -> Authority:

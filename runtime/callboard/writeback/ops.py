@@ -1,3 +1,4 @@
+import re
 from functools import partial
 from pathlib import Path
 from typing import ClassVar, Self
@@ -5,10 +6,12 @@ from typing import ClassVar, Self
 from attrs import evolve
 from pydantic import model_validator
 
+from callboard.approvals.actor import Approvals
 from callboard.approvals.events import ApprovalAsked
 from callboard.approvals.state import Approval
+from callboard.approvals.text import visible
 from callboard.kernel.core import Core
-from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.feature import Feature
 from callboard.kernel.operations import Name, Operation, Request
 from callboard.kernel.scopes import off_loop
@@ -21,7 +24,8 @@ from callboard.writeback.git import Repository
 from callboard.writeback.state import Plan
 from callboard.writeback.values import MOST_WRITES, Proposal, Receipt, sha256_of
 
-_MOST_CHARS = 3 << 20
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+_MOST_CHARS, _MOST_SHOWN, _MOST_PENDING = 3 << 20, 4 << 20, 50
 
 
 class SubmitPlan(Request[Receipt]):
@@ -40,9 +44,14 @@ class SubmitPlan(Request[Receipt]):
             raise ValueError("a commit's subject is one line of up to 200 characters")
         if not it.root.startswith("/") or len(it.identity) not in (0, 4):
             raise ValueError("a plan has the full path of its root, and an identity of four parts")
-        if "\0" in (all := "".join([it.root, it.authority, it.base, *it.identity])):
+        if "\0" in (names := "".join([it.root, it.base, *it.identity])):
             raise ValueError("a plan cannot have a NUL")
-        (all + it.text).encode()
+        if _SURROGATE.search("".join([names, it.text, *it.paths])):
+            raise ValueError("a plan cannot have a lone surrogate, which is not text")
+        authority.check_name(it.authority)
+        for name in (part for path in it.paths for part in path.split("/")):
+            if authority.is_named(name):
+                raise ValueError(f"No plan can change {name[:200]!r}. Only a person can")
         judging.check_form(it)
         return self
 
@@ -51,14 +60,14 @@ async def submit_plan(core: Core, request: SubmitPlan) -> Receipt:
     core.service(Sessions).check(request.session)
     proposal = request.proposal
     granted = await off_loop(partial(authority.read, Path(proposal.root), proposal.authority))
-    receipt = (
-        await off_loop(partial(_foresee, proposal, granted))
-        if granted.mode != "safe-auto"
-        else None
-    )
+    receipt, question = None, None
+    if granted.mode != "safe-auto":
+        receipt = await off_loop(partial(_foresee, proposal, granted))
     if receipt is None:
+        if granted.mode == "manual":
+            question = await off_loop(partial(_shown, proposal))
         with core.step():
-            id = _propose(core, request, asking=granted.mode == "manual").id
+            id = _propose(core, request, question).id
         receipt = await get_plan(core, GetPlan(plan=id))
     if receipt.status == "refused":
         raise InvalidInputError(receipt.reason)
@@ -69,42 +78,52 @@ async def submit_plan(core: Core, request: SubmitPlan) -> Receipt:
 
 def _foresee(proposal: Proposal, granted: authority.Authority) -> Receipt | None:
     """So that nobody is shown, or asked about, a plan that could not be applied."""
-    applying.finish_interrupted(repository := Repository.at(proposal.root))
-    judged = judging.judge(repository, proposal, granted.mode)
+    try:
+        applying.finish_interrupted(repository := Repository.at(proposal.root))
+        judged = judging.judge(repository, proposal, granted.mode)
+    except OSError as error:
+        raise CallboardError(f"Cannot read {proposal.root}: {error}") from None
     receipt = judged if isinstance(judged, Receipt) else None
     if granted.mode == "preview":
-        reason = (
-            f"This is the exact proposal. Nothing was written. {receipt.reason if receipt else ''}"
-        )
-        return Receipt("preview", "preview", reason, receipt.revision if receipt else proposal.base)
+        what = proposal.paths[0] if len(proposal.writes) == 1 else f"{len(proposal.writes)} files"
+        reason = f"Nothing was written. This is the exact proposal, for {what}."
+        if receipt:
+            return Receipt("preview", "preview", f"{reason} {receipt.reason}", receipt.revision)
+        return Receipt("preview", "preview", reason, proposal.base)
     if receipt is None and not proposal.identity:
         raise InvalidInputError(applying.NO_IDENTITY)
     return receipt
 
 
-def _propose(core: Core, request: SubmitPlan, *, asking: bool) -> Plan:
+def _propose(core: Core, request: SubmitPlan, question: str | None) -> Plan:
     """Asking again for a plan that is not settled joins it."""
     lineage, proposal = request.session, request.proposal
-    key = sha256_of(repr((proposal, asking)).encode())
+    key = sha256_of(repr((proposal, question is None)).encode())
     plan = core.entities.keyed(Plan, lineage, [key]).get(key)
     if plan and plan.receipt is None:
         return plan
+    if question is not None:
+        mine = [a for a in core.service(Approvals).live() if a.asked.lineage == lineage]
+        if sum(each.asked.lasting for each in mine) >= _MOST_PENDING:
+            raise InvalidInputError(
+                f"{_MOST_PENDING} plans of this session await approval. Wait for an answer first."
+            )
     id, approval = core.entities.new_id(Plan), None
-    if asking:
+    if question is not None:
         approval = core.entities.new_id(Approval)
-        core.emit(
-            ApprovalAsked(approval, lineage, id, "write-back", _shown(proposal), lasting=True)
-        )
+        core.emit(ApprovalAsked(approval, lineage, id, "write-back", question, lasting=True))
     return core.emit(PlanProposed(id, lineage, key, proposal, approval))  # type: ignore[no-any-return]
 
 
 def _shown(proposal: Proposal) -> str:
     """Each line of content is marked, so that none can pass for another file's heading."""
-    rows = [f"Commit to {proposal.root}, on {proposal.base[:12]}: {proposal.subject}"]
+    rows = [f"Commit to {visible(proposal.root)}, on {proposal.base[:12]}: {proposal.subject}"]
     for write in proposal.writes:
         rows.append(f"\n{write.action.capitalize()} {write.path}")
-        rows += (f"+ {line}" for line in write.content.removesuffix("\n").split("\n"))
-    return "\n".join(rows)
+        rows += (f"+ {visible(line)}" for line in write.content.removesuffix("\n").split("\n"))
+    if len(text := "\n".join(rows)) > _MOST_SHOWN:
+        raise InvalidInputError("The plan is too long to show to a person whole. Split it.")
+    return text
 
 
 class GetPlan(Request[Receipt]):

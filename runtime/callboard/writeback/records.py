@@ -1,20 +1,24 @@
 """What a user declares: the kinds of record that a repository holds, and how each is written."""
 
+import hashlib
 import os
 import re
 from collections.abc import Callable, Iterable
+from fnmatch import fnmatchcase
 from pathlib import Path
-from string import Formatter
 from typing import Any, Generic, TypeVar
 
 from attrs import field, frozen
 from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 
-from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.writeback import applying, authority, git, judging
-from callboard.writeback.values import Proposal, Standing, Write, sha256_of
+from callboard.writeback.values import Proposal, Standing, Write
 
 M = TypeVar("M", bound=BaseModel)
+
+_FIELD = re.compile(r"\{(\w+)\}")
 
 
 @frozen
@@ -27,16 +31,19 @@ class Kind(Generic[M]):
     updatable: bool = field(default=True, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
-        if unknown := [name for name in self._fields if name not in self.model.model_fields]:
+        is_model = isinstance(self.model, type) and issubclass(self.model, BaseModel)
+        if not (is_model and isinstance(self.path, str) and callable(self.render)):
             raise InvalidInputError(
-                f"{self.path!r} names {unknown[0]!r}, not a field of its model."
+                "A kind takes a pydantic model's class, a path such as 'notes/{id}.md', and a "
+                "function that gives a record's text."
             )
-        if not all(map(judging.is_segment, self.glob.replace("*", "x").split("/"))):
-            raise InvalidInputError(f"{self.path!r} is not a plain path in the repository.")
-
-    @property
-    def _fields(self) -> list[str]:
-        return [name for _, name, _, _ in Formatter().parse(self.path) if name is not None]
+        for name in _FIELD.findall(self.path):
+            if name not in self.model.model_fields:
+                raise InvalidInputError(f"{self.path!r} names {name!r}, not a field of its model.")
+        if not _is_plain(_FIELD.sub("x", self.path)):
+            raise InvalidInputError(
+                f"{self.path!r} is not a plain path in the repository, with fields as {{name}}."
+            )
 
     @property
     def name(self) -> str:
@@ -44,18 +51,40 @@ class Kind(Generic[M]):
 
     @property
     def glob(self) -> str:
-        return re.sub(r"(\{[^}]*\})+", "*", self.path)
+        return re.sub(r"\*+", "*", _FIELD.sub("*", self.path))
 
-    def write(self, record: M, sha256: str | None) -> Write:
-        if sha256 is not None and not self.updatable:
-            raise InvalidInputError(f"A {self.name} cannot be updated. Add a new one.")
-        values = {name: getattr(record, name) for name in self._fields}
-        if (path := self.path.format(**values)).count("/") != self.glob.count("/"):
+    def holds(self, path: str) -> bool:
+        same_depth = path.count("/") == self.path.count("/")
+        return same_depth and fnmatchcase(path.casefold(), self.glob.casefold())
+
+    def path_of(self, record: M) -> str:
+        def fill(place: re.Match[str]) -> str:
+            value = to_jsonable_python(getattr(record, place[1]), serialize_unknown=True)
+            if not isinstance(value, str | int) or value == "" or "/" in str(value):
+                raise InvalidInputError(
+                    f"The {place[1]} of a {self.name} is part of a name in {self.path}, so it is "
+                    f"text or a whole number, with no slash; not {repr(value)[:100]}."
+                )
+            return str(value)
+
+        return _FIELD.sub(fill, self.path)
+
+    def content_of(self, record: M) -> str:
+        try:
+            text: object = self.render(record)
+        except Exception as error:  # The user's code, on a model's input: it must not end the loop.
             raise InvalidInputError(
-                f"{path[:200]!r} does not fit {self.path}: a field has a slash."
+                f"The renderer of {self.name} raised {type(error).__name__}: {str(error)[:500]}"
+            ) from error
+        if not isinstance(text, str):
+            raise InvalidInputError(
+                f"The renderer of {self.name} gave a {type(text).__name__}, not text."
             )
-        action: Any = "create" if sha256 is None else "update"
-        return Write(path, as_file(self.render(record)), action, sha256 and sha256.strip().lower())
+        return as_file(text)
+
+
+def _is_plain(path: str) -> bool:
+    return all(map(judging.is_segment, path.split("/")))
 
 
 def as_file(text: str) -> str:
@@ -70,9 +99,16 @@ class Update:
     record: BaseModel
     sha256: str
 
+    def __attrs_post_init__(self) -> None:
+        if not re.fullmatch(r"\s*[0-9a-fA-F]{64}\s*", str(self.sha256)):
+            raise InvalidInputError("An update needs the file's SHA-256, as 64 hex digits.")
+
 
 def _kinds(given: Iterable[Kind[Any]]) -> tuple[Kind[Any], ...]:
-    return tuple(given)
+    kinds = tuple(given) if isinstance(given, Iterable) else ()
+    if not kinds or not all(isinstance(each, Kind) for each in kinds):
+        raise InvalidInputError("Records need a list of at least one Kind.")
+    return kinds
 
 
 @frozen(eq=False)
@@ -85,40 +121,59 @@ class Records:
     authority: str = field(default=authority.DEFAULT, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
-        if not re.fullmatch(r"[a-z][a-z0-9_]{0,40}", self.name):
+        if not isinstance(self.name, str) or not re.fullmatch(r"[a-z][a-z0-9_]{0,40}", self.name):
             raise InvalidInputError(
                 f"{self.name!r} cannot begin a tool's name. Use a-z, 0-9 and _."
             )
-        if not self.kinds or len({kind.name for kind in self.kinds}) < len(self.kinds):
-            raise InvalidInputError("Records need at least one kind, each with a model of its own.")
+        if len({kind.name for kind in self.kinds} - {"sha256"}) < len(self.kinds):
+            raise InvalidInputError("Each kind's model needs a name of its own, and not Sha256.")
+        authority.check_name(self.authority)
 
-    def writes(self, changes: Iterable[BaseModel | Update]) -> list[Write]:
-        kinds, writes = {kind.model: kind for kind in self.kinds}, []
-        for each in changes:
-            record, sha256 = (
-                (each.record, each.sha256) if isinstance(each, Update) else (each, None)
-            )
-            if (kind := kinds.get(type(record))) is None:
-                raise InvalidInputError(f"{self.name} has no kind for a {type(record).__name__}.")
-            writes.append(kind.write(record, sha256))
-        return writes
-
-    def propose(self, writes: list[Write], base: str, cwd: Path) -> Proposal:
+    def propose(self, changes: Iterable[BaseModel | Update], base: str, cwd: Path) -> Proposal:
+        writes = [self._write(each) for each in changes]
         subject = f"{self.name}: write {len(writes)} record{'s' * (len(writes) != 1)}"
         return propose(cwd / self.root, self.authority, base, subject, writes)
 
+    def _write(self, change: BaseModel | Update) -> Write:
+        record = change.record if isinstance(change, Update) else change
+        kind = next((each for each in self.kinds if each.model is type(record)), None)
+        if kind is None:
+            raise InvalidInputError(f"{self.name} has no kind for a {type(record).__name__}.")
+        path, content = kind.path_of(record), kind.content_of(record)
+        if not isinstance(change, Update):
+            return Write(path, content)
+        # Any kind counts, since patterns may overlap.
+        if fixed := [each for each in self.kinds if not each.updatable and each.holds(path)]:
+            raise InvalidInputError(
+                f"{path[:200]!r} is a path of {fixed[0].name}, which cannot be updated. "
+                "Add a new record."
+            )
+        return Write(path, content, "update", change.sha256.strip().lower())
+
     def standing(self, cwd: Path) -> Standing:
-        applying.finish_interrupted(repository := git.Repository.at(cwd / self.root))
-        root, hashes = repository.root, {}
-        revision, granted = repository.head()[0], authority.read(root, self.authority)
-        for path in sorted(p for kind in self.kinds for p in root.glob(kind.glob)):
-            if path.is_file() and path.resolve() == path and str(path).isprintable():
-                hashes[str(path.relative_to(root))] = sha256_of(path.read_bytes())
+        try:
+            applying.finish_interrupted(repository := git.Repository.at(cwd / self.root))
+            root, revision = repository.root, repository.head()[0]
+            hashes = self._hashes(root)
+        except OSError as error:
+            raise CallboardError(f"Cannot read the {self.name} repository: {error}") from None
+        granted = authority.read(root, self.authority)
         return Standing(str(root), revision, granted.mode, granted.note, hashes)
+
+    def _hashes(self, root: Path) -> dict[str, str]:
+        hashes = {}
+        for path in sorted({each for kind in self.kinds for each in root.glob(kind.glob)}):
+            name = str(path.relative_to(root))
+            if _is_plain(name) and path.is_file() and path.resolve() == path:
+                with path.open("rb") as file:
+                    hashes[name] = hashlib.file_digest(file, "sha256").hexdigest()
+        return hashes
 
 
 def propose(root: Path, authority: str, base: str, subject: str, writes: list[Write]) -> Proposal:
     """It runs Git, in the caller's process, to learn whom the commit will be by."""
+    if not isinstance(base, str):
+        raise InvalidInputError(f"A base is a commit's id, as text; not a {type(base).__name__}.")
     root = root.resolve()
     return Proposal(
         str(root), authority, base.strip().lower(), subject, (*writes,), git.identity(root)

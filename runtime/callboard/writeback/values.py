@@ -1,8 +1,11 @@
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 from attrs import frozen
+
+from callboard.kernel.errors import InvalidInputError
 
 Mode = Literal["safe-auto", "preview", "manual"]
 Status = Literal[
@@ -48,6 +51,12 @@ class Proposal:
         if len(self.writes) == 1:
             return self.writes[0].content
         return "\n".join(f"### {each.path}\n\n{each.content}" for each in self.writes)
+
+    def refuse_keys(self, keys: Iterable[str]) -> None:
+        """It would be saved in the journal and in Git's history."""
+        texts = [self.base, self.subject, self.text, *self.paths]
+        if any(key in text for key in keys for text in texts):
+            raise InvalidInputError("The plan holds a provider's key. Leave it out.")
 
 
 @frozen

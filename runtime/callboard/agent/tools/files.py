@@ -24,11 +24,11 @@ from callboard.agent.tools.tool import (
 )
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.store import belongs_to_a_store
+from callboard.writeback import authority
 
 PROMPT = "Files: file_read, file_write and file_edit work inside the working directory."
 
 MAX_FILE_BYTES = 8 << 20
-_AUTHORITY_FILES = ("writeback.yml", "gitlearnos.yml")
 _CONTENT = Field(max_length=1 << 20)
 
 
@@ -124,8 +124,8 @@ def _effect(caller: Caller, given: str, verb: str, change: str) -> Effect:
     relative = str(_inside(caller, given, writing=True).relative_to(caller.cwd.resolve()))
     lines = [f"{verb} {caller.cwd.resolve() / relative}:", *change.split("\n")]
     summary = "\n".join(map(visible, lines))
-    if Path(relative).name.lower() in _AUTHORITY_FILES:  # Or a model could approve its own plans.
-        return Effect("command", summary)
+    if authority.is_named(Path(relative).name):  # Or a model could approve its own plans.
+        return Effect("authority", summary)
     return Effect("write", summary, (relative,))
 
 

@@ -1,13 +1,25 @@
 """The two tools that a user's `Records` give a model."""
 
-from functools import cache, partial
+import re
+from functools import lru_cache, partial
 from typing import Any
 
 from pydantic import BaseModel, Field, create_model
 
 from callboard.agent.policy import Effect
 from callboard.agent.tools.jobs import Cursor
-from callboard.agent.tools.tool import Arguments, Caller, Reply, Tool, as_data, page_of
+from callboard.agent.tools.tool import (
+    PAGE_BYTES,
+    Arguments,
+    Caller,
+    Reply,
+    Tool,
+    as_data,
+    fitting,
+    from_cursor,
+    more,
+    page_of,
+)
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.scopes import off_loop
 from callboard.writeback.ops import SubmitPlan
@@ -19,17 +31,37 @@ class Status(Arguments):
     cursor: Cursor = 0
 
 
-def told(receipt: Receipt) -> str:
+def told(receipt: Receipt, paged_by: str | None = None) -> str:
+    """`paged_by` is the tool, if it takes a `cursor` to the rest of a long preview."""
     rows = [f"{receipt.status} (mode {receipt.mode}). {receipt.reason}"]
     if receipt.commit:
         rows.append(f"Commit: {receipt.commit}")
     if receipt.changed:
-        rows.append(f"Changed: {', '.join(receipt.changed)}")
+        shown = fitting(receipt.changed, PAGE_BYTES // 2)
+        rest = len(receipt.changed) - len(shown)
+        rows.append(f"Changed: {', '.join(shown)}" + f" and {rest} more" * bool(rest))
     if receipt.undo:
         rows.append(f"Undo: {receipt.undo}")
     if receipt.status == "preview":
-        rows.append(f"\n{receipt.proposal}")
+        room = PAGE_BYTES - len(rows[0].encode())
+        rows.append(f"\n{part_of(receipt.proposal, 0, paged_by, room)}")
     return "\n".join(rows)
+
+
+def part_of(proposal: str, cursor: int, paged_by: str | None, room: int = PAGE_BYTES) -> str:
+    """A very long line counts as several, so that all of it can be reached."""
+    pieces = re.findall(r".{0,500}\n|.{1,500}", proposal)
+    shown = fitting(from_cursor(pieces, cursor), room)
+    text, end = "".join(shown), cursor + len(shown)
+    if end == len(pieces):
+        return text
+    text += "" if text.endswith("\n") else "\n[that line goes on] "
+    if paged_by:
+        return text + more(paged_by, end)
+    return (
+        f"{text}[{len(proposal) - sum(map(len, shown)):,} more characters. Preview fewer records "
+        "at a time to see them; a program has them all in the receipt's `proposal`.]"
+    )
 
 
 def committing(caller: Caller, args: BaseModel) -> Effect:
@@ -38,14 +70,19 @@ def committing(caller: Caller, args: BaseModel) -> Effect:
 
 
 async def submit(caller: Caller, proposal: Proposal) -> Receipt:
+    proposal.refuse_keys(caller.secrets)
     return await caller.call(SubmitPlan(session=caller.session, proposal=proposal))
 
 
-@cache
+@lru_cache(maxsize=64)
 def tools_of(records: Records) -> tuple[Tool[Any], ...]:
     name = records.name
     # A field for each kind, since clients refuse or mangle a union.
-    fields: dict[str, Any] = {kind.name: (kind.model | None, None) for kind in records.kinds}
+    # They go by aliases, as a kind may be called `schema` or `copy`, which pydantic has taken.
+    fields: dict[str, Any] = {
+        f"kind_{number}": (kind.model | None, Field(default=None, alias=kind.name))
+        for number, kind in enumerate(records.kinds)
+    }
     sha256 = Field(default=None, description=f"To update a record: its hash, from {name}_status.")
     change = create_model("Change", __base__=Arguments, sha256=(str | None, sha256), **fields)
     plan = create_model(
@@ -53,6 +90,7 @@ def tools_of(records: Records) -> tuple[Tool[Any], ...]:
         __base__=Arguments,
         base=(str, Field(description=f"The revision from {name}_status.")),
         changes=(list[change], Field(min_length=1, description="Each has one kind of record.")),  # type: ignore[valid-type]
+        cursor=(Cursor, Field(default=0, description="Only to read on in a long preview.")),
     )
 
     async def status(caller: Caller, args: Status) -> Reply:
@@ -66,14 +104,18 @@ def tools_of(records: Records) -> tuple[Tool[Any], ...]:
         for number, each in enumerate(args.changes):
             given = [record for kind in fields if (record := getattr(each, kind)) is not None]
             if len(given) != 1:
-                raise InvalidInputError(f"changes.{number} needs one of: {', '.join(fields)}.")
+                kinds = ", ".join(kind.name for kind in records.kinds)
+                raise InvalidInputError(f"changes.{number} needs exactly one of: {kinds}.")
             changes.append(Update(given[0], each.sha256) if each.sha256 else given[0])
-        writes = records.writes(changes)
-        proposal = await off_loop(partial(records.propose, writes, args.base, caller.cwd))
+        proposal = await off_loop(partial(records.propose, changes, args.base, caller.cwd))
+        if args.cursor:  # Never submitted: the mode may have changed since the first page.
+            proposal.refuse_keys(caller.secrets)
+            page = part_of(proposal.text, args.cursor, f"{name}_apply")
+            return Reply(f"Nothing was written. The proposal goes on:\n\n{page}")
         receipt = await submit(caller, proposal)
-        return Reply(told(receipt), as_data(receipt))
+        return Reply(told(receipt, f"{name}_apply"), as_data(receipt))
 
-    paths = ", ".join(kind.path for kind in records.kinds)
+    paths = ", ".join(kind.path + " [no updates]" * (not kind.updatable) for kind in records.kinds)
     looking = f"The revision and write mode of the {name} repository, and each record's hash."
     writing = f"Write records ({paths}) as one Git commit. Only a receipt shows that it was saved."
     return (

@@ -1,6 +1,7 @@
 """Commands that speak for a person, and so are not for an agent's jobs to run."""
 
 import os
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 import trio
@@ -19,6 +20,7 @@ from callboard.surfaces.opening import connect, look_at
 
 if TYPE_CHECKING:
     from callboard.agent.models.model import Model
+    from callboard.writeback.values import Receipt
 
 
 def refuse_inside_a_job(doing: str) -> None:
@@ -45,20 +47,27 @@ def approve(
     store: options.Store = options.DEFAULT_STORE,
     session: options.Session = None,
     json: options.Json = False,
-) -> None:
+) -> int:
     async def pending() -> list[ApprovalInfo]:
         async with look_at(store) as runtime:
             return await runtime._opener.call(ListApprovals(session=session))
 
-    async def decide(id: str) -> ApprovalInfo:
+    async def decide(id: str) -> "tuple[ApprovalInfo, Receipt | None]":
         async with connect(require(store)) as runtime:
-            return await runtime.approve(id, not deny, reason=reason)
+            approval = await runtime.approve(id, not deny, reason=reason)
+            if deny or approval.plan is None:
+                return approval, None
+            from callboard.writeback.ops import GetPlan
 
+            return approval, await runtime._opener.call(GetPlan(plan=approval.plan))
+
+    receipt = None
     if id is not None:
         refuse_inside_a_job("Answering an approval")
         if not os.isatty(0):
             raise CallboardError("Answering an approval needs a terminal. Use one, or the page.")
-        approvals = [trio.run(decide, id)]
+        decided, receipt = trio.run(decide, id)
+        approvals = [decided]
     elif deny or reason:
         raise InvalidInputError("Give the approval's id. `callboard approve` lists them.")
     else:
@@ -67,6 +76,11 @@ def approve(
         print_json(approvals if id is None else approvals[0])
     else:
         print("\n".join(map(_shown, approvals)) or "No approval is pending.")
+    if receipt:
+        undo = f" To undo it: {receipt.undo}" * bool(receipt.undo)
+        outcome = plain(f"{receipt.plan} {receipt.status}. {receipt.reason}{undo}")
+        print(outcome, file=sys.stderr if json else sys.stdout)
+    return int(receipt is not None and not receipt.persisted)
 
 
 def _shown(approval: ApprovalInfo) -> str:
