@@ -5,6 +5,7 @@ import re
 import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Self
 
@@ -12,18 +13,24 @@ from attrs import frozen
 
 from callboard.kernel.errors import CallboardError, InvalidInputError
 
+LEAST_VERSION = (2, 36)
+"""The first with `core.fsync` and `reset --no-refresh`. An older one would ignore the former."""
+COMMIT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _PATIENCE_S = 120
 _SETTINGS = (
     "core.hooksPath=/dev/null", "core.fsmonitor=false", "core.splitIndex=false",
-    "core.fsync=committed,index,reference", "core.fsyncMethod=fsync", "user.useConfigOnly=true",
+    "core.fsync=committed", "core.fsyncMethod=fsync", "core.filesRefLockTimeout=5000",
+    "core.safecrlf=false", "i18n.commitEncoding=UTF-8", "user.useConfigOnly=true",
 )  # fmt: skip
-# Inside a hook, these would point us at the hook's repository and index.
+# Inside a hook, these would give us the hook's repository, index and date.
 _ELSEWHERE = re.compile(
-    r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|NAMESPACE|PREFIX|\w+_PATHSPECS)"
+    r"GIT_(DIR|(IMPLICIT_)?WORK_TREE|(INDEX|GRAFT|SHALLOW)_FILE|COMMON_DIR|CONFIG|NAMESPACE|PREFIX"
+    r"|\w*OBJECT_DIRECTOR\w+|QUARANTINE_PATH|\w+_PATHSPECS|(AUTHOR|COMMITTER)_DATE)"
 )
 _IN_PROGRESS = {
     "MERGE_HEAD": "merge", "rebase-merge": "rebase", "rebase-apply": "rebase",
     "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert", "BISECT_LOG": "bisect",
+    "sequencer": "cherry-pick or revert",
 }  # fmt: skip
 
 
@@ -31,9 +38,13 @@ class Running:
     """Several can run side by side. Each has its own POSIX session, so Ctrl-C leaves no lock."""
 
     def __init__(
-        self, folder: Path, *arguments: str | Path, env: Mapping[str, str | Path] | None = None
+        self,
+        folder: Path,
+        *arguments: str | Path,
+        env: Mapping[str, str | Path] | None = None,
+        holding: tuple[int, ...] = (),
     ) -> None:
-        self.name = arguments[0]
+        self.name = arguments[2 if arguments[0] == "-c" else 0]
         inherited = {
             name: text for name, text in os.environ.items() if not _ELSEWHERE.fullmatch(name)
         }
@@ -43,10 +54,18 @@ class Running:
                 ["git", "-C", folder, "--no-optional-locks", *settings, *arguments],
                 env={**inherited, "LC_ALL": "C", **(env or {})},
                 stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
-                start_new_session=True,
+                start_new_session=True, pass_fds=holding,
             )  # fmt: skip
         except OSError as error:
             raise CallboardError(f"Write-back needs Git, which could not be run: {error}") from None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Waits for one whose output turned out not to be needed."""
+        if self.process.returncode is None:
+            self.output(ok=tuple(range(-64, 256)))
 
     def output(self, given: str = "", *, ok: tuple[int, ...] = (0,)) -> str:
         with self.process:
@@ -60,6 +79,14 @@ class Running:
         return out.decode(errors="replace").removesuffix("\n")
 
 
+@cache
+def _check_version(_search_path: str | None) -> None:
+    said = Running(Path("/"), "version").output()
+    if tuple(map(int, re.findall(r"\d+", said)[:2])) < LEAST_VERSION:
+        least = ".".join(map(str, LEAST_VERSION))
+        raise CallboardError(f"Write-back needs Git {least} or later, and found {said}.")
+
+
 @frozen
 class Repository:
     root: Path
@@ -67,9 +94,12 @@ class Repository:
     """The Git folder of this work tree."""
     shared: Path
     """The one that has the branches."""
+    holding: tuple[int, ...] = ()
+    """Descriptors of locks, which each Git process keeps until it ends, even if we die first."""
 
     @classmethod
     def at(cls, folder: str | os.PathLike[str]) -> Self:
+        _check_version(os.environ.get("PATH"))
         root = Path(folder).resolve()
         asked = ("--show-toplevel", "--absolute-git-dir", "--git-common-dir")
         try:
@@ -81,7 +111,7 @@ class Repository:
         return cls(root, Path(private), root / shared)
 
     def start(self, *arguments: str | Path, **env: str | Path) -> Running:
-        return Running(self.root, *arguments, env=env)
+        return Running(self.root, *arguments, env=env, holding=self.holding)
 
     def git(self, *arguments: str | Path, **env: str | Path) -> str:
         return self.start(*arguments, **env).output()
@@ -104,26 +134,27 @@ class Repository:
                 )
 
     @contextmanager
-    def moving(self, branch: str, old: str, new: str, why: str, **env: str) -> Iterator[bool]:
-        """Lock the branch if it is still at `old`, and move it when the block ends well.
+    def moving(self, why: str, **env: str) -> Iterator["Move"]:
+        with self.start("update-ref", "-m", why, "--stdin", **env) as running:
+            yield Move(running)
 
-        If we die meanwhile, Git sees its input close, and lets go.
-        """
-        running = self.start("update-ref", "-m", why, "--stdin", **env)
-        orders, answers = running.process.stdin, running.process.stdout
+
+@frozen
+class Move:
+    """Of a branch, in two steps. If we die between them, Git sees its input close, and lets go."""
+
+    running: Running
+
+    def lock(self, branch: str, old: str, new: str) -> bool:
+        """Only if it is still at `old`."""
+        orders, answers = self.running.process.stdin, self.running.process.stdout
         assert orders and answers
-        try:
-            orders.write(f"start\nupdate {branch} {new} {old}\nprepare\n".encode())
-            orders.flush()
-            locked = answers.readline() + answers.readline() == b"start: ok\nprepare: ok\n"
-            yield locked
-        except BaseException:
-            running.output(ok=tuple(range(-64, 256)))
-            raise
-        if locked or self.head() == (old, branch):
-            running.output("commit\n" * locked)
-        else:
-            running.output(ok=(128,))
+        orders.write(f"start\nupdate {branch} {new} {old}\nprepare\n".encode())
+        orders.flush()
+        return answers.readline() + answers.readline() == b"start: ok\nprepare: ok\n"
+
+    def commit(self) -> None:
+        self.running.output("commit\n")
 
 
 def identity(folder: Path) -> tuple[str, ...]:

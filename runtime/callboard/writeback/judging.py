@@ -1,14 +1,18 @@
 """Whether a plan can be applied. Nothing here writes, not even to Git's own folder."""
 
+import os
 import re
+import stat
 import unicodedata
-from pathlib import Path
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path, PurePosixPath
 
 from attrs import frozen
 
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.store import belongs_to_a_store
-from callboard.writeback.git import Repository
+from callboard.writeback.git import COMMIT_ID, Repository, Running
 from callboard.writeback.values import (
     MOST_FILE_BYTES,
     Mode,
@@ -19,6 +23,7 @@ from callboard.writeback.values import (
 )
 
 TRAILER = "Callboard-Plan"
+_HIDDEN = "is outside the sparse checkout, or is marked for Git to overlook its edits"
 _SEGMENT = re.compile(r"\w[\w .,+=@()-]*(?<![ .])")
 
 
@@ -66,19 +71,28 @@ def check_form(proposal: Proposal) -> None:
 
 def content_at(root: Path, path: str) -> bytes | None:
     """Refuses a path that has, or leads through, anything but plain folders to a plain file."""
-    place = root
-    for name in path.split("/"):
-        if place != root and (place.is_file() or (place / ".git").exists()):
+    place, names = os.fspath(root), path.split("/")
+    for depth, name in enumerate(names, 1):
+        try:
+            found = os.lstat(place := f"{place}/{name}")
+        except FileNotFoundError:
+            return None
+        if stat.S_ISLNK(found.st_mode):
+            link = "/".join(names[:depth])
+            raise InvalidInputError(f"{link} is a symbolic link, so it is refused.")
+        if depth < len(names) and (
+            not stat.S_ISDIR(found.st_mode) or os.path.lexists(f"{place}/.git")
+        ):
             raise InvalidInputError(f"{path} is inside a file or another repository.")
-        if (place := place / name).is_symlink():
-            raise InvalidInputError(
-                f"{place.relative_to(root)} is a symbolic link, so it is refused."
-            )
-    if not place.exists():
-        return None
-    if not place.is_file() or place.stat().st_size > 2 * MOST_FILE_BYTES:
+    if not stat.S_ISREG(found.st_mode) or found.st_size > 2 * MOST_FILE_BYTES:
         raise InvalidInputError(f"{path} is not a plain file of up to {MOST_FILE_BYTES >> 20} MB.")
-    return place.read_bytes()
+    return Path(place).read_bytes()
+
+
+def folders_of(paths: Iterable[str]) -> set[str]:
+    """Every folder that leads to one of them, but for the root."""
+    nearest = {path.rpartition("/")[0] for path in paths}
+    return {str(each) for path in nearest for each in PurePosixPath(path, "_").parents} - {"."}
 
 
 def _as_written(data: bytes) -> bytes:
@@ -87,14 +101,16 @@ def _as_written(data: bytes) -> bytes:
 
 def judge(repository: Repository, proposal: Proposal, mode: Mode) -> Receipt | Clear:
     repository.check_at_rest()
-    head, branch = repository.head()
-    if branch == "HEAD":
-        raise InvalidInputError(f"{repository.root} is on no branch. Switch to one first.")
-    present = {path: content_at(repository.root, path) for path in proposal.paths}
-    for folder in {(repository.root / path).parent for path in present}:
-        if belongs_to_a_store(folder):
-            raise InvalidInputError(f"{folder} is part of Callboard's store.")
-    untidy = _untidy(repository, present)
+    with ExitStack() as stack:
+        asked = [stack.enter_context(each) for each in _ask(repository, proposal.paths)]
+        head, branch = repository.head()
+        if branch == "HEAD":
+            raise InvalidInputError(f"{repository.root} is on no branch. Switch to one first.")
+        present = {path: content_at(repository.root, path) for path in proposal.paths}
+        for name in {path.rpartition("/")[0] for path in present}:
+            if belongs_to_a_store(folder := repository.root / name):
+                raise InvalidInputError(f"{folder} is part of Callboard's store.")
+        untidy = _untidy(asked, present)
     writes = tuple(
         write
         for write in proposal.writes
@@ -112,25 +128,27 @@ def judge(repository: Repository, proposal: Proposal, mode: Mode) -> Receipt | C
     return Clear(branch, writes, hashes)
 
 
-def _untidy(repository: Repository, present: dict[str, bytes | None]) -> dict[str, str]:
+def _ask(repository: Repository, paths: list[str]) -> Iterable[Running]:
+    # With an escape it is a pattern, which matches an entry of that name and none beneath it.
+    in_the_way = (f":(glob){each[:-1]}\\{each[-1]}" for each in folders_of(paths))
+    yield repository.start("diff-index", "--cached", "--name-only", "-z", "HEAD", "--", *paths)
+    yield repository.start("ls-files", "-zv", "--cached", "--modified", "--", *paths, *in_the_way)
+    yield repository.start("check-ignore", "-z", "--stdin")
+
+
+def _untidy(asked: list[Running], present: dict[str, bytes | None]) -> dict[str, str]:
     """For each target that is not simply as committed, or simply absent: what is wrong."""
-    asked = (
-        repository.start("diff-index", "--cached", "--name-only", "-z", "HEAD", "--", *present),
-        repository.start("ls-files", "-z", "-v", "--cached", "--modified", "--", *present),
-        repository.start("check-ignore", "-z", "--stdin"),
-    )
-    given = ("", "", "\0".join([*present, ""]))
-    outputs = [each.output(text, ok=(0, 1, 128)) for each, text in zip(asked, given, strict=True)]
-    if failed := [each for each in asked if each.process.returncode == 128]:
-        raise InvalidInputError(f"Git cannot read these paths: git {failed[0].name} failed.")
-    staged, listed, ignored = ([*filter(None, each.split("\0"))] for each in outputs)
+    staged, listed = (each.output().split("\0")[:-1] for each in asked[:2])
+    if other := [entry[2:] for entry in listed if entry[2:] not in present]:
+        raise InvalidInputError(f"Git has {other[0]}, a file, link or submodule, in the way.")
+    ignored = asked[2].output("\0".join([*present, ""]), ok=(0, 1)).split("\0")[:-1]
     tracked = {entry[2:] for entry in listed}
     untidy = dict.fromkeys(ignored, "is ignored by Git")
     for path, data in present.items():
         if data is not None and path not in tracked:
             untidy[path] = "is an untracked file of yours"
     for tag, path in ((entry[0], entry[2:]) for entry in listed if entry[0] != "H"):
-        untidy[path] = "has uncommitted edits" if tag in "CM" else "has edits hidden from Git"
+        untidy[path] = "has uncommitted edits" if tag in "CM" else _HIDDEN
     return untidy | dict.fromkeys(staged, "has staged changes")
 
 
@@ -167,7 +185,7 @@ def _unchanged(repository: Repository, proposal: Proposal, mode: Mode, head: str
 def conflict(repository: Repository, proposal: Proposal, mode: Mode) -> Receipt:
     head, _ = repository.head()
     listing = ("diff-tree", "-r", "-z", "--name-only", f"{proposal.base}^{{commit}}", head, "--")
-    if not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", proposal.base):
+    if not COMMIT_ID.fullmatch(proposal.base):
         what = "The plan's base is not a full commit id"
     else:
         running = repository.start(*listing)
