@@ -29,6 +29,8 @@ CASES = {
     "submodule, in the way": """git rm -qr notes; mkdir notes
         git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),notes; git commit -qm a""",
     "has notes, a file": "git rm -qr notes; echo staged > notes; git add notes; rm notes",
+    "has notes, a": """git rm -qr notes; echo file > notes; git add notes; git commit -qm a
+        git rm -q notes""",
     "merge is in progress": f"{DIVERGE}; git merge main || true",
     "rebase is in progress": f"{DIVERGE}; git rebase main || true",
     "on no branch": "git switch -q --detach",

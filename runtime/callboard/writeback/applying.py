@@ -18,7 +18,7 @@ from attrs import evolve
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.store import sync_folder
 from callboard.writeback import authority, building, judging, recovery
-from callboard.writeback.git import COMMIT_ID, Move, Repository
+from callboard.writeback.git import Move, Repository
 from callboard.writeback.judging import Clear
 from callboard.writeback.recovery import Intent, aside_of
 from callboard.writeback.values import Mode, Proposal, Receipt
@@ -52,13 +52,10 @@ def finish_interrupted(repository: Repository) -> None:
 
 
 def _attempt(repository: Repository, proposal: Proposal, approved: bool) -> Receipt:
-    """Git's processes are most of the time, so each starts as soon as it can."""
-    index = aside_of(repository) / "commit-index"
+    aside = aside_of(repository)
     on = (repository.private / "HEAD").read_bytes()
     with ExitStack() as stack:
-        base = proposal.base if COMMIT_ID.fullmatch(proposal.base) else "--empty"
-        reading = stack.enter_context(repository.start("read-tree", base, GIT_INDEX_FILE=index))
-        listing = stack.enter_context(repository.start("config", "--list", "-z"))
+        build = building.Build(repository, aside, proposal, stack)
         mode = authority.read(repository.root, proposal.authority).mode
         if not isinstance(clear := judging.judge(repository, proposal, mode), Clear):
             return clear
@@ -68,32 +65,29 @@ def _attempt(repository: Repository, proposal: Proposal, approved: bool) -> Rece
             raise InvalidInputError(NO_IDENTITY)
         identity = dict(zip(_ROLES, proposal.identity, strict=True))
         present = {each.path: clear.present.get(each.path) for each in clear.writes}
-        settings = building.settings_in(listing.output())
-        reading.output()
-        building.add(repository, index, clear, settings)
-
-        copying = stack.enter_context(building.check_out(repository, index, present))
-        tree = repository.git("write-tree", GIT_INDEX_FILE=index)
+        tree = build.tree(clear).output()
         # It only adds an object, and may wait long for a signature, so it does not keep the guard.
         committing = evolve(repository, holding=()).start(
-            "commit-tree", *building.signing(settings), "-p", base, tree,
+            "commit-tree", *build.signing, "-p", proposal.base, tree,
             "-m", f"{proposal.subject}\n\n{judging.TRAILER}: {proposal.digest}", **identity,
         )  # fmt: skip
         stack.enter_context(committing)
-        indexing = building.next_index(repository, index.with_name("next-index"), tree, present)
+        indexing = building.next_index(repository, aside / "next-index", tree, present)
         stack.enter_context(indexing)
         move = stack.enter_context(repository.moving(proposal.subject, **identity))
-        copying.output()
-        building.sync(index.with_name("files") / path for path in present)
-        intent = Intent(clear.branch, base, committing.output(), present)
-        intent.save(index.parent)
+        build.finish()
+        intent = Intent(clear.branch, proposal.base, committing.output(), present)
+        intent.save(aside)
         indexing.output()
 
         if not move.lock(intent.branch, intent.old, intent.new):
             if repository.head() == (intent.old, intent.branch):
                 move.running.output()  # It raises, with Git's own reason.
+            move.running.output(ok=(128,))
+            (aside / "intent").unlink()  # Git has let go, so any lock now is someone else's.
             return judging.conflict(repository, proposal, mode)
         if (repository.private / "HEAD").read_bytes() != on:
+            (aside / "intent").unlink()
             raise InvalidInputError("The branch was switched meanwhile, so nothing was written.")
         return _land(repository, move, intent, mode)
 

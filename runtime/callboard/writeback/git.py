@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Self
 
-from attrs import frozen
+from attrs import field, frozen
 
 from callboard.kernel.errors import CallboardError, InvalidInputError
 
@@ -34,6 +34,17 @@ _IN_PROGRESS = {
 }  # fmt: skip
 
 
+def _inherited() -> dict[str, str]:
+    kept = {name: text for name, text in os.environ.items() if not _ELSEWHERE.fullmatch(name)}
+    return kept | {"LC_ALL": "C"}
+
+
+class _Process(subprocess.Popen[bytes]):
+    def wait(self, timeout: float | None = None) -> int:
+        """Git closes its output only by ending, and a wait with a time limit would poll."""
+        return super().wait()
+
+
 class Running:
     """Several can run side by side. Each has its own POSIX session, so Ctrl-C leaves no lock."""
 
@@ -45,14 +56,11 @@ class Running:
         holding: tuple[int, ...] = (),
     ) -> None:
         self.name = arguments[2 if arguments[0] == "-c" else 0]
-        inherited = {
-            name: text for name, text in os.environ.items() if not _ELSEWHERE.fullmatch(name)
-        }
         settings = (word for each in _SETTINGS for word in ("-c", each))
         try:
-            self.process = subprocess.Popen(
+            self.process = _Process(
                 ["git", "-C", folder, "--no-optional-locks", *settings, *arguments],
-                env={**inherited, "LC_ALL": "C", **(env or {})},
+                env=env or _inherited(),
                 stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
                 start_new_session=True, pass_fds=holding,
             )  # fmt: skip
@@ -96,6 +104,7 @@ class Repository:
     """The one that has the branches."""
     holding: tuple[int, ...] = ()
     """Descriptors of locks, which each Git process keeps until it ends, even if we die first."""
+    env: dict[str, str] = field(factory=_inherited, repr=False, eq=False)
 
     @classmethod
     def at(cls, folder: str | os.PathLike[str]) -> Self:
@@ -111,17 +120,18 @@ class Repository:
         return cls(root, Path(private), root / shared)
 
     def start(self, *arguments: str | Path, **env: str | Path) -> Running:
-        return Running(self.root, *arguments, env=env, holding=self.holding)
+        return Running(self.root, *arguments, env={**self.env, **env}, holding=self.holding)
 
     def git(self, *arguments: str | Path, **env: str | Path) -> str:
         return self.start(*arguments, **env).output()
 
-    def head(self) -> tuple[str, str]:
+    def ask_head(self) -> Running:
+        return self.start("rev-parse", "HEAD", "--symbolic-full-name", "HEAD")
+
+    def head(self, asked: Running | None = None) -> tuple[str, str]:
         """Its commit, and the full name of its branch, which is `HEAD` if it is detached."""
         try:
-            commit, branch = self.git("rev-parse", "HEAD", "--symbolic-full-name", "HEAD").split(
-                "\n"
-            )
+            commit, branch = (asked or self.ask_head()).output().split("\n")
         except CallboardError:
             raise InvalidInputError(f"{self.root} has no commit yet. Make a first one.") from None
         return commit, branch

@@ -6,7 +6,7 @@ import stat
 import unicodedata
 from collections.abc import Iterable
 from contextlib import ExitStack
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from attrs import frozen
 
@@ -34,6 +34,8 @@ class Clear:
     branch: str
     writes: tuple[Write, ...]
     present: dict[str, str]
+    modes: dict[str, str]
+    """As Git has them, for those files."""
 
 
 def _folded(path: str) -> str:
@@ -47,16 +49,15 @@ def is_segment(text: str) -> bool:
 
 
 def check_form(proposal: Proposal) -> None:
-    seen = set[str]()
+    seen, folders = set[str](), set[str]()
     for write in proposal.writes:
         path = _folded(write.path)
         if len(path) > 1000 or not all(map(is_segment, write.path.split("/"))):
             raise InvalidInputError(f"{write.path[:200]!r} is not a plain path in the repository.")
         if path == _folded(proposal.authority):
             raise InvalidInputError(f"No plan can change {proposal.authority}. Only a person can.")
-        if any(
-            f"{a}/".startswith(f"{b}/") for each in seen for a, b in ((path, each), (each, path))
-        ):
+        leading = folders_of([path])
+        if path in seen or path in folders or leading & seen:
             raise InvalidInputError(f"The plan writes {write.path} twice.")
         if (write.action == "update") != bool(write.sha256):
             raise InvalidInputError(
@@ -67,6 +68,7 @@ def check_form(proposal: Proposal) -> None:
         if len(write.content.encode(errors="replace")) > MOST_FILE_BYTES:
             raise InvalidInputError(f"{write.path} would be over {MOST_FILE_BYTES >> 20} MB.")
         seen.add(path)
+        folders |= leading
 
 
 def content_at(root: Path, path: str) -> bytes | None:
@@ -91,8 +93,7 @@ def content_at(root: Path, path: str) -> bytes | None:
 
 def folders_of(paths: Iterable[str]) -> set[str]:
     """Every folder that leads to one of them, but for the root."""
-    nearest = {path.rpartition("/")[0] for path in paths}
-    return {str(each) for path in nearest for each in PurePosixPath(path, "_").parents} - {"."}
+    return {path[: slash.start()] for path in paths for slash in re.finditer("/", path)}
 
 
 def _as_written(data: bytes) -> bytes:
@@ -102,15 +103,15 @@ def _as_written(data: bytes) -> bytes:
 def judge(repository: Repository, proposal: Proposal, mode: Mode) -> Receipt | Clear:
     repository.check_at_rest()
     with ExitStack() as stack:
-        asked = [stack.enter_context(each) for each in _ask(repository, proposal.paths)]
-        head, branch = repository.head()
+        at, *asked = (stack.enter_context(each) for each in _ask(repository, proposal.paths))
+        head, branch = repository.head(at)
         if branch == "HEAD":
             raise InvalidInputError(f"{repository.root} is on no branch. Switch to one first.")
         present = {path: content_at(repository.root, path) for path in proposal.paths}
         for name in {path.rpartition("/")[0] for path in present}:
             if belongs_to_a_store(folder := repository.root / name):
                 raise InvalidInputError(f"{folder} is part of Callboard's store.")
-        untidy = _untidy(asked, present)
+        untidy, modes = _untidy(asked, present)
     writes = tuple(
         write
         for write in proposal.writes
@@ -125,31 +126,37 @@ def judge(repository: Repository, proposal: Proposal, mode: Mode) -> Receipt | C
     for write in writes:
         _check_target(write, present[write.path], untidy.get(write.path))
     hashes = {path: sha256_of(data) for path, data in present.items() if data is not None}
-    return Clear(branch, writes, hashes)
+    return Clear(branch, writes, hashes, modes)
 
 
 def _ask(repository: Repository, paths: list[str]) -> Iterable[Running]:
     # With an escape it is a pattern, which matches an entry of that name and none beneath it.
-    in_the_way = (f":(glob){each[:-1]}\\{each[-1]}" for each in folders_of(paths))
-    yield repository.start("diff-index", "--cached", "--name-only", "-z", "HEAD", "--", *paths)
-    yield repository.start("ls-files", "-zv", "--cached", "--modified", "--", *paths, *in_the_way)
+    names = [*paths, *(f":(glob){each[:-1]}\\{each[-1]}" for each in folders_of(paths))]
+    yield repository.ask_head()
+    yield repository.start("diff-index", "--cached", "--name-only", "-z", "HEAD", "--", *names)
+    yield repository.start("ls-files", "-zv", "--stage", "--cached", "--modified", "--", *names)
     yield repository.start("check-ignore", "-z", "--stdin")
 
 
-def _untidy(asked: list[Running], present: dict[str, bytes | None]) -> dict[str, str]:
-    """For each target that is not simply as committed, or simply absent: what is wrong."""
+def _untidy(
+    asked: list[Running], present: dict[str, bytes | None]
+) -> tuple[dict[str, str], dict[str, str]]:
+    """What is wrong with each target that is not simply committed or absent; and Git's modes."""
     staged, listed = (each.output().split("\0")[:-1] for each in asked[:2])
-    if other := [entry[2:] for entry in listed if entry[2:] not in present]:
-        raise InvalidInputError(f"Git has {other[0]}, a file, link or submodule, in the way.")
+    entries = [(entry[0], entry[2:8], entry.partition("\t")[2]) for entry in listed]
+    modes = {path: mode for _, mode, path in entries}
+    for path in (*modes, *staged):
+        if path not in present or not modes.get(path, "100").startswith("100"):
+            raise InvalidInputError(f"Git has {path}, a file, link or submodule, in the way.")
     ignored = asked[2].output("\0".join([*present, ""]), ok=(0, 1)).split("\0")[:-1]
-    tracked = {entry[2:] for entry in listed}
     untidy = dict.fromkeys(ignored, "is ignored by Git")
     for path, data in present.items():
-        if data is not None and path not in tracked:
+        if data is not None and path not in modes:
             untidy[path] = "is an untracked file of yours"
-    for tag, path in ((entry[0], entry[2:]) for entry in listed if entry[0] != "H"):
-        untidy[path] = "has uncommitted edits" if tag in "CM" else _HIDDEN
-    return untidy | dict.fromkeys(staged, "has staged changes")
+    for tag, _, path in entries:
+        if tag != "H":
+            untidy[path] = "has uncommitted edits" if tag in "CM" else _HIDDEN
+    return untidy | dict.fromkeys(staged, "has staged changes"), modes
 
 
 def _check_target(write: Write, data: bytes | None, untidy: str | None) -> None:

@@ -198,7 +198,7 @@ def _beside(target: Path, intent: Intent) -> Path:
 
 def move_in(repository: Repository, files: Path, intent: Intent, paths: Iterable[str]) -> list[str]:
     """Returns those that a person has changed meanwhile, which are left as they are."""
-    kept, moved = [], []
+    kept, moved, made = [], [], {""}
     for path in paths:
         new, target = files / path, repository.root / path
         try:
@@ -207,10 +207,11 @@ def move_in(repository: Repository, files: Path, intent: Intent, paths: Iterable
             kept.append(path)
             continue
         if (None if data is None else sha256_of(data)) == intent.present[path]:
-            if data is None:
-                target.parent.mkdir(parents=True, exist_ok=True)
-            else:
+            if data is not None:
                 shutil.copymode(target, new)
+            elif (folder := path.rpartition("/")[0]) not in made:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                made.add(folder)
             _replace(new, target, intent)
             moved.append(path)
         elif data != new.read_bytes():
