@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import agents, commands, feed, functions, handoff, page, tasks, teams
+from benchmarks import agents, commands, feed, functions, handoff, page, tasks, teams, writeback
 
 SUITES = {
     "functions": functions.measure,
@@ -13,6 +13,7 @@ SUITES = {
     "handoff": handoff.measure,
     "teams": teams.measure,
     "tasks": tasks.measure,
+    "writeback": writeback.measure,
 }
 
 
