@@ -1,10 +1,10 @@
 """Pending approvals, as a person reads them before answering."""
 
-import unicodedata
 from typing import ClassVar
 
 from attrs import frozen
 
+from callboard.approvals import text
 from callboard.approvals.ops import ApprovalInfo, describe
 from callboard.approvals.state import Approval
 from callboard.kernel.core import Core
@@ -31,10 +31,8 @@ def question_of(info: ApprovalInfo) -> Question:
     return Question(info.id, info.session, info.tool, visible(start), cut, info.asked_at, info.plan)
 
 
-def visible(text: str) -> str:
-    """A character that hides or reorders others would let one command pass for another."""
-    hidden = (c for c in {*text} - {"\n", "\t"} if unicodedata.category(c) in ("Cc", "Cf"))
-    return text.translate({ord(c): c.encode("unicode_escape").decode() for c in hidden})
+def visible(lines: str) -> str:
+    return "\n".join(map(text.visible, lines.split("\n")))
 
 
 class ReadSummary(Request[str]):
