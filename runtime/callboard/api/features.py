@@ -33,6 +33,7 @@ FEATURES: tuple[Feature | Deferred, ...] = (
     AGENTS,
     TASKS,
     WRITEBACK,
+    Deferred("guests.ops:GUESTS", kinds="guest", needs=(AGENTS,)),
     Deferred("api.snapshot:SNAPSHOT", needs=(AGENTS,)),
     Deferred("page.ops:PAGE", kinds="settings", needs=(AGENTS,)),
 )

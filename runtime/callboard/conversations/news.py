@@ -59,7 +59,9 @@ def gather(core: Core, conversation: Conversation) -> News:
     )
 
 
-def deliver(core: Core, conversation: Conversation, news: News, *, busy: bool) -> list[Message]:
+def deliver(
+    core: Core, conversation: Conversation, news: News, *, busy: bool, room: int = DIGEST_BYTES
+) -> list[Message]:
     """Mark the news as told, and return it. Queued mail stays while the agent is `busy`."""
     live, tracked = core.service(Jobs).live, conversation.tracked
     covered = [_jobs_under(core, wait) for wait in news.ended_waits]
@@ -70,7 +72,7 @@ def deliver(core: Core, conversation: Conversation, news: News, *, busy: bool) -
     loose = [id for id in told if kind_of(id) == Job.kind and id not in in_digest]
     parts = [(_headline(wait), ids) for wait, ids in zip(news.ended_waits, covered, strict=True)]
     parts += [("Ended since your last step:", loose)] if loose else []
-    messages = [Message("user", _digest(core, parts), sender="runtime")] if parts else []
+    messages = [Message("user", _digest(core, parts, room), sender="runtime")] if parts else []
     for wait in news.ended_waits:
         core.service(Waits).resume(wait)
     if told:
@@ -119,12 +121,12 @@ def _headline(wait: Wait) -> str:
     return " ".join([f"{wait.id} {state}{first}.", *(f"{each}." for each in others[:5])])
 
 
-def _digest(core: Core, parts: list[tuple[str, list[str]]]) -> str:
+def _digest(core: Core, parts: list[tuple[str, list[str]]], room: int) -> str:
     """Counts are exact. Then come failures, subagents' answers and the rest, as they fit."""
     lines, everything = [], dict.fromkeys(id for _, ids in parts for id in ids)
     for headline, ids in parts[:10]:
         counts = core.entities.count(Job, ids)
-        fitted = headline.encode()[: DIGEST_BYTES // 2 // len(parts[:10])].decode(errors="ignore")
+        fitted = headline.encode()[: room // 2 // len(parts[:10])].decode(errors="ignore")
         lines.append(f"{fitted}{'…' * (fitted != headline)} {tally(counts)}.".removesuffix(" ."))
     if parts[10:]:
         lines.append(f"{len(parts) - 10} more waits have ended; see wait_list.")
@@ -133,15 +135,25 @@ def _digest(core: Core, parts: list[tuple[str, list[str]]]) -> str:
         key=lambda job: (job.status == "succeeded", not job.spec.agent, job.status == "cancelled")
     )
     detailed = sum(job.status != "succeeded" or job.spec.agent is not None for job in jobs)
-    room = DIGEST_BYTES - len("\n".join(lines).encode())
+    room -= len("\n".join(lines).encode())
     share = max(300, min(room - 300, (room - 40 * min(len(jobs), 40)) // max(1, detailed) - 160))
     for shown, job in enumerate(jobs):
         entry = "\n".join(_entry(core, job, share))
+        if len(entry.encode()) + len(rest := _just_ids(jobs[shown:])) > room >= len(rest) > 0:
+            lines.append(rest)
+            break
         if (room := room - len(entry.encode()) - 1) < 60:
             lines.append(f"{len(jobs) - shown:,} more are not shown; see job_list and job_output.")
             break
         lines.append(entry)
     return "\n".join(lines)
+
+
+def _just_ids(jobs: list[Job]) -> str:
+    """For when all that is left has succeeded, and there is no room for a line each."""
+    if len(jobs) > 100 or any(job.status != "succeeded" or job.spec.agent for job in jobs):
+        return ""
+    return f"These succeeded too: {', '.join(job.id for job in jobs)}."
 
 
 def _entry(core: Core, job: Job, share: int) -> Iterator[str]:

@@ -185,6 +185,7 @@ class TakeNews(Request[Wake]):
     op: ClassVar[str] = "conversation.take_news"
     session: SessionName
     waking: bool = False
+    digest_bytes: Annotated[int, Field(ge=1000, le=news.DIGEST_BYTES)] = news.DIGEST_BYTES
 
 
 def take_news(core: Core, request: TakeNews) -> Wake:
@@ -192,7 +193,7 @@ def take_news(core: Core, request: TakeNews) -> Wake:
     heard = news.gather(core, conversation)
     if request.waking and heard.may_come and not heard.wakes:
         return Wake(None, True)
-    said = news.deliver(core, conversation, heard, busy=False)
+    said = news.deliver(core, conversation, heard, busy=False, room=request.digest_bytes)
     return Wake("\n\n".join(message.text for message in said) or None, heard.may_come)
 
 

@@ -26,7 +26,7 @@ class SubagentStart(Arguments):
     permissions: Permissions | None = Field(default=None, description="At most your own.")
 
 
-@built_in("agents")
+@built_in("agents", "destroys")
 async def subagent_start(caller: Caller, args: SubagentStart) -> Reply:
     """Start a subagent in the background."""
     if args.model is not None and args.model not in caller.models:
@@ -62,7 +62,7 @@ class MessageSend(Arguments):
     key: str | None = Field(default=None, description="A message with the same key is sent once.")
 
 
-@built_in("agents")
+@built_in("agents", "adds")
 async def message_send(caller: Caller, args: MessageSend) -> Reply:
     """Send a message to a subagent, a teammate or your parent."""
     sending = SendMessage(

@@ -27,7 +27,7 @@ class Goal(Arguments):
     reason: str = Field(default="", description="Why it is blocked, or what shows that it is met.")
 
 
-@built_in("agents", repeatable=True)
+@built_in("agents", "adds", repeatable=True)
 async def goal(caller: Caller, args: Goal) -> Reply:
     """Your one long objective. While it is active, you are told to go on whenever you stop."""
     session, objective = caller.session, args.objective
@@ -78,7 +78,7 @@ def _later(caller: Caller, args: Schedule) -> Effect | None:
     return evolve(now, summary=f"On a schedule ({terms}). {now.summary}")
 
 
-@built_in("agents", effect=_later)
+@built_in("agents", "destroys", effect=_later)
 async def schedule(caller: Caller, args: Schedule) -> Reply:
     """Be sent a prompt, or start a command, later or regularly. It outlives this conversation."""
     if args.action == "list":

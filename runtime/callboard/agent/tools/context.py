@@ -26,7 +26,7 @@ class Nothing(Arguments):
     pass
 
 
-@built_in("context", repeatable=True)
+@built_in("context", "none", repeatable=True)
 async def context_health(caller: Caller, args: Nothing) -> Reply:
     """How full your context is, and about how many turns are left."""
     health = await caller.call(GetHealth(session=caller.session))
@@ -44,7 +44,7 @@ class TranscriptRead(Arguments):
     )
 
 
-@built_in("context", repeatable=True)
+@built_in("context", "none", repeatable=True)
 async def transcript_read(caller: Caller, args: TranscriptRead) -> Reply:
     """Read or search your transcript, or that of a session before you."""
     sessions = (await caller.call(GetChain(session=caller.session))).sessions
@@ -90,7 +90,7 @@ def _shown(text: str, grep: str | None) -> str:
     return " … ".join(" ".join(text[start:end].split()) for start, end in spans)
 
 
-@built_in("agents")
+@built_in("agents", "adds")
 async def handoff(caller: Caller, args: Nothing) -> Reply:
     """Continue in a fresh session, from a one-page brief. Your jobs, waits and todos carry on."""
     wish = await caller.call(WantHandoff(session=caller.session, reason="the agent asked for it"))

@@ -95,7 +95,7 @@ class FileRead(Arguments):
     cursor: Cursor = Field(default=0, description="How many lines to skip.")
 
 
-@built_in("files", repeatable=True)
+@built_in("files", "none", repeatable=True)
 async def file_read(caller: Caller, args: FileRead) -> Reply:
     """Read a text file, or list a folder."""
     path, width = _inside(caller, args.path), PAGE_BYTES // 4
@@ -129,7 +129,11 @@ def _effect(caller: Caller, given: str, verb: str, change: str) -> Effect:
     return Effect("write", summary, (relative,))
 
 
-@built_in("files", effect=lambda caller, args: _effect(caller, args.path, "Write", args.content))
+@built_in(
+    "files",
+    "destroys",
+    effect=lambda caller, args: _effect(caller, args.path, "Write", args.content),
+)
 async def file_write(caller: Caller, args: FileWrite) -> Reply:
     """Create or replace a text file."""
     path = _inside(caller, args.path, writing=True)
@@ -153,7 +157,7 @@ def _edit_effect(caller: Caller, args: FileEdit) -> Effect:
     return _effect(caller, args.path, "Edit", "\n".join(lines))
 
 
-@built_in("files", effect=_edit_effect)
+@built_in("files", "destroys", effect=_edit_effect)
 async def file_edit(caller: Caller, args: FileEdit) -> Reply:
     """Replace one passage of a text file."""
     path = _inside(caller, args.path, writing=True)

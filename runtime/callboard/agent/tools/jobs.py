@@ -76,7 +76,7 @@ def without_keys(caller: Caller) -> bytes:
     )
 
 
-@built_in("jobs", effect=running)
+@built_in("jobs", "destroys", effect=running)
 async def job_start(caller: Caller, args: JobStart) -> Reply:
     """Start shell commands in the background, each as a job. Several get a group."""
     started = await caller.call(
@@ -108,7 +108,7 @@ class JobOutput(Arguments):
     )
 
 
-@built_in("jobs", repeatable=True)
+@built_in("jobs", "none", repeatable=True)
 async def job_output(caller: Caller, args: JobOutput) -> Reply:
     """A job's status and its new output, or a subagent's answer."""
     await caller.call(CheckOwned(session=caller.session, ids=[args.job_id]))
@@ -195,7 +195,7 @@ class JobList(Arguments):
     cursor: Cursor = 0
 
 
-@built_in("jobs", repeatable=True)
+@built_in("jobs", "none", repeatable=True)
 async def job_list(caller: Caller, args: JobList) -> Reply:
     """Your jobs and subagents, newest first."""
     status = [args.status] if args.status else None
@@ -214,7 +214,7 @@ class JobCancel(Arguments):
     ids: Annotated[Ids, Field(min_length=1)]
 
 
-@built_in("jobs", repeatable=True)
+@built_in("jobs", "destroys", repeatable=True)
 async def job_cancel(caller: Caller, args: JobCancel) -> Reply:
     """End jobs, groups or subagents, with all that they started."""
     await caller.call(CheckOwned(session=caller.session, ids=args.ids))

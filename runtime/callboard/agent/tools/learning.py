@@ -42,7 +42,7 @@ class Record(Given):
     base: Base
 
 
-@built_in("learning", repeatable=True)
+@built_in("learning", "none", repeatable=True)
 async def learning_status(caller: Caller, args: Status) -> Reply:
     """Read what is due, the Next up queue, goals, the mode, the revision and records' hashes."""
 
@@ -59,7 +59,7 @@ async def learning_status(caller: Caller, args: Status) -> Reply:
     return await off_loop(look)
 
 
-@built_in("learning", repeatable=True)
+@built_in("learning", "none", repeatable=True)
 async def learning_route(caller: Caller, args: Route) -> Reply:
     """Choose the learning operation for a request, and what the mode allows. Writes nothing."""
     it = await off_loop(partial(routing.route, caller.cwd, args.intent, args.operations))
@@ -67,14 +67,14 @@ async def learning_route(caller: Caller, args: Route) -> Reply:
     return Reply(f"{it.next_action}{reads}\nMode {it.mode}. {it.reason}", shapes.route(it))
 
 
-@built_in("learning", repeatable=True, effect=committing)
+@built_in("learning", "destroys", repeatable=True, effect=committing)
 async def learning_apply(caller: Caller, args: LearningPlan) -> Reply:
     """Write events, gaps, models, reviews and the dashboard as one Git commit, if the mode
     allows. A record needs subject, id, title and body. Events cannot be updated."""
     return await _apply(caller, args)
 
 
-@built_in("learning", repeatable=True, effect=committing)
+@built_in("learning", "adds", repeatable=True, effect=committing)
 async def learning_record(caller: Caller, args: Record) -> Reply:
     """Write one learning event, as learning_apply would."""
     return await _apply(caller, plans.plan_of([args.model_dump(exclude={"base"})], args.base))

@@ -119,6 +119,6 @@ def tools_of(records: Records) -> tuple[Tool[Any], ...]:
     looking = f"The revision and write mode of the {name} repository, and each record's hash."
     writing = f"Write records ({paths}) as one Git commit. Only a receipt shows that it was saved."
     return (
-        Tool(f"{name}_status", looking, Status, status, name, repeatable=True),
+        Tool(f"{name}_status", looking, Status, status, name, repeatable=True, harm="none"),
         Tool(f"{name}_apply", writing, plan, apply, name, repeatable=True, effect=committing),
     )

@@ -66,7 +66,7 @@ def _creating(caller: Caller, args: TaskCreate) -> Effect | None:
     return _copying(caller, [*filter(None, [args.workspace]), *args.references])
 
 
-@built_in("tasks", effect=_creating)
+@built_in("tasks", "adds", effect=_creating)
 async def task_create(caller: Caller, args: TaskCreate) -> Reply:
     """Start a task: work that will span many sessions."""
     task = await caller.call(
@@ -84,7 +84,7 @@ class TaskList(Arguments):
     cursor: Cursor = 0
 
 
-@built_in("tasks", repeatable=True)
+@built_in("tasks", "none", repeatable=True)
 async def task_list(caller: Caller, args: TaskList) -> Reply:
     """Every task, with its state and progress."""
     found = await caller.call(ops.ListTasks())
@@ -98,7 +98,7 @@ class TaskGet(Named):
     grep: str | None = Field(default=None, description="A regular expression.")
 
 
-@built_in("tasks", repeatable=True)
+@built_in("tasks", "none", repeatable=True)
 async def task_get(caller: Caller, args: TaskGet) -> Reply:
     """Read a task's documents. A large one needs lines or grep."""
     sliced = args.lines is not None or args.grep is not None
@@ -131,7 +131,7 @@ def _as_fits(rows: list[str], of: str) -> str:
     return "\n".join(shown + [f"[{len(rows) - len(shown):,} more {of}]"] * (shown != rows))
 
 
-@built_in("tasks", repeatable=True)
+@built_in("tasks", "adds", repeatable=True)
 async def task_advance(caller: Caller, args: Named) -> Reply:
     """Lock a task for yourself, and get its next step, checklist, goal and frozen facts."""
     found = await caller.call(ops.AdvanceTask(task=args.name, session=caller.session))
@@ -161,7 +161,7 @@ async def _save(caller: Caller, name: str, round: Any) -> Reply:
     return Reply("\n".join(telling.saved(saved)), as_data(saved))
 
 
-@built_in("tasks", effect=lambda caller, args: _copying(caller, args.files))
+@built_in("tasks", "adds", effect=lambda caller, args: _copying(caller, args.files))
 async def task_save(caller: Caller, args: TaskSave) -> Reply:
     """Record this round, snapshot the workspace and unlock. Give only what has changed."""
     files = [_from(caller, each) for each in args.files]
@@ -173,7 +173,7 @@ class TaskFreeze(Named):
     section: str | None = None
 
 
-@built_in("tasks", repeatable=True)
+@built_in("tasks", "adds", repeatable=True)
 async def task_freeze(caller: Caller, args: TaskFreeze) -> Reply:
     """Settle bare facts for good. Reasons, consequences and guesses are refused."""
     added = await caller.call(
@@ -189,7 +189,7 @@ class TaskComplete(Named):
     summary: str = "Completed."
 
 
-@built_in("tasks")
+@built_in("tasks", "adds")
 async def task_complete(caller: Caller, args: TaskComplete) -> Reply:
     """Save a task for the last time, and suggest lessons for a person to keep."""
     return await _save(caller, args.name, {"summary": args.summary, "status": "completed"})

@@ -58,7 +58,7 @@ def _checkout(caller: Caller, args: Team) -> Effect | None:
     return Effect("write", visible(f"Add a Git worktree and a branch for {args.member}, {where}"))
 
 
-@built_in("team", effect=_checkout)
+@built_in("team", "destroys", effect=_checkout)
 async def team(caller: Caller, args: Team) -> Reply:
     """Create, join or look at a team, and write to it. Its lead starts and dismisses members."""
     check_needs(args, args.action, _NEEDS.get(args.action, ()))
@@ -138,7 +138,7 @@ class Ticket(Arguments):
     cursor: Cursor = 0
 
 
-@built_in("team")
+@built_in("team", "destroys")
 async def ticket(caller: Caller, args: Ticket) -> Reply:
     """Work with your team's board. Claim a ticket before you work on it."""
     session, id = caller.session, args.ticket_id

@@ -29,7 +29,7 @@ class TodoList(Arguments):
     cursor: Cursor = 0
 
 
-@built_in("todos", repeatable=True)
+@built_in("todos", "none", repeatable=True)
 async def todo_list(caller: Caller, args: TodoList) -> Reply:
     """Your todos, or your archives of them."""
     board = await caller.call(ListTodos(session=caller.session, generation=args.generation))
@@ -49,13 +49,13 @@ class TodoCreate(Arguments):
     todos: Annotated[list[NewTodo], Field(min_length=1, max_length=MAX_BATCH)]
 
 
-@built_in("todos")
+@built_in("todos", "adds")
 async def todo_create(caller: Caller, args: TodoCreate) -> Reply:
     """Add todos."""
     return _reply(await caller.call(CreateTodos(session=caller.session, todos=args.todos)))
 
 
-@built_in("todos", repeatable=True)
+@built_in("todos", "adds", repeatable=True)
 async def todo_update(caller: Caller, args: TodoChanges) -> Reply:
     """Change a todo. Making one active returns the other to pending."""
     return _reply(await caller.call(UpdateTodo(session=caller.session, **dict(args))))
@@ -67,7 +67,7 @@ class TodoArchive(Arguments):
     restore: int | None = Field(default=None, description="Bring this generation back instead.")
 
 
-@built_in("todos")
+@built_in("todos", "adds")
 async def todo_archive(caller: Caller, args: TodoArchive) -> Reply:
     """Move your todos to a numbered archive, to begin a new phase."""
     changed = await caller.call(ArchiveTodos(session=caller.session, **dict(args)))
@@ -78,7 +78,7 @@ class PinText(Arguments):
     text: str
 
 
-@built_in("todos", repeatable=True)
+@built_in("todos", "adds", repeatable=True)
 async def pin(caller: Caller, args: PinText) -> Reply:
     """Pin a short rule or fact. You see it verbatim on every turn; only a person can unpin it."""
     pins = await caller.call(Pin(session=caller.session, text=args.text))

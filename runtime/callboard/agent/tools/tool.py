@@ -21,6 +21,8 @@ from callboard.kernel.operations import Request
 A = TypeVar("A", bound=BaseModel)
 R = TypeVar("R")
 
+Harm = Literal["none", "adds", "destroys"]
+
 REPLY_BYTES = 7800
 PAGE_BYTES = REPLY_BYTES - 1400
 """Leaves room for a heading, and for how to get the rest."""
@@ -99,6 +101,8 @@ class Tool(Generic[A]):
     """Safe to run again when a crash has left its outcome unknown."""
     effect: Callable[[Caller, A], Effect | None] | None = None
     """With none, or for a call of which it says None, no approval is needed."""
+    harm: Harm = "destroys"
+    """The worst that a call can do, for hosts that decide by it what to ask their user."""
 
     @cached_property
     def schema(self) -> ToolSchema:
@@ -138,6 +142,7 @@ _NOISE = ("$defs", "title", "minLength", "maxLength", "discriminator")
 
 def built_in(
     set: str,
+    harm: Harm,
     *,
     repeatable: bool = False,
     effect: Callable[[Caller, Any], Effect | None] | None = None,
@@ -147,7 +152,8 @@ def built_in(
     def make(run: Callable[[Caller, A], Awaitable[Reply]]) -> Tool[A]:
         _, arguments = inspect.signature(run).parameters.values()
         description = " ".join((run.__doc__ or "").split())
-        return Tool(run.__name__, description, arguments.annotation, run, set, repeatable, effect)
+        name, model = run.__name__, arguments.annotation
+        return Tool(name, description, model, run, set, repeatable, effect, harm)
 
     return make
 

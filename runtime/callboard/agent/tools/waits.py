@@ -35,7 +35,7 @@ class WaitCreate(Arguments):
     timeout_s: Seconds | None = None
 
 
-@built_in("jobs", repeatable=True)
+@built_in("jobs", "none", repeatable=True)
 async def wait_create(caller: Caller, args: WaitCreate) -> Reply:
     """Sleep until all, or any, of these have ended. You are woken once, with their results."""
     named = [id.split(":")[1] if id.startswith("output:") else id for id in args.ids]
@@ -51,7 +51,7 @@ class WaitList(Arguments):
     cursor: Cursor = 0
 
 
-@built_in("jobs", repeatable=True)
+@built_in("jobs", "none", repeatable=True)
 async def wait_list(caller: Caller, args: WaitList) -> Reply:
     """Your latest waits, and what each still waits for."""
     latest = await caller.call(ListWaits(session=caller.session, limit=_LISTED))
@@ -76,7 +76,7 @@ class WaitCancel(Arguments):
     ids: Ids | None = Field(default=None, description="By default, all your open waits.")
 
 
-@built_in("jobs", repeatable=True)
+@built_in("jobs", "adds", repeatable=True)
 async def wait_cancel(caller: Caller, args: WaitCancel) -> Reply:
     """Call waits off. Their jobs go on."""
     listing = ListWaits(session=caller.session, status=["waiting"])
@@ -107,7 +107,7 @@ _NEEDS = {
 }  # fmt: skip
 
 
-@built_in("jobs")
+@built_in("jobs", "destroys")
 async def job_group(caller: Caller, args: JobGroup) -> Reply:
     """Label jobs or subagents as a group. `wait` sleeps until all, or any, of its members end."""
     check_needs(args, args.action, _NEEDS[args.action])

@@ -1,0 +1,1 @@
+"""Agents that run in other programs and reach us over MCP: which lineage is whose."""
