@@ -1,0 +1,2 @@
+def hook(*words: str) -> int:
+    return 0
