@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from functools import singledispatch
 from itertools import chain
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from callboard.conversations.actor import Conversations
 from callboard.conversations.ops import activity
 from callboard.conversations.state import Conversation
+from callboard.guests.state import Guest
 from callboard.jobs.actor import Jobs
 from callboard.jobs.groups.state import Group
 from callboard.jobs.state import Job
@@ -17,6 +18,7 @@ from callboard.jobs.statuses import tally
 from callboard.kernel.core import Core
 from callboard.kernel.events import Crash, Entity
 from callboard.page.actor import COUNTED_LEAVES, Tallies, skim
+from callboard.sessions.actor import Sessions
 from callboard.sessions.state import Lineage, Run
 from callboard.waits.state import Wait
 
@@ -136,7 +138,22 @@ def crash_node(crash: Crash, core: Core) -> Node:
 
 
 def session_nodes(core: Core, lineages: list[Lineage]) -> list[Node]:
-    """Each says why it is quiet: what it runs, what it waits for, or that it has nothing to do."""
+    """Each says why it is quiet, and which MCP client has used it, if one has."""
+    guests = core.entities.keyed(Guest, None, [lineage.key for lineage in lineages])
+    return [
+        _with_client(core, node, guests[lineage.key]) if lineage.key in guests else node
+        for lineage, node in zip(lineages, _work_nodes(core, lineages), strict=True)
+    ]
+
+
+def _with_client(core: Core, node: Node, guest: Guest) -> Node:
+    connected = any(map(core.service(Sessions).is_open, guest.runs))
+    client = f"MCP client {short(guest.client)}, {'connected' if connected else 'not connected'}"
+    return evolve(node, detail="; ".join(filter(None, [client, node.detail])))
+
+
+def _work_nodes(core: Core, lineages: list[Lineage]) -> list[Node]:
+    """What each runs, what it waits for, or that it has nothing to do."""
     jobs = core.service(Tallies).live_by_session()
     waits = {wait.spec.lineage: wait for wait in core.entities.live(Wait) if wait.spec.digest}
     nodes = []
