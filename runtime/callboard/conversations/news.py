@@ -23,6 +23,7 @@ from callboard.waits.state import Wait
 
 DIGEST_BYTES = 6000
 _MAIL_CHARS = 1 << 18
+_NAMED = 20
 
 
 @frozen
@@ -59,10 +60,32 @@ def gather(core: Core, conversation: Conversation) -> News:
     )
 
 
-def deliver(
-    core: Core, conversation: Conversation, news: News, *, busy: bool, room: int = DIGEST_BYTES
-) -> list[Message]:
+@frozen
+class Telling:
+    """What some news is about, by id."""
+
+    waits: list[str]
+    told: list[str]
+    mail: list[str]
+
+
+def deliver(core: Core, conversation: Conversation, news: News, *, busy: bool) -> list[Message]:
     """Mark the news as told, and return it. Queued mail stays while the agent is `busy`."""
+    messages, telling = compose(core, conversation, news, busy=busy)
+    mark_told(core, conversation, news, telling)
+    return messages
+
+
+def compose(
+    core: Core,
+    conversation: Conversation,
+    news: News,
+    *,
+    busy: bool = False,
+    room: int = DIGEST_BYTES,
+    early: bool = False,
+) -> tuple[list[Message], Telling]:
+    """Changes nothing. With `early`, jobs are named as they end, before their wait's digest."""
     live, tracked = core.service(Jobs).live, conversation.tracked
     covered = [_jobs_under(core, wait) for wait in news.ended_waits]
     awaited = {id for wait in news.open_waits for id in _jobs_under(core, wait)}
@@ -72,18 +95,55 @@ def deliver(
     loose = [id for id in told if kind_of(id) == Job.kind and id not in in_digest]
     parts = [(_headline(wait), ids) for wait, ids in zip(news.ended_waits, covered, strict=True)]
     parts += [("Ended since your last step:", loose)] if loose else []
-    messages = [Message("user", _digest(core, parts, room), sender="runtime")] if parts else []
-    for wait in news.ended_waits:
-        core.service(Waits).resume(wait)
-    if told:
-        core.emit(Told(conversation.id, tuple(told)))
+    texts = [_digest(core, parts, room)] if parts else []
+    if early and (ahead := [id for id in gone if id in awaited and id not in in_digest]):
+        texts.append(f"Ended ahead of their wait: {_by_status(core, ahead)}.")
+        told += ahead
     mail, size = [], 0
     for sent in news.mail:
         if size < _MAIL_CHARS and not (busy and sent.lane == "queue"):
             mail.append(sent)
             size += len(sent.text)
-    core.service(Mailboxes).close(mail, "delivered")
-    return messages + [_as_message(conversation, sent) for sent in mail]
+    messages = [Message("user", text, sender="runtime") for text in texts]
+    messages += [_as_message(conversation, sent) for sent in mail]
+    return messages, Telling([wait.id for wait in news.ended_waits], told, [m.id for m in mail])
+
+
+def mark_told(core: Core, conversation: Conversation, news: News, telling: Telling) -> None:
+    """Whatever has been told already is passed over."""
+    waits, mail = set(telling.waits), set(telling.mail)
+    for wait in news.ended_waits:
+        if wait.id in waits:
+            core.service(Waits).resume(wait)
+    if told := tuple(id for id in telling.told if id in conversation.tracked):
+        core.emit(Told(conversation.id, told))
+    core.service(Mailboxes).close([sent for sent in news.mail if sent.id in mail], "delivered")
+
+
+def standing(core: Core, wait: Wait) -> str:
+    """How far a wait has come, in jobs, with those that did not succeed."""
+    ids = _jobs_under(core, wait)
+    ended = [job for job in core.entities.scan(Job, ids) if job.ending]
+    said = [f"{wait.id} is pending." if wait.status == "waiting" else _headline(wait)]
+    if ids:
+        said.append(f"{len(ended):,} of {len(ids):,} jobs have ended.")
+    if bad := [job.id for job in ended if job.status != "succeeded"]:
+        said.append(f"{_by_status(core, bad)}.")
+    others = [leaf for leaf in wait.pending if kind_of(leaf) not in ("job", "group")]
+    if others and wait.status == "waiting":
+        said.append(f"Still to come: {brief(', '.join(others[:20]), 200)}.")
+    return " ".join(said)
+
+
+def _by_status(core: Core, ids: list[str]) -> str:
+    groups: dict[str, list[str]] = {}
+    for job in core.entities.scan(Job, ids):
+        groups.setdefault(job.status, []).append(job.id)
+    return "; ".join(
+        f"{', '.join(names[:_NAMED])}"
+        f"{f' and {len(names) - _NAMED:,} more' if names[_NAMED:] else ''} {status}"
+        for status, names in groups.items()
+    )
 
 
 def _as_message(conversation: Conversation, sent: MailSent) -> Message:
@@ -136,7 +196,10 @@ def _digest(core: Core, parts: list[tuple[str, list[str]]], room: int) -> str:
     )
     detailed = sum(job.status != "succeeded" or job.spec.agent is not None for job in jobs)
     room -= len("\n".join(lines).encode())
-    share = max(300, min(room - 300, (room - 40 * min(len(jobs), 40)) // max(1, detailed) - 160))
+    share = min(room - 300, (room - 40 * min(len(jobs), 40)) // max(1, detailed) - 160)
+    if share < 300 and (squeezed := _squeezed(core, jobs, room)):
+        return "\n".join(lines + squeezed)
+    share = max(300, share)
     for shown, job in enumerate(jobs):
         entry = "\n".join(_entry(core, job, share))
         if len(entry.encode()) + len(rest := _just_ids(jobs[shown:])) > room >= len(rest) > 0:
@@ -149,6 +212,19 @@ def _digest(core: Core, parts: list[tuple[str, list[str]]], room: int) -> str:
     return "\n".join(lines)
 
 
+def _squeezed(core: Core, jobs: list[Job], room: int) -> list[str]:
+    """Every job's result, at the cost of short labels and tails. Empty if even that is too much."""
+    bad = [job for job in jobs if job.status != "succeeded"]
+    if not bad or len(jobs) > 2 * _NAMED or any(job.spec.agent for job in jobs):
+        return []
+    rest = [_just_ids(jobs[len(bad) :])] if jobs[len(bad) :] else []
+    heads = [next(_entry(core, job, 0, label_chars=30)) for job in bad]
+    share = (room - len("\n".join(heads + rest).encode()) - 1) // len(bad) - len("\n> …".encode())
+    if share < 40:
+        return []
+    return [line for job in bad for line in _entry(core, job, share, label_chars=30)] + rest
+
+
 def _just_ids(jobs: list[Job]) -> str:
     """For when all that is left has succeeded, and there is no room for a line each."""
     if len(jobs) > 100 or any(job.status != "succeeded" or job.spec.agent for job in jobs):
@@ -156,10 +232,11 @@ def _just_ids(jobs: list[Job]) -> str:
     return f"These succeeded too: {', '.join(job.id for job in jobs)}."
 
 
-def _entry(core: Core, job: Job, share: int) -> Iterator[str]:
+def _entry(core: Core, job: Job, share: int, label_chars: int = 60) -> Iterator[str]:
     assert job.ending
     why = job.ending.reason or ("exit code 0" if job.ending.exit_code == 0 else "")
-    yield f"{job.id} {job.status}{f' ({brief(why, 200)})' if why else ''}: {brief(job.label, 60)}"
+    label = brief(job.label, label_chars)
+    yield f"{job.id} {job.status}{f' ({brief(why, 200)})' if why else ''}: {label}"
     if job.spec.agent and job.ending.result:
         answer = quoted(values.load(job.ending.result)).encode()
         yield answer[:share].decode(errors="ignore") + "\n[cut; job_output has it all]" * (

@@ -6,7 +6,7 @@ from attrs import evolve, frozen
 from pydantic import Field
 
 from callboard.approvals.actor import Approvals
-from callboard.conversations import leases, messages, news, steps, subagents, transcript
+from callboard.conversations import leases, messages, news, offers, steps, subagents, transcript
 from callboard.conversations.actor import Conversations, brief
 from callboard.conversations.budgets import Budgets
 from callboard.conversations.events import BudgetSet, OutputRead, Told, Tracked
@@ -185,7 +185,6 @@ class TakeNews(Request[Wake]):
     op: ClassVar[str] = "conversation.take_news"
     session: SessionName
     waking: bool = False
-    digest_bytes: Annotated[int, Field(ge=1000, le=news.DIGEST_BYTES)] = news.DIGEST_BYTES
 
 
 def take_news(core: Core, request: TakeNews) -> Wake:
@@ -193,7 +192,7 @@ def take_news(core: Core, request: TakeNews) -> Wake:
     heard = news.gather(core, conversation)
     if request.waking and heard.may_come and not heard.wakes:
         return Wake(None, True)
-    said = news.deliver(core, conversation, heard, busy=False, room=request.digest_bytes)
+    said = news.deliver(core, conversation, heard, busy=False)
     return Wake("\n\n".join(message.text for message in said) or None, heard.may_come)
 
 
@@ -296,6 +295,7 @@ CONVERSATIONS = Feature(
         *steps.OPERATIONS,
         *subagents.OPERATIONS,
         *messages.OPERATIONS,
+        *offers.OPERATIONS,
         Operation(GetAgent, get_agent),
         Operation(ReadTranscript, read_transcript),
         Operation(GetCard, get_card),

@@ -76,7 +76,7 @@ class WaitCancel(Arguments):
     ids: Ids | None = Field(default=None, description="By default, all your open waits.")
 
 
-@built_in("jobs", "adds", repeatable=True)
+@built_in("jobs", "destroys", repeatable=True)
 async def wait_cancel(caller: Caller, args: WaitCancel) -> Reply:
     """Call waits off. Their jobs go on."""
     listing = ListWaits(session=caller.session, status=["waiting"])

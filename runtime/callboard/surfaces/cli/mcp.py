@@ -1,24 +1,22 @@
+import gc
 import os
 import signal
 from pathlib import Path
 from typing import Annotated
 
-import trio
 from cyclopts import Parameter
 
-from callboard.agent.tools.catalogue import DEFAULT, choose
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.store import default_path, locate
 from callboard.surfaces.cli import options
-from callboard.surfaces.mcp.server import serve
-from callboard.surfaces.mcp.visit import Options
+from callboard.surfaces.mcp.early import start_daemon_early
 
 
 def mcp(
     *,
-    tools: Annotated[str, Parameter(help="Sets or tools, with commas between.")] = ",".join(
-        DEFAULT
-    ),
+    tools: Annotated[
+        str, Parameter(help="Sets or tools, with commas between; or all. Default: jobs,todos.")
+    ] = "jobs,todos",
     hold: Annotated[
         float | None, Parameter(help="Seconds for which a wait holds its call.")
     ] = None,
@@ -26,13 +24,31 @@ def mcp(
     store: Annotated[str | None, Parameter(help="Default: .callboard in the project.")] = None,
     session: options.Session = None,
 ) -> None:
-    folder = locate(project or os.environ.get("CLAUDE_PROJECT_DIR") or Path.cwd())
+    # Taken out, or an agent that runs as a job would take our project and session for its own.
+    host_project = os.environ.pop("CLAUDE_PROJECT_DIR", None)
+    host_session = os.environ.pop("CLAUDE_CODE_SESSION_ID", None) or None
+    folder = locate(project or host_project or Path.cwd())
     if not folder.is_dir():
         raise InvalidInputError(f"The project {folder} is not a folder.")
     if hold is not None and not 0 <= hold <= 86400:
         raise InvalidInputError("--hold takes from 0 to 86,400 seconds.")
-    chosen = {each.name: each for each in choose(tools.replace(",", " ").split())}
     home = locate(store) if store else locate(folder / os.path.expanduser(default_path()))
     # The SDK's reader would ignore it until stdin closed, and we hold nothing that needs saving.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    trio.run(serve, Options(home, folder, chosen, session, hold))
+    if os.path.exists(home / "daemon.log"):  # Only a call makes a store.
+        start_daemon_early(home)
+
+    gc.disable()  # Imports make many objects, and no garbage.
+    import trio
+
+    from callboard.sessions.ops import OpenSession
+    from callboard.surfaces.mcp.menu import Options, pick
+
+    if session is not None:
+        OpenSession(session=session)  # A wrong name is refused now, and not at every call.
+    chosen = pick(tools.replace(",", " ").split())
+    from callboard.surfaces.mcp.server import serve
+
+    gc.freeze()
+    gc.enable()
+    trio.run(serve, Options(home, folder, chosen, session, hold, host_session))

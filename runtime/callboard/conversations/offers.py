@@ -1,0 +1,83 @@
+"""News in two steps, for a reply that may never arrive: look at it, then say that it was told."""
+
+from typing import Annotated, ClassVar
+
+from attrs import frozen
+from pydantic import Field
+
+from callboard.conversations import news
+from callboard.conversations.actor import Conversations
+from callboard.conversations.state import Conversation
+from callboard.kernel.core import Core
+from callboard.kernel.operations import Name, Operation, Request
+from callboard.sessions.ops import SessionName
+from callboard.waits.state import Wait
+
+
+@frozen
+class Offer:
+    text: str
+    telling: news.Telling
+    pending: bool = False
+    standing: str = ""
+    """This and `pending` are of the wait that was asked about."""
+
+
+class AwaitOffer(Request[None]):
+    """Wait until a session's wait has ended, or something else would wake its agent."""
+
+    op: ClassVar[str] = "conversation.await_offer"
+    session: SessionName
+    wait: Name
+
+
+async def await_offer(core: Core, request: AwaitOffer) -> None:
+    def settled(conversation: Conversation) -> bool:
+        ended = core.entities.get(Wait, request.wait).status != "waiting"
+        return ended or news.gather(core, conversation).wakes
+
+    await core.service(Conversations).until(request.session, settled)
+
+
+class OfferNews(Request[Offer | None]):
+    """The digest and the mail, and how `wait` stands, if there is any. Nothing is delivered."""
+
+    op: ClassVar[str] = "conversation.offer_news"
+    session: SessionName
+    wait: Name | None = None
+    digest_bytes: Annotated[int, Field(ge=1000, le=news.DIGEST_BYTES)] = news.DIGEST_BYTES
+
+
+def offer_news(core: Core, request: OfferNews) -> Offer | None:
+    conversation = core.service(Conversations).peek(request.session)
+    heard = news.gather(core, conversation)
+    said, telling = news.compose(core, conversation, heard, room=request.digest_bytes, early=True)
+    text = "\n\n".join(message.text for message in said)
+    if request.wait is None:
+        return Offer(text, telling) if text else None
+    wait = core.entities.get(Wait, request.wait)
+    return Offer(text, telling, wait.status == "waiting", news.standing(core, wait))
+
+
+class ConfirmNews(Request[None]):
+    """What was offered has been told, so it is delivered."""
+
+    op: ClassVar[str] = "conversation.confirm_news"
+    session: SessionName
+    waits: list[Name]
+    told: list[Name]
+    mail: list[Name]
+
+
+def confirm_news(core: Core, request: ConfirmNews) -> None:
+    conversation = core.service(Conversations).peek(request.session)
+    ended = [id for id in dict.fromkeys(request.told) if not core.entities.is_live(id)]
+    telling = news.Telling(request.waits, ended, request.mail)
+    news.mark_told(core, conversation, news.gather(core, conversation), telling)
+
+
+OPERATIONS = (
+    Operation(AwaitOffer, await_offer),
+    Operation(OfferNews, offer_news),
+    Operation(ConfirmNews, confirm_news),
+)
