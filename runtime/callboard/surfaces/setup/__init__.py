@@ -1,0 +1,1 @@
+"""Adding Callboard to the config files of other agents, and checking that all is well."""
