@@ -101,6 +101,22 @@ class Rebased(Event):
 
 
 @frozen
+class Measured(Event):
+    """Another program runs the model, and says that its context has so many tokens."""
+
+    tag = "conversation.measured"
+    tokens: int
+
+
+@frozen
+class Announced(Event):
+    """The agent has been woken for these waits, jobs and messages. That delivers none of them."""
+
+    tag = "conversation.announced"
+    ids: tuple[str, ...]
+
+
+@frozen
 class Moved(Event):
     """It goes on in a fresh session, with an empty transcript."""
 

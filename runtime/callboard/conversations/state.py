@@ -14,7 +14,7 @@ _MOST_CURSORS = 1000
 ConversationEvent = (
     e.Claimed | e.Released | e.BudgetSet | e.Requested | e.Turned | e.Spent | e.Tracked | e.Told
     | e.OutputRead | e.Reminded | e.Paused | e.Unpaused | e.Stopped | e.TranscriptPruned
-    | e.Rebased | e.Moved
+    | e.Rebased | e.Moved | e.Measured | e.Announced
 )  # fmt: skip
 
 
@@ -78,6 +78,7 @@ class Conversation(Entity):
     cost: float | None = None
     tracked: dict[str, bool] = Factory(dict)
     """For each id, whether it is a subagent's job."""
+    announced: tuple[str, ...] = ()
     cursors: dict[str, int] = Factory(dict)
     changed_at: float = 0.0
     last_said: int = 0
@@ -107,6 +108,11 @@ class Conversation(Entity):
                     self.last_usage = event.usage
                     self.context.count(event.usage)
                     self.memory.plot(self.session, self.context.tokens())
+            case e.Measured():
+                self.context.count(Usage(event.tokens))
+                self.memory.plot(self.session, event.tokens)
+            case e.Announced():
+                self.announced = event.ids
             case e.Rebased():
                 self.context.rebase(event.tokens)
             case e.Moved():

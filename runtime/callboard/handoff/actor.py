@@ -50,6 +50,8 @@ class Handoffs(Service):
     def __init__(self, core: Core) -> None:
         super().__init__(core)
         self._ids: dict[str, str | None] = {}
+        self.sleepers: dict[str, object] = {}
+        """For each lineage, the one request that may wake its host."""
         core.subscribe(HandedOff, lambda event: self._save_briefs(event.id))
         core.subscribe(TranscriptPruned, self._on_pruned)
 

@@ -52,6 +52,17 @@ def write(core: Core, conversation: Conversation, title: str, narrative: str, wi
     return "\n\n".join(sections)
 
 
+def beside_card(core: Core, conversation: Conversation, window: int) -> list[str]:
+    """The sections that the context card does not repeat."""
+    room = _share(window, 0.04, _SECTION_CHARS)
+    unread = len(core.service(Mailboxes).queued(conversation.key))
+    return [
+        *[f"Unread messages, which will follow: {unread:,}."] * bool(unread),
+        *_done(core, conversation, room),
+        *_requests(core, conversation, window, room),
+    ]
+
+
 def _listing(heading: str, rows: Iterable[str], total: int, rest: str, room: int) -> Iterator[str]:
     shown = list[str]()
     for row in rows:

@@ -7,7 +7,7 @@ from attrs import frozen
 from pydantic import Field
 
 from callboard.conversations.actor import Conversations
-from callboard.handoff import deciding, moving
+from callboard.handoff import deciding, hosted, moving, waking
 from callboard.handoff.actor import Handoffs, Health
 from callboard.handoff.events import Configured
 from callboard.handoff.settings import HandoffSettings, changed
@@ -110,6 +110,8 @@ HANDOFF = Feature(
     operations=(
         *deciding.OPERATIONS,
         *moving.OPERATIONS,
+        *hosted.OPERATIONS,
+        *waking.OPERATIONS,
         Operation(GetHealth, get_health),
         Operation(GetChain, get_chain),
         Operation(GetBrief, get_brief),

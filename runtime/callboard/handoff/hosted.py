@@ -1,0 +1,105 @@
+"""For a context that another program keeps. We cannot shrink it: we record, advise and restore."""
+
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
+
+from callboard.conversations.actor import Conversations
+from callboard.conversations.events import Measured
+from callboard.conversations.state import Conversation
+from callboard.conversations.steps import card_of
+from callboard.handoff import brief, moving
+from callboard.handoff import events as e
+from callboard.handoff.actor import Handoffs
+from callboard.handoff.deciding import want
+from callboard.handoff.settings import changed
+from callboard.handoff.state import gauges, is_armed, reached
+from callboard.kernel.core import Core
+from callboard.kernel.operations import Operation, Request
+from callboard.mail.actor import Mailboxes
+from callboard.mail.events import RUNTIME
+from callboard.sessions.ops import SessionName
+
+_ADVISED = "A handoff is advised: "
+_HOW = (
+    "Bring your todos and pins up to date, then suggest that the user clears the conversation. "
+    "Your jobs, waits, todos and pins will be put back."
+)
+_REASONS = {"clear": "the host's context was cleared", "startup": "a new host took it up"}
+
+
+class Measure(Request[bool]):
+    """Record how full a host's context is. The reply says whether a handoff is advised."""
+
+    op: ClassVar[str] = "handoff.measure"
+    session: SessionName
+    tokens: Annotated[int, Field(ge=0, le=1 << 32)]
+    window: int
+
+
+def measure(core: Core, request: Measure) -> bool:
+    conversations, handoffs = core.service(Conversations), core.service(Handoffs)
+    conversation = conversations.peek(name := request.session)
+    if conversations.has_loop(conversation):
+        return False
+    if (settings := handoffs.settings(name)).window != request.window:
+        settings = changed(settings, {"window": request.window})
+        core.emit(e.Configured(handoffs.open(name).id, settings))
+    if request.tokens and request.tokens != conversation.context.tokens():
+        core.emit(Measured(conversations.open(name).id, request.tokens))
+    chain, context = handoffs.peek(name), conversations.peek(name).context
+    watched = gauges(settings, context.tokens(), context.size, chain.compactions)
+    due = [gauge for gauge in watched if gauge.share >= 1]
+    for gauge in due:
+        # Under `auto` a gauge is always armed, but here nobody can act on it for the person.
+        if is_armed(chain, changed(settings, {"asking": "notify"}), gauge):
+            core.emit(e.Dismissed(handoffs.open(name).id, gauge.trigger, reached(chain, gauge)))
+            handoffs.log(name, "notified", gauge.text)
+            _withdraw_advice(core, name)
+            core.service(Mailboxes).send(name, f"{_ADVISED}{gauge.text}. {_HOW}", "quiet", RUNTIME)
+    return bool(due or chain.wanted)
+
+
+def _withdraw_advice(core: Core, name: str) -> None:
+    mailboxes = core.service(Mailboxes)
+    ours = [sent for sent in mailboxes.queued(name) if sent.sender == RUNTIME]
+    mailboxes.close([sent for sent in ours if sent.text.startswith(_ADVISED)], "dropped")
+
+
+class Restore(Request[str]):
+    """Record what became of a host's context, and give it the card and the brief, pins first."""
+
+    op: ClassVar[str] = "handoff.restore"
+    session: SessionName
+    cause: Literal["startup", "resume", "clear", "compact"]
+
+
+def restore(core: Core, request: Restore) -> str:
+    conversations, name = core.service(Conversations), request.session
+    before = conversations.peek(name)
+    if not (conversations.has_loop(before) or before.open_calls):
+        _record(core, before, request.cause)
+    conversation, handoffs = conversations.peek(name), core.service(Handoffs)
+    window = handoffs.settings(name).window or brief.USUAL_WINDOW
+    card, rest = card_of(core, name), brief.beside_card(core, conversation, window)
+    links = handoffs.peek(name).links
+    origin = f" continues {links[-1].predecessor}" if links else ""
+    title = f"# Callboard's brief for {name}: {conversation.session}{origin}"
+    return "\n\n".join(filter(None, [card, title, *rest])) if card or rest else ""
+
+
+def _record(core: Core, conversation: Conversation, cause: str) -> None:
+    name, length = conversation.key, conversation.length
+    if cause == "compact":
+        _withdraw_advice(core, name)
+        moving.compact(
+            core, moving.Compact(session=name, cut=length, trimmed=length, kept_tokens=0)
+        )
+    elif cause == "clear" or (cause == "startup" and conversation.context.counted):
+        _withdraw_advice(core, name)
+        if not (chain := core.service(Handoffs).open(name)).wanted:
+            want(core, e.Wanted(chain.id, _REASONS[cause]))
+        moving.move(core, moving.Move(session=name, retiring=conversation.session))
+
+
+OPERATIONS = (Operation(Measure, measure, repeatable=True), Operation(Restore, restore))
