@@ -7,7 +7,8 @@ example: .venv/installed
 	$(BIN)/python examples/map_reduce.py runtime
 
 # The tests start hundreds of processes. Where Python may not write bytecode, each would compile anew.
-test: .venv/installed
+# Without npm, those that use the TypeScript MCP client are skipped.
+test: .venv/installed $(if $(shell command -v npm),node_modules/installed)
 	$(BIN)/python -m compileall -q runtime
 	$(BIN)/pytest -n 4 --dist worksteal
 
