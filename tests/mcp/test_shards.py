@@ -65,8 +65,11 @@ async def test_a_new_client_gets_each_shards_true_result_after_server_and_daemon
     assert sorted(int(n) for (n,) in ledger("start")) == list(range(1, 13))
     steps = (1 if line.startswith("start") else -1 for line in lines_of("ledger"))
     assert max(accumulate(steps)) == 3
-    told = re.findall(r"(succeeded|failed) \(exit code (\d+)\): sh shard.sh (\d+)", reply)
-    true = [("succeeded" if code == "0" else "failed", code, n) for n, code in ledger("end")]
+    told = re.findall(r"job-(\d+) (?:succeeded|failed) \(exit code (\d+)\)", reply)
+    for named in re.findall(r"These succeeded too: (.*)", reply):
+        told += [(n, "0") for n in re.findall(r"job-(\d+)", named)]
+    true = [(n, code) for n, code in ledger("end")]  # In a new store, shard N is job-N.
+    assert "9 succeeded, 3 failed" in reply
     assert len(true) == 12
     assert sorted(told) == sorted(true), reply
     assert re.findall(r"last words of shard (\d+)", reply) == ["1", "5", "9"]
