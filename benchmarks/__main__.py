@@ -2,7 +2,18 @@
 
 import sys
 
-from benchmarks import agents, commands, feed, functions, handoff, page, tasks, teams, writeback
+from benchmarks import (
+    agents,
+    commands,
+    feed,
+    functions,
+    handoff,
+    mcp,
+    page,
+    tasks,
+    teams,
+    writeback,
+)
 
 SUITES = {
     "functions": functions.measure,
@@ -14,6 +25,7 @@ SUITES = {
     "teams": teams.measure,
     "tasks": tasks.measure,
     "writeback": writeback.measure,
+    "mcp": mcp.measure,
 }
 
 
