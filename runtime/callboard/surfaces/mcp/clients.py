@@ -11,6 +11,7 @@ class Client:
     """Whether its model is woken when a background shell command ends."""
 
 
+# Claude Code moves a call to the background at 120 s. Some versions of the others give up at 60 s.
 _KNOWN = {
     "claude-code": Client(100, wakes_on_commands=True),
     "codex-mcp-client": Client(50),

@@ -116,7 +116,8 @@ class Visit:
         while (left_s := began + self._hold_s - trio.current_time()) > 0:
             await tell(self._hold_s - left_s, self._hold_s, f"Waiting for {wait}.")
             with trio.move_on_after(min(_PROGRESS_EVERY_S, left_s)):
-                return await self._opener.call(AwaitOffer(session=session, wait=wait))
+                await self._opener.call(AwaitOffer(session=session, wait=wait))
+                return
 
     def _standing(self, tool: str, wait: str, offer: Offer | None) -> str:
         if offer and not offer.pending:

@@ -1,0 +1,49 @@
+import signal
+from pathlib import Path
+
+import pytest
+import trio
+
+from tests.mcp.talking import by_lines, talking
+from tests.support import GATE, cli, kill_daemon, soon
+
+
+async def test_a_held_call_outlasts_a_killed_daemon_and_one_that_is_shut_down(launch):
+    async with by_lines("--hold", 60) as lines:
+        await lines.call("job_start", commands=[f"echo ran >> runs; {GATE}; exit 7"])
+        held = await lines.hold(ids=["job-1"])
+        await soon(Path("runs").exists)
+        kill_daemon()
+        assert "running" in await lines.call("job_list")
+        assert cli("shutdown").returncode == 0
+        Path("go").touch()
+        assert "job-1 failed (exit code 7)" in (await lines.replies(held))[0]
+    assert Path("runs").read_text() == "ran\n"
+
+
+@pytest.mark.parametrize("how", ["closed stdin", "SIGTERM"])
+async def test_a_server_that_ends_mid_wait_leaves_the_job_and_the_wait(owner, store, launch, how):
+    async with by_lines("--store", store, "--hold", 600) as lines:
+        await lines.call("job_start", commands=[GATE])
+        await lines.hold(ids=["job-1"])
+        lines.process.terminate() if how == "SIGTERM" else lines.process.stdin.close()
+        assert await lines.exit_code() == (-signal.SIGTERM if how == "SIGTERM" else 0)
+    Path("go").touch()
+    await (await owner.session("onlooker")).wait("wait-1")
+    async with talking("--store", store) as talk:
+        assert "wait-1 is ready. 1 succeeded." in await talk.call("todo_list")
+
+
+async def test_news_that_could_not_be_written_goes_to_the_next_client(owner, store):
+    session = await owner.session("lead")
+    async with by_lines("--store", store, "--session", "lead") as lines:
+        await session.send("Mind the gap.")
+        lines.process.stdout.close()
+        lines.ask("todo_list")
+        assert await lines.exit_code() == 0
+    async with by_lines("--store", store, "--session", "lead") as lines:
+        assert "Mind the gap." in await lines.call("todo_list")
+        lines.process.stdin.close()
+        assert await lines.exit_code() == 0
+    with trio.fail_after(30):
+        assert await session.next_wake() is None
