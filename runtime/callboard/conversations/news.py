@@ -1,5 +1,6 @@
 """What an agent has yet to hear, and the bounded digest that tells it."""
 
+import re
 from collections.abc import Iterator
 
 from attrs import frozen
@@ -246,8 +247,5 @@ def _entry(core: Core, job: Job, share: int, label_chars: int = 60) -> Iterator[
         base, final = core.service(Outputs).base(job.attempt_name), final_size(job, job.attempt)
         tail = pages.tail(pages.View(), 12, 1 << 14, base=base, final=final, lines=False).text
         data = quoted(tail).encode()
-        yield (
-            data.decode()
-            if len(data) <= min(share, 1200)
-            else f"> …{data[-min(share, 1200) :].decode(errors='ignore')}"
-        )
+        end = data[-min(share, 1200) :].decode(errors="ignore")
+        yield end if len(data) <= min(share, 1200) else "> …" + re.sub(r"\A\n?>? ?", "", end)

@@ -109,7 +109,7 @@ class Visit:
         with trio.move_on_at(deadline):
             offer = await self._post.collect(self._opener, request, session, wait)
         said = self._standing(tool, wait, offer) if wait else reply.text
-        text = "\n\n".join(filter(None, [said, offer and offer.text]))
+        text = "\n\n".join(filter(None, [said, offer.text if offer else ""]))
         return evolve(reply, text=caller.redact(text))
 
     async def _hold(self, session: str, wait: str, began: float, tell: Progress) -> None:
