@@ -42,8 +42,8 @@ def adding(edit: Edit, *, private: bool) -> Iterator[Change]:
     undone = _edited(edit.path, after, edit.remove)
     if before is not None and undone != before:
         undone = undone or ""
-        head = len(os.path.commonprefix([before, undone]))
-        tail = len(os.path.commonprefix([before[head:][::-1], undone[head:][::-1]]))
+        head = _alike(before, undone)
+        tail = _alike(before[head:][::-1], undone[head:][::-1])
         span = [head, len(undone) - tail, before[head : len(before) - tail]]
         wanted = json.dumps([_digest(undone), *span])
     if (noted := _noted(note)) != wanted:
@@ -74,6 +74,10 @@ def _edited(path: Path, text: str | None, action: Callable[[Document], None]) ->
     if document.is_hollow() and not path.is_symlink():
         return None
     return (BOM if text and text.startswith(BOM) else "") + document.text
+
+
+def _alike(one: str, other: str) -> int:
+    return len(os.path.commonprefix([one, other]))  # noqa: RUF071 (they are not paths)
 
 
 def _note(path: Path) -> Path:
