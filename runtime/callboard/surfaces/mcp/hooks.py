@@ -67,6 +67,8 @@ def stop(host: Host) -> str:
     """Sleeps until there is something to wake the agent with. Empty if there will not be."""
     if not (host.has_owner and (session := host.lineage())):
         return ""
+    if host.is_headless:  # It runs this hook in the foreground, and could not exit while we slept.
+        return _announce(host, session)
     parents.exit_with(host.pid)
     for _ in range(_MOST_RECONNECTIONS):
         try:
@@ -75,12 +77,17 @@ def stop(host: Host) -> str:
                 time.sleep(_HEAD_START_S)
                 if host.lineage() != session:
                     return ""
-                if news := host.ask("handoff.announce", session=session):
-                    return f"Callboard: {news}. Call its job_list tool: the reply brings the news."
+                if news := _announce(host, session):
+                    return news
             break
         except ConnectionError:
             host.await_owner()
     return ""
+
+
+def _announce(host: Host, session: str) -> str:
+    news = host.ask("handoff.announce", session=session)
+    return f"Callboard: {news}. Its next tool reply has the news: call job_list." if news else ""
 
 
 def status(host: Host) -> str:

@@ -39,6 +39,11 @@ class Host:
     def has_owner(self) -> bool:
         return self.has_store and owner_of(self._store) is not None
 
+    @property
+    def is_headless(self) -> bool:
+        unattended = os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") == "0"
+        return unattended or os.environ.get("CLAUDE_CODE_ENTRYPOINT") == "sdk-cli"
+
     def start_daemon(self) -> None:
         if not self.has_owner:
             self.await_owner()
