@@ -69,6 +69,12 @@ def test_a_python_that_is_gone_is_a_fault_that_installing_mends(examine):
     assert snapshot() == before
 
 
+def test_an_entry_that_hides_the_projects_is_examined(examine):
+    local = {"mcpServers": {"callboard": {"command": "/gone/python"}}}
+    put(Path.home() / ".claude.json", json.dumps({"projects": {os.getcwd(): local}}))
+    assert "cannot be run. Run `claude mcp remove callboard -s local`" in examine("claude")
+
+
 def test_a_config_file_that_its_client_cannot_read_is_a_fault(examine):
     put(".codex/config.toml", "a = 1\nb\n")
     put(".mcp.json", '{"mcpServers": {"callboard": {"command": "sh"}}\n// mine\n}')

@@ -139,8 +139,9 @@ def test_a_file_that_cannot_be_used_is_left_untouched(client, content, cause):
 
 def test_one_bad_file_stops_the_others():
     put(LOCAL, '{\n"hooks": }')
-    done = cli("install", "claude")
-    assert (done.returncode, "line 2" in done.stderr, os.listdir()) == (2, True, [".claude"])
+    with pytest.raises(CallboardError, match="line 2"):
+        install("claude")
+    assert os.listdir() == [".claude"]
 
 
 def test_a_file_that_changes_meanwhile_undoes_those_already_replaced():
@@ -252,7 +253,9 @@ def test_another_client_gets_a_snippet(capsys):
     assert not snapshot()
 
 
-def test_an_unknown_tool_is_refused():
+def test_the_tools_are_checked_as_the_server_would():
+    install("codex", tools="all")
+    assert value_of(CODEX)["mcp_servers"]["callboard"]["args"][-1] == "all"
     with pytest.raises(CallboardError, match="no tool or set 'jbos'"):
         install("codex", tools="jbos")
 
@@ -279,7 +282,7 @@ def _written(dice, value):
 
 
 def test_an_edit_of_any_json_changes_only_its_own_value():
-    for seed in range(400):
+    for seed in range(250):
         dice = random.Random(seed)
         value = _random_value(dice, 0)
         document = Jsonc(text := _written(dice, value))

@@ -70,10 +70,9 @@ def install(
 def _flags(tools: str | None, store: str | None, session: str | None) -> dict[str, str]:
     flags = {}
     if tools is not None:
-        from callboard.agent.tools.catalogue import choose
+        from callboard.surfaces.mcp.menu import pick
 
-        if not choose(names := tools.replace(",", " ").split()):
-            raise InvalidInputError("--tools needs a set or a tool, such as jobs.")
+        pick(names := tools.replace(",", " ").split())  # Refused now, and not at each start.
         flags["--tools"] = ",".join(names)
     if store:
         flags["--store"] = str(Path(store).expanduser().absolute())

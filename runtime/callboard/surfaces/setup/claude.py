@@ -28,6 +28,12 @@ def entries(project: Path | None, flags: Mapping[str, str]) -> list[Entry]:
     return [Entry(project / ".mcp.json" if project else personal, ("mcpServers",), flags, "stdio")]
 
 
+def local_entry(project: Path) -> Entry:
+    """Where `claude mcp add` writes by default. An entry there hides the other two."""
+    [personal] = entries(None, {})
+    return Entry(personal.path, ("projects", str(project), "mcpServers"), {})
+
+
 def hook_argv(command: object) -> list[str] | None:
     """None unless the command is one that we wrote, for any Python."""
     if not isinstance(command, str):

@@ -45,6 +45,9 @@ def check_client(name: str, project: Path) -> Iterator[Finding]:
                 findings += _server(name, entry, project, again)
             if client.has_hooks:
                 findings += _hooks(name, claude.Hooks(scope).path, again)
+            if name == "claude" and scope is None:
+                mend = f"Run `claude mcp remove {NAME} -s local`: it hides what `install` writes."
+                findings += _server(name, claude.local_entry(project), project, mend)
         except InvalidInputError as error:
             findings.append(Finding(name, "fault", str(error), "Correct that file."))
     yield from findings or [
