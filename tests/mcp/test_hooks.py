@@ -163,6 +163,7 @@ async def test_news_wakes_the_host_once_and_still_comes_with_the_next_reply(owne
     assert "wait-1 is ready" in await session.next_wake()
 
 
+@pytest.mark.usefixtures("launch")  # It opens the gate afterwards.
 async def test_a_host_without_a_terminal_is_never_held(owner):
     await wait_at_gate(await owner.session("batch"), "open")
     env = dict(os.environ, CLAUDE_CODE_ENTRYPOINT="sdk-cli")
