@@ -225,3 +225,12 @@ def test_a_hook_that_can_do_nothing_exits_0_and_makes_nothing(words, given, comp
 def test_a_fault_of_ours_does_not_take_the_users_status_line():
     done = cli("hook", "status-line", "--wrap", "cat; exit 2", "--bogus", input="mine\n")
     assert (done.returncode, done.stdout) == (0, "mine\n")
+
+
+async def test_a_clear_before_the_first_call_does_not_part_a_hook_from_its_server(owner, host):
+    await call(await host.enter(owner, holding=False), "pin", text="Apples.")
+    host.id = "cleared"
+    assert "Apples." in await host.start("clear")
+    host.id = "one"  # The server's environment keeps the id that it was started with.
+    assert [each.host_session for each in await owner._opener.call(ListGuests())] == ["cleared"]
+    assert (await host.enter(owner)).name == "claude-code"

@@ -23,6 +23,8 @@ class GuestEntered(Event):
     client: str
     host_session: str | None
     host_pid: int | None
+    host_birth: str | None = None
+    """Tells the host from a later process with its pid."""
 
 
 @frozen

@@ -12,6 +12,7 @@ from callboard.conversations.actor import Conversations
 from callboard.guests.events import GuestArrived, GuestEntered, GuestLeft
 from callboard.guests.state import RESERVED_S, Guest
 from callboard.jobs.actor import Jobs
+from callboard.keeper.processes import birth
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, NotFoundError
 from callboard.kernel.feature import Feature
@@ -43,10 +44,14 @@ def _holders(core: Core, guest: Guest) -> tuple[str, ...]:
     return tuple(filter(core.service(Sessions).is_open, guest.runs))
 
 
+def _host_lives(guest: Guest) -> bool:
+    return bool(guest.host_pid and guest.host_birth and birth(guest.host_pid) == guest.host_birth)
+
+
 def describe(core: Core, guest: Guest) -> GuestInfo:
     name, conversations = guest.key, core.service(Conversations)
     conversation = conversations.peek(name)
-    reserved = guest.reserved and core.now < guest.entered_at + RESERVED_S
+    reserved = guest.reserved and (core.now < guest.entered_at + RESERVED_S or _host_lives(guest))
     held = bool(_holders(core, guest)) or reserved or conversations.is_driven(conversation)
     live = sum(is_within(job.spec.lineage, name) for job in core.service(Jobs).live.values())
     has_news = bool(conversation.tracked or news.gather(core, conversation).mail)
@@ -76,7 +81,7 @@ class Enter(Request[GuestInfo]):
 
     op: ClassVar[str] = "guest.enter"
     run: Name | None
-    """With none, it is only reserved for `host_session`, for half a minute."""
+    """With none, it is only reserved for `host_session`, while `host_pid` lives."""
     client: Name
     project: Annotated[str, Field(min_length=1, max_length=4096)]
     session: SessionName | None = None
@@ -101,7 +106,8 @@ def enter(core: Core, request: Enter) -> GuestInfo:
         if other is not guest and request.run and request.run in other.runs:
             core.emit(GuestLeft(other.id, request.run))
     runs = tuple(dict.fromkeys([*_holders(core, guest), *filter(None, [request.run])]))
-    host = (request.host_session, request.host_pid or (guest.host_pid if runs else None))
+    pid = request.host_pid or (guest.host_pid if runs else None)
+    host = (request.host_session, pid, birth(pid) if pid else None)
     core.emit(GuestEntered(guest.id, runs, request.client, *host))
     return describe(core, guest)
 
@@ -127,6 +133,7 @@ def _left_for(core: Core, request: Enter, guests: dict[str, Guest]) -> str | Non
             continue
         info = describe(core, guest)
         own = request.host_session is not None and guest.host_session == request.host_session
+        own |= guest.reserved and guest.host_pid == request.host_pid and _host_lives(guest)
         # A host's hook may share what its server holds, but a second server may not.
         returning = own and not (request.run and set(_holders(core, guest)) - {request.run})
         if returning or not (info.held or guest.arrived.named or guest.client != request.client):

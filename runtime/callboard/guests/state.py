@@ -21,6 +21,7 @@ class Guest(Entity):
     reserved: bool = False
     host_session: str | None = None
     host_pid: int | None = None
+    host_birth: str | None = None
 
     @classmethod
     def create(cls, event: GuestArrived, seq: int, at: float) -> Self:
@@ -32,7 +33,7 @@ class Guest(Entity):
         else:
             self.runs, self.reserved, self.entered_at = event.runs, not event.runs, at
             self.client, self.host_session = event.client, event.host_session
-            self.host_pid = event.host_pid
+            self.host_pid, self.host_birth = event.host_pid, event.host_birth
 
     @property
     def key(self) -> str:

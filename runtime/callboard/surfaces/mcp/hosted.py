@@ -1,7 +1,6 @@
 """The host that has run a hook: its project's store, and the lineage that its server has there."""
 
 import os
-import time
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,6 @@ from callboard.surfaces.mcp import parents
 Guest = dict[str, Any]
 _CLIENT = "claude-code"
 _PATIENCE_S = 10.0
-_RESERVED_S = 30.0
 
 
 class Host:
@@ -65,9 +63,7 @@ class Host:
         ours = [each for each in guests if each["host_pid"] == self.pid and _has_host(each)]
         if ours:
             guest = max(ours, key=lambda each: each["held"])
-            if reserve and not guest["held"]:
-                self._enter(guest["host_session"], guest["session"])
-            elif _has_server(guest) and guest["host_session"] != self.said["session_id"]:
+            if reserve and guest["host_session"] != self.said["session_id"]:
                 self._enter(self.said["session_id"], guest["session"])  # For a later resume.
             return str(guest["session"])
         return self._reserve(guests) if reserve else None
@@ -99,8 +95,3 @@ class Host:
 
 def _has_host(guest: Guest) -> bool:
     return parents.has_lived_since(guest["host_pid"], guest["entered_at"])
-
-
-def _has_server(guest: Guest) -> bool:
-    """Until it enters, a server knows its lineage by the session id that it was started with."""
-    return bool(guest["held"]) and time.time() > guest["entered_at"] + _RESERVED_S
