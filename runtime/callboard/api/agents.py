@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast, overload
 
 import trio
 
 from callboard.api.group import Group
-from callboard.api.launcher import JobOptions, Launcher, gather
+from callboard.api.launcher import FunctionOptions, JobOptions, Launcher, gather
 from callboard.api.opener import Opener, TrioOpener
 from callboard.jobs.functions.attempt import current_job
 from callboard.kernel.errors import InvalidInputError
@@ -88,10 +88,15 @@ class HasAnAgent:
             return await host.ask_child(self.name, current_job().id, agent, prompt, output, limiter)
 
         started, held = await self._launcher.spawn(
-            subagent, arguments, options, on_trio=True, batch=True, limit=limit
+            subagent,
+            arguments,
+            cast(FunctionOptions, options),
+            on_trio=True,
+            batch=True,
+            limit=limit,
         )
         assert started.group
-        calls = {id: (held, args) for id, args in zip(started.jobs, arguments, strict=True)}
+        calls = dict(zip(started.jobs, held, strict=True))
         return Group(self._opener, started.group, self.name, calls)
 
     async def send(self, text: str, *, lane: Lane = "queue", key: str | None = None) -> str:

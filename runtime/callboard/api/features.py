@@ -30,6 +30,7 @@ FEATURES: tuple[Feature | Deferred, ...] = (
     WAITS,
     JOBS,
     WATCHING,
+    Deferred("jobs.remote.ops:REMOTE", kinds="queue"),
     AGENTS,
     TASKS,
     WRITEBACK,

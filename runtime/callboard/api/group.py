@@ -31,7 +31,7 @@ class Group(Generic[T]):
     """A durable label over jobs. Only `cancel` touches the jobs themselves."""
 
     def __init__(
-        self, opener: Opener, id: str, session: str, calls: Mapping[str, Call] | None = None
+        self, opener: Opener, id: str, session: str, calls: Mapping[str, Call | None] | None = None
     ) -> None:
         self.id = id
         self._opener, self._session, self._calls = opener, session, calls or {}

@@ -3,8 +3,9 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextvars import copy_context
+from functools import partial
 from itertools import islice
-from typing import Any, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 from attrs import Factory, frozen
 
@@ -13,11 +14,15 @@ from callboard.api.opener import Opener, TrioOpener
 from callboard.jobs.commands import environment
 from callboard.jobs.commands.ops import StartCommands
 from callboard.jobs.functions import calls
-from callboard.jobs.functions.calls import Function
+from callboard.jobs.functions.calls import Call, Function
 from callboard.jobs.functions.ops import StartFunctions
 from callboard.jobs.start import Started
 from callboard.jobs.state import MAX_PER_CALL
 from callboard.kernel.errors import InvalidInputError
+
+if TYPE_CHECKING:
+    from callboard.jobs.processes.errands import Address
+    from callboard.jobs.processes.pool import Processes
 
 T = TypeVar("T")
 Command = str | Sequence[str | os.PathLike[str]]
@@ -37,6 +42,15 @@ class JobOptions(TypedDict, total=False):
     pool: str | None
     max_output: int
     """Bytes of output to keep: half from the start, and half from the end."""
+    queue: str | None
+    """Run it on a worker of this Temporal task queue."""
+
+
+class FunctionOptions(JobOptions, total=False):
+    process: bool
+    """Run it in a worker process, which can use another core and can really be cancelled."""
+    batch: int | None
+    """With `queue`: how many calls of a `map` travel together."""
 
 
 class CommandOptions(JobOptions, total=False):
@@ -50,7 +64,7 @@ class CommandOptions(JobOptions, total=False):
     """Do not cancel it when this `open_runtime` block ends."""
 
 
-_RENAMED = {"timeout": "timeout_s", "backoff": "backoff_s"}
+_RENAMED = {"timeout": "timeout_s", "backoff": "backoff_s", "batch": "together"}
 
 
 @frozen
@@ -63,10 +77,16 @@ class Launcher:
 
     async def run(self, commands: list[Command], options: CommandOptions, **more: Any) -> Started:
         fields = await self._fields(options, CommandOptions, more)
-        fields["cwd"] = os.path.abspath(fields.get("cwd") or os.curdir)
-        fields["env"] = paths_as_text(fields.get("env") or {})
-        fields["umask"] = environment.umask()
         texts = [paths_as_text(command) for command in commands]
+        fields["env"] = paths_as_text(fields.get("env") or {})
+        if "queue" in fields:
+            if fields.pop("stdin", False):
+                raise InvalidInputError("A command on a queue has no stdin.")
+            return await self._send(
+                fields | {"cwd": paths_as_text(fields.get("cwd"))}, commands=texts
+            )
+        fields["cwd"] = os.path.abspath(fields.get("cwd") or os.curdir)
+        fields["umask"] = environment.umask()
         request = StartCommands(commands=texts, inherited=environment.capture(), **fields)
         return await self.opener.call(request)
 
@@ -74,23 +94,64 @@ class Launcher:
         self,
         call: Callable[..., Any],
         arguments: list[tuple[Any, ...]],
-        options: JobOptions,
+        options: FunctionOptions,
         *,
         on_trio: bool = False,
         **more: Any,
-    ) -> tuple[Started, Function]:
+    ) -> tuple[Started, Iterable[Call | None]]:
+        """With each job's call, which a retry needs if it is this process that makes it."""
         calls.check_function(call)
-        request = StartFunctions(
-            function=calls.name_of(call),
-            threaded=not calls.is_async(call),
-            count=len(arguments),
-            digests=calls.digests(call, arguments) if options.get("key") else None,
-            **await self._fields(options, JobOptions, more),
-        )
+        fields = await self._fields(options, FunctionOptions, more)
+        process, together = fields.pop("process", False), fields.pop("together", None)
+        if together is not None and "queue" not in fields:
+            raise InvalidInputError("`batch` is for jobs on a queue. Give queue= too.")
+        fields["digests"] = calls.digests(call, arguments) if options.get("key") else None
+        if not process and "queue" not in fields:
+            fields |= {"function": calls.name_of(call), "threaded": not calls.is_async(call)}
+            return await self._host(call, arguments, fields, on_trio)
+        from callboard.jobs.processes import errands
+
+        address, texts = errands.pack(call, arguments)
+        if "queue" not in fields:
+            return await self._host_in_processes(address, texts, fields)
+        together = 1 if together is None else together
+        started = await self._send(fields, function=address, arguments=texts, together=together)
+        return started, [None] * len(texts)
+
+    async def in_processes(
+        self, address: "Address", texts: list[str], options: JobOptions, **more: Any
+    ) -> Started:
+        """For calls that are already packed. A key alone tells them apart."""
+        fields = await self._fields(options, JobOptions, more)
+        fields["digests"] = [str(place) for place in range(len(texts))]
+        return (await self._host_in_processes(address, texts, fields))[0]
+
+    async def _host_in_processes(
+        self, address: "Address", texts: list[str], fields: dict[str, Any]
+    ) -> tuple[Started, Iterable[Call]]:
+        call = partial((await self.opener.on_trio(_processes)).call, address, os.getcwd())
+        fields |= {"function": str(address), "process": True}
+        return await self._host(call, [(text,) for text in texts], fields, on_trio=True)
+
+    async def _host(
+        self,
+        call: Callable[..., Any],
+        arguments: list[tuple[Any, ...]],
+        fields: dict[str, Any],
+        on_trio: bool,
+    ) -> tuple[Started, Iterable[Call]]:
+        request = StartFunctions(count=len(arguments), **fields)
         function = Function(
             call, request.threaded, copy_context(), request.timeout_s, request.max_output, on_trio
         )
-        return await self.opener.on_trio(TrioOpener.spawn, request, function, arguments), function
+        started = await self.opener.on_trio(TrioOpener.spawn, request, function, arguments)
+        return started, ((function, args) for args in arguments)
+
+    async def _send(self, fields: dict[str, Any], **work: Any) -> Started:
+        from callboard.jobs.remote.ops import StartRemote, settings_in
+
+        settings = settings_in(environment.capture())
+        return await self.opener.call(StartRemote(settings=settings, **fields, **work))
 
     async def _fields(
         self, options: Mapping[str, Any], allowed: type, more: dict[str, Any]
@@ -99,14 +160,22 @@ class Launcher:
             hint = " To pass a keyword to a function, use functools.partial."
             raise InvalidInputError(
                 f"{min(unknown)!r} is not an option here. The options are: "
-                f"{', '.join(allowed.__annotations__)}.{hint if allowed is JobOptions else ''}"
+                f"{', '.join(allowed.__annotations__)}.{hint if allowed is FunctionOptions else ''}"
             )
         fields = {_RENAMED.get(name, name): value for name, value in options.items()}
+        if fields.get("queue") is None:
+            fields.pop("queue", None)
         if (after := fields.get("after")) is not None:
             needed = condition([after], "all", fail_fast=True)
             fields["after"] = needed if needed.targets else None
         run = self.opener.run or await self.opener.open_run()
         return {**fields, **self.fixed, **more, "session": self.session, "run": run}
+
+
+async def _processes(opener: TrioOpener) -> "Processes":
+    from callboard.jobs.processes.pool import Processes
+
+    return opener.companion(Processes)
 
 
 def gather(items: Iterable[T]) -> list[T]:

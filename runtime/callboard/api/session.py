@@ -10,7 +10,7 @@ from callboard.api.conditions import Handle, Target, ids_of
 from callboard.api.group import Group, GroupBlock
 from callboard.api.handoffs import HasAContext, hand_off
 from callboard.api.job import list_jobs
-from callboard.api.launcher import Command, CommandOptions, JobOptions, Launcher, gather
+from callboard.api.launcher import Command, CommandOptions, FunctionOptions, Launcher, gather
 from callboard.api.learning import Learns
 from callboard.api.opener import Opener
 from callboard.api.starts import StartsJobs
@@ -114,7 +114,7 @@ class Session(StartsJobs, HasAnAgent, HasAContext, LooksAhead, HasTasks, Learns)
         /,
         *,
         limit: int | None = None,
-        **options: Unpack[JobOptions],
+        **options: Unpack[FunctionOptions],
     ) -> Group[T]: ...
     @overload
     async def map(
@@ -124,7 +124,7 @@ class Session(StartsJobs, HasAnAgent, HasAContext, LooksAhead, HasTasks, Learns)
         /,
         *,
         limit: int | None = None,
-        **options: Unpack[JobOptions],
+        **options: Unpack[FunctionOptions],
     ) -> Group[T]: ...
     async def map(
         self,
@@ -133,7 +133,7 @@ class Session(StartsJobs, HasAnAgent, HasAContext, LooksAhead, HasTasks, Learns)
         /,
         *,
         limit: int | None = None,
-        **options: Unpack[JobOptions],
+        **options: Unpack[FunctionOptions],
     ) -> Group[Any]:
         """Start `function(item)` for each item, `limit` at a time. All are saved, or none."""
         arguments = [(item,) for item in gather(items)]
@@ -141,7 +141,7 @@ class Session(StartsJobs, HasAnAgent, HasAContext, LooksAhead, HasTasks, Learns)
             function, arguments, options, batch=True, limit=limit
         )
         assert started.group
-        calls = {id: (held, args) for id, args in zip(started.jobs, arguments, strict=True)}
+        calls = dict(zip(started.jobs, held, strict=True))
         return Group(self._opener, started.group, self.name, calls)
 
     async def run_all(

@@ -2,7 +2,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar, TypeVarTuple, Unpack, overload
 
 from callboard.api.job import Job
-from callboard.api.launcher import Command, CommandOptions, JobOptions, Launcher
+from callboard.api.launcher import Command, CommandOptions, FunctionOptions, Launcher
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
@@ -31,16 +31,16 @@ class StartsJobs:
         function: Callable[[*Args], Coroutine[Any, Any, T]],
         /,
         *args: *Args,
-        **options: Unpack[JobOptions],
+        **options: Unpack[FunctionOptions],
     ) -> Job[T]: ...
     @overload
     async def spawn(
-        self, function: Callable[[*Args], T], /, *args: *Args, **options: Unpack[JobOptions]
+        self, function: Callable[[*Args], T], /, *args: *Args, **options: Unpack[FunctionOptions]
     ) -> Job[T]: ...
     async def spawn(  # type: ignore[misc]  # mypy cannot match *Args to Any.
-        self, function: Any, /, *args: Any, **options: Unpack[JobOptions]
+        self, function: Any, /, *args: Any, **options: Unpack[FunctionOptions]
     ) -> Job[Any]:
         """Start `function(*args)` here: `async def` as a task, and plain `def` in a thread."""
         self._check_open()
-        started, held = await self._launcher.spawn(function, [args], options)
-        return Job(self._launcher.opener, started.jobs[0], (held, args))
+        started, (call,) = await self._launcher.spawn(function, [args], options)
+        return Job(self._launcher.opener, started.jobs[0], call)

@@ -5,7 +5,7 @@ A queued job is only a record with a claim. Running it is the business of an `Ex
 
 from collections.abc import Callable, Collection, Iterable
 from functools import partial
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 from weakref import WeakValueDictionary
 
 from attrs import evolve
@@ -23,6 +23,9 @@ from callboard.sessions.events import LineageCancelled, RunEnded
 from callboard.sessions.state import is_within
 from callboard.waits.actor import Waits
 from callboard.waits.state import Wait
+
+if TYPE_CHECKING:
+    from callboard.jobs.remote.actor import Remotes
 
 CANCEL_PATIENCE_S = 15.0
 
@@ -74,10 +77,21 @@ class Jobs(Service):
         return any(not job.spec.agent for job in self.live.values())
 
     def has_work_to_start(self) -> bool:
-        commands = (job for job in self.live.values() if job.spec.command)
-        return any(j.status == "queued" or j.retries_used < j.terms.retries for j in commands)
+        return any(
+            job.spec.remote or job.status == "queued" or job.retries_used < job.terms.retries
+            for job in self.live.values()
+            if job.spec.command or job.spec.remote
+        )
+
+    @property
+    def remotes(self) -> "Remotes":
+        from callboard.jobs.remote.actor import Remotes
+
+        return self.core.service(Remotes)
 
     def executor(self, job: Job) -> Executor:
+        if job.spec.remote:
+            return self.remotes
         if job.spec.function:
             return self.functions
         return self.commands if job.spec.command else self.agents
@@ -102,14 +116,16 @@ class Jobs(Service):
             if job.id in self.live:
                 self._withdraw(job)
             self.live[job.id] = job
-            if job.status == "running":
+            if job.is_under_way:
                 self.slots.force(self._claim(job))
         for job in ordered:
-            if job.status == "queued":
+            if job.status == "queued" and not job.sent:
                 self._queue(job)
 
     def waiting_for(self, job: Job) -> tuple[str | None, int | None]:
         """Why a queued job has not started, and its place in that line, from 1."""
+        if job.sent:
+            return self.remotes.waiting_for(job), None
         if (claim := self.claims.get(job.id)) and (gate := claim.stopped_at):
             return gate.name, gate.line.index(claim.turn) + 1
         if job.id in self._backoffs:
@@ -213,9 +229,9 @@ class Jobs(Service):
             self._queue(job)
 
     def cancel(self, job: Job, reason: str) -> None:
-        if job.status == "queued":
+        if job.status == "queued" and not job.sent:
             self.end(job, JobEnded(job.id, "cancelled", reason=reason))
-        elif job.status == "running" and not job.cancelling:
+        elif job.is_under_way and not job.cancelling:
             self.core.emit(JobCancelRequested(job.id, reason))
             self.cancelling.add(job.id)
             self.executor(job).stop(job)
@@ -255,7 +271,7 @@ class Jobs(Service):
         if event.how == "crashed":
             return
         for job in list(self.live.values()):
-            attached = (job.run, *job.others) if job.spec.command else (job.run,)
+            attached = (job.run, *job.others) if not job.is_hosted else (job.run,)
             if job.terms.detached or event.id not in attached:
                 continue
             if not any(map(self._sessions.is_open, attached)):

@@ -1,7 +1,7 @@
 import shlex
 from dataclasses import dataclass
 
-from attrs import frozen
+from attrs import field, frozen
 
 from callboard.jobs.statuses import Ending
 from callboard.kernel.events import Event
@@ -23,6 +23,21 @@ class Command:
     @property
     def text(self) -> str:
         return self.argv[0] if self.shell else shlex.join(self.argv)
+
+
+@frozen
+class Remote:
+    """Where a job is sent. Jobs for which this is equal can travel together."""
+
+    queue: str
+    settings: str
+    """The name of the private file that says how to reach Temporal."""
+    parcel: str
+    """And of the one with a command's variables, or with a function's arguments."""
+    batch: int = 1
+    item: int = field(default=0, eq=False)
+    """Its place among those arguments."""
+    item_bytes: int = field(default=0, eq=False)
 
 
 @frozen
@@ -80,6 +95,8 @@ class JobQueued(Event):
     key: str | None = None
     digest: str | None = None
     """Of its arguments, if it has a key."""
+    process: bool = False
+    remote: Remote | None = None
 
 
 @frozen
@@ -93,10 +110,22 @@ class JobJoined(Event):
 
 
 @frozen
+class JobSent(Event):
+    """It stays queued until a worker has it. `order` is its id in Temporal."""
+
+    tag = "job.sent"
+    order: str
+    place: int = 0
+
+
+@frozen
 class JobStarted(Event):
     tag = "job.started"
     attempt: int = 1
     keeper: str | None = None
+    worker: str | None = None
+    began_at: float | None = None
+    """If that was before we heard of it."""
 
 
 @frozen

@@ -44,6 +44,9 @@ class JobInfo:
     agent: str | None = None
     """The session of the subagent that it stands for."""
     pid: int | None = None
+    queue: str | None = None
+    worker: str | None = None
+    """The one of that queue that has it, or had it."""
     key: str | None = None
     reused: bool = False
     """A start found it by its key, and did not run it again."""
@@ -108,6 +111,8 @@ def describe_job(core: Core, job: Job) -> JobInfo:
         function=spec.function,
         agent=spec.agent,
         pid=pid,
+        queue=spec.remote.queue if spec.remote else None,
+        worker=job.worker,
         key=spec.key,
         reused=job.reused,
         detached=job.terms.detached,

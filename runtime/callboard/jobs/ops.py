@@ -143,7 +143,7 @@ def retry_jobs(core: Core, request: RetryJobs) -> list[str]:
             )
         if job.spec.agent:
             raise CallboardError(f"{job.id} is a subagent. Send it a message, or start another.")
-        if job.spec.function and not (request.run and request.has_function):
+        if job.is_hosted and not (request.run and request.has_function):
             raise CallboardError(
                 f"{job.id} is the function {job.spec.function}, which only the process that has it "
                 "can retry. Call retry() on its handle there, or run that program again."

@@ -69,7 +69,7 @@ class JobPruning(Service):
         remaining = set(self._listed(Job.kind))
         if stored := set(environment.stored(core.store)):
             for job in core.entities.scan(Job, list(remaining)):
-                stored.discard(job.spec.command.env if job.spec.command else "")
+                stored.difference_update(job.files)
             for name in stored.difference(*(names() for names in self.environments_in_use)):
                 environment.path_of(core.store, name).unlink()
 

@@ -182,9 +182,9 @@ class Starter:
         if choice == "again":
             self._core.emit(JobRetried(job.id, terms, run))
             return True
-        if job.spec.function and job.ending is None and job.run != run:
+        if job.is_hosted and job.ending is None and job.run != run:
             run, terms = job.run, job.terms  # It stays with the process that runs it.
-        elif job.ending or job.attempt:
+        elif job.ending or job.attempt or job.sent:
             terms = evolve(terms, after=job.terms.after, timeout_s=job.terms.timeout_s)
         if job.terms.detached or job.terms.lasting:
             detached = terms.detached or job.terms.detached

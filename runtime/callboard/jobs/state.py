@@ -18,6 +18,7 @@ from callboard.jobs.events import (
     JobProgressed,
     JobQueued,
     JobRetried,
+    JobSent,
     JobStarted,
     Progress,
     Terms,
@@ -30,7 +31,9 @@ MAX_PER_CALL = 250_000
 MAX_LIVE = 1_000_000
 MAX_BACKOFF_S = 300.0
 
-JobEvent = JobStarted | JobEnded | JobJoined | JobProgressed | JobCancelRequested | JobRetried
+JobEvent = (
+    JobStarted | JobEnded | JobJoined | JobProgressed | JobCancelRequested | JobRetried | JobSent
+)
 
 
 @frozen
@@ -61,6 +64,9 @@ class Job(Entity):
     """How often it has been queued again after settling."""
     reused: bool = False
     keeper: str | None = None
+    worker: str | None = None
+    sent: JobSent | None = None
+    sent_at: float = 0
     started_at: float | None = None
     ended_at: float | None = None
     retry_at: float | None = None
@@ -78,14 +84,16 @@ class Job(Entity):
     def apply(self, event: JobEvent, seq: int, at: float) -> None:
         match event:
             case JobStarted():
-                self.status, self.started_at, self.retry_at = "running", at, None
-                self.attempt, self.keeper = event.attempt, event.keeper
+                self.status, self.started_at, self.retry_at = "running", event.began_at or at, None
+                self.attempt, self.keeper, self.worker = event.attempt, event.keeper, event.worker
             case JobEnded():
                 self.status, self.ending = event.status, event
-                self.ended_at, self.cancelling = event.exited_at or at, None
+                self.ended_at, self.cancelling, self.sent = event.exited_at or at, None, None
                 if event.retry_at is not None:
                     self._queue_again(seq)
                     self.retries_used, self.retry_at = self.retries_used + 1, event.retry_at
+            case JobSent():
+                self.sent, self.sent_at = event, at
             case JobJoined():
                 self.terms, self.run, self.others = event.terms, event.run, event.others
                 self.reused = True
@@ -104,7 +112,7 @@ class Job(Entity):
     def _queue_again(self, seq: int) -> None:
         if self.ending and self.started_at is not None and self.ended_at is not None:
             self.earlier += (Attempt(self.attempt, self.started_at, self.ended_at, self.ending),)
-        self.status, self.turn = "queued", seq
+        self.status, self.turn, self.worker = "queued", seq, None
         self.ending = self.started_at = self.ended_at = self.progress = self.progressed_at = None
 
     @property
@@ -115,6 +123,26 @@ class Job(Entity):
     def label(self) -> str:
         spec = self.spec
         return spec.label or (spec.command.text if spec.command else spec.function or "")
+
+    @property
+    def is_hosted(self) -> bool:
+        """A function that its run has, and that ends with that run's process."""
+        return self.spec.function is not None and self.spec.remote is None
+
+    @property
+    def is_kept(self) -> bool:
+        """A command of this store's keeper."""
+        return self.spec.command is not None and self.spec.remote is None
+
+    @property
+    def is_under_way(self) -> bool:
+        return self.status == "running" or self.sent is not None
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        """The private files that it needs, to be started again."""
+        command, remote = self.spec.command, self.spec.remote
+        return (remote.settings, remote.parcel) if remote else (command.env,) if command else ()
 
     @property
     def attempt_name(self) -> str:

@@ -56,9 +56,23 @@ class Spool:
         except OSError:
             self.broken = True
 
+    @classmethod
+    def afresh(cls, base: str, cap: int) -> "Spool":
+        """For a copy of output that is kept elsewhere, which an earlier process may have begun."""
+        for _, path in segments(base):
+            for each in (path, f"{path}.err"):
+                with suppress(FileNotFoundError):
+                    os.unlink(each)
+        return cls(base, cap)
+
+    def skip(self, count: int) -> None:
+        """Count bytes that were dropped before they reached us."""
+        if count:
+            self.size, self._room = self.size + count, 0
+
     def _rotate(self, offset: int) -> None:
         if not self._tail:
-            os.mkdir(f"{self._base}.tail", 0o700)
+            os.makedirs(f"{self._base}.tail", 0o700, exist_ok=True)
         if len(self._tail) == _TAIL_SEGMENTS:
             oldest = self._tail.pop(0)
             os.unlink(oldest)

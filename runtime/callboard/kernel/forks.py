@@ -1,4 +1,4 @@
-"""Descriptors that a forked child must not keep.
+"""What a child process must not do: keep its parent's descriptors, or run its parent's script.
 
 A worker made by `multiprocessing` can outlive a crash of its parent. With the parent's lock it
 would keep the store taken, and with its sockets it would keep their peers waiting.
@@ -7,8 +7,29 @@ would keep the store taken, and with its sockets it would keep their peers waiti
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+
+from callboard.kernel.errors import CallboardError
 
 _private: set[int] = set()
+_importing = ContextVar("callboard.importing", default=False)
+
+
+@contextmanager
+def importing_for_a_job() -> Iterator[None]:
+    token = _importing.set(True)
+    try:
+        yield
+    finally:
+        _importing.reset(token)
+
+
+def check_not_importing() -> None:
+    if _importing.get():
+        raise CallboardError(
+            "This module opens a runtime as it is imported, so a worker process cannot take a "
+            'function from it. Put that under `if __name__ == "__main__":`.'
+        )
 
 
 @contextmanager

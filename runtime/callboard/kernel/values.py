@@ -12,6 +12,7 @@ import itertools
 import json
 import marshal
 import math
+import sys
 from base64 import b64decode, b64encode
 from collections import Counter, OrderedDict, defaultdict, deque
 from contextlib import suppress
@@ -163,7 +164,8 @@ def _pack(value: Any, depth: int) -> Any:
 
 def _name(cls: type) -> str:
     """A function that defines a class makes a new one each time, so namesakes are numbered."""
-    path = f"{cls.__module__}:{cls.__qualname__}"
+    is_main = sys.modules.get(cls.__module__) is sys.modules["__main__"]  # In a worker process.
+    path = f"{'__main__' if is_main else cls.__module__}:{cls.__qualname__}"
     names = (f"{path}#{number}" if number else path for number in itertools.count())
     return next(name for name in names if _seen.setdefault(name, cls) is cls)
 

@@ -73,7 +73,7 @@ def view_job(core: Core, request: ViewJob) -> JobView:
     info = evolve(
         info, label=short(info.label), command=info.command and short(info.command, _TEXT_CHARS)
     )
-    refusal = "Only the process that has this function can retry it." if job.spec.function else None
+    refusal = "Only the process that has this function can retry it." if job.is_hosted else None
     if job.spec.agent:
         refusal = "A subagent is not retried. Send it a message, or start another."
     result = short(values.preview(stored), _TEXT_CHARS) if stored else None
@@ -178,7 +178,10 @@ def view_group(core: Core, request: ViewGroup) -> GroupView:
         if job.id in drawn
     ]
     span_s = max((job.ended_at or now for job in jobs), default=now) - start
-    info, can_retry = groups.describe(core, group), all(job.spec.command for job in jobs)
+    info, can_retry = (
+        groups.describe(core, group),
+        all(job.spec.command or job.spec.remote for job in jobs),
+    )
     return GroupView(info, group_node(group, core), span_s, bars, median_s, can_retry)
 
 

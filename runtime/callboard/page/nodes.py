@@ -180,7 +180,7 @@ def conversation_of(core: Core, name: str) -> Conversation | None:
 
 def agent_of(core: Core, job: Job) -> str | None:
     """The subagent that a job stands for. `ask_each` runs one in a function, named for the job."""
-    if job.spec.agent or not job.spec.function:
+    if job.spec.agent or not job.is_hosted:
         return job.spec.agent
     found = core.service(Conversations).find(f"{job.spec.lineage}/{job.id}")
     return found.key if found and found.commission else None

@@ -13,6 +13,7 @@ from callboard.api.features import FEATURES
 from callboard.api.opener import Link, open_opener
 from callboard.api.runtime import Runtime
 from callboard.jobs.functions.runner import OnHost
+from callboard.kernel import forks
 from callboard.kernel.errors import CallboardError, StoreTakenError
 from callboard.kernel.owner import Owner, open_onlooker, open_owner
 from callboard.kernel.store import Store, default_path, locate, require
@@ -39,6 +40,7 @@ async def open_runtime(
     keys mean to the next run: after finishing that starts afresh, after an exception it reuses
     what succeeded, and after a crash it joins every job as it stands.
     """
+    forks.check_not_importing()
     path = None if store is None else _locate(store)
     serving = (path is not None or port is not None) if serve is None else serve
     async with AsyncExitStack() as stack:
@@ -60,6 +62,7 @@ async def connect(
     from callboard.surfaces.feed.client import open_link
     from callboard.surfaces.feed.reach import PATIENCE_S, Reached, knock, reach
 
+    forks.check_not_importing()
     is_url = isinstance(store_or_url, str) and "://" in store_or_url
     path = None if is_url else _locate(store_or_url)
     find: Callable[[], Reached | None]

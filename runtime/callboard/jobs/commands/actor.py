@@ -260,13 +260,13 @@ class Commands(Service):
                     self._end(job, last)
                 elif last or not (history and history.closed):
                     self._lose(job, f"its keeper is out of reach: {error}")
-            for job in [job for job in self._jobs.live.values() if job.spec.command]:
+            for job in [job for job in self._jobs.live.values() if job.is_kept]:
                 self._jobs.end(job, JobEnded(job.id, "failed", reason=str(self._trouble)))
         self._connected.set()
         self._connected = None
 
     def _running(self) -> list[Job]:
-        return [j for j in self._jobs.live.values() if j.spec.command and j.status == "running"]
+        return [j for j in self._jobs.live.values() if j.is_kept and j.status == "running"]
 
     def _histories(self, jobs: list[Job]) -> dict[str | None, History]:
         return {each: History(f"{self._folder}/{each}.log") for each in {j.keeper for j in jobs}}

@@ -30,7 +30,17 @@ def save(store: Store, inherited: bytes | None, changes: Mapping[str, str | None
     changed = {os.fsencode(name): value for name, value in changes.items()}
     entries = [entry for entry in inherited.split(b"\0") if entry.partition(b"=")[0] not in changed]
     entries += (name + b"=" + os.fsencode(v) for name, v in changed.items() if v is not None)
-    data = b"\0".join(entries)
+    return keep(store, b"\0".join(entries))
+
+
+def load(store: Store, name: str) -> dict[str, str]:
+    with explained(store.folder(_FOLDER)):
+        entries = os.fsdecode(path_of(store, name).read_bytes()).split("\0")
+    return {name: value for name, _, value in (each.partition("=") for each in entries if each)}
+
+
+def keep(store: Store, data: bytes) -> str:
+    """Anything else that a job needs and that may be secret goes the same way."""
     path = path_of(store, hashlib.blake2b(data, digest_size=12).hexdigest())
     with explained(path.parent.parent):
         if not path.exists():

@@ -18,6 +18,7 @@ from callboard.sessions.events import RunEnded
 
 MAX_TASKS = 10_000
 MAX_THREADS = 256
+MAX_PROCESSES = os.cpu_count() or 1
 _LOOK_AGAIN_S = 0.25
 
 
@@ -38,6 +39,7 @@ class Host:
 
     tasks: Gate = Factory(lambda: Gate("a task slot", MAX_TASKS))
     threads: Gate = Factory(lambda: Gate("a thread", MAX_THREADS))
+    processes: Gate = Factory(lambda: Gate("a process", MAX_PROCESSES))
     orders: Orders = Factory(Orders)
     ordered: trio.lowlevel.ParkingLot = Factory(trio.lowlevel.ParkingLot)
     receipt: str = Factory(lambda: os.urandom(8).hex())
@@ -56,7 +58,7 @@ class Functions(Service):
         core.service(Sessions).when_gone.append(self._miss)
 
     def recover(self) -> None:
-        for run in {job.run for job in self._jobs.live.values() if job.spec.function}:
+        for run in {job.run for job in self._jobs.live.values() if job.is_hosted}:
             if not self.core.service(Sessions).is_open(run):
                 self._miss(run)
 
@@ -69,6 +71,8 @@ class Functions(Service):
 
     def capacity(self, job: Job) -> Gate:
         host = self.host(job.run)
+        if job.spec.process:
+            return host.processes
         return host.threads if job.spec.threaded else host.tasks
 
     def start(self, job: Job) -> None:
@@ -123,7 +127,7 @@ class Functions(Service):
             self._jobs.slots.leave(claim)
 
     def _hosted(self, run: str | None) -> list[Job]:
-        return [job for job in self._jobs.live.values() if job.spec.function and job.run == run]
+        return [job for job in self._jobs.live.values() if job.is_hosted and job.run == run]
 
     def _on_run_ended(self, event: RunEnded) -> None:
         if event.how == "crashed":

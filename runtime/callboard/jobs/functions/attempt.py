@@ -18,6 +18,7 @@ from callboard.kernel.errors import CallboardError, InvalidInputError
 
 _MESSAGE_CHARS = 8000
 _TRACEBACK_CHARS = 32_000
+_OURS = (__package__, "callboard.jobs.processes")
 _first_write = threading.Lock()
 
 
@@ -26,7 +27,7 @@ class RunningJob:
 
     __slots__ = (
         "_announce", "_call", "_folder", "_lock", "_progress", "_scope", "_spool", "_stopped_by",
-        "attempt", "id",
+        "attempt", "id", "output_bytes",
     )  # fmt: skip
 
     def __init__(
@@ -39,6 +40,7 @@ class RunningJob:
     ) -> None:
         self.id = id
         self.attempt = attempt
+        self.output_bytes = 0
         self._call = call
         self._folder = folder
         self._announce = announce
@@ -63,6 +65,7 @@ class RunningJob:
         with self._lock:
             encoded = data.encode(errors="replace") if isinstance(data, str) else data
             self._spool.write(encoded, stderr=stderr)
+            self.output_bytes = self._spool.size
         self._announce(self)
 
     def progress(
@@ -104,7 +107,7 @@ def returned(job: RunningJob, value: object) -> AttemptEnd:
 
 def raised(job: RunningJob, error: BaseException) -> AttemptEnd:
     frames = error.__traceback__
-    while frames and frames.tb_frame.f_globals.get("__package__") == __package__:
+    while frames and frames.tb_frame.f_globals.get("__package__") in _OURS:
         frames = frames.tb_next
     report = traceback.TracebackException(type(error), error, frames)
     text = _storable("".join(report.format()), _TRACEBACK_CHARS)
@@ -119,8 +122,7 @@ def ended(
     result: str | None = None,
     error: Failure | None = None,
 ) -> AttemptEnd:
-    size = job._spool.size if job._spool else 0
-    return AttemptEnd(job.id, job.attempt, status, result, error, size, job._progress)
+    return AttemptEnd(job.id, job.attempt, status, result, error, job.output_bytes, job._progress)
 
 
 def _storable(text: str, limit: int) -> str:

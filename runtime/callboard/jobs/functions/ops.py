@@ -22,6 +22,7 @@ class StartFunctions(Start):
     op: ClassVar[str] = "job.spawn"
     function: Name
     threaded: bool = False
+    process: bool = False
     count: Annotated[int, Field(ge=0, le=MAX_PER_CALL)] = 1
     digests: list[Name] | None = None
     """Of each call's arguments. Needed with a key, and the arguments themselves are never sent."""
@@ -35,11 +36,14 @@ def start_functions(core: Core, request: StartFunctions) -> Started:
         raise InvalidInputError("With a key, give one digest for each call.")
     session, run, function = request.session, request.run, request.function
     name = function.rpartition(":")[2].rpartition("<locals>.")[2]
-    batch, label, threaded = request.batch, request.label or name, request.threaded
+    batch, label = request.batch, request.label or name
+    threaded, process = request.threaded, request.process
 
     def draft(id: str, place: int, terms: Terms, key: str | None, digest: str | None) -> JobQueued:
         own = f"{label}[{place}]" if batch else label
-        return JobQueued(id, session, terms, run, own, None, function, threaded, None, key, digest)
+        return JobQueued(
+            id, session, terms, run, own, None, function, threaded, None, key, digest, process
+        )
 
     return Starter(core, request, request.count, digests).emit(draft, name)
 
@@ -98,7 +102,7 @@ def report_functions(core: Core, request: ReportFunctions) -> None:
         job = jobs.live.get(report.job)
         if not job or job.status != "running" or job.attempt != report.attempt:
             return None
-        if job.run != request.run or job.spec.command:
+        if job.run != request.run or job.spec.command or job.spec.remote:
             return None
         if report.progress and report.progress != job.progress:
             core.emit(JobProgressed(job.id, report.progress))

@@ -287,7 +287,7 @@ async def _attempt(job: RunningJob, coroutine: Awaitable[Any] | None) -> Attempt
         value = await (coroutine or function.call(*args))
     except Exception as error:
         return raised(job, error)
-    return returned(job, value)
+    return value if type(value) is AttemptEnd else returned(job, value)  # From another process.
 
 
 @trio.lowlevel.disable_ki_protection

@@ -48,7 +48,7 @@ class Outputs(Service):
         self._followers.setdefault(name, set()).add(news)
         self.core.watch(id, on_change)
         try:
-            if job.spec.command and job.status == "running":
+            if job.is_kept and job.status == "running":
                 await self.core.committed()  # Its start has then been sent.
                 self.watch_command(name, seen_bytes)
             await news.wait()

@@ -41,6 +41,7 @@ _COMMANDS = {
     "hook": ("hook:hook", "What a host runs at its hooks. `install` sets that up."),
     "doctor": ("doctor:doctor", "Check the store, the daemon and each client's set-up."),
     "serve": ("serve:serve", "Own a store and serve its feed, until told to stop."),
+    "worker": ("worker:worker", "Run the jobs of a Temporal task queue on this machine."),
     "shutdown": ("serve:shutdown", "Stop a store's daemon. Its commands go on."),
     "pool": ("manage:pool", "List the pools, or set the size of one."),
     "prune": ("manage:prune", "Delete settled jobs, and give the disk back."),

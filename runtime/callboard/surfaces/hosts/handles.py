@@ -17,7 +17,7 @@ from typing import (
 )
 
 from callboard.api import ahead, group, job, learning, runtime, session, starts, task, team, wait
-from callboard.api.launcher import JobOptions
+from callboard.api.launcher import FunctionOptions, JobOptions
 from callboard.api.task import HasTasks
 from callboard.surfaces.hosts.twins import Giving, Twin, drive, iterate, same
 from callboard.waits.ops import Outcome
@@ -99,11 +99,11 @@ class _StartsJobs(_Named):
         function: Callable[[*Args], Coroutine[Any, Any, T]],
         /,
         *args: *Args,
-        **options: Unpack[JobOptions],
+        **options: Unpack[FunctionOptions],
     ) -> Job[T]: ...
     @overload
     def spawn(
-        self, function: Callable[[*Args], T], /, *args: *Args, **options: Unpack[JobOptions]
+        self, function: Callable[[*Args], T], /, *args: *Args, **options: Unpack[FunctionOptions]
     ) -> Job[T]: ...
     def spawn(self, function: Any, /, *args: Any, **options: Any) -> Job[Any]:  # type: ignore[misc]
         """Start `function(*args)`: a plain `def` in a thread, and an `async def` on Trio."""
@@ -331,7 +331,7 @@ class Session(_StartsJobs, _HasTasks, of=session.Session):
         /,
         *,
         limit: int | None = None,
-        **options: Unpack[JobOptions],
+        **options: Unpack[FunctionOptions],
     ) -> Group[T]: ...
     @overload
     def map(
@@ -341,7 +341,7 @@ class Session(_StartsJobs, _HasTasks, of=session.Session):
         /,
         *,
         limit: int | None = None,
-        **options: Unpack[JobOptions],
+        **options: Unpack[FunctionOptions],
     ) -> Group[T]: ...
     def map(
         self, function: Any, items: Any, /, *, limit: int | None = None, **options: Any

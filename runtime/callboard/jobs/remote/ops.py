@@ -1,0 +1,108 @@
+"""Starting jobs on a queue. What they need is saved in a private file, and not in the journal."""
+
+import re
+from typing import Annotated, ClassVar
+
+import orjson
+from attrs import evolve
+from pydantic import Field
+
+from callboard.jobs.commands import environment
+from callboard.jobs.commands.ops import Argument, CommandLine, Inherited, Value, Variable
+from callboard.jobs.events import Command, JobQueued, Remote, Terms
+from callboard.jobs.processes.errands import Address
+from callboard.jobs.remote.actor import Remotes
+from callboard.jobs.remote.protocol import MOST_BATCH, PAYLOAD_BYTES
+from callboard.jobs.remote.state import Queue
+from callboard.jobs.start import Start, Started, Starter, outwait_cancels
+from callboard.jobs.state import MAX_PER_CALL
+from callboard.kernel.core import Core
+from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.feature import Feature
+from callboard.kernel.operations import Operation
+from callboard.waits.plan import hash_of
+
+QueueName = Annotated[str, Field(pattern=r"^\w[\w.:/-]*$", max_length=200)]
+_SETTING = re.compile(rb"(TEMPORAL_\w+|CALLBOARD_WORKER_PATIENCE)=")
+
+
+def settings_in(inherited: bytes) -> bytes:
+    """Of an environment, only what says how to reach Temporal."""
+    return b"\0".join(sorted(filter(_SETTING.match, inherited.split(b"\0"))))
+
+
+class StartRemote(Start):
+    """Start commands, or calls of one function, on the workers of a Temporal task queue."""
+
+    op: ClassVar[str] = "job.send"
+    queue: QueueName
+    settings: Inherited | None = Field(default=None, repr=False)
+    """The caller's TEMPORAL_ variables, as NUL-separated NAME=VALUE. By default, the owner's."""
+    detach: bool = False
+    commands: Annotated[list[CommandLine], Field(max_length=MAX_PER_CALL)] = []
+    cwd: Argument | None = None
+    """On the worker. By default, where it was started."""
+    env: dict[Variable, Value] = Field(default={}, repr=False)
+    keep_children: bool = False
+    function: Address | None = None
+    arguments: Annotated[list[str], Field(max_length=MAX_PER_CALL, repr=False)] = []
+    digests: list[str] | None = None
+    together: Annotated[int, Field(ge=1, le=MOST_BATCH)] = 1
+    """How many calls go to a worker in one order."""
+
+
+def _settings(core: Core, request: StartRemote) -> str:
+    given = environment.capture() if request.settings is None else request.settings
+    return environment.keep(core.store, settings_in(given))
+
+
+async def reach(core: Core, request: StartRemote) -> None:
+    await core.service(Remotes).server(_settings(core, request))
+    await outwait_cancels(core, request)
+
+
+def start_remote(core: Core, request: StartRemote) -> Started:
+    function, cwd = request.function, request.cwd or ""
+    items = request.arguments if function else request.commands
+    shared = 0 if function else len(orjson.dumps([cwd, request.env]))
+    sizes = [shared + len(orjson.dumps(item)) for item in items]
+    if len(items) != 1 and not request.batch:
+        raise InvalidInputError("Give one command or call, or set `batch` to start a group.")
+    if (largest := max(sizes, default=0)) > PAYLOAD_BYTES:
+        raise InvalidInputError(
+            f"Item {sizes.index(largest)} is {largest:,} bytes as it would be sent, and Temporal "
+            f"can carry {PAYLOAD_BYTES:,}. Put it where the workers can read it, and pass its name."
+        )
+    if request.digests is not None and len(request.digests) != len(items):
+        raise InvalidInputError("Give one digest for each call.")
+    about = [request.queue, str(function), cwd, sorted(request.env.items())]
+    digests = [hash_of([each, about]) for each in request.digests or items] if request.key else None
+    starter = Starter(core, request, len(items), digests)
+    parcel = orjson.dumps({"function": function, "arguments": items} if function else request.env)
+    together = request.together if function else 1
+    remote = Remote(
+        request.queue, _settings(core, request), environment.keep(core.store, parcel), together
+    )
+    name = function.name if function else f"{len(items):,} command{'s' * (len(items) != 1)}"
+
+    def draft(id: str, place: int, terms: Terms, key: str | None, digest: str | None) -> JobQueued:
+        label, command = None if request.batch else request.label, None
+        if function:
+            label = f"{request.label or name}{f'[{place}]' * request.batch}"
+        else:
+            shell = isinstance(line := request.commands[place], str)
+            argv = (line,) if isinstance(line, str) else tuple(line)
+            command = Command(argv, cwd, remote.parcel, shell, keep_children=request.keep_children)
+        return JobQueued(
+            id, request.session, terms, request.run, label, command, str(function) if function else None,
+            key=key, digest=digest, remote=evolve(remote, item=place, item_bytes=sizes[place]),
+        )  # fmt: skip
+
+    return starter.emit(draft, name, detached=request.detach or request.run is None)
+
+
+REMOTE = Feature(
+    entities=(Queue,),
+    operations=(Operation(StartRemote, start_remote, before=reach),),
+    services=(Remotes,),
+)

@@ -1,0 +1,58 @@
+import importlib.util
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import trio
+from cyclopts import Parameter
+
+from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.store import locate
+from callboard.surfaces.cli.text import plain
+from callboard.surfaces.worker.serving import serve
+
+
+def worker(
+    *,
+    queue: Annotated[str, Parameter(help="Whoever can write to it can run commands here.")],
+    temporal: Annotated[
+        str | None, Parameter(help="HOST:PORT. Default: $TEMPORAL_ADDRESS.")
+    ] = None,
+    jobs: Annotated[
+        int | None, Parameter(name=["--jobs", "-j"], help="Default: one a core.")
+    ] = None,
+    module: Annotated[
+        tuple[str, ...], Parameter(help="Offer the functions of this module, or .py file.")
+    ] = (),
+    store: Annotated[str, Parameter(help="Its own. Each worker needs one.")] = ".callboard-worker",
+) -> None:
+    slots = (os.cpu_count() or 1) if jobs is None else jobs
+    if not 1 <= slots <= 1000:
+        raise InvalidInputError("--jobs takes from 1 to 1,000.")
+    sys.path.insert(0, os.getcwd())
+    env = {**os.environ, **({"TEMPORAL_ADDRESS": temporal} if temporal else {})}
+    modules = list(map(_module_name, module))
+    trio.run(
+        serve,
+        locate(store),
+        queue,
+        slots,
+        modules,
+        env,
+        lambda line: print(plain(line), flush=True),
+    )
+
+
+def _module_name(given: str) -> str:
+    name = given
+    if given.endswith(".py"):
+        sys.path.insert(0, str(Path(given).resolve().parent))
+        name = Path(given).stem
+    try:
+        found = importlib.util.find_spec(name)
+    except (ImportError, ValueError):
+        found = None
+    if found is None:
+        raise InvalidInputError(f"--module: there is no module {given!r} to import from here.")
+    return name
