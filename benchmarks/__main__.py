@@ -10,6 +10,8 @@ from benchmarks import (
     handoff,
     mcp,
     page,
+    processes,
+    queues,
     tasks,
     teams,
     writeback,
@@ -26,6 +28,8 @@ SUITES = {
     "tasks": tasks.measure,
     "writeback": writeback.measure,
     "mcp": mcp.measure,
+    "processes": processes.measure,
+    "queues": queues.measure,
 }
 
 
