@@ -7,10 +7,11 @@ example: .venv/installed
 	$(BIN)/python examples/map_reduce.py runtime
 
 # The tests start hundreds of processes. Where Python may not write bytecode, each would compile anew.
-# Without npm, those that use the TypeScript MCP client are skipped.
+# Without npm, those that use the TypeScript MCP client are skipped, and without the `temporal`
+# program those of queues. The summary gives the reason for each skip.
 test: .venv/installed $(if $(shell command -v npm),node_modules/installed)
 	$(BIN)/python -m compileall -q runtime
-	$(BIN)/pytest -n 4 --dist worksteal
+	$(BIN)/pytest -n 4 --dist worksteal -rfEs
 
 lint: .venv/installed node_modules/installed
 	$(BIN)/ruff check
