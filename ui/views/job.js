@@ -80,6 +80,8 @@ function about(info, agent) {
       ["Group", info.group && link(info.group)],
       ["Run", info.run && link(info.run)],
       ["Pool", info.pool],
+      ["Queue", info.queue],
+      ["Worker", info.worker],
       ["Started", info.started_at && moment(info.started_at)],
       [
         "Silent for",

@@ -8,6 +8,7 @@ from callboard.agent.models.model import Model
 from callboard.agent.models.naming import model_named
 from callboard.agent.policy import Policy
 from callboard.agent.tools.catalogue import ToolChoice, choose
+from callboard.agent.tools.queues import queue_names
 from callboard.agent.tools.tool import Tool
 from callboard.conversations.values import Budget, Message
 from callboard.handoff.deciding import Advice
@@ -52,6 +53,8 @@ class Agent:
     )
     """Names of sets or of tools, and typed functions of your own."""
     policy: Policy = field(default=Factory(Policy), kw_only=True)
+    queues: tuple[str, ...] = field(default=(), converter=queue_names, kw_only=True)
+    """Those that it and its subagents may name in `job_start`."""
     budget: Budget | None = field(default=None, kw_only=True)
     """For the session and all below it. With None, the one that the session has stays."""
     effort: str | None = field(default=None, kw_only=True)

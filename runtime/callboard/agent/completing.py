@@ -18,6 +18,7 @@ from callboard.agent.models.model import (
     size_of,
 )  # fmt: skip
 from callboard.agent.tools.catalogue import system_prompt
+from callboard.agent.tools.queues import allowing
 from callboard.agent.tools.tool import Caller
 from callboard.conversations.actor import brief
 from callboard.conversations.leases import Lease
@@ -48,7 +49,7 @@ class Completer:
             system_prompt(agent.tools),
             f"The working directory is {caller.cwd}.",
         )
-        tools = [tool.schema for tool in agent.tools]
+        tools = [tool.schema for tool in allowing(agent.queues, agent.tools).values()]
         self._prompt = Prompt(
             caller.session, "\n\n".join(filter(None, parts)), tools, (), effort=lease.effort
         )

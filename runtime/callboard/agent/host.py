@@ -19,6 +19,7 @@ from callboard.agent.loop import AgentInterruptedError, Loop
 from callboard.agent.models.model import KeyRefusedError, Model
 from callboard.agent.slots import Slot
 from callboard.agent.tools.jobs import PROVIDER_KEYS
+from callboard.agent.tools.queues import allowing
 from callboard.agent.tools.tool import Caller, Way
 from callboard.conversations.leases import Claim, Lease, Release
 from callboard.conversations.ops import ReadTranscript, SetBudget
@@ -222,7 +223,7 @@ class Host:
         return limiter
 
     def _caller(self, session: str, agent: Agent) -> Caller:
-        cwd, tools = Path(os.path.abspath(agent.cwd)), {tool.name: tool for tool in agent.tools}
+        cwd, tools = Path(os.path.abspath(agent.cwd)), allowing(agent.queues, agent.tools)
         if not cwd.is_dir():
             raise InvalidInputError(f"The agent's working directory, {cwd}, is not a folder.")
         secrets = secrets_of(agent.model, *agent.models.values())

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast, overload
 
 import trio
+from pydantic import TypeAdapter
 
 from callboard.api.group import Group
 from callboard.api.launcher import FunctionOptions, JobOptions, Launcher, gather
@@ -82,13 +84,17 @@ class HasAnAgent:
         arguments = [] if isinstance(prompts, str) else [(prompt,) for prompt in gather(prompts)]
         if isinstance(prompts, str) or not all(isinstance(each, str) for (each,) in arguments):
             raise InvalidInputError("ask_each() takes a list of prompts. For one, use ask().")
+        if elsewhere := options.keys() & {"queue", "process", "batch"}:
+            raise InvalidInputError(
+                f"ask_each() takes no {min(elsewhere)}=: subagents run in this process."
+            )
         host, limiter = await self._opener.on_trio(_prepare, self.name, agent, output)
 
-        async def subagent(prompt: str) -> Any:
+        async def subagent(_: object, prompt: str) -> Any:
             return await host.ask_child(self.name, current_job().id, agent, prompt, output, limiter)
 
         started, held = await self._launcher.spawn(
-            subagent,
+            partial(subagent, _question(agent, output)),  # A key sees arguments, and no closure.
             arguments,
             cast(FunctionOptions, options),
             on_trio=True,
@@ -129,12 +135,16 @@ class HasAnAgent:
         policy: Policy | None = None,
         tools: Iterable[ToolChoice] | None = None,
         cwd: str | os.PathLike[str] = ".",
+        queues: Iterable[str] = (),
     ) -> Reply:
         """Call a tool as a model would, with a dict or the model's JSON. A mistake is in the reply.
 
         It is trusted, unless you give a `policy`. `tools` narrows or extends what can be called.
+        `queues` are those that `job_start` may name.
         """
-        return await self._opener.on_trio(_call, self.name, tool, arguments, policy, tools, cwd)
+        return await self._opener.on_trio(
+            _call, self.name, tool, arguments, policy, tools, cwd, queues
+        )
 
     async def next_wake(self, *, wait: bool = True) -> str | None:
         """Sleep until a tool's wait is ready or a message comes, and return the text for the model.
@@ -201,6 +211,14 @@ class HasAnAgent:
         return await self._opener.call(ListApprovals(session=self.name))
 
 
+def _question(agent: Agent, output: Any) -> list[object]:
+    """What decides an answer beside its prompt. Limits do not: raise one, and the work resumes."""
+    model = [agent.model.name, getattr(agent.model, "_url", None), agent.effort]
+    tools = sorted(tool.name for tool in agent.tools)
+    schema = None if output is None else TypeAdapter(output).json_schema()
+    return [model, agent.instructions, tools, os.path.abspath(agent.cwd), schema]
+
+
 def _host(opener: TrioOpener) -> Host:
     from callboard.agent.host import Host
 
@@ -231,13 +249,15 @@ async def _call(
     policy: Policy | None,
     choices: Iterable[ToolChoice] | None,
     cwd: str | os.PathLike[str],
+    queues: Iterable[str],
 ) -> Reply:
     from callboard.agent.host import secrets_of
     from callboard.agent.tools.calling import call_tool
     from callboard.agent.tools.catalogue import BUILT_IN, choose
+    from callboard.agent.tools.queues import allowing
     from callboard.agent.tools.tool import Caller
 
-    tools = BUILT_IN if choices is None else {tool.name: tool for tool in choose(choices)}
+    tools = allowing(queues, BUILT_IN.values() if choices is None else choose(choices))
     caller = Caller(opener, session, Path(os.path.abspath(cwd)), secrets_of(), (), tools)
     return await call_tool(caller, name, arguments, policy, os.urandom(8).hex(), resumable=False)
 

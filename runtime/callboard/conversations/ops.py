@@ -14,6 +14,7 @@ from callboard.conversations.state import Conversation, StoredMessage
 from callboard.conversations.values import Budget, Count, Message, Settings, Usage
 from callboard.jobs.commands import ops as commands
 from callboard.jobs.groups.state import Group
+from callboard.jobs.remote import ops as remote
 from callboard.jobs.start import Started
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
@@ -236,8 +237,22 @@ class StartTracked(commands.StartCommands):
 
 def start_tracked(core: Core, request: StartTracked) -> Started:
     core.service(Conversations).check_not_stopped(request.session)
-    started = commands.start_commands(core, request)
-    core.emit(Tracked(core.service(Conversations).open(request.session).id, tuple(started.jobs)))
+    return _track(core, request.session, commands.start_commands(core, request))
+
+
+class SendTracked(remote.StartRemote):
+    """As `job.send`, for a model: it is told when these jobs end."""
+
+    op: ClassVar[str] = "conversation.run_remote"
+
+
+def send_tracked(core: Core, request: SendTracked) -> Started:
+    core.service(Conversations).check_not_stopped(request.session)
+    return _track(core, request.session, remote.start_remote(core, request))
+
+
+def _track(core: Core, session: str, started: Started) -> Started:
+    core.emit(Tracked(core.service(Conversations).open(session).id, tuple(started.jobs)))
     return started
 
 
@@ -304,6 +319,7 @@ CONVERSATIONS = Feature(
         Operation(TakeNews, take_news),
         Operation(CheckOwned, check_owned),
         evolve(commands.START, request=StartTracked, handler=start_tracked),
+        Operation(SendTracked, send_tracked, before=remote.reach),
         Operation(CreateTracked, create_tracked),
         Operation(Acknowledge, acknowledge),
         Operation(ModelCursor, model_cursor),

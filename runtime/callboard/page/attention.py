@@ -1,5 +1,6 @@
 """What needs a person. A feature adds a function to `SOURCES`."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Literal
@@ -14,7 +15,9 @@ from callboard.handoff.actor import Handoffs
 from callboard.handoff.state import Chain
 from callboard.jobs.actor import Jobs
 from callboard.jobs.output.actor import Outputs
+from callboard.jobs.remote.state import Queue
 from callboard.jobs.state import Job
+from callboard.jobs.statuses import tally
 from callboard.kernel.core import Core
 from callboard.kernel.events import Crash
 from callboard.page.approvals import Question, question_of
@@ -162,6 +165,19 @@ def _stalls(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]:
     )
 
 
+def _queues(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]:
+    found, live = [], core.service(Jobs).live.values()
+    for queue in core.entities.live(Queue):
+        its = (job for job in live if job.spec.remote and job.spec.remote.queue == queue.key)
+        held = Counter[str](job.status for job in its)
+        if held and (key := f"troubled {queue.id} {queue.since}") not in dismissed.keys:
+            reason = short(f"{tally(held)}, and held up: {queue.problem}")
+            address = "jobs:queued" if held["queued"] else "jobs:running"
+            node = Node(address, f"Queue {queue.key}", "blocked", reason, queue.since)
+            found.append(Concern(key, "error", reason, node))
+    return len(found), iter(found[:SHOWN])
+
+
 _BAD = ("failed", "timed_out", "lost")
 SOURCES: list[Source] = [
     _approvals,
@@ -170,6 +186,7 @@ SOURCES: list[Source] = [
     _contexts,
     _crashes,
     _failures,
+    _queues,
     _silences,
     _stalls,
 ]

@@ -79,6 +79,11 @@ def job_node(job: Job, core: Core) -> Node:
     elif not job.ending and not detail and (progress := job.progress):
         share = " of ".join(f"{n:,g}" for n in (progress.done, progress.total) if n is not None)
         detail = f"{share} {progress.message or ''}".strip()
+    if remote := job.spec.remote:
+        worker = f"{job.worker} of " if job.worker else ""
+        named = job.status == "queued" and job.sent  # What it waits for names the queue.
+        where = None if named else f"on {worker}queue {remote.queue}"
+        detail = "; ".join(filter(None, [detail, where]))
     elapsed_s = job.started_at and max(0.0, (job.ended_at or core.clock()) - job.started_at)
     at = job.ended_at or job.started_at or job.queued_at
     return Node(job.id, short(job.label), job.status, short(detail or ""), at, elapsed_s)

@@ -15,6 +15,7 @@ from callboard.page import (
     settings,
     teams,
     transcript,
+    troubles,
 )
 from callboard.page.actor import Tallies
 from callboard.page.state import Settings
@@ -38,6 +39,7 @@ PAGE = Feature(
         Operation(ahead.ViewAhead, ahead.view_ahead),
         Operation(plans.ViewPlan, plans.view_plan),
         Operation(queue.ViewQueue, queue.view_queue),
+        Operation(troubles.ViewQueueTroubles, troubles.view_troubles),
         Operation(chains.ViewChain, chains.view_chain),
         Operation(chains.ChangeSetting, chains.change_setting),
         Operation(transcript.ViewTranscript, transcript.view_transcript),

@@ -16,6 +16,7 @@ from callboard.agent.tools import (
     waits,
 )
 from callboard.agent.tools.functions import tool
+from callboard.agent.tools.queues import allowing
 from callboard.agent.tools.records import tools_of
 from callboard.agent.tools.tool import Tool
 from callboard.kernel.errors import InvalidInputError
@@ -64,14 +65,17 @@ def choose(choices: Iterable[ToolChoice]) -> tuple[Tool[Any], ...]:
 
 
 def tool_schemas(
-    shape: Literal["openai", "anthropic"], tools: Iterable[ToolChoice] = DEFAULT
+    shape: Literal["openai", "anthropic"],
+    tools: Iterable[ToolChoice] = DEFAULT,
+    *,
+    queues: Iterable[str] = (),
 ) -> list[dict[str, Any]]:
     """For the `tools` parameter of a provider's SDK."""
     if shape not in ("openai", "anthropic"):
         raise InvalidInputError(f"The shapes are 'openai' and 'anthropic', not {shape!r}.")
     return [
         each.schema.as_openai() if shape == "openai" else each.schema.as_anthropic()
-        for each in choose(tools)
+        for each in allowing(queues, choose(tools)).values()
     ]
 
 

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
@@ -23,6 +23,7 @@ from callboard.jobs.commands import environment
 from callboard.jobs.info import JobInfo
 from callboard.jobs.ops import CancelJobs, GetJobs, GetResults, ListJobs
 from callboard.jobs.output.ops import OutputPage, ReadOutput
+from callboard.jobs.start import Started
 from callboard.jobs.statuses import JobStatus
 from callboard.kernel import values
 from callboard.kernel.errors import InvalidInputError
@@ -59,10 +60,15 @@ class JobStart(Arguments):
 
 def running(caller: Caller, args: JobStart) -> Effect:
     cwd = os.path.realpath(caller.cwd / (args.cwd or "").replace("\0", ""))
-    shown = ("$ " + "\n  ".join(map(visible, each.split("\n"))) for each in args.commands)
     # In another folder, the same words may run another program.
     subjects = tuple(args.commands) if Path(cwd) == caller.cwd.resolve() else ()
-    return Effect("command", "\n".join([f"Run in {visible(cwd)}:", *shown]), subjects)
+    return Effect(
+        "command", "\n".join([f"Run in {visible(cwd)}:", *as_typed(args.commands)]), subjects
+    )
+
+
+def as_typed(commands: list[str]) -> list[str]:
+    return ["$ " + "\n  ".join(map(visible, each.split("\n"))) for each in commands]
 
 
 def without_keys(caller: Caller) -> bytes:
@@ -79,15 +85,27 @@ def without_keys(caller: Caller) -> bytes:
 @built_in("jobs", "destroys", effect=running)
 async def job_start(caller: Caller, args: JobStart) -> Reply:
     """Start shell commands in the background, each as a job. Several get a group."""
-    started = await caller.call(
-        StartTracked(
-            session=caller.session, commands=list(args.commands), key=args.key, lasting=True,
-            label=args.label, cwd=str(caller.cwd / (args.cwd or "")),
-            timeout_s=args.timeout_s or None,
-            limit=args.limit, pool=args.pool, batch=len(args.commands) > 1,
-            inherited=without_keys(caller), umask=environment.umask(),
-        )
-    )  # fmt: skip
+    request = StartTracked(
+        cwd=str(caller.cwd / (args.cwd or "")),
+        inherited=without_keys(caller),
+        umask=environment.umask(),
+        **terms_of(caller, args),
+    )
+    return announce(await caller.call(request))
+
+
+def terms_of(caller: Caller, args: JobStart) -> dict[str, Any]:
+    """What a start says wherever it runs."""
+    return {
+        **args.model_dump(include={"commands", "key", "label", "limit", "pool"}),
+        "session": caller.session,
+        "timeout_s": args.timeout_s or None,
+        "batch": len(args.commands) > 1,
+        "lasting": True,
+    }
+
+
+def announce(started: Started) -> Reply:
     jobs, settled = started.jobs, len(started.elsewhere)
     names = ", ".join(jobs) if len(jobs) <= 200 else f"{len(jobs)} jobs, {jobs[0]} to {jobs[-1]}"
     text = f"Started {names}{f', as {started.group}' if started.group else ''}."
@@ -187,7 +205,8 @@ def line_of(job: JobInfo) -> str:
     silent = f"no output for {job.silent_s:.0f} s" if (job.silent_s or 0) >= 10 else ""
     why = job.reason or ("exit code 0" if job.exit_code == 0 else "") or silent
     why = f"waiting for {job.waiting_for}" if job.waiting_for else why
-    return f"{job.id} {job.status}{f' ({brief(why, 200)})' if why else ''}: {brief(job.label, 100)}"
+    status = f"{job.status} on {brief(job.worker, 100)}" if job.worker else job.status
+    return f"{job.id} {status}{f' ({brief(why, 200)})' if why else ''}: {brief(job.label, 100)}"
 
 
 class JobList(Arguments):

@@ -58,6 +58,7 @@ def agent(
     tools: Annotated[
         str, Parameter(help="By default jobs,todos,agents,files,context; also team.")
     ] = "jobs,todos,agents,files,context",
+    queue: options.Queues = None,
     context_window: Annotated[int | None, Parameter(help="The model's, in tokens.")] = None,
     handoff: Annotated[
         Literal["confirm", "notify", "auto"] | None,
@@ -94,6 +95,7 @@ def agent(
         model_named(model, base_url),
         tools=tools.replace(",", " ").split(),
         policy=policy,
+        queues=options.queues_in(queue),
         budget=None if max_tokens is None else Budget(tokens=max_tokens),
         effort=effort,
         card=not no_card,

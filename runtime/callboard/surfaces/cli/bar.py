@@ -20,6 +20,8 @@ _ERASE = "\r\x1b[K"
 class Bar:
     def __init__(self, total: int, slots: int) -> None:
         self.tally = ""
+        self.trouble = ""
+        """Why nothing moves. It takes the place of the time left."""
         self._total, self._slots = total, slots
         self._settled = self._timed = 0
         self._worked_s = 0.0
@@ -53,6 +55,8 @@ class Bar:
     def _line(self) -> str:
         cells = ("#" * (_CELLS * self._settled // self._total)).ljust(_CELLS, "-")
         clock = duration(time.monotonic() - self._started)
+        if self.trouble:
+            return f"[{cells}] {self._settled:,}/{self._total:,}  {clock}  {self.trouble}"
         if (left_s := self._left_s()) > 0:
             clock += f", about {duration(left_s)} left"
         return f"[{cells}] {self._settled:,}/{self._total:,}  {clock}  {self.tally}"

@@ -5,6 +5,7 @@ import trio
 from cyclopts import Parameter
 
 from callboard.agent.tools.catalogue import BUILT_IN
+from callboard.agent.tools.queues import allowing
 from callboard.agent.tools.tool import Reply
 from callboard.api.runtime import DEFAULT_SESSION
 from callboard.surfaces.cli import options
@@ -19,13 +20,15 @@ def call(
     ] = "{}",
     /,
     *,
+    queue: options.Queues = None,
     store: options.Store = options.DEFAULT_STORE,
     session: options.Session = None,
     json: options.Json = False,
 ) -> int:
+    queues = options.queues_in(queue)
     if tool is None:
         if json:
-            print_json([each.schema for each in BUILT_IN.values()])
+            print_json([each.schema for each in allowing(queues, BUILT_IN.values()).values()])
         else:
             rows = [(each.name, each.set, each.description) for each in BUILT_IN.values()]
             print_table([("TOOL", "SET", "DESCRIPTION"), *rows])
@@ -34,7 +37,8 @@ def call(
 
     async def act() -> Reply:
         async with connect(store) as runtime:
-            return await (await runtime.session(session or DEFAULT_SESSION)).call(tool, given)
+            opened = await runtime.session(session or DEFAULT_SESSION)
+            return await opened.call(tool, given, queues=queues)
 
     reply = trio.run(act)
     if json:

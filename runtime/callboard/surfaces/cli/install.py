@@ -23,6 +23,7 @@ def install(
     user: Annotated[bool, Parameter(help="For all your projects.")] = False,
     project: Annotated[str | None, Parameter(help="The project's folder. Default: here.")] = None,
     tools: Annotated[str | None, Parameter(help="Sets or tools, with commas between.")] = None,
+    queue: options.Queues = None,
     no_hooks: Annotated[bool, Parameter(help="The server alone, with no hooks.")] = False,
     dry_run: Annotated[bool, Parameter(help="Show the change, and write nothing.")] = False,
     remove: Annotated[bool, Parameter(help="Take out what was added.")] = False,
@@ -34,7 +35,7 @@ def install(
         raise InvalidInputError("Give --user or --project, not both.")
     if not (folder := locate(project or ".")).is_dir():
         raise InvalidInputError(f"The project {folder} is not a folder.")
-    flags, scope = _flags(tools, store, session), None if user else folder
+    flags, scope = _flags(tools, queue, store, session), None if user else folder
     known = CLIENTS.get(client.lower())
     if known is None:
         if remove:
@@ -67,13 +68,19 @@ def install(
     print(plain("\n".join([*(each.diff() for each in shown), *warnings, last]), lines=True))
 
 
-def _flags(tools: str | None, store: str | None, session: str | None) -> dict[str, str]:
+def _flags(
+    tools: str | None, queues: list[str] | None, store: str | None, session: str | None
+) -> dict[str, str]:
     flags = {}
     if tools is not None:
         from callboard.surfaces.mcp.menu import pick
 
         pick(names := tools.replace(",", " ").split())  # Refused now, and not at each start.
         flags["--tools"] = ",".join(names)
+    if queues is not None:
+        from callboard.agent.tools.queues import queue_names
+
+        flags["--queue"] = ",".join(queue_names(options.queues_in(queues)))
     if store:
         flags["--store"] = str(Path(store).expanduser().absolute())
     if session:

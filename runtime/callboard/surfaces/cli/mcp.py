@@ -17,6 +17,7 @@ def mcp(
     tools: Annotated[
         str, Parameter(help="Sets or tools, with commas between; or all. Default: jobs,todos.")
     ] = "jobs,todos",
+    queue: options.Queues = None,
     hold: Annotated[
         float | None, Parameter(help="Seconds for which a wait holds its call.")
     ] = None,
@@ -47,6 +48,10 @@ def mcp(
     if session is not None:
         OpenSession(session=session)  # A wrong name is refused now, and not at every call.
     chosen = pick(tools.replace(",", " ").split())
+    if queue:
+        from callboard.agent.tools.queues import allowing
+
+        chosen = allowing(options.queues_in(queue), chosen.values())
     from callboard.surfaces.mcp.server import serve
 
     gc.freeze()

@@ -17,6 +17,10 @@ def seconds_of(text: str, what: str) -> float:
         raise InvalidInputError(f"{text!r} is not {what}. Write 90s, 30m, 12h or 7d.") from None
 
 
+def queues_in(given: list[str] | None) -> list[str]:
+    return ",".join(given or ()).replace(",", " ").split()
+
+
 def _not_empty(_: object, folder: str) -> None:
     if not folder:
         raise ValueError("Name a folder.")
@@ -27,6 +31,9 @@ Store = Annotated[
     Parameter(help="A folder; by default $CALLBOARD_STORE or .callboard.", validator=_not_empty),
 ]
 Session = Annotated[str | None, Parameter(help="The session's name, such as release/tests.")]
+Queues = Annotated[
+    list[str] | None, Parameter(help="A Temporal task queue that job_start may use; repeat it.")
+]
 Json = Annotated[bool, Parameter(help="Print JSON.")]
 
 DEFAULT_STORE = default_path()

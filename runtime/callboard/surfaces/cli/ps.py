@@ -38,7 +38,7 @@ def ps(
         print_json(jobs)
     elif jobs:
         width = max(30, shutil.get_terminal_size().columns - 55) if sys.stdout.isatty() else None
-        print_table([HEADER, *(row(job, width) for job in jobs)])
+        print_table(rows(jobs, width))
     else:
         print("No jobs.")
 
@@ -75,15 +75,23 @@ def _from_disk(
     return list(orjson.loads(to_wire(trio.run(look))))
 
 
-HEADER = ("ID", "STATUS", "EXIT", "TIME", "SESSION", "JOB")
+def rows(jobs: list[Job], width: int | None) -> list[tuple[str, ...]]:
+    """With a header. `width` is the room for a label, before any queue and worker take theirs."""
+    extra = ("queue", "worker") if any(job["queue"] for job in jobs) else ()
+    places = [[plain(job[name] or "-", 60) for name in extra] for job in jobs]
+    taken = sum(2 + max(map(len, column)) for column in zip(extra, *places, strict=True))
+    width = width and max(30, width - taken)
+    header = ("ID", "STATUS", "EXIT", "TIME", "SESSION", *map(str.upper, extra), "JOB")
+    return [header, *(_row(job, place, width) for job, place in zip(jobs, places, strict=True))]
 
 
-def row(job: Job, width: int | None) -> tuple[str, ...]:
+def _row(job: Job, place: list[str], width: int | None) -> tuple[str, ...]:
     code = "-" if job["exit_code"] is None else str(job["exit_code"])
     code = f"sig {job['signal']}" if job["signal"] else code
-    note = f"  ({plain(text, 100)})" if (text := _note_on(job)) else ""
+    note = f"  ({plain(text, 200)})" if (text := _note_on(job)) else ""
     label = plain(job["label"], width and max(20, width - len(note))) + note
-    return job["id"], job["status"], code, duration(job["elapsed_s"]), plain(job["session"]), label
+    took = duration(job["elapsed_s"])
+    return job["id"], job["status"], code, took, plain(job["session"]), *place, label
 
 
 def _note_on(job: Job) -> str | None:

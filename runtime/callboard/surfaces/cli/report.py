@@ -35,7 +35,8 @@ async def describe(opener: Opener, ids: list[str], *, settled: bool = False) -> 
 def headline(job: JobInfo) -> str:
     why = f" ({plain(job.reason, 300)})" if job.reason else ""
     took = "" if job.elapsed_s is None or not job.settled else f" in {duration(job.elapsed_s)}"
-    line = f"{job.id} {job.status}{why}{took}: {plain(job.label, 200)}"
+    where = f" on {plain(job.worker, 100)}" if job.worker else ""
+    line = f"{job.id} {job.status}{why}{took}{where}: {plain(job.label, 200)}"
     if job.leftovers:
         line += f" [left running, and ended: {plain(', '.join(p.name for p in job.leftovers))}]"
     if job.escaped:
@@ -89,6 +90,13 @@ class Report:
             # A loser's half of a download must not end up in the winner's.
             if job.output_bytes and (job is self.winner or not self._race):
                 await self._print_output(opener, job)
+
+    def tell_of_queue(self, queue: str, problem: str | None) -> None:
+        """Even when quiet, since otherwise the run would only look slow."""
+        said = f"is held up: {plain(problem, 300)}" if problem else "is no longer held up."
+        self._say(f"callboard: Queue {queue} {said}")
+        if self._bar:
+            self._bar.trouble = f"held up: {plain(problem)}" if problem else ""
 
     async def summarise(self, opener: Opener) -> None:
         winner = self.winner if self._race else None

@@ -1,5 +1,6 @@
 import os
 import sys
+from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any
 
@@ -11,8 +12,9 @@ from callboard.api.launcher import Launcher
 from callboard.api.runtime import DEFAULT_SESSION, Runtime
 from callboard.jobs.events import DEFAULT_MAX_OUTPUT
 from callboard.jobs.ops import PAGE, CancelJobs
-from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.errors import InvalidInputError, ReloadError
 from callboard.kernel.ids import number_of
+from callboard.kernel.scopes import open_background
 from callboard.surfaces.cli import options
 from callboard.surfaces.cli.command_file import read_commands
 from callboard.surfaces.cli.report import Report, describe
@@ -38,6 +40,9 @@ def run(
     retries: Annotated[int, Parameter(help="Further attempts for one that fails.")] = 0,
     key: Annotated[str | None, Parameter(help="Reuse these jobs until they are pruned.")] = None,
     pool: Annotated[str | None, Parameter(help="Also take a slot in this pool.")] = None,
+    queue: Annotated[
+        str | None, Parameter(help="Run them on the workers of this Temporal task queue.")
+    ] = None,
     label: Annotated[str | None, Parameter(help="A name for the group.")] = None,
     max_output: Annotated[int, Parameter(help="Output bytes to keep.")] = DEFAULT_MAX_OUTPUT,
     detach: Annotated[
@@ -49,15 +54,17 @@ def run(
     json: options.Json = False,
 ) -> int:
     todo = _collect(commands, file)
-    # Some at once even on one CPU, and in a race all of them.
-    limit = jobs if jobs is not None or any else max(2, os.cpu_count() or 1)
+    # Some at once even on one CPU, and in a race all of them. Workers set their own limits.
+    limit = jobs if jobs is not None or any or queue else max(2, os.cpu_count() or 1)
+    identity = [os.getcwd(), any, todo, *filter(None, [queue])]
     settings: Any = {
         "timeout": timeout,
         "retries": retries,
         "pool": pool,
+        "queue": queue,
         "max_output": max_output,
         # Without --key, the same commands in the same directory are the same run.
-        "key": f"run-{hash_of(ascii([os.getcwd(), any, todo]))}" if key is None else key,
+        "key": f"run-{hash_of(ascii(identity))}" if key is None else key,
         "label": label,
     }
     if detach:
@@ -68,7 +75,8 @@ def run(
         settings.update(key=key, detach=True)
         trio.run(partial(_detach, store, session, todo, settings, limit, json=json))
         return 0
-    report = Report(len(todo), limit or len(todo), race=any, quiet=quiet or json)
+    slots = limit or (len(todo) if any else 1)  # With workers unknown, only the pace can tell.
+    report = Report(len(todo), slots, race=any, quiet=quiet or json)
 
     async def fan_out() -> bool:
         """Returns whether the report reached its reader."""
@@ -81,7 +89,10 @@ def run(
             assert started.group
             group = Group[None](opener, started.group, name)
             try:
-                await _follow(group, report, race=any)
+                async with open_background() as nursery:
+                    if queue:
+                        nursery.start_soon(_mention_troubles, runtime, queue, report)
+                    await _follow(group, report, race=any)
                 if not json:
                     await report.summarise(opener)
             except BrokenPipeError:
@@ -132,6 +143,18 @@ async def _mention_other_runs(runtime: Runtime, key: str) -> None:
             f"{plain(others[0].label, 80)}. They go on beside this run; see `callboard ps`.",
             file=sys.stderr,
         )
+
+
+async def _mention_troubles(runtime: Runtime, queue: str, report: Report) -> None:
+    from callboard.page.troubles import ViewQueueTroubles
+
+    told = None
+    while True:
+        troubles = await runtime._opener.call(ViewQueueTroubles())
+        if (problem := troubles.problems.get(queue)) != told:
+            report.tell_of_queue(queue, told := problem)
+        with suppress(ReloadError):  # Someone has pruned the store.
+            await anext(runtime.events(troubles.seq, type="queue.troubled"))
 
 
 async def _follow(group: Group[None], report: Report, *, race: bool) -> None:

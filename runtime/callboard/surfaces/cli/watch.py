@@ -32,6 +32,7 @@ from callboard.surfaces.opening import connect
 
 _FRAME_S = 0.2
 _ENTER, _LEAVE = "\x1b[?1049h\x1b[?25l\x1b[?7l", "\x1b[?7h\x1b[?25h\x1b[?1049l"
+_TOLD = ("status", "reason", "label", "name", "leaf", "how", "problem")
 _COLOURS = {"running": 36, "succeeded": 32, "failed": 31, "timed_out": 31, "lost": 31, "queued": 2}
 
 
@@ -71,7 +72,9 @@ async def _narrate(runtime: Runtime, session: str | None, after: int | None, *, 
 
 
 def _sentence(event: dict[str, Any]) -> str:
-    told = (event.get(name) for name in ("status", "reason", "label", "name", "leaf", "how"))
+    told = [event.get(name) for name in _TOLD]
+    if where := event.get("worker") or (event.get("remote") or {}).get("queue"):
+        told.append(f"on {where}")
     command = " ".join((event.get("command") or {}).get("argv", ()))
     clock = time.strftime("%H:%M:%S", time.localtime(event["at"]))
     return plain(" ".join(filter(None, (clock, event["id"], event["type"], *told, command))), 300)
@@ -157,7 +160,7 @@ def _screen(snapshot: Snapshot, width: int, height: int, *, colour: bool) -> lis
     jobs.sort(key=lambda j: (j.status != "running", j.ok, j.status == "queued", -(j.ended_at or 0)))
     if jobs := jobs[: max(0, height - len(lines) - 2)]:
         described = orjson.loads(to_wire(jobs))
-        header, *rows = table([ps.HEADER, *(ps.row(job, max(30, width - 55)) for job in described)])
+        header, *rows = table(ps.rows(described, max(30, width - 55)))
         painted = (
             paint(row, _COLOURS.get(job.status)) for row, job in zip(rows, jobs, strict=True)
         )
