@@ -111,7 +111,7 @@ class JobJoined(Event):
 
 @frozen
 class JobSent(Event):
-    """It stays queued until a worker has it. `order` is its id in Temporal."""
+    """It is queued until a worker has it. `order` is its id in Temporal."""
 
     tag = "job.sent"
     order: str

@@ -91,6 +91,8 @@ def describe_job(core: Core, job: Job) -> JobInfo:
     waiting_for, position, attached = None, None, not (job.ending or job.terms.detached)
     if job.status == "queued":
         waiting_for, position = core.service(Jobs).waiting_for(job)
+    elif job.status == "running" and spec.remote:
+        waiting_for = core.service(Jobs).remotes.held_up_by(job)
     elapsed_s = None if job.started_at is None else max(0.0, (job.ended_at or now) - job.started_at)
     if job.status == "running" and not spec.agent:
         extent = core.service(Outputs).measure(job.attempt_name)

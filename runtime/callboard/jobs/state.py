@@ -94,6 +94,9 @@ class Job(Entity):
                     self.retries_used, self.retry_at = self.retries_used + 1, event.retry_at
             case JobSent():
                 self.sent, self.sent_at = event, at
+                if self.status == "running":  # Its worker handed it back unstarted.
+                    self.status, self.attempt = "queued", self.attempt - 1
+                    self.worker = self.started_at = None
             case JobJoined():
                 self.terms, self.run, self.others = event.terms, event.run, event.others
                 self.reused = True

@@ -65,6 +65,18 @@ class Spool:
                     os.unlink(each)
         return cls(base, cap)
 
+    @classmethod
+    def resume(cls, base: str, cap: int) -> "Spool":
+        """Go on from the last byte that an earlier process wrote."""
+        spool = cls(base, cap)
+        for offset, path in segments(base):
+            if offset:
+                spool._tail.append(path)
+            written, room = _size(path), spool._tail_segment_size if offset else cap // 2
+            spool.size, spool._path, spool._room = offset + written, path, max(0, room - written)
+        spool._on_stderr = _size(f"{spool._path}.err") // SWITCH.size % 2 == 1
+        return spool
+
     def skip(self, count: int) -> None:
         """Count bytes that were dropped before they reached us."""
         if count:
@@ -82,6 +94,13 @@ class Spool:
         self._tail.append(self._path)
         self._room = self._tail_segment_size
         self._on_stderr = False
+
+
+def _size(path: str) -> int:
+    try:
+        return os.path.getsize(path)
+    except FileNotFoundError:
+        return 0
 
 
 def _append(path: str, data: bytes) -> None:

@@ -17,7 +17,7 @@ from callboard.jobs.events import JobSent, Remote
 from callboard.jobs.processes.errands import Address
 from callboard.jobs.remote.events import QueueTroubled, QueueUsed
 from callboard.jobs.remote.order import Order
-from callboard.jobs.remote.protocol import MOST_OUTPUT, PAYLOAD_BYTES, Work
+from callboard.jobs.remote.protocol import MOST_OUTPUT, USUAL_BYTES, Work
 from callboard.jobs.remote.state import Queue
 from callboard.jobs.slots import Gate
 from callboard.jobs.state import Job
@@ -51,7 +51,8 @@ class Remotes(Service):
     def __init__(self, core: Core) -> None:
         super().__init__(core)
         self._servers: dict[str, Server] = {}
-        self._connecting = trio.Lock()
+        self._connecting: dict[str, trio.Lock] = defaultdict(trio.Lock)
+        self._failures: dict[str, CallboardError] = {}
         self._gates: dict[tuple[str, str, int], Gate] = {}
         self._granted: dict[tuple[Remote, float | None, int], list[Job]] = defaultdict(list)
         self._orders: dict[str, Order] = {}
@@ -75,10 +76,17 @@ class Remotes(Service):
     async def server(self, settings: str) -> "Server":
         """`settings` names the file that has the submitter's variables for Temporal."""
         if settings not in self._servers:
-            async with self._connecting:
+            earlier = self._failures.get(settings)
+            async with self._connecting[settings]:
+                if (failure := self._failures.get(settings)) and failure is not earlier:
+                    raise type(failure)(str(failure))  # All who waited share one attempt.
                 if settings not in self._servers:
-                    env = environment.load(self.core.store, settings)
-                    self._servers[settings] = await (await sdk()).Server.connect(env)
+                    try:
+                        env = environment.load(self.core.store, settings)
+                        self._servers[settings] = await (await sdk()).Server.connect(env)
+                    except CallboardError as error:
+                        self._failures[settings] = error
+                        raise
         return self._servers[settings]
 
     async def insist(self, remote: Remote, ask: Callable[["Server"], Awaitable[T]]) -> T:
@@ -134,8 +142,13 @@ class Remotes(Service):
             await order.follow()
             del self._orders[order.id]
 
+        def abandon(error: Exception) -> None:
+            del self._orders[order.id]
+            with suppress(CallboardError):
+                order.end_all("lost", f"Callboard could not follow it: {error!r}"[:1000])
+
         def begin() -> None:
-            self.core.supervisor.start(order.id, follow)
+            self.core.supervisor.start(order.id, follow, on_give_up=abandon)
             if (name := order.remote.queue) not in self._heard_at:
                 self._heard_at[name] = 0
                 self.core.supervisor.start(f"queue {name}", partial(self._watch, name))
@@ -158,7 +171,6 @@ class Remotes(Service):
             "timeout_s": terms.timeout_s,
             "max_output": min(terms.max_output, MOST_OUTPUT),
         }
-        shared["label"] = jobs[0].label[:200]
         if command:
             line = command.argv[0] if command.shell else list(command.argv)
             return Work(
@@ -183,10 +195,13 @@ class Remotes(Service):
 
     def waiting_for(self, job: Job) -> str:
         assert job.spec.remote
+        return self.held_up_by(job) or f"a worker of queue {job.spec.remote.queue}"
+
+    def held_up_by(self, job: Job) -> str | None:
+        assert job.spec.remote
         name = job.spec.remote.queue
         queue = self.core.entities.keyed(Queue, None, [name]).get(name)
-        problem = f" ({queue.problem})" if queue and queue.problem else ""
-        return f"a worker of queue {name}{problem}"
+        return f"a worker of queue {name} ({queue.problem})" if queue and queue.problem else None
 
     def heard(self, remote: Remote) -> None:
         self._heard_at[remote.queue] = trio.current_time()
@@ -213,7 +228,7 @@ def _batches(jobs: list[Job], most: int) -> Iterator[list[Job]]:
     batch, size = list[Job](), 0
     for job in jobs:
         assert job.spec.remote
-        if batch and (len(batch) == most or size + job.spec.remote.item_bytes > PAYLOAD_BYTES):
+        if batch and (len(batch) == most or size + job.spec.remote.item_bytes > USUAL_BYTES):
             yield batch
             batch, size = [], 0
         batch.append(job)

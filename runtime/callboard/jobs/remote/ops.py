@@ -1,5 +1,6 @@
 """Starting jobs on a queue. What they need is saved in a private file, and not in the journal."""
 
+import os
 import re
 from typing import Annotated, ClassVar
 
@@ -12,7 +13,7 @@ from callboard.jobs.commands.ops import Argument, CommandLine, Inherited, Value,
 from callboard.jobs.events import Command, JobQueued, Remote, Terms
 from callboard.jobs.processes.errands import Address
 from callboard.jobs.remote.actor import Remotes
-from callboard.jobs.remote.protocol import MOST_BATCH, PAYLOAD_BYTES
+from callboard.jobs.remote.protocol import MOST_BATCH, PAYLOAD_BYTES, QUEUE_NAME
 from callboard.jobs.remote.state import Queue
 from callboard.jobs.start import Start, Started, Starter, outwait_cancels
 from callboard.jobs.state import MAX_PER_CALL
@@ -22,13 +23,19 @@ from callboard.kernel.feature import Feature
 from callboard.kernel.operations import Operation
 from callboard.waits.plan import hash_of
 
-QueueName = Annotated[str, Field(pattern=r"^\w[\w.:/-]*$", max_length=200)]
-_SETTING = re.compile(rb"(TEMPORAL_\w+|CALLBOARD_WORKER_PATIENCE)=")
+QueueName = Annotated[str, Field(pattern=QUEUE_NAME, max_length=200)]
+_SETTING = re.compile(rb"TEMPORAL_\w+|CALLBOARD_WORKER_PATIENCE")
+_PATH = re.compile(rb"TEMPORAL_(CONFIG_FILE|TLS_\w+_PATH)")
 
 
 def settings_in(inherited: bytes) -> bytes:
-    """Of an environment, only what says how to reach Temporal."""
-    return b"\0".join(sorted(filter(_SETTING.match, inherited.split(b"\0"))))
+    """Of an environment, only what says how to reach Temporal, from whichever folder."""
+    entries = (entry.partition(b"=") for entry in sorted(inherited.split(b"\0")))
+    return b"\0".join(
+        name + b"=" + (os.path.abspath(value) if value and _PATH.fullmatch(name) else value)
+        for name, _, value in entries
+        if _SETTING.fullmatch(name)
+    )
 
 
 class StartRemote(Start):
@@ -94,8 +101,9 @@ def start_remote(core: Core, request: StartRemote) -> Started:
             argv = (line,) if isinstance(line, str) else tuple(line)
             command = Command(argv, cwd, remote.parcel, shell, keep_children=request.keep_children)
         return JobQueued(
-            id, request.session, terms, request.run, label, command, str(function) if function else None,
-            key=key, digest=digest, remote=evolve(remote, item=place, item_bytes=sizes[place]),
+            id, request.session, terms, request.run, label, command,
+            str(function) if function else None, key=key, digest=digest,
+            remote=evolve(remote, item=place, item_bytes=sizes[place]),
         )  # fmt: skip
 
     return starter.emit(draft, name, detached=request.detach or request.run is None)

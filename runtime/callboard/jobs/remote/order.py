@@ -1,37 +1,30 @@
 """Follows one order, from its first exchange until each of its jobs has ended.
 
 All that it needs is in the journal: the order's id, which is committed before it is sent, and the
-worker, once one has answered. So after a restart it asks again, and reads the output afresh.
+worker, once one has answered. So after a restart it asks again, from where its output stops.
 """
 
 import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 import trio
-from attrs import Factory, define
 from pydantic import ValidationError
 
-from callboard.jobs.actor import Jobs
-from callboard.jobs.events import JobEnded, JobProgressed, JobStarted, Process
-from callboard.jobs.output.actor import Outputs
+from callboard.jobs.events import JobStarted
+from callboard.jobs.remote.member import Member
 from callboard.jobs.remote.protocol import (
+    GIVEN_UP,
     KEPT_S,
-    MOST_OUTPUT,
     End,
     Inquiry,
     Interest,
-    JobNews,
     Report,
-    Work,
     private_queue,
 )
 from callboard.jobs.state import Job
 from callboard.jobs.statuses import Ending
-from callboard.keeper.spool import Spool
-from callboard.kernel import values
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError, NotFoundError
 from callboard.kernel.scopes import open_background
@@ -43,20 +36,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _FIRST_HOLD_S = 0.3
-_LEAST_RETENTION_S = 3600
-_STRIKES = 2  # One silence may be the server's own outage.
-
-
-@define
-class _Member:
-    job: Job
-    spool: Spool | None = None
-    result: list[str] = Factory(list)
-
-    def interest(self, place: int) -> Interest:
-        output = self.spool.size if self.spool else 0
-        have = sum(map(len, self.result))
-        return Interest(place=place, output=output, result=have, cancel=self.job.cancelling)
+_STRIKES = 3
+"""Exchanges in a row with no report, each of which gets that share of the patience."""
 
 
 class Order:
@@ -65,8 +46,8 @@ class Order:
         assert first.sent and first.spec.remote
         self.id, self.remote, self.worker = first.sent.order, first.spec.remote, first.worker
         self._core, self._remotes, self._sent_at = core, remotes, first.sent_at
-        self._members = {job.sent.place: _Member(job) for job in jobs if job.sent}
-        self._stirred = trio.Event()
+        self._members = {job.sent.place: Member(core, job) for job in jobs if job.sent}
+        self._stirred, self._strikes = trio.Event(), 0
 
     def stir(self) -> None:
         """One of its jobs is to be cancelled."""
@@ -76,13 +57,13 @@ class Order:
         try:
             if self.worker is None:
                 await self._place()
-            strikes = 0
             while self._members:
-                strikes = 0 if await self._inquire() else strikes + 1
-                if strikes == _STRIKES:
-                    await self._give_up()
+                await self._inquire()
         except (InvalidInputError, ValidationError) as error:
-            self._end_all("lost" if self.worker else "failed", str(error)[:1000])
+            if self.worker:
+                await self._give_up(str(error)[:1000])
+            else:
+                self.end_all("failed", str(error)[:1000])
 
     # Asking
 
@@ -94,101 +75,109 @@ class Order:
         # A worker that has said nothing may never have got the work. It knows whether it did.
         unheard = not any(job.status == "running" for job in jobs)
         remembered = self._core.clock() - self._sent_at < KEPT_S / 2
-        work: Work | None = self._remotes.work_of(jobs) if unheard and remembered else None
+        work = self._remotes.work_of(jobs) if unheard and remembered else None
         interests = [member.interest(place) for place, member in self._members.items()]
         return Inquiry(order=self.id, jobs=interests, hold_s=hold_s, work=work)
 
-    async def _place(self) -> None:
-        # After that long, Temporal may have forgotten that it ran, and would run it again.
-        if self._core.clock() - self._sent_at < _LEAST_RETENTION_S:
+    def _is_cancelling(self) -> bool:
+        return any(member.job.cancelling for member in self._members.values())
+
+    async def _offer(self, server: "Server") -> None:
+        # Any later, and Temporal may have forgotten that it ran, and would run it again.
+        if self._core.clock() - self._sent_at < server.retention_s * 0.9:
             inquiry = self._inquiry(_FIRST_HOLD_S)
-            await self._with_server(
-                lambda it: it.send(self.id, self.remote.queue, inquiry, pickup_s=None)
-            )
+            await server.send(self.id, self.remote.queue, inquiry, pickup_s=None)
+
+    async def _place(self) -> None:
         try:
+            await self._with_server(self._offer)
             async with open_background() as nursery:
                 nursery.start_soon(self._recall_when_cancelled)
                 answer = await self._with_server(lambda it: it.answer(self.id))
         except NotFoundError:
-            self._end_all("lost", "Temporal has no record of whether it ran")
+            self.end_all("lost", "Temporal has no record of whether it ran")
             return
         if isinstance(answer, bytes):
-            self._hear(Report.model_validate_json(answer))
+            self._hear(answer)
         elif answer.worker:
             self.worker = answer.worker
-        elif any(member.job.cancelling for member in self._members.values()):
+        elif self._is_cancelling():
             with self._core.step():
-                for job in (self._members.pop(place).job for place in list(self._members)):
-                    if job.cancelling:
-                        self._core.service(Jobs).end(
-                            job, JobEnded(job.id, "cancelled", reason=job.cancelling)
-                        )
-                    else:
-                        self._remotes.start(job)
+                for place in list(self._members):
+                    self._send_again(self._members.pop(place))
         else:
-            self._end_all("cancelled", f"it was ended in Temporal before it started: {answer.why}")
+            self.end_all("cancelled", f"it was ended in Temporal before it started: {answer.why}")
 
     async def _recall_when_cancelled(self) -> None:
-        if not any(member.job.cancelling for member in self._members.values()):
+        if not self._is_cancelling():
             await self._stirred.wait()
         with suppress(NotFoundError, InvalidInputError):  # It has just ended.
             await self._with_server(lambda it: it.recall(self.id))
 
-    async def _exchange(self, server: "Server") -> "bytes | Silence":
-        id, inquiry = f"{self.id}-{os.urandom(4).hex()}", self._inquiry(server.patience_s / 3)
-        queue = private_queue(self.remote.queue, self.worker or "")
-        await server.send(id, queue, inquiry, pickup_s=server.patience_s / _STRIKES)
-        return await server.answer(id)
+    async def _exchange(self, server: "Server") -> "bytes | Silence | None":
+        """None if it says nothing about the worker."""
+        share_s, began_at = server.patience_s / _STRIKES, trio.current_time()
+        id, answer = f"{self.id}-{os.urandom(4).hex()}", None
+        with suppress(NotFoundError):
+            await server.send(id, self._private_queue(), self._inquiry(share_s), pickup_s=share_s)
+            if isinstance(answer := await server.answer(id), bytes):
+                return answer
+        await trio.sleep_until(began_at + share_s)  # An error comes at once, and may come again.
+        return answer if server.is_steady else None
 
-    async def _inquire(self) -> bool:
-        """Whether the worker may still be there. A cancel cuts it short, to be sent at once."""
+    async def _inquire(self) -> None:
+        """A cancel cuts it short, to be sent at once."""
         self._stirred, answer = trio.Event(), None
         await self._core.committed()
         async with open_background() as nursery:
-            nursery.start_soon(partial(_cancel_on, self._stirred, nursery.cancel_scope))
-            with suppress(NotFoundError):
-                answer = await self._with_server(self._exchange)
+            nursery.start_soon(_cancel_on, self._stirred, nursery.cancel_scope)
+            answer = await self._with_server(self._exchange)
         if isinstance(answer, bytes):
-            self._hear(Report.model_validate_json(answer))
-            return True
-        if answer and answer.worker and answer.failed:
-            raise InvalidInputError(f"its worker {self.worker} cannot report: {answer.why}")
-        return answer is None or answer.worker is not None
+            self._strikes = 0
+            self._hear(answer)
+        elif answer:
+            self._strikes += 1
+            if self._strikes >= _STRIKES:
+                how = f"cannot report: {answer.why[:1000]}" if answer.worker else "vanished"
+                await self._give_up(f"its worker {self.worker} {how}")
 
-    async def _give_up(self) -> None:
-        """Should the worker come back, it is to end them, since a retry may be running elsewhere."""
-        reason = f"its worker {self.worker} vanished"
-        cancels = [Interest(place=place, cancel=reason) for place in self._members]
-        inquiry = Inquiry(order=self.id, jobs=cancels, hold_s=0)
-        queue = private_queue(self.remote.queue, self.worker or "")
-        await self._with_server(
-            lambda it: it.send(f"{self.id}-end", queue, inquiry, pickup_s=KEPT_S)
-        )
-        self._end_all("lost", reason)
+    async def _give_up(self, reason: str) -> None:
+        """A worker that comes back is to end them, since a retry may be running elsewhere."""
+        cancels = [Interest(place=place, cancel=GIVEN_UP) for place in self._members]
+        inquiry, queue = Inquiry(order=self.id, jobs=cancels, hold_s=0), self._private_queue()
+        with suppress(NotFoundError, InvalidInputError):
+            await self._with_server(
+                lambda it: it.send(f"{self.id}-end", queue, inquiry, pickup_s=KEPT_S)
+            )
+        self.end_all("lost", reason)
+
+    def _private_queue(self) -> str:
+        assert self.worker
+        return private_queue(self.remote.queue, self.worker)
 
     # Hearing
 
-    def _hear(self, report: Report) -> None:
+    def _hear(self, answer: bytes) -> None:
+        report = Report.model_validate_json(answer)
         self.worker = report.worker
         self._remotes.heard(self.remote)
         if report.refusal:
-            self._end_all("failed", report.refusal)
+            self.end_all("failed", report.refusal)
             return
         if report.unknown:
-            self._end_all("lost", f"its worker {self.worker} has no record of it")
+            self.end_all("lost", f"its worker {self.worker} has no record of it")
             return
-        for news in report.jobs:
-            if (
-                news.end
-                and (member := self._members.get(news.place))
-                and (member.result or news.result)
-            ):
-                values.check("".join([*member.result, news.result]))
+        told = {news.place: news for news in report.jobs if news.place in self._members}
+        for place, news in told.items():
+            self._members[place].check(news)
         with self._core.step():
             self._begin(report.age_s)
-            for news in report.jobs:
-                if member := self._members.get(news.place):
-                    self._take(member, news)
+            for place, news in told.items():
+                self._members[place].take(news)
+                if news.end and news.end.unstarted:
+                    self._send_again(self._members.pop(place))
+                elif news.end:
+                    self._members.pop(place).end(news.end)
 
     def _begin(self, age_s: float = 0) -> None:
         for job in (member.job for member in self._members.values()):
@@ -198,43 +187,19 @@ class Order:
                     JobStarted(job.id, job.attempt + 1, worker=self.worker, began_at=began_at)
                 )
 
-    def _take(self, member: _Member, news: JobNews) -> None:
-        job, outputs = member.job, self._core.service(Outputs)
-        if news.output:
-            if member.spool is None:
-                member.spool = Spool.afresh(
-                    outputs.base(job.attempt_name), min(job.terms.max_output, MOST_OUTPUT)
-                )
-            for piece in news.output:
-                member.spool.skip(piece.dropped)
-                member.spool.write(piece.data, stderr=piece.stream == "stderr")
-            self._core.after_commit(partial(outputs.grew, job.attempt_name))
-        if news.progress and news.progress != job.progress:
-            self._core.emit(JobProgressed(job.id, news.progress))
-        if news.result:
-            member.result.append(news.result)
-        if news.end:
-            self._end(news.place, news.end)
+    def _send_again(self, member: Member) -> None:
+        """For a job that is known not to have started."""
+        if reason := member.job.cancelling:
+            member.end(End(status="cancelled", reason=reason))
+        else:
+            self._remotes.start(member.job)
 
-    def _end(self, place: int, end: End) -> None:
-        member = self._members.pop(place)
-        ending = JobEnded(
-            member.job.id, end.status, "".join(member.result) if end.status == "succeeded" and member.result else None,
-            end.reason, end.error, end.exit_code, end.signal,
-            leftovers=tuple(Process(*each) for each in end.leftovers),
-            escaped=tuple(Process(*each) for each in end.escaped),
-        )  # fmt: skip
-        if member.spool or end.status == "lost":
-            size = member.spool.size if member.spool else 0
-            ending = self._core.service(Outputs).measured(member.job, ending, size)
-        self._core.service(Jobs).end(member.job, ending)
-
-    def _end_all(self, status: Ending, reason: str) -> None:
+    def end_all(self, status: Ending, reason: str) -> None:
         with self._core.step():
-            if self.worker:
+            if self.worker or status == "lost":  # It counts as an attempt, for `retries`.
                 self._begin()
             for place in list(self._members):
-                self._end(place, End(status=status, reason=reason))
+                self._members.pop(place).end(End(status=status, reason=reason))
 
 
 async def _cancel_on(event: trio.Event, scope: trio.CancelScope) -> None:

@@ -18,11 +18,17 @@ from callboard.kernel.operations import Model, Name
 ACTIVITY = "callboard.exchange.1"
 """The number is this protocol's."""
 PAYLOAD_BYTES = 1 << 20
-"""Of arguments in an order, and of news in a report. Temporal refuses a payload over 2 MB."""
+"""Of one call's arguments. Temporal refuses a payload over 2 MB."""
+USUAL_BYTES = 400_000
+"""Of a batch's arguments, and of news in a report. A server warns of a payload over 512 KB."""
+QUEUE_NAME = r"^\w[\w.:/-]*$"
 MOST_BATCH = 1000
 MOST_OUTPUT = 64 << 20
 KEPT_S = 7 * 86400
 """How long a worker keeps what has settled."""
+GIVEN_UP = "its worker was given up for lost"
+STOPPED = "its worker was stopped before it had finished"
+"""Reasons for a cancel that no user asked for. A job that ends by one is reported as lost."""
 
 Count = Annotated[int, Field(ge=0, lt=1 << 62)]
 
@@ -34,7 +40,6 @@ def private_queue(queue: str, worker: str) -> str:
 class Work(Model):
     """One command, or calls of one function."""
 
-    label: str
     timeout_s: float | None
     max_output: int
     command: str | list[str] | None = None
@@ -51,6 +56,7 @@ class Interest(Model):
     place: Count
     output: Count = 0
     result: Count = 0
+    progress: Progress | None = None
     cancel: str | None = None
 
 
@@ -70,6 +76,8 @@ class Piece(Model):
 
 class End(Model):
     status: Ending
+    unstarted: bool = False
+    """It was lost while it waited for a slot, so it can be sent again."""
     reason: str | None = None
     error: Failure | None = None
     exit_code: int | None = None

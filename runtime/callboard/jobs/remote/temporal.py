@@ -1,5 +1,6 @@
 """All that we ask of a Temporal server. It is the only module on this side to import the SDK."""
 
+import concurrent.futures
 import time
 from collections.abc import Coroutine, Mapping
 from datetime import timedelta
@@ -13,7 +14,7 @@ from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, Describe
 from temporalio.client import ActivityFailureError, Client
 from temporalio.common import ActivityIDConflictPolicy, ActivityIDReusePolicy, RetryPolicy
 from temporalio.envconfig import ClientConfig
-from temporalio.service import RPCError, RPCStatusCode
+from temporalio.service import PayloadLimitsConfig, RetryConfig, RPCError, RPCStatusCode
 
 from callboard.jobs.remote.bridge import on_asyncio
 from callboard.jobs.remote.protocol import ACTIVITY, Inquiry
@@ -25,6 +26,8 @@ T = TypeVar("T")
 _USUAL_ADDRESS = "localhost:7233"
 _CONNECT_S = 5
 _POLL_S = 75  # A worker's poll lasts up to a minute.
+_LEAST_RETENTION_S = 3600
+_RECONNECT_S = 20  # A worker's polls back off to about ten seconds during an outage.
 _ONCE = RetryPolicy(maximum_attempts=1)
 
 
@@ -39,45 +42,57 @@ class Silence:
     why: str
     worker: str | None
     """The one that took it, if any did."""
-    failed: bool
-    """The worker raised an error, so asking again would not help."""
 
 
 class Server:
-    def __init__(self, client: Client, patience_s: float) -> None:
+    def __init__(self, client: Client, patience_s: float, retention_s: float) -> None:
         self.client, self.patience_s = client, patience_s
+        self.retention_s = max(retention_s, _LEAST_RETENTION_S)
+        """How long it remembers that an id has been used."""
+        self._steady_at = 0.0
 
     @classmethod
-    async def connect(cls, env: Mapping[str, str], identity: str | None = None) -> Self:
+    async def connect(cls, env: Mapping[str, str], worker: str | None = None) -> Self:
         """By Temporal's own variables and configuration file."""
-        try:
-            patience_s = float(env.get("CALLBOARD_WORKER_PATIENCE") or 60)
-            if not 1 <= patience_s <= 3600:
-                raise ValueError("CALLBOARD_WORKER_PATIENCE is from 1 to 3,600 seconds")
-            options: Any = ClientConfig.load_client_connect_config(override_env_vars=env)
-        except (ValueError, RuntimeError) as error:
-            raise InvalidInputError(f"The settings for Temporal are wrong: {error}.") from None
+        patience_s, options = _read_settings(env)
         address = options["target_host"] = options.get("target_host") or _USUAL_ADDRESS
+        if worker is None:  # We try again ourselves, and must know that there was an outage.
+            options["retry_config"] = RetryConfig(max_retries=1)
 
-        async def reach() -> Client:
-            client = await Client.connect(**options, identity=identity)
+        async def reach() -> Self:
+            quiet = PayloadLimitsConfig(payloads_warn_size=0)
+            client = await Client.connect(**options, identity=worker, payload_limits=quiet)
             request = DescribeNamespaceRequest(namespace=client.namespace)
-            await client.workflow_service.describe_namespace(request, retry=False)
-            return client
+            about = await client.workflow_service.describe_namespace(request, retry=False)
+            if not about.namespace_info.capabilities.standalone_activities:
+                raise InvalidInputError(
+                    f"Temporal at {address} has no standalone activities in the namespace "
+                    f"{client.namespace}. Queues need server 1.31 or later, with them enabled."
+                )
+            return cls(client, patience_s, about.config.workflow_execution_retention_ttl.seconds)
 
         why = f"it has not answered in {_CONNECT_S} s"
         with move_on_after_real(_CONNECT_S):
             try:
-                return cls(await on_asyncio(reach()), patience_s)
+                return await on_asyncio(reach())
+            except InvalidInputError:
+                raise
             except (RuntimeError, ValueError, RPCError) as error:
                 if getattr(error, "status", None) == RPCStatusCode.NOT_FOUND:
                     raise NotFoundError(
                         f"Temporal at {address}: {error} Set TEMPORAL_NAMESPACE."
                     ) from None
                 why = str(error)
+        if key := options.get("api_key"):
+            why = why.replace(key, "(the API key)")
         raise OutageError(
             f"Cannot reach Temporal at {address}: {why}. TEMPORAL_ADDRESS names the server."
         )
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether workers have had time to come back since the last outage."""
+        return time.monotonic() >= self._steady_at
 
     async def _call(self, coroutine: Coroutine[Any, Any, T]) -> T:
         try:
@@ -87,7 +102,11 @@ class Server:
                 raise NotFoundError(str(error)) from None
             if error.status in (RPCStatusCode.INVALID_ARGUMENT, RPCStatusCode.UNIMPLEMENTED):
                 raise InvalidInputError(f"Temporal refused it: {error}") from None
-            raise OutageError(f"Temporal cannot be reached: {error}") from None
+            why = str(error)
+        except concurrent.futures.CancelledError:  # The SDK's word for a poll that was cut off.
+            why = "it dropped the call"
+        self._steady_at = time.monotonic() + _RECONNECT_S
+        raise OutageError(f"Temporal cannot be reached: {why}")
 
     async def send(self, id: str, queue: str, inquiry: Inquiry, *, pickup_s: float | None) -> None:
         """Safe to repeat, for as long as the namespace remembers the id."""
@@ -114,8 +133,7 @@ class Server:
                 return await handle.result()
             except ActivityFailureError as error:
                 worker = (await handle.describe()).last_worker_identity or None
-                failed = getattr(error.cause, "non_retryable", False)
-                return Silence(str(error.cause), worker, failed)
+                return Silence(str(error.cause), worker)
 
         return await self._call(outcome())
 
@@ -134,3 +152,14 @@ class Server:
         )
         pollers = (await self._call(asking)).pollers
         return any(time.time() - each.last_access_time.seconds < _POLL_S for each in pollers)
+
+
+def _read_settings(env: Mapping[str, str]) -> tuple[float, Any]:
+    given = env.get("CALLBOARD_WORKER_PATIENCE") or "60"
+    if not (given.isdecimal() and 1 <= int(given) <= 3600):
+        raise InvalidInputError("CALLBOARD_WORKER_PATIENCE is whole seconds, from 1 to 3600.")
+    try:
+        return int(given), ClientConfig.load_client_connect_config(override_env_vars=env)
+    except (ValueError, RuntimeError, OSError) as error:
+        why = str(error).partition("\n")[0]  # The rest quotes the file, which may hold a key.
+        raise InvalidInputError(f"The settings for Temporal are wrong: {why}.") from None

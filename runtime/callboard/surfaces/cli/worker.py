@@ -1,5 +1,6 @@
 import importlib.util
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -7,10 +8,13 @@ from typing import Annotated
 import trio
 from cyclopts import Parameter
 
-from callboard.kernel.errors import InvalidInputError
+from callboard.jobs.remote.protocol import QUEUE_NAME
+from callboard.kernel.errors import InvalidInputError, StoreTakenError
 from callboard.kernel.store import locate
 from callboard.surfaces.cli.text import plain
 from callboard.surfaces.worker.serving import serve
+
+_CREDENTIAL = re.compile(r"TEMPORAL_(API_KEY|CODEC_AUTH|TLS_CLIENT_\w+|GRPC_META_\w+)")
 
 
 def worker(
@@ -30,18 +34,23 @@ def worker(
     slots = (os.cpu_count() or 1) if jobs is None else jobs
     if not 1 <= slots <= 1000:
         raise InvalidInputError("--jobs takes from 1 to 1,000.")
+    if not re.fullmatch(QUEUE_NAME, queue) or len(queue) > 200:
+        raise InvalidInputError(
+            f"--queue takes up to 200 letters, digits and . : / _ -, and not {queue[:200]!r}."
+        )
     sys.path.insert(0, os.getcwd())
     env = {**os.environ, **({"TEMPORAL_ADDRESS": temporal} if temporal else {})}
+    for name in filter(_CREDENTIAL.fullmatch, env):
+        del os.environ[name]  # Jobs inherit the rest.
     modules = list(map(_module_name, module))
-    trio.run(
-        serve,
-        locate(store),
-        queue,
-        slots,
-        modules,
-        env,
-        lambda line: print(plain(line), flush=True),
-    )
+    try:
+        trio.run(serve, locate(store), queue, slots, modules, env, _say)
+    except StoreTakenError as error:
+        raise StoreTakenError(f"{error} Give each worker a --store of its own.") from None
+
+
+def _say(line: str) -> None:
+    print(plain(line), flush=True)
 
 
 def _module_name(given: str) -> str:

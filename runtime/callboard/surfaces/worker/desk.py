@@ -8,11 +8,15 @@ import trio
 
 from callboard.api.launcher import Launcher
 from callboard.jobs.actor import Jobs
+from callboard.jobs.events import JobEnded
+from callboard.jobs.functions.actor import Functions
 from callboard.jobs.groups.state import Group
 from callboard.jobs.output import files
 from callboard.jobs.output.actor import Outputs, final_size
 from callboard.jobs.remote.protocol import (
-    PAYLOAD_BYTES,
+    GIVEN_UP,
+    STOPPED,
+    USUAL_BYTES,
     End,
     Inquiry,
     Interest,
@@ -29,7 +33,8 @@ from callboard.kernel.owner import Owner
 SESSION = POOL = "worker"
 _GATHER_S = 0.5
 """A job that prints costs at most one exchange in this time."""
-_PIECE_BYTES, _NEWS_BYTES = 60, 200
+_PIECE_BYTES, _NEWS_BYTES = 60, 100
+_LINGER_S = 1.0
 
 
 class Desk:
@@ -40,8 +45,15 @@ class Desk:
         self._starting: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
         self.unreported: set[str] = set()
         """The jobs whose ends have not been told."""
+        self._asked_at = trio.current_time() - _LINGER_S
 
-    async def answer(self, inquiry: Inquiry, taken: Callable[[list[str]], None]) -> Report:
+    @property
+    def is_done(self) -> bool:
+        """A runtime that missed our last report asks again at once, so we give it a moment."""
+        return not self.unreported and trio.current_time() - self._asked_at >= _LINGER_S
+
+    async def answer(self, inquiry: Inquiry, taken: Callable[[], None]) -> Report:
+        """Calls `taken` once the order's jobs are in the store."""
         core = await self._owner.core()
         async with self._starting.setdefault(inquiry.order, trio.Lock()):
             if not (ids := _members(core, inquiry.order)):
@@ -54,11 +66,11 @@ class Desk:
                     )
                     return Report(worker=self._name, jobs=list(news))
                 try:
-                    ids = await self._start(inquiry.order, inquiry.work)
+                    ids = await self._start(core, inquiry.order, inquiry.work)
                 except InvalidInputError as error:
                     return Report(worker=self._name, refusal=str(error))
                 self.unreported.update(ids)
-        taken(ids)
+        taken()
         wanted = {ids[each.place]: each for each in inquiry.jobs if each.place < len(ids)}
         jobs = core.service(Jobs)
         with core.step():
@@ -71,9 +83,10 @@ class Desk:
             await _until_news(core, wanted)
         report = self._report(core, wanted)
         await core.committed()
+        self._asked_at = trio.current_time()
         return report
 
-    async def _start(self, order: str, work: Work) -> list[str]:
+    async def _start(self, core: Core, order: str, work: Work) -> list[str]:
         options: Any = {
             "key": order,
             "timeout": work.timeout_s,
@@ -94,12 +107,14 @@ class Desk:
                 f"The worker {self._name} does not offer {work.function}. It offers the functions "
                 f"of: {', '.join(self._modules) or 'no module'}. Start it with --module."
             )
-        return (
-            await self._launcher.in_processes(work.function, work.arguments, options, **more)
-        ).jobs
+        # The pool is to be the only limit, and not the number of cores.
+        host = core.service(Functions).host(await self._launcher.opener.open_run())
+        host.processes.limit = core.service(Jobs).pool(POOL).limit
+        started = await self._launcher.in_processes(work.function, work.arguments, options, **more)
+        return started.jobs
 
     def _report(self, core: Core, wanted: dict[str, Interest]) -> Report:
-        room, told, age_s = PAYLOAD_BYTES - _NEWS_BYTES * len(wanted), [], 0.0
+        room, told, age_s = USUAL_BYTES - _NEWS_BYTES * len(wanted), [], 0.0
         for job in core.entities.all(Job, list(wanted)):
             age_s = max(0.0, core.clock() - job.queued_at)
             news, used = _news(core, job, wanted[job.id], room)
@@ -121,7 +136,8 @@ async def _until_news(core: Core, wanted: dict[str, Interest]) -> None:
         await core.service(Outputs).more(id, 1, wanted[id].output)
         scope.cancel()
 
-    if wanted.keys() <= core.service(Jobs).live.keys():
+    live = core.service(Jobs).live
+    if all(id in live and live[id].progress == each.progress for id, each in wanted.items()):
         async with trio.open_nursery() as nursery:
             for id in wanted:
                 nursery.start_soon(more, id, nursery.cancel_scope)
@@ -146,13 +162,23 @@ def _news(core: Core, job: Job, interest: Interest, room: int) -> tuple[JobNews,
         # A character can take four bytes.
         part = (whole := ending.result or "")[interest.result :][: max(0, room - used) // 4]
         if interest.result + len(part) == len(whole):
-            leftovers, escaped = (
-                [(p.pid, p.name) for p in each] for each in (ending.leftovers, ending.escaped)
-            )
-            end = End(
-                status=ending.status, reason=ending.reason, error=ending.error,
-                exit_code=ending.exit_code, signal=ending.signal, leftovers=leftovers, escaped=escaped,
-            )  # fmt: skip
-            used += len(end.model_dump_json()) if ending.status != "succeeded" else 0
-    news = JobNews(place=interest.place, output=pieces, result=part, progress=job.progress, end=end)
-    return news, used + 2 * len(part.encode())
+            end = _end_of(job, ending)
+            used += len(end.model_dump_json(exclude_defaults=True).encode())
+    progress = job.progress if job.progress != interest.progress else None
+    news = JobNews(place=interest.place, output=pieces, result=part, progress=progress, end=end)
+    return news, used + 2 * len(part.encode()) + (len(ascii(progress)) if progress else 0)
+
+
+def _end_of(job: Job, ending: JobEnded) -> End:
+    unasked = ending.status == "cancelled" and ending.reason in (GIVEN_UP, STOPPED)
+    status = "lost" if unasked else ending.status
+    return End(
+        status=status,
+        unstarted=status == "lost" and job.attempt == 0,
+        reason=ending.reason,
+        error=ending.error,
+        exit_code=ending.exit_code,
+        signal=ending.signal,
+        leftovers=[(each.pid, each.name) for each in ending.leftovers],
+        escaped=[(each.pid, each.name) for each in ending.escaped],
+    )

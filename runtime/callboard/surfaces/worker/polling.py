@@ -3,83 +3,108 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import Future
+from datetime import timedelta
 
 from temporalio import activity, worker
 from temporalio.client import Client
 
 from callboard.jobs.remote.protocol import ACTIVITY
 
-Release = Callable[[], None]
-Handle = Callable[[bytes, Release], Future[bytes]]
-"""Answers an inquiry, and calls `release`, from any thread, once its order's jobs have ended."""
+Handle = Callable[[bytes, Callable[[], None]], Future[bytes]]
+"""Answers an inquiry. It calls back once, when the order's jobs count in the load."""
 
 _INQUIRIES = 2000
+_GRACE = timedelta(seconds=5)
 
 
-class _Permit(worker.SlotPermit):
-    pass
+class Slots(worker.CustomSlotSupplier):
+    """We poll only while live jobs and open polls together leave a slot free.
 
+    So a batch keeps a worker from taking more until it is nearly through. Any thread may call.
+    """
 
-class _Slots(worker.CustomSlotSupplier):
-    """An order keeps its slot after its first exchange has ended, so we poll only when free."""
-
-    def __init__(self, count: int) -> None:
-        self._loop, self._free = asyncio.get_running_loop(), asyncio.Semaphore(count)
-        self._used: set[worker.SlotPermit] = set()
+    def __init__(self, count: int, load: int) -> None:
+        self._count, self._load = count, load
+        self._loop, self._changed = asyncio.get_running_loop(), asyncio.Event()
+        self._polling: set[worker.SlotPermit] = set()
+        self._arrived: list[worker.SlotPermit] = []
 
     async def reserve_slot(self, ctx: worker.SlotReserveContext) -> worker.SlotPermit:
-        await self._free.acquire()
-        return _Permit()
+        while self._load + len(self._polling) + len(self._arrived) >= self._count:
+            self._changed.clear()
+            await self._changed.wait()
+        self._polling.add(permit := worker.SlotPermit())
+        return permit
 
     def try_reserve_slot(self, ctx: worker.SlotReserveContext) -> None:
         return None
 
     def mark_slot_used(self, ctx: worker.SlotMarkUsedContext) -> None:
-        self._used.add(ctx.permit)
+        self._change(self._arrive, ctx.permit)
 
     def release_slot(self, ctx: worker.SlotReleaseContext) -> None:
-        if ctx.permit in self._used:
-            self._used.remove(ctx.permit)
-        else:
-            self.release()
+        self._change(self._forget, ctx.permit)
 
-    def release(self) -> None:
-        self._loop.call_soon_threadsafe(self._free.release)
+    def taken(self) -> None:
+        """An order that has arrived now counts in the load, though its exchange goes on."""
+        self._change(self._forget_oldest)
 
-    async def take(self, count: int) -> list[Release]:
-        for _ in range(count):
-            await self._free.acquire()
-        return [self.release] * count
+    def set_load(self, jobs: int) -> None:
+        self._change(setattr, self, "_load", jobs)
+
+    def _change(self, change: Callable[..., None], *args: object) -> None:
+        def apply() -> None:
+            change(*args)
+            self._changed.set()
+
+        self._loop.call_soon_threadsafe(apply)
+
+    def _arrive(self, permit: worker.SlotPermit) -> None:
+        self._polling.discard(permit)
+        self._arrived.append(permit)
+
+    def _forget(self, permit: worker.SlotPermit) -> None:
+        self._polling.discard(permit)
+        if permit in self._arrived:
+            self._arrived.remove(permit)
+
+    def _forget_oldest(self) -> None:
+        del self._arrived[:1]
 
 
 class Pollers:
-    """Made, and used, on the asyncio loop."""
+    """Made on the asyncio loop."""
 
     def __init__(
-        self, client: Client, queue: str, private: str, slots: int, handle: Handle
+        self, client: Client, queue: str, private: str, slots: Slots, handle: Handle
     ) -> None:
-        self.slots = _Slots(slots)
+        self.slots = slots
 
-        def answering(release: Release) -> Callable[..., object]:
+        def answering(taken: Callable[[], None]) -> Callable[..., object]:
             @activity.defn(name=ACTIVITY)
             async def exchange(inquiry: bytes) -> bytes:
-                return await asyncio.shield(asyncio.wrap_future(handle(inquiry, release)))
+                return await asyncio.shield(asyncio.wrap_future(handle(inquiry, taken)))
 
             return exchange
 
-        one = worker.FixedSizeSlotSupplier(2)
+        unused = worker.FixedSizeSlotSupplier(2)
         tuner = worker.WorkerTuner.create_composite(
-            workflow_supplier=one,
-            activity_supplier=self.slots,
-            local_activity_supplier=one,
-            nexus_supplier=one,
+            workflow_supplier=unused,
+            activity_supplier=slots,
+            local_activity_supplier=unused,
+            nexus_supplier=unused,
         )
         self.shared = worker.Worker(
-            client, task_queue=queue, activities=[answering(self.slots.release)], tuner=tuner
+            client,
+            task_queue=queue,
+            activities=[answering(slots.taken)],
+            tuner=tuner,
+            graceful_shutdown_timeout=_GRACE,
         )
         self.private = worker.Worker(
             client,
             task_queue=private,
             activities=[answering(lambda: None)],
             max_concurrent_activities=_INQUIRIES,
+            graceful_shutdown_timeout=_GRACE,
         )

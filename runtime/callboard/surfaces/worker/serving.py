@@ -3,13 +3,13 @@
 import os
 import signal
 import socket
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Coroutine, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import trio
-from pydantic import ValidationError
 
 from callboard.api.features import FEATURES
 from callboard.api.launcher import Launcher
@@ -18,7 +18,7 @@ from callboard.jobs.actor import Jobs
 from callboard.jobs.pools.ops import SetPool
 from callboard.jobs.remote.actor import sdk
 from callboard.jobs.remote.bridge import on_asyncio
-from callboard.jobs.remote.protocol import KEPT_S, Inquiry, private_queue
+from callboard.jobs.remote.protocol import KEPT_S, STOPPED, Inquiry, private_queue
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.owner import Owner, open_owner
 from callboard.kernel.pruning import Prune
@@ -27,6 +27,9 @@ from callboard.kernel.store import Store, write_private
 from callboard.sessions.ops import OpenSession
 from callboard.surfaces.feed.server import open_feed
 from callboard.surfaces.worker.desk import POOL, SESSION, Desk
+
+if TYPE_CHECKING:
+    from callboard.jobs.remote.temporal import Server
 
 _PRUNE_EVERY_S = 3600
 
@@ -49,8 +52,6 @@ async def serve(
     say: Callable[[str], None],
 ) -> None:
     temporal = await sdk()
-    from callboard.surfaces.worker.polling import Pollers, Release
-
     with (
         trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals,
         Store.own(store, serves=True) as held,
@@ -65,58 +66,105 @@ async def serve(
             await owner.call(OpenSession(session=SESSION))
             await owner.call(SetPool(name=POOL, size=slots))
             desk = Desk(owner, Launcher(opener, SESSION), name, modules)
-            token = trio.lowlevel.current_trio_token()
-
-            async def free(ids: list[str], release: Release) -> None:
-                await (await owner.core()).service(Jobs).until_settled(ids)
-                release()
-
-            async def answer(given: bytes, release: Release, reply: Future[bytes]) -> None:
-                ids = list[str]()
-                try:
-                    report = await desk.answer(Inquiry.model_validate_json(given), ids.extend)
-                    reply.set_result(report.model_dump_json(exclude_defaults=True).encode())
-                except (CallboardError, ValidationError, OSError) as error:
-                    reply.set_exception(error)
-                await free(ids, release)
-
-            def handle(given: bytes, release: Release) -> Future[bytes]:
-                token.run_sync_soon(
-                    nursery.start_soon, answer, given, release, reply := Future[bytes]()
-                )
-                return reply
-
-            adopted = list((await owner.core()).service(Jobs).live)
-            desk.unreported.update(adopted)
-
-            async def make() -> tuple[Pollers, list[Release]]:
-                made = Pollers(server.client, queue, private_queue(queue, name), slots, handle)
-                return made, await made.slots.take(min(slots, len(adopted)))
-
-            pollers, taken = await on_asyncio(make())
-            for id, release in zip(adopted, taken, strict=False):
-                nursery.start_soon(free, [id], release)
-            for each in (pollers.shared, pollers.private):
-                nursery.start_soon(on_asyncio, each.run())
-            nursery.start_soon(_prune, owner)
+            shift = _Shift(owner, desk, server, nursery)
+            await shift.begin(queue, private_queue(queue, name), slots)
             say(f"The worker {name} is serving {queue}, {slots} at a time.")
+
+            async def leave_when_done() -> None:
+                await shift.finish()
+                nursery.cancel_scope.cancel()
 
             await anext(signals)
             say("Finishing what it has taken. Signal again to leave its commands running.")
-            async with open_background() as stopping:
+            nursery.start_soon(leave_when_done)
+            await anext(signals)
+            await shift.break_off()
 
-                async def impatient() -> None:
-                    await anext(signals)
-                    stopping.cancel_scope.cancel()
 
-                stopping.start_soon(impatient)
-                await on_asyncio(pollers.shared.shutdown())
-                jobs = (await owner.core()).service(Jobs)
-                await jobs.until_settled(list(jobs.live))
-                with trio.move_on_after(server.patience_s):
-                    while desk.unreported:
-                        await trio.sleep(0.1)
-                await on_asyncio(pollers.private.shutdown())
+class _Shift:
+    """Joins the pollers, on asyncio, to the desk."""
+
+    def __init__(self, owner: Owner, desk: Desk, server: "Server", nursery: trio.Nursery) -> None:
+        self._owner, self._desk, self._server, self._nursery = owner, desk, server, nursery
+        self._token = trio.lowlevel.current_trio_token()
+
+    async def begin(self, queue: str, private: str, slots: int) -> None:
+        from callboard.surfaces.worker.polling import Pollers, Slots
+
+        self._jobs = (await self._owner.core()).service(Jobs)
+        self._desk.unreported.update(self._jobs.live)
+        adopted = len(self._jobs.live)
+
+        async def make() -> Pollers:
+            return Pollers(self._server.client, queue, private, Slots(slots, adopted), self._handle)
+
+        self._pollers = await on_asyncio(make())
+        for each in (self._pollers.shared, self._pollers.private):
+            self._nursery.start_soon(_poll, each.run())
+        self._nursery.start_soon(self._weigh)
+        self._nursery.start_soon(_prune, self._owner)
+
+    async def finish(self) -> None:
+        await on_asyncio(self._pollers.shared.shutdown())
+        busy_at = trio.current_time()
+        while self._jobs.live or not self._desk.is_done:
+            if self._jobs.live:
+                busy_at = trio.current_time()
+            elif trio.current_time() - busy_at > self._server.patience_s:
+                break
+            await trio.sleep(0.1)
+        await on_asyncio(self._pollers.private.shutdown())
+
+    async def break_off(self) -> None:
+        """Functions end with this process. The reason keeps that from passing for a cancel."""
+        core = await self._owner.core()
+        with core.step():
+            jobs = core.service(Jobs)
+            for job in [job for job in jobs.live.values() if job.is_hosted]:
+                jobs.cancel(job, STOPPED)
+
+    async def _weigh(self) -> None:
+        while True:
+            try:
+                core = await self._owner.core()
+            except CallboardError:
+                await trio.sleep(1)
+                continue
+            self._jobs = core.service(Jobs)
+            self._pollers.slots.set_load(len(self._jobs.live))
+            await core.next_commit()
+
+    def _handle(self, given: bytes, taken: Callable[[], None]) -> Future[bytes]:
+        reply = Future[bytes]()
+
+        async def answer() -> None:
+            def count() -> None:
+                self._pollers.slots.set_load(len(self._jobs.live))
+                taken()
+
+            try:
+                report = await self._desk.answer(Inquiry.model_validate_json(given), count)
+                reply.set_result(report.model_dump_json(exclude_defaults=True).encode())
+            except (CallboardError, ValueError, OSError) as error:
+                reply.set_exception(error)
+
+        def start() -> None:
+            if not self._nursery.cancel_scope.cancel_called:
+                self._nursery.start_soon(answer)
+
+        self._token.run_sync_soon(start)
+        return reply
+
+
+async def _poll(running: Coroutine[Any, Any, None]) -> None:
+    """The SDK rides out an outage. After any other failure, to stay would be to seem to serve."""
+    try:
+        await on_asyncio(running)
+    except RuntimeError as error:
+        raise CallboardError(
+            f"Temporal no longer lets this worker poll: {error.__cause__ or error}. Its commands "
+            "run on. Start it again with the same store."
+        ) from None
 
 
 async def _prune(owner: Owner) -> None:
