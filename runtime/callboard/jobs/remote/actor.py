@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import random
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
@@ -91,6 +92,7 @@ class Remotes(Service):
 
     async def insist(self, remote: Remote, ask: Callable[["Server"], Awaitable[T]]) -> T:
         """An outage only delays. The queue's watcher says so meanwhile."""
+        delay_s = _TRY_AGAIN_S / 16
         while True:
             server = None
             try:
@@ -98,7 +100,8 @@ class Remotes(Service):
             except CallboardError as error:
                 if server and isinstance(error, NotFoundError | InvalidInputError):
                     raise
-            await trio.sleep(_TRY_AGAIN_S)
+            await trio.sleep(delay_s * random.uniform(1, 2))
+            delay_s = min(delay_s * 2, _TRY_AGAIN_S)
 
     # As an executor
 
