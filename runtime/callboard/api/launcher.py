@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextvars import copy_context
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
@@ -42,18 +43,21 @@ class JobOptions(TypedDict, total=False):
     pool: str | None
     max_output: int
     """Bytes of output to keep: half from the start, and half from the end."""
+
+
+class QueueOptions(JobOptions, total=False):
     queue: str | None
     """Run it on a worker of this Temporal task queue."""
 
 
-class FunctionOptions(JobOptions, total=False):
+class FunctionOptions(QueueOptions, total=False):
     process: bool
     """Run it in a worker process, which can use another core and can really be cancelled."""
     batch: int | None
     """With `queue`: how many calls of a `map` travel together."""
 
 
-class CommandOptions(JobOptions, total=False):
+class CommandOptions(QueueOptions, total=False):
     cwd: str | os.PathLike[str] | None
     env: Mapping[str, str | None] | None
     """Changes to the caller's environment. None unsets a variable."""
@@ -103,6 +107,8 @@ class Launcher:
         calls.check_function(call)
         fields = await self._fields(options, FunctionOptions, more)
         process, together = fields.pop("process", False), fields.pop("together", None)
+        if together is not None and not more.get("batch"):
+            raise InvalidInputError("`batch` is for map(). spawn() starts one call.")
         if together is not None and "queue" not in fields:
             raise InvalidInputError("`batch` is for jobs on a queue. Give queue= too.")
         fields["digests"] = calls.digests(call, arguments) if options.get("key") else None
@@ -112,9 +118,14 @@ class Launcher:
         from callboard.jobs.processes import errands
 
         address, texts = errands.pack(call, arguments)
+        address = replace(address, on_asyncio=await self.opener.on_trio(_serves_asyncio))
         if "queue" not in fields:
-            return await self._host_in_processes(address, texts, fields)
+            return await self._host_in_processes(address, errands.main_program(), texts, fields)
+        from callboard.jobs.remote.protocol import MOST_BATCH
+
         together = 1 if together is None else together
+        if not isinstance(together, int) or not 1 <= together <= MOST_BATCH:
+            raise InvalidInputError(f"`batch` is from 1 to {MOST_BATCH:,}; got {together!r}.")
         started = await self._send(fields, function=address, arguments=texts, together=together)
         return started, [None] * len(texts)
 
@@ -124,12 +135,16 @@ class Launcher:
         """For calls that are already packed. A key alone tells them apart."""
         fields = await self._fields(options, JobOptions, more)
         fields["digests"] = [str(place) for place in range(len(texts))]
-        return (await self._host_in_processes(address, texts, fields))[0]
+        main = address.module if address.is_main else None
+        return (await self._host_in_processes(address, main, texts, fields))[0]
 
     async def _host_in_processes(
-        self, address: "Address", texts: list[str], fields: dict[str, Any]
+        self, address: "Address", main: str | None, texts: list[str], fields: dict[str, Any]
     ) -> tuple[Started, Iterable[Call]]:
-        call = partial((await self.opener.on_trio(_processes)).call, address, os.getcwd())
+        from callboard.jobs.processes.pool import Setting
+
+        terms = address, Setting.now(main), os.getcwd()
+        call = partial((await self.opener.on_trio(_processes)).call, *terms)
         fields |= {"function": str(address), "process": True}
         return await self._host(call, [(text,) for text in texts], fields, on_trio=True)
 
@@ -141,8 +156,11 @@ class Launcher:
         on_trio: bool,
     ) -> tuple[Started, Iterable[Call]]:
         request = StartFunctions(count=len(arguments), **fields)
+        timeout_s = request.timeout_s
+        if request.process:  # It is timed by the real clock, once its worker is ready.
+            call, timeout_s = partial(call, timeout_s), None
         function = Function(
-            call, request.threaded, copy_context(), request.timeout_s, request.max_output, on_trio
+            call, request.threaded, copy_context(), timeout_s, request.max_output, on_trio
         )
         started = await self.opener.on_trio(TrioOpener.spawn, request, function, arguments)
         return started, ((function, args) for args in arguments)
@@ -170,6 +188,10 @@ class Launcher:
             fields["after"] = needed if needed.targets else None
         run = self.opener.run or await self.opener.open_run()
         return {**fields, **self.fixed, **more, "session": self.session, "run": run}
+
+
+async def _serves_asyncio(opener: TrioOpener) -> bool:
+    return opener.on_host is not None
 
 
 async def _processes(opener: TrioOpener) -> "Processes":

@@ -40,7 +40,10 @@ class StartsJobs:
     async def spawn(  # type: ignore[misc]  # mypy cannot match *Args to Any.
         self, function: Any, /, *args: Any, **options: Unpack[FunctionOptions]
     ) -> Job[Any]:
-        """Start `function(*args)` here: `async def` as a task, and plain `def` in a thread."""
+        """Start `function(*args)` here: `async def` as a task, and plain `def` in a thread.
+
+        With `process` or `queue` it runs in another process, which imports the function.
+        """
         self._check_open()
         started, (call,) = await self._launcher.spawn(function, [args], options)
         return Job(self._launcher.opener, started.jobs[0], call)

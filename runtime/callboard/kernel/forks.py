@@ -5,27 +5,28 @@ would keep the store taken, and with its sockets it would keep their peers waiti
 """
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 
 from callboard.kernel.errors import CallboardError
 
 _private: set[int] = set()
-_importing = ContextVar("callboard.importing", default=False)
+_importing = threading.Event()
+"""For all threads: a program that does not use Trio opens its runtime on another."""
 
 
 @contextmanager
 def importing_for_a_job() -> Iterator[None]:
-    token = _importing.set(True)
+    _importing.set()
     try:
         yield
     finally:
-        _importing.reset(token)
+        _importing.clear()
 
 
 def check_not_importing() -> None:
-    if _importing.get():
+    if _importing.is_set():
         raise CallboardError(
             "This module opens a runtime as it is imported, so a worker process cannot take a "
             'function from it. Put that under `if __name__ == "__main__":`.'

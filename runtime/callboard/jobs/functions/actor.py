@@ -1,6 +1,7 @@
 """The owner's side of function jobs: slots for each run, and the orders it has yet to fetch."""
 
 import os
+import sys
 from functools import partial
 
 import trio
@@ -18,7 +19,7 @@ from callboard.sessions.events import RunEnded
 
 MAX_TASKS = 10_000
 MAX_THREADS = 256
-MAX_PROCESSES = os.cpu_count() or 1
+MAX_PROCESSES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 _LOOK_AGAIN_S = 0.25
 
 

@@ -58,13 +58,15 @@ class RunningJob:
         """Add to the job's output. No newline is added."""
         if not isinstance(data, str | bytes | bytearray):
             raise InvalidInputError(f"Output is str or bytes, not {type(data).__name__}.")
+        self._keep(data.encode(errors="replace") if isinstance(data, str) else data, stderr=stderr)
+
+    def _keep(self, data: bytes, *, stderr: bool) -> None:
         with _first_write:
             if self._spool is None:
                 base = f"{self._folder}/{self.id}.{self.attempt}"
                 self._lock, self._spool = threading.Lock(), Spool(base, self._call[0].max_output)
         with self._lock:
-            encoded = data.encode(errors="replace") if isinstance(data, str) else data
-            self._spool.write(encoded, stderr=stderr)
+            self._spool.write(data, stderr=stderr)
             self.output_bytes = self._spool.size
         self._announce(self)
 

@@ -1,17 +1,17 @@
-"""A worker process. It makes the calls that come down its socket, and dies when that closes."""
+"""A worker process. It makes the calls that come down its socket, and prints to two pipes."""
 
 import importlib
 import inspect
-import io
 import json
 import os
-import signal
 import socket
 import sys
 import threading
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import suppress
 from contextvars import Context
-from queue import SimpleQueue
+from functools import cache
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import orjson
@@ -21,39 +21,63 @@ from callboard.jobs.functions import attempt
 from callboard.jobs.functions.attempt import RunningJob
 from callboard.jobs.functions.calls import Function
 from callboard.jobs.functions.ops import AttemptEnd
-from callboard.jobs.processes import errands
+from callboard.jobs.processes import errands, guard
 from callboard.kernel import forks, values
 from callboard.kernel.errors import NotFoundError
 
 
-class _Output(io.TextIOBase):
-    def __init__(self, job: RunningJob, *, stderr: bool) -> None:
-        self._job, self._stderr = job, stderr
+class _Job(RunningJob):
+    __slots__ = ()
 
-    def write(self, text: str) -> int:
-        self._job.write(text, stderr=self._stderr)
-        return len(text)
+    def _keep(self, data: bytes, *, stderr: bool) -> None:
+        _flush()
+        with open(2 if stderr else 1, "wb", closefd=False) as stream:
+            stream.write(data)
+
+
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(ValueError, OSError, AttributeError):  # A function may close or replace it.
+            stream.flush()
+
+
+@cache
+def _import_main(main: str) -> ModuleType:
+    """`main` is a module's name or a script's path. Under another name, its guard stays shut."""
+    if os.path.isabs(main):
+        module = sys.modules["__worker__"] = ModuleType("__worker__")
+        module.__file__ = main
+        exec(compile(Path(main).read_bytes(), main, "exec"), vars(module))
+    else:
+        module = importlib.import_module(main)
+    sys.modules["__main__"] = module
+    return module
 
 
 def _make(errand: dict[str, Any], job: RunningJob) -> AttemptEnd:
     attempt._current.set(job)
     try:
-        with (
-            redirect_stdout(_Output(job, stderr=False)),
-            redirect_stderr(_Output(job, stderr=True)),
-        ):
-            os.chdir(errand["cwd"])
-            sys.path[:] = errand["path"]
-            with forks.importing_for_a_job():
-                module = importlib.import_module(errand["module"])
-            if errand["is_main"]:
-                sys.modules["__main__"] = module
+        os.chdir(errand["cwd"])
+        sys.path[:], sys.argv[:], main = errand["path"], errand["argv"], errand["main"]
+        with forks.importing_for_a_job():
+            if main and (errand["is_main"] or '"__main__:' in errand["arguments"]):
+                _import_main(main)
+            module = importlib.import_module("__main__" if errand["is_main"] else errand["module"])
             if not callable(function := errands.find(module, errand["name"])):
-                raise NotFoundError(f"{module.__file__} has no function {errand['name']}.")
+                raise NotFoundError(
+                    f"{errand['module']} has no function {errand['name']} when it is imported. "
+                    "Define it at the top of the module, outside the main guard."
+                )
             args, keywords = values.load(errand["arguments"])
-            value = function(*args, **keywords)
-            if inspect.iscoroutine(value):
-                value = trio.run(_awaited, value)
+        if errand["timed"]:
+            job._announce(job)
+        value = function(*args, **keywords)
+        if inspect.iscoroutine(value) and errand["on_asyncio"]:
+            import asyncio
+
+            value = asyncio.run(value)
+        elif inspect.iscoroutine(value):
+            value = trio.run(_awaited, value)
     except BaseException as error:
         return attempt.raised(job, error)
     return attempt.returned(job, value)
@@ -63,35 +87,44 @@ async def _awaited(coroutine: Any) -> Any:
     return await coroutine
 
 
-def main() -> None:
-    channel = socket.socket(fileno=int(sys.argv[1]))
-    channel.set_inheritable(False)
-    errands, sending = SimpleQueue[dict[str, Any]](), threading.Lock()
-
-    def listen() -> None:
-        try:
-            for text in channel.makefile("rb"):
-                errands.put(json.loads(text))
-        finally:
-            os.killpg(0, signal.SIGKILL)
+def _serve(channel: socket.socket) -> None:
+    sending, environment, pid = threading.RLock(), dict(os.environb), os.getpid()
+    running: RunningJob | None = None
 
     def send(news: object) -> None:
         with sending:
             channel.sendall(orjson.dumps(news) + b"\n")
 
     def announce(job: RunningJob) -> None:
-        if job is running:  # A thread that an earlier call left behind has nobody to tell.
-            send({"output_bytes": job.output_bytes, "progress": job._progress})
+        with sending:
+            # A fork, or a thread that an earlier call left behind, has nobody to tell.
+            if job is running and os.getpid() == pid:
+                send({"progress": job._progress})
 
-    threading.Thread(target=listen, daemon=True).start()
-    while errand := errands.get():
-        terms = Function(_make, True, Context(), None, errand["max_output"])
-        running: RunningJob | None
-        running = job = RunningJob(
-            errand["job"], errand["attempt"], (terms, ()), errand["folder"], announce
-        )
-        end, running = Context().run(_make, errand, job), None
+    terms = Function(_make, True, Context(), None, 0)
+    for text in channel.makefile("rb"):
+        errand = json.loads(text)
+        # Streams of its own, which it may close. Those of earlier calls lead to the same pipes.
+        sys.stdout, sys.stderr = map(_text_stream, (1, 2))
+        running = _Job(errand["job"], errand["attempt"], (terms, ()), "", announce)
+        end, running = Context().run(_make, errand, running), None
+        _flush()
         send(end)
+        if os.environb != environment:
+            os.environb.clear()
+            os.environb.update(environment)
+
+
+def _text_stream(descriptor: int) -> Any:
+    return open(descriptor, "w", 1, "utf-8", "replace", closefd=False)
+
+
+def main() -> None:
+    channel = socket.socket(fileno=int(sys.argv[1]))
+    channel.set_inheritable(False)
+    with forks.private(channel.fileno()):  # A fork that kept it open would hide our death.
+        guard.post(int(sys.argv[2]))
+        _serve(channel)
 
 
 if __name__ == "__main__":

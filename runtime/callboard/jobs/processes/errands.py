@@ -1,6 +1,7 @@
 """A call as text, which another process can make: a function's name, and encoded arguments."""
 
 import inspect
+import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ class Address:
     name: str
     is_main: bool = False
     """Its caller runs the module as a script, and knows its classes as those of `__main__`."""
+    on_asyncio: bool = False
+    """Its caller uses asyncio, and so does the function if it is an `async def`."""
 
     def __str__(self) -> str:
         return f"{self.module}:{self.name}"
@@ -29,6 +32,15 @@ def pack(function: Callable[..., Any], calls: list[tuple[Any, ...]]) -> tuple[Ad
         bound, keywords = [*function.args, *bound], function.keywords | keywords
         function = function.func
     return _address_of(function), [values.dump([[*bound, *args], keywords]) for args in calls]
+
+
+def main_program() -> str | None:
+    """How another process finds our `__main__`: by a module's name, or by a script's path."""
+    main = sys.modules["__main__"]
+    spec, file = getattr(main, "__spec__", None), getattr(main, "__file__", "")
+    if spec and spec.name != "__main__":
+        return str(spec.name)
+    return os.path.abspath(file) if os.path.isfile(file) else None
 
 
 def find(module: object, name: str) -> Any:
@@ -46,7 +58,6 @@ def _address_of(function: Any) -> Address:
         )
     if home != "__main__":
         return Address(home, name)
-    spec, file = getattr(module, "__spec__", None), getattr(module, "__file__", "")
-    if spec is None and not file.endswith(".py"):
-        raise InvalidInputError(f"{name} is not in a .py file, so no other process can import it.")
-    return Address(spec.name if spec else Path(file).stem, name, is_main=True)
+    if (main := main_program()) is None:
+        raise InvalidInputError(f"{name} is not in a file, so no other process can import it.")
+    return Address(Path(main).stem if os.path.isabs(main) else main, name, is_main=True)

@@ -5,92 +5,204 @@ import signal
 import socket
 import subprocess
 import sys
-from collections import defaultdict
-from contextlib import suppress
-from typing import Any
+from contextlib import ExitStack, suppress
+from typing import Any, Self
 
 import orjson
 import trio
+from attrs import frozen
 
 from callboard.jobs.events import Failure, Progress
+from callboard.jobs.functions.actor import MAX_PROCESSES
 from callboard.jobs.functions.attempt import RunningJob, current_job, ended
 from callboard.jobs.functions.ops import AttemptEnd
 from callboard.jobs.processes.errands import Address
+from callboard.jobs.processes.guard import end_family
 from callboard.keeper.log import line
+from callboard.keeper.processes import new_mark
+from callboard.kernel import forks
+from callboard.kernel.scopes import move_on_after_real
+
+_START_S = 60
+"""What a worker has for its imports, if the job's own time-out is shorter."""
+_PIPE_BYTES = 1 << 20
+
+
+@frozen
+class Setting:
+    """What modules may read as they are imported. A worker serves only calls that share it."""
+
+    main: str | None
+    environment: dict[str, str]
+    path: list[str]
+    argv: list[str]
+
+    @classmethod
+    def now(cls, main: str | None) -> Self:
+        return cls(main, dict(os.environ), [*map(os.path.abspath, sys.path)], sys.argv.copy())
 
 
 class Child:
-    def __init__(self) -> None:
-        ours, theirs = socket.socketpair()
-        with theirs:
-            # In a session of its own, so that its whole tree can be ended, and only by us.
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "callboard.jobs.processes.child", str(theirs.fileno())],
-                stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()], start_new_session=True,
-            )  # fmt: skip
-        self._stream = trio.SocketStream(trio.socket.from_stdlib_socket(ours))
-        self._unread = bytearray()
+    def __init__(self, setting: Setting) -> None:
+        self.setting, self._mark, self._unread = setting, new_mark(), bytearray()
+        with ExitStack() as held:
+            ours, theirs = socket.socketpair()
+            held.enter_context(ours)
+            with theirs:
+                program = [sys.executable, "-P", "-m", "callboard.jobs.processes.child"]
+                # In a session of its own, so that its whole tree can be ended, and only by us.
+                self._process = process = held.enter_context(subprocess.Popen(
+                    [*program, str(theirs.fileno()), str(self._mark)], env=setting.environment,
+                    stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+                    pass_fds=[theirs.fileno()], start_new_session=True,
+                ))  # fmt: skip
+            assert process.stdin and process.stdout and process.stderr
+            held.enter_context(forks.private(process.stdin.fileno()))
+            self._pipes = {process.stdout.fileno(): False, process.stderr.fileno(): True}
+            for pipe in self._pipes:
+                os.set_blocking(pipe, False)
+            self._stream = trio.SocketStream(trio.socket.from_stdlib_socket(ours))
+            self._channel, self._held = ours, held.pop_all()
 
     @property
     def is_alive(self) -> bool:
         """Without reaping it, so that its pid is still its own when we signal."""
-        return not os.waitid(os.P_PID, self._process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        try:
+            return bool(self._channel.recv(1, socket.MSG_PEEK))
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
 
-    async def make(self, errand: dict[str, Any], job: RunningJob) -> AttemptEnd | None:
+    async def make(
+        self, errand: dict[str, Any], job: RunningJob, timeout_s: float | None
+    ) -> AttemptEnd | None:
         """None if the process died."""
-        with suppress(trio.BrokenResourceError):
-            await self._stream.send_all(line(errand))
-            while data := await self._stream.receive_some(1 << 18):
-                self._unread += data
-                if b"\n" in data:
-                    *whole, self._unread = self._unread.split(b"\n")
-                    for news in map(orjson.loads, whole):
-                        job.output_bytes = news["output_bytes"]
-                        job._progress = news["progress"] and Progress(**news["progress"])
-                        if "status" in news:
-                            error = news["error"] and Failure(**news["error"])
-                            return ended(job, news["status"], result=news["result"], error=error)
-                    job._announce(job)
-        return None
+        for pipe in self._pipes:
+            _read(pipe)  # Printed between calls, so it is no job's.
+        async with trio.open_nursery() as nursery:
+            for pipe in self._pipes:
+                nursery.start_soon(self._copy, pipe, job)
+            end = await self._converse(errand, job, timeout_s)
+            nursery.cancel_scope.cancel()
+        return end
 
-    def end(self) -> int:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, signal.SIGKILL)
-        self._stream.socket.close()
+    async def _converse(
+        self, errand: dict[str, Any], job: RunningJob, timeout_s: float | None
+    ) -> AttemptEnd | None:
+        try:
+            await self._stream.send_all(line(errand))
+            if timeout_s is None:
+                return await self._until_ended(job)
+            begun = False
+            # Else a short time-out would end each new worker before it could make a call.
+            with move_on_after_real(max(timeout_s, _START_S)):
+                end, begun = await self._hear(job), True
+            if begun:
+                with move_on_after_real(timeout_s):
+                    return end or await self._until_ended(job)
+            return ended(job, "timed_out")
+        except (trio.BrokenResourceError, EOFError):
+            return None
+
+    async def _until_ended(self, job: RunningJob) -> AttemptEnd:
+        while not (end := await self._hear(job)):
+            pass
+        return end
+
+    async def _hear(self, job: RunningJob) -> AttemptEnd | None:
+        """Each line has all that earlier ones said, so only the latest is read."""
+        if not (data := await self._stream.receive_some(1 << 18)):
+            raise EOFError
+        self._unread += data
+        if b"\n" not in data:
+            return None
+        *_, latest, self._unread = self._unread.rsplit(b"\n", 2)
+        news = orjson.loads(latest)
+        job._progress = news["progress"] and Progress(**news["progress"])
+        if "status" not in news:
+            job._announce(job)
+            return None
+        error = news["error"] and Failure(**news["error"])
+        return ended(job, news["status"], result=news["result"], error=error)
+
+    async def _copy(self, pipe: int, job: RunningJob) -> None:
+        data = None
+        while data != b"":
+            await trio.lowlevel.wait_readable(pipe)
+            if data := _read(pipe):
+                job.write(data, stderr=self._pipes[pipe])
+
+    def drain(self, job: RunningJob) -> None:
+        for pipe, stderr in self._pipes.items():
+            if data := _read(pipe):
+                job.write(data, stderr=stderr)
+
+    async def end(self, job: RunningJob | None = None) -> int:
+        with trio.CancelScope(shield=True), self._held:
+            # Not the shared limiter, which the caller's own threads may have used up.
+            await trio.to_thread.run_sync(
+                end_family, self._process.pid, self._mark, limiter=trio.CapacityLimiter(1)
+            )
+            if job:
+                self.drain(job)
         return self._process.wait()
+
+
+def _read(pipe: int) -> bytes | None:
+    with suppress(BlockingIOError):
+        return os.read(pipe, _PIPE_BYTES)
+    return None
 
 
 class Processes:
     """The owner's slots bound how many there are."""
 
     def __init__(self, opener: object) -> None:
-        self._idle: dict[str | None, list[Child]] = defaultdict(list)
-        """By the module that each knows as `__main__`."""
+        self._idle: list[Child] = []
+        self._busy: set[Child] = set()
+        self._rested = trio.lowlevel.ParkingLot()
 
-    async def call(self, address: Address, cwd: str, arguments: str) -> AttemptEnd:
-        job, idle = current_job(), self._idle[address.module if address.is_main else None]
+    async def call(
+        self, address: Address, setting: Setting, cwd: str, timeout_s: float | None, arguments: str
+    ) -> AttemptEnd:
+        job = current_job()
         errand = {
             "module": address.module, "name": address.name, "is_main": address.is_main,
-            "arguments": arguments, "cwd": cwd, "path": [os.path.abspath(each) for each in sys.path],
-            "job": job.id, "attempt": job.attempt, "folder": job._folder,
-            "max_output": job._call[0].max_output,
+            "on_asyncio": address.on_asyncio, "arguments": arguments, "cwd": cwd,
+            "main": setting.main, "path": setting.path, "argv": setting.argv,
+            "job": job.id, "attempt": job.attempt, "timed": timeout_s is not None,
         }  # fmt: skip
-        while idle and not idle[-1].is_alive:
-            idle.pop().end()
-        child, end = idle.pop() if idle else Child(), None
+        child, end = await self._take(setting), None
+        self._busy.add(child)
         try:
-            end = await child.make(errand, job)
+            end = await child.make(errand, job, timeout_s)
         finally:
-            code = child.end() if end is None else 0
+            if end and end.status != "timed_out":
+                self._idle.append(child)
+                child.drain(job)
+            else:
+                code = await child.end(job)
+            self._busy.remove(child)
+            self._rested.unpark_all()
         if end is None:
             how = f"signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exit code {code}"
-            return ended(
-                job, "failed", error=Failure("ProcessDied", f"its process ended with {how}")
-            )
-        idle.append(child)
-        return end
+            failure = Failure("ProcessDied", f"its process ended with {how}")
+            return ended(job, "failed", error=failure)
+        return ended(job, end.status, result=end.result, error=end.error)
+
+    async def _take(self, setting: Setting) -> Child:
+        while child := next((c for c in reversed(self._idle) if c.setting == setting), None):
+            self._idle.remove(child)
+            if child.is_alive:
+                return child
+            await child.end()
+        if self._idle and len(self._idle) + len(self._busy) >= MAX_PROCESSES:
+            await self._idle.pop(0).end()
+        return Child(setting)
 
     async def aclose(self) -> None:
-        for child in (each for idle in self._idle.values() for each in idle):
-            child.end()
-        self._idle.clear()
+        """The calls that are still being made have been cancelled."""
+        with trio.CancelScope(shield=True):
+            while self._busy:
+                await self._rested.park()
+            while self._idle:
+                await self._idle.pop().end()
