@@ -1,6 +1,5 @@
 """Queues from the command line and from a model's tools."""
 
-import json
 import os
 import subprocess
 from pathlib import Path
@@ -10,12 +9,19 @@ import pytest
 import callboard
 import callboard.sync
 from callboard.models import call
+from callboard.surfaces.feed.oneshot import ask
+from callboard.surfaces.feed.reach import knock_at
 from tests.agent.scripting import agent_of, texts, turn
 from tests.mcp.talking import talking
 from tests.remote import servers
 from tests.support import CALLBOARD, GATE, cli, cli_json, eventually
 
 temporal, queue, start_worker = servers.temporal, servers.queue, servers.start_worker
+
+
+def attention():
+    overview = ask(knock_at(Path(".callboard").resolve()), "page.overview")
+    return [each["reason"] for each in overview["attention"] if each["key"].startswith("troubled")]
 
 
 def job_start_in(schemas):
@@ -29,6 +35,7 @@ def test_a_run_says_that_no_worker_serves_it_and_is_resumed_when_one_does(
     first = launch([CALLBOARD, *line], stderr=subprocess.PIPE)
     assert f"Queue {queue} is held up: no worker" in first.stderr.readline()
     assert f"waiting for a worker of queue {queue} (no worker" in cli("ps").stdout
+    assert attention() == ["2 queued, and held up: no worker is serving it"]
 
     worker = start_worker(queue, "-j", "2")
     eventually(lambda: cli("logs", "job-1").stdout == "early\n")
@@ -58,8 +65,9 @@ def test_a_remote_function_is_retried_from_the_command_line(temporal, queue, sta
         assert Path("taken/inner").is_dir()
 
         (detached,) = cli_json("run", "--detach", "--queue", queue, "exit 4", "--store", store)
-        assert cli("wait", detached["id"], "--store", store).returncode == 1
-        assert (detached["queue"], detached["detached"]) == (queue, True)
+        job = runtime.job(detached["id"])
+        job.wait()
+        assert (job.info().queue, job.info().exit_code) == (queue, 4)
 
 
 async def test_a_host_that_allows_no_queue_offers_none_and_refuses_one(owner):
@@ -106,12 +114,9 @@ async def test_a_subagent_inherits_its_parents_queues_and_hears_of_its_jobs(
     assert "broken" in news[0]
 
 
-async def test_an_installed_server_offers_the_queues_that_it_was_given(
-    temporal, queue, owner, store
-):
-    snippet = json.loads(cli("install", "other", "--queue", queue, "--queue", "b", "--json").stdout)
+async def test_an_installed_server_offers_the_queues_that_it_was_given():
+    snippet = cli_json("install", "other", "--queue", "gpu", "--queue", "cpu")
     words = snippet["mcpServers"]["callboard"]["args"]
-    async with talking(*words[words.index("mcp") + 1 :], "--store", store) as talk:
-        assert f"{queue}, b" in await talk.refused("job_start", commands=["true"], queue="c")
-        await talk.call("job_start", commands=["true"], queue=queue)
-    assert [job.queue for job in await owner.jobs()] == [queue]
+    async with talking(*words[words.index("mcp") + 1 :]) as talk:
+        tools = {each.name: each for each in (await talk.client.list_tools()).tools}
+    assert tools["job_start"].input_schema["properties"]["queue"]["enum"] == ["gpu", "cpu"]

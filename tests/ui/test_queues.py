@@ -4,7 +4,8 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from tests.remote import servers
-from tests.ui.looking import output, region, visit
+from tests.support import eventually
+from tests.ui.looking import output, visit
 
 temporal, queue, start_worker = servers.temporal, servers.queue, servers.start_worker
 
@@ -28,12 +29,8 @@ def test_the_sharded_tests_show_live_on_two_workers(
     monkeypatch.setenv("CALLBOARD_STORE", str(store))
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     example = launch([sys.executable, EXAMPLE, "suite", queue])
-    visit(page, rt)
-    held_up = region(page, "Needs attention").get_by_text("held up: no worker is serving it")
-    expect(held_up).to_be_visible()
-
     names = [start_worker(queue, "-j", "1").name for _ in range(2)]
-    expect(held_up).to_have_count(0)
+    eventually(rt.jobs)
     visit(page, rt, "group-1")
     rows = [
         page.locator(".focused a.row", has_text=f"on {name} of queue {queue}").first
