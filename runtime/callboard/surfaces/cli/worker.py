@@ -1,4 +1,5 @@
 import importlib.util
+import logging
 import os
 import re
 import sys
@@ -47,6 +48,8 @@ def worker(
         trio.run(serve, locate(store), queue, slots, modules, env, _say)
     except StoreTakenError as error:
         raise StoreTakenError(f"{error} Give each worker a --store of its own.") from None
+    finally:
+        logging.disable()  # At exit, asyncio and the SDK would list each exchange that we left.
 
 
 def _say(line: str) -> None:

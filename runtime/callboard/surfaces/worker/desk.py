@@ -29,6 +29,7 @@ from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.owner import Owner
+from callboard.kernel.scopes import open_nursery
 
 SESSION = POOL = "worker"
 _GATHER_S = 0.5
@@ -138,7 +139,7 @@ async def _until_news(core: Core, wanted: dict[str, Interest]) -> None:
 
     live = core.service(Jobs).live
     if all(id in live and live[id].progress == each.progress for id, each in wanted.items()):
-        async with trio.open_nursery() as nursery:
+        async with open_nursery() as nursery:
             for id in wanted:
                 nursery.start_soon(more, id, nursery.cancel_scope)
 

@@ -108,12 +108,20 @@ class _Shift:
         await on_asyncio(self._pollers.shared.shutdown())
         busy_at = trio.current_time()
         while self._jobs.live or not self._desk.is_done:
-            if self._jobs.live:
+            if self._jobs.live or (self._desk.unreported and await self._is_cut_off()):
                 busy_at = trio.current_time()
             elif trio.current_time() - busy_at > self._server.patience_s:
                 break
-            await trio.sleep(0.1)
+            await trio.sleep(0.25)
         await on_asyncio(self._pollers.private.shutdown())
+
+    async def _is_cut_off(self) -> bool:
+        """No runtime can collect a result during an outage, so that time does not count."""
+        try:
+            await self._server.is_polled(self._pollers.private.task_queue)
+        except CallboardError:
+            return True
+        return False
 
     async def break_off(self) -> None:
         """Functions end with this process. The reason keeps that from passing for a cancel."""
@@ -145,7 +153,7 @@ class _Shift:
             try:
                 report = await self._desk.answer(Inquiry.model_validate_json(given), count)
                 reply.set_result(report.model_dump_json(exclude_defaults=True).encode())
-            except (CallboardError, ValueError, OSError) as error:
+            except Exception as error:  # Temporal records it, and other orders go on.
                 reply.set_exception(error)
 
         def start() -> None:
