@@ -212,11 +212,10 @@ class HasAnAgent:
 
 
 def _question(agent: Agent, output: Any) -> list[object]:
-    """What decides an answer beside its prompt. Limits do not: raise one, and the work resumes."""
+    """What a key compares beside the prompt. Tools and limits may be mended between two runs."""
     model = [agent.model.name, getattr(agent.model, "_url", None), agent.effort]
-    tools = sorted(tool.name for tool in agent.tools)
     schema = None if output is None else TypeAdapter(output).json_schema()
-    return [model, agent.instructions, tools, os.path.abspath(agent.cwd), schema]
+    return [model, agent.instructions, os.path.abspath(agent.cwd), schema]
 
 
 def _host(opener: TrioOpener) -> Host:

@@ -187,7 +187,8 @@ class Processes:
             how = f"signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exit code {code}"
             failure = Failure("ProcessDied", f"its process ended with {how}")
             return ended(job, "failed", error=failure)
-        return ended(job, end.status, result=end.result, error=end.error)
+        end.output_bytes = job.output_bytes  # With what was still in the pipes.
+        return end
 
     async def _take(self, setting: Setting) -> Child:
         while child := next((c for c in reversed(self._idle) if c.setting == setting), None):
