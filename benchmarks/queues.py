@@ -111,7 +111,7 @@ def _limits(server: Server) -> Row:
     found = running.result()
     refused = sum(server.metric("service_errors_resource_exhausted")) - refused
     complaints = server.log.read_bytes()[logged:].decode().splitlines()
-    print(*complaints, sep="\n", end="", file=sys.stderr)
+    sys.stderr.writelines(f"{line}\n" for line in complaints)
     return Row(
         f"{MANY:,} jobs on a queue, `batch={MANY_BATCH}`",
         f"{MANY / found['seconds']:,.0f} jobs/s; largest payload {found['largest_bytes']:,} bytes; "
