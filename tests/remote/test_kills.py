@@ -2,6 +2,7 @@
 
 import os
 import signal
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -118,27 +119,30 @@ async def test_a_vanished_workers_jobs_are_lost_or_retried_and_ended_if_it_retur
     assert sorted(lines_of("ledger")) == ["lost", "retried", "retried"]
 
 
-@pytest.mark.parametrize("signals", [[signal.SIGKILL], [signal.SIGTERM, signal.SIGINT]])
 async def test_a_call_that_its_worker_cut_off_is_lost_and_one_not_begun_still_runs(
-    temporal, queue, start_worker, owner, gated, monkeypatch, signals
+    temporal, queue, start_worker, owner, gated, monkeypatch
 ):
     monkeypatch.setenv("CALLBOARD_WORKER_PATIENCE", "6")
-    flags = ("-j", "1", "--module", "gated_calls")
-    worker, session = start_worker(queue, *flags), await owner.session("test")
-    group = await session.map(gated, ["cut", "waiting"], queue=queue, batch=2)
-    cut, waiting = await group.jobs()
-    await soon(lambda: lines_of("ledger"))
-    for number in signals:
-        os.kill(worker.pid, number)
-    await trio.to_thread.run_sync(worker.wait)
-    start_worker(queue, *flags, store=worker.store)
-    Path("go").touch()
+    flags, session = ("-j", "1", "--module", "gated_calls"), await owner.session("test")
 
-    assert await waiting.result() == "waiting"
-    await cut.wait()
-    assert (await cut.info()).status == "lost"
-    assert (await waiting.info()).attempt == 1
-    assert lines_of("ledger") == ["cut", "waiting"]
+    async def cut_off(name, *signals):
+        start = partial(start_worker, queue + name, *flags, store=name)
+        worker = start()
+        group = await session.map(gated, [f"{name} 1", f"{name} 2"], queue=queue + name, batch=2)
+        await soon(lambda: f"{name} 1" in lines_of("ledger"))
+        for number in signals:
+            os.kill(worker.pid, number)
+        await trio.to_thread.run_sync(worker.wait)
+        start()
+        return await group.jobs()
+
+    jobs = await cut_off("killed", signal.SIGKILL)
+    jobs += await cut_off("hurried", signal.SIGTERM, signal.SIGINT)
+    Path("go").touch()
+    await session.wait(*jobs)
+    infos = [await job.info() for job in jobs]
+    assert [(info.status, info.attempt) for info in infos] == [("lost", 1), ("succeeded", 1)] * 2
+    assert sorted(lines_of("ledger")) == ["hurried 1", "hurried 2", "killed 1", "killed 2"]
 
 
 async def test_an_outage_longer_than_the_patience_delays_jobs_and_loses_none(

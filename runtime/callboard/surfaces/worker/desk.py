@@ -30,6 +30,7 @@ from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.owner import Owner
 from callboard.kernel.scopes import open_nursery
+from callboard.surfaces.worker.load import Load
 
 SESSION = POOL = "worker"
 _GATHER_S = 0.5
@@ -44,6 +45,7 @@ class Desk:
     ) -> None:
         self._owner, self._launcher, self._name, self._modules = owner, launcher, name, modules
         self._starting: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
+        self.load = Load()
         self.unreported: set[str] = set()
         """The jobs whose ends have not been told."""
         self._asked_at = trio.current_time() - _LINGER_S
@@ -71,6 +73,7 @@ class Desk:
                 except InvalidInputError as error:
                     return Report(worker=self._name, refusal=str(error))
                 self.unreported.update(ids)
+                self.load.add(ids)
         taken()
         wanted = {ids[each.place]: each for each in inquiry.jobs if each.place < len(ids)}
         jobs = core.service(Jobs)

@@ -24,7 +24,7 @@ class Slots(worker.CustomSlotSupplier):
     """
 
     def __init__(self, count: int, load: int) -> None:
-        self._count, self._load = count, load
+        self._count, self._load, self._told = count, load, load
         self._loop, self._changed = asyncio.get_running_loop(), asyncio.Event()
         self._polling: set[worker.SlotPermit] = set()
         self._arrived: list[worker.SlotPermit] = []
@@ -50,7 +50,10 @@ class Slots(worker.CustomSlotSupplier):
         self._change(self._forget_oldest)
 
     def set_load(self, jobs: int) -> None:
-        self._change(setattr, self, "_load", jobs)
+        """From one thread only. Most changes make no difference, and are not worth a wake-up."""
+        if (jobs := min(jobs, self._count)) != self._told:
+            self._told = jobs
+            self._change(setattr, self, "_load", jobs)
 
     def _change(self, change: Callable[..., None], *args: object) -> None:
         def apply() -> None:

@@ -139,15 +139,18 @@ class _Shift:
                 await trio.sleep(1)
                 continue
             self._jobs = core.service(Jobs)
-            self._pollers.slots.set_load(len(self._jobs.live))
+            self._tell_load()
             await core.next_commit()
+
+    def _tell_load(self) -> None:
+        self._pollers.slots.set_load(self._desk.load.weigh(self._jobs.live))
 
     def _handle(self, given: bytes, taken: Callable[[], None]) -> Future[bytes]:
         reply = Future[bytes]()
 
         async def answer() -> None:
             def count() -> None:
-                self._pollers.slots.set_load(len(self._jobs.live))
+                self._tell_load()
                 taken()
 
             try:
