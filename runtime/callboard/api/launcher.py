@@ -130,9 +130,10 @@ class Launcher:
         return started, [None] * len(texts)
 
     async def in_processes(
-        self, address: "Address", texts: list[str], options: JobOptions, **more: Any
+        self, address: "Address", texts: list[str], options: JobOptions, at_once: int, **more: Any
     ) -> Started:
         """For calls that are already packed. A key alone tells them apart."""
+        (await self.opener.on_trio(_processes)).turns.total_tokens = at_once
         fields = await self._fields(options, JobOptions, more)
         fields["digests"] = [str(place) for place in range(len(texts))]
         main = address.module if address.is_main else None

@@ -5,29 +5,22 @@ from functools import lru_cache
 from typing import Annotated, Any
 
 from attrs import evolve
-from pydantic import AfterValidator, Field, TypeAdapter, ValidationError, WithJsonSchema
+from pydantic import AfterValidator, Field, WithJsonSchema
 
 from callboard.agent.policy import Effect, visible
 from callboard.agent.tools import jobs
 from callboard.agent.tools.tool import Caller, Reply, Tool
 from callboard.conversations.ops import SendTracked
 from callboard.jobs.commands import environment
-from callboard.jobs.remote.ops import QueueName, settings_in
-from callboard.kernel.errors import InvalidInputError
+from callboard.jobs.remote.ops import settings_in
+from callboard.jobs.remote.protocol import queue_name
 
 _ABOUT = "Run them on this queue's workers, which have their own files and environment."
 
 
 def queue_names(given: Iterable[str]) -> tuple[str, ...]:
     names = (given,) if isinstance(given, str) else tuple(given)
-    for name in names:
-        try:
-            TypeAdapter(QueueName).validate_python(name, strict=True)
-        except ValidationError:
-            raise InvalidInputError(
-                f"{name!r} is not a queue's name. Use up to 200 letters, digits and _ . : / -"
-            ) from None
-    return tuple(dict.fromkeys(names))
+    return tuple(dict.fromkeys(map(queue_name, names)))
 
 
 def allowing(queues: Iterable[str], tools: Iterable[Tool[Any]]) -> dict[str, Tool[Any]]:

@@ -1,5 +1,6 @@
 """Worker processes, each making one call at a time. One is reused until a call must be stopped."""
 
+import math
 import os
 import signal
 import socket
@@ -21,10 +22,11 @@ from callboard.jobs.processes.guard import end_family
 from callboard.keeper.log import line
 from callboard.keeper.processes import new_mark
 from callboard.kernel import forks
-from callboard.kernel.scopes import move_on_after_real
+from callboard.kernel.scopes import move_on_after_real, open_background
 
 _START_S = 60
 """What a worker has for its imports, if the job's own time-out is shorter."""
+_SHORT_CALL_S = 0.005
 _PIPE_BYTES = 1 << 20
 
 
@@ -78,30 +80,30 @@ class Child:
         """None if the process died."""
         for pipe in self._pipes:
             _read(pipe)  # Printed between calls, so it is no job's.
-        async with trio.open_nursery() as nursery:
-            for pipe in self._pipes:
-                nursery.start_soon(self._copy, pipe, job)
-            end = await self._converse(errand, job, timeout_s)
-            nursery.cancel_scope.cancel()
-        return end
-
-    async def _converse(
-        self, errand: dict[str, Any], job: RunningJob, timeout_s: float | None
-    ) -> AttemptEnd | None:
         try:
             await self._stream.send_all(line(errand))
             if timeout_s is None:
-                return await self._until_ended(job)
-            begun = False
-            # Else a short time-out would end each new worker before it could make a call.
-            with move_on_after_real(max(timeout_s, _START_S)):
-                end, begun = await self._hear(job), True
-            if begun:
-                with move_on_after_real(timeout_s):
-                    return end or await self._until_ended(job)
-            return ended(job, "timed_out")
+                with trio.move_on_after(_SHORT_CALL_S):  # Its output can wait in the pipes.
+                    return await self._until_ended(job)
+            async with open_background() as nursery:
+                for pipe in self._pipes:
+                    nursery.start_soon(self._copy, pipe, job)
+                return await self._in_time(job, timeout_s)
         except (trio.BrokenResourceError, EOFError):
-            return None
+            pass
+        return None
+
+    async def _in_time(self, job: RunningJob, timeout_s: float | None) -> AttemptEnd:
+        if timeout_s is None:
+            return await self._until_ended(job)
+        begun = False
+        # Else a short time-out would end each new worker before it could make a call.
+        with move_on_after_real(max(timeout_s, _START_S)):
+            end, begun = await self._hear(job), True
+        if begun:
+            with move_on_after_real(timeout_s):
+                return end or await self._until_ended(job)
+        return ended(job, "timed_out")
 
     async def _until_ended(self, job: RunningJob) -> AttemptEnd:
         while not (end := await self._hear(job)):
@@ -154,12 +156,13 @@ def _read(pipe: int) -> bytes | None:
 
 
 class Processes:
-    """The owner's slots bound how many there are."""
+    """The owner's slots bound how many there are, or `turns` does where those are more."""
 
     def __init__(self, opener: object) -> None:
         self._idle: list[Child] = []
         self._busy: set[Child] = set()
         self._rested = trio.lowlevel.ParkingLot()
+        self.turns = trio.CapacityLimiter(math.inf)
 
     async def call(
         self, address: Address, setting: Setting, cwd: str, timeout_s: float | None, arguments: str
@@ -171,6 +174,12 @@ class Processes:
             "main": setting.main, "path": setting.path, "argv": setting.argv,
             "job": job.id, "attempt": job.attempt, "timed": timeout_s is not None,
         }  # fmt: skip
+        async with self.turns:
+            return await self._make(errand, job, setting, timeout_s)
+
+    async def _make(
+        self, errand: dict[str, Any], job: RunningJob, setting: Setting, timeout_s: float | None
+    ) -> AttemptEnd:
         child, end = await self._take(setting), None
         self._busy.add(child)
         try:

@@ -6,14 +6,14 @@ from typing import Annotated, ClassVar
 
 import orjson
 from attrs import evolve
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from callboard.jobs.commands import environment
 from callboard.jobs.commands.ops import Argument, CommandLine, Inherited, Value, Variable
 from callboard.jobs.events import Command, JobQueued, Remote, Terms
 from callboard.jobs.processes.errands import Address
 from callboard.jobs.remote.actor import Remotes
-from callboard.jobs.remote.protocol import MOST_BATCH, PAYLOAD_BYTES, QUEUE_NAME
+from callboard.jobs.remote.protocol import MOST_BATCH, PAYLOAD_BYTES, queue_name
 from callboard.jobs.remote.state import Queue
 from callboard.jobs.start import Start, Started, Starter, outwait_cancels
 from callboard.jobs.state import MAX_PER_CALL
@@ -23,7 +23,6 @@ from callboard.kernel.feature import Feature
 from callboard.kernel.operations import Operation
 from callboard.waits.plan import hash_of
 
-QueueName = Annotated[str, Field(pattern=QUEUE_NAME, max_length=200)]
 _SETTING = re.compile(rb"TEMPORAL_\w+|CALLBOARD_WORKER_PATIENCE")
 _PATH = re.compile(rb"TEMPORAL_(CONFIG_FILE|TLS_\w+_PATH)")
 
@@ -42,7 +41,7 @@ class StartRemote(Start):
     """Start commands, or calls of one function, on the workers of a Temporal task queue."""
 
     op: ClassVar[str] = "job.send"
-    queue: QueueName
+    queue: Annotated[str, AfterValidator(queue_name)]
     settings: Inherited | None = Field(default=None, repr=False)
     """The caller's TEMPORAL_ variables, as NUL-separated NAME=VALUE. By default, the owner's."""
     detach: bool = False

@@ -6,6 +6,7 @@ news. A worker starts an order once however often it is asked, so any exchange c
 there; and as Temporal itself never retries one, no second worker can get the same order.
 """
 
+import re
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -13,6 +14,7 @@ from pydantic import Field
 from callboard.jobs.events import Failure, Progress
 from callboard.jobs.processes.errands import Address
 from callboard.jobs.statuses import Ending
+from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.operations import Model, Name
 
 ACTIVITY = "callboard.exchange.1"
@@ -21,7 +23,6 @@ PAYLOAD_BYTES = 1 << 20
 """Of one call's arguments. Temporal refuses a payload over 2 MB."""
 USUAL_BYTES = 400_000
 """Of a batch's arguments, and of news in a report. A server warns of a payload over 512 KB."""
-QUEUE_NAME = r"^\w[\w.:/-]*$"
 MOST_BATCH = 1000
 MOST_OUTPUT = 64 << 20
 KEPT_S = 7 * 86400
@@ -31,6 +32,14 @@ STOPPED = "its worker was stopped before it had finished"
 """Reasons for a cancel that no user asked for. A job that ends by one is reported as lost."""
 
 Count = Annotated[int, Field(ge=0, lt=1 << 62)]
+
+
+def queue_name(name: str) -> str:
+    if not (isinstance(name, str) and re.fullmatch(r"\w[\w.:/-]{0,199}", name)):
+        raise InvalidInputError(
+            f"{name!r:.80} is not a queue's name. Use up to 200 letters, digits and _ . : / -"
+        )
+    return name
 
 
 def private_queue(queue: str, worker: str) -> str:

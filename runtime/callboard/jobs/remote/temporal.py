@@ -6,6 +6,7 @@ from collections.abc import Coroutine, Mapping
 from datetime import timedelta
 from typing import Any, Self, TypeVar
 
+import trio
 from attrs import frozen
 from temporalio import exceptions
 from temporalio.api.enums.v1 import TaskQueueType
@@ -47,6 +48,7 @@ class Silence:
 class Server:
     def __init__(self, client: Client, patience_s: float, retention_s: float) -> None:
         self.client, self.patience_s = client, patience_s
+        self._sending = trio.CapacityLimiter(16)
         self.retention_s = max(retention_s, _LEAST_RETENTION_S)
         """How long it remembers that an id has been used."""
         self._steady_at = 0.0
@@ -122,7 +124,8 @@ class Server:
             retry_policy=_ONCE,
         )
         try:
-            await self._call(starting)
+            async with self._sending:
+                await self._call(starting)
         except exceptions.ActivityAlreadyStartedError:
             return
 

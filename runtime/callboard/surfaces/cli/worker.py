@@ -9,7 +9,7 @@ from typing import Annotated
 import trio
 from cyclopts import Parameter
 
-from callboard.jobs.remote.protocol import QUEUE_NAME
+from callboard.jobs.remote.protocol import queue_name
 from callboard.kernel.errors import InvalidInputError, StoreTakenError
 from callboard.kernel.store import locate
 from callboard.surfaces.cli.text import plain
@@ -35,10 +35,7 @@ def worker(
     slots = (os.cpu_count() or 1) if jobs is None else jobs
     if not 1 <= slots <= 1000:
         raise InvalidInputError("--jobs takes from 1 to 1,000.")
-    if not re.fullmatch(QUEUE_NAME, queue) or len(queue) > 200:
-        raise InvalidInputError(
-            f"--queue takes up to 200 letters, digits and . : / _ -, and not {queue[:200]!r}."
-        )
+    queue_name(queue)
     sys.path.insert(0, os.getcwd())
     env = {**os.environ, **({"TEMPORAL_ADDRESS": temporal} if temporal else {})}
     for name in filter(_CREDENTIAL.fullmatch, env):

@@ -37,6 +37,8 @@ _GATHER_S = 0.5
 """A job that prints costs at most one exchange in this time."""
 _PIECE_BYTES, _NEWS_BYTES = 60, 100
 _LINGER_S = 1.0
+_AHEAD = 64
+"""Of a larger batch, so many calls are recorded as started at once, and then take turns."""
 
 
 class Desk:
@@ -111,11 +113,15 @@ class Desk:
                 f"The worker {self._name} does not offer {work.function}. It offers the functions "
                 f"of: {', '.join(self._modules) or 'no module'}. Start it with --module."
             )
-        # The pool is to be the only limit, and not the number of cores.
-        host = core.service(Functions).host(await self._launcher.opener.open_run())
-        host.processes.limit = core.service(Jobs).pool(POOL).limit
-        started = await self._launcher.in_processes(work.function, work.arguments, options, **more)
-        return started.jobs
+        jobs, run = core.service(Jobs), await self._launcher.opener.open_run()
+        slots, calls = jobs.pool(POOL).limit, work.arguments
+        core.service(Functions).host(run).processes.limit = max(slots, _AHEAD)
+        if len(calls) > _AHEAD:
+            del options["pool"]
+            slots = max(1, slots - sum(job.is_kept for job in jobs.live.values()))
+        return (
+            await self._launcher.in_processes(work.function, calls, options, slots, **more)
+        ).jobs
 
     def _report(self, core: Core, wanted: dict[str, Interest]) -> Report:
         room, told, age_s = USUAL_BYTES - _NEWS_BYTES * len(wanted), [], 0.0
