@@ -1,0 +1,123 @@
+"""Keeps model providers' keys out of everything that is saved.
+
+Nearly all saved text arrives in a request, so each request is screened as it is made: once in its
+caller's process and once in the owner's, since each may know a key that the other does not. A
+process with no key pays only for looking at its environment.
+"""
+
+import copy
+import os
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic_core import PydanticSerializationError
+
+from callboard.kernel.errors import InvalidInputError
+
+VARIABLES = (
+    "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "AZURE_OPENAI_API_KEY", "OPENAI_ADMIN_KEY",
+    "OPENAI_API_KEY", "OPENROUTER_API_KEY",
+)  # fmt: skip
+MARK = "[redacted]"
+SHORTEST = 8
+"""Local servers take keys such as "x", which must not be blanked everywhere."""
+
+# These are run, matched or committed as they stand, so a blank in one would be a wrong result.
+_VERBATIM = frozenset(("command", "commands", "condition", "cwd", "grep", "payload", "proposal"))
+_MOST_LEARNT = 100
+
+_learnt: list[str] = []
+_latest: list[str] = []
+
+
+def among(values: Iterable[str]) -> list[str]:
+    """Those that are no stand-ins such as "not-needed". Longest first: one may hold another."""
+    found = {
+        key
+        for key in map(str.strip, values)
+        if len(key) >= SHORTEST
+        and (len(key) >= 16 or key.startswith("sk-") or any(map(str.isdigit, key)))
+    }
+    return sorted(found, key=len, reverse=True)
+
+
+def of(environment: Mapping[str, str]) -> list[str]:
+    return [key for name in VARIABLES if (key := environment.get(name))]
+
+
+def learn(keys: Iterable[str]) -> None:
+    """For keys that are not in this process's environment. They are kept in memory only."""
+    _learnt[:] = list(dict.fromkeys([*among(keys), *_learnt]))[:_MOST_LEARNT]
+
+
+def known() -> list[str]:
+    found = of(os.environ) + _learnt
+    _latest[:] = found = found and among(found)
+    return found
+
+
+def is_in(text: str) -> bool:
+    """Cheap enough for every result: it goes by the keys that the last request was screened for."""
+    for key in _latest:  # noqa: SIM110
+        if key in text:
+            return True
+    return False
+
+
+def redact(text: str, keys: Iterable[str] | None = None) -> str:
+    for key in known() if keys is None else keys:
+        text = text.replace(key, MARK)
+    return text
+
+
+def screen(request: BaseModel) -> None:
+    """Blank keys in place. A field with `repr=False` never reaches the journal, and is spared."""
+    if not (keys := known()):
+        return
+    spared = _spared(type(request))
+    try:
+        whole = request.__pydantic_serializer__.to_json(request, exclude=spared, warnings=False)
+        if not any(key.encode(errors="replace") in whole for key in keys):
+            return
+    except PydanticSerializationError:
+        pass  # The slow way takes anything.
+    fields = vars(request)
+    for name in fields.keys() - spared:
+        if (blanked := _blanked(fields[name], keys)) != fields[name]:
+            if name in _VERBATIM:
+                raise InvalidInputError(
+                    f"There is a provider's key in `{name}`, which would be saved. Leave it out; "
+                    "a command can read it from an environment variable"
+                )
+            fields[name] = blanked
+
+
+@cache
+def _spared(request: type[BaseModel]) -> set[str]:
+    return {name for name, field in request.model_fields.items() if not field.repr}
+
+
+def _blanked(value: Any, keys: list[str]) -> Any:
+    if isinstance(value, str):
+        return redact(value, keys)
+    if type(value) in (list, tuple):
+        return type(value)(_blanked(each, keys) for each in value)
+    if isinstance(value, dict):
+        return {_blanked(name, keys): _blanked(each, keys) for name, each in value.items()}
+    if names := _field_names(type(value)):
+        value = copy.copy(value)
+        for name in names:
+            object.__setattr__(value, name, _blanked(getattr(value, name), keys))
+    return value
+
+
+def _field_names(cls: Any) -> list[str]:
+    if issubclass(cls, BaseModel):
+        return list(cls.model_fields)
+    in_attrs = [each.name for each in getattr(cls, "__attrs_attrs__", ())]
+    return in_attrs or list(getattr(cls, "__dataclass_fields__", ()))
+
+
+known()
