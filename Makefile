@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: example test lint bench docs
+.PHONY: example test lint bench docs campaign
 
 example: .venv/installed
 	$(BIN)/python examples/map_reduce.py runtime
@@ -28,6 +28,10 @@ docs: .venv/installed
 bench: .venv-bench/installed
 	.venv-bench/bin/python -m compileall -q runtime
 	.venv-bench/bin/python -m benchmarks
+
+campaign: .venv/installed
+	$(BIN)/python -m compileall -q runtime
+	$(BIN)/python -m tests.campaign --kills 1000 $(if $(SEED),--seed $(SEED))
 
 # Debian packages `venv`'s copy of pip apart from Python, so a bare system may lack it.
 NO_VENV := { echo "Callboard needs Python 3.11+ with venv. On Debian: apt install python3-venv"; exit 1; }

@@ -1,0 +1,62 @@
+"""One life of the program that gets killed: it opens the store, and goes on with every load."""
+
+import itertools
+import random
+import time
+
+import trio
+
+import callboard
+from callboard.kernel.core import Core
+from callboard.kernel.journal import Journal
+from tests.campaign.ledger import note
+from tests.campaign.loads import LOADS
+
+
+async def live(seed, done, begun=None):
+    """`done` counts each load's finished items. Given `begun`, it stops when those are done."""
+
+    async def keep_at(load):
+        for n in range(done[load], begun[load]) if last else itertools.count(done[load]):
+            item = f"{load}_{n}"
+            note("begun", load=load, item=item, n=n)
+            await LOADS[load](rt, item, n, dice := random.Random(f"{seed} {item}"))
+            note("done", load=load, item=item, n=n)
+            await trio.sleep(dice.uniform(0, 0.02))
+
+    last = begun is not None
+    note("opening")
+    async with callboard.open_runtime("store") as rt:
+        note("opened")
+        async with trio.open_nursery() as nursery:
+            for load in LOADS:
+                nursery.start_soon(keep_at, load)
+        for each in await rt.tasks():
+            await describe_task(await rt.task(each.name))
+
+
+async def describe_task(task):
+    """Its history is in a format of Callboard's own, so the audit has it read out."""
+    briefing, versions = await task.briefing(), await task.versions(last=1000)
+    note(
+        "task",
+        folder=briefing.task.folder,
+        version=briefing.task.version,
+        problems=briefing.problems,
+        summaries={each.number: each.summary for each in versions},
+        patches={v.number: (await task.diff(v.number - 1, v.number)).patch for v in versions[:-1]},
+    )
+
+
+def acknowledge_early():
+    """Break the first guarantee in this process. A slow disk lets a few kills be enough."""
+    commit = Journal.commit
+
+    async def at_once(core):
+        await trio.lowlevel.checkpoint()
+
+    def slowly(journal, transaction):
+        time.sleep(0.1)
+        commit(journal, transaction)
+
+    Core.committed, Journal.commit = at_once, slowly
