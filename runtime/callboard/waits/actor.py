@@ -1,6 +1,8 @@
 """Arms the leaves of every waiting wait, and fires it in the step that decides it."""
 
 from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from attrs import evolve
@@ -24,6 +26,9 @@ from callboard.waits.leaves import Disarm, LeafKind, SignalLeaf, TimerLeaf, Verd
 from callboard.waits.plan import Condition, Plan, Planner
 from callboard.waits.state import Signal, Wait
 
+_LONGEST_HOLD_S = 10.0
+"""A job may print faster than its output can be searched."""
+
 
 class Waits(Service):
     def __init__(self, core: Core) -> None:
@@ -38,6 +43,9 @@ class Waits(Service):
         self._asked: dict[str, dict[str, None]] = {}
         self._armed: dict[str, list[Disarm]] = {}
         self._askers = Counter[str]()
+        self._blocked = Counter[str]()
+        self._holds: dict[str, set[str]] = {}
+        self._held: dict[str, Wait] = {}
         core.subscribe(LineageCancelled, self._on_lineage_cancelled)
         core.subscribe(RunEnded, self._on_run_ended)
 
@@ -56,6 +64,35 @@ class Waits(Service):
     def waiting_in(self, lineage: str) -> list[Wait]:
         """Those that someone asked for, not the parts of others."""
         return [self.core.entities.get(Wait, id) for id in self._asked.get(lineage, ())]
+
+    def is_awaited(self, wait: Wait) -> bool:
+        """Whether a caller is blocked on it now. Its maker may be at work meanwhile."""
+        return wait.id in self._blocked
+
+    @contextmanager
+    def awaiting(self, id: str) -> Iterator[None]:
+        self._blocked[id] += 1
+        try:
+            yield
+        finally:
+            self._blocked[id] -= 1
+            if not self._blocked[id]:
+                del self._blocked[id]
+
+    def hold(self, wait: Wait, leaf: str) -> Callable[[], None]:
+        """Put off the time-out while `leaf` finds out whether it has already settled.
+
+        Returns a function that lets go. Calling it again, or once the wait has ended, does nothing.
+        """
+        self._holds.setdefault(wait.id, set()).add(leaf)
+
+        def let_go() -> None:
+            if leaf in self._holds.get(wait.id, ()):
+                self._holds[wait.id].remove(leaf)
+                with self.core.step():
+                    self._time_out_held(None)
+
+        return let_go
 
     def kind_of(self, leaf: str) -> LeafKind:
         prefix, colon, _ = leaf.partition(":")
@@ -157,7 +194,23 @@ class Waits(Service):
             self._time_out(wait)
         elif wait.status == "waiting" and wait.deadline is not None:
             left_s = wait.deadline - self.core.now
-            disarms.append(self.core.alarms.set(left_s, partial(self._time_out, wait)))
+            disarms.append(self.core.alarms.set(left_s, partial(self._run_out, wait)))
+
+    def _run_out(self, wait: Wait) -> None:
+        if self._is_held(wait):
+            self._held[wait.id] = wait
+            at_last = self.core.alarms.set(_LONGEST_HOLD_S, partial(self._time_out, wait))
+            self._armed[wait.id].append(at_last)
+        else:
+            self._time_out(wait)
+
+    def _is_held(self, wait: Wait) -> bool:
+        return bool(self._holds.get(wait.id)) or any(map(self._is_held, self.children(wait)))
+
+    def _time_out_held(self, _: None) -> None:
+        for wait in list(self._held.values()):
+            if not self._is_held(wait):
+                self._time_out(wait)
 
     def _time_out(self, wait: Wait) -> None:
         self._close(wait, WaitTimedOut(wait.id))
@@ -175,6 +228,10 @@ class Waits(Service):
     def _close(self, wait: Wait, event: WaitFired | WaitTimedOut | WaitCancelled) -> None:
         self.core.emit(event)
         self._askers.pop(wait.id, None)
+        self._held.pop(wait.id, None)
+        if self._holds.pop(wait.id, None) and self._held:
+            # A nested wait's parent hears of this first, and may fire.
+            self.core.soon(self._time_out_held, None)
         self._asked.get(wait.spec.lineage, {}).pop(wait.id, None)
         for disarm in self._armed.pop(wait.id, ()):
             disarm()

@@ -144,8 +144,9 @@ class AwaitWait(Request[Outcome]):
 
 
 async def await_wait(core: Core, request: AwaitWait) -> Outcome:
-    while core.entities.get(Wait, request.wait).status == "waiting":
-        await core.changed(request.wait)
+    with core.service(Waits).awaiting(request.wait):
+        while core.entities.get(Wait, request.wait).status == "waiting":
+            await core.changed(request.wait)
     with core.step():
         wait = core.entities.get(Wait, request.wait)
         if request.resume:
