@@ -1,6 +1,8 @@
 """Fires what is due. An occurrence and its job or mail are one step, so it happens once."""
 
+import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 from sortedcontainers import SortedList
 
@@ -20,6 +22,7 @@ from callboard.schedules.events import (
     ScheduleDeleted,
     ScheduleFired,
     SchedulePaused,
+    ScheduleResumed,
 )
 from callboard.schedules.state import Schedule, ScheduleEvent
 from callboard.sessions.events import LineageCancelled
@@ -31,6 +34,8 @@ from callboard.waits.state import Wait
 _LONGEST_SLEEP_S = 60.0
 """Alarms stand still while the machine is suspended, and do not follow a clock that is set."""
 _RETRY_S = 60.0
+_CORRECTION_S = 3 * 3600
+"""A clock set back by less repeats no cron time. Set back by more, it was wrong before."""
 
 
 class Schedules(Service):
@@ -41,6 +46,8 @@ class Schedules(Service):
         self.live: dict[str, Schedule] = {}
         self._by_lineage: dict[str, dict[str, Schedule]] = {}
         self._due: SortedList[tuple[float, str]] = SortedList()
+        self._latest = 0.0
+        """The furthest that the clock had come when a schedule changed."""
         self._call_off: Callable[[], None] = lambda: None
         for schedule in core.entities.live(Schedule):
             self._index(schedule)
@@ -83,6 +90,7 @@ class Schedules(Service):
             del self._by_lineage[schedule.spec.lineage]
         if schedule.status == "active":
             self._due.add((schedule.due, schedule.id))
+            self._latest = max(self._latest, schedule.changed_at)
 
     def _aim(self) -> None:
         self._call_off()
@@ -92,15 +100,33 @@ class Schedules(Service):
             self._call_off = self.core.alarms.set(min(left_s, longest_s), self._ring)
 
     def _ring(self) -> None:
+        if self.core.now < self._latest:
+            self._follow_clock_back()
         while self._due and self._due[0][0] <= self.core.now:
             self._fire(self.live[self._due[0][1]])
         self._aim()
+
+    def _follow_clock_back(self) -> None:
+        """Or what recurs would stand still until the clock had made up the difference."""
+        now = self.core.now
+        for schedule in [self.live[id] for _, id in self._due]:
+            recurrence, back_s, due = schedule.spec.recurrence, schedule.changed_at - now, None
+            every_s = recurrence.every_s
+            # A first time that was set further off than one interval is a date, and stays.
+            if every_s and back_s > every_s >= schedule.due - schedule.changed_at - 1:
+                due = schedule.due - math.floor((schedule.due - now) / every_s) * every_s
+            elif recurrence.cron and back_s > _CORRECTION_S:
+                with suppress(InvalidInputError):  # Its firing reports the missing zone.
+                    due = times.following(recurrence, now, now)
+            if due is not None and due < schedule.due:
+                self.change(ScheduleResumed(schedule.id, due))
+        self._latest = max((self.live[id].changed_at for _, id in self._due), default=0.0)
 
     def _fire(self, schedule: Schedule) -> None:
         """The next occurrence counts from now, so all that were missed collapse into this one."""
         spec = schedule.spec
         try:
-            due = times.following(spec.recurrence, spec.due, self.core.now)
+            due = times.following(spec.recurrence, schedule.anchor, self.core.now)
         except InvalidInputError:  # This machine lacks its zone. Resuming it will say so.
             self.change(SchedulePaused(spec.id))
             return

@@ -30,7 +30,7 @@ from callboard.schedules import state, times
 from callboard.schedules.actor import Schedules
 from callboard.schedules.state import Schedule, ScheduleStatus
 from callboard.sessions.actor import Sessions
-from callboard.sessions.ops import SessionName
+from callboard.sessions.ops import OpenSession, SessionName, open_session
 from callboard.sessions.state import is_within
 from callboard.waits.plan import hash_of
 
@@ -83,6 +83,8 @@ class CreateSchedule(Request[ScheduleInfo]):
     label: Name | None = None
     key: Name | None = None
     """While a schedule with this key lives, asking again gives that one."""
+    opening: bool = False
+    """Make the session if there is none, unless the schedule is refused."""
     by_agent: bool = False
     timeout_s: Seconds | None = None
     cwd: Argument | None = None
@@ -92,13 +94,15 @@ class CreateSchedule(Request[ScheduleInfo]):
 
 
 def create_schedule(core: Core, request: CreateSchedule) -> ScheduleInfo:
-    schedules, lineage = core.service(Schedules), core.service(Sessions).get(request.session).key
+    schedules, lineage = core.service(Schedules), request.session
+    if not request.opening:
+        core.service(Sessions).get(lineage)
     if (request.prompt is None) == (request.command is None):
         raise InvalidInputError("A schedule has either a prompt or a command.")
     if request.prompt and (request.env or request.timeout_s is not None):
         raise InvalidInputError("Only a command takes env or a time-out, and this is a prompt.")
     key = request.key
-    digest = key and hash_of(request.model_dump(exclude={"inherited", "umask"}))
+    digest = key and hash_of(request.model_dump(exclude={"inherited", "umask", "opening"}))
     earlier = core.entities.keyed(Schedule, lineage, [key]).get(key) if key else None
     if earlier and earlier.is_live:
         if earlier.spec.digest != digest:
@@ -115,6 +119,7 @@ def create_schedule(core: Core, request: CreateSchedule) -> ScheduleInfo:
         if sum(each.spec.by_agent for each in schedules.of(lineage)) >= state.MAX_PER_AGENT:
             raise CallboardError(f"You can have {state.MAX_PER_AGENT} schedules. Delete some.")
     command = _command(core, request)
+    open_session(core, OpenSession(session=lineage))
     created = e.ScheduleCreated(
         core.entities.new_id(Schedule), lineage, due, recurrence, request.prompt, command,
         request.timeout_s, request.overlap, request.label, request.by_agent, key, digest,
@@ -174,7 +179,7 @@ def update_schedule(core: Core, request: UpdateSchedule) -> ScheduleInfo:
         case "pause", "paused" if not (agent or schedule.held):
             schedules.change(e.SchedulePaused(id))
         case "resume", "paused":
-            due = times.following(schedule.spec.recurrence, schedule.spec.due, core.now)
+            due = times.following(schedule.spec.recurrence, schedule.anchor, core.now)
             schedules.change(e.ScheduleResumed(id, due or schedule.due))
         case "delete", "active" | "paused":
             schedules.change(e.ScheduleDeleted(id))

@@ -55,6 +55,11 @@ class Schedule(Entity):
         return self.spec.key
 
     @property
+    def anchor(self) -> float:
+        """What intervals count from: the first time, unless the clock was set back past it."""
+        return min(self.spec.due, self.due)
+
+    @property
     def is_live(self) -> bool:
         return self.status in ("active", "paused")
 
