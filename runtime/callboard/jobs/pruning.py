@@ -62,7 +62,7 @@ class JobPruning(Service):
             if not group.members and sessions.is_open(group.run):
                 sweep.doomed.discard(group.id)
 
-    async def discard(self, pruned: set[str]) -> None:
+    async def discard(self) -> None:
         """Also removes what a crash left between an earlier pruning's commit and its files."""
         core = self.core
         last = core.entities.last_number(Job.kind)
@@ -79,6 +79,11 @@ class JobPruning(Service):
 
         files = core.service(Outputs).folder.iterdir()
         await trio.to_thread.run_sync(_delete, filter(is_gone, files))
+
+    def make_room(self, doomed: set[str]) -> None:
+        """Delete output ahead of its pruning, on a disk too full to record that."""
+        files = self.core.service(Outputs).folder.glob("job-*")
+        _delete(path for path in files if path.name.partition(".")[0] in doomed)
 
     def _listed(self, kind: str) -> list[str]:
         """With the unsaved: a group in the open batch already needs its members."""

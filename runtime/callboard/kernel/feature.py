@@ -54,7 +54,7 @@ class Service:
     def protect(self, sweep: Sweep) -> None:
         """Spare what is settled but still needed."""
 
-    async def discard(self, pruned: set[str]) -> None:
+    async def discard(self) -> None:
         """Delete the files of streams whose pruning is committed."""
 
 

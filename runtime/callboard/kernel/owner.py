@@ -1,21 +1,23 @@
 """Keeps a core running on a store, and builds a new one from the journal whenever it stops."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, nullcontext
 from typing import TypeVar
 
 import trio
 
 from callboard.kernel.core import Core
+from callboard.kernel.disk import StoreGoneError
 from callboard.kernel.errors import CLOSED, CallboardError
 from callboard.kernel.feature import Deferred, Feature
 from callboard.kernel.operations import Request
 from callboard.kernel.scopes import open_background
-from callboard.kernel.store import Store
+from callboard.kernel.store import Store, explained
 
 R = TypeVar("R")
 
 _REBUILD_AFTER_S = 1.0
+_FIRST_PAUSE_S = 0.01
 
 
 class Owner:
@@ -24,6 +26,9 @@ class Owner:
         self.tenure = store.tenure
         self.url: str | None = None
         self.features = features
+        self.gone: StoreGoneError | None = None
+        """Why no core can ever commit again, once that is so."""
+        self._went = trio.Event()
         self._core: Core | None = None
         self._failure: CallboardError | None = None
         self._wanted = trio.Event()
@@ -31,7 +36,7 @@ class Owner:
         self._life = trio.CancelScope(shield=True)
 
     async def core(self) -> Core:
-        """The running core. After a failure, asking is what makes us try again at once."""
+        """The running core. After a failure, asking is what makes us try again soon."""
         if not self._life.cancel_called and (self._core is None or self._core.failure):
             self._wanted.set()
             await self._built.wait()
@@ -43,23 +48,38 @@ class Owner:
     async def call(self, request: Request[R]) -> R:
         return await (await self.core()).perform(request)
 
+    async def until_gone(self) -> None:
+        await self._went.wait()
+
     def has_work_to_start(self) -> bool:
         services = self._core.services.values() if self._core and not self._core.failure else ()
-        return any(service.has_work_to_start() for service in services)
+        return not self.gone and any(service.has_work_to_start() for service in services)
 
     @trio.lowlevel.enable_ki_protection
     async def _run(self) -> None:
         with self._life, closing(self):
+            pause_s = 0.0
             while True:
                 async with open_background() as actors:
                     try:
-                        self._core, self._failure = Core(self.store, self.features, actors), None
+                        with explained(self.store.path) if self.store.path else nullcontext():
+                            self._core = Core(self.store, self.features, actors)
+                        self._failure = None
                     except CallboardError as error:
                         self._core, self._failure = None, error
                     built, self._built, self._wanted = self._built, trio.Event(), trio.Event()
                     built.set()
-                    if self._core:
-                        await self._core.run()
+                    if core := self._core:
+                        first_seq = core.saved_seq
+                        await core.run()
+                        if core.saved_seq > first_seq:
+                            pause_s = 0.0
+                        if isinstance(core.failure, StoreGoneError):
+                            self.gone = core.failure
+                            self._went.set()
+                # Those who ask again at once must not make a busy loop of a fault that lasts.
+                await trio.sleep(pause_s)
+                pause_s = min(_REBUILD_AFTER_S, 2 * pause_s or _FIRST_PAUSE_S)
                 with trio.move_on_after(_REBUILD_AFTER_S):
                     await self._wanted.wait()
 
@@ -77,10 +97,10 @@ class Onlooker:
     tenure = url = None
 
     def __init__(self, core: Core) -> None:
-        self._core = core
+        self.core = core
 
     async def call(self, request: Request[R]) -> R:
-        return await self._core.perform(request)
+        return await self.core.perform(request)
 
 
 @asynccontextmanager

@@ -30,27 +30,37 @@ class Prune(Request[Pruned]):
     run: Name | None = None
 
 
-async def prune(core: Core, request: Prune) -> Pruned:
-    await core.committed()
-    with core.step():
-        sweep = Sweep(_candidates(core, request), request.run, request.everything)
-        for entity in core.entities.live(Entity):
-            sweep.doomed.difference_update(entity.names())
-        for service in reversed(core.services.values()):
-            service.protect(sweep)
-        if sweep.doomed:
-            transaction = core.batch.transaction
-            for kind in core.entities.kinds:
-                transaction.counters += (kind, core.entities.last_number(kind))
-            transaction.pruned += sweep.doomed
-            core.entities.remove(sweep.doomed)
-            core.emit(StorePruned(core.entities.new_id(Pruning), len(sweep.doomed)))
-    await core.committed()
-    for service in core.services.values():
-        await service.discard(sweep.doomed)
+def plan(core: Core, request: Prune) -> Sweep:
+    """What would go. Changes nothing."""
+    sweep = Sweep(_candidates(core, request), request.run, request.everything)
+    for entity in core.entities.live(Entity):
+        sweep.doomed.difference_update(entity.names())
+    for service in reversed(core.services.values()):
+        service.protect(sweep)
+    return sweep
+
+
+def prune(core: Core, request: Prune) -> Pruned:
+    sweep = plan(core, request)
+    if sweep.doomed:
+        transaction = core.batch.transaction
+        for kind in core.entities.kinds:
+            transaction.counters += (kind, core.entities.last_number(kind))
+        transaction.pruned += sweep.doomed
+        core.entities.remove(sweep.doomed)
+        core.emit(StorePruned(core.entities.new_id(Pruning), len(sweep.doomed)))
     removed = Counter(id.rpartition("-")[0] for id in sweep.doomed)
     removed.pop(Pruning.kind, None)
     return Pruned(dict(removed), len(sweep.kept))
+
+
+async def _catch_up(core: Core, _: Prune) -> None:
+    await core.committed()
+
+
+async def _discard(core: Core, request: Prune, reply: Pruned) -> None:
+    for service in core.services.values():
+        await service.discard()
 
 
 def _candidates(core: Core, request: Prune) -> set[str]:
@@ -60,4 +70,4 @@ def _candidates(core: Core, request: Prune) -> set[str]:
     return settled - core.unsaved()
 
 
-KERNEL = Feature((Crash, Pruning), (Operation(Prune, prune),))
+KERNEL = Feature((Crash, Pruning), (Operation(Prune, prune, before=_catch_up, after=_discard),))

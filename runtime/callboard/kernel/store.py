@@ -15,8 +15,9 @@ from typing import NamedTuple, Self
 import orjson
 
 from callboard.kernel import forks
+from callboard.kernel.disk import ADVICE, JournalFile, OwnedJournal, UnsharedJournal
 from callboard.kernel.errors import StoreError, StoreTakenError
-from callboard.kernel.journal import Journal
+from callboard.kernel.journal import BUSY_TIMEOUT_S, Journal
 
 JOURNAL = "journal.db"
 _LOCK = "owner.lock"
@@ -42,12 +43,19 @@ def program_name() -> str:
 class Store:
     """`path` is None in memory. `tenure` tells this owner from earlier ones."""
 
-    def __init__(self, path: Path | None, tenure: str | None, *, read_only: bool = False) -> None:
+    def __init__(
+        self,
+        path: Path | None,
+        tenure: str | None,
+        journal: Journal | None = None,
+        *,
+        read_only: bool = False,
+    ) -> None:
         self.path = path
         self.tenure = tenure
         self.read_only = read_only
         self.scratch: Path | None = None
-        self.journal = Journal(path and path / JOURNAL, read_only=read_only)
+        self.journal = journal or Journal(path and path / JOURNAL, read_only=read_only)
         self._folders: dict[str, Path] = {}
 
     @classmethod
@@ -69,17 +77,25 @@ class Store:
                     _locked(path, Tenant(program_name(), os.getpid(), tenure, serves))
                 )
                 _create_journal_file(path)
-            yield stack.enter_context(cls(path, tenure)._closing())
+                journal = OwnedJournal(path / JOURNAL)
+            yield stack.enter_context(cls(path, tenure, journal)._closing())
 
     @classmethod
     @contextmanager
     def look(cls, location: str | os.PathLike[str]) -> Iterator[Self]:
         """A snapshot for reading, whether or not the store has an owner."""
         path = require(location)
-        with explained(path):
-            owner = owner_of(path)
-        with cls(path, owner.tenure if owner else None, read_only=True)._closing() as store:
-            yield store
+        with ExitStack() as stack:
+            with explained(path):
+                owner = owner_of(path)
+                try:
+                    journal = JournalFile(path / JOURNAL, read_only=True)
+                except StoreError:
+                    if not stack.enter_context(_unowned(path)):
+                        raise
+                    journal = UnsharedJournal(path / JOURNAL, read_only=True)
+            store = cls(path, owner.tenure if owner else None, journal, read_only=True)
+            yield stack.enter_context(store._closing())
 
     @contextmanager
     def _closing(self) -> Iterator[Self]:
@@ -136,9 +152,12 @@ def explained(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        advice = ADVICE.get(
+            error.errno or 0,
+            "A store must be a folder that you can write to, on a disk with free space.",
+        )
         raise StoreError(
-            f"Cannot use the store {path}: {error.strerror} ({error.filename or path}). A store "
-            "must be a folder that you can write to, on a disk with free space."
+            f"Cannot use the store {path}: {error.strerror} ({error.filename or path}). {advice}"
         ) from error
 
 
@@ -217,23 +236,39 @@ def owner_of(path: Path) -> Tenant | None:
 
 
 @contextmanager
+def _unowned(path: Path) -> Iterator[bool]:
+    """Whether the store has no owner. If so, it gets none until the block ends."""
+    if not (path / _LOCK).exists():  # A backup has none.
+        yield True
+        return
+    with open(path / _LOCK, "rb") as file, forks.private(file.fileno()):
+        yield _try_lock(file.fileno(), fcntl.LOCK_SH)
+
+
+@contextmanager
 def _locked(path: Path, tenant: Tenant) -> Iterator[None]:
     """The kernel drops a `flock` when its holder dies, so there is never a stale one to break."""
     descriptor = os.open(path / _LOCK, os.O_RDWR | os.O_CREAT, 0o600)
     try:
         with forks.private(descriptor):
-            while not _try_lock(descriptor):
+            deadline = time.monotonic() + BUSY_TIMEOUT_S
+            while not _try_lock(descriptor, fcntl.LOCK_EX):
                 if owner := owner_of(path):
                     raise StoreTakenError(f"The store {path} is in use by {owner}.")
-                time.sleep(0.001)  # Only someone asking `owner_of` was in our way.
+                if time.monotonic() > deadline:
+                    raise StoreError(
+                        f"Another program has been reading the store {path} for "
+                        f"{BUSY_TIMEOUT_S} s. Close that, then try again."
+                    )
+                time.sleep(0.001)  # Only a reader was in our way.
             os.pwrite(descriptor, orjson.dumps(tenant._asdict()).ljust(512), 0)
             yield
     finally:
         os.close(descriptor)
 
 
-def _try_lock(descriptor: int) -> bool:
+def _try_lock(descriptor: int, kind: int) -> bool:
     with suppress(BlockingIOError):
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
         return True
     return False

@@ -21,6 +21,7 @@ async def serve(
     """Return when told to stop, or after `idle_s` with no client and no live work.
 
     Stopping cancels no command: the keeper has them, and the next owner adopts them.
+    Raises if the store is deleted or moved, so that whoever opens it next can own it.
     """
     with (
         trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals,
@@ -36,15 +37,22 @@ async def serve(
                 await anext(signals)
                 feed.shutdown.set()
 
+            async def until_gone() -> None:
+                await owner.until_gone()
+                feed.shutdown.set()
+
             async def until_idle(seconds: float) -> None:
                 await _idle_for(feed, seconds)
                 nursery.cancel_scope.cancel()
 
             nursery.start_soon(until_signalled)
+            nursery.start_soon(until_gone)
             if idle_s is not None:
                 nursery.start_soon(until_idle, idle_s)
             ready(feed.endpoint)
             await feed.shutdown.wait()
+    if owner.gone:
+        raise owner.gone
 
 
 async def _idle_for(feed: Feed, seconds: float) -> None:

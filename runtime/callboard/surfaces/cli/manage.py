@@ -1,14 +1,19 @@
 """Commands that look after a store."""
 
+from pathlib import Path
 from typing import Annotated
 
 import trio
 from cyclopts import Parameter
 
+from callboard.api.features import FEATURES
 from callboard.jobs.pools.ops import PoolInfo
-from callboard.kernel.errors import NotFoundError
-from callboard.kernel.pruning import Pruned
-from callboard.kernel.store import require
+from callboard.jobs.pruning import JobPruning
+from callboard.kernel.disk import is_full
+from callboard.kernel.errors import NotFoundError, StoreError
+from callboard.kernel.owner import open_onlooker
+from callboard.kernel.pruning import Prune, Pruned, plan
+from callboard.kernel.store import Store, require
 from callboard.surfaces.cli import options
 from callboard.surfaces.cli.text import count, plain, print_json, print_table
 from callboard.surfaces.opening import look_at, open_runtime
@@ -24,11 +29,27 @@ def prune(
 ) -> None:
     older_than_s = options.seconds_of(older_than, "an age")
 
+    path = require(store)
+
     async def sweep() -> Pruned:
-        async with open_runtime(require(store)) as runtime:
+        async with open_runtime(path) as runtime:
             return await runtime.prune(older_than=older_than_s, everything=all, session=session)
 
-    pruned = trio.run(sweep)
+    try:
+        pruned = trio.run(sweep)
+    except StoreError:
+        if not is_full(path):
+            raise
+        trio.run(
+            _make_room, path, Prune(older_than_s=older_than_s, everything=all, session=session)
+        )
+        try:
+            pruned = trio.run(sweep)
+        except StoreError as error:
+            raise StoreError(
+                f"The disk of {path} is too full to record a pruning, even with the output of "
+                "those jobs deleted. Free some space elsewhere on it, then prune again."
+            ) from error
     if json:
         print_json(pruned)
         return
@@ -37,6 +58,13 @@ def prune(
     if pruned.kept_jobs:
         kept = count(pruned.kept_jobs, "settled job")
         print(f"Kept {kept} that an unfinished run may still use; --all removes those too.")
+
+
+async def _make_room(path: Path, request: Prune) -> None:
+    with Store.look(path) as held:
+        async with open_onlooker(held, FEATURES) as onlooker:
+            core = onlooker.core
+            core.service(JobPruning).make_room(plan(core, request).doomed)
 
 
 def pool(

@@ -1,0 +1,138 @@
+"""The journal as files, and the harm to them that SQLite does not report.
+
+SQLite goes on writing to a file that has been deleted, and takes a write-ahead log that is missing
+or cut short for one that ended there. Either would lose acknowledged work in silence.
+"""
+
+import errno
+import os
+import shutil
+import sqlite3
+from contextlib import suppress
+from pathlib import Path
+
+from callboard.kernel.errors import StoreError
+from callboard.kernel.journal import Journal, Transaction
+
+NO_ROOM = "The disk is full: free some space, as `callboard prune` does, then try again."
+NO_DESCRIPTORS = (
+    "No file descriptor is free: close some files or raise `ulimit -n`, then try again."
+)
+ADVICE = {errno.ENOSPC: NO_ROOM, errno.EMFILE: NO_DESCRIPTORS, errno.ENFILE: NO_DESCRIPTORS}
+
+_LEAST_ROOM = 256 << 10
+_MARK_BYTES = 20
+
+
+class StoreGoneError(StoreError):
+    """The files that this process has open are no longer the store's."""
+
+
+def is_full(folder: Path) -> bool:
+    """Whether there is too little room to open a journal and commit to it."""
+    return shutil.disk_usage(folder).free < _LEAST_ROOM
+
+
+class JournalFile(Journal):
+    """Refuses a journal that ends before its mark: the last `seq` known to have been saved.
+
+    The mark is written after its commit and never synced, so it can be behind, but not ahead.
+    """
+
+    def __init__(self, path: Path, *, read_only: bool) -> None:
+        self._path, self._wal, self._mark = path, Path(f"{path}-wal"), Path(f"{path}-seq")
+        marked = self._read_mark()  # First, as an owner may be committing.
+        super().__init__(path, read_only=read_only)
+        try:
+            if (last := self.last_seq()) < marked:
+                raise StoreError(
+                    f"The journal {path} is damaged: it ends at event {last}, but {marked} were "
+                    f"saved. Put back {self._wal.name} if you have it, or restore the store from "
+                    f"a backup. To go on without those events, delete {self._mark.name}; jobs "
+                    "that they recorded may then run again."
+                )
+        except BaseException:
+            self.close()
+            raise
+
+    def _read_mark(self) -> int:
+        with suppress(FileNotFoundError, ValueError):  # A power cut may leave it blank.
+            return int(self._mark.read_bytes())
+        return 0
+
+    def _explain(self, error: sqlite3.Error) -> StoreError:
+        """SQLite gives no errno, so ask the system."""
+        vague = (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_FULL)
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF in vague:
+            try:
+                os.close(os.open(os.devnull, os.O_RDONLY))
+                advice = NO_ROOM if is_full(self._path.parent) else None
+            except OSError as cause:
+                advice = ADVICE.get(cause.errno or 0)
+            if advice:
+                return StoreError(f"Cannot use the journal {self._path}: {error}. {advice}")
+        return super()._explain(error)
+
+
+class UnsharedJournal(JournalFile):
+    """Reads with no shared-memory file, which a full or read-only disk cannot give.
+
+    SQLite takes no lock either, so the caller must keep owners away.
+    """
+
+    def _connect(self, uri: str) -> sqlite3.Connection:
+        if not (self._wal.exists() and self._wal.stat().st_size):
+            return super()._connect(f"{uri}&immutable=1")
+        connection = super()._connect(f"{uri}&vfs=unix-none")
+        connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+        return connection
+
+
+class OwnedJournal(JournalFile):
+    """Commits only to files that the next open would find, and keeps the mark."""
+
+    def __init__(self, path: Path) -> None:
+        self._marker: int | None = None
+        super().__init__(path, read_only=False)
+        try:
+            self._opened = {str(file): file.stat() for file in (path, self._wal)}
+            self._marker = os.open(self._mark, os.O_WRONLY | os.O_CREAT, 0o600)
+            self._set_mark(self.last_seq())
+        except BaseException:
+            self.close()
+            raise
+
+    def commit(self, transaction: Transaction) -> None:
+        self._check_in_place()
+        super().commit(transaction)
+        with suppress(OSError):  # The commit stands, and a mark may be behind.
+            self._set_mark(transaction.events[-3])
+
+    def _set_mark(self, seq: int) -> None:
+        assert self._marker is not None
+        os.pwrite(self._marker, b"%*d" % (_MARK_BYTES, seq), 0)
+
+    def _check_in_place(self) -> None:
+        for name, opened in self._opened.items():
+            try:
+                if os.path.samestat(os.stat(name), opened):
+                    continue
+            except (FileNotFoundError, NotADirectoryError):
+                pass
+            except OSError as error:
+                raise StoreError(
+                    f"Cannot use the journal {name}: {error.strerror}. Make the store's folder "
+                    "reachable, then try again."
+                ) from error
+            with suppress(sqlite3.Error):  # Ours may be the only copy of what is in the log.
+                self._writer.execute("PRAGMA wal_checkpoint(FULL)")
+            raise StoreGoneError(
+                f"{name} was deleted, moved or replaced while the store was open, so nothing "
+                "more is saved. Open the store again, where it is now."
+            )
+
+    def close(self) -> None:
+        super().close()
+        if self._marker is not None:
+            os.close(self._marker)
+            self._marker = None
