@@ -8,6 +8,7 @@ from benchmarks import (
     feed,
     functions,
     handoff,
+    interfaces,
     mcp,
     page,
     processes,
@@ -30,6 +31,7 @@ SUITES = {
     "mcp": mcp.measure,
     "processes": processes.measure,
     "queues": queues.measure,
+    "interfaces": interfaces.measure,
 }
 
 
