@@ -97,3 +97,14 @@ def test_ps_and_proc_agree(tmp_path):
         os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
         assert list(processes.ask_ps([child.pid])) == []
         assert processes.birth(child.pid) is None
+
+
+@linux_only
+async def test_a_shell_is_signalled_before_the_child_that_it_waits_for(owner):
+    session = await owner.session()
+    job = await session.run("sh -c \"sh -c 'echo up; exec sleep 600'; :\"; :")
+    await soon(job.output)
+    leader = (await job.info()).pid
+    family = processes.Census().family(leader, processes.mark_of(leader))
+    assert len(family) == 3 and family[0].pid == leader
+    assert [each.parent for each in family[1:]] == [each.pid for each in family[:-1]]

@@ -80,7 +80,7 @@ class History:
         self._keeper: Message | None = None
         with suppress(FileNotFoundError), open(path, "rb") as file:
             for text in file:
-                with suppress(ValueError):  # A blank line, or a torn one.
+                with suppress(ValueError, TypeError, KeyError):  # A blank line, or a damaged one.
                     self._note(json.loads(text))
 
     @property

@@ -152,7 +152,7 @@ class Census:
             self._by_mark[mark_of(process.pid)].append(process)
 
     def family(self, group: int | None, mark: int) -> list[Process]:
-        """The processes in `group` or with `mark`, and their descendants."""
+        """The processes in `group` or with `mark`, and their descendants, parents first."""
         found: dict[int, Process] = {}
         frontier = self._by_group[group] + self._by_mark[mark]
         while frontier:
@@ -160,7 +160,11 @@ class Census:
             if process.pid not in found:
                 found[process.pid] = process
                 frontier += self._by_parent[process.pid]
-        return list(found.values())
+        # A shell that saw its child end before its own signal came would run its next statement.
+        ordered = [process for process in found.values() if process.parent not in found]
+        for process in ordered:
+            ordered += self._by_parent[process.pid]
+        return ordered
 
 
 def send(processes: Iterable[Process], *signals: int) -> None:
