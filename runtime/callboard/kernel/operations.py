@@ -15,6 +15,7 @@ from typing import Annotated, Any, ClassVar, Generic, TypeVar, get_type_hints
 from attrs import frozen
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from callboard.kernel import keys
 from callboard.kernel.errors import InvalidInputError
 
 R = TypeVar("R")
@@ -56,6 +57,9 @@ class Request(Model, Generic[R]):
             super().__init__(**fields)
         except ValidationError as error:
             raise InvalidInputError(explain(self.op, error)) from None
+
+    def model_post_init(self, _: Any, /) -> None:
+        keys.screen(self)
 
 
 def explain(op: str, error: ValidationError) -> str:

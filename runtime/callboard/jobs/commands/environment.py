@@ -6,9 +6,11 @@ import threading
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from callboard.kernel import keys
 from callboard.kernel.store import Store, explained, write_private
 
 _FOLDER = "job-env"
+_KEYS = tuple(f"{name}=".encode() for name in keys.VARIABLES)
 _umask_lock = threading.Lock()
 
 
@@ -30,6 +32,8 @@ def save(store: Store, inherited: bytes | None, changes: Mapping[str, str | None
     changed = {os.fsencode(name): value for name, value in changes.items()}
     entries = [entry for entry in inherited.split(b"\0") if entry.partition(b"=")[0] not in changed]
     entries += (name + b"=" + os.fsencode(v) for name, v in changed.items() if v is not None)
+    # A daemon must know its clients' keys, to blank them when output goes into the journal.
+    keys.learn(os.fsdecode(each.partition(b"=")[2]) for each in entries if each.startswith(_KEYS))
     return keep(store, b"\0".join(entries))
 
 
