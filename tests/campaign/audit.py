@@ -81,7 +81,8 @@ def one_command(seen, item, job):
 
 
 def functions(seen):
-    for part in (f"{item}.{k}" for item in seen.items("function") for k in range(3)):
+    parts = [f"{item}.{k}" for item in seen.items("function") for k in range(3)]
+    for part in parts + seen.items("worker"):
         calls, results = seen.noted("called", part), seen.told("job.ended", part)
         yield from once(f"{part} was made a job", {each.id for each in calls + results})
         yield from once(f"{part} got a result", {each.value for each in results})

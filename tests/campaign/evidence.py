@@ -16,9 +16,12 @@ def grouped(things, key):
 class Evidence:
     def __init__(self, ledger):
         self.ledger = ledger
-        with closing(sqlite3.connect("store/journal.db")) as journal:
-            (self.integrity,) = journal.execute("PRAGMA integrity_check").fetchone()
-            rows = journal.execute("SELECT seq, body FROM events ORDER BY seq").fetchall()
+        try:
+            with closing(sqlite3.connect("store/journal.db")) as journal:
+                (self.integrity,) = journal.execute("PRAGMA integrity_check").fetchone()
+                rows = journal.execute("SELECT seq, body FROM events ORDER BY seq").fetchall()
+        except sqlite3.Error as error:
+            self.integrity, rows = str(error), []
         self.seqs = [seq for seq, _ in rows]
         events = [json.loads(body) for _, body in rows]
         self._by_type = grouped(events, lambda event: event["type"])

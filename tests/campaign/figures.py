@@ -34,6 +34,11 @@ def count(seen):
         "Finished between kills": {load: done.count(load) for load in LOADS},
         "Cut by a kill": {load: cuts.count(load) for load in LOADS},
         "Scars": scars(seen),
+        "Known gap": {
+            "letters that inbox() never returned": sum(
+                not seen.told("mail.closed", item) for item in seen.items("mail")
+            )
+        },
     }
 
 
@@ -45,9 +50,6 @@ def scars(seen):
     def outlived(first, then):
         spans = ((seen.events(first, each["id"])[-1]["at"], each["at"]) for each in then)
         return sum(any(start < death < end for death in deaths) for start, end in spans)
-
-    def unheard(load, what):
-        return sum(not what(item) for item in seen.items(load))
 
     texts = [event["message"].get("text", "") for event in seen.events("message.added")]
     moves = seen.events("chain.handed_off")
@@ -68,7 +70,9 @@ def scars(seen):
         ),
         "letters delivered in a later life": outlived("mail.sent", seen.events("mail.closed")),
         "claims that lapsed": len(seen.events("ticket.reopened")),
-        "task saves made but not acknowledged": unheard("task", lambda it: seen.noted("saved", it)),
+        "task saves made but not acknowledged": sum(
+            not seen.noted("saved", item) for item in seen.items("task")
+        ),
         "plans settled in a later life": outlived("plan.proposed", seen.events("plan.settled")),
     }
 
@@ -96,11 +100,12 @@ class Figures:
 
     def gaps(self):
         is_long = self._tables["Kills"]["of the runtime"] >= ENOUGH_FOR_SCARS
+        excused = ["Known gap"] if is_long else ["Known gap", "Scars"]
         return [
             f"untested: {title}, {row}: none"
             for title, rows in self._tables.items()
             for row, number in rows.items()
-            if not number and (is_long or title != "Scars")
+            if not number and title not in excused
         ]
 
     def lines(self):

@@ -4,7 +4,6 @@ Loads only record, after a call returns or as an effect happens. The audit does 
 """
 
 import re
-import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +12,7 @@ import trio
 import callboard
 from callboard.models import ScriptedModel, call
 from callboard.writeback import Update
+from tests.campaign.calls import in_a_worker, on_a_thread, on_trio
 from tests.campaign.ledger import acknowledged, note, shell_note
 from tests.writeback.repos import Note, notes_in
 
@@ -48,32 +48,18 @@ async def command(rt, item, n, dice):
     await see_out(item, job)
 
 
-def enter(part):
-    job = callboard.current_job()
-    note("called", item=part, id=job.id, attempt=job.attempt)
-    return f"{part} by attempt {job.attempt}"
-
-
-async def on_trio(part):
-    value = enter(part)
-    await trio.sleep(0.02)
-    note("returning", item=part, value=value)
-    return value
-
-
-def on_a_thread(part):
-    value = enter(part)
-    time.sleep(0.02)
-    note("returning", item=part, value=value)
-    return value
-
-
 async def function(rt, item, n, dice):
     session, parts = await rt.session("functions"), [f"{item}.{k}" for k in range(3)]
     group = await session.map(dice.choice([on_trio, on_a_thread]), parts, key=item, limit=2)
     acknowledged(item, "group.created", group.id)
     for part, job in zip(parts, await group.jobs(), strict=True):
         acknowledged(part, "job.ended", job.id, value=await job.result())
+
+
+async def worker(rt, item, n, dice):
+    job = await (await rt.session("workers")).spawn(in_a_worker, item, key=item, process=True)
+    acknowledged(item, "job.queued", job.id)
+    acknowledged(item, "job.ended", job.id, value=await job.result())
 
 
 async def wait(rt, item, n, dice):
@@ -180,5 +166,5 @@ async def writeback(rt, item, n, dice):
 
 LOADS = {
     load.__name__: load
-    for load in (command, function, wait, agent, handoff, mail, ticket, task, writeback)
+    for load in (command, function, worker, wait, agent, handoff, mail, ticket, task, writeback)
 }

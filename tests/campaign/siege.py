@@ -59,8 +59,10 @@ class Siege:
         def live():
             if self._sabotaged:
                 victim.acknowledge_early()
-            trio.run(victim.live, self._seed, self._counts["done"])
+            trio.run(victim.live, self._seed, loads, self._counts["done"])
 
+        # A worker's cold start would take most of the machine in every life.
+        loads = [each for each in LOADS if each != "worker" or each == load]
         self._victim = processes.fork(live)
         began = self._until("opening").at
         if moment == "opening":
@@ -85,8 +87,8 @@ class Siege:
         self._seen = len(self.ledger.entries)
 
     def _last_life(self):
-        done, begun = self._counts["done"], self._counts["begun"]
-        self._victim = processes.fork(lambda: trio.run(victim.live, self._seed, done, begun))
+        counts = self._counts["done"], self._counts["begun"]
+        self._victim = processes.fork(lambda: trio.run(victim.live, self._seed, LOADS, *counts))
         self._poll(lambda: processes.has_exited(self._victim), "the last life to finish")
         if os.waitpid(self._victim, 0)[1]:
             raise StuckError("The last life failed.")

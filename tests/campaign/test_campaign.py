@@ -23,9 +23,9 @@ def campaign(*arguments):
 
 
 def test_kills_that_cut_every_load_leave_no_fault():
-    done = campaign("--kills", "14")
+    done = campaign("--kills", "15")
     assert done.returncode == 0, done.stdout + done.stderr
-    assert re.search(r"of the runtime +14\n", done.stdout)
+    assert re.search(r"of the runtime +15\n", done.stdout)
     assert not os.listdir()
 
 

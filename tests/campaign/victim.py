@@ -1,4 +1,4 @@
-"""One life of the program that gets killed: it opens the store, and goes on with every load."""
+"""One life of the program that gets killed: it opens the store, and goes on with its loads."""
 
 import itertools
 import random
@@ -13,7 +13,7 @@ from tests.campaign.ledger import note
 from tests.campaign.loads import LOADS
 
 
-async def live(seed, done, begun=None):
+async def live(seed, loads, done, begun=None):
     """`done` counts each load's finished items. Given `begun`, it stops when those are done."""
 
     async def keep_at(load):
@@ -29,7 +29,7 @@ async def live(seed, done, begun=None):
     async with callboard.open_runtime("store") as rt:
         note("opened")
         async with trio.open_nursery() as nursery:
-            for load in LOADS:
+            for load in loads:
                 nursery.start_soon(keep_at, load)
         for each in await rt.tasks():
             await describe_task(await rt.task(each.name))
