@@ -45,6 +45,8 @@ _COMMANDS = {
     "shutdown": ("serve:shutdown", "Stop a store's daemon. Its commands go on."),
     "pool": ("manage:pool", "List the pools, or set the size of one."),
     "prune": ("manage:prune", "Delete settled jobs, and give the disk back."),
+    "export": ("copies:export", "Write the journal as JSON Lines."),
+    "backup": ("copies:backup", "Copy a store, even while it is in use."),
 }
 _FLAGS = {
     "limit": "--jobs", "timeout_s": "--timeout", "older_than_s": "--older-than", "name": "NAME",
