@@ -1,6 +1,5 @@
 """Users' regular expressions. The `regex` package can time out; `re` would freeze the runtime."""
 
-import math
 import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -14,11 +13,10 @@ _PATIENCE_S = 2.0
 
 
 class Pattern:
-    def __init__(self, text: str, until: float = math.inf) -> None:
-        """No search goes on past `until`, on the monotonic clock."""
+    def __init__(self, text: str) -> None:
         import regex  # Slow to import, and most programs never need it.
 
-        self._text, self._until = text, until
+        self._text = text
         try:
             self._compiled = regex.compile(text, regex.MULTILINE)
         except (regex.error, RecursionError, OverflowError) as error:
@@ -43,7 +41,7 @@ class Pattern:
 
     def _search(self, text: str, start: int, end: int, deadline: float) -> "Match[str] | None":
         try:
-            left_s = max(0.001, min(deadline, self._until) - time.monotonic())
+            left_s = max(0.001, deadline - time.monotonic())
             return self._compiled.search(text, start, end, concurrent=True, timeout=left_s)
         except TimeoutError:
             raise InvalidInputError(
