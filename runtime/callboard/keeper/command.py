@@ -108,6 +108,7 @@ class Command:
             **self._exit,
             "stopped_by": self._stopped_by,
             "output_bytes": self._spool.size,
+            "whole": self._spool.whole,
             "leftovers": list(self._leftovers.items())[:_LISTED],
             "escaped": [(process.pid, process.name) for process in self._escaped[:_LISTED]],
         }

@@ -36,10 +36,10 @@ class Log:
         self._path = path
         self._rewrite(())
 
-    def append(self, message: Message) -> None:
-        """Raises OSError if the disk refuses."""
+    def append(self, record: bytes) -> None:
+        """`record` is a `line`. Raises OSError if the disk refuses."""
         # The newline in front keeps this record apart from one that a full disk cut short.
-        data = b"\n" + line(message)
+        data = b"\n" + record
         self._size += len(data)
         while data:
             data = data[os.write(self._descriptor, data) :]
@@ -48,7 +48,7 @@ class Log:
     def overgrown(self) -> bool:
         return self._size > _COMPACT_AT_BYTES
 
-    def compact(self, remembered: Iterable[Message]) -> None:
+    def compact(self, remembered: Iterable[bytes]) -> None:
         stale = self._descriptor
         with suppress(OSError):
             self._rewrite(remembered)
@@ -60,11 +60,11 @@ class Log:
             os.pwrite(self._descriptor, _CLOSED, 0)
             os.fsync(self._descriptor)
 
-    def _rewrite(self, messages: Iterable[Message]) -> None:
+    def _rewrite(self, records: Iterable[bytes]) -> None:
         header = {"op": "opened", "pid": os.getpid(), "birth": birth(os.getpid())}
         with open(f"{self._path}.new", "wb") as file:
             file.write(b"\n" * len(_CLOSED))
-            file.writelines(map(line, (header, *messages)))
+            file.writelines((line(header), *records))
         descriptor = os.open(f"{self._path}.new", os.O_WRONLY)
         os.lseek(descriptor, 0, os.SEEK_END)  # Under O_APPEND, Linux would append a `pwrite` too.
         os.replace(f"{self._path}.new", self._path)

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 _FIRST_CONTACT_S = 30.0
 _LOG_AGAIN_S = 0.25
+# Spawning so many takes as long as a commit, so the runtime saves ends while we spawn the next.
+_ORDERS_PER_REPORT = 4
 _LONGEST_SLEEP_S = 20 * 86400.0  # epoll takes its time-out as 32-bit milliseconds.
 
 
@@ -40,7 +42,7 @@ class Keeper:
         self._log = Log(f"{folder}/{self._instance}.log")
         self._listener = listener
         self._ephemeral = ephemeral
-        self._news: dict[str, Message] = {}  # The last word on every attempt not yet forgotten.
+        self._news: dict[str, bytes] = {}  # The last word on every attempt not yet forgotten.
         self._unlogged: set[str] = set()  # Those whose last word the disk refused.
         self._commands: dict[str, Command] = {}
         self._leaders: dict[int, Command] = {}
@@ -89,7 +91,7 @@ class Keeper:
             return
         mark = processes.new_mark()
         try:
-            self._log.append({"op": "intended", "name": name, "mark": mark})
+            self._log.append(line({"op": "intended", "name": name, "mark": mark}))
             descriptors.reserve(len(self._commands) + len(self._kept))
             command = Command(order, mark, self._selector, self._tell)
         except (LaunchError, OSError, ValueError) as error:
@@ -148,11 +150,13 @@ class Keeper:
                 self._kept.append(command)
 
     def _record(self, message: Message) -> None:
-        self._news[message["name"]] = message
-        self._unlogged.add(message["name"])
+        name = message["name"]
+        self._news[name] = record = line(message)
+        self._unlogged.add(name)
         with suppress(OSError):  # On a full disk a connected runtime can still be told.
-            self._write_down(message["name"])
-        self._tell(message)
+            self._write_down(name)
+        if self._runtime:
+            self._outbox += record
 
     def _catch_up(self) -> None:
         with suppress(OSError):
@@ -180,8 +184,7 @@ class Keeper:
         self._runtime.setblocking(False)
         self._selector.register(self._runtime, EVENT_READ, self._receive)
         self._tell({"op": "hello", "protocol": PROTOCOL, "instance": self._instance})
-        for message in self._news.values():
-            self._tell(message)
+        self._outbox += b"".join(self._news.values())
 
     def _receive(self, _: int) -> None:
         assert self._runtime
@@ -198,8 +201,11 @@ class Keeper:
             return
         self._inbox += data
         *lines, self._inbox = self._inbox.split(b"\n")
-        for text in lines:
-            self._obey(json.loads(text))
+        for count, text in enumerate(lines, 1):
+            self._obey(json.loads(text.decode()))
+            if count % _ORDERS_PER_REPORT == 0:
+                self._reap()
+                self._flush()
 
     def _obey(self, message: Message) -> None:
         command = self._commands.get(message.get("name", ""))

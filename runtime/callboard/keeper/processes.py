@@ -54,11 +54,21 @@ if sys.platform == "linux":
     def may_have_left_some(leader: int, mark: int, leaders: Container[int]) -> bool:
         """A quick check after `leader` has exited: whatever it left is now below this process."""
         try:
-            with open(f"/proc/self/task/{os.getpid()}/children", "rb", buffering=0) as file:
-                orphans = [pid for pid in map(int, file.read().split()) if pid not in leaders]
+            children = _read("/proc/thread-self/children")
         except FileNotFoundError:
             return True
+        orphans = [pid for pid in map(int, children.split()) if pid not in leaders]
         return any(mark_of(pid) in (mark, None) or os.getpgid(pid) == leader for pid in orphans)
+
+    def _read(path: str) -> bytes:
+        """With half the system calls of `open`, since every command costs two of these."""
+        descriptor, data = os.open(path, os.O_RDONLY), b""
+        try:
+            while more := os.read(descriptor, 4096):
+                data += more
+        finally:
+            os.close(descriptor)
+        return data
 
     @cache
     def _boot() -> str:
@@ -77,8 +87,7 @@ if sys.platform == "linux":
     def _look_up(pids: Iterable[int] | None) -> Iterator[Process]:
         for pid in pids or _all_pids():
             try:
-                with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
-                    head, _, rest = file.read(1024).rpartition(b") ")
+                head, _, rest = _read(f"/proc/{pid}/stat").rpartition(b") ")
             except OSError:
                 continue
             fields = rest.split()

@@ -39,6 +39,11 @@ class Spool:
         self._on_stderr = False
         self.broken = False
 
+    @property
+    def whole(self) -> bool:
+        """Whether the head holds every byte, so that nobody need look to see what was kept."""
+        return not (self.broken or self._tail)
+
     def write(self, data: bytes, *, stderr: bool) -> None:
         """Append `data`. Once the disk refuses a write, the rest is only counted, as dropped."""
         offset, self.size = self.size, self.size + len(data)

@@ -97,7 +97,7 @@ class Commands(Service):
             "name": job.attempt_name,
             "argv": ("/bin/sh", "-c", *command.argv) if command.shell else command.argv,
             "cwd": command.cwd,
-            "env_file": str(environment.path_of(self.core.store, command.env)),
+            "env_file": f"{environment.folder(self.core.store)}/{command.env}",
             "umask": command.umask,
             "stdin": command.stdin,
             "keep_children": command.keep_children,
@@ -273,7 +273,9 @@ class Commands(Service):
 
     def _end(self, job: Job, news: Message) -> None:
         self.pids.pop(job.attempt_name, None)
-        kept = self._outputs.measure(job.attempt_name).kept if news.get("output_bytes") else 0
+        kept = news.get("output_bytes", 0)
+        if kept and not news.get("whole"):
+            kept = self._outputs.measure(job.attempt_name).kept
         if not self.core.store.path:
             news = {**news, "at": None}  # In memory our clock may be virtual, unlike the keeper's.
         self._jobs.end(job, ending_of(job, news, kept))

@@ -9,7 +9,6 @@ from pathlib import Path
 from callboard.kernel import keys
 from callboard.kernel.store import Store, explained, write_private
 
-_FOLDER = "job-env"
 _KEYS = tuple(f"{name}=".encode() for name in keys.VARIABLES)
 _umask_lock = threading.Lock()
 
@@ -38,7 +37,7 @@ def save(store: Store, inherited: bytes | None, changes: Mapping[str, str | None
 
 
 def load(store: Store, name: str) -> dict[str, str]:
-    with explained(store.folder(_FOLDER)):
+    with explained(folder(store)):
         entries = os.fsdecode(path_of(store, name).read_bytes()).split("\0")
     return {name: value for name, _, value in (each.partition("=") for each in entries if each)}
 
@@ -52,9 +51,13 @@ def keep(store: Store, data: bytes) -> str:
     return path.name
 
 
+def folder(store: Store) -> Path:
+    return store.folder("job-env")
+
+
 def path_of(store: Store, name: str) -> Path:
-    return store.folder(_FOLDER) / name
+    return folder(store) / name
 
 
 def stored(store: Store) -> Iterator[str]:
-    return (path.name for path in store.folder(_FOLDER).iterdir() if path.name != ".gitignore")
+    return (path.name for path in folder(store).iterdir() if path.name != ".gitignore")

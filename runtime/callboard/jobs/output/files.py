@@ -69,6 +69,15 @@ def read(base: str, cursor: int, limit: int) -> list[Chunk]:
     return chunks
 
 
+def read_head(base: str, limit: int) -> list[Chunk]:
+    """Up to `limit` bytes from the start, and never past the first segment."""
+    try:
+        with open(path := f"{base}.log", "rb", buffering=0) as file:
+            return _by_stream(path, 0, file.read(limit))
+    except FileNotFoundError:
+        return []
+
+
 def _by_stream(path: str, start: int, data: bytes) -> list[Chunk]:
     # Read after the data, as it is written before: so it covers all of `data`.
     switches: list[int] = []

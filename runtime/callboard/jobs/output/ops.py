@@ -5,7 +5,7 @@ from attrs import frozen
 from pydantic import Field
 
 from callboard.jobs.events import DEFAULT_MAX_OUTPUT
-from callboard.jobs.output import pages
+from callboard.jobs.output import files, pages
 from callboard.jobs.output.actor import Outputs, final_size
 from callboard.jobs.output.files import Chunk, Stream
 from callboard.jobs.output.patterns import Pattern
@@ -16,6 +16,8 @@ from callboard.kernel.operations import Name, Operation, Request
 from callboard.kernel.scopes import off_loop
 
 MAX_PAGE_BYTES = DEFAULT_MAX_OUTPUT + (1 << 20)
+MAX_HEADS = 64
+HEAD_BYTES = 1 << 13
 _QUICK_BYTES = 1 << 15
 
 
@@ -86,4 +88,16 @@ async def read_output(core: Core, request: ReadOutput) -> OutputPage:
         await outputs.more(request.job, attempt, page.seen)
 
 
-OPERATIONS = (Operation(ReadOutput, read_output),)
+class ReadHeads(Request[list[list[Chunk]]]):
+    """The first 8 KiB of raw output of each job's last attempt, which is often all of it."""
+
+    op: ClassVar[str] = "job.heads"
+    jobs: Annotated[list[Name], Field(max_length=MAX_HEADS)]
+
+
+async def read_heads(core: Core, request: ReadHeads) -> list[list[Chunk]]:
+    outputs, jobs = core.service(Outputs), core.entities.all(Job, request.jobs)
+    return [files.read_head(outputs.base(job.attempt_name), HEAD_BYTES) for job in jobs]
+
+
+OPERATIONS = (Operation(ReadOutput, read_output), Operation(ReadHeads, read_heads))

@@ -17,8 +17,9 @@ from callboard.api.opener import Opener
 from callboard.jobs.info import JobInfo
 from callboard.jobs.ops import PAGE, GetJobs
 from callboard.jobs.output.clean import clean
+from callboard.jobs.output.cuts import span
 from callboard.jobs.output.files import Chunk
-from callboard.jobs.output.ops import MAX_PAGE_BYTES
+from callboard.jobs.output.ops import HEAD_BYTES, MAX_HEADS, MAX_PAGE_BYTES, ReadHeads
 from callboard.jobs.statuses import tally
 from callboard.kernel.scopes import open_background
 from callboard.surfaces.cli.bar import Bar
@@ -49,6 +50,14 @@ async def tail_of(opener: Opener, job: JobInfo) -> list[str]:
     return [f"    {plain(line.expandtabs(), 500)}" for line in tail.splitlines()]
 
 
+async def _short_outputs(opener: Opener, jobs: list[JobInfo]) -> dict[str, list[Chunk]]:
+    """The whole output of those jobs that wrote little, in one request."""
+    short = [job for job in jobs if 0 < job.output_bytes <= HEAD_BYTES and not job.dropped_bytes]
+    heads = await opener.call(ReadHeads(jobs=[job.id for job in short])) if short else []
+    pairs = zip(short, heads, strict=True)
+    return {job.id: head for job, head in pairs if span(head) == job.output_bytes}
+
+
 class Report:
     """Make it before the store opens: a job that started earlier is then an earlier run's."""
 
@@ -56,7 +65,7 @@ class Report:
         self.jobs: list[JobInfo] = []
         self.winner: JobInfo | None = None
         """The first to succeed."""
-        self._total, self._race, self._quiet = total, race, quiet
+        self.total, self._race, self._quiet = total, race, quiet
         self._counts = Counter[str]()
         self._started_at = time.time()
         self._merged = os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
@@ -75,6 +84,11 @@ class Report:
                 self._hide_bar()
 
     async def add(self, opener: Opener, jobs: list[JobInfo]) -> None:
+        for at in range(0, len(jobs), MAX_HEADS):
+            await self._add_few(opener, jobs[at : at + MAX_HEADS])
+
+    async def _add_few(self, opener: Opener, jobs: list[JobInfo]) -> None:
+        short = {} if self._quiet else await _short_outputs(opener, jobs)
         for job in jobs:
             self.jobs.append(job)
             self._counts[job.status] += 1
@@ -86,10 +100,13 @@ class Report:
             if self._quiet:
                 continue
             if not (self._bar and job.ok) or job.leftovers or job.escaped:
-                self._say(f"[{len(self.jobs)}/{self._total}] {self._headline(job)}")
+                self._say(f"[{len(self.jobs)}/{self.total}] {self._headline(job)}")
             # A loser's half of a download must not end up in the winner's.
             if job.output_bytes and (job is self.winner or not self._race):
-                await self._print_output(opener, job)
+                if job.id in short:
+                    self._print(short[job.id], last=True)
+                else:
+                    await self._print_pages(opener, job)
 
     def tell_of_queue(self, queue: str, problem: str | None) -> None:
         """Even when quiet, since otherwise the run would only look slow."""
@@ -108,7 +125,7 @@ class Report:
         earlier = sum(map(self._is_earlier, self.jobs))
         resumed = f" ({earlier:,} from an earlier run)" if earlier else ""
         took = duration(time.time() - self._started_at)
-        self._say(f"\n{count(self._total, 'job')}{resumed}: {tally(self._counts)}, in {took}.")
+        self._say(f"\n{count(self.total, 'job')}{resumed}: {tally(self._counts)}, in {took}.")
         if winner:
             self._say(f"{winner.id} won: {plain(winner.label, 200)}")
 
@@ -119,19 +136,21 @@ class Report:
     def _headline(self, job: JobInfo) -> str:
         return headline(job) + (" [from an earlier run]" if self._is_earlier(job) else "")
 
-    async def _print_output(self, opener: Opener, job: JobInfo) -> None:
+    async def _print_pages(self, opener: Opener, job: JobInfo) -> None:
         async for page in follow_pages(opener, job.id, wait=False, raw=True, limit=MAX_PAGE_BYTES):
-            if self._merged:
-                self._write(sys.stdout, page.chunks, last=not page.more)
-                continue
-            for name, target in (("stdout", sys.stdout), ("stderr", sys.stderr)):
-                chunks = [chunk for chunk in page.chunks if chunk.stream == name or chunk.dropped]
-                self._write(target, chunks, last=not page.more)
+            self._print(page.chunks, last=not page.more)
         if job.dropped_bytes:
             self._say(
                 f"{job.id} wrote {job.output_bytes:,} bytes, of which {job.dropped_bytes:,} in "
                 "the middle were dropped. Raise --max-output to keep more."
             )
+
+    def _print(self, chunks: list[Chunk], *, last: bool) -> None:
+        if self._merged:
+            self._write(sys.stdout, chunks, last=last)
+            return
+        for name, target in (("stdout", sys.stdout), ("stderr", sys.stderr)):
+            self._write(target, [c for c in chunks if c.stream == name or c.dropped], last=last)
 
     def _write(self, target: TextIO, chunks: list[Chunk], *, last: bool) -> None:
         if not (data := b"".join(chunk.data for chunk in chunks)):

@@ -23,6 +23,8 @@ from callboard.surfaces.cli.text import plain, print_json
 from callboard.surfaces.opening import connect, open_runtime
 from callboard.waits.plan import hash_of
 
+_GATHER_S = 0.02  # Too short to see, and a few large reports cost far less than many small ones.
+
 
 def run(
     *commands: Annotated[str, Parameter(help="Shell commands, each one quoted argument.")],
@@ -165,6 +167,8 @@ async def _follow(group: Group[None], report: Report, *, race: bool) -> None:
             if race and not report.winner and any(job.ok for job in jobs):
                 await opener.call(CancelJobs(ids=[group.id], reason="another job won its race"))
             await report.add(opener, jobs)
+            if not race and len(report.jobs) < report.total:
+                await trio.sleep(_GATHER_S)
 
 
 def _collect(commands: tuple[str, ...], file: str | None) -> list[str]:
