@@ -192,6 +192,18 @@ async def test_a_backup_has_whole_tasks_and_briefs_and_nothing_of_the_owners(own
     assert (await task.info()).hold.session == "default"
 
 
+async def test_a_backup_starts_again_if_the_store_is_pruned_meanwhile(owner, store):
+    session = await owner.session()
+    await session.create_task("port", "Port it.")
+    await (await session.spawn(echo, 1)).wait()
+    async with trio.open_nursery() as nursery:
+        with guarded(store / "tasks" / "port"):
+            nursery.start_soon(back_up, store)
+            await soon(lambda: list(Path().glob(".partial-*/store/tasks")))
+            await owner.prune(everything=True)
+    assert "store.pruned" in [event["type"] for event in events_of("copy")]
+
+
 async def test_a_backup_that_fails_leaves_nothing(store, tmp_path):
     async with callboard.open_runtime(store, serve=False) as rt:
         await rt.session()

@@ -58,9 +58,9 @@ def _fill(source: Path, draft: Path) -> int | None:
     seq = _copy_journal(source / JOURNAL, draft / JOURNAL)
     for name in ("keeper", "job-output", "job-env", "briefs"):
         _copy((source / name).resolve(), draft / name)
+    _copy_tasks(source / "tasks", draft / "tasks")
     if _prunings(source) != prunings:
         return None
-    _copy_tasks(source / "tasks", draft / "tasks")
     trio.run(bring_to_rest, draft)
     # Its logs have told which commands had ended. They also name the original's processes.
     with suppress(FileNotFoundError):
