@@ -16,6 +16,8 @@ _DATE = re.compile(
 # In `Next review: none (last seen 2026-03-01)` the date is that of something else.
 _OTHER = re.compile(r"\b(?:tbd|none|n/a|unknown|undecided|not|last|was|previous|created|updated)\b")
 _LAST = re.compile(r"\b(?:last|previous)\W+$")
+# Normalising takes time that is quadratic in a run of accents, so it gets short pieces.
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]{1,64}")
 
 
 def next_check(text: str) -> tuple[date, str] | None:
@@ -24,7 +26,8 @@ def next_check(text: str) -> tuple[date, str] | None:
     if lines[0].startswith("# "):
         lines.append(lines.pop(0))
     for line in lines:
-        if found := _dated(unicodedata.normalize("NFKC", line).lower()):
+        usual = _NOT_ASCII.sub(lambda run: unicodedata.normalize("NFKC", run[0]), line)
+        if found := _dated(usual.lower()):
             try:
                 return _day(found), files.line(line)
             except (ValueError, OverflowError):

@@ -31,6 +31,7 @@ MOST_DOCUMENT_BYTES = 8 << 20
 LOCK, MARKER = ".lock", ".callboard-task"
 _PENDING, _GUARD, _DRAFT = ".pending", ".guard", ".draft"
 _PATIENCE_S, _TRIES = 120, 3
+_INSIDE = re.compile(r"(?!/|.*\.\.)[^\0]+", re.S)
 
 
 class _CrossedError(StaleError):
@@ -50,6 +51,11 @@ class Setting:
 
 def revision(text: str | None) -> str:
     return hashlib.sha256((text or "").encode()).hexdigest()
+
+
+def _most_bytes(file: str) -> int:
+    """The lock holds all of `state.md`, and JSON can take six bytes for one."""
+    return MOST_DOCUMENT_BYTES * (7 if file == LOCK else 1)
 
 
 @contextmanager
@@ -98,7 +104,7 @@ class Folder:
         path = self.path / file
         with explained(f"read {path}"), suppress(FileNotFoundError):
             status = path.stat()
-            if not stat.S_ISREG(status.st_mode) or status.st_size > MOST_DOCUMENT_BYTES:
+            if not stat.S_ISREG(status.st_mode) or status.st_size > _most_bytes(file):
                 raise CallboardError(
                     f"{path} is not a file of up to {MOST_DOCUMENT_BYTES >> 20} MB."
                 )
@@ -113,7 +119,10 @@ class Folder:
         with explained(f"read {self.path}"), suppress(FileNotFoundError):
             try:
                 change = orjson.loads((self.path / _PENDING).read_bytes())
-                if not any(".." in file or file.startswith("/") for file in change):
+                if all(
+                    _INSIDE.fullmatch(file) and isinstance(new, str | None)
+                    for file, (_, new) in change.items()
+                ):
                     return {file: (base, new) for file, (base, new) in change.items()}
             except (ValueError, TypeError, AttributeError):
                 pass
@@ -128,7 +137,7 @@ class Folder:
 
     @property
     def workspace(self) -> Path:
-        if not (path := Path(self.meta.workspace).expanduser()).is_absolute():
+        if not (path := Path(os.path.expanduser(self.meta.workspace))).is_absolute():
             raise CallboardError(
                 f"In {self.path / 'meta.md'}, set workspacePath to a full path on this machine."
             )
@@ -233,7 +242,7 @@ class Folder:
         files = {**files, "meta.md": meta.update(self["meta"], fields)}
         change = {n: (revision(self.read(n)), t) for n, t in files.items() if t != self.read(n)}
         for file, text in files.items():
-            if text and len(text.encode()) > MOST_DOCUMENT_BYTES:
+            if text and len(text.encode()) > _most_bytes(file):
                 raise CallboardError(
                     f"{file} would pass {MOST_DOCUMENT_BYTES >> 20} MB. Shorten it."
                 )

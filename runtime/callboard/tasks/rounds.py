@@ -96,8 +96,7 @@ def save(
     warnings = [*edit.warnings, *facts.touched(facts.parse(texts["frozen"]), said)]
     texts["frozen"], _ = facts.add(texts["frozen"], round.frozen, None, when[:10])
     texts["notes"] = _with_notes(texts["notes"], round, f"{when[:10]} v{version}")
-    entry = _log_entry(round, snapshot, changes, when)
-    texts["log"], archived = log.rotate(markdown.append(texts["log"], entry))
+    texts["log"], archived = log.rotate(_logged(texts["log"], round, snapshot, changes, when))
     texts["handoff"] = layout.handoff(texts["handoff"], workspace, version, round.decisions)
     texts["index"] = layout.index(texts["index"], workspace, history.paths())
     if archived:
@@ -140,7 +139,7 @@ def _with_notes(notes: str, round: Round, label: str) -> str:
     return notes
 
 
-def _log_entry(round: Round, snapshot: Version, changes: ItemChanges, when: str) -> str:
+def _logged(text: str, round: Round, snapshot: Version, changes: ItemChanges, when: str) -> str:
     changed = ", ".join(each.path for each in snapshot.changes[:20])
     details = [
         ("Items", told(changes)),
@@ -148,14 +147,15 @@ def _log_entry(round: Round, snapshot: Version, changes: ItemChanges, when: str)
         ("Skipped", ", ".join(f"{each.path} ({each.why})" for each in snapshot.skipped[:20])),
         *(("Decision", each) for each in round.decisions),
     ]
-    return log.entry(f"{when} · version {snapshot.number} · {snapshot.by}", round.summary, details)
+    title = f"{when} · version {snapshot.number} · {snapshot.by}"
+    return log.add(text, title, round.summary, details)
 
 
 def _with_next_step(edit: checklist.Edit, step: str | None, seen: str | None) -> str:
     text = edit.text()
     if step is None:
         return text
-    present, step = markdown.body(text, checklist.NEXT), markdown.as_block(step)
+    present, step = markdown.body(text, checklist.NEXT), markdown.as_block(step, text)
     if present and seen is not None and present != markdown.body(seen, checklist.NEXT):
         edit.warnings.append("The next step was edited by hand meanwhile. Yours is added below it.")
         step = f"{present}\n\n{step}"

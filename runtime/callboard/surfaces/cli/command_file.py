@@ -26,8 +26,11 @@ def _commands(file: io.TextIOBase, name: str) -> Iterator[str]:
         command = line.strip()
         if "\0" in line:
             raise InvalidInputError(f"{name} has a NUL on line {number}. Save it as UTF-8 text.")
-        if len(line) > MAX_COMMAND_CHARS:
-            raise InvalidInputError(f"Line {number} of {name} is too long to be a command.")
+        if len(line.removesuffix("\n")) > MAX_COMMAND_CHARS:
+            raise InvalidInputError(
+                f"Line {number} of {name} is too long to be a command, which has at most "
+                f"{MAX_COMMAND_CHARS:,} characters."
+            )
         if not command or command.startswith("#"):
             continue
         if (len(command) - len(command.rstrip("\\"))) % 2:

@@ -14,6 +14,13 @@ import tomlkit
 
 from callboard.surfaces.setup.document import Document, Keys, MalformedError, dig, nested
 
+# Only valid TOML is searched, so every string closes.
+_TOKEN = re.compile(
+    r'"""(?:[^"\\]|\\.|"(?!""))*+"{3,5}|"(?:[^"\\]|\\.)*+"'
+    r"|'''.*?'{3,5}|'[^']*'|#[^\n]*|[][{}\n]|\Z",
+    re.DOTALL,
+)
+
 
 class _Statement(NamedTuple):
     start: int
@@ -29,10 +36,11 @@ class _Statement(NamedTuple):
 
 def _spine(value: Any) -> Keys:
     """The keys down to where it branches or ends."""
-    if isinstance(value, dict) and len(value) == 1:
-        [(key, inner)] = value.items()
-        return (key, *_spine(inner))
-    return ()
+    keys = []
+    while isinstance(value, dict) and len(value) == 1:
+        [(key, value)] = value.items()
+        keys.append(key)
+    return tuple(keys)
 
 
 def _inline(value: Any) -> Any:
@@ -47,7 +55,9 @@ class Toml(Document):
     def _load(self, text: str) -> None:
         try:
             self.text, self.value = text, tomllib.loads(text)
-        except tomllib.TOMLDecodeError as error:
+        except RecursionError:
+            raise MalformedError("it is nested too deeply") from None
+        except ValueError as error:
             last = text.rstrip("\n").count("\n") + 1
             raise MalformedError(str(error).replace("end of document", f"line {last}")) from None
 
@@ -55,20 +65,19 @@ class Toml(Document):
         return not self.text.strip()
 
     def _statements(self) -> Iterator[_Statement]:
-        """Each is the fewest whole lines that parse by themselves."""
-        start = 0
+        """Each ends with the first line end that is outside every string and bracket."""
+        start = depth = 0
         table: Keys = ()
-        for line in re.finditer(r"[^\n]*\n|[^\n]+", self.text):
-            source = self.text[start : line.end()]
-            try:
-                value = tomllib.loads(source)
-            except tomllib.TOMLDecodeError:
+        for token in _TOKEN.finditer(self.text):
+            depth += (token[0] in ("[", "{")) - (token[0] in ("]", "}"))
+            if depth or token[0] not in ("\n", ""):
                 continue
+            value = tomllib.loads(source := self.text[start : token.end()])
             if source.lstrip().startswith("["):
-                yield _Statement(start, line.end(), table := _spine(value), None)
+                yield _Statement(start, token.end(), table := _spine(value), None)
             elif value:
-                yield _Statement(start, line.end(), table, value)
-            start = line.end()
+                yield _Statement(start, token.end(), table, value)
+            start = token.end()
 
     def _set(self, keys: Keys, value: Any) -> None:
         """A table can be added, and any other value replaced."""
@@ -91,7 +100,10 @@ class Toml(Document):
             self._load(before + after)
 
     def _rewrite(self, statement: _Statement, keys: Keys, value: Any) -> None:
-        piece = tomlkit.parse(self.text[statement.start : statement.end])
+        try:
+            piece = tomlkit.parse(self.text[statement.start : statement.end])
+        except (ValueError, RecursionError) as error:  # It reads less than tomllib does.
+            raise MalformedError(f"`{keys[0]}` cannot be edited: {error}") from None
         parent = dig(piece, keys[len(statement.table) : -1])
         if value is None:
             del parent[keys[-1]]

@@ -43,8 +43,12 @@ class _Row(NamedTuple):
 
 
 def headed(text: str) -> str:
-    """With the checklist's heading put back if it was deleted, or a next step would replace it."""
-    if markdown.section(text, CHECKLIST) is None and (span := markdown.section(text, NEXT)):
+    """With the checklist's heading put back or raised, or a next step would replace its items."""
+    listed, span = markdown.section(text, CHECKLIST), markdown.section(text, NEXT)
+    if listed and span and span.start < listed.start <= span.end:
+        start = text.rfind("\n", 0, listed.start - 1) + 1
+        return text[:start] + re.sub("#+", "##", text[start:], count=1)
+    if listed is None and span:
         for match in _ITEM.finditer(text, *span):
             if match[2]:
                 start = text.rfind("\n", 0, match.start(1)) + 1

@@ -11,6 +11,7 @@ from callboard.tasks.values import Fact
 MOST_HARD_BYTES = 64 << 10
 _DEFAULT = ("Facts", "工具冻结项")
 _SECTION_LETTERS = 80
+_MOST_SEARCHES = 1000
 _KEY_SECTION = re.compile(
     r"写死|禁改|禁提|禁做|红线|已定|口径|冻结|硬值|数值表|^(?:fixed|settled|red lines)$", re.I
 )
@@ -155,14 +156,17 @@ def touched(facts: Iterable[Fact], said: str) -> Iterator[str]:
     """A warning for each fact of which `said` has a term in backticks, or a number with a unit."""
     measures = {each.replace(" ", "").lower() for each in _MEASURE.findall(said)}
     words = set(_WORD.findall(said))  # Rules most terms out, with no search of all that was said.
+    searched: dict[str, bool] = {}
+
+    def is_said(term: str) -> bool:
+        room = term not in searched and len(searched) < _MOST_SEARCHES
+        if room and words.issuperset(_WORD.findall(term)):
+            alone = rf"(?<!\w){re.escape(term)}(?!\w)"
+            searched[term] = term in said and bool(re.search(alone, said, re.A))
+        return searched.get(term, False)
+
     for fact in facts:
-        terms = [
-            term
-            for term in _CODE.findall(fact.text)
-            if words.issuperset(_WORD.findall(term))
-            and term in said
-            and re.search(rf"(?<!\w){re.escape(term)}(?!\w)", said, re.A)
-        ]
+        terms = list(filter(is_said, _CODE.findall(fact.text)))
         terms += [m for m in _MEASURE.findall(fact.text) if m.replace(" ", "").lower() in measures]
         if terms:
             yield f"This touches {terms[0]!r}, frozen on line {fact.line}: {fact.text[:200]}"

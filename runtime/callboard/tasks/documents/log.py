@@ -10,9 +10,10 @@ _MOST_BYTES = 1 << 20
 _SUMMARY = re.compile(r"(?:总结[:：])?(.*?)(?:\n\n|\n改动文件[:：]|\n决策[:：]|\Z)", re.S)
 
 
-def entry(title: str, summary: str, rows: Sequence[tuple[str, str]]) -> str:
-    listed = "\n".join(f"- {label}: {markdown.as_line(text)}" for label, text in rows if text)
-    return f"## {markdown.as_line(title)}\n\n{markdown.as_block(summary)}\n\n{listed}".rstrip()
+def add(text: str, title: str, summary: str, rows: Sequence[tuple[str, str]]) -> str:
+    listed = "\n".join(f"- {label}: {markdown.as_line(row)}" for label, row in rows if row)
+    entry = f"## {markdown.as_line(title)}\n\n{markdown.as_block(summary, text)}\n\n{listed}"
+    return markdown.append(text, entry.rstrip())
 
 
 def _starts(text: str) -> list[int]:

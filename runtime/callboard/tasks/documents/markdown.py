@@ -47,8 +47,8 @@ def _title(words: str) -> str:
 
 
 @lru_cache(maxsize=8)  # One request asks a document for several of its sections.
-def _scan(text: str) -> tuple[list[Heading], list[Span]]:
-    """The headings and the fenced blocks. A fence that nothing closes hides nothing."""
+def _scan(text: str) -> tuple[list[Heading], list[Span], bool]:
+    """The headings, the fenced blocks, and whether a fence is left open. That hides nothing."""
     found: list[Heading] = []
     fences: list[Span] = []
     opener, kept = None, 0
@@ -62,7 +62,7 @@ def _scan(text: str) -> tuple[list[Heading], list[Span]]:
             fences.append(Span(opener.start(), line.end))
             opener = None
             del found[kept:]
-    return found, fences
+    return found, fences, opener is not None
 
 
 def headings(text: str) -> Sequence[Heading]:
@@ -198,11 +198,11 @@ def as_line(text: str) -> str:
     return " ".join(text.split()).replace("<!--", "<\\!--")
 
 
-def as_block(text: str) -> str:
-    """Someone's words, unable to open a section or a fence."""
+def as_block(text: str, within: str = "") -> str:
+    """Someone's words, unable to open a section or a fence, or to close one of `within`."""
     text = clean(text).replace("\r", "\n").replace("<!--", "<\\!--")
     parts, done = [], 0
-    for start, end in unfenced(text):
+    for start, end in [Span(0, len(text))] if _scan(within)[2] else unfenced(text):
         outside = _HEADING_OR_FENCE.sub(lambda match: f"\\{match[0]}", text[start:end])
         parts += [text[done:start], _UNDERLINE.sub(r"\\", outside)]
         done = end

@@ -77,6 +77,8 @@ def parse(text: str, folder: str) -> Meta:
     statuses = {status: status for status in get_args(TaskStatus)}
     if (status := statuses.get(values.get("status", "").casefold())) is None:
         raise wrong("status", f"one of {', '.join(statuses)}")
+    if "\0" in values.get("workspacepath", ""):
+        raise wrong("workspacePath", "a path")
     return Meta(
         name=values.get("name") or folder,
         status=status,

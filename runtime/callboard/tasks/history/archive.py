@@ -16,10 +16,11 @@ from typing import NamedTuple
 
 import attrs
 
+from callboard.kernel.codec import converter
 from callboard.kernel.errors import StoreError
 from callboard.kernel.store import sync_folder
 from callboard.tasks.history.manifests import Manifest, digest
-from callboard.tasks.history.values import Change, Skipped, Version
+from callboard.tasks.history.values import Version
 
 _FORMAT = 1
 # Small pages, or a file of a few KB would waste half of one.
@@ -36,7 +37,7 @@ _CHAIN = """
 WITH RECURSIVE chain AS (
     SELECT * FROM manifests WHERE id = ?
     UNION ALL SELECT m.* FROM manifests m JOIN chain c ON m.id = c.parent AND m.id < c.id
-) SELECT parent, cost, entries FROM chain ORDER BY id
+) SELECT parent, CAST(cost AS INTEGER), CAST(IFNULL(entries, '') AS BLOB) FROM chain ORDER BY id
 """
 _ROW_COST = 20  # Reading a row takes about as long as reading this many entries.
 
@@ -82,7 +83,7 @@ class Archive:
                 if entry:
                     manifest[path] = entry
                 else:
-                    del manifest[path]
+                    manifest.pop(path, None)
         return Stored(row[0], row[1], links[-1][1], manifest)
 
     def commit(self, version: Version, base: Stored, whole: Manifest, delta: Manifest) -> None:
@@ -99,13 +100,11 @@ class Archive:
 
     def versions(self, upto: int, last: int) -> list[Version]:
         query = "SELECT record FROM versions WHERE number <= ? ORDER BY number DESC LIMIT ?"
-        found = []
-        for (text,) in self._sql(query, (_clamped(upto), _clamped(last))):
-            record = json.loads(text)
-            record["changes"] = [Change(**each) for each in record["changes"]]
-            record["skipped"] = [Skipped(**each) for each in record["skipped"]]
-            found.append(Version(**record))
-        return found
+        rows = self._sql(query, (_clamped(upto), _clamped(last))).fetchall()
+        try:
+            return [converter.structure(json.loads(text), Version) for (text,) in rows]
+        except Exception as error:  # For a literal that is wrong, cattrs raises the base class.
+            raise sqlite3.DatabaseError(f"a version's record has {error!r}") from error
 
 
 @contextmanager
@@ -132,7 +131,7 @@ def open_archive(folder: Path, *, write: bool = False) -> Iterator[Archive]:
             yield Archive(database)
     except (OSError, sqlite3.OperationalError) as error:
         raise StoreError(f"Cannot use the history in {folder}: {error}.") from error
-    except (sqlite3.DatabaseError, zlib.error, json.JSONDecodeError) as error:
+    except (sqlite3.DatabaseError, zlib.error) as error:
         raise StoreError(
             f"The history {path} is damaged: {error}. Restore it from a backup, or move it aside "
             "to go on without the earlier versions."
