@@ -31,6 +31,12 @@ def line(message: Message) -> bytes:
 _CLOSED = line({"op": "closed"})
 
 
+def _folder_of(path: str) -> list[int]:
+    """The same after a rename, and not in a copy."""
+    stat = os.stat(os.path.dirname(path))
+    return [stat.st_dev, stat.st_ino]
+
+
 class Log:
     def __init__(self, path: str) -> None:
         self._path = path
@@ -61,7 +67,8 @@ class Log:
             os.fsync(self._descriptor)
 
     def _rewrite(self, records: Iterable[bytes]) -> None:
-        header = {"op": "opened", "pid": os.getpid(), "birth": birth(os.getpid())}
+        pid, folder = os.getpid(), _folder_of(self._path)
+        header = {"op": "opened", "pid": pid, "birth": birth(pid), "folder": folder}
         with open(f"{self._path}.new", "wb") as file:
             file.write(b"\n" * len(_CLOSED))
             file.writelines((line(header), *records))
@@ -77,6 +84,7 @@ class History:
     def __init__(self, path: str) -> None:
         self.attempts: dict[str, Message] = {}
         self.closed = False
+        self._path = path
         self._keeper: Message | None = None
         with suppress(FileNotFoundError), open(path, "rb") as file:
             for text in file:
@@ -88,6 +96,12 @@ class History:
         if self.closed or self._keeper is None:
             return False
         return bool(birth(self._keeper["pid"]) == self._keeper["birth"])
+
+    @property
+    def is_borrowed(self) -> bool:
+        """Whether this is a copy of the log of a keeper that still serves the original store."""
+        folder = self._keeper and self._keeper.get("folder")
+        return bool(folder) and self.keeper_lives and folder != _folder_of(self._path)
 
     def _note(self, message: Message) -> None:
         if message["op"] == "opened":

@@ -216,7 +216,7 @@ class Commands(Service):
         orphans = [job for job in self._running() if job.keeper != instance]
         histories = self._histories(orphans)
         last = {job.id: histories[job.keeper].attempts.get(job.attempt_name, {}) for job in orphans}
-        await remains.end_processes(last.values())
+        await remains.end_processes(orphans, histories)
         with self.core.step():
             self._instance = instance
             for job in self._running():
@@ -248,9 +248,7 @@ class Commands(Service):
         histories: dict[str | None, History] = {}
         with suppress(CallboardError, OSError):  # Without the logs, nothing is proven.
             histories = self._histories(running)
-            await remains.end_processes(
-                histories[job.keeper].attempts.get(job.attempt_name, {}) for job in running
-            )
+            await remains.end_processes(running, histories)
         self._trouble = CallboardError(f"Commands cannot be run. {error}")
         with suppress(CallboardError), self.core.step():
             for job in self._running():
