@@ -265,3 +265,14 @@ async def test_a_command_has_its_callers_umask_not_the_keepers(session):
         os.umask(before)
     await job.wait()
     assert await job.output() == "0027\n"
+
+
+async def test_surroundings_that_no_program_could_start_in_are_refused(owner):
+    session = await owner.session()
+    for command, options, cause in [
+        ("true", {"env": {"A": "x" * (4 << 20)}}, "env: names and values"),
+        ("true", {"cwd": "/" + "x" * 4096}, "cwd: .*4096"),
+        (["true", *[""] * (1 << 20)], {}, "at most 1,048,576"),
+    ]:
+        with pytest.raises(callboard.InvalidInputError, match=cause):
+            await session.run(command, **options)

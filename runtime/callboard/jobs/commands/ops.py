@@ -16,6 +16,7 @@ from callboard.waits.plan import hash_of
 
 MAX_COMMAND_CHARS = 1 << 20
 MAX_WRITE_BYTES = 1 << 18
+MAX_ENVIRONMENT = 4 << 20
 
 
 def _no_nul(text: str) -> str:
@@ -28,7 +29,7 @@ def _runnable(command: str | list[str]) -> str | list[str]:
     argv = [command] if isinstance(command, str) else command
     if not argv or not argv[0].strip():
         raise ValueError("the command is empty")
-    if len(_no_nul("".join(argv))) > MAX_COMMAND_CHARS:
+    if len(_no_nul(" ".join(argv))) > MAX_COMMAND_CHARS:
         raise ValueError(f"a command has at most {MAX_COMMAND_CHARS:,} characters; use a script")
     return command
 
@@ -46,13 +47,21 @@ def _no_number(value: object) -> object:
     return value
 
 
+def _fits(env: dict[str, str | None]) -> dict[str, str | None]:
+    if sum(len(name) + len(value or "") for name, value in env.items()) > MAX_ENVIRONMENT:
+        raise ValueError(f"names and values have at most {MAX_ENVIRONMENT:,} characters in all")
+    return env
+
+
 Text = Annotated[str, Field(min_length=0)]
 CommandLine = Annotated[Text | list[Text], AfterValidator(_runnable)]
 Argument = Annotated[Text, AfterValidator(_no_nul)]
-Inherited = Annotated[bytes, Field(max_length=4 << 20)]
+Inherited = Annotated[bytes, Field(max_length=MAX_ENVIRONMENT)]
 Umask = Annotated[int, Field(ge=0, le=0o777)]
 Variable = Annotated[Name, AfterValidator(_variable)]
 Value = Annotated[Argument | None, BeforeValidator(_no_number)]
+Changes = Annotated[dict[Variable, Value], AfterValidator(_fits)]
+Directory = Annotated[str, Field(max_length=4096), AfterValidator(_no_nul)]
 
 
 class Surroundings(Protocol):
@@ -88,8 +97,8 @@ class StartCommands(Start):
         list[CommandLine],
         Field(max_length=MAX_PER_CALL),
     ]
-    cwd: Argument | None = None
-    env: dict[Variable, Value] = Field(default={}, repr=False)
+    cwd: Directory | None = None
+    env: Changes = Field(default={}, repr=False)
     """Changes to the inherited environment. None unsets a variable."""
     inherited: Inherited | None = Field(default=None, repr=False)
     """The caller's environment, as NUL-separated NAME=VALUE. By default, the owner's."""
