@@ -54,7 +54,12 @@ def operation_of(request: type[Request[Any]]) -> Operation:
 @cache
 def request_named(op: str) -> type[Request[Any]]:
     """Raises KeyError if there is none, so that wrong names are not kept."""
-    for each in operations():
+    subject = op.partition(".")[0]
+
+    def unlikely(each: Feature | Deferred) -> bool:
+        return isinstance(each, Deferred) and subject not in f"{each.kinds} {each.paths}"
+
+    for each in operations(sorted(FEATURES, key=unlikely)):
         if each.request.op == op:
             return each.request
     raise KeyError(op)
