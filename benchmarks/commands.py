@@ -1,11 +1,14 @@
-"""Throughput, memory and idleness, for command jobs."""
+"""Throughput, memory and idleness, for command jobs, and the time that a cold start takes."""
 
+import compileall
 import shutil
+import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import CALLBOARD, Row, contest, isolated, ratio_row, wall_time
+import callboard
+from benchmarks.harness import CALLBOARD, ROOT, Row, contest, isolated, ratio_row, wall_time
 
 COMMANDS = 2000
 OURS = [CALLBOARD, "run", "-j", "8", "-f", "commands"]
@@ -16,18 +19,42 @@ def write_commands(folder: Path) -> None:
     (folder / "commands").write_text("".join(f"echo {n}\n" for n in range(COMMANDS)))
 
 
+def script(name: str, *arguments: str) -> list[str]:
+    return [sys.executable, str(ROOT / f"benchmarks/contestants/{name}.py"), *arguments]
+
+
+def cold_starts() -> Iterator[Row]:
+    scripts = {
+        "ours": script("ours_cold"),
+        "DBOS": script("dbos_cold"),
+        "bare": script("bare_cold"),
+        "ours, left": script("ours_cold", "--leave"),
+        "DBOS, left": script("dbos_cold", "--leave"),
+    }
+    found = contest({name: partial(wall_time, argv) for name, argv in scripts.items()}, rounds=9)
+    ours, theirs, bare, ours_left, theirs_left = (found[name]["seconds"] for name in scripts)
+    figures = f"{ours:.2f} s; DBOS {theirs:.2f} s; bare Trio and SQLite {bare:.2f} s"
+    yield ratio_row("Cold start, up to the first result", figures, theirs / ours, 3, "DBOS")
+    figures = f"{ours_left:.2f} s; DBOS {theirs_left:.2f} s"
+    work = "Cold start, a first result and an ordinary exit"
+    yield ratio_row(work, figures, theirs_left / ours_left, 3, "DBOS")
+
+
 def measure() -> Iterator[Row]:
     if not shutil.which("parallel"):
         raise SystemExit("This suite needs GNU parallel. On Debian: apt-get install parallel")
+    # An installer has done this for the peers, and does not for an editable install.
+    compileall.compile_dir(Path(callboard.__file__).parent, quiet=1)
     found = contest({
         "ours": partial(wall_time, OURS, write_commands),
         "parallel": partial(wall_time, PARALLEL, write_commands),
+        "bare": partial(wall_time, script("bare_spawn"), write_commands),
     })  # fmt: skip
-    ours, theirs = found["ours"]["seconds"], found["parallel"]["seconds"]
+    ours, theirs, bare = (found[name]["seconds"] for name in ("ours", "parallel", "bare"))
     work = f"`callboard run -j 8` on {COMMANDS:,} `echo`s, whole process"
-    yield ratio_row(
-        work, f"{ours:.2f} s; parallel {theirs:.2f} s", theirs / ours, 2, "GNU parallel"
-    )
+    figures = f"{ours:.2f} s; parallel {theirs:.2f} s; bare `posix_spawn` {bare:.2f} s"
+    yield ratio_row(work, figures, theirs / ours, 3, "GNU parallel")
+    yield from cold_starts()
 
     flood = isolated("ours:flood", 10**9)
     yield Row(

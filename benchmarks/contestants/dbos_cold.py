@@ -1,6 +1,7 @@
-"""DBOS from nothing to its first result."""
+"""DBOS from nothing to its first result. With --leave, it then exits in the ordinary way."""
 
 import os
+import sys
 
 from dbos import DBOS
 
@@ -13,4 +14,6 @@ def first():
 
 
 DBOS.launch()
-os._exit(first() - 1)
+assert first() == 1
+if "--leave" not in sys.argv:
+    os._exit(0)
