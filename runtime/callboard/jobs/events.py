@@ -1,7 +1,7 @@
 import shlex
 from dataclasses import dataclass
 
-from attrs import field, frozen
+from attrs import define, field, frozen
 
 from callboard.jobs.statuses import Ending
 from callboard.kernel.events import Event
@@ -80,7 +80,7 @@ class Process:
     name: str
 
 
-@frozen
+@define
 class JobQueued(Event):
     tag = "job.queued"
     lineage: str
@@ -118,7 +118,7 @@ class JobSent(Event):
     place: int = 0
 
 
-@frozen
+@define
 class JobStarted(Event):
     tag = "job.started"
     attempt: int = 1
@@ -140,7 +140,7 @@ class JobCancelRequested(Event):
     reason: str
 
 
-@frozen
+@define
 class JobEnded(Event):
     """An attempt is over, or a queued job will not start. With `retry_at`, it is queued again."""
 

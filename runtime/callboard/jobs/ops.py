@@ -67,6 +67,8 @@ async def list_jobs(core: Core, request: ListJobs) -> list[JobInfo]:
                 found.append(describe_job(core, job))
                 if len(found) == request.limit:
                     return found
+        if len(ids) < request.limit:
+            break
         before = number_of(ids[-1])
     return found
 

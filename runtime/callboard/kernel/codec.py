@@ -1,16 +1,23 @@
 """Events and replies as JSON. An event has its `type`, `at`, and the fields not at default."""
 
 from base64 import b64decode, b64encode
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any
 
 import orjson
 from cattrs import Converter
+from cattrs.fns import identity
 from cattrs.preconf.orjson import make_converter
 
 from callboard.kernel.events import Entity, Event
 
 converter = make_converter(omit_if_default=True, detailed_validation=False)
+# cattrs leaves out calls to `identity`, and would make a call for each of these fields.
+converter.register_unstructure_hook_func(
+    (str | None, int | None, float | None).__contains__, identity
+)
+_unstructurer: Callable[[Any], Any] = cache(converter.get_unstructure_hook)
 
 wire = Converter(detailed_validation=False)
 """Reads the replies that `to_wire` writes."""
@@ -25,11 +32,16 @@ def to_wire(reply: object) -> str:
 def _fields(value: Any) -> object:
     if isinstance(value, bytes):
         return b64encode(value).decode()
-    return {each.name: getattr(value, each.name) for each in value.__attrs_attrs__}
+    return {name: getattr(value, name) for name in _field_names(value.__class__)}
+
+
+@cache
+def _field_names(cls: Any) -> list[str]:
+    return [each.name for each in cls.__attrs_attrs__]
 
 
 def encode(event: Event, at: float) -> str:
-    fields = converter.unstructure(event)
+    fields = _unstructurer(type(event))(event)
     fields["type"] = event.tag
     fields["at"] = at
     return orjson.dumps(fields).decode()  # Its bytes would keep a buffer of several KB each.

@@ -18,9 +18,11 @@ from typing import Any, TypeVar, cast
 import trio
 from attrs import Factory, define
 
+from callboard.kernel import collector, keys
 from callboard.kernel.actor import Supervisor
 from callboard.kernel.alarms import Alarms
 from callboard.kernel.codec import encode
+from callboard.kernel.disk import lack_of_descriptors
 from callboard.kernel.entities import Entities
 from callboard.kernel.errors import CallboardError, StoreError
 from callboard.kernel.events import ActorCrashed, Crash, Entity, Event
@@ -144,6 +146,7 @@ class Core:
             raise self.failure
         if not self._depth:
             self.now, self._first_seq = self.clock(), self.seq
+            collector.pause()
         self._depth += 1
 
     def __exit__(self, _: object, error: BaseException | None, traceback: object) -> None:
@@ -155,6 +158,8 @@ class Core:
             raise
         finally:
             self._depth -= 1
+            if not self._depth:
+                collector.resume()
             if error is not None and self.seq != self._first_seq:
                 self.stop(_as_refusal(error))
             elif self._work and (self.batch.transaction.events or self.batch.effects):
@@ -163,10 +168,10 @@ class Core:
     def emit(self, event: Event) -> Any:
         """Apply `event` and add it to the open batch. Returns its entity."""
         assert self._depth
-        id, batch = event.id, self.batch
-        body = encode(event, self.now)
+        id, batch, now = event.id, self.batch, self.now
+        body = encode(event, now)
         self.seq = seq = self.seq + 1
-        entity = batch.touched[id] = self.entities.apply(event, seq, self.now, len(body))
+        entity = batch.touched[id] = self.entities.apply(event, seq, now, len(body))
         batch.transaction.events += (seq, id, body)
         if id in self._watchers:
             self._reactions.extend((watcher, id) for watcher in self._watchers[id])
@@ -225,7 +230,7 @@ class Core:
 
     def _record_crash(self, actor: str, traceback: str, gave_up: bool) -> None:
         if not self.failure:
-            text = traceback[-16_000:].encode(errors="replace").decode()
+            text = keys.redact(traceback)[-16_000:].encode(errors="replace").decode()
             with self.step():
                 self.emit(ActorCrashed(self.entities.new_id(Crash), actor, text, gave_up))
 
@@ -280,6 +285,10 @@ class Core:
             except CallboardError:
                 if not (stands and self.failure):
                     raise
+            except OSError as error:
+                if refusal := lack_of_descriptors(error):
+                    raise refusal from error
+                raise
             finally:
                 self._calls.discard(scope)
                 self.entities.trim()
@@ -346,9 +355,10 @@ class Core:
         """Add the index rows of what the batch touched. Returns those that are settled."""
         rows, settled = batch.transaction.streams, []
         for id, entity in batch.touched.items():
-            listing = entity.listing()
-            rows += (entity.kind, int(id[len(entity.kind) + 1 :]), *listing, entity.seq, self.now)
-            if not listing[0]:
+            kind, (live, status, owner, key) = entity.kind, entity.listing()
+            number = int(id[len(kind) + 1 :])
+            rows += (kind, number, 1 if live else 0, status, owner, key, entity.seq, self.now)
+            if not live:
                 settled.append(entity)
         return settled
 
@@ -365,8 +375,10 @@ class Core:
 def _as_refusal(error: BaseException) -> CallboardError:
     if isinstance(error, StoreError):
         return error
+    if refusal := lack_of_descriptors(error):
+        return refusal
     failure = CallboardError(
-        f"Callboard hit a bug, and reloaded its state from the store: {error!r}"
+        f"Callboard hit a bug, and reloaded its state from the store: {keys.redact(repr(error))}"
     )
     failure.__cause__ = error
     return failure

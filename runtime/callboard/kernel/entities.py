@@ -6,6 +6,7 @@ entity can be dropped at any `await`: keep its id across one, never the object.
 
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import filterfalse
 from typing import Any, TypeVar, cast
 
 from callboard.kernel.codec import Decoder
@@ -92,7 +93,8 @@ class Entities:
             yield entity
 
     def live(self, kind: type[E]) -> list[E]:
-        return [e for e in self._resident.values() if isinstance(e, kind) and e.listing().live]
+        held = (self._resident[id] for id in filterfalse(self._spare.__contains__, self._resident))
+        return [each for each in held if isinstance(each, kind) and each.listing().live]
 
     def is_live(self, id: str) -> bool:
         """Never reads the disk."""
@@ -148,15 +150,16 @@ class Entities:
 
     def apply(self, event: Event, seq: int, at: float, size: int) -> Entity:
         """Fold in a new event. Its entity stays in memory until it is `saved`."""
-        known = self._resident.get(event.id)
+        known = self._resident.get(id := event.id)
         if known is None and type(event) not in self._creators:
-            known = self.get(self.kinds[cast(str, kind_of(event.id))], event.id)
-        entity = self._resident[event.id] = self._step(known, event, seq, at, size)
+            known = self.get(self.kinds[cast(str, kind_of(id))], id)
+        entity = self._step(known, event, seq, at, size)
         if known is None:
+            self._resident[id] = entity
             if (key := getattr(entity, "key", None)) is not None:
-                self._unsaved_keys[entity.kind, entity.listing().owner, key] = entity.id
-        elif event.id in self._spare:
-            self._spare_bytes -= self._spare.pop(event.id)
+                self._unsaved_keys[entity.kind, entity.listing().owner, key] = id
+        elif id in self._spare:
+            self._spare_bytes -= self._spare.pop(id)
         return entity
 
     def remove(self, ids: Iterable[str]) -> None:

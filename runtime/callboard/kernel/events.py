@@ -6,9 +6,13 @@ from typing import Any, ClassVar, NamedTuple, Self
 from attrs import define, field, frozen
 
 
-@frozen
+@define
 class Event:
-    """`tag` is the stored name, which must outlive any renaming of the class."""
+    """`tag` is the stored name, which must outlive any renaming of the class.
+
+    No event is ever changed. Subclasses are frozen, but for the three that every job has: a frozen
+    class takes four times as long to build.
+    """
 
     tag: ClassVar[str]
     id: str

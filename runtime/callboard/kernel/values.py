@@ -43,6 +43,7 @@ _BYTES = {"bytes": bytes, "bytearray": bytearray}
 _MAPPINGS: dict[type, str] = {
     dict: "dict", defaultdict: "dict", OrderedDict: "OrderedDict", Counter: "Counter",
 }  # fmt: skip
+_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 _CACHED_HASH = "_attrs_cached_hash"
 _seen: WeakValueDictionary[str, type] = WeakValueDictionary()
 
@@ -61,9 +62,14 @@ def dump(value: object) -> str:
 
 
 def load(text: str) -> Any:
-    if text.startswith(_ENVELOPE):
-        return _unpack(json.loads(text)["$callboard"])
-    return orjson.loads(text)
+    try:
+        if text.startswith(_ENVELOPE):
+            return _unpack(json.loads(text)["$callboard"])
+        return orjson.loads(text)
+    except CallboardError:
+        raise
+    except _MALFORMED as error:
+        raise CallboardError(f"A stored value is damaged: {error}.") from error
 
 
 def check(text: str) -> None:
@@ -82,7 +88,7 @@ def preview(text: str) -> str:
         if text.startswith(_ENVELOPE):
             return _show(json.loads(text)["$callboard"]).encode(errors="replace").decode()
         return orjson.dumps(orjson.loads(text), option=orjson.OPT_INDENT_2).decode()
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+    except _MALFORMED:
         return text  # A client of the feed can store any JSON, and not only what `dump` writes.
 
 
