@@ -163,8 +163,8 @@ class Launcher:
         function = Function(
             call, request.threaded, copy_context(), timeout_s, request.max_output, on_trio
         )
-        started = await self.opener.on_trio(TrioOpener.spawn, request, function, arguments)
-        return started, ((function, args) for args in arguments)
+        held = [(function, args) for args in arguments]
+        return await self.opener.on_trio(TrioOpener.spawn, request, held), held
 
     async def _send(self, fields: dict[str, Any], **work: Any) -> Started:
         from callboard.jobs.remote.ops import StartRemote, settings_in

@@ -7,7 +7,7 @@ from typing import Any, Literal, Protocol, TypeVar, TypeVarTuple, cast
 
 import trio
 
-from callboard.jobs.functions.calls import Call, Function
+from callboard.jobs.functions.calls import Call
 from callboard.jobs.functions.ops import StartFunctions
 from callboard.jobs.functions.runner import OnHost, Runner
 from callboard.jobs.ops import RetryJobs
@@ -135,14 +135,12 @@ class TrioOpener:
                 await trio.sleep(0.5)
 
     @trio.lowlevel.enable_ki_protection
-    async def spawn(
-        self, request: StartFunctions, function: Function, arguments: list[tuple[Any, ...]]
-    ) -> Started:
+    async def spawn(self, request: StartFunctions, calls: list[Call]) -> Started:
         runner = await self._get_runner()
         with runner.starting():
             started = await self.call_through(request)
-            elsewhere, calls = set(started.elsewhere), zip(started.jobs, arguments, strict=True)
-            runner.hold((id, (function, args)) for id, args in calls if id not in elsewhere)
+            elsewhere, pairs = set(started.elsewhere), zip(started.jobs, calls, strict=True)
+            runner.hold(pair for pair in pairs if pair[0] not in elsewhere)
         return started
 
     @trio.lowlevel.enable_ki_protection

@@ -1,7 +1,9 @@
 """The owner's side of function jobs: slots for each run, and the orders it has yet to fetch."""
 
+import itertools
 import os
 import sys
+from collections import defaultdict
 from functools import partial
 
 import trio
@@ -43,7 +45,7 @@ class Host:
     processes: Gate = Factory(lambda: Gate("a process", MAX_PROCESSES))
     orders: Orders = Factory(Orders)
     ordered: trio.lowlevel.ParkingLot = Factory(trio.lowlevel.ParkingLot)
-    receipt: str = Factory(lambda: os.urandom(8).hex())
+    receipt: str | None = None
     lingering: dict[tuple[str, int], Claim] = Factory(dict)
     """Attempts that have ended on paper, and whose threads still hold their slots."""
 
@@ -51,7 +53,8 @@ class Host:
 class Functions(Service):
     def __init__(self, core: Core) -> None:
         super().__init__(core)
-        self._hosts: dict[str | None, Host] = {}
+        self._hosts = defaultdict[str | None, Host](Host)
+        self._receipts = map(f"{os.urandom(8).hex()}.{{}}".format, itertools.count())
         self._jobs = core.service(Jobs)
         self._jobs.functions = self
         core.subscribe(RunEnded, self._on_run_ended)
@@ -64,14 +67,12 @@ class Functions(Service):
                 self._miss(run)
 
     def host(self, run: str | None) -> Host:
-        if run not in self._hosts:
-            self._hosts[run] = Host()
         return self._hosts[run]
 
     # As an executor
 
     def capacity(self, job: Job) -> Gate:
-        host = self.host(job.run)
+        host = self._hosts[job.run]
         if job.spec.process:
             return host.processes
         return host.threads if job.spec.threaded else host.tasks
@@ -89,7 +90,7 @@ class Functions(Service):
             self._orders(job).release.append(job.id)
 
     def _orders(self, job: Job) -> Orders:
-        host = self.host(job.run)
+        host = self._hosts[job.run]
         if host.ordered:
             host.ordered.unpark_all()
         return host.orders
@@ -105,7 +106,7 @@ class Functions(Service):
             host.orders.stop[:] = [(job.id, job.attempt) for job in running if job.cancelling]
         while not (host.orders.start or host.orders.stop or host.orders.release):
             await host.ordered.park()
-        orders, host.orders, host.receipt = host.orders, Orders(), os.urandom(8).hex()
+        orders, host.orders, host.receipt = host.orders, Orders(), next(self._receipts)
         folder = str(self.core.service(Outputs).folder)
         return Orders(orders.start, orders.stop, orders.release, folder, host.receipt)
 

@@ -13,7 +13,7 @@ from callboard.jobs.events import Failure, Progress
 from callboard.jobs.functions.calls import Call
 from callboard.jobs.functions.ops import AttemptEnd
 from callboard.keeper.spool import Spool
-from callboard.kernel import values
+from callboard.kernel import keys, values
 from callboard.kernel.errors import CallboardError, InvalidInputError
 
 _MESSAGE_CHARS = 8000
@@ -100,7 +100,9 @@ def current_job_id() -> str | None:
 
 def returned(job: RunningJob, value: object) -> AttemptEnd:
     try:
-        return ended(job, "succeeded", result=values.dump(value))
+        if keys.is_in(result := values.dump(value)):
+            raise InvalidInputError("The result holds a provider's key, which is never saved.")
+        return ended(job, "succeeded", result=result)
     except InvalidInputError as error:
         return ended(job, "failed", error=Failure("UnstorableResult", str(error)))
     except Exception as error:  # From a property or a serializer of the user's.
@@ -128,6 +130,7 @@ def ended(
 
 
 def _storable(text: str, limit: int) -> str:
+    text = keys.redact(text)  # First, so that the cut cannot split a key.
     if len(text) > limit:
         text = f"{text[: limit // 2]}\n[...]\n{text[-limit // 2 :]}"
     return text.encode(errors="backslashreplace").decode()

@@ -86,9 +86,9 @@ class ReportFunctions(Request[None]):
 
     op: ClassVar[str] = "run.report"
     run: Name
-    news: list[AttemptNews] = []
-    ends: list[AttemptEnd] = []
-    returned: list[tuple[str, int]] = []
+    news: list[AttemptNews] = Field(default_factory=list)
+    ends: list[AttemptEnd] = Field(default_factory=list)
+    returned: list[tuple[str, int]] = Field(default_factory=list)
 
 
 def report_functions(core: Core, request: ReportFunctions) -> None:

@@ -19,6 +19,7 @@ from callboard.jobs.functions.actor import Orders
 from callboard.jobs.functions.attempt import RunningJob, _current, ended, raised, returned
 from callboard.jobs.functions.calls import Call
 from callboard.jobs.functions.ops import AttemptEnd, AttemptNews, NextOrders, ReportFunctions
+from callboard.jobs.functions.tasks import Tasks
 from callboard.jobs.functions.threads import Mailslot, Threads
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.operations import Request
@@ -49,7 +50,7 @@ class Runner:
     ) -> None:
         """`interrupt` passes on a Ctrl-C that happened to land in a job."""
         self._run, self._call, self._nursery, self._interrupt = run, call, nursery, interrupt
-        self._await = on_host or _interruptible
+        self._on_host = on_host
         self._calls: dict[str, Call] = {}
         self._unsuccessful: OrderedDict[str, Call] = OrderedDict()
         self._running: dict[Attempt, RunningJob] = {}
@@ -63,7 +64,7 @@ class Runner:
         self._newsworthy: dict[RunningJob, None] = {}
         self._has_ends, self._has_news = trio.Event(), trio.Event()
         self._mailslot = Mailslot()
-        self._threads = Threads(nursery, self._mailslot)
+        self._tasks, self._threads = Tasks(nursery), Threads(nursery, self._mailslot)
         for task in (self._take_orders, self._report_ends, self._report_news):
             nursery.start_soon(task)
 
@@ -140,8 +141,7 @@ class Runner:
         timeout_s = function.timeout_s
         deadline = math.inf if timeout_s is None else trio.current_time() + timeout_s
         if not function.threaded:
-            job._scope = trio.CancelScope(deadline=deadline)
-            function.context.run(self._nursery.start_soon, self._in_task, job, None)
+            self._as_task(job, None, deadline)
             return
         self._threads.submit(partial(function.context.copy().run, self._in_thread, job, deadline))
         if timeout_s is not None:
@@ -161,6 +161,10 @@ class Runner:
 
     # Running
 
+    def _as_task(self, job: RunningJob, coroutine: Any, deadline: float) -> None:
+        job._scope = trio.CancelScope(deadline=deadline)
+        self._tasks.submit(job._call[0].context, partial(self._in_task, job, coroutine))
+
     @trio.lowlevel.enable_ki_protection
     async def _in_task(self, job: RunningJob, coroutine: Coroutine[Any, Any, Any] | None) -> None:
         assert job._scope
@@ -169,8 +173,10 @@ class Runner:
         try:
             with job._scope:
                 if coroutine or not job._stopped_by:
-                    run = _interruptible if job._call[0].on_trio else self._await
-                    end = await run(partial(_attempt, job, coroutine))
+                    if self._on_host and not job._call[0].on_trio:
+                        end = await self._on_host(partial(_attempt, job, coroutine))
+                    else:
+                        end = await _attempt(job, coroutine)
         except HostCancelled:
             job._stopped_by = job._stopped_by or "cancelled"
         except BaseException as error:
@@ -216,8 +222,7 @@ class Runner:
             self._thread_done(job, ended(job, job._stopped_by))
         else:
             self._stop_timer(job)
-            job._scope = trio.CancelScope(deadline=deadline)
-            job._call[0].context.run(self._nursery.start_soon, self._in_task, job, coroutine)
+            self._as_task(job, coroutine, deadline)
 
     async def _time_thread(self, job: RunningJob, timer: trio.CancelScope, deadline: float) -> None:
         with timer:
@@ -280,6 +285,7 @@ class Runner:
                 await trio.sleep(_TRY_AGAIN_S)
 
 
+@trio.lowlevel.disable_ki_protection
 async def _attempt(job: RunningJob, coroutine: Awaitable[Any] | None) -> AttemptEnd:
     """The result is copied on the job's own loop, before another task there can change it."""
     function, args = job._call
@@ -288,8 +294,3 @@ async def _attempt(job: RunningJob, coroutine: Awaitable[Any] | None) -> Attempt
     except Exception as error:
         return raised(job, error)
     return value if type(value) is AttemptEnd else returned(job, value)  # From another process.
-
-
-@trio.lowlevel.disable_ki_protection
-async def _interruptible(work: Work) -> Any:
-    return await work()
