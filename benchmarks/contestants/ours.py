@@ -2,8 +2,10 @@
 
 import os
 import re
+import statistics
 import threading
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
@@ -17,30 +19,102 @@ def peak_mb(pid: int) -> float:
     return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
 
 
-def functions(jobs: int, form: dict) -> dict[str, float]:
-    padding, threaded = form.pop("payload", 0), form.pop("threaded", False)
+@dataclass
+class Record:
+    n: int
+    name: str
+    scores: list[float]
 
-    def plain(n):
-        return {"n": n, "text": "x" * padding} if padding else n
+
+def flaky(n):
+    if n % 10 == 9:
+        raise ValueError(f"{n} is unlucky")
+    return n
+
+
+WORK = {
+    "echo": lambda n: n,
+    "text": lambda n: {"n": n, "text": "x" * 1000},
+    "record": lambda n: Record(n, f"item {n}", [n / 2, n / 3]),
+    "flaky": flaky,
+}
+
+
+def functions(jobs: int, form: dict) -> dict[str, float]:
+    plain, threaded = WORK[form.pop("work", "echo")], form.pop("threaded", False)
+
+    def expect(n):
+        try:
+            return plain(n)
+        except ValueError as error:
+            return str(error)
+
+    def seen(result):
+        return result.info.error.message if isinstance(result, callboard.JobError) else result
 
     async def coroutine(n):
         return plain(n)
 
     async def main():
         function, figures = plain if threaded else coroutine, {}
-        expected = [plain(n) for n in range(jobs)]
+        expected = [expect(n) for n in range(jobs)]
         async with callboard.open_runtime("store") as runtime:
             session = await runtime.session()
             await (await session.map(function, range(3))).results()
             with timed(figures, "fan_out_s"):
                 group = await session.map(function, range(jobs), **form)
-                assert await group.results() == expected
+                results = await group.results(return_exceptions=True)
+            assert list(map(seen, results)) == expected
             with timed(figures, "round_trip_s", ROUND_TRIPS):
-                for n in range(ROUND_TRIPS):
+                for n in range(0, 2 * ROUND_TRIPS, 2):
                     assert await (await session.spawn(function, n)).result() == expected[n]
         return figures | {"peak_mb": peak_mb(os.getpid())}
 
     return trio.run(main)
+
+
+async def in_batches(jobs: int, batch: int) -> list[tuple[float, float]]:
+    """The time of each batch, and the peak memory by its end."""
+
+    async def echo(n):
+        return n
+
+    samples, figures = [], {}
+    async with callboard.open_runtime("store") as runtime:
+        session = await runtime.session()
+        for first in range(0, jobs, batch):
+            numbers = range(first, first + batch)
+            with timed(figures, "seconds"):
+                assert await (await session.map(echo, numbers)).results() == list(numbers)
+            samples.append((figures["seconds"], peak_mb(os.getpid())))
+    return samples
+
+
+def batches(jobs: int, batch: int) -> dict[str, float]:
+    seconds, peaks = zip(*trio.run(in_batches, jobs, batch), strict=True)
+    tenth = len(seconds) // 10
+    return {
+        "early_s": statistics.mean(seconds[tenth : 2 * tenth]),
+        "late_s": statistics.mean(seconds[-tenth:]),
+        "early_mb": peaks[2 * tenth - 1],
+        "late_mb": peaks[-1],
+    }
+
+
+def opening(jobs: int, batch: int) -> dict[str, float]:
+    """Until a session is in hand. Both stores exist already, and are in the page cache."""
+
+    async def seconds_to_open(store):
+        started = time.perf_counter()
+        async with callboard.open_runtime(store) as runtime:
+            await runtime.session()
+            return time.perf_counter() - started
+
+    trio.run(in_batches, jobs, batch)
+    trio.run(seconds_to_open, "empty")
+    pairs = [[trio.run(seconds_to_open, store) for store in ("empty", "store")] for _ in range(21)]
+    empty_s, full_s = map(statistics.median, zip(*pairs, strict=True))
+    return {"empty_s": empty_s, "full_s": full_s}
 
 
 async def keeper_of(session: callboard.Session) -> int:
