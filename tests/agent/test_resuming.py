@@ -86,7 +86,7 @@ async def test_ask_each_goes_on_from_each_transcript(launch, store):
         await group.results()
         """,
     )
-    agent = agent_of(lambda prompt: f"{turn(prompt) + 1}0{prompt.messages[0].text}")
+    agent = agent_of(lambda prompt: f"{turn(prompt) + 1}0{prompt.messages[0].text}", tools=["jobs"])
     async with callboard.open_runtime(store) as runtime:
         session = await runtime.session("test")
         group = await session.ask_each(agent, list("012345"), output=int, key="k", limit=1)

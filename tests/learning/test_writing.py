@@ -122,6 +122,18 @@ async def test_the_gate_names_all_that_setup_lacks(root, tutor):
     ) in receipt.reason
 
 
+async def test_a_long_preview_is_read_to_its_end_and_never_committed(root, tutor):
+    put(root, {"gitlearnos.yml": SETTINGS.format(mode="preview")})
+    event = {"subject": "math", "id": "e", "title": "T", "body": "a line\n" * 1200 + "the end"}
+    plan = {"baseRevision": (base := head(root)), "operations": [event]}
+    first = (await call(tutor, "apply", **plan)).text
+    put(root, {"gitlearnos.yml": SETTINGS.format(mode="safe-auto")})
+    rest = await call(tutor, "apply", **plan, cursor=int(first.rpartition("cursor=")[2][:-1]))
+    assert "the end" not in first
+    assert "the end" in rest.text
+    assert head(root) == base
+
+
 async def test_only_a_person_approves(root, tutor, owner):
     event = {"subject": "math", "eventId": "e", "title": "T", "body": "b", "approved": True}
     base = head(root)

@@ -14,6 +14,7 @@ import pytest
 
 from callboard.models import Usage, call
 from tests.agent.providers import KEY, Provider, Say
+from tests.learning.learner import git, make_learner
 from tests.support import CALLBOARD, GATE, cli, cli_json, eventually, lines_of
 
 ESCAPE = "\x1b]0;title\x07"
@@ -141,6 +142,38 @@ def test_yes_does_not_lift_read_only():
     assert not Path("a").exists()
 
 
+def test_yes_covers_a_subagent_but_not_an_authority_file():
+    writes = [call("file_write", path=name, content="x") for name in ("a", "writeback.yml")]
+    start = call("subagent_start", prompt="Write.", permissions="ask")
+
+    def script(request):
+        return "Done." if request.turn else start if "Begin." in request.text else writes
+
+    with Provider(script) as provider:
+        cli(*agent(provider, "Begin.", "--yes"))
+    assert Path("a").exists()
+    assert not Path("writeback.yml").exists()
+
+
+def test_a_plan_is_shown_and_then_approved_in_a_conversation(terminal):
+    root = make_learner(".", "manual")
+    event = {"subject": "math", "eventId": "e", "title": "Fractions", "body": "b"}
+    record = call("learning_record", baseRevision=git(root, "rev-parse", "HEAD"), **event)
+    with Provider([record, "Proposed."]) as provider:
+        chat = terminal(*agent(provider, "--tools", "learning"))
+        chat.expect("Type a message")
+        chat.type("Note it.\n")
+        chat.expect("A plan waits for you")
+        chat.type("/approve approval-1\n")
+        chat.expect(r"Fractions[\s\S]*Answer with")
+        assert git(root, "rev-list", "--count", "HEAD") == "1"
+        chat.type("/approve approval-1\n")
+        chat.expect("plan-1 committed")
+        chat.type("/quit\n")
+        assert chat.process.wait(30) == 0
+    assert git(root, "rev-list", "--count", "HEAD") == "2"
+
+
 def test_what_stops_an_agent_is_one_line(launch, monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY")
     with Provider() as provider, socket.socket() as closed:
@@ -219,7 +252,7 @@ def test_approvals_are_asked_in_turn_and_an_answer_from_elsewhere_dismisses_one(
         allowed = asking.expect(whole)
         asking.expect(r"\[y/n\] ")
         pending = cli_json("approve")
-        assert len(pending) == 3
+        assert len(pending) == 1, "the later calls wait their turn"
         assert asking.shown.count(b"asks to use") == 1
         asking.type("y\n")
         asking.expect(r"\[y/n\] ")

@@ -8,11 +8,12 @@ import time
 from pathlib import Path
 
 import pytest
+import trio
 
 from callboard.models import call
 from callboard.surfaces.cli.app import dispatch
 from tests.agent.providers import KEY, Provider
-from tests.support import CALLBOARD, daemon_of, eventually, lines_of, run_script
+from tests.support import CALLBOARD, cli, daemon_of, eventually, lines_of, run_script
 from tests.surfaces.test_cli_agent import ESCAPE, agent, terminal  # noqa: F401
 
 
@@ -101,6 +102,20 @@ def test_looking_starts_no_daemon_and_a_job_cannot_speak_for_a_person(run):
     assert "Ship" in run("goal")
     assert "every 1h00m" in run("schedule")
     assert not daemon_of(Path(".callboard"))
+
+
+async def test_a_refusal_leaves_no_session_and_a_cancel_names_all_that_it_ended(owner, store):
+    async def run(line):
+        return await trio.to_thread.run_sync(cli, *shlex.split(line), "--store", store)
+
+    session = await owner.session("boss")
+    lead = await session.create_team("web")
+    await lead.claim(await lead.add("Build"))
+    await session.schedule(prompt="Report", after=600)
+    assert "already a team" in (await run("team create web --session other")).stderr
+    assert "no time zone" in (await run("schedule add --prompt x --after 9 --zone Mars")).stderr
+    assert [each.name for each in await owner.sessions()] == ["boss"]
+    assert (await run("cancel --session boss")).stdout == "ticket-1 freed\nschedule-1 deleted\n"
 
 
 def test_a_scheduled_agent_takes_the_waiting_prompt_and_a_goal_needs_none(run, monkeypatch):

@@ -13,6 +13,7 @@ from callboard.agent.tools.tool import Tool
 from callboard.conversations.values import Budget, Message
 from callboard.handoff.deciding import Advice
 from callboard.handoff.events import Choice
+from callboard.kernel import keys
 from callboard.kernel.errors import InvalidInputError
 
 
@@ -31,7 +32,9 @@ def _model(given: Model | str) -> Model:
         raise InvalidInputError(
             f"A model is a name or a callboard.models.Model, not a {type(given).__name__}."
         )
-    return model_named(given) if isinstance(given, str) else given
+    model = model_named(given) if isinstance(given, str) else given
+    keys.learn(model.secrets)
+    return model
 
 
 def _models(given: Mapping[str, Model | str]) -> dict[str, Model]:

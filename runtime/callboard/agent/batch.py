@@ -5,7 +5,7 @@ import trio
 
 
 class Batch:
-    """The calls of one turn. While all that remain await approval, nothing is half done."""
+    """A turn's lanes of calls. While all that remain await approval, nothing is half done."""
 
     def __init__(self, size: int) -> None:
         self._unfinished, self._held = size, 0

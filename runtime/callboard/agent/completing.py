@@ -28,7 +28,7 @@ from callboard.conversations.values import Message, Usage
 TRIES = 5
 _FIRST_RETRY_S = 0.25
 _LONGEST_PAUSE_S = 86400.0
-_BYTES_A_TOKEN = 3  # On the safe side, as it is what a budget reserves.
+_BYTES_A_TOKEN = 3  # Prose and JSON have about four.
 _EMPTY = "Your last reply was empty. Go on, or give your final answer."
 
 
@@ -63,9 +63,7 @@ class Completer:
             if step.metered:
                 prompt = evolve(prompt, max_output=await self._reserve(prompt))
             try:
-                completion = await self._agent.model.complete(
-                    prompt, lambda text: self._tell("text", text)
-                )
+                completion = await self._call(prompt, metered=step.metered)
             except RateLimitedError as error:
                 self._limited += 1
                 seconds = error.retry_after_s or min(2.0**self._limited, 300)
@@ -98,6 +96,23 @@ class Completer:
                 self._tell("notice", f"{trouble} Trying again.")
                 await trio.sleep(_FIRST_RETRY_S * 2 ** (tried - 1))
         raise ModelError(f"{trouble} Gave up after {TRIES} tries.")
+
+    async def _call(self, prompt: Prompt, *, metered: bool) -> Completion:
+        """A reply that breaks off reports no usage, but is billed, so a budget is charged too."""
+        streamed = 0
+
+        def stream(text: str) -> None:
+            nonlocal streamed
+            streamed += len(text.encode(errors="replace"))
+            self._tell("text", text)
+
+        try:
+            return await self._agent.model.complete(prompt, stream)
+        except (ModelError, trio.Cancelled):
+            if metered and streamed:
+                usage = Usage(self._estimate(prompt), streamed // _BYTES_A_TOKEN)
+                await self.record([], usage, aside=True)
+            raise
 
     async def summarise(self, prompt: Prompt) -> str:
         """A call on the side. It counts against the budget, and not towards the context."""
@@ -145,20 +160,24 @@ class Completer:
         raise AssertionError("Nothing cancels that scope.")
 
     async def _reserve(self, prompt: Prompt) -> int:
-        estimate, most = self._estimate(prompt), self._agent.model.max_output
+        """No token is shorter than a byte, so hashes or base64 cannot cost more than this."""
+        estimate, most = self._estimate(prompt, bytes_a_token=1), self._agent.model.max_output
         if prompt.purpose == "summary":
             most = prompt.max_output or most
         return await self._caller.call(
             Reserve(session=prompt.session, prompt_tokens=estimate, output_tokens=most)
         )
 
-    def _estimate(self, prompt: Prompt) -> int:
+    def _estimate(self, prompt: Prompt, bytes_a_token: int = _BYTES_A_TOKEN) -> int:
+        """`bytes_a_token` is for all but the tools and our own prose about them."""
         counted, tokens = self._measured or (0, 0)
         size = len(prompt.card.encode()) + sum(map(_bytes_of, prompt.messages[counted:]))
         if not counted:
             tools = json.dumps([tool.as_openai() for tool in prompt.tools])
-            size += len(prompt.system.encode()) + len(tools)
-        return tokens + size // _BYTES_A_TOKEN
+            given = len(self._agent.instructions.encode()) * (prompt.purpose != "summary")
+            tokens += (len(prompt.system.encode()) - given + len(tools)) // _BYTES_A_TOKEN
+            size += given
+        return tokens + size // bytes_a_token
 
     async def _pause(self, reason: str, seconds: float | None) -> None:
         reason = self._caller.redact(reason)[:1000]

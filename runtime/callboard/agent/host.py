@@ -18,7 +18,6 @@ from callboard.agent.context import Context, HandedOffError, hand_off
 from callboard.agent.loop import AgentInterruptedError, Loop
 from callboard.agent.models.model import KeyRefusedError, Model
 from callboard.agent.slots import Slot
-from callboard.agent.tools.jobs import PROVIDER_KEYS
 from callboard.agent.tools.queues import allowing
 from callboard.agent.tools.tool import Caller, Way
 from callboard.conversations.leases import Claim, Lease, Release
@@ -27,24 +26,21 @@ from callboard.conversations.subagents import Assignment, NextSubagents, StartSu
 from callboard.conversations.values import Budget, Message, Settings
 from callboard.handoff.moving import GetSituation, Situation
 from callboard.jobs.ops import CancelJobs
+from callboard.kernel import keys
 from callboard.kernel.errors import CallboardError, InvalidInputError, StaleError, StoreError
 from callboard.kernel.ids import number_of
 from callboard.kernel.scopes import move_on_after_real, open_background
 from callboard.sessions.ops import CancelSession, SessionInfo
 
 _NOT_FAILURES = (AgentInterruptedError, KeyRefusedError, StoreError)
-_SHORTEST_SECRET = 8  # Local servers take keys such as "x", which must not be blanked everywhere.
 _AS_SUBAGENT = (
     "You are a subagent. Your final message is your result, and all that your parent sees."
 )
 
 
 def secrets_of(*models: Model) -> list[str]:
-    found = {
-        *(os.environ.get(name, "") for name in PROVIDER_KEYS),
-        *(s for m in models for s in m.secrets),
-    }
-    return sorted((each for each in found if len(each) >= _SHORTEST_SECRET), key=len, reverse=True)
+    found = {*keys.of(os.environ), *(s for m in models for s in m.secrets)}
+    return sorted((each for each in found if len(each) >= keys.SHORTEST), key=len, reverse=True)
 
 
 class Host:
@@ -170,9 +166,8 @@ class Host:
             tuple(caller.tools),
             str(caller.cwd),
         )
-        lease = await self._way.call_through(
-            Claim(session=session, run=run, settings=settings, budget=agent.budget, **claim)
-        )
+        claim |= {"settings": settings, "budget": agent.budget, "secrets": list(caller.secrets)}
+        lease = await self._way.call_through(Claim(session=session, run=run, **claim))
         try:
             yield lease
         except Exception as error:

@@ -132,14 +132,20 @@ class Loop:
             (n for n in reversed(range(len(self._messages))) if self._messages[n].calls), 0
         )
 
-        origin, batch = self._context.origin_of(position), Batch(len(calls))
+        lanes = self._lanes(calls)
+        origin, batch = self._context.origin_of(position), Batch(len(lanes))
 
-        async def answer(call: ToolCall) -> None:
+        async def run(lane: list[ToolCall]) -> None:
+            for call in lane:  # Each waits for the last one's result, so only the first had begun.
+                await answer(call, may_have_begun=resuming and call is lane[0])
+            batch.finish_one()
+
+        async def answer(call: ToolCall, *, may_have_begun: bool) -> None:
             name, policy = (
                 hash_of([*origin, call.id, call.name, call.arguments]),
                 self._agent.policy,
             )
-            if resuming and not await self._may_run_again(call, name):
+            if may_have_begun and not await self._may_run_again(call, name):
                 reply = Reply(UNKNOWN, is_error=True)
             else:
                 reply = await call_tool(
@@ -156,16 +162,24 @@ class Loop:
                 file=reply.file,
             )
             await self._completer.record([result])
-            batch.finish_one()
 
         async with open_background() as watching:
             watching.start_soon(self._stop_for_a_handoff, batch, watching.cancel_scope)
             async with open_nursery() as nursery:
-                for call in calls:
-                    nursery.start_soon(answer, call)
+                for lane in lanes:
+                    nursery.start_soon(run, lane)
             return
         await trio.lowlevel.checkpoint_if_cancelled()
         await self._hand_off()
+
+    def _lanes(self, calls: list[ToolCall]) -> list[list[ToolCall]]:
+        """A model that writes a file and then runs it means that order. Plain functions overlap."""
+        lanes: dict[str | None, list[ToolCall]] = {}
+        for call in calls:
+            tool = self._caller.tools.get(call.name)
+            in_order = tool and (tool.set or tool.effect)
+            lanes.setdefault(None if in_order else call.id, []).append(call)
+        return list(lanes.values())
 
     async def _stop_for_a_handoff(self, batch: Batch, calls: trio.CancelScope) -> None:
         """A person may take hours, so waiting for one is a safe point too."""

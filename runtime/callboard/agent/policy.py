@@ -31,6 +31,8 @@ class Effect:
     summary: str
     subjects: tuple[str, ...] = ()
     """What rules are matched against: its commands, or its path. With none, no rule applies."""
+    queue: str | None = None
+    """Where it runs, if not here. Only a rule that names that queue covers it."""
 
 
 def _rules(given: Iterable[str]) -> tuple[str, ...]:
@@ -49,7 +51,8 @@ class Policy:
     | `full`            | run     | run      |
 
     What an `allow` rule matches runs without asking: `git status` that command, `pytest *` that
-    one with any arguments, `write:docs/*` those files, and `tool:NAME` one of your own tools.
+    one with any arguments, `write:docs/*` those files, `tool:NAME` that tool on this machine,
+    and `queue:NAME` any command on that queue.
     """
 
     permissions: Permissions = field(default="ask")
@@ -71,7 +74,8 @@ class Policy:
             return "refuse"
         if effect.kind == "authority":
             return "ask"
-        if self.permissions == "full" or effect.kind == "granted" or f"tool:{tool}" in self.allow:
+        blanket = f"queue:{effect.queue}" if effect.queue else f"tool:{tool}"
+        if self.permissions == "full" or effect.kind == "granted" or blanket in self.allow:
             return "run"
         if effect.kind == "write" and self.permissions == "workspace-write":
             return "run"
@@ -84,7 +88,7 @@ class Policy:
 
 
 def _admits_command(rule: str, command: str) -> bool:
-    if rule.startswith(("write:", "tool:")):
+    if rule.startswith(("write:", "tool:", "queue:")):
         return False
     if rule == command.strip(" "):
         return True

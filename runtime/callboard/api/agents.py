@@ -212,10 +212,11 @@ class HasAnAgent:
 
 
 def _question(agent: Agent, output: Any) -> list[object]:
-    """What a key compares beside the prompt. Tools and limits may be mended between two runs."""
+    """What a key compares beside the prompt. A tool's code and limits may be mended meanwhile."""
     model = [agent.model.name, getattr(agent.model, "_url", None), agent.effort]
     schema = None if output is None else TypeAdapter(output).json_schema()
-    return [model, agent.instructions, os.path.abspath(agent.cwd), schema]
+    means = [sorted(each.name for each in agent.tools), agent.policy.permissions]
+    return [model, agent.instructions, os.path.abspath(agent.cwd), schema, means]
 
 
 def _host(opener: TrioOpener) -> Host:

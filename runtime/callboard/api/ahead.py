@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING, Literal
@@ -10,11 +11,14 @@ from typing import TYPE_CHECKING, Literal
 from callboard.api.launcher import Command, paths_as_text
 from callboard.api.opener import Opener
 from callboard.jobs.commands import environment
+from callboard.kernel import keys
 
 if TYPE_CHECKING:
     from callboard.goals.events import GoalStatus
     from callboard.goals.ops import GoalInfo
     from callboard.schedules.ops import ScheduleInfo
+
+_NEEDS_KEYS = re.compile("|".join([r"\bcallboard['\"]? +agent\b", *keys.VARIABLES]))
 
 
 class Schedule:
@@ -43,6 +47,16 @@ class Schedule:
         from callboard.schedules.ops import UpdateSchedule
 
         return await self._opener.call(UpdateSchedule(schedule=self.id, action=action))
+
+
+def inherited_by(command: Command | None, *, with_keys: bool) -> bytes | None:
+    """A schedule may live for years, so it stores a key only if it is to use one."""
+    if not command:
+        return None
+    words = paths_as_text(command)
+    text = " ".join(map(str, words)) if isinstance(words, list | tuple) else str(words)
+    whole = environment.capture()
+    return whole if with_keys or _NEEDS_KEYS.search(text) else keys.without(whole, keys.known())
 
 
 class LooksAhead:
@@ -96,11 +110,15 @@ class LooksAhead:
         timeout: float | None = None,
         cwd: str | os.PathLike[str] | None = None,
         env: Mapping[str, str | None] | None = None,
+        with_keys: bool = False,
     ) -> Schedule:
         """Send this session a `prompt`, or start a `command` in it, when the time comes.
 
         That is `after` so many seconds, `at` a time, `every` so many seconds, or by a `cron` line
         in a `zone`. It outlives this `open_runtime` block, so give a `key` in a script that reruns.
+
+        A command's environment is saved without providers' keys, unless you pass `with_keys`, or
+        it runs `callboard agent` or names a key's variable.
         """
         from callboard.schedules import times
         from callboard.schedules.ops import CreateSchedule
@@ -113,7 +131,7 @@ class LooksAhead:
             zone=zone, overlap=overlap, label=label, key=key, timeout_s=timeout,
             cwd=os.path.abspath(cwd or os.curdir) if command else None,
             env=paths_as_text(env or {}),
-            inherited=environment.capture() if command else None, umask=environment.umask(),
+            inherited=inherited_by(command, with_keys=with_keys), umask=environment.umask(),
         )  # fmt: skip
         return Schedule(self._opener, (await self._opener.call(request)).id)
 

@@ -13,6 +13,7 @@ from callboard.conversations.budgets import Budgets
 from callboard.conversations.state import Conversation
 from callboard.conversations.subagents import Text
 from callboard.conversations.values import Budget, Settings
+from callboard.kernel import keys
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError, StaleError
 from callboard.kernel.operations import Name, Operation, Request
@@ -49,6 +50,8 @@ class Claim(Request[Lease]):
     """For a subagent: refuse unless this is still its job."""
     drive: bool = True
     """False to be there only for its subagents."""
+    secrets: list[str] = Field(default=[], max_length=100, repr=False)
+    """Its models' keys, for the owner to keep out of digests and mail. They are never saved."""
 
 
 async def _notice_crashes(core: Core, request: Claim) -> None:
@@ -60,6 +63,7 @@ def claim(core: Core, request: Claim) -> Lease:
     conversations, mailboxes = core.service(Conversations), core.service(Mailboxes)
     name = request.session
     core.service(Sessions).check(name, request.run)
+    keys.learn(request.secrets)
     known = conversations.peek(name)
     if request.job and known.job != request.job:
         raise StaleError(f"{request.job} has ended.")

@@ -14,7 +14,7 @@ from callboard.jobs.output import pages
 from callboard.jobs.output.actor import Outputs, final_size
 from callboard.jobs.state import Job
 from callboard.jobs.statuses import tally
-from callboard.kernel import values
+from callboard.kernel import keys, values
 from callboard.kernel.core import Core
 from callboard.kernel.ids import kind_of
 from callboard.mail.actor import Mailboxes
@@ -246,6 +246,6 @@ def _entry(core: Core, job: Job, share: int, label_chars: int = 60) -> Iterator[
     elif job.status != "succeeded" and job.ending.output_bytes:
         base, final = core.service(Outputs).base(job.attempt_name), final_size(job, job.attempt)
         tail = pages.tail(pages.View(), 12, 1 << 14, base=base, final=final, lines=False).text
-        data = quoted(tail).encode()
+        data = quoted(keys.redact(tail)).encode()
         end = data[-min(share, 1200) :].decode(errors="ignore")
         yield end if len(data) <= min(share, 1200) else "> …" + re.sub(r"\A\n?>? ?", "", end)

@@ -72,6 +72,17 @@ def redact(text: str, keys: Iterable[str] | None = None) -> str:
     return text
 
 
+def without(environment: bytes, keys: Iterable[str]) -> bytes:
+    """NUL-separated NAME=VALUE, less providers' variables and any other that holds a key."""
+    hidden = [os.fsencode(key) for key in keys]
+    return b"\0".join(
+        entry
+        for entry in environment.split(b"\0")
+        if os.fsdecode(entry.partition(b"=")[0]) not in VARIABLES
+        and not any(key in entry for key in hidden)
+    )
+
+
 def screen(request: BaseModel) -> None:
     """Blank keys in place. A field with `repr=False` never reaches the journal, and is spared."""
     if not (keys := known()):

@@ -21,7 +21,13 @@ from callboard.schedules.events import ScheduleDeleted, SchedulePaused
 from callboard.schedules.state import Schedule
 from callboard.teams import deadlock
 from callboard.teams.actor import Teams
-from callboard.teams.events import DeadlockNoticed, MemberJoined, TeamDisbanded, TicketClaimed
+from callboard.teams.events import (
+    DeadlockNoticed,
+    MemberJoined,
+    TeamDisbanded,
+    TicketClaimed,
+    TicketReopened,
+)
 from callboard.teams.leaves import BoardLeaf, ReadyLeaf, TicketLeaf
 from callboard.teams.state import LEAD, Team, Ticket
 from callboard.waits.actor import Waits
@@ -31,7 +37,7 @@ from callboard.waits.state import Wait
 REVIEW_S = 1.0
 """How long after a change a team is looked over, for tickets left lying and for a deadlock."""
 MOST_RELEASES = 5
-"""A ticket that is given back this often wakes nobody, until it is edited."""
+"""A ticket that is given back this often wakes no member until it is edited. The lead is told."""
 
 
 @define
@@ -60,6 +66,7 @@ class Dispatcher(Service):
             self._teams.subscribe(ended, lambda e: self._on_schedule(e.id))
         self._teams.subscribe(JobEnded, self._on_job)
         self._teams.subscribe(TicketClaimed, self._on_claim)
+        self._teams.subscribe(TicketReopened, self._on_release)
         self._teams.subscribe(TeamDisbanded, self._on_disband)
 
     def recover(self) -> None:
@@ -94,6 +101,16 @@ class Dispatcher(Service):
             lineage = self.core.entities.get(Team, id).members[event.holder].lineage
             offers.made.pop(lineage, None)
             offers.unanswered.discard(lineage)
+
+    def _on_release(self, event: TicketReopened) -> None:
+        ticket = self.core.entities.get(Ticket, event.id)
+        if not event.lapsed and len(_given_up_by(ticket)) == MOST_RELEASES:
+            text = (
+                f"{ticket.id} has been released {MOST_RELEASES} times, so no member is woken for "
+                "it any more. Read its notes, and then edit, reassign or delete it."
+            )
+            lead = self.core.entities.get(Team, ticket.team).lead
+            self.core.service(Subagents).notify(lead, text)
 
     def _on_disband(self, event: TeamDisbanded) -> None:
         self._offers.pop(event.id, None)
@@ -187,6 +204,10 @@ class Dispatcher(Service):
 
 def _is_for(ticket: Ticket, member: str) -> bool:
     """Without this, members that cannot do a ticket would be woken to give it back for ever."""
-    since = takewhile(lambda e: e.what not in ("edited", "reopened"), reversed(ticket.history))
-    gave_up = [entry.by for entry in since if entry.what == "released"]
+    gave_up = _given_up_by(ticket)
     return member not in gave_up and len(gave_up) < MOST_RELEASES
+
+
+def _given_up_by(ticket: Ticket) -> list[str | None]:
+    since = takewhile(lambda e: e.what not in ("edited", "reopened"), reversed(ticket.history))
+    return [entry.by for entry in since if entry.what == "released"]

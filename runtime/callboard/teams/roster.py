@@ -14,7 +14,7 @@ from callboard.kernel.operations import Model, Name, Operation, Request
 from callboard.mail.events import Lane
 from callboard.sessions.actor import Sessions
 from callboard.sessions.events import LineageCancelled
-from callboard.sessions.ops import SessionName
+from callboard.sessions.ops import OpenSession, SessionName, open_session
 from callboard.teams import events as e
 from callboard.teams.actor import Teams
 from callboard.teams.board import Board
@@ -63,9 +63,10 @@ class CreateTeam(Request[TeamInfo]):
 
 
 def create_team(core: Core, request: CreateTeam) -> TeamInfo:
-    teams, lead = core.service(Teams), core.service(Sessions).get(request.session).key
+    teams, lead = core.service(Teams), request.session
     if (team := teams.live.get(request.team)) is None:
         _check_unseated(teams, lead)
+        open_session(core, OpenSession(session=lead))  # Only now, so that a refusal leaves none.
         id = core.entities.new_id(Team)
         team = core.emit(e.TeamCreated(id, request.team, lead, request.limit))
         teams.live[request.team], teams.boards[id] = team, Board()
@@ -86,13 +87,14 @@ class JoinTeam(Request[TeamInfo]):
 
 
 def join_team(core: Core, request: JoinTeam) -> TeamInfo:
-    teams, lineage = core.service(Teams), core.service(Sessions).get(request.session).key
+    teams, lineage = core.service(Teams), request.session
     team, seat = teams.get(request.team), teams.seats.get(lineage)
     if not (seat and seat.id == team.id and request.name in (None, seat.name)):
         _check_unseated(teams, lineage)
         name = request.name or lineage.rpartition("/")[2]
         JoinTeam(session=lineage, team=team.key, name=name)  # A session's name is freer.
         _check_room(team, name)
+        open_session(core, OpenSession(session=lineage))
         teams.seat(e.MemberJoined(team.id, name, lineage))
     return describe_team(core, team)
 

@@ -29,9 +29,9 @@ from callboard.agent.models.refusals import RefusedError
 from callboard.agent.models.replay import Json
 from callboard.conversations.values import Message, Prices, Usage
 from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.keys import SHORTEST
 
 T = TypeVar("T")
-_SHORTEST_SECRET = 8  # Local servers take keys such as "x", which must not be blanked everywhere.
 _CHARS_A_TOKEN = 4
 _MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
 
@@ -263,7 +263,7 @@ class EndpointModel(Model):
 
     def _redact(self, text: str) -> str:
         for secret in self.secrets:
-            if len(secret) >= _SHORTEST_SECRET:
+            if len(secret) >= SHORTEST:
                 text = text.replace(secret, "[key]")
         return text
 

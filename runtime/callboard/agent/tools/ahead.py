@@ -13,6 +13,7 @@ from callboard.conversations.actor import brief
 from callboard.goals.events import GoalStatus
 from callboard.goals.ops import ListGoals, SetGoal, UpdateGoal
 from callboard.jobs.commands import environment
+from callboard.kernel import keys
 from callboard.kernel.errors import InvalidInputError
 from callboard.schedules.ops import CreateSchedule, ListSchedules, ScheduleInfo, UpdateSchedule
 
@@ -91,7 +92,8 @@ async def schedule(caller: Caller, args: Schedule) -> Reply:
         info = await caller.call(
             CreateSchedule(
                 session=caller.session, by_agent=True, cwd=str(caller.cwd),
-                inherited=jobs.without_keys(caller), umask=environment.umask(),
+                inherited=keys.without(environment.capture(), caller.secrets),
+                umask=environment.umask(),
                 **args.model_dump(exclude={"action", "schedule_id", "cursor"}),
             )
         )  # fmt: skip

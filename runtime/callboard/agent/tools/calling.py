@@ -47,6 +47,8 @@ async def call_tool(
                 f"There is no tool {name!r}. The tools are: {', '.join(caller.tools)}."
             )
         parsed = _validate(tool, _decode(caller, tool, arguments))
+        if policy is None and tool.set == "files":  # Trust does not reach to an authority file.
+            policy = Policy("full")
         if policy and tool.effect:
             foresee = partial(tool.effect, caller, parsed)
             await _permit(caller, name, foresee, policy, call, resumable, held)

@@ -22,6 +22,7 @@ from callboard.agent.tools.tool import (
     from_cursor,
     more,
 )
+from callboard.kernel import keys
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.store import belongs_to_a_store
 from callboard.writeback import authority
@@ -84,10 +85,17 @@ def _write(path: Path, text: str) -> None:
         raise InvalidInputError(f"{path.name} is read-only.")
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".callboard-") as folder:
-        (draft := Path(folder, "draft")).write_bytes(data)
+        with (draft := Path(folder, "draft")).open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())  # Or a power cut could leave an empty file in its place.
         if existing:
             draft.chmod(stat.S_IMODE(existing.st_mode))
         draft.replace(path)
+
+
+def _holds_a_key(caller: Caller, path: Path) -> bool:
+    return path.is_file() and caller.redact(text := _read(path)) != text
 
 
 class FileRead(Arguments):
@@ -138,6 +146,11 @@ async def file_write(caller: Caller, args: FileWrite) -> Reply:
     """Create or replace a text file."""
     path = _inside(caller, args.path, writing=True)
     with _explained(args.path):
+        if keys.MARK in args.content and _holds_a_key(caller, path):
+            raise InvalidInputError(
+                f"{args.path} holds a key that you see as {keys.MARK}, and this would destroy it. "
+                "Use file_edit on the other lines."
+            )
         _write(path, args.content)
     return Reply(f"Wrote {args.path}.", {"path": str(path)}, file=("wrote", args.path))
 

@@ -25,7 +25,7 @@ from callboard.jobs.ops import CancelJobs, GetJobs, GetResults, ListJobs
 from callboard.jobs.output.ops import OutputPage, ReadOutput
 from callboard.jobs.start import Started
 from callboard.jobs.statuses import JobStatus
-from callboard.kernel import values
+from callboard.kernel import keys, values
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import kind_of, number_of
 from callboard.kernel.operations import Name, Seconds
@@ -35,10 +35,6 @@ Jobs: job_start runs shell commands in the background and returns at once. Start
 side by side, then call wait_create once: you sleep at no cost, and are woken with exit codes and \
 the tails of failures. Never poll. Use job_output for a job's full output."""
 
-PROVIDER_KEYS = (
-    "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "AZURE_OPENAI_API_KEY", "OPENAI_ADMIN_KEY",
-    "OPENAI_API_KEY", "OPENROUTER_API_KEY",
-)  # fmt: skip
 _LEAST_READ, _FIRST_READ, _MOST_READ = 256, 1 << 15, 1 << 24
 
 _AS_LIST = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
@@ -71,23 +67,12 @@ def as_typed(commands: list[str]) -> list[str]:
     return ["$ " + "\n  ".join(map(visible, each.split("\n"))) for each in commands]
 
 
-def without_keys(caller: Caller) -> bytes:
-    """This process's environment, for a command that a model asks for."""
-    hidden = [secret.encode() for secret in caller.secrets]
-    return b"\0".join(
-        entry
-        for entry in environment.capture().split(b"\0")
-        if entry.partition(b"=")[0].decode(errors="replace") not in PROVIDER_KEYS
-        and not any(secret in entry for secret in hidden)
-    )
-
-
 @built_in("jobs", "destroys", effect=running)
 async def job_start(caller: Caller, args: JobStart) -> Reply:
     """Start shell commands in the background, each as a job. Several get a group."""
     request = StartTracked(
         cwd=str(caller.cwd / (args.cwd or "")),
-        inherited=without_keys(caller),
+        inherited=keys.without(environment.capture(), caller.secrets),
         umask=environment.umask(),
         **terms_of(caller, args),
     )

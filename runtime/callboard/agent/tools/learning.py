@@ -6,7 +6,7 @@ from functools import partial
 from pydantic import Field
 
 from callboard.agent.tools.jobs import Cursor
-from callboard.agent.tools.records import committing, submit, told
+from callboard.agent.tools.records import committing, read_on, submit, told
 from callboard.agent.tools.tool import REPLY_BYTES, Arguments, Caller, Reply, built_in, more
 from callboard.kernel.scopes import off_loop
 from callboard.learning import plans, routing, shapes, status, telling
@@ -32,6 +32,10 @@ class Status(Arguments):
 class Route(Arguments):
     intent: str = Field(description="What the learner asked for or did.")
     operations: list[str] = Field([], description=f"If you know: {', '.join(routing.OPERATIONS)}.")
+
+
+class Plan(LearningPlan):
+    cursor: Cursor = Field(0, description="Only to read on in a long preview.")
 
 
 class Record(Given):
@@ -68,10 +72,10 @@ async def learning_route(caller: Caller, args: Route) -> Reply:
 
 
 @built_in("learning", "destroys", repeatable=True, effect=committing)
-async def learning_apply(caller: Caller, args: LearningPlan) -> Reply:
+async def learning_apply(caller: Caller, args: Plan) -> Reply:
     """Write events, gaps, models, reviews and the dashboard as one Git commit, if the mode
     allows. A record needs subject, id, title and body. Events cannot be updated."""
-    return await _apply(caller, args)
+    return await _apply(caller, args, args.cursor)
 
 
 @built_in("learning", "adds", repeatable=True, effect=committing)
@@ -80,7 +84,12 @@ async def learning_record(caller: Caller, args: Record) -> Reply:
     return await _apply(caller, plans.plan_of([args.model_dump(exclude={"base"})], args.base))
 
 
-async def _apply(caller: Caller, plan: LearningPlan) -> Reply:
+async def _apply(caller: Caller, plan: LearningPlan, cursor: int = 0) -> Reply:
     proposed = await off_loop(partial(plans.propose, caller.cwd, plan))
+    if cursor and not isinstance(proposed, Receipt):
+        return read_on(caller, proposed, cursor, "learning_apply")
     receipt = proposed if isinstance(proposed, Receipt) else await submit(caller, proposed)
-    return Reply(told(receipt), shapes.receipt(receipt, [each.target for each in plan.operations]))
+    return Reply(
+        told(receipt, "learning_apply" if isinstance(plan, Plan) else None),
+        shapes.receipt(receipt, [each.target for each in plan.operations]),
+    )

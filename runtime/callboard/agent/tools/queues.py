@@ -50,7 +50,9 @@ def _job_start(names: tuple[str, ...]) -> Tool[Any]:
         place = (
             f"Run on a worker of queue {args.queue}, in {visible(args.cwd or 'its own folder')}:"
         )
-        return Effect("command", "\n".join([place, *jobs.as_typed(args.commands)]))
+        return Effect(
+            "command", "\n".join([place, *jobs.as_typed(args.commands)]), queue=args.queue
+        )
 
     async def run(caller: Caller, args: JobStart) -> Reply:
         if args.queue is None:

@@ -64,6 +64,13 @@ def part_of(proposal: str, cursor: int, paged_by: str | None, room: int = PAGE_B
     )
 
 
+def read_on(caller: Caller, proposal: Proposal, cursor: int, tool: str) -> Reply:
+    """It is never submitted: the mode may have changed since the first page."""
+    proposal.refuse_keys(caller.secrets)
+    page = part_of(proposal.text, cursor, tool)
+    return Reply(f"Nothing was written. The proposal goes on:\n\n{page}")
+
+
 def committing(caller: Caller, args: BaseModel) -> Effect:
     """The repository's owner says what may be written, so only `read-only` stands in the way."""
     return Effect("granted", "Commit a plan, as the repository's authority file allows.")
@@ -108,10 +115,8 @@ def tools_of(records: Records) -> tuple[Tool[Any], ...]:
                 raise InvalidInputError(f"changes.{number} needs exactly one of: {kinds}.")
             changes.append(Update(given[0], each.sha256) if each.sha256 else given[0])
         proposal = await off_loop(partial(records.propose, changes, args.base, caller.cwd))
-        if args.cursor:  # Never submitted: the mode may have changed since the first page.
-            proposal.refuse_keys(caller.secrets)
-            page = part_of(proposal.text, args.cursor, f"{name}_apply")
-            return Reply(f"Nothing was written. The proposal goes on:\n\n{page}")
+        if args.cursor:
+            return read_on(caller, proposal, args.cursor, f"{name}_apply")
         receipt = await submit(caller, proposal)
         return Reply(told(receipt, f"{name}_apply"), as_data(receipt))
 

@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict
 from callboard.agent.models.model import ToolSchema
 from callboard.agent.policy import Effect
 from callboard.jobs.functions.runner import OnHost
+from callboard.kernel import keys
 from callboard.kernel.codec import to_wire
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.operations import Request
@@ -68,9 +69,7 @@ class Caller:
         return await (self.way.on_host(lambda: value) if self.way.on_host else value)
 
     def redact(self, text: str) -> str:
-        for secret in self.secrets:
-            text = text.replace(secret, "[redacted]")
-        return text.encode(errors="replace").decode()
+        return keys.redact(text, self.secrets).encode(errors="replace").decode()
 
 
 @frozen

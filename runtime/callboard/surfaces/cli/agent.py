@@ -11,9 +11,9 @@ from callboard.agent.agent import Agent
 from callboard.agent.loop import AgentInterruptedError
 from callboard.agent.models.naming import model_named
 from callboard.agent.policy import Policy
+from callboard.agent.tools.catalogue import BUILT_IN
 from callboard.api.runtime import Runtime
 from callboard.api.session import Session
-from callboard.approvals.ops import ApprovalInfo
 from callboard.conversations.ops import GetAgent
 from callboard.conversations.values import Budget, Permissions, Prices
 from callboard.goals.ops import ListGoals
@@ -85,9 +85,11 @@ def agent(
     on_a_terminal = talking or (os.isatty(0) and os.isatty(2))
     narrator = Narrator(streaming=talking)
     keyboard = Keyboard(narrator)
-    if yes:
-        policy = Policy("read-only" if permissions == "read-only" else "full", ask=_agree)
-    elif on_a_terminal:
+    queues = options.queues_in(queue)
+    if yes:  # The rules are for a subagent that is given less than full permissions.
+        permissions = "read-only" if permissions == "read-only" else "full"
+        allow = [*(f"tool:{name}" for name in BUILT_IN), *(f"queue:{name}" for name in queues)]
+    if on_a_terminal:
         policy = Policy(permissions, allow or (), keyboard.ask)
     else:
         policy = Policy(permissions, allow or (), narrator.announce if wait_for_approval else None)
@@ -95,7 +97,7 @@ def agent(
         model_named(model, base_url),
         tools=tools.replace(",", " ").split(),
         policy=policy,
-        queues=options.queues_in(queue),
+        queues=queues,
         budget=None if max_tokens is None else Budget(tokens=max_tokens),
         effort=effort,
         card=not no_card,
@@ -151,11 +153,6 @@ async def _answer(
     else:
         print(plain(answer, lines=True), flush=True)
         narrator.say(spending(info))
-
-
-async def _agree(_: ApprovalInfo) -> bool:
-    """For a subagent that was given less than full permissions."""
-    return True
 
 
 async def _name_for(runtime: Runtime, prompt: str | None) -> str:

@@ -18,7 +18,7 @@ from callboard.mail.events import Lane, MailSent
 from callboard.surfaces.cli.context import link_to, turns_from, whereabouts
 from callboard.surfaces.cli.keyboard import Keyboard
 from callboard.surfaces.cli.narrator import Narrator, spending
-from callboard.surfaces.cli.person import without_keys
+from callboard.surfaces.cli.person import answer, outcome_of, refuse_inside_a_job
 from callboard.surfaces.cli.text import table
 from callboard.surfaces.cli.todos import board_lines
 
@@ -36,6 +36,7 @@ class Chat:
         self._narrator, self._keyboard = narrator, keyboard
         self._mail = trio.Event()
         self._working = self._goal_is_new = False
+        self._shown: set[str] = set()
         self._open = trio.CancelScope()
         self._wishes, self._wished = trio.open_memory_channel[int | Literal["all"] | None](0)
 
@@ -90,6 +91,8 @@ class Chat:
         finally:
             self._working = False
             self._narrator.end_reply()
+        if any(each.plan for each in await self._session.approvals()):
+            self._narrator.say("A plan waits for you. /approve shows it.")
 
     async def _hand_off(self, task_status: trio.TaskStatus[None]) -> None:
         """Beside the keyboard, since the safe point may lie behind a question."""
@@ -157,7 +160,7 @@ class Chat:
     async def _send(self, text: str, lane: Lane) -> None:
         working = self._working
         self._narrator.just_said = None if working else text
-        await self._session.send(without_keys(text, self._agent.model), lane=lane)
+        await self._session.send(text, lane=lane)
         if working:
             self._narrator.say("Queued." if lane == "queue" else "It reads that at its next step.")
 
@@ -172,6 +175,31 @@ class Chat:
     async def interrupt(self, _: str) -> None:
         if not (self._working and await self._session.interrupt()):
             self._narrator.say("There is nothing to interrupt. /quit or Ctrl-D leaves.")
+
+    async def approve(self, id: str) -> None:
+        """Nobody says yes to what they have not seen, so the first mention only shows it."""
+        if id in self._shown:
+            await self._decide(id, allow=True)
+            return
+        pending = [each for each in await self._session.approvals() if id in ("", each.id)]
+        for each in pending:
+            self._narrator.show_request(each)
+            self._narrator.say(f"Answer with /approve {each.id} or /deny {each.id}")
+            self._shown.add(each.id)
+        if not pending:
+            self._narrator.say(f"{id or 'No approval'} is {'not ' * bool(id)}pending here.")
+
+    async def deny(self, text: str) -> None:
+        id, _, reason = text.partition(" ")
+        if id:
+            await self._decide(id, allow=False, reason=reason.strip())
+        else:
+            self._narrator.say("Say which, as in /deny approval-1 too broad. /approve lists them.")
+
+    async def _decide(self, id: str, *, allow: bool, reason: str = "") -> None:
+        refuse_inside_a_job("Answering an approval")
+        approval, receipt = await answer(self._runtime, id, allow, reason)
+        self._narrator.say(outcome_of(receipt) if receipt else f"{id} {approval.status}.")
 
     async def todos(self, _: str) -> None:
         self._narrator.say(*board_lines(await self._session.todos()))
@@ -208,6 +236,8 @@ class Command(NamedTuple):
 COMMANDS = {
     "/steer": Command(Chat.steer, "Have it read this at its next step.", "TEXT"),
     "/interrupt": Command(Chat.interrupt, "Stop what it is doing, as Ctrl-C does. Jobs go on."),
+    "/approve": Command(Chat.approve, "Show what waits for you, or allow one of those.", "[ID]"),
+    "/deny": Command(Chat.deny, "Say no to one.", "ID [REASON]"),
     "/todos": Command(Chat.todos, "Show its todos and pins."),
     "/usage": Command(Chat.usage, "Show what it and its subagents have spent."),
     "/health": Command(Chat.health, "Show how full its context is."),

@@ -8,18 +8,20 @@ from cyclopts import Parameter
 
 from callboard.api.job import list_jobs
 from callboard.api.opener import Opener
-from callboard.api.runtime import DEFAULT_SESSION
+from callboard.api.runtime import DEFAULT_SESSION, Runtime
 from callboard.jobs.groups.ops import GetMembers
 from callboard.jobs.ops import CancelJobs, RetryJobs
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import kind_of
 from callboard.kernel.store import require
 from callboard.sessions.ops import CancelSession
+from callboard.sessions.state import is_within
 from callboard.surfaces.cli import options
+from callboard.surfaces.cli.forestall import forestall
 from callboard.surfaces.cli.report import describe, headline
 from callboard.surfaces.cli.text import plain, print_json
-from callboard.surfaces.opening import connect
-from callboard.waits.ops import CancelWait, GetWait, SendSignal
+from callboard.surfaces.opening import connect, look_at
+from callboard.waits.ops import CancelWait, GetWait, ListWaits, SendSignal
 
 
 async def jobs_in(opener: Opener, ids: list[str]) -> list[str]:
@@ -31,6 +33,19 @@ async def jobs_in(opener: Opener, ids: list[str]) -> list[str]:
         elif kind_of(id) == "job":
             found.append(id)
     return list(dict.fromkeys(found))
+
+
+async def _besides_jobs(runtime: Runtime, session: str) -> dict[str, str]:
+    """What else a session holds, by id, with what a cancel does to each."""
+    waits = await runtime._opener.call(ListWaits(session=session, status=["waiting"]))
+    members = [member for team in await runtime.teams() for member in team.members]
+    goals = [goal for goal in await runtime.goals() if goal.status == "active"]
+    return {
+        **{wait.id: "cancelled" for wait in waits},
+        **{id: "freed" for m in members if is_within(m.session, session) for id in m.tickets},
+        **{s.id: "deleted" for s in await runtime.schedules() if is_within(s.session, session)},
+        **{goal.id: "paused" for goal in goals if is_within(goal.session, session)},
+    }
 
 
 def cancel(
@@ -45,18 +60,23 @@ def cancel(
     others = [id for id in ids if id not in waits]
 
     async def act() -> bool:
+        if waits:  # A wrong id is refused before anything is cancelled.
+            async with look_at(store) as looking:
+                for id in waits:
+                    await looking.wait(id)
+        early = await forestall(require(store), others, None if ids else session)
         async with connect(require(store)) as runtime:
-            opener = runtime._opener
-            for id in waits:  # A wrong id is refused before anything is cancelled.
-                await opener.call(GetWait(wait=id))
+            opener, also = runtime._opener, []
             if ids or session is None:
                 await opener.call(CancelJobs(ids=others))
                 named = await jobs_in(opener, others)
             else:
-                named = [
-                    j.id for j in await list_jobs(opener, session, ["queued", "running"], None)
-                ]
+                live = await list_jobs(opener, session, ["queued", "running"], None)
+                named = list(dict.fromkeys([*early, *(job.id for job in live)]))
+                before = await _besides_jobs(runtime, session)
                 await opener.call(CancelSession(session=session))
+                after = await _besides_jobs(runtime, session)
+                also = [f"{id} {fate}" for id, fate in before.items() if id not in after]
             for id in waits:
                 await opener.call(CancelWait(wait=id))
             outcomes = [await opener.call(GetWait(wait=id)) for id in waits]
@@ -65,7 +85,7 @@ def cancel(
             print_json([*jobs, *outcomes])
         else:
             lines = [*map(headline, jobs), *(f"{each.id} {each.status}" for each in outcomes)]
-            print("\n".join(lines) or "There was no job to cancel.")
+            print("\n".join(lines + also) or "There was nothing to cancel.")
         if stuck := [job.id for job in jobs if job.cancelling and not job.settled]:
             print(f"callboard: Told to stop, but still running: {' '.join(stuck)}", file=sys.stderr)
         return not stuck

@@ -9,7 +9,7 @@ from callboard.goals.ops import GoalInfo, ListGoals, SetGoal, UpdateGoal
 from callboard.goals.state import DEFAULT_ROUNDS
 from callboard.kernel.errors import InvalidInputError
 from callboard.sessions.state import is_within
-from callboard.surfaces.cli.person import refuse_inside_a_job, without_keys
+from callboard.surfaces.cli.person import refuse_inside_a_job
 from callboard.surfaces.cli.text import plain, quoted
 from callboard.surfaces.cli.views import SHARED, Shared, listing
 
@@ -59,7 +59,7 @@ def set_goal(
     refuse_inside_a_job("Setting a goal")
     request = SetGoal(
         session=shared.session or DEFAULT_SESSION,
-        objective=without_keys(objective),
+        objective=objective,
         max_rounds=DEFAULT_ROUNDS if max_rounds is None else max_rounds,
     )
 
@@ -80,7 +80,7 @@ def edit(
     """Reword the goal, or change its limit."""
     if objective is None and max_rounds is None:
         raise InvalidInputError("Give the new OBJECTIVE, or --max-rounds.")
-    _update(shared, objective=objective and without_keys(objective), max_rounds=max_rounds)
+    _update(shared, objective=objective, max_rounds=max_rounds)
 
 
 @app.command

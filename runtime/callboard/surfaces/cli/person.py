@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import trio
 from cyclopts import Parameter
 
-from callboard.api.runtime import DEFAULT_SESSION
+from callboard.api.runtime import DEFAULT_SESSION, Runtime
 from callboard.approvals.ops import ApprovalInfo, ListApprovals
 from callboard.conversations.messages import Interrupt, SendMessage
 from callboard.conversations.ops import GetAgent
@@ -19,21 +19,12 @@ from callboard.surfaces.cli.text import plain, print_json, quoted
 from callboard.surfaces.opening import connect, look_at
 
 if TYPE_CHECKING:
-    from callboard.agent.models.model import Model
     from callboard.writeback.values import Receipt
 
 
 def refuse_inside_a_job(doing: str) -> None:
     if is_inside_a_job():
         raise CallboardError(f"{doing} is for a person, and is refused inside a job.")
-
-
-def without_keys(text: str, *models: "Model") -> str:
-    from callboard.agent.host import secrets_of
-
-    for secret in secrets_of(*models):
-        text = text.replace(secret, "[redacted]")
-    return text
 
 
 def approve(
@@ -54,12 +45,7 @@ def approve(
 
     async def decide(id: str) -> "tuple[ApprovalInfo, Receipt | None]":
         async with connect(require(store)) as runtime:
-            approval = await runtime.approve(id, not deny, reason=reason)
-            if deny or approval.plan is None:
-                return approval, None
-            from callboard.writeback.ops import GetPlan
-
-            return approval, await runtime._opener.call(GetPlan(plan=approval.plan))
+            return await answer(runtime, id, not deny, reason)
 
     receipt = None
     if id is not None:
@@ -75,15 +61,30 @@ def approve(
     if json:
         print_json(approvals if id is None else approvals[0])
     else:
-        print("\n".join(map(_shown, approvals)) or "No approval is pending.")
+        print("\n".join(map(shown, approvals)) or "No approval is pending.")
     if receipt:
-        undo = f" To undo it: {receipt.undo}" * bool(receipt.undo)
-        outcome = plain(f"{receipt.plan} {receipt.status}. {receipt.reason}{undo}")
-        print(outcome, file=sys.stderr if json else sys.stdout)
+        print(outcome_of(receipt), file=sys.stderr if json else sys.stdout)
     return int(receipt is not None and not receipt.persisted)
 
 
-def _shown(approval: ApprovalInfo) -> str:
+async def answer(
+    runtime: Runtime, id: str, allow: bool, reason: str
+) -> "tuple[ApprovalInfo, Receipt | None]":
+    """A yes to a plan also waits for its commit."""
+    approval = await runtime.approve(id, allow, reason=reason)
+    if not allow or approval.plan is None:
+        return approval, None
+    from callboard.writeback.ops import GetPlan
+
+    return approval, await runtime._opener.call(GetPlan(plan=approval.plan))
+
+
+def outcome_of(receipt: "Receipt") -> str:
+    undo = f" To undo it: {receipt.undo}" * bool(receipt.undo)
+    return plain(f"{receipt.plan} {receipt.status}. {receipt.reason}{undo}")
+
+
+def shown(approval: ApprovalInfo) -> str:
     head = f"{approval.id} {approval.status}: {approval.tool}, in {approval.session}"
     return f"{plain(head)}\n{quoted(approval.summary)}"
 
@@ -113,7 +114,7 @@ def message(
             sent = await call(
                 SendMessage(
                     to=to,
-                    text=without_keys(text),
+                    text=text,
                     lane="steer" if steer else "queue",
                     interrupt=interrupt,
                 )

@@ -1,13 +1,16 @@
 """`callboard schedule`: prompts and commands for later. It always speaks for a person."""
 
+import os
 from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
-from callboard.api.runtime import DEFAULT_SESSION, Runtime
-from callboard.schedules.ops import ListSchedules, ScheduleInfo, UpdateSchedule
+from callboard.api.ahead import inherited_by
+from callboard.api.runtime import DEFAULT_SESSION
+from callboard.jobs.commands import environment
+from callboard.schedules.ops import CreateSchedule, ListSchedules, ScheduleInfo, UpdateSchedule
 from callboard.surfaces.cli.options import seconds_of
-from callboard.surfaces.cli.person import refuse_inside_a_job, without_keys
+from callboard.surfaces.cli.person import refuse_inside_a_job
 from callboard.surfaces.cli.text import duration, local_time
 from callboard.surfaces.cli.views import SHARED, Shared, listing
 
@@ -35,6 +38,7 @@ def add(
     cron: Annotated[str | None, Parameter(help="A cron line, with --zone.")] = None,
     zone: Annotated[str | None, Parameter(help="Such as Europe/Paris or UTC.")] = None,
     overlap: Annotated[bool, Parameter(help="Fire even if the last has not ended.")] = False,
+    with_keys: Annotated[bool, Parameter(help="Save providers' keys for --command.")] = False,
     timeout: Annotated[float | None, Parameter(help="Seconds for each run of --command.")] = None,
     label: Annotated[str | None, Parameter(help="What lists show.")] = None,
     key: Annotated[str | None, Parameter(help="Make it once, however often you ask.")] = None,
@@ -45,16 +49,13 @@ def add(
     after_s = None if after is None else seconds_of(after, "a delay")
     every_s = None if every is None else seconds_of(every, "an interval")
 
-    async def act(runtime: Runtime) -> ScheduleInfo:
-        session = await runtime.session(shared.session or DEFAULT_SESSION)
-        made = await session.schedule(
-            prompt=prompt and without_keys(prompt), command=command, after=after_s, at=at,
-            every=every_s, cron=cron, zone=zone, overlap=overlap, timeout=timeout, label=label,
-            key=key,
-        )  # fmt: skip
-        return await made.info()
-
-    shared.change(act, lambda info: _table([info]), creating=True)
+    request = CreateSchedule(
+        session=shared.session or DEFAULT_SESSION, opening=True, prompt=prompt, command=command,
+        after_s=after_s, at=at, every_s=every_s, cron=cron, zone=zone, overlap=overlap,
+        timeout_s=timeout, label=label, key=key, cwd=os.getcwd() if command else None,
+        inherited=inherited_by(command, with_keys=with_keys), umask=environment.umask(),
+    )  # fmt: skip
+    shared.change(lambda rt: rt._opener.call(request), lambda info: _table([info]), creating=True)
 
 
 @app.command

@@ -6,7 +6,6 @@ from cyclopts import App, Parameter
 
 from callboard.api.runtime import Runtime
 from callboard.conversations.messages import Letter, Sent, TakeMail
-from callboard.surfaces.cli.person import without_keys
 from callboard.surfaces.cli.text import plain, quoted
 from callboard.surfaces.cli.views import SHARED, Shared, TeamName, listing
 from callboard.teams import members
@@ -62,13 +61,8 @@ def join(
 
 
 def _take_seat(shared: Shared, request: CreateTeam | JoinTeam) -> None:
-    async def act(runtime: Runtime) -> TeamInfo:
-        if isinstance(request, JoinTeam):  # A misspelt team must leave no session behind.
-            await runtime.team(request.team)
-        await runtime.session(request.session)
-        return await runtime._opener.call(request)
-
-    shared.change(act, _roster, creating=isinstance(request, CreateTeam))
+    creating = isinstance(request, CreateTeam)
+    shared.change(lambda runtime: runtime._opener.call(request), _roster, creating=creating)
 
 
 @app.command
@@ -86,7 +80,7 @@ def send(
 
     async def act(runtime: Runtime) -> list[Sent]:
         request = MailTeam(
-            to=to, text=without_keys(text), lane="quiet" if quiet else "steer", key=key,
+            to=to, text=text, lane="quiet" if quiet else "steer", key=key,
             **await shared.seat(runtime, team),
         )  # fmt: skip
         return await runtime._opener.call(request)
