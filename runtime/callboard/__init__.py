@@ -10,18 +10,20 @@ if TYPE_CHECKING:
     from callboard.agent.policy import Policy
     from callboard.agent.tools.catalogue import system_prompt, tool_schemas
     from callboard.agent.tools.functions import tool
-    from callboard.api.ahead import Schedule
+    from callboard.api.ahead import Schedule as Schedule
     from callboard.api.conditions import all_of, any_of, signal, timer
-    from callboard.api.group import Group, GroupBlock
-    from callboard.api.job import Job, JobError
-    from callboard.api.runtime import Runtime
-    from callboard.api.session import Session
-    from callboard.api.task import Task
-    from callboard.api.team import Team
-    from callboard.api.wait import Wait
+    from callboard.api.group import Group as Group
+    from callboard.api.group import GroupBlock as GroupBlock
+    from callboard.api.job import Job as Job
+    from callboard.api.job import JobError
+    from callboard.api.runtime import Runtime as Runtime
+    from callboard.api.session import Session as Session
+    from callboard.api.task import Task as Task
+    from callboard.api.team import Team as Team
+    from callboard.api.wait import Wait as Wait
     from callboard.conversations.values import Budget
     from callboard.jobs.functions.attempt import current_job
-    from callboard.jobs.info import JobInfo
+    from callboard.jobs.info import JobInfo as JobInfo
     from callboard.kernel.errors import (
         CallboardError,
         InvalidInputError,
@@ -32,16 +34,16 @@ if TYPE_CHECKING:
         StoreError,
     )
     from callboard.surfaces.opening import connect, open_runtime
-    from callboard.teams.info import TicketInfo
-    from callboard.waits.ops import Outcome
+    from callboard.teams.info import TicketInfo as TicketInfo
+    from callboard.waits.ops import Outcome as Outcome
 
 __version__ = "0.1.0"
+# What a program calls or catches. The types that are only returned import too, for annotations.
 __all__ = [
-    "Agent", "Budget", "CallboardError", "Group", "GroupBlock", "InvalidInputError", "Job",
-    "JobError", "JobInfo", "KeyConflictError", "NotFoundError", "Outcome", "Policy", "ReloadError",
-    "Runtime", "Schedule", "Session", "StaleError", "StoreError", "Task", "Team", "TicketInfo",
-    "Wait", "aio", "all_of", "any_of", "connect", "current_job", "models", "open_runtime", "signal",
-    "sync", "system_prompt", "timer", "tool", "tool_schemas", "writeback",
+    "Agent", "Budget", "CallboardError", "InvalidInputError", "JobError", "KeyConflictError",
+    "NotFoundError", "Policy", "ReloadError", "StaleError", "StoreError", "aio", "all_of", "any_of",
+    "connect", "current_job", "models", "open_runtime", "signal", "sync", "system_prompt", "timer",
+    "tool", "tool_schemas", "writeback",
 ]  # fmt: skip
 
 _HOMES = {
@@ -72,17 +74,32 @@ _HOMES = {
 
 if not TYPE_CHECKING:
 
-    def __getattr__(name: str) -> object:
+    def _load(module: str) -> object:
+        """Imports make many objects and no garbage, so the collector rests until they are done."""
+        import gc
         import importlib
+
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return importlib.import_module(f"callboard.{module}")
+        finally:
+            if collecting and not gc.get_freeze_count():
+                gc.freeze()  # With the next line, this makes them old without a pass over them.
+                gc.unfreeze()
+            if collecting:
+                gc.enable()
+
+    def __getattr__(name: str) -> object:
         import os
 
         if os.name == "nt":
             raise ImportError("Callboard needs Linux or macOS. On Windows, run it inside WSL.")
         if name in ("aio", "models", "sync", "writeback"):
-            return importlib.import_module(f"callboard.{name}")
+            return _load(name)
         for module, names in _HOMES.items():
             if name in names.split():
-                globals()[name] = getattr(importlib.import_module(f"callboard.{module}"), name)
+                globals()[name] = getattr(_load(module), name)
                 return globals()[name]
         raise AttributeError(f"module 'callboard' has no attribute {name!r}")
 
