@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import trio
+from pydantic import BaseModel
 
 import callboard
 from callboard.surfaces.cli.command_file import read_commands
+from callboard.writeback import Kind, Records
 
 KIB, MIB = 1 << 10, 1 << 20
 
@@ -145,6 +147,28 @@ async def command_file(p, n):
     read_commands(str(path))
 
 
+def file_to_read(p, n):
+    Path("file").write_text(("x" * 999 + "\n") * (n // 1000) + "x" * (n % 1000))
+    return p.tool("file_read", path="file")
+
+
+class Note(BaseModel):
+    id: str
+
+
+async def plan(p, count, size):
+    if not (root := p.folder / "work").joinpath(".git").exists():
+        (root / "writeback.yml").write_text("mode: safe-auto\n")
+        setup = "git init -q && git config user.name Me && git config user.email me@example.com"
+        setup += " && git config commit.gpgSign false && git add . && git commit -qnm Begin"
+        await trio.run_process(setup, shell=True, cwd=root)
+    kind = Kind(Note, "notes/{id}.md", lambda _: "x" * (size - 1))
+    base = (await p.s.standing(notes := Records("notes", [kind], root=root))).revision
+    receipt = await p.s.apply(notes, [Note(id=p.name()) for _ in range(count)], base=base)
+    if receipt.status != "committed":
+        raise callboard.CallboardError(str(receipt))
+
+
 async def result(p, n):
     await (await p.s.spawn(str.zfill, "", n - 2)).result()
 
@@ -189,6 +213,9 @@ EDGES = {
     ),
     "command": Edge("limits", "| A command |", MIB, lambda p, n: p.run("x" * n)),
     "command in a file": Edge("limits", "| A command |", MIB, command_file),
+    "argv": Edge("limits", "| A command |", MIB, lambda p, n: p.run(["x" * (n - 9), *[""] * 9])),
+    "cwd": Edge("limits", "`cwd` and `env`", 4096, lambda p, n: p.run(cwd="/".ljust(n, "x"))),
+    "env": Edge("limits", "`cwd` and `env`", 4 * MIB, lambda p, n: p.run(env={"A": "x" * (n - 1)})),
     "name": Edge("limits", "A name, key", 1000, lambda p, n: p.rt.session("x" * n)),
     "key": Edge("limits", "A name, key", 1000, lambda p, n: p.run(key="x" * n)),
     "label": Edge("limits", "A name, key", 1000, lambda p, n: p.run(label="x" * n)),
@@ -256,6 +283,15 @@ EDGES = {
         1000,
         lambda p, n: p.tool("job_start", commands=["true"] * n, pool="shut"),
     ),
+    "file to read": Edge("tools", "A file to read", 8 * MIB, file_to_read),
+    "text to write": Edge(
+        "tools",
+        "Text to write",
+        MIB,
+        lambda p, n: p.tool("file_write", path="file", content="x" * n),
+    ),
+    "files in a plan": Edge("writeback", "| A plan", 100, lambda p, n: plan(p, n, 2)),
+    "file in a plan": Edge("writeback", "| A file", MIB, lambda p, n: plan(p, 1, n)),
     "document": Edge("task-documents", "A document is UTF-8", 8 * MIB, document, heavy=True),
     "task's name": Edge(
         "tasks", "| A name", 200, lambda p, n: p.rt.create_task("x" * n, "A goal.")
