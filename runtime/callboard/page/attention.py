@@ -21,6 +21,7 @@ from callboard.jobs.statuses import tally
 from callboard.kernel.core import Core
 from callboard.kernel.events import Crash
 from callboard.page.approvals import Question, question_of
+from callboard.page.census import BAD, Census
 from callboard.page.health import context_row, open_proposal
 from callboard.page.nodes import Node, agent_of, crash_node, job_node, nodes, short
 from callboard.page.stalls import stalls
@@ -54,7 +55,7 @@ Source = Callable[[Core, Dismissed], tuple[int, Iterator[Concern]]]
 
 
 def _failures(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]:
-    ids = core.journal.select(Job.kind, exactly=_BAD, changed_after=dismissed.upto)
+    ids = core.service(Census).bad(dismissed.upto)
     maybe_dismissed = {key.partition(".")[0] for key in dismissed.keys}.intersection(ids)
     gone = {
         job.id
@@ -65,7 +66,7 @@ def _failures(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]
     return len(ids) - len(gone), (
         Concern(job.attempt_name, "error", (node := job_node(job, core)).detail or job.status, node)
         for job in core.entities.scan(Job, newest)
-        if job.status in _BAD
+        if job.status in BAD
     )
 
 
@@ -178,7 +179,6 @@ def _queues(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]:
     return len(found), iter(found[:SHOWN])
 
 
-_BAD = ("failed", "timed_out", "lost")
 SOURCES: list[Source] = [
     _approvals,
     _proposals,

@@ -54,7 +54,13 @@ def transcript_address(name: str, session: str, position: int | None = None) -> 
 
 
 def first(count: int, *sources: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(chain(*sources)))[:count]
+    """So many different ids. No more of the sources is read than that takes."""
+    found: dict[str, None] = {}
+    for id in chain(*sources):
+        if len(found) >= count:
+            break
+        found[id] = None
+    return list(found)
 
 
 def listed(names: list[str]) -> str:

@@ -18,6 +18,7 @@ from callboard.page import (
     troubles,
 )
 from callboard.page.actor import Tallies
+from callboard.page.census import Census
 from callboard.page.state import Settings
 
 PAGE = Feature(
@@ -50,5 +51,5 @@ PAGE = Feature(
         Operation(search.SearchOutput, search.search_output),
         Operation(settings.SaveSettings, settings.save_settings),
     ),
-    services=(Tallies,),
+    services=(Tallies, Census),
 )

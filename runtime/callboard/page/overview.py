@@ -19,6 +19,7 @@ from callboard.kernel.operations import Name, Request, Seq
 from callboard.page import settings, tasks  # noqa: F401 (it registers its node)
 from callboard.page.actor import skim
 from callboard.page.attention import Concern, Dismissed, attention
+from callboard.page.census import Census
 from callboard.page.nodes import Node, first, job_node, nodes, session_nodes
 from callboard.schedules.actor import Schedules
 from callboard.schedules.state import Schedule
@@ -98,7 +99,7 @@ class GetOverview(Request[Overview]):
 
 async def get_overview(core: Core, request: GetOverview) -> Overview:
     await core.committed()
-    seq, counts, since = core.saved_seq, core.count(Job), request.since
+    seq, counts, since = core.saved_seq, core.service(Census).counts(), request.since
     total, concerns = attention(
         core, Dismissed(frozenset(request.dismissed), request.dismissed_upto)
     )
@@ -178,8 +179,8 @@ def _graph(core: Core) -> Graph:
     teams = [team for team in core.service(Teams).live.values() if team.id in plans]
     stands_for = {f"{kind}:{team.key}": team.id for team in teams for kind in ("ready", "board")}
     for wait in waits:
-        sources = dict.fromkeys(stands_for.get(leaf, leaf) for leaf in wait.spec.leaves)
-        leaves = [leaf for leaf in sources if leaf in shown]
+        drawn = filter({*shown, *stands_for}.__contains__, wait.spec.leaves)
+        leaves = list(dict.fromkeys(stands_for.get(leaf, leaf) for leaf in drawn))
         edges += ((leaf, wait.id) for leaf in leaves or [f"session:{wait.spec.lineage}"])
     names = [g.lineage for g in groups] + [each.spec.lineage for each in jobs]
     agents = core.journal.select(Conversation.kind, exactly=["needs_person", "unfinished"], limit=5)

@@ -1,0 +1,38 @@
+"""The overview remembers its count of old jobs, which must never go stale."""
+
+import random
+from collections import Counter
+
+import pytest
+import trio
+
+from callboard.page.overview import GetOverview
+
+
+@pytest.mark.parametrize("seed", range(4))
+async def test_the_overview_counts_every_job_through_retries_and_prunings(
+    virtual_runtime, virtual, autojump_clock, seed
+):
+    chance, ask, handles = random.Random(seed), virtual_runtime._opener.call, {}
+
+    async def work():
+        await trio.sleep(chance.choice([0, 0, 1, 20]))
+        if chance.random() < 0.4:
+            raise ValueError("bad luck")
+
+    failed = []
+    for _ in range(40):
+        move = chance.choice(["start", "start", "start", "retry", "sleep", "prune"])
+        if move == "start":
+            job = await virtual.spawn(work)
+            handles[job.id] = job
+        elif move == "retry" and failed:
+            await handles[chance.choice(failed)].retry()
+        elif move == "prune":
+            await virtual_runtime.prune(older_than=chance.choice([0, 5]), everything=True)
+        await trio.sleep(7.001 if move == "sleep" else 0.001)
+
+        seen, jobs = await ask(GetOverview()), await virtual_runtime.jobs()
+        failed = [job.id for job in jobs if job.status == "failed"]
+        assert +Counter(seen.counts) == Counter(job.status for job in jobs)
+        assert sorted(each.node.id for each in seen.attention) == sorted(failed)
