@@ -2,6 +2,7 @@
 
 import logging
 import os
+import select
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
@@ -132,7 +133,12 @@ class _Stdout:
         os.dup2(2, 1)
 
     async def write(self, line: str) -> None:
-        await trio.to_thread.run_sync(self._write, line.encode())
+        data = line.encode()
+        if len(data) <= select.PIPE_BUF and select.select([], [self._wire], [], 0)[1]:
+            await trio.lowlevel.checkpoint_if_cancelled()
+            self._write(data)  # This much cannot block, and a thread would cost more than it does.
+        else:
+            await trio.to_thread.run_sync(self._write, data)
         if self._post.unwritten and "method" not in (message := orjson.loads(line)):
             (self._post.written if "result" in message else self._post.dropped)(message.get("id"))
 
