@@ -13,7 +13,7 @@ from callboard.api.task import Task
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.surfaces.cli import task_views as views
 from callboard.surfaces.cli.options import seconds_of
-from callboard.surfaces.cli.person import refuse_inside_a_job
+from callboard.surfaces.cli.persons_only import refuse_inside_a_job
 from callboard.surfaces.cli.task_holder import as_holder, author, on_task
 from callboard.surfaces.cli.task_options import NO_MORE, Name, Next, Round, Summary, many, path
 from callboard.surfaces.cli.text import plain

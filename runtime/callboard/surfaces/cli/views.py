@@ -11,7 +11,7 @@ from callboard.api.runtime import Runtime
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.store import require
 from callboard.surfaces.cli import options
-from callboard.surfaces.cli.person import refuse_inside_a_job
+from callboard.surfaces.cli.persons_only import refuse_inside_a_job
 from callboard.surfaces.cli.text import plain, print_json, table
 from callboard.surfaces.opening import connect, look_at
 
