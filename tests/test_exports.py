@@ -1,0 +1,25 @@
+import subprocess
+import sys
+
+import callboard
+
+
+def test_every_exported_name_and_returned_type_can_be_imported():
+    returned = "Group GroupBlock Job JobInfo Outcome Runtime Schedule Session Task Team Wait"
+    for name in [*callboard.__all__, *returned.split(), "TicketInfo"]:
+        assert getattr(callboard, name).__name__.endswith(name)
+
+
+def test_loading_leaves_the_garbage_collector_as_the_program_set_it():
+    program = """
+import gc, callboard
+callboard.CallboardError
+assert gc.isenabled() and not gc.get_freeze_count()
+gc.freeze()
+callboard.NotFoundError
+assert gc.isenabled() and gc.get_freeze_count()
+gc.disable()
+callboard.StoreError
+assert not gc.isenabled()
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=60)
