@@ -43,6 +43,10 @@ def reach(store: Path, *, start: bool) -> Reached | None:
             return None
         if owner is None:
             if (starts := starts + 1) > _MOST_STARTS:
+                from callboard.kernel.disk import NO_ROOM, is_full
+
+                if is_full(store):  # Then it could not write its log either.
+                    raise StoreError(f"The daemon for {store} could not start. {NO_ROOM}")
                 raise StoreError(
                     f"The daemon for {store} was started {_MOST_STARTS} times, and ended each time "
                     "without a word. Run `callboard serve` on that store to see why."
