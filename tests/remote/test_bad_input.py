@@ -53,6 +53,7 @@ async def test_a_mistake_in_the_call_is_found_without_a_server(nowhere, session)
         "lambda.*cannot be imported": lambda: session.spawn(lambda: 1, queue="q"),
         "has no stdin": lambda: session.run("cat", queue="q", stdin=True),
         "queue": lambda: session.run("true", queue=""),
+        "cwd.*4096": lambda: session.run("true", queue="q", cwd="x" * 4097),
         "Give queue= too": lambda: session.map(same, [1], batch=2),
         "`batch`.* 1 to 1,000.*got 0": lambda: session.map(same, [1], queue="q", batch=0),
     }

@@ -9,7 +9,7 @@ from attrs import evolve
 from pydantic import AfterValidator, Field
 
 from callboard.jobs.commands import environment
-from callboard.jobs.commands.ops import Argument, CommandLine, Inherited, Value, Variable
+from callboard.jobs.commands.ops import Changes, CommandLine, Directory, Inherited
 from callboard.jobs.events import Command, JobQueued, Remote, Terms
 from callboard.jobs.processes.errands import Address
 from callboard.jobs.remote.actor import Remotes
@@ -46,9 +46,9 @@ class StartRemote(Start):
     """The caller's TEMPORAL_ variables, as NUL-separated NAME=VALUE. By default, the owner's."""
     detach: bool = False
     commands: Annotated[list[CommandLine], Field(max_length=MAX_PER_CALL)] = []
-    cwd: Argument | None = None
+    cwd: Directory | None = None
     """On the worker. By default, where it was started."""
-    env: dict[Variable, Value] = Field(default={}, repr=False)
+    env: Changes = Field(default={}, repr=False)
     keep_children: bool = False
     function: Address | None = None
     arguments: Annotated[list[str], Field(max_length=MAX_PER_CALL, repr=False)] = []
