@@ -1,5 +1,6 @@
 """The functions that run as jobs. They are apart, so that a worker process imports little."""
 
+import os
 import subprocess
 import time
 
@@ -33,9 +34,10 @@ def on_a_thread(part):
 
 
 def in_a_worker(part):
-    """A kill in the middle leaves a child, which Callboard must end."""
-    value = _enter(part)
+    """If its caller is killed it leaves its child alone, for Callboard to end."""
+    caller, value = os.getppid(), _enter(part)
     with subprocess.Popen(["sleep", "600"]) as child:
         time.sleep(0.1)
-        child.kill()
+        if os.getppid() == caller:
+            child.kill()
     return _leave(part, value)
