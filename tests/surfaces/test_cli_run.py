@@ -75,6 +75,16 @@ def test_output_is_never_interleaved():
     assert "".join(done.stdout.split()) in ("a1a2a3b1b2b3", "b1b2b3a1a2a3")
 
 
+def test_short_and_long_outputs_of_many_jobs_are_printed_whole_and_in_turn():
+    sizes = [*range(70), 8191, 8192, 8193, 100_000, 3]
+    commands = [f"printf '%{size}s' ''; echo {size} >&2" for size in sizes]
+    commands[-4] = "printf '%8192s' ''"
+    for _ in range(2):  # The second time, all are reported at once.
+        done = cli("run", "-j", 1, "--key", "k", *commands)
+        assert done.stdout == " " * sum(sizes)
+        assert re.findall(r"^\d+$", done.stderr, re.M) == [str(n) for n in sizes if n != 8192]
+
+
 def test_dropped_output_is_announced():
     done = cli("run", "--max-output", 1024, "seq 10000")
     assert done.stdout.startswith("1\n") and done.stdout.endswith("\n10000\n")
