@@ -113,11 +113,20 @@ class HasAnAgent:
             await self._opener.call(SendMessage(to=self.name, text=text, lane=lane, key=key))
         ).id
 
-    async def inbox(self) -> list[Letter]:
-        """For a script: take the unread mail, in order. To wait for some, wait on `mail:any`."""
+    async def inbox(self, *, keep: bool = False) -> list[Letter]:
+        """For a script: take the unread mail, in order. To wait for some, wait on `mail:any`.
+
+        With `keep` it stays unread until `mark_read`, so a crash repeats a letter, and loses none.
+        """
         from callboard.conversations.messages import TakeMail
 
-        return await self._opener.call(TakeMail(session=self.name))
+        return await self._opener.call(TakeMail(session=self.name, keep=keep))
+
+    async def mark_read(self, *letters: Letter) -> None:
+        """Once you have acted on them. Doing it twice is safe."""
+        from callboard.conversations.messages import TakeMail
+
+        await self._opener.call(TakeMail(session=self.name, only=[each.id for each in letters]))
 
     async def interrupt(self) -> bool:
         """Stop what the agent is doing; its jobs and waits go on. Returns whether it was busy."""

@@ -43,8 +43,9 @@ class HasAContext:
 
     async def configure_handoff(self, /, **changes: Any) -> HandoffSettings:
         """Change settings such as `window` and `policy`, here and below. Returns them all."""
+        from callboard.handoff.changing import changed
         from callboard.handoff.ops import Configure
-        from callboard.handoff.settings import HandoffSettings, changed
+        from callboard.handoff.settings import HandoffSettings
 
         if changes.get("folder") is not None:
             changes["folder"] = os.path.abspath(changes["folder"])

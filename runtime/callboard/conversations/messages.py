@@ -1,8 +1,9 @@
 """Who can write to whom, and what a message does to its recipient."""
 
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from attrs import frozen
+from pydantic import Field
 
 from callboard.conversations.actor import Conversations
 from callboard.conversations.events import Stopped
@@ -170,23 +171,28 @@ class TakeMail(Request[list[Letter]]):
 
     op: ClassVar[str] = "mail.take"
     session: SessionName
+    keep: bool = False
+    """Leave it unread."""
+    only: Annotated[list[Name], Field(max_length=10_000)] | None = None
+    """Just these, if they are still unread. There is then no limit on the page."""
 
 
 def take_mail(core: Core, request: TakeMail) -> list[Letter]:
     conversations, mailboxes = core.service(Conversations), core.service(Mailboxes)
     if conversations.has_loop(conversations.peek(request.session)):
         raise CallboardError(f"An agent is at work in {request.session}, and reads its own mail.")
-    letters, size = list[Letter](), 0
+    letters, size, only = list[Letter](), 0, None if request.only is None else {*request.only}
     for sent in mailboxes.queued(request.session):
-        if size >= _PAGE_CHARS:
-            break
+        if size >= _PAGE_CHARS if only is None else sent.id not in only:
+            continue
         size, at = size + len(sent.text), core.entities.get(Mail, sent.id).sent_at
         if sent.sender in (None, RUNTIME):
             origin: Origin = "runtime" if sent.sender else "person"
             letters.append(Letter(sent.id, origin, None, sent.text, sent.lane, at))
         else:
             letters.append(Letter(sent.id, "agent", sent.sender, sent.text, sent.lane, at))
-        mailboxes.close([sent], "delivered")
+        if not request.keep:
+            mailboxes.close([sent], "delivered")
     return letters
 
 

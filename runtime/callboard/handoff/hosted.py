@@ -11,8 +11,8 @@ from callboard.conversations.steps import card_of
 from callboard.handoff import brief, moving
 from callboard.handoff import events as e
 from callboard.handoff.actor import Handoffs
+from callboard.handoff.changing import changed
 from callboard.handoff.deciding import want
-from callboard.handoff.settings import changed
 from callboard.handoff.state import gauges, is_armed, reached
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Operation, Request

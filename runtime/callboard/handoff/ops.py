@@ -9,8 +9,9 @@ from pydantic import Field
 from callboard.conversations.actor import Conversations
 from callboard.handoff import deciding, hosted, moving, waking
 from callboard.handoff.actor import Handoffs, Health
+from callboard.handoff.changing import changed
 from callboard.handoff.events import Configured
-from callboard.handoff.settings import HandoffSettings, changed
+from callboard.handoff.settings import HandoffSettings
 from callboard.handoff.state import Chain, Link, LogLine, Summary
 from callboard.kernel.core import Core
 from callboard.kernel.errors import StaleError

@@ -1,12 +1,9 @@
-from dataclasses import dataclass, field, fields, replace
-from functools import cache
-from typing import Annotated, Any, Literal
+from dataclasses import dataclass, field, fields
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, Field
 
 from callboard.conversations.values import Settings
-from callboard.kernel.errors import InvalidInputError
-from callboard.kernel.operations import explain
 
 
 def _between(low: float, high: float) -> AfterValidator:
@@ -49,28 +46,7 @@ class HandoffSettings:
     """What a successor does not inherit."""
 
 
-def changed(settings: HandoffSettings, changes: dict[str, Any]) -> HandoffSettings:
-    names = [each.name for each in fields(settings)]
-    if unknown := changes.keys() - {*names}:
-        raise InvalidInputError(
-            f"{min(unknown)!r} is not a handoff setting. They are: {', '.join(names)}."
-        )
-    try:
-        checked = _adapter().validate_python(changes)
-    except ValidationError as error:
-        raise InvalidInputError(explain("handoff settings", error)) from None
-    for name, path in (("folder", checked.folder), ("successor.cwd", checked.successor.cwd)):
-        if path and (not path.startswith("/") or "\0" in path):
-            raise InvalidInputError(f"{name} must be an absolute path, not {path!r}.")
-    return replace(settings, **{name: getattr(checked, name) for name in changes})
-
-
 def merged(*layers: Settings) -> Settings:
     """The last layer that gives a value decides."""
     given = ((each.name, getattr(layer, each.name)) for layer in layers for each in fields(layer))
     return Settings(**{name: value for name, value in given if value is not None})
-
-
-@cache
-def _adapter() -> "TypeAdapter[HandoffSettings]":
-    return TypeAdapter(HandoffSettings)

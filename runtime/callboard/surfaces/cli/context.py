@@ -3,7 +3,8 @@
 from typing import Literal
 
 from callboard.api.session import Session
-from callboard.handoff.settings import HandoffSettings, changed
+from callboard.handoff.changing import changed
+from callboard.handoff.settings import HandoffSettings
 from callboard.handoff.state import Link
 from callboard.kernel.errors import InvalidInputError
 
