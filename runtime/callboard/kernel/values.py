@@ -44,15 +44,14 @@ _MAPPINGS: dict[type, str] = {
     dict: "dict", defaultdict: "dict", OrderedDict: "OrderedDict", Counter: "Counter",
 }  # fmt: skip
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
+_to_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, check_circular=False).encode
 _CACHED_HASH = "_attrs_cached_hash"
 _seen: WeakValueDictionary[str, type] = WeakValueDictionary()
 
 
 def dump(value: object) -> str:
     """Raises InvalidInputError, naming the type, for a value that would not come back equal."""
-    text = _plain(value) or json.dumps(
-        {"$callboard": _pack(value, 0)}, separators=(",", ":"), ensure_ascii=False
-    )
+    text = _plain(value) or _to_json({"$callboard": _pack(value, 0)})
     if (size := len(text.encode())) > MAX_BYTES:
         raise InvalidInputError(
             f"A {type(value).__name__} of {size:,} bytes as JSON is past the limit of "
@@ -168,6 +167,7 @@ def _pack(value: Any, depth: int) -> Any:
     return [tag, _pack(state, depth + 1), _name(cls)]
 
 
+@lru_cache(maxsize=512)
 def _name(cls: type) -> str:
     """A function that defines a class makes a new one each time, so namesakes are numbered."""
     is_main = sys.modules.get(cls.__module__) is sys.modules["__main__"]  # In a worker process.
@@ -200,6 +200,7 @@ def _take_apart(value: Any) -> tuple[str, Any]:
     )
 
 
+@lru_cache(maxsize=512)
 def _is_plain_object(cls: type) -> bool:
     """A subclass of a built-in type, such as an exception, has state that its fields leave out."""
     return all(

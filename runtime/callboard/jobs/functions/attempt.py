@@ -5,7 +5,7 @@ import threading
 import traceback
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import trio
 
@@ -18,6 +18,7 @@ from callboard.kernel.errors import CallboardError, InvalidInputError
 
 _MESSAGE_CHARS = 8000
 _TRACEBACK_CHARS = 32_000
+_FRAMES_KEPT = 1000
 _OURS = (__package__, "callboard.jobs.processes")
 _first_write = threading.Lock()
 
@@ -109,11 +110,27 @@ def returned(job: RunningJob, value: object) -> AttemptEnd:
         return raised(job, error)
 
 
+class _Stack(traceback.StackSummary):
+    """Remembers the text of frames. Each is parsed to place its carets, and a map fails alike."""
+
+    _texts: ClassVar[dict[tuple[object, ...], str]] = {}
+
+    def format_frame_summary(self, frame_summary: traceback.FrameSummary, **how: Any) -> str:
+        frame = frame_summary
+        place = (*frame, frame.end_lineno, frame.colno, frame.end_colno)
+        if (text := self._texts.get(place)) is None:
+            if len(self._texts) >= _FRAMES_KEPT:
+                self._texts.clear()
+            text = self._texts[place] = super().format_frame_summary(frame, **how)
+        return text
+
+
 def raised(job: RunningJob, error: BaseException) -> AttemptEnd:
     frames = error.__traceback__
     while frames and frames.tb_frame.f_globals.get("__package__") in _OURS:
         frames = frames.tb_next
     report = traceback.TracebackException(type(error), error, frames)
+    report.stack = _Stack(report.stack)
     text = _storable("".join(report.format()), _TRACEBACK_CHARS)
     failure = Failure(type(error).__name__, _storable(str(report), _MESSAGE_CHARS), text)
     return ended(job, "failed", error=failure)
