@@ -150,9 +150,15 @@ def mail(seen):
     letters = grouped(seen.events("mail.sent"), lambda event: event["text"])
     for item in seen.items("mail"):
         yield from once(f"{item} was sent", letters[item])
-        # A kill between the commit of `inbox()` and its return leaves the reader without it.
-        if (taken := seen.told("mail.closed", item)) or not seen.was_cut(item):
-            yield from once(f"{item} was read", taken)
+        if not (reads := seen.noted("read", item)):
+            yield LOST, f"{item} never reached its reader"
+        # Only a kill before the letter was marked as read may show it again.
+        if len({read.life for read in reads}) < len(reads) or any(
+            closed["at"] < read.at
+            for read in reads
+            for closed in seen.events("mail.closed", read.id)
+        ):
+            yield TWICE, f"{item} was shown again after it had been delivered"
     for sent in seen.events("mail.sent"):
         closings = seen.events("mail.closed", sent["id"])
         delivered = [each for each in closings if each["status"] == "delivered"]

@@ -34,11 +34,6 @@ def count(seen):
         "Finished between kills": {load: done.count(load) for load in LOADS},
         "Cut by a kill": {load: cuts.count(load) for load in LOADS},
         "Scars": scars(seen),
-        "Known gap": {
-            "letters that inbox() never returned": sum(
-                not seen.told("mail.closed", item) for item in seen.items("mail")
-            )
-        },
     }
 
 
@@ -100,12 +95,11 @@ class Figures:
 
     def gaps(self):
         is_long = self._tables["Kills"]["of the runtime"] >= ENOUGH_FOR_SCARS
-        excused = ["Known gap"] if is_long else ["Known gap", "Scars"]
         return [
             f"untested: {title}, {row}: none"
             for title, rows in self._tables.items()
             for row, number in rows.items()
-            if not number and title not in excused
+            if not number and (is_long or title != "Scars")
         ]
 
     def lines(self):
