@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 import trio
 from attrs import frozen
 
+from callboard.kernel.disk import lack_of_descriptors
 from callboard.kernel.errors import CallboardError
 
 M = TypeVar("M")
@@ -72,6 +73,8 @@ class Supervisor:
     def __init__(self, nursery: trio.Nursery, record: Callable[[str, str, bool], None]) -> None:
         self._nursery = nursery
         self._record = record
+        self.on_shortage: Callable[[CallboardError], None] | None = None
+        """Takes the place of giving up, which fails work for good, when descriptors run out."""
 
     def start(
         self,
@@ -106,9 +109,13 @@ class Supervisor:
                     while crashes[0] < crashes[-1] - budget.within_s:
                         crashes.popleft()
                     gave_up = len(crashes) > budget.restarts
-                    self._record(name, "".join(traceback.format_exception(error)), gave_up)
-                    if gave_up:
-                        if on_give_up:
+                    if self.on_shortage and (refusal := lack_of_descriptors(error)):
+                        if gave_up:
+                            self.on_shortage(refusal)
+                    else:
+                        self._record(name, "".join(traceback.format_exception(error)), gave_up)
+                        if gave_up and on_give_up:
                             on_give_up(error)
+                    if gave_up:
                         return
                 await trio.sleep(budget.first_delay_s * 2 ** (len(crashes) - 1))

@@ -22,10 +22,28 @@ ADVICE = {errno.ENOSPC: NO_ROOM, errno.EMFILE: NO_DESCRIPTORS, errno.ENFILE: NO_
 
 _LEAST_ROOM = 256 << 10
 _MARK_BYTES = 20
+_NOT_TEXT = "some of its text is not UTF-8"
 
 
 class StoreGoneError(StoreError):
     """The files that this process has open are no longer the store's."""
+
+
+def lack_of_descriptors(error: BaseException | None) -> StoreError | None:
+    """The refusal for `error`, if that is its cause. It is no bug, and it passes."""
+    while error:
+        if isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE):
+            return StoreError(f"Process {os.getpid()} cannot use its store. {NO_DESCRIPTORS}")
+        error = error.__cause__
+    return None
+
+
+def has_free_descriptor() -> bool:
+    try:
+        os.close(os.open(os.devnull, os.O_RDONLY))
+    except OSError as error:
+        return not lack_of_descriptors(error)
+    return True
 
 
 def is_full(folder: Path) -> bool:
@@ -42,7 +60,10 @@ class JournalFile(Journal):
     def __init__(self, path: Path, *, read_only: bool) -> None:
         self._path, self._wal, self._mark = path, Path(f"{path}-wal"), Path(f"{path}-seq")
         marked = self._read_mark()  # First, as an owner may be committing.
-        super().__init__(path, read_only=read_only)
+        try:
+            super().__init__(path, read_only=read_only)
+        except UnicodeDecodeError as error:  # SQLite's complaint quotes the damaged schema.
+            raise self.damaged(_NOT_TEXT) from error
         try:
             if (last := self.last_seq()) < marked:
                 raise StoreError(
@@ -62,15 +83,16 @@ class JournalFile(Journal):
 
     def _explain(self, error: sqlite3.Error) -> StoreError:
         """SQLite gives no errno, so ask the system."""
+        if str(error).startswith("Could not decode"):
+            return self.damaged(_NOT_TEXT)
         vague = (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_FULL)
         if getattr(error, "sqlite_errorcode", 0) & 0xFF in vague:
-            try:
-                os.close(os.open(os.devnull, os.O_RDONLY))
-                advice = NO_ROOM if is_full(self._path.parent) else None
-            except OSError as cause:
-                advice = ADVICE.get(cause.errno or 0)
-            if advice:
-                return StoreError(f"Cannot use the journal {self._path}: {error}. {advice}")
+            what = f"Cannot use the journal {self._path}: {error}."
+            if not has_free_descriptor():
+                return StoreError(f"{what} {NO_DESCRIPTORS}")
+            with suppress(OSError):
+                if is_full(self._path.parent):
+                    return StoreError(f"{what} {NO_ROOM}")
         return super()._explain(error)
 
 

@@ -27,7 +27,8 @@ class Owner:
         self.url: str | None = None
         self.features = features
         self.gone: StoreGoneError | None = None
-        """Why no core can ever commit again, once that is so."""
+        """The last refusal to commit to a store that was deleted or moved."""
+        self._gone_seq = -1
         self._went = trio.Event()
         self._core: Core | None = None
         self._failure: CallboardError | None = None
@@ -52,8 +53,9 @@ class Owner:
         await self._went.wait()
 
     def has_work_to_start(self) -> bool:
-        services = self._core.services.values() if self._core and not self._core.failure else ()
-        return not self.gone and any(service.has_work_to_start() for service in services)
+        if not self._core or self._core.failure or self._core.saved_seq == self._gone_seq:
+            return False
+        return any(service.has_work_to_start() for service in self._core.services.values())
 
     @trio.lowlevel.enable_ki_protection
     async def _run(self) -> None:
@@ -70,12 +72,12 @@ class Owner:
                     built, self._built, self._wanted = self._built, trio.Event(), trio.Event()
                     built.set()
                     if core := self._core:
-                        first_seq = core.saved_seq
+                        first_seq, core.supervisor.on_shortage = core.saved_seq, core.stop
                         await core.run()
                         if core.saved_seq > first_seq:
                             pause_s = 0.0
                         if isinstance(core.failure, StoreGoneError):
-                            self.gone = core.failure
+                            self.gone, self._gone_seq = core.failure, core.saved_seq
                             self._went.set()
                 # Those who ask again at once must not make a busy loop of a fault that lasts.
                 await trio.sleep(pause_s)

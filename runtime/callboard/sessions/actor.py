@@ -9,6 +9,7 @@ import trio
 
 from callboard.keeper.processes import birth
 from callboard.kernel.core import Core
+from callboard.kernel.disk import has_free_descriptor
 from callboard.kernel.errors import CallboardError, NotFoundError
 from callboard.kernel.feature import Service, Sweep
 from callboard.kernel.ids import kind_of
@@ -140,4 +141,5 @@ class Sessions(Service):
 
 
 def _has_died(opened: RunOpened) -> bool:
-    return opened.birth is not None and birth(opened.pid) != opened.birth
+    """With no descriptor to look it up by, a living process would seem to be gone."""
+    return opened.birth is not None and birth(opened.pid) != opened.birth and has_free_descriptor()
