@@ -1,11 +1,13 @@
 """Pruning removes whole settled streams that nothing live names. Id counters are kept."""
 
+import math
 from collections import Counter
 from typing import ClassVar
 
 from attrs import frozen
 
 from callboard.kernel.core import Core
+from callboard.kernel.errors import CallboardError
 from callboard.kernel.events import Crash, Entity, Pruning, StorePruned
 from callboard.kernel.feature import Feature, Sweep
 from callboard.kernel.operations import Name, Operation, Request, Seconds
@@ -59,12 +61,20 @@ async def _catch_up(core: Core, _: Prune) -> None:
 
 
 async def _discard(core: Core, request: Prune, reply: Pruned) -> None:
-    for service in core.services.values():
-        await service.discard()
+    try:
+        for service in core.services.values():
+            await service.discard()
+    except OSError as error:
+        raise CallboardError(
+            f"The pruning is saved, but not all its files are deleted: {error.strerror} "
+            f"({error.filename}). Put that right, then prune again."
+        ) from error
 
 
 def _candidates(core: Core, request: Prune) -> set[str]:
-    before, owner = core.now - request.older_than_s, request.session
+    # With no age, even what a clock that was set back has left in the future.
+    before = core.now - request.older_than_s if request.older_than_s else math.inf
+    owner = request.session
     kinds = [name for name, kind in core.entities.kinds.items() if kind.prunable]
     settled = {id for kind in kinds for id in core.journal.settled(kind, before, owner)}
     return settled - core.unsaved()

@@ -172,7 +172,7 @@ class ScheduleLeaf(LeafKind):
     def arm(self, wait: Wait, leaf: str, settle: Settle) -> Disarm:
         def look() -> Verdict | None:
             schedule = self.core.entities.get(Schedule, leaf)
-            if schedule.fired_at and schedule.fired_at > wait.created_at:
+            if schedule.fired_at and schedule.fired_seq > wait.created_seq:
                 return Verdict("fired", True, schedule.fired_at, source=schedule.last)
             if schedule.is_live:
                 return None

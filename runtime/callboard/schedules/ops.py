@@ -6,12 +6,11 @@ from pydantic import Field
 
 from callboard.conversations.actor import Conversations
 from callboard.jobs.commands.ops import (
-    Argument,
+    Changes,
     CommandLine,
+    Directory,
     Inherited,
     Umask,
-    Value,
-    Variable,
     command_maker,
 )
 from callboard.jobs.events import Command
@@ -87,8 +86,8 @@ class CreateSchedule(Request[ScheduleInfo]):
     """Make the session if there is none, unless the schedule is refused."""
     by_agent: bool = False
     timeout_s: Seconds | None = None
-    cwd: Argument | None = None
-    env: dict[Variable, Value] = Field(default={}, repr=False)
+    cwd: Directory | None = None
+    env: Changes = Field(default={}, repr=False)
     inherited: Inherited | None = Field(default=None, repr=False)
     umask: Umask | None = None
 

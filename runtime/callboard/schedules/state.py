@@ -23,6 +23,7 @@ class Schedule(Entity):
     fired: int = 0
     skipped: int = 0
     fired_at: float | None = None
+    fired_seq: int = 0
     last: str | None = None
     """The job or the mail that it last made."""
     held: bool = False
@@ -38,6 +39,7 @@ class Schedule(Entity):
             case e.ScheduleFired():
                 if event.made:
                     self.fired, self.fired_at, self.last = self.fired + 1, at, event.made
+                    self.fired_seq = seq
                 else:
                     self.skipped += 1
                 self.status, self.due = ("active", event.due) if event.due else ("done", self.due)

@@ -192,8 +192,8 @@ class Waits(Service):
             self._close(wait, WaitFired(wait.id, ok=True))
         if wait.status == "waiting" and overdue:
             self._time_out(wait)
-        elif wait.status == "waiting" and wait.deadline is not None:
-            left_s = wait.deadline - self.core.now
+        elif wait.status == "waiting" and wait.spec.timeout_s is not None:
+            left_s = wait.left_s(wait.spec.timeout_s, self.core.now)
             disarms.append(self.core.alarms.set(left_s, partial(self._run_out, wait)))
 
     def _run_out(self, wait: Wait) -> None:

@@ -97,13 +97,16 @@ class TimerLeaf(LeafKind):
         except ValueError:
             seconds = math.nan
         if not 0 <= seconds <= 1e9:
-            raise InvalidInputError(f"{leaf!r} is not a timer. Give seconds, as in 'timer:60'.")
+            raise InvalidInputError(
+                f"{leaf!r} is not a timer. Give seconds, up to 1,000,000,000, as in 'timer:60'."
+            )
         return Binding()
 
     def arm(self, wait: Wait, leaf: str, settle: Settle) -> Disarm:
-        rung = Verdict("elapsed", True, wait.created_at + float(leaf.partition(":")[2]))
-        if rung.at > self.core.now:
-            return self.core.alarms.set(rung.at - self.core.now, lambda: settle(rung))
+        length_s = float(leaf.partition(":")[2])
+        rung = Verdict("elapsed", True, wait.created_at + length_s)
+        if (left_s := wait.left_s(length_s, self.core.now)) > 0:
+            return self.core.alarms.set(left_s, lambda: settle(rung))
         settle(rung)
         return lambda: None
 

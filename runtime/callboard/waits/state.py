@@ -33,6 +33,7 @@ class Wait(Entity):
 
     spec: WaitCreated
     created_at: float
+    created_seq: int
     run: str | None
     status: WaitStatus = "waiting"
     settled: dict[str, LeafSettled] = Factory(dict)
@@ -45,7 +46,7 @@ class Wait(Entity):
 
     @classmethod
     def create(cls, event: WaitCreated, seq: int, at: float) -> Self:
-        return cls(event.id, event, at, event.run)
+        return cls(event.id, event, at, seq, event.run)
 
     def apply(self, event: WaitEvent, seq: int, at: float) -> None:
         match event:
@@ -90,6 +91,10 @@ class Wait(Entity):
     @property
     def deadline(self) -> float | None:
         return None if self.spec.timeout_s is None else self.created_at + self.spec.timeout_s
+
+    def left_s(self, length_s: float, now: float) -> float:
+        """Of a time that counts from its making. A clock set back does not make that longer."""
+        return min(length_s, self.created_at + length_s - now)
 
     @property
     def pending(self) -> list[str]:
