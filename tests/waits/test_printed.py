@@ -61,3 +61,11 @@ async def test_what_is_already_printed_needs_no_time(owner):
     await job.wait()
     outcome = await session.wait(job.printed("never"), timeout=0)
     assert outcome.leaves[0].status == "never printed"
+
+
+async def test_a_time_out_holds_until_all_that_is_printed_has_been_searched(owner):
+    session = await owner.session("test")
+    job = await session.run("seq 1000000; echo ready; sleep 600")
+    await session.wait(job.printed("ready"))
+    assert (await session.wait(job.printed(r"(\d)\1{6}|ready"), timeout=0)).value == "ready"
+    assert (await session.wait(job.printed("never"), job.printed("ready"), timeout=0)).timed_out

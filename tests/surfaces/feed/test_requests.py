@@ -99,3 +99,11 @@ def test_a_request_resent_to_the_successor_of_a_killed_owner_takes_effect_once(s
             peer.call("session.open", session="test")
             replies.append((peer.call("signal.send", once="the-token", **SIGNAL), peer.seq()))
     assert replies[0] == replies[1]
+
+
+def test_a_resent_pruning_gets_its_first_reply_and_takes_nothing_newer(peer):
+    peer.call("wait.cancel", wait=never(peer))
+    first = peer.call("store.prune", once="the-token")
+    peer.call("wait.cancel", wait=(newer := never(peer)))
+    assert peer.call("store.prune", once="the-token") == first
+    assert peer.call("wait.get", wait=newer)["status"] == "cancelled"

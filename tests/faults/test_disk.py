@@ -1,0 +1,107 @@
+"""A small tmpfs, in a mount namespace of the test's own, is really full or really read-only."""
+
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import GATE, script
+
+PRELUDE = """
+import subprocess
+from contextlib import redirect_stderr, redirect_stdout
+from callboard.surfaces.cli.app import dispatch
+def fill():
+    subprocess.run("cat /dev/zero > disk/fill", shell=True, stderr=subprocess.DEVNULL)
+def command(*words):
+    with open("said", "w") as said, redirect_stdout(said), redirect_stderr(said):
+        code = dispatch([*words, "--store=disk/store"])
+    return code, open("said").read()
+"""
+
+
+def on_small_disk(*programs, between="true"):
+    isolated = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
+    mount = "mkdir -p disk; mount -t tmpfs -o size=6m none disk"
+    if sys.platform != "linux" or subprocess.run([*isolated, mount]).returncode:
+        pytest.skip("needs a mount namespace")
+    steps = f"; {between}; ".join(f"{shlex.join(argv)} || test $? = 137" for argv in programs)
+    try:
+        done = subprocess.run(
+            [*isolated, f"{mount}; {steps}"], capture_output=True, text=True, timeout=90
+        )
+    finally:
+        Path("go").touch()
+    assert (done.returncode, done.stdout) == (0, "done\n"), done.stderr
+
+
+def opened(body):
+    return script(body, prelude=PRELUDE, store="disk/store")
+
+
+def plain(body):
+    Path("plain.py").write_text(PRELUDE + body)
+    return [sys.executable, "plain.py"]
+
+
+def test_a_full_disk_can_be_looked_at_and_pruned():
+    on_small_disk(
+        plain("""
+assert command("run", "head -c 1000000 /dev/zero")[0] == 0
+fill()
+assert "job-1  succeeded" in command("ps")[1]
+code, said = command("run", "touch ran")
+assert code == 2 and "The disk is full" in said, said
+code, said = command("prune", "--older-than=1h")
+assert code == 2 and "Free some space elsewhere" in said, said
+assert "Removed 1 job" in command("prune")[1]
+assert command("run", "test ! -e ran")[0] == 0
+print("done")
+""")
+    )
+
+
+def test_a_read_only_disk_shows_all_that_was_saved_before_a_crash_and_refuses_work():
+    on_small_disk(
+        opened("await (await session.spawn(abs, -1)).result(); crash()"),
+        plain("""
+assert "job-1  succeeded" in command("ps")[1]
+code, said = command("run", "true")
+assert code == 2 and "Read-only file system" in said, said
+print("done")
+"""),
+        between="rm disk/store/journal.db-shm; mount -o remount,bind,ro disk",
+    )
+
+
+def test_work_in_flight_is_refused_by_cause_on_a_full_disk_and_goes_on_after():
+    on_small_disk(
+        opened(f"""
+        from callboard.models import ScriptedModel
+        job = await session.run("{GATE}; exit 7")
+        wait = await session.create_wait(job)
+        await rt.create_task("Port", "Go.")
+        await (task := await session.task("Port")).advance()
+        calls = (
+            lambda: session.spawn(abs, -1),
+            lambda: task.save("Ported."),
+            lambda: session.ask(callboard.Agent(ScriptedModel(["Yes."])), "Well?"),
+        )
+        fill()
+        for call in calls:
+            try:
+                await call()
+            except callboard.CallboardError as error:
+                assert "disk is full" in str(error) or "No space left" in str(error), error
+            else:
+                raise AssertionError("acknowledged")
+        open("go", "w").close()
+        os.unlink("disk/fill")
+        assert (await session.wait(wait)).failed and (await job.info()).exit_code == 7
+        function, saved, answer = [await call() for call in calls]
+        assert (function.id, saved.task.version, answer) == ("job-2", 2, "Yes.")
+        print("done")
+        """)
+    )
