@@ -9,6 +9,10 @@ import trio
 from callboard.page.overview import GetOverview
 
 
+async def number(text):
+    return int(text)
+
+
 @pytest.mark.parametrize("seed", range(4))
 async def test_the_overview_counts_every_job_through_retries_and_prunings(
     virtual_runtime, virtual, autojump_clock, seed
@@ -36,3 +40,14 @@ async def test_the_overview_counts_every_job_through_retries_and_prunings(
         failed = [job.id for job in jobs if job.status == "failed"]
         assert +Counter(seen.counts) == Counter(job.status for job in jobs)
         assert sorted(each.node.id for each in seen.attention) == sorted(failed)
+
+
+async def test_news_counts_only_the_jobs_that_changed_in_a_long_history(
+    virtual_runtime, virtual, autojump_clock
+):
+    ask = virtual_runtime._opener.call
+    await (await virtual.map(number, range(200))).wait()
+    before = await ask(GetOverview())
+    await (await virtual.map(number, ["1", "two", "3"])).results(return_exceptions=True)
+    news = (await ask(GetOverview(since=before.seq))).since
+    assert {n.status: n.count for n in news if n.kind == "job"} == {"succeeded": 2, "failed": 1}

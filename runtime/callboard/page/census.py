@@ -15,7 +15,7 @@ from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.events import Pruning
 from callboard.kernel.feature import Service
-from callboard.kernel.ids import number_of
+from callboard.kernel.ids import kind_of, number_of
 
 BAD = ("failed", "timed_out", "lost")
 
@@ -47,6 +47,15 @@ class Census(Service):
         if old and changed_after:
             old = select(Job.kind, among=old, changed_after=changed_after)
         return select(Job.kind, exactly=BAD, after=past.upto, changed_after=changed_after) + old
+
+    def changed(self, after: int) -> list[tuple[str, int]]:
+        """Counts, by their present status, of those with an event after a seq."""
+        journal = self.core.journal
+        # An event is slower to read than a row of the index.
+        if 10 * (self.core.saved_seq - after) > journal.last_number(Job.kind):
+            return journal.changed(Job.kind, after)
+        ids = (id for id in journal.touched_after(after) if kind_of(id) == Job.kind)
+        return journal.statuses(Job.kind, list(map(number_of, ids)))
 
     def _forget(self, _: JobRetried) -> None:
         self._past, self._retried_seq = _Past(), self.core.seq

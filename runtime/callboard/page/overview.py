@@ -133,6 +133,8 @@ _NEWS = (
 
 def _changed(core: Core, kind: str, since: int) -> Counter[str]:
     """Messages are counted together, and an approval that was used is one that was allowed."""
+    if kind == Job.kind:
+        return Counter(dict(core.service(Census).changed(since)))
     counts = Counter[str]()
     for status, count in core.journal.changed(kind, since):
         used = (kind, status) == ("approval", "used")
