@@ -22,6 +22,7 @@ from callboard.kernel import collector, keys
 from callboard.kernel.actor import Supervisor
 from callboard.kernel.alarms import Alarms
 from callboard.kernel.codec import encode
+from callboard.kernel.disk import lack_of_descriptors
 from callboard.kernel.entities import Entities
 from callboard.kernel.errors import CallboardError, StoreError
 from callboard.kernel.events import ActorCrashed, Crash, Entity, Event
@@ -284,6 +285,10 @@ class Core:
             except CallboardError:
                 if not (stands and self.failure):
                     raise
+            except OSError as error:
+                if refusal := lack_of_descriptors(error):
+                    raise refusal from error
+                raise
             finally:
                 self._calls.discard(scope)
                 self.entities.trim()
@@ -370,6 +375,8 @@ class Core:
 def _as_refusal(error: BaseException) -> CallboardError:
     if isinstance(error, StoreError):
         return error
+    if refusal := lack_of_descriptors(error):
+        return refusal
     failure = CallboardError(
         f"Callboard hit a bug, and reloaded its state from the store: {keys.redact(repr(error))}"
     )
