@@ -15,6 +15,7 @@ from callboard.kernel.feature import Service, Sweep
 from callboard.kernel.ids import kind_of, number_of
 from callboard.sessions.actor import Sessions
 from callboard.sessions.state import Run
+from callboard.waits.state import Wait
 
 
 class JobPruning(Service):
@@ -38,10 +39,10 @@ class JobPruning(Service):
                 sweep.doomed.discard(group.id)
                 sweep.doomed.difference_update(group.members)
             groups = [group for group in groups if group.id in sweep.doomed]
-        for job in entities.scan(
-            Job, [id for id in self._listed(Job.kind) if id not in sweep.doomed]
-        ):
-            sweep.doomed.discard(job.terms.after or "")
+        if any(kind_of(id) == Wait.kind for id in sweep.doomed):  # A job's `after` is a wait.
+            staying_jobs = [id for id in self._listed(Job.kind) if id not in sweep.doomed]
+            for job in entities.scan(Job, staying_jobs):
+                sweep.doomed.discard(job.terms.after or "")
 
     def _spare_unfinished(self, sweep: Sweep) -> None:
         """A broken-off run would run a pruned job twice, and an open one may hold its handle."""
@@ -67,11 +68,14 @@ class JobPruning(Service):
         core = self.core
         last = core.entities.last_number(Job.kind)
         remaining = set(self._listed(Job.kind))
-        if stored := set(environment.stored(core.store)):
-            for job in core.entities.scan(Job, list(remaining)):
-                stored.difference_update(job.files)
-            for name in stored.difference(*(names() for names in self.environments_in_use)):
-                environment.path_of(core.store, name).unlink()
+        unused = set(environment.stored(core.store))
+        unused.difference_update(*(names() for names in self.environments_in_use))
+        for job in core.entities.scan(Job, sorted(remaining, key=number_of, reverse=True)):
+            if not unused:  # Most jobs share one environment, so the newest few usually tell.
+                break
+            unused.difference_update(job.files)
+        for name in unused:
+            environment.path_of(core.store, name).unlink()
 
         def is_gone(path: Path) -> bool:
             id = path.name.partition(".")[0]
