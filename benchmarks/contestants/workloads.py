@@ -4,11 +4,10 @@ Each is given an `interfaces.Way`, and returns the names that its command and it
 """
 
 import re
+import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-
-import trio
 
 import callboard
 from benchmarks.contestants.writeback import Note
@@ -163,11 +162,16 @@ async def tasks(way, n):
     return {"task": name}
 
 
-async def write_back(way, n):
-    (tree := Path(f"notes-{way.session.name}")).mkdir()
+def repository(name: str) -> Path:
+    (tree := Path(name)).mkdir()
     (tree / "writeback.yml").write_text("mode: safe-auto\n")
     start = "git init -qb main && git add -A && git commit -qm start"
-    await trio.run_process(start, shell=True, cwd=tree)
+    subprocess.run(start, shell=True, cwd=tree, check=True)
+    return tree
+
+
+async def write_back(way, n):
+    tree = repository(f"notes-{way.session.name}")
     notes = Records("notes", [Kind(Note, "notes/{id}.md", lambda note: note.text)], root=tree)
     with way.timed():
         for k in range(n):
