@@ -67,7 +67,7 @@ def functions(jobs: int, form: dict) -> dict[str, float]:
             assert list(map(seen, results)) == expected
             with timed(figures, "round_trip_s", ROUND_TRIPS):
                 for n in range(0, 2 * ROUND_TRIPS, 2):
-                    assert await (await session.spawn(function, n)).result() == expected[n]
+                    assert await (await session.spawn(function, n)).result() == plain(n)
         return figures | {"peak_mb": peak_mb(os.getpid())}
 
     return trio.run(main)
