@@ -4,11 +4,13 @@ import gc
 import os
 import re
 import sys
+from contextlib import suppress
 from typing import TextIO
 
 from cyclopts import App, CycloptsError, Parameter
 
 from callboard import __version__
+from callboard.kernel.disk import ADVICE
 from callboard.kernel.errors import CallboardError
 from callboard.surfaces.cli.text import plain
 
@@ -91,8 +93,10 @@ def dispatch(arguments: list[str]) -> int:
         _discard(sys.stdout, sys.stderr)
         return 141
     except OSError as error:
-        _discard(sys.stdout)
-        print(f"callboard: {plain(str(error))}", file=sys.stderr)
+        with suppress(OSError):  # There may be no descriptor left to do it with.
+            _discard(sys.stdout)
+        advice = ADVICE.get(error.errno or 0, "")
+        print(f"callboard: {plain(str(error))}. {advice}".rstrip(), file=sys.stderr)
         return 2
     return int(code or 0)
 

@@ -1,0 +1,43 @@
+"""Stores that earlier versions wrote open whole."""
+
+import json
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.fixtures.reading import KINDS, read_back, unpack
+
+FIXTURES = sorted(path.parent for path in Path(__file__).parent.glob("fixtures/*/files.tar.xz"))
+
+
+def expected_of(fixture):
+    return json.loads((fixture / "expected.json").read_text())
+
+
+def narrowed(found, expected):
+    """Without the fields that have been added since."""
+    if isinstance(found, dict) and isinstance(expected, dict):
+        return {name: narrowed(found[name], expected[name]) for name in expected if name in found}
+    if isinstance(found, list) and isinstance(expected, list) and len(found) == len(expected):
+        return list(map(narrowed, found, expected))
+    return found
+
+
+@pytest.mark.parametrize("fixture", FIXTURES, ids=lambda each: each.name)
+async def test_a_stored_fixture_reads_back_whole_and_starts_nothing(fixture, tmp_path):
+    store, expected = unpack(fixture, tmp_path), expected_of(fixture)
+    children = psutil.Process().children()
+    found = await read_back(store)
+    for name, value in expected.items():
+        assert narrowed(found[name], value) == value, name
+    assert found["written by opening"] == []
+    assert not (store / "keeper").exists()
+    assert set(psutil.Process().children()) <= set(children)
+
+
+def test_every_type_of_event_is_in_a_fixture():
+    names = (name.split() for fixture in FIXTURES for name in expected_of(fixture))
+    stored = {words[1] for words in names if words[0].isdigit()}
+    missing = {event.tag for kind in KINDS for event in kind.events} - stored
+    assert not missing, "Add a fixture that has these: tests/fixtures/format-1/make.py says how."
