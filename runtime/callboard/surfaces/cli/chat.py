@@ -18,7 +18,8 @@ from callboard.mail.events import Lane, MailSent
 from callboard.surfaces.cli.context import link_to, turns_from, whereabouts
 from callboard.surfaces.cli.keyboard import Keyboard
 from callboard.surfaces.cli.narrator import Narrator, spending
-from callboard.surfaces.cli.person import answer, outcome_of, refuse_inside_a_job
+from callboard.surfaces.cli.person import answer, outcome_of
+from callboard.surfaces.cli.persons_only import refuse_inside_a_job
 from callboard.surfaces.cli.text import table
 from callboard.surfaces.cli.todos import board_lines
 

@@ -11,20 +11,15 @@ from callboard.api.runtime import DEFAULT_SESSION, Runtime
 from callboard.approvals.ops import ApprovalInfo, ListApprovals
 from callboard.conversations.messages import Interrupt, SendMessage
 from callboard.conversations.ops import GetAgent
-from callboard.keeper.processes import is_inside_a_job
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.store import require
 from callboard.surfaces.cli import options
+from callboard.surfaces.cli.persons_only import refuse_inside_a_job
 from callboard.surfaces.cli.text import plain, print_json, quoted
 from callboard.surfaces.opening import connect, look_at
 
 if TYPE_CHECKING:
     from callboard.writeback.values import Receipt
-
-
-def refuse_inside_a_job(doing: str) -> None:
-    if is_inside_a_job():
-        raise CallboardError(f"{doing} is for a person, and is refused inside a job.")
 
 
 def approve(

@@ -10,7 +10,7 @@ from callboard.api.runtime import DEFAULT_SESSION
 from callboard.jobs.commands import environment
 from callboard.schedules.ops import CreateSchedule, ListSchedules, ScheduleInfo, UpdateSchedule
 from callboard.surfaces.cli.options import seconds_of
-from callboard.surfaces.cli.person import refuse_inside_a_job
+from callboard.surfaces.cli.persons_only import refuse_inside_a_job
 from callboard.surfaces.cli.text import duration, local_time
 from callboard.surfaces.cli.views import SHARED, Shared, listing
 

@@ -6,7 +6,7 @@ from cyclopts import Parameter
 from callboard.api.runtime import DEFAULT_SESSION
 from callboard.kernel.store import require
 from callboard.surfaces.cli import options
-from callboard.surfaces.cli.person import refuse_inside_a_job
+from callboard.surfaces.cli.persons_only import refuse_inside_a_job
 from callboard.surfaces.cli.text import count, plain, print_json
 from callboard.surfaces.opening import connect, look_at
 from callboard.todos.ops import Board, ListTodos, Pin
