@@ -19,6 +19,7 @@ from callboard.api.features import operations, request_named
 from callboard.api.watching import Filter, events_after
 from callboard.kernel.actor import Mailbox
 from callboard.kernel.codec import to_wire
+from callboard.kernel.disk import lack_of_descriptors
 from callboard.kernel.errors import CallboardError, InvalidInputError, ReloadError
 from callboard.kernel.operations import Request, explain
 from callboard.kernel.scopes import open_background
@@ -123,6 +124,11 @@ class Connection:
             self._send_error(id, InvalidInputError.code, explain("frame", error))
         except CallboardError as error:
             self._send_error(id, error.code, str(error))
+        except OSError as error:  # The operation's module could not be read.
+            refusal = lack_of_descriptors(error) or CallboardError(
+                f"The store's owner cannot load that operation: {error}."
+            )
+            self._send_error(id, refusal.code, str(refusal))
         else:
             self._requests[ask.id] = scope = trio.CancelScope()
             self._nursery.start_soon(self._answer, ask.id, ask.once, request, scope)
