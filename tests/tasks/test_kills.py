@@ -47,6 +47,9 @@ async def look():
         seen |= {"version": info.version, "held": bool(info.hold), "items": info.total}
         seen["read"] = ["NEW" in (await task.read(name)).text for name in names]
         seen["versions"] = len(await task.versions())
+        with trio.fail_after(30):
+            while Path(info.folder, ".pending").exists():  # Opening the store is enough.
+                await trio.sleep(0.005)
         await task.unlock()
         seen["disk"] = ["NEW" in Path(info.folder, f"{n}.md").read_text() for n in names]
         seen["problems"] = (await task.briefing()).problems

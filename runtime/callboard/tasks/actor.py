@@ -34,7 +34,7 @@ from callboard.tasks.events import (
     TaskSaved,
     TaskTaken,
 )
-from callboard.tasks.folder import LOCK, Folder, Setting, explained
+from callboard.tasks.folder import LOCK, Folder, Setting, cut_short, explained
 from callboard.tasks.leaf import TaskLeaf
 from callboard.tasks.state import LibrarySetting, Task
 from callboard.waits.actor import Waits
@@ -70,6 +70,15 @@ class Tasks(Service):
         for task in self._holding():
             with suppress(CallboardError):
                 self.record(Path(task.key))
+        if self.core.entities.last_number(Task.kind) and not self.core.store.read_only:
+            with suppress(CallboardError, OSError):
+                self._finish_changes(self.setting())
+
+    def _finish_changes(self, setting: Setting) -> None:
+        """People read the files themselves, so a kill must not leave them of two versions."""
+        for path in filter(self.recorded, cut_short(setting.library)):
+            message = _Message(partial(_within_guard, path, setting, lambda _: None), None)
+            self.core.after_commit(partial(self._send, path, message))
 
     def chosen(self) -> LibrarySet:
         latest = f"{LibrarySetting.kind}-{self.core.entities.last_number(LibrarySetting.kind)}"

@@ -80,6 +80,11 @@ def guarded(folder: Path) -> Iterator[None]:
         ) from None
 
 
+def cut_short(library: Path) -> list[Path]:
+    """The tasks with a change that is committed, and not yet copied out."""
+    return [pending.parent for pending in library.glob(f"*/{_PENDING}")]
+
+
 class Folder:
     """Each file is read at most once, until `reread`."""
 
