@@ -31,8 +31,6 @@ if TYPE_CHECKING:
 
 _FIRST_CONTACT_S = 30.0
 _LOG_AGAIN_S = 0.25
-# Spawning so many takes as long as a commit, so the runtime saves ends while we spawn the next.
-_ORDERS_PER_REPORT = 4
 _LONGEST_SLEEP_S = 20 * 86400.0  # epoll takes its time-out as 32-bit milliseconds.
 
 
@@ -201,11 +199,8 @@ class Keeper:
             return
         self._inbox += data
         *lines, self._inbox = self._inbox.split(b"\n")
-        for count, text in enumerate(lines, 1):
+        for text in lines:
             self._obey(json.loads(text.decode()))
-            if count % _ORDERS_PER_REPORT == 0:
-                self._reap()
-                self._flush()
 
     def _obey(self, message: Message) -> None:
         command = self._commands.get(message.get("name", ""))
