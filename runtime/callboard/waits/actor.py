@@ -40,6 +40,8 @@ class Waits(Service):
             "signal:": self.signals,
         }
         """By the kind of an id, or by a prefix with its colon. Other features add theirs."""
+        self.when_awaited: list[Callable[[str], None]] = []
+        """Each is told the lineage, outside a step, when `is_awaited` may have changed there."""
         self._asked: dict[str, dict[str, None]] = {}
         self._armed: dict[str, list[Disarm]] = {}
         self._askers = Counter[str]()
@@ -70,14 +72,19 @@ class Waits(Service):
         return wait.id in self._blocked
 
     @contextmanager
-    def awaiting(self, id: str) -> Iterator[None]:
-        self._blocked[id] += 1
+    def awaiting(self, wait: Wait) -> Iterator[None]:
+        self._count_blocked(wait, +1)
         try:
             yield
         finally:
-            self._blocked[id] -= 1
-            if not self._blocked[id]:
-                del self._blocked[id]
+            self._count_blocked(wait, -1)
+
+    def _count_blocked(self, wait: Wait, change: int) -> None:
+        self._blocked[wait.id] += change
+        if not self._blocked[wait.id]:
+            del self._blocked[wait.id]
+        for tell in self.when_awaited if wait.status == "waiting" else ():
+            tell(wait.spec.lineage)
 
     def hold(self, wait: Wait, leaf: str) -> Callable[[], None]:
         """Put off the time-out while `leaf` finds out whether it has already settled.

@@ -144,7 +144,7 @@ class AwaitWait(Request[Outcome]):
 
 
 async def await_wait(core: Core, request: AwaitWait) -> Outcome:
-    with core.service(Waits).awaiting(request.wait):
+    with core.service(Waits).awaiting(core.entities.get(Wait, request.wait)):
         while core.entities.get(Wait, request.wait).status == "waiting":
             await core.changed(request.wait)
     with core.step():
