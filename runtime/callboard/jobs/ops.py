@@ -84,6 +84,7 @@ class GetResults(Request[Results]):
     """Wait until jobs have settled, and give their results in order."""
 
     op: ClassVar[str] = "job.results"
+    has_text: ClassVar[bool] = False
     jobs: Annotated[list[Name], Field(max_length=PAGE)]
 
 

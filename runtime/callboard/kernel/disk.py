@@ -8,6 +8,7 @@ import errno
 import os
 import shutil
 import sqlite3
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,6 +23,7 @@ ADVICE = {errno.ENOSPC: NO_ROOM, errno.EMFILE: NO_DESCRIPTORS, errno.ENFILE: NO_
 
 _LEAST_ROOM = 256 << 10
 _MARK_BYTES = 20
+_TICK_S = 0.05
 _NOT_TEXT = "some of its text is not UTF-8"
 
 
@@ -115,6 +117,8 @@ class OwnedJournal(JournalFile):
 
     def __init__(self, path: Path) -> None:
         self._marker: int | None = None
+        self._folder = str(path.parent)
+        self._folder_seen: tuple[int, int] | None = None
         super().__init__(path, read_only=False)
         try:
             self._opened = {str(file): file.stat() for file in (path, self._wal)}
@@ -135,6 +139,17 @@ class OwnedJournal(JournalFile):
         os.pwrite(self._marker, b"%*d" % (_MARK_BYTES, seq), 0)
 
     def _check_in_place(self) -> None:
+        """Asking for the log's own times makes the next fsync dearer, so ask the folder first."""
+        with suppress(OSError):
+            folder = os.stat(self._folder)
+            if (now := (folder.st_ino, folder.st_ctime_ns)) != self._folder_seen:
+                self._check_files()
+                # A second change within the same tick of the clock would look like none.
+                self._folder_seen = now if time.time() - folder.st_ctime > _TICK_S else None
+            return
+        self._check_files()
+
+    def _check_files(self) -> None:
         for name, opened in self._opened.items():
             try:
                 if os.path.samestat(os.stat(name), opened):

@@ -47,6 +47,8 @@ class Request(Model, Generic[R]):
     """False if its effect is not in the journal, so that a lost reply leaves it unknown."""
     done_once_saved: ClassVar[bool] = False
     """Its reply stands if the core stops during `after`: a refusal would invite a second go."""
+    has_text: ClassVar[bool] = True
+    """False spares a frequent request, which has only ids, the search for providers' keys."""
 
     def __class_getitem__(cls, _: Any) -> Any:
         """`R` is for type checkers. pydantic would build a class for each, at import."""
@@ -59,7 +61,8 @@ class Request(Model, Generic[R]):
             raise InvalidInputError(explain(self.op, error)) from None
 
     def model_post_init(self, _: Any, /) -> None:
-        keys.screen(self)
+        if self.has_text:
+            keys.screen(self)
 
 
 def explain(op: str, error: ValidationError) -> str:

@@ -52,6 +52,7 @@ class NextOrders(Request[Orders]):
     """Wait for the attempts that a run is to start and stop. Pass back the last reply's receipt."""
 
     op: ClassVar[str] = "run.orders"
+    has_text: ClassVar[bool] = False
     run: Name
     receipt: str = ""
 
