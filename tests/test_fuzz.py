@@ -19,7 +19,7 @@ from callboard.kernel import values
 from callboard.learning import dates, evidence, queue, setup
 from callboard.schedules import times
 from callboard.schedules.events import Recurrence
-from callboard.surfaces.cli.command_file import read_commands
+from callboard.surfaces.cli.jobs.command_file import read_commands
 from callboard.surfaces.cli.text import plain
 from callboard.surfaces.mcp import hooks
 from callboard.surfaces.setup.document import MalformedError

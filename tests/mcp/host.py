@@ -7,7 +7,7 @@ import sys
 import threading
 from pathlib import Path
 
-import callboard.surfaces.cli.hook  # noqa: F401
+import callboard.surfaces.cli.clients.hook  # noqa: F401
 from callboard.surfaces.cli import main
 
 

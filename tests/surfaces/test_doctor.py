@@ -7,8 +7,8 @@ import pytest
 import trio
 
 from callboard.kernel.store import Store
-from callboard.surfaces.cli.doctor import doctor
-from callboard.surfaces.cli.install import install
+from callboard.surfaces.cli.clients.doctor import doctor
+from callboard.surfaces.cli.clients.install import install
 from tests.support import cli
 from tests.surfaces.setting_up import home, put, snapshot  # noqa: F401
 

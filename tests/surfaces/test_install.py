@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from callboard.kernel.errors import CallboardError
-from callboard.surfaces.cli.install import install
+from callboard.surfaces.cli.clients.install import install
 from callboard.surfaces.setup import files
 from callboard.surfaces.setup.jsonc import Jsonc
 from tests.support import cli

@@ -11,8 +11,8 @@ from callboard.jobs.commands import environment
 from callboard.schedules.ops import CreateSchedule, ListSchedules, ScheduleInfo, UpdateSchedule
 from callboard.surfaces.cli.options import seconds_of
 from callboard.surfaces.cli.persons_only import refuse_inside_a_job
+from callboard.surfaces.cli.subcommands import SHARED, Shared, listing
 from callboard.surfaces.cli.text import duration, local_time
-from callboard.surfaces.cli.views import SHARED, Shared, listing
 
 app = App(name="schedule")
 

@@ -21,10 +21,10 @@ from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.scopes import open_background
 from callboard.kernel.store import require
 from callboard.surfaces.cli import options
-from callboard.surfaces.cli.chat import Chat
-from callboard.surfaces.cli.context import check_setting
-from callboard.surfaces.cli.keyboard import Keyboard
-from callboard.surfaces.cli.narrator import Narrator, spending
+from callboard.surfaces.cli.agents.chat import Chat
+from callboard.surfaces.cli.agents.handoff_text import check_setting
+from callboard.surfaces.cli.agents.keyboard import Keyboard
+from callboard.surfaces.cli.agents.narrator import Narrator, spending
 from callboard.surfaces.cli.stopping import run_until_stopped
 from callboard.surfaces.cli.text import plain, print_json
 from callboard.surfaces.opening import open_runtime

@@ -16,7 +16,7 @@ from callboard.handoff.settings import HandoffSettings
 from callboard.kernel.errors import InvalidInputError, NotFoundError
 from callboard.kernel.store import require
 from callboard.surfaces.cli import options
-from callboard.surfaces.cli.context import link_to, turns_from, whereabouts
+from callboard.surfaces.cli.agents.handoff_text import link_to, turns_from, whereabouts
 from callboard.surfaces.cli.persons_only import refuse_inside_a_job
 from callboard.surfaces.cli.stopping import run_until_stopped
 from callboard.surfaces.cli.text import plain, print_json, table

@@ -11,13 +11,13 @@ from cyclopts import App, Parameter
 from callboard.api.runtime import Runtime
 from callboard.api.task import Task
 from callboard.kernel.errors import CallboardError, InvalidInputError
-from callboard.surfaces.cli import task_views as views
 from callboard.surfaces.cli.options import seconds_of
 from callboard.surfaces.cli.persons_only import refuse_inside_a_job
-from callboard.surfaces.cli.task_holder import as_holder, author, on_task
-from callboard.surfaces.cli.task_options import NO_MORE, Name, Next, Round, Summary, many, path
+from callboard.surfaces.cli.subcommands import SHARED, Shared
+from callboard.surfaces.cli.tasks import views
+from callboard.surfaces.cli.tasks.arguments import NO_MORE, Name, Next, Round, Summary, many, path
+from callboard.surfaces.cli.tasks.holder import as_holder, author, on_task
 from callboard.surfaces.cli.text import plain
-from callboard.surfaces.cli.views import SHARED, Shared
 from callboard.surfaces.opening import look_at
 from callboard.tasks.events import TaskStatus
 from callboard.tasks.values import Briefing, Deletion, LibraryInfo, Passage, TaskInfo

@@ -17,8 +17,8 @@ from callboard.kernel.store import require
 from callboard.sessions.ops import CancelSession
 from callboard.sessions.state import is_within
 from callboard.surfaces.cli import options
-from callboard.surfaces.cli.forestall import forestall
-from callboard.surfaces.cli.report import describe, headline
+from callboard.surfaces.cli.jobs.forestall import forestall
+from callboard.surfaces.cli.jobs.report import describe, headline
 from callboard.surfaces.cli.text import plain, print_json
 from callboard.surfaces.opening import connect, look_at
 from callboard.waits.ops import CancelWait, GetWait, ListWaits, SendSignal

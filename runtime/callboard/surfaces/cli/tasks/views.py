@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from callboard.surfaces.cli.subcommands import listing
 from callboard.surfaces.cli.text import count, local_time, plain
-from callboard.surfaces.cli.views import listing
 from callboard.tasks import telling
 from callboard.tasks.history.values import Change, Diff, Restored, Skipped, Version
 from callboard.tasks.values import (

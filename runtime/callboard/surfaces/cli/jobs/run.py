@@ -16,8 +16,8 @@ from callboard.kernel.errors import InvalidInputError, ReloadError
 from callboard.kernel.ids import number_of
 from callboard.kernel.scopes import open_background
 from callboard.surfaces.cli import options
-from callboard.surfaces.cli.command_file import read_commands
-from callboard.surfaces.cli.report import Report, describe
+from callboard.surfaces.cli.jobs.command_file import read_commands
+from callboard.surfaces.cli.jobs.report import Report, describe
 from callboard.surfaces.cli.stopping import run_until_stopped
 from callboard.surfaces.cli.text import plain, print_json
 from callboard.surfaces.opening import connect, open_runtime

@@ -6,8 +6,8 @@ from cyclopts import App, Parameter
 
 from callboard.api.runtime import Runtime
 from callboard.conversations.messages import Letter, Sent, TakeMail
+from callboard.surfaces.cli.subcommands import SHARED, Shared, TeamName, listing
 from callboard.surfaces.cli.text import plain, quoted
-from callboard.surfaces.cli.views import SHARED, Shared, TeamName, listing
 from callboard.teams import members
 from callboard.teams.info import TeamInfo
 from callboard.teams.roster import CreateTeam, DisbandTeam, GetTeam, JoinTeam, LeaveTeam, MailTeam

@@ -22,7 +22,7 @@ from callboard.jobs.output.files import Chunk
 from callboard.jobs.output.ops import HEAD_BYTES, MAX_HEADS, MAX_PAGE_BYTES, ReadHeads
 from callboard.jobs.statuses import tally
 from callboard.kernel.scopes import open_background
-from callboard.surfaces.cli.bar import Bar
+from callboard.surfaces.cli.jobs.bar import Bar
 from callboard.surfaces.cli.text import count, duration, plain
 
 _TAIL_LINES = 10

@@ -15,13 +15,13 @@ from callboard.goals.events import GoalMoved, GoalSet
 from callboard.kernel.errors import CallboardError, ReloadError, StoreError
 from callboard.kernel.scopes import open_background
 from callboard.mail.events import Lane, MailSent
-from callboard.surfaces.cli.context import link_to, turns_from, whereabouts
-from callboard.surfaces.cli.keyboard import Keyboard
-from callboard.surfaces.cli.narrator import Narrator, spending
-from callboard.surfaces.cli.person import answer, outcome_of
+from callboard.surfaces.cli.agents.handoff_text import link_to, turns_from, whereabouts
+from callboard.surfaces.cli.agents.keyboard import Keyboard
+from callboard.surfaces.cli.agents.narrator import Narrator, spending
+from callboard.surfaces.cli.agents.person import answer, outcome_of
+from callboard.surfaces.cli.agents.todos import board_lines
 from callboard.surfaces.cli.persons_only import refuse_inside_a_job
 from callboard.surfaces.cli.text import table
-from callboard.surfaces.cli.todos import board_lines
 
 
 class Chat:

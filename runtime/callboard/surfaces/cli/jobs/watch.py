@@ -24,7 +24,8 @@ from callboard.kernel.errors import ReloadError
 from callboard.kernel.scopes import open_background
 from callboard.kernel.store import require
 from callboard.sessions.state import is_within
-from callboard.surfaces.cli import options, ps
+from callboard.surfaces.cli import options
+from callboard.surfaces.cli.jobs import ps
 from callboard.surfaces.cli.stopping import run_until_stopped
 from callboard.surfaces.cli.text import plain, print_json, table
 from callboard.surfaces.feed.client import ShutDownError

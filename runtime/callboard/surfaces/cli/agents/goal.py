@@ -10,8 +10,8 @@ from callboard.goals.state import DEFAULT_ROUNDS
 from callboard.kernel.errors import InvalidInputError
 from callboard.sessions.state import is_within
 from callboard.surfaces.cli.persons_only import refuse_inside_a_job
+from callboard.surfaces.cli.subcommands import SHARED, Shared, listing
 from callboard.surfaces.cli.text import plain, quoted
-from callboard.surfaces.cli.views import SHARED, Shared, listing
 
 app = App(name="goal")
 

@@ -8,8 +8,8 @@ from cyclopts import App, Parameter
 from callboard.api.runtime import Runtime
 from callboard.api.team import Team
 from callboard.kernel.errors import InvalidInputError
+from callboard.surfaces.cli.subcommands import SHARED, Shared, TeamName, listing
 from callboard.surfaces.cli.text import local_time, plain, quoted
-from callboard.surfaces.cli.views import SHARED, Shared, TeamName, listing
 from callboard.teams.info import TicketInfo, TicketStatus
 from callboard.teams.roster import GetTeam
 from callboard.teams.updates import Action, UpdateTicket

@@ -1,4 +1,4 @@
-"""Commands that look after a store."""
+"""`callboard prune`, which works even on a full disk."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,16 +7,15 @@ import trio
 from cyclopts import Parameter
 
 from callboard.api.features import FEATURES
-from callboard.jobs.pools.ops import PoolInfo
 from callboard.jobs.pruning import JobPruning
 from callboard.kernel.disk import is_full
-from callboard.kernel.errors import NotFoundError, StoreError
+from callboard.kernel.errors import StoreError
 from callboard.kernel.owner import open_onlooker
 from callboard.kernel.pruning import Prune, Pruned, plan
 from callboard.kernel.store import Store, require
 from callboard.surfaces.cli import options
-from callboard.surfaces.cli.text import count, plain, print_json, print_table
-from callboard.surfaces.opening import look_at, open_runtime
+from callboard.surfaces.cli.text import count, print_json
+from callboard.surfaces.opening import open_runtime
 
 
 def prune(
@@ -65,31 +64,3 @@ async def _make_room(path: Path, request: Prune) -> None:
         async with open_onlooker(held, FEATURES) as onlooker:
             core = onlooker.core
             core.service(JobPruning).make_room(plan(core, request).doomed)
-
-
-def pool(
-    name: Annotated[str | None, Parameter(help="The pool to create or resize.")] = None,
-    size: Annotated[int | None, Parameter(help="How many of its jobs may run at once.")] = None,
-    /,
-    *,
-    store: options.Store = options.DEFAULT_STORE,
-    session: options.Session = None,
-    json: options.Json = False,
-) -> None:
-    async def act() -> list[PoolInfo]:
-        if name is not None and size is not None:
-            async with open_runtime(store) as runtime:
-                return [await runtime.pool(name, size)]
-        async with look_at(store) as runtime:
-            return [each for each in await runtime.pools() if name in (None, each.name)]
-
-    pools = trio.run(act)
-    if name is not None and not pools:
-        raise NotFoundError(f"There is no pool named {name!r}. Give a size to create it.")
-    if json:
-        print_json(pools)
-    elif pools:
-        rows = [(plain(p.name), str(p.size), str(p.running), str(p.queued)) for p in pools]
-        print_table([("POOL", "SIZE", "RUNNING", "QUEUED"), *rows])
-    else:
-        print("No pools. Make one with: callboard pool NAME SIZE")

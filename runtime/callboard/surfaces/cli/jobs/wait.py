@@ -8,8 +8,8 @@ from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import kind_of
 from callboard.kernel.store import require
 from callboard.surfaces.cli import options
-from callboard.surfaces.cli.control import jobs_in
-from callboard.surfaces.cli.report import describe, headline, tail_of
+from callboard.surfaces.cli.jobs.control import jobs_in
+from callboard.surfaces.cli.jobs.report import describe, headline, tail_of
 from callboard.surfaces.cli.stopping import run_until_stopped
 from callboard.surfaces.cli.text import plain, print_json
 from callboard.surfaces.opening import connect

@@ -11,7 +11,7 @@ import trio
 from callboard.approvals.ops import ApprovalInfo
 from callboard.handoff.deciding import Advice
 from callboard.handoff.events import Choice
-from callboard.surfaces.cli.narrator import Narrator
+from callboard.surfaces.cli.agents.narrator import Narrator
 
 T = TypeVar("T")
 

@@ -14,7 +14,7 @@ from callboard.api.runtime import Runtime
 from callboard.api.task import Task
 from callboard.keeper.processes import birth, is_inside_a_job
 from callboard.kernel.errors import StaleError
-from callboard.surfaces.cli.views import Act, Shared
+from callboard.surfaces.cli.subcommands import Act, Shared
 
 T = TypeVar("T")
 

@@ -1,0 +1,1 @@
+"""Commands that run an agent, or speak to sessions and teams."""

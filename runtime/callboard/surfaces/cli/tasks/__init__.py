@@ -1,0 +1,1 @@
+"""Commands for work that is kept in a folder of documents."""
