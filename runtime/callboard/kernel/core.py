@@ -16,19 +16,18 @@ from functools import partial
 from typing import Any, TypeVar, cast
 
 import trio
-from attrs import Factory, define
 
 from callboard.kernel import collector, keys
 from callboard.kernel.actor import Supervisor
 from callboard.kernel.alarms import Alarms
+from callboard.kernel.batch import Batch
 from callboard.kernel.codec import encode
 from callboard.kernel.disk import lack_of_descriptors
 from callboard.kernel.entities import Entities
 from callboard.kernel.errors import CallboardError, StoreError
 from callboard.kernel.events import ActorCrashed, Crash, Entity, Event
-from callboard.kernel.feature import Deferred, Feature, Service, likeliest_first, unfold
+from callboard.kernel.feature import Deferred, Feature, Loadout, Service, likeliest_first
 from callboard.kernel.ids import number_of
-from callboard.kernel.journal import Transaction
 from callboard.kernel.operations import Operation, Request
 from callboard.kernel.receipts import Receipts
 from callboard.kernel.scopes import finish_in_thread
@@ -40,31 +39,14 @@ V = TypeVar("V", bound=Event)
 Watcher = Callable[[str], None]
 
 
-@define
-class Batch:
-    transaction: Transaction = Factory(Transaction)
-    touched: dict[str, Entity] = Factory(dict)
-    effects: list[Callable[[], object]] = Factory(list)
-    done: trio.Event = Factory(trio.Event)
-    saved: bool = False
-
-    def release(self) -> None:
-        """Its waiters may hold it for a while yet, and need only to know if it was saved."""
-        self.transaction.events.clear()
-        self.transaction.streams.clear()
-        self.touched.clear()
-
-
 class Core:
     def __init__(
         self, store: Store, features: Sequence[Feature | Deferred], nursery: trio.Nursery
     ) -> None:
         self.store = store
         self.journal = store.journal
-        self._listed = features
-        self._absent = [each for each in features if isinstance(each, Deferred)]
-        stored = [g for g in self._absent if any(map(self.journal.last_number, g.kinds.split()))]
-        first = self._take([*(each for each in features if isinstance(each, Feature)), *stored])
+        self._features = Loadout(features)
+        first = self._features.take_at_open(self.journal.last_number)
         self.entities = Entities(store.journal, [k for f in first for k in f.entities])
         self.seq = self.saved_seq = store.journal.last_seq()
         self.failure: CallboardError | None = None
@@ -101,25 +83,16 @@ class Core:
 
     def load_until(self, found: Callable[[], bool], near: type = object) -> None:
         """Bring in deferred groups one by one, beginning with the home of the class `near`."""
-        for group in likeliest_first(self._absent, near):
+        for group in likeliest_first(self._features.absent, near):
             if found():
                 return
-            features = self._take([group])
+            features = self._features.take([group])
             try:
                 self.entities.add([kind for each in features for kind in each.entities])
                 self._install(features)
             except BaseException as error:
                 self.stop(_as_refusal(error))  # Half a group is of no use.
                 raise
-
-    def _take(self, wanted: list[Feature | Deferred]) -> list[Feature]:
-        """Import those that are not loaded yet, with all that they need, and count them in."""
-        for each in wanted:
-            wanted += each.needs if isinstance(each, Deferred) else ()
-        new = [each for each in wanted if isinstance(each, Feature) or each in self._absent]
-        features = list(unfold(each for each in self._listed if each in new))
-        self._absent = [each for each in self._absent if each not in new]
-        return features
 
     def _install(self, features: list[Feature]) -> None:
         self._operations |= {op.request: op for each in features for op in each.operations}
@@ -128,8 +101,7 @@ class Core:
         for cls in new:
             built = cls(self)
             self.services[cls] = built
-        loaded = unfold(each for each in self._listed if each not in self._absent)
-        order = (cls for each in loaded for cls in each.services)
+        order = (cls for each in self._features.loaded() for cls in each.services)
         self.services = {cls: self.services[cls] for cls in order if cls in self.services}
         with self.step():
             for cls in new:
@@ -333,7 +305,7 @@ class Core:
                 await self._work.park()
                 continue
             batch, self.batch, seq = self.batch, Batch(), self.seq
-            self._saving, settled = batch, self._index(batch)
+            self._saving, settled = batch, batch.index(self.now)
             commit = partial(self.journal.commit, batch.transaction)
             try:
                 if batch.transaction.events and self.store.path:
@@ -350,17 +322,6 @@ class Core:
             finally:
                 batch.done.set()
                 batch.release()
-
-    def _index(self, batch: Batch) -> list[Entity]:
-        """Add the index rows of what the batch touched. Returns those that are settled."""
-        rows, settled = batch.transaction.streams, []
-        for id, entity in batch.touched.items():
-            kind, (live, status, owner, key) = entity.kind, entity.listing()
-            number = int(id[len(kind) + 1 :])
-            rows += (kind, number, 1 if live else 0, status, owner, key, entity.seq, self.now)
-            if not live:
-                settled.append(entity)
-        return settled
 
     def stop(self, failure: CallboardError) -> None:
         """Drop the open batch, and fail every call that is pending."""

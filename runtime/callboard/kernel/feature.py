@@ -1,6 +1,6 @@
 """What a feature declares to the kernel."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
@@ -88,6 +88,31 @@ class Deferred:
     def is_home_of(self, cls: type) -> bool:
         packages = (path.rpartition(".")[0] for path in self.paths.split())
         return any(cls.__module__.startswith(f"callboard.{each}.") for each in packages)
+
+
+class Loadout:
+    """Which of the listed features one core has, in the order of the list."""
+
+    def __init__(self, listed: Sequence[Feature | Deferred]) -> None:
+        self._listed = listed
+        self.absent: list[Feature | Deferred] = list(listed)
+
+    def take_at_open(self, stored: Callable[[str], int]) -> list[Feature]:
+        """`stored` counts the streams of a kind that the store has ever had."""
+        return self.take(
+            [f for f in self._listed if isinstance(f, Feature) or any(map(stored, f.kinds.split()))]
+        )
+
+    def take(self, wanted: list[Feature | Deferred]) -> list[Feature]:
+        """Import those that are absent, with all that they need, and count them in."""
+        for each in wanted:
+            wanted += each.needs if isinstance(each, Deferred) else ()
+        features = list(unfold(each for each in self.absent if each in wanted))
+        self.absent = [each for each in self.absent if each not in wanted]
+        return features
+
+    def loaded(self) -> Iterator[Feature]:
+        return unfold(each for each in self._listed if each not in self.absent)
 
 
 def unfold(listed: Iterable[Feature | Deferred]) -> Iterator[Feature]:
