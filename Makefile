@@ -24,6 +24,7 @@ lint: .venv/installed node_modules/installed
 
 docs: .venv/installed
 	$(BIN)/python -m callboard.surfaces.feed.schema docs
+	$(BIN)/python scripts/reference.py docs
 
 bench: .venv-bench/installed
 	.venv-bench/bin/python -m compileall -q runtime

@@ -1,4 +1,7 @@
-"""The manual's Python runs, and its links lead somewhere. test_package.py runs the README's."""
+"""The manual's Python runs, its links lead somewhere, and its references are current.
+
+test_package.py runs the README's Python.
+"""
 
 import ast
 import inspect
@@ -11,6 +14,7 @@ import pytest
 import trio
 
 import callboard
+from scripts import reference
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted(ROOT.glob("docs/*.md"))
@@ -22,6 +26,34 @@ BLOCKS = {
 PROGRAMS = [name for name, block in BLOCKS.items() if re.search(r"^import ", block, re.M)]
 
 
+def repository(folder, files):
+    for name, text in files.items():
+        Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+        Path(folder, name).write_text(text)
+    setup = "git init && git config user.name Me && git config user.email me@example.com"
+    setup += " && git config commit.gpgSign false && git add . && git commit -nm Begin"
+    subprocess.run(setup, shell=True, cwd=folder, check=True)
+
+
+async def a_learner(frame):
+    """Set up just as the page says."""
+    (settings,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/learning.md").read_text(), re.S)
+    names = "dashboard automation AGENTS learner-profile subjects/math/goals/main-goal"
+    files = {f"{name}.md": "# Title\n" for name in names.split()}
+    repository("algebra-notes", files | {"gitlearnos.yml": settings})
+
+
+async def a_log_in_manual_mode(frame):
+    """With the records that the page's program declares."""
+    exec(BLOCKS["writeback-1"].partition("async def main")[0], frame)
+    repository("log", {"writeback.yml": "mode: manual\n"})
+    frame["decision"] = frame["Decision"](id="trio", title="Use Trio", reason="It has nurseries.")
+    frame["now"] = await frame["session"].standing(frame["log"])
+
+
+GIVEN = {"learning-1": a_learner, "writeback-2": a_log_in_manual_mode}
+
+
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_a_program_in_the_manual_runs(name):
     subprocess.run([sys.executable, "-c", BLOCKS[name]], check=True, timeout=90)
@@ -31,11 +63,13 @@ def test_a_program_in_the_manual_runs(name):
 async def test_a_snippet_in_the_manual_runs(name, runtime, session):
     code = compile(BLOCKS[name], name, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
     frame = {"callboard": callboard, "trio": trio, "rt": runtime, "session": session}
+    if name in GIVEN:
+        await GIVEN[name](frame)
     if inspect.iscoroutine(running := eval(code, frame)):
         await running
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*sorted(ROOT.glob("*.md")), *PAGES], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
@@ -43,3 +77,18 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in PAGES if f"(docs/{page.name})" not in readme] == []
+
+
+def test_every_example_is_listed():
+    listed = re.findall(r"\(\.\./examples/(.*?)\)", (ROOT / "docs/examples.md").read_text())
+    assert sorted(listed) == sorted(path.name for path in ROOT.glob("examples/*.py"))
+
+
+def test_the_references_are_current():
+    for name, text in reference.pages().items():
+        assert (ROOT / "docs" / name).read_text(encoding="utf-8") == text, "run `make docs`"
