@@ -1,22 +1,26 @@
 """The owner's limit on open files drops below what it has open, and is then put back."""
 
+import json
+import os
 import resource
+import socket
 import sys
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 import pytest
 
 import callboard
-from tests.support import CALLBOARD, GATE, is_alive, run_script, soon
+from tests.support import CALLBOARD, GATE, PATIENCE_S, is_alive, run_script, soon
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="prlimit is Linux's")
 
 
 @contextmanager
-def starved(pid):
+def starved(pid, limit=3):
     before = resource.prlimit(pid, resource.RLIMIT_NOFILE)
-    resource.prlimit(pid, resource.RLIMIT_NOFILE, (3, before[1]))
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (limit, before[1]))
     try:
         yield
     finally:
@@ -83,3 +87,21 @@ async def test_a_daemon_with_none_gives_up_no_job_and_no_client(store, launch):
         assert ((await job.wait()).exit_code, await job.output()) == (7, "over\n")
         assert (await after.wait()).status == "succeeded"
         assert await (await session.spawn(abs, -1)).result() == 1
+
+
+async def test_a_daemon_that_cannot_import_refuses_that_client_and_serves_it_later(store, launch):
+    daemon = launch([CALLBOARD, "serve", "--json", "--store", store])
+    port = json.loads(daemon.stdout.readline())["port"]
+    taken = os.listdir(f"/proc/{daemon.pid}/fd")
+    last = next(number for number in count() if str(number) not in taken)
+    with (
+        starved(daemon.pid, last + 1),
+        socket.create_connection(("127.0.0.1", port), PATIENCE_S) as first_visitor,
+    ):
+        assert first_visitor.recv(1) == b""
+    async with callboard.connect(store) as runtime:
+        assert await runtime.jobs() == []
+        assert json.loads((store / "endpoint.json").read_text())["pid"] == daemon.pid
+        with starved(daemon.pid), pytest.raises(callboard.StoreError, match="ulimit -n"):
+            await runtime.teams()
+        assert await runtime.teams() == []

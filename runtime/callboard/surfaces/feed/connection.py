@@ -259,7 +259,7 @@ class Connection:
                 except ReloadError as error:
                     send(orjson.dumps({"reload": {"reason": str(error)}}).decode())
                     return
-                except CallboardError:  # The store is in trouble, and may get over it.
+                except (CallboardError, OSError):  # The owner is in trouble, and may get over it.
                     await trio.sleep(0.5)
                     continue
                 frame, after = page

@@ -22,9 +22,8 @@ POLICY = (
 def _paths() -> dict[str, Path]:
     """A table, so that no part of an address ever becomes part of a path."""
     package = Path(callboard.__file__).parent
-    folder = (
-        package / "ui" if (package / "ui").is_dir() else package.parents[1] / "ui"
-    )  # A checkout.
+    in_a_wheel, in_a_checkout = package / "ui", package.parents[1] / "ui"
+    folder = in_a_wheel if in_a_wheel.is_dir() else in_a_checkout
     found = {f"/{p.relative_to(folder)}": p for p in folder.rglob("*") if p.suffix in _TYPES}
     return found | {"/": folder / "index.html"}
 

@@ -89,10 +89,11 @@ class Feed:
 
     @trio.lowlevel.enable_ki_protection
     async def _handle(self, stream: trio.SocketStream) -> None:
-        from callboard.surfaces.feed.door import admit  # Most runtimes never have a visitor.
-
         with stream.socket, forks.private(stream.socket.fileno()):
             try:
+                # Most runtimes never have a visitor. The first may take the last descriptor.
+                from callboard.surfaces.feed.door import admit
+
                 await admit(self, stream)
             except Exception:
                 logging.getLogger("callboard.feed").debug("A connection failed.", exc_info=True)
