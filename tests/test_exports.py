@@ -23,3 +23,8 @@ callboard.StoreError
 assert not gc.isenabled()
 """
     subprocess.run([sys.executable, "-c", program], check=True, timeout=60)
+
+
+def test_a_submodule_needs_no_import_of_its_own():
+    program = "import callboard; callboard.copies.export, callboard.sync.connect"
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=60)

@@ -5,7 +5,7 @@ Names load on first use, so that the keeper and the command line import only wha
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from callboard import aio, models, sync, writeback
+    from callboard import aio, copies, models, sync, writeback
     from callboard.agent.agent import Agent
     from callboard.agent.policy import Policy
     from callboard.agent.tools.catalogue import system_prompt, tool_schemas
@@ -42,8 +42,8 @@ __version__ = "0.1.0"
 __all__ = [
     "Agent", "Budget", "CallboardError", "InvalidInputError", "JobError", "KeyConflictError",
     "NotFoundError", "Policy", "ReloadError", "StaleError", "StoreError", "aio", "all_of", "any_of",
-    "connect", "current_job", "models", "open_runtime", "signal", "sync", "system_prompt", "timer",
-    "tool", "tool_schemas", "writeback",
+    "connect", "copies", "current_job", "models", "open_runtime", "signal", "sync", "system_prompt",
+    "timer", "tool", "tool_schemas", "writeback",
 ]  # fmt: skip
 
 _HOMES = {
@@ -95,7 +95,7 @@ if not TYPE_CHECKING:
 
         if os.name == "nt":
             raise ImportError("Callboard needs Linux or macOS. On Windows, run it inside WSL.")
-        if name in ("aio", "models", "sync", "writeback"):
+        if name in ("aio", "copies", "models", "sync", "writeback"):
             return _load(name)
         for module, names in _HOMES.items():
             if name in names.split():
