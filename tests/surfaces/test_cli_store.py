@@ -1,7 +1,11 @@
 """`ps`, `logs`, `pool` and `prune`."""
 
+import json
 import os
+from functools import partial
 from pathlib import Path
+
+import trio
 
 from tests.support import cli, cli_json
 
@@ -55,3 +59,13 @@ def test_prune_gives_the_disk_back():
     assert cli_json("prune")["removed"]["job"] == 1
     assert size() < 100_000
     assert cli_json("ps") == []
+
+
+async def test_ps_gets_a_long_list_from_the_owner_page_by_page(owner, store):
+    session = await owner.session()
+    await (await session.map(abs, range(5002))).wait()
+    env = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    ps = partial(cli, "ps", "--store", store, "--json", "-n", 5001, env=env)
+    done = await trio.to_thread.run_sync(ps)
+    assert [job["id"] for job in json.loads(done.stdout)] == [f"job-{n}" for n in range(2, 5003)]
+    assert "feed.oneshot" in done.stderr and "callboard.api" not in done.stderr

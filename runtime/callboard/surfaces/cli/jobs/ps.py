@@ -46,15 +46,19 @@ def ps(
 def _from_owner(
     store: Path, session: str | None, status: list[JobStatus] | None, last: int | None
 ) -> list[Job] | None:
-    """None unless an owner of our version answers quickly, and one page holds the answer."""
-    limit = min(_PAGE, last or _PAGE)
+    """None unless an owner of our version answers quickly."""
+    jobs = list[Job]()
     with suppress(OSError, CallboardError):  # If the fault is the user's, the disk says so too.
-        if (owner := knock_at(store)).version != __version__:
-            owner.socket.close()
-            return None
-        jobs = ask(owner, "job.list", session=session, status=status, limit=limit)
-        if len(jobs) < _PAGE or last == _PAGE:
-            return list(reversed(jobs[:last]))
+        while (owner := knock_at(store)).version == __version__:
+            limit = min(_PAGE, last - len(jobs)) if last else _PAGE
+            before = jobs[-1]["id"] if jobs else None
+            page = ask(
+                owner, "job.list", session=session, status=status, before=before, limit=limit
+            )
+            jobs += page
+            if len(page) < limit or (last is not None and len(jobs) >= last):
+                return list(reversed(jobs[:last]))
+        owner.socket.close()
     return None
 
 
