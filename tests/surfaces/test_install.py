@@ -307,3 +307,10 @@ def test_an_edit_of_any_json_changes_only_its_own_value():
             document.delete((*keys, key))
             del inner[key]
             assert document.value == value, seed
+
+
+def test_a_settings_file_past_the_limit_is_refused_and_left():
+    os.truncate(put(LOCAL, "{}"), size := (32 << 20) + 1)
+    with pytest.raises(CallboardError, match=r"settings\.local\.json: .*limit of 32 MiB"):
+        install("claude")
+    assert (Path(LOCAL).stat().st_size, Path(".mcp.json").exists()) == (size, False)

@@ -16,6 +16,7 @@ from callboard.surfaces.setup.jsonc import Jsonc
 from callboard.surfaces.setup.toml import Toml
 
 BOM = "\ufeff"
+MAX_BYTES = 32 << 20
 
 
 @contextmanager
@@ -30,8 +31,10 @@ def read(path: Path) -> str | None:
     """None if there is no such file. Line ends and a BOM stay as they are."""
     with blamed(path):
         try:
-            if not stat.S_ISREG(path.stat().st_mode):
+            if not stat.S_ISREG((found := path.stat()).st_mode):
                 raise MalformedError("it is not a file")
+            if found.st_size > MAX_BYTES:
+                raise MalformedError(f"it is past the limit of {MAX_BYTES >> 20} MiB")
             return path.read_bytes().decode()
         except FileNotFoundError:
             return None
