@@ -10,6 +10,7 @@ import pytest
 import trio
 
 from callboard.guests.ops import Enter, ListGuests
+from callboard.surfaces.cli.clients.install import install
 from callboard.surfaces.mcp.hooks import claude_settings
 from tests.mcp.talking import talking
 from tests.support import cli, is_alive, lines_of, soon
@@ -210,6 +211,7 @@ async def test_the_status_line_feeds_health_and_advice_and_keeps_the_users_own(o
     [
         (["stop"], "{", "callboard hook: "),
         (["stop"], "[]", "session_id"),
+        pytest.param(["stop"], SAID.ljust((16 << 20) + 1), "limit of 16 MiB", id="too long"),
         (["stop", "--bogus"], SAID, "--bogus"),
         (["stop", "--store"], SAID, "--store"),
         ([], SAID, "Name the event"),
@@ -234,3 +236,19 @@ async def test_a_clear_before_the_first_call_does_not_part_a_hook_from_its_serve
     host.id = "one"  # The server's environment keeps the id that it was started with.
     assert [each.host_session for each in await owner._opener.call(ListGuests())] == ["cleared"]
     assert (await host.enter(owner)).name == "claude-code"
+
+
+@pytest.mark.parametrize("mode", ["cli", "sdk-cli"])
+async def test_a_background_wait_is_offered_only_where_no_hook_will_wake(owner, mode, monkeypatch):
+    for name in ("CLAUDE_CONFIG_DIR", "XDG_STATE_HOME"):
+        monkeypatch.setenv(name, os.path.abspath("home"))
+    install("claude")
+    env = {"CLAUDE_CODE_ENTRYPOINT": mode}
+    settings = json.loads((path := Path(".mcp.json")).read_text())
+    (args := settings["mcpServers"]["callboard"]["args"]).append("--hold=0")
+    path.write_text(json.dumps(settings))
+    async with talking(*args[4:], name="claude-code", env=env) as talk:
+        own = await talk.call("wait_create", ids=["signal:never"])
+        subagents = await talk.call("wait_create", ids=["signal:never"], session="child")
+    assert ("end your turn" in own, "background" in own) == (mode == "cli", mode != "cli")
+    assert "background" in subagents

@@ -1,11 +1,13 @@
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from mcp.shared.exceptions import MCPError
 
+from tests.faults.test_descriptors import starved
 from tests.mcp.talking import by_lines, start, talking
 
 
@@ -126,3 +128,14 @@ def test_a_tool_that_cannot_work_is_refused_at_the_start():
         out, err = server.communicate()
     assert (server.returncode, out) == (2, b"")
     assert b"no model" in err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="prlimit is Linux's")
+async def test_an_error_that_is_not_ours_is_a_tool_error_and_the_server_goes_on(owner, store):
+    async with talking("--store", store, "--hold", 0, name="claude-code") as talk:
+        await talk.call("job_list")
+        # The first pending reply imports the code that reads the host's settings.
+        with starved(talk.process.pid):
+            text = await talk.refused("wait_create", ids=["signal:never"])
+        assert text.startswith("wait_create failed: OSError: ")
+        assert "is pending" in await talk.call("wait_create", ids=["signal:never"])

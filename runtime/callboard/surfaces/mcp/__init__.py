@@ -1,1 +1,1 @@
-"""Callboard inside agents that others wrote: an MCP server, hooks, and setting both up."""
+"""Callboard inside agents that others wrote: an MCP server, and hooks."""

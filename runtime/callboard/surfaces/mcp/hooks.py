@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 from callboard.surfaces.mcp import parents
-from callboard.surfaces.mcp.hosted import Host
+from callboard.surfaces.mcp.hosted import Host, is_headless
 
 START, STOP, STATUS = "session-start", "stop", "status-line"
 _START_TIMEOUT_S = 30
@@ -67,7 +67,7 @@ def stop(host: Host) -> str:
     """Sleeps until there is something to wake the agent with. Empty if there will not be."""
     if not (host.has_owner and (session := host.lineage())):
         return ""
-    if host.is_headless:  # It runs this hook in the foreground, and could not exit while we slept.
+    if is_headless():  # It runs this hook in the foreground, and could not exit while we slept.
         return _announce(host, session)
     parents.exit_with(host.pid)
     for _ in range(_MOST_RECONNECTIONS):

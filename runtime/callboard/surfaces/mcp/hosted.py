@@ -15,6 +15,11 @@ _CLIENT = "claude-code"
 _PATIENCE_S = 10.0
 
 
+def is_headless() -> bool:
+    unattended = os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") == "0"
+    return unattended or os.environ.get("CLAUDE_CODE_ENTRYPOINT") == "sdk-cli"
+
+
 class Host:
     def __init__(
         self, said: object, project: str | None, store: str | None, session: str | None
@@ -36,11 +41,6 @@ class Host:
     @property
     def has_owner(self) -> bool:
         return self.has_store and owner_of(self._store) is not None
-
-    @property
-    def is_headless(self) -> bool:
-        unattended = os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") == "0"
-        return unattended or os.environ.get("CLAUDE_CODE_ENTRYPOINT") == "sdk-cli"
 
     def start_daemon(self) -> None:
         if not self.has_owner:

@@ -1,6 +1,6 @@
 """Which tools a client is offered, and how they are described to it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +43,8 @@ class Options:
     session: str | None
     hold_s: float | None
     host_session: str | None
+    has_stop_hook: Callable[[], bool]
+    """Whether a hook wakes the host when one of its waits ends."""
 
 
 class Resume(Arguments):

@@ -108,7 +108,7 @@ class Visit:
             deadline = began + max(self._hold_s, clients.Client().hold_s) + _GRACE_S
         with trio.move_on_at(deadline):
             offer = await self._post.collect(self._opener, request, session, wait)
-        said = self._standing(tool, wait, offer) if wait else reply.text
+        said = self._standing(tool, session, wait, offer) if wait else reply.text
         text = "\n\n".join(filter(None, [said, offer.text if offer else ""]))
         return evolve(reply, text=caller.redact(text))
 
@@ -119,7 +119,7 @@ class Visit:
                 await self._opener.call(AwaitOffer(session=session, wait=wait))
                 return
 
-    def _standing(self, tool: str, wait: str, offer: Offer | None) -> str:
+    def _standing(self, tool: str, session: str, wait: str, offer: Offer | None) -> str:
         if offer and not offer.pending:
             told_here = wait in offer.telling.waits
             return "" if told_here else f"{offer.standing} Another reply has had its results."
@@ -128,8 +128,10 @@ class Visit:
             "arguments to go on waiting, or do something else: the results come with the reply to "
             "any later call."
         )
-        if self._known.wakes_on_commands:
-            store = f"--store={self._options.store}"
-            line = shlex.join([sys.executable, "-P", "-m", "callboard", "wait", wait, store])
-            text += f" To be woken at no cost, run this in the background:\n{line}"
-        return text
+        if not self._known.wakes_on_commands:
+            return text
+        if session == self.lineage and self._options.has_stop_hook():
+            return f"{text} Or end your turn: you will be woken, at no cost, when it ends."
+        store = f"--store={self._options.store}"
+        line = shlex.join([sys.executable, "-P", "-m", "callboard", "wait", wait, store])
+        return f"{text} To be woken at no cost, run this in the background:\n{line}"

@@ -8,8 +8,10 @@ from typing import Any
 
 from attrs import frozen
 
-from callboard.surfaces.mcp.hooks import claude_settings
-from callboard.surfaces.setup.document import Document, Keys, dig
+from callboard.kernel.errors import InvalidInputError
+from callboard.surfaces.mcp.hooks import STOP, claude_settings
+from callboard.surfaces.mcp.hosted import is_headless
+from callboard.surfaces.setup.document import Document, Keys, MalformedError, dig
 from callboard.surfaces.setup.entry import Entry, launcher, split_flag, words_after
 from callboard.surfaces.setup.files import load
 
@@ -86,6 +88,12 @@ class Hooks:
             if value := split_flag(self.server_words, flag)[0]:
                 yield from (flag, value)
 
+    def has_stop(self) -> bool:
+        """Whether the file has our Stop hook, for the server with these words."""
+        document, wanted = load(self.path), [*launcher(), "hook", STOP, *self._flags()]
+        argvs = (hook_argv(document.get(*keys, "command")) or [] for keys in our_hooks(document))
+        return any(argv[1:] == wanted[1:] and os.path.exists(argv[0]) for argv in argvs)
+
     def add(self, document: Document) -> None:
         line = document.expect(dict, "statusLine")
         is_inherited = not line or str(line.get("command")).endswith(_INHERITED)
@@ -117,6 +125,23 @@ class Hooks:
                 document.delete(("statusLine",))
         for keys in reversed(list(our_hooks(document))):
             _drop(document, keys)
+
+
+def wakes_by_hook(project: Path, server_words: Sequence[str]) -> bool:
+    """Whether this server is one that `install` set up, with hooks. In any doubt, false."""
+    ours = [*launcher()[1:], "mcp", *server_words]
+    hooks = [Hooks(project, server_words), Hooks(None, server_words)]
+    settings = [project / ".claude/settings.json", *(each.path for each in hooks)]
+    servers = (*entries(project, {}), *entries(None, {}))
+    try:
+        return (
+            not is_headless()
+            and any(each.has_stop() for each in hooks)
+            and not any(load(path).get("disableAllHooks") for path in settings)
+            and any((each.argv(load(each.path)) or [])[1:] == ours for each in servers)
+        )
+    except (InvalidInputError, MalformedError):
+        return False
 
 
 def _drop(document: Document, hook: Keys) -> None:

@@ -13,6 +13,7 @@ from callboard.surfaces.cli.text import plain
 from callboard.surfaces.mcp import hooks
 from callboard.surfaces.mcp.hosted import Host
 
+_MOST_BYTES = 16 << 20
 _HELP = (
     f"{hooks.START}, {hooks.STOP} or {hooks.STATUS}; then any of --store, --project and "
     "--session, as the server has them, and --wrap COMMAND for your own status line."
@@ -28,7 +29,8 @@ def hook(*words: Annotated[str, Parameter(allow_leading_hyphen=True, help=_HELP)
         flags, unknown = parser.parse_known_args(words)
         if flags.event not in (hooks.START, hooks.STOP, hooks.STATUS):
             raise InvalidInputError(f"Name the event: {_HELP}")
-        given = sys.stdin.buffer.read()
+        if len(given := sys.stdin.buffer.read(_MOST_BYTES + 1)) > _MOST_BYTES:
+            raise InvalidInputError(f"The input is past the limit of {_MOST_BYTES >> 20} MiB.")
         if flags.wrap and flags.event == hooks.STATUS:
             theirs = _output_of(flags.wrap, given)
         if unknown:

@@ -1,6 +1,8 @@
 import gc
 import os
 import signal
+import sys
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
@@ -54,6 +56,12 @@ def mcp(
         chosen = allowing(options.queues_in(queue), chosen.values())
     from callboard.surfaces.mcp.server import serve
 
+    @cache
+    def has_stop_hook() -> bool:
+        from callboard.surfaces.setup.claude import wakes_by_hook
+
+        return wakes_by_hook(locate(host_project or Path.cwd()), sys.argv[2:])
+
     gc.freeze()
     gc.enable()
-    trio.run(serve, Options(home, folder, chosen, session, hold, host_session))
+    trio.run(serve, Options(home, folder, chosen, session, hold, host_session, has_stop_hook))
