@@ -293,6 +293,12 @@ def test_a_fence_left_open_by_hand_is_not_closed_by_a_summary():
     assert [each.title for each in markdown.headings(logged)] == ["Log", "2027-01-02"]
 
 
+def test_backticks_after_a_zones_marker_do_not_come_to_close_a_fence():
+    notes = "```\n<!-- refs:auto:begin -->```\n<!-- refs:auto:end -->\n"
+    added = Reference("/a", "refs/a")
+    assert references.listed(references.with_listed(notes, [added])) == [added]
+
+
 async def test_a_checklist_put_under_the_next_step_survives_a_new_next_step(owner, tmp_path):
     await owner.configure_tasks(library=tmp_path / "tasks", workspaces=tmp_path / "workspaces")
     await owner.create_task("t", "A goal.", items=["Lexer"])

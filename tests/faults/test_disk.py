@@ -94,7 +94,7 @@ def test_work_in_flight_is_refused_by_cause_on_a_full_disk_and_goes_on_after():
             try:
                 await call()
             except callboard.CallboardError as error:
-                assert "disk is full" in str(error) or "No space left" in str(error), error
+                assert "The disk is full: free" in str(error), error
             else:
                 raise AssertionError("acknowledged")
         open("go", "w").close()

@@ -72,13 +72,9 @@ class Tasks(Service):
                 self.record(Path(task.key))
         if self.core.entities.last_number(Task.kind) and not self.core.store.read_only:
             with suppress(CallboardError, OSError):
-                self._finish_changes(self.setting())
-
-    def _finish_changes(self, setting: Setting) -> None:
-        """People read the files themselves, so a kill must not leave them of two versions."""
-        for path in filter(self.recorded, cut_short(setting.library)):
-            message = _Message(partial(_within_guard, path, setting, lambda _: None), None)
-            self.core.after_commit(partial(self._send, path, message))
+                # People read the files themselves, so a kill must not leave them of two versions.
+                for path in filter(self.recorded, cut_short(self.setting().library)):
+                    self._change_after_commit(path, lambda _: None)
 
     def chosen(self) -> LibrarySet:
         latest = f"{LibrarySetting.kind}-{self.core.entities.last_number(LibrarySetting.kind)}"
@@ -115,6 +111,11 @@ class Tasks(Service):
         await self._send(path, message := _Message(work, note)).done.wait()
         assert message.result
         return message.result.unwrap()  # type: ignore[no-any-return]
+
+    def _change_after_commit(self, path: Path, work: Callable[[Folder], None]) -> None:
+        """For a change that nobody waits for."""
+        message = _Message(partial(_within_guard, path, self.setting(), work), None)
+        self.core.after_commit(partial(self._send, path, message))
 
     def _send(self, path: Path, message: _Message) -> _Message:
         if self.core.store.read_only:
@@ -177,9 +178,7 @@ class Tasks(Service):
 
         for task in self._holding():
             if task.holder and is_within(task.holder, event.name):
-                path, work = Path(task.key), partial(release, task.holder)
-                message = _Message(partial(_within_guard, path, self.setting(), work), None)
-                self.core.after_commit(partial(self._send, path, message))
+                self._change_after_commit(Path(task.key), partial(release, task.holder))
 
     async def _drained(self, lineage: str) -> None:
         for mailbox in list(self._mailboxes.values()):

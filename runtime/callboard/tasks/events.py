@@ -5,6 +5,7 @@ from attrs import frozen
 from callboard.kernel.events import Event
 
 TaskStatus = Literal["planning", "active", "paused", "blocked", "review", "completed"]
+HowChanged = Literal["edited", "froze", "unfroze", "referenced", "restored"]
 
 
 @frozen
@@ -46,7 +47,7 @@ class TaskMoved(Event):
 @frozen
 class TaskChanged(Event):
     tag = "task.changed"
-    how: Literal["edited", "froze", "unfroze", "referenced", "restored"]
+    how: HowChanged
 
 
 @frozen

@@ -9,6 +9,7 @@ file that a change can write or remove.
 import hashlib
 import os
 import re
+import shutil
 import stat
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -18,6 +19,7 @@ from typing import TypeVar
 import orjson
 from attrs import frozen
 
+from callboard.kernel.disk import ADVICE
 from callboard.kernel.errors import CallboardError, NotFoundError, StaleError
 from callboard.kernel.store import sync_folder
 from callboard.tasks.documents import checklist, markdown, meta
@@ -64,7 +66,8 @@ def explained(doing: str) -> Iterator[None]:
         yield
     except OSError as error:
         where = f" ({os.fsdecode(error.filename)})" if error.filename else ""
-        raise CallboardError(f"Cannot {doing}: {error.strerror or error}{where}.") from error
+        what = f"Cannot {doing}: {error.strerror or error}{where}."
+        raise CallboardError(f"{what} {ADVICE.get(error.errno or 0, '')}".rstrip()) from error
 
 
 @contextmanager
@@ -78,6 +81,14 @@ def guarded(folder: Path) -> Iterator[None]:
         raise CallboardError(
             f"Another process has been writing {folder} for two minutes."
         ) from None
+
+
+def discard(path: Path) -> None:
+    """Remove whatever is there. A link is not followed."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def cut_short(library: Path) -> list[Path]:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -12,7 +11,7 @@ from pathlib import Path
 from callboard.kernel.errors import CallboardError, InvalidInputError, NotFoundError
 from callboard.kernel.store import belongs_to_a_store, sync_folder
 from callboard.tasks.documents import meta
-from callboard.tasks.folder import MARKER, Folder, Setting, explained, guarded
+from callboard.tasks.folder import MARKER, Folder, Setting, discard, explained, guarded
 from callboard.tasks.values import Deletion, TaskInfo
 
 _DRAFT, _DOOMED = ".new", ".deleted"
@@ -113,13 +112,8 @@ def create(
     with explained(f"create the task {name!r}"):
         setting.library.mkdir(parents=True, exist_ok=True)
         with guarded(setting.library):
-            for path in _paths(setting):
-                if _folded(_name_at(path, setting)) == _folded(name):
-                    if not _is_damaged(path, setting) and Folder(path, setting).version_made_by(
-                        once
-                    ):
-                        return path
-                    raise InvalidInputError(f"There is already a task {name!r}. Advance that one.")
+            if made_before := _made_before(setting, name, once):
+                return made_before
             slugs = (slug_of(name) + f"-{n}" * (n > 1) for n in count(1))
             path = next(p for s in slugs if not os.path.lexists(p := setting.library / s))
             _drop_draft(draft := setting.library / _DRAFT)
@@ -138,6 +132,16 @@ def create(
     return path
 
 
+def _made_before(setting: Setting, name: str, once: str) -> Path | None:
+    """The task of that name, if this very request made it. Any other of that name is refused."""
+    for path in _paths(setting):
+        if _folded(_name_at(path, setting)) == _folded(name):
+            if _is_damaged(path, setting) or not Folder(path, setting).version_made_by(once):
+                raise InvalidInputError(f"There is already a task {name!r}. Advance that one.")
+            return path
+    return None
+
+
 def _drop_draft(draft: Path) -> None:
     """What a failed or killed creation left. Its workspace stays if anyone has put a file there."""
     with suppress(OSError):
@@ -148,7 +152,7 @@ def _drop_draft(draft: Path) -> None:
         if ours and workspace.is_absolute() and set(os.listdir(workspace)) <= {MARKER}:
             marker.unlink(missing_ok=True)
             workspace.rmdir()
-    _remove(draft)
+    discard(draft)
 
 
 def _check_workspace(setting: Setting, workspace: Path) -> None:
@@ -203,16 +207,9 @@ def delete(path: Path, setting: Setting, agreed: list[str]) -> Deletion:
     with explained(f"delete {path}"), guarded(setting.library), guarded(path):
         if (plan := plan_deletion(path, setting)).removes != agreed:
             raise CallboardError(f"Deleting would now remove {' and '.join(plan.removes)}.")
-        _remove(doomed := setting.library / _DOOMED)
+        discard(doomed := setting.library / _DOOMED)
         path.rename(doomed)
         sync_folder(setting.library)
         for each in (doomed, *map(Path, plan.removes[1:])):
-            _remove(each)
+            discard(each)
     return plan
-
-
-def _remove(path: Path) -> None:
-    if path.is_symlink():
-        path.unlink()
-    elif path.exists():
-        shutil.rmtree(path)

@@ -11,7 +11,7 @@ from pathlib import Path
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.store import belongs_to_a_store
 from callboard.tasks.documents import layout, markdown
-from callboard.tasks.folder import Folder
+from callboard.tasks.folder import Folder, discard
 from callboard.tasks.values import Reference
 
 MOST_FILES, MOST_BYTES = 200, 100 << 20
@@ -20,8 +20,8 @@ _ROW = re.compile(rf"[-*+] (refs/[^/]+?|{re.escape(_REGISTERED)}){_FROM}(/.*)")
 
 
 def _rows(notes: str) -> list[str]:
-    zone = markdown.zone(notes, _ZONE)
-    return markdown.clean(notes[zone.start : zone.end]).splitlines() if zone else []
+    start, end = markdown.zone(notes, _ZONE) or (0, 0)
+    return [row.rstrip("\r\n") for row in markdown.lines(notes[start:end].strip("\r\n"))]
 
 
 def listed(notes: str) -> list[Reference]:
@@ -45,7 +45,7 @@ def copy_in(folder: Folder, sources: Sequence[str]) -> list[Reference]:
             copy = copies.get(source)
             if copy is None or copy in ("refs/.", "refs/.."):
                 copy = _free_name(folder, Path(source), set(copies.values()))
-                undo.callback(_discard, folder.path / copy)
+                undo.callback(discard, folder.path / copy)
             small = _copy(Path(source), folder.path / copy, folder.setting.library)
             copies[source] = copy if small else None
         undo.pop_all()
@@ -89,23 +89,16 @@ def _copy(source: Path, target: Path, library: Path) -> bool:
     for file in _files(source, library):
         files.append(file)
         if len(files) > MOST_FILES or (size := size + file.stat().st_size) > MOST_BYTES:
-            _discard(target)
+            discard(target)
             return False
     target.parent.mkdir(exist_ok=True)
-    _discard(draft := target.parent.with_name(".copying"))
+    discard(draft := target.parent.with_name(".copying"))
     if source.is_dir():
         draft.mkdir()
     for file in files:
         (copy := draft / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, copy)
         copy.chmod(file.stat().st_mode & 0o555)
-    _discard(target)
+    discard(target)
     draft.rename(target)
     return True
-
-
-def _discard(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)

@@ -60,7 +60,7 @@ def handoff(text: str, workspace: Path, version: int, decided: Sequence[str]) ->
 def by_hand(text: str) -> str:
     """What people wrote in `handoff.md`: all but the zone, its markers and our own headings."""
     if zone := markdown.zone(text, "auto"):
-        start, end = text.rfind("<!--", 0, zone.start), text.index("-->", zone.end) + 3
+        start, end = text.rfind("\n", 0, zone.start) + 1, text.index("-->", zone.end) + 3
         text = text[:start] + text[end:]
     parts, done = [], 0
     for heading in markdown.headings(text):

@@ -170,9 +170,12 @@ def add_to_section(text: str, titles: Titles, rows: Iterable[str], *, alone: boo
 def zone(text: str, name: str) -> Span | None:
     """Between `<!-- NAME:begin -->` and its end. If a marker has been lost, there is none.
 
-    A marker begins its line, outside any fence, so a person can write about one.
+    A marker begins its line, outside any fence, so a person can write about one. What follows it
+    on that line is not in the zone: moved to a line of its own, that could close a fence.
     """
-    marker = re.compile(rf"^\ufeff?[ \t]*<!--[ \t]*{name}:(begin|end)\b[^>\n]*-->", re.I | re.M)
+    marker = re.compile(
+        rf"^\ufeff?[ \t]*<!--[ \t]*{name}:(begin|end)\b[^>\n]*-->.*?(?=\r?$)", re.I | re.M
+    )
     start = None
     for match in (match for span in unfenced(text) for match in marker.finditer(text, *span)):
         if match[1].lower() == "begin":

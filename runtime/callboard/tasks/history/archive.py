@@ -17,6 +17,7 @@ from typing import NamedTuple
 import attrs
 
 from callboard.kernel.codec import converter
+from callboard.kernel.disk import ADVICE, NO_ROOM
 from callboard.kernel.errors import StoreError
 from callboard.kernel.store import sync_folder
 from callboard.tasks.history.manifests import Manifest, digest
@@ -130,12 +131,19 @@ def open_archive(folder: Path, *, write: bool = False) -> Iterator[Archive]:
                 database.execute("BEGIN IMMEDIATE")
             yield Archive(database)
     except (OSError, sqlite3.OperationalError) as error:
-        raise StoreError(f"Cannot use the history in {folder}: {error}.") from error
+        what = f"Cannot use the history in {folder}: {error}."
+        raise StoreError(f"{what} {_advice(error)}".rstrip()) from error
     except (sqlite3.DatabaseError, zlib.error) as error:
         raise StoreError(
             f"The history {path} is damaged: {error}. Restore it from a backup, or move it aside "
             "to go on without the earlier versions."
         ) from error
+
+
+def _advice(error: OSError | sqlite3.OperationalError) -> str:
+    if isinstance(error, OSError):
+        return ADVICE.get(error.errno or 0, "")
+    return NO_ROOM if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_FULL else ""
 
 
 def _unpacked(packed: bytes) -> Manifest:

@@ -19,11 +19,7 @@ from callboard.tasks.folder import Folder
 from callboard.tasks.ops.naming import About, FullPath, Once, Paths, TaskName, aside, locate
 from callboard.tasks.rounds import Lines, Round, Text
 from callboard.tasks.state import LibrarySetting
-from callboard.tasks.values import (
-    Deletion,
-    LibraryInfo,
-    TaskInfo,
-)
+from callboard.tasks.values import Deletion, LibraryInfo, TaskInfo
 
 
 class ConfigureTasks(Request[LibraryInfo]):

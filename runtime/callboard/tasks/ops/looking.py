@@ -11,13 +11,7 @@ from callboard.tasks.actor import Tasks
 from callboard.tasks.folder import Folder
 from callboard.tasks.history.values import Diff, Version
 from callboard.tasks.ops.naming import About, Number, aside, locate, read
-from callboard.tasks.values import (
-    Briefing,
-    Document,
-    Passage,
-    Reference,
-    TaskInfo,
-)
+from callboard.tasks.values import Briefing, Document, Passage, Reference, TaskInfo
 
 
 class FindTask(About[TaskInfo]):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, TypeVar
 
 from pydantic import AfterValidator, Field
 
@@ -12,7 +12,7 @@ from callboard.kernel.operations import Request
 from callboard.kernel.scopes import off_loop
 from callboard.tasks import library
 from callboard.tasks.actor import Note, Tasks
-from callboard.tasks.events import TaskChanged
+from callboard.tasks.events import HowChanged, TaskChanged
 from callboard.tasks.folder import Folder, explained
 
 R = TypeVar("R")
@@ -54,5 +54,5 @@ async def change(core: Core, name: str, work: Callable[[Folder], R], note: Note 
     return await core.service(Tasks).change(await locate(core, name), work, note)
 
 
-def noted(how: Literal["edited", "froze", "unfroze", "referenced", "restored"]) -> Note:
+def noted(how: HowChanged) -> Note:
     return lambda task: TaskChanged(task.id, how)

@@ -14,12 +14,7 @@ from callboard.tasks.events import TaskStatus
 from callboard.tasks.folder import LOCK, MOST_DOCUMENT_BYTES, Folder, revision
 from callboard.tasks.ops.naming import About, Paths, change, noted
 from callboard.tasks.rounds import Line
-from callboard.tasks.values import (
-    Fact,
-    Passage,
-    Reference,
-    TaskInfo,
-)
+from callboard.tasks.values import Fact, Passage, Reference, TaskInfo
 
 
 class SteerTask(About[TaskInfo]):

@@ -15,10 +15,7 @@ from callboard.tasks.folder import Folder
 from callboard.tasks.history.values import Restored
 from callboard.tasks.ops.naming import About, Number, Once, change, locate, noted
 from callboard.tasks.rounds import Lines, Round
-from callboard.tasks.values import (
-    Briefing,
-    Saved,
-)
+from callboard.tasks.values import Briefing, Saved
 
 
 class AdvanceTask(About[Briefing]):
