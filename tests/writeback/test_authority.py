@@ -53,6 +53,7 @@ DOUBTS = {
     "bomb": (f"mode: safe-auto\n{BOMB}", "aliases"),
     "bomb in an error": (f"{BOMB}mode: *a60\nmode: *a60", "aliases"),
     "loop": ("mode: safe-auto\na: &a [*a]", "aliases"),
+    "deep": ("mode: safe-auto\na: " + "[" * 32 + "]" * 32, "nests over 32 deep"),
     "long": ("mode: safe-auto\n#" + "x" * 70_000, "64 KB"),
 }
 
@@ -85,6 +86,11 @@ async def test_no_plan_changes_any_authority_file(me, base):
         with pytest.raises(InvalidInputError, match="Only a person"):
             await me.apply(loose, [Decision(id=id)], base=base)
     assert commits() == 1
+
+
+async def test_a_refusal_of_a_plans_form_ends_in_one_full_stop(me, base):
+    with pytest.raises(InvalidInputError, match=r"would be over 1 MB\.$"):
+        await me.apply(LOG, [Decision(id="a", body="x" * (1 << 20))], base=base)
 
 
 async def test_file_tools_ask_before_changing_one_whatever_the_policy(me):

@@ -1,3 +1,4 @@
+import fcntl
 import subprocess
 import sys
 from pathlib import Path
@@ -83,3 +84,25 @@ async def test_an_edit_made_during_an_apply_is_kept(owner, repo):
     repo.sign_with("echo edit > notes/old.md")
     assert "Your edit of notes/old.md" in (await repo.apply(owner)).reason
     assert repo.sh("git show HEAD:notes/old.md; cat notes/old.md").split() == ["new", "edit"]
+
+
+FORKS_AND_DIES = f"""
+import os
+from callboard.writeback import git, recovery
+
+with recovery.guarded(git.Repository.at("repo")):
+    if not os.fork():
+        open("forked", "w").close()
+        os.system("{GATE}")
+    os._exit(0)
+"""
+
+
+def test_a_fork_that_outlives_a_writer_does_not_keep_its_turn(repo):
+    try:
+        subprocess.run([sys.executable, "-c", FORKS_AND_DIES], check=True)
+        eventually(Path("forked").exists)
+        with open("repo/.git/callboard/guard") as guard:
+            fcntl.flock(guard, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    finally:
+        Path("go").touch()

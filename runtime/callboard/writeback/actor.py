@@ -86,9 +86,10 @@ class Plans(Service):
         self._finish(plan, await off_loop(work, writes=True))
 
     def _give_up(self, plan: Plan, error: Exception) -> None:
+        why = f"{type(error).__name__}: {error}".removesuffix(".")
         reason = (
-            f"Applying it failed twice, with {type(error).__name__}: {error}. It may have been "
-            "committed. Submitting it again is safe, and will tell."
+            f"Applying it failed twice, with {why}. It may have been committed. Submitting it "
+            "again is safe, and will tell."
         )
         self._finish(plan, _refused(plan, reason))
 

@@ -40,7 +40,8 @@ def apply(proposal: Proposal, *, approved: bool) -> Receipt:
         try:
             recovery.recover(repository)
         except (CallboardError, OSError) as error:
-            return evolve(receipt, reason=f"{receipt.reason} {error}. The next use tries again.")
+            why = str(error).removesuffix(".")
+            return evolve(receipt, reason=f"{receipt.reason} {why}. The next use tries again.")
         return receipt
 
 

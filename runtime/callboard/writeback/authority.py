@@ -10,6 +10,7 @@ from callboard.writeback.values import Mode
 
 DEFAULT = "writeback.yml"
 _MOST_BYTES, _MOST_EXPANDED = 64 << 10, 256 << 10
+_MOST_DEPTH = 32
 _MODES: dict[str, Mode] = {mode: mode for mode in get_args(Mode)}
 
 
@@ -52,10 +53,16 @@ def read(root: Path, name: str) -> Authority:
 
 def _parse(data: bytes) -> object:
     from ruamel.yaml import YAML  # Slow to import.
+    from ruamel.yaml.composer import MaxDepthExceededError
 
     # With no types, `on`, `2.0` and an impossible date all stay as they were written.
     yaml = YAML(typ="base", pure=True)
-    if (top := yaml.compose(data)) is None:
+    yaml.max_depth = _MOST_DEPTH  # The scanner's time for each token grows with its depth.
+    try:
+        top = yaml.compose(data)
+    except MaxDepthExceededError:
+        raise ValueError(f"it nests over {_MOST_DEPTH} deep") from None
+    if top is None:
         return None
     # Aliases cost nothing to load, but whoever prints a value expands them, as errors here do.
     unseen, room = [top], _MOST_EXPANDED

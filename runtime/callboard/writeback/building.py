@@ -1,7 +1,6 @@
 """Making a plan's commit, and its files, where nobody sees them. Only objects are added to Git."""
 
 import hashlib
-import os
 import shutil
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,6 +8,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from callboard.kernel.errors import CallboardError
+from callboard.kernel.store import sync_folder
 from callboard.writeback.git import COMMIT_ID, Repository, Running
 from callboard.writeback.judging import Clear, folders_of
 from callboard.writeback.values import Proposal
@@ -118,8 +118,4 @@ def next_index(repository: Repository, index: Path, tree: str, paths: Iterable[s
 
 def sync(files: Iterable[Path]) -> None:
     for path in files:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+        sync_folder(path)  # It serves for a file as well.

@@ -12,6 +12,7 @@ from attrs import frozen
 
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.store import belongs_to_a_store
+from callboard.writeback import authority
 from callboard.writeback.git import COMMIT_ID, Repository, Running
 from callboard.writeback.values import (
     MOST_FILE_BYTES,
@@ -54,8 +55,8 @@ def check_form(proposal: Proposal) -> None:
         path = _folded(write.path)
         if len(path) > 1000 or not all(map(is_segment, write.path.split("/"))):
             raise InvalidInputError(f"{write.path[:200]!r} is not a plain path in the repository.")
-        if path == _folded(proposal.authority):
-            raise InvalidInputError(f"No plan can change {proposal.authority}. Only a person can.")
+        if any(map(authority.is_named, path.split("/"))):
+            raise InvalidInputError(f"No plan can change {write.path}. Only a person can.")
         leading = folders_of([path])
         if path in seen or path in folders or leading & seen:
             raise InvalidInputError(f"The plan writes {write.path} twice.")
@@ -168,11 +169,9 @@ def _check_target(write: Write, data: bytes | None, untidy: str | None) -> None:
         )
     if write.action == "update" and data is None:
         raise InvalidInputError(f"{write.path} does not exist, so it cannot be updated.")
-    if data is not None and write.sha256 not in (
-        None,
-        sha256_of(data),
-        sha256_of(_as_written(data)),
-    ):
+    if data is None or write.sha256 is None:
+        return
+    if write.sha256 not in (sha256_of(data), sha256_of(_as_written(data))):
         raise InvalidInputError(
             f"{write.path} does not have the content whose SHA-256 was given. Read it again."
         )

@@ -48,11 +48,11 @@ class SubmitPlan(Request[Receipt]):
             raise ValueError("a plan cannot have a NUL")
         if _SURROGATE.search("".join([names, it.text, *it.paths])):
             raise ValueError("a plan cannot have a lone surrogate, which is not text")
-        authority.check_name(it.authority)
-        for name in (part for path in it.paths for part in path.split("/")):
-            if authority.is_named(name):
-                raise ValueError(f"No plan can change {name[:200]!r}. Only a person can")
-        judging.check_form(it)
+        try:
+            authority.check_name(it.authority)
+            judging.check_form(it)
+        except InvalidInputError as error:  # A request's refusal adds its own full stop.
+            raise ValueError(str(error).removesuffix(".")) from None
         return self
 
 

@@ -16,6 +16,7 @@ from pathlib import Path
 import orjson
 from attrs import asdict, evolve, frozen
 
+from callboard.kernel import forks
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.store import sync_folder, write_private
 from callboard.writeback import building, judging
@@ -62,7 +63,7 @@ def guarded(repository: Repository) -> Iterator[Repository]:
         return False
 
     (ours := aside_of(repository).parent).mkdir(exist_ok=True)
-    with (ours / "guard").open("ab") as guard:
+    with (ours / "guard").open("ab") as guard, forks.private(guard.fileno()):
         if not _soon(take, _GUARD_S):
             raise CallboardError(f"Another plan has held {repository.root} for two minutes.")
         try:
@@ -172,9 +173,8 @@ def _reconcile(repository: Repository, intent: Intent) -> None:
     for path in intent.present:
         with suppress(FileNotFoundError, NotADirectoryError):
             _beside(repository.root / path, intent).unlink()
-    if not repository.start("rev-parse", "-q", "--verify", f"{intent.new}^{{tree}}").output(
-        ok=(0, 1)
-    ):
+    finding = repository.start("rev-parse", "-q", "--verify", f"{intent.new}^{{tree}}")
+    if not finding.output(ok=(0, 1)):
         return  # It never landed, and Git has since pruned it.
     if (scratch := aside_of(repository) / "recovery").exists():
         shutil.rmtree(scratch)
