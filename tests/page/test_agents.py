@@ -6,7 +6,7 @@ import trio
 import callboard
 from callboard.models import KeyRefusedError, Message, ScriptedModel, call
 from callboard.page.agents import ViewAgent
-from callboard.page.details import ViewJob
+from callboard.page.jobs import ViewJob
 from callboard.page.overview import GetOverview
 from callboard.page.search import Search
 from callboard.page.transcript import ReadPassage, ViewTranscript

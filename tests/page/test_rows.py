@@ -1,4 +1,4 @@
-from callboard.page.details import ListRows
+from callboard.page.jobs import ListRows
 
 
 async def check(n):

@@ -5,10 +5,10 @@ import trio
 
 from callboard.goals.ops import UpdateGoal
 from callboard.page.agents import ViewAgent
-from callboard.page.details import ViewWait
 from callboard.page.overview import GetOverview
 from callboard.page.search import Search
 from callboard.page.teams import ViewTeam, ViewTicket
+from callboard.page.waits import ViewWait
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ async def test_a_deadlock_a_blocked_goal_and_an_unread_prompt_are_concerns(
     virtual_runtime, lead, ask, autojump_clock
 ):
     team = await lead.create_team("crew")
-    await lead.create_wait(await team.add("nobody's"))
+    await lead.call("wait_create", {"ids": [(await team.add("nobody's")).id]})
     cold = await virtual_runtime.session("cold")
     await cold.set_goal("win")
     await ask(UpdateGoal(session="cold", status="blocked", reason="no key"))

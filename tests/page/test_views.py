@@ -19,11 +19,15 @@ from callboard.kernel.events import Entity
 from callboard.kernel.owner import open_owner
 from callboard.kernel.store import Store
 from callboard.page.actor import skim
-from callboard.page.details import ListRows, ViewCrash, ViewGroup, ViewJob, ViewRun, ViewWait
 from callboard.page.events import Preferences
+from callboard.page.groups import ViewGroup
+from callboard.page.jobs import ListRows, ViewJob
 from callboard.page.overview import GetOverview, NextTick
 from callboard.page.search import Search
+from callboard.page.sessions import ViewRun
 from callboard.page.settings import SaveSettings
+from callboard.page.troubles import ViewCrash
+from callboard.page.waits import ViewWait
 from callboard.waits.ops import AwaitWait
 from callboard.waits.state import Wait
 from tests.support import soon

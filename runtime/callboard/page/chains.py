@@ -22,6 +22,7 @@ from callboard.sessions.actor import Sessions
 from callboard.sessions.ops import SessionName
 
 _MOST_SESSIONS = 200
+_TYPES = get_type_hints(HandoffSettings)
 _FORM = {
     "policy": ("Policy", "replace hands off, native compacts, hybrid does both"),
     "asking": ("Asking", "confirm waits for you, notify only advises, auto goes ahead"),
@@ -185,6 +186,3 @@ def _control(name: str, value: str | float | tuple[str, ...] | None) -> Control:
         value = int(value)
     shown = value if isinstance(value, bool) else "" if value is None else str(value)
     return Control(name, *_FORM[name], shown, choices)
-
-
-_TYPES = get_type_hints(HandoffSettings)

@@ -19,6 +19,7 @@ from callboard.teams.actor import Teams
 from callboard.waits.state import Wait
 
 _MOST_SESSIONS, _MOST_TEAMS = 300, 50
+_LIVE = ("queued", "running", "waiting", "open")
 
 
 @frozen
@@ -72,9 +73,6 @@ async def get_explorer(core: Core, request: GetExplorer) -> Explorer:
     runs = [each for each in runs if preferences.finished_rows or each.status in _LIVE]
     teams = [team.id for team in core.service(Teams).live.values()][-_MOST_TEAMS:]
     return Explorer(branches, len(ids) - len(lineages), runs, nodes(core, teams))
-
-
-_LIVE = ("queued", "running", "waiting", "open")
 
 
 def children_of(core: Core, name: str, hidden: Collection[str] = ()) -> list[Node]:

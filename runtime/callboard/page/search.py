@@ -4,7 +4,7 @@ import heapq
 import re
 import time
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Annotated, ClassVar
 
 import trio
@@ -83,15 +83,7 @@ async def search(core: Core, request: Search) -> Hits:
         names = (each.key for each in core.service(Sessions).all())
         owners = [name for name in names if is_within(name, request.session)]
     if request.before is None:
-        listed = core.journal.select(Group.kind, owners=owners, exactly=["listed"], limit=1000)
-        for group in core.entities.scan(Group, listed):
-            if len(hits) < request.limit and (found := next(_find(needle, group.label), None)):
-                hits += (Hit(node, "label", found) for node in nodes(core, [group.id]))
-        for team in core.service(Teams).live.values():
-            within = owners is None or team.lead in owners
-            if within and len(hits) < request.limit:
-                for found in _find(needle, team.key):
-                    hits += (Hit(node, "label", found) for node in nodes(core, [team.id]))
+        hits += islice(_search_names(core, needle, owners), request.limit)
     before: dict[type[Searched], int | None] = dict.fromkeys(_KINDS)
     before.update(zip(_KINDS, request.before or (), strict=False))
     deadline = time.monotonic() + _PATIENCE_S
@@ -104,13 +96,24 @@ async def search(core: Core, request: Search) -> Hits:
         elif isinstance(each, Mail):
             hits += _search_mail(core, each, needle)
         elif not isinstance(each, Job):
-            hits += _search_plan(core, each, needle)
+            hits += _search_fields(core, each, needle)
         elif found_in := await _search_job(core, each, needle):
             hits.append(Hit(job_node(each, core), *found_in))
         before[type(each)] = number_of(each.id)
         if count % _AT_ONCE == 0:
             await trio.lowlevel.checkpoint()
     return Hits(hits, None)
+
+
+def _search_names(core: Core, needle: re.Pattern[str], owners: list[str] | None) -> Iterator[Hit]:
+    """Of groups and of teams."""
+    listed = core.journal.select(Group.kind, owners=owners, exactly=["listed"], limit=1000)
+    groups = ((group.id, group.label) for group in core.entities.scan(Group, listed))
+    live = core.service(Teams).live.values()
+    teams = ((team.id, team.key) for team in live if owners is None or team.lead in owners)
+    for id, name in chain(groups, teams):
+        if found := _first(needle, name):
+            yield from (Hit(node, "label", found) for node in nodes(core, [id]))
 
 
 def _newest(
@@ -139,12 +142,14 @@ def _made_at(each: Searched) -> float:
 def _search_mail(core: Core, mail: Mail, needle: re.Pattern[str]) -> Iterator[Hit]:
     """Only a team's, since no other mailbox has a view."""
     seat = core.service(Teams).seats.get(mail.sent.to)
-    if seat and (found := next(_find(needle, mail.sent.text), None)):
+    if seat and (found := _first(needle, mail.sent.text)):
         node = Node(f"team:{seat.id}/{mail.id}", f"to {seat.name}", mail.status, at=mail.sent_at)
         yield Hit(node, "mail", found)
 
 
-def _search_plan(core: Core, each: Ticket | Goal | Schedule, needle: re.Pattern[str]) -> list[Hit]:
+def _search_fields(
+    core: Core, each: Ticket | Goal | Schedule, needle: re.Pattern[str]
+) -> list[Hit]:
     texts: list[tuple[str, str | None]]
     match each:
         case Ticket(work=work):
@@ -156,7 +161,7 @@ def _search_plan(core: Core, each: Ticket | Goal | Schedule, needle: re.Pattern[
             command = spec.command.text if spec.command else None
             texts = [("label", spec.label), ("prompt", spec.prompt), ("command", command)]
     for where, text in texts:
-        if text and (found := next(_find(needle, text), None)):
+        if found := _first(needle, text):
             return [Hit(node, where, found) for node in nodes(core, [each.id])]
     return []
 
@@ -165,7 +170,7 @@ def _search_message(core: Core, stored: StoredMessage, needle: re.Pattern[str]) 
     added = stored.added
     calls = (f"{call.name} {call.arguments}" for call in added.message.calls)
     for text in (added.message.text, *calls):
-        if found := next(_find(needle, text), None):
+        if found := _first(needle, text):
             conversation = core.service(Conversations).peek(added.lineage)
             retired, speaker = added.session != conversation.session, speaker_of(added.message)
             status = "retired" if retired else activity(core, conversation)[0]
@@ -188,7 +193,7 @@ async def _search_job(core: Core, job: Job, needle: re.Pattern[str]) -> tuple[st
             ("error", ending.error.traceback if ending.error else None),
         ]
     for where, text in texts:
-        if text and (found := next(_find(needle, text), None)):
+        if found := _first(needle, text):
             return where, found
     for attempt in range(job.attempt, 0, -1):
         cursor: int | None = None if final_size(job, attempt) == 0 else 0
@@ -238,6 +243,10 @@ async def _search_output(
 
 def _needle(text: str) -> re.Pattern[str]:
     return re.compile(re.escape(text), re.IGNORECASE)
+
+
+def _first(needle: re.Pattern[str], text: str | None) -> Excerpt | None:
+    return next(_find(needle, text or ""), None)
 
 
 def _find(needle: re.Pattern[str], text: str) -> Iterator[Excerpt]:

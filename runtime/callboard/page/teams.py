@@ -12,15 +12,7 @@ from callboard.kernel.operations import Name, Request, Seq
 from callboard.mail.events import RUNTIME, Lane
 from callboard.mail.state import Mail
 from callboard.page.agents import Reach, reach_of
-from callboard.page.nodes import (
-    Node,
-    conversation_of,
-    listed,
-    node_of,
-    nodes,
-    opening,
-    short,
-)
+from callboard.page.nodes import Node, conversation_of, listed, node_of, nodes, opening, short
 from callboard.teams.actor import Teams
 from callboard.teams.board import Board
 from callboard.teams.info import TicketInfo, describe_member, describe_ticket, status_of

@@ -1,4 +1,4 @@
-"""Queues whose jobs cannot move: no worker serves them, or their server is away."""
+"""Troubles of the runtime's own: queues whose jobs cannot move, and actors that crashed."""
 
 from typing import ClassVar
 
@@ -6,7 +6,9 @@ from attrs import frozen
 
 from callboard.jobs.remote.state import Queue
 from callboard.kernel.core import Core
-from callboard.kernel.operations import Request
+from callboard.kernel.events import Crash
+from callboard.kernel.operations import Name, Request
+from callboard.page.nodes import Node, crash_node
 
 
 @frozen
@@ -25,3 +27,21 @@ class ViewQueueTroubles(Request[QueueTroubles]):
 def view_troubles(core: Core, request: ViewQueueTroubles) -> QueueTroubles:
     problems = {each.key: each.problem for each in core.entities.live(Queue) if each.problem}
     return QueueTroubles(core.seq, problems)
+
+
+@frozen
+class CrashView:
+    node: Node
+    traceback: str
+
+
+class ViewCrash(Request[CrashView]):
+    """The crash of one of the runtime's own actors."""
+
+    op: ClassVar[str] = "page.crash"
+    id: Name
+
+
+def view_crash(core: Core, request: ViewCrash) -> CrashView:
+    crash = core.entities.get(Crash, request.id)
+    return CrashView(crash_node(crash, core), crash.event.traceback)

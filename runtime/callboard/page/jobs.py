@@ -1,0 +1,91 @@
+"""The view of a job, and lists of jobs."""
+
+from typing import Annotated, ClassVar
+
+from attrs import evolve, frozen
+from pydantic import Field
+
+from callboard.jobs.groups.find import get_group
+from callboard.jobs.info import JobInfo, describe_job
+from callboard.jobs.state import Job
+from callboard.jobs.statuses import JobStatus
+from callboard.kernel import values
+from callboard.kernel.core import Core
+from callboard.kernel.ids import number_of
+from callboard.kernel.operations import Name, Request, Seq
+from callboard.page.nodes import Node, agent_of, job_node, nodes, short
+from callboard.sessions.ops import SessionName
+
+_TEXT_CHARS = 20_000
+
+
+@frozen
+class JobView:
+    info: JobInfo
+    node: Node
+    result: str | None
+    cannot_retry: str | None
+    """Why a settled job cannot be retried from here."""
+    agent: str | None
+    """The session of the subagent that it stands for."""
+
+
+class ViewJob(Request[JobView]):
+    """A job, with its result as text."""
+
+    op: ClassVar[str] = "page.job"
+    id: Name
+
+
+def view_job(core: Core, request: ViewJob) -> JobView:
+    job = core.entities.get(Job, request.id)
+    stored, info = job.ending and job.ending.result, describe_job(core, job)
+    info = evolve(
+        info, label=short(info.label), command=info.command and short(info.command, _TEXT_CHARS)
+    )
+    refusal = "Only the process that has this function can retry it." if job.is_hosted else None
+    if job.spec.agent:
+        refusal = "A subagent is not retried. Send it a message, or start another."
+    result = short(values.preview(stored), _TEXT_CHARS) if stored else None
+    return JobView(info, job_node(job, core), result, refusal, agent_of(core, job))
+
+
+@frozen
+class Rows:
+    total: int
+    rows: list[Node]
+
+
+class ListRows(Request[Rows]):
+    """A window on a list of jobs: a group's in order, and otherwise the newest first."""
+
+    op: ClassVar[str] = "page.rows"
+    group: Name | None = None
+    session: SessionName | None = None
+    status: JobStatus | None = None
+    changed_after: Seq = 0
+    offset: Seq = 0
+    limit: Annotated[int, Field(ge=1, le=200)] = 100
+
+
+async def list_rows(core: Core, request: ListRows) -> Rows:
+    await core.committed()
+    members = list(get_group(core, request.group).members) if request.group else None
+    if members is not None and request.status is None:
+        total, ids = len(members), members[request.offset :][: request.limit]
+    else:
+        numbers = list(map(number_of, members or ()))
+        after, before = min(numbers, default=1) - 1, max(numbers, default=0) + 1
+        is_range = bool(numbers) and len(numbers) == before - after - 1  # Far quicker to read.
+        total, ids = core.journal.window(
+            Job.kind,
+            request.offset,
+            request.limit,
+            among=None if is_range else members,
+            after=after,
+            before=before if numbers else None,
+            owners=[request.session] if request.session else None,
+            exactly=[request.status] if request.status else None,
+            changed_after=request.changed_after,
+        )
+    return Rows(total, nodes(core, ids))
