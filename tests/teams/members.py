@@ -1,6 +1,7 @@
 """Scripted members, for tests on the virtual clock."""
 
 from collections import Counter
+from contextlib import asynccontextmanager
 
 import trio
 
@@ -52,6 +53,16 @@ async def team_of(lead, crew, *names, agent=None):
         await team.start(name, "begin")
     await settle()
     return team
+
+
+@asynccontextmanager
+async def blocked_on(*waits):
+    """As scripts that have nothing else to do."""
+    async with trio.open_nursery() as nursery:
+        for wait in waits:
+            nursery.start_soon(wait.outcome)
+        yield
+        nursery.cancel_scope.cancel()
 
 
 async def seated(runtime, *names):

@@ -7,7 +7,7 @@ import callboard
 from callboard.models import call
 from callboard.teams.dispatch import MOST_RELEASES
 from tests.agent.scripting import asking, texts
-from tests.teams.members import Crew, in_turn, seated, settle, team_of, worker
+from tests.teams.members import Crew, blocked_on, in_turn, seated, settle, team_of, worker
 
 
 async def slow_worker(prompt):
@@ -118,14 +118,14 @@ async def test_deleting_the_schedule_that_could_wake_a_team_leaves_a_deadlock(
     [(lead, team)] = await seated(virtual_runtime)
     await team.add("paint")
     schedule = await lead.schedule(prompt="look", after=86_400)
-    await lead.create_wait(team.finished)
-    await settle()
-    snapshot = await virtual_runtime.snapshot()
-    assert [each.deadlock for each in snapshot.teams] == [None]
-    assert [each.id for each in snapshot.schedules] == [schedule.id]
-    await schedule.delete()
-    await settle()
-    assert "lead waits for board:t" in (await team.info()).deadlock
+    async with blocked_on(await lead.create_wait(team.finished)):
+        await settle()
+        snapshot = await virtual_runtime.snapshot()
+        assert [each.deadlock for each in snapshot.teams] == [None]
+        assert [each.id for each in snapshot.schedules] == [schedule.id]
+        await schedule.delete()
+        await settle()
+        assert "lead waits for board:t" in (await team.info()).deadlock
 
 
 async def test_a_top_agents_claim_ends_with_its_process(store):
@@ -148,13 +148,12 @@ async def test_a_deadlock_begins_when_the_last_way_out_ends_and_passes_with_the_
         await lead.create_wait(team.finished),
         await ann.create_wait(ticket, callboard.timer(1000)),
     ]
-    await settle()
-    assert await notices(lead) == []
-    await settle()
-    assert len(await notices(lead)) == 1
-    assert "ann waits for ticket-1" in (await team.info()).deadlock
-    for wait in waits:
-        await wait.cancel()
+    async with blocked_on(*waits):
+        await settle()
+        assert await notices(lead) == []
+        await settle()
+        assert len(await notices(lead)) == 1
+        assert "ann waits for ticket-1" in (await team.info()).deadlock
     await settle()
     assert (await team.info()).deadlock is None
 
@@ -167,7 +166,7 @@ async def test_there_is_no_deadlock_while_there_is_a_way_out(
 ):
     (lead, team), (ann, hers) = await seated(virtual_runtime, "ann")
     ticket = await hers.claim(await team.add("paint"))
-    await lead.create_wait(team.finished)
+    await lead.call("wait_create", {"ids": ["board:t"]})
     with trio.move_on_after(600):
         match way_out:
             case "asked":
@@ -203,7 +202,7 @@ async def test_a_member_that_waits_for_a_slot_is_not_stuck(virtual, autojump_clo
     await virtual.call("subagent_start", {"prompt": "think", "name": "hog"})
     await settle()
     await team.add("paint")
-    await virtual.create_wait(team.finished)
+    await virtual.call("wait_create", {"ids": ["board:t"]})
     await settle()
     assert (await team.info()).deadlock is None
     assert [each.unread for each in (await team.info()).members] == [0, 1, 0]

@@ -4,6 +4,7 @@ from trio.testing import wait_all_tasks_blocked
 
 import callboard
 from callboard import NotFoundError
+from tests.teams.members import blocked_on
 
 
 @pytest.fixture
@@ -125,12 +126,25 @@ async def test_a_script_that_works_with_a_wait_open_is_not_deadlocked(
     virtual, team, autojump_clock
 ):
     ticket, _ = await team.claim(await team.add("a")), await team.add("nobody's")
-    await virtual.create_wait(team.finished)
+    async with blocked_on(await virtual.create_wait(team.finished)):
+        await trio.sleep(600)
+        assert (await team.info()).deadlock is None
+        await team.complete(ticket)
+        await trio.sleep(600)
+        assert "lead waits for board:t" in (await team.info()).deadlock
+
+
+async def test_a_script_is_deadlocked_only_while_it_is_blocked_on_its_wait(
+    virtual, team, autojump_clock
+):
+    wait = await virtual.create_wait(await team.add("nobody's"))
     await trio.sleep(600)
     assert (await team.info()).deadlock is None
-    await team.complete(ticket)
+    async with blocked_on(wait):
+        await trio.sleep(600)
+        assert "lead waits for ticket-1" in (await team.info()).deadlock
     await trio.sleep(600)
-    assert "lead waits for board:t" in (await team.info()).deadlock
+    assert (await team.info()).deadlock is None
 
 
 async def test_outside_loops_that_sleep_on_each_others_tickets_are_deadlocked(

@@ -58,6 +58,7 @@ class Dispatcher(Service):
         core.service(Waits).kinds.update(
             {"ticket": TicketLeaf(core), "ready:": ReadyLeaf(core), "board:": BoardLeaf(core)}
         )
+        core.service(Waits).when_awaited.append(self.look_at)
         for kind in (Turned, Stopped, Claimed):
             self._teams.subscribe(kind, self._on_agent)
         for change in (WaitCreated, LeafSettled, WaitCancelled, WaitTimedOut):
