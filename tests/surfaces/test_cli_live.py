@@ -155,3 +155,8 @@ def test_watch_draws_on_a_terminal_follows_its_size_and_gives_it_back(launch):
     finally:
         os.close(ours)
         os.close(theirs)
+
+
+def test_a_refused_id_is_called_an_id():
+    cli("run", "true")
+    assert cli("cancel", "job-1", "").stderr.startswith("callboard: ID: ")

@@ -2,7 +2,6 @@
 
 import gc
 import os
-import re
 import sys
 from contextlib import suppress
 from typing import TextIO
@@ -12,6 +11,7 @@ from cyclopts import App, CycloptsError, Parameter
 from callboard import __version__
 from callboard.kernel.disk import ADVICE
 from callboard.kernel.errors import CallboardError
+from callboard.surfaces.cli.flags import in_flags
 from callboard.surfaces.cli.text import plain
 
 # Each is imported only when it is used.
@@ -59,22 +59,6 @@ _COMMANDS = {
     "export": ("stores.copies:export", "Write the journal as JSON Lines."),
     "backup": ("stores.copies:backup", "Copy a store, even while it is in use."),
 }
-_FLAGS = {
-    "limit": "--jobs", "timeout_s": "--timeout", "older_than_s": "--older-than", "name": "NAME",
-    "size": "SIZE", "job": "JOB", "text": "TEXT", "ids": "ID", "payload": "PAYLOAD",
-    "prompt": "PROMPT", "to": "--session", "approval": "ID",
-}  # fmt: skip
-_SUBCOMMAND_FLAGS = {
-    "timeout_s": "--timeout", "after_s": "--after", "every_s": "--every", "scopes": "--scope",
-    "text": "TEXT", "ticket": "TICKET", "member": "MEMBER", "schedule": "ID",
-}  # fmt: skip
-_TASK_FLAGS = {
-    "task": "NAME", "goal": "GOAL", "summary": "SUMMARY", "items": "--item", "references": "--ref",
-    "decisions": "--decision", "frozen": "--freeze", "blockers": "--blocker", "errors": "--error",
-    "reviews": "--review", "files": "--file", "facts": "FACTS", "words": "WORDS", "paths": "PATHS",
-    "document": "DOCUMENTS", "version": "VERSION", "old": "OLD", "new": "NEW",
-    "lock_s": "--lock-for",
-}  # fmt: skip
 
 
 def dispatch(arguments: list[str]) -> int:
@@ -94,7 +78,7 @@ def dispatch(arguments: list[str]) -> int:
         code = command(*bound.args, **bound.kwargs)
         sys.stdout.flush()
     except (CallboardError, CycloptsError) as error:
-        print(f"callboard: {plain(_in_flags(str(error)), lines=True)}", file=sys.stderr)
+        print(f"callboard: {plain(in_flags(str(error)), lines=True)}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
@@ -108,29 +92,6 @@ def dispatch(arguments: list[str]) -> int:
         print(f"callboard: {plain(str(error))}. {advice}".rstrip(), file=sys.stderr)
         return 2
     return int(code or 0)
-
-
-def _in_flags(message: str) -> str:
-    """A refused request names its fields, but the user typed flags."""
-
-    def flag(match: re.Match[str]) -> str:
-        if match[2]:
-            return f"Command {int(match[2]) + 1}: "
-        return _FLAGS.get(match[1], f"--{match[1].replace('_', '-')}") + ": "
-
-    def subcommand_flag(match: re.Match[str]) -> str:
-        return _SUBCOMMAND_FLAGS.get(match[1], f"--{match[1].replace('_', '-')}") + ": "
-
-    def task_flag(match: re.Match[str]) -> str:
-        return _TASK_FLAGS.get(match[1], f"--{match[1]}") + ": "
-
-    if refusal := re.fullmatch(r"(?s)Invalid task\.\w+\. (.*)", message):
-        return re.sub(r"(?:^|(?<=; ))(?:round\.)?(\w+)[\w.]*: ", task_flag, refusal[1])
-    if refusal := re.fullmatch(r"(?s)Invalid (?:team|ticket|goal|schedule)\.\w+\. (.*)", message):
-        return re.sub(r"(?:^|(?<=; ))(?:tickets\.0\.)?(\w+)[\w.]*: ", subcommand_flag, refusal[1])
-    if refusal := re.fullmatch(r"Invalid \w+\.\w+\. (.*)", message, re.DOTALL):
-        return re.sub(r"(?:^|(?<=; ))(\w+)(?:\.(\d+))?[\w.]*: ", flag, refusal[1])
-    return message
 
 
 def _discard(*streams: TextIO) -> None:

@@ -1,11 +1,12 @@
 """The options that commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from callboard.kernel.errors import InvalidInputError
-from callboard.kernel.store import default_path
+from callboard.kernel.store import default_path, locate
 
 _UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -17,8 +18,16 @@ def seconds_of(text: str, what: str) -> float:
         raise InvalidInputError(f"{text!r} is not {what}. Write 90s, 30m, 12h or 7d.") from None
 
 
-def queues_in(given: list[str] | None) -> list[str]:
-    return ",".join(given or ()).replace(",", " ").split()
+def names_in(given: str | list[str] | None) -> list[str]:
+    """Commas or spaces part them, in a flag that may have been repeated."""
+    text = given if isinstance(given, str) else ",".join(given or ())
+    return text.replace(",", " ").split()
+
+
+def project_at(given: str) -> Path:
+    if not (folder := locate(given)).is_dir():
+        raise InvalidInputError(f"The project {folder} is not a folder.")
+    return folder
 
 
 def _not_empty(_: object, folder: str) -> None:

@@ -40,7 +40,8 @@ def start(host: Host) -> str:
     """The card and the brief, in the form that the host adds to its model's context."""
     if not host.has_store:
         return ""
-    host.start_daemon()
+    if not host.has_owner:
+        host.await_owner()
     if not (session := host.lineage(reserve=True)):
         return ""
     cause = host.said.get("source")

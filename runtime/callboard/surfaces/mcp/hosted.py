@@ -42,11 +42,8 @@ class Host:
     def has_owner(self) -> bool:
         return self.has_store and owner_of(self._store) is not None
 
-    def start_daemon(self) -> None:
-        if not self.has_owner:
-            self.await_owner()
-
     def await_owner(self) -> None:
+        """Starts a daemon if the store is free."""
         if owner := reach.reach(require(self._store), start=True):
             owner.socket.close()
 

@@ -85,7 +85,7 @@ def agent(
     on_a_terminal = talking or (os.isatty(0) and os.isatty(2))
     narrator = Narrator(streaming=talking)
     keyboard = Keyboard(narrator)
-    queues = options.queues_in(queue)
+    queues = options.names_in(queue)
     if yes:  # The rules are for a subagent that is given less than full permissions.
         permissions = "read-only" if permissions == "read-only" else "full"
         allow = [*(f"tool:{name}" for name in BUILT_IN), *(f"queue:{name}" for name in queues)]
@@ -95,7 +95,7 @@ def agent(
         policy = Policy(permissions, allow or (), narrator.announce if wait_for_approval else None)
     chosen = Agent(
         model_named(model, base_url),
-        tools=tools.replace(",", " ").split(),
+        tools=options.names_in(tools),
         policy=policy,
         queues=queues,
         budget=None if max_tokens is None else Budget(tokens=max_tokens),

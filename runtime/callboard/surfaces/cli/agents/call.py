@@ -25,7 +25,7 @@ def call(
     session: options.Session = None,
     json: options.Json = False,
 ) -> int:
-    queues = options.queues_in(queue)
+    queues = options.names_in(queue)
     if tool is None:
         if json:
             print_json([each.schema for each in allowing(queues, BUILT_IN.values()).values()])

@@ -1,7 +1,6 @@
 """`callboard handoff`: make one, change the settings, or read about a session's chain."""
 
 import os
-import time
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict
 from functools import partial
@@ -19,7 +18,7 @@ from callboard.surfaces.cli import options
 from callboard.surfaces.cli.agents.handoff_text import link_to, turns_from, whereabouts
 from callboard.surfaces.cli.persons_only import refuse_inside_a_job
 from callboard.surfaces.cli.stopping import run_until_stopped
-from callboard.surfaces.cli.text import plain, print_json, table
+from callboard.surfaces.cli.text import local_time, plain, print_json, table
 from callboard.surfaces.opening import look_at, open_runtime
 
 Shown = tuple[object, list[str]]
@@ -60,7 +59,7 @@ def handoff(
         "model": successor_model,
         "effort": successor_effort,
         "permissions": successor_permissions,
-        "tools": None if successor_tools is None else _names(successor_tools),
+        "tools": None if successor_tools is None else options.names_in(successor_tools),
         "cwd": successor_cwd,
     }
     forms: list[tuple[object, Callable[[Session], Awaitable[Shown]]]] = [
@@ -119,7 +118,7 @@ async def _health(session: Session) -> Shown:
 
 async def _log(session: Session) -> Shown:
     log = (await session.chain()).log
-    rows = [(time.strftime("%F %T", time.localtime(k.at)), k.what, k.reason) for k in log]
+    rows = [(local_time(k.at), k.what, k.reason) for k in log]
     return log, table([("TIME", "WHAT", "REASON"), *rows]) if log else ["No decisions yet."]
 
 
@@ -154,11 +153,7 @@ def _assignment(text: str) -> tuple[str, object]:
         if not os.path.isdir(value):
             raise InvalidInputError(f"{name}: {value!r} is not a folder.")
         return name, os.path.abspath(value)
-    return name, _names(value) if name == "successor.tools" else value
-
-
-def _names(text: str) -> list[str]:
-    return text.replace(",", " ").split()
+    return name, options.names_in(value) if name == "successor.tools" else value
 
 
 def _listed(settings: HandoffSettings) -> Shown:

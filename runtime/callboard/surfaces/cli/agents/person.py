@@ -56,7 +56,7 @@ def approve(
     if json:
         print_json(approvals if id is None else approvals[0])
     else:
-        print("\n".join(map(shown, approvals)) or "No approval is pending.")
+        print("\n".join(map(_shown, approvals)) or "No approval is pending.")
     if receipt:
         print(outcome_of(receipt), file=sys.stderr if json else sys.stdout)
     return int(receipt is not None and not receipt.persisted)
@@ -79,7 +79,7 @@ def outcome_of(receipt: "Receipt") -> str:
     return plain(f"{receipt.plan} {receipt.status}. {receipt.reason}{undo}")
 
 
-def shown(approval: ApprovalInfo) -> str:
+def _shown(approval: ApprovalInfo) -> str:
     head = f"{approval.id} {approval.status}: {approval.tool}, in {approval.session}"
     return f"{plain(head)}\n{quoted(approval.summary)}"
 

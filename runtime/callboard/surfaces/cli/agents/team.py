@@ -95,17 +95,18 @@ def send(
 @app.command
 def inbox(*, shared: Shared = SHARED) -> None:
     """Take the unread mail of --session. Each message is shown once."""
-    request = TakeMail(session=shared.member("Reading mail"))
+    name = shared.member("Reading mail")
+
+    async def act(runtime: Runtime) -> list[Letter]:
+        opener = runtime._opener
+        return await opener.call(TakeMail(session=name, run=await opener.open_run()))
 
     def shown(letter: Letter) -> str:
         author = {"person": "a person", "runtime": "the runtime"}.get(letter.origin)
         head = f"{letter.id} from {author or f'the agent {letter.sender}'}"
-        return f"{plain(head)}\n{quoted(letter.text)}"
+        return f"{plain(head)}{' (repeated)' * letter.repeated}\n{quoted(letter.text)}"
 
-    shared.change(
-        lambda runtime: runtime._opener.call(request),
-        lambda letters: map(shown, letters) if letters else ["No unread mail."],
-    )
+    shared.change(act, lambda letters: map(shown, letters) if letters else ["No unread mail."])
 
 
 @app.command

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from callboard.kernel.errors import CallboardError, InvalidInputError
+from callboard.kernel.errors import CallboardError
 from callboard.kernel.store import locate
 from callboard.surfaces.cli import options
 from callboard.surfaces.cli.text import plain, print_json
@@ -29,8 +29,7 @@ def doctor(
     session: options.Session = None,
     json: options.Json = False,
 ) -> int:
-    if not (folder := locate(project)).is_dir():
-        raise InvalidInputError(f"The project {folder} is not a folder.")
+    folder = options.project_at(project)
     findings = list(_findings(folder, locate(folder / Path(store).expanduser())))
     is_well = all(each.status != "fault" for each in findings)
     if json:

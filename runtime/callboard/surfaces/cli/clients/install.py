@@ -7,7 +7,6 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from callboard.kernel.errors import InvalidInputError
-from callboard.kernel.store import locate
 from callboard.surfaces.cli import options
 from callboard.surfaces.cli.text import plain, print_json
 from callboard.surfaces.setup import files
@@ -33,8 +32,7 @@ def install(
 ) -> None:
     if user and project:
         raise InvalidInputError("Give --user or --project, not both.")
-    if not (folder := locate(project or ".")).is_dir():
-        raise InvalidInputError(f"The project {folder} is not a folder.")
+    folder = options.project_at(project or ".")
     flags, scope = _flags(tools, queue, store, session), None if user else folder
     known = CLIENTS.get(client.lower())
     if known is None:
@@ -75,12 +73,12 @@ def _flags(
     if tools is not None:
         from callboard.surfaces.mcp.menu import pick
 
-        pick(names := tools.replace(",", " ").split())  # Refused now, and not at each start.
+        pick(names := options.names_in(tools))  # Refused now, and not at each start.
         flags["--tools"] = ",".join(names)
     if queues is not None:
         from callboard.agent.tools.queues import queue_names
 
-        flags["--queue"] = ",".join(queue_names(options.queues_in(queues)))
+        flags["--queue"] = ",".join(queue_names(options.names_in(queues)))
     if store:
         flags["--store"] = str(Path(store).expanduser().absolute())
     if session:

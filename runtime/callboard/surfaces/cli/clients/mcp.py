@@ -3,7 +3,6 @@ import os
 import signal
 import sys
 from functools import cache
-from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -30,9 +29,7 @@ def mcp(
     # Taken out, or an agent that runs as a job would take our project and session for its own.
     host_project = os.environ.pop("CLAUDE_PROJECT_DIR", None)
     host_session = os.environ.pop("CLAUDE_CODE_SESSION_ID", None) or None
-    folder = locate(project or host_project or Path.cwd())
-    if not folder.is_dir():
-        raise InvalidInputError(f"The project {folder} is not a folder.")
+    folder = options.project_at(project or host_project or ".")
     if hold is not None and not 0 <= hold <= 86400:
         raise InvalidInputError("--hold takes from 0 to 86,400 seconds.")
     home = locate(store) if store else locate(folder / os.path.expanduser(default_path()))
@@ -49,18 +46,18 @@ def mcp(
 
     if session is not None:
         OpenSession(session=session)  # A wrong name is refused now, and not at every call.
-    chosen = pick(tools.replace(",", " ").split())
+    chosen = pick(options.names_in(tools))
     if queue:
         from callboard.agent.tools.queues import allowing
 
-        chosen = allowing(options.queues_in(queue), chosen.values())
+        chosen = allowing(options.names_in(queue), chosen.values())
     from callboard.surfaces.mcp.server import serve
 
     @cache
     def has_stop_hook() -> bool:
         from callboard.surfaces.setup.claude import wakes_by_hook
 
-        return wakes_by_hook(locate(host_project or Path.cwd()), sys.argv[2:])
+        return wakes_by_hook(locate(host_project or "."), sys.argv[2:])
 
     gc.freeze()
     gc.enable()

@@ -104,9 +104,8 @@ def retry(
 
     async def act() -> None:
         async with connect(require(store)) as runtime:
-            jobs = await describe(
-                runtime._opener, await runtime._opener.call(RetryJobs(ids=[*ids]))
-            )
+            retried = await runtime._opener.call(RetryJobs(ids=[*ids]))
+            jobs = await describe(runtime._opener, retried)
         if json:
             print_json(jobs)
         else:

@@ -87,10 +87,8 @@ async def _draw(runtime: Runtime, session: str | None) -> None:
         while True:
             async with open_background() as frame:
                 await frame.start(_end_on_resize, frame.cancel_scope)
-                snapshot, (width, height) = (
-                    await _look(runtime, session),
-                    shutil.get_terminal_size(),
-                )
+                snapshot = await _look(runtime, session)
+                width, height = shutil.get_terminal_size()
                 lines = _screen(snapshot, width, height, colour=not os.environ.get("NO_COLOR"))
                 sys.stdout.write("\x1b[H" + "\x1b[K\n".join(lines[:height]) + "\x1b[J")
                 sys.stdout.flush()
