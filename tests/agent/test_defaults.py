@@ -110,13 +110,3 @@ async def test_the_lead_hears_once_of_a_ticket_that_is_released_five_times(
         heard.append([each.text for each in await virtual.inbox()])
     assert list(map(len, heard)) == [0, 0, 0, 0, 1, 0]
     assert "ticket-1 has been released 5 times" in heard[4][0]
-
-
-async def test_kept_mail_stays_until_it_is_marked_read(virtual, autojump_clock):
-    await virtual.send("one")
-    await virtual.send("two")
-    first, second = await virtual.inbox(keep=True)
-    await virtual.mark_read(first)
-    await virtual.mark_read(first)
-    assert await virtual.inbox() == [second]
-    assert await virtual.inbox() == []

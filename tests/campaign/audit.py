@@ -152,15 +152,17 @@ def mail(seen):
         yield from once(f"{item} was sent", letters[item])
         if not (reads := seen.noted("read", item)):
             yield LOST, f"{item} never reached its reader"
-        # Only a kill before the letter was marked as read may show it again.
+        # Only a kill before the letter was confirmed may show it again.
         if len({read.life for read in reads}) < len(reads) or any(
-            closed["at"] < read.at
+            closed["at"] < read.at and "run" not in closed
             for read in reads
             for closed in seen.events("mail.closed", read.id)
         ):
             yield TWICE, f"{item} was shown again after it had been delivered"
+        if not all(read.repeated for read in reads[1:]):
+            yield TWICE, f"{item} was shown again, and not marked as a repeat"
     for sent in seen.events("mail.sent"):
-        closings = seen.events("mail.closed", sent["id"])
+        closings = [each for each in seen.events("mail.closed", sent["id"]) if "run" not in each]
         delivered = [each for each in closings if each["status"] == "delivered"]
         if sent.get("sender") != "/runtime":
             yield from once(f"{sent['text']!r} was delivered", delivered)

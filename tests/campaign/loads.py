@@ -122,10 +122,10 @@ async def mail(rt, item, n, dice):
     (sent,) = await team.send(item, to="reader", wake=False, key=item)
     acknowledged(item, "mail.sent", sent.id)
     await trio.sleep(dice.uniform(0, 0.02))
-    for letter in await reader.inbox(keep=True):
-        note("read", item=letter.text, id=letter.id)
-        await reader.mark_read(letter)
-        acknowledged(letter.text, "mail.closed", letter.id)
+    while letters := await reader.inbox():
+        for letter in letters:
+            note("read", item=letter.text, id=letter.id, repeated=letter.repeated)
+            acknowledged(letter.text, "mail.closed", letter.id)
 
 
 async def ticket(rt, item, n, dice):

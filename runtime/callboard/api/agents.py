@@ -113,20 +113,13 @@ class HasAnAgent:
             await self._opener.call(SendMessage(to=self.name, text=text, lane=lane, key=key))
         ).id
 
-    async def inbox(self, *, keep: bool = False) -> list[Letter]:
+    async def inbox(self) -> list[Letter]:
         """For a script: take the unread mail, in order. To wait for some, wait on `mail:any`.
 
-        With `keep` it stays unread until `mark_read`, so a crash repeats a letter, and loses none.
+        The next `inbox` or `next_wake` of this session confirms it, as does finishing the block.
+        After a crash or an exception before that, it is given again with `repeated` set.
         """
-        from callboard.conversations.messages import TakeMail
-
-        return await self._opener.call(TakeMail(session=self.name, keep=keep))
-
-    async def mark_read(self, *letters: Letter) -> None:
-        """Once you have acted on them. Doing it twice is safe."""
-        from callboard.conversations.messages import TakeMail
-
-        await self._opener.call(TakeMail(session=self.name, only=[each.id for each in letters]))
+        return await self._opener.on_trio(_inbox, self.name)
 
     async def interrupt(self) -> bool:
         """Stop what the agent is doing; its jobs and waits go on. Returns whether it was busy."""
@@ -158,8 +151,8 @@ class HasAnAgent:
     async def next_wake(self, *, wait: bool = True) -> str | None:
         """Sleep until a tool's wait is ready or a message comes, and return the text for the model.
 
-        Each piece of news is returned once. None means that there is none, and that with no open
-        wait none is to be expected; without `wait`, only that there is none now.
+        None means that there is no news, and that with no open wait none is to be expected;
+        without `wait`, only that there is none now. News is confirmed, or repeated, as in `inbox`.
         """
         return await self._opener.on_trio(_next_wake, self.name, wait)
 
@@ -271,11 +264,18 @@ async def _call(
     return await call_tool(caller, name, arguments, policy, os.urandom(8).hex(), resumable=False)
 
 
-async def _next_wake(opener: TrioOpener, session: str, wait: bool) -> str | None:
-    from callboard.conversations.ops import AwaitNews, TakeNews
+async def _inbox(opener: TrioOpener, session: str) -> list[Letter]:
+    from callboard.conversations.messages import TakeMail
 
+    return await opener.call_through(TakeMail(session=session, run=await opener.open_run()))
+
+
+async def _next_wake(opener: TrioOpener, session: str, wait: bool) -> str | None:
+    from callboard.conversations.offers import AwaitNews, TakeNews
+
+    run = await opener.open_run()
     while True:
-        wake = await opener.call_through(TakeNews(session=session, waking=wait))
+        wake = await opener.call_through(TakeNews(session=session, run=run, waking=wait))
         if wake.text or not (wait and wake.more_may_come):
             return wake.text
         await opener.call(AwaitNews(session=session))

@@ -11,7 +11,7 @@ import trio
 from callboard.approvals.actor import Approvals
 from callboard.conversations import transcript
 from callboard.conversations.events import ConversationOpened, Stopped, Told, TranscriptPruned
-from callboard.conversations.state import Conversation, StoredMessage, message_key
+from callboard.conversations.state import Conversation, StoredMessage
 from callboard.jobs.actor import Jobs
 from callboard.jobs.events import JobEnded
 from callboard.jobs.statuses import Ending, tally
@@ -19,10 +19,10 @@ from callboard.kernel import values
 from callboard.kernel.core import Core
 from callboard.kernel.errors import StaleError
 from callboard.kernel.feature import Service, Sweep
-from callboard.mail.events import MailSent
+from callboard.mail.actor import Mailboxes
 from callboard.sessions.actor import Sessions
 from callboard.sessions.events import LineageCancelled, SessionRetired
-from callboard.sessions.state import is_within
+from callboard.sessions.state import Session, is_within
 from callboard.waits.actor import Waits
 from callboard.waits.events import WaitCancelled, WaitFired, WaitTimedOut
 from callboard.waits.state import Wait
@@ -57,7 +57,7 @@ class Conversations(Service):
         self._missing: dict[str, int] = {}
         """Names that had none, each with how many conversations there were then."""
         self._sleepers: dict[str, set[trio.Event]] = {}
-        core.subscribe(MailSent, lambda sent: self.stir(sent.to))
+        core.service(Mailboxes).when_unread.append(lambda sent: self.stir(sent.to))
         core.subscribe(LineageCancelled, self._on_cancel)
         core.subscribe(SessionRetired, lambda e: core.after_commit(partial(self._forget, e.id)))
         for closed in (WaitFired, WaitTimedOut, WaitCancelled):
@@ -94,6 +94,15 @@ class Conversations(Service):
     def has_loop(self, conversation: Conversation) -> bool:
         return conversation.loop_epoch is not None and self.is_driven(conversation)
 
+    def begin_taking(self, name: str, run: str) -> Conversation:
+        """Coming back for more, `run` confirms what it took last. Dead runs give theirs back."""
+        sessions = self.core.service(Sessions)
+        sessions.check(name, run)
+        sessions.notice_crashes()
+        self.core.react()
+        self.core.service(Mailboxes).confirm(run, name)
+        return self.peek(name)
+
     def check_not_stopped(self, name: str) -> None:
         """A loop hears of an interrupt a moment late, and must start nothing in that moment."""
         conversation = self.peek(name)
@@ -109,9 +118,12 @@ class Conversations(Service):
         return [id for key, id in self._ids.items() if is_within(key, name)]
 
     def _forget(self, session: str) -> None:
-        self.core.entities.evict(
-            lambda each: isinstance(each, StoredMessage) and each.added.session == session
-        )
+        """A retired transcript is seldom read again, and would crowd the cache."""
+        retired = self.peek(self.core.entities.get(Session, session).lineage).as_of(session)
+        self.core.entities.evict(self._stored(retired.key, retired.own_keys()))
+
+    def _stored(self, lineage: str, keys: list[str]) -> list[str]:
+        return list(self.core.journal.keyed(StoredMessage.kind, lineage, keys).values())
 
     # Waking
 
@@ -190,12 +202,8 @@ class Conversations(Service):
         shared: set[str] = set()
         for each in sorted(self.all(), key=lambda each: -each.key.count("/")):
             chain = [each.as_of(session) for session in (*each.retired, each.session)]
-            keys = [
-                message_key(link.session, n)
-                for link in chain
-                for n in range(link.forked[-1][1] if link.forked else 0, link.length)
-            ]
-            ids = self.core.journal.keyed(StoredMessage.kind, each.key, keys).values()
+            keys = [key for link in chain for key in link.own_keys()]
+            ids = self._stored(each.key, keys)
             closed = each.commission and not each.commission.continuable and each.stopped
             in_use = self.is_driven(each) or each.job or any(k.session in shared for k in chain)
             if in_use or not (closed or sweep.everything):

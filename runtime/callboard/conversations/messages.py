@@ -1,9 +1,8 @@
 """Who can write to whom, and what a message does to its recipient."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from attrs import frozen
-from pydantic import Field
 
 from callboard.conversations.actor import Conversations
 from callboard.conversations.events import Stopped
@@ -15,13 +14,14 @@ from callboard.kernel.errors import CallboardError, NotFoundError
 from callboard.kernel.ids import kind_of
 from callboard.kernel.operations import Name, Operation, Request
 from callboard.mail.actor import Mailboxes
-from callboard.mail.events import RUNTIME, Lane
+from callboard.mail.events import RUNTIME, Lane, MailSent
 from callboard.mail.state import Mail
 from callboard.sessions.actor import Sessions
 from callboard.sessions.ops import SessionName
 from callboard.sessions.state import is_within
 
 Origin = Literal["person", "agent", "runtime"]
+_ORIGINS: dict[str | None, Origin] = {None: "person", RUNTIME: "runtime"}
 _PAGE_CHARS = 1 << 20
 
 
@@ -164,36 +164,39 @@ class Letter:
     text: str
     lane: Lane
     sent_at: float
+    repeated: bool = False
+    """It was given to a run that broke off, so it may have been acted on."""
 
 
 class TakeMail(Request[list[Letter]]):
-    """For a script: a page of its unread mail, in order, which is then delivered."""
+    """For a script: a page of its unread mail, in order. It confirms what `run` took last."""
 
     op: ClassVar[str] = "mail.take"
     session: SessionName
-    keep: bool = False
-    """Leave it unread."""
-    only: Annotated[list[Name], Field(max_length=10_000)] | None = None
-    """Just these, if they are still unread. There is then no limit on the page."""
+    run: Name
 
 
 def take_mail(core: Core, request: TakeMail) -> list[Letter]:
     conversations, mailboxes = core.service(Conversations), core.service(Mailboxes)
     if conversations.has_loop(conversations.peek(request.session)):
         raise CallboardError(f"An agent is at work in {request.session}, and reads its own mail.")
-    letters, size, only = list[Letter](), 0, None if request.only is None else {*request.only}
+    conversations.begin_taking(request.session, request.run)
+    letters, size = [], 0
     for sent in mailboxes.queued(request.session):
-        if size >= _PAGE_CHARS if only is None else sent.id not in only:
-            continue
-        size, at = size + len(sent.text), core.entities.get(Mail, sent.id).sent_at
-        if sent.sender in (None, RUNTIME):
-            origin: Origin = "runtime" if sent.sender else "person"
-            letters.append(Letter(sent.id, origin, None, sent.text, sent.lane, at))
-        else:
-            letters.append(Letter(sent.id, "agent", sent.sender, sent.text, sent.lane, at))
-        if not request.keep:
-            mailboxes.close([sent], "delivered")
+        if size >= _PAGE_CHARS:
+            break
+        size += len(sent.text)
+        letters.append(_letter(core, sent))
+        mailboxes.close([sent], "delivered", request.run)
     return letters
+
+
+def _letter(core: Core, sent: MailSent) -> Letter:
+    origin = _ORIGINS.get(sent.sender, "agent")
+    sender = sent.sender if origin == "agent" else None
+    at = core.entities.get(Mail, sent.id).sent_at
+    repeated = core.service(Mailboxes).is_repeat(sent)
+    return Letter(sent.id, origin, sender, sent.text, sent.lane, at, repeated)
 
 
 OPERATIONS = (

@@ -25,6 +25,7 @@ from callboard.waits.state import Wait
 DIGEST_BYTES = 6000
 _MAIL_CHARS = 1 << 18
 _NAMED = 20
+_REPEAT = "[Repeated: this was given to a run that broke off, so it may have been acted on.]"
 
 
 @frozen
@@ -77,6 +78,15 @@ def deliver(core: Core, conversation: Conversation, news: News, *, busy: bool) -
     return messages
 
 
+def hand_to(core: Core, conversation: Conversation, news: News, run: str) -> list[Message]:
+    """As `deliver`, with no transcript to keep it in: if `run` fails, it comes again."""
+    messages, telling = compose(core, conversation, news)
+    for digest in messages[: len(messages) - len(telling.mail)]:
+        core.service(Mailboxes).keep_copy(conversation.key, digest.text, run)
+    mark_told(core, conversation, news, telling, run)
+    return messages
+
+
 def compose(
     core: Core,
     conversation: Conversation,
@@ -106,11 +116,13 @@ def compose(
             mail.append(sent)
             size += len(sent.text)
     messages = [Message("user", text, sender="runtime") for text in texts]
-    messages += [_as_message(conversation, sent) for sent in mail]
+    messages += [_as_message(core, sent) for sent in mail]
     return messages, Telling([wait.id for wait in news.ended_waits], told, [m.id for m in mail])
 
 
-def mark_told(core: Core, conversation: Conversation, news: News, telling: Telling) -> None:
+def mark_told(
+    core: Core, conversation: Conversation, news: News, telling: Telling, run: str | None = None
+) -> None:
     """Whatever has been told already is passed over."""
     waits, mail = set(telling.waits), set(telling.mail)
     for wait in news.ended_waits:
@@ -118,7 +130,7 @@ def mark_told(core: Core, conversation: Conversation, news: News, telling: Telli
             core.service(Waits).resume(wait)
     if told := tuple(id for id in telling.told if id in conversation.tracked):
         core.emit(Told(conversation.id, told))
-    core.service(Mailboxes).close([sent for sent in news.mail if sent.id in mail], "delivered")
+    core.service(Mailboxes).close([sent for sent in news.mail if sent.id in mail], "delivered", run)
 
 
 def standing(core: Core, wait: Wait) -> str:
@@ -147,15 +159,13 @@ def _by_status(core: Core, ids: list[str]) -> str:
     )
 
 
-def _as_message(conversation: Conversation, sent: MailSent) -> Message:
-    if sent.sender is None:
-        return Message("user", sent.text)
-    if sent.sender == RUNTIME:
-        return Message("user", sent.text, sender="runtime")
-    role = "your parent" if conversation.key.rpartition("/")[0] == sent.sender else "the agent"
-    return Message(
-        "user", f"From {role} {sent.sender}:\n{quoted(sent.text)}", sender=f"session:{sent.sender}"
-    )
+def _as_message(core: Core, sent: MailSent) -> Message:
+    mark = f"{_REPEAT}\n" if core.service(Mailboxes).is_repeat(sent) else ""
+    if sent.sender in (None, RUNTIME):
+        return Message("user", mark + sent.text, sender="runtime" if sent.sender else None)
+    role = "your parent" if sent.to.rpartition("/")[0] == sent.sender else "the agent"
+    text = f"{mark}From {role} {sent.sender}:\n{quoted(sent.text)}"
+    return Message("user", text, sender=f"session:{sent.sender}")
 
 
 def quoted(text: str) -> str:

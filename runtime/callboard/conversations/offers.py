@@ -1,4 +1,4 @@
-"""News in two steps, for a reply that may never arrive: look at it, then say that it was told."""
+"""News for a loop that is not ours. A reply may never arrive, so it is always confirmed later."""
 
 from typing import Annotated, ClassVar
 
@@ -12,6 +12,50 @@ from callboard.kernel.core import Core
 from callboard.kernel.operations import Name, Operation, Request
 from callboard.sessions.ops import SessionName
 from callboard.waits.state import Wait
+
+# For a run, whose next call or finish confirms
+
+
+class AwaitNews(Request[None]):
+    """Wait until something would wake the agent, or nothing could."""
+
+    op: ClassVar[str] = "conversation.await_news"
+    session: SessionName
+
+
+async def await_news(core: Core, request: AwaitNews) -> None:
+    def settled(conversation: Conversation) -> bool:
+        heard = news.gather(core, conversation)
+        return heard.wakes or not heard.may_come
+
+    await core.service(Conversations).until(request.session, settled)
+
+
+@frozen
+class Wake:
+    text: str | None
+    more_may_come: bool
+
+
+class TakeNews(Request[Wake]):
+    """The digest and the mail; with `waking`, only if they would wake. It confirms the last."""
+
+    op: ClassVar[str] = "conversation.take_news"
+    session: SessionName
+    run: Name
+    waking: bool = False
+
+
+def take_news(core: Core, request: TakeNews) -> Wake:
+    conversation = core.service(Conversations).begin_taking(request.session, request.run)
+    heard = news.gather(core, conversation)
+    if request.waking and heard.may_come and not heard.wakes:
+        return Wake(None, True)
+    said = news.hand_to(core, conversation, heard, request.run)
+    return Wake("\n\n".join(message.text for message in said) or None, heard.may_come)
+
+
+# For a host that looks, and then says that it has told
 
 
 @frozen
@@ -77,6 +121,8 @@ def confirm_news(core: Core, request: ConfirmNews) -> None:
 
 
 OPERATIONS = (
+    Operation(AwaitNews, await_news),
+    Operation(TakeNews, take_news),
     Operation(AwaitOffer, await_offer),
     Operation(OfferNews, offer_news),
     Operation(ConfirmNews, confirm_news),

@@ -1,4 +1,4 @@
-"""What tools, other loops and onlookers ask of a conversation."""
+"""What tools and onlookers ask of a conversation."""
 
 from typing import Annotated, ClassVar, Literal
 
@@ -156,47 +156,6 @@ def set_budget(core: Core, request: SetBudget) -> leases.Lease:
     return leases.lease_of(core, conversation)
 
 
-# For a loop of the user's own
-
-
-class AwaitNews(Request[None]):
-    """Wait until something would wake the agent, or nothing could."""
-
-    op: ClassVar[str] = "conversation.await_news"
-    session: SessionName
-
-
-async def await_news(core: Core, request: AwaitNews) -> None:
-    def settled(conversation: Conversation) -> bool:
-        heard = news.gather(core, conversation)
-        return heard.wakes or not heard.may_come
-
-    await core.service(Conversations).until(request.session, settled)
-
-
-@frozen
-class Wake:
-    text: str | None
-    more_may_come: bool
-
-
-class TakeNews(Request[Wake]):
-    """The digest and the mail, which are then delivered. With `waking`, only if they would wake."""
-
-    op: ClassVar[str] = "conversation.take_news"
-    session: SessionName
-    waking: bool = False
-
-
-def take_news(core: Core, request: TakeNews) -> Wake:
-    conversation = core.service(Conversations).peek(request.session)
-    heard = news.gather(core, conversation)
-    if request.waking and heard.may_come and not heard.wakes:
-        return Wake(None, True)
-    said = news.deliver(core, conversation, heard, busy=False)
-    return Wake("\n\n".join(message.text for message in said) or None, heard.may_come)
-
-
 # For tools
 
 
@@ -315,8 +274,6 @@ CONVERSATIONS = Feature(
         Operation(ReadTranscript, read_transcript),
         Operation(GetCard, get_card),
         Operation(SetBudget, set_budget),
-        Operation(AwaitNews, await_news),
-        Operation(TakeNews, take_news),
         Operation(CheckOwned, check_owned),
         evolve(commands.START, request=StartTracked, handler=start_tracked),
         Operation(SendTracked, send_tracked, before=remote.reach),

@@ -168,6 +168,11 @@ class Conversation(Entity):
         forked, length = self.retired.get(session, ((), 0))
         return Conversation(self.id, self.key, session, forked=forked, length=length)
 
+    def own_keys(self) -> list[str]:
+        """Those of its transcript's messages, less the ones that it was forked with."""
+        start = self.forked[-1][1] if self.forked else 0
+        return [message_key(self.session, n) for n in range(start, self.length)]
+
     def _turn(self, event: e.Turned) -> None:
         self.context.size += event.size
         self.last_said = self.length if event.role == "assistant" else self.last_said

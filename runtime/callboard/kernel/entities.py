@@ -5,7 +5,7 @@ entity can be dropped at any `await`: keep its id across one, never the object.
 """
 
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import filterfalse
 from typing import Any, TypeVar, cast
 
@@ -183,9 +183,9 @@ class Entities:
                 self._spare_bytes += weight
         self.trim()
 
-    def evict(self, unwanted: Callable[[Entity], bool]) -> None:
+    def evict(self, ids: Iterable[str]) -> None:
         """Drop from the cache what is known not to be read again soon."""
-        for id in [id for id in self._spare if unwanted(self._resident[id])]:
+        for id in filter(self._spare.__contains__, ids):
             self._spare_bytes -= self._spare.pop(id)
             del self._resident[id]
 

@@ -1,12 +1,20 @@
-from collections.abc import Iterable
+"""Each lineage's unread mail, and what runs have taken and have yet to confirm.
+
+A script may die between taking mail and acting on it. So what it takes stays live until it comes
+back for more or finishes. If its run ends in any other way, that mail is unread again.
+"""
+
+from collections.abc import Callable, Iterable
 from typing import Literal
 
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.feature import Feature, Service
-from callboard.mail.events import Lane, MailClosed, MailSent
+from callboard.kernel.ids import number_of
+from callboard.mail.events import RUNTIME, Lane, MailClosed, MailSent
 from callboard.mail.state import MAX_QUEUED, Mail
-from callboard.sessions.events import LineageCancelled
+from callboard.sessions.actor import Sessions
+from callboard.sessions.events import LineageCancelled, RunEnded
 from callboard.sessions.state import is_within
 from callboard.waits.actor import Waits
 from callboard.waits.leaves import Binding, Disarm, LeafKind, Settle, Verdict
@@ -17,10 +25,20 @@ class Mailboxes(Service):
     def __init__(self, core: Core) -> None:
         super().__init__(core)
         self._queued: dict[str, dict[str, MailSent]] = {}
+        self._taken: dict[str, dict[str, list[MailSent]]] = {}
+        """By run, then by lineage."""
+        self.when_unread: list[Callable[[MailSent], None]] = []
+        """Each is told of mail that has arrived, or has come back from a run that failed."""
         for mail in core.entities.live(Mail):
-            self._queued.setdefault(mail.sent.to, {})[mail.id] = mail.sent
-        core.service(Waits).kinds["mail:"] = MailLeaf(core)
+            if mail.run and core.service(Sessions).is_open(mail.run):
+                self._hold(mail.sent, mail.run)
+            else:
+                self._queued.setdefault(mail.sent.to, {})[mail.id] = mail.sent
+        core.service(Waits).kinds["mail:"] = leaf = MailLeaf(core)
+        self.when_unread.append(leaf.arrive)
+        core.subscribe(MailSent, self._announce)
         core.subscribe(LineageCancelled, self._drop)
+        core.subscribe(RunEnded, self._on_run_ended)
 
     def queued(self, lineage: str) -> list[MailSent]:
         """In the order in which they were sent."""
@@ -30,6 +48,12 @@ class Mailboxes(Service):
         own = _own_key(sender, key)
         found = self.core.entities.keyed(Mail, to, [own]).get(own) if own else None
         return found if found and found.status != "dropped" else None
+
+    def is_unread(self, lineage: str, id: str) -> bool:
+        return id in self._queued.get(lineage, ())
+
+    def is_repeat(self, unread: MailSent) -> bool:
+        return self.core.entities.get(Mail, unread.id).run is not None
 
     def is_full(self, to: str) -> bool:
         return len(self._queued.get(to, ())) >= MAX_QUEUED
@@ -48,16 +72,60 @@ class Mailboxes(Service):
         mail: Mail = self.core.emit(sent)
         return mail
 
-    def close(self, mail: Iterable[MailSent], status: Literal["delivered", "dropped"]) -> None:
+    def close(
+        self,
+        mail: Iterable[MailSent],
+        status: Literal["delivered", "dropped"],
+        run: str | None = None,
+    ) -> None:
+        """What is delivered to a `run` is that one's to confirm."""
         for sent in mail:
-            self.core.emit(MailClosed(sent.id, status))
+            self.core.emit(MailClosed(sent.id, status, run))
             del self._queued[sent.to][sent.id]
             if not self._queued[sent.to]:
                 del self._queued[sent.to]
+            if run:
+                self._hold(sent, run)
+
+    def keep_copy(self, to: str, text: str, run: str) -> None:
+        """Of a notice that `run` is being handed. It is unread only if that run fails."""
+        sent = MailSent(self.core.entities.new_id(Mail), to, text, "steer", RUNTIME)
+        self.core.emit(sent)
+        self.core.emit(MailClosed(sent.id, "delivered", run))
+        self._hold(sent, run)
+
+    def confirm(self, run: str, lineage: str) -> None:
+        for sent in self._taken.get(run, {}).pop(lineage, ()):
+            self.core.emit(MailClosed(sent.id, "delivered"))
+
+    def _hold(self, sent: MailSent, run: str) -> None:
+        self._taken.setdefault(run, {}).setdefault(sent.to, []).append(sent)
+
+    def _announce(self, sent: MailSent) -> None:
+        if self.is_unread(sent.to, sent.id):
+            for tell in self.when_unread:
+                tell(sent)
+
+    def _on_run_ended(self, event: RunEnded) -> None:
+        for lineage, taken in list(self._taken.get(event.id, {}).items()):
+            if event.how == "finished":
+                self.confirm(event.id, lineage)
+            else:
+                self._put_back(lineage, taken)
+        self._taken.pop(event.id, None)
+
+    def _put_back(self, lineage: str, taken: list[MailSent]) -> None:
+        unread = sorted([*taken, *self.queued(lineage)], key=lambda sent: number_of(sent.id))
+        self._queued[lineage] = {sent.id: sent for sent in unread}
+        for sent in taken:
+            self._announce(sent)
 
     def _drop(self, event: LineageCancelled) -> None:
         for lineage in [name for name in self._queued if is_within(name, event.name)]:
             self.close(self.queued(lineage), "dropped")
+        for run, taken in self._taken.items():
+            for lineage in [name for name in taken if is_within(name, event.name)]:
+                self.confirm(run, lineage)
 
 
 class MailLeaf(LeafKind):
@@ -71,7 +139,6 @@ class MailLeaf(LeafKind):
     def __init__(self, core: Core) -> None:
         super().__init__(core)
         self._listeners: dict[str, dict[Settle, None]] = {}
-        core.subscribe(MailSent, self._arrive)
 
     def bind(self, leaf: str) -> Binding:
         if leaf != "mail:any":
@@ -86,7 +153,7 @@ class MailLeaf(LeafKind):
             settle(self._verdict(first))
         return lambda: listeners.pop(settle)
 
-    def _arrive(self, sent: MailSent) -> None:
+    def arrive(self, sent: MailSent) -> None:
         if sent.lane != "quiet":
             for settle in list(self._listeners.get(sent.to, ())):
                 settle(self._verdict(sent))

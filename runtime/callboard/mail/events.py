@@ -26,3 +26,5 @@ class MailSent(Event):
 class MailClosed(Event):
     tag = "mail.closed"
     status: Literal["delivered", "dropped"]
+    run: str | None = None
+    """It was handed to this run, and is unread again if that fails before it is closed for good."""

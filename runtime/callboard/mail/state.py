@@ -17,17 +17,20 @@ class Mail(Entity):
     sent: MailSent
     sent_at: float
     status: Literal["queued", "delivered", "dropped"] = "queued"
+    run: str | None = None
+    """The last to have been handed it, until one confirms."""
 
     @classmethod
     def create(cls, event: MailSent, seq: int, at: float) -> Self:
         return cls(event.id, event, at)
 
     def apply(self, event: MailClosed, seq: int, at: float) -> None:
-        self.status = event.status
+        self.status, self.run = event.status, event.run
 
     @property
     def key(self) -> str | None:
         return self.sent.key
 
     def listing(self) -> Listing:
-        return Listing(self.status == "queued", self.status, self.sent.to, self.key)
+        live = self.status == "queued" or self.run is not None
+        return Listing(live, self.status, self.sent.to, self.key)

@@ -7,6 +7,7 @@ from callboard.conversations.actor import Conversations
 from callboard.goals.actor import Goals
 from callboard.jobs.actor import Jobs
 from callboard.kernel.core import Core
+from callboard.mail.actor import Mailboxes
 from callboard.mail.events import RUNTIME
 from callboard.mail.state import Mail
 from callboard.schedules.actor import Schedules
@@ -73,7 +74,8 @@ def _schedules(core: Core) -> Iterator[Stall]:
 
 
 def _unread_prompts(core: Core) -> Iterator[Stall]:
-    unread = {m.id: m.sent.to for m in core.entities.live(Mail) if m.sent.sender == RUNTIME}
+    notices = (each.sent for each in core.entities.live(Mail) if each.sent.sender == RUNTIME)
+    unread = {m.id: m.to for m in notices if core.service(Mailboxes).is_unread(m.to, m.id)}
     cold = [name for name in set(unread.values()) if not _has_reader(core, name)]
     ids = core.journal.select(Schedule.kind, owners=cold, limit=_MOST_WATCHED) if cold else []
     for each in core.entities.scan(Schedule, ids):

@@ -16,6 +16,7 @@ from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.feature import Service
+from callboard.mail.actor import Mailboxes
 from callboard.schedules import times
 from callboard.schedules.events import (
     ScheduleCreated,
@@ -130,11 +131,18 @@ class Schedules(Service):
         except InvalidInputError:  # This machine lacks its zone. Resuming it will say so.
             self.change(SchedulePaused(spec.id))
             return
-        overlaps = schedule.last and self.core.entities.is_live(schedule.last) and not spec.overlap
-        made = None if overlaps else self._make(spec)
+        made = None if self._is_outstanding(schedule) and not spec.overlap else self._make(spec)
         if made is None and due is None:  # The mailbox is full, and no later occurrence will come.
             due = self.core.now + _RETRY_S
         self.change(ScheduleFired(spec.id, made, due))
+
+    def _is_outstanding(self, schedule: Schedule) -> bool:
+        """Whether its last job has yet to end, or its last prompt to be read."""
+        if schedule.last is None:
+            return False
+        if schedule.spec.command:
+            return self.core.entities.is_live(schedule.last)
+        return self.core.service(Mailboxes).is_unread(schedule.spec.lineage, schedule.last)
 
     def _make(self, spec: ScheduleCreated) -> str | None:
         if spec.command:

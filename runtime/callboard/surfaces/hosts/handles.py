@@ -241,7 +241,6 @@ class Session(_StartsJobs, _HasTasks, of=session.Session):
     set_goal = same(session.Session.set_goal)
     update_goal = same(session.Session.update_goal)
     inbox = same(session.Session.inbox)
-    mark_read = same(session.Session.mark_read)
     wait = same(session.Session.wait)
     signal = same(session.Session.signal)
     jobs = same(session.Session.jobs)
