@@ -13,6 +13,7 @@ from callboard.jobs.functions.runner import OnHost, Runner
 from callboard.jobs.ops import RetryJobs
 from callboard.jobs.start import Started
 from callboard.keeper.processes import birth
+from callboard.kernel.disk import lack_of_descriptors
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.journal import BUSY_TIMEOUT_S
 from callboard.kernel.operations import Request
@@ -120,7 +121,10 @@ class TrioOpener:
     @trio.lowlevel.enable_ki_protection
     async def _open_run(self) -> None:
         pid, tenure = os.getpid(), self._link.tenure
-        born = None if tenure else birth(pid)
+        try:
+            born = None if tenure else birth(pid)
+        except OSError as error:
+            raise lack_of_descriptors(error) or error from None
         request = OpenRun(program=program_name(), pid=pid, tenure=tenure, birth=born)
         self.run = run = await _shielded(self._link.call, request)
         if tenure is None:

@@ -12,7 +12,7 @@ import json
 import os
 from contextlib import suppress
 
-from callboard.keeper.processes import birth
+from callboard.keeper.processes import birth, has_died
 
 TYPE_CHECKING = False  # Importing `typing` would add a third to the keeper's start-up.
 if TYPE_CHECKING:
@@ -95,7 +95,7 @@ class History:
     def keeper_lives(self) -> bool:
         if self.closed or self._keeper is None:
             return False
-        return bool(birth(self._keeper["pid"]) == self._keeper["birth"])
+        return not has_died(self._keeper["pid"], self._keeper["birth"])
 
     @property
     def is_borrowed(self) -> bool:

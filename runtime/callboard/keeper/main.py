@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from callboard.keeper.log import Message
 
 _FIRST_CONTACT_S = 30.0
-_LOG_AGAIN_S = 0.25
+_TRY_AGAIN_S = 0.25
 _LONGEST_SLEEP_S = 20 * 86400.0  # epoll takes its time-out as 32-bit milliseconds.
 
 
@@ -77,7 +77,7 @@ class Keeper:
     def _sleep_s(self) -> float | None:
         dues = [command.due for command in self._commands.values() if command.due]
         if self._owes_the_log():
-            dues.append(time.monotonic() + _LOG_AGAIN_S)
+            dues.append(time.monotonic() + _TRY_AGAIN_S)
         due = self._first_contact_by or min(dues, default=None)
         return due and min(max(0.0, due - time.monotonic()), _LONGEST_SLEEP_S)
 
@@ -97,7 +97,9 @@ class Keeper:
             self._record({"op": "ended", "name": name, "error": [kind, str(error)]})
             return
         self._commands[name] = self._leaders[command.pid] = command
-        born = processes.birth(command.pid)
+        born = None
+        with suppress(OSError):  # Its mark still finds it.
+            born = processes.birth(command.pid)
         self._record(
             {"op": "spawned", "name": name, "pid": command.pid, "birth": born, "mark": mark}
         )
@@ -134,7 +136,12 @@ class Keeper:
         now = time.monotonic()
         if due := [c for c in self._commands.values() if c.due and c.due <= now]:
             self._reap()
-            census = processes.Census()
+            try:
+                census = processes.Census()
+            except OSError:  # No descriptor is free. Were we to die of it, every job would be lost.
+                for command in due:
+                    command.due = now + _TRY_AGAIN_S
+                return
             for command in due:
                 if not command.over and command.due <= now:
                     command.advance(now, census)

@@ -55,7 +55,7 @@ if sys.platform == "linux":
         """A quick check after `leader` has exited: whatever it left is now below this process."""
         try:
             children = _read("/proc/thread-self/children")
-        except FileNotFoundError:
+        except OSError:  # Not every kernel has that file, and we may have no descriptor for it.
             return True
         orphans = [pid for pid in map(int, children.split()) if pid not in leaders]
         return any(mark_of(pid) in (mark, None) or os.getpgid(pid) == leader for pid in orphans)
@@ -88,7 +88,7 @@ if sys.platform == "linux":
         for pid in pids or _all_pids():
             try:
                 head, _, rest = _read(f"/proc/{pid}/stat").rpartition(b") ")
-            except OSError:
+            except (FileNotFoundError, ProcessLookupError, PermissionError):
                 continue
             fields = rest.split()
             # A process whose first thread has left shows as a zombie while its others run.
@@ -144,8 +144,19 @@ def is_inside_a_job() -> bool:
 
 
 def birth(pid: int) -> str | None:
-    """A token that tells a living process from any other that has had its pid."""
+    """A token that tells a living process from any other that has had its pid.
+
+    None if there is no such process. Raises OSError if we cannot look, as with no free descriptor.
+    """
     return next((process.birth for process in _look_up([pid])), None)
+
+
+def has_died(pid: int, born: str | None) -> bool:
+    """Whether the process with that `birth` is known to be gone. False while we cannot look."""
+    try:
+        return birth(pid) != born
+    except OSError:
+        return False
 
 
 class Census:

@@ -7,9 +7,8 @@ from typing import Literal
 
 import trio
 
-from callboard.keeper.processes import birth
+from callboard.keeper.processes import has_died
 from callboard.kernel.core import Core
-from callboard.kernel.disk import has_free_descriptor
 from callboard.kernel.errors import CallboardError, NotFoundError
 from callboard.kernel.feature import Service, Sweep
 from callboard.kernel.ids import kind_of
@@ -141,5 +140,4 @@ class Sessions(Service):
 
 
 def _has_died(opened: RunOpened) -> bool:
-    """With no descriptor to look it up by, a living process would seem to be gone."""
-    return opened.birth is not None and birth(opened.pid) != opened.birth and has_free_descriptor()
+    return opened.birth is not None and has_died(opened.pid, opened.birth)

@@ -15,7 +15,7 @@ from callboard.sessions.events import (
     RunOpened,
     SessionOpened,
 )
-from callboard.sessions.state import MAX_DEPTH, Lineage, Run, Session
+from callboard.sessions.state import MAX_DEPTH, Lineage, Run, Session, with_ancestors
 
 
 def _check_name(name: str) -> str:
@@ -55,9 +55,9 @@ class OpenSession(Request[SessionInfo]):
 
 
 def open_session(core: Core, request: OpenSession) -> SessionInfo:
-    sessions, parts = core.service(Sessions), request.session.split("/")
-    for depth in range(1, len(parts) + 1):
-        if not sessions.find(name := "/".join(parts[:depth])):
+    sessions = core.service(Sessions)
+    for name in with_ancestors(request.session):
+        if not sessions.find(name):
             head = core.entities.new_id(Session)
             core.emit(LineageCreated(core.entities.new_id(Lineage), name, head))
             core.emit(SessionOpened(head, name))
@@ -103,9 +103,9 @@ class OpenRun(Request[str]):
 
 
 def open_run(core: Core, request: OpenRun) -> str:
-    id = core.entities.new_id(Run)
     # In another container its pid means some other process, or none.
     seen = request.birth if request.birth and request.birth == birth(request.pid) else None
+    id = core.entities.new_id(Run)
     core.emit(RunOpened(id, request.program, request.pid, request.tenure, seen))
     if request.tenure != core.store.tenure:
         core.service(Sessions).miss(id)
