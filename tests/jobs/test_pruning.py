@@ -1,6 +1,7 @@
 import os
 import sqlite3
 from contextlib import closing
+from functools import partial
 
 import pytest
 import trio
@@ -92,3 +93,36 @@ async def test_pruning_leaves_the_members_of_a_group_that_is_still_being_saved(s
                     await trio.testing.wait_all_tasks_blocked()
                 other.execute("ROLLBACK")
         assert [each.id for each in await session.jobs()] == [job.id]
+
+
+async def test_a_job_that_stays_can_be_retried_whether_or_not_its_dependency_was_met(owner):
+    session = await owner.session()
+    first = await session.run("test -e fixed")
+    unmet = await session.run("echo ran", after=callboard.any_of(first, successes=True))
+    met = await session.run("echo again >> ledger", after=callboard.timer(0))
+    await session.wait(unmet, met)
+    await session.create_wait(first, unmet, met, callboard.signal("never"))
+    assert (await owner.prune()).removed == {"wait": 2}
+    await met.retry()
+    await met.result()
+    assert lines_of("ledger") == ["again", "again"]
+    await unmet.retry()
+    assert (await unmet.wait()).status == "cancelled"
+    await trio.Path("fixed").touch()
+    await first.retry()
+    await unmet.retry()
+    assert (await unmet.wait()).ok
+
+
+async def test_an_environment_that_is_taken_up_during_a_pruning_stays(owner, store):
+    gone, kept = await owner.session("gone"), await owner.session("kept")
+    await (await gone.run("true", env={"WORD": "shared"})).wait()
+    await (await kept.map(trio.sleep, [0] * 3000)).results()
+    pruning = owner.events((await owner.snapshot(limit=1)).seq, type="store.pruned")
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(partial(owner.prune, session="gone"))
+        await anext(pruning)
+        for _ in range(4):  # Into its search of the jobs that stay.
+            await trio.lowlevel.checkpoint()
+        await kept.run("true", env={"WORD": "shared"}, after=callboard.signal("go"))
+    assert any(b"WORD=shared" in path.read_bytes() for path in (store / "job-env").iterdir())

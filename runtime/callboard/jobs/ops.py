@@ -151,10 +151,10 @@ def retry_jobs(core: Core, request: RetryJobs) -> list[str]:
                 f"{job.id} is the function {job.spec.function}, which only the process that has it "
                 "can retry. Call retry() on its handle there, or run that program again."
             )
-        # Dependencies that once let it through have done their work.
-        after = job.terms.after
-        if after and after not in conditions and not (guard := core.entities.get(Wait, after)).ok:
-            waits.plan(conditions.setdefault(after, _ask_again(waits, guard)))
+        # Dependencies that once let it through have done their work, and may have been pruned.
+        guard = core.entities.find(Wait, job.terms.after) if job.terms.after else None
+        if guard and not guard.ok and guard.id not in conditions:
+            waits.plan(conditions.setdefault(guard.id, _ask_again(waits, guard)))
     # In the order of their ids, so that a dependency is queued again before its wait is made.
     guards: dict[str | None, str] = {}
     for job in jobs:

@@ -1,7 +1,7 @@
 """Which settled jobs a pruning must leave, and the files that go with the others."""
 
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
 import trio
@@ -10,12 +10,16 @@ from callboard.jobs.commands import environment
 from callboard.jobs.groups.state import Group
 from callboard.jobs.output.actor import Outputs
 from callboard.jobs.state import Job, resumption
+from callboard.jobs.statuses import STATUSES
 from callboard.kernel.core import Core
 from callboard.kernel.feature import Service, Sweep
 from callboard.kernel.ids import kind_of, number_of
 from callboard.sessions.actor import Sessions
 from callboard.sessions.state import Run
 from callboard.waits.state import Wait
+
+_UNSUCCESSFUL = [status for status in STATUSES if status != "succeeded"]
+_JOBS_AT_A_TIME = 250
 
 
 class JobPruning(Service):
@@ -25,11 +29,32 @@ class JobPruning(Service):
         """Each names those that another feature keeps for jobs to come."""
 
     def protect(self, sweep: Sweep) -> None:
-        entities = self.core.entities
         if not sweep.everything:
             self._spare_unfinished(sweep)
-        # A group stays or goes whole, so that its counts and results stay exact.
-        groups = [g for g in entities.scan(Group, self._listed(Group.kind)) if not g.deleted]
+        self._spare_groups(sweep)
+        self._spare_dependencies(sweep)
+
+    def _spare_unfinished(self, sweep: Sweep) -> None:
+        """A broken-off run would run a pruned job twice, and an open one may hold its handle."""
+        sessions, entities = self.core.service(Sessions), self.core.entities
+        runs = self._listed(Run.kind, statuses=("crashed", "interrupted"))
+        unfinished = {run: fate for run in runs if (fate := sessions.fate(run)) != "finished"}
+        if not unfinished:
+            return
+        for job in entities.scan(Job, _of_kind(Job.kind, sweep.doomed)):
+            held = any(run != sweep.run and sessions.is_open(run) for run in (job.run, *job.others))
+            fate = unfinished.get(job.run or "")
+            if held or (job.key and fate and resumption(job, fate) != "afresh"):
+                sweep.kept.add(job.id)
+        sweep.doomed -= sweep.kept
+        for group in entities.scan(Group, _of_kind(Group.kind, sweep.doomed)):
+            if not group.members and sessions.is_open(group.run):
+                sweep.doomed.discard(group.id)
+
+    def _spare_groups(self, sweep: Sweep) -> None:
+        """A group stays or goes whole, so that its counts and results stay exact."""
+        listed = self.core.entities.scan(Group, self._listed(Group.kind))
+        groups = [group for group in listed if not group.deleted]
         while staying := [
             group
             for group in groups
@@ -39,60 +64,60 @@ class JobPruning(Service):
                 sweep.doomed.discard(group.id)
                 sweep.doomed.difference_update(group.members)
             groups = [group for group in groups if group.id in sweep.doomed]
-        if any(kind_of(id) == Wait.kind for id in sweep.doomed):  # A job's `after` is a wait.
-            staying_jobs = [id for id in self._listed(Job.kind) if id not in sweep.doomed]
-            for job in entities.scan(Job, staying_jobs):
-                sweep.doomed.discard(job.terms.after or "")
 
-    def _spare_unfinished(self, sweep: Sweep) -> None:
-        """A broken-off run would run a pruned job twice, and an open one may hold its handle."""
-        sessions, entities = self.core.service(Sessions), self.core.entities
-        fates = {run: sessions.fate(run) for run in self._listed(Run.kind)}
-        unfinished = {run for run, fate in fates.items() if fate != "finished"}
-        if not unfinished:
-            return
-        for job in entities.scan(Job, [id for id in sweep.doomed if kind_of(id) == Job.kind]):
-            held = any(run != sweep.run and sessions.is_open(run) for run in (job.run, *job.others))
-            resumable = (
-                job.key and job.run in unfinished and resumption(job, fates[job.run]) != "afresh"
-            )
-            if held or resumable:
-                sweep.kept.add(job.id)
-        sweep.doomed -= sweep.kept
-        for group in entities.scan(Group, [id for id in sweep.doomed if kind_of(id) == Group.kind]):
-            if not group.members and sessions.is_open(group.run):
-                sweep.doomed.discard(group.id)
+    def _spare_dependencies(self, sweep: Sweep) -> None:
+        """A retry asks again for what a job's `after` did not get. One that did get it may go."""
+        entities = self.core.entities
+        waits = entities.scan(Wait, _of_kind(Wait.kind, sweep.doomed))
+        if unmet := {wait.id for wait in waits if not (wait.ok or wait.spec.digest)}:
+            listed = self._listed(Job.kind, statuses=_UNSUCCESSFUL)
+            staying = entities.scan(Job, [id for id in listed if id not in sweep.doomed])
+            sweep.doomed -= unmet.intersection(job.terms.after for job in staying)
 
     async def discard(self) -> None:
         """Also removes what a crash left between an earlier pruning's commit and its files."""
-        core = self.core
-        last = core.entities.last_number(Job.kind)
-        remaining = set(self._listed(Job.kind))
-        unused = set(environment.stored(core.store))
-        unused.difference_update(*(names() for names in self.environments_in_use))
-        for job in core.entities.scan(Job, sorted(remaining, key=number_of, reverse=True)):
-            if not unused:  # Most jobs share one environment, so the newest few usually tell.
-                break
-            unused.difference_update(job.files)
-        for name in unused:
-            environment.path_of(core.store, name).unlink()
+        last, remaining = self.core.entities.last_number(Job.kind), self._listed(Job.kind)
+        await self._discard_environments(remaining, last)
+        kept = set(remaining)
 
         def is_gone(path: Path) -> bool:
             id = path.name.partition(".")[0]
-            return kind_of(id) == Job.kind and number_of(id) <= last and id not in remaining
+            return kind_of(id) == Job.kind and number_of(id) <= last and id not in kept
 
-        files = core.service(Outputs).folder.iterdir()
+        files = self.core.service(Outputs).folder.iterdir()
         await trio.to_thread.run_sync(_delete, filter(is_gone, files))
+
+    async def _discard_environments(self, jobs: list[str], last: int) -> None:
+        """Most jobs share one, so the newest few usually tell. To prove one unused takes all."""
+        entities, unused = self.core.entities, set(environment.stored(self.core.store))
+
+        def spare(ids: list[str]) -> None:
+            unused.difference_update(*(names() for names in self.environments_in_use))
+            unused.difference_update(*(job.files for job in entities.scan(Job, ids)))
+
+        for start in range(0, len(jobs), _JOBS_AT_A_TIME):
+            if not unused:
+                return
+            spare(jobs[start : start + _JOBS_AT_A_TIME])
+            await trio.lowlevel.checkpoint()
+        # What began meanwhile may have taken one of them up, so nothing is awaited from here on.
+        spare([f"{Job.kind}-{n + 1}" for n in range(last, entities.last_number(Job.kind))])
+        for name in unused:
+            environment.path_of(self.core.store, name).unlink(missing_ok=True)
 
     def make_room(self, doomed: set[str]) -> None:
         """Delete output ahead of its pruning, on a disk too full to record that."""
         files = self.core.service(Outputs).folder.glob("job-*")
         _delete(path for path in files if path.name.partition(".")[0] in doomed)
 
-    def _listed(self, kind: str) -> list[str]:
-        """With the unsaved: a group in the open batch already needs its members."""
-        unsaved = [id for id in self.core.unsaved() if kind_of(id) == kind]
-        return list({*self.core.journal.select(kind), *unsaved})
+    def _listed(self, kind: str, statuses: Collection[str] | None = None) -> list[str]:
+        """The newest first, and all the unsaved: a group in the open batch needs its members."""
+        saved = self.core.journal.select(kind, statuses=statuses)
+        return list(dict.fromkeys([*_of_kind(kind, self.core.unsaved()), *saved]))
+
+
+def _of_kind(kind: str, ids: Iterable[str]) -> list[str]:
+    return [id for id in ids if kind_of(id) == kind]
 
 
 def _delete(paths: Iterable[Path]) -> None:
