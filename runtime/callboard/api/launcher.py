@@ -23,7 +23,6 @@ from callboard.kernel.errors import InvalidInputError
 
 if TYPE_CHECKING:
     from callboard.jobs.processes.errands import Address
-    from callboard.jobs.processes.pool import Processes
 
 T = TypeVar("T")
 Command = str | Sequence[str | os.PathLike[str]]
@@ -133,19 +132,20 @@ class Launcher:
         self, address: "Address", texts: list[str], options: JobOptions, at_once: int, **more: Any
     ) -> Started:
         """For calls that are already packed. A key alone tells them apart."""
-        (await self.opener.on_trio(_processes)).turns.total_tokens = at_once
         fields = await self._fields(options, JobOptions, more)
         fields["digests"] = [str(place) for place in range(len(texts))]
         main = address.module if address.is_main else None
-        return (await self._host_in_processes(address, main, texts, fields))[0]
+        return (await self._host_in_processes(address, main, texts, fields, at_once))[0]
 
     async def _host_in_processes(
-        self, address: "Address", main: str | None, texts: list[str], fields: dict[str, Any]
+        self,
+        address: "Address",
+        main: str | None,
+        texts: list[str],
+        fields: dict[str, Any],
+        at_once: int | None = None,
     ) -> tuple[Started, Iterable[Call]]:
-        from callboard.jobs.processes.pool import Setting
-
-        terms = address, Setting.now(main), os.getcwd()
-        call = partial((await self.opener.on_trio(_processes)).call, *terms)
+        call = await self.opener.on_trio(_caller, address, main, at_once)
         fields |= {"function": str(address), "process": True}
         return await self._host(call, [(text,) for text in texts], fields, on_trio=True)
 
@@ -195,10 +195,12 @@ async def _serves_asyncio(opener: TrioOpener) -> bool:
     return opener.on_host is not None
 
 
-async def _processes(opener: TrioOpener) -> "Processes":
+async def _caller(
+    opener: TrioOpener, address: "Address", main: str | None, at_once: int | None
+) -> Callable[..., Any]:
     from callboard.jobs.processes.pool import Processes
 
-    return opener.companion(Processes)
+    return opener.companion(Processes).caller(address, main, at_once)
 
 
 def gather(items: Iterable[T]) -> list[T]:

@@ -6,7 +6,9 @@ import signal
 import socket
 import subprocess
 import sys
+from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Any, Self
 
 import orjson
@@ -156,15 +158,26 @@ def _read(pipe: int) -> bytes | None:
 
 
 class Processes:
-    """The owner's slots bound how many there are, or `turns` does where those are more."""
+    """The owner's slots bound how many there are, or `at_once` does where those are more."""
 
     def __init__(self, opener: object) -> None:
         self._idle: list[Child] = []
         self._busy: set[Child] = set()
         self._rested = trio.lowlevel.ParkingLot()
-        self.turns = trio.CapacityLimiter(math.inf)
+        self._turns = trio.CapacityLimiter(math.inf)
 
-    async def call(
+    def caller(
+        self, address: Address, main: str | None, at_once: int | None = None
+    ) -> Callable[[float | None, str], Awaitable[AttemptEnd]]:
+        """Makes calls, each given its time-out and arguments, in the present folder and `Setting`.
+
+        `at_once` holds from now on, for the calls of every caller.
+        """
+        if at_once is not None:
+            self._turns.total_tokens = at_once
+        return partial(self._call, address, Setting.now(main), os.getcwd())
+
+    async def _call(
         self, address: Address, setting: Setting, cwd: str, timeout_s: float | None, arguments: str
     ) -> AttemptEnd:
         job = current_job()
@@ -174,7 +187,7 @@ class Processes:
             "main": setting.main, "path": setting.path, "argv": setting.argv,
             "job": job.id, "attempt": job.attempt, "timed": timeout_s is not None,
         }  # fmt: skip
-        async with self.turns:
+        async with self._turns:
             return await self._make(errand, job, setting, timeout_s)
 
     async def _make(
