@@ -2,12 +2,9 @@
 
 import { h } from "./dom.js";
 import { ask, Refusal } from "./feed.js";
-import { action, bytes, link, number, status } from "./parts.js";
+import { action, bytes, counted, link, number, status } from "./parts.js";
 
 /** @typedef {(message: string) => void} Complain */
-
-/** @param {number} n @param {string} noun */
-export const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 
 /**
  * Resolves once there is a successor.

@@ -3,7 +3,7 @@
 import { messageOf, preferences } from "./app.js";
 import { h } from "./dom.js";
 import { ask, Refusal, sleep } from "./feed.js";
-import { bytes, excerpt, number } from "./parts.js";
+import { bytes, counted, excerpt } from "./parts.js";
 
 const KEPT_BYTES = 64_000;
 const KEPT_WINDOWS = 60;
@@ -289,13 +289,9 @@ export class Output {
         lines.push(...found.lines);
         cursor = found.cursor;
         this.#matches.append(...found.lines.map((line) => h("div", null, excerpt(line))));
-        const counted = `${number(lines.length)} matching ${lines.length === 1 ? "line" : "lines"}`;
-        this.#note.textContent =
-          lines.length >= MOST_MATCHES
-            ? `the first ${counted}`
-            : cursor === null
-              ? counted
-              : `${counted} so far`;
+        const matches = counted(lines.length, "matching line");
+        if (lines.length >= MOST_MATCHES) this.#note.textContent = `the first ${matches}`;
+        else this.#note.textContent = cursor === null ? matches : `${matches} so far`;
       }
     } catch (error) {
       if (!signal.aborted) this.#note.textContent = messageOf(error);

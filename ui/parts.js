@@ -51,6 +51,8 @@ export const shapeOf = (/** @type {string} */ status) => SHAPES[status] ?? "off"
 export const words = (/** @type {string} */ status) =>
   status.replace("requires-approval", "asking").replaceAll("_", " ");
 export const number = (/** @type {number} */ n) => n.toLocaleString("en");
+/** @param {number} n @param {string} noun */
+export const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 
 export function icon(/** @type {string} */ name) {
   return h(
@@ -116,7 +118,7 @@ export function ago(/** @type {number | null} */ at) {
 }
 
 /** How long it took, or while it runs, a clock. @param {Feed.Node} node */
-export function elapsed(node) {
+function elapsed(node) {
   if (shapeOf(node.status) === "busy" && node.elapsed_s != null && node.at) {
     return h("span.time", { "data-since": node.at }, duration(node.elapsed_s));
   }

@@ -3,7 +3,7 @@
 import { coalesced, messageOf } from "./app.js";
 import { h, patch } from "./dom.js";
 import { ask } from "./feed.js";
-import { ago, icon, link, number, status } from "./parts.js";
+import { ago, counted, icon, link, number, status } from "./parts.js";
 
 const PAGE = 50;
 const MOST = 150;
@@ -102,7 +102,7 @@ export function transcript(session, id, target, signal, complain) {
     }
     [earlier.hidden, later.hidden, none.hidden] = [!first, end === total, total > 0];
     latest.hidden = following;
-    patch(count, total > 0 && `${number(total)} message${total === 1 ? "" : "s"}`);
+    patch(count, total > 0 && counted(total, "message"));
     if (anchor) scroller.scrollTop += anchor.getBoundingClientRect().top - top;
     const found = to === "target" && list.querySelector(".found");
     if (found instanceof HTMLElement) scroller.scrollTop = found.offsetTop - 40;

@@ -1,8 +1,7 @@
 // Tokens at each turn, across a chain. The drawing stretches to its pane, so its words are outside it.
 
 import { h } from "../dom.js";
-import { counted } from "../handoff.js";
-import { number } from "../parts.js";
+import { counted, number } from "../parts.js";
 
 /** @param {Feed.Plot} plot */
 export function plot({ stretches, handoffs, turns, peak, window, compaction }) {

@@ -1,8 +1,18 @@
 import { app, messageOf } from "../app.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
-import { counted, handOff, healthRow, question } from "../handoff.js";
-import { action, ago, heading, link, number, section, status } from "../parts.js";
+import { handOff, healthRow, question } from "../handoff.js";
+import {
+  action,
+  ago,
+  complaints,
+  counted,
+  heading,
+  link,
+  number,
+  section,
+  status,
+} from "../parts.js";
 import { plot } from "./chain-plot.js";
 import { settingsForm } from "./chain-settings.js";
 
@@ -10,8 +20,8 @@ export const title = (/** @type {string} */ name) => `Chain ${name}`;
 
 /** @type {import("./index.js").View["mount"]} */
 export function mount(root, session, signal) {
-  const [top, problem] = [h("div"), h("p.problem", { role: "alert" })];
-  const complain = (/** @type {string} */ message) => patch(problem, message);
+  const top = h("div");
+  const { problem, complain } = complaints();
   const form = settingsForm(session, signal);
   root.append(problem, top, form.element);
   /** The briefs that are unfolded. @type {Map<string, string>} */

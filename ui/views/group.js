@@ -3,6 +3,7 @@ import { ask } from "../feed.js";
 import { jobList } from "../list.js";
 import {
   action,
+  complaints,
   duration,
   facts,
   heading,
@@ -17,10 +18,10 @@ import {
 
 /** @type {import("./index.js").View["mount"]} */
 export function mount(root, id, signal) {
-  const [top, problem] = [h("div"), h("p.problem", { role: "alert" })];
+  const top = h("div");
+  const { problem, complain } = complaints();
   const members = jobList("Members", { group: id }, signal);
   root.append(problem, top, h("div.grows", null, members.element));
-  const complain = (/** @type {string} */ message) => patch(problem, message);
   return async () => {
     members.refresh();
     const view = await ask("page.group", { id }, signal);

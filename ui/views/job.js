@@ -5,6 +5,7 @@ import { Output } from "../output.js";
 import {
   action,
   bytes,
+  complaints,
   duration,
   facts,
   heading,
@@ -16,9 +17,9 @@ import {
 
 /** @type {import("./index.js").View["mount"]} */
 export function mount(root, id, signal) {
-  const [top, problem, below] = [h("div"), h("p.problem", { role: "alert" }), h("div.grows")];
+  const [top, below] = [h("div"), h("div.grows")];
+  const { problem, complain } = complaints();
   root.append(problem, top, below);
-  const complain = (/** @type {string} */ message) => patch(problem, message);
   /** An earlier attempt whose output was asked for. @type {number | null} */
   let chosen = null;
   /** @type {Output | undefined} */

@@ -1,14 +1,15 @@
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
 import { jobList } from "../list.js";
-import { action, ago, heading, link, row, section } from "../parts.js";
+import { action, ago, complaints, heading, link, row, section } from "../parts.js";
 import { aheadSections } from "./ahead.js";
 
 export const title = (/** @type {string} */ name) => name;
 
 /** @type {import("./index.js").View["mount"]} */
 export function mount(root, session, signal) {
-  const [top, problem] = [h("div"), h("p.problem", { role: "alert" })];
+  const top = h("div");
+  const { problem, complain } = complaints();
   const jobs = jobList("Jobs", { session }, signal);
   root.append(problem, top, h("div.grows", null, jobs.element));
   const cancel = async () =>
@@ -29,9 +30,9 @@ export function mount(root, session, signal) {
         node.id.startsWith("agent:") && link(node.id, "Agent"),
         ahead.team && link(ahead.team, "Team"),
         handed_off && link(`chain:${session}`, "Chain"),
-        live && action("Cancel all", cancel, (message) => patch(problem, message)),
+        live && action("Cancel all", cancel, complain),
       ]),
-      aheadSections(ahead, (message) => patch(problem, message)),
+      aheadSections(ahead, complain),
       plans.length > 0 && section("Plans", rows(plans)),
       waits.length > 0 && section("Waits", rows(waits)),
       groups.length > 0 && section("Groups", rows(groups)),

@@ -1,11 +1,12 @@
 import { app } from "../app.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
-import { action, ago, facts, heading, link, number, row, section } from "../parts.js";
+import { action, ago, complaints, facts, heading, link, number, row, section } from "../parts.js";
 
 /** @type {import("./index.js").View["mount"]} */
 export function mount(root, id, signal) {
-  const [problem, body] = [h("p.problem", { role: "alert" }), h("div")];
+  const body = h("div");
+  const { problem, complain } = complaints();
   root.append(problem, body);
   let chosen = "";
   const change = (/** @type {{ target: HTMLSelectElement }} */ event) => {
@@ -30,7 +31,7 @@ export function mount(root, id, signal) {
     );
     const tools = ["ready", "claimed"].includes(info.status) && [
       h("select", { "aria-label": "Give to", change }, options),
-      chosen && action("Reassign", reassign, (message) => patch(problem, message)),
+      chosen && action("Reassign", reassign, complain),
     ];
     patch(
       body,

@@ -1,20 +1,28 @@
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
-import { action, facts, heading, link, moment, number, section, status, words } from "../parts.js";
+import {
+  action,
+  complaints,
+  facts,
+  heading,
+  link,
+  moment,
+  number,
+  section,
+  status,
+  words,
+} from "../parts.js";
 
 /** @type {import("./index.js").View["mount"]} */
 export function mount(root, id, signal) {
-  const [problem, body] = [h("p.problem", { role: "alert" }), h("div")];
+  const body = h("div");
+  const { problem, complain } = complaints();
   root.append(problem, body);
   return async () => {
     const { root: tree, session, stages, ok, deadline } = await ask("page.wait", { id }, signal);
     const reached = stages.indexOf(tree.node.status);
     const failed = ok === false && stages.includes("resumed");
-    const cancel = action(
-      "Cancel wait",
-      () => ask("wait.cancel", { wait: id }),
-      (message) => patch(problem, message),
-    );
+    const cancel = action("Cancel wait", () => ask("wait.cancel", { wait: id }), complain);
     const steps = stages.map((stage, place) =>
       h(
         "li",
