@@ -1,222 +1,27 @@
-"""The handles of `callboard.sync`: the same methods as the async ones, and each blocks."""
+"""The blocking handles of sessions and the runtime. Each has its async twin's methods."""
 
 import os
 from collections.abc import Callable, Coroutine, Iterable, Iterator
-from pathlib import Path
-from types import TracebackType
 from typing import (
     TYPE_CHECKING,
     Any,
-    Generic,
-    Literal,
-    Self,
     TypeVar,
-    TypeVarTuple,
     Unpack,
     overload,
 )
 
-from callboard.api import ahead, group, job, learning, runtime, session, starts, task, team, wait
+from callboard.api import runtime, session
 from callboard.api.launcher import FunctionOptions, JobOptions
 from callboard.api.task import HasTasks
-from callboard.surfaces.hosts.twins import Giving, Twin, drive, iterate, same
-from callboard.waits.ops import Outcome
+from callboard.surfaces.hosts.feature_handles import Learning, Schedule, Task, Team
+from callboard.surfaces.hosts.job_handles import Group, GroupBlock, Job, StartsJobs, Wait
+from callboard.surfaces.hosts.twins import Giving, Twin, drive, same
 
 if TYPE_CHECKING:
     from callboard.agent.agent import Agent
 
 A = TypeVar("A")
 T = TypeVar("T")
-T_co = TypeVar("T_co", covariant=True)
-Args = TypeVarTuple("Args")
-
-
-class _Named(Twin):
-    @property
-    def id(self) -> str:
-        return str(self._twin.id)
-
-
-class Job(_Named, Generic[T_co], of=job.Job):
-    __doc__ = job.Job.__doc__
-    info = same(job.Job.info)
-    wait = same(job.Job.wait)
-    cancel = same(job.Job.cancel)
-    retry = same(job.Job.retry)
-    output = same(job.Job.output)
-    raw_output = same(job.Job.raw_output)
-    read = same(job.Job.read)
-    write = same(job.Job.write)
-    close_stdin = same(job.Job.close_stdin)
-    follow = Giving[Iterator[str]]()(job.Job.follow)
-    printed = Giving[str]()(job.Job.printed)
-
-    def result(self) -> T_co:
-        """Wait, and return the stored result. Raises JobError unless the job succeeded."""
-        return drive(self._twin.result())  # type: ignore[no-any-return]
-
-
-class Wait(_Named, of=wait.Wait):
-    __doc__ = wait.Wait.__doc__
-    info = same(wait.Wait.info)
-    outcome = same(wait.Wait.outcome)
-    cancel = same(wait.Wait.cancel)
-
-
-class Group(_Named, Generic[T], of=group.Group):
-    __doc__ = group.Group.__doc__
-    info = same(group.Group.info)
-    wait = same(group.Group.wait)
-    cancel = same(group.Group.cancel)
-    add = same(group.Group.add)
-    remove = same(group.Group.remove)
-    rename = same(group.Group.rename)
-    delete = same(group.Group.delete)
-
-    def jobs(self) -> list[Job[T]]:
-        """Its members, in input order."""
-        return [Job(each) for each in drive(self._twin.jobs())]
-
-    def as_completed(self) -> Iterator[Job[T]]:
-        """Each member once, when it has settled, in the order in which they did."""
-        return iterate(self._twin.as_completed())
-
-    @overload
-    def results(self, *, return_exceptions: Literal[False] = False) -> list[T]: ...
-    @overload
-    def results(self, *, return_exceptions: Literal[True]) -> list[T | job.JobError]: ...
-    def results(self, *, return_exceptions: bool = False) -> Any:
-        """Wait until every member has settled, and return their results in input order."""
-        return drive(self._twin.results(return_exceptions=return_exceptions))
-
-
-class _StartsJobs(_Named):
-    run = Giving[Job[None]]()(starts.StartsJobs.run)
-
-    @overload
-    def spawn(
-        self,
-        function: Callable[[*Args], Coroutine[Any, Any, T]],
-        /,
-        *args: *Args,
-        **options: Unpack[FunctionOptions],
-    ) -> Job[T]: ...
-    @overload
-    def spawn(
-        self, function: Callable[[*Args], T], /, *args: *Args, **options: Unpack[FunctionOptions]
-    ) -> Job[T]: ...
-    def spawn(self, function: Any, /, *args: Any, **options: Any) -> Job[Any]:  # type: ignore[misc]
-        """Start `function(*args)`: a plain `def` in a thread, and an `async def` on Trio."""
-        return Job(drive(self._twin.spawn(function, *args, **options)))
-
-
-class GroupBlock(Group[Any], _StartsJobs, of=group.GroupBlock):
-    """The group of a `with session.group(...)` block. No member outlives the block."""
-
-    @property
-    def outcome(self) -> Outcome:
-        return self._twin.outcome  # type: ignore[no-any-return]
-
-    @property
-    def winner(self) -> Job[Any] | None:
-        return Job(self._twin.winner) if self._twin.winner else None
-
-    def __enter__(self) -> Self:
-        drive(self._twin.__aenter__())
-        return self
-
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        at: TracebackType | None,
-    ) -> None:
-        drive(self._twin.__aexit__(kind, error, at))
-
-
-class Schedule(_Named, of=ahead.Schedule):
-    __doc__ = ahead.Schedule.__doc__
-    info = same(ahead.Schedule.info)
-    pause = same(ahead.Schedule.pause)
-    resume = same(ahead.Schedule.resume)
-    delete = same(ahead.Schedule.delete)
-
-
-class Team(Twin, of=team.Team):
-    __doc__ = team.Team.__doc__
-    info = same(team.Team.info)
-    start = same(team.Team.start)
-    send = same(team.Team.send)
-    leave = same(team.Team.leave)
-    dismiss = same(team.Team.dismiss)
-    disband = same(team.Team.disband)
-    add = same(team.Team.add)
-    add_all = same(team.Team.add_all)
-    ticket = same(team.Team.ticket)
-    tickets = same(team.Team.tickets)
-    claim = same(team.Team.claim)
-    claim_next = same(team.Team.claim_next)
-    next_ticket = same(team.Team.next_ticket)
-    complete = same(team.Team.complete)
-    release = same(team.Team.release)
-    note = same(team.Team.note)
-    edit = same(team.Team.edit)
-    reopen = same(team.Team.reopen)
-    reassign = same(team.Team.reassign)
-    delete = same(team.Team.delete)
-
-    @property
-    def name(self) -> str:
-        return str(self._twin.name)
-
-    @property
-    def ready(self) -> str:
-        return str(self._twin.ready)
-
-    @property
-    def finished(self) -> str:
-        return str(self._twin.finished)
-
-
-class Task(_Named, of=task.Task):
-    __doc__ = task.Task.__doc__
-    advance = same(task.Task.advance)
-    save = same(task.Task.save)
-    complete = same(task.Task.complete)
-    freeze = same(task.Task.freeze)
-    restore = same(task.Task.restore)
-    set_status = same(task.Task.set_status)
-    pause = same(task.Task.pause)
-    resume = same(task.Task.resume)
-    unlock = same(task.Task.unlock)
-    unfreeze = same(task.Task.unfreeze)
-    edit = same(task.Task.edit)
-    add_references = same(task.Task.add_references)
-    plan_deletion = same(task.Task.plan_deletion)
-    delete = same(task.Task.delete)
-    info = same(task.Task.info)
-    briefing = same(task.Task.briefing)
-    documents = same(task.Task.documents)
-    read = same(task.Task.read)
-    references = same(task.Task.references)
-    versions = same(task.Task.versions)
-    diff = same(task.Task.diff)
-
-    @property
-    def name(self) -> str:
-        return str(self._twin.name)
-
-
-class Learning(Twin, of=learning.Learning):
-    __doc__ = learning.Learning.__doc__
-    status = same(learning.Learning.status)
-    route = same(learning.Learning.route)
-    apply = same(learning.Learning.apply)
-    record = same(learning.Learning.record)
-
-    @property
-    def root(self) -> Path:
-        return Path(self._twin.root)
 
 
 class _HasTasks(Twin):
@@ -226,7 +31,7 @@ class _HasTasks(Twin):
     configure_tasks = same(HasTasks.configure_tasks)
 
 
-class Session(_StartsJobs, _HasTasks, of=session.Session):
+class Session(StartsJobs, _HasTasks, of=session.Session):
     __doc__ = session.Session.__doc__
     create_wait = Giving[Wait]()(session.Session.create_wait)
     create_group = Giving[Group[Any]]()(session.Session.create_group)

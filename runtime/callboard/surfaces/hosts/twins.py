@@ -76,3 +76,9 @@ class Twin:
 
     def __hash__(self) -> int:
         return hash(self._twin)
+
+
+class Named(Twin):
+    @property
+    def id(self) -> str:
+        return str(self._twin.id)
