@@ -147,6 +147,17 @@ async def test_a_script_is_deadlocked_only_while_it_is_blocked_on_its_wait(
     assert (await team.info()).deadlock is None
 
 
+async def test_a_script_that_is_blocked_for_its_next_ticket_can_be_deadlocked(
+    virtual, team, autojump_clock
+):
+    ann = await virtual.child("ann")
+    held = await (await ann.join("t")).claim(await team.add("a"))
+    async with blocked_on(await ann.create_wait(held)):
+        with trio.move_on_after(600):
+            await team.next_ticket()
+        assert "lead waits for ready:t" in (await team.info()).deadlock
+
+
 async def test_outside_loops_that_sleep_on_each_others_tickets_are_deadlocked(
     virtual, team, autojump_clock
 ):

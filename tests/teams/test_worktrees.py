@@ -83,3 +83,12 @@ async def test_a_refused_start_leaves_no_worktree(lead, repo):
         assert words in reply.text
         assert not Path(repo, ".worktrees/t/ann").exists()
         assert git(repo, "branch", "--list", "t/*") == ""
+
+
+async def test_a_hooks_repository_is_left_alone(lead, repo, tmp_path, monkeypatch):
+    git(tmp_path, "clone", "repo", "hooked")
+    with monkeypatch.context() as hook:
+        hook.setenv("GIT_DIR", str(tmp_path / "hooked/.git"))
+        await start_writer(lead, repo)
+    assert "t/ann" in git(repo, "branch", "--list", "t/*")
+    assert git(tmp_path / "hooked", "branch", "--list", "t/*") == ""

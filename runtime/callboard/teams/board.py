@@ -21,6 +21,8 @@ class Board:
         """How many times a ticket has become ready."""
         self.listeners: dict[Callable[[], None], str] = {}
         """Those who wait for a ready ticket, longest first, each with its lineage."""
+        self.seekers: list[str] = []
+        """Those of the listeners that are blocked in `next_ticket`, with no wait."""
         self.onlookers: dict[Callable[[], None], None] = {}
         """Those who wait for the board to be finished."""
         self._needs: dict[str, tuple[str, ...]] = {}

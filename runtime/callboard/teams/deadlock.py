@@ -33,11 +33,13 @@ def find(core: Core, team: Team) -> str | None:
 def has_passed(core: Core, team: Team) -> bool:
     """Whether they have all given up waiting. A lead that only thinks it over is not told again."""
     agents = (core.service(Conversations).peek(each.lineage) for each in team.members.values())
-    return not any(agent.request or _is_blocked(core, agent) for agent in agents)
+    return not any(agent.request or _is_blocked(core, team, agent) for agent in agents)
 
 
-def _is_blocked(core: Core, agent: Conversation) -> bool:
+def _is_blocked(core: Core, team: Team, agent: Conversation) -> bool:
     """To have made a wait is not enough: a script may go on working, and come to it later."""
+    if agent.key in core.service(Teams).boards[team.id].seekers:
+        return True
     waits = core.service(Waits)
     return any(waits.is_awaited(w) or w.id in agent.tracked for w in waits.waiting_in(agent.key))
 
@@ -69,7 +71,7 @@ def _stuck_on(core: Core, team: Team, member: MemberJoined) -> list[str] | None:
         # gone to sleep by the wait tool.
         asleep = any(wait.id in agent.tracked for wait in waits)
         working = any(ticket.id not in leaves for ticket in board.held_by(member.name))
-        if not _is_blocked(core, agent) or (working and not asleep):
+        if not _is_blocked(core, team, agent) or (working and not asleep):
             return None
         own = (id for id, job in live.items() if job.spec.lineage == lineage)
         if not all(_is_internal(core, team, id) for id in own):

@@ -14,6 +14,8 @@ from callboard.teams.events import Worktree
 from callboard.teams.roster import Checkout, StartMember
 
 FOLDER = ".worktrees"
+_OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+"""Inside a Git hook these name its repository and index, whatever folder Git is given."""
 
 
 async def start_in_worktree(
@@ -67,10 +69,14 @@ async def clear(worktrees: Iterable[Worktree]) -> list[str]:
 
 
 async def _git(folder: str | os.PathLike[str], *arguments: str) -> str:
-    """With no hooks: whoever approved a worktree did not approve running those."""
-    argv = ["git", "-C", os.fspath(folder), "-c", "core.hooksPath=/dev/null", *arguments]
+    """With no hooks or monitor: whoever approved a worktree did not approve running those."""
+    settings = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false")
+    argv = ["git", "-C", os.fspath(folder), *settings, *arguments]
+    env = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK}
     try:
-        done = await trio.run_process(argv, capture_stdout=True, capture_stderr=True, check=False)
+        done = await trio.run_process(
+            argv, env=env, capture_stdout=True, capture_stderr=True, check=False
+        )
     except OSError as error:
         raise CallboardError(f"A worktree needs Git, which could not be run: {error}") from None
     if done.returncode:

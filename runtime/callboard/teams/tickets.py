@@ -128,10 +128,8 @@ def create_tickets(core: Core, request: CreateTickets) -> list[TicketInfo]:
     teams = core.service(Teams)
     team, by = teams.seated(request.team, request.session)
     keys = [ticket_key(team.id, new.key) for new in request.tickets if new.key]
-    earlier, last = (
-        core.entities.keyed(Ticket, team.lead, keys),
-        core.entities.last_number("ticket"),
-    )
+    earlier = core.entities.keyed(Ticket, team.lead, keys)
+    last = core.entities.last_number(Ticket.kind)
     ids, fresh, events = [], dict[str, str](), list[e.TicketCreated]()
     for new in request.tickets:
         if new.key and (new.key in fresh or kind_of(new.key) == Ticket.kind):
@@ -214,11 +212,14 @@ async def await_ticket(core: Core, request: AwaitTicket) -> bool:
 
     if not board.next_for(by) and (board.live or not team.tickets):
         board.listeners[wake] = request.session
+        board.seekers.append(request.session)
         core.service(Dispatcher).look_at(request.session)
         try:
             await woken.wait()
         finally:
             wake()
+            board.seekers.remove(request.session)
+            core.service(Dispatcher).look_at(request.session)
     return bool(board.live)
 
 
