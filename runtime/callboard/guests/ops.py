@@ -12,7 +12,7 @@ from callboard.conversations.actor import Conversations
 from callboard.guests.events import GuestArrived, GuestEntered, GuestLeft
 from callboard.guests.state import RESERVED_S, Guest
 from callboard.jobs.actor import Jobs
-from callboard.keeper.processes import birth
+from callboard.keeper.processes import birth, has_died
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, NotFoundError
 from callboard.kernel.feature import Feature
@@ -45,7 +45,8 @@ def _holders(core: Core, guest: Guest) -> tuple[str, ...]:
 
 
 def _host_lives(guest: Guest) -> bool:
-    return bool(guest.host_pid and guest.host_birth and birth(guest.host_pid) == guest.host_birth)
+    pid, born = guest.host_pid, guest.host_birth
+    return bool(pid and born and not has_died(pid, born))
 
 
 def describe(core: Core, guest: Guest) -> GuestInfo:
@@ -96,7 +97,12 @@ def enter(core: Core, request: Enter) -> GuestInfo:
         name = _check_resumable(core, guests.get(request.resume), request)
     else:
         name = request.session or _left_for(core, request, guests) or _new_name(core, request)
-    if (guest := guests.get(name)) is None:
+    guest = guests.get(name)
+    holders = _holders(core, guest) if guest else ()
+    runs = tuple(dict.fromkeys([*holders, *filter(None, [request.run])]))
+    pid = request.host_pid or (guest.host_pid if guest and runs else None)
+    born = birth(pid) if pid else None  # It can fail, so it comes before any event.
+    if guest is None:
         made, id = sessions.find(name) is None, core.entities.new_id(Guest)
         open_session(core, OpenSession(session=name))
         named = request.session is not None
@@ -105,10 +111,7 @@ def enter(core: Core, request: Enter) -> GuestInfo:
     for other in guests.values():
         if other is not guest and request.run and request.run in other.runs:
             core.emit(GuestLeft(other.id, request.run))
-    runs = tuple(dict.fromkeys([*_holders(core, guest), *filter(None, [request.run])]))
-    pid = request.host_pid or (guest.host_pid if runs else None)
-    host = (request.host_session, pid, birth(pid) if pid else None)
-    core.emit(GuestEntered(guest.id, runs, request.client, *host))
+    core.emit(GuestEntered(guest.id, runs, request.client, request.host_session, pid, born))
     return describe(core, guest)
 
 
