@@ -130,10 +130,8 @@ class Host:
                     nursery.start_soon(self._run_subagents, session, lambda: agent, lease, hosted)
                     while True:  # Once for each session of the chain.
                         situation = await inherit()
-                        caller, briefed = (
-                            self._caller(session, agent),
-                            _briefed(agent, answer, is_top),
-                        )
+                        caller = self._caller(session, agent)
+                        briefed = _briefed(agent, answer, is_top)
                         own = evolve(lease, effort=agent.effort or lease.effort)
                         completer = Completer(briefed, caller, own, waits_for_key=hosted)
                         context = Context(briefed, caller, situation, completer, slot)

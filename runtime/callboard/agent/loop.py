@@ -141,10 +141,8 @@ class Loop:
             batch.finish_one()
 
         async def answer(call: ToolCall, *, may_have_begun: bool) -> None:
-            name, policy = (
-                hash_of([*origin, call.id, call.name, call.arguments]),
-                self._agent.policy,
-            )
+            name = hash_of([*origin, call.id, call.name, call.arguments])
+            policy = self._agent.policy
             if may_have_begun and not await self._may_run_again(call, name):
                 reply = Reply(UNKNOWN, is_error=True)
             else:
@@ -206,17 +204,11 @@ class Loop:
 
     def _tidy(self, message: Message) -> Message:
         """Providers leave out ids and repeat them, and then refuse a transcript that does so."""
-        taken, calls, redact = (
-            {c.id for m in self._messages for c in m.calls},
-            [],
-            self._caller.redact,
-        )
+        taken = {call.id for earlier in self._messages for call in earlier.calls}
+        calls, redact = [], self._caller.redact
         for call in message.calls:
-            id = (
-                redact(call.id)
-                if call.id and call.id not in taken
-                else f"call_{os.urandom(8).hex()}"
-            )
+            is_usable = call.id and call.id not in taken
+            id = redact(call.id) if is_usable else f"call_{os.urandom(8).hex()}"
             taken.add(id)
             calls.append(ToolCall(id, redact(call.name) or "unnamed", redact(call.arguments)))
         # A provider takes its reasoning back whole or not at all.

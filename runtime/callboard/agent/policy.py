@@ -9,11 +9,8 @@ from typing import Literal, get_args
 from attrs import evolve, field, frozen
 
 from callboard.approvals.ops import ApprovalInfo
-from callboard.approvals.text import visible
 from callboard.conversations.values import Permissions
 from callboard.kernel.errors import InvalidInputError
-
-__all__ = ["Effect", "Policy", "visible"]
 
 _ORDER: tuple[Permissions, ...] = get_args(Permissions)
 # With any of these, a line may be more than one command, or not the command that it seems.

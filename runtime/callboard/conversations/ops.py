@@ -87,10 +87,8 @@ def activity(core: Core, conversation: Conversation) -> tuple[Activity, str]:
 
 
 def describe(core: Core, conversation: Conversation) -> AgentInfo:
-    tree, unread = (
-        core.service(Budgets).trees[conversation.key],
-        news.gather(core, conversation).mail,
-    )
+    tree = core.service(Budgets).trees[conversation.key]
+    unread = news.gather(core, conversation).mail
     return AgentInfo(
         conversation.key, *activity(core, conversation), conversation.settings, conversation.length,
         len(unread), conversation.usage, conversation.cost, tree.usage, tree.cost, tree.subagents,

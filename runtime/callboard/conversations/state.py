@@ -74,7 +74,6 @@ class Conversation(Entity):
     settings: Settings = Factory(Settings)
     budget: Budget | None = None
     usage: Usage = Factory(Usage)
-    last_usage: Usage | None = None
     cost: float | None = None
     tracked: dict[str, bool] = Factory(dict)
     """For each id, whether it is a subagent's job."""
@@ -105,7 +104,6 @@ class Conversation(Entity):
                 self.usage += event.usage
                 self.cost = self.cost if event.cost is None else (self.cost or 0) + event.cost
                 if not event.aside:
-                    self.last_usage = event.usage
                     self.context.count(event.usage)
                     self.memory.plot(self.session, self.context.tokens())
             case e.Measured():
@@ -159,7 +157,7 @@ class Conversation(Entity):
     def _empty(self) -> None:
         self.length = self.whole_length = self.asked_at = self.last_said = 0
         self.forked, self.open_calls, self.context = (), {}, Context()
-        self.owes_reply, self.parked, self.last_usage = False, False, None
+        self.owes_reply = self.parked = False
 
     def as_of(self, session: str) -> "Conversation":
         """For reading the transcript of any of its sessions. One that is not there is empty."""

@@ -85,40 +85,24 @@ class Handoffs(Service):
         return _DEFAULTS
 
     def health(self, conversation: Conversation, overhead: int = 0) -> Health:
-        chain, settings, context = (
-            self.peek(conversation.key),
-            self.settings(conversation.key),
-            conversation.context,
-        )
+        chain, settings = self.peek(conversation.key), self.settings(conversation.key)
+        context = conversation.context
         tokens, window = context.tokens(overhead), settings.window
         watched = gauges(settings, tokens, context.size, chain.compactions)
         shares, turns_left = [gauge.share for gauge in watched], None
         if window:
-            line = min(
-                [
-                    window * settings.compact_percent / 100,
-                    *(g.limit for g in watched if g.trigger == "fill"),
-                ]
-            )
+            fills = (gauge.limit for gauge in watched if gauge.trigger == "fill")
+            line = min([window * settings.compact_percent / 100, *fills])
             shares.append(tokens / line)
             bytes_left = (g.limit - g.amount for g in watched if g.trigger == "bytes")
             room = min([line - tokens, *(each / BYTES_A_TOKEN for each in bytes_left)])
             turns_left = int(room / context.growth) if context.growth else None
         if max(shares, default=0) >= 1:
             turns_left = 0
-        parts = [
-            f"context {tokens / window:.0%} of {window:,} tokens" if window
-            else f"context {tokens:,} tokens, of an unknown window ({UNKNOWN_WINDOW})",
-            f"transcript {context.size / 1000:,.0f} kB",
-            f"{chain.compactions} compaction{'s' * (chain.compactions > 1)}"
-            if chain.compactions else "",
-            "" if turns_left is None
-            else f"about {turns_left:,} turn{'s' * (turns_left != 1)} left",
-        ]  # fmt: skip
         return Health(
             conversation.session, level_of(shares, known=bool(window)), tokens, window,
             tokens / window if window else None, context.size, chain.compactions, len(chain.links),
-            turns_left, "; ".join(filter(None, parts)),
+            turns_left, _in_words(tokens, window, context.size, chain.compactions, turns_left),
         )  # fmt: skip
 
     def brief(self, name: str, session: str) -> str:
@@ -167,6 +151,21 @@ class Handoffs(Service):
 
 
 _DEFAULTS = HandoffSettings()
+
+
+def _in_words(
+    tokens: int, window: int | None, size: int, compactions: int, turns_left: int | None
+) -> str:
+    if window:
+        parts = [f"context {tokens / window:.0%} of {window:,} tokens"]
+    else:
+        parts = [f"context {tokens:,} tokens, of an unknown window ({UNKNOWN_WINDOW})"]
+    parts.append(f"transcript {size / 1000:,.0f} kB")
+    if compactions:
+        parts.append(f"{compactions} compaction{'s' * (compactions > 1)}")
+    if turns_left is not None:
+        parts.append(f"about {turns_left:,} turn{'s' * (turns_left != 1)} left")
+    return "; ".join(parts)
 
 
 def _write(path: Path, text: str) -> None:

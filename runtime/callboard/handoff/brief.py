@@ -38,7 +38,6 @@ def _share(window: int, share: float, bounds: tuple[int, int]) -> int:
 
 def write(core: Core, conversation: Conversation, title: str, narrative: str, window: int) -> str:
     name, room = conversation.key, _share(window, 0.04, _SECTION_CHARS)
-    unread = len(core.service(Mailboxes).queued(name))
     sections = chain(
         [f"# {title}"],
         _requests(core, conversation, window, room),
@@ -46,7 +45,7 @@ def write(core: Core, conversation: Conversation, title: str, narrative: str, wi
         _live_work(core, name, room),
         *(each.card(name) for each in core.services.values() if each.card_in_brief),
         _done(core, conversation, room),
-        [f"Unread messages, which will follow: {unread:,}."] * bool(unread),
+        _unread(core, name),
         _narrative(narrative, window),
     )
     return "\n\n".join(sections)
@@ -55,12 +54,16 @@ def write(core: Core, conversation: Conversation, title: str, narrative: str, wi
 def beside_card(core: Core, conversation: Conversation, window: int) -> list[str]:
     """The sections that the context card does not repeat."""
     room = _share(window, 0.04, _SECTION_CHARS)
-    unread = len(core.service(Mailboxes).queued(conversation.key))
     return [
-        *[f"Unread messages, which will follow: {unread:,}."] * bool(unread),
+        *_unread(core, conversation.key),
         *_done(core, conversation, room),
         *_requests(core, conversation, window, room),
     ]
+
+
+def _unread(core: Core, name: str) -> Iterator[str]:
+    if unread := core.service(Mailboxes).queued(name):
+        yield f"Unread messages, which will follow: {len(unread):,}."
 
 
 def _listing(heading: str, rows: Iterable[str], total: int, rest: str, room: int) -> Iterator[str]:

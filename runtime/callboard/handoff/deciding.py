@@ -53,7 +53,7 @@ def advise(core: Core, request: Advise) -> Advice:
     handoffs, name = core.service(Handoffs), request.session
     conversation = core.service(Conversations).peek(name)
     chain, settings = handoffs.peek(name), handoffs.settings(name)
-    health, notice = handoffs.health(conversation, request.overhead_tokens), None
+    health = handoffs.health(conversation, request.overhead_tokens)
     can_ask = request.attended or core.service(Approvals).page_is_open
     if (proposal := chain.proposal) and (
         core.now >= proposal.deadline or settings.asking != "confirm" or not can_ask
@@ -73,9 +73,17 @@ def advise(core: Core, request: Advise) -> Advice:
     just_planned = conversation.context.turns == 1 and was_told_to_carry_on(core, conversation)
     if just_planned and not request.too_long:  # A plan alone does not use up that turn.
         return Advice("continue", "", health)
-    due = [
-        g for g in gauges(settings, health.tokens, health.size, chain.compactions) if g.share >= 1
-    ]
+    return _by_thresholds(core, request, conversation, health, can_ask=can_ask)
+
+
+def _by_thresholds(
+    core: Core, request: Advise, conversation: Conversation, health: Health, *, can_ask: bool
+) -> Advice:
+    """A handoff that is due comes first. If there is to be none, a full context is compacted."""
+    handoffs, name = core.service(Handoffs), request.session
+    chain, settings, notice = handoffs.peek(name), handoffs.settings(name), None
+    watched = gauges(settings, health.tokens, health.size, chain.compactions)
+    due = [gauge for gauge in watched if gauge.share >= 1]
     why = "the provider refused the prompt as too long" if request.too_long else ""
     if not conversation.context.turns:
         due = []

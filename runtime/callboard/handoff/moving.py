@@ -104,10 +104,8 @@ class Drain(Request[None]):
 
 async def drain(core: Core, request: Drain) -> None:
     handoffs, jobs, mailboxes = core.service(Handoffs), core.service(Jobs), core.service(Mailboxes)
-    parent, seconds = (
-        core.service(Conversations).peek(request.session),
-        handoffs.settings(request.session).drain_s,
-    )
+    parent = core.service(Conversations).peek(request.session)
+    seconds = handoffs.settings(request.session).drain_s
     live = {
         id: job.spec.agent for id in parent.tracked if (job := jobs.live.get(id)) and job.spec.agent
     }
@@ -241,10 +239,8 @@ def compact(core: Core, request: Compact) -> Situation:
         if not first_kept:
             text = f"{text}\n\n{unread.write(core, conversation, window, in_place=True)}".strip()
         core.emit(SummaryWritten(summary := core.entities.new_id(Summary), name, text))
-    before, after = (
-        conversation.context.tokens(),
-        request.kept_tokens + int(len(text) / BYTES_A_TOKEN),
-    )
+    before = conversation.context.tokens()
+    after = request.kept_tokens + int(len(text) / BYTES_A_TOKEN)
     core.emit(Compacted(chain.id, request.cut, request.trimmed, summary, max(0, before - after)))
     core.emit(Rebased(conversation.id, after))
     how = "summarised" if summary else "trimmed tool results"

@@ -6,9 +6,10 @@ from typing import Literal
 from attrs import evolve
 from pydantic import Field
 
-from callboard.agent.policy import Effect, visible
+from callboard.agent.policy import Effect
 from callboard.agent.tools import jobs
 from callboard.agent.tools.tool import Arguments, Caller, Reply, as_data, built_in, page_of
+from callboard.approvals.text import visible
 from callboard.conversations.actor import brief
 from callboard.goals.events import GoalStatus
 from callboard.goals.ops import ListGoals, SetGoal, UpdateGoal

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from callboard.agent.policy import Effect, visible
+from callboard.agent.policy import Effect
 from callboard.agent.tools.jobs import Cursor
 from callboard.agent.tools.tool import (
     PAGE_BYTES,
@@ -22,6 +22,7 @@ from callboard.agent.tools.tool import (
     from_cursor,
     more,
 )
+from callboard.approvals.text import visible
 from callboard.kernel import keys
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.store import belongs_to_a_store

@@ -9,8 +9,9 @@ import pydantic_core
 from pydantic import BaseModel, Field, PydanticUserError, create_model
 from pydantic.fields import FieldInfo
 
-from callboard.agent.policy import Effect, visible
+from callboard.agent.policy import Effect
 from callboard.agent.tools.tool import Arguments, Caller, Reply, Tool
+from callboard.approvals.text import visible
 from callboard.kernel.errors import InvalidInputError
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
-from callboard.agent.policy import Effect, visible
+from callboard.agent.policy import Effect
 from callboard.agent.tools.tool import (
     PAGE_BYTES,
     Arguments,
@@ -17,6 +17,7 @@ from callboard.agent.tools.tool import (
     fitting,
     more,
 )
+from callboard.approvals.text import visible
 from callboard.conversations.actor import brief
 from callboard.conversations.ops import Acknowledge, CheckOwned, ModelCursor, StartTracked
 from callboard.jobs.commands import environment

@@ -7,9 +7,10 @@ from typing import Annotated, Any
 from attrs import evolve
 from pydantic import AfterValidator, Field, WithJsonSchema
 
-from callboard.agent.policy import Effect, visible
+from callboard.agent.policy import Effect
 from callboard.agent.tools import jobs
 from callboard.agent.tools.tool import Caller, Reply, Tool
+from callboard.approvals.text import visible
 from callboard.conversations.ops import SendTracked
 from callboard.jobs.commands import environment
 from callboard.jobs.remote.ops import settings_in

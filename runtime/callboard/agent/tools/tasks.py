@@ -8,7 +8,7 @@ from typing import Any, Literal
 from attrs import evolve
 from pydantic import Field
 
-from callboard.agent.policy import Effect, visible
+from callboard.agent.policy import Effect
 from callboard.agent.tools.jobs import Cursor
 from callboard.agent.tools.tool import (
     REPLY_BYTES,
@@ -20,6 +20,7 @@ from callboard.agent.tools.tool import (
     fitting,
     page_of,
 )
+from callboard.approvals.text import visible
 from callboard.kernel.errors import InvalidInputError
 from callboard.tasks import ops, telling
 

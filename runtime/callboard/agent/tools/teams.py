@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from callboard.agent.policy import Effect, visible
+from callboard.agent.policy import Effect
 from callboard.agent.tools.jobs import Cursor, Ids
 from callboard.agent.tools.tool import (
     Arguments,
@@ -16,6 +16,7 @@ from callboard.agent.tools.tool import (
     fitting,
     more,
 )
+from callboard.approvals.text import visible
 from callboard.conversations.news import quoted
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import number_of
