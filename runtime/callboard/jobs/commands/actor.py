@@ -29,7 +29,7 @@ from callboard.jobs.output.actor import Outputs
 from callboard.jobs.slots import Gate
 from callboard.jobs.state import Job
 from callboard.keeper import MAX_COMMANDS, descriptors
-from callboard.keeper.log import History, line
+from callboard.keeper.log import line
 from callboard.kernel.actor import Mailbox, RestartBudget
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError
@@ -62,12 +62,12 @@ class Commands(Service):
     def recover(self) -> None:
         """Adopt the ends that were logged while we were away, in the order they happened."""
         running = self._running()
-        histories = self._histories(running)
-        news = [(job, histories[job.keeper].attempts.get(job.attempt_name, {})) for job in running]
+        logs = self._logs(running)
+        news = [(job, logs.last_word(job)) for job in running]
         for job, message in sorted(news, key=lambda each: each[1].get("at", math.inf)):
             if message.get("op") == "ended":
                 self._end(job, message)
-            elif message and self.core.store.read_only and not histories[job.keeper].keeper_lives:
+            elif message and self.core.store.read_only and not logs.keeper_lives(job):
                 self._lose(job, _KEEPER_DIED)
             elif "pid" in message:
                 self.pids[job.attempt_name] = message["pid"]
@@ -213,10 +213,8 @@ class Commands(Service):
         return None
 
     async def _take_over(self, instance: str) -> None:
-        orphans = [job for job in self._running() if job.keeper != instance]
-        histories = self._histories(orphans)
-        last = {job.id: histories[job.keeper].attempts.get(job.attempt_name, {}) for job in orphans}
-        await remains.end_processes(orphans, histories)
+        logs = self._logs([job for job in self._running() if job.keeper != instance])
+        await logs.end_processes()
         with self.core.step():
             self._instance = instance
             for job in self._running():
@@ -224,10 +222,8 @@ class Commands(Service):
                     self.stop(job)
                 elif job.keeper == instance:
                     self._send_after_commit(self._order(job))
-                elif last[job.id].get("op") == "ended":
-                    self._end(job, last[job.id])
-                elif last[job.id] or not histories[job.keeper].closed:
-                    self._lose(job, _KEEPER_DIED)
+                elif not logs.never_ran(job):
+                    self._settle_from(logs, job, _KEEPER_DIED)
                 elif job.cancelling:
                     self._end(job, {"stopped_by": "cancelled"})
                 else:
@@ -244,20 +240,15 @@ class Commands(Service):
     async def _quit(self, error: Exception) -> None:
         """Out of restarts: fail what depends on the keeper. The next command tries afresh."""
         assert self._connected is not None
-        running = self._running()
-        histories: dict[str | None, History] = {}
+        logs = self._logs([])
         with suppress(CallboardError, OSError):  # Without the logs, nothing is proven.
-            histories = self._histories(running)
-            await remains.end_processes(running, histories)
+            logs = self._logs(self._running())
+            await logs.end_processes()
         self._trouble = CallboardError(f"Commands cannot be run. {error}")
         with suppress(CallboardError), self.core.step():
             for job in self._running():
-                history = histories.get(job.keeper)
-                last = history.attempts.get(job.attempt_name, {}) if history else {}
-                if last.get("op") == "ended":
-                    self._end(job, last)
-                elif last or not (history and history.closed):
-                    self._lose(job, f"its keeper is out of reach: {error}")
+                if not logs.never_ran(job):
+                    self._settle_from(logs, job, f"its keeper is out of reach: {error}")
             for job in [job for job in self._jobs.live.values() if job.is_kept]:
                 self._jobs.end(job, JobEnded(job.id, "failed", reason=str(self._trouble)))
         self._connected.set()
@@ -266,8 +257,15 @@ class Commands(Service):
     def _running(self) -> list[Job]:
         return [j for j in self._jobs.live.values() if j.is_kept and j.status == "running"]
 
-    def _histories(self, jobs: list[Job]) -> dict[str | None, History]:
-        return {each: History(f"{self._folder}/{each}.log") for each in {j.keeper for j in jobs}}
+    def _logs(self, jobs: list[Job]) -> remains.Logs:
+        # With no job, nothing is read, so the keeper's folder need not be made.
+        return remains.Logs(self._folder if jobs else Path(), jobs)
+
+    def _settle_from(self, logs: remains.Logs, job: Job, why_lost: str) -> None:
+        if (last := logs.last_word(job)).get("op") == "ended":
+            self._end(job, last)
+        else:
+            self._lose(job, why_lost)
 
     def _end(self, job: Job, news: Message) -> None:
         self.pids.pop(job.attempt_name, None)
