@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast, overload
 import trio
 from pydantic import TypeAdapter
 
-from callboard.api.group import Group
+from callboard.api.group import Group, started_group
 from callboard.api.launcher import FunctionOptions, JobOptions, Launcher, gather
 from callboard.api.opener import Opener, TrioOpener
 from callboard.jobs.functions.attempt import current_job
@@ -101,9 +101,7 @@ class HasAnAgent:
             batch=True,
             limit=limit,
         )
-        assert started.group
-        calls = dict(zip(started.jobs, held, strict=True))
-        return Group(self._opener, started.group, self.name, calls)
+        return started_group(self._opener, self.name, started, held)
 
     async def send(self, text: str, *, lane: Lane = "queue", key: str | None = None) -> str:
         """Write to the agent as a person: `queue` for when it is free, `steer` for next step."""

@@ -1,4 +1,4 @@
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from types import TracebackType
 from typing import Any, Generic, Literal, Self, TypeVar, Unpack, overload
 
@@ -20,6 +20,7 @@ from callboard.jobs.groups.ops import (
     NextSettled,
 )
 from callboard.jobs.ops import PAGE, CancelJobs, GetResults
+from callboard.jobs.start import Started
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.waits.events import Mode
 from callboard.waits.ops import Outcome
@@ -124,6 +125,14 @@ class Group(Generic[T]):
 
     def _job(self, id: str) -> Job[T]:
         return Job(self._opener, id, self._calls.get(id))
+
+
+def started_group(
+    opener: Opener, session: str, started: Started, held: Iterable[Call | None]
+) -> Group[Any]:
+    """The handle of a batch of functions, with the call that a retry of each needs."""
+    assert started.group
+    return Group(opener, started.group, session, dict(zip(started.jobs, held, strict=True)))
 
 
 class GroupBlock(Group[Any], StartsJobs):

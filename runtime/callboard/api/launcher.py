@@ -114,6 +114,15 @@ class Launcher:
         if not process and "queue" not in fields:
             fields |= {"function": calls.name_of(call), "threaded": not calls.is_async(call)}
             return await self._host(call, arguments, fields, on_trio)
+        return await self._spawn_elsewhere(call, arguments, fields, together)
+
+    async def _spawn_elsewhere(
+        self,
+        call: Callable[..., Any],
+        arguments: list[tuple[Any, ...]],
+        fields: dict[str, Any],
+        together: object,
+    ) -> tuple[Started, Iterable[Call | None]]:
         from callboard.jobs.processes import errands
 
         address, texts = errands.pack(call, arguments)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack, overload
 from callboard.api.agents import HasAnAgent
 from callboard.api.ahead import LooksAhead
 from callboard.api.conditions import Handle, Target, ids_of
-from callboard.api.group import Group, GroupBlock
+from callboard.api.group import Group, GroupBlock, started_group
 from callboard.api.handoffs import HasAContext, hand_off
 from callboard.api.job import list_jobs
 from callboard.api.launcher import Command, CommandOptions, FunctionOptions, Launcher, gather
@@ -140,9 +140,7 @@ class Session(StartsJobs, HasAnAgent, HasAContext, LooksAhead, HasTasks, Learns)
         started, held = await self._launcher.spawn(
             function, arguments, options, batch=True, limit=limit
         )
-        assert started.group
-        calls = dict(zip(started.jobs, held, strict=True))
-        return Group(self._opener, started.group, self.name, calls)
+        return started_group(self._opener, self.name, started, held)
 
     async def run_all(
         self,

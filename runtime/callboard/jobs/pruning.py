@@ -43,8 +43,8 @@ class JobPruning(Service):
             return
         for job in entities.scan(Job, _of_kind(Job.kind, sweep.doomed)):
             held = any(run != sweep.run and sessions.is_open(run) for run in (job.run, *job.others))
-            fate = unfinished.get(job.run or "")
-            if held or (job.key and fate and resumption(job, fate) != "afresh"):
+            its_fate = unfinished.get(job.run or "")
+            if held or (job.key and its_fate and resumption(job, its_fate) != "afresh"):
                 sweep.kept.add(job.id)
         sweep.doomed -= sweep.kept
         for group in entities.scan(Group, _of_kind(Group.kind, sweep.doomed)):

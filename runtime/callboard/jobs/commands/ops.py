@@ -75,6 +75,10 @@ class Surroundings(Protocol):
     def umask(self) -> int | None: ...
 
 
+def argv_of(given: str | list[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given)
+
+
 def command_maker(
     core: Core, request: Surroundings, cwd: str, *, stdin: bool = False, keep_children: bool = False
 ) -> Callable[[str | list[str]], Command]:
@@ -83,8 +87,9 @@ def command_maker(
     umask = environment.umask() if request.umask is None else request.umask
 
     def make(given: str | list[str]) -> Command:
-        argv = (given,) if isinstance(given, str) else tuple(given)
-        return Command(argv, cwd, env, isinstance(given, str), stdin, keep_children, umask)
+        return Command(
+            argv_of(given), cwd, env, isinstance(given, str), stdin, keep_children, umask
+        )
 
     return make
 
@@ -93,10 +98,7 @@ class StartCommands(Start):
     """Start commands: a string goes to `/bin/sh`, and a list is an argv."""
 
     op: ClassVar[str] = "job.run"
-    commands: Annotated[
-        list[CommandLine],
-        Field(max_length=MAX_PER_CALL),
-    ]
+    commands: Annotated[list[CommandLine], Field(max_length=MAX_PER_CALL)]
     cwd: Directory | None = None
     env: Changes = Field(default={}, repr=False)
     """Changes to the inherited environment. None unsets a variable."""

@@ -1,7 +1,7 @@
 """Knows where output is, and wakes its followers when there is more. Nobody polls."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 import trio
@@ -44,7 +44,10 @@ class Outputs(Service):
         if final_size(job, attempt) is not None or self.measure(name).size > seen_bytes:
             await trio.lowlevel.checkpoint()
             return
-        on_change = partial(_set, news)
+
+        def on_change(_: str) -> None:
+            news.set()
+
         self._followers.setdefault(name, set()).add(news)
         self.core.watch(id, on_change)
         try:
@@ -66,10 +69,6 @@ class Outputs(Service):
         """The keeper may have lost track of who follows what."""
         for name in self._followers:
             self.grew(name)
-
-
-def _set(event: trio.Event, _: str) -> None:
-    event.set()
 
 
 def final_size(job: Job, attempt: int) -> int | None:

@@ -9,7 +9,7 @@ from attrs import evolve
 from pydantic import AfterValidator, Field
 
 from callboard.jobs.commands import environment
-from callboard.jobs.commands.ops import Changes, CommandLine, Directory, Inherited
+from callboard.jobs.commands.ops import Changes, CommandLine, Directory, Inherited, argv_of
 from callboard.jobs.events import Command, JobQueued, Remote, Terms
 from callboard.jobs.processes.errands import Address
 from callboard.jobs.remote.actor import Remotes
@@ -96,8 +96,7 @@ def start_remote(core: Core, request: StartRemote) -> Started:
         if function:
             label = f"{request.label or name}{f'[{place}]' * request.batch}"
         else:
-            shell = isinstance(line := request.commands[place], str)
-            argv = (line,) if isinstance(line, str) else tuple(line)
+            argv, shell = argv_of(line := request.commands[place]), isinstance(line, str)
             command = Command(argv, cwd, remote.parcel, shell, keep_children=request.keep_children)
         return JobQueued(
             id, request.session, terms, request.run, label, command,
