@@ -17,11 +17,17 @@ converter = make_converter(omit_if_default=True, detailed_validation=False)
 converter.register_unstructure_hook_func(
     (str | None, int | None, float | None).__contains__, identity
 )
+converter.register_structure_hook_func(  # And for each of a group's members, or a wait's leaves.
+    (tuple[str, ...],).__contains__, lambda ids, _: tuple(ids)
+)
 _unstructurer: Callable[[Any], Any] = cache(converter.get_unstructure_hook)
 
 wire = Converter(detailed_validation=False)
 """Reads the replies that `to_wire` writes."""
 wire.register_structure_hook(bytes, lambda text, _: b64decode(text))
+wire.register_structure_hook_func(
+    (str | None, int | None, float | None).__contains__, lambda value, _: value
+)
 
 
 def to_wire(reply: object) -> str:
