@@ -1,7 +1,6 @@
 """Reading and writing files, inside the working directory only."""
 
 import os
-import re
 import stat
 import tempfile
 from collections.abc import Iterator
@@ -17,10 +16,10 @@ from callboard.agent.tools.tool import (
     Arguments,
     Caller,
     Reply,
+    broken_off,
     built_in,
-    fitting,
-    from_cursor,
     more,
+    text_page,
 )
 from callboard.approvals.text import visible
 from callboard.kernel import keys
@@ -107,18 +106,15 @@ class FileRead(Arguments):
 @built_in("files", "none", repeatable=True)
 async def file_read(caller: Caller, args: FileRead) -> Reply:
     """Read a text file, or list a folder."""
-    path, width = _inside(caller, args.path), PAGE_BYTES // 4
+    path = _inside(caller, args.path)
     with _explained(args.path):
         if path.is_dir():
             text = "\n".join(sorted(each.name + "/" * each.is_dir() for each in path.iterdir()))
         else:
             text = _read(path).removeprefix("\ufeff").replace("\r\n", "\n")
-    # A very long line counts as several, so that all of it can be reached.
-    pieces = re.findall(rf".{{0,{width}}}\n|.{{1,{width}}}", caller.redact(text))
-    shown = fitting(from_cursor(pieces, args.cursor))
-    text, end = "".join(shown), args.cursor + len(shown)
-    if end < len(pieces):
-        text += ("" if text.endswith("\n") else "\n[that line goes on] ") + more("file_read", end)
+    text, onward = text_page(caller.redact(text), args.cursor, width=PAGE_BYTES // 4)
+    if onward is not None:
+        text = broken_off(text) + more("file_read", onward)
     return Reply(
         text.removesuffix("\n") or "(empty)", {"path": str(path)}, file=("read", args.path)
     )

@@ -1,6 +1,5 @@
 """The two tools that a user's `Records` give a model."""
 
-import re
 from functools import lru_cache, partial
 from typing import Any
 
@@ -15,10 +14,11 @@ from callboard.agent.tools.tool import (
     Reply,
     Tool,
     as_data,
+    broken_off,
     fitting,
-    from_cursor,
     more,
     page_of,
+    text_page,
 )
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.scopes import off_loop
@@ -49,17 +49,13 @@ def told(receipt: Receipt, paged_by: str | None = None) -> str:
 
 
 def part_of(proposal: str, cursor: int, paged_by: str | None, room: int = PAGE_BYTES) -> str:
-    """A very long line counts as several, so that all of it can be reached."""
-    pieces = re.findall(r".{0,500}\n|.{1,500}", proposal)
-    shown = fitting(from_cursor(pieces, cursor), room)
-    text, end = "".join(shown), cursor + len(shown)
-    if end == len(pieces):
-        return text
-    text += "" if text.endswith("\n") else "\n[that line goes on] "
+    page, onward = text_page(proposal, cursor, width=500, room=room)
+    if onward is None:
+        return page
     if paged_by:
-        return text + more(paged_by, end)
+        return broken_off(page) + more(paged_by, onward)
     return (
-        f"{text}[{len(proposal) - sum(map(len, shown)):,} more characters. Preview fewer records "
+        f"{broken_off(page)}[{len(proposal) - len(page):,} more characters. Preview fewer records "
         "at a time to see them; a program has them all in the receipt's `proposal`.]"
     )
 

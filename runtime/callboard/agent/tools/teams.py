@@ -74,29 +74,27 @@ async def team(caller: Caller, args: Team) -> Reply:
         case "start":
             return await _start(caller, args)
         case "send":
-            lane: Lane = "steer" if args.wake else "quiet"
-            sent = await caller.call(
-                roster.MailTeam(to=args.member, text=args.text or "", lane=lane, key=args.key, **me)
-            )
-            seats = {m.session: m for m in (await caller.call(roster.GetTeam(**me))).members}
-            lines = [
-                f"{s.id} to {seats[s.to].name} is {s.status}"
-                + (
-                    ", and did not wake it: the wake limit"
-                    if args.wake and s.lane == "quiet"
-                    else ""
-                )
-                + f". It is {seats[s.to].status}. {seats[s.to].doing}".rstrip()
-                for s in sent
-                if s.to in seats
-            ]
-            return Reply("\n".join(lines) or "You are alone.", {"sent": as_data(sent)})
+            return await _send(caller, args)
         case "disband":
             kept = await members.clear(await caller.call(roster.DisbandTeam(**me)))
         case "dismiss" | "leave":
             member = args.member if args.action == "dismiss" else None
             kept = await members.clear(await caller.call(roster.LeaveTeam(member=member, **me)))
     return Reply("\n".join(["Done.", *kept]), {"kept": kept})
+
+
+async def _send(caller: Caller, args: Team) -> Reply:
+    me: dict[str, Any] = {"session": caller.session, "team": args.name}
+    lane: Lane = "steer" if args.wake else "quiet"
+    sending = roster.MailTeam(to=args.member, text=args.text or "", lane=lane, key=args.key, **me)
+    sent, lines = await caller.call(sending), []
+    seats = {each.session: each for each in (await caller.call(roster.GetTeam(**me))).members}
+    for each in sent:
+        if seat := seats.get(each.to):
+            limited = ", and did not wake it: the wake limit" * (args.wake and each.lane == "quiet")
+            line = f"{each.id} to {seat.name} is {each.status}{limited}. It is {seat.status}."
+            lines.append(f"{line} {seat.doing}".rstrip())
+    return Reply("\n".join(lines) or "You are alone.", {"sent": as_data(sent)})
 
 
 async def _start(caller: Caller, args: Team) -> Reply:

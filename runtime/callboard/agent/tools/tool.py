@@ -1,6 +1,7 @@
 """A tool, who calls it, and what it replies."""
 
 import inspect
+import re
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
@@ -175,12 +176,24 @@ def fitting(lines: Iterable[str], room: int = PAGE_BYTES) -> list[str]:
 
 def page_of(lines: Sequence[str], cursor: int, tool: str) -> str:
     """The lines from `cursor` on that fit in a reply, and how to get the rest."""
-    shown = fitting(from_cursor(lines, cursor))
+    shown = fitting(_from_cursor(lines, cursor))
     end = cursor + len(shown)
     return "\n".join([*shown, more(tool, end)] if end < len(lines) else shown)
 
 
-def from_cursor(lines: Sequence[str], cursor: int) -> Sequence[str]:
+def text_page(text: str, cursor: int, width: int, room: int = PAGE_BYTES) -> tuple[str, int | None]:
+    """A page, and the cursor of the next. A line over `width` counts as several."""
+    pieces = re.findall(rf".{{0,{width}}}\n|.{{1,{width}}}", text)
+    shown = fitting(_from_cursor(pieces, cursor), room)
+    end = cursor + len(shown)
+    return "".join(shown), end if end < len(pieces) else None
+
+
+def broken_off(page: str) -> str:
+    return page if page.endswith("\n") else f"{page}\n[that line goes on] "
+
+
+def _from_cursor(lines: Sequence[str], cursor: int) -> Sequence[str]:
     if cursor and cursor >= len(lines):
         raise InvalidInputError(f"cursor={cursor} is past the end, which is at {len(lines)}.")
     return lines[cursor:]
