@@ -2,12 +2,14 @@
 
 import json
 import signal
+import sqlite3
 import subprocess
 import sys
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
 import pytest
+import trio
 
 import callboard
 from tests.keeper.keepers import crash_after, gated, keepers_under, kill
@@ -202,3 +204,22 @@ async def test_a_pools_order_survives_a_crash_whatever_becomes_of_its_holder(sto
     first = {"running": "succeeded", "killed": "failed", "lost": "lost"}[holder]
     assert [job.status for job in ended] == [first] + ["succeeded"] * 5
     assert lines_of("turns") == [f"{way} {name}" for name in "dbeac" for way in ("in", "out")]
+
+
+async def test_a_slow_commit_does_not_cost_a_newer_keeper_its_log(owner, store):
+    def logs():
+        return set(Path(store, "keeper").glob("*.log"))
+
+    session = await owner.session()
+    await (await session.spawn(trio.sleep, 0)).wait()
+    async with trio.open_nursery() as nursery:
+        with closing(sqlite3.connect(Path(store, "journal.db"))) as other:
+            other.execute("BEGIN IMMEDIATE")
+            nursery.start_soon(session.signal, "held up")
+            nursery.start_soon(session.run, "true")
+            [first] = await soon(logs)
+            await soon(lambda: owner._opener._link._core.batch.effects)  # It has been taken on.
+            kill(json.loads(first.read_text().split("\n", 99)[-2])["pid"])
+            [second] = await soon(lambda: logs() - {first})
+    await (await session.run("true")).result()
+    assert logs() == {second}

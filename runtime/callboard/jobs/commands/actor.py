@@ -214,6 +214,7 @@ class Commands(Service):
 
     async def _take_over(self, instance: str) -> None:
         logs = self._logs([job for job in self._running() if job.keeper != instance])
+        spent = remains.spent_logs(self._folder, but=instance)
         await logs.end_processes()
         with self.core.step():
             self._instance = instance
@@ -229,7 +230,7 @@ class Commands(Service):
                 else:
                     self.start(job, job.attempt)
             self._jobs.slots.resize(self._gate, descriptors.capacity())
-            self.core.after_commit(partial(remains.delete_logs, self._folder, but=instance))
+            self.core.after_commit(partial(remains.delete, spent))
         self._outputs.recheck()
         assert self._connected is not None
         self._connected.set()

@@ -38,8 +38,15 @@ class Logs:
             await trio.to_thread.run_sync(end_survivors, launched)
 
 
-def delete_logs(folder: Path, but: str) -> None:
+def spent_logs(folder: Path, but: str) -> list[Path]:
+    """Choose them before the commit that ends their use: by then another keeper may have begun."""
     with suppress(OSError):
-        for path in folder.glob("[0-9a-f]" * 16 + ".log"):
-            if path.stem != but:
-                path.unlink()
+        found = (path for path in folder.glob("[0-9a-f]" * 16 + ".log") if path.stem != but)
+        return [path for path in found if not History(str(path)).keeper_lives]
+    return []
+
+
+def delete(logs: list[Path]) -> None:
+    for path in logs:
+        with suppress(OSError):
+            path.unlink()
