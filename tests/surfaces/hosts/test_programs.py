@@ -15,10 +15,14 @@ from tests.support import eventually, is_alive, lines_of
 EXAMPLES = Path(__file__).parents[3] / "examples"
 HOSTS = pytest.mark.parametrize("host", ["aio", "sync"])
 PRELUDE = """
-import asyncio, os, signal, sys, time, warnings
+import asyncio, atexit, os, signal, sys, time, warnings
 warnings.simplefilter("error")
 import callboard
 signal.signal(signal.SIGINT, signal.default_int_handler)
+if HOST == "aio":  # asyncio misses a Ctrl-C that comes just as it sleeps, until it is woken.
+    signal.signal(signal.SIGALRM, lambda *_: None)
+    signal.setitimer(signal.ITIMER_REAL, 1, 1)
+    atexit.register(signal.setitimer, signal.ITIMER_REAL, 0)
 def note(text):
     with open("notes", "a") as notes:
         print(text, file=notes)
@@ -34,7 +38,8 @@ def start():
         main = f"async def main():\n{textwrap.indent(textwrap.dedent(body), '    ')}\n"
         if host == "sync":
             main = main.replace("await ", "").replace("async ", "").replace("asyncio.", "time.")
-        source = f"{PRELUDE}host = callboard.{host}\n{main}{'main()' if host == 'sync' else run}"
+        source = f"HOST = {host!r}{PRELUDE}host = callboard.{host}\n{main}"
+        source += "main()" if host == "sync" else run
         (program := Path(f"program{len(started)}.py")).write_text(source)
         command = [sys.executable, program, *arguments]
         started.append(warm.start(command, stderr=subprocess.PIPE, text=True))

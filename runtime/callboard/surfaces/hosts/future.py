@@ -4,11 +4,15 @@ It has no lock. A Ctrl-C can leave that of a `concurrent.futures.Future` held, a
 sets the result then waits for ever.
 """
 
+import threading
 from collections.abc import Callable
-from queue import SimpleQueue
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 from typing import Generic, TypeVar, cast
 
 R = TypeVar("R")
+
+_HEED_SIGNALS_S = 1.0
 
 
 class Future(Generic[R]):
@@ -33,7 +37,11 @@ class Future(Generic[R]):
     def block(self) -> None:
         woken: SimpleQueue[None] = SimpleQueue()
         self.when_done(lambda: woken.put(None))
-        woken.get()
+        # Python misses a Ctrl-C that comes just as a wait begins, until that wait ends.
+        is_main = threading.current_thread() is threading.main_thread()
+        while not self.done:
+            with suppress(Empty):
+                woken.get(timeout=_HEED_SIGNALS_S if is_main else None)
 
     def result(self) -> R:
         assert self.done
