@@ -75,8 +75,9 @@ def _prunings(source: Path) -> int:
 
 
 def _copy_journal(source: Path, target: Path) -> int:
+    uri = f"{source.as_uri()}?mode=ro"
     with (
-        closing(sqlite3.connect(f"{source.as_uri()}?mode=ro", BUSY_TIMEOUT_S, uri=True)) as live,
+        closing(sqlite3.connect(uri, timeout=BUSY_TIMEOUT_S, uri=True)) as live,
         closing(sqlite3.connect(target)) as copy,
     ):
         live.backup(copy)  # In one step, which is one snapshot and holds up no writer.
