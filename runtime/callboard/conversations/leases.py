@@ -18,7 +18,7 @@ from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError, StaleError
 from callboard.kernel.operations import Name, Operation, Request
 from callboard.mail.actor import Mailboxes
-from callboard.sessions.actor import Sessions
+from callboard.sessions.actor import Sessions, notice_crashes_first
 from callboard.sessions.ops import SessionName
 from callboard.waits.plan import hash_of
 
@@ -52,11 +52,6 @@ class Claim(Request[Lease]):
     """False to be there only for its subagents."""
     secrets: list[str] = Field(default=[], max_length=100, repr=False)
     """Its models' keys, for the owner to keep out of digests and mail. They are never saved."""
-
-
-async def _notice_crashes(core: Core, request: Claim) -> None:
-    with core.step():
-        core.service(Sessions).notice_crashes()
 
 
 def claim(core: Core, request: Claim) -> Lease:
@@ -135,4 +130,4 @@ def release(core: Core, request: Release) -> None:
         core.emit(e.Released(conversation.id))
 
 
-OPERATIONS = (Operation(Claim, claim, before=_notice_crashes), Operation(Release, release))
+OPERATIONS = (Operation(Claim, claim, before=notice_crashes_first), Operation(Release, release))

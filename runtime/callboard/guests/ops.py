@@ -17,7 +17,7 @@ from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, NotFoundError
 from callboard.kernel.feature import Feature
 from callboard.kernel.operations import Name, Operation, Request
-from callboard.sessions.actor import Sessions
+from callboard.sessions.actor import Sessions, notice_crashes_first
 from callboard.sessions.ops import OpenSession, SessionName, open_session
 from callboard.sessions.state import is_within
 
@@ -115,11 +115,6 @@ def enter(core: Core, request: Enter) -> GuestInfo:
     return describe(core, guest)
 
 
-async def _notice_crashes(core: Core, request: Enter) -> None:
-    with core.step():
-        core.service(Sessions).notice_crashes()
-
-
 def _check_resumable(core: Core, guest: Guest | None, request: Enter) -> str:
     if guest is None or not guest.arrived.made:
         raise NotFoundError(f"No MCP client has made a session named {request.resume!r}.")
@@ -155,7 +150,7 @@ def _new_name(core: Core, request: Enter) -> str:
 GUESTS = Feature(
     entities=(Guest,),
     operations=(
-        Operation(Enter, enter, before=_notice_crashes),
+        Operation(Enter, enter, before=notice_crashes_first),
         Operation(ListGuests, list_guests),
     ),
 )

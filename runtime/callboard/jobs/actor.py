@@ -80,7 +80,7 @@ class Jobs(Service):
         return any(
             job.spec.remote or job.status == "queued" or job.retries_used < job.terms.retries
             for job in self.live.values()
-            if job.spec.command or job.spec.remote
+            if job.outlives_its_run
         )
 
     @property

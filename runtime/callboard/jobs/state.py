@@ -81,6 +81,11 @@ class Job(Entity):
     def create(cls, event: JobQueued, seq: int, at: float) -> Self:
         return cls(event.id, event, event.terms, event.run, seq, at)
 
+    @property
+    def outlives_its_run(self) -> bool:
+        """Whether it is a command or remote work, which the store can start with no program."""
+        return bool(self.spec.command or self.spec.remote)
+
     def apply(self, event: JobEvent, seq: int, at: float) -> None:
         match event:
             case JobStarted():

@@ -70,7 +70,7 @@ def view_group(core: Core, request: ViewGroup) -> GroupView:
         if job.id in drawn
     ]
     span_s = max((job.ended_at or now for job in jobs), default=now) - start
-    can_retry = all(job.spec.command or job.spec.remote for job in jobs)
+    can_retry = all(job.outlives_its_run for job in jobs)
     info, node = groups.describe(core, group), group_node(group, core)
     return GroupView(info, node, span_s, bars, median_s, can_retry)
 

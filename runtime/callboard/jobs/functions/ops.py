@@ -103,7 +103,7 @@ def report_functions(core: Core, request: ReportFunctions) -> None:
         job = jobs.live.get(report.job)
         if not job or job.status != "running" or job.attempt != report.attempt:
             return None
-        if job.run != request.run or job.spec.command or job.spec.remote:
+        if job.run != request.run or job.outlives_its_run:
             return None
         if report.progress and report.progress != job.progress:
             core.emit(JobProgressed(job.id, report.progress))
