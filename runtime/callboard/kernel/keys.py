@@ -7,6 +7,7 @@ process with no key pays only for looking at its environment.
 
 import copy
 import os
+import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any
@@ -28,8 +29,28 @@ SHORTEST = 8
 _VERBATIM = frozenset(("command", "commands", "condition", "cwd", "grep", "payload", "proposal"))
 _MOST_LEARNT = 100
 
+_SECRET_WORD = re.compile(
+    r"(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|(API|ACCESS|PRIVATE|SECRET)KEY)S?\d*(_|$)"
+    r"|(^|_)(KEYS?|PASS|SSHPASS|PAT|AUTH|AUTHORIZATION|BEARER|COOKIES?|CREDS|JWT)\d*(_|$)"
+    r"|_PWD?$"
+)
+# These say where a secret is or how to use one, or mean another kind of key.
+_ABOUT_A_SECRET = re.compile(
+    r"_(FILE|PATH|DIR|SOCK|URL|URI|HOST|ENDPOINT|NAME|USER|USERNAME|TYPE|METHOD|MODE|PROVIDER)$"
+    r"|(^|_)(PUBLIC|CACHE|SORT|PARTITION|GIT_CONFIG)_KEY(_|$)"
+)
+
 _learnt: list[str] = []
 _latest: list[str] = []
+
+
+def is_secret_name(name: str) -> bool:
+    """Whether an environment variable's name marks it as a secret, as GITHUB_TOKEN does.
+
+    So does MAX_TOKENS. Where the value is at hand, `among([value])` tells the two apart.
+    """
+    words = re.sub(r"[^A-Z0-9]", "_", name.upper())
+    return bool(_SECRET_WORD.search(words)) and not _ABOUT_A_SECRET.search(words)
 
 
 def among(values: Iterable[str]) -> list[str]:
