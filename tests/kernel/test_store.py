@@ -60,7 +60,7 @@ async def test_a_newer_format_is_refused_by_name_and_left_alone(store):
     await fill(store)
     sql(store, "PRAGMA user_version = 7")
     before = (store / "journal.db").read_bytes()
-    assert "has store format 7, and this Callboard reads up to format 1" in await refusal(store)
+    assert "has store format 7, and this Callboard reads up to format 2" in await refusal(store)
     assert (store / "journal.db").read_bytes() == before
 
 

@@ -56,7 +56,7 @@ async def look():
         seen["workspaces"] = len(os.listdir("callboard-workspaces"))
         seen["next"] = (await task.save("After.")).task.version
     db = sqlite3.connect(Path("store", callboard.kernel.store.JOURNAL))
-    events = [json.loads(row[-1]) for row in db.execute("SELECT * FROM events")]
+    events = [json.loads(body) for [body] in db.execute("SELECT body FROM events")]
     seen["journal"] = [e["version"] for e in events if e["type"] in ("task.opened", "task.saved")]
     db.close()
     print(json.dumps(seen), flush=True)

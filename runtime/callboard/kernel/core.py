@@ -30,6 +30,7 @@ from callboard.kernel.feature import Deferred, Feature, Loadout, Service, likeli
 from callboard.kernel.ids import number_of
 from callboard.kernel.operations import Operation, Request
 from callboard.kernel.receipts import Receipts
+from callboard.kernel.schema import checksum
 from callboard.kernel.scopes import finish_in_thread
 from callboard.kernel.store import Store
 
@@ -144,7 +145,7 @@ class Core:
         body = encode(event, now)
         self.seq = seq = self.seq + 1
         entity = batch.touched[id] = self.entities.apply(event, seq, now, len(body))
-        batch.transaction.events += (seq, id, body)
+        batch.transaction.events += (seq, id, body, checksum(seq, id, body))
         if id in self._watchers:
             self._reactions.extend((watcher, id) for watcher in self._watchers[id])
         if type(event) in self._subscribers:

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from callboard.kernel.errors import StoreError
 from callboard.kernel.journal import Journal, Transaction
+from callboard.kernel.reading import NOT_TEXT
 
 NO_ROOM = "The disk is full: free some space, as `callboard prune` does, then try again."
 NO_DESCRIPTORS = (
@@ -24,7 +25,6 @@ ADVICE = {errno.ENOSPC: NO_ROOM, errno.EMFILE: NO_DESCRIPTORS, errno.ENFILE: NO_
 _LEAST_ROOM = 256 << 10
 _MARK_BYTES = 20
 _TICK_S = 0.05
-_NOT_TEXT = "some of its text is not UTF-8"
 
 
 class StoreGoneError(StoreError):
@@ -61,22 +61,17 @@ class JournalFile(Journal):
 
     def __init__(self, path: Path, *, read_only: bool) -> None:
         self._path, self._wal, self._mark = path, Path(f"{path}-wal"), Path(f"{path}-seq")
-        marked = self._read_mark()  # First, as an owner may be committing.
-        try:
-            super().__init__(path, read_only=read_only)
-        except UnicodeDecodeError as error:  # SQLite's complaint quotes the damaged schema.
-            raise self.damaged(_NOT_TEXT) from error
-        try:
-            if (last := self.last_seq()) < marked:
-                raise StoreError(
-                    f"The journal {path} is damaged: it ends at event {last}, but {marked} were "
-                    f"saved. Put back {self._wal.name} if you have it, or restore the store from "
-                    f"a backup. To go on without those events, delete {self._mark.name}; jobs "
-                    "that they recorded may then run again."
-                )
-        except BaseException:
-            self.close()
-            raise
+        self._marked = self._read_mark()  # First, as an owner may be committing.
+        super().__init__(path, read_only=read_only)
+
+    def _check_end(self, last_seq: int) -> None:
+        if last_seq < self._marked:
+            raise StoreError(
+                f"The journal {self._path} is damaged: it ends at event {last_seq}, but "
+                f"{self._marked} were saved. Put back {self._wal.name} if you have it, or restore "
+                f"the store from a backup. To go on without those events, delete "
+                f"{self._mark.name}; jobs that they recorded may then run again."
+            )
 
     def _read_mark(self) -> int:
         with suppress(FileNotFoundError, ValueError):  # A power cut may leave it blank.
@@ -86,7 +81,7 @@ class JournalFile(Journal):
     def _explain(self, error: sqlite3.Error) -> StoreError:
         """SQLite gives no errno, so ask the system."""
         if str(error).startswith("Could not decode"):
-            return self.damaged(_NOT_TEXT)
+            return self.damaged(NOT_TEXT)
         vague = (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_FULL)
         if getattr(error, "sqlite_errorcode", 0) & 0xFF in vague:
             what = f"Cannot use the journal {self._path}: {error}."
@@ -132,7 +127,7 @@ class OwnedJournal(JournalFile):
         self._check_in_place()
         super().commit(transaction)
         with suppress(OSError):  # The commit stands, and a mark may be behind.
-            self._set_mark(transaction.events[-3])
+            self._set_mark(transaction.events[-4])
 
     def _set_mark(self, seq: int) -> None:
         assert self._marker is not None

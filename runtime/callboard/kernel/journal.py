@@ -5,40 +5,21 @@ event loop: in WAL mode it never waits for the writer, and sees only what is com
 """
 
 import sqlite3
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from attrs import Factory, define
 
+from callboard.kernel import schema
 from callboard.kernel.errors import StoreError
 from callboard.kernel.queries import EACH, ID, Queries, array
+from callboard.kernel.schema import COUNTERS, EVENTS_BY_STREAM, FORMAT, STREAMS
 
-FORMAT = 1
 BUSY_TIMEOUT_S = 60
 RECEIPTS_LAST_S = 3600
-_APPLICATION_ID = int.from_bytes(b"CLBD")
 _ROWS_PER_STATEMENT = 256
-
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE events (seq INTEGER PRIMARY KEY, stream TEXT NOT NULL, body TEXT NOT NULL);
-CREATE INDEX events_by_stream ON events (stream);
-CREATE TABLE streams (
-    kind TEXT, number INTEGER, live INTEGER, status TEXT, owner TEXT, key TEXT,
-    seq INTEGER, at REAL,
-    PRIMARY KEY (kind, number)
-) WITHOUT ROWID;
-CREATE INDEX live_streams ON streams (kind) WHERE live;
-CREATE INDEX keyed_streams ON streams (kind, owner, key) WHERE key IS NOT NULL;
-CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER) WITHOUT ROWID;
-CREATE TABLE receipts (token TEXT PRIMARY KEY, op TEXT, reply TEXT, at REAL);
-CREATE INDEX receipts_by_age ON receipts (at);
-PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {FORMAT};
-COMMIT;
-"""
 
 
 @define
@@ -68,7 +49,9 @@ class Journal(Queries):
         self._writer = self._reader = self._connect(uri)
         if read_only:
             self._reader.execute("BEGIN")  # One snapshot, for as long as we look.
-        self.is_new = self._check_format()
+        self.format = self._check_format()
+        self.is_new = not self.format
+        self._check_end(0 if self.is_new else self.last_seq())
         if read_only:
             if self.is_new:
                 raise StoreError(f"The journal {self._name} is empty: nothing has run here yet.")
@@ -80,9 +63,23 @@ class Journal(Queries):
             "PRAGMA journal_size_limit = 16777216"
         )
         if self.is_new:
-            self._writer.executescript(_SCHEMA)
+            self._define(schema.CREATION)
+        elif self.format < FORMAT:
+            self.verify()  # Or the new checksums and twins would vouch for old damage.
+            self._writer.create_function("checksum", 3, schema.checksum)
+            self._define(schema.MIGRATION)
+            self._shrink()
         if path:
             self._reader = self._connect(uri)
+
+    def _define(self, statements: Sequence[str]) -> None:
+        with self._writing():
+            for statement in statements:
+                self._writer.execute(statement)
+        self.format = FORMAT
+
+    def _check_end(self, last_seq: int) -> None:
+        """A chance to refuse the journal, before anything is written to it."""
 
     def _connect(self, uri: str) -> sqlite3.Connection:
         connection = sqlite3.connect(
@@ -91,20 +88,26 @@ class Journal(Queries):
         self._connections.append(connection)
         return connection
 
-    def _check_format(self) -> bool:
-        """Returns whether the database is empty."""
-        application, version, tables = self._reader.execute(
-            "SELECT *, (SELECT count(*) FROM sqlite_master) "
-            "FROM pragma_application_id, pragma_user_version"
+    def _check_format(self) -> int:
+        """Returns the format, or 0 if the database is empty."""
+        application, version = self._reader.execute(
+            "SELECT * FROM pragma_application_id, pragma_user_version"
         ).fetchone()
-        if tables and application != _APPLICATION_ID:
+        defined = {sql for [sql] in self._reader.execute("SELECT sql FROM sqlite_master")}
+        if not (defined or application or version):
+            return 0
+        is_ours = defined.issuperset(schema.DEFINITIONS)
+        if application != schema.APPLICATION_ID and not is_ours:
             raise StoreError(f"{self._name} is not a Callboard journal. Choose another store.")
         if version > FORMAT:
             raise StoreError(
                 f"The journal {self._name} has store format {version}, and this Callboard reads "
-                f"up to format {FORMAT}. Upgrade Callboard; the store was left untouched."
+                f"up to format {FORMAT}. Upgrade Callboard; the store was left untouched. If no "
+                "later version has used it, its header is damaged: restore it from a backup."
             )
-        return not tables
+        if application != schema.APPLICATION_ID or version != (FORMAT if is_ours else 1):
+            raise self.damaged("its header does not fit its tables")
+        return int(version)
 
     def close(self) -> None:
         while self._connections:
@@ -114,29 +117,36 @@ class Journal(Queries):
 
     def commit(self, transaction: Transaction) -> None:
         """Save all of it with fsync, or raise StoreError."""
+        with self._writing():
+            self._insert("INSERT INTO events", 4, transaction.events)
+            self._insert("REPLACE INTO streams", 8, transaction.streams)
+            self._insert("REPLACE INTO counters", 2, transaction.counters)
+            if transaction.receipts:
+                self._expire_receipts(transaction.receipts[-2] - RECEIPTS_LAST_S)
+                self._insert("INSERT INTO receipts", 5, transaction.receipts)
+            if transaction.pruned:
+                self._delete(transaction.pruned)
+        if transaction.pruned:
+            self._shrink()
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
         with self._explained():
             try:
                 self._writer.execute("BEGIN IMMEDIATE")
-                self._insert("INSERT INTO events", 3, transaction.events)
-                self._insert("REPLACE INTO streams", 8, transaction.streams)
-                self._insert("REPLACE INTO counters", 2, transaction.counters)
-                if transaction.receipts:
-                    expired = (transaction.receipts[-1] - RECEIPTS_LAST_S,)
-                    self._writer.execute("DELETE FROM receipts WHERE at < ?", expired)
-                    self._insert("INSERT INTO receipts", 4, transaction.receipts)
-                if transaction.pruned:
-                    self._delete(transaction.pruned)
+                yield
                 self._writer.execute("COMMIT")
             except BaseException:
                 self._writer.rollback()
                 raise
-        if transaction.pruned:
-            with suppress(sqlite3.Error):  # The commit stands; the next pruning shrinks the file.
-                self._writer.executescript(
-                    "PRAGMA incremental_vacuum; PRAGMA busy_timeout = 1000;"
-                    "PRAGMA wal_checkpoint(TRUNCATE)"
-                )
-            self._writer.execute(f"PRAGMA busy_timeout = {BUSY_TIMEOUT_S * 1000}")
+
+    def _shrink(self) -> None:
+        with suppress(sqlite3.Error):  # The commit stands; the next pruning shrinks the file.
+            self._writer.executescript(
+                "PRAGMA incremental_vacuum; PRAGMA busy_timeout = 1000;"
+                "PRAGMA wal_checkpoint(TRUNCATE)"
+            )
+        self._writer.execute(f"PRAGMA busy_timeout = {BUSY_TIMEOUT_S * 1000}")
 
     def _insert(self, into: str, width: int, values: Sequence[Any]) -> None:
         # Not executemany: it gives up the GIL for every row, and waits for a busy loop each time.
@@ -145,22 +155,36 @@ class Journal(Queries):
             chunk = values[start : start + width * _ROWS_PER_STATEMENT]
             self._writer.execute(f"{into} VALUES {','.join([row] * (len(chunk) // width))}", chunk)
 
-    def _delete(self, ids: list[str]) -> None:
-        listed = (array(ids),)
+    # A deletion leaves no trace to check later, so it never goes by the word of one b-tree.
+
+    def _expire_receipts(self, before: float) -> None:
         self._writer.execute(
-            "REPLACE INTO counters SELECT 'pruned_seq', max(seq) FROM (SELECT seq FROM events "
-            f"WHERE stream IN {EACH} UNION ALL SELECT value FROM counters "
-            "WHERE name = 'pruned_seq')",
-            listed,
+            "DELETE FROM receipts NOT INDEXED WHERE at < ?1 AND rowid IN "
+            "(SELECT rowid FROM receipts INDEXED BY receipts_by_age WHERE at < ?1)",
+            (before,),
         )
-        self._writer.execute(f"DELETE FROM events WHERE stream IN {EACH}", listed)
-        self._writer.execute(f"DELETE FROM streams WHERE {ID} IN {EACH}", listed)
+
+    def _delete(self, ids: list[str]) -> None:
+        listed, writer = array(ids), self._writer
+        events = f"FROM {EVENTS_BY_STREAM} WHERE stream IN {EACH}"
+        streams = f"FROM {STREAMS} WHERE {ID} IN {EACH}"
+        earlier = f"SELECT value FROM {COUNTERS} WHERE name = 'pruned_seq'"
+        [(highest, *_)] = self._query(
+            f"SELECT max(seq), count(*), total(seq) FROM (SELECT seq {events} UNION ALL {earlier})",
+            listed, on=writer,
+        )  # fmt: skip
+        self._query(f"SELECT count(*), total(seq) {streams}", listed, on=writer)
+        writer.execute("REPLACE INTO counters VALUES ('pruned_seq', ?)", (highest,))
+        writer.execute(f"DELETE {events}", (listed,))
+        writer.execute(f"DELETE {streams}", (listed,))
 
     # Failure
 
     def _explain(self, error: sqlite3.Error) -> StoreError:
         match getattr(error, "sqlite_errorcode", 0) & 0xFF:
             case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
+                return self.damaged(str(error))
+            case sqlite3.SQLITE_ERROR if "unsupported file format" in str(error):
                 return self.damaged(str(error))
             case sqlite3.SQLITE_FULL:
                 advice = "The disk is full: free some space, then try again."

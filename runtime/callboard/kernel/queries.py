@@ -1,14 +1,20 @@
 """What can be asked of the journal and its index. Every answer is as of the last commit."""
 
-import sqlite3
-from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Collection
 from typing import Any, TypedDict, Unpack
 
 import orjson
 
-from callboard.kernel.errors import StoreError
+from callboard.kernel.reading import CheckedReader
+from callboard.kernel.schema import (
+    COUNTERS,
+    EVENTS,
+    EVENTS_BY_STREAM,
+    KEYED_STREAMS,
+    LIVE_STREAMS,
+    RECEIPTS,
+    STREAMS,
+)
 
 ID = "kind || '-' || number"
 EACH = "(SELECT value FROM json_each(?))"
@@ -42,80 +48,67 @@ _CONDITIONS = {
 
 def _from(kind: str, where: Where) -> tuple[str, list[object]]:
     given: dict[str, Any] = {name: value for name, value in where.items() if value is not None}
-    sql = " AND ".join(["FROM streams WHERE kind = ?", *map(_CONDITIONS.__getitem__, given)])
+    sql = " AND ".join([f"FROM {STREAMS} WHERE kind = ?", *map(_CONDITIONS.__getitem__, given)])
     return sql, [
         kind,
         *(each if isinstance(each, int) else array(each) for each in given.values()),
     ]
 
 
-class Queries(ABC):
-    _reader: sqlite3.Connection
-
+class Queries(CheckedReader):
     def last_seq(self) -> int:
-        return self._query("SELECT max(seq) FROM events")[0][0] or 0
+        last = self._query(f"SELECT seq FROM {EVENTS} ORDER BY seq DESC LIMIT 1")
+        return last[0][0] if last else 0
 
     def counter(self, name: str) -> int:
-        return self._query("SELECT max(value) FROM counters WHERE name = ?", name)[0][0] or 0
+        return self._query(f"SELECT max(value) FROM {COUNTERS} WHERE name = ?", name)[0][0] or 0
 
     def last_number(self, kind: str) -> int:
         """Pruning saves the counters, so this never goes back."""
-        listed = self._query("SELECT max(number) FROM streams WHERE kind = ?", kind)[0][0]
+        listed = self._query(f"SELECT max(number) FROM {STREAMS} WHERE kind = ?", kind)[0][0]
         return max(listed or 0, self.counter(kind))
 
     def read(self, ids: Collection[str]) -> list[tuple[int, str, str]]:
         """The records of these streams, each stream in order."""
-        return self._query(
-            f"SELECT * FROM events WHERE stream IN {EACH} ORDER BY stream, seq", array(ids)
-        )
+        source = f"{EVENTS_BY_STREAM} WHERE stream IN {EACH} ORDER BY stream, seq"
+        return self._records("seq", source, array(ids))
 
     def read_ends(self, id: str, last: int) -> list[tuple[int, str, str]]:
         """The first record of a stream, and its last so many."""
-        seqs = "SELECT seq FROM events WHERE stream = ?1 ORDER BY seq"
-        return self._query(
-            f"SELECT * FROM events WHERE seq = ({seqs} LIMIT 1) "
-            f"OR seq IN ({seqs} DESC LIMIT ?2) ORDER BY seq",
-            id, last,
-        )  # fmt: skip
+        seqs = f"SELECT seq FROM {EVENTS_BY_STREAM} WHERE stream = ?1 ORDER BY seq"
+        ends = f"SELECT ({seqs} LIMIT 1) UNION SELECT * FROM ({seqs} DESC LIMIT ?2)"
+        return self._records("seq", f"{EVENTS} WHERE seq IN ({ends}) ORDER BY seq", id, last)
 
     def events(self, after: int, upto: int, page: int, largest: int) -> list[tuple[int, str, str]]:
         """About `page` bytes of records. One over `largest` gives only its type, time and id."""
-        rows, sql = [], (
-            "SELECT seq, stream, CASE WHEN length(CAST(body AS BLOB)) <= ? THEN body ELSE "
-            "json_object('id', stream, 'type', json_extract(body, '$.type'), 'at', "
-            "json_extract(body, '$.at'), 'truncated', json('true')) END "
-            "FROM events WHERE seq > ? AND seq <= ?"
-        )  # fmt: skip
-        with self._explained(), closing(self._reader.execute(sql, (largest, after, upto))) as found:
-            for row in found:
-                rows.append(row)
-                if (page := page - len(row[2])) <= 0:
-                    break
-        return rows
+        source = f"{EVENTS} WHERE seq > ? AND seq <= ? ORDER BY seq"
+        return [
+            (seq, id, body if len(body.encode()) <= largest else _truncated(body))
+            for seq, id, body in self._records("seq", source, after, upto, page=page)
+        ]
 
     def receipt(self, token: str) -> tuple[str, str] | None:
-        return next(
-            iter(self._query("SELECT op, reply FROM receipts WHERE token = ?", token)), None
-        )
+        found = self._records("token", f"{RECEIPTS} WHERE token = ?", token)
+        return found[0][1:] if found else None
 
     def owners(self, ids: Collection[str]) -> list[tuple[str, str | None, str | None]]:
         """The id, owner and key of each."""
         return self._query(
-            f"SELECT {ID}, owner, streams.key FROM json_each(?) CROSS JOIN streams ON kind = "
+            f"SELECT {ID}, owner, streams.key FROM json_each(?) CROSS JOIN {STREAMS} ON kind = "
             "json_extract(value, '$[0]') AND number = CAST(json_extract(value, '$[1]') AS INTEGER)",
             array([id.split("-") for id in ids]),
         )
 
     def touched_after(self, seq: int) -> set[str]:
-        return set(self._column("SELECT stream FROM events WHERE seq > ?", seq))
+        return set(self._column(f"SELECT stream FROM {EVENTS} WHERE seq > ?", seq))
 
     def live(self) -> list[str]:
-        return self._column(f"SELECT {ID} FROM streams INDEXED BY live_streams WHERE live")
+        return self._column(f"SELECT {ID} FROM {LIVE_STREAMS} WHERE live")
 
     def settled(self, kind: str, before: float, owner: str | None) -> list[str]:
         """Owners are paths, and `owner` takes in those below it."""
         return self._column(
-            f"SELECT {ID} FROM streams WHERE kind = ? AND NOT live AND at <= ? "
+            f"SELECT {ID} FROM {STREAMS} WHERE kind = ? AND NOT live AND at <= ? "
             "AND coalesce(instr(owner || '/', ? || '/') = 1, ? IS NULL)",
             kind, before, owner, owner,
         )  # fmt: skip
@@ -123,7 +116,7 @@ class Queries(ABC):
     def keyed(self, kind: str, owner: str | None, keys: Collection[str]) -> dict[str, str]:
         """The newest stream under each key."""
         rows = self._query(
-            "SELECT key, kind || '-' || max(number) FROM streams INDEXED BY keyed_streams "
+            f"SELECT key, kind || '-' || max(number) FROM {KEYED_STREAMS} "
             f"WHERE kind = ? AND owner IS ? AND key IS NOT NULL AND key IN {EACH} GROUP BY key",
             kind, owner, array(keys),
         )  # fmt: skip
@@ -138,7 +131,7 @@ class Queries(ABC):
         among = "BETWEEN ?2 AND ?3"  # A fan-out's numbers are a range, which is quicker to read.
         if len(set(numbers)) != high - low + 1:
             among, bounds = "IN (SELECT value FROM json_each(?2))", (array(numbers),)
-        rows = f"FROM streams WHERE kind = ?1 AND number {'NOT' * but} {among}"
+        rows = f"FROM {STREAMS} WHERE kind = ?1 AND number {'NOT' * but} {among}"
         # Grouping sorts its rows. Most share one status, so that one is found by subtraction.
         (usual, total), *others = self._query(
             f"WITH usual AS (SELECT status {rows} LIMIT 1) "
@@ -172,27 +165,14 @@ class Queries(ABC):
 
     def recent(self, events: int) -> list[str]:
         """The streams of the last so many events, the latest first."""
-        latest = self._column("SELECT stream FROM events ORDER BY seq DESC LIMIT ?", events)
+        latest = self._column(f"SELECT stream FROM {EVENTS} ORDER BY seq DESC LIMIT ?", events)
         return list(dict.fromkeys(latest))
 
-    def _query(self, sql: str, *values: object) -> list[Any]:
-        try:
-            return self._reader.execute(sql, values).fetchall()
-        except sqlite3.Error as error:
-            raise self._explain(error) from error
 
-    def _column(self, sql: str, *values: object) -> list[str]:
-        return [row[0] for row in self._query(sql, *values)]
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            raise self._explain(error) from error
-
-    @abstractmethod
-    def _explain(self, error: sqlite3.Error) -> StoreError: ...
+def _truncated(body: str) -> str:
+    fields = orjson.loads(body)
+    kept = {name: fields[name] for name in ("id", "type", "at")}
+    return orjson.dumps(kept | {"truncated": True}).decode()
 
 
 def array(values: Collection[object]) -> str:

@@ -9,6 +9,7 @@ from callboard.kernel.codec import to_wire, wire
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.journal import Journal, Transaction
 from callboard.kernel.operations import Operation, Request
+from callboard.kernel.schema import checksum
 
 
 class Receipts:
@@ -32,10 +33,10 @@ class Receipts:
         self, token: str, request: Request[Any], reply: object, at: float, transaction: Transaction
     ) -> None:
         op, text = self._unsaved[token] = (_signature(request), to_wire(reply))
-        transaction.receipts += (token, op, text, at)
+        transaction.receipts += (token, op, text, at, checksum(token, op, text))
 
     def saved(self, transaction: Transaction) -> None:
-        for token in transaction.receipts[::4]:
+        for token in transaction.receipts[::5]:
             del self._unsaved[token]
 
 

@@ -17,7 +17,7 @@ import trio
 
 from callboard.kernel.errors import InvalidInputError, StoreError
 from callboard.kernel.events import Pruning
-from callboard.kernel.journal import BUSY_TIMEOUT_S
+from callboard.kernel.journal import BUSY_TIMEOUT_S, Journal
 from callboard.kernel.store import JOURNAL, Store, locate, require, sync_folder
 from callboard.surfaces.copies.standstill import bring_to_rest
 from callboard.tasks.folder import LOCK, guarded
@@ -81,9 +81,12 @@ def _copy_journal(source: Path, target: Path) -> int:
         closing(sqlite3.connect(target)) as copy,
     ):
         live.backup(copy)  # In one step, which is one snapshot and holds up no writer.
-        if (verdict := copy.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-            raise sqlite3.DatabaseError(f"its journal is damaged: {verdict}")
-        return copy.execute("SELECT max(seq) FROM events").fetchone()[0] or 0
+    with closing(Journal(target, read_only=True)) as journal:
+        try:
+            journal.verify()
+        except StoreError as error:
+            raise StoreError(str(error).replace(str(target), str(source))) from error
+        return journal.last_seq()
 
 
 def _copy_tasks(library: Path, target: Path) -> None:

@@ -50,17 +50,12 @@ def check_store(path: Path) -> Iterator[Finding]:
         yield Finding("store", "fault", f"You cannot write to {journal}.", mend)
         return
     try:
-        with (
-            Store.look(path),
-            closing(sqlite3.connect(f"{journal.as_uri()}?mode=ro", uri=True)) as db,
-        ):
-            [verdict] = db.execute("PRAGMA quick_check(1)").fetchone()
-    except (CallboardError, sqlite3.Error) as error:
-        verdict = str(error)
-    if verdict == "ok":
-        yield Finding("store", "ok", f"{path} has a sound journal.")
+        with Store.look(path) as held:
+            held.journal.verify()
+    except CallboardError as error:
+        yield Finding("store", "fault", str(error), _RESTORE)
     else:
-        yield Finding("store", "fault", verdict, _RESTORE)
+        yield Finding("store", "ok", f"{path} has a sound journal.")
 
 
 def check_daemon(path: Path) -> Iterator[Finding]:
