@@ -116,3 +116,93 @@ async def test_the_store_is_refused_and_the_files_beside_it_are_not(store):
             written = await session.call("file_write", {"path": path, "content": ""})
             assert "Callboard's store" in written.text
         assert (await session.call("file_read", {"path": "notes"})).text == "mine"
+
+
+@pytest.mark.parametrize(
+    ("before", "content", "after"),
+    [
+        ("\ufeffa\r\nb\r\n", "a\nx\nb", "\ufeffa\r\nx\r\nb\r\n"),
+        ("\ufeffa\r\n", "\ufeffb\r\n", "\ufeffb\r\n"),
+        ("a\r\nb", "x\ny\n", "x\r\ny"),
+        ("a\r\nb\nc\r\n", "a\nb\nx\nc\n", "a\r\nb\nx\nc\r\n"),
+        ("a\rb\r", "a\nx", "a\rx\r"),
+        ("a\n", "", ""),
+        ("", "a\r\nb", "a\r\nb"),
+    ],
+)
+async def test_a_write_keeps_the_form_of_the_file(use, before, content, after):
+    Path("f").write_bytes(before.encode())
+    await use("write", "f", content=content)
+    assert Path("f").read_bytes() == after.encode()
+
+
+@pytest.mark.parametrize("text", ["a", "a\n\n", "\ufeffa\r\n\r\nb\n", "a\rb\r", "1%\r2%\n"])
+async def test_writing_back_what_was_read_changes_nothing(use, text):
+    Path("f").write_bytes(text.encode())
+    assert not (await use("write", "f", content=(await use("read", "f")).text)).is_error
+    assert Path("f").read_bytes() == text.encode()
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "latin-1"])
+async def test_a_write_does_not_change_the_encoding(use, encoding):
+    Path("f").write_bytes(data := ("é" if encoding == "latin-1" else "e").encode(encoding))
+    assert "not UTF-8" in (await use("write", "f", content="a")).text
+    assert Path("f").read_bytes() == data
+
+
+async def test_links_and_the_mode_stay(use):
+    Path("f").write_text("a")
+    Path("f").chmod(0o640)
+    Path("soft").symlink_to("f")
+    await use("write", "soft", content="b")
+    assert (Path("soft").is_symlink(), Path("f").stat().st_mode & 0o777) == (True, 0o640)
+    os.link("f", "hard")
+    assert "2 hard links" in (await use("write", "f", content="c")).text
+    assert "2 hard links" in (await use("edit", "f", old="b", new="c")).text
+    assert (Path("f").samefile("hard"), Path("f").read_text()) == (True, "b")
+
+
+async def test_a_write_never_erases_what_was_added_since_the_read(use):
+    Path("f").write_text("one\n")
+    await use("read", "f")
+    await use("edit", "f", old="one", new="1")
+    assert not (await use("write", "f", content="uno")).is_error
+    Path("f").write_text("uno\nmine\n")
+    assert "has changed since" in (await use("write", "./f", content="ein")).text
+    await use("edit", "f", old="uno", new="un")  # It has still not seen the new line.
+    assert "has changed since" in (await use("write", "f", content="ein")).text
+    assert (await use("read", "f")).text == "un\nmine"
+    await use("write", "f", content="ein\nmine")
+    assert Path("f").read_text() == "ein\nmine\n"
+
+
+async def test_a_long_file_is_written_only_when_each_page_of_it_has_been_seen(use):
+    Path("f").write_text("line\n" * 2000)
+    cursor = int(re.search(r"cursor=(\d+)", (await use("read", "f")).text)[1])
+    assert f"cursor={cursor}" in (await use("write", "f", content="a")).text
+    Path("f").write_text("mine\n" + "line\n" * 1999)
+    await use("read", "f", cursor=cursor)
+    assert "cursor=0" in (await use("write", "f", content="a")).text
+    await use("read", "f")
+    await use("read", "f", cursor=cursor)
+    assert not (await use("write", "f", content="a")).is_error
+
+
+async def test_what_was_read_is_remembered_after_a_restart_and_a_pruning(store):
+    Path("f").write_text("one\n")
+    async with callboard.open_runtime(store) as runtime:
+        await (await runtime.session("me")).call("file_read", {"path": "f"})
+        await runtime.prune()
+    Path("f").write_text("one\nmine\n")
+    async with callboard.open_runtime(store) as runtime:
+        me = await runtime.session("me")
+        reply = await me.call("file_write", {"path": "f", "content": "two"})
+    assert "has changed since" in reply.text
+    assert Path("f").read_text() == "one\nmine\n"
+
+
+async def test_a_yes_to_a_new_file_does_not_cover_one_that_has_appeared(me):
+    policy = callboard.Policy(ask=lambda _: bool(Path("f").write_text("mine")))
+    reply = await me.call("file_write", {"path": "f", "content": "new"}, policy=policy)
+    assert "no longer do what was approved" in reply.text
+    assert Path("f").read_text() == "mine"

@@ -64,6 +64,8 @@ async def test_every_set_works_or_says_why_not(owner, store):
         assert "no model" in await talk.refused("team", action="start", member="a", text="Go.")
         await talk.call("file_write", path="a.txt", content="hello")
         assert "hello" in await talk.call("file_read", path="a.txt")
+        Path("a.txt").write_text("hello, and a person's words")
+        assert "has changed since" in await talk.refused("file_write", path="a.txt", content="hi")
         await talk.call("task_create", name="port", goal="Port the parser.")
         assert "Port the parser." in await talk.call("task_advance", name="port")
         assert "session-" in await talk.call("context_health")

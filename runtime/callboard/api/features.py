@@ -18,8 +18,10 @@ from callboard.waits.ops import WAITS
 # These hook into each other, so none is whole without the rest.
 AGENTS = Deferred(
     "todos.ops:TODOS mail.actor:MAIL approvals.ops:APPROVALS conversations.ops:CONVERSATIONS "
-    "goals.ops:GOALS schedules.ops:SCHEDULES teams.feature:TEAMS handoff.ops:HANDOFF",
-    kinds="checklist mail approval conversation message goal schedule team ticket chain summary",
+    "goals.ops:GOALS schedules.ops:SCHEDULES teams.feature:TEAMS handoff.ops:HANDOFF "
+    "conversations.readings:READINGS",
+    kinds="checklist mail approval conversation message goal schedule team ticket chain summary "
+    "reading",
 )
 TASKS = Deferred("tasks.ops:TASKS", kinds="task library")
 WRITEBACK = Deferred("writeback.ops:WRITEBACK", kinds="plan", needs=(AGENTS,))

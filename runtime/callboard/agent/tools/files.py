@@ -1,6 +1,8 @@
 """Reading and writing files, inside the working directory only."""
 
+import hashlib
 import os
+import shutil
 import stat
 import tempfile
 from collections.abc import Iterator
@@ -10,6 +12,7 @@ from pathlib import Path
 from pydantic import Field
 
 from callboard.agent.policy import Effect
+from callboard.agent.tools import lines
 from callboard.agent.tools.jobs import Cursor
 from callboard.agent.tools.tool import (
     PAGE_BYTES,
@@ -22,8 +25,9 @@ from callboard.agent.tools.tool import (
     text_page,
 )
 from callboard.approvals.text import visible
+from callboard.conversations.readings import GetReading, NoteEdit, NoteReading, Seen
 from callboard.kernel import keys
-from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.errors import InvalidInputError, StaleError
 from callboard.kernel.store import belongs_to_a_store
 from callboard.writeback import authority
 
@@ -73,16 +77,26 @@ def _read(path: Path) -> str:
         raise InvalidInputError(
             f"{path.name} is over {MAX_FILE_BYTES >> 20} MiB. Use a command, such as grep or sed."
         )
-    return path.read_bytes().decode()
+    if b"\0" in (data := path.read_bytes()):  # UTF-16 with no mark would pass for UTF-8.
+        raise UnicodeError
+    return data.decode()
+
+
+def _read_to_change(path: Path) -> str:
+    if not (status := path.stat()).st_mode & stat.S_IWUSR:
+        raise InvalidInputError(f"{path.name} is read-only.")
+    text = _read(path)
+    if status.st_nlink > 1:
+        raise InvalidInputError(
+            f"{path.name} has {status.st_nlink} hard links. A change would either part them, or "
+            "reach names that nobody approved. Use a command for it."
+        )
+    return text
 
 
 def _write(path: Path, text: str) -> None:
-    """By replacement, so that a crash leaves it whole and a hard link is not written through."""
+    """By replacement, so that a crash leaves it whole."""
     data, existing = text.encode(), path.stat() if path.exists() else None
-    if existing and not stat.S_ISREG(existing.st_mode):
-        raise InvalidInputError(f"{path.name} is not a regular file.")
-    if existing and not existing.st_mode & stat.S_IWUSR:
-        raise InvalidInputError(f"{path.name} is read-only.")
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".callboard-") as folder:
         with (draft := Path(folder, "draft")).open("wb") as file:
@@ -90,12 +104,18 @@ def _write(path: Path, text: str) -> None:
             file.flush()
             os.fsync(file.fileno())  # Or a power cut could leave an empty file in its place.
         if existing:
-            draft.chmod(stat.S_IMODE(existing.st_mode))
+            os.chown(draft, existing.st_uid, existing.st_gid)
+            shutil.copystat(path, draft)
+            os.utime(draft)
         draft.replace(path)
 
 
-def _holds_a_key(caller: Caller, path: Path) -> bool:
-    return path.is_file() and caller.redact(text := _read(path)) != text
+def _name_of(path: Path) -> str:
+    return hashlib.sha256(bytes(path)).hexdigest()
+
+
+def _version(text: str) -> str:
+    return hashlib.sha256(lines.plain(text).encode()).hexdigest()
 
 
 class FileRead(Arguments):
@@ -109,15 +129,23 @@ async def file_read(caller: Caller, args: FileRead) -> Reply:
     path = _inside(caller, args.path)
     with _explained(args.path):
         if path.is_dir():
-            text = "\n".join(sorted(each.name + "/" * each.is_dir() for each in path.iterdir()))
+            names = sorted(each.name + "/" * each.is_dir() for each in path.iterdir())
+            shown, version = "\n".join(names), None
         else:
-            text = _read(path).removeprefix("\ufeff").replace("\r\n", "\n")
-    text, onward = text_page(caller.redact(text), args.cursor, width=PAGE_BYTES // 4)
+            shown, version = lines.plain(text := _read(path)), _version(text)
+    page, onward = text_page(caller.redact(shown), args.cursor, width=PAGE_BYTES // 4)
+    if version:
+        await caller.call(
+            NoteReading(
+                session=caller.session, file=_name_of(path), version=version, cursor=args.cursor,
+                onward=onward,
+            )
+        )  # fmt: skip
     if onward is not None:
-        text = broken_off(text) + more("file_read", onward)
-    return Reply(
-        text.removesuffix("\n") or "(empty)", {"path": str(path)}, file=("read", args.path)
-    )
+        page = broken_off(page) + more("file_read", onward)
+    elif not page.endswith("\n\n"):  # Or writing it back would lose a blank last line.
+        page = page.removesuffix("\n")
+    return Reply(page or "(empty)", {"path": str(path)}, file=("read", args.path))
 
 
 class FileWrite(Arguments):
@@ -127,29 +155,50 @@ class FileWrite(Arguments):
 
 def _effect(caller: Caller, given: str, verb: str, change: str) -> Effect:
     relative = str(_inside(caller, given, writing=True).relative_to(caller.cwd.resolve()))
-    lines = [f"{verb} {caller.cwd.resolve() / relative}:", *change.split("\n")]
-    summary = "\n".join(map(visible, lines))
+    rows = [f"{verb} {caller.cwd.resolve() / relative}:", *change.split("\n")]
+    summary = "\n".join(map(visible, rows))
     if authority.is_named(Path(relative).name):  # Or a model could approve its own plans.
         return Effect("authority", summary)
     return Effect("write", summary, (relative,))
 
 
-@built_in(
-    "files",
-    "destroys",
-    effect=lambda caller, args: _effect(caller, args.path, "Write", args.content),
-)
+def _write_effect(caller: Caller, args: FileWrite) -> Effect:
+    """A yes to a new file does not cover one that has appeared since."""
+    exists = os.path.exists(_inside(caller, args.path))
+    return _effect(caller, args.path, "Write over" if exists else "Write", args.content)
+
+
+@built_in("files", "destroys", effect=_write_effect)
 async def file_write(caller: Caller, args: FileWrite) -> Reply:
     """Create or replace a text file."""
-    path = _inside(caller, args.path, writing=True)
+    file = _name_of(path := _inside(caller, args.path, writing=True))
+    seen = await caller.call(GetReading(session=caller.session, file=file))
     with _explained(args.path):
-        if keys.MARK in args.content and _holds_a_key(caller, path):
-            raise InvalidInputError(
-                f"{args.path} holds a key that you see as {keys.MARK}, and this would destroy it. "
-                "Use file_edit on the other lines."
-            )
-        _write(path, args.content)
+        before = _read_to_change(path) if path.exists() else ""
+    if keys.MARK in args.content and caller.redact(before) != before:
+        raise InvalidInputError(
+            f"{args.path} holds a key that you see as {keys.MARK}, and this would destroy it. "
+            "Use file_edit on the other lines."
+        )
+    if seen and before:
+        _check_seen(args.path, seen, before)
+    with _explained(args.path):
+        _write(path, after := lines.rewritten(before, args.content))
+    await caller.call(NoteReading(session=caller.session, file=file, version=_version(after)))
     return Reply(f"Wrote {args.path}.", {"path": str(path)}, file=("wrote", args.path))
+
+
+def _check_seen(given: str, seen: Seen, text: str) -> None:
+    if seen.version != _version(text):
+        raise StaleError(
+            f"{given} has changed since you last read or wrote it, and this would erase that "
+            "change. Nothing was written. Read it again, or use file_edit."
+        )
+    if seen.unread_from is not None:
+        raise StaleError(
+            f"You have seen only part of {given} as it is now, and this would erase the rest. "
+            f"Nothing was written. Read on from cursor={seen.unread_from}, or use file_edit."
+        )
 
 
 class FileEdit(Arguments):
@@ -159,12 +208,12 @@ class FileEdit(Arguments):
 
 
 def _edit_effect(caller: Caller, args: FileEdit) -> Effect:
-    lines = [
+    rows = [
         f"{sign} {line}"
         for sign, text in (("-", args.old), ("+", args.new))
         for line in text.split("\n")
     ]
-    return _effect(caller, args.path, "Edit", "\n".join(lines))
+    return _effect(caller, args.path, "Edit", "\n".join(rows))
 
 
 @built_in("files", "destroys", effect=_edit_effect)
@@ -172,26 +221,12 @@ async def file_edit(caller: Caller, args: FileEdit) -> Reply:
     """Replace one passage of a text file."""
     path = _inside(caller, args.path, writing=True)
     with _explained(args.path):
-        _write(path, _edited(_read(path), args))
-    return Reply(f"Edited {args.path}.", {"path": str(path)}, file=("wrote", args.path))
-
-
-def _edited(text: str, args: FileEdit) -> str:
-    """The model sees plain newlines, and the file keeps its own."""
-    plain, old, new = (each.replace("\r\n", "\n") for each in (text, args.old, args.new))
-    if (at := plain.find(old)) < 0:
-        raise InvalidInputError(f"`old` is not in {args.path}. Read the file, and copy it exactly.")
-    if plain.find(old, at + 1) >= 0:
-        raise InvalidInputError(
-            f"`old` occurs more than once in {args.path}. Give more of the text around it."
+        before = _read_to_change(path)
+        _write(path, after := lines.edited(before, args.old, args.new, args.path))
+    await caller.call(
+        NoteEdit(
+            session=caller.session, file=_name_of(path), before=_version(before),
+            after=_version(after),
         )
-    lines = text.split("\n")
-
-    def in_the_file(offset: int) -> int:
-        above = lines[: plain.count("\n", 0, offset)]
-        return offset + sum(line.endswith("\r") for line in above)
-
-    # The last line has no ending, so it goes by the one above.
-    line = lines[min(plain.count("\n", 0, at), len(lines) - 2)]
-    new = new.replace("\n", "\r\n") if line.endswith("\r") else new
-    return text[: in_the_file(at)] + new + text[in_the_file(at + len(old)) :]
+    )  # fmt: skip
+    return Reply(f"Edited {args.path}.", {"path": str(path)}, file=("wrote", args.path))

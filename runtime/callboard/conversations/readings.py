@@ -1,0 +1,127 @@
+"""Which version of a file each session has seen, so that it cannot write over what it has not.
+
+A version is the hash of the file's text. Each change is a new record, and the newest counts.
+"""
+
+from typing import ClassVar, Self
+
+from attrs import define, frozen
+
+from callboard.kernel.core import Core
+from callboard.kernel.events import Entity, Event, Listing
+from callboard.kernel.feature import Feature, Service, Sweep
+from callboard.kernel.ids import kind_of, number_of
+from callboard.kernel.operations import Name, Operation, Request
+from callboard.sessions.ops import SessionName
+
+
+@frozen
+class Seen:
+    version: str
+    unread_from: int | None = None
+    """The cursor of the first page that it has not seen of this version, if there is one."""
+
+
+@frozen
+class ReadingNoted(Event):
+    tag = "reading.noted"
+    lineage: str
+    file: str
+    """The hash of its path."""
+    seen: Seen
+
+
+@define
+class Reading(Entity):
+    kind = "reading"
+    events = (ReadingNoted,)
+
+    noted: ReadingNoted
+
+    @classmethod
+    def create(cls, event: ReadingNoted, seq: int, at: float) -> Self:
+        return cls(event.id, event)
+
+    @property
+    def key(self) -> str:
+        return self.noted.file
+
+    def listing(self) -> Listing:
+        return Listing(False, "noted", self.noted.lineage, self.key)
+
+
+class Readings(Service):
+    def seen(self, lineage: str, file: str) -> Seen | None:
+        """A subagent may know a file from its parent, by a fork or in its prompt."""
+        while lineage:
+            if found := self.core.entities.keyed(Reading, lineage, [file]).get(file):
+                return found.noted.seen
+            lineage = lineage.rpartition("/")[0]
+        return None
+
+    def protect(self, sweep: Sweep) -> None:
+        if not sweep.everything:
+            ids = sorted((id for id in sweep.doomed if kind_of(id) == Reading.kind), key=number_of)
+            readings = self.core.entities.scan(Reading, ids)
+            newest = {(each.noted.lineage, each.key): each.id for each in readings}
+            sweep.doomed.difference_update(newest.values())
+
+
+class GetReading(Request[Seen | None]):
+    """What a session has seen of a file, if it has read or written it."""
+
+    op: ClassVar[str] = "reading.get"
+    session: SessionName
+    file: Name
+
+
+def get_reading(core: Core, request: GetReading) -> Seen | None:
+    return core.service(Readings).seen(request.session, request.file)
+
+
+class NoteReading(Request[None]):
+    """A session has seen a version from `cursor` to `onward`; by default, all of it."""
+
+    op: ClassVar[str] = "reading.note"
+    session: SessionName
+    file: Name
+    version: Name
+    cursor: int = 0
+    onward: int | None = None
+
+
+def note_reading(core: Core, request: NoteReading) -> None:
+    seen = core.service(Readings).seen(request.session, request.file)
+    unread = seen.unread_from if seen and seen.version == request.version else 0
+    if unread is not None and request.cursor <= unread:
+        unread = None if request.onward is None else max(unread, request.onward)
+    if (now := Seen(request.version, unread)) != seen:
+        core.emit(ReadingNoted(core.entities.new_id(Reading), request.session, request.file, now))
+
+
+class NoteEdit(Request[None]):
+    """A session has edited a file. It knows the new version only as well as it knew the old."""
+
+    op: ClassVar[str] = "reading.edit"
+    session: SessionName
+    file: Name
+    before: Name
+    after: Name
+
+
+def note_edit(core: Core, request: NoteEdit) -> None:
+    seen = core.service(Readings).seen(request.session, request.file)
+    if seen and seen.version == request.before:
+        now = Seen(request.after, seen.unread_from)
+        core.emit(ReadingNoted(core.entities.new_id(Reading), request.session, request.file, now))
+
+
+READINGS = Feature(
+    entities=(Reading,),
+    operations=(
+        Operation(GetReading, get_reading),
+        Operation(NoteReading, note_reading, repeatable=True),
+        Operation(NoteEdit, note_edit, repeatable=True),
+    ),
+    services=(Readings,),
+)
