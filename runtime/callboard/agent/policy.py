@@ -22,7 +22,8 @@ class Effect:
     """What a call would do, as a person is shown it."""
 
     kind: Literal["command", "write", "granted", "authority"]
-    """`granted` is a write that something else decides on, so only `read-only` stops it.
+    """Only `read-only` stops what is `granted`: a write that something else decides on, or the
+    undoing of the agent's own work.
     `authority` changes what is granted, so no permission or rule spares it the question.
     """
     summary: str

@@ -219,7 +219,11 @@ class JobCancel(Arguments):
     ids: Annotated[Ids, Field(min_length=1)]
 
 
-@built_in("jobs", "destroys", repeatable=True)
+def _cancelling(caller: Caller, args: JobCancel) -> Effect:
+    return Effect("granted", f"Cancel {', '.join(args.ids)}")
+
+
+@built_in("jobs", "destroys", repeatable=True, effect=_cancelling)
 async def job_cancel(caller: Caller, args: JobCancel) -> Reply:
     """End jobs, groups or subagents, with all that they started."""
     await caller.call(CheckOwned(session=caller.session, ids=args.ids))

@@ -52,14 +52,26 @@ _NEEDS = {
 }  # fmt: skip
 
 
-def _checkout(caller: Caller, args: Team) -> Effect | None:
-    if args.action != "start" or not args.worktree:
-        return None
-    where = f"in the repository of {caller.cwd}"
-    return Effect("write", visible(f"Add a Git worktree and a branch for {args.member}, {where}"))
+def _team_effect(caller: Caller, args: Team) -> Effect | None:
+    check_needs(args, args.action, _NEEDS.get(args.action, ()))
+    clearing = "remove each worktree and branch of theirs that holds nothing of its own"
+    match args.action:
+        case "start" if args.worktree:
+            where = f"in the repository of {caller.cwd}"
+            summary = f"Add a Git worktree and a branch for {args.member}, {where}"
+        case "dismiss":
+            summary = f"Dismiss {args.member} from the team: cancel their work, and {clearing}"
+        case "disband":
+            summary = (
+                "Disband the team: delete its unfinished tickets, cancel its members' work, "
+                f"and {clearing}"
+            )
+        case _:
+            return None
+    return Effect("write", visible(summary))
 
 
-@built_in("team", "destroys", effect=_checkout)
+@built_in("team", "destroys", effect=_team_effect)
 async def team(caller: Caller, args: Team) -> Reply:
     """Create, join or look at a team, and write to it. Its lead starts and dismisses members."""
     check_needs(args, args.action, _NEEDS.get(args.action, ()))
@@ -137,7 +149,18 @@ class Ticket(Arguments):
     cursor: Cursor = 0
 
 
-@built_in("team", "destroys")
+def _ticket_effect(caller: Caller, args: Ticket) -> Effect | None:
+    match args.action:
+        case "delete":
+            return Effect("write", visible(f"Delete the ticket {args.ticket_id}"))
+        case "reopen":
+            return Effect("write", visible(f"Reopen {args.ticket_id}, and clear its result"))
+        case "edit" | "reassign":  # The board's own rules say who may.
+            return Effect("granted", f"Change the ticket {args.ticket_id}")
+    return None
+
+
+@built_in("team", "destroys", effect=_ticket_effect)
 async def ticket(caller: Caller, args: Ticket) -> Reply:
     """Work with your team's board. Claim a ticket before you work on it."""
     session, id = caller.session, args.ticket_id

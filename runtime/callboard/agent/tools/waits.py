@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from callboard.agent.policy import Effect
 from callboard.agent.tools.jobs import Cursor, Ids
 from callboard.agent.tools.tool import Arguments, Caller, Reply, built_in, check_needs, page_of
 from callboard.conversations.actor import brief
@@ -107,7 +108,12 @@ _NEEDS = {
 }  # fmt: skip
 
 
-@built_in("jobs", "destroys")
+def _ungrouping(caller: Caller, args: JobGroup) -> Effect | None:
+    undoes = args.action in ("remove", "delete")
+    return Effect("granted", f"Take jobs out of {args.group_id}") if undoes else None
+
+
+@built_in("jobs", "destroys", effect=_ungrouping)
 async def job_group(caller: Caller, args: JobGroup) -> Reply:
     """Label jobs or subagents as a group. `wait` sleeps until all, or any, of its members end."""
     check_needs(args, args.action, _NEEDS[args.action])
