@@ -2,6 +2,7 @@ import hashlib
 import json
 import os
 from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -202,3 +203,37 @@ def test_a_route_allows_only_what_the_mode_and_the_gate_do(root):
     put(root, {"gitlearnos.yml": "mode: safe-auto"})
     found = routing.route(root, "note this")
     assert not found.may_write and "setup.answers.goal" in found.next_action
+
+
+async def test_a_date_is_read_however_it_is_spelled_and_saved(root, owner):
+    lines = [
+        "---\nnext_review: 2020-03-01\n---", "next-review: '2020-03-01'", "nextReviewAt: 2020/3/1",
+        "last_review_date: 2019-01-01\nnext_review_date: 2020-03-01", "_Next review_: 2020.03.01",
+        f"下次复习{COLON}2020-03-01", f"上次复习日期{COLON}2019-01-01\n下次检查{COLON}2020年3月1日",
+    ]  # fmt: skip
+    put(root, {f"{REVIEWS}/{n}.md": line for n, line in enumerate(lines)})
+    for encoding in ("utf-16", "utf-16-le", "utf-16-be", "cp1252"):
+        text = "# Révision\r\nNext review: 2020-03-01\r\n"
+        (root / REVIEWS / f"{encoding}.md").write_bytes(text.encode(encoding))
+    found = await (await owner.session("tutor")).learning().status()
+    assert [str(each.due_on) for each in found.records] == ["2020-03-01"] * (len(lines) + 4)
+    assert found.unread == []
+
+
+async def test_a_date_that_cannot_be_read_is_named(root, owner):
+    put(root, {f"{REVIEWS}/a.md": "Next review: 01/02/2020", f"{REVIEWS}/c.md": "Next review: TBD"})
+    (root / REVIEWS / "b.md").write_bytes(f"下次复习{COLON}2020-03-01".encode("gbk"))
+    found = await (await owner.session("tutor")).learning().status()
+    assert found.unread == [
+        f"{REVIEWS}/a.md has no real date, as YYYY-MM-DD, in 'Next review: 01/02/2020'",
+        f"{REVIEWS}/b.md is in neither UTF-8 nor UTF-16, and shows no date",
+    ]
+
+
+@pytest.mark.parametrize("zone", ["Pacific/Kiritimati", "Etc/GMT+12"])
+async def test_today_is_the_learners(root, owner, zone):
+    """At any hour, one of these is on another day than UTC."""
+    put(root, {"gitlearnos.yml": f"automation: {{time_zone: {zone}}}"})
+    before = datetime.now(ZoneInfo(zone)).date()
+    found = await (await owner.session("tutor")).learning().status()
+    assert before <= found.today <= datetime.now(ZoneInfo(zone)).date()

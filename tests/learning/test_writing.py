@@ -173,3 +173,35 @@ def test_the_blocking_handle_works_on_another_folder(tmp_path):
         receipt = learning.record("math", "e", "T", "b", base=learning.status().revision)
     assert receipt.commit == head(root)
     assert git(root, "log", "-1", "--format=%s") == "learn: apply 1 learning operation"
+
+
+async def record_with(owner, old, new):
+    root = make_learner("own")
+    base = commit(root, {"gitlearnos.yml": SETTINGS.format(mode="safe-auto").replace(old, new)})
+    learning = (await owner.session("tutor")).learning(root)
+    receipt = await learning.record("math", "first", "First", "It went well.", base=base)
+    assert (git(root, "rev-parse", "HEAD") != base) == (receipt.status == "committed")
+    return receipt
+
+
+@pytest.mark.parametrize(
+    ("grants", "status", "why"),
+    [
+        ("{automatic_writes: false, commits: false}", "preview", "authorization.commits"),
+        ("{commits: No}", "preview", "authorization.commits"),
+        ("false", "preview", "authorization.commits"),
+        ("{automatic_writes: ask, commits: true}", "requires-approval", "automatic_writes"),
+        ("{automatic_writes: True, commits: yes, push: false}", "committed", "Committed"),
+    ],
+)
+async def test_authorization_narrows_the_mode(owner, grants, status, why):
+    receipt = await record_with(owner, "identity:", f"authorization: {grants}\nidentity:")
+    assert (receipt.status, why in receipt.reason) == (status, True)
+
+
+@pytest.mark.parametrize(
+    ("storage", "said"), [("~/rag", "Committed."), ('""', "lacks: setup.answers.rag_storage.")]
+)
+async def test_a_set_up_may_name_its_rag_provider_and_storage(owner, storage, said):
+    answers = f"rag_provider: rag-anything\n    rag_storage: {storage}"
+    assert said in (await record_with(owner, "rag_choice: declined", answers)).reason

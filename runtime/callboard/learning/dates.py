@@ -2,47 +2,65 @@
 
 import re
 import unicodedata
-from datetime import UTC, date, datetime
+from collections.abc import Iterator
+from datetime import UTC, date, datetime, tzinfo
 
 from callboard.learning import files
 
 _MARKER = re.compile(
-    r"(?<![a-z])(?:next\s*(?:review|check|handoff)|review\s*date|review\s+on|due\s*review)(?![a-z])"
+    r"(?<![a-z])(?:next[\s-]*(?:review|check|handoff)(?:date|at|on)?|review[\s-]*date"
+    r"|review[\s-]+on|due[\s-]*review)(?![a-z])"
+    r"|下一?次(?:复习|複習|复查|複查|检查|檢查|交接)|(?:复习|複習)日期"
 )
 _DATE = re.compile(
-    r"(?<![0-9-])([0-9]{4}-[0-9]{2}-[0-9]{2})(?![0-9])"
-    r"([t ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?[+-]\d\d:\d\d)?"
+    r"(?<![0-9-])([0-9]{4})(?:[-/.]| ?年 ?)([0-9]{1,2})(?:[-/.]| ?月 ?)([0-9]{1,2})(?![0-9])日?"
+    r"(?:[t ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:[+-]\d\d:\d\d|z)))?"
 )
 # In `Next review: none (last seen 2026-03-01)` the date is that of something else.
-_OTHER = re.compile(r"\b(?:tbd|none|n/a|unknown|undecided|not|last|was|previous|created|updated)\b")
-_LAST = re.compile(r"\b(?:last|previous)\W+$")
+_OTHER = re.compile(
+    r"\b(?:tbd|none|n/a|unknown|undecided|not|last|was|previous|created|updated)\b"
+    r"|待定|未定|暂无|暫無|上一?次"
+)
+_LAST = re.compile(r"(?:\b(?:last|previous)\W+|上一?次\W*)$")
 # Normalising takes time that is quadratic in a run of accents, so it gets short pieces.
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]{1,64}")
 
 
-def next_check(text: str) -> tuple[date, str] | None:
+def next_check(text: str, zone: tzinfo = UTC) -> tuple[date, str] | None:
     """From the first line that gives a marker a date, and that line. A title comes last."""
-    lines = text.split("\n")
-    if lines[0].startswith("# "):
-        lines.append(lines.pop(0))
-    for line in lines:
-        usual = _NOT_ASCII.sub(lambda run: unicodedata.normalize("NFKC", run[0]), line)
-        if found := _dated(usual.lower()):
+    for line, marker in _marked(text):
+        if found := _dated(marker):
             try:
-                return _day(found), files.line(line)
+                return _day(found, zone), files.line(line)
             except (ValueError, OverflowError):
                 return None
     return None
 
 
-def _dated(line: str) -> re.Match[str] | None:
-    if "-" not in line:
-        return None
-    for marker in _MARKER.finditer(line):
-        if not _LAST.search(line, max(0, marker.start() - 20), marker.start()):
-            break
-    else:
-        return None
+def doubt(text: str) -> str | None:
+    """Why a text that has no date may have been meant to have one."""
+    for line, marker in _marked(text):
+        digit = re.search(r"\d", rest := marker.string[marker.end() :])
+        if digit and not _OTHER.search(rest, 0, digit.start()):
+            return f"has no real date, as YYYY-MM-DD, in {files.line(line, 120)!r}"
+    return "is in neither UTF-8 nor UTF-16, and shows no date" if "\ufffd" in text else None
+
+
+def _marked(text: str) -> Iterator[tuple[str, re.Match[str]]]:
+    """Each line that has a marker, and the first marker in the line's usual spelling."""
+    lines = text.split("\n")
+    if lines[0].startswith("# "):
+        lines.append(lines.pop(0))
+    for line in lines:
+        usual = _NOT_ASCII.sub(lambda run: unicodedata.normalize("NFKC", run[0]), line)
+        for marker in _MARKER.finditer(usual := usual.lower().replace("_", " ")):
+            if not _LAST.search(usual, max(0, marker.start() - 20), marker.start()):
+                yield line, marker
+                break
+
+
+def _dated(marker: re.Match[str]) -> re.Match[str] | None:
+    line = marker.string
     if after := _DATE.search(line, marker.end()):
         return None if _OTHER.search(line, marker.end(), after.start()) else after
     # A date before the marker is its own only if the line says nothing else.
@@ -50,7 +68,8 @@ def _dated(line: str) -> re.Match[str] | None:
     return None if re.search(r"\w", rest) else _DATE.search(line)
 
 
-def _day(found: re.Match[str]) -> date:
-    if found[2]:
-        return datetime.fromisoformat(found[0].upper()).astimezone(UTC).date()
-    return date.fromisoformat(found[1])
+def _day(found: re.Match[str], zone: tzinfo) -> date:
+    day = date(int(found[1]), int(found[2]), int(found[3]))
+    if found[4]:
+        return datetime.fromisoformat(f"{day}T{found[4].upper()}").astimezone(zone).date()
+    return day

@@ -1,5 +1,6 @@
 """Reading a learner's files: plain ones only, and never through a symbolic link."""
 
+import json
 import os
 import re
 import stat
@@ -41,7 +42,9 @@ def read_plain(place: str) -> bytes:
 
 
 def decoded(data: bytes) -> str:
-    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
+    """From UTF-8, UTF-16 or UTF-32. What is none of them becomes U+FFFD."""
+    text = data.decode(json.detect_encoding(data), "replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def text_at(root: Path, path: str) -> str | None:

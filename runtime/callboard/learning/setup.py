@@ -1,9 +1,10 @@
 """Whether a folder is a learner's repository, and what its setup still lacks."""
 
 import re
-from datetime import datetime
+from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from callboard.learning import files
 
@@ -23,6 +24,16 @@ def _at(settings: Any, path: str) -> Any:
 def setting(settings: dict[Any, Any], path: str) -> str:
     """Empty unless it is text."""
     return value.strip() if isinstance(value := _at(settings, path), str) else ""
+
+
+def zone(settings: dict[Any, Any], notes: list[str]) -> tzinfo:
+    """The learner's. If it is not known, the reason is added to `notes`."""
+    if name := setting(settings, "automation.time_zone"):
+        try:
+            return ZoneInfo(name)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            notes.append(f"automation.time_zone, {name!r}, is no time zone, so days are in UTC.")
+    return UTC
 
 
 def why_no_learner(settings: dict[Any, Any]) -> str | None:
@@ -47,11 +58,16 @@ def missing(root: Path, settings: dict[Any, Any]) -> list[str]:
     found = [path for path in REQUIRED if files.text_at(root, path) is None]
     if not goals(root):
         found.append("subjects/<subject>/goals/main-goal.md")
-    for key in ("setup.answers.goal", "setup.answers.subject", "setup.answers.material"):
+    # A set-up says where its RAG is. An older one says only whether it has any.
+    rag = ["rag_provider", "rag_storage"]
+    if all(_at(settings, f"setup.answers.{name}") is None for name in rag):
+        rag = []
+    for key in (f"setup.answers.{name}" for name in ("goal", "subject", "material", *rag)):
         answer = _at(settings, key)
         if not answer or (isinstance(answer, str) and _is_undecided(answer)):
             found.append(key)
-    if setting(settings, key := "setup.answers.rag_choice").lower() not in ("enabled", "declined"):
+    choice = setting(settings, key := "setup.answers.rag_choice").lower()
+    if not rag and choice not in ("enabled", "declined"):
         found.append(key)
     try:
         datetime.fromisoformat(setting(settings, "setup.completed_at"))

@@ -12,7 +12,7 @@ from callboard.learning.telling import Page
 from callboard.writeback.values import Receipt
 
 _LIMITS = (
-    "Dates are those that records state, compared in UTC. They are not a ranking.",
+    "Dates are as records state them, in the learner's zone or UTC. They are not a ranking.",
     "RAG and automation are as the repository tells them; only a receipt's shape is checked.",
 )
 

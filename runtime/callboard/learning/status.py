@@ -1,7 +1,7 @@
 """All that a learner's repository says of itself. Each record is read once, and none is changed."""
 
 from collections.abc import Iterator
-from datetime import UTC, date, datetime
+from datetime import date, datetime, tzinfo
 from pathlib import Path
 
 from attrs import frozen
@@ -29,7 +29,7 @@ class LearningRecord:
 class LearningStatus:
     root: str
     today: date
-    """In UTC."""
+    """In the learner's time zone, or else in UTC."""
     revision: str | None
     """The base for a plan. None unless `root` is the root of a Git work tree with a commit."""
     protocol: str | None
@@ -48,7 +48,7 @@ class LearningStatus:
     rag: evidence.Evidence
     automation: evidence.Evidence
     unread: list[str]
-    """Each file or folder that was passed over, and why."""
+    """Each file, folder or date that was passed over, and why."""
 
     @property
     def due(self) -> list[LearningRecord]:
@@ -72,10 +72,12 @@ def inspect(root: Path, now: float) -> LearningStatus:
     # The revision comes first, so that a commit made during the scan is a conflict for a plan.
     revision = revision_of(root, notes)
     granted = authority.read(root, setup.AUTHORITY)
-    records = sorted(_records(root, unread), key=lambda each: (each.due_on or date.max, each.path))
+    zone = setup.zone(granted.settings, notes)
+    found = _records(root, zone, unread)
+    records = sorted(found, key=lambda each: (each.due_on or date.max, each.path))
     return LearningStatus(
         root=str(root),
-        today=datetime.fromtimestamp(now, UTC).date(),
+        today=datetime.fromtimestamp(now, zone).date(),
         revision=revision,
         protocol=files.line(setup.setting(granted.settings, "protocol"), 40) or None,
         configured_mode=files.line(setup.setting(granted.settings, "mode"), 40) or None,
@@ -109,7 +111,7 @@ def revision_of(root: Path, notes: list[str]) -> str | None:
         return None
 
 
-def _records(root: Path, unread: list[str]) -> Iterator[LearningRecord]:
+def _records(root: Path, zone: tzinfo, unread: list[str]) -> Iterator[LearningRecord]:
     for subject in files.subjects(root, unread):
         for kind, folder in _DATED.items():
             for name in files.names_in(root, f"{subject}/{folder}", unread):
@@ -120,7 +122,9 @@ def _records(root: Path, unread: list[str]) -> Iterator[LearningRecord]:
                 except files.UnreadableError as error:
                     unread.append(f"{path} {error}")
                     continue
-                due_on, marker = dates.next_check(files.decoded(data)) or (None, "")
+                due_on, marker = dates.next_check(text := files.decoded(data), zone) or (None, "")
+                if due_on is None and (why := dates.doubt(text)):
+                    unread.append(f"{path} {why}")
                 yield LearningRecord(path, kind, sha256_of(data), due_on, marker)
 
 

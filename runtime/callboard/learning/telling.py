@@ -53,7 +53,7 @@ def page(it: LearningStatus, room: int | None, cursor: int = 0) -> Page:
 
 
 def heading(it: LearningStatus) -> str:
-    lines = [f"Revision {it.revision or 'none'}; mode {it.mode}; today is {it.today} (UTC)."]
+    lines = [f"Revision {it.revision or 'none'}; mode {it.mode}; today is {it.today}."]
     if it.no_learner:
         lines.append(f"This is not a learner repository: {it.no_learner}")
     lines += it.notes

@@ -18,7 +18,7 @@ _MODES: dict[str, Mode] = {mode: mode for mode in get_args(Mode)}
 class Authority:
     mode: Mode
     note: str
-    """Why it is `manual`, if the file does not say so itself."""
+    """Why the mode is not the one that the file gives, if it is not."""
     settings: dict[Any, Any]
     """All of the file. Every value in it is text, a list or a mapping."""
 
@@ -36,6 +36,18 @@ def check_name(name: str) -> None:
 
 
 def read(root: Path, name: str) -> Authority:
+    """The stricter of what `mode` and `authorization` allow."""
+    found = _declared(root, name)
+    if found.mode != "preview" and _withholds(found.settings, "commits"):
+        why = f"{name} does not set authorization.commits to true, so the mode is preview."
+        return Authority("preview", why, found.settings)
+    if found.mode == "safe-auto" and _withholds(found.settings, "automatic_writes"):
+        why = f"{name} does not set authorization.automatic_writes to true"
+        return _manual(why, found.settings)
+    return found
+
+
+def _declared(root: Path, name: str) -> Authority:
     path = root / name
     try:
         if path.is_symlink() or not path.is_file() or path.stat().st_size > _MOST_BYTES:
@@ -46,9 +58,17 @@ def read(root: Path, name: str) -> Authority:
     settings = settings if isinstance(settings, dict) else {}
     if not isinstance(given := settings.get("mode"), str) or not given:
         return _manual(f"{name} gives no mode", settings)
-    if mode := _MODES.get(given.strip().lower()):
-        return Authority(mode, "", settings)
-    return _manual(f"{name} has the mode {given[:40]!r}, not one of {', '.join(_MODES)}", settings)
+    if (mode := _MODES.get(given.strip().lower())) is None:
+        known = ", ".join(_MODES)
+        return _manual(f"{name} has the mode {given[:40]!r}, not one of {known}", settings)
+    return Authority(mode, "", settings)
+
+
+def _withholds(settings: dict[Any, Any], grant: str) -> bool:
+    """Whether `authorization` has anything but a yes for it. Saying nothing leaves it to `mode`."""
+    grants = settings.get("authorization") or {}
+    given = grants.get(grant, "true") if isinstance(grants, dict) else grants
+    return not (isinstance(given, str) and given.strip().lower() in ("true", "yes", "on"))
 
 
 def _parse(data: bytes) -> object:
