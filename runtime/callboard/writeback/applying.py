@@ -54,7 +54,6 @@ def finish_interrupted(repository: Repository) -> None:
 
 def _attempt(repository: Repository, proposal: Proposal, approved: bool) -> Receipt:
     aside = aside_of(repository)
-    on = (repository.private / "HEAD").read_bytes()
     with ExitStack() as stack:
         build = building.Build(repository, aside, proposal, stack)
         mode = authority.read(repository.root, proposal.authority).mode
@@ -87,7 +86,7 @@ def _attempt(repository: Repository, proposal: Proposal, approved: bool) -> Rece
             move.running.output(ok=(128,))
             (aside / "intent").unlink()  # Git has let go, so any lock now is someone else's.
             return judging.conflict(repository, proposal, mode)
-        if (repository.private / "HEAD").read_bytes() != on:
+        if repository.head()[1] != intent.branch:
             (aside / "intent").unlink()
             raise InvalidInputError("The branch was switched meanwhile, so nothing was written.")
         return _land(repository, move, intent, mode)

@@ -29,9 +29,10 @@ _ELSEWHERE = re.compile(
 )
 _IN_PROGRESS = {
     "MERGE_HEAD": "merge", "rebase-merge": "rebase", "rebase-apply": "rebase",
-    "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert", "BISECT_LOG": "bisect",
-    "sequencer": "cherry-pick or revert",
+    "BISECT_LOG": "bisect", "sequencer": "cherry-pick or revert",
 }  # fmt: skip
+_IN_PROGRESS_REFS = {"CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
+"""Only Git can say whether these exist: in a reftable repository they are not files."""
 
 
 def _inherited() -> dict[str, str]:
@@ -137,11 +138,14 @@ class Repository:
         return commit, branch
 
     def check_at_rest(self) -> None:
-        for name, doing in _IN_PROGRESS.items():
-            if (self.private / name).exists():
-                raise InvalidInputError(
-                    f"A {doing} is in progress in {self.root}. Finish or abort it first."
-                )
+        asked = "".join(f"{ref} {doing}\n" for ref, doing in _IN_PROGRESS_REFS.items())
+        answers = self.start("cat-file", "--batch-check=%(rest)").output(asked).split("\n")
+        found = [each for each in answers if each in _IN_PROGRESS_REFS.values()]
+        found += (doing for name, doing in _IN_PROGRESS.items() if (self.private / name).exists())
+        if found:
+            raise InvalidInputError(
+                f"A {found[0]} is in progress in {self.root}. Finish or abort it first."
+            )
 
     @contextmanager
     def moving(self, why: str, **env: str) -> Iterator["Move"]:
