@@ -122,3 +122,21 @@ async def test_bad_input_is_refused_with_the_cause_and_stores_nothing(virtual, a
         with pytest.raises(callboard.InvalidInputError, match=cause):
             await virtual.schedule(**{"prompt": "x"} | options)
     assert await virtual.schedules() == []
+
+
+@pytest.mark.parametrize(
+    "cron",
+    [
+        "*/90 * * * *",
+        "0 0-23/36 * * *",
+        "0 0 1,*/45 * *",
+        "0 0 1 */18 *",
+        "0 0 * * */14",
+        "0 0 L/2 * *",
+    ],
+)
+async def test_a_step_that_cron_cannot_count_is_refused(virtual, cron):
+    with pytest.raises(callboard.InvalidInputError, match="a step"):
+        await virtual.schedule(prompt="Go.", cron=cron, zone=ZONE)
+    whole = await virtual.schedule(prompt="Go.", cron="*/60 */24 * JUL/12 *", zone=ZONE)
+    assert (await whole.info()).status == "active"

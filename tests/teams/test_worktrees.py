@@ -92,3 +92,25 @@ async def test_a_hooks_repository_is_left_alone(lead, repo, tmp_path, monkeypatc
         await start_writer(lead, repo)
     assert "t/ann" in git(repo, "branch", "--list", "t/*")
     assert git(tmp_path / "hooked", "branch", "--list", "t/*") == ""
+
+
+@pytest.mark.parametrize("how", ["only there", "differs", "linked to", "overlooked", "copied"])
+async def test_a_file_that_git_does_not_keep_goes_only_if_the_repository_has_it(lead, repo, how):
+    team, tree = await start_writer(lead, repo), repo / ".worktrees/t/ann"
+    if how == "overlooked":
+        git(tree, "add", ".")
+        git(tree, "commit", "-m", "hers")
+        git(repo, "merge", "t/ann")
+        git(tree, "update-index", "--assume-unchanged", "a.txt")
+    (repo / ".git/info/exclude").write_text("a.txt\n")
+    (tree / "a.txt").write_text("scores")
+    if how == "linked to":
+        (repo / "a.txt").symlink_to(tree / "a.txt")
+    if how in ("differs", "copied"):
+        (repo / "a.txt").write_text("scores" if how == "copied" else "others")
+    kept = await team.dismiss("ann")
+    if how == "copied":
+        assert (kept, tree.exists()) == ([], False)
+    else:
+        assert "it has 'a.txt', which Git does not keep" in kept[0]
+        assert (tree / "a.txt").read_text() == "scores"

@@ -199,6 +199,11 @@ class Host:
     ) -> None:
         job = assignment.job
         try:
+            if assignment.original:
+                raise InvalidInputError(
+                    f"This store is a copy of {assignment.original}, and its folder, "
+                    f"{assignment.settings.cwd}, is the original's. Start a new member."
+                )
             agent = _as_child(parent, assignment.settings)
             async with turn, Slot(limiter).held() as slot:
                 await self._see_through(assignment.session, agent, slot, hosted=hosted, job=job)

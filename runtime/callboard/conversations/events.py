@@ -23,6 +23,8 @@ class Commission:
 
     settings: Settings
     continuable: bool = False
+    origin: str | None = None
+    """Where the store was, so that a copy of it leaves `settings.cwd` alone."""
 
 
 @frozen

@@ -27,6 +27,7 @@ from callboard.jobs.actor import Jobs
 from callboard.jobs.events import JobQueued, JobStarted, Terms
 from callboard.jobs.slots import Gate
 from callboard.jobs.state import Job
+from callboard.kernel import origins
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.feature import Service
@@ -163,7 +164,8 @@ def start_subagent(core: Core, request: StartSubagent) -> StartedSubagent:
         check_hosted(conversations, parent)
     core.service(Budgets).check_subagent(name)
     forked = (*parent.forked, (parent.session, parent.whole_length)) if request.fork else ()
-    commission = Commission(request.settings, request.continuable)
+    origin = origins.origin_of(core.store) if request.settings.cwd else None
+    commission = Commission(request.settings, request.continuable, origin)
     head, id = open_session(core, opening).id, core.entities.new_id(Conversation)
     core.service(Budgets).open_subagent(ConversationOpened(id, name, head, commission, forked))
     if request.prompt is None:
@@ -177,6 +179,14 @@ class Assignment:
     job: str
     session: str
     settings: Settings
+    original: str | None = None
+    """The store that its folder belongs to, if this one is a copy of that."""
+
+
+def original_of(core: Core, commission: Commission | None) -> str | None:
+    if commission is None or commission.settings.cwd is None:
+        return None
+    return origins.original(core.store, commission.origin, commission.settings.cwd)
 
 
 class NextSubagents(Request[list[Assignment]]):
@@ -201,7 +211,9 @@ async def next_subagents(core: Core, request: NextSubagents) -> list[Assignment]
         for id in jobs_of(conversations.peek(request.session))
     }
     return [
-        Assignment(id, c.key, c.commission.settings) for id, c in children.items() if c.commission
+        Assignment(id, c.key, c.commission.settings, original_of(core, c.commission))
+        for id, c in children.items()
+        if c.commission
     ]
 
 

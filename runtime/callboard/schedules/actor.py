@@ -13,6 +13,7 @@ from callboard.jobs.actor import Jobs
 from callboard.jobs.events import JobQueued, Terms
 from callboard.jobs.pruning import JobPruning
 from callboard.jobs.state import Job
+from callboard.kernel import origins
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.feature import Service
@@ -58,8 +59,16 @@ class Schedules(Service):
 
     def recover(self) -> None:
         """Before any call is served, so that an agent opened for an overdue prompt finds it."""
+        for schedule in [self.live[id] for _, id in self._due]:
+            if self.original_of(schedule):
+                self.change(SchedulePaused(schedule.id))
         if not self.core.store.read_only:
             self.core.soon(lambda _: self._ring(), None)
+
+    def original_of(self, schedule: Schedule) -> str | None:
+        """The store whose command it is, if this one is a copy of that."""
+        command = schedule.spec.command
+        return command and origins.original(self.core.store, schedule.spec.origin, command.cwd)
 
     def of(self, lineage: str) -> list[Schedule]:
         return list(self._by_lineage.get(lineage, {}).values())

@@ -27,6 +27,8 @@ class ScheduleCreated(Event):
     by_agent: bool = False
     key: str | None = None
     digest: str | None = None
+    origin: str | None = None
+    """Where the store was, so that a copy of it leaves the command's folder alone."""
 
 
 @frozen

@@ -14,6 +14,7 @@ from callboard.jobs.commands.ops import (
     command_maker,
 )
 from callboard.jobs.events import Command
+from callboard.kernel import origins
 from callboard.kernel.core import Core
 from callboard.kernel.errors import (
     CallboardError,
@@ -122,6 +123,7 @@ def create_schedule(core: Core, request: CreateSchedule) -> ScheduleInfo:
     created = e.ScheduleCreated(
         core.entities.new_id(Schedule), lineage, due, recurrence, request.prompt, command,
         request.timeout_s, request.overlap, request.label, request.by_agent, key, digest,
+        origins.origin_of(core.store),
     )  # fmt: skip
     return describe(schedules.change(created))
 
@@ -140,6 +142,7 @@ def _first(request: CreateSchedule, recurrence: e.Recurrence, now: float) -> flo
         return now + (request.every_s or 0 if request.after_s is None else request.after_s)
     if (due := times.following(recurrence, now, now)) is None:
         raise InvalidInputError(f"The cron line {request.cron!r} names no time that will come.")
+    times.check_steps(request.cron)
     return due
 
 
@@ -177,6 +180,11 @@ def update_schedule(core: Core, request: UpdateSchedule) -> ScheduleInfo:
             schedules.change(e.SchedulePaused(id, by_agent=bool(agent)))
         case "pause", "paused" if not (agent or schedule.held):
             schedules.change(e.SchedulePaused(id))
+        case "resume", "paused" if original := schedules.original_of(schedule):
+            raise CallboardError(
+                f"This store is a copy of {original}, and {id} would run its command in the "
+                "original's folder. Delete it, and add it again from here."
+            )
         case "resume", "paused":
             due = times.following(schedule.spec.recurrence, schedule.anchor, core.now)
             schedules.change(e.ScheduleResumed(id, due or schedule.due))

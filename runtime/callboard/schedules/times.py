@@ -1,6 +1,7 @@
 """From what people write to Unix times."""
 
 import math
+import re
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -11,6 +12,7 @@ from callboard.schedules.events import Recurrence
 
 _ZONE_HINT = "Give an IANA name, such as 'Europe/Paris' or 'UTC'."
 _FURTHEST_S = 1e9
+_SPANS = {"minutes": 60, "hours": 24, "days": 31, "months": 12, "days of the week": 7}
 
 
 def zone_of(name: str | None, needed_by: str) -> ZoneInfo:
@@ -47,6 +49,18 @@ def instant(text: str, zone: str | None, now: float) -> float:
     if at > now + _FURTHEST_S:
         raise InvalidInputError(f"{text} is more than 31 years away.")
     return at
+
+
+def check_steps(cron: str) -> None:
+    """Cron counts afresh in each hour, day, month or year, so `*/90` would mean each hour."""
+    for field, (unit, span) in zip(cron.split(), _SPANS.items(), strict=True):
+        if any(int(step) > span for step in re.findall(r"/(\d+)", field)):
+            raise InvalidInputError(
+                f"In {cron!r}, {field} has a step of over {span} {unit}, which cron cannot count. "
+                "Give an interval instead."
+            )
+        if re.search(r"LW?/", field.upper().replace("JUL", "")):
+            raise InvalidInputError(f"In {cron!r}, {field} gives a step to a single day.")
 
 
 def following(recurrence: Recurrence, anchor: float, after: float) -> float | None:

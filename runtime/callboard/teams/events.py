@@ -10,6 +10,8 @@ class Worktree:
     repository: str
     path: str
     branch: str
+    original: str | None = None
+    """Only in the reply to a dismissal: the store that made it, if this one is a copy of that."""
 
 
 @frozen

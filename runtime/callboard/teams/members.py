@@ -1,5 +1,6 @@
 """Starting a member, with its Git worktree if it gets one. This runs in the caller's process."""
 
+import filecmp
 import os
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
@@ -10,6 +11,7 @@ import trio
 
 from callboard.conversations.subagents import StartedSubagent
 from callboard.kernel.errors import CallboardError, StoreError
+from callboard.kernel.scopes import off_loop
 from callboard.teams.events import Worktree
 from callboard.teams.roster import Checkout, StartMember
 
@@ -49,23 +51,42 @@ async def start_in_worktree(
 
 
 async def clear(worktrees: Iterable[Worktree]) -> list[str]:
-    """Remove those whose work is all merged. Returns a sentence about each that is kept."""
+    """Remove those that hold nothing of their own. Returns a sentence about each that is kept."""
     kept = []
     for each in worktrees:
         try:
+            if each.original:
+                raise CallboardError(f"it belongs to {each.original}, and this store is a copy")
             head = await _git(each.path, "rev-parse", "HEAD")
             tips = head, f"refs/heads/{each.branch}"
             if await _git(each.repository, "rev-list", "-1", *tips, "^HEAD", "--"):
                 raise CallboardError("it has commits that are not merged")
             if await _git(each.path, "status", "--porcelain", "--untracked-files=normal"):
                 raise CallboardError("it has changes that are not committed")
-            if list(await trio.Path(each.path, FOLDER).glob("*/*")):  # Git would delete them.
-                raise CallboardError("it holds other worktrees")
+            if name := await _only_here(each):
+                raise CallboardError(f"it has {name!r}, which Git does not keep")
             await _git(each.repository, "worktree", "remove", each.path)
             await _git(each.repository, "branch", "--delete", each.branch)
         except CallboardError as error:
             kept.append(f"Kept {each.path}, on the branch {each.branch}: {error}.")
     return kept
+
+
+async def _only_here(worktree: Worktree) -> str | None:
+    """A file that Git ignores or overlooks, and that the repository does not have as it is."""
+    listed = await _git(worktree.path, "ls-files", "-zv", "--cached", "--others")
+    names = (entry[2:] for entry in listed.split("\0")[:-1] if entry[0] != "H")
+
+    def would_be_lost(name: str) -> bool:
+        own, twin = Path(worktree.path, name), Path(worktree.repository, name)
+        with suppress(OSError):
+            if not os.path.lexists(own):  # It is outside a sparse checkout.
+                return False
+            if not Path(os.path.realpath(twin)).is_relative_to(worktree.path):
+                return not filecmp.cmp(own, twin, shallow=False)
+        return True
+
+    return await off_loop(lambda: next(filter(would_be_lost, names), None))
 
 
 async def _git(folder: str | os.PathLike[str], *arguments: str) -> str:

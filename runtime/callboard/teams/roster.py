@@ -2,11 +2,18 @@
 
 from typing import Annotated, ClassVar
 
+from attrs import evolve
 from pydantic import Field
 
 from callboard.conversations.actor import Conversations
 from callboard.conversations.messages import SendMessage, Sent, check_message, is_closed, send_to
-from callboard.conversations.subagents import StartedSubagent, StartSubagent, Text, start_subagent
+from callboard.conversations.subagents import (
+    StartedSubagent,
+    StartSubagent,
+    Text,
+    original_of,
+    start_subagent,
+)
 from callboard.conversations.values import Settings
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError
@@ -156,7 +163,12 @@ def _dismiss(core: Core, team: Team, members: list[e.MemberJoined]) -> list[e.Wo
         if member.lineage == f"{team.lead}/{member.name}" and is_subagent(core, member.lineage):
             lineage = core.service(Sessions).get(member.lineage)
             core.emit(LineageCancelled(lineage.id, lineage.key))
-    return [member.worktree for member in members if member.worktree]
+    peek = core.service(Conversations).peek
+    return [
+        evolve(member.worktree, original=original_of(core, peek(member.lineage).commission))
+        for member in members
+        if member.worktree
+    ]
 
 
 def is_subagent(core: Core, lineage: str) -> bool:

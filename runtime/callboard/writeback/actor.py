@@ -12,7 +12,7 @@ from attrs import evolve
 
 from callboard.approvals.events import ApprovalDecided, ApprovalUsed
 from callboard.approvals.state import Approval
-from callboard.kernel import values
+from callboard.kernel import origins, values
 from callboard.kernel.actor import RestartBudget
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError
@@ -81,6 +81,14 @@ class Plans(Service):
         )
 
     async def _run(self, plan: Plan) -> None:
+        root = plan.proposed.proposal.root
+        if original := origins.original(self.core.store, plan.proposed.origin, root):
+            reason = (
+                f"This store is a copy of {original}, and the plan is the original's to apply to "
+                f"{root}. Nothing was written from here."
+            )
+            self._finish(plan, _refused(plan, reason))
+            return
         work = partial(_apply, plan, again=plan.id in self._tried)
         self._tried.add(plan.id)
         self._finish(plan, await off_loop(work, writes=True))

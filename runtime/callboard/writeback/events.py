@@ -12,6 +12,8 @@ class PlanProposed(Event):
     proposal: Proposal
     approval: str | None
     """With none, it is to be applied at once."""
+    origin: str | None = None
+    """Where the store was, so that a copy of it leaves the repository alone."""
 
 
 @frozen

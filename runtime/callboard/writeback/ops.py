@@ -10,6 +10,7 @@ from callboard.approvals.actor import Approvals
 from callboard.approvals.events import ApprovalAsked
 from callboard.approvals.state import Approval
 from callboard.approvals.text import visible
+from callboard.kernel import origins
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.feature import Feature
@@ -112,7 +113,8 @@ def _propose(core: Core, request: SubmitPlan, question: str | None) -> Plan:
     if question is not None:
         approval = core.entities.new_id(Approval)
         core.emit(ApprovalAsked(approval, lineage, id, "write-back", question, lasting=True))
-    return core.emit(PlanProposed(id, lineage, key, proposal, approval))  # type: ignore[no-any-return]
+    proposed = PlanProposed(id, lineage, key, proposal, approval, origins.origin_of(core.store))
+    return core.emit(proposed)  # type: ignore[no-any-return]
 
 
 def _shown(proposal: Proposal) -> str:
