@@ -135,7 +135,7 @@ async def test_bad_input_is_refused_with_the_cause_and_stores_nothing(virtual, a
         "0 0 L/2 * *",
     ],
 )
-async def test_a_step_that_cron_cannot_count_is_refused(virtual, cron):
+async def test_a_step_that_cron_cannot_count_is_refused(virtual, autojump_clock, cron):
     with pytest.raises(callboard.InvalidInputError, match="a step"):
         await virtual.schedule(prompt="Go.", cron=cron, zone=ZONE)
     whole = await virtual.schedule(prompt="Go.", cron="*/60 */24 * JUL/12 *", zone=ZONE)
