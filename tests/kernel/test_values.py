@@ -13,6 +13,7 @@ from typing import Generic, NamedTuple, TypeVar
 from zoneinfo import ZoneInfo
 
 import attrs
+import numpy as np
 import pydantic
 import pytest
 
@@ -89,6 +90,9 @@ COMPOUNDS = [
     bytearray(b"a"), collections.OrderedDict(b=1, a=2), collections.Counter("aab"),
     collections.deque([1]), Pair(1, (2,)), Hashed(1), Slotted[int](Point(1)), Derived[int]([1]),
     Aliased(Name="n", more=(1,)), Box[Point](item=Point(1)), pydantic.RootModel[list[int]]([1]),
+    collections.defaultdict(list, a=[1]), collections.defaultdict(None), collections.deque([1], 2),
+    {"in": collections.defaultdict(collections.Counter)}, dt.time(1, fold=1, tzinfo=dt.UTC),
+    dt.datetime(2024, 1, 2, tzinfo=dt.timezone(dt.timedelta(hours=1), "CET")),
 ]  # fmt: skip
 
 
@@ -107,6 +111,67 @@ async def test_results_come_back_equal_and_of_the_same_type(session):
     given = SCALARS + COMPOUNDS
     for back, value in zip(await (await session.map(echo, given)).results(), given, strict=True):
         assert_same(back, value)
+
+
+async def test_numpy_scalars_come_back_with_their_types(session):
+    given = [
+        np.float64(0.1), np.float32(0.1), np.float16("nan"), np.int8(-1), np.uint64(2**64 - 1),
+        np.longlong(1), np.bool_(True), np.complex64(1 + 2j), np.str_(""), np.bytes_(b"a"),
+        np.longdouble(1) / 3, np.datetime64("2024-01-02T03:04:05.000000006"),
+        np.timedelta64(3, "M"), {"mean": np.arange(4).mean(), np.int64(1): [np.str_("a")]},
+    ]  # fmt: skip
+    for value in given:
+        assert_same(await (await session.spawn(lambda value=value: value)).result(), value)
+
+
+class Name(str):
+    pass
+
+
+class Rows(list):
+    pass
+
+
+class Day(dt.date):
+    pass
+
+
+class Noted(Pair):
+    pass
+
+
+class Paris(dt.tzinfo):
+    def utcoffset(self, moment):
+        return moment and dt.timedelta(hours=2 if 3 < moment.month < 11 else 1)
+
+
+@dataclasses.dataclass
+class Window(collections.deque):
+    size: int
+
+
+def noted(value):
+    value.note = "mine"
+    return value
+
+
+async def test_what_would_come_back_changed_is_refused(session):
+    given = [
+        collections.defaultdict(lambda: 1), Name("a"), {Name("a"): 1}, [Rows()], Day(2024, 1, 2),
+        noted(collections.Counter("a")), noted(Noted(1, 2)), Window(1), np.arange(2),
+        dt.datetime(2024, 1, 2, tzinfo=Paris()), [np.array(1.0)],
+    ]  # fmt: skip
+    for value in given:
+        info = await (await session.spawn(lambda value=value: value)).wait()
+        assert info.error and info.error.type == "UnstorableResult", value
+
+
+async def test_a_slot_that_is_no_field_comes_back(session):
+    class Tagged(Point):
+        __slots__ = ("tag",)
+
+    object.__setattr__(point := Tagged(1), "tag", "mine")
+    assert (await through_a_job(session, point)).tag == "mine"
 
 
 def random_value(rng, depth):

@@ -2,12 +2,13 @@
 
 Plain JSON is stored as it is. Anything else goes in an envelope, where each value that is not a
 JSON scalar is a list that starts with a tag. Loading builds only attrs classes, dataclasses,
-pydantic models, enums, named tuples, and the scalar types that pydantic knows.
+pydantic models, enums, named tuples, NumPy scalars, and the scalar types that pydantic knows.
 """
 
 import dataclasses
 import enum
 import importlib
+import inspect
 import itertools
 import json
 import marshal
@@ -15,9 +16,11 @@ import math
 import sys
 from base64 import b64decode, b64encode
 from collections import Counter, OrderedDict, defaultdict, deque
+from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime, timezone
+from datetime import datetime, time, timezone
 from functools import cached_property, lru_cache, reduce
+from types import MemberDescriptorType
 from typing import Any
 from weakref import WeakValueDictionary
 from zoneinfo import ZoneInfo
@@ -26,6 +29,7 @@ import attrs
 import orjson
 import pydantic
 
+from callboard.kernel import numpy_scalars
 from callboard.kernel.errors import CallboardError, InvalidInputError
 
 MAX_BYTES = 16 << 20
@@ -40,9 +44,13 @@ _EXACT = (
 )
 _SEQUENCES = {cls.__name__: cls for cls in (list, tuple, set, frozenset, deque)}
 _BYTES = {"bytes": bytes, "bytearray": bytearray}
-_MAPPINGS: dict[type, str] = {
-    dict: "dict", defaultdict: "dict", OrderedDict: "OrderedDict", Counter: "Counter",
+_MAPPINGS = {cls.__name__: cls for cls in (dict, OrderedDict, Counter)}
+_MOMENTS: dict[str, Any] = {"datetime": datetime, "time": time}
+_FACTORIES: dict[str, Any] = {
+    **{cls.__name__: cls for cls in (bool, int, float, str)},
+    **_BYTES, **_SEQUENCES, **_MAPPINGS, "None": None,
 }  # fmt: skip
+_NO_SCALARS = (dict, list, tuple, set, frozenset, deque, Iterator)
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 _to_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, check_circular=False).encode
 _CACHED_HASH = "_attrs_cached_hash"
@@ -50,7 +58,7 @@ _seen: WeakValueDictionary[str, type] = WeakValueDictionary()
 
 
 def dump(value: object) -> str:
-    """Raises InvalidInputError, naming the type, for a value that would not come back equal."""
+    """Raises InvalidInputError, naming the type, for a value that would not come back as it is."""
     text = _plain(value) or _to_json({"$callboard": _pack(value, 0)})
     if (size := len(text.encode())) > MAX_BYTES:
         raise InvalidInputError(
@@ -104,10 +112,12 @@ def _show(node: Any) -> str:
     if tag in _SEQUENCES:
         brackets = {"list": "[]", "tuple": "()", "deque": "[]"}.get(tag, "{}")
         return ", ".join(map(_show, state)).join(brackets)
-    if tag in _MAPPINGS.values():
+    if tag in _MAPPINGS:
         return ", ".join(f"{_show(key)}: {_show(value)}" for key, value in state).join("{}")
-    if tag == "datetime":
+    if tag in _MOMENTS:
         return str(state[0])
+    if tag in ("defaultdict", "bounded", "numpy"):
+        return _show(state[0])
     return repr(_unpack(node))
 
 
@@ -145,8 +155,8 @@ def _pack(value: Any, depth: int) -> Any:
         except UnicodeEncodeError:  # JSON would fuse two lone surrogates into one character.
             return ["str", value.encode(errors="surrogatepass").hex()]
         return value
-    if cls is datetime and isinstance(value.tzinfo, timezone | ZoneInfo | None):
-        return ["datetime", [value.isoformat(), value.fold, getattr(value.tzinfo, "key", None)]]
+    if cls in (datetime, time) and isinstance(value.tzinfo, timezone | ZoneInfo | None):
+        return [cls.__name__, _moment(value)]
     if cls is int:
         return value if value.bit_length() < 64 else ["int", hex(value)]
     if cls is float:
@@ -159,12 +169,40 @@ def _pack(value: Any, depth: int) -> Any:
             "cannot be stored."
         )
     if cls in _SEQUENCES.values():
-        return [cls.__name__, [_pack(item, depth + 1) for item in value]]
-    if cls in _MAPPINGS:
-        pairs = [[_pack(k, depth + 1), _pack(v, depth + 1)] for k, v in value.items()]
-        return [_MAPPINGS[cls], pairs]
+        items = [cls.__name__, [_pack(item, depth + 1) for item in value]]
+        is_bounded = cls is deque and value.maxlen is not None
+        return ["bounded", [items, value.maxlen]] if is_bounded else items
+    if cls in _MAPPINGS.values() and not getattr(value, "__dict__", None):
+        return [
+            cls.__name__,
+            [[_pack(k, depth + 1), _pack(v, depth + 1)] for k, v in value.items()],
+        ]
+    if cls is defaultdict:
+        return ["defaultdict", [_pack(dict(value), depth), _factory_of(value)]]
+    if scalar := numpy_scalars.take_apart(value):
+        return ["numpy", [_pack(scalar[0], depth), scalar[1]]]
     tag, state = _take_apart(value)
     return [tag, _pack(state, depth + 1), _name(cls)]
+
+
+def _moment(value: datetime | time) -> list[Any]:
+    """Its ISO form, and what that leaves out: the fold, a zone's key, and an offset's own name."""
+    zone, state = value.tzinfo, [value.isoformat(), value.fold, getattr(value.tzinfo, "key", None)]
+    if isinstance(zone, ZoneInfo) and zone.key is None:
+        raise InvalidInputError("A time in a ZoneInfo that has no key cannot be stored.")
+    if isinstance(zone, timezone) and value.tzname() != timezone(zone.utcoffset(None)).tzname(None):
+        state.append(value.tzname())
+    return state
+
+
+def _factory_of(value: defaultdict[Any, Any]) -> str:
+    for name, factory in _FACTORIES.items():
+        if value.default_factory is factory:
+            return name
+    raise InvalidInputError(
+        "A defaultdict can be stored only if its factory is a built-in type, such as list or int. "
+        "Use dict(value) instead."
+    )
 
 
 @lru_cache(maxsize=512)
@@ -187,12 +225,13 @@ def _take_apart(value: Any) -> tuple[str, Any]:
     if (names := _field_defaults(cls)) is not None and _is_plain_object(cls):
         fields = {name: getattr(value, name) for name in names if hasattr(value, name)}
         return "record", _other_attributes(value) | fields
-    if isinstance(value, tuple) and hasattr(cls, "_make"):
+    if isinstance(value, tuple) and hasattr(cls, "_make") and not _other_attributes(value):
         return "namedtuple", list(value)
     with suppress(pydantic.PydanticUserError, ValueError, TypeError):
-        if names is None and not callable(value) and not hasattr(value, "__next__"):
+        if names is None and not callable(value) and not isinstance(value, _NO_SCALARS):
             text = _adapter(cls).dump_json(value, warnings="error").decode()
-            if _adapter(cls).validate_json(text) == value:
+            back = _adapter(cls).validate_json(text)
+            if type(back) is cls and back == value and not _has_a_foreign_zone(value):
                 return "scalar", text
     raise InvalidInputError(
         f"A value of type {cls.__module__}.{cls.__qualname__} cannot be stored. Use JSON values, "
@@ -200,21 +239,36 @@ def _take_apart(value: Any) -> tuple[str, Any]:
     )
 
 
+def _has_a_foreign_zone(value: object) -> bool:
+    """Only its present offset would come back, and so sums across a change of clocks would err."""
+    zone = value.tzinfo if isinstance(value, datetime | time) else None
+    return zone is not None and zone.utcoffset(None) is None
+
+
 @lru_cache(maxsize=512)
 def _is_plain_object(cls: type) -> bool:
     """A subclass of a built-in type, such as an exception, has state that its fields leave out."""
-    return all(
-        base.__module__ != "builtins" and not hasattr(base, "_make") for base in cls.__mro__[:-1]
+    return not any(
+        base.__module__ == "builtins" or inspect.isbuiltin(vars(base).get("__new__"))
+        for base in cls.__mro__[:-1]
     )
+
+
+@lru_cache(maxsize=512)
+def _slots(cls: type) -> list[str]:
+    members = (each for base in cls.__mro__ for each in vars(base).items())
+    return [name for name, member in members if isinstance(member, MemberDescriptorType)]
 
 
 def _other_attributes(value: Any) -> dict[str, Any]:
     """What `__post_init__` and the like have set beside the fields. Caches start empty again."""
+    cls: Any = type(value)
+    slots = () if attrs.has(cls) else _slots(cls)  # attrs keeps its caches in those.
+    in_slots = {name: getattr(value, name) for name in slots if hasattr(value, name)}
     others = {
         name: each
-        for name, each in getattr(value, "__dict__", {}).items()
-        if not name.startswith("__")
-        and not isinstance(getattr(type(value), name, None), cached_property)
+        for name, each in (in_slots | getattr(value, "__dict__", {})).items()
+        if not name.startswith("__") and not isinstance(getattr(cls, name, None), cached_property)
     }
     return others | {_CACHED_HASH: None} if hasattr(value, _CACHED_HASH) else others
 
@@ -237,13 +291,20 @@ def _unpack(node: Any) -> Any:
         return _BYTES[tag](b64decode(state))
     if tag == "str":
         return bytes.fromhex(state).decode(errors="surrogatepass")
-    if tag == "datetime":
-        moment = datetime.fromisoformat(state[0]).replace(fold=state[1])
+    if tag in _MOMENTS:
+        moment = _MOMENTS[tag].fromisoformat(state[0]).replace(fold=state[1])
+        if state[3:]:
+            return moment.replace(tzinfo=timezone(moment.utcoffset(), state[3]))
         return moment.replace(tzinfo=ZoneInfo(state[2])) if state[2] else moment
     if tag in ("int", "float"):
         return int(state, 16) if tag == "int" else float(state)
-    items = {_unpack(key): _unpack(value) for key, value in state}
-    return {"OrderedDict": OrderedDict, "Counter": Counter}.get(tag, dict)(items)
+    if tag == "bounded":
+        return deque(_unpack(state[0]), state[1])
+    if tag == "defaultdict":
+        return defaultdict(_FACTORIES[state[1]], _unpack(state[0]))
+    if tag == "numpy":
+        return numpy_scalars.put_together(_unpack(state[0]), state[1])
+    return _MAPPINGS.get(tag, dict)({_unpack(key): _unpack(value) for key, value in state})
 
 
 def _put_together(tag: str, cls: Any, state: Any) -> Any:
