@@ -1,5 +1,8 @@
+import threading
+
 import pytest
 import trio
+import trio.testing
 
 import callboard
 from tests.support import lines_of, run_script
@@ -97,3 +100,56 @@ def test_a_back_off_survives_a_crash():
         """
     assert run_script(body).stdout == run_script(body).stdout == "queued its next attempt\n"
     assert lines_of("ledger") == ["x"]
+
+
+class Stubborn:
+    """A plain function that heeds no cancel. Its first call lasts until it is let go."""
+
+    def __init__(self):
+        self.calls, self.first_has_returned = [], False
+        self.began, self.let_go = threading.Event(), threading.Event()
+
+    def work(self):
+        self.calls.append(self.first_has_returned)
+        if not self.began.is_set():
+            self.began.set()
+            self.let_go.wait(30)
+            self.first_has_returned = True
+
+
+async def until_its_second_attempt_is_ordered(session, job):
+    while (await job.info()).attempt < 2:  # noqa: ASYNC110
+        await trio.sleep(0.01)
+    await (await session.spawn(int)).result()  # Threads begin in the order of their jobs.
+
+
+@pytest.mark.parametrize("stop", ["time-out", "cancel"])
+async def test_an_attempt_waits_for_the_thread_of_the_last(session, stop):
+    stubborn = Stubborn()
+    if stop == "time-out":
+        job = await session.spawn(stubborn.work, timeout=0.3, retries=2, backoff=0)
+    else:
+        job = await session.spawn(stubborn.work)
+        await trio.to_thread.run_sync(stubborn.began.wait)
+        await job.cancel()
+        await job.retry()
+    await until_its_second_attempt_is_ordered(session, job)
+    stubborn.let_go.set()
+    await job.result()
+    assert stubborn.calls == [False, True]
+
+
+async def test_an_attempt_that_waits_for_a_thread_can_be_cancelled_and_gives_up(mock_clock):
+    stubborn = Stubborn()
+    async with callboard.open_runtime(None) as runtime:
+        job = await (await runtime.session()).spawn(stubborn.work)
+        await trio.to_thread.run_sync(stubborn.began.wait)
+        for _ in range(2):
+            await job.cancel()
+            assert (await job.info()).status == "cancelled"
+            await job.retry()
+            await trio.testing.wait_all_tasks_blocked()
+        mock_clock.jump(61)
+        assert (await job.wait()).error.type == "StillRunning"
+    stubborn.let_go.set()
+    assert stubborn.calls == [False]

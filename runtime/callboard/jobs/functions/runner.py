@@ -15,6 +15,7 @@ from typing import Any, Literal
 
 import trio
 
+from callboard.jobs.events import Failure
 from callboard.jobs.functions.actor import Orders
 from callboard.jobs.functions.attempt import RunningJob, _current, ended, raised, returned
 from callboard.jobs.functions.calls import Call
@@ -25,6 +26,7 @@ from callboard.kernel.errors import CallboardError
 from callboard.kernel.operations import Request
 
 KEPT_FOR_RETRY = 10_000
+_THREAD_PATIENCE_S = 60.0
 _NEWS_EVERY_S = 0.1
 _TRY_AGAIN_S = 0.5
 _REPORT_BYTES = 8 << 20
@@ -55,6 +57,7 @@ class Runner:
         self._unsuccessful: OrderedDict[str, Call] = OrderedDict()
         self._running: dict[Attempt, RunningJob] = {}
         self._begun: set[Attempt] = set()  # Until the owner can no longer order them again.
+        self._lingering: dict[str, trio.Event] = {}  # Stopped jobs whose threads have not returned.
         self._timers: dict[RunningJob, trio.CancelScope] = {}
         self._reported: list[Attempt] = []
         self._early: list[Orders] = []
@@ -135,9 +138,37 @@ class Runner:
             self._early.append(later)
 
     def _begin(self, job: RunningJob) -> None:
-        function, attempt = job._call[0], (job.id, job.attempt)
-        self._begun.add(attempt)
+        self._begun.add(attempt := (job.id, job.attempt))
         self._running[attempt] = job
+        if (thread_returned := self._lingering.get(job.id)) is not None:
+            patience_s = max(_THREAD_PATIENCE_S, job._call[0].timeout_s or 0)
+            job._scope = trio.CancelScope(deadline=trio.current_time() + patience_s)
+            self._nursery.start_soon(self._launch_after, job, thread_returned, patience_s)
+        else:
+            self._launch(job)
+
+    @trio.lowlevel.enable_ki_protection
+    async def _launch_after(
+        self, job: RunningJob, thread_returned: trio.Event, patience_s: float
+    ) -> None:
+        """A thread cannot be killed, and two attempts of one job must never run at once."""
+        assert job._scope
+        with job._scope:
+            await thread_returned.wait()
+        job._scope = None
+        if job._stopped_by:
+            self._finish(job, ended(job, job._stopped_by))
+        elif thread_returned.is_set():
+            self._launch(job)
+        else:
+            why = (
+                f"This attempt never began: an earlier one's thread was still running after "
+                f"{patience_s:g} s more. Check current_job().cancelled, or use process=True."
+            )
+            self._finish(job, ended(job, "failed", error=Failure("StillRunning", why)))
+
+    def _launch(self, job: RunningJob) -> None:
+        function = job._call[0]
         timeout_s = function.timeout_s
         deadline = math.inf if timeout_s is None else trio.current_time() + timeout_s
         if not function.threaded:
@@ -156,7 +187,7 @@ class Runner:
             job._scope.cancel()
         else:
             end = ended(job, why)
-            end.lingers = True
+            end.lingers, self._lingering[job.id] = True, trio.Event()
             self._report(end)
 
     # Running
@@ -211,6 +242,8 @@ class Runner:
         self._stop_timer(job)
         if job._stopped_by:
             del self._running[job.id, job.attempt]
+            if job.id in self._lingering:
+                self._lingering.pop(job.id).set()
             self._returned.append((job.id, job.attempt))
             self._has_ends.set()
         else:
