@@ -19,7 +19,8 @@ E = TypeVar("E", bound=Entity)
 
 _CACHE_BYTES = 24 << 20
 _OVERHEAD_BYTES = 600
-_PAGE = 2000
+_FIRST_PAGE, _PAGE = 8, 2000
+_PAGE_BYTES = 4 << 20
 _ABRIDGED_KEPT = 16
 
 
@@ -61,10 +62,16 @@ class Entities:
         raise self._not_found(kind, id)
 
     def scan(self, kind: type[E], ids: Sequence[str]) -> Iterator[E]:
-        """Those of `ids` that exist, in order, read a page at a time and not cached."""
-        for start in range(0, len(ids), _PAGE):
-            page = ids[start : start + _PAGE]
+        """Those of `ids` that exist, in order, read a page at a time and not cached.
+
+        Pages grow only while they are light, so a caller that stops early has had little read.
+        """
+        start, length = 0, _FIRST_PAGE
+        while page := ids[start : start + length]:
             stored = self._fold([id for id in page if id not in self._resident])
+            size = sum(entity.stored_bytes for entity in stored.values())
+            fitting = len(stored) * _PAGE_BYTES // size if size else _PAGE
+            start, length = start + length, max(1, min(4 * length, fitting, _PAGE))
             for id in page:
                 if isinstance(entity := self._resident.get(id) or stored.get(id), kind):
                     yield entity
