@@ -79,7 +79,7 @@ class Group(Generic[T]):
             ids = await anext(batches, None)
             return None if ids is None else [self._job(id) for id in ids]
 
-        return Pages(fetch)
+        return Pages(self._opener, fetch)
 
     def _settling(self) -> Pages[list[str]]:
         cursor, pending, seen = 0, set[str](), set[str]()
@@ -100,7 +100,7 @@ class Group(Generic[T]):
             pending.difference_update(fresh)
             return [fresh]
 
-        return Pages(fetch)
+        return Pages(self._opener, fetch)
 
     async def wait(self, *, mode: Mode = "all", **options: Unpack[WaitOptions]) -> Outcome:
         """A durable wait with each present member as a leaf."""

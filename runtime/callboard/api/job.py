@@ -122,7 +122,7 @@ class Job(Generic[T_co]):
             page = await anext(pages, None)
             return None if page is None else _LINE.findall(page.text)
 
-        return Pages(fetch)
+        return Pages(self._opener, fetch)
 
     def printed(self, pattern: str) -> str:
         """A leaf that settles when a line of the cleaned output matches a regular expression."""
@@ -137,6 +137,7 @@ class Job(Generic[T_co]):
     async def write(self, data: str | bytes) -> None:
         """Write to a command started with `stdin=True`. Returns once its pipe has taken it all."""
         data = data.encode() if isinstance(data, str) else data
+        await self._opener.checkpoint()  # There may be nothing to write.
         for start in range(0, len(data), MAX_WRITE_BYTES):
             part = data[start : start + MAX_WRITE_BYTES]
             await self._opener.call(WriteStdin(job=self.id, data=part))
@@ -169,7 +170,7 @@ def follow_pages(opener: Opener, job: str, *, wait: bool = True, **view: Any) ->
         request = None if over else request.model_copy(update=onward)
         return [page]
 
-    return Pages(fetch)
+    return Pages(opener, fetch)
 
 
 async def list_jobs(

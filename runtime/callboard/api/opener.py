@@ -59,6 +59,9 @@ class Opener(Protocol):
 
     async def call(self, request: Request[R]) -> R: ...
 
+    async def checkpoint(self) -> None:
+        """Let the caller's other tasks run, and heed a cancel. `call` and `on_trio` do so too."""
+
     async def clean_up(self, request: Request[Any]) -> None:
         """Call even when cancelled. An error is dropped, as another is on its way to the user."""
 
@@ -84,7 +87,11 @@ class TrioOpener:
         return self._link.url
 
     async def call(self, request: Request[R]) -> R:
+        await self.checkpoint()  # An owner in this process answers from memory, with none.
         return await self._link.call(request)
+
+    async def checkpoint(self) -> None:
+        await trio.lowlevel.checkpoint()
 
     async def clean_up(self, request: Request[Any]) -> None:
         with suppress(CallboardError):
@@ -98,6 +105,7 @@ class TrioOpener:
     async def on_trio(
         self, function: Callable[["TrioOpener", *Args], Awaitable[R]], *args: *Args
     ) -> R:
+        await self.checkpoint()
         return await function(self, *args)
 
     def companion(self, cls: Callable[["TrioOpener"], C]) -> C:

@@ -132,7 +132,7 @@ class Runtime(HasTasks):
             after = page.seq
             return page.events
 
-        return Pages(fetch)
+        return Pages(self._opener, fetch)
 
     async def prune(
         self, *, older_than: float = 0, everything: bool = False, session: str | None = None

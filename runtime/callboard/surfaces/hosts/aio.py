@@ -39,7 +39,7 @@ async def _hosted(
     try:
         portal.thread.start()
         await host.wait(portal.opened)
-        yield Runtime(PortalOpener(portal, host.wait))
+        yield Runtime(PortalOpener(portal, host.wait, partial(asyncio.sleep, 0)))
     except BaseException as leaving:
         error = leaving
         raise

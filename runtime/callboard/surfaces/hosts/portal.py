@@ -148,10 +148,19 @@ class Portal:
 
 
 class PortalOpener:
-    """An `Opener` for another thread. `wait` returns there once a future is done."""
+    """An `Opener` for another thread. `wait` returns there once a future is done.
 
-    def __init__(self, portal: Portal, wait: Callable[[Future[Any]], Awaitable[Any]]) -> None:
+    `give_way` lets that thread's other tasks run, if it has any.
+    """
+
+    def __init__(
+        self,
+        portal: Portal,
+        wait: Callable[[Future[Any]], Awaitable[Any]],
+        give_way: Callable[[], Awaitable[None]] | None = None,
+    ) -> None:
         self._portal, self._inner, self._wait = portal, portal.opened.result(), wait
+        self._give_way = give_way
 
     @property
     def run(self) -> str | None:
@@ -163,6 +172,10 @@ class PortalOpener:
 
     async def call(self, request: Request[R]) -> R:
         return await self._cross(self._inner.call, request)
+
+    async def checkpoint(self) -> None:
+        if self._give_way:
+            await self._give_way()
 
     async def clean_up(self, request: Request[Any]) -> None:
         with suppress(CallboardError):
