@@ -85,10 +85,33 @@ def test_short_and_long_outputs_of_many_jobs_are_printed_whole_and_in_turn():
         assert re.findall(r"^\d+$", done.stderr, re.M) == [str(n) for n in sizes if n != 8192]
 
 
-def test_dropped_output_is_announced():
+def test_a_pipe_that_gets_only_a_part_of_the_output_fails_the_run():
     done = cli("run", "--max-output", 1024, "seq 10000")
     assert done.stdout.startswith("1\n") and done.stdout.endswith("\n10000\n")
-    assert "Raise --max-output" in done.stderr
+    assert done.returncode == 2 and "Raise --max-output" in done.stderr
+    for view in ((), ("--raw",), ("--grep", "5000")):
+        read = cli("logs", "job-1", *view)
+        assert read.returncode == 2 and "Raise --max-output" in read.stderr
+    assert cli("logs", "job-1", "--tail", 1).returncode == 0
+    assert cli("run", "--quiet", "--max-output", 1024, "seq 10000").returncode == 0
+
+
+def test_a_file_gets_every_byte_of_a_long_output(launch):
+    Path("given").write_bytes(given := os.urandom(20_000_000))
+    for argv in (["run", "-j", "1", "cat given", "true"], ["logs", "--raw", "job-1"]):
+        with open("got", "wb") as got:
+            assert launch([CALLBOARD, *argv], stdout=got.fileno()).wait() == 0
+        assert Path("got").read_bytes() == given
+
+
+def test_a_pipe_that_does_not_block_gets_every_byte(launch):
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    process = launch([CALLBOARD, "run", "head -c 3000000 /dev/zero"], stdout=writing)
+    os.close(writing)
+    with open(reading, "rb") as pipe:
+        assert len(pipe.read()) == 3_000_000
+    assert process.wait() == 0
 
 
 def test_a_file_from_windows_runs_like_a_clean_one():

@@ -110,6 +110,7 @@ class LooksAhead:
         timeout: float | None = None,
         cwd: str | os.PathLike[str] | None = None,
         env: Mapping[str, str | None] | None = None,
+        shell: str | os.PathLike[str] | None = None,
         with_keys: bool = False,
     ) -> Schedule:
         """Send this session a `prompt`, or start a `command` in it, when the time comes.
@@ -131,7 +132,8 @@ class LooksAhead:
             zone=zone, overlap=overlap, label=label, key=key, timeout_s=timeout,
             cwd=os.path.abspath(cwd or os.curdir) if command else None,
             env=paths_as_text(env or {}),
-            inherited=inherited_by(command, with_keys=with_keys), umask=environment.umask(),
+            inherited=inherited_by(command, with_keys=with_keys), shell=paths_as_text(shell),
+            **environment.traits(),
         )  # fmt: skip
         return Schedule(self._opener, (await self._opener.call(request)).id)
 

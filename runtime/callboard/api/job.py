@@ -5,6 +5,7 @@ from typing import Any, Generic, TypeVar, cast
 from callboard.api.opener import Opener, TrioOpener
 from callboard.api.pages import Pages
 from callboard.jobs.commands.ops import MAX_WRITE_BYTES, WriteStdin
+from callboard.jobs.events import DEFAULT_MAX_OUTPUT
 from callboard.jobs.functions.calls import Call
 from callboard.jobs.info import JobInfo
 from callboard.jobs.ops import PAGE, CancelJobs, GetJobs, GetResults, ListJobs
@@ -89,8 +90,19 @@ class Job(Generic[T_co]):
     async def raw_output(
         self, *, stream: Stream | None = None, attempt: int | None = None
     ) -> bytes:
-        """The bytes as they were written. What the cap dropped is left out, and not marked."""
+        """The bytes as they were written, less what a `max_output` that you chose has dropped.
+
+        Bytes cannot mark a gap, so any other gap raises CallboardError.
+        """
         pages = await self._read_all(stream=stream, raw=True, attempt=attempt)
+        size, cap = pages[-1].cursor, pages[-1].max_output
+        dropped = sum(page.dropped_bytes for page in pages)
+        if dropped and (size <= cap or cap == DEFAULT_MAX_OUTPUT):
+            cause = "the store's disk lost" if size <= cap else "the default max_output dropped"
+            raise CallboardError(
+                f"{self.id} wrote {size:,} bytes, of which {cause} {dropped:,}. Use read(raw=True) "
+                "for what is left, with its gaps marked."
+            )
         return b"".join(page.data for page in pages)
 
     async def read(

@@ -60,6 +60,8 @@ class CommandOptions(QueueOptions, total=False):
     cwd: str | os.PathLike[str] | None
     env: Mapping[str, str | None] | None
     """Changes to the caller's environment. None unsets a variable."""
+    shell: str | os.PathLike[str] | None
+    """For a string, in place of `/bin/sh`: a name, a path, or "auto" for bash where it exists."""
     stdin: bool
     keep_children: bool
     """Leave running what the command leaves running."""
@@ -82,6 +84,7 @@ class Launcher:
         fields = await self._fields(options, CommandOptions, more)
         texts = [paths_as_text(command) for command in commands]
         fields["env"] = paths_as_text(fields.get("env") or {})
+        fields["shell"] = paths_as_text(fields.get("shell"))
         if "queue" in fields:
             if fields.pop("stdin", False):
                 raise InvalidInputError("A command on a queue has no stdin.")
@@ -89,7 +92,7 @@ class Launcher:
                 fields | {"cwd": paths_as_text(fields.get("cwd"))}, commands=texts
             )
         fields["cwd"] = os.path.abspath(fields.get("cwd") or os.curdir)
-        fields["umask"] = environment.umask()
+        fields |= environment.traits()
         request = StartCommands(commands=texts, inherited=environment.capture(), **fields)
         return await self.opener.call(request)
 

@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol, TypeVar, TypeVarTuple, cast
 
 import trio
 
+from callboard.jobs.commands import environment
 from callboard.jobs.functions.calls import Call
 from callboard.jobs.functions.ops import StartFunctions
 from callboard.jobs.functions.runner import OnHost, Runner
@@ -160,7 +161,7 @@ class TrioOpener:
         run = await self.open_run()
         call = call or (self._runner.recall(job) if self._runner else None)
         if call is None:
-            await self.call(RetryJobs(ids=[job], run=run))
+            await self.call(RetryJobs(ids=[job], run=run, inherited=environment.capture()))
             return
         with (runner := await self._get_runner()).starting():
             await _shielded(self._link.call, RetryJobs(ids=[job], run=run, has_function=True))

@@ -20,7 +20,7 @@ class StartsJobs:
         """Refuse if no job may start here now."""
 
     async def run(self, command: Command, **options: Unpack[CommandOptions]) -> Job[None]:
-        """Start a command: a string goes to `/bin/sh`, and a list is an argv."""
+        """Start a command: a string goes to `/bin/sh` or to `shell`, and a list is an argv."""
         self._check_open()
         started = await self._launcher.run([command], options)
         return Job(self._launcher.opener, started.jobs[0])

@@ -7,6 +7,8 @@ from callboard.jobs.statuses import Ending
 from callboard.kernel.events import Event
 
 DEFAULT_MAX_OUTPUT = 16 << 20
+MOST_REMOTE_OUTPUT = 64 << 20
+POSIX_SHELL = "/bin/sh"
 
 
 @frozen
@@ -19,6 +21,9 @@ class Command:
     stdin: bool = False
     keep_children: bool = False
     umask: int = 0o022
+    interpreter: str = POSIX_SHELL
+    """Which shell, if it has one."""
+    pipefail: bool = False
 
     @property
     def text(self) -> str:
@@ -166,3 +171,6 @@ class JobRetried(Event):
     tag = "job.retried"
     terms: Terms
     run: str | None = None
+    command: Command | None = None
+    remote: Remote | None = None
+    """These two replace the job's own, if given: its private files are then other ones."""

@@ -2,6 +2,7 @@ from callboard.jobs import ops
 from callboard.jobs.actor import Jobs
 from callboard.jobs.commands import ops as command_ops
 from callboard.jobs.commands.actor import Commands
+from callboard.jobs.commands.private import PrivateFiles
 from callboard.jobs.functions import ops as function_ops
 from callboard.jobs.functions.actor import Functions
 from callboard.jobs.groups import ops as group_ops
@@ -36,5 +37,5 @@ JOBS = Feature(
         *group_ops.OPERATIONS,
         *pool_ops.OPERATIONS,
     ),
-    services=(Jobs, Outputs, Commands, Functions, JobLeaves, JobPruning),
+    services=(PrivateFiles, Jobs, Outputs, Commands, Functions, JobLeaves, JobPruning),
 )

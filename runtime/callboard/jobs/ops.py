@@ -6,7 +6,10 @@ from attrs import evolve, frozen
 from pydantic import Field
 
 from callboard.jobs.actor import Jobs
-from callboard.jobs.events import JobRetried
+from callboard.jobs.commands import environment
+from callboard.jobs.commands.ops import Inherited
+from callboard.jobs.commands.private import PrivateFiles
+from callboard.jobs.events import Command, JobRetried, Remote
 from callboard.jobs.groups.find import job_ids
 from callboard.jobs.groups.ops import Ids
 from callboard.jobs.info import JobInfo, describe_job
@@ -130,6 +133,8 @@ class RetryJobs(Request[list[str]]):
     ids: Ids
     run: Name | None = None
     has_function: bool = False
+    inherited: Inherited | None = Field(default=None, repr=False)
+    """The caller's environment, for providers' keys. By default, the owner's."""
 
 
 def retry_jobs(core: Core, request: RetryJobs) -> list[str]:
@@ -155,6 +160,7 @@ def retry_jobs(core: Core, request: RetryJobs) -> list[str]:
         guard = core.entities.find(Wait, job.terms.after) if job.terms.after else None
         if guard and not guard.ok and guard.id not in conditions:
             waits.plan(conditions.setdefault(guard.id, _ask_again(waits, guard)))
+    renewed = _keep_keys_again(core, jobs, request.inherited)
     # In the order of their ids, so that a dependency is queued again before its wait is made.
     guards: dict[str | None, str] = {}
     for job in jobs:
@@ -162,8 +168,28 @@ def retry_jobs(core: Core, request: RetryJobs) -> list[str]:
             guards[after] = waits.create(waits.plan(conditions[after]), job.spec.lineage).id
         detached = job.terms.detached or request.run is None
         terms = evolve(job.terms, after=guards.get(after), detached=detached)
-        core.service(Jobs).admit([core.emit(JobRetried(job.id, terms, request.run or job.run))])
+        retried = JobRetried(job.id, terms, request.run or job.run, *_with_files(job, renewed))
+        core.service(Jobs).admit([core.emit(retried)])
     return [job.id for job in jobs]
+
+
+def _keep_keys_again(core: Core, jobs: list[Job], inherited: bytes | None) -> dict[str, str]:
+    """Returns the new name of each private file that has one."""
+    files, offered = core.service(PrivateFiles), inherited or environment.capture()
+    users = {name: job for job in jobs for name in job.files}
+    whole = {name: files.refill(job, name, offered) for name, job in users.items()}
+    return {name: new for name, data in whole.items() if data and (new := files.keep(data)) != name}
+
+
+def _with_files(job: Job, renewed: dict[str, str]) -> tuple[Command | None, Remote | None]:
+    if renewed.keys().isdisjoint(job.files):
+        return None, None
+    names = [renewed.get(name, name) for name in job.files]
+    command, remote = job.spec.command, job.spec.remote
+    return (
+        evolve(command, env=names[-1]) if command else None,
+        evolve(remote, settings=names[0], parcel=names[1]) if remote else None,
+    )
 
 
 def _ask_again(waits: Waits, wait: Wait) -> Condition:

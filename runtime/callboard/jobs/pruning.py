@@ -1,17 +1,16 @@
 """Which settled jobs a pruning must leave, and the files that go with the others."""
 
 import shutil
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import trio
 
-from callboard.jobs.commands import environment
+from callboard.jobs.commands.private import PrivateFiles
 from callboard.jobs.groups.state import Group
 from callboard.jobs.output.actor import Outputs
 from callboard.jobs.state import Job, resumption
 from callboard.jobs.statuses import STATUSES
-from callboard.kernel.core import Core
 from callboard.kernel.feature import Service, Sweep
 from callboard.kernel.ids import kind_of, number_of
 from callboard.sessions.actor import Sessions
@@ -23,11 +22,6 @@ _JOBS_AT_A_TIME = 250
 
 
 class JobPruning(Service):
-    def __init__(self, core: Core) -> None:
-        super().__init__(core)
-        self.environments_in_use: list[Callable[[], Iterable[str]]] = []
-        """Each names those that another feature keeps for jobs to come."""
-
     def protect(self, sweep: Sweep) -> None:
         if not sweep.everything:
             self._spare_unfinished(sweep)
@@ -89,10 +83,11 @@ class JobPruning(Service):
 
     async def _discard_environments(self, jobs: list[str], last: int) -> None:
         """Most jobs share one, so the newest few usually tell. To prove one unused takes all."""
-        entities, unused = self.core.entities, set(environment.stored(self.core.store))
+        entities, files = self.core.entities, self.core.service(PrivateFiles)
+        unused = set(files.stored())
 
         def spare(ids: list[str]) -> None:
-            unused.difference_update(*(names() for names in self.environments_in_use))
+            unused.difference_update(*(names() for names in files.in_use))
             unused.difference_update(*(job.files for job in entities.scan(Job, ids)))
 
         for start in range(0, len(jobs), _JOBS_AT_A_TIME):
@@ -103,7 +98,7 @@ class JobPruning(Service):
         # What began meanwhile may have taken one of them up, so nothing is awaited from here on.
         spare([f"{Job.kind}-{n + 1}" for n in range(last, entities.last_number(Job.kind))])
         for name in unused:
-            environment.path_of(self.core.store, name).unlink(missing_ok=True)
+            files.delete(name)
 
     def make_room(self, doomed: set[str]) -> None:
         """Delete output ahead of its pruning, on a disk too full to record that."""

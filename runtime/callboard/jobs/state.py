@@ -9,7 +9,7 @@ queued --> running --> succeeded | failed | timed_out | cancelled | lost
 from collections.abc import Iterable
 from typing import Literal, Self, assert_never
 
-from attrs import define, frozen
+from attrs import define, evolve, frozen
 
 from callboard.jobs.events import (
     JobCancelRequested,
@@ -114,6 +114,8 @@ class Job(Entity):
                 self.terms, self.run, self.others = event.terms, event.run, ()
                 self.retries_used, self.retry_at, self.reused = 0, None, False
                 self.revision, self.queued_at = self.revision + 1, at
+                if event.command or event.remote:
+                    self.spec = evolve(self.spec, command=event.command, remote=event.remote)
             case _:
                 assert_never(event)
 

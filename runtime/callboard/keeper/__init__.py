@@ -13,6 +13,7 @@ Keeper and runtime exchange JSON lines over a Unix socket. An attempt is named l
     watch   say when its output grows       grew     it has grown
 """
 
-PROTOCOL = 1
+PROTOCOL = 2
+"""A keeper of protocol 1 takes the same orders, but gives each command its own resources."""
 SOCKET = "socket"
 MAX_COMMANDS = 2000

@@ -4,6 +4,9 @@
         `--cancel or time-out---------------------^
 
 Every stage is skipped as soon as the leader has exited and its family is empty.
+
+While the disk refuses its output we stop reading, so that the command waits and nothing is lost,
+and we hold back its end. A disk that stays full must not hang it, so our patience has a limit.
 """
 
 from __future__ import annotations
@@ -30,11 +33,17 @@ _CHECK_EVERY_S = 0.02
 _READ_BYTES = 1 << 16
 _DRAIN_READS = 17  # Linux lets a pipe grow to 1 MiB.
 _LISTED = 100
+_DISK_PATIENCE_S = 30.0
 
 
 class Command:
     def __init__(
-        self, order: Message, mark: int, selector: BaseSelector, tell: Callable[[Message], None]
+        self,
+        order: Message,
+        mark: int,
+        selector: BaseSelector,
+        tell: Callable[[Message], None],
+        stalled: set[Command],
     ) -> None:
         self.name: str = order["name"]
         self.mark = mark
@@ -42,10 +51,13 @@ class Command:
         self.pipes = {stdout: False, stderr: True}
         self.due = order["timeout_s"] and time.monotonic() + order["timeout_s"]
         self.over = False
-        self._selector, self._tell = selector, tell
+        self._selector, self._tell, self._stalled = selector, tell, stalled
         self._keep_children: bool = order["keep_children"]
         self._spool = Spool(order["output"], order["max_output"])
         self._watched = False
+        self._refused_at: float | None = None
+        self._paused = False
+        self._patient = True
         self._feeds: deque[tuple[int, bytes | None]] = deque()
         self._exit: Message = {}
         self._stopped_by: str | None = None
@@ -54,7 +66,7 @@ class Command:
         self._leftovers: dict[int, str] = {}
         self._escaped: list[Process] = []
         for pipe in self.pipes:
-            selector.register(pipe, EVENT_READ, self._copy)
+            selector.register(pipe, EVENT_READ, self._on_readable)
 
     # The process tree
 
@@ -70,6 +82,7 @@ class Command:
     def cancel(self) -> None:
         if not self._exit and not self._stopped_by:
             self._stopped_by, self.due = "cancelled", time.monotonic()
+        self._patient = False
 
     def advance(self, now: float, census: Census) -> None:
         """Take the next step towards an empty family. Called when `due` has passed."""
@@ -92,8 +105,12 @@ class Command:
             self._escaped, self.over = family, True
         self.due = now + _CHECK_EVERY_S
 
-    def close(self) -> Message:
-        """Drain the pipes and say how it ended. Kept children keep their pipes, and are copied."""
+    def close(self) -> Message | None:
+        """Drain the pipes and say how it ended, or None while its output waits for the disk.
+
+        Kept children keep their pipes, and are copied.
+        """
+        self.due = None
         for pipe in list(self.pipes):
             for _ in range(_DRAIN_READS):
                 if not self._copy(pipe):
@@ -101,6 +118,8 @@ class Command:
             if pipe in self.pipes and not (self._keep_children and self._leftovers):
                 self._close_pipe(pipe)
         self._close_stdin()
+        if self._waits_for_disk():
+            return None
         return {
             "op": "ended",
             "name": self.name,
@@ -117,8 +136,35 @@ class Command:
 
     def watch(self, seen_bytes: int) -> None:
         self._watched = True
-        if self._spool.size > seen_bytes and not self._spool.broken:
+        if self._spool.stored > seen_bytes:
             self._announce()
+
+    def try_the_disk(self) -> None:
+        """Called every so often while this command is among the stalled."""
+        if self._spool.flush():
+            self._announce()
+        self._pace()
+
+    def _waits_for_disk(self) -> bool:
+        if not self._spool.is_behind:
+            self._refused_at = None
+            return False
+        self._refused_at = self._refused_at or time.monotonic()
+        self._stalled.add(self)
+        return self._patient and time.monotonic() - self._refused_at < _DISK_PATIENCE_S
+
+    def _pace(self) -> None:
+        if self._paused != self._waits_for_disk():
+            self._paused = not self._paused
+            for pipe in self.pipes:
+                if self._paused:
+                    self._selector.unregister(pipe)
+                else:
+                    self._selector.register(pipe, EVENT_READ, self._on_readable)
+
+    def _on_readable(self, pipe: int) -> None:
+        self._copy(pipe)
+        self._pace()
 
     def _announce(self) -> None:
         if self._watched:
@@ -134,11 +180,13 @@ class Command:
             self._close_pipe(pipe)
             return False
         self._spool.write(data, stderr=self.pipes[pipe])
-        self._announce()
+        if not self._spool.is_behind:
+            self._announce()
         return True
 
     def _close_pipe(self, pipe: int) -> None:
-        self._selector.unregister(pipe)
+        if not self._paused:
+            self._selector.unregister(pipe)
         del self.pipes[pipe]
         os.close(pipe)
 

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import errno
+import json
 import os
 import signal
+import sys
 from functools import cache, lru_cache
 
-from callboard.keeper import processes
+from callboard.keeper import processes, resources
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import NoReturn
+
     from callboard.keeper.log import Message
 
 _RESET = (signal.SIGPIPE, signal.SIGXFSZ)  # The keeper itself must go on ignoring these.
@@ -50,8 +55,9 @@ def launch(order: Message, mark: int) -> tuple[int, int, int, int | None]:
 
 def _spawn(order: Message, mark: int, pipes: list[int]) -> int:
     argv, cwd = order["argv"], order["cwd"]
+    variables, wanted = _surroundings(order["env_file"])
     environment = {
-        **_environment(order["env_file"]),
+        **variables,
         b"PWD": os.fsencode(cwd),
         b"CALLBOARD_JOB": order["name"].partition(".")[0].encode(),
     }
@@ -66,6 +72,8 @@ def _spawn(order: Message, mark: int, pipes: list[int]) -> int:
     processes.wear(mark)
     own_umask = os.umask(order["umask"])
     try:
+        if wanted and wanted != resources.own():
+            return _fork(argv, environment, pipes, wanted)
         return os.posix_spawnp(
             argv[0],
             argv,
@@ -76,12 +84,64 @@ def _spawn(order: Message, mark: int, pipes: list[int]) -> int:
             setsigmask=(),
         )
     except OSError as error:
-        hint = " An argument list is not split: pass a string to use the shell." * (" " in argv[0])
-        raise LaunchError(f"Cannot run the program {argv[0]!r}: {error.strerror}.{hint}") from error
+        raise LaunchError(_cannot_run(argv[0], error)) from error
     finally:
         processes.wear(own_mark)
         os.umask(own_umask)
         os.chdir("/")
+
+
+def _cannot_run(program: str, error: OSError) -> str:
+    hint = " An argument list is not split: pass a string to use the shell." * (" " in program)
+    return f"Cannot run the program {program!r}: {error.strerror}.{hint}"
+
+
+def _fork(
+    argv: list[str], environment: dict[bytes, bytes], pipes: list[int], wanted: Message
+) -> int:
+    """Slower than `posix_spawn`, which cannot set resources. Nor can we: some never come back."""
+    verdict, report = os.pipe()  # A successful exec closes it.
+    with open(verdict, "rb") as reading:
+        try:
+            if not (pid := os.fork()):
+                try:
+                    os.setsid()
+                    for pipe, descriptor in zip(pipes, (1, 2, 0), strict=False):
+                        os.dup2(pipe, descriptor)
+                    _become(argv, environment, wanted)
+                except Exception as error:
+                    os.write(report, b"%d" % (getattr(error, "errno", None) or errno.EINVAL))
+                finally:
+                    os._exit(127)
+        finally:
+            os.close(report)
+        if number := int(reading.read() or 0):
+            raise OSError(number, os.strerror(number))
+    return pid
+
+
+def _become(argv: list[str], environment: dict[bytes, bytes], wanted: Message | None) -> NoReturn:
+    if wanted and (shortfalls := "; ".join(resources.take_on(wanted))):
+        notice = (
+            f"callboard: The system forbids this command what its caller has. It runs with "
+            f"{shortfalls}. This store's keeper was started with less, and leaves when the store "
+            "is closed and its commands have ended.\n"
+        )
+        os.write(2, notice.encode())
+    for number in _RESET:
+        signal.signal(number, signal.SIG_DFL)
+    os.execvpe(argv[0], argv, environment)
+
+
+def main(env_file: str, *argv: str) -> None:
+    """Stands between a keeper of protocol 1 and a command, to give it its caller's resources."""
+    variables, wanted = _surroundings(env_file)  # Python has added to those that we were given.
+    from_keeper = {name: os.environb[name] for name in (b"PWD", b"CALLBOARD_JOB")}
+    try:
+        _become(list(argv), variables | from_keeper, wanted)
+    except OSError as error:
+        print(_cannot_run(argv[0], error), file=sys.stderr)
+        sys.exit(127)
 
 
 @cache
@@ -90,7 +150,11 @@ def _own_mark() -> int | None:
 
 
 @lru_cache(maxsize=16)
-def _environment(path: str) -> dict[bytes, bytes]:
+def _surroundings(path: str) -> tuple[dict[bytes, bytes], Message | None]:
+    """The variables, and the resources, which are the entry that has no name."""
     with open(path, "rb") as file:
-        pairs = (entry.partition(b"=") for entry in file.read().split(b"\0"))
-        return {name: value for name, _, value in pairs if name}
+        entries = [entry.partition(b"=") for entry in file.read().split(b"\0") if entry]
+    if withheld := [os.fsdecode(name) for name, equals, _ in entries if not equals]:
+        raise LaunchError(f"The store no longer has its {', '.join(withheld)}. Retry it.")
+    variables = {name: value for name, _, value in entries}
+    return variables, json.loads(variables.pop(b"", b"null"))

@@ -45,6 +45,8 @@ class Keeper:
         self._commands: dict[str, Command] = {}
         self._leaders: dict[int, Command] = {}
         self._kept: list[Command] = []
+        self._stalled: set[Command] = set()  # Those with output that the disk refused.
+        self._try_disk_at = 0.0
         self._runtime: socket.socket | None = None
         self._inbox, self._outbox = bytearray(), bytearray()
         self._first_contact_by: float | None = time.monotonic() + _FIRST_CONTACT_S
@@ -58,6 +60,8 @@ class Keeper:
                 if self._selector.get_map().get(key.fd) is key:  # Not closed by an earlier one.
                     key.data(key.fd)
             self._advance()
+            if self._stalled:
+                self._try_the_disk()
             self._flush()
             if self._owes_the_log():
                 self._catch_up()
@@ -76,7 +80,7 @@ class Keeper:
 
     def _sleep_s(self) -> float | None:
         dues = [command.due for command in self._commands.values() if command.due]
-        if self._owes_the_log():
+        if self._stalled or self._owes_the_log():
             dues.append(time.monotonic() + _TRY_AGAIN_S)
         due = self._first_contact_by or min(dues, default=None)
         return due and min(max(0.0, due - time.monotonic()), _LONGEST_SLEEP_S)
@@ -91,7 +95,7 @@ class Keeper:
         try:
             self._log.append(line({"op": "intended", "name": name, "mark": mark}))
             descriptors.reserve(len(self._commands) + len(self._kept))
-            command = Command(order, mark, self._selector, self._tell)
+            command = Command(order, mark, self._selector, self._tell, self._stalled)
         except (LaunchError, OSError, ValueError) as error:
             kind = type(error.__cause__ or error).__name__
             self._record({"op": "ended", "name": name, "error": [kind, str(error)]})
@@ -147,10 +151,21 @@ class Keeper:
                     command.advance(now, census)
                     self._close_if_over(command)
 
+    def _try_the_disk(self) -> None:
+        if (now := time.monotonic()) < self._try_disk_at:
+            return
+        self._try_disk_at = now + _TRY_AGAIN_S
+        for command in list(self._stalled):
+            self._stalled.remove(command)
+            if command.name in self._commands or command.pipes:
+                command.try_the_disk()
+            if command.name in self._commands:
+                self._close_if_over(command)
+
     def _close_if_over(self, command: Command) -> None:
-        if command.over:
+        if command.over and (end := command.close()):
             del self._commands[command.name]
-            self._record(command.close())
+            self._record(end)
             if command.pipes:
                 self._kept.append(command)
 

@@ -14,6 +14,8 @@ from contextlib import suppress
 
 SWITCH = struct.Struct("<Q")
 _TAIL_SEGMENTS = 4
+_MOST_BACKLOG = 4 << 20
+_ENTRY_BYTES = 128  # What Python takes to hold a write, however short.
 
 
 def segments(base: str) -> list[tuple[int, str]]:
@@ -27,39 +29,64 @@ def segments(base: str) -> list[tuple[int, str]]:
 
 
 class Spool:
-    """Holds no descriptor between writes, so that thousands of jobs can each have one."""
+    """Holds no descriptor between writes, so that thousands of jobs can each have one.
+
+    What the disk refuses waits in memory for the next `write` or `flush`. Only what overflows
+    that backlog is dropped, and the stream goes on after the gap.
+    """
 
     def __init__(self, base: str, cap: int) -> None:
         self.size = 0
+        self.stored = 0
+        """The offset that the files have reached."""
         self._base = base
         self._tail_segment_size = -(-(cap - cap // 2) // _TAIL_SEGMENTS)
         self._tail: list[str] = []
-        self._path = f"{base}.log"
-        self._room = cap // 2
-        self._on_stderr = False
-        self.broken = False
+        self._path, self._start, self._room = f"{base}.log", 0, cap // 2
+        self._switches = 0
+        self._backlog: list[tuple[int, bytes, bool]] = []
+        self._backlog_bytes = 0
 
     @property
     def whole(self) -> bool:
         """Whether the head holds every byte, so that nobody need look to see what was kept."""
-        return not (self.broken or self._tail)
+        return self.stored == self.size and not self._tail
+
+    @property
+    def is_behind(self) -> bool:
+        return bool(self._backlog)
 
     def write(self, data: bytes, *, stderr: bool) -> None:
-        """Append `data`. Once the disk refuses a write, the rest is only counted, as dropped."""
-        offset, self.size = self.size, self.size + len(data)
-        try:
-            while data and not self.broken:
-                if not self._room:
-                    self._rotate(offset)
-                if stderr != self._on_stderr:
-                    _append(f"{self._path}.err", SWITCH.pack(offset))
-                    self._on_stderr = stderr
-                part, data = data[: self._room], data[self._room :]
-                _append(self._path, part)
-                self._room -= len(part)
-                offset += len(part)
-        except OSError:
-            self.broken = True
+        if self.flush() or self._backlog_bytes < _MOST_BACKLOG:
+            self._backlog.append((self.size, bytes(data), stderr))
+            self._backlog_bytes += len(data) + _ENTRY_BYTES
+        self.size += len(data)
+        self.flush()
+
+    def flush(self) -> bool:
+        """Returns whether the disk has taken the whole backlog."""
+        done = 0
+        with suppress(OSError):
+            for offset, data, stderr in self._backlog:
+                self._store(offset, data, stderr)
+                done, self._backlog_bytes = done + 1, self._backlog_bytes - len(data) - _ENTRY_BYTES
+        del self._backlog[:done]
+        return not self._backlog
+
+    def _store(self, offset: int, data: bytes, stderr: bool) -> None:
+        """After a failure it can be called again, since each write names its place."""
+        if offset > self.stored:
+            self.stored, self._room = offset, 0
+        while self.stored < offset + len(data):
+            if not self._room:
+                self._rotate()
+            if stderr != self._switches % 2:
+                _put(f"{self._path}.err", self._switches * SWITCH.size, SWITCH.pack(self.stored))
+                self._switches += 1
+            done = self.stored - offset
+            _put(self._path, self.stored - self._start, part := data[done : done + self._room])
+            self._room -= len(part)
+            self.stored += len(part)
 
     @classmethod
     def afresh(cls, base: str, cap: int) -> "Spool":
@@ -78,27 +105,27 @@ class Spool:
             if offset:
                 spool._tail.append(path)
             written, room = _size(path), spool._tail_segment_size if offset else cap // 2
-            spool.size, spool._path, spool._room = offset + written, path, max(0, room - written)
-        spool._on_stderr = _size(f"{spool._path}.err") // SWITCH.size % 2 == 1
+            spool._path, spool._start, spool._room = path, offset, max(0, room - written)
+            spool.size = spool.stored = offset + written
+        spool._switches = _size(f"{spool._path}.err") // SWITCH.size
         return spool
 
     def skip(self, count: int) -> None:
         """Count bytes that were dropped before they reached us."""
-        if count:
-            self.size, self._room = self.size + count, 0
+        self.size += count
 
-    def _rotate(self, offset: int) -> None:
+    def _rotate(self) -> None:
         if not self._tail:
             os.makedirs(f"{self._base}.tail", 0o700, exist_ok=True)
-        if len(self._tail) == _TAIL_SEGMENTS:
+        # By size and not by count, because a gap ends a segment early.
+        while sum(map(_size, self._tail)) > (_TAIL_SEGMENTS - 1) * self._tail_segment_size:
             oldest = self._tail.pop(0)
-            os.unlink(oldest)
-            with suppress(FileNotFoundError):
-                os.unlink(f"{oldest}.err")
-        self._path = f"{self._base}.tail/{offset}.log"
+            for each in (oldest, f"{oldest}.err"):
+                with suppress(FileNotFoundError):
+                    os.unlink(each)
+        self._path, self._start = f"{self._base}.tail/{self.stored}.log", self.stored
         self._tail.append(self._path)
-        self._room = self._tail_segment_size
-        self._on_stderr = False
+        self._room, self._switches = self._tail_segment_size, 0
 
 
 def _size(path: str) -> int:
@@ -108,10 +135,11 @@ def _size(path: str) -> int:
         return 0
 
 
-def _append(path: str, data: bytes) -> None:
-    descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+def _put(path: str, at: int, data: bytes) -> None:
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
     try:
         while data:
-            data = data[os.write(descriptor, data) :]
+            written = os.pwrite(descriptor, data, at)
+            data, at = data[written:], at + written
     finally:
         os.close(descriptor)

@@ -10,8 +10,8 @@ from callboard.conversations.actor import brief
 from callboard.conversations.news import quoted
 from callboard.conversations.subagents import Subagents
 from callboard.jobs.actor import Jobs
+from callboard.jobs.commands.private import PrivateFiles
 from callboard.jobs.events import JobQueued, Terms
-from callboard.jobs.pruning import JobPruning
 from callboard.jobs.state import Job
 from callboard.kernel import origins
 from callboard.kernel.core import Core
@@ -54,7 +54,7 @@ class Schedules(Service):
         for schedule in core.entities.live(Schedule):
             self._index(schedule)
         core.service(Waits).kinds["schedule"] = ScheduleLeaf(core)
-        core.service(JobPruning).environments_in_use.append(self._environments)
+        core.service(PrivateFiles).in_use.append(self._environments)
         core.subscribe(LineageCancelled, self._on_cancel)
 
     def recover(self) -> None:
@@ -88,6 +88,7 @@ class Schedules(Service):
         schedule: Schedule = self.core.emit(event)
         self._index(schedule)
         self._aim()
+        self.core.service(PrivateFiles).review()
         return schedule
 
     def _index(self, schedule: Schedule) -> None:

@@ -5,13 +5,16 @@ from attrs import frozen
 from pydantic import Field
 
 from callboard.conversations.actor import Conversations
+from callboard.jobs.commands.environment import Resources
 from callboard.jobs.commands.ops import (
     Changes,
     CommandLine,
     Directory,
     Inherited,
+    Shell,
     Umask,
     command_maker,
+    named_shell,
 )
 from callboard.jobs.events import Command
 from callboard.kernel import origins
@@ -91,6 +94,9 @@ class CreateSchedule(Request[ScheduleInfo]):
     env: Changes = Field(default={}, repr=False)
     inherited: Inherited | None = Field(default=None, repr=False)
     umask: Umask | None = None
+    resources: Resources | None = None
+    shell: Shell | None = None
+    pipefail: bool = False
 
 
 def create_schedule(core: Core, request: CreateSchedule) -> ScheduleInfo:
@@ -102,7 +108,10 @@ def create_schedule(core: Core, request: CreateSchedule) -> ScheduleInfo:
     if request.prompt and (request.env or request.timeout_s is not None):
         raise InvalidInputError("Only a command takes env or a time-out, and this is a prompt.")
     key = request.key
-    digest = key and hash_of(request.model_dump(exclude={"inherited", "umask", "opening"}))
+    incidental = {"inherited", "umask", "resources", "pipefail", "opening"}
+    if not named_shell(request.shell, [request.command or ""]):
+        incidental.add("shell")
+    digest = key and hash_of(request.model_dump(exclude=incidental))
     earlier = core.entities.keyed(Schedule, lineage, [key]).get(key) if key else None
     if earlier and earlier.is_live:
         if earlier.spec.digest != digest:

@@ -13,7 +13,7 @@ from callboard.approvals.text import visible
 from callboard.conversations.actor import brief
 from callboard.goals.events import GoalStatus
 from callboard.goals.ops import ListGoals, SetGoal, UpdateGoal
-from callboard.jobs.commands import environment
+from callboard.jobs.commands import environment, shells
 from callboard.kernel import keys
 from callboard.kernel.errors import InvalidInputError
 from callboard.schedules.ops import CreateSchedule, ListSchedules, ScheduleInfo, UpdateSchedule
@@ -96,7 +96,7 @@ async def schedule(caller: Caller, args: Schedule) -> Reply:
             CreateSchedule(
                 session=caller.session, by_agent=True, cwd=str(caller.cwd),
                 inherited=keys.without(environment.capture(), caller.secrets),
-                umask=environment.umask(),
+                shell=shells.AUTO, pipefail=True, **environment.traits(),
                 **args.model_dump(exclude={"action", "schedule_id", "cursor"}),
             )
         )  # fmt: skip

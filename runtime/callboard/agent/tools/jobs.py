@@ -20,7 +20,7 @@ from callboard.agent.tools.tool import (
 from callboard.approvals.text import visible
 from callboard.conversations.actor import brief
 from callboard.conversations.ops import Acknowledge, CheckOwned, ModelCursor, StartTracked
-from callboard.jobs.commands import environment
+from callboard.jobs.commands import environment, shells
 from callboard.jobs.info import JobInfo
 from callboard.jobs.ops import CancelJobs, GetJobs, GetResults, ListJobs
 from callboard.jobs.output.ops import OutputPage, ReadOutput
@@ -36,6 +36,12 @@ Jobs: job_start runs shell commands in the background and returns at once. Start
 side by side, then call wait_create once: you sleep at no cost, and are woken with exit codes and \
 the tails of failures. Never poll. Use job_output for a job's full output."""
 
+SHELL = (
+    "For bash, with pipefail; a stage killed by a closed pipe does not fail."
+    if shells.is_bash(shells.find(shells.AUTO))
+    else "For POSIX sh, not bash. A pipeline has only its last stage's status."
+)
+
 _LEAST_READ, _FIRST_READ, _MOST_READ = 256, 1 << 15, 1 << 24
 
 _AS_LIST = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
@@ -44,7 +50,9 @@ Cursor = Annotated[int, Field(ge=0, lt=10**15), WithJsonSchema({"type": "integer
 
 
 class JobStart(Arguments):
-    commands: Annotated[list[str], Field(min_length=1, max_length=1000), _AS_LIST]
+    commands: Annotated[list[str], Field(min_length=1, max_length=1000), _AS_LIST] = Field(
+        description=SHELL
+    )
     key: Name | None = Field(
         default=None, description="The same key and commands give the same jobs, not new ones."
     )
@@ -74,7 +82,7 @@ async def job_start(caller: Caller, args: JobStart) -> Reply:
     request = StartTracked(
         cwd=str(caller.cwd / (args.cwd or "")),
         inherited=keys.without(environment.capture(), caller.secrets),
-        umask=environment.umask(),
+        **environment.traits(),
         **terms_of(caller, args),
     )
     return announce(await caller.call(request))
@@ -88,6 +96,8 @@ def terms_of(caller: Caller, args: JobStart) -> dict[str, Any]:
         "timeout_s": args.timeout_s or None,
         "batch": len(args.commands) > 1,
         "lasting": True,
+        "shell": shells.AUTO,
+        "pipefail": True,
     }
 
 

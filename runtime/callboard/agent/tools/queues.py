@@ -16,7 +16,7 @@ from callboard.jobs.commands import environment
 from callboard.jobs.remote.ops import settings_in
 from callboard.jobs.remote.protocol import queue_name
 
-_ABOUT = "Run them on this queue's workers, which have their own files and environment."
+_ABOUT = "Run them on this queue's workers, which have their own files, environment and shell."
 
 
 def queue_names(given: Iterable[str]) -> tuple[str, ...]:

@@ -21,14 +21,15 @@ import orjson
 import trio
 
 from callboard.jobs.actor import Jobs
-from callboard.jobs.commands import environment, remains
-from callboard.jobs.commands.dial import dial
+from callboard.jobs.commands import remains, shells
+from callboard.jobs.commands.dial import dial, program
 from callboard.jobs.commands.endings import ending_of
+from callboard.jobs.commands.private import PrivateFiles
 from callboard.jobs.events import JobEnded, JobStarted
 from callboard.jobs.output.actor import Outputs
 from callboard.jobs.slots import Gate
 from callboard.jobs.state import Job
-from callboard.keeper import MAX_COMMANDS, descriptors
+from callboard.keeper import MAX_COMMANDS, PROTOCOL, descriptors
 from callboard.keeper.log import line
 from callboard.kernel.actor import Mailbox, RestartBudget
 from callboard.kernel.core import Core
@@ -48,7 +49,9 @@ class Commands(Service):
         self._jobs.commands, self._outputs.watch_command = self, self._watch
         # Shut while there is no keeper to name in a start.
         self._gate = Gate("a command slot" if core.store.tenure else "a runtime to open", 0)
+        self._files = core.service(PrivateFiles)
         self._instance: str | None = None
+        self._protocol = PROTOCOL
         self._connected: trio.Event | None = None  # None while the actor is not running.
         self._trouble: CallboardError | None = None
         self._mailbox = _new_mailbox()
@@ -87,17 +90,20 @@ class Commands(Service):
             self._send_after_commit({"op": "cancel", "name": job.attempt_name})
 
     def settled(self, job: Job) -> None:
-        """The keeper is told when an attempt ends, which is all that it knows of."""
+        self._files.release(job)
 
     def _order(self, job: Job) -> Message:
         command = job.spec.command
         assert command
+        argv, env_file = shells.argv_to_run(command), str(self._files.path(command.env))
+        if self._protocol == 1:  # It holds the lock for as long as it has commands.
+            argv = (*program("launch"), env_file, *argv)
         return {
             "op": "run",
             "name": job.attempt_name,
-            "argv": ("/bin/sh", "-c", *command.argv) if command.shell else command.argv,
+            "argv": argv,
             "cwd": command.cwd,
-            "env_file": f"{environment.folder(self.core.store)}/{command.env}",
+            "env_file": env_file,
             "umask": command.umask,
             "stdin": command.stdin,
             "keep_children": command.keep_children,
@@ -153,7 +159,7 @@ class Commands(Service):
     async def _run(self) -> None:
         while True:
             reach = partial(dial, self._folder, self.core.store.scratch)
-            connection, instance = await trio.to_thread.run_sync(reach)
+            connection, instance, self._protocol = await trio.to_thread.run_sync(reach)
             with connection:
                 await self._converse(connection, instance)
 

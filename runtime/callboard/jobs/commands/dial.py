@@ -17,12 +17,18 @@ _PATIENCE_S = 20.0
 _LONGEST_SOCKET_PATH = 100
 _BOOT = (
     "import sys; sys.path.append(sys.argv[1]); "
-    "from callboard.keeper.main import main; main(*sys.argv[2:])"
+    "from callboard.keeper.{} import main; main(*sys.argv[2:])"
 )
 
 
-def dial(folder: Path, scratch: Path | None) -> tuple[socket.socket, str]:
-    """Blocks until a keeper has said hello. Returns the connection and the keeper's instance id."""
+def program(module: str) -> tuple[str, ...]:
+    """The argv that runs `main` in one of the keeper's modules."""
+    root = str(Path(keeper.__file__).parents[2])
+    return (sys.executable, "-I", "-S", "-X", "utf8", "-c", _BOOT.format(module), root)
+
+
+def dial(folder: Path, scratch: Path | None) -> tuple[socket.socket, str, int]:
+    """Blocks until a keeper has said hello. Returns the connection, its instance and protocol."""
     deadline, pause_s = time.monotonic() + _PATIENCE_S, 0.0
     while time.monotonic() < deadline:
         # A keeper that is leaving refuses, or accepts and hangs up, and still holds its lock.
@@ -34,7 +40,7 @@ def dial(folder: Path, scratch: Path | None) -> tuple[socket.socket, str]:
     raise CallboardError(f"The keeper in {folder} did not answer within {_PATIENCE_S:.0f} s.")
 
 
-def _greet(folder: Path) -> tuple[socket.socket, str]:
+def _greet(folder: Path) -> tuple[socket.socket, str, int]:
     with socket.socket(socket.AF_UNIX) as connection:
         connection.settimeout(_PATIENCE_S)
         with _short_path(folder) as path:
@@ -44,12 +50,12 @@ def _greet(folder: Path) -> tuple[socket.socket, str]:
         if not line.endswith(b"\n"):
             raise ConnectionResetError
         hello = json.loads(line)
-        if hello["protocol"] != keeper.PROTOCOL:
+        if hello["protocol"] not in (1, keeper.PROTOCOL):
             raise CallboardError(
                 "This store's keeper is from another version of Callboard. It leaves when its "
                 "commands have ended; until then, use that version."
             )
-        return connection.dup(), hello["instance"]
+        return connection.dup(), hello["instance"], hello["protocol"]
 
 
 @contextmanager
@@ -63,10 +69,8 @@ def _short_path(folder: Path) -> Iterator[Path]:
 
 
 def _start(folder: Path, scratch: Path | None) -> None:
-    root = Path(keeper.__file__).parents[2]
-    python = (sys.executable, "-I", "-S", "-X", "utf8")
     started = subprocess.run(
-        [*python, "-c", _BOOT, root, folder, *filter(None, [scratch])],
+        [*program("main"), folder, *filter(None, [scratch])],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,

@@ -1,16 +1,48 @@
-"""A command's environment lives in a private file, named by its hash, and never in the journal."""
+"""What a command takes from its caller: variables, resources and umask."""
 
-import hashlib
 import os
 import threading
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Mapping
+from typing import Annotated, Any
 
+import orjson
+from pydantic import Field
+
+from callboard.keeper import resources
 from callboard.kernel import keys
-from callboard.kernel.store import Store, explained, write_private
+from callboard.kernel.operations import Model, Name
 
 _KEYS = tuple(f"{name}=".encode() for name in keys.VARIABLES)
 _umask_lock = threading.Lock()
+
+# A profile sets these for a person at a terminal, so only a change for the job itself counts.
+_NO_PERSON = {
+    b"EDITOR": b"false",
+    b"VISUAL": b"false",
+    b"PAGER": b"cat",
+    b"GIT_PAGER": b"cat",
+    b"MANPAGER": b"cat",
+}
+# Whoever has set one of these has said what is wanted.
+_UNLESS_SET = {
+    b"PYTHONUNBUFFERED": b"1",
+    b"GIT_EDITOR": b"true",  # Git then takes the message that it proposed, if there is one.
+    b"GIT_TERMINAL_PROMPT": b"0",
+    b"GCM_INTERACTIVE": b"never",
+    b"GH_PROMPT_DISABLED": b"1",
+    b"PIP_NO_INPUT": b"1",
+    b"DEBIAN_FRONTEND": b"noninteractive",
+}
+
+_Limit = Annotated[int, Field(ge=-(1 << 63), lt=1 << 63)]
+
+
+class Resources(Model):
+    niceness: Annotated[int, Field(ge=-20, le=20)]
+    cpus: Annotated[list[Annotated[int, Field(ge=0, lt=1 << 16)]], Field(max_length=1 << 16)]
+    """Its affinity. Empty where the system has none."""
+    limits: Annotated[dict[Name, tuple[_Limit, _Limit]], Field(max_length=64)]
+    """Soft and hard, by names such as NOFILE."""
 
 
 def capture() -> bytes:
@@ -25,39 +57,30 @@ def umask() -> int:
     return mask
 
 
-def save(store: Store, inherited: bytes | None, changes: Mapping[str, str | None]) -> str:
-    """Returns the file's name. By default it inherits ours. A change to None unsets a variable."""
-    inherited = capture() if inherited is None else inherited
-    changed = {os.fsencode(name): value for name, value in changes.items()}
-    entries = [entry for entry in inherited.split(b"\0") if entry.partition(b"=")[0] not in changed]
-    entries += (name + b"=" + os.fsencode(v) for name, v in changed.items() if v is not None)
+def traits() -> dict[str, Any]:
+    """The fields of a request that give its commands this process's umask and resources."""
+    own = resources.own()
+    own["limits"] = {name: tuple(pair) for name, pair in own["limits"].items()}
+    return {"umask": umask(), "resources": Resources(**own)}
+
+
+def unattended(inherited: Mapping[bytes, bytes]) -> dict[bytes, bytes]:
+    """`inherited`, for work that has no terminal and nobody to ask."""
+    return {**_UNLESS_SET, **inherited, **_NO_PERSON}
+
+
+def compose(
+    inherited: bytes | None, changes: Mapping[str, str | None], wanted: Resources | None
+) -> bytes:
+    """The file that the keeper reads. By default it has what we have. None unsets a variable."""
+    given = (capture() if inherited is None else inherited).split(b"\0")
+    variables = unattended({name: v for name, _, v in (each.partition(b"=") for each in given)})
+    for name, value in changes.items():
+        variables.pop(os.fsencode(name), None)
+        if value is not None:
+            variables[os.fsencode(name)] = os.fsencode(value)
+    variables[b""] = orjson.dumps(dict(wanted) if wanted else resources.own())
+    entries = [name + b"=" + value for name, value in variables.items()]
     # A daemon must know its clients' keys, to blank them when output goes into the journal.
     keys.learn(os.fsdecode(each.partition(b"=")[2]) for each in entries if each.startswith(_KEYS))
-    return keep(store, b"\0".join(entries))
-
-
-def load(store: Store, name: str) -> dict[str, str]:
-    with explained(folder(store)):
-        entries = os.fsdecode(path_of(store, name).read_bytes()).split("\0")
-    return {name: value for name, _, value in (each.partition("=") for each in entries if each)}
-
-
-def keep(store: Store, data: bytes) -> str:
-    """Anything else that a job needs and that may be secret goes the same way."""
-    path = path_of(store, hashlib.blake2b(data, digest_size=12).hexdigest())
-    with explained(path.parent.parent):
-        if not path.exists():
-            write_private(path, data)
-    return path.name
-
-
-def folder(store: Store) -> Path:
-    return store.folder("job-env")
-
-
-def path_of(store: Store, name: str) -> Path:
-    return folder(store) / name
-
-
-def stored(store: Store) -> Iterator[str]:
-    return (path.name for path in folder(store).iterdir() if path.name != ".gitignore")
+    return b"\0".join(entries)

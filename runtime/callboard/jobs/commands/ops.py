@@ -1,11 +1,13 @@
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated, ClassVar, Protocol
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from callboard.jobs.commands import environment
+from callboard.jobs.commands import environment, shells
 from callboard.jobs.commands.actor import Commands
+from callboard.jobs.commands.environment import Resources
+from callboard.jobs.commands.private import PrivateFiles
 from callboard.jobs.events import Command, JobQueued, Terms
 from callboard.jobs.start import Start, Started, Starter, outwait_cancels
 from callboard.jobs.state import MAX_PER_CALL, Job
@@ -62,6 +64,7 @@ Variable = Annotated[Name, AfterValidator(_variable)]
 Value = Annotated[Argument | None, BeforeValidator(_no_number)]
 Changes = Annotated[dict[Variable, Value], AfterValidator(_fits)]
 Directory = Annotated[str, Field(max_length=4096), AfterValidator(_no_nul)]
+Shell = Annotated[Directory, Field(min_length=1)]
 
 
 class Surroundings(Protocol):
@@ -73,29 +76,46 @@ class Surroundings(Protocol):
     def inherited(self) -> bytes | None: ...
     @property
     def umask(self) -> int | None: ...
+    @property
+    def resources(self) -> Resources | None: ...
+    @property
+    def shell(self) -> str | None: ...
+    @property
+    def pipefail(self) -> bool: ...
 
 
 def argv_of(given: str | list[str]) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else tuple(given)
 
 
+def named_shell(shell: str | None, commands: Sequence[str | list[str]]) -> list[str]:
+    """The shell, if the caller named one: it then tells one piece of work from another."""
+    if shell is None or shell == shells.AUTO:
+        return []
+    if not all(isinstance(each, str) for each in commands):
+        raise InvalidInputError("`shell` is for a command that is a string. A list is an argv.")
+    return [shell]
+
+
 def command_maker(
     core: Core, request: Surroundings, cwd: str, *, stdin: bool = False, keep_children: bool = False
 ) -> Callable[[str | list[str]], Command]:
     """Saves the environment, once for however many commands are made."""
-    env = environment.save(core.store, request.inherited, request.env)
+    data = environment.compose(request.inherited, request.env, request.resources)
+    env, shell = core.service(PrivateFiles).keep(data), shells.find(request.shell)
     umask = environment.umask() if request.umask is None else request.umask
 
     def make(given: str | list[str]) -> Command:
         return Command(
-            argv_of(given), cwd, env, isinstance(given, str), stdin, keep_children, umask
-        )
+            argv_of(given), cwd, env, isinstance(given, str), stdin, keep_children, umask,
+            shell, request.pipefail,
+        )  # fmt: skip
 
     return make
 
 
 class StartCommands(Start):
-    """Start commands: a string goes to `/bin/sh`, and a list is an argv."""
+    """Start commands: a string goes to a shell, and a list is an argv."""
 
     op: ClassVar[str] = "job.run"
     commands: Annotated[list[CommandLine], Field(max_length=MAX_PER_CALL)]
@@ -105,6 +125,12 @@ class StartCommands(Start):
     inherited: Inherited | None = Field(default=None, repr=False)
     """The caller's environment, as NUL-separated NAME=VALUE. By default, the owner's."""
     umask: Umask | None = None
+    resources: Resources | None = None
+    """The caller's niceness, CPUs and limits. By default, the owner's."""
+    shell: Shell | None = None
+    """A name or a path; by default `/bin/sh`. `auto` is bash where that exists."""
+    pipefail: bool = False
+    """In bash, a failed stage fails its pipeline, unless it only met a closed pipe."""
     stdin: bool = False
     keep_children: bool = False
     detach: bool = False
@@ -119,7 +145,7 @@ def start_commands(core: Core, request: StartCommands) -> Started:
     commands, cwd = request.commands, os.path.abspath(request.cwd or ".")
     if len(commands) != 1 and not request.batch:
         raise InvalidInputError("Give one command, or set `batch` to start them as a group.")
-    shared = [cwd, sorted(request.env.items())]
+    shared = [cwd, sorted(request.env.items()), *named_shell(request.shell, commands)]
     digests = [hash_of([command, *shared]) for command in commands] if request.key else None
     starter = Starter(core, request, len(commands), digests)
     make = command_maker(

@@ -16,7 +16,7 @@ Stream = Literal["stdout", "stderr"]
 
 @frozen
 class Chunk:
-    """Bytes of one stream, or a count of the bytes that the cap has dropped at this place."""
+    """Bytes of one stream, or a count of the bytes that were dropped at this place."""
 
     stream: Stream
     data: bytes = b""

@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar
 from attrs import frozen
 from pydantic import Field
 
-from callboard.jobs.events import DEFAULT_MAX_OUTPUT
+from callboard.jobs.events import DEFAULT_MAX_OUTPUT, MOST_REMOTE_OUTPUT
 from callboard.jobs.output import files, pages
 from callboard.jobs.output.actor import Outputs, final_size
 from callboard.jobs.output.files import Chunk, Stream
@@ -36,6 +36,8 @@ class OutputPage:
     """This attempt has ended, and nothing of it is left to read."""
     last: bool
     """The job has settled, and this is its last attempt."""
+    max_output: int
+    """The job's cap. A gap in an output that is no longer than this is the disk's doing."""
 
     @property
     def data(self) -> bytes:
@@ -74,6 +76,7 @@ async def read_output(core: Core, request: ReadOutput) -> OutputPage:
         cut = partial(pages.read, view, request.cursor, request.limit, lines=request.wait)
     else:
         cut = partial(pages.tail, view, request.tail, request.limit, lines=request.wait)
+    cap = min(job.terms.max_output, MOST_REMOTE_OUTPUT) if job.spec.remote else job.terms.max_output
     while True:
         job = core.entities.get(Job, request.job)
         final, last = final_size(job, attempt), bool(job.ending) and attempt >= job.attempt
@@ -84,7 +87,9 @@ async def read_output(core: Core, request: ReadOutput) -> OutputPage:
         page = read() if quick else await off_loop(read)
         done = final is not None and not page.more
         if done or page.cursor > request.cursor or not request.wait or request.tail is not None:
-            return OutputPage(page.text, page.chunks, attempt, page.cursor, page.more, done, last)
+            return OutputPage(
+                page.text, page.chunks, attempt, page.cursor, page.more, done, last, cap
+            )
         await outputs.more(request.job, attempt, page.seen)
 
 

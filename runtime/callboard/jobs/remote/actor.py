@@ -13,12 +13,13 @@ import orjson
 import trio
 
 from callboard.jobs.actor import Jobs
-from callboard.jobs.commands import environment
-from callboard.jobs.events import JobSent, Remote
+from callboard.jobs.commands.private import PrivateFiles
+from callboard.jobs.commands.withholding import variables_in
+from callboard.jobs.events import MOST_REMOTE_OUTPUT, JobSent, Remote
 from callboard.jobs.processes.errands import Address
 from callboard.jobs.remote.events import QueueTroubled, QueueUsed
 from callboard.jobs.remote.order import Order
-from callboard.jobs.remote.protocol import MOST_OUTPUT, USUAL_BYTES, Work
+from callboard.jobs.remote.protocol import USUAL_BYTES, Work
 from callboard.jobs.remote.state import Queue
 from callboard.jobs.slots import Gate
 from callboard.jobs.state import Job
@@ -51,6 +52,7 @@ async def sdk() -> Any:
 class Remotes(Service):
     def __init__(self, core: Core) -> None:
         super().__init__(core)
+        self._files = core.service(PrivateFiles)
         self._servers: dict[str, Server] = {}
         self._connecting: dict[str, trio.Lock] = defaultdict(trio.Lock)
         self._failures: dict[str, CallboardError] = {}
@@ -83,7 +85,7 @@ class Remotes(Service):
                     raise type(failure)(str(failure))  # All who waited share one attempt.
                 if settings not in self._servers:
                     try:
-                        env = environment.load(self.core.store, settings)
+                        env = variables_in(self._files.read(settings))
                         self._servers[settings] = await (await sdk()).Server.connect(env)
                     except CallboardError as error:
                         self._failures[settings] = error
@@ -126,6 +128,7 @@ class Remotes(Service):
 
     def settled(self, job: Job) -> None:
         """A worker forgets by itself, after a week."""
+        self._files.release(job)
 
     def _send(self, _: None) -> None:
         granted, self._granted = self._granted, defaultdict(list)
@@ -162,7 +165,7 @@ class Remotes(Service):
 
     def _read_parcel(self, name: str) -> Any:
         try:
-            return orjson.loads(environment.path_of(self.core.store, name).read_bytes())
+            return orjson.loads(self._files.path(name).read_bytes())
         except (OSError, ValueError) as error:
             raise InvalidInputError(f"what it needs is no longer in the store: {error}") from None
 
@@ -172,7 +175,7 @@ class Remotes(Service):
         parcel, command = self._parcel(spec.remote.parcel), spec.command
         shared: Any = {
             "timeout_s": terms.timeout_s,
-            "max_output": min(terms.max_output, MOST_OUTPUT),
+            "max_output": min(terms.max_output, MOST_REMOTE_OUTPUT),
         }
         if command:
             line = command.argv[0] if command.shell else list(command.argv)
@@ -181,6 +184,8 @@ class Remotes(Service):
                 cwd=command.cwd,
                 env=parcel,
                 keep_children=command.keep_children,
+                shell=command.interpreter,
+                pipefail=command.pipefail,
                 **shared,
             )
         arguments = [parcel["arguments"][job.spec.remote.item] for job in jobs if job.spec.remote]

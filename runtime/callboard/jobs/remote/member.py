@@ -3,9 +3,9 @@
 from functools import partial
 
 from callboard.jobs.actor import Jobs
-from callboard.jobs.events import JobEnded, JobProgressed, Process
+from callboard.jobs.events import MOST_REMOTE_OUTPUT, JobEnded, JobProgressed, Process
 from callboard.jobs.output.actor import Outputs
-from callboard.jobs.remote.protocol import MOST_OUTPUT, End, Interest, JobNews
+from callboard.jobs.remote.protocol import End, Interest, JobNews
 from callboard.jobs.state import Job
 from callboard.keeper.spool import Spool
 from callboard.kernel import values
@@ -15,7 +15,7 @@ from callboard.kernel.core import Core
 class Member:
     def __init__(self, core: Core, job: Job) -> None:
         self.job, self._core, self._outputs = job, core, core.service(Outputs)
-        self._cap = min(job.terms.max_output, MOST_OUTPUT)
+        self._cap = min(job.terms.max_output, MOST_REMOTE_OUTPUT)
         self._result = ""
         self._spool: Spool | None = None
         if job.status == "running" and not core.store.read_only:
@@ -60,5 +60,6 @@ class Member:
             escaped=tuple(Process(*each) for each in end.escaped),
         )
         if self._spool:
+            self._spool.flush()
             ending = self._outputs.measured(self.job, ending, self._spool.size)
         self._core.service(Jobs).end(self.job, ending)

@@ -9,8 +9,17 @@ from attrs import evolve
 from pydantic import AfterValidator, Field
 
 from callboard.jobs.commands import environment
-from callboard.jobs.commands.ops import Changes, CommandLine, Directory, Inherited, argv_of
-from callboard.jobs.events import Command, JobQueued, Remote, Terms
+from callboard.jobs.commands.ops import (
+    Changes,
+    CommandLine,
+    Directory,
+    Inherited,
+    Shell,
+    argv_of,
+    named_shell,
+)
+from callboard.jobs.commands.private import PrivateFiles
+from callboard.jobs.events import POSIX_SHELL, Command, JobQueued, Remote, Terms
 from callboard.jobs.processes.errands import Address
 from callboard.jobs.remote.actor import Remotes
 from callboard.jobs.remote.protocol import MOST_BATCH, PAYLOAD_BYTES, queue_name
@@ -50,6 +59,9 @@ class StartRemote(Start):
     """On the worker. By default, where it was started."""
     env: Changes = Field(default={}, repr=False)
     keep_children: bool = False
+    shell: Shell | None = None
+    """As for `job.run`. The worker looks for it."""
+    pipefail: bool = False
     function: Address | None = None
     arguments: Annotated[list[str], Field(max_length=MAX_PER_CALL, repr=False)] = []
     digests: list[str] | None = None
@@ -57,13 +69,12 @@ class StartRemote(Start):
     """How many calls go to a worker in one order."""
 
 
-def _settings(core: Core, request: StartRemote) -> str:
-    given = environment.capture() if request.settings is None else request.settings
-    return environment.keep(core.store, settings_in(given))
+def _settings(request: StartRemote) -> bytes:
+    return settings_in(environment.capture() if request.settings is None else request.settings)
 
 
 async def reach(core: Core, request: StartRemote) -> None:
-    await core.service(Remotes).server(_settings(core, request))
+    await core.service(Remotes).server(core.service(PrivateFiles).remember(_settings(request)))
     await outwait_cancels(core, request)
 
 
@@ -82,13 +93,13 @@ def start_remote(core: Core, request: StartRemote) -> Started:
     if request.digests is not None and len(request.digests) != len(items):
         raise InvalidInputError("Give one digest for each call.")
     about = [request.queue, str(function), cwd, sorted(request.env.items())]
+    about += named_shell(request.shell, request.commands)
     digests = [hash_of([each, about]) for each in request.digests or items] if request.key else None
     starter = Starter(core, request, len(items), digests)
     parcel = orjson.dumps({"function": function, "arguments": items} if function else request.env)
     together = request.together if function else 1
-    remote = Remote(
-        request.queue, _settings(core, request), environment.keep(core.store, parcel), together
-    )
+    files = core.service(PrivateFiles)
+    remote = Remote(request.queue, files.keep(_settings(request)), files.keep(parcel), together)
     name = function.name if function else f"{len(items):,} command{'s' * (len(items) != 1)}"
 
     def draft(id: str, place: int, terms: Terms, key: str | None, digest: str | None) -> JobQueued:
@@ -97,7 +108,15 @@ def start_remote(core: Core, request: StartRemote) -> Started:
             label = f"{request.label or name}{f'[{place}]' * request.batch}"
         else:
             argv, shell = argv_of(line := request.commands[place]), isinstance(line, str)
-            command = Command(argv, cwd, remote.parcel, shell, keep_children=request.keep_children)
+            command = Command(
+                argv,
+                cwd,
+                remote.parcel,
+                shell,
+                keep_children=request.keep_children,
+                interpreter=request.shell or POSIX_SHELL,
+                pipefail=request.pipefail,
+            )
         return JobQueued(
             id, request.session, terms, request.run, label, command,
             str(function) if function else None, key=key, digest=digest,

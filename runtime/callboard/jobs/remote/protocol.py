@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from callboard.jobs.events import Failure, Progress
+from callboard.jobs.events import POSIX_SHELL, Failure, Progress
 from callboard.jobs.processes.errands import Address
 from callboard.jobs.statuses import Ending
 from callboard.kernel.errors import InvalidInputError
@@ -24,7 +24,6 @@ PAYLOAD_BYTES = 1 << 20
 USUAL_BYTES = 400_000
 """Of a batch's arguments, and of news in a report. A server warns of a payload over 512 KB."""
 MOST_BATCH = 1000
-MOST_OUTPUT = 64 << 20
 KEPT_S = 7 * 86400
 """How long a worker keeps what has settled."""
 GIVEN_UP = "its worker was given up for lost"
@@ -55,6 +54,8 @@ class Work(Model):
     cwd: str = ""
     env: dict[str, str | None] = Field(default_factory=dict)
     keep_children: bool = False
+    shell: str = POSIX_SHELL
+    pipefail: bool = False
     function: Address | None = None
     arguments: list[str] = Field(default_factory=list, max_length=MOST_BATCH)
 

@@ -107,6 +107,8 @@ class Desk:
                 "keep_children": work.keep_children,
                 "detach": True,
             }
+            if isinstance(work.command, str):
+                more |= {"shell": work.shell, "pipefail": work.pipefail}
             return (await self._launcher.run([work.command], options, **more)).jobs
         if work.function is None or work.function.module not in self._modules:
             raise InvalidInputError(

@@ -7,7 +7,7 @@ from cyclopts import App, Parameter
 
 from callboard.api.ahead import inherited_by
 from callboard.api.runtime import DEFAULT_SESSION
-from callboard.jobs.commands import environment
+from callboard.jobs.commands import environment, shells
 from callboard.schedules.ops import CreateSchedule, ListSchedules, ScheduleInfo, UpdateSchedule
 from callboard.surfaces.cli.options import seconds_of
 from callboard.surfaces.cli.persons_only import refuse_inside_a_job
@@ -53,7 +53,8 @@ def add(
         session=shared.session or DEFAULT_SESSION, opening=True, prompt=prompt, command=command,
         after_s=after_s, at=at, every_s=every_s, cron=cron, zone=zone, overlap=overlap,
         timeout_s=timeout, label=label, key=key, cwd=os.getcwd() if command else None,
-        inherited=inherited_by(command, with_keys=with_keys), umask=environment.umask(),
+        inherited=inherited_by(command, with_keys=with_keys), shell=shells.AUTO,
+        **environment.traits(),
     )  # fmt: skip
     shared.change(lambda rt: rt._opener.call(request), lambda info: _table([info]), creating=True)
 

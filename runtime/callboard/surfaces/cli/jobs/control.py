@@ -9,6 +9,7 @@ from cyclopts import Parameter
 from callboard.api.job import list_jobs
 from callboard.api.opener import Opener
 from callboard.api.runtime import DEFAULT_SESSION, Runtime
+from callboard.jobs.commands import environment
 from callboard.jobs.groups.ops import GetMembers
 from callboard.jobs.ops import CancelJobs, RetryJobs
 from callboard.kernel.errors import InvalidInputError
@@ -104,7 +105,9 @@ def retry(
 
     async def act() -> None:
         async with connect(require(store)) as runtime:
-            retried = await runtime._opener.call(RetryJobs(ids=[*ids]))
+            retried = await runtime._opener.call(
+                RetryJobs(ids=[*ids], inherited=environment.capture())
+            )
             jobs = await describe(runtime._opener, retried)
         if json:
             print_json(jobs)

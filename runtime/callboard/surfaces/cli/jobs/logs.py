@@ -7,8 +7,9 @@ from cyclopts import Parameter
 from callboard.api.job import Job, follow_pages
 from callboard.jobs.output.files import Stream
 from callboard.jobs.output.ops import MAX_PAGE_BYTES, OutputPage
-from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.surfaces.cli import options
+from callboard.surfaces.cli.jobs.delivery import explain_gaps, write_all
 from callboard.surfaces.cli.text import print_json
 from callboard.surfaces.opening import connect, look_at
 
@@ -36,9 +37,13 @@ def logs(
             live = follow and not (await Job(runtime._opener, job).info()).settled
         # Only following a live job needs an owner, to hear of its output and its end.
         async with connect(store) if live else look_at(store) as runtime:
-            opener = runtime._opener
+            opener, dropped = runtime._opener, 0
             async for page in follow_pages(opener, job, wait=live, limit=MAX_PAGE_BYTES, **view):
                 _print(job, page, raw=raw, json=json)
+                dropped += page.dropped_bytes
+        # A terminal shows the mark at the gap. A program would take the part for the whole.
+        if dropped and tail is None and not json and (raw or not sys.stdout.isatty()):
+            raise CallboardError(explain_gaps(job, dropped, page))
 
     trio.run(show)
 
@@ -53,7 +58,5 @@ def _print(job: str, page: OutputPage, *, raw: bool, json: bool) -> None:
         }
         print_json({"id": job, "text": text, **facts, "done": page.done})
     else:
-        sys.stdout.buffer.write(page.data if raw else page.text.encode())
-        if raw and page.dropped_bytes:
-            print(f"callboard: {page.dropped_bytes:,} bytes were dropped.", file=sys.stderr)
+        write_all(sys.stdout, page.data if raw else page.text.encode())
     sys.stdout.flush()

@@ -14,6 +14,7 @@ from typing import TextIO
 
 from callboard.api.job import Job, follow_pages
 from callboard.api.opener import Opener
+from callboard.jobs.events import DEFAULT_MAX_OUTPUT
 from callboard.jobs.info import JobInfo
 from callboard.jobs.ops import PAGE, GetJobs
 from callboard.jobs.output.clean import clean
@@ -23,9 +24,11 @@ from callboard.jobs.output.ops import HEAD_BYTES, MAX_HEADS, MAX_PAGE_BYTES, Rea
 from callboard.jobs.statuses import tally
 from callboard.kernel.scopes import open_background
 from callboard.surfaces.cli.jobs.bar import Bar
+from callboard.surfaces.cli.jobs.delivery import explain_gaps, write_all
 from callboard.surfaces.cli.text import count, duration, plain
 
 _TAIL_LINES = 10
+_MOST_DELIVERED = 1 << 30
 
 
 async def describe(opener: Opener, ids: list[str], *, settled: bool = False) -> list[JobInfo]:
@@ -65,6 +68,8 @@ class Report:
         self.jobs: list[JobInfo] = []
         self.winner: JobInfo | None = None
         """The first to succeed."""
+        self.incomplete: list[str] = []
+        """The jobs of whose output a pipe or a file got only a part."""
         self.total, self._race, self._quiet = total, race, quiet
         self._counts = Counter[str]()
         self._started_at = time.time()
@@ -72,6 +77,11 @@ class Report:
         self._terminals = [stream for stream in (sys.stdout, sys.stderr) if stream.isatty()]
         can_redraw = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._bar = Bar(total, slots) if can_redraw else None
+
+    @property
+    def max_output(self) -> int:
+        """A person can do with the head and the tail, and a pipe or a file cannot."""
+        return DEFAULT_MAX_OUTPUT if self._quiet or len(self._terminals) == 2 else _MOST_DELIVERED
 
     @asynccontextmanager
     async def showing(self) -> AsyncIterator[None]:
@@ -137,13 +147,14 @@ class Report:
         return headline(job) + (" [from an earlier run]" if self._is_earlier(job) else "")
 
     async def _print_pages(self, opener: Opener, job: JobInfo) -> None:
+        dropped = 0
         async for page in follow_pages(opener, job.id, wait=False, raw=True, limit=MAX_PAGE_BYTES):
             self._print(page.chunks, last=not page.more)
-        if job.dropped_bytes:
-            self._say(
-                f"{job.id} wrote {job.output_bytes:,} bytes, of which {job.dropped_bytes:,} in "
-                "the middle were dropped. Raise --max-output to keep more."
-            )
+            dropped += page.dropped_bytes
+        if dropped:
+            self._say(explain_gaps(job.id, dropped, page))
+            if len(self._terminals) < 2:
+                self.incomplete.append(job.id)
 
     def _print(self, chunks: list[Chunk], *, last: bool) -> None:
         if self._merged:
@@ -160,8 +171,7 @@ class Report:
             data = clean(chunks).removesuffix("\n").encode(target.encoding, "replace") + b"\n"
         elif last and (self._merged or target is sys.stderr) and not data.endswith(b"\n"):
             data += b"\n"  # Our next line goes to the same place.
-        target.buffer.write(data)
-        target.buffer.flush()
+        write_all(target, data)
 
     def _say(self, line: str) -> None:
         self._hide_bar()

@@ -10,9 +10,10 @@ from cyclopts import Parameter
 from callboard.api.group import Group
 from callboard.api.launcher import Launcher
 from callboard.api.runtime import DEFAULT_SESSION, Runtime
+from callboard.jobs.commands import shells
 from callboard.jobs.events import DEFAULT_MAX_OUTPUT
 from callboard.jobs.ops import PAGE, CancelJobs
-from callboard.kernel.errors import InvalidInputError, ReloadError
+from callboard.kernel.errors import CallboardError, InvalidInputError, ReloadError
 from callboard.kernel.ids import number_of
 from callboard.kernel.scopes import open_background
 from callboard.surfaces.cli import options
@@ -46,7 +47,9 @@ def run(
         str | None, Parameter(help="Run them on the workers of this Temporal task queue.")
     ] = None,
     label: Annotated[str | None, Parameter(help="A name for the group.")] = None,
-    max_output: Annotated[int, Parameter(help="Output bytes to keep.")] = DEFAULT_MAX_OUTPUT,
+    max_output: Annotated[
+        int | None, Parameter(help="Output bytes to keep: 16 MiB, or 1 GiB for a pipe or a file.")
+    ] = None,
     detach: Annotated[
         bool, Parameter(help="Print the ids, and leave the jobs to a daemon.")
     ] = False,
@@ -64,7 +67,8 @@ def run(
         "retries": retries,
         "pool": pool,
         "queue": queue,
-        "max_output": max_output,
+        "max_output": DEFAULT_MAX_OUTPUT if max_output is None else max_output,
+        "shell": shells.AUTO,
         # Without --key, the same commands in the same directory are the same run.
         "key": f"run-{hash_of(ascii(identity))}" if key is None else key,
         "label": label,
@@ -79,6 +83,8 @@ def run(
         return 0
     slots = limit or (len(todo) if any else 1)  # With workers unknown, only the pace can tell.
     report = Report(len(todo), slots, race=any, quiet=quiet or json)
+    if max_output is None:
+        settings["max_output"] = report.max_output
 
     async def fan_out() -> bool:
         """Returns whether the report reached its reader."""
@@ -112,6 +118,8 @@ def run(
         raise
     if json:
         print_json(sorted(report.jobs, key=lambda job: number_of(job.id)))
+    if report.incomplete:
+        raise CallboardError(f"Only a part of the output of {report.incomplete[0]} was written.")
     succeeded = report.winner if any else all(job.ok for job in report.jobs)
     return 0 if succeeded else 1
 

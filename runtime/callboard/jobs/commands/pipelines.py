@@ -1,0 +1,178 @@
+"""Makes a bash pipeline fail when a stage does, unless that stage only met a closed pipe.
+
+`pipefail` alone fails `yes | head -1`, and by the time a trap could see why, `&&` and `if` have
+gone the wrong way. So each stage that feeds a pipe is put in a subshell that turns death by
+SIGPIPE into success. A stage that we do not find, as in `eval`, is left to `pipefail`, and so is a
+script that we cannot follow: the mistake is then a failure, and never a false success.
+"""
+
+import re
+from dataclasses import dataclass, field
+
+# No line is added, so that bash's messages have the right numbers. `&& :` keeps `$?` from `set -e`.
+_PRELUDE = "_stage_() { local s=$?; trap '[ $? != 141 ] || exit 0' EXIT; return $s; }; "
+_OPEN, _CLOSE = "( _stage_ && :; ( ", " ) )"
+_NEEDS_ITS_OWN_SHELL = re.compile(r"^(jobs|trap)\b|PIPESTATUS|\$\{?_\b")
+
+_BLANKS = re.compile(r"(?:[ \t]|\\\n)*+(?:#[^\n]*)?")
+_OPERATOR = re.compile(r"&>>?|<<<|<<-?|[<>]&|>\||[<>](?!\()|\|[|&]?|&&?|;;?&?|[()\n]")
+_OPAQUE = re.compile(r"\\.|`(?:[^`\\]|\\.)*+`|\$\$", re.S)
+_SINGLE_QUOTED = re.compile(r"'[^']*'|\$'(?:[^'\\]|\\.)*+'", re.S)
+_WORD_END = " \t\n|&;()<>"
+_CLOSERS = {"if": "fi", "case": "esac", "{": "}"} | dict.fromkeys(
+    ("while", "until", "for", "select"), "done"
+)
+_BEFORE_A_COMMAND = ("then", "else", "elif", "do", "!", "time", "-p")
+_SEPARATORS = (";", "\n", "&&", "||")
+_CASE_ENDS = (";;", ";&", ";;&")
+
+
+class _LostError(Exception):
+    """The script has a mistake, or syntax that is not known here."""
+
+
+def forgiving_closed_pipes(script: str) -> str:
+    """`script`, for `bash -o pipefail`."""
+    if "|" not in script:
+        return script
+    scanner = _Scanner(script)
+    try:
+        scanner.commands(until="")
+    except (_LostError, RecursionError):
+        return script
+    marks = [(start, _OPEN) for start, _ in scanner.stages]
+    marks += [(end, _CLOSE) for _, end in scanner.stages]
+    parts, done = [_PRELUDE] if marks else [], 0
+    for at, mark in sorted(marks):
+        parts += script[done:at], mark
+        done = at
+    return "".join([*parts, script[done:]])
+
+
+@dataclass
+class _Scanner:
+    text: str
+    at: int = 0
+    stages: list[tuple[int, int]] = field(default_factory=list)
+    documents: list[re.Pattern[str]] = field(default_factory=list)
+    """The last line of each here-document that begins after this line."""
+
+    def commands(self, until: str) -> str:
+        """Read a list of commands, and return the token that ended it."""
+        start: int | None = None
+        feeding: list[tuple[int, int]] = []
+        while True:
+            at, token = self._token()
+            is_end = token == until and (start is None or token in ("", ")"))
+            if is_end or (until == "esac" and token in _CASE_ENDS):
+                self.stages += feeding
+                return token
+            if token in ("", ")", "coproc", *_CASE_ENDS):
+                raise _LostError
+            if token in ("|", "|&"):
+                if start is None:
+                    raise _LostError
+                if not _NEEDS_ITS_OWN_SHELL.search(self.text[start:at]):
+                    feeding.append((start, at))
+                start = None
+            elif token == "&":  # `kill %1` must reach the stages themselves.
+                start, feeding = None, []
+            elif token in _SEPARATORS:
+                self.stages += feeding
+                start, feeding = None, []
+            elif token == "(" and self._take(")"):  # A function's body follows.
+                start = None
+            elif token == "(":
+                start = at if start is None else start
+                self._parentheses()
+            elif start is None and token == "function":
+                self._token()
+            elif start is None and token not in _BEFORE_A_COMMAND:
+                start = at
+                self._compound(token)
+
+    def _compound(self, first: str) -> None:
+        """Read the rest of the command that begins with `first`, if it has a closing word."""
+        if first == "[[":
+            self._skip_to("]]")
+        elif first == "case":
+            self._skip_to("in")
+            while self._skip_to(")", "esac") == ")" and self.commands("esac") != "esac":
+                pass
+        elif first in _CLOSERS:
+            self.commands(_CLOSERS[first])
+        elif first in _CLOSERS.values():
+            raise _LostError
+
+    def _parentheses(self) -> None:
+        """After a `(`: commands, or with a second one, arithmetic."""
+        if not self.text.startswith("(", self.at):
+            self.commands(")")
+            return
+        depth = 1
+        while depth:
+            depth += {"(": 1, ")": -1}.get(self.text[self.at : self.at + 1], 0)
+            self._piece()
+
+    def _skip_to(self, *tokens: str) -> str:
+        while (token := self._token()[1]) not in tokens:
+            if not token:
+                raise _LostError
+        return token
+
+    def _take(self, wanted: str) -> bool:
+        self._match(_BLANKS)
+        found = self.text.startswith(wanted, self.at)
+        self.at += found * len(wanted)
+        return found
+
+    def _token(self) -> tuple[int, str]:
+        """The next word or operator, with its place. It is empty at the end."""
+        self._match(_BLANKS)
+        start = self.at
+        if not self._match(_OPERATOR):
+            self._word()
+        token = self.text[start : self.at]
+        if token in ("<<", "<<-"):
+            word = self._token()[1]
+            last = re.sub(r"""'([^']*)'|"([^"]*)"|\\(.)""", r"\1\2\3", word)
+            indent = r"\t*" if token == "<<-" else ""
+            self.documents.append(re.compile(rf"^{indent}{re.escape(last)}$\n?", re.M))
+        while token == "\n" and self.documents:
+            if not (end := self.documents.pop(0).search(self.text, self.at)):
+                raise _LostError
+            self.at = end.end()
+        return start, token
+
+    def _word(self) -> None:
+        while self.at < len(self.text):
+            if self.text.startswith(("<(", ">("), self.at):
+                self.at += 2
+                self.commands(")")
+            elif self.text.startswith(("?(", "*(", "+(", "@(", "!(", "$["), self.at):
+                raise _LostError  # In these, `|` is no pipe.
+            elif self.text[self.at] in _WORD_END:
+                return
+            else:
+                self._piece()
+
+    def _piece(self, *, quoted: bool = False) -> None:
+        """Read one character, or all of the quotation or expansion that it opens."""
+        if self._match(_OPAQUE) or (not quoted and self._match(_SINGLE_QUOTED)):
+            return
+        pair = self.text[self.at : self.at + 2]
+        if not pair or pair[0] == "`" or (pair[0] == "'" and not quoted):
+            raise _LostError
+        self.at += 2 if pair in ("$(", "${") else 1
+        if pair == "$(":
+            self._parentheses()
+        elif pair == "${" or pair[0] == '"':
+            closer = "}" if pair == "${" else '"'
+            while not self.text.startswith(closer, self.at):
+                self._piece(quoted=closer == '"')
+            self.at += 1
+
+    def _match(self, pattern: re.Pattern[str]) -> bool:
+        if match := pattern.match(self.text, self.at):
+            self.at = match.end()
+        return bool(match)

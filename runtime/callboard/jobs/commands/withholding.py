@@ -1,0 +1,52 @@
+"""Takes providers' keys out of a saved environment, and puts a later caller's in their place.
+
+An environment is saved as NUL-separated NAME=VALUE, or for a job on a queue as a JSON object. A
+variable that is withheld is left as its bare name, or as `true`.
+"""
+
+import os
+import re
+from typing import Any
+
+import orjson
+
+from callboard.kernel import keys
+
+_PROVIDER = re.compile("|".join(["API_KEY", *keys.VARIABLES]))
+
+
+def variables_in(data: bytes) -> dict[str, Any]:
+    if data.startswith(b'{"'):
+        return dict(orjson.loads(data))
+    entries = (entry.partition("=") for entry in os.fsdecode(data).split("\0") if entry)
+    return {name: value if equals else True for name, equals, value in entries}
+
+
+def _like(data: bytes, variables: dict[str, Any]) -> bytes:
+    if data.startswith(b'{"'):
+        return orjson.dumps(variables)
+    entries = (name if value is True else f"{name}={value}" for name, value in variables.items())
+    return os.fsencode("\0".join(entries))
+
+
+def without_keys(data: bytes) -> bytes:
+    """It leaves out any other variable that holds one of the keys, too."""
+    if not _PROVIDER.search(data.decode("latin-1")):
+        return data
+    variables = variables_in(data)
+    texts = {name: value for name, value in variables.items() if isinstance(value, str)}
+    found = keys.among(
+        value for name, value in texts.items() if name.endswith("API_KEY") or name in keys.VARIABLES
+    )
+    held = {name: True for name, value in texts.items() if any(key in value for key in found)}
+    return _like(data, variables | held) if held else data
+
+
+def with_keys(data: bytes, inherited: bytes) -> tuple[bytes, list[str]]:
+    """`data` filled in from `inherited`, and the names that this lacks."""
+    if not _PROVIDER.search(data.decode("latin-1")):
+        return data, []
+    variables, offered = variables_in(data), variables_in(inherited)
+    wanted = [name for name, value in variables.items() if value is True]
+    found = {name: offered[name] for name in wanted if isinstance(offered.get(name), str)}
+    return _like(data, variables | found), [name for name in wanted if name not in found]
