@@ -67,8 +67,9 @@ class Schedules(Service):
 
     def original_of(self, schedule: Schedule) -> str | None:
         """The store whose command it is, if this one is a copy of that."""
-        command = schedule.spec.command
-        return command and origins.original(self.core.store, schedule.spec.origin, command.cwd)
+        if (command := schedule.spec.command) is None:
+            return None
+        return origins.original(self.core.store, schedule.spec.origin, command.cwd)
 
     def of(self, lineage: str) -> list[Schedule]:
         return list(self._by_lineage.get(lineage, {}).values())

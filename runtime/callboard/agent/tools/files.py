@@ -94,7 +94,7 @@ def _read_to_change(path: Path) -> str:
     return text
 
 
-def _write(path: Path, text: str) -> None:
+def _write(path: Path, before: str, text: str) -> None:
     """By replacement, so that a crash leaves it whole."""
     data, existing = text.encode(), path.stat() if path.exists() else None
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -107,6 +107,8 @@ def _write(path: Path, text: str) -> None:
             os.chown(draft, existing.st_uid, existing.st_gid)
             shutil.copystat(path, draft)
             os.utime(draft)
+        if (_read(path) if path.exists() else "") != before:  # The sync can take a while.
+            raise StaleError(f"{path.name} changed just now. Nothing was written. Read it again.")
         draft.replace(path)
 
 
@@ -183,7 +185,7 @@ async def file_write(caller: Caller, args: FileWrite) -> Reply:
     if seen and before:
         _check_seen(args.path, seen, before)
     with _explained(args.path):
-        _write(path, after := lines.rewritten(before, args.content))
+        _write(path, before, after := lines.rewritten(before, args.content))
     await caller.call(NoteReading(session=caller.session, file=file, version=_version(after)))
     return Reply(f"Wrote {args.path}.", {"path": str(path)}, file=("wrote", args.path))
 
@@ -222,7 +224,7 @@ async def file_edit(caller: Caller, args: FileEdit) -> Reply:
     path = _inside(caller, args.path, writing=True)
     with _explained(args.path):
         before = _read_to_change(path)
-        _write(path, after := lines.edited(before, args.old, args.new, args.path))
+        _write(path, before, after := lines.edited(before, args.old, args.new, args.path))
     await caller.call(
         NoteEdit(
             session=caller.session, file=_name_of(path), before=_version(before),
