@@ -288,7 +288,7 @@ EDGES = {
         "tools",
         "Text to write",
         MIB,
-        lambda p, n: p.tool("file_write", path="file", content="x" * n),
+        lambda p, n: p.tool("file_write", path="written", content="x" * n),
     ),
     "files in a plan": Edge("writeback", "| A plan", 100, lambda p, n: plan(p, n, 2)),
     "file in a plan": Edge("writeback", "| A file", MIB, lambda p, n: plan(p, 1, n)),
