@@ -1,6 +1,9 @@
+import re
 from pathlib import Path
 
 import pytest
+
+from callboard import CallboardError
 
 
 @pytest.fixture
@@ -102,3 +105,63 @@ async def test_items_outlive_the_deletion_of_their_heading(task, folder):
     change(folder / "state.md", "## Checklist\n", "")
     saved = await task.save("One.", next="Parse.", items=["[x] #1"])
     assert (saved.task.next, saved.task.closed, saved.task.total) == ("Parse.", 1, 3)
+
+
+def underlined(text):
+    return re.sub(r"(?m)^## (.*)", r"\1\n---", text)
+
+
+@pytest.mark.parametrize(
+    "saved_as",
+    [
+        lambda text: text.replace("\n", "\r"),
+        lambda text: re.sub(r"([][]|#(?=\d))", r"\\\1", text),
+        lambda text: re.sub(r"(?m)^## (.*)", r"## **\1**", text).replace("[fixed]", "**[fixed]**"),
+        underlined,
+    ],
+    ids=["cr", "escaped", "bold", "underlined"],
+)
+async def test_documents_as_editors_save_them_read_and_change_alike(task, folder, saved_as):
+    def read(found):
+        items = [(item.id, item.status, item.text) for item in found.items]
+        hard = [fact.hard for fact in found.facts]
+        return items, hard, found.task.next, found.milestones, found.errors, found.problems
+
+    await task.save("One.", items=["[x] #1"], errors=["oops"], frozen=["port is 80", "x is 1"])
+    clean = read(await task.briefing())
+    for name in ("goal", "state", "frozen", "notes"):
+        path = folder / f"{name}.md"
+        path.write_bytes(saved_as(path.read_text()).encode())
+    line_feeds = b"\n" in (folder / "state.md").read_bytes()
+
+    assert read(await task.advance()) == clean
+    assert await task.freeze("port is 80") == []
+    saved = await task.save("Two.", next="Parse.", items=["[x] #2"])
+    assert (saved.task.next, saved.task.closed, saved.task.total) == ("Parse.", 2, 3)
+    assert b"- [x] #2 parser" in (state := (folder / "state.md").read_bytes())
+    assert (b"\n" in state, (await task.briefing()).problems) == (line_feeds, [])
+
+
+async def test_a_heading_that_comes_twice_is_read_twice_or_named(task, folder):
+    await task.save("One.", errors=["first"])
+    for name, more in {
+        "goal": "## Milestones\n- M2: #3",
+        "notes": "## Errors\n- second",
+        "state": "## Next step\nOr this.",
+    }.items():
+        with (folder / f"{name}.md").open("a") as file:
+            file.write(f"\n{more}\n")
+    await task.save("Two.", errors=["third"])
+
+    found = await task.briefing()
+    assert [each.name for each in found.milestones] == ["M1", "M2"]
+    assert "M2" not in found.goal
+    assert [row.split()[-1] for row in found.errors] == ["first", "second", "third"]
+    assert "a second next step on line 13" in found.problems[0]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
+async def test_utf_16_is_refused_by_name(task, folder, encoding):
+    (folder / "frozen.md").write_text("- [fixed] port is 80\n", encoding)
+    with pytest.raises(CallboardError, match=r"frozen\.md is not UTF-8"):
+        await task.briefing()

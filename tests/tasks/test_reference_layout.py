@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from callboard.kernel.errors import StaleError
+from callboard import CallboardError, StaleError
 
 NEW = {
     "handoff": "# 对接文档\n\n",
@@ -112,3 +112,23 @@ async def test_its_lock_is_respected(owner, lay_out):
     (lay_out(NEW, "version: 1") / ".lock").write_text(json.dumps(lock))
     with pytest.raises(StaleError, match="window-2"):
         await (await (await owner.session("me")).task("温控器")).advance()
+
+
+async def test_the_older_layout_is_never_taken_for_a_task_with_nothing_to_do(owner, lay_out):
+    older = {
+        "goal": NEW["goal"],
+        "next": "# 下次推进主要内容\n\n焊板。\n",
+        "tasklist": "- [ ] 焊板\n",
+    }
+    folder = lay_out(older, "version: 3")
+    [info] = await owner.tasks()
+    assert (info.status, "next.md" in info.problem) == ("damaged", True)
+    task = await (await owner.session("me")).task("温控器")
+    with pytest.raises(CallboardError, match="older layout"):
+        await task.save("开工")
+    assert not (folder / "state.md").exists()
+
+    (folder / "state.md").write_text("## Next step\n\n焊板。\n")
+    (folder / "next.md").unlink()
+    found = await task.advance()
+    assert (found.task.next, found.problems[0][:21]) == ("焊板。", "Not read: tasklist.md")

@@ -92,3 +92,30 @@ def test_a_person_steers_a_held_task_and_restores_a_version(page, rt, tmp_path):
         'Advance the task "port" with task_advance.'
     )
     expect(page.get_by_label("Unread").locator("li")).to_have_count(0)
+
+
+def test_replacing_spares_a_second_change_that_came_after_the_warning(page, rt):
+    task = rt.create_task("port", "Port it.")
+    goal, workspace = Path(task.info().folder, "goal.md"), Path(task.info().workspace)
+    (workspace / ".gitignore").write_text("dist/\n")
+    (workspace / "dist").mkdir()
+    task.save("Built.")
+    visit(page, rt, "task:port")
+    expect(page.get_by_role("group", name="v2")).to_contain_text("Git ignores them: dist/")
+    button(page, "goal").click()
+    button(page, "Edit").click()
+    page.get_by_label("goal.md").fill("mine")
+    goal.write_text("first")
+    come_back(page)
+    expect(region(page, "Documents")).to_contain_text("It now reads:first")
+
+    goal.write_text("second")
+    come_back(page)  # As the press of the click below does, in a window that was behind.
+    expect(region(page, "Documents")).to_contain_text("It now reads:second")
+    button(page, "Replace it with mine").click()
+    expect(region(page, "Documents")).to_contain_text("has changed since you read it")
+    assert goal.read_text() == "second"
+
+    button(page, "Replace it with mine").click()
+    expect(button(page, "Edit")).to_be_visible()
+    assert goal.read_text() == "mine"

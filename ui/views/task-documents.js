@@ -6,7 +6,10 @@ import { ask } from "../feed.js";
 import { action, complaints, section } from "../parts.js";
 
 const EDITABLE = /** @type {const} */ (["handoff", "goal", "frozen", "state", "log", "notes"]);
-/** Each with the revision that it began at. @type {Map<string, Feed.Passage>} */
+/**
+ * Each with the revision that it began at, and the one that the person has been `warned` of.
+ * @type {Map<string, Feed.Passage & { warned?: string }>}
+ */
 const drafts = new Map();
 /** @type {Map<string, string>} */
 const shown = new Map();
@@ -47,14 +50,28 @@ export function documents(task, signal) {
       if (!draft || !document) return;
       const { text } = draft;
       read = await ask("task.edit", { task, document, text, revision });
-      draft.revision = read.revision;
+      Object.assign(draft, { revision: read.revision, warned: undefined });
       if (draft.text === text) drafts.delete(key);
       draw();
+    };
+    // The click that brings the window forward also refreshes it, so the text on show may be one
+    // that nobody has read. Only the revision of the warning is replaced.
+    const replace = async () => {
+      if (!draft?.warned) return;
+      try {
+        await save(draft.warned)();
+      } catch (error) {
+        read = await ask("task.read", { task, document: name }, signal);
+        draft.warned = read.revision;
+        draw();
+        throw error;
+      }
     };
     const discard = async () => {
       if (draft?.text === file?.text || confirm("Discard what you typed?")) drafts.delete(key);
     };
     const crossed = draft && file && file.revision !== draft.revision;
+    if (crossed) draft.warned ??= file.revision;
     box.hidden = !draft;
     box.ariaLabel = `${name}.md`;
     box.oninput = () => draft && Object.assign(draft, { text: box.value });
@@ -64,7 +81,7 @@ export function documents(task, signal) {
       tools,
       draft && action("Save", save(draft.revision), complain),
       draft && action("Discard", discard, complain),
-      crossed && action("Replace it with mine", save(file.revision), complain),
+      crossed && action("Replace it with mine", replace, complain),
       !draft && document && file && h("button", { click: edit }, "Edit"),
     );
     patch(

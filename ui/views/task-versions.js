@@ -40,6 +40,7 @@ export function versions(task, signal) {
         version.summary,
         h("p.faint", null, ago(version.at), ` · ${version.by} · ${version.changed} changed`),
         h("p.faint", null, version.skipped.map(skipped).join("\n")),
+        h("p.faint", null, ignored(version.ignored ?? [])),
       ),
       number > 1 && action("Diff", diff(number - 1, number), complain),
       action("Since", diff(number, null), complain),
@@ -55,6 +56,12 @@ export function versions(task, signal) {
     patch(list, found.map(line), more && h("button.text", { click }, "Show older"));
   };
   return { element: section("Versions", [list, problem, result]), refresh };
+}
+
+/** @param {string[]} paths */
+function ignored(paths) {
+  const names = paths.slice(0, 10).join(", ") + (paths.length > 10 ? ", and more" : "");
+  return names && `not saved, because Git ignores them: ${names}`;
 }
 
 const skipped = (/** @type {Feed.Skipped} */ { path, why }) => `skipped ${path}: ${why}`;

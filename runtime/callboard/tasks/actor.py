@@ -8,17 +8,17 @@ could be recorded all arrive the same way.
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import outcome
 import trio
-from attrs import Factory, define
+from attrs import Factory, define, evolve
 
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError
-from callboard.kernel.events import Event
+from callboard.kernel.events import Entity, Event
 from callboard.kernel.feature import Service
 from callboard.kernel.scopes import off_loop
 from callboard.sessions.actor import Sessions
@@ -36,10 +36,12 @@ from callboard.tasks.events import (
 )
 from callboard.tasks.folder import LOCK, Folder, Setting, cut_short, explained
 from callboard.tasks.leaf import TaskLeaf
+from callboard.tasks.moving import Moves, earlier_places
 from callboard.tasks.state import LibrarySetting, Task
 from callboard.waits.actor import Waits
 
 R = TypeVar("R")
+E = TypeVar("E", bound=Entity)
 Note = Callable[[Task], Event]
 
 DEFAULT_LOCK_S = 24 * 3600.0
@@ -61,7 +63,9 @@ class Tasks(Service):
         super().__init__(core)
         self._held = {task.id: None for task in core.entities.live(Task)}
         self._mailboxes: dict[Path, deque[_Message]] = {}
-        core.service(Waits).kinds["task:"] = self._leaf = TaskLeaf(core, self.setting)
+        core.service(Waits).kinds["task:"] = self._leaf = TaskLeaf(
+            core, self.setting, self._libraries
+        )
         core.service(Sessions).after_cancel.append(self._drained)
         core.subscribe(TaskTaken, lambda event: self._held.setdefault(event.id))
         core.subscribe(LineageCancelled, self._on_cancel)
@@ -69,17 +73,46 @@ class Tasks(Service):
     def recover(self) -> None:
         for task in self._holding():
             with suppress(CallboardError):
-                self.record(Path(task.key))
+                if (path := self._moves.follow(task.key)) != task.key:
+                    with self.core.step():  # The folder that it held is the original project's.
+                        self.core.emit(TaskReleased(task.id))
+                self.record(Path(path))
         if self.core.entities.last_number(Task.kind) and not self.core.store.read_only:
             with suppress(CallboardError, OSError):
                 # People read the files themselves, so a kill must not leave them of two versions.
                 for path in filter(self.recorded, cut_short(self.setting().library)):
                     self._change_after_commit(path, lambda _: None)
 
+    def _every(self, kind: type[E]) -> list[E]:
+        numbers = range(1, self.core.entities.last_number(kind.kind) + 1)
+        return list(self.core.entities.all(kind, [f"{kind.kind}-{n}" for n in numbers]))
+
+    @cached_property
+    def _moves(self) -> Moves:
+        """From every place where the journal shows that this store's project has been."""
+        if (store := self.core.store.path) is None:
+            return Moves(Path.cwd() / "memory")
+        folders = (Path(task.key) for task in self._every(Task))
+        stores = (Path(s) for each in self._every(LibrarySetting) if (s := each.chosen.store))
+        named = (each.parent for each in stores if each.name == store.name)
+        return Moves.from_any([*earlier_places(folders, store.parent), *named], store)
+
+    def _followed(self, chosen: LibrarySet) -> LibrarySet:
+        moves, store = self._moves, self.core.store.path
+        if chosen.store and store:
+            moves = Moves.of_anchor(Path(chosen.store), store, store)
+        library, root = (e and moves.follow(e) for e in (chosen.library, chosen.workspaces))
+        return evolve(chosen, library=library, workspaces=root)
+
     def chosen(self) -> LibrarySet:
         latest = f"{LibrarySetting.kind}-{self.core.entities.last_number(LibrarySetting.kind)}"
         found = self.core.entities.find(LibrarySetting, latest)
-        return found.chosen if found else LibrarySet("", None, None, DEFAULT_LOCK_S)
+        return self._followed(found.chosen) if found else LibrarySet("", None, None, DEFAULT_LOCK_S)
+
+    def _libraries(self) -> list[Path]:
+        """Those that have been in use, the latest first."""
+        chosen = (self._followed(each.chosen).library for each in self._every(LibrarySetting))
+        return [self.core.store.folder("tasks"), *map(Path, filter(None, chosen))][::-1]
 
     def setting(self) -> Setting:
         chosen, store = self.chosen(), self.core.store
@@ -87,7 +120,7 @@ class Tasks(Service):
         beside = (store.path.parent if store.path else Path.cwd()) / "callboard-workspaces"
         home = str(store.path or f"memory-{store.tenure}")
         root = Path(chosen.workspaces or beside)
-        return Setting(home, library, root, chosen.lock_s, self.core.clock())
+        return Setting(home, library, root, chosen.lock_s, self.core.clock(), self._moves)
 
     def recorded(self, path: Path) -> Task | None:
         task = self.core.entities.keyed(Task, None, [str(path)]).get(str(path))

@@ -63,3 +63,5 @@ class LibrarySet(Event):
     library: str | None
     workspaces: str | None
     lock_s: float
+    store: str | None = None
+    """Where the store was, so that the folders can move with its project."""

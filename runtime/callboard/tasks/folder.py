@@ -22,9 +22,10 @@ from attrs import frozen
 from callboard.kernel.disk import ADVICE
 from callboard.kernel.errors import CallboardError, NotFoundError, StaleError
 from callboard.kernel.store import sync_folder
-from callboard.tasks.documents import checklist, markdown, meta
+from callboard.tasks.documents import checklist, layout, markdown, meta
 from callboard.tasks.documents.meta import Meta
 from callboard.tasks.history.versions import History
+from callboard.tasks.moving import Moves
 from callboard.tasks.values import Hold, TaskInfo
 
 R = TypeVar("R")
@@ -32,7 +33,7 @@ R = TypeVar("R")
 MOST_DOCUMENT_BYTES = 8 << 20
 LOCK, MARKER = ".lock", ".callboard-task"
 _PENDING, _GUARD, _DRAFT = ".pending", ".guard", ".draft"
-_PATIENCE_S, _TRIES = 120, 3
+_PATIENCE_S, _TRIES, _LOOKS = 120, 3, 50
 _INSIDE = re.compile(r"(?!/|.*\.\.)[^\0]+", re.S)
 
 
@@ -49,6 +50,8 @@ class Setting:
     workspaces: Path
     lock_s: float
     now: float
+    moves: Moves
+    """Those of this store's project, for a path that is stored with no anchor."""
 
 
 def revision(text: str | None) -> str:
@@ -58,6 +61,13 @@ def revision(text: str | None) -> str:
 def _most_bytes(file: str) -> int:
     """The lock holds all of `state.md`, and JSON can take six bytes for one."""
     return MOST_DOCUMENT_BYTES * (7 if file == LOCK else 1)
+
+
+def _with_line_feeds(file: str, data: bytes) -> bytes:
+    """In a document a lone carriage return ends a line, as Markdown has it."""
+    if file == LOCK or file.startswith("refs/"):
+        return data
+    return re.sub(rb"\r++\n?", lambda m: m[0] if b"\n" in m[0] else b"\n" * len(m[0]), data)
 
 
 @contextmanager
@@ -113,6 +123,15 @@ class Folder:
             self._texts[file] = self._from_disk(file)
         return self._texts[file]
 
+    def look(self, see: Callable[["Folder"], R]) -> R:
+        """`see` starts over if a change overlaps it, so that all it reads is of one version."""
+        for _ in range(_LOOKS):
+            before, seen = self["meta"], see(self)  # Each change writes `meta.md`, and last.
+            self.reread()
+            if self["meta"] == before:
+                return seen
+        raise StaleError(f"{self.path} keeps changing while it is read. Try again.")
+
     def __getitem__(self, document: str) -> str:
         return self.read(f"{document}.md") or ""
 
@@ -124,8 +143,11 @@ class Folder:
                 raise CallboardError(
                     f"{path} is not a file of up to {MOST_DOCUMENT_BYTES >> 20} MB."
                 )
+            data = _with_line_feeds(file, path.read_bytes())
+            if b"\0" in data[:2] and file != LOCK:
+                raise CallboardError(f"{path} is not UTF-8. It may be UTF-16.")
             try:
-                return path.read_bytes().decode(errors="replace" if file == LOCK else "strict")
+                return data.decode(errors="replace" if file == LOCK else "strict")
             except UnicodeDecodeError as error:
                 raise CallboardError(f"{path} is not UTF-8, from byte {error.start}.") from None
         return None
@@ -149,11 +171,40 @@ class Folder:
     def meta(self) -> Meta:
         if (text := self.read("meta.md")) is None:
             raise NotFoundError(f"{self.path / 'meta.md'} is missing.")
+        if self.older_documents and self.read("state.md") is None:
+            raise CallboardError(
+                f"{self.path} has the older layout of dsh-lt-tasks. {layout.FROM_OLDER}"
+            )
         return meta.parse(text, self.path.name)
 
     @property
+    def older_documents(self) -> list[str]:
+        return [file for file in layout.OLDER if os.path.exists(self.path / file)]
+
+    def moves_since(self, library: str | None) -> Moves:
+        """What has moved since the task was in that library. With None, since any time."""
+        ours = self.setting.moves
+        if library:
+            return Moves.of_anchor(Path(library), self.path.parent, ours.store)
+        return ours if self.path.is_relative_to(ours.project) else Moves(ours.store)
+
+    @property
+    def moves(self) -> Moves:
+        """For the paths in the documents and the lock."""
+        library, workspace = meta.places(self["meta"])
+        moves, ours = self.moves_since(library), self.setting.moves
+        # A library outside the project stays where it is, and shows no move.
+        if not moves.folders and ours.folders and not os.path.lexists(workspace):
+            return ours if os.path.isdir(ours.follow(workspace)) else moves
+        return moves
+
+    @property
+    def _workspace(self) -> str:
+        return self.moves.follow(self.meta.workspace)
+
+    @property
     def workspace(self) -> Path:
-        if not (path := Path(os.path.expanduser(self.meta.workspace))).is_absolute():
+        if not (path := Path(os.path.expanduser(self._workspace))).is_absolute():
             raise CallboardError(
                 f"In {self.path / 'meta.md'}, set workspacePath to a full path on this machine."
             )
@@ -162,12 +213,12 @@ class Folder:
     @property
     def history(self) -> History:
         never = [Path(self.setting.store), self.setting.library, self.workspace / MARKER]
-        return History(self.path / "history", self.workspace, never)
+        return History(self.path / "history", self.workspace, never, moves=self.moves_since)
 
     def info(self) -> TaskInfo:
         now, items = self.meta, checklist.items(self["state"])
         return TaskInfo(
-            self.path.name, now.name, now.status, str(self.path), now.version, now.workspace,
+            self.path.name, now.name, now.status, str(self.path), now.version, self._workspace,
             sum(item.status == "closed" for item in items), len(items),
             markdown.body(self["state"], checklist.NEXT), self.hold, now.last_session,
             now.created_at, now.saved_at,
@@ -198,7 +249,8 @@ class Folder:
             since, seen = lock["ts"] / 1000, lock.get("seen")
             until = float(lock.get("until", since + self.setting.lock_s))
             meta.stamp(since), meta.stamp(until)  # A refusal must be able to show them.
-            hold = Hold(str(lock["sessionId"]), str(lock.get("store", "")), since, until)
+            store = self.moves.follow(str(lock.get("store", "")))
+            hold = Hold(str(lock["sessionId"]), store, since, until)
             return hold, seen if isinstance(seen, str) else None
         return None
 
@@ -248,14 +300,31 @@ class Folder:
             for _ in range(_TRIES - 1):
                 self.reread()
                 with suppress(_CrossedError):
-                    return work(self)
+                    return work(self._settled())
             self.reread()
-            return work(self)
+            return work(self._settled())
+
+    def _settled(self) -> "Folder":
+        """Write down where things have moved to, before a commit renews the anchor."""
+        if (moves := self.moves).folders:
+            was = meta.places(self["meta"])[1]
+            now = moves.follow(was)
+            texts = {n: layout.with_workspace(self[n], was, now) for n in ("handoff", "index")}
+            texts["notes"] = layout.with_sources(self["notes"], moves.follow)
+            files = {f"{name}.md": text for name, text in texts.items() if text}
+            if lock := self._lock():
+                moved = orjson.loads(self.read(LOCK) or "") | {"store": lock[0].store}
+                files[LOCK] = orjson.dumps(moved).decode()
+            self.commit(files, workspacePath=now)
+        return self
 
     def commit(self, files: Mapping[str, str | None], **fields: object) -> None:
         """Write or remove `files`, and set `fields` in `meta.md`. Only within `change`."""
-        fields["updatedAt"] = meta.stamp(self.setting.now)
-        files = {**files, "meta.md": meta.update(self["meta"], fields)}
+        fields |= {"libraryPath": self.path.parent, "updatedAt": meta.stamp(self.setting.now)}
+        files = {
+            file: text and _with_line_feeds(file, text.encode()).decode()
+            for file, text in {**files, "meta.md": meta.update(self["meta"], fields)}.items()
+        }
         change = {n: (revision(self.read(n)), t) for n, t in files.items() if t != self.read(n)}
         for file, text in files.items():
             if text and len(text.encode()) > _most_bytes(file):
@@ -277,13 +346,15 @@ class Folder:
             path = self.path / file
             path.parent.mkdir(exist_ok=True)
             present = path.read_bytes() if path.exists() else b""
-            found = hashlib.sha256(present).hexdigest()
+            found = hashlib.sha256(_with_line_feeds(file, present)).hexdigest()
             if present and file != LOCK and found not in (base, revision(new)):
                 # Edited by hand in the instant of the save, or after a crash cut it short.
                 aside = f"{path.stem}.edited-{found[:8]}.md"
                 self._replace(self.path / aside, present)
             if new is None:
                 path.unlink(missing_ok=True)
+            elif b"\r" in present and b"\n" not in present:
+                self._replace(path, new.replace("\n", "\r").encode())
             else:
                 self._replace(path, new.encode())
         for folder in {(self.path / file).parent for file in change}:

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from attrs import evolve
+
 from callboard.kernel import values
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, NotFoundError
@@ -19,9 +21,11 @@ _LOOK_AGAIN_S = 2.0
 class TaskLeaf(LeafKind):
     timed = True
 
-    def __init__(self, core: Core, setting: Callable[[], Setting]) -> None:
+    def __init__(
+        self, core: Core, setting: Callable[[], Setting], libraries: Callable[[], list[Path]]
+    ) -> None:
         super().__init__(core)
-        self._setting = setting
+        self._setting, self._libraries = setting, libraries
         self._armed: dict[Callable[[], None], Path | None] = {}
 
     def bind(self, leaf: str) -> Binding:
@@ -57,8 +61,13 @@ class TaskLeaf(LeafKind):
         return disarm
 
     def _find(self, leaf: str) -> Path | None:
+        """A wait outlasts a change of library, and its task stays in the earlier one."""
+        setting = self._setting()
         with suppress(NotFoundError):
-            return library.find(self._setting(), leaf)
+            return library.find(setting, leaf)
+        for earlier in self._libraries():
+            with suppress(NotFoundError):
+                return library.find(evolve(setting, library=earlier), leaf)
         return None
 
     def _verdict(self, path: Path | None) -> Verdict | None:

@@ -64,7 +64,7 @@ def describe(path: Path, setting: Setting) -> TaskInfo:
     try:
         if _legible(path.name) != path.name:
             raise CallboardError(f"The name of {path} is not UTF-8. Rename it.")
-        return Folder(path, setting).info()
+        return Folder(path, setting).look(Folder.info)
     except CallboardError as error:
         name = _legible(path.name)
         return TaskInfo(name, name, "damaged", _legible(path), problem=_legible(error))
@@ -121,8 +121,9 @@ def create(
             try:
                 made = None if workspace else _new_workspace(setting, path, draft)
                 fields = {"id": path.name, "name": name, "status": "planning", "version": 0}
-                made_at = {"createdAt": meta.stamp(setting.now), "workspacePath": workspace or made}
-                (draft / "meta.md").write_bytes(meta.update("", fields | made_at).encode())
+                fields["createdAt"] = meta.stamp(setting.now)
+                fields |= {"workspacePath": workspace or made, "libraryPath": setting.library}
+                (draft / "meta.md").write_bytes(meta.update("", fields).encode())
                 fill(Folder(draft, setting))
                 draft.rename(path)
             except BaseException:
@@ -178,27 +179,36 @@ def _new_workspace(setting: Setting, task: Path, draft: Path) -> Path:
 
 def _made_for(task: Path, workspace: Path) -> bool:
     """Each must name the other, whatever `meta.md` has come to say, and whatever was copied."""
-    return not workspace.is_symlink() and all(
-        file.is_file() and file.read_bytes() == os.fsencode(named)
-        for file, named in ((task / _MADE, workspace), (workspace / MARKER, task))
-    )
+    files = (task / _MADE, workspace / MARKER)
+    if workspace.is_symlink() or not all(file.is_file() for file in files):
+        return False
+    made, maker = (Path(os.fsdecode(file.read_bytes())) for file in files)
+    if (made, maker) == (workspace, task):
+        return True
+    # Or both have moved together, and no link leads back to the original's workspace.
+    together = os.path.relpath(made, maker) == os.path.relpath(workspace, task)
+    return together and not (os.path.exists(made) and workspace.samefile(made))
+
+
+def workspaces(setting: Setting) -> dict[Path, Path]:
+    """By the folder of each task that can be read."""
+    listed = (each for each in list_tasks(setting) if each.workspace)
+    return {Path(each.folder): Path(os.path.expanduser(each.workspace)) for each in listed}
 
 
 def plan_deletion(path: Path, setting: Setting) -> Deletion:
     if not any((path / each).exists() for each in ("meta.md", "history")):
         raise CallboardError(f"{path} may not be a task: it has no meta.md. Remove it by hand.")
-    listed = (each for each in list_tasks(setting) if each.workspace)
-    workspaces = {Path(each.folder): Path(os.path.expanduser(each.workspace)) for each in listed}
-    removes, keeps = [path], list[Path]()
-    if workspace := workspaces.pop(path, None):
-        needed = (*workspaces.values(), setting.library, Path(setting.store))
+    others, removes, keeps = workspaces(setting), [path], list[Path]()
+    if workspace := others.pop(path, None):
+        needed = (*others.values(), setting.library, Path(setting.store))
         real = os.path.realpath(workspace)
         shared = any(
             each.is_absolute() and Path(os.path.realpath(each)).is_relative_to(real)
             for each in needed
         )
         (removes if _made_for(path, workspace) and not shared else keeps).append(workspace)
-    if inside := [each for each in (*keeps, *workspaces.values()) if each.is_relative_to(path)]:
+    if inside := [each for each in (*keeps, *others.values()) if each.is_relative_to(path)]:
         raise CallboardError(f"The workspace {inside[0]} is inside this task. Move it out first.")
     return Deletion(list(map(str, removes)), list(map(str, keeps)))
 

@@ -24,10 +24,15 @@ def brief(folder: Folder) -> Briefing:
             for path in folder.path.glob("*.edited-*.md")
         ),
     ]
+    if older := folder.older_documents:
+        problems.append(f"Not read: {', '.join(older)}, of an older layout. {layout.FROM_OLDER}")
+    for heading, _ in markdown.sections(state, checklist.NEXT)[1:2]:
+        line = state.count("\n", 0, heading.line.start) + 1
+        problems.append(f"state.md has a second next step on line {line}. Only the first is read.")
     if not os.path.isdir(os.path.expanduser(info.workspace)):
         problems.append(f"The workspace {info.workspace!r} is missing. See meta.md.")
     blockers, errors, reviews = (
-        markdown.last_rows(markdown.body(folder["notes"], titles), _RECENT)
+        markdown.last_rows(markdown.bodies(folder["notes"], titles), _RECENT)
         for titles in (layout.BLOCKERS, layout.ERRORS, layout.REVIEWS)
     )
     sizes = dict.fromkeys(layout.DOCUMENTS, 0)
@@ -53,11 +58,15 @@ def brief(folder: Folder) -> Briefing:
 
 def _without_frame(goal: str) -> str:
     """Its title, and the milestones that a briefing counts elsewhere."""
-    if span := markdown.section(goal, checklist.MILESTONES):
-        heading = goal.rfind("\n", 0, span.start - 1) + 1
+    parts, done = [], 0
+    for heading, span in markdown.sections(goal, checklist.MILESTONES):
         rows = markdown.lines(goal[span.start : span.end])
         rest = "".join(row for row in rows if not checklist.is_milestone(row))
-        goal = (goal[: span.start] + rest if rest.strip() else goal[:heading]) + goal[span.end :]
+        parts.append(
+            goal[done : span.start] + rest if rest.strip() else goal[done : heading.line.start]
+        )
+        done = span.end
+    goal = "".join([*parts, goal[done:]])
     return re.sub(r"(?i)\A# (goal|目标)(\n|\Z)", "", markdown.clean(goal)).strip()
 
 

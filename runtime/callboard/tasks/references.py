@@ -15,7 +15,7 @@ from callboard.tasks.folder import Folder, discard
 from callboard.tasks.values import Reference
 
 MOST_FILES, MOST_BYTES = 200, 100 << 20
-_ZONE, _FROM, _REGISTERED = "refs:auto", " ← ", "(too large to copy)"
+_ZONE, _FROM, _REGISTERED = layout.REFERENCES_ZONE, layout.FROM, "(too large to copy)"
 _ROW = re.compile(rf"[-*+] (refs/[^/]+?|{re.escape(_REGISTERED)}){_FROM}(/.*)")
 
 

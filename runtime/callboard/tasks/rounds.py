@@ -2,17 +2,18 @@
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated
 
 import attrs
 from pydantic import Field
 
-from callboard.kernel.errors import StaleError
+from callboard.kernel.errors import CallboardError, StaleError
 from callboard.kernel.operations import Model
-from callboard.tasks import reading
+from callboard.tasks import library, moving, reading
 from callboard.tasks.documents import checklist, facts, layout, log, markdown, meta
 from callboard.tasks.events import TaskStatus
-from callboard.tasks.folder import LOCK, Folder
+from callboard.tasks.folder import LOCK, MARKER, Folder
 from callboard.tasks.history.values import Restored, Version
 from callboard.tasks.values import Briefing, ItemChanges, Saved
 
@@ -22,6 +23,7 @@ Lines = Annotated[list[Line], Field(max_length=1000)]
 File = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00]+$")]
 
 PERSON = "a person"
+_NAMED = 10
 _REMEMBERED = 10
 """How many of the latest saves are recognised if their request comes again."""
 
@@ -145,6 +147,7 @@ def _logged(text: str, round: Round, snapshot: Version, changes: ItemChanges, wh
         ("Items", told(changes)),
         ("Files", changed + f", and {snapshot.changed - 20:,} more" * (snapshot.changed > 20)),
         ("Skipped", ", ".join(f"{each.path} ({each.why})" for each in snapshot.skipped[:20])),
+        ("Ignored", ignored(snapshot)),
         *(("Decision", each) for each in round.decisions),
     ]
     title = f"{when} · version {snapshot.number} · {snapshot.by}"
@@ -176,6 +179,28 @@ def told(changes: ItemChanges) -> str:
     return "; ".join(f"{how} {checklist.mention(ids)}" for how, ids in each if ids)
 
 
+def ignored(version: Version) -> str:
+    """The first few of the paths that it left out because Git ignores them."""
+    return ", ".join(version.ignored[:_NAMED]) + ", and more" * (len(version.ignored) > _NAMED)
+
+
+def _check_workspace_is_ours(folder: Folder) -> None:
+    """A restore removes files, so it stops where a move leaves in doubt whose they are."""
+    workspace, store = folder.workspace, Path(folder.setting.store)
+    correct = f"set workspacePath in {folder.path / 'meta.md'}"
+    shared = store.is_absolute() and not folder.path.is_relative_to(store.parent)
+    if shared and (twin := moving.twin_holding(workspace, store)):
+        raise CallboardError(
+            f"This task is in a shared library, and its workspace {workspace} belongs to the "
+            f"project {twin}. Restore it from there, or {correct}."
+        )
+    if store.is_relative_to(workspace) and folder.history.is_among_strangers(folder.meta.version):
+        raise CallboardError(
+            f"The store has moved to {workspace}, which has none of this task's files. If that "
+            f"is its workspace, save the task first. Otherwise {correct}."
+        )
+
+
 def restore(
     folder: Folder,
     version: int,
@@ -189,6 +214,7 @@ def restore(
     reading.check_version(folder, version)
     if (present := folder.version_made_by(once)) is None:
         check_may_save(folder, lineage, began)
+        _check_workspace_is_ours(folder)
         folder.workspace.mkdir(parents=True, exist_ok=True)
         round = Round(summary=f"As it was before restoring version {version}.")
         unlock = folder.seen_by(lineage) is None
@@ -196,4 +222,5 @@ def restore(
     elif present != folder.meta.version:
         raise StaleError("This restore was interrupted, and the task has been saved since.")
     folder.check_hold(lineage)
-    return folder.history.restore(version, present, outside=outside)
+    others = library.workspaces(folder.setting).values()
+    return folder.history.restore(version, present, outside=outside, others=others, marker=MARKER)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from callboard.tasks.documents import checklist, facts, markdown, meta
-from callboard.tasks.rounds import told
+from callboard.tasks.rounds import ignored, told
 from callboard.tasks.values import Briefing, Fact, Item, Milestone, Saved, TaskInfo
 
 _LINE_BYTES = 400
@@ -148,5 +148,7 @@ def saved(it: Saved) -> Iterator[str]:
     yield from (f"Skipped {each.path}: {each.why}" for each in it.snapshot.skipped[:10])
     if len(it.snapshot.skipped) > 10:
         yield "More were skipped. `callboard task versions` names them."
+    if it.snapshot.ignored:
+        yield f"Not saved, because Git ignores them: {_cut(ignored(it.snapshot), 2 * _LINE_BYTES)}"
     if it.lessons:
         yield f"Lessons for a person to keep are suggested in {it.lessons}. Nothing was installed."

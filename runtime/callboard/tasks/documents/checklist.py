@@ -26,9 +26,12 @@ STATUSES: dict[str, ItemStatus] = {" ": "todo", "~": "doing", "!": "blocked", "x
 MARKS = {status: mark for mark, status in STATUSES.items()}
 LETTERS: dict[ItemStatus, str] = {"todo": "o", "doing": "t", "blocked": "b", "closed": "x"}
 
-_ID = r"[#＃](\d{1,9})(?![0-9A-Za-z])"
+_ID = r"\\?[#＃](\d{1,9})(?![0-9A-Za-z])"
 _ITEM = re.compile(
-    rf"^\ufeff?[^\S\n]*+(?:{BULLET}[^\S\n]*+)?\[([ xX~!]?)\](?![(:])[^\S\r\n]*+(?:{_ID})?(.*)", re.M
+    rf"^\ufeff?[^\S\n]*+(?:{BULLET}[^\S\n]*+)?"
+    r"\\?[\[\uff3b]([ \xa0\u3000xX~!]?)\\?[\]\uff3d](?![(:])"
+    rf"[^\S\r\n]*+(?:{_ID})?(.*)",
+    re.M,
 )
 _ORDER = re.compile(rf"(?:{BULLET}\s+)?(?:\[([ xX~!]?)\](?!\()\s*)?(?:{_ID})?(.*)")
 _MENTION = re.compile(r"[#＃](?<![0-9A-Za-z&/].)(\d{1,9})(?![0-9A-Za-z])")
@@ -63,10 +66,11 @@ def _rows(text: str) -> Sequence[_Row]:
     for match in (m for span in markdown.unfenced(text) for m in _ITEM.finditer(text, *span)):
         mark, id, rest = match.groups()
         start, words = match.start(1) - 1, rest.strip()
+        start -= text[start - 1 : start] == "\\"  # Some editors escape brackets as they save.
         if skip <= start < until or not (id or (words and not markdown.is_placeholder(words))):
             continue
         number, counted = number + text.count("\n", counted, start), start
-        item = Item(int(id) if id else None, STATUSES[mark.lower() or " "], words, number)
+        item = Item(int(id) if id else None, STATUSES[mark.lower().strip() or " "], words, number)
         rows.append(_Row(item, Span(start, match.end() - rest.endswith("\r"))))
     return rows
 
@@ -194,10 +198,10 @@ def compare(before: Mapping[int, str], after: Mapping[int, str]) -> ItemChanges:
 def milestones(goal: str, found: Sequence[Item]) -> list[Milestone]:
     """Lines such as `- M1 First release: #1 #2`."""
     statuses, reached = {item.id: item.status for item in found}, []
-    for _, _, line in markdown.prose(markdown.body(goal, MILESTONES)):
+    for _, _, line in markdown.prose(markdown.bodies(goal, MILESTONES)):
         if is_milestone(line) and (first := _MENTION.search(line)):
             ids = list(dict.fromkeys(map(int, _MENTION.findall(line))))
-            name = markdown.unbulleted(line[: first.start()]).rstrip(":： ")
+            name = markdown.unbulleted(line[: first.start()]).rstrip(":： \\")
             have = [statuses.get(id) for id in ids]
             missing = [id for id in ids if id not in statuses]
             reached.append(

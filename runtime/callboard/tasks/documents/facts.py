@@ -13,7 +13,9 @@ _DEFAULT = ("Facts", "工具冻结项")
 _SECTION_LETTERS = 80
 _MOST_SEARCHES = 1000
 _KEY_SECTION = re.compile(
-    r"写死|禁改|禁提|禁做|红线|已定|口径|冻结|硬值|数值表|^(?:fixed|settled|red lines)$", re.I
+    r"写死|禁改|禁提|禁做|红线|已定|口径|冻结|硬值|数值表|"
+    r"^[\W\d]*(?:fixed|settled|red lines)\s*(?:$|[:：(（])",
+    re.I,
 )
 """All that is under such a heading is hard, with or without a tag."""
 
@@ -33,7 +35,12 @@ _CHINESE = (
     "原因(?!码|字段)|(?<!使用|安装|接口)说明(?!书|文档|文件)"
 )
 _NOT_BARE = re.compile(rf"(?<![a-z0-9_/.-])(?:{_ENGLISH})(?![a-z0-9_/-]|\.[a-z])|{_CHINESE}", re.I)
-_TAG = re.compile(r"\A[\[【](fixed|settled|禁改|已定)[\]】]\s*", re.I)
+_TAG = re.compile(
+    r"\A(?:>\s*(?:[-*+]\s+)?)?(?:\[[ xX]\]\s*)?([*_`]{0,3})\\?[\[【\uff3b]\s*"
+    r"(?P<kind>fixed|settled|禁改|已定)\s*\\?[\]】\uff3d]\1?\s*",
+    re.I,
+)
+"""Editors escape the brackets as they save, and people quote, tick or stress an entry."""
 _SETTLED = re.compile(r"(?:settled|spec|已定|口径)\s*[:：]\s*", re.I)
 _DATE = re.compile(r"[(（]\d{4}-\d\d-\d\d[)）]$")
 _CODE = re.compile(r"`([^`]+)`")
@@ -46,19 +53,25 @@ _MEASURE = re.compile(
 _WORD = re.compile(r"\w+", re.A)
 
 
+def _says_nothing(words: str, line: str) -> bool:
+    return not words.strip("|:-[] ") or words[:4] == "<!--" or markdown.is_placeholder(line)
+
+
 def _entries(text: str) -> list[tuple[Fact, Span]]:
     """An indented line goes on with the entry above it, unless it has a tag of its own."""
     starts = {each.line.start: each for each in markdown.headings(text)}
     found: list[tuple[list[str], list[Span], str, bool, int]] = []
-    section, key_level, last = "", 0, -1
+    section, key_level, last, heading_end = "", 0, -1, 0
     for number, span, line in markdown.prose(text):
         words = markdown.unbulleted(line)
         tagged = bool(_TAG.match(words))
         if heading := starts.get(span.start if number > 1 else 0):
-            section = heading.title[:_SECTION_LETTERS] if heading.level > 1 else ""
+            is_title = heading.level == 1 and not heading_end
+            section = "" if is_title else heading.title[:_SECTION_LETTERS]
+            heading_end = heading.line.end
             if not 0 < key_level < heading.level:
                 key_level = heading.level if _KEY_SECTION.search(section) else 0
-        elif not words.strip("|:-[] ") or words[:4] == "<!--" or markdown.is_placeholder(line):
+        elif span.start < heading_end or _says_nothing(words, line):
             continue
         else:
             if line[0] not in " \t" or last != number - 1 or tagged:
@@ -106,7 +119,7 @@ def add(text: str, entries: Sequence[str], section: str | None, day: str) -> tup
     known, added = set(map(_bare, hard)), []
     for entry in (re.sub(r"^[-*+] ", "", markdown.as_line(each)) for each in entries):
         tag, prefix = _TAG.match(entry), _SETTLED.match(entry)
-        settled = prefix or (tag and tag[1].lower() in ("settled", "已定"))
+        settled = prefix or (tag and tag["kind"].lower() in ("settled", "已定"))
         if not (words := _bare(entry[prefix.end() :] if prefix else entry)):
             raise InvalidInputError(f"{entry!r} states no fact.")
         if words not in known:

@@ -1,7 +1,7 @@
 """The eight documents as a new task has them, and the text of those that we generate."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from callboard.tasks.documents import checklist, log, markdown
@@ -11,10 +11,19 @@ BLOCKERS = ("Blockers", "阻塞项")
 REVIEWS = ("Reviews", "Review", "审查记录")
 ERRORS = ("Errors", "错误汇总")
 REFERENCES = ("References", "参考资料")
+REFERENCES_ZONE, FROM = "refs:auto", " ← "
+OLDER = ("next.md", "tasklist.md")
+"""What marks the eleven documents of an older dsh-lt-tasks."""
+FROM_OLDER = (
+    'Move the text of next.md under "## Next step" in state.md, and that of tasklist.md under '
+    '"## Checklist". Rename progress.md to log.md. Put blockers.md, errors.md and review.md under '
+    '"## Blockers", "## Errors" and "## Reviews" in notes.md. Then delete the old files.'
+)
 
 _INDEXED_FILES, _INDEXED_DOCUMENTS, _INDEXED_HEADINGS = 1000, 100, 20
 _LESSONS, _DECISIONS = 15, 10
 _DECISION = re.compile(r"^[-*+] Decision: (.+)", re.M)
+_SOURCE = re.compile(rf"(?<={FROM})/[^\r\n\0]*")
 _FRAME = ("Handoff", "Added by hand", "对接文档", "人工补充")
 
 
@@ -55,6 +64,21 @@ def handoff(text: str, workspace: Path, version: int, decided: Sequence[str]) ->
         *_listed(recent),
     ]
     return markdown.set_zone(text, "auto", "\n".join(rows))
+
+
+def with_workspace(text: str, was: str, now: str) -> str:
+    """`handoff.md` or `index.md`, with the zone's line about the workspace corrected."""
+    zone = markdown.zone(text, "auto") or markdown.Span(0, 0)
+    named = re.compile(rf" {re.escape(was)}(?=\r?$)", re.M)
+    inside = named.sub(lambda _: f" {now}", text[zone.start : zone.end], count=1)
+    return text[: zone.start] + inside + text[zone.end :]
+
+
+def with_sources(notes: str, follow: Callable[[str], str]) -> str:
+    """`notes.md`, with each reference's source where `follow` says that it is."""
+    start, end = markdown.zone(notes, REFERENCES_ZONE) or (0, 0)
+    inside = _SOURCE.sub(lambda match: follow(match[0]), notes[start:end])
+    return notes[:start] + inside + notes[end:]
 
 
 def by_hand(text: str) -> str:
@@ -107,7 +131,7 @@ def lessons(name: str, notes: str, rounds: str) -> str:
         f"# Lessons from {markdown.as_line(name)}\n",
         "A suggestion, for a person to edit and keep. Nothing has been installed.\n",
         "## Errors not to repeat\n",
-        *_listed(markdown.last_rows(markdown.body(notes, ERRORS), _LESSONS)),
+        *_listed(markdown.last_rows(markdown.bodies(notes, ERRORS), _LESSONS)),
         "\n## What was done\n",
         *_listed(log.summaries(rounds, _LESSONS)),
     ]

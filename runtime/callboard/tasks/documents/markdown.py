@@ -9,11 +9,15 @@ Titles = Sequence[str]
 """What a section may be called. We write the first."""
 
 _HEADING_OR_FENCE = re.compile(
-    r"^\ufeff?(?: {0,3}(#{1,6})[ \t]+([^\n]*)|[ \t]*(`{3,}|~{3,})([^\n]*))", re.M
+    r"^\ufeff?(?: {0,3}(#{1,6})[ \t\xa0\u3000]+([^\n]*)|[ \t]*(`{3,}|~{3,})([^\n]*))", re.M
 )
+_UNDERLINED = (
+    r"(?:\A\ufeff?|(?<=\n\n)|(?<=\n\r\n))((?:\*\*)?[^\W\d][^\n]*+)\n(={3,}|-{3,})[ \t\r]*$"
+)
+_STRUCTURE = re.compile(f"{_HEADING_OR_FENCE.pattern}|{_UNDERLINED}", re.M)
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _UNDERLINE = re.compile(r"^(?= {0,3}(?:=+|-+)[ \t]*$)", re.M)
-BULLET = r"(?:[-*+]|\d+[.)])"
+BULLET = r"(?:\\?[-*+•]|\d+[.)])"
 _BULLETED = re.compile(rf"\A{BULLET}\s+")
 _PLACEHOLDER = re.compile(
     r"(?:[-*+] )?(?:\[ ?\]? ?)?（(?:待写|待列|待记录|暂无|暂无阻塞)）(?: ?\])?"
@@ -43,7 +47,8 @@ def unbulleted(line: str) -> str:
 def _title(words: str) -> str:
     """Without closing hashes, which a space must precede: `C#` is a title."""
     bare = words.rstrip("#")
-    return bare.strip() if bare[-1:] in " \t" else words
+    title = bare.strip() if bare[-1:] in " \t" else words
+    return title[2:-2] if title[:2] == title[-2:] in ("**", "__") and title[4:] else title
 
 
 @lru_cache(maxsize=8)  # One request asks a document for several of its sections.
@@ -52,10 +57,12 @@ def _scan(text: str) -> tuple[list[Heading], list[Span], bool]:
     found: list[Heading] = []
     fences: list[Span] = []
     opener, kept = None, 0
-    for match in _HEADING_OR_FENCE.finditer(text):
+    for match in _STRUCTURE.finditer(text):
         line = Span(match.start(), min(match.end() + 1, len(text)))
         if match[1]:
             found.append(Heading(len(match[1]), _title(match[2].strip()), line))
+        elif match[5]:
+            found.append(Heading(1 if "=" in match[6] else 2, _title(match[5].strip()), line))
         elif opener is None:
             opener, kept = (None if "`" in match[4] else match), len(found)
         elif match[3].startswith(opener[3]) and not match[4].strip():
@@ -101,22 +108,39 @@ def is_called(title: str, titles: Titles) -> bool:
     return any(each.casefold() in names for each in titles)
 
 
-def section(text: str, titles: Titles, *, alone: bool = False) -> Span | None:
-    """Where the body of a section is: with its subsections, unless it is wanted `alone`."""
-    found = headings(text)
-    # A document's own title may be the same words as one of its sections.
-    for index in sorted(range(len(found)), key=lambda index: found[index].level == 1):
-        if is_called((heading := found[index]).title, titles):
+def sections(text: str, titles: Titles, *, alone: bool = False) -> list[tuple[Heading, Span]]:
+    """Each of that name, and where its body is: with subsections, unless it is wanted `alone`."""
+    found, named = headings(text), list[tuple[Heading, Span]]()
+    for index, heading in enumerate(found):
+        inside = named and heading.line.start < named[-1][1].end
+        if not inside and is_called(heading.title, titles):
             level = 6 if alone else max(heading.level, 2)
-            ends = (each.line.start for each in found[index + 1 :] if each.level <= level)
-            return Span(heading.line.end, next(ends, len(text)))
-    return None
+            later = (found[each] for each in range(index + 1, len(found)))
+            ends = (each.line.start for each in later if each.level <= level)
+            named.append((heading, Span(heading.line.end, next(ends, len(text)))))
+    # A document's own title may be the same words as one of its sections.
+    titled = named[1:] and named[0][0] is found[0] and found[0].level == 1
+    return named[1:] if titled else named
+
+
+def section(text: str, titles: Titles, *, alone: bool = False) -> Span | None:
+    """The body of the first."""
+    return next((span for _, span in sections(text, titles, alone=alone)), None)
+
+
+def _filled(text: str, span: Span | None) -> str:
+    found = clean(text[span.start : span.end]) if span else ""
+    return "" if is_placeholder(found) else found
 
 
 def body(text: str, titles: Titles) -> str:
-    span = section(text, titles)
-    found = clean(text[span.start : span.end]) if span else ""
-    return "" if is_placeholder(found) else found
+    """Of the first section of that name."""
+    return _filled(text, section(text, titles))
+
+
+def bodies(text: str, titles: Titles) -> str:
+    """Of every section of that name, for a list that may go on under a second heading."""
+    return "\n".join(_filled(text, span) for _, span in sections(text, titles))
 
 
 def clean(text: str) -> str:
@@ -150,8 +174,9 @@ def add_to_section(text: str, titles: Titles, rows: Iterable[str], *, alone: boo
     """After its last line; or, if it is wanted `alone`, before its first subsection."""
     if not (new := "\n".join(rows)):
         return text
-    if (span := section(text, titles, alone=alone)) is None:
+    if not (named := sections(text, titles, alone=alone)):
         return append(text, f"## {titles[0]}\n\n{new}")
+    _, span = named[-1]
     filled = text[span.start : span.end].rstrip()
     before, _, last = filled.rpartition("\n")
     if is_placeholder(last):

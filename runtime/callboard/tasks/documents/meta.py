@@ -53,6 +53,13 @@ def _fields(text: str) -> Iterator[tuple[str, str, markdown.Span]]:
             yield match[1].casefold(), match[2].strip(), span
 
 
+@lru_cache(maxsize=8)
+def places(text: str) -> tuple[str, str]:
+    """The library's path when this was written, and the workspace's, even if the rest is wrong."""
+    values = {key: value for key, value, _ in _fields(text) if "\0" not in value}
+    return values.get("librarypath", ""), values.get("workspacepath", "")
+
+
 @lru_cache(maxsize=8)  # One request asks for it many times.
 def parse(text: str, folder: str) -> Meta:
     # The Chinese layout may have "-" for a value that is unset.

@@ -20,6 +20,7 @@ from callboard.kernel.codec import converter
 from callboard.kernel.disk import ADVICE, NO_ROOM
 from callboard.kernel.errors import StoreError
 from callboard.kernel.store import sync_folder
+from callboard.tasks.history import manifests
 from callboard.tasks.history.manifests import Manifest, digest
 from callboard.tasks.history.values import Version
 
@@ -40,6 +41,10 @@ WITH RECURSIVE chain AS (
     UNION ALL SELECT m.* FROM manifests m JOIN chain c ON m.id = c.parent AND m.id < c.id
 ) SELECT parent, CAST(cost AS INTEGER), CAST(IFNULL(entries, '') AS BLOB) FROM chain ORDER BY id
 """
+_LATEST = """
+SELECT number, manifest, CASE WHEN json_valid(record) THEN json_extract(record, '$.library') END
+FROM versions WHERE number <= ? ORDER BY number DESC LIMIT 1
+"""
 _ROW_COST = 20  # Reading a row takes about as long as reading this many entries.
 
 
@@ -48,6 +53,8 @@ class Stored(NamedTuple):
     id: int | None
     cost: int
     manifest: Manifest
+    library: str | None = None
+    """Where the task's library was. It anchors the paths of files outside the workspace."""
 
 
 class Archive:
@@ -71,8 +78,7 @@ class Archive:
         return bytes(row[0])
 
     def latest(self, upto: int) -> Stored:
-        query = "SELECT number, manifest FROM versions WHERE number <= ? ORDER BY number DESC"
-        row = self._sql(query + " LIMIT 1", (_clamped(upto),)).fetchone()
+        row = self._sql(_LATEST, (_clamped(upto),)).fetchone()
         if row is None:
             return Stored(None, None, 0, {})
         links = self._sql(_CHAIN, (row[1],)).fetchall()
@@ -85,17 +91,23 @@ class Archive:
                     manifest[path] = entry
                 else:
                     manifest.pop(path, None)
-        return Stored(row[0], row[1], links[-1][1], manifest)
+        return Stored(row[0], row[1], links[-1][1], manifest, row[2])
 
-    def commit(self, version: Version, base: Stored, whole: Manifest, delta: Manifest) -> None:
+    def commit(self, version: Version, base: Stored, whole: Manifest, library: Path) -> None:
+        delta = manifests.delta(base.manifest, whole)
         parent, cost, entries = base.id, base.cost + _ROW_COST + len(delta), delta
         if parent is None or cost > len(whole) + 10 * _ROW_COST:
             parent, cost, entries = None, 0, whole
         packed = zlib.compress(b"\0".join(chain.from_iterable(entries.items())), 1)
         row = self._sql("INSERT INTO manifests VALUES (NULL, ?, ?, ?)", (parent, cost, packed))
+        record = attrs.asdict(version) | {"library": str(library)}
         self._sql(
             "INSERT OR REPLACE INTO versions VALUES (?, ?, ?)",
-            (version.number, row.lastrowid, json.dumps(attrs.asdict(version))),
+            (
+                version.number,
+                row.lastrowid,
+                json.dumps(record),
+            ),
         )
         self._sql("COMMIT")
 

@@ -36,8 +36,12 @@ class _LeftError(Exception):
 
 
 class Restore:
-    def __init__(self, archive: Archive, root: bytes, present: Manifest, target: Manifest) -> None:
-        self._archive, self._root = archive, root
+    """`theirs` has the folders that are other tasks' workspaces."""
+
+    def __init__(
+        self, archive: Archive, root: bytes, present: Manifest, target: Manifest, theirs: set[bytes]
+    ) -> None:
+        self._archive, self._root, self._theirs = archive, root, theirs
         self._present, self._target = present, target
         self._result = dict(present)
         self._left: dict[bytes, Skipped] = {}
@@ -71,7 +75,9 @@ class Restore:
             now, then = self._present.get(path, b""), self._target.get(path, b"")
             if path in self._left:
                 continue
-            if then.startswith(SKIPPED):
+            if theirs := self._theirs.intersection((path, *manifests.parents(path))):
+                self._leave(min(theirs), "is another task's workspace")
+            elif then.startswith(SKIPPED):
                 why = manifests.as_skipped(path, then).why
                 self._leave(path, f"that version skipped it: {why}")
             elif not (now.startswith(HELD) or then.startswith(HELD)):

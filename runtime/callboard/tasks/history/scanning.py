@@ -45,6 +45,7 @@ def root_of(workspace: Path) -> bytes:
 class Scan:
     def __init__(self, root: bytes, never: Iterable[Path], reader: Reader, max_names: int) -> None:
         self.manifest: Manifest = {}
+        self.ignored: list[bytes] = []
         self._root, self._reader = root, reader
         self._never = {form(path) for path in never for form in (real, located)}
         self._max_names = self._room = max_names
@@ -144,7 +145,9 @@ class Scan:
     def _wanted(self, paths: list[bytes], rules: Rules, base: bytes) -> list[bytes]:
         relative = [path[len(base) :] for path in paths] if base else paths
         unwanted = {base + path for path in rules.ignored(relative)}
-        unwanted.update(p[len(self._root) :] for p in self._never if p.startswith(self._root))
+        ours = {p[len(self._root) :] for p in self._never if p.startswith(self._root)}
+        self.ignored += unwanted - ours
+        unwanted |= ours
         if not unwanted:
             return paths
         self.manifest |= dict.fromkeys(unwanted.intersection(paths), IGNORED)

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from attrs import frozen
+from attrs import Factory, frozen
 
 MAX_LISTED = 200
 
@@ -24,7 +24,7 @@ class Skipped:
 
 @frozen
 class Version:
-    """`changed` counts every change. Both lists are cut at MAX_LISTED."""
+    """`changed` counts every change. The lists are cut at MAX_LISTED."""
 
     number: int
     at: float
@@ -34,6 +34,8 @@ class Version:
     changed: int
     changes: list[Change]
     skipped: list[Skipped]
+    ignored: list[str] = Factory(list)
+    """What was left out because Git ignores it, shallowest first. A folder ends in `/`."""
 
 
 @frozen

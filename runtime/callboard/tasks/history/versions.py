@@ -3,18 +3,19 @@
 import os
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 
 from callboard.kernel.errors import InvalidInputError, NotFoundError, StaleError
 from callboard.tasks.history import manifests, patches
-from callboard.tasks.history.archive import Archive, open_archive
+from callboard.tasks.history.archive import Archive, Stored, open_archive
 from callboard.tasks.history.manifests import CONTENT, SKIPPED, Manifest, is_outside, shown
 from callboard.tasks.history.reading import Reader, read
 from callboard.tasks.history.restoring import Restore
-from callboard.tasks.history.scanning import Scan, located, root_of
+from callboard.tasks.history.scanning import Scan, located, real, root_of
 from callboard.tasks.history.values import MAX_LISTED, Diff, Limits, Restored, Version
+from callboard.tasks.moving import Moves
 
 _LIMITS = Limits()
 
@@ -23,11 +24,19 @@ class History:
     """The caller holds the task's lock, and decides which numbers count as versions.
 
     Nothing in `never` is copied. One that is the workspace or holds it does not hide the workspace.
+    `moves` tells what has moved since the task was in a given library.
     """
 
     def __init__(
-        self, folder: Path, workspace: Path, never: Sequence[Path], limits: Limits = _LIMITS
+        self,
+        folder: Path,
+        workspace: Path,
+        never: Sequence[Path],
+        limits: Limits = _LIMITS,
+        *,
+        moves: Callable[[str | None], Moves] = lambda _: Moves(Path()),
     ) -> None:
+        self._moves = moves
         self._folder, self._workspace, self._limits = folder, workspace, limits
         self._never = (*never, folder)
         self._taken: Manifest = {}
@@ -41,10 +50,12 @@ class History:
         named = [_named(root, path) for path in outside]
         with open_archive(self._folder, write=True) as archive:
             base = archive.latest(number - 1)
-            reader = self._reader(archive, base.manifest, keep=True)
-            manifest = self._scan(root, reader, [*named, *_outside(base.manifest)])
-            delta = manifests.delta(base.manifest, manifest)
-            changes = manifests.changes(base.manifest, manifest, delta)
+            before = self._followed(base)
+            reader = self._reader(archive, before, keep=True)
+            scan = self._scan(root, reader, [*named, *_outside(before)])
+            manifest = scan.manifest
+            changes = manifests.changes(before, manifest, manifests.delta(before, manifest))
+            ignored = sorted(scan.ignored, key=lambda path: (path.count(b"/"), path))[:MAX_LISTED]
             others = {p: entry for p, entry in manifest.items() if entry[:2] not in CONTENT}
             skipped = sorted(path for path, entry in others.items() if entry.startswith(SKIPPED))
             version = Version(
@@ -56,8 +67,9 @@ class History:
                 changed=len(changes),
                 changes=list(islice(changes.values(), MAX_LISTED)),
                 skipped=[manifests.as_skipped(p, others[p]) for p in skipped[:MAX_LISTED]],
+                ignored=[shown(p) + "/" * os.path.isdir(root + p) for p in ignored],
             )
-            archive.commit(version, base, manifest, delta)
+            archive.commit(version, base, manifest, self._folder.parent.parent)
         reader.remember()
         self._taken = manifest
         return version
@@ -79,13 +91,13 @@ class History:
             def stored(path: bytes, entry: bytes) -> bytes:
                 return archive.content(manifests.digest_of(entry), shown(path))
 
-            before = _manifest(archive, old)
+            before = self._manifest(archive, old)
             if new is None:
-                root, latest = root_of(self._workspace), archive.latest(sys.maxsize).manifest
+                root, latest = root_of(self._workspace), self._followed(archive.latest(sys.maxsize))
                 reader = self._reader(archive, latest, keep=False)
-                after = self._scan(root, reader, [*_outside(before), *_outside(latest)])
+                after = self._scan(root, reader, [*_outside(before), *_outside(latest)]).manifest
             else:
-                after = _manifest(archive, new)
+                after = self._manifest(archive, new)
             changes = manifests.changes(before, after, manifests.delta(before, after))
             load = self._on_disk if new is None else stored
             patch = patches.patch(changes, before, after, stored, load)
@@ -95,21 +107,64 @@ class History:
             patch += f"# {len(unseen):,} skipped and not compared, among them {names}\n"
         return Diff(len(changes), list(islice(changes.values(), MAX_LISTED)), patch)
 
-    def restore(self, number: int, present: int, *, outside: bool) -> Restored:
-        """`present` is a version taken just before. Damage is found before anything is touched."""
+    def restore(
+        self,
+        number: int,
+        present: int,
+        *,
+        outside: bool,
+        others: Iterable[Path] = (),
+        marker: str = "",
+    ) -> Restored:
+        """`present` is a version taken just before. Damage is found before anything is touched.
+
+        Workspaces inside this one stay: those among `others`, and folders with a file `marker`.
+        """
         root = root_of(self._workspace)
         with open_archive(self._folder) as archive:
-            target = _manifest(archive, number)
-            return Restore(archive, root, _manifest(archive, present), target).run(outside=outside)
+            target, now = self._manifest(archive, number), self._manifest(archive, present)
+            theirs = {p.removeprefix(root) for p in map(real, others) if p.startswith(root)}
+            mark = b"/" + os.fsencode(marker)
+            theirs |= {path.removesuffix(mark) for path in now if path.endswith(mark)}
+            return Restore(archive, root, now, target, theirs).run(outside=outside)
+
+    def is_among_strangers(self, number: int) -> bool:
+        """Whether the task has moved since that version, to a folder of only other files."""
+        with open_archive(self._folder) as archive:
+            stored = archive.latest(number)
+        if not self._moves(stored.library).folders or not self._workspace.is_dir():
+            return False
+        root = root_of(self._workspace)
+        held = [p for p, e in stored.manifest.items() if e[:2] in CONTENT and not is_outside(p)]
+        there = (each for each in self._workspace.iterdir() if each not in self._never)
+        return any(there) and not any(os.path.lexists(root + path) for path in held)
+
+    def _manifest(self, archive: Archive, number: int) -> Manifest:
+        stored = archive.latest(number)
+        if stored.number != number:
+            nearest = f" The nearest before it is {stored.number}." * (stored.number is not None)
+            raise NotFoundError(f"This task has no snapshot of version {number}.{nearest}")
+        return self._followed(stored)
+
+    def _followed(self, stored: Stored) -> Manifest:
+        """With files outside the workspace where they are today."""
+        if not (moves := self._moves(stored.library)).folders:
+            return stored.manifest
+
+        def followed(path: bytes) -> bytes:
+            folder, name = os.path.split(os.fsdecode(path))  # The file itself may be a link.
+            return os.fsencode(os.path.join(moves.follow(folder), name))
+
+        return {followed(p) if is_outside(p) else p: e for p, e in stored.manifest.items()}
 
     def _reader(self, archive: Archive, previous: Manifest, *, keep: bool) -> Reader:
         return Reader(archive, previous, self._folder / "cache", self._limits, keep=keep)
 
-    def _scan(self, root: bytes, reader: Reader, outside: list[bytes]) -> Manifest:
+    def _scan(self, root: bytes, reader: Reader, outside: list[bytes]) -> Scan:
         scan = Scan(root, self._never, reader, self._limits.names)
         scan.workspace()
         scan.outside(set(outside))
-        return scan.manifest
+        return scan
 
     def _on_disk(self, path: bytes, entry: bytes) -> bytes:
         try:
@@ -127,11 +182,3 @@ def _named(root: bytes, path: Path) -> bytes:
 
 def _outside(manifest: Manifest) -> list[bytes]:
     return list(filter(is_outside, manifest))
-
-
-def _manifest(archive: Archive, number: int) -> Manifest:
-    stored = archive.latest(number)
-    if stored.number != number:
-        nearest = "" if stored.number is None else f" The nearest before it is {stored.number}."
-        raise NotFoundError(f"This task has no snapshot of version {number}.{nearest}")
-    return stored.manifest

@@ -41,7 +41,8 @@ def configure_tasks(core: Core, request: ConfigureTasks) -> LibraryInfo:
         raise InvalidInputError(f"Workspaces must lie outside the store, and {root} does not.")
     new = (str(home or "") or old.library, str(root or "") or old.workspaces)
     if (*new, lock_s := request.lock_s or old.lock_s) != (old.library, old.workspaces, old.lock_s):
-        core.emit(LibrarySet(core.entities.new_id(LibrarySetting), *new, lock_s))
+        store = str(core.store.path) if core.store.path else None
+        core.emit(LibrarySet(core.entities.new_id(LibrarySetting), *new, lock_s, store))
     setting = tasks.setting()
     return LibraryInfo(str(setting.library), str(setting.workspaces), setting.lock_s)
 

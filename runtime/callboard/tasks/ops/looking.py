@@ -8,6 +8,7 @@ from callboard.kernel.core import Core
 from callboard.kernel.operations import Name
 from callboard.tasks import library, reading, references
 from callboard.tasks.actor import Tasks
+from callboard.tasks.documents import layout
 from callboard.tasks.folder import Folder
 from callboard.tasks.history.values import Diff, Version
 from callboard.tasks.ops.naming import About, Number, aside, locate, read
@@ -32,7 +33,7 @@ class GetTask(About[Briefing]):
 
 
 async def get_task(core: Core, request: GetTask) -> Briefing:
-    return await read(core, request.task, reading.brief)
+    return await read(core, request.task, lambda folder: folder.look(reading.brief))
 
 
 class ListDocuments(About[list[Document]]):
@@ -66,7 +67,10 @@ class ListReferences(About[list[Reference]]):
 
 
 async def list_references(core: Core, request: ListReferences) -> list[Reference]:
-    return await read(core, request.task, lambda folder: references.listed(folder["notes"]))
+    def listed(folder: Folder) -> list[Reference]:
+        return references.listed(layout.with_sources(folder["notes"], folder.moves.follow))
+
+    return await read(core, request.task, listed)
 
 
 class ListVersions(About[list[Version]]):

@@ -1,10 +1,11 @@
 """What `callboard task` prints. A name or a path never takes more than its one line."""
 
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 from callboard.surfaces.cli.subcommands import listing
 from callboard.surfaces.cli.text import count, local_time, plain
-from callboard.tasks import telling
+from callboard.tasks import rounds, telling
 from callboard.tasks.history.values import Change, Diff, Restored, Skipped, Version
 from callboard.tasks.values import (
     Briefing,
@@ -74,6 +75,11 @@ def versions(found: list[Version]) -> Iterator[str]:
     yield from listing("VERSION SAVED BY FILES CHANGED SUMMARY", rows, "No versions.")
     for version in found:
         yield from _passed_over(f"Version {version.number} skipped", version.skipped)
+    for names, alike in groupby(found, rounds.ignored):
+        if names:
+            numbers = [each.number for each in alike]
+            which = f"s {numbers[-1]} to {numbers[0]}" if numbers[1:] else f" {numbers[0]}"
+            yield plain(f"Version{which} left out what Git ignores: {names}")
 
 
 def diff(it: Diff) -> Iterator[str]:
