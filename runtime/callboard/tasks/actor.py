@@ -73,10 +73,10 @@ class Tasks(Service):
     def recover(self) -> None:
         for task in self._holding():
             with suppress(CallboardError):
-                if (path := self._moves.follow(task.key)) != task.key:
+                if (key := self._moves.follow(task.key)) != task.key:
                     with self.core.step():  # The folder that it held is the original project's.
                         self.core.emit(TaskReleased(task.id))
-                self.record(Path(path))
+                self.record(Path(key))
         if self.core.entities.last_number(Task.kind) and not self.core.store.read_only:
             with suppress(CallboardError, OSError):
                 # People read the files themselves, so a kill must not leave them of two versions.
