@@ -18,7 +18,7 @@ async def test_a_changed_result_is_reported_by_whatever_reads_it(store):
         await (await (await runtime.session("test")).spawn(pow, 7, 20)).result()
     journal, right = store / "journal.db", str(7**20).encode()
     journal.write_bytes(journal.read_bytes().replace(right, right[:-1] + b"0"))
-    with pytest.raises(callboard.StoreError, match="is damaged.*checksum"):
+    with pytest.raises(callboard.StoreError, match=r"is damaged.*checksum"):
         async with callboard.open_runtime(store) as runtime:
             await (await runtime.job("job-1")).result()
     for command in (["doctor"], ["export"], ["backup", "copy"]):
