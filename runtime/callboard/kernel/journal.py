@@ -33,6 +33,17 @@ class Transaction:
     pruned: list[str] = Factory(list)
 
 
+def _in_chunks(width: int, values: Sequence[Any]) -> Iterator[tuple[str, Sequence[Any]]]:
+    """Placeholders and their values, for statements of many rows.
+
+    Not executemany: it gives up the GIL for every row, and waits for a busy loop each time.
+    """
+    row = f"({','.join('?' * width)})"
+    for start in range(0, len(values), width * _ROWS_PER_STATEMENT):
+        chunk = values[start : start + width * _ROWS_PER_STATEMENT]
+        yield ",".join([row] * (len(chunk) // width)), chunk
+
+
 class Journal(Queries):
     def __init__(self, path: Path | None, *, read_only: bool = False) -> None:
         self._name = str(path or "in memory")
@@ -69,6 +80,8 @@ class Journal(Queries):
             self._writer.create_function("checksum", 3, schema.checksum)
             self._define(schema.MIGRATION)
             self._shrink()
+        # Or a large commit writes pages out early, and what would undo each statement to a file.
+        self._writer.executescript("PRAGMA cache_size = -8192; PRAGMA temp_store = MEMORY")
         if path:
             self._reader = self._connect(uri)
 
@@ -119,7 +132,7 @@ class Journal(Queries):
         """Save all of it with fsync, or raise StoreError."""
         with self._writing():
             self._insert("INSERT INTO events", 4, transaction.events)
-            self._insert("REPLACE INTO streams", 8, transaction.streams)
+            self._list(transaction.streams)
             self._insert("REPLACE INTO counters", 2, transaction.counters)
             if transaction.receipts:
                 self._expire_receipts(transaction.receipts[-2] - RECEIPTS_LAST_S)
@@ -149,11 +162,20 @@ class Journal(Queries):
         self._writer.execute(f"PRAGMA busy_timeout = {BUSY_TIMEOUT_S * 1000}")
 
     def _insert(self, into: str, width: int, values: Sequence[Any]) -> None:
-        # Not executemany: it gives up the GIL for every row, and waits for a busy loop each time.
-        row = f"({','.join('?' * width)})"
-        for start in range(0, len(values), width * _ROWS_PER_STATEMENT):
-            chunk = values[start : start + width * _ROWS_PER_STATEMENT]
-            self._writer.execute(f"{into} VALUES {','.join([row] * (len(chunk) // width))}", chunk)
+        for rows, chunk in _in_chunks(width, values):
+            self._writer.execute(f"{into} VALUES {rows}", chunk)
+
+    def _list(self, streams: Sequence[Any]) -> None:
+        """Owners and keys seldom change, and to leave their indexes alone halves a commit."""
+        for rows, chunk in _in_chunks(8, streams):
+            written = self._writer.execute(
+                f"INSERT INTO streams VALUES {rows} ON CONFLICT (kind, number) DO UPDATE SET "
+                "live = excluded.live, status = excluded.status, seq = excluded.seq, "
+                "at = excluded.at WHERE owner IS excluded.owner AND key IS excluded.key",
+                chunk,
+            ).rowcount
+            if written < len(chunk) // 8:
+                self._writer.execute(f"REPLACE INTO streams VALUES {rows}", chunk)
 
     # A deletion leaves no trace to check later, so it never goes by the word of one b-tree.
 
