@@ -63,6 +63,34 @@ print("done")
     )
 
 
+def test_a_job_whose_own_output_filled_the_disk_is_pruned():
+    on_small_disk(
+        opened("""
+        job = await session.run("echo $$ > pid; until [ -e fill ]; do sleep 0.05; done; yes")
+        while not os.path.exists("pid"):
+            await trio.sleep(0.01)
+        crash()
+        """),
+        plain("""
+import os, shutil, time
+open("fill", "w").close()
+while shutil.disk_usage("disk").free:
+    time.sleep(0.01)
+assert "job-1  running" in command("ps")[1]
+code, said = command("prune", "--all")
+pid = int(open("pid").read())
+assert code == 2 and f"job-1 (pid {pid})" in said, said
+os.killpg(pid, 9)
+while "job-1  running" in command("ps")[1]:
+    time.sleep(0.01)
+code, said = command("prune", "--all")
+assert "Removed 1 job" in said, said
+assert shutil.disk_usage("disk").free > 4 << 20
+print("done")
+"""),
+    )
+
+
 def test_a_read_only_disk_shows_all_that_was_saved_before_a_crash_and_refuses_work():
     on_small_disk(
         opened("await (await session.spawn(abs, -1)).result(); crash()"),

@@ -77,7 +77,15 @@ def _candidates(core: Core, request: Prune) -> set[str]:
     owner = request.session
     kinds = [name for name, kind in core.entities.kinds.items() if kind.prunable]
     settled = {id for kind in kinds for id in core.journal.settled(kind, before, owner)}
-    return settled - core.unsaved()
+    settled -= core.unsaved()
+    if core.store.read_only and not request.older_than_s:
+        # What recovery has just settled, an owner would have saved by now. Only it can be unsaved.
+        for id, entity in core.batch.touched.items():
+            listing = entity.listing()
+            is_owned = owner is None or f"{listing.owner}/".startswith(f"{owner}/")
+            if entity.prunable and is_owned and not listing.live:
+                settled.add(id)
+    return settled
 
 
 KERNEL = Feature((Crash, Pruning), (Operation(Prune, prune, before=_catch_up, after=_discard),))

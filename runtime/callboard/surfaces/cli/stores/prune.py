@@ -7,6 +7,7 @@ import trio
 from cyclopts import Parameter
 
 from callboard.api.features import FEATURES
+from callboard.jobs.commands.actor import Commands
 from callboard.jobs.pruning import JobPruning
 from callboard.kernel.disk import is_full
 from callboard.kernel.errors import StoreError
@@ -39,16 +40,13 @@ def prune(
     except StoreError:
         if not is_full(path):
             raise
-        trio.run(
+        running = trio.run(
             _make_room, path, Prune(older_than_s=older_than_s, everything=all, session=session)
         )
         try:
             pruned = trio.run(sweep)
         except StoreError as error:
-            raise StoreError(
-                f"The disk of {path} is too full to record a pruning, even with the output of "
-                "those jobs deleted. Free some space elsewhere on it, then prune again."
-            ) from error
+            raise StoreError(_still_full(path, running)) from error
     if json:
         print_json(pruned)
         return
@@ -59,8 +57,24 @@ def prune(
         print(f"Kept {kept} that an unfinished run may still use; --all removes those too.")
 
 
-async def _make_room(path: Path, request: Prune) -> None:
+async def _make_room(path: Path, request: Prune) -> dict[str, int]:
+    """Returns the pids of the running commands, by attempt."""
     with Store.look(path) as held:
         async with open_onlooker(held, FEATURES) as onlooker:
             core = onlooker.core
             core.service(JobPruning).make_room(plan(core, request).doomed)
+            return core.service(Commands).pids
+
+
+def _still_full(path: Path, running: dict[str, int]) -> str:
+    text = (
+        f"The disk of {path} is too full to record a pruning, even with the output of those jobs "
+        "deleted. Free some space elsewhere on it, then prune again."
+    )
+    if running:
+        some = [f"{name.partition('.')[0]} (pid {pid})" for name, pid in running.items()][:10]
+        text += (
+            f" Running commands keep their output: {', '.join(some)}. End one with "
+            "`kill -- -PID`, and it can be pruned."
+        )
+    return text
