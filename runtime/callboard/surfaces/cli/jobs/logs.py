@@ -58,5 +58,6 @@ def _print(job: str, page: OutputPage, *, raw: bool, json: bool) -> None:
         }
         print_json({"id": job, "text": text, **facts, "done": page.done})
     else:
-        write_all(sys.stdout, page.data if raw else page.text.encode())
+        data = page.data if raw else page.text.encode(sys.stdout.encoding, "backslashreplace")
+        write_all(sys.stdout, data)
     sys.stdout.flush()
