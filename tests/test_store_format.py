@@ -40,4 +40,4 @@ def test_every_type_of_event_is_in_a_fixture():
     names = (name.split() for fixture in FIXTURES for name in expected_of(fixture))
     stored = {words[1] for words in names if words[0].isdigit()}
     missing = {event.tag for kind in KINDS for event in kind.events} - stored
-    assert not missing, "Add a fixture that has these: tests/fixtures/format-1/make.py says how."
+    assert not missing, "Use these in tests/fixtures/format-2/use.py, and run make.py there."

@@ -191,7 +191,8 @@ async def test_whoever_now_has_a_stale_port_never_gets_the_token(store):
 async def test_an_owner_of_another_version_is_named_when_it_matters(store, protocol, reply):
     async def other_version(stream):
         nonce = (await stream.receive_some()).split()[1].partition(b"=")[2].decode()
-        await send_json(stream, proof=endpoint.proof(nonce), protocol=protocol, version="99.0")
+        proof = endpoint.proof(nonce)
+        await send_json(stream, proof=proof, protocol=protocol, version="99.0", format=99)
         async with trio.open_nursery() as nursery:
             websocket = await (await trio_websocket.wrap_server_stream(nursery, stream)).accept()
             with suppress(trio_websocket.ConnectionClosed):

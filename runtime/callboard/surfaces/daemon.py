@@ -1,6 +1,8 @@
 """A process that does nothing but own a store and serve its feed."""
 
+import importlib
 import signal
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -21,8 +23,11 @@ async def serve(
     """Return when told to stop, or after `idle_s` with no client and no live work.
 
     Stopping cancels no command: the keeper has them, and the next owner adopts them.
-    Raises if the store is deleted or moved, so that whoever opens it next can own it.
+    Raises if the store is deleted or moved, so that whoever opens it next can own it, and if
+    a client comes after our installation has gone, so that it can start another daemon.
     """
+    importlib.import_module("callboard.surfaces.feed.door")  # To hear that client at all.
+    stepped_down = False
     with (
         trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals,
         Store.own(store, serves=True) as held,
@@ -45,6 +50,12 @@ async def serve(
                 await _idle_for(feed, seconds)
                 nursery.cancel_scope.cancel()
 
+            def step_down() -> None:
+                nonlocal stepped_down
+                stepped_down = True
+                nursery.cancel_scope.cancel()
+
+            feed.step_down = step_down
             nursery.start_soon(until_signalled)
             nursery.start_soon(until_gone)
             if idle_s is not None:
@@ -53,6 +64,11 @@ async def serve(
             await feed.shutdown.wait()
     if owner.gone:
         raise owner.gone
+    if stepped_down:
+        raise CallboardError(
+            f"The Callboard in {sys.prefix} was deleted or replaced, so its daemon has made way "
+            "for another."
+        )
 
 
 async def _idle_for(feed: Feed, seconds: float) -> None:

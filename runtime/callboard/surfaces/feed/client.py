@@ -190,6 +190,7 @@ async def open_link(
     store: Path | None, reached: Reached, *, outlast_shutdown: bool = True
 ) -> AsyncIterator[RemoteLink]:
     """The link is shielded until the block ends, so that a cancelled block can still clean up."""
+    reached.check_current()
     link = RemoteLink(store, reached, outlast_shutdown=outlast_shutdown)
     async with open_background() as nursery:
         nursery.start_soon(link._run)

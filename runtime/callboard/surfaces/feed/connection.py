@@ -119,6 +119,8 @@ class Connection:
                 self._requests.get(Cancel(**frame).cancel, trio.CancelScope()).cancel()
                 return
             ask = Ask(**frame)
+            if ask.once and self._feed.makes_way():  # Such a request is sent again, to the next.
+                return
             request = self._check(ask)
         except ValidationError as error:
             self._send_error(id, InvalidInputError.code, explain("frame", error))

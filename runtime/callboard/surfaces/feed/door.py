@@ -10,7 +10,9 @@ import orjson
 import trio
 
 from callboard import __version__
+from callboard.kernel.schema import FORMAT
 from callboard.kernel.scopes import move_on_after_real
+from callboard.surfaces.feed import installation
 from callboard.surfaces.feed.connection import Connection
 from callboard.surfaces.feed.endpoint import LOOPBACK_NAMES, PROTOCOL
 from callboard.surfaces.feed.files import POLICY, page_file
@@ -90,7 +92,10 @@ async def _until_upgrade(feed: "Feed", stream: trio.SocketStream) -> tuple[bytes
             return head, query
         if target.path == "/proof":
             proof = feed.endpoint.proof(query.get("nonce", [""])[0])
-            body = orjson.dumps({"proof": proof, "protocol": PROTOCOL, "version": __version__})
+            answer = {"proof": proof, "protocol": PROTOCOL, "version": __version__}
+            body = orjson.dumps(
+                answer | {"format": FORMAT, "installed": not installation.is_gone()}
+            )
             await _respond(stream, 200, body, "application/json")
         elif file := page_file(target.path):
             await _respond(stream, 200, *file)

@@ -19,6 +19,7 @@ import orjson
 from callboard import __version__
 from callboard.kernel import forks
 from callboard.kernel.errors import CallboardError, StoreError, StoreTakenError
+from callboard.kernel.schema import FORMAT
 from callboard.kernel.store import explained, owner_of, prepare
 from callboard.surfaces.feed.endpoint import HOST, PROTOCOL, Endpoint
 
@@ -31,6 +32,20 @@ class Reached(NamedTuple):
     socket: socket.socket
     endpoint: Endpoint
     version: str
+    format: int
+    """Of the store, as its owner writes it."""
+    installed: bool
+    """Whether the owner's installation of Callboard is still on the disk."""
+
+    def check_current(self) -> None:
+        """An owner that writes an older format would drop what it cannot store of a request."""
+        if self.format < FORMAT:
+            self.socket.close()
+            raise StoreTakenError(
+                f"The store's owner is an earlier Callboard, which writes store format "
+                f"{self.format}; this one needs format {FORMAT}. Run `callboard shutdown` if it "
+                "is a daemon, or else let that program end. Its commands will go on."
+            )
 
 
 def reach(store: Path, *, start: bool) -> Reached | None:
@@ -101,7 +116,8 @@ def knock(endpoint: Endpoint, patience_s: float) -> Reached:
                     f"{answer['protocol']}; this is {__version__}, with protocol {PROTOCOL}. Use "
                     "the same version, or end that process first: its commands will go on."
                 )
-            return Reached(connection.dup(), endpoint, answer["version"])
+            said = answer["version"], answer.get("format", 1), answer.get("installed", True)
+            return Reached(connection.dup(), endpoint, *said)
     except (OSError, ValueError, KeyError, TypeError, h11.ProtocolError) as error:
         raise ConnectionError(f"No such runtime is on port {endpoint.port}: {error}") from error
 

@@ -5,7 +5,7 @@ import logging
 import math
 import secrets
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from os import getpid
 
@@ -16,6 +16,7 @@ from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.owner import Owner
 from callboard.kernel.scopes import move_on_after_real, open_background
 from callboard.kernel.store import explained
+from callboard.surfaces.feed import installation
 from callboard.surfaces.feed.endpoint import HOST, Endpoint
 
 MAX_CLIENTS = 256
@@ -34,6 +35,8 @@ class Feed:
         self.arrivals = 0
         self.stay_until = -math.inf
         self.shutdown = trio.Event()
+        self.step_down: Callable[[], None] | None = None
+        """Gives the store up, if this process has no other use for it."""
         self.ticked_seq = 0
         self.frames: dict[int, tuple[str, int]] = {}
         """This tick's unfiltered frames by their `after`, made once for all who need them."""
@@ -48,6 +51,13 @@ class Feed:
     async def deserted(self) -> None:
         while self.clients:
             await self._departure.park()
+
+    def makes_way(self) -> bool:
+        """Step down if our installation is gone. The client then starts a daemon from its own."""
+        if self.step_down and installation.is_gone():
+            self.step_down()
+            return True
+        return False
 
     def depart(self, client: trio.CancelScope) -> None:
         self.clients.discard(client)

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from callboard import __version__, keeper
 from callboard.kernel.errors import CallboardError
+from callboard.kernel.schema import FORMAT
 from callboard.kernel.store import JOURNAL, Store, owner_of
 from callboard.surfaces.feed.reach import knock_at
 from callboard.surfaces.setup.finding import Finding
@@ -74,7 +75,14 @@ def check_daemon(path: Path) -> Iterator[Finding]:
         yield Finding("daemon", "fault", f"{owner} holds the store, and does not answer.", mend)
         return
     reached.socket.close()
-    if reached.version == __version__:
+    mend = "Run `callboard shutdown`, or end that program. Its commands will go on."
+    if not reached.installed:
+        detail = f"{owner} runs from an installation that has been deleted or replaced."
+        yield Finding("daemon", "fault", detail, mend)
+    elif reached.format < FORMAT:
+        detail = f"{owner} is an earlier Callboard, which writes store format {reached.format}."
+        yield Finding("daemon", "fault", detail, mend)
+    elif reached.version == __version__:
         yield Finding("daemon", "ok", f"{owner} answers on port {reached.endpoint.port}.")
     else:
         detail = f"{owner} is version {reached.version}, and this is {__version__}."

@@ -50,6 +50,7 @@ def _from_owner(
     jobs = list[Job]()
     with suppress(OSError, CallboardError):  # If the fault is the user's, the disk says so too.
         while (owner := knock_at(store)).version == __version__:
+            owner.check_current()
             limit = min(_PAGE, last - len(jobs)) if last else _PAGE
             before = jobs[-1]["id"] if jobs else None
             page = ask(

@@ -1,0 +1,133 @@
+"""A store of format 1, made by the last version that wrote it, is taken over while in use."""
+
+import io
+import os
+import sqlite3
+import subprocess
+import sys
+import tarfile
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import callboard
+from callboard.copies import export
+from tests.fixtures.reading import unpack
+from tests.support import GATE, cli, eventually, lines_of, script
+
+RELEASE = "568c3a6"
+FORMAT_1 = Path(__file__).parent / "fixtures/format-1"
+
+
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    """The environment in which Python imports that version."""
+    command = ["git", "archive", RELEASE, "runtime"]
+    archived = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True)
+    if archived.returncode:
+        pytest.skip("needs the repository's history")
+    folder = tmp_path_factory.mktemp("release")
+    with tarfile.open(fileobj=io.BytesIO(archived.stdout)) as archive:
+        archive.extractall(folder, filter="data")
+    return os.environ | {"PYTHONPATH": str(folder / "runtime")}
+
+
+def format_of(store):
+    with closing(sqlite3.connect(f"file:{store}/journal.db?mode=ro", uri=True)) as database:
+        return database.execute("PRAGMA user_version").fetchone()[0]
+
+
+async def test_a_killed_run_goes_on_with_its_keeper_its_command_and_its_keys(
+    release, store, launch
+):
+    command = f"echo before; echo ran >> log; {GATE}; echo after; exit 7"
+    killed = script(f"""
+        await (await session.run("echo once >> log", key="done")).wait()
+        await session.run({command!r}, key="live")
+        await session.create_wait(callboard.signal("go"), key="open", detach=True)
+        while "ran" not in open("log").read():
+            await trio.sleep(0.01)
+        crash()
+    """)
+    assert launch(killed, env=release).wait(60) == -9
+    before = list(export(store))
+    assert format_of(store) == 1
+
+    async with callboard.open_runtime(store) as runtime:
+        assert format_of(store) == 2
+        session = await runtime.session("test")
+        done = await session.run("echo once >> log", key="done")
+        live = await session.run(command, key="live")
+        wait = await session.create_wait(callboard.signal("go"), key="open", detach=True)
+        assert (done.id, live.id, (await live.info()).status) == ("job-1", "job-2", "running")
+        assert [each.id for each in await session.waits() if each.key == "open"] == [wait.id]
+        new = await session.run("echo new")
+        Path("go").touch()
+        assert (await live.wait()).exit_code == 7
+        assert await live.output() == "before\nafter\n"
+        assert (await new.wait()).ok
+    assert lines_of("log") == ["once", "ran"]
+    assert list(export(store))[: len(before)] == before
+
+
+def test_a_daemon_of_the_release_is_looked_past_and_must_be_shut_down_for_work(release, launch):
+    earlier = [sys.executable, "-m", "callboard"]
+    daemon = launch([*earlier, "serve"], env=release)
+    daemon.stdout.readline()
+    assert launch([*earlier, "run", "--detach", f"echo old; {GATE}"], env=release).wait(60) == 0
+    eventually(lambda: cli("logs", "job-1").stdout == "old\n")
+    assert "job-1  running" in cli("ps").stdout
+    refused = cli("run", "touch ran")
+    assert refused.returncode == 2 and "Run `callboard shutdown`" in refused.stderr
+    assert "an earlier Callboard" in cli("doctor").stdout
+    assert (format_of(".callboard"), Path("ran").exists()) == (1, False)
+
+    assert cli("shutdown").returncode == daemon.wait(30) == 0
+    Path("go").touch()
+    assert cli("wait", "job-1").returncode == 0
+    assert format_of(".callboard") == 2
+
+
+def test_looking_at_format_1_changes_nothing(tmp_path):
+    store = unpack(FORMAT_1, tmp_path)
+    journal = (store / "journal.db").read_bytes()
+    for words in (["ps"], ["logs", "job-1"], ["export"], ["backup", "copy"]):
+        done = cli(*words, f"--store={store}")
+        assert done.returncode == 0, done.stderr
+    assert (store / "journal.db").read_bytes() == journal
+    assert list(export("copy"))[:300] == list(export(store))[:300]
+
+
+@pytest.mark.parametrize("at", ["INSERT INTO receipts", "CREATE INDEX streams_twin", "COMMIT"])
+async def test_a_migration_that_is_killed_leaves_format_1_whole(tmp_path, launch, at):
+    store = unpack(FORMAT_1, tmp_path)
+    before = list(export(store))
+    prelude = f"""
+        import sqlite3
+        def connect(*args, real=sqlite3.connect, **options):
+            connection = real(*args, **options)
+            connection.execute("PRAGMA cache_size = 1")  # So that pages reach the disk early.
+            connection.set_trace_callback(lambda sql: sql.startswith({at!r}) and crash())
+            return connection
+        sqlite3.connect = connect
+    """
+    assert launch(script("pass", prelude=prelude, store=store)).wait(60) == -9
+    assert (store / "journal.db-wal").stat().st_size
+    assert (format_of(store), list(export(store))) == (1, before)
+    async with callboard.open_runtime(store, serve=False):
+        assert (format_of(store), list(export(store))) == (2, before)
+
+
+async def test_damage_to_format_1_is_not_migrated(tmp_path):
+    store = unpack(FORMAT_1, tmp_path)
+    with closing(sqlite3.connect(store / "journal.db")) as database:
+        sql = "SELECT rootpage FROM sqlite_master WHERE name = 'keyed_streams'"
+        [page] = database.execute(sql).fetchone()
+    data = bytearray((store / "journal.db").read_bytes())
+    data[page * 4096 - 3] ^= 1
+    (store / "journal.db").write_bytes(data)
+    with pytest.raises(callboard.StoreError, match="is damaged"):
+        async with callboard.open_runtime(store):
+            pass
+    assert format_of(store) == 1
