@@ -45,7 +45,8 @@ async def test_a_killed_run_goes_on_with_its_keeper_its_command_and_its_keys(
     killed = script(f"""
         await (await session.run("echo once >> log", key="done")).wait()
         await session.run({command!r}, key="live")
-        await session.create_wait(callboard.signal("go"), key="open", detach=True)
+        wait = await session.create_wait(callboard.signal("go"), key="open", detach=True)
+        open("wait", "w").write(wait.id)
         while "ran" not in open("log").read():
             await trio.sleep(0.01)
         crash()
@@ -61,7 +62,7 @@ async def test_a_killed_run_goes_on_with_its_keeper_its_command_and_its_keys(
         live = await session.run(command, key="live")
         wait = await session.create_wait(callboard.signal("go"), key="open", detach=True)
         assert (done.id, live.id, (await live.info()).status) == ("job-1", "job-2", "running")
-        assert [each.id for each in await session.waits() if each.key == "open"] == [wait.id]
+        assert wait.id == Path("wait").read_text()
         new = await session.run("echo new")
         Path("go").touch()
         assert (await live.wait()).exit_code == 7

@@ -16,6 +16,7 @@ from callboard.jobs.start import Started
 from callboard.keeper.processes import birth
 from callboard.kernel.disk import lack_of_descriptors
 from callboard.kernel.errors import CallboardError
+from callboard.kernel.forked import Parent, kept_from_children
 from callboard.kernel.journal import BUSY_TIMEOUT_S
 from callboard.kernel.operations import Request
 from callboard.kernel.scopes import move_on_after_real, open_background
@@ -82,6 +83,7 @@ class TrioOpener:
         self._holding = trio.CancelScope(shield=True)
         self._runner: Runner | None = None
         self._opening = trio.Lock()
+        self._parent = Parent()
 
     @property
     def url(self) -> str | None:
@@ -92,10 +94,12 @@ class TrioOpener:
         return await self._link.call(request)
 
     async def checkpoint(self) -> None:
+        self._parent.check()
         await trio.lowlevel.checkpoint()
 
     async def clean_up(self, request: Request[Any]) -> None:
         with suppress(CallboardError):
+            self._parent.check()
             await _shielded(self._link.call, request)
 
     async def call_through(self, request: Request[R]) -> R:
@@ -120,6 +124,7 @@ class TrioOpener:
         await self._nursery.start(function, *args)
 
     async def open_run(self) -> str:
+        self._parent.check()
         if self.run is None:
             async with self._opening:
                 if self.run is None:
@@ -211,7 +216,8 @@ async def open_opener(link: Link, on_host: OnHost | None = None) -> AsyncIterato
     async with open_background() as nursery:
         opener, finished = TrioOpener(link, nursery, on_host), False
         try:
-            yield opener
+            with kept_from_children():
+                yield opener
             finished = not nursery.cancel_scope.cancel_called
         except SystemExit as leaving:
             finished = finishes(leaving)

@@ -23,6 +23,7 @@ from callboard.jobs.functions.ops import AttemptEnd, AttemptNews, NextOrders, Re
 from callboard.jobs.functions.tasks import Tasks
 from callboard.jobs.functions.threads import Mailslot, Threads
 from callboard.kernel.errors import CallboardError
+from callboard.kernel.forked import Parent
 from callboard.kernel.operations import Request
 
 KEPT_FOR_RETRY = 10_000
@@ -228,7 +229,8 @@ class Runner:
         function, args = job._call
         _current.set(job)
         try:
-            value = None if job._stopped_by else function.call(*args)
+            with Parent():
+                value = None if job._stopped_by else function.call(*args)
         except BaseException as error:
             done = partial(self._thread_done, job, raised(job, error))
         else:
@@ -323,7 +325,8 @@ async def _attempt(job: RunningJob, coroutine: Awaitable[Any] | None) -> Attempt
     """The result is copied on the job's own loop, before another task there can change it."""
     function, args = job._call
     try:
-        value = await (coroutine or function.call(*args))
+        with Parent():
+            value = await (coroutine or function.call(*args))
     except Exception as error:
         return raised(job, error)
     return value if type(value) is AttemptEnd else returned(job, value)  # From another process.

@@ -39,7 +39,8 @@ async def _hosted(
     try:
         portal.thread.start()
         await host.wait(portal.opened)
-        yield Runtime(PortalOpener(portal, host.wait, partial(asyncio.sleep, 0)))
+        with portal.parent:  # A child that closed the loop would take our wake-ups off its poller.
+            yield Runtime(PortalOpener(portal, host.wait, partial(asyncio.sleep, 0)))
     except BaseException as leaving:
         error = leaving
         raise

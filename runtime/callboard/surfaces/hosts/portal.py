@@ -14,6 +14,7 @@ import trio
 from callboard.api.opener import Opener, TrioOpener, finishes
 from callboard.api.runtime import Runtime
 from callboard.kernel.errors import CLOSED, CallboardError
+from callboard.kernel.forked import Parent
 from callboard.kernel.operations import Request
 from callboard.kernel.scopes import open_background
 from callboard.surfaces.hosts.future import Future
@@ -35,6 +36,7 @@ class Portal:
         opening: AbstractAsyncContextManager[Runtime],
         on_break: Callable[[], None] = lambda: None,
     ) -> None:
+        self.parent = Parent()
         self.opened: Future[Opener] = Future()
         self.closed: Future[None] = Future()
         self.thread = threading.Thread(target=self._main, name="callboard", daemon=True)
@@ -174,6 +176,7 @@ class PortalOpener:
         return await self._cross(self._inner.call, request)
 
     async def checkpoint(self) -> None:
+        self._portal.parent.check()
         if self._give_way:
             await self._give_way()
 
@@ -190,6 +193,7 @@ class PortalOpener:
         return await self._cross(self._inner.on_trio, function, *args)
 
     async def _cross(self, function: Callable[..., Awaitable[R]], *args: Any) -> R:
+        self._portal.parent.check()
         if threading.current_thread() is self._portal.thread:
             raise CallboardError(
                 "These handles cannot be used on Callboard's own thread, where an `async def` job "

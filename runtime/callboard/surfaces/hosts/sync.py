@@ -34,9 +34,10 @@ def _hosted(opened: AbstractAsyncContextManager[runtime.Runtime]) -> Iterator[Ru
         error = leaving
         raise
     finally:
-        portal.leave(error)
-        portal.closed.block()
-        portal.conclude()
+        if portal.parent.is_here:  # A forked child has no runtime to close.
+            portal.leave(error)
+            portal.closed.block()
+            portal.conclude()
 
 
 async def _block(future: Future[Any]) -> None:
