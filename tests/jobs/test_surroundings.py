@@ -91,6 +91,12 @@ async def test_the_caller_can_say_otherwise(session, monkeypatch):
     assert await job.output() == "cat mine ed unset\n"
 
 
+async def test_a_process_job_is_set_up_in_the_same_way(owner, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    job = await (await owner.session()).spawn(os.getenv, "PYTHONUNBUFFERED", process=True)
+    assert await job.result() == "1"
+
+
 async def test_raw_output_refuses_a_gap_that_nobody_asked_for(owner):
     job = await (await owner.session()).run("head -c 20000000 /dev/zero")
     await job.wait()

@@ -156,3 +156,29 @@ async def test_a_function_that_the_worker_does_not_offer_fails_with_those_that_i
     assert info.status == "failed"
     assert "does not offer posix:getpid" in info.reason
     assert elsewhere.__name__ in info.reason
+
+
+async def test_a_worker_runs_a_command_in_the_shell_that_was_meant(
+    temporal, owner, queue, start_worker
+):
+    start_worker(queue)
+    session, commands = await owner.session(), ["yes | head -1 && echo {a,b}", "false | cat"]
+    reply = await session.call("job_start", {"commands": commands, "queue": queue}, queues=[queue])
+    sound, failing = [await owner.job(id) for id in reply.data["jobs"]]
+    assert [(await job.wait()).exit_code for job in (sound, failing)] == [0, 1]
+    assert await sound.output() == "y\na b\n"
+
+
+async def test_a_key_that_was_sent_leaves_both_stores(
+    temporal, owner, queue, start_worker, tmp_path
+):
+    start_worker(queue)
+    key = "sk-sent-0123456789abcdef"
+    job = await (await owner.session()).run(
+        "echo ${#GROQ_API_KEY}", queue=queue, env={"GROQ_API_KEY": key}
+    )
+    for _ in range(2):
+        await job.result()
+        assert await job.output() == f"{len(key)}\n"
+        assert not any(key.encode() in each.read_bytes() for each in tmp_path.rglob("job-env/*"))
+        await job.retry()

@@ -146,7 +146,7 @@ class Command:
         self._pace()
 
     def _waits_for_disk(self) -> bool:
-        if not self._spool.is_behind:
+        if not self._spool.awaits_room:
             self._refused_at = None
             return False
         self._refused_at = self._refused_at or time.monotonic()
@@ -179,8 +179,9 @@ class Command:
         if not data:
             self._close_pipe(pipe)
             return False
+        stored = self._spool.stored
         self._spool.write(data, stderr=self.pipes[pipe])
-        if not self._spool.is_behind:
+        if self._spool.stored > stored:
             self._announce()
         return True
 

@@ -100,6 +100,7 @@ def _fork(
     argv: list[str], environment: dict[bytes, bytes], pipes: list[int], wanted: Message
 ) -> int:
     """Slower than `posix_spawn`, which cannot set resources. Nor can we: some never come back."""
+    os.get_exec_path()  # It imports a module, for which the child's limits may leave no room.
     verdict, report = os.pipe()  # A successful exec closes it.
     with open(verdict, "rb") as reading:
         try:

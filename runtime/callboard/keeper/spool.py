@@ -8,12 +8,14 @@ its meaning. The stream is stored in segments, which any process may read at any
     SEGMENT.err            the offsets at which that segment switches between stdout and stderr
 """
 
+import errno
 import os
 import struct
 from contextlib import suppress
 
 SWITCH = struct.Struct("<Q")
 _TAIL_SEGMENTS = 4
+_SHORTAGES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 _MOST_BACKLOG = 4 << 20
 _ENTRY_BYTES = 128  # What Python takes to hold a write, however short.
 
@@ -46,6 +48,7 @@ class Spool:
         self._switches = 0
         self._backlog: list[tuple[int, bytes, bool]] = []
         self._backlog_bytes = 0
+        self._refusal: int | None = None
 
     @property
     def whole(self) -> bool:
@@ -53,8 +56,9 @@ class Spool:
         return self.stored == self.size and not self._tail
 
     @property
-    def is_behind(self) -> bool:
-        return bool(self._backlog)
+    def awaits_room(self) -> bool:
+        """Whether a shortage holds up the backlog. That may pass, unlike a deleted folder."""
+        return bool(self._backlog) and self._refusal in _SHORTAGES
 
     def write(self, data: bytes, *, stderr: bool) -> None:
         if self.flush() or self._backlog_bytes < _MOST_BACKLOG:
@@ -66,10 +70,12 @@ class Spool:
     def flush(self) -> bool:
         """Returns whether the disk has taken the whole backlog."""
         done = 0
-        with suppress(OSError):
+        try:
             for offset, data, stderr in self._backlog:
                 self._store(offset, data, stderr)
                 done, self._backlog_bytes = done + 1, self._backlog_bytes - len(data) - _ENTRY_BYTES
+        except OSError as error:
+            self._refusal = error.errno
         del self._backlog[:done]
         return not self._backlog
 

@@ -113,3 +113,12 @@ async def test_a_pattern_that_would_never_finish_is_refused(session):
     job = await printed(session, "a" * 200 + "!\n")
     with pytest.raises(callboard.InvalidInputError, match="takes too long"):
         await job.output(grep="^(a|aa)+$")
+
+
+async def test_a_search_does_not_deny_what_the_cap_may_have_dropped(session):
+    job = await session.run("seq 10000", max_output=1024)
+    info = await job.wait()
+    mark = f"[... {info.dropped_bytes:,} bytes dropped ...]\n"
+    assert await job.output(grep="^(1|5000|10000)$") == f"1\n{mark}10000\n"
+    [leaf] = (await session.wait(job.printed("^5000$"))).leaves
+    assert leaf.status == "not in what was kept"

@@ -71,6 +71,12 @@ class RunningJob:
             self.output_bytes = self._spool.size
         self._announce(self)
 
+    def _flush(self) -> None:
+        """A last try for output that the disk has refused."""
+        if self._spool:
+            with self._lock:
+                self._spool.flush()
+
     def progress(
         self, done: float | None = None, total: float | None = None, message: str | None = None
     ) -> None:
@@ -143,6 +149,7 @@ def ended(
     result: str | None = None,
     error: Failure | None = None,
 ) -> AttemptEnd:
+    job._flush()
     return AttemptEnd(job.id, job.attempt, status, result, error, job.output_bytes, job._progress)
 
 

@@ -46,7 +46,11 @@ class OutputLeaf(LeafKind):
             except InvalidInputError:
                 conclude("pattern too slow")
             else:
-                conclude("never printed" if line is None else "printed", line)
+                ending = self.core.entities.get(Job, _parse(leaf)[0]).ending
+                absent = (
+                    "not in what was kept" if ending and ending.dropped_bytes else "never printed"
+                )
+                conclude(absent if line is None else "printed", line)
 
         actor = self.core.supervisor.start(
             f"{wait.id} {leaf}", scan, on_give_up=lambda _: conclude("unreadable")

@@ -1,6 +1,7 @@
 """Cuts output into pages that end between lines, characters and escapes."""
 
 from collections import deque
+from itertools import groupby
 
 from attrs import evolve, frozen
 
@@ -56,9 +57,18 @@ def read(
     chunks = [c for c in chunks if c.dropped or view.stream in (None, c.stream)]
     if view.raw:
         return Slice(chunks, "", cursor, seen, more)
-    text = clean(chunks)
-    text = "".join(view.pattern.lines(text)) if view.pattern else text
+    text = _matching(chunks, view.pattern) if view.pattern else clean(chunks)
     return Slice([chunk for chunk in chunks if chunk.dropped], text, cursor, seen, more)
+
+
+def _matching(chunks: list[Chunk], pattern: Pattern) -> str:
+    """A gap keeps its mark, because lines that match may have been in it."""
+    text = ""
+    for is_gap, run in groupby(chunks, lambda chunk: bool(chunk.dropped)):
+        part = clean(list(run))
+        text += "\n" if text and not text.endswith("\n") else ""
+        text += part if is_gap else "".join(pattern.lines(part))
+    return text
 
 
 def tail(view: View, count: int, limit: int, *, base: str, final: int | None, lines: bool) -> Slice:

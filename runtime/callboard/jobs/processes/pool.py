@@ -15,6 +15,7 @@ import orjson
 import trio
 from attrs import frozen
 
+from callboard.jobs.commands.environment import unattended
 from callboard.jobs.events import Failure, Progress
 from callboard.jobs.functions.actor import MAX_PROCESSES
 from callboard.jobs.functions.attempt import RunningJob, current_job, ended
@@ -54,9 +55,11 @@ class Child:
             held.enter_context(ours)
             with theirs:
                 program = [sys.executable, "-P", "-m", "callboard.jobs.processes.child"]
+                pairs = setting.environment.items()
+                environment = unattended({os.fsencode(n): os.fsencode(v) for n, v in pairs})
                 # In a session of its own, so that its whole tree can be ended, and only by us.
                 self._process = process = held.enter_context(subprocess.Popen(
-                    [*program, str(theirs.fileno()), str(self._mark)], env=setting.environment,
+                    [*program, str(theirs.fileno()), str(self._mark)], env=environment,
                     stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
                     pass_fds=[theirs.fileno()], start_new_session=True,
                 ))  # fmt: skip
@@ -209,6 +212,7 @@ class Processes:
             how = f"signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exit code {code}"
             failure = Failure("ProcessDied", f"its process ended with {how}")
             return ended(job, "failed", error=failure)
+        job._flush()
         end.output_bytes = job.output_bytes  # With what was still in the pipes.
         return end
 
