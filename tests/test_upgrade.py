@@ -39,7 +39,7 @@ def format_of(store):
 
 
 async def test_a_killed_run_goes_on_with_its_keeper_its_command_and_its_keys(
-    release, store, launch
+    release, store, launch, monkeypatch
 ):
     command = f"echo before; echo ran >> log; {GATE}; echo after; exit 7"
     killed = script(f"""
@@ -52,6 +52,7 @@ async def test_a_killed_run_goes_on_with_its_keeper_its_command_and_its_keys(
         crash()
     """)
     assert launch(killed, env=release).wait(60) == -9
+    monkeypatch.setenv("CALLBOARD_RESUME", "keep")  # We are not the script that was killed.
     before = list(export(store))
     assert format_of(store) == 1
 

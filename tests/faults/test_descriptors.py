@@ -98,7 +98,8 @@ async def test_a_daemon_that_cannot_import_refuses_that_client_and_serves_it_lat
         starved(daemon.pid, last + 1),
         socket.create_connection(("127.0.0.1", port), PATIENCE_S) as first_visitor,
     ):
-        assert first_visitor.recv(1) == b""
+        first_visitor.sendall(b"GET /proof HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        assert first_visitor.recv(12) == b"HTTP/1.1 200"
     async with callboard.connect(store) as runtime:
         assert await runtime.jobs() == []
         assert json.loads((store / "endpoint.json").read_text())["pid"] == daemon.pid

@@ -66,25 +66,24 @@ print("done")
 def test_a_job_whose_own_output_filled_the_disk_is_pruned():
     on_small_disk(
         opened("""
-        job = await session.run("echo $$ > pid; until [ -e fill ]; do sleep 0.05; done; yes")
+        await session.run("echo $$ > pid; until [ -e fill ]; do sleep 0.05; done; yes")
         while not os.path.exists("pid"):
             await trio.sleep(0.01)
         crash()
         """),
         plain("""
-import os, shutil, time
+import os, psutil, shutil, sys, time
 open("fill", "w").close()
 while shutil.disk_usage("disk").free:
     time.sleep(0.01)
 assert "job-1  running" in command("ps")[1]
-code, said = command("prune", "--all")
-pid = int(open("pid").read())
-assert code == 2 and f"job-1 (pid {pid})" in said, said
+argv = [sys.executable, "-m", "callboard", "prune", "--all", "--store=disk/store"]
+prune = subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+pid, said = int(open("pid").read()), prune.stdout.readline()
+psutil.Process(pid).parent().kill()  # The keeper, which would wait long for the disk.
 os.killpg(pid, 9)
-while "job-1  running" in command("ps")[1]:
-    time.sleep(0.01)
-code, said = command("prune", "--all")
-assert "Removed 1 job" in said, said
+assert f"job-1 (pid {pid})" in said, said
+assert "Removed 1 job" in (said := prune.stdout.read()), said
 assert shutil.disk_usage("disk").free > 4 << 20
 print("done")
 """),

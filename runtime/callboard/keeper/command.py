@@ -33,7 +33,7 @@ _CHECK_EVERY_S = 0.02
 _READ_BYTES = 1 << 16
 _DRAIN_READS = 17  # Linux lets a pipe grow to 1 MiB.
 _LISTED = 100
-_DISK_PATIENCE_S = 30.0
+DISK_PATIENCE_S = 30.0
 
 
 class Command:
@@ -151,7 +151,7 @@ class Command:
             return False
         self._refused_at = self._refused_at or time.monotonic()
         self._stalled.add(self)
-        return self._patient and time.monotonic() - self._refused_at < _DISK_PATIENCE_S
+        return self._patient and time.monotonic() - self._refused_at < DISK_PATIENCE_S
 
     def _pace(self) -> None:
         if self._paused != self._waits_for_disk():
