@@ -114,3 +114,21 @@ async def test_opening_a_copy_leaves_the_commands_of_the_original_running(owner,
     assert is_alive(running)
     Path("go").touch()
     assert (await job.wait()).status == "succeeded"
+
+
+@pytest.mark.parametrize("how", ["copied", "moved"])
+async def test_a_queued_command_runs_in_a_moved_store_and_not_again_in_a_copy(store, how):
+    async with callboard.open_runtime(store, serve=False) as runtime:
+        session = await runtime.session("test")
+        go = await session.create_wait(callboard.signal("go"), detach=True)
+        job = await session.run("echo ran >> log", after=go, detach=True)
+    elsewhere = copy_of(store) if how == "copied" else store.rename("moved")
+    async with callboard.open_runtime(elsewhere) as runtime:
+        await (await runtime.session("test")).signal("go")
+        info = await (job := await runtime.job(job.id)).wait()
+        if how == "copied":
+            assert (info.status, Path("log").exists()) == ("cancelled", False)
+            assert "this store was copied" in info.reason
+            await job.retry()
+        assert (await job.wait()).ok
+    assert Path("log").read_text() == "ran\n"

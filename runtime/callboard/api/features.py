@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any
 
 from callboard.api.watching import WATCHING
+from callboard.jobs.copies import COPIES
 from callboard.jobs.feature import JOBS
 from callboard.kernel.feature import Deferred, Feature, likeliest_first, unfold
 from callboard.kernel.operations import Operation, Request
@@ -31,6 +32,7 @@ FEATURES: tuple[Feature | Deferred, ...] = (
     SESSIONS,
     WAITS,
     JOBS,
+    COPIES,
     WATCHING,
     Deferred("jobs.remote.ops:REMOTE", kinds="queue"),
     AGENTS,

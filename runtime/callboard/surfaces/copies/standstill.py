@@ -14,7 +14,7 @@ from callboard.api.features import FEATURES
 from callboard.approvals.events import ApprovalDecided
 from callboard.approvals.state import Approval
 from callboard.jobs.actor import Jobs
-from callboard.jobs.events import JobCancelRequested, JobEnded
+from callboard.jobs.copies import end_in_copy
 from callboard.jobs.functions.actor import Functions
 from callboard.jobs.output.actor import Outputs
 from callboard.jobs.state import Job
@@ -33,8 +33,6 @@ from callboard.writeback.events import PlanSettled
 from callboard.writeback.state import Plan
 from callboard.writeback.values import Receipt
 
-_UNDER_WAY = "it was under way when this backup was made"
-_QUEUED = "it was queued when this backup was made, and the original store may have run it"
 _UNSETTLED = (
     "It was unsettled when this backup was made, and the original store may have committed it. "
     "Submitting it again is safe, and will tell."
@@ -73,17 +71,8 @@ def _end_jobs(core: Core) -> None:
     """The newest first, as a subagent takes its own with it. Functions end with their runs."""
     jobs = core.service(Jobs)
     for id in sorted(jobs.live, key=number_of, reverse=True):
-        if (job := jobs.live.get(id)) is None or job.is_hosted:
-            continue
-        if not job.is_under_way:
-            jobs.end(job, JobEnded(job.id, "cancelled", reason=_QUEUED))
-            continue
-        ending = JobEnded(job.id, "lost", reason=_UNDER_WAY)
-        if job.status == "running":
-            ending = core.service(Outputs).measured(job, ending)
-        if job.backoff_s(ending) is not None:
-            core.emit(JobCancelRequested(job.id, _UNDER_WAY))  # Or it would be retried.
-        jobs.end(job, ending)
+        if (job := jobs.live.get(id)) and not job.is_hosted:
+            end_in_copy(core, job, "this backup was made")
 
 
 def _end_plans(core: Core) -> None:

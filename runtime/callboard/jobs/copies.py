@@ -1,0 +1,63 @@
+"""A copy of a store must not run the original's commands again, in the original's folders.
+
+A store notes its own path. Found elsewhere, while a store still stands at that path, it is a copy.
+"""
+
+import os
+from contextlib import suppress
+
+from callboard.jobs.actor import Jobs
+from callboard.jobs.events import JobCancelRequested, JobEnded
+from callboard.jobs.output.actor import Outputs
+from callboard.jobs.state import Job
+from callboard.kernel.core import Core
+from callboard.kernel.feature import Feature, Service
+from callboard.kernel.ids import number_of
+from callboard.kernel.origins import origin_of, original
+from callboard.kernel.store import JOURNAL, write_private
+
+_HOME = f"{JOURNAL}-home"
+
+
+def end_in_copy(core: Core, job: Job, when: str) -> None:
+    """Record that a live job is the original's to finish. No process is touched."""
+    jobs = core.service(Jobs)
+    if not job.is_under_way:
+        reason = f"it was queued when {when}, and the original store may have run it"
+        jobs.end(job, JobEnded(job.id, "cancelled", reason=reason))
+        return
+    reason = f"it was under way when {when}"
+    ending = JobEnded(job.id, "lost", reason=reason)
+    if job.status == "running":
+        ending = core.service(Outputs).measured(job, ending)
+    if job.backoff_s(ending) is not None:
+        core.emit(JobCancelRequested(job.id, reason))  # Or it would be retried.
+    jobs.end(job, ending)
+
+
+class CopiedCommands(Service):
+    def recover(self) -> None:
+        """Recovery comes before the keeper is reached, so no command has yet been started."""
+        store, home = self.core.store, None
+        if not store.path:
+            return
+        with suppress(FileNotFoundError):
+            home = os.fsdecode((store.path / _HOME).read_bytes())
+        if home == origin_of(store):
+            return
+        if home and original(store, home, home):
+            live = self.core.service(Jobs).live
+            for id in sorted(live, key=number_of, reverse=True):
+                if (job := live.get(id)) and job.spec.command and not job.spec.remote:
+                    end_in_copy(self.core, job, "this store was copied")
+        if not store.read_only:
+            self.core.after_commit(self._note_home)
+
+    def _note_home(self) -> None:
+        path = self.core.store.path
+        assert path
+        with suppress(OSError):  # A full disk must not stop a pruning. The next open tries again.
+            write_private(path / _HOME, bytes(path))
+
+
+COPIES = Feature((), (), (CopiedCommands,))
