@@ -252,3 +252,12 @@ async def test_a_background_wait_is_offered_only_where_no_hook_will_wake(owner, 
         subagents = await talk.call("wait_create", ids=["signal:never"], session="child")
     assert ("end your turn" in own, "background" in own) == (mode == "cli", mode != "cli")
     assert "background" in subagents
+
+
+async def test_a_secret_that_only_the_host_has_is_not_put_back(owner, store, launch, monkeypatch):
+    token = f"ghp_{os.urandom(18).hex()}"
+    with monkeypatch.context() as changed:
+        changed.setenv("GITHUB_TOKEN", token)
+        host = Host(launch, "one")
+    await (await owner.session("shared")).pin(f"Use {token}")
+    assert "Use [redacted]" in await host.start("resume", f"--store={store}", "--session=shared")

@@ -50,9 +50,8 @@ class Completer:
             f"The working directory is {caller.cwd}.",
         )
         tools = [tool.schema for tool in allowing(agent.queues, agent.tools).values()]
-        self._prompt = Prompt(
-            caller.session, "\n\n".join(filter(None, parts)), tools, (), effort=lease.effort
-        )
+        system = caller.redact("\n\n".join(filter(None, parts)))
+        self._prompt = Prompt(caller.session, system, tools, (), effort=lease.effort)
         self._measured: tuple[int, int] | None = None  # Messages, and their tokens as last counted.
         self._limited = 0
 

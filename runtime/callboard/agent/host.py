@@ -15,6 +15,7 @@ from callboard.agent.agent import Agent
 from callboard.agent.answers import AnswerType
 from callboard.agent.completing import Completer
 from callboard.agent.context import Context, HandedOffError, hand_off
+from callboard.agent.history import Histories
 from callboard.agent.loop import AgentInterruptedError, Loop
 from callboard.agent.models.model import KeyRefusedError, Model
 from callboard.agent.slots import Slot
@@ -49,6 +50,7 @@ class Host:
     def __init__(self, way: Way) -> None:
         self._way = way
         self._models: set[Model] = set()
+        self._histories = Histories()
         self._limiters: dict[str, trio.CapacityLimiter] = {}
 
     async def aclose(self) -> None:
@@ -135,10 +137,13 @@ class Host:
                         own = evolve(lease, effort=agent.effort or lease.effort)
                         completer = Completer(briefed, caller, own, waits_for_key=hosted)
                         context = Context(briefed, caller, situation, completer, slot)
+                        first = lease.first_message if is_top else None
+                        history = self._histories.of(situation.session, first)
+                        loop = Loop(
+                            briefed, caller, own, slot, completer, answer, context, steps, history
+                        )
                         with suppress(HandedOffError):
-                            text = await Loop(
-                                briefed, caller, own, slot, completer, answer, context, steps
-                            ).run()
+                            text = await loop.run()
                             break
         return answer.parse(text) if answer else text
 

@@ -16,6 +16,7 @@ from callboard.agent.answers import AnswerType
 from callboard.agent.batch import Batch
 from callboard.agent.completing import Completer
 from callboard.agent.context import Context
+from callboard.agent.history import History
 from callboard.agent.slots import Slot
 from callboard.agent.tools.calling import call_tool
 from callboard.agent.tools.tool import Caller, Reply
@@ -32,6 +33,10 @@ from callboard.kernel.scopes import open_background, open_nursery
 from callboard.waits.plan import hash_of
 
 _MOST_PARTS = 20
+_HELD_A_SECRET = (
+    "This call did not run, because its arguments held a secret. Leave it out; a command can "
+    "read it from its environment variable."
+)
 
 
 class AgentInterruptedError(CallboardError):
@@ -49,10 +54,12 @@ class Loop:
         answer: AnswerType | None,
         context: Context,
         steps: Iterator[int],
+        history: History,
     ) -> None:
         self._agent, self._caller, self._slot, self._completer = agent, caller, slot, completer
         self._session, self._epoch = caller.session, lease.epoch
-        self._messages: list[Message] = []
+        self._history, self._messages = history, history.messages
+        self._blanked: set[str] = set()  # Calls whose arguments held a secret.
         self._answer, self._context, self._steps = answer, context, steps
         self._parts = 0  # Replies in a row that the output limit has cut off.
 
@@ -128,9 +135,9 @@ class Loop:
         return list(said[0].calls)
 
     async def _run_calls(self, calls: list[ToolCall], *, resuming: bool = False) -> None:
-        position = next(
-            (n for n in reversed(range(len(self._messages))) if self._messages[n].calls), 0
-        )
+        if not calls:
+            return
+        position = next(n for n in reversed(range(len(self._messages))) if self._messages[n].calls)
 
         lanes = self._lanes(calls)
         origin, batch = self._context.origin_of(position), Batch(len(lanes))
@@ -145,6 +152,8 @@ class Loop:
             policy = self._agent.policy
             if may_have_begun and not await self._may_run_again(call, name):
                 reply = Reply(UNKNOWN, is_error=True)
+            elif call.id in self._blanked:
+                reply = Reply(_HELD_A_SECRET, is_error=True)
             else:
                 reply = await call_tool(
                     self._caller, call.name, call.arguments, policy, name, held=batch.held
@@ -204,13 +213,14 @@ class Loop:
 
     def _tidy(self, message: Message) -> Message:
         """Providers leave out ids and repeat them, and then refuse a transcript that does so."""
-        taken = {call.id for earlier in self._messages for call in earlier.calls}
-        calls, redact = [], self._caller.redact
+        calls, redact, taken = [], self._caller.redact, set[str]()
         for call in message.calls:
-            is_usable = call.id and call.id not in taken
+            is_usable = call.id and not (call.id in taken or call.id in self._history.call_ids)
             id = redact(call.id) if is_usable else f"call_{os.urandom(8).hex()}"
             taken.add(id)
             calls.append(ToolCall(id, redact(call.name) or "unnamed", redact(call.arguments)))
+            if calls[-1].arguments != call.arguments:
+                self._blanked.add(id)
         # A provider takes its reasoning back whole or not at all.
         native = message.native if message.native == redact(message.native or "") else None
         return Message("assistant", redact(message.text), tuple(calls), native=native)
@@ -244,10 +254,10 @@ class Loop:
         while page := await self._caller.call(
             ReadTranscript(session=self._session, start=len(self._messages))
         ):
-            self._messages += page
+            self._history.extend(page)
 
     def _add(self, messages: list[Message]) -> None:
-        self._messages += messages
+        self._history.extend(messages)
         for message in messages:
             self._tell("message", message.text, message)
 

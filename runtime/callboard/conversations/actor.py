@@ -13,9 +13,10 @@ from callboard.conversations import transcript
 from callboard.conversations.events import ConversationOpened, Stopped, Told, TranscriptPruned
 from callboard.conversations.state import Conversation, StoredMessage
 from callboard.jobs.actor import Jobs
+from callboard.jobs.commands.private import PrivateFiles
 from callboard.jobs.events import JobEnded
 from callboard.jobs.statuses import Ending, tally
-from callboard.kernel import values
+from callboard.kernel import secrets, values
 from callboard.kernel.core import Core
 from callboard.kernel.errors import StaleError
 from callboard.kernel.feature import Service, Sweep
@@ -62,6 +63,11 @@ class Conversations(Service):
         core.subscribe(SessionRetired, lambda e: core.after_commit(partial(self._forget, e.id)))
         for closed in (WaitFired, WaitTimedOut, WaitCancelled):
             core.subscribe(closed, lambda e: self.stir(core.entities.get(Wait, e.id).spec.lineage))
+
+    def recover(self) -> None:
+        """A live job's command is on the card, and may hold one of that job's secrets."""
+        for job in {job.files: job for job in self.core.service(Jobs).live.values()}.values():
+            self.core.service(PrivateFiles).learn_secrets(job)
 
     def find(self, name: str) -> Conversation | None:
         if name in self._ids:
@@ -223,5 +229,5 @@ _JOB_ENDINGS: dict[str, Ending] = {
 
 
 def brief(text: str, limit: int) -> str:
-    line = " ".join(text[: 4 * limit].split())
+    line = " ".join(secrets.blank(text)[: 4 * limit].split())
     return line if len(line) <= limit else f"{line[: limit - 1]}…"

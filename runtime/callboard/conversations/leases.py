@@ -7,7 +7,7 @@ from attrs import frozen
 from pydantic import Field
 
 from callboard.conversations import events as e
-from callboard.conversations import news
+from callboard.conversations import news, transcript
 from callboard.conversations.actor import Conversations
 from callboard.conversations.budgets import Budgets
 from callboard.conversations.state import Conversation
@@ -33,6 +33,8 @@ class Lease:
     concurrency: int
     tree: str
     """The session whose limit on concurrency this one shares."""
+    first_message: str | None = None
+    """Its id. While that stays the same, so does all that a loop has read of the transcript."""
 
 
 class Claim(Request[Lease]):
@@ -110,7 +112,8 @@ def lease_of(core: Core, conversation: Conversation) -> Lease:
     budgets = list(core.service(Budgets).over(conversation.key)) or [(conversation.key, Budget())]
     tree, tightest = min(budgets, key=lambda each: each[1].concurrency)
     effort = conversation.settings.effort
-    return Lease(conversation.interruptions, effort, tightest.concurrency, tree)
+    first = next((each.id for each in transcript.read(core, conversation, 0, 1)), None)
+    return Lease(conversation.interruptions, effort, tightest.concurrency, tree, first)
 
 
 class Release(Request[None]):

@@ -13,6 +13,7 @@ from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, NotFoundError
 from callboard.kernel.ids import kind_of
 from callboard.kernel.operations import Name, Operation, Request
+from callboard.kernel.secrets import ForAModel
 from callboard.mail.actor import Mailboxes
 from callboard.mail.events import RUNTIME, Lane, MailSent
 from callboard.mail.state import Mail
@@ -36,7 +37,7 @@ class Sent:
     """`quiet` in place of what was asked for, past the limit on waking a teammate."""
 
 
-class SendMessage(Request[Sent]):
+class SendMessage(ForAModel[Sent]):
     """Write to a session: as a person, or as `sender`: to its parent, descendants or team."""
 
     op: ClassVar[str] = "mail.send"

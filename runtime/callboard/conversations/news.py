@@ -7,6 +7,7 @@ from attrs import frozen
 
 from callboard.conversations.actor import brief
 from callboard.conversations.events import Told
+from callboard.conversations.showing import blank_output
 from callboard.conversations.state import Conversation
 from callboard.conversations.values import Message
 from callboard.jobs.actor import Jobs
@@ -256,6 +257,7 @@ def _entry(core: Core, job: Job, share: int, label_chars: int = 60) -> Iterator[
     elif job.status != "succeeded" and job.ending.output_bytes:
         base, final = core.service(Outputs).base(job.attempt_name), final_size(job, job.attempt)
         tail = pages.tail(pages.View(), 12, 1 << 14, base=base, final=final, lines=False).text
-        data = quoted(keys.redact(tail)).encode()
+        tail = blank_output(core, job, keys.redact(tail), cut_before=True, cut_after=False)
+        data = quoted(tail).encode()
         end = data[-min(share, 1200) :].decode(errors="ignore")
         yield end if len(data) <= min(share, 1200) else "> …" + re.sub(r"\A\n?>? ?", "", end)

@@ -8,10 +8,18 @@ from pydantic import Field
 from callboard.conversations import news
 from callboard.conversations.actor import Conversations
 from callboard.conversations.state import Conversation
+from callboard.conversations.values import Message
+from callboard.kernel import secrets
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Name, Operation, Request
+from callboard.kernel.secrets import ForAModel
 from callboard.sessions.ops import SessionName
 from callboard.waits.state import Wait
+
+
+def _as_text(said: list[Message]) -> str:
+    return secrets.blank("\n\n".join(message.text for message in said))
+
 
 # For a run, whose next call or finish confirms
 
@@ -37,7 +45,7 @@ class Wake:
     more_may_come: bool
 
 
-class TakeNews(Request[Wake]):
+class TakeNews(ForAModel[Wake]):
     """The digest and the mail; with `waking`, only if they would wake. It confirms the last."""
 
     op: ClassVar[str] = "conversation.take_news"
@@ -52,7 +60,7 @@ def take_news(core: Core, request: TakeNews) -> Wake:
     if request.waking and heard.may_come and not heard.wakes:
         return Wake(None, True)
     said = news.hand_to(core, conversation, heard, request.run)
-    return Wake("\n\n".join(message.text for message in said) or None, heard.may_come)
+    return Wake(_as_text(said) or None, heard.may_come)
 
 
 # For a host that looks, and then says that it has told
@@ -83,7 +91,7 @@ async def await_offer(core: Core, request: AwaitOffer) -> None:
     await core.service(Conversations).until(request.session, settled)
 
 
-class OfferNews(Request[Offer | None]):
+class OfferNews(ForAModel[Offer | None]):
     """The digest and the mail, and how `wait` stands, if there is any. Nothing is delivered."""
 
     op: ClassVar[str] = "conversation.offer_news"
@@ -96,7 +104,7 @@ def offer_news(core: Core, request: OfferNews) -> Offer | None:
     conversation = core.service(Conversations).peek(request.session)
     heard = news.gather(core, conversation)
     said, telling = news.compose(core, conversation, heard, room=request.digest_bytes, early=True)
-    text = "\n\n".join(message.text for message in said)
+    text = _as_text(said)
     if request.wait is None:
         return Offer(text, telling) if text else None
     wait = core.entities.get(Wait, request.wait)

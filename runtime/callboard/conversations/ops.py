@@ -6,7 +6,16 @@ from attrs import evolve, frozen
 from pydantic import Field
 
 from callboard.approvals.actor import Approvals
-from callboard.conversations import leases, messages, news, offers, steps, subagents, transcript
+from callboard.conversations import (
+    leases,
+    messages,
+    news,
+    offers,
+    showing,
+    steps,
+    subagents,
+    transcript,
+)
 from callboard.conversations.actor import Conversations, brief
 from callboard.conversations.budgets import Budgets
 from callboard.conversations.events import BudgetSet, OutputRead, Told, Tracked
@@ -23,6 +32,7 @@ from callboard.kernel.events import Entity
 from callboard.kernel.feature import Feature
 from callboard.kernel.ids import kind_of
 from callboard.kernel.operations import Name, Operation, Request
+from callboard.kernel.secrets import ForAModel
 from callboard.sessions.ops import SessionName
 from callboard.sessions.state import Session, is_within
 from callboard.waits import ops as waits
@@ -127,7 +137,7 @@ def read_transcript(core: Core, request: ReadTranscript) -> list[Message]:
     return [each.added.message for each in stored]
 
 
-class GetCard(Request[str]):
+class GetCard(ForAModel[str]):
     """The context card: pins, todos, and live jobs and waits. Empty if there are none."""
 
     op: ClassVar[str] = "conversation.card"
@@ -268,6 +278,7 @@ CONVERSATIONS = Feature(
         *subagents.OPERATIONS,
         *messages.OPERATIONS,
         *offers.OPERATIONS,
+        *showing.OPERATIONS,
         Operation(GetAgent, get_agent),
         Operation(ReadTranscript, read_transcript),
         Operation(GetCard, get_card),

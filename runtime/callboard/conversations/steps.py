@@ -12,9 +12,11 @@ from callboard.conversations.budgets import Budgets
 from callboard.conversations.leases import Reason
 from callboard.conversations.state import Conversation
 from callboard.conversations.values import Count, Message, Price, Usage
+from callboard.kernel import secrets
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.operations import Operation, Request, Seconds
+from callboard.kernel.secrets import ForAModel
 from callboard.sessions.ops import SessionName
 from callboard.todos.actor import Todos
 
@@ -34,7 +36,7 @@ class Step:
     """Why it sleeps or was interrupted, or its answer."""
 
 
-class NextStep(Request[Step]):
+class NextStep(ForAModel[Step]):
     """Add the news to the transcript, and say what the loop does next."""
 
     op: ClassVar[str] = "conversation.step"
@@ -135,7 +137,8 @@ GO_ON = "Your reply was cut off at the output limit. Go on exactly where it stop
 
 def card_of(core: Core, lineage: str) -> str:
     sections = [section for service in core.services.values() for section in service.card(lineage)]
-    return "\n".join(["<context-card>", *sections, "</context-card>"]) if sections else ""
+    card = "\n".join(["<context-card>", *sections, "</context-card>"])
+    return secrets.blank(card) if sections else ""
 
 
 class Sleep(Request[None]):
@@ -165,7 +168,7 @@ async def await_interrupt(core: Core, request: AwaitInterrupt) -> None:
     )
 
 
-class Record(Request[bool]):
+class Record(ForAModel[bool]):
     """Add messages to a transcript, and usage to its account. Replies whether they were kept."""
 
     op: ClassVar[str] = "conversation.record"

@@ -1,6 +1,7 @@
 """Adding to a transcript and reading it. Each call is answered before anything else is said."""
 
 from callboard.conversations.events import MessageAdded, Turned
+from callboard.conversations.showing import blank_message
 from callboard.conversations.state import Conversation, StoredMessage, message_key
 from callboard.conversations.values import Message
 from callboard.kernel.core import Core
@@ -38,7 +39,8 @@ def append(core: Core, conversation: Conversation, message: Message) -> None:
     if message.role != "tool":
         close_calls(core, conversation, UNKNOWN)
     id, lineage = core.entities.new_id(StoredMessage), conversation.key
-    core.emit(MessageAdded(id, lineage, conversation.session, conversation.length, message))
+    blanked = blank_message(message)
+    core.emit(MessageAdded(id, lineage, conversation.session, conversation.length, blanked))
     calls = (
         (message.call_id or "",) if message.role == "tool" else tuple(c.id for c in message.calls)
     )

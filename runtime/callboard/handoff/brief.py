@@ -17,6 +17,7 @@ from callboard.handoff.unread import where
 from callboard.jobs.actor import Jobs
 from callboard.jobs.state import Job
 from callboard.jobs.statuses import Ending
+from callboard.kernel import secrets
 from callboard.kernel.core import Core
 from callboard.kernel.ids import number_of
 from callboard.mail.actor import Mailboxes
@@ -48,7 +49,7 @@ def write(core: Core, conversation: Conversation, title: str, narrative: str, wi
         _unread(core, name),
         _narrative(narrative, window),
     )
-    return "\n\n".join(sections)
+    return secrets.blank("\n\n".join(sections))
 
 
 def beside_card(core: Core, conversation: Conversation, window: int) -> list[str]:
@@ -154,7 +155,7 @@ def _requests(core: Core, conversation: Conversation, window: int, room: int) ->
 
 
 def _narrative(text: str, window: int) -> Iterator[str]:
-    if text := text.strip():
+    if text := secrets.blank(text.strip()):
         limit = _share(window, 0.1, _NARRATIVE_CHARS)
         cut = "\n> [cut]" if len(text) > limit else ""
         yield (

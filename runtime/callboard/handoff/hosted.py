@@ -14,8 +14,10 @@ from callboard.handoff.actor import Handoffs
 from callboard.handoff.changing import changed
 from callboard.handoff.deciding import want
 from callboard.handoff.state import gauges, is_armed, reached
+from callboard.kernel import secrets
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Operation, Request
+from callboard.kernel.secrets import ForAModel
 from callboard.mail.actor import Mailboxes
 from callboard.mail.events import RUNTIME
 from callboard.sessions.ops import SessionName
@@ -66,7 +68,7 @@ def _withdraw_advice(core: Core, name: str) -> None:
     mailboxes.close([sent for sent in ours if sent.text.startswith(_ADVISED)], "dropped")
 
 
-class Restore(Request[str]):
+class Restore(ForAModel[str]):
     """Record what became of a host's context, and give it the card and the brief, pins first."""
 
     op: ClassVar[str] = "handoff.restore"
@@ -85,7 +87,8 @@ def restore(core: Core, request: Restore) -> str:
     links = handoffs.peek(name).links
     origin = f" continues {links[-1].predecessor}" if links else ""
     title = f"# Callboard's brief for {name}: {conversation.session}{origin}"
-    return "\n\n".join(filter(None, [card, title, *rest])) if card or rest else ""
+    text = "\n\n".join(filter(None, [card, title, *rest]))
+    return secrets.blank(text) if card or rest else ""
 
 
 def _record(core: Core, conversation: Conversation, cause: str) -> None:

@@ -22,6 +22,7 @@ from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError, StaleError
 from callboard.kernel.operations import Name, Operation, Request
 from callboard.kernel.scopes import move_on_after_real
+from callboard.kernel.secrets import ForAModel
 from callboard.mail.actor import Mailboxes
 from callboard.sessions.actor import Sessions
 from callboard.sessions.events import HeadMoved, SessionOpened, SessionRetired
@@ -124,7 +125,7 @@ async def drain(core: Core, request: Drain) -> None:
         )
 
 
-class Move(Request[SessionInfo]):
+class Move(ForAModel[SessionInfo]):
     """Retire the session `retiring` and make its successor the head, unless that is done."""
 
     op: ClassVar[str] = "handoff.move"
@@ -204,7 +205,7 @@ async def await_move(core: Core, request: AwaitMove) -> SessionInfo | None:
     return describe(lineage) if lineage.head != request.retiring else None
 
 
-class Compact(Request[Situation]):
+class Compact(ForAModel[Situation]):
     """Shorten the tool results before `trimmed`, and put a brief in place of all before `cut`."""
 
     op: ClassVar[str] = "handoff.compact"

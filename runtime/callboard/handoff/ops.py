@@ -13,10 +13,12 @@ from callboard.handoff.changing import changed
 from callboard.handoff.events import Configured
 from callboard.handoff.settings import HandoffSettings
 from callboard.handoff.state import Chain, Link, LogLine, Summary
+from callboard.kernel import secrets
 from callboard.kernel.core import Core
 from callboard.kernel.errors import StaleError
 from callboard.kernel.feature import Feature
 from callboard.kernel.operations import Name, Operation, Request
+from callboard.kernel.secrets import ForAModel
 from callboard.sessions.actor import Sessions
 from callboard.sessions.ops import SessionName
 
@@ -73,7 +75,7 @@ def get_chain(core: Core, request: GetChain) -> ChainInfo:
     )
 
 
-class GetBrief(Request[str]):
+class GetBrief(ForAModel[str]):
     """The brief that the session `id` began with."""
 
     op: ClassVar[str] = "handoff.brief"
@@ -82,7 +84,7 @@ class GetBrief(Request[str]):
 
 
 def get_brief(core: Core, request: GetBrief) -> str:
-    return core.service(Handoffs).brief(request.session, request.id)
+    return secrets.blank(core.service(Handoffs).brief(request.session, request.id))
 
 
 class Configure(Request[HandoffSettings]):

@@ -9,7 +9,7 @@ import copy
 import os
 import re
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from pydantic import BaseModel
@@ -44,6 +44,7 @@ _learnt: list[str] = []
 _latest: list[str] = []
 
 
+@lru_cache(maxsize=4096)
 def is_secret_name(name: str) -> bool:
     """Whether an environment variable's name marks it as a secret, as GITHUB_TOKEN does.
 

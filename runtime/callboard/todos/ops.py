@@ -8,6 +8,7 @@ from callboard.kernel.errors import InvalidInputError, NotFoundError
 from callboard.kernel.events import Event
 from callboard.kernel.feature import Feature
 from callboard.kernel.operations import Model, Name, Operation, Request
+from callboard.kernel.secrets import ForAModel
 from callboard.sessions.actor import Sessions
 from callboard.sessions.ops import SessionName
 from callboard.todos import state
@@ -242,7 +243,7 @@ def archive_todos(core: Core, request: ArchiveTodos) -> Changed:
     return Changed(checklist.status_line(), moved, notes)
 
 
-class Pin(Request[list[str]]):
+class Pin(ForAModel[list[str]]):
     """Pin a rule or a fact, which then reaches the model verbatim on every turn; or `remove` it."""
 
     op: ClassVar[str] = "todo.pin"

@@ -104,4 +104,7 @@ class Model:
 
 def size_of(message: Message) -> int:
     """About how many characters a message adds to a prompt."""
-    return 16 + len(message.text) + sum(32 + len(c.name) + len(c.arguments) for c in message.calls)
+    size = 16 + len(message.text)
+    for call in message.calls:
+        size += 32 + len(call.name) + len(call.arguments)
+    return size

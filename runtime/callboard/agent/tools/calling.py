@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from typing import Any
 
+import trio
 from attrs import evolve
 from pydantic import BaseModel, ValidationError
 
@@ -58,7 +59,9 @@ async def call_tool(
     except CallboardError as error:
         reply = Reply(str(error), {"error": error.code}, is_error=True)
     text = caller.redact(reply.text)
-    return evolve(reply, text=(text if reply.whole else _bounded(text)) or "(nothing)")
+    with trio.CancelScope(shield=True):  # The call is made, so its reply must not be lost.
+        text = await caller.show(text if reply.whole else _bounded(text))
+    return evolve(reply, text=text or "(nothing)")
 
 
 def _decode(caller: Caller, tool: Tool[Any], arguments: Mapping[str, Any] | str) -> dict[str, Any]:

@@ -135,7 +135,7 @@ async def file_read(caller: Caller, args: FileRead) -> Reply:
             shown, version = "\n".join(names), None
         else:
             shown, version = lines.plain(text := _read(path)), _version(text)
-    page, onward = text_page(caller.redact(shown), args.cursor, width=PAGE_BYTES // 4)
+    page, onward = text_page(await caller.show(shown), args.cursor, width=PAGE_BYTES // 4)
     if version:
         await caller.call(
             NoteReading(
@@ -177,9 +177,9 @@ async def file_write(caller: Caller, args: FileWrite) -> Reply:
     seen = await caller.call(GetReading(session=caller.session, file=file))
     with _explained(args.path):
         before = _read_to_change(path) if path.exists() else ""
-    if keys.MARK in args.content and caller.redact(before) != before:
+    if keys.MARK in args.content and await caller.show(before) != before:
         raise InvalidInputError(
-            f"{args.path} holds a key that you see as {keys.MARK}, and this would destroy it. "
+            f"{args.path} holds a secret that you see as {keys.MARK}, and this would destroy it. "
             "Use file_edit on the other lines."
         )
     if seen and before:

@@ -20,6 +20,7 @@ from callboard.agent.tools.tool import (
 from callboard.approvals.text import visible
 from callboard.conversations.actor import brief
 from callboard.conversations.ops import Acknowledge, CheckOwned, ModelCursor, StartTracked
+from callboard.conversations.showing import ShowOutput
 from callboard.jobs.commands import environment, shells
 from callboard.jobs.info import JobInfo
 from callboard.jobs.ops import CancelJobs, GetJobs, GetResults, ListJobs
@@ -148,7 +149,7 @@ async def _result(caller: Caller, job: JobInfo, cursor: int) -> tuple[str, int, 
         whole = job.error.traceback if job.error else ""
     else:
         whole = values.load(stored) if stored.startswith('"') else values.preview(stored)
-    whole = caller.redact(whole)
+    whole = await caller.show(whole)
     text = whole[cursor : cursor + PAGE_BYTES].encode()[:PAGE_BYTES].decode(errors="ignore")
     return text, cursor + len(text), cursor + len(text) < len(whole)
 
@@ -160,7 +161,7 @@ async def _output(caller: Caller, job: JobInfo, args: JobOutput) -> tuple[str, i
     cursor = args.cursor or 0
     if reading_on and args.cursor is None:
         cursor = await caller.call(mine)
-    reading = ReadOutput(
+    reading = ShowOutput(
         job=job.id, attempt=attempt, cursor=cursor, limit=_MOST_READ, grep=args.grep, tail=args.tail
     )
     if args.tail is not None:

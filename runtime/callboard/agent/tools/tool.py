@@ -14,8 +14,9 @@ from pydantic import BaseModel, ConfigDict
 
 from callboard.agent.models.model import ToolSchema
 from callboard.agent.policy import Effect
+from callboard.conversations.showing import ShowText
 from callboard.jobs.functions.runner import OnHost
-from callboard.kernel import keys
+from callboard.kernel import keys, secrets
 from callboard.kernel.codec import to_wire
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.operations import Request
@@ -70,7 +71,13 @@ class Caller:
         return await (self.way.on_host(lambda: value) if self.way.on_host else value)
 
     def redact(self, text: str) -> str:
-        return keys.redact(text, self.secrets).encode(errors="replace").decode()
+        """Blank the keys and secrets that this process knows."""
+        secrets.learn([*self.secrets, *secrets.of()])
+        return secrets.blank(keys.redact(text, self.secrets)).encode(errors="replace").decode()
+
+    async def show(self, text: str) -> str:
+        """As `redact`, with those of jobs and other processes too."""
+        return await self.way.call_through(ShowText(text=self.redact(text)))
 
 
 @frozen

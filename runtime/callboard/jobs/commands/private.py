@@ -16,6 +16,7 @@ from callboard.jobs.actor import Jobs
 from callboard.jobs.commands import withholding
 from callboard.jobs.events import JobQueued, JobRetried
 from callboard.jobs.state import Job
+from callboard.kernel import secrets
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.feature import Service
@@ -37,6 +38,7 @@ class PrivateFiles(Service):
         self._idle: set[str] = set()
         self._remembered: dict[str, bytes] = {}
         self._listening = False
+        self._last_kept = ""
 
     def recover(self) -> None:
         store = self.core.store
@@ -71,6 +73,12 @@ class PrivateFiles(Service):
         with explained(self._folder):
             return self._remembered.get(name) or self.path(name).read_bytes()
 
+    def learn_secrets(self, job: Job, output: str = "") -> None:
+        """Those of a job that an earlier owner started, which some of its `output` may hold."""
+        for name in job.files:
+            with suppress(CallboardError):  # What it printed can still be read.
+                secrets.learn(withholding.secrets_in(self.read(name), output))
+
     def remember(self, data: bytes) -> str:
         """Let `read` find `data` for a while, with nothing saved."""
         name = _name_of(data)
@@ -82,7 +90,9 @@ class PrivateFiles(Service):
 
     def keep(self, data: bytes) -> str:
         """Save `data` for the jobs that this step queues, and return its name."""
-        name = _name_of(data)
+        if (name := _name_of(data)) != self._last_kept:
+            secrets.learn(withholding.secrets_in(data))
+            self._last_kept = name
         if name in self._users:
             return name
         path, public = self._folder / name, withholding.without_keys(data)

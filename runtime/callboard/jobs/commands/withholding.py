@@ -1,7 +1,8 @@
 """Takes providers' keys out of a saved environment, and puts a later caller's in their place.
 
 An environment is saved as NUL-separated NAME=VALUE, or for a job on a queue as a JSON object. A
-variable that is withheld is left as its bare name, or as `true`.
+variable that is withheld is left as its bare name, or as `true`. One more variable then has the
+fingerprints of the keys.
 """
 
 import os
@@ -10,9 +11,11 @@ from typing import Any
 
 import orjson
 
-from callboard.kernel import keys
+from callboard.jobs.commands import fingerprints
+from callboard.kernel import keys, secrets
 
 _PROVIDER = re.compile("|".join(["API_KEY", *keys.VARIABLES]))
+_FINGERPRINTS = "CALLBOARD_WITHHELD"
 
 
 def variables_in(data: bytes) -> dict[str, Any]:
@@ -34,12 +37,24 @@ def without_keys(data: bytes) -> bytes:
     if not _PROVIDER.search(data.decode("latin-1")):
         return data
     variables = variables_in(data)
-    texts = {name: value for name, value in variables.items() if isinstance(value, str)}
+    texts = _texts(variables)
     found = keys.among(
         value for name, value in texts.items() if name.endswith("API_KEY") or name in keys.VARIABLES
     )
     held = {name: True for name, value in texts.items() if any(key in value for key in found)}
-    return _like(data, variables | held) if held else data
+    if not held:
+        return data
+    return _like(data, variables | held | {_FINGERPRINTS: fingerprints.take(found)})
+
+
+def secrets_in(data: bytes, output: str = "") -> list[str]:
+    """The values of its secret variables, and any withheld key that is whole in `output`."""
+    texts = _texts(variables_in(data))
+    return [*secrets.of(texts), *fingerprints.find(texts.get(_FINGERPRINTS, "[]"), output)]
+
+
+def _texts(variables: dict[str, Any]) -> dict[str, str]:
+    return {name: value for name, value in variables.items() if isinstance(value, str)}
 
 
 def with_keys(data: bytes, inherited: bytes) -> tuple[bytes, list[str]]:
@@ -47,6 +62,7 @@ def with_keys(data: bytes, inherited: bytes) -> tuple[bytes, list[str]]:
     if not _PROVIDER.search(data.decode("latin-1")):
         return data, []
     variables, offered = variables_in(data), variables_in(inherited)
+    variables.pop(_FINGERPRINTS, None)
     wanted = [name for name, value in variables.items() if value is True]
     found = {name: offered[name] for name in wanted if isinstance(offered.get(name), str)}
     return _like(data, variables | found), [name for name in wanted if name not in found]

@@ -13,7 +13,7 @@ from callboard.jobs.events import Failure, Progress
 from callboard.jobs.functions.calls import Call
 from callboard.jobs.functions.ops import AttemptEnd
 from callboard.keeper.spool import Spool
-from callboard.kernel import keys, values
+from callboard.kernel import keys, secrets, values
 from callboard.kernel.errors import CallboardError, InvalidInputError
 
 _MESSAGE_CHARS = 8000
@@ -154,7 +154,7 @@ def ended(
 
 
 def _storable(text: str, limit: int) -> str:
-    text = keys.redact(text)  # First, so that the cut cannot split a key.
+    text = secrets.blank(keys.redact(text))  # First, so that the cut cannot split a key.
     if len(text) > limit:
         text = f"{text[: limit // 2]}\n[...]\n{text[-limit // 2 :]}"
     return text.encode(errors="backslashreplace").decode()

@@ -13,6 +13,7 @@ from callboard.kernel import values
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.operations import Name, Operation, Request
+from callboard.kernel.secrets import ForAModel
 from callboard.sessions.state import Run
 
 
@@ -48,7 +49,7 @@ def start_functions(core: Core, request: StartFunctions) -> Started:
     return Starter(core, request, request.count, digests).emit(draft, name)
 
 
-class NextOrders(Request[Orders]):
+class NextOrders(ForAModel[Orders]):
     """Wait for the attempts that a run is to start and stop. Pass back the last reply's receipt."""
 
     op: ClassVar[str] = "run.orders"

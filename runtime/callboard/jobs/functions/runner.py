@@ -22,6 +22,7 @@ from callboard.jobs.functions.calls import Call
 from callboard.jobs.functions.ops import AttemptEnd, AttemptNews, NextOrders, ReportFunctions
 from callboard.jobs.functions.tasks import Tasks
 from callboard.jobs.functions.threads import Mailslot, Threads
+from callboard.kernel import secrets
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.forked import Parent
 from callboard.kernel.operations import Request
@@ -102,11 +103,12 @@ class Runner:
 
     @trio.lowlevel.enable_ki_protection
     async def _take_orders(self) -> None:
-        receipt = ""
+        receipt, hidden = "", secrets.of()  # A function may write or return any of them.
         while True:
             reported, self._reported = self._reported, []
             self._begun.difference_update(reported)
-            orders: Orders = await self._insist(NextOrders(run=self._run, receipt=receipt))
+            asking = NextOrders(run=self._run, receipt=receipt, hidden=hidden)
+            orders: Orders = await self._insist(asking)
             receipt = orders.receipt
             self._obey(orders)
 

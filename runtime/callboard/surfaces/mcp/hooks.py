@@ -46,12 +46,10 @@ def start(host: Host) -> str:
         return ""
     cause = host.said.get("source")
     cause = cause if cause in ("startup", "clear", "compact") else "resume"
-    if not (text := host.ask("handoff.restore", session=session, cause=cause)):
-        return ""
-    from callboard.agent.host import secrets_of
+    from callboard.kernel import secrets
 
-    for secret in secrets_of():
-        text = text.replace(secret, "[redacted]")
+    if not (text := host.ask("handoff.restore", session=session, cause=cause, hidden=secrets.of())):
+        return ""
     output = {"hookEventName": "SessionStart", "additionalContext": _fitted(text)}
     return orjson.dumps({"hookSpecificOutput": output}).decode()
 

@@ -4,7 +4,7 @@ import re
 
 from callboard.agent.tools.tool import Caller
 from callboard.conversations.ops import CheckOwned, GetCard
-from callboard.jobs.output.ops import ReadOutput
+from callboard.conversations.showing import ShowOutput
 from callboard.kernel.errors import NotFoundError
 
 CARD, BRIEF = "callboard://card", "callboard://brief"
@@ -26,6 +26,6 @@ async def read(caller: Caller, uri: str) -> str:
         return await caller.call(GetBrief(session=session, id=chain.sessions[-1]))
     if match := re.fullmatch(OUTPUT.format(job_id=r"(job-\d+)"), uri):
         await caller.call(CheckOwned(session=session, ids=[match[1]]))
-        page = await caller.call(ReadOutput(job=match[1], tail=_OUTPUT_LINES, limit=_OUTPUT_BYTES))
+        page = await caller.call(ShowOutput(job=match[1], tail=_OUTPUT_LINES, limit=_OUTPUT_BYTES))
         return caller.redact(page.text)
     raise NotFoundError(f"There is no resource {uri[:200]!r}. Use {CARD}, {BRIEF} or {OUTPUT}.")

@@ -1,0 +1,97 @@
+"""Keeps the values of secret variables, such as GITHUB_TOKEN, from models and transcripts.
+
+Unlike a provider's key (see `keys`), a secret may be in a user's own command or result, so it is
+blanked only on its way to a model. Each process remembers those that it has met. The owner meets
+the most: its own, its jobs', and those that callers send with a `ForAModel` request.
+
+Text is blanked before it is cut. What arrives cut already goes through `blank_part`.
+"""
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+from pydantic import Field
+
+from callboard.kernel import keys
+from callboard.kernel.operations import Request
+
+R = TypeVar("R")
+
+MOST = 1000
+_SHORTEST_PIECE = 4
+
+_met: tuple[str, ...] = ()  # Newest first. These are replaced whole, as any thread may read them.
+_forms: tuple[str, ...] = ()
+
+
+def of(environment: Mapping[str, str] = os.environ) -> list[str]:
+    """The path of a file is no secret, though a name such as SSH_KEY may hold one."""
+    named = (environment[name] for name in list(environment) if keys.is_secret_name(name))
+    return [
+        os.fsencode(value).decode(errors="replace")  # As a job's output is decoded.
+        for value in keys.among(named)
+        if not (os.path.isabs(value) and os.path.exists(value))
+    ][:MOST]
+
+
+def learn(values: Iterable[str]) -> None:
+    """They are kept in memory only."""
+    global _met, _forms
+    if (given := set(values)).difference(_met):
+        _met = tuple(dict.fromkeys([*given, *_met]))[:MOST]
+        _forms = tuple(keys.among(form for value in _met for form in _forms_of(value)))
+
+
+def _forms_of(value: str) -> list[str]:
+    """As it is, as JSON writes it, and each of its lines, which may be read one at a time."""
+    quoted = (json.dumps(value, ensure_ascii=escaped)[1:-1] for escaped in (False, True))
+    lines = (line for line in value.splitlines() if not line.startswith("-----"))
+    return [value, *quoted, *lines]
+
+
+def blank(text: str) -> str:
+    return keys.redact(text, _forms)
+
+
+def blank_part(text: str, *, cut_before: bool, cut_after: bool) -> str:
+    """For a stretch of a longer text, which may begin or end in the middle of a secret."""
+    text, forms = blank(text), _forms
+    if cut_before and cut_after and len(text) >= _SHORTEST_PIECE:
+        text = keys.MARK if any(text in form for form in forms) else text
+    if cut_after and (length := _overlap(text, forms)):
+        text = text[:-length] + keys.MARK
+    if cut_before and (length := _overlap(text[::-1], [form[::-1] for form in forms])):
+        text = keys.MARK + text[length:]
+    return text
+
+
+def _overlap(text: str, forms: Iterable[str]) -> int:
+    """The length of the longest end of `text` with which one of `forms` begins."""
+    longest = 0
+    for form in forms:
+        start = max(0, len(text) - len(form))
+        while (start := text.find(form[:_SHORTEST_PIECE], start)) >= 0:
+            if form.startswith(text[start:]):
+                longest = max(longest, len(text) - start)
+                break
+            start += 1
+    return longest
+
+
+class ForAModel(Request[R]):
+    """A request whose text or reply a model will read. It tells the owner its caller's secrets.
+
+    Each one does, so an owner that has just taken over knows as much as the last.
+    """
+
+    hidden: list[str] | None = Field(default=None, max_length=MOST, repr=False)
+    """The values of the caller's secret variables, to be blanked. They are never saved."""
+
+    def model_post_init(self, context: Any, /) -> None:
+        own = of()
+        if self.hidden is None:
+            vars(self)["hidden"] = own
+        learn([*own, *(self.hidden or ())])
+        super().model_post_init(context)

@@ -1,0 +1,159 @@
+"""The value of a secret variable reaches neither a model nor a transcript, whole or in part."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+import callboard
+from callboard.models import Message, ScriptedModel, call
+from tests.mcp.talking import talking
+from tests.support import run_script, soon
+
+
+@pytest.fixture
+def token():
+    """A process remembers the secrets that it has met, so each test has a new one."""
+    return f"ghp_{os.urandom(18).hex()}"
+
+
+def assert_hidden(token, shown):
+    text = str(shown)
+    assert "[redacted]" in text
+    assert [n for n in range(len(token) - 7) if token[n : n + 8] in text] == []
+
+
+def start_elsewhere(token, command, name="GITHUB_TOKEN"):
+    """Only the job has the secret, and the process that started it has gone."""
+    done = run_script(f"await (await session.run({command!r}, env={{{name!r}: {token!r}}})).wait()")
+    assert done.returncode == 0, done.stderr
+
+
+async def the_only_session(runtime):
+    (info,) = await runtime.jobs()
+    return await runtime.session(info.session)
+
+
+@pytest.mark.parametrize("name", ["GITHUB_TOKEN", "GEMINI_API_KEY", "PGPASSWORD", "db_pass"])
+async def test_our_loop_shows_and_saves_none(owner, monkeypatch, token, name):
+    monkeypatch.setenv(name, token)
+    replies = [
+        call("job_start", commands=[f'echo "${name}" | tee seen; exit 1']),
+        call("wait_create", ids=["job-1"]),
+        call("job_output", job_id="job-1"),
+        f"It is {token}",
+    ]
+    prompts, session = [], await owner.session()
+    model = ScriptedModel(lambda prompt: prompts.append(prompt) or replies.pop(0))
+    await session.pin(f"Use {token}")
+    agent = callboard.Agent(model, f"Use {token}", policy=callboard.Policy("full"))
+    await session.ask(agent, f"Use {token}")
+    assert_hidden(token, prompts)
+    assert_hidden(token, await session.transcript())
+    assert Path("seen").read_text() == f"{token}\n"
+
+
+async def test_what_is_no_secret_is_shown(owner, monkeypatch, tmp_path, token):
+    plain = {"MAX_TOKENS": "4096", "SSH_KEY": str(tmp_path), "GIT_AUTHOR_NAME": token}
+    for name, value in plain.items():
+        monkeypatch.setenv(name, value)
+    session = await owner.session()
+    job = await session.run("echo $MAX_TOKENS $SSH_KEY $GIT_AUTHOR_NAME")
+    await job.wait()
+    assert " ".join(plain.values()) in (await session.call("job_output", {"job_id": job.id})).text
+
+
+async def test_a_program_still_uses_its_own(session, monkeypatch, token):
+    monkeypatch.setenv("GITHUB_TOKEN", token)
+    job = await session.run(f"echo {token} $OTHER_TOKEN", env={"OTHER_TOKEN": token})
+    await job.wait()
+    assert await job.output() == f"{token} {token}\n"
+    assert await (await session.spawn(str, token)).result() == token
+
+
+async def test_a_label_is_blanked_before_it_is_cut(owner, token):
+    session = await owner.session()
+    for pad in (20, 40, 60):
+        await session.run(f"sleep 600 # {'x' * pad} {token}", env={"MY_TOKEN": token})
+    assert_hidden(token, await session.card())
+    assert_hidden(token, (await session.call("job_list")).text)
+    assert_hidden(token, await (await session.handoff()).brief())
+
+
+async def test_your_own_loop_saves_none(session, monkeypatch, token):
+    monkeypatch.setenv("GITHUB_TOKEN", token)
+    await session.record(Message("user", token))
+    assert_hidden(token, await session.transcript())
+    await session.send(token)
+    assert_hidden(token, await session.next_wake())
+
+
+@pytest.mark.parametrize("name", ["GITHUB_TOKEN", "GEMINI_API_KEY"])
+@pytest.mark.parametrize("look", [{}, {"cursor": 10}, {"tail": 1}, {"grep": "g"}, "digest"])
+async def test_a_later_owner_blanks_what_only_the_job_had(store, token, name, look):
+    start_elsewhere(token, f'echo "${name}"; exit 1', name)
+    async with callboard.open_runtime(store) as runtime:
+        session = await the_only_session(runtime)
+        if look == "digest":
+            await session.call("wait_create", {"ids": ["job-1"]})
+            assert_hidden(token, await session.next_wake())
+        else:
+            reply = await session.call("job_output", {"job_id": "job-1", **look})
+            assert_hidden(token, reply.text)
+
+
+async def test_no_page_or_gap_shows_a_part(owner, token):
+    session = await owner.session()
+    command = 'for n in $(seq 3000); do printf "%s." "$MY_TOKEN"; done'
+    job = await session.run(command, env={"MY_TOKEN": token}, max_output=65_536)
+    await job.wait()
+    pages = [await session.call("job_output", {"job_id": job.id})]
+    while pages[-1].data["more"]:
+        pages.append(await session.call("job_output", {"job_id": job.id}))
+    assert len(pages) > 2
+    assert_hidden(token, [page.text for page in pages])
+
+
+async def test_half_of_one_that_is_still_being_printed_is_blanked(owner, token):
+    session = await owner.session()
+    job = await session.run('printf "is %.20s" "$MY_TOKEN"; sleep 600', env={"MY_TOKEN": token})
+    await soon(job.output)
+    assert_hidden(token, (await session.call("job_output", {"job_id": job.id})).text)
+
+
+async def test_a_line_of_a_private_key_is_blanked(owner, token):
+    session, key = await owner.session(), f"-----BEGIN KEY-----\n{token}\n-----END KEY-----"
+    job = await session.run('echo "$DEPLOY_KEY"', env={"DEPLOY_KEY": key})
+    await job.wait()
+    assert_hidden(token, (await session.call("job_output", {"job_id": job.id, "tail": 2})).text)
+
+
+async def test_a_blank_is_not_written_back(owner, monkeypatch, token):
+    monkeypatch.setenv("GITHUB_TOKEN", token)
+    session = await owner.session()
+    Path(".env").write_text(before := f"GITHUB_TOKEN={token}\n")
+    assert_hidden(token, seen := (await session.call("file_read", {"path": ".env"})).text)
+    assert (await session.call("file_write", {"path": ".env", "content": seen})).is_error
+    model = ScriptedModel([call("file_write", path="new", content=token), "Done."])
+    await session.ask(
+        callboard.Agent(model, tools=["files"], policy=callboard.Policy("full")), "Go"
+    )
+    assert Path(".env").read_text() == before
+    assert not Path("new").exists()
+
+
+async def test_an_mcp_server_and_its_owner_blank_each_others(owner, store, monkeypatch, token):
+    theirs, session = f"npm_{os.urandom(18).hex()}", await owner.session("shared")
+    async with talking("--store", store, "--session", "shared", env={"NPM_TOKEN": theirs}) as talk:
+        monkeypatch.setenv("GITHUB_TOKEN", token)
+        await session.pin(f"{token} {theirs}")
+        job = await session.run(f"echo {token} {theirs}; exit 1")
+        shown = [
+            await talk.read("callboard://card"),
+            await talk.call("wait_create", ids=[job.id]),
+            await talk.call("job_list"),
+            await talk.read(f"callboard://jobs/{job.id}/output"),
+        ]
+    for text in shown:
+        assert_hidden(token, text)
+        assert_hidden(theirs, text)
