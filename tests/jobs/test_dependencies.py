@@ -2,6 +2,7 @@ import pytest
 import trio
 
 import callboard
+from callboard.copies import export
 
 
 async def fail_after(seconds):
@@ -81,3 +82,47 @@ async def test_a_queued_job_names_the_dependencies_that_are_left(virtual, autoju
     assert (await job.info()).waiting_for == f"{quick.id}, {slow.id}"
     await quick.wait()
     assert (await job.info()).waiting_for == slow.id
+
+
+@pytest.mark.parametrize("shape", ["group", "group and own job", "any of a group"])
+async def test_jobs_that_follow_one_group_do_not_each_save_its_members(session, shape, store):
+    size, go = 200, trio.Event()
+
+    async def gated(_):
+        await go.wait()
+
+    group = await session.map(gated, range(size))
+    followers = []
+    for member in await group.jobs():
+        after = {"group": group, "group and own job": [group, member]}.get(shape)
+        followers.append(await session.spawn(now, after=after or callboard.any_of(group)))
+    assert (await followers[-1].info()).status == "queued"
+    go.set()
+    assert (await session.wait(followers)).ok
+    assert sum(map(len, export(store))) < 4000 * size
+
+
+async def test_a_follower_waits_for_the_members_that_the_group_has_when_it_is_started(session):
+    group = await session.map(abs, [1])
+    for after in (group, [group, callboard.timer(0)]):
+        assert (await (await session.spawn(now, after=after)).wait()).ok
+    await group.add(late := await session.run("test -e mended"))
+    followers = [await session.spawn(now, after=a) for a in (group, [group, callboard.timer(0)])]
+    for job in followers:
+        assert (await job.wait()).reason == f"its dependency {late.id} failed"
+    await trio.Path("mended").touch()
+    await late.retry()
+    followers.append(await session.spawn(now, after=group))
+    for job in followers[:2]:
+        await job.retry()
+    assert (await session.wait(followers)).ok
+
+
+async def test_cancelling_one_follower_of_a_group_leaves_the_others(virtual, autojump_clock):
+    group = await virtual.map(trio.sleep, [60])
+    await (await virtual.spawn(now, after=group)).cancel()
+    afters = [group, group, [group, callboard.timer(1)], [group, callboard.timer(2)]]
+    jobs = [await virtual.spawn(now, after=after) for after in afters]
+    for job in jobs[::2]:
+        await job.cancel()
+    assert (await virtual.wait(jobs[1::2])).ok

@@ -6,12 +6,12 @@ import re
 import socket
 import sqlite3
 import threading
-from collections import OrderedDict, defaultdict, deque
+from collections import Counter, OrderedDict, defaultdict, deque
 from contextlib import closing
 from dataclasses import InitVar, dataclass
-from functools import cached_property
+from functools import cached_property, partial, wraps
 from pathlib import Path
-from types import MappingProxyType
+from types import MappingProxyType, SimpleNamespace
 
 import attrs
 import pydantic
@@ -118,6 +118,33 @@ def clique(n):
     return nodes
 
 
+class Options(pydantic.BaseModel):
+    level: int = 0
+
+
+class Versioned:
+    def __init__(self, version):
+        self.version = version
+
+    def __fspath__(self):
+        return "same"
+
+
+def wrapped(n):
+    @wraps(ladder)
+    def wrapper():
+        return ladder(n)
+
+    return wrapper
+
+
+def local_class(n):
+    class Settings:
+        level = n
+
+    return Settings
+
+
 MAKERS = {
     "list subclass": Tagged,
     "dataclass attribute": Scaled,
@@ -148,6 +175,16 @@ MAKERS = {
     "buffer": lambda n: memoryview(bytes([n])),
     "shared parts": ladder,
     "cycles": clique,
+    "order of keys": lambda n: [dict.fromkeys([n, 3 - n])],
+    "order in a subclass": lambda n: Counter([n, 3 - n]),
+    "order of keywords": lambda n: partial(ignore, **dict.fromkeys(["ab", "ba"][n - 1])),
+    "order of attributes": lambda n: SimpleNamespace(**dict.fromkeys(["ab", "ba"][n - 1])),
+    "one row twice": lambda n: [[0]] * 2 if n == 1 else [[0], [0]],
+    "one long row twice": lambda n: [[0] * 999] * 2 if n == 1 else [[0] * 999, [0] * 999],
+    "fields that were set": lambda n: Options() if n == 1 else Options(level=0),
+    "wrapper": wrapped,
+    "local class": local_class,
+    "path with more to it": Versioned,
 }
 
 
@@ -166,6 +203,14 @@ async def test_arguments_differ_by_all_that_they_hold(virtual, autojump_clock, m
     first = await job_for(virtual, make(1))
     assert await job_for(virtual, make(1)) == first
     assert await job_for(virtual, make(2)) != first
+
+
+async def test_an_open_file_differs_by_how_far_it_has_been_read(virtual, autojump_clock):
+    await trio.Path("rows").write_text("header\nrow\n")
+    with await trio.to_thread.run_sync(open, "rows") as file:
+        first = await job_for(virtual, file)
+        file.readline()
+        assert await job_for(virtual, file) != first
 
 
 async def test_a_filled_cache_is_no_argument(virtual, autojump_clock):

@@ -15,6 +15,7 @@ from callboard.api.opener import Opener, TrioOpener
 from callboard.jobs.commands import environment
 from callboard.jobs.commands.ops import StartCommands
 from callboard.jobs.functions import calls
+from callboard.jobs.functions.attempt import current_job_id
 from callboard.jobs.functions.calls import Call, Function
 from callboard.jobs.functions.ops import StartFunctions
 from callboard.jobs.start import Started
@@ -113,7 +114,10 @@ class Launcher:
             raise InvalidInputError("`batch` is for map(). spawn() starts one call.")
         if together is not None and "queue" not in fields:
             raise InvalidInputError("`batch` is for jobs on a queue. Give queue= too.")
-        fields["digests"] = calls.digests(call, arguments) if options.get("key") else None
+        if options.get("key"):
+            digests = calls.digests(call, arguments)
+            fields |= {"digests": digests.each, "former_digests": digests.former}
+            fields["script"] = calls.main_script() if digests.names_main else None
         if not process and "queue" not in fields:
             fields |= {"function": calls.name_of(call), "threaded": not calls.is_async(call)}
             return await self._host(call, arguments, fields, on_trio)
@@ -199,6 +203,7 @@ class Launcher:
         if (after := fields.get("after")) is not None:
             needed = condition([after], "all", fail_fast=True)
             fields["after"] = needed if needed.targets else None
+        fields["caller"] = current_job_id()
         run = self.opener.run or await self.opener.open_run()
         return {**fields, **self.fixed, **more, "session": self.session, "run": run}
 

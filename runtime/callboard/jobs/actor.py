@@ -10,13 +10,15 @@ from weakref import WeakValueDictionary
 
 from attrs import evolve
 
+from callboard.jobs.dependencies import Dependencies
+from callboard.jobs.dormant import Dormant
 from callboard.jobs.events import JobCancelRequested, JobEnded
 from callboard.jobs.pools.state import Pool
 from callboard.jobs.slots import Claim, Gate, Slots
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.errors import NotFoundError
-from callboard.kernel.feature import Service
+from callboard.kernel.feature import Service, Sweep
 from callboard.kernel.scopes import move_on_after_real
 from callboard.sessions.actor import Sessions
 from callboard.sessions.events import LineageCancelled, RunEnded
@@ -63,6 +65,11 @@ class Jobs(Service):
         self._blocked: dict[str, dict[str, Job]] = {}
         self._blocked_by: dict[str, str] = {}
         self._awaited: dict[str, tuple[int, str]] = {}  # A whole fan-out may share one long wait.
+        self._held: set[str] = set()
+        """Those that would be in line for a slot, but for `_hindrance`."""
+        self._successors: dict[str, Job] = {}
+        self.dependencies = Dependencies(core)
+        self.dormant = Dormant(core, self._release)
         self._sessions = core.service(Sessions)
         self._sessions.after_cancel.append(self._sweep_lineage)
         self._sessions.after_run.append(self._await_run)
@@ -70,17 +77,24 @@ class Jobs(Service):
         core.subscribe(RunEnded, self._on_run_ended)
 
     def recover(self) -> None:
+        self.dormant.recover(self.live.values())
         self.admit(self.live.values())
+
+    def protect(self, sweep: Sweep) -> None:
+        self.dependencies.clear()  # They may name what is about to go.
 
     def is_busy(self) -> bool:
         """A subagent is not: it runs in its parent's process, or not at all."""
-        return any(not job.spec.agent for job in self.live.values())
+        return any(
+            not job.spec.agent and (job.is_under_way or job.id not in self.dormant)
+            for job in self.live.values()
+        )
 
     def has_work_to_start(self) -> bool:
         return any(
             job.spec.remote or job.status == "queued" or job.retries_used < job.terms.retries
             for job in self.live.values()
-            if job.outlives_its_run
+            if job.outlives_its_run and job.id not in self.dormant
         )
 
     @property
@@ -115,6 +129,8 @@ class Jobs(Service):
         for job in ordered:
             if job.id in self.live:
                 self._withdraw(job)
+            elif job.revision:
+                self.dependencies.forget(job.id)
             self.live[job.id] = job
             if job.is_under_way:
                 self.slots.force(self._claim(job))
@@ -128,6 +144,8 @@ class Jobs(Service):
             return self.remotes.waiting_for(job), None
         if (claim := self.claims.get(job.id)) and (gate := claim.stopped_at):
             return gate.name, gate.line.index(claim.turn) + 1
+        if job.id in self._held:
+            return self._hindrance(job), None
         if job.id in self._backoffs:
             return "its next attempt", None
         if after := self._blocked_by.get(job.id):
@@ -147,7 +165,25 @@ class Jobs(Service):
             self.guard(after)[job.id] = job
             self._blocked_by[job.id] = after
         else:
+            self._line_up(job)
+
+    def _line_up(self, job: Job) -> None:
+        if self._hindrance(job) is None:
             self.slots.enter(self._claim(job))
+            return
+        self._held.add(job.id)
+        if job.spec.replaces in self.live:
+            self._successors[job.spec.replaces] = job
+
+    def _hindrance(self, job: Job) -> str | None:
+        if job.id in self.dormant:
+            return "its run to be resumed"
+        return f"{job.spec.replaces} to end" if job.spec.replaces in self.live else None
+
+    def _release(self, job: Job) -> None:
+        if job.id in self._held:
+            self._held.remove(job.id)
+            self._line_up(self.live[job.id])
 
     def guard(self, after: str) -> dict[str, Job]:
         """The jobs held back by the wait `after`, which is cancelled when there are none."""
@@ -159,7 +195,7 @@ class Jobs(Service):
 
     def _rested(self, job: Job) -> None:
         del self._backoffs[job.id]
-        self.slots.enter(self._claim(job))
+        self._line_up(job)
 
     def _on_dependencies(self, id: str) -> None:
         wait = self.core.entities.get(Wait, id)
@@ -174,7 +210,7 @@ class Jobs(Service):
         waits.resume(wait)
         if wait.ok:
             for job in jobs:
-                self.slots.enter(self._claim(job))
+                self._line_up(job)
             return
         reason, cut_off = "the wait for its dependencies was cancelled", False
         if bad := next((end for end in wait.settled.values() if not end.ok), None):
@@ -205,6 +241,7 @@ class Jobs(Service):
             self.executor(job).start(job)
 
     def _withdraw(self, job: Job) -> None:
+        self._held.discard(job.id)
         if claim := self.claims.pop(job.id, None):
             self.slots.leave(claim)
         elif call_off := self._backoffs.pop(job.id, None):
@@ -219,12 +256,17 @@ class Jobs(Service):
         """Record the end of an attempt, or of a queued job, and free its slots."""
         if (backoff_s := job.backoff_s(ending)) is not None:
             ending = evolve(ending, retry_at=self.core.now + backoff_s)
+        if job.is_hosted and ending.status != "succeeded" and not self._sessions.is_open(job.run):
+            ending = evolve(ending, with_its_run=True)
         self._withdraw(job)
         self.core.emit(ending)
         if backoff_s is None:
             del self.live[job.id]
             self.cancelling.discard(job.id)
+            self.dormant.forget(job)
             self.executor(job).settled(job)
+            if successor := self._successors.pop(job.id, None):
+                self.core.soon(self._release, successor)
         else:
             self._queue(job)
 
@@ -238,6 +280,10 @@ class Jobs(Service):
 
     async def until_settled(self, ids: Collection[str]) -> None:
         """Return at a moment when none is live: one may be retried while we wait for another."""
+        self.dormant.wake(ids)
+        await self._until_none_live(ids)
+
+    async def _until_none_live(self, ids: Collection[str]) -> None:
         while not self.live.keys().isdisjoint(ids):
             for id in ids:
                 while id in self.live:
@@ -265,7 +311,7 @@ class Jobs(Service):
                     owned = self._cancel_lineage(name)
                 if not owned:
                     return
-                await self.until_settled(owned)
+                await self._until_none_live(owned)
 
     def _on_run_ended(self, event: RunEnded) -> None:
         if event.how == "crashed":
@@ -281,6 +327,13 @@ class Jobs(Service):
     async def _await_run(self, run: str) -> None:
         live = (self.live[id] for id in self.cancelling)
         await self.until_cancelled([job.id for job in live if run in (job.run, *job.others)])
+
+
+class ResumeAll(Service):
+    """For an owner that is there to get every job done, those of crashed runs too."""
+
+    def recover(self) -> None:
+        self.core.service(Jobs).dormant.wake_all()
 
 
 _PAST = {"timed_out": "timed out", "cancelled": "was cancelled", "lost": "was lost"}

@@ -62,6 +62,8 @@ class Terms:
     lasting: bool = False
     """Whether its key outlives a run that finishes."""
     max_output: int = DEFAULT_MAX_OUTPUT
+    within: str | None = None
+    """The effort of the function that started it."""
 
 
 # These two also arrive in requests, and pydantic checks a dataclass but not an attrs class.
@@ -102,6 +104,14 @@ class JobQueued(Event):
     """Of its arguments, if it has a key."""
     process: bool = False
     remote: Remote | None = None
+    script: str | None = None
+    """What `__main__` means in its digest, as a path from the store."""
+    beside: tuple[str, ...] = ()
+    """Earlier jobs of its key that others may still look for."""
+    replaces: str | None = None
+    """The outdated job of its key, which must end before this one starts."""
+    continues: str | None = None
+    """The effort of the function of its key that was cut off."""
 
 
 @frozen
@@ -164,6 +174,8 @@ class JobEnded(Event):
     cut_off: bool = False
     """Its run crashed under it, or under its dependency, so a resumed run starts it again."""
     retry_at: float | None = None
+    with_its_run: bool = False
+    """It is a function, and its run ended, in whatever way, before it had finished."""
 
 
 @frozen

@@ -4,7 +4,8 @@ import math
 
 from callboard.jobs.groups.find import get_group
 from callboard.jobs.state import Job
-from callboard.waits.leaves import Binding, Disarm, LeafKind, Settle, Verdict
+from callboard.kernel.ids import kind_of
+from callboard.waits.leaves import Binding, Disarm, LeafKind, Settle, Verdict, WaitLeaf
 from callboard.waits.state import Wait
 
 
@@ -35,6 +36,8 @@ class GroupLeaf(LeafKind):
 
     def arm(self, wait: Wait, leaf: str, settle: Settle) -> Disarm:
         core, members = self.core, wait.spec.covers.get(leaf, ())
+        if members and kind_of(members[0]) == Wait.kind:  # One that many share has the members.
+            return WaitLeaf(core).arm(wait, members[0], settle)
         pending = set(members)
         failure: str | None = None
         failed_at, last_at = math.inf, 0.0

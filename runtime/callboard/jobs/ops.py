@@ -139,7 +139,7 @@ class RetryJobs(Request[list[str]]):
 
 def retry_jobs(core: Core, request: RetryJobs) -> list[str]:
     waits, named = core.service(Waits), set(request.ids)
-    ids = job_ids(core, request.ids)
+    ids, dependencies = job_ids(core, request.ids), core.service(Jobs).dependencies
     found = sorted(core.entities.all(Job, ids), key=lambda job: number_of(job.id))
     jobs = [job for job in found if job.id in named or (job.ending and job.status != "succeeded")]
     conditions: dict[str | None, Condition] = {}
@@ -159,13 +159,14 @@ def retry_jobs(core: Core, request: RetryJobs) -> list[str]:
         # Dependencies that once let it through have done their work, and may have been pruned.
         guard = core.entities.find(Wait, job.terms.after) if job.terms.after else None
         if guard and not guard.ok and guard.id not in conditions:
-            waits.plan(conditions.setdefault(guard.id, _ask_again(waits, guard)))
+            conditions[guard.id] = _ask_again(waits, guard)
+            dependencies.check(job.spec.lineage, conditions[guard.id])
     renewed = _keep_keys_again(core, jobs, request.inherited)
     # In the order of their ids, so that a dependency is queued again before its wait is made.
     guards: dict[str | None, str] = {}
     for job in jobs:
         if (after := job.terms.after) in conditions and after not in guards:
-            guards[after] = waits.create(waits.plan(conditions[after]), job.spec.lineage).id
+            guards[after] = dependencies.check(job.spec.lineage, conditions[after]).emit()
         detached = job.terms.detached or request.run is None
         terms = evolve(job.terms, after=guards.get(after), detached=detached)
         retried = JobRetried(job.id, terms, request.run or job.run, *_with_files(job, renewed))

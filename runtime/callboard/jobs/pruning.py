@@ -1,7 +1,9 @@
 """Which settled jobs a pruning must leave, and the files that go with the others."""
 
 import shutil
+from collections import defaultdict
 from collections.abc import Collection, Iterable
+from functools import cache
 from pathlib import Path
 
 import trio
@@ -9,6 +11,7 @@ import trio
 from callboard.jobs.commands.private import PrivateFiles
 from callboard.jobs.groups.state import Group
 from callboard.jobs.output.actor import Outputs
+from callboard.jobs.reuse import is_unfinished
 from callboard.jobs.state import Job, resumption
 from callboard.jobs.statuses import STATUSES
 from callboard.kernel.feature import Service, Sweep
@@ -25,6 +28,7 @@ class JobPruning(Service):
     def protect(self, sweep: Sweep) -> None:
         if not sweep.everything:
             self._spare_unfinished(sweep)
+            self._spare_cut_off(sweep)
         self._spare_groups(sweep)
         self._spare_dependencies(sweep)
 
@@ -44,6 +48,25 @@ class JobPruning(Service):
         for group in entities.scan(Group, _of_kind(Group.kind, sweep.doomed)):
             if not group.members and sessions.is_open(group.run):
                 sweep.doomed.discard(group.id)
+
+    def _spare_cut_off(self, sweep: Sweep) -> None:
+        """A keyed function that was cut off goes on from the keyed jobs that it had finished."""
+        core, cut_off = self.core, defaultdict[str | None, list[Job]](list)
+        for job in core.entities.scan(Job, self._listed(Job.kind, statuses=_UNSUCCESSFUL)):
+            if job.key and (is_unfinished(core, job) if job.ending else job.is_hosted):
+                cut_off[job.effort].append(job)
+
+        @cache
+        def goes_on(effort: str | None) -> bool:
+            """Only if it is still what its key finds."""
+            last = cut_off[effort][0]
+            found = core.entities.keyed(Job, last.spec.lineage, [last.key or ""]).values()
+            return any(last.id in (job.id, *job.spec.beside) for job in found)
+
+        for job in core.entities.scan(Job, _of_kind(Job.kind, sweep.doomed) if cut_off else []):
+            if job.key and (effort := job.terms.within) in cut_off and goes_on(effort):
+                sweep.kept |= sweep.doomed & {job.id, cut_off[effort][0].id}
+        sweep.doomed -= sweep.kept
 
     def _spare_groups(self, sweep: Sweep) -> None:
         """A group stays or goes whole, so that its counts and results stay exact."""

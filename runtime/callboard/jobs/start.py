@@ -1,8 +1,9 @@
 """Starting jobs, one or many: what each key finds, and the group and dependencies they share."""
 
+import os
 from collections import Counter
 from collections.abc import Callable
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from attrs import evolve, frozen
 from pydantic import Field
@@ -12,13 +13,13 @@ from callboard.jobs.events import DEFAULT_MAX_OUTPUT, JobJoined, JobQueued, JobR
 from callboard.jobs.groups.events import GroupCreated, GroupJoined
 from callboard.jobs.groups.find import add_members, check_room, get_group
 from callboard.jobs.groups.state import Group
-from callboard.jobs.state import MAX_LIVE, Job, resumption
+from callboard.jobs.reuse import Asker, Reuse, is_unfinished
+from callboard.jobs.state import MAX_LIVE, MAX_PER_CALL, Job
 from callboard.kernel.core import Core
-from callboard.kernel.errors import CallboardError, KeyConflictError
+from callboard.kernel.errors import CallboardError, InvalidInputError, KeyConflictError
 from callboard.kernel.operations import Name, Request, Seconds
-from callboard.sessions.actor import Fate, Sessions
+from callboard.sessions.actor import Sessions
 from callboard.sessions.ops import SessionName
-from callboard.waits.actor import Waits
 from callboard.waits.plan import Condition, hash_of
 
 Limit = Annotated[int, Field(ge=1, le=1_000_000)]
@@ -42,6 +43,14 @@ class Start(Request[Started]):
     run: Name | None = None
     key: Name | None = None
     lasting: bool = False
+    derived_key: bool = False
+    """Nobody chose the key, so it joins no job that another open run has, and no detached one."""
+    script: Annotated[str, Field(max_length=4096)] | None = None
+    """The path of `__main__`, if the function or its arguments come from there."""
+    former_digests: Annotated[list[Name], Field(max_length=MAX_PER_CALL)] | None = None
+    """The digests that format 1 stored for the same calls, if they differ."""
+    caller: Name | None = None
+    """The function job of `run` that makes this start."""
     label: Name | None = None
     timeout_s: Annotated[Seconds, Field(gt=0)] | None = None
     retries: Annotated[int, Field(ge=0, le=1000)] = 0
@@ -84,7 +93,13 @@ class Starter:
             )
         self._into = get_group(core, request.group) if request.group else None
         check_room(count + (len(self._into.members) if self._into else 0))
-        self._after = request.after and core.service(Waits).plan(request.after)
+        self._after = request.after and self._jobs.dependencies.check(
+            request.session, request.after
+        )
+        self._script = request.script and _from_store(core, request.script)
+        caller = self._jobs.live.get(request.caller or "")
+        self._within = caller.effort if caller and caller.run == request.run else None
+        self._links: dict[int, dict[str, Any]] = {}
         self._earlier_group: Group | None = None
         self._group_digest: str | None = None
         self._keys: list[str] = []
@@ -95,34 +110,47 @@ class Starter:
 
     def _look_up(self, key: str, digests: list[str]) -> None:
         entities, request = self._core.entities, self._request
+        former = request.former_digests or digests
+        if len(former) != len(digests):
+            raise InvalidInputError("Give one former digest for each digest.")
+        self._keys = _item_keys(key, digests) if request.batch else [key]
+        former_keys = self._keys
         if request.batch:
-            # Items are named by their arguments, so that reordered input still finds its results.
-            seen = Counter[str]()
-            for digest in digests:
-                seen[digest] += 1
-                self._keys.append(f"{key}#{digest}.{seen[digest]}")
+            former_keys = self._keys if former is digests else _item_keys(key, former)
             self._group_digest = hash_of(sorted(digests))
             group = self._earlier_group = entities.keyed(Group, request.session, [key]).get(key)
-            if group and group.digest != self._group_digest:
+            if group and group.digest not in (self._group_digest, hash_of(sorted(former))):
                 for live in filter(None, map(self._jobs.live.get, group.members)):
                     raise _conflict(key, f"{group.id}, where {live.id}", live)
-        else:
-            self._keys = [key]
-        earlier = entities.keyed(Job, request.session, self._keys)
-        fates: dict[tuple[str | None, ...], Fate] = {}
+        earlier = entities.keyed(Job, request.session, list({*self._keys, *former_keys}))
+        asker = Asker(request.run, self._script, self._within, request.derived_key, self._after)
+        reuse = Reuse(self._core, asker)
         for place, item_key in enumerate(self._keys):
-            if (job := earlier.get(item_key)) is None:
+            if newest := earlier.get(item_key) or earlier.get(former_keys[place]):
+                self._consider(reuse, place, newest, (digests[place], former[place]))
+
+    def _consider(self, reuse: Reuse, place: int, newest: Job, digests: tuple[str, str]) -> None:
+        """Find the job for one item, or note how its new job stands to the earlier ones."""
+        links: dict[str, Any] = {}
+        for job in reuse.candidates(newest):
+            same = job.spec.digest in digests
+            choice = reuse.choose(job, same_arguments=same)
+            if choice == "conflict":
+                raise _conflict(self._request.key or "", f"{job.id}, which", job)
+            if choice == "leave":
+                if reuse.is_still_wanted(job):
+                    links["beside"] = (*links.get("beside", ()), job.id)
                 continue
-            if job.spec.digest != digests[place]:
-                if job.ending is None:
-                    raise _conflict(key, f"{job.id}, which", job)
-                continue
-            if (runs := (job.run, *job.others)) not in fates:
-                held = any(map(self._sessions.is_open, runs))
-                fates[runs] = "open" if held else self._sessions.fate(job.run)
-            if (choice := resumption(job, fates[runs])) != "afresh":
+            self._earlier_runs.add(job.run)
+            if choice in ("join", "again"):
                 self._found[place] = (job, choice)
-        self._earlier_runs = {job.run for job in earlier.values()}
+                return
+            if choice == "replace":
+                links["replaces"] = job.id
+            elif same and is_unfinished(self._core, job):
+                links["continues"] = job.effort
+        if links:
+            self._links[place] = links
 
     def emit(self, draft: Draft, label: str, *, detached: bool = False) -> Started:
         core, request, found = self._core, self._request, self._found
@@ -132,11 +160,10 @@ class Starter:
         unstarted = len(found) < self._count or any(
             choice == "again" or job.status == "queued" for job, choice in found.values()
         )
-        waits = core.service(Waits)
-        after = waits.create(self._after, request.session).id if self._after and unstarted else None
+        after = self._after.emit() if self._after and unstarted else None
         terms = Terms(
             request.timeout_s, request.retries, request.backoff_s, after, request.pool, group,
-            request.limit, detached, request.lasting, request.max_output,
+            request.limit, detached, request.lasting, request.max_output, self._within,
         )  # fmt: skip
         admitted, elsewhere = [], []
         for place, id in enumerate(ids):
@@ -150,15 +177,24 @@ class Starter:
                 admitted.append(core.emit(draft(id, place, terms, None, None)))
             else:
                 event = draft(id, place, terms, self._keys[place], self._digests[place])
-                admitted.append(core.emit(event))
+                admitted.append(self._emit_keyed(event, self._links.get(place)))
         for run in self._earlier_runs:
             self._sessions.continue_from(run, request.run)
         if self._into:
             add_members(core, self._into, ids)
         self._jobs.admit(admitted)
+        for run in self._earlier_runs:
+            self._jobs.dormant.wake_run(run)
         if after:
             self._jobs.guard(after)
         return Started(ids, group, elsewhere)
+
+    def _emit_keyed(self, event: JobQueued, links: dict[str, Any] | None) -> Job:
+        event.script = self._script
+        job: Job = self._core.emit(evolve(event, **links) if links else event)
+        if outdated := self._jobs.live.get(job.spec.replaces or ""):
+            self._jobs.cancel(outdated, f"what it follows was redone, so {job.id} replaces it")
+        return job
 
     def _emit_group(self, ids: list[str], label: str) -> str | None:
         request, earlier = self._request, self._earlier_group
@@ -193,6 +229,21 @@ class Starter:
         others = tuple(sorted(each for each in attached if each and is_open(each)))
         self._core.emit(JobJoined(job.id, terms, run, others))
         return job.ending is None
+
+
+def _item_keys(key: str, digests: list[str]) -> list[str]:
+    """Items are named by their arguments, so that reordered input still finds its results."""
+    seen, keys = Counter[str](), []
+    for digest in digests:
+        seen[digest] += 1
+        keys.append(f"{key}#{digest}.{seen[digest]}")
+    return keys
+
+
+def _from_store(core: Core, script: str) -> str:
+    """Relative, so that a project can be moved with its store."""
+    store = core.store.path
+    return os.path.relpath(script, store) if store and os.path.isabs(script) else script
 
 
 def _conflict(key: str, what: str, job: Job) -> KeyConflictError:

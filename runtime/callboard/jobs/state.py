@@ -56,6 +56,13 @@ class Job(Entity):
     turn: int
     """Its place in every queue: the seq at which it was last queued."""
     queued_at: float
+    queued_seq: int
+    """When it was made, or last queued again after settling."""
+    runs: tuple[str | None, ...]
+    """Those that have started or joined it since then. Of a lasting key's, only the open ones."""
+    decided_seq: int | None = None
+    """When it first left the queue since then."""
+    ended_seq: int = 0
     status: JobStatus = "queued"
     others: tuple[str, ...] = ()
     attempt: int = 0
@@ -79,7 +86,7 @@ class Job(Entity):
 
     @classmethod
     def create(cls, event: JobQueued, seq: int, at: float) -> Self:
-        return cls(event.id, event, event.terms, event.run, seq, at)
+        return cls(event.id, event, event.terms, event.run, seq, at, seq, (event.run,))
 
     @property
     def outlives_its_run(self) -> bool:
@@ -89,21 +96,26 @@ class Job(Entity):
     def apply(self, event: JobEvent, seq: int, at: float) -> None:
         match event:
             case JobStarted():
+                self.decided_seq = self.decided_seq or seq
                 self.status, self.started_at, self.retry_at = "running", event.began_at or at, None
                 self.attempt, self.keeper, self.worker = event.attempt, event.keeper, event.worker
             case JobEnded():
+                self.decided_seq, self.ended_seq = self.decided_seq or seq, seq
                 self.status, self.ending = event.status, event
                 self.ended_at, self.cancelling, self.sent = event.exited_at or at, None, None
                 if event.retry_at is not None:
                     self._queue_again(seq)
                     self.retries_used, self.retry_at = self.retries_used + 1, event.retry_at
             case JobSent():
+                self.decided_seq = self.decided_seq or seq
                 self.sent, self.sent_at = event, at
                 if self.status == "running":  # Its worker handed it back unstarted.
                     self.status, self.attempt = "queued", self.attempt - 1
                     self.worker = self.started_at = None
             case JobJoined():
                 self.terms, self.run, self.others = event.terms, event.run, event.others
+                before = () if event.terms.lasting else self.runs
+                self.runs = tuple(dict.fromkeys((*before, event.run, *event.others)))
                 self.reused = True
             case JobProgressed():
                 self.progress, self.progressed_at = event.progress, at
@@ -114,6 +126,7 @@ class Job(Entity):
                 self.terms, self.run, self.others = event.terms, event.run, ()
                 self.retries_used, self.retry_at, self.reused = 0, None, False
                 self.revision, self.queued_at = self.revision + 1, at
+                self.queued_seq, self.decided_seq, self.runs = seq, None, (event.run,)
                 if event.command or event.remote:
                     self.spec = evolve(self.spec, command=event.command, remote=event.remote)
             case _:
@@ -128,6 +141,14 @@ class Job(Entity):
     @property
     def key(self) -> str | None:
         return self.spec.key
+
+    @property
+    def effort(self) -> str | None:
+        """Names a keyed function together with those that take it up after it is cut off.
+
+        A function without a key is a part of the effort that started it.
+        """
+        return (self.spec.continues or self.id) if self.spec.key else self.terms.within
 
     @property
     def label(self) -> str:

@@ -9,7 +9,9 @@ from contextlib import suppress
 import trio
 
 from callboard.api.features import FEATURES
+from callboard.jobs.actor import ResumeAll
 from callboard.kernel.errors import CallboardError
+from callboard.kernel.feature import Feature
 from callboard.kernel.owner import open_owner
 from callboard.kernel.scopes import open_background
 from callboard.kernel.store import Store
@@ -18,22 +20,28 @@ from callboard.surfaces.feed.server import Feed, open_feed
 
 
 async def serve(
-    store: str, port: int | None, idle_s: float | None, ready: Callable[[Endpoint], None]
+    store: str,
+    port: int | None,
+    idle_s: float | None,
+    resume: bool,
+    ready: Callable[[Endpoint], None],
 ) -> None:
     """Return when told to stop, or after `idle_s` with no client and no live work.
 
+    With `resume`, it also starts the commands that crashed runs left queued.
     Stopping cancels no command: the keeper has them, and the next owner adopts them.
     Raises if the store is deleted or moved, so that whoever opens it next can own it, and if
     a client comes after our installation has gone, so that it can start another daemon.
     """
     importlib.import_module("callboard.surfaces.feed.door")  # To hear that client at all.
     stepped_down = False
+    features = (*FEATURES, Feature((), (), (ResumeAll,))) if resume else FEATURES
     with (
         trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals,
         Store.own(store, serves=True) as held,
     ):
         async with (
-            open_owner(held, FEATURES) as owner,
+            open_owner(held, features) as owner,
             open_feed(owner, port, daemon=True) as feed,
             open_background() as nursery,
         ):

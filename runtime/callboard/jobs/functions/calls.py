@@ -11,6 +11,7 @@ from collections.abc import Callable, MappingView, Set
 from contextlib import suppress
 from contextvars import Context
 from functools import cached_property, partial
+from pathlib import PurePath
 from types import MappingProxyType, MethodWrapperType
 from typing import Any
 
@@ -23,6 +24,7 @@ from callboard.kernel.errors import InvalidInputError
 _MAX_DEPTH = 50
 _LONG = 256
 _SIMPLE = (list, tuple, set, frozenset)
+_CONSTANTS = (str, bytes, int, float, tuple, frozenset)
 _CONCURRENCY = {"_asyncio", "_thread", "anyio", "asyncio", "threading", "trio"}
 _SIGNALLING = {
     "Barrier", "BoundedSemaphore", "CancelScope", "CapacityLimiter", "Condition", "Event", "lock",
@@ -83,14 +85,33 @@ def _unwrapped(function: Any) -> Any:
     return function
 
 
-def digests(function: Callable[..., Any], arguments: list[tuple[Any, ...]]) -> list[str]:
+@frozen
+class Digests:
+    each: list[str]
+    former: list[str] | None
+    """What format 1 stored for the same calls, where that differs."""
+    names_main: bool
+    """They name something in `__main__`, which is another module in each script."""
+
+
+def digests(function: Callable[..., Any], arguments: list[tuple[Any, ...]]) -> Digests:
     """Equal in any process for the same function, by name, and equal arguments.
 
     The function's code and closure are left out, so that a script can be mended and resumed.
     """
-    describer = _Describer()
-    prefix = describer.describe(_identity(function))
-    return [_hash(prefix + describer.describe(args)) for args in arguments]
+
+    def digest(describer: _Describer) -> list[str]:
+        prefix = describer.describe(_identity(function))
+        return [_hash(prefix + describer.describe(args)) for args in arguments]
+
+    each = digest(describer := _Describer(exact=True))
+    former = digest(_Describer(exact=False)) if describer.marked else None
+    return Digests(each, former, describer.names_main)
+
+
+def main_script() -> str:
+    file = getattr(sys.modules["__main__"], "__file__", None)
+    return os.path.realpath(file).encode(errors="replace").decode() if file else "(no file)"
 
 
 def _hash(text: str) -> str:
@@ -104,9 +125,17 @@ def _identity(function: Any) -> Any:
 
 
 class _Describer:
-    """Long texts are hashed and remembered, so a part that is shared is described only once."""
+    """Long texts are hashed and remembered, so a part that is shared is described only once.
 
-    def __init__(self) -> None:
+    Unless `exact`, it writes what format 1 wrote. An exact text has a mark wherever it says more
+    than that, so it never equals what format 1 wrote for some other value.
+    """
+
+    def __init__(self, *, exact: bool) -> None:
+        self._exact = exact
+        self.marked = self.names_main = False
+        self._mutable: list[object] = []
+        """Those met so far, but for the insides of long parts, whose texts stand alone."""
         # Each entry holds its value, so that no other takes its id.
         self._known: dict[int, tuple[object, str]] = {}
         self._earlier: dict[int, tuple[object, str]] = {}
@@ -115,32 +144,57 @@ class _Describer:
     def describe(self, value: object) -> str:
         # The text of a part of a cycle depends on the way in, so it is no use to the next call.
         self._earlier, self._known, self._cyclic = {} if self._cyclic else self._known, {}, False
-        return self._text(value, ())
+        return self._text(value, ()) + self._repeats(0)
 
     def _text(self, value: Any, path: tuple[int, ...]) -> str:
         cls = type(value)
-        if value is None or cls in (str, bytes, float, bool):
+        if cls is str:
+            self.names_main = self.names_main or value.startswith("__main__")
+            return repr(value)
+        if value is None or cls in (bytes, float, bool):
             return repr(value)
         if cls is int:
             return hex(value)
         if (key := id(value)) in path:
             self._cyclic = True
             return f"^{len(path) - path.index(key)}"
+        if cls.__hash__ in (None, object.__hash__) and not callable(value):
+            self._mutable.append(value)
         if known := self._known.get(key) or self._earlier.get(key):
             self._known[key] = known
             return known[1]
         if len(path) > _MAX_DEPTH:
             raise InvalidInputError(f"A keyed job's arguments nest at most {_MAX_DEPTH} deep.")
         path = (*path, key)
+        inside = len(self._mutable)
         items = value if cls in _SIMPLE else value.items() if cls is dict else _parts(value)
         parts = [self._text(item, path) for item in items]
-        if cls in (set, frozenset, dict):
+        if cls in (set, frozenset):  # Their order differs from process to process.
             parts.sort()
+            del self._mutable[inside:]
+        elif not self._exact:
+            parts = sorted(parts) if cls is dict else parts
+        elif cls is dict and len(parts) > 1:
+            parts.append(self._mark("in order"))
+        elif cls not in _SIMPLE and (details := _details(value)):
+            parts.append(self._mark(self._text(details, path)))
         text = f"{cls.__qualname__}({','.join(parts)})"
         if len(text) > _LONG:
-            text = f"#{_hash(text)}"
+            text = f"#{_hash(text + self._repeats(inside))}"
             self._known[key] = (value, text)
         return text
+
+    def _repeats(self, start: int) -> str:
+        """Which of those met since `start` are one object, as the rows of `[[0]] * 3` are."""
+        met, self._mutable[start:] = self._mutable[start:], []
+        if not self._exact or len(set(map(id, met))) == len(met):
+            return ""
+        first: dict[int, int] = {}
+        return self._mark(str([first.setdefault(id(each), n) for n, each in enumerate(met)]))
+
+    def _mark(self, text: str) -> str:
+        self.marked = True
+        return f"!{text}"
 
 
 def _parts(value: Any) -> list[Any]:
@@ -174,6 +228,32 @@ def _parts(value: Any) -> list[Any]:
     return [cls.__module__, *_state(value)]
 
 
+def _details(value: Any) -> list[Any]:
+    """What tells values apart that have the same `_parts`."""
+    if inspect.isfunction(value):
+        # A wrapper takes the name of what it wraps, which is not what that name finds.
+        wraps = "<" in value.__code__.co_qualname and "<" not in value.__qualname__
+        return _enclosed(value) if wraps and not _is_found_by_name(value) else []
+    if inspect.isclass(value) and "<" in value.__qualname__:
+        public = ((name, each) for name, each in vars(value).items() if name[0] != "_")
+        return [(name, each) for name, each in public if isinstance(each, _CONSTANTS)]
+    if isinstance(value, BaseModel):
+        return [value.model_fields_set]
+    if isinstance(value, os.PathLike) and not isinstance(value, PurePath):
+        return list(getattr(value, "__dict__", {}).items())
+    if isinstance(value, io.IOBase) and hasattr(value, "name"):
+        with suppress(OSError, ValueError):  # It is closed, or is a pipe.
+            return [getattr(value, "encoding", None), value.tell()] if value.readable() else []
+    return []
+
+
+def _is_found_by_name(function: Any) -> bool:
+    found = sys.modules.get(function.__module__)
+    for name in function.__qualname__.split("."):
+        found = getattr(found, name, None)
+    return found is function
+
+
 def _bound_into(function: Any) -> list[Any]:
     """What tells a function from others of its name."""
     if not inspect.isfunction(function):
@@ -183,6 +263,10 @@ def _bound_into(function: Any) -> list[Any]:
         return [] if is_global else [owner]  # Such as `random.choice`.
     if "<" not in function.__qualname__:
         return []
+    return _enclosed(function)
+
+
+def _enclosed(function: Any) -> list[Any]:
     parts: list[Any] = [function.__defaults__, function.__kwdefaults__]
     for cell in function.__closure__ or ():
         with suppress(ValueError):  # It is not yet assigned.

@@ -158,6 +158,8 @@ async def next_settled(core: Core, request: NextSettled) -> Settled:
         whole = cursor == 0 or group.seq > cursor
         changed = group.members if whole else core.journal.touched_after(cursor)
         ids = [id for id in changed if id in group.members and id not in live]
+        if whole:
+            core.service(Jobs).dormant.wake(group.members)
         if ids or whole:
             ends = sorted((job.ended_at, job.seq, job.id) for job in core.entities.scan(Job, ids))
             return Settled([id for _, _, id in ends], saved, list(group.members) if whole else None)

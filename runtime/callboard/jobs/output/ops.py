@@ -4,6 +4,7 @@ from typing import Annotated, ClassVar
 from attrs import frozen
 from pydantic import Field
 
+from callboard.jobs.actor import Jobs
 from callboard.jobs.events import DEFAULT_MAX_OUTPUT, MOST_REMOTE_OUTPUT
 from callboard.jobs.output import files, pages
 from callboard.jobs.output.actor import Outputs, final_size
@@ -90,6 +91,7 @@ async def read_output(core: Core, request: ReadOutput) -> OutputPage:
             return OutputPage(
                 page.text, page.chunks, attempt, page.cursor, page.more, done, last, cap
             )
+        core.service(Jobs).dormant.wake([request.job])
         await outputs.more(request.job, attempt, page.seen)
 
 

@@ -95,6 +95,8 @@ def start_remote(core: Core, request: StartRemote) -> Started:
     about = [request.queue, str(function), cwd, sorted(request.env.items())]
     about += named_shell(request.shell, request.commands)
     digests = [hash_of([each, about]) for each in request.digests or items] if request.key else None
+    former = request.former_digests and [hash_of([each, about]) for each in request.former_digests]
+    request = request.model_copy(update={"former_digests": former})
     starter = Starter(core, request, len(items), digests)
     parcel = orjson.dumps({"function": function, "arguments": items} if function else request.env)
     together = request.together if function else 1

@@ -135,6 +135,7 @@ def start_daemon(store: Path) -> None:
             return
         stderr.truncate(0)
         serve = ["-P", "-m", "callboard", "serve", f"--store={store}", f"--idle={DAEMON_IDLE_S}"]
+        serve.append("--on-demand")
         # The shell exits at once, so the daemon is not our child, and never our zombie.
         with subprocess.Popen(
             ["/bin/sh", "-c", '"$@" &', "sh", sys.executable, *serve],

@@ -92,7 +92,12 @@ def run(
             opener, name = runtime._opener, (await runtime.session(session or DEFAULT_SESSION)).name
             await _mention_other_runs(runtime, settings["key"])
             started = await Launcher(opener, name).run(
-                list(todo), settings, batch=True, limit=limit, lasting=key is not None
+                list(todo),
+                settings,
+                batch=True,
+                limit=limit,
+                lasting=key is not None,
+                derived_key=key is None,
             )
             assert started.group
             group = Group[None](opener, started.group, name)
@@ -145,12 +150,12 @@ async def _detach(
 
 
 async def _mention_other_runs(runtime: Runtime, key: str) -> None:
-    """Opening a store carries on all its live work, which someone who edited a list should know."""
+    """Someone who edited a list should know that the old one still has live jobs."""
     live = await runtime.jobs(["queued", "running"], last=PAGE)
     if others := [j for j in live if j.orphaned and not (j.key or "").startswith(f"{key}#")]:
         print(
             f"callboard: A run that crashed left live jobs in this store, such as {others[0].id}: "
-            f"{plain(others[0].label, 80)}. They go on beside this run; see `callboard ps`.",
+            f"{plain(others[0].label, 80)}. This run leaves them alone; see `callboard ps`.",
             file=sys.stderr,
         )
 

@@ -19,6 +19,9 @@ def serve(
     *,
     port: Annotated[int | None, Parameter(help="By default the last one, or any free one.")] = None,
     idle: Annotated[float | None, Parameter(help="Exit after so many idle seconds.")] = None,
+    on_demand: Annotated[
+        bool, Parameter(help="Leave a crashed run's commands queued until someone asks for them.")
+    ] = False,
     store: options.Store = options.DEFAULT_STORE,
     session: options.Session = None,
     json: options.Json = False,
@@ -38,7 +41,7 @@ def serve(
     if idle is not None and not idle >= 0:
         raise InvalidInputError(f"--idle takes a number of seconds, not {idle}.")
     try:
-        trio.run(daemon.serve, store, port, idle, ready)
+        trio.run(daemon.serve, store, port, idle, not on_demand, ready)
     except StoreTakenError as error:
         raise StoreTakenError(
             f"{error} If that is a daemon, `callboard shutdown` stops it."
