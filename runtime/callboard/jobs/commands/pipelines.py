@@ -19,9 +19,7 @@ _OPERATOR = re.compile(r"&>>?|<<<|<<-?|[<>]&|>\||[<>](?!\()|\|[|&]?|&&?|;;?&?|[(
 _OPAQUE = re.compile(r"\\.|`(?:[^`\\]|\\.)*+`|\$\$", re.S)
 _SINGLE_QUOTED = re.compile(r"'[^']*'|\$'(?:[^'\\]|\\.)*+'", re.S)
 _WORD_END = " \t\n|&;()<>"
-_CLOSERS = {"if": "fi", "case": "esac", "{": "}"} | dict.fromkeys(
-    ("while", "until", "for", "select"), "done"
-)
+_CLOSERS = {"if": "fi", "case": "esac", "{": "}", "while": "done", "until": "done"}
 _BEFORE_A_COMMAND = ("then", "else", "elif", "do", "!", "time", "-p")
 _SEPARATORS = (";", "\n", "&&", "||")
 _CASE_ENDS = (";;", ";&", ";;&")
@@ -61,9 +59,11 @@ class _Scanner:
         """Read a list of commands, and return the token that ended it."""
         start: int | None = None
         feeding: list[tuple[int, int]] = []
+        closed = False  # As in `if (a) then`, where a reserved word needs no `;` before it.
         while True:
             at, token = self._token()
-            is_end = token == until and (start is None or token in ("", ")"))
+            may_be_reserved, closed = start is None or closed, False
+            is_end = token == until and (may_be_reserved or token in ("", ")"))
             if is_end or (until == "esac" and token in _CASE_ENDS):
                 self.stages += feeding
                 return token
@@ -77,32 +77,46 @@ class _Scanner:
                 start = None
             elif token == "&":  # `kill %1` must reach the stages themselves.
                 start, feeding = None, []
-            elif token in _SEPARATORS:
+            elif token in _SEPARATORS or (may_be_reserved and token in _BEFORE_A_COMMAND):
                 self.stages += feeding
                 start, feeding = None, []
             elif token == "(" and self._take(")"):  # A function's body follows.
                 start = None
             elif token == "(":
-                start = at if start is None else start
+                start, closed = at if start is None else start, True
                 self._parentheses()
             elif start is None and token == "function":
                 self._token()
-            elif start is None and token not in _BEFORE_A_COMMAND:
-                start = at
-                self._compound(token)
+            elif start is None:
+                start, closed = at, self._compound(token)
 
-    def _compound(self, first: str) -> None:
-        """Read the rest of the command that begins with `first`, if it has a closing word."""
+    def _compound(self, first: str) -> bool:
+        """If the command that begins with `first` has a closing word, read up to that."""
         if first == "[[":
             self._skip_to("]]")
         elif first == "case":
             self._skip_to("in")
             while self._skip_to(")", "esac") == ")" and self.commands("esac") != "esac":
                 pass
+        elif first in ("for", "select"):
+            self._loop_head()
+            self.commands("done")
         elif first in _CLOSERS:
             self.commands(_CLOSERS[first])
         elif first in _CLOSERS.values():
             raise _LostError
+        else:
+            return False
+        return True
+
+    def _loop_head(self) -> None:
+        if self._token()[1] == "(":
+            self._parentheses()
+        while (token := self._token()[1]) != "do":
+            if token == "in":
+                self._skip_to(";", "\n")
+            elif token not in (";", "\n"):
+                raise _LostError
 
     def _parentheses(self) -> None:
         """After a `(`: commands, or with a second one, arithmetic."""
