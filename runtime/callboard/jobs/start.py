@@ -169,7 +169,12 @@ class Starter:
         for place, id in enumerate(ids):
             if place in found:
                 job, choice = found[place]
-                if self._join(job, choice, terms):
+                if choice == "again":  # With this caller's environment: its own has lost its keys.
+                    new = draft(id, place, terms, None, None)
+                    admitted.append(
+                        core.emit(JobRetried(id, terms, request.run, new.command, new.remote))
+                    )
+                elif self._join(job, terms):
                     admitted.append(job)
                 if job.ending or job.run != request.run:
                     elsewhere.append(id)
@@ -212,12 +217,9 @@ class Starter:
         )  # fmt: skip
         return id
 
-    def _join(self, job: Job, choice: Literal["join", "again"], terms: Terms) -> bool:
+    def _join(self, job: Job, terms: Terms) -> bool:
         """Returns whether the job is live, and must be queued under its new terms."""
         run, is_open = self._request.run, self._sessions.is_open
-        if choice == "again":
-            self._core.emit(JobRetried(job.id, terms, run))
-            return True
         if job.is_hosted and job.ending is None and job.run != run:
             run, terms = job.run, job.terms  # It stays with the process that runs it.
         elif job.ending or job.attempt or job.sent:
