@@ -19,6 +19,8 @@ SOUND = [
     "set -e; first=$(yes | head -1); yes | head -1; echo \"$first $(yes '|)' | head -1)\"",
     "while echo again; do :; done | head -1",
     "for word in a done; do yes $word | head -1 || exit 9; done",
+    "set a; for x do yes | head -1; done; for ((i = 0; i < 1; i++)) do yes | head -1; done",
+    "if (true) then yes | head -1; fi; if [[ a ]] then { yes | head -1; } fi",
     "f() { yes | head -1; }; function g { yes |\n head -1; }; f && g",
     "case b in a|b) yes | head -1 ;; (c) echo c ;; esac",
     "cat <<'END' | head -1 # it's | no pipe\na | b '\nEND\nyes 2>&1 | head -1",
@@ -68,6 +70,14 @@ async def test_a_model_has_bash_and_is_told_so_and_a_retry_keeps_it(owner):
         assert ((await job.wait()).exit_code, lines_of("log")) == (3, ["built"])
         await job.retry()
     assert "For bash" in json.dumps(callboard.tool_schemas("openai"))
+
+
+async def test_a_model_is_told_that_what_it_left_running_was_ended(owner):
+    [job] = await started_by_a_model(owner, ["sleep 600 &"])
+    session = await owner.session()
+    await session.call("wait_create", {"ids": [job.id]})
+    assert "left running ends with it" in await session.next_wake()
+    assert "left running" in (await session.call("job_output", {"job_id": job.id})).text
 
 
 def test_the_command_line_has_bash_as_a_person_knows_it():

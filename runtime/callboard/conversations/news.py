@@ -11,6 +11,8 @@ from callboard.conversations.showing import blank_output
 from callboard.conversations.state import Conversation
 from callboard.conversations.values import Message
 from callboard.jobs.actor import Jobs
+from callboard.jobs.events import JobEnded
+from callboard.jobs.info import JobInfo
 from callboard.jobs.output import pages
 from callboard.jobs.output.actor import Outputs, final_size
 from callboard.jobs.state import Job
@@ -237,6 +239,14 @@ def _squeezed(core: Core, jobs: list[Job], room: int) -> list[str]:
     return [line for job in bad for line in _entry(core, job, share, label_chars=30)] + rest
 
 
+def how_it_ended(end: JobEnded | JobInfo) -> str:
+    """Exit code 0 alone would hide that `build &` was ended before it had built anything."""
+    if end.reason or end.exit_code != 0:
+        return end.reason or ""
+    left = ", ".join(dict.fromkeys(process.name for process in end.leftovers))
+    return f"exit code 0, but what it left running ends with it: {left}" if left else "exit code 0"
+
+
 def _just_ids(jobs: list[Job]) -> str:
     """For when all that is left has succeeded, and there is no room for a line each."""
     if len(jobs) > 100 or any(job.status != "succeeded" or job.spec.agent for job in jobs):
@@ -246,7 +256,7 @@ def _just_ids(jobs: list[Job]) -> str:
 
 def _entry(core: Core, job: Job, share: int, label_chars: int = 60) -> Iterator[str]:
     assert job.ending
-    why = job.ending.reason or ("exit code 0" if job.ending.exit_code == 0 else "")
+    why = how_it_ended(job.ending)
     label = brief(job.label, label_chars)
     yield f"{job.id} {job.status}{f' ({brief(why, 200)})' if why else ''}: {label}"
     if job.spec.agent and job.ending.result:

@@ -19,6 +19,7 @@ from callboard.agent.tools.tool import (
 )
 from callboard.approvals.text import visible
 from callboard.conversations.actor import brief
+from callboard.conversations.news import how_it_ended
 from callboard.conversations.ops import Acknowledge, CheckOwned, ModelCursor, StartTracked
 from callboard.conversations.showing import ShowOutput
 from callboard.jobs.commands import environment, shells
@@ -200,7 +201,7 @@ async def _full_page(caller: Caller, reading: ReadOutput) -> OutputPage:
 
 def line_of(job: JobInfo) -> str:
     silent = f"no output for {job.silent_s:.0f} s" if (job.silent_s or 0) >= 10 else ""
-    why = job.reason or ("exit code 0" if job.exit_code == 0 else "") or silent
+    why = how_it_ended(job) or silent
     why = f"waiting for {job.waiting_for}" if job.waiting_for else why
     status = f"{job.status} on {brief(job.worker, 100)}" if job.worker else job.status
     return f"{job.id} {status}{f' ({brief(why, 200)})' if why else ''}: {brief(job.label, 100)}"
