@@ -100,6 +100,21 @@ async def test_the_oldest_of_51_archives_is_dropped_with_a_notice(do, me):
     assert [each.generation for each in (await me.todos()).archives] == list(range(2, 52))
 
 
+async def test_no_archive_with_unfinished_todos_is_dropped(do, me):
+    for status in ["pending"] * 50 + ["done"] * 2:
+        await do("create", todos=having(status))
+        assert not (await do("archive")).is_error
+    await do("create", todos=having("pending"))
+    assert "restore=1" in (await do("archive")).text
+    assert len((await me.todos()).archives) == 52
+    assert await statuses(me) == ["pending"]
+
+
+async def test_a_cut_is_told(do):
+    assert "was cut" not in (await do("create", todos=having("pending", title="t" * 200))).text
+    assert "300 characters was cut" in (await do("update", id="todo-1", note="n" * 301)).text
+
+
 async def test_a_full_board_is_paged_and_its_card_keeps_the_active_todo(do, me):
     for _ in range(5):
         made = await do("create", todos=having("blocked", title="😀" * 200) * 100)

@@ -3,6 +3,7 @@ from typing import Annotated, ClassVar
 from attrs import evolve, frozen
 from pydantic import Field
 
+from callboard.kernel import secrets
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError, NotFoundError
 from callboard.kernel.events import Event
@@ -71,6 +72,15 @@ def _change(core: Core, event: Event, ids: list[str], notes: list[str]) -> Chang
     return Changed(checklist.status_line(), [checklist.todos[id] for id in ids], notes)
 
 
+def _fit(text: str, limit: int, notes: list[str]) -> str:
+    """A cut is told, so that its writer can keep the rest elsewhere."""
+    line = one_line(secrets.blank(text), limit)
+    note = f"Text past {limit} characters was cut. Keep anything longer in a file."
+    if len(line) > limit and note not in notes:
+        notes.append(note)
+    return line
+
+
 def _check_room(checklist: Checklist, more: int) -> None:
     if len(checklist.todos) + more > state.MAX_TODOS:
         raise InvalidInputError(
@@ -121,19 +131,20 @@ class CreateTodos(Request[Changed]):
 
 def create_todos(core: Core, request: CreateTodos) -> Changed:
     checklist = _find(core, request.session)
-    titles = [one_line(each.title, state.TITLE_CHARS) for each in request.todos]
+    notes: list[str] = []
+    titles = [_fit(each.title, state.TITLE_CHARS, notes) for each in request.todos]
     if "" in titles:
         raise InvalidInputError(f"todos.{titles.index('')} has no title. None was created.")
     _check_room(checklist, len(titles))
     ids = core.count_off("todo", len(titles))
     todos = tuple(
         Todo(
-            id, title, new.status, one_line(new.active_form, state.TITLE_CHARS) or title, core.now,
-            core.now, note=one_line(new.note, state.NOTE_CHARS),
+            id, title, new.status, _fit(new.active_form, state.TITLE_CHARS, notes) or title,
+            core.now, core.now, note=_fit(new.note, state.NOTE_CHARS, notes),
         )
         for id, title, new in zip(ids, titles, request.todos, strict=True)
     )  # fmt: skip
-    return _change(core, TodosWritten(_opened(core, checklist), todos), ids, [])
+    return _change(core, TodosWritten(_opened(core, checklist), todos), ids, notes)
 
 
 class TodoChanges(Model):
@@ -161,9 +172,10 @@ class UpdateTodo(Request[Changed], TodoChanges):
 
 def update_todo(core: Core, request: UpdateTodo) -> Changed:
     checklist = _find(core, request.session)
+    notes: list[str] = []
 
     def text(given: str | None, present: str, limit: int) -> str:
-        return present if given is None else one_line(given, limit)
+        return present if given is None else _fit(given, limit, notes)
 
     old = _todo(checklist, request.id)
     title = text(request.title, old.title, state.TITLE_CHARS) or old.title
@@ -177,7 +189,7 @@ def update_todo(core: Core, request: UpdateTodo) -> Changed:
         note=text(request.note, old.note, state.NOTE_CHARS),
         updated_at=core.now,
     )
-    written, notes = [todo], []
+    written = [todo]
     if request.activate_next:
         following = _todo(checklist, request.activate_next)
         if request.status not in ("done", "cancelled", "blocked") or following is old:
@@ -229,16 +241,23 @@ def archive_todos(core: Core, request: ArchiveTodos) -> Changed:
         return Changed(checklist.status_line(), [], ["There was nothing to archive."])
     generation = checklist.generations + 1
     notes = [f"Archived {len(moved)} as generation {generation}."]
+    finished, others = checklist.archived(finished=True), checklist.archived(finished=False)
     if unfinished := [f"{todo.id} ({todo.title})" for todo in moved if todo.status in OPEN]:
+        if len(others) >= state.MAX_ARCHIVES:
+            raise InvalidInputError(
+                f"{len(others)} archives already have unfinished todos. Use keep_open, cancel the "
+                f"open todos first, or deal with an archive: restore={others[0]} is the oldest."
+            )
         more = f" and {len(unfinished) - 5} more" if unfinished[5:] else ""
         notes.append(
             f"Unfinished: {', '.join(unfinished[:5])}{more}. restore={generation} brings them back."
         )
-    if len(checklist.archives) == state.MAX_ARCHIVES:
+    elif len(finished) == state.MAX_ARCHIVES:
         notes.append(
-            f"Dropped the oldest archive, {min(checklist.archives)}; {state.MAX_ARCHIVES} are kept."
+            f"Dropped the oldest archive, {finished[0]}, of those with nothing left to do; "
+            f"{state.MAX_ARCHIVES} are kept."
         )
-    label = one_line(request.label, state.LABEL_CHARS)
+    label = _fit(request.label, state.LABEL_CHARS, notes)
     core.emit(TodosArchived(checklist.id, tuple(todo.id for todo in moved), label))
     return Changed(checklist.status_line(), moved, notes)
 

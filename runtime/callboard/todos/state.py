@@ -30,6 +30,10 @@ class Archive:
     archived_at: float
     todos: tuple[Todo, ...]
 
+    @property
+    def is_finished(self) -> bool:
+        return all(todo.status not in OPEN for todo in self.todos)
+
 
 @define
 class Checklist(Entity):
@@ -56,8 +60,8 @@ class Checklist(Entity):
                 self.generations += 1
                 moved = tuple(map(self.todos.pop, event.todos))
                 self.archives[self.generations] = Archive(self.generations, event.label, at, moved)
-                if len(self.archives) > MAX_ARCHIVES:
-                    del self.archives[min(self.archives)]
+                if len(finished := self.archived(finished=True)) > MAX_ARCHIVES:
+                    del self.archives[finished[0]]
             case ArchiveRestored():
                 for todo in self.archives.pop(event.generation).todos:
                     yields = todo.status == "active" and self.active
@@ -75,6 +79,10 @@ class Checklist(Entity):
     @property
     def active(self) -> Todo | None:
         return next((todo for todo in self.todos.values() if todo.status == "active"), None)
+
+    def archived(self, *, finished: bool) -> list[int]:
+        """Generations, oldest first. Only one with nothing left to do is ever dropped."""
+        return [n for n, archive in self.archives.items() if archive.is_finished == finished]
 
     def having(self, *statuses: str) -> list[Todo]:
         return [
