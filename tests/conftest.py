@@ -37,6 +37,13 @@ def store(tmp_path):
 def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("CALLBOARD_STORE", raising=False)
+    monkeypatch.delenv("CALLBOARD_RESUME", raising=False)
+
+
+@pytest.fixture
+def keeping(_own_folder, monkeypatch):
+    """For tests that edit a script or open a gate between runs, and are about what keys find."""
+    monkeypatch.setenv("CALLBOARD_RESUME", "keep")
 
 
 @pytest.fixture(autouse=True)

@@ -11,6 +11,8 @@ import trio
 import callboard
 from tests.support import lines_of, run_script
 
+pytestmark = pytest.mark.usefixtures("keeping")
+
 STEPS = """
 good = await session.run("echo good >> ledger", key="good")
 bad = await session.run("echo bad >> ledger; exit 3", key="bad")

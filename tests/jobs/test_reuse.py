@@ -26,7 +26,7 @@ STARTS = {
 
 
 @pytest.mark.parametrize("start", STARTS.values(), ids=STARTS)
-def test_each_script_has_its_own_functions_and_still_resumes(start):
+def test_each_script_has_its_own_functions_and_still_resumes(start, keeping):
     body = f"import operator; print(await {start}); assert os.path.exists('store/mended')"
     Path("other").mkdir()
     a = script(body, prelude=WORK.format(name="ours"), name="main.py")

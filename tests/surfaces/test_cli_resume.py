@@ -11,7 +11,7 @@ import pytest
 from tests import warm
 from tests.support import CALLBOARD, cli, cli_json, eventually, is_alive, lines_of
 
-HELD = "echo $$ >> pids; until [ -e gate ]; do sleep 0.01; done"
+HELD = "echo $$ >> pids; cd ..; until [ -e gate ]; do sleep 0.01; done"
 COMMANDS = [
     "echo good | tee -a ledger",
     "echo bad | tee -a ledger; exit 3",
@@ -19,6 +19,13 @@ COMMANDS = [
     "echo last | tee -a ledger",
 ]
 RUN = ["run", "-j", "1", *COMMANDS]
+
+
+@pytest.fixture(autouse=True)
+def _beside_the_gate(_own_folder, monkeypatch):
+    """Opening it would be a change, if it were under the working directory."""
+    Path("project").mkdir()
+    monkeypatch.chdir("project")
 
 
 @contextmanager
@@ -33,7 +40,7 @@ def halfway(sigint=signal.SIG_DFL):
             eventually(lambda: lines_of("pids"))
             yield process
         finally:
-            Path("gate").touch()
+            Path("../gate").touch()
             process.kill()
 
 
@@ -43,7 +50,7 @@ def test_after_kill_9_each_job_runs_once_even_from_another_terminal():
         process.kill()
         process.wait()
         assert is_alive(lines_of("pids")[0])
-    done = cli(*RUN, env={"PATH": os.environ["PATH"], "TERM": "another"})
+    done = cli(*RUN, env=os.environ | {"TERM": "another", "SSH_TTY": "/dev/pts/9"})
     assert done.returncode == 1
     assert done.stdout.split() == lines_of("ledger") == ["good", "bad", "held", "last"]
     assert "4 jobs (3 from an earlier run)" in done.stderr
@@ -75,6 +82,6 @@ def test_an_interrupt_ends_the_jobs_and_the_next_run_keeps_the_successes(stop, s
         assert process.returncode == 130
         assert not is_alive(lines_of("pids")[0])
     assert "Kept" in cli("prune").stdout
-    done = cli(*RUN, env={"PATH": os.environ["PATH"]})
+    done = cli(*RUN)
     assert done.stdout.split() == ["good", "bad", "held", "last"]
     assert lines_of("ledger") == ["good", "bad", "held", "bad", "held", "last"]

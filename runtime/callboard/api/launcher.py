@@ -12,6 +12,7 @@ from attrs import Factory, frozen
 
 from callboard.api.conditions import Target, condition
 from callboard.api.opener import Opener, TrioOpener
+from callboard.api.resuming import Work
 from callboard.jobs.commands import environment
 from callboard.jobs.commands.ops import StartCommands
 from callboard.jobs.functions import calls
@@ -90,12 +91,13 @@ class Launcher:
             if fields.pop("stdin", False):
                 raise InvalidInputError("A command on a queue has no stdin.")
             return await self._send(
-                fields | {"cwd": paths_as_text(fields.get("cwd"))}, commands=texts
+                fields | {"cwd": paths_as_text(fields.get("cwd"))}, Work(texts), commands=texts
             )
         fields["cwd"] = os.path.abspath(fields.get("cwd") or os.curdir)
         fields |= environment.traits()
         request = StartCommands(commands=texts, inherited=environment.capture(), **fields)
-        return await self.opener.call(request)
+        work = Work(texts, cwd=request.cwd, env=tuple(request.env.items()))
+        return await self.opener.on_trio(TrioOpener.start, request, work, None)
 
     async def spawn(
         self,
@@ -120,7 +122,9 @@ class Launcher:
             fields["script"] = calls.main_script() if digests.names_main else None
         if not process and "queue" not in fields:
             fields |= {"function": calls.name_of(call), "threaded": not calls.is_async(call)}
-            return await self._host(call, arguments, fields, on_trio)
+            # Our own functions run agents, which go on from their transcripts whatever has changed.
+            work = None if on_trio else Work(arguments, call)
+            return await self._host(call, arguments, fields, work, on_trio)
         return await self._spawn_elsewhere(call, arguments, fields, together)
 
     async def _spawn_elsewhere(
@@ -134,14 +138,18 @@ class Launcher:
 
         address, texts = errands.pack(call, arguments)
         address = replace(address, on_asyncio=await self.opener.on_trio(_serves_asyncio))
+        work = Work(arguments, call)
         if "queue" not in fields:
-            return await self._host_in_processes(address, errands.main_program(), texts, fields)
+            main = errands.main_program()
+            return await self._host_in_processes(address, main, texts, fields, work)
         from callboard.jobs.remote.protocol import MOST_BATCH
 
         together = 1 if together is None else together
         if not isinstance(together, int) or not 1 <= together <= MOST_BATCH:
             raise InvalidInputError(f"`batch` is from 1 to {MOST_BATCH:,}; got {together!r}.")
-        started = await self._send(fields, function=address, arguments=texts, together=together)
+        started = await self._send(
+            fields, work, function=address, arguments=texts, together=together
+        )
         return started, [None] * len(texts)
 
     async def in_processes(
@@ -151,7 +159,7 @@ class Launcher:
         fields = await self._fields(options, JobOptions, more)
         fields["digests"] = [str(place) for place in range(len(texts))]
         main = address.module if address.is_main else None
-        return (await self._host_in_processes(address, main, texts, fields, at_once))[0]
+        return (await self._host_in_processes(address, main, texts, fields, None, at_once))[0]
 
     async def _host_in_processes(
         self,
@@ -159,17 +167,19 @@ class Launcher:
         main: str | None,
         texts: list[str],
         fields: dict[str, Any],
+        work: Work | None,
         at_once: int | None = None,
     ) -> tuple[Started, Iterable[Call]]:
         call = await self.opener.on_trio(_caller, address, main, at_once)
         fields |= {"function": str(address), "process": True}
-        return await self._host(call, [(text,) for text in texts], fields, on_trio=True)
+        return await self._host(call, [(text,) for text in texts], fields, work, on_trio=True)
 
     async def _host(
         self,
         call: Callable[..., Any],
         arguments: list[tuple[Any, ...]],
         fields: dict[str, Any],
+        work: Work | None,
         on_trio: bool,
     ) -> tuple[Started, Iterable[Call]]:
         request = StartFunctions(count=len(arguments), **fields)
@@ -180,13 +190,14 @@ class Launcher:
             call, request.threaded, copy_context(), timeout_s, request.max_output, on_trio
         )
         held = [(function, args) for args in arguments]
-        return await self.opener.on_trio(TrioOpener.spawn, request, held), held
+        return await self.opener.on_trio(TrioOpener.start, request, work, held), held
 
-    async def _send(self, fields: dict[str, Any], **work: Any) -> Started:
+    async def _send(self, fields: dict[str, Any], work: Work, **more: Any) -> Started:
         from callboard.jobs.remote.ops import StartRemote, settings_in
 
         settings = settings_in(environment.capture())
-        return await self.opener.call(StartRemote(settings=settings, **fields, **work))
+        request = StartRemote(settings=settings, **fields, **more)
+        return await self.opener.on_trio(TrioOpener.start, request, work, None)
 
     async def _fields(
         self, options: Mapping[str, Any], allowed: type, more: dict[str, Any]

@@ -3,16 +3,17 @@
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import Any, Literal, Protocol, TypeVar, TypeVarTuple, cast
 
 import trio
 
+from callboard.api.resuming import Resuming, Work
 from callboard.jobs.commands import environment
 from callboard.jobs.functions.calls import Call
-from callboard.jobs.functions.ops import StartFunctions
 from callboard.jobs.functions.runner import OnHost, Runner
 from callboard.jobs.ops import RetryJobs
-from callboard.jobs.start import Started
+from callboard.jobs.start import Start, Started
 from callboard.keeper.processes import birth
 from callboard.kernel.disk import lack_of_descriptors
 from callboard.kernel.errors import CallboardError
@@ -76,8 +77,11 @@ class Opener(Protocol):
 
 
 class TrioOpener:
-    def __init__(self, link: Link, nursery: trio.Nursery, on_host: OnHost | None) -> None:
+    def __init__(
+        self, link: Link, nursery: trio.Nursery, on_host: OnHost | None, resuming: Resuming | None
+    ) -> None:
         self.run: str | None = None
+        self.resuming = resuming
         self._link, self._nursery, self.on_host = link, nursery, on_host
         self._companions: dict[object, Companion] = {}
         self._holding = trio.CancelScope(shield=True)
@@ -152,11 +156,20 @@ class TrioOpener:
                     await self._link.call(HoldRun(run=run))
                 await trio.sleep(0.5)
 
+    async def start(self, request: Start, work: Work | None, calls: list[Call] | None) -> Started:
+        """`work` is None if a key is to be reused unchecked. With `calls`, the jobs run here."""
+        send = self._link.call if calls is None else partial(self._spawn, calls)
+        if self.resuming is None:
+            return await send(request)
+        return await self.resuming.start(request, work, send, self.call)
+
     @trio.lowlevel.enable_ki_protection
-    async def spawn(self, request: StartFunctions, calls: list[Call]) -> Started:
+    async def _spawn(self, calls: list[Call], request: Start) -> Started:
         runner = await self._get_runner()
         with runner.starting():
             started = await self.call_through(request)
+            if started.unchecked:
+                return started
             elsewhere, pairs = set(started.elsewhere), zip(started.jobs, calls, strict=True)
             runner.hold(pair for pair in pairs if pair[0] not in elsewhere)
         return started
@@ -198,23 +211,28 @@ class TrioOpener:
 
     @trio.lowlevel.enable_ki_protection
     async def _close(self, how: Literal["finished", "interrupted"]) -> None:
+        refused = sorted(self.resuming.refused) if self.resuming else []
         try:
             if self.run and how == "finished":
-                await _shielded(self._link.call, EndRun(run=self.run, how=how))
+                await _shielded(self._link.call, EndRun(run=self.run, how=how, refused=refused))
             elif self.run:
-                await self.clean_up(EndRun(run=self.run, how=how))
+                await self.clean_up(EndRun(run=self.run, how=how, refused=refused))
         finally:
             self._holding.cancel()
             if self._runner:
                 self._runner.close()
             for companion in self._companions.values():
                 await companion.aclose()
+            if self.resuming:
+                await self.resuming.close(finished=how == "finished")
 
 
 @asynccontextmanager
-async def open_opener(link: Link, on_host: OnHost | None = None) -> AsyncIterator[Opener]:
+async def open_opener(
+    link: Link, on_host: OnHost | None = None, resuming: Resuming | None = None
+) -> AsyncIterator[Opener]:
     async with open_background() as nursery:
-        opener, finished = TrioOpener(link, nursery, on_host), False
+        opener, finished = TrioOpener(link, nursery, on_host, resuming), False
         try:
             with kept_from_children():
                 yield opener

@@ -320,6 +320,8 @@ class Jobs(Service):
             attached = (job.run, *job.others) if not job.is_hosted else (job.run,)
             if job.terms.detached or event.id not in attached:
                 continue
+            if event.keys_as == "crashed" and job.reused and job.outlives_its_run:
+                continue  # A refused run hands back what it had taken over.
             if not any(map(self._sessions.is_open, attached)):
                 left = "finished" if event.how == "finished" else "was interrupted"
                 self.cancel(job, f"the run that it was attached to {left}")

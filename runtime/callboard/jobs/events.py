@@ -64,6 +64,8 @@ class Terms:
     max_output: int = DEFAULT_MAX_OUTPUT
     within: str | None = None
     """The effort of the function that started it."""
+    basis: tuple[str, ...] = ()
+    """For a script's keyed job: the names under which its run has noted what it rests on."""
 
 
 # These two also arrive in requests, and pydantic checks a dataclass but not an attrs class.

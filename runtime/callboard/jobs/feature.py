@@ -14,6 +14,7 @@ from callboard.jobs.output.leaves import OutputLeaf
 from callboard.jobs.pools import ops as pool_ops
 from callboard.jobs.pools.state import Pool
 from callboard.jobs.pruning import JobPruning
+from callboard.jobs.resuming import ops as resuming_ops
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.feature import Feature, Service
@@ -36,6 +37,16 @@ JOBS = Feature(
         *output_ops.OPERATIONS,
         *group_ops.OPERATIONS,
         *pool_ops.OPERATIONS,
+        *resuming_ops.OPERATIONS,
     ),
-    services=(PrivateFiles, Jobs, Outputs, Commands, Functions, JobLeaves, JobPruning),
+    services=(
+        PrivateFiles,
+        Jobs,
+        Outputs,
+        Commands,
+        Functions,
+        JobLeaves,
+        JobPruning,
+        resuming_ops.Witnesses,
+    ),
 )

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Literal
 
-from attrs import evolve, frozen
+from attrs import Factory, evolve, frozen
 from pydantic import Field
 
 from callboard.jobs.actor import Jobs
@@ -13,6 +13,7 @@ from callboard.jobs.events import DEFAULT_MAX_OUTPUT, JobJoined, JobQueued, JobR
 from callboard.jobs.groups.events import GroupCreated, GroupJoined
 from callboard.jobs.groups.find import add_members, check_room, get_group
 from callboard.jobs.groups.state import Group
+from callboard.jobs.resuming.basis import Basis, Leftovers, note, unchecked
 from callboard.jobs.reuse import Asker, Reuse, is_unfinished
 from callboard.jobs.state import MAX_LIVE, MAX_PER_CALL, Job
 from callboard.kernel.core import Core
@@ -33,6 +34,12 @@ class Started:
     group: str | None
     elsewhere: list[str]
     """Those of `jobs` that are not this run's to run: they have settled, or run in another."""
+    reused: int = 0
+    """How many of `jobs` the key found, and did not start again."""
+    reused_age_s: float = 0
+    """The time since the first of those was started."""
+    unchecked: list[Leftovers] = Factory(list)
+    """If there are any, nothing was done: the request's `basis` must first be compared."""
 
 
 class Start(Request[Started]):
@@ -43,6 +50,8 @@ class Start(Request[Started]):
     run: Name | None = None
     key: Name | None = None
     lasting: bool = False
+    basis: Basis | None = None
+    """With this, a broken-off run's jobs are reused only once the caller has checked them."""
     derived_key: bool = False
     """Nobody chose the key, so it joins no job that another open run has, and no detached one."""
     script: Annotated[str, Field(max_length=4096)] | None = None
@@ -154,6 +163,9 @@ class Starter:
 
     def emit(self, draft: Draft, label: str, *, detached: bool = False) -> Started:
         core, request, found = self._core, self._request, self._found
+        joined = {place: job for place, (job, choice) in found.items() if choice == "join"}
+        if leftovers := unchecked(core, request.basis, joined):
+            return Started([], None, [], unchecked=leftovers)
         fresh = iter(core.entities.new_ids(Job, self._count - len(found)))
         ids = [found[p][0].id if p in found else next(fresh) for p in range(self._count)]
         group = self._emit_group(ids, label)
@@ -164,6 +176,7 @@ class Starter:
         terms = Terms(
             request.timeout_s, request.retries, request.backoff_s, after, request.pool, group,
             request.limit, detached, request.lasting, request.max_output, self._within,
+            note(core, request.run, request.basis),
         )  # fmt: skip
         admitted, elsewhere = [], []
         for place, id in enumerate(ids):
@@ -192,7 +205,8 @@ class Starter:
             self._jobs.dormant.wake_run(run)
         if after:
             self._jobs.guard(after)
-        return Started(ids, group, elsewhere)
+        first_at = min((job.queued_at for job in joined.values()), default=core.now)
+        return Started(ids, group, elsewhere, len(joined), max(0, core.now - first_at))
 
     def _emit_keyed(self, event: JobQueued, links: dict[str, Any] | None) -> Job:
         event.script = self._script

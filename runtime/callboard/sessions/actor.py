@@ -113,20 +113,21 @@ class Sessions(Service):
     def fate(self, run: str | None) -> Fate:
         """How the last of `run` and its continuations to have ended did so."""
         fate: Fate = "open"
-        for link in self._chain(run):
+        for link in self.chain(run):
             if link is None:
                 return "finished"  # Only finished runs are pruned while their jobs remain.
             if link.status != "open":
-                fate = link.status
+                fate = link.keys_as or link.status
         return fate
 
     def continue_from(self, earlier: str | None, run: str | None) -> None:
         """Make the ending of `run` decide for every key that `earlier` left, used again or not."""
-        *_, last = self._chain(earlier)
-        if run and last and last.status in ("crashed", "interrupted"):
+        *_, last = self.chain(earlier)
+        if run and last and last.is_broken_off:
             self.core.emit(RunContinued(last.id, run))
 
-    def _chain(self, id: str | None) -> Iterator[Run | None]:
+    def chain(self, id: str | None) -> Iterator[Run | None]:
+        """A run and those that have continued it. None stands for one that has been pruned."""
         while True:
             yield (run := self.core.entities.find(Run, id) if id else None)
             if run is None or run.continued_by is None:

@@ -59,6 +59,21 @@ class RunOpened(Event):
 class RunEnded(Event):
     tag = "run.ended"
     how: RunEnding
+    keys_as: RunEnding | None = None
+    """The ending that its keys go by, if that is another: the old run's, if it was refused part-way
+    through resuming one; or `finished`, in a second event, once a later run has chosen to redo it.
+    """
+
+
+@frozen
+class RunNoted(Event):
+    """What some of its keyed jobs rest on, as digests by label. Their terms hold `name`."""
+
+    tag = "run.noted"
+    name: str
+    facts: dict[str, str]
+    outputs: tuple[str, ...] = ()
+    """The files that its stdout and stderr go to."""
 
 
 @frozen

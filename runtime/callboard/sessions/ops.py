@@ -129,11 +129,20 @@ class EndRun(Request[None]):
     op: ClassVar[str] = "run.end"
     run: Name
     how: Literal["finished", "interrupted"]
+    refused: list[Name] = []
+    """The broken-off runs whose jobs it would not reuse. Its ending leaves them as they were."""
 
 
 def end_run(core: Core, request: EndRun) -> None:
-    if core.service(Sessions).is_open(core.entities.get(Run, request.run).id):
-        core.emit(RunEnded(request.run, request.how))
+    sessions = core.service(Sessions)
+    if sessions.is_open(core.entities.get(Run, request.run).id):
+        fates = (
+            sessions.fate(earlier)
+            for earlier in request.refused
+            if any(link and link.id == request.run for link in sessions.chain(earlier))
+        )
+        keys_as = next((fate for fate in fates if fate != "open"), None)
+        core.emit(RunEnded(request.run, request.how, keys_as))
 
 
 async def _run_done(core: Core, request: EndRun, reply: None) -> None:

@@ -1,7 +1,7 @@
 from itertools import accumulate
 from typing import Literal, Self, assert_never
 
-from attrs import define
+from attrs import Factory, define
 
 from callboard.kernel.events import Entity, Listing
 from callboard.sessions.events import (
@@ -11,6 +11,7 @@ from callboard.sessions.events import (
     RunContinued,
     RunEnded,
     RunEnding,
+    RunNoted,
     RunOpened,
     SessionOpened,
     SessionRetired,
@@ -79,7 +80,7 @@ class Run(Entity):
     """One `async with open_runtime(...)` block that has started something."""
 
     kind = "run"
-    events = (RunOpened, RunEnded, RunContinued)
+    events = (RunOpened, RunEnded, RunContinued, RunNoted)
 
     opened: RunOpened
     opened_seq: int
@@ -87,19 +88,29 @@ class Run(Entity):
     status: Literal["open"] | RunEnding = "open"
     ended_at: float | None = None
     continued_by: str | None = None
+    keys_as: RunEnding | None = None
+    facts: dict[str, dict[str, str]] = Factory(dict)
+    outputs: tuple[str, ...] = ()
 
     @classmethod
     def create(cls, event: RunOpened, seq: int, at: float) -> Self:
         return cls(event.id, event, seq, at)
 
-    def apply(self, event: RunEnded | RunContinued, seq: int, at: float) -> None:
+    def apply(self, event: RunEnded | RunContinued | RunNoted, seq: int, at: float) -> None:
         match event:
             case RunEnded():
-                self.status, self.ended_at = event.how, at
+                self.status, self.ended_at, self.keys_as = event.how, at, event.keys_as
+            case RunNoted():
+                self.facts[event.name] = event.facts
+                self.outputs += event.outputs
             case RunContinued():
                 self.continued_by = event.by
             case _:
                 assert_never(event)
+
+    @property
+    def is_broken_off(self) -> bool:
+        return (self.keys_as or self.status) in ("crashed", "interrupted")
 
     def listing(self) -> Listing:
         return Listing(self.status == "open", self.status)

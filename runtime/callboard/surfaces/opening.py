@@ -11,6 +11,7 @@ import trio
 
 from callboard.api.features import FEATURES
 from callboard.api.opener import Link, open_opener
+from callboard.api.resuming import Resume, Resuming, choice
 from callboard.api.runtime import Runtime
 from callboard.jobs.functions.runner import OnHost
 from callboard.kernel import forks
@@ -29,7 +30,9 @@ async def open_runtime(
     *,
     serve: bool | None = None,
     port: int | None = None,
+    resume: Resume | None = None,
     _on_host: OnHost | None = None,
+    _is_script: bool = True,
 ) -> AsyncIterator[Runtime]:
     """Own a store, or attach to its owner. By default `$CALLBOARD_STORE` or `.callboard`.
 
@@ -39,9 +42,15 @@ async def open_runtime(
     Leaving the block cancels the jobs and waits attached to it. How it is left decides what its
     keys mean to the next run: after finishing that starts afresh, after an exception it reuses
     what succeeded, and after a crash it joins every job as it stands.
+
+    If something has changed since a run was broken off, a start that would reuse one of its jobs
+    raises StaleError. `resume`, by default `$CALLBOARD_RESUME`, answers that beforehand: "keep"
+    reuses the jobs, and "redo" ends the old run and does it all again.
     """
     forks.check_not_importing()
     path = None if store is None else _locate(store)
+    resume = choice(resume)
+    resuming = Resuming(path, resume, is_script=_is_script) if path else None
     serving = (path is not None or port is not None) if serve is None else serve
     async with AsyncExitStack() as stack:
         link: Link | None = None
@@ -51,12 +60,16 @@ async def open_runtime(
             except StoreTakenError:
                 assert path
                 link = await _attach(stack, path)
-        yield Runtime(await stack.enter_async_context(open_opener(link, _on_host)))
+        yield Runtime(await stack.enter_async_context(open_opener(link, _on_host, resuming)))
 
 
 @asynccontextmanager
 async def connect(
-    store_or_url: Location = ..., *, _on_host: OnHost | None = None, _outlast_shutdown: bool = True
+    store_or_url: Location = ...,
+    *,
+    resume: Resume | None = None,
+    _on_host: OnHost | None = None,
+    _outlast_shutdown: bool = True,
 ) -> AsyncIterator[Runtime]:
     """As `open_runtime`, but never the owner: a store that has none gets a daemon."""
     from callboard.surfaces.feed.client import open_link
@@ -65,6 +78,7 @@ async def connect(
     forks.check_not_importing()
     is_url = isinstance(store_or_url, str) and "://" in store_or_url
     path = None if is_url else _locate(store_or_url)
+    resuming = Resuming(path, choice(resume))
     find: Callable[[], Reached | None]
     if path:
         find = partial(reach, path, start=True)
@@ -77,7 +91,7 @@ async def connect(
     assert reached
     async with (
         open_link(path, reached, outlast_shutdown=_outlast_shutdown) as link,
-        open_opener(link, _on_host) as opener,
+        open_opener(link, _on_host, resuming) as opener,
     ):
         yield Runtime(opener)
 

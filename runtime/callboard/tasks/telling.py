@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from callboard.jobs.statuses import ago
 from callboard.tasks.documents import checklist, facts, markdown, meta
 from callboard.tasks.rounds import ignored, told
 from callboard.tasks.values import Briefing, Fact, Item, Milestone, Saved, TaskInfo
@@ -63,13 +64,6 @@ def most_pressing(items: list[Item]) -> list[Item]:
     closed = [item for item in items if item.status == "closed"][-_MOST_CLOSED:]
     still = [item for status in _ITEM_ORDER for item in items if item.status == status]
     return [*still[:_MOST_OPEN], *reversed(closed)]
-
-
-def ago(seconds: float) -> str:
-    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.0f} {unit} ago"
-    return f"{seconds:.0f} s ago"
 
 
 def headline(task: TaskInfo) -> str:

@@ -27,7 +27,7 @@ from callboard.jobs.info import JobInfo
 from callboard.jobs.ops import CancelJobs, GetJobs, GetResults, ListJobs
 from callboard.jobs.output.ops import OutputPage, ReadOutput
 from callboard.jobs.start import Started
-from callboard.jobs.statuses import JobStatus
+from callboard.jobs.statuses import JobStatus, ago
 from callboard.kernel import keys, values
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import kind_of, number_of
@@ -107,7 +107,11 @@ def announce(started: Started) -> Reply:
     jobs, settled = started.jobs, len(started.elsewhere)
     names = ", ".join(jobs) if len(jobs) <= 200 else f"{len(jobs)} jobs, {jobs[0]} to {jobs[-1]}"
     text = f"Started {names}{f', as {started.group}' if started.group else ''}."
-    text += f" Your key found {settled} that had already ended." if settled else ""
+    if started.reused:
+        text += (
+            f" Your key reused {started.reused} of these, started {ago(started.reused_age_s)}, "
+            f"and {settled} had already ended. To run anew, use another key."
+        )
     return Reply(text, {"jobs": jobs, "group": started.group})
 
 

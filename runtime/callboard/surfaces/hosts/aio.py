@@ -10,6 +10,7 @@ from typing import Any
 import outcome
 import trio
 
+from callboard.api.resuming import Resume
 from callboard.api.runtime import Runtime
 from callboard.jobs.functions.runner import HostCancelled, Work
 from callboard.jobs.functions.threads import Mailslot
@@ -19,15 +20,21 @@ from callboard.surfaces.hosts.portal import Portal, PortalOpener
 
 
 def open_runtime(
-    store: opening.Location | None = ..., *, serve: bool | None = None, port: int | None = None
+    store: opening.Location | None = ...,
+    *,
+    serve: bool | None = None,
+    port: int | None = None,
+    resume: Resume | None = None,
 ) -> AbstractAsyncContextManager[Runtime]:
     """`callboard.open_runtime` for asyncio. Cancelling the task is leaving by an exception."""
-    return _hosted(partial(opening.open_runtime, store, serve=serve, port=port))
+    return _hosted(partial(opening.open_runtime, store, serve=serve, port=port, resume=resume))
 
 
-def connect(store_or_url: opening.Location = ...) -> AbstractAsyncContextManager[Runtime]:
+def connect(
+    store_or_url: opening.Location = ..., *, resume: Resume | None = None
+) -> AbstractAsyncContextManager[Runtime]:
     """`callboard.connect` for asyncio."""
-    return _hosted(partial(opening.connect, store_or_url))
+    return _hosted(partial(opening.connect, store_or_url, resume=resume))
 
 
 @asynccontextmanager

@@ -5,6 +5,7 @@ from contextlib import AbstractAsyncContextManager, AbstractContextManager, cont
 from typing import Any
 
 from callboard.api import runtime
+from callboard.api.resuming import Resume
 from callboard.surfaces import opening
 from callboard.surfaces.hosts.future import Future
 from callboard.surfaces.hosts.handles import Runtime
@@ -12,15 +13,21 @@ from callboard.surfaces.hosts.portal import Portal, PortalOpener
 
 
 def open_runtime(
-    store: opening.Location | None = ..., *, serve: bool | None = None, port: int | None = None
+    store: opening.Location | None = ...,
+    *,
+    serve: bool | None = None,
+    port: int | None = None,
+    resume: Resume | None = None,
 ) -> AbstractContextManager[Runtime]:
     """`callboard.open_runtime` for a `with` block. Its handles work from any thread."""
-    return _hosted(opening.open_runtime(store, serve=serve, port=port))
+    return _hosted(opening.open_runtime(store, serve=serve, port=port, resume=resume))
 
 
-def connect(store_or_url: opening.Location = ...) -> AbstractContextManager[Runtime]:
+def connect(
+    store_or_url: opening.Location = ..., *, resume: Resume | None = None
+) -> AbstractContextManager[Runtime]:
     """`callboard.connect` for a `with` block."""
-    return _hosted(opening.connect(store_or_url))
+    return _hosted(opening.connect(store_or_url, resume=resume))
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from cyclopts import Parameter
 
 from callboard.api.group import Group
 from callboard.api.launcher import Launcher
+from callboard.api.resuming import Resume, StaleRunError
 from callboard.api.runtime import DEFAULT_SESSION, Runtime
 from callboard.jobs.commands import shells
 from callboard.jobs.events import DEFAULT_MAX_OUTPUT
@@ -17,6 +18,7 @@ from callboard.kernel.errors import CallboardError, InvalidInputError, ReloadErr
 from callboard.kernel.ids import number_of
 from callboard.kernel.scopes import open_background
 from callboard.surfaces.cli import options
+from callboard.surfaces.cli.jobs import resuming
 from callboard.surfaces.cli.jobs.command_file import read_commands
 from callboard.surfaces.cli.jobs.report import Report, describe
 from callboard.surfaces.cli.stopping import run_until_stopped
@@ -42,6 +44,10 @@ def run(
     timeout: Annotated[float | None, Parameter(help="Seconds for each command.")] = None,
     retries: Annotated[int, Parameter(help="Further attempts for one that fails.")] = 0,
     key: Annotated[str | None, Parameter(help="Reuse these jobs until they are pruned.")] = None,
+    resume: Annotated[
+        bool, Parameter(help="Keep what a broken-off run had finished, whatever has changed.")
+    ] = False,
+    fresh: Annotated[bool, Parameter(help="End a broken-off run, and do it all again.")] = False,
     pool: Annotated[str | None, Parameter(help="Also take a slot in this pool.")] = None,
     queue: Annotated[
         str | None, Parameter(help="Run them on the workers of this Temporal task queue.")
@@ -58,6 +64,7 @@ def run(
     session: options.Session = None,
     json: options.Json = False,
 ) -> int:
+    answer = resuming.from_flags(resume=resume, fresh=fresh, keyed=key is not None)
     todo = _collect(commands, file)
     # Some at once even on one CPU, and in a race all of them. Workers set their own limits.
     limit = jobs if jobs is not None or any or queue else max(2, os.cpu_count() or 1)
@@ -86,9 +93,9 @@ def run(
     if max_output is None:
         settings["max_output"] = report.max_output
 
-    async def fan_out() -> bool:
+    async def fan_out(answer: Resume | None) -> bool:
         """Returns whether the report reached its reader."""
-        async with open_runtime(store) as runtime:
+        async with open_runtime(store, resume=answer, _is_script=False) as runtime:
             opener, name = runtime._opener, (await runtime.session(session or DEFAULT_SESSION)).name
             await _mention_other_runs(runtime, settings["key"])
             started = await Launcher(opener, name).run(
@@ -100,6 +107,8 @@ def run(
                 derived_key=key is None,
             )
             assert started.group
+            if key is not None:
+                resuming.mention_reuse(key, started)
             group = Group[None](opener, started.group, name)
             try:
                 async with open_background() as nursery:
@@ -116,7 +125,13 @@ def run(
             return True
 
     try:
-        if not run_until_stopped(fan_out):
+        try:
+            delivered = run_until_stopped(partial(fan_out, answer))
+        except StaleRunError as stale:
+            answer = resuming.ask(stale)
+            report = Report(len(todo), slots, race=any, quiet=quiet or json)  # Its clock restarts.
+            delivered = run_until_stopped(partial(fan_out, answer))
+        if not delivered:
             raise BrokenPipeError
     except KeyboardInterrupt:
         print("\nInterrupted. Run the same command again to continue.", file=sys.stderr)
@@ -142,6 +157,7 @@ async def _detach(
         opener, name = runtime._opener, (await runtime.session(session or DEFAULT_SESSION)).name
         launcher = Launcher(opener, name)
         started = await launcher.run(list(todo), settings, batch=True, limit=limit, lasting=True)
+        resuming.mention_reuse(settings["key"], started)
         if json:
             print_json(await describe(opener, started.jobs))
         else:

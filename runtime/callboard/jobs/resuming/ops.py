@@ -1,0 +1,157 @@
+"""Tells a resuming script about a broken-off run, or ends that run for good."""
+
+import math
+from collections import Counter
+from contextlib import suppress
+from typing import Annotated, ClassVar, cast
+
+import trio
+from attrs import frozen
+from pydantic import Field
+
+from callboard.jobs.actor import Jobs
+from callboard.jobs.groups.state import Group
+from callboard.jobs.resuming import witness
+from callboard.jobs.resuming.basis import is_left_over
+from callboard.jobs.state import Job
+from callboard.kernel.core import Core
+from callboard.kernel.feature import Service
+from callboard.kernel.operations import Name, Operation, Request
+from callboard.sessions.actor import Sessions, notice_crashes_first
+from callboard.sessions.events import RunEnded, RunEnding
+from callboard.sessions.ops import SessionName
+from callboard.sessions.state import Run
+
+TICK_S = 0.01
+"""How far the clock that stamps files may lag behind ours."""
+_PAGE = 1000
+
+
+@frozen
+class BrokenOff:
+    """A broken-off run, with those that have continued it. Times are Unix seconds."""
+
+    runs: list[str]
+    stopped_at: float
+    at_work: list[tuple[float, float | None]]
+    """When these runs or their jobs may have been writing files. None is until now."""
+    reusable: dict[str, int]
+    """How many keyed jobs have each status."""
+    outputs: list[str]
+    store: str
+
+
+class DescribeBrokenOff(Request[BrokenOff]):
+    """When a broken-off run was at work, and what it has left to reuse."""
+
+    op: ClassVar[str] = "run.describe"
+    run: Name
+    since: float
+    """When the oldest job that it is known to have taken over was queued."""
+    asker: Name | None = None
+
+
+async def describe_broken_off(core: Core, request: DescribeBrokenOff) -> BrokenOff:
+    await core.committed()
+    sessions, first = core.service(Sessions), core.entities.get(Run, request.run)
+    runs = {run.id: run for run in sessions.chain(first.id) if run and run.id != request.asker}
+    crashed = sessions.fate(first.id) == "crashed"
+    last_heard = {id: run.opened_at for id, run in runs.items()}
+    periods, reusable = list[tuple[float, float]](), Counter[str]()
+    for job in await _jobs_since(core, min(request.since, first.opened_at)):
+        if job.run not in runs:
+            continue
+        # Nobody saw when a lost job ended.
+        ended_at = job.started_at if job.status == "lost" else job.ended_at
+        # What came before this run took a job over was checked, or kept, at that time.
+        if job.started_at is not None and (until := ended_at or math.inf) > first.opened_at:
+            periods.append((max(job.started_at, first.opened_at), until))
+        heard = (job.started_at, job.progressed_at, ended_at) if job.is_hosted else ()
+        last_heard[job.run] = max(last_heard[job.run], job.queued_at, *filter(None, heard))
+        stands = job.ending is None or job.status == "succeeded" or crashed
+        if job.key and stands and not (job.ending and job.ending.cut_off):
+            reusable[job.status] += 1
+    stops = [_stopped_at(core, run) or last_heard[id] for id, run in runs.items()]
+    periods += zip((run.opened_at - TICK_S for run in runs.values()), stops, strict=True)
+    outputs = [path for run in runs.values() for path in run.outputs]
+    stopped_at = min(max(stops, default=0), core.clock())
+    store = str(core.store.path)
+    return BrokenOff(list(runs), stopped_at, _merged(periods), dict(reusable), outputs, store)
+
+
+def _stopped_at(core: Core, run: Run) -> float | None:
+    """A crash is entered in the journal when it is noticed, which may be days later."""
+    if run.status == "crashed":
+        return witness.died_at(core.store.path, run.id)
+    return run.ended_at or math.inf
+
+
+async def _jobs_since(core: Core, since: float) -> list[Job]:
+    """With every live one, however old."""
+    found, offset = dict(core.service(Jobs).live), 0
+    while ids := core.journal.window(Job.kind, offset, _PAGE)[1]:
+        page = list(core.entities.scan(Job, ids))
+        found.update((job.id, job) for job in page)
+        if any(job.queued_at < since for job in page):
+            break
+        offset += _PAGE
+        await trio.lowlevel.checkpoint()
+    return list(found.values())
+
+
+def _merged(periods: list[tuple[float, float]]) -> list[tuple[float, float | None]]:
+    merged: list[tuple[float, float]] = []
+    for start, end in sorted(periods):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(merged[-1][1], end))
+        else:
+            merged.append((start, end))
+    return [(start, None if end == math.inf else end) for start, end in merged]
+
+
+class EndBrokenOff(Request[None]):
+    """End the broken-off runs that have used a key, and any given, so that all is done again."""
+
+    op: ClassVar[str] = "run.discard"
+    session: SessionName
+    key: Name
+    runs: Annotated[list[Name], Field(max_length=100_000)] = []
+
+
+def end_broken_off(core: Core, request: EndBrokenOff) -> None:
+    entities, sessions, jobs = core.entities, core.service(Sessions), core.service(Jobs)
+    found = list(entities.keyed(Job, request.session, [request.key]).values())
+    for group in entities.keyed(Group, request.session, [request.key]).values():
+        found += entities.scan(Job, list(group.members))
+    runs = {*request.runs, *(job.run for job in found if is_left_over(core, job))}
+    chains = (run for id in runs for run in sessions.chain(id))
+    ending = {run.id: run.status for run in chains if run and run.is_broken_off}
+    if not ending:
+        return
+    left = [job for job in jobs.live.values() if is_left_over(core, job)]
+    for id, how in sorted(ending.items()):
+        core.emit(RunEnded(id, cast(RunEnding, how), keys_as="finished"))
+    for job in left:  # Also those of the runs that these had continued.
+        if sessions.fate(job.run) == "finished" and (job.key or not job.terms.detached):
+            jobs.cancel(job, "its broken-off run is being done again")
+
+
+async def _ended(core: Core, request: EndBrokenOff, reply: None) -> None:
+    jobs = core.service(Jobs)
+    left = [id for id in jobs.cancelling if not core.service(Sessions).is_open(jobs.live[id].run)]
+    await jobs.until_cancelled(left)
+
+
+class Witnesses(Service):
+    async def discard(self) -> None:
+        if store := self.core.store.path:
+            for mark in store.glob(f"run-*{witness.SUFFIX}"):
+                if self.core.entities.find(Run, mark.stem) is None:
+                    with suppress(OSError):
+                        mark.unlink()
+
+
+OPERATIONS = (
+    Operation(DescribeBrokenOff, describe_broken_off),
+    Operation(EndBrokenOff, end_broken_off, before=notice_crashes_first, after=_ended),
+)
