@@ -183,6 +183,7 @@ MAKERS = {
     "one long row twice": lambda n: [[0] * 999] * 2 if n == 1 else [[0] * 999, [0] * 999],
     "fields that were set": lambda n: Options() if n == 1 else Options(level=0),
     "wrapper": wrapped,
+    "wrapper and what it wraps": lambda n: wrapped(n) if n == 1 else ladder,
     "local class": local_class,
     "path with more to it": Versioned,
 }
@@ -202,7 +203,8 @@ async def job_for(session, argument):
 async def test_arguments_differ_by_all_that_they_hold(virtual, autojump_clock, make):
     first = await job_for(virtual, make(1))
     assert await job_for(virtual, make(1)) == first
-    assert await job_for(virtual, make(2)) != first
+    assert (second := await job_for(virtual, make(2))) != first
+    assert await job_for(virtual, make(1)) != second
 
 
 async def test_an_open_file_differs_by_how_far_it_has_been_read(virtual, autojump_clock):

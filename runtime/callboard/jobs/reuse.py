@@ -63,7 +63,7 @@ class Reuse:
         fate = "open" if own else self._fate_of(job)
         if fate == "finished" and asker.within and asker.within == job.terms.within:
             fate = "interrupted"  # Its run has finished, but the function that started it has not.
-        choice = resumption(job, fate)
+        choice: Choice = resumption(job, fate)
         if choice == "join" and asker.after and asker.after.is_newer_than(job):
             choice = "afresh" if job.ending or held else "replace"
         return "leave" if choice == "afresh" and held and not own else choice

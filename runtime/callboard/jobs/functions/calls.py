@@ -127,8 +127,8 @@ def _identity(function: Any) -> Any:
 class _Describer:
     """Long texts are hashed and remembered, so a part that is shared is described only once.
 
-    Unless `exact`, it writes what format 1 wrote. An exact text has a mark wherever it says more
-    than that, so it never equals what format 1 wrote for some other value.
+    Unless `exact`, it writes what format 1 wrote. An exact text has a mark wherever format 1
+    could have meant several values, so it never equals what that wrote for another value.
     """
 
     def __init__(self, *, exact: bool) -> None:
@@ -158,7 +158,7 @@ class _Describer:
         if (key := id(value)) in path:
             self._cyclic = True
             return f"^{len(path) - path.index(key)}"
-        if cls.__hash__ in (None, object.__hash__) and not callable(value):
+        if _is_mutable(value):
             self._mutable.append(value)
         if known := self._known.get(key) or self._earlier.get(key):
             self._known[key] = known
@@ -176,7 +176,7 @@ class _Describer:
             parts = sorted(parts) if cls is dict else parts
         elif cls is dict and len(parts) > 1:
             parts.append(self._mark("in order"))
-        elif cls not in _SIMPLE and (details := _details(value)):
+        elif cls not in _SIMPLE and (details := _details(value)) is not None:
             parts.append(self._mark(self._text(details, path)))
         text = f"{cls.__qualname__}({','.join(parts)})"
         if len(text) > _LONG:
@@ -187,7 +187,7 @@ class _Describer:
     def _repeats(self, start: int) -> str:
         """Which of those met since `start` are one object, as the rows of `[[0]] * 3` are."""
         met, self._mutable[start:] = self._mutable[start:], []
-        if not self._exact or len(set(map(id, met))) == len(met):
+        if not self._exact or len(met) < 2:
             return ""
         first: dict[int, int] = {}
         return self._mark(str([first.setdefault(id(each), n) for n, each in enumerate(met)]))
@@ -228,8 +228,13 @@ def _parts(value: Any) -> list[Any]:
     return [cls.__module__, *_state(value)]
 
 
-def _details(value: Any) -> list[Any]:
-    """What tells values apart that have the same `_parts`."""
+def _is_mutable(value: object) -> bool:
+    by: object = type(value).__hash__
+    return by in (None, object.__hash__) and not callable(value)
+
+
+def _details(value: Any) -> list[Any] | None:
+    """What tells it from values that have the same `_parts`. None if there are no such values."""
     if inspect.isfunction(value):
         # A wrapper takes the name of what it wraps, which is not what that name finds.
         wraps = "<" in value.__code__.co_qualname and "<" not in value.__qualname__
@@ -244,7 +249,8 @@ def _details(value: Any) -> list[Any]:
     if isinstance(value, io.IOBase) and hasattr(value, "name"):
         with suppress(OSError, ValueError):  # It is closed, or is a pipe.
             return [getattr(value, "encoding", None), value.tell()] if value.readable() else []
-    return []
+        return []
+    return None
 
 
 def _is_found_by_name(function: Any) -> bool:
