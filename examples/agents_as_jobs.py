@@ -32,7 +32,8 @@ async def git(session: callboard.Session, *words: str | Path, key: str | None = 
 
 
 async def main(command: str, *prompts: str) -> int:
-    async with callboard.open_runtime() as rt:
+    # Changing tracked files is what the agents are for, so it is no reason to stop.
+    async with callboard.open_runtime(resume="keep") as rt:
         session = await rt.session("agents")
         repository = await git(session, "rev-parse", "--show-toplevel")
         making = await session.spawn(new_folder, repository, command, *prompts, key="folder")

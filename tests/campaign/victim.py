@@ -26,7 +26,8 @@ async def live(seed, loads, done, begun=None):
 
     last = begun is not None
     note("opening")
-    async with callboard.open_runtime("store") as rt:
+    # Its write-backs change tracked files, and nobody is there to answer.
+    async with callboard.open_runtime("store", resume="keep") as rt:
         note("opened")
         async with trio.open_nursery() as nursery:
             for load in loads:

@@ -89,7 +89,9 @@ def kill_at_random(argv, chance, store):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-async def test_random_kills_lose_nothing_acknowledged_and_run_no_command_twice(seed, store):
+async def test_random_kills_lose_nothing_acknowledged_and_run_no_command_twice(
+    seed, store, keeping
+):
     chance, argv = random.Random(seed), script(BODY, prelude=PRELUDE)
     keeper_kills = sum(kill_at_random(argv, chance, store) for _ in range(16))
     last = warm.run([*argv, "last"])

@@ -250,7 +250,7 @@ async def test_two_seats_of_a_team_are_different_arguments(virtual, autojump_clo
     assert await job_for(virtual, lead) != await job_for(virtual, ann)
 
 
-def test_arguments_are_the_same_in_another_process():
+def test_arguments_are_the_same_in_another_process(keeping):
     body = """
         import random, re
         words = {"a", "b", "c", "d"}

@@ -161,9 +161,10 @@ class Resuming:
         if self._is_script:
             others["the script's arguments"] = facts.digest(repr(sys.argv[1:]))
         if work.function:
-            # From the store, so that a project can be moved with it.
-            place = os.path.relpath(os.curdir, self._store or os.sep)
-            others["the working directory"] = facts.digest(place)
+            with suppress(FileNotFoundError):  # A function can run in a folder that was deleted.
+                # From the store, so that a project can be moved with it.
+                place = os.path.relpath(os.curdir, self._store or os.sep)
+                others["the working directory"] = facts.digest(place)
             others |= facts.of_function(work.function)
         return [self._environment[1], others]
 

@@ -32,7 +32,7 @@ def note(text):
 @pytest.fixture
 def start():
     """Runs the body of `main`, written for asyncio. For `sync`, the awaits are taken out."""
-    started = []
+    started, sources = [], {}
 
     def start(host, body, *arguments, run="asyncio.run(main())"):
         main = f"async def main():\n{textwrap.indent(textwrap.dedent(body), '    ')}\n"
@@ -40,7 +40,8 @@ def start():
             main = main.replace("await ", "").replace("async ", "").replace("asyncio.", "time.")
         source = f"HOST = {host!r}{PRELUDE}host = callboard.{host}\n{main}"
         source += "main()" if host == "sync" else run
-        (program := Path(f"program{len(started)}.py")).write_text(source)
+        sources.setdefault(source, Path(f"program{len(sources)}.py")).write_text(source)
+        program = sources[source]
         command = [sys.executable, program, *arguments]
         started.append(warm.start(command, stderr=subprocess.PIPE, text=True))
         return started[-1]
@@ -62,8 +63,13 @@ def assert_succeeded(process):
     assert process.communicate(timeout=60)[1] == "" and process.returncode == 0
 
 
+def assert_resumed(process):
+    (line,) = process.communicate(timeout=60)[1].splitlines()
+    assert line.startswith("callboard: Resuming run-1") and process.returncode == 0
+
+
 BUILD = """
-    async with host.open_runtime("store") as rt:
+    async with host.open_runtime("store", resume="keep") as rt:
         session = await rt.session()
         await (await session.spawn(note, "first", key="first")).result()
         gated = "echo $$ >> pids; while [ ! -e go ]; do sleep 0.02; done"
@@ -79,7 +85,7 @@ def test_ctrl_c_in_a_call_ends_the_jobs_and_the_next_run_reuses_what_succeeded(h
     assert_interrupted(process)
     assert not is_alive(pid)
     Path("go").touch()
-    assert_succeeded(start(host, BUILD))
+    assert_resumed(start(host, BUILD))
     assert lines_of("notes") == ["first"] and len(lines_of("pids")) == 2
 
 
@@ -91,7 +97,7 @@ def test_after_kill_9_the_next_run_joins_the_command(host, start):
     process.wait()
     assert is_alive(pid)
     Path("go").touch()
-    assert_succeeded(start(host, BUILD))
+    assert_resumed(start(host, BUILD))
     assert lines_of("notes") == ["first"] and lines_of("pids") == [pid]
 
 
