@@ -10,13 +10,14 @@ from tests import warm
 from tests.support import CALLBOARD, GATE, cli, cli_json, eventually, lines_of, run_script
 
 START = f"group = await session.run_all([{GATE!r}, 'echo ran >> ledger'], limit=1, key='k')\n"
+FAIL = "await (await session.run('false', key='failed')).wait()\n"
 STORE = ("--store", "store")
 
 
 @pytest.fixture(autouse=True)
 def killed(monkeypatch):
     monkeypatch.setenv("CALLBOARD_RESUME", "keep")
-    run_script(START + "await session.create_wait(group); crash()")
+    run_script(START + FAIL + "await session.create_wait(group); crash()")
     Path("go").touch()
     eventually(lambda: cli_json("ps", *STORE)[0]["status"] == "succeeded")
 
@@ -59,3 +60,10 @@ def test_one_that_was_cancelled_can_be_retried():
     assert cli("cancel", "job-2", *STORE).returncode == 0
     assert cli("retry", "job-2", *STORE).returncode == 0
     assert eventually(lambda: lines_of("ledger")) == ["ran"]
+
+
+async def test_a_start_that_reuses_nothing_of_their_run_starts_none():
+    async with callboard.open_runtime("store") as runtime:
+        session = await runtime.session("test")
+        await (await session.run("true", key="failed")).wait()
+        assert (await (await runtime.job("job-2")).info()).status == "queued"

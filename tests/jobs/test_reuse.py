@@ -186,3 +186,23 @@ async def test_a_function_that_is_cut_off_keeps_what_it_had_finished(through):
     async with callboard.open_runtime("store") as runtime:
         await runtime.prune()
         assert await runtime.jobs() == []
+
+
+async def test_redo_keeps_nothing_of_a_function_that_was_cut_off():
+    charges = []
+
+    def charge():
+        charges.append(1)
+
+    async def order():
+        await (await session.spawn(charge, key="charge")).result()
+        paid.set()
+        await trio.sleep_forever()
+
+    for resume, expected in ((None, 1), ("redo", 2), (None, 2)):
+        paid = trio.Event()
+        async with callboard.open_runtime("store", resume=resume) as runtime:
+            session = await runtime.session("s")
+            await session.spawn(order, key="order")
+            await paid.wait()
+        assert len(charges) == expected

@@ -117,16 +117,16 @@ class Resuming:
         self._watch(request.run)
         sets, checked = self._facts(work), list[str]()
         while True:
-            if self._resume == "redo":
+            if redo := self._resume == "redo":
                 await call(EndBrokenOff(session=request.session, key=request.key, runs=checked))
-            basis = Basis(facts=sets, outputs=self._outputs, checked=checked)
+            basis = Basis(facts=sets, outputs=self._outputs, checked=checked, redo=redo)
             sent_at = time.clock_gettime(_FILE_CLOCK)
             started = await send(request.model_copy(update={"basis": basis}))
             if not started.unchecked:
                 self._at_work_since = min(self._at_work_since, sent_at)
                 self._announce(checked)
                 return started
-            for left in started.unchecked if self._resume != "redo" else ():
+            for left in () if redo else started.unchecked:
                 if left.run not in self._earlier:
                     self._earlier[left.run] = await call(
                         DescribeBrokenOff(run=left.run, since=left.queued_at, asker=request.run)

@@ -102,9 +102,8 @@ class Starter:
             )
         self._into = get_group(core, request.group) if request.group else None
         check_room(count + (len(self._into.members) if self._into else 0))
-        self._after = request.after and self._jobs.dependencies.check(
-            request.session, request.after
-        )
+        check = self._jobs.dependencies.check
+        self._after = check(request.session, request.after) if request.after else None
         self._script = request.script and _from_store(core, request.script)
         caller = self._jobs.live.get(request.caller or "")
         self._within = caller.effort if caller and caller.run == request.run else None
@@ -141,6 +140,7 @@ class Starter:
     def _consider(self, reuse: Reuse, place: int, newest: Job, digests: tuple[str, str]) -> None:
         """Find the job for one item, or note how its new job stands to the earlier ones."""
         links: dict[str, Any] = {}
+        redo = self._request.basis is not None and self._request.basis.redo
         for job in reuse.candidates(newest):
             same = job.spec.digest in digests
             choice = reuse.choose(job, same_arguments=same)
@@ -156,7 +156,7 @@ class Starter:
                 return
             if choice == "replace":
                 links["replaces"] = job.id
-            elif same and is_unfinished(self._core, job):
+            elif same and not redo and is_unfinished(self._core, job):
                 links["continues"] = job.effort
         if links:
             self._links[place] = links
@@ -166,6 +166,7 @@ class Starter:
         joined = {place: job for place, (job, choice) in found.items() if choice == "join"}
         if leftovers := unchecked(core, request.basis, joined):
             return Started([], None, [], unchecked=leftovers)
+        resumed = {job.run for job in joined.values()}
         fresh = iter(core.entities.new_ids(Job, self._count - len(found)))
         ids = [found[p][0].id if p in found else next(fresh) for p in range(self._count)]
         group = self._emit_group(ids, label)
@@ -201,7 +202,7 @@ class Starter:
         if self._into:
             add_members(core, self._into, ids)
         self._jobs.admit(admitted)
-        for run in self._earlier_runs:
+        for run in resumed:
             self._jobs.dormant.wake_run(run)
         if after:
             self._jobs.guard(after)

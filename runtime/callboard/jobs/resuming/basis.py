@@ -37,6 +37,8 @@ class Basis(Model):
     """The files that the run's stdout and stderr go to."""
     checked: list[Name] = Field(default=[], max_length=100_000)
     """The broken-off runs whose jobs this start may reuse."""
+    redo: bool = False
+    """A function that was cut off is to keep nothing of what it had finished."""
 
 
 @frozen
