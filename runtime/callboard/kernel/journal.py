@@ -10,12 +10,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import orjson
 from attrs import Factory, define
 
 from callboard.kernel import schema
 from callboard.kernel.errors import StoreError
 from callboard.kernel.queries import EACH, ID, Queries, array
-from callboard.kernel.schema import COUNTERS, EVENTS_BY_STREAM, FORMAT, STREAMS
+from callboard.kernel.reading import DISAGREEMENT
+from callboard.kernel.schema import COUNTERS, EVENTS, EVENTS_BY_STREAM, FORMAT, STREAMS
 
 BUSY_TIMEOUT_S = 60
 RECEIPTS_LAST_S = 3600
@@ -188,17 +190,20 @@ class Journal(Queries):
 
     def _delete(self, ids: list[str]) -> None:
         listed, writer = array(ids), self._writer
-        events = f"FROM {EVENTS_BY_STREAM} WHERE stream IN {EACH}"
+        earlier = f"SELECT max(value) FROM {COUNTERS} WHERE name = 'pruned_seq'"
+        highest = self._query(earlier, on=writer)[0][0] or 0
+        events = f"SELECT json_group_array(seq) FROM {EVENTS_BY_STREAM} WHERE stream IN {EACH}"
         streams = f"FROM {STREAMS} WHERE {ID} IN {EACH}"
-        earlier = f"SELECT value FROM {COUNTERS} WHERE name = 'pruned_seq'"
-        [(highest, *_)] = self._query(
-            f"SELECT max(seq), count(*), total(seq) FROM (SELECT seq {events} UNION ALL {earlier})",
-            listed, on=writer,
-        )  # fmt: skip
-        self._query(f"SELECT count(*), total(seq) {streams}", listed, on=writer)
-        writer.execute("REPLACE INTO counters VALUES ('pruned_seq', ?)", (highest,))
-        writer.execute(f"DELETE {events}", (listed,))
-        writer.execute(f"DELETE {streams}", (listed,))
+        [[seqs]] = self._query(events, listed, on=writer)
+        [(count, last)] = self._query(f"SELECT count(*), max(seq) {streams}", listed, on=writer)
+        # By the table, so that each index must have the entry. SQLite passes over a missing row.
+        deleted = (
+            writer.execute(f"DELETE FROM {EVENTS} WHERE seq IN {EACH}", (seqs,)).rowcount,
+            writer.execute(f"DELETE {streams}", (listed,)).rowcount,
+        )
+        if deleted != (len(orjson.loads(seqs)), count):
+            raise self.damaged(DISAGREEMENT)
+        writer.execute("REPLACE INTO counters VALUES ('pruned_seq', ?)", (max(highest, last or 0),))
 
     # Failure
 

@@ -13,7 +13,7 @@ from callboard.kernel.errors import StoreError
 from callboard.kernel.schema import checksum, in_twins
 
 NOT_TEXT = "some of its text is not UTF-8"
-_DISAGREEMENT = "its tables and indexes disagree"
+DISAGREEMENT = "its tables and indexes disagree"
 
 
 class CheckedReader(ABC):
@@ -25,7 +25,7 @@ class CheckedReader(ABC):
         with self._snapshot(connection := on or self._reader):
             rows = connection.execute(sql, values).fetchall()
             if self.format > 1 and rows != connection.execute(in_twins(sql), values).fetchall():
-                raise self.damaged(_DISAGREEMENT)
+                raise self.damaged(DISAGREEMENT)
         return rows
 
     def _column(self, sql: str, *values: object) -> list[str]:
@@ -42,7 +42,7 @@ class CheckedReader(ABC):
                 twin = in_twins(f"SELECT {key} FROM {source} LIMIT ?")
                 keys = self._reader.execute(twin, (*values, len(rows) + whole)).fetchall()
                 if keys != [row[:1] for row in rows]:
-                    raise self.damaged(_DISAGREEMENT)
+                    raise self.damaged(DISAGREEMENT)
                 for row in rows:
                     self._check(row)
         return [row[:3] for row in rows]
