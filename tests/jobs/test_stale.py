@@ -3,6 +3,7 @@
 import asyncio
 import os
 import pty
+import re
 import shlex
 import subprocess
 import sys
@@ -14,6 +15,7 @@ import trio
 
 import callboard
 from callboard import StaleError
+from callboard.models import ScriptedModel
 from tests import warm
 from tests.support import CALLBOARD, GATE, cli, cli_json, eventually, lines_of, script
 
@@ -355,3 +357,25 @@ def test_a_lasting_key_is_reused_whatever_changed_and_gives_its_age():
         assert "reused 1 job, started" in again.stderr
         assert "s ago" in again.stderr
     assert "another key" in cli("run", "--key", "once", "--fresh", "true").stderr
+
+
+def test_a_tool_s_key_is_reused_whatever_changed_and_gives_its_age():
+    def body(session):
+        return session.call("job_start", {"commands": ["true"], "key": "once"})
+
+    first = broken_off(body)
+    Path("new").touch()
+    again = broken_off(body)
+    assert (again.data["jobs"], "ago" in first.text) == (first.data["jobs"], False)
+    assert re.search(r"reused 1 of these, started \d+ s ago", again.text)
+
+
+def test_agents_go_on_whatever_changed():
+    agent = callboard.Agent(ScriptedModel(["an answer"]))
+
+    def body(session):
+        return session.ask_each(agent, ["a question"], key="k").results()
+
+    assert broken_off(body) == ["an answer"]
+    Path("new").touch()
+    assert (broken_off(body), agent.model.calls) == (["an answer"], 1)
