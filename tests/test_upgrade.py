@@ -73,6 +73,26 @@ async def test_a_killed_run_goes_on_with_its_keeper_its_command_and_its_keys(
     assert list(export(store))[: len(before)] == before
 
 
+def test_a_command_of_format_1_is_compared_and_a_function_needs_an_answer(release, monkeypatch):
+    argv = script("""
+        for start in (lambda: session.run("true", key="c"), lambda: session.spawn(abs, 1, key="f")):
+            print((await (await start()).wait()).reused)
+        sys.exit(1)
+    """)
+    program = f"import runpy, sys; sys.path.insert(0, sys.argv.pop()); runpy.run_path({argv[1]!r})"
+
+    def run(code):
+        return subprocess.run([argv[0], "-c", program, code], capture_output=True, text=True)
+
+    assert run(release["PYTHONPATH"]).stdout == "False\nFalse\n"
+    today = str(Path(callboard.__file__).parents[1])
+    with monkeypatch.context() as changed:
+        changed.setenv("TARGET", "prod")
+        assert "changed: the variable TARGET." in run(today).stderr
+    resumed = run(today)
+    assert (resumed.stdout, "that run did not record" in resumed.stderr) == ("True\n", True)
+
+
 def test_a_daemon_of_the_release_is_looked_past_and_must_be_shut_down_for_work(release, launch):
     earlier = [sys.executable, "-m", "callboard"]
     daemon = launch([*earlier, "serve"], env=release)

@@ -51,7 +51,7 @@ async def test_a_command_that_ended_meanwhile_has_its_true_ending():
     assert len(lines_of("runs")) == 1
 
 
-async def test_a_command_that_still_runs_is_joined(store):
+async def test_a_command_that_still_runs_is_joined(store, keeping):
     await crash_during(COMMAND)
     async with callboard.open_runtime(store) as runtime:
         job = await (await runtime.session("test")).run(COMMAND, key="it")
