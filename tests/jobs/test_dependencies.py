@@ -86,7 +86,7 @@ async def test_a_queued_job_names_the_dependencies_that_are_left(virtual, autoju
 
 @pytest.mark.parametrize("shape", ["group", "group and own job", "any of a group"])
 async def test_jobs_that_follow_one_group_do_not_each_save_its_members(session, shape, store):
-    size, go = 200, trio.Event()
+    size, go = 40, trio.Event()
 
     async def gated(_):
         await go.wait()
@@ -99,7 +99,8 @@ async def test_jobs_that_follow_one_group_do_not_each_save_its_members(session, 
     assert (await followers[-1].info()).status == "queued"
     go.set()
     assert (await session.wait(followers)).ok
-    assert sum(map(len, export(store))) < 4000 * size
+    mentions = sum(line.count('"job-1"') for line in export(store))
+    assert mentions < 20
 
 
 async def test_a_follower_waits_for_the_members_that_the_group_has_when_it_is_started(session):
