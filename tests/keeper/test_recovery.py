@@ -198,6 +198,7 @@ async def test_a_pools_order_survives_a_crash_whatever_becomes_of_its_holder(sto
         kill(*lines_of("holder" if holder == "killed" else "keeper"))
     async with callboard.open_runtime(store) as runtime:
         if holder == "running":
+            await (await runtime.session("test")).create_wait("job-1")  # This wakes their run.
             assert [job.queue_position for job in await runtime.jobs("queued")] == [1, 2, 3, 4, 5]
             Path("gate").touch()
         ended = [await (await runtime.job(job.id)).wait() for job in await runtime.jobs()]
