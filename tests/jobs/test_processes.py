@@ -148,7 +148,7 @@ async def test_a_process_takes_real_time_under_a_virtual_clock(virtual, autojump
     assert (await job.wait()).status == "timed_out"
 
 
-def test_workers_die_with_their_parent_and_a_key_resumes_the_rest():
+def test_workers_die_with_their_parent_and_a_key_resumes_the_rest(keeping):
     program = f"""
 import os, sys
 sys.path.append({ROOT!r})

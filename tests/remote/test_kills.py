@@ -40,7 +40,7 @@ async def kill(process):
 
 
 async def test_a_killed_runtime_attaches_again_and_launches_nothing_twice(
-    temporal, queue, start_worker, launch, store
+    temporal, queue, start_worker, launch, store, keeping
 ):
     start = "await session.run({!r}, key={!r}, queue={!r})"
     commands = {name: ledgered(name, "exit 3") for name in ("running", "sent", "unsent")}
