@@ -29,6 +29,7 @@ from callboard.tasks import reading, references
 from callboard.tasks.documents import checklist, facts, layout, log, markdown, meta
 from callboard.tasks.folder import Folder, Setting
 from callboard.tasks.history.versions import History
+from callboard.tasks.moving import Moves
 from callboard.tasks.values import Reference
 from callboard.writeback import authority
 from tests import mutating
@@ -109,7 +110,7 @@ def test_a_task_with_a_damaged_file_is_read_or_refused(tmp_path, file):
         text = mutating.encoded(rng, stored[file]) if file in stored else mutating.text(rng, good)
         rewrite(tmp_path / file, text.encode())
         with trials.of(text):
-            folder = Folder(tmp_path, Setting("/s", tmp_path, tmp_path, 60, 2))
+            folder = Folder(tmp_path, Setting("/s", tmp_path, tmp_path, 60, 2, Moves(Path("/s"))))
             reading.brief(folder), folder.history, folder.seen_by("ann"), folder.check_hold("bob")
 
 
