@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from callboard.teams.info import TicketInfo as TicketInfo
     from callboard.waits.ops import Outcome as Outcome
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 # What a program calls or catches. The types that are only returned import too, for annotations.
 __all__ = [
     "Agent", "Budget", "CallboardError", "InvalidInputError", "JobError", "KeyConflictError",
