@@ -1,6 +1,7 @@
 """Which shell reads a command, and what a pipeline's status means."""
 
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -29,6 +30,11 @@ SOUND = [
     "[[ b =~ ^(a|b)$ || -z '' ]] && (yes | head -1) && { yes | head -1; }",
     "a=(1 '|' 2); echo ${a[@]} >| out; cat <(yes | head -1) out | cat",
     "sleep 60 | cat & jobs -p | wc -l; kill %1",
+    "f() { yes | head -1; }; export -f f; bash -c f 2>&1",
+    "a[1|2]=5; echo ${a[3]}",
+    "declare -A m=([a|b]=1); echo ${!m[@]}",
+    "cat <<END\na\\\nEND\nb | c\nEND",
+    "echo $(case a in a) echo x ;; esac | cat)",
     "shopt -s extglob\necho @(no|such) | cat",
 ]
 FAILING = {
@@ -105,3 +111,24 @@ async def test_a_key_does_not_find_what_another_shell_ran(session):
     first = await session.run("true", key="k")
     await first.wait()
     assert await session.run("true", key="k", shell="bash") != first
+
+
+@pytest.mark.parametrize(
+    ("program", "code"),
+    [
+        ("for n in range(20_000): print(n)", 0),
+        ("while True: print(0)", 0),
+        ("for n in range(20_000): print(n)\nexit(3)", 3),
+        ("print(0); exit(3)", 3),
+    ],
+)
+async def test_python_does_not_fail_for_a_closed_pipe_but_does_for_its_own_reasons(
+    owner, program, code
+):
+    Path("x.py").write_text(program)
+    commands = [
+        f"{before}{sys.executable} x.py {pipe} head -1"
+        for before, pipe in [("", "|"), ("set -e; A=1 ", "2>&1 |"), ("", "|&")]
+    ]
+    for job in await started_by_a_model(owner, commands):
+        assert ((await job.wait()).exit_code, await job.output(stream="stdout")) == (code, "0\n")

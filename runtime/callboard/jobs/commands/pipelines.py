@@ -4,20 +4,35 @@
 gone the wrong way. So each stage that feeds a pipe is put in a subshell that turns death by
 SIGPIPE into success. A stage that we do not find, as in `eval`, is left to `pipefail`, and so is a
 script that we cannot follow: the mistake is then a failure, and never a false success.
+
+Python and Node ignore SIGPIPE, and exit as they do for any other error. So they write through a
+relay, which takes what the reader has left, for a while. One that ends in that time has its own
+status, and one that goes on is cut off and forgiven. Other programs get no relay, because some,
+such as `tail -f`, watch their pipe to know when to stop.
 """
 
 import re
 from dataclasses import dataclass, field
 
-# No line is added, so that bash's messages have the right numbers. `&& :` keeps `$?` from `set -e`.
-_PRELUDE = "_stage_() { local s=$?; trap '[ $? != 141 ] || exit 0' EXIT; return $s; }; "
-_OPEN, _CLOSE = "( _stage_ && :; ( ", " ) )"
+# No line is added, so that bash's messages have the right numbers, and no function, which an
+# exported one would lack. `(exit)` restores `$?`, and `&& :` keeps that from `set -e`. The first
+# space keeps `$(` from becoming `$((`.
+_OPEN = " ( _stage_=$?; trap '[ $? != 141 ] || exit 0' EXIT; (exit $_stage_) && :; ( "
+_RELAY = (  # `read` returns 1 at the end of its input.
+    "{ command -p cat 2>/dev/null || "
+    "if LC_ALL=C read -r -d '' -t 2 -n 262144; [ $? != 1 ]; then exit 141; fi; }"
+)
+_IGNORES_SIGPIPE = re.compile(
+    r"(\w+=\S*\s+|(env|timeout\s+\S+)\s+)*(\S*/)?"
+    r"(python[\d.]*|pip[\d.]*|pytest|uv|poetry|node|npm|npx|\S+\.py)\s"
+)
 _NEEDS_ITS_OWN_SHELL = re.compile(r"^(jobs|trap)\b|PIPESTATUS|\$\{?_\b")
 
 _BLANKS = re.compile(r"(?:[ \t]|\\\n)*+(?:#[^\n]*)?")
 _OPERATOR = re.compile(r"&>>?|<<<|<<-?|[<>]&|>\||[<>](?!\()|\|[|&]?|&&?|;;?&?|[()\n]")
 _OPAQUE = re.compile(r"\\.|`(?:[^`\\]|\\.)*+`|\$\$", re.S)
 _SINGLE_QUOTED = re.compile(r"'[^']*'|\$'(?:[^'\\]|\\.)*+'", re.S)
+_PIPE_IN_A_SUBSCRIPT = re.compile(r"(\w+\[|\[(?![\s[]))[^]\n]*\|")
 _WORD_END = " \t\n|&;()<>"
 _CLOSERS = {"if": "fi", "case": "esac", "{": "}", "while": "done", "until": "done"}
 _BEFORE_A_COMMAND = ("then", "else", "elif", "do", "!", "time", "-p")
@@ -39,12 +54,19 @@ def forgiving_closed_pipes(script: str) -> str:
     except (_LostError, RecursionError):
         return script
     marks = [(start, _OPEN) for start, _ in scanner.stages]
-    marks += [(end, _CLOSE) for _, end in scanner.stages]
-    parts, done = [_PRELUDE] if marks else [], 0
+    marks += [(end, _closing(script, start, end)) for start, end in scanner.stages]
+    parts, done = list[str](), 0
     for at, mark in sorted(marks):
         parts += script[done:at], mark
         done = at
     return "".join([*parts, script[done:]])
+
+
+def _closing(script: str, start: int, end: int) -> str:
+    if not _IGNORES_SIGPIPE.match(f"{script[start:end]} "):
+        return " ) )"
+    pipe = "|&" if script.startswith("|&", end) else "|"
+    return f" ) {pipe} {_RELAY} )"
 
 
 @dataclass
@@ -68,6 +90,8 @@ class _Scanner:
                 self.stages += feeding
                 return token
             if token in ("", ")", "coproc", *_CASE_ENDS):
+                raise _LostError
+            if token == "time" and start is None and feeding:  # Here it is a program.
                 raise _LostError
             if token in ("|", "|&"):
                 if start is None:
@@ -155,10 +179,14 @@ class _Scanner:
         while token == "\n" and self.documents:
             if not (end := self.documents.pop(0).search(self.text, self.at)):
                 raise _LostError
+            if self.text.endswith("\\\n", 0, end.start()):  # It may go on past that line.
+                raise _LostError
             self.at = end.end()
         return start, token
 
     def _word(self) -> None:
+        if _PIPE_IN_A_SUBSCRIPT.match(self.text, self.at):
+            raise _LostError
         while self.at < len(self.text):
             if self.text.startswith(("<(", ">("), self.at):
                 self.at += 2
