@@ -55,10 +55,12 @@ async def test_our_loop_shows_and_saves_none(owner, monkeypatch, token, name):
 
 async def test_what_is_no_secret_is_shown(owner, monkeypatch, tmp_path, token):
     plain = {"MAX_TOKENS": "4096", "SSH_KEY": str(tmp_path), "GIT_AUTHOR_NAME": token}
+    plain |= {"GOOGLE_APPLICATION_CREDENTIALS": "service-account.json"}
+    plain |= {"AUTH_USER_MODEL": "accounts.CustomUser", "COOKIE_DOMAIN": "staging.example.com"}
     for name, value in plain.items():
         monkeypatch.setenv(name, value)
     session = await owner.session()
-    job = await session.run("echo $MAX_TOKENS $SSH_KEY $GIT_AUTHOR_NAME")
+    job = await session.run(f"echo ${' $'.join(plain)}")
     await job.wait()
     assert " ".join(plain.values()) in (await session.call("job_output", {"job_id": job.id})).text
 

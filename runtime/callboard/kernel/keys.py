@@ -37,6 +37,7 @@ _SECRET_WORD = re.compile(
 # These say where a secret is or how to use one, or mean another kind of key.
 _ABOUT_A_SECRET = re.compile(
     r"_(FILE|PATH|DIR|SOCK|URL|URI|HOST|ENDPOINT|NAME|USER|USERNAME|TYPE|METHOD|MODE|PROVIDER)$"
+    r"|_(DOMAIN|MODEL|BACKEND|ISSUER|AUDIENCE|REGION|ALGORITHM)$"
     r"|(^|_)(PUBLIC|CACHE|SORT|PARTITION|GIT_CONFIG)_KEY(_|$)"
 )
 

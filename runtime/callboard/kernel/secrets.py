@@ -9,6 +9,7 @@ Text is blanked before it is cut. What arrives cut already goes through `blank_p
 
 import json
 import os
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
@@ -21,6 +22,7 @@ R = TypeVar("R")
 
 MOST = 1000
 _SHORTEST_PIECE = 4
+_KEY_FILE = re.compile(r"[\w./~-]+\.(json|pem|key|p12|txt|ya?ml)")
 
 _met: tuple[str, ...] = ()  # Newest first. These are replaced whole, as any thread may read them.
 _forms: tuple[str, ...] = ()
@@ -32,7 +34,7 @@ def of(environment: Mapping[str, str] = os.environ) -> list[str]:
     return [
         os.fsencode(value).decode(errors="replace")  # As a job's output is decoded.
         for value in keys.among(named)
-        if not (os.path.isabs(value) and os.path.exists(value))
+        if not (_KEY_FILE.fullmatch(value) or (os.path.isabs(value) and os.path.exists(value)))
     ][:MOST]
 
 
