@@ -17,6 +17,7 @@ from callboard.agent.batch import Batch
 from callboard.agent.completing import Completer
 from callboard.agent.context import Context
 from callboard.agent.history import History
+from callboard.agent.in_a_tool import awaited_by
 from callboard.agent.slots import Slot
 from callboard.agent.tools.calling import call_tool
 from callboard.agent.tools.tool import Caller, Reply
@@ -155,9 +156,10 @@ class Loop:
             elif call.id in self._blanked:
                 reply = Reply(_HELD_A_SECRET, is_error=True)
             else:
-                reply = await call_tool(
-                    self._caller, call.name, call.arguments, policy, name, held=batch.held
-                )
+                with awaited_by(self._caller.session):
+                    reply = await call_tool(
+                        self._caller, call.name, call.arguments, policy, name, held=batch.held
+                    )
             if resuming:
                 await self._drop_approval(name)
             result = Message(

@@ -73,9 +73,15 @@ class Session(StartsJobs, HasAnAgent, HasAContext, LooksAhead, HasTasks, Learns)
         at its next safe point, with its own model. Otherwise the narrative is by `summariser`,
         or is your `narrative`, or is left out. The last five options are the successor's.
         """
+        from callboard.agent.in_a_tool import is_awaited_by
         from callboard.conversations.values import Settings
         from callboard.handoff.deciding import WantHandoff
 
+        if is_awaited_by(self.name):
+            raise InvalidInputError(
+                f"A tool cannot hand off its own session, {self.name}: the handoff would wait for "
+                "the tool to end. Give the model the built-in `handoff` tool instead."
+            )
         if cwd is not None and not os.path.isdir(cwd):
             raise InvalidInputError(f"The successor's working directory, {cwd}, is not a folder.")
         names = None if tools is None else (tools,) if isinstance(tools, str) else tuple(tools)
