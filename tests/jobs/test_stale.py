@@ -379,3 +379,92 @@ def test_agents_go_on_whatever_changed():
     assert broken_off(body) == ["an answer"]
     Path("new").touch()
     assert (broken_off(body), agent.model.calls) == (["an answer"], 1)
+
+
+def test_a_file_behind_a_link_to_a_folder_counts():
+    Path("../library").mkdir()
+    Path("../library/code.py").write_text("1")
+    Path("../library/loop").symlink_to(".")
+    Path("library").symlink_to("../library")
+    assert broken_off(command()) == broken_off(command())
+    Path("../library/code.py").write_text("2")
+    with pytest.raises(StaleError, match=r"library/code\.py"):
+        broken_off(command())
+
+
+@pytest.mark.parametrize("name", ["data/ignored.csv", "data/2024/ignored.csv"])
+def test_an_ignored_file_counts_in_a_folder_that_the_arguments_name(name):
+    Path("data/2024").mkdir(parents=True)
+    Path("data/ignored_packages").mkdir()
+    Path(name).write_text("1")
+    track(**{"data/README": ""})
+    first = broken_off(command("ls data"))
+    Path("data/ignored_packages/index.js").write_text("")
+    assert broken_off(command("ls data")) == first
+    Path(name).write_text("2")
+    with pytest.raises(StaleError, match=name):
+        broken_off(command("ls data"))
+
+
+def test_a_module_of_the_users_counts_wherever_it_lies():
+    Path("../rates.py").write_text("RATE = 1")
+    Path("../bill.py").write_text(
+        "import sys, callboard.sync, rates\n"
+        "with callboard.sync.open_runtime('.callboard') as rt:\n"
+        "    print(rt.session('s').spawn(lambda: rates.RATE, key='rate').result())\n"
+        "    sys.exit(1)\n"
+    )
+
+    def run():
+        return subprocess.run(
+            [sys.executable, "../bill.py"], capture_output=True, text=True, check=False
+        )
+
+    assert run().stdout == run().stdout == "1\n"
+    Path("../rates.py").write_text("RATE = 20")
+    refused = run()
+    assert refused.stdout == ""
+    assert re.search(r"has changed: the file \S+/rates\.py", refused.stderr)
+
+
+async def cut_off_order(charges, *, resume=None, charging=True, prune=False):
+    """The block finishes while the function is live."""
+    reached = trio.Event()
+
+    async def order():
+        if charging:
+            charge = await session.spawn(abs, 1, key="charge")
+            await charge.result()
+            charges.add(charge.id)
+        reached.set()
+        await trio.sleep_forever()
+
+    async with callboard.open_runtime(".callboard", resume=resume) as runtime:
+        if prune:
+            await runtime.prune()
+        session = await runtime.session("test")
+        await session.spawn(order, key="order")
+        await reached.wait()
+
+
+@pytest.mark.parametrize("prune", [False, True])
+async def test_what_a_cut_off_function_kept_is_checked_for_changes(prune):
+    charges = set()
+    await cut_off_order(charges)
+    await cut_off_order(charges, prune=prune)
+    await trio.sleep(0.02)  # The clock that stamps files is coarse.
+    Path("prices.txt").write_text("2")
+    for _ in range(2):
+        with pytest.raises(StaleError, match=r"prices\.txt"):
+            await cut_off_order(charges, prune=prune)
+    await cut_off_order(charges, resume="keep")
+    await cut_off_order(charges)
+    assert len(charges) == 1
+
+
+async def test_a_cut_off_function_that_kept_nothing_starts_without_a_word(capsys):
+    await cut_off_order(set(), charging=False)
+    await trio.sleep(0.02)
+    Path("prices.txt").write_text("2")
+    await cut_off_order(set(), charging=False)
+    assert capsys.readouterr().err == ""

@@ -82,6 +82,7 @@ class Work:
         items = [self.items[place] for place in places]
         if self.function:
             yield from named.in_values([self.function, *items], cwd)
+            yield from named.loaded_modules()
         else:
             yield from named.in_values((value for _, value in self.env), cwd)
             yield from dict.fromkeys(path for each in items for path in named.in_command(each, cwd))
@@ -131,7 +132,7 @@ class Resuming:
                     self._earlier[left.run] = await call(
                         DescribeBrokenOff(run=left.run, since=left.queued_at, asker=request.run)
                     )
-                if self._resume is None:
+                if self._resume is None and _leaves_work(self._earlier[left.run]):
                     await self._check(request.key, work, sets, left)
             checked = [*checked, *{left.run for left in started.unchecked}]
 
@@ -177,10 +178,10 @@ class Resuming:
         if changes:
             self.refused.add(left.run)
             listed = ", ".join(changes[:_NAMED_AT_MOST])
-            age = ago(time.time() - self._earlier[left.run].stopped_at)
+            ending = _ending(self._earlier[left.run])
             subject = f"Key {key!r}" if self._is_script else "This"
             raise StaleRunError(
-                f"{subject} would reuse the work of {left.run}, which was broken off {age}, but "
+                f"{subject} would reuse the work of {left.run}, which {ending}, but "
                 f"something has changed: {listed}{', and more' * (len(changes) > _NAMED_AT_MOST)}."
             )
 
@@ -214,12 +215,21 @@ class Resuming:
     def _announce(self, runs: list[str]) -> None:
         earlier = [self._earlier[run] for run in runs if run in self._earlier]
         for each in sorted(earlier, key=lambda each: -len(each.runs)):
-            if self._announced.isdisjoint(each.runs):
+            if self._announced.isdisjoint(each.runs) and _leaves_work(each):
                 counts = tally(Counter(each.reusable))
                 line = (
-                    f"callboard: Resuming {each.runs[-1]}, which was broken off "
-                    f"{ago(time.time() - each.stopped_at)}, and reusing its jobs: {counts}.\n"
+                    f"callboard: Resuming {each.runs[-1]}, which {_ending(each)}, "
+                    f"and reusing its jobs: {counts}.\n"
                 )
                 with suppress(OSError, ValueError, AttributeError):  # There may be no stderr.
                     sys.stderr.write(line)
             self._announced.update(each.runs)
+
+
+def _leaves_work(earlier: BrokenOff) -> bool:
+    return bool(earlier.reusable) or not earlier.finished
+
+
+def _ending(earlier: BrokenOff) -> str:
+    how = "cut a function off" if earlier.finished else "was broken off"
+    return f"{how} {ago(time.time() - earlier.stopped_at)}"

@@ -66,6 +66,7 @@ class JobPruning(Service):
         for job in core.entities.scan(Job, _of_kind(Job.kind, sweep.doomed) if cut_off else []):
             if job.key and (effort := job.terms.within) in cut_off and goes_on(effort):
                 sweep.kept |= sweep.doomed & {job.id, cut_off[effort][0].id}
+                sweep.doomed.discard(cut_off[effort][0].run or "")  # It holds what they rested on.
         sweep.doomed -= sweep.kept
 
     def _spare_groups(self, sweep: Sweep) -> None:

@@ -108,6 +108,7 @@ class Starter:
         caller = self._jobs.live.get(request.caller or "")
         self._within = caller.effort if caller and caller.run == request.run else None
         self._links: dict[int, dict[str, Any]] = {}
+        self._cut_off: dict[int, Job] = {}
         self._earlier_group: Group | None = None
         self._group_digest: str | None = None
         self._keys: list[str] = []
@@ -158,13 +159,15 @@ class Starter:
                 links["replaces"] = job.id
             elif same and not redo and is_unfinished(self._core, job):
                 links["continues"] = job.effort
+                if not self._within:  # A refusal further in would fail the outer function.
+                    self._cut_off[place] = job
         if links:
             self._links[place] = links
 
     def emit(self, draft: Draft, label: str, *, detached: bool = False) -> Started:
         core, request, found = self._core, self._request, self._found
         joined = {place: job for place, (job, choice) in found.items() if choice == "join"}
-        if leftovers := unchecked(core, request.basis, joined):
+        if leftovers := unchecked(core, request.basis, joined, self._cut_off):
             return Started([], None, [], unchecked=leftovers)
         resumed = {job.run for job in joined.values()}
         fresh = iter(core.entities.new_ids(Job, self._count - len(found)))

@@ -77,14 +77,25 @@ def is_left_over(core: Core, job: Job) -> bool:
     return sessions.fate(job.run) in ("crashed", "interrupted")
 
 
-def unchecked(core: Core, basis: Basis | None, joined: Mapping[int, Job]) -> list[Leftovers]:
+def unchecked(
+    core: Core, basis: Basis | None, joined: Mapping[int, Job], cut_off: Mapping[int, Job]
+) -> list[Leftovers]:
+    """`cut_off` are functions that would go on from what they had finished."""
     if basis is None:
         return []
     alike = defaultdict[object, dict[int, Job]](dict)
-    for place, job in joined.items():
-        if job.run not in basis.checked and is_left_over(core, job):
+    left = {place: job for place, job in joined.items() if is_left_over(core, job)}
+    # Those of a broken-off run are checked later, as the function asks for each of its jobs.
+    left |= {place: job for place, job in cut_off.items() if _has_finished(core, job.run)}
+    for place, job in left.items():
+        if job.run not in basis.checked:
             alike[job.run, job.terms.basis or job.files][place] = job
     return [_describe(core, jobs) for jobs in alike.values()]
+
+
+def _has_finished(core: Core, id: str | None) -> bool:
+    run = core.entities.find(Run, id or "")
+    return run is not None and run.status == "finished"
 
 
 def _describe(core: Core, jobs: dict[int, Job]) -> Leftovers:

@@ -48,6 +48,7 @@ class Search:
     _deadline: float = Factory(lambda: time.monotonic() + LONGEST_S)
     _entries: int = 0
     _walked: set[str] = Factory(set)
+    _named: set[str] = Factory(set)
     _tracked: set[str] = Factory(set)
     _ignored: set[str] = Factory(set)
     _asked: set[str] = Factory(set)
@@ -70,15 +71,26 @@ class Search:
             places = (os.getcwd(), os.path.realpath(tempfile.gettempdir()), *_NOT_FILES)
             if not any(Path(place).is_relative_to(real) for place in places):
                 self._walk(real)
+                self._look_at_ignored_files(real)
         elif (changed_at := _changed_at(path)) > min(self.began_at, self.at_work[0][0]):
             self._ask_git(os.path.dirname(real))
             self._judge(real, changed_at)
+
+    def _look_at_ignored_files(self, folder: str) -> None:
+        """Data is often ignored by a pattern. A folder that is ignored whole is not entered."""
+        if folder not in self._named:
+            self._named.add(folder)
+            for path in self._ignored:
+                if path.startswith(f"{folder}/") and not any(
+                    map(_SCRATCH.fullmatch, path.removeprefix(folder).split("/"))
+                ):
+                    self._judge(path, _changed_at(path))
 
     def _walk(self, root: str) -> None:
         if root in self._walked:
             return
         self._ask_git(root)
-        todo = [root]
+        todo, links = [root], []
         while todo:
             self._walked.add(folder := todo.pop())
             entries = self._list(folder)
@@ -89,6 +101,8 @@ class Search:
                     continue
                 if not entry.is_dir(follow_symlinks=False):
                     self._judge(entry.path, _changed_at(entry.path))
+                    if entry.is_symlink() and os.path.isdir(entry.path):
+                        links.append(entry.path)
                 elif entry.path != self.store and entry.path not in self._walked:
                     todo.append(entry.path)
             self._look_for_removal(folder, entries)
@@ -96,6 +110,8 @@ class Search:
             if path.startswith(f"{root}/") and not os.path.lexists(path):
                 above = next(each for each in Path(path).parents if each.exists())
                 self._judge(path, above.stat().st_mtime)
+        for link in links:
+            self._look_at_named(link)
 
     def _list(self, folder: str) -> list[os.DirEntry[str]]:
         entries = []

@@ -1,9 +1,13 @@
 """Finds the paths that a job's arguments may name."""
 
 import glob
+import inspect
 import os
 import re
 import shlex
+import site
+import sys
+import sysconfig
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
@@ -38,6 +42,16 @@ def in_values(values: Iterable[object], cwd: str) -> Iterator[str | None]:
             seen[id(value)] = value
             todo += _inside(value)
             yield None
+
+
+def loaded_modules() -> Iterator[str]:
+    """The files of the user's own modules. Any function may reach them."""
+    installed = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
+    for name, module in sys.modules.copy().items():
+        file = inspect.getattr_static(module, "__file__", None)  # A lazy module stays unloaded.
+        ours = name.partition(".")[0] == "callboard"
+        if isinstance(file, str) and not ours and not file.startswith(installed):
+            yield file
 
 
 def _inside(value: object) -> Iterable[object]:

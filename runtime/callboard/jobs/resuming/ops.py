@@ -13,6 +13,7 @@ from callboard.jobs.actor import Jobs
 from callboard.jobs.groups.state import Group
 from callboard.jobs.resuming import witness
 from callboard.jobs.resuming.basis import is_left_over
+from callboard.jobs.reuse import is_unfinished
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.feature import Service
@@ -39,6 +40,8 @@ class BrokenOff:
     """How many keyed jobs have each status."""
     outputs: list[str]
     store: str
+    finished: bool = False
+    """The run itself finished, and only its cut-off functions have left anything."""
 
 
 class DescribeBrokenOff(Request[BrokenOff]):
@@ -58,6 +61,7 @@ async def describe_broken_off(core: Core, request: DescribeBrokenOff) -> BrokenO
     crashed = sessions.fate(first.id) == "crashed"
     last_heard = {id: run.opened_at for id, run in runs.items()}
     periods, reusable = list[tuple[float, float]](), Counter[str]()
+    finished = first.status == "finished"
     for job in await _jobs_since(core, min(request.since, first.opened_at)):
         if job.run not in runs:
             continue
@@ -71,12 +75,31 @@ async def describe_broken_off(core: Core, request: DescribeBrokenOff) -> BrokenO
         stands = job.ending is None or job.status == "succeeded" or crashed
         if job.key and stands and not (job.ending and job.ending.cut_off):
             reusable[job.status] += 1
+    if finished:
+        reusable = await _kept_by_cut_off(core, first)
     stops = [_stopped_at(core, run) or last_heard[id] for id, run in runs.items()]
     periods += zip((run.opened_at - TICK_S for run in runs.values()), stops, strict=True)
     outputs = [path for run in runs.values() for path in run.outputs]
     stopped_at = min(max(stops, default=0), core.clock())
     store = str(core.store.path)
-    return BrokenOff(list(runs), stopped_at, _merged(periods), dict(reusable), outputs, store)
+    at_work = _merged(periods)
+    return BrokenOff(list(runs), stopped_at, at_work, dict(reusable), outputs, store, finished)
+
+
+async def _kept_by_cut_off(core: Core, run: Run) -> Counter[str]:
+    """The functions may have finished these in earlier runs, and through other functions."""
+    recent = await _jobs_since(core, run.opened_at)
+    efforts = {job.effort for job in recent if job.run == run.id and is_unfinished(core, job)}
+    origins = (core.entities.find(Job, effort) for effort in efforts if effort)
+    since = min((job.queued_at if job else 0 for job in origins), default=run.opened_at)
+    kept = Counter[str]()
+    for job in sorted(await _jobs_since(core, since), key=lambda job: job.queued_seq):
+        if job.key and job.terms.within and job.terms.within in efforts:
+            if job.status == "succeeded":
+                kept[job.status] += 1
+            elif is_unfinished(core, job):
+                efforts.add(job.effort)
+    return kept
 
 
 def _stopped_at(core: Core, run: Run) -> float | None:
