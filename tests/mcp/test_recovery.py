@@ -5,7 +5,7 @@ import pytest
 import trio
 
 from tests.mcp.talking import by_lines, talking
-from tests.support import GATE, cli, kill_daemon, soon
+from tests.support import GATE, PATIENCE_S, cli, kill_daemon, soon
 
 
 async def test_a_held_call_outlasts_a_killed_daemon_and_one_that_is_shut_down(launch):
@@ -43,7 +43,41 @@ async def test_news_that_could_not_be_written_goes_to_the_next_client(owner, sto
         assert await lines.exit_code() == 0
     async with by_lines("--store", store, "--session", "lead") as lines:
         assert "Mind the gap." in await lines.call("todo_list")
+        assert await lines.call("todo_list") == "no todos"
         lines.process.stdin.close()
         assert await lines.exit_code() == 0
     with trio.fail_after(30):
         assert await session.next_wake() is None
+
+
+@pytest.mark.parametrize("how", ["closed stdin", "SIGKILL"])
+async def test_news_is_told_again_unless_a_later_call_followed_its_reply(owner, store, launch, how):
+    session = await owner.session("lead")
+    async with by_lines("--store", store, "--session", "lead") as lines:
+        await session.send("Read in time.")
+        assert "[mail-1] Read in time." in await lines.call("job_start", commands=[GATE])
+        Path("go").touch()
+        await (await owner.session("onlooker")).wait("job-1")
+        await session.send("Mind the gap.")
+        assert "[mail-2] Mind the gap." in await lines.call("todo_list")
+        lines.process.kill() if how == "SIGKILL" else lines.process.stdin.close()
+        await lines.exit_code()
+    await session.wait("mail:any", timeout=PATIENCE_S)
+    async with by_lines("--store", store, "--session", "lead") as lines:
+        again = await lines.call("todo_list")
+        assert all(part in again for part in ("[mail-2]", "Mind the gap.", "job-1 succeeded"))
+        assert "Read in time." not in again
+        assert await lines.call("todo_list") == "no todos"
+
+
+async def test_a_later_call_does_not_vouch_for_a_reply_that_was_cancelled(owner, store):
+    session = await owner.session("lead")
+    async with by_lines("--store", store, "--session", "lead") as lines:
+        await session.send("Mind the gap.")
+        await lines.replies(id := lines.ask("todo_list"))
+        lines.cancel(id)
+        await lines.call("job_list", session="elsewhere")
+        lines.process.stdin.close()
+        await lines.exit_code()
+    async with by_lines("--store", store, "--session", "lead") as lines:
+        assert "Mind the gap." in await lines.call("todo_list")

@@ -2,7 +2,7 @@
 
 from typing import Annotated, ClassVar
 
-from attrs import frozen
+from attrs import evolve, frozen
 from pydantic import Field
 
 from callboard.conversations import news
@@ -13,6 +13,8 @@ from callboard.kernel import secrets
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Name, Operation, Request
 from callboard.kernel.secrets import ForAModel
+from callboard.mail.actor import Mailboxes
+from callboard.sessions.actor import Sessions
 from callboard.sessions.ops import SessionName
 from callboard.waits.state import Wait
 
@@ -63,13 +65,15 @@ def take_news(core: Core, request: TakeNews) -> Wake:
     return Wake(_as_text(said) or None, heard.may_come)
 
 
-# For a host that looks, and then says that it has told
+# For a host that looks, says that it has told, and later whether that was read
 
 
 @frozen
 class Offer:
     text: str
     telling: news.Telling
+    digest: str = ""
+    """The part of the text that is not mail."""
     pending: bool = False
     standing: str = ""
     """This and `pending` are of the wait that was asked about."""
@@ -104,28 +108,51 @@ def offer_news(core: Core, request: OfferNews) -> Offer | None:
     conversation = core.service(Conversations).peek(request.session)
     heard = news.gather(core, conversation)
     said, telling = news.compose(core, conversation, heard, room=request.digest_bytes, early=True)
-    text = _as_text(said)
+    first_mail = len(said) - len(telling.mail)
+    digest, mail = said[:first_mail], zip(telling.mail, said[first_mail:], strict=True)
+    named = [Message("user", f"[{id}] {message.text}") for id, message in mail]
+    offer = Offer(_as_text(digest + named), telling, _as_text(digest))
     if request.wait is None:
-        return Offer(text, telling) if text else None
+        return offer if offer.text else None
     wait = core.entities.get(Wait, request.wait)
-    return Offer(text, telling, wait.status == "waiting", news.standing(core, wait))
+    return evolve(offer, pending=wait.status == "waiting", standing=news.standing(core, wait))
 
 
 class ConfirmNews(Request[None]):
-    """What was offered has been told, so it is delivered."""
+    """What was offered has been told. With `run`, it and `digest` are kept until settled."""
 
     op: ClassVar[str] = "conversation.confirm_news"
     session: SessionName
     waits: list[Name]
     told: list[Name]
     mail: list[Name]
+    run: Name | None = None
+    digest: str = ""
 
 
 def confirm_news(core: Core, request: ConfirmNews) -> None:
     conversation = core.service(Conversations).peek(request.session)
     ended = [id for id in dict.fromkeys(request.told) if not core.entities.is_live(id)]
     telling = news.Telling(request.waits, ended, request.mail)
-    news.mark_told(core, conversation, news.gather(core, conversation), telling)
+    # Nothing would ever settle what was kept for a run that has ended.
+    run = request.run if request.run and core.service(Sessions).is_open(request.run) else None
+    if run and request.digest:
+        core.service(Mailboxes).keep_copy(conversation.key, request.digest, run)
+    news.mark_told(core, conversation, news.gather(core, conversation), telling, run)
+
+
+class SettleNews(Request[None]):
+    """What is kept for `run` was read, and so is delivered, or else it is unread again."""
+
+    op: ClassVar[str] = "conversation.settle_news"
+    session: SessionName
+    run: Name
+    read: bool
+
+
+def settle_news(core: Core, request: SettleNews) -> None:
+    mailboxes = core.service(Mailboxes)
+    (mailboxes.confirm if request.read else mailboxes.put_back)(request.run, request.session)
 
 
 OPERATIONS = (
@@ -134,4 +161,5 @@ OPERATIONS = (
     Operation(AwaitOffer, await_offer),
     Operation(OfferNews, offer_news),
     Operation(ConfirmNews, confirm_news),
+    Operation(SettleNews, settle_news),
 )

@@ -107,14 +107,13 @@ class Mailboxes(Service):
                 tell(sent)
 
     def _on_run_ended(self, event: RunEnded) -> None:
-        for lineage, taken in list(self._taken.get(event.id, {}).items()):
-            if event.how == "finished":
-                self.confirm(event.id, lineage)
-            else:
-                self._put_back(lineage, taken)
+        for lineage in list(self._taken.get(event.id, ())):
+            (self.confirm if event.how == "finished" else self.put_back)(event.id, lineage)
         self._taken.pop(event.id, None)
 
-    def _put_back(self, lineage: str, taken: list[MailSent]) -> None:
+    def put_back(self, run: str, lineage: str) -> None:
+        if not (taken := self._taken.get(run, {}).pop(lineage, None)):
+            return
         unread = sorted([*taken, *self.queued(lineage)], key=lambda sent: number_of(sent.id))
         self._queued[lineage] = {sent.id: sent for sent in unread}
         for sent in taken:

@@ -69,7 +69,7 @@ class Handlers:
             await trio.lowlevel.checkpoint_if_cancelled()
             task_status.started(visit)
             await self._leaving.wait()
-            await self.post.finish()
+            await self.post.finish(runtime._opener)
         self._left.set()
 
     async def leave(self) -> None:

@@ -98,7 +98,7 @@ class Visit:
         child = arguments.pop("session", None)
         check_possible(tool, arguments)
         caller = self.caller(await self._session_for(child))
-        await self._post.settled(caller.session)
+        await self._post.went_on(self._opener, began)
         # The host has asked its own user, so no policy of ours asks again.
         reply = await call_tool(caller, tool, arguments, None, "", resumable=False)
         session = await self._session_for(child)  # The call may have resumed another.
