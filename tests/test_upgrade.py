@@ -16,7 +16,7 @@ from callboard.copies import export
 from tests.fixtures.reading import unpack
 from tests.support import GATE, cli, eventually, lines_of, script
 
-RELEASE = "568c3a6"
+RELEASE = "568c3a62c0132344a75f5e4b5c964321e7d5de52"
 FORMAT_1 = Path(__file__).parent / "fixtures/format-1"
 
 
