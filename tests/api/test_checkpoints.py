@@ -3,12 +3,14 @@
 import asyncio
 import inspect
 
+import pytest
 import trio
 import trio.testing
 
 import callboard
 import callboard.aio
 from tests.api.work import echo
+from tests.support import PATIENCE_S
 
 
 async def two_lines():
@@ -82,3 +84,20 @@ def test_under_asyncio_every_look_lets_other_tasks_run():
                 assert other.is_set(), call
 
     asyncio.run(main())
+
+
+@pytest.mark.parametrize("what", ["job", "group", "session", "wait"])
+async def test_a_cancel_in_a_finally_block_is_sent_though_its_caller_is_cancelled(runtime, what):
+    session = await runtime.session()
+    group = await session.map(trio.sleep, [3600])
+    job, wait = await runtime.job("job-1"), await session.create_wait(group)
+    with trio.CancelScope() as scope:
+        scope.cancel()
+        try:
+            await job.wait()
+        finally:
+            await {"job": job, "group": group, "session": session, "wait": wait}[what].cancel()
+    assert scope.cancelled_caught
+    with trio.fail_after(PATIENCE_S):
+        ended = await (wait.outcome() if what == "wait" else job.wait())
+    assert ended.status == "cancelled"

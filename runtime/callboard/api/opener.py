@@ -94,7 +94,13 @@ class TrioOpener:
         return self._link.url
 
     async def call(self, request: Request[R]) -> R:
-        await self.checkpoint()  # An owner in this process answers from memory, with none.
+        try:
+            await self.checkpoint()  # An owner in this process answers from memory, with none.
+        except trio.Cancelled:
+            if request.cleans_up:  # Not awaited: the caller may be a job that it waits for.
+                with suppress(RuntimeError):  # The block has ended, and has cleaned up.
+                    self._nursery.start_soon(self.clean_up, request)
+            raise
         return await self._link.call(request)
 
     async def checkpoint(self) -> None:

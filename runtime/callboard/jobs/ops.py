@@ -108,6 +108,7 @@ class CancelJobs(Request[list[str]]):
     """Cancel jobs and groups, and wait until they have ended. Replies with those that were live."""
 
     op: ClassVar[str] = "job.cancel"
+    cleans_up: ClassVar[bool] = True
     ids: Ids
     reason: Name = "cancelled on request"
 

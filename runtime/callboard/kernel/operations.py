@@ -47,6 +47,8 @@ class Request(Model, Generic[R]):
     """False if its effect is not in the journal, so that a lost reply leaves it unknown."""
     done_once_saved: ClassVar[bool] = False
     """Its reply stands if the core stops during `after`: a refusal would invite a second go."""
+    cleans_up: ClassVar[bool] = False
+    """It belongs in `finally` blocks, so it is sent even for a caller that is already cancelled."""
     has_text: ClassVar[bool] = True
     """False spares a frequent request, which has only ids, the search for providers' keys."""
 

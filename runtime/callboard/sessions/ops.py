@@ -79,6 +79,7 @@ class CancelSession(Request[None]):
     """End all that a lineage and its descendants own, and wait until it has ended."""
 
     op: ClassVar[str] = "session.cancel"
+    cleans_up: ClassVar[bool] = True
     session: SessionName
 
 

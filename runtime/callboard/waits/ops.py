@@ -191,6 +191,7 @@ class CancelWait(Request[None]):
     """Call a wait off. What it waited for goes on."""
 
     op: ClassVar[str] = "wait.cancel"
+    cleans_up: ClassVar[bool] = True
     wait: Name
     unless_shared: bool = False
     """Only take back one request for it: it goes on for whoever else has asked the same."""
