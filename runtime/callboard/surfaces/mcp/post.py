@@ -9,6 +9,7 @@
 
 from collections import defaultdict
 from contextlib import suppress
+from typing import Any
 
 import trio
 from attrs import Factory, asdict, define, evolve
@@ -80,7 +81,7 @@ class Post:
         await parcel.decided.wait()
         if parcel.written:
             with suppress(CallboardError):  # Then it is told again.
-                told = asdict(offer.telling) | {"digest": offer.digest}
+                told: dict[str, Any] = asdict(offer.telling) | {"digest": offer.digest}
                 await way.call(ConfirmNews(session=parcel.session, run=way.run, **told))
         self._turns[parcel.session].release()
 
