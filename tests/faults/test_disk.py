@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.fixtures.reading import unpack
 from tests.support import GATE, script
 
 PRELUDE = """
@@ -131,4 +132,23 @@ def test_work_in_flight_is_refused_by_cause_on_a_full_disk_and_goes_on_after():
         assert (function.id, saved.task.version, answer) == ("job-2", 2, "Yes.")
         print("done")
         """)
+    )
+
+
+def test_a_migration_that_would_fill_the_disk_is_refused(tmp_path):
+    old = unpack(Path(__file__).parents[1] / "fixtures/format-1", tmp_path)
+    on_small_disk(
+        plain(f"""
+import os, shutil
+shutil.copytree({str(old)!r}, "disk/store")
+journal = open("disk/store/journal.db", "rb").read()
+fill()
+os.truncate("disk/fill", os.path.getsize("disk/fill") - max(2 * len(journal), 320 << 10))
+code, said = command("prune", "--all")
+assert code == 2 and "MB of free space" in said, said
+assert open("disk/store/journal.db", "rb").read() == journal
+os.remove("disk/fill")
+assert command("prune", "--all")[0] == 0
+print("done")
+""")
     )

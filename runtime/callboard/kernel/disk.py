@@ -23,6 +23,8 @@ NO_DESCRIPTORS = (
 ADVICE = {errno.ENOSPC: NO_ROOM, errno.EMFILE: NO_DESCRIPTORS, errno.ENFILE: NO_DESCRIPTORS}
 
 _LEAST_ROOM = 256 << 10
+_MIGRATION_ROOM = 3
+"""Times the journal's size: the new tables lie beside the old, and pass through the log."""
 _MARK_BYTES = 20
 _TICK_S = 0.05
 
@@ -71,6 +73,16 @@ class JournalFile(Journal):
                 f"{self._marked} were saved. Put back {self._wal.name} if you have it, or restore "
                 f"the store from a backup. To go on without those events, delete "
                 f"{self._mark.name}; jobs that they recorded may then run again."
+            )
+
+    def _check_room_to_migrate(self) -> None:
+        """One that just fits leaves the disk full, and a journal that no version can prune."""
+        needed = _MIGRATION_ROOM * self._path.stat().st_size
+        if (free := shutil.disk_usage(self._path.parent).free) < needed:
+            raise StoreError(
+                f"Upgrading the journal {self._path} from format {self.format} needs "
+                f"{needed / 1e6:,.1f} MB of free space, and its disk has {free / 1e6:,.1f} MB. "
+                "It was not upgraded. Free some space, or prune it with the earlier Callboard."
             )
 
     def _read_mark(self) -> int:

@@ -78,6 +78,7 @@ class Journal(Queries):
         if self.is_new:
             self._define(schema.CREATION)
         elif self.format < FORMAT:
+            self._check_room_to_migrate()
             self.verify()  # Or the new checksums and twins would vouch for old damage.
             self._writer.create_function("checksum", 3, schema.checksum)
             self._define(schema.MIGRATION)
@@ -95,6 +96,9 @@ class Journal(Queries):
 
     def _check_end(self, last_seq: int) -> None:
         """A chance to refuse the journal, before anything is written to it."""
+
+    def _check_room_to_migrate(self) -> None:
+        """A chance to refuse a migration that the disk could not see through."""
 
     def _connect(self, uri: str) -> sqlite3.Connection:
         connection = sqlite3.connect(
