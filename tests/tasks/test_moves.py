@@ -154,6 +154,39 @@ async def test_a_store_put_among_other_files_does_not_restore_over_them():
     assert Path("home/mine").exists()
 
 
+async def test_a_folder_that_the_copy_lacks_is_not_restored_in_the_original():
+    async with opened("project/app") as rt:
+        await begin(rt, workspace="project/src")
+    copy("project", "scratch")
+    shutil.rmtree("scratch/src")
+    original = files("project")
+    async with opened("scratch/app") as rt:
+        with pytest.raises(CallboardError, match="is a copy of"):
+            await (await rt.task("essay")).restore(2)
+    assert files("project") == original
+
+
+@pytest.mark.parametrize("move", [copy, shutil.move])
+@pytest.mark.parametrize("workspace", [".", "site"])
+async def test_a_project_takes_over_no_folder_around_its_new_place(move, workspace):
+    for folder in ("work/site", "work/app", "archive/site"):
+        Path(folder).mkdir(parents=True)
+    for file in ("work/app/main", "archive/site/mine"):
+        Path(file).touch()
+    async with opened("work/app") as rt:
+        await begin(rt, workspace=f"work/{workspace}")
+    move("work/app", "archive/app")
+    async with opened("archive/app") as rt:
+        task = await rt.task("essay")
+        if move is copy:
+            with pytest.raises(CallboardError, match="none of this task's files"):
+                await task.restore(2)
+        else:
+            await task.restore(2)
+            assert Path("work", workspace, "draft").read_text() == "first"
+    assert list(Path("archive/site").iterdir()) == [Path("archive/site/mine")]
+
+
 async def test_with_a_shared_library_a_copy_is_refused_and_a_move_is_followed():
     async with opened("project") as rt:
         await rt.configure_tasks(library="library")
@@ -162,6 +195,8 @@ async def test_with_a_shared_library_a_copy_is_refused_and_a_move_is_followed():
     async with opened("scratch") as rt:
         with pytest.raises(CallboardError, match="belongs to the project"):
             await (await rt.task("essay")).restore(2)
+        [warning] = (await (await rt.task("essay")).save("Worked in the copy.")).warnings
+        assert "project/src" in warning and "scratch were not saved" in warning
     shutil.move("project", "renamed")
     async with opened("renamed") as rt:
         await (await rt.task("essay")).restore(2)

@@ -52,11 +52,27 @@ class Moves:
             if path.is_relative_to(was):
                 there = now / path.relative_to(was)
                 # A store can leave its project behind, and folders above the project may only
-                # share their names with those that it left. Then nothing is `there`.
-                left = os.path.lexists(path) and not os.path.lexists(was / self.store.name)
-                if os.path.lexists(there) or (now == self.project and not left):
+                # share their names with those that it left.
+                left = os.path.lexists(path) and not os.path.lexists(self._earlier_store(was, now))
+                signs = (os.path.lexists(there), not left)
+                if any(signs) if now == self.project else all(signs):
                     return there
         return path
+
+    def _earlier_store(self, was: Path, now: Path) -> Path:
+        return was / self.store.relative_to(now)
+
+    def leads_to(self, path: Path) -> bool:
+        """Whether `path` is in a folder that things have moved to."""
+        return any(path.is_relative_to(now) for was, now in self.folders if was != now)
+
+    def original_beside(self, path: Path) -> Path | None:
+        """The store that this one is a copy of, if `path` was left behind with it."""
+        for was, now in self.folders:
+            behind = path.is_relative_to(was) and not path.is_relative_to(now)
+            if behind and os.path.isdir(store := self._earlier_store(was, now)):
+                return store
+        return None
 
 
 def _moved_along(was: Path, now: Path, project: Path) -> Iterator[tuple[Path, Path]]:

@@ -96,6 +96,9 @@ def save(
 
     said = "\n".join([round.summary, round.next or "", *round.items, *round.decisions])
     warnings = [*edit.warnings, *facts.touched(facts.parse(texts["frozen"]), said)]
+    if twin := _twin_with_workspace(folder):
+        here = Path(folder.setting.store).parent
+        warnings.append(f"The workspace is {workspace}, in {twin}. Files in {here} were not saved.")
     texts["frozen"], _ = facts.add(texts["frozen"], round.frozen, None, when[:10])
     texts["notes"] = _with_notes(texts["notes"], round, f"{when[:10]} v{version}")
     texts["log"], archived = log.rotate(_logged(texts["log"], round, snapshot, changes, when))
@@ -184,21 +187,31 @@ def ignored(version: Version) -> str:
     return ", ".join(version.ignored[:_NAMED]) + ", and more" * (len(version.ignored) > _NAMED)
 
 
+def _twin_with_workspace(folder: Folder) -> Path | None:
+    """With a shared library, the task of a copied project still works in the original."""
+    store = Path(folder.setting.store)
+    shared = store.is_absolute() and not folder.path.is_relative_to(store.parent)
+    return moving.twin_holding(folder.workspace, store) if shared else None
+
+
 def _check_workspace_is_ours(folder: Folder) -> None:
     """A restore removes files, so it stops where a move leaves in doubt whose they are."""
-    workspace, store = folder.workspace, Path(folder.setting.store)
+    workspace, history, version = folder.workspace, folder.history, folder.meta.version
     correct = f"set workspacePath in {folder.path / 'meta.md'}"
-    shared = store.is_absolute() and not folder.path.is_relative_to(store.parent)
-    if shared and (twin := moving.twin_holding(workspace, store)):
+    if twin := _twin_with_workspace(folder):
         raise CallboardError(
             f"This task is in a shared library, and its workspace {workspace} belongs to the "
             f"project {twin}. Restore it from there, or {correct}."
         )
-    if store.is_relative_to(workspace) and folder.history.is_among_strangers(folder.meta.version):
-        raise CallboardError(
-            f"The store has moved to {workspace}, which has none of this task's files. If that "
-            f"is its workspace, save the task first. Otherwise {correct}."
-        )
+    if original := history.moves_since(version).original_beside(workspace):
+        doubt = f"This store is a copy of {original}, and {workspace} was not copied with it"
+    elif history.is_among_strangers(version):
+        doubt = f"The store has moved, and {workspace} has none of this task's files"
+    else:
+        return
+    raise CallboardError(
+        f"{doubt}. If that is the task's workspace, save the task first. Otherwise {correct}."
+    )
 
 
 def restore(

@@ -128,16 +128,28 @@ class History:
             theirs |= {path.removesuffix(mark) for path in now if path.endswith(mark)}
             return Restore(archive, root, now, target, theirs).run(outside=outside)
 
+    def moves_since(self, number: int) -> Moves:
+        with open_archive(self._folder) as archive:
+            return self._moves(archive.latest(number).library)
+
     def is_among_strangers(self, number: int) -> bool:
         """Whether the task has moved since that version, to a folder of only other files."""
         with open_archive(self._folder) as archive:
             stored = archive.latest(number)
-        if not self._moves(stored.library).folders or not self._workspace.is_dir():
+        moves, workspace = self._moves(stored.library), self._workspace
+        inside = moves.project in workspace.parents
+        if inside or not moves.leads_to(workspace) or not workspace.is_dir():
             return False
-        root = root_of(self._workspace)
-        held = [p for p, e in stored.manifest.items() if e[:2] in CONTENT and not is_outside(p)]
-        there = (each for each in self._workspace.iterdir() if each not in self._never)
-        return any(there) and not any(os.path.lexists(root + path) for path in held)
+        root = root_of(workspace)
+        held = [
+            root + p for p, e in stored.manifest.items() if e[:2] in CONTENT and not is_outside(p)
+        ]
+        if workspace != moves.project:  # What the project brought along says nothing of the rest.
+            project = root_of(moves.project)
+            held = [path for path in held if not path.startswith(project)]
+        ours = (*self._never, moves.project)
+        there = any(each not in ours for each in workspace.iterdir())
+        return there and not any(map(os.path.lexists, held))
 
     def _manifest(self, archive: Archive, number: int) -> Manifest:
         stored = archive.latest(number)
