@@ -78,3 +78,21 @@ async def test_a_scheduled_command_is_paused(project):
             await schedule.resume()
     async with opened("project") as runtime:
         assert [each.status for each in await runtime.schedules()] == ["active"]
+
+
+@pytest.mark.parametrize("relation", ["copy", "stranger"])
+async def test_a_store_that_noted_no_path_is_known_as_a_copy_by_its_events(project, relation):
+    async def queue(folder):
+        async with opened(folder) as runtime:
+            session = await runtime.session("test")
+            go = await session.create_wait(callboard.signal("go"), detach=True)
+            return await session.run("touch ran", cwd=project.root, after=go, detach=True)
+
+    job = await queue("project")
+    if relation == "copy":
+        shutil.copytree("project", "scratch", ignore=shutil.ignore_patterns("keeper"))
+    else:
+        await queue("scratch")
+    Path("scratch/.callboard/journal.db-home").unlink()  # As in format 1.
+    async with opened("scratch") as runtime:
+        assert (await (await runtime.job(job.id)).info()).settled == (relation == "copy")

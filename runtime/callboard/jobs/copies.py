@@ -5,6 +5,7 @@ A store notes its own path. Found elsewhere, while a store still stands at that 
 
 import os
 from contextlib import suppress
+from functools import cache, partial
 
 from callboard.jobs.actor import Jobs
 from callboard.jobs.events import JobCancelRequested, JobEnded
@@ -45,11 +46,17 @@ class CopiedCommands(Service):
             home = os.fsdecode((store.path / _HOME).read_bytes())
         if home == origin_of(store):
             return
-        if home and original(store, home, home):
-            live = self.core.service(Jobs).live
-            for id in sorted(live, key=number_of, reverse=True):
-                if (job := live.get(id)) and job.spec.command and not job.spec.remote:
-                    end_in_copy(self.core, job, "this store was copied")
+        original_of = cache(partial(original, store, home))
+        live = self.core.service(Jobs).live
+        for id in sorted(live, key=number_of, reverse=True):
+            job = live.get(id)
+            if (
+                job
+                and job.spec.command
+                and not job.spec.remote
+                and original_of(job.spec.command.cwd)
+            ):
+                end_in_copy(self.core, job, "this store was copied")
         if not store.read_only:
             self.core.after_commit(self._note_home)
 
