@@ -114,3 +114,14 @@ async def test_a_file_that_git_does_not_keep_goes_only_if_the_repository_has_it(
     else:
         assert "it has 'a.txt', which Git does not keep" in kept[0]
         assert (tree / "a.txt").read_text() == "scores"
+
+
+async def test_caches_do_not_keep_a_worktree(lead, repo):
+    team, tree = await start_writer(lead, repo), repo / ".worktrees/t/ann"
+    (repo / ".git/info/exclude").write_text("__pycache__\n.cache\n")
+    (tree / "a.txt").unlink()
+    for name in ("src/__pycache__/a.pyc", ".cache/v/last"):
+        (tree / name).parent.mkdir(parents=True)
+        (tree / name).write_text("made again when needed")
+    (tree / ".cache/CACHEDIR.TAG").write_text("Signature: 8a477f597d28d172789f06886806bc55\n")
+    assert (await team.dismiss("ann"), tree.exists()) == ([], False)

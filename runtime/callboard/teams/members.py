@@ -82,11 +82,19 @@ async def _only_here(worktree: Worktree) -> str | None:
         with suppress(OSError):
             if not os.path.lexists(own):  # It is outside a sparse checkout.
                 return False
+            if _is_cached(worktree, Path(name)):
+                return False
             if not Path(os.path.realpath(twin)).is_relative_to(worktree.path):
                 return not filecmp.cmp(own, twin, shallow=False)
         return True
 
     return await off_loop(lambda: next(filter(would_be_lost, names), None))
+
+
+def _is_cached(worktree: Worktree, file: Path) -> bool:
+    """Python's bytecode, or in a folder that its maker has tagged as one that it can make again."""
+    tags = (Path(worktree.path, folder, "CACHEDIR.TAG") for folder in file.parents[:-1])
+    return file.match("__pycache__/*.pyc") or any(map(Path.is_file, tags))
 
 
 async def _git(folder: str | os.PathLike[str], *arguments: str) -> str:
