@@ -123,7 +123,8 @@ async def test_the_store_is_refused_and_the_files_beside_it_are_not(store):
     [
         ("\ufeffa\r\nb\r\n", "a\nx\nb", "\ufeffa\r\nx\r\nb\r\n"),
         ("\ufeffa\r\n", "\ufeffb\r\n", "\ufeffb\r\n"),
-        ("a\r\nb", "x\ny\n", "x\r\ny"),
+        ("a\r\nb", "x\ny", "x\r\ny"),
+        ("a\r\nb", "x\ny\n", "x\r\ny\r\n"),
         ("a\r\nb\nc\r\n", "a\nb\nx\nc\n", "a\r\nb\nx\nc\r\n"),
         ("a\rb\r", "a\nx", "a\rx\r"),
         ("a\n", "", ""),

@@ -24,8 +24,9 @@ def rewritten(text: str, content: str) -> str:
     if not text or not content:
         return content
     mark = _BOM if text.startswith(_BOM) else ""
-    new = content.removeprefix(_BOM).replace("\r\n", "\n").removesuffix("\n")
-    new += "\n" if plain(text).endswith("\n") else ""
+    new = content.removeprefix(_BOM).replace("\r\n", "\n")
+    if plain(text).endswith("\n") and not new.endswith("\n"):  # A read does not show the last.
+        new += "\n"
     if _ends_in_cr(text):
         return mark + new.replace("\n", "\r")
     endings = defaultdict[str, deque[str]](deque)
