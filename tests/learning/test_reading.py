@@ -210,6 +210,10 @@ async def test_a_date_is_read_however_it_is_spelled_and_saved(root, owner):
         "---\nnext_review: 2020-03-01\n---", "next-review: '2020-03-01'", "nextReviewAt: 2020/3/1",
         "last_review_date: 2019-01-01\nnext_review_date: 2020-03-01", "_Next review_: 2020.03.01",
         f"下次复习{COLON}2020-03-01", f"上次复习日期{COLON}2019-01-01\n下次检查{COLON}2020年3月1日",
+        "## Next review\n\n2020-03-01", "next_review:\n  date: 2020-03-01",
+        "# Next review\n- **2020-03-01**", "Next review: 2020\\-03\\-01",
+        "| Last review | Next review |\n|---|---|\n| 2019-01-01 | 2020-03-01 |",
+        "Next review:\nLast seen 2019-01-01\nNext check: 2020-03-01",
     ]  # fmt: skip
     put(root, {f"{REVIEWS}/{n}.md": line for n, line in enumerate(lines)})
     for encoding in ("utf-16", "utf-16-le", "utf-16-be", "cp1252"):

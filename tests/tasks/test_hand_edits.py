@@ -165,3 +165,16 @@ async def test_utf_16_is_refused_by_name(task, folder, encoding):
     (folder / "frozen.md").write_text("- [fixed] port is 80\n", encoding)
     with pytest.raises(CallboardError, match=r"frozen\.md is not UTF-8"):
         await task.briefing()
+
+
+async def test_a_tag_makes_a_fact_hard_wherever_it_stands(owner):
+    task = await owner.create_task("Tags", "They are read.")
+    hard = [
+        "- port 80 [fixed]",
+        "| [settled] | port 81 |",
+        "- [**fixed**] 82",
+        "- \u200b[fixed] 83",
+    ]
+    soft = ["- the log prints `[fixed]`", "- see [fixed](bugs.md)"]
+    Path((await task.info()).folder, "frozen.md").write_text("\n".join(hard + soft))
+    assert [fact.hard for fact in (await task.briefing()).facts] == [True] * 4 + [False] * 2

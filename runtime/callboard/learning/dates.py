@@ -22,6 +22,8 @@ _OTHER = re.compile(
     r"|待定|未定|暂无|暫無|上一?次"
 )
 _LAST = re.compile(r"(?:\b(?:last|previous)\W+|上一?次\W*)$")
+_TABLE_RULE = re.compile(r"[-|: \t]+")
+_VALUE = re.compile(rf"\W*+(?:date\W++)?{_DATE.pattern}")
 # Normalising takes time that is quadratic in a run of accents, so it gets short pieces.
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]{1,64}")
 
@@ -48,15 +50,39 @@ def doubt(text: str) -> str | None:
 
 def _marked(text: str) -> Iterator[tuple[str, re.Match[str]]]:
     """Each line that has a marker, and the first marker in the line's usual spelling."""
-    lines = text.split("\n")
-    if lines[0].startswith("# "):
-        lines.append(lines.pop(0))
-    for line in lines:
-        usual = _NOT_ASCII.sub(lambda run: unicodedata.normalize("NFKC", run[0]), line)
-        for marker in _MARKER.finditer(usual := usual.lower().replace("_", " ")):
-            if not _LAST.search(usual, max(0, marker.start() - 20), marker.start()):
-                yield line, marker
-                break
+    lines = [line for line in text.split("\n") if line.strip()]
+    order = list(range(len(lines)))
+    if text.startswith("# "):
+        order.append(order.pop(0))
+    for number in order:
+        if marker := _marker(line := lines[number]):
+            yield line, marker
+            if below := _value_below(marker, lines[number + 1 : number + 3]):
+                joined = f"{marker[0]}: {below.strip()}"
+                yield joined, _marker(joined) or marker
+
+
+def _usual(line: str) -> str:
+    plain = _NOT_ASCII.sub(lambda run: unicodedata.normalize("NFKC", run[0]), line)
+    return plain.lower().replace("_", " ").replace("\\", "")
+
+
+def _marker(line: str) -> re.Match[str] | None:
+    for marker in _MARKER.finditer(usual := _usual(line)):
+        if not _LAST.search(usual, max(0, marker.start() - 20), marker.start()):
+            return marker
+    return None
+
+
+def _value_below(marker: re.Match[str], below: list[str]) -> str | None:
+    """A table's header has its value in the first row, and a bare marker on the next line."""
+    line = marker.string
+    if below[1:] and "|" in line and _TABLE_RULE.fullmatch(below[0]):
+        cells = below[1].split("|")[line.count("|", 0, marker.start()) :]
+        return cells[0] if cells else None
+    if below and not re.search(r"\w", line[marker.end() :]) and _VALUE.match(_usual(below[0])):
+        return below[0]
+    return None
 
 
 def _dated(marker: re.Match[str]) -> re.Match[str] | None:

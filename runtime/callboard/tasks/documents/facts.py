@@ -41,6 +41,10 @@ _TAG = re.compile(
     re.I,
 )
 """Editors escape the brackets as they save, and people quote, tick or stress an entry."""
+_LATER_TAG = re.compile(
+    r"[\[【\uff3b][\s*_]*+(?:fixed|settled|禁改|已定)[\s*_]*+\\?[\]】\uff3d](?!\()", re.I
+)
+"""By hand, a tag also lands at the end of a line, or in a table's cell."""
 _SETTLED = re.compile(r"(?:settled|spec|已定|口径)\s*[:：]\s*", re.I)
 _DATE = re.compile(r"[(（]\d{4}-\d\d-\d\d[)）]$")
 _CODE = re.compile(r"`([^`]+)`")
@@ -64,7 +68,7 @@ def _entries(text: str) -> list[tuple[Fact, Span]]:
     section, key_level, last, heading_end = "", 0, -1, 0
     for number, span, line in markdown.prose(text):
         words = markdown.unbulleted(line)
-        tagged = bool(_TAG.match(words))
+        tagged = bool(_TAG.match(words) or _LATER_TAG.search(_CODE.sub("", words)))
         if heading := starts.get(span.start if number > 1 else 0):
             is_title = heading.level == 1 and not heading_end
             section = "" if is_title else heading.title[:_SECTION_LETTERS]
