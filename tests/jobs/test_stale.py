@@ -468,3 +468,13 @@ async def test_a_cut_off_function_that_kept_nothing_starts_without_a_word(capsys
     Path("prices.txt").write_text("2")
     await cut_off_order(set(), charging=False)
     assert capsys.readouterr().err == ""
+
+
+def test_removing_a_named_file_outside_the_working_directory_counts():
+    Path("../inputs").mkdir()
+    Path("../inputs/a.csv").write_text("1")
+    body = command("cat ../inputs/a.csv")
+    assert broken_off(body) == broken_off(body)
+    Path("../inputs/a.csv").unlink()
+    with pytest.raises(StaleError, match=r"the folder \S+/inputs"):
+        broken_off(body)

@@ -49,6 +49,7 @@ class Search:
     _entries: int = 0
     _walked: set[str] = Factory(set)
     _named: set[str] = Factory(set)
+    _missed_in: set[str] = Factory(set)
     _tracked: set[str] = Factory(set)
     _ignored: set[str] = Factory(set)
     _asked: set[str] = Factory(set)
@@ -64,17 +65,25 @@ class Search:
         return list(self.changes)
 
     def _look_at_named(self, path: str) -> None:
-        if not os.path.exists(path) or (real := os.path.realpath(path)).startswith(_NOT_FILES):
+        if not os.path.exists(path):
+            self._look_for_missing(os.path.dirname(path))
+            return
+        if (real := os.path.realpath(path)).startswith(_NOT_FILES):
             return
         if os.path.isdir(real):
-            # An argument such as "/" or ".." is a place to stand or a separator, and no input.
-            places = (os.getcwd(), os.path.realpath(tempfile.gettempdir()), *_NOT_FILES)
-            if not any(Path(place).is_relative_to(real) for place in places):
+            if _may_be_input(real):
                 self._walk(real)
                 self._look_at_ignored_files(real)
         elif (changed_at := _changed_at(path)) > min(self.began_at, self.at_work[0][0]):
             self._ask_git(os.path.dirname(real))
             self._judge(real, changed_at)
+
+    def _look_for_missing(self, folder: str) -> None:
+        """A name that finds nothing in it may have found a file before."""
+        if folder not in self._walked and folder not in self._missed_in:
+            self._missed_in.add(folder)
+            if os.path.isdir(folder) and _may_be_input(real := os.path.realpath(folder)):
+                self._look_for_removal(real, self._list(real))
 
     def _look_at_ignored_files(self, folder: str) -> None:
         """Data is often ignored by a pattern. A folder that is ignored whole is not entered."""
@@ -187,6 +196,13 @@ class Search:
     def _give_up(self, why: str) -> NoReturn:
         self.changes[f"perhaps files that could not be searched ({why})"] = None
         raise _OverError
+
+
+def _may_be_input(folder: str) -> bool:
+    """An argument such as "/" or ".." is a place to stand or a separator."""
+    places = (os.getcwd(), os.path.realpath(tempfile.gettempdir()), *_NOT_FILES)
+    is_above = any(Path(place).is_relative_to(folder) for place in places)
+    return not (is_above or folder.startswith(_NOT_FILES))
 
 
 def _changed_at(path: str) -> float:
