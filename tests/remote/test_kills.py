@@ -177,3 +177,31 @@ async def test_an_outage_longer_than_the_patience_delays_jobs_and_loses_none(
     assert await ending.output() == "before\nafter\n"
     assert sorted(lines_of("ledger")) == ["doomed", "ending", "late", "waiting"]
     assert [worker.poll() for worker in workers] == [None, None]
+
+
+async def test_a_killed_runs_unsent_job_is_sent_only_once_someone_waits_on_it(
+    temporal, queue, start_worker, launch, store
+):
+    start_worker(queue)
+    body = f"""
+        lines = [{ledgered("sent")!r}, "echo unsent >> ledger"]
+        group = await session.run_all(lines, limit=1, key="both", queue={queue!r})
+        await session.wait((await group.jobs())[0].printed("before"))
+        crash()
+    """
+    assert launch(script(body)).wait() == -signal.SIGKILL
+    Path("go").touch()
+
+    async with callboard.open_runtime(store) as runtime:
+        session = await runtime.session("test")
+        sent, unsent = await runtime.job("job-1"), await runtime.job("job-2")
+        with trio.fail_after(30):  # A wait on it would wake its run.
+            while True:
+                if (await sent.info()).settled:
+                    break
+                await trio.sleep(0.02)
+        await (await session.run("echo other >> ledger", queue=queue)).wait()
+        assert (await unsent.info()).status == "queued"
+        assert lines_of("ledger") == ["sent", "other"]
+        await unsent.wait()
+    assert lines_of("ledger") == ["sent", "other", "unsent"]
