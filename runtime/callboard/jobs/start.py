@@ -76,7 +76,7 @@ async def outwait_cancels(core: Core, request: Start) -> None:
     """A key whose job or run is on its way out is neither to be joined nor run twice at once."""
     if request.key:
         with core.step():
-            core.service(Sessions).notice_crashes()
+            core.service(Sessions).notice_crashes(alive=[request.run])
     if request.key and (jobs := core.service(Jobs)).cancelling:
         leaving = (jobs.live[id] for id in jobs.cancelling)
         await jobs.until_cancelled([job.id for job in leaving if _is_under(job, request)])

@@ -1,7 +1,7 @@
 """Looks lineages up by name, notices runs that have crashed, and says what their keys are worth."""
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from functools import partial
 from typing import Literal
 
@@ -80,9 +80,9 @@ class Sessions(Service):
             return False
         return not _has_died(run.opened)
 
-    def notice_crashes(self) -> None:
+    def notice_crashes(self, *, alive: Collection[str | None] = ()) -> None:
         """For when the answer cannot wait for a connection to be seen to close."""
-        for id in {*self._holds, *self._missed}:
+        for id in {*self._holds, *self._missed}.difference(alive):
             if self.is_open(id) and _has_died(self.core.entities.get(Run, id).opened):
                 self.core.emit(RunEnded(id, "crashed"))
 

@@ -10,7 +10,7 @@ from collections import OrderedDict
 from collections.abc import Callable, MappingView, Set
 from contextlib import suppress
 from contextvars import Context
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import PurePath
 from types import MappingProxyType, MethodWrapperType
 from typing import Any
@@ -110,7 +110,11 @@ def digests(function: Callable[..., Any], arguments: list[tuple[Any, ...]]) -> D
 
 
 def main_script() -> str:
-    file = getattr(sys.modules["__main__"], "__file__", None)
+    return _script_at(getattr(sys.modules["__main__"], "__file__", None))
+
+
+@lru_cache(maxsize=1)
+def _script_at(file: str | None) -> str:
     return os.path.realpath(file).encode(errors="replace").decode() if file else "(no file)"
 
 
@@ -158,7 +162,7 @@ class _Describer:
         if (key := id(value)) in path:
             self._cyclic = True
             return f"^{len(path) - path.index(key)}"
-        if _is_mutable(value):
+        if cls is not tuple and _is_mutable(value):
             self._mutable.append(value)
         if known := self._known.get(key) or self._earlier.get(key):
             self._known[key] = known
@@ -186,6 +190,8 @@ class _Describer:
 
     def _repeats(self, start: int) -> str:
         """Which of those met since `start` are one object, as the rows of `[[0]] * 3` are."""
+        if not self._mutable:
+            return ""
         met, self._mutable[start:] = self._mutable[start:], []
         if not self._exact or len(met) < 2:
             return ""
