@@ -195,11 +195,11 @@ async def test_a_killed_runs_unsent_job_is_sent_only_once_someone_waits_on_it(
     async with callboard.open_runtime(store) as runtime:
         session = await runtime.session("test")
         sent, unsent = await runtime.job("job-1"), await runtime.job("job-2")
-        with trio.fail_after(30):  # A wait on it would wake its run.
-            while True:
-                if (await sent.info()).settled:
-                    break
-                await trio.sleep(0.02)
+
+        async def has_settled():
+            return (await sent.info()).settled
+
+        await soon(has_settled)  # A wait on it would wake its run.
         await (await session.run("echo other >> ledger", queue=queue)).wait()
         assert (await unsent.info()).status == "queued"
         assert lines_of("ledger") == ["sent", "other"]
