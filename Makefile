@@ -23,7 +23,7 @@ lint: .venv/installed node_modules/installed
 	node_modules/.bin/tsc
 
 docs: .venv/installed
-	$(BIN)/python -m callboard.surfaces.feed.schema docs
+	$(BIN)/python -m callboard.client.feed.schema docs
 	$(BIN)/python scripts/reference.py docs
 
 bench: .venv-bench/installed

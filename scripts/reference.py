@@ -8,9 +8,9 @@ from typing import Any, get_args
 
 from cyclopts import App, Argument, Parameter
 
-from callboard.agent.tools.catalogue import BUILT_IN, PROMPTS
-from callboard.surfaces.cli.app import _COMMANDS
-from callboard.surfaces.cli.options import Json, Session, Store
+from callboard.agents.tools.catalogue import BUILT_IN, PROMPTS
+from callboard.cli.app import _COMMANDS
+from callboard.cli.options import Json, Session, Store
 
 TOOLS = """\
 # Tool reference
@@ -147,7 +147,7 @@ def commands() -> Iterator[str]:
     yield COMMANDS
     yield ", ".join(f"[`{name}`](#{name})" for name in _COMMANDS)
     for name, (target, summary) in _COMMANDS.items():
-        app.command(f"callboard.surfaces.cli.{target}", name=name)
+        app.command(f"callboard.cli.{target}", name=name)
         yield from command(app[name], name, summary)
 
 

@@ -14,7 +14,7 @@ import trio
 from pydantic import BaseModel
 
 import callboard
-from callboard.surfaces.cli.jobs.command_file import read_commands
+from callboard.jobs.cli.command_file import read_commands
 from callboard.writeback import Kind, Records
 
 KIB, MIB = 1 << 10, 1 << 20

@@ -11,20 +11,20 @@ from pathlib import Path
 import pydantic
 import pytest
 
+from callboard.cli.text import plain
+from callboard.jobs.cli.command_file import read_commands
 from callboard.jobs.output.clean import clean, clean_in_colour
 from callboard.jobs.output.files import Chunk
-from callboard.jobs.remote.protocol import Inquiry, Report
 from callboard.keeper import log as keeper_log
 from callboard.kernel import values
 from callboard.learning import dates, evidence, queue, setup
+from callboard.mcp import hooks
+from callboard.mcp.setup.document import MalformedError
+from callboard.mcp.setup.jsonc import Jsonc
+from callboard.mcp.setup.toml import Toml
+from callboard.queues.protocol import Inquiry, Report
 from callboard.schedules import times
 from callboard.schedules.events import Recurrence
-from callboard.surfaces.cli.jobs.command_file import read_commands
-from callboard.surfaces.cli.text import plain
-from callboard.surfaces.mcp import hooks
-from callboard.surfaces.setup.document import MalformedError
-from callboard.surfaces.setup.jsonc import Jsonc
-from callboard.surfaces.setup.toml import Toml
 from callboard.tasks import reading, references
 from callboard.tasks.documents import checklist, facts, layout, log, markdown, meta
 from callboard.tasks.folder import Folder, Setting

@@ -25,13 +25,13 @@ from tests.template import come_to_the_front
 CALLBOARD = str(Path(sys.executable).with_name("callboard"))
 # Not the commands' own modules: they read $CALLBOARD_STORE as they are imported.
 _IMPORTS = (
-    "callboard.agent.agent",
+    "callboard.agents.agent",
     "callboard.aio",
     "callboard.models",
     "callboard.sync",
-    "callboard.surfaces.cli.app",
-    "callboard.surfaces.feed.client",
-    "callboard.surfaces.opening",
+    "callboard.cli.app",
+    "callboard.client.feed.client",
+    "callboard.client.opening",
 )
 _ENVIRONMENT = dict(os.environ)
 # Forks share a hash seed and addresses, which would hide a reliance on either across a restart.

@@ -16,9 +16,9 @@ import callboard
 from benchmarks.contestants.mcp import OURS, connected, daemon_stopped_afterwards
 from benchmarks.contestants.tasks import GIT
 from benchmarks.contestants.workloads import FEATURES, SCALES, Feature, check
-from callboard.surfaces.feed.oneshot import ask
-from callboard.surfaces.feed.reach import reach
-from callboard.surfaces.hosts.twins import Twin
+from callboard.client.feed.oneshot import ask
+from callboard.client.feed.reach import reach
+from callboard.client.hosts.twins import Twin
 
 OLD_SESSIONS, OLD_JOBS = 100, 200
 STORE = ".callboard"

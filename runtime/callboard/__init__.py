@@ -6,23 +6,19 @@ Names load on first use, so that the keeper and the command line import only wha
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from callboard import aio, copies, models, sync, writeback
-    from callboard.agent.agent import Agent
-    from callboard.agent.policy import Policy
-    from callboard.agent.tools.catalogue import system_prompt, tool_schemas
-    from callboard.agent.tools.functions import tool
-    from callboard.api.ahead import Schedule as Schedule
-    from callboard.api.conditions import all_of, any_of, signal, timer
-    from callboard.api.group import Group as Group
-    from callboard.api.group import GroupBlock as GroupBlock
-    from callboard.api.job import Job as Job
-    from callboard.api.job import JobError
-    from callboard.api.runtime import Runtime as Runtime
-    from callboard.api.session import Session as Session
-    from callboard.api.task import Task as Task
-    from callboard.api.team import Team as Team
-    from callboard.api.wait import Wait as Wait
-    from callboard.conversations.values import Budget
+    from callboard.agents.agent import Agent
+    from callboard.agents.conversations.values import Budget
+    from callboard.agents.policy import Policy
+    from callboard.agents.tools.catalogue import system_prompt, tool_schemas
+    from callboard.agents.tools.functions import tool
+    from callboard.client.opening import connect, open_runtime
+    from callboard.client.runtime import Runtime as Runtime
+    from callboard.client.session import Session as Session
     from callboard.jobs.functions.attempt import current_job
+    from callboard.jobs.handles.group import Group as Group
+    from callboard.jobs.handles.group import GroupBlock as GroupBlock
+    from callboard.jobs.handles.job import Job as Job
+    from callboard.jobs.handles.job import JobError
     from callboard.jobs.info import JobInfo as JobInfo
     from callboard.kernel.errors import (
         CallboardError,
@@ -33,8 +29,12 @@ if TYPE_CHECKING:
         StaleError,
         StoreError,
     )
-    from callboard.surfaces.opening import connect, open_runtime
+    from callboard.schedules.handles import Schedule as Schedule
+    from callboard.tasks.handles import Task as Task
+    from callboard.teams.handles import Team as Team
     from callboard.teams.info import TicketInfo as TicketInfo
+    from callboard.waits.conditions import all_of, any_of, signal, timer
+    from callboard.waits.handles import Wait as Wait
     from callboard.waits.ops import Outcome as Outcome
 
 __version__ = "0.2.0"
@@ -47,28 +47,28 @@ __all__ = [
 ]  # fmt: skip
 
 _HOMES = {
-    "agent.agent": "Agent",
-    "agent.policy": "Policy",
-    "agent.tools.catalogue": "system_prompt tool_schemas",
-    "agent.tools.functions": "tool",
-    "conversations.values": "Budget",
-    "api.conditions": "all_of any_of signal timer",
-    "api.group": "Group GroupBlock",
-    "api.job": "Job JobError",
-    "api.runtime": "Runtime",
-    "api.session": "Session",
-    "api.ahead": "Schedule",
-    "api.task": "Task",
-    "api.team": "Team",
+    "agents.agent": "Agent",
+    "agents.policy": "Policy",
+    "agents.tools.catalogue": "system_prompt tool_schemas",
+    "agents.tools.functions": "tool",
+    "agents.conversations.values": "Budget",
+    "waits.conditions": "all_of any_of signal timer",
+    "jobs.handles.group": "Group GroupBlock",
+    "jobs.handles.job": "Job JobError",
+    "client.runtime": "Runtime",
+    "client.session": "Session",
+    "schedules.handles": "Schedule",
+    "tasks.handles": "Task",
+    "teams.handles": "Team",
     "teams.info": "TicketInfo",
-    "api.wait": "Wait",
+    "waits.handles": "Wait",
     "jobs.functions.attempt": "current_job",
     "jobs.info": "JobInfo",
     "kernel.errors": (
         "CallboardError InvalidInputError KeyConflictError NotFoundError ReloadError StaleError "
         "StoreError"
     ),
-    "surfaces.opening": "connect open_runtime",
+    "client.opening": "connect open_runtime",
     "waits.ops": "Outcome",
 }
 

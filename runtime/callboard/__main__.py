@@ -1,3 +1,3 @@
-from callboard.surfaces.cli import main
+from callboard.cli import main
 
 main()

@@ -1,9 +1,10 @@
 """Models, what they are sent and give back, and the errors of an agent."""
 
-from callboard.agent.agent import Happening
-from callboard.agent.loop import AgentInterruptedError
-from callboard.agent.models.anthropic import AnthropicModel
-from callboard.agent.models.model import (
+from callboard.agents.agent import Happening
+from callboard.agents.conversations.values import Message, Prices, ToolCall, Usage
+from callboard.agents.loop.loop import AgentInterruptedError
+from callboard.agents.models.anthropic import AnthropicModel
+from callboard.agents.models.model import (
     Completion,
     ContextTooLongError,
     KeyRefusedError,
@@ -13,10 +14,9 @@ from callboard.agent.models.model import (
     RateLimitedError,
     TransientModelError,
 )
-from callboard.agent.models.naming import model_named
-from callboard.agent.models.openai import OpenAIModel
-from callboard.agent.models.scripted import ScriptedModel, call
-from callboard.conversations.values import Message, Prices, ToolCall, Usage
+from callboard.agents.models.naming import model_named
+from callboard.agents.models.openai import OpenAIModel
+from callboard.agents.models.scripted import ScriptedModel, call
 from callboard.kernel.errors import BudgetError
 
 __all__ = [

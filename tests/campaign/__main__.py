@@ -22,7 +22,16 @@ from tests.campaign.audit import audit
 from tests.campaign.evidence import Evidence
 from tests.campaign.siege import Siege
 
-_NOT_NEEDED = ("__main__", ".surfaces.", ".remote.", ".anthropic", ".openai", ".endpoint")
+_NOT_NEEDED = (
+    "__main__",
+    ".cli",
+    ".mcp.",
+    ".daemon",
+    ".queues.",
+    ".anthropic",
+    ".openai",
+    ".endpoint",
+)
 _FAULTS_SHOWN = 10
 
 
@@ -50,7 +59,7 @@ def warm_up():
     for module in pkgutil.walk_packages(callboard.__path__, "callboard."):
         if not any(part in module.name for part in _NOT_NEEDED):
             importlib.import_module(module.name)
-    importlib.import_module("callboard.surfaces.opening")
+    importlib.import_module("callboard.client.opening")
     gc.freeze()
 
 

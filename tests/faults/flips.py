@@ -15,12 +15,12 @@ from tempfile import TemporaryDirectory
 import trio
 
 import callboard
+from callboard.client.opening import look_at
 from callboard.copies import export
 from callboard.kernel.disk import JournalFile
 from callboard.kernel.journal import Transaction
 from callboard.kernel.schema import checksum
 from callboard.kernel.store import JOURNAL
-from callboard.surfaces.opening import look_at
 
 PAGE = 4096
 JOBS = 240

@@ -13,7 +13,7 @@ from tests.support import GATE, script
 PRELUDE = """
 import subprocess
 from contextlib import redirect_stderr, redirect_stdout
-from callboard.surfaces.cli.app import dispatch
+from callboard.cli.app import dispatch
 def fill():
     subprocess.run("cat /dev/zero > disk/fill", shell=True, stderr=subprocess.DEVNULL)
 def command(*words):

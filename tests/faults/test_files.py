@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import callboard
-from callboard.surfaces.opening import look_at
+from callboard.client.opening import look_at
 from tests.support import CALLBOARD, GATE, is_alive, soon
 
 

@@ -4,13 +4,13 @@ import random
 
 import pytest
 
-from callboard.api.features import FEATURES
-from callboard.api.opener import open_opener
-from callboard.api.runtime import Runtime
+from callboard.client.client import open_opener
+from callboard.client.runtime import Runtime
+from callboard.features import FEATURES
 from callboard.kernel.owner import open_owner
 from callboard.kernel.store import Store
 from callboard.models import Completion, ContextTooLongError, Message, ModelError, Usage, call
-from tests.agent.scripting import assert_well_formed
+from tests.agents.scripting import assert_well_formed
 from tests.handoff.working import Worker, blob, blobs, text_of
 from tests.kernel.test_fold import check
 

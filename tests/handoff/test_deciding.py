@@ -5,7 +5,7 @@ import trio
 
 import callboard
 from callboard.models import Message, Usage
-from tests.agent.providers import SHAPES, Provider, Say
+from tests.agents.providers import SHAPES, Provider, Say
 from tests.handoff.working import Worker, blobs, logged, report
 
 

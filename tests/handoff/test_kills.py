@@ -9,7 +9,7 @@ import pytest
 import trio
 
 import callboard
-from tests.agent.scripting import assert_well_formed
+from tests.agents.scripting import assert_well_formed
 from tests.handoff import doomed
 from tests.support import PATIENCE_S, lines_of, soon
 

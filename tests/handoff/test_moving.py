@@ -3,7 +3,7 @@ import trio
 
 import callboard
 from callboard.models import Message, ModelError, RateLimitedError, ToolCall, call
-from tests.agent.scripting import agent_of, asking, assert_well_formed, until
+from tests.agents.scripting import agent_of, asking, assert_well_formed, until
 from tests.handoff.working import Worker, blob, logged, text_of
 from tests.support import script, soon
 

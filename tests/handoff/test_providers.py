@@ -9,7 +9,7 @@ import pytest
 import callboard
 from callboard.models import call
 from tests import warm
-from tests.agent.providers import SHAPES, Provider, Say
+from tests.agents.providers import SHAPES, Provider, Say
 from tests.support import GATE
 
 WINDOW = 5000

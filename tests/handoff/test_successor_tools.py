@@ -1,7 +1,7 @@
 import pytest
 
 import callboard
-from tests.agent.scripting import agent_of
+from tests.agents.scripting import agent_of
 
 
 async def test_a_mistyped_tool_beside_a_valid_one_stops_the_first_agent(virtual, autojump_clock):

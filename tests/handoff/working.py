@@ -2,7 +2,7 @@
 
 import callboard
 from callboard.models import ContextTooLongError, Message, ScriptedModel, Usage, call
-from tests.agent.scripting import FULL, assert_well_formed
+from tests.agents.scripting import FULL, assert_well_formed
 
 
 async def blob(n: int, size: int = 2400) -> str:

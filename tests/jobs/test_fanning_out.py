@@ -7,7 +7,7 @@ import pytest
 import trio
 
 import callboard
-from tests.api.work import echo
+from tests.client.work import echo
 from tests.support import PATIENCE_S
 
 JOBS = 500

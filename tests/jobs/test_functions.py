@@ -9,7 +9,7 @@ import pytest
 import trio
 
 import callboard
-from tests.api.work import echo, nap, statuses
+from tests.client.work import echo, nap, statuses
 from tests.support import PATIENCE_S, soon
 
 

@@ -2,7 +2,7 @@ import pytest
 import trio
 
 import callboard
-from tests.api.work import echo, fail_after, nap, statuses
+from tests.client.work import echo, fail_after, nap, statuses
 
 
 async def test_a_group_is_a_label_that_can_be_edited_without_touching_its_jobs(runtime, session):

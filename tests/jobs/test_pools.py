@@ -2,7 +2,7 @@ import pytest
 import trio
 
 import callboard
-from tests.api.work import echo, nap, statuses
+from tests.client.work import echo, nap, statuses
 
 
 async def test_a_pool_serves_sessions_in_order_of_arrival_and_shows_the_queue(runtime):

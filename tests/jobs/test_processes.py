@@ -1,4 +1,4 @@
-"""The tests that take `session` alone also run on a queue, from tests/remote/test_jobs.py."""
+"""The tests that take `session` alone also run on a queue, from tests/queues/test_jobs.py."""
 
 import os
 import signal
@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 import callboard
-from callboard.jobs.functions.actor import MAX_PROCESSES
+from callboard.jobs.functions.service import MAX_PROCESSES
 from tests import warm
-from tests.agent.scripting import agent_of
+from tests.agents.scripting import agent_of
 from tests.jobs import elsewhere
 from tests.jobs.elsewhere import Placed, Point
 from tests.support import eventually, is_alive, lines_of, soon

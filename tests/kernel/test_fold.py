@@ -7,9 +7,9 @@ import pytest
 import trio
 
 import callboard
-from callboard.api.features import FEATURES
-from callboard.api.opener import open_opener
-from callboard.api.runtime import Runtime
+from callboard.client.client import open_opener
+from callboard.client.runtime import Runtime
+from callboard.features import FEATURES
 from callboard.kernel.entities import Entities
 from callboard.kernel.events import Entity
 from callboard.kernel.owner import open_owner

@@ -19,7 +19,7 @@ import pytest
 
 import callboard
 from callboard.kernel import values
-from tests.api.work import echo
+from tests.client.work import echo
 from tests.support import run_script
 
 T = TypeVar("T")

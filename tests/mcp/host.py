@@ -7,8 +7,8 @@ import sys
 import threading
 from pathlib import Path
 
-import callboard.surfaces.cli.clients.hook  # noqa: F401
-from callboard.surfaces.cli import main
+import callboard.mcp.cli.hook  # noqa: F401
+from callboard.cli import main
 
 
 def reap(pid, name):

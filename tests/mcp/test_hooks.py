@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 import trio
 
-from callboard.guests.ops import Enter, ListGuests
-from callboard.surfaces.cli.clients.install import install
-from callboard.surfaces.mcp.hooks import claude_settings
+from callboard.mcp.cli.install import install
+from callboard.mcp.guests.ops import Enter, ListGuests
+from callboard.mcp.hooks import claude_settings
 from tests.mcp.talking import talking
 from tests.support import cli, is_alive, lines_of, soon
 

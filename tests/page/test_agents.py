@@ -4,12 +4,12 @@ import pytest
 import trio
 
 import callboard
+from callboard.agents.view.agent import ViewAgent
+from callboard.agents.view.transcript import ReadPassage, ViewTranscript
+from callboard.jobs.view.jobs import ViewJob
 from callboard.models import KeyRefusedError, Message, ScriptedModel, call
-from callboard.page.agents import ViewAgent
-from callboard.page.jobs import ViewJob
 from callboard.page.overview import GetOverview
 from callboard.page.search import Search
-from callboard.page.transcript import ReadPassage, ViewTranscript
 
 
 @pytest.fixture

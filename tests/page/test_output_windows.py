@@ -8,7 +8,7 @@ import pytest
 
 from callboard.jobs.output.clean import clean, clean_in_colour
 from callboard.jobs.output.files import Chunk
-from callboard.page.output import WINDOW_BYTES, ReadWindow
+from callboard.jobs.view.output import WINDOW_BYTES, ReadWindow
 from tests.support import GATE
 
 PIECES = [

@@ -1,4 +1,4 @@
-from callboard.page.jobs import ListRows
+from callboard.jobs.view.jobs import ListRows
 
 
 async def check(n):

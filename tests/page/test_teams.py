@@ -3,12 +3,12 @@
 import pytest
 import trio
 
-from callboard.goals.ops import UpdateGoal
-from callboard.page.agents import ViewAgent
+from callboard.agents.goals.ops import UpdateGoal
+from callboard.agents.view.agent import ViewAgent
 from callboard.page.overview import GetOverview
 from callboard.page.search import Search
-from callboard.page.teams import ViewTeam, ViewTicket
-from callboard.page.waits import ViewWait
+from callboard.teams.view.teams import ViewTeam, ViewTicket
+from callboard.waits.view import ViewWait
 
 
 @pytest.fixture

@@ -10,26 +10,26 @@ import pytest
 import trio
 
 import callboard
-from callboard.api.features import FEATURES
+from callboard.features import FEATURES
 from callboard.jobs.state import Job
+from callboard.jobs.view.groups import ViewGroup
+from callboard.jobs.view.jobs import ListRows, ViewJob
 from callboard.kernel import values
 from callboard.kernel.actor import RestartBudget
 from callboard.kernel.errors import StaleError
 from callboard.kernel.events import Entity
 from callboard.kernel.owner import open_owner
 from callboard.kernel.store import Store
-from callboard.page.actor import skim
 from callboard.page.events import Preferences
-from callboard.page.groups import ViewGroup
-from callboard.page.jobs import ListRows, ViewJob
 from callboard.page.overview import GetOverview, NextTick
 from callboard.page.search import Search
-from callboard.page.sessions import ViewRun
+from callboard.page.service import skim
 from callboard.page.settings import SaveSettings
 from callboard.page.troubles import ViewCrash
-from callboard.page.waits import ViewWait
+from callboard.sessions.view import ViewRun
 from callboard.waits.ops import AwaitWait
 from callboard.waits.state import Wait
+from callboard.waits.view import ViewWait
 from tests.support import soon
 
 

@@ -4,7 +4,7 @@ import time
 
 import callboard
 from tests import warm
-from tests.agent.scripting import agent_of
+from tests.agents.scripting import agent_of
 from tests.support import CALLBOARD, PATIENCE_S, daemon_of, lines_of, script, soon
 
 

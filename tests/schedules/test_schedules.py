@@ -9,7 +9,7 @@ import trio
 import callboard
 from callboard import Policy
 from callboard.models import call
-from tests.agent.scripting import agent_of, texts
+from tests.agents.scripting import agent_of, texts
 from tests.support import GATE, soon
 
 HOURLY = {"action": "create", "every_s": 3600}

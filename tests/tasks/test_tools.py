@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from attrs import evolve
 
-from callboard.agent.tools.tool import REPLY_BYTES
+from callboard.agents.tools.tool import REPLY_BYTES
 from callboard.tasks import telling
 from callboard.tasks.values import Fact, Item, Milestone
 

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import trio
 
 from callboard.models import call
-from tests.agent.scripting import agent_of
+from tests.agents.scripting import agent_of
 
 TOOLS = ["jobs", "agents", "team", "files"]
 

@@ -6,7 +6,7 @@ import trio
 import callboard
 from callboard.models import call
 from callboard.teams.dispatch import MOST_RELEASES
-from tests.agent.scripting import asking, texts
+from tests.agents.scripting import asking, texts
 from tests.teams.members import Crew, blocked_on, in_turn, seated, settle, team_of, worker
 
 

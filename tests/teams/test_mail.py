@@ -3,8 +3,8 @@ import trio
 
 import callboard
 from callboard.models import call
-from callboard.teams.actor import WAKE_LIMIT
-from tests.agent.scripting import asking, texts
+from callboard.teams.service import WAKE_LIMIT
+from tests.agents.scripting import asking, texts
 from tests.teams.members import Crew, in_turn, member, seated, settle, team_of
 
 

@@ -2,7 +2,7 @@ import pytest
 
 import callboard
 from callboard.models import call
-from tests.agent.scripting import texts
+from tests.agents.scripting import texts
 from tests.teams.members import Crew, in_turn, member, seated, settle, team_of
 
 

@@ -1,5 +1,5 @@
 import callboard
-from callboard.teams.actor import WAKE_LIMIT
+from callboard.teams.service import WAKE_LIMIT
 from tests.teams.members import seated
 
 

@@ -2,7 +2,7 @@
 
 import json
 
-from callboard.surfaces.feed.schema import schema
+from callboard.client.feed.schema import schema
 
 SIMPLE = {
     "string": "string",

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from tests.remote import servers
+from tests.queues import servers
 from tests.support import eventually
 from tests.ui.looking import output, visit
 

@@ -4,7 +4,7 @@ import trio
 
 import callboard
 from callboard import all_of, any_of, signal, timer
-from tests.api.work import nap, statuses
+from tests.client.work import nap, statuses
 from tests.support import soon
 
 

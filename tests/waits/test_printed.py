@@ -1,7 +1,7 @@
 import trio
 
 import callboard
-from tests.api.work import emit, statuses
+from tests.client.work import emit, statuses
 from tests.support import soon
 
 

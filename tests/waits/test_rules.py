@@ -3,7 +3,7 @@ import trio
 
 import callboard
 from callboard import all_of, any_of, timer
-from tests.api.work import echo, fail_after, nap, statuses
+from tests.client.work import echo, fail_after, nap, statuses
 
 
 @pytest.mark.parametrize(

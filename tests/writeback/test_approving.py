@@ -6,7 +6,7 @@ import pytest
 
 from callboard import Agent, InvalidInputError, NotFoundError, Policy, StaleError
 from callboard.models import ScriptedModel, call
-from tests.agent.scripting import asking, until
+from tests.agents.scripting import asking, until
 from tests.support import CALLBOARD, cli, run_script
 from tests.writeback.decisions import (  # noqa: F401
     FILE,

@@ -8,22 +8,22 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import get_args
 
-from callboard.approvals.actor import Approvals
-from callboard.conversations.actor import brief as line
-from callboard.conversations.context import MOST_FILES
-from callboard.conversations.news import quoted
-from callboard.conversations.state import Conversation, StoredMessage
+from callboard.agents.approvals.service import Approvals
+from callboard.agents.conversations.context import MOST_FILES
+from callboard.agents.conversations.news import quoted
+from callboard.agents.conversations.service import brief as line
+from callboard.agents.conversations.state import Conversation, StoredMessage
+from callboard.agents.mail.service import Mailboxes
+from callboard.agents.todos.service import Todos
+from callboard.agents.todos.state import OPEN
 from callboard.handoff.unread import where
-from callboard.jobs.actor import Jobs
+from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.jobs.statuses import Ending
 from callboard.kernel import secrets
 from callboard.kernel.core import Core
 from callboard.kernel.ids import number_of
-from callboard.mail.actor import Mailboxes
-from callboard.todos.actor import Todos
-from callboard.todos.state import OPEN
-from callboard.waits.actor import Waits
+from callboard.waits.service import Waits
 
 USUAL_WINDOW = 128_000
 _SECTION_CHARS = (400, 4000)

@@ -7,14 +7,14 @@ import trio
 from attrs import frozen
 from pydantic import Field
 
-from callboard.approvals.actor import Approvals
-from callboard.conversations import transcript
-from callboard.conversations.actor import Conversations
-from callboard.conversations.state import Conversation
-from callboard.conversations.values import Count, Settings
+from callboard.agents.approvals.service import Approvals
+from callboard.agents.conversations import transcript
+from callboard.agents.conversations.service import Conversations
+from callboard.agents.conversations.state import Conversation
+from callboard.agents.conversations.values import Count, Settings
 from callboard.handoff import events as e
-from callboard.handoff.actor import Handoffs, Health
 from callboard.handoff.planning import was_told_to_carry_on
+from callboard.handoff.service import Handoffs, Health
 from callboard.handoff.settings import Turns, merged
 from callboard.handoff.state import Chain, Gauge, gauges, is_armed, reached
 from callboard.kernel.core import Core

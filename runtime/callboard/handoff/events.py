@@ -2,7 +2,7 @@ from typing import Literal
 
 from attrs import Factory, frozen
 
-from callboard.conversations.values import Settings
+from callboard.agents.conversations.values import Settings
 from callboard.handoff.settings import HandoffSettings
 from callboard.kernel.events import Event
 

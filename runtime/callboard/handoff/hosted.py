@@ -4,22 +4,22 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from callboard.conversations.actor import Conversations
-from callboard.conversations.events import Measured
-from callboard.conversations.state import Conversation
-from callboard.conversations.steps import card_of
+from callboard.agents.conversations.events import Measured
+from callboard.agents.conversations.service import Conversations
+from callboard.agents.conversations.state import Conversation
+from callboard.agents.conversations.steps import card_of
+from callboard.agents.mail.events import RUNTIME
+from callboard.agents.mail.service import Mailboxes
 from callboard.handoff import brief, moving
 from callboard.handoff import events as e
-from callboard.handoff.actor import Handoffs
 from callboard.handoff.changing import changed
 from callboard.handoff.deciding import want
+from callboard.handoff.service import Handoffs
 from callboard.handoff.state import gauges, is_armed, reached
 from callboard.kernel import secrets
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Operation, Request
 from callboard.kernel.secrets import ForAModel
-from callboard.mail.actor import Mailboxes
-from callboard.mail.events import RUNTIME
 from callboard.sessions.ops import SessionName
 
 _ADVISED = "A handoff is advised: "

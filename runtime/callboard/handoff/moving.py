@@ -7,26 +7,26 @@ import trio
 from attrs import frozen
 from pydantic import Field
 
-from callboard.conversations import transcript
-from callboard.conversations.actor import Conversations
-from callboard.conversations.context import BYTES_A_TOKEN
-from callboard.conversations.events import Moved, Rebased
-from callboard.conversations.values import Count, Message, Settings
+from callboard.agents.conversations import transcript
+from callboard.agents.conversations.context import BYTES_A_TOKEN
+from callboard.agents.conversations.events import Moved, Rebased
+from callboard.agents.conversations.service import Conversations
+from callboard.agents.conversations.values import Count, Message, Settings
+from callboard.agents.mail.service import Mailboxes
 from callboard.handoff import brief, planning, unread
-from callboard.handoff.actor import Handoffs
 from callboard.handoff.events import Compacted, HandedOff, SummaryWritten, Wanted
+from callboard.handoff.service import Handoffs
 from callboard.handoff.settings import HandoffSettings, merged
 from callboard.handoff.state import Summary
-from callboard.jobs.actor import Jobs
+from callboard.jobs.service import Jobs
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError, StaleError
 from callboard.kernel.operations import Name, Operation, Request
 from callboard.kernel.scopes import move_on_after_real
 from callboard.kernel.secrets import ForAModel
-from callboard.mail.actor import Mailboxes
-from callboard.sessions.actor import Sessions
 from callboard.sessions.events import HeadMoved, SessionOpened, SessionRetired
 from callboard.sessions.ops import SessionInfo, SessionName, describe
+from callboard.sessions.service import Sessions
 from callboard.sessions.state import Session
 
 Narrative = Annotated[str, Field(max_length=1 << 20)]

@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 from attrs import frozen
 from pydantic import Field
 
-from callboard.conversations.actor import Conversations
+from callboard.agents.conversations.service import Conversations
 from callboard.handoff import deciding, hosted, moving, waking
-from callboard.handoff.actor import Handoffs, Health
 from callboard.handoff.changing import changed
 from callboard.handoff.events import Configured
+from callboard.handoff.service import Handoffs, Health
 from callboard.handoff.settings import HandoffSettings
 from callboard.handoff.state import Chain, Link, LogLine, Summary
 from callboard.kernel import secrets
@@ -19,8 +19,8 @@ from callboard.kernel.errors import StaleError
 from callboard.kernel.feature import Feature
 from callboard.kernel.operations import Name, Operation, Request
 from callboard.kernel.secrets import ForAModel
-from callboard.sessions.actor import Sessions
 from callboard.sessions.ops import SessionName
+from callboard.sessions.service import Sessions
 
 
 class GetHealth(Request[Health]):

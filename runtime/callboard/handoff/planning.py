@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from callboard.conversations.state import Conversation
-from callboard.conversations.values import Message
+from callboard.agents.conversations.state import Conversation
+from callboard.agents.conversations.values import Message
 from callboard.handoff.unread import last_turn
 from callboard.kernel.core import Core
 

@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from callboard.conversations.values import Settings
+from callboard.agents.conversations.values import Settings
 
 
 def _between(low: float, high: float) -> AfterValidator:

@@ -4,7 +4,7 @@ from typing import Literal, Self, assert_never
 
 from attrs import Factory, define, frozen
 
-from callboard.conversations.values import Settings
+from callboard.agents.conversations.values import Settings
 from callboard.handoff import events as e
 from callboard.handoff.settings import HandoffSettings
 from callboard.kernel.events import Entity, Listing

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from callboard.conversations import transcript
-from callboard.conversations.actor import brief as line
-from callboard.conversations.events import MessageAdded
-from callboard.conversations.news import quoted
-from callboard.conversations.state import Conversation, StoredMessage
-from callboard.conversations.steps import GO_ON
-from callboard.conversations.values import Message, ToolCall
+from callboard.agents.conversations import transcript
+from callboard.agents.conversations.events import MessageAdded
+from callboard.agents.conversations.news import quoted
+from callboard.agents.conversations.service import brief as line
+from callboard.agents.conversations.state import Conversation, StoredMessage
+from callboard.agents.conversations.steps import GO_ON
+from callboard.agents.conversations.values import Message, ToolCall
 from callboard.kernel.core import Core
 
 _SHARE = 0.6  # Characters for each token of the window.

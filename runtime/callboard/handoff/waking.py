@@ -2,12 +2,12 @@
 
 from typing import ClassVar
 
-from callboard.conversations import news
-from callboard.conversations.actor import Conversations
-from callboard.conversations.events import Announced
-from callboard.conversations.state import Conversation
-from callboard.handoff.actor import Handoffs
-from callboard.jobs.actor import Jobs
+from callboard.agents.conversations import news
+from callboard.agents.conversations.events import Announced
+from callboard.agents.conversations.service import Conversations
+from callboard.agents.conversations.state import Conversation
+from callboard.handoff.service import Handoffs
+from callboard.jobs.service import Jobs
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Operation, Request
 from callboard.schedules.state import Schedule

@@ -7,9 +7,9 @@ import os
 from contextlib import suppress
 from functools import cache, partial
 
-from callboard.jobs.actor import Jobs
 from callboard.jobs.events import JobCancelRequested, JobEnded
-from callboard.jobs.output.actor import Outputs
+from callboard.jobs.output.service import Outputs
+from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.feature import Feature, Service

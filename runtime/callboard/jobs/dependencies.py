@@ -16,10 +16,10 @@ from callboard.jobs.groups.state import Group
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.ids import kind_of
-from callboard.waits.actor import Waits
 from callboard.waits.events import WaitCreated
 from callboard.waits.leaves import Binding, LeafKind
 from callboard.waits.plan import Condition, Plan, Planner
+from callboard.waits.service import Waits
 from callboard.waits.state import Wait
 
 _REMEMBERED = 64

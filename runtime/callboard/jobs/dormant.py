@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.ids import kind_of
-from callboard.sessions.actor import Sessions
-from callboard.waits.actor import Waits
+from callboard.sessions.service import Sessions
 from callboard.waits.events import WaitCreated, WaitJoined
+from callboard.waits.service import Waits
 from callboard.waits.state import Wait
 
 

@@ -2,14 +2,14 @@
 
 from attrs import frozen
 
-from callboard.jobs.actor import Jobs
-from callboard.jobs.commands.actor import Commands
+from callboard.jobs.commands.service import Commands
 from callboard.jobs.events import Failure, JobEnded, Process, Progress
-from callboard.jobs.output.actor import Outputs
+from callboard.jobs.output.service import Outputs
+from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.jobs.statuses import Ending, JobStatus
 from callboard.kernel.core import Core
-from callboard.sessions.actor import Sessions
+from callboard.sessions.service import Sessions
 
 _NO_ENDING = JobEnded("", "lost")
 

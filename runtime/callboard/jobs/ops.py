@@ -5,7 +5,6 @@ from typing import Annotated, ClassVar
 from attrs import evolve, frozen
 from pydantic import Field
 
-from callboard.jobs.actor import Jobs
 from callboard.jobs.commands import environment
 from callboard.jobs.commands.ops import Inherited
 from callboard.jobs.commands.private import PrivateFiles
@@ -13,17 +12,18 @@ from callboard.jobs.events import Command, JobRetried, Remote
 from callboard.jobs.groups.find import job_ids
 from callboard.jobs.groups.ops import Ids
 from callboard.jobs.info import JobInfo, describe_job
+from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.jobs.statuses import JobStatus
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.ids import number_of
 from callboard.kernel.operations import Name, Operation, Request
-from callboard.sessions.actor import Sessions
 from callboard.sessions.ops import SessionName
+from callboard.sessions.service import Sessions
 from callboard.sessions.state import is_within
-from callboard.waits.actor import Waits
 from callboard.waits.plan import Condition
+from callboard.waits.service import Waits
 from callboard.waits.state import Wait
 
 PAGE = 5000

@@ -10,13 +10,13 @@ import trio
 
 from callboard.jobs.commands.private import PrivateFiles
 from callboard.jobs.groups.state import Group
-from callboard.jobs.output.actor import Outputs
+from callboard.jobs.output.service import Outputs
 from callboard.jobs.reuse import is_unfinished
 from callboard.jobs.state import Job, resumption
 from callboard.jobs.statuses import STATUSES
 from callboard.kernel.feature import Service, Sweep
 from callboard.kernel.ids import kind_of, number_of
-from callboard.sessions.actor import Sessions
+from callboard.sessions.service import Sessions
 from callboard.sessions.state import Run
 from callboard.waits.state import Wait
 

@@ -11,7 +11,7 @@ from attrs import frozen
 from callboard.jobs.dependencies import After
 from callboard.jobs.state import Job, resumption
 from callboard.kernel.core import Core
-from callboard.sessions.actor import Fate, Sessions
+from callboard.sessions.service import Fate, Sessions
 from callboard.sessions.state import Run
 
 Choice = Literal["join", "again", "afresh", "replace", "leave", "conflict"]

@@ -8,19 +8,19 @@ from typing import Annotated, Any, ClassVar, Literal
 from attrs import Factory, evolve, frozen
 from pydantic import Field
 
-from callboard.jobs.actor import Jobs
 from callboard.jobs.events import DEFAULT_MAX_OUTPUT, JobJoined, JobQueued, JobRetried, Terms
 from callboard.jobs.groups.events import GroupCreated, GroupJoined
 from callboard.jobs.groups.find import add_members, check_room, get_group
 from callboard.jobs.groups.state import Group
 from callboard.jobs.resuming.basis import Basis, Leftovers, note, unchecked
 from callboard.jobs.reuse import Asker, Reuse, is_unfinished
+from callboard.jobs.service import Jobs
 from callboard.jobs.state import MAX_LIVE, MAX_PER_CALL, Job
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError, KeyConflictError
 from callboard.kernel.operations import Name, Request, Seconds
-from callboard.sessions.actor import Sessions
 from callboard.sessions.ops import SessionName
+from callboard.sessions.service import Sessions
 from callboard.waits.plan import Condition, hash_of
 
 Limit = Annotated[int, Field(ge=1, le=1_000_000)]

@@ -7,24 +7,24 @@ from typing import Literal
 
 from attrs import frozen
 
-from callboard.approvals.ops import ListApprovals, list_approvals
-from callboard.conversations.actor import Conversations
-from callboard.conversations.ops import activity
-from callboard.conversations.state import Conversation
-from callboard.handoff.actor import Handoffs
+from callboard.agents.approvals.ops import ListApprovals, list_approvals
+from callboard.agents.approvals.view import Question, question_of
+from callboard.agents.conversations.ops import activity
+from callboard.agents.conversations.service import Conversations
+from callboard.agents.conversations.state import Conversation
+from callboard.handoff.service import Handoffs
 from callboard.handoff.state import Chain
-from callboard.jobs.actor import Jobs
-from callboard.jobs.output.actor import Outputs
-from callboard.jobs.remote.state import Queue
+from callboard.handoff.view.health import context_row, open_proposal
+from callboard.jobs.output.service import Outputs
+from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.jobs.statuses import tally
+from callboard.jobs.view.census import BAD, Census
 from callboard.kernel.core import Core
 from callboard.kernel.events import Crash
-from callboard.page.approvals import Question, question_of
-from callboard.page.census import BAD, Census
-from callboard.page.health import context_row, open_proposal
 from callboard.page.nodes import Node, agent_of, crash_node, job_node, nodes, short
-from callboard.page.stalls import stalls
+from callboard.queues.state import Queue
+from callboard.teams.view.stalls import stalls
 
 SILENT_S = 300.0
 SHOWN = 50

@@ -7,15 +7,15 @@ from typing import Annotated, ClassVar
 from attrs import frozen
 from pydantic import Field
 
-from callboard.jobs.actor import Jobs
 from callboard.jobs.groups.state import Group
+from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Name, Request
 from callboard.page import settings
 from callboard.page.nodes import Node, first, nodes, session_nodes
 from callboard.sessions.state import Lineage, Run, with_ancestors
-from callboard.teams.actor import Teams
+from callboard.teams.service import Teams
 from callboard.waits.state import Wait
 
 _MOST_SESSIONS, _MOST_TEAMS = 300, 50

@@ -5,18 +5,18 @@ from itertools import islice
 
 from attrs import frozen
 
-from callboard.conversations.state import Conversation
-from callboard.goals.actor import Goals
-from callboard.jobs.actor import Jobs
+from callboard.agents.conversations.state import Conversation
+from callboard.agents.goals.service import Goals
 from callboard.jobs.groups.state import Group
+from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
-from callboard.page.actor import skim
 from callboard.page.nodes import Node, first, job_node, nodes, session_nodes
-from callboard.schedules.actor import Schedules
+from callboard.page.service import skim
+from callboard.schedules.service import Schedules
 from callboard.schedules.state import Schedule
 from callboard.sessions.state import Lineage
-from callboard.teams.actor import Teams
+from callboard.teams.service import Teams
 from callboard.teams.state import Team
 from callboard.waits.state import Wait
 

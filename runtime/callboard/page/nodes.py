@@ -7,18 +7,18 @@ from itertools import chain
 
 from attrs import evolve, frozen
 
-from callboard.conversations.actor import Conversations
-from callboard.conversations.ops import activity
-from callboard.conversations.state import Conversation
-from callboard.guests.state import Guest
-from callboard.jobs.actor import Jobs
+from callboard.agents.conversations.ops import activity
+from callboard.agents.conversations.service import Conversations
+from callboard.agents.conversations.state import Conversation
 from callboard.jobs.groups.state import Group
+from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.jobs.statuses import tally
 from callboard.kernel.core import Core
 from callboard.kernel.events import Crash, Entity
-from callboard.page.actor import COUNTED_LEAVES, Tallies, skim
-from callboard.sessions.actor import Sessions
+from callboard.mcp.guests.state import Guest
+from callboard.page.service import COUNTED_LEAVES, Tallies, skim
+from callboard.sessions.service import Sessions
 from callboard.sessions.state import Lineage, Run
 from callboard.waits.state import Wait
 

@@ -1,28 +1,20 @@
+from callboard.agents.approvals import view as approvals
+from callboard.agents.view import agent as agents
+from callboard.agents.view import transcript
+from callboard.handoff.view import chains
+from callboard.jobs.view import groups, jobs, output
+from callboard.jobs.view.census import Census
 from callboard.kernel.feature import Feature
 from callboard.kernel.operations import Operation
-from callboard.page import (
-    agents,
-    ahead,
-    approvals,
-    chains,
-    explorer,
-    groups,
-    jobs,
-    output,
-    overview,
-    plans,
-    queue,
-    search,
-    sessions,
-    settings,
-    teams,
-    transcript,
-    troubles,
-    waits,
-)
-from callboard.page.actor import Tallies
-from callboard.page.census import Census
+from callboard.learning import view as queue
+from callboard.page import explorer, overview, search, settings, troubles
+from callboard.page.service import Tallies
 from callboard.page.state import Settings
+from callboard.schedules import view as ahead
+from callboard.sessions import view as sessions
+from callboard.teams.view import teams
+from callboard.waits import view as waits
+from callboard.writeback import view as plans
 
 PAGE = Feature(
     entities=(Settings,),

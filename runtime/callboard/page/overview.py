@@ -6,15 +6,15 @@ from typing import Annotated, ClassVar
 from attrs import frozen
 from pydantic import Field
 
-from callboard.approvals.actor import Approvals
-from callboard.jobs.actor import Jobs
+from callboard.agents.approvals.service import Approvals
+from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.jobs.statuses import STATUSES
+from callboard.jobs.view.census import Census
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Name, Request, Seq
-from callboard.page import settings, tasks  # noqa: F401 (it registers its node)
+from callboard.page import settings
 from callboard.page.attention import Concern, Dismissed, attention
-from callboard.page.census import Census
 from callboard.page.graph import Graph, graph_of
 from callboard.page.nodes import Node, nodes
 from callboard.writeback.state import Plan

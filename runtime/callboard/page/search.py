@@ -11,26 +11,26 @@ import trio
 from attrs import frozen
 from pydantic import Field
 
-from callboard.conversations.actor import Conversations
-from callboard.conversations.ops import activity
-from callboard.conversations.state import StoredMessage
-from callboard.goals.state import Goal
+from callboard.agents.conversations.ops import activity
+from callboard.agents.conversations.service import Conversations
+from callboard.agents.conversations.state import StoredMessage
+from callboard.agents.goals.state import Goal
+from callboard.agents.mail.state import Mail
+from callboard.agents.view.transcript import speaker_of
 from callboard.jobs.groups.state import Group
 from callboard.jobs.output import pages
-from callboard.jobs.output.actor import Outputs, final_size
+from callboard.jobs.output.service import Outputs, final_size
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.ids import number_of
 from callboard.kernel.operations import Name, Request, Seq
 from callboard.kernel.scopes import off_loop
-from callboard.mail.state import Mail
 from callboard.page.nodes import Node, job_node, nodes, transcript_address
-from callboard.page.transcript import speaker_of
 from callboard.schedules.state import Schedule
-from callboard.sessions.actor import Sessions
 from callboard.sessions.ops import SessionName
+from callboard.sessions.service import Sessions
 from callboard.sessions.state import is_within
-from callboard.teams.actor import Teams
+from callboard.teams.service import Teams
 from callboard.teams.state import Ticket
 
 _AT_ONCE = 200

@@ -4,11 +4,11 @@ from typing import ClassVar
 
 from attrs import frozen
 
-from callboard.jobs.remote.state import Queue
 from callboard.kernel.core import Core
 from callboard.kernel.events import Crash
 from callboard.kernel.operations import Name, Request
 from callboard.page.nodes import Node, crash_node
+from callboard.queues.state import Queue
 
 
 @frozen

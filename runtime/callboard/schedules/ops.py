@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Literal
 from attrs import frozen
 from pydantic import Field
 
-from callboard.conversations.actor import Conversations
+from callboard.agents.conversations.service import Conversations
 from callboard.jobs.commands.environment import Resources
 from callboard.jobs.commands.ops import (
     Changes,
@@ -30,10 +30,10 @@ from callboard.kernel.ids import kind_of
 from callboard.kernel.operations import Name, Operation, Request, Seconds
 from callboard.schedules import events as e
 from callboard.schedules import state, times
-from callboard.schedules.actor import Schedules
+from callboard.schedules.service import Schedules
 from callboard.schedules.state import Schedule, ScheduleStatus
-from callboard.sessions.actor import Sessions
 from callboard.sessions.ops import OpenSession, SessionName, open_session
+from callboard.sessions.service import Sessions
 from callboard.sessions.state import is_within
 from callboard.waits.plan import hash_of
 

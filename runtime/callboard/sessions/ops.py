@@ -7,7 +7,6 @@ from callboard.keeper.processes import birth
 from callboard.kernel.core import Core
 from callboard.kernel.feature import Feature
 from callboard.kernel.operations import Name, Operation, Request
-from callboard.sessions.actor import Sessions
 from callboard.sessions.events import (
     LineageCancelled,
     LineageCreated,
@@ -15,6 +14,7 @@ from callboard.sessions.events import (
     RunOpened,
     SessionOpened,
 )
+from callboard.sessions.service import Sessions
 from callboard.sessions.state import MAX_DEPTH, Lineage, Run, Session, with_ancestors
 
 

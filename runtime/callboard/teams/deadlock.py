@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 
-from callboard.conversations import news
-from callboard.conversations.actor import Conversations, brief
-from callboard.conversations.ops import activity
-from callboard.conversations.state import Conversation
-from callboard.jobs.actor import Jobs
+from callboard.agents.conversations import news
+from callboard.agents.conversations.ops import activity
+from callboard.agents.conversations.service import Conversations, brief
+from callboard.agents.conversations.state import Conversation
+from callboard.jobs.service import Jobs
 from callboard.kernel.core import Core
 from callboard.kernel.ids import kind_of
-from callboard.schedules.actor import Schedules
-from callboard.teams.actor import Teams
+from callboard.schedules.service import Schedules
 from callboard.teams.events import MemberJoined
+from callboard.teams.service import Teams
 from callboard.teams.state import Team, Ticket
-from callboard.waits.actor import Waits
+from callboard.waits.service import Waits
 from callboard.waits.state import Wait
 
 

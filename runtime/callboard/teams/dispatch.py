@@ -6,21 +6,20 @@ from itertools import takewhile
 
 from attrs import Factory, define
 
-from callboard.conversations import news
-from callboard.conversations.actor import Conversations
-from callboard.conversations.events import Claimed, Stopped, Turned
-from callboard.conversations.state import Conversation
-from callboard.conversations.subagents import Subagents
+from callboard.agents.conversations import news
+from callboard.agents.conversations.events import Claimed, Stopped, Turned
+from callboard.agents.conversations.service import Conversations
+from callboard.agents.conversations.state import Conversation
+from callboard.agents.mail.service import Mailboxes
+from callboard.agents.subagents.ops import Subagents
 from callboard.jobs.events import JobEnded
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.events import Event
 from callboard.kernel.feature import Service
-from callboard.mail.actor import Mailboxes
 from callboard.schedules.events import ScheduleDeleted, SchedulePaused
 from callboard.schedules.state import Schedule
 from callboard.teams import deadlock
-from callboard.teams.actor import Teams
 from callboard.teams.events import (
     DeadlockNoticed,
     MemberJoined,
@@ -29,9 +28,10 @@ from callboard.teams.events import (
     TicketReopened,
 )
 from callboard.teams.leaves import BoardLeaf, ReadyLeaf, TicketLeaf
+from callboard.teams.service import Teams
 from callboard.teams.state import LEAD, Team, Ticket
-from callboard.waits.actor import Waits
 from callboard.waits.events import LeafSettled, WaitCancelled, WaitCreated, WaitTimedOut
+from callboard.waits.service import Waits
 from callboard.waits.state import Wait
 
 REVIEW_S = 1.0

@@ -1,8 +1,8 @@
 from callboard.kernel.feature import Feature
 from callboard.kernel.operations import Operation
 from callboard.teams import roster, tickets
-from callboard.teams.actor import Teams
 from callboard.teams.dispatch import Dispatcher
+from callboard.teams.service import Teams
 from callboard.teams.state import Team, Ticket
 from callboard.teams.updates import UpdateTicket, update_ticket
 

@@ -4,13 +4,13 @@ from typing import Literal
 
 from attrs import Factory, frozen
 
-from callboard.conversations.actor import Conversations
-from callboard.conversations.ops import Activity, activity
+from callboard.agents.conversations.ops import Activity, activity
+from callboard.agents.conversations.service import Conversations
+from callboard.agents.mail.service import Mailboxes
 from callboard.kernel.core import Core
-from callboard.mail.actor import Mailboxes
-from callboard.teams.actor import Teams
 from callboard.teams.board import Board
 from callboard.teams.events import MemberJoined, Worktree
+from callboard.teams.service import Teams
 from callboard.teams.state import Entry, Team, Ticket
 
 TicketStatus = Literal["ready", "blocked", "claimed", "done", "deleted"]

@@ -1,7 +1,7 @@
 """A ticket, a ready ticket and a finished board as leaves of a wait."""
 
 from callboard.kernel import values
-from callboard.teams.actor import Teams
+from callboard.teams.service import Teams
 from callboard.teams.state import Team, Ticket
 from callboard.waits.leaves import Binding, Disarm, LeafKind, Settle, Verdict
 from callboard.waits.state import Wait

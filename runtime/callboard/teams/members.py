@@ -9,7 +9,7 @@ from pathlib import Path
 
 import trio
 
-from callboard.conversations.subagents import StartedSubagent
+from callboard.agents.subagents.ops import StartedSubagent
 from callboard.kernel.errors import CallboardError, StoreError
 from callboard.kernel.scopes import off_loop
 from callboard.teams.events import Worktree

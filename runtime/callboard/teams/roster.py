@@ -5,27 +5,33 @@ from typing import Annotated, ClassVar
 from attrs import evolve
 from pydantic import Field
 
-from callboard.conversations.actor import Conversations
-from callboard.conversations.messages import SendMessage, Sent, check_message, is_closed, send_to
-from callboard.conversations.subagents import (
+from callboard.agents.conversations.messages import (
+    SendMessage,
+    Sent,
+    check_message,
+    is_closed,
+    send_to,
+)
+from callboard.agents.conversations.service import Conversations
+from callboard.agents.conversations.values import Settings
+from callboard.agents.mail.events import Lane
+from callboard.agents.subagents.ops import (
     StartedSubagent,
     StartSubagent,
     Text,
     original_of,
     start_subagent,
 )
-from callboard.conversations.values import Settings
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.operations import Model, Name, Operation, Request
-from callboard.mail.events import Lane
-from callboard.sessions.actor import Sessions
 from callboard.sessions.events import LineageCancelled
 from callboard.sessions.ops import OpenSession, SessionName, open_session
+from callboard.sessions.service import Sessions
 from callboard.teams import events as e
-from callboard.teams.actor import Teams
 from callboard.teams.board import Board
 from callboard.teams.info import TeamInfo, describe_team
+from callboard.teams.service import Teams
 from callboard.teams.state import DEFAULT_MEMBERS, LEAD, MAX_MEMBERS, Team
 
 Label = Annotated[str, Field(pattern=r"^\w[\w-]{0,63}$")]

@@ -9,8 +9,9 @@ import trio
 from attrs import evolve
 from pydantic import Field
 
-from callboard.conversations.actor import Conversations
-from callboard.jobs.actor import Jobs
+from callboard.agents.conversations.service import Conversations
+from callboard.agents.todos.state import one_line
+from callboard.jobs.service import Jobs
 from callboard.kernel.core import Core
 from callboard.kernel.errors import (
     CallboardError,
@@ -21,17 +22,16 @@ from callboard.kernel.errors import (
 )
 from callboard.kernel.ids import kind_of, number_of
 from callboard.kernel.operations import Model, Name, Operation, Request
-from callboard.sessions.actor import Sessions
 from callboard.sessions.ops import SessionName
+from callboard.sessions.service import Sessions
 from callboard.teams import events as e
 from callboard.teams import state
-from callboard.teams.actor import Teams
 from callboard.teams.board import Board
 from callboard.teams.dispatch import Dispatcher
 from callboard.teams.info import TicketInfo, TicketStatus, describe_ticket, status_of
 from callboard.teams.roster import InTeam
+from callboard.teams.service import Teams
 from callboard.teams.state import Team, Ticket, ticket_key
-from callboard.todos.state import one_line
 
 Subject = Annotated[str, Field(pattern=r"\S", max_length=state.SUBJECT_CHARS)]
 Prose = Annotated[str, Field(max_length=state.TEXT_CHARS)]

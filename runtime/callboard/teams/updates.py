@@ -5,15 +5,15 @@ from typing import Annotated, ClassVar, Literal
 from attrs import evolve
 from pydantic import Field
 
-from callboard.conversations.subagents import Subagents
+from callboard.agents.subagents.ops import Subagents
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError, StaleError
 from callboard.kernel.operations import Name, Request
 from callboard.teams import events as e
 from callboard.teams import state, tickets
-from callboard.teams.actor import Teams
 from callboard.teams.info import TicketInfo, describe_ticket
 from callboard.teams.roster import InTeam
+from callboard.teams.service import Teams
 from callboard.teams.state import LEAD, Team, Ticket
 
 Action = Literal["complete", "release", "note", "edit", "reopen", "reassign", "delete"]

@@ -9,11 +9,11 @@ from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.feature import Feature
 from callboard.kernel.ids import number_of
 from callboard.kernel.operations import Name, Operation, Request, Seconds
-from callboard.sessions.actor import Sessions
 from callboard.sessions.ops import SessionName
-from callboard.waits.actor import Waits
+from callboard.sessions.service import Sessions
 from callboard.waits.events import Mode, SignalSent, WaitJoined
 from callboard.waits.plan import Condition, hash_of
+from callboard.waits.service import Waits
 from callboard.waits.state import MAX_PENDING_SIGNALS, Signal, Wait, WaitStatus
 
 

@@ -6,22 +6,22 @@ from typing import ClassVar, Self
 from attrs import evolve
 from pydantic import model_validator
 
-from callboard.approvals.actor import Approvals
-from callboard.approvals.events import ApprovalAsked
-from callboard.approvals.state import Approval
-from callboard.approvals.text import visible
+from callboard.agents.approvals.events import ApprovalAsked
+from callboard.agents.approvals.service import Approvals
+from callboard.agents.approvals.state import Approval
+from callboard.agents.approvals.text import visible
 from callboard.kernel import origins
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.feature import Feature
 from callboard.kernel.operations import Name, Operation, Request
 from callboard.kernel.scopes import off_loop
-from callboard.sessions.actor import Sessions
 from callboard.sessions.ops import SessionName
+from callboard.sessions.service import Sessions
 from callboard.writeback import applying, authority, judging
-from callboard.writeback.actor import Plans
 from callboard.writeback.events import PlanProposed
 from callboard.writeback.git import Repository
+from callboard.writeback.service import Plans
 from callboard.writeback.state import Plan
 from callboard.writeback.values import MOST_WRITES, Proposal, Receipt, sha256_of
 

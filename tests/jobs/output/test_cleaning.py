@@ -4,7 +4,7 @@ import pytest
 
 from callboard.jobs.output.clean import clean
 from callboard.jobs.output.files import Chunk
-from tests.api.work import emit
+from tests.client.work import emit
 
 
 @pytest.mark.parametrize(

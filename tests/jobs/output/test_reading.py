@@ -2,7 +2,7 @@ import pytest
 import trio
 
 import callboard
-from tests.api.work import emit
+from tests.client.work import emit
 from tests.support import soon
 
 

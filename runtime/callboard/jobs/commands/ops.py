@@ -5,9 +5,9 @@ from typing import Annotated, ClassVar, Protocol
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from callboard.jobs.commands import environment, shells
-from callboard.jobs.commands.actor import Commands
 from callboard.jobs.commands.environment import Resources
 from callboard.jobs.commands.private import PrivateFiles
+from callboard.jobs.commands.service import Commands
 from callboard.jobs.events import Command, JobQueued, Terms
 from callboard.jobs.start import Start, Started, Starter, outwait_cancels
 from callboard.jobs.state import MAX_PER_CALL, Job

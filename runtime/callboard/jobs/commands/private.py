@@ -12,9 +12,9 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from callboard.jobs.actor import Jobs
 from callboard.jobs.commands import withholding
 from callboard.jobs.events import JobQueued, JobRetried
+from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.kernel import secrets
 from callboard.kernel.core import Core

@@ -3,10 +3,10 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from callboard.jobs.actor import Jobs
 from callboard.jobs.events import Failure, JobEnded, JobProgressed, JobQueued, Progress, Terms
-from callboard.jobs.functions.actor import Functions, Orders
-from callboard.jobs.output.actor import Outputs
+from callboard.jobs.functions.service import Functions, Orders
+from callboard.jobs.output.service import Outputs
+from callboard.jobs.service import Jobs
 from callboard.jobs.start import Start, Started, Starter, outwait_cancels
 from callboard.jobs.state import MAX_PER_CALL, Job
 from callboard.kernel import values

@@ -16,10 +16,10 @@ from typing import Any, Literal
 import trio
 
 from callboard.jobs.events import Failure
-from callboard.jobs.functions.actor import Orders
 from callboard.jobs.functions.attempt import RunningJob, _current, ended, raised, returned
 from callboard.jobs.functions.calls import Call
 from callboard.jobs.functions.ops import AttemptEnd, AttemptNews, NextOrders, ReportFunctions
+from callboard.jobs.functions.service import Orders
 from callboard.jobs.functions.tasks import Tasks
 from callboard.jobs.functions.threads import Mailslot, Threads
 from callboard.kernel import secrets

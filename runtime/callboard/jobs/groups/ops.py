@@ -3,16 +3,16 @@ from typing import Annotated, ClassVar
 from attrs import frozen
 from pydantic import Field
 
-from callboard.jobs.actor import Jobs
 from callboard.jobs.groups.events import GroupCreated, GroupDeleted, GroupRenamed, MembersRemoved
 from callboard.jobs.groups.find import add_members, check_room, get_group, job_ids
 from callboard.jobs.groups.state import MAX_MEMBERS, Group
+from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.jobs.statuses import STATUSES
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Name, Operation, Request
-from callboard.sessions.actor import Sessions
 from callboard.sessions.ops import SessionName
+from callboard.sessions.service import Sessions
 
 Ids = Annotated[list[Name], Field(max_length=MAX_MEMBERS)]
 

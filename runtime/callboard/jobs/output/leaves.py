@@ -5,16 +5,16 @@ from functools import partial
 from itertools import groupby
 
 from callboard.jobs.output import files
-from callboard.jobs.output.actor import Outputs
 from callboard.jobs.output.clean import clean
 from callboard.jobs.output.cuts import find_cuts, span
 from callboard.jobs.output.patterns import Pattern
+from callboard.jobs.output.service import Outputs
 from callboard.jobs.state import Job
 from callboard.kernel import keys, values
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.scopes import off_loop
-from callboard.waits.actor import Waits
 from callboard.waits.leaves import Binding, Disarm, LeafKind, Settle, Verdict
+from callboard.waits.service import Waits
 from callboard.waits.state import Wait
 
 _PAGE_BYTES = 1 << 20

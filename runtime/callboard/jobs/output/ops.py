@@ -4,12 +4,12 @@ from typing import Annotated, ClassVar
 from attrs import frozen
 from pydantic import Field
 
-from callboard.jobs.actor import Jobs
 from callboard.jobs.events import DEFAULT_MAX_OUTPUT, MOST_REMOTE_OUTPUT
 from callboard.jobs.output import files, pages
-from callboard.jobs.output.actor import Outputs, final_size
 from callboard.jobs.output.files import Chunk, Stream
 from callboard.jobs.output.patterns import Pattern
+from callboard.jobs.output.service import Outputs, final_size
+from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError, NotFoundError

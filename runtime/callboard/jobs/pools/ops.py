@@ -3,9 +3,9 @@ from typing import Annotated, ClassVar
 from attrs import frozen
 from pydantic import Field
 
-from callboard.jobs.actor import Jobs
 from callboard.jobs.pools.events import PoolCreated, PoolResized
 from callboard.jobs.pools.state import Pool
+from callboard.jobs.service import Jobs
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Name, Operation, Request
 

@@ -21,8 +21,8 @@ from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.operations import Model, Name
-from callboard.sessions.actor import Sessions
 from callboard.sessions.events import RunNoted
+from callboard.sessions.service import Sessions
 from callboard.sessions.state import Run
 
 

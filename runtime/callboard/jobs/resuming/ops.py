@@ -9,18 +9,18 @@ import trio
 from attrs import frozen
 from pydantic import Field
 
-from callboard.jobs.actor import Jobs
 from callboard.jobs.groups.state import Group
 from callboard.jobs.resuming import witness
 from callboard.jobs.resuming.basis import is_left_over
 from callboard.jobs.reuse import is_unfinished
+from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.feature import Service
 from callboard.kernel.operations import Name, Operation, Request
-from callboard.sessions.actor import Sessions, notice_crashes_first
 from callboard.sessions.events import RunEnded, RunEnding
 from callboard.sessions.ops import SessionName
+from callboard.sessions.service import Sessions, notice_crashes_first
 from callboard.sessions.state import Run
 
 TICK_S = 0.01

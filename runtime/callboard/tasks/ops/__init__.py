@@ -2,7 +2,6 @@
 
 from callboard.kernel.feature import Feature
 from callboard.kernel.operations import Operation
-from callboard.tasks.actor import Tasks
 from callboard.tasks.ops import keeping, looking, steering, working
 from callboard.tasks.ops.keeping import ConfigureTasks, CreateTask, DeleteTask, ListTasks
 from callboard.tasks.ops.looking import (
@@ -16,6 +15,7 @@ from callboard.tasks.ops.looking import (
 )
 from callboard.tasks.ops.steering import AddReferences, EditDocument, SteerTask, UnfreezeFact
 from callboard.tasks.ops.working import AdvanceTask, FreezeFacts, RestoreTask, SaveTask
+from callboard.tasks.service import Tasks
 from callboard.tasks.state import LibrarySetting, Task
 
 __all__ = [

@@ -12,12 +12,12 @@ from callboard.kernel.operations import Request
 from callboard.kernel.store import belongs_to_a_store
 from callboard.sessions.ops import SessionName
 from callboard.tasks import library, references, rounds
-from callboard.tasks.actor import Tasks
 from callboard.tasks.documents import layout
 from callboard.tasks.events import LibrarySet
 from callboard.tasks.folder import Folder
 from callboard.tasks.ops.naming import About, FullPath, Once, Paths, TaskName, aside, locate
 from callboard.tasks.rounds import Lines, Round, Text
+from callboard.tasks.service import Tasks
 from callboard.tasks.state import LibrarySetting
 from callboard.tasks.values import Deletion, LibraryInfo, TaskInfo
 

@@ -7,11 +7,11 @@ from pydantic import Field
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Name
 from callboard.tasks import library, reading, references
-from callboard.tasks.actor import Tasks
 from callboard.tasks.documents import layout
 from callboard.tasks.folder import Folder
 from callboard.tasks.history.values import Diff, Version
 from callboard.tasks.ops.naming import About, Number, aside, locate, read
+from callboard.tasks.service import Tasks
 from callboard.tasks.values import Briefing, Document, Passage, Reference, TaskInfo
 
 

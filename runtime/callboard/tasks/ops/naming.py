@@ -11,9 +11,9 @@ from callboard.kernel.core import Core
 from callboard.kernel.operations import Request
 from callboard.kernel.scopes import off_loop
 from callboard.tasks import library
-from callboard.tasks.actor import Note, Tasks
 from callboard.tasks.events import HowChanged, TaskChanged
 from callboard.tasks.folder import Folder, explained
+from callboard.tasks.service import Note, Tasks
 
 R = TypeVar("R")
 

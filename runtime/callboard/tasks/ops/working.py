@@ -6,15 +6,15 @@ from typing import Annotated, ClassVar
 from pydantic import Field
 
 from callboard.kernel.core import Core
-from callboard.sessions.actor import Sessions
 from callboard.sessions.ops import SessionName
+from callboard.sessions.service import Sessions
 from callboard.tasks import rounds
-from callboard.tasks.actor import Tasks
 from callboard.tasks.documents import facts, meta
 from callboard.tasks.folder import Folder
 from callboard.tasks.history.values import Restored
 from callboard.tasks.ops.naming import About, Number, Once, change, locate, noted
 from callboard.tasks.rounds import Lines, Round
+from callboard.tasks.service import Tasks
 from callboard.tasks.values import Briefing, Saved
 
 

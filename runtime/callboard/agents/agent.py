@@ -1,0 +1,76 @@
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from os import PathLike
+from typing import Any, Literal
+
+from attrs import Factory, field, frozen
+
+from callboard.agents.conversations.values import Budget, Message
+from callboard.agents.models.model import Model
+from callboard.agents.models.naming import model_named
+from callboard.agents.policy import Policy
+from callboard.agents.tools.catalogue import ToolChoice, choose
+from callboard.agents.tools.tool import Tool
+from callboard.handoff.deciding import Advice
+from callboard.handoff.events import Choice
+from callboard.kernel import keys
+from callboard.kernel.errors import InvalidInputError
+from callboard.queues.tools import queue_names
+
+
+@frozen
+class Happening:
+    """For showing an agent at work. `text` is a piece of a reply, which a `notice` may void."""
+
+    session: str
+    kind: Literal["text", "message", "asleep", "notice", "context"]
+    text: str = ""
+    message: Message | None = None
+
+
+def _model(given: Model | str) -> Model:
+    if not isinstance(given, Model | str):
+        raise InvalidInputError(
+            f"A model is a name or a callboard.models.Model, not a {type(given).__name__}."
+        )
+    model = model_named(given) if isinstance(given, str) else given
+    keys.learn(model.secrets)
+    return model
+
+
+def _models(given: Mapping[str, Model | str]) -> dict[str, Model]:
+    return {name: _model(each) for name, each in given.items()}
+
+
+def _tools(given: Iterable[ToolChoice]) -> tuple[Tool[Any], ...]:
+    return choose(given)
+
+
+@frozen(eq=False)
+class Agent:
+    """A model, with its tools and its limits. It holds no state, so one serves many sessions."""
+
+    model: Model = field(converter=_model)
+    instructions: str = ""
+    tools: tuple[Tool[Any], ...] = field(
+        default=("jobs", "todos", "context"), converter=_tools, kw_only=True
+    )
+    """Names of sets or of tools, and typed functions of your own."""
+    policy: Policy = field(default=Factory(Policy), kw_only=True)
+    queues: tuple[str, ...] = field(default=(), converter=queue_names, kw_only=True)
+    """Those that it and its subagents may name in `job_start`."""
+    budget: Budget | None = field(default=None, kw_only=True)
+    """For the session and all below it. With None, the one that the session has stays."""
+    effort: str | None = field(default=None, kw_only=True)
+    """Reasoning effort, in the provider's words. With None, the session's stays."""
+    cwd: str | PathLike[str] = field(default=".", kw_only=True)
+    models: dict[str, Model] = field(default=Factory(dict), converter=_models, kw_only=True)
+    """Other models that it may give its subagents, by name."""
+    card: bool = field(default=True, kw_only=True)
+    max_steps: int = field(default=2000, kw_only=True)
+    """Model calls in one `ask`, after which it stops."""
+    confirm_handoff: Callable[[str, Advice], Choice | Awaitable[Choice]] | None = field(
+        default=None, kw_only=True
+    )
+    """Asks a person about a session's proposed handoff. An answer on the page counts too."""
+    observe: Callable[[Happening], object] | None = field(default=None, kw_only=True)
+    """Called on Trio's thread, for it and its subagents. It must not block."""

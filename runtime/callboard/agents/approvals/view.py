@@ -1,0 +1,46 @@
+"""Pending approvals, as a person reads them before answering."""
+
+from typing import ClassVar
+
+from attrs import frozen
+
+from callboard.agents.approvals import text
+from callboard.agents.approvals.ops import ApprovalInfo, describe
+from callboard.agents.approvals.state import Approval
+from callboard.kernel.core import Core
+from callboard.kernel.operations import Name, Request
+from callboard.page.nodes import opening
+
+
+@frozen
+class Question:
+    id: str
+    session: str
+    tool: str
+    summary: str
+    cut: bool
+    """Then the page offers Allow only once it has shown the whole, from `page.approval`."""
+    asked_at: float
+    plan: str | None
+    """The plan that it would commit."""
+
+
+def question_of(info: ApprovalInfo) -> Question:
+    start = opening(info.summary)
+    cut = start != info.summary
+    return Question(info.id, info.session, info.tool, visible(start), cut, info.asked_at, info.plan)
+
+
+def visible(lines: str) -> str:
+    return "\n".join(map(text.visible, lines.split("\n")))
+
+
+class ReadSummary(Request[str]):
+    """The whole of what an approval would allow."""
+
+    op: ClassVar[str] = "page.approval"
+    id: Name
+
+
+def read_summary(core: Core, request: ReadSummary) -> str:
+    return visible(describe(core.entities.get(Approval, request.id)).summary)

@@ -1,0 +1,208 @@
+"""`callboard agent`: its options, the choice of a session, and the one-shot form."""
+
+import os
+import sys
+from contextlib import suppress
+from typing import Annotated, Literal
+
+from cyclopts import Parameter, validators
+
+from callboard.agents.agent import Agent
+from callboard.agents.cli.chat import Chat
+from callboard.agents.cli.keyboard import Keyboard
+from callboard.agents.cli.narrator import Narrator, spending
+from callboard.agents.conversations.ops import GetAgent
+from callboard.agents.conversations.values import Budget, Permissions, Prices
+from callboard.agents.goals.ops import ListGoals
+from callboard.agents.loop.loop import AgentInterruptedError
+from callboard.agents.models.naming import model_named
+from callboard.agents.policy import Policy
+from callboard.agents.tools.catalogue import BUILT_IN
+from callboard.cli import options
+from callboard.cli.stopping import run_until_stopped
+from callboard.cli.text import plain, print_json
+from callboard.client.opening import open_runtime
+from callboard.client.runtime import Runtime
+from callboard.client.session import Session
+from callboard.handoff.cli.text import check_setting
+from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.scopes import open_background
+from callboard.kernel.store import require
+from callboard.waits.plan import hash_of
+
+_ENDED = ("finished", "interrupted", "failed")
+
+
+def agent(
+    prompt: Annotated[
+        str | None, Parameter(help="What to do; by default stdin. On a terminal, leave it to talk.")
+    ] = None,
+    /,
+    *,
+    model: Annotated[str, Parameter(help="An OpenAI-compatible name, or anthropic:NAME.")],
+    base_url: Annotated[str | None, Parameter(help="The endpoint, if not the provider's.")] = None,
+    yes: Annotated[bool, Parameter(help="Run commands and write files without asking.")] = False,
+    allow: Annotated[
+        list[str] | None, Parameter(help="Do not ask for this, as in 'pytest *'; repeat it.")
+    ] = None,
+    permissions: Annotated[Permissions, Parameter(help="By default, ask.")] = "ask",
+    effort: Annotated[str | None, Parameter(help="Reasoning effort, such as low or high.")] = None,
+    max_tokens: Annotated[
+        int | None,
+        Parameter(
+            help="A budget for the session and its subagents.",
+            validator=validators.Number(gt=0, lt=1 << 53),
+        ),
+    ] = None,
+    price: Annotated[str | None, Parameter(help="IN,OUT for a million tokens.")] = None,
+    tools: Annotated[
+        str, Parameter(help="By default jobs,todos,agents,files,context; also team.")
+    ] = "jobs,todos,agents,files,context",
+    queue: options.Queues = None,
+    context_window: Annotated[int | None, Parameter(help="The model's, in tokens.")] = None,
+    handoff: Annotated[
+        Literal["confirm", "notify", "auto"] | None,
+        Parameter(help="When a handoff is due: ask, only say so, or make it."),
+    ] = None,
+    handoff_policy: Annotated[
+        Literal["replace", "hybrid", "native"] | None,
+        Parameter(help="Hand off when full, after compacting, or never. With auto, replace."),
+    ] = None,
+    no_card: Annotated[bool, Parameter(help="Do not send the context card.")] = False,
+    wait_for_approval: Annotated[
+        bool, Parameter(help="With no terminal, wait for an answer from elsewhere.")
+    ] = False,
+    store: options.Store = options.DEFAULT_STORE,
+    session: options.Session = None,
+    json: options.Json = False,
+) -> int:
+    talking = prompt is None and os.isatty(0)
+    if talking and json:
+        raise InvalidInputError("--json is for one answer. Give a PROMPT, or pipe one in.")
+    prompt = None if talking else _collect(prompt, resuming=session is not None)
+    prices = None if price is None else _prices(price)
+    changes = _handoff_settings(context_window, handoff, handoff_policy)
+    on_a_terminal = talking or (os.isatty(0) and os.isatty(2))
+    narrator = Narrator(streaming=talking)
+    keyboard = Keyboard(narrator)
+    queues = options.names_in(queue)
+    if yes:  # The rules are for a subagent that is given less than full permissions.
+        permissions = "read-only" if permissions == "read-only" else "full"
+        allow = [*(f"tool:{name}" for name in BUILT_IN), *(f"queue:{name}" for name in queues)]
+    if on_a_terminal:
+        policy = Policy(permissions, allow or (), keyboard.ask)
+    else:
+        policy = Policy(permissions, allow or (), narrator.announce if wait_for_approval else None)
+    chosen = Agent(
+        model_named(model, base_url),
+        tools=options.names_in(tools),
+        policy=policy,
+        queues=queues,
+        budget=None if max_tokens is None else Budget(tokens=max_tokens),
+        effort=effort,
+        card=not no_card,
+        confirm_handoff=keyboard.confirm_handoff if on_a_terminal else None,
+        observe=narrator.observe,
+    )
+    chosen.model.prices = prices
+
+    async def work() -> None:
+        async with open_runtime(store if prompt or talking else require(store)) as runtime:
+            if session is not None and not (prompt or talking):
+                await _check_resumable(runtime, session)
+            opened = await runtime.session(
+                await _name_for(runtime, prompt) if session is None else session
+            )
+            if changes:
+                await opened.configure_handoff(**changes)
+            narrator.begin(await opened.agent_info())
+            if talking:
+                await Chat(runtime, opened, chosen, narrator, keyboard).run()
+            else:
+                await _answer(opened, chosen, prompt, narrator, keyboard, json=json)
+
+    try:
+        run_until_stopped(work)
+    except AgentInterruptedError as error:
+        narrator.say(f"callboard: {error}")
+        return 1
+    except KeyboardInterrupt:
+        if narrator.session:
+            narrator.say(f"Stopped. Its jobs go on; resume with --session {narrator.session}")
+        raise
+    return 0
+
+
+async def _answer(
+    session: Session,
+    chosen: Agent,
+    prompt: str | None,
+    narrator: Narrator,
+    keyboard: Keyboard,
+    *,
+    json: bool,
+) -> None:
+    narrator.just_said = prompt
+    async with open_background() as nursery:
+        nursery.start_soon(keyboard.read_answers)
+        answer = await session.ask(chosen, prompt)
+    info = await session.agent_info()
+    if json:
+        usage, cost = info.tree_usage, info.tree_cost
+        print_json({"session": session.name, "answer": answer, "usage": usage, "cost": cost})
+    else:
+        print(plain(answer, lines=True), flush=True)
+        narrator.say(spending(info))
+
+
+async def _name_for(runtime: Runtime, prompt: str | None) -> str:
+    """A prompt's sessions in one directory are numbered, and only the last can be unfinished."""
+    taken = {each.name for each in await runtime.sessions()}
+    stem = "chat" if prompt is None else f"agent-{hash_of(ascii([os.getcwd(), prompt]))[:10]}"
+    last = 0
+    while f"{stem}-{last + 1}" in taken:
+        last += 1
+    if last and prompt is not None:
+        info = await runtime._opener.call(GetAgent(session=f"{stem}-{last}"))
+        if info.status not in _ENDED:
+            return info.session
+    return f"{stem}-{last + 1}"
+
+
+async def _check_resumable(runtime: Runtime, session: str) -> None:
+    info = await runtime._opener.call(GetAgent(session=session))
+    goals = await runtime._opener.call(ListGoals(session=session))
+    if not (info.messages or info.unread or any(goal.status == "active" for goal in goals)):
+        raise InvalidInputError(f"Session {session} has nothing to resume. Give a PROMPT.")
+
+
+def _collect(prompt: str | None, *, resuming: bool) -> str | None:
+    try:
+        text = (sys.stdin.buffer.read() if prompt is None else os.fsencode(prompt)).decode()
+    except UnicodeDecodeError:
+        raise InvalidInputError("The prompt is not UTF-8.") from None
+    if text.strip() or (resuming and prompt is None):
+        return text.strip() or None
+    raise InvalidInputError(
+        "There is no prompt. Give one as an argument or on stdin, or resume with --session NAME."
+    )
+
+
+def _handoff_settings(
+    window: int | None, asking: str | None, policy: str | None
+) -> dict[str, object]:
+    """Only what was given. Whoever asks for `auto` expects handoffs, and `hybrid` makes few."""
+    check_setting("--context-window", "window", window)
+    policy = policy or ("replace" if asking == "auto" else None)
+    given = {"window": window, "asking": asking, "policy": policy}
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def _prices(text: str) -> Prices:
+    with suppress(ValueError):
+        for_input, for_output = map(float, text.split(","))
+        if all(0 <= each <= 1e6 for each in (for_input, for_output)):
+            return Prices(for_input, for_output)
+    raise InvalidInputError(
+        f"--price takes the prices of a million tokens in and out, as in 3,15; not {text!r}."
+    )

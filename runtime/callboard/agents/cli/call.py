@@ -1,0 +1,48 @@
+import sys
+from typing import Annotated
+
+import trio
+from cyclopts import Parameter
+
+from callboard.agents.tools.catalogue import BUILT_IN
+from callboard.agents.tools.tool import Reply
+from callboard.cli import options
+from callboard.cli.text import plain, print_json, print_table
+from callboard.client.opening import connect
+from callboard.client.runtime import DEFAULT_SESSION
+from callboard.queues.tools import allowing
+
+
+def call(
+    tool: Annotated[str | None, Parameter(help="Its name. With none, list the tools.")] = None,
+    arguments: Annotated[
+        str, Parameter(help="One JSON object, or - for stdin.", allow_leading_hyphen=True)
+    ] = "{}",
+    /,
+    *,
+    queue: options.Queues = None,
+    store: options.Store = options.DEFAULT_STORE,
+    session: options.Session = None,
+    json: options.Json = False,
+) -> int:
+    queues = options.names_in(queue)
+    if tool is None:
+        if json:
+            print_json([each.schema for each in allowing(queues, BUILT_IN.values()).values()])
+        else:
+            rows = [(each.name, each.set, each.description) for each in BUILT_IN.values()]
+            print_table([("TOOL", "SET", "DESCRIPTION"), *rows])
+        return 0
+    given = sys.stdin.read() if arguments == "-" else arguments
+
+    async def act() -> Reply:
+        async with connect(store) as runtime:
+            opened = await runtime.session(session or DEFAULT_SESSION)
+            return await opened.call(tool, given, queues=queues)
+
+    reply = trio.run(act)
+    if json:
+        print_json({"text": reply.text, "data": reply.data, "is_error": reply.is_error})
+    else:
+        print(plain(reply.text, lines=True))
+    return int(reply.is_error)

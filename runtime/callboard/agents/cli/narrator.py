@@ -1,0 +1,130 @@
+"""Shows an agent at work. All that it prints has been through `plain`."""
+
+import sys
+
+import trio
+
+from callboard.agents.agent import Happening
+from callboard.agents.approvals.ops import NOBODY, ApprovalInfo
+from callboard.agents.conversations.ops import AgentInfo
+from callboard.agents.conversations.values import Message
+from callboard.cli.text import count, plain, quoted
+
+_WIDTH = 200
+_HINT = "Pass --yes or --allow RULE to permit it, or --wait-for-approval to answer from elsewhere."
+
+
+class Narrator:
+    """Progress goes to stderr. With `streaming`, the top session's replies go to stdout."""
+
+    def __init__(self, *, streaming: bool) -> None:
+        self.session = ""
+        self.just_said: str | None = None  # The person's own words, which need no repeating.
+        self._streaming = streaming
+        self._streamed = False  # Whether some of the reply in the making has been shown.
+        self._mid_line = False
+        self._hinted = False
+        self._held: list[Happening] | None = None
+
+    def begin(self, info: AgentInfo) -> None:
+        self.session = info.session
+        self.say(f"{'Resuming session' if info.messages else 'Session'} {info.session}")
+
+    def say(self, *lines: str) -> None:
+        for line in lines:
+            self._write(f"{plain(line)}\n")
+
+    def prompt(self, text: str) -> None:
+        self._write(text)
+
+    def entered(self) -> None:
+        """The terminal has echoed the end of a line."""
+        self._mid_line = False
+
+    def show_request(self, approval: ApprovalInfo) -> None:
+        self.say(f"{approval.id}: {approval.session} asks to use {approval.tool}")
+        self._write(f"{quoted(approval.summary)}\n")
+
+    async def announce(self, approval: ApprovalInfo) -> bool:
+        """A policy's `ask` that leaves the answer to someone else."""
+        self.show_request(approval)
+        self.say(f"Waiting for an answer on the page, or from: callboard approve {approval.id}")
+        await trio.sleep_forever()
+
+    def hold(self) -> None:
+        """Keep progress back, so that it cannot push a question off the screen."""
+        self._held = []
+
+    def release(self) -> None:
+        held, self._held = self._held or [], None
+        for happening in held:
+            self.observe(happening)
+
+    def observe(self, happening: Happening) -> None:
+        is_top = happening.session == self.session
+        who = "" if is_top else f"[{happening.session.removeprefix(f'{self.session}/')}] "
+        if happening.kind == "text" and not (is_top and self._streaming):
+            return
+        if self._held is not None:
+            self._held.append(happening)
+        elif happening.kind == "text":
+            self._stream(happening.text)
+        elif happening.kind == "asleep":
+            self.say(f"{who}Asleep: {happening.text}")
+        elif happening.kind == "context":
+            self.say(f"{who}{happening.text}")
+        elif happening.message:
+            self.say(*(who + line for line in self._lines_for(happening.message, is_top=is_top)))
+        elif is_top and self._streamed:  # A retry is news only if it voids what has been shown.
+            self._streamed = False
+            self.say(happening.text)
+
+    def _lines_for(self, message: Message, *, is_top: bool) -> list[str]:
+        if message.sender == "handoff":
+            return []
+        lines = [plain(line, _WIDTH) for line in message.text.splitlines() if line.strip()]
+        if message.role == "assistant":
+            calls = [plain(f"-> {call.name} {call.arguments}", _WIDTH) for call in message.calls]
+            if not (is_top and self._streaming):
+                return [*(lines[:3] if calls or not is_top else ()), *calls]
+            if not self._streamed:
+                self._stream(message.text)
+            self._streamed = False
+            return calls
+        if message.is_error and NOBODY in message.text and not self._hinted:
+            self._hinted = True
+            return [f"   {lines[0]}", f"   {_HINT}"]
+        if message.role == "tool":
+            return [f"   {line}" for line in lines[:1]]
+        if is_top and message.text == self.just_said:
+            self.just_said = None
+            return []
+        return [f"<- {line}" for line in lines[: 12 if message.sender else 1]]
+
+    def end_reply(self) -> None:
+        self._streamed = False
+        self._write("")
+
+    def _stream(self, text: str) -> None:
+        if not self._streamed:
+            self._write("")
+        if text:
+            print(plain(text, lines=True), end="", flush=True)
+            self._streamed, self._mid_line = True, not text.endswith("\n")
+
+    def _write(self, text: str) -> None:
+        print("\n" * self._mid_line + text, end="", file=sys.stderr, flush=True)
+        self._mid_line = bool(text) and not text.endswith("\n")
+
+
+def spending(info: AgentInfo) -> str:
+    usage = info.tree_usage
+    parts = [f"{count(usage.input_tokens, 'token')} in ({usage.cached_tokens:,} cached)"]
+    parts.append(f"{usage.output_tokens:,} out")
+    if info.subagents:
+        parts.append(f"with {count(info.subagents, 'subagent')}")
+    if info.budget and info.budget.tokens is not None:
+        parts.append(f"of a budget of {info.budget.tokens:,}")
+    if info.tree_cost is not None:
+        parts.append(f"cost {info.tree_cost:.4f}")
+    return ", ".join(parts)

@@ -1,0 +1,273 @@
+"""What an agent has yet to hear, and the bounded digest that tells it."""
+
+import re
+from collections.abc import Iterator
+
+from attrs import frozen
+
+from callboard.agents.conversations.events import Told
+from callboard.agents.conversations.service import brief
+from callboard.agents.conversations.showing import blank_output
+from callboard.agents.conversations.state import Conversation
+from callboard.agents.conversations.values import Message
+from callboard.agents.mail.events import RUNTIME, MailSent
+from callboard.agents.mail.service import Mailboxes
+from callboard.jobs.events import JobEnded
+from callboard.jobs.info import JobInfo
+from callboard.jobs.output import pages
+from callboard.jobs.output.service import Outputs, final_size
+from callboard.jobs.service import Jobs
+from callboard.jobs.state import Job
+from callboard.jobs.statuses import tally
+from callboard.kernel import keys, values
+from callboard.kernel.core import Core
+from callboard.kernel.ids import kind_of
+from callboard.waits.service import Waits
+from callboard.waits.state import Wait
+
+DIGEST_BYTES = 6000
+_MAIL_CHARS = 1 << 18
+_NAMED = 20
+_REPEAT = "[Repeated: this was given to a run that broke off, so it may have been acted on.]"
+
+
+@frozen
+class News:
+    ended_waits: list[Wait]
+    open_waits: list[Wait]
+    mail: list[MailSent]
+    subagents_live: bool
+    subagents_ended: bool
+
+    @property
+    def wakes(self) -> bool:
+        """Subagents that nobody waits for wake their parent together, when the last has ended."""
+        last_subagent = self.subagents_ended and not (self.subagents_live or self.open_waits)
+        return bool(self.ended_waits) or last_subagent or any(m.lane != "quiet" for m in self.mail)
+
+    @property
+    def may_come(self) -> bool:
+        return bool(self.open_waits) or self.subagents_live
+
+
+def gather(core: Core, conversation: Conversation) -> News:
+    waits = list(
+        core.entities.scan(Wait, [id for id in conversation.tracked if id.startswith("wait-")])
+    )
+    agents = [id for id, is_subagent in conversation.tracked.items() if is_subagent]
+    live = core.service(Jobs).live
+    return News(
+        [wait for wait in waits if wait.status != "waiting"],
+        [wait for wait in waits if wait.status == "waiting"],
+        core.service(Mailboxes).queued(conversation.key),
+        any(id in live for id in agents),
+        any(id not in live for id in agents),
+    )
+
+
+@frozen
+class Telling:
+    """What some news is about, by id."""
+
+    waits: list[str]
+    told: list[str]
+    mail: list[str]
+
+
+def deliver(core: Core, conversation: Conversation, news: News, *, busy: bool) -> list[Message]:
+    """Mark the news as told, and return it. Queued mail stays while the agent is `busy`."""
+    messages, telling = compose(core, conversation, news, busy=busy)
+    mark_told(core, conversation, news, telling)
+    return messages
+
+
+def hand_to(core: Core, conversation: Conversation, news: News, run: str) -> list[Message]:
+    """As `deliver`, with no transcript to keep it in: if `run` fails, it comes again."""
+    messages, telling = compose(core, conversation, news)
+    for digest in messages[: len(messages) - len(telling.mail)]:
+        core.service(Mailboxes).keep_copy(conversation.key, digest.text, run)
+    mark_told(core, conversation, news, telling, run)
+    return messages
+
+
+def compose(
+    core: Core,
+    conversation: Conversation,
+    news: News,
+    *,
+    busy: bool = False,
+    room: int = DIGEST_BYTES,
+    early: bool = False,
+) -> tuple[list[Message], Telling]:
+    """Changes nothing. With `early`, jobs are named as they end, before their wait's digest."""
+    live, tracked = core.service(Jobs).live, conversation.tracked
+    covered = [_jobs_under(core, wait) for wait in news.ended_waits]
+    awaited = {id for wait in news.open_waits for id in _jobs_under(core, wait)}
+    in_digest = {id for ids in covered for id in ids}
+    gone = [id for id in tracked if id not in live and not core.entities.is_live(id)]
+    told = [id for id in gone if id in in_digest or id not in awaited]
+    loose = [id for id in told if kind_of(id) == Job.kind and id not in in_digest]
+    parts = [(_headline(wait), ids) for wait, ids in zip(news.ended_waits, covered, strict=True)]
+    parts += [("Ended since your last step:", loose)] if loose else []
+    texts = [_digest(core, parts, room)] if parts else []
+    if early and (ahead := [id for id in gone if id in awaited and id not in in_digest]):
+        texts.append(f"Ended ahead of their wait: {_by_status(core, ahead)}.")
+        told += ahead
+    mail, size = [], 0
+    for sent in news.mail:
+        if size < _MAIL_CHARS and not (busy and sent.lane == "queue"):
+            mail.append(sent)
+            size += len(sent.text)
+    messages = [Message("user", text, sender="runtime") for text in texts]
+    messages += [_as_message(core, sent) for sent in mail]
+    return messages, Telling([wait.id for wait in news.ended_waits], told, [m.id for m in mail])
+
+
+def mark_told(
+    core: Core, conversation: Conversation, news: News, telling: Telling, run: str | None = None
+) -> None:
+    """Whatever has been told already is passed over."""
+    waits, mail = set(telling.waits), set(telling.mail)
+    for wait in news.ended_waits:
+        if wait.id in waits:
+            core.service(Waits).resume(wait)
+    if told := tuple(id for id in telling.told if id in conversation.tracked):
+        core.emit(Told(conversation.id, told))
+    core.service(Mailboxes).close([sent for sent in news.mail if sent.id in mail], "delivered", run)
+
+
+def standing(core: Core, wait: Wait) -> str:
+    """How far a wait has come, in jobs, with those that did not succeed."""
+    ids = _jobs_under(core, wait)
+    ended = [job for job in core.entities.scan(Job, ids) if job.ending]
+    said = [f"{wait.id} is pending." if wait.status == "waiting" else _headline(wait)]
+    if ids:
+        said.append(f"{len(ended):,} of {len(ids):,} jobs have ended.")
+    if bad := [job.id for job in ended if job.status != "succeeded"]:
+        said.append(f"{_by_status(core, bad)}.")
+    others = [leaf for leaf in wait.pending if kind_of(leaf) not in ("job", "group")]
+    if others and wait.status == "waiting":
+        said.append(f"Still to come: {brief(', '.join(others[:20]), 200)}.")
+    return " ".join(said)
+
+
+def _by_status(core: Core, ids: list[str]) -> str:
+    groups: dict[str, list[str]] = {}
+    for job in core.entities.scan(Job, ids):
+        groups.setdefault(job.status, []).append(job.id)
+    return "; ".join(
+        f"{', '.join(names[:_NAMED])}"
+        f"{f' and {len(names) - _NAMED:,} more' if names[_NAMED:] else ''} {status}"
+        for status, names in groups.items()
+    )
+
+
+def _as_message(core: Core, sent: MailSent) -> Message:
+    mark = f"{_REPEAT}\n" if core.service(Mailboxes).is_repeat(sent) else ""
+    if sent.sender in (None, RUNTIME):
+        return Message("user", mark + sent.text, sender="runtime" if sent.sender else None)
+    role = "your parent" if sent.to.rpartition("/")[0] == sent.sender else "the agent"
+    text = f"{mark}From {role} {sent.sender}:\n{quoted(sent.text)}"
+    return Message("user", text, sender=f"session:{sent.sender}")
+
+
+def quoted(text: str) -> str:
+    """So that nothing in it can pass for a line of ours, or a person's."""
+    return "\n".join(f"> {line}" for line in text.splitlines())
+
+
+def _jobs_under(core: Core, wait: Wait) -> list[str]:
+    ids = list(dict.fromkeys(wait.names()))
+    inner = core.entities.scan(Wait, [id for id in ids if kind_of(id) == Wait.kind])
+    found = [id for id in ids if kind_of(id) == Job.kind]
+    return list(dict.fromkeys([*found, *(id for each in inner for id in _jobs_under(core, each))]))
+
+
+def _headline(wait: Wait) -> str:
+    state = {"timed_out": "timed out", "cancelled": "was cancelled"}.get(wait.status, "is ready")
+    first = f"; {brief(wait.winner, 100)} was first" if wait.winner else ""
+    others = [
+        f"{brief(leaf, 100)} {end.status}"
+        + (f": {brief(end.value, 300)}" if end.value not in (None, "null") else "")
+        for leaf, end in wait.settled.items()
+        if kind_of(leaf) in (None, "ticket", "schedule", "plan", "approval")
+    ]
+    return " ".join([f"{wait.id} {state}{first}.", *(f"{each}." for each in others[:5])])
+
+
+def _digest(core: Core, parts: list[tuple[str, list[str]]], room: int) -> str:
+    """Counts are exact. Then come failures, subagents' answers and the rest, as they fit."""
+    lines, everything = [], dict.fromkeys(id for _, ids in parts for id in ids)
+    for headline, ids in parts[:10]:
+        counts = core.entities.count(Job, ids)
+        fitted = headline.encode()[: room // 2 // len(parts[:10])].decode(errors="ignore")
+        lines.append(f"{fitted}{'…' * (fitted != headline)} {tally(counts)}.".removesuffix(" ."))
+    if parts[10:]:
+        lines.append(f"{len(parts) - 10} more waits have ended; see wait_list.")
+    jobs = [job for job in core.entities.scan(Job, list(everything)) if job.ending]
+    jobs.sort(
+        key=lambda job: (job.status == "succeeded", not job.spec.agent, job.status == "cancelled")
+    )
+    detailed = sum(job.status != "succeeded" or job.spec.agent is not None for job in jobs)
+    room -= len("\n".join(lines).encode())
+    share = min(room - 300, (room - 40 * min(len(jobs), 40)) // max(1, detailed) - 160)
+    if share < 300 and (squeezed := _squeezed(core, jobs, room)):
+        return "\n".join(lines + squeezed)
+    share = max(300, share)
+    for shown, job in enumerate(jobs):
+        entry = "\n".join(_entry(core, job, share))
+        if len(entry.encode()) + len(rest := _just_ids(jobs[shown:])) > room >= len(rest) > 0:
+            lines.append(rest)
+            break
+        if (room := room - len(entry.encode()) - 1) < 60:
+            lines.append(f"{len(jobs) - shown:,} more are not shown; see job_list and job_output.")
+            break
+        lines.append(entry)
+    return "\n".join(lines)
+
+
+def _squeezed(core: Core, jobs: list[Job], room: int) -> list[str]:
+    """Every job's result, at the cost of short labels and tails. Empty if even that is too much."""
+    bad = [job for job in jobs if job.status != "succeeded"]
+    if not bad or len(jobs) > 2 * _NAMED or any(job.spec.agent for job in jobs):
+        return []
+    rest = [_just_ids(jobs[len(bad) :])] if jobs[len(bad) :] else []
+    heads = [next(_entry(core, job, 0, label_chars=30)) for job in bad]
+    share = (room - len("\n".join(heads + rest).encode()) - 1) // len(bad) - len("\n> …".encode())
+    if share < 40:
+        return []
+    return [line for job in bad for line in _entry(core, job, share, label_chars=30)] + rest
+
+
+def how_it_ended(end: JobEnded | JobInfo) -> str:
+    """Exit code 0 alone would hide that `build &` was ended before it had built anything."""
+    if end.reason or end.exit_code != 0:
+        return end.reason or ""
+    left = ", ".join(dict.fromkeys(process.name for process in end.leftovers))
+    return f"exit code 0, but what it left running ends with it: {left}" if left else "exit code 0"
+
+
+def _just_ids(jobs: list[Job]) -> str:
+    """For when all that is left has succeeded, and there is no room for a line each."""
+    if len(jobs) > 100 or any(job.status != "succeeded" or job.spec.agent for job in jobs):
+        return ""
+    return f"These succeeded too: {', '.join(job.id for job in jobs)}."
+
+
+def _entry(core: Core, job: Job, share: int, label_chars: int = 60) -> Iterator[str]:
+    assert job.ending
+    why = how_it_ended(job.ending)
+    label = brief(job.label, label_chars)
+    yield f"{job.id} {job.status}{f' ({brief(why, 200)})' if why else ''}: {label}"
+    if job.spec.agent and job.ending.result:
+        answer = quoted(values.load(job.ending.result)).encode()
+        yield answer[:share].decode(errors="ignore") + "\n[cut; job_output has it all]" * (
+            len(answer) > share
+        )
+    elif job.status != "succeeded" and job.ending.output_bytes:
+        base, final = core.service(Outputs).base(job.attempt_name), final_size(job, job.attempt)
+        tail = pages.tail(pages.View(), 12, 1 << 14, base=base, final=final, lines=False).text
+        tail = blank_output(core, job, keys.redact(tail), cut_before=True, cut_after=False)
+        data = quoted(tail).encode()
+        end = data[-min(share, 1200) :].decode(errors="ignore")
+        yield end if len(data) <= min(share, 1200) else "> …" + re.sub(r"\A\n?>? ?", "", end)

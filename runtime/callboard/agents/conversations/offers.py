@@ -1,0 +1,165 @@
+"""News for a loop that is not ours. A reply may never arrive, so it is always confirmed later."""
+
+from typing import Annotated, ClassVar
+
+from attrs import evolve, frozen
+from pydantic import Field
+
+from callboard.agents.conversations import news
+from callboard.agents.conversations.service import Conversations
+from callboard.agents.conversations.state import Conversation
+from callboard.agents.conversations.values import Message
+from callboard.agents.mail.service import Mailboxes
+from callboard.kernel import secrets
+from callboard.kernel.core import Core
+from callboard.kernel.operations import Name, Operation, Request
+from callboard.kernel.secrets import ForAModel
+from callboard.sessions.ops import SessionName
+from callboard.sessions.service import Sessions
+from callboard.waits.state import Wait
+
+
+def _as_text(said: list[Message]) -> str:
+    return secrets.blank("\n\n".join(message.text for message in said))
+
+
+# For a run, whose next call or finish confirms
+
+
+class AwaitNews(Request[None]):
+    """Wait until something would wake the agent, or nothing could."""
+
+    op: ClassVar[str] = "conversation.await_news"
+    session: SessionName
+
+
+async def await_news(core: Core, request: AwaitNews) -> None:
+    def settled(conversation: Conversation) -> bool:
+        heard = news.gather(core, conversation)
+        return heard.wakes or not heard.may_come
+
+    await core.service(Conversations).until(request.session, settled)
+
+
+@frozen
+class Wake:
+    text: str | None
+    more_may_come: bool
+
+
+class TakeNews(ForAModel[Wake]):
+    """The digest and the mail; with `waking`, only if they would wake. It confirms the last."""
+
+    op: ClassVar[str] = "conversation.take_news"
+    session: SessionName
+    run: Name
+    waking: bool = False
+
+
+def take_news(core: Core, request: TakeNews) -> Wake:
+    conversation = core.service(Conversations).begin_taking(request.session, request.run)
+    heard = news.gather(core, conversation)
+    if request.waking and heard.may_come and not heard.wakes:
+        return Wake(None, True)
+    said = news.hand_to(core, conversation, heard, request.run)
+    return Wake(_as_text(said) or None, heard.may_come)
+
+
+# For a host that looks, says that it has told, and later whether that was read
+
+
+@frozen
+class Offer:
+    text: str
+    telling: news.Telling
+    digest: str = ""
+    """The part of the text that is not mail."""
+    pending: bool = False
+    standing: str = ""
+    """This and `pending` are of the wait that was asked about."""
+
+
+class AwaitOffer(Request[None]):
+    """Wait until a session's wait has ended, or something else would wake its agent."""
+
+    op: ClassVar[str] = "conversation.await_offer"
+    session: SessionName
+    wait: Name
+
+
+async def await_offer(core: Core, request: AwaitOffer) -> None:
+    def settled(conversation: Conversation) -> bool:
+        ended = core.entities.get(Wait, request.wait).status != "waiting"
+        return ended or news.gather(core, conversation).wakes
+
+    await core.service(Conversations).until(request.session, settled)
+
+
+class OfferNews(ForAModel[Offer | None]):
+    """The digest and the mail, and how `wait` stands, if there is any. Nothing is delivered."""
+
+    op: ClassVar[str] = "conversation.offer_news"
+    session: SessionName
+    wait: Name | None = None
+    digest_bytes: Annotated[int, Field(ge=1000, le=news.DIGEST_BYTES)] = news.DIGEST_BYTES
+
+
+def offer_news(core: Core, request: OfferNews) -> Offer | None:
+    conversation = core.service(Conversations).peek(request.session)
+    heard = news.gather(core, conversation)
+    said, telling = news.compose(core, conversation, heard, room=request.digest_bytes, early=True)
+    first_mail = len(said) - len(telling.mail)
+    digest, mail = said[:first_mail], zip(telling.mail, said[first_mail:], strict=True)
+    named = [Message("user", f"[{id}] {message.text}") for id, message in mail]
+    offer = Offer(_as_text(digest + named), telling, _as_text(digest))
+    if request.wait is None:
+        return offer if offer.text else None
+    wait = core.entities.get(Wait, request.wait)
+    return evolve(offer, pending=wait.status == "waiting", standing=news.standing(core, wait))
+
+
+class ConfirmNews(Request[None]):
+    """What was offered has been told. With `run`, it and `digest` are kept until settled."""
+
+    op: ClassVar[str] = "conversation.confirm_news"
+    session: SessionName
+    waits: list[Name]
+    told: list[Name]
+    mail: list[Name]
+    run: Name | None = None
+    digest: str = ""
+
+
+def confirm_news(core: Core, request: ConfirmNews) -> None:
+    conversation = core.service(Conversations).peek(request.session)
+    ended = [id for id in dict.fromkeys(request.told) if not core.entities.is_live(id)]
+    telling = news.Telling(request.waits, ended, request.mail)
+    # Nothing would ever settle what was kept for a run that has ended.
+    run = request.run if request.run and core.service(Sessions).is_open(request.run) else None
+    if run and request.digest:
+        core.service(Mailboxes).keep_copy(conversation.key, request.digest, run)
+    news.mark_told(core, conversation, news.gather(core, conversation), telling, run)
+
+
+class SettleNews(Request[None]):
+    """What is kept for `run` was read, and so is delivered, or else it is unread again."""
+
+    op: ClassVar[str] = "conversation.settle_news"
+    session: SessionName
+    run: Name
+    read: bool
+
+
+def settle_news(core: Core, request: SettleNews) -> None:
+    mailboxes = core.service(Mailboxes)
+    (mailboxes.confirm if request.read else mailboxes.put_back)(request.run, request.session)
+
+
+OPERATIONS = (
+    Operation(AwaitNews, await_news),
+    Operation(TakeNews, take_news),
+    Operation(AwaitOffer, await_offer),
+    Operation(OfferNews, offer_news),
+    Operation(ConfirmNews, confirm_news),
+    Operation(SettleNews, settle_news),
+)

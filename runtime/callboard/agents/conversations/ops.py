@@ -1,0 +1,294 @@
+"""What tools and onlookers ask of a conversation."""
+
+from typing import Annotated, ClassVar, Literal
+
+from attrs import evolve, frozen
+from pydantic import Field
+
+from callboard.agents.approvals.service import Approvals
+from callboard.agents.conversations import (
+    leases,
+    messages,
+    news,
+    offers,
+    showing,
+    steps,
+    transcript,
+)
+from callboard.agents.conversations.budgets import Budgets
+from callboard.agents.conversations.events import BudgetSet, OutputRead, Told, Tracked
+from callboard.agents.conversations.service import Conversations, brief
+from callboard.agents.conversations.state import Conversation, StoredMessage
+from callboard.agents.conversations.values import Budget, Count, Message, Settings, Usage
+from callboard.agents.subagents import ops as subagents
+from callboard.jobs.commands import ops as commands
+from callboard.jobs.groups.state import Group
+from callboard.jobs.start import Started
+from callboard.jobs.state import Job
+from callboard.kernel.core import Core
+from callboard.kernel.errors import NotFoundError
+from callboard.kernel.events import Entity
+from callboard.kernel.feature import Feature
+from callboard.kernel.ids import kind_of
+from callboard.kernel.operations import Name, Operation, Request
+from callboard.kernel.secrets import ForAModel
+from callboard.queues import ops as remote
+from callboard.sessions.ops import SessionName
+from callboard.sessions.state import Session, is_within
+from callboard.waits import ops as waits
+
+Activity = Literal[
+    "idle", "working", "waiting", "asking", "paused", "needs_person", "unattended", "finished",
+    "interrupted", "failed",
+]  # fmt: skip
+_NAMEABLE = ("job", "group", "wait", "ticket", "schedule", "plan", "approval")
+
+
+@frozen
+class AgentInfo:
+    session: str
+    status: Activity
+    doing: str
+    """In a few words: what it is at, or why it is quiet."""
+    settings: Settings
+    messages: int
+    unread: int
+    usage: Usage
+    cost: float | None
+    """None unless prices were given."""
+    tree_usage: Usage
+    tree_cost: float | None
+    subagents: int
+    budget: Budget | None
+    job: str | None
+    changed_at: float
+
+
+def activity(core: Core, conversation: Conversation) -> tuple[Activity, str]:
+    pause, stopped = conversation.pause, conversation.stopped
+    if pause and pause.until is None:
+        return "needs_person", pause.reason
+    if conversation.request is None and stopped:
+        return stopped.how, stopped.reason
+    heard = news.gather(core, conversation)
+    pending = brief(", ".join(leaf for wait in heard.open_waits for leaf in wait.pending[:10]), 120)
+    waiting = f"waiting for {pending or 'its subagents'}"
+    if conversation.request is None:
+        return ("waiting", waiting) if heard.may_come else ("idle", "")
+    if not (conversations := core.service(Conversations)).is_driven(conversation):
+        parent = (
+            conversations.find(conversation.key.rpartition("/")[0]) if conversation.job else None
+        )
+        if parent and conversations.is_driven(parent):
+            return "waiting", "waiting for a slot"
+        return "unattended", "no process is running it; running its top session again resumes it"
+    if pause and (pause.until or 0) > core.clock():
+        return "paused", pause.reason
+    for approval in core.service(Approvals).live():
+        held_up = approval.status == "pending" and not approval.asked.lasting
+        if held_up and approval.asked.lineage == conversation.key:
+            return "asking", f"waiting for {approval.id}"
+    if conversation.open_calls:
+        last = transcript.read(core, conversation, conversation.whole_length, 1)[0].added.message
+        names = (call.name for call in last.calls if call.id in conversation.open_calls)
+        return "working", f"calling {brief(', '.join(dict.fromkeys(names)), 120)}"
+    asleep = heard.may_come and (conversation.parked or not conversation.owes_reply)
+    return ("waiting", waiting) if asleep else ("working", "thinking")
+
+
+def describe(core: Core, conversation: Conversation) -> AgentInfo:
+    tree = core.service(Budgets).trees[conversation.key]
+    unread = news.gather(core, conversation).mail
+    return AgentInfo(
+        conversation.key, *activity(core, conversation), conversation.settings, conversation.length,
+        len(unread), conversation.usage, conversation.cost, tree.usage, tree.cost, tree.subagents,
+        conversation.budget, conversation.job, conversation.changed_at,
+    )  # fmt: skip
+
+
+class GetAgent(Request[AgentInfo]):
+    """What a session's agent is doing, and what it and its tree have spent."""
+
+    op: ClassVar[str] = "conversation.get"
+    session: SessionName
+
+
+def get_agent(core: Core, request: GetAgent) -> AgentInfo:
+    return describe(core, core.service(Conversations).peek(request.session))
+
+
+class ReadTranscript(Request[list[Message]]):
+    """A page of a transcript from position `start` on. An empty page is its end."""
+
+    op: ClassVar[str] = "conversation.read"
+    session: SessionName
+    start: Count = 0
+    id: Name | None = None
+    """One of the lineage's sessions; by default its head."""
+
+
+def read_transcript(core: Core, request: ReadTranscript) -> list[Message]:
+    conversation = core.service(Conversations).peek(request.session)
+    if request.id and core.entities.get(Session, request.id).lineage != conversation.key:
+        raise NotFoundError(f"{request.id} is not one of the sessions of {conversation.key}.")
+    stored = transcript.read(
+        core, conversation.as_of(request.id or conversation.session), request.start
+    )
+    return [each.added.message for each in stored]
+
+
+class GetCard(ForAModel[str]):
+    """The context card: pins, todos, and live jobs and waits. Empty if there are none."""
+
+    op: ClassVar[str] = "conversation.card"
+    session: SessionName
+
+
+def get_card(core: Core, request: GetCard) -> str:
+    return steps.card_of(core, core.service(Conversations).peek(request.session).key)
+
+
+class SetBudget(Request[leases.Lease]):
+    """Set the budget of a session and all below it."""
+
+    op: ClassVar[str] = "conversation.set_budget"
+    session: SessionName
+    budget: Budget
+    unless_set: bool = False
+
+
+def set_budget(core: Core, request: SetBudget) -> leases.Lease:
+    conversation = core.service(Conversations).open(request.session)
+    if conversation.budget != request.budget and not (request.unless_set and conversation.budget):
+        core.emit(BudgetSet(conversation.id, request.budget))
+    return leases.lease_of(core, conversation)
+
+
+# For tools
+
+
+class CheckOwned(Request[None]):
+    """Refuse unless each id belongs to a session or a descendant, or is a ticket of its team."""
+
+    op: ClassVar[str] = "conversation.check_owned"
+    session: SessionName
+    ids: Annotated[list[Name], Field(max_length=10_000)]
+
+
+def check_owned(core: Core, request: CheckOwned) -> None:
+    circle = core.service(Conversations).circle
+
+    def check(id: str) -> Entity:
+        found = core.entities.find(Entity, id) if kind_of(id) in _NAMEABLE else None
+        owner = (found and found.listing().owner) or ""
+        shared = kind_of(id) == "ticket" and owner in circle.peers(request.session).values()
+        if found is None or not (shared or is_within(owner, request.session)):
+            raise NotFoundError(
+                f"You have no {id!r}. Use an id that one of your calls gave you, such as job-12; "
+                "job_list and wait_list show them."
+            )
+        return found
+
+    for id in request.ids:
+        if isinstance(found := check(id), Group):  # A person may have put anyone's job in it.
+            for job in core.entities.scan(Job, list(found.members)):
+                if not is_within(job.spec.lineage, request.session):
+                    raise NotFoundError(f"{id} holds {job.id}, which is another session's.")
+
+
+class StartTracked(commands.StartCommands):
+    """As `job.run`, for a model: it is told when these jobs end."""
+
+    op: ClassVar[str] = "conversation.run"
+
+
+def start_tracked(core: Core, request: StartTracked) -> Started:
+    core.service(Conversations).check_not_stopped(request.session)
+    return _track(core, request.session, commands.start_commands(core, request))
+
+
+class SendTracked(remote.StartRemote):
+    """As `job.send`, for a model: it is told when these jobs end."""
+
+    op: ClassVar[str] = "conversation.run_remote"
+
+
+def send_tracked(core: Core, request: SendTracked) -> Started:
+    core.service(Conversations).check_not_stopped(request.session)
+    return _track(core, request.session, remote.start_remote(core, request))
+
+
+def _track(core: Core, session: str, started: Started) -> Started:
+    core.emit(Tracked(core.service(Conversations).open(session).id, tuple(started.jobs)))
+    return started
+
+
+class CreateTracked(waits.CreateWait):
+    """As `wait.create`, for a model: this wait wakes it."""
+
+    op: ClassVar[str] = "conversation.wait"
+
+
+def create_tracked(core: Core, request: CreateTracked) -> str:
+    core.service(Conversations).check_not_stopped(request.session)
+    id = waits.create_wait(core, request)
+    if id not in (conversation := core.service(Conversations).open(request.session)).tracked:
+        core.emit(Tracked(conversation.id, (id,)))
+    return id
+
+
+class Acknowledge(Request[None]):
+    """The model knows how these have ended, so they are no news."""
+
+    op: ClassVar[str] = "conversation.acknowledge"
+    session: SessionName
+    ids: list[Name]
+
+
+def acknowledge(core: Core, request: Acknowledge) -> None:
+    conversation = core.service(Conversations).peek(request.session)
+    ended = (id for id in dict.fromkeys(request.ids) if not core.entities.is_live(id))
+    if told := tuple(id for id in ended if id in conversation.tracked):
+        core.emit(Told(conversation.id, told))
+
+
+class ModelCursor(Request[int]):
+    """Where the model has read an attempt's output up to, having moved it `to` there if given."""
+
+    op: ClassVar[str] = "conversation.cursor"
+    session: SessionName
+    attempt: Name
+    to: Count | None = None
+
+
+def model_cursor(core: Core, request: ModelCursor) -> int:
+    conversations = core.service(Conversations)
+    cursor = conversations.peek(request.session).cursors.get(request.attempt, 0)
+    if request.to is None or request.to == cursor:
+        return cursor
+    core.emit(OutputRead(conversations.open(request.session).id, request.attempt, request.to))
+    return request.to
+
+
+CONVERSATIONS = Feature(
+    entities=(Conversation, StoredMessage),
+    operations=(
+        *leases.OPERATIONS,
+        *steps.OPERATIONS,
+        *subagents.OPERATIONS,
+        *messages.OPERATIONS,
+        *offers.OPERATIONS,
+        *showing.OPERATIONS,
+        Operation(GetAgent, get_agent),
+        Operation(ReadTranscript, read_transcript),
+        Operation(GetCard, get_card),
+        Operation(SetBudget, set_budget),
+        Operation(CheckOwned, check_owned),
+        evolve(commands.START, request=StartTracked, handler=start_tracked),
+        Operation(SendTracked, send_tracked, before=remote.reach),
+        Operation(CreateTracked, create_tracked),
+        Operation(Acknowledge, acknowledge),
+        Operation(ModelCursor, model_cursor),
+    ),
+    services=(Conversations, Budgets, subagents.Subagents),
+)

@@ -1,0 +1,238 @@
+"""Finds conversations, wakes whoever waits on one, and stops one that is interrupted."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from typing import Protocol
+
+import trio
+
+from callboard.agents.approvals.service import Approvals
+from callboard.agents.conversations import transcript
+from callboard.agents.conversations.events import (
+    ConversationOpened,
+    Stopped,
+    Told,
+    TranscriptPruned,
+)
+from callboard.agents.conversations.state import Conversation, StoredMessage
+from callboard.agents.mail.service import Mailboxes
+from callboard.jobs.commands.private import PrivateFiles
+from callboard.jobs.events import JobEnded
+from callboard.jobs.service import Jobs
+from callboard.jobs.statuses import Ending, tally
+from callboard.kernel import secrets, values
+from callboard.kernel.core import Core
+from callboard.kernel.errors import StaleError
+from callboard.kernel.feature import Service, Sweep
+from callboard.sessions.events import LineageCancelled, SessionRetired
+from callboard.sessions.service import Sessions
+from callboard.sessions.state import Session, is_within
+from callboard.waits.events import WaitCancelled, WaitFired, WaitTimedOut
+from callboard.waits.service import Waits
+from callboard.waits.state import Wait
+
+_CARD_JOBS, _CARD_WAITS = 15, 5
+
+
+class Circle(Protocol):
+    """Whom a lineage can write to besides its relatives. Teams answer this."""
+
+    def peers(self, lineage: str) -> dict[str, str]: ...
+
+    def may_wake(self, sender: str, to: str) -> bool: ...
+
+
+class Pursuit(Protocol):
+    """What keeps a loop going once it has answered. Goals answer this."""
+
+    def is_active(self, lineage: str) -> bool: ...
+
+    def next_round(self, conversation: Conversation) -> str | None: ...
+
+
+class Conversations(Service):
+    circle: Circle
+    pursuit: Pursuit
+
+    def __init__(self, core: Core) -> None:
+        super().__init__(core)
+        self._ids: dict[str, str] = {}
+        self._indexed = 0
+        self._missing: dict[str, int] = {}
+        """Names that had none, each with how many conversations there were then."""
+        self._sleepers: dict[str, set[trio.Event]] = {}
+        core.service(Mailboxes).when_unread.append(lambda sent: self.stir(sent.to))
+        core.subscribe(LineageCancelled, self._on_cancel)
+        core.subscribe(SessionRetired, lambda e: core.after_commit(partial(self._forget, e.id)))
+        for closed in (WaitFired, WaitTimedOut, WaitCancelled):
+            core.subscribe(closed, lambda e: self.stir(core.entities.get(Wait, e.id).spec.lineage))
+
+    def recover(self) -> None:
+        """A live job's command is on the card, and may hold one of that job's secrets."""
+        for job in {job.files: job for job in self.core.service(Jobs).live.values()}.values():
+            self.core.service(PrivateFiles).learn_secrets(job)
+
+    def find(self, name: str) -> Conversation | None:
+        if name in self._ids:
+            return self.core.entities.get(Conversation, self._ids[name])
+        if self._missing.get(name) == (count := self.core.entities.last_number(Conversation.kind)):
+            return None
+        if found := self.core.entities.keyed(Conversation, name, [name]).get(name):
+            self._ids[name] = found.id
+        else:
+            self._missing[name] = count
+        return found
+
+    def peek(self, name: str) -> Conversation:
+        """An empty one, with no id, for a lineage that has never spoken."""
+        return self.find(name) or Conversation("", name, self.core.service(Sessions).get(name).head)
+
+    def open(self, name: str) -> Conversation:
+        if (found := self.peek(name)).id:
+            return found
+        id = self.core.entities.new_id(Conversation)
+        opened: Conversation = self.core.emit(ConversationOpened(id, name, found.session))
+        return opened
+
+    def all(self) -> list[Conversation]:
+        return list(self.core.entities.scan(Conversation, self.core.every(Conversation)))
+
+    def is_driven(self, conversation: Conversation) -> bool:
+        return self.core.service(Sessions).is_open(conversation.driver)
+
+    def has_loop(self, conversation: Conversation) -> bool:
+        return conversation.loop_epoch is not None and self.is_driven(conversation)
+
+    def begin_taking(self, name: str, run: str) -> Conversation:
+        """Coming back for more, `run` confirms what it took last. Dead runs give theirs back."""
+        sessions = self.core.service(Sessions)
+        sessions.check(name, run)
+        sessions.notice_crashes()
+        self.core.react()
+        self.core.service(Mailboxes).confirm(run, name)
+        return self.peek(name)
+
+    def check_not_stopped(self, name: str) -> None:
+        """A loop hears of an interrupt a moment late, and must start nothing in that moment."""
+        conversation = self.peek(name)
+        if self.has_loop(conversation) and conversation.loop_epoch != conversation.interruptions:
+            raise StaleError(f"The agent in {name} is being stopped, so it can start nothing.")
+
+    def _within(self, name: str) -> list[str]:
+        """Cancelling a tree asks this once for each subagent, so it loads each only once."""
+        last = self.core.entities.last_number(Conversation.kind)
+        new = [f"{Conversation.kind}-{n}" for n in range(self._indexed + 1, last + 1)]
+        self._ids.update((each.key, each.id) for each in self.core.entities.scan(Conversation, new))
+        self._indexed = last
+        return [id for key, id in self._ids.items() if is_within(key, name)]
+
+    def _forget(self, session: str) -> None:
+        """A retired transcript is seldom read again, and would crowd the cache."""
+        retired = self.peek(self.core.entities.get(Session, session).lineage).as_of(session)
+        self.core.entities.evict(self._stored(retired.key, retired.own_keys()))
+
+    def _stored(self, lineage: str, keys: list[str]) -> list[str]:
+        return list(self.core.journal.keyed(StoredMessage.kind, lineage, keys).values())
+
+    # Waking
+
+    def stir(self, name: str) -> None:
+        for sleeper in self._sleepers.get(name, ()):
+            sleeper.set()
+
+    async def until(self, name: str, ready: Callable[[Conversation], object]) -> None:
+        """Looks again only when the lineage's mail, waits, subagents or conversation change."""
+        while not ready(conversation := self.peek(name)):
+            stirred, id, pause = trio.Event(), conversation.id, conversation.pause
+            del conversation  # It may leave memory while we sleep.
+
+            def on_change(_: str) -> None:
+                self.stir(name)
+
+            self._sleepers.setdefault(name, set()).add(stirred)
+            self.core.watch(id, on_change)
+            try:
+                left_s = pause.until - self.core.clock() if pause and pause.until else 0
+                with trio.move_on_after(left_s + 1e-3 if left_s > 0 else math.inf):
+                    await stirred.wait()
+            finally:
+                self.core.unwatch(id, on_change)
+                self._sleepers[name].remove(stirred)
+                if not self._sleepers[name]:
+                    del self._sleepers[name]
+
+    # Stopping
+
+    def stop(self, conversation: Conversation, stopped: Stopped, answer: str | None = None) -> None:
+        """End its present request, and with it the job that stands for a subagent."""
+        jobs, job_id = self.core.service(Jobs), conversation.job
+        transcript.close_calls(self.core, conversation, transcript.UNKNOWN)
+        self.core.service(Approvals).withdraw(conversation.key, f"its agent has {stopped.how}")
+        self.core.emit(stopped)
+        if job := jobs.live.get(job_id or ""):
+            result = None if answer is None else values.dump(answer)
+            jobs.end(
+                job, JobEnded(job.id, _JOB_ENDINGS[stopped.how], result, stopped.reason or None)
+            )
+
+    def _on_cancel(self, event: LineageCancelled) -> None:
+        for id in self._within(event.name):
+            conversation = self.core.entities.get(Conversation, id)
+            if conversation.request:
+                self.stop(
+                    conversation,
+                    Stopped(id, "interrupted", f"session {event.name!r} was cancelled"),
+                )
+            if conversation.tracked:  # Their ends are no news, and must wake nobody.
+                self.core.emit(Told(id, tuple(conversation.tracked)))
+
+    # The card, and pruning
+
+    def card(self, lineage: str) -> list[str]:
+        jobs = [job for job in self.core.service(Jobs).live.values() if job.spec.lineage == lineage]
+        lines = []
+        if jobs:
+            lines.append(f"Live jobs ({tally(Counter(job.status for job in jobs))}):")
+            jobs.sort(key=lambda job: job.status != "running")
+            lines += (
+                f"- {job.id} [{job.status}] {brief(job.label, 80)}" for job in jobs[:_CARD_JOBS]
+            )
+        if jobs[_CARD_JOBS:]:
+            lines.append(f"- and {len(jobs) - _CARD_JOBS:,} more; see job_list")
+        if waits := self.core.service(Waits).waiting_in(lineage):
+            lines.append(f"Open waits ({len(waits)}):")
+        for wait in waits[:_CARD_WAITS]:
+            pending = brief(", ".join(wait.pending[:30]), 120)
+            lines.append(f"- {wait.id} ({wait.spec.rule.mode}), pending: {pending}")
+        return ["\n".join(lines)] if lines else []
+
+    def protect(self, sweep: Sweep) -> None:
+        """A transcript stays or goes whole. By default only that of a closed subagent goes."""
+        shared: set[str] = set()
+        for each in sorted(self.all(), key=lambda each: -each.key.count("/")):
+            chain = [each.as_of(session) for session in (*each.retired, each.session)]
+            keys = [key for link in chain for key in link.own_keys()]
+            ids = self._stored(each.key, keys)
+            closed = each.commission and not each.commission.continuable and each.stopped
+            in_use = self.is_driven(each) or each.job or any(k.session in shared for k in chain)
+            if in_use or not (closed or sweep.everything):
+                sweep.doomed.difference_update(each.tracked if each.request else ())
+            elif keys and len(ids) == len(keys) and sweep.doomed.issuperset(ids):
+                self.core.emit(TranscriptPruned(each.id))
+                continue
+            sweep.doomed.difference_update(ids)
+            shared.update(session for link in chain for session, _ in link.forked)
+
+
+_JOB_ENDINGS: dict[str, Ending] = {
+    "finished": "succeeded",
+    "interrupted": "cancelled",
+    "failed": "failed",
+}
+
+
+def brief(text: str, limit: int) -> str:
+    line = " ".join(secrets.blank(text)[: 4 * limit].split())
+    return line if len(line) <= limit else f"{line[: limit - 1]}…"

@@ -1,0 +1,77 @@
+"""Text as a model may see it. The owner blanks it, since only the owner knows every secret."""
+
+import re
+from dataclasses import replace
+from typing import ClassVar
+
+from attrs import evolve
+
+from callboard.agents.conversations.values import Message, ToolCall
+from callboard.jobs.commands.private import PrivateFiles
+from callboard.jobs.output import files
+from callboard.jobs.output.ops import OutputPage, ReadOutput, read_output
+from callboard.jobs.output.service import Outputs
+from callboard.jobs.state import Job
+from callboard.kernel import secrets
+from callboard.kernel.core import Core
+from callboard.kernel.operations import Operation
+from callboard.kernel.secrets import ForAModel
+
+_MARGIN_BYTES = 4096
+_GAP = re.compile(r"(\n?\[\.\.\. [^\n\]]{1,200} \.\.\.\]\n)")
+
+
+def blank_message(message: Message) -> Message:
+    blank, native = secrets.blank, message.native
+    return replace(
+        message,
+        text=blank(message.text),
+        calls=tuple(ToolCall(call.id, call.name, blank(call.arguments)) for call in message.calls),
+        # A provider takes its reasoning back whole or not at all.
+        native=native if native == blank(native or "") else None,
+    )
+
+
+def blank_output(core: Core, job: Job, text: str, *, cut_before: bool, cut_after: bool) -> str:
+    """Each gap that the cap has left is a cut too."""
+    core.service(PrivateFiles).learn_secrets(job, text)
+    parts = _GAP.split(text)
+    for place in range(0, len(parts), 2):
+        parts[place] = secrets.blank_part(
+            parts[place],
+            cut_before=cut_before or place > 0,
+            cut_after=cut_after or place < len(parts) - 1,
+        )
+    return "".join(parts)
+
+
+class ShowOutput(ReadOutput, ForAModel[OutputPage]):
+    """A page of a job's cleaned output, with secrets blanked."""
+
+    op: ClassVar[str] = "conversation.show_output"
+
+
+async def show_output(core: Core, request: ShowOutput) -> OutputPage:
+    page = await read_output(core, request.model_copy(update={"raw": False}))
+    job, is_later = core.entities.get(Job, request.job), request.cursor or request.tail
+    base = core.service(Outputs).base(f"{job.id}.{page.attempt}")
+    for edge in (request.cursor, page.cursor):  # A withheld key is recognised only when whole.
+        around = files.read(base, max(0, edge - _MARGIN_BYTES), 2 * _MARGIN_BYTES)
+        printed = b"".join(chunk.data for chunk in around).decode(errors="replace")
+        core.service(PrivateFiles).learn_secrets(job, printed)
+    text = blank_output(core, job, page.text, cut_before=bool(is_later), cut_after=not page.done)
+    return evolve(page, text=text)
+
+
+class ShowText(ForAModel[str]):
+    """The same text, with secrets blanked."""
+
+    op: ClassVar[str] = "conversation.show_text"
+    text: str
+
+
+async def show_text(core: Core, request: ShowText) -> str:
+    return secrets.blank(request.text)
+
+
+OPERATIONS = (Operation(ShowOutput, show_output), Operation(ShowText, show_text))

@@ -1,0 +1,245 @@
+"""The operations of a loop. The owner decides each step, so a loop that restarts knows no less."""
+
+from typing import Annotated, ClassVar, Literal
+
+from attrs import frozen
+from pydantic import Field
+
+from callboard.agents.conversations import events as e
+from callboard.agents.conversations import news, transcript
+from callboard.agents.conversations.budgets import Budgets
+from callboard.agents.conversations.leases import Reason
+from callboard.agents.conversations.service import Conversations
+from callboard.agents.conversations.state import Conversation
+from callboard.agents.conversations.values import Count, Message, Price, Usage
+from callboard.agents.todos.service import Todos
+from callboard.kernel import secrets
+from callboard.kernel.core import Core
+from callboard.kernel.errors import CallboardError
+from callboard.kernel.operations import Operation, Request, Seconds
+from callboard.kernel.secrets import ForAModel
+from callboard.sessions.ops import SessionName
+
+Move = Literal["reply", "sleep", "finish", "interrupted"]
+
+
+@frozen
+class Step:
+    move: Move
+    messages: list[Message]
+    """What the transcript has past `have`, or the first page of that."""
+    length: int
+    card: str = ""
+    metered: bool = False
+    """Whether a budget of tokens applies, so that a call must reserve some first."""
+    detail: str = ""
+    """Why it sleeps or was interrupted, or its answer."""
+
+
+class NextStep(ForAModel[Step]):
+    """Add the news to the transcript, and say what the loop does next."""
+
+    op: ClassVar[str] = "conversation.step"
+    session: SessionName
+    epoch: Count
+    have: Count = 0
+    card: bool = True
+    draft: bool = False
+    """Show an answer, but leave the request open: the loop has yet to check it."""
+
+
+def _decide(core: Core, conversation: Conversation, heard: news.News, epoch: int) -> Move:
+    if conversation.interruptions != epoch:
+        return "interrupted"
+    if pause := conversation.pause:
+        written_to = any(mail.sender is None for mail in heard.mail)
+        if (core.clock() < pause.until) if pause.until else not written_to:
+            return "sleep"
+    if (
+        heard.wakes
+        or conversation.open_calls
+        or (conversation.owes_reply and not conversation.parked)
+    ):
+        return "reply"
+    if heard.may_come:
+        return "sleep"
+    return "reply" if conversation.owes_reply else "finish"
+
+
+def next_step(core: Core, request: NextStep) -> Step:
+    conversations = core.service(Conversations)
+    conversation = conversations.open(request.session)
+    heard = news.gather(core, conversation)
+    move, detail = _decide(core, conversation, heard, request.epoch), ""
+    if move == "finish" and (onward := _onward(core, conversation)):
+        transcript.append(core, conversation, Message("user", onward, sender="runtime"))
+        move = "reply"
+    if move == "reply":
+        stuck = conversation.pause and conversation.pause.until is None
+        busy = conversation.owes_reply and not (conversation.parked or stuck)
+        if conversation.pause:
+            core.emit(e.Unpaused(conversation.id))
+        transcript.close_calls(core, conversation, transcript.UNKNOWN)
+        for message in news.deliver(core, conversation, heard, busy=busy):
+            transcript.append(core, conversation, message)
+    elif move == "sleep":
+        waits = [f"{wait.id} ({', '.join(wait.pending[:5])})" for wait in heard.open_waits[:5]]
+        detail = (
+            conversation.pause.reason
+            if conversation.pause
+            else f"waiting for {', '.join(waits) or 'its subagents'}"
+        )
+    elif move == "interrupted":
+        detail = conversation.stopped.reason if conversation.stopped else "interrupted"
+    else:
+        detail = answer_of(core, conversation)
+        if conversation.request and not request.draft:
+            conversations.stop(conversation, e.Stopped(conversation.id, "finished"), detail)
+    messages = [each.added.message for each in transcript.read(core, conversation, request.have)]
+    card = card_of(core, request.session) if move == "reply" and request.card else ""
+    metered = any(
+        budget.tokens is not None for _, budget in core.service(Budgets).over(request.session)
+    )
+    return Step(move, messages, conversation.length, card, metered, detail)
+
+
+def _onward(core: Core, conversation: Conversation) -> str | None:
+    """Why an agent that has answered should go on: its goal, or once, its open todos."""
+    if conversation.request is None:
+        return None
+    if next_round := core.service(Conversations).pursuit.next_round(conversation):
+        return next_round
+    if conversation.reminded or not conversation.length:
+        return None
+    if still_open := core.service(Todos).of(conversation.key).having("active", "pending"):
+        core.emit(e.Reminded(conversation.id))
+        return (
+            f"You are about to stop with open todos: {', '.join(t.id for t in still_open[:20])}. "
+            "Finish them or update them, and then give your whole final answer."
+        )
+    return None
+
+
+def answer_of(core: Core, conversation: Conversation) -> str:
+    """The last assistant message, after any parts of it that the output limit had cut off."""
+    parts: list[str] = []
+    for position in reversed(range(conversation.length)):
+        message = transcript.read(core, conversation, position, 1)[0].added.message
+        if (conversation.length - position) % 2:
+            parts.append(message.text)
+        elif (message.sender, message.text) != ("runtime", GO_ON):
+            break
+    return "".join(reversed(parts))
+
+
+GO_ON = "Your reply was cut off at the output limit. Go on exactly where it stopped."
+
+
+def card_of(core: Core, lineage: str) -> str:
+    sections = [section for service in core.services.values() for section in service.card(lineage)]
+    card = "\n".join(["<context-card>", *sections, "</context-card>"])
+    return secrets.blank(card) if sections else ""
+
+
+class Sleep(Request[None]):
+    """Wait until the next step would not be to sleep. It costs nothing meanwhile."""
+
+    op: ClassVar[str] = "conversation.sleep"
+    session: SessionName
+    epoch: Count
+
+
+async def sleep(core: Core, request: Sleep) -> None:
+    await core.service(Conversations).until(
+        request.session,
+        lambda each: _decide(core, each, news.gather(core, each), request.epoch) != "sleep",
+    )
+
+
+class AwaitInterrupt(Sleep):
+    """Wait until the agent is interrupted."""
+
+    op: ClassVar[str] = "conversation.await_interrupt"
+
+
+async def await_interrupt(core: Core, request: AwaitInterrupt) -> None:
+    await core.service(Conversations).until(
+        request.session, lambda each: each.interruptions != request.epoch
+    )
+
+
+class Record(ForAModel[bool]):
+    """Add messages to a transcript, and usage to its account. Replies whether they were kept."""
+
+    op: ClassVar[str] = "conversation.record"
+    session: SessionName
+    messages: Annotated[list[Message], Field(max_length=10_000)] = Field(default_factory=list)
+    usage: Usage | None = None
+    cost: Price | None = None
+    aside: bool = False
+    """The usage is of a call on something else than this context, such as a summary."""
+    epoch: Count | None = None
+    """A loop's. If the agent has been interrupted since, only the usage is recorded."""
+
+
+def record(core: Core, request: Record) -> bool:
+    conversations = core.service(Conversations)
+    known = conversations.peek(request.session)
+    if request.messages and request.epoch is None and conversations.has_loop(known):
+        raise CallboardError(
+            f"An agent is at work in {known.key}, and keeps its transcript. Send it a message."
+        )
+    kept = request.epoch in (None, known.interruptions)
+    messages = request.messages if kept else []
+    transcript.check(known, messages)
+    conversation = conversations.open(request.session)
+    # The provider has counted nothing that follows its reply.
+    replies = (n + 1 for n, message in enumerate(messages) if message.role == "assistant")
+    counted = max(replies, default=len(messages))
+    for message in messages[:counted]:
+        transcript.append(core, conversation, message)
+    if request.usage:
+        core.service(Budgets).spend(conversation, request.usage, request.cost, aside=request.aside)
+    for message in messages[counted:]:
+        transcript.append(core, conversation, message)
+    return kept
+
+
+class Reserve(Request[int]):
+    """Set tokens aside for a model call. Replies with how many it may use for output."""
+
+    op: ClassVar[str] = "conversation.reserve"
+    session: SessionName
+    prompt_tokens: Count
+    output_tokens: Count
+
+
+async def reserve(core: Core, request: Reserve) -> int:
+    return await core.service(Budgets).reserve(
+        request.session, request.prompt_tokens, request.output_tokens
+    )
+
+
+class Pause(Request[None]):
+    """Make no model call for so long, or with no `seconds`, until a person steps in."""
+
+    op: ClassVar[str] = "conversation.pause"
+    session: SessionName
+    reason: Reason
+    seconds: Seconds | None = None
+
+
+def pause(core: Core, request: Pause) -> None:
+    until = None if request.seconds is None else core.now + request.seconds
+    core.emit(e.Paused(core.service(Conversations).open(request.session).id, request.reason, until))
+    core.service(Budgets).free(request.session)
+
+
+OPERATIONS = (
+    Operation(NextStep, next_step, repeatable=True),
+    Operation(Sleep, sleep),
+    Operation(AwaitInterrupt, await_interrupt),
+    Operation(Record, record),
+    Operation(Reserve, reserve),
+    Operation(Pause, pause),
+)

@@ -1,0 +1,117 @@
+"""A goal and schedules, for a model."""
+
+from datetime import UTC, datetime
+from typing import Literal
+
+from attrs import evolve
+from pydantic import Field
+
+from callboard.agents.approvals.text import visible
+from callboard.agents.conversations.service import brief
+from callboard.agents.goals.events import GoalStatus
+from callboard.agents.goals.ops import ListGoals, SetGoal, UpdateGoal
+from callboard.agents.policy import Effect
+from callboard.agents.tools.tool import Arguments, Caller, Reply, as_data, built_in, page_of
+from callboard.jobs import tools as jobs
+from callboard.jobs.commands import environment, shells
+from callboard.kernel import keys
+from callboard.kernel.errors import InvalidInputError
+from callboard.schedules.ops import CreateSchedule, ListSchedules, ScheduleInfo, UpdateSchedule
+
+_MOVES: dict[str, GoalStatus] = {
+    "pause": "paused", "resume": "active", "block": "blocked", "complete": "complete",
+}  # fmt: skip
+
+
+class Goal(Arguments):
+    action: Literal["get", "set", "edit", "pause", "resume", "block", "complete"]
+    objective: str | None = None
+    reason: str = Field(default="", description="Why it is blocked, or what shows that it is met.")
+
+
+@built_in("agents", "adds", repeatable=True)
+async def goal(caller: Caller, args: Goal) -> Reply:
+    """Your one long objective. While it is active, you are told to go on whenever you stop."""
+    session, objective = caller.session, args.objective
+    if args.action in ("set", "edit") and not objective:
+        raise InvalidInputError(f"The action {args.action} needs objective.")
+    if args.action == "set":
+        await caller.call(SetGoal(session=session, objective=objective or "", by="agent"))
+    elif args.action != "get":
+        await caller.call(
+            UpdateGoal(
+                session=session, status=_MOVES.get(args.action), reason=args.reason, by="agent",
+                objective=objective if args.action == "edit" else None,
+            )
+        )  # fmt: skip
+    for found in await caller.call(ListGoals(session=session)):
+        state = f"{found.status}: {found.reason}" if found.reason else found.status
+        text = f"{found.id} [{state}; round {found.rounds} of {found.max_rounds}] {found.objective}"
+        return Reply(text, {"goal": as_data(found)})
+    return Reply("You have no goal.", {"goal": None})
+
+
+class Schedule(Arguments):
+    action: Literal["create", "list", "pause", "resume", "delete"]
+    schedule_id: str | None = None
+    prompt: str | None = Field(default=None, description="What you will be told.")
+    command: str | None = Field(default=None, description="Or a shell command to start.")
+    after_s: float | None = None
+    at: str | None = Field(default=None, description="ISO 8601.")
+    every_s: float | None = Field(default=None, ge=60)
+    cron: str | None = None
+    zone: str | None = Field(default=None, description="IANA name, for cron or at.")
+    key: str | None = None
+    cursor: jobs.Cursor = 0
+
+
+def _check_may_run(caller: Caller) -> None:
+    if "job_start" not in caller.tools:
+        raise InvalidInputError("You have no job_start, so you can schedule only prompts.")
+
+
+def _later(caller: Caller, args: Schedule) -> Effect | None:
+    if args.action in ("resume", "delete"):  # Only its own, whose command was approved once.
+        return Effect("granted", f"{args.action.capitalize()} {args.schedule_id}")
+    if args.action != "create" or args.command is None:
+        return None
+    _check_may_run(caller)
+    when = args.model_dump(include={"after_s", "at", "every_s", "cron", "zone"}, exclude_none=True)
+    now = jobs.running(caller, jobs.JobStart(commands=[args.command]))
+    terms = visible(", ".join(f"{name}={value}" for name, value in when.items()))
+    return evolve(now, summary=f"On a schedule ({terms}). {now.summary}")
+
+
+@built_in("agents", "destroys", effect=_later)
+async def schedule(caller: Caller, args: Schedule) -> Reply:
+    """Be sent a prompt, or start a command, later or regularly. It outlives this conversation."""
+    if args.action == "list":
+        found = await caller.call(ListSchedules(session=caller.session))
+        text = page_of([_line(each) for each in found], args.cursor, "schedule")
+        return Reply(text or "You have no schedules.", {"schedules": as_data(found)})
+    if args.action == "create":
+        if args.command is not None:
+            _check_may_run(caller)
+        info = await caller.call(
+            CreateSchedule(
+                session=caller.session, by_agent=True, cwd=str(caller.cwd),
+                inherited=keys.without(environment.capture(), caller.secrets),
+                shell=shells.AUTO, pipefail=True, **environment.traits(),
+                **args.model_dump(exclude={"action", "schedule_id", "cursor"}),
+            )
+        )  # fmt: skip
+        hint = "\nTo stay until it fires, give its id to wait_create."
+        return Reply(_line(info) + hint, {"schedule": as_data(info)})
+    if not args.schedule_id:
+        raise InvalidInputError(f"The action {args.action} needs schedule_id.")
+    info = await caller.call(
+        UpdateSchedule(schedule=args.schedule_id, action=args.action, agent=caller.session)
+    )
+    return Reply(_line(info), {"schedule": as_data(info)})
+
+
+def _line(info: ScheduleInfo) -> str:
+    due = (
+        f"; next at {datetime.fromtimestamp(info.due, UTC):%Y-%m-%dT%H:%M:%SZ}" if info.due else ""
+    )
+    return f"{info.id} [{info.status}{due}; fired {info.fired}] {brief(info.label, 100)}"

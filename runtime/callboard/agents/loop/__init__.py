@@ -1,0 +1,1 @@
+"""Callboard's own agent loop."""

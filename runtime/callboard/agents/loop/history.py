@@ -1,0 +1,43 @@
+"""A loop's copy of its transcript, kept between requests so that none reads it all again."""
+
+from collections.abc import Iterable
+
+from callboard.agents.conversations.showing import blank_message
+from callboard.agents.conversations.values import Message
+from callboard.agents.models.model import size_of
+
+_MOST_KEPT, _MOST_CHARS = 256, 64 << 20
+
+
+class History:
+    """The start of a transcript, which only ever grows at its end."""
+
+    def __init__(self) -> None:
+        self.messages: list[Message] = []
+        self.call_ids: set[str] = set()
+        self.chars = 0
+
+    def extend(self, messages: Iterable[Message]) -> None:
+        """A message may have been saved by a process that did not know one of our secrets."""
+        for message in map(blank_message, messages):
+            self.messages.append(message)
+            self.call_ids.update(call.id for call in message.calls)
+            self.chars += size_of(message)
+
+
+class Histories:
+    """Those of the sessions that were asked last."""
+
+    def __init__(self) -> None:
+        self._kept: dict[tuple[str, str], History] = {}
+
+    def of(self, session: str, first_message: str | None) -> History:
+        """A pruned transcript begins again, but a message's id is never used twice."""
+        if first_message is None:
+            return History()
+        history = self._kept.pop((session, first_message), None) or History()
+        chars = sum(each.chars for each in self._kept.values())
+        while len(self._kept) >= _MOST_KEPT or chars > _MOST_CHARS:
+            chars -= self._kept.pop(next(iter(self._kept))).chars
+        self._kept[session, first_message] = history
+        return history

@@ -1,0 +1,110 @@
+"""What the loop needs of a model."""
+
+import copy
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, Literal
+
+from attrs import Factory, frozen
+
+from callboard.agents.conversations.values import Message, Prices, Usage
+from callboard.kernel.errors import CallboardError
+
+
+@frozen
+class ToolSchema:
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+    def as_openai(self) -> dict[str, Any]:
+        return {
+            "type": "function",
+            "function": {
+                "name": self.name,
+                "description": self.description,
+                "parameters": self.parameters,
+            },
+        }
+
+    def as_anthropic(self) -> dict[str, Any]:
+        return {"name": self.name, "description": self.description, "input_schema": self.parameters}
+
+
+@frozen
+class Prompt:
+    """All but the card only ever grows at its end, so that a provider's cache hits."""
+
+    session: str
+    system: str
+    tools: Sequence[ToolSchema]
+    messages: Sequence[Message]
+    """Each call is followed by its result, though results may be in any order."""
+    card: str = ""
+    """Goes last, and is not part of the transcript."""
+    effort: str | None = None
+    max_output: int | None = None
+    purpose: Literal["turn", "summary"] = "turn"
+
+
+@frozen
+class Completion:
+    message: Message
+    usage: Usage = Factory(Usage)
+    stop: Literal["end", "length", "refusal"] = "end"
+
+
+class ModelError(CallboardError):
+    """A model call failed. The transcript is whole, and running the session again resumes it."""
+
+
+class TransientModelError(ModelError):
+    """Worth trying again soon: no connection, a server error, or a stream that was cut off."""
+
+
+class KeyRefusedError(ModelError):
+    """The key is missing, wrong or out of credit. Only a person can mend that."""
+
+
+class ContextTooLongError(ModelError):
+    """The prompt does not fit the model's window."""
+
+
+class RateLimitedError(ModelError):
+    def __init__(self, message: str, retry_after_s: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after_s = retry_after_s
+
+
+class Model:
+    """Subclass it, and write `complete`. It runs on Trio, and many sessions may call it at once."""
+
+    name: str = "model"
+    prices: Prices | None = None
+    max_output: int = 8192
+    """What a call reserves from a budget of tokens."""
+
+    @property
+    def secrets(self) -> Collection[str]:
+        """Text that must reach neither the journal nor a job."""
+        return ()
+
+    async def complete(self, prompt: Prompt, stream: Callable[[str], None]) -> Completion:
+        """Give `stream` the reply's text as it comes. Do not retry: raise a ModelError."""
+        raise NotImplementedError
+
+    def named(self, name: str) -> "Model":
+        """Another model of the same provider, whose prices are unknown."""
+        other = copy.copy(self)
+        other.name, other.prices = name, None
+        return other
+
+    async def aclose(self) -> None:
+        """Close any connections. A later `complete` opens them again."""
+
+
+def size_of(message: Message) -> int:
+    """About how many characters a message adds to a prompt."""
+    size = 16 + len(message.text)
+    for call in message.calls:
+        size += 32 + len(call.name) + len(call.arguments)
+    return size

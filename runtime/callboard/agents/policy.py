@@ -1,0 +1,103 @@
+"""Which tool calls run, which are refused, and which are put to a person. It is not a sandbox."""
+
+import re
+import shlex
+from collections.abc import Awaitable, Callable, Iterable
+from fnmatch import fnmatchcase
+from typing import Literal, get_args
+
+from attrs import evolve, field, frozen
+
+from callboard.agents.approvals.ops import ApprovalInfo
+from callboard.agents.conversations.values import Permissions
+from callboard.kernel.errors import InvalidInputError
+
+_ORDER: tuple[Permissions, ...] = get_args(Permissions)
+# With any of these, a line may be more than one command, or not the command that it seems.
+_SHELL_SYNTAX = re.compile(r"[;&|<>$`(){}\\!#\x00-\x08\x0a-\x1f]")
+
+
+@frozen
+class Effect:
+    """What a call would do, as a person is shown it."""
+
+    kind: Literal["command", "write", "granted", "authority"]
+    """Only `read-only` stops what is `granted`: a write that something else decides on, or the
+    undoing of the agent's own work.
+    `authority` changes what is granted, so no permission or rule spares it the question.
+    """
+    summary: str
+    subjects: tuple[str, ...] = ()
+    """What rules are matched against: its commands, or its path. With none, no rule applies."""
+    queue: str | None = None
+    """Where it runs, if not here. Only a rule that names that queue covers it."""
+
+
+def _rules(given: Iterable[str]) -> tuple[str, ...]:
+    rules = (given,) if isinstance(given, str) else tuple(given)
+    if wrong := [rule for rule in rules if not isinstance(rule, str) or not rule.strip()]:
+        raise InvalidInputError(f"A rule is text, such as 'pytest *'; not {wrong[0]!r}.")
+    return tuple(rule.strip() for rule in rules)
+
+
+@frozen
+class Policy:
+    """| Permissions       | Writes  | Commands |
+    | `read-only`       | refused | refused  |
+    | `ask`             | ask     | ask      |
+    | `workspace-write` | run     | ask      |
+    | `full`            | run     | run      |
+
+    What an `allow` rule matches runs without asking: `git status` that command, `pytest *` that
+    one with any arguments, `write:docs/*` those files, `tool:NAME` that tool on this machine,
+    and `queue:NAME` any command on that queue.
+    """
+
+    permissions: Permissions = field(default="ask")
+    allow: tuple[str, ...] = field(default=(), converter=_rules)
+    ask: Callable[[ApprovalInfo], bool | Awaitable[bool]] | None = None
+    """Puts the question to a person. An answer on the page counts too, if it comes first."""
+    wait: bool = False
+    """With no `ask` and no page open: wait for an answer anyway, instead of taking it for no."""
+
+    @permissions.validator
+    def _check(self, _: object, value: str) -> None:
+        if value not in _ORDER:
+            raise InvalidInputError(f"Permissions are one of {', '.join(_ORDER)}; not {value!r}.")
+
+    def judge(self, tool: str, effect: Effect | None) -> Literal["run", "ask", "refuse"]:
+        if effect is None:
+            return "run"
+        if self.permissions == "read-only":
+            return "refuse"
+        if effect.kind == "authority":
+            return "ask"
+        blanket = f"queue:{effect.queue}" if effect.queue else f"tool:{tool}"
+        if self.permissions == "full" or effect.kind == "granted" or blanket in self.allow:
+            return "run"
+        if effect.kind == "write" and self.permissions == "workspace-write":
+            return "run"
+        admits = _admits_command if effect.kind == "command" else _admits_path
+        allowed = (any(admits(rule, subject) for rule in self.allow) for subject in effect.subjects)
+        return "run" if effect.subjects and all(allowed) else "ask"
+
+    def for_child(self, wanted: Permissions | None) -> "Policy":
+        return evolve(self, permissions=min(self.permissions, wanted or "full", key=_ORDER.index))
+
+
+def _admits_command(rule: str, command: str) -> bool:
+    if rule.startswith(("write:", "tool:", "queue:")):
+        return False
+    if rule == command.strip(" "):
+        return True
+    if rule.split()[-1] != "*" or _SHELL_SYNTAX.search(command):
+        return False
+    try:
+        start, words = shlex.split(rule[:-1]), shlex.split(command)
+    except ValueError:
+        return False
+    return words[: len(start)] == start
+
+
+def _admits_path(rule: str, path: str) -> bool:
+    return rule.startswith("write:") and fnmatchcase(path, rule.removeprefix("write:"))

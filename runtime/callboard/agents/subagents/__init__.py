@@ -1,0 +1,1 @@
+"""Agents that work for another, each in a child session."""

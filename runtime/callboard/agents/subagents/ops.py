@@ -1,0 +1,220 @@
+"""A subagent is a child session, and its present request is a job of its parent's.
+
+So it is a wait leaf and a group member, and its answer is a result. Unlike a function it is not
+lost in a crash: its job stays running, and whoever next runs its parent resumes it.
+"""
+
+import sys
+from itertools import takewhile
+from typing import Annotated, ClassVar
+
+from attrs import frozen
+from pydantic import Field
+
+from callboard.agents.conversations.budgets import Budgets
+from callboard.agents.conversations.events import (
+    Commission,
+    ConversationOpened,
+    Requested,
+    Stopped,
+    Told,
+    Tracked,
+)
+from callboard.agents.conversations.service import Conversations, brief
+from callboard.agents.conversations.state import Conversation
+from callboard.agents.conversations.values import Settings
+from callboard.agents.mail.events import RUNTIME, Lane
+from callboard.agents.mail.service import Mailboxes
+from callboard.agents.mail.state import MAX_CHARS
+from callboard.jobs.events import JobQueued, JobStarted, Terms
+from callboard.jobs.service import Jobs
+from callboard.jobs.slots import Gate
+from callboard.jobs.state import Job
+from callboard.kernel import origins
+from callboard.kernel.core import Core
+from callboard.kernel.errors import CallboardError, InvalidInputError
+from callboard.kernel.feature import Service
+from callboard.kernel.ids import number_of
+from callboard.kernel.operations import Operation, Request, Seq
+from callboard.sessions.events import LineageCancelled
+from callboard.sessions.ops import OpenSession, SessionName, open_session
+from callboard.sessions.service import Sessions
+
+Text = Annotated[str, Field(pattern=r"\S", max_length=MAX_CHARS)]
+
+
+class Subagents(Service):
+    """The executor of their jobs."""
+
+    def __init__(self, core: Core) -> None:
+        super().__init__(core)
+        self._gate = Gate("nothing", sys.maxsize)  # Their parent's process limits them.
+        self._conversations = core.service(Conversations)
+        self._unasked: set[str] = set()
+        """Jobs whose answer is no news to the parent. After a restart it hears them all."""
+        core.service(Jobs).agents = self
+
+    def capacity(self, job: Job) -> Gate:
+        return self._gate
+
+    def start(self, job: Job) -> None:
+        self.core.emit(JobStarted(job.id, job.attempt + 1))
+        self.core.emit(Requested(self._conversations.open(job.spec.agent or "").id, job=job.id))
+        self.core.emit(
+            Tracked(self._conversations.open(job.spec.lineage).id, (job.id,), subagents=True)
+        )
+
+    def stop(self, job: Job) -> None:
+        lineage = self.core.service(Sessions).get(job.spec.agent or "")
+        child = self._conversations.open(lineage.key)
+        self._conversations.stop(child, Stopped(child.id, "interrupted", job.cancelling or ""))
+        self.core.emit(LineageCancelled(lineage.id, lineage.key))
+
+    def settled(self, job: Job) -> None:
+        """Its own subagents go with it, since it was what ran them."""
+        jobs, child = self.core.service(Jobs), self._conversations.open(job.spec.agent or "")
+        for id in [id for id, is_subagent in child.tracked.items() if is_subagent]:
+            if below := jobs.live.get(id):
+                jobs.cancel(below, f"its parent, {job.id}, has ended")
+        if job.id in self._unasked:
+            self._unasked.remove(job.id)
+            parent = self._conversations.open(job.spec.lineage)
+            if job.status == "succeeded" and job.id in parent.tracked:
+                self.core.emit(Told(parent.id, (job.id,)))
+        self._conversations.stir(job.spec.lineage)
+
+    def assign(self, child: str, text: str, *, asked: bool = True) -> str:
+        """Make the job that stands for a request to `child`.
+
+        A member of a team that nobody above it has `asked` goes idle again without a word.
+        """
+        parent, _, name = child.rpartition("/")
+        id, label = self.core.entities.new_id(Job), f"subagent {name}: {brief(text, 100)}"
+        queued = JobQueued(id, parent, Terms(detached=True), label=label, agent=child)
+        if not asked and self._conversations.circle.peers(child):
+            self._unasked.add(id)
+        self.core.service(Jobs).admit([self.core.emit(queued)])
+        return id
+
+    def expect_answer(self, job: str) -> None:
+        self._unasked.discard(job)
+
+    def can_wake(self, agent: Conversation) -> bool:
+        """Whether to send waking mail to a stopped agent. A top session reads it when next run."""
+        if agent.commission is None:
+            return True
+        parent = self._conversations.peek(agent.key.rpartition("/")[0])
+        return agent.commission.continuable and self._conversations.is_driven(parent)
+
+    def notify(self, lineage: str, text: str, lane: Lane = "steer") -> str | None:
+        """Write as the runtime. Returns the mail's id, or None if the mailbox is full."""
+        mailboxes, agent = self.core.service(Mailboxes), self._conversations.peek(lineage)
+        if mailboxes.is_full(lineage):
+            return None
+        mail = mailboxes.send(lineage, text, lane, RUNTIME)
+        if agent.commission and agent.stopped and lane != "quiet" and self.can_wake(agent):
+            self.assign(lineage, text, asked=False)
+        return mail.id
+
+
+@frozen
+class StartedSubagent:
+    session: str
+    job: str | None
+
+
+class StartSubagent(Request[StartedSubagent]):
+    """Make a child session, and give it a prompt. With none, the caller will run it by itself."""
+
+    op: ClassVar[str] = "subagent.start"
+    session: SessionName
+    prompt: Text | None = None
+    name: Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")] | None = None
+    fork: bool = False
+    continuable: bool = False
+    settings: Settings = Field(default_factory=Settings)
+
+
+def check_hosted(conversations: Conversations, parent: Conversation) -> None:
+    """A job that nobody runs would keep whoever waits for it waiting for ever."""
+    conversations.check_not_stopped(parent.key)
+    if conversations.is_driven(parent):
+        return
+    advice = (
+        "Message that subagent instead."
+        if parent.commission
+        else "Run that session with `callboard agent` or session.ask(), or call "
+        "`await session.host(agent)` first."
+    )
+    raise CallboardError(f"No process has a model for the subagents of {parent.key}. {advice}")
+
+
+def start_subagent(core: Core, request: StartSubagent) -> StartedSubagent:
+    conversations, sessions = core.service(Conversations), core.service(Sessions)
+    parent = conversations.peek(request.session)
+    number = core.entities.last_number(Conversation.kind) + 1
+    opening = OpenSession(session=f"{parent.key}/{request.name or f'agent-{number}'}")
+    if sessions.find(name := opening.session):
+        if request.prompt is None and conversations.peek(name).commission:
+            return StartedSubagent(name, None)
+        raise InvalidInputError(
+            f"There is already a session {name}. Choose another name, or message it."
+        )
+    if request.prompt is not None:
+        check_hosted(conversations, parent)
+    core.service(Budgets).check_subagent(name)
+    forked = (*parent.forked, (parent.session, parent.whole_length)) if request.fork else ()
+    origin = origins.origin_of(core.store) if request.settings.cwd else None
+    commission = Commission(request.settings, request.continuable, origin)
+    head, id = open_session(core, opening).id, core.entities.new_id(Conversation)
+    core.service(Budgets).open_subagent(ConversationOpened(id, name, head, commission, forked))
+    if request.prompt is None:
+        return StartedSubagent(name, None)
+    core.service(Mailboxes).send(name, request.prompt, "queue", parent.key)
+    return StartedSubagent(name, core.service(Subagents).assign(name, request.prompt))
+
+
+@frozen
+class Assignment:
+    job: str
+    session: str
+    settings: Settings
+    original: str | None = None
+    """The store that its folder belongs to, if this one is a copy of that."""
+
+
+def original_of(core: Core, commission: Commission | None) -> str | None:
+    if commission is None or commission.settings.cwd is None:
+        return None
+    return origins.original(core.store, commission.origin, commission.settings.cwd)
+
+
+class NextSubagents(Request[list[Assignment]]):
+    """Wait until a session has live subagents with jobs numbered past `after`, and list those."""
+
+    op: ClassVar[str] = "subagent.next"
+    session: SessionName
+    after: Seq = 0
+
+
+async def next_subagents(core: Core, request: NextSubagents) -> list[Assignment]:
+    conversations, live = core.service(Conversations), core.service(Jobs).live
+
+    def jobs_of(parent: Conversation) -> list[str]:
+        newest_first = (id for id, is_subagent in reversed(parent.tracked.items()) if is_subagent)
+        new = takewhile(lambda id: number_of(id) > request.after, newest_first)
+        return [id for id in new if id in live][::-1]
+
+    await conversations.until(request.session, jobs_of)
+    children = {
+        id: conversations.peek(live[id].spec.agent or "")
+        for id in jobs_of(conversations.peek(request.session))
+    }
+    return [
+        Assignment(id, c.key, c.commission.settings, original_of(core, c.commission))
+        for id, c in children.items()
+        if c.commission
+    ]
+
+
+OPERATIONS = (Operation(StartSubagent, start_subagent), Operation(NextSubagents, next_subagents))

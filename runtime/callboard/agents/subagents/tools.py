@@ -1,0 +1,79 @@
+from pydantic import Field
+
+from callboard.agents.conversations.messages import SendMessage
+from callboard.agents.conversations.ops import GetAgent
+from callboard.agents.conversations.values import Permissions, Settings
+from callboard.agents.subagents.ops import StartSubagent
+from callboard.agents.tools.tool import Arguments, Caller, Reply, built_in
+from callboard.kernel.errors import InvalidInputError
+
+PROMPT = """\
+Subagents: subagent_start gives a prompt to another agent, which sees nothing else unless forked. \
+It is a job: wait for it with wait_create, and its final text is its result."""
+
+
+class SubagentStart(Arguments):
+    prompt: str
+    name: str | None = None
+    fork: bool = Field(default=False, description="Begin with a copy of your conversation.")
+    continuable: bool = Field(
+        default=False, description="It takes more messages after it has answered."
+    )
+    model: str | None = None
+    tools: list[str] | None = Field(
+        default=None, description="Some of your tools or sets. By default, all."
+    )
+    permissions: Permissions | None = Field(default=None, description="At most your own.")
+
+
+@built_in("agents", "destroys")
+async def subagent_start(caller: Caller, args: SubagentStart) -> Reply:
+    """Start a subagent in the background."""
+    if args.model is not None and args.model not in caller.models:
+        known = ", ".join(caller.models) or "none; leave `model` out"
+        raise InvalidInputError(f"There is no model {args.model!r}. The models are: {known}.")
+    mine = dict.fromkeys(
+        name for tool in caller.tools.values() for name in (tool.set, tool.name) if name
+    )
+    if unknown := [name for name in args.tools or () if name not in mine]:
+        raise InvalidInputError(f"You have no {unknown[0]!r} to give. You have: {', '.join(mine)}.")
+    tools = None if args.tools is None else tuple(args.tools)
+    started = await caller.call(
+        StartSubagent(
+            session=caller.session, prompt=args.prompt, name=args.name, fork=args.fork,
+            continuable=args.continuable,
+            settings=Settings(args.model, permissions=args.permissions, tools=tools),
+        )
+    )  # fmt: skip
+    name = started.session.rpartition("/")[2]
+    return Reply(
+        f"Started the subagent {name} as {started.job}.",
+        {"session": started.session, "job": started.job},
+    )
+
+
+class MessageSend(Arguments):
+    to: str = Field(description="A subagent's name or job, a teammate, or 'parent'.")
+    text: str = Field(max_length=65_536)
+    wake: bool = Field(
+        default=True, description="If false, it is read at the next step and wakes nobody."
+    )
+    interrupt: bool = Field(default=False, description="First stop what the subagent is doing.")
+    key: str | None = Field(default=None, description="A message with the same key is sent once.")
+
+
+@built_in("agents", "adds")
+async def message_send(caller: Caller, args: MessageSend) -> Reply:
+    """Send a message to a subagent, a teammate or your parent."""
+    sending = SendMessage(
+        to=args.to, text=args.text, lane="steer" if args.wake else "quiet", sender=caller.session,
+        key=args.key, interrupt=args.interrupt,
+    )  # fmt: skip
+    sent = await caller.call(sending)
+    recipient = await caller.call(GetAgent(session=sent.to))
+    doing = f"It works on it as {sent.job}." if sent.job else f"It is {recipient.status}"
+    doing += "" if sent.job else f": {recipient.doing}." if recipient.doing else "."
+    if args.wake and sent.lane == "quiet":
+        doing += " It was not woken: you have woken it too often with no work done in between."
+    data = {"message": sent.id, "to": sent.to, "status": sent.status, "job": sent.job}
+    return Reply(f"{sent.id} to {sent.to} is {sent.status}. {doing}", data)

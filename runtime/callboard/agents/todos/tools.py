@@ -1,0 +1,101 @@
+from typing import Annotated
+
+from pydantic import Field
+
+from callboard.agents.conversations.service import brief
+from callboard.agents.todos.ops import (
+    ArchiveTodos,
+    Changed,
+    CreateTodos,
+    ListTodos,
+    NewTodo,
+    Pin,
+    TodoChanges,
+    UpdateTodo,
+)  # fmt: skip
+from callboard.agents.todos.state import MAX_BATCH, row
+from callboard.agents.tools.tool import (
+    Arguments,
+    Caller,
+    Reply,
+    as_data,
+    built_in,
+    fitting,
+    page_of,
+)
+from callboard.jobs.tools import Cursor
+
+PROMPT = """\
+Todos: for work of several steps, list them with todo_create and keep one active. Close each with \
+evidence, using activate_next. Archive the board between phases. Pin a rule or fact that must \
+never be forgotten."""
+
+
+class TodoList(Arguments):
+    archived: bool = Field(default=False, description="List the archives.")
+    generation: int | None = Field(default=None, description="Show this archive.")
+    cursor: Cursor = 0
+
+
+@built_in("todos", "none", repeatable=True)
+async def todo_list(caller: Caller, args: TodoList) -> Reply:
+    """Your todos, or your archives of them."""
+    board = await caller.call(ListTodos(session=caller.session, generation=args.generation))
+    if (args.generation or 0) > 0:
+        head, lines = f"Archive {args.generation}:", [row(todo) for todo in board.todos]
+    elif args.archived:
+        head = "Archives:" if board.archives else "There are no archives."
+        lines = [
+            f"generation {a.generation}: {a.count} todos {a.label}".strip() for a in board.archives
+        ]
+    else:
+        head, lines = board.status_line, [row(todo) for todo in board.todos]
+    return Reply(f"{head}\n{page_of(lines, args.cursor, 'todo_list')}".strip(), as_data(board))
+
+
+class TodoCreate(Arguments):
+    todos: Annotated[list[NewTodo], Field(min_length=1, max_length=MAX_BATCH)]
+
+
+@built_in("todos", "adds")
+async def todo_create(caller: Caller, args: TodoCreate) -> Reply:
+    """Add todos."""
+    return _reply(await caller.call(CreateTodos(session=caller.session, todos=args.todos)))
+
+
+@built_in("todos", "adds", repeatable=True)
+async def todo_update(caller: Caller, args: TodoChanges) -> Reply:
+    """Change a todo. Making one active returns the other to pending."""
+    return _reply(await caller.call(UpdateTodo(session=caller.session, **dict(args))))
+
+
+class TodoArchive(Arguments):
+    keep_open: bool = Field(default=False, description="Archive only done and cancelled todos.")
+    label: str = ""
+    restore: int | None = Field(default=None, description="Bring this generation back instead.")
+
+
+@built_in("todos", "adds")
+async def todo_archive(caller: Caller, args: TodoArchive) -> Reply:
+    """Move your todos to a numbered archive, to begin a new phase."""
+    changed = await caller.call(ArchiveTodos(session=caller.session, **dict(args)))
+    return _reply(changed, rows=bool(args.restore))
+
+
+class PinText(Arguments):
+    text: str
+
+
+@built_in("todos", "adds", repeatable=True)
+async def pin(caller: Caller, args: PinText) -> Reply:
+    """Pin a short rule or fact. You see it verbatim on every turn; only a person can unpin it."""
+    pins = await caller.call(Pin(session=caller.session, text=args.text))
+    return Reply(f"Pinned. You have {len(pins)}.", {"pins": pins})
+
+
+def _reply(changed: Changed, *, rows: bool = True) -> Reply:
+    width = max(8, 1000 // max(1, len(changed.todos)))
+    lines = [f"{todo.id} [{todo.status}] {brief(todo.title, width)}" for todo in changed.todos]
+    if len(shown := fitting(lines)) < len(lines):
+        shown.append("[todo_list shows the rest]")
+    return Reply("\n".join([*shown * rows, *changed.notes, changed.status_line]), as_data(changed))

@@ -1,0 +1,169 @@
+"""One tool call, from its raw arguments to its reply. Whatever goes wrong is told to the model."""
+
+import json
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import partial
+from typing import Any
+
+import trio
+from attrs import evolve
+from pydantic import BaseModel, ValidationError
+
+from callboard.agents.approvals.ops import (
+    ApprovalInfo,
+    AskApproval,
+    AwaitApproval,
+    DecideApproval,
+    UseApproval,
+)
+from callboard.agents.policy import Effect, Policy
+from callboard.agents.tools.tool import REPLY_BYTES, Caller, Reply, Tool
+from callboard.kernel.errors import CallboardError, InvalidInputError, StaleError, StoreError
+from callboard.kernel.operations import explain
+from callboard.kernel.scopes import open_background
+
+_Place = tuple[int | str, ...]
+_DEEPEST_NULL = 8
+
+
+async def call_tool(
+    caller: Caller,
+    name: str,
+    arguments: Mapping[str, Any] | str,
+    policy: Policy | None,
+    call: str,
+    *,
+    resumable: bool = True,
+    held: Callable[[], AbstractContextManager[None]] = nullcontext,
+) -> Reply:
+    """`call` names this call for its approval, which outlasts a cancel if it is `resumable`.
+
+    It waits for a person inside `held`. A store that fails is not the model's to mend, so that is
+    raised.
+    """
+    try:
+        if (tool := caller.tools.get(name)) is None:
+            raise InvalidInputError(
+                f"There is no tool {name!r}. The tools are: {', '.join(caller.tools)}."
+            )
+        parsed = _validate(tool, _decode(caller, tool, arguments))
+        if policy is None and tool.set == "files":  # Trust does not reach to an authority file.
+            policy = Policy("full")
+        if policy and tool.effect:
+            foresee = partial(tool.effect, caller, parsed)
+            await _permit(caller, name, foresee, policy, call, resumable, held)
+        reply = await tool.run(caller, parsed)
+    except StoreError:
+        raise
+    except CallboardError as error:
+        reply = Reply(str(error), {"error": error.code}, is_error=True)
+    text = caller.redact(reply.text)
+    with trio.CancelScope(shield=True):  # The call is made, so its reply must not be lost.
+        text = await caller.show(text if reply.whole else _bounded(text))
+    return evolve(reply, text=text or "(nothing)")
+
+
+def _decode(caller: Caller, tool: Tool[Any], arguments: Mapping[str, Any] | str) -> dict[str, Any]:
+    try:
+        given = json.loads(arguments.strip() or "{}") if isinstance(arguments, str) else arguments
+        text = json.dumps(given, ensure_ascii=False, default=str).encode().decode()
+    except (ValueError, TypeError, RecursionError) as error:
+        raise InvalidInputError(
+            f"The arguments of {tool.name} are not valid JSON: {error}. "
+            "Call it again with one JSON object."
+        ) from None
+    if not isinstance(given, Mapping):
+        raise InvalidInputError(f"The arguments of {tool.name} must be a JSON object.")
+    if tool.set and any(secret in text for secret in caller.secrets):  # Ours save their arguments.
+        raise InvalidInputError(
+            f"The arguments of {tool.name} hold a provider's key. Leave it out."
+        )
+    return dict(given)
+
+
+def _validate(tool: Tool[Any], given: dict[str, Any]) -> BaseModel:
+    model: type[BaseModel] = tool.arguments
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        # Some models send null for each argument that they mean to leave out.
+        nulls = {problem["loc"] for problem in error.errors() if problem["input"] is None}
+    try:
+        return model.model_validate(_without(given, nulls))
+    except ValidationError as error:
+        names = ", ".join(
+            (field.alias or name) + "?" * (not field.is_required())
+            for name, field in model.model_fields.items()
+        )
+        raise InvalidInputError(
+            f"{explain(f'arguments for {tool.name}', error)} It takes ({names})."
+        ) from None
+
+
+def _without(value: Any, nulls: set[_Place], at: _Place = ()) -> Any:
+    if len(at) < _DEEPEST_NULL and isinstance(value, dict):
+        return {k: _without(v, nulls, (*at, k)) for k, v in value.items() if (*at, k) not in nulls}
+    if len(at) < _DEEPEST_NULL and isinstance(value, list):
+        return [_without(each, nulls, (*at, n)) for n, each in enumerate(value)]
+    return value
+
+
+async def _permit(
+    caller: Caller,
+    tool: str,
+    foresee: Callable[[], Effect | None],
+    policy: Policy,
+    call: str,
+    resumable: bool,
+    held: Callable[[], AbstractContextManager[None]],
+) -> None:
+    if (effect := foresee()) is None:
+        return
+    verdict = policy.judge(tool, effect)
+    if verdict == "refuse":
+        raise CallboardError(f"{tool} was refused: this session is read-only.")
+    if verdict == "run":
+        return
+    summary, attended = caller.redact(effect.summary), policy.ask is not None or policy.wait
+    asking = AskApproval(
+        session=caller.session, call=call, tool=tool, summary=summary, attended=attended
+    )
+    approval = await caller.call(asking)
+    assert approval
+    try:
+        if approval.status == "pending":
+            async with open_background() as nursery:
+                if policy.ask:
+                    nursery.start_soon(_put_to_a_person, caller, policy, approval)
+                with held():
+                    approval = await caller.call(AwaitApproval(approval=approval.id))
+    finally:
+        if approval.status == "pending" and not resumable:
+            await caller.way.clean_up(
+                DecideApproval(approval=approval.id, allow=False, reason="its call has ended")
+            )
+    if approval.status != "allowed":
+        raise CallboardError(f"{tool} was not approved, and did not run: {approval.reason}.")
+    await caller.call(UseApproval(approval=approval.id))
+    # Meanwhile a link may have moved, or the agent have been resumed in another folder.
+    if (effect := foresee()) is None or caller.redact(effect.summary) != approval.summary:
+        raise CallboardError(
+            f"{tool} did not run: it would no longer do what was approved. Call it again."
+        )
+
+
+async def _put_to_a_person(caller: Caller, policy: Policy, approval: ApprovalInfo) -> None:
+    assert policy.ask
+    allow = await caller.invoke(policy.ask, approval) is True
+    with suppress(StaleError):  # The page was quicker.
+        await caller.call(DecideApproval(approval=approval.id, allow=allow))
+
+
+def _bounded(text: str) -> str:
+    if len(data := text.encode()) <= REPLY_BYTES:
+        return text
+    head, tail = (
+        part.decode(errors="ignore") for part in (data[: REPLY_BYTES - 2100], data[-2000:])
+    )
+    return f"{head}\n[... {len(data) - REPLY_BYTES + 100:,} bytes left out ...]\n{tail}"

@@ -1,0 +1,91 @@
+"""Tools made from users' typed functions."""
+
+import inspect
+import re
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, get_type_hints
+
+import pydantic_core
+from pydantic import BaseModel, Field, PydanticUserError, create_model
+from pydantic.fields import FieldInfo
+
+from callboard.agents.approvals.text import visible
+from callboard.agents.policy import Effect
+from callboard.agents.tools.tool import Arguments, Caller, Reply, Tool
+from callboard.kernel.errors import InvalidInputError
+
+
+def tool(
+    function: Callable[..., Any],
+    *,
+    name: str | None = None,
+    repeatable: bool = False,
+    effect: Literal["write", "command"] | None = None,
+) -> Tool[Any]:
+    """A tool with the function's name, docstring and typed parameters.
+
+    `repeatable` says that it is safe to run again after a crash. With an `effect`, it is approved
+    like a write or a command; with none, it always runs.
+    """
+    name = name or getattr(function, "__name__", "")
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
+        raise InvalidInputError(
+            f"{name!r} cannot name a tool. Pass callboard.tool(function, name=...)."
+        )
+    if effect not in (None, "write", "command"):
+        raise InvalidInputError(f"An effect is 'write' or 'command', not {effect!r}.")
+    arguments = _arguments(function, name)
+    parameters = dict(
+        zip(arguments.model_fields, inspect.signature(function).parameters.values(), strict=True)
+    )
+
+    def keywords(args: BaseModel) -> dict[str, Any]:
+        return {
+            each.name: getattr(args, field)
+            for field, each in parameters.items()
+            if field in args.model_fields_set or isinstance(each.default, FieldInfo)
+        }
+
+    async def run(caller: Caller, args: BaseModel) -> Reply:
+        try:
+            value = await caller.invoke(function, **keywords(args))
+        except Exception as error:
+            return Reply(f"{name} raised {type(error).__name__}: {error}", is_error=True)
+        try:
+            data = pydantic_core.to_jsonable_python(value, fallback=repr)
+            text = value if isinstance(value, str) else pydantic_core.to_json(data).decode()
+        except ValueError as error:
+            return Reply(f"{name} ran, but what it returned is not JSON: {error}", is_error=True)
+        return Reply(text, {"result": data})
+
+    def describe(caller: Caller, args: BaseModel) -> Effect:
+        return Effect(
+            effect or "write", visible(f"Call {name}({args.model_dump_json(by_alias=True)})")
+        )
+
+    description = inspect.getdoc(function) or name
+    return Tool(name, description, arguments, run, "", repeatable, describe if effect else None)
+
+
+def _arguments(function: Callable[..., Any], name: str) -> type[BaseModel]:
+    fields: dict[str, Any] = {}
+    try:
+        hints = get_type_hints(function, include_extras=True)
+        for each in inspect.signature(function).parameters.values():
+            if (
+                each.kind not in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)
+                or each.name not in hints
+            ):
+                raise TypeError(f"its parameter {each.name!r} needs a name and a type")
+            # By alias, as a parameter may have one of BaseModel's own names, such as `schema`.
+            fields[f"field_{len(fields)}"] = (
+                Annotated[hints[each.name], Field(alias=each.name)],
+                ... if each.default is each.empty else each.default,
+            )
+        arguments = create_model(name, __base__=Arguments, **fields)
+        arguments.model_json_schema()
+    except (TypeError, NameError, PydanticUserError) as error:
+        raise InvalidInputError(
+            f"{name} cannot be a tool: {str(error).partition(chr(10))[0]}"
+        ) from None
+    return arguments

@@ -1,0 +1,214 @@
+"""A tool, who calls it, and what it replies."""
+
+import inspect
+import re
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, Generic, Literal, Protocol, TypeVar
+
+import orjson
+import trio
+from attrs import Factory, frozen
+from pydantic import BaseModel, ConfigDict
+
+from callboard.agents.conversations.showing import ShowText
+from callboard.agents.models.model import ToolSchema
+from callboard.agents.policy import Effect
+from callboard.jobs.functions.runner import OnHost
+from callboard.kernel import keys, secrets
+from callboard.kernel.codec import to_wire
+from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.operations import Request
+
+A = TypeVar("A", bound=BaseModel)
+R = TypeVar("R")
+
+Harm = Literal["none", "adds", "destroys"]
+
+REPLY_BYTES = 7800
+PAGE_BYTES = REPLY_BYTES - 1400
+"""Leaves room for a heading, and for how to get the rest."""
+
+
+class Way(Protocol):
+    """The way to the store's owner, on Trio."""
+
+    @property
+    def on_host(self) -> OnHost | None: ...
+
+    async def call(self, request: Request[R]) -> R: ...
+
+    async def call_through(self, request: Request[R]) -> R: ...
+
+    async def clean_up(self, request: Request[Any]) -> None: ...
+
+    async def open_run(self) -> str: ...
+
+
+@frozen
+class Caller:
+    way: Way
+    session: str
+    cwd: Path
+    secrets: Collection[str] = ()
+    models: Collection[str] = ()
+    """The names that it may give a subagent's `model`."""
+    tools: Mapping[str, "Tool[Any]"] = Factory(dict)
+
+    async def call(self, request: Request[R]) -> R:
+        return await self.way.call(request)
+
+    async def invoke(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Call a function of the user's: `async def` on the host's loop, and `def` in a thread."""
+        bound = partial(function, *args, **kwargs)
+        if inspect.iscoroutinefunction(function):
+            value = bound()
+        else:
+            value = await trio.to_thread.run_sync(bound, abandon_on_cancel=True)
+        if not inspect.isawaitable(value):
+            return value
+        return await (self.way.on_host(lambda: value) if self.way.on_host else value)
+
+    def redact(self, text: str) -> str:
+        """Blank the keys and secrets that this process knows."""
+        secrets.learn([*self.secrets, *secrets.of()])
+        return secrets.blank(keys.redact(text, self.secrets)).encode(errors="replace").decode()
+
+    async def show(self, text: str) -> str:
+        """As `redact`, with those of jobs and other processes too."""
+        return await self.way.call_through(ShowText(text=self.redact(text)))
+
+
+@frozen
+class Reply:
+    text: str
+    """What the model reads."""
+    data: dict[str, Any] = Factory(dict)
+    """The same facts as JSON values, for programs."""
+    is_error: bool = False
+    parks: bool = False
+    whole: bool = False
+    """Its text keeps its own bound, and must not be cut."""
+    file: tuple[Literal["read", "wrote"], str] | None = None
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+@frozen
+class Tool(Generic[A]):
+    name: str
+    description: str
+    arguments: type[A]
+    run: Callable[[Caller, A], Awaitable[Reply]]
+    set: str = ""
+    repeatable: bool = False
+    """Safe to run again when a crash has left its outcome unknown."""
+    effect: Callable[[Caller, A], Effect | None] | None = None
+    """With none, or for a call of which it says None, no approval is needed."""
+    harm: Harm = "destroys"
+    """The worst that a call can do, for hosts that decide by it what to ask their user."""
+
+    @cached_property
+    def schema(self) -> ToolSchema:
+        whole = self.arguments.model_json_schema()
+        flat = _flatten(whole, whole.get("$defs", {}), ())
+        flat.pop("description", None)
+        return ToolSchema(self.name, self.description, {"properties": {}, **flat})
+
+
+def _flatten(
+    node: dict[str, Any], definitions: dict[str, Any], path: tuple[str, ...]
+) -> dict[str, Any]:
+    """Without references, titles and nulls: some clients refuse them, and all pay for them."""
+    node = dict(node)
+    if name := node.pop("$ref", "").rpartition("/")[2]:
+        inner = {"type": "object"} if name in path else definitions[name]
+        return _flatten(inner | node, definitions, (*path, name))
+    options = [each for each in node.get("anyOf", ()) if each.get("type") != "null"]
+    if len(options) == 1 and node.get("default", "") is None:
+        del node["anyOf"]
+        return _flatten(options[0] | node, definitions, path)
+    flatten = partial(_flatten, definitions=definitions, path=path)
+    for key, value in list(node.items()):
+        if key in _NOISE or (key == "default" and value in (None, "", False, [])):
+            del node[key]
+        elif key == "properties":
+            node[key] = {field: flatten(each) for field, each in value.items()}
+        elif key in ("items", "additionalProperties") and isinstance(value, dict):
+            node[key] = flatten(value)
+        elif key in ("anyOf", "oneOf", "allOf", "prefixItems"):
+            node[key] = [flatten(each) for each in value]
+    return node
+
+
+_NOISE = ("$defs", "title", "minLength", "maxLength", "discriminator")
+
+
+def built_in(
+    set: str,
+    harm: Harm,
+    *,
+    repeatable: bool = False,
+    effect: Callable[[Caller, Any], Effect | None] | None = None,
+) -> Callable[[Callable[[Caller, A], Awaitable[Reply]]], Tool[A]]:
+    """Makes a tool of a function, with its name and its docstring."""
+
+    def make(run: Callable[[Caller, A], Awaitable[Reply]]) -> Tool[A]:
+        _, arguments = inspect.signature(run).parameters.values()
+        description = " ".join((run.__doc__ or "").split())
+        name, model = run.__name__, arguments.annotation
+        return Tool(name, description, model, run, set, repeatable, effect, harm)
+
+    return make
+
+
+def check_needs(args: Arguments, action: str, needs: Iterable[str]) -> None:
+    """For a tool whose arguments are optional, except to some of its actions."""
+    if missing := [name for name in needs if not getattr(args, name)]:
+        raise InvalidInputError(f"The action {action} needs {' and '.join(missing)}.")
+
+
+def fitting(lines: Iterable[str], room: int = PAGE_BYTES) -> list[str]:
+    """As many of the first lines as fit, and at least one."""
+    shown = list[str]()
+    for line in lines:
+        if (room := room - len(line.encode()) - 1) < 0 and shown:
+            break
+        shown.append(line)
+    return shown
+
+
+def page_of(lines: Sequence[str], cursor: int, tool: str) -> str:
+    """The lines from `cursor` on that fit in a reply, and how to get the rest."""
+    shown = fitting(_from_cursor(lines, cursor))
+    end = cursor + len(shown)
+    return "\n".join([*shown, more(tool, end)] if end < len(lines) else shown)
+
+
+def text_page(text: str, cursor: int, width: int, room: int = PAGE_BYTES) -> tuple[str, int | None]:
+    """A page, and the cursor of the next. A line over `width` counts as several."""
+    pieces = re.findall(rf".{{0,{width}}}\n|.{{1,{width}}}", text)
+    shown = fitting(_from_cursor(pieces, cursor), room)
+    end = cursor + len(shown)
+    return "".join(shown), end if end < len(pieces) else None
+
+
+def broken_off(page: str) -> str:
+    return page if page.endswith("\n") else f"{page}\n[that line goes on] "
+
+
+def _from_cursor(lines: Sequence[str], cursor: int) -> Sequence[str]:
+    if cursor and cursor >= len(lines):
+        raise InvalidInputError(f"cursor={cursor} is past the end, which is at {len(lines)}.")
+    return lines[cursor:]
+
+
+def more(tool: str, cursor: int) -> str:
+    return f"[more: repeat this {tool} call with cursor={cursor}]"
+
+
+def as_data(value: object) -> Any:
+    return orjson.loads(to_wire(value))

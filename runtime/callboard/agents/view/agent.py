@@ -1,0 +1,176 @@
+"""The view of an agent, apart from its transcript."""
+
+from typing import ClassVar
+
+from attrs import frozen
+
+from callboard.agents.approvals.ops import ListApprovals, list_approvals
+from callboard.agents.approvals.view import Question, question_of
+from callboard.agents.conversations.budgets import Budgets
+from callboard.agents.conversations.ops import AgentInfo, describe
+from callboard.agents.conversations.service import Conversations
+from callboard.agents.conversations.state import Conversation
+from callboard.agents.conversations.values import Budget
+from callboard.agents.mail.events import RUNTIME, MailSent
+from callboard.agents.mail.service import Mailboxes
+from callboard.agents.todos.ops import Board, ListTodos, list_todos
+from callboard.agents.view.transcript import session_in
+from callboard.handoff.view.health import ContextRow, context_row
+from callboard.kernel.core import Core
+from callboard.kernel.operations import Name, Request
+from callboard.page.nodes import Node, first, session_nodes, short, transcript_address
+from callboard.schedules.view import Ahead, ahead_of
+from callboard.sessions.ops import SessionName
+from callboard.sessions.service import Sessions
+from callboard.sessions.state import Lineage, with_ancestors
+
+_MOST_SUBAGENTS, _MOST_QUESTIONS, _MOST_UNREAD = 50, 20, 5
+
+
+@frozen
+class Reach:
+    """What a person can do to an agent."""
+
+    session: str
+    busy: bool
+    closed: bool
+    """A one-shot subagent that has ended takes no message."""
+    listening: bool
+    """Whether a process of ours would act on a message."""
+
+
+@frozen
+class Subagent:
+    node: Node
+    depth: int
+    reach: Reach
+
+
+@frozen
+class Unread:
+    id: str
+    sender: str | None
+    """As a transcript names it: Callboard, or an agent. None for a person."""
+    lane: str
+    text: str
+
+
+@frozen
+class Allowance:
+    """A budget that binds the agent, and what the tree under that budget has used."""
+
+    session: str
+    budget: Budget
+    tokens: int
+    subagents: int
+
+
+@frozen
+class Place:
+    """Where the session that is shown stands in its chain."""
+
+    id: str
+    predecessor: Node | None
+    successor: Node | None
+    """If it has one, it is retired and can only be read."""
+
+
+@frozen
+class AgentView:
+    node: Node
+    info: AgentInfo
+    reach: Reach
+    parent: str | None
+    unread: list[Unread]
+    approvals: list[Question]
+    """Its own and its subagents', the oldest first."""
+    more_approvals: int
+    board: Board
+    subagents: list[Subagent]
+    """Each before its own. Of very many, the unfinished and then the newest."""
+    more_subagents: int
+    allowances: list[Allowance]
+    context: ContextRow
+    place: Place
+    ahead: Ahead
+
+
+class ViewAgent(Request[AgentView]):
+    """An agent, with its approvals, todos, subagents and usage."""
+
+    op: ClassVar[str] = "page.agent"
+    session: SessionName
+    id: Name | None = None
+    """One of the sessions of its chain; by default the head."""
+
+
+async def view_agent(core: Core, request: ViewAgent) -> AgentView:
+    await core.committed()
+    lineage, budgets = core.service(Sessions).get(request.session), core.service(Budgets)
+    name, conversations = lineage.key, core.service(Conversations)
+    conversation, parent = conversations.peek(name), name.rpartition("/")[0]
+    pending = list_approvals(core, ListApprovals(session=name))
+    unread = core.service(Mailboxes).queued(name)[:_MOST_UNREAD]
+    allowances = [
+        Allowance(top, budget, budgets.trees[top].usage.total, budgets.trees[top].subagents)
+        for top, budget in budgets.over(name)
+    ]
+    return AgentView(
+        session_nodes(core, [lineage])[0],
+        describe(core, conversation),
+        reach_of(core, conversation),
+        parent if conversation.commission else None,
+        [Unread(each.id, _sender(each), each.lane, short(each.text)) for each in unread],
+        [question_of(each) for each in pending[:_MOST_QUESTIONS]],
+        len(pending[_MOST_QUESTIONS:]),
+        list_todos(core, ListTodos(session=name)),
+        *_subagents(core, name),
+        allowances,
+        context_row(core, conversation),
+        _place(core, lineage, request.id or lineage.head),
+        ahead_of(core, name),
+    )
+
+
+def _sender(mail: MailSent) -> str | None:
+    return "Callboard" if mail.sender == RUNTIME else mail.sender and f"Agent {mail.sender}"
+
+
+def _place(core: Core, lineage: Lineage, id: str) -> Place:
+    def neighbour(other: str | None) -> Node | None:
+        if other == lineage.head:
+            return Node(f"agent:{lineage.key}", lineage.head, "head")
+        return Node(transcript_address(lineage.key, other), other, "retired") if other else None
+
+    session = session_in(core, lineage.key, id)
+    return Place(id, neighbour(session.predecessor), neighbour(session.successor))
+
+
+def reach_of(core: Core, conversation: Conversation) -> Reach:
+    conversations, commission = core.service(Conversations), conversation.commission
+    busy = conversation.request is not None
+    closed = bool(commission and not commission.continuable and not busy and conversation.stopped)
+    parent = conversations.find(conversation.key.rpartition("/")[0]) if commission else None
+    listening = any(conversations.is_driven(each) for each in (conversation, parent) if each)
+    return Reach(conversation.key, busy, closed, listening)
+
+
+def _subagents(core: Core, top: str) -> tuple[list[Subagent], int]:
+    if not core.service(Budgets).trees[top].subagents:
+        return [], 0
+    below = [each.key for each in core.service(Sessions).all() if each.key.startswith(f"{top}/")]
+    every = core.journal.select(Conversation.kind, owners=below)
+    live = core.journal.select(
+        Conversation.kind, owners=below, exactly=["needs_person", "unfinished"]
+    )
+    chosen = core.entities.scan(Conversation, first(_MOST_SUBAGENTS, live, every))
+    names = {name for each in chosen for name in with_ancestors(each.key)}.intersection(below)
+    lineages = sorted(
+        core.entities.keyed(Lineage, None, names).values(), key=lambda each: each.key.split("/")
+    )
+    conversations, above = core.service(Conversations), top.count("/") + 1
+    rows = [
+        Subagent(node, each.key.count("/") - above, reach_of(core, conversations.peek(each.key)))
+        for each, node in zip(lineages, session_nodes(core, lineages), strict=True)
+    ]
+    return rows, max(0, len(every) - len(rows))

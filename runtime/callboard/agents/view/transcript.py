@@ -1,0 +1,157 @@
+"""A window on a transcript. Long texts are cut, and the rest is read on request."""
+
+from typing import Annotated, ClassVar
+
+from attrs import frozen
+from pydantic import Field
+
+from callboard.agents.conversations import transcript
+from callboard.agents.conversations.service import Conversations, brief
+from callboard.agents.conversations.state import Conversation, StoredMessage
+from callboard.agents.conversations.values import Message
+from callboard.kernel.core import Core
+from callboard.kernel.errors import NotFoundError
+from callboard.kernel.operations import Name, Request, Seq
+from callboard.page.nodes import opening, short
+from callboard.sessions.ops import SessionName
+from callboard.sessions.state import Session
+
+_PIECE_CHARS = 200_000
+_MOST_CALLS = 100
+
+
+@frozen
+class Paragraph:
+    title: str
+    """For a tool call or a result, which are folded under it. Empty for what somebody said."""
+    gist: str
+    text: str
+    more_chars: int
+    call: int | None
+    """Which of the message's calls it is."""
+
+
+@frozen
+class Said:
+    position: int
+    role: str
+    """`person`, `agent`, `tool`, `runtime`, `handoff`, or `session` for another agent."""
+    speaker: str
+    at: float
+    failed: bool
+    passages: list[Paragraph]
+    more_calls: int
+
+
+@frozen
+class TranscriptWindow:
+    head: str
+    """The session whose transcript it is."""
+    total: int
+    messages: list[Said]
+
+
+class ViewTranscript(Request[TranscriptWindow]):
+    """Messages from position `start` on; with none, the last ones."""
+
+    op: ClassVar[str] = "page.transcript"
+    session: SessionName
+    id: Name | None = None
+    """One of the sessions of its chain; by default the head."""
+    start: Seq | None = None
+    limit: Annotated[int, Field(ge=1, le=100)] = 50
+
+
+def session_in(core: Core, name: str, id: str) -> Session:
+    if (session := core.entities.get(Session, id)).lineage != name:
+        raise NotFoundError(f"{id} is not one of the sessions of {name}.")
+    return session
+
+
+def _conversation(core: Core, name: str, id: str | None) -> Conversation:
+    conversation = core.service(Conversations).peek(name)
+    return conversation.as_of(session_in(core, name, id).id) if id else conversation
+
+
+def view_transcript(core: Core, request: ViewTranscript) -> TranscriptWindow:
+    conversation = _conversation(core, request.session, request.id)
+    total, shown = conversation.length, list[Said]()
+    start = max(0, total - request.limit) if request.start is None else request.start
+    stop = min(total, start + request.limit)
+    tools = _tools_called_before(core, conversation, start) if start < stop else {}
+    while (position := start + len(shown)) < stop:
+        for stored in transcript.read(core, conversation, position, stop - position):
+            tools |= {call.id: call.name for call in stored.added.message.calls}
+            shown.append(_said(stored, tools))
+    return TranscriptWindow(conversation.session, total, shown)
+
+
+def _tools_called_before(core: Core, conversation: Conversation, start: int) -> dict[str, str]:
+    for position in range(start, max(-1, start - _MOST_CALLS - 1), -1):
+        message = transcript.read(core, conversation, position, 1)[0].added.message
+        if message.role != "tool":
+            return {call.id: call.name for call in message.calls}
+    return {}
+
+
+def speaker_of(message: Message) -> tuple[str, str]:
+    """Its role, and the words that say who it is. Nothing in its text has a say in either."""
+    if message.role != "user":
+        return ("tool", "Tool") if message.role == "tool" else ("agent", "Agent")
+    if message.sender is None:
+        return "person", "Person"
+    if message.sender == "runtime":
+        return "runtime", "Callboard"
+    if message.sender == "handoff":
+        return "handoff", "Handoff"
+    return "session", short(f"Agent {message.sender.removeprefix('session:')}")
+
+
+def _said(stored: StoredMessage, tools: dict[str, str]) -> Said:
+    message = stored.added.message
+    if message.role == "tool":
+        tool = short(tools.get(message.call_id or "", "a tool"), 64)
+        passages = [_passage(f"Result of {tool}", message.text)]
+    else:
+        passages = [_passage("", message.text)] if message.text.strip() else []
+    for number, call in enumerate(message.calls[:_MOST_CALLS]):
+        passages.append(_passage(f"Calls {short(call.name, 64)}", call.arguments, number))
+    return Said(
+        stored.added.position, *speaker_of(message), stored.at, message.is_error, passages,
+        len(message.calls[_MOST_CALLS:]),
+    )  # fmt: skip
+
+
+def _passage(title: str, text: str, call: int | None = None) -> Paragraph:
+    start = opening(text)
+    return Paragraph(title, brief(text, 120) if title else "", start, len(text) - len(start), call)
+
+
+@frozen
+class TextPiece:
+    text: str
+    next: int | None
+    """The offset to go on from. None at the end."""
+
+
+class ReadPassage(Request[TextPiece]):
+    """A piece of one message's text, or of the arguments of one of its calls."""
+
+    op: ClassVar[str] = "page.passage"
+    session: SessionName
+    id: Name | None = None
+    position: Seq
+    call: Seq | None = None
+    offset: Seq = 0
+
+
+def read_passage(core: Core, request: ReadPassage) -> TextPiece:
+    conversation = _conversation(core, request.session, request.id)
+    if request.position >= conversation.length:
+        raise NotFoundError(f"{request.session} has no message at position {request.position}.")
+    message = transcript.read(core, conversation, request.position, 1)[0].added.message
+    if request.call is not None and request.call >= len(message.calls):
+        raise NotFoundError(f"That message has no call {request.call}.")
+    text = message.text if request.call is None else message.calls[request.call].arguments
+    stop = request.offset + _PIECE_CHARS
+    return TextPiece(text[request.offset : stop], stop if stop < len(text) else None)

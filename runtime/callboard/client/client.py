@@ -1,0 +1,261 @@
+"""One `async with open_runtime(...)` block: its run, its functions, and its orderly end."""
+
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from typing import Any, Literal, Protocol, TypeVar, TypeVarTuple, cast
+
+import trio
+
+from callboard.jobs.commands import environment
+from callboard.jobs.functions.calls import Call
+from callboard.jobs.functions.runner import OnHost, Runner
+from callboard.jobs.handles.resuming import Resuming, Work
+from callboard.jobs.ops import RetryJobs
+from callboard.jobs.start import Start, Started
+from callboard.keeper.processes import birth
+from callboard.kernel.disk import lack_of_descriptors
+from callboard.kernel.errors import CallboardError
+from callboard.kernel.forked import Parent, kept_from_children
+from callboard.kernel.journal import BUSY_TIMEOUT_S
+from callboard.kernel.operations import Request
+from callboard.kernel.scopes import move_on_after_real, open_background
+from callboard.kernel.store import program_name
+from callboard.sessions.ops import EndRun, HoldRun, OpenRun
+
+R = TypeVar("R")
+Args = TypeVarTuple("Args")
+
+_PATIENCE_S = 2 * BUSY_TIMEOUT_S
+
+
+class Link(Protocol):
+    """The way to a store's owner."""
+
+    @property
+    def tenure(self) -> str | None:
+        """The owner's, if it is in this process."""
+
+    @property
+    def url(self) -> str | None: ...
+
+    async def call(self, request: Request[R]) -> R: ...
+
+
+class Companion(Protocol):
+    async def aclose(self) -> None: ...
+
+
+C = TypeVar("C", bound=Companion)
+
+
+class Opener(Protocol):
+    """All that handles need. They await nothing else, so they are not tied to Trio."""
+
+    @property
+    def run(self) -> str | None:
+        """Opened by the first start or wait: only looking writes nothing."""
+
+    @property
+    def url(self) -> str | None: ...
+
+    async def call(self, request: Request[R]) -> R: ...
+
+    async def checkpoint(self) -> None:
+        """Let the caller's other tasks run, and heed a cancel. `call` and `on_trio` do so too."""
+
+    async def clean_up(self, request: Request[Any]) -> None:
+        """Call even when cancelled. An error is dropped, as another is on its way to the user."""
+
+    async def open_run(self) -> str: ...
+
+    async def on_trio(
+        self, function: Callable[["TrioOpener", *Args], Awaitable[R]], *args: *Args
+    ) -> R:
+        """For work that needs Trio itself: its scopes, its nurseries, or the runner."""
+
+
+class TrioOpener:
+    def __init__(
+        self, link: Link, nursery: trio.Nursery, on_host: OnHost | None, resuming: Resuming | None
+    ) -> None:
+        self.run: str | None = None
+        self.resuming = resuming
+        self._link, self._nursery, self.on_host = link, nursery, on_host
+        self._companions: dict[object, Companion] = {}
+        self._holding = trio.CancelScope(shield=True)
+        self._runner: Runner | None = None
+        self._opening = trio.Lock()
+        self._parent = Parent()
+
+    @property
+    def url(self) -> str | None:
+        return self._link.url
+
+    async def call(self, request: Request[R]) -> R:
+        try:
+            await self.checkpoint()  # An owner in this process answers from memory, with none.
+        except trio.Cancelled:
+            if request.cleans_up:  # Not awaited: the caller may be a job that it waits for.
+                with suppress(RuntimeError):  # The block has ended, and has cleaned up.
+                    self._nursery.start_soon(self.clean_up, request)
+            raise
+        return await self._link.call(request)
+
+    async def checkpoint(self) -> None:
+        self._parent.check()
+        await trio.lowlevel.checkpoint()
+
+    async def clean_up(self, request: Request[Any]) -> None:
+        with suppress(CallboardError):
+            self._parent.check()
+            await _shielded(self._link.call, request)
+
+    async def call_through(self, request: Request[R]) -> R:
+        """Once sent it is not cancelled, so its caller always learns what it has made."""
+        await trio.lowlevel.checkpoint_if_cancelled()
+        return cast(R, await _shielded(self._link.call, request))
+
+    async def on_trio(
+        self, function: Callable[["TrioOpener", *Args], Awaitable[R]], *args: *Args
+    ) -> R:
+        await self.checkpoint()
+        return await function(self, *args)
+
+    def companion(self, cls: Callable[["TrioOpener"], C]) -> C:
+        """The one of its kind for this block, made on first use and closed with the block."""
+        if cls not in self._companions:
+            self._companions[cls] = cls(self)
+        return cast(C, self._companions[cls])
+
+    async def start_beside(self, function: Callable[..., Awaitable[None]], *args: object) -> None:
+        """As `nursery.start`, for a task that ends with the block."""
+        await self._nursery.start(function, *args)
+
+    async def open_run(self) -> str:
+        self._parent.check()
+        if self.run is None:
+            async with self._opening:
+                if self.run is None:
+                    await self._open_run()
+        assert self.run
+        return self.run
+
+    @trio.lowlevel.enable_ki_protection
+    async def _open_run(self) -> None:
+        pid, tenure = os.getpid(), self._link.tenure
+        try:
+            born = None if tenure else birth(pid)
+        except OSError as error:
+            raise lack_of_descriptors(error) or error from None
+        request = OpenRun(program=program_name(), pid=pid, tenure=tenure, birth=born)
+        self.run = run = await _shielded(self._link.call, request)
+        if tenure is None:
+            self._nursery.start_soon(self._hold, run)
+
+    @trio.lowlevel.enable_ki_protection
+    async def _hold(self, run: str) -> None:
+        with self._holding:
+            while True:
+                with suppress(CallboardError):
+                    await self._link.call(HoldRun(run=run))
+                await trio.sleep(0.5)
+
+    async def start(self, request: Start, work: Work | None, calls: list[Call] | None) -> Started:
+        """`work` is None if a key is to be reused unchecked. With `calls`, the jobs run here."""
+        send = self._link.call if calls is None else partial(self._spawn, calls)
+        if self.resuming is None:
+            return await send(request)
+        return await self.resuming.start(request, work, send, self.call)
+
+    @trio.lowlevel.enable_ki_protection
+    async def _spawn(self, calls: list[Call], request: Start) -> Started:
+        runner = await self._get_runner()
+        with runner.starting():
+            started = await self.call_through(request)
+            if started.unchecked:
+                return started
+            elsewhere, pairs = set(started.elsewhere), zip(started.jobs, calls, strict=True)
+            runner.hold(pair for pair in pairs if pair[0] not in elsewhere)
+        return started
+
+    @trio.lowlevel.enable_ki_protection
+    async def retry(self, job: str, call: Call | None) -> None:
+        run = await self.open_run()
+        call = call or (self._runner.recall(job) if self._runner else None)
+        if call is None:
+            await self.call(RetryJobs(ids=[job], run=run, inherited=environment.capture()))
+            return
+        with (runner := await self._get_runner()).starting():
+            await _shielded(self._link.call, RetryJobs(ids=[job], run=run, has_function=True))
+            runner.hold([(job, call)])
+
+    async def _get_runner(self) -> Runner:
+        if self._runner is None:
+            await self.open_run()
+            async with self._opening:
+                if self._runner is None:
+                    await _shielded(self._nursery.start, self._host_runner)
+        assert self._runner
+        return self._runner
+
+    @trio.lowlevel.enable_ki_protection
+    async def _host_runner(self, task_status: trio.TaskStatus[None]) -> None:
+        assert self.run
+        async with trio.open_nursery() as nursery:
+            nursery.cancel_scope.shield = True  # Jobs end by the owner's order, and are recorded.
+            self._runner = Runner(self.run, self._link.call, nursery, self._interrupt, self.on_host)
+            task_status.started()
+
+    def _interrupt(self) -> None:
+        async def interrupt() -> None:
+            raise KeyboardInterrupt
+
+        if not self._nursery.cancel_scope.cancel_called:
+            self._nursery.start_soon(interrupt)
+
+    @trio.lowlevel.enable_ki_protection
+    async def _close(self, how: Literal["finished", "interrupted"]) -> None:
+        refused = sorted(self.resuming.refused) if self.resuming else []
+        try:
+            if self.run and how == "finished":
+                await _shielded(self._link.call, EndRun(run=self.run, how=how, refused=refused))
+            elif self.run:
+                await self.clean_up(EndRun(run=self.run, how=how, refused=refused))
+        finally:
+            self._holding.cancel()
+            if self._runner:
+                self._runner.close()
+            for companion in self._companions.values():
+                await companion.aclose()
+            if self.resuming:
+                await self.resuming.close(finished=how == "finished")
+
+
+@asynccontextmanager
+async def open_opener(
+    link: Link, on_host: OnHost | None = None, resuming: Resuming | None = None
+) -> AsyncIterator[Opener]:
+    async with open_background() as nursery:
+        opener, finished = TrioOpener(link, nursery, on_host, resuming), False
+        try:
+            with kept_from_children():
+                yield opener
+            finished = not nursery.cancel_scope.cancel_called
+        except SystemExit as leaving:
+            finished = finishes(leaving)
+            raise
+        finally:
+            await opener._close("finished" if finished else "interrupted")
+
+
+def finishes(error: BaseException | None) -> bool:
+    """Whether leaving a block this way counts as finishing."""
+    return error is None or (isinstance(error, SystemExit) and not error.code)
+
+
+async def _shielded(call: Callable[[Any], Awaitable[Any]], argument: Any) -> Any:
+    with move_on_after_real(_PATIENCE_S, shield=True):
+        return await call(argument)
+    raise CallboardError(f"The store's owner has not answered for {_PATIENCE_S} s.")

@@ -1,0 +1,145 @@
+"""Owning a store, attaching to its owner, or only looking at it."""
+
+import os
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
+from pathlib import Path
+from types import EllipsisType
+
+import trio
+
+from callboard.client.client import Link, open_opener
+from callboard.client.feed.endpoint import Endpoint
+from callboard.client.feed.server import open_feed
+from callboard.client.runtime import Runtime
+from callboard.features import FEATURES
+from callboard.jobs.functions.runner import OnHost
+from callboard.jobs.handles.resuming import Resume, Resuming, choice
+from callboard.kernel import forks
+from callboard.kernel.errors import CallboardError, StoreTakenError
+from callboard.kernel.owner import Owner, open_onlooker, open_owner
+from callboard.kernel.store import Store, default_path, locate, require
+
+Location = str | os.PathLike[str] | EllipsisType
+
+
+@asynccontextmanager
+async def open_runtime(
+    store: Location | None = ...,
+    *,
+    serve: bool | None = None,
+    port: int | None = None,
+    resume: Resume | None = None,
+    _on_host: OnHost | None = None,
+    _is_script: bool = True,
+) -> AsyncIterator[Runtime]:
+    """Own a store, or attach to its owner. By default `$CALLBOARD_STORE` or `.callboard`.
+
+    With None the store is in memory. An owner serves the feed, on `port` if given, unless `serve`
+    is false or the store is in memory.
+
+    Leaving the block cancels the jobs and waits attached to it. How it is left decides what its
+    keys mean to the next run: after finishing that starts afresh, after an exception it reuses
+    what succeeded, and after a crash it joins every job as it stands.
+
+    If something has changed since a run was broken off, a start that would reuse one of its jobs
+    raises StaleError. `resume`, by default `$CALLBOARD_RESUME`, answers that beforehand: "keep"
+    reuses the jobs, and "redo" ends the old run and does it all again.
+    """
+    forks.check_not_importing()
+    path = None if store is None else _locate(store)
+    resume = choice(resume)
+    resuming = Resuming(path, resume, is_script=_is_script) if path else None
+    serving = (path is not None or port is not None) if serve is None else serve
+    async with AsyncExitStack() as stack:
+        link: Link | None = None
+        while link is None:
+            try:
+                link = await stack.enter_async_context(_own(path, serving, port))
+            except StoreTakenError:
+                assert path
+                link = await _attach(stack, path)
+        yield Runtime(await stack.enter_async_context(open_opener(link, _on_host, resuming)))
+
+
+@asynccontextmanager
+async def connect(
+    store_or_url: Location = ...,
+    *,
+    resume: Resume | None = None,
+    _on_host: OnHost | None = None,
+    _outlast_shutdown: bool = True,
+) -> AsyncIterator[Runtime]:
+    """As `open_runtime`, but never the owner: a store that has none gets a daemon."""
+    from callboard.client.feed.client import open_link
+    from callboard.client.feed.reach import PATIENCE_S, Reached, knock, reach
+
+    forks.check_not_importing()
+    is_url = isinstance(store_or_url, str) and "://" in store_or_url
+    path = None if is_url else _locate(store_or_url)
+    resuming = Resuming(path, choice(resume))
+    find: Callable[[], Reached | None]
+    if path:
+        find = partial(reach, path, start=True)
+    else:
+        find = partial(knock, Endpoint.from_url(str(store_or_url)), PATIENCE_S)
+    try:
+        reached = await trio.to_thread.run_sync(find, abandon_on_cancel=True)
+    except ConnectionError as error:
+        raise CallboardError(f"{error}. Connect by the store's folder instead.") from None
+    assert reached
+    async with (
+        open_link(path, reached, outlast_shutdown=_outlast_shutdown) as link,
+        open_opener(link, _on_host, resuming) as opener,
+    ):
+        yield Runtime(opener)
+
+
+@asynccontextmanager
+async def look_at(store: Location) -> AsyncIterator[Runtime]:
+    """A store as it is at this moment, read from the disk. Nothing is written, started or taken."""
+    with Store.look(require(_locate(store))) as held:
+        async with open_onlooker(held, FEATURES) as link, open_opener(link) as opener:
+            yield Runtime(opener)
+
+
+def _locate(store: Location) -> Path:
+    return locate(default_path() if isinstance(store, EllipsisType) else store)
+
+
+@asynccontextmanager
+async def _own(path: Path | None, serving: bool, port: int | None) -> AsyncIterator[Owner]:
+    unattended = False
+    try:
+        with Store.own(path, serves=serving) as held:
+            async with open_owner(held, FEATURES) as owner, AsyncExitStack() as stack:
+                if serving:
+                    feed = await stack.enter_async_context(open_feed(owner, port, daemon=False))
+                    owner.url = feed.endpoint.url
+                try:
+                    yield owner
+                finally:
+                    unattended = serving and owner.has_work_to_start()
+    finally:
+        if unattended and path:
+            await _hand_over(path)
+
+
+async def _hand_over(path: Path) -> None:
+    """Detached jobs that are still queued need an owner to start them."""
+    from callboard.client.feed.reach import start_daemon
+
+    with trio.CancelScope(shield=True), suppress(CallboardError):  # The next open will do, too.
+        await trio.to_thread.run_sync(start_daemon, path)
+
+
+async def _attach(stack: AsyncExitStack, path: Path) -> Link | None:
+    """None if the owner has left meanwhile."""
+    from callboard.client.feed.client import open_link
+    from callboard.client.feed.reach import reach
+
+    reached = await trio.to_thread.run_sync(
+        partial(reach, path, start=False), abandon_on_cancel=True
+    )
+    return await stack.enter_async_context(open_link(path, reached)) if reached else None

@@ -1,0 +1,148 @@
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Iterable
+from typing import TYPE_CHECKING, Any
+
+from callboard.client.client import Opener
+from callboard.client.feed.watching import ReadEvents
+from callboard.client.pages import Pages
+from callboard.client.session import Session
+from callboard.jobs.groups.ops import GetGroup
+from callboard.jobs.handles.group import Group
+from callboard.jobs.handles.job import Job, list_jobs
+from callboard.jobs.info import JobInfo
+from callboard.jobs.pools.ops import ListPools, PoolInfo, SetPool
+from callboard.jobs.statuses import JobStatus
+from callboard.kernel.pruning import Prune, Pruned
+from callboard.schedules.handles import Schedule
+from callboard.sessions.ops import ListSessions, OpenSession, SessionInfo
+from callboard.tasks.handles import HasTasks
+from callboard.teams.handles import Team
+from callboard.waits.handles import Wait
+
+if TYPE_CHECKING:
+    from callboard.agents.approvals.ops import ApprovalInfo
+    from callboard.agents.goals.ops import GoalInfo
+    from callboard.client.feed.snapshot import Snapshot
+    from callboard.schedules.ops import ScheduleInfo
+    from callboard.teams.info import TeamInfo
+
+DEFAULT_SESSION = "default"
+
+
+class Runtime(HasTasks):
+    """An open store. Its handles work until the `async with` block ends."""
+
+    def __init__(self, opener: Opener) -> None:
+        self._opener = opener
+
+    @property
+    def url(self) -> str | None:
+        """The address of the feed, with its token, or None if there is no feed."""
+        return self._opener.url
+
+    async def session(self, name: str = DEFAULT_SESSION) -> Session:
+        """Open the lineage's head, or create it. `a/b` is the child `b` of `a`."""
+        return Session(self._opener, await self._opener.call(OpenSession(session=name)))
+
+    async def sessions(self) -> list[SessionInfo]:
+        return await self._opener.call(ListSessions())
+
+    async def job(self, id: str) -> Job[Any]:
+        """The handle for an id. Raises NotFoundError if there is no such job."""
+        await (job := Job[Any](self._opener, id)).info()
+        return job
+
+    async def group(self, id: str) -> Group[Any]:
+        return Group(self._opener, id, (await self._opener.call(GetGroup(group=id))).session)
+
+    async def wait(self, id: str) -> Wait:
+        await (wait := Wait(self._opener, id)).info()
+        return wait
+
+    async def jobs(
+        self, status: JobStatus | list[JobStatus] | None = None, *, last: int | None = None
+    ) -> list[JobInfo]:
+        """The jobs of every session, oldest first."""
+        return await list_jobs(self._opener, None, status, last)
+
+    async def pool(self, name: str, size: int) -> PoolInfo:
+        """Create or resize a limit that jobs of any session share, by `pool=name`."""
+        return await self._opener.call(SetPool(name=name, size=size))
+
+    async def pools(self) -> list[PoolInfo]:
+        return await self._opener.call(ListPools())
+
+    async def team(self, name: str) -> Team:
+        """A handle that acts on a team as a person, with no seat."""
+        await (team := Team(self._opener, name, None)).info()
+        return team
+
+    async def teams(self) -> list[TeamInfo]:
+        from callboard.teams.roster import ListTeams
+
+        return await self._opener.call(ListTeams())
+
+    async def goals(self) -> list[GoalInfo]:
+        """Every goal that is not complete."""
+        from callboard.agents.goals.ops import ListGoals
+
+        return await self._opener.call(ListGoals())
+
+    async def schedule(self, id: str) -> Schedule:
+        await (schedule := Schedule(self._opener, id)).info()
+        return schedule
+
+    async def schedules(self) -> list[ScheduleInfo]:
+        """Every schedule that is active or paused."""
+        from callboard.schedules.ops import ListSchedules
+
+        return await self._opener.call(ListSchedules())
+
+    async def approve(self, id: str, allow: bool = True, *, reason: str = "") -> ApprovalInfo:
+        """Answer a pending approval, as a person."""
+        from callboard.agents.approvals.ops import DecideApproval
+
+        return await self._opener.call(DecideApproval(approval=id, allow=allow, reason=reason))
+
+    async def snapshot(self, *, limit: int = 200) -> Snapshot:
+        """The store as of one `seq`, with up to `limit` of each kind of thing."""
+        from callboard.client.feed.snapshot import GetSnapshot
+
+        return await self._opener.call(GetSnapshot(limit=limit))
+
+    def events(
+        self,
+        after: int | None = None,
+        *,
+        session: str | Iterable[str] = (),
+        job: str | Iterable[str] = (),
+        type: str | Iterable[str] = (),
+    ) -> AsyncIterator[dict[str, Any]]:
+        """Every event after a `seq`, in order, for ever; by default, from the first `anext` on.
+
+        Raises ReloadError if those events have been pruned.
+        """
+        given = {"session": session, "job": job, "type": type}
+        only: Any = {k: [v] if isinstance(v, str) else list(v) for k, v in given.items()}
+
+        async def fetch() -> list[dict[str, Any]]:
+            nonlocal after
+            page = await self._opener.call(ReadEvents(after=after, only=only))
+            after = page.seq
+            return page.events
+
+        return Pages(self._opener, fetch)
+
+    async def prune(
+        self, *, older_than: float = 0, everything: bool = False, session: str | None = None
+    ) -> Pruned:
+        """Delete settled work and its output. Its handles and ids then raise NotFoundError.
+
+        What a broken-off run could resume, or another open run could still read, stays, unless
+        you ask for `everything`.
+        """
+        request = Prune(
+            older_than_s=older_than, everything=everything, session=session, run=self._opener.run
+        )
+        return await self._opener.call(request)

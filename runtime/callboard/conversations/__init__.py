@@ -1,4 +1,0 @@
-"""The owner's side of an agent: its transcript, what wakes it, its subagents and its budget.
-
-No model is called here. The loop is in `callboard.agent`, in the process that has the key.
-"""

@@ -1,0 +1,135 @@
+"""The part of a session's handle that is about its context, and its successors."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Any
+
+from callboard.client.client import Opener, TrioOpener
+from callboard.kernel.errors import InvalidInputError, StaleError
+from callboard.sessions.ops import SessionInfo
+
+if TYPE_CHECKING:
+    from callboard.agents.models.model import Model
+    from callboard.handoff.deciding import Advice, WantHandoff
+    from callboard.handoff.events import Choice
+    from callboard.handoff.ops import ChainInfo
+    from callboard.handoff.service import Health
+    from callboard.handoff.settings import HandoffSettings
+
+
+class HasAContext:
+    id: str
+    name: str
+    _opener: Opener
+
+    async def brief(self, id: str | None = None) -> str:
+        """The Markdown that this session, or the one of its chain with that `id`, began with."""
+        from callboard.handoff.ops import GetBrief
+
+        return await self._opener.call(GetBrief(session=self.name, id=id or self.id))
+
+    async def health(self) -> Health:
+        """How full the context is, from the usage that has been recorded."""
+        from callboard.handoff.ops import GetHealth
+
+        return await self._opener.call(GetHealth(session=self.name))
+
+    async def chain(self) -> ChainInfo:
+        """The lineage's sessions from first to last, and the log of its decisions."""
+        from callboard.handoff.ops import GetChain
+
+        return await self._opener.call(GetChain(session=self.name))
+
+    async def configure_handoff(self, /, **changes: Any) -> HandoffSettings:
+        """Change settings such as `window` and `policy`, here and below. Returns them all."""
+        from callboard.handoff.changing import changed
+        from callboard.handoff.ops import Configure
+        from callboard.handoff.settings import HandoffSettings
+
+        if changes.get("folder") is not None:
+            changes["folder"] = os.path.abspath(changes["folder"])
+        request = Configure(session=self.name, changes=changes)
+        if "successor" in changes:
+            names = changed(HandoffSettings(), request.changes).successor.tools
+            await _check_tools(self._opener, self.name, names)
+        return await self._opener.call(request)
+
+    # For a loop of your own
+
+    async def advice(self, *, too_long: bool = False, attended: bool = False) -> Advice:
+        """Before a model call: `continue`, `compact`, `handoff`, or if `attended`, maybe `ask`.
+
+        Otherwise a question goes to the page, if one is open, and this waits for its answer.
+        """
+        from callboard.handoff.deciding import Advise, AwaitAnswer
+
+        request = Advise(session=self.name, too_long=too_long, attended=attended)
+        while (advice := await self._opener.call(request)).action == "ask" and not attended:
+            await self._opener.call(AwaitAnswer(session=self.name))
+        return advice
+
+    async def answer_handoff(self, choice: Choice, proposal: int | None = None) -> None:
+        """Answer a proposed handoff, as a person: only `advice.proposal`, if you give that."""
+        from callboard.handoff.deciding import Answer
+
+        await self._opener.call(Answer(session=self.name, choice=choice, proposal=proposal))
+
+    async def compact(self, narrative: str = "", *, kept_tokens: int = 0) -> str:
+        """Record that you are compacting, and get the page to put in place of what you drop."""
+        from callboard.agents.conversations.ops import GetAgent
+        from callboard.handoff.moving import Compact
+
+        length = (await self._opener.call(GetAgent(session=self.name))).messages
+        request = Compact(
+            session=self.name,
+            cut=length,
+            trimmed=length,
+            kept_tokens=kept_tokens,
+            narrative=narrative,
+        )
+        return (await self._opener.call(request)).summary or ""
+
+
+async def _check_tools(opener: Opener, session: str, names: tuple[str, ...] | None) -> None:
+    """Names are known once an agent has worked here, until a handoff narrows the record of them."""
+    from callboard.agents.conversations.ops import GetAgent
+    from callboard.handoff.moving import GetSituation
+
+    if not names or (await opener.call(GetSituation(session=session))).overrides.tools is not None:
+        return
+    if (has := (await opener.call(GetAgent(session=session))).settings.tools) is None:
+        return
+    from callboard.agents.tools.catalogue import BUILT_IN, PROMPTS
+
+    own = [name for name in has if name not in BUILT_IN]
+    usable = [*dict.fromkeys(BUILT_IN[name].set for name in has if name in BUILT_IN), *own]
+    choices = f"The agent has: {', '.join(usable) or 'no tools'}."
+    if unknown := {*names} - {*has, *BUILT_IN, *PROMPTS}:
+        raise InvalidInputError(f"There is no tool or set {min(unknown)!r}. {choices}")
+    if not {*names} & {*has, *usable}:
+        raise InvalidInputError(f"With {', '.join(names)}, a successor has no tools. {choices}")
+
+
+async def hand_off(
+    opener: TrioOpener, request: WantHandoff, model: Model | None, narrative: str
+) -> SessionInfo:
+    from callboard.handoff.moving import AwaitMove, Drain, Move
+
+    await _check_tools(opener, request.session, request.successor.tools)
+    session, wish = request.session, await opener.call(request)
+    by_its_loop = wish.by_its_loop
+    while True:
+        awaiting = AwaitMove(session=session, retiring=wish.session)
+        if by_its_loop and (head := await opener.call(awaiting)):
+            return head
+        try:
+            if model is None:
+                await opener.call(Drain(session=session))
+                moving = Move(session=session, retiring=wish.session, narrative=narrative)
+                return await opener.call(moving)
+            from callboard.agents.host import Host
+
+            return await opener.companion(Host).hand_off(session, wish.session, model)
+        except StaleError:  # A loop has started meanwhile. To ask again could make two successors.
+            by_its_loop = True

@@ -1,0 +1,173 @@
+"""Finds chains, measures health, and saves briefs as files once their handoff is committed."""
+
+import re
+import time
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import trio
+from attrs import frozen
+
+from callboard.agents.conversations import transcript
+from callboard.agents.conversations.context import BYTES_A_TOKEN
+from callboard.agents.conversations.events import TranscriptPruned
+from callboard.agents.conversations.service import Conversations
+from callboard.agents.conversations.state import Conversation
+from callboard.agents.conversations.values import Settings
+from callboard.handoff.events import BriefSaved, ChainOpened, Forgotten, HandedOff, Logged
+from callboard.handoff.settings import HandoffSettings
+from callboard.handoff.state import Chain, gauges, level_of
+from callboard.kernel.core import Core
+from callboard.kernel.errors import CallboardError, NotFoundError
+from callboard.kernel.feature import Service, Sweep
+from callboard.kernel.store import write_private
+from callboard.sessions.state import with_ancestors
+
+UNKNOWN_WINDOW = "set it with --context-window, or with session.configure_handoff(window=...)"
+
+
+@frozen
+class Health:
+    session: str
+    """The id of the session at the head."""
+    level: Literal["ok", "warning", "danger", "unknown"]
+    tokens: int
+    """The provider's last count, and an estimate of what has been added since."""
+    window: int | None
+    fill: float | None
+    size: int
+    """Bytes of transcript."""
+    compactions: int
+    handoffs: int
+    turns_left: int | None
+    """Until the next compaction or handoff, at the recent rate of growth."""
+    text: str
+
+
+class Handoffs(Service):
+    def __init__(self, core: Core) -> None:
+        super().__init__(core)
+        self._ids: dict[str, str | None] = {}
+        self.sleepers: dict[str, object] = {}
+        """For each lineage, the one request that may wake its host."""
+        core.subscribe(HandedOff, lambda event: self._save_briefs(event.id))
+        core.subscribe(TranscriptPruned, self._on_pruned)
+
+    def recover(self) -> None:
+        for chain in self.core.entities.live(Chain):
+            self._save_briefs(chain.id)
+
+    def peek(self, name: str) -> Chain:
+        """An empty one, with no id, for a lineage of which nothing has been recorded."""
+        if name not in self._ids:
+            found = self.core.entities.keyed(Chain, name, [name]).get(name)
+            self._ids[name] = found.id if found else None
+        id = self._ids[name]
+        return self.core.entities.get(Chain, id) if id else Chain("", name)
+
+    def open(self, name: str) -> Chain:
+        if not self.peek(name).id:
+            self._ids[name] = id = self.core.entities.new_id(Chain)
+            self.core.emit(ChainOpened(id, name))
+        return self.peek(name)
+
+    def log(self, name: str, what: str, reason: str) -> None:
+        self.core.emit(Logged(self.open(name).id, what, " ".join(reason.split())[:300]))
+
+    def settings(self, name: str) -> HandoffSettings:
+        if own := self.peek(name).settings:
+            return own
+        for ancestor in reversed(with_ancestors(name)[:-1]):
+            if found := self.peek(ancestor).settings:
+                return replace(found, successor=Settings())
+        return _DEFAULTS
+
+    def health(self, conversation: Conversation, overhead: int = 0) -> Health:
+        chain, settings = self.peek(conversation.key), self.settings(conversation.key)
+        context = conversation.context
+        tokens, window = context.tokens(overhead), settings.window
+        watched = gauges(settings, tokens, context.size, chain.compactions)
+        shares, turns_left = [gauge.share for gauge in watched], None
+        if window:
+            fills = (gauge.limit for gauge in watched if gauge.trigger == "fill")
+            line = min([window * settings.compact_percent / 100, *fills])
+            shares.append(tokens / line)
+            bytes_left = (g.limit - g.amount for g in watched if g.trigger == "bytes")
+            room = min([line - tokens, *(each / BYTES_A_TOKEN for each in bytes_left)])
+            turns_left = int(room / context.growth) if context.growth else None
+        if max(shares, default=0) >= 1:
+            turns_left = 0
+        return Health(
+            conversation.session, level_of(shares, known=bool(window)), tokens, window,
+            tokens / window if window else None, context.size, chain.compactions, len(chain.links),
+            turns_left, _in_words(tokens, window, context.size, chain.compactions, turns_left),
+        )  # fmt: skip
+
+    def brief(self, name: str, session: str) -> str:
+        """A successor's first message."""
+        if not any(link.session == session for link in self.peek(name).links):
+            raise NotFoundError(f"{session} did not begin with a handoff, so it has no brief.")
+        conversation = self.core.service(Conversations).peek(name)
+        for first in transcript.read(self.core, conversation.as_of(session), 0, 1):
+            if first.added.message.sender == "handoff":
+                return first.added.message.text
+        raise NotFoundError(f"The brief of {session} has been pruned.")
+
+    def _save_briefs(self, id: str) -> None:
+        chain = self.core.entities.get(Chain, id)
+        for session in chain.unsaved[-1:] if self.core.saved_seq < chain.seq else chain.unsaved:
+            save = partial(self._save, chain.key, session)
+            self.core.after_commit(partial(self.core.supervisor.start, f"brief of {session}", save))
+
+    async def _save(self, name: str, session: str) -> None:
+        path, trouble = None, ""
+        try:
+            text, given = self.brief(name, session), self.settings(name).folder
+            folder = Path(given) if given else self.core.store.folder("briefs")
+            # Ids repeat between stores, which may share a folder.
+            at = next(link.at for link in self.peek(name).links if link.session == session)
+            stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(at))
+            target = folder / f"{re.sub(r'[^A-Za-z0-9_]+', '-', name)[:80]}-{stamp}-{session}.md"
+            await trio.to_thread.run_sync(_write, target, text)
+            path = str(target).encode(errors="replace").decode()
+        except (OSError, CallboardError) as error:
+            trouble = ascii(str(error))[1:-1]
+        with self.core.step():
+            self.core.emit(BriefSaved(self.open(name).id, session, path))
+            if trouble:
+                self.log(
+                    name, "failed", f"the brief is in the store, but no file was saved: {trouble}"
+                )
+
+    def _on_pruned(self, event: TranscriptPruned) -> None:
+        if (chain := self.peek(self.core.entities.get(Conversation, event.id).key)).id:
+            self.core.emit(Forgotten(chain.id))
+
+    def protect(self, sweep: Sweep) -> None:
+        for chain in self.core.entities.scan(Chain, self.core.every(Chain)):
+            sweep.doomed.discard(chain.summary or "")
+
+
+_DEFAULTS = HandoffSettings()
+
+
+def _in_words(
+    tokens: int, window: int | None, size: int, compactions: int, turns_left: int | None
+) -> str:
+    if window:
+        parts = [f"context {tokens / window:.0%} of {window:,} tokens"]
+    else:
+        parts = [f"context {tokens:,} tokens, of an unknown window ({UNKNOWN_WINDOW})"]
+    parts.append(f"transcript {size / 1000:,.0f} kB")
+    if compactions:
+        parts.append(f"{compactions} compaction{'s' * (compactions > 1)}")
+    if turns_left is not None:
+        parts.append(f"about {turns_left:,} turn{'s' * (turns_left != 1)} left")
+    return "; ".join(parts)
+
+
+def _write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_private(path, f"{text}\n".encode())

@@ -1,0 +1,188 @@
+"""The view of a lineage's chain of sessions: how each filled, why each ended, and the settings."""
+
+from dataclasses import asdict
+from itertools import groupby
+from operator import attrgetter
+from typing import Any, ClassVar, get_args, get_type_hints
+
+from attrs import frozen
+
+from callboard.agents.conversations.service import Conversations
+from callboard.agents.conversations.state import Conversation
+from callboard.agents.conversations.values import Permissions
+from callboard.handoff.ops import Configure, configure
+from callboard.handoff.service import Handoffs
+from callboard.handoff.settings import HandoffSettings
+from callboard.handoff.state import Chain, LogLine
+from callboard.handoff.view.health import ContextRow, context_row
+from callboard.kernel.core import Core
+from callboard.kernel.operations import Name, Request
+from callboard.page.nodes import Node, session_nodes, transcript_address
+from callboard.sessions.ops import SessionName
+from callboard.sessions.service import Sessions
+
+_MOST_SESSIONS = 200
+_TYPES = get_type_hints(HandoffSettings)
+_FORM = {
+    "policy": ("Policy", "replace hands off, native compacts, hybrid does both"),
+    "asking": ("Asking", "confirm waits for you, notify only advises, auto goes ahead"),
+    "window": ("Window", "tokens; empty if unknown"),
+    "compact_percent": ("Compact at", "% of the window"),
+    "max_bytes": ("Hand off at size", "bytes of transcript, under hybrid"),
+    "max_compactions": ("Hand off after", "compactions, under hybrid; empty for no limit"),
+    "confirm_timeout_s": ("Wait for an answer", "seconds"),
+    "rearm_percent": ("Ask again after", "% of growth"),
+    "turns": ("Narrative covers", "turns; empty for all"),
+    "max_input_chars": ("Narrative reads", "characters at most"),
+    "max_summary_tokens": ("Narrative writes", "tokens at most"),
+    "summary_timeout_s": ("Narrative takes", "seconds at most"),
+    "summary_effort": ("Narrative effort", "as the model names it; may be empty"),
+    "drain_s": ("Drain subagents for", "seconds"),
+    "plan_first": ("Plan first", "a successor says its plan before it acts"),
+    "save_briefs": ("Save briefs", "as Markdown files"),
+    "folder": ("Folder for briefs", "an absolute path; empty for the store"),
+    "successor.model": ("Successor's model", "empty for no override"),
+    "successor.effort": ("Successor's effort", "empty for no override"),
+    "successor.permissions": ("Successor's permissions", "empty for no override"),
+    "successor.tools": ("Successor's tools", "names, with commas between; empty for no override"),
+    "successor.cwd": ("Successor's folder", "an absolute path; empty for no override"),
+}
+
+
+@frozen
+class Member:
+    node: Node
+    """Labelled with the session's id. Its detail says why it was retired."""
+    messages: int
+    has_brief: bool
+    path: str | None
+
+
+@frozen
+class Stretch:
+    session: str
+    points: list[tuple[int, int]]
+    """Turn and tokens."""
+
+
+@frozen
+class Plot:
+    stretches: list[Stretch]
+    handoffs: list[float]
+    """Each lies between two turns."""
+    turns: int
+    peak: int
+    window: int | None
+    compaction: int | None
+
+
+@frozen
+class Control:
+    name: str
+    label: str
+    hint: str
+    value: str | bool
+    choices: list[str]
+
+
+@frozen
+class ChainView:
+    node: Node
+    context: ContextRow
+    members: list[Member]
+    """From the oldest that is shown to the head."""
+    earlier_members: int
+    plot: Plot | None
+    log: list[LogLine]
+    """The newest first."""
+    controls: list[Control]
+    revision: int
+
+
+class ViewChain(Request[ChainView]):
+    """A lineage's sessions, the fill of each, its decisions and its handoff settings."""
+
+    op: ClassVar[str] = "page.chain"
+    session: SessionName
+
+
+async def view_chain(core: Core, request: ViewChain) -> ChainView:
+    await core.committed()
+    lineage, handoffs = core.service(Sessions).get(request.session), core.service(Handoffs)
+    conversation = core.service(Conversations).peek(lineage.key)
+    chain, settings = handoffs.peek(lineage.key), handoffs.settings(lineage.key)
+    members = _members(conversation, chain, lineage.created_at)
+    return ChainView(
+        session_nodes(core, [lineage])[0],
+        context_row(core, conversation),
+        members[-_MOST_SESSIONS:],
+        len(members[:-_MOST_SESSIONS]),
+        _plot(conversation, chain, settings),
+        chain.log[::-1],
+        [_control(name, attrgetter(name)(settings)) for name in _FORM],
+        chain.revision,
+    )
+
+
+class ChangeSetting(Request[HandoffSettings]):
+    """Save one control of a chain's form, unless the settings have left `revision`."""
+
+    op: ClassVar[str] = "page.chain_setting"
+    session: SessionName
+    name: Name
+    value: str | bool
+    revision: int
+
+
+def change_setting(core: Core, request: ChangeSetting) -> HandoffSettings:
+    name, _, part = request.name.partition(".")
+    value: Any = None if request.value == "" else request.value
+    if part == "tools" and isinstance(value, str):
+        value = value.replace(",", " ").split() or None
+    if part:
+        value = asdict(core.service(Handoffs).settings(request.session).successor) | {part: value}
+    return configure(
+        core, Configure(session=request.session, changes={name: value}, revision=request.revision)
+    )
+
+
+def _members(conversation: Conversation, chain: Chain, created_at: float) -> list[Member]:
+    members = []
+    for began, ended in zip([None, *chain.links], [*chain.links, None], strict=True):
+        id, at = ended.predecessor if ended else conversation.session, (began and began.at)
+        if ended:
+            address = transcript_address(conversation.key, id)
+            node = Node(address, id, "retired", ended.reason, at or created_at)
+        else:
+            node = Node(f"agent:{conversation.key}", id, "head", at=at or created_at)
+        length = conversation.as_of(id).length
+        members.append(Member(node, length, bool(began and length), began.path if began else None))
+    return members
+
+
+def _plot(conversation: Conversation, chain: Chain, settings: HandoffSettings) -> Plot | None:
+    if not (fills := conversation.memory.fills):
+        return None
+    stretches = [
+        Stretch(session, [(turn, tokens) for turn, _, tokens in points])
+        for session, points in groupby(fills, key=lambda point: point[1])
+    ]
+    ends, last, marks = {each.session: each.points[-1][0] for each in stretches}, 0, []
+    for link in chain.links:
+        last = ends.get(link.predecessor, last)
+        marks.append(last + 0.5)
+    window, peak = settings.window, max(tokens for _, _, tokens in fills)
+    compaction = window and window * settings.compact_percent // 100
+    return Plot(stretches, marks[-_MOST_SESSIONS:], fills[-1][0], peak, window, compaction)
+
+
+def _control(name: str, value: str | float | tuple[str, ...] | None) -> Control:
+    choices = [each for each in get_args(_TYPES.get(name)) if isinstance(each, str)]
+    if name == "successor.permissions":
+        choices = ["", *get_args(Permissions)]
+    if isinstance(value, tuple):
+        value = ", ".join(value)
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    shown = value if isinstance(value, bool) else "" if value is None else str(value)
+    return Control(name, *_FORM[name], shown, choices)

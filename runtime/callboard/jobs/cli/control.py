@@ -1,0 +1,141 @@
+"""Commands that change live work."""
+
+import sys
+from typing import Annotated
+
+import trio
+from cyclopts import Parameter
+
+from callboard.cli import options
+from callboard.cli.text import plain, print_json
+from callboard.client.client import Opener
+from callboard.client.opening import connect, look_at
+from callboard.client.runtime import DEFAULT_SESSION, Runtime
+from callboard.jobs.cli.forestall import forestall
+from callboard.jobs.cli.report import describe, headline
+from callboard.jobs.commands import environment
+from callboard.jobs.groups.ops import GetMembers
+from callboard.jobs.handles.job import list_jobs
+from callboard.jobs.ops import CancelJobs, RetryJobs
+from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.ids import kind_of
+from callboard.kernel.store import require
+from callboard.sessions.ops import CancelSession
+from callboard.sessions.state import is_within
+from callboard.waits.ops import CancelWait, GetWait, ListWaits, SendSignal
+
+
+async def jobs_in(opener: Opener, ids: list[str]) -> list[str]:
+    """The jobs that `ids` name, themselves or through a group."""
+    found: list[str] = []
+    for id in ids:
+        if kind_of(id) == "group":
+            found += await opener.call(GetMembers(group=id))
+        elif kind_of(id) == "job":
+            found.append(id)
+    return list(dict.fromkeys(found))
+
+
+async def _besides_jobs(runtime: Runtime, session: str) -> dict[str, str]:
+    """What else a session holds, by id, with what a cancel does to each."""
+    waits = await runtime._opener.call(ListWaits(session=session, status=["waiting"]))
+    members = [member for team in await runtime.teams() for member in team.members]
+    goals = [goal for goal in await runtime.goals() if goal.status == "active"]
+    return {
+        **{wait.id: "cancelled" for wait in waits},
+        **{id: "freed" for m in members if is_within(m.session, session) for id in m.tickets},
+        **{s.id: "deleted" for s in await runtime.schedules() if is_within(s.session, session)},
+        **{goal.id: "paused" for goal in goals if is_within(goal.session, session)},
+    }
+
+
+def cancel(
+    *ids: Annotated[str, Parameter(help="Jobs, groups or waits. With none, all of --session.")],
+    store: options.Store = options.DEFAULT_STORE,
+    session: options.Session = None,
+    json: options.Json = False,
+) -> int:
+    if not ids and session is None:
+        raise InvalidInputError("Give the ids to cancel, or --session NAME for all of its work.")
+    waits = [id for id in ids if kind_of(id) == "wait"]
+    others = [id for id in ids if id not in waits]
+
+    async def act() -> bool:
+        if waits:  # A wrong id is refused before anything is cancelled.
+            async with look_at(store) as looking:
+                for id in waits:
+                    await looking.wait(id)
+        early = await forestall(require(store), others, None if ids else session)
+        async with connect(require(store)) as runtime:
+            opener, also = runtime._opener, []
+            if ids or session is None:
+                await opener.call(CancelJobs(ids=others))
+                named = await jobs_in(opener, others)
+            else:
+                live = await list_jobs(opener, session, ["queued", "running"], None)
+                named = list(dict.fromkeys([*early, *(job.id for job in live)]))
+                before = await _besides_jobs(runtime, session)
+                await opener.call(CancelSession(session=session))
+                after = await _besides_jobs(runtime, session)
+                also = [f"{id} {fate}" for id, fate in before.items() if id not in after]
+            for id in waits:
+                await opener.call(CancelWait(wait=id))
+            outcomes = [await opener.call(GetWait(wait=id)) for id in waits]
+            jobs = await describe(opener, named)
+        if json:
+            print_json([*jobs, *outcomes])
+        else:
+            lines = [*map(headline, jobs), *(f"{each.id} {each.status}" for each in outcomes)]
+            print("\n".join(lines + also) or "There was nothing to cancel.")
+        if stuck := [job.id for job in jobs if job.cancelling and not job.settled]:
+            print(f"callboard: Told to stop, but still running: {' '.join(stuck)}", file=sys.stderr)
+        return not stuck
+
+    return 0 if trio.run(act) else 1
+
+
+def retry(
+    *ids: Annotated[str, Parameter(help="Jobs, or groups for those that did not succeed.")],
+    store: options.Store = options.DEFAULT_STORE,
+    session: options.Session = None,
+    json: options.Json = False,
+) -> None:
+    if not ids:
+        raise InvalidInputError("Give the ids of the jobs or groups to retry.")
+
+    async def act() -> None:
+        async with connect(require(store)) as runtime:
+            retried = await runtime._opener.call(
+                RetryJobs(ids=[*ids], inherited=environment.capture())
+            )
+            jobs = await describe(runtime._opener, retried)
+        if json:
+            print_json(jobs)
+        else:
+            print("\n".join(map(headline, jobs)) or "Nothing there needs a retry.")
+
+    trio.run(act)
+
+
+def signal(
+    name: Annotated[str, Parameter(help="The signal's name.")],
+    payload: Annotated[
+        str, Parameter(help="A JSON value; text needs its quotes.", allow_leading_hyphen=True)
+    ] = "null",
+    /,
+    *,
+    store: options.Store = options.DEFAULT_STORE,
+    session: options.Session = None,
+    json: options.Json = False,
+) -> None:
+    async def act() -> None:
+        async with connect(require(store)) as runtime:
+            # A misspelt session is an error, not a new session that nobody listens in.
+            to = session or (await runtime.session(DEFAULT_SESSION)).name
+            id = await runtime._opener.call(SendSignal(session=to, name=name, payload=payload))
+        if json:
+            print_json({"id": id, "session": to, "name": name})
+        else:
+            print(f"Sent {plain(name)} to session {plain(to)}.")
+
+    trio.run(act)

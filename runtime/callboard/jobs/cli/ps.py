@@ -1,0 +1,114 @@
+"""`ps` is run often, so it works on JSON values and imports no runtime when an owner can answer."""
+
+import shutil
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from callboard import __version__
+from callboard.cli import options
+from callboard.cli.text import duration, plain, print_json, print_table
+from callboard.client.feed.oneshot import ask
+from callboard.client.feed.reach import knock_at
+from callboard.jobs.statuses import JobStatus
+from callboard.kernel.errors import CallboardError, InvalidInputError
+from callboard.kernel.store import require
+
+Job = dict[str, Any]
+_PAGE = 5000
+
+
+def ps(
+    *,
+    status: Annotated[list[JobStatus] | None, Parameter(help="Only these; repeat it.")] = None,
+    last: Annotated[int | None, Parameter(alias="-n", help="Only the newest N.")] = None,
+    store: options.Store = options.DEFAULT_STORE,
+    session: options.Session = None,
+    json: options.Json = False,
+) -> None:
+    if last is not None and last < 0:
+        raise InvalidInputError(f"--last takes a number of jobs, not {last}.")
+    jobs = _from_owner(require(store), session, status, last)
+    if jobs is None:
+        jobs = _from_disk(store, session, status, last)
+    if json:
+        print_json(jobs)
+    elif jobs:
+        width = max(30, shutil.get_terminal_size().columns - 55) if sys.stdout.isatty() else None
+        print_table(rows(jobs, width))
+    else:
+        print("No jobs.")
+
+
+def _from_owner(
+    store: Path, session: str | None, status: list[JobStatus] | None, last: int | None
+) -> list[Job] | None:
+    """None unless an owner of our version answers quickly."""
+    jobs = list[Job]()
+    with suppress(OSError, CallboardError):  # If the fault is the user's, the disk says so too.
+        while (owner := knock_at(store)).version == __version__:
+            owner.check_current()
+            limit = min(_PAGE, last - len(jobs)) if last else _PAGE
+            before = jobs[-1]["id"] if jobs else None
+            page = ask(
+                owner, "job.list", session=session, status=status, before=before, limit=limit
+            )
+            jobs += page
+            if len(page) < limit or (last is not None and len(jobs) >= last):
+                return list(reversed(jobs[:last]))
+        owner.socket.close()
+    return None
+
+
+def _from_disk(
+    store: str, session: str | None, status: list[JobStatus] | None, last: int | None
+) -> list[Job]:
+    import orjson
+    import trio
+
+    from callboard.client.opening import look_at
+    from callboard.jobs.handles.job import list_jobs
+    from callboard.kernel.codec import to_wire
+
+    async def look() -> object:
+        async with look_at(store) as runtime:
+            return await list_jobs(runtime._opener, session, status, last)
+
+    return list(orjson.loads(to_wire(trio.run(look))))
+
+
+def rows(jobs: list[Job], width: int | None) -> list[tuple[str, ...]]:
+    """With a header. `width` is the room for a label, before any queue and worker take theirs."""
+    extra = ("queue", "worker") if any(job["queue"] for job in jobs) else ()
+    places = [[plain(job[name] or "-", 60) for name in extra] for job in jobs]
+    taken = sum(2 + max(map(len, column)) for column in zip(extra, *places, strict=True))
+    width = width and max(30, width - taken)
+    header = ("ID", "STATUS", "EXIT", "TIME", "SESSION", *map(str.upper, extra), "JOB")
+    return [header, *(_row(job, place, width) for job, place in zip(jobs, places, strict=True))]
+
+
+def _row(job: Job, place: list[str], width: int | None) -> tuple[str, ...]:
+    code = "-" if job["exit_code"] is None else str(job["exit_code"])
+    code = f"sig {job['signal']}" if job["signal"] else code
+    note = f"  ({plain(text, 200)})" if (text := _note_on(job)) else ""
+    label = plain(job["label"], width and max(20, width - len(note))) + note
+    took = duration(job["elapsed_s"])
+    return job["id"], job["status"], code, took, plain(job["session"]), *place, label
+
+
+def _note_on(job: Job) -> str | None:
+    """What the columns leave unsaid: why it waits, how it is doing, or why it failed."""
+    if job["waiting_for"]:
+        place = f"number {job['queue_position']} " if job["queue_position"] else ""
+        return f"{place}waiting for {job['waiting_for']}"
+    if job["cancelling"]:
+        return "cancelling"
+    if job["status"] == "running" and (progress := job["progress"]):
+        share = "/".join(f"{progress[n]:g}" for n in ("done", "total") if progress[n] is not None)
+        return f"{share} {progress['message'] or ''}".strip()
+    if (job["silent_s"] or 0) >= 60:
+        return f"silent for {duration(job['silent_s'])}"
+    return None if job["status"] == "failed" and job["exit_code"] else job["reason"]

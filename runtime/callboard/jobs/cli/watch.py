@@ -1,0 +1,173 @@
+"""A live view on a terminal. Elsewhere, a line for each event."""
+
+import os
+import shutil
+import signal
+import sys
+import time
+from contextlib import suppress
+from typing import Annotated, Any
+
+import attrs
+import orjson
+import trio
+from cyclopts import Parameter
+
+from callboard.cli import options
+from callboard.cli.stopping import run_until_stopped
+from callboard.cli.text import plain, print_json, table
+from callboard.client.feed.client import ShutDownError
+from callboard.client.feed.snapshot import Snapshot
+from callboard.client.feed.watching import ReadEvents
+from callboard.client.opening import connect
+from callboard.client.runtime import Runtime
+from callboard.jobs.cli import ps
+from callboard.jobs.groups.ops import GroupInfo
+from callboard.jobs.handles.job import list_jobs
+from callboard.jobs.statuses import tally
+from callboard.kernel.codec import to_wire
+from callboard.kernel.errors import ReloadError
+from callboard.kernel.scopes import open_background
+from callboard.kernel.store import require
+from callboard.sessions.state import is_within
+
+_FRAME_S = 0.2
+_ENTER, _LEAVE = "\x1b[?1049h\x1b[?25l\x1b[?7l", "\x1b[?7h\x1b[?25h\x1b[?1049l"
+_TOLD = ("status", "reason", "label", "name", "leaf", "how", "problem")
+_COLOURS = {"running": 36, "succeeded": 32, "failed": 31, "timed_out": 31, "lost": 31, "queued": 2}
+
+
+def watch(
+    *,
+    after: Annotated[int | None, Parameter(help="Print the events after this seq.")] = None,
+    store: options.Store = options.DEFAULT_STORE,
+    session: options.Session = None,
+    json: options.Json = False,
+) -> None:
+    async def main() -> None:
+        async with connect(require(store), _outlast_shutdown=False) as runtime:
+            can_draw = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+            if can_draw and not json and after is None:
+                await _draw(runtime, session)
+            else:
+                await _narrate(runtime, session, after, json=json)
+
+    try:
+        run_until_stopped(main)
+    except ShutDownError as stopped:
+        print(stopped, file=sys.stderr)
+
+
+async def _narrate(runtime: Runtime, session: str | None, after: int | None, *, json: bool) -> None:
+    if after is None:
+        snapshot = _narrowed(await runtime.snapshot(), session)
+        after = snapshot.seq
+        if json:
+            print_json({"snapshot": snapshot})
+        else:
+            print("\n".join(_screen(snapshot, 200, 10_000, colour=False)))
+        sys.stdout.flush()
+    async for event in runtime.events(after, session=session or ()):
+        print_json(event) if json else print(_sentence(event))
+        sys.stdout.flush()
+
+
+def _sentence(event: dict[str, Any]) -> str:
+    told = [event.get(name) for name in _TOLD]
+    if where := event.get("worker") or (event.get("remote") or {}).get("queue"):
+        told.append(f"on {where}")
+    command = " ".join((event.get("command") or {}).get("argv", ()))
+    clock = time.strftime("%H:%M:%S", time.localtime(event["at"]))
+    return plain(" ".join(filter(None, (clock, event["id"], event["type"], *told, command))), 300)
+
+
+async def _draw(runtime: Runtime, session: str | None) -> None:
+    sys.stdout.write(_ENTER)
+    try:
+        while True:
+            async with open_background() as frame:
+                await frame.start(_end_on_resize, frame.cancel_scope)
+                snapshot = await _look(runtime, session)
+                width, height = shutil.get_terminal_size()
+                lines = _screen(snapshot, width, height, colour=not os.environ.get("NO_COLOR"))
+                sys.stdout.write("\x1b[H" + "\x1b[K\n".join(lines[:height]) + "\x1b[J")
+                sys.stdout.flush()
+                await trio.sleep(_FRAME_S)
+                # Elapsed times tick only while something runs.
+                ticking = 1 - _FRAME_S if snapshot.counts["running"] else 3600
+                with trio.move_on_after(ticking), suppress(ReloadError):
+                    await runtime._opener.call(ReadEvents(after=snapshot.seq))
+    finally:
+        sys.stdout.write(_LEAVE)
+
+
+async def _end_on_resize(frame: trio.CancelScope, task_status: trio.TaskStatus[None]) -> None:
+    with trio.open_signal_receiver(signal.SIGWINCH) as resizes:
+        task_status.started()
+        await anext(resizes)
+        frame.cancel()
+
+
+async def _look(runtime: Runtime, session: str | None) -> Snapshot:
+    snapshot = _narrowed(await runtime.snapshot(), session)
+    if session is None:
+        return snapshot
+    # A snapshot is cut short, and busier sessions may have crowded this one's jobs out of it.
+    running = await list_jobs(runtime._opener, session, "running", 200)
+    newest = await list_jobs(runtime._opener, session, None, 200)
+    return attrs.evolve(snapshot, jobs=list({job.id: job for job in running + newest}.values()))
+
+
+def _narrowed(snapshot: Snapshot, session: str | None) -> Snapshot:
+    if session is None:
+        return snapshot
+    return attrs.evolve(
+        snapshot,
+        sessions=[each for each in snapshot.sessions if is_within(each.name, session)],
+        groups=[each for each in snapshot.groups if is_within(each.session, session)],
+        jobs=[each for each in snapshot.jobs if is_within(each.session, session)],
+        waits=[each for each in snapshot.waits if is_within(each.session, session)],
+    )
+
+
+def _screen(snapshot: Snapshot, width: int, height: int, *, colour: bool) -> list[str]:
+    def paint(line: str, code: int | None) -> str:
+        return f"\x1b[{code}m{line}\x1b[m" if colour and code else line
+
+    few = max(2, height // 6)
+    names = sorted(each.name for each in snapshot.sessions)
+    groups = sorted(snapshot.groups, key=lambda g: (g.settled == g.total, -g.created_at))[:few]
+    waits = [each for each in snapshot.waits if each.status == "waiting"]
+    lines = [paint(f"Jobs in the store: {tally(snapshot.counts) or 'none yet'}", 1)]
+    lines.append(plain(f"Sessions: {', '.join(names) or 'none'}", width))
+    if groups:
+        header, *rows = table([("GROUP", "SETTLED", "SESSION", "LABEL"), *map(_group_row, groups)])
+        lines += ["", paint(header, 1), *rows]
+    if waits:
+        cells = [
+            (
+                w.id,
+                f"{w.mode} of {len(w.leaves)}",
+                plain(w.session),
+                plain(", ".join(w.pending[:20])),
+            )
+            for w in waits[:few]
+        ]
+        header, *rows = table([("WAIT", "FOR", "SESSION", "PENDING"), *cells])
+        lines += ["", paint(header, 1), *rows]
+    jobs = list(snapshot.jobs)
+    jobs.sort(key=lambda j: (j.status != "running", j.ok, j.status == "queued", -(j.ended_at or 0)))
+    if jobs := jobs[: max(0, height - len(lines) - 2)]:
+        described = orjson.loads(to_wire(jobs))
+        header, *rows = table(ps.rows(described, max(30, width - 55)))
+        painted = (
+            paint(row, _COLOURS.get(job.status)) for row, job in zip(rows, jobs, strict=True)
+        )
+        lines += ["", paint(header, 1), *painted]
+    return lines
+
+
+def _group_row(group: GroupInfo) -> tuple[str, ...]:
+    filled = 12 * group.settled // max(1, group.total)
+    bar = f"[{'#' * filled:<12}] {group.settled:,}/{group.total:,}"
+    return group.id, bar, plain(group.session), f"{plain(group.label, 40)}  ({tally(group.counts)})"

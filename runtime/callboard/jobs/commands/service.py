@@ -1,0 +1,292 @@
+"""The actor that talks to the keeper, so that each command is launched once and ends truly.
+
+1. A start is committed, with the keeper's instance id, before `run` is sent.
+2. The keeper ignores a repeat, so after a reconnection we resend all that has not ended.
+3. An end is committed before `forget` is sent.
+4. A start made under another instance is settled from that keeper's log. With no end there it is
+   `lost`, unless the log proves that it never ran.
+5. A command's processes are ended before it is `lost`, so that no retry runs beside them.
+"""
+
+import itertools
+import math
+import socket
+from base64 import b64encode
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import orjson
+import trio
+
+from callboard.jobs.commands import remains, shells
+from callboard.jobs.commands.dial import dial, program
+from callboard.jobs.commands.endings import ending_of
+from callboard.jobs.commands.private import PrivateFiles
+from callboard.jobs.events import JobEnded, JobStarted
+from callboard.jobs.output.service import Outputs
+from callboard.jobs.service import Jobs
+from callboard.jobs.slots import Gate
+from callboard.jobs.state import Job
+from callboard.keeper import MAX_COMMANDS, PROTOCOL, descriptors
+from callboard.keeper.log import line
+from callboard.kernel.actor import Mailbox, RestartBudget
+from callboard.kernel.core import Core
+from callboard.kernel.errors import CallboardError
+from callboard.kernel.feature import Service
+from callboard.kernel.scopes import move_on_after_real, open_background
+
+Message = dict[str, Any]
+_KEEPER_DIED = "its keeper died, or the machine stopped, before its end was recorded"
+
+
+class Commands(Service):
+    def __init__(self, core: Core) -> None:
+        super().__init__(core)
+        self.pids: dict[str, int] = {}
+        self._jobs, self._outputs = core.service(Jobs), core.service(Outputs)
+        self._jobs.commands, self._outputs.watch_command = self, self._watch
+        # Shut while there is no keeper to name in a start.
+        self._gate = Gate("a command slot" if core.store.tenure else "a runtime to open", 0)
+        self._files = core.service(PrivateFiles)
+        self._instance: str | None = None
+        self._protocol = PROTOCOL
+        self._connected: trio.Event | None = None  # None while the actor is not running.
+        self._trouble: CallboardError | None = None
+        self._mailbox = _new_mailbox()
+        self._feeds: dict[int, trio.MemorySendChannel[bool]] = {}
+        self._tickets = itertools.count()
+
+    @property
+    def _folder(self) -> Path:
+        return self.core.store.folder("keeper")
+
+    def recover(self) -> None:
+        """Adopt the ends that were logged while we were away, in the order they happened."""
+        running = self._running()
+        logs = self._logs(running)
+        news = [(job, logs.last_word(job)) for job in running]
+        for job, message in sorted(news, key=lambda each: each[1].get("at", math.inf)):
+            if message.get("op") == "ended":
+                self._end(job, message)
+            elif message and self.core.store.read_only and not logs.keeper_lives(job):
+                self._lose(job, _KEEPER_DIED)
+            elif "pid" in message:
+                self.pids[job.attempt_name] = message["pid"]
+
+    # As an executor
+
+    def capacity(self, job: Job) -> Gate:
+        self._want_keeper()
+        return self._gate
+
+    def start(self, job: Job, attempt: int | None = None) -> None:
+        self.core.emit(JobStarted(job.id, attempt or job.attempt + 1, self._instance))
+        self._send_after_commit(self._order(job))
+
+    def stop(self, job: Job) -> None:
+        if job.keeper == self._instance:
+            self._send_after_commit({"op": "cancel", "name": job.attempt_name})
+
+    def settled(self, job: Job) -> None:
+        self._files.release(job)
+
+    def _order(self, job: Job) -> Message:
+        command = job.spec.command
+        assert command
+        argv, env_file = shells.argv_to_run(command), str(self._files.path(command.env))
+        if self._protocol == 1:  # It holds the lock for as long as it has commands.
+            argv = (*program("launch"), env_file, *argv)
+        return {
+            "op": "run",
+            "name": job.attempt_name,
+            "argv": argv,
+            "cwd": command.cwd,
+            "env_file": env_file,
+            "umask": command.umask,
+            "stdin": command.stdin,
+            "keep_children": command.keep_children,
+            "timeout_s": job.terms.timeout_s,
+            "output": self._outputs.base(job.attempt_name),
+            "max_output": job.terms.max_output,
+        }
+
+    # For operations
+
+    async def ready(self) -> None:
+        """Return with a keeper connected, so that a start can be committed as running."""
+        while self._instance is None:
+            await self._want_keeper().wait()
+            if self._trouble:
+                raise self._trouble
+
+    async def flushed(self) -> None:
+        """Return once the keeper's socket has all that is sent so far, so that a crash keeps it."""
+        with move_on_after_real(5):
+            await self._mailbox.drained()
+
+    async def feed(self, job: Job, data: bytes | None) -> bool:
+        ticket, text = next(self._tickets), None if data is None else b64encode(data).decode()
+        self._mailbox.send({"op": "feed", "name": job.attempt_name, "ticket": ticket, "data": text})
+        self._feeds[ticket], answer = trio.open_memory_channel[bool](1)
+        try:
+            return await answer.receive()
+        finally:
+            del self._feeds[ticket]
+
+    def _watch(self, name: str, seen_bytes: int) -> None:
+        if self._instance:
+            self._mailbox.send({"op": "watch", "name": name, "seen_bytes": seen_bytes})
+
+    def _send_after_commit(self, message: Message) -> None:
+        # The mailbox is this connection's: what is for a keeper that has died goes nowhere.
+        if self._instance:
+            self.core.after_commit(partial(self._mailbox.send, message))
+
+    # The actor
+
+    def _want_keeper(self) -> trio.Event:
+        if self._connected is None:
+            self._connected, self._trouble = trio.Event(), None
+            if not self.core.store.read_only:
+                budget = RestartBudget(restarts=4)
+                self.core.supervisor.start(
+                    "keeper", self._run, budget=budget, on_give_up=self._give_up
+                )
+        return self._connected
+
+    async def _run(self) -> None:
+        while True:
+            reach = partial(dial, self._folder, self.core.store.scratch)
+            connection, instance, self._protocol = await trio.to_thread.run_sync(reach)
+            with connection:
+                await self._converse(connection, instance)
+
+    async def _converse(self, connection: socket.socket, instance: str) -> None:
+        stream = trio.SocketStream(trio.socket.from_stdlib_socket(connection))
+        async with stream, open_background() as nursery:
+            try:
+                await self._take_over(instance)
+                nursery.start_soon(self._talk, stream, self._mailbox)
+                await self._listen(stream)
+            finally:
+                self._mailbox.close()
+                self._instance, self._gate.limit, self._mailbox = None, 0, _new_mailbox()
+                if self._connected is not None and self._connected.is_set():
+                    self._connected = trio.Event()
+                for answer in self._feeds.values():
+                    with suppress(trio.WouldBlock):
+                        answer.send_nowait(False)
+
+    async def _talk(self, stream: trio.SocketStream, mailbox: Mailbox[Message]) -> None:
+        with suppress(trio.BrokenResourceError):  # The listener meets the same end.
+            while True:
+                # Not orjson, which refuses a path that is not UTF-8.
+                await stream.send_all(b"".join(map(line, await mailbox.receive())))
+
+    async def _listen(self, stream: trio.SocketStream) -> None:
+        rest = b""
+        with suppress(trio.BrokenResourceError):
+            while data := await stream.receive_some(1 << 18):
+                *lines, rest = (rest + data).split(b"\n")
+                with self.core.step():
+                    ended = [name for text in lines if (name := self._hear(orjson.loads(text)))]
+                    if ended:
+                        self._send_after_commit({"op": "forget", "names": ended})
+
+    def _hear(self, news: Message) -> str | None:
+        """Returns the name of an attempt that the keeper may forget."""
+        if news["op"] == "fed":
+            if answer := self._feeds.get(news["ticket"]):
+                answer.send_nowait(news["ok"])
+            return None
+        name: str = news["name"]
+        job = self._jobs.live.get(name.partition(".")[0])
+        if job and (job.status != "running" or job.attempt_name != name):
+            job = None
+        match news["op"]:
+            case "grew":
+                self._outputs.grew(name)
+            case "spawned" if job:
+                self.pids[name] = news["pid"]
+            case "spawned":  # We have given it up for lost, or have its end from the log.
+                self._send_after_commit({"op": "cancel", "name": name})
+            case "ended":
+                if job:
+                    self._end(job, news)
+                return name
+        return None
+
+    async def _take_over(self, instance: str) -> None:
+        logs = self._logs([job for job in self._running() if job.keeper != instance])
+        spent = remains.spent_logs(self._folder, but=instance)
+        await logs.end_processes()
+        with self.core.step():
+            self._instance = instance
+            for job in self._running():
+                if job.keeper == instance and job.cancelling:
+                    self.stop(job)
+                elif job.keeper == instance:
+                    self._send_after_commit(self._order(job))
+                elif not logs.never_ran(job):
+                    self._settle_from(logs, job, _KEEPER_DIED)
+                elif job.cancelling:
+                    self._end(job, {"stopped_by": "cancelled"})
+                else:
+                    self.start(job, job.attempt)
+            self._jobs.slots.resize(self._gate, descriptors.capacity())
+            self.core.after_commit(partial(remains.delete, spent))
+        self._outputs.recheck()
+        assert self._connected is not None
+        self._connected.set()
+
+    def _give_up(self, error: Exception) -> None:
+        self.core.supervisor.start("keeper's commands", partial(self._quit, error))
+
+    async def _quit(self, error: Exception) -> None:
+        """Out of restarts: fail what depends on the keeper. The next command tries afresh."""
+        assert self._connected is not None
+        logs = self._logs([])
+        with suppress(CallboardError, OSError):  # Without the logs, nothing is proven.
+            logs = self._logs(self._running())
+            await logs.end_processes()
+        self._trouble = CallboardError(f"Commands cannot be run. {error}")
+        with suppress(CallboardError), self.core.step():
+            for job in self._running():
+                if not logs.never_ran(job):
+                    self._settle_from(logs, job, f"its keeper is out of reach: {error}")
+            for job in [job for job in self._jobs.live.values() if job.is_kept]:
+                self._jobs.end(job, JobEnded(job.id, "failed", reason=str(self._trouble)))
+        self._connected.set()
+        self._connected = None
+
+    def _running(self) -> list[Job]:
+        return [j for j in self._jobs.live.values() if j.is_kept and j.status == "running"]
+
+    def _logs(self, jobs: list[Job]) -> remains.Logs:
+        # With no job, nothing is read, so the keeper's folder need not be made.
+        return remains.Logs(self._folder if jobs else Path(), jobs)
+
+    def _settle_from(self, logs: remains.Logs, job: Job, why_lost: str) -> None:
+        if (last := logs.last_word(job)).get("op") == "ended":
+            self._end(job, last)
+        else:
+            self._lose(job, why_lost)
+
+    def _end(self, job: Job, news: Message) -> None:
+        self.pids.pop(job.attempt_name, None)
+        kept = news.get("output_bytes", 0)
+        if kept and not news.get("whole"):
+            kept = self._outputs.measure(job.attempt_name).kept
+        if not self.core.store.path:
+            news = {**news, "at": None}  # In memory our clock may be virtual, unlike the keeper's.
+        self._jobs.end(job, ending_of(job, news, kept))
+
+    def _lose(self, job: Job, reason: str) -> None:
+        self.pids.pop(job.attempt_name, None)
+        self._jobs.end(job, self._outputs.measured(job, JobEnded(job.id, "lost", reason=reason)))
+
+
+def _new_mailbox() -> Mailbox[Message]:
+    return Mailbox("The keeper", capacity=32 * MAX_COMMANDS)

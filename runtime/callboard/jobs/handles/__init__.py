@@ -1,0 +1,1 @@
+"""The handles of jobs and groups, and starting them."""

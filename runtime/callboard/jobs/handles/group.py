@@ -1,0 +1,202 @@
+from collections.abc import AsyncIterator, Iterable, Mapping
+from types import TracebackType
+from typing import Any, Generic, Literal, Self, TypeVar, Unpack, overload
+
+from callboard.client.client import Opener
+from callboard.client.pages import Pages
+from callboard.jobs.functions.calls import Call
+from callboard.jobs.groups.ops import (
+    CreateGroup,
+    DeleteGroup,
+    EditGroup,
+    GetGroup,
+    GetMembers,
+    GroupInfo,
+    NextSettled,
+)
+from callboard.jobs.handles.job import Job, JobError, load_result
+from callboard.jobs.handles.launcher import Launcher
+from callboard.jobs.handles.starts import StartsJobs
+from callboard.jobs.ops import PAGE, CancelJobs, GetResults
+from callboard.jobs.start import Started
+from callboard.kernel.errors import CallboardError, InvalidInputError
+from callboard.waits.conditions import Handle, ids_of
+from callboard.waits.events import Mode
+from callboard.waits.handles import WaitOptions, wait_for
+from callboard.waits.ops import Outcome
+
+T = TypeVar("T")
+
+
+class Group(Generic[T]):
+    """A durable label over jobs. Only `cancel` touches the jobs themselves."""
+
+    def __init__(
+        self, opener: Opener, id: str, session: str, calls: Mapping[str, Call | None] | None = None
+    ) -> None:
+        self.id = id
+        self._opener, self._session, self._calls = opener, session, calls or {}
+
+    def __repr__(self) -> str:
+        return f"<Group {self.id}>"
+
+    async def info(self) -> GroupInfo:
+        """Its label, and exact counts by status."""
+        return await self._opener.call(GetGroup(group=self.id))
+
+    async def jobs(self) -> list[Job[T]]:
+        """Its members, in input order."""
+        return [self._job(id) for id in await self._opener.call(GetMembers(group=self.id))]
+
+    @overload
+    async def results(self, *, return_exceptions: Literal[False] = False) -> list[T]: ...
+    @overload
+    async def results(self, *, return_exceptions: Literal[True]) -> list[T | JobError]: ...
+    async def results(self, *, return_exceptions: bool = False) -> list[Any]:
+        """Wait until every member has settled, and return their results in input order.
+
+        Raises the first one's JobError if any did not succeed, or puts each in its job's place.
+        """
+        members = await self._opener.call(GetMembers(group=self.id))
+        results: list[Any] = []
+        errors: dict[str, JobError] = {}
+        while ids := members[len(results) : len(results) + PAGE]:
+            page = await self._opener.call(GetResults(jobs=ids))
+            errors.update((info.id, JobError(info)) for info in page.failures)
+            pairs = zip(ids, page.values, strict=False)
+            results += [errors.get(id) or load_result(stored) for id, stored in pairs]
+        if errors and not return_exceptions:
+            first = next(iter(errors.values()))
+            first.add_note(f"\n{len(errors):,} of {len(members):,} in {self.id} did not succeed.")
+            raise first
+        return results
+
+    def as_completed(self) -> AsyncIterator[Job[T]]:
+        """Each member once, when it has settled, in the order in which they did."""
+        batches = self._settling()
+
+        async def fetch() -> list[Job[T]] | None:
+            ids = await anext(batches, None)
+            return None if ids is None else [self._job(id) for id in ids]
+
+        return Pages(self._opener, fetch)
+
+    def _settling(self) -> Pages[list[str]]:
+        cursor, pending, seen = 0, set[str](), set[str]()
+
+        async def fetch() -> list[list[str]] | None:
+            nonlocal cursor, pending
+            if cursor and not pending:
+                # The loop's body may have added members while it dealt with the last.
+                if seen.issuperset(await self._opener.call(GetMembers(group=self.id))):
+                    return None
+                cursor = 0
+            news = await self._opener.call(NextSettled(group=self.id, cursor=cursor))
+            cursor = news.cursor
+            if news.members is not None:
+                pending = set(news.members) - seen
+            fresh = [id for id in news.jobs if id in pending]
+            seen.update(fresh)
+            pending.difference_update(fresh)
+            return [fresh]
+
+        return Pages(self._opener, fetch)
+
+    async def wait(self, *, mode: Mode = "all", **options: Unpack[WaitOptions]) -> Outcome:
+        """A durable wait with each present member as a leaf."""
+        members = await self._opener.call(GetMembers(group=self.id))
+        return await wait_for(self._opener, self._session, members, mode, options)
+
+    async def cancel(self) -> None:
+        """Cancel every live member, and wait until they have ended."""
+        await self._opener.call(CancelJobs(ids=[self.id]))
+
+    async def add(self, *jobs: Handle | str) -> None:
+        await self._opener.call(EditGroup(group=self.id, add=ids_of(jobs)))
+
+    async def remove(self, *jobs: Handle | str) -> None:
+        await self._opener.call(EditGroup(group=self.id, remove=ids_of(jobs)))
+
+    async def rename(self, label: str) -> None:
+        await self._opener.call(EditGroup(group=self.id, label=label))
+
+    async def delete(self) -> None:
+        await self._opener.call(DeleteGroup(group=self.id))
+
+    def _job(self, id: str) -> Job[T]:
+        return Job(self._opener, id, self._calls.get(id))
+
+
+def started_group(
+    opener: Opener, session: str, started: Started, held: Iterable[Call | None]
+) -> Group[Any]:
+    """The handle of a batch of functions, with the call that a retry of each needs."""
+    assert started.group
+    return Group(opener, started.group, session, dict(zip(started.jobs, held, strict=True)))
+
+
+class GroupBlock(Group[Any], StartsJobs):
+    """The group of an `async with session.group(...)` block. No member outlives the block."""
+
+    outcome: Outcome
+    """Set when the block ends."""
+    winner: Job[Any] | None = None
+    """In mode `any`, the first member to succeed."""
+
+    def __init__(
+        self, opener: Opener, session: str, label: str, mode: Mode, limit: int | None, check: bool
+    ) -> None:
+        if mode not in ("all", "any"):
+            raise InvalidInputError(f"A group's mode is 'all' or 'any', not {mode!r}.")
+        super().__init__(opener, "", session)
+        self._label, self._mode, self._limit, self._check = label, mode, limit, check
+        self._open = False
+
+    def _check_open(self) -> None:
+        if not self._open:
+            raise CallboardError(
+                f"The group {self._label!r} starts jobs only inside its `async with` block."
+            )
+
+    async def __aenter__(self) -> Self:
+        run = await self._opener.open_run()
+        request = CreateGroup(session=self._session, label=self._label, run=run)
+        self.id = await self._opener.call(request)
+        fixed = {"group": self.id, "limit": self._limit}
+        self._launcher = Launcher(self._opener, self._session, fixed)
+        self._open = True
+        return self
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    ) -> None:
+        try:
+            if error is None:
+                await self._conclude()
+        finally:
+            self._open = False
+            why = "another job won its race" if self.winner else "its group's block was left"
+            await self._opener.clean_up(CancelJobs(ids=[self.id], reason=why))
+
+    async def _conclude(self) -> None:
+        race = self._mode == "any"
+        while True:
+            self.outcome = outcome = await self.wait(
+                mode=self._mode, successes=race, fail_fast=self._check and not race
+            )
+            decided = outcome.ok if race else self._check and not outcome.ok
+            if decided or outcome.status == "cancelled":
+                break
+            # A member may have started more members meanwhile.
+            members = await self._opener.call(GetMembers(group=self.id))
+            if {each.leaf for each in outcome.leaves}.issuperset(members):
+                break
+        if self.outcome.ok and self.outcome.winner:
+            self.winner = self._job(self.outcome.winner)
+        elif (race or self._check) and not self.outcome.ok:
+            if not self.outcome.failed:
+                raise CallboardError(f"The wait for {self.id} ({self._label!r}) was cancelled.")
+            error = JobError(await self._job(self.outcome.failed[0]).info())
+            if race:
+                error.add_note(f"\nNo job in {self.id} ({self._label!r}) succeeded.")
+            raise error

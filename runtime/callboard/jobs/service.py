@@ -1,0 +1,345 @@
+"""Takes each live job from its queue to its end: dependencies, back-off, slots and cancels.
+
+A queued job is only a record with a claim. Running it is the business of an `Executor`.
+"""
+
+from collections.abc import Callable, Collection, Iterable
+from functools import partial
+from typing import TYPE_CHECKING, Protocol
+from weakref import WeakValueDictionary
+
+from attrs import evolve
+
+from callboard.jobs.dependencies import Dependencies
+from callboard.jobs.dormant import Dormant
+from callboard.jobs.events import JobCancelRequested, JobEnded
+from callboard.jobs.pools.state import Pool
+from callboard.jobs.slots import Claim, Gate, Slots
+from callboard.jobs.state import Job
+from callboard.kernel.core import Core
+from callboard.kernel.errors import NotFoundError
+from callboard.kernel.feature import Service, Sweep
+from callboard.kernel.scopes import move_on_after_real
+from callboard.sessions.events import LineageCancelled, RunEnded
+from callboard.sessions.service import Sessions
+from callboard.sessions.state import is_within
+from callboard.waits.service import Waits
+from callboard.waits.state import Wait
+
+if TYPE_CHECKING:
+    from callboard.queues.service import Remotes
+
+CANCEL_PATIENCE_S = 15.0
+
+
+class Executor(Protocol):
+    def capacity(self, job: Job) -> Gate:
+        """The last gate that `job` must pass."""
+
+    def start(self, job: Job) -> None:
+        """Emit JobStarted, and launch the attempt once that is saved."""
+
+    def stop(self, job: Job) -> None:
+        """Make a running attempt end. Its end is reported like any other."""
+
+    def settled(self, job: Job) -> None:
+        """`job` is no longer live."""
+
+
+class Jobs(Service):
+    commands: Executor
+    functions: Executor
+    agents: Executor
+
+    def __init__(self, core: Core) -> None:
+        super().__init__(core)
+        self.live = {job.id: job for job in core.entities.live(Job)}
+        self.cancelling = {job.id for job in self.live.values() if job.cancelling}
+        self.slots = Slots(self._grant, lambda fill: core.soon(lambda _: fill(), None))
+        self.pools = {
+            pool.key: _pool_gate(pool.key, pool.size) for pool in core.entities.live(Pool)
+        }
+        self.claims: dict[str, Claim] = {}
+        self._limits: WeakValueDictionary[str, Gate] = WeakValueDictionary()
+        self._backoffs: dict[str, Callable[[], None]] = {}
+        self._blocked: dict[str, dict[str, Job]] = {}
+        self._blocked_by: dict[str, str] = {}
+        self._awaited: dict[str, tuple[int, str]] = {}  # A whole fan-out may share one long wait.
+        self._held: set[str] = set()
+        """Those that would be in line for a slot, but for `_hindrance`."""
+        self._successors: dict[str, Job] = {}
+        self.dependencies = Dependencies(core)
+        self.dormant = Dormant(core, self._release)
+        self._sessions = core.service(Sessions)
+        self._sessions.after_cancel.append(self._sweep_lineage)
+        self._sessions.after_run.append(self._await_run)
+        core.subscribe(LineageCancelled, lambda event: self._cancel_lineage(event.name))
+        core.subscribe(RunEnded, self._on_run_ended)
+
+    def recover(self) -> None:
+        self.dormant.recover(self.live.values())
+        self.admit(self.live.values())
+
+    def protect(self, sweep: Sweep) -> None:
+        self.dependencies.clear()  # They may name what is about to go.
+
+    def is_busy(self) -> bool:
+        """A subagent is not: it runs in its parent's process, or not at all."""
+        return any(
+            not job.spec.agent and (job.is_under_way or job.id not in self.dormant)
+            for job in self.live.values()
+        )
+
+    def has_work_to_start(self) -> bool:
+        return any(
+            job.spec.remote or job.status == "queued" or job.retries_used < job.terms.retries
+            for job in self.live.values()
+            if job.outlives_its_run and job.id not in self.dormant
+        )
+
+    @property
+    def remotes(self) -> "Remotes":
+        from callboard.queues.service import Remotes
+
+        return self.core.service(Remotes)
+
+    def executor(self, job: Job) -> Executor:
+        if job.spec.remote:
+            return self.remotes
+        if job.spec.function:
+            return self.functions
+        return self.commands if job.spec.command else self.agents
+
+    def pool(self, name: str) -> Gate:
+        if gate := self.pools.get(name):
+            return gate
+        raise NotFoundError(
+            f"There is no pool named {name!r}. Create it with `await rt.pool({name!r}, size)` or "
+            f"`callboard pool`. This store has: {', '.join(sorted(self.pools)) or 'none'}."
+        )
+
+    def size_pool(self, name: str, size: int) -> None:
+        self.slots.resize(self.pools.setdefault(name, _pool_gate(name, size)), size)
+
+    # Queueing
+
+    def admit(self, jobs: Iterable[Job]) -> None:
+        """Queue new jobs, or queue again those whose terms have changed."""
+        ordered = sorted(jobs, key=lambda job: job.turn)
+        for job in ordered:
+            if job.id in self.live:
+                self._withdraw(job)
+            elif job.revision:
+                self.dependencies.forget(job.id)
+            self.live[job.id] = job
+            if job.is_under_way:
+                self.slots.force(self._claim(job))
+        for job in ordered:
+            if job.status == "queued" and not job.sent:
+                self._queue(job)
+
+    def waiting_for(self, job: Job) -> tuple[str | None, int | None]:
+        """Why a queued job has not started, and its place in that line, from 1."""
+        if job.sent:
+            return self.remotes.waiting_for(job), None
+        if (claim := self.claims.get(job.id)) and (gate := claim.stopped_at):
+            return gate.name, gate.line.index(claim.turn) + 1
+        if job.id in self._held:
+            return self._hindrance(job), None
+        if job.id in self._backoffs:
+            return "its next attempt", None
+        if after := self._blocked_by.get(job.id):
+            wait = self.core.entities.get(Wait, after)
+            if self._awaited.get(after, (None,))[0] != wait.seq:
+                pending = wait.pending
+                text = ", ".join(pending[:5]) + (", ..." if pending[5:] else "")
+                self._awaited[after] = (wait.seq, text)
+            return self._awaited[after][1], None
+        return None, None
+
+    def _queue(self, job: Job) -> None:
+        if job.retry_at is not None and job.retry_at > self.core.now:
+            delay_s = job.retry_at - self.core.now
+            self._backoffs[job.id] = self.core.alarms.set(delay_s, partial(self._rested, job))
+        elif after := job.terms.after:
+            self.guard(after)[job.id] = job
+            self._blocked_by[job.id] = after
+        else:
+            self._line_up(job)
+
+    def _line_up(self, job: Job) -> None:
+        if self._hindrance(job) is None:
+            self.slots.enter(self._claim(job))
+            return
+        self._held.add(job.id)
+        if job.spec.replaces in self.live:
+            self._successors[job.spec.replaces] = job
+
+    def _hindrance(self, job: Job) -> str | None:
+        if job.id in self.dormant:
+            return "its run to be resumed"
+        return f"{job.spec.replaces} to end" if job.spec.replaces in self.live else None
+
+    def _release(self, job: Job) -> None:
+        if job.id in self._held:
+            self._held.remove(job.id)
+            self._line_up(self.live[job.id])
+
+    def guard(self, after: str) -> dict[str, Job]:
+        """The jobs held back by the wait `after`, which is cancelled when there are none."""
+        if after not in self._blocked:
+            self._blocked[after] = {}
+            self.core.watch(after, self._on_dependencies)
+            self.core.soon(self._on_dependencies, after)
+        return self._blocked[after]
+
+    def _rested(self, job: Job) -> None:
+        del self._backoffs[job.id]
+        self._line_up(job)
+
+    def _on_dependencies(self, id: str) -> None:
+        wait = self.core.entities.get(Wait, id)
+        if id not in self._blocked or (wait.status == "waiting" and self._blocked[id]):
+            return
+        self.core.unwatch(id, self._on_dependencies)
+        self._awaited.pop(id, None)
+        jobs, waits = self._blocked.pop(id).values(), self.core.service(Waits)
+        for job in jobs:
+            del self._blocked_by[job.id]
+        waits.cancel(wait)  # If it still waits, its last job has gone.
+        waits.resume(wait)
+        if wait.ok:
+            for job in jobs:
+                self._line_up(job)
+            return
+        reason, cut_off = "the wait for its dependencies was cancelled", False
+        if bad := next((end for end in wait.settled.values() if not end.ok), None):
+            culprit = self.core.entities.find(Job, bad.source or bad.leaf)
+            name, status = (culprit.id, culprit.status) if culprit else (bad.leaf, bad.status)
+            reason = f"its dependency {name} {_PAST.get(status, status)}"
+            cut_off = bool(culprit and culprit.ending and culprit.ending.cut_off)
+        for job in jobs:
+            self.end(job, JobEnded(job.id, "cancelled", reason=reason, cut_off=cut_off))
+
+    def _claim(self, job: Job) -> Claim:
+        terms = job.terms
+        gates: tuple[Gate, ...] = (self.executor(job).capacity(job),)
+        if terms.pool is not None:
+            gates = (self.pools[terms.pool], *gates)
+        if terms.limit is not None and terms.group:
+            gate = self._limits.get(terms.group)
+            if gate is None:
+                gate = self._limits[terms.group] = Gate(f"a slot in {terms.group}", terms.limit)
+            self.slots.resize(gate, terms.limit)
+            gates = (gate, *gates)
+        claim = self.claims[job.id] = Claim(job.id, job.turn, gates)
+        return claim
+
+    def _grant(self, claim: Claim) -> None:
+        if not self.core.store.read_only:
+            job = self.live[claim.job]
+            self.executor(job).start(job)
+
+    def _withdraw(self, job: Job) -> None:
+        self._held.discard(job.id)
+        if claim := self.claims.pop(job.id, None):
+            self.slots.leave(claim)
+        elif call_off := self._backoffs.pop(job.id, None):
+            call_off()
+        elif after := self._blocked_by.pop(job.id, None):
+            del self._blocked[after][job.id]
+            self.core.soon(self._on_dependencies, after)
+
+    # Ending
+
+    def end(self, job: Job, ending: JobEnded) -> None:
+        """Record the end of an attempt, or of a queued job, and free its slots."""
+        if (backoff_s := job.backoff_s(ending)) is not None:
+            ending = evolve(ending, retry_at=self.core.now + backoff_s)
+        if job.is_hosted and ending.status != "succeeded" and not self._sessions.is_open(job.run):
+            ending = evolve(ending, with_its_run=True)
+        self._withdraw(job)
+        self.core.emit(ending)
+        if backoff_s is None:
+            del self.live[job.id]
+            self.cancelling.discard(job.id)
+            self.dormant.forget(job)
+            self.executor(job).settled(job)
+            if successor := self._successors.pop(job.id, None):
+                self.core.soon(self._release, successor)
+        else:
+            self._queue(job)
+
+    def cancel(self, job: Job, reason: str) -> None:
+        if job.status == "queued" and not job.sent:
+            self.end(job, JobEnded(job.id, "cancelled", reason=reason))
+        elif job.is_under_way and not job.cancelling:
+            self.core.emit(JobCancelRequested(job.id, reason))
+            self.cancelling.add(job.id)
+            self.executor(job).stop(job)
+
+    async def until_settled(self, ids: Collection[str]) -> None:
+        """Return at a moment when none is live: one may be retried while we wait for another."""
+        self.dormant.wake(ids)
+        await self._until_none_live(ids)
+
+    async def _until_none_live(self, ids: Collection[str]) -> None:
+        while not self.live.keys().isdisjoint(ids):
+            for id in ids:
+                while id in self.live:
+                    await self.core.changed(id)
+
+    async def until_cancelled(self, ids: Collection[str]) -> None:
+        """A function can shield itself from a cancel, so this gives up in the end."""
+        if self.cancelling:
+            with move_on_after_real(CANCEL_PATIENCE_S):
+                for id in ids:
+                    while id in self.cancelling:
+                        await self.core.changed(id)
+
+    def _cancel_lineage(self, name: str) -> list[str]:
+        owned = [job for job in self.live.values() if is_within(job.spec.lineage, name)]
+        for job in owned:
+            self.cancel(job, f"session {name!r} was cancelled")
+        return [job.id for job in owned]
+
+    async def _sweep_lineage(self, name: str) -> None:
+        """Cancel again until nothing is left: a function may start a job as it is cancelled."""
+        with move_on_after_real(CANCEL_PATIENCE_S):
+            while True:
+                with self.core.step():
+                    owned = self._cancel_lineage(name)
+                if not owned:
+                    return
+                await self._until_none_live(owned)
+
+    def _on_run_ended(self, event: RunEnded) -> None:
+        if event.how == "crashed":
+            return
+        for job in list(self.live.values()):
+            attached = (job.run, *job.others) if not job.is_hosted else (job.run,)
+            if job.terms.detached or event.id not in attached:
+                continue
+            if event.keys_as == "crashed" and job.reused and job.outlives_its_run:
+                continue  # A refused run hands back what it had taken over.
+            if not any(map(self._sessions.is_open, attached)):
+                left = "finished" if event.how == "finished" else "was interrupted"
+                self.cancel(job, f"the run that it was attached to {left}")
+
+    async def _await_run(self, run: str) -> None:
+        live = (self.live[id] for id in self.cancelling)
+        await self.until_cancelled([job.id for job in live if run in (job.run, *job.others)])
+
+
+class ResumeAll(Service):
+    """For an owner that is there to get every job done, those of crashed runs too."""
+
+    def recover(self) -> None:
+        self.core.service(Jobs).dormant.wake_all()
+
+
+_PAST = {"timed_out": "timed out", "cancelled": "was cancelled", "lost": "was lost"}
+
+
+def _pool_gate(name: str, size: int) -> Gate:
+    return Gate(f"pool {name}", size)

@@ -1,0 +1,255 @@
+"""Starting commands, reading their output, and grouping and cancelling them."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, WithJsonSchema
+
+from callboard.agents.approvals.text import visible
+from callboard.agents.conversations.news import how_it_ended
+from callboard.agents.conversations.ops import Acknowledge, CheckOwned, ModelCursor, StartTracked
+from callboard.agents.conversations.service import brief
+from callboard.agents.conversations.showing import ShowOutput
+from callboard.agents.policy import Effect
+from callboard.agents.tools.tool import (
+    PAGE_BYTES,
+    Arguments,
+    Caller,
+    Reply,
+    as_data,
+    built_in,
+    fitting,
+    more,
+)
+from callboard.jobs.commands import environment, shells
+from callboard.jobs.info import JobInfo
+from callboard.jobs.ops import CancelJobs, GetJobs, GetResults, ListJobs
+from callboard.jobs.output.ops import OutputPage, ReadOutput
+from callboard.jobs.start import Started
+from callboard.jobs.statuses import JobStatus, ago
+from callboard.kernel import keys, values
+from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.ids import kind_of, number_of
+from callboard.kernel.operations import Name, Seconds
+
+PROMPT = """\
+Jobs: job_start runs shell commands in the background and returns at once. Start all that can run \
+side by side, then call wait_create once: you sleep at no cost, and are woken with exit codes and \
+the tails of failures. Never poll. Use job_output for a job's full output."""
+
+SHELL = (
+    "For bash, with pipefail; a stage killed by a closed pipe does not fail."
+    if shells.is_bash(shells.find(shells.AUTO))
+    else "For POSIX sh, not bash. A pipeline has only its last stage's status."
+)
+
+_LEAST_READ, _FIRST_READ, _MOST_READ = 256, 1 << 15, 1 << 24
+
+_AS_LIST = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
+Ids = Annotated[list[Name], Field(max_length=1000), _AS_LIST]
+Cursor = Annotated[int, Field(ge=0, lt=10**15), WithJsonSchema({"type": "integer"})]
+
+
+class JobStart(Arguments):
+    commands: Annotated[list[str], Field(min_length=1, max_length=1000), _AS_LIST] = Field(
+        description=SHELL
+    )
+    key: Name | None = Field(
+        default=None, description="The same key and commands give the same jobs, not new ones."
+    )
+    label: Name | None = None
+    cwd: str | None = None
+    timeout_s: Seconds | None = None
+    limit: int | None = Field(default=None, ge=1, description="How many at once.")
+    pool: Name | None = None
+
+
+def running(caller: Caller, args: JobStart) -> Effect:
+    cwd = os.path.realpath(caller.cwd / (args.cwd or "").replace("\0", ""))
+    # In another folder, the same words may run another program.
+    subjects = tuple(args.commands) if Path(cwd) == caller.cwd.resolve() else ()
+    return Effect(
+        "command", "\n".join([f"Run in {visible(cwd)}:", *as_typed(args.commands)]), subjects
+    )
+
+
+def as_typed(commands: list[str]) -> list[str]:
+    return ["$ " + "\n  ".join(map(visible, each.split("\n"))) for each in commands]
+
+
+@built_in("jobs", "destroys", effect=running)
+async def job_start(caller: Caller, args: JobStart) -> Reply:
+    """Start shell commands in the background, each as a job. Several get a group."""
+    request = StartTracked(
+        cwd=str(caller.cwd / (args.cwd or "")),
+        inherited=keys.without(environment.capture(), caller.secrets),
+        **environment.traits(),
+        **terms_of(caller, args),
+    )
+    return announce(await caller.call(request))
+
+
+def terms_of(caller: Caller, args: JobStart) -> dict[str, Any]:
+    """What a start says wherever it runs."""
+    return {
+        **args.model_dump(include={"commands", "key", "label", "limit", "pool"}),
+        "session": caller.session,
+        "timeout_s": args.timeout_s or None,
+        "batch": len(args.commands) > 1,
+        "lasting": True,
+        "shell": shells.AUTO,
+        "pipefail": True,
+    }
+
+
+def announce(started: Started) -> Reply:
+    jobs, settled = started.jobs, len(started.elsewhere)
+    names = ", ".join(jobs) if len(jobs) <= 200 else f"{len(jobs)} jobs, {jobs[0]} to {jobs[-1]}"
+    text = f"Started {names}{f', as {started.group}' if started.group else ''}."
+    if started.reused:
+        text += (
+            f" Your key reused {started.reused} of these, started {ago(started.reused_age_s)}, "
+            f"and {settled} had already ended. To run anew, use another key."
+        )
+    return Reply(text, {"jobs": jobs, "group": started.group})
+
+
+class JobOutput(Arguments):
+    job_id: Name
+    cursor: Cursor | None = Field(
+        default=None, description="By default, where you last stopped. 0 is the start."
+    )
+    grep: Name | None = Field(
+        default=None, description="Only lines that match this regular expression."
+    )
+    tail: Annotated[int, Field(ge=1)] | None = Field(
+        default=None, description="Only the last N lines."
+    )
+
+
+@built_in("jobs", "none", repeatable=True)
+async def job_output(caller: Caller, args: JobOutput) -> Reply:
+    """A job's status and its new output, or a subagent's answer."""
+    await caller.call(CheckOwned(session=caller.session, ids=[args.job_id]))
+    if kind_of(args.job_id) != "job":
+        raise InvalidInputError(f"{args.job_id} is not a job. job_list shows your jobs.")
+    (job,) = await caller.call(GetJobs(jobs=[args.job_id]))
+    if job.command is None and job.settled and not job.output_bytes:
+        text, cursor, goes_on = await _result(caller, job, args.cursor or 0)
+    else:
+        text, cursor, goes_on = await _output(caller, job, args)
+    if job.settled:
+        await caller.call(Acknowledge(session=caller.session, ids=[job.id]))
+    nothing = "(no new output; cursor=0 reads it again)" if cursor else "(no output)"
+    shown = text.removesuffix("\n") or ("(no line matches)" if args.grep else nothing)
+    lines = [line_of(job), shown, *[more("job_output", cursor)] * goes_on]
+    facts = {"id": job.id, "status": job.status, "exit_code": job.exit_code}
+    return Reply("\n".join(lines), facts | {"output": text, "cursor": cursor, "more": goes_on})
+
+
+async def _result(caller: Caller, job: JobInfo, cursor: int) -> tuple[str, int, bool]:
+    (stored,) = (await caller.call(GetResults(jobs=[job.id]))).values
+    if stored is None:
+        whole = job.error.traceback if job.error else ""
+    else:
+        whole = values.load(stored) if stored.startswith('"') else values.preview(stored)
+    whole = await caller.show(whole)
+    text = whole[cursor : cursor + PAGE_BYTES].encode()[:PAGE_BYTES].decode(errors="ignore")
+    return text, cursor + len(text), cursor + len(text) < len(whole)
+
+
+async def _output(caller: Caller, job: JobInfo, args: JobOutput) -> tuple[str, int, bool]:
+    """A search or a tail leaves the model's cursor where it is."""
+    attempt, reading_on = max(1, job.attempt), args.grep is None and args.tail is None
+    mine = ModelCursor(session=caller.session, attempt=f"{job.id}.{attempt}")
+    cursor = args.cursor or 0
+    if reading_on and args.cursor is None:
+        cursor = await caller.call(mine)
+    reading = ShowOutput(
+        job=job.id, attempt=attempt, cursor=cursor, limit=_MOST_READ, grep=args.grep, tail=args.tail
+    )
+    if args.tail is not None:
+        page: OutputPage = await caller.call(reading)
+        data = caller.redact(page.text).encode()
+        cut = "[the start is left out; read it without tail]\n" * (len(data) > PAGE_BYTES)
+        return cut + data[-PAGE_BYTES:].decode(errors="ignore"), page.cursor, False
+    page = await _full_page(caller, reading)
+    if reading_on and page.cursor > cursor:  # A cursor past the end would hide what is to come.
+        await caller.call(mine.model_copy(update={"to": page.cursor}))
+    return caller.redact(page.text), page.cursor, page.more
+
+
+async def _full_page(caller: Caller, reading: ReadOutput) -> OutputPage:
+    """Redrawn frames and filtered lines make much output into little text, so search for a size."""
+    fits, too_much, limit, best = 0, 0, _FIRST_READ, None
+    while True:
+        page: OutputPage = await caller.call(reading.model_copy(update={"limit": limit}))
+        size = len(page.text.encode())
+        if size <= PAGE_BYTES:
+            if not page.more or size > PAGE_BYTES // 2 or limit == _MOST_READ:
+                return page
+            fits, best = limit, page
+        else:
+            too_much = limit
+        if not too_much:
+            limit = min(8 * limit, _MOST_READ)
+        elif too_much - fits <= _LEAST_READ:
+            return best if best and best.text else page
+        elif fits:
+            limit = (fits + too_much) // 2
+        else:
+            read = min(limit, page.cursor - reading.cursor)
+            limit = max(_LEAST_READ, read * PAGE_BYTES * 9 // (10 * size))
+
+
+def line_of(job: JobInfo) -> str:
+    silent = f"no output for {job.silent_s:.0f} s" if (job.silent_s or 0) >= 10 else ""
+    why = how_it_ended(job) or silent
+    why = f"waiting for {job.waiting_for}" if job.waiting_for else why
+    status = f"{job.status} on {brief(job.worker, 100)}" if job.worker else job.status
+    return f"{job.id} {status}{f' ({brief(why, 200)})' if why else ''}: {brief(job.label, 100)}"
+
+
+class JobList(Arguments):
+    status: JobStatus | None = None
+    cursor: Cursor = 0
+
+
+@built_in("jobs", "none", repeatable=True)
+async def job_list(caller: Caller, args: JobList) -> Reply:
+    """Your jobs and subagents, newest first."""
+    status = [args.status] if args.status else None
+    # The cursor is a job's number, so that jobs started meanwhile do not shift the pages.
+    before = f"job-{args.cursor}" if args.cursor else None
+    jobs = await caller.call(
+        ListJobs(session=caller.session, status=status, before=before, limit=PAGE_BYTES // 16)
+    )
+    lines = fitting(map(line_of, jobs))
+    if len(shown := jobs[: len(lines)]) < len(jobs):
+        lines.append(more("job_list", number_of(shown[-1].id)))
+    return Reply("\n".join(lines) or "You have no such jobs.", {"jobs": as_data(shown)})
+
+
+class JobCancel(Arguments):
+    ids: Annotated[Ids, Field(min_length=1)]
+
+
+def _cancelling(caller: Caller, args: JobCancel) -> Effect:
+    return Effect("granted", f"Cancel {', '.join(args.ids)}")
+
+
+@built_in("jobs", "destroys", repeatable=True, effect=_cancelling)
+async def job_cancel(caller: Caller, args: JobCancel) -> Reply:
+    """End jobs, groups or subagents, with all that they started."""
+    await caller.call(CheckOwned(session=caller.session, ids=args.ids))
+    if waits := [id for id in args.ids if kind_of(id) == "wait"]:
+        raise InvalidInputError(f"{waits[0]} is a wait. Call it off with wait_cancel.")
+    cancelled = await caller.call(CancelJobs(ids=args.ids, reason=f"cancelled by {caller.session}"))
+    await caller.call(Acknowledge(session=caller.session, ids=cancelled))
+    ids = sorted({*cancelled, *(id for id in args.ids if kind_of(id) == "job")}, key=number_of)
+    jobs = await caller.call(GetJobs(jobs=ids[:100]))
+    lines = fitting(map(line_of, jobs))
+    rest = ["[job_list shows the rest]"] * (len(lines) < len(ids))
+    lines = [f"Cancelled {len(cancelled)}.", *lines, *rest]
+    return Reply("\n".join(lines), {"cancelled": cancelled})

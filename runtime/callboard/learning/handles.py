@@ -1,0 +1,73 @@
+"""The handle of a learner's repository."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from callboard.client.client import Opener
+from callboard.writeback.handles import WritesBack, in_thread
+
+if TYPE_CHECKING:
+    from callboard.learning.routing import Route
+    from callboard.learning.status import LearningStatus
+    from callboard.writeback.values import Receipt
+
+R = TypeVar("R")
+
+
+class Learning:
+    """A GitLearnOS repository, as one session reads and writes it."""
+
+    def __init__(self, opener: Opener, session: str, root: Path) -> None:
+        self._opener, self._session, self.root = opener, session, root
+
+    def __repr__(self) -> str:
+        return f"<Learning {self.root}>"
+
+    async def status(self) -> LearningStatus:
+        """All that the repository says, with no cap. It only reads."""
+        from callboard.learning.status import inspect
+
+        return await self._in_thread(partial(inspect, self.root, time.time()))
+
+    async def route(self, intent: str, operations: Iterable[str] = ()) -> Route:
+        """The operations that a request calls for, and what the mode allows. It only reads."""
+        from callboard.learning.routing import route
+
+        return await self._in_thread(partial(route, self.root, intent, operations))
+
+    async def apply(self, operations: Iterable[Mapping[str, Any]], *, base: str) -> Receipt:
+        """Write them as one commit, if the setup and the mode allow. Safe to repeat.
+
+        Once submitted, a plan goes on whether or not this call is cancelled or its process dies.
+        """
+        from callboard.learning import plans
+        from callboard.writeback.ops import SubmitPlan
+        from callboard.writeback.values import Receipt
+
+        plan = plans.plan_of([*operations], base)
+        proposed = await self._in_thread(partial(plans.propose, self.root, plan))
+        if isinstance(proposed, Receipt):
+            return proposed
+        return await self._opener.call(SubmitPlan(session=self._session, proposal=proposed))
+
+    async def record(
+        self, subject: str, event_id: str, title: str, body: str, *, base: str
+    ) -> Receipt:
+        """As `apply`, with one event."""
+        event = {"subject": subject, "id": event_id, "title": title, "body": body}
+        return await self.apply([event], base=base)
+
+    async def _in_thread(self, work: Callable[[], R]) -> R:
+        return await self._opener.on_trio(in_thread, work)
+
+
+class Learns(WritesBack):
+    def learning(self, root: str | os.PathLike[str] = ".") -> Learning:
+        """The GitLearnOS repository at `root`. Nothing is read until the handle is used."""
+        return Learning(self._opener, self.name, Path(root).absolute())

@@ -1,0 +1,156 @@
+"""A client holds a lineage for as long as its run is open, so a killed one holds nothing."""
+
+import re
+from itertools import count
+from typing import Annotated, ClassVar
+
+from attrs import frozen
+from pydantic import Field
+
+from callboard.agents.conversations import news
+from callboard.agents.conversations.service import Conversations
+from callboard.jobs.service import Jobs
+from callboard.keeper.processes import birth, has_died
+from callboard.kernel.core import Core
+from callboard.kernel.errors import CallboardError, NotFoundError
+from callboard.kernel.feature import Feature
+from callboard.kernel.operations import Name, Operation, Request
+from callboard.mcp.guests.events import GuestArrived, GuestEntered, GuestLeft
+from callboard.mcp.guests.state import RESERVED_S, Guest
+from callboard.sessions.ops import OpenSession, SessionName, open_session
+from callboard.sessions.service import Sessions, notice_crashes_first
+from callboard.sessions.state import is_within
+
+
+@frozen
+class GuestInfo:
+    session: str
+    client: str
+    project: str
+    held: bool
+    can_be_taken: bool
+    live_jobs: int
+    has_news: bool
+    entered_at: float
+    host_session: str | None
+    host_pid: int | None
+
+
+def _all(core: Core) -> list[Guest]:
+    return list(core.entities.scan(Guest, core.every(Guest)))
+
+
+def _holders(core: Core, guest: Guest) -> tuple[str, ...]:
+    return tuple(filter(core.service(Sessions).is_open, guest.runs))
+
+
+def _host_lives(guest: Guest) -> bool:
+    pid, born = guest.host_pid, guest.host_birth
+    return bool(pid and born and not has_died(pid, born))
+
+
+def describe(core: Core, guest: Guest) -> GuestInfo:
+    name, conversations = guest.key, core.service(Conversations)
+    conversation = conversations.peek(name)
+    reserved = guest.reserved and (core.now < guest.entered_at + RESERVED_S or _host_lives(guest))
+    held = bool(_holders(core, guest)) or reserved or conversations.is_driven(conversation)
+    live = sum(is_within(job.spec.lineage, name) for job in core.service(Jobs).live.values())
+    has_news = bool(conversation.tracked or news.gather(core, conversation).mail)
+    return GuestInfo(
+        name, guest.client, guest.arrived.project, held, guest.arrived.made and not held, live,
+        has_news, guest.entered_at, guest.host_session, guest.host_pid,
+    )  # fmt: skip
+
+
+class ListGuests(Request[list[GuestInfo]]):
+    """The lineages that MCP clients have used, the latest first."""
+
+    op: ClassVar[str] = "guest.list"
+
+
+def list_guests(core: Core, request: ListGuests) -> list[GuestInfo]:
+    core.service(Sessions).notice_crashes()
+    return sorted((describe(core, each) for each in _all(core)), key=lambda each: -each.entered_at)
+
+
+class Enter(Request[GuestInfo]):
+    """Hold a lineage for an MCP client, and let go of any other.
+
+    That is `session`, which a person has named; or `resume`, which a model asks for; or else one
+    that this make of client has left in this project, or a new one.
+    """
+
+    op: ClassVar[str] = "guest.enter"
+    run: Name | None
+    """With none, it is only reserved for `host_session`, while `host_pid` lives."""
+    client: Name
+    project: Annotated[str, Field(min_length=1, max_length=4096)]
+    session: SessionName | None = None
+    resume: SessionName | None = None
+    host_session: Name | None = None
+    host_pid: Annotated[int, Field(ge=1, lt=1 << 31)] | None = None
+
+
+def enter(core: Core, request: Enter) -> GuestInfo:
+    sessions, guests = core.service(Sessions), {each.key: each for each in _all(core)}
+    if request.resume:
+        name = _check_resumable(core, guests.get(request.resume), request)
+    else:
+        name = request.session or _left_for(core, request, guests) or _new_name(core, request)
+    guest = guests.get(name)
+    holders = _holders(core, guest) if guest else ()
+    runs = tuple(dict.fromkeys([*holders, *filter(None, [request.run])]))
+    pid = request.host_pid or (guest.host_pid if guest and runs else None)
+    born = birth(pid) if pid else None  # It can fail, so it comes before any event.
+    if guest is None:
+        made, id = sessions.find(name) is None, core.entities.new_id(Guest)
+        open_session(core, OpenSession(session=name))
+        named = request.session is not None
+        guest = core.emit(GuestArrived(id, name, request.client, request.project, made, named))
+    assert guest
+    for other in guests.values():
+        if other is not guest and request.run and request.run in other.runs:
+            core.emit(GuestLeft(other.id, request.run))
+    core.emit(GuestEntered(guest.id, runs, request.client, request.host_session, pid, born))
+    return describe(core, guest)
+
+
+def _check_resumable(core: Core, guest: Guest | None, request: Enter) -> str:
+    if guest is None or not guest.arrived.made:
+        raise NotFoundError(f"No MCP client has made a session named {request.resume!r}.")
+    if request.run not in guest.runs and describe(core, guest).held:
+        raise CallboardError(f"The session {guest.key!r} is in use by {guest.client}.")
+    return guest.key
+
+
+def _left_for(core: Core, request: Enter, guests: dict[str, Guest]) -> str | None:
+    """The host's own first, then one with work unfinished, then the latest."""
+    ranked = []
+    for guest in guests.values():
+        if not guest.arrived.made or guest.arrived.project != request.project:
+            continue
+        info = describe(core, guest)
+        own = request.host_session is not None and guest.host_session == request.host_session
+        own |= guest.reserved and guest.host_pid == request.host_pid and _host_lives(guest)
+        # A host's hook may share what its server holds, but a second server may not.
+        returning = own and not (request.run and set(_holders(core, guest)) - {request.run})
+        if returning or not (info.held or guest.arrived.named or guest.client != request.client):
+            ranked.append(
+                (returning, bool(info.live_jobs or info.has_news), info.entered_at, guest.key)
+            )
+    return max(ranked)[-1] if ranked else None
+
+
+def _new_name(core: Core, request: Enter) -> str:
+    stem = "-".join(re.findall(r"[a-z0-9]+", request.client.lower()))[:40] or "mcp"
+    names = (stem + f"-{number}" * (number > 1) for number in count(1))
+    return next(name for name in names if core.service(Sessions).find(name) is None)
+
+
+GUESTS = Feature(
+    entities=(Guest,),
+    operations=(
+        Operation(Enter, enter, before=notice_crashes_first),
+        Operation(ListGuests, list_guests),
+    ),
+)

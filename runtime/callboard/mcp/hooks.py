@@ -1,0 +1,100 @@
+"""Claude Code's hooks. They run often, so they work on JSON values and import no runtime."""
+
+import shlex
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import orjson
+
+from callboard.mcp import parents
+from callboard.mcp.hosted import Host, is_headless
+
+START, STOP, STATUS = "session-start", "stop", "status-line"
+_START_TIMEOUT_S = 30
+_SLEEP_TIMEOUT_S = 7 * 86400
+_MOST_UNITS = 10_000
+_CUT = "\n[The rest is left out: see todo_list, job_list and wait_list.]"
+_MOST_RECONNECTIONS = 20
+_HEAD_START_S = 0.25
+_PROMPT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+
+
+def claude_settings(
+    command: list[str], status_line: str | None, flags: Sequence[str] = ()
+) -> dict[str, Any]:
+    """`flags` are the server's own --store, --project and --session, if it has any."""
+
+    def run(event: str, *more: str) -> dict[str, Any]:
+        return {"type": "command", "command": shlex.join([*command, "hook", event, *flags, *more])}
+
+    start = {**run(START), "timeout": _START_TIMEOUT_S}
+    stop = {**run(STOP), "timeout": _SLEEP_TIMEOUT_S, "asyncRewake": True}
+    return {
+        "hooks": {"SessionStart": [{"hooks": [start]}], "Stop": [{"hooks": [stop]}]},
+        "statusLine": run(STATUS, *(["--wrap", status_line] if status_line else [])),
+    }
+
+
+def start(host: Host) -> str:
+    """The card and the brief, in the form that the host adds to its model's context."""
+    if not host.has_store:
+        return ""
+    if not host.has_owner:
+        host.await_owner()
+    if not (session := host.lineage(reserve=True)):
+        return ""
+    cause = host.said.get("source")
+    cause = cause if cause in ("startup", "clear", "compact") else "resume"
+    from callboard.kernel import secrets
+
+    if not (text := host.ask("handoff.restore", session=session, cause=cause, hidden=secrets.of())):
+        return ""
+    output = {"hookEventName": "SessionStart", "additionalContext": _fitted(text)}
+    return orjson.dumps({"hookSpecificOutput": output}).decode()
+
+
+def _fitted(text: str) -> str:
+    """The host counts UTF-16 units, and shows only a preview of more. Pins are first, and fit."""
+    if len(units := text.encode("utf-16-le")) <= 2 * _MOST_UNITS:
+        return text
+    kept = units[: 2 * (_MOST_UNITS - len(_CUT))].decode("utf-16-le", errors="ignore")
+    return kept.rpartition("\n")[0] + _CUT
+
+
+def stop(host: Host) -> str:
+    """Sleeps until there is something to wake the agent with. Empty if there will not be."""
+    if not (host.has_owner and (session := host.lineage())):
+        return ""
+    if is_headless():  # It runs this hook in the foreground, and could not exit while we slept.
+        return _announce(host, session)
+    parents.exit_with(host.pid)
+    for _ in range(_MOST_RECONNECTIONS):
+        try:
+            while host.ask("handoff.await_fresh_news", session=session, patience_s=None):
+                # A tool call that is being held takes the news first, and then no push is needed.
+                time.sleep(_HEAD_START_S)
+                if host.lineage() != session:
+                    return ""
+                if news := _announce(host, session):
+                    return news
+            break
+        except ConnectionError:
+            host.await_owner()
+    return ""
+
+
+def _announce(host: Host, session: str) -> str:
+    news = host.ask("handoff.announce", session=session)
+    return f"Callboard: {news}. Its next tool reply has the news: call job_list." if news else ""
+
+
+def status(host: Host) -> str:
+    """Reports context use. Returns a few words for the person, if the policy has any."""
+    context = host.said.get("context_window") or {}
+    usage, window = context.get("current_usage"), context.get("context_window_size")
+    if not (usage and window and host.has_owner and (session := host.lineage())):
+        return ""
+    tokens = sum(usage.get(name) or 0 for name in _PROMPT_TOKENS)
+    advised = host.ask("handoff.measure", session=session, tokens=tokens, window=window)
+    return "Callboard advises /clear" if advised else ""

@@ -1,0 +1,99 @@
+"""Which tools a client is offered, and how they are described to it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import mcp_types as types
+from attrs import frozen
+
+from callboard.agents.todos import tools as todos
+from callboard.agents.tools.tool import Arguments, Tool
+from callboard.jobs import tools as jobs
+from callboard.kernel.errors import InvalidInputError
+from callboard.waits import tools as waits
+
+RESUME = "session_resume"
+RESUME_DESCRIPTION = "Take over the work that an earlier client left. With no name, list it."
+
+_USUAL = [
+    each
+    for module in (jobs, waits, todos)
+    for each in vars(module).values()
+    if isinstance(each, Tool)
+]
+_NO_MODEL = "Callboard has no model of its own here. Start a command-line agent with job_start"
+_LEFT_OUT = {
+    "subagent_start": _NO_MODEL,
+    "goal": "only Callboard's own loop can be told to go on",
+    "transcript_read": "the client keeps the transcript",
+}
+_RUN_COMMANDS = ("job_start", "schedule")
+_DESCRIPTIONS = {
+    "wait_create": "Wait until all, or any, of these have ended, and get their results. If it "
+    "answers pending, the same call goes on waiting.",
+    "team": "Create, join or look at a team, and write to it. Other agents join it by its name.",
+}
+_SESSION = {"type": "string", "description": "Only for a subagent: its own name."}
+
+
+@frozen
+class Options:
+    store: Path
+    project: Path
+    tools: Mapping[str, Tool[Any]]
+    session: str | None
+    hold_s: float | None
+    host_session: str | None
+    has_stop_hook: Callable[[], bool]
+    """Whether a hook wakes the host when one of its waits ends."""
+
+
+class Resume(Arguments):
+    name: str | None = None
+
+
+def pick(names: list[str]) -> dict[str, Tool[Any]]:
+    if not names:
+        raise InvalidInputError("--tools takes sets or tools, as in --tools jobs,team; or all.")
+    for name in names:
+        check_possible(name, {})
+    if set(names) <= {each.set for each in _USUAL}:  # The other sets are slow to import.
+        return {each.name: each for name in names for each in _USUAL if each.set == name}
+    from callboard.agents.tools.catalogue import PROMPTS, choose
+
+    chosen = choose(each for name in names for each in (PROMPTS if name == "all" else [name]))
+    return {each.name: each for each in chosen if each.name not in _LEFT_OUT}
+
+
+def check_possible(tool: str, arguments: Mapping[str, Any]) -> None:
+    if tool in _LEFT_OUT:
+        raise InvalidInputError(f"{tool} does not work over MCP: {_LEFT_OUT[tool]}.")
+    if tool == "team" and arguments.get("action") == "start":
+        raise InvalidInputError(
+            f"The action start does not work over MCP: {_NO_MODEL}, and tell it to join the team."
+        )
+
+
+def listing(options: Options) -> Iterator[types.Tool]:
+    for tool in options.tools.values():
+        schema = tool.schema.parameters
+        yield types.Tool(
+            name=tool.name,
+            description=_DESCRIPTIONS.get(tool.name, tool.description),
+            input_schema={**schema, "properties": {**schema["properties"], "session": _SESSION}},
+            annotations=types.ToolAnnotations(
+                read_only_hint=tool.harm == "none",
+                destructive_hint=tool.harm == "destroys",
+                open_world_hint=tool.name in _RUN_COMMANDS,
+            ),
+        )
+    if options.session is None:
+        yield types.Tool(
+            name=RESUME,
+            description=RESUME_DESCRIPTION,
+            input_schema={"type": "object", "properties": {"name": {"type": "string"}}},
+            annotations=types.ToolAnnotations(
+                read_only_hint=False, destructive_hint=False, open_world_hint=False
+            ),
+        )

@@ -1,0 +1,137 @@
+"""One client's stay: its lineage, its tool calls, and the news that goes with each reply."""
+
+import math
+import os
+import shlex
+import sys
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import trio
+from attrs import evolve
+
+from callboard.agents.conversations.offers import AwaitOffer, Offer
+from callboard.agents.host import secrets_of
+from callboard.agents.tools.calling import call_tool
+from callboard.agents.tools.tool import Caller, Reply, Tool, as_data
+from callboard.client.client import TrioOpener
+from callboard.kernel.errors import InvalidInputError
+from callboard.mcp import clients
+from callboard.mcp.guests.ops import Enter, GuestInfo, ListGuests
+from callboard.mcp.menu import RESUME, RESUME_DESCRIPTION, Options, Resume, check_possible
+from callboard.mcp.post import Post
+from callboard.sessions.ops import OpenSession
+
+Progress = Callable[[float, float, str], Awaitable[None]]
+
+_PROGRESS_EVERY_S = 2.0
+_GRACE_S = 0.6
+"""How long past its hold a call waits for a daemon that is away."""
+
+
+class Visit:
+    def __init__(self, opener: TrioOpener, options: Options, client: str, post: Post) -> None:
+        self._opener, self._options, self._client, self._post = opener, options, client, post
+        self._known = clients.named(client)
+        self._hold_s = self._known.hold_s if options.hold_s is None else options.hold_s
+        self._children: set[str] = set()
+        self._secrets, self._tools = secrets_of(), dict(options.tools)
+        if options.session is None:
+            self._tools[RESUME] = Tool(RESUME, RESUME_DESCRIPTION, Resume, self._resume)
+        self.lineage = ""
+
+    async def enter(self, resume: str | None = None) -> GuestInfo:
+        entered = await self._opener.call_through(
+            Enter(
+                run=await self._opener.open_run(), client=self._client,
+                project=str(self._options.project), session=self._options.session, resume=resume,
+                host_session=self._options.host_session, host_pid=os.getppid(),
+            )
+        )  # fmt: skip
+        self.lineage = entered.session
+        return entered
+
+    async def greet(self) -> None:
+        """The first reply says what there is to pick up."""
+        entered = await self.enter()
+        notes = self._post.notes[self.lineage]
+        if entered.live_jobs or entered.has_news:
+            notes.append(f"You have taken up the session {self.lineage}: see job_list.")
+        others = await self._opener.call(ListGuests())
+        if left := [e.session for e in others if e.can_be_taken and (e.live_jobs or e.has_news)]:
+            notes.append(f"Left with work, for {RESUME}: {', '.join(left[:5])}.")
+
+    async def _resume(self, caller: Caller, args: Resume) -> Reply:
+        if args.name is not None:
+            if caller.session != self.lineage:
+                raise InvalidInputError(f"Your session was chosen for you: it is {caller.session}.")
+            entered = await self.enter(args.name)
+            return Reply(f"You are now in the session {entered.session}.", as_data(entered))
+        rows = [
+            f"{each.session}: left by {each.client}, with {each.live_jobs} live jobs"
+            + " and news" * each.has_news
+            for each in await self._opener.call(ListGuests())
+            if each.can_be_taken
+        ]
+        return Reply(
+            "\n".join([f"You are in {self.lineage}.", *(rows[:50] or ["No other is free."])])
+        )
+
+    async def _session_for(self, child: object) -> str:
+        if child in (None, "", self.lineage):
+            return self.lineage
+        if not isinstance(child, str):
+            raise InvalidInputError("Invalid arguments. session: it must be a name.")
+        name = f"{self.lineage}/{child.removeprefix(f'{self.lineage}/')}"
+        if name not in self._children:
+            await self._opener.call(OpenSession(session=name))
+            self._children.add(name)
+        return name
+
+    def caller(self, session: str) -> Caller:
+        return Caller(self._opener, session, self._options.project, self._secrets, (), self._tools)
+
+    async def call(
+        self, request: object, tool: str, arguments: dict[str, Any], began: float, tell: Progress
+    ) -> Reply:
+        """`request` is the call's id, and `began` is when it arrived."""
+        child = arguments.pop("session", None)
+        check_possible(tool, arguments)
+        caller = self.caller(await self._session_for(child))
+        await self._post.went_on(self._opener, began)
+        # The host has asked its own user, so no policy of ours asks again.
+        reply = await call_tool(caller, tool, arguments, None, "", resumable=False)
+        session = await self._session_for(child)  # The call may have resumed another.
+        wait, offer, deadline = reply.data["wait"] if reply.parks else None, None, math.inf
+        if wait:
+            await self._hold(session, wait, began, tell)
+            deadline = began + max(self._hold_s, clients.Client().hold_s) + _GRACE_S
+        with trio.move_on_at(deadline):
+            offer = await self._post.collect(self._opener, request, session, wait)
+        said = self._standing(tool, session, wait, offer) if wait else reply.text
+        text = "\n\n".join(filter(None, [said, offer.text if offer else ""]))
+        return evolve(reply, text=caller.redact(text))
+
+    async def _hold(self, session: str, wait: str, began: float, tell: Progress) -> None:
+        while (left_s := began + self._hold_s - trio.current_time()) > 0:
+            await tell(self._hold_s - left_s, self._hold_s, f"Waiting for {wait}.")
+            with trio.move_on_after(min(_PROGRESS_EVERY_S, left_s)):
+                await self._opener.call(AwaitOffer(session=session, wait=wait))
+                return
+
+    def _standing(self, tool: str, session: str, wait: str, offer: Offer | None) -> str:
+        if offer and not offer.pending:
+            told_here = wait in offer.telling.waits
+            return "" if told_here else f"{offer.standing} Another reply has had its results."
+        text = (
+            f"{offer.standing if offer else f'{wait} is pending.'} Call {tool} again with the same "
+            "arguments to go on waiting, or do something else: the results come with the reply to "
+            "any later call."
+        )
+        if not self._known.wakes_on_commands:
+            return text
+        if session == self.lineage and self._options.has_stop_hook():
+            return f"{text} Or end your turn: you will be woken, at no cost, when it ends."
+        store = f"--store={self._options.store}"
+        line = shlex.join([sys.executable, "-P", "-m", "callboard", "wait", wait, store])
+        return f"{text} To be woken at no cost, run this in the background:\n{line}"

@@ -1,0 +1,1 @@
+"""`callboard ui` and `callboard search`."""

@@ -1,0 +1,95 @@
+"""`callboard schedule`: prompts and commands for later. It always speaks for a person."""
+
+import os
+from typing import Annotated, Literal
+
+from cyclopts import App, Parameter
+
+from callboard.cli.options import seconds_of
+from callboard.cli.persons_only import refuse_inside_a_job
+from callboard.cli.subcommands import SHARED, Shared, listing
+from callboard.cli.text import duration, local_time
+from callboard.client.runtime import DEFAULT_SESSION
+from callboard.jobs.commands import environment, shells
+from callboard.schedules.handles import inherited_by
+from callboard.schedules.ops import CreateSchedule, ListSchedules, ScheduleInfo, UpdateSchedule
+
+app = App(name="schedule")
+
+Id = Annotated[str, Parameter(help="The schedule's id.")]
+
+
+@app.default
+@app.command(name="list")
+def list_schedules(*, shared: Shared = SHARED) -> None:
+    """List the active and paused schedules."""
+    request = ListSchedules(session=shared.session)
+    shared.look(lambda runtime: runtime._opener.call(request), _table)
+
+
+@app.command
+def add(
+    *,
+    prompt: Annotated[str | None, Parameter(help="Send this to the session's agent.")] = None,
+    command: Annotated[str | None, Parameter(help="Run this here, in this environment.")] = None,
+    after: Annotated[str | None, Parameter(help="A delay, as in 90s, 30m, 12h or 7d.")] = None,
+    at: Annotated[str | None, Parameter(help="ISO 8601, with an offset or --zone.")] = None,
+    every: Annotated[str | None, Parameter(help="An interval, as in 30m.")] = None,
+    cron: Annotated[str | None, Parameter(help="A cron line, with --zone.")] = None,
+    zone: Annotated[str | None, Parameter(help="Such as Europe/Paris or UTC.")] = None,
+    overlap: Annotated[bool, Parameter(help="Fire even if the last has not ended.")] = False,
+    with_keys: Annotated[bool, Parameter(help="Save providers' keys for --command.")] = False,
+    timeout: Annotated[float | None, Parameter(help="Seconds for each run of --command.")] = None,
+    label: Annotated[str | None, Parameter(help="What lists show.")] = None,
+    key: Annotated[str | None, Parameter(help="Make it once, however often you ask.")] = None,
+    shared: Shared = SHARED,
+) -> None:
+    """Send a prompt or start a command, when the time comes."""
+    refuse_inside_a_job("Adding a schedule")
+    after_s = None if after is None else seconds_of(after, "a delay")
+    every_s = None if every is None else seconds_of(every, "an interval")
+
+    request = CreateSchedule(
+        session=shared.session or DEFAULT_SESSION, opening=True, prompt=prompt, command=command,
+        after_s=after_s, at=at, every_s=every_s, cron=cron, zone=zone, overlap=overlap,
+        timeout_s=timeout, label=label, key=key, cwd=os.getcwd() if command else None,
+        inherited=inherited_by(command, with_keys=with_keys), shell=shells.AUTO,
+        **environment.traits(),
+    )  # fmt: skip
+    shared.change(lambda rt: rt._opener.call(request), lambda info: _table([info]), creating=True)
+
+
+@app.command
+def pause(id: Id, /, *, shared: Shared = SHARED) -> None:
+    """Keep a schedule from firing."""
+    _update(shared, id, "pause")
+
+
+@app.command
+def resume(id: Id, /, *, shared: Shared = SHARED) -> None:
+    """Let a paused schedule fire again."""
+    _update(shared, id, "resume")
+
+
+@app.command
+def delete(id: Id, /, *, shared: Shared = SHARED) -> None:
+    """Delete a schedule. What it has started goes on."""
+    _update(shared, id, "delete")
+
+
+def _update(shared: Shared, id: str, action: Literal["pause", "resume", "delete"]) -> None:
+    refuse_inside_a_job("Changing a schedule")
+    request = UpdateSchedule(schedule=id, action=action)
+    shared.change(lambda runtime: runtime._opener.call(request), lambda info: _table([info]))
+
+
+def _table(schedules: list[ScheduleInfo]) -> list[str]:
+    rows = [(s.id, s.session, s.status, *_timing(s), s.fired, s.label) for s in schedules]
+    return listing("ID SESSION STATUS NEXT REPEATS FIRED LABEL", rows, "No schedules.")
+
+
+def _timing(schedule: ScheduleInfo) -> tuple[str, str]:
+    rule, due = schedule.recurrence, local_time(schedule.due) if schedule.due else ""
+    if rule.cron:
+        return due, f"{rule.cron} {rule.zone}"
+    return due, f"every {duration(rule.every_s)}" if rule.every_s else ""

@@ -1,0 +1,144 @@
+"""The part of a session's handle that is about what is still to come: its goal and schedules."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from datetime import datetime
+from typing import TYPE_CHECKING, Literal
+
+from callboard.client.client import Opener
+from callboard.jobs.commands import environment
+from callboard.jobs.handles.launcher import Command, paths_as_text
+from callboard.kernel import keys
+
+if TYPE_CHECKING:
+    from callboard.agents.goals.events import GoalStatus
+    from callboard.agents.goals.ops import GoalInfo
+    from callboard.schedules.ops import ScheduleInfo
+
+_NEEDS_KEYS = re.compile("|".join([r"\bcallboard['\"]? +agent\b", *keys.VARIABLES]))
+
+
+class Schedule:
+    """As a leaf of a wait, it settles when it next fires."""
+
+    def __init__(self, opener: Opener, id: str) -> None:
+        self.id, self._opener = id, opener
+
+    def __repr__(self) -> str:
+        return f"<Schedule {self.id}>"
+
+    async def info(self) -> ScheduleInfo:
+        return await self._update("get")
+
+    async def pause(self) -> ScheduleInfo:
+        return await self._update("pause")
+
+    async def resume(self) -> ScheduleInfo:
+        return await self._update("resume")
+
+    async def delete(self) -> ScheduleInfo:
+        """What it has already started goes on."""
+        return await self._update("delete")
+
+    async def _update(self, action: Literal["get", "pause", "resume", "delete"]) -> ScheduleInfo:
+        from callboard.schedules.ops import UpdateSchedule
+
+        return await self._opener.call(UpdateSchedule(schedule=self.id, action=action))
+
+
+def inherited_by(command: Command | None, *, with_keys: bool) -> bytes | None:
+    """A schedule may live for years, so it stores a key only if it is to use one."""
+    if not command:
+        return None
+    words = paths_as_text(command)
+    text = " ".join(map(str, words)) if isinstance(words, list | tuple) else str(words)
+    whole = environment.capture()
+    return whole if with_keys or _NEEDS_KEYS.search(text) else keys.without(whole, keys.known())
+
+
+class LooksAhead:
+    name: str
+    _opener: Opener
+
+    async def set_goal(self, objective: str, *, max_rounds: int = 50) -> GoalInfo:
+        """While it is active, an agent that answers is told to go on, up to `max_rounds` times."""
+        from callboard.agents.goals.ops import SetGoal
+
+        request = SetGoal(session=self.name, objective=objective, max_rounds=max_rounds)
+        return await self._opener.call(request)
+
+    async def goal(self) -> GoalInfo | None:
+        """The unfinished goal, or else the last one."""
+        from callboard.agents.goals.ops import ListGoals
+
+        return next(iter(await self._opener.call(ListGoals(session=self.name))), None)
+
+    async def update_goal(
+        self,
+        status: GoalStatus | None = None,
+        reason: str = "",
+        *,
+        objective: str | None = None,
+        max_rounds: int | None = None,
+    ) -> GoalInfo:
+        """Pause, resume (`active`), block, complete or edit the goal, as a person."""
+        from callboard.agents.goals.ops import UpdateGoal
+
+        return await self._opener.call(
+            UpdateGoal(
+                session=self.name, status=status, reason=reason, objective=objective,
+                max_rounds=max_rounds,
+            )
+        )  # fmt: skip
+
+    async def schedule(
+        self,
+        *,
+        prompt: str | None = None,
+        command: Command | None = None,
+        after: float | None = None,
+        at: datetime | str | None = None,
+        every: float | None = None,
+        cron: str | None = None,
+        zone: str | None = None,
+        overlap: bool = False,
+        label: str | None = None,
+        key: str | None = None,
+        timeout: float | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+        env: Mapping[str, str | None] | None = None,
+        shell: str | os.PathLike[str] | None = None,
+        with_keys: bool = False,
+    ) -> Schedule:
+        """Send this session a `prompt`, or start a `command` in it, when the time comes.
+
+        That is `after` so many seconds, `at` a time, `every` so many seconds, or by a `cron` line
+        in a `zone`. It outlives this `open_runtime` block, so give a `key` in a script that reruns.
+
+        A command's environment is saved without providers' keys, unless you pass `with_keys`, or
+        it runs `callboard agent` or names a key's variable.
+        """
+        from callboard.schedules import times
+        from callboard.schedules.ops import CreateSchedule
+
+        if isinstance(at, datetime):
+            times.check_exists(at)  # As text it has only an offset, with which any time exists.
+        request = CreateSchedule(
+            session=self.name, prompt=prompt, command=paths_as_text(command), after_s=after,
+            at=at.isoformat() if isinstance(at, datetime) else at, every_s=every, cron=cron,
+            zone=zone, overlap=overlap, label=label, key=key, timeout_s=timeout,
+            cwd=os.path.abspath(cwd or os.curdir) if command else None,
+            env=paths_as_text(env or {}),
+            inherited=inherited_by(command, with_keys=with_keys), shell=paths_as_text(shell),
+            **environment.traits(),
+        )  # fmt: skip
+        return Schedule(self._opener, (await self._opener.call(request)).id)
+
+    async def schedules(self) -> list[ScheduleInfo]:
+        """The active and paused ones, of this session and its descendants."""
+        from callboard.schedules.ops import ListSchedules
+
+        return await self._opener.call(ListSchedules(session=self.name))

@@ -1,0 +1,98 @@
+"""The views of a run and of a session."""
+
+from typing import ClassVar
+
+from attrs import frozen
+
+from callboard.handoff.service import Handoffs
+from callboard.jobs.groups import ops as groups
+from callboard.jobs.groups.state import Group
+from callboard.jobs.state import Job
+from callboard.kernel.core import Core
+from callboard.kernel.ids import kind_of
+from callboard.kernel.operations import Name, Request
+from callboard.page.explorer import children_of
+from callboard.page.nodes import Node, conversation_of, job_node, run_node, session_nodes
+from callboard.page.service import Tallies
+from callboard.schedules.view import Ahead, ahead_of
+from callboard.sessions.ops import SessionName
+from callboard.sessions.service import Sessions
+from callboard.sessions.state import Run
+from callboard.waits.state import Wait
+from callboard.writeback.view import plans_of
+
+_ENDINGS = {
+    "open": "It is still going.",
+    "finished": "It finished, so the next run starts afresh.",
+    "interrupted": "An exception or Ctrl-C ended it. The next run reuses its keyed successes.",
+    "crashed": "Its process died. Its commands went on, and the next run joins its keyed jobs.",
+}
+
+
+@frozen
+class RunView:
+    node: Node
+    ending: str
+    pid: int
+    opened_at: float
+    continued_by: str | None
+    phases: list[groups.GroupInfo]
+    """Its groups in order; of very many, the last hundred."""
+    jobs: list[Node]
+    """The first of its jobs that are in none of them."""
+
+
+class ViewRun(Request[RunView]):
+    """A run, with its groups as phases."""
+
+    op: ClassVar[str] = "page.run"
+    id: Name
+
+
+async def view_run(core: Core, request: ViewRun) -> RunView:
+    await core.committed()
+    run = core.entities.get(Run, request.id)
+    touched = core.journal.select(Group.kind, exactly=["listed"], changed_after=run.opened_seq)
+    phases = [g for g in core.entities.scan(Group, touched[-2000:]) if run.id in g.runs]
+    phases.sort(key=lambda group: group.runs[run.id])
+    # From its first job on, since a later run's may be far more.
+    started = core.journal.select(Job.kind, changed_after=run.opened_seq, limit=2000, oldest=True)
+    mine = (j for j in core.entities.scan(Job, started) if run.id in (j.spec.run, j.run, *j.others))
+    alone = [job_node(job, core) for job in mine if job.terms.group is None][:50]
+    return RunView(
+        run_node(run, core), _ENDINGS[run.status], run.opened.pid, run.opened_at, run.continued_by,
+        [groups.describe(core, group) for group in phases[-100:]], alone,
+    )  # fmt: skip
+
+
+@frozen
+class SessionView:
+    node: Node
+    groups: list[Node]
+    waits: list[Node]
+    live: bool
+    """Whether there is anything to cancel."""
+    handed_off: bool
+    ahead: Ahead
+    plans: list[Node]
+
+
+class ViewSession(Request[SessionView]):
+    """A session, with its latest groups and waits."""
+
+    op: ClassVar[str] = "page.session"
+    session: SessionName
+
+
+async def view_session(core: Core, request: ViewSession) -> SessionView:
+    await core.committed()
+    (node,) = session_nodes(core, [core.service(Sessions).get(request.session)])
+    owned = children_of(core, request.session)
+    its_groups = [each for each in owned if kind_of(each.id) == Group.kind]
+    its_waits = [each for each in owned if kind_of(each.id) == Wait.kind]
+    conversation = conversation_of(core, request.session)
+    live = node.status in ("running", "waiting") or bool(conversation and conversation.request)
+    live |= request.session in core.service(Tallies).live_by_session()
+    handed_off = bool(core.service(Handoffs).peek(request.session).links)
+    ahead, plans = ahead_of(core, request.session), plans_of(core, request.session)
+    return SessionView(node, its_groups, its_waits, live, handed_off, ahead, plans)

@@ -1,0 +1,196 @@
+"""Long-running tasks, for a model."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Literal
+
+from attrs import evolve
+from pydantic import Field
+
+from callboard.agents.approvals.text import visible
+from callboard.agents.policy import Effect
+from callboard.agents.tools.tool import (
+    REPLY_BYTES,
+    Arguments,
+    Caller,
+    Reply,
+    as_data,
+    built_in,
+    fitting,
+    page_of,
+)
+from callboard.jobs.tools import Cursor
+from callboard.kernel.errors import InvalidInputError
+from callboard.tasks import ops, telling
+
+PROMPT = (
+    "Tasks outlive every session. To pick one up, call task_advance: its reply is all you need. "
+    "Work in its workspace, then call task_save, or nothing of the round is kept. Frozen facts "
+    "are settled: do not reopen them."
+)
+_GET = 'task_get(docs=["{}"])'
+_ITEMS = (
+    "Only changes. 'text' adds one; '[x] #3' closes one; '#3 text' rewords one. "
+    "Other marks: [ ] to do, [~] doing, [!] blocked."
+)
+
+
+def _from(caller: Caller, path: str) -> str:
+    return os.path.abspath(caller.cwd / os.path.expanduser(path))
+
+
+def _copying(caller: Caller, paths: Iterable[str]) -> Effect | None:
+    """A task keeps copies, so a path outside the working directory is a person's to allow."""
+    if any("\0" in each for each in paths):
+        raise InvalidInputError("A path cannot have a NUL character.")
+    real = (Path(os.path.realpath(_from(caller, each))) for each in paths)
+    outside = [visible(str(each)) for each in real if not each.is_relative_to(caller.cwd.resolve())]
+    return Effect("command", f"Keep copies in a task of: {', '.join(outside)}") if outside else None
+
+
+class Named(Arguments):
+    name: str
+
+
+class TaskCreate(Named):
+    goal: str = Field(description="With how to tell that it is met.")
+    workspace: str | None = Field(
+        default=None, description="An existing folder; default: a new one."
+    )
+    next: str | None = Field(default=None, description="The first step.")
+    items: list[str] = Field(default=[], description="Its checklist.")
+    references: list[str] = Field(default=[], description="Paths to keep copies of.")
+
+
+def _creating(caller: Caller, args: TaskCreate) -> Effect | None:
+    return _copying(caller, [*filter(None, [args.workspace]), *args.references])
+
+
+@built_in("tasks", "adds", effect=_creating)
+async def task_create(caller: Caller, args: TaskCreate) -> Reply:
+    """Start a task: work that will span many sessions."""
+    task = await caller.call(
+        ops.CreateTask(
+            task=args.name, goal=args.goal, session=caller.session, next=args.next,
+            workspace=_from(caller, args.workspace) if args.workspace else None, items=args.items,
+            references=[_from(caller, each) for each in args.references], once=os.urandom(8).hex(),
+        )
+    )  # fmt: skip
+    text = f"Created task:{task.slug}, {telling.headline(task)}\nWorkspace: {task.workspace}"
+    return Reply(text, {"task": as_data(task)})
+
+
+class TaskList(Arguments):
+    cursor: Cursor = 0
+
+
+@built_in("tasks", "none", repeatable=True)
+async def task_list(caller: Caller, args: TaskList) -> Reply:
+    """Every task, with its state and progress."""
+    found = await caller.call(ops.ListTasks())
+    text = page_of([telling.headline(each) for each in found], args.cursor, "task_list")
+    return Reply(text or "There are no tasks.", {"tasks": as_data(found)})
+
+
+class TaskGet(Named):
+    docs: list[str] = Field(default=[], max_length=20, description="Default: an index of them.")
+    lines: str | None = Field(default=None, description="Such as 120-180.")
+    grep: str | None = Field(default=None, description="A regular expression.")
+
+
+@built_in("tasks", "none", repeatable=True)
+async def task_get(caller: Caller, args: TaskGet) -> Reply:
+    """Read a task's documents. A large one needs lines or grep."""
+    sliced = args.lines is not None or args.grep is not None
+    if sliced and len(args.docs) != 1:
+        raise InvalidInputError("With lines or grep, name exactly one document in docs.")
+    if not args.docs:
+        index = await caller.call(ops.ListDocuments(task=args.name))
+        rows = [f"{d.name}: {d.bytes:,} bytes, {d.lines:,} lines. {d.title}" for d in index]
+        return Reply(_as_fits(rows, "documents"), {"documents": as_data(index)})
+    asked: dict[str, Any] = {"task": args.name, "lines": args.lines, "grep": args.grep}
+    found = [await caller.call(ops.ReadDocument(document=each, **asked)) for each in args.docs]
+    if sliced:
+        text = _as_fits(found[0].text.splitlines(), "lines; ask for a later range") or "No match."
+        return Reply(text, {"documents": {found[0].name: text}})
+    text = "\n".join(f"<!-- {each.name} -->\n{each.text}" for each in found)
+    if len(text.encode()) > REPLY_BYTES:
+        sizes = (
+            f"{e.name} has {len(e.text.encode()):,} in {e.text.count(chr(10)):,} lines"
+            for e in found
+        )
+        raise InvalidInputError(
+            f"A reply has at most {REPLY_BYTES:,} bytes, and {'; '.join(sizes)}. "
+            "Ask for one document, with lines or grep if it is large."
+        )
+    return Reply(text, {"documents": {each.name: each.text for each in found}})
+
+
+def _as_fits(rows: list[str], of: str) -> str:
+    shown = fitting(rows)
+    return "\n".join(shown + [f"[{len(rows) - len(shown):,} more {of}]"] * (shown != rows))
+
+
+@built_in("tasks", "adds", repeatable=True)
+async def task_advance(caller: Caller, args: Named) -> Reply:
+    """Lock a task for yourself, and get its next step, checklist, goal and frozen facts."""
+    found = await caller.call(ops.AdvanceTask(task=args.name, session=caller.session))
+    data = as_data(evolve(found, items=telling.most_pressing(found.items)))
+    return Reply(telling.briefing(found, REPLY_BYTES, _GET), data, whole=True)
+
+
+class TaskSave(Named):
+    summary: str = Field(description="What this round did.")
+    next: str | None = Field(default=None, description="The next step, for someone new.")
+    items: list[str] = Field(default=[], description=_ITEMS)
+    drop: list[int] = Field(default=[], description="Ids of items to remove.")
+    decisions: list[str] = []
+    frozen: list[str] = Field(default=[], description="As for task_freeze.")
+    blockers: list[str] = Field(default=[], description="Any makes the task blocked.")
+    errors: list[str] = []
+    reviews: list[str] = []
+    files: list[str] = Field(default=[], description="Changed files outside the workspace.")
+    status: Literal["planning", "active", "paused", "blocked", "review"] | None = None
+
+
+async def _save(caller: Caller, name: str, round: Any) -> Reply:
+    once = os.urandom(8).hex()
+    saved = await caller.call(
+        ops.SaveTask(task=name, session=caller.session, round=round, once=once)
+    )
+    return Reply("\n".join(telling.saved(saved)), as_data(saved))
+
+
+@built_in("tasks", "adds", effect=lambda caller, args: _copying(caller, args.files))
+async def task_save(caller: Caller, args: TaskSave) -> Reply:
+    """Record this round, snapshot the workspace and unlock. Give only what has changed."""
+    files = [_from(caller, each) for each in args.files]
+    return await _save(caller, args.name, args.model_dump(exclude={"name"}) | {"files": files})
+
+
+class TaskFreeze(Named):
+    facts: list[str] = Field(description="Each a thing, its value and the source.")
+    section: str | None = None
+
+
+@built_in("tasks", "adds", repeatable=True)
+async def task_freeze(caller: Caller, args: TaskFreeze) -> Reply:
+    """Settle bare facts for good. Reasons, consequences and guesses are refused."""
+    added = await caller.call(
+        ops.FreezeFacts(
+            task=args.name, session=caller.session, facts=args.facts, section=args.section
+        )
+    )
+    known = f" {n} already were." if (n := len(args.facts) - len(added)) else ""
+    return Reply(f"Froze {len(added)}.{known}", {"frozen": added})
+
+
+class TaskComplete(Named):
+    summary: str = "Completed."
+
+
+@built_in("tasks", "adds")
+async def task_complete(caller: Caller, args: TaskComplete) -> Reply:
+    """Save a task for the last time, and suggest lessons for a person to keep."""
+    return await _save(caller, args.name, {"summary": args.summary, "status": "completed"})

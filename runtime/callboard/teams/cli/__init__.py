@@ -1,0 +1,1 @@
+"""`callboard team` and `callboard ticket`."""

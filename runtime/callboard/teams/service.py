@@ -1,0 +1,190 @@
+"""Who sits where, and the leases on tickets. It also tells mail whom a member can reach."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+from callboard.agents.conversations.events import Stopped, Tracked
+from callboard.agents.conversations.service import Conversations, brief
+from callboard.agents.conversations.state import Conversation
+from callboard.agents.mail.events import MailSent
+from callboard.agents.mail.service import Mailboxes
+from callboard.jobs.events import JobEnded
+from callboard.kernel.core import Core
+from callboard.kernel.errors import NotFoundError
+from callboard.kernel.events import Event
+from callboard.kernel.feature import Service
+from callboard.sessions.events import LineageCancelled, RunEnded
+from callboard.sessions.state import is_within
+from callboard.teams.board import Board
+from callboard.teams.events import (
+    DeadlockNoticed,
+    MemberJoined,
+    MemberLeft,
+    MemberWoken,
+    TicketCreated,
+    TicketReopened,
+    WakesForgiven,
+)
+from callboard.teams.state import Team, Ticket, TicketEvent
+
+E = TypeVar("E", bound=Event)
+WAKE_LIMIT = 20
+"""How often one member can wake another while neither works and no person writes to them."""
+
+
+class Teams(Service):
+    card_in_brief = True
+
+    def __init__(self, core: Core) -> None:
+        super().__init__(core)
+        self.live = {team.key: team for team in core.entities.live(Team)}
+        tickets = core.entities.live(Ticket)
+        self.boards = {
+            t.id: Board(e for e in tickets if e.team == t.id) for t in self.live.values()
+        }
+        self.seats = {m.lineage: m for team in self.live.values() for m in team.members.values()}
+        self.on_change: Callable[[Team, int], None] = lambda team, readied: None
+        self._deferred: list[Callable[[], None]] | None = None if self.live else []
+        core.service(Conversations).circle = self
+        self.subscribe(RunEnded, lambda e: self._lapse_with(e.id, f"its process has {e.how}"))
+        self.subscribe(JobEnded, lambda e: self._lapse_with(e.id, f"its job has ended, {e.status}"))
+        self.subscribe(LineageCancelled, self._on_cancel)
+        self.subscribe(Stopped, self._on_stop)
+        self.subscribe(MailSent, self._on_mail)
+        self.subscribe(Tracked, self._on_work)
+
+    def subscribe(self, cls: type[E], reaction: Callable[[E], object]) -> None:
+        """React from the first team on, so that a store with none pays nothing for each job."""
+        if self._deferred is None:
+            self.core.subscribe(cls, reaction)
+        else:
+            self._deferred.append(partial(self.core.subscribe, cls, reaction))
+
+    # Finding
+
+    def get(self, name: str) -> Team:
+        if name in self.live:
+            return self.live[name]
+        known = ", ".join(list(self.live)[:50]) or "none"
+        raise NotFoundError(f"There is no team {name!r}. The teams are: {known}.")
+
+    def of(self, seat: MemberJoined) -> Team:
+        return self.core.entities.get(Team, seat.id)
+
+    def seated(self, name: str | None, lineage: str | None) -> tuple[Team, str | None]:
+        """The team that is meant, and the name there of whoever asks: None for a person."""
+        if lineage is None:
+            return self.get(name or ""), None
+        seat, meant = self.seats.get(lineage), self.get(name) if name else None
+        if seat is None or (meant and meant.id != seat.id):
+            where = f"not in the team {name}" if name else "in no team"
+            raise NotFoundError(f"{lineage} is {where}. Create or join one first.")
+        return self.of(seat), seat.name
+
+    def member(self, team: Team, name: str) -> MemberJoined:
+        if name in team.members:
+            return team.members[name]
+        known = ", ".join(list(team.members)[:100])
+        raise NotFoundError(f"{team.key} has no member {name!r}. Its members are: {known}.")
+
+    # Changing
+
+    def seat(self, joined: MemberJoined) -> None:
+        for subscribe in self._deferred or ():
+            subscribe()
+        self._deferred = None
+        self.seats[joined.lineage] = joined
+        self._moved(self.core.emit(joined))
+
+    def unseat(self, team: Team, name: str) -> None:
+        self._lapse_all(team.members[name], "it has left the team")
+        del self.seats[team.members[name].lineage]
+        self._moved(self.core.emit(MemberLeft(team.id, name)))
+
+    def change(self, team: Team, event: TicketCreated | TicketEvent) -> Ticket:
+        board = self.boards[team.id]
+        readied = board.readied
+        ticket: Ticket = self.core.emit(event)
+        board.index(ticket)
+        if ticket.status == "done" and event.by in team.members:
+            self._forgive(team.members[event.by].lineage)
+        self._moved(team, board.readied - readied)
+        return ticket
+
+    def _moved(self, team: Team, readied: int = 0) -> None:
+        if team.deadlock:
+            self.core.emit(DeadlockNoticed(team.id, None))
+        self.on_change(team, readied)
+
+    # Leases
+
+    def _lapse(self, ticket: Ticket, why: str) -> None:
+        team = self.core.entities.get(Team, ticket.team)
+        self.change(team, TicketReopened(ticket.id, why, ticket.holder, lapsed=True))
+
+    def _lapse_all(self, seat: MemberJoined, why: str) -> None:
+        for ticket in self.boards[seat.id].held_by(seat.name):
+            self._lapse(ticket, why)
+
+    def _lapse_with(self, id: str, why: str) -> None:
+        for board in self.boards.values():
+            for ticket in board.ending_with(id):
+                self._lapse(ticket, why)
+
+    def _on_cancel(self, event: LineageCancelled) -> None:
+        for lineage, seat in self.seats.items():
+            if is_within(lineage, event.name):
+                self._lapse_all(seat, "its session was cancelled")
+
+    def _on_stop(self, event: Stopped) -> None:
+        """A member that has only gone idle keeps its tickets, if a message can wake it again."""
+        conversation = self.core.entities.get(Conversation, event.id)
+        closed = conversation.commission and not conversation.commission.continuable
+        if (seat := self.seats.get(conversation.key)) and (event.how != "finished" or closed):
+            self._lapse_all(seat, f"its agent has stopped: {event.reason or event.how}")
+
+    # As the circle of a conversation
+
+    def peers(self, lineage: str) -> dict[str, str]:
+        seat = self.seats.get(lineage)
+        return {m.name: m.lineage for m in self.of(seat).members.values()} if seat else {}
+
+    def may_wake(self, sender: str, to: str) -> bool:
+        senders = self.of(self.seats[to]).wakes.get(to) if to in self.seats else None
+        return not senders or senders[sender] < WAKE_LIMIT
+
+    def _on_mail(self, sent: MailSent) -> None:
+        if seat := self.seats.get(sent.to):
+            if sent.sender is None:
+                self._forgive(sent.to)
+            elif sent.sender in self.seats and sent.lane != "quiet":
+                unread = self.core.service(Mailboxes).queued(sent.to)
+                waking = sum(m.sender == sent.sender and m.lane != "quiet" for m in unread)
+                if waking == 1:  # Messages that are read together make one wake.
+                    self.core.emit(MemberWoken(seat.id, sent.to, sent.sender))
+            else:
+                return
+            self._moved(self.of(seat))
+
+    def _on_work(self, event: Tracked) -> None:
+        if not event.subagents and any(id.startswith("job-") for id in event.ids):
+            self._forgive(self.core.entities.get(Conversation, event.id).key)
+
+    def _forgive(self, lineage: str) -> None:
+        for team in self.live.values():
+            if lineage in team.wakes or any(lineage in senders for senders in team.wakes.values()):
+                self.core.emit(WakesForgiven(team.id, lineage))
+
+    def card(self, lineage: str) -> list[str]:
+        if (seat := self.seats.get(lineage)) is None:
+            return []
+        team, board = self.of(seat), self.boards[seat.id]
+        others = brief(", ".join(name for name in team.members if name != seat.name), 400)
+        lines = [
+            f"Team {team.key}: you are {seat.name}, with {others or 'nobody yet'}. "
+            f"{len(board.live):,} tickets are left: {len(board.ready):,} ready, "
+            f"{len(board.claimed):,} claimed."
+        ]
+        lines += (f"- You hold {t.id}: {t.work.subject}" for t in board.held_by(seat.name)[:10])
+        return ["\n".join(lines)]

@@ -1,0 +1,226 @@
+"""A team and its board, for a model."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from callboard.agents.approvals.text import visible
+from callboard.agents.conversations.news import quoted
+from callboard.agents.mail.events import Lane
+from callboard.agents.policy import Effect
+from callboard.agents.tools.tool import (
+    Arguments,
+    Caller,
+    Reply,
+    as_data,
+    built_in,
+    check_needs,
+    fitting,
+    more,
+)
+from callboard.jobs.tools import Cursor, Ids
+from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.ids import number_of
+from callboard.teams import members, roster
+from callboard.teams.info import TeamInfo, TicketInfo, TicketStatus
+from callboard.teams.tickets import ClaimTicket, CreateTickets, GetTicket, ListTickets
+from callboard.teams.updates import UpdateTicket
+
+PROMPT = """\
+Teams: the lead creates a team and tickets, starts members, and calls wait_create with board:TEAM, \
+which is ready when no ticket is left. A member claims the next ticket, does it, completes it with \
+a result, and repeats. When none is ready it just stops, and is woken when one is. wait_create \
+also takes a ticket's id, ready:TEAM and mail:any. Calls in one reply run side by side, so create \
+the team, or a ticket that others need, in an earlier reply."""
+
+
+class Team(Arguments):
+    action: Literal["create", "join", "start", "status", "send", "dismiss", "leave", "disband"]
+    name: str | None = Field(default=None, description="The team's, for create and join.")
+    member: str | None = Field(default=None, description="Without one, send goes to all.")
+    text: str | None = Field(
+        default=None, max_length=65_536, description="A message, or a new member's prompt."
+    )
+    wake: bool = True
+    key: str | None = Field(default=None, description="A message with the same key is sent once.")
+    worktree: bool = Field(default=False, description="Start it in a Git worktree of its own.")
+
+
+_NEEDS = {
+    "create": ("name",), "join": ("name",), "start": ("member", "text"), "send": ("text",),
+    "dismiss": ("member",),
+}  # fmt: skip
+
+
+def _team_effect(caller: Caller, args: Team) -> Effect | None:
+    check_needs(args, args.action, _NEEDS.get(args.action, ()))
+    clearing = "remove each worktree and branch of theirs that holds nothing of its own"
+    match args.action:
+        case "start" if args.worktree:
+            where = f"in the repository of {caller.cwd}"
+            summary = f"Add a Git worktree and a branch for {args.member}, {where}"
+        case "dismiss":
+            summary = f"Dismiss {args.member} from the team: cancel their work, and {clearing}"
+        case "disband":
+            summary = (
+                "Disband the team: delete its unfinished tickets, cancel its members' work, "
+                f"and {clearing}"
+            )
+        case _:
+            return None
+    return Effect("write", visible(summary))
+
+
+@built_in("team", "destroys", effect=_team_effect)
+async def team(caller: Caller, args: Team) -> Reply:
+    """Create, join or look at a team, and write to it. Its lead starts and dismisses members."""
+    check_needs(args, args.action, _NEEDS.get(args.action, ()))
+    me: dict[str, Any] = {"session": caller.session, "team": args.name}
+    match args.action:
+        case "create":
+            return _roster(await caller.call(roster.CreateTeam(**me)))
+        case "join":
+            return _roster(await caller.call(roster.JoinTeam(name=args.member, **me)))
+        case "status":
+            return _roster(await caller.call(roster.GetTeam(**me)))
+        case "start":
+            return await _start(caller, args)
+        case "send":
+            return await _send(caller, args)
+        case "disband":
+            kept = await members.clear(await caller.call(roster.DisbandTeam(**me)))
+        case "dismiss" | "leave":
+            member = args.member if args.action == "dismiss" else None
+            kept = await members.clear(await caller.call(roster.LeaveTeam(member=member, **me)))
+    return Reply("\n".join(["Done.", *kept]), {"kept": kept})
+
+
+async def _send(caller: Caller, args: Team) -> Reply:
+    me: dict[str, Any] = {"session": caller.session, "team": args.name}
+    lane: Lane = "steer" if args.wake else "quiet"
+    sending = roster.MailTeam(to=args.member, text=args.text or "", lane=lane, key=args.key, **me)
+    sent, lines = await caller.call(sending), []
+    seats = {each.session: each for each in (await caller.call(roster.GetTeam(**me))).members}
+    for each in sent:
+        if seat := seats.get(each.to):
+            limited = ", and did not wake it: the wake limit" * (args.wake and each.lane == "quiet")
+            line = f"{each.id} to {seat.name} is {each.status}{limited}. It is {seat.status}."
+            lines.append(f"{line} {seat.doing}".rstrip())
+    return Reply("\n".join(lines) or "You are alone.", {"sent": as_data(sent)})
+
+
+async def _start(caller: Caller, args: Team) -> Reply:
+    me: dict[str, Any] = {"session": caller.session, "team": args.name}
+    request = roster.StartMember(name=args.member or "", prompt=args.text or "", **me)
+    if args.worktree:
+        name = (await caller.call(roster.GetTeam(**me))).name
+        started = await members.start_in_worktree(caller.call, request, name, caller.cwd)
+        where = f" It works on the branch {name}/{args.member}, which is yours to merge."
+    else:
+        started, where = await caller.call(request), ""
+    return Reply(f"Started {args.member} as {started.job}.{where}", as_data(started))
+
+
+def _roster(info: TeamInfo) -> Reply:
+    counts = ", ".join(f"{count} {status}" for status, count in info.counts.items())
+    lines = [
+        f"- {m.name} [{m.status}] {m.doing}".rstrip()
+        + (f"; holds {', '.join(m.tickets[:10])}" if m.tickets else "")
+        for m in info.members
+    ]
+    return Reply("\n".join([f"Team {info.name}. Tickets: {counts}.", *lines]), as_data(info))
+
+
+class Ticket(Arguments):
+    action: Literal[
+        "create", "list", "get", "claim", "complete", "release", "note", "edit", "reopen",
+        "reassign", "delete",
+    ]  # fmt: skip
+    ticket_id: str | None = Field(default=None, description="Without one, claim takes the next.")
+    subject: str | None = None
+    description: str | None = None
+    blocked_by: Ids | None = None
+    scopes: Ids | None = Field(default=None, description="The paths that it will write to.")
+    result: str = ""
+    note: str = ""
+    member: str | None = None
+    revision: int | None = Field(default=None, description="Refuse if it has changed since.")
+    status: TicketStatus | None = Field(default=None, description="For list.")
+    cursor: Cursor = 0
+
+
+def _ticket_effect(caller: Caller, args: Ticket) -> Effect | None:
+    match args.action:
+        case "delete":
+            return Effect("write", visible(f"Delete the ticket {args.ticket_id}"))
+        case "reopen":
+            return Effect("write", visible(f"Reopen {args.ticket_id}, and clear its result"))
+        case "edit" | "reassign":  # The board's own rules say who may.
+            return Effect("granted", f"Change the ticket {args.ticket_id}")
+    return None
+
+
+@built_in("team", "destroys", effect=_ticket_effect)
+async def ticket(caller: Caller, args: Ticket) -> Reply:
+    """Work with your team's board. Claim a ticket before you work on it."""
+    session, id = caller.session, args.ticket_id
+    work: Any = args.model_dump(
+        include={"subject", "description", "blocked_by", "scopes"}, exclude_none=True
+    )
+    match args.action:
+        case "list":
+            return await _list(caller, args)
+        case "create" if not args.subject:
+            raise InvalidInputError("The action create needs subject.")
+        case "create":
+            info = (await caller.call(CreateTickets(session=session, tickets=[work])))[0]
+        case "claim":
+            if claimed := await caller.call(ClaimTicket(session=session, ticket=id or None)):
+                return await _in_full(caller, claimed)
+            text = (
+                "No ticket is ready. If the lead started you, stop here: you will be woken when "
+                "one is. Otherwise give ready:TEAM to wait_create."
+            )
+            return Reply(text, {"ticket": None})
+        case _ if not id:
+            raise InvalidInputError(f"The action {args.action} needs ticket_id.")
+        case "get":
+            return await _in_full(caller, await caller.call(GetTicket(session=session, ticket=id)))
+        case _:
+            rest = args.model_dump(include={"action", "result", "note", "member", "revision"})
+            info = await caller.call(UpdateTicket(session=session, ticket=id, **rest, **work))
+    return Reply("\n".join([info.row(), *info.warnings]), {"ticket": as_data(info)})
+
+
+async def _in_full(caller: Caller, info: TicketInfo) -> Reply:
+    """With the results that it builds on, and the notes of those who held it before."""
+    lines = [info.row(), *info.warnings, quoted(info.description)]
+    if info.scopes:
+        lines.append(f"It writes to: {', '.join(info.scopes)}")
+    if info.result:
+        lines += ("Its result:", quoted(info.result))
+    for entry in [entry for entry in info.history if entry.text][-5:]:
+        lines += (f"{entry.by or 'A person'}, {entry.what}:", quoted(entry.text))
+    for id in info.blocked_by[:5]:
+        needed = await caller.call(GetTicket(session=caller.session, ticket=id))
+        lines += (f"It needs {needed.row()}", quoted((needed.result or "")[:500]))
+    return Reply("\n".join(filter(None, lines)), {"ticket": as_data(info)})
+
+
+async def _list(caller: Caller, args: Ticket) -> Reply:
+    only: dict[str, Any] = {"status": [args.status]} if args.status else {}
+    found = await caller.call(
+        ListTickets(
+            session=caller.session, holder=args.member, after=f"ticket-{args.cursor}", limit=100,
+            **only,
+        )
+    )  # fmt: skip
+    lines = fitting(each.row() for each in found)
+    shown = found[: len(lines)]
+    data = [{"id": each.id, "status": each.status, "holder": each.holder} for each in shown]
+    if shown:
+        rest = ListTickets(
+            session=caller.session, holder=args.member, after=shown[-1].id, limit=1, **only
+        )
+        lines += [more("ticket", number_of(shown[-1].id))] if await caller.call(rest) else []
+    return Reply("\n".join(lines) or "There are no such tickets.", {"tickets": data})

@@ -1,0 +1,96 @@
+from collections.abc import Iterable
+from typing import Any, TypedDict
+
+from callboard.client.client import Opener, TrioOpener
+from callboard.kernel.errors import InvalidInputError
+from callboard.waits.conditions import Target, condition
+from callboard.waits.events import Mode
+from callboard.waits.ops import AwaitWait, CancelWait, CreateWait, GetWait, Outcome
+
+
+class WaitOptions(TypedDict, total=False):
+    count: int | None
+    """Fire when this many have settled."""
+    successes: bool
+    """Count only those that succeed."""
+    fail_fast: bool
+    """Fire at the first failure."""
+    timeout: float | None
+    """Seconds until the wait ends by itself. What it waits on goes on."""
+    key: str | None
+    """Give a resumed run the same outcome again, even if the broken-off run had received it."""
+
+
+class Wait:
+    """A durable wait. It fires once, whether or not anyone is listening."""
+
+    def __init__(self, opener: Opener, id: str) -> None:
+        self.id = id
+        self._opener = opener
+
+    def __repr__(self) -> str:
+        return f"<Wait {self.id}>"
+
+    async def info(self) -> Outcome:
+        """The wait as it stands. Looking does not resume it."""
+        return await self._opener.call(GetWait(wait=self.id))
+
+    async def outcome(self) -> Outcome:
+        """Wait until it has ended, and mark it resumed. Cancelling this call leaves it waiting."""
+        return await self._opener.call(AwaitWait(wait=self.id))
+
+    async def cancel(self) -> None:
+        """Call it off. What it waited on goes on. Safe to call twice."""
+        await self._opener.call(CancelWait(wait=self.id))
+
+
+async def create_wait(
+    opener: Opener,
+    session: str,
+    targets: Iterable[Target | Iterable[Target]],
+    mode: Mode,
+    options: WaitOptions,
+    *,
+    detach: bool = False,
+) -> Wait:
+    run = None if detach else await opener.open_run()
+    return Wait(opener, await opener.call(_request(session, targets, mode, options, run)))
+
+
+async def wait_for(
+    opener: Opener,
+    session: str,
+    targets: Iterable[Target | Iterable[Target]],
+    mode: Mode,
+    options: WaitOptions,
+) -> Outcome:
+    """A wait that ends with this call, unless another caller has joined it."""
+    request = _request(session, targets, mode, options, await opener.open_run())
+    return await opener.on_trio(_see_through, request)
+
+
+async def _see_through(opener: TrioOpener, request: CreateWait) -> Outcome:
+    id = await opener.call_through(request)
+    try:
+        return await opener.call(AwaitWait(wait=id))
+    except BaseException:
+        await opener.clean_up(CancelWait(wait=id, unless_shared=True))
+        raise
+
+
+def _request(
+    session: str,
+    targets: Iterable[Target | Iterable[Target]],
+    mode: Mode,
+    options: WaitOptions,
+    run: str | None,
+) -> CreateWait:
+    if unknown := options.keys() - WaitOptions.__annotations__.keys():
+        raise InvalidInputError(
+            f"{min(unknown)!r} is not an option of a wait. The options are: mode, "
+            f"{', '.join(WaitOptions.__annotations__)}."
+        )
+    rule: dict[str, Any] = dict(options)
+    timeout, key = rule.pop("timeout", None), rule.pop("key", None)
+    question = condition(targets, mode, **rule)
+    return CreateWait(session=session, condition=question, timeout_s=timeout, key=key, run=run)

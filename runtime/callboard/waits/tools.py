@@ -1,0 +1,150 @@
+"""Waits and groups, for a model."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from callboard.agents.conversations.ops import Acknowledge, CheckOwned, CreateTracked
+from callboard.agents.conversations.service import brief
+from callboard.agents.policy import Effect
+from callboard.agents.tools.tool import Arguments, Caller, Reply, built_in, check_needs, page_of
+from callboard.jobs.groups.ops import (
+    CreateGroup,
+    DeleteGroup,
+    EditGroup,
+    GetGroup,
+    GroupInfo,
+    ListGroups,
+)
+from callboard.jobs.statuses import tally
+from callboard.jobs.tools import Cursor, Ids
+from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.ids import kind_of
+from callboard.kernel.operations import Name, Seconds
+from callboard.waits.events import Mode
+from callboard.waits.ops import CancelWait, ListWaits
+from callboard.waits.plan import Condition
+
+_LISTED = 1000
+
+
+class WaitCreate(Arguments):
+    ids: Annotated[Ids, Field(min_length=1)] = Field(
+        description="Any ids; or timer:SECONDS, signal:NAME, output:JOB:REGEX."
+    )
+    mode: Mode = "all"
+    timeout_s: Seconds | None = None
+
+
+@built_in("jobs", "none", repeatable=True)
+async def wait_create(caller: Caller, args: WaitCreate) -> Reply:
+    """Sleep until all, or any, of these have ended. You are woken once, with their results."""
+    named = [id.split(":")[1] if id.startswith("output:") else id for id in args.ids]
+    await caller.call(CheckOwned(session=caller.session, ids=[id for id in named if ":" not in id]))
+    condition = Condition(targets=list(args.ids), mode=args.mode)
+    id = await caller.call(
+        CreateTracked(session=caller.session, condition=condition, timeout_s=args.timeout_s or None)
+    )
+    return Reply(f"Made {id}. You will be woken when it is ready.", {"wait": id}, parks=True)
+
+
+class WaitList(Arguments):
+    cursor: Cursor = 0
+
+
+@built_in("jobs", "none", repeatable=True)
+async def wait_list(caller: Caller, args: WaitList) -> Reply:
+    """Your latest waits, and what each still waits for."""
+    latest = await caller.call(ListWaits(session=caller.session, limit=_LISTED))
+    if len(latest) == _LISTED:  # An open wait is listed however old it is.
+        asking = ListWaits(session=caller.session, status=["waiting"], limit=10 * _LISTED)
+        latest = [*await caller.call(asking), *latest]
+    waits = list({wait.id: wait for wait in reversed(latest)}.values())
+    lines = [
+        f"{wait.id} {wait.status}: {wait.mode} of {len(wait.leaves)}"
+        + (
+            f"; pending {brief(', '.join(wait.pending[:20]), 120)}"
+            if wait.status == "waiting"
+            else ""
+        )
+        for wait in waits
+    ]
+    data = [{"id": wait.id, "status": wait.status, "pending": wait.pending} for wait in waits]
+    return Reply(page_of(lines, args.cursor, "wait_list") or "You have no waits.", {"waits": data})
+
+
+class WaitCancel(Arguments):
+    ids: Ids | None = Field(default=None, description="By default, all your open waits.")
+
+
+@built_in("jobs", "destroys", repeatable=True)
+async def wait_cancel(caller: Caller, args: WaitCancel) -> Reply:
+    """Call waits off. Their jobs go on."""
+    listing = ListWaits(session=caller.session, status=["waiting"])
+    ids = args.ids or [wait.id for wait in await caller.call(listing)]
+    await caller.call(CheckOwned(session=caller.session, ids=ids))
+    if others := [id for id in ids if kind_of(id) != "wait"]:
+        raise InvalidInputError(f"{others[0]} is not a wait. End it with job_cancel.")
+    for id in ids:
+        await caller.call(CancelWait(wait=id))
+    await caller.call(Acknowledge(session=caller.session, ids=ids))
+    return Reply(
+        f"Called off {', '.join(ids)}." if ids else "You have no open waits.", {"waits": ids}
+    )
+
+
+class JobGroup(Arguments):
+    action: Literal["create", "add", "remove", "rename", "delete", "list", "wait"]
+    group_id: Name | None = None
+    label: Name | None = None
+    job_ids: Ids | None = None
+    mode: Mode = "all"
+    cursor: Cursor = 0
+
+
+_NEEDS = {
+    "create": ("label",), "add": ("group_id", "job_ids"), "remove": ("group_id", "job_ids"),
+    "rename": ("group_id", "label"), "delete": ("group_id",), "list": (), "wait": ("group_id",),
+}  # fmt: skip
+
+
+def _ungrouping(caller: Caller, args: JobGroup) -> Effect | None:
+    undoes = args.action in ("remove", "delete")
+    return Effect("granted", f"Take jobs out of {args.group_id}") if undoes else None
+
+
+@built_in("jobs", "destroys", effect=_ungrouping)
+async def job_group(caller: Caller, args: JobGroup) -> Reply:
+    """Label jobs or subagents as a group. `wait` sleeps until all, or any, of its members end."""
+    check_needs(args, args.action, _NEEDS[args.action])
+    id, jobs = args.group_id or "", args.job_ids or []
+    await caller.call(CheckOwned(session=caller.session, ids=[*jobs, *filter(None, [id])]))
+    if id and kind_of(id) != "group":
+        raise InvalidInputError(f"{id} is not a group. The action list shows your groups.")
+    match args.action:
+        case "list":
+            groups = (await caller.call(ListGroups(session=caller.session, limit=_LISTED)))[::-1]
+            data = [{"id": g.id, "label": g.label, "counts": g.counts} for g in groups]
+            text = page_of([_line(group) for group in groups], args.cursor, "job_group")
+            return Reply(text or "You have no groups.", {"groups": data})
+        case "wait":
+            return await wait_create.run(caller, WaitCreate(ids=[id], mode=args.mode))
+        case "delete":
+            await caller.call(DeleteGroup(group=id))
+            return Reply(f"Deleted {id}. Its jobs go on.", {"group": id})
+        case "create":
+            id = await caller.call(
+                CreateGroup(session=caller.session, label=args.label or "", jobs=jobs)
+            )
+        case "rename":
+            await caller.call(EditGroup(group=id, label=args.label))
+        case "add":
+            await caller.call(EditGroup(group=id, add=jobs))
+        case "remove":
+            await caller.call(EditGroup(group=id, remove=jobs))
+    group = await caller.call(GetGroup(group=id))
+    return Reply(_line(group), {"group": id, "counts": group.counts})
+
+
+def _line(group: GroupInfo) -> str:
+    return f"{group.id} {brief(group.label, 60)}: {tally(group.counts) or 'empty'}"

@@ -1,0 +1,75 @@
+"""The part of a session's handle that writes records back to Git."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from callboard.client.client import Opener, TrioOpener
+from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.scopes import off_loop
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from callboard.writeback.records import Records, Update
+    from callboard.writeback.values import Proposal, Receipt, Standing
+
+R = TypeVar("R")
+
+
+async def in_thread(_: TrioOpener, work: Callable[[], R]) -> R:
+    return await off_loop(work)
+
+
+def _checked(records: Records) -> Records:
+    from callboard.writeback.records import Records
+
+    if not isinstance(records, Records):
+        raise InvalidInputError(
+            f"The first argument is a callboard.writeback.Records, not a {type(records).__name__}."
+        )
+    return records
+
+
+def _propose(records: Records, changes: list[BaseModel | Update], base: str, cwd: Path) -> Proposal:
+    from callboard.agents.host import secrets_of
+
+    proposal = records.propose(changes, base, cwd)
+    proposal.refuse_keys(secrets_of())
+    return proposal
+
+
+class WritesBack:
+    name: str
+    _opener: Opener
+
+    async def standing(self, records: Records) -> Standing:
+        """The revision to plan from, the mode, and the SHA-256 of each record."""
+        look = partial(_checked(records).standing, Path.cwd())
+        return await self._opener.on_trio(in_thread, look)
+
+    async def apply(
+        self, records: Records, changes: Iterable[BaseModel | Update], *, base: str
+    ) -> Receipt:
+        """Write them as one commit, if the repository's mode allows. Safe to repeat.
+
+        Once submitted, a plan goes on whether or not this call is cancelled or its process dies.
+        """
+        from pydantic import BaseModel
+
+        from callboard.writeback.ops import SubmitPlan
+
+        if isinstance(changes, BaseModel) or not isinstance(changes, Iterable):
+            raise InvalidInputError("The changes are a list of records, even if there is only one.")
+        propose = partial(_propose, _checked(records), list(changes), base, Path.cwd())
+        proposal = await self._opener.on_trio(in_thread, propose)
+        return await self._opener.call(SubmitPlan(session=self.name, proposal=proposal))
+
+    async def receipt(self, plan: str) -> Receipt:
+        """Of a plan that was submitted earlier, as it now stands."""
+        from callboard.writeback.ops import GetPlan
+
+        return await self._opener.call(GetPlan(plan=plan))

@@ -1,0 +1,92 @@
+"""Features that load on first need."""
+
+import inspect
+import json
+import subprocess
+import sys
+
+import pytest
+
+import callboard
+from callboard.agents.goals.state import DEFAULT_ROUNDS
+from callboard.features import FEATURES
+from callboard.kernel.feature import Deferred
+from callboard.teams.state import DEFAULT_MEMBERS
+from tests.support import eventually
+
+GROUPS = [each for each in FEATURES if isinstance(each, Deferred)]
+BARE = {"api", "jobs", "keeper", "kernel", "sessions", "surfaces", "sync", "waits"}
+REPORT = """
+import atexit, json, sys
+atexit.register(lambda: print(json.dumps([*sys.modules])))
+"""
+CLI = REPORT + "from callboard.cli import main; main()"
+FAN_OUT = """
+from callboard import sync
+with sync.open_runtime() as rt:
+    session = rt.session()
+    assert session.wait(session.map(abs, [-1, -2]), session.run("true")).ok
+    rt.prune()
+"""
+
+
+def packages_in(output):
+    modules = json.loads(output.splitlines()[-1])
+    return {name.split(".")[1] for name in modules if name.startswith("callboard.")}
+
+
+def imported_by(program, *arguments):
+    command = [sys.executable, "-c", program, *arguments]
+    return packages_in(subprocess.check_output(command, text=True, timeout=60))
+
+
+@pytest.mark.parametrize("group", GROUPS, ids=lambda group: group.paths.split()[0])
+def test_a_group_declares_the_kinds_that_it_stores(group):
+    stored = [entity.kind for feature in group.features for entity in feature.entities]
+    assert sorted(group.kinds.split()) == sorted(stored)
+
+
+def test_a_group_needs_only_those_before_it():
+    assert all(need in GROUPS[:n] for n, group in enumerate(GROUPS) for need in group.needs)
+
+
+def test_the_handles_default_to_what_the_operations_do():
+    def default(method, name):
+        return inspect.signature(method).parameters[name].default
+
+    assert default(callboard.Session.set_goal, "max_rounds") == DEFAULT_ROUNDS
+    assert default(callboard.Session.create_team, "limit") == DEFAULT_MEMBERS
+
+
+def test_a_bare_fan_out_imports_only_what_jobs_need():
+    assert imported_by(REPORT + FAN_OUT) <= BARE
+
+
+def test_callboard_run_and_its_daemon_import_only_what_jobs_need(launch, tmp_path):
+    assert imported_by(CLI, "run", "true") <= BARE
+    daemon = launch([sys.executable, "-c", CLI, "serve"])
+    eventually((tmp_path / ".callboard/endpoint.json").exists)
+    assert imported_by(CLI, "run", "true") <= BARE
+    daemon.terminate()
+    assert packages_in(daemon.communicate(timeout=60)[0]) <= BARE
+
+
+async def test_a_wait_for_mail_comes_back_in_a_store_that_has_had_none(store):
+    async with callboard.open_runtime(store, serve=False) as runtime:
+        waiting = await (await runtime.session()).create_wait("mail:any", detach=True)
+    async with callboard.open_runtime(store, serve=False) as runtime:
+        await (await runtime.session()).send("Hello.")
+        assert (await (await runtime.wait(waiting.id)).info()).ok
+
+
+async def test_what_a_deferred_feature_stored_is_looked_after_before_anyone_asks_for_it(store):
+    async with callboard.open_runtime(store, serve=False) as runtime:
+        await (await runtime.session()).schedule(prompt="Wake up.", after=3600)
+    async with callboard.open_runtime(store, serve=False) as runtime:
+        await (await runtime.session()).cancel()
+        assert await runtime.schedules() == []
+
+
+async def test_a_wrong_leaf_is_told_of_the_kinds_that_are_not_loaded_yet(owner):
+    with pytest.raises(callboard.NotFoundError, match=r"mail:.*ticket-N"):
+        await (await owner.session()).wait("nonsense-1")

@@ -1,3 +1,0 @@
-from tests.remote.servers import own_temporal, queue, start_worker, temporal
-
-__all__ = ["own_temporal", "queue", "start_worker", "temporal"]
