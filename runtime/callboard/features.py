@@ -11,7 +11,7 @@ from callboard.client.feed.watching import WATCHING
 from callboard.jobs.copies import COPIES
 from callboard.jobs.feature import JOBS
 from callboard.kernel.feature import Deferred, Feature, likeliest_first, unfold
-from callboard.kernel.operations import Operation, Request
+from callboard.kernel.operations import AnyOperation, Request
 from callboard.kernel.pruning import KERNEL
 from callboard.sessions.ops import SESSIONS
 from callboard.waits.ops import WAITS
@@ -45,13 +45,13 @@ FEATURES: tuple[Feature | Deferred, ...] = (
 )
 
 
-def operations(listed: Iterable[Feature | Deferred] = FEATURES) -> Iterator[Operation]:
+def operations(listed: Iterable[Feature | Deferred] = FEATURES) -> Iterator[AnyOperation]:
     """Imports each deferred group as it comes to it."""
     return (each for feature in unfold(listed) for each in feature.operations)
 
 
 @cache
-def operation_of(request: type[Request[Any]]) -> Operation:
+def operation_of(request: type[Request[Any]]) -> AnyOperation:
     found = operations(likeliest_first(FEATURES, request))
     return next(each for each in found if each.request is request)
 

@@ -15,7 +15,7 @@ from callboard.teams.state import DEFAULT_MEMBERS
 from tests.support import eventually
 
 GROUPS = [each for each in FEATURES if isinstance(each, Deferred)]
-BARE = {"api", "jobs", "keeper", "kernel", "sessions", "surfaces", "sync", "waits"}
+BARE = {"cli", "client", "features", "jobs", "keeper", "kernel", "sessions", "sync", "waits"}
 REPORT = """
 import atexit, json, sys
 atexit.register(lambda: print(json.dumps([*sys.modules])))

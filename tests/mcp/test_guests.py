@@ -1,7 +1,7 @@
 import pytest
 
 from callboard.kernel.errors import NotFoundError
-from callboard.mcp.guests.ops import Enter, ListGuests
+from callboard.mcp.guests.ops import Enter, list_guests
 from callboard.mcp.guests.state import RESERVED_S
 from callboard.sessions.ops import EndRun
 
@@ -39,7 +39,7 @@ async def test_naming_a_scripts_lineage_does_not_make_it_free(
     await enter(session="test", held=True)
     opener = virtual_runtime._opener
     await opener.call(EndRun(run=opener.run, how="finished"))
-    (guest,) = await opener.call(ListGuests())
+    (guest,) = await opener.call(list_guests())
     assert (guest.held, guest.can_be_taken) == (False, False)
     with pytest.raises(NotFoundError, match="No MCP client has made"):
         await enter(resume="test")

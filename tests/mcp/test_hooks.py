@@ -10,7 +10,7 @@ import pytest
 import trio
 
 from callboard.mcp.cli.install import install
-from callboard.mcp.guests.ops import Enter, ListGuests
+from callboard.mcp.guests.ops import Enter, list_guests
 from callboard.mcp.hooks import claude_settings
 from tests.mcp.talking import talking
 from tests.support import cli, is_alive, lines_of, soon
@@ -121,7 +121,7 @@ async def test_each_host_gets_only_its_own_card_and_wake_ups(owner, host, launch
     host.id, other.id = "cleared", "one"
     assert "Pears." not in (text := await host.start("clear")) and "Apples." in text
     assert await idle.start("startup") == ""
-    assert len(await owner._opener.call(ListGuests())) == 2
+    assert len(await owner._opener.call(list_guests())) == 2
     assert await host.run("stop") == (0, "", "")
     assert (await other.run("stop"))[0] == 2
     assert "Pears." in await idle.start("resume", "--session", second.name)
@@ -234,7 +234,7 @@ async def test_a_clear_before_the_first_call_does_not_part_a_hook_from_its_serve
     host.id = "cleared"
     assert "Apples." in await host.start("clear")
     host.id = "one"  # The server's environment keeps the id that it was started with.
-    assert [each.host_session for each in await owner._opener.call(ListGuests())] == ["cleared"]
+    assert [each.host_session for each in await owner._opener.call(list_guests())] == ["cleared"]
     assert (await host.enter(owner)).name == "claude-code"
 
 

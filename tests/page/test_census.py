@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 import trio
 
-from callboard.page.overview import GetOverview
+from callboard.page.overview import get_overview
 
 
 async def number(text):
@@ -36,7 +36,7 @@ async def test_the_overview_counts_every_job_through_retries_and_prunings(
             await virtual_runtime.prune(older_than=chance.choice([0, 5]), everything=True)
         await trio.sleep(7.001 if move == "sleep" else 0.001)
 
-        seen, jobs = await ask(GetOverview()), await virtual_runtime.jobs()
+        seen, jobs = await ask(get_overview()), await virtual_runtime.jobs()
         failed = [job.id for job in jobs if job.status == "failed"]
         assert +Counter(seen.counts) == Counter(job.status for job in jobs)
         assert sorted(each.node.id for each in seen.attention) == sorted(failed)
@@ -47,7 +47,7 @@ async def test_news_counts_only_the_jobs_that_changed_in_a_long_history(
 ):
     ask = virtual_runtime._opener.call
     await (await virtual.map(number, range(200))).wait()
-    before = await ask(GetOverview())
+    before = await ask(get_overview())
     await (await virtual.map(number, ["1", "two", "3"])).results(return_exceptions=True)
-    news = (await ask(GetOverview(since=before.seq))).since
+    news = (await ask(get_overview(since=before.seq))).since
     assert {n.status: n.count for n in news if n.kind == "job"} == {"succeeded": 2, "failed": 1}

@@ -12,8 +12,8 @@ import trio
 import callboard
 from callboard.features import FEATURES
 from callboard.jobs.state import Job
-from callboard.jobs.view.groups import ViewGroup
-from callboard.jobs.view.jobs import ListRows, ViewJob
+from callboard.jobs.view.groups import view_group
+from callboard.jobs.view.jobs import list_rows, view_job
 from callboard.kernel import values
 from callboard.kernel.actor import RestartBudget
 from callboard.kernel.errors import StaleError
@@ -21,15 +21,15 @@ from callboard.kernel.events import Entity
 from callboard.kernel.owner import open_owner
 from callboard.kernel.store import Store
 from callboard.page.events import Preferences
-from callboard.page.overview import GetOverview, NextTick
-from callboard.page.search import Search
+from callboard.page.overview import get_overview, next_tick
+from callboard.page.search import search_store
 from callboard.page.service import skim
-from callboard.page.settings import SaveSettings
-from callboard.page.troubles import ViewCrash
-from callboard.sessions.view import ViewRun
-from callboard.waits.ops import AwaitWait
+from callboard.page.settings import save_settings
+from callboard.page.troubles import view_crash
+from callboard.sessions.view import view_run
+from callboard.waits.ops import await_wait
 from callboard.waits.state import Wait
-from callboard.waits.view import ViewWait
+from callboard.waits.view import view_wait
 from tests.support import soon
 
 
@@ -54,30 +54,30 @@ async def test_a_dismissed_failure_comes_back_when_it_fails_again(virtual, ask, 
     failed, late = await virtual.spawn(fail), await virtual.spawn(trio.sleep, 9, timeout=1)
     await (await virtual.spawn(trio.sleep, 9)).cancel()
     await virtual.wait(failed, late)
-    seen = await ask(GetOverview())
+    seen = await ask(get_overview())
     assert concerns(seen) == [(late.id, "error"), (failed.id, "error")]
     assert "bad magic" in seen.attention[1].reason
 
-    dismissed = GetOverview(dismissed=[seen.attention[1].key])
+    dismissed = get_overview(dismissed=[seen.attention[1].key])
     assert concerns(await ask(dismissed)) == [(late.id, "error")]
-    assert (await ask(GetOverview(dismissed_upto=seen.seq))).attention_total == 0
+    assert (await ask(get_overview(dismissed_upto=seen.seq))).attention_total == 0
     await failed.retry()
     await virtual.wait(failed)
     assert (await ask(dismissed)).attention_total == 2
-    assert concerns(await ask(GetOverview(dismissed_upto=seen.seq))) == [(failed.id, "error")]
+    assert concerns(await ask(get_overview(dismissed_upto=seen.seq))) == [(failed.id, "error")]
 
 
 async def test_a_job_is_a_warning_once_it_has_been_silent_for_long(virtual, ask, autojump_clock):
     silent = await virtual.spawn(trio.sleep, 1000)
     await virtual.map(trio.sleep, [1000] * 2, limit=1)
     await trio.sleep(299)
-    assert (await ask(GetOverview())).attention == []
+    assert (await ask(get_overview())).attention == []
     await trio.sleep(62)
-    seen = await ask(GetOverview())
+    seen = await ask(get_overview())
     assert sorted(concerns(seen)) == [(silent.id, "warning"), ("job-2", "warning")]  # Not job-3.
     assert seen.attention[0].reason == "no output or progress for 6 minutes"
     await trio.sleep(60)
-    assert not (await ask(GetOverview(dismissed=[c.key for c in seen.attention]))).attention
+    assert not (await ask(get_overview(dismissed=[c.key for c in seen.attention]))).attention
 
 
 async def test_an_actor_that_stays_down_comes_before_one_that_was_restarted(autojump_clock):
@@ -85,9 +85,9 @@ async def test_an_actor_that_stays_down_comes_before_one_that_was_restarted(auto
         async with open_owner(store, FEATURES) as owner:
             (await owner.core()).supervisor.start("toy", fail, budget=RestartBudget(1))
             await trio.sleep(60)
-            seen = await owner.call(GetOverview())
+            seen = await owner.call(get_overview())
             assert concerns(seen) == [("crash-2", "error"), ("crash-1", "warning")]
-            assert "bad magic" in (await owner.call(ViewCrash(id="crash-2"))).traceback
+            assert "bad magic" in (await owner.call(view_crash(id="crash-2"))).traceback
 
 
 async def test_since_counts_all_that_changed_after_a_seq(virtual_runtime, ask, autojump_clock):
@@ -95,23 +95,23 @@ async def test_since_counts_all_that_changed_after_a_seq(virtual_runtime, ask, a
     await (await session.spawn(give, 1)).result()
     slow = await session.spawn(trio.sleep, 5)
     await trio.sleep(1)
-    visit = (await ask(GetOverview())).seq
+    visit = (await ask(get_overview())).seq
     await session.wait(slow, await session.map(fail, range(300)))
 
-    seen = await ask(GetOverview(since=visit))
+    seen = await ask(get_overview(since=visit))
     jobs = {each.status: each.count for each in seen.since if each.kind == "job"}
     assert (jobs, seen.since_pruned) == ({"failed": 300, "succeeded": 1}, False)
     assert (seen.attention_total, len(seen.attention)) == (300, 50)
-    rows = await ask(ListRows(status="succeeded", changed_after=visit))
+    rows = await ask(list_rows(status="succeeded", changed_after=visit))
     assert [row.id for row in rows.rows] == [slow.id]
-    assert (await ask(GetOverview(since=seen.seq))).since == []
-    assert (await ask(NextTick())).seq == seen.seq, "looking wrote an event"
+    assert (await ask(get_overview(since=seen.seq))).since == []
+    assert (await ask(next_tick())).seq == seen.seq, "looking wrote an event"
 
 
 async def test_a_timeline_shows_queueing_and_the_straggler(virtual, ask, autojump_clock):
     group = await virtual.map(trio.sleep, [2, 2, 2, 30, 2], limit=2)
     await group.wait()
-    view = await ask(ViewGroup(id=group.id))
+    view = await ask(view_group(id=group.id))
     times = [(round(bar.started), round(bar.ended)) for bar in view.bars]
     assert times == [(0, 2), (0, 2), (2, 4), (2, 32), (4, 6)]
     assert [bar.node.id for bar in view.bars if bar.straggler] == ["job-4"]
@@ -122,7 +122,7 @@ async def test_a_wait_shows_what_is_pending_and_who_won(virtual, ask, autojump_c
     slow, fast = await virtual.spawn(trio.sleep, 99), await virtual.spawn(trio.sleep, 1)
     wait = await virtual.create_wait(callboard.any_of(slow, fast), callboard.signal("go"))
     await trio.sleep(2)
-    root = (await ask(ViewWait(id=wait.id))).root
+    root = (await ask(view_wait(id=wait.id))).root
     race, signal = root.leaves
     assert (root.node.status, signal.node.status, signal.linked) == ("waiting", "pending", False)
     assert [(leaf.node.id, leaf.node.status, leaf.winner) for leaf in race.leaves] == [
@@ -131,7 +131,7 @@ async def test_a_wait_shows_what_is_pending_and_who_won(virtual, ask, autojump_c
     ]
     await virtual.signal("go", "by ops")
     for _ in range(2):  # Looking does not take delivery.
-        root = (await ask(ViewWait(id=wait.id))).root
+        root = (await ask(view_wait(id=wait.id))).root
         assert (root.node.status, root.leaves[1].node.detail) == ("ready", '"by ops"')
 
 
@@ -142,7 +142,7 @@ async def test_a_run_has_its_own_groups_as_phases(store):
             for label in labels:
                 await (await session.map(give, [1, 2], label=label)).wait()
             await (await session.spawn(give, 3)).result()
-            first = await runtime._opener.call(ViewRun(id="run-1"))
+            first = await runtime._opener.call(view_run(id="run-1"))
     assert [phase.label for phase in first.phases] == ["fetch", "build"]
     assert (first.node.status, [job.id for job in first.jobs]) == ("finished", ["job-5"])
 
@@ -171,7 +171,7 @@ async def test_a_result_is_shown_as_text(virtual, ask, autojump_clock):
         ("x" * 300_000, '"' + "x" * 19_998 + "…"),
     ]:
         await (job := await virtual.spawn(give, value)).result()
-        assert (await ask(ViewJob(id=job.id))).result == shown
+        assert (await ask(view_job(id=job.id))).result == shown
 
 
 @pytest.mark.parametrize("stored", ['{"$callboard":[]}', '{"$callboard":["a",1,2]}'])
@@ -183,7 +183,7 @@ async def test_a_search_goes_on_from_where_it_stopped(virtual, ask, autojump_clo
     await (await virtual.map(fail, range(450))).wait()
     found, page = [], None
     while page is None or page.before:
-        page = await ask(Search(text="BAD Magic", limit=200, before=page and page.before))
+        page = await ask(search_store(text="BAD Magic", limit=200, before=page and page.before))
         found += [(hit.node.id, hit.where) for hit in page.hits]
     assert found == [(f"job-{n}", "error") for n in range(450, 0, -1)]
 
@@ -192,13 +192,13 @@ async def test_settings_last_and_a_stale_save_is_refused(store):
     dark = Preferences(theme="dark", hidden=("graph",))
     async with callboard.open_runtime(store) as runtime:
         assert (
-            await runtime._opener.call(SaveSettings(revision=0, preferences=dark))
+            await runtime._opener.call(save_settings(revision=0, preferences=dark))
         ).revision == 1
         with pytest.raises(StaleError, match="at revision 1, not 0"):
-            await runtime._opener.call(SaveSettings(revision=0, preferences=Preferences()))
+            await runtime._opener.call(save_settings(revision=0, preferences=Preferences()))
         await runtime.prune()
     async with callboard.open_runtime(store) as runtime:
-        saved = (await runtime._opener.call(NextTick())).settings
+        saved = (await runtime._opener.call(next_tick())).settings
     assert (saved.revision, saved.preferences) == (1, dark)
 
 
@@ -215,7 +215,7 @@ async def test_a_large_stored_wait_is_skimmed_and_never_stale(store):
             assert [each.id for each in seen] == [wait.id, "job-7", group.id]
             assert (seen[0].status, seen[0].ok) == ("ready", True) and len(seen[0].settled) < 1500
             assert len(core.entities.get(Wait, wait.id).settled) == 1500
-            await owner.call(AwaitWait(wait=wait.id))
+            await owner.call(await_wait(wait=wait.id))
             assert skim(core, Wait, [wait.id])[0].status == "resumed"
 
 

@@ -121,9 +121,9 @@ class HasAnAgent:
 
     async def interrupt(self) -> bool:
         """Stop what the agent is doing; its jobs and waits go on. Returns whether it was busy."""
-        from callboard.agents.conversations.messages import Interrupt
+        from callboard.agents.conversations.messages import interrupt_agent
 
-        return await self._opener.call(Interrupt(session=self.name))
+        return await self._opener.call(interrupt_agent(session=self.name))
 
     # Your own loop
 
@@ -178,25 +178,25 @@ class HasAnAgent:
 
     async def agent_info(self) -> AgentInfo:
         """What its agent is doing, and what it and its tree have spent."""
-        from callboard.agents.conversations.ops import GetAgent
+        from callboard.agents.conversations.ops import get_agent
 
-        return await self._opener.call(GetAgent(session=self.name))
+        return await self._opener.call(get_agent(session=self.name))
 
     async def transcript(self, id: str | None = None) -> list[Message]:
         """Of the lineage's head, or of the session in its chain with that `id`."""
-        from callboard.agents.conversations.ops import ReadTranscript
+        from callboard.agents.conversations.ops import read_transcript
 
         messages: list[Message] = []
         while page := await self._opener.call(
-            ReadTranscript(session=self.name, start=len(messages), id=id)
+            read_transcript(session=self.name, start=len(messages), id=id)
         ):
             messages += page
         return messages
 
     async def todos(self) -> Board:
-        from callboard.agents.todos.ops import ListTodos
+        from callboard.agents.todos.ops import list_todos
 
-        return await self._opener.call(ListTodos(session=self.name))
+        return await self._opener.call(list_todos(session=self.name))
 
     async def pin(self, text: str, *, remove: bool = False) -> list[str]:
         """Have the model see `text` verbatim on every turn. Returns all the pins."""
@@ -206,9 +206,9 @@ class HasAnAgent:
 
     async def approvals(self) -> list[ApprovalInfo]:
         """Those pending in this session and below it. `rt.approve` answers one."""
-        from callboard.agents.approvals.ops import ListApprovals
+        from callboard.agents.approvals.ops import list_approvals
 
-        return await self._opener.call(ListApprovals(session=self.name))
+        return await self._opener.call(list_approvals(session=self.name))
 
 
 def _question(agent: Agent, output: Any) -> list[object]:
@@ -263,17 +263,17 @@ async def _call(
 
 
 async def _inbox(opener: TrioOpener, session: str) -> list[Letter]:
-    from callboard.agents.conversations.messages import TakeMail
+    from callboard.agents.conversations.messages import take_mail
 
-    return await opener.call_through(TakeMail(session=session, run=await opener.open_run()))
+    return await opener.call_through(take_mail(session=session, run=await opener.open_run()))
 
 
 async def _next_wake(opener: TrioOpener, session: str, wait: bool) -> str | None:
-    from callboard.agents.conversations.offers import AwaitNews, TakeNews
+    from callboard.agents.conversations.offers import TakeNews, await_news
 
     run = await opener.open_run()
     while True:
         wake = await opener.call_through(TakeNews(session=session, run=run, waking=wait))
         if wake.text or not (wait and wake.more_may_come):
             return wake.text
-        await opener.call(AwaitNews(session=session))
+        await opener.call(await_news(session=session))

@@ -13,18 +13,18 @@ from attrs import evolve
 
 from callboard.agents.agent import Agent
 from callboard.agents.answers import AnswerType
-from callboard.agents.conversations.leases import Claim, Lease, Release
-from callboard.agents.conversations.ops import ReadTranscript, SetBudget
+from callboard.agents.conversations.leases import Claim, Lease, release_session
+from callboard.agents.conversations.ops import read_transcript, set_budget
 from callboard.agents.conversations.values import Budget, Message, Settings
 from callboard.agents.loop.completing import Completer
 from callboard.agents.loop.history import Histories
 from callboard.agents.loop.loop import AgentInterruptedError, Loop
 from callboard.agents.models.model import KeyRefusedError, Model
 from callboard.agents.slots import Slot
-from callboard.agents.subagents.ops import Assignment, NextSubagents, StartSubagent
+from callboard.agents.subagents.ops import Assignment, next_subagents, start_subagent
 from callboard.agents.tools.tool import Caller, Way
 from callboard.handoff.context import Context, HandedOffError, hand_off
-from callboard.handoff.moving import GetSituation, Situation
+from callboard.handoff.moving import Situation, get_situation
 from callboard.jobs.ops import CancelJobs
 from callboard.kernel import keys
 from callboard.kernel.errors import CallboardError, InvalidInputError, StaleError, StoreError
@@ -74,7 +74,7 @@ class Host:
         limiter: trio.CapacityLimiter,
     ) -> Any:
         """As a function job, whose new attempt finds the same child and goes on with it."""
-        child = (await self._way.call(StartSubagent(session=parent, name=name))).session
+        child = (await self._way.call(start_subagent(session=parent, name=name))).session
         try:
             async with Slot(limiter).held() as slot:
                 return await self._see_through(
@@ -89,7 +89,7 @@ class Host:
         _check(agent)
         _answer_type(output)
         self._caller(parent, agent)
-        setting = SetBudget(
+        setting = set_budget(
             session=parent, budget=agent.budget or Budget(), unless_set=agent.budget is None
         )
         return self._limiter(await self._way.call(setting))
@@ -119,7 +119,7 @@ class Host:
 
         async def inherit() -> Situation:
             nonlocal agent
-            situation = await self._way.call(GetSituation(session=session))
+            situation = await self._way.call(get_situation(session=session))
             agent = _as_successor(given, situation.overrides)
             self._models.add(agent.model)
             return situation
@@ -151,7 +151,7 @@ class Host:
         """For a session with no loop at work: `model` writes the narrative."""
         agent, messages = Agent(model, tools=()), list[Message]()
         self._models.add(agent.model)
-        while page := await self._way.call(ReadTranscript(session=session, start=len(messages))):
+        while page := await self._way.call(read_transcript(session=session, start=len(messages))):
             messages += page
         caller = self._caller(session, agent)
         completer = Completer(agent, caller, Lease(0, None, 1, session), waits_for_key=False)
@@ -179,7 +179,7 @@ class Host:
                 failed = caller.redact(_cause(error))[:2000]
             raise
         finally:
-            await self._way.clean_up(Release(session=session, run=run, failed=failed))
+            await self._way.clean_up(release_session(session=session, run=run, failed=failed))
 
     async def _run_subagents(
         self, session: str, agent: Callable[[], Agent], lease: Lease, hosted: bool
@@ -188,7 +188,7 @@ class Host:
         turns: dict[str, trio.Lock] = {}  # A child's next job waits until its last has wound up.
         async with open_background() as nursery:
             while True:
-                for each in await self._way.call(NextSubagents(session=session, after=after)):
+                for each in await self._way.call(next_subagents(session=session, after=after)):
                     after, turn = number_of(each.job), turns.setdefault(each.session, trio.Lock())
                     nursery.start_soon(
                         self._run_subagent, each, agent(), self._limiter(lease), turn, hosted

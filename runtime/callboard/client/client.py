@@ -12,7 +12,7 @@ from callboard.jobs.commands import environment
 from callboard.jobs.functions.calls import Call
 from callboard.jobs.functions.runner import OnHost, Runner
 from callboard.jobs.handles.resuming import Resuming, Work
-from callboard.jobs.ops import RetryJobs
+from callboard.jobs.ops import retry_jobs
 from callboard.jobs.start import Start, Started
 from callboard.keeper.processes import birth
 from callboard.kernel.disk import lack_of_descriptors
@@ -22,7 +22,7 @@ from callboard.kernel.journal import BUSY_TIMEOUT_S
 from callboard.kernel.operations import Request
 from callboard.kernel.scopes import move_on_after_real, open_background
 from callboard.kernel.store import program_name
-from callboard.sessions.ops import EndRun, HoldRun, OpenRun
+from callboard.sessions.ops import EndRun, OpenRun, hold_run
 
 R = TypeVar("R")
 Args = TypeVarTuple("Args")
@@ -159,7 +159,7 @@ class TrioOpener:
         with self._holding:
             while True:
                 with suppress(CallboardError):
-                    await self._link.call(HoldRun(run=run))
+                    await self._link.call(hold_run(run=run))
                 await trio.sleep(0.5)
 
     async def start(self, request: Start, work: Work | None, calls: list[Call] | None) -> Started:
@@ -185,10 +185,10 @@ class TrioOpener:
         run = await self.open_run()
         call = call or (self._runner.recall(job) if self._runner else None)
         if call is None:
-            await self.call(RetryJobs(ids=[job], run=run, inherited=environment.capture()))
+            await self.call(retry_jobs(ids=[job], run=run, inherited=environment.capture()))
             return
         with (runner := await self._get_runner()).starting():
-            await _shielded(self._link.call, RetryJobs(ids=[job], run=run, has_function=True))
+            await _shielded(self._link.call, retry_jobs(ids=[job], run=run, has_function=True))
             runner.hold([(job, call)])
 
     async def _get_runner(self) -> Runner:

@@ -4,18 +4,18 @@ from collections.abc import AsyncIterator, Iterable
 from typing import TYPE_CHECKING, Any
 
 from callboard.client.client import Opener
-from callboard.client.feed.watching import ReadEvents
+from callboard.client.feed.watching import read_events
 from callboard.client.pages import Pages
 from callboard.client.session import Session
-from callboard.jobs.groups.ops import GetGroup
+from callboard.jobs.groups.ops import get_group_info
 from callboard.jobs.handles.group import Group
 from callboard.jobs.handles.job import Job, list_jobs
 from callboard.jobs.info import JobInfo
-from callboard.jobs.pools.ops import ListPools, PoolInfo, SetPool
+from callboard.jobs.pools.ops import PoolInfo, list_pools, set_pool
 from callboard.jobs.statuses import JobStatus
 from callboard.kernel.pruning import Prune, Pruned
 from callboard.schedules.handles import Schedule
-from callboard.sessions.ops import ListSessions, OpenSession, SessionInfo
+from callboard.sessions.ops import SessionInfo, list_sessions, open_session
 from callboard.tasks.handles import HasTasks
 from callboard.teams.handles import Team
 from callboard.waits.handles import Wait
@@ -43,10 +43,10 @@ class Runtime(HasTasks):
 
     async def session(self, name: str = DEFAULT_SESSION) -> Session:
         """Open the lineage's head, or create it. `a/b` is the child `b` of `a`."""
-        return Session(self._opener, await self._opener.call(OpenSession(session=name)))
+        return Session(self._opener, await self._opener.call(open_session(session=name)))
 
     async def sessions(self) -> list[SessionInfo]:
-        return await self._opener.call(ListSessions())
+        return await self._opener.call(list_sessions())
 
     async def job(self, id: str) -> Job[Any]:
         """The handle for an id. Raises NotFoundError if there is no such job."""
@@ -54,7 +54,7 @@ class Runtime(HasTasks):
         return job
 
     async def group(self, id: str) -> Group[Any]:
-        return Group(self._opener, id, (await self._opener.call(GetGroup(group=id))).session)
+        return Group(self._opener, id, (await self._opener.call(get_group_info(group=id))).session)
 
     async def wait(self, id: str) -> Wait:
         await (wait := Wait(self._opener, id)).info()
@@ -68,10 +68,10 @@ class Runtime(HasTasks):
 
     async def pool(self, name: str, size: int) -> PoolInfo:
         """Create or resize a limit that jobs of any session share, by `pool=name`."""
-        return await self._opener.call(SetPool(name=name, size=size))
+        return await self._opener.call(set_pool(name=name, size=size))
 
     async def pools(self) -> list[PoolInfo]:
-        return await self._opener.call(ListPools())
+        return await self._opener.call(list_pools())
 
     async def team(self, name: str) -> Team:
         """A handle that acts on a team as a person, with no seat."""
@@ -79,15 +79,15 @@ class Runtime(HasTasks):
         return team
 
     async def teams(self) -> list[TeamInfo]:
-        from callboard.teams.roster import ListTeams
+        from callboard.teams.roster import list_teams
 
-        return await self._opener.call(ListTeams())
+        return await self._opener.call(list_teams())
 
     async def goals(self) -> list[GoalInfo]:
         """Every goal that is not complete."""
-        from callboard.agents.goals.ops import ListGoals
+        from callboard.agents.goals.ops import list_goals
 
-        return await self._opener.call(ListGoals())
+        return await self._opener.call(list_goals())
 
     async def schedule(self, id: str) -> Schedule:
         await (schedule := Schedule(self._opener, id)).info()
@@ -95,21 +95,21 @@ class Runtime(HasTasks):
 
     async def schedules(self) -> list[ScheduleInfo]:
         """Every schedule that is active or paused."""
-        from callboard.schedules.ops import ListSchedules
+        from callboard.schedules.ops import list_schedules
 
-        return await self._opener.call(ListSchedules())
+        return await self._opener.call(list_schedules())
 
     async def approve(self, id: str, allow: bool = True, *, reason: str = "") -> ApprovalInfo:
         """Answer a pending approval, as a person."""
-        from callboard.agents.approvals.ops import DecideApproval
+        from callboard.agents.approvals.ops import decide_approval
 
-        return await self._opener.call(DecideApproval(approval=id, allow=allow, reason=reason))
+        return await self._opener.call(decide_approval(approval=id, allow=allow, reason=reason))
 
     async def snapshot(self, *, limit: int = 200) -> Snapshot:
         """The store as of one `seq`, with up to `limit` of each kind of thing."""
-        from callboard.client.feed.snapshot import GetSnapshot
+        from callboard.client.feed.snapshot import get_snapshot
 
-        return await self._opener.call(GetSnapshot(limit=limit))
+        return await self._opener.call(get_snapshot(limit=limit))
 
     def events(
         self,
@@ -128,7 +128,7 @@ class Runtime(HasTasks):
 
         async def fetch() -> list[dict[str, Any]]:
             nonlocal after
-            page = await self._opener.call(ReadEvents(after=after, only=only))
+            page = await self._opener.call(read_events(after=after, only=only))
             after = page.seq
             return page.events
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack, overload
 from callboard.agents.handles import HasAnAgent
 from callboard.client.client import Opener
 from callboard.handoff.handles import HasAContext, hand_off
-from callboard.jobs.groups.ops import CreateGroup, GroupInfo, ListGroups
+from callboard.jobs.groups.ops import GroupInfo, create_group, list_groups
 from callboard.jobs.handles.group import Group, GroupBlock, started_group
 from callboard.jobs.handles.job import list_jobs
 from callboard.jobs.handles.launcher import (
@@ -24,13 +24,13 @@ from callboard.kernel import values
 from callboard.kernel.errors import InvalidInputError
 from callboard.learning.handles import Learns
 from callboard.schedules.handles import LooksAhead
-from callboard.sessions.ops import CancelSession, OpenSession, SessionInfo
+from callboard.sessions.ops import CancelSession, SessionInfo, open_session
 from callboard.tasks.handles import HasTasks
 from callboard.teams.handles import Team
 from callboard.waits.conditions import Handle, Target, ids_of
 from callboard.waits.events import Mode
 from callboard.waits.handles import Wait, WaitOptions, create_wait, wait_for
-from callboard.waits.ops import ListWaits, Outcome, SendSignal
+from callboard.waits.ops import Outcome, list_waits, send_signal
 
 if TYPE_CHECKING:
     from callboard.agents.conversations.values import Permissions
@@ -53,7 +53,7 @@ class Session(StartsJobs, HasAnAgent, HasAContext, LooksAhead, HasTasks, Learns)
 
     async def child(self, name: str) -> Session:
         """Open, or create, the session `PARENT/name`. Cancelling this one ends its work too."""
-        request = OpenSession(session=f"{self.name}/{name}")
+        request = open_session(session=f"{self.name}/{name}")
         return Session(self._opener, await self._opener.call(request))
 
     async def cancel(self) -> None:
@@ -181,7 +181,7 @@ class Session(StartsJobs, HasAnAgent, HasAContext, LooksAhead, HasTasks, Learns)
 
     async def create_group(self, label: str, *jobs: Handle | str) -> Group[Any]:
         """Put a label over jobs that already exist."""
-        request = CreateGroup(
+        request = create_group(
             session=self.name, label=label, jobs=ids_of(jobs), run=self._opener.run
         )
         return Group(self._opener, await self._opener.call(request), self.name)
@@ -214,7 +214,7 @@ class Session(StartsJobs, HasAnAgent, HasAContext, LooksAhead, HasTasks, Learns)
     async def signal(self, name: str, payload: object = None) -> None:
         """Settle this session's waits on `signal(name)`. With none, it is kept for the next."""
         await self._opener.call(
-            SendSignal(session=self.name, name=name, payload=values.dump(payload))
+            send_signal(session=self.name, name=name, payload=values.dump(payload))
         )
 
     # Looking
@@ -226,7 +226,7 @@ class Session(StartsJobs, HasAnAgent, HasAContext, LooksAhead, HasTasks, Learns)
         return await list_jobs(self._opener, self.name, status, last)
 
     async def groups(self, *, last: int = 1000) -> list[GroupInfo]:
-        return await self._opener.call(ListGroups(session=self.name, limit=last))
+        return await self._opener.call(list_groups(session=self.name, limit=last))
 
     async def waits(self, *, last: int = 1000) -> list[Outcome]:
-        return await self._opener.call(ListWaits(session=self.name, limit=last))
+        return await self._opener.call(list_waits(session=self.name, limit=last))

@@ -18,8 +18,15 @@ from callboard.agents.tools.catalogue import BUILT_IN, PROMPTS
 from callboard.agents.tools.tool import Caller
 from callboard.handoff import planning
 from callboard.handoff.brief import USUAL_WINDOW
-from callboard.handoff.deciding import Advice, Advise, Answer, AwaitAnswer
-from callboard.handoff.moving import Compact, Drain, GetSituation, Move, Situation, origin_of
+from callboard.handoff.deciding import Advice, Advise, answer_handoff, await_answer
+from callboard.handoff.moving import (
+    Compact,
+    Move,
+    Situation,
+    drain_session,
+    get_situation,
+    origin_of,
+)
 from callboard.handoff.narrative import Summarise, narrate
 from callboard.kernel.errors import InvalidInputError, StaleError
 from callboard.kernel.scopes import open_background
@@ -56,11 +63,11 @@ async def hand_off(
     slot: Slot | None = None,
 ) -> SessionInfo:
     """Until the last call, which is one commit, nothing has changed."""
-    situation, narrative = await caller.call(GetSituation(session=caller.session)), ""
+    situation, narrative = await caller.call(get_situation(session=caller.session)), ""
     if situation.session == retiring:
         if situation.settings.drain_s:
             async with (slot or Slot(None)).given_up():
-                await caller.call(Drain(session=caller.session))
+                await caller.call(drain_session(session=caller.session))
         has_spoken = any(message.role == "assistant" for message in messages)
         if summarise and has_spoken and not situation.paused:
             size = window or situation.settings.window or USUAL_WINDOW
@@ -156,7 +163,7 @@ class Context:
             async with open_background() as nursery:
                 if self._agent.confirm_handoff:
                     nursery.start_soon(self._put_to_a_person, advice)
-                await self._caller.call(AwaitAnswer(session=self._caller.session))
+                await self._caller.call(await_answer(session=self._caller.session))
         if advice.notice:
             self._tell(advice.notice)
         return advice
@@ -166,13 +173,15 @@ class Context:
         choice = await self._caller.invoke(
             self._agent.confirm_handoff, self._caller.session, advice
         )
-        answer = Answer(session=self._caller.session, choice=choice, proposal=advice.proposal)
+        answer = answer_handoff(
+            session=self._caller.session, choice=choice, proposal=advice.proposal
+        )
         with suppress(StaleError):  # The page was quicker, or the time is up.
             await self._caller.call(answer)
 
     async def _compact(self, messages: Sequence[Message], advice: Advice) -> None:
         """Trim old tool results. If that is not enough, summarise all but the newest turns."""
-        situation = await self._caller.call(GetSituation(session=self._caller.session))
+        situation = await self._caller.call(get_situation(session=self._caller.session))
         window = self._window or advice.health.window or USUAL_WINDOW
         newest = _newest_turns(messages, situation.cut, window)
         trimmed = evolve(situation, trimmed=max(newest, situation.trimmed), summary=None)

@@ -19,7 +19,7 @@ from callboard.handoff.settings import Turns, merged
 from callboard.handoff.state import Chain, Gauge, gauges, is_armed, reached
 from callboard.kernel.core import Core
 from callboard.kernel.errors import StaleError
-from callboard.kernel.operations import Name, Operation, Request
+from callboard.kernel.operations import Name, Operation, Request, operation
 from callboard.sessions.ops import SessionName
 
 Action = Literal["continue", "compact", "handoff", "ask"]
@@ -142,45 +142,38 @@ def want(core: Core, wanted: e.Wanted) -> None:
     core.service(Conversations).stir(chain.key)
 
 
-class Answer(Request[None]):
-    """A person's answer to a proposed handoff. `always` also stops the asking."""
+@operation("handoff.answer")
+def answer_handoff(
+    core: Core, *, session: SessionName, choice: e.Choice, proposal: Count | None = None
+) -> None:
+    """A person's answer to a proposed handoff. `always` also stops the asking.
 
-    op: ClassVar[str] = "handoff.answer"
-    session: SessionName
-    choice: e.Choice
-    proposal: Count | None = None
-    """If given, refuse unless this is still the question."""
-
-
-def answer(core: Core, request: Answer) -> None:
+    Args:
+        proposal: If given, refuse unless this is still the question.
+    """
     handoffs = core.service(Handoffs)
-    chain = handoffs.peek(request.session)
+    chain = handoffs.peek(session)
     if chain.proposal is None or core.now >= chain.proposal.deadline:
-        raise StaleError(f"No handoff of {request.session} is waiting for an answer.")
-    if request.proposal not in (None, chain.proposal_seq):
+        raise StaleError(f"No handoff of {session} is waiting for an answer.")
+    if proposal not in (None, chain.proposal_seq):
         raise StaleError("That question is over, and a newer one is waiting for an answer.")
-    if request.choice == "later":
+    if choice == "later":
         _dismiss(core, chain, "later", "a person said later")
         return
-    if request.choice == "always":
+    if choice == "always":
         core.emit(e.Configured(chain.id, replace(handoffs.settings(chain.key), asking="auto")))
-    want(core, e.Wanted(chain.id, f"{chain.proposal.reason}, and a person said {request.choice}"))
+    want(core, e.Wanted(chain.id, f"{chain.proposal.reason}, and a person said {choice}"))
 
 
-class AwaitAnswer(Request[None]):
+@operation("handoff.await_answer")
+async def await_answer(core: Core, *, session: SessionName) -> None:
     """Wait until a proposed handoff is answered, or its time is up."""
-
-    op: ClassVar[str] = "handoff.await_answer"
-    session: SessionName
-
-
-async def await_answer(core: Core, request: AwaitAnswer) -> None:
     handoffs = core.service(Handoffs)
-    if proposal := handoffs.peek(request.session).proposal:
+    if proposal := handoffs.peek(session).proposal:
         with trio.move_on_after(max(0, proposal.deadline - core.clock()) + 1e-3):
             while (
-                handoffs.peek(request.session).proposal == proposal
-                and handoffs.settings(request.session).asking == "confirm"
+                handoffs.peek(session).proposal == proposal
+                and handoffs.settings(session).asking == "confirm"
             ):
                 await core.changed(proposal.id)
 
@@ -217,24 +210,17 @@ def want_handoff(core: Core, request: WantHandoff) -> Wish:
     return Wish(conversation.session, conversations.has_loop(conversation))
 
 
-class AwaitWanted(Request[None]):
+@operation("handoff.await_wanted")
+async def await_wanted(core: Core, *, session: SessionName) -> None:
     """Wait until a handoff is asked for, so that a sleeping loop can make it."""
-
-    op: ClassVar[str] = "handoff.await_wanted"
-    session: SessionName
-
-
-async def await_wanted(core: Core, request: AwaitWanted) -> None:
     handoffs = core.service(Handoffs)
-    await core.service(Conversations).until(
-        request.session, lambda _: handoffs.peek(request.session).wanted
-    )
+    await core.service(Conversations).until(session, lambda _: handoffs.peek(session).wanted)
 
 
 OPERATIONS = (
     Operation(Advise, advise),
-    Operation(Answer, answer),
-    Operation(AwaitAnswer, await_answer),
+    answer_handoff,
+    await_answer,
     Operation(WantHandoff, want_handoff),
-    Operation(AwaitWanted, await_wanted),
+    await_wanted,
 )

@@ -31,25 +31,25 @@ class HasAContext:
 
     async def health(self) -> Health:
         """How full the context is, from the usage that has been recorded."""
-        from callboard.handoff.ops import GetHealth
+        from callboard.handoff.ops import get_health
 
-        return await self._opener.call(GetHealth(session=self.name))
+        return await self._opener.call(get_health(session=self.name))
 
     async def chain(self) -> ChainInfo:
         """The lineage's sessions from first to last, and the log of its decisions."""
-        from callboard.handoff.ops import GetChain
+        from callboard.handoff.ops import get_chain
 
-        return await self._opener.call(GetChain(session=self.name))
+        return await self._opener.call(get_chain(session=self.name))
 
     async def configure_handoff(self, /, **changes: Any) -> HandoffSettings:
         """Change settings such as `window` and `policy`, here and below. Returns them all."""
         from callboard.handoff.changing import changed
-        from callboard.handoff.ops import Configure
+        from callboard.handoff.ops import configure_handoff
         from callboard.handoff.settings import HandoffSettings
 
         if changes.get("folder") is not None:
             changes["folder"] = os.path.abspath(changes["folder"])
-        request = Configure(session=self.name, changes=changes)
+        request = configure_handoff(session=self.name, changes=changes)
         if "successor" in changes:
             names = changed(HandoffSettings(), request.changes).successor.tools
             await _check_tools(self._opener, self.name, names)
@@ -62,25 +62,25 @@ class HasAContext:
 
         Otherwise a question goes to the page, if one is open, and this waits for its answer.
         """
-        from callboard.handoff.deciding import Advise, AwaitAnswer
+        from callboard.handoff.deciding import Advise, await_answer
 
         request = Advise(session=self.name, too_long=too_long, attended=attended)
         while (advice := await self._opener.call(request)).action == "ask" and not attended:
-            await self._opener.call(AwaitAnswer(session=self.name))
+            await self._opener.call(await_answer(session=self.name))
         return advice
 
     async def answer_handoff(self, choice: Choice, proposal: int | None = None) -> None:
         """Answer a proposed handoff, as a person: only `advice.proposal`, if you give that."""
-        from callboard.handoff.deciding import Answer
+        from callboard.handoff.deciding import answer_handoff
 
-        await self._opener.call(Answer(session=self.name, choice=choice, proposal=proposal))
+        await self._opener.call(answer_handoff(session=self.name, choice=choice, proposal=proposal))
 
     async def compact(self, narrative: str = "", *, kept_tokens: int = 0) -> str:
         """Record that you are compacting, and get the page to put in place of what you drop."""
-        from callboard.agents.conversations.ops import GetAgent
+        from callboard.agents.conversations.ops import get_agent
         from callboard.handoff.moving import Compact
 
-        length = (await self._opener.call(GetAgent(session=self.name))).messages
+        length = (await self._opener.call(get_agent(session=self.name))).messages
         request = Compact(
             session=self.name,
             cut=length,
@@ -93,12 +93,12 @@ class HasAContext:
 
 async def _check_tools(opener: Opener, session: str, names: tuple[str, ...] | None) -> None:
     """Names are known once an agent has worked here, until a handoff narrows the record of them."""
-    from callboard.agents.conversations.ops import GetAgent
-    from callboard.handoff.moving import GetSituation
+    from callboard.agents.conversations.ops import get_agent
+    from callboard.handoff.moving import get_situation
 
-    if not names or (await opener.call(GetSituation(session=session))).overrides.tools is not None:
+    if not names or (await opener.call(get_situation(session=session))).overrides.tools is not None:
         return
-    if (has := (await opener.call(GetAgent(session=session))).settings.tools) is None:
+    if (has := (await opener.call(get_agent(session=session))).settings.tools) is None:
         return
     from callboard.agents.tools.catalogue import BUILT_IN, PROMPTS
 
@@ -114,7 +114,7 @@ async def _check_tools(opener: Opener, session: str, names: tuple[str, ...] | No
 async def hand_off(
     opener: TrioOpener, request: WantHandoff, model: Model | None, narrative: str
 ) -> SessionInfo:
-    from callboard.handoff.moving import AwaitMove, Drain, Move
+    from callboard.handoff.moving import AwaitMove, Move, drain_session
 
     await _check_tools(opener, request.session, request.successor.tools)
     session, wish = request.session, await opener.call(request)
@@ -125,7 +125,7 @@ async def hand_off(
             return head
         try:
             if model is None:
-                await opener.call(Drain(session=session))
+                await opener.call(drain_session(session=session))
                 moving = Move(session=session, retiring=wish.session, narrative=narrative)
                 return await opener.call(moving)
             from callboard.agents.host import Host

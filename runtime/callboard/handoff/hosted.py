@@ -18,7 +18,7 @@ from callboard.handoff.service import Handoffs
 from callboard.handoff.state import gauges, is_armed, reached
 from callboard.kernel import secrets
 from callboard.kernel.core import Core
-from callboard.kernel.operations import Operation, Request
+from callboard.kernel.operations import Operation, operation
 from callboard.kernel.secrets import ForAModel
 from callboard.sessions.ops import SessionName
 
@@ -30,25 +30,24 @@ _HOW = (
 _REASONS = {"clear": "the host's context was cleared", "startup": "a new host took it up"}
 
 
-class Measure(Request[bool]):
+@operation("handoff.measure", repeatable=True)
+def measure_context(
+    core: Core,
+    *,
+    session: SessionName,
+    tokens: Annotated[int, Field(ge=0, le=1 << 32)],
+    window: int,
+) -> bool:
     """Record how full a host's context is. The reply says whether a handoff is advised."""
-
-    op: ClassVar[str] = "handoff.measure"
-    session: SessionName
-    tokens: Annotated[int, Field(ge=0, le=1 << 32)]
-    window: int
-
-
-def measure(core: Core, request: Measure) -> bool:
     conversations, handoffs = core.service(Conversations), core.service(Handoffs)
-    conversation = conversations.peek(name := request.session)
+    conversation = conversations.peek(name := session)
     if conversations.has_loop(conversation):
         return False
-    if (settings := handoffs.settings(name)).window != request.window:
-        settings = changed(settings, {"window": request.window})
+    if (settings := handoffs.settings(name)).window != window:
+        settings = changed(settings, {"window": window})
         core.emit(e.Configured(handoffs.open(name).id, settings))
-    if request.tokens and request.tokens != conversation.context.tokens():
-        core.emit(Measured(conversations.open(name).id, request.tokens))
+    if tokens and tokens != conversation.context.tokens():
+        core.emit(Measured(conversations.open(name).id, tokens))
     chain, context = handoffs.peek(name), conversations.peek(name).context
     watched = gauges(settings, context.tokens(), context.size, chain.compactions)
     due = [gauge for gauge in watched if gauge.share >= 1]
@@ -105,4 +104,4 @@ def _record(core: Core, conversation: Conversation, cause: str) -> None:
         moving.move(core, moving.Move(session=name, retiring=conversation.session))
 
 
-OPERATIONS = (Operation(Measure, measure, repeatable=True), Operation(Restore, restore))
+OPERATIONS = (measure_context, Operation(Restore, restore))

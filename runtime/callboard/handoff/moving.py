@@ -21,7 +21,7 @@ from callboard.handoff.state import Summary
 from callboard.jobs.service import Jobs
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError, StaleError
-from callboard.kernel.operations import Name, Operation, Request
+from callboard.kernel.operations import Name, Operation, Request, operation
 from callboard.kernel.scopes import move_on_after_real
 from callboard.kernel.secrets import ForAModel
 from callboard.sessions.events import HeadMoved, SessionOpened, SessionRetired
@@ -62,17 +62,12 @@ def origin_of(session: str, position: int, carried_from: tuple[str, int] | None)
     return carried_from if carried_from and position == _CARRIED_AT else (session, position)
 
 
-class GetSituation(Request[Situation]):
+@operation("handoff.situation")
+def get_situation(core: Core, *, session: SessionName) -> Situation:
     """How a session's transcript is compacted, and the settings that apply to it."""
-
-    op: ClassVar[str] = "handoff.situation"
-    session: SessionName
-
-
-def get_situation(core: Core, request: GetSituation) -> Situation:
-    conversation = core.service(Conversations).peek(request.session)
+    conversation = core.service(Conversations).peek(session)
     handoffs = core.service(Handoffs)
-    chain, settings = handoffs.peek(request.session), handoffs.settings(request.session)
+    chain, settings = handoffs.peek(session), handoffs.settings(session)
     if chain.wanted and (turns := chain.wanted.turns):
         settings = replace(settings, turns=None if turns == "all" else turns)
     summary = core.entities.get(Summary, chain.summary).text if chain.summary else None
@@ -82,47 +77,39 @@ def get_situation(core: Core, request: GetSituation) -> Situation:
     )  # fmt: skip
 
 
-class LogStage(Request[None]):
+@operation("handoff.log")
+def log_stage(
+    core: Core,
+    *,
+    session: SessionName,
+    what: Annotated[str, Field(pattern=r"^[a-z ]{1,30}$")],
+    reason: Name,
+) -> None:
     """Record a stage or a failure of writing a narrative."""
-
-    op: ClassVar[str] = "handoff.log"
-    session: SessionName
-    what: Annotated[str, Field(pattern=r"^[a-z ]{1,30}$")]
-    reason: Name
+    core.service(Sessions).check(session)
+    core.service(Handoffs).log(session, what, reason)
 
 
-def log_stage(core: Core, request: LogStage) -> None:
-    core.service(Sessions).check(request.session)
-    core.service(Handoffs).log(request.session, request.what, request.reason)
-
-
-class Drain(Request[None]):
+@operation("handoff.drain")
+async def drain_session(core: Core, *, session: SessionName) -> None:
     """Ask live subagents to wrap up, and wait for that for `drain_s`. The rest then go on."""
-
-    op: ClassVar[str] = "handoff.drain"
-    session: SessionName
-
-
-async def drain(core: Core, request: Drain) -> None:
     handoffs, jobs, mailboxes = core.service(Handoffs), core.service(Jobs), core.service(Mailboxes)
-    parent = core.service(Conversations).peek(request.session)
-    seconds = handoffs.settings(request.session).drain_s
+    parent = core.service(Conversations).peek(session)
+    seconds = handoffs.settings(session).drain_s
     live = {
         id: job.spec.agent for id in parent.tracked if (job := jobs.live.get(id)) and job.spec.agent
     }
     if not (live and seconds):
         return
     with core.step():
-        handoffs.log(request.session, "draining", f"{len(live)} subagents have {seconds:g} s")
+        handoffs.log(session, "draining", f"{len(live)} subagents have {seconds:g} s")
         for child in live.values():
             if not mailboxes.find(child, parent.key, key := f"drain {parent.session}"):
                 mailboxes.send(child, _WRAP_UP, "steer", parent.key, key)
     with trio.move_on_after(seconds):
         await jobs.until_settled(live)
     with core.step():
-        handoffs.log(
-            request.session, "drained", f"{len(jobs.live.keys() & live.keys())} are still at work"
-        )
+        handoffs.log(session, "drained", f"{len(jobs.live.keys() & live.keys())} are still at work")
 
 
 class Move(ForAModel[SessionInfo]):
@@ -246,13 +233,14 @@ def compact(core: Core, request: Compact) -> Situation:
     core.emit(Rebased(conversation.id, after))
     how = "summarised" if summary else "trimmed tool results"
     handoffs.log(name, "compacted", f"{how}: from about {before:,} tokens to {after:,}")
-    return get_situation(core, GetSituation(session=name))
+    situation: Situation = get_situation.function(core, session=name)
+    return situation
 
 
 OPERATIONS = (
-    Operation(GetSituation, get_situation),
-    Operation(LogStage, log_stage),
-    Operation(Drain, drain),
+    get_situation,
+    log_stage,
+    drain_session,
     Operation(Move, move, after=_saved),
     Operation(AwaitMove, await_move, after=_saved),
     Operation(Compact, compact),

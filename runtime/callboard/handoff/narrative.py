@@ -7,7 +7,7 @@ import trio
 from callboard.agents.conversations.values import Message
 from callboard.agents.models.model import Prompt
 from callboard.agents.tools.tool import Caller
-from callboard.handoff.moving import LogStage
+from callboard.handoff.moving import log_stage
 from callboard.handoff.settings import HandoffSettings
 from callboard.kernel.errors import StoreError
 
@@ -33,7 +33,7 @@ async def narrate(
 
     async def log(what: str, reason: str) -> None:
         await caller.call(
-            LogStage(session=caller.session, what=what, reason=caller.redact(reason)[:300] or "?")
+            log_stage(session=caller.session, what=what, reason=caller.redact(reason)[:300] or "?")
         )
 
     room, tokens = (

@@ -4,7 +4,6 @@ from copy import copy
 from typing import Any, ClassVar
 
 from attrs import frozen
-from pydantic import Field
 
 from callboard.agents.conversations.service import Conversations
 from callboard.handoff import deciding, hosted, moving, waking
@@ -17,21 +16,16 @@ from callboard.kernel import secrets
 from callboard.kernel.core import Core
 from callboard.kernel.errors import StaleError
 from callboard.kernel.feature import Feature
-from callboard.kernel.operations import Name, Operation, Request
+from callboard.kernel.operations import Name, Operation, operation
 from callboard.kernel.secrets import ForAModel
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
 
 
-class GetHealth(Request[Health]):
+@operation("handoff.health")
+def get_health(core: Core, *, session: SessionName) -> Health:
     """How full a session's context is."""
-
-    op: ClassVar[str] = "handoff.health"
-    session: SessionName
-
-
-def get_health(core: Core, request: GetHealth) -> Health:
-    return core.service(Handoffs).health(core.service(Conversations).peek(request.session))
+    return core.service(Handoffs).health(core.service(Conversations).peek(session))
 
 
 @frozen
@@ -49,24 +43,19 @@ class ChainInfo:
     """Turn, session and tokens, across the chain."""
 
 
-class GetChain(Request[ChainInfo]):
+@operation("handoff.chain")
+def get_chain(core: Core, *, session: SessionName) -> ChainInfo:
     """A lineage's sessions, with its settings and the log of its decisions."""
-
-    op: ClassVar[str] = "handoff.chain"
-    session: SessionName
-
-
-def get_chain(core: Core, request: GetChain) -> ChainInfo:
     conversation, handoffs = (
-        core.service(Conversations).peek(request.session),
+        core.service(Conversations).peek(session),
         core.service(Handoffs),
     )
-    chain = handoffs.peek(request.session)
+    chain = handoffs.peek(session)
     proposal = chain.proposal
     return ChainInfo(
         sessions=[*(link.predecessor for link in chain.links), conversation.session],
         links=list(map(copy, chain.links)),
-        settings=handoffs.settings(request.session),
+        settings=handoffs.settings(session),
         revision=chain.revision,
         question=proposal.reason if proposal and proposal.deadline > core.now else None,
         wanted=chain.wanted is not None,
@@ -87,23 +76,21 @@ def get_brief(core: Core, request: GetBrief) -> str:
     return secrets.blank(core.service(Handoffs).brief(request.session, request.id))
 
 
-class Configure(Request[HandoffSettings]):
-    """Change some settings, for a session and those below it. They apply from the next step."""
+@operation("handoff.configure")
+def configure_handoff(
+    core: Core, *, session: SessionName, changes: dict[str, Any] = {}, revision: int | None = None
+) -> HandoffSettings:
+    """Change some settings, for a session and those below it. They apply from the next step.
 
-    op: ClassVar[str] = "handoff.configure"
-    session: SessionName
-    changes: dict[str, Any] = Field(default_factory=dict)
-    revision: int | None = None
-    """If given, refuse unless the settings are still at it."""
-
-
-def configure(core: Core, request: Configure) -> HandoffSettings:
-    handoffs, name = core.service(Handoffs), core.service(Sessions).get(request.session).key
-    if request.revision not in (None, handoffs.peek(name).revision):
+    Args:
+        revision: If given, refuse unless the settings are still at it.
+    """
+    handoffs, name = core.service(Handoffs), core.service(Sessions).get(session).key
+    if revision not in (None, handoffs.peek(name).revision):
         raise StaleError(
             "These settings have been changed elsewhere. Nothing was saved; look at them again."
         )
-    if (settings := changed(handoffs.settings(name), request.changes)) != handoffs.settings(name):
+    if (settings := changed(handoffs.settings(name), changes)) != handoffs.settings(name):
         core.emit(Configured(handoffs.open(name).id, settings))
     return settings
 
@@ -115,10 +102,10 @@ HANDOFF = Feature(
         *moving.OPERATIONS,
         *hosted.OPERATIONS,
         *waking.OPERATIONS,
-        Operation(GetHealth, get_health),
-        Operation(GetChain, get_chain),
+        get_health,
+        get_chain,
         Operation(GetBrief, get_brief),
-        Operation(Configure, configure),
+        configure_handoff,
     ),
     services=(Handoffs,),
 )

@@ -5,12 +5,12 @@ import re
 
 from pydantic import Field
 
-from callboard.agents.conversations.ops import ReadTranscript
+from callboard.agents.conversations.ops import read_transcript
 from callboard.agents.tools.tool import REPLY_BYTES, Arguments, Caller, Reply, as_data, built_in
 from callboard.handoff.deciding import WantHandoff
-from callboard.handoff.moving import Drain, Move
+from callboard.handoff.moving import Move, drain_session
 from callboard.handoff.narrative import render
-from callboard.handoff.ops import GetBrief, GetChain, GetHealth
+from callboard.handoff.ops import GetBrief, get_chain, get_health
 from callboard.kernel.errors import NotFoundError
 from callboard.kernel.operations import Name, Seq
 
@@ -29,7 +29,7 @@ class Nothing(Arguments):
 @built_in("context", "none", repeatable=True)
 async def context_health(caller: Caller, args: Nothing) -> Reply:
     """How full your context is, and about how many turns are left."""
-    health = await caller.call(GetHealth(session=caller.session))
+    health = await caller.call(get_health(session=caller.session))
     return Reply(f"{health.session}: {health.text}.", as_data(health))
 
 
@@ -47,7 +47,7 @@ class TranscriptRead(Arguments):
 @built_in("context", "none", repeatable=True)
 async def transcript_read(caller: Caller, args: TranscriptRead) -> Reply:
     """Read or search your transcript, or that of a session before you."""
-    sessions = (await caller.call(GetChain(session=caller.session))).sessions
+    sessions = (await caller.call(get_chain(session=caller.session))).sessions
     if args.session not in (None, *sessions):
         raise NotFoundError(
             f"{args.session!r} is not one of your sessions: {', '.join(sessions[-30:])}."
@@ -56,7 +56,9 @@ async def transcript_read(caller: Caller, args: TranscriptRead) -> Reply:
     lines, room, start = list[str](), _ROOM, args.start
     grep = f", grep={json.dumps(args.grep, ensure_ascii=False)}" if args.grep else ""
     for id in sessions[newest::-1] if args.grep else [sessions[newest]]:
-        while page := await caller.call(ReadTranscript(session=caller.session, id=id, start=start)):
+        while page := await caller.call(
+            read_transcript(session=caller.session, id=id, start=start)
+        ):
             for number, message in enumerate(page, start):
                 skip = args.offset if (id, number) == (sessions[newest], args.start) else 0
                 if not (text := _shown(render(message), args.grep)[skip:]):
@@ -99,7 +101,7 @@ async def handoff(caller: Caller, args: Nothing) -> Reply:
             "The handoff is made before your next step. You need not ask again.",
             {"retiring": wish.session},
         )
-    await caller.call(Drain(session=caller.session))
+    await caller.call(drain_session(session=caller.session))
     head = await caller.call(Move(session=caller.session, retiring=wish.session))
     text = await caller.call(GetBrief(session=caller.session, id=head.id))
     return Reply(f"Handed off to {head.id}.\n\n{text}", {"session": head.id, "brief": text})

@@ -1,7 +1,5 @@
 """Waking an agent that another program runs: once for each piece of news, delivering none."""
 
-from typing import ClassVar
-
 from callboard.agents.conversations import news
 from callboard.agents.conversations.events import Announced
 from callboard.agents.conversations.service import Conversations
@@ -9,7 +7,7 @@ from callboard.agents.conversations.state import Conversation
 from callboard.handoff.service import Handoffs
 from callboard.jobs.service import Jobs
 from callboard.kernel.core import Core
-from callboard.kernel.operations import Operation, Request
+from callboard.kernel.operations import operation
 from callboard.schedules.state import Schedule
 from callboard.sessions.ops import SessionName
 
@@ -39,15 +37,10 @@ def _may_come(core: Core, conversation: Conversation) -> bool:
     )
 
 
-class AwaitFreshNews(Request[bool]):
+@operation("handoff.await_fresh_news")
+async def await_fresh_news(core: Core, *, session: SessionName) -> bool:
     """Wait for news that has not been announced. False if none can come, or another now waits."""
-
-    op: ClassVar[str] = "handoff.await_fresh_news"
-    session: SessionName
-
-
-async def await_fresh_news(core: Core, request: AwaitFreshNews) -> bool:
-    conversations, name = core.service(Conversations), request.session
+    conversations, name = core.service(Conversations), session
     if conversations.has_loop(conversations.peek(name)):
         return False
     sleepers = core.service(Handoffs).sleepers
@@ -65,21 +58,16 @@ async def await_fresh_news(core: Core, request: AwaitFreshNews) -> bool:
             del sleepers[name]
 
 
-class Announce(Request[str]):
+@operation("handoff.announce")
+def announce_handoff(core: Core, *, session: SessionName) -> str:
     """A line about the news that has not been announced, which now has. Empty if there is none."""
-
-    op: ClassVar[str] = "handoff.announce"
-    session: SessionName
-
-
-def announce(core: Core, request: Announce) -> str:
     conversations = core.service(Conversations)
-    conversation = conversations.peek(request.session)
+    conversation = conversations.peek(session)
     causes, known = _causes(core, conversation), set(conversation.announced)
     fresh = list(dict.fromkeys(text for id, text in causes.items() if id not in known))
     if fresh:
-        core.emit(Announced(conversations.open(request.session).id, tuple(causes)))
+        core.emit(Announced(conversations.open(session).id, tuple(causes)))
     return "; ".join(fresh[:_MOST_NAMED]) + ", and more" * bool(fresh[_MOST_NAMED:])
 
 
-OPERATIONS = (Operation(AwaitFreshNews, await_fresh_news), Operation(Announce, announce))
+OPERATIONS = (await_fresh_news, announce_handoff)

@@ -18,7 +18,7 @@ from callboard.jobs.statuses import JobStatus
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.ids import number_of
-from callboard.kernel.operations import Name, Operation, Request
+from callboard.kernel.operations import Name, Operation, Request, operation
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
 from callboard.sessions.state import is_within
@@ -30,49 +30,47 @@ PAGE = 5000
 _PAGE_BYTES = 8 << 20
 
 
-class GetJobs(Request[list[JobInfo]]):
+@operation("job.get")
+async def get_jobs(
+    core: Core, *, jobs: Annotated[list[Name], Field(max_length=PAGE)], settled: bool = False
+) -> list[JobInfo]:
     """Jobs as they stand, or with `settled`, once they all have."""
-
-    op: ClassVar[str] = "job.get"
-    jobs: Annotated[list[Name], Field(max_length=PAGE)]
-    settled: bool = False
-
-
-async def get_jobs(core: Core, request: GetJobs) -> list[JobInfo]:
-    if request.settled:
-        await core.service(Jobs).until_settled(request.jobs)
-    return [describe_job(core, job) for job in core.entities.all(Job, request.jobs)]
+    if settled:
+        await core.service(Jobs).until_settled(jobs)
+    return [describe_job(core, job) for job in core.entities.all(Job, jobs)]
 
 
-class ListJobs(Request[list[JobInfo]]):
-    """A page of jobs, newest first. For the next, pass the last one's id as `before`."""
+@operation("job.list")
+async def list_jobs(
+    core: Core,
+    *,
+    session: SessionName | None = None,
+    status: list[JobStatus] | None = None,
+    before: Annotated[str, Field(pattern=r"^job-[0-9]{1,18}$")] | None = None,
+    limit: Annotated[int, Field(ge=1, le=PAGE)] = PAGE,
+) -> list[JobInfo]:
+    """A page of jobs, newest first. For the next, pass the last one's id as `before`.
 
-    op: ClassVar[str] = "job.list"
-    session: SessionName | None = None
-    """This lineage and its descendants."""
-    status: list[JobStatus] | None = None
-    before: Annotated[str, Field(pattern=r"^job-[0-9]{1,18}$")] | None = None
-    limit: Annotated[int, Field(ge=1, le=PAGE)] = PAGE
-
-
-async def list_jobs(core: Core, request: ListJobs) -> list[JobInfo]:
+    Args:
+        session: This lineage and its descendants.
+    """
     await core.committed()
     owners, found = None, list[JobInfo]()
-    if request.session:
+    if session:
         lineages = core.service(Sessions).all()
-        owners = [each.key for each in lineages if is_within(each.key, request.session)]
-    before = number_of(request.before) if request.before else None
+        owners = [each.key for each in lineages if is_within(each.key, session)]
+    the_before = number_of(before) if before else None
     while ids := core.journal.select(
-        Job.kind, owners=owners, statuses=request.status, before=before, limit=request.limit
+        Job.kind, owners=owners, statuses=status, before=the_before, limit=limit
     ):
         for job in core.entities.scan(Job, ids):
-            if request.status is None or job.status in request.status:
+            if status is None or job.status in status:
                 found.append(describe_job(core, job))
-                if len(found) == request.limit:
+                if len(found) == limit:
                     return found
-        if len(ids) < request.limit:
+        if len(ids) < limit:
             break
-        before = number_of(ids[-1])
+        the_before = number_of(ids[-1])
     return found
 
 
@@ -83,18 +81,14 @@ class Results:
     failures: list[JobInfo]
 
 
-class GetResults(Request[Results]):
+@operation("job.results", has_text=False)
+async def get_results(
+    core: Core, *, jobs: Annotated[list[Name], Field(max_length=PAGE)]
+) -> Results:
     """Wait until jobs have settled, and give their results in order."""
-
-    op: ClassVar[str] = "job.results"
-    has_text: ClassVar[bool] = False
-    jobs: Annotated[list[Name], Field(max_length=PAGE)]
-
-
-async def get_results(core: Core, request: GetResults) -> Results:
-    await core.service(Jobs).until_settled(request.jobs)
+    await core.service(Jobs).until_settled(jobs)
     results, size = Results([], []), 0
-    for job in core.entities.all(Job, request.jobs):
+    for job in core.entities.all(Job, jobs):
         assert job.ending
         results.values.append(job.ending.result)
         if job.status != "succeeded":
@@ -124,35 +118,36 @@ async def _cancels_done(core: Core, request: CancelJobs, cancelled: list[str]) -
     await core.service(Jobs).until_cancelled(cancelled)
 
 
-class RetryJobs(Request[list[str]]):
+@operation("job.retry")
+def retry_jobs(
+    core: Core,
+    *,
+    ids: Ids,
+    run: Name | None = None,
+    has_function: bool = False,
+    inherited: Annotated[Inherited | None, Field(repr=False)] = None,
+) -> list[str]:
     """Give a new attempt to settled jobs, and to each group's settled members that did not succeed.
 
     With no `run`, commands are detached. Replies with the jobs retried.
+
+    Args:
+        inherited: The caller's environment, for providers' keys. By default, the owner's.
     """
-
-    op: ClassVar[str] = "job.retry"
-    ids: Ids
-    run: Name | None = None
-    has_function: bool = False
-    inherited: Inherited | None = Field(default=None, repr=False)
-    """The caller's environment, for providers' keys. By default, the owner's."""
-
-
-def retry_jobs(core: Core, request: RetryJobs) -> list[str]:
-    waits, named = core.service(Waits), set(request.ids)
-    ids, dependencies = job_ids(core, request.ids), core.service(Jobs).dependencies
-    found = sorted(core.entities.all(Job, ids), key=lambda job: number_of(job.id))
+    waits, named = core.service(Waits), set(ids)
+    the_ids, dependencies = job_ids(core, ids), core.service(Jobs).dependencies
+    found = sorted(core.entities.all(Job, the_ids), key=lambda job: number_of(job.id))
     jobs = [job for job in found if job.id in named or (job.ending and job.status != "succeeded")]
     conditions: dict[str | None, Condition] = {}
     for job in jobs:
-        core.service(Sessions).check(job.spec.lineage, request.run)
+        core.service(Sessions).check(job.spec.lineage, run)
         if job.ending is None:
             raise CallboardError(
                 f"{job.id} is still {job.status}. Only a settled job can be retried."
             )
         if job.spec.agent:
             raise CallboardError(f"{job.id} is a subagent. Send it a message, or start another.")
-        if job.is_hosted and not (request.run and request.has_function):
+        if job.is_hosted and not (run and has_function):
             raise CallboardError(
                 f"{job.id} is the function {job.spec.function}, which only the process that has it "
                 "can retry. Call retry() on its handle there, or run that program again."
@@ -162,15 +157,15 @@ def retry_jobs(core: Core, request: RetryJobs) -> list[str]:
         if guard and not guard.ok and guard.id not in conditions:
             conditions[guard.id] = _ask_again(waits, guard)
             dependencies.check(job.spec.lineage, conditions[guard.id])
-    renewed = _keep_keys_again(core, jobs, request.inherited)
+    renewed = _keep_keys_again(core, jobs, inherited)
     # In the order of their ids, so that a dependency is queued again before its wait is made.
     guards: dict[str | None, str] = {}
     for job in jobs:
         if (after := job.terms.after) in conditions and after not in guards:
             guards[after] = dependencies.check(job.spec.lineage, conditions[after]).emit()
-        detached = job.terms.detached or request.run is None
+        detached = job.terms.detached or run is None
         terms = evolve(job.terms, after=guards.get(after), detached=detached)
-        retried = JobRetried(job.id, terms, request.run or job.run, *_with_files(job, renewed))
+        retried = JobRetried(job.id, terms, run or job.run, *_with_files(job, renewed))
         core.service(Jobs).admit([core.emit(retried)])
     return [job.id for job in jobs]
 
@@ -206,9 +201,9 @@ def _ask_again(waits: Waits, wait: Wait) -> Condition:
 
 
 OPERATIONS = (
-    Operation(GetJobs, get_jobs),
-    Operation(ListJobs, list_jobs),
-    Operation(GetResults, get_results),
+    get_jobs,
+    list_jobs,
+    get_results,
     Operation(CancelJobs, cancel_jobs, after=_cancels_done),
-    Operation(RetryJobs, retry_jobs),
+    retry_jobs,
 )

@@ -8,7 +8,12 @@ from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from callboard.agents.approvals.text import visible
 from callboard.agents.conversations.news import how_it_ended
-from callboard.agents.conversations.ops import Acknowledge, CheckOwned, ModelCursor, StartTracked
+from callboard.agents.conversations.ops import (
+    StartTracked,
+    acknowledge_news,
+    check_owned,
+    model_cursor,
+)
 from callboard.agents.conversations.service import brief
 from callboard.agents.conversations.showing import ShowOutput
 from callboard.agents.policy import Effect
@@ -24,7 +29,7 @@ from callboard.agents.tools.tool import (
 )
 from callboard.jobs.commands import environment, shells
 from callboard.jobs.info import JobInfo
-from callboard.jobs.ops import CancelJobs, GetJobs, GetResults, ListJobs
+from callboard.jobs.ops import CancelJobs, get_jobs, get_results, list_jobs
 from callboard.jobs.output.ops import OutputPage, ReadOutput
 from callboard.jobs.start import Started
 from callboard.jobs.statuses import JobStatus, ago
@@ -131,16 +136,16 @@ class JobOutput(Arguments):
 @built_in("jobs", "none", repeatable=True)
 async def job_output(caller: Caller, args: JobOutput) -> Reply:
     """A job's status and its new output, or a subagent's answer."""
-    await caller.call(CheckOwned(session=caller.session, ids=[args.job_id]))
+    await caller.call(check_owned(session=caller.session, ids=[args.job_id]))
     if kind_of(args.job_id) != "job":
         raise InvalidInputError(f"{args.job_id} is not a job. job_list shows your jobs.")
-    (job,) = await caller.call(GetJobs(jobs=[args.job_id]))
+    (job,) = await caller.call(get_jobs(jobs=[args.job_id]))
     if job.command is None and job.settled and not job.output_bytes:
         text, cursor, goes_on = await _result(caller, job, args.cursor or 0)
     else:
         text, cursor, goes_on = await _output(caller, job, args)
     if job.settled:
-        await caller.call(Acknowledge(session=caller.session, ids=[job.id]))
+        await caller.call(acknowledge_news(session=caller.session, ids=[job.id]))
     nothing = "(no new output; cursor=0 reads it again)" if cursor else "(no output)"
     shown = text.removesuffix("\n") or ("(no line matches)" if args.grep else nothing)
     lines = [line_of(job), shown, *[more("job_output", cursor)] * goes_on]
@@ -149,7 +154,7 @@ async def job_output(caller: Caller, args: JobOutput) -> Reply:
 
 
 async def _result(caller: Caller, job: JobInfo, cursor: int) -> tuple[str, int, bool]:
-    (stored,) = (await caller.call(GetResults(jobs=[job.id]))).values
+    (stored,) = (await caller.call(get_results(jobs=[job.id]))).values
     if stored is None:
         whole = job.error.traceback if job.error else ""
     else:
@@ -162,7 +167,7 @@ async def _result(caller: Caller, job: JobInfo, cursor: int) -> tuple[str, int, 
 async def _output(caller: Caller, job: JobInfo, args: JobOutput) -> tuple[str, int, bool]:
     """A search or a tail leaves the model's cursor where it is."""
     attempt, reading_on = max(1, job.attempt), args.grep is None and args.tail is None
-    mine = ModelCursor(session=caller.session, attempt=f"{job.id}.{attempt}")
+    mine = model_cursor(session=caller.session, attempt=f"{job.id}.{attempt}")
     cursor = args.cursor or 0
     if reading_on and args.cursor is None:
         cursor = await caller.call(mine)
@@ -223,7 +228,7 @@ async def job_list(caller: Caller, args: JobList) -> Reply:
     # The cursor is a job's number, so that jobs started meanwhile do not shift the pages.
     before = f"job-{args.cursor}" if args.cursor else None
     jobs = await caller.call(
-        ListJobs(session=caller.session, status=status, before=before, limit=PAGE_BYTES // 16)
+        list_jobs(session=caller.session, status=status, before=before, limit=PAGE_BYTES // 16)
     )
     lines = fitting(map(line_of, jobs))
     if len(shown := jobs[: len(lines)]) < len(jobs):
@@ -242,13 +247,13 @@ def _cancelling(caller: Caller, args: JobCancel) -> Effect:
 @built_in("jobs", "destroys", repeatable=True, effect=_cancelling)
 async def job_cancel(caller: Caller, args: JobCancel) -> Reply:
     """End jobs, groups or subagents, with all that they started."""
-    await caller.call(CheckOwned(session=caller.session, ids=args.ids))
+    await caller.call(check_owned(session=caller.session, ids=args.ids))
     if waits := [id for id in args.ids if kind_of(id) == "wait"]:
         raise InvalidInputError(f"{waits[0]} is a wait. Call it off with wait_cancel.")
     cancelled = await caller.call(CancelJobs(ids=args.ids, reason=f"cancelled by {caller.session}"))
-    await caller.call(Acknowledge(session=caller.session, ids=cancelled))
+    await caller.call(acknowledge_news(session=caller.session, ids=cancelled))
     ids = sorted({*cancelled, *(id for id in args.ids if kind_of(id) == "job")}, key=number_of)
-    jobs = await caller.call(GetJobs(jobs=ids[:100]))
+    jobs = await caller.call(get_jobs(jobs=ids[:100]))
     lines = fitting(map(line_of, jobs))
     rest = ["[job_list shows the rest]"] * (len(lines) < len(ids))
     lines = [f"Cancelled {len(cancelled)}.", *lines, *rest]

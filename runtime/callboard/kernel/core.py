@@ -28,7 +28,7 @@ from callboard.kernel.errors import CallboardError, StoreError
 from callboard.kernel.events import ActorCrashed, Crash, Entity, Event
 from callboard.kernel.feature import Deferred, Feature, Loadout, Service, likeliest_first
 from callboard.kernel.ids import number_of
-from callboard.kernel.operations import Operation, Request
+from callboard.kernel.operations import AnyOperation, Request
 from callboard.kernel.receipts import Receipts
 from callboard.kernel.schema import checksum
 from callboard.kernel.scopes import finish_in_thread
@@ -60,7 +60,7 @@ class Core:
         self._watchers: dict[str, dict[Watcher, None]] = {}
         self._subscribers: dict[type[Event], list[Callable[[Any], object]]] = {}
         self._calls: set[trio.CancelScope] = set()
-        self._operations: dict[type[Request[Any]], Operation] = {}
+        self._operations: dict[type[Request[Any]], AnyOperation] = {}
         self._receipts = Receipts(store.journal)
         self._epoch = time.time() - trio.current_time()
         self.now = self.clock()
@@ -270,7 +270,9 @@ class Core:
         assert self.failure
         raise self.failure
 
-    async def _perform(self, operation: Operation, request: Request[R], once: str | None) -> object:
+    async def _perform(
+        self, operation: AnyOperation, request: Request[R], once: str | None
+    ) -> object:
         if self.failure:
             raise self.failure
         if operation.before:
@@ -287,7 +289,7 @@ class Core:
         await self.committed()
         return reply
 
-    def _decide(self, operation: Operation, request: Request[R], once: str | None) -> object:
+    def _decide(self, operation: AnyOperation, request: Request[R], once: str | None) -> object:
         if once and (receipt := self._receipts.find(once, request, operation)):
             return receipt[0]
         reply = operation.handler(self, request)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from attrs import Factory, define, frozen
 
 from callboard.kernel.events import Entity
-from callboard.kernel.operations import Operation
+from callboard.kernel.operations import AnyOperation
 
 if TYPE_CHECKING:
     from callboard.kernel.core import Core
@@ -61,7 +61,7 @@ class Service:
 @frozen
 class Feature:
     entities: tuple[type[Entity], ...]
-    operations: tuple[Operation, ...]
+    operations: tuple[AnyOperation, ...]
     services: tuple[type[Service], ...] = ()
 
 

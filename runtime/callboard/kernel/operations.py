@@ -8,16 +8,32 @@ Every surface is a view of this table. A handler is one of two shapes:
 
 import inspect
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Generic, TypeVar, get_type_hints
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    ClassVar,
+    Concatenate,
+    Generic,
+    ParamSpec,
+    Protocol,
+    TypeVar,
+    get_type_hints,
+    overload,
+)
 
 from attrs import frozen
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from callboard.kernel import keys
 from callboard.kernel.errors import InvalidInputError
 
+if TYPE_CHECKING:
+    from callboard.kernel.core import Core
+
+P = ParamSpec("P")
 R = TypeVar("R")
 
 # Any constraint also makes pydantic refuse lone surrogates, which JSON cannot carry.
@@ -55,6 +71,10 @@ class Request(Model, Generic[R]):
     def __class_getitem__(cls, _: Any) -> Any:
         """`R` is for type checkers. pydantic would build a class for each, at import."""
         return cls
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, argument: str) -> Any: ...
 
     def __init__(self, /, **fields: Any) -> None:
         try:
@@ -100,3 +120,65 @@ class Operation:
     @cached_property
     def waits(self) -> bool:
         return inspect.iscoroutinefunction(self.handler)
+
+
+class Declared(Generic[P, R]):
+    """An operation whose signature states its arguments. Calling it makes a checked request."""
+
+    before = after = None
+
+    def __init__(
+        self, name: str, function: Callable[..., Any], repeatable: bool, **traits: bool
+    ) -> None:
+        self.name, self.function, self.repeatable, self._traits = name, function, repeatable, traits
+        self.waits = inspect.iscoroutinefunction(function)
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Request[R]:
+        names = self.request.model_fields if args else ()
+        return self.request(**dict(zip(names, args, strict=False)), **kwargs)
+
+    def handler(self, core: "Core", request: Request[R]) -> Any:
+        return self.function(core, **vars(request))
+
+    @cached_property
+    def reply(self) -> Any:
+        return get_type_hints(self.function)["return"]
+
+    @cached_property
+    def request(self) -> type[Request[R]]:
+        _, *parameters = inspect.signature(self.function, eval_str=True).parameters.values()
+        fields: dict[str, Any] = {
+            each.name: (each.annotation, ... if each.default is each.empty else each.default)
+            for each in parameters
+        }
+        model = create_model(
+            self.function.__name__.title().replace("_", ""),
+            __base__=Request,
+            __doc__=inspect.getdoc(self.function),
+            __module__=self.function.__module__,
+            **fields,
+        )
+        for name, value in {"op": self.name, **self._traits}.items():
+            setattr(model, name, value)
+        return model
+
+
+class _Declarer(Protocol):
+    @overload
+    def __call__(
+        self, function: Callable[Concatenate["Core", P], Coroutine[Any, Any, R]], /
+    ) -> Declared[P, R]: ...
+    @overload
+    def __call__(self, function: Callable[Concatenate["Core", P], R], /) -> Declared[P, R]: ...
+
+
+def operation(name: str, *, repeatable: bool = False, **traits: bool) -> _Declarer:
+    """Declare a function of the core as the operation `name`."""
+
+    def declare(function: Any, /) -> Any:
+        return Declared(name, function, repeatable, **traits)
+
+    return declare
+
+
+AnyOperation = Operation | Declared[..., Any]

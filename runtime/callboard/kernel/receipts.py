@@ -8,7 +8,7 @@ import orjson
 from callboard.kernel.codec import to_wire, wire
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.journal import Journal, Transaction
-from callboard.kernel.operations import Operation, Request
+from callboard.kernel.operations import AnyOperation, Request
 from callboard.kernel.schema import checksum
 
 
@@ -17,7 +17,7 @@ class Receipts:
         self._journal = journal
         self._unsaved: dict[str, tuple[str, str]] = {}
 
-    def find(self, token: str, request: Request[Any], operation: Operation) -> tuple[Any] | None:
+    def find(self, token: str, request: Request[Any], operation: AnyOperation) -> tuple[Any] | None:
         """The first reply, in a tuple, as it may be None."""
         if (found := self._unsaved.get(token) or self._journal.receipt(token)) is None:
             return None

@@ -3,12 +3,11 @@
 import os
 from functools import partial
 from pathlib import Path
-from typing import ClassVar
 
 from attrs import frozen
 
 from callboard.kernel.core import Core
-from callboard.kernel.operations import Request
+from callboard.kernel.operations import operation
 from callboard.kernel.scopes import off_loop
 from callboard.writeback.state import Plan
 
@@ -34,13 +33,9 @@ class QueueView:
     sample: bool
 
 
-class ViewQueue(Request[QueueView | None]):
+@operation("page.queue")
+async def view_queue(core: Core) -> QueueView | None:
     """The queue of the learner repository that holds the store, or else of the latest plan's."""
-
-    op: ClassVar[str] = "page.queue"
-
-
-async def view_queue(core: Core, request: ViewQueue) -> QueueView | None:
     await core.committed()
     roots = [core.store.path.parent] if core.store.path else []
     for plan in core.entities.scan(Plan, core.journal.select(Plan.kind, limit=_RECENT_PLANS)):

@@ -15,7 +15,7 @@ import trio
 from attrs import Factory, asdict, define, evolve
 
 from callboard.agents.conversations.news import Telling
-from callboard.agents.conversations.offers import ConfirmNews, Offer, OfferNews, SettleNews
+from callboard.agents.conversations.offers import Offer, OfferNews, confirm_news, settle_news
 from callboard.client.client import TrioOpener
 from callboard.kernel.errors import CallboardError
 
@@ -51,7 +51,7 @@ class Post:
                     await self._settle(way, session, read=True)
 
     async def _settle(self, way: TrioOpener, session: str, *, read: bool) -> None:
-        await way.call(SettleNews(session=session, run=await way.open_run(), read=read))
+        await way.call(settle_news(session=session, run=await way.open_run(), read=read))
         self._kept.pop(session, None)
 
     async def collect(
@@ -82,7 +82,7 @@ class Post:
         if parcel.written:
             with suppress(CallboardError):  # Then it is told again.
                 told: dict[str, Any] = asdict(offer.telling) | {"digest": offer.digest}
-                await way.call(ConfirmNews(session=parcel.session, run=way.run, **told))
+                await way.call(confirm_news(session=parcel.session, run=way.run, **told))
         self._turns[parcel.session].release()
 
     def written(self, request: object) -> None:

@@ -2,7 +2,7 @@
 
 import re
 
-from callboard.agents.conversations.ops import CheckOwned, GetCard
+from callboard.agents.conversations.ops import GetCard, check_owned
 from callboard.agents.conversations.showing import ShowOutput
 from callboard.agents.tools.tool import Caller
 from callboard.kernel.errors import NotFoundError
@@ -14,18 +14,18 @@ _OUTPUT_LINES, _OUTPUT_BYTES = 2000, 256 << 10
 
 async def read(caller: Caller, uri: str) -> str:
     """Reading one moves no cursor, and delivers no news."""
-    from callboard.handoff.ops import GetBrief, GetChain
+    from callboard.handoff.ops import GetBrief, get_chain
 
     session = caller.session
     if uri == CARD:
         return await caller.call(GetCard(session=session)) or "Nothing is pinned, open or live."
     if uri == BRIEF:
-        chain = await caller.call(GetChain(session=session))
+        chain = await caller.call(get_chain(session=session))
         if not chain.links:
             return "This session has had no handoff."
         return await caller.call(GetBrief(session=session, id=chain.sessions[-1]))
     if match := re.fullmatch(OUTPUT.format(job_id=r"(job-\d+)"), uri):
-        await caller.call(CheckOwned(session=session, ids=[match[1]]))
+        await caller.call(check_owned(session=session, ids=[match[1]]))
         page = await caller.call(ShowOutput(job=match[1], tail=_OUTPUT_LINES, limit=_OUTPUT_BYTES))
         return caller.redact(page.text)
     raise NotFoundError(f"There is no resource {uri[:200]!r}. Use {CARD}, {BRIEF} or {OUTPUT}.")

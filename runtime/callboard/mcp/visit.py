@@ -10,17 +10,17 @@ from typing import Any
 import trio
 from attrs import evolve
 
-from callboard.agents.conversations.offers import AwaitOffer, Offer
+from callboard.agents.conversations.offers import Offer, await_offer
 from callboard.agents.host import secrets_of
 from callboard.agents.tools.calling import call_tool
 from callboard.agents.tools.tool import Caller, Reply, Tool, as_data
 from callboard.client.client import TrioOpener
 from callboard.kernel.errors import InvalidInputError
 from callboard.mcp import clients
-from callboard.mcp.guests.ops import Enter, GuestInfo, ListGuests
+from callboard.mcp.guests.ops import Enter, GuestInfo, list_guests
 from callboard.mcp.menu import RESUME, RESUME_DESCRIPTION, Options, Resume, check_possible
 from callboard.mcp.post import Post
-from callboard.sessions.ops import OpenSession
+from callboard.sessions.ops import open_session
 
 Progress = Callable[[float, float, str], Awaitable[None]]
 
@@ -57,7 +57,7 @@ class Visit:
         notes = self._post.notes[self.lineage]
         if entered.live_jobs or entered.has_news:
             notes.append(f"You have taken up the session {self.lineage}: see job_list.")
-        others = await self._opener.call(ListGuests())
+        others = await self._opener.call(list_guests())
         if left := [e.session for e in others if e.can_be_taken and (e.live_jobs or e.has_news)]:
             notes.append(f"Left with work, for {RESUME}: {', '.join(left[:5])}.")
 
@@ -70,7 +70,7 @@ class Visit:
         rows = [
             f"{each.session}: left by {each.client}, with {each.live_jobs} live jobs"
             + " and news" * each.has_news
-            for each in await self._opener.call(ListGuests())
+            for each in await self._opener.call(list_guests())
             if each.can_be_taken
         ]
         return Reply(
@@ -84,7 +84,7 @@ class Visit:
             raise InvalidInputError("Invalid arguments. session: it must be a name.")
         name = f"{self.lineage}/{child.removeprefix(f'{self.lineage}/')}"
         if name not in self._children:
-            await self._opener.call(OpenSession(session=name))
+            await self._opener.call(open_session(session=name))
             self._children.add(name)
         return name
 
@@ -116,7 +116,7 @@ class Visit:
         while (left_s := began + self._hold_s - trio.current_time()) > 0:
             await tell(self._hold_s - left_s, self._hold_s, f"Waiting for {wait}.")
             with trio.move_on_after(min(_PROGRESS_EVERY_S, left_s)):
-                await self._opener.call(AwaitOffer(session=session, wait=wait))
+                await self._opener.call(await_offer(session=session, wait=wait))
                 return
 
     def _standing(self, tool: str, session: str, wait: str, offer: Offer | None) -> str:

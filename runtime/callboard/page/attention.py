@@ -7,7 +7,7 @@ from typing import Literal
 
 from attrs import frozen
 
-from callboard.agents.approvals.ops import ListApprovals, list_approvals
+from callboard.agents.approvals.ops import list_approvals
 from callboard.agents.approvals.view import Question, question_of
 from callboard.agents.conversations.ops import activity
 from callboard.agents.conversations.service import Conversations
@@ -99,7 +99,9 @@ def _silences(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]
 
 
 def _approvals(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]:
-    pending = list_approvals(core, ListApprovals())
+    pending = list_approvals.function(
+        core,
+    )
     return len(pending), (
         Concern(
             each.id,

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from itertools import chain, islice
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from attrs import frozen
 from pydantic import Field
@@ -11,7 +11,7 @@ from callboard.jobs.groups.state import Group
 from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
-from callboard.kernel.operations import Name, Request
+from callboard.kernel.operations import Name, operation
 from callboard.page import settings
 from callboard.page.nodes import Node, first, nodes, session_nodes
 from callboard.sessions.state import Lineage, Run, with_ancestors
@@ -41,14 +41,11 @@ class Explorer:
     teams: list[Node]
 
 
-class GetExplorer(Request[Explorer]):
+@operation("page.explorer")
+async def get_explorer(
+    core: Core, *, toggled: Annotated[dict[Name, bool], Field(max_length=1000)] = {}
+) -> Explorer:
     """Sessions as a tree. The few with the latest work are open, unless they are `toggled`."""
-
-    op: ClassVar[str] = "page.explorer"
-    toggled: Annotated[dict[Name, bool], Field(max_length=1000)] = Field(default_factory=dict)
-
-
-async def get_explorer(core: Core, request: GetExplorer) -> Explorer:
     await core.committed()
     preferences, jobs = settings.current(core).preferences, core.service(Jobs).live.values()
     latest = core.entities.scan(Job, core.journal.select(Job.kind, limit=20))
@@ -59,7 +56,7 @@ async def get_explorer(core: Core, request: GetExplorer) -> Explorer:
     lineages = sorted(
         core.entities.keyed(Lineage, None, names).values(), key=lambda x: x.key.split("/")
     )
-    is_open = {name: True for each in active for name in with_ancestors(each)} | request.toggled
+    is_open = {name: True for each in active for name in with_ancestors(each)} | toggled
     seen = [each for each in lineages if all(map(is_open.get, with_ancestors(each.key)[:-1]))]
     branches = []
     for lineage, node in zip(seen, session_nodes(core, seen), strict=True):

@@ -1,7 +1,7 @@
 """The landing view."""
 
 from collections import Counter
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from attrs import frozen
 from pydantic import Field
@@ -12,7 +12,7 @@ from callboard.jobs.state import Job
 from callboard.jobs.statuses import STATUSES
 from callboard.jobs.view.census import Census
 from callboard.kernel.core import Core
-from callboard.kernel.operations import Name, Request, Seq
+from callboard.kernel.operations import Name, Seq, operation
 from callboard.page import settings
 from callboard.page.attention import Concern, Dismissed, attention
 from callboard.page.graph import Graph, graph_of
@@ -39,16 +39,11 @@ class Tick:
     """By status. When these change, so may a learner's queue."""
 
 
-class NextTick(Request[Tick]):
+@operation("page.tick")
+async def next_tick(core: Core, *, after: Seq | None = None) -> Tick:
     """Wait until the store has moved past `after`; with none, reply at once."""
-
-    op: ClassVar[str] = "page.tick"
-    after: Seq | None = None
-
-
-async def next_tick(core: Core, request: NextTick) -> Tick:
     with core.service(Approvals).page_open():
-        while core.saved_seq == request.after:
+        while core.saved_seq == after:
             await core.next_commit()
     store = str(core.store.path).encode(errors="replace").decode() if core.store.path else None
     running = bool(core.service(Jobs).live)
@@ -76,26 +71,23 @@ class Overview:
     graph: Graph
 
 
-class GetOverview(Request[Overview]):
+@operation("page.overview")
+async def get_overview(
+    core: Core,
+    *,
+    since: Seq | None = None,
+    dismissed: Annotated[list[Name], Field(max_length=2000)] = [],
+    dismissed_upto: Seq = 0,
+) -> Overview:
     """What is running, what it waits for, and what needs a person."""
-
-    op: ClassVar[str] = "page.overview"
-    since: Seq | None = None
-    dismissed: Annotated[list[Name], Field(max_length=2000)] = Field(default_factory=list)
-    dismissed_upto: Seq = 0
-
-
-async def get_overview(core: Core, request: GetOverview) -> Overview:
     await core.committed()
-    seq, counts, since = core.saved_seq, core.service(Census).counts(), request.since
-    total, concerns = attention(
-        core, Dismissed(frozenset(request.dismissed), request.dismissed_upto)
-    )
+    seq, counts, found = core.saved_seq, core.service(Census).counts(), since
+    total, concerns = attention(core, Dismissed(frozenset(dismissed), dismissed_upto))
     changes = [
         News(kind, status, count)
-        for kind in (core.entities.kinds if since is not None and since < seq else ())
+        for kind in (core.entities.kinds if found is not None and found < seq else ())
         if kind in _NEWS
-        for status, count in _changed(core, kind, since or 0).items()
+        for status, count in _changed(core, kind, found or 0).items()
     ]
     recent = [id for id in core.journal.recent(1000) if not id.startswith(_NOT_ACTIVITY)]
     activity: dict[str, Node] = {}
@@ -107,7 +99,7 @@ async def get_overview(core: Core, request: GetOverview) -> Overview:
         total,
         concerns,
         changes,
-        since is not None and since < core.journal.counter("pruned_seq"),
+        found is not None and found < core.journal.counter("pruned_seq"),
         list(activity.values())[:_ACTIVITY],
         graph_of(core),
     )

@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 import trio
 from attrs import frozen
@@ -23,7 +23,7 @@ from callboard.jobs.output.service import Outputs, final_size
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.ids import number_of
-from callboard.kernel.operations import Name, Request, Seq
+from callboard.kernel.operations import Name, Seq, operation
 from callboard.kernel.scopes import off_loop
 from callboard.page.nodes import Node, job_node, nodes, transcript_address
 from callboard.schedules.state import Schedule
@@ -64,33 +64,31 @@ class Hits:
     """Pass it back to search the older things. None when all have been searched."""
 
 
-class Search(Request[Hits]):
+@operation("store.search")
+async def search_store(
+    core: Core,
+    *,
+    text: Name,
+    session: SessionName | None = None,
+    before: Annotated[list[Seq | None], Field(min_length=len(_KINDS), max_length=len(_KINDS))]
+    | None = None,
+    limit: Annotated[int, Field(ge=1, le=1000)] = 50,
+) -> Hits:
     """Find text, in any case. A reply takes about half a second at most, so it may have no hits."""
-
-    op: ClassVar[str] = "store.search"
-    text: Name
-    session: SessionName | None = None
-    before: (
-        Annotated[list[Seq | None], Field(min_length=len(_KINDS), max_length=len(_KINDS))] | None
-    ) = None
-    limit: Annotated[int, Field(ge=1, le=1000)] = 50
-
-
-async def search(core: Core, request: Search) -> Hits:
     await core.committed()
-    needle, owners, hits = _needle(request.text), None, list[Hit]()
-    if request.session:
+    needle, owners, hits = _needle(text), None, list[Hit]()
+    if session:
         names = (each.key for each in core.service(Sessions).all())
-        owners = [name for name in names if is_within(name, request.session)]
-    if request.before is None:
-        hits += islice(_search_names(core, needle, owners), request.limit)
-    before: dict[type[Searched], int | None] = dict.fromkeys(_KINDS)
-    before.update(zip(_KINDS, request.before or (), strict=False))
+        owners = [name for name in names if is_within(name, session)]
+    if before is None:
+        hits += islice(_search_names(core, needle, owners), limit)
+    found: dict[type[Searched], int | None] = dict.fromkeys(_KINDS)
+    found.update(zip(_KINDS, before or (), strict=False))
     deadline = time.monotonic() + _PATIENCE_S
-    sources = [_newest(core, kind, owners, before[kind]) for kind in _KINDS]
+    sources = [_newest(core, kind, owners, found[kind]) for kind in _KINDS]
     for count, each in enumerate(heapq.merge(*sources, key=_made_at, reverse=True), 1):
-        if count > 1 and (len(hits) >= request.limit or time.monotonic() > deadline):
-            return Hits(hits, list(before.values()))
+        if count > 1 and (len(hits) >= limit or time.monotonic() > deadline):
+            return Hits(hits, list(found.values()))
         if isinstance(each, StoredMessage):
             hits += _search_message(core, each, needle)
         elif isinstance(each, Mail):
@@ -99,7 +97,7 @@ async def search(core: Core, request: Search) -> Hits:
             hits += _search_fields(core, each, needle)
         elif found_in := await _search_job(core, each, needle):
             hits.append(Hit(job_node(each, core), *found_in))
-        before[type(each)] = number_of(each.id)
+        found[type(each)] = number_of(each.id)
         if count % _AT_ONCE == 0:
             await trio.lowlevel.checkpoint()
     return Hits(hits, None)
@@ -211,21 +209,23 @@ class Lines:
     """Pass it back to go on. None at the end of the output."""
 
 
-class SearchOutput(Request[Lines]):
-    """The lines of one attempt's output that have some text, in any case; a megabyte at a time."""
+@operation("page.search_output")
+async def search_output(
+    core: Core,
+    *,
+    job: Name,
+    attempt: Annotated[int, Field(ge=1, le=1 << 30)],
+    text: Name,
+    cursor: Seq = 0,
+    limit: Annotated[int, Field(ge=1, le=1000)] = 200,
+) -> Lines:
+    """The lines of one attempt's output that have some text, in any case; a megabyte at a time.
 
-    op: ClassVar[str] = "page.search_output"
-    job: Name
-    attempt: Annotated[int, Field(ge=1, le=1 << 30)]
-    text: Name
-    cursor: Seq = 0
-    limit: Annotated[int, Field(ge=1, le=1000)] = 200
-    """Further lines of the same megabyte are left out."""
-
-
-async def search_output(core: Core, request: SearchOutput) -> Lines:
-    job, needle = core.entities.get(Job, request.job), _needle(request.text)
-    found = await _search_output(core, job, request.attempt, needle, request.cursor, request.limit)
+    Args:
+        limit: Further lines of the same megabyte are left out.
+    """
+    the_job, needle = core.entities.get(Job, job), _needle(text)
+    found = await _search_output(core, the_job, attempt, needle, cursor, limit)
     return Lines(*found)
 
 

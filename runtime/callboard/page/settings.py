@@ -1,10 +1,8 @@
-from typing import ClassVar
-
 from attrs import frozen
 
 from callboard.kernel.core import Core
 from callboard.kernel.errors import StaleError
-from callboard.kernel.operations import Request
+from callboard.kernel.operations import operation
 from callboard.page.events import Preferences, SettingsChanged, SettingsSaved
 from callboard.page.state import Settings
 
@@ -24,21 +22,15 @@ def current(core: Core) -> SettingsInfo:
     )
 
 
-class SaveSettings(Request[SettingsInfo]):
+@operation("page.save_settings")
+def save_settings(core: Core, *, revision: int, preferences: Preferences) -> SettingsInfo:
     """Replace the page's settings, if they are still at the `revision` that you read."""
-
-    op: ClassVar[str] = "page.save_settings"
-    revision: int
-    preferences: Preferences
-
-
-def save_settings(core: Core, request: SaveSettings) -> SettingsInfo:
     now = current(core)
-    if request.revision != now.revision:
+    if revision != now.revision:
         raise StaleError(
             f"The settings have been changed elsewhere: they are at revision {now.revision}, not "
-            f"{request.revision}. Nothing was saved; look at them again."
+            f"{revision}. Nothing was saved; look at them again."
         )
-    if request.preferences != now.preferences:
-        core.emit((SettingsChanged if now.revision else SettingsSaved)(_ID, request.preferences))
+    if preferences != now.preferences:
+        core.emit((SettingsChanged if now.revision else SettingsSaved)(_ID, preferences))
     return current(core)

@@ -12,7 +12,8 @@ from callboard.cli.text import duration, local_time
 from callboard.client.runtime import DEFAULT_SESSION
 from callboard.jobs.commands import environment, shells
 from callboard.schedules.handles import inherited_by
-from callboard.schedules.ops import CreateSchedule, ListSchedules, ScheduleInfo, UpdateSchedule
+from callboard.schedules.ops import CreateSchedule, ScheduleInfo, update_schedule
+from callboard.schedules.ops import list_schedules as list_schedules_op
 
 app = App(name="schedule")
 
@@ -23,7 +24,7 @@ Id = Annotated[str, Parameter(help="The schedule's id.")]
 @app.command(name="list")
 def list_schedules(*, shared: Shared = SHARED) -> None:
     """List the active and paused schedules."""
-    request = ListSchedules(session=shared.session)
+    request = list_schedules_op(session=shared.session)
     shared.look(lambda runtime: runtime._opener.call(request), _table)
 
 
@@ -79,7 +80,7 @@ def delete(id: Id, /, *, shared: Shared = SHARED) -> None:
 
 def _update(shared: Shared, id: str, action: Literal["pause", "resume", "delete"]) -> None:
     refuse_inside_a_job("Changing a schedule")
-    request = UpdateSchedule(schedule=id, action=action)
+    request = update_schedule(schedule=id, action=action)
     shared.change(lambda runtime: runtime._opener.call(request), lambda info: _table([info]))
 
 

@@ -44,9 +44,9 @@ class Schedule:
         return await self._update("delete")
 
     async def _update(self, action: Literal["get", "pause", "resume", "delete"]) -> ScheduleInfo:
-        from callboard.schedules.ops import UpdateSchedule
+        from callboard.schedules.ops import update_schedule
 
-        return await self._opener.call(UpdateSchedule(schedule=self.id, action=action))
+        return await self._opener.call(update_schedule(schedule=self.id, action=action))
 
 
 def inherited_by(command: Command | None, *, with_keys: bool) -> bytes | None:
@@ -65,16 +65,16 @@ class LooksAhead:
 
     async def set_goal(self, objective: str, *, max_rounds: int = 50) -> GoalInfo:
         """While it is active, an agent that answers is told to go on, up to `max_rounds` times."""
-        from callboard.agents.goals.ops import SetGoal
+        from callboard.agents.goals.ops import set_goal
 
-        request = SetGoal(session=self.name, objective=objective, max_rounds=max_rounds)
+        request = set_goal(session=self.name, objective=objective, max_rounds=max_rounds)
         return await self._opener.call(request)
 
     async def goal(self) -> GoalInfo | None:
         """The unfinished goal, or else the last one."""
-        from callboard.agents.goals.ops import ListGoals
+        from callboard.agents.goals.ops import list_goals
 
-        return next(iter(await self._opener.call(ListGoals(session=self.name))), None)
+        return next(iter(await self._opener.call(list_goals(session=self.name))), None)
 
     async def update_goal(
         self,
@@ -139,6 +139,6 @@ class LooksAhead:
 
     async def schedules(self) -> list[ScheduleInfo]:
         """The active and paused ones, of this session and its descendants."""
-        from callboard.schedules.ops import ListSchedules
+        from callboard.schedules.ops import list_schedules
 
-        return await self._opener.call(ListSchedules(session=self.name))
+        return await self._opener.call(list_schedules(session=self.name))

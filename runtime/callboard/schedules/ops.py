@@ -27,12 +27,12 @@ from callboard.kernel.errors import (
 )
 from callboard.kernel.feature import Feature
 from callboard.kernel.ids import kind_of
-from callboard.kernel.operations import Name, Operation, Request, Seconds
+from callboard.kernel.operations import Name, Operation, Request, Seconds, operation
 from callboard.schedules import events as e
 from callboard.schedules import state, times
 from callboard.schedules.service import Schedules
 from callboard.schedules.state import Schedule, ScheduleStatus
-from callboard.sessions.ops import OpenSession, SessionName, open_session
+from callboard.sessions.ops import SessionName, open_session
 from callboard.sessions.service import Sessions
 from callboard.sessions.state import is_within
 from callboard.waits.plan import hash_of
@@ -128,7 +128,7 @@ def create_schedule(core: Core, request: CreateSchedule) -> ScheduleInfo:
         if sum(each.spec.by_agent for each in schedules.of(lineage)) >= state.MAX_PER_AGENT:
             raise CallboardError(f"You can have {state.MAX_PER_AGENT} schedules. Delete some.")
     command = _command(core, request)
-    open_session(core, OpenSession(session=lineage))
+    open_session.function(core, session=lineage)
     created = e.ScheduleCreated(
         core.entities.new_id(Schedule), lineage, due, recurrence, request.prompt, command,
         request.timeout_s, request.overlap, request.label, request.by_agent, key, digest,
@@ -163,56 +163,53 @@ def _command(core: Core, request: CreateSchedule) -> Command | None:
     return command_maker(core, request, cwd)(given)
 
 
-class UpdateSchedule(Request[ScheduleInfo]):
-    """Read, pause, resume or delete a schedule. What recurs does not catch up after a pause."""
+@operation("schedule.update")
+def update_schedule(
+    core: Core,
+    *,
+    schedule: Name,
+    action: Literal["get", "pause", "resume", "delete"],
+    agent: SessionName | None = None,
+) -> ScheduleInfo:
+    """Read, pause, resume or delete a schedule. What recurs does not catch up after a pause.
 
-    op: ClassVar[str] = "schedule.update"
-    schedule: Name
-    action: Literal["get", "pause", "resume", "delete"]
-    agent: SessionName | None = None
-    """If an agent asks: it may change only those that it, or one below it, has set."""
-
-
-def update_schedule(core: Core, request: UpdateSchedule) -> ScheduleInfo:
-    schedules, id, agent = core.service(Schedules), request.schedule, request.agent
-    schedule = core.entities.find(Schedule, id) if kind_of(id) else None
-    if schedule is None or (agent and not is_within(schedule.spec.lineage, agent)):
-        live = list_schedules(core, ListSchedules(session=agent))
+    Args:
+        agent: If an agent asks: it may change only those that it, or one below it, has set.
+    """
+    schedules, id, the_agent = core.service(Schedules), schedule, agent
+    found = core.entities.find(Schedule, id) if kind_of(id) else None
+    if found is None or (the_agent and not is_within(found.spec.lineage, the_agent)):
+        live = list_schedules.function(core, session=the_agent)
         known = ", ".join(each.id for each in live[:30]) or "none"
         raise NotFoundError(f"There is no schedule {id!r}. The schedules are: {known}.")
-    if agent and request.action != "get" and not schedule.spec.by_agent:
+    if the_agent and action != "get" and not found.spec.by_agent:
         raise CallboardError(f"A person set {id}, so only a person can change it.")
-    if agent and request.action == "resume" and schedule.held:
+    if the_agent and action == "resume" and found.held:
         raise CallboardError(f"A person paused {id}, so only a person can resume it.")
-    match request.action, schedule.status:
+    match action, found.status:
         case "pause", "active":
-            schedules.change(e.SchedulePaused(id, by_agent=bool(agent)))
-        case "pause", "paused" if not (agent or schedule.held):
+            schedules.change(e.SchedulePaused(id, by_agent=bool(the_agent)))
+        case "pause", "paused" if not (the_agent or found.held):
             schedules.change(e.SchedulePaused(id))
-        case "resume", "paused" if original := schedules.original_of(schedule):
+        case "resume", "paused" if original := schedules.original_of(found):
             raise CallboardError(
                 f"This store is a copy of {original}, and {id} would run its command in the "
                 "original's folder. Delete it, and add it again from here."
             )
         case "resume", "paused":
-            due = times.following(schedule.spec.recurrence, schedule.anchor, core.now)
-            schedules.change(e.ScheduleResumed(id, due or schedule.due))
+            due = times.following(found.spec.recurrence, found.anchor, core.now)
+            schedules.change(e.ScheduleResumed(id, due or found.due))
         case "delete", "active" | "paused":
             schedules.change(e.ScheduleDeleted(id))
         case "pause" | "resume", "done" | "deleted":
-            raise CallboardError(f"{id} is {schedule.status}, so it cannot {request.action}.")
-    return describe(schedule)
+            raise CallboardError(f"{id} is {found.status}, so it cannot {action}.")
+    return describe(found)
 
 
-class ListSchedules(Request[list[ScheduleInfo]]):
+@operation("schedule.list")
+def list_schedules(core: Core, *, session: SessionName | None = None) -> list[ScheduleInfo]:
     """The active and paused schedules, of the store or of a session and all below it."""
-
-    op: ClassVar[str] = "schedule.list"
-    session: SessionName | None = None
-
-
-def list_schedules(core: Core, request: ListSchedules) -> list[ScheduleInfo]:
-    within = request.session and core.service(Sessions).get(request.session).key
+    within = session and core.service(Sessions).get(session).key
     live = core.service(Schedules).live.values()
     return [describe(each) for each in live if not within or is_within(each.spec.lineage, within)]
 
@@ -221,8 +218,8 @@ SCHEDULES = Feature(
     entities=(Schedule,),
     operations=(
         Operation(CreateSchedule, create_schedule),
-        Operation(UpdateSchedule, update_schedule),
-        Operation(ListSchedules, list_schedules),
+        update_schedule,
+        list_schedules,
     ),
     services=(Schedules,),
 )

@@ -1,7 +1,5 @@
 """Goals and schedules, as the page shows them."""
 
-from typing import ClassVar
-
 from attrs import evolve, frozen
 
 from callboard.agents.goals import ops as goals
@@ -9,7 +7,7 @@ from callboard.agents.goals.service import Goals
 from callboard.agents.goals.state import DEFAULT_ROUNDS, MAX_ROUNDS, Goal
 from callboard.kernel.core import Core
 from callboard.kernel.ids import kind_of
-from callboard.kernel.operations import Name, Request
+from callboard.kernel.operations import Name, operation
 from callboard.page.nodes import Node, node_of, short
 from callboard.schedules import ops as schedules
 from callboard.schedules.service import Schedules
@@ -81,16 +79,11 @@ def ahead_of(core: Core, name: str) -> Ahead:
     return Ahead(seat.id if seat else None, row, rows, len(own) - len(rows))
 
 
-class ViewAhead(Request[Ahead]):
+@operation("page.ahead")
+def view_ahead(core: Core, *, id: Name) -> Ahead:
     """One goal or one schedule, whole."""
-
-    op: ClassVar[str] = "page.ahead"
-    id: Name
-
-
-def view_ahead(core: Core, request: ViewAhead) -> Ahead:
-    if kind_of(request.id) == Goal.kind:
-        return Ahead(None, _goal_row(core, core.entities.get(Goal, request.id)), [], 0)
-    schedule = core.entities.get(Schedule, request.id)
+    if kind_of(id) == Goal.kind:
+        return Ahead(None, _goal_row(core, core.entities.get(Goal, id)), [], 0)
+    schedule = core.entities.get(Schedule, id)
     row = ScheduleRow(schedule_node(schedule, core), schedules.describe(schedule))
     return Ahead(None, None, [row], 0)

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field
 from callboard.keeper.processes import birth
 from callboard.kernel.core import Core
 from callboard.kernel.feature import Feature
-from callboard.kernel.operations import Name, Operation, Request
+from callboard.kernel.operations import Name, Operation, Request, operation
 from callboard.sessions.events import (
     LineageCancelled,
     LineageCreated,
@@ -47,30 +47,21 @@ def describe(lineage: Lineage) -> SessionInfo:
     return SessionInfo(lineage.head, lineage.key, parent, lineage.created_at)
 
 
-class OpenSession(Request[SessionInfo]):
+@operation("session.open")
+def open_session(core: Core, *, session: SessionName) -> SessionInfo:
     """Open a lineage's head, creating the lineage and its ancestors if need be."""
-
-    op: ClassVar[str] = "session.open"
-    session: SessionName
-
-
-def open_session(core: Core, request: OpenSession) -> SessionInfo:
     sessions = core.service(Sessions)
-    for name in with_ancestors(request.session):
+    for name in with_ancestors(session):
         if not sessions.find(name):
             head = core.entities.new_id(Session)
             core.emit(LineageCreated(core.entities.new_id(Lineage), name, head))
             core.emit(SessionOpened(head, name))
-    return describe(sessions.get(request.session))
+    return describe(sessions.get(session))
 
 
-class ListSessions(Request[list[SessionInfo]]):
+@operation("session.list")
+async def list_sessions(core: Core) -> list[SessionInfo]:
     """Every lineage, each before its children."""
-
-    op: ClassVar[str] = "session.list"
-
-
-async def list_sessions(core: Core, request: ListSessions) -> list[SessionInfo]:
     await core.committed()
     return [describe(lineage) for lineage in core.service(Sessions).all()]
 
@@ -113,15 +104,10 @@ def open_run(core: Core, request: OpenRun) -> str:
     return id
 
 
-class HoldRun(Request[None]):
+@operation("run.hold")
+async def hold_run(core: Core, *, run: Name) -> None:
     """Never answered. An attached run keeps one open, to show that it is alive."""
-
-    op: ClassVar[str] = "run.hold"
-    run: Name
-
-
-async def hold_run(core: Core, request: HoldRun) -> None:
-    await core.service(Sessions).hold(core.entities.get(Run, request.run).id)
+    await core.service(Sessions).hold(core.entities.get(Run, run).id)
 
 
 class EndRun(Request[None]):
@@ -154,11 +140,11 @@ async def _run_done(core: Core, request: EndRun, reply: None) -> None:
 SESSIONS = Feature(
     entities=(Lineage, Session, Run),
     operations=(
-        Operation(OpenSession, open_session),
-        Operation(ListSessions, list_sessions),
+        open_session,
+        list_sessions,
         Operation(CancelSession, cancel_session, after=_cancel_done),
         Operation(OpenRun, open_run),
-        Operation(HoldRun, hold_run),
+        hold_run,
         Operation(EndRun, end_run, after=_run_done),
     ),
     services=(Sessions,),

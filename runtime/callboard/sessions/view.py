@@ -1,7 +1,5 @@
 """The views of a run and of a session."""
 
-from typing import ClassVar
-
 from attrs import frozen
 
 from callboard.handoff.service import Handoffs
@@ -10,7 +8,7 @@ from callboard.jobs.groups.state import Group
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.ids import kind_of
-from callboard.kernel.operations import Name, Request
+from callboard.kernel.operations import Name, operation
 from callboard.page.explorer import children_of
 from callboard.page.nodes import Node, conversation_of, job_node, run_node, session_nodes
 from callboard.page.service import Tallies
@@ -42,16 +40,11 @@ class RunView:
     """The first of its jobs that are in none of them."""
 
 
-class ViewRun(Request[RunView]):
+@operation("page.run")
+async def view_run(core: Core, *, id: Name) -> RunView:
     """A run, with its groups as phases."""
-
-    op: ClassVar[str] = "page.run"
-    id: Name
-
-
-async def view_run(core: Core, request: ViewRun) -> RunView:
     await core.committed()
-    run = core.entities.get(Run, request.id)
+    run = core.entities.get(Run, id)
     touched = core.journal.select(Group.kind, exactly=["listed"], changed_after=run.opened_seq)
     phases = [g for g in core.entities.scan(Group, touched[-2000:]) if run.id in g.runs]
     phases.sort(key=lambda group: group.runs[run.id])
@@ -77,22 +70,17 @@ class SessionView:
     plans: list[Node]
 
 
-class ViewSession(Request[SessionView]):
+@operation("page.session")
+async def view_session(core: Core, *, session: SessionName) -> SessionView:
     """A session, with its latest groups and waits."""
-
-    op: ClassVar[str] = "page.session"
-    session: SessionName
-
-
-async def view_session(core: Core, request: ViewSession) -> SessionView:
     await core.committed()
-    (node,) = session_nodes(core, [core.service(Sessions).get(request.session)])
-    owned = children_of(core, request.session)
+    (node,) = session_nodes(core, [core.service(Sessions).get(session)])
+    owned = children_of(core, session)
     its_groups = [each for each in owned if kind_of(each.id) == Group.kind]
     its_waits = [each for each in owned if kind_of(each.id) == Wait.kind]
-    conversation = conversation_of(core, request.session)
+    conversation = conversation_of(core, session)
     live = node.status in ("running", "waiting") or bool(conversation and conversation.request)
-    live |= request.session in core.service(Tallies).live_by_session()
-    handed_off = bool(core.service(Handoffs).peek(request.session).links)
-    ahead, plans = ahead_of(core, request.session), plans_of(core, request.session)
+    live |= session in core.service(Tallies).live_by_session()
+    handed_off = bool(core.service(Handoffs).peek(session).links)
+    ahead, plans = ahead_of(core, session), plans_of(core, session)
     return SessionView(node, its_groups, its_waits, live, handed_off, ahead, plans)

@@ -67,23 +67,23 @@ class Task:
 
     async def advance(self) -> Briefing:
         """Take the lock, or renew it. Raises StaleError if another session holds it."""
-        from callboard.tasks.ops import AdvanceTask
+        from callboard.tasks.ops import advance_task
 
         session = self._session
         if session is None:
             raise InvalidInputError("Only a session can hold a task. Use `session.task(name)`.")
-        return await self._opener.call(AdvanceTask(task=self.id, session=session))
+        return await self._opener.call(advance_task(task=self.id, session=session))
 
     async def save(
         self, summary: str, *, status: TaskStatus | None = None, **round: Unpack[RoundOptions]
     ) -> Saved:
         """Log the round, take a snapshot, raise the version and unlock: all of that, or none."""
-        from callboard.tasks.ops import SaveTask
+        from callboard.tasks.ops import save_task
 
         files = _all_full(round.get("files", ()))
         given: Any = {**round, "summary": summary, "status": status, "files": files}
         return await self._opener.call(
-            SaveTask(
+            save_task(
                 task=self.id, session=self._session, round=given,
                 once=os.urandom(8).hex(),
             )
@@ -103,10 +103,10 @@ class Task:
 
     async def restore(self, version: int, *, outside: bool = False) -> Restored:
         """Save the present as a version, then bring back an earlier one."""
-        from callboard.tasks.ops import RestoreTask
+        from callboard.tasks.ops import restore_task
 
         return await self._opener.call(
-            RestoreTask(
+            restore_task(
                 task=self.id, session=self._session, version=version, outside=outside,
                 once=os.urandom(8).hex(),
             )
@@ -115,9 +115,9 @@ class Task:
     # As a person, whoever holds it
 
     async def set_status(self, status: TaskStatus) -> TaskInfo:
-        from callboard.tasks.ops import SteerTask
+        from callboard.tasks.ops import steer_task
 
-        return await self._opener.call(SteerTask(task=self.id, status=status))
+        return await self._opener.call(steer_task(task=self.id, status=status))
 
     async def pause(self) -> TaskInfo:
         return await self.set_status("paused")
@@ -126,15 +126,15 @@ class Task:
         return await self.set_status("active")
 
     async def unlock(self) -> TaskInfo:
-        from callboard.tasks.ops import SteerTask
+        from callboard.tasks.ops import steer_task
 
-        return await self._opener.call(SteerTask(task=self.id, unlock=True))
+        return await self._opener.call(steer_task(task=self.id, unlock=True))
 
     async def unfreeze(self, words: str) -> Fact:
         """Remove the one frozen entry that has these words."""
-        from callboard.tasks.ops import UnfreezeFact
+        from callboard.tasks.ops import unfreeze_fact
 
-        return await self._opener.call(UnfreezeFact(task=self.id, words=words))
+        return await self._opener.call(unfreeze_fact(task=self.id, words=words))
 
     async def edit(self, document: Editable, text: str, *, revision: str) -> Passage:
         """Raises StaleError if the document has changed since `read` gave that revision."""
@@ -146,65 +146,65 @@ class Task:
 
     async def add_references(self, *paths: PathLike) -> list[Reference]:
         """Copy these into the task, or copy them again. With none, refresh all that it has."""
-        from callboard.tasks.ops import AddReferences
+        from callboard.tasks.ops import add_references
 
-        return await self._opener.call(AddReferences(task=self.id, paths=_all_full(paths)))
+        return await self._opener.call(add_references(task=self.id, paths=_all_full(paths)))
 
     async def plan_deletion(self) -> Deletion:
-        from callboard.tasks.ops import DeleteTask
+        from callboard.tasks.ops import delete_task
 
-        return await self._opener.call(DeleteTask(task=self.id))
+        return await self._opener.call(delete_task(task=self.id))
 
     async def delete(self, plan: Deletion) -> Deletion:
         """Remove what `plan_deletion` listed. It is refused if that list would now differ."""
-        from callboard.tasks.ops import DeleteTask
+        from callboard.tasks.ops import delete_task
 
-        return await self._opener.call(DeleteTask(task=self.id, agreed=plan.removes))
+        return await self._opener.call(delete_task(task=self.id, agreed=plan.removes))
 
     # Looking
 
     async def info(self) -> TaskInfo:
-        from callboard.tasks.ops import FindTask
+        from callboard.tasks.ops import find_task
 
-        return await self._opener.call(FindTask(task=self.id))
+        return await self._opener.call(find_task(task=self.id))
 
     async def briefing(self) -> Briefing:
         """What `advance` would give, with no lock taken."""
-        from callboard.tasks.ops import GetTask
+        from callboard.tasks.ops import get_task
 
-        return await self._opener.call(GetTask(task=self.id))
+        return await self._opener.call(get_task(task=self.id))
 
     async def documents(self) -> list[Document]:
-        from callboard.tasks.ops import ListDocuments
+        from callboard.tasks.ops import list_documents
 
-        return await self._opener.call(ListDocuments(task=self.id))
+        return await self._opener.call(list_documents(task=self.id))
 
     async def read(
         self, document: str, *, lines: str | None = None, grep: str | None = None
     ) -> Passage:
         """Whole; or only `lines` such as "120-180", or those that match `grep`, with numbers."""
-        from callboard.tasks.ops import ReadDocument
+        from callboard.tasks.ops import read_document
 
         return await self._opener.call(
-            ReadDocument(task=self.id, document=document, lines=lines, grep=grep)
+            read_document(task=self.id, document=document, lines=lines, grep=grep)
         )
 
     async def references(self) -> list[Reference]:
-        from callboard.tasks.ops import ListReferences
+        from callboard.tasks.ops import list_references
 
-        return await self._opener.call(ListReferences(task=self.id))
+        return await self._opener.call(list_references(task=self.id))
 
     async def versions(self, *, last: int = 50) -> list[Version]:
         """Newest first."""
-        from callboard.tasks.ops import ListVersions
+        from callboard.tasks.ops import list_versions
 
-        return await self._opener.call(ListVersions(task=self.id, last=last))
+        return await self._opener.call(list_versions(task=self.id, last=last))
 
     async def diff(self, old: int, new: int | None = None) -> Diff:
         """Between two versions, or between one and the workspace as it is now."""
-        from callboard.tasks.ops import DiffVersions
+        from callboard.tasks.ops import diff_versions
 
-        return await self._opener.call(DiffVersions(task=self.id, old=old, new=new))
+        return await self._opener.call(diff_versions(task=self.id, old=old, new=new))
 
 
 class HasTasks:
@@ -233,15 +233,15 @@ class HasTasks:
 
     async def task(self, name: str) -> Task:
         """By its name in any case, or by a part of it that no other task has."""
-        from callboard.tasks.ops import FindTask
+        from callboard.tasks.ops import find_task
 
-        return Task(self._opener, await self._opener.call(FindTask(task=name)), self._acts_for)
+        return Task(self._opener, await self._opener.call(find_task(task=name)), self._acts_for)
 
     async def tasks(self) -> list[TaskInfo]:
         """All in the library. One that cannot be read is `damaged`, and says why."""
-        from callboard.tasks.ops import ListTasks
+        from callboard.tasks.ops import list_tasks
 
-        return await self._opener.call(ListTasks())
+        return await self._opener.call(list_tasks())
 
     async def configure_tasks(
         self,
@@ -251,9 +251,9 @@ class HasTasks:
         lock_for: float | None = None,
     ) -> LibraryInfo:
         """Set, for the whole store, where tasks and new workspaces go and how long a lock lasts."""
-        from callboard.tasks.ops import ConfigureTasks
+        from callboard.tasks.ops import configure_tasks
 
         home, root = (None if each is None else _full(each) for each in (library, workspaces))
         return await self._opener.call(
-            ConfigureTasks(library=home, workspaces=root, lock_s=lock_for)
+            configure_tasks(library=home, workspaces=root, lock_s=lock_for)
         )

@@ -88,7 +88,7 @@ class TaskList(Arguments):
 @built_in("tasks", "none", repeatable=True)
 async def task_list(caller: Caller, args: TaskList) -> Reply:
     """Every task, with its state and progress."""
-    found = await caller.call(ops.ListTasks())
+    found = await caller.call(ops.list_tasks())
     text = page_of([telling.headline(each) for each in found], args.cursor, "task_list")
     return Reply(text or "There are no tasks.", {"tasks": as_data(found)})
 
@@ -106,11 +106,11 @@ async def task_get(caller: Caller, args: TaskGet) -> Reply:
     if sliced and len(args.docs) != 1:
         raise InvalidInputError("With lines or grep, name exactly one document in docs.")
     if not args.docs:
-        index = await caller.call(ops.ListDocuments(task=args.name))
+        index = await caller.call(ops.list_documents(task=args.name))
         rows = [f"{d.name}: {d.bytes:,} bytes, {d.lines:,} lines. {d.title}" for d in index]
         return Reply(_as_fits(rows, "documents"), {"documents": as_data(index)})
     asked: dict[str, Any] = {"task": args.name, "lines": args.lines, "grep": args.grep}
-    found = [await caller.call(ops.ReadDocument(document=each, **asked)) for each in args.docs]
+    found = [await caller.call(ops.read_document(document=each, **asked)) for each in args.docs]
     if sliced:
         text = _as_fits(found[0].text.splitlines(), "lines; ask for a later range") or "No match."
         return Reply(text, {"documents": {found[0].name: text}})
@@ -135,7 +135,7 @@ def _as_fits(rows: list[str], of: str) -> str:
 @built_in("tasks", "adds", repeatable=True)
 async def task_advance(caller: Caller, args: Named) -> Reply:
     """Lock a task for yourself, and get its next step, checklist, goal and frozen facts."""
-    found = await caller.call(ops.AdvanceTask(task=args.name, session=caller.session))
+    found = await caller.call(ops.advance_task(task=args.name, session=caller.session))
     data = as_data(evolve(found, items=telling.most_pressing(found.items)))
     return Reply(telling.briefing(found, REPLY_BYTES, _GET), data, whole=True)
 
@@ -157,7 +157,7 @@ class TaskSave(Named):
 async def _save(caller: Caller, name: str, round: Any) -> Reply:
     once = os.urandom(8).hex()
     saved = await caller.call(
-        ops.SaveTask(task=name, session=caller.session, round=round, once=once)
+        ops.save_task(task=name, session=caller.session, round=round, once=once)
     )
     return Reply("\n".join(telling.saved(saved)), as_data(saved))
 

@@ -47,9 +47,9 @@ class Team:
     # The roster, and mail
 
     async def info(self) -> TeamInfo:
-        from callboard.teams.roster import GetTeam
+        from callboard.teams.roster import get_team
 
-        return await self._opener.call(GetTeam(**self._as))
+        return await self._opener.call(get_team(**self._as))
 
     async def start(
         self,
@@ -126,27 +126,27 @@ class Team:
 
     async def add_all(self, tickets: Iterable[Mapping[str, Any]]) -> list[TicketInfo]:
         """All or none, each with the arguments of `add`. One can be blocked by an earlier's key."""
-        from callboard.teams.tickets import MAX_BATCH, CreateTickets
+        from callboard.teams.tickets import MAX_BATCH, create_tickets
 
         given: Any = [_plain(each) for each in islice(tickets, MAX_BATCH + 1)]
-        return await self._opener.call(CreateTickets(tickets=given, **self._as))
+        return await self._opener.call(create_tickets(tickets=given, **self._as))
 
     async def ticket(self, ticket: Ref) -> TicketInfo:
-        from callboard.teams.tickets import GetTicket
+        from callboard.teams.tickets import read_ticket
 
-        return await self._opener.call(GetTicket(ticket=id_of(ticket), **self._as))
+        return await self._opener.call(read_ticket(ticket=id_of(ticket), **self._as))
 
     async def tickets(
         self, status: TicketStatus | list[TicketStatus] | None = None, *, holder: str | None = None
     ) -> list[TicketInfo]:
         """Oldest first. By default, all but the deleted."""
         from callboard.teams.info import TicketInfo
-        from callboard.teams.tickets import ListTickets
+        from callboard.teams.tickets import list_tickets
 
         only: dict[str, Any] = {"status": flatten([status])} if status else {}
         found = list[TicketInfo]()
         while page := await self._opener.call(
-            ListTickets(
+            list_tickets(
                 holder=holder, after=found[-1].id if found else "ticket-0", **only, **self._as
             )
         ):
@@ -168,21 +168,21 @@ class Team:
 
     async def next_ticket(self, *, detach: bool = False) -> TicketInfo | None:
         """Wait for a ready ticket and claim it. Returns None when the board is finished."""
-        from callboard.teams.tickets import AwaitTicket
+        from callboard.teams.tickets import await_ticket
 
         while (ticket := await self._claim(None, detach)) is None:
-            if not await self._opener.call(AwaitTicket(**self._as)):
+            if not await self._opener.call(await_ticket(**self._as)):
                 break
         return ticket
 
     async def _claim(self, ticket: str | None, detach: bool) -> TicketInfo | None:
-        from callboard.teams.tickets import ClaimTicket
+        from callboard.teams.tickets import claim_ticket
 
         if self._as["session"] is None:
             raise InvalidInputError("Only a member can claim. Join the team, or use reassign().")
         run = None if detach else self._opener.run or await self._opener.open_run()
         job = None if detach else current_job_id()
-        return await self._opener.call(ClaimTicket(ticket=ticket, run=run, job=job, **self._as))
+        return await self._opener.call(claim_ticket(ticket=ticket, run=run, job=job, **self._as))
 
     async def complete(self, ticket: Ref, result: str = "") -> TicketInfo:
         """Raises StaleError if the claim has ended meanwhile."""

@@ -17,16 +17,15 @@ from callboard.agents.conversations.values import Settings
 from callboard.agents.mail.events import Lane
 from callboard.agents.subagents.ops import (
     StartedSubagent,
-    StartSubagent,
     Text,
     original_of,
     start_subagent,
 )
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError
-from callboard.kernel.operations import Model, Name, Operation, Request
+from callboard.kernel.operations import Model, Name, Operation, Request, operation
 from callboard.sessions.events import LineageCancelled
-from callboard.sessions.ops import OpenSession, SessionName, open_session
+from callboard.sessions.ops import SessionName, open_session
 from callboard.sessions.service import Sessions
 from callboard.teams import events as e
 from callboard.teams.board import Board
@@ -79,7 +78,7 @@ def create_team(core: Core, request: CreateTeam) -> TeamInfo:
     teams, lead = core.service(Teams), request.session
     if (team := teams.live.get(request.team)) is None:
         _check_unseated(teams, lead)
-        open_session(core, OpenSession(session=lead))  # Only now, so that a refusal leaves none.
+        open_session.function(core, session=lead)  # Only now, so that a refusal leaves none.
         id = core.entities.new_id(Team)
         team = core.emit(e.TeamCreated(id, request.team, lead, request.limit))
         teams.live[request.team], teams.boards[id] = team, Board()
@@ -107,7 +106,7 @@ def join_team(core: Core, request: JoinTeam) -> TeamInfo:
         name = request.name or lineage.rpartition("/")[2]
         JoinTeam(session=lineage, team=team.key, name=name)  # A session's name is freer.
         _check_room(team, name)
-        open_session(core, OpenSession(session=lineage))
+        open_session.function(core, session=lineage)
         teams.seat(e.MemberJoined(team.id, name, lineage))
     return describe_team(core, team)
 
@@ -132,11 +131,11 @@ class StartMember(Request[StartedSubagent], InTeam):
 def start_member(core: Core, request: StartMember) -> StartedSubagent:
     team = led_by_asker(core, request, "start members")
     _check_room(team, request.name)
-    starting = StartSubagent(
+    starting = start_subagent(
         session=team.lead, prompt=request.prompt, name=request.name, fork=request.fork,
         continuable=True, settings=request.settings,
     )  # fmt: skip
-    started = start_subagent(core, starting)
+    started: StartedSubagent = start_subagent.handler(core, starting)
     worktree = e.Worktree(**dict(request.worktree)) if request.worktree else None
     core.service(Teams).seat(e.MemberJoined(team.id, request.name, started.session, worktree))
     return started
@@ -200,23 +199,22 @@ def disband_team(core: Core, request: DisbandTeam) -> list[e.Worktree]:
     return worktrees
 
 
-class GetTeam(Request[TeamInfo], InTeam):
-    """A team's roster, with what each member is doing, and its counts of tickets."""
+@operation("team.get")
+def get_team(
+    core: Core, *, team: Name | None = None, session: SessionName | None = None
+) -> TeamInfo:
+    """A team's roster, with what each member is doing, and its counts of tickets.
 
-    op: ClassVar[str] = "team.get"
+    Args:
+        team: By default, the team of `session`.
+        session: The member that asks. With none, a person does.
+    """
+    return describe_team(core, core.service(Teams).seated(team, session)[0])
 
 
-def get_team(core: Core, request: GetTeam) -> TeamInfo:
-    return describe_team(core, core.service(Teams).seated(request.team, request.session)[0])
-
-
-class ListTeams(Request[list[TeamInfo]]):
+@operation("team.list")
+def list_teams(core: Core) -> list[TeamInfo]:
     """Every team that has not been disbanded."""
-
-    op: ClassVar[str] = "team.list"
-
-
-def list_teams(core: Core, request: ListTeams) -> list[TeamInfo]:
     return [describe_team(core, team) for team in core.service(Teams).live.values()]
 
 
@@ -254,7 +252,7 @@ OPERATIONS = (
     Operation(StartMember, start_member),
     Operation(LeaveTeam, leave_team),
     Operation(DisbandTeam, disband_team),
-    Operation(GetTeam, get_team),
-    Operation(ListTeams, list_teams),
+    get_team,
+    list_teams,
     Operation(MailTeam, mail_team),
 )

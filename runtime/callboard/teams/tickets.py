@@ -3,7 +3,7 @@
 import posixpath
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 import trio
 from attrs import evolve
@@ -21,7 +21,7 @@ from callboard.kernel.errors import (
     StaleError,
 )
 from callboard.kernel.ids import kind_of, number_of
-from callboard.kernel.operations import Model, Name, Operation, Request
+from callboard.kernel.operations import Model, Name, operation
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
 from callboard.teams import events as e
@@ -29,7 +29,6 @@ from callboard.teams import state
 from callboard.teams.board import Board
 from callboard.teams.dispatch import Dispatcher
 from callboard.teams.info import TicketInfo, TicketStatus, describe_ticket, status_of
-from callboard.teams.roster import InTeam
 from callboard.teams.service import Teams
 from callboard.teams.state import Team, Ticket, ticket_key
 
@@ -117,24 +116,30 @@ class NewTicket(Model):
     """A ticket with the same key is created once."""
 
 
-class CreateTickets(Request[list[TicketInfo]], InTeam):
-    """Put tickets on the board: all of them, or none."""
+@operation("ticket.create")
+def create_tickets(
+    core: Core,
+    *,
+    team: Name | None = None,
+    session: SessionName | None = None,
+    tickets: Annotated[list[NewTicket], Field(max_length=MAX_BATCH)],
+) -> list[TicketInfo]:
+    """Put tickets on the board: all of them, or none.
 
-    op: ClassVar[str] = "ticket.create"
-    tickets: Annotated[list[NewTicket], Field(max_length=MAX_BATCH)]
-
-
-def create_tickets(core: Core, request: CreateTickets) -> list[TicketInfo]:
+    Args:
+        team: By default, the team of `session`.
+        session: The member that asks. With none, a person does.
+    """
     teams = core.service(Teams)
-    team, by = teams.seated(request.team, request.session)
-    keys = [ticket_key(team.id, new.key) for new in request.tickets if new.key]
-    earlier = core.entities.keyed(Ticket, team.lead, keys)
+    the_team, by = teams.seated(team, session)
+    keys = [ticket_key(the_team.id, new.key) for new in tickets if new.key]
+    earlier = core.entities.keyed(Ticket, the_team.lead, keys)
     last = core.entities.last_number(Ticket.kind)
     ids, fresh, events = [], dict[str, str](), list[e.TicketCreated]()
-    for new in request.tickets:
+    for new in tickets:
         if new.key and (new.key in fresh or kind_of(new.key) == Ticket.kind):
             raise InvalidInputError(f"The key {new.key!r} is given twice, or reads like an id.")
-        found = earlier.get(ticket_key(team.id, new.key or ""))
+        found = earlier.get(ticket_key(the_team.id, new.key or ""))
         work = e.Work(subject_of(new.subject), new.description, (), scopes_of(new.scopes))
         if found and found.status != "deleted":
             if work != evolve(found.first, blocked_by=()):
@@ -145,127 +150,140 @@ def create_tickets(core: Core, request: CreateTickets) -> list[TicketInfo]:
             ids.append(found.id)
         else:
             ids.append(f"ticket-{last + len(events) + 1}")
-            work = evolve(work, blocked_by=needs_of(core, team, new.blocked_by, fresh))
-            events.append(e.TicketCreated(ids[-1], team.id, team.lead, work, by, new.key))
+            work = evolve(work, blocked_by=needs_of(core, the_team, new.blocked_by, fresh))
+            events.append(e.TicketCreated(ids[-1], the_team.id, the_team.lead, work, by, new.key))
         if new.key:
             fresh[new.key] = ids[-1]
-    if len(team.tickets) + len(events) > state.MAX_TICKETS:
+    if len(the_team.tickets) + len(events) > state.MAX_TICKETS:
         raise CallboardError(f"A team has at most {state.MAX_TICKETS:,} tickets. Start another.")
     if events:
-        core.emit(e.TicketsAdded(team.id, tuple(core.entities.new_ids(Ticket, len(events)))))
+        core.emit(e.TicketsAdded(the_team.id, tuple(core.entities.new_ids(Ticket, len(events)))))
     for event in events:
-        teams.change(team, event)
-    return [with_warnings(teams.boards[team.id], t) for t in core.entities.scan(Ticket, ids)]
+        teams.change(the_team, event)
+    return [with_warnings(teams.boards[the_team.id], t) for t in core.entities.scan(Ticket, ids)]
 
 
-class ClaimTicket(Request[TicketInfo | None], InTeam):
-    """Claim a ticket, or the next: one assigned to this member, or the oldest ready, or null."""
+@operation("ticket.claim")
+def claim_ticket(
+    core: Core,
+    *,
+    team: Name | None = None,
+    session: SessionName,
+    ticket: Name | None = None,
+    run: Name | None = None,
+    job: Name | None = None,
+) -> TicketInfo | None:
+    """Claim a ticket, or the next: one assigned to this member, or the oldest ready, or null.
 
-    op: ClassVar[str] = "ticket.claim"
-    session: SessionName
-    ticket: Name | None = None
-    run: Name | None = None
-    """The lease ends with this run. By default, with the process of the session's agent."""
-    job: Name | None = None
-    """And with this job."""
-
-
-def claim_ticket(core: Core, request: ClaimTicket) -> TicketInfo | None:
+    Args:
+        team: By default, the team of `session`.
+        session: The member that asks. With none, a person does.
+        run: The lease ends with this run. By default, with the process of the session's agent.
+        job: And with this job.
+    """
     teams, conversations = core.service(Teams), core.service(Conversations)
-    team, by = teams.seated(request.team, request.session)
-    board, run = teams.boards[team.id], request.run
-    core.service(Sessions).check(request.session, run)
-    if request.job and request.job not in core.service(Jobs).live:
-        raise StaleError(f"{request.job} has ended, so it can claim nothing.")
-    if run is None:
-        conversations.check_not_stopped(request.session)
-        run = process_of(core, request.session)
-    if (name := request.ticket or board.next_for(by)) is None:
+    found, by = teams.seated(team, session)
+    board, the_run = teams.boards[found.id], run
+    core.service(Sessions).check(session, the_run)
+    if job and job not in core.service(Jobs).live:
+        raise StaleError(f"{job} has ended, so it can claim nothing.")
+    if the_run is None:
+        conversations.check_not_stopped(session)
+        the_run = process_of(core, session)
+    if (name := ticket or board.next_for(by)) is None:
         return None
-    ticket = get_ticket(core, team, name)
-    if ticket.id not in board.ready and ticket.assignee != by:
-        held = ticket.claim if ticket.status == "claimed" else None
+    the_ticket = get_ticket(core, found, name)
+    if the_ticket.id not in board.ready and the_ticket.assignee != by:
+        held = the_ticket.claim if the_ticket.status == "claimed" else None
         # Two jobs or processes can share a seat, and only one of them may have the ticket.
-        if held and held.holder == by and held.run in (None, run) and held.job == request.job:
-            return with_warnings(board, ticket)
-        raise StaleError(f"It cannot be claimed: {describe_ticket(board, ticket).row()}")
+        if held and held.holder == by and held.run in (None, the_run) and held.job == job:
+            return with_warnings(board, the_ticket)
+        raise StaleError(f"It cannot be claimed: {describe_ticket(board, the_ticket).row()}")
     assert by
-    claimed = e.TicketClaimed(ticket.id, by, by, run, request.job)
-    return with_warnings(board, teams.change(team, claimed))
+    claimed = e.TicketClaimed(the_ticket.id, by, by, the_run, job)
+    return with_warnings(board, teams.change(found, claimed))
 
 
-class AwaitTicket(Request[bool], InTeam):
-    """Wait until a ticket is ready. Replies with false when the board is finished instead."""
+@operation("ticket.await")
+async def await_ticket(core: Core, *, team: Name | None = None, session: SessionName) -> bool:
+    """Wait until a ticket is ready. Replies with false when the board is finished instead.
 
-    op: ClassVar[str] = "ticket.await"
-    session: SessionName
-
-
-async def await_ticket(core: Core, request: AwaitTicket) -> bool:
+    Args:
+        team: By default, the team of `session`.
+        session: The member that asks. With none, a person does.
+    """
     teams, woken = core.service(Teams), trio.Event()
-    team, by = teams.seated(request.team, request.session)
-    board = teams.boards[team.id]
+    found, by = teams.seated(team, session)
+    board = teams.boards[found.id]
 
     def wake() -> None:
         board.listeners.pop(wake, None)
         woken.set()
 
-    if not board.next_for(by) and (board.live or not team.tickets):
-        board.listeners[wake] = request.session
-        board.seekers.append(request.session)
-        core.service(Dispatcher).look_at(request.session)
+    if not board.next_for(by) and (board.live or not found.tickets):
+        board.listeners[wake] = session
+        board.seekers.append(session)
+        core.service(Dispatcher).look_at(session)
         try:
             await woken.wait()
         finally:
             wake()
-            board.seekers.remove(request.session)
-            core.service(Dispatcher).look_at(request.session)
+            board.seekers.remove(session)
+            core.service(Dispatcher).look_at(session)
     return bool(board.live)
 
 
-class GetTicket(Request[TicketInfo], InTeam):
-    """One ticket, by its id or its key."""
+@operation("ticket.get")
+def read_ticket(
+    core: Core, *, team: Name | None = None, session: SessionName | None = None, ticket: Name
+) -> TicketInfo:
+    """One ticket, by its id or its key.
 
-    op: ClassVar[str] = "ticket.get"
-    ticket: Name
-
-
-def read_ticket(core: Core, request: GetTicket) -> TicketInfo:
+    Args:
+        team: By default, the team of `session`.
+        session: The member that asks. With none, a person does.
+    """
     teams = core.service(Teams)
-    team, _ = teams.seated(request.team, request.session)
-    return with_warnings(teams.boards[team.id], get_ticket(core, team, request.ticket))
+    found, _ = teams.seated(team, session)
+    return with_warnings(teams.boards[found.id], get_ticket(core, found, ticket))
 
 
-class ListTickets(Request[list[TicketInfo]], InTeam):
-    """A page of tickets, oldest first. An empty page is the end."""
+@operation("ticket.list")
+def list_tickets(
+    core: Core,
+    *,
+    team: Name | None = None,
+    session: SessionName | None = None,
+    status: list[TicketStatus] = ["ready", "blocked", "claimed", "done"],
+    holder: Name | None = None,
+    after: Annotated[str, Field(pattern=r"^ticket-[0-9]{1,18}$")] = "ticket-0",
+    limit: Annotated[int, Field(ge=1, le=MAX_PAGE)] = MAX_PAGE,
+) -> list[TicketInfo]:
+    """A page of tickets, oldest first. An empty page is the end.
 
-    op: ClassVar[str] = "ticket.list"
-    status: list[TicketStatus] = Field(default=["ready", "blocked", "claimed", "done"])
-    holder: Name | None = None
-    after: Annotated[str, Field(pattern=r"^ticket-[0-9]{1,18}$")] = "ticket-0"
-    limit: Annotated[int, Field(ge=1, le=MAX_PAGE)] = MAX_PAGE
-
-
-def list_tickets(core: Core, request: ListTickets) -> list[TicketInfo]:
+    Args:
+        team: By default, the team of `session`.
+        session: The member that asks. With none, a person does.
+    """
     teams = core.service(Teams)
-    team, _ = teams.seated(request.team, request.session)
-    board, page, size = teams.boards[team.id], list[TicketInfo](), 0
-    start = bisect_right(team.tickets, number_of(request.after), key=number_of)
-    ids = team.tickets[start:]
-    if not {"done", "deleted"} & {*request.status}:
+    found, _ = teams.seated(team, session)
+    board, page, size = teams.boards[found.id], list[TicketInfo](), 0
+    start = bisect_right(found.tickets, number_of(after), key=number_of)
+    ids = found.tickets[start:]
+    if not {"done", "deleted"} & {*status}:
         ids = [id for id in ids if id in board.live]
     for ticket in core.entities.scan(Ticket, ids):
-        if status_of(board, ticket) in request.status and request.holder in (None, ticket.holder):
+        if status_of(board, ticket) in status and holder in (None, ticket.holder):
             page.append(describe_ticket(board, ticket))
-            if len(page) == request.limit or (size := size + ticket.stored_bytes) > _PAGE_BYTES:
+            if len(page) == limit or (size := size + ticket.stored_bytes) > _PAGE_BYTES:
                 break
     return page
 
 
 OPERATIONS = (
-    Operation(CreateTickets, create_tickets),
-    Operation(ClaimTicket, claim_ticket),
-    Operation(AwaitTicket, await_ticket),
-    Operation(GetTicket, read_ticket),
-    Operation(ListTickets, list_tickets),
+    create_tickets,
+    claim_ticket,
+    await_ticket,
+    read_ticket,
+    list_tickets,
 )

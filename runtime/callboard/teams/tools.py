@@ -23,7 +23,7 @@ from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import number_of
 from callboard.teams import members, roster
 from callboard.teams.info import TeamInfo, TicketInfo, TicketStatus
-from callboard.teams.tickets import ClaimTicket, CreateTickets, GetTicket, ListTickets
+from callboard.teams.tickets import claim_ticket, create_tickets, list_tickets, read_ticket
 from callboard.teams.updates import UpdateTicket
 
 PROMPT = """\
@@ -82,7 +82,7 @@ async def team(caller: Caller, args: Team) -> Reply:
         case "join":
             return _roster(await caller.call(roster.JoinTeam(name=args.member, **me)))
         case "status":
-            return _roster(await caller.call(roster.GetTeam(**me)))
+            return _roster(await caller.call(roster.get_team(**me)))
         case "start":
             return await _start(caller, args)
         case "send":
@@ -100,7 +100,7 @@ async def _send(caller: Caller, args: Team) -> Reply:
     lane: Lane = "steer" if args.wake else "quiet"
     sending = roster.MailTeam(to=args.member, text=args.text or "", lane=lane, key=args.key, **me)
     sent, lines = await caller.call(sending), []
-    seats = {each.session: each for each in (await caller.call(roster.GetTeam(**me))).members}
+    seats = {each.session: each for each in (await caller.call(roster.get_team(**me))).members}
     for each in sent:
         if seat := seats.get(each.to):
             limited = ", and did not wake it: the wake limit" * (args.wake and each.lane == "quiet")
@@ -113,7 +113,7 @@ async def _start(caller: Caller, args: Team) -> Reply:
     me: dict[str, Any] = {"session": caller.session, "team": args.name}
     request = roster.StartMember(name=args.member or "", prompt=args.text or "", **me)
     if args.worktree:
-        name = (await caller.call(roster.GetTeam(**me))).name
+        name = (await caller.call(roster.get_team(**me))).name
         started = await members.start_in_worktree(caller.call, request, name, caller.cwd)
         where = f" It works on the branch {name}/{args.member}, which is yours to merge."
     else:
@@ -173,9 +173,9 @@ async def ticket(caller: Caller, args: Ticket) -> Reply:
         case "create" if not args.subject:
             raise InvalidInputError("The action create needs subject.")
         case "create":
-            info = (await caller.call(CreateTickets(session=session, tickets=[work])))[0]
+            info = (await caller.call(create_tickets(session=session, tickets=[work])))[0]
         case "claim":
-            if claimed := await caller.call(ClaimTicket(session=session, ticket=id or None)):
+            if claimed := await caller.call(claim_ticket(session=session, ticket=id or None)):
                 return await _in_full(caller, claimed)
             text = (
                 "No ticket is ready. If the lead started you, stop here: you will be woken when "
@@ -185,7 +185,9 @@ async def ticket(caller: Caller, args: Ticket) -> Reply:
         case _ if not id:
             raise InvalidInputError(f"The action {args.action} needs ticket_id.")
         case "get":
-            return await _in_full(caller, await caller.call(GetTicket(session=session, ticket=id)))
+            return await _in_full(
+                caller, await caller.call(read_ticket(session=session, ticket=id))
+            )
         case _:
             rest = args.model_dump(include={"action", "result", "note", "member", "revision"})
             info = await caller.call(UpdateTicket(session=session, ticket=id, **rest, **work))
@@ -202,7 +204,7 @@ async def _in_full(caller: Caller, info: TicketInfo) -> Reply:
     for entry in [entry for entry in info.history if entry.text][-5:]:
         lines += (f"{entry.by or 'A person'}, {entry.what}:", quoted(entry.text))
     for id in info.blocked_by[:5]:
-        needed = await caller.call(GetTicket(session=caller.session, ticket=id))
+        needed = await caller.call(read_ticket(session=caller.session, ticket=id))
         lines += (f"It needs {needed.row()}", quoted((needed.result or "")[:500]))
     return Reply("\n".join(filter(None, lines)), {"ticket": as_data(info)})
 
@@ -210,7 +212,7 @@ async def _in_full(caller: Caller, info: TicketInfo) -> Reply:
 async def _list(caller: Caller, args: Ticket) -> Reply:
     only: dict[str, Any] = {"status": [args.status]} if args.status else {}
     found = await caller.call(
-        ListTickets(
+        list_tickets(
             session=caller.session, holder=args.member, after=f"ticket-{args.cursor}", limit=100,
             **only,
         )
@@ -219,7 +221,7 @@ async def _list(caller: Caller, args: Ticket) -> Reply:
     shown = found[: len(lines)]
     data = [{"id": each.id, "status": each.status, "holder": each.holder} for each in shown]
     if shown:
-        rest = ListTickets(
+        rest = list_tickets(
             session=caller.session, holder=args.member, after=shown[-1].id, limit=1, **only
         )
         lines += [more("ticket", number_of(shown[-1].id))] if await caller.call(rest) else []

@@ -5,7 +5,7 @@ from callboard.client.client import Opener, TrioOpener
 from callboard.kernel.errors import InvalidInputError
 from callboard.waits.conditions import Target, condition
 from callboard.waits.events import Mode
-from callboard.waits.ops import AwaitWait, CancelWait, CreateWait, GetWait, Outcome
+from callboard.waits.ops import CreateWait, Outcome, await_wait, cancel_wait, get_wait
 
 
 class WaitOptions(TypedDict, total=False):
@@ -33,15 +33,15 @@ class Wait:
 
     async def info(self) -> Outcome:
         """The wait as it stands. Looking does not resume it."""
-        return await self._opener.call(GetWait(wait=self.id))
+        return await self._opener.call(get_wait(wait=self.id))
 
     async def outcome(self) -> Outcome:
         """Wait until it has ended, and mark it resumed. Cancelling this call leaves it waiting."""
-        return await self._opener.call(AwaitWait(wait=self.id))
+        return await self._opener.call(await_wait(wait=self.id))
 
     async def cancel(self) -> None:
         """Call it off. What it waited on goes on. Safe to call twice."""
-        await self._opener.call(CancelWait(wait=self.id))
+        await self._opener.call(cancel_wait(wait=self.id))
 
 
 async def create_wait(
@@ -72,9 +72,9 @@ async def wait_for(
 async def _see_through(opener: TrioOpener, request: CreateWait) -> Outcome:
     id = await opener.call_through(request)
     try:
-        return await opener.call(AwaitWait(wait=id))
+        return await opener.call(await_wait(wait=id))
     except BaseException:
-        await opener.clean_up(CancelWait(wait=id, unless_shared=True))
+        await opener.clean_up(cancel_wait(wait=id, unless_shared=True))
         raise
 
 

@@ -8,7 +8,7 @@ from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.feature import Feature
 from callboard.kernel.ids import number_of
-from callboard.kernel.operations import Name, Operation, Request, Seconds
+from callboard.kernel.operations import Name, Operation, Request, Seconds, operation
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
 from callboard.waits.events import Mode, SignalSent, WaitJoined
@@ -135,96 +135,80 @@ def _can_join(sessions: Sessions, wait: Wait, request: CreateWait, *, timed: boo
     return fate == "crashed" and wait.status in ("waiting", "ready")
 
 
-class AwaitWait(Request[Outcome]):
+@operation("wait.await")
+async def await_wait(core: Core, *, wait: Name, resume: bool = True) -> Outcome:
     """Wait until a wait has ended. With `resume`, this is the delivery of its outcome."""
-
-    op: ClassVar[str] = "wait.await"
-    wait: Name
-    resume: bool = True
-
-
-async def await_wait(core: Core, request: AwaitWait) -> Outcome:
-    with core.service(Waits).awaiting(core.entities.get(Wait, request.wait)):
-        while core.entities.get(Wait, request.wait).status == "waiting":
-            await core.changed(request.wait)
+    with core.service(Waits).awaiting(core.entities.get(Wait, wait)):
+        while core.entities.get(Wait, wait).status == "waiting":
+            await core.changed(wait)
     with core.step():
-        wait = core.entities.get(Wait, request.wait)
-        if request.resume:
-            core.service(Waits).resume(wait)
-        return describe(core, wait)
+        found = core.entities.get(Wait, wait)
+        if resume:
+            core.service(Waits).resume(found)
+        return describe(core, found)
 
 
-class GetWait(Request[Outcome]):
+@operation("wait.get")
+def get_wait(core: Core, *, wait: Name) -> Outcome:
     """A wait as it stands."""
-
-    op: ClassVar[str] = "wait.get"
-    wait: Name
+    return describe(core, core.entities.get(Wait, wait))
 
 
-def get_wait(core: Core, request: GetWait) -> Outcome:
-    return describe(core, core.entities.get(Wait, request.wait))
-
-
-class ListWaits(Request[list[Outcome]]):
+@operation("wait.list")
+async def list_waits(
+    core: Core,
+    *,
+    session: SessionName | None = None,
+    status: list[WaitStatus] | None = None,
+    limit: Annotated[int, Field(ge=1, le=10_000)] = 1000,
+) -> list[Outcome]:
     """The newest waits, oldest first. A nested wait appears inside its parent."""
-
-    op: ClassVar[str] = "wait.list"
-    session: SessionName | None = None
-    status: list[WaitStatus] | None = None
-    limit: Annotated[int, Field(ge=1, le=10_000)] = 1000
-
-
-async def list_waits(core: Core, request: ListWaits) -> list[Outcome]:
     await core.committed()
-    owners = [request.session] if request.session else None
-    ids = core.journal.select(Wait.kind, owners=owners, statuses=request.status)
+    owners = [session] if session else None
+    ids = core.journal.select(Wait.kind, owners=owners, statuses=status)
     found = []
     for wait in core.entities.scan(Wait, ids):
-        if wait.spec.digest and (request.status is None or wait.status in request.status):
+        if wait.spec.digest and (status is None or wait.status in status):
             found.append(describe(core, wait))
-            if len(found) == request.limit:
+            if len(found) == limit:
                 break
     return sorted(found, key=lambda outcome: number_of(outcome.id))
 
 
-class CancelWait(Request[None]):
-    """Call a wait off. What it waited for goes on."""
+@operation("wait.cancel", cleans_up=True)
+def cancel_wait(core: Core, *, wait: Name, unless_shared: bool = False) -> None:
+    """Call a wait off. What it waited for goes on.
 
-    op: ClassVar[str] = "wait.cancel"
-    cleans_up: ClassVar[bool] = True
-    wait: Name
-    unless_shared: bool = False
-    """Only take back one request for it: it goes on for whoever else has asked the same."""
-
-
-def cancel_wait(core: Core, request: CancelWait) -> None:
-    waits, wait = core.service(Waits), core.entities.get(Wait, request.wait)
-    if request.unless_shared:
-        waits.withdraw(wait)
+    Args:
+        unless_shared: Only take back one request for it: it goes on for whoever else has asked the
+            same.
+    """
+    waits, found = core.service(Waits), core.entities.get(Wait, wait)
+    if unless_shared:
+        waits.withdraw(found)
     else:
-        waits.cancel(wait)
+        waits.cancel(found)
 
 
-class SendSignal(Request[str]):
+@operation("signal.send")
+def send_signal(
+    core: Core,
+    *,
+    session: SessionName,
+    name: Name,
+    payload: Annotated[str, Field(max_length=1 << 20)] = "null",
+) -> str:
     """Send a named signal to a lineage. `payload` is JSON text. Replies with the signal's id."""
-
-    op: ClassVar[str] = "signal.send"
-    session: SessionName
-    name: Name
-    payload: Annotated[str, Field(max_length=1 << 20)] = "null"
-
-
-def send_signal(core: Core, request: SendSignal) -> str:
-    core.service(Sessions).check(request.session)
-    values.check(request.payload)
-    pending = core.service(Waits).signals.pending.get((request.session, request.name), ())
+    core.service(Sessions).check(session)
+    values.check(payload)
+    pending = core.service(Waits).signals.pending.get((session, name), ())
     if len(pending) >= MAX_PENDING_SIGNALS:
         raise InvalidInputError(
-            f"{MAX_PENDING_SIGNALS:,} signals named {request.name!r} are already pending in "
-            f"{request.session!r}. Wait on them, or cancel the session to drop them."
+            f"{MAX_PENDING_SIGNALS:,} signals named {name!r} are already pending in "
+            f"{session!r}. Wait on them, or cancel the session to drop them."
         )
     id = core.entities.new_id(Signal)
-    core.emit(SignalSent(id, request.session, request.name, request.payload))
+    core.emit(SignalSent(id, session, name, payload))
     return id
 
 
@@ -232,11 +216,11 @@ WAITS = Feature(
     entities=(Wait, Signal),
     operations=(
         Operation(CreateWait, create_wait),
-        Operation(AwaitWait, await_wait),
-        Operation(GetWait, get_wait),
-        Operation(ListWaits, list_waits),
-        Operation(CancelWait, cancel_wait),
-        Operation(SendSignal, send_signal),
+        await_wait,
+        get_wait,
+        list_waits,
+        cancel_wait,
+        send_signal,
     ),
     services=(Waits,),
 )

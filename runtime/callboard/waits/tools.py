@@ -4,17 +4,17 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from callboard.agents.conversations.ops import Acknowledge, CheckOwned, CreateTracked
+from callboard.agents.conversations.ops import CreateTracked, acknowledge_news, check_owned
 from callboard.agents.conversations.service import brief
 from callboard.agents.policy import Effect
 from callboard.agents.tools.tool import Arguments, Caller, Reply, built_in, check_needs, page_of
 from callboard.jobs.groups.ops import (
-    CreateGroup,
-    DeleteGroup,
-    EditGroup,
-    GetGroup,
     GroupInfo,
-    ListGroups,
+    create_group,
+    delete_group,
+    edit_group,
+    get_group_info,
+    list_groups,
 )
 from callboard.jobs.statuses import tally
 from callboard.jobs.tools import Cursor, Ids
@@ -22,7 +22,7 @@ from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import kind_of
 from callboard.kernel.operations import Name, Seconds
 from callboard.waits.events import Mode
-from callboard.waits.ops import CancelWait, ListWaits
+from callboard.waits.ops import cancel_wait, list_waits
 from callboard.waits.plan import Condition
 
 _LISTED = 1000
@@ -40,7 +40,9 @@ class WaitCreate(Arguments):
 async def wait_create(caller: Caller, args: WaitCreate) -> Reply:
     """Sleep until all, or any, of these have ended. You are woken once, with their results."""
     named = [id.split(":")[1] if id.startswith("output:") else id for id in args.ids]
-    await caller.call(CheckOwned(session=caller.session, ids=[id for id in named if ":" not in id]))
+    await caller.call(
+        check_owned(session=caller.session, ids=[id for id in named if ":" not in id])
+    )
     condition = Condition(targets=list(args.ids), mode=args.mode)
     id = await caller.call(
         CreateTracked(session=caller.session, condition=condition, timeout_s=args.timeout_s or None)
@@ -55,9 +57,9 @@ class WaitList(Arguments):
 @built_in("jobs", "none", repeatable=True)
 async def wait_list(caller: Caller, args: WaitList) -> Reply:
     """Your latest waits, and what each still waits for."""
-    latest = await caller.call(ListWaits(session=caller.session, limit=_LISTED))
+    latest = await caller.call(list_waits(session=caller.session, limit=_LISTED))
     if len(latest) == _LISTED:  # An open wait is listed however old it is.
-        asking = ListWaits(session=caller.session, status=["waiting"], limit=10 * _LISTED)
+        asking = list_waits(session=caller.session, status=["waiting"], limit=10 * _LISTED)
         latest = [*await caller.call(asking), *latest]
     waits = list({wait.id: wait for wait in reversed(latest)}.values())
     lines = [
@@ -80,14 +82,14 @@ class WaitCancel(Arguments):
 @built_in("jobs", "destroys", repeatable=True)
 async def wait_cancel(caller: Caller, args: WaitCancel) -> Reply:
     """Call waits off. Their jobs go on."""
-    listing = ListWaits(session=caller.session, status=["waiting"])
+    listing = list_waits(session=caller.session, status=["waiting"])
     ids = args.ids or [wait.id for wait in await caller.call(listing)]
-    await caller.call(CheckOwned(session=caller.session, ids=ids))
+    await caller.call(check_owned(session=caller.session, ids=ids))
     if others := [id for id in ids if kind_of(id) != "wait"]:
         raise InvalidInputError(f"{others[0]} is not a wait. End it with job_cancel.")
     for id in ids:
-        await caller.call(CancelWait(wait=id))
-    await caller.call(Acknowledge(session=caller.session, ids=ids))
+        await caller.call(cancel_wait(wait=id))
+    await caller.call(acknowledge_news(session=caller.session, ids=ids))
     return Reply(
         f"Called off {', '.join(ids)}." if ids else "You have no open waits.", {"waits": ids}
     )
@@ -118,31 +120,31 @@ async def job_group(caller: Caller, args: JobGroup) -> Reply:
     """Label jobs or subagents as a group. `wait` sleeps until all, or any, of its members end."""
     check_needs(args, args.action, _NEEDS[args.action])
     id, jobs = args.group_id or "", args.job_ids or []
-    await caller.call(CheckOwned(session=caller.session, ids=[*jobs, *filter(None, [id])]))
+    await caller.call(check_owned(session=caller.session, ids=[*jobs, *filter(None, [id])]))
     if id and kind_of(id) != "group":
         raise InvalidInputError(f"{id} is not a group. The action list shows your groups.")
     match args.action:
         case "list":
-            groups = (await caller.call(ListGroups(session=caller.session, limit=_LISTED)))[::-1]
+            groups = (await caller.call(list_groups(session=caller.session, limit=_LISTED)))[::-1]
             data = [{"id": g.id, "label": g.label, "counts": g.counts} for g in groups]
             text = page_of([_line(group) for group in groups], args.cursor, "job_group")
             return Reply(text or "You have no groups.", {"groups": data})
         case "wait":
             return await wait_create.run(caller, WaitCreate(ids=[id], mode=args.mode))
         case "delete":
-            await caller.call(DeleteGroup(group=id))
+            await caller.call(delete_group(group=id))
             return Reply(f"Deleted {id}. Its jobs go on.", {"group": id})
         case "create":
             id = await caller.call(
-                CreateGroup(session=caller.session, label=args.label or "", jobs=jobs)
+                create_group(session=caller.session, label=args.label or "", jobs=jobs)
             )
         case "rename":
-            await caller.call(EditGroup(group=id, label=args.label))
+            await caller.call(edit_group(group=id, label=args.label))
         case "add":
-            await caller.call(EditGroup(group=id, add=jobs))
+            await caller.call(edit_group(group=id, add=jobs))
         case "remove":
-            await caller.call(EditGroup(group=id, remove=jobs))
-    group = await caller.call(GetGroup(group=id))
+            await caller.call(edit_group(group=id, remove=jobs))
+    group = await caller.call(get_group_info(group=id))
     return Reply(_line(group), {"group": id, "counts": group.counts})
 
 

@@ -1,13 +1,11 @@
 """The view of a wait, as a tree of its leaves."""
 
-from typing import ClassVar
-
 from attrs import evolve, frozen
 
 from callboard.kernel import values
 from callboard.kernel.core import Core
 from callboard.kernel.ids import kind_of
-from callboard.kernel.operations import Name, Request
+from callboard.kernel.operations import Name, operation
 from callboard.page.nodes import Node, first, nodes, question, short
 from callboard.waits.service import Waits
 from callboard.waits.state import Wait
@@ -35,15 +33,10 @@ class WaitView:
     deadline: float | None
 
 
-class ViewWait(Request[WaitView]):
+@operation("page.wait")
+def view_wait(core: Core, *, id: Name) -> WaitView:
     """A wait, with its tree of leaves."""
-
-    op: ClassVar[str] = "page.wait"
-    id: Name
-
-
-def view_wait(core: Core, request: ViewWait) -> WaitView:
-    wait = core.entities.get(Wait, request.id)
+    wait = core.entities.get(Wait, id)
     broken_off = wait.status in ("cancelled", "timed_out")
     stages: list[str] = ["waiting", wait.status] if broken_off else ["waiting", "ready", "resumed"]
     timeout_s, ok = wait.spec.timeout_s, None if wait.status == "waiting" else wait.ok

@@ -70,6 +70,6 @@ class WritesBack:
 
     async def receipt(self, plan: str) -> Receipt:
         """Of a plan that was submitted earlier, as it now stands."""
-        from callboard.writeback.ops import GetPlan
+        from callboard.writeback.ops import get_plan
 
-        return await self._opener.call(GetPlan(plan=plan))
+        return await self._opener.call(get_plan(plan=plan))

@@ -14,7 +14,7 @@ from callboard.kernel import origins
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.feature import Feature
-from callboard.kernel.operations import Name, Operation, Request
+from callboard.kernel.operations import Name, Operation, Request, operation
 from callboard.kernel.scopes import off_loop
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
@@ -69,7 +69,7 @@ async def submit_plan(core: Core, request: SubmitPlan) -> Receipt:
             question = await off_loop(partial(_shown, proposal))
         with core.step():
             id = _propose(core, request, question).id
-        receipt = await get_plan(core, GetPlan(plan=id))
+        receipt = await get_plan.function(core, plan=id)
     if receipt.status == "refused":
         raise InvalidInputError(receipt.reason)
     return evolve(
@@ -128,29 +128,24 @@ def _shown(proposal: Proposal) -> str:
     return text
 
 
-class GetPlan(Request[Receipt]):
+@operation("plan.get")
+async def get_plan(core: Core, *, plan: Name) -> Receipt:
     """A plan's receipt. If it is being applied, that is waited for; its approval is not."""
-
-    op: ClassVar[str] = "plan.get"
-    plan: Name
-
-
-async def get_plan(core: Core, request: GetPlan) -> Receipt:
-    while (plan := core.entities.get(Plan, request.plan)).is_due:
-        await core.changed(plan.id)
-    proposal, approval = plan.proposed.proposal, plan.proposed.approval
+    while (found := core.entities.get(Plan, plan)).is_due:
+        await core.changed(found.id)
+    proposal, approval = found.proposed.proposal, found.proposed.approval
     reason = (
         f"Nothing is written until a person approves {approval}, on the page or with "
-        f"`callboard approve {approval}`. It is then committed. To be told, wait on {plan.id}."
+        f"`callboard approve {approval}`. It is then committed. To be told, wait on {found.id}."
     )
     pending = Receipt(
-        "requires-approval", "manual", reason, proposal.base, plan=plan.id, approval=approval
+        "requires-approval", "manual", reason, proposal.base, plan=found.id, approval=approval
     )
-    return evolve(plan.receipt or pending, proposal=proposal.text)
+    return evolve(found.receipt or pending, proposal=proposal.text)
 
 
 WRITEBACK = Feature(
     entities=(Plan,),
-    operations=(Operation(SubmitPlan, submit_plan), Operation(GetPlan, get_plan)),
+    operations=(Operation(SubmitPlan, submit_plan), get_plan),
     services=(Plans,),
 )

@@ -1,14 +1,12 @@
 """A write-back plan: what it proposes, and its receipt."""
 
-from typing import ClassVar
-
 from attrs import evolve, frozen
 
 from callboard.agents.approvals.ops import describe
 from callboard.agents.approvals.state import Approval
 from callboard.agents.approvals.view import Question, question_of, visible
 from callboard.kernel.core import Core
-from callboard.kernel.operations import Name, Request
+from callboard.kernel.operations import Name, operation
 from callboard.page.nodes import Node, node_of, nodes, short
 from callboard.writeback.state import Plan
 from callboard.writeback.values import Receipt
@@ -47,24 +45,21 @@ class PlanView:
     files: list[ProposedFile]
 
 
-class ViewPlan(Request[PlanView]):
-    """A plan, with its pending approval or its receipt."""
+@operation("page.plan")
+def view_plan(core: Core, *, id: Name, whole: int | None = None) -> PlanView:
+    """A plan, with its pending approval or its receipt.
 
-    op: ClassVar[str] = "page.plan"
-    id: Name
-    whole: int | None = None
-    """The place of a file to give in full, counted from 0."""
-
-
-def view_plan(core: Core, request: ViewPlan) -> PlanView:
-    plan = core.entities.get(Plan, request.id)
+    Args:
+        whole: The place of a file to give in full, counted from 0.
+    """
+    plan = core.entities.get(Plan, id)
     proposed, proposal = plan.proposed, plan.proposed.proposal
     question, files = None, []
     if proposed.approval and not plan.receipt and not plan.approved:
         question = question_of(describe(core.entities.get(Approval, proposed.approval)))
     else:
         for place, write in enumerate(proposal.writes):
-            text = write.content if place == request.whole else write.content[:_FILE_CHARS]
+            text = write.content if place == whole else write.content[:_FILE_CHARS]
             more = len(write.content) - len(text)
             files.append(ProposedFile(visible(write.path), write.action, visible(text), more))
     receipt = plan.receipt and evolve(plan.receipt, proposal="")

@@ -9,7 +9,7 @@ from callboard.agents.approvals.state import Approval, ApprovalStatus
 from callboard.kernel.core import Core
 from callboard.kernel.errors import StaleError
 from callboard.kernel.feature import Feature
-from callboard.kernel.operations import Name, Operation, Request
+from callboard.kernel.operations import Name, Operation, Request, operation
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
 from callboard.sessions.state import is_within
@@ -71,63 +71,43 @@ def ask_approval(core: Core, request: AskApproval) -> ApprovalInfo | None:
     return found
 
 
-class AwaitApproval(Request[ApprovalInfo]):
+@operation("approval.await")
+async def await_approval(core: Core, *, approval: Name) -> ApprovalInfo:
     """Wait until an approval is decided."""
-
-    op: ClassVar[str] = "approval.await"
-    approval: Name
-
-
-async def await_approval(core: Core, request: AwaitApproval) -> ApprovalInfo:
-    while (approval := core.entities.get(Approval, request.approval)).status == "pending":
-        await core.changed(request.approval)
-    return describe(approval)
+    while (found := core.entities.get(Approval, approval)).status == "pending":
+        await core.changed(approval)
+    return describe(found)
 
 
-class DecideApproval(Request[ApprovalInfo]):
+@operation("approval.decide")
+def decide_approval(
+    core: Core, *, approval: Name, allow: bool, reason: Annotated[str, Field(max_length=2000)] = ""
+) -> ApprovalInfo:
     """A person's answer. No tool offers this."""
-
-    op: ClassVar[str] = "approval.decide"
-    approval: Name
-    allow: bool
-    reason: Annotated[str, Field(max_length=2000)] = ""
-
-
-def decide_approval(core: Core, request: DecideApproval) -> ApprovalInfo:
-    approval = core.entities.get(Approval, request.approval)
-    if approval.status != "pending":
-        raise StaleError(f"{approval.id} is already {approval.status}.")
-    reason = request.reason or ("" if request.allow else "a person said no")
+    found = core.entities.get(Approval, approval)
+    if found.status != "pending":
+        raise StaleError(f"{found.id} is already {found.status}.")
+    the_reason = reason or ("" if allow else "a person said no")
     return describe(
-        core.emit(ApprovalDecided(approval.id, "allowed" if request.allow else "denied", reason))
+        core.emit(ApprovalDecided(found.id, "allowed" if allow else "denied", the_reason))
     )
 
 
-class UseApproval(Request[None]):
+@operation("approval.use")
+def use_approval(core: Core, *, approval: Name) -> None:
     """Spend an approval, just before its call runs. Each is good once."""
-
-    op: ClassVar[str] = "approval.use"
-    approval: Name
-
-
-def use_approval(core: Core, request: UseApproval) -> None:
-    if (status := core.entities.get(Approval, request.approval).status) != "allowed":
-        raise StaleError(f"{request.approval} is {status}, so its call cannot run.")
-    core.emit(ApprovalUsed(request.approval))
+    if (status := core.entities.get(Approval, approval).status) != "allowed":
+        raise StaleError(f"{approval} is {status}, so its call cannot run.")
+    core.emit(ApprovalUsed(approval))
 
 
-class ListApprovals(Request[list[ApprovalInfo]]):
+@operation("approval.list")
+def list_approvals(core: Core, *, session: SessionName | None = None) -> list[ApprovalInfo]:
     """The pending approvals of a lineage and its descendants, or of the store; oldest first."""
-
-    op: ClassVar[str] = "approval.list"
-    session: SessionName | None = None
-
-
-def list_approvals(core: Core, request: ListApprovals) -> list[ApprovalInfo]:
     pending = [
         describe(each) for each in core.service(Approvals).live() if each.status == "pending"
     ]
-    return [each for each in pending if is_within(each.session, request.session or each.session)]
+    return [each for each in pending if is_within(each.session, session or each.session)]
 
 
 APPROVALS = Feature(
@@ -135,10 +115,10 @@ APPROVALS = Feature(
     operations=(
         Operation(FindApproval, find_approval),
         Operation(AskApproval, ask_approval),
-        Operation(AwaitApproval, await_approval),
-        Operation(DecideApproval, decide_approval),
-        Operation(UseApproval, use_approval),
-        Operation(ListApprovals, list_approvals),
+        await_approval,
+        decide_approval,
+        use_approval,
+        list_approvals,
     ),
     services=(Approvals,),
 )

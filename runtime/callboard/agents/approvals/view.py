@@ -1,14 +1,12 @@
 """Pending approvals, as a person reads them before answering."""
 
-from typing import ClassVar
-
 from attrs import frozen
 
 from callboard.agents.approvals import text
 from callboard.agents.approvals.ops import ApprovalInfo, describe
 from callboard.agents.approvals.state import Approval
 from callboard.kernel.core import Core
-from callboard.kernel.operations import Name, Request
+from callboard.kernel.operations import Name, operation
 from callboard.page.nodes import opening
 
 
@@ -35,12 +33,7 @@ def visible(lines: str) -> str:
     return "\n".join(map(text.visible, lines.split("\n")))
 
 
-class ReadSummary(Request[str]):
+@operation("page.approval")
+def read_summary(core: Core, *, id: Name) -> str:
     """The whole of what an approval would allow."""
-
-    op: ClassVar[str] = "page.approval"
-    id: Name
-
-
-def read_summary(core: Core, request: ReadSummary) -> str:
-    return visible(describe(core.entities.get(Approval, request.id)).summary)
+    return visible(describe(core.entities.get(Approval, id)).summary)

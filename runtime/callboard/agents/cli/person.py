@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import trio
 from cyclopts import Parameter
 
-from callboard.agents.approvals.ops import ApprovalInfo, ListApprovals
-from callboard.agents.conversations.messages import Interrupt, SendMessage
-from callboard.agents.conversations.ops import GetAgent
+from callboard.agents.approvals.ops import ApprovalInfo, list_approvals
+from callboard.agents.conversations.messages import SendMessage, interrupt_agent
+from callboard.agents.conversations.ops import get_agent
 from callboard.cli import options
 from callboard.cli.persons_only import refuse_inside_a_job
 from callboard.cli.text import plain, print_json, quoted
@@ -36,7 +36,7 @@ def approve(
 ) -> int:
     async def pending() -> list[ApprovalInfo]:
         async with look_at(store) as runtime:
-            return await runtime._opener.call(ListApprovals(session=session))
+            return await runtime._opener.call(list_approvals(session=session))
 
     async def decide(id: str) -> "tuple[ApprovalInfo, Receipt | None]":
         async with connect(require(store)) as runtime:
@@ -69,9 +69,9 @@ async def answer(
     approval = await runtime.approve(id, allow, reason=reason)
     if not allow or approval.plan is None:
         return approval, None
-    from callboard.writeback.ops import GetPlan
+    from callboard.writeback.ops import get_plan
 
-    return approval, await runtime._opener.call(GetPlan(plan=approval.plan))
+    return approval, await runtime._opener.call(get_plan(plan=approval.plan))
 
 
 def outcome_of(receipt: "Receipt") -> str:
@@ -103,7 +103,7 @@ def message(
         async with connect(require(store)) as runtime:
             call = runtime._opener.call
             if text is None:
-                busy = await call(Interrupt(session=to))
+                busy = await call(interrupt_agent(session=to))
                 line = f"Interrupted {to}. Its jobs go on." if busy else f"{to} was not at work."
                 return {"session": to, "interrupted": busy}, line
             sent = await call(
@@ -114,7 +114,7 @@ def message(
                     interrupt=interrupt,
                 )
             )
-            status = (await call(GetAgent(session=sent.to))).status
+            status = (await call(get_agent(session=sent.to))).status
             return sent, f"Sent {sent.id} to {sent.to} ({status.replace('_', ' ')})."
 
     value, line = trio.run(act)

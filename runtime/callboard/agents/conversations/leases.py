@@ -17,7 +17,7 @@ from callboard.agents.subagents.ops import Text
 from callboard.kernel import keys
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError, StaleError
-from callboard.kernel.operations import Name, Operation, Request
+from callboard.kernel.operations import Name, Operation, Request, operation
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions, notice_crashes_first
 from callboard.waits.plan import hash_of
@@ -116,21 +116,16 @@ def lease_of(core: Core, conversation: Conversation) -> Lease:
     return Lease(conversation.interruptions, effort, tightest.concurrency, tree, first)
 
 
-class Release(Request[None]):
+@operation("conversation.release")
+def release_session(
+    core: Core, *, session: SessionName, run: Name, failed: Reason | None = None
+) -> None:
     """Give a session up. Unless it has `failed`, its request stays open for the next claim."""
-
-    op: ClassVar[str] = "conversation.release"
-    session: SessionName
-    run: Name
-    failed: Reason | None = None
-
-
-def release(core: Core, request: Release) -> None:
     conversations = core.service(Conversations)
-    if (conversation := conversations.peek(request.session)).driver == request.run:
-        if request.failed is not None and conversation.request:
-            conversations.stop(conversation, e.Stopped(conversation.id, "failed", request.failed))
+    if (conversation := conversations.peek(session)).driver == run:
+        if failed is not None and conversation.request:
+            conversations.stop(conversation, e.Stopped(conversation.id, "failed", failed))
         core.emit(e.Released(conversation.id))
 
 
-OPERATIONS = (Operation(Claim, claim, before=notice_crashes_first), Operation(Release, release))
+OPERATIONS = (Operation(Claim, claim, before=notice_crashes_first), release_session)

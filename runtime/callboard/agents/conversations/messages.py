@@ -15,7 +15,7 @@ from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, NotFoundError
 from callboard.kernel.ids import kind_of
-from callboard.kernel.operations import Name, Operation, Request
+from callboard.kernel.operations import Name, Operation, operation
 from callboard.kernel.secrets import ForAModel
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
@@ -135,17 +135,11 @@ def resolve(core: Core, to: str, sender: str | None, *, upward: bool = True) -> 
     raise NotFoundError(f"There is no {to!r} that you can reach. The names are: {known}.")
 
 
-class Interrupt(Request[bool]):
+@operation("conversation.interrupt")
+def interrupt_agent(core: Core, *, session: Name, sender: SessionName | None = None) -> bool:
     """Stop what an agent is doing. Its jobs and waits go on. Replies whether it was busy."""
-
-    op: ClassVar[str] = "conversation.interrupt"
-    session: Name
-    sender: SessionName | None = None
-
-
-def interrupt(core: Core, request: Interrupt) -> bool:
-    lineage = resolve(core, request.session, request.sender, upward=False)
-    return _stop(core, core.service(Conversations).peek(lineage), request.sender)
+    lineage = resolve(core, session, sender, upward=False)
+    return _stop(core, core.service(Conversations).peek(lineage), sender)
 
 
 def _stop(core: Core, conversation: Conversation, sender: str | None) -> bool:
@@ -169,26 +163,20 @@ class Letter:
     """It was given to a run that broke off, so it may have been acted on."""
 
 
-class TakeMail(Request[list[Letter]]):
+@operation("mail.take")
+def take_mail(core: Core, *, session: SessionName, run: Name) -> list[Letter]:
     """For a script: a page of its unread mail, in order. It confirms what `run` took last."""
-
-    op: ClassVar[str] = "mail.take"
-    session: SessionName
-    run: Name
-
-
-def take_mail(core: Core, request: TakeMail) -> list[Letter]:
     conversations, mailboxes = core.service(Conversations), core.service(Mailboxes)
-    if conversations.has_loop(conversations.peek(request.session)):
-        raise CallboardError(f"An agent is at work in {request.session}, and reads its own mail.")
-    conversations.begin_taking(request.session, request.run)
+    if conversations.has_loop(conversations.peek(session)):
+        raise CallboardError(f"An agent is at work in {session}, and reads its own mail.")
+    conversations.begin_taking(session, run)
     letters, size = [], 0
-    for sent in mailboxes.queued(request.session):
+    for sent in mailboxes.queued(session):
         if size >= _PAGE_CHARS:
             break
         size += len(sent.text)
         letters.append(_letter(core, sent))
-        mailboxes.close([sent], "delivered", request.run)
+        mailboxes.close([sent], "delivered", run)
     return letters
 
 
@@ -202,6 +190,6 @@ def _letter(core: Core, sent: MailSent) -> Letter:
 
 OPERATIONS = (
     Operation(SendMessage, send_message),
-    Operation(Interrupt, interrupt),
-    Operation(TakeMail, take_mail),
+    interrupt_agent,
+    take_mail,
 )

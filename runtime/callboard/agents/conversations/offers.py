@@ -12,7 +12,7 @@ from callboard.agents.conversations.values import Message
 from callboard.agents.mail.service import Mailboxes
 from callboard.kernel import secrets
 from callboard.kernel.core import Core
-from callboard.kernel.operations import Name, Operation, Request
+from callboard.kernel.operations import Name, Operation, operation
 from callboard.kernel.secrets import ForAModel
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
@@ -26,19 +26,15 @@ def _as_text(said: list[Message]) -> str:
 # For a run, whose next call or finish confirms
 
 
-class AwaitNews(Request[None]):
+@operation("conversation.await_news")
+async def await_news(core: Core, *, session: SessionName) -> None:
     """Wait until something would wake the agent, or nothing could."""
 
-    op: ClassVar[str] = "conversation.await_news"
-    session: SessionName
-
-
-async def await_news(core: Core, request: AwaitNews) -> None:
     def settled(conversation: Conversation) -> bool:
         heard = news.gather(core, conversation)
         return heard.wakes or not heard.may_come
 
-    await core.service(Conversations).until(request.session, settled)
+    await core.service(Conversations).until(session, settled)
 
 
 @frozen
@@ -79,20 +75,15 @@ class Offer:
     """This and `pending` are of the wait that was asked about."""
 
 
-class AwaitOffer(Request[None]):
+@operation("conversation.await_offer")
+async def await_offer(core: Core, *, session: SessionName, wait: Name) -> None:
     """Wait until a session's wait has ended, or something else would wake its agent."""
 
-    op: ClassVar[str] = "conversation.await_offer"
-    session: SessionName
-    wait: Name
-
-
-async def await_offer(core: Core, request: AwaitOffer) -> None:
     def settled(conversation: Conversation) -> bool:
-        ended = core.entities.get(Wait, request.wait).status != "waiting"
+        ended = core.entities.get(Wait, wait).status != "waiting"
         return ended or news.gather(core, conversation).wakes
 
-    await core.service(Conversations).until(request.session, settled)
+    await core.service(Conversations).until(session, settled)
 
 
 class OfferNews(ForAModel[Offer | None]):
@@ -118,48 +109,40 @@ def offer_news(core: Core, request: OfferNews) -> Offer | None:
     return evolve(offer, pending=wait.status == "waiting", standing=news.standing(core, wait))
 
 
-class ConfirmNews(Request[None]):
+@operation("conversation.confirm_news")
+def confirm_news(
+    core: Core,
+    *,
+    session: SessionName,
+    waits: list[Name],
+    told: list[Name],
+    mail: list[Name],
+    run: Name | None = None,
+    digest: str = "",
+) -> None:
     """What was offered has been told. With `run`, it and `digest` are kept until settled."""
-
-    op: ClassVar[str] = "conversation.confirm_news"
-    session: SessionName
-    waits: list[Name]
-    told: list[Name]
-    mail: list[Name]
-    run: Name | None = None
-    digest: str = ""
-
-
-def confirm_news(core: Core, request: ConfirmNews) -> None:
-    conversation = core.service(Conversations).peek(request.session)
-    ended = [id for id in dict.fromkeys(request.told) if not core.entities.is_live(id)]
-    telling = news.Telling(request.waits, ended, request.mail)
+    conversation = core.service(Conversations).peek(session)
+    ended = [id for id in dict.fromkeys(told) if not core.entities.is_live(id)]
+    telling = news.Telling(waits, ended, mail)
     # Nothing would ever settle what was kept for a run that has ended.
-    run = request.run if request.run and core.service(Sessions).is_open(request.run) else None
-    if run and request.digest:
-        core.service(Mailboxes).keep_copy(conversation.key, request.digest, run)
-    news.mark_told(core, conversation, news.gather(core, conversation), telling, run)
+    found = run if run and core.service(Sessions).is_open(run) else None
+    if found and digest:
+        core.service(Mailboxes).keep_copy(conversation.key, digest, found)
+    news.mark_told(core, conversation, news.gather(core, conversation), telling, found)
 
 
-class SettleNews(Request[None]):
+@operation("conversation.settle_news")
+def settle_news(core: Core, *, session: SessionName, run: Name, read: bool) -> None:
     """What is kept for `run` was read, and so is delivered, or else it is unread again."""
-
-    op: ClassVar[str] = "conversation.settle_news"
-    session: SessionName
-    run: Name
-    read: bool
-
-
-def settle_news(core: Core, request: SettleNews) -> None:
     mailboxes = core.service(Mailboxes)
-    (mailboxes.confirm if request.read else mailboxes.put_back)(request.run, request.session)
+    (mailboxes.confirm if read else mailboxes.put_back)(run, session)
 
 
 OPERATIONS = (
-    Operation(AwaitNews, await_news),
+    await_news,
     Operation(TakeNews, take_news),
-    Operation(AwaitOffer, await_offer),
+    await_offer,
     Operation(OfferNews, offer_news),
-    Operation(ConfirmNews, confirm_news),
-    Operation(SettleNews, settle_news),
+    confirm_news,
+    settle_news,
 )

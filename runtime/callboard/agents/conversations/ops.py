@@ -30,7 +30,7 @@ from callboard.kernel.errors import NotFoundError
 from callboard.kernel.events import Entity
 from callboard.kernel.feature import Feature
 from callboard.kernel.ids import kind_of
-from callboard.kernel.operations import Name, Operation, Request
+from callboard.kernel.operations import Name, Operation, operation
 from callboard.kernel.secrets import ForAModel
 from callboard.queues import ops as remote
 from callboard.sessions.ops import SessionName
@@ -106,34 +106,25 @@ def describe(core: Core, conversation: Conversation) -> AgentInfo:
     )  # fmt: skip
 
 
-class GetAgent(Request[AgentInfo]):
+@operation("conversation.get")
+def get_agent(core: Core, *, session: SessionName) -> AgentInfo:
     """What a session's agent is doing, and what it and its tree have spent."""
-
-    op: ClassVar[str] = "conversation.get"
-    session: SessionName
+    return describe(core, core.service(Conversations).peek(session))
 
 
-def get_agent(core: Core, request: GetAgent) -> AgentInfo:
-    return describe(core, core.service(Conversations).peek(request.session))
+@operation("conversation.read")
+def read_transcript(
+    core: Core, *, session: SessionName, start: Count = 0, id: Name | None = None
+) -> list[Message]:
+    """A page of a transcript from position `start` on. An empty page is its end.
 
-
-class ReadTranscript(Request[list[Message]]):
-    """A page of a transcript from position `start` on. An empty page is its end."""
-
-    op: ClassVar[str] = "conversation.read"
-    session: SessionName
-    start: Count = 0
-    id: Name | None = None
-    """One of the lineage's sessions; by default its head."""
-
-
-def read_transcript(core: Core, request: ReadTranscript) -> list[Message]:
-    conversation = core.service(Conversations).peek(request.session)
-    if request.id and core.entities.get(Session, request.id).lineage != conversation.key:
-        raise NotFoundError(f"{request.id} is not one of the sessions of {conversation.key}.")
-    stored = transcript.read(
-        core, conversation.as_of(request.id or conversation.session), request.start
-    )
+    Args:
+        id: One of the lineage's sessions; by default its head.
+    """
+    conversation = core.service(Conversations).peek(session)
+    if id and core.entities.get(Session, id).lineage != conversation.key:
+        raise NotFoundError(f"{id} is not one of the sessions of {conversation.key}.")
+    stored = transcript.read(core, conversation.as_of(id or conversation.session), start)
     return [each.added.message for each in stored]
 
 
@@ -148,51 +139,42 @@ def get_card(core: Core, request: GetCard) -> str:
     return steps.card_of(core, core.service(Conversations).peek(request.session).key)
 
 
-class SetBudget(Request[leases.Lease]):
+@operation("conversation.set_budget")
+def set_budget(
+    core: Core, *, session: SessionName, budget: Budget, unless_set: bool = False
+) -> leases.Lease:
     """Set the budget of a session and all below it."""
-
-    op: ClassVar[str] = "conversation.set_budget"
-    session: SessionName
-    budget: Budget
-    unless_set: bool = False
-
-
-def set_budget(core: Core, request: SetBudget) -> leases.Lease:
-    conversation = core.service(Conversations).open(request.session)
-    if conversation.budget != request.budget and not (request.unless_set and conversation.budget):
-        core.emit(BudgetSet(conversation.id, request.budget))
+    conversation = core.service(Conversations).open(session)
+    if conversation.budget != budget and not (unless_set and conversation.budget):
+        core.emit(BudgetSet(conversation.id, budget))
     return leases.lease_of(core, conversation)
 
 
 # For tools
 
 
-class CheckOwned(Request[None]):
+@operation("conversation.check_owned")
+def check_owned(
+    core: Core, *, session: SessionName, ids: Annotated[list[Name], Field(max_length=10_000)]
+) -> None:
     """Refuse unless each id belongs to a session or a descendant, or is a ticket of its team."""
-
-    op: ClassVar[str] = "conversation.check_owned"
-    session: SessionName
-    ids: Annotated[list[Name], Field(max_length=10_000)]
-
-
-def check_owned(core: Core, request: CheckOwned) -> None:
     circle = core.service(Conversations).circle
 
     def check(id: str) -> Entity:
         found = core.entities.find(Entity, id) if kind_of(id) in _NAMEABLE else None
         owner = (found and found.listing().owner) or ""
-        shared = kind_of(id) == "ticket" and owner in circle.peers(request.session).values()
-        if found is None or not (shared or is_within(owner, request.session)):
+        shared = kind_of(id) == "ticket" and owner in circle.peers(session).values()
+        if found is None or not (shared or is_within(owner, session)):
             raise NotFoundError(
                 f"You have no {id!r}. Use an id that one of your calls gave you, such as job-12; "
                 "job_list and wait_list show them."
             )
         return found
 
-    for id in request.ids:
+    for id in ids:
         if isinstance(found := check(id), Group):  # A person may have put anyone's job in it.
             for job in core.entities.scan(Job, list(found.members)):
-                if not is_within(job.spec.lineage, request.session):
+                if not is_within(job.spec.lineage, session):
                     raise NotFoundError(f"{id} holds {job.id}, which is another session's.")
 
 
@@ -237,37 +219,26 @@ def create_tracked(core: Core, request: CreateTracked) -> str:
     return id
 
 
-class Acknowledge(Request[None]):
+@operation("conversation.acknowledge")
+def acknowledge_news(core: Core, *, session: SessionName, ids: list[Name]) -> None:
     """The model knows how these have ended, so they are no news."""
-
-    op: ClassVar[str] = "conversation.acknowledge"
-    session: SessionName
-    ids: list[Name]
-
-
-def acknowledge(core: Core, request: Acknowledge) -> None:
-    conversation = core.service(Conversations).peek(request.session)
-    ended = (id for id in dict.fromkeys(request.ids) if not core.entities.is_live(id))
+    conversation = core.service(Conversations).peek(session)
+    ended = (id for id in dict.fromkeys(ids) if not core.entities.is_live(id))
     if told := tuple(id for id in ended if id in conversation.tracked):
         core.emit(Told(conversation.id, told))
 
 
-class ModelCursor(Request[int]):
+@operation("conversation.cursor")
+def model_cursor(
+    core: Core, *, session: SessionName, attempt: Name, to: Count | None = None
+) -> int:
     """Where the model has read an attempt's output up to, having moved it `to` there if given."""
-
-    op: ClassVar[str] = "conversation.cursor"
-    session: SessionName
-    attempt: Name
-    to: Count | None = None
-
-
-def model_cursor(core: Core, request: ModelCursor) -> int:
     conversations = core.service(Conversations)
-    cursor = conversations.peek(request.session).cursors.get(request.attempt, 0)
-    if request.to is None or request.to == cursor:
+    cursor = conversations.peek(session).cursors.get(attempt, 0)
+    if to is None or to == cursor:
         return cursor
-    core.emit(OutputRead(conversations.open(request.session).id, request.attempt, request.to))
-    return request.to
+    core.emit(OutputRead(conversations.open(session).id, attempt, to))
+    return to
 
 
 CONVERSATIONS = Feature(
@@ -279,16 +250,16 @@ CONVERSATIONS = Feature(
         *messages.OPERATIONS,
         *offers.OPERATIONS,
         *showing.OPERATIONS,
-        Operation(GetAgent, get_agent),
-        Operation(ReadTranscript, read_transcript),
+        get_agent,
+        read_transcript,
         Operation(GetCard, get_card),
-        Operation(SetBudget, set_budget),
-        Operation(CheckOwned, check_owned),
+        set_budget,
+        check_owned,
         evolve(commands.START, request=StartTracked, handler=start_tracked),
         Operation(SendTracked, send_tracked, before=remote.reach),
         Operation(CreateTracked, create_tracked),
-        Operation(Acknowledge, acknowledge),
-        Operation(ModelCursor, model_cursor),
+        acknowledge_news,
+        model_cursor,
     ),
     services=(Conversations, Budgets, subagents.Subagents),
 )

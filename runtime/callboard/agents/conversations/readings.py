@@ -3,7 +3,7 @@
 A version is the hash of the file's text. Each change is a new record, and the newest counts.
 """
 
-from typing import ClassVar, Self
+from typing import Self
 
 from attrs import define, frozen
 
@@ -11,7 +11,7 @@ from callboard.kernel.core import Core
 from callboard.kernel.events import Entity, Event, Listing
 from callboard.kernel.feature import Feature, Service, Sweep
 from callboard.kernel.ids import kind_of, number_of
-from callboard.kernel.operations import Name, Operation, Request
+from callboard.kernel.operations import Name, operation
 from callboard.sessions.ops import SessionName
 
 
@@ -67,61 +67,46 @@ class Readings(Service):
             sweep.doomed.difference_update(newest.values())
 
 
-class GetReading(Request[Seen | None]):
+@operation("reading.get")
+def get_reading(core: Core, *, session: SessionName, file: Name) -> Seen | None:
     """What a session has seen of a file, if it has read or written it."""
-
-    op: ClassVar[str] = "reading.get"
-    session: SessionName
-    file: Name
+    return core.service(Readings).seen(session, file)
 
 
-def get_reading(core: Core, request: GetReading) -> Seen | None:
-    return core.service(Readings).seen(request.session, request.file)
-
-
-class NoteReading(Request[None]):
+@operation("reading.note", repeatable=True)
+def note_reading(
+    core: Core,
+    *,
+    session: SessionName,
+    file: Name,
+    version: Name,
+    cursor: int = 0,
+    onward: int | None = None,
+) -> None:
     """A session has seen a version from `cursor` to `onward`; by default, all of it."""
-
-    op: ClassVar[str] = "reading.note"
-    session: SessionName
-    file: Name
-    version: Name
-    cursor: int = 0
-    onward: int | None = None
-
-
-def note_reading(core: Core, request: NoteReading) -> None:
-    seen = core.service(Readings).seen(request.session, request.file)
-    unread = seen.unread_from if seen and seen.version == request.version else 0
-    if unread is not None and request.cursor <= unread:
-        unread = None if request.onward is None else max(unread, request.onward)
-    if (now := Seen(request.version, unread)) != seen:
-        core.emit(ReadingNoted(core.entities.new_id(Reading), request.session, request.file, now))
+    seen = core.service(Readings).seen(session, file)
+    unread = seen.unread_from if seen and seen.version == version else 0
+    if unread is not None and cursor <= unread:
+        unread = None if onward is None else max(unread, onward)
+    if (now := Seen(version, unread)) != seen:
+        core.emit(ReadingNoted(core.entities.new_id(Reading), session, file, now))
 
 
-class NoteEdit(Request[None]):
+@operation("reading.edit", repeatable=True)
+def note_edit(core: Core, *, session: SessionName, file: Name, before: Name, after: Name) -> None:
     """A session has edited a file. It knows the new version only as well as it knew the old."""
-
-    op: ClassVar[str] = "reading.edit"
-    session: SessionName
-    file: Name
-    before: Name
-    after: Name
-
-
-def note_edit(core: Core, request: NoteEdit) -> None:
-    seen = core.service(Readings).seen(request.session, request.file)
-    if seen and seen.version == request.before:
-        now = Seen(request.after, seen.unread_from)
-        core.emit(ReadingNoted(core.entities.new_id(Reading), request.session, request.file, now))
+    seen = core.service(Readings).seen(session, file)
+    if seen and seen.version == before:
+        now = Seen(after, seen.unread_from)
+        core.emit(ReadingNoted(core.entities.new_id(Reading), session, file, now))
 
 
 READINGS = Feature(
     entities=(Reading,),
     operations=(
-        Operation(GetReading, get_reading),
-        Operation(NoteReading, note_reading, repeatable=True),
-        Operation(NoteEdit, note_edit, repeatable=True),
+        get_reading,
+        note_reading,
+        note_edit,
     ),
     services=(Readings,),
 )

@@ -16,7 +16,7 @@ from callboard.agents.todos.service import Todos
 from callboard.kernel import secrets
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError
-from callboard.kernel.operations import Operation, Request, Seconds
+from callboard.kernel.operations import Operation, Request, Seconds, operation
 from callboard.kernel.secrets import ForAModel
 from callboard.sessions.ops import SessionName
 
@@ -205,34 +205,22 @@ def record(core: Core, request: Record) -> bool:
     return kept
 
 
-class Reserve(Request[int]):
+@operation("conversation.reserve")
+async def reserve_tokens(
+    core: Core, *, session: SessionName, prompt_tokens: Count, output_tokens: Count
+) -> int:
     """Set tokens aside for a model call. Replies with how many it may use for output."""
-
-    op: ClassVar[str] = "conversation.reserve"
-    session: SessionName
-    prompt_tokens: Count
-    output_tokens: Count
+    return await core.service(Budgets).reserve(session, prompt_tokens, output_tokens)
 
 
-async def reserve(core: Core, request: Reserve) -> int:
-    return await core.service(Budgets).reserve(
-        request.session, request.prompt_tokens, request.output_tokens
-    )
-
-
-class Pause(Request[None]):
+@operation("conversation.pause")
+def pause_agent(
+    core: Core, *, session: SessionName, reason: Reason, seconds: Seconds | None = None
+) -> None:
     """Make no model call for so long, or with no `seconds`, until a person steps in."""
-
-    op: ClassVar[str] = "conversation.pause"
-    session: SessionName
-    reason: Reason
-    seconds: Seconds | None = None
-
-
-def pause(core: Core, request: Pause) -> None:
-    until = None if request.seconds is None else core.now + request.seconds
-    core.emit(e.Paused(core.service(Conversations).open(request.session).id, request.reason, until))
-    core.service(Budgets).free(request.session)
+    until = None if seconds is None else core.now + seconds
+    core.emit(e.Paused(core.service(Conversations).open(session).id, reason, until))
+    core.service(Budgets).free(session)
 
 
 OPERATIONS = (
@@ -240,6 +228,6 @@ OPERATIONS = (
     Operation(Sleep, sleep),
     Operation(AwaitInterrupt, await_interrupt),
     Operation(Record, record),
-    Operation(Reserve, reserve),
-    Operation(Pause, pause),
+    reserve_tokens,
+    pause_agent,
 )

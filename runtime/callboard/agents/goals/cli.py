@@ -4,7 +4,9 @@ from typing import Annotated, Any
 
 from cyclopts import App, Parameter
 
-from callboard.agents.goals.ops import GoalInfo, ListGoals, SetGoal, UpdateGoal
+from callboard.agents.goals.ops import GoalInfo, UpdateGoal
+from callboard.agents.goals.ops import list_goals as list_goals_op
+from callboard.agents.goals.ops import set_goal as set_goal_op
 from callboard.agents.goals.state import DEFAULT_ROUNDS
 from callboard.cli.persons_only import refuse_inside_a_job
 from callboard.cli.subcommands import SHARED, Shared, listing
@@ -40,7 +42,7 @@ def list_goals(*, shared: Shared = SHARED) -> None:
 @app.command
 def show(*, shared: Shared = SHARED) -> None:
     """Show a session's goal: the unfinished one, or else the last."""
-    request = ListGoals(session=shared.session or DEFAULT_SESSION)
+    request = list_goals_op(session=shared.session or DEFAULT_SESSION)
 
     async def act(runtime: Runtime) -> GoalInfo | None:
         return next(iter(await runtime._opener.call(request)), None)
@@ -57,7 +59,7 @@ def set_goal(
 ) -> None:
     """Give a session a goal."""
     refuse_inside_a_job("Setting a goal")
-    request = SetGoal(
+    request = set_goal_op(
         session=shared.session or DEFAULT_SESSION,
         objective=objective,
         max_rounds=DEFAULT_ROUNDS if max_rounds is None else max_rounds,

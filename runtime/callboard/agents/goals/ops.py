@@ -11,7 +11,7 @@ from callboard.agents.goals.state import Goal
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError, NotFoundError
 from callboard.kernel.feature import Feature
-from callboard.kernel.operations import Operation, Request
+from callboard.kernel.operations import Operation, Request, operation
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
 
@@ -40,29 +40,28 @@ def describe(goal: Goal) -> GoalInfo:
     )  # fmt: skip
 
 
-class SetGoal(Request[GoalInfo]):
+@operation("goal.set")
+def set_goal(
+    core: Core,
+    *,
+    session: SessionName,
+    objective: Objective,
+    max_rounds: Rounds = state.DEFAULT_ROUNDS,
+    by: Literal["person", "agent"] = "person",
+) -> GoalInfo:
     """Give a session its goal. Setting the one that it is still working on changes nothing."""
-
-    op: ClassVar[str] = "goal.set"
-    session: SessionName
-    objective: Objective
-    max_rounds: Rounds = state.DEFAULT_ROUNDS
-    by: Literal["person", "agent"] = "person"
-
-
-def set_goal(core: Core, request: SetGoal) -> GoalInfo:
-    goals, lineage = core.service(Goals), core.service(Sessions).get(request.session).key
+    goals, lineage = core.service(Goals), core.service(Sessions).get(session).key
     if (goal := goals.live.get(lineage)) is None:
-        rounds = request.max_rounds
+        rounds = max_rounds
         last = goals.current(lineage)
-        if request.by == "agent" and last and goals.binds_the_next(last):
+        if by == "agent" and last and goals.binds_the_next(last):
             rounds = min(rounds, last.rounds_left)
         if rounds < 1:
             raise CallboardError("Your last goal left no rounds for another. Give your answer.")
         id = core.entities.new_id(Goal)
-        goal = core.emit(GoalSet(id, lineage, request.objective, rounds, request.by))
+        goal = core.emit(GoalSet(id, lineage, objective, rounds, by))
         goals.live[lineage] = goal
-    elif goal.objective != request.objective:
+    elif goal.objective != objective:
         raise CallboardError(
             f"{lineage} already has a goal, which is {goal.status}: {brief(goal.objective, 200)!r}."
             " Edit or complete that one."
@@ -114,27 +113,22 @@ def _check_authority(goal: Goal, request: UpdateGoal, edit: GoalEdited) -> None:
         raise CallboardError("A person set this goal, so only a person can reword it.")
 
 
-class ListGoals(Request[list[GoalInfo]]):
+@operation("goal.list")
+def list_goals(core: Core, *, session: SessionName | None = None) -> list[GoalInfo]:
     """Every unfinished goal; or one session's present goal, which may be complete."""
-
-    op: ClassVar[str] = "goal.list"
-    session: SessionName | None = None
-
-
-def list_goals(core: Core, request: ListGoals) -> list[GoalInfo]:
     goals = core.service(Goals)
-    if request.session is None:
+    if session is None:
         return [describe(goal) for goal in goals.live.values()]
-    goal = goals.current(core.service(Sessions).get(request.session).key)
+    goal = goals.current(core.service(Sessions).get(session).key)
     return [describe(goal)] if goal else []
 
 
 GOALS = Feature(
     entities=(Goal,),
     operations=(
-        Operation(SetGoal, set_goal),
+        set_goal,
         Operation(UpdateGoal, update_goal),
-        Operation(ListGoals, list_goals),
+        list_goals,
     ),
     services=(Goals,),
 )

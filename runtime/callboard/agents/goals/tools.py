@@ -9,14 +9,14 @@ from pydantic import Field
 from callboard.agents.approvals.text import visible
 from callboard.agents.conversations.service import brief
 from callboard.agents.goals.events import GoalStatus
-from callboard.agents.goals.ops import ListGoals, SetGoal, UpdateGoal
+from callboard.agents.goals.ops import UpdateGoal, list_goals, set_goal
 from callboard.agents.policy import Effect
 from callboard.agents.tools.tool import Arguments, Caller, Reply, as_data, built_in, page_of
 from callboard.jobs import tools as jobs
 from callboard.jobs.commands import environment, shells
 from callboard.kernel import keys
 from callboard.kernel.errors import InvalidInputError
-from callboard.schedules.ops import CreateSchedule, ListSchedules, ScheduleInfo, UpdateSchedule
+from callboard.schedules.ops import CreateSchedule, ScheduleInfo, list_schedules, update_schedule
 
 _MOVES: dict[str, GoalStatus] = {
     "pause": "paused", "resume": "active", "block": "blocked", "complete": "complete",
@@ -36,7 +36,7 @@ async def goal(caller: Caller, args: Goal) -> Reply:
     if args.action in ("set", "edit") and not objective:
         raise InvalidInputError(f"The action {args.action} needs objective.")
     if args.action == "set":
-        await caller.call(SetGoal(session=session, objective=objective or "", by="agent"))
+        await caller.call(set_goal(session=session, objective=objective or "", by="agent"))
     elif args.action != "get":
         await caller.call(
             UpdateGoal(
@@ -44,7 +44,7 @@ async def goal(caller: Caller, args: Goal) -> Reply:
                 objective=objective if args.action == "edit" else None,
             )
         )  # fmt: skip
-    for found in await caller.call(ListGoals(session=session)):
+    for found in await caller.call(list_goals(session=session)):
         state = f"{found.status}: {found.reason}" if found.reason else found.status
         text = f"{found.id} [{state}; round {found.rounds} of {found.max_rounds}] {found.objective}"
         return Reply(text, {"goal": as_data(found)})
@@ -86,7 +86,7 @@ def _later(caller: Caller, args: Schedule) -> Effect | None:
 async def schedule(caller: Caller, args: Schedule) -> Reply:
     """Be sent a prompt, or start a command, later or regularly. It outlives this conversation."""
     if args.action == "list":
-        found = await caller.call(ListSchedules(session=caller.session))
+        found = await caller.call(list_schedules(session=caller.session))
         text = page_of([_line(each) for each in found], args.cursor, "schedule")
         return Reply(text or "You have no schedules.", {"schedules": as_data(found)})
     if args.action == "create":
@@ -105,7 +105,7 @@ async def schedule(caller: Caller, args: Schedule) -> Reply:
     if not args.schedule_id:
         raise InvalidInputError(f"The action {args.action} needs schedule_id.")
     info = await caller.call(
-        UpdateSchedule(schedule=args.schedule_id, action=args.action, agent=caller.session)
+        update_schedule(schedule=args.schedule_id, action=args.action, agent=caller.session)
     )
     return Reply(_line(info), {"schedule": as_data(info)})
 

@@ -10,7 +10,7 @@ from attrs import evolve
 from callboard.agents.agent import Agent, Happening
 from callboard.agents.conversations.leases import Lease
 from callboard.agents.conversations.service import brief
-from callboard.agents.conversations.steps import Pause, Record, Reserve, Step
+from callboard.agents.conversations.steps import Record, Step, pause_agent, reserve_tokens
 from callboard.agents.conversations.values import Message, Usage
 from callboard.agents.models.model import (
     Completion,
@@ -164,7 +164,7 @@ class Completer:
         if prompt.purpose == "summary":
             most = prompt.max_output or most
         return await self._caller.call(
-            Reserve(session=prompt.session, prompt_tokens=estimate, output_tokens=most)
+            reserve_tokens(session=prompt.session, prompt_tokens=estimate, output_tokens=most)
         )
 
     def _estimate(self, prompt: Prompt, bytes_a_token: int = _BYTES_A_TOKEN) -> int:
@@ -180,7 +180,9 @@ class Completer:
 
     async def _pause(self, reason: str, seconds: float | None) -> None:
         reason = self._caller.redact(reason)[:1000]
-        await self._caller.call(Pause(session=self._caller.session, reason=reason, seconds=seconds))
+        await self._caller.call(
+            pause_agent(session=self._caller.session, reason=reason, seconds=seconds)
+        )
 
     def _tell(self, kind: Literal["text", "notice"], text: str) -> None:
         if self._agent.observe and text:

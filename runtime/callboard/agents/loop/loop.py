@@ -13,9 +13,9 @@ import trio
 
 from callboard.agents.agent import Agent, Happening
 from callboard.agents.answers import AnswerType
-from callboard.agents.approvals.ops import DecideApproval, FindApproval
+from callboard.agents.approvals.ops import FindApproval, decide_approval
 from callboard.agents.conversations.leases import Lease
-from callboard.agents.conversations.ops import ReadTranscript
+from callboard.agents.conversations.ops import read_transcript
 from callboard.agents.conversations.steps import GO_ON, AwaitInterrupt, NextStep, Sleep, Step
 from callboard.agents.conversations.transcript import UNKNOWN
 from callboard.agents.conversations.values import Message, ToolCall
@@ -27,7 +27,7 @@ from callboard.agents.slots import Slot
 from callboard.agents.tools.calling import call_tool
 from callboard.agents.tools.tool import Caller, Reply
 from callboard.handoff.context import Context
-from callboard.handoff.deciding import AwaitWanted
+from callboard.handoff.deciding import await_wanted
 from callboard.handoff.planning import CARRY_ON
 from callboard.kernel.errors import BudgetError, CallboardError, StaleError
 from callboard.kernel.scopes import open_background, open_nursery
@@ -87,7 +87,7 @@ class Loop:
 
             async def until_wanted() -> None:
                 nonlocal wanted
-                await self._caller.call(AwaitWanted(session=self._session))
+                await self._caller.call(await_wanted(session=self._session))
                 wanted = True
                 nursery.cancel_scope.cancel()
 
@@ -193,7 +193,7 @@ class Loop:
     async def _stop_for_a_handoff(self, batch: Batch, calls: trio.CancelScope) -> None:
         """A person may take hours, so waiting for one is a safe point too."""
         await batch.until_all_are_held()
-        await self._caller.call(AwaitWanted(session=self._session))
+        await self._caller.call(await_wanted(session=self._session))
         await batch.until_all_are_held()
         calls.cancel()
 
@@ -203,7 +203,7 @@ class Loop:
         if approval and approval.status == "pending":
             with suppress(StaleError):
                 await self._caller.call(
-                    DecideApproval(approval=approval.id, allow=False, reason="its call has ended")
+                    decide_approval(approval=approval.id, allow=False, reason="its call has ended")
                 )
 
     async def _may_run_again(self, call: ToolCall, name: str) -> bool:
@@ -254,7 +254,7 @@ class Loop:
 
     async def _catch_up(self) -> None:
         while page := await self._caller.call(
-            ReadTranscript(session=self._session, start=len(self._messages))
+            read_transcript(session=self._session, start=len(self._messages))
         ):
             self._history.extend(page)
 

@@ -6,7 +6,7 @@ lost in a crash: its job stays running, and whoever next runs its parent resumes
 
 import sys
 from itertools import takewhile
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from attrs import frozen
 from pydantic import Field
@@ -35,9 +35,9 @@ from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.feature import Service
 from callboard.kernel.ids import number_of
-from callboard.kernel.operations import Operation, Request, Seq
+from callboard.kernel.operations import Seq, operation
 from callboard.sessions.events import LineageCancelled
-from callboard.sessions.ops import OpenSession, SessionName, open_session
+from callboard.sessions.ops import SessionName, open_session
 from callboard.sessions.service import Sessions
 
 Text = Annotated[str, Field(pattern=r"\S", max_length=MAX_CHARS)]
@@ -123,18 +123,6 @@ class StartedSubagent:
     job: str | None
 
 
-class StartSubagent(Request[StartedSubagent]):
-    """Make a child session, and give it a prompt. With none, the caller will run it by itself."""
-
-    op: ClassVar[str] = "subagent.start"
-    session: SessionName
-    prompt: Text | None = None
-    name: Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")] | None = None
-    fork: bool = False
-    continuable: bool = False
-    settings: Settings = Field(default_factory=Settings)
-
-
 def check_hosted(conversations: Conversations, parent: Conversation) -> None:
     """A job that nobody runs would keep whoever waits for it waiting for ever."""
     conversations.check_not_stopped(parent.key)
@@ -149,29 +137,40 @@ def check_hosted(conversations: Conversations, parent: Conversation) -> None:
     raise CallboardError(f"No process has a model for the subagents of {parent.key}. {advice}")
 
 
-def start_subagent(core: Core, request: StartSubagent) -> StartedSubagent:
+@operation("subagent.start")
+def start_subagent(
+    core: Core,
+    *,
+    session: SessionName,
+    prompt: Text | None = None,
+    name: Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")] | None = None,
+    fork: bool = False,
+    continuable: bool = False,
+    settings: Settings = Settings(),
+) -> StartedSubagent:
+    """Make a child session, and give it a prompt. With none, the caller will run it by itself."""
     conversations, sessions = core.service(Conversations), core.service(Sessions)
-    parent = conversations.peek(request.session)
+    parent = conversations.peek(session)
     number = core.entities.last_number(Conversation.kind) + 1
-    opening = OpenSession(session=f"{parent.key}/{request.name or f'agent-{number}'}")
-    if sessions.find(name := opening.session):
-        if request.prompt is None and conversations.peek(name).commission:
-            return StartedSubagent(name, None)
+    opening = open_session(session=f"{parent.key}/{name or f'agent-{number}'}")
+    if sessions.find(found := opening.session):
+        if prompt is None and conversations.peek(found).commission:
+            return StartedSubagent(found, None)
         raise InvalidInputError(
-            f"There is already a session {name}. Choose another name, or message it."
+            f"There is already a session {found}. Choose another name, or message it."
         )
-    if request.prompt is not None:
+    if prompt is not None:
         check_hosted(conversations, parent)
-    core.service(Budgets).check_subagent(name)
-    forked = (*parent.forked, (parent.session, parent.whole_length)) if request.fork else ()
-    origin = origins.origin_of(core.store) if request.settings.cwd else None
-    commission = Commission(request.settings, request.continuable, origin)
-    head, id = open_session(core, opening).id, core.entities.new_id(Conversation)
-    core.service(Budgets).open_subagent(ConversationOpened(id, name, head, commission, forked))
-    if request.prompt is None:
-        return StartedSubagent(name, None)
-    core.service(Mailboxes).send(name, request.prompt, "queue", parent.key)
-    return StartedSubagent(name, core.service(Subagents).assign(name, request.prompt))
+    core.service(Budgets).check_subagent(found)
+    forked = (*parent.forked, (parent.session, parent.whole_length)) if fork else ()
+    origin = origins.origin_of(core.store) if settings.cwd else None
+    commission = Commission(settings, continuable, origin)
+    head, id = open_session.function(core, session=found).id, core.entities.new_id(Conversation)
+    core.service(Budgets).open_subagent(ConversationOpened(id, found, head, commission, forked))
+    if prompt is None:
+        return StartedSubagent(found, None)
+    core.service(Mailboxes).send(found, prompt, "queue", parent.key)
+    return StartedSubagent(found, core.service(Subagents).assign(found, prompt))
 
 
 @frozen
@@ -189,26 +188,20 @@ def original_of(core: Core, commission: Commission | None) -> str | None:
     return origins.original(core.store, commission.origin, commission.settings.cwd)
 
 
-class NextSubagents(Request[list[Assignment]]):
+@operation("subagent.next")
+async def next_subagents(core: Core, *, session: SessionName, after: Seq = 0) -> list[Assignment]:
     """Wait until a session has live subagents with jobs numbered past `after`, and list those."""
-
-    op: ClassVar[str] = "subagent.next"
-    session: SessionName
-    after: Seq = 0
-
-
-async def next_subagents(core: Core, request: NextSubagents) -> list[Assignment]:
     conversations, live = core.service(Conversations), core.service(Jobs).live
 
     def jobs_of(parent: Conversation) -> list[str]:
         newest_first = (id for id, is_subagent in reversed(parent.tracked.items()) if is_subagent)
-        new = takewhile(lambda id: number_of(id) > request.after, newest_first)
+        new = takewhile(lambda id: number_of(id) > after, newest_first)
         return [id for id in new if id in live][::-1]
 
-    await conversations.until(request.session, jobs_of)
+    await conversations.until(session, jobs_of)
     children = {
         id: conversations.peek(live[id].spec.agent or "")
-        for id in jobs_of(conversations.peek(request.session))
+        for id in jobs_of(conversations.peek(session))
     }
     return [
         Assignment(id, c.key, c.commission.settings, original_of(core, c.commission))
@@ -217,4 +210,4 @@ async def next_subagents(core: Core, request: NextSubagents) -> list[Assignment]
     ]
 
 
-OPERATIONS = (Operation(StartSubagent, start_subagent), Operation(NextSubagents, next_subagents))
+OPERATIONS = (start_subagent, next_subagents)

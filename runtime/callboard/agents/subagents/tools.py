@@ -1,9 +1,9 @@
 from pydantic import Field
 
 from callboard.agents.conversations.messages import SendMessage
-from callboard.agents.conversations.ops import GetAgent
+from callboard.agents.conversations.ops import get_agent
 from callboard.agents.conversations.values import Permissions, Settings
-from callboard.agents.subagents.ops import StartSubagent
+from callboard.agents.subagents.ops import start_subagent
 from callboard.agents.tools.tool import Arguments, Caller, Reply, built_in
 from callboard.kernel.errors import InvalidInputError
 
@@ -39,7 +39,7 @@ async def subagent_start(caller: Caller, args: SubagentStart) -> Reply:
         raise InvalidInputError(f"You have no {unknown[0]!r} to give. You have: {', '.join(mine)}.")
     tools = None if args.tools is None else tuple(args.tools)
     started = await caller.call(
-        StartSubagent(
+        start_subagent(
             session=caller.session, prompt=args.prompt, name=args.name, fork=args.fork,
             continuable=args.continuable,
             settings=Settings(args.model, permissions=args.permissions, tools=tools),
@@ -70,7 +70,7 @@ async def message_send(caller: Caller, args: MessageSend) -> Reply:
         key=args.key, interrupt=args.interrupt,
     )  # fmt: skip
     sent = await caller.call(sending)
-    recipient = await caller.call(GetAgent(session=sent.to))
+    recipient = await caller.call(get_agent(session=sent.to))
     doing = f"It works on it as {sent.job}." if sent.job else f"It is {recipient.status}"
     doing += "" if sent.job else f": {recipient.doing}." if recipient.doing else "."
     if args.wake and sent.lane == "quiet":

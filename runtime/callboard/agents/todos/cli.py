@@ -3,7 +3,7 @@ from typing import Annotated
 import trio
 from cyclopts import Parameter
 
-from callboard.agents.todos.ops import Board, ListTodos, Pin
+from callboard.agents.todos.ops import Board, Pin, list_todos
 from callboard.agents.todos.state import row
 from callboard.cli import options
 from callboard.cli.persons_only import refuse_inside_a_job
@@ -36,7 +36,7 @@ def todos(
         async with connect(require(store)) if changes else look_at(store) as runtime:
             for change in changes:
                 await runtime._opener.call(change)
-            return await runtime._opener.call(ListTodos(session=name, generation=generation))
+            return await runtime._opener.call(list_todos(session=name, generation=generation))
 
     board = trio.run(act)
     if json:

@@ -20,7 +20,7 @@ from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError, NotFoundError
 from callboard.kernel.events import Event
 from callboard.kernel.feature import Feature
-from callboard.kernel.operations import Model, Name, Operation, Request
+from callboard.kernel.operations import Model, Name, Operation, Request, operation
 from callboard.kernel.secrets import ForAModel
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
@@ -89,17 +89,11 @@ def _check_room(checklist: Checklist, more: int) -> None:
         )
 
 
-class ListTodos(Request[Board]):
+@operation("todo.list")
+def list_todos(core: Core, *, session: SessionName, generation: int | None = None) -> Board:
     """A session's todos and pins, or with `generation`, the todos of one archive."""
-
-    op: ClassVar[str] = "todo.list"
-    session: SessionName
-    generation: int | None = None
-
-
-def list_todos(core: Core, request: ListTodos) -> Board:
-    checklist, generation = _find(core, request.session), request.generation or 0
-    todos = _archive(checklist, generation).todos if generation > 0 else checklist.todos.values()
+    checklist, found = _find(core, session), generation or 0
+    todos = _archive(checklist, found).todos if found > 0 else checklist.todos.values()
     archives = [
         ArchiveInfo(a.generation, a.label, a.archived_at, len(a.todos))
         for a in checklist.archives.values()
@@ -121,30 +115,29 @@ class NewTodo(Model):
     note: Text = ""
 
 
-class CreateTodos(Request[Changed]):
+@operation("todo.create")
+def create_todos(
+    core: Core,
+    *,
+    session: SessionName,
+    todos: Annotated[list[NewTodo], Field(min_length=1, max_length=state.MAX_BATCH)],
+) -> Changed:
     """Add todos: all of them, or none. Of several that are active, the last stays so."""
-
-    op: ClassVar[str] = "todo.create"
-    session: SessionName
-    todos: Annotated[list[NewTodo], Field(min_length=1, max_length=state.MAX_BATCH)]
-
-
-def create_todos(core: Core, request: CreateTodos) -> Changed:
-    checklist = _find(core, request.session)
+    checklist = _find(core, session)
     notes: list[str] = []
-    titles = [_fit(each.title, state.TITLE_CHARS, notes) for each in request.todos]
+    titles = [_fit(each.title, state.TITLE_CHARS, notes) for each in todos]
     if "" in titles:
         raise InvalidInputError(f"todos.{titles.index('')} has no title. None was created.")
     _check_room(checklist, len(titles))
     ids = core.count_off("todo", len(titles))
-    todos = tuple(
+    found = tuple(
         Todo(
             id, title, new.status, _fit(new.active_form, state.TITLE_CHARS, notes) or title,
             core.now, core.now, note=_fit(new.note, state.NOTE_CHARS, notes),
         )
-        for id, title, new in zip(ids, titles, request.todos, strict=True)
+        for id, title, new in zip(ids, titles, todos, strict=True)
     )  # fmt: skip
-    return _change(core, TodosWritten(_opened(core, checklist), todos), ids, notes)
+    return _change(core, TodosWritten(_opened(core, checklist), found), ids, notes)
 
 
 class TodoChanges(Model):
@@ -219,24 +212,23 @@ def _todo(checklist: Checklist, id: str) -> Todo:
     return checklist.todos[id]
 
 
-class ArchiveTodos(Request[Changed]):
+@operation("todo.archive")
+def archive_todos(
+    core: Core,
+    *,
+    session: SessionName,
+    keep_open: bool = False,
+    label: Text = "",
+    restore: int | None = None,
+) -> Changed:
     """Move the board, or with `keep_open` its finished todos, to an archive; or `restore` one."""
-
-    op: ClassVar[str] = "todo.archive"
-    session: SessionName
-    keep_open: bool = False
-    label: Text = ""
-    restore: int | None = None
-
-
-def archive_todos(core: Core, request: ArchiveTodos) -> Changed:
-    checklist = _find(core, request.session)
-    if request.restore:
-        ids = [todo.id for todo in _archive(checklist, request.restore).todos]
+    checklist = _find(core, session)
+    if restore:
+        ids = [todo.id for todo in _archive(checklist, restore).todos]
         _check_room(checklist, len(ids))
-        notes = [f"Restored archive {request.restore}."]
-        return _change(core, ArchiveRestored(checklist.id, request.restore), ids, notes)
-    moved = [t for t in checklist.todos.values() if not (request.keep_open and t.status in OPEN)]
+        notes = [f"Restored archive {restore}."]
+        return _change(core, ArchiveRestored(checklist.id, restore), ids, notes)
+    moved = [t for t in checklist.todos.values() if not (keep_open and t.status in OPEN)]
     if not moved:
         return Changed(checklist.status_line(), [], ["There was nothing to archive."])
     generation = checklist.generations + 1
@@ -257,8 +249,8 @@ def archive_todos(core: Core, request: ArchiveTodos) -> Changed:
             f"Dropped the oldest archive, {finished[0]}, of those with nothing left to do; "
             f"{state.MAX_ARCHIVES} are kept."
         )
-    label = _fit(request.label, state.LABEL_CHARS, notes)
-    core.emit(TodosArchived(checklist.id, tuple(todo.id for todo in moved), label))
+    found = _fit(label, state.LABEL_CHARS, notes)
+    core.emit(TodosArchived(checklist.id, tuple(todo.id for todo in moved), found))
     return Changed(checklist.status_line(), moved, notes)
 
 
@@ -291,10 +283,10 @@ def pin(core: Core, request: Pin) -> list[str]:
 TODOS = Feature(
     entities=(Checklist,),
     operations=(
-        Operation(ListTodos, list_todos),
-        Operation(CreateTodos, create_todos),
+        list_todos,
+        create_todos,
         Operation(UpdateTodo, update_todo),
-        Operation(ArchiveTodos, archive_todos),
+        archive_todos,
         Operation(Pin, pin),
     ),
     services=(Todos,),

@@ -4,14 +4,14 @@ from pydantic import Field
 
 from callboard.agents.conversations.service import brief
 from callboard.agents.todos.ops import (
-    ArchiveTodos,
     Changed,
-    CreateTodos,
-    ListTodos,
     NewTodo,
     Pin,
     TodoChanges,
     UpdateTodo,
+    archive_todos,
+    create_todos,
+    list_todos,
 )  # fmt: skip
 from callboard.agents.todos.state import MAX_BATCH, row
 from callboard.agents.tools.tool import (
@@ -40,7 +40,7 @@ class TodoList(Arguments):
 @built_in("todos", "none", repeatable=True)
 async def todo_list(caller: Caller, args: TodoList) -> Reply:
     """Your todos, or your archives of them."""
-    board = await caller.call(ListTodos(session=caller.session, generation=args.generation))
+    board = await caller.call(list_todos(session=caller.session, generation=args.generation))
     if (args.generation or 0) > 0:
         head, lines = f"Archive {args.generation}:", [row(todo) for todo in board.todos]
     elif args.archived:
@@ -60,7 +60,7 @@ class TodoCreate(Arguments):
 @built_in("todos", "adds")
 async def todo_create(caller: Caller, args: TodoCreate) -> Reply:
     """Add todos."""
-    return _reply(await caller.call(CreateTodos(session=caller.session, todos=args.todos)))
+    return _reply(await caller.call(create_todos(session=caller.session, todos=args.todos)))
 
 
 @built_in("todos", "adds", repeatable=True)
@@ -78,7 +78,7 @@ class TodoArchive(Arguments):
 @built_in("todos", "adds")
 async def todo_archive(caller: Caller, args: TodoArchive) -> Reply:
     """Move your todos to a numbered archive, to begin a new phase."""
-    changed = await caller.call(ArchiveTodos(session=caller.session, **dict(args)))
+    changed = await caller.call(archive_todos(session=caller.session, **dict(args)))
     return _reply(changed, rows=bool(args.restore))
 
 

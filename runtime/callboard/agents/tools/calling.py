@@ -13,9 +13,9 @@ from pydantic import BaseModel, ValidationError
 from callboard.agents.approvals.ops import (
     ApprovalInfo,
     AskApproval,
-    AwaitApproval,
-    DecideApproval,
-    UseApproval,
+    await_approval,
+    decide_approval,
+    use_approval,
 )
 from callboard.agents.policy import Effect, Policy
 from callboard.agents.tools.tool import REPLY_BYTES, Caller, Reply, Tool
@@ -137,15 +137,15 @@ async def _permit(
                 if policy.ask:
                     nursery.start_soon(_put_to_a_person, caller, policy, approval)
                 with held():
-                    approval = await caller.call(AwaitApproval(approval=approval.id))
+                    approval = await caller.call(await_approval(approval=approval.id))
     finally:
         if approval.status == "pending" and not resumable:
             await caller.way.clean_up(
-                DecideApproval(approval=approval.id, allow=False, reason="its call has ended")
+                decide_approval(approval=approval.id, allow=False, reason="its call has ended")
             )
     if approval.status != "allowed":
         raise CallboardError(f"{tool} was not approved, and did not run: {approval.reason}.")
-    await caller.call(UseApproval(approval=approval.id))
+    await caller.call(use_approval(approval=approval.id))
     # Meanwhile a link may have moved, or the agent have been resumed in another folder.
     if (effect := foresee()) is None or caller.redact(effect.summary) != approval.summary:
         raise CallboardError(
@@ -157,7 +157,7 @@ async def _put_to_a_person(caller: Caller, policy: Policy, approval: ApprovalInf
     assert policy.ask
     allow = await caller.invoke(policy.ask, approval) is True
     with suppress(StaleError):  # The page was quicker.
-        await caller.call(DecideApproval(approval=approval.id, allow=allow))
+        await caller.call(decide_approval(approval=approval.id, allow=allow))
 
 
 def _bounded(text: str) -> str:

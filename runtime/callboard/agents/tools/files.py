@@ -12,7 +12,7 @@ from pathlib import Path
 from pydantic import Field
 
 from callboard.agents.approvals.text import visible
-from callboard.agents.conversations.readings import GetReading, NoteEdit, NoteReading, Seen
+from callboard.agents.conversations.readings import Seen, get_reading, note_edit, note_reading
 from callboard.agents.policy import Effect
 from callboard.agents.tools import lines
 from callboard.agents.tools.tool import (
@@ -138,7 +138,7 @@ async def file_read(caller: Caller, args: FileRead) -> Reply:
     page, onward = text_page(await caller.show(shown), args.cursor, width=PAGE_BYTES // 4)
     if version:
         await caller.call(
-            NoteReading(
+            note_reading(
                 session=caller.session, file=_name_of(path), version=version, cursor=args.cursor,
                 onward=onward,
             )
@@ -174,7 +174,7 @@ def _write_effect(caller: Caller, args: FileWrite) -> Effect:
 async def file_write(caller: Caller, args: FileWrite) -> Reply:
     """Create or replace a text file."""
     file = _name_of(path := _inside(caller, args.path, writing=True))
-    seen = await caller.call(GetReading(session=caller.session, file=file))
+    seen = await caller.call(get_reading(session=caller.session, file=file))
     with _explained(args.path):
         before = _read_to_change(path) if path.exists() else ""
     if keys.MARK in args.content and await caller.show(before) != before:
@@ -186,7 +186,7 @@ async def file_write(caller: Caller, args: FileWrite) -> Reply:
         _check_seen(args.path, seen, before)
     with _explained(args.path):
         _write(path, before, after := lines.rewritten(before, args.content))
-    await caller.call(NoteReading(session=caller.session, file=file, version=_version(after)))
+    await caller.call(note_reading(session=caller.session, file=file, version=_version(after)))
     return Reply(f"Wrote {args.path}.", {"path": str(path)}, file=("wrote", args.path))
 
 
@@ -226,7 +226,7 @@ async def file_edit(caller: Caller, args: FileEdit) -> Reply:
         before = _read_to_change(path)
         _write(path, before, after := lines.edited(before, args.old, args.new, args.path))
     await caller.call(
-        NoteEdit(
+        note_edit(
             session=caller.session, file=_name_of(path), before=_version(before),
             after=_version(after),
         )

@@ -1,10 +1,8 @@
 """The view of an agent, apart from its transcript."""
 
-from typing import ClassVar
-
 from attrs import frozen
 
-from callboard.agents.approvals.ops import ListApprovals, list_approvals
+from callboard.agents.approvals.ops import list_approvals
 from callboard.agents.approvals.view import Question, question_of
 from callboard.agents.conversations.budgets import Budgets
 from callboard.agents.conversations.ops import AgentInfo, describe
@@ -13,11 +11,11 @@ from callboard.agents.conversations.state import Conversation
 from callboard.agents.conversations.values import Budget
 from callboard.agents.mail.events import RUNTIME, MailSent
 from callboard.agents.mail.service import Mailboxes
-from callboard.agents.todos.ops import Board, ListTodos, list_todos
+from callboard.agents.todos.ops import Board, list_todos
 from callboard.agents.view.transcript import session_in
 from callboard.handoff.view.health import ContextRow, context_row
 from callboard.kernel.core import Core
-from callboard.kernel.operations import Name, Request
+from callboard.kernel.operations import Name, operation
 from callboard.page.nodes import Node, first, session_nodes, short, transcript_address
 from callboard.schedules.view import Ahead, ahead_of
 from callboard.sessions.ops import SessionName
@@ -95,21 +93,18 @@ class AgentView:
     ahead: Ahead
 
 
-class ViewAgent(Request[AgentView]):
-    """An agent, with its approvals, todos, subagents and usage."""
+@operation("page.agent")
+async def view_agent(core: Core, *, session: SessionName, id: Name | None = None) -> AgentView:
+    """An agent, with its approvals, todos, subagents and usage.
 
-    op: ClassVar[str] = "page.agent"
-    session: SessionName
-    id: Name | None = None
-    """One of the sessions of its chain; by default the head."""
-
-
-async def view_agent(core: Core, request: ViewAgent) -> AgentView:
+    Args:
+        id: One of the sessions of its chain; by default the head.
+    """
     await core.committed()
-    lineage, budgets = core.service(Sessions).get(request.session), core.service(Budgets)
+    lineage, budgets = core.service(Sessions).get(session), core.service(Budgets)
     name, conversations = lineage.key, core.service(Conversations)
     conversation, parent = conversations.peek(name), name.rpartition("/")[0]
-    pending = list_approvals(core, ListApprovals(session=name))
+    pending = list_approvals.function(core, session=name)
     unread = core.service(Mailboxes).queued(name)[:_MOST_UNREAD]
     allowances = [
         Allowance(top, budget, budgets.trees[top].usage.total, budgets.trees[top].subagents)
@@ -123,11 +118,11 @@ async def view_agent(core: Core, request: ViewAgent) -> AgentView:
         [Unread(each.id, _sender(each), each.lane, short(each.text)) for each in unread],
         [question_of(each) for each in pending[:_MOST_QUESTIONS]],
         len(pending[_MOST_QUESTIONS:]),
-        list_todos(core, ListTodos(session=name)),
+        list_todos.function(core, session=name),
         *_subagents(core, name),
         allowances,
         context_row(core, conversation),
-        _place(core, lineage, request.id or lineage.head),
+        _place(core, lineage, id or lineage.head),
         ahead_of(core, name),
     )
 

@@ -1,6 +1,6 @@
 """A window on a transcript. Long texts are cut, and the rest is read on request."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from attrs import frozen
 from pydantic import Field
@@ -11,7 +11,7 @@ from callboard.agents.conversations.state import Conversation, StoredMessage
 from callboard.agents.conversations.values import Message
 from callboard.kernel.core import Core
 from callboard.kernel.errors import NotFoundError
-from callboard.kernel.operations import Name, Request, Seq
+from callboard.kernel.operations import Name, Seq, operation
 from callboard.page.nodes import opening, short
 from callboard.sessions.ops import SessionName
 from callboard.sessions.state import Session
@@ -51,17 +51,6 @@ class TranscriptWindow:
     messages: list[Said]
 
 
-class ViewTranscript(Request[TranscriptWindow]):
-    """Messages from position `start` on; with none, the last ones."""
-
-    op: ClassVar[str] = "page.transcript"
-    session: SessionName
-    id: Name | None = None
-    """One of the sessions of its chain; by default the head."""
-    start: Seq | None = None
-    limit: Annotated[int, Field(ge=1, le=100)] = 50
-
-
 def session_in(core: Core, name: str, id: str) -> Session:
     if (session := core.entities.get(Session, id)).lineage != name:
         raise NotFoundError(f"{id} is not one of the sessions of {name}.")
@@ -73,13 +62,26 @@ def _conversation(core: Core, name: str, id: str | None) -> Conversation:
     return conversation.as_of(session_in(core, name, id).id) if id else conversation
 
 
-def view_transcript(core: Core, request: ViewTranscript) -> TranscriptWindow:
-    conversation = _conversation(core, request.session, request.id)
+@operation("page.transcript")
+def view_transcript(
+    core: Core,
+    *,
+    session: SessionName,
+    id: Name | None = None,
+    start: Seq | None = None,
+    limit: Annotated[int, Field(ge=1, le=100)] = 50,
+) -> TranscriptWindow:
+    """Messages from position `start` on; with none, the last ones.
+
+    Args:
+        id: One of the sessions of its chain; by default the head.
+    """
+    conversation = _conversation(core, session, id)
     total, shown = conversation.length, list[Said]()
-    start = max(0, total - request.limit) if request.start is None else request.start
-    stop = min(total, start + request.limit)
-    tools = _tools_called_before(core, conversation, start) if start < stop else {}
-    while (position := start + len(shown)) < stop:
+    found = max(0, total - limit) if start is None else start
+    stop = min(total, found + limit)
+    tools = _tools_called_before(core, conversation, found) if found < stop else {}
+    while (position := found + len(shown)) < stop:
         for stored in transcript.read(core, conversation, position, stop - position):
             tools |= {call.id: call.name for call in stored.added.message.calls}
             shown.append(_said(stored, tools))
@@ -134,24 +136,23 @@ class TextPiece:
     """The offset to go on from. None at the end."""
 
 
-class ReadPassage(Request[TextPiece]):
+@operation("page.passage")
+def read_passage(
+    core: Core,
+    *,
+    session: SessionName,
+    id: Name | None = None,
+    position: Seq,
+    call: Seq | None = None,
+    offset: Seq = 0,
+) -> TextPiece:
     """A piece of one message's text, or of the arguments of one of its calls."""
-
-    op: ClassVar[str] = "page.passage"
-    session: SessionName
-    id: Name | None = None
-    position: Seq
-    call: Seq | None = None
-    offset: Seq = 0
-
-
-def read_passage(core: Core, request: ReadPassage) -> TextPiece:
-    conversation = _conversation(core, request.session, request.id)
-    if request.position >= conversation.length:
-        raise NotFoundError(f"{request.session} has no message at position {request.position}.")
-    message = transcript.read(core, conversation, request.position, 1)[0].added.message
-    if request.call is not None and request.call >= len(message.calls):
-        raise NotFoundError(f"That message has no call {request.call}.")
-    text = message.text if request.call is None else message.calls[request.call].arguments
-    stop = request.offset + _PIECE_CHARS
-    return TextPiece(text[request.offset : stop], stop if stop < len(text) else None)
+    conversation = _conversation(core, session, id)
+    if position >= conversation.length:
+        raise NotFoundError(f"{session} has no message at position {position}.")
+    message = transcript.read(core, conversation, position, 1)[0].added.message
+    if call is not None and call >= len(message.calls):
+        raise NotFoundError(f"That message has no call {call}.")
+    text = message.text if call is None else message.calls[call].arguments
+    stop = offset + _PIECE_CHARS
+    return TextPiece(text[offset:stop], stop if stop < len(text) else None)

@@ -244,9 +244,9 @@ class Connection:
             while True:
                 try:
                     if after is None:
-                        from callboard.client.feed.snapshot import GetSnapshot
+                        from callboard.client.feed.snapshot import get_snapshot
 
-                        snapshot = await feed.owner.call(GetSnapshot())
+                        snapshot = await feed.owner.call(get_snapshot())
                         send(f'{{"snapshot":{to_wire(snapshot)}}}')
                         after = snapshot.seq
                     core = await feed.owner.core()

@@ -1,11 +1,11 @@
 """The state of the whole store as of one `seq`, from which a watcher starts."""
 
-from typing import Annotated, ClassVar, TypeVar
+from typing import Annotated, TypeVar
 
 from attrs import frozen
 from pydantic import Field
 
-from callboard.agents.goals.ops import GoalInfo, ListGoals, list_goals
+from callboard.agents.goals.ops import GoalInfo, list_goals
 from callboard.jobs.groups import ops as groups
 from callboard.jobs.groups.state import Group
 from callboard.jobs.info import JobInfo, describe_job
@@ -17,12 +17,12 @@ from callboard.kernel.core import Core
 from callboard.kernel.events import Entity
 from callboard.kernel.feature import Feature
 from callboard.kernel.ids import number_of
-from callboard.kernel.operations import Operation, Request
-from callboard.schedules.ops import ListSchedules, ScheduleInfo, list_schedules
+from callboard.kernel.operations import operation
+from callboard.schedules.ops import ScheduleInfo, list_schedules
 from callboard.sessions import ops as sessions
 from callboard.sessions.state import Lineage
 from callboard.teams.info import TeamInfo
-from callboard.teams.roster import ListTeams, list_teams
+from callboard.teams.roster import list_teams
 from callboard.waits import ops as waits
 from callboard.waits.state import Wait
 
@@ -47,18 +47,14 @@ class Snapshot:
     """These three hold only what is unfinished."""
 
 
-class GetSnapshot(Request[Snapshot]):
+@operation("store.snapshot")
+def get_snapshot(core: Core, *, limit: Annotated[int, Field(ge=0, le=5000)] = 200) -> Snapshot:
     """The store as of one `seq`, with at most `limit` of each kind of thing."""
 
-    op: ClassVar[str] = "store.snapshot"
-    limit: Annotated[int, Field(ge=0, le=5000)] = 200
-
-
-def get_snapshot(core: Core, request: GetSnapshot) -> Snapshot:
     def pick(kind: type[E], first: list[str]) -> list[E]:
         last = core.entities.last_number(kind.kind)
-        newest = (f"{kind.kind}-{n}" for n in range(last, max(0, last - request.limit), -1))
-        ids = list(dict.fromkeys([*first[: request.limit], *newest]))[: request.limit]
+        newest = (f"{kind.kind}-{n}" for n in range(last, max(0, last - limit), -1))
+        ids = list(dict.fromkeys([*first[:limit], *newest]))[:limit]
         return list(core.entities.scan(kind, sorted(ids, key=number_of)))
 
     live = core.service(Jobs).live.values()
@@ -73,11 +69,19 @@ def get_snapshot(core: Core, request: GetSnapshot) -> Snapshot:
         [groups.describe(core, each) for each in pick(Group, busy_groups) if not each.deleted],
         [describe_job(core, each) for each in pick(Job, running + list(core.service(Jobs).live))],
         [waits.describe(core, each) for each in pick(Wait, waiting) if each.spec.digest],
-        pools.list_pools(core, pools.ListPools()),
-        list_teams(core, ListTeams())[: request.limit],
-        list_goals(core, ListGoals())[: request.limit],
-        list_schedules(core, ListSchedules())[: request.limit],
+        pools.list_pools.function(
+            core,
+        ),
+        list_teams.function(
+            core,
+        )[:limit],
+        list_goals.function(
+            core,
+        )[:limit],
+        list_schedules.function(
+            core,
+        )[:limit],
     )
 
 
-SNAPSHOT = Feature((), (Operation(GetSnapshot, get_snapshot),))
+SNAPSHOT = Feature((), (get_snapshot,))

@@ -1,6 +1,6 @@
 """The saved events after a `seq`, for watchers."""
 
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 import orjson
 from attrs import frozen
@@ -9,7 +9,7 @@ from pydantic import Field
 from callboard.kernel.core import Core
 from callboard.kernel.errors import ReloadError
 from callboard.kernel.feature import Feature
-from callboard.kernel.operations import Model, Name, Operation, Request, Seq
+from callboard.kernel.operations import Model, Name, Seq, operation
 from callboard.sessions.state import Lineage, is_within
 
 PAGE_BYTES = 256 << 10
@@ -61,23 +61,19 @@ class EventPage:
     """Pass it as `after` to go on."""
 
 
-class ReadEvents(Request[EventPage]):
+@operation("store.events")
+async def read_events(
+    core: Core, *, after: Seq | None = None, only: Filter = Filter()
+) -> EventPage:
     """Wait for events after a seq. With none, reply at once with the present seq."""
-
-    op: ClassVar[str] = "store.events"
-    after: Seq | None = None
-    only: Filter = Field(default_factory=Filter)
-
-
-async def read_events(core: Core, request: ReadEvents) -> EventPage:
-    if request.after is None:
+    if after is None:
         return EventPage([], core.saved_seq)
-    after = request.after
+    found = after
     while True:
-        events, after = events_after(core, after, core.saved_seq, request.only)
-        if events or after < core.saved_seq:
-            return EventPage([orjson.loads(event) for event in events], after)
+        events, found = events_after(core, found, core.saved_seq, only)
+        if events or found < core.saved_seq:
+            return EventPage([orjson.loads(event) for event in events], found)
         await core.next_commit()
 
 
-WATCHING = Feature((), (Operation(ReadEvents, read_events),))
+WATCHING = Feature((), (read_events,))

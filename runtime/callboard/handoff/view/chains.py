@@ -3,20 +3,20 @@
 from dataclasses import asdict
 from itertools import groupby
 from operator import attrgetter
-from typing import Any, ClassVar, get_args, get_type_hints
+from typing import Any, get_args, get_type_hints
 
 from attrs import frozen
 
 from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.state import Conversation
 from callboard.agents.conversations.values import Permissions
-from callboard.handoff.ops import Configure, configure
+from callboard.handoff.ops import configure_handoff
 from callboard.handoff.service import Handoffs
 from callboard.handoff.settings import HandoffSettings
 from callboard.handoff.state import Chain, LogLine
 from callboard.handoff.view.health import ContextRow, context_row
 from callboard.kernel.core import Core
-from callboard.kernel.operations import Name, Request
+from callboard.kernel.operations import Name, operation
 from callboard.page.nodes import Node, session_nodes, transcript_address
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
@@ -99,16 +99,11 @@ class ChainView:
     revision: int
 
 
-class ViewChain(Request[ChainView]):
+@operation("page.chain")
+async def view_chain(core: Core, *, session: SessionName) -> ChainView:
     """A lineage's sessions, the fill of each, its decisions and its handoff settings."""
-
-    op: ClassVar[str] = "page.chain"
-    session: SessionName
-
-
-async def view_chain(core: Core, request: ViewChain) -> ChainView:
     await core.committed()
-    lineage, handoffs = core.service(Sessions).get(request.session), core.service(Handoffs)
+    lineage, handoffs = core.service(Sessions).get(session), core.service(Handoffs)
     conversation = core.service(Conversations).peek(lineage.key)
     chain, settings = handoffs.peek(lineage.key), handoffs.settings(lineage.key)
     members = _members(conversation, chain, lineage.created_at)
@@ -124,26 +119,21 @@ async def view_chain(core: Core, request: ViewChain) -> ChainView:
     )
 
 
-class ChangeSetting(Request[HandoffSettings]):
+@operation("page.chain_setting")
+def change_setting(
+    core: Core, *, session: SessionName, name: Name, value: str | bool, revision: int
+) -> HandoffSettings:
     """Save one control of a chain's form, unless the settings have left `revision`."""
-
-    op: ClassVar[str] = "page.chain_setting"
-    session: SessionName
-    name: Name
-    value: str | bool
-    revision: int
-
-
-def change_setting(core: Core, request: ChangeSetting) -> HandoffSettings:
-    name, _, part = request.name.partition(".")
-    value: Any = None if request.value == "" else request.value
-    if part == "tools" and isinstance(value, str):
-        value = value.replace(",", " ").split() or None
+    found, _, part = name.partition(".")
+    the_value: Any = None if value == "" else value
+    if part == "tools" and isinstance(the_value, str):
+        the_value = the_value.replace(",", " ").split() or None
     if part:
-        value = asdict(core.service(Handoffs).settings(request.session).successor) | {part: value}
-    return configure(
-        core, Configure(session=request.session, changes={name: value}, revision=request.revision)
+        the_value = asdict(core.service(Handoffs).settings(session).successor) | {part: the_value}
+    settings: HandoffSettings = configure_handoff.function(
+        core, session=session, changes={found: the_value}, revision=revision
     )
+    return settings
 
 
 def _members(conversation: Conversation, chain: Chain, created_at: float) -> list[Member]:

@@ -14,15 +14,15 @@ from callboard.client.runtime import DEFAULT_SESSION, Runtime
 from callboard.jobs.cli.forestall import forestall
 from callboard.jobs.cli.report import describe, headline
 from callboard.jobs.commands import environment
-from callboard.jobs.groups.ops import GetMembers
+from callboard.jobs.groups.ops import get_members
 from callboard.jobs.handles.job import list_jobs
-from callboard.jobs.ops import CancelJobs, RetryJobs
+from callboard.jobs.ops import CancelJobs, retry_jobs
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import kind_of
 from callboard.kernel.store import require
 from callboard.sessions.ops import CancelSession
 from callboard.sessions.state import is_within
-from callboard.waits.ops import CancelWait, GetWait, ListWaits, SendSignal
+from callboard.waits.ops import cancel_wait, get_wait, list_waits, send_signal
 
 
 async def jobs_in(opener: Opener, ids: list[str]) -> list[str]:
@@ -30,7 +30,7 @@ async def jobs_in(opener: Opener, ids: list[str]) -> list[str]:
     found: list[str] = []
     for id in ids:
         if kind_of(id) == "group":
-            found += await opener.call(GetMembers(group=id))
+            found += await opener.call(get_members(group=id))
         elif kind_of(id) == "job":
             found.append(id)
     return list(dict.fromkeys(found))
@@ -38,7 +38,7 @@ async def jobs_in(opener: Opener, ids: list[str]) -> list[str]:
 
 async def _besides_jobs(runtime: Runtime, session: str) -> dict[str, str]:
     """What else a session holds, by id, with what a cancel does to each."""
-    waits = await runtime._opener.call(ListWaits(session=session, status=["waiting"]))
+    waits = await runtime._opener.call(list_waits(session=session, status=["waiting"]))
     members = [member for team in await runtime.teams() for member in team.members]
     goals = [goal for goal in await runtime.goals() if goal.status == "active"]
     return {
@@ -79,8 +79,8 @@ def cancel(
                 after = await _besides_jobs(runtime, session)
                 also = [f"{id} {fate}" for id, fate in before.items() if id not in after]
             for id in waits:
-                await opener.call(CancelWait(wait=id))
-            outcomes = [await opener.call(GetWait(wait=id)) for id in waits]
+                await opener.call(cancel_wait(wait=id))
+            outcomes = [await opener.call(get_wait(wait=id)) for id in waits]
             jobs = await describe(opener, named)
         if json:
             print_json([*jobs, *outcomes])
@@ -106,7 +106,7 @@ def retry(
     async def act() -> None:
         async with connect(require(store)) as runtime:
             retried = await runtime._opener.call(
-                RetryJobs(ids=[*ids], inherited=environment.capture())
+                retry_jobs(ids=[*ids], inherited=environment.capture())
             )
             jobs = await describe(runtime._opener, retried)
         if json:
@@ -132,7 +132,7 @@ def signal(
         async with connect(require(store)) as runtime:
             # A misspelt session is an error, not a new session that nobody listens in.
             to = session or (await runtime.session(DEFAULT_SESSION)).name
-            id = await runtime._opener.call(SendSignal(session=to, name=name, payload=payload))
+            id = await runtime._opener.call(send_signal(session=to, name=name, payload=payload))
         if json:
             print_json({"id": id, "session": to, "name": name})
         else:

@@ -19,11 +19,11 @@ from callboard.jobs.cli.delivery import explain_gaps, write_all
 from callboard.jobs.events import DEFAULT_MAX_OUTPUT
 from callboard.jobs.handles.job import Job, follow_pages
 from callboard.jobs.info import JobInfo
-from callboard.jobs.ops import PAGE, GetJobs
+from callboard.jobs.ops import PAGE, get_jobs
 from callboard.jobs.output.clean import clean
 from callboard.jobs.output.cuts import span
 from callboard.jobs.output.files import Chunk
-from callboard.jobs.output.ops import HEAD_BYTES, MAX_HEADS, MAX_PAGE_BYTES, ReadHeads
+from callboard.jobs.output.ops import HEAD_BYTES, MAX_HEADS, MAX_PAGE_BYTES, read_heads
 from callboard.jobs.statuses import tally
 from callboard.kernel.scopes import open_background
 
@@ -32,7 +32,7 @@ _MOST_DELIVERED = 1 << 30
 
 
 async def describe(opener: Opener, ids: list[str], *, settled: bool = False) -> list[JobInfo]:
-    pages = (GetJobs(jobs=ids[at : at + PAGE], settled=settled) for at in range(0, len(ids), PAGE))
+    pages = (get_jobs(jobs=ids[at : at + PAGE], settled=settled) for at in range(0, len(ids), PAGE))
     return [job for page in pages for job in await opener.call(page)]
 
 
@@ -56,7 +56,7 @@ async def tail_of(opener: Opener, job: JobInfo) -> list[str]:
 async def _short_outputs(opener: Opener, jobs: list[JobInfo]) -> dict[str, list[Chunk]]:
     """The whole output of those jobs that wrote little, in one request."""
     short = [job for job in jobs if 0 < job.output_bytes <= HEAD_BYTES and not job.dropped_bytes]
-    heads = await opener.call(ReadHeads(jobs=[job.id for job in short])) if short else []
+    heads = await opener.call(read_heads(jobs=[job.id for job in short])) if short else []
     pairs = zip(short, heads, strict=True)
     return {job.id: head for job, head in pairs if span(head) == job.output_bytes}
 

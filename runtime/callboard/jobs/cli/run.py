@@ -177,11 +177,11 @@ async def _mention_other_runs(runtime: Runtime, key: str) -> None:
 
 
 async def _mention_troubles(runtime: Runtime, queue: str, report: Report) -> None:
-    from callboard.page.troubles import ViewQueueTroubles
+    from callboard.page.troubles import view_troubles
 
     told = None
     while True:
-        troubles = await runtime._opener.call(ViewQueueTroubles())
+        troubles = await runtime._opener.call(view_troubles())
         if (problem := troubles.problems.get(queue)) != told:
             report.tell_of_queue(queue, told := problem)
         with suppress(ReloadError):  # Someone has pruned the store.

@@ -18,7 +18,7 @@ from callboard.cli.stopping import run_until_stopped
 from callboard.cli.text import plain, print_json, table
 from callboard.client.feed.client import ShutDownError
 from callboard.client.feed.snapshot import Snapshot
-from callboard.client.feed.watching import ReadEvents
+from callboard.client.feed.watching import read_events
 from callboard.client.opening import connect
 from callboard.client.runtime import Runtime
 from callboard.jobs.cli import ps
@@ -96,7 +96,7 @@ async def _draw(runtime: Runtime, session: str | None) -> None:
                 # Elapsed times tick only while something runs.
                 ticking = 1 - _FRAME_S if snapshot.counts["running"] else 3600
                 with trio.move_on_after(ticking), suppress(ReloadError):
-                    await runtime._opener.call(ReadEvents(after=snapshot.seq))
+                    await runtime._opener.call(read_events(after=snapshot.seq))
     finally:
         sys.stdout.write(_LEAVE)
 

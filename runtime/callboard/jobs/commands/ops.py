@@ -13,7 +13,7 @@ from callboard.jobs.start import Start, Started, Starter, outwait_cancels
 from callboard.jobs.state import MAX_PER_CALL, Job
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError
-from callboard.kernel.operations import Name, Operation, Request
+from callboard.kernel.operations import Name, Operation, operation
 from callboard.waits.plan import hash_of
 
 MAX_COMMAND_CHARS = 1 << 20
@@ -168,30 +168,28 @@ async def _launched(core: Core, request: StartCommands, reply: Started) -> None:
     await core.service(Commands).flushed()
 
 
-class WriteStdin(Request[None]):
+@operation("job.write", resendable=False)
+async def write_stdin(
+    core: Core,
+    *,
+    job: Name,
+    data: Annotated[
+        Annotated[bytes, Field(max_length=MAX_WRITE_BYTES)] | None, Field(repr=False)
+    ] = None,
+) -> None:
     """Write to a command's stdin once it runs, or with no `data`, close it. Not journaled."""
-
-    op: ClassVar[str] = "job.write"
-    resendable: ClassVar[bool] = False
-    job: Name
-    data: Annotated[bytes, Field(max_length=MAX_WRITE_BYTES)] | None = Field(
-        default=None, repr=False
-    )
-
-
-async def write_stdin(core: Core, request: WriteStdin) -> None:
-    command = core.entities.get(Job, request.job).spec.command
+    command = core.entities.get(Job, job).spec.command
     if not (command and command.stdin):
-        raise CallboardError(f"{request.job} has no stdin. Start a command with stdin=True.")
-    while core.entities.get(Job, request.job).status == "queued":
-        await core.changed(request.job)
+        raise CallboardError(f"{job} has no stdin. Start a command with stdin=True.")
+    while core.entities.get(Job, job).status == "queued":
+        await core.changed(job)
     commands = core.service(Commands)
     await commands.ready()
     await core.committed()  # Its start has then been sent.
-    job = core.entities.get(Job, request.job)
-    if not await commands.feed(job, request.data) and request.data:
-        raise CallboardError(f"{request.job} has ended or closed its stdin; not all was written.")
+    found = core.entities.get(Job, job)
+    if not await commands.feed(found, data) and data:
+        raise CallboardError(f"{job} has ended or closed its stdin; not all was written.")
 
 
 START = Operation(StartCommands, start_commands, before=_prepare, after=_launched)
-OPERATIONS = (START, Operation(WriteStdin, write_stdin))
+OPERATIONS = (START, write_stdin)

@@ -12,7 +12,7 @@ from callboard.jobs.state import MAX_PER_CALL, Job
 from callboard.kernel import values
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError
-from callboard.kernel.operations import Name, Operation, Request
+from callboard.kernel.operations import Name, Operation, operation
 from callboard.kernel.secrets import ForAModel
 from callboard.sessions.state import Run
 
@@ -83,37 +83,36 @@ class AttemptNews:
     progress: Progress | None = None
 
 
-class ReportFunctions(Request[None]):
+@operation("run.report", repeatable=True)
+def report_functions(
+    core: Core,
+    *,
+    run: Name,
+    news: list[AttemptNews] = [],
+    ends: list[AttemptEnd] = [],
+    returned: list[tuple[str, int]] = [],
+) -> None:
     """Tell the owner how a run's attempts are doing. Repeating a report changes nothing."""
-
-    op: ClassVar[str] = "run.report"
-    run: Name
-    news: list[AttemptNews] = Field(default_factory=list)
-    ends: list[AttemptEnd] = Field(default_factory=list)
-    returned: list[tuple[str, int]] = Field(default_factory=list)
-
-
-def report_functions(core: Core, request: ReportFunctions) -> None:
-    for end in request.ends:
+    for end in ends:
         if end.result is not None:
             values.check(end.result)
     jobs, outputs = core.service(Jobs), core.service(Outputs)
-    lingering = core.service(Functions).host(core.entities.get(Run, request.run).id).lingering
+    lingering = core.service(Functions).host(core.entities.get(Run, run).id).lingering
 
     def running(report: AttemptNews | AttemptEnd) -> Job | None:
         job = jobs.live.get(report.job)
         if not job or job.status != "running" or job.attempt != report.attempt:
             return None
-        if job.run != request.run or job.outlives_its_run:
+        if job.run != run or job.outlives_its_run:
             return None
         if report.progress and report.progress != job.progress:
             core.emit(JobProgressed(job.id, report.progress))
         return job
 
-    for news in request.news:
-        if job := running(news):
+    for found in news:
+        if job := running(found):
             outputs.grew(job.attempt_name)
-    for end in request.ends:
+    for end in ends:
         if job := running(end):
             reason = None if end.status == "succeeded" else _reason(job, end)
             ending = JobEnded(job.id, end.status, end.result, reason, end.error)
@@ -122,7 +121,7 @@ def report_functions(core: Core, request: ReportFunctions) -> None:
             if end.lingers:
                 lingering[job.id, job.attempt] = jobs.claims.pop(job.id)
             jobs.end(job, ending)
-    for attempt in request.returned:
+    for attempt in returned:
         if claim := lingering.pop(attempt, None):
             jobs.slots.leave(claim)
 
@@ -141,5 +140,5 @@ def _reason(job: Job, end: AttemptEnd) -> str | None:
 OPERATIONS = (
     Operation(StartFunctions, start_functions, before=outwait_cancels),
     Operation(NextOrders, next_orders),
-    Operation(ReportFunctions, report_functions, repeatable=True),
+    report_functions,
 )

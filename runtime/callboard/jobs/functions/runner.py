@@ -18,7 +18,7 @@ import trio
 from callboard.jobs.events import Failure
 from callboard.jobs.functions.attempt import RunningJob, _current, ended, raised, returned
 from callboard.jobs.functions.calls import Call
-from callboard.jobs.functions.ops import AttemptEnd, AttemptNews, NextOrders, ReportFunctions
+from callboard.jobs.functions.ops import AttemptEnd, AttemptNews, NextOrders, report_functions
 from callboard.jobs.functions.service import Orders
 from callboard.jobs.functions.tasks import Tasks
 from callboard.jobs.functions.threads import Mailslot, Threads
@@ -300,7 +300,7 @@ class Runner:
             ends, self._ends, back = self._ends[:count], self._ends[count:], []
             if not self._ends:  # A thread's return must not overtake its end.
                 back, self._returned = self._returned, []
-            await self._insist(ReportFunctions(run=self._run, ends=ends, returned=back))
+            await self._insist(report_functions(run=self._run, ends=ends, returned=back))
             self._reported += ((end.job, end.attempt) for end in ends)
 
     @trio.lowlevel.enable_ki_protection
@@ -311,7 +311,7 @@ class Runner:
             for _ in range(len(self._newsworthy)):
                 job, _ = self._newsworthy.popitem()
                 news.append(AttemptNews(job.id, job.attempt, job._progress))
-            await self._insist(ReportFunctions(run=self._run, news=news))
+            await self._insist(report_functions(run=self._run, news=news))
             await trio.sleep(_NEWS_EVERY_S)
 
     async def _insist(self, request: Request[Any]) -> Any:

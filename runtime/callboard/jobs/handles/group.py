@@ -6,18 +6,18 @@ from callboard.client.client import Opener
 from callboard.client.pages import Pages
 from callboard.jobs.functions.calls import Call
 from callboard.jobs.groups.ops import (
-    CreateGroup,
-    DeleteGroup,
-    EditGroup,
-    GetGroup,
-    GetMembers,
     GroupInfo,
-    NextSettled,
+    create_group,
+    delete_group,
+    edit_group,
+    get_group_info,
+    get_members,
+    next_settled,
 )
 from callboard.jobs.handles.job import Job, JobError, load_result
 from callboard.jobs.handles.launcher import Launcher
 from callboard.jobs.handles.starts import StartsJobs
-from callboard.jobs.ops import PAGE, CancelJobs, GetResults
+from callboard.jobs.ops import PAGE, CancelJobs, get_results
 from callboard.jobs.start import Started
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.waits.conditions import Handle, ids_of
@@ -42,11 +42,11 @@ class Group(Generic[T]):
 
     async def info(self) -> GroupInfo:
         """Its label, and exact counts by status."""
-        return await self._opener.call(GetGroup(group=self.id))
+        return await self._opener.call(get_group_info(group=self.id))
 
     async def jobs(self) -> list[Job[T]]:
         """Its members, in input order."""
-        return [self._job(id) for id in await self._opener.call(GetMembers(group=self.id))]
+        return [self._job(id) for id in await self._opener.call(get_members(group=self.id))]
 
     @overload
     async def results(self, *, return_exceptions: Literal[False] = False) -> list[T]: ...
@@ -57,11 +57,11 @@ class Group(Generic[T]):
 
         Raises the first one's JobError if any did not succeed, or puts each in its job's place.
         """
-        members = await self._opener.call(GetMembers(group=self.id))
+        members = await self._opener.call(get_members(group=self.id))
         results: list[Any] = []
         errors: dict[str, JobError] = {}
         while ids := members[len(results) : len(results) + PAGE]:
-            page = await self._opener.call(GetResults(jobs=ids))
+            page = await self._opener.call(get_results(jobs=ids))
             errors.update((info.id, JobError(info)) for info in page.failures)
             pairs = zip(ids, page.values, strict=False)
             results += [errors.get(id) or load_result(stored) for id, stored in pairs]
@@ -88,10 +88,10 @@ class Group(Generic[T]):
             nonlocal cursor, pending
             if cursor and not pending:
                 # The loop's body may have added members while it dealt with the last.
-                if seen.issuperset(await self._opener.call(GetMembers(group=self.id))):
+                if seen.issuperset(await self._opener.call(get_members(group=self.id))):
                     return None
                 cursor = 0
-            news = await self._opener.call(NextSettled(group=self.id, cursor=cursor))
+            news = await self._opener.call(next_settled(group=self.id, cursor=cursor))
             cursor = news.cursor
             if news.members is not None:
                 pending = set(news.members) - seen
@@ -104,7 +104,7 @@ class Group(Generic[T]):
 
     async def wait(self, *, mode: Mode = "all", **options: Unpack[WaitOptions]) -> Outcome:
         """A durable wait with each present member as a leaf."""
-        members = await self._opener.call(GetMembers(group=self.id))
+        members = await self._opener.call(get_members(group=self.id))
         return await wait_for(self._opener, self._session, members, mode, options)
 
     async def cancel(self) -> None:
@@ -112,16 +112,16 @@ class Group(Generic[T]):
         await self._opener.call(CancelJobs(ids=[self.id]))
 
     async def add(self, *jobs: Handle | str) -> None:
-        await self._opener.call(EditGroup(group=self.id, add=ids_of(jobs)))
+        await self._opener.call(edit_group(group=self.id, add=ids_of(jobs)))
 
     async def remove(self, *jobs: Handle | str) -> None:
-        await self._opener.call(EditGroup(group=self.id, remove=ids_of(jobs)))
+        await self._opener.call(edit_group(group=self.id, remove=ids_of(jobs)))
 
     async def rename(self, label: str) -> None:
-        await self._opener.call(EditGroup(group=self.id, label=label))
+        await self._opener.call(edit_group(group=self.id, label=label))
 
     async def delete(self) -> None:
-        await self._opener.call(DeleteGroup(group=self.id))
+        await self._opener.call(delete_group(group=self.id))
 
     def _job(self, id: str) -> Job[T]:
         return Job(self._opener, id, self._calls.get(id))
@@ -160,7 +160,7 @@ class GroupBlock(Group[Any], StartsJobs):
 
     async def __aenter__(self) -> Self:
         run = await self._opener.open_run()
-        request = CreateGroup(session=self._session, label=self._label, run=run)
+        request = create_group(session=self._session, label=self._label, run=run)
         self.id = await self._opener.call(request)
         fixed = {"group": self.id, "limit": self._limit}
         self._launcher = Launcher(self._opener, self._session, fixed)
@@ -188,7 +188,7 @@ class GroupBlock(Group[Any], StartsJobs):
             if decided or outcome.status == "cancelled":
                 break
             # A member may have started more members meanwhile.
-            members = await self._opener.call(GetMembers(group=self.id))
+            members = await self._opener.call(get_members(group=self.id))
             if {each.leaf for each in outcome.leaves}.issuperset(members):
                 break
         if self.outcome.ok and self.outcome.winner:

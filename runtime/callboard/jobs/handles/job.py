@@ -4,11 +4,12 @@ from typing import Any, Generic, TypeVar, cast
 
 from callboard.client.client import Opener, TrioOpener
 from callboard.client.pages import Pages
-from callboard.jobs.commands.ops import MAX_WRITE_BYTES, WriteStdin
+from callboard.jobs.commands.ops import MAX_WRITE_BYTES, write_stdin
 from callboard.jobs.events import DEFAULT_MAX_OUTPUT
 from callboard.jobs.functions.calls import Call
 from callboard.jobs.info import JobInfo
-from callboard.jobs.ops import PAGE, CancelJobs, GetJobs, GetResults, ListJobs
+from callboard.jobs.ops import PAGE, CancelJobs, get_jobs, get_results
+from callboard.jobs.ops import list_jobs as list_jobs_op
 from callboard.jobs.output.files import Stream
 from callboard.jobs.output.ops import MAX_PAGE_BYTES, OutputPage, ReadOutput
 from callboard.jobs.statuses import JobStatus
@@ -49,18 +50,18 @@ class Job(Generic[T_co]):
 
     async def info(self) -> JobInfo:
         """The job as it stands."""
-        return (await self._opener.call(GetJobs(jobs=[self.id])))[0]
+        return (await self._opener.call(get_jobs(jobs=[self.id])))[0]
 
     async def wait(self) -> JobInfo:
         """The job once it has settled, however it did."""
-        return (await self._opener.call(GetJobs(jobs=[self.id], settled=True)))[0]
+        return (await self._opener.call(get_jobs(jobs=[self.id], settled=True)))[0]
 
     async def result(self) -> T_co:
         """Wait, and return a fresh copy of the stored result: None for a command.
 
         Raises JobError unless the job succeeded.
         """
-        results = await self._opener.call(GetResults(jobs=[self.id]))
+        results = await self._opener.call(get_results(jobs=[self.id]))
         if results.failures:
             raise JobError(results.failures[0])
         return cast(T_co, load_result(results.values[0]))
@@ -152,11 +153,11 @@ class Job(Generic[T_co]):
         await self._opener.checkpoint()  # There may be nothing to write.
         for start in range(0, len(data), MAX_WRITE_BYTES):
             part = data[start : start + MAX_WRITE_BYTES]
-            await self._opener.call(WriteStdin(job=self.id, data=part))
+            await self._opener.call(write_stdin(job=self.id, data=part))
 
     async def close_stdin(self) -> None:
         """Give the command its end of file. Safe to call twice."""
-        await self._opener.call(WriteStdin(job=self.id))
+        await self._opener.call(write_stdin(job=self.id))
 
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
@@ -198,7 +199,7 @@ async def list_jobs(
         limit = PAGE if last is None else min(PAGE, last - len(found))
         before = found[-1].id if found else None
         page = await opener.call(
-            ListJobs(session=session, status=statuses, before=before, limit=limit)
+            list_jobs_op(session=session, status=statuses, before=before, limit=limit)
         )
         found += page
         if len(page) < limit:

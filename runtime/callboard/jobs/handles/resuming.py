@@ -23,7 +23,7 @@ from callboard.jobs.commands import environment
 from callboard.jobs.resuming import facts, named, witness
 from callboard.jobs.resuming.basis import Basis, Leftovers
 from callboard.jobs.resuming.facts import Facts
-from callboard.jobs.resuming.ops import TICK_S, BrokenOff, DescribeBrokenOff, EndBrokenOff
+from callboard.jobs.resuming.ops import TICK_S, BrokenOff, EndBrokenOff, describe_broken_off
 from callboard.jobs.resuming.outputs import output_paths
 from callboard.jobs.start import Start, Started
 from callboard.jobs.statuses import ago, tally
@@ -130,7 +130,7 @@ class Resuming:
             for left in () if redo else started.unchecked:
                 if left.run not in self._earlier:
                     self._earlier[left.run] = await call(
-                        DescribeBrokenOff(run=left.run, since=left.queued_at, asker=request.run)
+                        describe_broken_off(run=left.run, since=left.queued_at, asker=request.run)
                     )
                 if self._resume is None and _leaves_work(self._earlier[left.run]):
                     await self._check(request.key, work, sets, left)

@@ -13,7 +13,7 @@ from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError, NotFoundError
-from callboard.kernel.operations import Name, Operation, Request
+from callboard.kernel.operations import Name, Operation, Request, operation
 from callboard.kernel.scopes import off_loop
 
 MAX_PAGE_BYTES = DEFAULT_MAX_OUTPUT + (1 << 20)
@@ -95,16 +95,13 @@ async def read_output(core: Core, request: ReadOutput) -> OutputPage:
         await outputs.more(request.job, attempt, page.seen)
 
 
-class ReadHeads(Request[list[list[Chunk]]]):
+@operation("job.heads")
+async def read_heads(
+    core: Core, *, jobs: Annotated[list[Name], Field(max_length=MAX_HEADS)]
+) -> list[list[Chunk]]:
     """The first 8 KiB of raw output of each job's last attempt, which is often all of it."""
-
-    op: ClassVar[str] = "job.heads"
-    jobs: Annotated[list[Name], Field(max_length=MAX_HEADS)]
-
-
-async def read_heads(core: Core, request: ReadHeads) -> list[list[Chunk]]:
-    outputs, jobs = core.service(Outputs), core.entities.all(Job, request.jobs)
-    return [files.read_head(outputs.base(job.attempt_name), HEAD_BYTES) for job in jobs]
+    outputs, found = core.service(Outputs), core.entities.all(Job, jobs)
+    return [files.read_head(outputs.base(job.attempt_name), HEAD_BYTES) for job in found]
 
 
-OPERATIONS = (Operation(ReadOutput, read_output), Operation(ReadHeads, read_heads))
+OPERATIONS = (Operation(ReadOutput, read_output), read_heads)

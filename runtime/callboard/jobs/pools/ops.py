@@ -1,4 +1,4 @@
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from attrs import frozen
 from pydantic import Field
@@ -7,7 +7,7 @@ from callboard.jobs.pools.events import PoolCreated, PoolResized
 from callboard.jobs.pools.state import Pool
 from callboard.jobs.service import Jobs
 from callboard.kernel.core import Core
-from callboard.kernel.operations import Name, Operation, Request
+from callboard.kernel.operations import Name, operation
 
 
 @frozen
@@ -23,33 +23,25 @@ def describe(core: Core, name: str) -> PoolInfo:
     return PoolInfo(name, gate.limit, gate.taken, len(gate.line))
 
 
-class SetPool(Request[PoolInfo]):
+@operation("pool.set")
+def set_pool(
+    core: Core, *, name: Name, size: Annotated[int, Field(ge=0, le=1_000_000)]
+) -> PoolInfo:
     """Create a pool, or resize it. Shrinking stops no job, and size 0 holds every new one back."""
-
-    op: ClassVar[str] = "pool.set"
-    name: Name
-    size: Annotated[int, Field(ge=0, le=1_000_000)]
-
-
-def set_pool(core: Core, request: SetPool) -> PoolInfo:
-    pool = core.entities.keyed(Pool, None, [request.name]).get(request.name)
+    pool = core.entities.keyed(Pool, None, [name]).get(name)
     if pool is None:
-        core.emit(PoolCreated(core.entities.new_id(Pool), request.name, request.size))
-    elif pool.size != request.size:
-        core.emit(PoolResized(pool.id, request.size))
-    core.service(Jobs).size_pool(request.name, request.size)
+        core.emit(PoolCreated(core.entities.new_id(Pool), name, size))
+    elif pool.size != size:
+        core.emit(PoolResized(pool.id, size))
+    core.service(Jobs).size_pool(name, size)
     core.react()
-    return describe(core, request.name)
+    return describe(core, name)
 
 
-class ListPools(Request[list[PoolInfo]]):
+@operation("pool.list")
+def list_pools(core: Core) -> list[PoolInfo]:
     """Every pool, by name."""
-
-    op: ClassVar[str] = "pool.list"
-
-
-def list_pools(core: Core, request: ListPools) -> list[PoolInfo]:
     return [describe(core, name) for name in sorted(core.service(Jobs).pools)]
 
 
-OPERATIONS = (Operation(SetPool, set_pool), Operation(ListPools, list_pools))
+OPERATIONS = (set_pool, list_pools)

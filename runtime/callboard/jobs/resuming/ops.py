@@ -17,7 +17,7 @@ from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.feature import Service
-from callboard.kernel.operations import Name, Operation, Request
+from callboard.kernel.operations import Name, Operation, Request, operation
 from callboard.sessions.events import RunEnded, RunEnding
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions, notice_crashes_first
@@ -44,25 +44,23 @@ class BrokenOff:
     """The run itself finished, and only its cut-off functions have left anything."""
 
 
-class DescribeBrokenOff(Request[BrokenOff]):
-    """When a broken-off run was at work, and what it has left to reuse."""
+@operation("run.describe")
+async def describe_broken_off(
+    core: Core, *, run: Name, since: float, asker: Name | None = None
+) -> BrokenOff:
+    """When a broken-off run was at work, and what it has left to reuse.
 
-    op: ClassVar[str] = "run.describe"
-    run: Name
-    since: float
-    """When the oldest job that it is known to have taken over was queued."""
-    asker: Name | None = None
-
-
-async def describe_broken_off(core: Core, request: DescribeBrokenOff) -> BrokenOff:
+    Args:
+        since: When the oldest job that it is known to have taken over was queued.
+    """
     await core.committed()
-    sessions, first = core.service(Sessions), core.entities.get(Run, request.run)
-    runs = {run.id: run for run in sessions.chain(first.id) if run and run.id != request.asker}
+    sessions, first = core.service(Sessions), core.entities.get(Run, run)
+    runs = {found.id: found for found in sessions.chain(first.id) if found and found.id != asker}
     crashed = sessions.fate(first.id) == "crashed"
-    last_heard = {id: run.opened_at for id, run in runs.items()}
+    last_heard = {id: found.opened_at for id, found in runs.items()}
     periods, reusable = list[tuple[float, float]](), Counter[str]()
     finished = first.status == "finished"
-    for job in await _jobs_since(core, min(request.since, first.opened_at)):
+    for job in await _jobs_since(core, min(since, first.opened_at)):
         if job.run not in runs:
             continue
         # Nobody saw when a lost job ended.
@@ -77,9 +75,9 @@ async def describe_broken_off(core: Core, request: DescribeBrokenOff) -> BrokenO
             reusable[job.status] += 1
     if finished:
         reusable = await _kept_by_cut_off(core, first)
-    stops = [_stopped_at(core, run) or last_heard[id] for id, run in runs.items()]
-    periods += zip((run.opened_at - TICK_S for run in runs.values()), stops, strict=True)
-    outputs = [path for run in runs.values() for path in run.outputs]
+    stops = [_stopped_at(core, found) or last_heard[id] for id, found in runs.items()]
+    periods += zip((found.opened_at - TICK_S for found in runs.values()), stops, strict=True)
+    outputs = [path for found in runs.values() for path in found.outputs]
     stopped_at = min(max(stops, default=0), core.clock())
     store = str(core.store.path)
     at_work = _merged(periods)
@@ -175,6 +173,6 @@ class Witnesses(Service):
 
 
 OPERATIONS = (
-    Operation(DescribeBrokenOff, describe_broken_off),
+    describe_broken_off,
     Operation(EndBrokenOff, end_broken_off, before=notice_crashes_first, after=_ended),
 )

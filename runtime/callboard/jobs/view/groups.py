@@ -1,7 +1,6 @@
 """The view of a group, with a timeline of its members."""
 
 import statistics
-from typing import ClassVar
 
 from attrs import frozen
 
@@ -10,7 +9,7 @@ from callboard.jobs.groups.find import get_group
 from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
-from callboard.kernel.operations import Name, Request
+from callboard.kernel.operations import Name, operation
 from callboard.page.nodes import Node, group_node, job_node
 
 _BARS, _MOST_STRAGGLERS, _MOST_MEASURED = 120, 20, 3000
@@ -39,19 +38,16 @@ class GroupView:
     """Only commands can be retried from here."""
 
 
-class ViewGroup(Request[GroupView]):
+@operation("page.group")
+def view_group(core: Core, *, id: Name) -> GroupView:
     """A group, with its timeline."""
-
-    op: ClassVar[str] = "page.group"
-    id: Name
-
-
-def view_group(core: Core, request: ViewGroup) -> GroupView:
-    group, now, live = get_group(core, request.id), core.clock(), core.service(Jobs).live
+    group, now, live = get_group(core, id), core.clock(), core.service(Jobs).live
     members = list(group.members)
-    running = [id for id in members if id in live and live[id].status == "running"][:_BARS]
+    running = [found for found in members if found in live and live[found].status == "running"][
+        :_BARS
+    ]
     measured = {*_evenly(members, _MOST_MEASURED), *running}
-    jobs = list(core.entities.scan(Job, [id for id in members if id in measured]))
+    jobs = list(core.entities.scan(Job, [found for found in members if found in measured]))
     took = {job.id: (job.ended_at or now) - job.started_at for job in jobs if job.started_at}
     done = [took[job.id] for job in jobs if job.ending and job.id in took]
     median_s = statistics.median(done) if len(done) >= 3 else None

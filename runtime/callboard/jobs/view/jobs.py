@@ -1,6 +1,6 @@
 """The view of a job, and lists of jobs."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from attrs import evolve, frozen
 from pydantic import Field
@@ -12,7 +12,7 @@ from callboard.jobs.statuses import JobStatus
 from callboard.kernel import values
 from callboard.kernel.core import Core
 from callboard.kernel.ids import number_of
-from callboard.kernel.operations import Name, Request, Seq
+from callboard.kernel.operations import Name, Seq, operation
 from callboard.page.nodes import Node, agent_of, job_node, nodes, short
 from callboard.sessions.ops import SessionName
 
@@ -30,15 +30,10 @@ class JobView:
     """The session of the subagent that it stands for."""
 
 
-class ViewJob(Request[JobView]):
+@operation("page.job")
+def view_job(core: Core, *, id: Name) -> JobView:
     """A job, with its result as text."""
-
-    op: ClassVar[str] = "page.job"
-    id: Name
-
-
-def view_job(core: Core, request: ViewJob) -> JobView:
-    job = core.entities.get(Job, request.id)
+    job = core.entities.get(Job, id)
     stored, info = job.ending and job.ending.result, describe_job(core, job)
     info = evolve(
         info, label=short(info.label), command=info.command and short(info.command, _TEXT_CHARS)
@@ -56,36 +51,35 @@ class Rows:
     rows: list[Node]
 
 
-class ListRows(Request[Rows]):
+@operation("page.rows")
+async def list_rows(
+    core: Core,
+    *,
+    group: Name | None = None,
+    session: SessionName | None = None,
+    status: JobStatus | None = None,
+    changed_after: Seq = 0,
+    offset: Seq = 0,
+    limit: Annotated[int, Field(ge=1, le=200)] = 100,
+) -> Rows:
     """A window on a list of jobs: a group's in order, and otherwise the newest first."""
-
-    op: ClassVar[str] = "page.rows"
-    group: Name | None = None
-    session: SessionName | None = None
-    status: JobStatus | None = None
-    changed_after: Seq = 0
-    offset: Seq = 0
-    limit: Annotated[int, Field(ge=1, le=200)] = 100
-
-
-async def list_rows(core: Core, request: ListRows) -> Rows:
     await core.committed()
-    members = list(get_group(core, request.group).members) if request.group else None
-    if members is not None and request.status is None:
-        total, ids = len(members), members[request.offset :][: request.limit]
+    members = list(get_group(core, group).members) if group else None
+    if members is not None and status is None:
+        total, ids = len(members), members[offset:][:limit]
     else:
         numbers = list(map(number_of, members or ()))
         after, before = min(numbers, default=1) - 1, max(numbers, default=0) + 1
         is_range = bool(numbers) and len(numbers) == before - after - 1  # Far quicker to read.
         total, ids = core.journal.window(
             Job.kind,
-            request.offset,
-            request.limit,
+            offset,
+            limit,
             among=None if is_range else members,
             after=after,
             before=before if numbers else None,
-            owners=[request.session] if request.session else None,
-            exactly=[request.status] if request.status else None,
-            changed_after=request.changed_after,
+            owners=[session] if session else None,
+            exactly=[status] if status else None,
+            changed_after=changed_after,
         )
     return Rows(total, nodes(core, ids))

@@ -2,7 +2,7 @@
 
 import re
 from itertools import takewhile
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from attrs import evolve, frozen
 from pydantic import Field
@@ -14,7 +14,7 @@ from callboard.jobs.output.files import Chunk
 from callboard.jobs.output.service import Outputs, final_size
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
-from callboard.kernel.operations import Name, Request, Seq
+from callboard.kernel.operations import Name, Seq, operation
 
 WINDOW_BYTES = 12 << 10
 _REDRAWN = re.compile(rb"[^\r\n]*+\r++[^\n]")
@@ -35,40 +35,39 @@ class Window:
     """The attempt is over, so `size` is final."""
 
 
-class ReadWindow(Request[Window]):
+@operation("page.output")
+async def read_window(
+    core: Core,
+    *,
+    job: Name,
+    attempt: Annotated[int, Field(ge=1, le=1 << 30)],
+    cursor: Seq | None = None,
+    backward: bool = False,
+    seen: Seq | None = None,
+) -> Window:
     """Whole lines from `cursor` on, or `backward`, up to it; with no cursor, the last ones.
 
     With `seen`, the reply is held until the output is longer than that, or is over.
     """
-
-    op: ClassVar[str] = "page.output"
-    job: Name
-    attempt: Annotated[int, Field(ge=1, le=1 << 30)]
-    cursor: Seq | None = None
-    backward: bool = False
-    seen: Seq | None = None
-
-
-async def read_window(core: Core, request: ReadWindow) -> Window:
-    outputs, name = core.service(Outputs), f"{request.job}.{request.attempt}"
+    outputs, name = core.service(Outputs), f"{job}.{attempt}"
     while True:
-        final = final_size(core.entities.get(Job, request.job), request.attempt)
+        final = final_size(core.entities.get(Job, job), attempt)
         size = outputs.measure(name).size
-        if request.seen is None or size > request.seen or final is not None:
+        if seen is None or size > seen or final is not None:
             break
-        await outputs.more(request.job, request.attempt, size)
-    base, cursor = outputs.base(name), min(size, size if request.cursor is None else request.cursor)
-    if request.backward or request.cursor is None:
-        start = _line_start(base, cursor)
-        chunks = up_to(files.read(base, start, WINDOW_BYTES), cursor - start)
-        if (excess := span(chunks) - (cursor - start)) > 0 and request.backward:
+        await outputs.more(job, attempt, size)
+    base, found = outputs.base(name), min(size, size if cursor is None else cursor)
+    if backward or cursor is None:
+        start = _line_start(base, found)
+        chunks = up_to(files.read(base, start, WINDOW_BYTES), found - start)
+        if (excess := span(chunks) - (found - start)) > 0 and backward:
             # The cap has since dropped what the next window shows.
             chunks[-1] = evolve(chunks[-1], dropped=chunks[-1].dropped - excess)
     else:
-        start, chunks = cursor, files.read(base, cursor, WINDOW_BYTES)
+        start, chunks = found, files.read(base, found, WINDOW_BYTES)
     reached, whole = start + span(chunks), span(chunks)
     at_the_end = reached >= size
-    if not at_the_end and not request.backward:
+    if not at_the_end and not backward:
         cuts = find_cuts(chunks)
         whole = cuts.after_line or cuts.between_characters or whole
     elif at_the_end and final is None:

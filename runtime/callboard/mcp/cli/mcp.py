@@ -42,10 +42,10 @@ def mcp(
     import trio
 
     from callboard.mcp.menu import Options, pick
-    from callboard.sessions.ops import OpenSession
+    from callboard.sessions.ops import open_session
 
     if session is not None:
-        OpenSession(session=session)  # A wrong name is refused now, and not at every call.
+        open_session(session=session)  # A wrong name is refused now, and not at every call.
     chosen = pick(options.names_in(tools))
     if queue:
         from callboard.queues.tools import allowing

@@ -14,10 +14,10 @@ from callboard.keeper.processes import birth, has_died
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, NotFoundError
 from callboard.kernel.feature import Feature
-from callboard.kernel.operations import Name, Operation, Request
+from callboard.kernel.operations import Name, Operation, Request, operation
 from callboard.mcp.guests.events import GuestArrived, GuestEntered, GuestLeft
 from callboard.mcp.guests.state import RESERVED_S, Guest
-from callboard.sessions.ops import OpenSession, SessionName, open_session
+from callboard.sessions.ops import SessionName, open_session
 from callboard.sessions.service import Sessions, notice_crashes_first
 from callboard.sessions.state import is_within
 
@@ -62,13 +62,9 @@ def describe(core: Core, guest: Guest) -> GuestInfo:
     )  # fmt: skip
 
 
-class ListGuests(Request[list[GuestInfo]]):
+@operation("guest.list")
+def list_guests(core: Core) -> list[GuestInfo]:
     """The lineages that MCP clients have used, the latest first."""
-
-    op: ClassVar[str] = "guest.list"
-
-
-def list_guests(core: Core, request: ListGuests) -> list[GuestInfo]:
     core.service(Sessions).notice_crashes()
     return sorted((describe(core, each) for each in _all(core)), key=lambda each: -each.entered_at)
 
@@ -104,7 +100,7 @@ def enter(core: Core, request: Enter) -> GuestInfo:
     born = birth(pid) if pid else None  # It can fail, so it comes before any event.
     if guest is None:
         made, id = sessions.find(name) is None, core.entities.new_id(Guest)
-        open_session(core, OpenSession(session=name))
+        open_session.function(core, session=name)
         named = request.session is not None
         guest = core.emit(GuestArrived(id, name, request.client, request.project, made, named))
     assert guest
@@ -151,6 +147,6 @@ GUESTS = Feature(
     entities=(Guest,),
     operations=(
         Operation(Enter, enter, before=notice_crashes_first),
-        Operation(ListGuests, list_guests),
+        list_guests,
     ),
 )

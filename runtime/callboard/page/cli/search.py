@@ -8,7 +8,7 @@ from callboard.cli import options
 from callboard.cli.text import plain, print_json, print_table
 from callboard.client.opening import look_at
 from callboard.kernel.errors import InvalidInputError
-from callboard.page.search import Hit, Search
+from callboard.page.search import Hit, search_store
 
 
 def search(
@@ -24,7 +24,10 @@ def search(
         raise InvalidInputError(f"--last takes a number of hits, not {last}.")
 
     async def look() -> list[Hit]:
-        hits, request = list[Hit](), Search(text=text, session=session, limit=min(last + 1, 1000))
+        hits, request = (
+            list[Hit](),
+            search_store(text=text, session=session, limit=min(last + 1, 1000)),
+        )
         async with look_at(store) as runtime:
             while True:
                 page = await runtime._opener.call(request)

@@ -15,7 +15,7 @@ from callboard.client.client import open_opener
 from callboard.client.feed.server import open_feed
 from callboard.features import FEATURES
 from callboard.jobs.handles.launcher import Launcher
-from callboard.jobs.pools.ops import SetPool
+from callboard.jobs.pools.ops import set_pool
 from callboard.jobs.service import Jobs
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.owner import Owner, open_owner
@@ -26,7 +26,7 @@ from callboard.queues.bridge import on_asyncio
 from callboard.queues.protocol import KEPT_S, STOPPED, Inquiry, private_queue
 from callboard.queues.service import sdk
 from callboard.queues.worker.desk import POOL, SESSION, Desk
-from callboard.sessions.ops import OpenSession
+from callboard.sessions.ops import open_session
 
 if TYPE_CHECKING:
     from callboard.queues.temporal import Server
@@ -63,8 +63,8 @@ async def serve(
             open_opener(owner) as opener,
             open_background() as nursery,
         ):
-            await owner.call(OpenSession(session=SESSION))
-            await owner.call(SetPool(name=POOL, size=slots))
+            await owner.call(open_session(session=SESSION))
+            await owner.call(set_pool(name=POOL, size=slots))
             desk = Desk(owner, Launcher(opener, SESSION), name, modules)
             shift = _Shift(owner, desk, server, nursery)
             await shift.begin(queue, private_queue(queue, name), slots)

@@ -3,66 +3,66 @@
 from callboard.kernel.feature import Feature
 from callboard.kernel.operations import Operation
 from callboard.tasks.ops import keeping, looking, steering, working
-from callboard.tasks.ops.keeping import ConfigureTasks, CreateTask, DeleteTask, ListTasks
+from callboard.tasks.ops.keeping import CreateTask, configure_tasks, delete_task, list_tasks
 from callboard.tasks.ops.looking import (
-    DiffVersions,
-    FindTask,
-    GetTask,
-    ListDocuments,
-    ListReferences,
-    ListVersions,
-    ReadDocument,
+    diff_versions,
+    find_task,
+    get_task,
+    list_documents,
+    list_references,
+    list_versions,
+    read_document,
 )
-from callboard.tasks.ops.steering import AddReferences, EditDocument, SteerTask, UnfreezeFact
-from callboard.tasks.ops.working import AdvanceTask, FreezeFacts, RestoreTask, SaveTask
+from callboard.tasks.ops.steering import EditDocument, add_references, steer_task, unfreeze_fact
+from callboard.tasks.ops.working import FreezeFacts, advance_task, restore_task, save_task
 from callboard.tasks.service import Tasks
 from callboard.tasks.state import LibrarySetting, Task
 
 __all__ = [
     "TASKS",
-    "AddReferences",
-    "AdvanceTask",
-    "ConfigureTasks",
     "CreateTask",
-    "DeleteTask",
-    "DiffVersions",
     "EditDocument",
-    "FindTask",
     "FreezeFacts",
-    "GetTask",
-    "ListDocuments",
-    "ListReferences",
-    "ListTasks",
-    "ListVersions",
-    "ReadDocument",
-    "RestoreTask",
-    "SaveTask",
-    "SteerTask",
-    "UnfreezeFact",
+    "add_references",
+    "advance_task",
+    "configure_tasks",
+    "delete_task",
+    "diff_versions",
+    "find_task",
+    "get_task",
+    "list_documents",
+    "list_references",
+    "list_tasks",
+    "list_versions",
+    "read_document",
+    "restore_task",
+    "save_task",
+    "steer_task",
+    "unfreeze_fact",
 ]
 
 TASKS = Feature(
     entities=(Task, LibrarySetting),
     operations=(
-        Operation(ConfigureTasks, keeping.configure_tasks),
+        keeping.configure_tasks,
         Operation(CreateTask, keeping.create_task),
-        Operation(ListTasks, keeping.list_tasks),
-        Operation(DeleteTask, keeping.delete_task),
-        Operation(AdvanceTask, working.advance_task),
-        Operation(SaveTask, working.save_task),
+        keeping.list_tasks,
+        keeping.delete_task,
+        working.advance_task,
+        working.save_task,
         Operation(FreezeFacts, working.freeze_facts),
-        Operation(RestoreTask, working.restore_task),
-        Operation(SteerTask, steering.steer_task),
+        working.restore_task,
+        steering.steer_task,
         Operation(EditDocument, steering.edit_document),
-        Operation(UnfreezeFact, steering.unfreeze_fact),
-        Operation(AddReferences, steering.add_references),
-        Operation(FindTask, looking.find_task),
-        Operation(GetTask, looking.get_task),
-        Operation(ListDocuments, looking.list_documents),
-        Operation(ReadDocument, looking.read_document),
-        Operation(ListReferences, looking.list_references),
-        Operation(ListVersions, looking.list_versions),
-        Operation(DiffVersions, looking.diff_versions),
+        steering.unfreeze_fact,
+        steering.add_references,
+        looking.find_task,
+        looking.get_task,
+        looking.list_documents,
+        looking.read_document,
+        looking.list_references,
+        looking.list_versions,
+        looking.diff_versions,
     ),
     services=(Tasks,),
 )

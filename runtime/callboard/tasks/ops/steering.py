@@ -7,32 +7,27 @@ from pydantic import Field
 
 from callboard.kernel.core import Core
 from callboard.kernel.errors import StaleError
-from callboard.kernel.operations import Name
+from callboard.kernel.operations import Name, operation
 from callboard.tasks import references
 from callboard.tasks.documents import facts, markdown
 from callboard.tasks.events import TaskStatus
 from callboard.tasks.folder import LOCK, MOST_DOCUMENT_BYTES, Folder, revision
-from callboard.tasks.ops.naming import About, Paths, change, noted
+from callboard.tasks.ops.naming import About, Paths, TaskName, change, noted
 from callboard.tasks.rounds import Line
 from callboard.tasks.values import Fact, Passage, Reference, TaskInfo
 
 
-class SteerTask(About[TaskInfo]):
+@operation("task.steer")
+async def steer_task(
+    core: Core, *, task: TaskName, status: TaskStatus | None = None, unlock: bool = False
+) -> TaskInfo:
     """Set a task's state, or break its lock."""
 
-    op: ClassVar[str] = "task.steer"
-    status: TaskStatus | None = None
-    unlock: bool = False
-
-
-async def steer_task(core: Core, request: SteerTask) -> TaskInfo:
     def steer(folder: Folder) -> TaskInfo:
-        folder.commit(
-            {LOCK: None} if request.unlock else {}, status=request.status or folder.meta.status
-        )
+        folder.commit({LOCK: None} if unlock else {}, status=status or folder.meta.status)
         return folder.info()
 
-    return await change(core, request.task, steer)
+    return await change(core, task, steer)
 
 
 class EditDocument(About[Passage]):
@@ -56,36 +51,28 @@ async def edit_document(core: Core, request: EditDocument) -> Passage:
     return await change(core, request.task, edit, noted("edited"))
 
 
-class UnfreezeFact(About[Fact]):
+@operation("task.unfreeze")
+async def unfreeze_fact(core: Core, *, task: TaskName, words: Line) -> Fact:
     """Remove the one frozen entry that has these words."""
 
-    op: ClassVar[str] = "task.unfreeze"
-    words: Line
-
-
-async def unfreeze_fact(core: Core, request: UnfreezeFact) -> Fact:
     def unfreeze(folder: Folder) -> Fact:
-        text, fact = facts.remove(folder["frozen"], request.words)
+        text, fact = facts.remove(folder["frozen"], words)
         folder.commit({"frozen.md": text})
         return fact
 
-    return await change(core, request.task, unfreeze, noted("unfroze"))
+    return await change(core, task, unfreeze, noted("unfroze"))
 
 
-class AddReferences(About[list[Reference]]):
+@operation("task.reference")
+async def add_references(core: Core, *, task: TaskName, paths: Paths = []) -> list[Reference]:
     """Copy these into the task, or copy them again. With none, refresh all that it has."""
 
-    op: ClassVar[str] = "task.reference"
-    paths: Paths = []
-
-
-async def add_references(core: Core, request: AddReferences) -> list[Reference]:
     def add(folder: Folder) -> list[Reference]:
         known = (each.source for each in references.listed(folder["notes"]))
-        sources = request.paths or [each for each in known if Path(each).exists()]
+        sources = paths or [each for each in known if Path(each).exists()]
         copied = references.copy_in(folder, sources)
         folder.reread()  # Copying can take a while, and people edit at any time.
         folder.commit({"notes.md": references.with_listed(folder["notes"], copied)})
         return references.listed(folder["notes"])
 
-    return await change(core, request.task, add, noted("referenced"))
+    return await change(core, task, add, noted("referenced"))

@@ -6,48 +6,39 @@ from typing import Annotated, ClassVar
 from pydantic import Field
 
 from callboard.kernel.core import Core
+from callboard.kernel.operations import operation
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
 from callboard.tasks import rounds
 from callboard.tasks.documents import facts, meta
 from callboard.tasks.folder import Folder
 from callboard.tasks.history.values import Restored
-from callboard.tasks.ops.naming import About, Number, Once, change, locate, noted
+from callboard.tasks.ops.naming import About, Number, Once, TaskName, change, locate, noted
 from callboard.tasks.rounds import Lines, Round
 from callboard.tasks.service import Tasks
 from callboard.tasks.values import Briefing, Saved
 
 
-class AdvanceTask(About[Briefing]):
+@operation("task.advance")
+async def advance_task(core: Core, *, task: TaskName, session: SessionName) -> Briefing:
     """Take the lock, or renew it, and get all that is needed to go on."""
-
-    op: ClassVar[str] = "task.advance"
-    session: SessionName
-
-
-async def advance_task(core: Core, request: AdvanceTask) -> Briefing:
-    core.service(Sessions).check(request.session)
-    return await change(core, request.task, lambda folder: rounds.advance(folder, request.session))
+    core.service(Sessions).check(session)
+    return await change(core, task, lambda folder: rounds.advance(folder, session))
 
 
-class SaveTask(About[Saved]):
+@operation("task.save")
+async def save_task(
+    core: Core, *, task: TaskName, session: SessionName | None = None, round: Round, once: Once = ""
+) -> Saved:
     """Record a round, take a snapshot and give up the lock: all of that, or none."""
-
-    op: ClassVar[str] = "task.save"
-    session: SessionName | None = None
-    round: Round
-    once: Once = ""
-
-
-async def save_task(core: Core, request: SaveTask) -> Saved:
-    tasks, path = core.service(Tasks), await locate(core, request.task)
-    began = tasks.began(path, request.session)
+    tasks, path = core.service(Tasks), await locate(core, task)
+    began = tasks.began(path, session)
 
     def save(folder: Folder) -> Saved:
-        if version := folder.version_made_by(request.once):
-            return rounds.saved_before(folder, request.round, version)
-        rounds.check_may_save(folder, request.session, began)
-        return rounds.save(folder, request.round, request.session, request.once)
+        if version := folder.version_made_by(once):
+            return rounds.saved_before(folder, round, version)
+        rounds.check_may_save(folder, session, began)
+        return rounds.save(folder, round, session, once)
 
     return await tasks.change(path, save)
 
@@ -73,20 +64,20 @@ async def freeze_facts(core: Core, request: FreezeFacts) -> list[str]:
     return await change(core, request.task, freeze, noted("froze"))
 
 
-class RestoreTask(About[Restored]):
+@operation("task.restore")
+async def restore_task(
+    core: Core,
+    *,
+    task: TaskName,
+    session: SessionName | None = None,
+    version: Number,
+    outside: bool = False,
+    once: Once = "",
+) -> Restored:
     """Save the present as a version, then make the workspace what it was at an earlier one."""
-
-    op: ClassVar[str] = "task.restore"
-    session: SessionName | None = None
-    version: Number
-    outside: bool = False
-    once: Once = ""
-
-
-async def restore_task(core: Core, request: RestoreTask) -> Restored:
-    tasks, path = core.service(Tasks), await locate(core, request.task)
+    tasks, path = core.service(Tasks), await locate(core, task)
     restore = partial(
-        rounds.restore, version=request.version, lineage=request.session, once=request.once,
-        began=tasks.began(path, request.session), outside=request.outside,
+        rounds.restore, version=version, lineage=session, once=once,
+        began=tasks.began(path, session), outside=outside,
     )  # fmt: skip
     return await tasks.change(path, restore, noted("restored"))

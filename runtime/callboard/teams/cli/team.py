@@ -4,13 +4,13 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from callboard.agents.conversations.messages import Letter, Sent, TakeMail
+from callboard.agents.conversations.messages import Letter, Sent, take_mail
 from callboard.cli.subcommands import SHARED, Shared, TeamName, listing
 from callboard.cli.text import plain, quoted
 from callboard.client.runtime import Runtime
 from callboard.teams import members
 from callboard.teams.info import TeamInfo
-from callboard.teams.roster import CreateTeam, DisbandTeam, GetTeam, JoinTeam, LeaveTeam, MailTeam
+from callboard.teams.roster import CreateTeam, DisbandTeam, JoinTeam, LeaveTeam, MailTeam, get_team
 from callboard.teams.state import DEFAULT_MEMBERS
 
 app = App(name="team")
@@ -33,7 +33,7 @@ def show(team: TeamName = None, *, shared: Shared = SHARED) -> None:
     """Show the members, and what each is doing."""
 
     async def act(runtime: Runtime) -> TeamInfo:
-        return await runtime._opener.call(GetTeam(**await shared.seat(runtime, team)))
+        return await runtime._opener.call(get_team(**await shared.seat(runtime, team)))
 
     shared.look(act, _roster)
 
@@ -99,7 +99,7 @@ def inbox(*, shared: Shared = SHARED) -> None:
 
     async def act(runtime: Runtime) -> list[Letter]:
         opener = runtime._opener
-        return await opener.call(TakeMail(session=name, run=await opener.open_run()))
+        return await opener.call(take_mail(session=name, run=await opener.open_run()))
 
     def shown(letter: Letter) -> str:
         author = {"person": "a person", "runtime": "the runtime"}.get(letter.origin)

@@ -11,7 +11,7 @@ from callboard.client.runtime import Runtime
 from callboard.kernel.errors import InvalidInputError
 from callboard.teams.handles import Team
 from callboard.teams.info import TicketInfo, TicketStatus
-from callboard.teams.roster import GetTeam
+from callboard.teams.roster import get_team
 from callboard.teams.updates import Action, UpdateTicket
 
 app = App(name="ticket")
@@ -26,7 +26,7 @@ Lease = Annotated[int | None, Parameter(help="Refuse if it has been claimed sinc
 
 
 async def _team(runtime: Runtime, shared: Shared, name: str | None) -> Team:
-    info = await runtime._opener.call(GetTeam(**await shared.seat(runtime, name)))
+    info = await runtime._opener.call(get_team(**await shared.seat(runtime, name)))
     return Team(runtime._opener, info.name, shared.session)
 
 

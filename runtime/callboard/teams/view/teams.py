@@ -1,6 +1,6 @@
 """The views of a team and of one ticket."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 from attrs import evolve, frozen
 from pydantic import Field
@@ -11,7 +11,7 @@ from callboard.agents.mail.state import Mail
 from callboard.agents.view.agent import Reach, reach_of
 from callboard.kernel.core import Core
 from callboard.kernel.ids import number_of
-from callboard.kernel.operations import Name, Request, Seq
+from callboard.kernel.operations import Name, Seq, operation
 from callboard.page.nodes import Node, conversation_of, listed, node_of, nodes, opening, short
 from callboard.teams.board import Board
 from callboard.teams.info import TicketInfo, describe_member, describe_ticket, status_of
@@ -97,30 +97,29 @@ class TeamView:
     """Pass it as `mail_upto` for the page after this."""
 
 
-class ViewTeam(Request[TeamView]):
+@operation("page.team")
+async def view_team(
+    core: Core,
+    *,
+    id: Name,
+    status: Column | None = None,
+    offset: Seq = 0,
+    mail_upto: Annotated[int, Field(ge=1, le=10**18)] | None = None,
+) -> TeamView:
     """A team's roster, and a page each of its board and its mail."""
-
-    op: ClassVar[str] = "page.team"
-    id: Name
-    status: Column | None = None
-    offset: Seq = 0
-    mail_upto: Annotated[int, Field(ge=1, le=10**18)] | None = None
-
-
-async def view_team(core: Core, request: ViewTeam) -> TeamView:
     await core.committed()
-    team = core.entities.get(Team, request.id)
+    team = core.entities.get(Team, id)
     columns = _columns(core, team)
-    ids = [id for name, each in columns.items() if request.status in (None, name) for id in each]
-    offset = min(request.offset, max(0, len(ids) - 1) // ROWS * ROWS)
+    ids = [found for name, each in columns.items() if status in (None, name) for found in each]
+    the_offset = min(offset, max(0, len(ids) - 1) // ROWS * ROWS)
     rows = [
         BoardRow(ticket_node(t, core), list(t.work.blocked_by[:3]), len(t.work.blocked_by[3:]))
-        for t in core.entities.scan(Ticket, ids[offset : offset + ROWS])
+        for t in core.entities.scan(Ticket, ids[the_offset : the_offset + ROWS])
     ]
     return TeamView(
         team_node(team, core), team.deadlock, [_seat(core, team, name) for name in team.members],
-        {name: len(each) for name, each in columns.items()}, len(ids), offset, rows,
-        *_mail(core, team, request.mail_upto),
+        {name: len(each) for name, each in columns.items()}, len(ids), the_offset, rows,
+        *_mail(core, team, mail_upto),
     )  # fmt: skip
 
 
@@ -182,15 +181,10 @@ class TicketView:
     more_dependents: int
 
 
-class ViewTicket(Request[TicketView]):
+@operation("page.ticket")
+def view_ticket(core: Core, *, id: Name) -> TicketView:
     """A ticket, with its history and the tickets on either side of it."""
-
-    op: ClassVar[str] = "page.ticket"
-    id: Name
-
-
-def view_ticket(core: Core, request: ViewTicket) -> TicketView:
-    ticket = core.entities.get(Ticket, request.id)
+    ticket = core.entities.get(Ticket, id)
     team, board = core.entities.get(Team, ticket.team), board_of(core, ticket.team)
     info, dependents = describe_ticket(board, ticket), board.dependents(ticket.id)
     needs = list(dict.fromkeys(info.waiting_on + info.blocked_by))
