@@ -147,7 +147,7 @@ def commands() -> Iterator[str]:
     yield COMMANDS
     yield ", ".join(f"[`{name}`](#{name})" for name in _COMMANDS)
     for name, (target, summary) in _COMMANDS.items():
-        app.command(f"callboard.cli.{target}", name=name)
+        app.command(f"callboard.{target}", name=name)
         yield from command(app[name], name, summary)
 
 
