@@ -8,7 +8,7 @@ import pytest
 import trio
 
 import callboard
-from callboard.client.client import open_opener
+from callboard.client.client import open_client
 from callboard.client.runtime import Runtime
 from callboard.features import FEATURES
 from callboard.kernel.owner import open_owner
@@ -59,8 +59,8 @@ async def test_nothing_is_lost_doubled_or_left_hanging(seed, autojump_clock):
             await trio.sleep(1)
 
     with Store.own(None) as store:
-        async with open_owner(store, FEATURES) as owner, open_opener(owner) as opener:
-            core, runtime = await owner.core(), Runtime(opener)
+        async with open_owner(store, FEATURES) as owner, open_client(owner) as client:
+            core, runtime = await owner.core(), Runtime(client)
             session = await runtime.session("test")
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(keep_asking, session)

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from callboard.client.client import open_opener
+from callboard.client.client import open_client
 from callboard.client.runtime import Runtime
 from callboard.features import FEATURES
 from callboard.kernel.owner import open_owner
@@ -29,8 +29,8 @@ async def test_a_run_never_dies_of_a_full_window(seed, autojump_clock):
     summary = dice.choice(["", "z" * 50_000, ModelError("down")])
     worker = Worker(replies, limit=limit, summary=summary)
     with Store.own(None) as store:
-        async with open_owner(store, FEATURES) as owner, open_opener(owner) as opener:
-            session = await Runtime(opener).session("test")
+        async with open_owner(store, FEATURES) as owner, open_client(owner) as client:
+            session = await Runtime(client).session("test")
             await session.configure_handoff(
                 window=[limit, 128_000, None][seed % 3],
                 policy=dice.choice(["replace", "hybrid", "native"]),

@@ -219,7 +219,7 @@ async def test_a_slow_commit_does_not_cost_a_newer_keeper_its_log(owner, store):
             nursery.start_soon(session.signal, "held up")
             nursery.start_soon(session.run, "true")
             [first] = await soon(logs)
-            await soon(lambda: owner._opener._link._core.batch.effects)  # It has been taken on.
+            await soon(lambda: owner._client._link._core.batch.effects)  # It has been taken on.
             kill(json.loads(first.read_text().split("\n", 99)[-2])["pid"])
             [second] = await soon(lambda: logs() - {first})
     await (await session.run("true")).result()

@@ -7,7 +7,7 @@ import pytest
 import trio
 
 import callboard
-from callboard.client.client import open_opener
+from callboard.client.client import open_client
 from callboard.client.runtime import Runtime
 from callboard.features import FEATURES
 from callboard.kernel.entities import Entities
@@ -107,8 +107,8 @@ async def test_the_fold_of_the_journal_equals_live_state(seed, autojump_clock):
             core = await owner.core()
             for run in range(3):
                 with suppress(ZeroDivisionError):
-                    async with open_opener(owner) as opener:
-                        monkey = Monkey(Runtime(opener), seed * 10 + run)
+                    async with open_client(owner) as client:
+                        monkey = Monkey(Runtime(client), seed * 10 + run)
                         for step in range(100):
                             with suppress(callboard.CallboardError):
                                 await monkey.act()

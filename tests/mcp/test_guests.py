@@ -8,11 +8,11 @@ from callboard.sessions.ops import EndRun
 
 @pytest.fixture
 def enter(virtual_runtime):
-    opener = virtual_runtime._opener
+    client = virtual_runtime._client
 
     async def enter(*, held=False, **fields):
-        run = await opener.open_run() if held else None
-        return await opener.call(Enter(run=run, **{"client": "Host", "project": "/p"} | fields))
+        run = await client.open_run() if held else None
+        return await client.call(Enter(run=run, **{"client": "Host", "project": "/p"} | fields))
 
     return enter
 
@@ -37,9 +37,9 @@ async def test_naming_a_scripts_lineage_does_not_make_it_free(
     enter, virtual_runtime, virtual, autojump_clock
 ):
     await enter(session="test", held=True)
-    opener = virtual_runtime._opener
-    await opener.call(EndRun(run=opener.run, how="finished"))
-    (guest,) = await opener.call(list_guests())
+    client = virtual_runtime._client
+    await client.call(EndRun(run=client.run, how="finished"))
+    (guest,) = await client.call(list_guests())
     assert (guest.held, guest.can_be_taken) == (False, False)
     with pytest.raises(NotFoundError, match="No MCP client has made"):
         await enter(resume="test")

@@ -27,10 +27,10 @@ class Host:
     async def enter(self, owner, *, holding=True):
         """What its server does at the first tool call."""
         request = Enter(
-            run=await owner._opener.open_run() if holding else None, client="claude-code",
+            run=await owner._client.open_run() if holding else None, client="claude-code",
             project=str(Path.cwd()), host_session=self.id, host_pid=self.process.pid,
         )  # fmt: skip
-        return await owner.session((await owner._opener.call(request)).session)
+        return await owner.session((await owner._client.call(request)).session)
 
     def begin(self, *words, **said):
         Path(f"{(name := f'hook{next(_NUMBERS)}')}.in").write_text(
@@ -121,7 +121,7 @@ async def test_each_host_gets_only_its_own_card_and_wake_ups(owner, host, launch
     host.id, other.id = "cleared", "one"
     assert "Pears." not in (text := await host.start("clear")) and "Apples." in text
     assert await idle.start("startup") == ""
-    assert len(await owner._opener.call(list_guests())) == 2
+    assert len(await owner._client.call(list_guests())) == 2
     assert await host.run("stop") == (0, "", "")
     assert (await other.run("stop"))[0] == 2
     assert "Pears." in await idle.start("resume", "--session", second.name)
@@ -234,7 +234,7 @@ async def test_a_clear_before_the_first_call_does_not_part_a_hook_from_its_serve
     host.id = "cleared"
     assert "Apples." in await host.start("clear")
     host.id = "one"  # The server's environment keeps the id that it was started with.
-    assert [each.host_session for each in await owner._opener.call(list_guests())] == ["cleared"]
+    assert [each.host_session for each in await owner._client.call(list_guests())] == ["cleared"]
     assert (await host.enter(owner)).name == "claude-code"
 
 

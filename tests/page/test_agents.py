@@ -14,7 +14,7 @@ from callboard.page.search import search_store
 
 @pytest.fixture
 def ask(virtual_runtime):
-    return virtual_runtime._opener.call
+    return virtual_runtime._client.call
 
 
 async def concerns(ask, **arguments):

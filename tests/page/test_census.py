@@ -17,7 +17,7 @@ async def number(text):
 async def test_the_overview_counts_every_job_through_retries_and_prunings(
     virtual_runtime, virtual, autojump_clock, seed
 ):
-    chance, ask, handles = random.Random(seed), virtual_runtime._opener.call, {}
+    chance, ask, handles = random.Random(seed), virtual_runtime._client.call, {}
 
     async def work():
         await trio.sleep(chance.choice([0, 0, 1, 20]))
@@ -45,7 +45,7 @@ async def test_the_overview_counts_every_job_through_retries_and_prunings(
 async def test_news_counts_only_the_jobs_that_changed_in_a_long_history(
     virtual_runtime, virtual, autojump_clock
 ):
-    ask = virtual_runtime._opener.call
+    ask = virtual_runtime._client.call
     await (await virtual.map(number, range(200))).wait()
     before = await ask(get_overview())
     await (await virtual.map(number, ["1", "two", "3"])).results(return_exceptions=True)

@@ -24,7 +24,7 @@ def text_of(*spans):
 
 async def both_ways(owner, job):
     def read(**where):
-        return owner._opener.call(read_window(job=job.id, attempt=1, **where))
+        return owner._client.call(read_window(job=job.id, attempt=1, **where))
 
     await (await owner.session("test")).wait(job)
     forward, backward = [await read(cursor=0)], [await read()]
@@ -67,11 +67,11 @@ async def test_a_progress_bar_longer_than_a_window_leaves_only_its_last_state(ow
 
 async def test_an_unfinished_line_is_given_again_when_it_is_whole(owner):
     job = await (await owner.session("test")).run(f"printf 'one\\ntw'; {GATE}; echo o")
-    first = await owner._opener.call(read_window(job=job.id, attempt=1, cursor=0, seen=0))
+    first = await owner._client.call(read_window(job=job.id, attempt=1, cursor=0, seen=0))
     assert (text_of(first.spans), text_of(first.unfinished), first.done) == ("one\n", "tw", False)
     Path("go").touch()
     request = read_window(job=job.id, attempt=1, cursor=first.end, seen=first.size)
-    assert text_of((await owner._opener.call(request)).spans) == "two\n"
+    assert text_of((await owner._client.call(request)).spans) == "two\n"
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -10,7 +10,7 @@ async def test_a_filter_on_a_group_keeps_to_its_members(virtual_runtime, virtual
     await virtual.wait(*groups)
 
     async def failed():
-        found = await virtual_runtime._opener.call(list_rows(group=groups[1].id, status="failed"))
+        found = await virtual_runtime._client.call(list_rows(group=groups[1].id, status="failed"))
         assert found.total == len(found.rows)
         return {row.id for row in found.rows}
 

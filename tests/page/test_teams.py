@@ -13,7 +13,7 @@ from callboard.waits.view import view_wait
 
 @pytest.fixture
 def ask(virtual_runtime):
-    return virtual_runtime._opener.call
+    return virtual_runtime._client.call
 
 
 @pytest.fixture

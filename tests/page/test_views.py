@@ -35,7 +35,7 @@ from tests.support import soon
 
 @pytest.fixture
 def ask(virtual_runtime):
-    return virtual_runtime._opener.call
+    return virtual_runtime._client.call
 
 
 async def fail(*_):
@@ -142,7 +142,7 @@ async def test_a_run_has_its_own_groups_as_phases(store):
             for label in labels:
                 await (await session.map(give, [1, 2], label=label)).wait()
             await (await session.spawn(give, 3)).result()
-            first = await runtime._opener.call(view_run(id="run-1"))
+            first = await runtime._client.call(view_run(id="run-1"))
     assert [phase.label for phase in first.phases] == ["fetch", "build"]
     assert (first.node.status, [job.id for job in first.jobs]) == ("finished", ["job-5"])
 
@@ -192,13 +192,13 @@ async def test_settings_last_and_a_stale_save_is_refused(store):
     dark = Preferences(theme="dark", hidden=("graph",))
     async with callboard.open_runtime(store) as runtime:
         assert (
-            await runtime._opener.call(save_settings(revision=0, preferences=dark))
+            await runtime._client.call(save_settings(revision=0, preferences=dark))
         ).revision == 1
         with pytest.raises(StaleError, match="at revision 1, not 0"):
-            await runtime._opener.call(save_settings(revision=0, preferences=Preferences()))
+            await runtime._client.call(save_settings(revision=0, preferences=Preferences()))
         await runtime.prune()
     async with callboard.open_runtime(store) as runtime:
-        saved = (await runtime._opener.call(next_tick())).settings
+        saved = (await runtime._client.call(next_tick())).settings
     assert (saved.revision, saved.preferences) == (1, dark)
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast, overload
 import trio
 from pydantic import TypeAdapter
 
-from callboard.client.client import Opener, TrioOpener
+from callboard.client.client import Client, TrioClient
 from callboard.jobs.functions.attempt import current_job
 from callboard.jobs.handles.group import Group, started_group
 from callboard.jobs.handles.launcher import FunctionOptions, JobOptions, Launcher, gather
@@ -35,7 +35,7 @@ T = TypeVar("T")
 
 class HasAnAgent:
     name: str
-    _opener: Opener
+    _client: Client
     _launcher: Launcher
 
     # Our loop
@@ -50,7 +50,7 @@ class HasAnAgent:
         With no prompt, or the one that it was still working on, it resumes. Cancelling this call
         leaves it to be resumed, and its jobs running.
         """
-        return await self._opener.on_trio(_ask, self.name, agent, prompt, output)
+        return await self._client.on_trio(_ask, self.name, agent, prompt, output)
 
     @overload
     async def ask_each(
@@ -88,7 +88,7 @@ class HasAnAgent:
             raise InvalidInputError(
                 f"ask_each() takes no {min(elsewhere)}=: subagents run in this process."
             )
-        host, limiter = await self._opener.on_trio(_prepare, self.name, agent, output)
+        host, limiter = await self._client.on_trio(_prepare, self.name, agent, output)
 
         async def subagent(_: object, prompt: str) -> Any:
             return await host.ask_child(self.name, current_job().id, agent, prompt, output, limiter)
@@ -101,14 +101,14 @@ class HasAnAgent:
             batch=True,
             limit=limit,
         )
-        return started_group(self._opener, self.name, started, held)
+        return started_group(self._client, self.name, started, held)
 
     async def send(self, text: str, *, lane: Lane = "queue", key: str | None = None) -> str:
         """Write to the agent as a person: `queue` for when it is free, `steer` for next step."""
         from callboard.agents.conversations.messages import SendMessage
 
         return (
-            await self._opener.call(SendMessage(to=self.name, text=text, lane=lane, key=key))
+            await self._client.call(SendMessage(to=self.name, text=text, lane=lane, key=key))
         ).id
 
     async def inbox(self) -> list[Letter]:
@@ -117,13 +117,13 @@ class HasAnAgent:
         The next `inbox` or `next_wake` of this session confirms it, as does finishing the block.
         After a crash or an exception before that, it is given again with `repeated` set.
         """
-        return await self._opener.on_trio(_inbox, self.name)
+        return await self._client.on_trio(_inbox, self.name)
 
     async def interrupt(self) -> bool:
         """Stop what the agent is doing; its jobs and waits go on. Returns whether it was busy."""
         from callboard.agents.conversations.messages import interrupt_agent
 
-        return await self._opener.call(interrupt_agent(session=self.name))
+        return await self._client.call(interrupt_agent(session=self.name))
 
     # Your own loop
 
@@ -142,7 +142,7 @@ class HasAnAgent:
         It is trusted, unless you give a `policy`. `tools` narrows or extends what can be called.
         `queues` are those that `job_start` may name.
         """
-        return await self._opener.on_trio(
+        return await self._client.on_trio(
             _call, self.name, tool, arguments, policy, tools, cwd, queues
         )
 
@@ -152,13 +152,13 @@ class HasAnAgent:
         None means that there is no news, and that with no open wait none is to be expected;
         without `wait`, only that there is none now. News is confirmed, or repeated, as in `inbox`.
         """
-        return await self._opener.on_trio(_next_wake, self.name, wait)
+        return await self._client.on_trio(_next_wake, self.name, wait)
 
     async def card(self) -> str:
         """The context card, to put last in each request and keep out of the transcript."""
         from callboard.agents.conversations.ops import GetCard
 
-        return await self._opener.call(GetCard(session=self.name))
+        return await self._client.call(GetCard(session=self.name))
 
     async def record(
         self, *messages: Message, usage: Usage | None = None, cost: float | None = None
@@ -166,13 +166,13 @@ class HasAnAgent:
         """Add to the transcript and the account, which the page shows."""
         from callboard.agents.conversations.steps import Record
 
-        await self._opener.call(
+        await self._client.call(
             Record(session=self.name, messages=list(messages), usage=usage, cost=cost)
         )
 
     async def host(self, agent: Agent) -> None:
         """Run this session's subagents with `agent`, until the `open_runtime` block ends."""
-        await self._opener.on_trio(_serve, self.name, agent)
+        await self._client.on_trio(_serve, self.name, agent)
 
     # Looking, and pins
 
@@ -180,14 +180,14 @@ class HasAnAgent:
         """What its agent is doing, and what it and its tree have spent."""
         from callboard.agents.conversations.ops import get_agent
 
-        return await self._opener.call(get_agent(session=self.name))
+        return await self._client.call(get_agent(session=self.name))
 
     async def transcript(self, id: str | None = None) -> list[Message]:
         """Of the lineage's head, or of the session in its chain with that `id`."""
         from callboard.agents.conversations.ops import read_transcript
 
         messages: list[Message] = []
-        while page := await self._opener.call(
+        while page := await self._client.call(
             read_transcript(session=self.name, start=len(messages), id=id)
         ):
             messages += page
@@ -196,19 +196,19 @@ class HasAnAgent:
     async def todos(self) -> Board:
         from callboard.agents.todos.ops import list_todos
 
-        return await self._opener.call(list_todos(session=self.name))
+        return await self._client.call(list_todos(session=self.name))
 
     async def pin(self, text: str, *, remove: bool = False) -> list[str]:
         """Have the model see `text` verbatim on every turn. Returns all the pins."""
         from callboard.agents.todos.ops import Pin
 
-        return await self._opener.call(Pin(session=self.name, text=text, remove=remove))
+        return await self._client.call(Pin(session=self.name, text=text, remove=remove))
 
     async def approvals(self) -> list[ApprovalInfo]:
         """Those pending in this session and below it. `rt.approve` answers one."""
         from callboard.agents.approvals.ops import list_approvals
 
-        return await self._opener.call(list_approvals(session=self.name))
+        return await self._client.call(list_approvals(session=self.name))
 
 
 def _question(agent: Agent, output: Any) -> list[object]:
@@ -219,30 +219,30 @@ def _question(agent: Agent, output: Any) -> list[object]:
     return [model, agent.instructions, os.path.abspath(agent.cwd), schema, means]
 
 
-def _host(opener: TrioOpener) -> Host:
+def _host(client: TrioClient) -> Host:
     from callboard.agents.host import Host
 
-    return opener.companion(Host)
+    return client.companion(Host)
 
 
 async def _ask(
-    opener: TrioOpener, session: str, agent: Agent, prompt: str | None, output: Any
+    client: TrioClient, session: str, agent: Agent, prompt: str | None, output: Any
 ) -> Any:
-    return await _host(opener).ask(session, agent, prompt, output)
+    return await _host(client).ask(session, agent, prompt, output)
 
 
 async def _prepare(
-    opener: TrioOpener, session: str, agent: Agent, output: Any
+    client: TrioClient, session: str, agent: Agent, output: Any
 ) -> tuple[Host, trio.CapacityLimiter]:
-    return _host(opener), await _host(opener).prepare(session, agent, output)
+    return _host(client), await _host(client).prepare(session, agent, output)
 
 
-async def _serve(opener: TrioOpener, session: str, agent: Agent) -> None:
-    await opener.start_beside(_host(opener).serve, session, agent)
+async def _serve(client: TrioClient, session: str, agent: Agent) -> None:
+    await client.start_beside(_host(client).serve, session, agent)
 
 
 async def _call(
-    opener: TrioOpener,
+    client: TrioClient,
     session: str,
     name: str,
     arguments: Mapping[str, Any] | str,
@@ -254,26 +254,26 @@ async def _call(
     from callboard.agents.host import secrets_of
     from callboard.agents.tools.calling import call_tool
     from callboard.agents.tools.catalogue import BUILT_IN, choose
-    from callboard.agents.tools.tool import Caller
+    from callboard.agents.tools.tool import ToolContext
     from callboard.queues.tools import allowing
 
     tools = allowing(queues, BUILT_IN.values() if choices is None else choose(choices))
-    caller = Caller(opener, session, Path(os.path.abspath(cwd)), secrets_of(), (), tools)
-    return await call_tool(caller, name, arguments, policy, os.urandom(8).hex(), resumable=False)
+    ctx = ToolContext(client, session, Path(os.path.abspath(cwd)), secrets_of(), (), tools)
+    return await call_tool(ctx, name, arguments, policy, os.urandom(8).hex(), resumable=False)
 
 
-async def _inbox(opener: TrioOpener, session: str) -> list[Letter]:
+async def _inbox(client: TrioClient, session: str) -> list[Letter]:
     from callboard.agents.conversations.messages import take_mail
 
-    return await opener.call_through(take_mail(session=session, run=await opener.open_run()))
+    return await client.call_through(take_mail(session=session, run=await client.open_run()))
 
 
-async def _next_wake(opener: TrioOpener, session: str, wait: bool) -> str | None:
+async def _next_wake(client: TrioClient, session: str, wait: bool) -> str | None:
     from callboard.agents.conversations.offers import TakeNews, await_news
 
-    run = await opener.open_run()
+    run = await client.open_run()
     while True:
-        wake = await opener.call_through(TakeNews(session=session, run=run, waking=wait))
+        wake = await client.call_through(TakeNews(session=session, run=run, waking=wait))
         if wake.text or not (wait and wake.more_may_come):
             return wake.text
-        await opener.call(await_news(session=session))
+        await client.call(await_news(session=session))

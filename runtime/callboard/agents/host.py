@@ -22,7 +22,8 @@ from callboard.agents.loop.loop import AgentInterruptedError, Loop
 from callboard.agents.models.model import KeyRefusedError, Model
 from callboard.agents.slots import Slot
 from callboard.agents.subagents.ops import Assignment, next_subagents, start_subagent
-from callboard.agents.tools.tool import Caller, Way
+from callboard.agents.tools.tool import ToolContext
+from callboard.client.client import TrioClient
 from callboard.handoff.context import Context, HandedOffError, hand_off
 from callboard.handoff.moving import Situation, get_situation
 from callboard.jobs.ops import CancelJobs
@@ -47,8 +48,8 @@ def secrets_of(*models: Model) -> list[str]:
 class Host:
     """One for each `open_runtime` block."""
 
-    def __init__(self, way: Way) -> None:
-        self._way = way
+    def __init__(self, client: TrioClient) -> None:
+        self._client = client
         self._models: set[Model] = set()
         self._histories = Histories()
         self._limiters: dict[str, trio.CapacityLimiter] = {}
@@ -74,25 +75,25 @@ class Host:
         limiter: trio.CapacityLimiter,
     ) -> Any:
         """As a function job, whose new attempt finds the same child and goes on with it."""
-        child = (await self._way.call(start_subagent(session=parent, name=name))).session
+        child = (await self._client.call(start_subagent(session=parent, name=name))).session
         try:
             async with Slot(limiter).held() as slot:
                 return await self._see_through(
                     child, evolve(agent, budget=None), slot, output, prompt=prompt, key=name
                 )
         except trio.Cancelled:
-            await self._way.clean_up(CancelSession(session=child))
+            await self._client.clean_up(CancelSession(session=child))
             raise
 
     async def prepare(self, parent: str, agent: Agent, output: Any) -> trio.CapacityLimiter:
         """Before `ask_child`: give the parent its budget, and find its children's limiter."""
         _check(agent)
         _answer_type(output)
-        self._caller(parent, agent)
+        self._ctx(parent, agent)
         setting = set_budget(
             session=parent, budget=agent.budget or Budget(), unless_set=agent.budget is None
         )
-        return self._limiter(await self._way.call(setting))
+        return self._limiter(await self._client.call(setting))
 
     async def serve(self, session: str, agent: Agent, task_status: trio.TaskStatus[None]) -> None:
         """Run the subagents of a session whose own loop is elsewhere."""
@@ -115,11 +116,11 @@ class Host:
         """A refused key is raised up to whoever asked. Under `serve` nobody did, so it waits."""
         answer, given, steps = _answer_type(output), agent, itertools.count(1)
         if isinstance(claim.get("prompt"), str):
-            claim["prompt"] = self._caller(session, agent).redact(claim["prompt"])
+            claim["prompt"] = self._ctx(session, agent).redact(claim["prompt"])
 
         async def inherit() -> Situation:
             nonlocal agent
-            situation = await self._way.call(get_situation(session=session))
+            situation = await self._client.call(get_situation(session=session))
             agent = _as_successor(given, situation.overrides)
             self._models.add(agent.model)
             return situation
@@ -132,15 +133,15 @@ class Host:
                     nursery.start_soon(self._run_subagents, session, lambda: agent, lease, hosted)
                     while True:  # Once for each session of the chain.
                         situation = await inherit()
-                        caller = self._caller(session, agent)
+                        ctx = self._ctx(session, agent)
                         briefed = _briefed(agent, answer, is_top)
                         own = evolve(lease, effort=agent.effort or lease.effort)
-                        completer = Completer(briefed, caller, own, waits_for_key=hosted)
-                        context = Context(briefed, caller, situation, completer, slot)
+                        completer = Completer(briefed, ctx, own, waits_for_key=hosted)
+                        context = Context(briefed, ctx, situation, completer, slot)
                         first = lease.first_message if is_top else None
                         history = self._histories.of(situation.session, first)
                         loop = Loop(
-                            briefed, caller, own, slot, completer, answer, context, steps, history
+                            briefed, ctx, own, slot, completer, answer, context, steps, history
                         )
                         with suppress(HandedOffError):
                             text = await loop.run()
@@ -151,35 +152,37 @@ class Host:
         """For a session with no loop at work: `model` writes the narrative."""
         agent, messages = Agent(model, tools=()), list[Message]()
         self._models.add(agent.model)
-        while page := await self._way.call(read_transcript(session=session, start=len(messages))):
+        while page := await self._client.call(
+            read_transcript(session=session, start=len(messages))
+        ):
             messages += page
-        caller = self._caller(session, agent)
-        completer = Completer(agent, caller, Lease(0, None, 1, session), waits_for_key=False)
-        return await hand_off(caller, messages, completer.summarise, retiring, by_its_loop=False)
+        ctx = self._ctx(session, agent)
+        completer = Completer(agent, ctx, Lease(0, None, 1, session), waits_for_key=False)
+        return await hand_off(ctx, messages, completer.summarise, retiring, by_its_loop=False)
 
     @asynccontextmanager
     async def _claimed(self, session: str, agent: Agent, **claim: Any) -> AsyncIterator[Lease]:
-        run, failed = await self._way.open_run(), None
+        run, failed = await self._client.open_run(), None
         self._models.update((agent.model, *agent.models.values()))
-        caller = self._caller(session, agent)
+        ctx = self._ctx(session, agent)
         settings = Settings(
             agent.model.name,
             agent.effort,
             agent.policy.permissions,
-            tuple(caller.tools),
-            str(caller.cwd),
+            tuple(ctx.tools),
+            str(ctx.cwd),
         )
-        claim |= {"settings": settings, "budget": agent.budget, "secrets": list(caller.secrets)}
-        lease = await self._way.call_through(Claim(session=session, run=run, **claim))
+        claim |= {"settings": settings, "budget": agent.budget, "secrets": list(ctx.secrets)}
+        lease = await self._client.call_through(Claim(session=session, run=run, **claim))
         try:
             yield lease
         except Exception as error:
             # A subagent fails. Any other session stays as it is, to be resumed.
             if (claim.get("job") or claim.get("key")) and not isinstance(error, _NOT_FAILURES):
-                failed = caller.redact(_cause(error))[:2000]
+                failed = ctx.redact(_cause(error))[:2000]
             raise
         finally:
-            await self._way.clean_up(release_session(session=session, run=run, failed=failed))
+            await self._client.clean_up(release_session(session=session, run=run, failed=failed))
 
     async def _run_subagents(
         self, session: str, agent: Callable[[], Agent], lease: Lease, hosted: bool
@@ -188,7 +191,7 @@ class Host:
         turns: dict[str, trio.Lock] = {}  # A child's next job waits until its last has wound up.
         async with open_background() as nursery:
             while True:
-                for each in await self._way.call(next_subagents(session=session, after=after)):
+                for each in await self._client.call(next_subagents(session=session, after=after)):
                     after, turn = number_of(each.job), turns.setdefault(each.session, trio.Lock())
                     nursery.start_soon(
                         self._run_subagent, each, agent(), self._limiter(lease), turn, hosted
@@ -217,20 +220,20 @@ class Host:
         except (AgentInterruptedError, StaleError):
             return  # Its job has ended, or is another process's now.
         except Exception as error:  # Its siblings go on. One that never began still has its job.
-            reason = self._caller(assignment.session, parent).redact(_cause(error))[:900]
-            await self._way.call(CancelJobs(ids=[job], reason=f"it could not run: {reason}"))
+            reason = self._ctx(assignment.session, parent).redact(_cause(error))[:900]
+            await self._client.call(CancelJobs(ids=[job], reason=f"it could not run: {reason}"))
 
     def _limiter(self, lease: Lease) -> trio.CapacityLimiter:
         limiter = self._limiters.setdefault(lease.tree, trio.CapacityLimiter(lease.concurrency))
         limiter.total_tokens = lease.concurrency
         return limiter
 
-    def _caller(self, session: str, agent: Agent) -> Caller:
+    def _ctx(self, session: str, agent: Agent) -> ToolContext:
         cwd, tools = Path(os.path.abspath(agent.cwd)), allowing(agent.queues, agent.tools)
         if not cwd.is_dir():
             raise InvalidInputError(f"The agent's working directory, {cwd}, is not a folder.")
         secrets = secrets_of(agent.model, *agent.models.values())
-        return Caller(self._way, session, cwd, secrets, tuple(agent.models), tools)
+        return ToolContext(self._client, session, cwd, secrets, tuple(agent.models), tools)
 
 
 def _check(agent: object) -> None:

@@ -50,7 +50,7 @@ class Companion(Protocol):
 C = TypeVar("C", bound=Companion)
 
 
-class Opener(Protocol):
+class Client(Protocol):
     """All that handles need. They await nothing else, so they are not tied to Trio."""
 
     @property
@@ -71,12 +71,12 @@ class Opener(Protocol):
     async def open_run(self) -> str: ...
 
     async def on_trio(
-        self, function: Callable[["TrioOpener", *Args], Awaitable[R]], *args: *Args
+        self, function: Callable[["TrioClient", *Args], Awaitable[R]], *args: *Args
     ) -> R:
         """For work that needs Trio itself: its scopes, its nurseries, or the runner."""
 
 
-class TrioOpener:
+class TrioClient:
     def __init__(
         self, link: Link, nursery: trio.Nursery, on_host: OnHost | None, resuming: Resuming | None
     ) -> None:
@@ -118,12 +118,12 @@ class TrioOpener:
         return cast(R, await _shielded(self._link.call, request))
 
     async def on_trio(
-        self, function: Callable[["TrioOpener", *Args], Awaitable[R]], *args: *Args
+        self, function: Callable[["TrioClient", *Args], Awaitable[R]], *args: *Args
     ) -> R:
         await self.checkpoint()
         return await function(self, *args)
 
-    def companion(self, cls: Callable[["TrioOpener"], C]) -> C:
+    def companion(self, cls: Callable[["TrioClient"], C]) -> C:
         """The one of its kind for this block, made on first use and closed with the block."""
         if cls not in self._companions:
             self._companions[cls] = cls(self)
@@ -234,20 +234,20 @@ class TrioOpener:
 
 
 @asynccontextmanager
-async def open_opener(
+async def open_client(
     link: Link, on_host: OnHost | None = None, resuming: Resuming | None = None
-) -> AsyncIterator[Opener]:
+) -> AsyncIterator[Client]:
     async with open_background() as nursery:
-        opener, finished = TrioOpener(link, nursery, on_host, resuming), False
+        client, finished = TrioClient(link, nursery, on_host, resuming), False
         try:
             with kept_from_children():
-                yield opener
+                yield client
             finished = not nursery.cancel_scope.cancel_called
         except SystemExit as leaving:
             finished = finishes(leaving)
             raise
         finally:
-            await opener._close("finished" if finished else "interrupted")
+            await client._close("finished" if finished else "interrupted")
 
 
 def finishes(error: BaseException | None) -> bool:

@@ -9,7 +9,7 @@ from types import EllipsisType
 
 import trio
 
-from callboard.client.client import Link, open_opener
+from callboard.client.client import Link, open_client
 from callboard.client.feed.endpoint import Endpoint
 from callboard.client.feed.server import open_feed
 from callboard.client.runtime import Runtime
@@ -18,7 +18,7 @@ from callboard.jobs.functions.runner import OnHost
 from callboard.jobs.handles.resuming import Resume, Resuming, choice
 from callboard.kernel import forks
 from callboard.kernel.errors import CallboardError, StoreTakenError
-from callboard.kernel.owner import Owner, open_onlooker, open_owner
+from callboard.kernel.owner import Owner, open_owner, open_read_only
 from callboard.kernel.store import Store, default_path, locate, require
 
 Location = str | os.PathLike[str] | EllipsisType
@@ -60,7 +60,7 @@ async def open_runtime(
             except StoreTakenError:
                 assert path
                 link = await _attach(stack, path)
-        yield Runtime(await stack.enter_async_context(open_opener(link, _on_host, resuming)))
+        yield Runtime(await stack.enter_async_context(open_client(link, _on_host, resuming)))
 
 
 @asynccontextmanager
@@ -91,17 +91,17 @@ async def connect(
     assert reached
     async with (
         open_link(path, reached, outlast_shutdown=_outlast_shutdown) as link,
-        open_opener(link, _on_host, resuming) as opener,
+        open_client(link, _on_host, resuming) as client,
     ):
-        yield Runtime(opener)
+        yield Runtime(client)
 
 
 @asynccontextmanager
 async def look_at(store: Location) -> AsyncIterator[Runtime]:
     """A store as it is at this moment, read from the disk. Nothing is written, started or taken."""
     with Store.look(require(_locate(store))) as held:
-        async with open_onlooker(held, FEATURES) as link, open_opener(link) as opener:
-            yield Runtime(opener)
+        async with open_read_only(held, FEATURES) as link, open_client(link) as client:
+            yield Runtime(client)
 
 
 def _locate(store: Location) -> Path:

@@ -2,7 +2,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Generic, Self, TypeVar
 
-from callboard.client.client import Opener
+from callboard.client.client import Client
 
 T = TypeVar("T")
 
@@ -13,15 +13,15 @@ class Pages(Generic[T]):
     Not an async generator, so that leaving the loop early leaves nothing to close.
     """
 
-    def __init__(self, opener: Opener, fetch: Callable[[], Awaitable[Iterable[T] | None]]) -> None:
-        self._opener, self._fetch = opener, fetch
+    def __init__(self, client: Client, fetch: Callable[[], Awaitable[Iterable[T] | None]]) -> None:
+        self._client, self._fetch = client, fetch
         self._ready: deque[T] = deque()
 
     def __aiter__(self) -> Self:
         return self
 
     async def __anext__(self) -> T:
-        await self._opener.checkpoint()
+        await self._client.checkpoint()
         while not self._ready:
             if (page := await self._fetch()) is None:
                 raise StopAsyncIteration

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Iterable
 from typing import TYPE_CHECKING, Any
 
-from callboard.client.client import Opener
+from callboard.client.client import Client
 from callboard.client.feed.watching import read_events
 from callboard.client.pages import Pages
 from callboard.client.session import Session
@@ -33,83 +33,83 @@ DEFAULT_SESSION = "default"
 class Runtime(HasTasks):
     """An open store. Its handles work until the `async with` block ends."""
 
-    def __init__(self, opener: Opener) -> None:
-        self._opener = opener
+    def __init__(self, client: Client) -> None:
+        self._client = client
 
     @property
     def url(self) -> str | None:
         """The address of the feed, with its token, or None if there is no feed."""
-        return self._opener.url
+        return self._client.url
 
     async def session(self, name: str = DEFAULT_SESSION) -> Session:
         """Open the lineage's head, or create it. `a/b` is the child `b` of `a`."""
-        return Session(self._opener, await self._opener.call(open_session(session=name)))
+        return Session(self._client, await self._client.call(open_session(session=name)))
 
     async def sessions(self) -> list[SessionInfo]:
-        return await self._opener.call(list_sessions())
+        return await self._client.call(list_sessions())
 
     async def job(self, id: str) -> Job[Any]:
         """The handle for an id. Raises NotFoundError if there is no such job."""
-        await (job := Job[Any](self._opener, id)).info()
+        await (job := Job[Any](self._client, id)).info()
         return job
 
     async def group(self, id: str) -> Group[Any]:
-        return Group(self._opener, id, (await self._opener.call(get_group_info(group=id))).session)
+        return Group(self._client, id, (await self._client.call(get_group_info(group=id))).session)
 
     async def wait(self, id: str) -> Wait:
-        await (wait := Wait(self._opener, id)).info()
+        await (wait := Wait(self._client, id)).info()
         return wait
 
     async def jobs(
         self, status: JobStatus | list[JobStatus] | None = None, *, last: int | None = None
     ) -> list[JobInfo]:
         """The jobs of every session, oldest first."""
-        return await list_jobs(self._opener, None, status, last)
+        return await list_jobs(self._client, None, status, last)
 
     async def pool(self, name: str, size: int) -> PoolInfo:
         """Create or resize a limit that jobs of any session share, by `pool=name`."""
-        return await self._opener.call(set_pool(name=name, size=size))
+        return await self._client.call(set_pool(name=name, size=size))
 
     async def pools(self) -> list[PoolInfo]:
-        return await self._opener.call(list_pools())
+        return await self._client.call(list_pools())
 
     async def team(self, name: str) -> Team:
         """A handle that acts on a team as a person, with no seat."""
-        await (team := Team(self._opener, name, None)).info()
+        await (team := Team(self._client, name, None)).info()
         return team
 
     async def teams(self) -> list[TeamInfo]:
         from callboard.teams.roster import list_teams
 
-        return await self._opener.call(list_teams())
+        return await self._client.call(list_teams())
 
     async def goals(self) -> list[GoalInfo]:
         """Every goal that is not complete."""
         from callboard.agents.goals.ops import list_goals
 
-        return await self._opener.call(list_goals())
+        return await self._client.call(list_goals())
 
     async def schedule(self, id: str) -> Schedule:
-        await (schedule := Schedule(self._opener, id)).info()
+        await (schedule := Schedule(self._client, id)).info()
         return schedule
 
     async def schedules(self) -> list[ScheduleInfo]:
         """Every schedule that is active or paused."""
         from callboard.schedules.ops import list_schedules
 
-        return await self._opener.call(list_schedules())
+        return await self._client.call(list_schedules())
 
     async def approve(self, id: str, allow: bool = True, *, reason: str = "") -> ApprovalInfo:
         """Answer a pending approval, as a person."""
         from callboard.agents.approvals.ops import decide_approval
 
-        return await self._opener.call(decide_approval(approval=id, allow=allow, reason=reason))
+        return await self._client.call(decide_approval(approval=id, allow=allow, reason=reason))
 
     async def snapshot(self, *, limit: int = 200) -> Snapshot:
         """The store as of one `seq`, with up to `limit` of each kind of thing."""
         from callboard.client.feed.snapshot import get_snapshot
 
-        return await self._opener.call(get_snapshot(limit=limit))
+        return await self._client.call(get_snapshot(limit=limit))
 
     def events(
         self,
@@ -128,11 +128,11 @@ class Runtime(HasTasks):
 
         async def fetch() -> list[dict[str, Any]]:
             nonlocal after
-            page = await self._opener.call(read_events(after=after, only=only))
+            page = await self._client.call(read_events(after=after, only=only))
             after = page.seq
             return page.events
 
-        return Pages(self._opener, fetch)
+        return Pages(self._client, fetch)
 
     async def prune(
         self, *, older_than: float = 0, everything: bool = False, session: str | None = None
@@ -143,6 +143,6 @@ class Runtime(HasTasks):
         you ask for `everything`.
         """
         request = Prune(
-            older_than_s=older_than, everything=everything, session=session, run=self._opener.run
+            older_than_s=older_than, everything=everything, session=session, run=self._client.run
         )
-        return await self._opener.call(request)
+        return await self._client.call(request)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Coroutine, Iterable
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack, overload
 
 from callboard.agents.handles import HasAnAgent
-from callboard.client.client import Opener
+from callboard.client.client import Client
 from callboard.handoff.handles import HasAContext, hand_off
 from callboard.jobs.groups.ops import GroupInfo, create_group, list_groups
 from callboard.jobs.handles.group import Group, GroupBlock, started_group
@@ -43,10 +43,10 @@ T = TypeVar("T")
 class Session(StartsJobs, HasAnAgent, HasAContext, LooksAhead, HasTasks, Learns):
     """A named context that owns work. The handle addresses its lineage, by `name`."""
 
-    def __init__(self, opener: Opener, info: SessionInfo) -> None:
+    def __init__(self, client: Client, info: SessionInfo) -> None:
         self.id, self.name = info.id, info.name
         self._acts_for = info.name
-        self._opener, self._launcher = opener, Launcher(opener, info.name)
+        self._client, self._launcher = client, Launcher(client, info.name)
 
     def __repr__(self) -> str:
         return f"<Session {self.id} {self.name!r}>"
@@ -54,11 +54,11 @@ class Session(StartsJobs, HasAnAgent, HasAContext, LooksAhead, HasTasks, Learns)
     async def child(self, name: str) -> Session:
         """Open, or create, the session `PARENT/name`. Cancelling this one ends its work too."""
         request = open_session(session=f"{self.name}/{name}")
-        return Session(self._opener, await self._opener.call(request))
+        return Session(self._client, await self._client.call(request))
 
     async def cancel(self) -> None:
         """End every job and wait of this session and its descendants. It can then be used again."""
-        await self._opener.call(CancelSession(session=self.name))
+        await self._client.call(CancelSession(session=self.name))
 
     async def handoff(
         self,
@@ -99,22 +99,22 @@ class Session(StartsJobs, HasAnAgent, HasAContext, LooksAhead, HasTasks, Learns)
             session=self.name, turns=turns, plan_first=plan_first, successor=successor
         )
         return Session(
-            self._opener, await self._opener.on_trio(hand_off, request, summariser, narrative)
+            self._client, await self._client.on_trio(hand_off, request, summariser, narrative)
         )
 
     async def create_team(self, name: str, *, limit: int = 64) -> Team:
         """Lead a team of up to `limit` others. Asking again gives the same team."""
         from callboard.teams.roster import CreateTeam
 
-        await self._opener.call(CreateTeam(session=self.name, team=name, limit=limit))
-        return Team(self._opener, name, self.name)
+        await self._client.call(CreateTeam(session=self.name, team=name, limit=limit))
+        return Team(self._client, name, self.name)
 
     async def join(self, team: str, *, name: str | None = None) -> Team:
         """Take a seat, by default under the last part of this session's name. Safe to repeat."""
         from callboard.teams.roster import JoinTeam
 
-        await self._opener.call(JoinTeam(session=self.name, team=team, name=name))
-        return Team(self._opener, team, self.name)
+        await self._client.call(JoinTeam(session=self.name, team=team, name=name))
+        return Team(self._client, team, self.name)
 
     # Fanning out
 
@@ -152,7 +152,7 @@ class Session(StartsJobs, HasAnAgent, HasAContext, LooksAhead, HasTasks, Learns)
         started, held = await self._launcher.spawn(
             function, arguments, options, batch=True, limit=limit
         )
-        return started_group(self._opener, self.name, started, held)
+        return started_group(self._client, self.name, started, held)
 
     async def run_all(
         self,
@@ -166,7 +166,7 @@ class Session(StartsJobs, HasAnAgent, HasAContext, LooksAhead, HasTasks, Learns)
             raise InvalidInputError("run_all() takes a list of commands. For one, use run().")
         started = await self._launcher.run(gather(commands), options, batch=True, limit=limit)
         assert started.group
-        return Group(self._opener, started.group, self.name)
+        return Group(self._client, started.group, self.name)
 
     def group(
         self, label: str, *, mode: Mode = "all", limit: int | None = None, check: bool = False
@@ -177,14 +177,14 @@ class Session(StartsJobs, HasAnAgent, HasAContext, LooksAhead, HasTasks, Learns)
         and raises JobError. `any` waits for one success and cancels the rest, and raises JobError
         if there is none. An exception in the block cancels them all.
         """
-        return GroupBlock(self._opener, self.name, label, mode, limit, check)
+        return GroupBlock(self._client, self.name, label, mode, limit, check)
 
     async def create_group(self, label: str, *jobs: Handle | str) -> Group[Any]:
         """Put a label over jobs that already exist."""
         request = create_group(
-            session=self.name, label=label, jobs=ids_of(jobs), run=self._opener.run
+            session=self.name, label=label, jobs=ids_of(jobs), run=self._client.run
         )
-        return Group(self._opener, await self._opener.call(request), self.name)
+        return Group(self._client, await self._client.call(request), self.name)
 
     # Fanning in
 
@@ -199,7 +199,7 @@ class Session(StartsJobs, HasAnAgent, HasAContext, LooksAhead, HasTasks, Learns)
         The wait is saved, and a run that resumes after a crash joins it. Cancelling this call
         cancels the wait and no job.
         """
-        return await wait_for(self._opener, self.name, targets, mode, options)
+        return await wait_for(self._client, self.name, targets, mode, options)
 
     async def create_wait(
         self,
@@ -209,11 +209,11 @@ class Session(StartsJobs, HasAnAgent, HasAContext, LooksAhead, HasTasks, Learns)
         **options: Unpack[WaitOptions],
     ) -> Wait:
         """As `wait`, but return at once. With `detach`, it outlives this `open_runtime` block."""
-        return await create_wait(self._opener, self.name, targets, mode, options, detach=detach)
+        return await create_wait(self._client, self.name, targets, mode, options, detach=detach)
 
     async def signal(self, name: str, payload: object = None) -> None:
         """Settle this session's waits on `signal(name)`. With none, it is kept for the next."""
-        await self._opener.call(
+        await self._client.call(
             send_signal(session=self.name, name=name, payload=values.dump(payload))
         )
 
@@ -223,10 +223,10 @@ class Session(StartsJobs, HasAnAgent, HasAContext, LooksAhead, HasTasks, Learns)
         self, status: JobStatus | list[JobStatus] | None = None, *, last: int | None = None
     ) -> list[JobInfo]:
         """The jobs of this session and its descendants, oldest first."""
-        return await list_jobs(self._opener, self.name, status, last)
+        return await list_jobs(self._client, self.name, status, last)
 
     async def groups(self, *, last: int = 1000) -> list[GroupInfo]:
-        return await self._opener.call(list_groups(session=self.name, limit=last))
+        return await self._client.call(list_groups(session=self.name, limit=last))
 
     async def waits(self, *, last: int = 1000) -> list[Outcome]:
-        return await self._opener.call(list_waits(session=self.name, limit=last))
+        return await self._client.call(list_waits(session=self.name, limit=last))

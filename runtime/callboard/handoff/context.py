@@ -15,7 +15,7 @@ from callboard.agents.loop.completing import Completer
 from callboard.agents.models.model import Completion, ContextTooLongError, size_of
 from callboard.agents.slots import Slot
 from callboard.agents.tools.catalogue import BUILT_IN, PROMPTS
-from callboard.agents.tools.tool import Caller
+from callboard.agents.tools.tool import ToolContext
 from callboard.handoff import planning
 from callboard.handoff.brief import USUAL_WINDOW
 from callboard.handoff.deciding import Advice, Advise, answer_handoff, await_answer
@@ -53,7 +53,7 @@ def _trim(message: Message) -> Message:
 
 
 async def hand_off(
-    caller: Caller,
+    ctx: ToolContext,
     messages: Sequence[Message],
     summarise: Summarise | None,
     retiring: str,
@@ -63,25 +63,25 @@ async def hand_off(
     slot: Slot | None = None,
 ) -> SessionInfo:
     """Until the last call, which is one commit, nothing has changed."""
-    situation, narrative = await caller.call(get_situation(session=caller.session)), ""
+    situation, narrative = await ctx.client.call(get_situation(session=ctx.session)), ""
     if situation.session == retiring:
         if situation.settings.drain_s:
             async with (slot or Slot(None)).given_up():
-                await caller.call(drain_session(session=caller.session))
+                await ctx.client.call(drain_session(session=ctx.session))
         has_spoken = any(message.role == "assistant" for message in messages)
         if summarise and has_spoken and not situation.paused:
             size = window or situation.settings.window or USUAL_WINDOW
             narrative = await narrate(
-                caller, summarise, view(messages, situation), situation.settings, size
+                ctx, summarise, view(messages, situation), situation.settings, size
             )
     moving = Move(
-        session=caller.session,
+        session=ctx.session,
         retiring=retiring,
         narrative=narrative,
         window=window,
         by_its_loop=by_its_loop,
     )
-    return await caller.way.call_through(moving)
+    return await ctx.client.call_through(moving)
 
 
 def _check_kept(kept: tuple[str, ...], agent: Agent, session: str) -> None:
@@ -105,11 +105,11 @@ class HandedOffError(Exception):
 
 class Context:
     def __init__(
-        self, agent: Agent, caller: Caller, situation: Situation, completer: Completer, slot: Slot
+        self, agent: Agent, ctx: ToolContext, situation: Situation, completer: Completer, slot: Slot
     ) -> None:
-        _check_kept(situation.overrides.tools or (), agent, caller.session)
+        _check_kept(situation.overrides.tools or (), agent, ctx.session)
         self.session, self._slot = situation.session, slot
-        self._agent, self._caller, self._situation = agent, caller, situation
+        self._agent, self._ctx, self._situation = agent, ctx, situation
         self._completer, self._overhead = completer, completer.overhead
         self._refusals = 0  # In a row, for the prompt's length.
         self._window: int | None = None  # What we aim for while they last.
@@ -148,7 +148,7 @@ class Context:
     async def hand_off(self, messages: Sequence[Message], reason: str) -> NoReturn:
         summarise = self._completer.summarise
         head = await hand_off(
-            self._caller, messages, summarise, self.session,
+            self._ctx, messages, summarise, self.session,
             by_its_loop=True, window=self._window, slot=self._slot,
         )  # fmt: skip
         self._tell(f"Handed off from {self.session} to {head.id}: {reason}.")
@@ -156,32 +156,28 @@ class Context:
 
     async def _advice(self) -> Advice:
         asking = Advise(
-            session=self._caller.session, overhead_tokens=self._overhead,
+            session=self._ctx.session, overhead_tokens=self._overhead,
             too_long=self._refusals > 0, attended=self._agent.confirm_handoff is not None,
         )  # fmt: skip
-        while (advice := await self._caller.call(asking)).action == "ask":
+        while (advice := await self._ctx.client.call(asking)).action == "ask":
             async with open_background() as nursery:
                 if self._agent.confirm_handoff:
                     nursery.start_soon(self._put_to_a_person, advice)
-                await self._caller.call(await_answer(session=self._caller.session))
+                await self._ctx.client.call(await_answer(session=self._ctx.session))
         if advice.notice:
             self._tell(advice.notice)
         return advice
 
     async def _put_to_a_person(self, advice: Advice) -> None:
         assert self._agent.confirm_handoff
-        choice = await self._caller.invoke(
-            self._agent.confirm_handoff, self._caller.session, advice
-        )
-        answer = answer_handoff(
-            session=self._caller.session, choice=choice, proposal=advice.proposal
-        )
+        choice = await self._ctx.invoke(self._agent.confirm_handoff, self._ctx.session, advice)
+        answer = answer_handoff(session=self._ctx.session, choice=choice, proposal=advice.proposal)
         with suppress(StaleError):  # The page was quicker, or the time is up.
-            await self._caller.call(answer)
+            await self._ctx.client.call(answer)
 
     async def _compact(self, messages: Sequence[Message], advice: Advice) -> None:
         """Trim old tool results. If that is not enough, summarise all but the newest turns."""
-        situation = await self._caller.call(get_situation(session=self._caller.session))
+        situation = await self._ctx.client.call(get_situation(session=self._ctx.session))
         window = self._window or advice.health.window or USUAL_WINDOW
         newest = _newest_turns(messages, situation.cut, window)
         trimmed = evolve(situation, trimmed=max(newest, situation.trimmed), summary=None)
@@ -192,11 +188,11 @@ class Context:
             kept, older = self._tokens(messages[cut:]), view(messages[:cut], situation)
             if older and cut > situation.cut:
                 narrative = await narrate(
-                    self._caller, self._completer.summarise, older, situation.settings, window
+                    self._ctx, self._completer.summarise, older, situation.settings, window
                 )
-        self._situation = await self._caller.way.call_through(
+        self._situation = await self._ctx.client.call_through(
             Compact(
-                session=self._caller.session, cut=cut, trimmed=max(cut, trimmed.trimmed),
+                session=self._ctx.session, cut=cut, trimmed=max(cut, trimmed.trimmed),
                 kept_tokens=kept, narrative=narrative, window=window,
             )
         )  # fmt: skip
@@ -207,7 +203,7 @@ class Context:
 
     def _tell(self, text: str) -> None:
         if self._agent.observe:
-            self._agent.observe(Happening(self._caller.session, "context", text))
+            self._agent.observe(Happening(self._ctx.session, "context", text))
 
 
 def _newest_turns(messages: Sequence[Message], cut: int, window: int) -> int:

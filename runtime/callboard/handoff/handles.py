@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, Any
 
-from callboard.client.client import Opener, TrioOpener
+from callboard.client.client import Client, TrioClient
 from callboard.kernel.errors import InvalidInputError, StaleError
 from callboard.sessions.ops import SessionInfo
 
@@ -21,25 +21,25 @@ if TYPE_CHECKING:
 class HasAContext:
     id: str
     name: str
-    _opener: Opener
+    _client: Client
 
     async def brief(self, id: str | None = None) -> str:
         """The Markdown that this session, or the one of its chain with that `id`, began with."""
         from callboard.handoff.ops import GetBrief
 
-        return await self._opener.call(GetBrief(session=self.name, id=id or self.id))
+        return await self._client.call(GetBrief(session=self.name, id=id or self.id))
 
     async def health(self) -> Health:
         """How full the context is, from the usage that has been recorded."""
         from callboard.handoff.ops import get_health
 
-        return await self._opener.call(get_health(session=self.name))
+        return await self._client.call(get_health(session=self.name))
 
     async def chain(self) -> ChainInfo:
         """The lineage's sessions from first to last, and the log of its decisions."""
         from callboard.handoff.ops import get_chain
 
-        return await self._opener.call(get_chain(session=self.name))
+        return await self._client.call(get_chain(session=self.name))
 
     async def configure_handoff(self, /, **changes: Any) -> HandoffSettings:
         """Change settings such as `window` and `policy`, here and below. Returns them all."""
@@ -52,8 +52,8 @@ class HasAContext:
         request = configure_handoff(session=self.name, changes=changes)
         if "successor" in changes:
             names = changed(HandoffSettings(), request.changes).successor.tools
-            await _check_tools(self._opener, self.name, names)
-        return await self._opener.call(request)
+            await _check_tools(self._client, self.name, names)
+        return await self._client.call(request)
 
     # For a loop of your own
 
@@ -65,22 +65,22 @@ class HasAContext:
         from callboard.handoff.deciding import Advise, await_answer
 
         request = Advise(session=self.name, too_long=too_long, attended=attended)
-        while (advice := await self._opener.call(request)).action == "ask" and not attended:
-            await self._opener.call(await_answer(session=self.name))
+        while (advice := await self._client.call(request)).action == "ask" and not attended:
+            await self._client.call(await_answer(session=self.name))
         return advice
 
     async def answer_handoff(self, choice: Choice, proposal: int | None = None) -> None:
         """Answer a proposed handoff, as a person: only `advice.proposal`, if you give that."""
         from callboard.handoff.deciding import answer_handoff
 
-        await self._opener.call(answer_handoff(session=self.name, choice=choice, proposal=proposal))
+        await self._client.call(answer_handoff(session=self.name, choice=choice, proposal=proposal))
 
     async def compact(self, narrative: str = "", *, kept_tokens: int = 0) -> str:
         """Record that you are compacting, and get the page to put in place of what you drop."""
         from callboard.agents.conversations.ops import get_agent
         from callboard.handoff.moving import Compact
 
-        length = (await self._opener.call(get_agent(session=self.name))).messages
+        length = (await self._client.call(get_agent(session=self.name))).messages
         request = Compact(
             session=self.name,
             cut=length,
@@ -88,17 +88,17 @@ class HasAContext:
             kept_tokens=kept_tokens,
             narrative=narrative,
         )
-        return (await self._opener.call(request)).summary or ""
+        return (await self._client.call(request)).summary or ""
 
 
-async def _check_tools(opener: Opener, session: str, names: tuple[str, ...] | None) -> None:
+async def _check_tools(client: Client, session: str, names: tuple[str, ...] | None) -> None:
     """Names are known once an agent has worked here, until a handoff narrows the record of them."""
     from callboard.agents.conversations.ops import get_agent
     from callboard.handoff.moving import get_situation
 
-    if not names or (await opener.call(get_situation(session=session))).overrides.tools is not None:
+    if not names or (await client.call(get_situation(session=session))).overrides.tools is not None:
         return
-    if (has := (await opener.call(get_agent(session=session))).settings.tools) is None:
+    if (has := (await client.call(get_agent(session=session))).settings.tools) is None:
         return
     from callboard.agents.tools.catalogue import BUILT_IN, PROMPTS
 
@@ -112,24 +112,24 @@ async def _check_tools(opener: Opener, session: str, names: tuple[str, ...] | No
 
 
 async def hand_off(
-    opener: TrioOpener, request: WantHandoff, model: Model | None, narrative: str
+    client: TrioClient, request: WantHandoff, model: Model | None, narrative: str
 ) -> SessionInfo:
     from callboard.handoff.moving import AwaitMove, Move, drain_session
 
-    await _check_tools(opener, request.session, request.successor.tools)
-    session, wish = request.session, await opener.call(request)
+    await _check_tools(client, request.session, request.successor.tools)
+    session, wish = request.session, await client.call(request)
     by_its_loop = wish.by_its_loop
     while True:
         awaiting = AwaitMove(session=session, retiring=wish.session)
-        if by_its_loop and (head := await opener.call(awaiting)):
+        if by_its_loop and (head := await client.call(awaiting)):
             return head
         try:
             if model is None:
-                await opener.call(drain_session(session=session))
+                await client.call(drain_session(session=session))
                 moving = Move(session=session, retiring=wish.session, narrative=narrative)
-                return await opener.call(moving)
+                return await client.call(moving)
             from callboard.agents.host import Host
 
-            return await opener.companion(Host).hand_off(session, wish.session, model)
+            return await client.companion(Host).hand_off(session, wish.session, model)
         except StaleError:  # A loop has started meanwhile. To ask again could make two successors.
             by_its_loop = True

@@ -6,7 +6,7 @@ import trio
 
 from callboard.agents.conversations.values import Message
 from callboard.agents.models.model import Prompt
-from callboard.agents.tools.tool import Caller
+from callboard.agents.tools.tool import ToolContext
 from callboard.handoff.moving import log_stage
 from callboard.handoff.settings import HandoffSettings
 from callboard.kernel.errors import StoreError
@@ -23,7 +23,7 @@ Do not list live jobs or todos: those are added for you."""
 
 
 async def narrate(
-    caller: Caller,
+    ctx: ToolContext,
     summarise: Summarise,
     messages: Sequence[Message],
     settings: HandoffSettings,
@@ -32,8 +32,8 @@ async def narrate(
     """Tries twice, the second time on half as much."""
 
     async def log(what: str, reason: str) -> None:
-        await caller.call(
-            log_stage(session=caller.session, what=what, reason=caller.redact(reason)[:300] or "?")
+        await ctx.client.call(
+            log_stage(session=ctx.session, what=what, reason=ctx.redact(reason)[:300] or "?")
         )
 
     room, tokens = (
@@ -46,7 +46,7 @@ async def narrate(
         for chars in (room, room // 2):
             record = Message("user", _record(messages, settings.turns, chars))
             prompt = Prompt(
-                caller.session,
+                ctx.session,
                 system,
                 (),
                 (record,),
@@ -57,7 +57,7 @@ async def narrate(
             )
             try:
                 if text := (await summarise(prompt)).strip():
-                    return caller.redact(text)[:_MOST_CHARS]
+                    return ctx.redact(text)[:_MOST_CHARS]
                 await log("failed", "the summary was empty")
             except StoreError:
                 raise

@@ -6,7 +6,14 @@ import re
 from pydantic import Field
 
 from callboard.agents.conversations.ops import read_transcript
-from callboard.agents.tools.tool import REPLY_BYTES, Arguments, Caller, Reply, as_data, built_in
+from callboard.agents.tools.tool import (
+    REPLY_BYTES,
+    Arguments,
+    Reply,
+    ToolContext,
+    as_data,
+    built_in,
+)
 from callboard.handoff.deciding import WantHandoff
 from callboard.handoff.moving import Move, drain_session
 from callboard.handoff.narrative import render
@@ -27,9 +34,9 @@ class Nothing(Arguments):
 
 
 @built_in("context", "none", repeatable=True)
-async def context_health(caller: Caller, args: Nothing) -> Reply:
+async def context_health(ctx: ToolContext, args: Nothing) -> Reply:
     """How full your context is, and about how many turns are left."""
-    health = await caller.call(get_health(session=caller.session))
+    health = await ctx.client.call(get_health(session=ctx.session))
     return Reply(f"{health.session}: {health.text}.", as_data(health))
 
 
@@ -45,9 +52,9 @@ class TranscriptRead(Arguments):
 
 
 @built_in("context", "none", repeatable=True)
-async def transcript_read(caller: Caller, args: TranscriptRead) -> Reply:
+async def transcript_read(ctx: ToolContext, args: TranscriptRead) -> Reply:
     """Read or search your transcript, or that of a session before you."""
-    sessions = (await caller.call(get_chain(session=caller.session))).sessions
+    sessions = (await ctx.client.call(get_chain(session=ctx.session))).sessions
     if args.session not in (None, *sessions):
         raise NotFoundError(
             f"{args.session!r} is not one of your sessions: {', '.join(sessions[-30:])}."
@@ -56,8 +63,8 @@ async def transcript_read(caller: Caller, args: TranscriptRead) -> Reply:
     lines, room, start = list[str](), _ROOM, args.start
     grep = f", grep={json.dumps(args.grep, ensure_ascii=False)}" if args.grep else ""
     for id in sessions[newest::-1] if args.grep else [sessions[newest]]:
-        while page := await caller.call(
-            read_transcript(session=caller.session, id=id, start=start)
+        while page := await ctx.client.call(
+            read_transcript(session=ctx.session, id=id, start=start)
         ):
             for number, message in enumerate(page, start):
                 skip = args.offset if (id, number) == (sessions[newest], args.start) else 0
@@ -93,15 +100,15 @@ def _shown(text: str, grep: str | None) -> str:
 
 
 @built_in("agents", "adds")
-async def handoff(caller: Caller, args: Nothing) -> Reply:
+async def handoff(ctx: ToolContext, args: Nothing) -> Reply:
     """Continue in a fresh session, from a one-page brief. Your jobs, waits and todos carry on."""
-    wish = await caller.call(WantHandoff(session=caller.session, reason="the agent asked for it"))
+    wish = await ctx.client.call(WantHandoff(session=ctx.session, reason="the agent asked for it"))
     if wish.by_its_loop:
         return Reply(
             "The handoff is made before your next step. You need not ask again.",
             {"retiring": wish.session},
         )
-    await caller.call(drain_session(session=caller.session))
-    head = await caller.call(Move(session=caller.session, retiring=wish.session))
-    text = await caller.call(GetBrief(session=caller.session, id=head.id))
+    await ctx.client.call(drain_session(session=ctx.session))
+    head = await ctx.client.call(Move(session=ctx.session, retiring=wish.session))
+    text = await ctx.client.call(GetBrief(session=ctx.session, id=head.id))
     return Reply(f"Handed off to {head.id}.\n\n{text}", {"session": head.id, "brief": text})

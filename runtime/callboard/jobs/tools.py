@@ -20,8 +20,8 @@ from callboard.agents.policy import Effect
 from callboard.agents.tools.tool import (
     PAGE_BYTES,
     Arguments,
-    Caller,
     Reply,
+    ToolContext,
     as_data,
     built_in,
     fitting,
@@ -70,10 +70,10 @@ class JobStart(Arguments):
     pool: Name | None = None
 
 
-def running(caller: Caller, args: JobStart) -> Effect:
-    cwd = os.path.realpath(caller.cwd / (args.cwd or "").replace("\0", ""))
+def running(ctx: ToolContext, args: JobStart) -> Effect:
+    cwd = os.path.realpath(ctx.cwd / (args.cwd or "").replace("\0", ""))
     # In another folder, the same words may run another program.
-    subjects = tuple(args.commands) if Path(cwd) == caller.cwd.resolve() else ()
+    subjects = tuple(args.commands) if Path(cwd) == ctx.cwd.resolve() else ()
     return Effect(
         "command", "\n".join([f"Run in {visible(cwd)}:", *as_typed(args.commands)]), subjects
     )
@@ -84,22 +84,22 @@ def as_typed(commands: list[str]) -> list[str]:
 
 
 @built_in("jobs", "destroys", effect=running)
-async def job_start(caller: Caller, args: JobStart) -> Reply:
+async def job_start(ctx: ToolContext, args: JobStart) -> Reply:
     """Start shell commands in the background, each as a job. Several get a group."""
     request = StartTracked(
-        cwd=str(caller.cwd / (args.cwd or "")),
-        inherited=keys.without(environment.capture(), caller.secrets),
+        cwd=str(ctx.cwd / (args.cwd or "")),
+        inherited=keys.without(environment.capture(), ctx.secrets),
         **environment.traits(),
-        **terms_of(caller, args),
+        **terms_of(ctx, args),
     )
-    return announce(await caller.call(request))
+    return announce(await ctx.client.call(request))
 
 
-def terms_of(caller: Caller, args: JobStart) -> dict[str, Any]:
+def terms_of(ctx: ToolContext, args: JobStart) -> dict[str, Any]:
     """What a start says wherever it runs."""
     return {
         **args.model_dump(include={"commands", "key", "label", "limit", "pool"}),
-        "session": caller.session,
+        "session": ctx.session,
         "timeout_s": args.timeout_s or None,
         "batch": len(args.commands) > 1,
         "lasting": True,
@@ -134,18 +134,18 @@ class JobOutput(Arguments):
 
 
 @built_in("jobs", "none", repeatable=True)
-async def job_output(caller: Caller, args: JobOutput) -> Reply:
+async def job_output(ctx: ToolContext, args: JobOutput) -> Reply:
     """A job's status and its new output, or a subagent's answer."""
-    await caller.call(check_owned(session=caller.session, ids=[args.job_id]))
+    await ctx.client.call(check_owned(session=ctx.session, ids=[args.job_id]))
     if kind_of(args.job_id) != "job":
         raise InvalidInputError(f"{args.job_id} is not a job. job_list shows your jobs.")
-    (job,) = await caller.call(get_jobs(jobs=[args.job_id]))
+    (job,) = await ctx.client.call(get_jobs(jobs=[args.job_id]))
     if job.command is None and job.settled and not job.output_bytes:
-        text, cursor, goes_on = await _result(caller, job, args.cursor or 0)
+        text, cursor, goes_on = await _result(ctx, job, args.cursor or 0)
     else:
-        text, cursor, goes_on = await _output(caller, job, args)
+        text, cursor, goes_on = await _output(ctx, job, args)
     if job.settled:
-        await caller.call(acknowledge_news(session=caller.session, ids=[job.id]))
+        await ctx.client.call(acknowledge_news(session=ctx.session, ids=[job.id]))
     nothing = "(no new output; cursor=0 reads it again)" if cursor else "(no output)"
     shown = text.removesuffix("\n") or ("(no line matches)" if args.grep else nothing)
     lines = [line_of(job), shown, *[more("job_output", cursor)] * goes_on]
@@ -153,43 +153,43 @@ async def job_output(caller: Caller, args: JobOutput) -> Reply:
     return Reply("\n".join(lines), facts | {"output": text, "cursor": cursor, "more": goes_on})
 
 
-async def _result(caller: Caller, job: JobInfo, cursor: int) -> tuple[str, int, bool]:
-    (stored,) = (await caller.call(get_results(jobs=[job.id]))).values
+async def _result(ctx: ToolContext, job: JobInfo, cursor: int) -> tuple[str, int, bool]:
+    (stored,) = (await ctx.client.call(get_results(jobs=[job.id]))).values
     if stored is None:
         whole = job.error.traceback if job.error else ""
     else:
         whole = values.load(stored) if stored.startswith('"') else values.preview(stored)
-    whole = await caller.show(whole)
+    whole = await ctx.show(whole)
     text = whole[cursor : cursor + PAGE_BYTES].encode()[:PAGE_BYTES].decode(errors="ignore")
     return text, cursor + len(text), cursor + len(text) < len(whole)
 
 
-async def _output(caller: Caller, job: JobInfo, args: JobOutput) -> tuple[str, int, bool]:
+async def _output(ctx: ToolContext, job: JobInfo, args: JobOutput) -> tuple[str, int, bool]:
     """A search or a tail leaves the model's cursor where it is."""
     attempt, reading_on = max(1, job.attempt), args.grep is None and args.tail is None
-    mine = model_cursor(session=caller.session, attempt=f"{job.id}.{attempt}")
+    mine = model_cursor(session=ctx.session, attempt=f"{job.id}.{attempt}")
     cursor = args.cursor or 0
     if reading_on and args.cursor is None:
-        cursor = await caller.call(mine)
+        cursor = await ctx.client.call(mine)
     reading = ShowOutput(
         job=job.id, attempt=attempt, cursor=cursor, limit=_MOST_READ, grep=args.grep, tail=args.tail
     )
     if args.tail is not None:
-        page: OutputPage = await caller.call(reading)
-        data = caller.redact(page.text).encode()
+        page: OutputPage = await ctx.client.call(reading)
+        data = ctx.redact(page.text).encode()
         cut = "[the start is left out; read it without tail]\n" * (len(data) > PAGE_BYTES)
         return cut + data[-PAGE_BYTES:].decode(errors="ignore"), page.cursor, False
-    page = await _full_page(caller, reading)
+    page = await _full_page(ctx, reading)
     if reading_on and page.cursor > cursor:  # A cursor past the end would hide what is to come.
-        await caller.call(mine.model_copy(update={"to": page.cursor}))
-    return caller.redact(page.text), page.cursor, page.more
+        await ctx.client.call(mine.model_copy(update={"to": page.cursor}))
+    return ctx.redact(page.text), page.cursor, page.more
 
 
-async def _full_page(caller: Caller, reading: ReadOutput) -> OutputPage:
+async def _full_page(ctx: ToolContext, reading: ReadOutput) -> OutputPage:
     """Redrawn frames and filtered lines make much output into little text, so search for a size."""
     fits, too_much, limit, best = 0, 0, _FIRST_READ, None
     while True:
-        page: OutputPage = await caller.call(reading.model_copy(update={"limit": limit}))
+        page: OutputPage = await ctx.client.call(reading.model_copy(update={"limit": limit}))
         size = len(page.text.encode())
         if size <= PAGE_BYTES:
             if not page.more or size > PAGE_BYTES // 2 or limit == _MOST_READ:
@@ -222,13 +222,13 @@ class JobList(Arguments):
 
 
 @built_in("jobs", "none", repeatable=True)
-async def job_list(caller: Caller, args: JobList) -> Reply:
+async def job_list(ctx: ToolContext, args: JobList) -> Reply:
     """Your jobs and subagents, newest first."""
     status = [args.status] if args.status else None
     # The cursor is a job's number, so that jobs started meanwhile do not shift the pages.
     before = f"job-{args.cursor}" if args.cursor else None
-    jobs = await caller.call(
-        list_jobs(session=caller.session, status=status, before=before, limit=PAGE_BYTES // 16)
+    jobs = await ctx.client.call(
+        list_jobs(session=ctx.session, status=status, before=before, limit=PAGE_BYTES // 16)
     )
     lines = fitting(map(line_of, jobs))
     if len(shown := jobs[: len(lines)]) < len(jobs):
@@ -240,20 +240,22 @@ class JobCancel(Arguments):
     ids: Annotated[Ids, Field(min_length=1)]
 
 
-def _cancelling(caller: Caller, args: JobCancel) -> Effect:
+def _cancelling(ctx: ToolContext, args: JobCancel) -> Effect:
     return Effect("granted", f"Cancel {', '.join(args.ids)}")
 
 
 @built_in("jobs", "destroys", repeatable=True, effect=_cancelling)
-async def job_cancel(caller: Caller, args: JobCancel) -> Reply:
+async def job_cancel(ctx: ToolContext, args: JobCancel) -> Reply:
     """End jobs, groups or subagents, with all that they started."""
-    await caller.call(check_owned(session=caller.session, ids=args.ids))
+    await ctx.client.call(check_owned(session=ctx.session, ids=args.ids))
     if waits := [id for id in args.ids if kind_of(id) == "wait"]:
         raise InvalidInputError(f"{waits[0]} is a wait. Call it off with wait_cancel.")
-    cancelled = await caller.call(CancelJobs(ids=args.ids, reason=f"cancelled by {caller.session}"))
-    await caller.call(acknowledge_news(session=caller.session, ids=cancelled))
+    cancelled = await ctx.client.call(
+        CancelJobs(ids=args.ids, reason=f"cancelled by {ctx.session}")
+    )
+    await ctx.client.call(acknowledge_news(session=ctx.session, ids=cancelled))
     ids = sorted({*cancelled, *(id for id in args.ids if kind_of(id) == "job")}, key=number_of)
-    jobs = await caller.call(get_jobs(jobs=ids[:100]))
+    jobs = await ctx.client.call(get_jobs(jobs=ids[:100]))
     lines = fitting(map(line_of, jobs))
     rest = ["[job_list shows the rest]"] * (len(lines) < len(ids))
     lines = [f"Cancelled {len(cancelled)}.", *lines, *rest]

@@ -93,7 +93,7 @@ class Owner:
         self._life.cancel()
 
 
-class Onlooker:
+class ReadOnlyLink:
     """A core that recovers in memory, so that it tells the truth, and never commits or acts."""
 
     tenure = url = None
@@ -106,11 +106,11 @@ class Onlooker:
 
 
 @asynccontextmanager
-async def open_onlooker(
+async def open_read_only(
     store: Store, features: Sequence[Feature | Deferred]
-) -> AsyncIterator[Onlooker]:
+) -> AsyncIterator[ReadOnlyLink]:
     async with open_background() as nursery:
-        yield Onlooker(Core(store, features, nursery))
+        yield ReadOnlyLink(Core(store, features, nursery))
 
 
 @asynccontextmanager

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from callboard.client.client import Opener
+from callboard.client.client import Client
 from callboard.writeback.handles import WritesBack, in_thread
 
 if TYPE_CHECKING:
@@ -23,8 +23,8 @@ R = TypeVar("R")
 class Learning:
     """A GitLearnOS repository, as one session reads and writes it."""
 
-    def __init__(self, opener: Opener, session: str, root: Path) -> None:
-        self._opener, self._session, self.root = opener, session, root
+    def __init__(self, client: Client, session: str, root: Path) -> None:
+        self._client, self._session, self.root = client, session, root
 
     def __repr__(self) -> str:
         return f"<Learning {self.root}>"
@@ -54,7 +54,7 @@ class Learning:
         proposed = await self._in_thread(partial(plans.propose, self.root, plan))
         if isinstance(proposed, Receipt):
             return proposed
-        return await self._opener.call(SubmitPlan(session=self._session, proposal=proposed))
+        return await self._client.call(SubmitPlan(session=self._session, proposal=proposed))
 
     async def record(
         self, subject: str, event_id: str, title: str, body: str, *, base: str
@@ -64,10 +64,10 @@ class Learning:
         return await self.apply([event], base=base)
 
     async def _in_thread(self, work: Callable[[], R]) -> R:
-        return await self._opener.on_trio(in_thread, work)
+        return await self._client.on_trio(in_thread, work)
 
 
 class Learns(WritesBack):
     def learning(self, root: str | os.PathLike[str] = ".") -> Learning:
         """The GitLearnOS repository at `root`. Nothing is read until the handle is used."""
-        return Learning(self._opener, self.name, Path(root).absolute())
+        return Learning(self._client, self.name, Path(root).absolute())

@@ -5,7 +5,7 @@ from functools import partial
 
 from pydantic import Field
 
-from callboard.agents.tools.tool import REPLY_BYTES, Arguments, Caller, Reply, built_in, more
+from callboard.agents.tools.tool import REPLY_BYTES, Arguments, Reply, ToolContext, built_in, more
 from callboard.jobs.tools import Cursor
 from callboard.kernel.scopes import off_loop
 from callboard.learning import plans, routing, shapes, status, telling
@@ -47,11 +47,11 @@ class Record(Given):
 
 
 @built_in("learning", "none", repeatable=True)
-async def learning_status(caller: Caller, args: Status) -> Reply:
+async def learning_status(ctx: ToolContext, args: Status) -> Reply:
     """Read what is due, the Next up queue, goals, the mode, the revision and records' hashes."""
 
     def look() -> Reply:
-        it = status.inspect(caller.cwd, time.time())
+        it = status.inspect(ctx.cwd, time.time())
         if args.path:
             row = telling.row_of(it, status.one_file(it, args.path))
             page = telling.Page(f"{telling.heading(it)}\n{row.text}", [row], {}, None)
@@ -64,31 +64,31 @@ async def learning_status(caller: Caller, args: Status) -> Reply:
 
 
 @built_in("learning", "none", repeatable=True)
-async def learning_route(caller: Caller, args: Route) -> Reply:
+async def learning_route(ctx: ToolContext, args: Route) -> Reply:
     """Choose the learning operation for a request, and what the mode allows. Writes nothing."""
-    it = await off_loop(partial(routing.route, caller.cwd, args.intent, args.operations))
+    it = await off_loop(partial(routing.route, ctx.cwd, args.intent, args.operations))
     reads = f"\nRead: {', '.join(it.reads)}" if it.reads else ""
     return Reply(f"{it.next_action}{reads}\nMode {it.mode}. {it.reason}", shapes.route(it))
 
 
 @built_in("learning", "destroys", repeatable=True, effect=committing)
-async def learning_apply(caller: Caller, args: Plan) -> Reply:
+async def learning_apply(ctx: ToolContext, args: Plan) -> Reply:
     """Write events, gaps, models, reviews and the dashboard as one Git commit, if the mode
     allows. A record needs subject, id, title and body. Events cannot be updated."""
-    return await _apply(caller, args, args.cursor)
+    return await _apply(ctx, args, args.cursor)
 
 
 @built_in("learning", "adds", repeatable=True, effect=committing)
-async def learning_record(caller: Caller, args: Record) -> Reply:
+async def learning_record(ctx: ToolContext, args: Record) -> Reply:
     """Write one learning event, as learning_apply would."""
-    return await _apply(caller, plans.plan_of([args.model_dump(exclude={"base"})], args.base))
+    return await _apply(ctx, plans.plan_of([args.model_dump(exclude={"base"})], args.base))
 
 
-async def _apply(caller: Caller, plan: LearningPlan, cursor: int = 0) -> Reply:
-    proposed = await off_loop(partial(plans.propose, caller.cwd, plan))
+async def _apply(ctx: ToolContext, plan: LearningPlan, cursor: int = 0) -> Reply:
+    proposed = await off_loop(partial(plans.propose, ctx.cwd, plan))
     if cursor and not isinstance(proposed, Receipt):
-        return read_on(caller, proposed, cursor, "learning_apply")
-    receipt = proposed if isinstance(proposed, Receipt) else await submit(caller, proposed)
+        return read_on(ctx, proposed, cursor, "learning_apply")
+    receipt = proposed if isinstance(proposed, Receipt) else await submit(ctx, proposed)
     return Reply(
         told(receipt, "learning_apply" if isinstance(plan, Plan) else None),
         shapes.receipt(receipt, [each.target for each in plan.operations]),

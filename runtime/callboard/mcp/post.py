@@ -16,7 +16,7 @@ from attrs import Factory, asdict, define, evolve
 
 from callboard.agents.conversations.news import Telling
 from callboard.agents.conversations.offers import Offer, OfferNews, confirm_news, settle_news
-from callboard.client.client import TrioOpener
+from callboard.client.client import TrioClient
 from callboard.kernel.errors import CallboardError
 
 DIGEST_BYTES = 1800
@@ -43,19 +43,19 @@ class Post:
         self._kept: dict[str, float] = {}
         """For each session whose news is kept for our run, when the last of it was written."""
 
-    async def went_on(self, way: TrioOpener, called_at: float) -> None:
+    async def went_on(self, way: TrioClient, called_at: float) -> None:
         """A call vouches for the replies written before it, unless one has to be told again."""
         for session in list(self._kept):
             async with self._turns[session]:
                 if self._kept.get(session, called_at) < called_at and not self.notes[session]:
                     await self._settle(way, session, read=True)
 
-    async def _settle(self, way: TrioOpener, session: str, *, read: bool) -> None:
+    async def _settle(self, way: TrioClient, session: str, *, read: bool) -> None:
         await way.call(settle_news(session=session, run=await way.open_run(), read=read))
         self._kept.pop(session, None)
 
     async def collect(
-        self, way: TrioOpener, request: object, session: str, wait: str | None
+        self, way: TrioClient, request: object, session: str, wait: str | None
     ) -> Offer | None:
         """News for the reply to `request`, which must then be `written` or `dropped`."""
         await (turn := self._turns[session]).acquire()
@@ -77,7 +77,7 @@ class Post:
         self._nursery.start_soon(self._see_off, way, parcel, offer)
         return evolve(offer, text=text)
 
-    async def _see_off(self, way: TrioOpener, parcel: _Parcel, offer: Offer) -> None:
+    async def _see_off(self, way: TrioClient, parcel: _Parcel, offer: Offer) -> None:
         await parcel.decided.wait()
         if parcel.written:
             with suppress(CallboardError):  # Then it is told again.
@@ -101,7 +101,7 @@ class Post:
         elif parcel := self._written.pop(request, None):
             self.notes[parcel.session].append(parcel.text)
 
-    async def finish(self, way: TrioOpener) -> None:
+    async def finish(self, way: TrioClient) -> None:
         for request in list(self.unwritten):
             self.dropped(request)
         for session in list(self._kept):

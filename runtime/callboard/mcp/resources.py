@@ -4,7 +4,7 @@ import re
 
 from callboard.agents.conversations.ops import GetCard, check_owned
 from callboard.agents.conversations.showing import ShowOutput
-from callboard.agents.tools.tool import Caller
+from callboard.agents.tools.tool import ToolContext
 from callboard.kernel.errors import NotFoundError
 
 CARD, BRIEF = "callboard://card", "callboard://brief"
@@ -12,20 +12,22 @@ OUTPUT = "callboard://jobs/{job_id}/output"
 _OUTPUT_LINES, _OUTPUT_BYTES = 2000, 256 << 10
 
 
-async def read(caller: Caller, uri: str) -> str:
+async def read(ctx: ToolContext, uri: str) -> str:
     """Reading one moves no cursor, and delivers no news."""
     from callboard.handoff.ops import GetBrief, get_chain
 
-    session = caller.session
+    session = ctx.session
     if uri == CARD:
-        return await caller.call(GetCard(session=session)) or "Nothing is pinned, open or live."
+        return await ctx.client.call(GetCard(session=session)) or "Nothing is pinned, open or live."
     if uri == BRIEF:
-        chain = await caller.call(get_chain(session=session))
+        chain = await ctx.client.call(get_chain(session=session))
         if not chain.links:
             return "This session has had no handoff."
-        return await caller.call(GetBrief(session=session, id=chain.sessions[-1]))
+        return await ctx.client.call(GetBrief(session=session, id=chain.sessions[-1]))
     if match := re.fullmatch(OUTPUT.format(job_id=r"(job-\d+)"), uri):
-        await caller.call(check_owned(session=session, ids=[match[1]]))
-        page = await caller.call(ShowOutput(job=match[1], tail=_OUTPUT_LINES, limit=_OUTPUT_BYTES))
-        return caller.redact(page.text)
+        await ctx.client.call(check_owned(session=session, ids=[match[1]]))
+        page = await ctx.client.call(
+            ShowOutput(job=match[1], tail=_OUTPUT_LINES, limit=_OUTPUT_BYTES)
+        )
+        return ctx.redact(page.text)
     raise NotFoundError(f"There is no resource {uri[:200]!r}. Use {CARD}, {BRIEF} or {OUTPUT}.")

@@ -58,18 +58,18 @@ class Handlers:
 
     async def _stay(self, client: str, task_status: "trio.TaskStatus[Visit]") -> None:
         start_daemon_early(self._options.store)
-        from callboard.client.client import TrioOpener
+        from callboard.client.client import TrioClient
         from callboard.client.opening import connect
         from callboard.mcp.visit import Visit
 
         async with connect(self._options.store) as runtime:
-            assert isinstance(runtime._opener, TrioOpener)
-            await (visit := Visit(runtime._opener, self._options, client, self.post)).greet()
+            assert isinstance(runtime._client, TrioClient)
+            await (visit := Visit(runtime._client, self._options, client, self.post)).greet()
             # Cancelled at this point, `started` would leave this task to end with its caller.
             await trio.lowlevel.checkpoint_if_cancelled()
             task_status.started(visit)
             await self._leaving.wait()
-            await self.post.finish(runtime._opener)
+            await self.post.finish(runtime._client)
         self._left.set()
 
     async def leave(self) -> None:
@@ -118,7 +118,7 @@ class Handlers:
     ) -> types.ReadResourceResult:
         try:
             visit = await self._arrived(context)
-            text = await resources.read(visit.caller(visit.lineage), uri := str(params.uri))
+            text = await resources.read(visit.tool_context(visit.lineage), uri := str(params.uri))
         except CallboardError as error:
             raise MCPError(types.INVALID_PARAMS, str(error)) from None
         contents = types.TextResourceContents(uri=uri, text=text, mime_type="text/plain")

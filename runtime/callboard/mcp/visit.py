@@ -13,8 +13,8 @@ from attrs import evolve
 from callboard.agents.conversations.offers import Offer, await_offer
 from callboard.agents.host import secrets_of
 from callboard.agents.tools.calling import call_tool
-from callboard.agents.tools.tool import Caller, Reply, Tool, as_data
-from callboard.client.client import TrioOpener
+from callboard.agents.tools.tool import Reply, Tool, ToolContext, as_data
+from callboard.client.client import TrioClient
 from callboard.kernel.errors import InvalidInputError
 from callboard.mcp import clients
 from callboard.mcp.guests.ops import Enter, GuestInfo, list_guests
@@ -30,9 +30,9 @@ _GRACE_S = 0.6
 
 
 class Visit:
-    def __init__(self, opener: TrioOpener, options: Options, client: str, post: Post) -> None:
-        self._opener, self._options, self._client, self._post = opener, options, client, post
-        self._known = clients.named(client)
+    def __init__(self, client: TrioClient, options: Options, make: str, post: Post) -> None:
+        self._client, self._options, self._make, self._post = client, options, make, post
+        self._known = clients.named(make)
         self._hold_s = self._known.hold_s if options.hold_s is None else options.hold_s
         self._children: set[str] = set()
         self._secrets, self._tools = secrets_of(), dict(options.tools)
@@ -41,9 +41,9 @@ class Visit:
         self.lineage = ""
 
     async def enter(self, resume: str | None = None) -> GuestInfo:
-        entered = await self._opener.call_through(
+        entered = await self._client.call_through(
             Enter(
-                run=await self._opener.open_run(), client=self._client,
+                run=await self._client.open_run(), client=self._make,
                 project=str(self._options.project), session=self._options.session, resume=resume,
                 host_session=self._options.host_session, host_pid=os.getppid(),
             )
@@ -57,20 +57,20 @@ class Visit:
         notes = self._post.notes[self.lineage]
         if entered.live_jobs or entered.has_news:
             notes.append(f"You have taken up the session {self.lineage}: see job_list.")
-        others = await self._opener.call(list_guests())
+        others = await self._client.call(list_guests())
         if left := [e.session for e in others if e.can_be_taken and (e.live_jobs or e.has_news)]:
             notes.append(f"Left with work, for {RESUME}: {', '.join(left[:5])}.")
 
-    async def _resume(self, caller: Caller, args: Resume) -> Reply:
+    async def _resume(self, ctx: ToolContext, args: Resume) -> Reply:
         if args.name is not None:
-            if caller.session != self.lineage:
-                raise InvalidInputError(f"Your session was chosen for you: it is {caller.session}.")
+            if ctx.session != self.lineage:
+                raise InvalidInputError(f"Your session was chosen for you: it is {ctx.session}.")
             entered = await self.enter(args.name)
             return Reply(f"You are now in the session {entered.session}.", as_data(entered))
         rows = [
             f"{each.session}: left by {each.client}, with {each.live_jobs} live jobs"
             + " and news" * each.has_news
-            for each in await self._opener.call(list_guests())
+            for each in await self._client.call(list_guests())
             if each.can_be_taken
         ]
         return Reply(
@@ -84,12 +84,14 @@ class Visit:
             raise InvalidInputError("Invalid arguments. session: it must be a name.")
         name = f"{self.lineage}/{child.removeprefix(f'{self.lineage}/')}"
         if name not in self._children:
-            await self._opener.call(open_session(session=name))
+            await self._client.call(open_session(session=name))
             self._children.add(name)
         return name
 
-    def caller(self, session: str) -> Caller:
-        return Caller(self._opener, session, self._options.project, self._secrets, (), self._tools)
+    def tool_context(self, session: str) -> ToolContext:
+        return ToolContext(
+            self._client, session, self._options.project, self._secrets, (), self._tools
+        )
 
     async def call(
         self, request: object, tool: str, arguments: dict[str, Any], began: float, tell: Progress
@@ -97,26 +99,26 @@ class Visit:
         """`request` is the call's id, and `began` is when it arrived."""
         child = arguments.pop("session", None)
         check_possible(tool, arguments)
-        caller = self.caller(await self._session_for(child))
-        await self._post.went_on(self._opener, began)
+        ctx = self.tool_context(await self._session_for(child))
+        await self._post.went_on(self._client, began)
         # The host has asked its own user, so no policy of ours asks again.
-        reply = await call_tool(caller, tool, arguments, None, "", resumable=False)
+        reply = await call_tool(ctx, tool, arguments, None, "", resumable=False)
         session = await self._session_for(child)  # The call may have resumed another.
         wait, offer, deadline = reply.data["wait"] if reply.parks else None, None, math.inf
         if wait:
             await self._hold(session, wait, began, tell)
             deadline = began + max(self._hold_s, clients.Client().hold_s) + _GRACE_S
         with trio.move_on_at(deadline):
-            offer = await self._post.collect(self._opener, request, session, wait)
+            offer = await self._post.collect(self._client, request, session, wait)
         said = self._standing(tool, session, wait, offer) if wait else reply.text
         text = "\n\n".join(filter(None, [said, offer.text if offer else ""]))
-        return evolve(reply, text=caller.redact(text))
+        return evolve(reply, text=ctx.redact(text))
 
     async def _hold(self, session: str, wait: str, began: float, tell: Progress) -> None:
         while (left_s := began + self._hold_s - trio.current_time()) > 0:
             await tell(self._hold_s - left_s, self._hold_s, f"Waiting for {wait}.")
             with trio.move_on_after(min(_PROGRESS_EVERY_S, left_s)):
-                await self._opener.call(await_offer(session=session, wait=wait))
+                await self._client.call(await_offer(session=session, wait=wait))
                 return
 
     def _standing(self, tool: str, session: str, wait: str, offer: Offer | None) -> str:

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, WithJsonSchema
 from callboard.agents.approvals.text import visible
 from callboard.agents.conversations.ops import SendTracked
 from callboard.agents.policy import Effect
-from callboard.agents.tools.tool import Caller, Reply, Tool
+from callboard.agents.tools.tool import Reply, Tool, ToolContext
 from callboard.jobs import tools as jobs
 from callboard.jobs.commands import environment
 from callboard.queues.ops import settings_in
@@ -44,9 +44,9 @@ def _job_start(names: tuple[str, ...]) -> Tool[Any]:
             default=None, description=_ABOUT
         )
 
-    def effect(caller: Caller, args: JobStart) -> Effect:
+    def effect(ctx: ToolContext, args: JobStart) -> Effect:
         if args.queue is None:
-            return jobs.running(caller, args)
+            return jobs.running(ctx, args)
         # It has no subjects, since a rule speaks of this machine's programs and files.
         place = (
             f"Run on a worker of queue {args.queue}, in {visible(args.cwd or 'its own folder')}:"
@@ -55,16 +55,16 @@ def _job_start(names: tuple[str, ...]) -> Tool[Any]:
             "command", "\n".join([place, *jobs.as_typed(args.commands)]), queue=args.queue
         )
 
-    async def run(caller: Caller, args: JobStart) -> Reply:
+    async def run(ctx: ToolContext, args: JobStart) -> Reply:
         if args.queue is None:
-            return await jobs.job_start.run(caller, args)
+            return await jobs.job_start.run(ctx, args)
         request = SendTracked(
             queue=args.queue,
             cwd=args.cwd or None,
             settings=settings_in(environment.capture()),
-            **jobs.terms_of(caller, args),
+            **jobs.terms_of(ctx, args),
         )
-        return jobs.announce(await caller.call(request))
+        return jobs.announce(await ctx.client.call(request))
 
     local: Tool[Any] = jobs.job_start
     return evolve(local, arguments=JobStart, run=run, effect=effect)

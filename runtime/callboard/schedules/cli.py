@@ -25,7 +25,7 @@ Id = Annotated[str, Parameter(help="The schedule's id.")]
 def list_schedules(*, shared: Shared = SHARED) -> None:
     """List the active and paused schedules."""
     request = list_schedules_op(session=shared.session)
-    shared.look(lambda runtime: runtime._opener.call(request), _table)
+    shared.look(lambda runtime: runtime._client.call(request), _table)
 
 
 @app.command
@@ -57,7 +57,7 @@ def add(
         inherited=inherited_by(command, with_keys=with_keys), shell=shells.AUTO,
         **environment.traits(),
     )  # fmt: skip
-    shared.change(lambda rt: rt._opener.call(request), lambda info: _table([info]), creating=True)
+    shared.change(lambda rt: rt._client.call(request), lambda info: _table([info]), creating=True)
 
 
 @app.command
@@ -81,7 +81,7 @@ def delete(id: Id, /, *, shared: Shared = SHARED) -> None:
 def _update(shared: Shared, id: str, action: Literal["pause", "resume", "delete"]) -> None:
     refuse_inside_a_job("Changing a schedule")
     request = update_schedule(schedule=id, action=action)
-    shared.change(lambda runtime: runtime._opener.call(request), lambda info: _table([info]))
+    shared.change(lambda runtime: runtime._client.call(request), lambda info: _table([info]))
 
 
 def _table(schedules: list[ScheduleInfo]) -> list[str]:

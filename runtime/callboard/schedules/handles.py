@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING, Literal
 
-from callboard.client.client import Opener
+from callboard.client.client import Client
 from callboard.jobs.commands import environment
 from callboard.jobs.handles.launcher import Command, paths_as_text
 from callboard.kernel import keys
@@ -24,8 +24,8 @@ _NEEDS_KEYS = re.compile("|".join([r"\bcallboard['\"]? +agent\b", *keys.VARIABLE
 class Schedule:
     """As a leaf of a wait, it settles when it next fires."""
 
-    def __init__(self, opener: Opener, id: str) -> None:
-        self.id, self._opener = id, opener
+    def __init__(self, client: Client, id: str) -> None:
+        self.id, self._client = id, client
 
     def __repr__(self) -> str:
         return f"<Schedule {self.id}>"
@@ -46,7 +46,7 @@ class Schedule:
     async def _update(self, action: Literal["get", "pause", "resume", "delete"]) -> ScheduleInfo:
         from callboard.schedules.ops import update_schedule
 
-        return await self._opener.call(update_schedule(schedule=self.id, action=action))
+        return await self._client.call(update_schedule(schedule=self.id, action=action))
 
 
 def inherited_by(command: Command | None, *, with_keys: bool) -> bytes | None:
@@ -61,20 +61,20 @@ def inherited_by(command: Command | None, *, with_keys: bool) -> bytes | None:
 
 class LooksAhead:
     name: str
-    _opener: Opener
+    _client: Client
 
     async def set_goal(self, objective: str, *, max_rounds: int = 50) -> GoalInfo:
         """While it is active, an agent that answers is told to go on, up to `max_rounds` times."""
         from callboard.agents.goals.ops import set_goal
 
         request = set_goal(session=self.name, objective=objective, max_rounds=max_rounds)
-        return await self._opener.call(request)
+        return await self._client.call(request)
 
     async def goal(self) -> GoalInfo | None:
         """The unfinished goal, or else the last one."""
         from callboard.agents.goals.ops import list_goals
 
-        return next(iter(await self._opener.call(list_goals(session=self.name))), None)
+        return next(iter(await self._client.call(list_goals(session=self.name))), None)
 
     async def update_goal(
         self,
@@ -87,7 +87,7 @@ class LooksAhead:
         """Pause, resume (`active`), block, complete or edit the goal, as a person."""
         from callboard.agents.goals.ops import UpdateGoal
 
-        return await self._opener.call(
+        return await self._client.call(
             UpdateGoal(
                 session=self.name, status=status, reason=reason, objective=objective,
                 max_rounds=max_rounds,
@@ -135,10 +135,10 @@ class LooksAhead:
             inherited=inherited_by(command, with_keys=with_keys), shell=paths_as_text(shell),
             **environment.traits(),
         )  # fmt: skip
-        return Schedule(self._opener, (await self._opener.call(request)).id)
+        return Schedule(self._client, (await self._client.call(request)).id)
 
     async def schedules(self) -> list[ScheduleInfo]:
         """The active and paused ones, of this session and its descendants."""
         from callboard.schedules.ops import list_schedules
 
-        return await self._opener.call(list_schedules(session=self.name))
+        return await self._client.call(list_schedules(session=self.name))

@@ -13,8 +13,8 @@ from callboard.agents.policy import Effect
 from callboard.agents.tools.tool import (
     REPLY_BYTES,
     Arguments,
-    Caller,
     Reply,
+    ToolContext,
     as_data,
     built_in,
     fitting,
@@ -36,16 +36,16 @@ _ITEMS = (
 )
 
 
-def _from(caller: Caller, path: str) -> str:
-    return os.path.abspath(caller.cwd / os.path.expanduser(path))
+def _from(ctx: ToolContext, path: str) -> str:
+    return os.path.abspath(ctx.cwd / os.path.expanduser(path))
 
 
-def _copying(caller: Caller, paths: Iterable[str]) -> Effect | None:
+def _copying(ctx: ToolContext, paths: Iterable[str]) -> Effect | None:
     """A task keeps copies, so a path outside the working directory is a person's to allow."""
     if any("\0" in each for each in paths):
         raise InvalidInputError("A path cannot have a NUL character.")
-    real = (Path(os.path.realpath(_from(caller, each))) for each in paths)
-    outside = [visible(str(each)) for each in real if not each.is_relative_to(caller.cwd.resolve())]
+    real = (Path(os.path.realpath(_from(ctx, each))) for each in paths)
+    outside = [visible(str(each)) for each in real if not each.is_relative_to(ctx.cwd.resolve())]
     return Effect("command", f"Keep copies in a task of: {', '.join(outside)}") if outside else None
 
 
@@ -63,18 +63,18 @@ class TaskCreate(Named):
     references: list[str] = Field(default=[], description="Paths to keep copies of.")
 
 
-def _creating(caller: Caller, args: TaskCreate) -> Effect | None:
-    return _copying(caller, [*filter(None, [args.workspace]), *args.references])
+def _creating(ctx: ToolContext, args: TaskCreate) -> Effect | None:
+    return _copying(ctx, [*filter(None, [args.workspace]), *args.references])
 
 
 @built_in("tasks", "adds", effect=_creating)
-async def task_create(caller: Caller, args: TaskCreate) -> Reply:
+async def task_create(ctx: ToolContext, args: TaskCreate) -> Reply:
     """Start a task: work that will span many sessions."""
-    task = await caller.call(
+    task = await ctx.client.call(
         ops.CreateTask(
-            task=args.name, goal=args.goal, session=caller.session, next=args.next,
-            workspace=_from(caller, args.workspace) if args.workspace else None, items=args.items,
-            references=[_from(caller, each) for each in args.references], once=os.urandom(8).hex(),
+            task=args.name, goal=args.goal, session=ctx.session, next=args.next,
+            workspace=_from(ctx, args.workspace) if args.workspace else None, items=args.items,
+            references=[_from(ctx, each) for each in args.references], once=os.urandom(8).hex(),
         )
     )  # fmt: skip
     text = f"Created task:{task.slug}, {telling.headline(task)}\nWorkspace: {task.workspace}"
@@ -86,9 +86,9 @@ class TaskList(Arguments):
 
 
 @built_in("tasks", "none", repeatable=True)
-async def task_list(caller: Caller, args: TaskList) -> Reply:
+async def task_list(ctx: ToolContext, args: TaskList) -> Reply:
     """Every task, with its state and progress."""
-    found = await caller.call(ops.list_tasks())
+    found = await ctx.client.call(ops.list_tasks())
     text = page_of([telling.headline(each) for each in found], args.cursor, "task_list")
     return Reply(text or "There are no tasks.", {"tasks": as_data(found)})
 
@@ -100,17 +100,17 @@ class TaskGet(Named):
 
 
 @built_in("tasks", "none", repeatable=True)
-async def task_get(caller: Caller, args: TaskGet) -> Reply:
+async def task_get(ctx: ToolContext, args: TaskGet) -> Reply:
     """Read a task's documents. A large one needs lines or grep."""
     sliced = args.lines is not None or args.grep is not None
     if sliced and len(args.docs) != 1:
         raise InvalidInputError("With lines or grep, name exactly one document in docs.")
     if not args.docs:
-        index = await caller.call(ops.list_documents(task=args.name))
+        index = await ctx.client.call(ops.list_documents(task=args.name))
         rows = [f"{d.name}: {d.bytes:,} bytes, {d.lines:,} lines. {d.title}" for d in index]
         return Reply(_as_fits(rows, "documents"), {"documents": as_data(index)})
     asked: dict[str, Any] = {"task": args.name, "lines": args.lines, "grep": args.grep}
-    found = [await caller.call(ops.read_document(document=each, **asked)) for each in args.docs]
+    found = [await ctx.client.call(ops.read_document(document=each, **asked)) for each in args.docs]
     if sliced:
         text = _as_fits(found[0].text.splitlines(), "lines; ask for a later range") or "No match."
         return Reply(text, {"documents": {found[0].name: text}})
@@ -133,9 +133,9 @@ def _as_fits(rows: list[str], of: str) -> str:
 
 
 @built_in("tasks", "adds", repeatable=True)
-async def task_advance(caller: Caller, args: Named) -> Reply:
+async def task_advance(ctx: ToolContext, args: Named) -> Reply:
     """Lock a task for yourself, and get its next step, checklist, goal and frozen facts."""
-    found = await caller.call(ops.advance_task(task=args.name, session=caller.session))
+    found = await ctx.client.call(ops.advance_task(task=args.name, session=ctx.session))
     data = as_data(evolve(found, items=telling.most_pressing(found.items)))
     return Reply(telling.briefing(found, REPLY_BYTES, _GET), data, whole=True)
 
@@ -154,19 +154,19 @@ class TaskSave(Named):
     status: Literal["planning", "active", "paused", "blocked", "review"] | None = None
 
 
-async def _save(caller: Caller, name: str, round: Any) -> Reply:
+async def _save(ctx: ToolContext, name: str, round: Any) -> Reply:
     once = os.urandom(8).hex()
-    saved = await caller.call(
-        ops.save_task(task=name, session=caller.session, round=round, once=once)
+    saved = await ctx.client.call(
+        ops.save_task(task=name, session=ctx.session, round=round, once=once)
     )
     return Reply("\n".join(telling.saved(saved)), as_data(saved))
 
 
-@built_in("tasks", "adds", effect=lambda caller, args: _copying(caller, args.files))
-async def task_save(caller: Caller, args: TaskSave) -> Reply:
+@built_in("tasks", "adds", effect=lambda ctx, args: _copying(ctx, args.files))
+async def task_save(ctx: ToolContext, args: TaskSave) -> Reply:
     """Record this round, snapshot the workspace and unlock. Give only what has changed."""
-    files = [_from(caller, each) for each in args.files]
-    return await _save(caller, args.name, args.model_dump(exclude={"name"}) | {"files": files})
+    files = [_from(ctx, each) for each in args.files]
+    return await _save(ctx, args.name, args.model_dump(exclude={"name"}) | {"files": files})
 
 
 class TaskFreeze(Named):
@@ -175,12 +175,10 @@ class TaskFreeze(Named):
 
 
 @built_in("tasks", "adds", repeatable=True)
-async def task_freeze(caller: Caller, args: TaskFreeze) -> Reply:
+async def task_freeze(ctx: ToolContext, args: TaskFreeze) -> Reply:
     """Settle bare facts for good. Reasons, consequences and guesses are refused."""
-    added = await caller.call(
-        ops.FreezeFacts(
-            task=args.name, session=caller.session, facts=args.facts, section=args.section
-        )
+    added = await ctx.client.call(
+        ops.FreezeFacts(task=args.name, session=ctx.session, facts=args.facts, section=args.section)
     )
     known = f" {n} already were." if (n := len(args.facts) - len(added)) else ""
     return Reply(f"Froze {len(added)}.{known}", {"frozen": added})
@@ -191,6 +189,6 @@ class TaskComplete(Named):
 
 
 @built_in("tasks", "adds")
-async def task_complete(caller: Caller, args: TaskComplete) -> Reply:
+async def task_complete(ctx: ToolContext, args: TaskComplete) -> Reply:
     """Save a task for the last time, and suggest lessons for a person to keep."""
-    return await _save(caller, args.name, {"summary": args.summary, "status": "completed"})
+    return await _save(ctx, args.name, {"summary": args.summary, "status": "completed"})

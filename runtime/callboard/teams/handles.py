@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from callboard.client.client import Opener, TrioOpener
+from callboard.client.client import Client, TrioClient
 from callboard.jobs.functions.attempt import current_job_id
 from callboard.jobs.handles.job import Job
 from callboard.kernel.errors import InvalidInputError
@@ -27,8 +27,8 @@ Ref = Handle | str
 class Team:
     """A team, as one member sees it or as a person does."""
 
-    def __init__(self, opener: Opener, name: str, session: str | None) -> None:
-        self.name, self._opener = name, opener
+    def __init__(self, client: Client, name: str, session: str | None) -> None:
+        self.name, self._client = name, client
         self._as: dict[str, Any] = {"team": name, "session": session}
 
     def __repr__(self) -> str:
@@ -49,7 +49,7 @@ class Team:
     async def info(self) -> TeamInfo:
         from callboard.teams.roster import get_team
 
-        return await self._opener.call(get_team(**self._as))
+        return await self._client.call(get_team(**self._as))
 
     async def start(
         self,
@@ -73,12 +73,12 @@ class Team:
         settings = Settings(model, permissions=permissions, tools=names)
         request = StartMember(name=name, prompt=prompt, settings=settings, **self._as)
         if worktree is False:
-            started = await self._opener.call(request)
+            started = await self._client.call(request)
         else:
             within = os.path.abspath(os.curdir if worktree is True else worktree)
-            started = await self._opener.on_trio(_start_in_worktree, request, self.name, within)
+            started = await self._client.on_trio(_start_in_worktree, request, self.name, within)
         assert started.job
-        return Job(self._opener, started.job)
+        return Job(self._client, started.job)
 
     async def send(
         self, text: str, *, to: str | None = None, wake: bool = True, key: str | None = None
@@ -87,26 +87,26 @@ class Team:
         from callboard.teams.roster import MailTeam
 
         request = MailTeam(to=to, text=text, lane="steer" if wake else "quiet", key=key, **self._as)
-        return await self._opener.call(request)
+        return await self._client.call(request)
 
     async def leave(self) -> None:
         """Give up this seat. Its tickets reopen."""
         from callboard.teams.roster import LeaveTeam
 
-        await self._opener.call(LeaveTeam(**self._as))
+        await self._client.call(LeaveTeam(**self._as))
 
     async def dismiss(self, member: str) -> list[str]:
         """Unseat a member, and cancel it if the lead started it. Says which worktrees are kept."""
         from callboard.teams.roster import LeaveTeam
 
-        worktrees = await self._opener.call(LeaveTeam(member=member, **self._as))
-        return await self._opener.on_trio(_clear, worktrees)
+        worktrees = await self._client.call(LeaveTeam(member=member, **self._as))
+        return await self._client.on_trio(_clear, worktrees)
 
     async def disband(self) -> list[str]:
         """Dismiss everyone, and delete the unfinished tickets. Says which worktrees are kept."""
         from callboard.teams.roster import DisbandTeam
 
-        return await self._opener.on_trio(_clear, await self._opener.call(DisbandTeam(**self._as)))
+        return await self._client.on_trio(_clear, await self._client.call(DisbandTeam(**self._as)))
 
     # The board
 
@@ -129,12 +129,12 @@ class Team:
         from callboard.teams.tickets import MAX_BATCH, create_tickets
 
         given: Any = [_plain(each) for each in islice(tickets, MAX_BATCH + 1)]
-        return await self._opener.call(create_tickets(tickets=given, **self._as))
+        return await self._client.call(create_tickets(tickets=given, **self._as))
 
     async def ticket(self, ticket: Ref) -> TicketInfo:
         from callboard.teams.tickets import read_ticket
 
-        return await self._opener.call(read_ticket(ticket=id_of(ticket), **self._as))
+        return await self._client.call(read_ticket(ticket=id_of(ticket), **self._as))
 
     async def tickets(
         self, status: TicketStatus | list[TicketStatus] | None = None, *, holder: str | None = None
@@ -145,7 +145,7 @@ class Team:
 
         only: dict[str, Any] = {"status": flatten([status])} if status else {}
         found = list[TicketInfo]()
-        while page := await self._opener.call(
+        while page := await self._client.call(
             list_tickets(
                 holder=holder, after=found[-1].id if found else "ticket-0", **only, **self._as
             )
@@ -171,7 +171,7 @@ class Team:
         from callboard.teams.tickets import await_ticket
 
         while (ticket := await self._claim(None, detach)) is None:
-            if not await self._opener.call(await_ticket(**self._as)):
+            if not await self._client.call(await_ticket(**self._as)):
                 break
         return ticket
 
@@ -180,9 +180,9 @@ class Team:
 
         if self._as["session"] is None:
             raise InvalidInputError("Only a member can claim. Join the team, or use reassign().")
-        run = None if detach else self._opener.run or await self._opener.open_run()
+        run = None if detach else self._client.run or await self._client.open_run()
         job = None if detach else current_job_id()
-        return await self._opener.call(claim_ticket(ticket=ticket, run=run, job=job, **self._as))
+        return await self._client.call(claim_ticket(ticket=ticket, run=run, job=job, **self._as))
 
     async def complete(self, ticket: Ref, result: str = "") -> TicketInfo:
         """Raises StaleError if the claim has ended meanwhile."""
@@ -226,9 +226,9 @@ class Team:
     async def _update(self, ticket: Ref, action: Action, **fields: Any) -> TicketInfo:
         from callboard.teams.updates import UpdateTicket
 
-        fields |= {"run": self._opener.run, "job": current_job_id()}
+        fields |= {"run": self._client.run, "job": current_job_id()}
         request = UpdateTicket(ticket=id_of(ticket), action=action, **fields, **self._as)
-        return await self._opener.call(request)
+        return await self._client.call(request)
 
 
 def _plain(new: object) -> object:
@@ -252,14 +252,14 @@ def _lease(ticket: Ref) -> int | None:
 
 
 async def _start_in_worktree(
-    opener: TrioOpener, request: StartMember, team: str, within: str
+    client: TrioClient, request: StartMember, team: str, within: str
 ) -> StartedSubagent:
     from callboard.teams import members
 
-    return await members.start_in_worktree(opener.call, request, team, within)
+    return await members.start_in_worktree(client.call, request, team, within)
 
 
-async def _clear(_: TrioOpener, worktrees: list[Worktree]) -> list[str]:
+async def _clear(_: TrioClient, worktrees: list[Worktree]) -> list[str]:
     from callboard.teams import members
 
     return await members.clear(worktrees)

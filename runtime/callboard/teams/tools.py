@@ -10,8 +10,8 @@ from callboard.agents.mail.events import Lane
 from callboard.agents.policy import Effect
 from callboard.agents.tools.tool import (
     Arguments,
-    Caller,
     Reply,
+    ToolContext,
     as_data,
     built_in,
     check_needs,
@@ -52,12 +52,12 @@ _NEEDS = {
 }  # fmt: skip
 
 
-def _team_effect(caller: Caller, args: Team) -> Effect | None:
+def _team_effect(ctx: ToolContext, args: Team) -> Effect | None:
     check_needs(args, args.action, _NEEDS.get(args.action, ()))
     clearing = "remove each worktree and branch of theirs that holds nothing of its own"
     match args.action:
         case "start" if args.worktree:
-            where = f"in the repository of {caller.cwd}"
+            where = f"in the repository of {ctx.cwd}"
             summary = f"Add a Git worktree and a branch for {args.member}, {where}"
         case "dismiss":
             summary = f"Dismiss {args.member} from the team: cancel their work, and {clearing}"
@@ -72,35 +72,35 @@ def _team_effect(caller: Caller, args: Team) -> Effect | None:
 
 
 @built_in("team", "destroys", effect=_team_effect)
-async def team(caller: Caller, args: Team) -> Reply:
+async def team(ctx: ToolContext, args: Team) -> Reply:
     """Create, join or look at a team, and write to it. Its lead starts and dismisses members."""
     check_needs(args, args.action, _NEEDS.get(args.action, ()))
-    me: dict[str, Any] = {"session": caller.session, "team": args.name}
+    me: dict[str, Any] = {"session": ctx.session, "team": args.name}
     match args.action:
         case "create":
-            return _roster(await caller.call(roster.CreateTeam(**me)))
+            return _roster(await ctx.client.call(roster.CreateTeam(**me)))
         case "join":
-            return _roster(await caller.call(roster.JoinTeam(name=args.member, **me)))
+            return _roster(await ctx.client.call(roster.JoinTeam(name=args.member, **me)))
         case "status":
-            return _roster(await caller.call(roster.get_team(**me)))
+            return _roster(await ctx.client.call(roster.get_team(**me)))
         case "start":
-            return await _start(caller, args)
+            return await _start(ctx, args)
         case "send":
-            return await _send(caller, args)
+            return await _send(ctx, args)
         case "disband":
-            kept = await members.clear(await caller.call(roster.DisbandTeam(**me)))
+            kept = await members.clear(await ctx.client.call(roster.DisbandTeam(**me)))
         case "dismiss" | "leave":
             member = args.member if args.action == "dismiss" else None
-            kept = await members.clear(await caller.call(roster.LeaveTeam(member=member, **me)))
+            kept = await members.clear(await ctx.client.call(roster.LeaveTeam(member=member, **me)))
     return Reply("\n".join(["Done.", *kept]), {"kept": kept})
 
 
-async def _send(caller: Caller, args: Team) -> Reply:
-    me: dict[str, Any] = {"session": caller.session, "team": args.name}
+async def _send(ctx: ToolContext, args: Team) -> Reply:
+    me: dict[str, Any] = {"session": ctx.session, "team": args.name}
     lane: Lane = "steer" if args.wake else "quiet"
     sending = roster.MailTeam(to=args.member, text=args.text or "", lane=lane, key=args.key, **me)
-    sent, lines = await caller.call(sending), []
-    seats = {each.session: each for each in (await caller.call(roster.get_team(**me))).members}
+    sent, lines = await ctx.client.call(sending), []
+    seats = {each.session: each for each in (await ctx.client.call(roster.get_team(**me))).members}
     for each in sent:
         if seat := seats.get(each.to):
             limited = ", and did not wake it: the wake limit" * (args.wake and each.lane == "quiet")
@@ -109,15 +109,15 @@ async def _send(caller: Caller, args: Team) -> Reply:
     return Reply("\n".join(lines) or "You are alone.", {"sent": as_data(sent)})
 
 
-async def _start(caller: Caller, args: Team) -> Reply:
-    me: dict[str, Any] = {"session": caller.session, "team": args.name}
+async def _start(ctx: ToolContext, args: Team) -> Reply:
+    me: dict[str, Any] = {"session": ctx.session, "team": args.name}
     request = roster.StartMember(name=args.member or "", prompt=args.text or "", **me)
     if args.worktree:
-        name = (await caller.call(roster.get_team(**me))).name
-        started = await members.start_in_worktree(caller.call, request, name, caller.cwd)
+        name = (await ctx.client.call(roster.get_team(**me))).name
+        started = await members.start_in_worktree(ctx.call, request, name, ctx.cwd)
         where = f" It works on the branch {name}/{args.member}, which is yours to merge."
     else:
-        started, where = await caller.call(request), ""
+        started, where = await ctx.client.call(request), ""
     return Reply(f"Started {args.member} as {started.job}.{where}", as_data(started))
 
 
@@ -149,7 +149,7 @@ class Ticket(Arguments):
     cursor: Cursor = 0
 
 
-def _ticket_effect(caller: Caller, args: Ticket) -> Effect | None:
+def _ticket_effect(ctx: ToolContext, args: Ticket) -> Effect | None:
     match args.action:
         case "delete":
             return Effect("write", visible(f"Delete the ticket {args.ticket_id}"))
@@ -161,22 +161,22 @@ def _ticket_effect(caller: Caller, args: Ticket) -> Effect | None:
 
 
 @built_in("team", "destroys", effect=_ticket_effect)
-async def ticket(caller: Caller, args: Ticket) -> Reply:
+async def ticket(ctx: ToolContext, args: Ticket) -> Reply:
     """Work with your team's board. Claim a ticket before you work on it."""
-    session, id = caller.session, args.ticket_id
+    session, id = ctx.session, args.ticket_id
     work: Any = args.model_dump(
         include={"subject", "description", "blocked_by", "scopes"}, exclude_none=True
     )
     match args.action:
         case "list":
-            return await _list(caller, args)
+            return await _list(ctx, args)
         case "create" if not args.subject:
             raise InvalidInputError("The action create needs subject.")
         case "create":
-            info = (await caller.call(create_tickets(session=session, tickets=[work])))[0]
+            info = (await ctx.client.call(create_tickets(session=session, tickets=[work])))[0]
         case "claim":
-            if claimed := await caller.call(claim_ticket(session=session, ticket=id or None)):
-                return await _in_full(caller, claimed)
+            if claimed := await ctx.client.call(claim_ticket(session=session, ticket=id or None)):
+                return await _in_full(ctx, claimed)
             text = (
                 "No ticket is ready. If the lead started you, stop here: you will be woken when "
                 "one is. Otherwise give ready:TEAM to wait_create."
@@ -186,15 +186,15 @@ async def ticket(caller: Caller, args: Ticket) -> Reply:
             raise InvalidInputError(f"The action {args.action} needs ticket_id.")
         case "get":
             return await _in_full(
-                caller, await caller.call(read_ticket(session=session, ticket=id))
+                ctx, await ctx.client.call(read_ticket(session=session, ticket=id))
             )
         case _:
             rest = args.model_dump(include={"action", "result", "note", "member", "revision"})
-            info = await caller.call(UpdateTicket(session=session, ticket=id, **rest, **work))
+            info = await ctx.client.call(UpdateTicket(session=session, ticket=id, **rest, **work))
     return Reply("\n".join([info.row(), *info.warnings]), {"ticket": as_data(info)})
 
 
-async def _in_full(caller: Caller, info: TicketInfo) -> Reply:
+async def _in_full(ctx: ToolContext, info: TicketInfo) -> Reply:
     """With the results that it builds on, and the notes of those who held it before."""
     lines = [info.row(), *info.warnings, quoted(info.description)]
     if info.scopes:
@@ -204,16 +204,16 @@ async def _in_full(caller: Caller, info: TicketInfo) -> Reply:
     for entry in [entry for entry in info.history if entry.text][-5:]:
         lines += (f"{entry.by or 'A person'}, {entry.what}:", quoted(entry.text))
     for id in info.blocked_by[:5]:
-        needed = await caller.call(read_ticket(session=caller.session, ticket=id))
+        needed = await ctx.client.call(read_ticket(session=ctx.session, ticket=id))
         lines += (f"It needs {needed.row()}", quoted((needed.result or "")[:500]))
     return Reply("\n".join(filter(None, lines)), {"ticket": as_data(info)})
 
 
-async def _list(caller: Caller, args: Ticket) -> Reply:
+async def _list(ctx: ToolContext, args: Ticket) -> Reply:
     only: dict[str, Any] = {"status": [args.status]} if args.status else {}
-    found = await caller.call(
+    found = await ctx.client.call(
         list_tickets(
-            session=caller.session, holder=args.member, after=f"ticket-{args.cursor}", limit=100,
+            session=ctx.session, holder=args.member, after=f"ticket-{args.cursor}", limit=100,
             **only,
         )
     )  # fmt: skip
@@ -222,7 +222,7 @@ async def _list(caller: Caller, args: Ticket) -> Reply:
     data = [{"id": each.id, "status": each.status, "holder": each.holder} for each in shown]
     if shown:
         rest = list_tickets(
-            session=caller.session, holder=args.member, after=shown[-1].id, limit=1, **only
+            session=ctx.session, holder=args.member, after=shown[-1].id, limit=1, **only
         )
-        lines += [more("ticket", number_of(shown[-1].id))] if await caller.call(rest) else []
+        lines += [more("ticket", number_of(shown[-1].id))] if await ctx.client.call(rest) else []
     return Reply("\n".join(lines) or "There are no such tickets.", {"tickets": data})

@@ -28,16 +28,16 @@ def wait(
 
     async def see() -> bool:
         async with connect(require(store)) as runtime:
-            opener, waiter = runtime._opener, await runtime.session(session or DEFAULT_SESSION)
+            client, waiter = runtime._client, await runtime.session(session or DEFAULT_SESSION)
             outcome = await waiter.wait(*ids, mode="any" if any else "all", timeout=timeout)
-            jobs = await describe(opener, await jobs_in(opener, list(ids)))
+            jobs = await describe(client, await jobs_in(client, list(ids)))
             if json:
                 facts = {"timed_out": outcome.timed_out, "pending": outcome.pending, "jobs": jobs}
                 print_json(attrs.asdict(outcome, recurse=False) | facts)
                 return outcome.ok
             for job in jobs:
                 print(headline(job))
-                for line in await tail_of(opener, job) if job.settled and not job.ok else ():
+                for line in await tail_of(client, job) if job.settled and not job.ok else ():
                     print(line)
         for leaf in outcome.leaves:
             if kind_of(leaf.leaf) not in ("job", "group"):

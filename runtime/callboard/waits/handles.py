@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 from typing import Any, TypedDict
 
-from callboard.client.client import Opener, TrioOpener
+from callboard.client.client import Client, TrioClient
 from callboard.kernel.errors import InvalidInputError
 from callboard.waits.conditions import Target, condition
 from callboard.waits.events import Mode
@@ -24,28 +24,28 @@ class WaitOptions(TypedDict, total=False):
 class Wait:
     """A durable wait. It fires once, whether or not anyone is listening."""
 
-    def __init__(self, opener: Opener, id: str) -> None:
+    def __init__(self, client: Client, id: str) -> None:
         self.id = id
-        self._opener = opener
+        self._client = client
 
     def __repr__(self) -> str:
         return f"<Wait {self.id}>"
 
     async def info(self) -> Outcome:
         """The wait as it stands. Looking does not resume it."""
-        return await self._opener.call(get_wait(wait=self.id))
+        return await self._client.call(get_wait(wait=self.id))
 
     async def outcome(self) -> Outcome:
         """Wait until it has ended, and mark it resumed. Cancelling this call leaves it waiting."""
-        return await self._opener.call(await_wait(wait=self.id))
+        return await self._client.call(await_wait(wait=self.id))
 
     async def cancel(self) -> None:
         """Call it off. What it waited on goes on. Safe to call twice."""
-        await self._opener.call(cancel_wait(wait=self.id))
+        await self._client.call(cancel_wait(wait=self.id))
 
 
 async def create_wait(
-    opener: Opener,
+    client: Client,
     session: str,
     targets: Iterable[Target | Iterable[Target]],
     mode: Mode,
@@ -53,28 +53,28 @@ async def create_wait(
     *,
     detach: bool = False,
 ) -> Wait:
-    run = None if detach else await opener.open_run()
-    return Wait(opener, await opener.call(_request(session, targets, mode, options, run)))
+    run = None if detach else await client.open_run()
+    return Wait(client, await client.call(_request(session, targets, mode, options, run)))
 
 
 async def wait_for(
-    opener: Opener,
+    client: Client,
     session: str,
     targets: Iterable[Target | Iterable[Target]],
     mode: Mode,
     options: WaitOptions,
 ) -> Outcome:
     """A wait that ends with this call, unless another caller has joined it."""
-    request = _request(session, targets, mode, options, await opener.open_run())
-    return await opener.on_trio(_see_through, request)
+    request = _request(session, targets, mode, options, await client.open_run())
+    return await client.on_trio(_see_through, request)
 
 
-async def _see_through(opener: TrioOpener, request: CreateWait) -> Outcome:
-    id = await opener.call_through(request)
+async def _see_through(client: TrioClient, request: CreateWait) -> Outcome:
+    id = await client.call_through(request)
     try:
-        return await opener.call(await_wait(wait=id))
+        return await client.call(await_wait(wait=id))
     except BaseException:
-        await opener.clean_up(cancel_wait(wait=id, unless_shared=True))
+        await client.clean_up(cancel_wait(wait=id, unless_shared=True))
         raise
 
 

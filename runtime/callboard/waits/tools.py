@@ -7,7 +7,14 @@ from pydantic import Field
 from callboard.agents.conversations.ops import CreateTracked, acknowledge_news, check_owned
 from callboard.agents.conversations.service import brief
 from callboard.agents.policy import Effect
-from callboard.agents.tools.tool import Arguments, Caller, Reply, built_in, check_needs, page_of
+from callboard.agents.tools.tool import (
+    Arguments,
+    Reply,
+    ToolContext,
+    built_in,
+    check_needs,
+    page_of,
+)
 from callboard.jobs.groups.ops import (
     GroupInfo,
     create_group,
@@ -37,15 +44,15 @@ class WaitCreate(Arguments):
 
 
 @built_in("jobs", "none", repeatable=True)
-async def wait_create(caller: Caller, args: WaitCreate) -> Reply:
+async def wait_create(ctx: ToolContext, args: WaitCreate) -> Reply:
     """Sleep until all, or any, of these have ended. You are woken once, with their results."""
     named = [id.split(":")[1] if id.startswith("output:") else id for id in args.ids]
-    await caller.call(
-        check_owned(session=caller.session, ids=[id for id in named if ":" not in id])
+    await ctx.client.call(
+        check_owned(session=ctx.session, ids=[id for id in named if ":" not in id])
     )
     condition = Condition(targets=list(args.ids), mode=args.mode)
-    id = await caller.call(
-        CreateTracked(session=caller.session, condition=condition, timeout_s=args.timeout_s or None)
+    id = await ctx.client.call(
+        CreateTracked(session=ctx.session, condition=condition, timeout_s=args.timeout_s or None)
     )
     return Reply(f"Made {id}. You will be woken when it is ready.", {"wait": id}, parks=True)
 
@@ -55,12 +62,12 @@ class WaitList(Arguments):
 
 
 @built_in("jobs", "none", repeatable=True)
-async def wait_list(caller: Caller, args: WaitList) -> Reply:
+async def wait_list(ctx: ToolContext, args: WaitList) -> Reply:
     """Your latest waits, and what each still waits for."""
-    latest = await caller.call(list_waits(session=caller.session, limit=_LISTED))
+    latest = await ctx.client.call(list_waits(session=ctx.session, limit=_LISTED))
     if len(latest) == _LISTED:  # An open wait is listed however old it is.
-        asking = list_waits(session=caller.session, status=["waiting"], limit=10 * _LISTED)
-        latest = [*await caller.call(asking), *latest]
+        asking = list_waits(session=ctx.session, status=["waiting"], limit=10 * _LISTED)
+        latest = [*await ctx.client.call(asking), *latest]
     waits = list({wait.id: wait for wait in reversed(latest)}.values())
     lines = [
         f"{wait.id} {wait.status}: {wait.mode} of {len(wait.leaves)}"
@@ -80,16 +87,16 @@ class WaitCancel(Arguments):
 
 
 @built_in("jobs", "destroys", repeatable=True)
-async def wait_cancel(caller: Caller, args: WaitCancel) -> Reply:
+async def wait_cancel(ctx: ToolContext, args: WaitCancel) -> Reply:
     """Call waits off. Their jobs go on."""
-    listing = list_waits(session=caller.session, status=["waiting"])
-    ids = args.ids or [wait.id for wait in await caller.call(listing)]
-    await caller.call(check_owned(session=caller.session, ids=ids))
+    listing = list_waits(session=ctx.session, status=["waiting"])
+    ids = args.ids or [wait.id for wait in await ctx.client.call(listing)]
+    await ctx.client.call(check_owned(session=ctx.session, ids=ids))
     if others := [id for id in ids if kind_of(id) != "wait"]:
         raise InvalidInputError(f"{others[0]} is not a wait. End it with job_cancel.")
     for id in ids:
-        await caller.call(cancel_wait(wait=id))
-    await caller.call(acknowledge_news(session=caller.session, ids=ids))
+        await ctx.client.call(cancel_wait(wait=id))
+    await ctx.client.call(acknowledge_news(session=ctx.session, ids=ids))
     return Reply(
         f"Called off {', '.join(ids)}." if ids else "You have no open waits.", {"waits": ids}
     )
@@ -110,41 +117,41 @@ _NEEDS = {
 }  # fmt: skip
 
 
-def _ungrouping(caller: Caller, args: JobGroup) -> Effect | None:
+def _ungrouping(ctx: ToolContext, args: JobGroup) -> Effect | None:
     undoes = args.action in ("remove", "delete")
     return Effect("granted", f"Take jobs out of {args.group_id}") if undoes else None
 
 
 @built_in("jobs", "destroys", effect=_ungrouping)
-async def job_group(caller: Caller, args: JobGroup) -> Reply:
+async def job_group(ctx: ToolContext, args: JobGroup) -> Reply:
     """Label jobs or subagents as a group. `wait` sleeps until all, or any, of its members end."""
     check_needs(args, args.action, _NEEDS[args.action])
     id, jobs = args.group_id or "", args.job_ids or []
-    await caller.call(check_owned(session=caller.session, ids=[*jobs, *filter(None, [id])]))
+    await ctx.client.call(check_owned(session=ctx.session, ids=[*jobs, *filter(None, [id])]))
     if id and kind_of(id) != "group":
         raise InvalidInputError(f"{id} is not a group. The action list shows your groups.")
     match args.action:
         case "list":
-            groups = (await caller.call(list_groups(session=caller.session, limit=_LISTED)))[::-1]
+            groups = (await ctx.client.call(list_groups(session=ctx.session, limit=_LISTED)))[::-1]
             data = [{"id": g.id, "label": g.label, "counts": g.counts} for g in groups]
             text = page_of([_line(group) for group in groups], args.cursor, "job_group")
             return Reply(text or "You have no groups.", {"groups": data})
         case "wait":
-            return await wait_create.run(caller, WaitCreate(ids=[id], mode=args.mode))
+            return await wait_create.run(ctx, WaitCreate(ids=[id], mode=args.mode))
         case "delete":
-            await caller.call(delete_group(group=id))
+            await ctx.client.call(delete_group(group=id))
             return Reply(f"Deleted {id}. Its jobs go on.", {"group": id})
         case "create":
-            id = await caller.call(
-                create_group(session=caller.session, label=args.label or "", jobs=jobs)
+            id = await ctx.client.call(
+                create_group(session=ctx.session, label=args.label or "", jobs=jobs)
             )
         case "rename":
-            await caller.call(edit_group(group=id, label=args.label))
+            await ctx.client.call(edit_group(group=id, label=args.label))
         case "add":
-            await caller.call(edit_group(group=id, add=jobs))
+            await ctx.client.call(edit_group(group=id, add=jobs))
         case "remove":
-            await caller.call(edit_group(group=id, remove=jobs))
-    group = await caller.call(get_group_info(group=id))
+            await ctx.client.call(edit_group(group=id, remove=jobs))
+    group = await ctx.client.call(get_group_info(group=id))
     return Reply(_line(group), {"group": id, "counts": group.counts})
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from callboard.client.client import Opener, TrioOpener
+from callboard.client.client import Client, TrioClient
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.scopes import off_loop
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 R = TypeVar("R")
 
 
-async def in_thread(_: TrioOpener, work: Callable[[], R]) -> R:
+async def in_thread(_: TrioClient, work: Callable[[], R]) -> R:
     return await off_loop(work)
 
 
@@ -44,12 +44,12 @@ def _propose(records: Records, changes: list[BaseModel | Update], base: str, cwd
 
 class WritesBack:
     name: str
-    _opener: Opener
+    _client: Client
 
     async def standing(self, records: Records) -> Standing:
         """The revision to plan from, the mode, and the SHA-256 of each record."""
         look = partial(_checked(records).standing, Path.cwd())
-        return await self._opener.on_trio(in_thread, look)
+        return await self._client.on_trio(in_thread, look)
 
     async def apply(
         self, records: Records, changes: Iterable[BaseModel | Update], *, base: str
@@ -65,11 +65,11 @@ class WritesBack:
         if isinstance(changes, BaseModel) or not isinstance(changes, Iterable):
             raise InvalidInputError("The changes are a list of records, even if there is only one.")
         propose = partial(_propose, _checked(records), list(changes), base, Path.cwd())
-        proposal = await self._opener.on_trio(in_thread, propose)
-        return await self._opener.call(SubmitPlan(session=self.name, proposal=proposal))
+        proposal = await self._client.on_trio(in_thread, propose)
+        return await self._client.call(SubmitPlan(session=self.name, proposal=proposal))
 
     async def receipt(self, plan: str) -> Receipt:
         """Of a plan that was submitted earlier, as it now stands."""
         from callboard.writeback.ops import get_plan
 
-        return await self._opener.call(get_plan(plan=plan))
+        return await self._client.call(get_plan(plan=plan))

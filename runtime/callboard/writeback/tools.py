@@ -9,9 +9,9 @@ from callboard.agents.policy import Effect
 from callboard.agents.tools.tool import (
     PAGE_BYTES,
     Arguments,
-    Caller,
     Reply,
     Tool,
+    ToolContext,
     as_data,
     broken_off,
     fitting,
@@ -60,21 +60,21 @@ def part_of(proposal: str, cursor: int, paged_by: str | None, room: int = PAGE_B
     )
 
 
-def read_on(caller: Caller, proposal: Proposal, cursor: int, tool: str) -> Reply:
+def read_on(ctx: ToolContext, proposal: Proposal, cursor: int, tool: str) -> Reply:
     """It is never submitted: the mode may have changed since the first page."""
-    proposal.refuse_keys(caller.secrets)
+    proposal.refuse_keys(ctx.secrets)
     page = part_of(proposal.text, cursor, tool)
     return Reply(f"Nothing was written. The proposal goes on:\n\n{page}")
 
 
-def committing(caller: Caller, args: BaseModel) -> Effect:
+def committing(ctx: ToolContext, args: BaseModel) -> Effect:
     """The repository's owner says what may be written, so only `read-only` stands in the way."""
     return Effect("granted", "Commit a plan, as the repository's authority file allows.")
 
 
-async def submit(caller: Caller, proposal: Proposal) -> Receipt:
-    proposal.refuse_keys(caller.secrets)
-    return await caller.call(SubmitPlan(session=caller.session, proposal=proposal))
+async def submit(ctx: ToolContext, proposal: Proposal) -> Receipt:
+    proposal.refuse_keys(ctx.secrets)
+    return await ctx.client.call(SubmitPlan(session=ctx.session, proposal=proposal))
 
 
 @lru_cache(maxsize=64)
@@ -96,13 +96,13 @@ def tools_of(records: Records) -> tuple[Tool[Any], ...]:
         cursor=(Cursor, Field(default=0, description="Only to read on in a long preview.")),
     )
 
-    async def status(caller: Caller, args: Status) -> Reply:
-        found = await off_loop(partial(records.standing, caller.cwd))
+    async def status(ctx: ToolContext, args: Status) -> Reply:
+        found = await off_loop(partial(records.standing, ctx.cwd))
         rows = page_of([f"{p} {h}" for p, h in found.hashes.items()], args.cursor, f"{name}_status")
         text = f"Revision {found.revision}; mode {found.mode}. {found.note}\n{rows}"
         return Reply(text.strip(), as_data(found))
 
-    async def apply(caller: Caller, args: Any) -> Reply:
+    async def apply(ctx: ToolContext, args: Any) -> Reply:
         changes: list[BaseModel | Update] = []
         for number, each in enumerate(args.changes):
             given = [record for kind in fields if (record := getattr(each, kind)) is not None]
@@ -110,10 +110,10 @@ def tools_of(records: Records) -> tuple[Tool[Any], ...]:
                 kinds = ", ".join(kind.name for kind in records.kinds)
                 raise InvalidInputError(f"changes.{number} needs exactly one of: {kinds}.")
             changes.append(Update(given[0], each.sha256) if each.sha256 else given[0])
-        proposal = await off_loop(partial(records.propose, changes, args.base, caller.cwd))
+        proposal = await off_loop(partial(records.propose, changes, args.base, ctx.cwd))
         if args.cursor:
-            return read_on(caller, proposal, args.cursor, f"{name}_apply")
-        receipt = await submit(caller, proposal)
+            return read_on(ctx, proposal, args.cursor, f"{name}_apply")
+        receipt = await submit(ctx, proposal)
         return Reply(told(receipt, f"{name}_apply"), as_data(receipt))
 
     paths = ", ".join(kind.path + " [no updates]" * (not kind.updatable) for kind in records.kinds)

@@ -163,15 +163,15 @@ async def _name_for(runtime: Runtime, prompt: str | None) -> str:
     while f"{stem}-{last + 1}" in taken:
         last += 1
     if last and prompt is not None:
-        info = await runtime._opener.call(get_agent(session=f"{stem}-{last}"))
+        info = await runtime._client.call(get_agent(session=f"{stem}-{last}"))
         if info.status not in _ENDED:
             return info.session
     return f"{stem}-{last + 1}"
 
 
 async def _check_resumable(runtime: Runtime, session: str) -> None:
-    info = await runtime._opener.call(get_agent(session=session))
-    goals = await runtime._opener.call(list_goals(session=session))
+    info = await runtime._client.call(get_agent(session=session))
+    goals = await runtime._client.call(list_goals(session=session))
     if not (info.messages or info.unread or any(goal.status == "active" for goal in goals)):
         raise InvalidInputError(f"Session {session} has nothing to resume. Give a PROMPT.")
 

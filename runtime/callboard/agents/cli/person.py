@@ -36,7 +36,7 @@ def approve(
 ) -> int:
     async def pending() -> list[ApprovalInfo]:
         async with look_at(store) as runtime:
-            return await runtime._opener.call(list_approvals(session=session))
+            return await runtime._client.call(list_approvals(session=session))
 
     async def decide(id: str) -> "tuple[ApprovalInfo, Receipt | None]":
         async with connect(require(store)) as runtime:
@@ -71,7 +71,7 @@ async def answer(
         return approval, None
     from callboard.writeback.ops import get_plan
 
-    return approval, await runtime._opener.call(get_plan(plan=approval.plan))
+    return approval, await runtime._client.call(get_plan(plan=approval.plan))
 
 
 def outcome_of(receipt: "Receipt") -> str:
@@ -101,7 +101,7 @@ def message(
 
     async def act() -> tuple[object, str]:
         async with connect(require(store)) as runtime:
-            call = runtime._opener.call
+            call = runtime._client.call
             if text is None:
                 busy = await call(interrupt_agent(session=to))
                 line = f"Interrupted {to}. Its jobs go on." if busy else f"{to} was not at work."

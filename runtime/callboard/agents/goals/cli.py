@@ -45,7 +45,7 @@ def show(*, shared: Shared = SHARED) -> None:
     request = list_goals_op(session=shared.session or DEFAULT_SESSION)
 
     async def act(runtime: Runtime) -> GoalInfo | None:
-        return next(iter(await runtime._opener.call(request)), None)
+        return next(iter(await runtime._client.call(request)), None)
 
     shared.look(act, lambda goal: _shown(goal) if goal else [f"{request.session} has no goal."])
 
@@ -67,7 +67,7 @@ def set_goal(
 
     async def act(runtime: Runtime) -> GoalInfo:
         await runtime.session(request.session)
-        return await runtime._opener.call(request)
+        return await runtime._client.call(request)
 
     shared.change(act, _shown, creating=True)
 
@@ -112,7 +112,7 @@ def complete(reason: Reason = "", *, shared: Shared = SHARED) -> None:
 def _update(shared: Shared, **fields: Any) -> None:
     refuse_inside_a_job("Changing a goal")
     request = UpdateGoal(session=shared.session or DEFAULT_SESSION, **fields)
-    shared.change(lambda runtime: runtime._opener.call(request), _shown)
+    shared.change(lambda runtime: runtime._client.call(request), _shown)
 
 
 def _shown(goal: GoalInfo) -> list[str]:

@@ -11,7 +11,7 @@ from callboard.agents.conversations.service import brief
 from callboard.agents.goals.events import GoalStatus
 from callboard.agents.goals.ops import UpdateGoal, list_goals, set_goal
 from callboard.agents.policy import Effect
-from callboard.agents.tools.tool import Arguments, Caller, Reply, as_data, built_in, page_of
+from callboard.agents.tools.tool import Arguments, Reply, ToolContext, as_data, built_in, page_of
 from callboard.jobs import tools as jobs
 from callboard.jobs.commands import environment, shells
 from callboard.kernel import keys
@@ -30,21 +30,21 @@ class Goal(Arguments):
 
 
 @built_in("agents", "adds", repeatable=True)
-async def goal(caller: Caller, args: Goal) -> Reply:
+async def goal(ctx: ToolContext, args: Goal) -> Reply:
     """Your one long objective. While it is active, you are told to go on whenever you stop."""
-    session, objective = caller.session, args.objective
+    session, objective = ctx.session, args.objective
     if args.action in ("set", "edit") and not objective:
         raise InvalidInputError(f"The action {args.action} needs objective.")
     if args.action == "set":
-        await caller.call(set_goal(session=session, objective=objective or "", by="agent"))
+        await ctx.client.call(set_goal(session=session, objective=objective or "", by="agent"))
     elif args.action != "get":
-        await caller.call(
+        await ctx.client.call(
             UpdateGoal(
                 session=session, status=_MOVES.get(args.action), reason=args.reason, by="agent",
                 objective=objective if args.action == "edit" else None,
             )
         )  # fmt: skip
-    for found in await caller.call(list_goals(session=session)):
+    for found in await ctx.client.call(list_goals(session=session)):
         state = f"{found.status}: {found.reason}" if found.reason else found.status
         text = f"{found.id} [{state}; round {found.rounds} of {found.max_rounds}] {found.objective}"
         return Reply(text, {"goal": as_data(found)})
@@ -65,37 +65,37 @@ class Schedule(Arguments):
     cursor: jobs.Cursor = 0
 
 
-def _check_may_run(caller: Caller) -> None:
-    if "job_start" not in caller.tools:
+def _check_may_run(ctx: ToolContext) -> None:
+    if "job_start" not in ctx.tools:
         raise InvalidInputError("You have no job_start, so you can schedule only prompts.")
 
 
-def _later(caller: Caller, args: Schedule) -> Effect | None:
+def _later(ctx: ToolContext, args: Schedule) -> Effect | None:
     if args.action in ("resume", "delete"):  # Only its own, whose command was approved once.
         return Effect("granted", f"{args.action.capitalize()} {args.schedule_id}")
     if args.action != "create" or args.command is None:
         return None
-    _check_may_run(caller)
+    _check_may_run(ctx)
     when = args.model_dump(include={"after_s", "at", "every_s", "cron", "zone"}, exclude_none=True)
-    now = jobs.running(caller, jobs.JobStart(commands=[args.command]))
+    now = jobs.running(ctx, jobs.JobStart(commands=[args.command]))
     terms = visible(", ".join(f"{name}={value}" for name, value in when.items()))
     return evolve(now, summary=f"On a schedule ({terms}). {now.summary}")
 
 
 @built_in("agents", "destroys", effect=_later)
-async def schedule(caller: Caller, args: Schedule) -> Reply:
+async def schedule(ctx: ToolContext, args: Schedule) -> Reply:
     """Be sent a prompt, or start a command, later or regularly. It outlives this conversation."""
     if args.action == "list":
-        found = await caller.call(list_schedules(session=caller.session))
+        found = await ctx.client.call(list_schedules(session=ctx.session))
         text = page_of([_line(each) for each in found], args.cursor, "schedule")
         return Reply(text or "You have no schedules.", {"schedules": as_data(found)})
     if args.action == "create":
         if args.command is not None:
-            _check_may_run(caller)
-        info = await caller.call(
+            _check_may_run(ctx)
+        info = await ctx.client.call(
             CreateSchedule(
-                session=caller.session, by_agent=True, cwd=str(caller.cwd),
-                inherited=keys.without(environment.capture(), caller.secrets),
+                session=ctx.session, by_agent=True, cwd=str(ctx.cwd),
+                inherited=keys.without(environment.capture(), ctx.secrets),
                 shell=shells.AUTO, pipefail=True, **environment.traits(),
                 **args.model_dump(exclude={"action", "schedule_id", "cursor"}),
             )
@@ -104,8 +104,8 @@ async def schedule(caller: Caller, args: Schedule) -> Reply:
         return Reply(_line(info) + hint, {"schedule": as_data(info)})
     if not args.schedule_id:
         raise InvalidInputError(f"The action {args.action} needs schedule_id.")
-    info = await caller.call(
-        update_schedule(schedule=args.schedule_id, action=args.action, agent=caller.session)
+    info = await ctx.client.call(
+        update_schedule(schedule=args.schedule_id, action=args.action, agent=ctx.session)
     )
     return Reply(_line(info), {"schedule": as_data(info)})
 

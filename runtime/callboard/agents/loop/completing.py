@@ -22,7 +22,7 @@ from callboard.agents.models.model import (
     size_of,
 )  # fmt: skip
 from callboard.agents.tools.catalogue import system_prompt
-from callboard.agents.tools.tool import Caller
+from callboard.agents.tools.tool import ToolContext
 from callboard.queues.tools import allowing
 
 TRIES = 5
@@ -41,17 +41,19 @@ def _bytes_of(message: Message) -> int:
 class Completer:
     """With `waits_for_key`, a refused key parks the session until a person writes to it."""
 
-    def __init__(self, agent: Agent, caller: Caller, lease: Lease, *, waits_for_key: bool) -> None:
-        self._agent, self._caller, self._epoch = agent, caller, lease.epoch
+    def __init__(
+        self, agent: Agent, ctx: ToolContext, lease: Lease, *, waits_for_key: bool
+    ) -> None:
+        self._agent, self._ctx, self._epoch = agent, ctx, lease.epoch
         self._waits_for_key = waits_for_key
         parts = (
             agent.instructions,
             system_prompt(agent.tools),
-            f"The working directory is {caller.cwd}.",
+            f"The working directory is {ctx.cwd}.",
         )
         tools = [tool.schema for tool in allowing(agent.queues, agent.tools).values()]
-        system = caller.redact("\n\n".join(filter(None, parts)))
-        self._prompt = Prompt(caller.session, system, tools, (), effort=lease.effort)
+        system = ctx.redact("\n\n".join(filter(None, parts)))
+        self._prompt = Prompt(ctx.session, system, tools, (), effort=lease.effort)
         self._measured: tuple[int, int] | None = None  # Messages, and their tokens as last counted.
         self._limited = 0
 
@@ -72,10 +74,10 @@ class Completer:
             except KeyRefusedError as error:
                 await self._pause(str(error), None)
                 if not self._waits_for_key:
-                    raise KeyRefusedError(self._caller.redact(str(error))) from None
+                    raise KeyRefusedError(self._ctx.redact(str(error))) from None
                 return None
             except TransientModelError as error:
-                trouble = self._caller.redact(str(error))
+                trouble = self._ctx.redact(str(error))
             else:
                 self._limited, usage, said = 0, completion.usage, completion.message
                 if step.metered and not usage.total:  # Or a silent endpoint would have no limit.
@@ -87,7 +89,7 @@ class Completer:
                     return evolve(completion, usage=usage)
                 await self.record([], usage)
                 if completion.stop == "refusal":
-                    why = brief(self._caller.redact(said.text), 300)
+                    why = brief(self._ctx.redact(said.text), 300)
                     raise ModelError(f"{self._agent.model.name} refused to answer. {why}".strip())
                 trouble = f"{self._agent.model.name} replied with nothing."
                 prompt = evolve(prompt, card=f"{step.card}\n{_EMPTY}".strip())
@@ -144,7 +146,7 @@ class Completer:
         self, messages: list[Message], usage: Usage | None = None, *, aside: bool = False
     ) -> bool:
         """Also when cancelled, as the work is done. False if an interrupt has voided them."""
-        prices, session = self._agent.model.prices, self._caller.session
+        prices, session = self._agent.model.prices, self._ctx.session
         cost = prices.of(usage) if prices and usage else None
         saving = Record(
             session=session,
@@ -155,7 +157,7 @@ class Completer:
             epoch=self._epoch,
         )
         with trio.CancelScope(shield=True):
-            return await self._caller.way.call_through(saving)
+            return await self._ctx.client.call_through(saving)
         raise AssertionError("Nothing cancels that scope.")
 
     async def _reserve(self, prompt: Prompt) -> int:
@@ -163,7 +165,7 @@ class Completer:
         estimate, most = self._estimate(prompt, bytes_a_token=1), self._agent.model.max_output
         if prompt.purpose == "summary":
             most = prompt.max_output or most
-        return await self._caller.call(
+        return await self._ctx.client.call(
             reserve_tokens(session=prompt.session, prompt_tokens=estimate, output_tokens=most)
         )
 
@@ -179,11 +181,11 @@ class Completer:
         return tokens + size // bytes_a_token
 
     async def _pause(self, reason: str, seconds: float | None) -> None:
-        reason = self._caller.redact(reason)[:1000]
-        await self._caller.call(
-            pause_agent(session=self._caller.session, reason=reason, seconds=seconds)
+        reason = self._ctx.redact(reason)[:1000]
+        await self._ctx.client.call(
+            pause_agent(session=self._ctx.session, reason=reason, seconds=seconds)
         )
 
     def _tell(self, kind: Literal["text", "notice"], text: str) -> None:
         if self._agent.observe and text:
-            self._agent.observe(Happening(self._caller.session, kind, text))
+            self._agent.observe(Happening(self._ctx.session, kind, text))

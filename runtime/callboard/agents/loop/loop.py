@@ -25,7 +25,7 @@ from callboard.agents.loop.completing import Completer
 from callboard.agents.loop.history import History
 from callboard.agents.slots import Slot
 from callboard.agents.tools.calling import call_tool
-from callboard.agents.tools.tool import Caller, Reply
+from callboard.agents.tools.tool import Reply, ToolContext
 from callboard.handoff.context import Context
 from callboard.handoff.deciding import await_wanted
 from callboard.handoff.planning import CARRY_ON
@@ -48,7 +48,7 @@ class Loop:
     def __init__(
         self,
         agent: Agent,
-        caller: Caller,
+        ctx: ToolContext,
         lease: Lease,
         slot: Slot,
         completer: Completer,
@@ -57,8 +57,8 @@ class Loop:
         steps: Iterator[int],
         history: History,
     ) -> None:
-        self._agent, self._caller, self._slot, self._completer = agent, caller, slot, completer
-        self._session, self._epoch = caller.session, lease.epoch
+        self._agent, self._ctx, self._slot, self._completer = agent, ctx, slot, completer
+        self._session, self._epoch = ctx.session, lease.epoch
         self._history, self._messages = history, history.messages
         self._blanked: set[str] = set()  # Calls whose arguments held a secret.
         self._answer, self._context, self._steps = answer, context, steps
@@ -87,12 +87,12 @@ class Loop:
 
             async def until_wanted() -> None:
                 nonlocal wanted
-                await self._caller.call(await_wanted(session=self._session))
+                await self._ctx.client.call(await_wanted(session=self._session))
                 wanted = True
                 nursery.cancel_scope.cancel()
 
             nursery.start_soon(until_wanted)
-            await self._caller.call(Sleep(session=self._session, epoch=self._epoch))
+            await self._ctx.client.call(Sleep(session=self._session, epoch=self._epoch))
         return wanted
 
     async def _hand_off(self) -> None:
@@ -156,9 +156,9 @@ class Loop:
             elif call.id in self._blanked:
                 reply = Reply(_HELD_A_SECRET, is_error=True)
             else:
-                with awaited_by(self._caller.session):
+                with awaited_by(self._ctx.session):
                     reply = await call_tool(
-                        self._caller, call.name, call.arguments, policy, name, held=batch.held
+                        self._ctx, call.name, call.arguments, policy, name, held=batch.held
                     )
             if resuming:
                 await self._drop_approval(name)
@@ -185,7 +185,7 @@ class Loop:
         """A model that writes a file and then runs it means that order. Plain functions overlap."""
         lanes: dict[str | None, list[ToolCall]] = {}
         for call in calls:
-            tool = self._caller.tools.get(call.name)
+            tool = self._ctx.tools.get(call.name)
             in_order = tool and (tool.set or tool.effect)
             lanes.setdefault(None if in_order else call.id, []).append(call)
         return list(lanes.values())
@@ -193,29 +193,29 @@ class Loop:
     async def _stop_for_a_handoff(self, batch: Batch, calls: trio.CancelScope) -> None:
         """A person may take hours, so waiting for one is a safe point too."""
         await batch.until_all_are_held()
-        await self._caller.call(await_wanted(session=self._session))
+        await self._ctx.client.call(await_wanted(session=self._session))
         await batch.until_all_are_held()
         calls.cancel()
 
     async def _drop_approval(self, name: str) -> None:
         """Under other permissions or tools, a resumed call may have ended without asking."""
-        approval = await self._caller.call(FindApproval(session=self._session, call=name))
+        approval = await self._ctx.client.call(FindApproval(session=self._session, call=name))
         if approval and approval.status == "pending":
             with suppress(StaleError):
-                await self._caller.call(
+                await self._ctx.client.call(
                     decide_approval(approval=approval.id, allow=False, reason="its call has ended")
                 )
 
     async def _may_run_again(self, call: ToolCall, name: str) -> bool:
         """Yes if that is safe, or if it never began because its approval was never spent."""
-        if (tool := self._caller.tools.get(call.name)) is None or tool.repeatable:
+        if (tool := self._ctx.tools.get(call.name)) is None or tool.repeatable:
             return True
-        approval = await self._caller.call(FindApproval(session=self._session, call=name))
+        approval = await self._ctx.client.call(FindApproval(session=self._session, call=name))
         return approval is not None and approval.status != "used"
 
     def _tidy(self, message: Message) -> Message:
         """Providers leave out ids and repeat them, and then refuse a transcript that does so."""
-        calls, redact, taken = [], self._caller.redact, set[str]()
+        calls, redact, taken = [], self._ctx.redact, set[str]()
         for call in message.calls:
             is_usable = call.id and not (call.id in taken or call.id in self._history.call_ids)
             id = redact(call.id) if is_usable else f"call_{os.urandom(8).hex()}"
@@ -246,14 +246,14 @@ class Loop:
             card=self._agent.card,
             draft=draft,
         )
-        step = await self._caller.call(asking)
+        step = await self._ctx.client.call(asking)
         self._add(step.messages)
         if len(self._messages) < step.length:
             await self._catch_up()
         return step
 
     async def _catch_up(self) -> None:
-        while page := await self._caller.call(
+        while page := await self._ctx.client.call(
             read_transcript(session=self._session, start=len(self._messages))
         ):
             self._history.extend(page)
@@ -264,7 +264,7 @@ class Loop:
             self._tell("message", message.text, message)
 
     async def _stop_when_interrupted(self, work: trio.CancelScope) -> None:
-        await self._caller.call(AwaitInterrupt(session=self._session, epoch=self._epoch))
+        await self._ctx.client.call(AwaitInterrupt(session=self._session, epoch=self._epoch))
         work.cancel()
 
     def _tell(

@@ -4,7 +4,7 @@ from callboard.agents.conversations.messages import SendMessage
 from callboard.agents.conversations.ops import get_agent
 from callboard.agents.conversations.values import Permissions, Settings
 from callboard.agents.subagents.ops import start_subagent
-from callboard.agents.tools.tool import Arguments, Caller, Reply, built_in
+from callboard.agents.tools.tool import Arguments, Reply, ToolContext, built_in
 from callboard.kernel.errors import InvalidInputError
 
 PROMPT = """\
@@ -27,20 +27,20 @@ class SubagentStart(Arguments):
 
 
 @built_in("agents", "destroys")
-async def subagent_start(caller: Caller, args: SubagentStart) -> Reply:
+async def subagent_start(ctx: ToolContext, args: SubagentStart) -> Reply:
     """Start a subagent in the background."""
-    if args.model is not None and args.model not in caller.models:
-        known = ", ".join(caller.models) or "none; leave `model` out"
+    if args.model is not None and args.model not in ctx.models:
+        known = ", ".join(ctx.models) or "none; leave `model` out"
         raise InvalidInputError(f"There is no model {args.model!r}. The models are: {known}.")
     mine = dict.fromkeys(
-        name for tool in caller.tools.values() for name in (tool.set, tool.name) if name
+        name for tool in ctx.tools.values() for name in (tool.set, tool.name) if name
     )
     if unknown := [name for name in args.tools or () if name not in mine]:
         raise InvalidInputError(f"You have no {unknown[0]!r} to give. You have: {', '.join(mine)}.")
     tools = None if args.tools is None else tuple(args.tools)
-    started = await caller.call(
+    started = await ctx.client.call(
         start_subagent(
-            session=caller.session, prompt=args.prompt, name=args.name, fork=args.fork,
+            session=ctx.session, prompt=args.prompt, name=args.name, fork=args.fork,
             continuable=args.continuable,
             settings=Settings(args.model, permissions=args.permissions, tools=tools),
         )
@@ -63,14 +63,14 @@ class MessageSend(Arguments):
 
 
 @built_in("agents", "adds")
-async def message_send(caller: Caller, args: MessageSend) -> Reply:
+async def message_send(ctx: ToolContext, args: MessageSend) -> Reply:
     """Send a message to a subagent, a teammate or your parent."""
     sending = SendMessage(
-        to=args.to, text=args.text, lane="steer" if args.wake else "quiet", sender=caller.session,
+        to=args.to, text=args.text, lane="steer" if args.wake else "quiet", sender=ctx.session,
         key=args.key, interrupt=args.interrupt,
     )  # fmt: skip
-    sent = await caller.call(sending)
-    recipient = await caller.call(get_agent(session=sent.to))
+    sent = await ctx.client.call(sending)
+    recipient = await ctx.client.call(get_agent(session=sent.to))
     doing = f"It works on it as {sent.job}." if sent.job else f"It is {recipient.status}"
     doing += "" if sent.job else f": {recipient.doing}." if recipient.doing else "."
     if args.wake and sent.lane == "quiet":

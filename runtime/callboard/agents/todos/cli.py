@@ -35,8 +35,8 @@ def todos(
     async def act() -> Board:
         async with connect(require(store)) if changes else look_at(store) as runtime:
             for change in changes:
-                await runtime._opener.call(change)
-            return await runtime._opener.call(list_todos(session=name, generation=generation))
+                await runtime._client.call(change)
+            return await runtime._client.call(list_todos(session=name, generation=generation))
 
     board = trio.run(act)
     if json:

@@ -16,8 +16,8 @@ from callboard.agents.todos.ops import (
 from callboard.agents.todos.state import MAX_BATCH, row
 from callboard.agents.tools.tool import (
     Arguments,
-    Caller,
     Reply,
+    ToolContext,
     as_data,
     built_in,
     fitting,
@@ -38,9 +38,9 @@ class TodoList(Arguments):
 
 
 @built_in("todos", "none", repeatable=True)
-async def todo_list(caller: Caller, args: TodoList) -> Reply:
+async def todo_list(ctx: ToolContext, args: TodoList) -> Reply:
     """Your todos, or your archives of them."""
-    board = await caller.call(list_todos(session=caller.session, generation=args.generation))
+    board = await ctx.client.call(list_todos(session=ctx.session, generation=args.generation))
     if (args.generation or 0) > 0:
         head, lines = f"Archive {args.generation}:", [row(todo) for todo in board.todos]
     elif args.archived:
@@ -58,15 +58,15 @@ class TodoCreate(Arguments):
 
 
 @built_in("todos", "adds")
-async def todo_create(caller: Caller, args: TodoCreate) -> Reply:
+async def todo_create(ctx: ToolContext, args: TodoCreate) -> Reply:
     """Add todos."""
-    return _reply(await caller.call(create_todos(session=caller.session, todos=args.todos)))
+    return _reply(await ctx.client.call(create_todos(session=ctx.session, todos=args.todos)))
 
 
 @built_in("todos", "adds", repeatable=True)
-async def todo_update(caller: Caller, args: TodoChanges) -> Reply:
+async def todo_update(ctx: ToolContext, args: TodoChanges) -> Reply:
     """Change a todo. Making one active returns the other to pending."""
-    return _reply(await caller.call(UpdateTodo(session=caller.session, **dict(args))))
+    return _reply(await ctx.client.call(UpdateTodo(session=ctx.session, **dict(args))))
 
 
 class TodoArchive(Arguments):
@@ -76,9 +76,9 @@ class TodoArchive(Arguments):
 
 
 @built_in("todos", "adds")
-async def todo_archive(caller: Caller, args: TodoArchive) -> Reply:
+async def todo_archive(ctx: ToolContext, args: TodoArchive) -> Reply:
     """Move your todos to a numbered archive, to begin a new phase."""
-    changed = await caller.call(archive_todos(session=caller.session, **dict(args)))
+    changed = await ctx.client.call(archive_todos(session=ctx.session, **dict(args)))
     return _reply(changed, rows=bool(args.restore))
 
 
@@ -87,9 +87,9 @@ class PinText(Arguments):
 
 
 @built_in("todos", "adds", repeatable=True)
-async def pin(caller: Caller, args: PinText) -> Reply:
+async def pin(ctx: ToolContext, args: PinText) -> Reply:
     """Pin a short rule or fact. You see it verbatim on every turn; only a person can unpin it."""
-    pins = await caller.call(Pin(session=caller.session, text=args.text))
+    pins = await ctx.client.call(Pin(session=ctx.session, text=args.text))
     return Reply(f"Pinned. You have {len(pins)}.", {"pins": pins})
 
 

@@ -18,7 +18,7 @@ from callboard.agents.approvals.ops import (
     use_approval,
 )
 from callboard.agents.policy import Effect, Policy
-from callboard.agents.tools.tool import REPLY_BYTES, Caller, Reply, Tool
+from callboard.agents.tools.tool import REPLY_BYTES, Reply, Tool, ToolContext
 from callboard.kernel.errors import CallboardError, InvalidInputError, StaleError, StoreError
 from callboard.kernel.operations import explain
 from callboard.kernel.scopes import open_background
@@ -28,7 +28,7 @@ _DEEPEST_NULL = 8
 
 
 async def call_tool(
-    caller: Caller,
+    ctx: ToolContext,
     name: str,
     arguments: Mapping[str, Any] | str,
     policy: Policy | None,
@@ -43,28 +43,30 @@ async def call_tool(
     raised.
     """
     try:
-        if (tool := caller.tools.get(name)) is None:
+        if (tool := ctx.tools.get(name)) is None:
             raise InvalidInputError(
-                f"There is no tool {name!r}. The tools are: {', '.join(caller.tools)}."
+                f"There is no tool {name!r}. The tools are: {', '.join(ctx.tools)}."
             )
-        parsed = _validate(tool, _decode(caller, tool, arguments))
+        parsed = _validate(tool, _decode(ctx, tool, arguments))
         if policy is None and tool.set == "files":  # Trust does not reach to an authority file.
             policy = Policy("full")
         if policy and tool.effect:
-            foresee = partial(tool.effect, caller, parsed)
-            await _permit(caller, name, foresee, policy, call, resumable, held)
-        reply = await tool.run(caller, parsed)
+            foresee = partial(tool.effect, ctx, parsed)
+            await _permit(ctx, name, foresee, policy, call, resumable, held)
+        reply = await tool.run(ctx, parsed)
     except StoreError:
         raise
     except CallboardError as error:
         reply = Reply(str(error), {"error": error.code}, is_error=True)
-    text = caller.redact(reply.text)
+    text = ctx.redact(reply.text)
     with trio.CancelScope(shield=True):  # The call is made, so its reply must not be lost.
-        text = await caller.show(text if reply.whole else _bounded(text))
+        text = await ctx.show(text if reply.whole else _bounded(text))
     return evolve(reply, text=text or "(nothing)")
 
 
-def _decode(caller: Caller, tool: Tool[Any], arguments: Mapping[str, Any] | str) -> dict[str, Any]:
+def _decode(
+    ctx: ToolContext, tool: Tool[Any], arguments: Mapping[str, Any] | str
+) -> dict[str, Any]:
     try:
         given = json.loads(arguments.strip() or "{}") if isinstance(arguments, str) else arguments
         text = json.dumps(given, ensure_ascii=False, default=str).encode().decode()
@@ -75,7 +77,7 @@ def _decode(caller: Caller, tool: Tool[Any], arguments: Mapping[str, Any] | str)
         ) from None
     if not isinstance(given, Mapping):
         raise InvalidInputError(f"The arguments of {tool.name} must be a JSON object.")
-    if tool.set and any(secret in text for secret in caller.secrets):  # Ours save their arguments.
+    if tool.set and any(secret in text for secret in ctx.secrets):  # Ours save their arguments.
         raise InvalidInputError(
             f"The arguments of {tool.name} hold a provider's key. Leave it out."
         )
@@ -110,7 +112,7 @@ def _without(value: Any, nulls: set[_Place], at: _Place = ()) -> Any:
 
 
 async def _permit(
-    caller: Caller,
+    ctx: ToolContext,
     tool: str,
     foresee: Callable[[], Effect | None],
     policy: Policy,
@@ -125,39 +127,39 @@ async def _permit(
         raise CallboardError(f"{tool} was refused: this session is read-only.")
     if verdict == "run":
         return
-    summary, attended = caller.redact(effect.summary), policy.ask is not None or policy.wait
+    summary, attended = ctx.redact(effect.summary), policy.ask is not None or policy.wait
     asking = AskApproval(
-        session=caller.session, call=call, tool=tool, summary=summary, attended=attended
+        session=ctx.session, call=call, tool=tool, summary=summary, attended=attended
     )
-    approval = await caller.call(asking)
+    approval = await ctx.client.call(asking)
     assert approval
     try:
         if approval.status == "pending":
             async with open_background() as nursery:
                 if policy.ask:
-                    nursery.start_soon(_put_to_a_person, caller, policy, approval)
+                    nursery.start_soon(_put_to_a_person, ctx, policy, approval)
                 with held():
-                    approval = await caller.call(await_approval(approval=approval.id))
+                    approval = await ctx.client.call(await_approval(approval=approval.id))
     finally:
         if approval.status == "pending" and not resumable:
-            await caller.way.clean_up(
+            await ctx.client.clean_up(
                 decide_approval(approval=approval.id, allow=False, reason="its call has ended")
             )
     if approval.status != "allowed":
         raise CallboardError(f"{tool} was not approved, and did not run: {approval.reason}.")
-    await caller.call(use_approval(approval=approval.id))
+    await ctx.client.call(use_approval(approval=approval.id))
     # Meanwhile a link may have moved, or the agent have been resumed in another folder.
-    if (effect := foresee()) is None or caller.redact(effect.summary) != approval.summary:
+    if (effect := foresee()) is None or ctx.redact(effect.summary) != approval.summary:
         raise CallboardError(
             f"{tool} did not run: it would no longer do what was approved. Call it again."
         )
 
 
-async def _put_to_a_person(caller: Caller, policy: Policy, approval: ApprovalInfo) -> None:
+async def _put_to_a_person(ctx: ToolContext, policy: Policy, approval: ApprovalInfo) -> None:
     assert policy.ask
-    allow = await caller.invoke(policy.ask, approval) is True
+    allow = await ctx.invoke(policy.ask, approval) is True
     with suppress(StaleError):  # The page was quicker.
-        await caller.call(decide_approval(approval=approval.id, allow=allow))
+        await ctx.client.call(decide_approval(approval=approval.id, allow=allow))
 
 
 def _bounded(text: str) -> str:

@@ -18,8 +18,8 @@ from callboard.agents.tools import lines
 from callboard.agents.tools.tool import (
     PAGE_BYTES,
     Arguments,
-    Caller,
     Reply,
+    ToolContext,
     broken_off,
     built_in,
     more,
@@ -37,9 +37,9 @@ MAX_FILE_BYTES = 8 << 20
 _CONTENT = Field(max_length=1 << 20)
 
 
-def _inside(caller: Caller, given: str, *, writing: bool = False) -> Path:
+def _inside(ctx: ToolContext, given: str, *, writing: bool = False) -> Path:
     with _explained(given):
-        home = caller.cwd.resolve()
+        home = ctx.cwd.resolve()
         path = Path(os.path.realpath(home / given))
         # At a loop of links, realpath gives up and leaves the links after it unresolved.
         if not path.is_relative_to(home) or os.path.realpath(path) != str(path):
@@ -126,20 +126,20 @@ class FileRead(Arguments):
 
 
 @built_in("files", "none", repeatable=True)
-async def file_read(caller: Caller, args: FileRead) -> Reply:
+async def file_read(ctx: ToolContext, args: FileRead) -> Reply:
     """Read a text file, or list a folder."""
-    path = _inside(caller, args.path)
+    path = _inside(ctx, args.path)
     with _explained(args.path):
         if path.is_dir():
             names = sorted(each.name + "/" * each.is_dir() for each in path.iterdir())
             shown, version = "\n".join(names), None
         else:
             shown, version = lines.plain(text := _read(path)), _version(text)
-    page, onward = text_page(await caller.show(shown), args.cursor, width=PAGE_BYTES // 4)
+    page, onward = text_page(await ctx.show(shown), args.cursor, width=PAGE_BYTES // 4)
     if version:
-        await caller.call(
+        await ctx.client.call(
             note_reading(
-                session=caller.session, file=_name_of(path), version=version, cursor=args.cursor,
+                session=ctx.session, file=_name_of(path), version=version, cursor=args.cursor,
                 onward=onward,
             )
         )  # fmt: skip
@@ -155,29 +155,29 @@ class FileWrite(Arguments):
     content: str = _CONTENT
 
 
-def _effect(caller: Caller, given: str, verb: str, change: str) -> Effect:
-    relative = str(_inside(caller, given, writing=True).relative_to(caller.cwd.resolve()))
-    rows = [f"{verb} {caller.cwd.resolve() / relative}:", *change.split("\n")]
+def _effect(ctx: ToolContext, given: str, verb: str, change: str) -> Effect:
+    relative = str(_inside(ctx, given, writing=True).relative_to(ctx.cwd.resolve()))
+    rows = [f"{verb} {ctx.cwd.resolve() / relative}:", *change.split("\n")]
     summary = "\n".join(map(visible, rows))
     if authority.is_named(Path(relative).name):  # Or a model could approve its own plans.
         return Effect("authority", summary)
     return Effect("write", summary, (relative,))
 
 
-def _write_effect(caller: Caller, args: FileWrite) -> Effect:
+def _write_effect(ctx: ToolContext, args: FileWrite) -> Effect:
     """A yes to a new file does not cover one that has appeared since."""
-    exists = os.path.exists(_inside(caller, args.path))
-    return _effect(caller, args.path, "Write over" if exists else "Write", args.content)
+    exists = os.path.exists(_inside(ctx, args.path))
+    return _effect(ctx, args.path, "Write over" if exists else "Write", args.content)
 
 
 @built_in("files", "destroys", effect=_write_effect)
-async def file_write(caller: Caller, args: FileWrite) -> Reply:
+async def file_write(ctx: ToolContext, args: FileWrite) -> Reply:
     """Create or replace a text file."""
-    file = _name_of(path := _inside(caller, args.path, writing=True))
-    seen = await caller.call(get_reading(session=caller.session, file=file))
+    file = _name_of(path := _inside(ctx, args.path, writing=True))
+    seen = await ctx.client.call(get_reading(session=ctx.session, file=file))
     with _explained(args.path):
         before = _read_to_change(path) if path.exists() else ""
-    if keys.MARK in args.content and await caller.show(before) != before:
+    if keys.MARK in args.content and await ctx.show(before) != before:
         raise InvalidInputError(
             f"{args.path} holds a secret that you see as {keys.MARK}, and this would destroy it. "
             "Use file_edit on the other lines."
@@ -186,7 +186,7 @@ async def file_write(caller: Caller, args: FileWrite) -> Reply:
         _check_seen(args.path, seen, before)
     with _explained(args.path):
         _write(path, before, after := lines.rewritten(before, args.content))
-    await caller.call(note_reading(session=caller.session, file=file, version=_version(after)))
+    await ctx.client.call(note_reading(session=ctx.session, file=file, version=_version(after)))
     return Reply(f"Wrote {args.path}.", {"path": str(path)}, file=("wrote", args.path))
 
 
@@ -209,25 +209,25 @@ class FileEdit(Arguments):
     new: str = _CONTENT
 
 
-def _edit_effect(caller: Caller, args: FileEdit) -> Effect:
+def _edit_effect(ctx: ToolContext, args: FileEdit) -> Effect:
     rows = [
         f"{sign} {line}"
         for sign, text in (("-", args.old), ("+", args.new))
         for line in text.split("\n")
     ]
-    return _effect(caller, args.path, "Edit", "\n".join(rows))
+    return _effect(ctx, args.path, "Edit", "\n".join(rows))
 
 
 @built_in("files", "destroys", effect=_edit_effect)
-async def file_edit(caller: Caller, args: FileEdit) -> Reply:
+async def file_edit(ctx: ToolContext, args: FileEdit) -> Reply:
     """Replace one passage of a text file."""
-    path = _inside(caller, args.path, writing=True)
+    path = _inside(ctx, args.path, writing=True)
     with _explained(args.path):
         before = _read_to_change(path)
         _write(path, before, after := lines.edited(before, args.old, args.new, args.path))
-    await caller.call(
+    await ctx.client.call(
         note_edit(
-            session=caller.session, file=_name_of(path), before=_version(before),
+            session=ctx.session, file=_name_of(path), before=_version(before),
             after=_version(after),
         )
     )  # fmt: skip

@@ -11,7 +11,7 @@ from pydantic.fields import FieldInfo
 
 from callboard.agents.approvals.text import visible
 from callboard.agents.policy import Effect
-from callboard.agents.tools.tool import Arguments, Caller, Reply, Tool
+from callboard.agents.tools.tool import Arguments, Reply, Tool, ToolContext
 from callboard.kernel.errors import InvalidInputError
 
 
@@ -46,9 +46,9 @@ def tool(
             if field in args.model_fields_set or isinstance(each.default, FieldInfo)
         }
 
-    async def run(caller: Caller, args: BaseModel) -> Reply:
+    async def run(ctx: ToolContext, args: BaseModel) -> Reply:
         try:
-            value = await caller.invoke(function, **keywords(args))
+            value = await ctx.invoke(function, **keywords(args))
         except Exception as error:
             return Reply(f"{name} raised {type(error).__name__}: {error}", is_error=True)
         try:
@@ -58,7 +58,7 @@ def tool(
             return Reply(f"{name} ran, but what it returned is not JSON: {error}", is_error=True)
         return Reply(text, {"result": data})
 
-    def describe(caller: Caller, args: BaseModel) -> Effect:
+    def describe(ctx: ToolContext, args: BaseModel) -> Effect:
         return Effect(
             effect or "write", visible(f"Call {name}({args.model_dump_json(by_alias=True)})")
         )

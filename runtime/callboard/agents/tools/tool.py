@@ -5,7 +5,7 @@ import re
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Generic, Literal, Protocol, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 import orjson
 import trio
@@ -15,14 +15,12 @@ from pydantic import BaseModel, ConfigDict
 from callboard.agents.conversations.showing import ShowText
 from callboard.agents.models.model import ToolSchema
 from callboard.agents.policy import Effect
-from callboard.jobs.functions.runner import OnHost
+from callboard.client.client import TrioClient
 from callboard.kernel import keys, secrets
 from callboard.kernel.codec import to_wire
 from callboard.kernel.errors import InvalidInputError
-from callboard.kernel.operations import Request
 
 A = TypeVar("A", bound=BaseModel)
-R = TypeVar("R")
 
 Harm = Literal["none", "adds", "destroys"]
 
@@ -31,33 +29,15 @@ PAGE_BYTES = REPLY_BYTES - 1400
 """Leaves room for a heading, and for how to get the rest."""
 
 
-class Way(Protocol):
-    """The way to the store's owner, on Trio."""
-
-    @property
-    def on_host(self) -> OnHost | None: ...
-
-    async def call(self, request: Request[R]) -> R: ...
-
-    async def call_through(self, request: Request[R]) -> R: ...
-
-    async def clean_up(self, request: Request[Any]) -> None: ...
-
-    async def open_run(self) -> str: ...
-
-
 @frozen
-class Caller:
-    way: Way
+class ToolContext:
+    client: TrioClient
     session: str
     cwd: Path
     secrets: Collection[str] = ()
     models: Collection[str] = ()
     """The names that it may give a subagent's `model`."""
     tools: Mapping[str, "Tool[Any]"] = Factory(dict)
-
-    async def call(self, request: Request[R]) -> R:
-        return await self.way.call(request)
 
     async def invoke(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Call a function of the user's: `async def` on the host's loop, and `def` in a thread."""
@@ -68,7 +48,7 @@ class Caller:
             value = await trio.to_thread.run_sync(bound, abandon_on_cancel=True)
         if not inspect.isawaitable(value):
             return value
-        return await (self.way.on_host(lambda: value) if self.way.on_host else value)
+        return await (self.client.on_host(lambda: value) if self.client.on_host else value)
 
     def redact(self, text: str) -> str:
         """Blank the keys and secrets that this process knows."""
@@ -77,7 +57,7 @@ class Caller:
 
     async def show(self, text: str) -> str:
         """As `redact`, with those of jobs and other processes too."""
-        return await self.way.call_through(ShowText(text=self.redact(text)))
+        return await self.client.call_through(ShowText(text=self.redact(text)))
 
 
 @frozen
@@ -102,11 +82,11 @@ class Tool(Generic[A]):
     name: str
     description: str
     arguments: type[A]
-    run: Callable[[Caller, A], Awaitable[Reply]]
+    run: Callable[[ToolContext, A], Awaitable[Reply]]
     set: str = ""
     repeatable: bool = False
     """Safe to run again when a crash has left its outcome unknown."""
-    effect: Callable[[Caller, A], Effect | None] | None = None
+    effect: Callable[[ToolContext, A], Effect | None] | None = None
     """With none, or for a call of which it says None, no approval is needed."""
     harm: Harm = "destroys"
     """The worst that a call can do, for hosts that decide by it what to ask their user."""
@@ -152,11 +132,11 @@ def built_in(
     harm: Harm,
     *,
     repeatable: bool = False,
-    effect: Callable[[Caller, Any], Effect | None] | None = None,
-) -> Callable[[Callable[[Caller, A], Awaitable[Reply]]], Tool[A]]:
+    effect: Callable[[ToolContext, Any], Effect | None] | None = None,
+) -> Callable[[Callable[[ToolContext, A], Awaitable[Reply]]], Tool[A]]:
     """Makes a tool of a function, with its name and its docstring."""
 
-    def make(run: Callable[[Caller, A], Awaitable[Reply]]) -> Tool[A]:
+    def make(run: Callable[[ToolContext, A], Awaitable[Reply]]) -> Tool[A]:
         _, arguments = inspect.signature(run).parameters.values()
         description = " ".join((run.__doc__ or "").split())
         name, model = run.__name__, arguments.annotation

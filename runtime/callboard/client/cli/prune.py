@@ -18,7 +18,7 @@ from callboard.jobs.state import Job
 from callboard.keeper.command import DISK_PATIENCE_S
 from callboard.kernel.disk import is_full
 from callboard.kernel.errors import StoreError
-from callboard.kernel.owner import open_onlooker
+from callboard.kernel.owner import open_read_only
 from callboard.kernel.pruning import Prune, Pruned, plan
 from callboard.kernel.store import Store, require
 
@@ -76,7 +76,7 @@ async def _make_room(path: Path, request: Prune) -> list[str]:
     deadline, has_said = time.monotonic() + _PATIENCE_S, False
     while True:
         with Store.look(path) as held:
-            async with open_onlooker(held, FEATURES) as onlooker:
+            async with open_read_only(held, FEATURES) as onlooker:
                 core = onlooker.core
                 doomed, running = plan(core, request).doomed, core.service(Commands).pids
                 core.service(JobPruning).make_room(doomed)

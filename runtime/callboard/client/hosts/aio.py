@@ -12,7 +12,7 @@ import trio
 
 from callboard.client import opening
 from callboard.client.hosts.future import Future
-from callboard.client.hosts.portal import Portal, PortalOpener
+from callboard.client.hosts.portal import Portal, PortalClient
 from callboard.client.runtime import Runtime
 from callboard.jobs.functions.runner import HostCancelled, Work
 from callboard.jobs.functions.threads import Mailslot
@@ -47,7 +47,7 @@ async def _hosted(
         portal.thread.start()
         await host.wait(portal.opened)
         with portal.parent:  # A child that closed the loop would take our wake-ups off its poller.
-            yield Runtime(PortalOpener(portal, host.wait, partial(asyncio.sleep, 0)))
+            yield Runtime(PortalClient(portal, host.wait, partial(asyncio.sleep, 0)))
     except BaseException as leaving:
         error = leaving
         raise

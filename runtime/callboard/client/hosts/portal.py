@@ -11,7 +11,7 @@ from typing import Any, TypeVar, TypeVarTuple
 
 import trio
 
-from callboard.client.client import Opener, TrioOpener, finishes
+from callboard.client.client import Client, TrioClient, finishes
 from callboard.client.hosts.future import Future
 from callboard.client.runtime import Runtime
 from callboard.kernel.errors import CLOSED, CallboardError
@@ -37,7 +37,7 @@ class Portal:
         on_break: Callable[[], None] = lambda: None,
     ) -> None:
         self.parent = Parent()
-        self.opened: Future[Opener] = Future()
+        self.opened: Future[Client] = Future()
         self.closed: Future[None] = Future()
         self.thread = threading.Thread(target=self._main, name="callboard", daemon=True)
         self._opening, self._on_break = opening, on_break
@@ -110,7 +110,7 @@ class Portal:
         async with open_background() as self._calls:
             with self._opening_scope, suppress(_InterruptedError):
                 async with self._opening as runtime:
-                    self.opened.set(runtime._opener)
+                    self.opened.set(runtime._client)
                     await self._until_left()
 
     async def _until_left(self) -> None:
@@ -149,8 +149,8 @@ class Portal:
             self._pending.discard(future)
 
 
-class PortalOpener:
-    """An `Opener` for another thread. `wait` returns there once a future is done.
+class PortalClient:
+    """An `Client` for another thread. `wait` returns there once a future is done.
 
     `give_way` lets that thread's other tasks run, if it has any.
     """
@@ -188,7 +188,7 @@ class PortalOpener:
         return self.run or await self._cross(self._inner.open_run)
 
     async def on_trio(
-        self, function: Callable[[TrioOpener, *Args], Awaitable[R]], *args: *Args
+        self, function: Callable[[TrioClient, *Args], Awaitable[R]], *args: *Args
     ) -> R:
         return await self._cross(self._inner.on_trio, function, *args)
 

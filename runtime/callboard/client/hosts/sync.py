@@ -7,7 +7,7 @@ from typing import Any
 from callboard.client import opening, runtime
 from callboard.client.hosts.future import Future
 from callboard.client.hosts.handles import Runtime
-from callboard.client.hosts.portal import Portal, PortalOpener
+from callboard.client.hosts.portal import Portal, PortalClient
 from callboard.jobs.handles.resuming import Resume
 
 
@@ -35,7 +35,7 @@ def _hosted(opened: AbstractAsyncContextManager[runtime.Runtime]) -> Iterator[Ru
     try:
         portal.thread.start()
         portal.opened.block()
-        yield Runtime(runtime.Runtime(PortalOpener(portal, _block)))
+        yield Runtime(runtime.Runtime(PortalClient(portal, _block)))
     except BaseException as leaving:
         error = leaving
         raise

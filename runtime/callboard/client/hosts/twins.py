@@ -1,6 +1,6 @@
 """How a blocking handle wraps its async twin.
 
-The twins run on the caller's thread. Their opener blocks instead of suspending, so a single
+The twins run on the caller's thread. Their client blocks instead of suspending, so a single
 `send` takes any of their coroutines to its end.
 """
 
@@ -19,7 +19,7 @@ def drive(awaitable: Awaitable[T]) -> T:
         awaitable.__await__().send(None)
     except StopIteration as stop:
         return stop.value  # type: ignore[no-any-return]
-    raise AssertionError("A handle awaited something other than its opener.")
+    raise AssertionError("A handle awaited something other than its client.")
 
 
 def iterate(items: AsyncIterator[Any]) -> Iterator[Any]:

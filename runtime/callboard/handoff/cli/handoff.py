@@ -94,7 +94,7 @@ async def _existing(runtime: Runtime, name: str) -> Session:
     """`runtime.session` would create one from a misspelt name."""
     for info in await runtime.sessions():
         if info.name == name:
-            return Session(runtime._opener, info)
+            return Session(runtime._client, info)
     raise NotFoundError(f"There is no session named {name!r} in this store. Give --session NAME.")
 
 

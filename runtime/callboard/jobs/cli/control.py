@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from callboard.cli import options
 from callboard.cli.text import plain, print_json
-from callboard.client.client import Opener
+from callboard.client.client import Client
 from callboard.client.opening import connect, look_at
 from callboard.client.runtime import DEFAULT_SESSION, Runtime
 from callboard.jobs.cli.forestall import forestall
@@ -25,12 +25,12 @@ from callboard.sessions.state import is_within
 from callboard.waits.ops import cancel_wait, get_wait, list_waits, send_signal
 
 
-async def jobs_in(opener: Opener, ids: list[str]) -> list[str]:
+async def jobs_in(client: Client, ids: list[str]) -> list[str]:
     """The jobs that `ids` name, themselves or through a group."""
     found: list[str] = []
     for id in ids:
         if kind_of(id) == "group":
-            found += await opener.call(get_members(group=id))
+            found += await client.call(get_members(group=id))
         elif kind_of(id) == "job":
             found.append(id)
     return list(dict.fromkeys(found))
@@ -38,7 +38,7 @@ async def jobs_in(opener: Opener, ids: list[str]) -> list[str]:
 
 async def _besides_jobs(runtime: Runtime, session: str) -> dict[str, str]:
     """What else a session holds, by id, with what a cancel does to each."""
-    waits = await runtime._opener.call(list_waits(session=session, status=["waiting"]))
+    waits = await runtime._client.call(list_waits(session=session, status=["waiting"]))
     members = [member for team in await runtime.teams() for member in team.members]
     goals = [goal for goal in await runtime.goals() if goal.status == "active"]
     return {
@@ -67,21 +67,21 @@ def cancel(
                     await looking.wait(id)
         early = await forestall(require(store), others, None if ids else session)
         async with connect(require(store)) as runtime:
-            opener, also = runtime._opener, []
+            client, also = runtime._client, []
             if ids or session is None:
-                await opener.call(CancelJobs(ids=others))
-                named = await jobs_in(opener, others)
+                await client.call(CancelJobs(ids=others))
+                named = await jobs_in(client, others)
             else:
-                live = await list_jobs(opener, session, ["queued", "running"], None)
+                live = await list_jobs(client, session, ["queued", "running"], None)
                 named = list(dict.fromkeys([*early, *(job.id for job in live)]))
                 before = await _besides_jobs(runtime, session)
-                await opener.call(CancelSession(session=session))
+                await client.call(CancelSession(session=session))
                 after = await _besides_jobs(runtime, session)
                 also = [f"{id} {fate}" for id, fate in before.items() if id not in after]
             for id in waits:
-                await opener.call(cancel_wait(wait=id))
-            outcomes = [await opener.call(get_wait(wait=id)) for id in waits]
-            jobs = await describe(opener, named)
+                await client.call(cancel_wait(wait=id))
+            outcomes = [await client.call(get_wait(wait=id)) for id in waits]
+            jobs = await describe(client, named)
         if json:
             print_json([*jobs, *outcomes])
         else:
@@ -105,10 +105,10 @@ def retry(
 
     async def act() -> None:
         async with connect(require(store)) as runtime:
-            retried = await runtime._opener.call(
+            retried = await runtime._client.call(
                 retry_jobs(ids=[*ids], inherited=environment.capture())
             )
-            jobs = await describe(runtime._opener, retried)
+            jobs = await describe(runtime._client, retried)
         if json:
             print_json(jobs)
         else:
@@ -132,7 +132,7 @@ def signal(
         async with connect(require(store)) as runtime:
             # A misspelt session is an error, not a new session that nobody listens in.
             to = session or (await runtime.session(DEFAULT_SESSION)).name
-            id = await runtime._opener.call(send_signal(session=to, name=name, payload=payload))
+            id = await runtime._client.call(send_signal(session=to, name=name, payload=payload))
         if json:
             print_json({"id": id, "session": to, "name": name})
         else:

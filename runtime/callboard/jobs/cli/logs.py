@@ -34,11 +34,11 @@ def logs(
 
     async def show() -> None:
         async with look_at(store) as runtime:
-            live = follow and not (await Job(runtime._opener, job).info()).settled
+            live = follow and not (await Job(runtime._client, job).info()).settled
         # Only following a live job needs an owner, to hear of its output and its end.
         async with connect(store) if live else look_at(store) as runtime:
-            opener, dropped = runtime._opener, 0
-            async for page in follow_pages(opener, job, wait=live, limit=MAX_PAGE_BYTES, **view):
+            client, dropped = runtime._client, 0
+            async for page in follow_pages(client, job, wait=live, limit=MAX_PAGE_BYTES, **view):
                 _print(job, page, raw=raw, json=json)
                 dropped += page.dropped_bytes
         # A terminal shows the mark at the gap. A program would take the part for the whole.

@@ -75,7 +75,7 @@ def _from_disk(
 
     async def look() -> object:
         async with look_at(store) as runtime:
-            return await list_jobs(runtime._opener, session, status, last)
+            return await list_jobs(runtime._client, session, status, last)
 
     return list(orjson.loads(to_wire(trio.run(look))))
 

@@ -13,7 +13,7 @@ from contextlib import asynccontextmanager
 from typing import TextIO
 
 from callboard.cli.text import count, duration, plain
-from callboard.client.client import Opener
+from callboard.client.client import Client
 from callboard.jobs.cli.bar import Bar
 from callboard.jobs.cli.delivery import explain_gaps, write_all
 from callboard.jobs.events import DEFAULT_MAX_OUTPUT
@@ -31,9 +31,9 @@ _TAIL_LINES = 10
 _MOST_DELIVERED = 1 << 30
 
 
-async def describe(opener: Opener, ids: list[str], *, settled: bool = False) -> list[JobInfo]:
+async def describe(client: Client, ids: list[str], *, settled: bool = False) -> list[JobInfo]:
     pages = (get_jobs(jobs=ids[at : at + PAGE], settled=settled) for at in range(0, len(ids), PAGE))
-    return [job for page in pages for job in await opener.call(page)]
+    return [job for page in pages for job in await client.call(page)]
 
 
 def headline(job: JobInfo) -> str:
@@ -48,15 +48,15 @@ def headline(job: JobInfo) -> str:
     return line
 
 
-async def tail_of(opener: Opener, job: JobInfo) -> list[str]:
-    tail = await Job(opener, job.id).output(tail=_TAIL_LINES) if job.output_bytes else ""
+async def tail_of(client: Client, job: JobInfo) -> list[str]:
+    tail = await Job(client, job.id).output(tail=_TAIL_LINES) if job.output_bytes else ""
     return [f"    {plain(line.expandtabs(), 500)}" for line in tail.splitlines()]
 
 
-async def _short_outputs(opener: Opener, jobs: list[JobInfo]) -> dict[str, list[Chunk]]:
+async def _short_outputs(client: Client, jobs: list[JobInfo]) -> dict[str, list[Chunk]]:
     """The whole output of those jobs that wrote little, in one request."""
     short = [job for job in jobs if 0 < job.output_bytes <= HEAD_BYTES and not job.dropped_bytes]
-    heads = await opener.call(read_heads(jobs=[job.id for job in short])) if short else []
+    heads = await client.call(read_heads(jobs=[job.id for job in short])) if short else []
     pairs = zip(short, heads, strict=True)
     return {job.id: head for job, head in pairs if span(head) == job.output_bytes}
 
@@ -93,12 +93,12 @@ class Report:
             finally:
                 self._hide_bar()
 
-    async def add(self, opener: Opener, jobs: list[JobInfo]) -> None:
+    async def add(self, client: Client, jobs: list[JobInfo]) -> None:
         for at in range(0, len(jobs), MAX_HEADS):
-            await self._add_few(opener, jobs[at : at + MAX_HEADS])
+            await self._add_few(client, jobs[at : at + MAX_HEADS])
 
-    async def _add_few(self, opener: Opener, jobs: list[JobInfo]) -> None:
-        short = {} if self._quiet else await _short_outputs(opener, jobs)
+    async def _add_few(self, client: Client, jobs: list[JobInfo]) -> None:
+        short = {} if self._quiet else await _short_outputs(client, jobs)
         for job in jobs:
             self.jobs.append(job)
             self._counts[job.status] += 1
@@ -116,7 +116,7 @@ class Report:
                 if job.id in short:
                     self._print(short[job.id], last=True)
                 else:
-                    await self._print_pages(opener, job)
+                    await self._print_pages(client, job)
 
     def tell_of_queue(self, queue: str, problem: str | None) -> None:
         """Even when quiet, since otherwise the run would only look slow."""
@@ -125,12 +125,12 @@ class Report:
         if self._bar:
             self._bar.trouble = f"held up: {plain(problem)}" if problem else ""
 
-    async def summarise(self, opener: Opener) -> None:
+    async def summarise(self, client: Client) -> None:
         winner = self.winner if self._race else None
         for job in () if winner else self.jobs:
             if not job.ok and (job.status != "cancelled" or job.output_bytes):
                 self._say(f"\n--- {self._headline(job)}")
-                for line in await tail_of(opener, job):
+                for line in await tail_of(client, job):
                     self._say(line)
         earlier = sum(map(self._is_earlier, self.jobs))
         resumed = f" ({earlier:,} from an earlier run)" if earlier else ""
@@ -146,9 +146,9 @@ class Report:
     def _headline(self, job: JobInfo) -> str:
         return headline(job) + (" [from an earlier run]" if self._is_earlier(job) else "")
 
-    async def _print_pages(self, opener: Opener, job: JobInfo) -> None:
+    async def _print_pages(self, client: Client, job: JobInfo) -> None:
         dropped = 0
-        async for page in follow_pages(opener, job.id, wait=False, raw=True, limit=MAX_PAGE_BYTES):
+        async for page in follow_pages(client, job.id, wait=False, raw=True, limit=MAX_PAGE_BYTES):
             self._print(page.chunks, last=not page.more)
             dropped += page.dropped_bytes
         if dropped:

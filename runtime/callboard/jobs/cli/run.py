@@ -96,9 +96,9 @@ def run(
     async def fan_out(answer: Resume | None) -> bool:
         """Returns whether the report reached its reader."""
         async with open_runtime(store, resume=answer, _is_script=False) as runtime:
-            opener, name = runtime._opener, (await runtime.session(session or DEFAULT_SESSION)).name
+            client, name = runtime._client, (await runtime.session(session or DEFAULT_SESSION)).name
             await _mention_other_runs(runtime, settings["key"])
-            started = await Launcher(opener, name).run(
+            started = await Launcher(client, name).run(
                 list(todo),
                 settings,
                 batch=True,
@@ -109,14 +109,14 @@ def run(
             assert started.group
             if key is not None:
                 resuming.mention_reuse(key, started)
-            group = Group[None](opener, started.group, name)
+            group = Group[None](client, started.group, name)
             try:
                 async with open_background() as nursery:
                     if queue:
                         nursery.start_soon(_mention_troubles, runtime, queue, report)
                     await _follow(group, report, race=any)
                 if not json:
-                    await report.summarise(opener)
+                    await report.summarise(client)
             except BrokenPipeError:
                 # With every job settled the run has finished, and must not be resumed.
                 if (await group.info()).settled < len(todo):
@@ -154,12 +154,12 @@ async def _detach(
     json: bool,
 ) -> None:
     async with connect(store) as runtime:
-        opener, name = runtime._opener, (await runtime.session(session or DEFAULT_SESSION)).name
-        launcher = Launcher(opener, name)
+        client, name = runtime._client, (await runtime.session(session or DEFAULT_SESSION)).name
+        launcher = Launcher(client, name)
         started = await launcher.run(list(todo), settings, batch=True, limit=limit, lasting=True)
         resuming.mention_reuse(settings["key"], started)
         if json:
-            print_json(await describe(opener, started.jobs))
+            print_json(await describe(client, started.jobs))
         else:
             print("\n".join(started.jobs))
             print(f"Follow them with: callboard wait {started.group}", file=sys.stderr)
@@ -181,7 +181,7 @@ async def _mention_troubles(runtime: Runtime, queue: str, report: Report) -> Non
 
     told = None
     while True:
-        troubles = await runtime._opener.call(view_troubles())
+        troubles = await runtime._client.call(view_troubles())
         if (problem := troubles.problems.get(queue)) != told:
             report.tell_of_queue(queue, told := problem)
         with suppress(ReloadError):  # Someone has pruned the store.
@@ -189,13 +189,13 @@ async def _mention_troubles(runtime: Runtime, queue: str, report: Report) -> Non
 
 
 async def _follow(group: Group[None], report: Report, *, race: bool) -> None:
-    opener = group._opener
+    client = group._client
     async with report.showing():
         async for settled in group._settling():
-            jobs = await describe(opener, settled, settled=True)
+            jobs = await describe(client, settled, settled=True)
             if race and not report.winner and any(job.ok for job in jobs):
-                await opener.call(CancelJobs(ids=[group.id], reason="another job won its race"))
-            await report.add(opener, jobs)
+                await client.call(CancelJobs(ids=[group.id], reason="another job won its race"))
+            await report.add(client, jobs)
             if not race and len(report.jobs) < report.total:
                 await trio.sleep(_GATHER_S)
 

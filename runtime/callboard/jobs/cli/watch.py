@@ -96,7 +96,7 @@ async def _draw(runtime: Runtime, session: str | None) -> None:
                 # Elapsed times tick only while something runs.
                 ticking = 1 - _FRAME_S if snapshot.counts["running"] else 3600
                 with trio.move_on_after(ticking), suppress(ReloadError):
-                    await runtime._opener.call(read_events(after=snapshot.seq))
+                    await runtime._client.call(read_events(after=snapshot.seq))
     finally:
         sys.stdout.write(_LEAVE)
 
@@ -113,8 +113,8 @@ async def _look(runtime: Runtime, session: str | None) -> Snapshot:
     if session is None:
         return snapshot
     # A snapshot is cut short, and busier sessions may have crowded this one's jobs out of it.
-    running = await list_jobs(runtime._opener, session, "running", 200)
-    newest = await list_jobs(runtime._opener, session, None, 200)
+    running = await list_jobs(runtime._client, session, "running", 200)
+    newest = await list_jobs(runtime._client, session, None, 200)
     return attrs.evolve(snapshot, jobs=list({job.id: job for job in running + newest}.values()))
 
 

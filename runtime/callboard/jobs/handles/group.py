@@ -2,7 +2,7 @@ from collections.abc import AsyncIterator, Iterable, Mapping
 from types import TracebackType
 from typing import Any, Generic, Literal, Self, TypeVar, Unpack, overload
 
-from callboard.client.client import Opener
+from callboard.client.client import Client
 from callboard.client.pages import Pages
 from callboard.jobs.functions.calls import Call
 from callboard.jobs.groups.ops import (
@@ -32,21 +32,21 @@ class Group(Generic[T]):
     """A durable label over jobs. Only `cancel` touches the jobs themselves."""
 
     def __init__(
-        self, opener: Opener, id: str, session: str, calls: Mapping[str, Call | None] | None = None
+        self, client: Client, id: str, session: str, calls: Mapping[str, Call | None] | None = None
     ) -> None:
         self.id = id
-        self._opener, self._session, self._calls = opener, session, calls or {}
+        self._client, self._session, self._calls = client, session, calls or {}
 
     def __repr__(self) -> str:
         return f"<Group {self.id}>"
 
     async def info(self) -> GroupInfo:
         """Its label, and exact counts by status."""
-        return await self._opener.call(get_group_info(group=self.id))
+        return await self._client.call(get_group_info(group=self.id))
 
     async def jobs(self) -> list[Job[T]]:
         """Its members, in input order."""
-        return [self._job(id) for id in await self._opener.call(get_members(group=self.id))]
+        return [self._job(id) for id in await self._client.call(get_members(group=self.id))]
 
     @overload
     async def results(self, *, return_exceptions: Literal[False] = False) -> list[T]: ...
@@ -57,11 +57,11 @@ class Group(Generic[T]):
 
         Raises the first one's JobError if any did not succeed, or puts each in its job's place.
         """
-        members = await self._opener.call(get_members(group=self.id))
+        members = await self._client.call(get_members(group=self.id))
         results: list[Any] = []
         errors: dict[str, JobError] = {}
         while ids := members[len(results) : len(results) + PAGE]:
-            page = await self._opener.call(get_results(jobs=ids))
+            page = await self._client.call(get_results(jobs=ids))
             errors.update((info.id, JobError(info)) for info in page.failures)
             pairs = zip(ids, page.values, strict=False)
             results += [errors.get(id) or load_result(stored) for id, stored in pairs]
@@ -79,7 +79,7 @@ class Group(Generic[T]):
             ids = await anext(batches, None)
             return None if ids is None else [self._job(id) for id in ids]
 
-        return Pages(self._opener, fetch)
+        return Pages(self._client, fetch)
 
     def _settling(self) -> Pages[list[str]]:
         cursor, pending, seen = 0, set[str](), set[str]()
@@ -88,10 +88,10 @@ class Group(Generic[T]):
             nonlocal cursor, pending
             if cursor and not pending:
                 # The loop's body may have added members while it dealt with the last.
-                if seen.issuperset(await self._opener.call(get_members(group=self.id))):
+                if seen.issuperset(await self._client.call(get_members(group=self.id))):
                     return None
                 cursor = 0
-            news = await self._opener.call(next_settled(group=self.id, cursor=cursor))
+            news = await self._client.call(next_settled(group=self.id, cursor=cursor))
             cursor = news.cursor
             if news.members is not None:
                 pending = set(news.members) - seen
@@ -100,39 +100,39 @@ class Group(Generic[T]):
             pending.difference_update(fresh)
             return [fresh]
 
-        return Pages(self._opener, fetch)
+        return Pages(self._client, fetch)
 
     async def wait(self, *, mode: Mode = "all", **options: Unpack[WaitOptions]) -> Outcome:
         """A durable wait with each present member as a leaf."""
-        members = await self._opener.call(get_members(group=self.id))
-        return await wait_for(self._opener, self._session, members, mode, options)
+        members = await self._client.call(get_members(group=self.id))
+        return await wait_for(self._client, self._session, members, mode, options)
 
     async def cancel(self) -> None:
         """Cancel every live member, and wait until they have ended."""
-        await self._opener.call(CancelJobs(ids=[self.id]))
+        await self._client.call(CancelJobs(ids=[self.id]))
 
     async def add(self, *jobs: Handle | str) -> None:
-        await self._opener.call(edit_group(group=self.id, add=ids_of(jobs)))
+        await self._client.call(edit_group(group=self.id, add=ids_of(jobs)))
 
     async def remove(self, *jobs: Handle | str) -> None:
-        await self._opener.call(edit_group(group=self.id, remove=ids_of(jobs)))
+        await self._client.call(edit_group(group=self.id, remove=ids_of(jobs)))
 
     async def rename(self, label: str) -> None:
-        await self._opener.call(edit_group(group=self.id, label=label))
+        await self._client.call(edit_group(group=self.id, label=label))
 
     async def delete(self) -> None:
-        await self._opener.call(delete_group(group=self.id))
+        await self._client.call(delete_group(group=self.id))
 
     def _job(self, id: str) -> Job[T]:
-        return Job(self._opener, id, self._calls.get(id))
+        return Job(self._client, id, self._calls.get(id))
 
 
 def started_group(
-    opener: Opener, session: str, started: Started, held: Iterable[Call | None]
+    client: Client, session: str, started: Started, held: Iterable[Call | None]
 ) -> Group[Any]:
     """The handle of a batch of functions, with the call that a retry of each needs."""
     assert started.group
-    return Group(opener, started.group, session, dict(zip(started.jobs, held, strict=True)))
+    return Group(client, started.group, session, dict(zip(started.jobs, held, strict=True)))
 
 
 class GroupBlock(Group[Any], StartsJobs):
@@ -144,11 +144,11 @@ class GroupBlock(Group[Any], StartsJobs):
     """In mode `any`, the first member to succeed."""
 
     def __init__(
-        self, opener: Opener, session: str, label: str, mode: Mode, limit: int | None, check: bool
+        self, client: Client, session: str, label: str, mode: Mode, limit: int | None, check: bool
     ) -> None:
         if mode not in ("all", "any"):
             raise InvalidInputError(f"A group's mode is 'all' or 'any', not {mode!r}.")
-        super().__init__(opener, "", session)
+        super().__init__(client, "", session)
         self._label, self._mode, self._limit, self._check = label, mode, limit, check
         self._open = False
 
@@ -159,11 +159,11 @@ class GroupBlock(Group[Any], StartsJobs):
             )
 
     async def __aenter__(self) -> Self:
-        run = await self._opener.open_run()
+        run = await self._client.open_run()
         request = create_group(session=self._session, label=self._label, run=run)
-        self.id = await self._opener.call(request)
+        self.id = await self._client.call(request)
         fixed = {"group": self.id, "limit": self._limit}
-        self._launcher = Launcher(self._opener, self._session, fixed)
+        self._launcher = Launcher(self._client, self._session, fixed)
         self._open = True
         return self
 
@@ -176,7 +176,7 @@ class GroupBlock(Group[Any], StartsJobs):
         finally:
             self._open = False
             why = "another job won its race" if self.winner else "its group's block was left"
-            await self._opener.clean_up(CancelJobs(ids=[self.id], reason=why))
+            await self._client.clean_up(CancelJobs(ids=[self.id], reason=why))
 
     async def _conclude(self) -> None:
         race = self._mode == "any"
@@ -188,7 +188,7 @@ class GroupBlock(Group[Any], StartsJobs):
             if decided or outcome.status == "cancelled":
                 break
             # A member may have started more members meanwhile.
-            members = await self._opener.call(get_members(group=self.id))
+            members = await self._client.call(get_members(group=self.id))
             if {each.leaf for each in outcome.leaves}.issuperset(members):
                 break
         if self.outcome.ok and self.outcome.winner:

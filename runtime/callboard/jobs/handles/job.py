@@ -2,7 +2,7 @@ import re
 from collections.abc import AsyncIterator
 from typing import Any, Generic, TypeVar, cast
 
-from callboard.client.client import Opener, TrioOpener
+from callboard.client.client import Client, TrioClient
 from callboard.client.pages import Pages
 from callboard.jobs.commands.ops import MAX_WRITE_BYTES, write_stdin
 from callboard.jobs.events import DEFAULT_MAX_OUTPUT
@@ -33,11 +33,11 @@ class JobError(CallboardError):
 class Job(Generic[T_co]):
     """A command or a function in the background. Cancelling a call here never cancels the job."""
 
-    __slots__ = ("_call", "_opener", "id")
+    __slots__ = ("_call", "_client", "id")
 
-    def __init__(self, opener: Opener, id: str, call: Call | None = None) -> None:
+    def __init__(self, client: Client, id: str, call: Call | None = None) -> None:
         self.id = id
-        self._opener, self._call = opener, call
+        self._client, self._call = client, call
 
     def __repr__(self) -> str:
         return f"<Job {self.id}>"
@@ -50,29 +50,29 @@ class Job(Generic[T_co]):
 
     async def info(self) -> JobInfo:
         """The job as it stands."""
-        return (await self._opener.call(get_jobs(jobs=[self.id])))[0]
+        return (await self._client.call(get_jobs(jobs=[self.id])))[0]
 
     async def wait(self) -> JobInfo:
         """The job once it has settled, however it did."""
-        return (await self._opener.call(get_jobs(jobs=[self.id], settled=True)))[0]
+        return (await self._client.call(get_jobs(jobs=[self.id], settled=True)))[0]
 
     async def result(self) -> T_co:
         """Wait, and return a fresh copy of the stored result: None for a command.
 
         Raises JobError unless the job succeeded.
         """
-        results = await self._opener.call(get_results(jobs=[self.id]))
+        results = await self._client.call(get_results(jobs=[self.id]))
         if results.failures:
             raise JobError(results.failures[0])
         return cast(T_co, load_result(results.values[0]))
 
     async def cancel(self) -> None:
         """End the job, with its whole process tree, and wait for that. Safe to call twice."""
-        await self._opener.call(CancelJobs(ids=[self.id]))
+        await self._client.call(CancelJobs(ids=[self.id]))
 
     async def retry(self) -> None:
         """Give a settled job a new attempt. Only the process that has a function can retry it."""
-        await self._opener.on_trio(TrioOpener.retry, self.id, self._call)
+        await self._client.on_trio(TrioClient.retry, self.id, self._call)
 
     # Output
 
@@ -118,7 +118,7 @@ class Job(Generic[T_co]):
         wait: bool = False,
     ) -> OutputPage:
         """One page from `cursor` on. The page has the next cursor; the job keeps none."""
-        return await self._opener.call(
+        return await self._client.call(
             ReadOutput(
                 job=self.id, cursor=cursor, limit=limit, stream=stream, raw=raw, grep=grep,
                 attempt=attempt, wait=wait,
@@ -129,20 +129,20 @@ class Job(Generic[T_co]):
         self, *, stream: Stream | None = None, tail: int | None = None, grep: str | None = None
     ) -> AsyncIterator[str]:
         """Each cleaned line, with its newline, as it comes, through retries, to the end."""
-        pages = follow_pages(self._opener, self.id, stream=stream, tail=tail, grep=grep)
+        pages = follow_pages(self._client, self.id, stream=stream, tail=tail, grep=grep)
 
         async def fetch() -> list[str] | None:
             page = await anext(pages, None)
             return None if page is None else _LINE.findall(page.text)
 
-        return Pages(self._opener, fetch)
+        return Pages(self._client, fetch)
 
     def printed(self, pattern: str) -> str:
         """A leaf that settles when a line of the cleaned output matches a regular expression."""
         return f"output:{self.id}:{pattern}"
 
     async def _read_all(self, **view: Any) -> list[OutputPage]:
-        pages = follow_pages(self._opener, self.id, wait=False, limit=MAX_PAGE_BYTES, **view)
+        pages = follow_pages(self._client, self.id, wait=False, limit=MAX_PAGE_BYTES, **view)
         return [page async for page in pages]
 
     # Input
@@ -150,14 +150,14 @@ class Job(Generic[T_co]):
     async def write(self, data: str | bytes) -> None:
         """Write to a command started with `stdin=True`. Returns once its pipe has taken it all."""
         data = data.encode() if isinstance(data, str) else data
-        await self._opener.checkpoint()  # There may be nothing to write.
+        await self._client.checkpoint()  # There may be nothing to write.
         for start in range(0, len(data), MAX_WRITE_BYTES):
             part = data[start : start + MAX_WRITE_BYTES]
-            await self._opener.call(write_stdin(job=self.id, data=part))
+            await self._client.call(write_stdin(job=self.id, data=part))
 
     async def close_stdin(self) -> None:
         """Give the command its end of file. Safe to call twice."""
-        await self._opener.call(write_stdin(job=self.id))
+        await self._client.call(write_stdin(job=self.id))
 
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
@@ -167,7 +167,7 @@ def load_result(stored: str | None) -> Any:
     return None if stored is None else values.load(stored)
 
 
-def follow_pages(opener: Opener, job: str, *, wait: bool = True, **view: Any) -> Pages[OutputPage]:
+def follow_pages(client: Client, job: str, *, wait: bool = True, **view: Any) -> Pages[OutputPage]:
     """Pages of output until the job settles, or without `wait`, until there is no more for now."""
     request: ReadOutput | None = ReadOutput(job=job, wait=wait, **view)
 
@@ -175,7 +175,7 @@ def follow_pages(opener: Opener, job: str, *, wait: bool = True, **view: Any) ->
         nonlocal request
         if request is None:
             return None
-        page = await opener.call(request)
+        page = await client.call(request)
         onward = {"attempt": page.attempt, "cursor": page.cursor, "tail": None}
         if page.done:
             onward.update(attempt=page.attempt + 1, cursor=0)
@@ -183,11 +183,11 @@ def follow_pages(opener: Opener, job: str, *, wait: bool = True, **view: Any) ->
         request = None if over else request.model_copy(update=onward)
         return [page]
 
-    return Pages(opener, fetch)
+    return Pages(client, fetch)
 
 
 async def list_jobs(
-    opener: Opener,
+    client: Client,
     session: str | None,
     status: JobStatus | list[JobStatus] | None,
     last: int | None,
@@ -198,7 +198,7 @@ async def list_jobs(
     while last is None or len(found) < last:
         limit = PAGE if last is None else min(PAGE, last - len(found))
         before = found[-1].id if found else None
-        page = await opener.call(
+        page = await client.call(
             list_jobs_op(session=session, status=statuses, before=before, limit=limit)
         )
         found += page

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 from attrs import Factory, frozen
 
-from callboard.client.client import Opener, TrioOpener
+from callboard.client.client import Client, TrioClient
 from callboard.jobs.commands import environment
 from callboard.jobs.commands.ops import StartCommands
 from callboard.jobs.functions import calls
@@ -78,7 +78,7 @@ _RENAMED = {"timeout": "timeout_s", "backoff": "backoff_s", "batch": "together"}
 class Launcher:
     """Starts jobs in one session. `fixed` holds the fields that its owner sets for all of them."""
 
-    opener: Opener
+    client: Client
     session: str
     fixed: dict[str, Any] = Factory(dict)
 
@@ -97,7 +97,7 @@ class Launcher:
         fields |= environment.traits()
         request = StartCommands(commands=texts, inherited=environment.capture(), **fields)
         work = Work(texts, cwd=request.cwd, env=tuple(request.env.items()))
-        return await self.opener.on_trio(TrioOpener.start, request, work, None)
+        return await self.client.on_trio(TrioClient.start, request, work, None)
 
     async def spawn(
         self,
@@ -137,7 +137,7 @@ class Launcher:
         from callboard.jobs.processes import errands
 
         address, texts = errands.pack(call, arguments)
-        address = replace(address, on_asyncio=await self.opener.on_trio(_serves_asyncio))
+        address = replace(address, on_asyncio=await self.client.on_trio(_serves_asyncio))
         work = Work(arguments, call)
         if "queue" not in fields:
             main = errands.main_program()
@@ -170,7 +170,7 @@ class Launcher:
         work: Work | None,
         at_once: int | None = None,
     ) -> tuple[Started, Iterable[Call]]:
-        call = await self.opener.on_trio(_caller, address, main, at_once)
+        call = await self.client.on_trio(_caller, address, main, at_once)
         fields |= {"function": str(address), "process": True}
         return await self._host(call, [(text,) for text in texts], fields, work, on_trio=True)
 
@@ -190,14 +190,14 @@ class Launcher:
             call, request.threaded, copy_context(), timeout_s, request.max_output, on_trio
         )
         held = [(function, args) for args in arguments]
-        return await self.opener.on_trio(TrioOpener.start, request, work, held), held
+        return await self.client.on_trio(TrioClient.start, request, work, held), held
 
     async def _send(self, fields: dict[str, Any], work: Work, **more: Any) -> Started:
         from callboard.queues.ops import StartRemote, settings_in
 
         settings = settings_in(environment.capture())
         request = StartRemote(settings=settings, **fields, **more)
-        return await self.opener.on_trio(TrioOpener.start, request, work, None)
+        return await self.client.on_trio(TrioClient.start, request, work, None)
 
     async def _fields(
         self, options: Mapping[str, Any], allowed: type, more: dict[str, Any]
@@ -215,20 +215,20 @@ class Launcher:
             needed = condition([after], "all", fail_fast=True)
             fields["after"] = needed if needed.targets else None
         fields["caller"] = current_job_id()
-        run = self.opener.run or await self.opener.open_run()
+        run = self.client.run or await self.client.open_run()
         return {**fields, **self.fixed, **more, "session": self.session, "run": run}
 
 
-async def _serves_asyncio(opener: TrioOpener) -> bool:
-    return opener.on_host is not None
+async def _serves_asyncio(client: TrioClient) -> bool:
+    return client.on_host is not None
 
 
 async def _caller(
-    opener: TrioOpener, address: "Address", main: str | None, at_once: int | None
+    client: TrioClient, address: "Address", main: str | None, at_once: int | None
 ) -> Callable[..., Any]:
     from callboard.jobs.processes.pool import Processes
 
-    return opener.companion(Processes).caller(address, main, at_once)
+    return client.companion(Processes).caller(address, main, at_once)
 
 
 def gather(items: Iterable[T]) -> list[T]:

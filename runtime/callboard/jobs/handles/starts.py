@@ -23,7 +23,7 @@ class StartsJobs:
         """Start a command: a string goes to `/bin/sh` or to `shell`, and a list is an argv."""
         self._check_open()
         started = await self._launcher.run([command], options)
-        return Job(self._launcher.opener, started.jobs[0])
+        return Job(self._launcher.client, started.jobs[0])
 
     @overload
     async def spawn(
@@ -46,4 +46,4 @@ class StartsJobs:
         """
         self._check_open()
         started, (call,) = await self._launcher.spawn(function, [args], options)
-        return Job(self._launcher.opener, started.jobs[0], call)
+        return Job(self._launcher.client, started.jobs[0], call)

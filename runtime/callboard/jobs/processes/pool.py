@@ -163,7 +163,7 @@ def _read(pipe: int) -> bytes | None:
 class Processes:
     """The owner's slots bound how many there are, or `at_once` does where those are more."""
 
-    def __init__(self, opener: object) -> None:
+    def __init__(self, client: object) -> None:
         self._idle: list[Child] = []
         self._busy: set[Child] = set()
         self._rested = trio.lowlevel.ParkingLot()

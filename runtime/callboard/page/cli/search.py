@@ -30,7 +30,7 @@ def search(
         )
         async with look_at(store) as runtime:
             while True:
-                page = await runtime._opener.call(request)
+                page = await runtime._client.call(request)
                 hits += page.hits
                 if page.before is None or len(hits) > last:
                     return hits

@@ -30,7 +30,7 @@ def ui(
 
     async def main() -> None:
         async with connect(store, _outlast_shutdown=False) as runtime:
-            await runtime._opener.call(Stay(seconds=_TIME_TO_CLICK_S))
+            await runtime._client.call(Stay(seconds=_TIME_TO_CLICK_S))
             url = f"{runtime.url}{view}"
             print_json({"url": url}) if json else print(url)
             sys.stdout.flush()
@@ -41,7 +41,7 @@ def ui(
                     "Keeping it served, whatever becomes of the runtime. Ctrl-C stops.",
                     file=sys.stderr,
                 )
-                await runtime._opener.call(Stay())
+                await runtime._client.call(Stay())
 
     try:
         run_until_stopped(main)

@@ -115,7 +115,7 @@ class Desk:
                 f"The worker {self._name} does not offer {work.function}. It offers the functions "
                 f"of: {', '.join(self._modules) or 'no module'}. Start it with --module."
             )
-        jobs, run = core.service(Jobs), await self._launcher.opener.open_run()
+        jobs, run = core.service(Jobs), await self._launcher.client.open_run()
         slots, calls = jobs.pool(POOL).limit, work.arguments
         core.service(Functions).host(run).processes.limit = max(slots, _AHEAD)
         if len(calls) > _AHEAD:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import trio
 
-from callboard.client.client import open_opener
+from callboard.client.client import open_client
 from callboard.client.feed.server import open_feed
 from callboard.features import FEATURES
 from callboard.jobs.handles.launcher import Launcher
@@ -60,12 +60,12 @@ async def serve(
         async with (
             open_owner(held, FEATURES) as owner,
             open_feed(owner, None, daemon=False),
-            open_opener(owner) as opener,
+            open_client(owner) as client,
             open_background() as nursery,
         ):
             await owner.call(open_session(session=SESSION))
             await owner.call(set_pool(name=POOL, size=slots))
-            desk = Desk(owner, Launcher(opener, SESSION), name, modules)
+            desk = Desk(owner, Launcher(client, SESSION), name, modules)
             shift = _Shift(owner, desk, server, nursery)
             await shift.begin(queue, private_queue(queue, name), slots)
             say(f"The worker {name} is serving {queue}, {slots} at a time.")

@@ -56,20 +56,20 @@ def _scan(text: str) -> tuple[list[Heading], list[Span], bool]:
     """The headings, the fenced blocks, and whether a fence is left open. That hides nothing."""
     found: list[Heading] = []
     fences: list[Span] = []
-    opener, kept = None, 0
+    client, kept = None, 0
     for match in _STRUCTURE.finditer(text):
         line = Span(match.start(), min(match.end() + 1, len(text)))
         if match[1]:
             found.append(Heading(len(match[1]), _title(match[2].strip()), line))
         elif match[5]:
             found.append(Heading(1 if "=" in match[6] else 2, _title(match[5].strip()), line))
-        elif opener is None:
-            opener, kept = (None if "`" in match[4] else match), len(found)
-        elif match[3].startswith(opener[3]) and not match[4].strip():
-            fences.append(Span(opener.start(), line.end))
-            opener = None
+        elif client is None:
+            client, kept = (None if "`" in match[4] else match), len(found)
+        elif match[3].startswith(client[3]) and not match[4].strip():
+            fences.append(Span(client.start(), line.end))
+            client = None
             del found[kept:]
-    return found, fences, opener is not None
+    return found, fences, client is not None
 
 
 def headings(text: str) -> Sequence[Heading]:

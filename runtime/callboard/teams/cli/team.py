@@ -33,7 +33,7 @@ def show(team: TeamName = None, *, shared: Shared = SHARED) -> None:
     """Show the members, and what each is doing."""
 
     async def act(runtime: Runtime) -> TeamInfo:
-        return await runtime._opener.call(get_team(**await shared.seat(runtime, team)))
+        return await runtime._client.call(get_team(**await shared.seat(runtime, team)))
 
     shared.look(act, _roster)
 
@@ -62,7 +62,7 @@ def join(
 
 def _take_seat(shared: Shared, request: CreateTeam | JoinTeam) -> None:
     creating = isinstance(request, CreateTeam)
-    shared.change(lambda runtime: runtime._opener.call(request), _roster, creating=creating)
+    shared.change(lambda runtime: runtime._client.call(request), _roster, creating=creating)
 
 
 @app.command
@@ -83,7 +83,7 @@ def send(
             to=to, text=text, lane="quiet" if quiet else "steer", key=key,
             **await shared.seat(runtime, team),
         )  # fmt: skip
-        return await runtime._opener.call(request)
+        return await runtime._client.call(request)
 
     def lines(sent: list[Sent]) -> list[str]:
         rows = [(each.id, each.to, each.status, each.lane) for each in sent]
@@ -98,8 +98,8 @@ def inbox(*, shared: Shared = SHARED) -> None:
     name = shared.member("Reading mail")
 
     async def act(runtime: Runtime) -> list[Letter]:
-        opener = runtime._opener
-        return await opener.call(take_mail(session=name, run=await opener.open_run()))
+        client = runtime._client
+        return await client.call(take_mail(session=name, run=await client.open_run()))
 
     def shown(letter: Letter) -> str:
         author = {"person": "a person", "runtime": "the runtime"}.get(letter.origin)
@@ -138,7 +138,7 @@ def _unseat(
 ) -> None:
     async def act(runtime: Runtime) -> dict[str, list[str]]:
         request = kind(**await shared.seat(runtime, team) | fields)
-        return {"kept": await members.clear(await runtime._opener.call(request))}
+        return {"kept": await members.clear(await runtime._client.call(request))}
 
     shared.change_team(act, lambda reply: map(plain, [done, *reply["kept"]]))
 

@@ -26,8 +26,8 @@ Lease = Annotated[int | None, Parameter(help="Refuse if it has been claimed sinc
 
 
 async def _team(runtime: Runtime, shared: Shared, name: str | None) -> Team:
-    info = await runtime._opener.call(get_team(**await shared.seat(runtime, name)))
-    return Team(runtime._opener, info.name, shared.session)
+    info = await runtime._client.call(get_team(**await shared.seat(runtime, name)))
+    return Team(runtime._client, info.name, shared.session)
 
 
 @app.default
@@ -208,7 +208,7 @@ def _update(shared: Shared, team: str | None, ticket: str, action: Action, **fie
     async def act(runtime: Runtime) -> TicketInfo:
         seat = await shared.seat(runtime, team)
         request = UpdateTicket(ticket=ticket, action=action, **fields, **seat)
-        return await runtime._opener.call(request)
+        return await runtime._client.call(request)
 
     shared.change_team(act, _in_brief)
 
