@@ -1,0 +1,52 @@
+"""Shortening text, and wording amounts, the same way for people and for models."""
+
+import re
+from collections.abc import Sequence
+
+from callboard.kernel import secrets
+
+_CONTROLS = re.compile(r"(?!\s)[\x00-\x1f\x7f-\x9f]")
+
+
+def shorten(text: str, limit: int, mark: str = "…") -> str:
+    """At most `limit` characters, counting the mark that shows a cut."""
+    return text if len(text) <= limit else text[: limit - len(mark)] + mark
+
+
+def shorten_bytes(text: str, limit: int, mark: str = "…") -> str:
+    """At most `limit` bytes of UTF-8, counting the mark. No character is split."""
+    if len(data := text.encode()) <= limit:
+        return text
+    return data[: max(0, limit - len(mark.encode()))].decode(errors="ignore") + mark
+
+
+def one_line(text: str, limit: int) -> str:
+    """With no control characters. Secrets are blanked first, as a cut one would not be known."""
+    words = _CONTROLS.sub("", secrets.blank(text)).split(maxsplit=limit)
+    return shorten(" ".join(words[:limit]), limit)
+
+
+def some_of(names: Sequence[str], most: int, total: int = 0) -> str:
+    """As in "a, b and 3 more". Give the `total` if `names` is only the first part."""
+    rest = max(total, len(names)) - len(names[:most])
+    return ", ".join(names[:most]) + (f" and {rest:,} more" if rest else "")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "-"
+    if seconds < 60:
+        return f"{seconds:.1f}s"
+    hours, minutes = divmod(int(seconds) // 60, 60)
+    return f"{hours}h{minutes:02}m" if hours else f"{minutes}m{int(seconds) % 60:02}s"
+
+
+def ago(seconds: float) -> str:
+    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit} ago"
+    return f"{seconds:.0f} s ago"
