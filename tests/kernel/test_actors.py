@@ -8,9 +8,10 @@ import trio.testing
 from attrs import define, frozen
 
 from callboard import CallboardError
-from callboard.kernel.actor import Mailbox, RestartBudget
+from callboard.kernel.actor import RestartBudget
 from callboard.kernel.events import Crash, Entity, Event, Listing
 from callboard.kernel.feature import Feature
+from callboard.kernel.mailbox import Mailbox
 from callboard.kernel.operations import Operation, Request
 from callboard.kernel.owner import open_owner
 from callboard.kernel.pruning import KERNEL

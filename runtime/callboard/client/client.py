@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any, Literal, Protocol, TypeVar, TypeVarTuple, cast
 
@@ -15,11 +15,14 @@ from callboard.jobs.handles.resuming import Resuming, Work
 from callboard.jobs.ops import retry_jobs
 from callboard.jobs.start import Start, Started
 from callboard.keeper.processes import birth
+from callboard.kernel.actor import Root, Supervisor, open_root
+from callboard.kernel.crashes import record_crash, storable
 from callboard.kernel.disk import lack_of_descriptors
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.forked import Parent, kept_from_children
 from callboard.kernel.journal import BUSY_TIMEOUT_S
 from callboard.kernel.operations import Request
+from callboard.kernel.owner import Owner
 from callboard.kernel.scopes import move_on_after_real, open_background
 from callboard.kernel.store import program_name
 from callboard.sessions.ops import EndRun, OpenRun, hold_run
@@ -78,10 +81,17 @@ class Client(Protocol):
 
 class TrioClient:
     def __init__(
-        self, link: Link, nursery: trio.Nursery, on_host: OnHost | None, resuming: Resuming | None
+        self,
+        link: Link,
+        root: Root,
+        nursery: trio.Nursery,
+        on_host: OnHost | None,
+        resuming: Resuming | None,
     ) -> None:
         self.run: str | None = None
         self.resuming = resuming
+        self.supervisor = Supervisor(root, self._record_crash)
+        """For actors that end with this block, and outlive any core."""
         self._link, self._nursery, self.on_host = link, nursery, on_host
         self._companions: dict[object, Companion] = {}
         self._holding = trio.CancelScope(shield=True)
@@ -208,6 +218,12 @@ class TrioClient:
             self._runner = Runner(self.run, self._link.call, nursery, self._interrupt, self.on_host)
             task_status.started()
 
+    def _record_crash(self, actor: str, traceback: str, gave_up: bool) -> None:
+        request = record_crash(
+            actor=storable(actor), traceback=storable(traceback), gave_up=gave_up
+        )
+        self._nursery.start_soon(self.clean_up, request)
+
     def _interrupt(self) -> None:
         async def interrupt() -> None:
             raise KeyboardInterrupt
@@ -227,6 +243,7 @@ class TrioClient:
             self._holding.cancel()
             if self._runner:
                 self._runner.close()
+            await self.supervisor.aclose()
             for companion in self._companions.values():
                 await companion.aclose()
             if self.resuming:
@@ -237,8 +254,10 @@ class TrioClient:
 async def open_client(
     link: Link, on_host: OnHost | None = None, resuming: Resuming | None = None
 ) -> AsyncIterator[Client]:
-    async with open_background() as nursery:
-        client, finished = TrioClient(link, nursery, on_host, resuming), False
+    # In the owner's process there is one tree, so a session has one actor for all its work.
+    tree = nullcontext(link.root) if isinstance(link, Owner) else open_root()
+    async with tree as root, open_background() as nursery:
+        client, finished = TrioClient(link, root, nursery, on_host, resuming), False
         try:
             with kept_from_children():
                 yield client

@@ -1,11 +1,12 @@
 """Keeps a core running on a store, and builds a new one from the journal whenever it stops."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, closing, nullcontext
+from contextlib import aclosing, asynccontextmanager, closing, nullcontext
 from typing import TypeVar
 
 import trio
 
+from callboard.kernel.actor import Root, open_root
 from callboard.kernel.core import Core
 from callboard.kernel.disk import StoreGoneError
 from callboard.kernel.errors import CLOSED, CallboardError
@@ -21,8 +22,8 @@ _FIRST_PAUSE_S = 0.01
 
 
 class Owner:
-    def __init__(self, store: Store, features: Sequence[Feature | Deferred]) -> None:
-        self.store = store
+    def __init__(self, store: Store, features: Sequence[Feature | Deferred], root: Root) -> None:
+        self.store, self.root = store, root
         self.tenure = store.tenure
         self.url: str | None = None
         self.features = features
@@ -62,23 +63,23 @@ class Owner:
         with self._life, closing(self):
             pause_s = 0.0
             while True:
-                async with open_background() as actors:
-                    try:
-                        with explained(self.store.path) if self.store.path else nullcontext():
-                            self._core = Core(self.store, self.features, actors)
-                        self._failure = None
-                    except CallboardError as error:
-                        self._core, self._failure = None, error
-                    built, self._built, self._wanted = self._built, trio.Event(), trio.Event()
-                    built.set()
-                    if core := self._core:
-                        first_seq, core.supervisor.on_shortage = core.saved_seq, core.stop
+                try:
+                    with explained(self.store.path) if self.store.path else nullcontext():
+                        self._core = Core(self.store, self.features, self.root)
+                    self._failure = None
+                except CallboardError as error:
+                    self._core, self._failure = None, error
+                built, self._built, self._wanted = self._built, trio.Event(), trio.Event()
+                built.set()
+                if core := self._core:
+                    first_seq, core.supervisor.on_shortage = core.saved_seq, core.stop
+                    async with aclosing(core.supervisor):
                         await core.run()
-                        if core.saved_seq > first_seq:
-                            pause_s = 0.0
-                        if isinstance(core.failure, StoreGoneError):
-                            self.gone, self._gone_seq = core.failure, core.saved_seq
-                            self._went.set()
+                    if core.saved_seq > first_seq:
+                        pause_s = 0.0
+                    if isinstance(core.failure, StoreGoneError):
+                        self.gone, self._gone_seq = core.failure, core.saved_seq
+                        self._went.set()
                 # Those who ask again at once must not make a busy loop of a fault that lasts.
                 await trio.sleep(pause_s)
                 pause_s = min(_REBUILD_AFTER_S, 2 * pause_s or _FIRST_PAUSE_S)
@@ -109,15 +110,20 @@ class ReadOnlyLink:
 async def open_read_only(
     store: Store, features: Sequence[Feature | Deferred]
 ) -> AsyncIterator[ReadOnlyLink]:
-    async with open_background() as nursery:
-        yield ReadOnlyLink(Core(store, features, nursery))
+    async with open_root() as root:
+        yield ReadOnlyLink(Core(store, features, root))
 
 
 @asynccontextmanager
 async def open_owner(store: Store, features: Sequence[Feature | Deferred]) -> AsyncIterator[Owner]:
     """The core is shielded until the block ends, so that a cancelled block can still clean up."""
-    owner = Owner(store, features)
-    async with open_background() as nursery:
+
+    def record(actor: str, traceback: str, gave_up: bool) -> None:
+        if owner._core:
+            owner._core._record_crash(actor, traceback, gave_up)
+
+    async with open_root(record) as root, open_background() as nursery:
+        owner = Owner(store, features, root)
         nursery.start_soon(owner._run)
         try:
             await (await owner.core()).committed()

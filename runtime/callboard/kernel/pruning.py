@@ -7,6 +7,7 @@ from typing import ClassVar
 from attrs import frozen
 
 from callboard.kernel.core import Core
+from callboard.kernel.crashes import record_crash
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.events import Crash, Entity, Pruning, StorePruned
 from callboard.kernel.feature import Feature, Sweep
@@ -88,4 +89,6 @@ def _candidates(core: Core, request: Prune) -> set[str]:
     return settled
 
 
-KERNEL = Feature((Crash, Pruning), (Operation(Prune, prune, before=_catch_up, after=_discard),))
+KERNEL = Feature(
+    (Crash, Pruning), (Operation(Prune, prune, before=_catch_up, after=_discard), record_crash)
+)

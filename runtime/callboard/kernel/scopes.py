@@ -52,7 +52,7 @@ async def finish_in_thread(work: Callable[[], None]) -> None:
     await trio.lowlevel.wait_task_rescheduled(lambda _: trio.lowlevel.Abort.FAILED)
 
 
-def _clock_is_virtual() -> bool:
+def clock_is_virtual() -> bool:
     return hasattr(trio.lowlevel.current_clock(), "autojump_threshold")
 
 
@@ -61,7 +61,7 @@ async def off_loop(work: Callable[[], T], *, writes: bool = False) -> T:
 
     A cancel waits for work that `writes`, and leaves any other to finish unheard.
     """
-    if _clock_is_virtual():
+    if clock_is_virtual():
         await trio.lowlevel.checkpoint()
         return work()
     return await trio.to_thread.run_sync(work, abandon_on_cancel=not writes)
@@ -71,7 +71,7 @@ def move_on_after_real(
     seconds: float, *, shield: bool = False
 ) -> AbstractContextManager[trio.CancelScope, bool | None]:
     """For waits on processes and disks, which a virtual clock would cut short at once."""
-    if _clock_is_virtual():
+    if clock_is_virtual():
         return _timed_by_thread(seconds, shield)
     return trio.move_on_after(seconds, shield=shield)
 

@@ -18,11 +18,11 @@ from callboard.jobs.functions.service import Functions
 from callboard.jobs.output.service import Outputs
 from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
+from callboard.kernel.actor import open_root
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CLOSED, CallboardError
 from callboard.kernel.ids import number_of
 from callboard.kernel.journal import Journal
-from callboard.kernel.scopes import open_background
 from callboard.kernel.store import JOURNAL, Store
 from callboard.schedules.events import SchedulePaused
 from callboard.schedules.service import Schedules
@@ -43,8 +43,8 @@ _OUTPUT = re.compile(r"(job-\d+)\.(\d+)\.")
 async def bring_to_rest(copy: Path) -> None:
     with closing(Journal(copy / JOURNAL)) as journal:
         store = Store(copy, None, journal, read_only=True)  # So that its services start nothing.
-        async with open_background() as nursery:
-            core = Core(store, FEATURES, nursery)
+        async with open_root() as root:
+            core = Core(store, FEATURES, root)
             _drop_later_output(core)
             for end in (_end_jobs, _end_plans, _pause_schedules, _end_runs):
                 with core.step():

@@ -24,9 +24,9 @@ from callboard.client.feed.reach import Reached, reach
 from callboard.client.feed.websocket import ConnectionClosed, WebSocketConnection, join
 from callboard.features import operation_of
 from callboard.kernel import forks
-from callboard.kernel.actor import Mailbox
 from callboard.kernel.codec import wire
 from callboard.kernel.errors import CLOSED, CallboardError, InvalidInputError, from_wire
+from callboard.kernel.mailbox import Mailbox
 from callboard.kernel.operations import Request
 from callboard.kernel.scopes import open_background
 from callboard.kernel.store import require

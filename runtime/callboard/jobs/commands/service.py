@@ -31,10 +31,11 @@ from callboard.jobs.slots import Gate
 from callboard.jobs.state import Job
 from callboard.keeper import MAX_COMMANDS, PROTOCOL, descriptors
 from callboard.keeper.log import line
-from callboard.kernel.actor import Mailbox, RestartBudget
+from callboard.kernel.actor import RestartBudget
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.feature import Service
+from callboard.kernel.mailbox import Mailbox
 from callboard.kernel.scopes import move_on_after_real, open_background
 
 Message = dict[str, Any]

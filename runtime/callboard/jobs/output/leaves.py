@@ -53,7 +53,7 @@ class OutputLeaf(LeafKind):
                 conclude(absent if line is None else "printed", line)
 
         actor = self.core.supervisor.start(
-            f"{wait.id} {leaf}", scan, on_give_up=lambda _: conclude("unreadable")
+            "scanner", scan, name=f"{wait.id} {leaf}", on_give_up=lambda _: conclude("unreadable")
         )
         return actor.cancel
 
