@@ -7,6 +7,8 @@ from collections.abc import Sequence
 
 import orjson
 
+from callboard.kernel.text import shorten
+
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -15,7 +17,7 @@ def plain(text: str, width: int | None = None, *, lines: bool = False) -> str:
         return match[0] if lines and match[0] in "\n\t" else ascii(match[0])[1:-1]
 
     text = _UNPRINTABLE.sub(show, text)
-    return text if width is None or len(text) <= width else f"{text[: width - 3]}..."
+    return text if width is None else shorten(text, width, "...")  # Latin-1 has no ellipsis.
 
 
 def quoted(text: str) -> str:
@@ -23,21 +25,8 @@ def quoted(text: str) -> str:
     return "\n".join(f"  | {line}" for line in plain(text, lines=True).split("\n"))
 
 
-def duration(seconds: float | None) -> str:
-    if seconds is None:
-        return "-"
-    if seconds < 60:
-        return f"{seconds:.1f}s"
-    hours, minutes = divmod(int(seconds) // 60, 60)
-    return f"{hours}h{minutes:02}m" if hours else f"{minutes}m{int(seconds) % 60:02}s"
-
-
 def local_time(at: float) -> str:
     return time.strftime("%F %T", time.localtime(at))
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:

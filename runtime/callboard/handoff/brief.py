@@ -11,7 +11,6 @@ from typing import get_args
 from callboard.agents.approvals.service import Approvals
 from callboard.agents.conversations.context import MOST_FILES
 from callboard.agents.conversations.news import quoted
-from callboard.agents.conversations.service import brief as line
 from callboard.agents.conversations.state import Conversation, StoredMessage
 from callboard.agents.mail.service import Mailboxes
 from callboard.agents.todos.service import Todos
@@ -23,6 +22,7 @@ from callboard.jobs.statuses import Ending
 from callboard.kernel import secrets
 from callboard.kernel.core import Core
 from callboard.kernel.ids import number_of
+from callboard.kernel.secrets import brief as line
 from callboard.waits.service import Waits
 
 USUAL_WINDOW = 128_000

@@ -22,7 +22,7 @@ from callboard.handoff.state import Chain, gauges, level_of
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, NotFoundError
 from callboard.kernel.feature import Service, Sweep
-from callboard.kernel.store import write_private
+from callboard.kernel.files import write_private
 from callboard.sessions.state import with_ancestors
 
 UNKNOWN_WINDOW = "set it with --context-window, or with session.configure_handoff(window=...)"

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from callboard.agents.conversations import transcript
 from callboard.agents.conversations.events import MessageAdded
 from callboard.agents.conversations.news import quoted
-from callboard.agents.conversations.service import brief as line
 from callboard.agents.conversations.state import Conversation, StoredMessage
 from callboard.agents.conversations.steps import GO_ON
 from callboard.agents.conversations.values import Message, ToolCall
 from callboard.kernel.core import Core
+from callboard.kernel.secrets import brief as line
 
 _SHARE = 0.6  # Characters for each token of the window.
 _LEAST_CHARS = 200

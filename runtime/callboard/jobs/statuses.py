@@ -10,10 +10,3 @@ STATUSES: tuple[JobStatus, ...] = get_args(JobStatus)
 
 def tally(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{counts[s]:,} {s.replace('_', ' ')}" for s in STATUSES if counts[s])
-
-
-def ago(seconds: float) -> str:
-    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.0f} {unit} ago"
-    return f"{seconds:.0f} s ago"

@@ -14,7 +14,6 @@ from callboard.agents.conversations.ops import (
     check_owned,
     model_cursor,
 )
-from callboard.agents.conversations.service import brief
 from callboard.agents.conversations.showing import ShowOutput
 from callboard.agents.policy import Effect
 from callboard.agents.tools.tool import (
@@ -32,11 +31,13 @@ from callboard.jobs.info import JobInfo
 from callboard.jobs.ops import CancelJobs, get_jobs, get_results, list_jobs
 from callboard.jobs.output.ops import OutputPage, ReadOutput
 from callboard.jobs.start import Started
-from callboard.jobs.statuses import JobStatus, ago
+from callboard.jobs.statuses import JobStatus
 from callboard.kernel import keys, values
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import kind_of, number_of
 from callboard.kernel.operations import Name, Seconds
+from callboard.kernel.secrets import brief
+from callboard.kernel.text import ago
 
 PROMPT = """\
 Jobs: job_start runs shell commands in the background and returns at once. Start all that can run \

@@ -17,6 +17,7 @@ from pydantic import Field
 
 from callboard.kernel import keys
 from callboard.kernel.operations import Request
+from callboard.kernel.text import one_line
 
 R = TypeVar("R")
 
@@ -55,6 +56,11 @@ def _forms_of(value: str) -> list[str]:
 
 def blank(text: str) -> str:
     return keys.redact(text, _forms)
+
+
+def brief(text: str, limit: int) -> str:
+    """As one short line. It is blanked first, as a secret that had been cut would not be known."""
+    return one_line(blank(text), limit)
 
 
 def blank_part(text: str, *, cut_before: bool, cut_after: bool) -> str:

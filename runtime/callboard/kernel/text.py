@@ -3,8 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from callboard.kernel import secrets
-
 _CONTROLS = re.compile(r"(?!\s)[\x00-\x1f\x7f-\x9f]")
 
 
@@ -21,8 +19,8 @@ def shorten_bytes(text: str, limit: int, mark: str = "…") -> str:
 
 
 def one_line(text: str, limit: int) -> str:
-    """With no control characters. Secrets are blanked first, as a cut one would not be known."""
-    words = _CONTROLS.sub("", secrets.blank(text)).split(maxsplit=limit)
+    """With single spaces, and no control characters."""
+    words = _CONTROLS.sub("", text).split(maxsplit=limit)
     return shorten(" ".join(words[:limit]), limit)
 
 

@@ -6,6 +6,7 @@ import re
 import stat
 from pathlib import Path
 
+from callboard.kernel.text import shorten
 from callboard.writeback.values import MOST_FILE_BYTES
 
 _MOST_BYTES = 2 * MOST_FILE_BYTES
@@ -85,5 +86,4 @@ def subjects(root: Path, unread: list[str]) -> list[str]:
 
 def line(text: str, most: int = 240) -> str:
     """As one short line that cannot drive a terminal."""
-    text = text.strip()
-    return _CONTROL.sub(" ", text if len(text) <= most else f"{text[: most - 1]}…")
+    return _CONTROL.sub(" ", shorten(text.strip(), most))

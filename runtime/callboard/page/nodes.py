@@ -16,6 +16,7 @@ from callboard.jobs.state import Job
 from callboard.jobs.statuses import tally
 from callboard.kernel.core import Core
 from callboard.kernel.events import Crash, Entity
+from callboard.kernel.text import shorten
 from callboard.mcp.guests.state import Guest
 from callboard.page.service import COUNTED_LEAVES, Tallies, skim
 from callboard.sessions.service import Sessions
@@ -40,7 +41,7 @@ class Node:
 
 
 def short(text: str, limit: int = LABEL_CHARS) -> str:
-    return text if len(text) <= limit else f"{text[: limit - 1]}…"
+    return shorten(text, limit)
 
 
 def opening(text: str) -> str:

@@ -8,9 +8,10 @@ from cyclopts import App, Parameter
 from callboard.cli.options import seconds_of
 from callboard.cli.persons_only import refuse_inside_a_job
 from callboard.cli.subcommands import SHARED, Shared, listing
-from callboard.cli.text import duration, local_time
+from callboard.cli.text import local_time
 from callboard.client.runtime import DEFAULT_SESSION
 from callboard.jobs.commands import environment, shells
+from callboard.kernel.text import duration
 from callboard.schedules.handles import inherited_by
 from callboard.schedules.ops import CreateSchedule, ScheduleInfo, update_schedule
 from callboard.schedules.ops import list_schedules as list_schedules_op

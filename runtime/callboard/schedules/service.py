@@ -7,7 +7,6 @@ from contextlib import suppress
 from sortedcontainers import SortedList
 
 from callboard.agents.conversations.news import quoted
-from callboard.agents.conversations.service import brief
 from callboard.agents.mail.service import Mailboxes
 from callboard.agents.subagents.ops import Subagents
 from callboard.jobs.commands.private import PrivateFiles
@@ -18,6 +17,7 @@ from callboard.kernel import origins
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.feature import Service
+from callboard.kernel.secrets import brief
 from callboard.schedules import times
 from callboard.schedules.events import (
     ScheduleCreated,

@@ -9,8 +9,9 @@ from attrs import evolve
 from callboard.kernel import values
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, NotFoundError
+from callboard.kernel.oserrors import explained
 from callboard.tasks import library
-from callboard.tasks.folder import Folder, Setting, explained
+from callboard.tasks.folder import Folder, Setting
 from callboard.waits.leaves import Binding, Disarm, LeafKind, Settle, Verdict
 from callboard.waits.state import Wait
 

@@ -9,9 +9,11 @@ from itertools import count
 from pathlib import Path
 
 from callboard.kernel.errors import CallboardError, InvalidInputError, NotFoundError
-from callboard.kernel.store import belongs_to_a_store, sync_folder
+from callboard.kernel.files import sync_folder
+from callboard.kernel.oserrors import explained
+from callboard.kernel.store import belongs_to_a_store
 from callboard.tasks.documents import meta
-from callboard.tasks.folder import MARKER, Folder, Setting, discard, explained, guarded
+from callboard.tasks.folder import MARKER, Folder, Setting, discard, guarded
 from callboard.tasks.values import Deletion, TaskInfo
 
 _DRAFT, _DOOMED = ".new", ".deleted"

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from callboard.kernel.errors import CallboardError, StaleError
 from callboard.kernel.operations import Model
+from callboard.kernel.text import some_of
 from callboard.tasks import library, moving, reading
 from callboard.tasks.documents import checklist, facts, layout, log, markdown, meta
 from callboard.tasks.events import TaskStatus
@@ -145,10 +146,9 @@ def _with_notes(notes: str, round: Round, label: str) -> str:
 
 
 def _logged(text: str, round: Round, snapshot: Version, changes: ItemChanges, when: str) -> str:
-    changed = ", ".join(each.path for each in snapshot.changes[:20])
     details = [
         ("Items", told(changes)),
-        ("Files", changed + f", and {snapshot.changed - 20:,} more" * (snapshot.changed > 20)),
+        ("Files", some_of([each.path for each in snapshot.changes], 20, snapshot.changed)),
         ("Skipped", ", ".join(f"{each.path} ({each.why})" for each in snapshot.skipped[:20])),
         ("Ignored", ignored(snapshot)),
         *(("Decision", each) for each in round.decisions),

@@ -20,6 +20,7 @@ from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.events import Entity, Event
 from callboard.kernel.feature import Service
+from callboard.kernel.oserrors import explained
 from callboard.kernel.scopes import off_loop
 from callboard.sessions.events import LineageCancelled
 from callboard.sessions.service import Sessions
@@ -34,7 +35,7 @@ from callboard.tasks.events import (
     TaskSaved,
     TaskTaken,
 )
-from callboard.tasks.folder import LOCK, Folder, Setting, cut_short, explained
+from callboard.tasks.folder import LOCK, Folder, Setting, cut_short
 from callboard.tasks.leaf import TaskLeaf
 from callboard.tasks.moving import Moves, earlier_places
 from callboard.tasks.state import LibrarySetting, Task

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from callboard.jobs.statuses import ago
+from callboard.kernel.text import ago, shorten_bytes
 from callboard.tasks.documents import checklist, facts, markdown, meta
 from callboard.tasks.rounds import ignored, told
 from callboard.tasks.values import Briefing, Fact, Item, Milestone, Saved, TaskInfo
@@ -18,11 +18,6 @@ def _size(lines: Iterable[str]) -> int:
     return sum(len(line.encode()) + 1 for line in lines)
 
 
-def _cut(line: str, room: int) -> str:
-    data = line.encode()
-    return line if len(data) <= room else data[: room - 3].decode(errors="ignore") + "…"
-
-
 def _part(title: str, rows: Sequence[str], room: int, rest: str) -> list[str]:
     """As many rows as fit in `room`, and how to get the others."""
     shown = [f"\n## {title}"]
@@ -34,7 +29,7 @@ def _part(title: str, rows: Sequence[str], room: int, rest: str) -> list[str]:
     for row in rows:
         if room < 20:
             break
-        shown.append(_cut(row, room - 1))
+        shown.append(shorten_bytes(row, room - 1))
         room, whole = room - _size(shown[-1:]), whole + (shown[-1] == row)
     return [*shown, f"[{len(rows) - whole:,} more lines: {rest}]"]
 
@@ -85,16 +80,16 @@ def briefing(it: Briefing, room: int, get: str) -> str:
     """Within `room` bytes, but for hard facts, which are never cut. `get` reads a document."""
 
     def listed(rows: Iterable[str]) -> list[str]:
-        return [f"- {_cut(row, _LINE_BYTES)}" for row in rows]
+        return [f"- {shorten_bytes(row, _LINE_BYTES)}" for row in rows]
 
     def block(text: str) -> list[str]:
         return markdown.as_block(text).split("\n") if text else []
 
     saved = "never" if it.since_save_s is None else ago(it.since_save_s)
-    changes = _cut(it.last_changes, _LINE_BYTES) or "no change"
+    changes = shorten_bytes(it.last_changes, _LINE_BYTES) or "no change"
     head = [
-        _cut(f"# {headline(it.task)}", 2 * _LINE_BYTES),
-        _cut(f"Workspace: {it.task.workspace}", 3 * _LINE_BYTES),
+        shorten_bytes(f"# {headline(it.task)}", 2 * _LINE_BYTES),
+        shorten_bytes(f"Workspace: {it.task.workspace}", 3 * _LINE_BYTES),
         f"Last saved: {saved}. Items in that round: {changes}.",
         "Bytes: " + ", ".join(f"{name} {size:,}" for name, size in it.sizes.items()),
     ]
@@ -143,6 +138,7 @@ def saved(it: Saved) -> Iterator[str]:
     if len(it.snapshot.skipped) > 10:
         yield "More were skipped. `callboard task versions` names them."
     if it.snapshot.ignored:
-        yield f"Not saved, because Git ignores them: {_cut(ignored(it.snapshot), 2 * _LINE_BYTES)}"
+        names = shorten_bytes(ignored(it.snapshot), 2 * _LINE_BYTES)
+        yield f"Not saved, because Git ignores them: {names}"
     if it.lessons:
         yield f"Lessons for a person to keep are suggested in {it.lessons}. Nothing was installed."

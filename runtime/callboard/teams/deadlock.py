@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from callboard.agents.conversations import news
 from callboard.agents.conversations.ops import activity
-from callboard.agents.conversations.service import Conversations, brief
+from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.state import Conversation
 from callboard.jobs.service import Jobs
 from callboard.kernel.core import Core
 from callboard.kernel.ids import kind_of
+from callboard.kernel.secrets import brief
 from callboard.schedules.service import Schedules
 from callboard.teams.events import MemberJoined
 from callboard.teams.service import Teams

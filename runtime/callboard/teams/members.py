@@ -5,19 +5,21 @@ import os
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import trio
 
 from callboard.agents.subagents.ops import StartedSubagent
 from callboard.kernel.errors import CallboardError, StoreError
+from callboard.kernel.git import Git
 from callboard.kernel.scopes import off_loop
 from callboard.teams.events import Worktree
 from callboard.teams.roster import Checkout, StartMember
 
 FOLDER = ".worktrees"
-_OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
-"""Inside a Git hook these name its repository and index, whatever folder Git is given."""
+_GIT_TIMEOUT_S = 600
+"""Checking out a large repository takes minutes."""
 
 
 async def start_in_worktree(
@@ -98,16 +100,9 @@ def _is_cached(worktree: Worktree, file: Path) -> bool:
 
 
 async def _git(folder: str | os.PathLike[str], *arguments: str) -> str:
-    """With no hooks or monitor: whoever approved a worktree did not approve running those."""
-    settings = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false")
-    argv = ["git", "-C", os.fspath(folder), *settings, *arguments]
-    env = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK}
+    git = Git(folder, *arguments, timeout_s=_GIT_TIMEOUT_S)
     try:
-        done = await trio.run_process(
-            argv, env=env, capture_stdout=True, capture_stderr=True, check=False
-        )
-    except OSError as error:
-        raise CallboardError(f"A worktree needs Git, which could not be run: {error}") from None
-    if done.returncode:
-        raise CallboardError(f"git {arguments[0]}: {done.stderr.decode(errors='replace').strip()}")
-    return os.fsdecode(done.stdout).removesuffix("\n")
+        answer = partial(git.output, errors="surrogateescape")  # It may be a path.
+        return await trio.to_thread.run_sync(answer, abandon_on_cancel=True)
+    finally:
+        git.stop()

@@ -5,7 +5,7 @@ from functools import partial
 from typing import TypeVar
 
 from callboard.agents.conversations.events import Stopped, Tracked
-from callboard.agents.conversations.service import Conversations, brief
+from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.state import Conversation
 from callboard.agents.mail.events import MailSent
 from callboard.agents.mail.service import Mailboxes
@@ -14,6 +14,7 @@ from callboard.kernel.core import Core
 from callboard.kernel.errors import NotFoundError
 from callboard.kernel.events import Event
 from callboard.kernel.feature import Service
+from callboard.kernel.secrets import brief
 from callboard.sessions.events import LineageCancelled, RunEnded
 from callboard.sessions.state import is_within
 from callboard.teams.board import Board

@@ -10,7 +10,6 @@ from attrs import evolve
 from pydantic import Field
 
 from callboard.agents.conversations.service import Conversations
-from callboard.agents.todos.state import one_line
 from callboard.jobs.service import Jobs
 from callboard.kernel.core import Core
 from callboard.kernel.errors import (
@@ -22,6 +21,7 @@ from callboard.kernel.errors import (
 )
 from callboard.kernel.ids import kind_of, number_of
 from callboard.kernel.operations import Model, Name, operation
+from callboard.kernel.text import one_line, some_of
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
 from callboard.teams import events as e
@@ -53,7 +53,7 @@ def get_ticket(core: Core, team: Team, name: str) -> Ticket:
     if found := find_ticket(core, team, name):
         return found
     live = sorted(core.service(Teams).boards[team.id].live, key=number_of)
-    known = ", ".join(live[:30]) + (f" and {len(live) - 30:,} more" if live[30:] else "")
+    known = some_of(live, 30)
     raise NotFoundError(
         f"{team.key} has no ticket {name!r}. The unfinished ones are: {known or 'none'}."
     )

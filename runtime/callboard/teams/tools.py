@@ -114,7 +114,7 @@ async def _start(ctx: ToolContext, args: Team) -> Reply:
     request = roster.StartMember(name=args.member or "", prompt=args.text or "", **me)
     if args.worktree:
         name = (await ctx.client.call(roster.get_team(**me))).name
-        started = await members.start_in_worktree(ctx.call, request, name, ctx.cwd)
+        started = await members.start_in_worktree(ctx.client.call, request, name, ctx.cwd)
         where = f" It works on the branch {name}/{args.member}, which is yours to merge."
     else:
         started, where = await ctx.client.call(request), ""

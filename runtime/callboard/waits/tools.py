@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from callboard.agents.conversations.ops import CreateTracked, acknowledge_news, check_owned
-from callboard.agents.conversations.service import brief
 from callboard.agents.policy import Effect
 from callboard.agents.tools.tool import (
     Arguments,
@@ -28,6 +27,7 @@ from callboard.jobs.tools import Cursor, Ids
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import kind_of
 from callboard.kernel.operations import Name, Seconds
+from callboard.kernel.secrets import brief
 from callboard.waits.events import Mode
 from callboard.waits.ops import cancel_wait, list_waits
 from callboard.waits.plan import Condition

@@ -16,7 +16,7 @@ from contextlib import ExitStack
 from attrs import evolve
 
 from callboard.kernel.errors import CallboardError, InvalidInputError
-from callboard.kernel.store import sync_folder
+from callboard.kernel.files import sync_folder
 from callboard.writeback import authority, building, judging, recovery
 from callboard.writeback.git import Move, Repository
 from callboard.writeback.judging import Clear

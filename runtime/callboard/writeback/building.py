@@ -8,8 +8,9 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from callboard.kernel.errors import CallboardError
-from callboard.kernel.store import sync_folder
-from callboard.writeback.git import COMMIT_ID, Repository, Running
+from callboard.kernel.files import sync_folder
+from callboard.kernel.git import Git
+from callboard.writeback.git import COMMIT_ID, Repository
 from callboard.writeback.judging import Clear, folders_of
 from callboard.writeback.values import Proposal
 
@@ -35,17 +36,17 @@ class Build:
         self._reading = self._git("read-tree", base, GIT_INDEX_FILE=self._index)
         self._listing = self._git("config", "--list", "-z")
         self._attributing = self._git("check-attr", "-z", "--all", "--", *proposal.paths)
-        self._storing: list[tuple[Running, list[str]]] = []
+        self._storing: list[tuple[Git, list[str]]] = []
         self._threads = stack.enter_context(ThreadPoolExecutor(_SYNCERS))
         self._syncing: list[Future[None]] = []
         self._paths: list[str] = []
         self._is_converted = False
         self.signing: list[str] = []
 
-    def _git(self, *arguments: str | Path, **env: str | Path) -> Running:
+    def _git(self, *arguments: str | Path, **env: str | Path) -> Git:
         return self._start(self._repository.start(*arguments, **env))
 
-    def tree(self, clear: Clear) -> Running:
+    def tree(self, clear: Clear) -> Git:
         """Its output is the tree's id. The blobs may not be stored until `finish`."""
         entries = (each.partition("\n") for each in self._listing.output().split("\0"))
         on = {name: not given or value.lower() not in _FALSE for name, given, value in entries}
@@ -102,13 +103,13 @@ class Build:
             syncing.result()
 
 
-def check_out(repository: Repository, index: Path, paths: Iterable[str]) -> Running:
+def check_out(repository: Repository, index: Path, paths: Iterable[str]) -> Git:
     """Into `files`, beside `index`, with the line ends and smudging that the work tree needs."""
     prefix = f"--prefix={index.with_name('files')}/"
     return repository.start("checkout-index", "--force", prefix, "--", *paths, GIT_INDEX_FILE=index)
 
 
-def next_index(repository: Repository, index: Path, tree: str, paths: Iterable[str]) -> Running:
+def next_index(repository: Repository, index: Path, tree: str, paths: Iterable[str]) -> Git:
     """Make `index` a copy of the owner's, with `paths` as they are in `tree`."""
     with suppress(FileNotFoundError):  # To Git, a missing index is an empty one.
         shutil.copy2(repository.private / "index", index)  # Git compares files' times with its.

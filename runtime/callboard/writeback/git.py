@@ -1,9 +1,8 @@
-"""Running the real `git`, on exactly the repository that was named, and with no hooks."""
+"""A repository, as write-back asks Git about it and moves its branch."""
 
 import os
 import re
-import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -12,20 +11,19 @@ from typing import Self
 from attrs import field, frozen
 
 from callboard.kernel.errors import CallboardError, InvalidInputError
+from callboard.kernel.git import Git, environment
 
 LEAST_VERSION = (2, 36)
 """The first with `core.fsync` and `reset --no-refresh`. An older one would ignore the former."""
 COMMIT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
-_PATIENCE_S = 120
 _SETTINGS = (
-    "core.hooksPath=/dev/null", "core.fsmonitor=false", "core.splitIndex=false",
-    "core.fsync=committed", "core.fsyncMethod=fsync", "core.filesRefLockTimeout=5000",
-    "core.safecrlf=false", "i18n.commitEncoding=UTF-8", "user.useConfigOnly=true",
-)  # fmt: skip
-# Inside a hook, these would give us the hook's repository, index and date.
-_ELSEWHERE = re.compile(
-    r"GIT_(DIR|(IMPLICIT_)?WORK_TREE|(INDEX|GRAFT|SHALLOW)_FILE|COMMON_DIR|CONFIG|NAMESPACE|PREFIX"
-    r"|\w*OBJECT_DIRECTOR\w+|QUARANTINE_PATH|\w+_PATHSPECS|(AUTHOR|COMMITTER)_DATE)"
+    "core.splitIndex=false",
+    "core.fsync=committed",
+    "core.fsyncMethod=fsync",
+    "core.filesRefLockTimeout=5000",
+    "core.safecrlf=false",
+    "i18n.commitEncoding=UTF-8",
+    "user.useConfigOnly=true",
 )
 _IN_PROGRESS = {
     "MERGE_HEAD": "merge", "rebase-merge": "rebase", "rebase-apply": "rebase",
@@ -35,62 +33,9 @@ _IN_PROGRESS_REFS = {"CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
 """Only Git can say whether these exist: in a reftable repository they are not files."""
 
 
-def _inherited() -> dict[str, str]:
-    kept = {name: text for name, text in os.environ.items() if not _ELSEWHERE.fullmatch(name)}
-    return kept | {"LC_ALL": "C"}
-
-
-class _Process(subprocess.Popen[bytes]):
-    def wait(self, timeout: float | None = None) -> int:
-        """Git closes its output only by ending, and a wait with a time limit would poll."""
-        return super().wait()
-
-
-class Running:
-    """Several can run side by side. Each has its own POSIX session, so Ctrl-C leaves no lock."""
-
-    def __init__(
-        self,
-        folder: Path,
-        *arguments: str | Path,
-        env: Mapping[str, str | Path] | None = None,
-        holding: tuple[int, ...] = (),
-    ) -> None:
-        self.name = arguments[2 if arguments[0] == "-c" else 0]
-        settings = (word for each in _SETTINGS for word in ("-c", each))
-        try:
-            self.process = _Process(
-                ["git", "-C", folder, "--no-optional-locks", *settings, *arguments],
-                env=env or _inherited(),
-                stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
-                start_new_session=True, pass_fds=holding,
-            )  # fmt: skip
-        except OSError as error:
-            raise CallboardError(f"Write-back needs Git, which could not be run: {error}") from None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        """Waits for one whose output turned out not to be needed."""
-        if self.process.returncode is None:
-            self.output(ok=tuple(range(-64, 256)))
-
-    def output(self, given: str = "", *, ok: tuple[int, ...] = (0,)) -> str:
-        with self.process:
-            try:
-                out, said = self.process.communicate(given.encode(), timeout=_PATIENCE_S)
-            except subprocess.TimeoutExpired:
-                self.process.terminate()
-                raise CallboardError(f"git {self.name} took over {_PATIENCE_S} s.") from None
-        if self.process.returncode not in ok:
-            raise CallboardError(f"git {self.name}: {said.decode(errors='replace').strip()[:2000]}")
-        return out.decode(errors="replace").removesuffix("\n")
-
-
 @cache
 def _check_version(_search_path: str | None) -> None:
-    said = Running(Path("/"), "version").output()
+    said = Git(Path("/"), "version").output()
     if tuple(map(int, re.findall(r"\d+", said)[:2])) < LEAST_VERSION:
         least = ".".join(map(str, LEAST_VERSION))
         raise CallboardError(f"Write-back needs Git {least} or later, and found {said}.")
@@ -105,7 +50,7 @@ class Repository:
     """The one that has the branches."""
     holding: tuple[int, ...] = ()
     """Descriptors of locks, which each Git process keeps until it ends, even if we die first."""
-    env: dict[str, str] = field(factory=_inherited, repr=False, eq=False)
+    env: dict[str, str] = field(factory=environment, repr=False, eq=False)
 
     @classmethod
     def at(cls, folder: str | os.PathLike[str]) -> Self:
@@ -113,23 +58,25 @@ class Repository:
         root = Path(folder).resolve()
         asked = ("--show-toplevel", "--absolute-git-dir", "--git-common-dir")
         try:
-            top, private, shared = Running(root, "rev-parse", *asked).output().split("\n")
+            top, private, shared = Git(root, "rev-parse", *asked).output().split("\n")
         except (CallboardError, ValueError) as error:
             raise InvalidInputError(f"{root} is not a Git work tree. {error}") from None
         if not root.samefile(top):
             raise InvalidInputError(f"{root} is not the root of its Git work tree; {top} is.")
         return cls(root, Path(private), root / shared)
 
-    def start(self, *arguments: str | Path, **env: str | Path) -> Running:
-        return Running(self.root, *arguments, env={**self.env, **env}, holding=self.holding)
+    def start(self, *arguments: str | Path, **env: str | Path) -> Git:
+        return Git(
+            self.root, *arguments, settings=_SETTINGS, env={**self.env, **env}, holding=self.holding
+        )
 
     def git(self, *arguments: str | Path, **env: str | Path) -> str:
         return self.start(*arguments, **env).output()
 
-    def ask_head(self) -> Running:
+    def ask_head(self) -> Git:
         return self.start("rev-parse", "HEAD", "--symbolic-full-name", "HEAD")
 
-    def head(self, asked: Running | None = None) -> tuple[str, str]:
+    def head(self, asked: Git | None = None) -> tuple[str, str]:
         """Its commit, and the full name of its branch, which is `HEAD` if it is detached."""
         try:
             commit, branch = (asked or self.ask_head()).output().split("\n")
@@ -157,7 +104,7 @@ class Repository:
 class Move:
     """Of a branch, in two steps. If we die between them, Git sees its input close, and lets go."""
 
-    running: Running
+    running: Git
 
     def lock(self, branch: str, old: str, new: str) -> bool:
         """Only if it is still at `old`."""
@@ -173,6 +120,7 @@ class Move:
 
 def identity(folder: Path) -> tuple[str, ...]:
     """As the caller's own configuration and environment have it; never one that Git guesses."""
-    asked = [Running(folder, "var", f"GIT_{role}_IDENT") for role in ("AUTHOR", "COMMITTER")]
+    roles = ("AUTHOR", "COMMITTER")
+    asked = [Git(folder, "var", f"GIT_{role}_IDENT", settings=_SETTINGS) for role in roles]
     found = [re.match(r"(.*) <(.*)>", each.output(ok=(0, 128))) for each in asked]
     return tuple(part for match in found if match for part in match.groups()) if all(found) else ()

@@ -11,9 +11,11 @@ from pathlib import Path
 from attrs import frozen
 
 from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.git import Git
 from callboard.kernel.store import belongs_to_a_store
+from callboard.kernel.text import some_of
 from callboard.writeback import authority
-from callboard.writeback.git import COMMIT_ID, Repository, Running
+from callboard.writeback.git import COMMIT_ID, Repository
 from callboard.writeback.values import (
     MOST_FILE_BYTES,
     Mode,
@@ -130,7 +132,7 @@ def judge(repository: Repository, proposal: Proposal, mode: Mode) -> Receipt | C
     return Clear(branch, writes, hashes, modes)
 
 
-def _ask(repository: Repository, paths: list[str]) -> Iterable[Running]:
+def _ask(repository: Repository, paths: list[str]) -> Iterable[Git]:
     # With an escape it is a pattern, which matches an entry of that name and none beneath it.
     names = [*paths, *(f":(glob){each[:-1]}\\{each[-1]}" for each in folders_of(paths))]
     yield repository.ask_head()
@@ -140,7 +142,7 @@ def _ask(repository: Repository, paths: list[str]) -> Iterable[Running]:
 
 
 def _untidy(
-    asked: list[Running], present: dict[str, bytes | None]
+    asked: list[Git], present: dict[str, bytes | None]
 ) -> tuple[dict[str, str], dict[str, str]]:
     """What is wrong with each target that is not simply committed or absent; and Git's modes."""
     staged, listed = (each.output().split("\0")[:-1] for each in asked[:2])
@@ -196,8 +198,7 @@ def conflict(repository: Repository, proposal: Proposal, mode: Mode) -> Receipt:
     else:
         running = repository.start(*listing)
         files = running.output(ok=(0, 128)).split("\0")[:-1]
-        rest = f" and {len(files) - 20:,} more" * (len(files) > 20)
-        what = f"Changed since the plan's base: {', '.join(files[:20]) or 'no files'}{rest}"
+        what = f"Changed since the plan's base: {some_of(files, 20) or 'no files'}"
         if running.process.returncode:
             what = "The plan's base is not a commit of this repository"
     return Receipt(

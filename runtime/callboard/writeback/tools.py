@@ -22,6 +22,7 @@ from callboard.agents.tools.tool import (
 from callboard.jobs.tools import Cursor
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.scopes import off_loop
+from callboard.kernel.text import some_of
 from callboard.writeback.ops import SubmitPlan
 from callboard.writeback.records import Records, Update
 from callboard.writeback.values import Proposal, Receipt
@@ -38,8 +39,7 @@ def told(receipt: Receipt, paged_by: str | None = None) -> str:
         rows.append(f"Commit: {receipt.commit}")
     if receipt.changed:
         shown = fitting(receipt.changed, PAGE_BYTES // 2)
-        rest = len(receipt.changed) - len(shown)
-        rows.append(f"Changed: {', '.join(shown)}" + f" and {rest} more" * bool(rest))
+        rows.append(f"Changed: {some_of(receipt.changed, len(shown))}")
     if receipt.undo:
         rows.append(f"Undo: {receipt.undo}")
     if receipt.status == "preview":

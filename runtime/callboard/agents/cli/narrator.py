@@ -8,7 +8,8 @@ from callboard.agents.agent import Happening
 from callboard.agents.approvals.ops import NOBODY, ApprovalInfo
 from callboard.agents.conversations.ops import AgentInfo
 from callboard.agents.conversations.values import Message
-from callboard.cli.text import count, plain, quoted
+from callboard.cli.text import plain, quoted
+from callboard.kernel.text import count
 
 _WIDTH = 200
 _HINT = "Pass --yes or --allow RULE to permit it, or --wait-for-approval to answer from elsewhere."

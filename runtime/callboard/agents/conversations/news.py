@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from attrs import frozen
 
 from callboard.agents.conversations.events import Told
-from callboard.agents.conversations.service import brief
 from callboard.agents.conversations.showing import blank_output
 from callboard.agents.conversations.state import Conversation
 from callboard.agents.conversations.values import Message
@@ -22,6 +21,8 @@ from callboard.jobs.statuses import tally
 from callboard.kernel import keys, values
 from callboard.kernel.core import Core
 from callboard.kernel.ids import kind_of
+from callboard.kernel.secrets import brief
+from callboard.kernel.text import shorten_bytes, some_of
 from callboard.waits.service import Waits
 from callboard.waits.state import Wait
 
@@ -155,11 +156,7 @@ def _by_status(core: Core, ids: list[str]) -> str:
     groups: dict[str, list[str]] = {}
     for job in core.entities.scan(Job, ids):
         groups.setdefault(job.status, []).append(job.id)
-    return "; ".join(
-        f"{', '.join(names[:_NAMED])}"
-        f"{f' and {len(names) - _NAMED:,} more' if names[_NAMED:] else ''} {status}"
-        for status, names in groups.items()
-    )
+    return "; ".join(f"{some_of(names, _NAMED)} {status}" for status, names in groups.items())
 
 
 def _as_message(core: Core, sent: MailSent) -> Message:
@@ -200,8 +197,8 @@ def _digest(core: Core, parts: list[tuple[str, list[str]]], room: int) -> str:
     lines, everything = [], dict.fromkeys(id for _, ids in parts for id in ids)
     for headline, ids in parts[:10]:
         counts = core.entities.count(Job, ids)
-        fitted = headline.encode()[: room // 2 // len(parts[:10])].decode(errors="ignore")
-        lines.append(f"{fitted}{'…' * (fitted != headline)} {tally(counts)}.".removesuffix(" ."))
+        fitted = shorten_bytes(headline, room // 2 // len(parts[:10]))
+        lines.append(f"{fitted} {tally(counts)}.".removesuffix(" ."))
     if parts[10:]:
         lines.append(f"{len(parts) - 10} more waits have ended; see wait_list.")
     jobs = [job for job in core.entities.scan(Job, list(everything)) if job.ending]

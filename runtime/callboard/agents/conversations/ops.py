@@ -17,7 +17,7 @@ from callboard.agents.conversations import (
 )
 from callboard.agents.conversations.budgets import Budgets
 from callboard.agents.conversations.events import BudgetSet, OutputRead, Told, Tracked
-from callboard.agents.conversations.service import Conversations, brief
+from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.state import Conversation, StoredMessage
 from callboard.agents.conversations.values import Budget, Count, Message, Settings, Usage
 from callboard.agents.subagents import ops as subagents
@@ -31,7 +31,7 @@ from callboard.kernel.events import Entity
 from callboard.kernel.feature import Feature
 from callboard.kernel.ids import kind_of
 from callboard.kernel.operations import Name, Operation, operation
-from callboard.kernel.secrets import ForAModel
+from callboard.kernel.secrets import ForAModel, brief
 from callboard.queues import ops as remote
 from callboard.sessions.ops import SessionName
 from callboard.sessions.state import Session, is_within

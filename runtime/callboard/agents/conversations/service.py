@@ -22,10 +22,11 @@ from callboard.jobs.commands.private import PrivateFiles
 from callboard.jobs.events import JobEnded
 from callboard.jobs.service import Jobs
 from callboard.jobs.statuses import Ending, tally
-from callboard.kernel import secrets, values
+from callboard.kernel import values
 from callboard.kernel.core import Core
 from callboard.kernel.errors import StaleError
 from callboard.kernel.feature import Service, Sweep
+from callboard.kernel.secrets import brief
 from callboard.sessions.events import LineageCancelled, SessionRetired
 from callboard.sessions.service import Sessions
 from callboard.sessions.state import Session, is_within
@@ -231,8 +232,3 @@ _JOB_ENDINGS: dict[str, Ending] = {
     "interrupted": "cancelled",
     "failed": "failed",
 }
-
-
-def brief(text: str, limit: int) -> str:
-    line = " ".join(secrets.blank(text)[: 4 * limit].split())
-    return line if len(line) <= limit else f"{line[: limit - 1]}…"

@@ -3,7 +3,6 @@ from typing import Annotated, ClassVar, Literal
 from attrs import frozen
 from pydantic import Field
 
-from callboard.agents.conversations.service import brief
 from callboard.agents.goals import state
 from callboard.agents.goals.events import Author, GoalEdited, GoalMoved, GoalSet, GoalStatus
 from callboard.agents.goals.service import Goals
@@ -12,6 +11,7 @@ from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError, NotFoundError
 from callboard.kernel.feature import Feature
 from callboard.kernel.operations import Operation, Request, operation
+from callboard.kernel.secrets import brief
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
 

@@ -7,7 +7,6 @@ from attrs import evolve
 from pydantic import Field
 
 from callboard.agents.approvals.text import visible
-from callboard.agents.conversations.service import brief
 from callboard.agents.goals.events import GoalStatus
 from callboard.agents.goals.ops import UpdateGoal, list_goals, set_goal
 from callboard.agents.policy import Effect
@@ -16,6 +15,7 @@ from callboard.jobs import tools as jobs
 from callboard.jobs.commands import environment, shells
 from callboard.kernel import keys
 from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.secrets import brief
 from callboard.schedules.ops import CreateSchedule, ScheduleInfo, list_schedules, update_schedule
 
 _MOVES: dict[str, GoalStatus] = {

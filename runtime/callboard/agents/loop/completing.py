@@ -9,7 +9,6 @@ from attrs import evolve
 
 from callboard.agents.agent import Agent, Happening
 from callboard.agents.conversations.leases import Lease
-from callboard.agents.conversations.service import brief
 from callboard.agents.conversations.steps import Record, Step, pause_agent, reserve_tokens
 from callboard.agents.conversations.values import Message, Usage
 from callboard.agents.models.model import (
@@ -23,6 +22,7 @@ from callboard.agents.models.model import (
 )  # fmt: skip
 from callboard.agents.tools.catalogue import system_prompt
 from callboard.agents.tools.tool import ToolContext
+from callboard.kernel.secrets import brief
 from callboard.queues.tools import allowing
 
 TRIES = 5

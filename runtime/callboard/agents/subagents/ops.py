@@ -20,7 +20,7 @@ from callboard.agents.conversations.events import (
     Told,
     Tracked,
 )
-from callboard.agents.conversations.service import Conversations, brief
+from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.state import Conversation
 from callboard.agents.conversations.values import Settings
 from callboard.agents.mail.events import RUNTIME, Lane
@@ -36,6 +36,7 @@ from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.feature import Service
 from callboard.kernel.ids import number_of
 from callboard.kernel.operations import Seq, operation
+from callboard.kernel.secrets import brief
 from callboard.sessions.events import LineageCancelled
 from callboard.sessions.ops import SessionName, open_session
 from callboard.sessions.service import Sessions

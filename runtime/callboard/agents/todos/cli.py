@@ -7,10 +7,11 @@ from callboard.agents.todos.ops import Board, Pin, list_todos
 from callboard.agents.todos.state import row
 from callboard.cli import options
 from callboard.cli.persons_only import refuse_inside_a_job
-from callboard.cli.text import count, plain, print_json
+from callboard.cli.text import plain, print_json
 from callboard.client.opening import connect, look_at
 from callboard.client.runtime import DEFAULT_SESSION
 from callboard.kernel.store import require
+from callboard.kernel.text import count
 
 
 def todos(

@@ -12,9 +12,9 @@ from callboard.agents.todos.events import (
     TodosArchived,
     TodoStatus,
     TodosWritten,
-)  # fmt: skip
+)
 from callboard.agents.todos.service import Todos
-from callboard.agents.todos.state import OPEN, Archive, Checklist, one_line
+from callboard.agents.todos.state import OPEN, Archive, Checklist
 from callboard.kernel import secrets
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError, NotFoundError
@@ -22,6 +22,7 @@ from callboard.kernel.events import Event
 from callboard.kernel.feature import Feature
 from callboard.kernel.operations import Model, Name, Operation, Request, operation
 from callboard.kernel.secrets import ForAModel
+from callboard.kernel.text import some_of
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
 
@@ -74,11 +75,12 @@ def _change(core: Core, event: Event, ids: list[str], notes: list[str]) -> Chang
 
 def _fit(text: str, limit: int, notes: list[str]) -> str:
     """A cut is told, so that its writer can keep the rest elsewhere."""
-    line = one_line(secrets.blank(text), limit)
+    if len(line := secrets.brief(text, limit + 1)) <= limit:
+        return line
     note = f"Text past {limit} characters was cut. Keep anything longer in a file."
-    if len(line) > limit and note not in notes:
+    if note not in notes:
         notes.append(note)
-    return line
+    return f"{line[:limit]}…"
 
 
 def _check_room(checklist: Checklist, more: int) -> None:
@@ -240,9 +242,8 @@ def archive_todos(
                 f"{len(others)} archives already have unfinished todos. Use keep_open, cancel the "
                 f"open todos first, or deal with an archive: restore={others[0]} is the oldest."
             )
-        more = f" and {len(unfinished) - 5} more" if unfinished[5:] else ""
         notes.append(
-            f"Unfinished: {', '.join(unfinished[:5])}{more}. restore={generation} brings them back."
+            f"Unfinished: {some_of(unfinished, 5)}. restore={generation} brings them back."
         )
     elif len(finished) == state.MAX_ARCHIVES:
         notes.append(

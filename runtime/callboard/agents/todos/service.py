@@ -1,7 +1,8 @@
 """Finds a lineage's checklist, and writes its part of the context card."""
 
-from callboard.agents.todos.state import OPEN, Checklist, one_line
+from callboard.agents.todos.state import OPEN, Checklist
 from callboard.kernel.feature import Service
+from callboard.kernel.text import one_line
 
 _CARD_BYTES = 3500
 _CARD_ROWS = 20

@@ -1,6 +1,5 @@
 """Any status may follow any other. The one rule is that at most one todo is active."""
 
-import unicodedata
 from typing import Self, assert_never
 
 from attrs import Factory, define, evolve, frozen
@@ -101,12 +100,6 @@ class Checklist(Entity):
 
     def listing(self) -> Listing:
         return Listing(False, "open", self.key, self.key)
-
-
-def one_line(text: str, limit: int) -> str:
-    kept = (c for c in text if c.isspace() or unicodedata.category(c) != "Cc")
-    line = " ".join("".join(kept).split())
-    return line if len(line) <= limit else f"{line[:limit]}…"
 
 
 def row(todo: Todo) -> str:

@@ -2,7 +2,6 @@ from typing import Annotated
 
 from pydantic import Field
 
-from callboard.agents.conversations.service import brief
 from callboard.agents.todos.ops import (
     Changed,
     NewTodo,
@@ -24,6 +23,7 @@ from callboard.agents.tools.tool import (
     page_of,
 )
 from callboard.jobs.tools import Cursor
+from callboard.kernel.secrets import brief
 
 PROMPT = """\
 Todos: for work of several steps, list them with todo_create and keep one active. Close each with \

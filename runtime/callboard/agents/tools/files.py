@@ -2,9 +2,7 @@
 
 import hashlib
 import os
-import shutil
 import stat
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,6 +26,8 @@ from callboard.agents.tools.tool import (
 from callboard.jobs.tools import Cursor
 from callboard.kernel import keys
 from callboard.kernel.errors import InvalidInputError, StaleError
+from callboard.kernel.files import beside, drafted
+from callboard.kernel.oserrors import explained
 from callboard.kernel.store import belongs_to_a_store
 from callboard.writeback import authority
 
@@ -58,11 +58,10 @@ def _inside(ctx: ToolContext, given: str, *, writing: bool = False) -> Path:
 @contextmanager
 def _explained(given: str) -> Iterator[None]:
     try:
-        yield
+        with explained(f"use {given!r}", InvalidInputError):
+            yield
     except UnicodeError:
         raise InvalidInputError(f"{given!r} is not UTF-8 text. Use a command for it.") from None
-    except OSError as error:
-        raise InvalidInputError(f"Cannot use {given!r}: {error.strerror}.") from None
     except ValueError as error:
         if isinstance(error, InvalidInputError):
             raise
@@ -96,17 +95,8 @@ def _read_to_change(path: Path) -> str:
 
 def _write(path: Path, before: str, text: str) -> None:
     """By replacement, so that a crash leaves it whole."""
-    data, existing = text.encode(), path.stat() if path.exists() else None
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".callboard-") as folder:
-        with (draft := Path(folder, "draft")).open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())  # Or a power cut could leave an empty file in its place.
-        if existing:
-            os.chown(draft, existing.st_uid, existing.st_gid)
-            shutil.copystat(path, draft)
-            os.utime(draft)
+    with drafted(beside(path), text.encode(), like=path) as draft:
         if (_read(path) if path.exists() else "") != before:  # The sync can take a while.
             raise StaleError(f"{path.name} changed just now. Nothing was written. Read it again.")
         draft.replace(path)

@@ -6,12 +6,13 @@ from attrs import frozen
 from pydantic import Field
 
 from callboard.agents.conversations import transcript
-from callboard.agents.conversations.service import Conversations, brief
+from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.state import Conversation, StoredMessage
 from callboard.agents.conversations.values import Message
 from callboard.kernel.core import Core
 from callboard.kernel.errors import NotFoundError
 from callboard.kernel.operations import Name, Seq, operation
+from callboard.kernel.secrets import brief
 from callboard.page.nodes import opening, short
 from callboard.sessions.ops import SessionName
 from callboard.sessions.state import Session

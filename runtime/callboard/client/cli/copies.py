@@ -2,7 +2,6 @@
 
 import os
 import sys
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
@@ -13,6 +12,7 @@ from callboard.cli import options
 from callboard.cli.text import plain, print_json
 from callboard.client.copies.export import export as lines_of
 from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.files import PRIVATE, beside, drafted
 from callboard.kernel.store import belongs_to_a_store, locate
 
 # JSON may hold these raw, and a terminal or a reader of lines would act on them.
@@ -41,11 +41,8 @@ def _write(path: Path, lines: Iterable[bytes]) -> None:
         raise InvalidInputError(
             f"Cannot export to {path}. Name a new file, in a folder that exists and is no store."
         )
-    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".partial-export-") as draft:
-        draft.writelines(lines)
-        draft.flush()
-        os.fsync(draft.fileno())
-        os.link(draft.name, path)
+    with drafted(beside(path), lines, mode=PRIVATE) as draft:
+        os.link(draft, path)
 
 
 def backup(

@@ -9,7 +9,7 @@ import trio
 from cyclopts import Parameter
 
 from callboard.cli import options
-from callboard.cli.text import count, print_json
+from callboard.cli.text import print_json
 from callboard.client.opening import open_runtime
 from callboard.features import FEATURES
 from callboard.jobs.commands.service import Commands
@@ -21,6 +21,7 @@ from callboard.kernel.errors import StoreError
 from callboard.kernel.owner import open_read_only
 from callboard.kernel.pruning import Prune, Pruned, plan
 from callboard.kernel.store import Store, require
+from callboard.kernel.text import count
 
 _PATIENCE_S = DISK_PATIENCE_S + 5
 

@@ -18,8 +18,9 @@ import trio
 from callboard.client.copies.standstill import bring_to_rest
 from callboard.kernel.errors import InvalidInputError, StoreError
 from callboard.kernel.events import Pruning
+from callboard.kernel.files import sync_folder
 from callboard.kernel.journal import BUSY_TIMEOUT_S, Journal
-from callboard.kernel.store import JOURNAL, Store, locate, require, sync_folder
+from callboard.kernel.store import JOURNAL, Store, locate, require
 from callboard.tasks.folder import LOCK, guarded
 
 _TRIES = 3

@@ -9,7 +9,7 @@ from urllib.parse import parse_qs, urlsplit
 import orjson
 
 from callboard.kernel.errors import InvalidInputError
-from callboard.kernel.store import write_private
+from callboard.kernel.files import write_private
 
 PROTOCOL = 1
 HOST = "127.0.0.1"

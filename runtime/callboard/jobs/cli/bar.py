@@ -10,7 +10,7 @@ import time
 
 import trio
 
-from callboard.cli.text import duration
+from callboard.kernel.text import duration
 
 _REDRAW_S = 0.2
 _CELLS = 20

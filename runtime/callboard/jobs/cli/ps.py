@@ -10,12 +10,13 @@ from cyclopts import Parameter
 
 from callboard import __version__
 from callboard.cli import options
-from callboard.cli.text import duration, plain, print_json, print_table
+from callboard.cli.text import plain, print_json, print_table
 from callboard.client.feed.oneshot import ask
 from callboard.client.feed.reach import knock_at
 from callboard.jobs.statuses import JobStatus
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.store import require
+from callboard.kernel.text import duration
 
 Job = dict[str, Any]
 _PAGE = 5000

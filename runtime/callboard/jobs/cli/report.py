@@ -12,7 +12,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import TextIO
 
-from callboard.cli.text import count, duration, plain
+from callboard.cli.text import plain
 from callboard.client.client import Client
 from callboard.jobs.cli.bar import Bar
 from callboard.jobs.cli.delivery import explain_gaps, write_all
@@ -26,6 +26,7 @@ from callboard.jobs.output.files import Chunk
 from callboard.jobs.output.ops import HEAD_BYTES, MAX_HEADS, MAX_PAGE_BYTES, read_heads
 from callboard.jobs.statuses import tally
 from callboard.kernel.scopes import open_background
+from callboard.kernel.text import count, duration
 
 _TAIL_LINES = 10
 _MOST_DELIVERED = 1 << 30

@@ -3,11 +3,10 @@
 import os
 import sys
 
-from callboard.cli.text import count
 from callboard.jobs.handles.resuming import Resume, StaleRunError
 from callboard.jobs.start import Started
-from callboard.jobs.statuses import ago
 from callboard.kernel.errors import InvalidInputError, StaleError
+from callboard.kernel.text import ago, count
 
 _ANSWERS: dict[bytes, Resume] = {b"k": "keep", b"keep": "keep", b"r": "redo", b"redo": "redo"}
 _STOPS = (b"", b"s", b"stop")

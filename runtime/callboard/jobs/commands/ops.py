@@ -14,6 +14,7 @@ from callboard.jobs.state import MAX_PER_CALL, Job
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.operations import Name, Operation, operation
+from callboard.kernel.text import count
 from callboard.waits.plan import hash_of
 
 MAX_COMMAND_CHARS = 1 << 20
@@ -160,8 +161,7 @@ def start_commands(core: Core, request: StartCommands) -> Started:
         )
 
     detached = request.detach or request.run is None
-    plural = "" if len(commands) == 1 else "s"
-    return starter.emit(draft, f"{len(commands):,} command{plural}", detached=detached)
+    return starter.emit(draft, count(len(commands), "command"), detached=detached)
 
 
 async def _launched(core: Core, request: StartCommands, reply: Started) -> None:

@@ -15,6 +15,7 @@ from callboard.jobs.output.ops import MAX_PAGE_BYTES, OutputPage, ReadOutput
 from callboard.jobs.statuses import JobStatus
 from callboard.kernel import values
 from callboard.kernel.errors import CallboardError
+from callboard.kernel.text import shorten
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -23,7 +24,7 @@ class JobError(CallboardError):
     """A job whose result was asked for did not succeed. `info` has the facts."""
 
     def __init__(self, info: JobInfo) -> None:
-        label = info.label if len(info.label) <= 80 else f"{info.label[:77]}..."
+        label = shorten(info.label, 80, "...")
         super().__init__(f"{info.id} ({label!r}) ended as {info.status}: {info.reason}")
         self.info = info
         if info.error and info.error.traceback:

@@ -26,10 +26,11 @@ from callboard.jobs.resuming.facts import Facts
 from callboard.jobs.resuming.ops import TICK_S, BrokenOff, EndBrokenOff, describe_broken_off
 from callboard.jobs.resuming.outputs import output_paths
 from callboard.jobs.start import Start, Started
-from callboard.jobs.statuses import ago, tally
+from callboard.jobs.statuses import tally
 from callboard.kernel.errors import InvalidInputError, StaleError
 from callboard.kernel.operations import Request
 from callboard.kernel.scopes import move_on_after_real
+from callboard.kernel.text import ago
 
 S = TypeVar("S", bound=Start)
 Resume = Literal["keep", "redo"]

@@ -8,7 +8,6 @@ import math
 import os
 import re
 import stat
-import subprocess
 import tempfile
 import time
 from collections.abc import Iterable
@@ -20,6 +19,7 @@ from attrs import Factory, define
 
 from callboard.jobs.resuming.facts import shown
 from callboard.jobs.resuming.outputs import is_own_output
+from callboard.kernel.git import Git, NoAnswerError
 from callboard.kernel.store import belongs_to_a_store
 
 MOST_ENTRIES = 100_000
@@ -171,15 +171,9 @@ class Search:
         """None outside a repository."""
         if not any((each / ".git").exists() for each in (Path(folder), *Path(folder).parents)):
             return None
-        # A Git hook's variables would point at another repository's index.
-        env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
         try:
-            done = subprocess.run(
-                ["git", "-C", folder, "-c", "core.fsmonitor=", "ls-files", "-z", *options],
-                stdin=subprocess.DEVNULL, capture_output=True, env=env | {"LC_ALL": "C"},
-                timeout=LONGEST_S, check=False,
-            )  # fmt: skip
-        except (OSError, subprocess.TimeoutExpired):
+            done = Git(folder, "ls-files", "-z", *options, timeout_s=LONGEST_S).finish()
+        except NoAnswerError:
             self._give_up("Git did not run, or took too long")
         complaint = os.fsdecode(done.stderr).partition("\n")[0]
         if done.returncode and "not a git repository" in complaint:

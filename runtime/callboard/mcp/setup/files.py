@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from callboard.kernel.errors import CallboardError, InvalidInputError
-from callboard.kernel.store import sync_folder
+from callboard.kernel.files import PRIVATE, beside, drafted, sync_folder
 from callboard.mcp.setup.document import Document, MalformedError
 from callboard.mcp.setup.jsonc import Jsonc
 from callboard.mcp.setup.toml import Toml
@@ -115,18 +115,8 @@ def _make_folder(folder: Path, undo: ExitStack) -> None:
 
 
 def _draft(target: Path, text: str, private: bool, drafts: ExitStack) -> Path:
-    draft = target.with_name(f".{target.name}.{os.urandom(6).hex()}")
-    like = target.stat() if target.exists() else None
-    mode = 0o600 if private or like else 0o666
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-        drafts.callback(draft.unlink, missing_ok=True)
-        if like:
-            os.fchown(file.fileno(), like.st_uid, like.st_gid)
-            os.fchmod(file.fileno(), stat.S_IMODE(like.st_mode))
-        file.write(text.encode())
-        file.flush()
-        os.fsync(file.fileno())
-    return draft
+    mode = PRIVATE if private else None
+    return drafts.enter_context(drafted(beside(target), text.encode(), mode=mode, like=target))
 
 
 def _put(draft: Path | None, target: Path) -> None:

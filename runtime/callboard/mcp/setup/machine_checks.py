@@ -6,7 +6,6 @@ import re
 import shlex
 import shutil
 import sqlite3
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing
@@ -15,6 +14,7 @@ from pathlib import Path
 from callboard import __version__, keeper
 from callboard.client.feed.reach import knock_at
 from callboard.kernel.errors import CallboardError
+from callboard.kernel.git import Git
 from callboard.kernel.schema import FORMAT
 from callboard.kernel.store import JOURNAL, Store, owner_of
 from callboard.mcp.setup.finding import Finding
@@ -140,8 +140,8 @@ def check_git(_: Path) -> Iterator[Finding]:
     least = ".".join(map(str, LEAST_VERSION))
     mend = f"Install Git {least} or later for write-back and worktrees. Jobs need none."
     try:
-        said = subprocess.check_output(["git", "version"], text=True, timeout=20).strip()
-    except (OSError, subprocess.SubprocessError):
+        said = Git("/", "version", timeout_s=20).output()
+    except CallboardError:
         yield Finding("git", "note", "No working `git` is on PATH.", mend)
         return
     if tuple(map(int, re.findall(r"\d+", said)[:2])) < LEAST_VERSION:

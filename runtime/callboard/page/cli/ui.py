@@ -14,7 +14,8 @@ from callboard.cli.text import print_json
 from callboard.client.feed.client import ShutDownError
 from callboard.client.feed.protocol import Stay
 from callboard.client.opening import connect
-from callboard.kernel.store import explained, locate, write_private
+from callboard.kernel.files import write_private
+from callboard.kernel.store import explained, locate
 
 _TIME_TO_CLICK_S = 600
 

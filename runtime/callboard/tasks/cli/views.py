@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from callboard.cli.subcommands import listing
-from callboard.cli.text import count, local_time, plain
+from callboard.cli.text import local_time, plain
+from callboard.kernel.text import count
 from callboard.tasks import rounds, telling
 from callboard.tasks.history.values import Change, Diff, Restored, Skipped, Version
 from callboard.tasks.values import (

@@ -19,7 +19,7 @@ import attrs
 from callboard.kernel.codec import converter
 from callboard.kernel.disk import ADVICE, NO_ROOM
 from callboard.kernel.errors import StoreError
-from callboard.kernel.store import sync_folder
+from callboard.kernel.files import sync_folder
 from callboard.tasks.history import manifests
 from callboard.tasks.history.manifests import Manifest, digest
 from callboard.tasks.history.values import Version

@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from callboard.kernel.errors import CallboardError
+from callboard.kernel.git import OFFLINE, Git, NoAnswerError, environment
 from callboard.tasks.history.manifests import parents, shown
 
-_USERS_CONFIG = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
 _TIMEOUT_S = 60
 
 
@@ -36,7 +36,7 @@ class Rules:
         try:
             rules._tracked = set(rules._ask("ls-files", "--cached", "-z"))
         except CallboardError:
-            if _git(top, ["rev-parse", "--resolve-git-dir", ".git"]).returncode:
+            if _git(top, "rev-parse", "--resolve-git-dir", ".git").returncode:
                 return None
             raise
         for inner in {path.rpartition(b"/")[0] for path in rules._tracked}:
@@ -69,8 +69,8 @@ class Rules:
 
     def _ask(self, *command: str, stdin: bytes = b"") -> list[bytes]:
         with self._repository() as repository:
-            where = ["--git-dir", repository, "--work-tree", os.fsdecode(self._top or self.folder)]
-            done = _git(self.folder, [*where, *command], stdin)
+            top = os.fsdecode(self._top or self.folder)
+            done = _git(self.folder, *command, stdin=stdin, GIT_DIR=repository, GIT_WORK_TREE=top)
         if done.returncode not in (0, 1):
             raise _unanswered(self.folder, shown(done.stderr.strip()))
         return done.stdout.split(b"\0")[:-1]
@@ -89,17 +89,12 @@ class Rules:
 
 
 def _git(
-    folder: bytes, arguments: list[str], stdin: bytes = b""
+    folder: bytes, *arguments: str, stdin: bytes = b"", **where: str
 ) -> subprocess.CompletedProcess[bytes]:
-    env = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k in _USERS_CONFIG}
-    # A partial clone would fetch what it lacks, through a program that its config names.
-    env |= {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1", "GIT_FLUSH": "0"}
-    command = ["git", "-c", "core.fsmonitor=", *arguments]
+    env = environment() | OFFLINE | {"GIT_FLUSH": "0"} | where
     try:
-        return subprocess.run(
-            command, cwd=folder, env=env, input=stdin, capture_output=True, timeout=_TIMEOUT_S
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
+        return Git(os.fsdecode(folder), *arguments, env=env, timeout_s=_TIMEOUT_S).finish(stdin)
+    except NoAnswerError as error:
         raise _unanswered(folder, f"`git` must be installed and answer ({error})") from error
 
 

@@ -7,11 +7,11 @@ short can be run again.
 
 import os
 import stat
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from callboard.kernel.store import sync_folder
+from callboard.kernel.files import beside, drafted, sync_folder
 from callboard.tasks.history import manifests
 from callboard.tasks.history.archive import Archive
 from callboard.tasks.history.manifests import (
@@ -132,16 +132,9 @@ class Restore:
             self._modes[place] = mode_of(then)
         else:
             data = self._archive.content(digest_of(then), shown(path))
-            draft = os.path.join(
-                os.path.dirname(place), b".restore-" + os.urandom(8).hex().encode()
-            )
-            try:
-                _write(draft, then, data)
+            with _drafted(beside(Path(os.fsdecode(place))), then, data) as draft:
                 _expect(place, now)
                 os.replace(draft, place)
-            finally:
-                with suppress(FileNotFoundError):
-                    os.unlink(draft)
         self._result[path] = then
 
     def _enter(self, path: bytes) -> bytes:
@@ -180,12 +173,14 @@ def _expect(place: bytes, entry: bytes) -> None:
         raise _LeftError("changed while the restore ran")
 
 
-def _write(place: bytes, entry: bytes, data: bytes) -> None:
-    if entry.startswith(LINK):
-        os.symlink(data, place)
+@contextmanager
+def _drafted(draft: Path, entry: bytes, data: bytes) -> Iterator[Path]:
+    if not entry.startswith(LINK):
+        with drafted(draft, data, mode=mode_of(entry)):
+            yield draft
         return
-    with open(os.open(place, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-        file.write(data)
-        file.flush()
-        os.fchmod(file.fileno(), mode_of(entry))
-        os.fsync(file.fileno())
+    os.symlink(data, draft)
+    try:
+        yield draft
+    finally:
+        draft.unlink(missing_ok=True)

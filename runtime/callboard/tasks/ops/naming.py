@@ -9,10 +9,11 @@ from pydantic import AfterValidator, Field
 
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Request
+from callboard.kernel.oserrors import explained
 from callboard.kernel.scopes import off_loop
 from callboard.tasks import library
 from callboard.tasks.events import HowChanged, TaskChanged
-from callboard.tasks.folder import Folder, explained
+from callboard.tasks.folder import Folder
 from callboard.tasks.service import Note, Tasks
 
 R = TypeVar("R")
