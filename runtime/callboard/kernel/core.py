@@ -8,6 +8,8 @@ Memory runs ahead of the disk, so a failed commit, or a bug halfway through a st
 Then the core fails every pending call and stops, and its owner builds another from the journal.
 """
 
+import hashlib
+import os
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
@@ -60,6 +62,7 @@ class Core:
         self._watchers: dict[str, dict[Watcher, None]] = {}
         self._subscribers: dict[type[Event], list[Callable[[Any], object]]] = {}
         self._calls: set[trio.CancelScope] = set()
+        self._current: dict[trio.lowlevel.Task, tuple[AnyOperation, Request[Any], str | None]] = {}
         self._operations: dict[type[Request[Any]], AnyOperation] = {}
         self._receipts = Receipts(store.journal)
         self._epoch = time.time() - trio.current_time()
@@ -248,6 +251,7 @@ class Core:
         operation, stands = self._operations[cls], False
         with trio.CancelScope() as scope:
             self._calls.add(scope)
+            self._current[task := trio.lowlevel.current_task()] = (operation, request, once)
             try:
                 reply = cast(R, await self._perform(operation, request, once))
                 if operation.after:
@@ -264,6 +268,7 @@ class Core:
                 raise
             finally:
                 self._calls.discard(scope)
+                self._current.pop(task, None)
                 self.entities.trim()
         if stands:
             return reply
@@ -282,17 +287,31 @@ class Core:
                 reply = await operation.handler(self, request)
             else:
                 with self.step():
-                    reply = self._decide(operation, request, None if operation.repeatable else once)
+                    reply = self._decide(partial(operation.handler, self, request))
         except CallboardError:
             await self.committed()  # A refusal also speaks of state.
             raise
         await self.committed()
         return reply
 
-    def _decide(self, operation: AnyOperation, request: Request[R], once: str | None) -> object:
+    async def decide(self, step: Callable[[], R]) -> R:
+        """Take the one step of an async operation, whose result is its reply, and save it."""
+        with self.step():
+            reply = self._decide(step)
+        await self.committed()
+        return reply
+
+    def stamp(self) -> str:
+        """A token of the present request, the same at each try."""
+        once = self._current[trio.lowlevel.current_task()][2]
+        return hashlib.blake2b(once.encode() if once else os.urandom(16), digest_size=8).hexdigest()
+
+    def _decide(self, step: Callable[[], R]) -> R:
+        operation, request, once = self._current[trio.lowlevel.current_task()]
+        once = None if operation.repeatable else once
         if once and (receipt := self._receipts.find(once, request, operation)):
-            return receipt[0]
-        reply = operation.handler(self, request)
+            return cast(R, receipt[0])
+        reply = step()
         if once and self.seq != self._first_seq:
             self._receipts.add(once, request, reply, self.now, self.batch.transaction)
         return reply

@@ -1,6 +1,7 @@
 """One base class, and a subclass wherever a caller would react differently."""
 
-from typing import ClassVar
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
 
 
 class CallboardError(Exception):
@@ -13,6 +14,26 @@ class InvalidInputError(CallboardError, ValueError, TypeError):
     """An argument is wrong, or past a limit. Nothing was saved."""
 
     code = "invalid_input"
+
+
+class Problem(NamedTuple):
+    path: tuple[str | int, ...]
+    """The parameter, as the caller named it, then the fields and places inside it."""
+    message: str
+
+    def __str__(self) -> str:
+        return f"{'.'.join(map(str, self.path))}: {self.message}" if self.path else self.message
+
+
+class ArgumentsError(InvalidInputError):
+    """Says which arguments are wrong, so that a surface can call them by its own names."""
+
+    def __init__(self, operation: str, problems: Sequence[Problem]) -> None:
+        super().__init__(f"Invalid {operation}. {'; '.join(map(str, problems))}.")
+        self.operation, self.problems = operation, problems
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.operation, self.problems)
 
 
 class NotFoundError(CallboardError, LookupError):
@@ -59,10 +80,16 @@ CLOSED = "This runtime is closed. Use its handles inside the block that opened i
 CODES = {
     cls.code: cls
     for cls in (
-        CallboardError, InvalidInputError, NotFoundError, KeyConflictError, StoreError, ReloadError,
-        StaleError, BudgetError,
+        CallboardError,
+        InvalidInputError,
+        NotFoundError,
+        KeyConflictError,
+        StoreError,
+        ReloadError,
+        StaleError,
+        BudgetError,
     )
-}  # fmt: skip
+}
 
 
 def from_wire(code: str, message: str) -> CallboardError:

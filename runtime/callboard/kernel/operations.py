@@ -1,14 +1,39 @@
-"""The operation registry: a table of pydantic requests, each with one handler.
+"""An operation is one typed, documented function of the core. Every surface is a view of it.
 
-Every surface is a view of this table. A handler is one of two shapes:
+    @operation("job.nudge")
+    def nudge_job(
+        core: Core,
+        *,
+        job: Name,
+        log: AbsolutePath | None = None,
+        lock_for: Annotated[Seconds, Wire("lock_s")] = 0,
+        **options: Unpack[Limits],
+    ) -> Nudged:
+        '''The summary. `Args:` describes the fields, here or in a TypedDict's docstring.'''
 
-- A plain function decides and emits its events in one step, so they share a transaction.
-- An `async` function waits or reads. It must be safe to call again.
+    class Limits(TypedDict, total=False):
+        retries: Annotated[int, Field(ge=0), Default(0)]
+
+- `nudge_job(job="job-1")` makes a checked request, for `client.call`. Wrong arguments raise
+  `ArgumentsError`. `nudge_job.function(core, job="job-1")` runs the body, with no checks.
+- The keys of `**options` are flat arguments. The body gets every one, and one with no `Default` is
+  required. `nudge_job.parameters` lists all arguments alike. Take `TypedDict` from
+  `typing_extensions`: Python 3.11's forgets its bases, and so their descriptions.
+- `Wire` and `Default` go in the outermost `Annotated`. A request's fields have the wire's names.
+- An `AbsolutePath`, at any depth, is made absolute in the caller's process. The wire refuses a
+  relative one.
+- A plain function is one step: its events and its receipt share a transaction.
+- An `async` function may be run again from the top, after a lost reply or a rebuilt core. To
+  change state, it awaits what it needs, then `reply = await core.decide(step)`, then awaits the
+  effects. `step` is a plain function that returns the reply, and takes effect only once.
+- A parameter named `once` that the caller leaves empty gets a token, the same at each try. Stamp
+  it on an effect outside the journal, so as to know it again.
 """
 
 import inspect
+import os
 import re
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from functools import cached_property
 from typing import (
     TYPE_CHECKING,
@@ -19,30 +44,87 @@ from typing import (
     Generic,
     ParamSpec,
     Protocol,
+    Self,
     TypeVar,
+    get_args,
     get_type_hints,
     overload,
 )
 
 from attrs import frozen
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    create_model,
+)
 
 from callboard.kernel import keys
-from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.errors import ArgumentsError, Problem
 
 if TYPE_CHECKING:
     from callboard.kernel.core import Core
 
 P = ParamSpec("P")
 R = TypeVar("R")
+T = TypeVar("T")
+
+_FROM_THE_WIRE = "wire"
+
+
+def _absolute(path: object, info: ValidationInfo) -> object:
+    if isinstance(path, os.PathLike):
+        path = os.fspath(path)
+    if not isinstance(path, str):
+        return path
+    if info.context != _FROM_THE_WIRE:
+        return os.path.abspath(os.path.expanduser(path))
+    if not os.path.isabs(path):
+        raise ValueError("give an absolute path, since the store's owner has another directory")
+    return path
+
 
 # Any constraint also makes pydantic refuse lone surrogates, which JSON cannot carry.
 Name = Annotated[str, Field(min_length=1, max_length=1000)]
 Seq = Annotated[int, Field(ge=0, lt=1 << 62)]
 Seconds = Annotated[float, Field(ge=0, le=1e9, allow_inf_nan=False)]
+ABSOLUTE = BeforeValidator(_absolute)
+AbsolutePath = Annotated[str, Field(max_length=4096), ABSOLUTE]
 
 # Leaves out pydantic's names for a union's branches, and keys such as "PIN=1234".
 _FIELD = re.compile(r"(?!constrained-)[\w-]{1,100}")
+_ARGS_SECTION = re.compile(r"\n*^Args:\n((?:    .*\n?)+)", re.MULTILINE)
+_ARGS_ENTRY = re.compile(r"^    (\w+): (.*(?:\n     .*)*)", re.MULTILINE)
+
+
+@frozen
+class Wire:
+    """An argument's name on the wire, where that is not its name in Python."""
+
+    name: str
+
+
+@frozen(eq=False)  # `Annotated` caches by equality, and 0 == 0.0 == False.
+class Default:
+    """The default of a TypedDict's key."""
+
+    value: object
+
+
+@frozen
+class Parameter:
+    """One argument of an operation, whether it is in the signature or is a key of `**options`."""
+
+    name: str
+    wire_name: str
+    annotation: Any
+    default: Any
+    """`...` if it is required."""
+    description: str | None
+    is_option: bool
 
 
 class Model(BaseModel):
@@ -59,6 +141,7 @@ class Request(Model, Generic[R]):
     """Asks for an operation whose reply is an `R`. `op` is its name on the wire."""
 
     op: ClassVar[str]
+    operation: ClassVar["Declared[..., Any, Any] | None"] = None
     resendable: ClassVar[bool] = True
     """False if its effect is not in the journal, so that a lost reply leaves it unknown."""
     done_once_saved: ClassVar[bool] = False
@@ -80,25 +163,45 @@ class Request(Model, Generic[R]):
         try:
             super().__init__(**fields)
         except ValidationError as error:
-            raise InvalidInputError(explain(self.op, error)) from None
+            renamed = self.operation.python_names if self.operation else {}
+            raise ArgumentsError(self.op, _problems(error, renamed)) from None
+
+    @classmethod
+    def from_wire(cls, arguments: dict[str, Any]) -> Self:
+        request = cls.__new__(cls)
+        try:
+            validate = cls.__pydantic_validator__.validate_python
+            validate(arguments, self_instance=request, context=_FROM_THE_WIRE)
+        except ValidationError as error:
+            raise refusal(cls.op, error) from None
+        return request
 
     def model_post_init(self, _: Any, /) -> None:
         if self.has_text:
             keys.screen(self)
 
 
-def explain(op: str, error: ValidationError) -> str:
+def refusal(subject: str, error: ValidationError) -> ArgumentsError:
+    return ArgumentsError(subject, _problems(error, {}))
+
+
+def explain(subject: str, error: ValidationError) -> str:
+    return str(refusal(subject, error))
+
+
+def _problems(error: ValidationError, renamed: dict[str, str]) -> list[Problem]:
     """Name each wrong field. Text is never quoted, since it may be a secret."""
     problems = []
     for problem in error.errors()[:5]:
-        path = (p for p in problem["loc"] if _FIELD.fullmatch(str(p)))
+        path = [part for part in problem["loc"] if _FIELD.fullmatch(str(part))]
+        path[:1] = (renamed.get(str(name), name) for name in path[:1])
         given = problem["input"]
         shown = repr(given) if isinstance(given, int | float | None) else type(given).__name__
         message = problem["msg"].removeprefix("Value error, ")
         if problem["type"] not in ("missing", "extra_forbidden", "value_error", "too_long"):
             message += f" (got {shown[:40]})"
-        problems.append(f"{'.'.join(map(str, path))}: {message}".removeprefix(": "))
-    return f"Invalid {op}. {'; '.join(problems)}."
+        problems.append(Problem(tuple(path), message))
+    return problems
 
 
 @frozen
@@ -122,58 +225,129 @@ class Operation:
         return inspect.iscoroutinefunction(self.handler)
 
 
-class Declared(Generic[P, R]):
-    """An operation whose signature states its arguments. Calling it makes a checked request."""
+class Declared(Generic[P, R, T]):
+    """An operation with the arguments `P` and the reply `R`, whose function returns `T`.
+
+    Nothing is built until it is first used, since a program uses few of them.
+    """
 
     before = after = None
 
     def __init__(
-        self, name: str, function: Callable[..., Any], repeatable: bool, **traits: bool
+        self, name: str, function: Callable[..., T], repeatable: bool, **traits: bool
     ) -> None:
-        self.name, self.function, self.repeatable, self._traits = name, function, repeatable, traits
+        self.name, self.repeatable, self._traits = name, repeatable, traits
+        self.__wrapped__ = function
         self.waits = inspect.iscoroutinefunction(function)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Request[R]:
-        names = self.request.model_fields if args else ()
-        return self.request(**dict(zip(names, args, strict=False)), **kwargs)
+        """A checked request, for `client.call`."""
+        fields: dict[str, Any] = kwargs
+        if args:
+            names = (each.name for each in self.parameters[: len(args)])
+            fields = dict(**dict(zip(names, args, strict=True)), **kwargs)
+        for wire_name, name in self.python_names.items():
+            if name in fields:
+                fields[wire_name] = fields.pop(name)
+        return self.request(**fields)
 
-    def handler(self, core: "Core", request: Request[R]) -> Any:
-        return self.function(core, **vars(request))
+    def function(self, core: "Core", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Run the body as part of the caller's own step or operation. Nothing is checked."""
+        return self.__wrapped__(core, *args, **(self._option_defaults | kwargs))
+
+    def handler(self, core: Any, request: Request[R]) -> T:
+        arguments = vars(request).copy()
+        for wire_name, name in self.python_names.items():
+            arguments[name] = arguments.pop(wire_name)
+        if arguments.get("once") == "":
+            arguments["once"] = core.stamp()
+        return self.__wrapped__(core, **arguments)
 
     @cached_property
     def reply(self) -> Any:
-        return get_type_hints(self.function)["return"]
+        return get_type_hints(self.__wrapped__)["return"]
+
+    @cached_property
+    def parameters(self) -> list[Parameter]:
+        return list(_parameters_of(self.__wrapped__))
+
+    @cached_property
+    def python_names(self) -> dict[str, str]:
+        """By name on the wire, for the arguments that have two names."""
+        return {p.wire_name: p.name for p in self.parameters if p.wire_name != p.name}
+
+    @cached_property
+    def _option_defaults(self) -> dict[str, Any]:
+        return {p.name: p.default for p in self.parameters if p.is_option and p.default is not ...}
 
     @cached_property
     def request(self) -> type[Request[R]]:
-        _, *parameters = inspect.signature(self.function, eval_str=True).parameters.values()
+        function = self.__wrapped__
         fields: dict[str, Any] = {
-            each.name: (each.annotation, ... if each.default is each.empty else each.default)
-            for each in parameters
+            each.wire_name: (each.annotation, _field(each)) for each in self.parameters
         }
         model = create_model(
-            self.function.__name__.title().replace("_", ""),
+            function.__name__.title().replace("_", ""),
             __base__=Request,
-            __doc__=inspect.getdoc(self.function),
-            __module__=self.function.__module__,
+            __doc__=_ARGS_SECTION.sub("\n", inspect.getdoc(function) or "").strip(),
+            __module__=function.__module__,
             **fields,
         )
-        for name, value in {"op": self.name, **self._traits}.items():
+        for name, value in {"op": self.name, "operation": self, **self._traits}.items():
             setattr(model, name, value)
         return model
+
+
+def _field(parameter: Parameter) -> Any:
+    if parameter.description is None:
+        return parameter.default
+    return Field(parameter.default, description=parameter.description)
+
+
+def _parameters_of(function: Callable[..., Any]) -> Iterator[Parameter]:
+    described = _descriptions(function)
+    _, *declared = inspect.signature(function, eval_str=True).parameters.values()
+    for each in declared:
+        if is_option := each.kind is each.VAR_KEYWORD:
+            (options,) = get_args(each.annotation)
+            hints = get_type_hints(options, include_extras=True)
+            described = _descriptions(options) | described
+        else:
+            hints = {each.name: each.annotation}
+        for name, hint in hints.items():
+            marks = {type(mark): mark for mark in getattr(hint, "__metadata__", ())}
+            wire_name = marks.get(Wire, Wire(name)).name
+            default = marks.get(Default, Default(...)).value
+            default = default if each.default is each.empty else each.default
+            yield Parameter(name, wire_name, hint, default, described.get(name), is_option)
+
+
+def _descriptions(documented: object) -> dict[str, str]:
+    """The entries under `Args:` in a docstring, and in those of a TypedDict's bases."""
+    found: dict[str, str] = {}
+    for base in getattr(documented, "__orig_bases__", ()):
+        found |= _descriptions(base)
+    if section := _ARGS_SECTION.search(inspect.cleandoc(documented.__doc__ or "")):
+        found |= {name: " ".join(text.split()) for name, text in _ARGS_ENTRY.findall(section[1])}
+    return found
 
 
 class _Declarer(Protocol):
     @overload
     def __call__(
-        self, function: Callable[Concatenate["Core", P], Coroutine[Any, Any, R]], /
-    ) -> Declared[P, R]: ...
+        self, function: Callable[Concatenate[Any, P], Coroutine[Any, Any, R]], /
+    ) -> Declared[P, R, Coroutine[Any, Any, R]]: ...
     @overload
-    def __call__(self, function: Callable[Concatenate["Core", P], R], /) -> Declared[P, R]: ...
+    def __call__(self, function: Callable[Concatenate[Any, P], R], /) -> Declared[P, R, R]: ...
 
 
 def operation(name: str, *, repeatable: bool = False, **traits: bool) -> _Declarer:
-    """Declare a function of the core as the operation `name`."""
+    """Declare a function of the core as the operation `name`.
+
+    Args:
+        repeatable: Doing it twice is the same as doing it once, so it needs no receipt.
+        traits: Values for the class variables of its `Request`.
+    """
 
     def declare(function: Any, /) -> Any:
         return Declared(name, function, repeatable, **traits)
@@ -181,4 +355,4 @@ def operation(name: str, *, repeatable: bool = False, **traits: bool) -> _Declar
     return declare
 
 
-AnyOperation = Operation | Declared[..., Any]
+AnyOperation = Operation | Declared[..., Any, Any]

@@ -152,7 +152,7 @@ class Connection:
                 f"A connection has at most {MAX_IN_FLIGHT:,} requests in flight. Wait on a group, "
                 "not on each job."
             )
-        return cls(**ask.args)
+        return cls.from_wire(ask.args)
 
     @trio.lowlevel.enable_ki_protection
     async def _answer(
