@@ -10,21 +10,6 @@ def test_every_exported_name_and_returned_type_can_be_imported():
         assert getattr(callboard, name).__name__.endswith(name)
 
 
-def test_loading_leaves_the_garbage_collector_as_the_program_set_it():
-    program = """
-import gc, callboard
-callboard.CallboardError
-assert gc.isenabled() and not gc.get_freeze_count()
-gc.freeze()
-callboard.NotFoundError
-assert gc.isenabled() and gc.get_freeze_count()
-gc.disable()
-callboard.StoreError
-assert not gc.isenabled()
-"""
-    subprocess.run([sys.executable, "-c", program], check=True, timeout=60)
-
-
 def test_a_submodule_needs_no_import_of_its_own():
     program = "import callboard; callboard.copies.export, callboard.sync.connect"
     subprocess.run([sys.executable, "-c", program], check=True, timeout=60)

@@ -75,20 +75,9 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def _load(module: str) -> object:
-        """Imports make many objects and no garbage, so the collector rests until they are done."""
-        import gc
         import importlib
 
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
-            return importlib.import_module(f"callboard.{module}")
-        finally:
-            if collecting and not gc.get_freeze_count():
-                gc.freeze()  # With the next line, this makes them old without a pass over them.
-                gc.unfreeze()
-            if collecting:
-                gc.enable()
+        return importlib.import_module(f"callboard.{module}")
 
     def __getattr__(name: str) -> object:
         import os

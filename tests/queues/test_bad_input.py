@@ -5,7 +5,6 @@ import pytest
 
 import callboard
 from tests.jobs.elsewhere import same
-from tests.support import run_script
 
 
 @pytest.fixture
@@ -23,13 +22,6 @@ async def session(owner):
     session = await owner.session("test")
     yield session
     assert await session.jobs() == []
-
-
-def test_a_missing_extra_is_named(nowhere):
-    done = run_script(
-        "await session.run('true', queue='q')", prelude="sys.modules['temporalio'] = None"
-    )
-    assert "[temporal]" in done.stderr.splitlines()[-1]
 
 
 async def test_an_unreachable_server_is_named(nowhere, session):

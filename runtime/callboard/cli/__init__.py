@@ -14,6 +14,7 @@ def main() -> None:
             setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
         if isinstance(stream := getattr(sys, name), io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # For what its encoding lacks.
+    gc.set_threshold(50_000)  # A large fan-out keeps nearly all the objects that it makes.
     gc.disable()  # Until the command starts: imports make many objects, and no garbage.
     from callboard.cli.app import dispatch
 

@@ -19,6 +19,7 @@ from callboard.jobs.processes.errands import Address
 from callboard.jobs.service import Jobs
 from callboard.jobs.slots import Gate
 from callboard.jobs.state import Job
+from callboard.kernel import extras
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError, NotFoundError
 from callboard.kernel.feature import Service
@@ -40,13 +41,8 @@ NO_WORKER = "no worker is serving it"
 
 
 async def sdk() -> Any:
-    try:
-        return await off_loop(partial(importlib.import_module, "callboard.queues.temporal"))
-    except ModuleNotFoundError as error:
-        raise CallboardError(
-            f"A queue needs Temporal's SDK, and {error.name} is not installed. Install Callboard "
-            "with its extra, as in: pip install '/path/to/clone[temporal]'"
-        ) from None
+    await off_loop(partial(extras.require, "temporal"))
+    return await off_loop(partial(importlib.import_module, "callboard.queues.temporal"))
 
 
 class Remotes(Service):

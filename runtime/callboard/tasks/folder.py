@@ -12,13 +12,14 @@ import re
 import shutil
 import stat
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
 import orjson
 from attrs import frozen
 
+from callboard.kernel import locks
 from callboard.kernel.disk import ADVICE
 from callboard.kernel.errors import CallboardError, NotFoundError, StaleError
 from callboard.kernel.store import sync_folder
@@ -33,7 +34,7 @@ R = TypeVar("R")
 MOST_DOCUMENT_BYTES = 8 << 20
 LOCK, MARKER = ".lock", ".callboard-task"
 _PENDING, _GUARD, _DRAFT = ".pending", ".guard", ".draft"
-_PATIENCE_S, _TRIES, _LOOKS = 120, 3, 50
+_TRIES, _LOOKS = 3, 50
 _INSIDE = re.compile(r"(?!/|.*\.\.)[^\0]+", re.S)
 
 
@@ -80,17 +81,8 @@ def explained(doing: str) -> Iterator[None]:
         raise CallboardError(f"{what} {ADVICE.get(error.errno or 0, '')}".rstrip()) from error
 
 
-@contextmanager
-def guarded(folder: Path) -> Iterator[None]:
-    import filelock  # Slow to import, and readers never need it.
-
-    try:
-        with filelock.FileLock(folder / _GUARD, timeout=_PATIENCE_S, poll_interval=0.01):
-            yield
-    except filelock.Timeout:
-        raise CallboardError(
-            f"Another process has been writing {folder} for two minutes."
-        ) from None
+def guarded(folder: Path) -> AbstractContextManager[int]:
+    return locks.locked(folder / _GUARD, guards=folder)
 
 
 def discard(path: Path) -> None:

@@ -5,25 +5,24 @@ A lock of Git's is known as ours by a hard link to it in `aside`. Every step her
 """
 
 import errno
-import fcntl
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import orjson
 from attrs import asdict, evolve, frozen
 
-from callboard.kernel import forks
+from callboard.kernel import locks
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.store import sync_folder, write_private
 from callboard.writeback import building, judging
 from callboard.writeback.git import Repository
 from callboard.writeback.values import sha256_of
 
-_GUARD_S, _GIT_LOCK_S, _ABANDONED_S = 120, 10, 2
+_GIT_LOCK_S, _ABANDONED_S = 10, 2
 
 
 @frozen
@@ -43,34 +42,12 @@ def aside_of(repository: Repository) -> Path:
     return repository.private / "callboard" / "aside"
 
 
-def _soon(done: Callable[[], bool], seconds: float) -> bool:
-    deadline = time.monotonic() + seconds
-    while not done():
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(0.005)
-    return True
-
-
 @contextmanager
 def guarded(repository: Repository) -> Iterator[Repository]:
     """Our turn, with any earlier one recovered."""
-
-    def take() -> bool:
-        with suppress(BlockingIOError):
-            fcntl.flock(guard, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return True
-        return False
-
-    (ours := aside_of(repository).parent).mkdir(exist_ok=True)
-    with (ours / "guard").open("ab") as guard, forks.private(guard.fileno()):
-        if not _soon(take, _GUARD_S):
-            raise CallboardError(f"Another plan has held {repository.root} for two minutes.")
-        try:
-            recover(held := evolve(repository, holding=(guard.fileno(),)))
-            yield held
-        finally:
-            fcntl.flock(guard, fcntl.LOCK_UN)  # Even if a filter's daemon still has it open.
+    with locks.locked(aside_of(repository).parent / "guard", guards=repository.root) as guard:
+        recover(held := evolve(repository, holding=(guard,)))
+        yield held
 
 
 def _same(lock: Path, link: Path) -> bool:
@@ -93,7 +70,7 @@ def lock_index(repository: Repository) -> None:
         return holds_index(repository)
 
     token.touch()
-    if not _soon(take, _GIT_LOCK_S):
+    if not locks.poll(take, _GIT_LOCK_S):
         raise CallboardError(f"Another Git process holds {lock}. If none is running, remove it.")
 
 
@@ -135,7 +112,7 @@ def _free_branch(repository: Repository, intent: Intent) -> None:
                 if os.path.samestat(now := lock.stat(), found) and not now.st_size:
                     yield lock
 
-    if not _soon(lambda: not any(remaining()), _ABANDONED_S):
+    if not locks.poll(lambda: not any(remaining()), _ABANDONED_S):
         for lock in remaining():
             lock.unlink()
     (aside / "noted").touch()

@@ -29,6 +29,7 @@ class AnthropicModel(EndpointModel):
 
     provider = "anthropic"
     _HOME, _PATH, _CLIENT = "https://api.anthropic.com", "/v1/messages", "AsyncAnthropic"
+    _HTTP_CLIENT = "DefaultAsyncHttpxClient"
 
     def _request(self, prompt: Prompt) -> Json:
         body: Json = {"model": self.name, "messages": self._turns(prompt), "stream": True}

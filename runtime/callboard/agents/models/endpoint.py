@@ -28,6 +28,7 @@ from callboard.agents.models.model import (
 )
 from callboard.agents.models.refusals import RefusedError
 from callboard.agents.models.replay import Json
+from callboard.kernel import extras
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.keys import SHORTEST
 
@@ -53,10 +54,12 @@ class Assembly(Protocol):
 
 class EndpointModel(Model):
     provider: ClassVar[str]
-    """The SDK's module, and in capitals the start of its environment variables."""
+    """The SDK's module and extra, and in capitals the start of its environment variables."""
     _HOME: ClassVar[str]
     _PATH: ClassVar[str]
     _CLIENT: ClassVar[str]
+    _HTTP_CLIENT: ClassVar[str]
+    """The SDK's class for httpx2, which is not the default of every version."""
 
     def __init__(
         self,
@@ -71,6 +74,7 @@ class EndpointModel(Model):
             raise InvalidInputError("A model needs a name, as its provider spells it.")
         if max_output < 1:
             raise InvalidInputError(f"max_output must be at least 1 token, not {max_output}.")
+        extras.require(self.provider)
         self.name, self.prices, self.max_output = name, prices, max_output
         self._url = base_url or os.environ.get(f"{self.provider.upper()}_BASE_URL") or self._HOME
         self._host = _host_of(self._url)
@@ -235,7 +239,8 @@ class EndpointModel(Model):
         sdk = importlib.import_module(self.provider)
         # With no key at all, an SDK refuses to start or looks for other credentials to send.
         options = {"api_key": key or "none", "base_url": self._url, "max_retries": 0}
-        return sdk, getattr(sdk, self._CLIENT)(**options)
+        http_client = getattr(sdk, self._HTTP_CLIENT)()
+        return sdk, getattr(sdk, self._CLIENT)(http_client=http_client, **options)
 
     # One clear line
 

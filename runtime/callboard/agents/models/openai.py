@@ -18,6 +18,7 @@ class OpenAIModel(EndpointModel):
 
     provider = "openai"
     _HOME, _PATH, _CLIENT = "https://api.openai.com/v1", "/chat/completions", "AsyncOpenAI"
+    _HTTP_CLIENT = "DefaultAsyncHttpx2Client"
 
     def _request(self, prompt: Prompt) -> Json:
         messages: list[Json] = (

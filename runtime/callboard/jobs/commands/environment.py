@@ -1,8 +1,11 @@
 """What a command takes from its caller: variables, resources and umask."""
 
 import os
-import threading
+import re
+import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, Any
 
 import orjson
@@ -13,7 +16,6 @@ from callboard.kernel import keys
 from callboard.kernel.operations import Model, Name
 
 _KEYS = tuple(f"{name}=".encode() for name in keys.VARIABLES)
-_umask_lock = threading.Lock()
 
 # A profile sets these for a person at a terminal, so only a change for the job itself counts.
 _NO_PERSON = {
@@ -51,10 +53,13 @@ def capture() -> bytes:
 
 
 def umask() -> int:
-    """It can be read only by setting it, so for that moment it is the strictest."""
-    with _umask_lock:
-        os.umask(mask := os.umask(0o077))
-    return mask
+    """Not by `os.umask`, which reads it only by changing it for every thread."""
+    with suppress(FileNotFoundError):
+        if shown := re.search(rb"\nUmask:\s*(\d+)", Path("/proc/self/status").read_bytes()):
+            return int(shown[1], 8)
+    with tempfile.TemporaryDirectory() as scratch:  # macOS shows it only in what we make.
+        (probe := Path(scratch, "probe")).mkdir(0o777)
+        return ~probe.stat().st_mode & 0o777
 
 
 def traits() -> dict[str, Any]:

@@ -6,6 +6,7 @@ from cyclopts import Parameter
 
 from callboard.cli import options
 from callboard.cli.text import plain, print_json
+from callboard.kernel import extras
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.store import locate
 from callboard.mcp.setup import machine_checks
@@ -48,5 +49,8 @@ def _findings(project: Path, store: Path) -> Iterator[Finding]:
             yield from check(store)
         except (OSError, CallboardError) as error:
             yield Finding(name, "fault", str(error), "Mend that, or name another --store.")
+    for extra in extras.EXTRAS:
+        if problem := extras.lack(extra):
+            yield Finding("extras", "note", problem, f"Run: {extras.install_command(extra)}")
     for name in CLIENTS:
         yield from check_client(name, project)

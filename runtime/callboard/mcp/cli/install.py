@@ -8,6 +8,7 @@ from cyclopts import Parameter
 
 from callboard.cli import options
 from callboard.cli.text import plain, print_json
+from callboard.kernel import extras
 from callboard.kernel.errors import InvalidInputError
 from callboard.mcp.setup import files
 from callboard.mcp.setup.clients import CLIENTS, PLAIN_JSON_ONLY
@@ -32,6 +33,8 @@ def install(
 ) -> None:
     if user and project:
         raise InvalidInputError("Give --user or --project, not both.")
+    if not remove:
+        extras.require("mcp")  # Or the client would be left with a server that cannot start.
     folder = options.project_at(project or ".")
     flags, scope = _flags(tools, queue, store, session), None if user else folder
     known = CLIENTS.get(client.lower())

@@ -8,6 +8,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from callboard.cli import options
+from callboard.kernel import extras
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.store import default_path, locate
 from callboard.mcp.early import start_daemon_early
@@ -26,6 +27,7 @@ def mcp(
     store: Annotated[str | None, Parameter(help="Default: .callboard in the project.")] = None,
     session: options.Session = None,
 ) -> None:
+    extras.require("mcp")
     # Taken out, or an agent that runs as a job would take our project and session for its own.
     host_project = os.environ.pop("CLAUDE_PROJECT_DIR", None)
     host_session = os.environ.pop("CLAUDE_CODE_SESSION_ID", None) or None

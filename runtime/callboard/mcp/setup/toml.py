@@ -10,8 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-import tomlkit
-
+from callboard.kernel import extras
 from callboard.mcp.setup.document import Document, Keys, MalformedError, dig, nested
 
 # Only valid TOML is searched, so every string closes.
@@ -43,10 +42,18 @@ def _spine(value: Any) -> Keys:
     return tuple(keys)
 
 
+def _tomlkit() -> Any:
+    """Reading a file needs no extra, and nor does taking out a whole table."""
+    extras.require("mcp")
+    import tomlkit
+
+    return tomlkit
+
+
 def _inline(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
-    table = tomlkit.inline_table()
+    table = _tomlkit().inline_table()
     table.update(value)
     return table
 
@@ -82,7 +89,7 @@ class Toml(Document):
     def _set(self, keys: Keys, value: Any) -> None:
         """A table can be added, and any other value replaced."""
         if self.get(*keys) is None:
-            table = tomlkit.dumps(nested(keys, value)).replace("\n", self.newline)
+            table = _tomlkit().dumps(nested(keys, value)).replace("\n", self.newline)
             with suppress(MalformedError):  # No header can add to an inline table.
                 return self._load(self.text + (self.newline if self.text else "") + table)
         held = keys if self.get(*keys) is not None else keys[:-1]
@@ -100,6 +107,7 @@ class Toml(Document):
             self._load(before + after)
 
     def _rewrite(self, statement: _Statement, keys: Keys, value: Any) -> None:
+        tomlkit = _tomlkit()
         try:
             piece = tomlkit.parse(self.text[statement.start : statement.end])
         except (ValueError, RecursionError) as error:  # It reads less than tomllib does.

@@ -1,0 +1,70 @@
+"""The packages that only some features need, and how to get those that are missing.
+
+The command names the packages themselves. Callboard is not on PyPI, so `callboard[mcp]` might fetch
+someone else's package, and the clone that it came from may be gone.
+"""
+
+import importlib.util
+import re
+import shlex
+import shutil
+import sys
+from functools import cache
+
+from callboard.kernel.errors import InvalidInputError
+
+# What each is for, and its requirements as in pyproject.toml.
+EXTRAS = {
+    "anthropic": ("An Anthropic model", ["anthropic>=1.0", "httpx2>=2.7,<3"]),
+    "openai": ("An OpenAI-compatible model", ["openai>=2.47", "httpx2>=2.7,<3"]),
+    "mcp": ("The MCP server", ["mcp>=2.0,<3", "tomlkit>=0.12"]),
+    "temporal": ("A queue", ["temporalio>=1.38"]),
+    "cron": ("A cron line", ["cronsim>=2.6", "tzdata>=2024.1"]),
+    "writeback": ("Write-back to Git", ["ruamel.yaml>=0.19", "tzdata>=2024.1"]),
+}
+
+
+@cache  # Only a success is kept, so a daemon sees what is installed while it runs.
+def require(extra: str) -> None:
+    """Call this before importing a package of `extra`."""
+    if problem := lack(extra):
+        raise InvalidInputError(f"{problem} Run: {install_command(extra)}")
+
+
+def lack(extra: str) -> str | None:
+    """What keeps `extra` from working, if anything."""
+    purpose, requirements = EXTRAS[extra]
+    if unmet := next(filter(None, map(_unmet, requirements)), None):
+        return f"{purpose} needs Callboard's [{extra}] extra, and {unmet}."
+    return None
+
+
+def install_command(extra: str) -> str:
+    """For this very Python, whichever `pip` is first on PATH."""
+    if importlib.util.find_spec("pip"):
+        install = [sys.executable, "-m", "pip", "install"]
+    elif shutil.which("uv"):  # Its environments have no pip.
+        install = ["uv", "pip", "install", "--python", sys.executable]
+    else:
+        install = ["pip", "--python", sys.executable, "install"]
+    return shlex.join(install + EXTRAS[extra][1])
+
+
+def _unmet(requirement: str) -> str | None:
+    from importlib import metadata  # Slow to import.
+
+    name, _, bounds = requirement.partition(">=")
+    lowest, _, too_high = bounds.partition(",<")
+    try:
+        version = metadata.version(name)
+    except metadata.PackageNotFoundError:
+        return f"{name} is not installed"
+    if _numbers(version) < _numbers(lowest):
+        return f"{name} {version} is too old"
+    if too_high and _numbers(version) >= _numbers(too_high):
+        return f"{name} {version} is too new"
+    return None
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)]
