@@ -1,7 +1,9 @@
+import fcntl
 import os
 import sqlite3
 import stat
 import subprocess
+import threading
 from contextlib import closing, suppress
 
 import pytest
@@ -197,3 +199,32 @@ async def test_a_saved_start_is_not_refused_when_the_next_commit_fails(owner, st
                 other.execute("ROLLBACK")
     assert len(started) > 1
     assert sorted(job.id for job in await session.jobs()) == started
+
+
+async def test_waiting_for_a_reader_leaves_the_loop_free_and_can_be_cancelled(store):
+    async with callboard.open_runtime(store):
+        pass
+    async with await trio.open_file(store / "owner.lock", "rb") as lock:
+        fcntl.flock(lock.fileno(), fcntl.LOCK_SH)
+        with trio.move_on_after(0.1) as waiting:
+            async with callboard.open_runtime(store):
+                pytest.fail("The store was opened under its reader.")
+    assert waiting.cancelled_caught
+    async with callboard.open_runtime(store) as runtime:
+        assert await runtime.jobs() == []
+
+
+async def test_starting_a_command_never_syncs_the_disk_on_the_hosts_thread(store, monkeypatch):
+    synced, fsync = [], os.fsync
+
+    def watched(descriptor):
+        synced.append((threading.current_thread(), os.fstat(descriptor).st_ino))
+        fsync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", watched)
+    async with callboard.open_runtime(store) as runtime:
+        job = await (await runtime.session()).run("true")
+        files = [store / "job-env", *(store / "job-env").glob("[0-9a-f]*")]
+        assert {file.stat().st_ino for file in files} <= {inode for _, inode in synced}
+        await job.wait()
+    assert threading.current_thread() not in {thread for thread, _ in synced}

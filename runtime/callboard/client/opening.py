@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 from types import EllipsisType
@@ -19,6 +19,7 @@ from callboard.jobs.handles.resuming import Resume, Resuming, choice
 from callboard.kernel import forks
 from callboard.kernel.errors import CallboardError, StoreTakenError
 from callboard.kernel.owner import Owner, open_owner, open_read_only
+from callboard.kernel.scopes import finish_in_thread
 from callboard.kernel.store import Store, default_path, locate, require
 
 Location = str | os.PathLike[str] | EllipsisType
@@ -112,18 +113,36 @@ def _locate(store: Location) -> Path:
 async def _own(path: Path | None, serving: bool, port: int | None) -> AsyncIterator[Owner]:
     unattended = False
     try:
-        with Store.own(path, serves=serving) as held:
-            async with open_owner(held, FEATURES) as owner, AsyncExitStack() as stack:
-                if serving:
-                    feed = await stack.enter_async_context(open_feed(owner, port, daemon=False))
-                    owner.url = feed.endpoint.url
-                try:
-                    yield owner
-                finally:
-                    unattended = serving and owner.has_work_to_start()
+        async with (
+            _holding(path, serving) as held,
+            open_owner(held, FEATURES) as owner,
+            AsyncExitStack() as stack,
+        ):
+            if serving:
+                feed = await stack.enter_async_context(open_feed(owner, port, daemon=False))
+                owner.url = feed.endpoint.url
+            try:
+                yield owner
+            finally:
+                unattended = serving and owner.has_work_to_start()
     finally:
         if unattended and path:
             await _hand_over(path)
+
+
+@asynccontextmanager
+async def _holding(path: Path | None, serving: bool) -> AsyncIterator[Store]:
+    """Taking a store can wait for a reader or upgrade a journal, and closing it syncs the disk."""
+    if path is None:
+        with Store.own(None) as held:
+            yield held
+        return
+    stack = ExitStack()
+    owning = Store.own(path, serves=serving, while_waiting=trio.from_thread.check_cancelled)
+    try:
+        yield await trio.to_thread.run_sync(stack.enter_context, owning)
+    finally:
+        await finish_in_thread(stack.close)
 
 
 async def _hand_over(path: Path) -> None:

@@ -15,7 +15,7 @@ from callboard.kernel.core import Core
 from callboard.kernel.feature import Feature, Service
 from callboard.kernel.ids import number_of
 from callboard.kernel.origins import origin_of, original
-from callboard.kernel.store import JOURNAL, write_private
+from callboard.kernel.store import JOURNAL
 
 _HOME = f"{JOURNAL}-home"
 
@@ -64,7 +64,7 @@ class CopiedCommands(Service):
         path = self.core.store.path
         assert path
         with suppress(OSError):  # A full disk must not stop a pruning. The next open tries again.
-            write_private(path / _HOME, bytes(path))
+            self.core.store.write(path / _HOME, bytes(path))
 
 
 COPIES = Feature((), (), (CopiedCommands,))

@@ -9,10 +9,12 @@ import os
 import shutil
 import sqlite3
 import time
+from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
 from callboard.kernel.errors import StoreError
+from callboard.kernel.files import sync_folder
 from callboard.kernel.journal import Journal, Transaction
 from callboard.kernel.reading import NOT_TEXT
 
@@ -123,6 +125,8 @@ class OwnedJournal(JournalFile):
     """Commits only to files that the next open would find, and keeps the mark."""
 
     def __init__(self, path: Path) -> None:
+        self.unsynced: deque[Path] = deque()
+        """Files and folders that must be on the disk before the next transaction is."""
         self._marker: int | None = None
         self._folder = str(path.parent)
         self._folder_seen: tuple[int, int] | None = None
@@ -137,9 +141,21 @@ class OwnedJournal(JournalFile):
 
     def commit(self, transaction: Transaction) -> None:
         self._check_in_place()
+        self._sync_files()
         super().commit(transaction)
         with suppress(OSError):  # The commit stands, and a mark may be behind.
             self._set_mark(transaction.events[-4])
+
+    def _sync_files(self) -> None:
+        while self.unsynced:
+            path = self.unsynced.popleft()
+            try:
+                sync_folder(path)  # It serves for a file as well.
+            except FileNotFoundError:
+                pass  # Its jobs have ended or been pruned already.
+            except OSError as error:
+                advice = ADVICE.get(error.errno or 0, "Check the disk, then try again.")
+                raise StoreError(f"Cannot save {path}: {error.strerror}. {advice}") from error
 
     def _set_mark(self, seq: int) -> None:
         assert self._marker is not None

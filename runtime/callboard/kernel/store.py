@@ -7,7 +7,7 @@ import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -17,6 +17,7 @@ import orjson
 from callboard.kernel import forks
 from callboard.kernel.disk import ADVICE, JournalFile, OwnedJournal, UnsharedJournal
 from callboard.kernel.errors import StoreError, StoreTakenError
+from callboard.kernel.files import PRIVATE, beside
 from callboard.kernel.journal import BUSY_TIMEOUT_S, Journal
 
 JOURNAL = "journal.db"
@@ -61,9 +62,16 @@ class Store:
     @classmethod
     @contextmanager
     def own(
-        cls, location: str | os.PathLike[str] | None, *, serves: bool = False
+        cls,
+        location: str | os.PathLike[str] | None,
+        *,
+        serves: bool = False,
+        while_waiting: Callable[[], None] = lambda: None,
     ) -> Iterator[Self]:
-        """Create the store if need be, and hold it. Raises StoreTakenError if another does."""
+        """Create the store if need be, and hold it. Raises StoreTakenError if another does.
+
+        This blocks while a reader has the store. `while_waiting` may raise, to give that up.
+        """
         tenure = os.urandom(8).hex()
         if location is None:
             with cls(None, tenure)._closing() as store:
@@ -73,9 +81,8 @@ class Store:
         with ExitStack() as stack:
             with explained(path):
                 prepare(path)
-                stack.enter_context(
-                    _locked(path, Tenant(program_name(), os.getpid(), tenure, serves))
-                )
+                tenant = Tenant(program_name(), os.getpid(), tenure, serves)
+                stack.enter_context(_locked(path, tenant, while_waiting))
                 _create_journal_file(path)
                 journal = OwnedJournal(path / JOURNAL)
             yield stack.enter_context(cls(path, tenure, journal)._closing())
@@ -116,9 +123,25 @@ class Store:
                 if not self.read_only and not (root / name).exists():
                     (root / name).mkdir(0o700)
                     (root / name / ".gitignore").write_text("*\n")
-                    sync_folder(root)
+                    self._sync_before_commit(root)
             self._folders[name] = root / name
         return self._folders[name]
+
+    def write(self, path: Path, data: bytes) -> None:
+        """Replace a private file from within a step. The next commit first puts it on the disk."""
+        if not (path.exists() and path.read_bytes() == data):
+            draft = beside(path)
+            try:
+                draft.touch(PRIVATE, exist_ok=False)
+                draft.write_bytes(data)
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
+        self._sync_before_commit(path, path.parent)
+
+    def _sync_before_commit(self, *paths: Path) -> None:
+        if isinstance(self.journal, OwnedJournal):
+            self.journal.unsynced.extend(paths)
 
 
 def locate(location: str | os.PathLike[str]) -> Path:
@@ -246,7 +269,7 @@ def _unowned(path: Path) -> Iterator[bool]:
 
 
 @contextmanager
-def _locked(path: Path, tenant: Tenant) -> Iterator[None]:
+def _locked(path: Path, tenant: Tenant, while_waiting: Callable[[], None]) -> Iterator[None]:
     """The kernel drops a `flock` when its holder dies, so there is never a stale one to break."""
     descriptor = os.open(path / _LOCK, os.O_RDWR | os.O_CREAT, 0o600)
     try:
@@ -260,6 +283,7 @@ def _locked(path: Path, tenant: Tenant) -> Iterator[None]:
                         f"Another program has been reading the store {path} for "
                         f"{BUSY_TIMEOUT_S} s. Close that, then try again."
                     )
+                while_waiting()
                 time.sleep(0.001)  # Only a reader was in our way.
             os.pwrite(descriptor, orjson.dumps(tenant._asdict()).ljust(512), 0)
             yield

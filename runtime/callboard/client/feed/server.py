@@ -124,7 +124,7 @@ async def open_feed(owner: Owner, port: int | None, *, daemon: bool) -> AsyncIte
         feed = Feed(owner, Endpoint(port, token, getpid(), owner.tenure), daemon=daemon)
         if store:
             with explained(store):
-                feed.endpoint.publish(store)
+                await trio.to_thread.run_sync(feed.endpoint.publish, store)
         async with open_background() as nursery:
             nursery.start_soon(
                 feed._run, trio.SocketListener(trio.socket.from_stdlib_socket(bound))

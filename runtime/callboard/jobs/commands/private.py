@@ -90,18 +90,20 @@ class PrivateFiles(Service):
 
     def keep(self, data: bytes) -> str:
         """Save `data` for the jobs that this step queues, and return its name."""
-        if (name := _name_of(data)) != self._last_kept:
+        name = _name_of(data)
+        if is_new := name != self._last_kept:
             secrets.learn(withholding.secrets_in(data))
-            self._last_kept = name
         if name in self._users:
+            self._last_kept = name
             return name
         path, public = self._folder / name, withholding.without_keys(data)
         with explained(self._folder.parent):
-            if not path.exists():
-                write_private(path, public)
+            if is_new or not path.exists():  # A power cut may have left it short.
+                self.core.store.write(path, public)
             if public != data:
-                write_private(path.with_suffix(".keys"), data)
+                self.core.store.write(path.with_suffix(".keys"), data)
                 self._track(self.remember(data))
+        self._last_kept = name
         return name
 
     def refill(self, job: Job, name: str, inherited: bytes) -> bytes | None:
