@@ -1,17 +1,28 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := pytest -n 4 --dist worksteal -rfEs
 
-.PHONY: example test lint bench docs campaign
+.PHONY: example test test-slow test-cold test-lowest lint bench docs campaign
 
 example: .venv/installed
 	$(BIN)/python examples/map_reduce.py runtime
 
 # The tests start hundreds of processes. Where Python may not write bytecode, each would compile anew.
-# Without npm, those that use the TypeScript MCP client are skipped, and without the `temporal`
-# program those of queues. The summary gives the reason for each skip.
-test: .venv/installed $(if $(shell command -v npm),node_modules/installed)
+# A test that needs a program which is not here is skipped, and the summary gives the reason.
+test: .venv/installed
 	$(BIN)/python -m compileall -q runtime
-	$(BIN)/pytest -n 4 --dist worksteal -rfEs
+	$(BIN)/$(PYTEST) -m 'not slow'
+
+test-slow: .venv/installed $(if $(shell command -v npm),node_modules/installed)
+	$(BIN)/python -m compileall -q runtime
+	$(BIN)/$(PYTEST) -m slow
+
+# Programs are otherwise forked from a template, which hides faults in the order of imports.
+test-cold:
+	COLD_STARTS=1 $(MAKE) test
+
+test-lowest:
+	PYTHON=$(PYTHON) .ci/lowest
 
 lint: .venv/installed node_modules/installed
 	$(BIN)/ruff check

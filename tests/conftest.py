@@ -13,7 +13,7 @@ import pytest
 import trio
 
 import callboard
-from tests import warm
+from tests import slow, warm
 from tests.support import daemon_of, eventually, is_alive
 
 
@@ -26,6 +26,12 @@ def pytest_collection():
     finally:
         gc.freeze()
         gc.enable()
+
+
+@pytest.hookimpl(tryfirst=True)  # Before `-m` selects.
+def pytest_collection_modifyitems(items):
+    for item in filter(slow.is_slow, items):
+        item.add_marker("slow")
 
 
 @pytest.fixture

@@ -1,11 +1,9 @@
 """A store of format 1, made by the last version that wrote it, is taken over while in use."""
 
-import io
 import os
 import sqlite3
 import subprocess
 import sys
-import tarfile
 from contextlib import closing
 from pathlib import Path
 
@@ -14,22 +12,16 @@ import pytest
 import callboard
 from callboard.copies import export
 from tests.fixtures.reading import unpack
+from tests.fixtures.release import extract
 from tests.support import GATE, cli, eventually, lines_of, script
 
-RELEASE = "568c3a62c0132344a75f5e4b5c964321e7d5de52"
 FORMAT_1 = Path(__file__).parent / "fixtures/format-1"
 
 
 @pytest.fixture(scope="module")
 def release(tmp_path_factory):
     """The environment in which Python imports that version."""
-    command = ["git", "archive", RELEASE, "runtime"]
-    archived = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True)
-    if archived.returncode:
-        pytest.skip("needs the repository's history")
-    folder = tmp_path_factory.mktemp("release")
-    with tarfile.open(fileobj=io.BytesIO(archived.stdout)) as archive:
-        archive.extractall(folder, filter="data")
+    folder = extract(tmp_path_factory.mktemp("release"), "runtime")
     return os.environ | {"PYTHONPATH": str(folder / "runtime")}
 
 

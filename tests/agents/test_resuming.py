@@ -137,6 +137,7 @@ async def test_an_attached_agent_outlives_the_owner(launch, store):
     assert "exit code 5" in digest
 
 
+@pytest.mark.slow
 async def test_a_thousand_turns_grow_the_store_linearly_and_can_be_pruned(store):
     def size():
         return sum(each.stat().st_size for each in store.rglob("*") if each.is_file())

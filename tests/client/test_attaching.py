@@ -86,6 +86,7 @@ def test_two_runtimes_that_open_at_once_run_each_queued_job_once(launch):
 
 
 @pytest.mark.parametrize("how", ["killed", "left"])
+@pytest.mark.slow
 def test_attached_scripts_outlast_one_owner_after_another(host, start, how):
     seed = int(os.environ.get("SEED") or random.randrange(1 << 32))
     print(f"SEED={seed}")

@@ -209,6 +209,7 @@ def test_which_files_count(job, change, named):
             broken_off(command(f"sleep 0.02; {job}"))
 
 
+@pytest.mark.slow
 def test_reaching_the_search_s_bound_counts_as_a_change():
     for folder in range(101):
         os.mkdir(f"d{folder}")

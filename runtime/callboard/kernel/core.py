@@ -19,7 +19,7 @@ from typing import Any, TypeVar, cast
 
 import trio
 
-from callboard.kernel import collector, keys
+from callboard.kernel import keys
 from callboard.kernel.actor import Supervisor
 from callboard.kernel.alarms import Alarms
 from callboard.kernel.batch import Batch
@@ -122,7 +122,6 @@ class Core:
             raise self.failure
         if not self._depth:
             self.now, self._first_seq = self.clock(), self.seq
-            collector.pause()
         self._depth += 1
 
     def __exit__(self, _: object, error: BaseException | None, traceback: object) -> None:
@@ -134,8 +133,6 @@ class Core:
             raise
         finally:
             self._depth -= 1
-            if not self._depth:
-                collector.resume()
             if error is not None and self.seq != self._first_seq:
                 self.stop(_as_refusal(error))
             elif self._work and (self.batch.transaction.events or self.batch.effects):

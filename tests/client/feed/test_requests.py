@@ -1,6 +1,8 @@
 import json
 from base64 import b64encode
 
+import pytest
+
 from tests.client.feed.peers import Site, daemon
 
 SIGNAL = {"session": "test", "name": "go"}
@@ -60,6 +62,7 @@ def test_cancelling_ends_the_request_and_leaves_what_it_waited_for(peer):
     assert peer.call("wait.get", wait=wait)["status"] == "waiting"
 
 
+@pytest.mark.slow
 def test_requests_past_the_limit_are_refused_until_others_end(site, peer):
     wait = never(peer)
     asked = [peer.send("wait.await", wait=wait, resume=False) for _ in range(10_000)]

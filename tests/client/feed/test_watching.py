@@ -129,6 +129,7 @@ def test_watching_writes_nothing(site, peer):
     assert peer.seq() == before
 
 
+@pytest.mark.slow
 def test_a_stalled_client_costs_little_is_closed_with_a_reason_and_resumes(store):
     with daemon(store) as process, ExitStack() as stack:
         site, memory = Site.of(store), psutil.Process(process.pid).memory_info
