@@ -9,7 +9,7 @@ from typing import Any, get_args
 from cyclopts import App, Argument, Parameter
 
 from callboard.agents.tools.catalogue import BUILT_IN, PROMPTS
-from callboard.cli.app import _COMMANDS
+from callboard.cli.app import COMMANDS as TARGETS
 from callboard.cli.options import Json, Session, Store
 
 TOOLS = """\
@@ -145,9 +145,9 @@ def command(app: App, words: str, summary: str) -> Iterator[str]:
 def commands() -> Iterator[str]:
     app = App(default_parameter=Parameter(negative=()))
     yield COMMANDS
-    yield ", ".join(f"[`{name}`](#{name})" for name in _COMMANDS)
-    for name, (target, summary) in _COMMANDS.items():
-        app.command(f"callboard.{target}", name=name)
+    yield ", ".join(f"[`{name}`](#{name})" for name in TARGETS)
+    for name, (target, summary) in TARGETS.items():
+        app.command(target, name=name)
         yield from command(app[name], name, summary)
 
 

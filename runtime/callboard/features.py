@@ -1,68 +1,69 @@
 """The one list of features. Each may use the services of those before it.
 
-A program that only runs jobs imports none of those that are deferred.
+Services are consulted, and react to an event, in this order, whichever was loaded first.
 """
 
 from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from callboard.client.feed.watching import WATCHING
-from callboard.jobs.copies import COPIES
+from callboard.agents.feature import AGENTS
+from callboard.client.feature import CLIENT, SNAPSHOT
+from callboard.handoff.feature import HANDOFF
 from callboard.jobs.feature import JOBS
-from callboard.kernel.feature import Deferred, Feature, likeliest_first, unfold
-from callboard.kernel.operations import AnyOperation, Request
-from callboard.kernel.pruning import KERNEL
-from callboard.sessions.ops import SESSIONS
-from callboard.waits.ops import WAITS
+from callboard.kernel.manifest import KERNEL, Manifest, likeliest_first
+from callboard.learning.feature import LEARNING
+from callboard.mcp.feature import MCP
+from callboard.page.feature import page_of
+from callboard.queues.feature import QUEUES
+from callboard.schedules.feature import SCHEDULES
+from callboard.sessions.feature import SESSIONS
+from callboard.tasks.feature import TASKS
+from callboard.teams.feature import TEAMS
+from callboard.waits.feature import WAITS
+from callboard.writeback.feature import WRITEBACK
 
-# These hook into each other, so none is whole without the rest.
-AGENTS = Deferred(
-    "agents.todos.ops:TODOS agents.mail.service:MAIL agents.approvals.ops:APPROVALS "
-    "agents.conversations.ops:CONVERSATIONS "
-    "agents.goals.ops:GOALS schedules.ops:SCHEDULES teams.feature:TEAMS handoff.ops:HANDOFF "
-    "agents.conversations.readings:READINGS",
-    kinds="checklist mail approval conversation message goal schedule team ticket chain summary "
-    "reading",
-)
-TASKS = Deferred("tasks.ops:TASKS", kinds="task library")
-WRITEBACK = Deferred("writeback.ops:WRITEBACK", kinds="plan", needs=(AGENTS,))
+if TYPE_CHECKING:
+    from callboard.kernel.operations import AnyOperation, Request
 
-FEATURES: tuple[Feature | Deferred, ...] = (
+_LISTED = (
     KERNEL,
     SESSIONS,
     WAITS,
     JOBS,
-    COPIES,
-    WATCHING,
-    Deferred("queues.ops:REMOTE", kinds="queue"),
+    CLIENT,
+    QUEUES,
     AGENTS,
+    SCHEDULES,
+    TEAMS,
+    HANDOFF,
     TASKS,
     WRITEBACK,
-    Deferred("mcp.guests.ops:GUESTS", kinds="guest", needs=(AGENTS,)),
-    Deferred("client.feed.snapshot:SNAPSHOT", needs=(AGENTS,)),
-    Deferred("page.ops:PAGE", kinds="settings", needs=(AGENTS,)),
+    LEARNING,
+    MCP,
+    SNAPSHOT,
 )
+FEATURES = (*_LISTED, page_of(_LISTED))
 
 
-def operations(listed: Iterable[Feature | Deferred] = FEATURES) -> Iterator[AnyOperation]:
-    """Imports each deferred group as it comes to it."""
-    return (each for feature in unfold(listed) for each in feature.operations)
+def operations(listed: Iterable[Manifest] = FEATURES) -> Iterator["AnyOperation"]:
+    """Imports each feature as it comes to it."""
+    return (each for feature in listed for each in feature.loaded.operations)
 
 
 @cache
-def operation_of(request: type[Request[Any]]) -> AnyOperation:
-    found = operations(likeliest_first(FEATURES, request))
+def operation_of(request: type["Request[Any]"]) -> "AnyOperation":
+    found = operations(likeliest_first(FEATURES, request.__module__))
     return next(each for each in found if each.request is request)
 
 
 @cache
-def request_named(op: str) -> type[Request[Any]]:
+def request_named(op: str) -> type["Request[Any]"]:
     """Raises KeyError if there is none, so that wrong names are not kept."""
     subject = op.partition(".")[0]
 
-    def unlikely(each: Feature | Deferred) -> bool:
-        return isinstance(each, Deferred) and subject not in f"{each.kinds} {each.paths}"
+    def unlikely(each: Manifest) -> bool:
+        return not (each.eager or subject in each.kinds or each.name.startswith(subject))
 
     for each in operations(sorted(FEATURES, key=unlikely)):
         if each.request.op == op:

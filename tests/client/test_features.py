@@ -2,19 +2,23 @@
 
 import inspect
 import json
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 import callboard
 from callboard.agents.goals.state import DEFAULT_ROUNDS
-from callboard.features import FEATURES
-from callboard.kernel.feature import Deferred
+from callboard.client.client import open_client
+from callboard.features import FEATURES, operations
+from callboard.kernel.owner import open_owner
+from callboard.kernel.store import Store
+from callboard.sessions.events import LineageCancelled
 from callboard.teams.state import DEFAULT_MEMBERS
 from tests.support import eventually
 
-GROUPS = [each for each in FEATURES if isinstance(each, Deferred)]
 BARE = {"cli", "client", "features", "jobs", "keeper", "kernel", "sessions", "sync", "waits"}
 REPORT = """
 import atexit, json, sys
@@ -32,7 +36,8 @@ with sync.open_runtime() as rt:
 
 def packages_in(output):
     modules = json.loads(output.splitlines()[-1])
-    return {name.split(".")[1] for name in modules if name.startswith("callboard.")}
+    parts = (name.split(".") for name in modules if name.startswith("callboard."))
+    return {each[1] for each in parts if each[2:] not in ([], ["feature"])}
 
 
 def imported_by(program, *arguments):
@@ -40,14 +45,39 @@ def imported_by(program, *arguments):
     return packages_in(subprocess.check_output(command, text=True, timeout=60))
 
 
-@pytest.mark.parametrize("group", GROUPS, ids=lambda group: group.paths.split()[0])
-def test_a_group_declares_the_kinds_that_it_stores(group):
-    stored = [entity.kind for feature in group.features for entity in feature.entities]
-    assert sorted(group.kinds.split()) == sorted(stored)
+@pytest.mark.parametrize("feature", FEATURES, ids=lambda feature: feature.name)
+def test_a_manifest_names_the_kinds_that_it_stores(feature):
+    assert [*feature.kinds] == [entity.kind for entity in feature.loaded.entities]
 
 
-def test_a_group_needs_only_those_before_it():
-    assert all(need in GROUPS[:n] for n, group in enumerate(GROUPS) for need in group.needs)
+def test_a_feature_needs_only_those_before_it():
+    for place, feature in enumerate(FEATURES):
+        assert {*feature.needs, feature.extends} <= {None, *(f.name for f in FEATURES[:place])}
+
+
+def test_every_declared_operation_is_served_once():
+    sources = (path.read_text() for path in Path(callboard.__file__).parent.rglob("*.py"))
+    declared = re.findall(r'^@operation\(\s*"([\w.]+)"', "".join(sources), re.MULTILINE)
+    served = [each.request.op for each in operations()]
+    assert len(served) == len({*served})
+    assert {*declared} - {*served} == set()
+
+
+@pytest.mark.parametrize("order", [("tasks", "agents"), ("agents", "tasks")])
+async def test_reactions_run_in_the_order_of_the_list_whichever_loaded_first(order):
+    heard = []
+    with Store.own(None) as store:
+        async with open_owner(store, FEATURES) as owner, open_client(owner) as client:
+            core = await owner.core()
+            for name in order:
+
+                def reaction(event, name=name):
+                    heard.append(name)
+
+                reaction.__module__ = f"callboard.{name}.service"
+                core.subscribe(LineageCancelled, reaction)
+            await (await callboard.Runtime(client).session()).cancel()
+    assert heard == ["agents", "tasks"]
 
 
 def test_the_handles_default_to_what_the_operations_do():

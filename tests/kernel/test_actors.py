@@ -12,9 +12,9 @@ from callboard.kernel.actor import RestartBudget
 from callboard.kernel.events import Crash, Entity, Event, Listing
 from callboard.kernel.feature import Feature
 from callboard.kernel.mailbox import Mailbox
+from callboard.kernel.manifest import KERNEL
 from callboard.kernel.operations import Operation, Request
 from callboard.kernel.owner import open_owner
-from callboard.kernel.pruning import KERNEL
 from callboard.kernel.store import Store
 
 

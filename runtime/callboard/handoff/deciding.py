@@ -217,10 +217,4 @@ async def await_wanted(core: Core, *, session: SessionName) -> None:
     await core.service(Conversations).until(session, lambda _: handoffs.peek(session).wanted)
 
 
-OPERATIONS = (
-    Operation(Advise, advise),
-    answer_handoff,
-    await_answer,
-    Operation(WantHandoff, want_handoff),
-    await_wanted,
-)
+OPERATIONS = (Operation(Advise, advise), Operation(WantHandoff, want_handoff))

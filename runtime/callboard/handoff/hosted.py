@@ -104,4 +104,4 @@ def _record(core: Core, conversation: Conversation, cause: str) -> None:
         moving.move(core, moving.Move(session=name, retiring=conversation.session))
 
 
-OPERATIONS = (measure_context, Operation(Restore, restore))
+OPERATIONS = (Operation(Restore, restore),)

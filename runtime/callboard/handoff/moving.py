@@ -238,9 +238,6 @@ def compact(core: Core, request: Compact) -> Situation:
 
 
 OPERATIONS = (
-    get_situation,
-    log_stage,
-    drain_session,
     Operation(Move, move, after=_saved),
     Operation(AwaitMove, await_move, after=_saved),
     Operation(Compact, compact),

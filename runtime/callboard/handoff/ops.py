@@ -6,16 +6,14 @@ from typing import Any, ClassVar
 from attrs import frozen
 
 from callboard.agents.conversations.service import Conversations
-from callboard.handoff import deciding, hosted, moving, waking
 from callboard.handoff.changing import changed
 from callboard.handoff.events import Configured
 from callboard.handoff.service import Handoffs, Health
 from callboard.handoff.settings import HandoffSettings
-from callboard.handoff.state import Chain, Link, LogLine, Summary
+from callboard.handoff.state import Link, LogLine
 from callboard.kernel import secrets
 from callboard.kernel.core import Core
 from callboard.kernel.errors import StaleError
-from callboard.kernel.feature import Feature
 from callboard.kernel.operations import Name, Operation, operation
 from callboard.kernel.secrets import ForAModel
 from callboard.sessions.ops import SessionName
@@ -95,17 +93,4 @@ def configure_handoff(
     return settings
 
 
-HANDOFF = Feature(
-    entities=(Chain, Summary),
-    operations=(
-        *deciding.OPERATIONS,
-        *moving.OPERATIONS,
-        *hosted.OPERATIONS,
-        *waking.OPERATIONS,
-        get_health,
-        get_chain,
-        Operation(GetBrief, get_brief),
-        configure_handoff,
-    ),
-    services=(Handoffs,),
-)
+OPERATIONS = (Operation(GetBrief, get_brief),)

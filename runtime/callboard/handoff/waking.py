@@ -68,6 +68,3 @@ def announce_handoff(core: Core, *, session: SessionName) -> str:
     if fresh:
         core.emit(Announced(conversations.open(session).id, tuple(causes)))
     return "; ".join(fresh[:_MOST_NAMED]) + ", and more" * bool(fresh[_MOST_NAMED:])
-
-
-OPERATIONS = (await_fresh_news, announce_handoff)

@@ -12,7 +12,7 @@ from callboard.jobs.output.service import Outputs
 from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
-from callboard.kernel.feature import Feature, Service
+from callboard.kernel.feature import Service
 from callboard.kernel.ids import number_of
 from callboard.kernel.origins import origin_of, original
 from callboard.kernel.store import JOURNAL
@@ -65,6 +65,3 @@ class CopiedCommands(Service):
         assert path
         with suppress(OSError):  # A full disk must not stop a pruning. The next open tries again.
             self.core.store.write(path / _HOME, bytes(path))
-
-
-COPIES = Feature((), (), (CopiedCommands,))

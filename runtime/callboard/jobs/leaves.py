@@ -3,9 +3,13 @@
 import math
 
 from callboard.jobs.groups.find import get_group
+from callboard.jobs.output.leaves import OutputLeaf
 from callboard.jobs.state import Job
+from callboard.kernel.core import Core
+from callboard.kernel.feature import Service
 from callboard.kernel.ids import kind_of
 from callboard.waits.leaves import Binding, Disarm, LeafKind, Settle, Verdict, WaitLeaf
+from callboard.waits.service import Waits
 from callboard.waits.state import Wait
 
 
@@ -73,3 +77,10 @@ class GroupLeaf(LeafKind):
             core.watch(id, on_change)
         conclude()
         return disarm
+
+
+class JobLeaves(Service):
+    def __init__(self, core: Core) -> None:
+        super().__init__(core)
+        leaves = {"job": JobLeaf(core), "group": GroupLeaf(core), "output:": OutputLeaf(core)}
+        core.service(Waits).kinds.update(leaves)

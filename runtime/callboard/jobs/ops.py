@@ -200,10 +200,4 @@ def _ask_again(waits: Waits, wait: Wait) -> Condition:
     )
 
 
-OPERATIONS = (
-    get_jobs,
-    list_jobs,
-    get_results,
-    Operation(CancelJobs, cancel_jobs, after=_cancels_done),
-    retry_jobs,
-)
+OPERATIONS = (Operation(CancelJobs, cancel_jobs, after=_cancels_done),)

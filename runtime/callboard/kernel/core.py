@@ -11,6 +11,7 @@ Then the core fails every pending call and stops, and its owner builds another f
 import hashlib
 import os
 import time
+from bisect import insort
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -28,8 +29,10 @@ from callboard.kernel.disk import lack_of_descriptors
 from callboard.kernel.entities import Entities
 from callboard.kernel.errors import CallboardError, StoreError
 from callboard.kernel.events import ActorCrashed, Crash, Entity, Event
-from callboard.kernel.feature import Deferred, Feature, Loadout, Service, likeliest_first
+from callboard.kernel.feature import Feature, Service
 from callboard.kernel.ids import number_of
+from callboard.kernel.loadout import Loadout
+from callboard.kernel.manifest import Manifest, likeliest_first
 from callboard.kernel.operations import AnyOperation, Request
 from callboard.kernel.receipts import Receipts
 from callboard.kernel.schema import checksum
@@ -44,7 +47,7 @@ Watcher = Callable[[str], None]
 
 class Core:
     def __init__(
-        self, store: Store, features: Sequence[Feature | Deferred], nursery: trio.Nursery
+        self, store: Store, features: Sequence[Feature | Manifest], nursery: trio.Nursery
     ) -> None:
         self.store = store
         self.journal = store.journal
@@ -86,8 +89,8 @@ class Core:
     # Loading
 
     def load_until(self, found: Callable[[], bool], near: type = object) -> None:
-        """Bring in deferred groups one by one, beginning with the home of the class `near`."""
-        for group in likeliest_first(self._features.absent, near):
+        """Bring in absent features one by one, beginning with the home of the class `near`."""
+        for group in likeliest_first(self._features.absent, near.__module__):
             if found():
                 return
             features = self._features.take([group])
@@ -163,8 +166,8 @@ class Core:
         self._reactions.append((reaction, argument))
 
     def subscribe(self, cls: type[V], reaction: Callable[[V], object]) -> None:
-        """React to every event of a class, in the step that emits it."""
-        self._subscribers.setdefault(cls, []).append(reaction)
+        """React to every event of a class, in the step that emits it, in the features' order."""
+        insort(self._subscribers.setdefault(cls, []), reaction, key=self._features.place_of)
 
     def watch(self, id: str, watcher: Watcher) -> None:
         """React to every change of one entity. A call may be due already when you `unwatch`."""

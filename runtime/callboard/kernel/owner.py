@@ -10,7 +10,8 @@ from callboard.kernel.actor import Root, open_root
 from callboard.kernel.core import Core
 from callboard.kernel.disk import StoreGoneError
 from callboard.kernel.errors import CLOSED, CallboardError
-from callboard.kernel.feature import Deferred, Feature
+from callboard.kernel.feature import Feature
+from callboard.kernel.manifest import Manifest
 from callboard.kernel.operations import Request
 from callboard.kernel.scopes import open_background
 from callboard.kernel.store import Store, explained
@@ -22,7 +23,7 @@ _FIRST_PAUSE_S = 0.01
 
 
 class Owner:
-    def __init__(self, store: Store, features: Sequence[Feature | Deferred], root: Root) -> None:
+    def __init__(self, store: Store, features: Sequence[Feature | Manifest], root: Root) -> None:
         self.store, self.root = store, root
         self.tenure = store.tenure
         self.url: str | None = None
@@ -108,14 +109,14 @@ class ReadOnlyLink:
 
 @asynccontextmanager
 async def open_read_only(
-    store: Store, features: Sequence[Feature | Deferred]
+    store: Store, features: Sequence[Feature | Manifest]
 ) -> AsyncIterator[ReadOnlyLink]:
     async with open_root() as root:
         yield ReadOnlyLink(Core(store, features, root))
 
 
 @asynccontextmanager
-async def open_owner(store: Store, features: Sequence[Feature | Deferred]) -> AsyncIterator[Owner]:
+async def open_owner(store: Store, features: Sequence[Feature | Manifest]) -> AsyncIterator[Owner]:
     """The core is shielded until the block ends, so that a cancelled block can still clean up."""
 
     def record(actor: str, traceback: str, gave_up: bool) -> None:

@@ -7,10 +7,9 @@ from typing import ClassVar
 from attrs import frozen
 
 from callboard.kernel.core import Core
-from callboard.kernel.crashes import record_crash
 from callboard.kernel.errors import CallboardError
-from callboard.kernel.events import Crash, Entity, Pruning, StorePruned
-from callboard.kernel.feature import Feature, Sweep
+from callboard.kernel.events import Entity, Pruning, StorePruned
+from callboard.kernel.feature import Sweep
 from callboard.kernel.operations import Name, Operation, Request, Seconds
 
 
@@ -89,6 +88,4 @@ def _candidates(core: Core, request: Prune) -> set[str]:
     return settled
 
 
-KERNEL = Feature(
-    (Crash, Pruning), (Operation(Prune, prune, before=_catch_up, after=_discard), record_crash)
-)
+OPERATIONS = (Operation(Prune, prune, before=_catch_up, after=_discard),)

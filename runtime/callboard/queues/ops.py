@@ -25,11 +25,9 @@ from callboard.jobs.start import Start, Started, Starter, outwait_cancels
 from callboard.jobs.state import MAX_PER_CALL
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError
-from callboard.kernel.feature import Feature
 from callboard.kernel.operations import Operation
 from callboard.queues.protocol import MOST_BATCH, PAYLOAD_BYTES, queue_name
 from callboard.queues.service import Remotes
-from callboard.queues.state import Queue
 from callboard.waits.plan import hash_of
 
 _SETTING = re.compile(rb"TEMPORAL_\w+|CALLBOARD_WORKER_PATIENCE")
@@ -128,8 +126,4 @@ def start_remote(core: Core, request: StartRemote) -> Started:
     return starter.emit(draft, name, detached=request.detach or request.run is None)
 
 
-REMOTE = Feature(
-    entities=(Queue,),
-    operations=(Operation(StartRemote, start_remote, before=reach),),
-    services=(Remotes,),
-)
+OPERATIONS = (Operation(StartRemote, start_remote, before=reach),)

@@ -25,7 +25,6 @@ from callboard.kernel.errors import (
     KeyConflictError,
     NotFoundError,
 )
-from callboard.kernel.feature import Feature
 from callboard.kernel.ids import kind_of
 from callboard.kernel.operations import Name, Operation, Request, Seconds, operation
 from callboard.schedules import events as e
@@ -214,12 +213,4 @@ def list_schedules(core: Core, *, session: SessionName | None = None) -> list[Sc
     return [describe(each) for each in live if not within or is_within(each.spec.lineage, within)]
 
 
-SCHEDULES = Feature(
-    entities=(Schedule,),
-    operations=(
-        Operation(CreateSchedule, create_schedule),
-        update_schedule,
-        list_schedules,
-    ),
-    services=(Schedules,),
-)
+OPERATIONS = (Operation(CreateSchedule, create_schedule),)

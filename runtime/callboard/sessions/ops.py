@@ -5,7 +5,6 @@ from pydantic import AfterValidator, Field
 
 from callboard.keeper.processes import birth
 from callboard.kernel.core import Core
-from callboard.kernel.feature import Feature
 from callboard.kernel.operations import Name, Operation, Request, operation
 from callboard.sessions.events import (
     LineageCancelled,
@@ -137,15 +136,8 @@ async def _run_done(core: Core, request: EndRun, reply: None) -> None:
         await done(request.run)
 
 
-SESSIONS = Feature(
-    entities=(Lineage, Session, Run),
-    operations=(
-        open_session,
-        list_sessions,
-        Operation(CancelSession, cancel_session, after=_cancel_done),
-        Operation(OpenRun, open_run),
-        hold_run,
-        Operation(EndRun, end_run, after=_run_done),
-    ),
-    services=(Sessions,),
+OPERATIONS = (
+    Operation(CancelSession, cancel_session, after=_cancel_done),
+    Operation(OpenRun, open_run),
+    Operation(EndRun, end_run, after=_run_done),
 )

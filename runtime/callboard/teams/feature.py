@@ -1,13 +1,15 @@
-from callboard.kernel.feature import Feature
-from callboard.kernel.operations import Operation
-from callboard.teams import roster, tickets
-from callboard.teams.dispatch import Dispatcher
-from callboard.teams.service import Teams
-from callboard.teams.state import Team, Ticket
-from callboard.teams.updates import UpdateTicket, update_ticket
+from callboard.kernel.manifest import Manifest
 
-TEAMS = Feature(
-    entities=(Team, Ticket),
-    operations=(*roster.OPERATIONS, *tickets.OPERATIONS, Operation(UpdateTicket, update_ticket)),
-    services=(Teams, Dispatcher),
+TEAMS = Manifest(
+    "callboard.teams",
+    extends="agents",
+    kinds={"team": "state:Team", "ticket": "state:Ticket"},
+    services=("service:Teams", "dispatch:Dispatcher"),
+    operations=("roster", "tickets", "updates"),
+    tools=("tools",),
+    views=("view.teams",),
+    commands={
+        "team": ("cli.team:app", "Make, join and show teams, and write to their members."),
+        "ticket": ("cli.ticket:app", "List, add, claim and complete a team's tickets."),
+    },
 )

@@ -252,7 +252,5 @@ OPERATIONS = (
     Operation(StartMember, start_member),
     Operation(LeaveTeam, leave_team),
     Operation(DisbandTeam, disband_team),
-    get_team,
-    list_teams,
     Operation(MailTeam, mail_team),
 )

@@ -278,12 +278,3 @@ def list_tickets(
             if len(page) == limit or (size := size + ticket.stored_bytes) > _PAGE_BYTES:
                 break
     return page
-
-
-OPERATIONS = (
-    create_tickets,
-    claim_ticket,
-    await_ticket,
-    read_ticket,
-    list_tickets,
-)

@@ -8,7 +8,7 @@ from pydantic import Field
 from callboard.agents.subagents.ops import Subagents
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError, StaleError
-from callboard.kernel.operations import Name, Request
+from callboard.kernel.operations import Name, Operation, Request
 from callboard.teams import events as e
 from callboard.teams import state, tickets
 from callboard.teams.info import TicketInfo, describe_ticket
@@ -178,3 +178,6 @@ def _reassign(
     if earlier and earlier != by:
         text = f"{ticket.id} has been reassigned to {member.name}. Stop your work on it."
         subagents.notify(team.members[earlier].lineage, text, "quiet")
+
+
+OPERATIONS = (Operation(UpdateTicket, update_ticket),)

@@ -6,7 +6,6 @@ from pydantic import Field
 from callboard.kernel import values
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError
-from callboard.kernel.feature import Feature
 from callboard.kernel.ids import number_of
 from callboard.kernel.operations import Name, Operation, Request, Seconds, operation
 from callboard.sessions.ops import SessionName
@@ -212,15 +211,4 @@ def send_signal(
     return id
 
 
-WAITS = Feature(
-    entities=(Wait, Signal),
-    operations=(
-        Operation(CreateWait, create_wait),
-        await_wait,
-        get_wait,
-        list_waits,
-        cancel_wait,
-        send_signal,
-    ),
-    services=(Waits,),
-)
+OPERATIONS = (Operation(CreateWait, create_wait),)

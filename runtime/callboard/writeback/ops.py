@@ -13,7 +13,6 @@ from callboard.agents.approvals.text import visible
 from callboard.kernel import origins
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError
-from callboard.kernel.feature import Feature
 from callboard.kernel.operations import Name, Operation, Request, operation
 from callboard.kernel.scopes import off_loop
 from callboard.sessions.ops import SessionName
@@ -21,7 +20,6 @@ from callboard.sessions.service import Sessions
 from callboard.writeback import applying, authority, judging
 from callboard.writeback.events import PlanProposed
 from callboard.writeback.git import Repository
-from callboard.writeback.service import Plans
 from callboard.writeback.state import Plan
 from callboard.writeback.values import MOST_WRITES, Proposal, Receipt, sha256_of
 
@@ -144,8 +142,4 @@ async def get_plan(core: Core, *, plan: Name) -> Receipt:
     return evolve(found.receipt or pending, proposal=proposal.text)
 
 
-WRITEBACK = Feature(
-    entities=(Plan,),
-    operations=(Operation(SubmitPlan, submit_plan), get_plan),
-    services=(Plans,),
-)
+OPERATIONS = (Operation(SubmitPlan, submit_plan),)

@@ -8,7 +8,6 @@ from callboard.agents.approvals.service import Approvals
 from callboard.agents.approvals.state import Approval, ApprovalStatus
 from callboard.kernel.core import Core
 from callboard.kernel.errors import StaleError
-from callboard.kernel.feature import Feature
 from callboard.kernel.operations import Name, Operation, Request, operation
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
@@ -110,15 +109,4 @@ def list_approvals(core: Core, *, session: SessionName | None = None) -> list[Ap
     return [each for each in pending if is_within(each.session, session or each.session)]
 
 
-APPROVALS = Feature(
-    entities=(Approval,),
-    operations=(
-        Operation(FindApproval, find_approval),
-        Operation(AskApproval, ask_approval),
-        await_approval,
-        decide_approval,
-        use_approval,
-        list_approvals,
-    ),
-    services=(Approvals,),
-)
+OPERATIONS = (Operation(FindApproval, find_approval), Operation(AskApproval, ask_approval))

@@ -128,4 +128,4 @@ def release_session(
         core.emit(e.Released(conversation.id))
 
 
-OPERATIONS = (Operation(Claim, claim, before=notice_crashes_first), release_session)
+OPERATIONS = (Operation(Claim, claim, before=notice_crashes_first),)

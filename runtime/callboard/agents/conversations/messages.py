@@ -188,8 +188,4 @@ def _letter(core: Core, sent: MailSent) -> Letter:
     return Letter(sent.id, origin, sender, sent.text, sent.lane, at, repeated)
 
 
-OPERATIONS = (
-    Operation(SendMessage, send_message),
-    interrupt_agent,
-    take_mail,
-)
+OPERATIONS = (Operation(SendMessage, send_message),)

@@ -138,11 +138,4 @@ def settle_news(core: Core, *, session: SessionName, run: Name, read: bool) -> N
     (mailboxes.confirm if read else mailboxes.put_back)(run, session)
 
 
-OPERATIONS = (
-    await_news,
-    Operation(TakeNews, take_news),
-    await_offer,
-    Operation(OfferNews, offer_news),
-    confirm_news,
-    settle_news,
-)
+OPERATIONS = (Operation(TakeNews, take_news), Operation(OfferNews, offer_news))

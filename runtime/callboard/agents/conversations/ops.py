@@ -8,19 +8,15 @@ from pydantic import Field
 from callboard.agents.approvals.service import Approvals
 from callboard.agents.conversations import (
     leases,
-    messages,
     news,
-    offers,
-    showing,
     steps,
     transcript,
 )
 from callboard.agents.conversations.budgets import Budgets
 from callboard.agents.conversations.events import BudgetSet, OutputRead, Told, Tracked
 from callboard.agents.conversations.service import Conversations
-from callboard.agents.conversations.state import Conversation, StoredMessage
+from callboard.agents.conversations.state import Conversation
 from callboard.agents.conversations.values import Budget, Count, Message, Settings, Usage
-from callboard.agents.subagents import ops as subagents
 from callboard.jobs.commands import ops as commands
 from callboard.jobs.groups.state import Group
 from callboard.jobs.start import Started
@@ -28,7 +24,6 @@ from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.errors import NotFoundError
 from callboard.kernel.events import Entity
-from callboard.kernel.feature import Feature
 from callboard.kernel.ids import kind_of
 from callboard.kernel.operations import Name, Operation, operation
 from callboard.kernel.secrets import ForAModel, brief
@@ -241,25 +236,9 @@ def model_cursor(
     return to
 
 
-CONVERSATIONS = Feature(
-    entities=(Conversation, StoredMessage),
-    operations=(
-        *leases.OPERATIONS,
-        *steps.OPERATIONS,
-        *subagents.OPERATIONS,
-        *messages.OPERATIONS,
-        *offers.OPERATIONS,
-        *showing.OPERATIONS,
-        get_agent,
-        read_transcript,
-        Operation(GetCard, get_card),
-        set_budget,
-        check_owned,
-        evolve(commands.START, request=StartTracked, handler=start_tracked),
-        Operation(SendTracked, send_tracked, before=remote.reach),
-        Operation(CreateTracked, create_tracked),
-        acknowledge_news,
-        model_cursor,
-    ),
-    services=(Conversations, Budgets, subagents.Subagents),
+OPERATIONS = (
+    Operation(GetCard, get_card),
+    evolve(commands.START, request=StartTracked, handler=start_tracked),
+    Operation(SendTracked, send_tracked, before=remote.reach),
+    Operation(CreateTracked, create_tracked),
 )

@@ -9,7 +9,7 @@ from attrs import define, frozen
 
 from callboard.kernel.core import Core
 from callboard.kernel.events import Entity, Event, Listing
-from callboard.kernel.feature import Feature, Service, Sweep
+from callboard.kernel.feature import Service, Sweep
 from callboard.kernel.ids import kind_of, number_of
 from callboard.kernel.operations import Name, operation
 from callboard.sessions.ops import SessionName
@@ -99,14 +99,3 @@ def note_edit(core: Core, *, session: SessionName, file: Name, before: Name, aft
     if seen and seen.version == before:
         now = Seen(after, seen.unread_from)
         core.emit(ReadingNoted(core.entities.new_id(Reading), session, file, now))
-
-
-READINGS = Feature(
-    entities=(Reading,),
-    operations=(
-        get_reading,
-        note_reading,
-        note_edit,
-    ),
-    services=(Readings,),
-)

@@ -228,6 +228,4 @@ OPERATIONS = (
     Operation(Sleep, sleep),
     Operation(AwaitInterrupt, await_interrupt),
     Operation(Record, record),
-    reserve_tokens,
-    pause_agent,
 )

@@ -9,7 +9,6 @@ from callboard.agents.goals.service import Goals
 from callboard.agents.goals.state import Goal
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError, NotFoundError
-from callboard.kernel.feature import Feature
 from callboard.kernel.operations import Operation, Request, operation
 from callboard.kernel.secrets import brief
 from callboard.sessions.ops import SessionName
@@ -123,12 +122,4 @@ def list_goals(core: Core, *, session: SessionName | None = None) -> list[GoalIn
     return [describe(goal)] if goal else []
 
 
-GOALS = Feature(
-    entities=(Goal,),
-    operations=(
-        set_goal,
-        Operation(UpdateGoal, update_goal),
-        list_goals,
-    ),
-    services=(Goals,),
-)
+OPERATIONS = (Operation(UpdateGoal, update_goal),)

@@ -11,7 +11,7 @@ from callboard.agents.mail.events import RUNTIME, Lane, MailClosed, MailSent
 from callboard.agents.mail.state import MAX_QUEUED, Mail
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError
-from callboard.kernel.feature import Feature, Service
+from callboard.kernel.feature import Service
 from callboard.kernel.ids import number_of
 from callboard.sessions.events import LineageCancelled, RunEnded
 from callboard.sessions.service import Sessions
@@ -166,5 +166,4 @@ def _own_key(sender: str | None, key: str | None) -> str | None:
     return key and f"{sender or ''}\n{key}"
 
 
-MAIL = Feature((Mail,), (), (Mailboxes,))
 """Sending is an operation of `conversations`, which knows who may be written to."""

@@ -209,6 +209,3 @@ async def next_subagents(core: Core, *, session: SessionName, after: Seq = 0) ->
         for id, c in children.items()
         if c.commission
     ]
-
-
-OPERATIONS = (start_subagent, next_subagents)

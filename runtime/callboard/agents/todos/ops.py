@@ -19,7 +19,6 @@ from callboard.kernel import secrets
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError, NotFoundError
 from callboard.kernel.events import Event
-from callboard.kernel.feature import Feature
 from callboard.kernel.operations import Model, Name, Operation, Request, operation
 from callboard.kernel.secrets import ForAModel
 from callboard.kernel.text import some_of
@@ -281,14 +280,4 @@ def pin(core: Core, request: Pin) -> list[str]:
     return list(pins)
 
 
-TODOS = Feature(
-    entities=(Checklist,),
-    operations=(
-        list_todos,
-        create_todos,
-        Operation(UpdateTodo, update_todo),
-        archive_todos,
-        Operation(Pin, pin),
-    ),
-    services=(Todos,),
-)
+OPERATIONS = (Operation(UpdateTodo, update_todo), Operation(Pin, pin))

@@ -1,22 +1,14 @@
 """The built-in tools, in sets that a host picks from."""
 
 from collections.abc import Callable, Iterable
+from importlib import import_module
 from typing import Any, Literal
 
-from callboard.agents.goals import tools as ahead
-from callboard.agents.subagents import tools as agents
-from callboard.agents.todos import tools as todos
-from callboard.agents.tools import files
 from callboard.agents.tools.functions import tool
 from callboard.agents.tools.tool import Tool
-from callboard.handoff import tools as context
-from callboard.jobs import tools as jobs
+from callboard.features import FEATURES
 from callboard.kernel.errors import InvalidInputError
-from callboard.learning import tools as learning
 from callboard.queues.tools import allowing
-from callboard.tasks import tools as tasks
-from callboard.teams import tools as teams
-from callboard.waits import tools as waits
 from callboard.writeback import Records
 from callboard.writeback.tools import tools_of
 
@@ -24,23 +16,25 @@ ToolChoice = str | Tool[Any] | Records | Callable[..., Any]
 """The name of a set or of a tool, a tool, kinds of record, or a typed function."""
 
 DEFAULT = ("jobs", "todos")
-PROMPTS = {
-    "jobs": jobs.PROMPT,
-    "todos": todos.PROMPT,
-    "agents": agents.PROMPT,
-    "team": teams.PROMPT,
-    "tasks": tasks.PROMPT,
-    "files": files.PROMPT,
-    "context": context.PROMPT,
-    "learning": learning.PROMPT,
-}
-BUILT_IN: dict[str, Tool[Any]] = {
-    each.name: each
-    for module in (jobs, waits, todos, agents, ahead, teams, tasks, files, context, learning)
-    for each in vars(module).values()
-    if isinstance(each, Tool)
-}
+PROMPTS: dict[str, str] = {}
+"""For each set, in the order of the features."""
+BUILT_IN: dict[str, Tool[Any]] = {}
 _CARD = "The <context-card> that comes last is the present state, not a request."
+
+
+def _gather() -> None:
+    """A set lists its own module's tools first, and then those that other features add to it."""
+    modules = [import_module(each.path(path)) for each in FEATURES for path in each.tools]
+    found: list[Tool[Any]] = []
+    for module in sorted(modules, key=lambda module: not hasattr(module, "PROMPT")):
+        tools = [each for each in vars(module).values() if isinstance(each, Tool)]
+        if hasattr(module, "PROMPT"):
+            PROMPTS[tools[0].set] = module.PROMPT
+        found += tools
+    BUILT_IN.update((each.name, each) for name in PROMPTS for each in found if each.set == name)
+
+
+_gather()
 
 
 def choose(choices: Iterable[ToolChoice]) -> tuple[Tool[Any], ...]:

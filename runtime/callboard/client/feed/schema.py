@@ -18,7 +18,6 @@ from callboard.client.feed.endpoint import PROTOCOL
 from callboard.client.feed.snapshot import Snapshot
 from callboard.features import FEATURES, operations
 from callboard.kernel.errors import CODES
-from callboard.kernel.feature import unfold
 
 
 class _Mirror:
@@ -62,8 +61,8 @@ def schema() -> dict[str, Any]:
     union: Any = Union
     events = [
         mirror(event, seq=(int, ...), type=(literal[event.tag], ...), at=(float, ...))
-        for feature in unfold(FEATURES)
-        for kind in feature.entities
+        for feature in FEATURES
+        for kind in feature.loaded.entities
         for event in kind.events
     ]
     head = {"seq": (int, ...), "type": (str, ...), "at": (float, ...), "id": (str, ...)}

@@ -15,7 +15,6 @@ from callboard.jobs.state import Job
 from callboard.jobs.statuses import STATUSES
 from callboard.kernel.core import Core
 from callboard.kernel.events import Entity
-from callboard.kernel.feature import Feature
 from callboard.kernel.ids import number_of
 from callboard.kernel.operations import operation
 from callboard.schedules.ops import ScheduleInfo, list_schedules
@@ -82,6 +81,3 @@ def get_snapshot(core: Core, *, limit: Annotated[int, Field(ge=0, le=5000)] = 20
             core,
         )[:limit],
     )
-
-
-SNAPSHOT = Feature((), (get_snapshot,))

@@ -8,7 +8,6 @@ from pydantic import Field
 
 from callboard.kernel.core import Core
 from callboard.kernel.errors import ReloadError
-from callboard.kernel.feature import Feature
 from callboard.kernel.operations import Model, Name, Seq, operation
 from callboard.sessions.state import Lineage, is_within
 
@@ -74,6 +73,3 @@ async def read_events(
         if events or found < core.saved_seq:
             return EventPage([orjson.loads(event) for event in events], found)
         await core.next_commit()
-
-
-WATCHING = Feature((), (read_events,))

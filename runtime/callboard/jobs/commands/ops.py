@@ -192,4 +192,4 @@ async def write_stdin(
 
 
 START = Operation(StartCommands, start_commands, before=_prepare, after=_launched)
-OPERATIONS = (START, write_stdin)
+OPERATIONS = (START,)

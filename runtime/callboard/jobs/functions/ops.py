@@ -140,5 +140,4 @@ def _reason(job: Job, end: AttemptEnd) -> str | None:
 OPERATIONS = (
     Operation(StartFunctions, start_functions, before=outwait_cancels),
     Operation(NextOrders, next_orders),
-    report_functions,
 )

@@ -133,14 +133,3 @@ async def next_settled(
             return Settled([id for _, _, id in ends], saved, list(found.members) if whole else None)
         the_cursor = saved
         await core.next_commit()
-
-
-OPERATIONS = (
-    create_group,
-    edit_group,
-    delete_group,
-    get_group_info,
-    get_members,
-    list_groups,
-    next_settled,
-)

@@ -104,4 +104,4 @@ async def read_heads(
     return [files.read_head(outputs.base(job.attempt_name), HEAD_BYTES) for job in found]
 
 
-OPERATIONS = (Operation(ReadOutput, read_output), read_heads)
+OPERATIONS = (Operation(ReadOutput, read_output),)

@@ -42,6 +42,3 @@ def set_pool(
 def list_pools(core: Core) -> list[PoolInfo]:
     """Every pool, by name."""
     return [describe(core, name) for name in sorted(core.service(Jobs).pools)]
-
-
-OPERATIONS = (set_pool, list_pools)

@@ -172,7 +172,4 @@ class Witnesses(Service):
                         mark.unlink()
 
 
-OPERATIONS = (
-    describe_broken_off,
-    Operation(EndBrokenOff, end_broken_off, before=notice_crashes_first, after=_ended),
-)
+OPERATIONS = (Operation(EndBrokenOff, end_broken_off, before=notice_crashes_first, after=_ended),)

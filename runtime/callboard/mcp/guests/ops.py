@@ -13,7 +13,6 @@ from callboard.jobs.service import Jobs
 from callboard.keeper.processes import birth, has_died
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, NotFoundError
-from callboard.kernel.feature import Feature
 from callboard.kernel.operations import Name, Operation, Request, operation
 from callboard.mcp.guests.events import GuestArrived, GuestEntered, GuestLeft
 from callboard.mcp.guests.state import RESERVED_S, Guest
@@ -143,10 +142,4 @@ def _new_name(core: Core, request: Enter) -> str:
     return next(name for name in names if core.service(Sessions).find(name) is None)
 
 
-GUESTS = Feature(
-    entities=(Guest,),
-    operations=(
-        Operation(Enter, enter, before=notice_crashes_first),
-        list_guests,
-    ),
-)
+OPERATIONS = (Operation(Enter, enter, before=notice_crashes_first),)

@@ -1,0 +1,47 @@
+from callboard.kernel.manifest import Manifest
+
+AGENTS = Manifest(
+    "callboard.agents",
+    kinds={
+        "checklist": "todos.state:Checklist",
+        "mail": "mail.state:Mail",
+        "approval": "approvals.state:Approval",
+        "conversation": "conversations.state:Conversation",
+        "message": "conversations.state:StoredMessage",
+        "goal": "goals.state:Goal",
+        "reading": "conversations.readings:Reading",
+    },
+    services=(
+        "todos.service:Todos",
+        "mail.service:Mailboxes",
+        "approvals.service:Approvals",
+        "conversations.service:Conversations",
+        "conversations.budgets:Budgets",
+        "subagents.ops:Subagents",
+        "goals.service:Goals",
+        "conversations.readings:Readings",
+    ),
+    operations=(
+        "todos.ops",
+        "approvals.ops",
+        "conversations.leases",
+        "conversations.steps",
+        "subagents.ops",
+        "conversations.messages",
+        "conversations.offers",
+        "conversations.showing",
+        "conversations.ops",
+        "goals.ops",
+        "conversations.readings",
+    ),
+    tools=("todos.tools", "subagents.tools", "goals.tools", "tools.files"),
+    views=("view.agent", "view.transcript", "approvals.view"),
+    commands={
+        "agent": ("cli.agent:agent", "Put a model in charge of a session, or resume one."),
+        "message": ("cli.person:message", "Write to an agent, steer it, or interrupt it."),
+        "approve": ("cli.person:approve", "List what agents have asked to do, or answer one."),
+        "todos": ("todos.cli:todos", "Print a session's todos and pins."),
+        "goal": ("goals.cli:app", "Set what a session keeps working towards, or show it."),
+        "call": ("cli.call:call", "Call a tool as a model would, or list the tools."),
+    },
+)

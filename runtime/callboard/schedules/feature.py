@@ -1,0 +1,13 @@
+from callboard.kernel.manifest import Manifest
+
+SCHEDULES = Manifest(
+    "callboard.schedules",
+    extends="agents",
+    kinds={"schedule": "state:Schedule"},
+    services=("service:Schedules",),
+    operations=("ops",),
+    views=("view",),
+    commands={
+        "schedule": ("cli:app", "Send a prompt or start a command later, or again and again."),
+    },
+)

@@ -1,0 +1,10 @@
+from callboard.kernel.manifest import Manifest
+
+SESSIONS = Manifest(
+    "callboard.sessions",
+    eager=True,
+    kinds={"lineage": "state:Lineage", "session": "state:Session", "run": "state:Run"},
+    services=("service:Sessions",),
+    operations=("ops",),
+    views=("view",),
+)

@@ -1,0 +1,13 @@
+from callboard.kernel.manifest import Manifest
+
+TASKS = Manifest(
+    "callboard.tasks",
+    kinds={"task": "state:Task", "library": "state:LibrarySetting"},
+    services=("service:Tasks",),
+    operations=("ops", "ops.keeping", "ops.working", "ops.steering", "ops.looking"),
+    tools=("tools",),
+    views=("view",),
+    commands={
+        "task": ("cli.task:app", "Keep work that outlives every session, and pick it up again."),
+    },
+)
