@@ -145,3 +145,11 @@ async def test_damage_to_format_1_is_not_migrated(tmp_path):
         async with callboard.open_runtime(store):
             pass
     assert format_of(store) == 1
+
+
+def test_keys_and_results_that_hold_callboards_own_values_outlive_their_modules(release, store):
+    program = [sys.executable, Path(__file__).parent / "fixtures/own_values.py", store]
+    before = subprocess.check_output([*program, "break"], env=release, text=True, timeout=60)
+    keeping = os.environ | {"CALLBOARD_RESUME": "keep"}
+    assert subprocess.check_output(program, env=keeping, text=True, timeout=60) == before
+    assert "job-2 Usage" in before

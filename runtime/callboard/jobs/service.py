@@ -59,6 +59,8 @@ class Jobs(Service):
         self.pools = {
             pool.key: _pool_gate(pool.key, pool.size) for pool in core.entities.live(Pool)
         }
+        self.queue_link: Remotes | None = None
+        """Set by the feature that sends jobs to queues, when it joins."""
         self.claims: dict[str, Claim] = {}
         self._limits: WeakValueDictionary[str, Gate] = WeakValueDictionary()
         self._backoffs: dict[str, Callable[[], None]] = {}
@@ -99,9 +101,10 @@ class Jobs(Service):
 
     @property
     def remotes(self) -> "Remotes":
-        from callboard.queues.service import Remotes
-
-        return self.core.service(Remotes)
+        if self.queue_link is None:
+            self.core.load_until(lambda: self.queue_link is not None)
+        assert self.queue_link
+        return self.queue_link
 
     def executor(self, job: Job) -> Executor:
         if job.spec.remote:

@@ -31,6 +31,7 @@ import pydantic
 
 from callboard.kernel import numpy_scalars
 from callboard.kernel.errors import CallboardError, InvalidInputError
+from callboard.kernel.naming import classes_named, is_ours
 
 MAX_BYTES = 16 << 20
 MAX_DEPTH = 100
@@ -279,7 +280,8 @@ def _unpack(node: Any) -> Any:
     tag, state, *name = node
     if name:
         try:
-            return _put_together(tag, _resolve(name[0]), _unpack(state))
+            state = _unpack(state)
+            return _put_together(tag, _ours(name[0], tag, state) or _resolve(name[0]), state)
         except (ValueError, TypeError) as error:
             raise CallboardError(
                 f"A stored {name[0]} no longer fits that class: {error}. Use a new key to "
@@ -369,6 +371,22 @@ def _field_defaults(cls: type) -> dict[str, Any] | None:
 @lru_cache(maxsize=512)
 def _adapter(cls: type) -> "pydantic.TypeAdapter[Any]":
     return pydantic.TypeAdapter(cls)
+
+
+def _ours(name: str, tag: str, state: Any) -> type | None:
+    """Wherever it lives now. Of namesakes, the one whose fields are most like those stored."""
+    module, _, qualname = name.partition("#")[0].partition(":")
+    if name in _seen or not is_ours(module):
+        return None
+    stored = set(state[0] if tag == "model" else state if tag == "record" else ())
+
+    def unlikeness(cls: Any) -> tuple[bool, int]:
+        is_model = issubclass(cls, pydantic.BaseModel)
+        fields = cls.model_fields if is_model else _field_defaults(cls)
+        its_tag = "model" if is_model else "record" if fields is not None else None
+        return its_tag != tag, len(stored ^ set(fields or ()))
+
+    return min(classes_named(qualname, module), key=unlikeness, default=None)
 
 
 def _resolve(name: str) -> type:

@@ -48,6 +48,7 @@ async def sdk() -> Any:
 class Remotes(Service):
     def __init__(self, core: Core) -> None:
         super().__init__(core)
+        core.service(Jobs).queue_link = self
         self._files = core.service(PrivateFiles)
         self._servers: dict[str, Server] = {}
         self._connecting: dict[str, trio.Lock] = defaultdict(trio.Lock)

@@ -14,7 +14,6 @@ from callboard.client.feed import installation
 from callboard.client.feed.connection import Connection
 from callboard.client.feed.endpoint import LOOPBACK_NAMES, PROTOCOL
 from callboard.client.feed.files import POLICY, page_file
-from callboard.client.feed.server import MAX_CLIENTS, MAX_STRANGERS
 from callboard.client.feed.websocket import accept, check_handshake
 from callboard.kernel.schema import FORMAT
 from callboard.kernel.scopes import move_on_after_real
@@ -22,6 +21,8 @@ from callboard.kernel.scopes import move_on_after_real
 if TYPE_CHECKING:
     from callboard.client.feed.server import Feed
 
+MAX_CLIENTS = 256
+MAX_STRANGERS = 128
 HEAD_BYTES = 32 << 10
 HEAD_PATIENCE_S = 10.0
 _LINGER_S = 2.0

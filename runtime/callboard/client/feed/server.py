@@ -19,8 +19,6 @@ from callboard.kernel.owner import Owner
 from callboard.kernel.scopes import move_on_after_real, open_background
 from callboard.kernel.store import explained
 
-MAX_CLIENTS = 256
-MAX_STRANGERS = 128
 _TICK_S = 0.005
 _GOODBYE_S = 1.0
 

@@ -19,7 +19,9 @@ import attrs
 from attrs import frozen
 from pydantic import BaseModel
 
+from callboard.jobs.functions import format_1
 from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.naming import is_ours, lasting_name
 
 _MAX_DEPTH = 50
 _LONG = 256
@@ -101,7 +103,7 @@ def digests(function: Callable[..., Any], arguments: list[tuple[Any, ...]]) -> D
     """
 
     def digest(describer: _Describer) -> list[str]:
-        prefix = describer.describe(_identity(function))
+        prefix = describer.describe(describer.identity(function))
         return [_hash(prefix + describer.describe(args)) for args in arguments]
 
     each = digest(describer := _Describer(exact=True))
@@ -122,12 +124,6 @@ def _hash(text: str) -> str:
     return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=12).hexdigest()
 
 
-def _identity(function: Any) -> Any:
-    if isinstance(function, partial):
-        return [_identity(function.func), function.args, function.keywords]
-    return name_of(function) if inspect.isfunction(function) else function
-
-
 class _Describer:
     """Long texts are hashed and remembered, so a part that is shared is described only once.
 
@@ -144,6 +140,23 @@ class _Describer:
         self._known: dict[int, tuple[object, str]] = {}
         self._earlier: dict[int, tuple[object, str]] = {}
         self._cyclic = False
+
+    def identity(self, function: Any) -> Any:
+        if isinstance(function, partial):
+            return [self.identity(function.func), function.args, function.keywords]
+        return self._name(function) if inspect.isfunction(function) else function
+
+    def _name(self, named: Any) -> str:
+        if not is_ours(getattr(named, "__module__", None)):
+            return name_of(named)
+        if not self._exact:
+            return format_1.name_of(named)
+        return self._mark(f"callboard:{lasting_name(named)}")
+
+    def _module(self, cls: type) -> str:
+        if not is_ours(cls.__module__):
+            return cls.__module__
+        return self._mark("callboard") if self._exact else format_1.module_of(cls)
 
     def describe(self, value: object) -> str:
         # The text of a part of a cycle depends on the way in, so it is no use to the next call.
@@ -171,7 +184,7 @@ class _Describer:
             raise InvalidInputError(f"A keyed job's arguments nest at most {_MAX_DEPTH} deep.")
         path = (*path, key)
         inside = len(self._mutable)
-        items = value if cls in _SIMPLE else value.items() if cls is dict else _parts(value)
+        items = value if cls in _SIMPLE else value.items() if cls is dict else self._parts(value)
         parts = [self._text(item, path) for item in items]
         if cls in (set, frozenset):  # Their order differs from process to process.
             parts.sort()
@@ -182,7 +195,8 @@ class _Describer:
             parts.append(self._mark("in order"))
         elif cls not in _SIMPLE and (details := _details(value)) is not None:
             parts.append(self._mark(self._text(details, path)))
-        text = f"{cls.__qualname__}({','.join(parts)})"
+        name = lasting_name(cls) if is_ours(cls.__module__) else cls.__qualname__
+        text = f"{name}({','.join(parts)})"
         if len(text) > _LONG:
             text = f"#{_hash(text + self._repeats(inside))}"
             self._known[key] = (value, text)
@@ -202,36 +216,37 @@ class _Describer:
         self.marked = True
         return f"!{text}"
 
-
-def _parts(value: Any) -> list[Any]:
-    cls = type(value)
-    if isinstance(value, partial):
-        return [value.func, value.args, value.keywords]
-    if inspect.isroutine(value) or isinstance(value, MethodWrapperType):
-        return [name_of(value), *_bound_into(value)]
-    if inspect.isclass(value):
-        return [name_of(value)]
-    if inspect.ismodule(value):
-        return [value.__name__]
-    if inspect.iscode(value):
-        return [value.co_code, value.co_consts, value.co_names]
-    if inspect.isgenerator(value) or inspect.isasyncgen(value) or inspect.iscoroutine(value):
-        raise InvalidInputError(
-            f"A key cannot tell one {cls.__name__} from another. Pass a list of its items, or the "
-            "function that makes it."
-        )
-    if isinstance(value, os.PathLike):
-        return [os.fspath(value)]
-    if isinstance(value, io.IOBase) and isinstance(getattr(value, "name", None), str | bytes):
-        return [value.name]  # type: ignore[attr-defined]
-    package = cls.__module__.partition(".")[0]
-    if package in _CONCURRENCY and cls.__name__.removesuffix("Adapter") in _SIGNALLING:
-        return []
-    if package in _CONCURRENCY:
-        raise _incomparable(cls)
-    if package == "callboard" and not (_is_record(cls) or isinstance(value, BaseModel | Exception)):
-        return [getattr(value, name, None) for name in _ADDRESS]
-    return [cls.__module__, *_state(value)]
+    def _parts(self, value: Any) -> list[Any]:
+        cls = type(value)
+        if isinstance(value, partial):
+            return [value.func, value.args, value.keywords]
+        if inspect.isroutine(value) or isinstance(value, MethodWrapperType):
+            return [self._name(value), *_bound_into(value)]
+        if inspect.isclass(value):
+            return [self._name(value)]
+        if inspect.ismodule(value):
+            return [value.__name__]
+        if inspect.iscode(value):
+            return [value.co_code, value.co_consts, value.co_names]
+        if inspect.isgenerator(value) or inspect.isasyncgen(value) or inspect.iscoroutine(value):
+            raise InvalidInputError(
+                f"A key cannot tell one {cls.__name__} from another. Pass a list of its items, or "
+                "the function that makes it."
+            )
+        if isinstance(value, os.PathLike):
+            return [os.fspath(value)]
+        if isinstance(value, io.IOBase) and isinstance(getattr(value, "name", None), str | bytes):
+            return [value.name]  # type: ignore[attr-defined]
+        package = cls.__module__.partition(".")[0]
+        if package in _CONCURRENCY and cls.__name__.removesuffix("Adapter") in _SIGNALLING:
+            return []
+        if package in _CONCURRENCY:
+            raise _incomparable(cls)
+        if package == "callboard" and not (
+            _is_record(cls) or isinstance(value, BaseModel | Exception)
+        ):
+            return [getattr(value, name, None) for name in _ADDRESS]
+        return [self._module(cls), *_state(value)]
 
 
 def _is_mutable(value: object) -> bool:
