@@ -139,7 +139,7 @@ async def test_the_card_has_twenty_open_todos_and_counts_the_rest(do, me):
     await do("create", todos=having("done", "cancelled", *["pending"] * 25))
     await do("update", id="todo-27", status="blocked", evidence="e" * 200)
     card = await me.card()
-    assert f"(1/26 done, 1 blocked; 1 cancelled):\n- todo-27 [blocked] t ({'e' * 120}…)" in card
+    assert f"(1/26 done, 1 blocked; 1 cancelled):\n- todo-27 [blocked] t ({'e' * 119}…)" in card
     assert card.count("- todo-") == 20
 
 

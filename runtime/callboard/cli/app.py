@@ -12,8 +12,8 @@ from callboard import __version__
 from callboard.cli.flags import in_flags
 from callboard.cli.text import plain
 from callboard.features import FEATURES
-from callboard.kernel.disk import ADVICE
 from callboard.kernel.errors import CallboardError
+from callboard.kernel.oserrors import describe
 
 COMMANDS = {
     name: (feature.path(target), summary)
@@ -50,8 +50,7 @@ def dispatch(arguments: list[str]) -> int:
     except OSError as error:
         with suppress(OSError):  # There may be no descriptor left to do it with.
             _discard(sys.stdout)
-        advice = ADVICE.get(error.errno or 0, "")
-        print(f"callboard: {plain(str(error))}. {advice}".rstrip(), file=sys.stderr)
+        print(f"callboard: {plain(describe(error))}", file=sys.stderr)
         return 2
     return int(code or 0)
 

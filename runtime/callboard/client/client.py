@@ -17,11 +17,11 @@ from callboard.jobs.start import Start, Started
 from callboard.keeper.processes import birth
 from callboard.kernel.actor import Root, Supervisor, open_root
 from callboard.kernel.crashes import record_crash, storable
-from callboard.kernel.disk import lack_of_descriptors
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.forked import Parent, kept_from_children
 from callboard.kernel.journal import BUSY_TIMEOUT_S
 from callboard.kernel.operations import Request
+from callboard.kernel.oserrors import lack_of_descriptors
 from callboard.kernel.owner import Owner
 from callboard.kernel.scopes import move_on_after_real, open_background
 from callboard.kernel.store import program_name

@@ -25,9 +25,9 @@ import outcome
 import trio
 from attrs import Factory, define, frozen
 
-from callboard.kernel.disk import lack_of_descriptors
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.mailbox import Mailbox
+from callboard.kernel.oserrors import lack_of_descriptors
 from callboard.kernel.scopes import clock_is_virtual, open_background
 
 M = TypeVar("M")

@@ -4,7 +4,6 @@ SQLite goes on writing to a file that has been deleted, and takes a write-ahead 
 or cut short for one that ended there. Either would lose acknowledged work in silence.
 """
 
-import errno
 import os
 import shutil
 import sqlite3
@@ -16,13 +15,8 @@ from pathlib import Path
 from callboard.kernel.errors import StoreError
 from callboard.kernel.files import sync_folder
 from callboard.kernel.journal import Journal, Transaction
+from callboard.kernel.oserrors import NO_DESCRIPTORS, NO_ROOM, explained, lack_of_descriptors
 from callboard.kernel.reading import NOT_TEXT
-
-NO_ROOM = "The disk is full: free some space, as `callboard prune` does, then try again."
-NO_DESCRIPTORS = (
-    "No file descriptor is free: close some files or raise `ulimit -n`, then try again."
-)
-ADVICE = {errno.ENOSPC: NO_ROOM, errno.EMFILE: NO_DESCRIPTORS, errno.ENFILE: NO_DESCRIPTORS}
 
 _LEAST_ROOM = 256 << 10
 _MIGRATION_ROOM = 3
@@ -33,15 +27,6 @@ _TICK_S = 0.05
 
 class StoreGoneError(StoreError):
     """The files that this process has open are no longer the store's."""
-
-
-def lack_of_descriptors(error: BaseException | None) -> StoreError | None:
-    """The refusal for `error`, if that is its cause. It is no bug, and it passes."""
-    while error:
-        if isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE):
-            return StoreError(f"Process {os.getpid()} cannot use its store. {NO_DESCRIPTORS}")
-        error = error.__cause__
-    return None
 
 
 def has_free_descriptor() -> bool:
@@ -149,13 +134,9 @@ class OwnedJournal(JournalFile):
     def _sync_files(self) -> None:
         while self.unsynced:
             path = self.unsynced.popleft()
-            try:
+            saving = explained(f"save {path}", StoreError, "Check the disk, then try again.")
+            with saving, suppress(FileNotFoundError):  # Its jobs have ended or been pruned already.
                 sync_folder(path)  # It serves for a file as well.
-            except FileNotFoundError:
-                pass  # Its jobs have ended or been pruned already.
-            except OSError as error:
-                advice = ADVICE.get(error.errno or 0, "Check the disk, then try again.")
-                raise StoreError(f"Cannot save {path}: {error.strerror}. {advice}") from error
 
     def _set_mark(self, seq: int) -> None:
         assert self._marker is not None

@@ -8,16 +8,16 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import orjson
 
-from callboard.kernel import forks
-from callboard.kernel.disk import ADVICE, JournalFile, OwnedJournal, UnsharedJournal
+from callboard.kernel import forks, oserrors
+from callboard.kernel.disk import JournalFile, OwnedJournal, UnsharedJournal
 from callboard.kernel.errors import StoreError, StoreTakenError
-from callboard.kernel.files import PRIVATE, beside
+from callboard.kernel.files import PRIVATE, beside, sync_folder
 from callboard.kernel.journal import BUSY_TIMEOUT_S, Journal
 
 JOURNAL = "journal.db"
@@ -170,41 +170,9 @@ def require(location: str | os.PathLike[str]) -> Path:
     )
 
 
-@contextmanager
-def explained(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        advice = ADVICE.get(
-            error.errno or 0,
-            "A store must be a folder that you can write to, on a disk with free space.",
-        )
-        raise StoreError(
-            f"Cannot use the store {path}: {error.strerror} ({error.filename or path}). {advice}"
-        ) from error
-
-
-def write_private(path: Path, data: bytes) -> None:
-    """Replace a file atomically and durably, with mode 0600."""
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(descriptor)
-        os.replace(draft, path)
-    except BaseException:
-        os.unlink(draft)
-        raise
-    sync_folder(path.parent)
-
-
-def sync_folder(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def explained(path: Path) -> AbstractContextManager[None]:
+    advice = "A store must be a folder that you can write to, on a disk with free space."
+    return oserrors.explained(f"use the store {path}", StoreError, advice)
 
 
 def prepare(path: Path) -> None:

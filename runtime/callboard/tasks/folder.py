@@ -11,8 +11,8 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,9 +20,9 @@ import orjson
 from attrs import frozen
 
 from callboard.kernel import locks
-from callboard.kernel.disk import ADVICE
 from callboard.kernel.errors import CallboardError, NotFoundError, StaleError
-from callboard.kernel.store import sync_folder
+from callboard.kernel.files import drafted, sync_folder
+from callboard.kernel.oserrors import explained
 from callboard.tasks.documents import checklist, layout, markdown, meta
 from callboard.tasks.documents.meta import Meta
 from callboard.tasks.history.versions import History
@@ -69,16 +69,6 @@ def _with_line_feeds(file: str, data: bytes) -> bytes:
     if file == LOCK or file.startswith("refs/"):
         return data
     return re.sub(rb"\r++\n?", lambda m: m[0] if b"\n" in m[0] else b"\n" * len(m[0]), data)
-
-
-@contextmanager
-def explained(doing: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        where = f" ({os.fsdecode(error.filename)})" if error.filename else ""
-        what = f"Cannot {doing}: {error.strerror or error}{where}."
-        raise CallboardError(f"{what} {ADVICE.get(error.errno or 0, '')}".rstrip()) from error
 
 
 def guarded(folder: Path) -> AbstractContextManager[int]:
@@ -356,10 +346,6 @@ class Folder:
 
     def _replace(self, path: Path, data: bytes) -> None:
         (draft := self.path / _DRAFT).unlink(missing_ok=True)
-        with draft.open("xb") as file:
-            if path.exists():
-                os.fchmod(file.fileno(), stat.S_IMODE(path.stat().st_mode))
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+        mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else None
+        with drafted(draft, data, mode=mode):  # Not its owner, as a library may be shared.
+            draft.replace(path)

@@ -17,7 +17,7 @@ from attrs import asdict, evolve, frozen
 
 from callboard.kernel import locks
 from callboard.kernel.errors import CallboardError, InvalidInputError
-from callboard.kernel.store import sync_folder, write_private
+from callboard.kernel.files import sync_folder, write_private
 from callboard.writeback import building, judging
 from callboard.writeback.git import Repository
 from callboard.writeback.values import sha256_of

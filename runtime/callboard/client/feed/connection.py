@@ -22,10 +22,10 @@ from callboard.client.feed.watching import Filter, events_after
 from callboard.client.feed.websocket import ConnectionClosed, WebSocketConnection
 from callboard.features import operations, request_named
 from callboard.kernel.codec import to_wire
-from callboard.kernel.disk import lack_of_descriptors
 from callboard.kernel.errors import CallboardError, InvalidInputError, ReloadError
 from callboard.kernel.mailbox import Mailbox
 from callboard.kernel.operations import Request, explain
+from callboard.kernel.oserrors import lack_of_descriptors
 from callboard.kernel.scopes import open_background
 
 if TYPE_CHECKING:

@@ -58,7 +58,8 @@ def reach(store: Path, *, start: bool) -> Reached | None:
             return None
         if owner is None:
             if (starts := starts + 1) > _MOST_STARTS:
-                from callboard.kernel.disk import NO_ROOM, is_full
+                from callboard.kernel.disk import is_full
+                from callboard.kernel.oserrors import NO_ROOM
 
                 if is_full(store):  # Then it could not write its log either.
                     raise StoreError(f"The daemon for {store} could not start. {NO_ROOM}")

@@ -20,7 +20,8 @@ from callboard.kernel import secrets
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.feature import Service
-from callboard.kernel.store import explained, write_private
+from callboard.kernel.files import write_private
+from callboard.kernel.store import explained
 
 _FOLDER = "job-env"
 _FORMAT_1_NAME = "[0-9a-f]" * 24

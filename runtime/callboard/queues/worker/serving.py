@@ -18,10 +18,11 @@ from callboard.jobs.handles.launcher import Launcher
 from callboard.jobs.pools.ops import set_pool
 from callboard.jobs.service import Jobs
 from callboard.kernel.errors import CallboardError
+from callboard.kernel.files import write_private
 from callboard.kernel.owner import Owner, open_owner
 from callboard.kernel.pruning import Prune
 from callboard.kernel.scopes import open_background
-from callboard.kernel.store import Store, write_private
+from callboard.kernel.store import Store
 from callboard.queues.bridge import on_asyncio
 from callboard.queues.protocol import KEPT_S, STOPPED, Inquiry, private_queue
 from callboard.queues.service import sdk

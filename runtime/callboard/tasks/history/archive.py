@@ -17,9 +17,9 @@ from typing import NamedTuple
 import attrs
 
 from callboard.kernel.codec import converter
-from callboard.kernel.disk import ADVICE, NO_ROOM
 from callboard.kernel.errors import StoreError
 from callboard.kernel.files import sync_folder
+from callboard.kernel.oserrors import NO_ROOM, describe
 from callboard.tasks.history import manifests
 from callboard.tasks.history.manifests import Manifest, digest
 from callboard.tasks.history.values import Version
@@ -142,20 +142,17 @@ def open_archive(folder: Path, *, write: bool = False) -> Iterator[Archive]:
             if write:
                 database.execute("BEGIN IMMEDIATE")
             yield Archive(database)
-    except (OSError, sqlite3.OperationalError) as error:
-        what = f"Cannot use the history in {folder}: {error}."
-        raise StoreError(f"{what} {_advice(error)}".rstrip()) from error
+    except OSError as error:
+        raise StoreError(f"Cannot use the history in {folder}: {describe(error)}") from error
+    except sqlite3.OperationalError as error:
+        is_full = getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_FULL
+        advice = f" {NO_ROOM}" if is_full else ""
+        raise StoreError(f"Cannot use the history in {folder}: {error}.{advice}") from error
     except (sqlite3.DatabaseError, zlib.error) as error:
         raise StoreError(
             f"The history {path} is damaged: {error}. Restore it from a backup, or move it aside "
             "to go on without the earlier versions."
         ) from error
-
-
-def _advice(error: OSError | sqlite3.OperationalError) -> str:
-    if isinstance(error, OSError):
-        return ADVICE.get(error.errno or 0, "")
-    return NO_ROOM if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_FULL else ""
 
 
 def _unpacked(packed: bytes) -> Manifest:
