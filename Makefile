@@ -34,6 +34,7 @@ lint: .venv/installed node_modules/installed
 	node_modules/.bin/tsc
 
 docs: .venv/installed
+	$(BIN)/python -m scripts.generate
 	$(BIN)/python -m callboard.client.feed.schema docs
 	$(BIN)/python scripts/reference.py docs
 

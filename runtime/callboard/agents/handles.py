@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast, overload
 import trio
 from pydantic import TypeAdapter
 
-from callboard.client.client import Client, TrioClient
+from callboard.client.client import TrioClient
+from callboard.client.parts import SessionPart
 from callboard.jobs.functions.attempt import current_job
 from callboard.jobs.handles.group import Group, started_group
-from callboard.jobs.handles.launcher import FunctionOptions, JobOptions, Launcher, gather
+from callboard.jobs.handles.launcher import FunctionOptions, JobOptions, gather
 from callboard.kernel.errors import InvalidInputError
 
 if TYPE_CHECKING:
@@ -33,11 +34,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-class HasAnAgent:
-    name: str
-    _client: Client
-    _launcher: Launcher
-
+class HasAnAgent(SessionPart):
     # Our loop
 
     @overload

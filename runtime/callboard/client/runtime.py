@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Iterable
 from typing import TYPE_CHECKING, Any
 
+from callboard.client._generated import GeneratedRuntime
 from callboard.client.client import Client
 from callboard.client.feed.watching import read_events
 from callboard.client.pages import Pages
@@ -16,7 +17,6 @@ from callboard.jobs.statuses import JobStatus
 from callboard.kernel.pruning import Prune, Pruned
 from callboard.schedules.handles import Schedule
 from callboard.sessions.ops import SessionInfo, list_sessions, open_session
-from callboard.tasks.handles import HasTasks
 from callboard.teams.handles import Team
 from callboard.waits.handles import Wait
 
@@ -30,8 +30,10 @@ if TYPE_CHECKING:
 DEFAULT_SESSION = "default"
 
 
-class Runtime(HasTasks):
+class Runtime(GeneratedRuntime):
     """An open store. Its handles work until the `async with` block ends."""
+
+    _session: None = None
 
     def __init__(self, client: Client) -> None:
         self._client = client

@@ -4,9 +4,9 @@ import os
 from collections.abc import Callable, Coroutine, Iterable
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack, overload
 
-from callboard.agents.handles import HasAnAgent
+from callboard.client._generated import GeneratedSession
 from callboard.client.client import Client
-from callboard.handoff.handles import HasAContext, hand_off
+from callboard.handoff.handles import hand_off
 from callboard.jobs.groups.ops import GroupInfo, create_group, list_groups
 from callboard.jobs.handles.group import Group, GroupBlock, started_group
 from callboard.jobs.handles.job import list_jobs
@@ -22,10 +22,7 @@ from callboard.jobs.info import JobInfo
 from callboard.jobs.statuses import JobStatus
 from callboard.kernel import values
 from callboard.kernel.errors import InvalidInputError
-from callboard.learning.handles import Learns
-from callboard.schedules.handles import LooksAhead
 from callboard.sessions.ops import CancelSession, SessionInfo, open_session
-from callboard.tasks.handles import HasTasks
 from callboard.teams.handles import Team
 from callboard.waits.conditions import Handle, Target, ids_of
 from callboard.waits.events import Mode
@@ -40,12 +37,14 @@ A = TypeVar("A")
 T = TypeVar("T")
 
 
-class Session(StartsJobs, HasAnAgent, HasAContext, LooksAhead, HasTasks, Learns):
+class Session(StartsJobs, GeneratedSession):
     """A named context that owns work. The handle addresses its lineage, by `name`."""
+
+    _session: str
 
     def __init__(self, client: Client, info: SessionInfo) -> None:
         self.id, self.name = info.id, info.name
-        self._acts_for = info.name
+        self._session = self._acts_for = info.name
         self._client, self._launcher = client, Launcher(client, info.name)
 
     def __repr__(self) -> str:

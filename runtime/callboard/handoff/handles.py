@@ -6,6 +6,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from callboard.client.client import Client, TrioClient
+from callboard.client.parts import SessionPart
 from callboard.kernel.errors import InvalidInputError, StaleError
 from callboard.sessions.ops import SessionInfo
 
@@ -18,11 +19,7 @@ if TYPE_CHECKING:
     from callboard.handoff.settings import HandoffSettings
 
 
-class HasAContext:
-    id: str
-    name: str
-    _client: Client
-
+class HasAContext(SessionPart):
     async def brief(self, id: str | None = None) -> str:
         """The Markdown that this session, or the one of its chain with that `id`, began with."""
         from callboard.handoff.ops import GetBrief

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from callboard.client.client import Client
-from callboard.writeback.handles import WritesBack, in_thread
+from callboard.client.parts import SessionPart
+from callboard.writeback.handles import in_thread
 
 if TYPE_CHECKING:
     from callboard.learning.routing import Route
@@ -67,7 +68,7 @@ class Learning:
         return await self._client.on_trio(in_thread, work)
 
 
-class Learns(WritesBack):
+class Learns(SessionPart):
     def learning(self, root: str | os.PathLike[str] = ".") -> Learning:
         """The GitLearnOS repository at `root`. Nothing is read until the handle is used."""
         return Learning(self._client, self.name, Path(root).absolute())

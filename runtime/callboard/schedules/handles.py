@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Literal
 
 from callboard.client.client import Client
+from callboard.client.parts import SessionPart
 from callboard.jobs.commands import environment
 from callboard.jobs.handles.launcher import Command, paths_as_text
 from callboard.kernel import keys
@@ -59,10 +60,7 @@ def inherited_by(command: Command | None, *, with_keys: bool) -> bytes | None:
     return whole if with_keys or _NEEDS_KEYS.search(text) else keys.without(whole, keys.known())
 
 
-class LooksAhead:
-    name: str
-    _client: Client
-
+class LooksAhead(SessionPart):
     async def set_goal(self, objective: str, *, max_rounds: int = 50) -> GoalInfo:
         """While it is active, an agent that answers is told to go on, up to `max_rounds` times."""
         from callboard.agents.goals.ops import set_goal

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 from callboard.client.client import Client
+from callboard.client.parts import RuntimePart, SessionPart
 from callboard.kernel.errors import InvalidInputError
 
 if TYPE_CHECKING:
@@ -207,8 +208,7 @@ class Task:
         return await self._client.call(diff_versions(task=self.id, old=old, new=new))
 
 
-class HasTasks:
-    _client: Client
+class HasTasks(SessionPart, RuntimePart):
     _acts_for: str | None = None
 
     async def create_task(

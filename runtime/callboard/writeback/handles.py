@@ -7,7 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from callboard.client.client import Client, TrioClient
+from callboard.client.client import TrioClient
+from callboard.client.parts import SessionPart
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.scopes import off_loop
 
@@ -42,10 +43,7 @@ def _propose(records: Records, changes: list[BaseModel | Update], base: str, cwd
     return proposal
 
 
-class WritesBack:
-    name: str
-    _client: Client
-
+class WritesBack(SessionPart):
     async def standing(self, records: Records) -> Standing:
         """The revision to plan from, the mode, and the SHA-256 of each record."""
         look = partial(_checked(records).standing, Path.cwd())

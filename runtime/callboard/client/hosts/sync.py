@@ -5,8 +5,8 @@ from contextlib import AbstractAsyncContextManager, AbstractContextManager, cont
 from typing import Any
 
 from callboard.client import opening, runtime
+from callboard.client.hosts._generated import Runtime
 from callboard.client.hosts.future import Future
-from callboard.client.hosts.handles import Runtime
 from callboard.client.hosts.portal import Portal, PortalClient
 from callboard.jobs.handles.resuming import Resume
 

@@ -4,12 +4,10 @@ The twins run on the caller's thread. Their client blocks instead of suspending,
 `send` takes any of their coroutines to its end.
 """
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
-from functools import wraps
-from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+from collections.abc import AsyncIterator, Awaitable, Iterator
+from typing import Any, TypeVar
 
 T = TypeVar("T")
-P = ParamSpec("P")
 
 _TWINS: dict[type, type["Twin"]] = {}
 
@@ -24,38 +22,14 @@ def drive(awaitable: Awaitable[T]) -> T:
 
 def iterate(items: AsyncIterator[Any]) -> Iterator[Any]:
     """Not a generator: after one error or Ctrl-C, that would claim to have reached the end."""
-    return iter(lambda: _wrap(drive(anext(items, None))), None)
+    return iter(lambda: wrap(drive(anext(items, None))), None)
 
 
-def _wrap(value: Any) -> Any:
+def wrap(value: Any) -> Any:
+    """An async handle, or a list of them, as blocking ones. Anything else stays as it is."""
     if isinstance(value, list) and value and type(value[0]) in _TWINS:
-        return [_wrap(each) for each in value]
+        return [wrap(each) for each in value]
     return _TWINS[type(value)](value) if type(value) in _TWINS else value
-
-
-def _blocking(method: Callable[..., Any]) -> Any:
-    @wraps(method)
-    def call(self: "Twin", /, *args: Any, **kwargs: Any) -> Any:
-        result = method(self._twin, *args, **kwargs)
-        if isinstance(result, Coroutine):
-            return _wrap(drive(result))
-        return iterate(result) if isinstance(result, AsyncIterator) else _wrap(result)
-
-    return call
-
-
-# These two give `_blocking` its types: the twin's parameters, and its result or the one named.
-
-
-def same(method: Callable[Concatenate[Any, P], Awaitable[T]]) -> Callable[Concatenate[Any, P], T]:
-    return _blocking(method)  # type: ignore[no-any-return]
-
-
-class Giving(Generic[T]):
-    def __call__(
-        self, method: Callable[Concatenate[Any, P], Any]
-    ) -> Callable[Concatenate[Any, P], T]:
-        return _blocking(method)  # type: ignore[no-any-return]
 
 
 class Twin:
@@ -76,9 +50,3 @@ class Twin:
 
     def __hash__(self) -> int:
         return hash(self._twin)
-
-
-class Named(Twin):
-    @property
-    def id(self) -> str:
-        return str(self._twin.id)

@@ -1,0 +1,1193 @@
+# Do not edit. After a change or a conflict, run `python -m scripts.generate`.
+# mypy: disable-error-code="no-any-return, misc"
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
+from datetime import datetime
+from pathlib import Path
+from types import TracebackType
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Generic,
+    Literal,
+    Self,
+    TypeVar,
+    TypeVarTuple,
+    Unpack,
+    overload,
+)
+
+from callboard.client.hosts.twins import Twin, drive, iterate, wrap
+from callboard.client.runtime import DEFAULT_SESSION
+from callboard.client.runtime import Runtime as AsyncRuntime
+from callboard.client.session import Session as AsyncSession
+from callboard.jobs.groups.ops import GroupInfo
+from callboard.jobs.handles.group import Group as AsyncGroup
+from callboard.jobs.handles.group import GroupBlock as AsyncGroupBlock
+from callboard.jobs.handles.job import Job as AsyncJob
+from callboard.jobs.handles.job import JobError
+from callboard.jobs.handles.launcher import Command, CommandOptions, FunctionOptions, JobOptions
+from callboard.jobs.info import JobInfo
+from callboard.jobs.output.files import Stream
+from callboard.jobs.output.ops import OutputPage
+from callboard.jobs.pools.ops import PoolInfo
+from callboard.jobs.statuses import JobStatus
+from callboard.kernel.pruning import Pruned
+from callboard.learning.handles import Learning as AsyncLearning
+from callboard.schedules.handles import Schedule as AsyncSchedule
+from callboard.sessions.ops import SessionInfo
+from callboard.tasks.handles import Editable, PathLike, RoundOptions
+from callboard.tasks.handles import Task as AsyncTask
+from callboard.teams.handles import Ref
+from callboard.teams.handles import Team as AsyncTeam
+from callboard.waits.conditions import Handle, Target
+from callboard.waits.events import Mode
+from callboard.waits.handles import Wait as AsyncWait
+from callboard.waits.handles import WaitOptions
+from callboard.waits.ops import Outcome
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from callboard.agents.agent import Agent
+    from callboard.agents.approvals.ops import ApprovalInfo
+    from callboard.agents.conversations.messages import Letter, Sent
+    from callboard.agents.conversations.ops import AgentInfo
+    from callboard.agents.conversations.values import Message, Permissions, Usage
+    from callboard.agents.goals.events import GoalStatus
+    from callboard.agents.goals.ops import GoalInfo
+    from callboard.agents.mail.events import Lane
+    from callboard.agents.models.model import Model
+    from callboard.agents.policy import Policy
+    from callboard.agents.todos.ops import Board
+    from callboard.agents.tools.catalogue import ToolChoice
+    from callboard.agents.tools.tool import Reply
+    from callboard.client.feed.snapshot import Snapshot
+    from callboard.handoff.deciding import Advice
+    from callboard.handoff.events import Choice
+    from callboard.handoff.ops import ChainInfo
+    from callboard.handoff.service import Health
+    from callboard.handoff.settings import HandoffSettings
+    from callboard.learning.routing import Route
+    from callboard.learning.status import LearningStatus
+    from callboard.schedules.ops import ScheduleInfo
+    from callboard.tasks.events import TaskStatus
+    from callboard.tasks.history.values import Diff, Restored, Version
+    from callboard.tasks.values import (
+        Briefing,
+        Deletion,
+        Document,
+        Fact,
+        LibraryInfo,
+        Passage,
+        Reference,
+        Saved,
+        TaskInfo,
+    )
+    from callboard.teams.info import TeamInfo, TicketInfo, TicketStatus
+    from callboard.writeback.records import Records, Update
+    from callboard.writeback.values import Receipt, Standing
+A = TypeVar("A")
+Args = TypeVarTuple("Args")
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
+
+
+class Group(Twin, Generic[T], of=AsyncGroup):
+    """A durable label over jobs. Only `cancel` touches the jobs themselves."""
+
+    @property
+    def id(self) -> str:
+        return self._twin.id
+
+    def info(self) -> GroupInfo:
+        """Its label, and exact counts by status."""
+        return drive(self._twin.info())
+
+    def jobs(self) -> list[Job[T]]:
+        """Its members, in input order."""
+        return wrap(drive(self._twin.jobs()))
+
+    @overload
+    def results(self, *, return_exceptions: Literal[False] = False) -> list[T]: ...
+    @overload
+    def results(self, *, return_exceptions: Literal[True]) -> list[T | JobError]: ...
+    def results(self, *, return_exceptions: bool = False) -> list[Any]:
+        """Wait until every member has settled, and return their results in input order.
+
+        Raises the first one's JobError if any did not succeed, or puts each in its job's place.
+        """
+        return drive(self._twin.results(return_exceptions=return_exceptions))
+
+    def as_completed(self) -> Iterator[Job[T]]:
+        """Each member once, when it has settled, in the order in which they did."""
+        return iterate(self._twin.as_completed())
+
+    def wait(self, *, mode: Mode = "all", **options: Unpack[WaitOptions]) -> Outcome:
+        """A durable wait with each present member as a leaf."""
+        return drive(self._twin.wait(mode=mode, **options))
+
+    def cancel(self) -> None:
+        """Cancel every live member, and wait until they have ended."""
+        drive(self._twin.cancel())
+
+    def add(self, *jobs: Handle | str) -> None:
+        drive(self._twin.add(*jobs))
+
+    def remove(self, *jobs: Handle | str) -> None:
+        drive(self._twin.remove(*jobs))
+
+    def rename(self, label: str) -> None:
+        drive(self._twin.rename(label))
+
+    def delete(self) -> None:
+        drive(self._twin.delete())
+
+
+class Job(Twin, Generic[T_co], of=AsyncJob):
+    """A command or a function in the background. Cancelling a call here never cancels the job."""
+
+    @property
+    def id(self) -> str:
+        return self._twin.id
+
+    def info(self) -> JobInfo:
+        """The job as it stands."""
+        return drive(self._twin.info())
+
+    def wait(self) -> JobInfo:
+        """The job once it has settled, however it did."""
+        return drive(self._twin.wait())
+
+    def result(self) -> T_co:
+        """Wait, and return a fresh copy of the stored result: None for a command.
+
+        Raises JobError unless the job succeeded.
+        """
+        return drive(self._twin.result())
+
+    def cancel(self) -> None:
+        """End the job, with its whole process tree, and wait for that. Safe to call twice."""
+        drive(self._twin.cancel())
+
+    def retry(self) -> None:
+        """Give a settled job a new attempt. Only the process that has a function can retry it."""
+        drive(self._twin.retry())
+
+    def output(
+        self,
+        *,
+        stream: Stream | None = None,
+        tail: int | None = None,
+        grep: str | None = None,
+        attempt: int | None = None,
+    ) -> str:
+        """The cleaned output so far: both streams in order, or one; all lines, or some."""
+        return drive(self._twin.output(stream=stream, tail=tail, grep=grep, attempt=attempt))
+
+    def raw_output(self, *, stream: Stream | None = None, attempt: int | None = None) -> bytes:
+        """The bytes as they were written, less what a `max_output` that you chose has dropped.
+
+        Bytes cannot mark a gap, so any other gap raises CallboardError.
+        """
+        return drive(self._twin.raw_output(stream=stream, attempt=attempt))
+
+    def read(
+        self,
+        cursor: int = 0,
+        *,
+        limit: int = 1 << 20,
+        stream: Stream | None = None,
+        raw: bool = False,
+        grep: str | None = None,
+        attempt: int | None = None,
+        wait: bool = False,
+    ) -> OutputPage:
+        """One page from `cursor` on. The page has the next cursor; the job keeps none."""
+        return drive(
+            self._twin.read(
+                cursor, limit=limit, stream=stream, raw=raw, grep=grep, attempt=attempt, wait=wait
+            )
+        )
+
+    def follow(
+        self, *, stream: Stream | None = None, tail: int | None = None, grep: str | None = None
+    ) -> Iterator[str]:
+        """Each cleaned line, with its newline, as it comes, through retries, to the end."""
+        return iterate(self._twin.follow(stream=stream, tail=tail, grep=grep))
+
+    def printed(self, pattern: str) -> str:
+        """A leaf that settles when a line of the cleaned output matches a regular expression."""
+        return self._twin.printed(pattern)
+
+    def write(self, data: str | bytes) -> None:
+        """Write to a command started with `stdin=True`. Returns once its pipe has taken it all."""
+        drive(self._twin.write(data))
+
+    def close_stdin(self) -> None:
+        """Give the command its end of file. Safe to call twice."""
+        drive(self._twin.close_stdin())
+
+
+class Learning(Twin, of=AsyncLearning):
+    """A GitLearnOS repository, as one session reads and writes it."""
+
+    @property
+    def root(self) -> Path:
+        return self._twin.root
+
+    def status(self) -> LearningStatus:
+        """All that the repository says, with no cap. It only reads."""
+        return drive(self._twin.status())
+
+    def route(self, intent: str, operations: Iterable[str] = ()) -> Route:
+        """The operations that a request calls for, and what the mode allows. It only reads."""
+        return drive(self._twin.route(intent, operations))
+
+    def apply(self, operations: Iterable[Mapping[str, Any]], *, base: str) -> Receipt:
+        """Write them as one commit, if the setup and the mode allow. Safe to repeat.
+
+        Once submitted, a plan goes on whether or not this call is cancelled or its process dies.
+        """
+        return drive(self._twin.apply(operations, base=base))
+
+    def record(self, subject: str, event_id: str, title: str, body: str, *, base: str) -> Receipt:
+        """As `apply`, with one event."""
+        return drive(self._twin.record(subject, event_id, title, body, base=base))
+
+
+class Runtime(Twin, of=AsyncRuntime):
+    """An open store. Its handles work until the `with` block ends."""
+
+    @property
+    def url(self) -> str | None:
+        """The address of the feed, with its token, or None if there is no feed."""
+        return self._twin.url
+
+    def session(self, name: str = DEFAULT_SESSION) -> Session:
+        """Open the lineage's head, or create it. `a/b` is the child `b` of `a`."""
+        return wrap(drive(self._twin.session(name)))
+
+    def sessions(self) -> list[SessionInfo]:
+        return drive(self._twin.sessions())
+
+    def job(self, id: str) -> Job[Any]:
+        """The handle for an id. Raises NotFoundError if there is no such job."""
+        return wrap(drive(self._twin.job(id)))
+
+    def group(self, id: str) -> Group[Any]:
+        return wrap(drive(self._twin.group(id)))
+
+    def wait(self, id: str) -> Wait:
+        return wrap(drive(self._twin.wait(id)))
+
+    def jobs(
+        self, status: JobStatus | list[JobStatus] | None = None, *, last: int | None = None
+    ) -> list[JobInfo]:
+        """The jobs of every session, oldest first."""
+        return drive(self._twin.jobs(status, last=last))
+
+    def pool(self, name: str, size: int) -> PoolInfo:
+        """Create or resize a limit that jobs of any session share, by `pool=name`."""
+        return drive(self._twin.pool(name, size))
+
+    def pools(self) -> list[PoolInfo]:
+        return drive(self._twin.pools())
+
+    def team(self, name: str) -> Team:
+        """A handle that acts on a team as a person, with no seat."""
+        return wrap(drive(self._twin.team(name)))
+
+    def teams(self) -> list[TeamInfo]:
+        return drive(self._twin.teams())
+
+    def goals(self) -> list[GoalInfo]:
+        """Every goal that is not complete."""
+        return drive(self._twin.goals())
+
+    def schedule(self, id: str) -> Schedule:
+        return wrap(drive(self._twin.schedule(id)))
+
+    def schedules(self) -> list[ScheduleInfo]:
+        """Every schedule that is active or paused."""
+        return drive(self._twin.schedules())
+
+    def approve(self, id: str, allow: bool = True, *, reason: str = "") -> ApprovalInfo:
+        """Answer a pending approval, as a person."""
+        return drive(self._twin.approve(id, allow, reason=reason))
+
+    def snapshot(self, *, limit: int = 200) -> Snapshot:
+        """The store as of one `seq`, with up to `limit` of each kind of thing."""
+        return drive(self._twin.snapshot(limit=limit))
+
+    def events(
+        self,
+        after: int | None = None,
+        *,
+        session: str | Iterable[str] = (),
+        job: str | Iterable[str] = (),
+        type: str | Iterable[str] = (),
+    ) -> Iterator[dict[str, Any]]:
+        """Every event after a `seq`, in order, for ever; by default, from the first `anext` on.
+
+        Raises ReloadError if those events have been pruned.
+        """
+        return iterate(self._twin.events(after, session=session, job=job, type=type))
+
+    def prune(
+        self, *, older_than: float = 0, everything: bool = False, session: str | None = None
+    ) -> Pruned:
+        """Delete settled work and its output. Its handles and ids then raise NotFoundError.
+
+        What a broken-off run could resume, or another open run could still read, stays, unless
+        you ask for `everything`.
+        """
+        return drive(
+            self._twin.prune(older_than=older_than, everything=everything, session=session)
+        )
+
+    def create_task(
+        self,
+        name: str,
+        goal: str,
+        *,
+        workspace: PathLike | None = None,
+        next: str | None = None,
+        items: list[str] | None = None,
+        references: Iterable[PathLike] = (),
+    ) -> Task:
+        """Its `workspace` is an existing folder, or by default a new one. A name is used once."""
+        return wrap(
+            drive(
+                self._twin.create_task(
+                    name, goal, workspace=workspace, next=next, items=items, references=references
+                )
+            )
+        )
+
+    def task(self, name: str) -> Task:
+        """By its name in any case, or by a part of it that no other task has."""
+        return wrap(drive(self._twin.task(name)))
+
+    def tasks(self) -> list[TaskInfo]:
+        """All in the library. One that cannot be read is `damaged`, and says why."""
+        return drive(self._twin.tasks())
+
+    def configure_tasks(
+        self,
+        *,
+        library: PathLike | None = None,
+        workspaces: PathLike | None = None,
+        lock_for: float | None = None,
+    ) -> LibraryInfo:
+        """Set, for the whole store, where tasks and new workspaces go and how long a lock lasts."""
+        return drive(
+            self._twin.configure_tasks(library=library, workspaces=workspaces, lock_for=lock_for)
+        )
+
+    @property
+    def id(self) -> str:
+        return self._twin.id
+
+    @property
+    def name(self) -> str:
+        return self._twin.name
+
+
+class Schedule(Twin, of=AsyncSchedule):
+    """As a leaf of a wait, it settles when it next fires."""
+
+    @property
+    def id(self) -> str:
+        return self._twin.id
+
+    def info(self) -> ScheduleInfo:
+        return drive(self._twin.info())
+
+    def pause(self) -> ScheduleInfo:
+        return drive(self._twin.pause())
+
+    def resume(self) -> ScheduleInfo:
+        return drive(self._twin.resume())
+
+    def delete(self) -> ScheduleInfo:
+        """What it has already started goes on."""
+        return drive(self._twin.delete())
+
+
+class Session(Twin, of=AsyncSession):
+    """A named context that owns work. The handle addresses its lineage, by `name`."""
+
+    @property
+    def id(self) -> str:
+        return self._twin.id
+
+    @property
+    def name(self) -> str:
+        return self._twin.name
+
+    def child(self, name: str) -> Session:
+        """Open, or create, the session `PARENT/name`. Cancelling this one ends its work too."""
+        return wrap(drive(self._twin.child(name)))
+
+    def cancel(self) -> None:
+        """End every job and wait of this session and its descendants. It can then be used again."""
+        drive(self._twin.cancel())
+
+    def handoff(
+        self,
+        *,
+        turns: int | Literal["all"] | None = None,
+        summariser: Model | None = None,
+        narrative: str = "",
+        plan_first: bool | None = None,
+        model: str | None = None,
+        effort: str | None = None,
+        permissions: Permissions | None = None,
+        tools: Iterable[str] | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+    ) -> Session:
+        """Move the lineage to a fresh session that begins with a brief, and return that session.
+
+        All live work carries on, and old handles still work. An agent at work makes the handoff
+        at its next safe point, with its own model. Otherwise the narrative is by `summariser`,
+        or is your `narrative`, or is left out. The last five options are the successor's.
+        """
+        return wrap(
+            drive(
+                self._twin.handoff(
+                    turns=turns,
+                    summariser=summariser,
+                    narrative=narrative,
+                    plan_first=plan_first,
+                    model=model,
+                    effort=effort,
+                    permissions=permissions,
+                    tools=tools,
+                    cwd=cwd,
+                )
+            )
+        )
+
+    def create_team(self, name: str, *, limit: int = 64) -> Team:
+        """Lead a team of up to `limit` others. Asking again gives the same team."""
+        return wrap(drive(self._twin.create_team(name, limit=limit)))
+
+    def join(self, team: str, *, name: str | None = None) -> Team:
+        """Take a seat, by default under the last part of this session's name. Safe to repeat."""
+        return wrap(drive(self._twin.join(team, name=name)))
+
+    @overload
+    def map(
+        self,
+        function: Callable[[A], Coroutine[Any, Any, T]],
+        items: Iterable[A],
+        /,
+        *,
+        limit: int | None = None,
+        **options: Unpack[FunctionOptions],
+    ) -> Group[T]: ...
+    @overload
+    def map(
+        self,
+        function: Callable[[A], T],
+        items: Iterable[A],
+        /,
+        *,
+        limit: int | None = None,
+        **options: Unpack[FunctionOptions],
+    ) -> Group[T]: ...
+    def map(
+        self,
+        function: Callable[[A], Any],
+        items: Iterable[A],
+        /,
+        *,
+        limit: int | None = None,
+        **options: Unpack[FunctionOptions],
+    ) -> Group[Any]:
+        """Start `function(item)` for each item, `limit` at a time. All are saved, or none."""
+        return wrap(drive(self._twin.map(function, items, limit=limit, **options)))
+
+    def run_all(
+        self,
+        commands: Iterable[Command],
+        *,
+        limit: int | None = None,
+        **options: Unpack[CommandOptions],
+    ) -> Group[None]:
+        """Start each command, `limit` at a time. All are saved, or none."""
+        return wrap(drive(self._twin.run_all(commands, limit=limit, **options)))
+
+    def group(
+        self, label: str, *, mode: Mode = "all", limit: int | None = None, check: bool = False
+    ) -> GroupBlock:
+        """A `with` block that waits, at its end, for the jobs started in it.
+
+        `all` waits until every one has settled; with `check`, the first failure cancels the rest
+        and raises JobError. `any` waits for one success and cancels the rest, and raises JobError
+        if there is none. An exception in the block cancels them all.
+        """
+        return wrap(self._twin.group(label, mode=mode, limit=limit, check=check))
+
+    def create_group(self, label: str, *jobs: Handle | str) -> Group[Any]:
+        """Put a label over jobs that already exist."""
+        return wrap(drive(self._twin.create_group(label, *jobs)))
+
+    def wait(
+        self,
+        *targets: Target | Iterable[Target],
+        mode: Mode = "all",
+        **options: Unpack[WaitOptions],
+    ) -> Outcome:
+        """Wait until all targets, or any, have settled. A failure is in the outcome, not raised.
+
+        The wait is saved, and a run that resumes after a crash joins it. Cancelling this call
+        cancels the wait and no job.
+        """
+        return drive(self._twin.wait(*targets, mode=mode, **options))
+
+    def create_wait(
+        self,
+        *targets: Target | Iterable[Target],
+        mode: Mode = "all",
+        detach: bool = False,
+        **options: Unpack[WaitOptions],
+    ) -> Wait:
+        """As `wait`, but return at once. With `detach`, it outlives this `open_runtime` block."""
+        return wrap(drive(self._twin.create_wait(*targets, mode=mode, detach=detach, **options)))
+
+    def signal(self, name: str, payload: object = None) -> None:
+        """Settle this session's waits on `signal(name)`. With none, it is kept for the next."""
+        drive(self._twin.signal(name, payload))
+
+    def jobs(
+        self, status: JobStatus | list[JobStatus] | None = None, *, last: int | None = None
+    ) -> list[JobInfo]:
+        """The jobs of this session and its descendants, oldest first."""
+        return drive(self._twin.jobs(status, last=last))
+
+    def groups(self, *, last: int = 1000) -> list[GroupInfo]:
+        return drive(self._twin.groups(last=last))
+
+    def waits(self, *, last: int = 1000) -> list[Outcome]:
+        return drive(self._twin.waits(last=last))
+
+    def run(self, command: Command, **options: Unpack[CommandOptions]) -> Job[None]:
+        """Start a command: a string goes to `/bin/sh` or to `shell`, and a list is an argv."""
+        return wrap(drive(self._twin.run(command, **options)))
+
+    @overload
+    def spawn(
+        self,
+        function: Callable[[*Args], Coroutine[Any, Any, T]],
+        /,
+        *args: *Args,
+        **options: Unpack[FunctionOptions],
+    ) -> Job[T]: ...
+    @overload
+    def spawn(
+        self, function: Callable[[*Args], T], /, *args: *Args, **options: Unpack[FunctionOptions]
+    ) -> Job[T]: ...
+    def spawn(self, function: Any, /, *args: Any, **options: Unpack[FunctionOptions]) -> Job[Any]:
+        """Start `function(*args)` here: `async def` as a task, and plain `def` in a thread.
+
+        With `process` or `queue` it runs in another process, which imports the function.
+        """
+        return wrap(drive(self._twin.spawn(function, *args, **options)))
+
+    @overload
+    def ask(self, agent: Agent, prompt: str | None = None) -> str: ...
+    @overload
+    def ask(self, agent: Agent, prompt: str | None = None, *, output: type[T]) -> T: ...
+    def ask(self, agent: Agent, prompt: str | None = None, *, output: Any = None) -> Any:
+        """Run an agent until it has answered, and has no open wait or live subagent.
+
+        With no prompt, or the one that it was still working on, it resumes. Cancelling this call
+        leaves it to be resumed, and its jobs running.
+        """
+        return drive(self._twin.ask(agent, prompt, output=output))
+
+    @overload
+    def ask_each(
+        self,
+        agent: Agent,
+        prompts: Iterable[str],
+        *,
+        limit: int | None = None,
+        **options: Unpack[JobOptions],
+    ) -> Group[str]: ...
+    @overload
+    def ask_each(
+        self,
+        agent: Agent,
+        prompts: Iterable[str],
+        *,
+        output: type[T],
+        limit: int | None = None,
+        **options: Unpack[JobOptions],
+    ) -> Group[T]: ...
+    def ask_each(
+        self,
+        agent: Agent,
+        prompts: Iterable[str],
+        *,
+        output: Any = None,
+        limit: int | None = None,
+        **options: Unpack[JobOptions],
+    ) -> Group[Any]:
+        """As `map`, with a subagent for each prompt. By key, each resumes from its transcript."""
+        return wrap(
+            drive(self._twin.ask_each(agent, prompts, output=output, limit=limit, **options))
+        )
+
+    def send(self, text: str, *, lane: Lane = "queue", key: str | None = None) -> str:
+        """Write to the agent as a person: `queue` for when it is free, `steer` for next step."""
+        return drive(self._twin.send(text, lane=lane, key=key))
+
+    def inbox(self) -> list[Letter]:
+        """For a script: take the unread mail, in order. To wait for some, wait on `mail:any`.
+
+        The next `inbox` or `next_wake` of this session confirms it, as does finishing the block.
+        After a crash or an exception before that, it is given again with `repeated` set.
+        """
+        return drive(self._twin.inbox())
+
+    def interrupt(self) -> bool:
+        """Stop what the agent is doing; its jobs and waits go on. Returns whether it was busy."""
+        return drive(self._twin.interrupt())
+
+    def call(
+        self,
+        tool: str,
+        arguments: Mapping[str, Any] | str = "{}",
+        *,
+        policy: Policy | None = None,
+        tools: Iterable[ToolChoice] | None = None,
+        cwd: str | os.PathLike[str] = ".",
+        queues: Iterable[str] = (),
+    ) -> Reply:
+        """Call a tool as a model would, with a dict or the model's JSON. A mistake is in the reply.
+
+        It is trusted, unless you give a `policy`. `tools` narrows or extends what can be called.
+        `queues` are those that `job_start` may name.
+        """
+        return drive(
+            self._twin.call(tool, arguments, policy=policy, tools=tools, cwd=cwd, queues=queues)
+        )
+
+    def next_wake(self, *, wait: bool = True) -> str | None:
+        """Sleep until a tool's wait is ready or a message comes, and return the text for the model.
+
+        None means that there is no news, and that with no open wait none is to be expected;
+        without `wait`, only that there is none now. News is confirmed, or repeated, as in `inbox`.
+        """
+        return drive(self._twin.next_wake(wait=wait))
+
+    def card(self) -> str:
+        """The context card, to put last in each request and keep out of the transcript."""
+        return drive(self._twin.card())
+
+    def record(
+        self, *messages: Message, usage: Usage | None = None, cost: float | None = None
+    ) -> None:
+        """Add to the transcript and the account, which the page shows."""
+        drive(self._twin.record(*messages, usage=usage, cost=cost))
+
+    def host(self, agent: Agent) -> None:
+        """Run this session's subagents with `agent`, until the `open_runtime` block ends."""
+        drive(self._twin.host(agent))
+
+    def agent_info(self) -> AgentInfo:
+        """What its agent is doing, and what it and its tree have spent."""
+        return drive(self._twin.agent_info())
+
+    def transcript(self, id: str | None = None) -> list[Message]:
+        """Of the lineage's head, or of the session in its chain with that `id`."""
+        return drive(self._twin.transcript(id))
+
+    def todos(self) -> Board:
+        return drive(self._twin.todos())
+
+    def pin(self, text: str, *, remove: bool = False) -> list[str]:
+        """Have the model see `text` verbatim on every turn. Returns all the pins."""
+        return drive(self._twin.pin(text, remove=remove))
+
+    def approvals(self) -> list[ApprovalInfo]:
+        """Those pending in this session and below it. `rt.approve` answers one."""
+        return drive(self._twin.approvals())
+
+    def brief(self, id: str | None = None) -> str:
+        """The Markdown that this session, or the one of its chain with that `id`, began with."""
+        return drive(self._twin.brief(id))
+
+    def health(self) -> Health:
+        """How full the context is, from the usage that has been recorded."""
+        return drive(self._twin.health())
+
+    def chain(self) -> ChainInfo:
+        """The lineage's sessions from first to last, and the log of its decisions."""
+        return drive(self._twin.chain())
+
+    def configure_handoff(self, /, **changes: Any) -> HandoffSettings:
+        """Change settings such as `window` and `policy`, here and below. Returns them all."""
+        return drive(self._twin.configure_handoff(**changes))
+
+    def advice(self, *, too_long: bool = False, attended: bool = False) -> Advice:
+        """Before a model call: `continue`, `compact`, `handoff`, or if `attended`, maybe `ask`.
+
+        Otherwise a question goes to the page, if one is open, and this waits for its answer.
+        """
+        return drive(self._twin.advice(too_long=too_long, attended=attended))
+
+    def answer_handoff(self, choice: Choice, proposal: int | None = None) -> None:
+        """Answer a proposed handoff, as a person: only `advice.proposal`, if you give that."""
+        drive(self._twin.answer_handoff(choice, proposal))
+
+    def compact(self, narrative: str = "", *, kept_tokens: int = 0) -> str:
+        """Record that you are compacting, and get the page to put in place of what you drop."""
+        return drive(self._twin.compact(narrative, kept_tokens=kept_tokens))
+
+    def learning(self, root: str | os.PathLike[str] = ".") -> Learning:
+        """The GitLearnOS repository at `root`. Nothing is read until the handle is used."""
+        return wrap(self._twin.learning(root))
+
+    def set_goal(self, objective: str, *, max_rounds: int = 50) -> GoalInfo:
+        """While it is active, an agent that answers is told to go on, up to `max_rounds` times."""
+        return drive(self._twin.set_goal(objective, max_rounds=max_rounds))
+
+    def goal(self) -> GoalInfo | None:
+        """The unfinished goal, or else the last one."""
+        return drive(self._twin.goal())
+
+    def update_goal(
+        self,
+        status: GoalStatus | None = None,
+        reason: str = "",
+        *,
+        objective: str | None = None,
+        max_rounds: int | None = None,
+    ) -> GoalInfo:
+        """Pause, resume (`active`), block, complete or edit the goal, as a person."""
+        return drive(
+            self._twin.update_goal(status, reason, objective=objective, max_rounds=max_rounds)
+        )
+
+    def schedule(
+        self,
+        *,
+        prompt: str | None = None,
+        command: Command | None = None,
+        after: float | None = None,
+        at: datetime | str | None = None,
+        every: float | None = None,
+        cron: str | None = None,
+        zone: str | None = None,
+        overlap: bool = False,
+        label: str | None = None,
+        key: str | None = None,
+        timeout: float | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+        env: Mapping[str, str | None] | None = None,
+        shell: str | os.PathLike[str] | None = None,
+        with_keys: bool = False,
+    ) -> Schedule:
+        """Send this session a `prompt`, or start a `command` in it, when the time comes.
+
+        That is `after` so many seconds, `at` a time, `every` so many seconds, or by a `cron` line
+        in a `zone`. It outlives this `open_runtime` block, so give a `key` in a script that reruns.
+
+        A command's environment is saved without providers' keys, unless you pass `with_keys`, or
+        it runs `callboard agent` or names a key's variable.
+        """
+        return wrap(
+            drive(
+                self._twin.schedule(
+                    prompt=prompt,
+                    command=command,
+                    after=after,
+                    at=at,
+                    every=every,
+                    cron=cron,
+                    zone=zone,
+                    overlap=overlap,
+                    label=label,
+                    key=key,
+                    timeout=timeout,
+                    cwd=cwd,
+                    env=env,
+                    shell=shell,
+                    with_keys=with_keys,
+                )
+            )
+        )
+
+    def schedules(self) -> list[ScheduleInfo]:
+        """The active and paused ones, of this session and its descendants."""
+        return drive(self._twin.schedules())
+
+    def create_task(
+        self,
+        name: str,
+        goal: str,
+        *,
+        workspace: PathLike | None = None,
+        next: str | None = None,
+        items: list[str] | None = None,
+        references: Iterable[PathLike] = (),
+    ) -> Task:
+        """Its `workspace` is an existing folder, or by default a new one. A name is used once."""
+        return wrap(
+            drive(
+                self._twin.create_task(
+                    name, goal, workspace=workspace, next=next, items=items, references=references
+                )
+            )
+        )
+
+    def task(self, name: str) -> Task:
+        """By its name in any case, or by a part of it that no other task has."""
+        return wrap(drive(self._twin.task(name)))
+
+    def tasks(self) -> list[TaskInfo]:
+        """All in the library. One that cannot be read is `damaged`, and says why."""
+        return drive(self._twin.tasks())
+
+    def configure_tasks(
+        self,
+        *,
+        library: PathLike | None = None,
+        workspaces: PathLike | None = None,
+        lock_for: float | None = None,
+    ) -> LibraryInfo:
+        """Set, for the whole store, where tasks and new workspaces go and how long a lock lasts."""
+        return drive(
+            self._twin.configure_tasks(library=library, workspaces=workspaces, lock_for=lock_for)
+        )
+
+    def standing(self, records: Records) -> Standing:
+        """The revision to plan from, the mode, and the SHA-256 of each record."""
+        return drive(self._twin.standing(records))
+
+    def apply(
+        self, records: Records, changes: Iterable[BaseModel | Update], *, base: str
+    ) -> Receipt:
+        """Write them as one commit, if the repository's mode allows. Safe to repeat.
+
+        Once submitted, a plan goes on whether or not this call is cancelled or its process dies.
+        """
+        return drive(self._twin.apply(records, changes, base=base))
+
+    def receipt(self, plan: str) -> Receipt:
+        """Of a plan that was submitted earlier, as it now stands."""
+        return drive(self._twin.receipt(plan))
+
+
+class Task(Twin, of=AsyncTask):
+    """It acts for the session that gave it, or as a person if the runtime did.
+
+    As a leaf of a wait, it settles when the task is completed. Cancelling a call does not undo it.
+    """
+
+    @property
+    def id(self) -> str:
+        return self._twin.id
+
+    @property
+    def name(self) -> str:
+        return self._twin.name
+
+    def advance(self) -> Briefing:
+        """Take the lock, or renew it. Raises StaleError if another session holds it."""
+        return drive(self._twin.advance())
+
+    def save(
+        self, summary: str, *, status: TaskStatus | None = None, **round: Unpack[RoundOptions]
+    ) -> Saved:
+        """Log the round, take a snapshot, raise the version and unlock: all of that, or none."""
+        return drive(self._twin.save(summary, status=status, **round))
+
+    def complete(self, summary: str = "Completed.", **round: Unpack[RoundOptions]) -> Saved:
+        """A last save, which also writes a suggestion of lessons to keep."""
+        return drive(self._twin.complete(summary, **round))
+
+    def freeze(self, *facts: str, section: str | None = None) -> list[str]:
+        """Append bare facts, and return those that were new."""
+        return drive(self._twin.freeze(*facts, section=section))
+
+    def restore(self, version: int, *, outside: bool = False) -> Restored:
+        """Save the present as a version, then bring back an earlier one."""
+        return drive(self._twin.restore(version, outside=outside))
+
+    def set_status(self, status: TaskStatus) -> TaskInfo:
+        return drive(self._twin.set_status(status))
+
+    def pause(self) -> TaskInfo:
+        return drive(self._twin.pause())
+
+    def resume(self) -> TaskInfo:
+        return drive(self._twin.resume())
+
+    def unlock(self) -> TaskInfo:
+        return drive(self._twin.unlock())
+
+    def unfreeze(self, words: str) -> Fact:
+        """Remove the one frozen entry that has these words."""
+        return drive(self._twin.unfreeze(words))
+
+    def edit(self, document: Editable, text: str, *, revision: str) -> Passage:
+        """Raises StaleError if the document has changed since `read` gave that revision."""
+        return drive(self._twin.edit(document, text, revision=revision))
+
+    def add_references(self, *paths: PathLike) -> list[Reference]:
+        """Copy these into the task, or copy them again. With none, refresh all that it has."""
+        return drive(self._twin.add_references(*paths))
+
+    def plan_deletion(self) -> Deletion:
+        return drive(self._twin.plan_deletion())
+
+    def delete(self, plan: Deletion) -> Deletion:
+        """Remove what `plan_deletion` listed. It is refused if that list would now differ."""
+        return drive(self._twin.delete(plan))
+
+    def info(self) -> TaskInfo:
+        return drive(self._twin.info())
+
+    def briefing(self) -> Briefing:
+        """What `advance` would give, with no lock taken."""
+        return drive(self._twin.briefing())
+
+    def documents(self) -> list[Document]:
+        return drive(self._twin.documents())
+
+    def read(self, document: str, *, lines: str | None = None, grep: str | None = None) -> Passage:
+        """Whole; or only `lines` such as "120-180", or those that match `grep`, with numbers."""
+        return drive(self._twin.read(document, lines=lines, grep=grep))
+
+    def references(self) -> list[Reference]:
+        return drive(self._twin.references())
+
+    def versions(self, *, last: int = 50) -> list[Version]:
+        """Newest first."""
+        return drive(self._twin.versions(last=last))
+
+    def diff(self, old: int, new: int | None = None) -> Diff:
+        """Between two versions, or between one and the workspace as it is now."""
+        return drive(self._twin.diff(old, new))
+
+
+class Team(Twin, of=AsyncTeam):
+    """A team, as one member sees it or as a person does."""
+
+    @property
+    def name(self) -> str:
+        return self._twin.name
+
+    @property
+    def ready(self) -> str:
+        """A leaf that settles when a ticket is ready, and fails when the board is finished."""
+        return self._twin.ready
+
+    @property
+    def finished(self) -> str:
+        """A leaf that settles when no ticket is left to do."""
+        return self._twin.finished
+
+    def info(self) -> TeamInfo:
+        return drive(self._twin.info())
+
+    def start(
+        self,
+        name: str,
+        prompt: str,
+        *,
+        worktree: bool | str | os.PathLike[str] = False,
+        model: str | None = None,
+        tools: Iterable[str] | None = None,
+        permissions: Permissions | None = None,
+    ) -> Job[str]:
+        """Start a member: a subagent of the lead, whose session must be running or hosted.
+
+        With `worktree`, it works in a Git worktree of the repository here, or at that path.
+        Returns the job of this first request. Mail or a ready ticket sets it going again.
+        """
+        return wrap(
+            drive(
+                self._twin.start(
+                    name,
+                    prompt,
+                    worktree=worktree,
+                    model=model,
+                    tools=tools,
+                    permissions=permissions,
+                )
+            )
+        )
+
+    def send(
+        self, text: str, *, to: str | None = None, wake: bool = True, key: str | None = None
+    ) -> list[Sent]:
+        """Write to one member, or by default to all the others."""
+        return drive(self._twin.send(text, to=to, wake=wake, key=key))
+
+    def leave(self) -> None:
+        """Give up this seat. Its tickets reopen."""
+        drive(self._twin.leave())
+
+    def dismiss(self, member: str) -> list[str]:
+        """Unseat a member, and cancel it if the lead started it. Says which worktrees are kept."""
+        return drive(self._twin.dismiss(member))
+
+    def disband(self) -> list[str]:
+        """Dismiss everyone, and delete the unfinished tickets. Says which worktrees are kept."""
+        return drive(self._twin.disband())
+
+    def add(
+        self,
+        subject: str,
+        description: str = "",
+        *,
+        blocked_by: Ref | Iterable[Ref] = (),
+        scopes: Iterable[str] = (),
+        key: str | None = None,
+    ) -> TicketInfo:
+        """Put a ticket on the board. With a `key` it is made once, however often you ask."""
+        return drive(
+            self._twin.add(subject, description, blocked_by=blocked_by, scopes=scopes, key=key)
+        )
+
+    def add_all(self, tickets: Iterable[Mapping[str, Any]]) -> list[TicketInfo]:
+        """All or none, each with the arguments of `add`. One can be blocked by an earlier's key."""
+        return drive(self._twin.add_all(tickets))
+
+    def ticket(self, ticket: Ref) -> TicketInfo:
+        return drive(self._twin.ticket(ticket))
+
+    def tickets(
+        self, status: TicketStatus | list[TicketStatus] | None = None, *, holder: str | None = None
+    ) -> list[TicketInfo]:
+        """Oldest first. By default, all but the deleted."""
+        return drive(self._twin.tickets(status, holder=holder))
+
+    def claim(self, ticket: Ref, *, detach: bool = False) -> TicketInfo:
+        """Claim a ready ticket, or raise StaleError.
+
+        It reopens when this `open_runtime` block ends, or this function job does, unless `detach`.
+        """
+        return drive(self._twin.claim(ticket, detach=detach))
+
+    def claim_next(self, *, detach: bool = False) -> TicketInfo | None:
+        """Claim a ticket that was assigned to you, or else the oldest ready one, if any."""
+        return drive(self._twin.claim_next(detach=detach))
+
+    def next_ticket(self, *, detach: bool = False) -> TicketInfo | None:
+        """Wait for a ready ticket and claim it. Returns None when the board is finished."""
+        return drive(self._twin.next_ticket(detach=detach))
+
+    def complete(self, ticket: Ref, result: str = "") -> TicketInfo:
+        """Raises StaleError if the claim has ended meanwhile."""
+        return drive(self._twin.complete(ticket, result))
+
+    def release(self, ticket: Ref, note: str = "") -> TicketInfo:
+        return drive(self._twin.release(ticket, note))
+
+    def note(self, ticket: Ref, note: str) -> TicketInfo:
+        """Leave a note, which stays with the ticket for whoever holds it next."""
+        return drive(self._twin.note(ticket, note))
+
+    def edit(
+        self,
+        ticket: Ref,
+        *,
+        subject: str | None = None,
+        description: str | None = None,
+        blocked_by: Ref | Iterable[Ref] | None = None,
+        scopes: Iterable[str] | None = None,
+    ) -> TicketInfo:
+        return drive(
+            self._twin.edit(
+                ticket,
+                subject=subject,
+                description=description,
+                blocked_by=blocked_by,
+                scopes=scopes,
+            )
+        )
+
+    def reopen(self, ticket: Ref, note: str = "") -> TicketInfo:
+        return drive(self._twin.reopen(ticket, note))
+
+    def reassign(self, ticket: Ref, member: str) -> TicketInfo:
+        """As the lead or a person, give a ticket to a member, and wake it."""
+        return drive(self._twin.reassign(ticket, member))
+
+    def delete(self, ticket: Ref) -> TicketInfo:
+        return drive(self._twin.delete(ticket))
+
+
+class Wait(Twin, of=AsyncWait):
+    """A durable wait. It fires once, whether or not anyone is listening."""
+
+    @property
+    def id(self) -> str:
+        return self._twin.id
+
+    def info(self) -> Outcome:
+        """The wait as it stands. Looking does not resume it."""
+        return drive(self._twin.info())
+
+    def outcome(self) -> Outcome:
+        """Wait until it has ended, and mark it resumed. Cancelling this call leaves it waiting."""
+        return drive(self._twin.outcome())
+
+    def cancel(self) -> None:
+        """Call it off. What it waited on goes on. Safe to call twice."""
+        drive(self._twin.cancel())
+
+
+class GroupBlock(Group[Any], of=AsyncGroupBlock):
+    """The group of a `with session.group(...)` block. No member outlives the block."""
+
+    @property
+    def outcome(self) -> Outcome:
+        """Set when the block ends."""
+        return self._twin.outcome
+
+    @property
+    def winner(self) -> Job[Any] | None:
+        """In mode `any`, the first member to succeed."""
+        return wrap(self._twin.winner)
+
+    def __enter__(self) -> Self:
+        drive(self._twin.__aenter__())
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    ) -> None:
+        drive(self._twin.__aexit__(kind, error, _))
+
+    def run(self, command: Command, **options: Unpack[CommandOptions]) -> Job[None]:
+        """Start a command: a string goes to `/bin/sh` or to `shell`, and a list is an argv."""
+        return wrap(drive(self._twin.run(command, **options)))
+
+    @overload
+    def spawn(
+        self,
+        function: Callable[[*Args], Coroutine[Any, Any, T]],
+        /,
+        *args: *Args,
+        **options: Unpack[FunctionOptions],
+    ) -> Job[T]: ...
+    @overload
+    def spawn(
+        self, function: Callable[[*Args], T], /, *args: *Args, **options: Unpack[FunctionOptions]
+    ) -> Job[T]: ...
+    def spawn(self, function: Any, /, *args: Any, **options: Unpack[FunctionOptions]) -> Job[Any]:
+        """Start `function(*args)` here: `async def` as a task, and plain `def` in a thread.
+
+        With `process` or `queue` it runs in another process, which imports the function.
+        """
+        return wrap(drive(self._twin.spawn(function, *args, **options)))
