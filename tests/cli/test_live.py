@@ -130,7 +130,7 @@ def test_watching_a_session_leaves_the_others_out(launch):
 
 
 def test_watch_draws_on_a_terminal_follows_its_size_and_gives_it_back(launch):
-    cli("run", "--detach", f"{GATE} # \x1b]0;title\x07 {'x' * 60} far")
+    cli("run", "--detach", f"{GATE} # \x1b]0;title\x07 [b]:smile:漢 {'x' * 45} far")
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (24, 120))
     drawn = bytearray()
@@ -141,8 +141,9 @@ def test_watch_draws_on_a_terminal_follows_its_size_and_gives_it_back(launch):
         return text in drawn
 
     try:
-        watcher = launch([CALLBOARD, "watch"], stdout=theirs, env={"TERM": "xterm"})
-        eventually(lambda: shows(rb"\x1b]0;title"))
+        latin = {"TERM": "xterm", "PYTHONIOENCODING": "latin-1"}
+        watcher = launch([CALLBOARD, "watch"], stdin=theirs, stdout=theirs, env=latin)
+        eventually(lambda: shows(rb"\x1b]0;title\x07 [b]:smile:\u6f22"))
         Path("go").touch()
         eventually(lambda: shows(b"store: 1 succeeded"))
         assert not shows(b"far") and not shows(b"\x1b]0;")
@@ -160,3 +161,12 @@ def test_watch_draws_on_a_terminal_follows_its_size_and_gives_it_back(launch):
 def test_a_refused_id_is_called_an_id():
     cli("run", "true")
     assert cli("cancel", "job-1", "").stderr.startswith("callboard: ID: ")
+
+
+def test_a_piped_table_is_whole_and_lines_up_under_wide_characters():
+    label = f"true # [b]:smile: {'x' * 300}"
+    for session in ("漢字漢字", "abcdefgh"):
+        cli("run", "--session", session, label)
+    _, wide, narrow = cli("ps", env={**os.environ, "COLUMNS": "40"}).stdout.splitlines()
+    assert wide.endswith(f"  漢字漢字  {label}")
+    assert narrow.endswith(f"  abcdefgh  {label}")

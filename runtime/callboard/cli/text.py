@@ -1,11 +1,14 @@
 """Text for a terminal. What users wrote stays text: no escape of theirs gets through."""
 
+import os
 import re
 import sys
 import time
 from collections.abc import Sequence
+from typing import TextIO
 
 import orjson
+from rich.cells import cell_len, set_cell_size
 
 from callboard.kernel.text import shorten
 
@@ -30,8 +33,14 @@ def local_time(at: float) -> str:
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join([*map(str.ljust, row[:-1], widths), row[-1]]) for row in rows]
+    """Aligned, and never wrapped or cut. A rich `Table` would take half a second for 1,000 rows."""
+    padded = list(zip(*rows, strict=True))[:-1]
+    widths = [max(map(cell_len, column)) for column in padded]
+    return ["  ".join([*map(set_cell_size, row[:-1], widths), row[-1]]) for row in rows]
+
+
+def can_redraw(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") not in ("dumb", "unknown")
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:

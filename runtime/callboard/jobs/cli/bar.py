@@ -4,17 +4,18 @@ It is drawn by the clock and never by a job, so a thousand jobs a second cost it
 """
 
 import math
-import os
 import sys
 import time
 
 import trio
+from rich.progress_bar import ProgressBar
+from rich.table import Column, Table
 
+from callboard.cli.drawing import Line, live_on
 from callboard.kernel.text import duration
 
 _REDRAW_S = 0.2
 _CELLS = 20
-_ERASE = "\r\x1b[K"
 
 
 class Bar:
@@ -26,7 +27,7 @@ class Bar:
         self._settled = self._timed = 0
         self._worked_s = 0.0
         self._started = self._paced_from = self._last_settled = time.monotonic()
-        self._shown = False
+        self._live = live_on(sys.stderr)
 
     def advance(self, took_s: float | None) -> None:
         """`took_s` is None for a job that says nothing of this run's pace."""
@@ -39,27 +40,26 @@ class Bar:
 
     async def keep_drawn(self) -> None:
         while True:
-            columns = os.get_terminal_size(sys.stderr.fileno()).columns or 80
-            self._shown = True
-            sys.stderr.write(_ERASE + self._line()[: columns - 1])
-            sys.stderr.flush()
+            self._live.update(self._row())
+            self._live.start()
+            self._live.refresh()
+            self._live.console.show_cursor()  # A run that is killed could not give it back.
             await trio.sleep(_REDRAW_S)
 
     def hide(self) -> None:
         """Make way for other text, until the next frame."""
-        if self._shown:
-            self._shown = False
-            sys.stderr.write(_ERASE)
-            sys.stderr.flush()
+        self._live.stop()
 
-    def _line(self) -> str:
-        cells = ("#" * (_CELLS * self._settled // self._total)).ljust(_CELLS, "-")
+    def _row(self) -> Table:
         clock = duration(time.monotonic() - self._started)
-        if self.trouble:
-            return f"[{cells}] {self._settled:,}/{self._total:,}  {clock}  {self.trouble}"
-        if (left_s := self._left_s()) > 0:
+        if not self.trouble and (left_s := self._left_s()) > 0:
             clock += f", about {duration(left_s)} left"
-        return f"[{cells}] {self._settled:,}/{self._total:,}  {clock}  {self.tally}"
+        row = Table.grid(Column(width=_CELLS), Column(ratio=1), padding=(0, 1), expand=True)
+        row.add_row(
+            ProgressBar(self._total, self._settled),
+            Line(f"{self._settled:,}/{self._total:,}  {clock}  {self.trouble or self.tally}"),
+        )
+        return row
 
     def _left_s(self) -> float:
         """Not positive before the first job has ended, or once the estimate has been overrun."""

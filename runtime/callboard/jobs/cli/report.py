@@ -12,9 +12,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import TextIO
 
-from callboard.cli.text import plain
+from callboard.cli.text import can_redraw, plain
 from callboard.client.client import Client
-from callboard.jobs.cli.bar import Bar
 from callboard.jobs.cli.delivery import explain_gaps, write_all
 from callboard.jobs.events import DEFAULT_MAX_OUTPUT
 from callboard.jobs.handles.job import Job, follow_pages
@@ -76,8 +75,11 @@ class Report:
         self._started_at = time.time()
         self._merged = os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
         self._terminals = [stream for stream in (sys.stdout, sys.stderr) if stream.isatty()]
-        can_redraw = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-        self._bar = Bar(total, slots) if can_redraw else None
+        self._bar = None
+        if can_redraw(sys.stderr):
+            from callboard.jobs.cli.bar import Bar  # Only a terminal pays for importing rich.
+
+            self._bar = Bar(total, slots)
 
     @property
     def max_output(self) -> int:

@@ -1,21 +1,23 @@
 """A live view on a terminal. Elsewhere, a line for each event."""
 
-import os
-import shutil
 import signal
 import sys
 import time
+from collections.abc import Iterable
 from contextlib import suppress
+from itertools import starmap, zip_longest
 from typing import Annotated, Any
 
 import attrs
 import orjson
 import trio
 from cyclopts import Parameter
+from rich.console import Group
 
 from callboard.cli import options
+from callboard.cli.drawing import Line, live_on
 from callboard.cli.stopping import run_until_stopped
-from callboard.cli.text import plain, print_json, table
+from callboard.cli.text import can_redraw, plain, print_json, table
 from callboard.client.feed.client import ShutDownError
 from callboard.client.feed.snapshot import Snapshot
 from callboard.client.feed.watching import read_events
@@ -30,11 +32,13 @@ from callboard.kernel.errors import ReloadError
 from callboard.kernel.scopes import open_background
 from callboard.kernel.store import require
 from callboard.sessions.state import is_within
+from callboard.waits.ops import Outcome
 
+_Styled = tuple[str, str]
 _FRAME_S = 0.2
-_ENTER, _LEAVE = "\x1b[?1049h\x1b[?25l\x1b[?7l", "\x1b[?7h\x1b[?25h\x1b[?1049l"
 _TOLD = ("status", "reason", "label", "name", "leaf", "how", "problem")
-_COLOURS = {"running": 36, "succeeded": 32, "failed": 31, "timed_out": 31, "lost": 31, "queued": 2}
+_STYLES = {"running": "cyan", "succeeded": "green", "queued": "dim"}
+_STYLES |= dict.fromkeys(("failed", "timed_out", "lost"), "red")
 
 
 def watch(
@@ -46,8 +50,7 @@ def watch(
 ) -> None:
     async def main() -> None:
         async with connect(require(store), _outlast_shutdown=False) as runtime:
-            can_draw = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
-            if can_draw and not json and after is None:
+            if can_redraw(sys.stdout) and not json and after is None:
                 await _draw(runtime, session)
             else:
                 await _narrate(runtime, session, after, json=json)
@@ -65,7 +68,7 @@ async def _narrate(runtime: Runtime, session: str | None, after: int | None, *, 
         if json:
             print_json({"snapshot": snapshot})
         else:
-            print("\n".join(_screen(snapshot, 200, 10_000, colour=False)))
+            print("\n".join(text for text, _ in _screen(snapshot, 200, 10_000)))
         sys.stdout.flush()
     async for event in runtime.events(after, session=session or ()):
         print_json(event) if json else print(_sentence(event))
@@ -82,23 +85,18 @@ def _sentence(event: dict[str, Any]) -> str:
 
 
 async def _draw(runtime: Runtime, session: str | None) -> None:
-    sys.stdout.write(_ENTER)
-    try:
+    with live_on(sys.stdout, screen=True) as live:
         while True:
             async with open_background() as frame:
                 await frame.start(_end_on_resize, frame.cancel_scope)
                 snapshot = await _look(runtime, session)
-                width, height = shutil.get_terminal_size()
-                lines = _screen(snapshot, width, height, colour=not os.environ.get("NO_COLOR"))
-                sys.stdout.write("\x1b[H" + "\x1b[K\n".join(lines[:height]) + "\x1b[J")
-                sys.stdout.flush()
+                lines = _screen(snapshot, *live.console.size)
+                live.update(Group(*starmap(Line, lines)), refresh=True)
                 await trio.sleep(_FRAME_S)
                 # Elapsed times tick only while something runs.
                 ticking = 1 - _FRAME_S if snapshot.counts["running"] else 3600
                 with trio.move_on_after(ticking), suppress(ReloadError):
                     await runtime._client.call(read_events(after=snapshot.seq))
-    finally:
-        sys.stdout.write(_LEAVE)
 
 
 async def _end_on_resize(frame: trio.CancelScope, task_status: trio.TaskStatus[None]) -> None:
@@ -130,41 +128,33 @@ def _narrowed(snapshot: Snapshot, session: str | None) -> Snapshot:
     )
 
 
-def _screen(snapshot: Snapshot, width: int, height: int, *, colour: bool) -> list[str]:
-    def paint(line: str, code: int | None) -> str:
-        return f"\x1b[{code}m{line}\x1b[m" if colour and code else line
-
+def _screen(snapshot: Snapshot, width: int, height: int) -> list[_Styled]:
     few = max(2, height // 6)
     names = sorted(each.name for each in snapshot.sessions)
     groups = sorted(snapshot.groups, key=lambda g: (g.settled == g.total, -g.created_at))[:few]
     waits = [each for each in snapshot.waits if each.status == "waiting"]
-    lines = [paint(f"Jobs in the store: {tally(snapshot.counts) or 'none yet'}", 1)]
-    lines.append(plain(f"Sessions: {', '.join(names) or 'none'}", width))
-    if groups:
-        header, *rows = table([("GROUP", "SETTLED", "SESSION", "LABEL"), *map(_group_row, groups)])
-        lines += ["", paint(header, 1), *rows]
-    if waits:
-        cells = [
-            (
-                w.id,
-                f"{w.mode} of {len(w.leaves)}",
-                plain(w.session),
-                plain(", ".join(w.pending[:20])),
-            )
-            for w in waits[:few]
-        ]
-        header, *rows = table([("WAIT", "FOR", "SESSION", "PENDING"), *cells])
-        lines += ["", paint(header, 1), *rows]
+    lines = [
+        (f"Jobs in the store: {tally(snapshot.counts) or 'none yet'}", "bold"),
+        (plain(f"Sessions: {', '.join(names) or 'none'}", width), ""),
+        *_section([("GROUP", "SETTLED", "SESSION", "LABEL"), *map(_group_row, groups)]),
+        *_section([("WAIT", "FOR", "SESSION", "PENDING"), *map(_wait_row, waits[:few])]),
+    ]
     jobs = list(snapshot.jobs)
     jobs.sort(key=lambda j: (j.status != "running", j.ok, j.status == "queued", -(j.ended_at or 0)))
-    if jobs := jobs[: max(0, height - len(lines) - 2)]:
-        described = orjson.loads(to_wire(jobs))
-        header, *rows = table(ps.rows(described, max(30, width - 55)))
-        painted = (
-            paint(row, _COLOURS.get(job.status)) for row, job in zip(rows, jobs, strict=True)
-        )
-        lines += ["", paint(header, 1), *painted]
-    return lines
+    jobs = jobs[: max(0, height - len(lines) - 2)]
+    rows = ps.rows(orjson.loads(to_wire(jobs)), max(30, width - 55))
+    return lines + _section(rows, (_STYLES.get(job.status, "") for job in jobs))
+
+
+def _section(rows: list[tuple[str, ...]], styles: Iterable[str] = ()) -> list[_Styled]:
+    """A table below a blank line, or nothing if it has only its header."""
+    header, *body = table(rows)
+    return [("", ""), (header, "bold"), *zip_longest(body, styles, fillvalue="")] if body else []
+
+
+def _wait_row(wait: Outcome) -> tuple[str, ...]:
+    pending = plain(", ".join(wait.pending[:20]))
+    return wait.id, f"{wait.mode} of {len(wait.leaves)}", plain(wait.session), pending
 
 
 def _group_row(group: GroupInfo) -> tuple[str, ...]:
