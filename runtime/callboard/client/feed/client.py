@@ -84,7 +84,7 @@ class RemoteLink:
             await call.answered.wait()
         finally:
             del self._calls[id]
-            if self._outbox and not call.answered.is_set():
+            if self._outbox is not None and not call.answered.is_set():
                 self._outbox.send(f'{{"cancel":{id}}}')
         if call.error:
             raise call.error
@@ -103,7 +103,7 @@ class RemoteLink:
         return f" (The owner is Callboard {self._version}; this is {__version__}.)"
 
     def _send(self, frame: str) -> None:
-        if self._outbox:
+        if self._outbox is not None:
             self._outbox.send(frame)
         else:
             self._demand.unpark_all()
