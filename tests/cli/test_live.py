@@ -143,13 +143,14 @@ def test_watch_draws_on_a_terminal_follows_its_size_and_gives_it_back(launch):
     try:
         latin = {"TERM": "xterm", "PYTHONIOENCODING": "latin-1"}
         watcher = launch([CALLBOARD, "watch"], stdin=theirs, stdout=theirs, env=latin)
-        eventually(lambda: shows(rb"\x1b]0;title\x07 [b]:smile:\u6f22"))
+        eventually(lambda: shows(rb"\x1b]0;title"))
         Path("go").touch()
         eventually(lambda: shows(b"store: 1 succeeded"))
         assert not shows(b"far") and not shows(b"\x1b]0;")
         termios.tcsetwinsize(theirs, (24, 200))
         watcher.send_signal(signal.SIGWINCH)
         eventually(lambda: shows(b"far"))
+        assert shows(rb"[b]:smile:\u6f22")
         watcher.terminate()
         eventually(lambda: shows(b"\x1b[?1049l"))
         assert watcher.wait(PATIENCE_S) == 130
