@@ -46,15 +46,14 @@ async def test_no_job_of_a_large_map_waits_for_another_to_end(local):
         assert await (await local.map(meet, range(JOBS))).results() == [None] * JOBS
 
 
-async def test_a_job_that_has_waited_leaves_its_task_to_no_other(local):
-    tasks = set()
+async def test_each_job_has_a_task_of_its_own_even_if_it_never_waits(local):
+    limiter = trio.CapacityLimiter(JOBS)  # It refuses a second token to the same task.
 
-    async def note(_):
-        await trio.lowlevel.checkpoint()
-        tasks.add(trio.lowlevel.current_task())
+    async def borrow(_):
+        limiter.acquire_nowait()
 
-    await (await local.map(note, range(JOBS))).results()
-    assert len(tasks) == JOBS
+    assert await (await local.map(borrow, range(JOBS))).results() == [None] * JOBS
+    assert limiter.borrowed_tokens == JOBS
 
 
 @pytest.mark.parametrize("enabled", [True, False])

@@ -202,21 +202,11 @@ class TrioClient:
             runner.hold([(job, call)])
 
     async def _get_runner(self) -> Runner:
+        run = self.run or await self.open_run()
         if self._runner is None:
-            await self.open_run()
-            async with self._opening:
-                if self._runner is None:
-                    await _shielded(self._nursery.start, self._host_runner)
-        assert self._runner
+            self._runner = Runner(self.supervisor, run, self._link.call, self._raise, self.on_host)
+            self._runner.wake()
         return self._runner
-
-    @trio.lowlevel.enable_ki_protection
-    async def _host_runner(self, task_status: trio.TaskStatus[None]) -> None:
-        assert self.run
-        async with trio.open_nursery() as nursery:
-            nursery.cancel_scope.shield = True  # Jobs end by the owner's order, and are recorded.
-            self._runner = Runner(self.run, self._link.call, nursery, self._interrupt, self.on_host)
-            task_status.started()
 
     def _record_crash(self, actor: str, traceback: str, gave_up: bool) -> None:
         request = record_crash(
@@ -224,12 +214,14 @@ class TrioClient:
         )
         self._nursery.start_soon(self.clean_up, request)
 
-    def _interrupt(self) -> None:
-        async def interrupt() -> None:
-            raise KeyboardInterrupt
+    def _raise(self, error: BaseException) -> None:
+        """End the user's block with an error that came up in one of its actors."""
+
+        async def fail() -> None:
+            raise error
 
         if not self._nursery.cancel_scope.cancel_called:
-            self._nursery.start_soon(interrupt)
+            self._nursery.start_soon(fail)
 
     @trio.lowlevel.enable_ki_protection
     async def _close(self, how: Literal["finished", "interrupted"]) -> None:
@@ -241,8 +233,6 @@ class TrioClient:
                 await self.clean_up(EndRun(run=self.run, how=how, refused=refused))
         finally:
             self._holding.cancel()
-            if self._runner:
-                self._runner.close()
             await self.supervisor.aclose()
             for companion in self._companions.values():
                 await companion.aclose()

@@ -135,7 +135,7 @@ class Actor(Node, Generic[M]):
         super().__init__(supervisor, parent, name)
         self.children: dict[Node, None] = {}
         """Those that have a task, oldest first."""
-        self.mailbox = Mailbox[M | _Question[M]](f"The {self.title}", self.capacity)
+        self.mailbox = self.new_mailbox()
         self._named: WeakValueDictionary[tuple[type, str], Any] = WeakValueDictionary()
         self._nursery: trio.Nursery | None = None
         self._stirred = trio.lowlevel.ParkingLot()
@@ -174,11 +174,24 @@ class Actor(Node, Generic[M]):
         """As `Supervisor.actor`, under this actor and with its supervisor."""
         return self.supervisor.actor(cls, name, *args, under=self)
 
+    def cancel(self) -> None:
+        super().cancel()
+        for child in list(self.children):
+            child.cancel()
+
+    def start_soon(self, work: Callable[[], Awaitable[object]]) -> None:
+        """Run a plain task in its nursery, unless it has retired. The task must not raise."""
+        if self._nursery and not self.cancelled:
+            self._nursery.start_soon(work)
+
     def stir(self) -> None:
         if self._stirred:
             self._stirred.unpark_all()
 
     # Messages
+
+    def new_mailbox(self) -> Mailbox[M | _Question[M]]:
+        return Mailbox(f"The {self.title}", self.capacity)
 
     def _post(self, letter: M | _Question[M]) -> None:
         self.mailbox.send(letter)
@@ -372,11 +385,14 @@ class Supervisor:
         self._record(node.title, "".join(traceback.format_exception(error)), gave_up)
         return True
 
-    async def aclose(self) -> None:
-        """Cancel its actors, and wait for them to end, even if the caller is cancelled."""
+    def close(self) -> None:
         self.closed = True
         for node in list(self.live):
             node.cancel()
+
+    async def aclose(self) -> None:
+        """Cancel its actors, and wait for them to end, even if the caller is cancelled."""
+        self.close()
         with trio.CancelScope(shield=True):
             while self.live:
                 await self._emptied.park()

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, TypeVar
 import trio
 from pydantic import ValidationError
 
+from callboard.jobs.actor import follow
 from callboard.jobs.events import JobStarted
 from callboard.jobs.state import Job
 from callboard.jobs.statuses import Ending
@@ -48,6 +49,9 @@ class Order:
         self._core, self._remotes, self._sent_at = core, remotes, first.sent_at
         self._members = {job.sent.place: Member(core, job) for job in jobs if job.sent}
         self._stirred, self._strikes = trio.Event(), 0
+        for job in jobs:
+            if job.status == "running":
+                follow(core, job)
 
     def stir(self) -> None:
         """One of its jobs is to be cancelled."""
@@ -186,6 +190,7 @@ class Order:
                 self._core.emit(
                     JobStarted(job.id, job.attempt + 1, worker=self.worker, began_at=began_at)
                 )
+                follow(self._core, job)
 
     def _send_again(self, member: Member) -> None:
         """For a job that is known not to have started."""

@@ -14,7 +14,7 @@ from callboard.client import opening
 from callboard.client.hosts.future import Future
 from callboard.client.hosts.portal import Portal, PortalClient
 from callboard.client.runtime import Runtime
-from callboard.jobs.functions.runner import HostCancelled, Work
+from callboard.jobs.functions.actor import HostCancelled, Work
 from callboard.jobs.functions.threads import Mailslot
 from callboard.jobs.handles.resuming import Resume
 

@@ -1,4 +1,4 @@
-"""The actor that talks to the keeper, so that each command is launched once and ends truly.
+"""What is said to the keeper and heard from it, so that each command runs once and ends truly.
 
 1. A start is committed, with the keeper's instance id, before `run` is sent.
 2. The keeper ignores a repeat, so after a reconnection we resend all that has not ended.
@@ -10,35 +10,30 @@
 
 import itertools
 import math
-import socket
 from base64 import b64encode
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-import orjson
 import trio
 
+from callboard.jobs.actor import follow
 from callboard.jobs.commands import remains, shells
-from callboard.jobs.commands.dial import dial, program
+from callboard.jobs.commands.dial import program
 from callboard.jobs.commands.endings import ending_of
+from callboard.jobs.commands.link import KeeperLink, Message
 from callboard.jobs.commands.private import PrivateFiles
 from callboard.jobs.events import JobEnded, JobStarted
 from callboard.jobs.output.service import Outputs
 from callboard.jobs.service import Jobs
 from callboard.jobs.slots import Gate
 from callboard.jobs.state import Job
-from callboard.keeper import MAX_COMMANDS, PROTOCOL, descriptors
-from callboard.keeper.log import line
-from callboard.kernel.actor import RestartBudget
+from callboard.keeper import descriptors
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.feature import Service
-from callboard.kernel.mailbox import Mailbox
-from callboard.kernel.scopes import move_on_after_real, open_background
+from callboard.kernel.scopes import move_on_after_real
 
-Message = dict[str, Any]
 _KEEPER_DIED = "its keeper died, or the machine stopped, before its end was recorded"
 
 
@@ -52,15 +47,14 @@ class Commands(Service):
         self._gate = Gate("a command slot" if core.store.tenure else "a runtime to open", 0)
         self._files = core.service(PrivateFiles)
         self._instance: str | None = None
-        self._protocol = PROTOCOL
-        self._connected: trio.Event | None = None  # None while the actor is not running.
+        self._connected: trio.Event | None = None  # None while the link is not running.
         self._trouble: CallboardError | None = None
-        self._mailbox = _new_mailbox()
+        self._link = KeeperLink(self)
         self._feeds: dict[int, trio.MemorySendChannel[bool]] = {}
         self._tickets = itertools.count()
 
     @property
-    def _folder(self) -> Path:
+    def folder(self) -> Path:
         return self.core.store.folder("keeper")
 
     def recover(self) -> None:
@@ -75,6 +69,8 @@ class Commands(Service):
                 self._lose(job, _KEEPER_DIED)
             elif "pid" in message:
                 self.pids[job.attempt_name] = message["pid"]
+        for job in self._running():
+            follow(self.core, job)
 
     # As an executor
 
@@ -82,8 +78,12 @@ class Commands(Service):
         self._want_keeper()
         return self._gate
 
-    def start(self, job: Job, attempt: int | None = None) -> None:
-        self.core.emit(JobStarted(job.id, attempt or job.attempt + 1, self._instance))
+    def start(self, job: Job) -> None:
+        self._launch(job, job.attempt + 1)
+        follow(self.core, job)
+
+    def _launch(self, job: Job, attempt: int) -> None:
+        self.core.emit(JobStarted(job.id, attempt, self._instance))
         self._send_after_commit(self._order(job))
 
     def stop(self, job: Job) -> None:
@@ -97,7 +97,7 @@ class Commands(Service):
         command = job.spec.command
         assert command
         argv, env_file = shells.argv_to_run(command), str(self._files.path(command.env))
-        if self._protocol == 1:  # It holds the lock for as long as it has commands.
+        if self._link.protocol == 1:  # It holds the lock for as long as it has commands.
             argv = (*program("launch"), env_file, *argv)
         return {
             "op": "run",
@@ -125,11 +125,13 @@ class Commands(Service):
     async def flushed(self) -> None:
         """Return once the keeper's socket has all that is sent so far, so that a crash keeps it."""
         with move_on_after_real(5):
-            await self._mailbox.drained()
+            await self._link.mailbox.drained()
 
     async def feed(self, job: Job, data: bytes | None) -> bool:
         ticket, text = next(self._tickets), None if data is None else b64encode(data).decode()
-        self._mailbox.send({"op": "feed", "name": job.attempt_name, "ticket": ticket, "data": text})
+        self._link.mailbox.send(
+            {"op": "feed", "name": job.attempt_name, "ticket": ticket, "data": text}
+        )
         self._feeds[ticket], answer = trio.open_memory_channel[bool](1)
         try:
             return await answer.receive()
@@ -138,63 +140,34 @@ class Commands(Service):
 
     def _watch(self, name: str, seen_bytes: int) -> None:
         if self._instance:
-            self._mailbox.send({"op": "watch", "name": name, "seen_bytes": seen_bytes})
+            self._link.mailbox.send({"op": "watch", "name": name, "seen_bytes": seen_bytes})
 
     def _send_after_commit(self, message: Message) -> None:
         # The mailbox is this connection's: what is for a keeper that has died goes nowhere.
         if self._instance:
-            self.core.after_commit(partial(self._mailbox.send, message))
-
-    # The actor
+            self.core.after_commit(partial(self._link.mailbox.send, message))
 
     def _want_keeper(self) -> trio.Event:
         if self._connected is None:
             self._connected, self._trouble = trio.Event(), None
             if not self.core.store.read_only:
-                budget = RestartBudget(restarts=4)
-                self.core.supervisor.start(
-                    "keeper", self._run, budget=budget, on_give_up=self._give_up
-                )
+                self._link.wake()
         return self._connected
 
-    async def _run(self) -> None:
-        while True:
-            reach = partial(dial, self._folder, self.core.store.scratch)
-            connection, instance, self._protocol = await trio.to_thread.run_sync(reach)
-            with connection:
-                await self._converse(connection, instance)
+    # For the link
 
-    async def _converse(self, connection: socket.socket, instance: str) -> None:
-        stream = trio.SocketStream(trio.socket.from_stdlib_socket(connection))
-        async with stream, open_background() as nursery:
-            try:
-                await self._take_over(instance)
-                nursery.start_soon(self._talk, stream, self._mailbox)
-                await self._listen(stream)
-            finally:
-                self._mailbox.close()
-                self._instance, self._gate.limit, self._mailbox = None, 0, _new_mailbox()
-                if self._connected is not None and self._connected.is_set():
-                    self._connected = trio.Event()
-                for answer in self._feeds.values():
-                    with suppress(trio.WouldBlock):
-                        answer.send_nowait(False)
+    def disconnected(self) -> None:
+        self._instance, self._gate.limit = None, 0
+        if self._connected is not None and self._connected.is_set():
+            self._connected = trio.Event()
+        for answer in self._feeds.values():
+            with suppress(trio.WouldBlock):
+                answer.send_nowait(False)
 
-    async def _talk(self, stream: trio.SocketStream, mailbox: Mailbox[Message]) -> None:
-        with suppress(trio.BrokenResourceError):  # The listener meets the same end.
-            while True:
-                # Not orjson, which refuses a path that is not UTF-8.
-                await stream.send_all(b"".join(map(line, await mailbox.receive())))
-
-    async def _listen(self, stream: trio.SocketStream) -> None:
-        rest = b""
-        with suppress(trio.BrokenResourceError):
-            while data := await stream.receive_some(1 << 18):
-                *lines, rest = (rest + data).split(b"\n")
-                with self.core.step():
-                    ended = [name for text in lines if (name := self._hear(orjson.loads(text)))]
-                    if ended:
-                        self._send_after_commit({"op": "forget", "names": ended})
+    def hear(self, news: list[Message]) -> None:
+        with self.core.step():
+            if ended := [name for each in news if (name := self._hear(each))]:
+                self._send_after_commit({"op": "forget", "names": ended})
 
     def _hear(self, news: Message) -> str | None:
         """Returns the name of an attempt that the keeper may forget."""
@@ -219,9 +192,9 @@ class Commands(Service):
                 return name
         return None
 
-    async def _take_over(self, instance: str) -> None:
+    async def take_over(self, instance: str) -> None:
         logs = self._logs([job for job in self._running() if job.keeper != instance])
-        spent = remains.spent_logs(self._folder, but=instance)
+        spent = remains.spent_logs(self.folder, but=instance)
         await logs.end_processes()
         with self.core.step():
             self._instance = instance
@@ -235,17 +208,14 @@ class Commands(Service):
                 elif job.cancelling:
                     self._end(job, {"stopped_by": "cancelled"})
                 else:
-                    self.start(job, job.attempt)
+                    self._launch(job, job.attempt)
             self._jobs.slots.resize(self._gate, descriptors.capacity())
             self.core.after_commit(partial(remains.delete, spent))
         self._outputs.recheck()
         assert self._connected is not None
         self._connected.set()
 
-    def _give_up(self, error: Exception) -> None:
-        self.core.supervisor.start("keeper's commands", partial(self._quit, error))
-
-    async def _quit(self, error: Exception) -> None:
+    async def quit(self, error: Exception) -> None:
         """Out of restarts: fail what depends on the keeper. The next command tries afresh."""
         assert self._connected is not None
         logs = self._logs([])
@@ -267,7 +237,7 @@ class Commands(Service):
 
     def _logs(self, jobs: list[Job]) -> remains.Logs:
         # With no job, nothing is read, so the keeper's folder need not be made.
-        return remains.Logs(self._folder if jobs else Path(), jobs)
+        return remains.Logs(self.folder if jobs else Path(), jobs)
 
     def _settle_from(self, logs: remains.Logs, job: Job, why_lost: str) -> None:
         if (last := logs.last_word(job)).get("op") == "ended":
@@ -287,7 +257,3 @@ class Commands(Service):
     def _lose(self, job: Job, reason: str) -> None:
         self.pids.pop(job.attempt_name, None)
         self._jobs.end(job, self._outputs.measured(job, JobEnded(job.id, "lost", reason=reason)))
-
-
-def _new_mailbox() -> Mailbox[Message]:
-    return Mailbox("The keeper", capacity=32 * MAX_COMMANDS)

@@ -7,8 +7,6 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, ClassVar, Literal
 
-import trio
-
 from callboard.jobs.events import Failure, Progress
 from callboard.jobs.functions.calls import Call
 from callboard.jobs.functions.ops import AttemptEnd
@@ -27,9 +25,17 @@ class RunningJob:
     """What `current_job()` gives a function. Any thread may call its methods, and none blocks."""
 
     __slots__ = (
-        "_announce", "_call", "_folder", "_lock", "_progress", "_scope", "_spool", "_stopped_by",
-        "attempt", "id", "output_bytes",
-    )  # fmt: skip
+        "_announce",
+        "_call",
+        "_folder",
+        "_lock",
+        "_progress",
+        "_spool",
+        "_stopped_by",
+        "attempt",
+        "id",
+        "output_bytes",
+    )
 
     def __init__(
         self,
@@ -45,7 +51,6 @@ class RunningJob:
         self._call = call
         self._folder = folder
         self._announce = announce
-        self._scope: trio.CancelScope | None = None
         self._stopped_by: Literal["cancelled", "timed_out"] | None = None
         self._progress: Progress | None = None
         self._spool: Spool | None = None

@@ -49,6 +49,7 @@ class Function:
     max_output: int
     on_trio: bool = False
     """It is ours, and stays on Trio whatever loop the host has."""
+    session: str = ""
 
 
 Call = tuple[Function, tuple[Any, ...]]

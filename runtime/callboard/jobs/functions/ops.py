@@ -97,7 +97,7 @@ def report_functions(
         if end.result is not None:
             values.check(end.result)
     jobs, outputs = core.service(Jobs), core.service(Outputs)
-    lingering = core.service(Functions).host(core.entities.get(Run, run).id).lingering
+    lingering = core.service(Functions).of_run(core.entities.get(Run, run).id).lingering
 
     def running(report: AttemptNews | AttemptEnd) -> Job | None:
         job = jobs.live.get(report.job)

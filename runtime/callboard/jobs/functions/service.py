@@ -24,12 +24,15 @@ MAX_THREADS = 256
 MAX_PROCESSES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 _LOOK_AGAIN_S = 0.25
 
+Attempt = tuple[str, int]
+"""A job, and the number of one of its attempts."""
+
 
 @frozen
 class Orders:
-    start: list[tuple[str, int]] = Factory(list)
-    """Each a job and an attempt. One that has been started before is to be ignored."""
-    stop: list[tuple[str, int]] = Factory(list)
+    start: list[Attempt] = Factory(list)
+    """One that has been started before is to be ignored."""
+    stop: list[Attempt] = Factory(list)
     release: list[str] = Factory(list)
     """These have settled without success, and will get no further attempt by themselves."""
     output_folder: str = ""
@@ -37,8 +40,8 @@ class Orders:
 
 
 @define
-class Host:
-    """A run that has functions."""
+class RunSlots:
+    """The slots of a run that has functions, and the orders that wait for it."""
 
     tasks: Gate = Factory(lambda: Gate("a task slot", MAX_TASKS))
     threads: Gate = Factory(lambda: Gate("a thread", MAX_THREADS))
@@ -46,14 +49,14 @@ class Host:
     orders: Orders = Factory(Orders)
     ordered: trio.lowlevel.ParkingLot = Factory(trio.lowlevel.ParkingLot)
     receipt: str | None = None
-    lingering: dict[tuple[str, int], Claim] = Factory(dict)
+    lingering: dict[Attempt, Claim] = Factory(dict)
     """Attempts that have ended on paper, and whose threads still hold their slots."""
 
 
 class Functions(Service):
     def __init__(self, core: Core) -> None:
         super().__init__(core)
-        self._hosts = defaultdict[str | None, Host](Host)
+        self._runs = defaultdict[str | None, RunSlots](RunSlots)
         self._receipts = map(f"{os.urandom(8).hex()}.{{}}".format, itertools.count())
         self._jobs = core.service(Jobs)
         self._jobs.functions = self
@@ -66,16 +69,16 @@ class Functions(Service):
             if not self.core.service(Sessions).is_open(run):
                 self._miss(run)
 
-    def host(self, run: str | None) -> Host:
-        return self._hosts[run]
+    def of_run(self, run: str | None) -> RunSlots:
+        return self._runs[run]
 
     # As an executor
 
     def capacity(self, job: Job) -> Gate:
-        host = self._hosts[job.run]
+        slots = self._runs[job.run]
         if job.spec.process:
-            return host.processes
-        return host.threads if job.spec.threaded else host.tasks
+            return slots.processes
+        return slots.threads if job.spec.threaded else slots.tasks
 
     def start(self, job: Job) -> None:
         if self.core.entities.is_live(job.run or ""):
@@ -90,25 +93,25 @@ class Functions(Service):
             self._orders(job).release.append(job.id)
 
     def _orders(self, job: Job) -> Orders:
-        host = self._hosts[job.run]
-        if host.ordered:
-            host.ordered.unpark_all()
-        return host.orders
+        slots = self._runs[job.run]
+        if slots.ordered:
+            slots.ordered.unpark_all()
+        return slots.orders
 
     # For the run
 
     async def next_orders(self, run: str, receipt: str) -> Orders:
         """A receipt that is not our last one means that orders were lost: give them all again."""
-        host = self.host(run)
-        if receipt != host.receipt:
+        slots = self.of_run(run)
+        if receipt != slots.receipt:
             running = [job for job in self._hosted(run) if job.status == "running"]
-            host.orders.start[:] = [(job.id, job.attempt) for job in running]
-            host.orders.stop[:] = [(job.id, job.attempt) for job in running if job.cancelling]
-        while not (host.orders.start or host.orders.stop or host.orders.release):
-            await host.ordered.park()
-        orders, host.orders, host.receipt = host.orders, Orders(), next(self._receipts)
+            slots.orders.start[:] = [(job.id, job.attempt) for job in running]
+            slots.orders.stop[:] = [(job.id, job.attempt) for job in running if job.cancelling]
+        while not (slots.orders.start or slots.orders.stop or slots.orders.release):
+            await slots.ordered.park()
+        orders, slots.orders, slots.receipt = slots.orders, Orders(), next(self._receipts)
         folder = str(self.core.service(Outputs).folder)
-        return Orders(orders.start, orders.stop, orders.release, folder, host.receipt)
+        return Orders(orders.start, orders.stop, orders.release, folder, slots.receipt)
 
     def _miss(self, run: str | None, waited_s: float = 0) -> None:
         """An ended run has no connection. If it was the owner that went, the run will be back."""
@@ -125,7 +128,7 @@ class Functions(Service):
             if job.status == "running":
                 ending = self.core.service(Outputs).measured(job, ending)
             self._jobs.end(job, ending)
-        for claim in self._hosts.pop(run, Host()).lingering.values():
+        for claim in self._runs.pop(run, RunSlots()).lingering.values():
             self._jobs.slots.leave(claim)
 
     def _hosted(self, run: str | None) -> list[Job]:

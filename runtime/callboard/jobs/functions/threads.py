@@ -3,11 +3,15 @@
 import math
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from queue import SimpleQueue
+from typing import TypeVar
 
 import trio
+
+T = TypeVar("T")
 
 
 class Mailslot:
@@ -40,8 +44,8 @@ class Threads:
     The workers are Trio's threads, so a function can use `trio.from_thread`.
     """
 
-    def __init__(self, nursery: trio.Nursery, mailslot: Mailslot) -> None:
-        self._nursery, self._mailslot = nursery, mailslot
+    def __init__(self, start_soon: Callable[[Callable[[], Awaitable[None]]], None]) -> None:
+        self._start_soon, self._mailslot = start_soon, Mailslot()
         self._work: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._lock = threading.Lock()
         self._waiting = 0
@@ -49,11 +53,12 @@ class Threads:
         self._closed = False
         self._unlimited = trio.CapacityLimiter(math.inf)
 
-    def submit(self, work: Callable[[], None]) -> None:
+    def submit(self, work: Callable[[], T], deliver: Callable[[T], None]) -> None:
+        """Call `work` in a thread, then `deliver` on the loop with what it returned."""
         with self._lock:
             self._waiting += 1
             self._grow_if_stuck()
-        self._work.put(work)
+        self._work.put(lambda: self._mailslot.post(partial(deliver, work())))
 
     def close(self) -> None:
         self._closed = True
@@ -66,7 +71,7 @@ class Threads:
 
     def _add_thread(self) -> None:
         if not self._closed:
-            self._nursery.start_soon(self._host)
+            self._start_soon(self._host)
 
     async def _host(self) -> None:
         await trio.to_thread.run_sync(

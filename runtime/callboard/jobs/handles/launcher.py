@@ -187,7 +187,13 @@ class Launcher:
         if request.process:  # It is timed by the real clock, once its worker is ready.
             call, timeout_s = partial(call, timeout_s), None
         function = Function(
-            call, request.threaded, copy_context(), timeout_s, request.max_output, on_trio
+            call,
+            request.threaded,
+            copy_context(),
+            timeout_s,
+            request.max_output,
+            on_trio,
+            self.session,
         )
         held = [(function, args) for args in arguments]
         return await self.client.on_trio(TrioClient.start, request, work, held), held

@@ -117,7 +117,7 @@ class Desk:
             )
         jobs, run = core.service(Jobs), await self._launcher.client.open_run()
         slots, calls = jobs.pool(POOL).limit, work.arguments
-        core.service(Functions).host(run).processes.limit = max(slots, _AHEAD)
+        core.service(Functions).of_run(run).processes.limit = max(slots, _AHEAD)
         if len(calls) > _AHEAD:
             del options["pool"]
             slots = max(1, slots - sum(job.is_kept for job in jobs.live.values()))

@@ -1,0 +1,167 @@
+"""The actor of one attempt of a function: one task and its cancel scope, under its session.
+
+1. However its task ends, and even if it never gets one, the attempt's end is reported once.
+2. Its scope is the only way to stop it. A time-out is that scope's deadline.
+3. A thread cannot be stopped, so the attempt ends without it, and the next attempt waits for it.
+"""
+
+import inspect
+from collections.abc import Awaitable, Callable, Coroutine
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import trio
+
+from callboard.jobs.events import Failure
+from callboard.jobs.functions.attempt import RunningJob, _current, ended, raised, returned
+from callboard.jobs.functions.ops import AttemptEnd
+from callboard.kernel.actor import Node
+from callboard.kernel.forked import Parent
+from callboard.sessions.actor import SessionActor
+
+if TYPE_CHECKING:
+    from callboard.jobs.functions.runner import Runner
+
+_THREAD_PATIENCE_S = 60.0
+
+Work = Callable[[], Awaitable[Any]]
+Rest = Coroutine[Any, Any, Any]
+"""What a plain function returned for us to await, as `lambda: fetch(url)` does."""
+
+
+class HostCancelled(BaseException):
+    """The host cancelled a job's task itself, as asyncio does to all when it shuts down."""
+
+
+class FunctionJob(Node):
+    kind = "job"
+
+    _end: AttemptEnd | None = None
+    _thread_returned: trio.Event | None = None
+    _from_thread: AttemptEnd | Rest | None = None
+
+    def __init__(self, runner: "Runner", session: SessionActor, job: RunningJob) -> None:
+        super().__init__(runner.supervisor, session, job.id)
+        self._runner, self._job, self._function = runner, job, job._call[0]
+        self.context = self._function.context
+
+    def begin(self) -> None:
+        self.wake()
+        if self.scope is None:  # It was cancelled while it waited for its slice.
+            self.cancel()
+            self.retired()
+
+    def cancel(self) -> None:
+        self._job._stopped_by = self._job._stopped_by or "cancelled"
+        super().cancel()
+
+    async def live(self) -> None:
+        _current.set(self._job)
+        try:
+            self._end = await self._run()
+        except HostCancelled:
+            self.cancel()
+        except BaseException as error:  # Whatever a function raises ends only its own job.
+            self._end = self._ending_for(error)
+
+    def retired(self) -> None:
+        job = self._job
+        end = self._end or ended(job, job._stopped_by or "failed")
+        self._close_rest()
+        if self._thread_returned is not None and not self._thread_returned.is_set():
+            end.lingers, self._runner.lingering[job.id] = True, self._thread_returned
+        self._runner.finish(end)
+
+    async def _run(self) -> AttemptEnd | None:
+        """None if it was stopped."""
+        job, function, rest = self._job, self._function, None
+        if job.id in self._runner.lingering and (refusal := await self._outwait_earlier_thread()):
+            return refusal
+        if job._stopped_by:
+            return None
+        if function.timeout_s is not None:
+            assert self.scope
+            self.scope.deadline = trio.current_time() + function.timeout_s
+        if function.threaded:
+            result = await self._run_in_thread()
+            if job._stopped_by:
+                return None
+            if isinstance(result, AttemptEnd):
+                return result
+            rest = result
+        if self._runner.on_host and not function.on_trio:
+            end: AttemptEnd = await self._runner.on_host(partial(_call, job, rest))
+            return end
+        return await _call(job, rest)
+
+    def _ending_for(self, error: BaseException) -> AttemptEnd | None:
+        """None if `error` only says that the attempt was stopped."""
+        assert self.scope
+        errors = BaseExceptionGroup("", [error])
+        if errors.subgroup(KeyboardInterrupt):  # It landed here by chance, and is for the program.
+            self._runner.raise_in_block(KeyboardInterrupt())
+            self.cancel()
+            return None
+        if self.scope.cancel_called:
+            _, others = errors.split(trio.Cancelled)
+            if others is None:
+                self._job._stopped_by = self._job._stopped_by or "timed_out"
+                return None
+            error = others.exceptions[0]
+        return raised(self._job, error)
+
+    # Threads
+
+    async def _outwait_earlier_thread(self) -> AttemptEnd | None:
+        patience_s = max(_THREAD_PATIENCE_S, self._function.timeout_s or 0)
+        with trio.move_on_after(patience_s):
+            await self._runner.lingering[self._job.id].wait()
+            return None
+        why = (
+            f"This attempt never began: an earlier one's thread was still running after "
+            f"{patience_s:g} s more. Check current_job().cancelled, or use process=True."
+        )
+        return ended(self._job, "failed", error=Failure("StillRunning", why))
+
+    async def _run_in_thread(self) -> AttemptEnd | Rest | None:
+        self._thread_returned = trio.Event()
+        work = partial(self.context.copy().run, _call_plain, self._job)
+        self._runner.threads.submit(work, self._on_thread_returned)
+        await self._thread_returned.wait()
+        return self._from_thread
+
+    def _on_thread_returned(self, result: AttemptEnd | Rest) -> None:
+        assert self._thread_returned is not None
+        self._from_thread = result
+        self._thread_returned.set()
+        if self.scope is None:
+            self._close_rest()
+            self._runner.thread_returned(self._job)
+
+    def _close_rest(self) -> None:
+        """A cancel may have come before it was awaited."""
+        if inspect.iscoroutine(self._from_thread):
+            self._from_thread.close()
+
+
+@trio.lowlevel.disable_ki_protection
+async def _call(job: RunningJob, rest: Rest | None) -> AttemptEnd:
+    """The result is copied on the job's own loop, before another task there can change it."""
+    function, args = job._call
+    try:
+        with Parent():
+            value = await (rest or function.call(*args))
+    except Exception as error:
+        return raised(job, error)
+    return value if type(value) is AttemptEnd else returned(job, value)  # From another process.
+
+
+def _call_plain(job: RunningJob) -> AttemptEnd | Rest:
+    function, args = job._call
+    _current.set(job)
+    try:
+        with Parent():
+            value = None if job._stopped_by else function.call(*args)
+    except BaseException as error:
+        return raised(job, error)
+    return value if inspect.iscoroutine(value) else returned(job, value)
