@@ -31,7 +31,7 @@ class OutsideJob(Node):
             while self._is_running():
                 await core.changed(self._job.id)
         except trio.Cancelled:
-            if self._is_running() and not core.failure:
+            if self._is_running() and not (self.supervisor.closed or core.failure):
                 with core.step():
                     core.service(Jobs).cancel(self._job, "its actor was cancelled")
             raise
