@@ -5,7 +5,7 @@ import trio
 
 import callboard
 from callboard.models import call
-from callboard.teams.dispatch import MOST_RELEASES
+from callboard.teams.waking import MOST_RELEASES
 from tests.agents.scripting import asking, texts
 from tests.teams.members import Crew, blocked_on, in_turn, seated, settle, team_of, worker
 

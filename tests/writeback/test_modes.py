@@ -87,7 +87,7 @@ async def test_an_unexpected_fault_ends_its_plan_and_no_other(owner, me, base, m
         await me.apply(LOG, A, base=base)
     assert not (await me.wait("plan-1")).ok
     async for crash in owner.events(0, type="actor.crashed"):
-        assert "write-back" in crash["actor"]
+        assert crash["actor"].startswith("repository ")
         break
     Path("armed").unlink()
     assert (await me.apply(LOG, A, base=base)).status == "committed"

@@ -81,7 +81,7 @@ class Runtime(GeneratedRuntime):
         return team
 
     async def teams(self) -> list[TeamInfo]:
-        from callboard.teams.roster import list_teams
+        from callboard.teams.ops.roster import list_teams
 
         return await self._client.call(list_teams())
 

@@ -103,16 +103,16 @@ class Session(StartsJobs, GeneratedSession):
 
     async def create_team(self, name: str, *, limit: int = 64) -> Team:
         """Lead a team of up to `limit` others. Asking again gives the same team."""
-        from callboard.teams.roster import CreateTeam
+        from callboard.teams.ops.roster import create_team
 
-        await self._client.call(CreateTeam(session=self.name, team=name, limit=limit))
+        await self._client.call(create_team(session=self.name, team=name, limit=limit))
         return Team(self._client, name, self.name)
 
     async def join(self, team: str, *, name: str | None = None) -> Team:
         """Take a seat, by default under the last part of this session's name. Safe to repeat."""
-        from callboard.teams.roster import JoinTeam
+        from callboard.teams.ops.roster import join_team
 
-        await self._client.call(JoinTeam(session=self.name, team=team, name=name))
+        await self._client.call(join_team(session=self.name, team=team, name=name))
         return Team(self._client, team, self.name)
 
     # Fanning out

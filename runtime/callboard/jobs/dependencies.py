@@ -18,7 +18,7 @@ from callboard.kernel.core import Core
 from callboard.kernel.ids import kind_of
 from callboard.waits.events import WaitCreated
 from callboard.waits.leaves import Binding, LeafKind
-from callboard.waits.plan import Condition, Plan, Planner
+from callboard.waits.plan import Condition, Planner, WaitPlan
 from callboard.waits.service import Waits
 from callboard.waits.state import Wait
 
@@ -28,7 +28,9 @@ _REMEMBERED = 64
 class After:
     """A checked condition. `groups` are those of its leaves that have a wait of their own."""
 
-    def __init__(self, core: Core, lineage: str, plan: Plan, groups: dict[str, "After"]) -> None:
+    def __init__(
+        self, core: Core, lineage: str, plan: WaitPlan, groups: dict[str, "After"]
+    ) -> None:
         self._core, self._lineage, self._plan, self._groups = core, lineage, plan, groups
         self.names = frozenset(_names(plan))
         self.wait: str | None = None
@@ -52,7 +54,7 @@ class After:
         of_groups = (group._queued_seq for group in self._groups.values())
         return max((self._newest_needed(self._plan) or 0, *of_groups))
 
-    def _newest_needed(self, plan: Plan | WaitCreated) -> float | None:
+    def _newest_needed(self, plan: WaitPlan | WaitCreated) -> float | None:
         """When the last of the jobs that it cannot do without was queued. None if it names none."""
         rule, entities, seqs = plan.rule, self._core.entities, list[float]()
 
@@ -61,7 +63,7 @@ class After:
             return job.queued_seq if rule.mode == "all" or counts else math.inf
 
         for leaf in plan.leaves:
-            if isinstance(leaf, Plan):
+            if isinstance(leaf, WaitPlan):
                 found = [self._newest_needed(leaf)]
             else:
                 ids = plan.covers.get(leaf, (leaf,))
@@ -139,9 +141,9 @@ def _of_kind(kind: str, ids: Iterable[str]) -> list[str]:
     return [id for id in ids if kind_of(id) == kind]
 
 
-def _names(plan: Plan) -> Iterator[str]:
+def _names(plan: WaitPlan) -> Iterator[str]:
     for leaf in plan.leaves:
-        if isinstance(leaf, Plan):
+        if isinstance(leaf, WaitPlan):
             yield from _names(leaf)
         else:
             yield from (leaf, *plan.covers.get(leaf, ()))

@@ -48,14 +48,14 @@ class Learning:
         Once submitted, a plan goes on whether or not this call is cancelled or its process dies.
         """
         from callboard.learning import plans
-        from callboard.writeback.ops import SubmitPlan
+        from callboard.writeback.ops import submit_plan
         from callboard.writeback.values import Receipt
 
         plan = plans.plan_of([*operations], base)
         proposed = await self._in_thread(partial(plans.propose, self.root, plan))
         if isinstance(proposed, Receipt):
             return proposed
-        return await self._client.call(SubmitPlan(session=self._session, proposal=proposed))
+        return await self._client.call(submit_plan(session=self._session, proposal=proposed))
 
     async def record(
         self, subject: str, event_id: str, title: str, body: str, *, base: str

@@ -34,7 +34,7 @@ class Route(Arguments):
     operations: list[str] = Field([], description=f"If you know: {', '.join(routing.OPERATIONS)}.")
 
 
-class Plan(LearningPlan):
+class Apply(LearningPlan):
     cursor: Cursor = Field(0, description="Only to read on in a long preview.")
 
 
@@ -72,7 +72,7 @@ async def learning_route(ctx: ToolContext, args: Route) -> Reply:
 
 
 @built_in("learning", "destroys", repeatable=True, effect=committing)
-async def learning_apply(ctx: ToolContext, args: Plan) -> Reply:
+async def learning_apply(ctx: ToolContext, args: Apply) -> Reply:
     """Write events, gaps, models, reviews and the dashboard as one Git commit, if the mode
     allows. A record needs subject, id, title and body. Events cannot be updated."""
     return await _apply(ctx, args, args.cursor)
@@ -90,6 +90,6 @@ async def _apply(ctx: ToolContext, plan: LearningPlan, cursor: int = 0) -> Reply
         return read_on(ctx, proposed, cursor, "learning_apply")
     receipt = proposed if isinstance(proposed, Receipt) else await submit(ctx, proposed)
     return Reply(
-        told(receipt, "learning_apply" if isinstance(plan, Plan) else None),
+        told(receipt, "learning_apply" if isinstance(plan, Apply) else None),
         shapes.receipt(receipt, [each.target for each in plan.operations]),
     )

@@ -13,7 +13,7 @@ from callboard.client.runtime import DEFAULT_SESSION
 from callboard.jobs.commands import environment, shells
 from callboard.kernel.text import duration
 from callboard.schedules.handles import inherited_by
-from callboard.schedules.ops import CreateSchedule, ScheduleInfo, update_schedule
+from callboard.schedules.ops import ScheduleInfo, create_schedule, update_schedule
 from callboard.schedules.ops import list_schedules as list_schedules_op
 
 app = App(name="schedule")
@@ -51,7 +51,7 @@ def add(
     after_s = None if after is None else seconds_of(after, "a delay")
     every_s = None if every is None else seconds_of(every, "an interval")
 
-    request = CreateSchedule(
+    request = create_schedule(
         session=shared.session or DEFAULT_SESSION, opening=True, prompt=prompt, command=command,
         after_s=after_s, at=at, every_s=every_s, cron=cron, zone=zone, overlap=overlap,
         timeout_s=timeout, label=label, key=key, cwd=os.getcwd() if command else None,

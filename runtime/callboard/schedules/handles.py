@@ -120,11 +120,11 @@ class LooksAhead(SessionPart):
         it runs `callboard agent` or names a key's variable.
         """
         from callboard.schedules import times
-        from callboard.schedules.ops import CreateSchedule
+        from callboard.schedules.ops import create_schedule
 
         if isinstance(at, datetime):
             times.check_exists(at)  # As text it has only an offset, with which any time exists.
-        request = CreateSchedule(
+        request = create_schedule(
             session=self.name, prompt=prompt, command=paths_as_text(command), after_s=after,
             at=at.isoformat() if isinstance(at, datetime) else at, every_s=every, cron=cron,
             zone=zone, overlap=overlap, label=label, key=key, timeout_s=timeout,

@@ -1,8 +1,10 @@
 import os
-from typing import Annotated, ClassVar, Literal
+from types import SimpleNamespace
+from typing import Annotated, Any, Literal, Unpack
 
 from attrs import frozen
 from pydantic import Field
+from typing_extensions import TypedDict
 
 from callboard.agents.conversations.service import Conversations
 from callboard.jobs.commands.environment import Resources
@@ -26,7 +28,7 @@ from callboard.kernel.errors import (
     NotFoundError,
 )
 from callboard.kernel.ids import kind_of
-from callboard.kernel.operations import Name, Operation, Request, Seconds, operation
+from callboard.kernel.operations import Default, Name, Seconds, operation
 from callboard.schedules import events as e
 from callboard.schedules import state, times
 from callboard.schedules.service import Schedules
@@ -61,105 +63,150 @@ class ScheduleInfo:
 def describe(schedule: Schedule) -> ScheduleInfo:
     spec, due = schedule.spec, schedule.due if schedule.status == "active" else None
     return ScheduleInfo(
-        spec.id, spec.lineage, schedule.status, schedule.label, spec.prompt,
-        spec.command.text if spec.command else None, spec.recurrence, due, schedule.fired,
-        schedule.skipped, schedule.fired_at, schedule.last,
-    )  # fmt: skip
+        spec.id,
+        spec.lineage,
+        schedule.status,
+        schedule.label,
+        spec.prompt,
+        spec.command.text if spec.command else None,
+        spec.recurrence,
+        due,
+        schedule.fired,
+        schedule.skipped,
+        schedule.fired_at,
+        schedule.last,
+    )
 
 
-class CreateSchedule(Request[ScheduleInfo]):
-    """Send a prompt or start a command: after a delay, at a time, at an interval, or by cron."""
+class When(TypedDict, total=False):
+    """When a schedule is due.
 
-    op: ClassVar[str] = "schedule.create"
-    session: SessionName
-    prompt: Prompt | None = None
-    command: CommandLine | None = None
-    after_s: Seconds | None = None
-    at: Name | None = None
-    """ISO 8601. With no offset, it is in `zone`."""
-    every_s: Annotated[float, Field(ge=1, le=1e9)] | None = None
-    """With `after_s` or `at`, the first occurrence is then."""
-    cron: Name | None = None
-    zone: Name | None = None
-    overlap: bool = False
-    label: Name | None = None
-    key: Name | None = None
-    """While a schedule with this key lives, asking again gives that one."""
-    opening: bool = False
-    """Make the session if there is none, unless the schedule is refused."""
-    by_agent: bool = False
-    timeout_s: Seconds | None = None
-    cwd: Directory | None = None
-    env: Changes = Field(default={}, repr=False)
-    inherited: Inherited | None = Field(default=None, repr=False)
-    umask: Umask | None = None
-    resources: Resources | None = None
-    shell: Shell | None = None
-    pipefail: bool = False
+    Args:
+        at: ISO 8601. With no offset, it is in `zone`.
+        every_s: With `after_s` or `at`, the first occurrence is then.
+    """
+
+    after_s: Annotated[Seconds | None, Default(None)]
+    at: Annotated[Name | None, Default(None)]
+    every_s: Annotated[Annotated[float, Field(ge=1, le=1e9)] | None, Default(None)]
+    cron: Annotated[Name | None, Default(None)]
+    zone: Annotated[Name | None, Default(None)]
 
 
-def create_schedule(core: Core, request: CreateSchedule) -> ScheduleInfo:
-    schedules, lineage = core.service(Schedules), request.session
-    if not request.opening:
-        core.service(Sessions).get(lineage)
-    if (request.prompt is None) == (request.command is None):
+class ScheduleOptions(When, total=False):
+    """When it is due, and how its command runs."""
+
+    timeout_s: Annotated[Seconds | None, Default(None)]
+    cwd: Annotated[Directory | None, Default(None)]
+    env: Annotated[Changes, Field(repr=False), Default({})]
+    inherited: Annotated[Inherited | None, Field(repr=False), Default(None)]
+    umask: Annotated[Umask | None, Default(None)]
+    resources: Annotated[Resources | None, Default(None)]
+    shell: Annotated[Shell | None, Default(None)]
+    pipefail: Annotated[bool, Default(False)]
+
+
+@operation("schedule.create")
+def create_schedule(
+    core: Core,
+    *,
+    session: SessionName,
+    prompt: Prompt | None = None,
+    command: CommandLine | None = None,
+    overlap: bool = False,
+    label: Name | None = None,
+    key: Name | None = None,
+    opening: bool = False,
+    by_agent: bool = False,
+    **options: Unpack[ScheduleOptions],
+) -> ScheduleInfo:
+    """Send a prompt or start a command: after a delay, at a time, at an interval, or by cron.
+
+    Args:
+        key: While a schedule with this key lives, asking again gives that one.
+        opening: Make the session if there is none, unless the schedule is refused.
+    """
+    schedules = core.service(Schedules)
+    if not opening:
+        core.service(Sessions).get(session)
+    if (prompt is None) == (command is None):
         raise InvalidInputError("A schedule has either a prompt or a command.")
-    if request.prompt and (request.env or request.timeout_s is not None):
+    if prompt and (options["env"] or options["timeout_s"] is not None):
         raise InvalidInputError("Only a command takes env or a time-out, and this is a prompt.")
-    key = request.key
-    incidental = {"inherited", "umask", "resources", "pipefail", "opening"}
-    if not named_shell(request.shell, [request.command or ""]):
-        incidental.add("shell")
-    digest = key and hash_of(request.model_dump(exclude=incidental))
-    earlier = core.entities.keyed(Schedule, lineage, [key]).get(key) if key else None
+    asked = dict(options, session=session, prompt=prompt, command=command, overlap=overlap)
+    digest = _digest(asked | {"label": label, "key": key, "by_agent": by_agent})
+    earlier = core.entities.keyed(Schedule, session, [key]).get(key) if key else None
     if earlier and earlier.is_live:
         if earlier.spec.digest != digest:
             raise KeyConflictError(
                 f"Key {key!r} names {earlier.id}, which differs. Delete it first."
             )
         return describe(earlier)
-    recurrence = e.Recurrence(request.every_s, request.cron, request.zone)
-    due = _first(request, recurrence, core.now)
-    if len(schedules.live) >= state.MAX_LIVE:
-        raise CallboardError(f"A store holds at most {state.MAX_LIVE:,} schedules. Delete some.")
-    if request.by_agent:
-        core.service(Conversations).check_not_stopped(lineage)
-        if sum(each.spec.by_agent for each in schedules.of(lineage)) >= state.MAX_PER_AGENT:
-            raise CallboardError(f"You can have {state.MAX_PER_AGENT} schedules. Delete some.")
-    command = _command(core, request)
-    open_session.function(core, session=lineage)
+    recurrence = e.Recurrence(options["every_s"], options["cron"], options["zone"])
+    due = _first(options, recurrence, core.now)
+    _check_room(core, session, by_agent=by_agent)
+    saved = None if command is None else _command(core, command, options)
+    open_session.function(core, session=session)
     created = e.ScheduleCreated(
-        core.entities.new_id(Schedule), lineage, due, recurrence, request.prompt, command,
-        request.timeout_s, request.overlap, request.label, request.by_agent, key, digest,
+        core.entities.new_id(Schedule),
+        session,
+        due,
+        recurrence,
+        prompt,
+        saved,
+        options["timeout_s"],
+        overlap,
+        label,
+        by_agent,
+        key,
+        digest,
         origins.origin_of(core.store),
-    )  # fmt: skip
+    )
     return describe(schedules.change(created))
 
 
-def _first(request: CreateSchedule, recurrence: e.Recurrence, now: float) -> float:
-    starts = [each for each in (request.after_s, request.at, request.cron) if each is not None]
-    if len(starts) > 1 or (request.cron and request.every_s) or not (starts or request.every_s):
+def _digest(asked: dict[str, Any]) -> str | None:
+    """What a key stands for. Digests are stored, so the fields keep this order."""
+    fields = "session prompt command after_s at every_s cron zone overlap label key by_agent"
+    names = [*fields.split(), "timeout_s", "cwd", "env"]
+    if named_shell(asked["shell"], [asked["command"] or ""]):
+        names.append("shell")
+    return hash_of({name: asked[name] for name in names}) if asked["key"] else None
+
+
+def _check_room(core: Core, session: str, *, by_agent: bool) -> None:
+    schedules = core.service(Schedules)
+    if len(schedules.live) >= state.MAX_LIVE:
+        raise CallboardError(f"A store holds at most {state.MAX_LIVE:,} schedules. Delete some.")
+    if by_agent:
+        core.service(Conversations).check_not_stopped(session)
+        if sum(each.spec.by_agent for each in schedules.of(session)) >= state.MAX_PER_AGENT:
+            raise CallboardError(f"You can have {state.MAX_PER_AGENT} schedules. Delete some.")
+
+
+def _first(when: When, recurrence: e.Recurrence, now: float) -> float:
+    after_s, at, every_s, cron = when["after_s"], when["at"], when["every_s"], when["cron"]
+    starts = [each for each in (after_s, at, cron) if each is not None]
+    if len(starts) > 1 or (cron and every_s) or not (starts or every_s):
         raise InvalidInputError(
             "Say when in one way: after a delay, at a time, at an interval, or by a cron line."
         )
-    if request.zone:
-        times.zone_of(request.zone, "")
-    if request.at:
-        return times.instant(request.at, request.zone, now)
-    if request.cron is None:
-        return now + (request.every_s or 0 if request.after_s is None else request.after_s)
+    if zone := when["zone"]:
+        times.zone_of(zone, "")
+    if at:
+        return times.instant(at, zone, now)
+    if cron is None:
+        return now + (every_s or 0 if after_s is None else after_s)
     if (due := times.following(recurrence, now, now)) is None:
-        raise InvalidInputError(f"The cron line {request.cron!r} names no time that will come.")
-    times.check_steps(request.cron)
+        raise InvalidInputError(f"The cron line {cron!r} names no time that will come.")
+    times.check_steps(cron)
     return due
 
 
-def _command(core: Core, request: CreateSchedule) -> Command | None:
-    if (given := request.command) is None:
-        return None
-    if not os.path.isdir(cwd := os.path.abspath(request.cwd or ".")):
+def _command(core: Core, command: str | list[str], options: ScheduleOptions) -> Command:
+    if not os.path.isdir(cwd := os.path.abspath(options["cwd"] or ".")):
         raise InvalidInputError(f"The command's working directory, {cwd}, is not a folder.")
-    return command_maker(core, request, cwd)(given)
+    return command_maker(core, SimpleNamespace(**options), cwd)(command)
 
 
 @operation("schedule.update")
@@ -175,34 +222,34 @@ def update_schedule(
     Args:
         agent: If an agent asks: it may change only those that it, or one below it, has set.
     """
-    schedules, id, the_agent = core.service(Schedules), schedule, agent
-    found = core.entities.find(Schedule, id) if kind_of(id) else None
-    if found is None or (the_agent and not is_within(found.spec.lineage, the_agent)):
-        live = list_schedules.function(core, session=the_agent)
+    schedules, id = core.service(Schedules), schedule
+    target = core.entities.find(Schedule, id) if kind_of(id) else None
+    if target is None or (agent and not is_within(target.spec.lineage, agent)):
+        live = list_schedules.function(core, session=agent)
         known = ", ".join(each.id for each in live[:30]) or "none"
         raise NotFoundError(f"There is no schedule {id!r}. The schedules are: {known}.")
-    if the_agent and action != "get" and not found.spec.by_agent:
+    if agent and action != "get" and not target.spec.by_agent:
         raise CallboardError(f"A person set {id}, so only a person can change it.")
-    if the_agent and action == "resume" and found.held:
+    if agent and action == "resume" and target.held:
         raise CallboardError(f"A person paused {id}, so only a person can resume it.")
-    match action, found.status:
+    match action, target.status:
         case "pause", "active":
-            schedules.change(e.SchedulePaused(id, by_agent=bool(the_agent)))
-        case "pause", "paused" if not (the_agent or found.held):
+            schedules.change(e.SchedulePaused(id, by_agent=bool(agent)))
+        case "pause", "paused" if not (agent or target.held):
             schedules.change(e.SchedulePaused(id))
-        case "resume", "paused" if original := schedules.original_of(found):
+        case "resume", "paused" if original := schedules.original_of(target):
             raise CallboardError(
                 f"This store is a copy of {original}, and {id} would run its command in the "
                 "original's folder. Delete it, and add it again from here."
             )
         case "resume", "paused":
-            due = times.following(found.spec.recurrence, found.anchor, core.now)
-            schedules.change(e.ScheduleResumed(id, due or found.due))
+            due = times.following(target.spec.recurrence, target.anchor, core.now)
+            schedules.change(e.ScheduleResumed(id, due or target.due))
         case "delete", "active" | "paused":
             schedules.change(e.ScheduleDeleted(id))
         case "pause" | "resume", "done" | "deleted":
-            raise CallboardError(f"{id} is {found.status}, so it cannot {action}.")
-    return describe(found)
+            raise CallboardError(f"{id} is {target.status}, so it cannot {action}.")
+    return describe(target)
 
 
 @operation("schedule.list")
@@ -211,6 +258,3 @@ def list_schedules(core: Core, *, session: SessionName | None = None) -> list[Sc
     within = session and core.service(Sessions).get(session).key
     live = core.service(Schedules).live.values()
     return [describe(each) for each in live if not within or is_within(each.spec.lineage, within)]
-
-
-OPERATIONS = (Operation(CreateSchedule, create_schedule),)

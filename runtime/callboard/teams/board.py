@@ -19,6 +19,12 @@ class Board:
         self._leased: dict[str, dict[str, Ticket]] = {}
         self.readied = 0
         """How many times a ticket has become ready."""
+        self.unoffered = 0
+        """How many of those the team's actor has yet to wake a member for."""
+        self.offered: dict[str, int] = {}
+        """For a lineage that was woken and has claimed nothing since: `readied` at that time."""
+        self.unanswered: set[str] = set()
+        """Those of them that have not stopped either."""
         self.listeners: dict[Callable[[], None], str] = {}
         """Those who wait for a ready ticket, longest first, each with its lineage."""
         self.seekers: list[str] = []
@@ -57,6 +63,10 @@ class Board:
     def next_for(self, member: str | None) -> str | None:
         """The oldest ticket that was given to this member, or else the oldest that is ready."""
         return next(iter(self._assigned.get(member or "") or self.ready), None)
+
+    def note_offer(self, lineage: str) -> None:
+        self.offered[lineage] = self.readied
+        self.unanswered.add(lineage)
 
     def unmet(self, id: str) -> list[str]:
         return sorted(self._unmet.get(id, ()), key=number_of)

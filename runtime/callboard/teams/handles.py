@@ -15,10 +15,10 @@ if TYPE_CHECKING:
     from callboard.agents.conversations.messages import Sent
     from callboard.agents.conversations.values import Permissions
     from callboard.agents.subagents.ops import StartedSubagent
+    from callboard.kernel.operations import Request
     from callboard.teams.events import Worktree
     from callboard.teams.info import TeamInfo, TicketInfo, TicketStatus
-    from callboard.teams.roster import StartMember
-    from callboard.teams.updates import Action
+    from callboard.teams.ops.updates import Action
 
 Ref = Handle | str
 """A ticket as it was shown to you, its id, or its key."""
@@ -47,7 +47,7 @@ class Team:
     # The roster, and mail
 
     async def info(self) -> TeamInfo:
-        from callboard.teams.roster import get_team
+        from callboard.teams.ops.roster import get_team
 
         return await self._client.call(get_team(**self._as))
 
@@ -67,11 +67,11 @@ class Team:
         Returns the job of this first request. Mail or a ready ticket sets it going again.
         """
         from callboard.agents.conversations.values import Settings
-        from callboard.teams.roster import StartMember
+        from callboard.teams.ops.roster import start_member
 
         names = None if tools is None else tuple(map(str, flatten([tools])))
         settings = Settings(model, permissions=permissions, tools=names)
-        request = StartMember(name=name, prompt=prompt, settings=settings, **self._as)
+        request = start_member(name=name, prompt=prompt, settings=settings, **self._as)
         if worktree is False:
             started = await self._client.call(request)
         else:
@@ -84,29 +84,31 @@ class Team:
         self, text: str, *, to: str | None = None, wake: bool = True, key: str | None = None
     ) -> list[Sent]:
         """Write to one member, or by default to all the others."""
-        from callboard.teams.roster import MailTeam
+        from callboard.teams.ops.roster import mail_team
 
-        request = MailTeam(to=to, text=text, lane="steer" if wake else "quiet", key=key, **self._as)
+        request = mail_team(
+            to=to, text=text, lane="steer" if wake else "quiet", key=key, **self._as
+        )
         return await self._client.call(request)
 
     async def leave(self) -> None:
         """Give up this seat. Its tickets reopen."""
-        from callboard.teams.roster import LeaveTeam
+        from callboard.teams.ops.roster import leave_team
 
-        await self._client.call(LeaveTeam(**self._as))
+        await self._client.call(leave_team(**self._as))
 
     async def dismiss(self, member: str) -> list[str]:
         """Unseat a member, and cancel it if the lead started it. Says which worktrees are kept."""
-        from callboard.teams.roster import LeaveTeam
+        from callboard.teams.ops.roster import leave_team
 
-        worktrees = await self._client.call(LeaveTeam(member=member, **self._as))
+        worktrees = await self._client.call(leave_team(member=member, **self._as))
         return await self._client.on_trio(_clear, worktrees)
 
     async def disband(self) -> list[str]:
         """Dismiss everyone, and delete the unfinished tickets. Says which worktrees are kept."""
-        from callboard.teams.roster import DisbandTeam
+        from callboard.teams.ops.roster import disband_team
 
-        return await self._client.on_trio(_clear, await self._client.call(DisbandTeam(**self._as)))
+        return await self._client.on_trio(_clear, await self._client.call(disband_team(**self._as)))
 
     # The board
 
@@ -126,13 +128,13 @@ class Team:
 
     async def add_all(self, tickets: Iterable[Mapping[str, Any]]) -> list[TicketInfo]:
         """All or none, each with the arguments of `add`. One can be blocked by an earlier's key."""
-        from callboard.teams.tickets import MAX_BATCH, create_tickets
+        from callboard.teams.ops.tickets import MAX_BATCH, create_tickets
 
         given: Any = [_plain(each) for each in islice(tickets, MAX_BATCH + 1)]
         return await self._client.call(create_tickets(tickets=given, **self._as))
 
     async def ticket(self, ticket: Ref) -> TicketInfo:
-        from callboard.teams.tickets import read_ticket
+        from callboard.teams.ops.tickets import read_ticket
 
         return await self._client.call(read_ticket(ticket=id_of(ticket), **self._as))
 
@@ -141,7 +143,7 @@ class Team:
     ) -> list[TicketInfo]:
         """Oldest first. By default, all but the deleted."""
         from callboard.teams.info import TicketInfo
-        from callboard.teams.tickets import list_tickets
+        from callboard.teams.ops.tickets import list_tickets
 
         only: dict[str, Any] = {"status": flatten([status])} if status else {}
         found = list[TicketInfo]()
@@ -168,7 +170,7 @@ class Team:
 
     async def next_ticket(self, *, detach: bool = False) -> TicketInfo | None:
         """Wait for a ready ticket and claim it. Returns None when the board is finished."""
-        from callboard.teams.tickets import await_ticket
+        from callboard.teams.ops.tickets import await_ticket
 
         while (ticket := await self._claim(None, detach)) is None:
             if not await self._client.call(await_ticket(**self._as)):
@@ -176,7 +178,7 @@ class Team:
         return ticket
 
     async def _claim(self, ticket: str | None, detach: bool) -> TicketInfo | None:
-        from callboard.teams.tickets import claim_ticket
+        from callboard.teams.ops.tickets import claim_ticket
 
         if self._as["session"] is None:
             raise InvalidInputError("Only a member can claim. Join the team, or use reassign().")
@@ -224,10 +226,10 @@ class Team:
         return await self._update(ticket, "delete", revision=_revision(ticket))
 
     async def _update(self, ticket: Ref, action: Action, **fields: Any) -> TicketInfo:
-        from callboard.teams.updates import UpdateTicket
+        from callboard.teams.ops.updates import update_ticket
 
         fields |= {"run": self._client.run, "job": current_job_id()}
-        request = UpdateTicket(ticket=id_of(ticket), action=action, **fields, **self._as)
+        request = update_ticket(ticket=id_of(ticket), action=action, **fields, **self._as)
         return await self._client.call(request)
 
 
@@ -252,7 +254,7 @@ def _lease(ticket: Ref) -> int | None:
 
 
 async def _start_in_worktree(
-    client: TrioClient, request: StartMember, team: str, within: str
+    client: TrioClient, request: Request[StartedSubagent], team: str, within: str
 ) -> StartedSubagent:
     from callboard.teams import members
 

@@ -13,9 +13,10 @@ import trio
 from callboard.agents.subagents.ops import StartedSubagent
 from callboard.kernel.errors import CallboardError, StoreError
 from callboard.kernel.git import Git
+from callboard.kernel.operations import Request
 from callboard.kernel.scopes import off_loop
 from callboard.teams.events import Worktree
-from callboard.teams.roster import Checkout, StartMember
+from callboard.teams.ops.roster import Checkout
 
 FOLDER = ".worktrees"
 _GIT_TIMEOUT_S = 600
@@ -23,8 +24,8 @@ _GIT_TIMEOUT_S = 600
 
 
 async def start_in_worktree(
-    start: Callable[[StartMember], Awaitable[StartedSubagent]],
-    request: StartMember,
+    start: Callable[[Request[StartedSubagent]], Awaitable[StartedSubagent]],
+    request: Request[StartedSubagent],
     team: str,
     within: str | os.PathLike[str],
 ) -> StartedSubagent:

@@ -1,8 +1,7 @@
 """Who sits where, and the leases on tickets. It also tells mail whom a member can reach."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from callboard.agents.conversations.events import Stopped, Tracked
 from callboard.agents.conversations.service import Conversations
@@ -46,7 +45,7 @@ class Teams(Service):
         }
         self.seats = {m.lineage: m for team in self.live.values() for m in team.members.values()}
         self.on_change: Callable[[Team, int], None] = lambda team, readied: None
-        self._deferred: list[Callable[[], None]] | None = None if self.live else []
+        self._reactions: list[tuple[type[Any], Callable[[Any], object]]] = []
         core.service(Conversations).circle = self
         self.subscribe(RunEnded, lambda e: self._lapse_with(e.id, f"its process has {e.how}"))
         self.subscribe(JobEnded, lambda e: self._lapse_with(e.id, f"its job has ended, {e.status}"))
@@ -56,11 +55,11 @@ class Teams(Service):
         self.subscribe(Tracked, self._on_work)
 
     def subscribe(self, cls: type[E], reaction: Callable[[E], object]) -> None:
-        """React from the first team on, so that a store with none pays nothing for each job."""
-        if self._deferred is None:
+        """React only while there is a team, so that a store with none pays nothing for each job."""
+        if self.live:
             self.core.subscribe(cls, reaction)
         else:
-            self._deferred.append(partial(self.core.subscribe, cls, reaction))
+            self._reactions.append((cls, reaction))
 
     # Finding
 
@@ -91,10 +90,15 @@ class Teams(Service):
 
     # Changing
 
+    def add(self, team: Team) -> None:
+        while self._reactions:
+            self.core.subscribe(*self._reactions.pop(0))
+        self.live[team.key], self.boards[team.id] = team, Board()
+
+    def remove(self, team: Team) -> None:
+        del self.live[team.key], self.boards[team.id]
+
     def seat(self, joined: MemberJoined) -> None:
-        for subscribe in self._deferred or ():
-            subscribe()
-        self._deferred = None
         self.seats[joined.lineage] = joined
         self._moved(self.core.emit(joined))
 

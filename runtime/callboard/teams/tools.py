@@ -21,10 +21,11 @@ from callboard.agents.tools.tool import (
 from callboard.jobs.tools import Cursor, Ids
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import number_of
-from callboard.teams import members, roster
+from callboard.teams import members
 from callboard.teams.info import TeamInfo, TicketInfo, TicketStatus
-from callboard.teams.tickets import claim_ticket, create_tickets, list_tickets, read_ticket
-from callboard.teams.updates import UpdateTicket
+from callboard.teams.ops import roster
+from callboard.teams.ops.tickets import claim_ticket, create_tickets, list_tickets, read_ticket
+from callboard.teams.ops.updates import update_ticket
 
 PROMPT = """\
 Teams: the lead creates a team and tickets, starts members, and calls wait_create with board:TEAM, \
@@ -78,9 +79,9 @@ async def team(ctx: ToolContext, args: Team) -> Reply:
     me: dict[str, Any] = {"session": ctx.session, "team": args.name}
     match args.action:
         case "create":
-            return _roster(await ctx.client.call(roster.CreateTeam(**me)))
+            return _roster(await ctx.client.call(roster.create_team(**me)))
         case "join":
-            return _roster(await ctx.client.call(roster.JoinTeam(name=args.member, **me)))
+            return _roster(await ctx.client.call(roster.join_team(name=args.member, **me)))
         case "status":
             return _roster(await ctx.client.call(roster.get_team(**me)))
         case "start":
@@ -88,17 +89,19 @@ async def team(ctx: ToolContext, args: Team) -> Reply:
         case "send":
             return await _send(ctx, args)
         case "disband":
-            kept = await members.clear(await ctx.client.call(roster.DisbandTeam(**me)))
+            kept = await members.clear(await ctx.client.call(roster.disband_team(**me)))
         case "dismiss" | "leave":
             member = args.member if args.action == "dismiss" else None
-            kept = await members.clear(await ctx.client.call(roster.LeaveTeam(member=member, **me)))
+            kept = await members.clear(
+                await ctx.client.call(roster.leave_team(member=member, **me))
+            )
     return Reply("\n".join(["Done.", *kept]), {"kept": kept})
 
 
 async def _send(ctx: ToolContext, args: Team) -> Reply:
     me: dict[str, Any] = {"session": ctx.session, "team": args.name}
     lane: Lane = "steer" if args.wake else "quiet"
-    sending = roster.MailTeam(to=args.member, text=args.text or "", lane=lane, key=args.key, **me)
+    sending = roster.mail_team(to=args.member, text=args.text or "", lane=lane, key=args.key, **me)
     sent, lines = await ctx.client.call(sending), []
     seats = {each.session: each for each in (await ctx.client.call(roster.get_team(**me))).members}
     for each in sent:
@@ -111,7 +114,7 @@ async def _send(ctx: ToolContext, args: Team) -> Reply:
 
 async def _start(ctx: ToolContext, args: Team) -> Reply:
     me: dict[str, Any] = {"session": ctx.session, "team": args.name}
-    request = roster.StartMember(name=args.member or "", prompt=args.text or "", **me)
+    request = roster.start_member(name=args.member or "", prompt=args.text or "", **me)
     if args.worktree:
         name = (await ctx.client.call(roster.get_team(**me))).name
         started = await members.start_in_worktree(ctx.client.call, request, name, ctx.cwd)
@@ -190,7 +193,7 @@ async def ticket(ctx: ToolContext, args: Ticket) -> Reply:
             )
         case _:
             rest = args.model_dump(include={"action", "result", "note", "member", "revision"})
-            info = await ctx.client.call(UpdateTicket(session=session, ticket=id, **rest, **work))
+            info = await ctx.client.call(update_ticket(session=session, ticket=id, **rest, **work))
     return Reply("\n".join([info.row(), *info.warnings]), {"ticket": as_data(info)})
 
 

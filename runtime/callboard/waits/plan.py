@@ -26,8 +26,8 @@ class Condition(Model):
 
 
 @frozen
-class Plan:
-    leaves: "list[str | Plan]"
+class WaitPlan:
+    leaves: "list[str | WaitPlan]"
     rule: Rule
     covers: dict[str, tuple[str, ...]]
     depth: int
@@ -40,14 +40,14 @@ class Planner:
         self._kind_of = kind_of
         self._leaves = 0
 
-    def plan(self, condition: Condition, level: int = 1) -> Plan:
+    def plan(self, condition: Condition, level: int = 1) -> WaitPlan:
         mode: Mode = "any" if condition.count else condition.mode
         targets = self._spread(condition.targets) if mode == "any" else condition.targets
         self._leaves += len(targets)
         if self._leaves > MAX_LEAVES:
             raise InvalidInputError(f"A wait has at most {MAX_LEAVES:,} leaves. Wait on a group.")
         _check_depth(level)
-        leaves: dict[str, str | Plan] = {}
+        leaves: dict[str, str | WaitPlan] = {}
         covers: dict[str, tuple[str, ...]] = {}
         depth, timed = 0, False
         for target in targets:
@@ -70,7 +70,7 @@ class Planner:
             )
         rule = Rule(mode, need, condition.successes, condition.fail_fast)
         digest = hash_of([sorted(leaves), mode, need, rule.successes, rule.fail_fast])
-        return Plan(list(leaves.values()), rule, covers, depth + 1, timed, digest)
+        return WaitPlan(list(leaves.values()), rule, covers, depth + 1, timed, digest)
 
     def _spread(self, targets: list[str | Condition]) -> list[str | Condition]:
         match targets:

@@ -23,7 +23,7 @@ from callboard.waits.events import (
     WaitTimedOut,
 )
 from callboard.waits.leaves import Disarm, LeafKind, SignalLeaf, TimerLeaf, Verdict, WaitLeaf
-from callboard.waits.plan import Condition, Plan, Planner
+from callboard.waits.plan import Condition, Planner, WaitPlan
 from callboard.waits.state import Signal, Wait
 
 _LONGEST_HOLD_S = 10.0
@@ -111,12 +111,12 @@ class Waits(Service):
         forms = ", ".join(f"{k}..." if k.endswith(":") else f"{k}-N" for k in sorted(self.kinds))
         raise NotFoundError(f"{leaf!r} is nothing that can be waited on. Use one of: {forms}.")
 
-    def plan(self, condition: Condition) -> Plan:
+    def plan(self, condition: Condition) -> WaitPlan:
         return Planner(self.kind_of).plan(condition)
 
     def create(
         self,
-        plan: Plan,
+        plan: WaitPlan,
         lineage: str,
         *,
         run: str | None = None,

@@ -58,13 +58,13 @@ class WritesBack(SessionPart):
         """
         from pydantic import BaseModel
 
-        from callboard.writeback.ops import SubmitPlan
+        from callboard.writeback.ops import submit_plan
 
         if isinstance(changes, BaseModel) or not isinstance(changes, Iterable):
             raise InvalidInputError("The changes are a list of records, even if there is only one.")
         propose = partial(_propose, _checked(records), list(changes), base, Path.cwd())
         proposal = await self._client.on_trio(in_thread, propose)
-        return await self._client.call(SubmitPlan(session=self.name, proposal=proposal))
+        return await self._client.call(submit_plan(session=self.name, proposal=proposal))
 
     async def receipt(self, plan: str) -> Receipt:
         """Of a plan that was submitted earlier, as it now stands."""

@@ -1,10 +1,10 @@
 import re
 from functools import partial
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Annotated
 
 from attrs import evolve
-from pydantic import model_validator
+from pydantic import AfterValidator
 
 from callboard.agents.approvals.events import ApprovalAsked
 from callboard.agents.approvals.service import Approvals
@@ -13,13 +13,14 @@ from callboard.agents.approvals.text import visible
 from callboard.kernel import origins
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError
-from callboard.kernel.operations import Name, Operation, Request, operation
+from callboard.kernel.operations import Name, operation
 from callboard.kernel.scopes import off_loop
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
 from callboard.writeback import applying, authority, judging
 from callboard.writeback.events import PlanProposed
 from callboard.writeback.git import Repository
+from callboard.writeback.service import Plans
 from callboard.writeback.state import Plan
 from callboard.writeback.values import MOST_WRITES, Proposal, Receipt, sha256_of
 
@@ -27,37 +28,31 @@ _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _MOST_CHARS, _MOST_SHOWN, _MOST_PENDING = 3 << 20, 4 << 20, 50
 
 
-class SubmitPlan(Request[Receipt]):
+def _checked(proposal: Proposal) -> Proposal:
+    if not 1 <= len(proposal.writes) <= MOST_WRITES or len(proposal.text) > _MOST_CHARS:
+        raise ValueError(f"a plan has 1 to {MOST_WRITES} files, and {_MOST_CHARS:,} characters")
+    if not proposal.subject.isprintable() or not 1 <= len(proposal.subject) <= 200:
+        raise ValueError("a commit's subject is one line of up to 200 characters")
+    if not proposal.root.startswith("/") or len(proposal.identity) not in (0, 4):
+        raise ValueError("a plan has the full path of its root, and an identity of four parts")
+    if "\0" in (names := "".join([proposal.root, proposal.base, *proposal.identity])):
+        raise ValueError("a plan cannot have a NUL")
+    if _SURROGATE.search("".join([names, proposal.text, *proposal.paths])):
+        raise ValueError("a plan cannot have a lone surrogate, which is not text")
+    try:
+        authority.check_name(proposal.authority)
+        judging.check_form(proposal)
+    except InvalidInputError as error:  # A request's refusal adds its own full stop.
+        raise ValueError(str(error).removesuffix(".")) from None
+    return proposal
+
+
+@operation("plan.submit")
+async def submit_plan(
+    core: Core, *, session: SessionName, proposal: Annotated[Proposal, AfterValidator(_checked)]
+) -> Receipt:
     """Commit a plan, preview it or put it to a person, as its repository's authority file says."""
-
-    op: ClassVar[str] = "plan.submit"
-    session: SessionName
-    proposal: Proposal
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        it = self.proposal
-        if not 1 <= len(it.writes) <= MOST_WRITES or len(it.text) > _MOST_CHARS:
-            raise ValueError(f"a plan has 1 to {MOST_WRITES} files, and {_MOST_CHARS:,} characters")
-        if not it.subject.isprintable() or not 1 <= len(it.subject) <= 200:
-            raise ValueError("a commit's subject is one line of up to 200 characters")
-        if not it.root.startswith("/") or len(it.identity) not in (0, 4):
-            raise ValueError("a plan has the full path of its root, and an identity of four parts")
-        if "\0" in (names := "".join([it.root, it.base, *it.identity])):
-            raise ValueError("a plan cannot have a NUL")
-        if _SURROGATE.search("".join([names, it.text, *it.paths])):
-            raise ValueError("a plan cannot have a lone surrogate, which is not text")
-        try:
-            authority.check_name(it.authority)
-            judging.check_form(it)
-        except InvalidInputError as error:  # A request's refusal adds its own full stop.
-            raise ValueError(str(error).removesuffix(".")) from None
-        return self
-
-
-async def submit_plan(core: Core, request: SubmitPlan) -> Receipt:
-    core.service(Sessions).check(request.session)
-    proposal = request.proposal
+    core.service(Sessions).check(session)
     granted = await off_loop(partial(authority.read, Path(proposal.root), proposal.authority))
     receipt, question = None, None
     if granted.mode != "safe-auto":
@@ -66,7 +61,7 @@ async def submit_plan(core: Core, request: SubmitPlan) -> Receipt:
         if granted.mode == "manual":
             question = await off_loop(partial(_shown, proposal))
         with core.step():
-            id = _propose(core, request, question).id
+            id = _propose(core, session, proposal, question).id
         receipt = await get_plan.function(core, plan=id)
     if receipt.status == "refused":
         raise InvalidInputError(receipt.reason)
@@ -94,13 +89,13 @@ def _foresee(proposal: Proposal, granted: authority.Authority) -> Receipt | None
     return receipt
 
 
-def _propose(core: Core, request: SubmitPlan, question: str | None) -> Plan:
+def _propose(core: Core, lineage: str, proposal: Proposal, question: str | None) -> Plan:
     """Asking again for a plan that is not settled joins it."""
-    lineage, proposal = request.session, request.proposal
     key = sha256_of(repr((proposal, question is None)).encode())
     plan = core.entities.keyed(Plan, lineage, [key]).get(key)
     if plan and plan.receipt is None:
         return plan
+    core.service(Plans).check_room()
     if question is not None:
         mine = [a for a in core.service(Approvals).live() if a.asked.lineage == lineage]
         if sum(each.asked.lasting for each in mine) >= _MOST_PENDING:
@@ -112,7 +107,8 @@ def _propose(core: Core, request: SubmitPlan, question: str | None) -> Plan:
         approval = core.entities.new_id(Approval)
         core.emit(ApprovalAsked(approval, lineage, id, "write-back", question, lasting=True))
     proposed = PlanProposed(id, lineage, key, proposal, approval, origins.origin_of(core.store))
-    return core.emit(proposed)  # type: ignore[no-any-return]
+    created: Plan = core.emit(proposed)
+    return created
 
 
 def _shown(proposal: Proposal) -> str:
@@ -129,17 +125,14 @@ def _shown(proposal: Proposal) -> str:
 @operation("plan.get")
 async def get_plan(core: Core, *, plan: Name) -> Receipt:
     """A plan's receipt. If it is being applied, that is waited for; its approval is not."""
-    while (found := core.entities.get(Plan, plan)).is_due:
-        await core.changed(found.id)
-    proposal, approval = found.proposed.proposal, found.proposed.approval
+    while (saved := core.entities.get(Plan, plan)).is_due:
+        await core.changed(saved.id)
+    proposal, approval = saved.proposed.proposal, saved.proposed.approval
     reason = (
         f"Nothing is written until a person approves {approval}, on the page or with "
-        f"`callboard approve {approval}`. It is then committed. To be told, wait on {found.id}."
+        f"`callboard approve {approval}`. It is then committed. To be told, wait on {saved.id}."
     )
     pending = Receipt(
-        "requires-approval", "manual", reason, proposal.base, plan=found.id, approval=approval
+        "requires-approval", "manual", reason, proposal.base, plan=saved.id, approval=approval
     )
-    return evolve(found.receipt or pending, proposal=proposal.text)
-
-
-OPERATIONS = (Operation(SubmitPlan, submit_plan),)
+    return evolve(saved.receipt or pending, proposal=proposal.text)

@@ -23,7 +23,7 @@ from callboard.jobs.tools import Cursor
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.scopes import off_loop
 from callboard.kernel.text import some_of
-from callboard.writeback.ops import SubmitPlan
+from callboard.writeback.ops import submit_plan
 from callboard.writeback.records import Records, Update
 from callboard.writeback.values import Proposal, Receipt
 
@@ -74,7 +74,7 @@ def committing(ctx: ToolContext, args: BaseModel) -> Effect:
 
 async def submit(ctx: ToolContext, proposal: Proposal) -> Receipt:
     proposal.refuse_keys(ctx.secrets)
-    return await ctx.client.call(SubmitPlan(session=ctx.session, proposal=proposal))
+    return await ctx.client.call(submit_plan(session=ctx.session, proposal=proposal))
 
 
 @lru_cache(maxsize=64)

@@ -16,7 +16,7 @@ from callboard.jobs.commands import environment, shells
 from callboard.kernel import keys
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.secrets import brief
-from callboard.schedules.ops import CreateSchedule, ScheduleInfo, list_schedules, update_schedule
+from callboard.schedules.ops import ScheduleInfo, create_schedule, list_schedules, update_schedule
 
 _MOVES: dict[str, GoalStatus] = {
     "pause": "paused", "resume": "active", "block": "blocked", "complete": "complete",
@@ -93,7 +93,7 @@ async def schedule(ctx: ToolContext, args: Schedule) -> Reply:
         if args.command is not None:
             _check_may_run(ctx)
         info = await ctx.client.call(
-            CreateSchedule(
+            create_schedule(
                 session=ctx.session, by_agent=True, cwd=str(ctx.cwd),
                 inherited=keys.without(environment.capture(), ctx.secrets),
                 shell=shells.AUTO, pipefail=True, **environment.traits(),

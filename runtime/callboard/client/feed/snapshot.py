@@ -21,7 +21,7 @@ from callboard.schedules.ops import ScheduleInfo, list_schedules
 from callboard.sessions import ops as sessions
 from callboard.sessions.state import Lineage
 from callboard.teams.info import TeamInfo
-from callboard.teams.roster import list_teams
+from callboard.teams.ops.roster import list_teams
 from callboard.waits import ops as waits
 from callboard.waits.state import Wait
 

@@ -1,5 +1,6 @@
 """`callboard team`: the roster and its mail."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 from cyclopts import App, Parameter
@@ -8,9 +9,18 @@ from callboard.agents.conversations.messages import Letter, Sent, take_mail
 from callboard.cli.subcommands import SHARED, Shared, TeamName, listing
 from callboard.cli.text import plain, quoted
 from callboard.client.runtime import Runtime
+from callboard.kernel.operations import Request
 from callboard.teams import members
+from callboard.teams.events import Worktree
 from callboard.teams.info import TeamInfo
-from callboard.teams.roster import CreateTeam, DisbandTeam, JoinTeam, LeaveTeam, MailTeam, get_team
+from callboard.teams.ops.roster import (
+    create_team,
+    disband_team,
+    get_team,
+    join_team,
+    leave_team,
+    mail_team,
+)
 from callboard.teams.state import DEFAULT_MEMBERS
 
 app = App(name="team")
@@ -46,7 +56,8 @@ def create(
     shared: Shared = SHARED,
 ) -> None:
     """Make a team, with --session as its lead."""
-    _take_seat(shared, CreateTeam(session=shared.member("Leading a team"), team=team, limit=limit))
+    request = create_team(session=shared.member("Leading a team"), team=team, limit=limit)
+    _take_seat(shared, request, creating=True)
 
 
 @app.command
@@ -57,11 +68,10 @@ def join(
     shared: Shared = SHARED,
 ) -> None:
     """Give --session a seat."""
-    _take_seat(shared, JoinTeam(session=shared.member("Joining a team"), team=team, name=name))
+    _take_seat(shared, join_team(session=shared.member("Joining a team"), team=team, name=name))
 
 
-def _take_seat(shared: Shared, request: CreateTeam | JoinTeam) -> None:
-    creating = isinstance(request, CreateTeam)
+def _take_seat(shared: Shared, request: Request[TeamInfo], *, creating: bool = False) -> None:
     shared.change(lambda runtime: runtime._client.call(request), _roster, creating=creating)
 
 
@@ -79,7 +89,7 @@ def send(
     """Write to one member, or to all."""
 
     async def act(runtime: Runtime) -> list[Sent]:
-        request = MailTeam(
+        request = mail_team(
             to=to, text=text, lane="quiet" if quiet else "steer", key=key,
             **await shared.seat(runtime, team),
         )  # fmt: skip
@@ -112,7 +122,7 @@ def inbox(*, shared: Shared = SHARED) -> None:
 @app.command
 def leave(*, shared: Shared = SHARED) -> None:
     """Give up the seat of --session. Its tickets reopen."""
-    _unseat(shared, None, LeaveTeam, f"{shared.member('Leaving a team')} has left its team.")
+    _unseat(shared, None, leave_team, f"{shared.member('Leaving a team')} has left its team.")
 
 
 @app.command
@@ -124,17 +134,21 @@ def dismiss(
     shared: Shared = SHARED,
 ) -> None:
     """Unseat a member, and cancel it if the lead started it."""
-    _unseat(shared, team, LeaveTeam, f"Dismissed {member}.", member=member)
+    _unseat(shared, team, leave_team, f"Dismissed {member}.", member=member)
 
 
 @app.command
 def disband(team: Annotated[str, Parameter(help="Its name.")], *, shared: Shared = SHARED) -> None:
     """Dismiss everyone, and delete the unfinished tickets."""
-    _unseat(shared, team, DisbandTeam, f"Disbanded {team}.")
+    _unseat(shared, team, disband_team, f"Disbanded {team}.")
 
 
 def _unseat(
-    shared: Shared, team: str | None, kind: type[LeaveTeam | DisbandTeam], done: str, **fields: str
+    shared: Shared,
+    team: str | None,
+    kind: Callable[..., Request[list[Worktree]]],
+    done: str,
+    **fields: str,
 ) -> None:
     async def act(runtime: Runtime) -> dict[str, list[str]]:
         request = kind(**await shared.seat(runtime, team) | fields)

@@ -11,8 +11,8 @@ from callboard.client.runtime import Runtime
 from callboard.kernel.errors import InvalidInputError
 from callboard.teams.handles import Team
 from callboard.teams.info import TicketInfo, TicketStatus
-from callboard.teams.roster import get_team
-from callboard.teams.updates import Action, UpdateTicket
+from callboard.teams.ops.roster import get_team
+from callboard.teams.ops.updates import Action, update_ticket
 
 app = App(name="ticket")
 
@@ -207,7 +207,7 @@ def delete(
 def _update(shared: Shared, team: str | None, ticket: str, action: Action, **fields: Any) -> None:
     async def act(runtime: Runtime) -> TicketInfo:
         seat = await shared.seat(runtime, team)
-        request = UpdateTicket(ticket=ticket, action=action, **fields, **seat)
+        request = update_ticket(ticket=ticket, action=action, **fields, **seat)
         return await runtime._client.call(request)
 
     shared.change_team(act, _in_brief)

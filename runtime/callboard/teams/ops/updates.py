@@ -1,18 +1,20 @@
 """Who may change a ticket, and how."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal, Unpack
 
 from attrs import evolve
 from pydantic import Field
+from typing_extensions import TypedDict
 
 from callboard.agents.subagents.ops import Subagents
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError, StaleError
-from callboard.kernel.operations import Name, Operation, Request
+from callboard.kernel.operations import Default, Name, operation
+from callboard.sessions.ops import SessionName
 from callboard.teams import events as e
-from callboard.teams import state, tickets
+from callboard.teams import state
 from callboard.teams.info import TicketInfo, describe_ticket
-from callboard.teams.roster import InTeam
+from callboard.teams.ops import tickets
 from callboard.teams.service import Teams
 from callboard.teams.state import LEAD, Team, Ticket
 
@@ -30,78 +32,100 @@ _EDITABLE = ("subject", "description", "blocked_by", "scopes")
 _GOES_WITH = {"result": "complete", "member": "reassign", **dict.fromkeys(_EDITABLE, "edit")}
 
 
-class UpdateTicket(Request[TicketInfo], InTeam):
-    """Change a ticket. A refusal for being out of date shows the ticket as it is."""
+class Update(TypedDict, total=False):
+    """What goes with an action.
 
-    op: ClassVar[str] = "ticket.update"
-    ticket: Name
-    action: Action
-    revision: Annotated[int, Field(ge=1)] | None = None
-    """Refuse unless the ticket is still at this revision."""
-    lease: Annotated[int, Field(ge=0)] | None = None
-    """Refuse if it has been claimed again since this lease."""
-    run: Name | None = None
-    job: Name | None = None
-    """Who asks. Refuse to complete or release if its claim has passed to another in its seat."""
-    result: tickets.Prose = ""
-    note: Annotated[str, Field(max_length=state.NOTE_CHARS)] = ""
-    """Kept in its history, with any action."""
-    member: Name | None = None
-    """To whom it is reassigned."""
-    subject: tickets.Subject | None = None
-    description: tickets.Prose | None = None
-    blocked_by: tickets.Needs | None = None
-    scopes: tickets.Scopes | None = None
+    Args:
+        revision: Refuse unless the ticket is still at this revision.
+        lease: Refuse if it has been claimed again since this lease.
+        job: With `run`, who asks. Refuse to complete or release if its claim has passed to another
+            in its seat.
+        note: Kept in its history, with any action.
+        member: To whom it is reassigned.
+    """
+
+    revision: Annotated[Annotated[int, Field(ge=1)] | None, Default(None)]
+    lease: Annotated[Annotated[int, Field(ge=0)] | None, Default(None)]
+    run: Annotated[Name | None, Default(None)]
+    job: Annotated[Name | None, Default(None)]
+    result: Annotated[tickets.Prose, Default("")]
+    note: Annotated[str, Field(max_length=state.NOTE_CHARS), Default("")]
+    member: Annotated[Name | None, Default(None)]
+    subject: Annotated[tickets.Subject | None, Default(None)]
+    description: Annotated[tickets.Prose | None, Default(None)]
+    blocked_by: Annotated[tickets.Needs | None, Default(None)]
+    scopes: Annotated[tickets.Scopes | None, Default(None)]
 
 
-def update_ticket(core: Core, request: UpdateTicket) -> TicketInfo:
+@operation("ticket.update")
+def update_ticket(
+    core: Core,
+    *,
+    team: Name | None = None,
+    session: SessionName | None = None,
+    ticket: Name,
+    action: Action,
+    **update: Unpack[Update],
+) -> TicketInfo:
+    """Change a ticket. A refusal for being out of date shows the ticket as it is.
+
+    Args:
+        team: By default, the team of `session`.
+        session: The member that asks. With none, a person does.
+    """
+    own_team, by = core.service(Teams).seated(team, session)
+    target = tickets.get_ticket(core, own_team, ticket)
+    _check_fields(action, update, by)
+    return _act(core, own_team, target, action, update, by)
+
+
+def _act(
+    core: Core, team: Team, ticket: Ticket, action: Action, update: Update, by: str | None
+) -> TicketInfo:
     teams = core.service(Teams)
-    team, by = teams.seated(request.team, request.session)
-    board, ticket = teams.boards[team.id], tickets.get_ticket(core, team, request.ticket)
-    _check_request(request, by)
-    if objection := _objection(ticket, request, by):
+    board = teams.boards[team.id]
+    if objection := _objection(ticket, action, update, by):
         raise StaleError(f"{objection} It is now: {describe_ticket(board, ticket).row()}")
     id, dependents = ticket.id, board.dependents(ticket.id)
-    match request.action:
+    match action:
         case "complete":
-            teams.change(team, e.TicketCompleted(id, request.result, by))
+            teams.change(team, e.TicketCompleted(id, update["result"], by))
         case "edit":
-            teams.change(team, e.TicketEdited(id, _edited(core, team, ticket, request), by))
+            teams.change(team, e.TicketEdited(id, _edited(core, team, ticket, update), by))
         case "reopen" if claimed := [each for each in dependents if each in board.claimed]:
             raise CallboardError(f"{claimed[0]} depends on {id}, and is claimed. Release it first.")
         case "release" | "reopen":
-            teams.change(team, e.TicketReopened(id, request.note, by))
+            teams.change(team, e.TicketReopened(id, update["note"], by))
         case "reassign":
-            _reassign(core, team, ticket, request, by)
+            _reassign(core, team, ticket, update, by)
         case "delete" if dependents:
             raise CallboardError(
                 f"{', '.join(dependents[:10])} cannot do without {id}. Edit or delete those first."
             )
         case "delete":
             teams.change(team, e.TicketDeleted(id, by))
-    if request.note.strip() and request.action not in ("release", "reopen"):
-        teams.change(team, e.TicketNoted(id, request.note, by))
+    if update["note"].strip() and action not in ("release", "reopen"):
+        teams.change(team, e.TicketNoted(id, update["note"], by))
     return tickets.with_warnings(board, core.entities.get(Ticket, id))
 
 
-def _check_request(request: UpdateTicket, by: str | None) -> None:
-    action = request.action
+def _check_fields(action: Action, update: Update, by: str | None) -> None:
     for field, its_action in _GOES_WITH.items():
-        if getattr(request, field) and action != its_action:
+        if update.get(field) and action != its_action:
             raise InvalidInputError(f"{field} goes with the action {its_action}, not {action}.")
-    if action == "note" and not request.note.strip():
+    if action == "note" and not update["note"].strip():
         raise InvalidInputError("Give the text of the note.")
-    if action == "edit" and all(getattr(request, field) is None for field in _EDITABLE):
+    if action == "edit" and all(update.get(field) is None for field in _EDITABLE):
         raise InvalidInputError(f"Give something to change: {', '.join(_EDITABLE)}.")
     if action == "reassign" and by not in (None, LEAD):
         raise CallboardError("Only the lead, or a person, can reassign a ticket.")
 
 
-def _objection(ticket: Ticket, request: UpdateTicket, by: str | None) -> str | None:
-    action, holder = request.action, ticket.holder
-    if request.revision not in (None, ticket.revision):
-        return f"{ticket.id} has changed since revision {request.revision}."
-    if request.lease not in (None, ticket.leases):
+def _objection(ticket: Ticket, action: Action, update: Update, by: str | None) -> str | None:
+    holder = ticket.holder
+    if update["revision"] not in (None, ticket.revision):
+        return f"{ticket.id} has changed since revision {update['revision']}."
+    if update["lease"] not in (None, ticket.leases):
         return f"That claim on {ticket.id} has ended."
     if ticket.status not in _FROM[action]:
         return f"To {action} a ticket, it must be {' or '.join(_FROM[action])}."
@@ -109,33 +133,33 @@ def _objection(ticket: Ticket, request: UpdateTicket, by: str | None) -> str | N
         return None
     if action == "complete" and by != holder:  # The lead too may have lost its claim.
         return f"You do not hold {ticket.id}."
-    if action in ("complete", "release") and by == holder and _is_late(ticket, request):
+    if action in ("complete", "release") and by == holder and _is_late(ticket, update):
         return f"That claim on {ticket.id} has ended."
-    if action == "reassign" and holder and request.revision is None:
+    if action == "reassign" and holder and update["revision"] is None:
         return "To take a ticket from its holder, give its revision."
     if by != LEAD and holder not in (None, by):
         return f"Only its holder or the lead can {action} {ticket.id}."
     return None
 
 
-def _is_late(ticket: Ticket, request: UpdateTicket) -> bool:
+def _is_late(ticket: Ticket, update: Update) -> bool:
     """A detached claim or an assignment has no run, so it may well be the asker's."""
-    claim, asker = ticket.claim, (request.run, request.job)
-    if request.lease is not None or not (request.run and claim and claim.run):
+    claim, asker = ticket.claim, (update["run"], update["job"])
+    if update["lease"] is not None or not (update["run"] and claim and claim.run):
         return False
     return asker in ticket.claimants and asker != (claim.run, claim.job)
 
 
-def _edited(core: Core, team: Team, ticket: Ticket, request: UpdateTicket) -> e.Work:
+def _edited(core: Core, team: Team, ticket: Ticket, update: Update) -> e.Work:
     work = ticket.work
-    if request.subject is not None:
-        work = evolve(work, subject=tickets.subject_of(request.subject))
-    if request.description is not None:
-        work = evolve(work, description=request.description)
-    if request.scopes is not None:
-        work = evolve(work, scopes=tickets.scopes_of(request.scopes))
-    if request.blocked_by is not None:
-        work = evolve(work, blocked_by=tickets.needs_of(core, team, request.blocked_by))
+    if update["subject"] is not None:
+        work = evolve(work, subject=tickets.subject_of(update["subject"]))
+    if update["description"] is not None:
+        work = evolve(work, description=update["description"])
+    if update["scopes"] is not None:
+        work = evolve(work, scopes=tickets.scopes_of(update["scopes"]))
+    if update["blocked_by"] is not None:
+        work = evolve(work, blocked_by=tickets.needs_of(core, team, update["blocked_by"]))
         _check_acyclic(core, ticket.id, work.blocked_by)
         live = core.service(Teams).boards[team.id].live
         if ticket.status == "claimed" and any(id in live for id in work.blocked_by):
@@ -159,11 +183,9 @@ def _check_acyclic(core: Core, id: str, needs: tuple[str, ...]) -> None:
         raise InvalidInputError(f"That would be a cycle: {' needs '.join(cycle[::-1][:20])}.")
 
 
-def _reassign(
-    core: Core, team: Team, ticket: Ticket, request: UpdateTicket, by: str | None
-) -> None:
+def _reassign(core: Core, team: Team, ticket: Ticket, update: Update, by: str | None) -> None:
     teams, subagents = core.service(Teams), core.service(Subagents)
-    member, earlier = teams.member(team, request.member or ""), ticket.holder
+    member, earlier = teams.member(team, update["member"] or ""), ticket.holder
     board = teams.boards[team.id]
     if unmet := board.unmet(ticket.id):
         raise CallboardError(f"{ticket.id} is blocked on {', '.join(unmet[:10])}.")
@@ -178,6 +200,3 @@ def _reassign(
     if earlier and earlier != by:
         text = f"{ticket.id} has been reassigned to {member.name}. Stop your work on it."
         subagents.notify(team.members[earlier].lineage, text, "quiet")
-
-
-OPERATIONS = (Operation(UpdateTicket, update_ticket),)

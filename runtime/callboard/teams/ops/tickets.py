@@ -131,36 +131,36 @@ def create_tickets(
         session: The member that asks. With none, a person does.
     """
     teams = core.service(Teams)
-    the_team, by = teams.seated(team, session)
-    keys = [ticket_key(the_team.id, new.key) for new in tickets if new.key]
-    earlier = core.entities.keyed(Ticket, the_team.lead, keys)
+    own_team, by = teams.seated(team, session)
+    keys = [ticket_key(own_team.id, new.key) for new in tickets if new.key]
+    earlier = core.entities.keyed(Ticket, own_team.lead, keys)
     last = core.entities.last_number(Ticket.kind)
     ids, fresh, events = [], dict[str, str](), list[e.TicketCreated]()
     for new in tickets:
         if new.key and (new.key in fresh or kind_of(new.key) == Ticket.kind):
             raise InvalidInputError(f"The key {new.key!r} is given twice, or reads like an id.")
-        found = earlier.get(ticket_key(the_team.id, new.key or ""))
+        twin = earlier.get(ticket_key(own_team.id, new.key or ""))
         work = e.Work(subject_of(new.subject), new.description, (), scopes_of(new.scopes))
-        if found and found.status != "deleted":
-            if work != evolve(found.first, blocked_by=()):
+        if twin and twin.status != "deleted":
+            if work != evolve(twin.first, blocked_by=()):
                 raise KeyConflictError(
-                    f"The key {new.key!r} already names {found.id}, {found.work.subject!r}, which "
+                    f"The key {new.key!r} already names {twin.id}, {twin.work.subject!r}, which "
                     "was made with another subject, description or scopes. Use a new key, or edit."
                 )
-            ids.append(found.id)
+            ids.append(twin.id)
         else:
             ids.append(f"ticket-{last + len(events) + 1}")
-            work = evolve(work, blocked_by=needs_of(core, the_team, new.blocked_by, fresh))
-            events.append(e.TicketCreated(ids[-1], the_team.id, the_team.lead, work, by, new.key))
+            work = evolve(work, blocked_by=needs_of(core, own_team, new.blocked_by, fresh))
+            events.append(e.TicketCreated(ids[-1], own_team.id, own_team.lead, work, by, new.key))
         if new.key:
             fresh[new.key] = ids[-1]
-    if len(the_team.tickets) + len(events) > state.MAX_TICKETS:
+    if len(own_team.tickets) + len(events) > state.MAX_TICKETS:
         raise CallboardError(f"A team has at most {state.MAX_TICKETS:,} tickets. Start another.")
     if events:
-        core.emit(e.TicketsAdded(the_team.id, tuple(core.entities.new_ids(Ticket, len(events)))))
+        core.emit(e.TicketsAdded(own_team.id, tuple(core.entities.new_ids(Ticket, len(events)))))
     for event in events:
-        teams.change(the_team, event)
-    return [with_warnings(teams.boards[the_team.id], t) for t in core.entities.scan(Ticket, ids)]
+        teams.change(own_team, event)
+    return [with_warnings(teams.boards[own_team.id], t) for t in core.entities.scan(Ticket, ids)]
 
 
 @operation("ticket.claim")
@@ -182,26 +182,26 @@ def claim_ticket(
         job: And with this job.
     """
     teams, conversations = core.service(Teams), core.service(Conversations)
-    found, by = teams.seated(team, session)
-    board, the_run = teams.boards[found.id], run
-    core.service(Sessions).check(session, the_run)
+    own_team, by = teams.seated(team, session)
+    board = teams.boards[own_team.id]
+    core.service(Sessions).check(session, run)
     if job and job not in core.service(Jobs).live:
         raise StaleError(f"{job} has ended, so it can claim nothing.")
-    if the_run is None:
+    if run is None:
         conversations.check_not_stopped(session)
-        the_run = process_of(core, session)
+        run = process_of(core, session)
     if (name := ticket or board.next_for(by)) is None:
         return None
-    the_ticket = get_ticket(core, found, name)
-    if the_ticket.id not in board.ready and the_ticket.assignee != by:
-        held = the_ticket.claim if the_ticket.status == "claimed" else None
+    wanted = get_ticket(core, own_team, name)
+    if wanted.id not in board.ready and wanted.assignee != by:
+        held = wanted.claim if wanted.status == "claimed" else None
         # Two jobs or processes can share a seat, and only one of them may have the ticket.
-        if held and held.holder == by and held.run in (None, the_run) and held.job == job:
-            return with_warnings(board, the_ticket)
-        raise StaleError(f"It cannot be claimed: {describe_ticket(board, the_ticket).row()}")
+        if held and held.holder == by and held.run in (None, run) and held.job == job:
+            return with_warnings(board, wanted)
+        raise StaleError(f"It cannot be claimed: {describe_ticket(board, wanted).row()}")
     assert by
-    claimed = e.TicketClaimed(the_ticket.id, by, by, the_run, job)
-    return with_warnings(board, teams.change(found, claimed))
+    claimed = e.TicketClaimed(wanted.id, by, by, run, job)
+    return with_warnings(board, teams.change(own_team, claimed))
 
 
 @operation("ticket.await")
@@ -213,14 +213,14 @@ async def await_ticket(core: Core, *, team: Name | None = None, session: Session
         session: The member that asks. With none, a person does.
     """
     teams, woken = core.service(Teams), trio.Event()
-    found, by = teams.seated(team, session)
-    board = teams.boards[found.id]
+    own_team, by = teams.seated(team, session)
+    board = teams.boards[own_team.id]
 
     def wake() -> None:
         board.listeners.pop(wake, None)
         woken.set()
 
-    if not board.next_for(by) and (board.live or not found.tickets):
+    if not board.next_for(by) and (board.live or not own_team.tickets):
         board.listeners[wake] = session
         board.seekers.append(session)
         core.service(Dispatcher).look_at(session)
@@ -244,8 +244,8 @@ def read_ticket(
         session: The member that asks. With none, a person does.
     """
     teams = core.service(Teams)
-    found, _ = teams.seated(team, session)
-    return with_warnings(teams.boards[found.id], get_ticket(core, found, ticket))
+    own_team, _ = teams.seated(team, session)
+    return with_warnings(teams.boards[own_team.id], get_ticket(core, own_team, ticket))
 
 
 @operation("ticket.list")
@@ -266,10 +266,10 @@ def list_tickets(
         session: The member that asks. With none, a person does.
     """
     teams = core.service(Teams)
-    found, _ = teams.seated(team, session)
-    board, page, size = teams.boards[found.id], list[TicketInfo](), 0
-    start = bisect_right(found.tickets, number_of(after), key=number_of)
-    ids = found.tickets[start:]
+    own_team, _ = teams.seated(team, session)
+    board, page, size = teams.boards[own_team.id], list[TicketInfo](), 0
+    start = bisect_right(own_team.tickets, number_of(after), key=number_of)
+    ids = own_team.tickets[start:]
     if not {"done", "deleted"} & {*status}:
         ids = [id for id in ids if id in board.live]
     for ticket in core.entities.scan(Ticket, ids):

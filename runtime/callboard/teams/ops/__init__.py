@@ -1,0 +1,1 @@
+"""Every operation on teams and their tickets."""

@@ -1,0 +1,255 @@
+"""Making a team, joining and leaving it, and writing to all of it."""
+
+from typing import Annotated
+
+from attrs import evolve
+from pydantic import Field
+
+from callboard.agents.conversations.messages import (
+    SendMessage,
+    Sent,
+    check_message,
+    is_closed,
+    send_to,
+)
+from callboard.agents.conversations.service import Conversations
+from callboard.agents.conversations.values import Settings
+from callboard.agents.mail.events import Lane
+from callboard.agents.subagents.ops import (
+    StartedSubagent,
+    Text,
+    original_of,
+    start_subagent,
+)
+from callboard.kernel.core import Core
+from callboard.kernel.errors import CallboardError, InvalidInputError
+from callboard.kernel.operations import Model, Name, operation
+from callboard.sessions.events import LineageCancelled
+from callboard.sessions.ops import SessionName, open_session
+from callboard.sessions.service import Sessions
+from callboard.teams import events as e
+from callboard.teams.info import TeamInfo, describe_team
+from callboard.teams.service import Teams
+from callboard.teams.state import DEFAULT_MEMBERS, LEAD, MAX_MEMBERS, Team
+
+Label = Annotated[str, Field(pattern=r"^\w[\w-]{0,63}$")]
+_RESERVED = (LEAD, "all", "parent", "person", "runtime")
+
+
+def _led_by(core: Core, session: str | None, name: str | None, doing: str) -> Team:
+    team, asker = core.service(Teams).seated(name, session)
+    if asker not in (None, LEAD):
+        raise CallboardError(f"Only the lead of {team.key}, or a person, can {doing}.")
+    return team
+
+
+def _check_unseated(teams: Teams, lineage: str) -> None:
+    if seat := teams.seats.get(lineage):
+        raise InvalidInputError(
+            f"{lineage} is already {seat.name} in {teams.of(seat).key}. A session has one seat."
+        )
+
+
+def _check_room(team: Team, name: str) -> None:
+    if name in team.members or name.casefold() in _RESERVED:
+        raise InvalidInputError(f"The name {name!r} is taken in {team.key}. Choose another.")
+    if len(team.members) > team.limit:
+        raise CallboardError(f"{team.key} is full: it has {team.limit} members besides its lead.")
+
+
+@operation("team.create")
+def create_team(
+    core: Core,
+    *,
+    session: SessionName,
+    team: Label,
+    limit: Annotated[int, Field(ge=1, le=MAX_MEMBERS)] = DEFAULT_MEMBERS,
+) -> TeamInfo:
+    """Make a team with this session as its lead. Its lead may ask again, and gets the same one."""
+    teams = core.service(Teams)
+    if existing := teams.live.get(team):
+        if existing.lead != session:
+            raise InvalidInputError(
+                f"There is already a team {team}, led by {existing.lead}. Join it."
+            )
+        return describe_team(core, existing)
+    _check_unseated(teams, session)
+    open_session.function(core, session=session)  # Only now, so that a refusal leaves none.
+    created: Team = core.emit(e.TeamCreated(core.entities.new_id(Team), team, session, limit))
+    teams.add(created)
+    teams.seat(e.MemberJoined(created.id, LEAD, session))
+    return describe_team(core, created)
+
+
+@operation("team.join")
+def join_team(
+    core: Core, *, session: SessionName, team: Name, name: Label | None = None
+) -> TeamInfo:
+    """Take a seat under `name`. Whoever has that seat may ask again.
+
+    Args:
+        name: By default the seat that it has, or else the last part of the session's name.
+    """
+    teams = core.service(Teams)
+    joined, seat = teams.get(team), teams.seats.get(session)
+    if not (seat and seat.id == joined.id and name in (None, seat.name)):
+        _check_unseated(teams, session)
+        name = name or session.rpartition("/")[2]
+        join_team(session=session, team=team, name=name)  # Checks it: a session's name is freer.
+        _check_room(joined, name)
+        open_session.function(core, session=session)
+        teams.seat(e.MemberJoined(joined.id, name, session))
+    return describe_team(core, joined)
+
+
+class Checkout(Model):
+    repository: Annotated[str, Field(max_length=4096)]
+    path: Annotated[str, Field(max_length=4096)]
+    branch: Name
+
+
+@operation("team.start")
+def start_member(
+    core: Core,
+    *,
+    team: Name | None = None,
+    session: SessionName | None = None,
+    name: Label,
+    prompt: Text,
+    fork: bool = False,
+    settings: Settings = Settings(),
+    worktree: Checkout | None = None,
+) -> StartedSubagent:
+    """Start a subagent of the lead's in a seat. Mail or a ready ticket sets it going again.
+
+    Args:
+        team: By default, the team of `session`.
+        session: The member that asks. With none, a person does.
+    """
+    led = _led_by(core, session, team, "start members")
+    _check_room(led, name)
+    starting = start_subagent(
+        session=led.lead, prompt=prompt, name=name, fork=fork, continuable=True, settings=settings
+    )
+    started = start_subagent.handler(core, starting)
+    checked_out = e.Worktree(**dict(worktree)) if worktree else None
+    core.service(Teams).seat(e.MemberJoined(led.id, name, started.session, checked_out))
+    return started
+
+
+@operation("team.leave")
+def leave_team(
+    core: Core,
+    *,
+    team: Name | None = None,
+    session: SessionName | None = None,
+    member: Name | None = None,
+) -> list[e.Worktree]:
+    """Give up a seat, or dismiss `member`. Replies with its worktree, for the caller to clear.
+
+    Args:
+        team: By default, the team of `session`.
+        session: The member that asks. With none, a person does.
+    """
+    teams = core.service(Teams)
+    own_team, asker = teams.seated(team, session)
+    leaver = teams.member(own_team, member or asker or "")
+    if leaver.name == LEAD:
+        raise InvalidInputError(f"The lead cannot leave {own_team.key}. It can disband it.")
+    if leaver.name == asker:  # It is still at work in its worktree, if it has one.
+        teams.unseat(own_team, leaver.name)
+        return []
+    return _dismiss(core, _led_by(core, session, team, "dismiss a member"), [leaver])
+
+
+def _dismiss(core: Core, team: Team, members: list[e.MemberJoined]) -> list[e.Worktree]:
+    """Those that the lead started are its own to cancel. Others only lose their seats."""
+    for member in members:
+        core.service(Teams).unseat(team, member.name)
+        if member.lineage == f"{team.lead}/{member.name}" and is_subagent(core, member.lineage):
+            lineage = core.service(Sessions).get(member.lineage)
+            core.emit(LineageCancelled(lineage.id, lineage.key))
+    peek = core.service(Conversations).peek
+    return [
+        evolve(member.worktree, original=original_of(core, peek(member.lineage).commission))
+        for member in members
+        if member.worktree
+    ]
+
+
+def is_subagent(core: Core, lineage: str) -> bool:
+    return core.service(Conversations).peek(lineage).commission is not None
+
+
+@operation("team.disband")
+def disband_team(
+    core: Core, *, team: Name | None = None, session: SessionName | None = None
+) -> list[e.Worktree]:
+    """Dismiss everyone, and delete the tickets that are left. Replies with the worktrees.
+
+    Args:
+        team: By default, the team of `session`.
+        session: The member that asks. With none, a person does.
+    """
+    teams, led = core.service(Teams), _led_by(core, session, team, "disband it")
+    board, by = teams.boards[led.id], LEAD if session else None
+    for id in list(board.live):
+        teams.change(led, e.TicketDeleted(id, by))
+    worktrees = _dismiss(core, led, list(led.members.values()))
+    for finished in (*board.listeners, *board.onlookers):
+        finished()
+    core.emit(e.TeamDisbanded(led.id))
+    teams.remove(led)
+    return worktrees
+
+
+@operation("team.get")
+def get_team(
+    core: Core, *, team: Name | None = None, session: SessionName | None = None
+) -> TeamInfo:
+    """A team's roster, with what each member is doing, and its counts of tickets.
+
+    Args:
+        team: By default, the team of `session`.
+        session: The member that asks. With none, a person does.
+    """
+    return describe_team(core, core.service(Teams).seated(team, session)[0])
+
+
+@operation("team.list")
+def list_teams(core: Core) -> list[TeamInfo]:
+    """Every team that has not been disbanded."""
+    return [describe_team(core, team) for team in core.service(Teams).live.values()]
+
+
+@operation("team.send")
+def mail_team(
+    core: Core,
+    *,
+    team: Name | None = None,
+    session: SessionName | None = None,
+    to: Name | None = None,
+    text: Text,
+    lane: Lane = "steer",
+    key: Name | None = None,
+) -> list[Sent]:
+    """Write to one member, or with no `to`, to all the others. All are sent, or none.
+
+    Args:
+        team: By default, the team of `session`.
+        session: The member that asks. With none, a person does.
+    """
+    teams = core.service(Teams)
+    own_team, asker = teams.seated(team, session)
+    if to is None:
+        peek = core.service(Conversations).peek
+        others = (member for member in own_team.members.values() if member.name != asker)
+        lineages = [member.lineage for member in others if not is_closed(peek(member.lineage))]
+    elif to == asker:
+        raise InvalidInputError(f"You are {asker} yourself. Write to another member.")
+    else:
+        lineages = [teams.member(own_team, to).lineage]
+    message = SendMessage(to=to or "all", sender=session, text=text, lane=lane, key=key)
+    for lineage in lineages:
+        check_message(core, message, lineage)
+    return [send_to(core, message, lineage) for lineage in lineages]
