@@ -8,8 +8,8 @@ from callboard.agents.view.agent import view_agent
 from callboard.agents.view.transcript import read_passage, view_transcript
 from callboard.jobs.view.jobs import view_job
 from callboard.models import KeyRefusedError, Message, ScriptedModel, call
-from callboard.page.overview import get_overview
 from callboard.page.search import search_store
+from callboard.sessions.view.overview import get_overview
 
 
 @pytest.fixture

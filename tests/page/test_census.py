@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 import trio
 
-from callboard.page.overview import get_overview
+from callboard.sessions.view.overview import get_overview
 
 
 async def number(text):

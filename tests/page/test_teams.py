@@ -5,8 +5,8 @@ import trio
 
 from callboard.agents.goals.ops import UpdateGoal
 from callboard.agents.view.agent import view_agent
-from callboard.page.overview import get_overview
 from callboard.page.search import search_store
+from callboard.sessions.view.overview import get_overview
 from callboard.teams.view.teams import view_team, view_ticket
 from callboard.waits.view import view_wait
 

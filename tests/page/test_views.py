@@ -20,13 +20,13 @@ from callboard.kernel.errors import StaleError
 from callboard.kernel.events import Entity
 from callboard.kernel.owner import open_owner
 from callboard.kernel.store import Store
+from callboard.page.crashes import view_crash
 from callboard.page.events import Preferences
-from callboard.page.overview import get_overview, next_tick
+from callboard.page.nodes import skim
 from callboard.page.search import search_store
-from callboard.page.service import skim
 from callboard.page.settings import save_settings
-from callboard.page.troubles import view_crash
-from callboard.sessions.view import view_run
+from callboard.sessions.view.overview import get_overview, next_tick
+from callboard.sessions.view.sessions import view_run
 from callboard.waits.ops import await_wait
 from callboard.waits.state import Wait
 from callboard.waits.view import view_wait

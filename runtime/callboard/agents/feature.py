@@ -35,7 +35,14 @@ AGENTS = Manifest(
         "conversations.readings",
     ),
     tools=("todos.tools", "subagents.tools", "goals.tools", "tools.files"),
-    views=("view.agent", "view.transcript", "approvals.view"),
+    views=(
+        "view.attention",
+        "view.search",
+        "goals.view",
+        "view.agent",
+        "view.transcript",
+        "approvals.view",
+    ),
     commands={
         "agent": ("cli.agent:agent", "Put a model in charge of a session, or resume one."),
         "message": ("cli.person:message", "Write to an agent, steer it, or interrupt it."),

@@ -7,7 +7,10 @@ HANDOFF = Manifest(
     services=("service:Handoffs",),
     operations=("deciding", "moving", "hosted", "waking", "ops"),
     tools=("tools",),
-    views=("view.chains",),
+    views=(
+        "view.attention",
+        "view.chains",
+    ),
     commands={
         "handoff": (
             "cli.handoff:handoff",

@@ -25,8 +25,18 @@ JOBS = Manifest(
         "resuming.ops",
     ),
     tools=("tools",),
-    views=("view.jobs", "view.groups", "view.output"),
-    view_services=("view.census:Census",),
+    views=(
+        "view.nodes",
+        "view.attention",
+        "view.search",
+        "view.jobs",
+        "view.groups",
+        "view.output",
+    ),
+    view_services=(
+        "view.nodes:Tallies",
+        "view.census:Census",
+    ),
     commands={
         "run": (
             "cli.run:run",

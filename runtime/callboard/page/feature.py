@@ -8,8 +8,7 @@ _FRAME = Manifest(
     "callboard.page",
     needs=("agents",),
     kinds={"settings": "state:Settings"},
-    services=("service:Tallies",),
-    operations=("overview", "explorer", "troubles", "search", "settings"),
+    operations=("crashes", "search", "settings"),
     commands={
         "search": (
             "cli.search:search",
@@ -24,6 +23,4 @@ def page_of(features: Sequence[Manifest]) -> Manifest:
     """The page, with every feature's views."""
     views = (each.path(path) for each in features for path in each.views)
     services = (each.path(path) for each in features for path in each.view_services)
-    return evolve(
-        _FRAME, operations=(*_FRAME.operations, *views), services=(*_FRAME.services, *services)
-    )
+    return evolve(_FRAME, operations=(*_FRAME.operations, *views), services=tuple(services))

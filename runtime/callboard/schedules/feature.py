@@ -6,6 +6,7 @@ SCHEDULES = Manifest(
     kinds={"schedule": "state:Schedule"},
     services=("service:Schedules",),
     operations=("ops",),
+    tools=("tools",),
     views=("view",),
     commands={
         "schedule": ("cli:app", "Send a prompt or start a command later, or again and again."),

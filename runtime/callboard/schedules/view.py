@@ -1,26 +1,25 @@
-"""Goals and schedules, as the page shows them."""
+"""Schedules, as the page shows them."""
 
-from attrs import evolve, frozen
+from collections.abc import Iterator
 
-from callboard.agents.goals import ops as goals
-from callboard.agents.goals.service import Goals
-from callboard.agents.goals.state import DEFAULT_ROUNDS, MAX_ROUNDS, Goal
+from attrs import frozen
+
+from callboard.agents.conversations.service import Conversations
+from callboard.agents.mail.events import RUNTIME
+from callboard.agents.mail.service import Mailboxes
+from callboard.agents.mail.state import Mail
+from callboard.jobs.service import Jobs
 from callboard.kernel.core import Core
-from callboard.kernel.ids import kind_of
-from callboard.kernel.operations import Name, operation
+from callboard.page.attention import MOST_WATCHED, Stall, stalled
+from callboard.page.graph import Drawn, Layer, drawings
 from callboard.page.nodes import Node, node_of, short
+from callboard.page.search import Hit, Needle, hits_in, searched
 from callboard.schedules import ops as schedules
 from callboard.schedules.service import Schedules
 from callboard.schedules.state import Schedule
-from callboard.teams.service import Teams
 
-_MOST_SCHEDULES = 20
-
-
-@node_of.register
-def goal_node(goal: Goal, core: Core) -> Node:
-    detail = goal.reason or f"{goal.rounds:,} of {goal.max_rounds:,} rounds used"
-    return Node(goal.id, short(goal.objective), goal.status, short(detail), goal.changed_at)
+OVERDUE_S = 120.0
+"""The timer looks at the clock once a minute, so less than that is not late."""
 
 
 @node_of.register
@@ -35,55 +34,56 @@ def schedule_node(schedule: Schedule, core: Core) -> Node:
 
 
 @frozen
-class GoalRow:
-    node: Node
-    info: goals.GoalInfo
-    raise_to: int | None
-    """If it has used all its rounds, the limit with which it would resume."""
-
-
-@frozen
 class ScheduleRow:
     node: Node
     info: schedules.ScheduleInfo
 
 
-@frozen
-class Ahead:
-    """What will keep a session going."""
-
-    team: str | None
-    goal: GoalRow | None
-    schedules: list[ScheduleRow]
-    """The active ones first, by when they are due."""
-    more_schedules: int
-
-
-def _goal_row(core: Core, goal: Goal) -> GoalRow:
-    spent = goal.rounds >= goal.max_rounds
-    raise_to = min(MAX_ROUNDS, goal.rounds + DEFAULT_ROUNDS) if spent else None
-    return GoalRow(goal_node(goal, core), goals.describe(goal), raise_to)
+@stalled
+def _overdue(core: Core) -> Iterator[Stall]:
+    now, running = core.clock(), core.service(Jobs).live
+    for each in core.service(Schedules).live.values():
+        if each.status != "active":
+            continue
+        if now - each.due >= OVERDUE_S:
+            reason = f"overdue by {(now - each.due) // 60:,.0f} minutes"
+            yield f"overdue {each.id} {each.due}", "warning", reason, each.id
+        elif each.skipped and each.last in running and each.changed_at != each.fired_at:
+            reason = f"overdue: {each.last} has not ended, so its next runs are skipped"
+            yield f"overdue {each.id} {each.last}", "warning", reason, each.id
 
 
-def ahead_of(core: Core, name: str) -> Ahead:
-    goal, seat = core.service(Goals).current(name), core.service(Teams).seats.get(name)
-    own = sorted(core.service(Schedules).of(name), key=lambda each: (each.status, each.due))
-    rows = [
-        ScheduleRow(
-            node, evolve(schedules.describe(s), label=node.label, prompt=None, command=None)
-        )
-        for s in own[:_MOST_SCHEDULES]
-        for node in [schedule_node(s, core)]
-    ]
-    row = _goal_row(core, goal) if goal else None
-    return Ahead(seat.id if seat else None, row, rows, len(own) - len(rows))
+@stalled
+def _unread_prompts(core: Core) -> Iterator[Stall]:
+    notices = (each.sent for each in core.entities.live(Mail) if each.sent.sender == RUNTIME)
+    unread = {m.id: m.to for m in notices if core.service(Mailboxes).is_unread(m.to, m.id)}
+    cold = [name for name in set(unread.values()) if not _has_reader(core, name)]
+    ids = core.journal.select(Schedule.kind, owners=cold, limit=MOST_WATCHED) if cold else []
+    for each in core.entities.scan(Schedule, ids):
+        if each.last in unread:
+            reason = f"its prompt is unread, since no agent is running in {each.spec.lineage}"
+            yield f"unread {each.id} {each.last}", "warning", reason, each.id
 
 
-@operation("page.ahead")
-def view_ahead(core: Core, *, id: Name) -> Ahead:
-    """One goal or one schedule, whole."""
-    if kind_of(id) == Goal.kind:
-        return Ahead(None, _goal_row(core, core.entities.get(Goal, id)), [], 0)
-    schedule = core.entities.get(Schedule, id)
-    row = ScheduleRow(schedule_node(schedule, core), schedules.describe(schedule))
-    return Ahead(None, None, [row], 0)
+def _has_reader(core: Core, name: str) -> bool:
+    """A subagent that waits its turn has no loop yet, but its parent's process will start one."""
+    conversations = core.service(Conversations)
+    agent = conversations.peek(name)
+    if agent.commission and agent.request:
+        return conversations.is_driven(conversations.peek(name.rpartition("/")[0]))
+    return conversations.has_loop(agent)
+
+
+@drawings.register
+def _drawn(core: Core) -> Iterator[Drawn]:
+    for each in list(core.service(Schedules).live.values())[-3:]:
+        started = [each.last] if each.last else []
+        yield Drawn(each.id, Layer.HOLDERS, each.spec.lineage, before=started)
+
+
+@searched(Schedule, lambda schedule: schedule.changed_at)
+async def _search(core: Core, schedule: Schedule, needle: Needle) -> list[Hit]:
+    spec = schedule.spec
+    command = spec.command.text if spec.command else None
+    texts = [("label", spec.label), ("prompt", spec.prompt), ("command", command)]
+    return hits_in(core, schedule.id, needle, texts)

@@ -7,7 +7,11 @@ TEAMS = Manifest(
     services=("service:Teams", "dispatch:Dispatcher"),
     operations=("ops.roster", "ops.tickets", "ops.updates"),
     tools=("tools",),
-    views=("view.teams",),
+    views=(
+        "view.stalls",
+        "view.search",
+        "view.teams",
+    ),
     commands={
         "team": ("cli.team:app", "Make, join and show teams, and write to their members."),
         "ticket": ("cli.ticket:app", "List, add, claim and complete a team's tickets."),

@@ -1,14 +1,30 @@
 """The view of a wait, as a tree of its leaves."""
 
+from collections.abc import Collection, Iterator
+
 from attrs import evolve, frozen
 
 from callboard.kernel import values
 from callboard.kernel.core import Core
+from callboard.kernel.events import Entity
 from callboard.kernel.ids import kind_of
 from callboard.kernel.operations import Name, operation
-from callboard.page.nodes import Node, first, nodes, question, short
+from callboard.page.explorer import owned
+from callboard.page.graph import Drawn, Layer, drawings
+from callboard.page.nodes import (
+    Node,
+    first,
+    listed,
+    node_of,
+    nodes,
+    short,
+    skim,
+    skimmed,
+)
 from callboard.waits.service import Waits
 from callboard.waits.state import Wait
+
+_COUNTED_LEAVES = 500
 
 _LEAVES = 200
 
@@ -76,3 +92,51 @@ def _root_node(wait: Wait) -> Node:
         said.append("stops at the first failure")
     at = wait.ended_at or wait.created_at
     return Node(wait.id, question(wait), wait.status, ", ".join(said), at)
+
+
+@node_of.register
+def wait_node(wait: Wait, core: Core) -> Node | None:
+    if wait.spec.digest is None:  # Part of another wait, or a job's dependencies.
+        return None
+    if wait.status == "waiting":
+        detail = f"waiting for {listed(wait.pending)}"
+    elif wait.winner:
+        detail = f"{short(wait.winner)} was first"
+    elif len(wait.spec.leaves) > _COUNTED_LEAVES:
+        detail = "not all succeeded" if wait.status in ("ready", "resumed") and not wait.ok else ""
+    else:
+        detail = f"{len(wait.settled):,} settled" + (
+            f", {wait.failures:,} failed" * bool(wait.failures)
+        )
+    status = "failed" if wait.status in ("ready", "resumed") and not wait.ok else wait.status
+    return Node(wait.id, question(wait), status, detail, wait.ended_at or wait.created_at)
+
+
+def question(wait: Wait) -> str:
+    rule, leaves = wait.spec.rule, list(wait.spec.leaves)
+    if len(leaves) == 1:
+        return short(leaves[0])
+    how_many = str(rule.need) if rule.mode == "any" and rule.need > 1 else rule.mode
+    return f"{how_many} of {listed(leaves) or 'nothing'}"
+
+
+@skimmed(Wait)
+def _skim_wait(core: Core, id: str) -> Entity | None:
+    """Past so many leaves, a settled wait may lack some of their endings."""
+    return core.entities.abridged(id, 2 * _COUNTED_LEAVES)
+
+
+@owned.register
+def _owned(core: Core, name: str, hidden: Collection[str]) -> list[str]:
+    if "waits" in hidden:
+        return []
+    waiting = (w.id for w in core.entities.live(Wait) if w.spec.lineage == name and w.spec.digest)
+    return first(10, waiting, core.journal.select(Wait.kind, owners=[name], limit=5))
+
+
+@drawings.register
+def _drawn(core: Core) -> Iterator[Drawn]:
+    waiting = (wait.id for wait in core.entities.live(Wait) if wait.spec.digest)
+    for wait in skim(core, Wait, first(5, waiting, core.journal.select(Wait.kind, limit=3))):
+        if wait.spec.digest:
+            yield Drawn(wait.id, Layer.WAITS, wait.spec.lineage, after=wait.spec.leaves)

@@ -4,9 +4,10 @@ from attrs import evolve, frozen
 
 from callboard.agents.approvals.ops import describe
 from callboard.agents.approvals.state import Approval
-from callboard.agents.approvals.view import Question, question_of, visible
+from callboard.agents.approvals.view import question_of, visible
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Name, operation
+from callboard.page.attention import Question
 from callboard.page.nodes import Node, node_of, nodes, short
 from callboard.writeback.state import Plan
 from callboard.writeback.values import Receipt

@@ -1,26 +1,12 @@
 """Pending approvals, as a person reads them before answering."""
 
-from attrs import frozen
-
 from callboard.agents.approvals import text
 from callboard.agents.approvals.ops import ApprovalInfo, describe
 from callboard.agents.approvals.state import Approval
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Name, operation
+from callboard.page.attention import Question
 from callboard.page.nodes import opening
-
-
-@frozen
-class Question:
-    id: str
-    session: str
-    tool: str
-    summary: str
-    cut: bool
-    """Then the page offers Allow only once it has shown the whole, from `page.approval`."""
-    asked_at: float
-    plan: str | None
-    """The plan that it would commit."""
 
 
 def question_of(info: ApprovalInfo) -> Question:

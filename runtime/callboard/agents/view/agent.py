@@ -3,7 +3,7 @@
 from attrs import frozen
 
 from callboard.agents.approvals.ops import list_approvals
-from callboard.agents.approvals.view import Question, question_of
+from callboard.agents.approvals.view import question_of
 from callboard.agents.conversations.budgets import Budgets
 from callboard.agents.conversations.ops import AgentInfo, describe
 from callboard.agents.conversations.service import Conversations
@@ -12,15 +12,18 @@ from callboard.agents.conversations.values import Budget
 from callboard.agents.mail.events import RUNTIME, MailSent
 from callboard.agents.mail.service import Mailboxes
 from callboard.agents.todos.ops import Board, list_todos
+from callboard.agents.view.nodes import transcript_address
 from callboard.agents.view.transcript import session_in
 from callboard.handoff.view.health import ContextRow, context_row
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Name, operation
-from callboard.page.nodes import Node, first, session_nodes, short, transcript_address
-from callboard.schedules.view import Ahead, ahead_of
+from callboard.page.attention import Question
+from callboard.page.nodes import Node, first, short
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
 from callboard.sessions.state import Lineage, with_ancestors
+from callboard.sessions.view.ahead import Ahead, ahead_of
+from callboard.sessions.view.nodes import session_nodes
 
 _MOST_SUBAGENTS, _MOST_QUESTIONS, _MOST_UNREAD = 50, 20, 5
 

@@ -10,6 +10,7 @@ from attrs import frozen
 from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.state import Conversation
 from callboard.agents.conversations.values import Permissions
+from callboard.agents.view.nodes import transcript_address
 from callboard.handoff.ops import configure_handoff
 from callboard.handoff.service import Handoffs
 from callboard.handoff.settings import HandoffSettings
@@ -17,9 +18,10 @@ from callboard.handoff.state import Chain, LogLine
 from callboard.handoff.view.health import ContextRow, context_row
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Name, operation
-from callboard.page.nodes import Node, session_nodes, transcript_address
+from callboard.page.nodes import Node
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
+from callboard.sessions.view.nodes import session_nodes
 
 _MOST_SESSIONS = 200
 _TYPES = get_type_hints(HandoffSettings)

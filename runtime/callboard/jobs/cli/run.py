@@ -177,7 +177,7 @@ async def _mention_other_runs(runtime: Runtime, key: str) -> None:
 
 
 async def _mention_troubles(runtime: Runtime, queue: str, report: Report) -> None:
-    from callboard.page.troubles import view_troubles
+    from callboard.queues.view import view_troubles
 
     told = None
     while True:

@@ -8,9 +8,10 @@ from callboard.jobs.groups import ops as groups
 from callboard.jobs.groups.find import get_group
 from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
+from callboard.jobs.view.nodes import group_node, job_node
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Name, operation
-from callboard.page.nodes import Node, group_node, job_node
+from callboard.page.nodes import Node
 
 _BARS, _MOST_STRAGGLERS, _MOST_MEASURED = 120, 20, 3000
 

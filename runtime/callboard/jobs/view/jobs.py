@@ -5,15 +5,17 @@ from typing import Annotated
 from attrs import evolve, frozen
 from pydantic import Field
 
+from callboard.agents.view.nodes import agent_of
 from callboard.jobs.groups.find import get_group
 from callboard.jobs.info import JobInfo, describe_job
 from callboard.jobs.state import Job
 from callboard.jobs.statuses import JobStatus
+from callboard.jobs.view.nodes import job_node
 from callboard.kernel import values
 from callboard.kernel.core import Core
 from callboard.kernel.ids import number_of
 from callboard.kernel.operations import Name, Seq, operation
-from callboard.page.nodes import Node, agent_of, job_node, nodes, short
+from callboard.page.nodes import Node, nodes, short
 from callboard.sessions.ops import SessionName
 
 _TEXT_CHARS = 20_000

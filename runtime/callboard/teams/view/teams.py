@@ -1,5 +1,6 @@
 """The views of a team and of one ticket."""
 
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from attrs import evolve, frozen
@@ -9,10 +10,20 @@ from callboard.agents.conversations.service import Conversations
 from callboard.agents.mail.events import RUNTIME, Lane
 from callboard.agents.mail.state import Mail
 from callboard.agents.view.agent import Reach, reach_of
+from callboard.agents.view.nodes import conversation_of
 from callboard.kernel.core import Core
 from callboard.kernel.ids import number_of
 from callboard.kernel.operations import Name, Seq, operation
-from callboard.page.nodes import Node, conversation_of, listed, node_of, nodes, opening, short
+from callboard.page.graph import Drawn, Layer, drawings
+from callboard.page.nodes import (
+    Node,
+    first,
+    listed,
+    node_of,
+    nodes,
+    opening,
+    short,
+)
 from callboard.teams.board import Board
 from callboard.teams.info import TicketInfo, describe_member, describe_ticket, status_of
 from callboard.teams.service import Teams
@@ -193,3 +204,13 @@ def view_ticket(core: Core, *, id: Name) -> TicketView:
         nodes(core, needs[:ROWS]), len(needs[ROWS:]),
         nodes(core, dependents[:ROWS]), len(dependents[ROWS:]),
     )  # fmt: skip
+
+
+@drawings.register
+def _drawn(core: Core) -> Iterator[Drawn]:
+    teams = core.service(Teams)
+    for team in list(teams.live.values())[-3:]:
+        leaves, board = (f"ready:{team.key}", f"board:{team.key}"), teams.boards[team.id]
+        yield Drawn(team.id, Layer.HOLDERS, team.lead, aliases=leaves)
+        for id in first(4, board.claimed, board.ready[:4], board.live):
+            yield Drawn(id, Layer.WORK, after=[team.id])

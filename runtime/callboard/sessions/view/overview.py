@@ -7,6 +7,7 @@ from attrs import frozen
 from pydantic import Field
 
 from callboard.agents.approvals.service import Approvals
+from callboard.agents.conversations.state import Conversation
 from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.jobs.statuses import STATUSES
@@ -17,6 +18,8 @@ from callboard.page import settings
 from callboard.page.attention import Concern, Dismissed, attention
 from callboard.page.graph import Graph, graph_of
 from callboard.page.nodes import Node, nodes
+from callboard.sessions.state import Lineage
+from callboard.sessions.view.nodes import session_nodes
 from callboard.writeback.state import Plan
 
 _ACTIVITY = 20
@@ -101,7 +104,7 @@ async def get_overview(
         changes,
         found is not None and found < core.journal.counter("pruned_seq"),
         list(activity.values())[:_ACTIVITY],
-        graph_of(core),
+        graph_of(core, _sessions),
     )
 
 
@@ -114,3 +117,11 @@ def _changed(core: Core, kind: str, since: int) -> Counter[str]:
         used = (kind, status) == ("approval", "used")
         counts["added" if kind == "message" else "allowed" if used else status] += count
     return counts
+
+
+def _sessions(core: Core, names: set[str]) -> list[Node]:
+    """Those of `names`, and a few whose agents are unfinished."""
+    ids = core.journal.select(Conversation.kind, exactly=["needs_person", "unfinished"], limit=5)
+    shown = sorted(names | {each.key for each in core.entities.scan(Conversation, ids)})
+    lineages = core.entities.keyed(Lineage, None, shown)
+    return session_nodes(core, [lineages[name] for name in shown])

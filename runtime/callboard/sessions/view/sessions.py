@@ -2,20 +2,22 @@
 
 from attrs import frozen
 
+from callboard.agents.view.nodes import conversation_of
 from callboard.handoff.service import Handoffs
 from callboard.jobs.groups import ops as groups
 from callboard.jobs.groups.state import Group
 from callboard.jobs.state import Job
+from callboard.jobs.view.nodes import Tallies, job_node
 from callboard.kernel.core import Core
 from callboard.kernel.ids import kind_of
 from callboard.kernel.operations import Name, operation
-from callboard.page.explorer import children_of
-from callboard.page.nodes import Node, conversation_of, job_node, run_node, session_nodes
-from callboard.page.service import Tallies
-from callboard.schedules.view import Ahead, ahead_of
+from callboard.page.nodes import Node
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
 from callboard.sessions.state import Run
+from callboard.sessions.view.ahead import Ahead, ahead_of
+from callboard.sessions.view.explorer import children_of
+from callboard.sessions.view.nodes import run_node, session_nodes
 from callboard.waits.state import Wait
 from callboard.writeback.view import plans_of
 

@@ -1,0 +1,83 @@
+"""Schedules, for a model."""
+
+from datetime import UTC, datetime
+from typing import Literal
+
+from attrs import evolve
+from pydantic import Field
+
+from callboard.agents.approvals.text import visible
+from callboard.agents.policy import Effect
+from callboard.agents.tools.tool import Arguments, Reply, ToolContext, as_data, built_in, page_of
+from callboard.jobs import tools as jobs
+from callboard.jobs.commands import environment, shells
+from callboard.kernel import keys
+from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.secrets import brief
+from callboard.schedules.ops import ScheduleInfo, create_schedule, list_schedules, update_schedule
+
+
+class Schedule(Arguments):
+    action: Literal["create", "list", "pause", "resume", "delete"]
+    schedule_id: str | None = None
+    prompt: str | None = Field(default=None, description="What you will be told.")
+    command: str | None = Field(default=None, description="Or a shell command to start.")
+    after_s: float | None = None
+    at: str | None = Field(default=None, description="ISO 8601.")
+    every_s: float | None = Field(default=None, ge=60)
+    cron: str | None = None
+    zone: str | None = Field(default=None, description="IANA name, for cron or at.")
+    key: str | None = None
+    cursor: jobs.Cursor = 0
+
+
+def _check_may_run(ctx: ToolContext) -> None:
+    if "job_start" not in ctx.tools:
+        raise InvalidInputError("You have no job_start, so you can schedule only prompts.")
+
+
+def _later(ctx: ToolContext, args: Schedule) -> Effect | None:
+    if args.action in ("resume", "delete"):  # Only its own, whose command was approved once.
+        return Effect("granted", f"{args.action.capitalize()} {args.schedule_id}")
+    if args.action != "create" or args.command is None:
+        return None
+    _check_may_run(ctx)
+    when = args.model_dump(include={"after_s", "at", "every_s", "cron", "zone"}, exclude_none=True)
+    now = jobs.running(ctx, jobs.JobStart(commands=[args.command]))
+    terms = visible(", ".join(f"{name}={value}" for name, value in when.items()))
+    return evolve(now, summary=f"On a schedule ({terms}). {now.summary}")
+
+
+@built_in("agents", "destroys", effect=_later)
+async def schedule(ctx: ToolContext, args: Schedule) -> Reply:
+    """Be sent a prompt, or start a command, later or regularly. It outlives this conversation."""
+    if args.action == "list":
+        found = await ctx.client.call(list_schedules(session=ctx.session))
+        text = page_of([_line(each) for each in found], args.cursor, "schedule")
+        return Reply(text or "You have no schedules.", {"schedules": as_data(found)})
+    if args.action == "create":
+        if args.command is not None:
+            _check_may_run(ctx)
+        info = await ctx.client.call(
+            create_schedule(
+                session=ctx.session, by_agent=True, cwd=str(ctx.cwd),
+                inherited=keys.without(environment.capture(), ctx.secrets),
+                shell=shells.AUTO, pipefail=True, **environment.traits(),
+                **args.model_dump(exclude={"action", "schedule_id", "cursor"}),
+            )
+        )  # fmt: skip
+        hint = "\nTo stay until it fires, give its id to wait_create."
+        return Reply(_line(info) + hint, {"schedule": as_data(info)})
+    if not args.schedule_id:
+        raise InvalidInputError(f"The action {args.action} needs schedule_id.")
+    info = await ctx.client.call(
+        update_schedule(schedule=args.schedule_id, action=args.action, agent=ctx.session)
+    )
+    return Reply(_line(info), {"schedule": as_data(info)})
+
+
+def _line(info: ScheduleInfo) -> str:
+    due = (
+        f"; next at {datetime.fromtimestamp(info.due, UTC):%Y-%m-%dT%H:%M:%SZ}" if info.due else ""
+    )
+    return f"{info.id} [{info.status}{due}; fired {info.fired}] {brief(info.label, 100)}"
