@@ -166,7 +166,7 @@ def test_search_finds_labels_commands_errors_and_output(page, rt):
     expect(page.get_by_label("Matching lines")).to_have_text("NEEDLE")
 
 
-def test_the_address_of_a_pruned_job_says_so(page, rt):
+def test_the_address_of_a_pruned_job_says_so(page, rt, errors):
     job = rt.session().run("echo gone")
     job.wait()
     visit(page, rt, job.id)
@@ -178,6 +178,7 @@ def test_the_address_of_a_pruned_job_says_so(page, rt):
     expect(said).to_contain_text("pruned")
     visit(page, rt, "nonsense")
     expect(page.get_by_role("tabpanel")).to_contain_text("There is no view")
+    assert "404" in errors.pop()
 
 
 def test_cancelling_a_wait_leaves_its_job_and_cancelling_a_session_asks_first(page, rt):

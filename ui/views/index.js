@@ -1,4 +1,4 @@
-// The table of views. A new one is a module here, and its line below.
+// The view at an address is the module here that is named by the address's first word.
 
 import { h, patch } from "../dom.js";
 import * as agent from "./agent.js";
@@ -27,9 +27,11 @@ import * as wait from "./wait.js";
 
 /**
  * A view that is fetched on first use, so the first view does not wait for it.
- * @param {() => Promise<View>} load @param {View["title"]} [title] @returns {View}
+ * @param {string} name @param {string} address @returns {View}
  */
-function later(load, title) {
+function later(name, address) {
+  const words = `${name.charAt(0).toUpperCase()}${address.slice(1).replace(":", " ")}`;
+  const title = () => (/^[a-z]+(:|$)/.test(address) ? words : address);
   /** @type {View["mount"]} */
   const mount = (root, argument, signal) => {
     /** @type {ReturnType<View["mount"]> | undefined} */
@@ -37,8 +39,10 @@ function later(load, title) {
     return async () => {
       // A browser never retries an import that failed.
       if (document.body.dataset.state !== "live") return;
-      const view = await load();
+      /** @type {Partial<View>} */
+      const view = name ? await import(`./${name}.js`).catch(() => ({})) : {};
       if (signal.aborted) return;
+      if (!view.mount) return patch(root, h("p.empty", null, `There is no view at “${address}”.`));
       refresh ??= view.mount(root, argument, signal);
       await refresh();
     };
@@ -46,8 +50,8 @@ function later(load, title) {
   return { title, mount };
 }
 
-/** @type {Record<string, View>} */
-const VIEWS = {
+/** Those that come with the page. No other needs a line here. @type {Record<string, View>} */
+const AT_HAND = {
   overview,
   job,
   jobs,
@@ -61,30 +65,15 @@ const VIEWS = {
   ticket,
   goal: ahead,
   schedule: ahead,
-  tasks: later(
-    () => import("./tasks.js"),
-    () => "Tasks",
-  ),
-  task: later(
-    () => import("./task.js"),
-    (name) => `Task ${name}`,
-  ),
-  plan: later(() => import("./plan.js")),
   search,
   settings,
   crash,
 };
 
-/** @type {View} */
-const unknown = {
-  mount: (root, address) => async () =>
-    patch(root, h("p.empty", null, `There is no view at “${address}”.`)),
-};
-
 /** @param {string} address */
 export function viewAt(address) {
   const [, name = "", argument = address] = /^([a-z]+)(?::(.*)|-\d+)?$/s.exec(address) ?? [];
-  const view = Object.hasOwn(VIEWS, name) ? VIEWS[name] : unknown;
+  const view = Object.hasOwn(AT_HAND, name) ? AT_HAND[name] : later(name, address);
   return {
     title: view.title?.(argument) ?? address,
     /** @param {HTMLElement} root @param {AbortSignal} signal */
