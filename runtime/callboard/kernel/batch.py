@@ -17,6 +17,10 @@ class Batch:
     done: trio.Event = Factory(trio.Event)
     saved: bool = False
 
+    @property
+    def has_records(self) -> bool:
+        return bool(self.transaction.events or self.transaction.receipts)
+
     def index(self, now: float) -> list[Entity]:
         """Add the index rows of what it has touched. Returns those that are settled."""
         rows, settled = self.transaction.streams, []

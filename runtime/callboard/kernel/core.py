@@ -5,16 +5,16 @@ are applied to memory at once, and join the open batch. One task commits batch a
 every step taken during one fsync shares the next. Replies and effects wait for their batch.
 
 Memory runs ahead of the disk, so a failed commit, or a bug halfway through a step, spoils it.
-Then the core fails every pending call and stops, and its owner builds another from the journal.
+Then the core stops, and its owner builds another from the journal. A failed commit fails every
+pending call. A bug fails only the call that met it: the owner tries the others again.
 """
 
-import hashlib
-import os
 import time
+import traceback
 from bisect import insort
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any, TypeVar, cast
 
@@ -24,8 +24,9 @@ from callboard.kernel import keys
 from callboard.kernel.actor import Supervisor
 from callboard.kernel.alarms import Alarms
 from callboard.kernel.batch import Batch
+from callboard.kernel.bugs import BugError, Bugs
+from callboard.kernel.calls import Call, Calls
 from callboard.kernel.codec import encode
-from callboard.kernel.disk import lack_of_descriptors
 from callboard.kernel.entities import Entities
 from callboard.kernel.errors import CallboardError, StoreError
 from callboard.kernel.events import ActorCrashed, Crash, Entity, Event
@@ -34,7 +35,7 @@ from callboard.kernel.ids import number_of
 from callboard.kernel.loadout import Loadout
 from callboard.kernel.manifest import Manifest, likeliest_first
 from callboard.kernel.operations import AnyOperation, Request
-from callboard.kernel.receipts import Receipts
+from callboard.kernel.oserrors import lack_of_descriptors
 from callboard.kernel.schema import checksum
 from callboard.kernel.scopes import finish_in_thread
 from callboard.kernel.store import Store
@@ -47,7 +48,11 @@ Watcher = Callable[[str], None]
 
 class Core:
     def __init__(
-        self, store: Store, features: Sequence[Feature | Manifest], nursery: trio.Nursery
+        self,
+        store: Store,
+        features: Sequence[Feature | Manifest],
+        nursery: trio.Nursery,
+        bugs: Bugs | None = None,
     ) -> None:
         self.store = store
         self.journal = store.journal
@@ -64,18 +69,21 @@ class Core:
         self._reactions: deque[tuple[Callable[[Any], object], Any]] = deque()
         self._watchers: dict[str, dict[Watcher, None]] = {}
         self._subscribers: dict[type[Event], list[Callable[[Any], object]]] = {}
-        self._calls: set[trio.CancelScope] = set()
-        self._current: dict[trio.lowlevel.Task, tuple[AnyOperation, Request[Any], str | None]] = {}
+        self._first_event: Event | None = None
+        self._calls = Calls(self)
+        self.bugs = bugs or Bugs()
         self._operations: dict[type[Request[Any]], AnyOperation] = {}
-        self._receipts = Receipts(store.journal)
         self._epoch = time.time() - trio.current_time()
         self.now = self.clock()
         """The time of the present step."""
         self.supervisor = Supervisor(nursery, self._record_crash)
-        self.alarms = Alarms(self.step)
+        self.alarms = Alarms(self._alarm_step)
         self.services: dict[type[Service], Service] = {}
         """Those that are loaded, in the order of the list of features."""
         self._install(first)
+        while self.bugs.unrecorded:
+            report = self.bugs.unrecorded.pop(0)
+            self._record_crash(report.title, report.traceback, report.gave_up)
 
     def service(self, cls: type[S]) -> S:
         if cls not in self.services:
@@ -98,7 +106,7 @@ class Core:
                 self.entities.add([kind for each in features for kind in each.entities])
                 self._install(features)
             except BaseException as error:
-                self.stop(_as_refusal(error))  # Half a group is of no use.
+                self._spoil(error)  # Half a group is of no use.
                 raise
 
     def _install(self, features: list[Feature]) -> None:
@@ -127,7 +135,7 @@ class Core:
             self.now, self._first_seq = self.clock(), self.seq
         self._depth += 1
 
-    def __exit__(self, _: object, error: BaseException | None, traceback: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         try:
             if self._depth == 1 and error is None:
                 self.react()
@@ -136,14 +144,33 @@ class Core:
             raise
         finally:
             self._depth -= 1
-            if error is not None and self.seq != self._first_seq:
-                self.stop(_as_refusal(error))
-            elif self._work and (self.batch.transaction.events or self.batch.effects):
-                self._work.unpark_all()
+            changed = self.seq != self._first_seq
+            if error is not None and changed:
+                self._spoil(error, self._first_event)
+            elif not self._depth:
+                if changed and (current := self._calls.current()):
+                    current.changed = self.batch
+                if self._work and (self.batch.has_records or self.batch.effects):
+                    self._work.unpark_all()
+
+    @contextmanager
+    def _alarm_step(self) -> Iterator[None]:
+        """One alarm's bug must not use up the restarts of the actor that rings them all."""
+        try:
+            with self.step():
+                yield
+        except Exception as error:
+            if self.failure or lack_of_descriptors(error):
+                raise
+            self._record_crash("alarm", traceback.format_exc(), gave_up=True)
 
     def emit(self, event: Event) -> Any:
         """Apply `event` and add it to the open batch. Returns its entity."""
         assert self._depth
+        if self.seq == self._first_seq:
+            self._first_event = event
+            if self.bugs.barred and not self._calls.current():
+                self.bugs.check_step(event)
         id, batch, now = event.id, self.batch, self.now
         body = encode(event, now)
         self.seq = seq = self.seq + 1
@@ -188,6 +215,10 @@ class Core:
         """The entities of which the journal does not yet have the whole story."""
         return {*self.batch.touched, *(self._saving.touched if self._saving else ())}
 
+    def unsaved_batch(self) -> Batch | None:
+        """The last batch that has yet to be saved."""
+        return self.batch if self.batch.has_records else self._saving
+
     def count_off(self, kind: str, count: int) -> list[str]:
         """New ids for things that are not streams of their own."""
         ids = self.entities.numbered(kind, count)
@@ -214,7 +245,7 @@ class Core:
 
     async def committed(self) -> None:
         """Return once all that has been emitted is saved. No checkpoint if it already is."""
-        batch = self.batch if self.batch.transaction.events else self._saving
+        batch = self.unsaved_batch()
         if batch and not self.store.read_only:
             await batch.done.wait()
             if batch.saved:
@@ -227,6 +258,8 @@ class Core:
 
     async def changed(self, id: str) -> None:
         """Return when the next event of `id` is saved."""
+        if self._calls.current():
+            self.bugs.check_not_stuck([id])
         batch = trio.Event()
 
         def wake(_: str) -> None:
@@ -240,81 +273,36 @@ class Core:
 
     # Operations
 
-    @trio.lowlevel.enable_ki_protection
-    async def perform(self, request: Request[R], once: str | None = None) -> R:
-        """Returns once what the reply says is saved. Cancelling does not undo the operation.
-
-        A later call with the same `once` gets the same reply, and changes nothing.
-        """
-        if (cls := type(request)) not in self._operations:
-            self.load_until(lambda: cls in self._operations, cls)
-        operation, stands = self._operations[cls], False
-        with trio.CancelScope() as scope:
-            self._calls.add(scope)
-            self._current[task := trio.lowlevel.current_task()] = (operation, request, once)
+    async def perform(self, call: Call[R]) -> R:
+        """Returns once what the reply says is saved. Cancelling does not undo the operation."""
+        if (cls := type(call.request)) not in self._operations:
             try:
-                reply = cast(R, await self._perform(operation, request, once))
-                if operation.after:
-                    stands = request.done_once_saved
-                    await operation.after(self, request, reply)
-                    await self.committed()
-                return reply
-            except CallboardError:
-                if not (stands and self.failure):
-                    raise
-            except OSError as error:
-                if refusal := lack_of_descriptors(error):
-                    raise refusal from error
+                self.load_until(lambda: cls in self._operations, cls)
+            except BaseException:
+                call.met_bug = True
                 raise
-            finally:
-                self._calls.discard(scope)
-                self._current.pop(task, None)
-                self.entities.trim()
-        if stands:
-            return reply
-        assert self.failure
-        raise self.failure
-
-    async def _perform(
-        self, operation: AnyOperation, request: Request[R], once: str | None
-    ) -> object:
-        if self.failure:
-            raise self.failure
-        if operation.before:
-            await operation.before(self, request)
-        try:
-            if operation.waits:
-                reply = await operation.handler(self, request)
-            else:
-                with self.step():
-                    reply = self._decide(partial(operation.handler, self, request))
-        except CallboardError:
-            await self.committed()  # A refusal also speaks of state.
-            raise
-        await self.committed()
-        return reply
+        return await self._calls.perform(call, self._operations[cls])
 
     async def decide(self, step: Callable[[], R]) -> R:
-        """Take the one step of an async operation, whose result is its reply, and save it."""
-        with self.step():
-            reply = self._decide(step)
+        """Take the one step of an async operation, whose result is its reply, and save it.
+
+        If an earlier try of the request took that step, this only returns its result.
+        """
+        reply = self._calls.decide(step)
         await self.committed()
         return reply
+
+    async def at_most_once(self) -> None:
+        """The operation is about to do what can be neither recognised nor safely repeated.
+
+        A later try gets this one's reply, or if there was none, an error: the outcome is unknown.
+        """
+        self._calls.begin()
+        await self.committed()
 
     def stamp(self) -> str:
         """A token of the present request, the same at each try."""
-        once = self._current[trio.lowlevel.current_task()][2]
-        return hashlib.blake2b(once.encode() if once else os.urandom(16), digest_size=8).hexdigest()
-
-    def _decide(self, step: Callable[[], R]) -> R:
-        operation, request, once = self._current[trio.lowlevel.current_task()]
-        once = None if operation.repeatable else once
-        if once and (receipt := self._receipts.find(once, request, operation)):
-            return cast(R, receipt[0])
-        reply = step()
-        if once and self.seq != self._first_seq:
-            self._receipts.add(once, request, reply, self.now, self.batch.transaction)
-        return reply
+        return self._calls.stamp()
 
     # Committing
 
@@ -323,44 +311,59 @@ class Core:
         """Commit batches until the core stops."""
         self.supervisor.start("alarms", self.alarms.run)
         while not self.failure:
-            if not (self.batch.transaction.events or self.batch.effects):
+            if not (self.batch.has_records or self.batch.effects):
                 await self._work.park()
                 continue
             batch, self.batch, seq = self.batch, Batch(), self.seq
             self._saving, settled = batch, batch.index(self.now)
             commit = partial(self.journal.commit, batch.transaction)
             try:
-                if batch.transaction.events and self.store.path:
+                if batch.has_records and self.store.path:
                     await finish_in_thread(commit)
-                elif batch.transaction.events:
+                elif batch.has_records:
                     commit()  # A virtual clock would jump while a thread worked.
                 batch.saved, self._saving, self.saved_seq = True, None, seq
-                self._receipts.saved(batch.transaction)
+                self._calls.receipts.saved(batch.transaction)
+                for id in batch.touched if self.bugs.stuck else ():
+                    self.bugs.stuck.pop(id, None)
                 self.entities.saved(seq, settled, batch.transaction.pruned)
                 for effect in batch.effects if not self.failure else ():
                     effect()
             except Exception as error:
-                self.stop(_as_refusal(error))
+                self._spoil(error)
             finally:
                 batch.done.set()
                 batch.release()
 
     def stop(self, failure: CallboardError) -> None:
-        """Drop the open batch, and fail every call that is pending."""
+        """Drop the open batch, and break off every call that is pending."""
         if not self.failure:
             self.failure = failure
             self.batch.done.set()
             self._work.unpark_all()
-            for scope in self._calls:
-                scope.cancel()
+            self._calls.cancel()
+
+    def _spoil(self, error: BaseException, first_event: Event | None = None) -> None:
+        """Stop, because memory can no longer be trusted, and note whose bug it was."""
+        if self.failure:
+            return
+        failure, current = as_refusal(error), self._calls.current()
+        if isinstance(failure, BugError) and current:
+            current.call.met_bug = True
+            self.bugs.met_by_call(current.call.request.op, error)
+        elif isinstance(failure, BugError):
+            touched = self.batch.touched.items()
+            changed = [id for id, entity in touched if entity.seq > self._first_seq]
+            self.bugs.met_by_actor(error, first_event, changed)
+        self.stop(failure)
 
 
-def _as_refusal(error: BaseException) -> CallboardError:
+def as_refusal(error: BaseException) -> CallboardError:
     if isinstance(error, StoreError):
         return error
     if refusal := lack_of_descriptors(error):
         return refusal
-    failure = CallboardError(
+    failure = BugError(
         f"Callboard hit a bug, and reloaded its state from the store: {keys.redact(repr(error))}"
     )
     failure.__cause__ = error

@@ -129,7 +129,8 @@ class OwnedJournal(JournalFile):
         self._sync_files()
         super().commit(transaction)
         with suppress(OSError):  # The commit stands, and a mark may be behind.
-            self._set_mark(transaction.events[-4])
+            if transaction.events:
+                self._set_mark(transaction.events[-4])
 
     def _sync_files(self) -> None:
         while self.unsynced:

@@ -142,7 +142,7 @@ class Journal(Queries):
             self._insert("REPLACE INTO counters", 2, transaction.counters)
             if transaction.receipts:
                 self._expire_receipts(transaction.receipts[-2] - RECEIPTS_LAST_S)
-                self._insert("INSERT INTO receipts", 5, transaction.receipts)
+                self._insert("REPLACE INTO receipts", 5, transaction.receipts)
             if transaction.pruned:
                 self._delete(transaction.pruned)
         if transaction.pruned:

@@ -27,7 +27,8 @@
   change state, it awaits what it needs, then `reply = await core.decide(step)`, then awaits the
   effects. `step` is a plain function that returns the reply, and takes effect only once.
 - A parameter named `once` that the caller leaves empty gets a token, the same at each try. Stamp
-  it on an effect outside the journal, so as to know it again.
+  it on an effect outside the journal, so as to know it again. Before an effect that cannot be
+  stamped, `await core.at_most_once()`.
 """
 
 import inspect
@@ -142,10 +143,8 @@ class Request(Model, Generic[R]):
 
     op: ClassVar[str]
     operation: ClassVar["Declared[..., Any, Any] | None"] = None
-    resendable: ClassVar[bool] = True
-    """False if its effect is not in the journal, so that a lost reply leaves it unknown."""
     done_once_saved: ClassVar[bool] = False
-    """Its reply stands if the core stops during `after`: a refusal would invite a second go."""
+    """Its reply stands if the core stops during its effects: a refusal would invite a second go."""
     cleans_up: ClassVar[bool] = False
     """It belongs in `finally` blocks, so it is sent even for a caller that is already cancelled."""
     has_text: ClassVar[bool] = True

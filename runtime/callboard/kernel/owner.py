@@ -7,7 +7,9 @@ from typing import TypeVar
 import trio
 
 from callboard.kernel.actor import Root, open_root
-from callboard.kernel.core import Core
+from callboard.kernel.bugs import BugError, Bugs
+from callboard.kernel.calls import Call
+from callboard.kernel.core import Core, as_refusal
 from callboard.kernel.disk import StoreGoneError
 from callboard.kernel.errors import CLOSED, CallboardError
 from callboard.kernel.feature import Feature
@@ -34,6 +36,8 @@ class Owner:
         self._went = trio.Event()
         self._core: Core | None = None
         self._failure: CallboardError | None = None
+        self._bugs = Bugs()
+        self._in_flight: dict[str, trio.Event] = {}
         self._wanted = trio.Event()
         self._built = trio.Event()
         self._life = trio.CancelScope(shield=True)
@@ -48,8 +52,28 @@ class Owner:
         assert self._core
         return self._core
 
-    async def call(self, request: Request[R]) -> R:
-        return await (await self.core()).perform(request)
+    @trio.lowlevel.enable_ki_protection
+    async def call(self, request: Request[R], once: str | None = None) -> R:
+        """A later call with the same `once` gets the same reply, and changes nothing."""
+        if once is None:
+            return await self._see_through(Call(request))
+        while once in self._in_flight:
+            await self._in_flight[once].wait()
+        self._in_flight[once] = trio.Event()
+        try:
+            return await self._see_through(Call(request, once))
+        finally:
+            self._in_flight.pop(once).set()
+
+    async def _see_through(self, call: Call[R]) -> R:
+        """Try a call on core after core, for as long as the bugs that stop them are not its own."""
+        while True:
+            core = await self.core()
+            try:
+                return await core.perform(call)
+            except BugError as error:
+                if error is not core.failure or call.met_bug or self._bugs.is_storm:
+                    raise
 
     async def until_gone(self) -> None:
         await self._went.wait()
@@ -66,17 +90,19 @@ class Owner:
             while True:
                 try:
                     with explained(self.store.path) if self.store.path else nullcontext():
-                        self._core = Core(self.store, self.features, self.root)
+                        self._core = Core(self.store, self.features, self.root, self._bugs)
                     self._failure = None
                 except CallboardError as error:
                     self._core, self._failure = None, error
+                except Exception as error:
+                    self._core, self._failure = None, as_refusal(error)
                 built, self._built, self._wanted = self._built, trio.Event(), trio.Event()
                 built.set()
                 if core := self._core:
                     first_seq, core.supervisor.on_shortage = core.saved_seq, core.stop
                     async with aclosing(core.supervisor):
                         await core.run()
-                    if core.saved_seq > first_seq:
+                    if core.saved_seq > first_seq and not self._bugs.is_storm:
                         pause_s = 0.0
                     if isinstance(core.failure, StoreGoneError):
                         self.gone, self._gone_seq = core.failure, core.saved_seq
@@ -104,7 +130,7 @@ class ReadOnlyLink:
         self.core = core
 
     async def call(self, request: Request[R]) -> R:
-        return await self.core.perform(request)
+        return await self.core.perform(Call(request))
 
 
 @asynccontextmanager

@@ -1,15 +1,32 @@
 """Lets a request be sent again: its reply is committed with its events, under its token."""
 
 import hashlib
-from typing import Any
+from typing import Any, Literal, cast
 
 import orjson
+from attrs import frozen
 
+from callboard.kernel import keys
 from callboard.kernel.codec import to_wire, wire
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.journal import Journal, Transaction
-from callboard.kernel.operations import AnyOperation, Request
+from callboard.kernel.operations import Request
 from callboard.kernel.schema import checksum
+
+Stage = Literal["decided", "begun", "done"]
+
+
+@frozen
+class Receipt:
+    """How far an earlier try got.
+
+    - `decided`: its step is saved. Its effects may still have to be awaited.
+    - `begun`: it began something outside the journal that must not be done twice.
+    - `done`: it ran to its end.
+    """
+
+    stage: Stage
+    reply: Any = None
 
 
 class Receipts:
@@ -17,29 +34,33 @@ class Receipts:
         self._journal = journal
         self._unsaved: dict[str, tuple[str, str]] = {}
 
-    def find(self, token: str, request: Request[Any], operation: AnyOperation) -> tuple[Any] | None:
-        """The first reply, in a tuple, as it may be None."""
+    def find(self, token: str, request: Request[Any], reply_type: Any) -> Receipt | None:
         if (found := self._unsaved.get(token) or self._journal.receipt(token)) is None:
             return None
-        op, text = found
-        if op != _signature(request):
+        op, digest, *stage = found[0].split()
+        if (op, digest) != (request.op, _digest(request)):
             raise InvalidInputError(
-                f"The `once` token {token!r} was already used, for another {op.split()[0]}."
+                f"The `once` token {token!r} was already used, for another {op}."
             )
-        reply = orjson.loads(text)
-        return (None if reply is None else wire.structure(reply, operation.reply),)
+        reply = orjson.loads(found[1])
+        return Receipt(
+            cast(Stage, stage[0]) if stage else "decided",  # Format 1 had no other stage.
+            None if reply is None else wire.structure(reply, reply_type),
+        )
 
     def add(
-        self, token: str, request: Request[Any], reply: object, at: float, transaction: Transaction
+        self, token: str, request: Request[Any], receipt: Receipt, at: float, into: Transaction
     ) -> None:
-        op, text = self._unsaved[token] = (_signature(request), to_wire(reply))
-        transaction.receipts += (token, op, text, at, checksum(token, op, text))
+        subject, text = f"{request.op} {_digest(request)} {receipt.stage}", to_wire(receipt.reply)
+        if receipt.stage == "done":
+            text = keys.redact(text)  # It may quote files, which nothing has screened.
+        self._unsaved[token] = (subject, text)
+        into.receipts += (token, subject, text, at, checksum(token, subject, text))
 
     def saved(self, transaction: Transaction) -> None:
         for token in transaction.receipts[::5]:
             del self._unsaved[token]
 
 
-def _signature(request: Request[Any]) -> str:
-    digest = hashlib.blake2b(request.model_dump_json().encode(), digest_size=12)
-    return f"{request.op} {digest.hexdigest()}"
+def _digest(request: Request[Any]) -> str:
+    return hashlib.blake2b(request.model_dump_json().encode(), digest_size=12).hexdigest()

@@ -134,11 +134,14 @@ def _can_join(sessions: Sessions, wait: Wait, request: CreateWait, *, timed: boo
     return fate == "crashed" and wait.status in ("waiting", "ready")
 
 
-@operation("wait.await")
+@operation("wait.await", repeatable=True)
 async def await_wait(core: Core, *, wait: Name, resume: bool = True) -> Outcome:
     """Wait until a wait has ended. With `resume`, this is the delivery of its outcome."""
     with core.service(Waits).awaiting(core.entities.get(Wait, wait)):
-        while core.entities.get(Wait, wait).status == "waiting":
+        while (found := core.entities.get(Wait, wait)).status == "waiting":
+            core.bugs.check_not_stuck(
+                each for each in found.spec.leaves if each not in found.settled
+            )
             await core.changed(wait)
     with core.step():
         found = core.entities.get(Wait, wait)

@@ -173,10 +173,6 @@ class RemoteLink:
     def _dropped(self, code: int | None) -> None:
         if code == protocol.SHUT_DOWN and not self._outlast_shutdown:
             self.close(ShutDownError("The daemon was shut down."))
-        for call in self._unanswered():
-            if not call.request.resendable:
-                unknown = f"The owner left during {call.request.op}, whose outcome is unknown."
-                call.fail(CallboardError(unknown))
 
     def close(self, why: CallboardError) -> None:
         self._final = self._final or why

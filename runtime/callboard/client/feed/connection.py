@@ -35,7 +35,6 @@ STALL_S = 10.0
 _LAST_WORDS_S = 60.0
 _PAUSE_READING_CHARS = 4 << 20
 _MOST_UNSENT_CHARS = 256 << 20
-_MOST_UNJOURNALED = 10_000
 
 _OWN_REQUESTS = {cls.op: cls for cls in protocol.REPLIES}
 _EVERYTHING = Filter()
@@ -193,24 +192,7 @@ class Connection:
                         "daemon. It closes when that program does."
                     )
                 return feed.shutdown.set()
-        if once and not request.resendable:
-            await self._perform_unjournaled(request, once)
-            return None
-        return await (await feed.owner.core()).perform(request, once)
-
-    async def _perform_unjournaled(self, request: Request[None], once: str) -> None:
-        seen = self._feed.unjournaled
-        if once not in seen:
-            if len(seen) >= _MOST_UNJOURNALED:
-                del seen[next(iter(seen))]
-            seen[once] = False
-            await self._feed.owner.call(request)
-            seen[once] = True
-        elif not seen[once]:
-            raise CallboardError(
-                f"This {request.op} was received before, and has failed or not finished. It may "
-                "have taken effect in part, so it is not done again."
-            )
+        return await feed.owner.call(request, once)
 
     # The subscription
 

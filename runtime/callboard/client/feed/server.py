@@ -38,8 +38,6 @@ class Feed:
         self.ticked_seq = 0
         self.frames: dict[int, tuple[str, int]] = {}
         """This tick's unfiltered frames by their `after`, made once for all who need them."""
-        self.unjournaled: dict[str, bool] = {}
-        """The latest `once` tokens that the journal has no receipt for, and if each succeeded."""
         self._departure = trio.lowlevel.ParkingLot()
         self._tick = trio.lowlevel.ParkingLot()
         self._tick_wanted = trio.lowlevel.ParkingLot()

@@ -168,7 +168,7 @@ async def _launched(core: Core, request: StartCommands, reply: Started) -> None:
     await core.service(Commands).flushed()
 
 
-@operation("job.write", resendable=False)
+@operation("job.write")
 async def write_stdin(
     core: Core,
     *,
@@ -186,6 +186,7 @@ async def write_stdin(
     commands = core.service(Commands)
     await commands.ready()
     await core.committed()  # Its start has then been sent.
+    await core.at_most_once()
     found = core.entities.get(Job, job)
     if not await commands.feed(found, data) and data:
         raise CallboardError(f"{job} has ended or closed its stdin; not all was written.")

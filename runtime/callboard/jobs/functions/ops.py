@@ -139,5 +139,5 @@ def _reason(job: Job, end: AttemptEnd) -> str | None:
 
 OPERATIONS = (
     Operation(StartFunctions, start_functions, before=outwait_cancels),
-    Operation(NextOrders, next_orders),
+    Operation(NextOrders, next_orders, repeatable=True),
 )

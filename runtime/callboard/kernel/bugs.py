@@ -1,0 +1,90 @@
+"""What an owner remembers of the bugs that have spoiled its cores.
+
+A call that meets a bug fails, and that is the end of it. An actor or an alarm is started again by
+the next core, and would meet the same bug for ever. So its step gets a second chance, and is then
+barred: refused before its first event, which spoils nothing. Whoever waits for what that step
+would have changed is told so.
+"""
+
+import logging
+import traceback
+from collections import deque
+from collections.abc import Iterable
+from typing import TypeAlias
+
+import trio
+from attrs import define
+
+from callboard.kernel import keys
+from callboard.kernel.errors import CallboardError
+from callboard.kernel.events import Event
+
+_StepKey: TypeAlias = tuple[str, str, str]
+"""The name of the step's task, and the tag and id of its first event."""
+
+_MOST_REMEMBERED = 1000
+_STORM, _STORM_WITHIN_S = 20, 60
+
+
+class BugError(CallboardError):
+    """A fault in Callboard has stopped a core."""
+
+
+@define
+class Report:
+    """A crash for the next core to record, since a spoiled one can save nothing."""
+
+    title: str
+    traceback: str
+    gave_up: bool
+
+
+class Bugs:
+    def __init__(self) -> None:
+        self.unrecorded: list[Report] = []
+        self.barred: dict[_StepKey, str] = {}
+        self.stuck: dict[str, str] = {}
+        """The entities that a barred step would have changed, until another step changes them."""
+        self._met_once: deque[_StepKey] = deque(maxlen=_MOST_REMEMBERED)
+        self._times: deque[float] = deque(maxlen=_STORM)
+
+    @property
+    def is_storm(self) -> bool:
+        """Barring has not helped, so pending calls fail and do not wait for a core that lasts."""
+        times = self._times
+        return len(times) == _STORM and times[0] > trio.current_time() - _STORM_WITHIN_S
+
+    def met_by_call(self, op: str, error: BaseException) -> None:
+        self.unrecorded.append(Report(f"operation {op}", _traceback(error), gave_up=True))
+
+    def met_by_actor(self, error: BaseException, first: Event | None, ids: Iterable[str]) -> None:
+        """`first` and `ids` are the first event of the step, and the entities that it changed."""
+        title, key = trio.lowlevel.current_task().name, _key(first) if first else None
+        again = key in self._met_once
+        if not self.is_storm:
+            self.unrecorded.append(Report(title, _traceback(error), gave_up=again))
+        self._times.append(trio.current_time())
+        if key and again:
+            why = f"Callboard hit a bug twice at {key[1]} of {key[2]}: {keys.redact(repr(error))}"
+            logging.getLogger("callboard").error("%s", why)
+            self.barred[key] = why
+            self.stuck |= dict.fromkeys([key[2], *ids], why)
+        elif key:
+            self._met_once.append(key)
+
+    def check_step(self, first: Event) -> None:
+        if why := self.barred.get(_key(first)):
+            raise CallboardError(f"{why}. It is not tried again until the store is next opened.")
+
+    def check_not_stuck(self, ids: Iterable[str]) -> None:
+        for id in ids if self.stuck else ():
+            if why := self.stuck.get(id):
+                raise CallboardError(f"{id} cannot go on until the store is next opened. {why}")
+
+
+def _key(first: Event) -> _StepKey:
+    return trio.lowlevel.current_task().name, first.tag, first.id
+
+
+def _traceback(error: BaseException) -> str:
+    return "".join(traceback.format_exception(error))

@@ -1,0 +1,152 @@
+"""Performing requests on a core, so that each takes effect once however often it is tried.
+
+A request is tried again when its caller resends it, or when its core has met another's bug. Each
+try leaves a receipt of how far it got: in its `Call`, and in the journal if it has a token.
+"""
+
+import hashlib
+import os
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+
+import trio
+from attrs import define
+
+from callboard.kernel.batch import Batch
+from callboard.kernel.errors import CallboardError
+from callboard.kernel.operations import AnyOperation, Request
+from callboard.kernel.oserrors import lack_of_descriptors
+from callboard.kernel.receipts import Receipt, Receipts, Stage
+
+if TYPE_CHECKING:
+    from callboard.kernel.core import Core
+
+R = TypeVar("R")
+
+
+@define(eq=False)
+class Call(Generic[R]):
+    """One request, from its arrival to its reply. It outlives a core."""
+
+    request: Request[R]
+    token: str | None = None
+    met_bug: bool = False
+    stamp: str | None = None
+    receipt: Receipt | None = None
+    rests_on: Batch | None = None
+    """The receipt is void unless this is saved."""
+
+    @property
+    def saved_receipt(self) -> Receipt | None:
+        return self.receipt if self.rests_on is None or self.rests_on.saved else None
+
+
+@define(eq=False)
+class Try:
+    """A call on one core."""
+
+    call: Call[Any]
+    operation: AnyOperation
+    scope: trio.CancelScope
+    changed: Batch | None = None
+    """The last batch to which it has added events."""
+
+
+class Calls:
+    def __init__(self, core: "Core") -> None:
+        self._core = core
+        self._tries: dict[trio.lowlevel.Task, Try] = {}
+        self.receipts = Receipts(core.journal)
+
+    def current(self) -> Try | None:
+        """None in an actor or an alarm."""
+        return self._tries.get(trio.lowlevel.current_task())
+
+    def cancel(self) -> None:
+        for each in self._tries.values():
+            each.scope.cancel()
+
+    @trio.lowlevel.enable_ki_protection
+    async def perform(self, call: Call[R], operation: AnyOperation) -> R:
+        core, task = self._core, trio.lowlevel.current_task()
+        with trio.CancelScope() as scope:
+            self._tries[task] = this = Try(call, operation, scope)
+            try:
+                return cast(R, await self._perform(this))
+            except CallboardError:
+                if not core.failure:
+                    await core.committed()  # A refusal also speaks of state.
+                    raise
+            except OSError as error:
+                if refusal := lack_of_descriptors(error):
+                    raise refusal from error
+                raise
+            finally:
+                del self._tries[task]
+                core.entities.trim()
+        if call.request.done_once_saved and (receipt := call.saved_receipt):
+            return cast(R, receipt.reply)
+        assert core.failure
+        raise core.failure
+
+    async def _perform(self, this: Try) -> object:
+        core, call, operation, request = self._core, this.call, this.operation, this.call.request
+        if core.failure:
+            raise core.failure
+        call.receipt, call.rests_on = call.saved_receipt, None
+        if call.token and not (call.receipt or operation.repeatable):
+            call.receipt = self.receipts.find(call.token, request, operation.reply)
+            call.rests_on = core.unsaved_batch() if call.receipt else None
+        if call.receipt and call.receipt.stage == "begun":
+            raise CallboardError(
+                f"This {request.op} was broken off, and its outcome is unknown. It may have taken "
+                "effect in part, so it is not done again."
+            )
+        if call.receipt and call.receipt.stage == "done":
+            await core.committed()
+            return call.receipt.reply
+        if operation.before:
+            await operation.before(core, request)
+        if operation.waits:
+            reply = await operation.handler(core, request)
+            receipt = call.receipt
+            if receipt.stage == "begun" if receipt else this.changed or call.stamp:
+                self._note(this, "done", reply)
+        else:
+            reply = self.decide(partial(operation.handler, core, request))
+        await core.committed()
+        if operation.after:
+            await operation.after(core, request, reply)
+            await core.committed()
+        return reply
+
+    def decide(self, step: Callable[[], R]) -> R:
+        core, this = self._core, self._tries[trio.lowlevel.current_task()]
+        if this.call.receipt:
+            return cast(R, this.call.receipt.reply)
+        with core.step():
+            seq, reply = core.seq, step()
+            if core.seq != seq:
+                this.changed = core.batch
+                self._note(this, "decided", reply)
+        return reply
+
+    def begin(self) -> None:
+        self._note(self._tries[trio.lowlevel.current_task()], "begun", None)
+
+    def stamp(self) -> str:
+        call = self._tries[trio.lowlevel.current_task()].call
+        seed = call.token.encode() if call.token else os.urandom(16)
+        call.stamp = call.stamp or hashlib.blake2b(seed, digest_size=8).hexdigest()
+        return call.stamp
+
+    def _note(self, this: Try, stage: Stage, reply: object) -> None:
+        core, call = self._core, this.call
+        if this.operation.repeatable:
+            return
+        call.receipt, call.rests_on = Receipt(stage, reply), this.changed
+        if call.token:
+            with core.step():
+                transaction = core.batch.transaction
+                self.receipts.add(call.token, call.request, call.receipt, core.now, transaction)
