@@ -38,13 +38,44 @@ if TYPE_CHECKING:
     from callboard.waits.ops import Outcome as Outcome
 
 __version__ = "0.2.0"
-# What a program calls or catches. The types that are only returned import too, for annotations.
+# What a program calls, catches or holds. The values that are only returned import too.
 __all__ = [
-    "Agent", "Budget", "CallboardError", "InvalidInputError", "JobError", "KeyConflictError",
-    "NotFoundError", "Policy", "ReloadError", "StaleError", "StoreError", "aio", "all_of", "any_of",
-    "connect", "copies", "current_job", "models", "open_runtime", "signal", "sync", "system_prompt",
-    "timer", "tool", "tool_schemas", "writeback",
-]  # fmt: skip
+    "Agent",
+    "Budget",
+    "CallboardError",
+    "Group",
+    "GroupBlock",
+    "InvalidInputError",
+    "Job",
+    "JobError",
+    "KeyConflictError",
+    "NotFoundError",
+    "Policy",
+    "ReloadError",
+    "Runtime",
+    "Schedule",
+    "Session",
+    "StaleError",
+    "StoreError",
+    "Task",
+    "Team",
+    "Wait",
+    "aio",
+    "all_of",
+    "any_of",
+    "connect",
+    "copies",
+    "current_job",
+    "models",
+    "open_runtime",
+    "signal",
+    "sync",
+    "system_prompt",
+    "timer",
+    "tool",
+    "tool_schemas",
+    "writeback",
+]
 
 _HOMES = {
     "agents.agent": "Agent",

@@ -1,4 +1,34 @@
-"""Writes `sync.py` and each `_generated.py`: `python -m scripts.generate`, or `make docs`."""
+"""Writes each `_generated.py`, `sync.py` and docs/api-reference.md: `python -m scripts.generate`.
+
+Run it after any change to a handle or to an operation that has `@method`, and commit what it
+writes. It reads the source as text, so it also mends a merge conflict in those files.
+
+To convert a feature (`tasks/` is the example):
+
+1. Give each operation the signature that its method should have. Arguments before the `*` are
+   positional, in the method and in the command. Put `session`, `run` and `once` after it. Where
+   the wire has another name, use `Wire("lock_s")`. Add `reads=True` to `@operation` if it saves
+   nothing.
+2. Write its docstring with `Args:` and `Raises:`. An argument that is not under `Args:` takes the
+   `Field(description=...)` of its type. The generator adds InvalidInputError, and the sentences on
+   what is saved and what cancelling leaves. If those would be false, write the method by hand.
+3. Put `@method("Task.read")` above `@operation`, and delete the method that was written by hand.
+   `kernel/methods.py` has the options. Stack the marks for several methods.
+4. Make the handle a subclass of `GeneratedTask`, from the `_generated` module of its own folder.
+   Annotate in its class body what it supplies: `_task: str` fills each argument named `task`, so
+   set `self._task` in `__init__`. `Session` supplies its name as `session`, and `Runtime` None.
+   `run` is `client.run`, which is None until the run is open. `once` is left to the core.
+5. With `returns="Task"`, each required parameter of the constructor gets what the calling handle
+   supplies under that name, or else the reply if it has the reply's type, or else `reply.NAME`.
+6. Methods with logic stay in the feature's `handles.py`: on the handle, or for `Session` and
+   `Runtime`, in a subclass of `SessionPart` or `RuntimePart` (`client/parts.py`). Import
+   operations inside them. A new handle needs `__init__(self, client, ...)` and `__repr__`, and an
+   annotation for each public attribute that is not text. Its blocking twin is then generated.
+7. Replace each command that only sends one operation with `Commands.add` (`cli/derived.py`), and
+   compare docs/cli-reference.md before and after `make docs`.
+8. Give the methods that are written by hand full docstrings, and take their names out of
+   `NOT_YET` in tests/test_generated.py.
+"""
 
 import subprocess
 import sys

@@ -97,12 +97,10 @@ def _method(part: Class, function: Function, handles: dict[str, Class], names: N
         body = [value, "return self"]
     elif returns == "None":
         body = [value]
+    elif iterates:
+        body = [f"return iterate({value})"]
     else:
-        body = [
-            f"return iterate({value})"
-            if iterates
-            else f"return {_wrapped(value, returns, handles)}"
-        ]
+        body = [f"return {_wrapped(value, returns, handles)}"]
     return head + indented([*_doc(function), *body])
 
 

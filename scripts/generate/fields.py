@@ -6,8 +6,6 @@ from dataclasses import dataclass
 
 from scripts.generate.source import Function, Module, Names, Origin, head_of
 
-_PATHS = {"AbsolutePath", "FullPath"}
-
 
 @dataclass(frozen=True)
 class Argument:
@@ -41,8 +39,6 @@ def arguments_of(module: Module, function: Function, names: Names) -> Iterator[A
 
 def _plain(module: Module, node: ast.expr, names: Names, meanings: list[str]) -> str:
     match node:
-        case ast.Name(name) if name in _PATHS:
-            return f"str | {names.use(Origin('os', None))}.PathLike[str]"
         case ast.Name(name):
             home, there = module.find(name)
             value = home.defines.get(there)
@@ -53,6 +49,8 @@ def _plain(module: Module, node: ast.expr, names: Names, meanings: list[str]) ->
         case ast.Subscript(ast.Name("Annotated"), ast.Tuple([kind, *notes])):
             keywords = (it for note in notes for it in getattr(note, "keywords", ()))
             meanings += [ast.literal_eval(it.value) for it in keywords if it.arg == "description"]
+            if "ABSOLUTE" in map(ast.unparse, notes):
+                return f"str | {names.use(Origin('os', None))}.PathLike[str]"
             return _plain(module, kind, names, meanings)
         case ast.Subscript(ast.Name("list"), item):
             iterable = names.use(Origin("collections.abc", "Iterable"))

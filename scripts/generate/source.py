@@ -14,6 +14,7 @@ class Package:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.paths = {self.name_of(path): path for path in sorted(root.rglob("*.py"))}
+        self.paths = {k: v for k, v in self.paths.items() if v.stem != "_generated"}
         self._modules: dict[str, Module] = {}
 
     def name_of(self, path: Path) -> str:
@@ -118,7 +119,7 @@ def find_handles(package: Package) -> dict[str, Class]:
     for name in list(package.paths):
         parts = name.split(".")
         if parts[1:] in (["client", "runtime"], ["client", "session"]) or "handles" in parts:
-            for each in package[name].classes() if parts[-1] != "_generated" else ():
+            for each in package[name].classes():
                 names = {function.name for function in each.functions()}
                 bases = {head_of(base) for base in each.node.bases}
                 takes = [arg.arg for arg in getattr(each.constructor(), "args", ())]

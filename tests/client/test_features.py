@@ -37,7 +37,9 @@ with sync.open_runtime() as rt:
 def packages_in(output):
     modules = json.loads(output.splitlines()[-1])
     parts = (name.split(".") for name in modules if name.startswith("callboard."))
-    return {each[1] for each in parts if each[2:] not in ([], ["feature"], ["handles"])}
+    return {
+        each[1] for each in parts if each[2:] not in ([], ["feature"], ["handles"], ["_generated"])
+    }
 
 
 def imported_by(program, *arguments):

@@ -44,7 +44,7 @@ class Session(StartsJobs, GeneratedSession):
 
     def __init__(self, client: Client, info: SessionInfo) -> None:
         self.id, self.name = info.id, info.name
-        self._session = self._acts_for = info.name
+        self._session = info.name
         self._client, self._launcher = client, Launcher(client, info.name)
 
     def __repr__(self) -> str:

@@ -143,6 +143,8 @@ class Request(Model, Generic[R]):
 
     op: ClassVar[str]
     operation: ClassVar["Declared[..., Any, Any] | None"] = None
+    reads: ClassVar[bool] = False
+    """It saves nothing, so its command only looks at the store, and its method says so."""
     done_once_saved: ClassVar[bool] = False
     """Its reply stands if the core stops during its effects: a refusal would invite a second go."""
     cleans_up: ClassVar[bool] = False

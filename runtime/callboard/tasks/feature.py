@@ -4,7 +4,7 @@ TASKS = Manifest(
     "callboard.tasks",
     kinds={"task": "state:Task", "library": "state:LibrarySetting"},
     services=("service:Tasks",),
-    operations=("ops", "ops.keeping", "ops.working", "ops.steering", "ops.looking"),
+    operations=("ops.keeping", "ops.working", "ops.steering", "ops.looking"),
     tools=("tools",),
     views=("view",),
     commands={

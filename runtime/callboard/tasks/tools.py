@@ -23,6 +23,8 @@ from callboard.agents.tools.tool import (
 from callboard.jobs.tools import Cursor
 from callboard.kernel.errors import InvalidInputError
 from callboard.tasks import ops, telling
+from callboard.tasks.ops.naming import Facts, Goal, Section
+from callboard.tasks.rounds import Lines, Text
 
 PROMPT = (
     "Tasks outlive every session. To pick one up, call task_advance: its reply is all you need. "
@@ -54,12 +56,12 @@ class Named(Arguments):
 
 
 class TaskCreate(Named):
-    goal: str = Field(description="With how to tell that it is met.")
+    goal: Goal = Field(description="With how to tell that it is met.")
     workspace: str | None = Field(
         default=None, description="An existing folder; default: a new one."
     )
-    next: str | None = Field(default=None, description="The first step.")
-    items: list[str] = Field(default=[], description="Its checklist.")
+    next: Text | None = Field(default=None, description="The first step.")
+    items: Lines = Field(default=[], description="Its checklist.")
     references: list[str] = Field(default=[], description="Paths to keep copies of.")
 
 
@@ -70,13 +72,16 @@ def _creating(ctx: ToolContext, args: TaskCreate) -> Effect | None:
 @built_in("tasks", "adds", effect=_creating)
 async def task_create(ctx: ToolContext, args: TaskCreate) -> Reply:
     """Start a task: work that will span many sessions."""
-    task = await ctx.client.call(
-        ops.CreateTask(
-            task=args.name, goal=args.goal, session=ctx.session, next=args.next,
-            workspace=_from(ctx, args.workspace) if args.workspace else None, items=args.items,
-            references=[_from(ctx, each) for each in args.references], once=os.urandom(8).hex(),
-        )
-    )  # fmt: skip
+    request = ops.create_task(
+        args.name,
+        args.goal,
+        session=ctx.session,
+        next=args.next,
+        items=args.items,
+        workspace=_from(ctx, args.workspace) if args.workspace else None,
+        references=[_from(ctx, each) for each in args.references],
+    )
+    task = await ctx.client.call(request)
     text = f"Created task:{task.slug}, {telling.headline(task)}\nWorkspace: {task.workspace}"
     return Reply(text, {"task": as_data(task)})
 
@@ -141,24 +146,21 @@ async def task_advance(ctx: ToolContext, args: Named) -> Reply:
 
 
 class TaskSave(Named):
-    summary: str = Field(description="What this round did.")
-    next: str | None = Field(default=None, description="The next step, for someone new.")
-    items: list[str] = Field(default=[], description=_ITEMS)
+    summary: Text = Field(description="What this round did.")
+    next: Text | None = Field(default=None, description="The next step, for someone new.")
+    items: Lines = Field(default=[], description=_ITEMS)
     drop: list[int] = Field(default=[], description="Ids of items to remove.")
-    decisions: list[str] = []
-    frozen: list[str] = Field(default=[], description="As for task_freeze.")
-    blockers: list[str] = Field(default=[], description="Any makes the task blocked.")
-    errors: list[str] = []
-    reviews: list[str] = []
+    decisions: Lines = []
+    frozen: Lines = Field(default=[], description="As for task_freeze.")
+    blockers: Lines = Field(default=[], description="Any makes the task blocked.")
+    errors: Lines = []
+    reviews: Lines = []
     files: list[str] = Field(default=[], description="Changed files outside the workspace.")
     status: Literal["planning", "active", "paused", "blocked", "review"] | None = None
 
 
 async def _save(ctx: ToolContext, name: str, round: Any) -> Reply:
-    once = os.urandom(8).hex()
-    saved = await ctx.client.call(
-        ops.save_task(task=name, session=ctx.session, round=round, once=once)
-    )
+    saved = await ctx.client.call(ops.save_task(task=name, session=ctx.session, round=round))
     return Reply("\n".join(telling.saved(saved)), as_data(saved))
 
 
@@ -170,22 +172,22 @@ async def task_save(ctx: ToolContext, args: TaskSave) -> Reply:
 
 
 class TaskFreeze(Named):
-    facts: list[str] = Field(description="Each a thing, its value and the source.")
-    section: str | None = None
+    facts: Facts = Field(description="Each a thing, its value and the source.")
+    section: Section | None = None
 
 
 @built_in("tasks", "adds", repeatable=True)
 async def task_freeze(ctx: ToolContext, args: TaskFreeze) -> Reply:
     """Settle bare facts for good. Reasons, consequences and guesses are refused."""
     added = await ctx.client.call(
-        ops.FreezeFacts(task=args.name, session=ctx.session, facts=args.facts, section=args.section)
+        ops.freeze_facts(args.name, args.facts, session=ctx.session, section=args.section)
     )
     known = f" {n} already were." if (n := len(args.facts) - len(added)) else ""
     return Reply(f"Froze {len(added)}.{known}", {"frozen": added})
 
 
 class TaskComplete(Named):
-    summary: str = "Completed."
+    summary: Text = "Completed."
 
 
 @built_in("tasks", "adds")

@@ -38,7 +38,7 @@ from callboard.kernel.pruning import Pruned
 from callboard.learning.handles import Learning as AsyncLearning
 from callboard.schedules.handles import Schedule as AsyncSchedule
 from callboard.sessions.ops import SessionInfo
-from callboard.tasks.handles import Editable, PathLike, RoundOptions
+from callboard.tasks.handles import RoundOptions
 from callboard.tasks.handles import Task as AsyncTask
 from callboard.teams.handles import Ref
 from callboard.teams.handles import Team as AsyncTeam
@@ -348,17 +348,56 @@ class Runtime(Twin, of=AsyncRuntime):
             self._twin.prune(older_than=older_than, everything=everything, session=session)
         )
 
+    def configure_tasks(
+        self,
+        *,
+        library: str | os.PathLike[str] | None = None,
+        workspaces: str | os.PathLike[str] | None = None,
+        lock_for: float | None = None,
+    ) -> LibraryInfo:
+        """Set where the store's tasks and new workspaces go, and how long a lock lasts.
+
+        What is not given stays as it is. The reply has all three settings.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Args:
+            library: The folder of tasks. Stores may share one.
+            workspaces: Where new workspaces are made. It lies outside the store.
+            lock_for: How many seconds a lock lasts.
+
+        Raises:
+            InvalidInputError: An argument is not valid.
+        """
+        return drive(
+            self._twin.configure_tasks(library=library, workspaces=workspaces, lock_for=lock_for)
+        )
+
     def create_task(
         self,
         name: str,
         goal: str,
         *,
-        workspace: PathLike | None = None,
+        workspace: str | os.PathLike[str] | None = None,
         next: str | None = None,
-        items: list[str] | None = None,
-        references: Iterable[PathLike] = (),
+        items: Iterable[str] | None = None,
+        references: Iterable[str | os.PathLike[str]] = (),
     ) -> Task:
-        """Its `workspace` is an existing folder, or by default a new one. A name is used once."""
+        """Make a task, with a first snapshot of its workspace.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Args:
+            name: Its name, in any script. A name is used once.
+            goal: With how to tell that it is met.
+            workspace: An existing folder; by default a new one.
+            next: The next step, for someone new.
+            items: Items for the checklist.
+            references: Paths to keep copies of.
+
+        Raises:
+            InvalidInputError: A task already has that name, or an argument is not valid.
+        """
         return wrap(
             drive(
                 self._twin.create_task(
@@ -367,33 +406,26 @@ class Runtime(Twin, of=AsyncRuntime):
             )
         )
 
-    def task(self, name: str) -> Task:
-        """By its name in any case, or by a part of it that no other task has."""
-        return wrap(drive(self._twin.task(name)))
-
     def tasks(self) -> list[TaskInfo]:
-        """All in the library. One that cannot be read is `damaged`, and says why."""
+        """Every task of the library. One that cannot be read is `damaged`, with its problem.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
         return drive(self._twin.tasks())
 
-    def configure_tasks(
-        self,
-        *,
-        library: PathLike | None = None,
-        workspaces: PathLike | None = None,
-        lock_for: float | None = None,
-    ) -> LibraryInfo:
-        """Set, for the whole store, where tasks and new workspaces go and how long a lock lasts."""
-        return drive(
-            self._twin.configure_tasks(library=library, workspaces=workspaces, lock_for=lock_for)
-        )
+    def task(self, name: str) -> Task:
+        """Find a task by its name, in any case. It may be `damaged`.
 
-    @property
-    def id(self) -> str:
-        return self._twin.id
+        It saves nothing, so cancelling it leaves nothing.
 
-    @property
-    def name(self) -> str:
-        return self._twin.name
+        Args:
+            name: The task's name, or a part that no other has.
+
+        Raises:
+            NotFoundError: No task has that name.
+            InvalidInputError: Several tasks match, or it is not a name.
+        """
+        return wrap(drive(self._twin.task(name)))
 
 
 class Schedule(Twin, of=AsyncSchedule):
@@ -597,6 +629,85 @@ class Session(Twin, of=AsyncSession):
         With `process` or `queue` it runs in another process, which imports the function.
         """
         return wrap(drive(self._twin.spawn(function, *args, **options)))
+
+    def configure_tasks(
+        self,
+        *,
+        library: str | os.PathLike[str] | None = None,
+        workspaces: str | os.PathLike[str] | None = None,
+        lock_for: float | None = None,
+    ) -> LibraryInfo:
+        """Set where the store's tasks and new workspaces go, and how long a lock lasts.
+
+        What is not given stays as it is. The reply has all three settings.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Args:
+            library: The folder of tasks. Stores may share one.
+            workspaces: Where new workspaces are made. It lies outside the store.
+            lock_for: How many seconds a lock lasts.
+
+        Raises:
+            InvalidInputError: An argument is not valid.
+        """
+        return drive(
+            self._twin.configure_tasks(library=library, workspaces=workspaces, lock_for=lock_for)
+        )
+
+    def create_task(
+        self,
+        name: str,
+        goal: str,
+        *,
+        workspace: str | os.PathLike[str] | None = None,
+        next: str | None = None,
+        items: Iterable[str] | None = None,
+        references: Iterable[str | os.PathLike[str]] = (),
+    ) -> Task:
+        """Make a task, with a first snapshot of its workspace.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Args:
+            name: Its name, in any script. A name is used once.
+            goal: With how to tell that it is met.
+            workspace: An existing folder; by default a new one.
+            next: The next step, for someone new.
+            items: Items for the checklist.
+            references: Paths to keep copies of.
+
+        Raises:
+            InvalidInputError: A task already has that name, or an argument is not valid.
+        """
+        return wrap(
+            drive(
+                self._twin.create_task(
+                    name, goal, workspace=workspace, next=next, items=items, references=references
+                )
+            )
+        )
+
+    def tasks(self) -> list[TaskInfo]:
+        """Every task of the library. One that cannot be read is `damaged`, with its problem.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
+        return drive(self._twin.tasks())
+
+    def task(self, name: str) -> Task:
+        """Find a task by its name, in any case. It may be `damaged`.
+
+        It saves nothing, so cancelling it leaves nothing.
+
+        Args:
+            name: The task's name, or a part that no other has.
+
+        Raises:
+            NotFoundError: No task has that name.
+            InvalidInputError: Several tasks match, or it is not a name.
+        """
+        return wrap(drive(self._twin.task(name)))
 
     @overload
     def ask(self, agent: Agent, prompt: str | None = None) -> str: ...
@@ -828,45 +939,6 @@ class Session(Twin, of=AsyncSession):
         """The active and paused ones, of this session and its descendants."""
         return drive(self._twin.schedules())
 
-    def create_task(
-        self,
-        name: str,
-        goal: str,
-        *,
-        workspace: PathLike | None = None,
-        next: str | None = None,
-        items: list[str] | None = None,
-        references: Iterable[PathLike] = (),
-    ) -> Task:
-        """Its `workspace` is an existing folder, or by default a new one. A name is used once."""
-        return wrap(
-            drive(
-                self._twin.create_task(
-                    name, goal, workspace=workspace, next=next, items=items, references=references
-                )
-            )
-        )
-
-    def task(self, name: str) -> Task:
-        """By its name in any case, or by a part of it that no other task has."""
-        return wrap(drive(self._twin.task(name)))
-
-    def tasks(self) -> list[TaskInfo]:
-        """All in the library. One that cannot be read is `damaged`, and says why."""
-        return drive(self._twin.tasks())
-
-    def configure_tasks(
-        self,
-        *,
-        library: PathLike | None = None,
-        workspaces: PathLike | None = None,
-        lock_for: float | None = None,
-    ) -> LibraryInfo:
-        """Set, for the whole store, where tasks and new workspaces go and how long a lock lasts."""
-        return drive(
-            self._twin.configure_tasks(library=library, workspaces=workspaces, lock_for=lock_for)
-        )
-
     def standing(self, records: Records) -> Standing:
         """The revision to plan from, the mode, and the SHA-256 of each record."""
         return drive(self._twin.standing(records))
@@ -889,6 +961,7 @@ class Task(Twin, of=AsyncTask):
     """It acts for the session that gave it, or as a person if the runtime did.
 
     As a leaf of a wait, it settles when the task is completed. Cancelling a call does not undo it.
+    Every method raises NotFoundError once the task has been deleted.
     """
 
     @property
@@ -900,82 +973,258 @@ class Task(Twin, of=AsyncTask):
         return self._twin.name
 
     def advance(self) -> Briefing:
-        """Take the lock, or renew it. Raises StaleError if another session holds it."""
+        """Take the lock, or renew it, and get all that is needed to go on.
+
+        The lock is saved when this returns. A cancelled call may still have taken it.
+
+        Raises:
+            InvalidInputError: The runtime gave this handle, and only a session can hold a task.
+            StaleError: Another session holds it.
+        """
         return drive(self._twin.advance())
 
     def save(
         self, summary: str, *, status: TaskStatus | None = None, **round: Unpack[RoundOptions]
     ) -> Saved:
-        """Log the round, take a snapshot, raise the version and unlock: all of that, or none."""
+        """Log the round, take a snapshot, raise the version and unlock: all of that, or none.
+
+        It is saved when this returns. A cancelled call may still have saved it.
+
+        Args:
+            summary: What this round did.
+            status: The task's state from now on.
+            **round: What has changed: the `next` step; `items` to add or change, and the numbers
+                of those to `drop`; `decisions`, `frozen` facts, `blockers`, `errors` and
+                `reviews`; and changed `files` outside the workspace.
+
+        Raises:
+            InvalidInputError: An argument is not valid, or a fact is not bare.
+            StaleError: Another session holds the task, or has saved it since your hold ended.
+        """
         return drive(self._twin.save(summary, status=status, **round))
 
     def complete(self, summary: str = "Completed.", **round: Unpack[RoundOptions]) -> Saved:
-        """A last save, which also writes a suggestion of lessons to keep."""
+        """A last `save`, which also writes a suggestion of lessons to keep.
+
+        It saves, raises and is cancelled as `save` is.
+
+        Args:
+            summary: What this round did.
+            **round: As for `save`.
+        """
         return drive(self._twin.complete(summary, **round))
 
-    def freeze(self, *facts: str, section: str | None = None) -> list[str]:
-        """Append bare facts, and return those that were new."""
-        return drive(self._twin.freeze(*facts, section=section))
-
-    def restore(self, version: int, *, outside: bool = False) -> Restored:
-        """Save the present as a version, then bring back an earlier one."""
-        return drive(self._twin.restore(version, outside=outside))
-
     def set_status(self, status: TaskStatus) -> TaskInfo:
+        """Set its state as a person, whoever holds it.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Args:
+            status: Such as "review".
+
+        Raises:
+            InvalidInputError: There is no such state.
+        """
         return drive(self._twin.set_status(status))
 
-    def pause(self) -> TaskInfo:
-        return drive(self._twin.pause())
-
-    def resume(self) -> TaskInfo:
-        return drive(self._twin.resume())
-
-    def unlock(self) -> TaskInfo:
-        return drive(self._twin.unlock())
-
-    def unfreeze(self, words: str) -> Fact:
-        """Remove the one frozen entry that has these words."""
-        return drive(self._twin.unfreeze(words))
-
-    def edit(self, document: Editable, text: str, *, revision: str) -> Passage:
-        """Raises StaleError if the document has changed since `read` gave that revision."""
-        return drive(self._twin.edit(document, text, revision=revision))
-
-    def add_references(self, *paths: PathLike) -> list[Reference]:
-        """Copy these into the task, or copy them again. With none, refresh all that it has."""
-        return drive(self._twin.add_references(*paths))
-
     def plan_deletion(self) -> Deletion:
+        """What `delete` would remove, and what it would keep.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
         return drive(self._twin.plan_deletion())
 
     def delete(self, plan: Deletion) -> Deletion:
-        """Remove what `plan_deletion` listed. It is refused if that list would now differ."""
+        """Remove the task with its versions, and its workspace if it made that.
+
+        They are gone when this returns. A cancelled call may still have removed them.
+
+        Args:
+            plan: What `plan_deletion` returned.
+
+        Raises:
+            CallboardError: That list would now differ.
+        """
         return drive(self._twin.delete(plan))
 
     def info(self) -> TaskInfo:
+        """The task as it stands. One that cannot be read is `damaged`.
+
+        It saves nothing, so cancelling it leaves nothing.
+
+        Raises:
+            NotFoundError: No task has that name.
+            InvalidInputError: Several tasks match, or it is not a name.
+        """
         return drive(self._twin.info())
 
     def briefing(self) -> Briefing:
-        """What `advance` would give, with no lock taken."""
+        """What advancing would give, with no lock taken.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
         return drive(self._twin.briefing())
 
     def documents(self) -> list[Document]:
+        """The name, size and title of each document, archived log and copied reference.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
         return drive(self._twin.documents())
 
     def read(self, document: str, *, lines: str | None = None, grep: str | None = None) -> Passage:
-        """Whole; or only `lines` such as "120-180", or those that match `grep`, with numbers."""
+        """One document: whole, or a range of its lines, or those that match a pattern.
+
+        It saves nothing, so cancelling it leaves nothing.
+
+        Args:
+            document: Such as goal or log.
+            lines: Only these, as in 120-180, with their numbers.
+            grep: Only lines that match this regular expression, with their numbers.
+
+        Raises:
+            NotFoundError: The task has no such document.
+            InvalidInputError: An argument is not valid.
+        """
         return drive(self._twin.read(document, lines=lines, grep=grep))
 
     def references(self) -> list[Reference]:
+        """Where each reference came from, and where its copy is.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
         return drive(self._twin.references())
 
     def versions(self, *, last: int = 50) -> list[Version]:
-        """Newest first."""
+        """List the versions, newest first.
+
+        It saves nothing, so cancelling it leaves nothing.
+
+        Args:
+            last: How many; 50 by default.
+
+        Raises:
+            InvalidInputError: An argument is not valid.
+        """
         return drive(self._twin.versions(last=last))
 
     def diff(self, old: int, new: int | None = None) -> Diff:
-        """Between two versions, or between one and the workspace as it is now."""
+        """Show how the workspace differs between two versions.
+
+        It saves nothing, so cancelling it leaves nothing.
+
+        Args:
+            old: A version.
+            new: By default the workspace as it is now.
+
+        Raises:
+            NotFoundError: There is no such version.
+            InvalidInputError: An argument is not valid.
+        """
         return drive(self._twin.diff(old, new))
+
+    def pause(self) -> TaskInfo:
+        """Mark it as paused.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+        """
+        return drive(self._twin.pause())
+
+    def resume(self) -> TaskInfo:
+        """Mark it as active.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+        """
+        return drive(self._twin.resume())
+
+    def unlock(self) -> TaskInfo:
+        """Break the lock, whoever holds it.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+        """
+        return drive(self._twin.unlock())
+
+    def edit(
+        self,
+        document: Literal["handoff", "goal", "frozen", "state", "log", "notes"],
+        text: str,
+        *,
+        revision: str,
+    ) -> Passage:
+        """Replace a document, unless it has changed since the `revision` that was read.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Args:
+            document: Which one.
+            text: The whole of its new text.
+            revision: As reading it gave.
+
+        Raises:
+            StaleError: The document has changed since then.
+            InvalidInputError: An argument is not valid.
+        """
+        return drive(self._twin.edit(document, text, revision=revision))
+
+    def unfreeze(self, words: str) -> Fact:
+        """Remove a frozen entry.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Args:
+            words: Words that only one frozen entry has.
+
+        Raises:
+            NotFoundError: No entry has them.
+            InvalidInputError: Several entries have them, or they are not one short line.
+        """
+        return drive(self._twin.unfreeze(words))
+
+    def add_references(self, *paths: str | os.PathLike[str]) -> list[Reference]:
+        """Copy files or folders into the task, or copy them again. The reply lists all that it has.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Args:
+            paths: With none, all that it has are copied again.
+
+        Raises:
+            InvalidInputError: An argument is not valid.
+        """
+        return drive(self._twin.add_references(*paths))
+
+    def freeze(self, *facts: str, section: str | None = None) -> list[str]:
+        """Settle bare facts. Reasons, consequences and guesses are refused.
+
+        The reply has those that were new.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Args:
+            facts: Each a thing, its value and the source.
+            section: A heading of frozen.md.
+
+        Raises:
+            StaleError: Another session holds the task.
+            InvalidInputError: An argument is not valid.
+        """
+        return drive(self._twin.freeze(*facts, section=section))
+
+    def restore(self, version: int, *, outside: bool = False) -> Restored:
+        """Save the present as a version, then make the workspace what it was at an earlier one.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Args:
+            version: The one to bring back.
+            outside: Also its files outside the workspace.
+
+        Raises:
+            NotFoundError: There is no such version.
+            StaleError: Another session holds the task.
+            InvalidInputError: An argument is not valid.
+        """
+        return drive(self._twin.restore(version, outside=outside))
 
 
 class Team(Twin, of=AsyncTeam):

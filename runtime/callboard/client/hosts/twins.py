@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_TWINS: dict[type, type["Twin"]] = {}
+TWINS: dict[type, type["Twin"]] = {}
 
 
 def drive(awaitable: Awaitable[T]) -> T:
@@ -27,9 +27,9 @@ def iterate(items: AsyncIterator[Any]) -> Iterator[Any]:
 
 def wrap(value: Any) -> Any:
     """An async handle, or a list of them, as blocking ones. Anything else stays as it is."""
-    if isinstance(value, list) and value and type(value[0]) in _TWINS:
+    if isinstance(value, list) and value and type(value[0]) in TWINS:
         return [wrap(each) for each in value]
-    return _TWINS[type(value)](value) if type(value) in _TWINS else value
+    return TWINS[type(value)](value) if type(value) in TWINS else value
 
 
 class Twin:
@@ -37,7 +37,7 @@ class Twin:
         """An async handle of the type `of` is wrapped in `cls` whenever a call returns one."""
         super().__init_subclass__()
         if of:
-            _TWINS[of] = cls
+            TWINS[of] = cls
 
     def __init__(self, twin: Any) -> None:
         self._twin = twin

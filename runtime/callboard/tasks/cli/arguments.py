@@ -5,17 +5,12 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from callboard.cli.derived import not_empty
 from callboard.tasks.handles import RoundOptions
 
 
-def _a_path(_: object, given: str | list[str] | tuple[str, ...] | None) -> None:
-    """An unset shell variable must not come to mean this whole directory."""
-    if given is not None and "" in ([given] if isinstance(given, str) else given):
-        raise ValueError("A path cannot be empty.")
-
-
 def path(help: str) -> Parameter:
-    return Parameter(help=help, validator=_a_path)
+    return Parameter(help=help, validator=not_empty)
 
 
 def many(help: str) -> Parameter:
@@ -42,10 +37,16 @@ class Round:
 
     def options(self) -> RoundOptions:
         return RoundOptions(
-            next=self.next, items=self.item or [], drop=self.drop or [],
-            decisions=self.decision or [], frozen=self.freeze or [], blockers=self.blocker or [],
-            errors=self.error or [], reviews=self.review or [], files=self.file or [],
-        )  # fmt: skip
+            next=self.next,
+            items=self.item or [],
+            drop=self.drop or [],
+            decisions=self.decision or [],
+            frozen=self.freeze or [],
+            blockers=self.blocker or [],
+            errors=self.error or [],
+            reviews=self.review or [],
+            files=self.file or [],
+        )
 
 
 NO_MORE = Round()

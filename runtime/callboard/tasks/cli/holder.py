@@ -8,7 +8,7 @@ one terminal or one job share.
 import os
 import zlib
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from callboard.cli.subcommands import Act, Shared
 from callboard.client.runtime import Runtime
@@ -30,6 +30,16 @@ def holder(shared: Shared) -> str:
 def author(shared: Shared) -> str | None:
     """None is a person, whom no lock stops, and whom no job may claim to be."""
     return holder(shared) if is_inside_a_job() else shared.session
+
+
+async def as_author(shared: Shared, runtime: Runtime, _: dict[str, Any]) -> dict[str, Any]:
+    name = author(shared)
+    return {"session": None if name is None else (await runtime.session(name)).name}
+
+
+async def as_author_of(shared: Shared, runtime: Runtime, given: dict[str, Any]) -> dict[str, Any]:
+    await runtime.task(given["task"])  # So that a misspelt one leaves no session behind.
+    return await as_author(shared, runtime, given)
 
 
 def on_task(name: str, do: Callable[[Task], Awaitable[T]], session: str | None = None) -> Act[T]:

@@ -8,58 +8,36 @@ from typing import Annotated
 import trio
 from cyclopts import App, Parameter
 
+from callboard.cli.derived import Commands
 from callboard.cli.options import seconds_of
 from callboard.cli.persons_only import refuse_inside_a_job
 from callboard.cli.subcommands import SHARED, Shared
-from callboard.cli.text import plain
 from callboard.client.opening import look_at
 from callboard.client.runtime import Runtime
 from callboard.kernel.errors import CallboardError, InvalidInputError
+from callboard.tasks import ops
 from callboard.tasks.cli import views
-from callboard.tasks.cli.arguments import NO_MORE, Name, Next, Round, Summary, many, path
-from callboard.tasks.cli.holder import as_holder, author, on_task
+from callboard.tasks.cli.arguments import NO_MORE, Name, Round, Summary, path
+from callboard.tasks.cli.holder import as_author, as_author_of, as_holder, on_task
 from callboard.tasks.events import TaskStatus
 from callboard.tasks.handles import Task
-from callboard.tasks.values import Briefing, Deletion, LibraryInfo, Passage, TaskInfo
+from callboard.tasks.values import Briefing, Deletion, LibraryInfo, Passage
 
 app = App(name="task")
+commands = Commands(app, {"task": "NAME"})
 
-
-@app.default
-@app.command(name="list")
-def list_tasks(*, shared: Shared = SHARED) -> None:
-    """List the tasks."""
-    shared.look(Runtime.tasks, views.tasks)
-
-
-@app.command
-def create(
-    name: Annotated[str, Parameter(help="Its name, in any script.")],
-    /,
-    goal: Annotated[str, Parameter(help="With how to tell that it is met.")],
-    *,
-    workspace: Annotated[str | None, path("An existing folder; by default a new one.")] = None,
-    next: Next = None,
-    item: Annotated[list[str] | None, many("An item for the checklist")] = None,
-    ref: Annotated[list[str] | None, path("A path to keep a copy of; repeat it.")] = None,
-    shared: Shared = SHARED,
-) -> None:
-    """Make a task, with a first snapshot of its workspace."""
-
-    async def act(runtime: Runtime) -> TaskInfo:
-        maker = runtime if (by := author(shared)) is None else await runtime.session(by)
-        task = await maker.create_task(
-            name, goal, workspace=workspace, next=next, items=item, references=ref or ()
-        )
-        return await task.info()
-
-    shared.change(act, views.created, creating=True)
-
-
-@app.command
-def show(name: Name, /, *, shared: Shared = SHARED) -> None:
-    """Show what advance would, and take no lock."""
-    shared.look(on_task(name, Task.briefing), views.briefing)
+app.default(commands.add("list", ops.list_tasks, views.tasks, help="List the tasks."))
+commands.add(
+    "create",
+    ops.create_task,
+    views.created,
+    spelled={"goal": "GOAL --goal", "items": "--item", "references": "--ref"},
+    supply=as_author,
+    creating=True,
+)
+commands.add(
+    "show", ops.get_task, views.briefing, help="Show what advance would, and take no lock."
+)
 
 
 @app.command
@@ -127,36 +105,10 @@ def complete(
     save(name, summary, round=round, status="completed", shared=shared)
 
 
-@app.command
-def freeze(
-    name: Name,
-    /,
-    *facts: Annotated[str, Parameter(help="Each a thing, its value and the source.")],
-    section: Annotated[str | None, Parameter(help="A heading of frozen.md.")] = None,
-    shared: Shared = SHARED,
-) -> None:
-    """Settle bare facts. Reasons, consequences and guesses are refused."""
-    if not facts:
-        raise InvalidInputError("Give the facts to freeze, after the task's name.")
-    shared.change(
-        on_task(name, lambda task: task.freeze(*facts, section=section), author(shared)),
-        lambda added: [plain(f"Froze: {each}") for each in added] or ["Nothing was new."],
-    )
-
-
-@app.command
-def unfreeze(
-    name: Name,
-    words: Annotated[str, Parameter(help="Words that only one frozen entry has.")],
-    /,
-    *,
-    shared: Shared = SHARED,
-) -> None:
-    """Remove a frozen entry."""
-    refuse_inside_a_job("Unfreezing a fact")
-    shared.change(
-        on_task(name, lambda t: t.unfreeze(words)), lambda f: [plain(f"Unfroze: {f.text}")]
-    )
+commands.add(
+    "freeze", ops.freeze_facts, views.froze, spelled={"facts": "FACTS..."}, supply=as_author_of
+)
+commands.add("unfreeze", ops.unfreeze_fact, views.unfroze, persons_only="Unfreezing a fact")
 
 
 @app.command
@@ -174,23 +126,17 @@ def status(
         shared.change(on_task(name, lambda task: task.set_status(state)), views.headline)
 
 
-@app.command
-def pause(name: Name, /, *, shared: Shared = SHARED) -> None:
-    """Mark a task as paused."""
-    status(name, "paused", shared=shared)
-
-
-@app.command
-def resume(name: Name, /, *, shared: Shared = SHARED) -> None:
-    """Mark a task as active."""
-    status(name, "active", shared=shared)
-
-
-@app.command
-def unlock(name: Name, /, *, shared: Shared = SHARED) -> None:
-    """Break the lock, whoever holds it."""
-    refuse_inside_a_job("Breaking a task's lock")
-    shared.change(on_task(name, Task.unlock), views.headline)
+steer = partial(
+    commands.add, operation=ops.steer_task, lines=views.headline, without=("status", "unlock")
+)
+steer("pause", help="Mark a task as paused.", fixed={"status": "paused"})
+steer("resume", help="Mark a task as active.", fixed={"status": "active"})
+steer(
+    "unlock",
+    help="Break the lock, whoever holds it.",
+    fixed={"unlock": True},
+    persons_only="Breaking a task's lock",
+)
 
 
 @app.command
@@ -210,29 +156,10 @@ def refs(
         shared.look(on_task(name, Task.references), views.references)
 
 
-@app.command
-def versions(
-    name: Name,
-    /,
-    *,
-    last: Annotated[int, Parameter(name=("--last", "-n"), help="How many; 50 by default.")] = 50,
-    shared: Shared = SHARED,
-) -> None:
-    """List the versions, newest first."""
-    shared.look(on_task(name, lambda task: task.versions(last=last)), views.versions)
-
-
-@app.command
-def diff(
-    name: Name,
-    old: Annotated[int, Parameter(help="A version.")],
-    new: Annotated[int | None, Parameter(help="By default the workspace as it is now.")] = None,
-    /,
-    *,
-    shared: Shared = SHARED,
-) -> None:
-    """Show how the workspace differs between two versions."""
-    shared.look(on_task(name, lambda task: task.diff(old, new)), views.diff)
+commands.add(
+    "versions", ops.list_versions, views.versions, spelled={"last": "--last -n"}, without=("upto",)
+)
+commands.add("diff", ops.diff_versions, views.diff)
 
 
 @app.command

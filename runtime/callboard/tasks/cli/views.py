@@ -12,6 +12,7 @@ from callboard.tasks.values import (
     Briefing,
     Deletion,
     Document,
+    Fact,
     LibraryInfo,
     Passage,
     Reference,
@@ -49,6 +50,14 @@ def briefing(it: Briefing) -> list[str]:
 
 def saved(it: Saved) -> Iterable[str]:
     return map(plain, telling.saved(it))
+
+
+def froze(added: list[str]) -> list[str]:
+    return [plain(f"Froze: {each}") for each in added] or ["Nothing was new."]
+
+
+def unfroze(fact: Fact) -> list[str]:
+    return [plain(f"Unfroze: {fact.text}")]
 
 
 def documents(index: list[Document]) -> list[str]:

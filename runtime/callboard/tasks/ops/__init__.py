@@ -1,8 +1,6 @@
 """Every request about tasks."""
 
-from callboard.kernel.operations import Operation
-from callboard.tasks.ops import keeping, steering, working
-from callboard.tasks.ops.keeping import CreateTask, configure_tasks, delete_task, list_tasks
+from callboard.tasks.ops.keeping import configure_tasks, create_task, delete_task, list_tasks
 from callboard.tasks.ops.looking import (
     diff_versions,
     find_task,
@@ -12,19 +10,19 @@ from callboard.tasks.ops.looking import (
     list_versions,
     read_document,
 )
-from callboard.tasks.ops.steering import EditDocument, add_references, steer_task, unfreeze_fact
-from callboard.tasks.ops.working import FreezeFacts, advance_task, restore_task, save_task
+from callboard.tasks.ops.steering import add_references, edit_document, steer_task, unfreeze_fact
+from callboard.tasks.ops.working import advance_task, freeze_facts, restore_task, save_task
 
 __all__ = [
-    "CreateTask",
-    "EditDocument",
-    "FreezeFacts",
     "add_references",
     "advance_task",
     "configure_tasks",
+    "create_task",
     "delete_task",
     "diff_versions",
+    "edit_document",
     "find_task",
+    "freeze_facts",
     "get_task",
     "list_documents",
     "list_references",
@@ -36,9 +34,3 @@ __all__ = [
     "steer_task",
     "unfreeze_fact",
 ]
-
-OPERATIONS = (
-    Operation(CreateTask, keeping.create_task),
-    Operation(FreezeFacts, working.freeze_facts),
-    Operation(EditDocument, steering.edit_document),
-)

@@ -1,19 +1,21 @@
 """The task that a request names, and the two ways to reach it: to read, or to change."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Annotated, TypeVar
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from callboard.kernel.core import Core
-from callboard.kernel.operations import Request
+from callboard.kernel.operations import ABSOLUTE
 from callboard.kernel.oserrors import explained
 from callboard.kernel.scopes import off_loop
 from callboard.tasks import library
 from callboard.tasks.events import HowChanged, TaskChanged
 from callboard.tasks.folder import Folder
+from callboard.tasks.rounds import Lines
 from callboard.tasks.service import Note, Tasks
 
 R = TypeVar("R")
@@ -25,16 +27,23 @@ def _check_name(name: str) -> str:
     return name
 
 
-TaskName = Annotated[str, Field(max_length=200), AfterValidator(_check_name)]
-FullPath = Annotated[str, Field(pattern=r"^/[^\x00]*$", max_length=4096)]
-Paths = Annotated[list[FullPath], Field(max_length=100)]
+def _listed(paths: object) -> object:
+    return [paths] if isinstance(paths, str | os.PathLike) else paths
+
+
+TaskName = Annotated[
+    str,
+    Field(max_length=200, description="The task's name, or a part that no other has."),
+    AfterValidator(_check_name),
+]
+FullPath = Annotated[str, Field(pattern=r"^/[^\x00]*$", max_length=4096), ABSOLUTE]
+Paths = Annotated[list[FullPath], Field(max_length=100), BeforeValidator(_listed)]
+Facts = Annotated[Lines, Field(min_length=1)]
+Goal = Annotated[str, Field(pattern=r"\S", max_length=64_000)]
+Section = Annotated[str, Field(pattern=r"[^\s#]", max_length=200)]
 Number = Annotated[int, Field(ge=1, lt=10**9)]
 Once = Annotated[str, Field(pattern=r"^\w{0,64}$")]
 """A request that comes again with the same one, its reply having been lost, is not done again."""
-
-
-class About(Request[R]):
-    task: TaskName
 
 
 async def locate(core: Core, name: str) -> Path:

@@ -1,20 +1,19 @@
 """A session's round. A request that names no `session` is a person's."""
 
 from functools import partial
-from typing import Annotated, ClassVar
-
-from pydantic import Field
 
 from callboard.kernel.core import Core
+from callboard.kernel.methods import method
 from callboard.kernel.operations import operation
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
 from callboard.tasks import rounds
-from callboard.tasks.documents import facts, meta
+from callboard.tasks.documents import meta
+from callboard.tasks.documents.facts import add as add_facts
 from callboard.tasks.folder import Folder
 from callboard.tasks.history.values import Restored
-from callboard.tasks.ops.naming import About, Number, Once, TaskName, change, locate, noted
-from callboard.tasks.rounds import Lines, Round
+from callboard.tasks.ops.naming import Facts, Number, Once, Section, TaskName, change, locate, noted
+from callboard.tasks.rounds import Round
 from callboard.tasks.service import Tasks
 from callboard.tasks.values import Briefing, Saved
 
@@ -43,41 +42,67 @@ async def save_task(
     return await tasks.change(path, save)
 
 
-class FreezeFacts(About[list[str]]):
-    """Append bare facts to a section of `frozen.md`. Replies with those that were new."""
+@method("Task.freeze", spread="facts")
+@operation("task.freeze")
+async def freeze_facts(
+    core: Core,
+    task: TaskName,
+    facts: Facts,
+    *,
+    session: SessionName | None = None,
+    section: Section | None = None,
+) -> list[str]:
+    """Settle bare facts. Reasons, consequences and guesses are refused.
 
-    op: ClassVar[str] = "task.freeze"
-    session: SessionName | None = None
-    facts: Annotated[Lines, Field(min_length=1)]
-    section: Annotated[str, Field(pattern=r"[^\s#]", max_length=200)] | None = None
+    The reply has those that were new.
 
+    Args:
+        facts: Each a thing, its value and the source.
+        section: A heading of frozen.md.
 
-async def freeze_facts(core: Core, request: FreezeFacts) -> list[str]:
+    Raises:
+        StaleError: Another session holds the task.
+    """
+
     def freeze(folder: Folder) -> list[str]:
-        if request.session:
-            folder.check_hold(request.session)
+        if session:
+            folder.check_hold(session)
         day = meta.stamp(folder.setting.now)[:10]
-        text, added = facts.add(folder["frozen"], request.facts, request.section, day)
+        text, added = add_facts(folder["frozen"], facts, section, day)
         folder.commit({"frozen.md": text})
         return added
 
-    return await change(core, request.task, freeze, noted("froze"))
+    return await change(core, task, freeze, noted("froze"))
 
 
+@method("Task.restore")
 @operation("task.restore")
 async def restore_task(
     core: Core,
-    *,
     task: TaskName,
-    session: SessionName | None = None,
     version: Number,
+    *,
+    session: SessionName | None = None,
     outside: bool = False,
     once: Once = "",
 ) -> Restored:
-    """Save the present as a version, then make the workspace what it was at an earlier one."""
+    """Save the present as a version, then make the workspace what it was at an earlier one.
+
+    Args:
+        version: The one to bring back.
+        outside: Also its files outside the workspace.
+
+    Raises:
+        NotFoundError: There is no such version.
+        StaleError: Another session holds the task.
+    """
     tasks, path = core.service(Tasks), await locate(core, task)
     restore = partial(
-        rounds.restore, version=version, lineage=session, once=once,
-        began=tasks.began(path, session), outside=outside,
-    )  # fmt: skip
+        rounds.restore,
+        version=version,
+        lineage=session,
+        once=once,
+        began=tasks.began(path, session),
+        outside=outside,
+    )
     return await tasks.change(path, restore, noted("restored"))

@@ -1,0 +1,75 @@
+"""Writes the manual's reference of the Python API, from the docstrings."""
+
+import ast
+import inspect
+import textwrap
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import docstring_parser
+
+import callboard
+from callboard.client.hosts.twins import TWINS
+from scripts.reference import page, table
+
+_HEAD = """\
+# Python API reference
+
+Every public class and function, in the words of its docstring. `make docs` writes this page from
+the source.
+
+The handles are shown as Trio and asyncio programs use them. `callboard.sync` has the same handles,
+whose methods block: leave out `await`, and write `with` and `for` without `async`."""
+
+
+def public() -> dict[str, Any]:
+    """The handles, then the other classes and functions, each by the name that a program uses."""
+    exported = {name: getattr(callboard, name) for name in callboard.__all__}
+    found = {each.__name__: each for each in TWINS} | exported  # Loading `sync` has filled it.
+    for name, module in exported.items():
+        if inspect.ismodule(module):
+            inside = {f"{name}.{it}": getattr(module, it) for it in module.__all__}
+            found |= {k: v for k, v in inside.items() if v not in TWINS.values()}
+    return {k: v for k, v in found.items() if inspect.isclass(v) or inspect.isfunction(v)}
+
+
+def members(cls: type) -> dict[str, Any]:
+    """Its public methods and properties, less those that a library gave it."""
+    ours = (each for each in reversed(cls.__mro__) if each.__module__.startswith("callboard."))
+    found = {name: getattr(cls, name) for each in ours for name in vars(each) if name[0] != "_"}
+    kept = (k for k, v in found.items() if inspect.isroutine(v) or isinstance(v, property))
+    return {name: found[name] for name in sorted(kept)}
+
+
+def _signature(name: str, function: Callable[..., Any]) -> str:
+    """As the source has it, since `inspect` spells out every alias."""
+    node = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
+    assert isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+    for group in (node.args.posonlyargs, node.args.args):
+        group[:] = [each for each in group if each.arg not in ("self", "cls")]
+    returns = f" -> {ast.unparse(node.returns)}" if node.returns else ""
+    awaited = "await " * inspect.iscoroutinefunction(function)
+    return f"```text\n{awaited}{name}({ast.unparse(node.args)}){returns}\n```"
+
+
+def _entry(level: str, name: str, thing: Any) -> Iterator[str]:
+    yield f"{level} {name}"
+    if inspect.isroutine(thing):
+        yield _signature(name, thing)
+    text = thing.__doc__ if inspect.isclass(thing) else inspect.getdoc(thing)
+    doc = docstring_parser.parse(text or "", docstring_parser.Style.GOOGLE)
+    yield (doc.description or "").strip()
+    arguments = [(each.arg_name, each.description) for each in doc.params]
+    raises = [(each.type_name, each.description) for each in doc.raises]
+    for heads, rows in ((("Argument", "Meaning"), arguments), (("Raises", "When"), raises)):
+        yield table(heads, ((f"`{it}`", " ".join((said or "").split())) for it, said in rows))
+
+
+def text() -> str:
+    things = public()
+    parts = [_HEAD, ", ".join(f"[`{it}`](#{it.lower().replace('.', '')})" for it in things)]
+    for name, thing in things.items():
+        parts += _entry("##", name, thing)
+        for member, value in members(thing).items() if inspect.isclass(thing) else ():
+            parts += _entry("###", f"{name}.{member}", value)
+    return page(parts)

@@ -1,0 +1,135 @@
+"""The generated handles are current, and every public name is documented."""
+
+import inspect
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import callboard
+from callboard import sync
+from scripts import generate
+from scripts.generate import api_reference
+
+PUBLIC = api_reference.public()
+# Their docstrings are still to be completed.
+NOT_YET = {
+    "Group",
+    "GroupBlock",
+    "Job",
+    "Learning",
+    "Policy",
+    "Runtime",
+    "Schedule",
+    "Session",
+    "Team",
+    "aio.connect",
+    "aio.open_runtime",
+    "all_of",
+    "any_of",
+    "connect",
+    "copies.backup",
+    "copies.export",
+    "models.AnthropicModel",
+    "models.Model",
+    "models.OpenAIModel",
+    "models.Prices",
+    "models.ScriptedModel",
+    "models.Usage",
+    "models.call",
+    "models.model_named",
+    "open_runtime",
+    "signal",
+    "sync.connect",
+    "sync.open_runtime",
+    "tool",
+    "tool_schemas",
+    "writeback.Kind",
+    "writeback.Receipt",
+    "writeback.Records",
+}
+NOTES = '''
+from typing import Annotated
+
+from pydantic import Field
+
+from callboard.kernel.methods import method
+from callboard.kernel.operations import Name, operation
+
+MOST = 20
+
+
+@method("Session.notes")
+@operation("note.list", reads=True)
+def list_notes(
+    core, topic: Name, *, session: Name, last: Annotated[int, Field(ge=1)] = MOST
+) -> str:
+    """Recent notes.
+
+    Args:
+        topic: What they are about.
+        last: How many.
+    """
+'''
+
+
+def test_the_generated_files_are_current():
+    written = generate.files() | {generate.ROOT / "docs/api-reference.md": api_reference.text()}
+    stale = [path for path, text in written.items() if path.read_text(encoding="utf-8") != text]
+    assert not stale, "run `python -m scripts.generate`"
+
+
+def test_a_new_folder_gives_sessions_a_method_and_is_not_imported_at_start_up(tmp_path):
+    root = tmp_path / "callboard"
+    shutil.copytree(Path(callboard.__file__).parent, root)
+    (root / "notes").mkdir()
+    (root / "notes/ops.py").write_text(NOTES)
+    (root / "client/_generated.py").write_text("<<<<<<< a conflict")
+    for path, text in generate.files(root).items():
+        path.write_text(text, encoding="utf-8")
+    program = """
+import callboard, inspect, sys
+for session in callboard.Session, callboard.sync.Session:
+    print(inspect.signature(session.notes), "How many." in session.notes.__doc__)
+print("callboard.notes" in sys.modules)
+"""
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    signature = "(self, topic: 'str', *, last: 'int' = 20) -> 'str' True"
+    assert printed.splitlines() == [signature, signature, "False"]
+
+
+@pytest.mark.parametrize("name", [name for name in sync.__all__ if name[0].isupper()])
+def test_a_blocking_handle_has_each_method_of_the_async_one(name):
+    def shape(function):
+        return [
+            (p.name, p.kind, p.default) for p in inspect.signature(function).parameters.values()
+        ]
+
+    for member, value in api_reference.members(PUBLIC[name]).items():
+        blocking = getattr(getattr(sync, name), member)
+        assert not inspect.iscoroutinefunction(blocking)
+        assert isinstance(value, property) or shape(blocking) == shape(value)
+
+
+def undocumented(name, thing):
+    if inspect.isclass(thing):
+        for member, value in api_reference.members(thing).items():
+            yield from undocumented(f"{name}.{member}", value)
+    elif not (doc := inspect.getdoc(thing)):
+        yield name
+    elif inspect.isroutine(thing):
+        arguments = inspect.signature(thing).parameters.keys() - {"self"}
+        yield from (f"{name}({it})" for it in arguments if not re.search(rf"\b{it}[`:]", doc))
+
+
+def test_every_public_method_and_function_has_a_docstring_that_names_its_arguments():
+    lacking = {name: sorted(undocumented(name, thing)) for name, thing in PUBLIC.items()}
+    assert [each for name in lacking.keys() - NOT_YET for each in lacking[name]] == []
+    assert [name for name in NOT_YET if not lacking[name]] == [], "take these out of NOT_YET"
+
+
+def test_dir_shows_the_handles():
+    assert {"Group", "Job", "Runtime", "Session", "Task", "Team", "Wait"} <= set(dir(callboard))
