@@ -5,10 +5,11 @@ import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from callboard.agents.goals.handles import HasAGoal
 from callboard.agents.handles import HasAnAgent
 from callboard.handoff.handles import HasAContext
 from callboard.learning.handles import Learns
-from callboard.schedules.handles import LooksAhead
+from callboard.schedules.handles import HasSchedules
 from callboard.writeback.handles import WritesBack
 
 if TYPE_CHECKING:
@@ -117,7 +118,7 @@ class GeneratedRuntime:
         return Task(self._client, reply, self._session)
 
 
-class GeneratedSession(HasAnAgent, HasAContext, Learns, LooksAhead, WritesBack):
+class GeneratedSession(HasAGoal, HasAnAgent, HasAContext, Learns, HasSchedules, WritesBack):
     _client: Client
     _session: str
 

@@ -49,8 +49,11 @@ _MAPPINGS = {cls.__name__: cls for cls in (dict, OrderedDict, Counter)}
 _MOMENTS: dict[str, Any] = {"datetime": datetime, "time": time}
 _FACTORIES: dict[str, Any] = {
     **{cls.__name__: cls for cls in (bool, int, float, str)},
-    **_BYTES, **_SEQUENCES, **_MAPPINGS, "None": None,
-}  # fmt: skip
+    **_BYTES,
+    **_SEQUENCES,
+    **_MAPPINGS,
+    "None": None,
+}
 _NO_SCALARS = (dict, list, tuple, set, frozenset, deque, Iterator)
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 _to_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, check_circular=False).encode
@@ -325,12 +328,14 @@ def _put_together(tag: str, cls: Any, state: Any) -> Any:
                 if field.is_required():
                     raise ValueError(f"it has no {name!r}")
                 fields[name] = field.get_default(call_default_factory=True, validated_data=fields)
-        value.__setstate__({
-            "__dict__": {name: fields[name] for name in cls.model_fields},
-            "__pydantic_fields_set__": set(given),
-            "__pydantic_extra__": extra,
-            "__pydantic_private__": private,
-        })  # fmt: skip
+        value.__setstate__(
+            {
+                "__dict__": {name: fields[name] for name in cls.model_fields},
+                "__pydantic_fields_set__": set(given),
+                "__pydantic_extra__": extra,
+                "__pydantic_private__": private,
+            }
+        )
         return value
     if (defaults := _field_defaults(cls)) is None:
         raise TypeError(f"it is not a {tag}")

@@ -1,4 +1,4 @@
-"""The part of a session's handle that is about what is still to come: its goal and schedules."""
+"""The handle of a schedule, and the part of a session's handle that makes them."""
 
 from __future__ import annotations
 
@@ -15,8 +15,6 @@ from callboard.jobs.handles.launcher import Command, paths_as_text
 from callboard.kernel import keys
 
 if TYPE_CHECKING:
-    from callboard.agents.goals.events import GoalStatus
-    from callboard.agents.goals.ops import GoalInfo
     from callboard.schedules.ops import ScheduleInfo
 
 _NEEDS_KEYS = re.compile("|".join([r"\bcallboard['\"]? +agent\b", *keys.VARIABLES]))
@@ -60,38 +58,7 @@ def inherited_by(command: Command | None, *, with_keys: bool) -> bytes | None:
     return whole if with_keys or _NEEDS_KEYS.search(text) else keys.without(whole, keys.known())
 
 
-class LooksAhead(SessionPart):
-    async def set_goal(self, objective: str, *, max_rounds: int = 50) -> GoalInfo:
-        """While it is active, an agent that answers is told to go on, up to `max_rounds` times."""
-        from callboard.agents.goals.ops import set_goal
-
-        request = set_goal(session=self.name, objective=objective, max_rounds=max_rounds)
-        return await self._client.call(request)
-
-    async def goal(self) -> GoalInfo | None:
-        """The unfinished goal, or else the last one."""
-        from callboard.agents.goals.ops import list_goals
-
-        return next(iter(await self._client.call(list_goals(session=self.name))), None)
-
-    async def update_goal(
-        self,
-        status: GoalStatus | None = None,
-        reason: str = "",
-        *,
-        objective: str | None = None,
-        max_rounds: int | None = None,
-    ) -> GoalInfo:
-        """Pause, resume (`active`), block, complete or edit the goal, as a person."""
-        from callboard.agents.goals.ops import UpdateGoal
-
-        return await self._client.call(
-            UpdateGoal(
-                session=self.name, status=status, reason=reason, objective=objective,
-                max_rounds=max_rounds,
-            )
-        )  # fmt: skip
-
+class HasSchedules(SessionPart):
     async def schedule(
         self,
         *,
@@ -125,14 +92,24 @@ class LooksAhead(SessionPart):
         if isinstance(at, datetime):
             times.check_exists(at)  # As text it has only an offset, with which any time exists.
         request = create_schedule(
-            session=self.name, prompt=prompt, command=paths_as_text(command), after_s=after,
-            at=at.isoformat() if isinstance(at, datetime) else at, every_s=every, cron=cron,
-            zone=zone, overlap=overlap, label=label, key=key, timeout_s=timeout,
+            session=self.name,
+            prompt=prompt,
+            command=paths_as_text(command),
+            after_s=after,
+            at=at.isoformat() if isinstance(at, datetime) else at,
+            every_s=every,
+            cron=cron,
+            zone=zone,
+            overlap=overlap,
+            label=label,
+            key=key,
+            timeout_s=timeout,
             cwd=os.path.abspath(cwd or os.curdir) if command else None,
             env=paths_as_text(env or {}),
-            inherited=inherited_by(command, with_keys=with_keys), shell=paths_as_text(shell),
+            inherited=inherited_by(command, with_keys=with_keys),
+            shell=paths_as_text(shell),
             **environment.traits(),
-        )  # fmt: skip
+        )
         return Schedule(self._client, (await self._client.call(request)).id)
 
     async def schedules(self) -> list[ScheduleInfo]:

@@ -60,12 +60,16 @@ async def schedule(ctx: ToolContext, args: Schedule) -> Reply:
             _check_may_run(ctx)
         info = await ctx.client.call(
             create_schedule(
-                session=ctx.session, by_agent=True, cwd=str(ctx.cwd),
+                session=ctx.session,
+                by_agent=True,
+                cwd=str(ctx.cwd),
                 inherited=keys.without(environment.capture(), ctx.secrets),
-                shell=shells.AUTO, pipefail=True, **environment.traits(),
+                shell=shells.AUTO,
+                pipefail=True,
+                **environment.traits(),
                 **args.model_dump(exclude={"action", "schedule_id", "cursor"}),
             )
-        )  # fmt: skip
+        )
         hint = "\nTo stay until it fires, give its id to wait_create."
         return Reply(_line(info) + hint, {"schedule": as_data(info)})
     if not args.schedule_id:

@@ -10,8 +10,11 @@ from callboard.agents.tools.tool import Arguments, Reply, ToolContext, as_data, 
 from callboard.kernel.errors import InvalidInputError
 
 _MOVES: dict[str, GoalStatus] = {
-    "pause": "paused", "resume": "active", "block": "blocked", "complete": "complete",
-}  # fmt: skip
+    "pause": "paused",
+    "resume": "active",
+    "block": "blocked",
+    "complete": "complete",
+}
 
 
 class Goal(Arguments):
@@ -31,10 +34,13 @@ async def goal(ctx: ToolContext, args: Goal) -> Reply:
     elif args.action != "get":
         await ctx.client.call(
             UpdateGoal(
-                session=session, status=_MOVES.get(args.action), reason=args.reason, by="agent",
+                session=session,
+                status=_MOVES.get(args.action),
+                reason=args.reason,
+                by="agent",
                 objective=objective if args.action == "edit" else None,
             )
-        )  # fmt: skip
+        )
     for found in await ctx.client.call(list_goals(session=session)):
         state = f"{found.status}: {found.reason}" if found.reason else found.status
         text = f"{found.id} [{state}; round {found.rounds} of {found.max_rounds}] {found.objective}"

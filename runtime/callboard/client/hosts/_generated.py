@@ -709,6 +709,27 @@ class Session(Twin, of=AsyncSession):
         """
         return wrap(drive(self._twin.task(name)))
 
+    def set_goal(self, objective: str, *, max_rounds: int = 50) -> GoalInfo:
+        """While it is active, an agent that answers is told to go on, up to `max_rounds` times."""
+        return drive(self._twin.set_goal(objective, max_rounds=max_rounds))
+
+    def goal(self) -> GoalInfo | None:
+        """The unfinished goal, or else the last one."""
+        return drive(self._twin.goal())
+
+    def update_goal(
+        self,
+        status: GoalStatus | None = None,
+        reason: str = "",
+        *,
+        objective: str | None = None,
+        max_rounds: int | None = None,
+    ) -> GoalInfo:
+        """Pause, resume (`active`), block, complete or edit the goal, as a person."""
+        return drive(
+            self._twin.update_goal(status, reason, objective=objective, max_rounds=max_rounds)
+        )
+
     @overload
     def ask(self, agent: Agent, prompt: str | None = None) -> str: ...
     @overload
@@ -864,27 +885,6 @@ class Session(Twin, of=AsyncSession):
     def learning(self, root: str | os.PathLike[str] = ".") -> Learning:
         """The GitLearnOS repository at `root`. Nothing is read until the handle is used."""
         return wrap(self._twin.learning(root))
-
-    def set_goal(self, objective: str, *, max_rounds: int = 50) -> GoalInfo:
-        """While it is active, an agent that answers is told to go on, up to `max_rounds` times."""
-        return drive(self._twin.set_goal(objective, max_rounds=max_rounds))
-
-    def goal(self) -> GoalInfo | None:
-        """The unfinished goal, or else the last one."""
-        return drive(self._twin.goal())
-
-    def update_goal(
-        self,
-        status: GoalStatus | None = None,
-        reason: str = "",
-        *,
-        objective: str | None = None,
-        max_rounds: int | None = None,
-    ) -> GoalInfo:
-        """Pause, resume (`active`), block, complete or edit the goal, as a person."""
-        return drive(
-            self._twin.update_goal(status, reason, objective=objective, max_rounds=max_rounds)
-        )
 
     def schedule(
         self,

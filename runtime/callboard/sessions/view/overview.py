@@ -25,9 +25,22 @@ from callboard.writeback.state import Plan
 _ACTIVITY = 20
 _NOT_ACTIVITY = ("group-", "message-", "conversation-", "mail-", "checklist-", "approval-")
 _NEWS = (
-    "job", "group", "wait", "run", "lineage", "signal", "crash", "message", "approval",
-    "team", "ticket", "mail", "goal", "schedule", "plan",
-)  # fmt: skip
+    "job",
+    "group",
+    "wait",
+    "run",
+    "lineage",
+    "signal",
+    "crash",
+    "message",
+    "approval",
+    "team",
+    "ticket",
+    "mail",
+    "goal",
+    "schedule",
+    "plan",
+)
 
 
 @frozen

@@ -55,9 +55,14 @@ async def view_run(core: Core, *, id: Name) -> RunView:
     mine = (j for j in core.entities.scan(Job, started) if run.id in (j.spec.run, j.run, *j.others))
     alone = [job_node(job, core) for job in mine if job.terms.group is None][:50]
     return RunView(
-        run_node(run, core), _ENDINGS[run.status], run.opened.pid, run.opened_at, run.continued_by,
-        [groups.describe(core, group) for group in phases[-100:]], alone,
-    )  # fmt: skip
+        run_node(run, core),
+        _ENDINGS[run.status],
+        run.opened.pid,
+        run.opened_at,
+        run.continued_by,
+        [groups.describe(core, group) for group in phases[-100:]],
+        alone,
+    )
 
 
 @frozen

@@ -1,0 +1,95 @@
+"""The feature in the architecture page, plugged into a copy of the package."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from websockets.sync.client import connect
+
+import callboard
+from scripts.generate import files
+from tests.support import eventually
+
+NOTES = Path(__file__).parent / "fixtures/notes"
+PYTHON = """
+from callboard import sync
+with sync.open_runtime() as rt:
+    rt.close_note(rt.make_note("Book the hall"))
+    rt.make_note("Print the posters")
+    assert "Note: Print the posters" in rt.session().card()
+"""
+RETURN_A_VALUE = """
+import callboard.sync
+from callboard.notes.values import Usage
+with callboard.sync.open_runtime() as rt:
+    job = rt.session().spawn(lambda: Usage(3))
+    assert job.result().pages == 3
+"""
+READ_THE_VALUE = """
+import callboard.sync
+with callboard.sync.open_runtime() as rt:
+    print(rt.job("job-1").result())
+"""
+
+
+@pytest.fixture
+def package(tmp_path):
+    copy = tmp_path / "copy/callboard"
+    shutil.copytree(Path(callboard.__file__).parent, copy)
+    shutil.copytree(NOTES, copy / "notes")
+    return copy
+
+
+def environment(package):
+    return os.environ | {"PYTHONPATH": str(package.parent)}
+
+
+def python(package, *arguments):
+    command = [sys.executable, *arguments]
+    return subprocess.check_output(command, env=environment(package), text=True, timeout=60)
+
+
+def test_a_folder_and_a_line_make_a_feature_for_python_the_shell_and_the_feed(package, launch):
+    listed = (package / "features.py").read_text().replace("    MCP,\n", "    MCP,\n    NOTES,\n")
+    (package / "features.py").write_text(f"from callboard.notes.feature import NOTES\n{listed}")
+    for path, text in files(package).items():
+        path.write_text(text)
+
+    python(package, "-c", PYTHON)
+    assert python(package, "-m", "callboard", "note", "make", "Buy tea") == "note-3\n"
+
+    endpoint = Path(".callboard/endpoint.json")
+    eventually(endpoint.exists)
+    address = "ws://127.0.0.1:{port}/feed?watch=no&token={token}"
+    with connect(address.format(**json.loads(endpoint.read_text())), proxy=None) as feed:
+
+        def ask(op, **args):
+            feed.send(json.dumps({"id": 1, "op": op, "args": args}))
+            return next(reply for reply in map(json.loads, feed) if "id" in reply)["result"]
+
+        assert ask("note.make", text="Sweep") == "note-4"
+        assert "Sweep" in [node["label"] for node in ask("page.overview")["activity"]]
+    listing = python(package, "-m", "callboard", "note", "list")
+    assert listing.splitlines() == ["Print the posters", "Buy tea", "Sweep"]
+
+
+@pytest.mark.slow
+def test_a_stored_value_follows_its_class_through_a_move_and_a_rename(package):
+    """It is a namesake of the models' `Usage`."""
+    imports = "import attrs\nfrom callboard.kernel.naming import formerly\n"
+    before, after = package / "notes/values.py", package / "page/reading.py"
+    before.write_text(f"{imports}@attrs.frozen\nclass Usage:\n    pages: int\n")
+    python(package, "-c", RETURN_A_VALUE)
+    before.unlink()
+    after.write_text(f'{imports}@formerly("Usage")\n@attrs.frozen\nclass Read:\n    pages: int\n')
+    assert python(package, "-c", READ_THE_VALUE) == "Read(pages=3)\n"
+
+
+@pytest.mark.parametrize("name", ["feature", "state", "service", "ops", "cli", "view"])
+def test_the_architecture_page_shows_the_folder_as_it_is(name):
+    page = (Path(__file__).parents[1] / "docs/architecture.md").read_text()
+    assert (NOTES / f"{name}.py").read_text() in page
