@@ -1,3 +1,5 @@
+import os
+import threading
 from pathlib import Path
 
 import pytest
@@ -44,3 +46,46 @@ async def test_completion_by_another_store_ends_a_wait(virtual, autojump_clock):
         await task.complete()
     with trio.fail_after(3):
         assert (await wait.outcome()).ok
+
+
+@pytest.mark.parametrize("reader", ["card", "wait", "dependency"])
+async def test_a_task_on_a_slow_disk_holds_up_nothing_else(owner, reader):
+    session = await owner.session("a")
+    task = await session.create_task("Port", "Go.")
+    await task.advance()
+    slow = Path((await task.info()).folder, ".pending")
+    os.mkfifo(slow)
+    read = {
+        "card": session.card,
+        "wait": lambda: session.create_wait("task:port"),
+        "dependency": lambda: session.spawn(str, 1, after="task:port"),
+    }[reader]
+    served = threading.Event()
+
+    def answer_late():
+        with slow.open("w") as pipe:  # This returns once the read has begun.
+            trio.from_thread.run_sync(begun.set)
+            served.wait()
+            slow.unlink()
+            pipe.write("{}")
+
+    begun = trio.Event()
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(trio.to_thread.run_sync, answer_late)
+        nursery.start_soon(read)
+        await begun.wait()
+        try:
+            assert await (await session.spawn(str, 2)).result() == "2"
+        finally:
+            served.set()
+
+
+async def test_a_fact_frozen_by_hand_is_on_the_very_next_card(owner):
+    session = await owner.session("a")
+    task = await session.create_task("Port", "Go.")
+    await task.freeze("The port is 80")
+    await task.advance()
+    assert "The port is 80" in await session.card()
+    frozen = Path((await task.info()).folder, "frozen.md")
+    frozen.write_text(frozen.read_text().replace("is 80", "is 443"))
+    assert "The port is 443" in await session.card()

@@ -7,7 +7,7 @@ from pydantic import Field
 from callboard.agents.conversations.events import Measured
 from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.state import Conversation
-from callboard.agents.conversations.steps import card_of
+from callboard.agents.conversations.steps import card_of, prepare_card
 from callboard.agents.mail.events import RUNTIME
 from callboard.agents.mail.service import Mailboxes
 from callboard.handoff import brief, moving
@@ -77,6 +77,7 @@ class Restore(ForAModel[str]):
 
 def restore(core: Core, request: Restore) -> str:
     conversations, name = core.service(Conversations), request.session
+    prepare_card(core, name)
     before = conversations.peek(name)
     if not (conversations.has_loop(before) or before.open_calls):
         _record(core, before, request.cause)

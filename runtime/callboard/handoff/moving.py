@@ -11,6 +11,7 @@ from callboard.agents.conversations import transcript
 from callboard.agents.conversations.context import BYTES_A_TOKEN
 from callboard.agents.conversations.events import Moved, Rebased
 from callboard.agents.conversations.service import Conversations
+from callboard.agents.conversations.steps import prepare_card
 from callboard.agents.conversations.values import Count, Message, Settings
 from callboard.agents.mail.service import Mailboxes
 from callboard.handoff import brief, planning, unread
@@ -133,6 +134,7 @@ def move(core: Core, request: Move) -> SessionInfo:
         return describe(lineage)
     if conversations.has_loop(conversations.peek(name)) and not request.by_its_loop:
         raise StaleError(f"An agent has started work in {name}, and will make the handoff itself.")
+    prepare_card(core, name)
     conversation, chain = conversations.open(name), handoffs.open(name)
     settings, successor = handoffs.settings(name), core.entities.new_id(Session)
     wanted = chain.wanted or Wanted(chain.id, "it was asked for")
@@ -207,6 +209,7 @@ class Compact(ForAModel[Situation]):
 
 def compact(core: Core, request: Compact) -> Situation:
     handoffs, name = core.service(Handoffs), request.session
+    prepare_card(core, name)
     conversation, chain = core.service(Conversations).peek(name), handoffs.peek(name)
     first_kept = transcript.read(core, conversation, request.cut, 1)
     splits = conversation.open_calls or any(

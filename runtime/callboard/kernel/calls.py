@@ -114,14 +114,17 @@ class Calls:
             if receipt.stage == "begun" if receipt else this.changed or call.stamp:
                 self._note(this, "done", reply)
         else:
-            reply = self.decide(partial(operation.handler, core, request))
+            reply = await self.decide(partial(operation.handler, core, request))
         await core.committed()
         if operation.after:
             await operation.after(core, request, reply)
             await core.committed()
         return reply
 
-    def decide(self, step: Callable[[], R]) -> R:
+    async def decide(self, step: Callable[[], R]) -> R:
+        return await self._core.readings.supply(partial(self._take, step))
+
+    def _take(self, step: Callable[[], R]) -> R:
         core, this = self._core, self._tries[trio.lowlevel.current_task()]
         if this.call.receipt:
             return cast(R, this.call.receipt.reply)

@@ -36,6 +36,7 @@ from callboard.kernel.loadout import Loadout
 from callboard.kernel.manifest import Manifest, likeliest_first
 from callboard.kernel.operations import AnyOperation, Request
 from callboard.kernel.oserrors import lack_of_descriptors
+from callboard.kernel.readings import Readings
 from callboard.kernel.schema import checksum
 from callboard.kernel.scopes import finish_in_thread
 from callboard.kernel.store import Store
@@ -71,6 +72,7 @@ class Core:
         self._subscribers: dict[type[Event], list[Callable[[Any], object]]] = {}
         self._first_event: Event | None = None
         self._calls = Calls(self)
+        self.readings = Readings(lambda: self.seq != self._first_seq)
         self.bugs = bugs or Bugs()
         self._operations: dict[type[Request[Any]], AnyOperation] = {}
         self._epoch = time.time() - trio.current_time()
@@ -121,6 +123,15 @@ class Core:
         with self.step():
             for cls in new:
                 self.services[cls].recover()
+
+    async def catch_up(self) -> None:
+        """Let the services read what they need from the disk, before any call is served."""
+        try:
+            for service in self.services.values():
+                await service.catch_up()
+        except BaseException:
+            await self.supervisor.aclose()
+            raise
 
     # Deciding
 
@@ -195,6 +206,10 @@ class Core:
     def subscribe(self, cls: type[V], reaction: Callable[[V], object]) -> None:
         """React to every event of a class, in the step that emits it, in the features' order."""
         insort(self._subscribers.setdefault(cls, []), reaction, key=self._features.place_of)
+
+    def unsubscribe(self, cls: type[V], reaction: Callable[[V], object]) -> None:
+        """A call may be due already."""
+        self._subscribers[cls].remove(reaction)
 
     def watch(self, id: str, watcher: Watcher) -> None:
         """React to every change of one entity. A call may be due already when you `unwatch`."""
@@ -288,7 +303,7 @@ class Core:
 
         If an earlier try of the request took that step, this only returns its result.
         """
-        reply = self._calls.decide(step)
+        reply = await self._calls.decide(step)
         await self.committed()
         return reply
 

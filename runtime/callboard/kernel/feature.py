@@ -35,6 +35,15 @@ class Service:
     def recover(self) -> None:
         """Pick up the live entities. Runs in a step, once every service loaded with it exists."""
 
+    async def catch_up(self) -> None:
+        """After `recover`, and before any call: the part of it that reads files, in a thread.
+
+        It is not called for a feature that joins a running core, which has no entities yet.
+        """
+
+    def prepare_card(self, lineage: str) -> None:
+        """Ask `core.readings` for what `card` will need, while the step has emitted nothing."""
+
     def card(self, lineage: str) -> list[str]:
         """This feature's sections of a lineage's context card, each bounded."""
         return []

@@ -90,8 +90,9 @@ class Owner:
             while True:
                 try:
                     with explained(self.store.path) if self.store.path else nullcontext():
-                        self._core = Core(self.store, self.features, self.root, self._bugs)
-                    self._failure = None
+                        fresh = Core(self.store, self.features, self.root, self._bugs)
+                        await fresh.catch_up()
+                    self._core, self._failure = fresh, None
                 except CallboardError as error:
                     self._core, self._failure = None, error
                 except Exception as error:
@@ -138,7 +139,9 @@ async def open_read_only(
     store: Store, features: Sequence[Feature | Manifest]
 ) -> AsyncIterator[ReadOnlyLink]:
     async with open_root() as root:
-        yield ReadOnlyLink(Core(store, features, root))
+        core = Core(store, features, root)
+        await core.catch_up()
+        yield ReadOnlyLink(core)
 
 
 @asynccontextmanager

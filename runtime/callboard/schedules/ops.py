@@ -1,4 +1,5 @@
 import os
+from functools import partial
 from types import SimpleNamespace
 from typing import Annotated, Any, Literal, Unpack
 
@@ -232,12 +233,13 @@ def update_schedule(
         raise CallboardError(f"A person set {id}, so only a person can change it.")
     if agent and action == "resume" and target.held:
         raise CallboardError(f"A person paused {id}, so only a person can resume it.")
+    find_original = partial(schedules.original_of, target)
     match action, target.status:
         case "pause", "active":
             schedules.change(e.SchedulePaused(id, by_agent=bool(agent)))
         case "pause", "paused" if not (agent or target.held):
             schedules.change(e.SchedulePaused(id))
-        case "resume", "paused" if original := schedules.original_of(target):
+        case "resume", "paused" if original := core.readings.get(id, find_original):
             raise CallboardError(
                 f"This store is a copy of {original}, and {id} would run its command in the "
                 "original's folder. Delete it, and add it again from here."

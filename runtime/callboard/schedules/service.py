@@ -17,6 +17,7 @@ from callboard.kernel import origins
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.feature import Service
+from callboard.kernel.scopes import off_loop
 from callboard.kernel.secrets import brief
 from callboard.schedules import times
 from callboard.schedules.events import (
@@ -57,16 +58,18 @@ class Schedules(Service):
         core.service(PrivateFiles).in_use.append(self._environments)
         core.subscribe(LineageCancelled, self._on_cancel)
 
-    def recover(self) -> None:
+    async def catch_up(self) -> None:
         """Before any call is served, so that an agent opened for an overdue prompt finds it."""
-        for schedule in [self.live[id] for _, id in self._due]:
-            if self.original_of(schedule):
+        active = [self.live[id] for _, id in self._due]
+        copied = await off_loop(lambda: list(filter(self.original_of, active))) if active else []
+        with self.core.step():
+            for schedule in copied:
                 self.change(SchedulePaused(schedule.id))
-        if not self.core.store.read_only:
-            self.core.soon(lambda _: self._ring(), None)
+            if not self.core.store.read_only:
+                self._ring()
 
     def original_of(self, schedule: Schedule) -> str | None:
-        """The store whose command it is, if this one is a copy of that."""
+        """The store whose command it is, if this one is a copy of that. It reads the disk."""
         if (command := schedule.spec.command) is None:
             return None
         return origins.original(self.core.store, schedule.spec.origin, command.cwd)

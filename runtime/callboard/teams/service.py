@@ -56,10 +56,9 @@ class Teams(Service):
 
     def subscribe(self, cls: type[E], reaction: Callable[[E], object]) -> None:
         """React only while there is a team, so that a store with none pays nothing for each job."""
+        self._reactions.append((cls, reaction))
         if self.live:
             self.core.subscribe(cls, reaction)
-        else:
-            self._reactions.append((cls, reaction))
 
     # Finding
 
@@ -91,12 +90,14 @@ class Teams(Service):
     # Changing
 
     def add(self, team: Team) -> None:
-        while self._reactions:
-            self.core.subscribe(*self._reactions.pop(0))
+        for cls, reaction in () if self.live else self._reactions:
+            self.core.subscribe(cls, reaction)
         self.live[team.key], self.boards[team.id] = team, Board()
 
     def remove(self, team: Team) -> None:
         del self.live[team.key], self.boards[team.id]
+        for cls, reaction in () if self.live else self._reactions:
+            self.core.unsubscribe(cls, reaction)
 
     def seat(self, joined: MemberJoined) -> None:
         self.seats[joined.lineage] = joined

@@ -68,6 +68,8 @@ def _decide(core: Core, conversation: Conversation, heard: news.News, epoch: int
 
 def next_step(core: Core, request: NextStep) -> Step:
     conversations = core.service(Conversations)
+    if request.card:
+        prepare_card(core, request.session)
     conversation = conversations.open(request.session)
     heard = news.gather(core, conversation)
     move, detail = _decide(core, conversation, heard, request.epoch), ""
@@ -133,6 +135,12 @@ def answer_of(core: Core, conversation: Conversation) -> str:
 
 
 GO_ON = "Your reply was cut off at the output limit. Go on exactly where it stopped."
+
+
+def prepare_card(core: Core, lineage: str) -> None:
+    """For a step that will emit, and then show the card or a brief."""
+    for service in core.services.values():
+        service.prepare_card(lineage)
 
 
 def card_of(core: Core, lineage: str) -> str:

@@ -15,8 +15,9 @@ from callboard.kernel.scopes import off_loop
 from callboard.tasks import library
 from callboard.tasks.events import HowChanged, TaskChanged
 from callboard.tasks.folder import Folder
+from callboard.tasks.following import Note
 from callboard.tasks.rounds import Lines
-from callboard.tasks.service import Note, Tasks
+from callboard.tasks.service import Tasks
 
 R = TypeVar("R")
 
