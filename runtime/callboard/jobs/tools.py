@@ -37,7 +37,7 @@ from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import kind_of, number_of
 from callboard.kernel.operations import Name, Seconds
 from callboard.kernel.secrets import brief
-from callboard.kernel.text import ago
+from callboard.kernel.text import ago, shorten_bytes
 
 PROMPT = """\
 Jobs: job_start runs shell commands in the background and returns at once. Start all that can run \
@@ -161,7 +161,7 @@ async def _result(ctx: ToolContext, job: JobInfo, cursor: int) -> tuple[str, int
     else:
         whole = values.load(stored) if stored.startswith('"') else values.preview(stored)
     whole = await ctx.show(whole)
-    text = whole[cursor : cursor + PAGE_BYTES].encode()[:PAGE_BYTES].decode(errors="ignore")
+    text = shorten_bytes(whole[cursor : cursor + PAGE_BYTES], PAGE_BYTES, "")
     return text, cursor + len(text), cursor + len(text) < len(whole)
 
 

@@ -163,8 +163,8 @@ class Entities:
         entity = self._step(known, event, seq, at, size)
         if known is None:
             self._resident[id] = entity
-            if (key := getattr(entity, "key", None)) is not None:
-                self._unsaved_keys[entity.kind, entity.listing().owner, key] = id
+            if (listing := entity.listing()).key is not None:
+                self._unsaved_keys[entity.kind, listing.owner, listing.key] = id
         elif id in self._spare:
             self._spare_bytes -= self._spare.pop(id)
         return entity

@@ -16,12 +16,18 @@ def beside(path: Path) -> Path:
 
 @contextmanager
 def drafted(
-    draft: Path, data: bytes | Iterable[bytes], *, mode: int | None = None, like: Path | None = None
+    draft: Path,
+    data: bytes | Iterable[bytes],
+    *,
+    mode: int | None = None,
+    like: Path | None = None,
+    sync: bool = True,
 ) -> Iterator[Path]:
     """A new file that is on the disk, for the block to move into place. If left, it is removed.
 
     It takes the owner, mode and extended attributes of `like`, if that exists. Otherwise it has
     exactly `mode`, or what the umask allows. Nobody else can open it before it has those.
+    With `sync=False`, putting it on the disk is left to the caller.
     """
     old = like.stat() if like and like.exists() else None
     at_first = 0o666 if mode is None and old is None else PRIVATE
@@ -36,7 +42,8 @@ def drafted(
                 os.utime(draft)
             elif mode is not None:
                 os.fchmod(descriptor, mode)
-            os.fsync(descriptor)
+            if sync:
+                os.fsync(descriptor)
         yield draft
     finally:
         draft.unlink(missing_ok=True)

@@ -17,7 +17,7 @@ import orjson
 from callboard.kernel import forks, oserrors
 from callboard.kernel.disk import JournalFile, OwnedJournal, UnsharedJournal
 from callboard.kernel.errors import StoreError, StoreTakenError
-from callboard.kernel.files import PRIVATE, beside, sync_folder
+from callboard.kernel.files import PRIVATE, beside, drafted, sync_folder
 from callboard.kernel.journal import BUSY_TIMEOUT_S, Journal
 
 JOURNAL = "journal.db"
@@ -130,13 +130,8 @@ class Store:
     def write(self, path: Path, data: bytes) -> None:
         """Replace a private file from within a step. The next commit first puts it on the disk."""
         if not (path.exists() and path.read_bytes() == data):
-            draft = beside(path)
-            try:
-                draft.touch(PRIVATE, exist_ok=False)
-                draft.write_bytes(data)
+            with drafted(beside(path), data, mode=PRIVATE, sync=False) as draft:
                 draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
         self._sync_before_commit(path, path.parent)
 
     def _sync_before_commit(self, *paths: Path) -> None:

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Sequence
 
+LABEL_CHARS = 200
 _CONTROLS = re.compile(r"(?!\s)[\x00-\x1f\x7f-\x9f]")
 
 
-def shorten(text: str, limit: int, mark: str = "…") -> str:
+def shorten(text: str, limit: int = LABEL_CHARS, mark: str = "…") -> str:
     """At most `limit` characters, counting the mark that shows a cut."""
     return text if len(text) <= limit else text[: limit - len(mark)] + mark
 

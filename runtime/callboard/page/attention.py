@@ -8,7 +8,8 @@ from typing import Literal
 from attrs import frozen
 
 from callboard.kernel.core import Core
-from callboard.page.nodes import Node, nodes, short
+from callboard.kernel.text import shorten
+from callboard.page.nodes import Node, nodes
 from callboard.page.sources import Sources
 
 SHOWN = 50
@@ -74,7 +75,7 @@ def stalled(find: Callable[[Core], Iterator[Stall]]) -> Source:
     def source(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]:
         found = [each for each in find(core) if each[0] not in dismissed.keys]
         return len(found), (
-            Concern(key, severity, short(reason), node)
+            Concern(key, severity, shorten(reason), node)
             for key, severity, reason, id in found[:SHOWN]
             for node in nodes(core, [id])
         )

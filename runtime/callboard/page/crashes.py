@@ -7,12 +7,9 @@ from attrs import frozen
 from callboard.kernel.core import Core
 from callboard.kernel.events import Crash
 from callboard.kernel.operations import Name, operation
+from callboard.kernel.text import shorten
 from callboard.page.attention import SHOWN, Concern, Dismissed, concerns
-from callboard.page.nodes import (
-    Node,
-    node_of,
-    short,
-)
+from callboard.page.nodes import Node, node_of
 
 
 @frozen
@@ -32,7 +29,7 @@ def view_crash(core: Core, *, id: Name) -> CrashView:
 def crash_node(crash: Crash, core: Core) -> Node:
     cause = crash.event.traceback.strip().rpartition("\n")[2]
     label = f"The {crash.event.actor} actor crashed"
-    return Node(crash.id, short(label), crash.listing().status, short(cause), crash.at)
+    return Node(crash.id, shorten(label), crash.listing().status, shorten(cause), crash.at)
 
 
 @concerns.register

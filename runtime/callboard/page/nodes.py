@@ -16,7 +16,6 @@ E = TypeVar("E", bound=Entity)
 Skimmer = Callable[[Core, str], Entity | None]
 
 _SKIMMERS: dict[str | None, Skimmer] = {}
-LABEL_CHARS = 200
 _OPENING_CHARS, _OPENING_LINES = 2000, 20
 
 
@@ -31,10 +30,6 @@ class Node:
     at: float | None = None
     """When it came to its status."""
     elapsed_s: float | None = None
-
-
-def short(text: str, limit: int = LABEL_CHARS) -> str:
-    return shorten(text, limit)
 
 
 def opening(text: str) -> str:
@@ -54,7 +49,7 @@ def first(count: int, *sources: Iterable[str]) -> list[str]:
 
 def listed(names: list[str]) -> str:
     more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
-    return short(", ".join(names[:3])) + more
+    return shorten(", ".join(names[:3])) + more
 
 
 @singledispatch

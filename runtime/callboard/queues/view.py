@@ -9,11 +9,9 @@ from callboard.jobs.service import Jobs
 from callboard.jobs.statuses import tally
 from callboard.kernel.core import Core
 from callboard.kernel.operations import operation
+from callboard.kernel.text import shorten
 from callboard.page.attention import SHOWN, Concern, Dismissed, concerns
-from callboard.page.nodes import (
-    Node,
-    short,
-)
+from callboard.page.nodes import Node
 from callboard.queues.state import Queue
 
 
@@ -38,7 +36,7 @@ def _queues(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]:
         its = (job for job in live if job.spec.remote and job.spec.remote.queue == queue.key)
         held = Counter[str](job.status for job in its)
         if held and (key := f"troubled {queue.id} {queue.since}") not in dismissed.keys:
-            reason = short(f"{tally(held)}, and held up: {queue.problem}")
+            reason = shorten(f"{tally(held)}, and held up: {queue.problem}")
             address = "jobs:queued" if held["queued"] else "jobs:running"
             node = Node(address, f"Queue {queue.key}", "blocked", reason, queue.since)
             found.append(Concern(key, "error", reason, node))

@@ -10,9 +10,10 @@ from callboard.agents.mail.service import Mailboxes
 from callboard.agents.mail.state import Mail
 from callboard.jobs.service import Jobs
 from callboard.kernel.core import Core
+from callboard.kernel.text import shorten
 from callboard.page.attention import MOST_WATCHED, Stall, stalled
 from callboard.page.graph import Drawn, Layer, drawings
-from callboard.page.nodes import Node, node_of, short
+from callboard.page.nodes import Node, node_of
 from callboard.page.search import Hit, Needle, hits_in, searched
 from callboard.schedules import ops as schedules
 from callboard.schedules.service import Schedules
@@ -29,8 +30,8 @@ def schedule_node(schedule: Schedule, core: Core) -> Node:
         detail = f"cron {rule.cron} in {rule.zone}"
     elif rule.every_s:
         detail = f"every {rule.every_s:,.10g} s"
-    label = short(schedule.label)
-    return Node(schedule.id, label, schedule.status, short(detail), schedule.changed_at)
+    label = shorten(schedule.label)
+    return Node(schedule.id, label, schedule.status, shorten(detail), schedule.changed_at)
 
 
 @frozen

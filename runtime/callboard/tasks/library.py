@@ -12,6 +12,7 @@ from callboard.kernel.errors import CallboardError, InvalidInputError, NotFoundE
 from callboard.kernel.files import sync_folder
 from callboard.kernel.oserrors import explained
 from callboard.kernel.store import belongs_to_a_store
+from callboard.kernel.text import shorten_bytes
 from callboard.tasks.documents import meta
 from callboard.tasks.folder import MARKER, Folder, Setting, discard, guarded
 from callboard.tasks.values import Deletion, TaskInfo
@@ -30,7 +31,7 @@ def slug_of(name: str) -> str:
     """Letters, digits and their marks, in any script."""
     letters = (c if unicodedata.category(c)[0] in "LMN" else " " for c in name.lower())
     slug = unicodedata.normalize("NFC", "-".join("".join(letters).split()))
-    return slug.encode()[:_SLUG_BYTES].decode(errors="ignore").strip("-") or "task"
+    return shorten_bytes(slug, _SLUG_BYTES, "").strip("-") or "task"
 
 
 def _paths(setting: Setting) -> list[Path]:

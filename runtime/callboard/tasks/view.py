@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from callboard.kernel.core import Core
-from callboard.page.nodes import Node, node_of, short
+from callboard.kernel.text import shorten
+from callboard.page.nodes import Node, node_of
 from callboard.tasks.state import Task
 
 
@@ -11,4 +12,4 @@ from callboard.tasks.state import Task
 def task_node(task: Task, core: Core) -> Node:
     slug = Path(task.key).name
     detail = f"version {task.version:,}" + f", held by {task.holder}" * bool(task.holder)
-    return Node(f"task:{slug}", slug, task.listing().status, short(detail))
+    return Node(f"task:{slug}", slug, task.listing().status, shorten(detail))

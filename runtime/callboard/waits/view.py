@@ -9,18 +9,10 @@ from callboard.kernel.core import Core
 from callboard.kernel.events import Entity
 from callboard.kernel.ids import kind_of
 from callboard.kernel.operations import Name, operation
+from callboard.kernel.text import shorten
 from callboard.page.explorer import owned
 from callboard.page.graph import Drawn, Layer, drawings
-from callboard.page.nodes import (
-    Node,
-    first,
-    listed,
-    node_of,
-    nodes,
-    short,
-    skim,
-    skimmed,
-)
+from callboard.page.nodes import Node, first, listed, node_of, nodes, skim, skimmed
 from callboard.waits.service import Waits
 from callboard.waits.state import Wait
 
@@ -69,13 +61,13 @@ def _tree(core: Core, wait: Wait, room: list[int]) -> Leaf:
     known = {node.id: node for node in nodes(core, [leaf for leaf in chosen if kind_of(leaf)])}
     leaves = []
     for name in filter(chosen.__contains__, wait.spec.leaves):
-        node = known.get(name) or Node(short(name), "", "")
+        node = known.get(name) or Node(shorten(name), "", "")
         if name in nested:
             leaf = _tree(core, nested[name], room)
         else:
             leaf = Leaf(node, name in known or name.startswith("task:"), False, [])
         if end := wait.settled.get(name):
-            value = short(values.preview(end.value)) if end.value not in (None, "null") else ""
+            value = shorten(values.preview(end.value)) if end.value not in (None, "null") else ""
             detail = value or (leaf.node.detail if leaf.node.status == end.status else "")
         else:
             detail = node.status and f"now {node.status}" + f": {node.detail}" * bool(node.detail)
@@ -101,7 +93,7 @@ def wait_node(wait: Wait, core: Core) -> Node | None:
     if wait.status == "waiting":
         detail = f"waiting for {listed(wait.pending)}"
     elif wait.winner:
-        detail = f"{short(wait.winner)} was first"
+        detail = f"{shorten(wait.winner)} was first"
     elif len(wait.spec.leaves) > _COUNTED_LEAVES:
         detail = "not all succeeded" if wait.status in ("ready", "resumed") and not wait.ok else ""
     else:
@@ -115,7 +107,7 @@ def wait_node(wait: Wait, core: Core) -> Node | None:
 def question(wait: Wait) -> str:
     rule, leaves = wait.spec.rule, list(wait.spec.leaves)
     if len(leaves) == 1:
-        return short(leaves[0])
+        return shorten(leaves[0])
     how_many = str(rule.need) if rule.mode == "any" and rule.need > 1 else rule.mode
     return f"{how_many} of {listed(leaves) or 'nothing'}"
 

@@ -13,8 +13,9 @@ from attrs import field, frozen
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.git import Git, environment
 
-LEAST_VERSION = (2, 36)
+_LEAST = (2, 36)
 """The first with `core.fsync` and `reset --no-refresh`. An older one would ignore the former."""
+LEAST_VERSION = ".".join(map(str, _LEAST))
 COMMIT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _SETTINGS = (
     "core.splitIndex=false",
@@ -33,12 +34,15 @@ _IN_PROGRESS_REFS = {"CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
 """Only Git can say whether these exist: in a reftable repository they are not files."""
 
 
+def is_recent(version: str) -> bool:
+    """Going by what `git version` printed."""
+    return tuple(map(int, re.findall(r"\d+", version)[:2])) >= _LEAST
+
+
 @cache
 def _check_version(_search_path: str | None) -> None:
-    said = Git(Path("/"), "version").output()
-    if tuple(map(int, re.findall(r"\d+", said)[:2])) < LEAST_VERSION:
-        least = ".".join(map(str, LEAST_VERSION))
-        raise CallboardError(f"Write-back needs Git {least} or later, and found {said}.")
+    if not is_recent(said := Git("/", "version").output()):
+        raise CallboardError(f"Write-back needs Git {LEAST_VERSION} or later, and found {said}.")
 
 
 @frozen

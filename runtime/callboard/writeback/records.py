@@ -12,7 +12,8 @@ from attrs import field, frozen
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from callboard.kernel.errors import CallboardError, InvalidInputError
+from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.oserrors import explained
 from callboard.writeback import applying, authority, git, judging
 from callboard.writeback.values import Proposal, Standing, Write
 
@@ -151,12 +152,10 @@ class Records:
         return Write(path, content, "update", change.sha256.strip().lower())
 
     def standing(self, cwd: Path) -> Standing:
-        try:
+        with explained(f"read the {self.name} repository"):
             applying.finish_interrupted(repository := git.Repository.at(cwd / self.root))
             root, revision = repository.root, repository.head()[0]
             hashes = self._hashes(root)
-        except OSError as error:
-            raise CallboardError(f"Cannot read the {self.name} repository: {error}") from None
         granted = authority.read(root, self.authority)
         return Standing(str(root), revision, granted.mode, granted.note, hashes)
 

@@ -7,8 +7,9 @@ from callboard.agents.approvals.state import Approval
 from callboard.agents.approvals.view import question_of, visible
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Name, operation
+from callboard.kernel.text import shorten
 from callboard.page.attention import Question
-from callboard.page.nodes import Node, node_of, nodes, short
+from callboard.page.nodes import Node, node_of, nodes
 from callboard.writeback.state import Plan
 from callboard.writeback.values import Receipt
 
@@ -18,8 +19,8 @@ _MOST_PLANS, _FILE_CHARS = 20, 10_000
 @node_of.register
 def plan_node(plan: Plan, core: Core) -> Node:
     proposal, status = plan.proposed.proposal, plan.listing().status
-    detail = short(", ".join(proposal.paths))
-    return Node(plan.id, short(proposal.subject), status, detail, plan.changed_at)
+    detail = shorten(", ".join(proposal.paths))
+    return Node(plan.id, shorten(proposal.subject), status, detail, plan.changed_at)
 
 
 def plans_of(core: Core, name: str) -> list[Node]:

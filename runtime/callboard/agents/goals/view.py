@@ -8,16 +8,17 @@ from callboard.agents.goals import ops as goals
 from callboard.agents.goals.service import Goals
 from callboard.agents.goals.state import DEFAULT_ROUNDS, MAX_ROUNDS, Goal
 from callboard.kernel.core import Core
+from callboard.kernel.text import shorten
 from callboard.page.attention import Stall, stalled
 from callboard.page.graph import Drawn, Layer, drawings
-from callboard.page.nodes import Node, node_of, short
+from callboard.page.nodes import Node, node_of
 from callboard.page.search import Hit, Needle, hits_in, searched
 
 
 @node_of.register
 def goal_node(goal: Goal, core: Core) -> Node:
     detail = goal.reason or f"{goal.rounds:,} of {goal.max_rounds:,} rounds used"
-    return Node(goal.id, short(goal.objective), goal.status, short(detail), goal.changed_at)
+    return Node(goal.id, shorten(goal.objective), goal.status, shorten(detail), goal.changed_at)
 
 
 @frozen

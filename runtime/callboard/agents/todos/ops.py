@@ -208,7 +208,7 @@ def update_todo(core: Core, request: UpdateTodo) -> Changed:
 
 def _todo(checklist: Checklist, id: str) -> Todo:
     if id not in checklist.todos:
-        known = ", ".join(todo.id for todo in checklist.having(*OPEN)[:30]) or "none"
+        known = some_of([todo.id for todo in checklist.having(*OPEN)], 30) or "none"
         raise NotFoundError(f"There is no {id!r} on this board. The open todos are: {known}.")
     return checklist.todos[id]
 

@@ -17,8 +17,9 @@ from callboard.agents.view.transcript import session_in
 from callboard.handoff.view.health import ContextRow, context_row
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Name, operation
+from callboard.kernel.text import shorten
 from callboard.page.attention import Question
-from callboard.page.nodes import Node, first, short
+from callboard.page.nodes import Node, first
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
 from callboard.sessions.state import Lineage, with_ancestors
@@ -118,7 +119,7 @@ async def view_agent(core: Core, *, session: SessionName, id: Name | None = None
         describe(core, conversation),
         reach_of(core, conversation),
         parent if conversation.commission else None,
-        [Unread(each.id, _sender(each), each.lane, short(each.text)) for each in unread],
+        [Unread(each.id, _sender(each), each.lane, shorten(each.text)) for each in unread],
         [question_of(each) for each in pending[:_MOST_QUESTIONS]],
         len(pending[_MOST_QUESTIONS:]),
         list_todos.function(core, session=name),

@@ -8,8 +8,9 @@ from callboard.agents.conversations.ops import activity
 from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.state import Conversation
 from callboard.kernel.core import Core
+from callboard.kernel.text import shorten
 from callboard.page.attention import SHOWN, Concern, Dismissed, concerns
-from callboard.page.nodes import Node, short
+from callboard.page.nodes import Node
 
 
 @concerns.register
@@ -40,7 +41,7 @@ def _agents(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]:
         status, reason = activity(core, each)
         key = f"{status} {each.id} {each.changed_at}"
         if status in ("needs_person", "unattended") and key not in dismissed.keys:
-            node = Node(f"agent:{name}", name, status, short(reason), each.changed_at)
+            node = Node(f"agent:{name}", name, status, shorten(reason), each.changed_at)
             stuck = status == "needs_person"
             found.append(Concern(key, "error" if stuck else "warning", node.detail, node))
     return len(found), iter(found[:SHOWN])

@@ -5,7 +5,8 @@ from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.state import Conversation
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
-from callboard.page.nodes import LABEL_CHARS, Node, short
+from callboard.kernel.text import LABEL_CHARS, shorten
+from callboard.page.nodes import Node
 
 
 def transcript_address(name: str, session: str, position: int | None = None) -> str:
@@ -35,6 +36,6 @@ def agent_node(core: Core, conversation: Conversation, work: str, jobs: str, wai
         f"agent:{conversation.key}",
         conversation.key,
         work if status in ("idle", "finished") and work != "idle" else status,
-        short("; ".join(filter(None, said)), 2 * LABEL_CHARS),
+        shorten("; ".join(filter(None, said)), 2 * LABEL_CHARS),
         conversation.changed_at,
     )

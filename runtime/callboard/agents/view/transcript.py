@@ -13,7 +13,8 @@ from callboard.kernel.core import Core
 from callboard.kernel.errors import NotFoundError
 from callboard.kernel.operations import Name, Seq, operation
 from callboard.kernel.secrets import brief
-from callboard.page.nodes import opening, short
+from callboard.kernel.text import shorten
+from callboard.page.nodes import opening
 from callboard.sessions.ops import SessionName
 from callboard.sessions.state import Session
 
@@ -107,18 +108,18 @@ def speaker_of(message: Message) -> tuple[str, str]:
         return "runtime", "Callboard"
     if message.sender == "handoff":
         return "handoff", "Handoff"
-    return "session", short(f"Agent {message.sender.removeprefix('session:')}")
+    return "session", shorten(f"Agent {message.sender.removeprefix('session:')}")
 
 
 def _said(stored: StoredMessage, tools: dict[str, str]) -> Said:
     message = stored.added.message
     if message.role == "tool":
-        tool = short(tools.get(message.call_id or "", "a tool"), 64)
+        tool = shorten(tools.get(message.call_id or "", "a tool"), 64)
         passages = [_passage(f"Result of {tool}", message.text)]
     else:
         passages = [_passage("", message.text)] if message.text.strip() else []
     for number, call in enumerate(message.calls[:_MOST_CALLS]):
-        passages.append(_passage(f"Calls {short(call.name, 64)}", call.arguments, number))
+        passages.append(_passage(f"Calls {shorten(call.name, 64)}", call.arguments, number))
     return Said(
         stored.added.position, *speaker_of(message), stored.at, message.is_error, passages,
         len(message.calls[_MOST_CALLS:]),

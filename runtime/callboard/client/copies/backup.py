@@ -20,6 +20,7 @@ from callboard.kernel.errors import InvalidInputError, StoreError
 from callboard.kernel.events import Pruning
 from callboard.kernel.files import sync_folder
 from callboard.kernel.journal import BUSY_TIMEOUT_S, Journal
+from callboard.kernel.oserrors import describe
 from callboard.kernel.store import JOURNAL, Store, locate, require
 from callboard.tasks.folder import LOCK, guarded
 
@@ -46,7 +47,9 @@ def backup(store: str | os.PathLike[str], target: str | os.PathLike[str]) -> int
                     draft.rename(path)
                     sync_folder(path.parent)
                     return seq
-    except (OSError, sqlite3.Error) as error:
+    except OSError as error:
+        raise StoreError(f"Cannot back {source} up to {path}: {describe(error)}") from error
+    except sqlite3.Error as error:
         raise StoreError(f"Cannot back {source} up to {path}: {error}.") from error
     raise StoreError(f"{source} was pruned during each of {_TRIES} tries to copy it. Try again.")
 

@@ -7,16 +7,18 @@ from functools import partial
 from callboard.jobs.commands.ops import MAX_COMMAND_CHARS
 from callboard.jobs.handles.launcher import gather
 from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.oserrors import explained
 
 
 def read_commands(path: str) -> list[str]:
     """`-` is stdin. Blank lines and `#` comments are skipped."""
     name = "stdin" if path == "-" else path
     try:
-        with open(0 if path == "-" else path, encoding="utf-8-sig") as file:
+        with (
+            explained(f"read {name}", InvalidInputError),
+            open(0 if path == "-" else path, encoding="utf-8-sig") as file,
+        ):
             return gather(_commands(file, name))
-    except OSError as error:
-        raise InvalidInputError(f"Cannot read {name}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise InvalidInputError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
 

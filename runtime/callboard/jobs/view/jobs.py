@@ -15,7 +15,8 @@ from callboard.kernel import values
 from callboard.kernel.core import Core
 from callboard.kernel.ids import number_of
 from callboard.kernel.operations import Name, Seq, operation
-from callboard.page.nodes import Node, nodes, short
+from callboard.kernel.text import shorten
+from callboard.page.nodes import Node, nodes
 from callboard.sessions.ops import SessionName
 
 _TEXT_CHARS = 20_000
@@ -38,12 +39,12 @@ def view_job(core: Core, *, id: Name) -> JobView:
     job = core.entities.get(Job, id)
     stored, info = job.ending and job.ending.result, describe_job(core, job)
     info = evolve(
-        info, label=short(info.label), command=info.command and short(info.command, _TEXT_CHARS)
+        info, label=shorten(info.label), command=info.command and shorten(info.command, _TEXT_CHARS)
     )
     refusal = "Only the process that has this function can retry it." if job.is_hosted else None
     if job.spec.agent:
         refusal = "A subagent is not retried. Send it a message, or start another."
-    result = short(values.preview(stored), _TEXT_CHARS) if stored else None
+    result = shorten(values.preview(stored), _TEXT_CHARS) if stored else None
     return JobView(info, job_node(job, core), result, refusal, agent_of(core, job))
 
 

@@ -11,16 +11,10 @@ from callboard.jobs.state import Job
 from callboard.jobs.statuses import tally
 from callboard.kernel.core import Core
 from callboard.kernel.feature import Service
+from callboard.kernel.text import shorten
 from callboard.page.explorer import owned
 from callboard.page.graph import Drawn, Layer, drawings
-from callboard.page.nodes import (
-    Node,
-    first,
-    node_of,
-    short,
-    skim,
-    skimmed,
-)
+from callboard.page.nodes import Node, first, node_of, skim, skimmed
 
 _REMEMBERED = 1000
 
@@ -71,7 +65,7 @@ def job_node(job: Job, core: Core) -> Node:
         detail = "; ".join(filter(None, [detail, where]))
     elapsed_s = job.started_at and max(0.0, (job.ended_at or core.clock()) - job.started_at)
     at = job.ended_at or job.started_at or job.queued_at
-    return Node(job.id, short(job.label), job.status, short(detail or ""), at, elapsed_s)
+    return Node(job.id, shorten(job.label), job.status, shorten(detail or ""), at, elapsed_s)
 
 
 @node_of.register
@@ -83,7 +77,7 @@ def group_node(group: Group, core: Core) -> Node | None:
     status = next((each for each in order if counts[each]), "empty")
     if status == "succeeded" and counts["cancelled"]:
         status = "settled"  # A race that was won and a fan-out that was cut short look alike.
-    return Node(group.id, short(group.label), status, tally(counts), group.created_at)
+    return Node(group.id, shorten(group.label), status, tally(counts), group.created_at)
 
 
 @skimmed(Group)

@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import re
 import shlex
 import shutil
 import sqlite3
@@ -18,7 +17,7 @@ from callboard.kernel.git import Git
 from callboard.kernel.schema import FORMAT
 from callboard.kernel.store import JOURNAL, Store, owner_of
 from callboard.mcp.setup.finding import Finding
-from callboard.writeback.git import LEAST_VERSION
+from callboard.writeback.git import LEAST_VERSION, is_recent
 
 _ELSEWHERE = "Name a folder on a local disk that you can write to, with --store or CALLBOARD_STORE."
 _RESTORE = "Restore it from a backup, or move the folder aside to start an empty store."
@@ -137,14 +136,13 @@ def check_sqlite(path: Path) -> Iterator[Finding]:
 
 
 def check_git(_: Path) -> Iterator[Finding]:
-    least = ".".join(map(str, LEAST_VERSION))
-    mend = f"Install Git {least} or later for write-back and worktrees. Jobs need none."
+    mend = f"Install Git {LEAST_VERSION} or later for write-back and worktrees. Jobs need none."
     try:
         said = Git("/", "version", timeout_s=20).output()
     except CallboardError:
         yield Finding("git", "note", "No working `git` is on PATH.", mend)
         return
-    if tuple(map(int, re.findall(r"\d+", said)[:2])) < LEAST_VERSION:
+    if not is_recent(said):
         yield Finding("git", "note", f"{said} is too old.", mend)
     else:
         yield Finding("git", "ok", f"{said}.")

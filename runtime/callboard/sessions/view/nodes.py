@@ -8,8 +8,9 @@ from callboard.agents.view.nodes import agent_node, conversation_of
 from callboard.jobs.statuses import tally
 from callboard.jobs.view.nodes import Tallies
 from callboard.kernel.core import Core
+from callboard.kernel.text import shorten
 from callboard.mcp.guests.state import Guest
-from callboard.page.nodes import Node, listed, node_of, short
+from callboard.page.nodes import Node, listed, node_of
 from callboard.sessions.service import Sessions
 from callboard.sessions.state import Lineage, Run
 from callboard.waits.state import Wait
@@ -34,7 +35,7 @@ def session_nodes(core: Core, lineages: list[Lineage]) -> list[Node]:
 
 def _with_client(core: Core, node: Node, guest: Guest) -> Node:
     connected = any(map(core.service(Sessions).is_open, guest.runs))
-    client = f"MCP client {short(guest.client)}, {'connected' if connected else 'not connected'}"
+    client = f"MCP client {shorten(guest.client)}, {'connected' if connected else 'not connected'}"
     return evolve(node, detail="; ".join(filter(None, [client, node.detail])))
 
 

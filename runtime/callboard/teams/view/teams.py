@@ -14,16 +14,9 @@ from callboard.agents.view.nodes import conversation_of
 from callboard.kernel.core import Core
 from callboard.kernel.ids import number_of
 from callboard.kernel.operations import Name, Seq, operation
+from callboard.kernel.text import shorten
 from callboard.page.graph import Drawn, Layer, drawings
-from callboard.page.nodes import (
-    Node,
-    first,
-    listed,
-    node_of,
-    nodes,
-    opening,
-    short,
-)
+from callboard.page.nodes import Node, first, listed, node_of, nodes, opening
 from callboard.teams.board import Board
 from callboard.teams.info import TicketInfo, describe_member, describe_ticket, status_of
 from callboard.teams.service import Teams
@@ -57,7 +50,7 @@ def ticket_node(ticket: Ticket, core: Core) -> Node:
     else:
         detail = f"held by {ticket.holder}" if ticket.holder else ""
     status, at = status_of(board, ticket), ticket.history[-1].at
-    return Node(ticket.id, ticket.work.subject, status, short(detail), at)
+    return Node(ticket.id, ticket.work.subject, status, shorten(detail), at)
 
 
 @frozen
@@ -150,7 +143,7 @@ def _seat(core: Core, team: Team, name: str) -> Seat:
     info = describe_member(core, team.members[name])
     view = "agent" if conversation_of(core, info.session) else "session"
     return Seat(
-        Node(f"{view}:{info.session}", name, info.status, short(info.doing)),
+        Node(f"{view}:{info.session}", name, info.status, shorten(info.doing)),
         info.tickets[:3],
         len(info.tickets[3:]),
         info.unread,
