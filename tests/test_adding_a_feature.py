@@ -54,8 +54,8 @@ def python(package, *arguments):
 
 
 def test_a_folder_and_a_line_make_a_feature_for_python_the_shell_and_the_feed(package, launch):
-    listed = (package / "features.py").read_text().replace("    MCP,\n", "    MCP,\n    NOTES,\n")
-    (package / "features.py").write_text(f"from callboard.notes.feature import NOTES\n{listed}")
+    listed, line = package / "features.py", '    "mcp.feature:MCP",\n'
+    listed.write_text(listed.read_text().replace(line, f'{line}    "notes.feature:NOTES",\n'))
     for path, text in files(package).items():
         path.write_text(text)
 

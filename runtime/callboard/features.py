@@ -5,45 +5,34 @@ Services are consulted, and react to an event, in this order, whichever was load
 
 from collections.abc import Iterable, Iterator
 from functools import cache
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from callboard.agents.feature import AGENTS
-from callboard.client.feature import CLIENT, SNAPSHOT
-from callboard.handoff.feature import HANDOFF
-from callboard.jobs.feature import JOBS
-from callboard.kernel.manifest import KERNEL, Manifest, likeliest_first
-from callboard.learning.feature import LEARNING
-from callboard.mcp.feature import MCP
+from callboard.kernel.manifest import Manifest, likeliest_first
 from callboard.page.feature import page_of
-from callboard.queues.feature import QUEUES
-from callboard.schedules.feature import SCHEDULES
-from callboard.sessions.feature import SESSIONS
-from callboard.tasks.feature import TASKS
-from callboard.teams.feature import TEAMS
-from callboard.waits.feature import WAITS
-from callboard.writeback.feature import WRITEBACK
 
 if TYPE_CHECKING:
     from callboard.kernel.operations import AnyOperation, Request
 
 _LISTED = (
-    KERNEL,
-    SESSIONS,
-    WAITS,
-    JOBS,
-    CLIENT,
-    QUEUES,
-    AGENTS,
-    SCHEDULES,
-    TEAMS,
-    HANDOFF,
-    TASKS,
-    WRITEBACK,
-    LEARNING,
-    MCP,
-    SNAPSHOT,
+    "kernel.manifest:KERNEL",
+    "sessions.feature:SESSIONS",
+    "waits.feature:WAITS",
+    "jobs.feature:JOBS",
+    "client.feature:CLIENT",
+    "queues.feature:QUEUES",
+    "agents.feature:AGENTS",
+    "schedules.feature:SCHEDULES",
+    "teams.feature:TEAMS",
+    "handoff.feature:HANDOFF",
+    "tasks.feature:TASKS",
+    "writeback.feature:WRITEBACK",
+    "learning.feature:LEARNING",
+    "mcp.feature:MCP",
+    "client.feature:SNAPSHOT",
 )
-FEATURES = (*_LISTED, page_of(_LISTED))
+_MANIFESTS: list[Manifest] = [resolve_name(f"callboard.{each}") for each in _LISTED]
+FEATURES = (*_MANIFESTS, page_of(_MANIFESTS))
 
 
 def operations(listed: Iterable[Manifest] = FEATURES) -> Iterator["AnyOperation"]:
