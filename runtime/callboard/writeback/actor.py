@@ -13,8 +13,8 @@ from attrs import evolve, frozen
 from callboard.kernel import origins
 from callboard.kernel.actor import Actor, Supervisor
 from callboard.kernel.core import Core
-from callboard.kernel.disk import lack_of_descriptors
 from callboard.kernel.errors import CallboardError
+from callboard.kernel.oserrors import lack_of_descriptors
 from callboard.kernel.scopes import off_loop
 from callboard.kernel.store import Store
 from callboard.writeback import applying, judging
