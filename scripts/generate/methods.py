@@ -22,6 +22,8 @@ from scripts.generate.source import (
 )
 
 _WIDTH = 92
+# A request turns any iterable into a list and any path into text, which its signature cannot say.
+_RELAXED = '# mypy: disable-error-code="arg-type"'
 _READS = "It saves nothing, so cancelling it leaves nothing."
 _CHANGES = "The change is saved when this returns. A cancelled call may still have made it."
 
@@ -61,7 +63,7 @@ def modules(package: Package, handles: dict[str, Class]) -> dict[Path, str]:
     for folder, members in folders.items():
         names = Names()
         body = [line for it in members for line in _base(it, declared[it.name], handles, names)]
-        texts[folder / "_generated.py"] = "\n".join([names.preamble(), *body])
+        texts[folder / "_generated.py"] = "\n".join([_RELAXED, names.preamble(), *body])
     return texts
 
 

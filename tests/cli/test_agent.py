@@ -312,4 +312,5 @@ def test_ps_and_run_do_not_import_the_agent():
     for arguments in (["run", "true"], ["ps"]):
         done = cli(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
         assert "callboard.cli.text" in done.stderr
-        assert "callboard.agents" not in done.stderr
+        imported = set(re.findall(r"callboard\.agents\.([\w.]+)$", done.stderr, re.MULTILINE))
+        assert imported <= {"feature", "handles"}

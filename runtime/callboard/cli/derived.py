@@ -81,6 +81,9 @@ class Commands:
             bound = signature.bind(*args, **kwargs)
             bound.apply_defaults()
             typed = {name: bound.arguments[each.name] for name, each in declared.items()}
+            for each in shown:
+                if each.default is ... and typed[each.name] == ():
+                    raise InvalidInputError(f"Give the {each.name}, after the other arguments.")
             given = {name: value for name, value in typed.items() if value is not None} | {**fixed}
             if "session" in spellings:
                 given["session"] = shared.session

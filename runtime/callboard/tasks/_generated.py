@@ -1,4 +1,5 @@
 # Do not edit. After a change or a conflict, run `python -m scripts.generate`.
+# mypy: disable-error-code="arg-type"
 from __future__ import annotations
 
 import os
