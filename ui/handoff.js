@@ -72,7 +72,7 @@ export function healthRow({ health, wanted }, chain) {
  * @param {Feed.ContextRow} row @param {string} session @param {Complain} complain
  */
 export function question({ question: reason, proposal, health }, session, complain) {
-  /** @param {string} label @param {Feed.Answer["choice"]} choice */
+  /** @param {string} label @param {Feed.AnswerHandoff["choice"]} choice */
   const answer = (label, choice) =>
     action(
       label,

@@ -36,10 +36,11 @@ with sync.open_runtime() as rt:
 
 def packages_in(output):
     modules = json.loads(output.splitlines()[-1])
-    parts = (name.split(".") for name in modules if name.startswith("callboard."))
-    return {
-        each[1] for each in parts if each[2:] not in ([], ["feature"], ["handles"], ["_generated"])
-    }
+    ours = [name for name in modules if name.startswith("callboard.")]
+    # Every program reads the manifests and the handles, and so the packages that hold them.
+    leaves = (name for name in ours if not any(each.startswith(f"{name}.") for each in ours))
+    light = (".feature", ".handles", "._generated")
+    return {name.split(".")[1] for name in leaves if not name.endswith(light)}
 
 
 def imported_by(program, *arguments):
