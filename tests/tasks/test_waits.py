@@ -89,3 +89,13 @@ async def test_a_fact_frozen_by_hand_is_on_the_very_next_card(owner):
     frozen = Path((await task.info()).folder, "frozen.md")
     frozen.write_text(frozen.read_text().replace("is 80", "is 443"))
     assert "The port is 443" in await session.card()
+
+
+async def test_a_task_completed_by_hand_with_no_owner_has_ended_its_wait_at_the_open(store):
+    async with callboard.open_runtime(store) as rt:
+        meta = Path((await (await rt.create_task("Port", "Go.")).info()).folder, "meta.md")
+        status = (await (await rt.task("port")).info()).status
+        await (await rt.session("a")).create_wait("task:port", detach=True)
+    meta.write_text(meta.read_text().replace(status, "completed"))
+    async with callboard.open_runtime(store) as rt:
+        assert [each.ok for each in await (await rt.session("a")).waits()] == [True]

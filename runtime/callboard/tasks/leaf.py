@@ -73,7 +73,8 @@ class TaskLeaf(LeafKind):
             self._watch(armed, *self._read(leaf))
         else:
             if not self._unfound:
-                self.core.supervisor.start("task finder", self._keep_finding)
+                # By an alarm, since none rings before the service knows where the library is.
+                self.core.alarms.set(0, self._start_finding)
             self._unfound[armed] = None
         return disarm
 
@@ -101,7 +102,12 @@ class TaskLeaf(LeafKind):
                         else:
                             armed.look(OnDisk(None))
 
+    def _start_finding(self) -> None:
+        if self._unfound:
+            self.core.supervisor.start("task finder", self._keep_finding)
+
     async def _keep_finding(self) -> None:
+        await self.find_tasks()
         while self._unfound:
             await trio.sleep(REREAD_S)
             await self.find_tasks()
