@@ -53,6 +53,7 @@ def python(package, *arguments):
     return subprocess.check_output(command, env=environment(package), text=True, timeout=60)
 
 
+@pytest.mark.slow
 def test_a_folder_and_a_line_make_a_feature_for_python_the_shell_and_the_feed(package, launch):
     listed, line = package / "features.py", '    "mcp.feature:MCP",\n'
     listed.write_text(listed.read_text().replace(line, f'{line}    "notes.feature:NOTES",\n'))
