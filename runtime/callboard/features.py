@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _LISTED = (
     "kernel.manifest:KERNEL",
     "sessions.feature:SESSIONS",
+    "actors.feature:ACTORS",
     "waits.feature:WAITS",
     "jobs.feature:JOBS",
     "client.feature:CLIENT",

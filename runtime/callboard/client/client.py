@@ -94,7 +94,6 @@ class TrioClient:
         """For actors that end with this block, and outlive any core."""
         self._link, self._nursery, self.on_host = link, nursery, on_host
         self._companions: dict[object, Companion] = {}
-        self._holding = trio.CancelScope(shield=True)
         self._runner: Runner | None = None
         self._opening = trio.Lock()
         self._parent = Parent()
@@ -162,14 +161,25 @@ class TrioClient:
         request = OpenRun(program=program_name(), pid=pid, tenure=tenure, birth=born)
         self.run = run = await _shielded(self._link.call, request)
         if tenure is None:
-            self._nursery.start_soon(self._hold, run)
+            self._stay_attached(run)
 
-    @trio.lowlevel.enable_ki_protection
-    async def _hold(self, run: str) -> None:
-        with self._holding:
-            while True:
-                with suppress(CallboardError):
-                    await self._link.call(hold_run(run=run))
+    def _stay_attached(self, run: str) -> None:
+        """One open call shows the owner that we live, and another lets it ask for our actors."""
+        from callboard.actors.info import describe
+        from callboard.actors.ops import offer_actors
+
+        def offer() -> Request[None]:
+            return offer_actors(run=run, actors=describe(self.supervisor.root, run))
+
+        hold = partial(self._keep_calling, partial(hold_run, run=run))
+        link = self.supervisor.start("link", hold, name=run, on_give_up=self._raise)
+        self.supervisor.start("inspector", partial(self._keep_calling, offer), under=link)
+
+    async def _keep_calling(self, request: Callable[[], Request[None]]) -> None:
+        while True:
+            try:
+                await self._link.call(request())
+            except CallboardError:
                 await trio.sleep(0.5)
 
     async def start(self, request: Start, work: Work | None, calls: list[Call] | None) -> Started:
@@ -232,7 +242,6 @@ class TrioClient:
             elif self.run:
                 await self.clean_up(EndRun(run=self.run, how=how, refused=refused))
         finally:
-            self._holding.cancel()
             await self.supervisor.aclose()
             for companion in self._companions.values():
                 await companion.aclose()

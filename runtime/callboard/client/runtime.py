@@ -21,6 +21,7 @@ from callboard.teams.handles import Team
 from callboard.waits.handles import Wait
 
 if TYPE_CHECKING:
+    from callboard.actors.info import ActorInfo
     from callboard.agents.approvals.ops import ApprovalInfo
     from callboard.agents.goals.ops import GoalInfo
     from callboard.client.feed.snapshot import Snapshot
@@ -49,6 +50,16 @@ class Runtime(GeneratedRuntime):
 
     async def sessions(self) -> list[SessionInfo]:
         return await self._client.call(list_sessions())
+
+    async def actors(self) -> list[ActorInfo]:
+        """The live actors of every process that has the store open, each before its children.
+
+        Nothing is saved, so it is safe to cancel. It waits up to 2 s for a stopped process, and
+        then lists only that process's `runtime`, with `answering` false.
+        """
+        from callboard.actors.ops import list_actors
+
+        return await self._client.call(list_actors())
 
     async def job(self, id: str) -> Job[Any]:
         """The handle for an id. Raises NotFoundError if there is no such job."""

@@ -51,6 +51,7 @@ from callboard.waits.ops import Outcome
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
+    from callboard.actors.info import ActorInfo
     from callboard.agents.agent import Agent
     from callboard.agents.approvals.ops import ApprovalInfo
     from callboard.agents.conversations.messages import Letter, Sent
@@ -272,6 +273,14 @@ class Runtime(Twin, of=AsyncRuntime):
 
     def sessions(self) -> list[SessionInfo]:
         return drive(self._twin.sessions())
+
+    def actors(self) -> list[ActorInfo]:
+        """The live actors of every process that has the store open, each before its children.
+
+        Nothing is saved, so it is safe to cancel. It waits up to 2 s for a stopped process, and
+        then lists only that process's `runtime`, with `answering` false.
+        """
+        return drive(self._twin.actors())
 
     def job(self, id: str) -> Job[Any]:
         """The handle for an id. Raises NotFoundError if there is no such job."""

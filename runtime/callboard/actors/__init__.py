@@ -1,0 +1,1 @@
+"""Shows the live actors of every process that has the store open. It stores nothing."""
