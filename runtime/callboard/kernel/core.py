@@ -21,7 +21,7 @@ from typing import Any, TypeVar, cast
 import trio
 
 from callboard.kernel import keys
-from callboard.kernel.actor import Supervisor
+from callboard.kernel.actor import Root, Supervisor
 from callboard.kernel.alarms import Alarms
 from callboard.kernel.batch import Batch
 from callboard.kernel.bugs import BugError, Bugs
@@ -52,7 +52,7 @@ class Core:
         self,
         store: Store,
         features: Sequence[Feature | Manifest],
-        nursery: trio.Nursery,
+        root: Root,
         bugs: Bugs | None = None,
     ) -> None:
         self.store = store
@@ -78,14 +78,18 @@ class Core:
         self._epoch = time.time() - trio.current_time()
         self.now = self.clock()
         """The time of the present step."""
-        self.supervisor = Supervisor(nursery, self._record_crash)
+        self.supervisor = Supervisor(root, self.record_crash)
         self.alarms = Alarms(self._alarm_step)
         self.services: dict[type[Service], Service] = {}
         """Those that are loaded, in the order of the list of features."""
-        self._install(first)
+        try:
+            self._install(first)
+        except BaseException:
+            self.supervisor.close()  # Recovery may have started actors.
+            raise
         while self.bugs.unrecorded:
             report = self.bugs.unrecorded.pop(0)
-            self._record_crash(report.title, report.traceback, report.gave_up)
+            self.record_crash(report.title, report.traceback, report.gave_up)
 
     def service(self, cls: type[S]) -> S:
         if cls not in self.services:
@@ -173,7 +177,7 @@ class Core:
         except Exception as error:
             if self.failure or lack_of_descriptors(error):
                 raise
-            self._record_crash("alarm", traceback.format_exc(), gave_up=True)
+            self.record_crash("alarm", traceback.format_exc(), gave_up=True)
 
     def emit(self, event: Event) -> Any:
         """Apply `event` and add it to the open batch. Returns its entity."""
@@ -250,7 +254,7 @@ class Core:
         saved = self.journal.statuses(kind.kind, list(map(number_of, unsaved)), but=True)
         return Counter(dict(saved)) + self.entities.count(kind, unsaved)
 
-    def _record_crash(self, actor: str, traceback: str, gave_up: bool) -> None:
+    def record_crash(self, actor: str, traceback: str, gave_up: bool) -> None:
         if not self.failure:
             text = keys.redact(traceback)[-16_000:].encode(errors="replace").decode()
             with self.step():

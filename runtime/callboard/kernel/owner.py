@@ -75,6 +75,11 @@ class Owner:
                 if error is not core.failure or call.met_bug or self._bugs.is_storm:
                     raise
 
+    def record_crash(self, actor: str, traceback: str, gave_up: bool) -> None:
+        """For the actors that outlive a core."""
+        if self._core:
+            self._core.record_crash(actor, traceback, gave_up)
+
     async def until_gone(self) -> None:
         await self._went.wait()
 
@@ -147,12 +152,11 @@ async def open_read_only(
 @asynccontextmanager
 async def open_owner(store: Store, features: Sequence[Feature | Manifest]) -> AsyncIterator[Owner]:
     """The core is shielded until the block ends, so that a cancelled block can still clean up."""
-
-    def record(actor: str, traceback: str, gave_up: bool) -> None:
-        if owner._core:
-            owner._core._record_crash(actor, traceback, gave_up)
-
-    async with open_root(record) as root, open_background() as nursery:
+    owner: Owner
+    async with (
+        open_root(lambda *crash: owner.record_crash(*crash)) as root,
+        open_background() as nursery,
+    ):
         owner = Owner(store, features, root)
         nursery.start_soon(owner._run)
         try:

@@ -151,10 +151,10 @@ class Remotes(Service):
                 order.end_all("lost", f"Callboard could not follow it: {error!r}"[:1000])
 
         def begin() -> None:
-            self.core.supervisor.start(order.id, follow, on_give_up=abandon)
+            self.core.supervisor.start("order", follow, name=order.id, on_give_up=abandon)
             if (name := order.remote.queue) not in self._heard_at:
                 self._heard_at[name] = 0
-                self.core.supervisor.start(f"queue {name}", partial(self._watch, name))
+                self.core.supervisor.start("queue", partial(self._watch, name), name=name)
 
         self.core.after_commit(begin)
 

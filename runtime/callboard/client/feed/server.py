@@ -6,14 +6,17 @@ import math
 import secrets
 import socket
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, suppress
+from functools import partial
 from os import getpid
+from typing import Never
 
 import trio
 
 from callboard.client.feed import installation
 from callboard.client.feed.endpoint import HOST, Endpoint
 from callboard.kernel import forks
+from callboard.kernel.actor import Actor, Supervisor
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.owner import Owner
 from callboard.kernel.scopes import move_on_after_real, open_background
@@ -23,8 +26,16 @@ _TICK_S = 0.005
 _GOODBYE_S = 1.0
 
 
-class Feed:
-    def __init__(self, owner: Owner, endpoint: Endpoint, *, daemon: bool) -> None:
+class Feed(Actor[Never]):
+    """Its connections run in its nursery, so they outlast a restart, as it outlasts any core."""
+
+    kind = "feed"
+
+    def __init__(
+        self, owner: Owner, bound: socket.socket, endpoint: Endpoint, *, daemon: bool
+    ) -> None:
+        super().__init__(Supervisor(owner.root, owner.record_crash), owner.root, "")
+        self._bound = bound
         self.owner, self.endpoint, self.daemon = owner, endpoint, daemon
         self.clients: set[trio.CancelScope] = set()
         """Cancelling one's scope makes it say goodbye."""
@@ -41,7 +52,7 @@ class Feed:
         self._departure = trio.lowlevel.ParkingLot()
         self._tick = trio.lowlevel.ParkingLot()
         self._tick_wanted = trio.lowlevel.ParkingLot()
-        self._life = trio.CancelScope(shield=True)
+        self._closing = False
         self._door = trio.CancelScope()
 
     async def deserted(self) -> None:
@@ -76,22 +87,31 @@ class Feed:
                 self._tick.unpark_all()
             await trio.sleep(_TICK_S)
 
-    @trio.lowlevel.enable_ki_protection
-    async def _run(self, listener: trio.SocketListener) -> None:
-        with self._life:
-            async with open_background() as nursery:
-                nursery.start_soon(self._keep_ticking)
-                with self._door:
-                    while True:
-                        try:
-                            nursery.start_soon(self._handle, await listener.accept())
-                        except OSError:  # Out of descriptors or memory, for now.
-                            await trio.sleep(0.1)
-                for client in self.clients:
-                    client.cancel()
-                if self.clients:
-                    with move_on_after_real(_GOODBYE_S):
-                        await self.deserted()
+    async def run(self) -> None:
+        listener = trio.SocketListener(trio.socket.from_stdlib_socket(self._bound))
+        async with open_background() as nursery:
+            nursery.start_soon(self._keep_ticking)
+            with trio.CancelScope() as self._door:
+                while not self._closing:
+                    try:
+                        self.start_soon(partial(self._handle, await listener.accept()))
+                    except OSError:  # Out of descriptors or memory, for now.
+                        await trio.sleep(0.1)
+            await trio.sleep_forever()  # Those who watch are served until they leave.
+
+    def gave_up(self, error: Exception) -> None:
+        self.shutdown.set()  # A daemon that nobody can reach must make way for another.
+
+    async def aclose(self) -> None:
+        """Admit nobody else, give the clients a moment to say goodbye, and end."""
+        self._closing = True
+        self._door.cancel()
+        for client in self.clients:
+            client.cancel()
+        if self.clients:
+            with move_on_after_real(_GOODBYE_S, shield=True):
+                await self.deserted()
+        await self.supervisor.aclose()
 
     @trio.lowlevel.enable_ki_protection
     async def _handle(self, stream: trio.SocketStream) -> None:
@@ -117,20 +137,17 @@ async def open_feed(owner: Owner, port: int | None, *, daemon: bool) -> AsyncIte
         # A page that is still open can come back only to the same port, and with the same token.
         same = last and last.port == port and last.tenure and len(last.token) >= 32
         token = last.token if last and same else secrets.token_hex(24)
-        feed = Feed(owner, Endpoint(port, token, getpid(), owner.tenure), daemon=daemon)
+        feed = Feed(owner, bound, Endpoint(port, token, getpid(), owner.tenure), daemon=daemon)
         if store:
             with explained(store):
                 await trio.to_thread.run_sync(feed.endpoint.publish, store)
-        async with open_background() as nursery:
-            nursery.start_soon(
-                feed._run, trio.SocketListener(trio.socket.from_stdlib_socket(bound))
-            )
+        async with aclosing(feed):
+            feed.wake()
             try:
                 yield feed
             finally:
                 if store:
                     feed.endpoint.withdraw(store)
-                feed._door.cancel()
 
 
 def _listen(required: int | None, preferred: int) -> socket.socket:
