@@ -65,10 +65,6 @@ const AT_HAND = {
   ticket,
   goal: ahead,
   schedule: ahead,
-  actors: later(
-    () => import("./actors.js"),
-    () => "Actors",
-  ),
   search,
   settings,
   crash,
