@@ -31,6 +31,25 @@ async def first_crash(runtime):
     raise AssertionError("The events ended with no crash.")
 
 
+async def live(runtime, kind):
+    return [each.name for each in await runtime.actors() if each.kind == kind]
+
+
+async def test_a_team_has_an_actor_only_while_it_has_work(virtual_runtime, virtual, autojump_clock):
+    team = await virtual.create_team("t")
+    await settle()
+    assert await live(virtual_runtime, "team") == []
+    added = await team.add("paint")
+    await settle()
+    assert await live(virtual_runtime, "team") == ["t"]
+    ticket = await team.claim(added)
+    await settle()
+    assert await live(virtual_runtime, "team") == ["t"]
+    await team.complete(ticket)
+    await settle()
+    assert await live(virtual_runtime, "team") == []
+
+
 async def test_a_crashed_team_actor_still_hands_out_its_ticket(
     virtual_runtime, monkeypatch, autojump_clock
 ):

@@ -200,11 +200,20 @@ class Folder:
     def info(self) -> TaskInfo:
         now, items = self.meta, checklist.items(self["state"])
         return TaskInfo(
-            self.path.name, now.name, now.status, str(self.path), now.version, self._workspace,
-            sum(item.status == "closed" for item in items), len(items),
-            markdown.body(self["state"], checklist.NEXT), self.hold, now.last_session,
-            now.created_at, now.saved_at,
-        )  # fmt: skip
+            self.path.name,
+            now.name,
+            now.status,
+            str(self.path),
+            now.version,
+            self._workspace,
+            sum(item.status == "closed" for item in items),
+            len(items),
+            markdown.body(self["state"], checklist.NEXT),
+            self.hold,
+            now.last_session,
+            now.created_at,
+            now.saved_at,
+        )
 
     # Who saved, and for which request
 

@@ -52,10 +52,20 @@ def status_of(board: Board, ticket: Ticket) -> TicketStatus:
 def describe_ticket(board: Board, ticket: Ticket, warnings: list[str] | None = None) -> TicketInfo:
     work = ticket.work
     return TicketInfo(
-        ticket.id, work.subject, status_of(board, ticket), ticket.revision, ticket.holder,
-        ticket.leases, work.description, list(work.blocked_by), board.unmet(ticket.id),
-        list(work.scopes), ticket.result, list(ticket.history), warnings or [],
-    )  # fmt: skip
+        ticket.id,
+        work.subject,
+        status_of(board, ticket),
+        ticket.revision,
+        ticket.holder,
+        ticket.leases,
+        work.description,
+        list(work.blocked_by),
+        board.unmet(ticket.id),
+        list(work.scopes),
+        ticket.result,
+        list(ticket.history),
+        warnings or [],
+    )
 
 
 @frozen

@@ -14,13 +14,22 @@ SUBJECT_CHARS, TEXT_CHARS, NOTE_CHARS = 200, 16_384, 2000
 HISTORY = 50
 
 TeamEvent = (
-    e.MemberJoined | e.MemberLeft | e.MemberWoken | e.WakesForgiven | e.TicketsAdded
-    | e.DeadlockNoticed | e.TeamDisbanded
-)  # fmt: skip
+    e.MemberJoined
+    | e.MemberLeft
+    | e.MemberWoken
+    | e.WakesForgiven
+    | e.TicketsAdded
+    | e.DeadlockNoticed
+    | e.TeamDisbanded
+)
 TicketEvent = (
-    e.TicketEdited | e.TicketClaimed | e.TicketNoted | e.TicketReopened | e.TicketCompleted
+    e.TicketEdited
+    | e.TicketClaimed
+    | e.TicketNoted
+    | e.TicketReopened
+    | e.TicketCompleted
     | e.TicketDeleted
-)  # fmt: skip
+)
 
 
 @define
@@ -79,9 +88,17 @@ class Entry:
     by: str | None
     """A member's name, or None for a person."""
     what: Literal[
-        "created", "edited", "claimed", "assigned", "noted", "released", "lapsed", "reopened",
-        "completed", "deleted",
-    ]  # fmt: skip
+        "created",
+        "edited",
+        "claimed",
+        "assigned",
+        "noted",
+        "released",
+        "lapsed",
+        "reopened",
+        "completed",
+        "deleted",
+    ]
     text: str = ""
 
 

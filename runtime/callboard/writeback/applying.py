@@ -68,9 +68,15 @@ def _attempt(repository: Repository, proposal: Proposal, approved: bool) -> Rece
         tree = build.tree(clear).output()
         # It only adds an object, and may wait long for a signature, so it does not keep the guard.
         committing = evolve(repository, holding=()).start(
-            "commit-tree", *build.signing, "-p", proposal.base, tree,
-            "-m", f"{proposal.subject}\n\n{judging.TRAILER}: {proposal.digest}", **identity,
-        )  # fmt: skip
+            "commit-tree",
+            *build.signing,
+            "-p",
+            proposal.base,
+            tree,
+            "-m",
+            f"{proposal.subject}\n\n{judging.TRAILER}: {proposal.digest}",
+            **identity,
+        )
         stack.enter_context(committing)
         indexing = building.next_index(repository, aside / "next-index", tree, present)
         stack.enter_context(indexing)

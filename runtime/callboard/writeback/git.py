@@ -27,9 +27,12 @@ _SETTINGS = (
     "user.useConfigOnly=true",
 )
 _IN_PROGRESS = {
-    "MERGE_HEAD": "merge", "rebase-merge": "rebase", "rebase-apply": "rebase",
-    "BISECT_LOG": "bisect", "sequencer": "cherry-pick or revert",
-}  # fmt: skip
+    "MERGE_HEAD": "merge",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "BISECT_LOG": "bisect",
+    "sequencer": "cherry-pick or revert",
+}
 _IN_PROGRESS_REFS = {"CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
 """Only Git can say whether these exist: in a reftable repository they are not files."""
 

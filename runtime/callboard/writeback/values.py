@@ -9,9 +9,15 @@ from callboard.kernel.errors import InvalidInputError
 
 Mode = Literal["safe-auto", "preview", "manual"]
 Status = Literal[
-    "committed", "unchanged", "conflict", "blocked", "preview", "requires-approval", "denied",
+    "committed",
+    "unchanged",
+    "conflict",
+    "blocked",
+    "preview",
+    "requires-approval",
+    "denied",
     "refused",
-]  # fmt: skip
+]
 
 MOST_WRITES, MOST_FILE_BYTES = 100, 1 << 20
 

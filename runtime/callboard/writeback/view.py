@@ -66,6 +66,11 @@ def view_plan(core: Core, *, id: Name, whole: int | None = None) -> PlanView:
             files.append(ProposedFile(visible(write.path), write.action, visible(text), more))
     receipt = plan.receipt and evolve(plan.receipt, proposal="")
     return PlanView(
-        plan_node(plan, core), proposed.lineage, proposal.root, proposal.base, question, receipt,
+        plan_node(plan, core),
+        proposed.lineage,
+        proposal.root,
+        proposal.base,
+        question,
+        receipt,
         files,
-    )  # fmt: skip
+    )

@@ -121,10 +121,15 @@ async def view_team(
         for t in core.entities.scan(Ticket, ids[the_offset : the_offset + ROWS])
     ]
     return TeamView(
-        team_node(team, core), team.deadlock, [_seat(core, team, name) for name in team.members],
-        {name: len(each) for name, each in columns.items()}, len(ids), the_offset, rows,
+        team_node(team, core),
+        team.deadlock,
+        [_seat(core, team, name) for name in team.members],
+        {name: len(each) for name, each in columns.items()},
+        len(ids),
+        the_offset,
+        rows,
         *_mail(core, team, mail_upto),
-    )  # fmt: skip
+    )
 
 
 def _columns(core: Core, team: Team) -> dict[str, list[str]]:
@@ -161,9 +166,16 @@ def _mail(core: Core, team: Team, upto: int | None) -> tuple[list[Posted], int |
     for mail in core.entities.scan(Mail, ids[:LETTERS]):
         sent, text = mail.sent, opening(mail.sent.text)
         letter = Posted(
-            mail.id, "person", None, names[sent.to], sent.lane, mail.status, text,
-            text != sent.text, mail.sent_at,
-        )  # fmt: skip
+            mail.id,
+            "person",
+            None,
+            names[sent.to],
+            sent.lane,
+            mail.status,
+            text,
+            text != sent.text,
+            mail.sent_at,
+        )
         if sent.sender == RUNTIME:
             letter = evolve(letter, origin="runtime")
         elif sent.sender:
@@ -193,10 +205,15 @@ def view_ticket(core: Core, *, id: Name) -> TicketView:
     info, dependents = describe_ticket(board, ticket), board.dependents(ticket.id)
     needs = list(dict.fromkeys(info.waiting_on + info.blocked_by))
     return TicketView(
-        ticket_node(ticket, core), info, team_node(team, core), list(team.members),
-        nodes(core, needs[:ROWS]), len(needs[ROWS:]),
-        nodes(core, dependents[:ROWS]), len(dependents[ROWS:]),
-    )  # fmt: skip
+        ticket_node(ticket, core),
+        info,
+        team_node(team, core),
+        list(team.members),
+        nodes(core, needs[:ROWS]),
+        len(needs[ROWS:]),
+        nodes(core, dependents[:ROWS]),
+        len(dependents[ROWS:]),
+    )
 
 
 @drawings.register
