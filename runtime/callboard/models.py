@@ -2,7 +2,7 @@
 
 from callboard.agents.agent import Happening
 from callboard.agents.conversations.values import Message, Prices, ToolCall, Usage
-from callboard.agents.loop.loop import AgentInterruptedError
+from callboard.agents.driver import DrivenModel, Driver, DriverContext, Turn
 from callboard.agents.models.anthropic import AnthropicModel
 from callboard.agents.models.model import (
     Completion,
@@ -17,11 +17,34 @@ from callboard.agents.models.model import (
 from callboard.agents.models.naming import model_named
 from callboard.agents.models.openai import OpenAIModel
 from callboard.agents.models.scripted import ScriptedModel, call
+from callboard.agents.policy import Effect
+from callboard.agents.runner import AgentInterruptedError
 from callboard.kernel.errors import BudgetError
 
 __all__ = [
-    "AgentInterruptedError", "AnthropicModel", "BudgetError", "Completion", "ContextTooLongError",
-    "Happening", "KeyRefusedError", "Message", "Model", "ModelError", "OpenAIModel", "Prices",
-    "Prompt", "RateLimitedError", "ScriptedModel", "ToolCall", "TransientModelError", "Usage",
-    "call", "model_named",
-]  # fmt: skip
+    "AgentInterruptedError",
+    "AnthropicModel",
+    "BudgetError",
+    "Completion",
+    "ContextTooLongError",
+    "DrivenModel",
+    "Driver",
+    "DriverContext",
+    "Effect",
+    "Happening",
+    "KeyRefusedError",
+    "Message",
+    "Model",
+    "ModelError",
+    "OpenAIModel",
+    "Prices",
+    "Prompt",
+    "RateLimitedError",
+    "ScriptedModel",
+    "ToolCall",
+    "TransientModelError",
+    "Turn",
+    "Usage",
+    "call",
+    "model_named",
+]

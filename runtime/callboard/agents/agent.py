@@ -1,20 +1,22 @@
+import os
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from os import PathLike
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from attrs import Factory, field, frozen
+from attrs import Factory, evolve, field, frozen
 
-from callboard.agents.conversations.values import Budget, Message
+from callboard.agents.conversations.values import Budget, Message, Settings
 from callboard.agents.models.model import Model
 from callboard.agents.models.naming import model_named
 from callboard.agents.policy import Policy
 from callboard.agents.tools.catalogue import ToolChoice, choose
 from callboard.agents.tools.tool import Tool
-from callboard.handoff.deciding import Advice
-from callboard.handoff.events import Choice
 from callboard.kernel import keys
 from callboard.kernel.errors import InvalidInputError
 from callboard.queues.tools import queue_names
+
+if TYPE_CHECKING:
+    from callboard.handoff.deciding import Advice
+    from callboard.handoff.events import Choice
 
 
 @frozen
@@ -62,15 +64,36 @@ class Agent:
     """For the session and all below it. With None, the one that the session has stays."""
     effort: str | None = field(default=None, kw_only=True)
     """Reasoning effort, in the provider's words. With None, the session's stays."""
-    cwd: str | PathLike[str] = field(default=".", kw_only=True)
+    cwd: str | os.PathLike[str] = field(default=".", kw_only=True)
     models: dict[str, Model] = field(default=Factory(dict), converter=_models, kw_only=True)
     """Other models that it may give its subagents, by name."""
     card: bool = field(default=True, kw_only=True)
     max_steps: int = field(default=2000, kw_only=True)
     """Model calls in one `ask`, after which it stops."""
-    confirm_handoff: Callable[[str, Advice], Choice | Awaitable[Choice]] | None = field(
+    confirm_handoff: "Callable[[str, Advice], Choice | Awaitable[Choice]] | None" = field(
         default=None, kw_only=True
     )
     """Asks a person about a session's proposed handoff. An answer on the page counts too."""
     observe: Callable[[Happening], object] | None = field(default=None, kw_only=True)
     """Called on Trio's thread, for it and its subagents. It must not block."""
+
+
+def secrets_of(*models: Model) -> list[str]:
+    found = {*keys.of(os.environ), *(s for m in models for s in m.secrets)}
+    return sorted((each for each in found if len(each) >= keys.SHORTEST), key=len, reverse=True)
+
+
+def narrowed(parent: Agent, wanted: Settings) -> Agent:
+    """Cut from its parent as that is now, so no restart gives it more than its parent has."""
+    if wanted.model is not None and wanted.model not in parent.models:
+        raise InvalidInputError(f"Its model, {wanted.model!r}, is no longer among the agent's.")
+    return evolve(
+        parent,
+        model=parent.model if wanted.model is None else parent.models[wanted.model],
+        tools=[
+            t for t in parent.tools if wanted.tools is None or {t.name, t.set} & {*wanted.tools}
+        ],
+        policy=parent.policy.for_child(wanted.permissions),
+        budget=None,
+        cwd=wanted.cwd or parent.cwd,
+    )

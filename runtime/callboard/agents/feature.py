@@ -26,6 +26,7 @@ AGENTS = Manifest(
         "approvals.ops",
         "conversations.leases",
         "conversations.steps",
+        "conversations.notices",
         "subagents.ops",
         "conversations.messages",
         "conversations.offers",

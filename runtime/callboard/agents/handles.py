@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast, overload
 
-import trio
 from pydantic import TypeAdapter
 
 from callboard.client.client import TrioClient
@@ -24,9 +23,9 @@ if TYPE_CHECKING:
     from callboard.agents.conversations.messages import Letter
     from callboard.agents.conversations.ops import AgentInfo
     from callboard.agents.conversations.values import Message, Usage
-    from callboard.agents.host import Host
     from callboard.agents.mail.events import Lane
     from callboard.agents.policy import Policy
+    from callboard.agents.runner import AgentRunner
     from callboard.agents.todos.ops import Board
     from callboard.agents.tools.catalogue import ToolChoice
     from callboard.agents.tools.tool import Reply
@@ -35,6 +34,11 @@ T = TypeVar("T")
 
 
 class HasAnAgent(SessionPart):
+    if TYPE_CHECKING:
+
+        def _agent_runner(self, client: TrioClient) -> AgentRunner:
+            """Handoff, the layer above, supplies it with its own actor plugged in."""
+
     # Our loop
 
     @overload
@@ -47,7 +51,9 @@ class HasAnAgent(SessionPart):
         With no prompt, or the one that it was still working on, it resumes. Cancelling this call
         leaves it to be resumed, and its jobs running.
         """
-        return await self._client.on_trio(_ask, self.name, agent, prompt, output)
+        return await self._client.on_trio(
+            lambda client: self._agent_runner(client).ask(self.name, agent, prompt, output)
+        )
 
     @overload
     async def ask_each(
@@ -85,10 +91,12 @@ class HasAnAgent(SessionPart):
             raise InvalidInputError(
                 f"ask_each() takes no {min(elsewhere)}=: subagents run in this process."
             )
-        host, limiter = await self._client.on_trio(_prepare, self.name, agent, output)
+        ask_child = await self._client.on_trio(
+            lambda client: self._agent_runner(client).prepare(self.name, agent, output)
+        )
 
         async def subagent(_: object, prompt: str) -> Any:
-            return await host.ask_child(self.name, current_job().id, agent, prompt, output, limiter)
+            return await ask_child(current_job().id, prompt)
 
         started, held = await self._launcher.spawn(
             partial(subagent, _question(agent, output)),  # A key sees arguments, and no closure.
@@ -169,7 +177,9 @@ class HasAnAgent(SessionPart):
 
     async def host(self, agent: Agent) -> None:
         """Run this session's subagents with `agent`, until the `open_runtime` block ends."""
-        await self._client.on_trio(_serve, self.name, agent)
+        await self._client.on_trio(
+            lambda client: client.start_beside(self._agent_runner(client).serve, self.name, agent)
+        )
 
     # Looking, and pins
 
@@ -216,28 +226,6 @@ def _question(agent: Agent, output: Any) -> list[object]:
     return [model, agent.instructions, os.path.abspath(agent.cwd), schema, means]
 
 
-def _host(client: TrioClient) -> Host:
-    from callboard.agents.host import Host
-
-    return client.companion(Host)
-
-
-async def _ask(
-    client: TrioClient, session: str, agent: Agent, prompt: str | None, output: Any
-) -> Any:
-    return await _host(client).ask(session, agent, prompt, output)
-
-
-async def _prepare(
-    client: TrioClient, session: str, agent: Agent, output: Any
-) -> tuple[Host, trio.CapacityLimiter]:
-    return _host(client), await _host(client).prepare(session, agent, output)
-
-
-async def _serve(client: TrioClient, session: str, agent: Agent) -> None:
-    await client.start_beside(_host(client).serve, session, agent)
-
-
 async def _call(
     client: TrioClient,
     session: str,
@@ -248,7 +236,7 @@ async def _call(
     cwd: str | os.PathLike[str],
     queues: Iterable[str],
 ) -> Reply:
-    from callboard.agents.host import secrets_of
+    from callboard.agents.agent import secrets_of
     from callboard.agents.tools.calling import call_tool
     from callboard.agents.tools.catalogue import BUILT_IN, choose
     from callboard.agents.tools.tool import ToolContext

@@ -12,24 +12,24 @@ class Slot:
 
     @asynccontextmanager
     async def held(self) -> AsyncIterator["Slot"]:
-        await self._take()
+        await self.take()
         try:
             yield self
         finally:
-            self._leave()
+            self.leave()
 
     @asynccontextmanager
     async def given_up(self) -> AsyncIterator[None]:
-        self._leave()
+        self.leave()
         yield
-        await self._take()
+        await self.take()
 
-    async def _take(self) -> None:
-        if self._limiter is not None:
+    async def take(self) -> None:
+        if self._limiter is not None and not self._held:
             await self._limiter.acquire_on_behalf_of(self)
             self._held = True
 
-    def _leave(self) -> None:
+    def leave(self) -> None:
         if self._limiter is not None and self._held:
             self._limiter.release_on_behalf_of(self)
             self._held = False

@@ -8,7 +8,7 @@ from attrs import frozen
 from pydantic import Field
 
 from callboard.agents.approvals.service import Approvals
-from callboard.agents.conversations import transcript
+from callboard.agents.conversations import notices, transcript
 from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.state import Conversation
 from callboard.agents.conversations.values import Count, Settings
@@ -139,7 +139,6 @@ def _dismiss(core: Core, chain: Chain, what: str, reason: str) -> None:
 def want(core: Core, wanted: e.Wanted) -> None:
     chain: Chain = core.emit(wanted)
     core.service(Handoffs).log(chain.key, "handoff", wanted.reason)
-    core.service(Conversations).stir(chain.key)
 
 
 @operation("handoff.answer")
@@ -168,14 +167,10 @@ def answer_handoff(
 @operation("handoff.await_answer")
 async def await_answer(core: Core, *, session: SessionName) -> None:
     """Wait until a proposed handoff is answered, or its time is up."""
-    handoffs = core.service(Handoffs)
-    if proposal := handoffs.peek(session).proposal:
-        with trio.move_on_after(max(0, proposal.deadline - core.clock()) + 1e-3):
-            while (
-                handoffs.peek(session).proposal == proposal
-                and handoffs.settings(session).asking == "confirm"
-            ):
-                await core.changed(proposal.id)
+    state = core.service(Handoffs).state(core.service(Conversations).peek(session))
+    if state.deadline is not None:
+        with trio.move_on_after(max(0, state.deadline - core.clock()) + 1e-3):
+            await notices.listen.function(core, session=session, handoff=state)
 
 
 @frozen
@@ -214,7 +209,7 @@ def want_handoff(core: Core, request: WantHandoff) -> Wish:
 async def await_wanted(core: Core, *, session: SessionName) -> None:
     """Wait until a handoff is asked for, so that a sleeping loop can make it."""
     handoffs = core.service(Handoffs)
-    await core.service(Conversations).until(session, lambda _: handoffs.peek(session).wanted)
+    await core.service(Conversations).until(session, lambda each: handoffs.state(each).retiring)
 
 
 OPERATIONS = (Operation(Advise, advise), Operation(WantHandoff, want_handoff))

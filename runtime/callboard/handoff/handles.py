@@ -12,6 +12,7 @@ from callboard.sessions.ops import SessionInfo
 
 if TYPE_CHECKING:
     from callboard.agents.models.model import Model
+    from callboard.agents.runner import AgentRunner
     from callboard.handoff.deciding import Advice, WantHandoff
     from callboard.handoff.events import Choice
     from callboard.handoff.ops import ChainInfo
@@ -20,6 +21,11 @@ if TYPE_CHECKING:
 
 
 class HasAContext(SessionPart):
+    def _agent_runner(self, client: TrioClient) -> AgentRunner:
+        from callboard.handoff.actor import agent_runner
+
+        return client.companion(agent_runner)
+
     async def brief(self, id: str | None = None) -> str:
         """The Markdown that this session, or the one of its chain with that `id`, began with."""
         from callboard.handoff.ops import GetBrief
@@ -125,8 +131,8 @@ async def hand_off(
                 await client.call(drain_session(session=session))
                 moving = Move(session=session, retiring=wish.session, narrative=narrative)
                 return await client.call(moving)
-            from callboard.agents.host import Host
+            from callboard.handoff.actor import hand_off_idle
 
-            return await client.companion(Host).hand_off(session, wish.session, model)
+            return await hand_off_idle(client, session, wish.session, model)
         except StaleError:  # A loop has started meanwhile. To ask again could make two successors.
             by_its_loop = True

@@ -13,10 +13,20 @@ from attrs import frozen
 from callboard.agents.conversations import transcript
 from callboard.agents.conversations.context import BYTES_A_TOKEN
 from callboard.agents.conversations.events import TranscriptPruned
-from callboard.agents.conversations.service import Conversations
+from callboard.agents.conversations.service import Conversations, HandoffState
 from callboard.agents.conversations.state import Conversation
 from callboard.agents.conversations.values import Settings
-from callboard.handoff.events import BriefSaved, ChainOpened, Forgotten, HandedOff, Logged
+from callboard.handoff.events import (
+    BriefSaved,
+    ChainOpened,
+    Configured,
+    Dismissed,
+    Forgotten,
+    HandedOff,
+    Logged,
+    Proposed,
+    Wanted,
+)
 from callboard.handoff.settings import HandoffSettings
 from callboard.handoff.state import Chain, gauges, level_of
 from callboard.kernel.core import Core
@@ -54,6 +64,10 @@ class Handoffs(Service):
         """For each lineage, the one request that may wake its host."""
         core.subscribe(HandedOff, lambda event: self._save_briefs(event.id))
         core.subscribe(TranscriptPruned, self._on_pruned)
+        conversations = core.service(Conversations)
+        conversations.handoff_state = self.state
+        for change in (Wanted, Proposed, Dismissed, Configured):
+            core.subscribe(change, lambda e: conversations.stir(core.entities.get(Chain, e.id).key))
 
     def recover(self) -> None:
         for chain in self.core.entities.live(Chain):
@@ -83,6 +97,16 @@ class Handoffs(Service):
             if found := self.peek(ancestor).settings:
                 return replace(found, successor=Settings())
         return _DEFAULTS
+
+    def state(self, conversation: Conversation) -> HandoffState:
+        chain = self.peek(conversation.key)
+        proposal = chain.proposal
+        is_asking = proposal and self.settings(chain.key).asking == "confirm"
+        return HandoffState(
+            retiring=conversation.session if chain.wanted else None,
+            proposal=chain.proposal_seq,
+            deadline=proposal.deadline if proposal and is_asking else None,
+        )
 
     def health(self, conversation: Conversation, overhead: int = 0) -> Health:
         chain, settings = self.peek(conversation.key), self.settings(conversation.key)

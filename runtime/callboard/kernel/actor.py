@@ -385,7 +385,12 @@ class Supervisor:
         self._record(node.title, "".join(traceback.format_exception(error)), gave_up)
         return True
 
+    def nested(self) -> "Supervisor":
+        """One for the actors of a single call, which closes it. They get the caller's context."""
+        return Supervisor(self.root, self._record)
+
     def close(self) -> None:
+        """Cancel its actors."""
         self.closed = True
         for node in list(self.live):
             node.cancel()

@@ -14,9 +14,9 @@ from callboard.agents.cli.narrator import Narrator, spending
 from callboard.agents.conversations.ops import get_agent
 from callboard.agents.conversations.values import Budget, Permissions, Prices
 from callboard.agents.goals.ops import list_goals
-from callboard.agents.loop.loop import AgentInterruptedError
 from callboard.agents.models.naming import model_named
 from callboard.agents.policy import Policy
+from callboard.agents.runner import AgentInterruptedError
 from callboard.agents.tools.catalogue import BUILT_IN
 from callboard.cli import options
 from callboard.cli.stopping import run_until_stopped

@@ -12,8 +12,8 @@ from callboard.agents.cli.keyboard import Keyboard
 from callboard.agents.cli.narrator import Narrator, spending
 from callboard.agents.cli.person import answer, outcome_of
 from callboard.agents.goals.events import GoalMoved, GoalSet
-from callboard.agents.loop.loop import AgentInterruptedError
 from callboard.agents.mail.events import Lane, MailSent
+from callboard.agents.runner import AgentInterruptedError
 from callboard.agents.todos.cli import board_lines
 from callboard.cli.persons_only import refuse_inside_a_job
 from callboard.cli.text import table

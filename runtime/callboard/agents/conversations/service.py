@@ -3,8 +3,9 @@
 import math
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import trio
 
@@ -34,7 +35,21 @@ from callboard.waits.events import WaitCancelled, WaitFired, WaitTimedOut
 from callboard.waits.service import Waits
 from callboard.waits.state import Wait
 
+T = TypeVar("T")
+
 _CARD_JOBS, _CARD_WAITS = 15, 5
+
+
+@dataclass(frozen=True)
+class HandoffState:
+    """What the process that runs an agent must hear about its handoff."""
+
+    retiring: str | None = None
+    """The id of the session, if a handoff of it is asked for."""
+    proposal: int = 0
+    """Names the last question that was put to a person."""
+    deadline: float | None = None
+    """None unless that is still waiting for its answer."""
 
 
 class Circle(Protocol):
@@ -56,6 +71,7 @@ class Pursuit(Protocol):
 class Conversations(Service):
     circle: Circle
     pursuit: Pursuit
+    handoff_state: Callable[[Conversation], HandoffState]
 
     def __init__(self, core: Core) -> None:
         super().__init__(core)
@@ -143,9 +159,9 @@ class Conversations(Service):
         for sleeper in self._sleepers.get(name, ()):
             sleeper.set()
 
-    async def until(self, name: str, ready: Callable[[Conversation], object]) -> None:
+    async def until(self, name: str, ready: Callable[[Conversation], T]) -> T:
         """Looks again only when the lineage's mail, waits, subagents or conversation change."""
-        while not ready(conversation := self.peek(name)):
+        while not (found := ready(conversation := self.peek(name))):
             stirred, id, pause = trio.Event(), conversation.id, conversation.pause
             del conversation  # It may leave memory while we sleep.
 
@@ -163,6 +179,7 @@ class Conversations(Service):
                 self._sleepers[name].remove(stirred)
                 if not self._sleepers[name]:
                     del self._sleepers[name]
+        return found
 
     # Stopping
 

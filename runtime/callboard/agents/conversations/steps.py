@@ -16,7 +16,7 @@ from callboard.agents.todos.service import Todos
 from callboard.kernel import secrets
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError
-from callboard.kernel.operations import Operation, Request, Seconds, operation
+from callboard.kernel.operations import Operation, Seconds, operation
 from callboard.kernel.secrets import ForAModel
 from callboard.sessions.ops import SessionName
 
@@ -48,7 +48,7 @@ class NextStep(ForAModel[Step]):
     """Show an answer, but leave the request open: the loop has yet to check it."""
 
 
-def _decide(core: Core, conversation: Conversation, heard: news.News, epoch: int) -> Move:
+def next_move(core: Core, conversation: Conversation, heard: news.News, epoch: int) -> Move:
     if conversation.interruptions != epoch:
         return "interrupted"
     if pause := conversation.pause:
@@ -72,7 +72,7 @@ def next_step(core: Core, request: NextStep) -> Step:
         prepare_card(core, request.session)
     conversation = conversations.open(request.session)
     heard = news.gather(core, conversation)
-    move, detail = _decide(core, conversation, heard, request.epoch), ""
+    move, detail = next_move(core, conversation, heard, request.epoch), ""
     if move == "finish" and (onward := _onward(core, conversation)):
         transcript.append(core, conversation, Message("user", onward, sender="runtime"))
         move = "reply"
@@ -149,33 +149,6 @@ def card_of(core: Core, lineage: str) -> str:
     return secrets.blank(card) if sections else ""
 
 
-class Sleep(Request[None]):
-    """Wait until the next step would not be to sleep. It costs nothing meanwhile."""
-
-    op: ClassVar[str] = "conversation.sleep"
-    session: SessionName
-    epoch: Count
-
-
-async def sleep(core: Core, request: Sleep) -> None:
-    await core.service(Conversations).until(
-        request.session,
-        lambda each: _decide(core, each, news.gather(core, each), request.epoch) != "sleep",
-    )
-
-
-class AwaitInterrupt(Sleep):
-    """Wait until the agent is interrupted."""
-
-    op: ClassVar[str] = "conversation.await_interrupt"
-
-
-async def await_interrupt(core: Core, request: AwaitInterrupt) -> None:
-    await core.service(Conversations).until(
-        request.session, lambda each: each.interruptions != request.epoch
-    )
-
-
 class Record(ForAModel[bool]):
     """Add messages to a transcript, and usage to its account. Replies whether they were kept."""
 
@@ -233,7 +206,5 @@ def pause_agent(
 
 OPERATIONS = (
     Operation(NextStep, next_step, repeatable=True),
-    Operation(Sleep, sleep),
-    Operation(AwaitInterrupt, await_interrupt),
     Operation(Record, record),
 )

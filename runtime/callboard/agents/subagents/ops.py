@@ -35,7 +35,7 @@ from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.feature import Service
 from callboard.kernel.ids import number_of
-from callboard.kernel.operations import Seq, operation
+from callboard.kernel.operations import operation
 from callboard.kernel.secrets import brief
 from callboard.sessions.events import LineageCancelled
 from callboard.sessions.ops import SessionName, open_session
@@ -189,21 +189,12 @@ def original_of(core: Core, commission: Commission | None) -> str | None:
     return origins.original(core.store, commission.origin, commission.settings.cwd)
 
 
-@operation("subagent.next")
-async def next_subagents(core: Core, *, session: SessionName, after: Seq = 0) -> list[Assignment]:
-    """Wait until a session has live subagents with jobs numbered past `after`, and list those."""
+def assignments(core: Core, parent: Conversation, after: int) -> list[Assignment]:
+    """Its live subagents whose jobs are numbered past `after`, oldest first."""
     conversations, live = core.service(Conversations), core.service(Jobs).live
-
-    def jobs_of(parent: Conversation) -> list[str]:
-        newest_first = (id for id, is_subagent in reversed(parent.tracked.items()) if is_subagent)
-        new = takewhile(lambda id: number_of(id) > after, newest_first)
-        return [id for id in new if id in live][::-1]
-
-    await conversations.until(session, jobs_of)
-    children = {
-        id: conversations.peek(live[id].spec.agent or "")
-        for id in jobs_of(conversations.peek(session))
-    }
+    newest_first = (id for id, is_subagent in reversed(parent.tracked.items()) if is_subagent)
+    new = [id for id in takewhile(lambda id: number_of(id) > after, newest_first) if id in live]
+    children = {id: conversations.peek(live[id].spec.agent or "") for id in reversed(new)}
     return [
         Assignment(id, c.key, c.commission.settings, original_of(core, c.commission))
         for id, c in children.items()

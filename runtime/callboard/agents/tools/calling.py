@@ -52,7 +52,7 @@ async def call_tool(
             policy = Policy("full")
         if policy and tool.effect:
             foresee = partial(tool.effect, ctx, parsed)
-            await _permit(ctx, name, foresee, policy, call, resumable, held)
+            await permit(ctx, name, foresee, policy, call, resumable, held)
         reply = await tool.run(ctx, parsed)
     except StoreError:
         raise
@@ -111,15 +111,16 @@ def _without(value: Any, nulls: set[_Place], at: _Place = ()) -> Any:
     return value
 
 
-async def _permit(
+async def permit(
     ctx: ToolContext,
     tool: str,
     foresee: Callable[[], Effect | None],
     policy: Policy,
     call: str,
-    resumable: bool,
-    held: Callable[[], AbstractContextManager[None]],
+    resumable: bool = True,
+    held: Callable[[], AbstractContextManager[None]] = nullcontext,
 ) -> None:
+    """Raises CallboardError unless the policy, or a person, lets the call have its effect."""
     if (effect := foresee()) is None:
         return
     verdict = policy.judge(tool, effect)

@@ -1,9 +1,9 @@
-"""A loop's copy of its transcript, kept between requests so that none reads it all again."""
+"""An agent's copy of its transcript, kept between requests so that none reads it all again."""
 
 from collections.abc import Iterable
 
 from callboard.agents.conversations.showing import blank_message
-from callboard.agents.conversations.values import Message
+from callboard.agents.conversations.values import Message, ToolCall
 from callboard.agents.models.model import size_of
 
 _MOST_KEPT, _MOST_CHARS = 256, 64 << 20
@@ -23,6 +23,14 @@ class History:
             self.messages.append(message)
             self.call_ids.update(call.id for call in message.calls)
             self.chars += size_of(message)
+
+    def unanswered(self) -> list[ToolCall]:
+        answered = set()
+        for message in reversed(self.messages):
+            if message.role != "tool":
+                return [call for call in message.calls if call.id not in answered]
+            answered.add(message.call_id)
+        return []
 
 
 class Histories:

@@ -1,0 +1,182 @@
+"""A driver takes an agent's turns: our loop, a framework's agent, or an agent in another program.
+
+A driver does only what differs between those. In `take_turn` it runs its model, and tells its
+`DriverContext` of messages and usage. To interrupt it, its task is cancelled. Waits, mail, budgets,
+teams, subagents and handoff happen between its turns, and it need know nothing of them.
+"""
+
+import os
+from collections.abc import Sequence
+from typing import Literal
+
+import trio
+from attrs import frozen
+
+from callboard.agents.agent import Agent, Happening
+from callboard.agents.conversations.leases import Lease
+from callboard.agents.conversations.ops import read_transcript
+from callboard.agents.conversations.steps import Record, pause_agent, reserve_tokens
+from callboard.agents.conversations.values import Message, ToolCall, Usage
+from callboard.agents.history import History
+from callboard.agents.models.model import Model, Prompt
+from callboard.agents.policy import Effect
+from callboard.agents.tools.calling import permit
+from callboard.agents.tools.tool import ToolContext
+from callboard.waits.plan import hash_of
+
+
+@frozen
+class Turn:
+    messages: Sequence[Message]
+    """The transcript as the model should see it, with the news at its end."""
+    card: str
+    metered: bool
+    """Whether a budget of tokens applies."""
+
+
+class Driver:
+    """One is made for each session of a chain, and again after a crash."""
+
+    overhead = 0
+    """About how many tokens a prompt has before its first message."""
+    reserves = False
+    """Whether it reserves tokens for each model call. If not, budgets bind between its turns."""
+
+    async def take_turn(self, turn: Turn) -> None:
+        """Reply. The calls that it reports and leaves unanswered are then run for it.
+
+        Raise ContextTooLongError to be given a shorter context. Any other CallboardError goes to
+        whoever asked. Anything else is a crash, after which a new driver takes the turn again.
+        """
+        raise NotImplementedError
+
+    async def summarise(self, prompt: Prompt) -> str:
+        """The narrative of a brief. With none, the brief has only what the journal knows."""
+        return ""
+
+    def compacted(self) -> None:
+        """The next turn's messages will not begin with the last one's."""
+
+    async def aclose(self) -> None:
+        """Its session has ended, been handed off or crashed."""
+
+
+class DrivenModel(Model):
+    """Goes wherever a model does, and has its own driver in place of our loop."""
+
+    def driver(self, context: "DriverContext") -> Driver:
+        raise NotImplementedError
+
+
+class DriverContext:
+    """A driver's session: its transcript, its account and its approvals."""
+
+    def __init__(
+        self, agent: Agent, tools: ToolContext, lease: Lease, history: History, *, hosted: bool
+    ) -> None:
+        self.agent, self.tools, self.history = agent, tools, history
+        self.session, self.epoch = tools.session, lease.epoch
+        self.effort = agent.effort or lease.effort
+        self.hosted = hosted
+        """Nobody has asked, so there is nobody to raise a refused key to."""
+        self.blanked: set[str] = set()
+        """The ids of calls whose arguments held a secret."""
+        self.follow_up: Message | None = None
+        """Saved with the next reply if that makes no call, so that it is not the final answer."""
+
+    # For drivers
+
+    async def report(self, *messages: Message, usage: Usage | None = None) -> list[Message]:
+        """Save messages and usage in one commit, even when cancelled, as the work is done.
+
+        Returns the messages as saved, where a call may have a new id. After an interrupt only the
+        usage is saved. Make one report at a time.
+        """
+        said = [self._tidy(each) if each.role == "assistant" else each for each in messages]
+        if self.follow_up and said and said[-1].role == "assistant":
+            said += [] if said[-1].calls else [self.follow_up]
+            self.follow_up = None
+        # The owner answers a call that is passed over, and then the journal has more than these.
+        passes_over = self.history.unanswered() or any(each.calls for each in said[:-1])
+        if not await self.save(said, usage):
+            return []
+        self.add(await self._unread() if passes_over else said)
+        return said
+
+    async def spend(self, usage: Usage) -> None:
+        """Count a model call against the budget, and not towards the context."""
+        await self.save([], usage, aside=True)
+
+    async def reserve(self, prompt_tokens: int, output_tokens: int) -> int:
+        """Set tokens aside until the next usage. Returns the most output, or raises BudgetError."""
+        reserving = reserve_tokens(
+            session=self.session, prompt_tokens=prompt_tokens, output_tokens=output_tokens
+        )
+        return await self.tools.client.call(reserving)
+
+    async def approve(self, call: ToolCall, effect: Effect) -> None:
+        """For a tool that the driver runs itself. Raises CallboardError unless it may run."""
+        name = hash_of([self.session, call.id, call.name, call.arguments])
+        await permit(self.tools, call.name, lambda: effect, self.agent.policy, name)
+
+    async def pause(self, reason: str, seconds: float | None) -> None:
+        """Be given no turn for so long, or with None, until a person writes."""
+        reason = self.tools.redact(reason)[:1000]
+        await self.tools.client.call(
+            pause_agent(session=self.session, reason=reason, seconds=seconds)
+        )
+
+    def tell(self, kind: Literal["text", "notice", "asleep", "context"], text: str) -> None:
+        """Show something to the agent's observer. It is not saved."""
+        if self.agent.observe and text:
+            self.agent.observe(Happening(self.session, kind, text))
+
+    # Keeping up with the journal
+
+    async def save(
+        self, messages: list[Message], usage: Usage | None = None, *, aside: bool = False
+    ) -> bool:
+        """False if an interrupt has voided the messages. They join the history at the next step."""
+        prices = self.agent.model.prices
+        saving = Record(
+            session=self.session,
+            messages=messages,
+            usage=usage,
+            cost=prices.of(usage) if prices and usage else None,
+            aside=aside,
+            epoch=self.epoch,
+        )
+        with trio.CancelScope(shield=True):
+            return await self.tools.client.call_through(saving)
+        raise AssertionError("Nothing cancels that scope.")
+
+    def add(self, messages: list[Message]) -> None:
+        self.history.extend(messages)
+        if observe := self.agent.observe:
+            for message in messages:
+                observe(Happening(self.session, "message", message.text, message))
+
+    async def catch_up(self) -> None:
+        self.history.extend(await self._unread())
+
+    async def _unread(self) -> list[Message]:
+        start, unread = len(self.history.messages), list[Message]()
+        while page := await self.tools.client.call(
+            read_transcript(session=self.session, start=start + len(unread))
+        ):
+            unread += page
+        return unread
+
+    def _tidy(self, message: Message) -> Message:
+        """Providers leave out ids and repeat them, and then refuse a transcript that does so."""
+        calls, redact, taken = [], self.tools.redact, set[str]()
+        for call in message.calls:
+            is_usable = call.id and not (call.id in taken or call.id in self.history.call_ids)
+            id = redact(call.id) if is_usable else f"call_{os.urandom(8).hex()}"
+            taken.add(id)
+            calls.append(ToolCall(id, redact(call.name) or "unnamed", redact(call.arguments)))
+            if calls[-1].arguments != call.arguments:
+                self.blanked.add(id)
+        # A provider takes its reasoning back whole or not at all.
+        native = message.native if message.native == redact(message.native or "") else None
+        return Message("assistant", redact(message.text), tuple(calls), native=native)

@@ -1,1 +1,0 @@
-"""Callboard's own agent loop."""

@@ -1,0 +1,181 @@
+"""An agent's turns, under any driver. It keeps nothing that the journal does not.
+
+Before each turn it asks the owner for the next move, and the handoff actor for the context. The
+driver's message is saved before any of its calls run. So kill it anywhere, and it resumes.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Protocol
+
+from callboard.agents.agent import Agent
+from callboard.agents.answers import AnswerType
+from callboard.agents.calls import Calls
+from callboard.agents.conversations.service import HandoffState
+from callboard.agents.conversations.steps import NextStep, Step
+from callboard.agents.conversations.values import Message
+from callboard.agents.driver import Driver, DriverContext, Turn
+from callboard.agents.loop import driver_for
+from callboard.agents.models.model import ContextTooLongError
+from callboard.agents.slots import Slot
+from callboard.kernel.errors import BudgetError
+from callboard.kernel.scopes import move_on_after_real
+
+_MOST_REFUSALS = 8
+
+
+class Handoff(Protocol):
+    """The actor that keeps a context from filling. Handoff is the layer above, and supplies it."""
+
+    state: HandoffState
+    """As it was last heard."""
+
+    @property
+    def is_wanted(self) -> bool:
+        """Whether a handoff of the head is asked for."""
+
+    def wake(self) -> None: ...
+
+    def hear(self, state: HandoffState, now: float) -> None: ...
+
+    async def head(self, given: Agent) -> tuple[str, Agent]:
+        """The id of the session at the head of the chain, and the agent as it has inherited it."""
+
+    def origin_of(self, position: int) -> tuple[str, int]:
+        """Where the message at `position` was first said."""
+
+    async def prepare(
+        self, context: DriverContext, driver: Driver, refusals: int
+    ) -> Sequence[Message] | None:
+        """The messages for the next turn, compacted if need be; or None, having handed off.
+
+        `refusals` counts the prompts in a row that the provider has found too long.
+        """
+
+    async def hand_off(self, context: DriverContext, driver: Driver) -> None: ...
+
+
+class Turns:
+    """One for each request. `open_head` gives the context of the session that is now the head."""
+
+    context: DriverContext
+    _driver: Driver
+
+    def __init__(
+        self,
+        open_head: Callable[[], Awaitable[DriverContext]],
+        handoff: Handoff,
+        slot: Slot,
+        answer: AnswerType | None,
+    ) -> None:
+        self._open_head, self._handoff, self._slot, self._answer = open_head, handoff, slot, answer
+        self._is_open = False
+        self._calls: Calls | None = None
+        self._taken = self._refusals = 0
+
+    async def take(self, *, hand_off_first: bool = False) -> Step:
+        """Take turns, through any handoffs, until there is no reply to make."""
+        try:
+            if hand_off_first and self._is_open and self._handoff.is_wanted:
+                await self._hand_off()
+            while True:
+                await self._slot.take()
+                if not self._is_open:
+                    await self._open()
+                    await self._run_calls(resuming=True)
+                elif (step := await self._next_step()).move == "reply":
+                    await self._take_one(step)
+                else:
+                    return step
+        except Exception:
+            await self.close()  # A restart begins from the journal.
+            raise
+
+    def offer_handoff(self) -> None:
+        """One has been asked for, and need not wait for calls that only wait for a person."""
+        if self._calls:
+            self._calls.stop_when_safe()
+
+    async def last_step(self) -> Step:
+        """After an interrupt: why it came, having shown what it did to the transcript."""
+        if not self._is_open:
+            await self._open()
+        return await self._ask_owner(draft=False)
+
+    async def close(self) -> None:
+        if self._is_open:
+            self._is_open = False
+            with move_on_after_real(5, shield=True):
+                await self._driver.aclose()
+
+    async def _open(self) -> None:
+        self.context = await self._open_head()
+        await self.context.catch_up()
+        self._driver, self._is_open, self._refusals = driver_for(self.context), True, 0
+
+    async def _take_one(self, step: Step) -> None:
+        context, driver = self.context, self._driver
+        self._taken += 1
+        if self._taken > (most := context.agent.max_steps):
+            raise BudgetError(f"The agent has taken its {most:,} steps. Run it again to go on.")
+        if (messages := await self._handoff.prepare(context, driver, self._refusals)) is None:
+            await self.close()
+            return
+        if step.metered and not driver.reserves:
+            await context.reserve(0, 1)
+        try:
+            await driver.take_turn(Turn(messages, step.card, step.metered))
+        except ContextTooLongError as error:
+            self._refusals += 1
+            if self._refusals > _MOST_REFUSALS:
+                raise ContextTooLongError(
+                    "The prompt is too long even when compacted to a brief. Use a model with a "
+                    f"larger window, or fewer tools. {context.tools.redact(str(error))}"
+                ) from None
+        else:
+            self._refusals = 0
+            await self._run_calls(resuming=False)
+
+    async def _run_calls(self, *, resuming: bool) -> None:
+        if not self.context.history.unanswered():
+            return
+        messages = self.context.history.messages
+        position = next(n for n in reversed(range(len(messages))) if messages[n].calls)
+        self._calls = Calls(self.context, self._handoff.origin_of(position), resuming=resuming)
+        if self._handoff.is_wanted:
+            self.offer_handoff()
+        try:
+            finished = await self._calls.run()
+        finally:
+            self._calls = None
+        if not finished:
+            await self._hand_off()
+
+    async def _hand_off(self) -> None:
+        await self._slot.take()
+        await self.context.catch_up()
+        await self._handoff.hand_off(self.context, self._driver)
+        await self.close()
+
+    async def _next_step(self) -> Step:
+        """A typed answer is checked while its request is open, so a correction is resumed too."""
+        step = await self._ask_owner(draft=self._answer is not None)
+        if self._answer is None or step.move != "finish":
+            return step
+        if objection := self._answer.objection(step.detail):
+            await self.context.save([Message("user", objection, sender="runtime")])
+        return await self._ask_owner(draft=False)
+
+    async def _ask_owner(self, *, draft: bool) -> Step:
+        context, messages = self.context, self.context.history.messages
+        asking = NextStep(
+            session=context.session,
+            epoch=context.epoch,
+            have=len(messages),
+            card=context.agent.card,
+            draft=draft,
+        )
+        step = await context.tools.client.call(asking)
+        context.add(step.messages)
+        if len(messages) < step.length:
+            await context.catch_up()
+        return step
