@@ -80,7 +80,9 @@ async def test_an_interrupt_cancels_its_turn(session):
 
 
 async def test_its_usage_brings_a_handoff_with_its_own_narrative(session):
-    await session.configure_handoff(window=10_000, policy="replace", asking="auto", plan_first=False)
+    await session.configure_handoff(
+        window=10_000, policy="replace", asking="auto", plan_first=False
+    )
     model = Outside(say("", call("job_list"), tokens=9900), say("done"))
     assert await session.ask(callboard.Agent(model), "port it") == "done"
     assert (len((await session.chain()).links), model.open) == (1, 0)
@@ -126,7 +128,9 @@ async def test_a_tool_of_its_own_is_approved_by_our_policy(session, allow):
 
 async def test_it_can_be_a_subagent(session):
     child = Outside(say("42"))
-    parent = Outside(say("", call("subagent_start", prompt="count", model="child")), say("wait"), say("ok"))
+    parent = Outside(
+        say("", call("subagent_start", prompt="count", model="child")), say("wait"), say("ok")
+    )
     agent = callboard.Agent(parent, tools=["agents"], models={"child": child})
     await session.ask(agent, "go")
     assert any("> 42" in text for text in parent.seen[-1])

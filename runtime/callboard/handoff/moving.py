@@ -73,9 +73,15 @@ def get_situation(core: Core, *, session: SessionName) -> Situation:
         settings = replace(settings, turns=None if turns == "all" else turns)
     summary = core.entities.get(Summary, chain.summary).text if chain.summary else None
     return Situation(
-        conversation.session, settings, chain.overrides, chain.cut, chain.trimmed, summary,
-        chain.carried_from, conversation.pause is not None,
-    )  # fmt: skip
+        conversation.session,
+        settings,
+        chain.overrides,
+        chain.cut,
+        chain.trimmed,
+        summary,
+        chain.carried_from,
+        conversation.pause is not None,
+    )
 
 
 @operation("handoff.log")

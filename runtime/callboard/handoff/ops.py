@@ -10,7 +10,7 @@ from callboard.handoff.changing import changed
 from callboard.handoff.events import Configured
 from callboard.handoff.service import Handoffs, Health
 from callboard.handoff.settings import HandoffSettings
-from callboard.handoff.state import Link, LogLine
+from callboard.handoff.state import LogLine, Succession
 from callboard.kernel import secrets
 from callboard.kernel.core import Core
 from callboard.kernel.errors import StaleError
@@ -30,7 +30,7 @@ def get_health(core: Core, *, session: SessionName) -> Health:
 class ChainInfo:
     sessions: list[str]
     """From the first to the head."""
-    links: list[Link]
+    links: list[Succession]
     settings: HandoffSettings
     revision: int
     question: str | None

@@ -67,7 +67,7 @@ class Handoffs(Service):
         conversations = core.service(Conversations)
         conversations.handoff_state = self.state
         for change in (Wanted, Proposed, Dismissed, Configured):
-            core.subscribe(change, lambda e: conversations.stir(core.entities.get(Chain, e.id).key))
+            core.subscribe(change, lambda e: conversations.wake(core.entities.get(Chain, e.id).key))
 
     def recover(self) -> None:
         for chain in self.core.entities.live(Chain):
@@ -124,10 +124,17 @@ class Handoffs(Service):
         if max(shares, default=0) >= 1:
             turns_left = 0
         return Health(
-            conversation.session, level_of(shares, known=bool(window)), tokens, window,
-            tokens / window if window else None, context.size, chain.compactions, len(chain.links),
-            turns_left, _in_words(tokens, window, context.size, chain.compactions, turns_left),
-        )  # fmt: skip
+            conversation.session,
+            level_of(shares, known=bool(window)),
+            tokens,
+            window,
+            tokens / window if window else None,
+            context.size,
+            chain.compactions,
+            len(chain.links),
+            turns_left,
+            _in_words(tokens, window, context.size, chain.compactions, turns_left),
+        )
 
     def brief(self, name: str, session: str) -> str:
         """A successor's first message."""

@@ -14,9 +14,16 @@ _AHEAD_OF_COMPACTION = 0.98
 _WARNING_SHARE = 0.85
 
 ChainEvent = (
-    e.Configured | e.Logged | e.Proposed | e.Dismissed | e.Wanted | e.Compacted | e.HandedOff
-    | e.BriefSaved | e.Forgotten
-)  # fmt: skip
+    e.Configured
+    | e.Logged
+    | e.Proposed
+    | e.Dismissed
+    | e.Wanted
+    | e.Compacted
+    | e.HandedOff
+    | e.BriefSaved
+    | e.Forgotten
+)
 
 
 @frozen
@@ -27,7 +34,7 @@ class LogLine:
 
 
 @define
-class Link:
+class Succession:
     session: str
     predecessor: str
     reason: str
@@ -64,7 +71,7 @@ class Chain(Entity):
     settings: HandoffSettings | None = None
     """None inherits the nearest ancestor's."""
     revision: int = 0
-    links: list[Link] = Factory(list)
+    links: list[Succession] = Factory(list)
     overrides: Settings = Factory(Settings)
     log: list[LogLine] = Factory(list)
     unsaved: tuple[str, ...] = ()
@@ -102,7 +109,7 @@ class Chain(Entity):
                 self.summary, self.compactions = event.summary or self.summary, self.compactions + 1
                 self.shed_tokens += event.shed_tokens
             case e.HandedOff():
-                self.links.append(Link(event.successor, event.retired, event.reason, at, seq))
+                self.links.append(Succession(event.successor, event.retired, event.reason, at, seq))
                 self.unsaved += (event.successor,) * event.to_save
                 self.start_over()
                 self.overrides, self.carried_from = event.overrides, event.carried_from

@@ -32,7 +32,7 @@ def _is_fresh(core: Core, conversation: Conversation) -> bool:
 def _may_come(core: Core, conversation: Conversation) -> bool:
     return (
         news.gather(core, conversation).may_come
-        or bool(core.service(Conversations).circle.peers(conversation.key))
+        or bool(core.service(Conversations).teammates.peers(conversation.key))
         or any(each.listing().owner == conversation.key for each in core.entities.live(Schedule))
     )
 
@@ -45,7 +45,7 @@ async def await_fresh_news(core: Core, *, session: SessionName) -> bool:
         return False
     sleepers = core.service(Handoffs).sleepers
     sleepers[name] = ours = object()
-    conversations.stir(name)
+    conversations.wake(name)
 
     def settled(each: Conversation) -> bool:
         return sleepers.get(name) is not ours or _is_fresh(core, each) or not _may_come(core, each)

@@ -46,7 +46,7 @@ class Teams(Service):
         self.seats = {m.lineage: m for team in self.live.values() for m in team.members.values()}
         self.on_change: Callable[[Team, int], None] = lambda team, readied: None
         self._reactions: list[tuple[type[Any], Callable[[Any], object]]] = []
-        core.service(Conversations).circle = self
+        core.service(Conversations).teammates = self
         self.subscribe(RunEnded, lambda e: self._lapse_with(e.id, f"its process has {e.how}"))
         self.subscribe(JobEnded, lambda e: self._lapse_with(e.id, f"its job has ended, {e.status}"))
         self.subscribe(LineageCancelled, self._on_cancel)

@@ -104,8 +104,8 @@ def _has_work(core: Core, known: Conversation) -> bool:
     """Without any, a loop would end at once: with no answer, or that to an earlier request."""
     heard = news.gather(core, known)
     said = known.length > (known.asked_at if known.job else 0)
-    pursues = core.service(Conversations).pursuit.is_active(known.key)
-    return said or pursues or known.owes_reply or heard.wakes or heard.may_come
+    has_goal = core.service(Conversations).goals.is_active(known.key)
+    return said or has_goal or known.owes_reply or heard.wakes or heard.may_come
 
 
 def lease_of(core: Core, conversation: Conversation) -> Lease:

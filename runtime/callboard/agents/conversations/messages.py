@@ -60,7 +60,7 @@ def check_message(core: Core, request: SendMessage, lineage: str) -> tuple[Conve
     if is_closed(to):
         raise CallboardError(f"{to.key} is closed: it was a one-shot subagent, and has ended.")
     mailboxes.check_room(to.key)
-    if sender and not request.interrupt and not conversations.circle.may_wake(sender, to.key):
+    if sender and not request.interrupt and not conversations.teammates.may_wake(sender, to.key):
         lane = "quiet"
     parent = to.key.rpartition("/")[0]
     if sender and _restarts(to, request, lane) and is_within(parent, sender):
@@ -116,7 +116,7 @@ def resolve(core: Core, to: str, sender: str | None, *, upward: bool = True) -> 
     if sender is None:
         return sessions.get(to).key
     parent = sessions.get(sender).key.rpartition("/")[0] if upward else ""
-    peers = core.service(Conversations).circle.peers(sender) if upward else {}
+    peers = core.service(Conversations).teammates.peers(sender) if upward else {}
     for name in (f"{sender}/{to}", to, parent if to == "parent" else ""):
         if (
             name not in ("", sender)

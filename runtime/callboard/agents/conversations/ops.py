@@ -33,9 +33,17 @@ from callboard.sessions.state import Session, is_within
 from callboard.waits import ops as waits
 
 Activity = Literal[
-    "idle", "working", "waiting", "asking", "paused", "needs_person", "unattended", "finished",
-    "interrupted", "failed",
-]  # fmt: skip
+    "idle",
+    "working",
+    "waiting",
+    "asking",
+    "paused",
+    "needs_person",
+    "unattended",
+    "finished",
+    "interrupted",
+    "failed",
+]
 _NAMEABLE = ("job", "group", "wait", "ticket", "schedule", "plan", "approval")
 
 
@@ -95,10 +103,20 @@ def describe(core: Core, conversation: Conversation) -> AgentInfo:
     tree = core.service(Budgets).trees[conversation.key]
     unread = news.gather(core, conversation).mail
     return AgentInfo(
-        conversation.key, *activity(core, conversation), conversation.settings, conversation.length,
-        len(unread), conversation.usage, conversation.cost, tree.usage, tree.cost, tree.subagents,
-        conversation.budget, conversation.job, conversation.changed_at,
-    )  # fmt: skip
+        conversation.key,
+        *activity(core, conversation),
+        conversation.settings,
+        conversation.length,
+        len(unread),
+        conversation.usage,
+        conversation.cost,
+        tree.usage,
+        tree.cost,
+        tree.subagents,
+        conversation.budget,
+        conversation.job,
+        conversation.changed_at,
+    )
 
 
 @operation("conversation.get")
@@ -153,12 +171,12 @@ def check_owned(
     core: Core, *, session: SessionName, ids: Annotated[list[Name], Field(max_length=10_000)]
 ) -> None:
     """Refuse unless each id belongs to a session or a descendant, or is a ticket of its team."""
-    circle = core.service(Conversations).circle
+    teammates = core.service(Conversations).teammates
 
     def check(id: str) -> Entity:
         found = core.entities.find(Entity, id) if kind_of(id) in _NAMEABLE else None
         owner = (found and found.listing().owner) or ""
-        shared = kind_of(id) == "ticket" and owner in circle.peers(session).values()
+        shared = kind_of(id) == "ticket" and owner in teammates.peers(session).values()
         if found is None or not (shared or is_within(owner, session)):
             raise NotFoundError(
                 f"You have no {id!r}. Use an id that one of your calls gave you, such as job-12; "

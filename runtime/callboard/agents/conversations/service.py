@@ -52,7 +52,7 @@ class HandoffState:
     """None unless that is still waiting for its answer."""
 
 
-class Circle(Protocol):
+class Teammates(Protocol):
     """Whom a lineage can write to besides its relatives. Teams answer this."""
 
     def peers(self, lineage: str) -> dict[str, str]: ...
@@ -60,7 +60,7 @@ class Circle(Protocol):
     def may_wake(self, sender: str, to: str) -> bool: ...
 
 
-class Pursuit(Protocol):
+class GoalRounds(Protocol):
     """What keeps a loop going once it has answered. Goals answer this."""
 
     def is_active(self, lineage: str) -> bool: ...
@@ -69,8 +69,8 @@ class Pursuit(Protocol):
 
 
 class Conversations(Service):
-    circle: Circle
-    pursuit: Pursuit
+    teammates: Teammates
+    goals: GoalRounds
     handoff_state: Callable[[Conversation], HandoffState]
 
     def __init__(self, core: Core) -> None:
@@ -80,11 +80,11 @@ class Conversations(Service):
         self._missing: dict[str, int] = {}
         """Names that had none, each with how many conversations there were then."""
         self._sleepers: dict[str, set[trio.Event]] = {}
-        core.service(Mailboxes).when_unread.append(lambda sent: self.stir(sent.to))
+        core.service(Mailboxes).when_unread.append(lambda sent: self.wake(sent.to))
         core.subscribe(LineageCancelled, self._on_cancel)
         core.subscribe(SessionRetired, lambda e: core.after_commit(partial(self._forget, e.id)))
         for closed in (WaitFired, WaitTimedOut, WaitCancelled):
-            core.subscribe(closed, lambda e: self.stir(core.entities.get(Wait, e.id).spec.lineage))
+            core.subscribe(closed, lambda e: self.wake(core.entities.get(Wait, e.id).spec.lineage))
 
     def recover(self) -> None:
         """A live job's command is on the card, and may hold one of that job's secrets."""
@@ -155,28 +155,28 @@ class Conversations(Service):
 
     # Waking
 
-    def stir(self, name: str) -> None:
+    def wake(self, name: str) -> None:
         for sleeper in self._sleepers.get(name, ()):
             sleeper.set()
 
     async def until(self, name: str, ready: Callable[[Conversation], T]) -> T:
         """Looks again only when the lineage's mail, waits, subagents or conversation change."""
         while not (found := ready(conversation := self.peek(name))):
-            stirred, id, pause = trio.Event(), conversation.id, conversation.pause
+            woken, id, pause = trio.Event(), conversation.id, conversation.pause
             del conversation  # It may leave memory while we sleep.
 
             def on_change(_: str) -> None:
-                self.stir(name)
+                self.wake(name)
 
-            self._sleepers.setdefault(name, set()).add(stirred)
+            self._sleepers.setdefault(name, set()).add(woken)
             self.core.watch(id, on_change)
             try:
                 left_s = pause.until - self.core.clock() if pause and pause.until else 0
                 with trio.move_on_after(left_s + 1e-3 if left_s > 0 else math.inf):
-                    await stirred.wait()
+                    await woken.wait()
             finally:
                 self.core.unwatch(id, on_change)
-                self._sleepers[name].remove(stirred)
+                self._sleepers[name].remove(woken)
                 if not self._sleepers[name]:
                     del self._sleepers[name]
         return found

@@ -109,7 +109,7 @@ def _onward(core: Core, conversation: Conversation) -> str | None:
     """Why an agent that has answered should go on: its goal, or once, its open todos."""
     if conversation.request is None:
         return None
-    if next_round := core.service(Conversations).pursuit.next_round(conversation):
+    if next_round := core.service(Conversations).goals.next_round(conversation):
         return next_round
     if conversation.reminded or not conversation.length:
         return None

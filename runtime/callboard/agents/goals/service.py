@@ -19,7 +19,7 @@ class Goals(Service):
     def __init__(self, core: Core) -> None:
         super().__init__(core)
         self.live = {goal.key: goal for goal in core.entities.live(Goal)}
-        core.service(Conversations).pursuit = self
+        core.service(Conversations).goals = self
         core.subscribe(LineageCancelled, self._on_cancel)
 
     def current(self, lineage: str) -> Goal | None:

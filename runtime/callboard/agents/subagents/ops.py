@@ -82,7 +82,7 @@ class Subagents(Service):
             parent = self._conversations.open(job.spec.lineage)
             if job.status == "succeeded" and job.id in parent.tracked:
                 self.core.emit(Told(parent.id, (job.id,)))
-        self._conversations.stir(job.spec.lineage)
+        self._conversations.wake(job.spec.lineage)
 
     def assign(self, child: str, text: str, *, asked: bool = True) -> str:
         """Make the job that stands for a request to `child`.
@@ -92,7 +92,7 @@ class Subagents(Service):
         parent, _, name = child.rpartition("/")
         id, label = self.core.entities.new_id(Job), f"subagent {name}: {brief(text, 100)}"
         queued = JobQueued(id, parent, Terms(detached=True), label=label, agent=child)
-        if not asked and self._conversations.circle.peers(child):
+        if not asked and self._conversations.teammates.peers(child):
             self._unasked.add(id)
         self.core.service(Jobs).admit([self.core.emit(queued)])
         return id

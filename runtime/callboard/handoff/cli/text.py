@@ -5,7 +5,7 @@ from typing import Literal
 from callboard.client.session import Session
 from callboard.handoff.changing import changed
 from callboard.handoff.settings import HandoffSettings
-from callboard.handoff.state import Link
+from callboard.handoff.state import Succession
 from callboard.kernel.errors import InvalidInputError
 
 
@@ -27,11 +27,11 @@ def turns_from(typed: str, text: str | None) -> int | Literal["all"] | None:
     return check_setting(typed, "turns", text).turns
 
 
-async def link_to(successor: Session) -> Link:
+async def link_to(successor: Session) -> Succession:
     return next(link for link in (await successor.chain()).links if link.session == successor.id)
 
 
-def whereabouts(name: str, link: Link) -> str:
+def whereabouts(name: str, link: Succession) -> str:
     if link.path:
         return f"Its brief is saved in {link.path}"
     return f"Read its brief with: callboard handoff --session {name} --brief {link.session}"
