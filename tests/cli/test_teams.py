@@ -80,7 +80,7 @@ def test_outside_agents_and_a_person_share_a_board_and_mail(run):
     assert "--session" in run("ticket claim --team web", 2)
     assert "members are: lead" in run("team send hi --team web --to zed", 2)
     assert "--limit: " in run("team create big --session y --limit 0", 2)
-    assert "--subject: " in run("ticket add ' ' --team web", 2)
+    assert "SUBJECT: " in run("ticket add ' ' --team web", 2)
     run("team disband web")
     assert [team["name"] for team in run("team list --json")] == ["other"]
 

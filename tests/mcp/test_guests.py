@@ -3,7 +3,7 @@ import pytest
 from callboard.kernel.errors import NotFoundError
 from callboard.mcp.guests.ops import Enter, list_guests
 from callboard.mcp.guests.state import RESERVED_S
-from callboard.sessions.ops import EndRun
+from callboard.sessions.ops import end_run
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ async def test_naming_a_scripts_lineage_does_not_make_it_free(
 ):
     await enter(session="test", held=True)
     client = virtual_runtime._client
-    await client.call(EndRun(run=client.run, how="finished"))
+    await client.call(end_run(run=client.run, how="finished"))
     (guest,) = await client.call(list_guests())
     assert (guest.held, guest.can_be_taken) == (False, False)
     with pytest.raises(NotFoundError, match="No MCP client has made"):

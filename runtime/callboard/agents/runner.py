@@ -32,7 +32,7 @@ from callboard.kernel.actor import Supervisor
 from callboard.kernel.errors import CallboardError, InvalidInputError, StaleError, StoreError
 from callboard.kernel.scopes import move_on_after_real
 from callboard.queues.tools import allowing
-from callboard.sessions.ops import CancelSession
+from callboard.sessions.ops import cancel_session
 
 _AS_SUBAGENT = (
     "You are a subagent. Your final message is your result, and all that your parent sees."
@@ -89,7 +89,7 @@ class AgentRunner:
                         child, evolve(agent, budget=None), slot, output, prompt=prompt, key=name
                     )
             except trio.Cancelled:
-                await self._client.clean_up(CancelSession(session=child))
+                await self._client.clean_up(cancel_session(session=child))
                 raise
 
         return ask_child

@@ -9,10 +9,10 @@ from typing import TextIO
 from cyclopts import App, CycloptsError, Parameter
 
 from callboard import __version__
-from callboard.cli.flags import in_flags
+from callboard.cli.flags import as_typed
 from callboard.cli.text import plain
 from callboard.features import FEATURES
-from callboard.kernel.errors import CallboardError
+from callboard.kernel.errors import ArgumentsError, CallboardError
 from callboard.kernel.oserrors import describe
 
 COMMANDS = {
@@ -40,7 +40,10 @@ def dispatch(arguments: list[str]) -> int:
         code = command(*bound.args, **bound.kwargs)
         sys.stdout.flush()
     except (CallboardError, CycloptsError) as error:
-        print(f"callboard: {plain(in_flags(str(error)), lines=True)}", file=sys.stderr)
+        message = str(error)
+        if isinstance(error, ArgumentsError):
+            message = as_typed(error, app.parse_commands(arguments)[1][-1])
+        print(f"callboard: {plain(message, lines=True)}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

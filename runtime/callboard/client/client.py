@@ -1,19 +1,24 @@
-"""One `async with open_runtime(...)` block: its run, its functions, and its orderly end."""
+"""The one way to send a request, for one `async with open_runtime(...)` block.
+
+| To send | If the caller is cancelled |
+|---|---|
+| `call` | The waiting stops. Whatever was saved stands |
+| `call_through` | Once it is sent, the caller still gets the reply, and learns what it has made |
+| `clean_up` | It is sent all the same |
+
+A client also holds what lasts as long as the block: its run, its actors and its companions.
+"""
 
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, nullcontext, suppress
 from functools import partial
-from typing import Any, Literal, Protocol, TypeVar, TypeVarTuple, cast
+from typing import Any, Protocol, TypeVar, TypeVarTuple, cast, runtime_checkable
 
 import trio
 
-from callboard.jobs.commands import environment
-from callboard.jobs.functions.calls import Call
-from callboard.jobs.functions.runner import OnHost, Runner
-from callboard.jobs.handles.resuming import Resuming, Work
-from callboard.jobs.ops import retry_jobs
-from callboard.jobs.start import Start, Started
+from callboard.jobs.functions.runner import OnHost
+from callboard.jobs.handles.resuming import Resuming
 from callboard.keeper.processes import birth
 from callboard.kernel.actor import Root, Supervisor, open_root
 from callboard.kernel.crashes import record_crash, storable
@@ -25,16 +30,17 @@ from callboard.kernel.oserrors import lack_of_descriptors
 from callboard.kernel.owner import Owner
 from callboard.kernel.scopes import move_on_after_real, open_background
 from callboard.kernel.store import program_name
-from callboard.sessions.ops import EndRun, OpenRun, hold_run
+from callboard.sessions.ops import Ending, end_run, hold_run, open_run
 
 R = TypeVar("R")
+C = TypeVar("C")
 Args = TypeVarTuple("Args")
 
 _PATIENCE_S = 2 * BUSY_TIMEOUT_S
 
 
 class Link(Protocol):
-    """The way to a store's owner."""
+    """Only carries requests to a store's owner, in this process or another."""
 
     @property
     def tenure(self) -> str | None:
@@ -46,11 +52,9 @@ class Link(Protocol):
     async def call(self, request: Request[R]) -> R: ...
 
 
-class Companion(Protocol):
+@runtime_checkable
+class _Closable(Protocol):
     async def aclose(self) -> None: ...
-
-
-C = TypeVar("C", bound=Companion)
 
 
 class Client(Protocol):
@@ -93,8 +97,7 @@ class TrioClient:
         self.supervisor = Supervisor(root, self._record_crash)
         """For actors that end with this block, and outlive any core."""
         self._link, self._nursery, self.on_host = link, nursery, on_host
-        self._companions: dict[object, Companion] = {}
-        self._runner: Runner | None = None
+        self.companions: dict[object, Any] = {}
         self._opening = trio.Lock()
         self._parent = Parent()
 
@@ -119,12 +122,17 @@ class TrioClient:
     async def clean_up(self, request: Request[Any]) -> None:
         with suppress(CallboardError):
             self._parent.check()
-            await _shielded(self._link.call, request)
+            await self._send_shielded(request)
 
     async def call_through(self, request: Request[R]) -> R:
         """Once sent it is not cancelled, so its caller always learns what it has made."""
         await trio.lowlevel.checkpoint_if_cancelled()
-        return cast(R, await _shielded(self._link.call, request))
+        return await self._send_shielded(request)
+
+    async def _send_shielded(self, request: Request[R]) -> R:
+        with move_on_after_real(_PATIENCE_S, shield=True):
+            return await self._link.call(request)
+        raise CallboardError(f"The store's owner has not answered for {_PATIENCE_S} s.")
 
     async def on_trio(
         self, function: Callable[["TrioClient", *Args], Awaitable[R]], *args: *Args
@@ -132,11 +140,11 @@ class TrioClient:
         await self.checkpoint()
         return await function(self, *args)
 
-    def companion(self, cls: Callable[["TrioClient"], C]) -> C:
+    def companion(self, make: Callable[["TrioClient"], C]) -> C:
         """The one of its kind for this block, made on first use and closed with the block."""
-        if cls not in self._companions:
-            self._companions[cls] = cls(self)
-        return cast(C, self._companions[cls])
+        if make not in self.companions:
+            self.companions[make] = make(self)
+        return cast(C, self.companions[make])
 
     async def start_beside(self, function: Callable[..., Awaitable[None]], *args: object) -> None:
         """As `nursery.start`, for a task that ends with the block."""
@@ -158,8 +166,8 @@ class TrioClient:
             born = None if tenure else birth(pid)
         except OSError as error:
             raise lack_of_descriptors(error) or error from None
-        request = OpenRun(program=program_name(), pid=pid, tenure=tenure, birth=born)
-        self.run = run = await _shielded(self._link.call, request)
+        request = open_run(program=program_name(), pid=pid, tenure=tenure, born=born)
+        self.run = run = await self._send_shielded(request)
         if tenure is None:
             self._stay_attached(run)
 
@@ -172,7 +180,7 @@ class TrioClient:
             return offer_actors(run=run, actors=describe(self.supervisor.root, run))
 
         hold = partial(self._keep_calling, partial(hold_run, run=run))
-        link = self.supervisor.start("link", hold, name=run, on_give_up=self._raise)
+        link = self.supervisor.start("link", hold, name=run, on_give_up=self.fail)
         self.supervisor.start("inspector", partial(self._keep_calling, offer), under=link)
 
     async def _keep_calling(self, request: Callable[[], Request[None]]) -> None:
@@ -182,69 +190,33 @@ class TrioClient:
             except CallboardError:
                 await trio.sleep(0.5)
 
-    async def start(self, request: Start, work: Work | None, calls: list[Call] | None) -> Started:
-        """`work` is None if a key is to be reused unchecked. With `calls`, the jobs run here."""
-        send = self._link.call if calls is None else partial(self._spawn, calls)
-        if self.resuming is None:
-            return await send(request)
-        return await self.resuming.start(request, work, send, self.call)
-
-    @trio.lowlevel.enable_ki_protection
-    async def _spawn(self, calls: list[Call], request: Start) -> Started:
-        runner = await self._get_runner()
-        with runner.starting():
-            started = await self.call_through(request)
-            if started.unchecked:
-                return started
-            elsewhere, pairs = set(started.elsewhere), zip(started.jobs, calls, strict=True)
-            runner.hold(pair for pair in pairs if pair[0] not in elsewhere)
-        return started
-
-    @trio.lowlevel.enable_ki_protection
-    async def retry(self, job: str, call: Call | None) -> None:
-        run = await self.open_run()
-        call = call or (self._runner.recall(job) if self._runner else None)
-        if call is None:
-            await self.call(retry_jobs(ids=[job], run=run, inherited=environment.capture()))
-            return
-        with (runner := await self._get_runner()).starting():
-            await _shielded(self._link.call, retry_jobs(ids=[job], run=run, has_function=True))
-            runner.hold([(job, call)])
-
-    async def _get_runner(self) -> Runner:
-        run = self.run or await self.open_run()
-        if self._runner is None:
-            self._runner = Runner(self.supervisor, run, self._link.call, self._raise, self.on_host)
-            self._runner.wake()
-        return self._runner
-
     def _record_crash(self, actor: str, traceback: str, gave_up: bool) -> None:
         request = record_crash(
             actor=storable(actor), traceback=storable(traceback), gave_up=gave_up
         )
         self._nursery.start_soon(self.clean_up, request)
 
-    def _raise(self, error: BaseException) -> None:
+    def fail(self, error: BaseException) -> None:
         """End the user's block with an error that came up in one of its actors."""
 
-        async def fail() -> None:
+        async def raise_it() -> None:
             raise error
 
         if not self._nursery.cancel_scope.cancel_called:
-            self._nursery.start_soon(fail)
+            self._nursery.start_soon(raise_it)
 
     @trio.lowlevel.enable_ki_protection
-    async def _close(self, how: Literal["finished", "interrupted"]) -> None:
+    async def _close(self, how: Ending) -> None:
         refused = sorted(self.resuming.refused) if self.resuming else []
         try:
-            if self.run and how == "finished":
-                await _shielded(self._link.call, EndRun(run=self.run, how=how, refused=refused))
-            elif self.run:
-                await self.clean_up(EndRun(run=self.run, how=how, refused=refused))
+            if self.run:
+                send = self._send_shielded if how == "finished" else self.clean_up
+                await send(end_run(run=self.run, how=how, refused=refused))
         finally:
             await self.supervisor.aclose()
-            for companion in self._companions.values():
-                await companion.aclose()
+            for companion in self.companions.values():
+                if isinstance(companion, _Closable):
+                    await companion.aclose()
             if self.resuming:
                 await self.resuming.close(finished=how == "finished")
 
@@ -271,9 +243,3 @@ async def open_client(
 def finishes(error: BaseException | None) -> bool:
     """Whether leaving a block this way counts as finishing."""
     return error is None or (isinstance(error, SystemExit) and not error.code)
-
-
-async def _shielded(call: Callable[[Any], Awaitable[Any]], argument: Any) -> Any:
-    with move_on_after_real(_PATIENCE_S, shield=True):
-        return await call(argument)
-    raise CallboardError(f"The store's owner has not answered for {_PATIENCE_S} s.")

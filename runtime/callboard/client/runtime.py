@@ -14,7 +14,7 @@ from callboard.jobs.handles.job import Job, list_jobs
 from callboard.jobs.info import JobInfo
 from callboard.jobs.pools.ops import PoolInfo, list_pools, set_pool
 from callboard.jobs.statuses import JobStatus
-from callboard.kernel.pruning import Prune, Pruned
+from callboard.kernel.pruning import Pruned, prune
 from callboard.schedules.handles import Schedule
 from callboard.sessions.ops import SessionInfo, list_sessions, open_session
 from callboard.teams.handles import Team
@@ -155,7 +155,7 @@ class Runtime(GeneratedRuntime):
         What a broken-off run could resume, or another open run could still read, stays, unless
         you ask for `everything`.
         """
-        request = Prune(
-            older_than_s=older_than, everything=everything, session=session, run=self._client.run
+        request = prune(
+            older_than=older_than, everything=everything, session=session, run=self._client.run
         )
         return await self._client.call(request)

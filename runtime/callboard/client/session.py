@@ -22,7 +22,7 @@ from callboard.jobs.info import JobInfo
 from callboard.jobs.statuses import JobStatus
 from callboard.kernel import values
 from callboard.kernel.errors import InvalidInputError
-from callboard.sessions.ops import CancelSession, SessionInfo, open_session
+from callboard.sessions.ops import SessionInfo, cancel_session, open_session
 from callboard.teams.handles import Team
 from callboard.waits.conditions import Handle, Target, ids_of
 from callboard.waits.events import Mode
@@ -57,7 +57,7 @@ class Session(StartsJobs, GeneratedSession):
 
     async def cancel(self) -> None:
         """End every job and wait of this session and its descendants. It can then be used again."""
-        await self._client.call(CancelSession(session=self.name))
+        await self._client.call(cancel_session(session=self.name))
 
     async def handoff(
         self,

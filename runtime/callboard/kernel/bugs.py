@@ -16,7 +16,7 @@ import trio
 from attrs import define
 
 from callboard.kernel import keys
-from callboard.kernel.errors import CallboardError
+from callboard.kernel.errors import BugError
 from callboard.kernel.events import Event
 
 _StepKey: TypeAlias = tuple[str, str, str]
@@ -24,10 +24,6 @@ _StepKey: TypeAlias = tuple[str, str, str]
 
 _MOST_REMEMBERED = 1000
 _STORM, _STORM_WITHIN_S = 20, 60
-
-
-class BugError(CallboardError):
-    """A fault in Callboard has stopped a core."""
 
 
 @define
@@ -74,12 +70,12 @@ class Bugs:
 
     def check_step(self, first: Event) -> None:
         if why := self.barred.get(_key(first)):
-            raise CallboardError(f"{why}. It is not tried again until the store is next opened.")
+            raise BugError(f"{why}. It is not tried again until the store is next opened.")
 
     def check_not_stuck(self, ids: Iterable[str]) -> None:
         for id in ids if self.stuck else ():
             if why := self.stuck.get(id):
-                raise CallboardError(f"{id} cannot go on until the store is next opened. {why}")
+                raise BugError(f"{id} cannot go on until the store is next opened. {why}")
 
 
 def _key(first: Event) -> _StepKey:

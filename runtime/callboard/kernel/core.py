@@ -24,11 +24,11 @@ from callboard.kernel import keys
 from callboard.kernel.actor import Root, Supervisor
 from callboard.kernel.alarms import Alarms
 from callboard.kernel.batch import Batch
-from callboard.kernel.bugs import BugError, Bugs
+from callboard.kernel.bugs import Bugs
 from callboard.kernel.calls import Call, Calls
 from callboard.kernel.codec import encode
 from callboard.kernel.entities import Entities
-from callboard.kernel.errors import CallboardError, StoreError
+from callboard.kernel.errors import BugError, CallboardError, StoreError
 from callboard.kernel.events import ActorCrashed, Crash, Entity, Event
 from callboard.kernel.feature import Feature, Service
 from callboard.kernel.ids import number_of

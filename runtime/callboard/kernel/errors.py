@@ -76,6 +76,12 @@ class ReloadError(CallboardError):
     code = "reload"
 
 
+class BugError(CallboardError):
+    """A fault in Callboard. Asking again is unlikely to help."""
+
+    code = "bug"
+
+
 CLOSED = "This runtime is closed. Use its handles inside the block that opened it."
 CODES = {
     cls.code: cls
@@ -88,6 +94,7 @@ CODES = {
         ReloadError,
         StaleError,
         BudgetError,
+        BugError,
     )
 }
 

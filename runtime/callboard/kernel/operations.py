@@ -43,11 +43,14 @@ from typing import (
     ClassVar,
     Concatenate,
     Generic,
+    NotRequired,
     ParamSpec,
     Protocol,
+    Required,
     Self,
     TypeVar,
     get_args,
+    get_origin,
     get_type_hints,
     overload,
 )
@@ -316,6 +319,8 @@ def _parameters_of(function: Callable[..., Any]) -> Iterator[Parameter]:
         else:
             hints = {each.name: each.annotation}
         for name, hint in hints.items():
+            if get_origin(hint) in (Required, NotRequired):
+                (hint,) = get_args(hint)
             marks = {type(mark): mark for mark in getattr(hint, "__metadata__", ())}
             wire_name = marks.get(Wire, Wire(name)).name
             default = marks.get(Default, Default(...)).value

@@ -7,11 +7,11 @@ from typing import TypeVar
 import trio
 
 from callboard.kernel.actor import Root, open_root
-from callboard.kernel.bugs import BugError, Bugs
+from callboard.kernel.bugs import Bugs
 from callboard.kernel.calls import Call
 from callboard.kernel.core import Core, as_refusal
 from callboard.kernel.disk import StoreGoneError
-from callboard.kernel.errors import CLOSED, CallboardError
+from callboard.kernel.errors import CLOSED, BugError, CallboardError
 from callboard.kernel.feature import Feature
 from callboard.kernel.manifest import Manifest
 from callboard.kernel.operations import Request

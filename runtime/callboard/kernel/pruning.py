@@ -2,15 +2,17 @@
 
 import math
 from collections import Counter
-from typing import ClassVar
+from functools import partial
+from typing import Annotated, Unpack
 
 from attrs import frozen
+from typing_extensions import TypedDict
 
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.events import Entity, Pruning, StorePruned
 from callboard.kernel.feature import Sweep
-from callboard.kernel.operations import Name, Operation, Request, Seconds
+from callboard.kernel.operations import Default, Name, Seconds, Wire, operation
 
 
 @frozen
@@ -21,20 +23,42 @@ class Pruned:
     """How many settled jobs stayed because an unfinished run may still use them."""
 
 
-class Prune(Request[Pruned]):
-    """Remove settled work, with its output, and give the disk back."""
+class Selection(TypedDict, total=False):
+    """What a pruning is to remove.
 
-    op: ClassVar[str] = "store.prune"
-    older_than_s: Seconds = 0
-    everything: bool = False
-    session: Name | None = None
-    """Only what this lineage and its descendants own."""
-    run: Name | None = None
+    Args:
+        older_than: Keep what settled fewer than so many seconds ago.
+        everything: Also remove what an unfinished run could still resume or read.
+        session: Only what this lineage and its descendants own.
+        run: The caller's run, for whose sake nothing is kept.
+    """
+
+    older_than: Annotated[Seconds, Wire("older_than_s"), Default(0)]
+    everything: Annotated[bool, Default(False)]
+    session: Annotated[Name | None, Default(None)]
+    run: Annotated[Name | None, Default(None)]
 
 
-def plan(core: Core, request: Prune) -> Sweep:
+@operation("store.prune")
+async def prune(core: Core, **selection: Unpack[Selection]) -> Pruned:
+    """Remove settled work, with its output, and give the disk back.
+
+    The removal is saved before any file is deleted. If this is cancelled after that, the next
+    pruning deletes the files.
+
+    Raises:
+        CallboardError: The removal is saved, but a file cannot be deleted.
+    """
+    await core.committed()
+    pruned = await core.decide(partial(_remove, core, selection))
+    await _discard(core)
+    return pruned
+
+
+def plan(core: Core, selection: Selection) -> Sweep:
     """What would go. Changes nothing."""
-    sweep = Sweep(_candidates(core, request), request.run, request.everything)
+    candidates = _candidates(core, selection["older_than"], selection["session"])
+    sweep = Sweep(candidates, selection["run"], selection["everything"])
     for entity in core.entities.live(Entity):
         sweep.doomed.difference_update(entity.names())
     for service in reversed(core.services.values()):
@@ -42,8 +66,8 @@ def plan(core: Core, request: Prune) -> Sweep:
     return sweep
 
 
-def prune(core: Core, request: Prune) -> Pruned:
-    sweep = plan(core, request)
+def _remove(core: Core, selection: Selection) -> Pruned:
+    sweep = plan(core, selection)
     if sweep.doomed:
         transaction = core.batch.transaction
         for kind in core.entities.kinds:
@@ -56,11 +80,7 @@ def prune(core: Core, request: Prune) -> Pruned:
     return Pruned(dict(removed), len(sweep.kept))
 
 
-async def _catch_up(core: Core, _: Prune) -> None:
-    await core.committed()
-
-
-async def _discard(core: Core, request: Prune, reply: Pruned) -> None:
+async def _discard(core: Core) -> None:
     try:
         for service in core.services.values():
             await service.discard()
@@ -71,14 +91,13 @@ async def _discard(core: Core, request: Prune, reply: Pruned) -> None:
         ) from error
 
 
-def _candidates(core: Core, request: Prune) -> set[str]:
+def _candidates(core: Core, older_than_s: float, owner: str | None) -> set[str]:
     # With no age, even what a clock that was set back has left in the future.
-    before = core.now - request.older_than_s if request.older_than_s else math.inf
-    owner = request.session
+    before = core.now - older_than_s if older_than_s else math.inf
     kinds = [name for name, kind in core.entities.kinds.items() if kind.prunable]
     settled = {id for kind in kinds for id in core.journal.settled(kind, before, owner)}
     settled -= core.unsaved()
-    if core.store.read_only and not request.older_than_s:
+    if core.store.read_only and not older_than_s:
         # What recovery has just settled, an owner would have saved by now. Only it can be unsaved.
         for id, entity in core.batch.touched.items():
             listing = entity.listing()
@@ -86,6 +105,3 @@ def _candidates(core: Core, request: Prune) -> set[str]:
             if entity.prunable and is_owned and not listing.live:
                 settled.add(id)
     return settled
-
-
-OPERATIONS = (Operation(Prune, prune, before=_catch_up, after=_discard),)

@@ -1,11 +1,12 @@
-from typing import Annotated, ClassVar, Literal
+from functools import partial
+from typing import Annotated, Literal
 
 from attrs import frozen
 from pydantic import AfterValidator, Field
 
 from callboard.keeper.processes import birth
 from callboard.kernel.core import Core
-from callboard.kernel.operations import Name, Operation, Request, operation
+from callboard.kernel.operations import Name, Wire, operation
 from callboard.sessions.events import (
     LineageCancelled,
     LineageCreated,
@@ -30,6 +31,7 @@ def _check_name(name: str) -> str:
 
 
 SessionName = Annotated[Name, AfterValidator(_check_name)]
+Ending = Literal["finished", "interrupted"]
 
 
 @frozen
@@ -48,7 +50,11 @@ def describe(lineage: Lineage) -> SessionInfo:
 
 @operation("session.open")
 def open_session(core: Core, *, session: SessionName) -> SessionInfo:
-    """Open a lineage's head, creating the lineage and its ancestors if need be."""
+    """Open a lineage's head, creating the lineage and its ancestors if need be.
+
+    Args:
+        session: The lineage's name, with "/" between a parent and its child.
+    """
     sessions = core.service(Sessions)
     for name in with_ancestors(session):
         if not sessions.find(name):
@@ -65,79 +71,88 @@ async def list_sessions(core: Core) -> list[SessionInfo]:
     return [describe(lineage) for lineage in core.service(Sessions).all()]
 
 
-class CancelSession(Request[None]):
-    """End all that a lineage and its descendants own, and wait until it has ended."""
+@operation("session.cancel", cleans_up=True)
+async def cancel_session(core: Core, *, session: SessionName) -> None:
+    """End all that a lineage and its descendants own, and wait until it has ended.
 
-    op: ClassVar[str] = "session.cancel"
-    cleans_up: ClassVar[bool] = True
-    session: SessionName
+    The cancel is saved before the wait, so cancelling this call does not take it back.
 
+    Args:
+        session: The lineage's name.
 
-def cancel_session(core: Core, request: CancelSession) -> None:
-    lineage = core.service(Sessions).get(request.session)
-    core.emit(LineageCancelled(lineage.id, lineage.key))
+    Raises:
+        NotFoundError: There is no such session.
+    """
+    sessions = core.service(Sessions)
 
+    def cancel() -> None:
+        lineage = sessions.get(session)
+        core.emit(LineageCancelled(lineage.id, lineage.key))
 
-async def _cancel_done(core: Core, request: CancelSession, reply: None) -> None:
-    for done in core.service(Sessions).after_cancel:
-        await done(request.session)
-
-
-class OpenRun(Request[str]):
-    """Begin a run, to which jobs and waits can be attached. Replies with its id."""
-
-    op: ClassVar[str] = "run.open"
-    program: Name
-    pid: Annotated[int, Field(ge=1, lt=1 << 31)]
-    tenure: Name | None = None
-    birth: Name | None = None
+    await core.decide(cancel)
+    for done in sessions.after_cancel:
+        await done(session)
 
 
-def open_run(core: Core, request: OpenRun) -> str:
+@operation("run.open")
+def open_run(
+    core: Core,
+    *,
+    program: Name,
+    pid: Annotated[int, Field(ge=1, lt=1 << 31)],
+    tenure: Name | None = None,
+    born: Annotated[Name | None, Wire("birth")] = None,
+) -> str:
+    """Begin a run, to which jobs and waits can be attached. Replies with its id.
+
+    Args:
+        program: What to call it in listings.
+        pid: Its process.
+        tenure: The owner's tenure, if the run is in the owner's process.
+        born: Tells its process from a later one with the same pid.
+    """
     # In another container its pid means some other process, or none.
-    seen = request.birth if request.birth and request.birth == birth(request.pid) else None
+    seen = born if born and born == birth(pid) else None
     id = core.entities.new_id(Run)
-    core.emit(RunOpened(id, request.program, request.pid, request.tenure, seen))
-    if request.tenure != core.store.tenure:
+    core.emit(RunOpened(id, program, pid, tenure, seen))
+    if tenure != core.store.tenure:
         core.service(Sessions).miss(id)
     return id
 
 
-@operation("run.hold")
+@operation("run.hold", repeatable=True)
 async def hold_run(core: Core, *, run: Name) -> None:
-    """Never answered. An attached run keeps one open, to show that it is alive."""
+    """Never answered. An attached run keeps one open, to show that it is alive.
+
+    Args:
+        run: The run's id.
+    """
     await core.service(Sessions).hold(core.entities.get(Run, run).id)
 
 
-class EndRun(Request[None]):
-    """End a run: cancel what is attached to it alone, and wait until that has ended."""
+@operation("run.end")
+async def end_run(core: Core, *, run: Name, how: Ending, refused: list[Name] = []) -> None:
+    """End a run: cancel what is attached to it alone, and wait until that has ended.
 
-    op: ClassVar[str] = "run.end"
-    run: Name
-    how: Literal["finished", "interrupted"]
-    refused: list[Name] = []
-    """The broken-off runs whose jobs it would not reuse. Its ending leaves them as they were."""
+    The end is saved before the wait. Ending a run twice changes nothing.
+
+    Args:
+        run: The run's id.
+        how: An interrupted run can be resumed, and a finished one cannot.
+        refused: The broken-off runs whose jobs it would not reuse. They stay as they were.
+    """
+    await core.decide(partial(_end, core, run, how, refused))
+    for done in core.service(Sessions).after_run:
+        await done(run)
 
 
-def end_run(core: Core, request: EndRun) -> None:
+def _end(core: Core, run: str, how: Ending, refused: list[str]) -> None:
     sessions = core.service(Sessions)
-    if sessions.is_open(core.entities.get(Run, request.run).id):
+    if sessions.is_open(core.entities.get(Run, run).id):
         fates = (
             sessions.fate(earlier)
-            for earlier in request.refused
-            if any(link and link.id == request.run for link in sessions.chain(earlier))
+            for earlier in refused
+            if any(link and link.id == run for link in sessions.chain(earlier))
         )
         keys_as = next((fate for fate in fates if fate != "open"), None)
-        core.emit(RunEnded(request.run, request.how, keys_as))
-
-
-async def _run_done(core: Core, request: EndRun, reply: None) -> None:
-    for done in core.service(Sessions).after_run:
-        await done(request.run)
-
-
-OPERATIONS = (
-    Operation(CancelSession, cancel_session, after=_cancel_done),
-    Operation(OpenRun, open_run),
-    Operation(EndRun, end_run, after=_run_done),
-)
+        core.emit(RunEnded(run, how, keys_as))

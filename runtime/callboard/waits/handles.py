@@ -3,9 +3,11 @@ from typing import Any, TypedDict
 
 from callboard.client.client import Client, TrioClient
 from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.operations import Request
+from callboard.waits import ops
 from callboard.waits.conditions import Target, condition
 from callboard.waits.events import Mode
-from callboard.waits.ops import CreateWait, Outcome, await_wait, cancel_wait, get_wait
+from callboard.waits.ops import Outcome, await_wait, cancel_wait, get_wait
 
 
 class WaitOptions(TypedDict, total=False):
@@ -69,7 +71,7 @@ async def wait_for(
     return await client.on_trio(_see_through, request)
 
 
-async def _see_through(client: TrioClient, request: CreateWait) -> Outcome:
+async def _see_through(client: TrioClient, request: Request[str]) -> Outcome:
     id = await client.call_through(request)
     try:
         return await client.call(await_wait(wait=id))
@@ -84,7 +86,7 @@ def _request(
     mode: Mode,
     options: WaitOptions,
     run: str | None,
-) -> CreateWait:
+) -> Request[str]:
     if unknown := options.keys() - WaitOptions.__annotations__.keys():
         raise InvalidInputError(
             f"{min(unknown)!r} is not an option of a wait. The options are: mode, "
@@ -93,4 +95,4 @@ def _request(
     rule: dict[str, Any] = dict(options)
     timeout, key = rule.pop("timeout", None), rule.pop("key", None)
     question = condition(targets, mode, **rule)
-    return CreateWait(session=session, condition=question, timeout_s=timeout, key=key, run=run)
+    return ops.create_wait(session=session, condition=question, timeout=timeout, key=key, run=run)

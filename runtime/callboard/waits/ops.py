@@ -1,13 +1,14 @@
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, NotRequired, Unpack
 
 from attrs import frozen
 from pydantic import Field
+from typing_extensions import TypedDict
 
 from callboard.kernel import values
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import number_of
-from callboard.kernel.operations import Name, Operation, Request, Seconds, operation
+from callboard.kernel.operations import Default, Name, Seconds, Wire, operation
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
 from callboard.waits.events import Mode, SignalSent, WaitJoined
@@ -82,53 +83,73 @@ def describe(core: Core, wait: Wait) -> Outcome:
         for leaf in spec.leaves
     ]
     return Outcome(
-        wait.id, spec.lineage, wait.status, wait.ok, spec.rule.mode, spec.rule.need, wait.winner,
-        list(wait.settled), leaves, wait.created_at, wait.ended_at, wait.deadline,
-    )  # fmt: skip
-
-
-class CreateWait(Request[str]):
-    """Make a wait, or join the open one that asks the same. Replies at once, with its id."""
-
-    op: ClassVar[str] = "wait.create"
-    session: SessionName
-    condition: Condition
-    timeout_s: Seconds | None = None
-    key: Name | None = None
-    run: Name | None = None
-
-
-def create_wait(core: Core, request: CreateWait) -> str:
-    sessions, waits = core.service(Sessions), core.service(Waits)
-    sessions.check(request.session, request.run)
-    plan = waits.plan(request.condition)
-    digest = hash_of([plan.digest, request.timeout_s, request.key])
-    earlier = core.entities.keyed(Wait, request.session, [digest]).get(digest)
-    if earlier and _can_join(sessions, earlier, request, timed=plan.timed):
-        if earlier.run != request.run:
-            if request.key:
-                sessions.continue_from(earlier.run, request.run)
-            core.emit(WaitJoined(earlier.id, request.run))
-        return waits.ask(earlier)
-    return waits.ask(
-        waits.create(
-            plan, request.session, run=request.run, timeout_s=request.timeout_s, digest=digest
-        )
+        wait.id,
+        spec.lineage,
+        wait.status,
+        wait.ok,
+        spec.rule.mode,
+        spec.rule.need,
+        wait.winner,
+        list(wait.settled),
+        leaves,
+        wait.created_at,
+        wait.ended_at,
+        wait.deadline,
     )
 
 
-def _can_join(sessions: Sessions, wait: Wait, request: CreateWait, *, timed: bool) -> bool:
+class Question(TypedDict):
+    """What a wait asks.
+
+    Args:
+        session: The lineage that owns the wait.
+        condition: What it waits for.
+        timeout: Seconds until it ends by itself. What it waits on goes on.
+        key: Gives a resumed run the same outcome, even if the broken-off run had received it.
+        run: The run with which it ends. With none it is detached.
+    """
+
+    session: SessionName
+    condition: Condition
+    timeout: NotRequired[Annotated[Seconds | None, Wire("timeout_s"), Default(None)]]
+    key: NotRequired[Annotated[Name | None, Default(None)]]
+    run: NotRequired[Annotated[Name | None, Default(None)]]
+
+
+@operation("wait.create")
+def create_wait(core: Core, **question: Unpack[Question]) -> str:
+    """Make a wait, or join the open one that asks the same. Replies at once, with its id.
+
+    Raises:
+        NotFoundError: The session, or something that the condition names, does not exist.
+    """
+    session, run, key = question["session"], question["run"], question["key"]
+    sessions, waits, timeout_s = core.service(Sessions), core.service(Waits), question["timeout"]
+    sessions.check(session, run)
+    plan = waits.plan(question["condition"])
+    digest = hash_of([plan.digest, timeout_s, key])
+    earlier = core.entities.keyed(Wait, session, [digest]).get(digest)
+    counts_from_now = plan.timed or timeout_s is not None
+    if earlier and _can_join(sessions, earlier, run, key, counts_from_now=counts_from_now):
+        if earlier.run != run:
+            if key:
+                sessions.continue_from(earlier.run, run)
+            core.emit(WaitJoined(earlier.id, run))
+        return waits.ask(earlier)
+    return waits.ask(waits.create(plan, session, run=run, timeout_s=timeout_s, digest=digest))
+
+
+def _can_join(
+    sessions: Sessions, wait: Wait, run: str | None, key: str | None, *, counts_from_now: bool
+) -> bool:
     if wait.status == "cancelled":
         return False
     if wait.run is None:
-        return request.run is None and not wait.delivered
+        return run is None and not wait.delivered
     fate = sessions.fate(wait.run)
     if sessions.is_open(wait.run):
-        counts_from_now = timed or request.timeout_s is not None
-        return wait.run == request.run and bool(
-            request.key or (wait.status == "waiting" and not counts_from_now)
-        )
-    if request.key:
+        return wait.run == run and bool(key or (wait.status == "waiting" and not counts_from_now))
+    if key:
         return fate == "crashed" or (fate == "interrupted" and wait.ok)
     # A time-out that nobody saw says nothing about what has happened since.
     return fate == "crashed" and wait.status in ("waiting", "ready")
@@ -136,7 +157,14 @@ def _can_join(sessions: Sessions, wait: Wait, request: CreateWait, *, timed: boo
 
 @operation("wait.await", repeatable=True)
 async def await_wait(core: Core, *, wait: Name, resume: bool = True) -> Outcome:
-    """Wait until a wait has ended. With `resume`, this is the delivery of its outcome."""
+    """Wait until a wait has ended. With `resume`, this is the delivery of its outcome.
+
+    Cancelling this call leaves the wait as it is.
+
+    Args:
+        wait: The wait's id.
+        resume: False only looks, so that the outcome is still there to be delivered.
+    """
     with core.service(Waits).awaiting(core.entities.get(Wait, wait)):
         while (found := core.entities.get(Wait, wait)).status == "waiting":
             core.bugs.check_not_stuck(
@@ -152,7 +180,11 @@ async def await_wait(core: Core, *, wait: Name, resume: bool = True) -> Outcome:
 
 @operation("wait.get")
 def get_wait(core: Core, *, wait: Name) -> Outcome:
-    """A wait as it stands."""
+    """A wait as it stands.
+
+    Args:
+        wait: The wait's id.
+    """
     return describe(core, core.entities.get(Wait, wait))
 
 
@@ -164,7 +196,13 @@ async def list_waits(
     status: list[WaitStatus] | None = None,
     limit: Annotated[int, Field(ge=1, le=10_000)] = 1000,
 ) -> list[Outcome]:
-    """The newest waits, oldest first. A nested wait appears inside its parent."""
+    """The newest waits, oldest first. A nested wait appears inside its parent.
+
+    Args:
+        session: Only those of this lineage.
+        status: Only those that have one of these statuses.
+        limit: At most so many.
+    """
     await core.committed()
     owners = [session] if session else None
     ids = core.journal.select(Wait.kind, owners=owners, statuses=status)
@@ -182,6 +220,7 @@ def cancel_wait(core: Core, *, wait: Name, unless_shared: bool = False) -> None:
     """Call a wait off. What it waited for goes on.
 
     Args:
+        wait: The wait's id.
         unless_shared: Only take back one request for it: it goes on for whoever else has asked the
             same.
     """
@@ -200,7 +239,18 @@ def send_signal(
     name: Name,
     payload: Annotated[str, Field(max_length=1 << 20)] = "null",
 ) -> str:
-    """Send a named signal to a lineage. `payload` is JSON text. Replies with the signal's id."""
+    """Send a named signal to a lineage. Replies with the signal's id.
+
+    It is saved, and stays pending until a wait takes it.
+
+    Args:
+        session: The lineage's name.
+        name: What a wait calls the signal.
+        payload: JSON text.
+
+    Raises:
+        InvalidInputError: The payload is not JSON, or too many of this name are pending.
+    """
     core.service(Sessions).check(session)
     values.check(payload)
     pending = core.service(Waits).signals.pending.get((session, name), ())
@@ -212,6 +262,3 @@ def send_signal(
     id = core.entities.new_id(Signal)
     core.emit(SignalSent(id, session, name, payload))
     return id
-
-
-OPERATIONS = (Operation(CreateWait, create_wait),)

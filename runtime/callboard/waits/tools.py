@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from callboard.agents.conversations.ops import CreateTracked, acknowledge_news, check_owned
+from callboard.agents.conversations.ops import acknowledge_news, check_owned, create_tracked
 from callboard.agents.policy import Effect
 from callboard.agents.tools.tool import (
     Arguments,
@@ -52,7 +52,7 @@ async def wait_create(ctx: ToolContext, args: WaitCreate) -> Reply:
     )
     condition = Condition(targets=list(args.ids), mode=args.mode)
     id = await ctx.client.call(
-        CreateTracked(session=ctx.session, condition=condition, timeout_s=args.timeout_s or None)
+        create_tracked(session=ctx.session, condition=condition, timeout=args.timeout_s or None)
     )
     return Reply(f"Made {id}. You will be woken when it is ready.", {"wait": id}, parks=True)
 

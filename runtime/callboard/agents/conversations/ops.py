@@ -1,6 +1,6 @@
 """What tools and onlookers ask of a conversation."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Unpack
 
 from attrs import evolve, frozen
 from pydantic import Field
@@ -218,16 +218,12 @@ def _track(core: Core, session: str, started: Started) -> Started:
     return started
 
 
-class CreateTracked(waits.CreateWait):
+@operation("conversation.wait")
+def create_tracked(core: Core, **question: Unpack[waits.Question]) -> str:
     """As `wait.create`, for a model: this wait wakes it."""
-
-    op: ClassVar[str] = "conversation.wait"
-
-
-def create_tracked(core: Core, request: CreateTracked) -> str:
-    core.service(Conversations).check_not_stopped(request.session)
-    id = waits.create_wait(core, request)
-    if id not in (conversation := core.service(Conversations).open(request.session)).tracked:
+    core.service(Conversations).check_not_stopped(question["session"])
+    id = waits.create_wait.function(core, **question)
+    if id not in (conversation := core.service(Conversations).open(question["session"])).tracked:
         core.emit(Tracked(conversation.id, (id,)))
     return id
 
@@ -258,5 +254,4 @@ OPERATIONS = (
     Operation(GetCard, get_card),
     evolve(commands.START, request=StartTracked, handler=start_tracked),
     Operation(SendTracked, send_tracked, before=remote.reach),
-    Operation(CreateTracked, create_tracked),
 )

@@ -19,7 +19,7 @@ from callboard.keeper.command import DISK_PATIENCE_S
 from callboard.kernel.disk import is_full
 from callboard.kernel.errors import StoreError
 from callboard.kernel.owner import open_read_only
-from callboard.kernel.pruning import Prune, Pruned, plan
+from callboard.kernel.pruning import Pruned, Selection, plan
 from callboard.kernel.store import Store, require
 from callboard.kernel.text import count
 
@@ -38,8 +38,8 @@ def prune(
     path = require(store)
     ending = list[str]()
     if is_full(path):
-        request = Prune(older_than_s=older_than_s, everything=all, session=session)
-        ending = trio.run(_make_room, path, request)
+        selection = Selection(older_than=older_than_s, everything=all, session=session, run=None)
+        ending = trio.run(_make_room, path, selection)
 
     async def sweep() -> Pruned:
         async with open_runtime(path) as runtime:
@@ -69,7 +69,7 @@ def prune(
         print(f"Kept {kept} that an unfinished run may still use; --all removes those too.")
 
 
-async def _make_room(path: Path, request: Prune) -> list[str]:
+async def _make_room(path: Path, selection: Selection) -> list[str]:
     """Delete the output of the jobs that are to go. Returns those whose end is not yet recorded.
 
     The keeper holds a command up for a while on a full disk, and its output may be what fills it.
@@ -79,10 +79,11 @@ async def _make_room(path: Path, request: Prune) -> list[str]:
         with Store.look(path) as held:
             async with open_read_only(held, FEATURES) as onlooker:
                 core = onlooker.core
-                doomed, running = plan(core, request).doomed, core.service(Commands).pids
+                doomed, running = plan(core, selection).doomed, core.service(Commands).pids
                 core.service(JobPruning).make_room(doomed)
                 ending = [job.id for job in core.entities.scan(Job, list(doomed & core.unsaved()))]
-        if request.older_than_s or not (running and is_full(path)) or time.monotonic() > deadline:
+        is_held_up = running and is_full(path)
+        if selection["older_than"] or not is_held_up or time.monotonic() > deadline:
             return ending
         if not has_said:
             _say_what_runs(running)

@@ -88,8 +88,7 @@ class RemoteLink:
                 self._outbox.send(f'{{"cancel":{id}}}')
         if call.error:
             raise call.error
-        cls = type(request)
-        reply_type = protocol.REPLIES[cls] if cls in protocol.REPLIES else operation_of(cls).reply
+        reply_type = (request.operation or operation_of(type(request))).reply
         try:
             return cast(R, None if call.result is None else wire.structure(call.result, reply_type))
         except Exception as error:  # cattrs lets a hook's own error through, whatever that is.
@@ -192,7 +191,7 @@ async def open_link(
         nursery.start_soon(link._run)
         try:
             # The address of a runtime leads to its store, which is how we find its successor.
-            if store is None and (folder := (await link.call(protocol.SayHello())).store):
+            if store is None and (folder := (await link.call(protocol.say_hello())).store):
                 link.store = Path(folder)
             yield link
         finally:

@@ -6,7 +6,6 @@ stalls costs one frame, and nobody waits for it.
 
 import logging
 import math
-import os
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -16,13 +15,12 @@ from pydantic import TypeAdapter, ValidationError
 
 from callboard import __version__
 from callboard.client.feed import protocol
-from callboard.client.feed.endpoint import PROTOCOL
-from callboard.client.feed.protocol import MAX_IN_FLIGHT, Ask, Cancel, Hello, SayHello, Watch
+from callboard.client.feed.protocol import MAX_IN_FLIGHT, Ask, Cancel
 from callboard.client.feed.watching import Filter, events_after
 from callboard.client.feed.websocket import ConnectionClosed, WebSocketConnection
 from callboard.features import operations, request_named
 from callboard.kernel.codec import to_wire
-from callboard.kernel.errors import CallboardError, InvalidInputError, ReloadError
+from callboard.kernel.errors import BugError, CallboardError, InvalidInputError, ReloadError
 from callboard.kernel.mailbox import Mailbox
 from callboard.kernel.operations import Request, explain
 from callboard.kernel.oserrors import lack_of_descriptors
@@ -36,7 +34,6 @@ _LAST_WORDS_S = 60.0
 _PAUSE_READING_CHARS = 4 << 20
 _MOST_UNSENT_CHARS = 256 << 20
 
-_OWN_REQUESTS = {cls.op: cls for cls in protocol.REPLIES}
 _EVERYTHING = Filter()
 _REQUEST_ID: TypeAdapter[int | str] = TypeAdapter(protocol.RequestId)
 
@@ -45,7 +42,7 @@ class Connection:
     def __init__(
         self, feed: "Feed", websocket: WebSocketConnection, life: trio.CancelScope
     ) -> None:
-        self._feed, self._websocket, self._life = feed, websocket, life
+        self.feed, self._websocket, self._life = feed, websocket, life
         self._patience = trio.CancelScope()
         self._outbox = Mailbox[str]("A client", capacity=100 * MAX_IN_FLIGHT)
         self._unsent_chars = 0
@@ -64,7 +61,7 @@ class Connection:
                 if self._patience.cancel_called:
                     why = "You fell behind. Connect again with after= the last seq that you saw."
                     await self._websocket.aclose(protocol.STALLED, why)
-                elif self._feed.shutdown.is_set():
+                elif self.feed.shutdown.is_set():
                     await self._outbox.drained()
                     await self._websocket.aclose(protocol.SHUT_DOWN, "The daemon was shut down.")
                 else:
@@ -118,7 +115,7 @@ class Connection:
                 self._requests.get(Cancel(**frame).cancel, trio.CancelScope()).cancel()
                 return
             ask = Ask(**frame)
-            if ask.once and self._feed.makes_way():  # Such a request is sent again, to the next.
+            if ask.once and self.feed.makes_way():  # Such a request is sent again, to the next.
                 return
             request = self._check(ask)
         except ValidationError as error:
@@ -136,9 +133,9 @@ class Connection:
 
     def _check(self, ask: Ask) -> Request[Any]:
         try:
-            cls = _OWN_REQUESTS.get(ask.op) or request_named(ask.op)
+            cls = own.request if (own := protocol.OPERATIONS.get(ask.op)) else request_named(ask.op)
         except KeyError:
-            names = [*_OWN_REQUESTS, *(each.request.op for each in operations())]
+            names = [*protocol.OPERATIONS, *(each.request.op for each in operations())]
             raise InvalidInputError(
                 f"There is no operation {ask.op!r}. Callboard {__version__} has: "
                 f"{', '.join(sorted(names))}."
@@ -167,32 +164,14 @@ class Connection:
             self._send_error(id, error.code, str(error))
         except Exception as error:
             logging.getLogger("callboard.feed").exception("%s failed.", request.op)
-            self._send_error(id, "bug", f"{request.op} hit a bug in Callboard: {error!r}")
+            self._send_error(id, BugError.code, f"{request.op} hit a bug in Callboard: {error!r}")
         finally:
             del self._requests[id]
 
     async def _perform(self, request: Request[Any], once: str | None) -> object:
-        feed = self._feed
-        match request:
-            case SayHello():
-                store = str(path) if (path := feed.owner.store.path) else None
-                return Hello(PROTOCOL, __version__, store, os.getpid(), feed.daemon)
-            case Watch():
-                self._watch(request)
-                return None
-            case protocol.Stay(seconds=None):
-                await trio.sleep_forever()
-            case protocol.Stay(seconds=float(seconds)):
-                feed.stay_until = max(feed.stay_until, trio.current_time() + seconds)
-                return None
-            case protocol.Shutdown():
-                if not feed.daemon:
-                    raise CallboardError(
-                        f"This store is open inside a program (pid {os.getpid()}), not in a "
-                        "daemon. It closes when that program does."
-                    )
-                return feed.shutdown.set()
-        return await feed.owner.call(request, once)
+        if own := protocol.OPERATIONS.get(request.op):
+            return await own.handler(self, request)
+        return await self.feed.owner.call(request, once)
 
     # The subscription
 
@@ -204,18 +183,19 @@ class Connection:
             if name in query
         }
         try:
-            self._watch(Watch(after=after, only=only))
+            checked = protocol.watch(after=after, only=only)
+            self.subscribe(checked.after, checked.only)
         except InvalidInputError as error:
             self._send_error(None, error.code, str(error))
 
-    def _watch(self, request: Watch) -> None:
+    def subscribe(self, after: int | None, only: Filter) -> None:
         self._subscription.cancel()
         self._subscription = scope = trio.CancelScope()
-        self._nursery.start_soon(self._stream, request.after, request.only, scope)
+        self._nursery.start_soon(self._stream, after, only, scope)
 
     @trio.lowlevel.enable_ki_protection
     async def _stream(self, after: int | None, only: Filter, scope: trio.CancelScope) -> None:
-        feed, shared = self._feed, only == _EVERYTHING
+        feed, shared = self.feed, only == _EVERYTHING
 
         def send(frame: str) -> None:
             # A task that was already awake when it was replaced runs on to its next checkpoint.

@@ -1,12 +1,20 @@
-"""The frames that a client sends, and the requests that the feed answers itself."""
+"""The frames that a client sends, and the operations that the feed answers itself."""
 
-from typing import Annotated, Any, ClassVar
+import os
+from typing import TYPE_CHECKING, Annotated, Any, Protocol
 
+import trio
 from attrs import frozen
 from pydantic import Field, StrictInt, StrictStr
 
+from callboard import __version__
+from callboard.client.feed.endpoint import PROTOCOL
 from callboard.client.feed.watching import Filter
-from callboard.kernel.operations import Model, Request, Seconds, Seq
+from callboard.kernel.errors import CallboardError
+from callboard.kernel.operations import Declared, Model, Seconds, Seq, operation
+
+if TYPE_CHECKING:
+    from callboard.client.feed.server import Feed
 
 MAX_IN_FLIGHT = 10_000
 
@@ -44,31 +52,55 @@ class Hello:
     daemon: bool
 
 
-class SayHello(Request[Hello]):
+class Peer(Protocol):
+    """The connection that asks. These operations take it in place of the core."""
+
+    feed: "Feed"
+
+    def subscribe(self, after: int | None, only: Filter) -> None: ...
+
+
+@operation("feed.hello")
+async def say_hello(peer: Peer) -> Hello:
     """Who is at the other end."""
-
-    op: ClassVar[str] = "feed.hello"
-
-
-class Watch(Request[None]):
-    """Replace this connection's subscription. With no `after`, it begins with a snapshot."""
-
-    op: ClassVar[str] = "feed.watch"
-    after: Seq | None = None
-    only: Filter = Field(default_factory=Filter)
+    store = str(path) if (path := peer.feed.owner.store.path) else None
+    return Hello(PROTOCOL, __version__, store, os.getpid(), peer.feed.daemon)
 
 
-class Shutdown(Request[None]):
+@operation("feed.watch")
+async def watch(peer: Peer, *, after: Seq | None = None, only: Filter = Filter()) -> None:
+    """Replace this connection's subscription. With no `after`, it begins with a snapshot.
+
+    Args:
+        after: The last `seq` that the client has seen.
+        only: Which events to send.
+    """
+    peer.subscribe(after, only)
+
+
+@operation("feed.shutdown")
+async def shutdown(peer: Peer) -> None:
     """Stop a daemon. Its commands go on. A runtime inside a program refuses."""
-
-    op: ClassVar[str] = "feed.shutdown"
-
-
-class Stay(Request[None]):
-    """Keep a daemon from going idle for so long; with no `seconds`, until this is cancelled."""
-
-    op: ClassVar[str] = "feed.stay"
-    seconds: Annotated[Seconds, Field(le=3600)] | None = None
+    if not peer.feed.daemon:
+        raise CallboardError(
+            f"This store is open inside a program (pid {os.getpid()}), not in a daemon. It closes "
+            "when that program does."
+        )
+    peer.feed.shutdown.set()
 
 
-REPLIES: dict[type[Request[Any]], Any] = {SayHello: Hello, Watch: None, Shutdown: None, Stay: None}
+@operation("feed.stay")
+async def stay(peer: Peer, *, seconds: Annotated[Seconds, Field(le=3600)] | None = None) -> None:
+    """Keep a daemon from going idle for so long; with no `seconds`, until this is cancelled.
+
+    Args:
+        seconds: How long from now. The reply then comes at once.
+    """
+    if seconds is None:
+        await trio.sleep_forever()
+    peer.feed.stay_until = max(peer.feed.stay_until, trio.current_time() + seconds)
+
+
+OPERATIONS: dict[str, Declared[..., Any, Any]] = {
+    each.name: each for each in (say_hello, watch, shutdown, stay)
+}

@@ -18,6 +18,7 @@ from callboard.client.feed.endpoint import PROTOCOL
 from callboard.client.feed.snapshot import Snapshot
 from callboard.features import FEATURES, operations
 from callboard.kernel.errors import CODES
+from callboard.kernel.operations import AnyOperation
 
 
 class _Mirror:
@@ -55,6 +56,10 @@ def _model(name: str, doc: str | None = None, /, **fields: Any) -> Any:
     return create_model(name, __config__=config, __doc__=doc and inspect.cleandoc(doc), **fields)
 
 
+def _operations() -> list[AnyOperation]:
+    return [*operations(), *protocol.OPERATIONS.values()]
+
+
 def schema() -> dict[str, Any]:
     mirror = _Mirror()
     literal: Any = Literal
@@ -67,7 +72,7 @@ def schema() -> dict[str, Any]:
     ]
     head = {"seq": (int, ...), "type": (str, ...), "at": (float, ...), "id": (str, ...)}
     events.append(_model("Truncated", **head, truncated=(Literal[True], ...)))
-    error = _model("Error", code=(literal[(*CODES, "cancelled", "bug")], ...), message=(str, ...))
+    error = _model("Error", code=(literal[(*CODES, "cancelled")], ...), message=(str, ...))
     from_server = (
         _model("Events", events=(GenericAlias(list, union[tuple(events)]), ...), seq=(int, ...)),
         _model("SnapshotFrame", snapshot=(mirror(Snapshot), ...)),
@@ -75,7 +80,7 @@ def schema() -> dict[str, Any]:
         _model("Reply", id=(protocol.RequestId, ...), result=(Any, ...)),
         _model("Refusal", id=(protocol.RequestId | None, ...), error=(error, ...)),
     )
-    replies = {each.request: each.reply for each in operations()} | protocol.REPLIES
+    replies = {each.request: each.reply for each in _operations()}
     parts: dict[tuple[str, ...], Any] = {
         ("client",): protocol.Ask | protocol.Cancel,
         ("server",): union[from_server],
@@ -114,8 +119,7 @@ def table() -> str:
         "| Operation | Required arguments | Does |",
         "|---|---|---|",
     ]
-    requests = (each.request for each in operations())
-    for cls in sorted((*requests, *protocol.REPLIES), key=lambda cls: cls.op):
+    for cls in sorted((each.request for each in _operations()), key=lambda cls: cls.op):
         required = (f"`{name}`" for name, field in cls.model_fields.items() if field.is_required())
         summary = " ".join((cls.__doc__ or "").split("\n\n")[0].split())
         lines.append(f"| `{cls.op}` | {', '.join(required)} | {summary} |")

@@ -48,7 +48,11 @@ class Snapshot:
 
 @operation("store.snapshot")
 def get_snapshot(core: Core, *, limit: Annotated[int, Field(ge=0, le=5000)] = 200) -> Snapshot:
-    """The store as of one `seq`, with at most `limit` of each kind of thing."""
+    """The store as of one `seq`, with at most `limit` of each kind of thing.
+
+    Args:
+        limit: How many of each kind. Live things come before the newest.
+    """
 
     def pick(kind: type[E], first: list[str]) -> list[E]:
         last = core.entities.last_number(kind.kind)
@@ -68,16 +72,8 @@ def get_snapshot(core: Core, *, limit: Annotated[int, Field(ge=0, le=5000)] = 20
         [groups.describe(core, each) for each in pick(Group, busy_groups) if not each.deleted],
         [describe_job(core, each) for each in pick(Job, running + list(core.service(Jobs).live))],
         [waits.describe(core, each) for each in pick(Wait, waiting) if each.spec.digest],
-        pools.list_pools.function(
-            core,
-        ),
-        list_teams.function(
-            core,
-        )[:limit],
-        list_goals.function(
-            core,
-        )[:limit],
-        list_schedules.function(
-            core,
-        )[:limit],
+        pools.list_pools.function(core),
+        list_teams.function(core)[:limit],
+        list_goals.function(core)[:limit],
+        list_schedules.function(core)[:limit],
     )

@@ -60,16 +60,23 @@ class EventPage:
     """Pass it as `after` to go on."""
 
 
-@operation("store.events")
+@operation("store.events", repeatable=True)
 async def read_events(
     core: Core, *, after: Seq | None = None, only: Filter = Filter()
 ) -> EventPage:
-    """Wait for events after a seq. With none, reply at once with the present seq."""
+    """Wait for events after a seq. With none, reply at once with the present seq.
+
+    Args:
+        after: The `seq` of the last reply.
+        only: Which events to return.
+
+    Raises:
+        ReloadError: Those events have been pruned, or this store never had that `seq`.
+    """
     if after is None:
         return EventPage([], core.saved_seq)
-    found = after
     while True:
-        events, found = events_after(core, found, core.saved_seq, only)
-        if events or found < core.saved_seq:
-            return EventPage([orjson.loads(event) for event in events], found)
+        events, after = events_after(core, after, core.saved_seq, only)
+        if events or after < core.saved_seq:
+            return EventPage([orjson.loads(event) for event in events], after)
         await core.next_commit()

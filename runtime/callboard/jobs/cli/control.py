@@ -20,7 +20,7 @@ from callboard.jobs.ops import CancelJobs, retry_jobs
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import kind_of
 from callboard.kernel.store import require
-from callboard.sessions.ops import CancelSession
+from callboard.sessions.ops import cancel_session
 from callboard.sessions.state import is_within
 from callboard.waits.ops import cancel_wait, get_wait, list_waits, send_signal
 
@@ -75,7 +75,7 @@ def cancel(
                 live = await list_jobs(client, session, ["queued", "running"], None)
                 named = list(dict.fromkeys([*early, *(job.id for job in live)]))
                 before = await _besides_jobs(runtime, session)
-                await client.call(CancelSession(session=session))
+                await client.call(cancel_session(session=session))
                 after = await _besides_jobs(runtime, session)
                 also = [f"{id} {fate}" for id, fate in before.items() if id not in after]
             for id in waits:

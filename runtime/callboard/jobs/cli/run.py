@@ -37,8 +37,9 @@ def run(
             alias="-f", allow_leading_hyphen=True, help="One command a line; by default stdin."
         ),
     ] = None,
-    jobs: Annotated[
-        int | None, Parameter(alias="-j", help="How many at once; by default, the CPU count.")
+    limit: Annotated[
+        int | None,
+        Parameter(name="--jobs", alias="-j", help="How many at once; by default, the CPU count."),
     ] = None,
     any: Annotated[bool, Parameter(help="Stop at the first success, and cancel the rest.")] = False,
     timeout: Annotated[float | None, Parameter(help="Seconds for each command.")] = None,
@@ -67,7 +68,8 @@ def run(
     answer = resuming.from_flags(resume=resume, fresh=fresh, keyed=key is not None)
     todo = _collect(commands, file)
     # Some at once even on one CPU, and in a race all of them. Workers set their own limits.
-    limit = jobs if jobs is not None or any or queue else max(2, os.cpu_count() or 1)
+    if limit is None and not (any or queue):
+        limit = max(2, os.cpu_count() or 1)
     identity = [os.getcwd(), any, todo, *filter(None, [queue])]
     settings: Any = {
         "timeout": timeout,

@@ -21,7 +21,7 @@ from callboard.jobs.functions.service import Attempt, Orders
 from callboard.jobs.functions.threads import Threads
 from callboard.kernel import secrets
 from callboard.kernel.actor import Actor, Supervisor
-from callboard.kernel.errors import CallboardError
+from callboard.kernel.errors import BugError, CallboardError, InvalidInputError, NotFoundError
 from callboard.kernel.operations import Request
 from callboard.sessions.actor import session_actor
 
@@ -114,6 +114,8 @@ class Runner(Actor[Never]):
         while True:
             try:
                 return await self._call(request)
+            except (InvalidInputError, NotFoundError, BugError):
+                raise  # It would be refused for ever. This is a crash, with a budget.
             except CallboardError:  # Whoever waits on these jobs has been told why.
                 await trio.sleep(_TRY_AGAIN_S)
 

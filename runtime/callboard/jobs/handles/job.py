@@ -2,11 +2,12 @@ import re
 from collections.abc import AsyncIterator
 from typing import Any, Generic, TypeVar, cast
 
-from callboard.client.client import Client, TrioClient
+from callboard.client.client import Client
 from callboard.client.pages import Pages
 from callboard.jobs.commands.ops import MAX_WRITE_BYTES, write_stdin
 from callboard.jobs.events import DEFAULT_MAX_OUTPUT
 from callboard.jobs.functions.calls import Call
+from callboard.jobs.handles import hosting
 from callboard.jobs.info import JobInfo
 from callboard.jobs.ops import PAGE, CancelJobs, get_jobs, get_results
 from callboard.jobs.ops import list_jobs as list_jobs_op
@@ -73,7 +74,7 @@ class Job(Generic[T_co]):
 
     async def retry(self) -> None:
         """Give a settled job a new attempt. Only the process that has a function can retry it."""
-        await self._client.on_trio(TrioClient.retry, self.id, self._call)
+        await self._client.on_trio(hosting.retry, self.id, self._call)
 
     # Output
 

@@ -17,6 +17,7 @@ from callboard.jobs.functions import calls
 from callboard.jobs.functions.attempt import current_job_id
 from callboard.jobs.functions.calls import Call, Function
 from callboard.jobs.functions.ops import StartFunctions
+from callboard.jobs.handles import hosting
 from callboard.jobs.handles.resuming import Work
 from callboard.jobs.start import Started
 from callboard.jobs.state import MAX_PER_CALL
@@ -97,7 +98,7 @@ class Launcher:
         fields |= environment.traits()
         request = StartCommands(commands=texts, inherited=environment.capture(), **fields)
         work = Work(texts, cwd=request.cwd, env=tuple(request.env.items()))
-        return await self.client.on_trio(TrioClient.start, request, work, None)
+        return await self.client.on_trio(hosting.start, request, work, None)
 
     async def spawn(
         self,
@@ -196,14 +197,14 @@ class Launcher:
             self.session,
         )
         held = [(function, args) for args in arguments]
-        return await self.client.on_trio(TrioClient.start, request, work, held), held
+        return await self.client.on_trio(hosting.start, request, work, held), held
 
     async def _send(self, fields: dict[str, Any], work: Work, **more: Any) -> Started:
         from callboard.queues.ops import StartRemote, settings_in
 
         settings = settings_in(environment.capture())
         request = StartRemote(settings=settings, **fields, **more)
-        return await self.client.on_trio(TrioClient.start, request, work, None)
+        return await self.client.on_trio(hosting.start, request, work, None)
 
     async def _fields(
         self, options: Mapping[str, Any], allowed: type, more: dict[str, Any]

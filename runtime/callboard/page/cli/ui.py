@@ -12,7 +12,7 @@ from callboard.cli import options
 from callboard.cli.stopping import run_until_stopped
 from callboard.cli.text import print_json
 from callboard.client.feed.client import ShutDownError
-from callboard.client.feed.protocol import Stay
+from callboard.client.feed.protocol import stay
 from callboard.client.opening import connect
 from callboard.kernel.files import write_private
 from callboard.kernel.store import explained, locate
@@ -31,7 +31,7 @@ def ui(
 
     async def main() -> None:
         async with connect(store, _outlast_shutdown=False) as runtime:
-            await runtime._client.call(Stay(seconds=_TIME_TO_CLICK_S))
+            await runtime._client.call(stay(seconds=_TIME_TO_CLICK_S))
             url = f"{runtime.url}{view}"
             print_json({"url": url}) if json else print(url)
             sys.stdout.flush()
@@ -42,7 +42,7 @@ def ui(
                     "Keeping it served, whatever becomes of the runtime. Ctrl-C stops.",
                     file=sys.stderr,
                 )
-                await runtime._client.call(Stay())
+                await runtime._client.call(stay())
 
     try:
         run_until_stopped(main)

@@ -20,7 +20,7 @@ from callboard.jobs.service import Jobs
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.files import write_private
 from callboard.kernel.owner import Owner, open_owner
-from callboard.kernel.pruning import Prune
+from callboard.kernel.pruning import prune
 from callboard.kernel.scopes import open_background
 from callboard.kernel.store import Store
 from callboard.queues.bridge import on_asyncio
@@ -182,5 +182,5 @@ async def _poll(running: Coroutine[Any, Any, None]) -> None:
 async def _prune(owner: Owner) -> None:
     while True:
         with suppress(CallboardError):
-            await owner.call(Prune(older_than_s=KEPT_S, everything=True, session=SESSION))
+            await owner.call(prune(older_than=KEPT_S, everything=True, session=SESSION))
         await trio.sleep(_PRUNE_EVERY_S)
