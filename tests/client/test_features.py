@@ -19,7 +19,18 @@ from callboard.sessions.events import LineageCancelled
 from callboard.teams.state import DEFAULT_MEMBERS
 from tests.support import eventually
 
-BARE = {"cli", "client", "features", "jobs", "keeper", "kernel", "sessions", "sync", "waits"}
+BARE = {
+    "actors",
+    "cli",
+    "client",
+    "features",
+    "jobs",
+    "keeper",
+    "kernel",
+    "sessions",
+    "sync",
+    "waits",
+}
 REPORT = """
 import atexit, json, sys
 atexit.register(lambda: print(json.dumps([*sys.modules])))

@@ -161,6 +161,23 @@ async def test_a_crash_in_an_attached_process_is_recorded_by_the_owner(owner, st
         assert await job.result() is None
 
 
+async def test_a_scanner_that_crashes_still_finds_its_line(owner):
+    session = await owner.session("work")
+    job = await session.run(f"{GATE}; echo ready")
+    async with trio.open_nursery() as nursery:
+
+        async def wait():
+            assert (await session.wait(f"output:{job.id}:ready")).ok
+
+        nursery.start_soon(wait)
+        scanner = await soon(lambda: find(owner, "scanner"))
+        await trio.testing.wait_all_tasks_blocked()
+        crash(scanner)
+        await soon(lambda: scanner.restarts)
+        Path("go").touch()
+    assert (await first_crash(owner))["actor"] == scanner.title
+
+
 async def test_a_job_whose_task_crashes_fails_alone(owner):
     session, go = await owner.session("work"), trio.Event()
     victim, sibling = await session.spawn(go.wait), await session.spawn(go.wait)

@@ -227,7 +227,8 @@ class Actor(Node, Generic[M]):
     def _adopt(self, child: Node) -> None:
         self.children[child] = None
         if self._nursery:
-            child.context.run(self._nursery.start_soon, child._task, name=child.title)
+            start: Callable[..., None] = self._nursery.start_soon
+            child.context.run(start, child._task, name=child.title)
         else:
             self.wake()
 
