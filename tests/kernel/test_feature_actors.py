@@ -60,7 +60,7 @@ async def test_a_crashed_team_actor_still_hands_out_its_ticket(
         await lead.host(Crew(worker).agent())
         await team.start("ann", "begin")
     await settle()
-    break_once(monkeypatch, waking, "offer", lambda core, team, tickets: team.key == "red")
+    break_once(monkeypatch, waking, "offer", lambda core, team, tickets: team.name == "red")
     for team in teams:
         await team.add("paint")
     await settle()

@@ -10,7 +10,7 @@ from callboard.agents.models.naming import model_named
 from callboard.agents.policy import Policy
 from callboard.agents.tools.catalogue import ToolChoice, choose
 from callboard.agents.tools.tool import Tool
-from callboard.kernel import keys
+from callboard.kernel import api_keys
 from callboard.kernel.errors import InvalidInputError
 from callboard.queues.tools import queue_names
 
@@ -35,7 +35,7 @@ def _model(given: Model | str) -> Model:
             f"A model is a name or a callboard.models.Model, not a {type(given).__name__}."
         )
     model = model_named(given) if isinstance(given, str) else given
-    keys.learn(model.secrets)
+    api_keys.learn(model.secrets)
     return model
 
 
@@ -79,8 +79,8 @@ class Agent:
 
 
 def secrets_of(*models: Model) -> list[str]:
-    found = {*keys.of(os.environ), *(s for m in models for s in m.secrets)}
-    return sorted((each for each in found if len(each) >= keys.SHORTEST), key=len, reverse=True)
+    found = {*api_keys.of(os.environ), *(s for m in models for s in m.secrets)}
+    return sorted((each for each in found if len(each) >= api_keys.SHORTEST), key=len, reverse=True)
 
 
 def narrowed(parent: Agent, wanted: Settings) -> Agent:

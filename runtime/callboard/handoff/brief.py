@@ -38,7 +38,7 @@ def _share(window: int, share: float, bounds: tuple[int, int]) -> int:
 
 
 def write(core: Core, conversation: Conversation, title: str, narrative: str, window: int) -> str:
-    name, room = conversation.key, _share(window, 0.04, _SECTION_CHARS)
+    name, room = conversation.lineage, _share(window, 0.04, _SECTION_CHARS)
     sections = chain(
         [f"# {title}"],
         _requests(core, conversation, window, room),
@@ -56,7 +56,7 @@ def beside_card(core: Core, conversation: Conversation, window: int) -> list[str
     """The sections that the context card does not repeat."""
     room = _share(window, 0.04, _SECTION_CHARS)
     return [
-        *_unread(core, conversation.key),
+        *_unread(core, conversation.lineage),
         *_done(core, conversation, room),
         *_requests(core, conversation, window, room),
     ]
@@ -111,7 +111,7 @@ def _live_work(core: Core, name: str, room: int) -> Iterator[str]:
 
 def _done(core: Core, conversation: Conversation, room: int) -> Iterator[str]:
     total, ids = core.journal.window(
-        Job.kind, 0, _LATEST_ENDED, owners=[conversation.key], exactly=get_args(Ending)
+        Job.kind, 0, _LATEST_ENDED, owners=[conversation.lineage], exactly=get_args(Ending)
     )
     rows: Iterable[str] = map(_job_row, core.entities.scan(Job, ids))
     yield from _listing("Done: the latest jobs to have ended", rows, total, "job_list()", room)

@@ -133,12 +133,12 @@ def _crowding(handoffs: Handoffs, name: str, fixed_tokens: int) -> str | None:
 def _dismiss(core: Core, chain: Chain, what: str, reason: str) -> None:
     assert chain.proposal
     core.emit(e.Dismissed(chain.id, chain.proposal.trigger, chain.proposal.amount))
-    core.service(Handoffs).log(chain.key, what, reason)
+    core.service(Handoffs).log(chain.lineage, what, reason)
 
 
 def want(core: Core, wanted: e.Wanted) -> None:
     chain: Chain = core.emit(wanted)
-    core.service(Handoffs).log(chain.key, "handoff", wanted.reason)
+    core.service(Handoffs).log(chain.lineage, "handoff", wanted.reason)
 
 
 @operation("handoff.answer")
@@ -160,7 +160,7 @@ def answer_handoff(
         _dismiss(core, chain, "later", "a person said later")
         return
     if choice == "always":
-        core.emit(e.Configured(chain.id, replace(handoffs.settings(chain.key), asking="auto")))
+        core.emit(e.Configured(chain.id, replace(handoffs.settings(chain.lineage), asking="auto")))
     want(core, e.Wanted(chain.id, f"{chain.proposal.reason}, and a person said {choice}"))
 
 

@@ -92,7 +92,7 @@ def restore(core: Core, request: Restore) -> str:
 
 
 def _record(core: Core, conversation: Conversation, cause: str) -> None:
-    name, length = conversation.key, conversation.length
+    name, length = conversation.lineage, conversation.length
     if cause == "compact":
         _withdraw_advice(core, name)
         moving.compact(

@@ -111,8 +111,8 @@ async def drain_session(core: Core, *, session: SessionName) -> None:
     with core.step():
         handoffs.log(session, "draining", f"{len(live)} subagents have {seconds:g} s")
         for child in live.values():
-            if not mailboxes.find(child, parent.key, key := f"drain {parent.session}"):
-                mailboxes.send(child, _WRAP_UP, "steer", parent.key, key)
+            if not mailboxes.find(child, parent.lineage, key := f"drain {parent.session}"):
+                mailboxes.send(child, _WRAP_UP, "steer", parent.lineage, key)
     with trio.move_on_after(seconds):
         await jobs.until_settled(live)
     with core.step():

@@ -83,7 +83,7 @@ def configure_handoff(
     Args:
         revision: If given, refuse unless the settings are still at it.
     """
-    handoffs, name = core.service(Handoffs), core.service(Sessions).get(session).key
+    handoffs, name = core.service(Handoffs), core.service(Sessions).get(session).name
     if revision not in (None, handoffs.peek(name).revision):
         raise StaleError(
             "These settings have been changed elsewhere. Nothing was saved; look at them again."

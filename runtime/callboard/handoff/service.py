@@ -67,7 +67,9 @@ class Handoffs(Service):
         conversations = core.service(Conversations)
         conversations.handoff_state = self.state
         for change in (Wanted, Proposed, Dismissed, Configured):
-            core.subscribe(change, lambda e: conversations.wake(core.entities.get(Chain, e.id).key))
+            core.subscribe(
+                change, lambda e: conversations.wake(core.entities.get(Chain, e.id).lineage)
+            )
 
     def recover(self) -> None:
         for chain in self.core.entities.live(Chain):
@@ -99,9 +101,9 @@ class Handoffs(Service):
         return _DEFAULTS
 
     def state(self, conversation: Conversation) -> HandoffState:
-        chain = self.peek(conversation.key)
+        chain = self.peek(conversation.lineage)
         proposal = chain.proposal
-        is_asking = proposal and self.settings(chain.key).asking == "confirm"
+        is_asking = proposal and self.settings(chain.lineage).asking == "confirm"
         return HandoffState(
             retiring=conversation.session if chain.wanted else None,
             proposal=chain.proposal_seq,
@@ -109,7 +111,7 @@ class Handoffs(Service):
         )
 
     def health(self, conversation: Conversation, overhead: int = 0) -> Health:
-        chain, settings = self.peek(conversation.key), self.settings(conversation.key)
+        chain, settings = self.peek(conversation.lineage), self.settings(conversation.lineage)
         context = conversation.context
         tokens, window = context.tokens(overhead), settings.window
         watched = gauges(settings, tokens, context.size, chain.compactions)
@@ -149,7 +151,7 @@ class Handoffs(Service):
     def _save_briefs(self, id: str) -> None:
         chain = self.core.entities.get(Chain, id)
         for session in chain.unsaved[-1:] if self.core.saved_seq < chain.seq else chain.unsaved:
-            save = partial(self._save, chain.key, session)
+            save = partial(self._save, chain.lineage, session)
             self.core.after_commit(partial(self.core.supervisor.start, f"brief of {session}", save))
 
     async def _save(self, name: str, session: str) -> None:
@@ -173,7 +175,7 @@ class Handoffs(Service):
                 )
 
     def _on_pruned(self, event: TranscriptPruned) -> None:
-        if (chain := self.peek(self.core.entities.get(Conversation, event.id).key)).id:
+        if (chain := self.peek(self.core.entities.get(Conversation, event.id).lineage)).id:
             self.core.emit(Forgotten(chain.id))
 
     def protect(self, sweep: Sweep) -> None:

@@ -67,7 +67,7 @@ class Chain(Entity):
     events = (e.ChainOpened, *ChainEvent.__args__)
     prunable = False
 
-    key: str
+    lineage: str
     settings: HandoffSettings | None = None
     """None inherits the nearest ancestor's."""
     revision: int = 0
@@ -129,7 +129,7 @@ class Chain(Entity):
 
     def listing(self) -> Listing:
         return Listing(
-            bool(self.unsaved), "asking" if self.proposal else "open", self.key, self.key
+            bool(self.unsaved), "asking" if self.proposal else "open", self.lineage, self.lineage
         )
 
 

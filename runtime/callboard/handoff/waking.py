@@ -32,8 +32,10 @@ def _is_fresh(core: Core, conversation: Conversation) -> bool:
 def _may_come(core: Core, conversation: Conversation) -> bool:
     return (
         news.gather(core, conversation).may_come
-        or bool(core.service(Conversations).teammates.peers(conversation.key))
-        or any(each.listing().owner == conversation.key for each in core.entities.live(Schedule))
+        or bool(core.service(Conversations).teammates.peers(conversation.lineage))
+        or any(
+            each.listing().owner == conversation.lineage for each in core.entities.live(Schedule)
+        )
     )
 
 

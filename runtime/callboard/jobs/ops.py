@@ -58,7 +58,7 @@ async def list_jobs(
     owners, found = None, list[JobInfo]()
     if session:
         lineages = core.service(Sessions).all()
-        owners = [each.key for each in lineages if is_within(each.key, session)]
+        owners = [each.name for each in lineages if is_within(each.name, session)]
     the_before = number_of(before) if before else None
     while ids := core.journal.select(
         Job.kind, owners=owners, statuses=status, before=the_before, limit=limit

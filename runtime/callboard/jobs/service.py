@@ -57,7 +57,7 @@ class Jobs(Service):
         self.cancelling = {job.id for job in self.live.values() if job.cancelling}
         self.slots = Slots(self._grant, lambda fill: core.soon(lambda _: fill(), None))
         self.pools = {
-            pool.key: _pool_gate(pool.key, pool.size) for pool in core.entities.live(Pool)
+            pool.name: _pool_gate(pool.name, pool.size) for pool in core.entities.live(Pool)
         }
         self.queue_link: Remotes | None = None
         """Set by the feature that sends jobs to queues, when it joins."""

@@ -32,7 +32,7 @@ from callboard.jobs.ops import CancelJobs, get_jobs, get_results, list_jobs
 from callboard.jobs.output.ops import OutputPage, ReadOutput
 from callboard.jobs.start import Started
 from callboard.jobs.statuses import JobStatus
-from callboard.kernel import keys, values
+from callboard.kernel import api_keys, values
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import kind_of, number_of
 from callboard.kernel.operations import Name, Seconds
@@ -89,7 +89,7 @@ async def job_start(ctx: ToolContext, args: JobStart) -> Reply:
     """Start shell commands in the background, each as a job. Several get a group."""
     request = StartTracked(
         cwd=str(ctx.cwd / (args.cwd or "")),
-        inherited=keys.without(environment.capture(), ctx.secrets),
+        inherited=api_keys.without(environment.capture(), ctx.secrets),
         **environment.traits(),
         **terms_of(ctx, args),
     )

@@ -15,7 +15,7 @@ from typing import TypeAlias
 import trio
 from attrs import define
 
-from callboard.kernel import keys
+from callboard.kernel import api_keys
 from callboard.kernel.errors import BugError
 from callboard.kernel.events import Event
 
@@ -61,7 +61,9 @@ class Bugs:
             self.unrecorded.append(Report(title, _traceback(error), gave_up=again))
         self._times.append(trio.current_time())
         if key and again:
-            why = f"Callboard hit a bug twice at {key[1]} of {key[2]}: {keys.redact(repr(error))}"
+            why = (
+                f"Callboard hit a bug twice at {key[1]} of {key[2]}: {api_keys.redact(repr(error))}"
+            )
             logging.getLogger("callboard").error("%s", why)
             self.barred[key] = why
             self.stuck |= dict.fromkeys([key[2], *ids], why)

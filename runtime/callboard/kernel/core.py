@@ -20,7 +20,7 @@ from typing import Any, TypeVar, cast
 
 import trio
 
-from callboard.kernel import keys
+from callboard.kernel import api_keys
 from callboard.kernel.actor import Root, Supervisor
 from callboard.kernel.alarms import Alarms
 from callboard.kernel.batch import Batch
@@ -256,7 +256,7 @@ class Core:
 
     def record_crash(self, actor: str, traceback: str, gave_up: bool) -> None:
         if not self.failure:
-            text = keys.redact(traceback)[-16_000:].encode(errors="replace").decode()
+            text = api_keys.redact(traceback)[-16_000:].encode(errors="replace").decode()
             with self.step():
                 self.emit(ActorCrashed(self.entities.new_id(Crash), actor, text, gave_up))
 
@@ -382,8 +382,7 @@ def as_refusal(error: BaseException) -> CallboardError:
         return error
     if refusal := lack_of_descriptors(error):
         return refusal
-    failure = BugError(
-        f"Callboard hit a bug, and reloaded its state from the store: {keys.redact(repr(error))}"
-    )
+    cause = api_keys.redact(repr(error))
+    failure = BugError(f"Callboard hit a bug, and reloaded its state from the store: {cause}")
     failure.__cause__ = error
     return failure

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from callboard.kernel import keys
+from callboard.kernel import api_keys
 from callboard.kernel.core import Core
 from callboard.kernel.events import ActorCrashed, Crash
 from callboard.kernel.operations import operation
@@ -14,7 +14,7 @@ Text = Annotated[str, Field(max_length=_MAX_CHARS)]
 
 
 def storable(text: str) -> str:
-    return keys.redact(text)[-_MAX_CHARS:].encode(errors="replace").decode()
+    return api_keys.redact(text)[-_MAX_CHARS:].encode(errors="replace").decode()
 
 
 @operation("actor.report_crash")

@@ -66,7 +66,7 @@ from pydantic import (
     create_model,
 )
 
-from callboard.kernel import keys
+from callboard.kernel import api_keys
 from callboard.kernel.errors import ArgumentsError, Problem
 
 if TYPE_CHECKING:
@@ -182,7 +182,7 @@ class Request(Model, Generic[R]):
 
     def model_post_init(self, _: Any, /) -> None:
         if self.has_text:
-            keys.screen(self)
+            api_keys.screen(self)
 
 
 def refusal(subject: str, error: ValidationError) -> ArgumentsError:

@@ -6,7 +6,7 @@ from typing import Any, Literal, cast
 import orjson
 from attrs import frozen
 
-from callboard.kernel import keys
+from callboard.kernel import api_keys
 from callboard.kernel.codec import to_wire, wire
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.journal import Journal, Transaction
@@ -53,7 +53,7 @@ class Receipts:
     ) -> None:
         subject, text = f"{request.op} {_digest(request)} {receipt.stage}", to_wire(receipt.reply)
         if receipt.stage == "done":
-            text = keys.redact(text)  # It may quote files, which nothing has screened.
+            text = api_keys.redact(text)  # It may quote files, which nothing has screened.
         self._unsaved[token] = (subject, text)
         into.receipts += (token, subject, text, at, checksum(token, subject, text))
 

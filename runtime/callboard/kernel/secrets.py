@@ -1,6 +1,6 @@
 """Keeps the values of secret variables, such as GITHUB_TOKEN, from models and transcripts.
 
-Unlike a provider's key (see `keys`), a secret may be in a user's own command or result, so it is
+Unlike an API key (see `api_keys`), a secret may be in a user's own command or result, so it is
 blanked only on its way to a model. Each process remembers those that it has met. The owner meets
 the most: its own, its jobs', and those that callers send with a `ForAModel` request.
 
@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 from pydantic import Field
 
-from callboard.kernel import keys
+from callboard.kernel import api_keys
 from callboard.kernel.operations import Request
 from callboard.kernel.text import one_line
 
@@ -31,10 +31,10 @@ _forms: tuple[str, ...] = ()
 
 def of(environment: Mapping[str, str] = os.environ) -> list[str]:
     """The path of a file is no secret, though a name such as SSH_KEY may hold one."""
-    named = (environment[name] for name in list(environment) if keys.is_secret_name(name))
+    named = (environment[name] for name in list(environment) if api_keys.is_secret_name(name))
     return [
         os.fsencode(value).decode(errors="replace")  # As a job's output is decoded.
-        for value in keys.among(named)
+        for value in api_keys.among(named)
         if not (_KEY_FILE.fullmatch(value) or (os.path.isabs(value) and os.path.exists(value)))
     ][:MOST]
 
@@ -44,7 +44,7 @@ def learn(values: Iterable[str]) -> None:
     global _met, _forms
     if (given := set(values)).difference(_met):
         _met = tuple(dict.fromkeys([*given, *_met]))[:MOST]
-        _forms = tuple(keys.among(form for value in _met for form in _forms_of(value)))
+        _forms = tuple(api_keys.among(form for value in _met for form in _forms_of(value)))
 
 
 def _forms_of(value: str) -> list[str]:
@@ -55,7 +55,7 @@ def _forms_of(value: str) -> list[str]:
 
 
 def blank(text: str) -> str:
-    return keys.redact(text, _forms)
+    return api_keys.redact(text, _forms)
 
 
 def brief(text: str, limit: int) -> str:
@@ -67,11 +67,11 @@ def blank_part(text: str, *, cut_before: bool, cut_after: bool) -> str:
     """For a stretch of a longer text, which may begin or end in the middle of a secret."""
     text, forms = blank(text), _forms
     if cut_before and cut_after and len(text) >= _SHORTEST_PIECE:
-        text = keys.MARK if any(text in form for form in forms) else text
+        text = api_keys.MARK if any(text in form for form in forms) else text
     if cut_after and (length := _overlap(text, forms)):
-        text = text[:-length] + keys.MARK
+        text = text[:-length] + api_keys.MARK
     if cut_before and (length := _overlap(text[::-1], [form[::-1] for form in forms])):
-        text = keys.MARK + text[length:]
+        text = api_keys.MARK + text[length:]
     return text
 
 

@@ -81,7 +81,7 @@ async def search_store(
     await core.committed()
     needle, owners, hits = needle_for(text), None, list[Hit]()
     if session:
-        names = (each.key for each in core.service(Sessions).all())
+        names = (each.name for each in core.service(Sessions).all())
         owners = [name for name in names if is_within(name, session)]
     if before is None:
         hits += islice(_search_names(core, needle, owners), limit)

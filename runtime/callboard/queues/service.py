@@ -69,7 +69,7 @@ class Remotes(Service):
             self._follow(sorted(jobs, key=lambda job: job.sent.place if job.sent else 0))
         if not self.core.store.read_only:
             for queue in self.core.entities.live(Queue):
-                self._report(queue.key, None)
+                self._report(queue.name, None)
 
     # Servers
 

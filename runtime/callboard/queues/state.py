@@ -12,7 +12,7 @@ class Queue(Entity):
     events = (QueueUsed, QueueTroubled)
     prunable = False
 
-    key: str
+    name: str
     since: float
     problem: str | None = None
 
@@ -25,5 +25,5 @@ class Queue(Entity):
 
     def listing(self) -> Listing:
         return Listing(
-            self.problem is not None, "troubled" if self.problem else "used", None, self.key
+            self.problem is not None, "troubled" if self.problem else "used", None, self.name
         )

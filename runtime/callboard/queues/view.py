@@ -25,7 +25,7 @@ class QueueTroubles:
 @operation("page.troubles")
 def view_troubles(core: Core) -> QueueTroubles:
     """Why the jobs of each troubled queue are not moving."""
-    problems = {each.key: each.problem for each in core.entities.live(Queue) if each.problem}
+    problems = {each.name: each.problem for each in core.entities.live(Queue) if each.problem}
     return QueueTroubles(core.seq, problems)
 
 
@@ -33,11 +33,11 @@ def view_troubles(core: Core) -> QueueTroubles:
 def _queues(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]:
     found, live = [], core.service(Jobs).live.values()
     for queue in core.entities.live(Queue):
-        its = (job for job in live if job.spec.remote and job.spec.remote.queue == queue.key)
+        its = (job for job in live if job.spec.remote and job.spec.remote.queue == queue.name)
         held = Counter[str](job.status for job in its)
         if held and (key := f"troubled {queue.id} {queue.since}") not in dismissed.keys:
             reason = shorten(f"{tally(held)}, and held up: {queue.problem}")
             address = "jobs:queued" if held["queued"] else "jobs:running"
-            node = Node(address, f"Queue {queue.key}", "blocked", reason, queue.since)
+            node = Node(address, f"Queue {queue.name}", "blocked", reason, queue.since)
             found.append(Concern(key, "error", reason, node))
     return len(found), iter(found[:SHOWN])

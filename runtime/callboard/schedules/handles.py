@@ -12,12 +12,12 @@ from callboard.client.client import Client
 from callboard.client.parts import SessionPart
 from callboard.jobs.commands import environment
 from callboard.jobs.handles.launcher import Command, paths_as_text
-from callboard.kernel import keys
+from callboard.kernel import api_keys
 
 if TYPE_CHECKING:
     from callboard.schedules.ops import ScheduleInfo
 
-_NEEDS_KEYS = re.compile("|".join([r"\bcallboard['\"]? +agent\b", *keys.VARIABLES]))
+_NEEDS_KEYS = re.compile("|".join([r"\bcallboard['\"]? +agent\b", *api_keys.VARIABLES]))
 
 
 class Schedule:
@@ -55,7 +55,11 @@ def inherited_by(command: Command | None, *, with_keys: bool) -> bytes | None:
     words = paths_as_text(command)
     text = " ".join(map(str, words)) if isinstance(words, list | tuple) else str(words)
     whole = environment.capture()
-    return whole if with_keys or _NEEDS_KEYS.search(text) else keys.without(whole, keys.known())
+    return (
+        whole
+        if with_keys or _NEEDS_KEYS.search(text)
+        else api_keys.without(whole, api_keys.known())
+    )
 
 
 class HasSchedules(SessionPart):

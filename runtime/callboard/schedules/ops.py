@@ -257,6 +257,6 @@ def update_schedule(
 @operation("schedule.list")
 def list_schedules(core: Core, *, session: SessionName | None = None) -> list[ScheduleInfo]:
     """The active and paused schedules, of the store or of a session and all below it."""
-    within = session and core.service(Sessions).get(session).key
+    within = session and core.service(Sessions).get(session).name
     live = core.service(Schedules).live.values()
     return [describe(each) for each in live if not within or is_within(each.spec.lineage, within)]

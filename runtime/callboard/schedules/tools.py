@@ -11,7 +11,7 @@ from callboard.agents.policy import Effect
 from callboard.agents.tools.tool import Arguments, Reply, ToolContext, as_data, built_in, page_of
 from callboard.jobs import tools as jobs
 from callboard.jobs.commands import environment, shells
-from callboard.kernel import keys
+from callboard.kernel import api_keys
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.secrets import brief
 from callboard.schedules.ops import ScheduleInfo, create_schedule, list_schedules, update_schedule
@@ -63,7 +63,7 @@ async def schedule(ctx: ToolContext, args: Schedule) -> Reply:
                 session=ctx.session,
                 by_agent=True,
                 cwd=str(ctx.cwd),
-                inherited=keys.without(environment.capture(), ctx.secrets),
+                inherited=api_keys.without(environment.capture(), ctx.secrets),
                 shell=shells.AUTO,
                 pipefail=True,
                 **environment.traits(),

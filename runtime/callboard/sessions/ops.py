@@ -44,8 +44,8 @@ class SessionInfo:
 
 
 def describe(lineage: Lineage) -> SessionInfo:
-    parent = lineage.key.rpartition("/")[0] or None
-    return SessionInfo(lineage.head, lineage.key, parent, lineage.created_at)
+    parent = lineage.name.rpartition("/")[0] or None
+    return SessionInfo(lineage.head, lineage.name, parent, lineage.created_at)
 
 
 @operation("session.open")
@@ -87,7 +87,7 @@ async def cancel_session(core: Core, *, session: SessionName) -> None:
 
     def cancel() -> None:
         lineage = sessions.get(session)
-        core.emit(LineageCancelled(lineage.id, lineage.key))
+        core.emit(LineageCancelled(lineage.id, lineage.name))
 
     await core.decide(cancel)
     for done in sessions.after_cancel:

@@ -98,12 +98,12 @@ class Sessions(Service):
 
     def all(self) -> list[Lineage]:
         ids = self.core.journal.select(Lineage.kind)
-        return sorted(self.core.entities.scan(Lineage, ids), key=lambda each: each.key.split("/"))
+        return sorted(self.core.entities.scan(Lineage, ids), key=lambda each: each.name.split("/"))
 
     def check(self, name: str, run: str | None = None) -> None:
         """Refuse unless `run` may start work in the lineage `name`."""
         if name not in self._known:
-            self._known.add(self.get(name).key)
+            self._known.add(self.get(name).name)
         if run is not None and not self.is_open(run):
             raise CallboardError(f"{run} has ended, so it can start nothing. Open the store again.")
 

@@ -37,7 +37,7 @@ class Lineage(Entity):
     events = (LineageCreated, LineageCancelled, HeadMoved)
     prunable = False
 
-    key: str
+    name: str
     head: str
     created_at: float
 
@@ -51,7 +51,7 @@ class Lineage(Entity):
             self.head = event.head
 
     def listing(self) -> Listing:
-        return Listing(False, "open", None, self.key)
+        return Listing(False, "open", None, self.name)
 
 
 @define

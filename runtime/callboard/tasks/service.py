@@ -56,7 +56,7 @@ class Tasks(Service):
 
     async def catch_up(self) -> None:
         if store := self.core.store.path:
-            folders = [Path(task.key) for task in self._every(Task)]
+            folders = [Path(task.path) for task in self._every(Task)]
             stores = [Path(s) for each in self._every(LibrarySetting) if (s := each.chosen.store)]
             self._moves = await off_loop(partial(_moves_of, store, folders, stores))
         for task in self._holding():
@@ -72,10 +72,10 @@ class Tasks(Service):
                             self._change_after_commit(path, lambda _: None)
 
     async def _follow(self, task: Task) -> None:
-        path = Path(await off_loop(partial(self._moves.follow, task.key)))
+        path = Path(await off_loop(partial(self._moves.follow, task.path)))
         files = await off_loop(partial(following.read, path, self.setting()))
         with self.core.step():
-            if str(path) != task.key:  # The folder that it held is the original project's.
+            if str(path) != task.path:  # The folder that it held is the original project's.
                 self.core.emit(TaskReleased(task.id))
             if files:
                 following.record(self.core, path, files)
@@ -158,7 +158,7 @@ class Tasks(Service):
 
         for task in self._holding():
             if task.holder and is_within(task.holder, event.name):
-                self._change_after_commit(Path(task.key), partial(release, task.holder))
+                self._change_after_commit(Path(task.path), partial(release, task.holder))
 
     async def _drained(self, lineage: str) -> None:
         for actor in [each for each in self._actors if each.scope]:
@@ -167,7 +167,7 @@ class Tasks(Service):
 
     def card(self, lineage: str) -> list[str]:
         """From the files, so that a fact frozen by hand binds at once."""
-        held = tuple(Path(task.key) for task in self._holding() if task.holder == lineage)
+        held = tuple(Path(task.path) for task in self._holding() if task.holder == lineage)
         if not held:
             return []
         read = partial(_card, held, self.setting(), lineage)

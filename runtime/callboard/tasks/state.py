@@ -26,7 +26,7 @@ class Task(Entity):
     events = (TaskOpened, *TaskEvent.__args__)
     prunable = False
 
-    key: str
+    path: str
     """Its folder."""
     status: TaskStatus
     version: int
@@ -59,7 +59,7 @@ class Task(Entity):
 
     def listing(self) -> Listing:
         status = "deleted" if self.deleted else self.status
-        return Listing(self.holder is not None, status, None, self.key)
+        return Listing(self.holder is not None, status, None, self.path)
 
 
 @define

@@ -10,6 +10,6 @@ from callboard.tasks.state import Task
 
 @node_of.register
 def task_node(task: Task, core: Core) -> Node:
-    slug = Path(task.key).name
+    slug = Path(task.path).name
     detail = f"version {task.version:,}" + f", held by {task.holder}" * bool(task.holder)
     return Node(f"task:{slug}", slug, task.listing().status, shorten(detail))

@@ -101,5 +101,5 @@ class TeamActor(Actor[Notice]):
                 core.emit(DeadlockNoticed(team.id, None))
         elif report := deadlock.find(core, team):
             core.emit(DeadlockNoticed(team.id, report))
-            text = f"Everyone in {team.key} is waiting, and nothing can wake them:\n{report}"
+            text = f"Everyone in {team.name} is waiting, and nothing can wake them:\n{report}"
             core.service(Subagents).notify(team.lead, text)

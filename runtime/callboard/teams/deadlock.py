@@ -39,10 +39,12 @@ def has_passed(core: Core, team: Team) -> bool:
 
 def _is_blocked(core: Core, team: Team, agent: Conversation) -> bool:
     """To have made a wait is not enough: a script may go on working, and come to it later."""
-    if agent.key in core.service(Teams).boards[team.id].seekers:
+    if agent.lineage in core.service(Teams).boards[team.id].seekers:
         return True
     waits = core.service(Waits)
-    return any(waits.is_awaited(w) or w.id in agent.tracked for w in waits.waiting_in(agent.key))
+    return any(
+        waits.is_awaited(w) or w.id in agent.tracked for w in waits.waiting_in(agent.lineage)
+    )
 
 
 def is_at_work(core: Core, agent: Conversation) -> bool:
@@ -61,7 +63,7 @@ def _stuck_on(core: Core, team: Team, member: MemberJoined) -> list[str] | None:
     waits = core.service(Waits).waiting_in(lineage)
     leaves = [leaf for wait in waits for leaf in _leaves(core, wait)]
     if lineage in board.listeners.values():
-        leaves.append(f"ready:{team.key}")
+        leaves.append(f"ready:{team.name}")
     if is_at_work(core, agent) or core.service(Schedules).may_wake(lineage):
         return None
     if agent.request:
@@ -97,4 +99,4 @@ def _is_internal(core: Core, team: Team, leaf: str) -> bool:
     if job := core.service(Jobs).live.get(leaf):
         seat = core.service(Teams).seats.get(job.spec.agent or "")
         return seat is not None and seat.id == team.id
-    return leaf in (f"ready:{team.key}", f"board:{team.key}", "mail:any")
+    return leaf in (f"ready:{team.name}", f"board:{team.name}", "mail:any")

@@ -59,7 +59,7 @@ class Dispatcher(Service):
 
     def _on_agent(self, event: Event) -> None:
         if self._teams.seats:
-            self.look_at(lineage := self.core.entities.get(Conversation, event.id).key)
+            self.look_at(lineage := self.core.entities.get(Conversation, event.id).lineage)
             if isinstance(event, Stopped):
                 for board in self._teams.boards.values():
                     board.unanswered.discard(lineage)
@@ -107,7 +107,9 @@ class Dispatcher(Service):
         if self.core.store.read_only:
             return
         if team.id not in self._actors:
-            self._actors[team.id] = self.core.supervisor.actor(TeamActor, team.key, self.core, team)
+            self._actors[team.id] = self.core.supervisor.actor(
+                TeamActor, team.name, self.core, team
+            )
         self._actors[team.id].notify(notice)
 
     def _on_disband(self, event: TeamDisbanded) -> None:

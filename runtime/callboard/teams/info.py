@@ -112,4 +112,4 @@ def describe_team(core: Core, team: Team) -> TeamInfo:
         "done": stored["done"],
     }
     members = [describe_member(core, member) for member in team.members.values()]
-    return TeamInfo(team.id, team.key, team.lead, members, counts, team.deadlock)
+    return TeamInfo(team.id, team.name, team.lead, members, counts, team.deadlock)

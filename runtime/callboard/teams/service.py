@@ -38,7 +38,7 @@ class Teams(Service):
 
     def __init__(self, core: Core) -> None:
         super().__init__(core)
-        self.live = {team.key: team for team in core.entities.live(Team)}
+        self.live = {team.name: team for team in core.entities.live(Team)}
         tickets = core.entities.live(Ticket)
         self.boards = {
             t.id: Board(e for e in tickets if e.team == t.id) for t in self.live.values()
@@ -85,17 +85,17 @@ class Teams(Service):
         if name in team.members:
             return team.members[name]
         known = ", ".join(list(team.members)[:100])
-        raise NotFoundError(f"{team.key} has no member {name!r}. Its members are: {known}.")
+        raise NotFoundError(f"{team.name} has no member {name!r}. Its members are: {known}.")
 
     # Changing
 
     def add(self, team: Team) -> None:
         for cls, reaction in () if self.live else self._reactions:
             self.core.subscribe(cls, reaction)
-        self.live[team.key], self.boards[team.id] = team, Board()
+        self.live[team.name], self.boards[team.id] = team, Board()
 
     def remove(self, team: Team) -> None:
-        del self.live[team.key], self.boards[team.id]
+        del self.live[team.name], self.boards[team.id]
         for cls, reaction in () if self.live else self._reactions:
             self.core.unsubscribe(cls, reaction)
 
@@ -147,7 +147,7 @@ class Teams(Service):
         """A member that has only gone idle keeps its tickets, if a message can wake it again."""
         conversation = self.core.entities.get(Conversation, event.id)
         closed = conversation.commission and not conversation.commission.continuable
-        if (seat := self.seats.get(conversation.key)) and (event.how != "finished" or closed):
+        if (seat := self.seats.get(conversation.lineage)) and (event.how != "finished" or closed):
             self._lapse_all(seat, f"its agent has stopped: {event.reason or event.how}")
 
     # As the circle of a conversation
@@ -175,7 +175,7 @@ class Teams(Service):
 
     def _on_work(self, event: Tracked) -> None:
         if not event.subagents and any(id.startswith("job-") for id in event.ids):
-            self._forgive(self.core.entities.get(Conversation, event.id).key)
+            self._forgive(self.core.entities.get(Conversation, event.id).lineage)
 
     def _forgive(self, lineage: str) -> None:
         for team in self.live.values():
@@ -188,7 +188,7 @@ class Teams(Service):
         team, board = self.of(seat), self.boards[seat.id]
         others = brief(", ".join(name for name in team.members if name != seat.name), 400)
         lines = [
-            f"Team {team.key}: you are {seat.name}, with {others or 'nobody yet'}. "
+            f"Team {team.name}: you are {seat.name}, with {others or 'nobody yet'}. "
             f"{len(board.live):,} tickets are left: {len(board.ready):,} ready, "
             f"{len(board.claimed):,} claimed."
         ]

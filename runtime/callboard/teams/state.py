@@ -37,7 +37,7 @@ class Team(Entity):
     kind = "team"
     events = (e.TeamCreated, *TeamEvent.__args__)
 
-    key: str
+    name: str
     lead: str
     limit: int
     members: dict[str, e.MemberJoined] = Factory(dict)
@@ -76,7 +76,7 @@ class Team(Entity):
 
     def listing(self) -> Listing:
         status = "disbanded" if self.disbanded else "deadlocked" if self.deadlock else "active"
-        return Listing(not self.disbanded, status, None, self.key)
+        return Listing(not self.disbanded, status, None, self.name)
 
     def names(self) -> Iterable[str]:
         return self.tickets

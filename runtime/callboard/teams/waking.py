@@ -35,7 +35,7 @@ def wake_listeners(team: Team, board: Board, tickets: int) -> int:
 
 def offer(core: Core, team: Team, tickets: int) -> None:
     board = core.service(Teams).boards[team.id]
-    text = f"A ticket is ready in {team.key}. Claim the next with the ticket tool."
+    text = f"A ticket is ready in {team.name}. Claim the next with the ticket tool."
     for member in islice(_idle(core, team, board), wake_listeners(team, board, tickets)):
         core.service(Subagents).notify(member.lineage, text)
         board.note_offer(member.lineage)
@@ -45,7 +45,7 @@ def on_their_way(core: Core, team: Team) -> int:
     """How many were woken for a ticket, and have yet to claim one."""
     woken = core.service(Teams).boards[team.id].unanswered
     agents = (core.service(Conversations).peek(each.lineage) for each in team.members.values())
-    return sum(agent.key in woken and deadlock.is_at_work(core, agent) for agent in agents)
+    return sum(agent.lineage in woken and deadlock.is_at_work(core, agent) for agent in agents)
 
 
 def wake_for_old_mail(core: Core, team: Team) -> None:

@@ -37,16 +37,16 @@ class Budgets(Service):
         self._conversations = core.service(Conversations)
         self._reserved: dict[str, int] = {}
         self._freed = trio.lowlevel.ParkingLot()
-        core.subscribe(Released, lambda e: self.free(core.entities.get(Conversation, e.id).key))
+        core.subscribe(Released, lambda e: self.free(core.entities.get(Conversation, e.id).lineage))
         core.subscribe(RunEnded, lambda _: self._freed.unpark_all())
 
     @cached_property
     def trees(self) -> defaultdict[str, Tree]:
         trees = defaultdict[str, Tree](Tree)
         for each in self._conversations.all():
-            for name in with_ancestors(each.key):
+            for name in with_ancestors(each.lineage):
                 trees[name].add(each.usage, each.cost)
-                trees[name].subagents += bool(each.commission) and name != each.key
+                trees[name].subagents += bool(each.commission) and name != each.lineage
         return trees
 
     def over(self, name: str) -> Iterator[tuple[str, Budget]]:
@@ -58,10 +58,10 @@ class Budgets(Service):
     def spend(
         self, conversation: Conversation, usage: Usage, cost: float | None, *, aside: bool
     ) -> None:
-        for name in with_ancestors(conversation.key) if "trees" in vars(self) else ():
+        for name in with_ancestors(conversation.lineage) if "trees" in vars(self) else ():
             self.trees[name].add(usage, cost)
         self.core.emit(Spent(conversation.id, usage, cost, aside))
-        self.free(conversation.key)
+        self.free(conversation.lineage)
 
     def check_subagent(self, name: str) -> None:
         parent = name.rpartition("/")[0]

@@ -14,7 +14,7 @@ from callboard.agents.conversations.state import Conversation
 from callboard.agents.conversations.values import Budget, Settings
 from callboard.agents.mail.service import Mailboxes
 from callboard.agents.subagents.ops import Text
-from callboard.kernel import keys
+from callboard.kernel import api_keys
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError, StaleError
 from callboard.kernel.operations import Name, Operation, Request, operation
@@ -60,7 +60,7 @@ def claim(core: Core, request: Claim) -> Lease:
     conversations, mailboxes = core.service(Conversations), core.service(Mailboxes)
     name = request.session
     core.service(Sessions).check(name, request.run)
-    keys.learn(request.secrets)
+    api_keys.learn(request.secrets)
     known = conversations.peek(name)
     if request.job and known.job != request.job:
         raise StaleError(f"{request.job} has ended.")
@@ -95,7 +95,7 @@ def claim(core: Core, request: Claim) -> Lease:
 def _new_prompt(mailboxes: Mailboxes, known: Conversation, request: Claim) -> str | None:
     if not request.prompt or (known.request and known.request.digest == hash_of(request.prompt)):
         return None
-    earlier = mailboxes.find(known.key, None, request.key)
+    earlier = mailboxes.find(known.lineage, None, request.key)
     remembered = earlier and (earlier.status == "queued" or known.length)  # Or it was pruned.
     return None if remembered else request.prompt
 
@@ -104,12 +104,14 @@ def _has_work(core: Core, known: Conversation) -> bool:
     """Without any, a loop would end at once: with no answer, or that to an earlier request."""
     heard = news.gather(core, known)
     said = known.length > (known.asked_at if known.job else 0)
-    has_goal = core.service(Conversations).goals.is_active(known.key)
+    has_goal = core.service(Conversations).goals.is_active(known.lineage)
     return said or has_goal or known.owes_reply or heard.wakes or heard.may_come
 
 
 def lease_of(core: Core, conversation: Conversation) -> Lease:
-    budgets = list(core.service(Budgets).over(conversation.key)) or [(conversation.key, Budget())]
+    budgets = list(core.service(Budgets).over(conversation.lineage)) or [
+        (conversation.lineage, Budget())
+    ]
     tree, tightest = min(budgets, key=lambda each: each[1].concurrency)
     effort = conversation.settings.effort
     first = next((each.id for each in transcript.read(core, conversation, 0, 1)), None)

@@ -55,14 +55,18 @@ def check_message(core: Core, request: SendMessage, lineage: str) -> tuple[Conve
     """Refuse what cannot be sent. Returns the recipient, and the lane that the message gets."""
     mailboxes, conversations = core.service(Mailboxes), core.service(Conversations)
     sender, lane, to = request.sender, request.lane, conversations.peek(lineage)
-    if mailboxes.find(to.key, sender, request.key):
+    if mailboxes.find(to.lineage, sender, request.key):
         return to, lane
     if is_closed(to):
-        raise CallboardError(f"{to.key} is closed: it was a one-shot subagent, and has ended.")
-    mailboxes.check_room(to.key)
-    if sender and not request.interrupt and not conversations.teammates.may_wake(sender, to.key):
+        raise CallboardError(f"{to.lineage} is closed: it was a one-shot subagent, and has ended.")
+    mailboxes.check_room(to.lineage)
+    if (
+        sender
+        and not request.interrupt
+        and not conversations.teammates.may_wake(sender, to.lineage)
+    ):
         lane = "quiet"
-    parent = to.key.rpartition("/")[0]
+    parent = to.lineage.rpartition("/")[0]
     if sender and _restarts(to, request, lane) and is_within(parent, sender):
         check_hosted(conversations, conversations.peek(parent))
     return to, lane
@@ -77,7 +81,7 @@ def _has_ended(to: Conversation) -> bool:
 
 
 def _is_from_above(to: Conversation, request: SendMessage) -> bool:
-    return request.sender is None or is_within(to.key, request.sender)
+    return request.sender is None or is_within(to.lineage, request.sender)
 
 
 def _restarts(to: Conversation, request: SendMessage, lane: Lane) -> bool:
@@ -96,17 +100,17 @@ def send_to(core: Core, request: SendMessage, lineage: str) -> Sent:
     """For a caller that knows the very lineage, and that the sender may reach it."""
     mailboxes, subagents = core.service(Mailboxes), core.service(Subagents)
     to, lane = check_message(core, request, lineage)
-    mail, job = mailboxes.find(to.key, request.sender, request.key), None
+    mail, job = mailboxes.find(to.lineage, request.sender, request.key), None
     if mail is None:
         again, asked = _restarts(to, request, lane), _is_from_above(to, request)
         if request.interrupt:
             _stop(core, to, request.sender)
-        mail = mailboxes.send(to.key, request.text, lane, request.sender, request.key)
+        mail = mailboxes.send(to.lineage, request.text, lane, request.sender, request.key)
         if again:
-            job = subagents.assign(to.key, request.text, asked=asked)
+            job = subagents.assign(to.lineage, request.text, asked=asked)
         elif asked and to.job and lane != "quiet":
             subagents.expect_answer(to.job)
-    return Sent(mail.id, to.key, mail.status, job, mail.sent.lane)
+    return Sent(mail.id, to.lineage, mail.status, job, mail.sent.lane)
 
 
 def resolve(core: Core, to: str, sender: str | None, *, upward: bool = True) -> str:
@@ -114,8 +118,8 @@ def resolve(core: Core, to: str, sender: str | None, *, upward: bool = True) -> 
     if kind_of(to) == Job.kind and (job := core.entities.find(Job, to)) and job.spec.agent:
         to = job.spec.agent
     if sender is None:
-        return sessions.get(to).key
-    parent = sessions.get(sender).key.rpartition("/")[0] if upward else ""
+        return sessions.get(to).name
+    parent = sessions.get(sender).name.rpartition("/")[0] if upward else ""
     peers = core.service(Conversations).teammates.peers(sender) if upward else {}
     for name in (f"{sender}/{to}", to, parent if to == "parent" else ""):
         if (
@@ -127,7 +131,9 @@ def resolve(core: Core, to: str, sender: str | None, *, upward: bool = True) -> 
     if (peer := peers.get(to, to)) != sender and peer in peers.values():
         return peer
     below = [
-        each.key[len(sender) + 1 :] for each in sessions.all() if each.key.startswith(f"{sender}/")
+        each.name[len(sender) + 1 :]
+        for each in sessions.all()
+        if each.name.startswith(f"{sender}/")
     ]
     teammates = [name for name, lineage in peers.items() if lineage != sender]
     names = dict.fromkeys([*["parent"] * bool(parent), *below[:50], *teammates[:100]])

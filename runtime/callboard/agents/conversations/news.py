@@ -18,7 +18,7 @@ from callboard.jobs.output.service import Outputs, final_size
 from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.jobs.statuses import tally
-from callboard.kernel import keys, values
+from callboard.kernel import api_keys, values
 from callboard.kernel.core import Core
 from callboard.kernel.ids import kind_of
 from callboard.kernel.secrets import brief
@@ -60,7 +60,7 @@ def gather(core: Core, conversation: Conversation) -> News:
     return News(
         [wait for wait in waits if wait.status != "waiting"],
         [wait for wait in waits if wait.status == "waiting"],
-        core.service(Mailboxes).queued(conversation.key),
+        core.service(Mailboxes).queued(conversation.lineage),
         any(id in live for id in agents),
         any(id not in live for id in agents),
     )
@@ -86,7 +86,7 @@ def hand_to(core: Core, conversation: Conversation, news: News, run: str) -> lis
     """As `deliver`, with no transcript to keep it in: if `run` fails, it comes again."""
     messages, telling = compose(core, conversation, news)
     for digest in messages[: len(messages) - len(telling.mail)]:
-        core.service(Mailboxes).keep_copy(conversation.key, digest.text, run)
+        core.service(Mailboxes).keep_copy(conversation.lineage, digest.text, run)
     mark_told(core, conversation, news, telling, run)
     return messages
 
@@ -264,7 +264,7 @@ def _entry(core: Core, job: Job, share: int, label_chars: int = 60) -> Iterator[
     elif job.status != "succeeded" and job.ending.output_bytes:
         base, final = core.service(Outputs).base(job.attempt_name), final_size(job, job.attempt)
         tail = pages.tail(pages.View(), 12, 1 << 14, base=base, final=final, lines=False).text
-        tail = blank_output(core, job, keys.redact(tail), cut_before=True, cut_after=False)
+        tail = blank_output(core, job, api_keys.redact(tail), cut_before=True, cut_after=False)
         data = quoted(tail).encode()
         end = data[-min(share, 1200) :].decode(errors="ignore")
         yield end if len(data) <= min(share, 1200) else "> …" + re.sub(r"\A\n?>? ?", "", end)

@@ -127,7 +127,7 @@ def confirm_news(
     # Nothing would ever settle what was kept for a run that has ended.
     found = run if run and core.service(Sessions).is_open(run) else None
     if found and digest:
-        core.service(Mailboxes).keep_copy(conversation.key, digest, found)
+        core.service(Mailboxes).keep_copy(conversation.lineage, digest, found)
     news.mark_told(core, conversation, news.gather(core, conversation), telling, found)
 
 

@@ -80,7 +80,9 @@ def activity(core: Core, conversation: Conversation) -> tuple[Activity, str]:
         return ("waiting", waiting) if heard.may_come else ("idle", "")
     if not (conversations := core.service(Conversations)).is_driven(conversation):
         parent = (
-            conversations.find(conversation.key.rpartition("/")[0]) if conversation.job else None
+            conversations.find(conversation.lineage.rpartition("/")[0])
+            if conversation.job
+            else None
         )
         if parent and conversations.is_driven(parent):
             return "waiting", "waiting for a slot"
@@ -89,7 +91,7 @@ def activity(core: Core, conversation: Conversation) -> tuple[Activity, str]:
         return "paused", pause.reason
     for approval in core.service(Approvals).live():
         held_up = approval.status == "pending" and not approval.asked.lasting
-        if held_up and approval.asked.lineage == conversation.key:
+        if held_up and approval.asked.lineage == conversation.lineage:
             return "asking", f"waiting for {approval.id}"
     if conversation.open_calls:
         last = transcript.read(core, conversation, conversation.whole_length, 1)[0].added.message
@@ -100,10 +102,10 @@ def activity(core: Core, conversation: Conversation) -> tuple[Activity, str]:
 
 
 def describe(core: Core, conversation: Conversation) -> AgentInfo:
-    tree = core.service(Budgets).trees[conversation.key]
+    tree = core.service(Budgets).trees[conversation.lineage]
     unread = news.gather(core, conversation).mail
     return AgentInfo(
-        conversation.key,
+        conversation.lineage,
         *activity(core, conversation),
         conversation.settings,
         conversation.length,
@@ -135,8 +137,8 @@ def read_transcript(
         id: One of the lineage's sessions; by default its head.
     """
     conversation = core.service(Conversations).peek(session)
-    if id and core.entities.get(Session, id).lineage != conversation.key:
-        raise NotFoundError(f"{id} is not one of the sessions of {conversation.key}.")
+    if id and core.entities.get(Session, id).lineage != conversation.lineage:
+        raise NotFoundError(f"{id} is not one of the sessions of {conversation.lineage}.")
     stored = transcript.read(core, conversation.as_of(id or conversation.session), start)
     return [each.added.message for each in stored]
 
@@ -149,7 +151,7 @@ class GetCard(ForAModel[str]):
 
 
 def get_card(core: Core, request: GetCard) -> str:
-    return steps.card_of(core, core.service(Conversations).peek(request.session).key)
+    return steps.card_of(core, core.service(Conversations).peek(request.session).lineage)
 
 
 @operation("conversation.set_budget")

@@ -141,14 +141,16 @@ class Conversations(Service):
         """Cancelling a tree asks this once for each subagent, so it loads each only once."""
         last = self.core.entities.last_number(Conversation.kind)
         new = [f"{Conversation.kind}-{n}" for n in range(self._indexed + 1, last + 1)]
-        self._ids.update((each.key, each.id) for each in self.core.entities.scan(Conversation, new))
+        self._ids.update(
+            (each.lineage, each.id) for each in self.core.entities.scan(Conversation, new)
+        )
         self._indexed = last
         return [id for key, id in self._ids.items() if is_within(key, name)]
 
     def _forget(self, session: str) -> None:
         """A retired transcript is seldom read again, and would crowd the cache."""
         retired = self.peek(self.core.entities.get(Session, session).lineage).as_of(session)
-        self.core.entities.evict(self._stored(retired.key, retired.own_keys()))
+        self.core.entities.evict(self._stored(retired.lineage, retired.own_keys()))
 
     def _stored(self, lineage: str, keys: list[str]) -> list[str]:
         return list(self.core.journal.keyed(StoredMessage.kind, lineage, keys).values())
@@ -187,7 +189,7 @@ class Conversations(Service):
         """End its present request, and with it the job that stands for a subagent."""
         jobs, job_id = self.core.service(Jobs), conversation.job
         transcript.close_calls(self.core, conversation, transcript.UNKNOWN)
-        self.core.service(Approvals).withdraw(conversation.key, f"its agent has {stopped.how}")
+        self.core.service(Approvals).withdraw(conversation.lineage, f"its agent has {stopped.how}")
         self.core.emit(stopped)
         if job := jobs.live.get(job_id or ""):
             result = None if answer is None else values.dump(answer)
@@ -229,10 +231,10 @@ class Conversations(Service):
     def protect(self, sweep: Sweep) -> None:
         """A transcript stays or goes whole. By default only that of a closed subagent goes."""
         shared: set[str] = set()
-        for each in sorted(self.all(), key=lambda each: -each.key.count("/")):
+        for each in sorted(self.all(), key=lambda each: -each.lineage.count("/")):
             chain = [each.as_of(session) for session in (*each.retired, each.session)]
             keys = [key for link in chain for key in link.own_keys()]
-            ids = self._stored(each.key, keys)
+            ids = self._stored(each.lineage, keys)
             closed = each.commission and not each.commission.continuable and each.stopped
             in_use = self.is_driven(each) or each.job or any(k.session in shared for k in chain)
             if in_use or not (closed or sweep.everything):

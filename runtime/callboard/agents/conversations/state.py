@@ -48,7 +48,7 @@ class Conversation(Entity):
     events = (e.ConversationOpened, *ConversationEvent.__args__)
     prunable = False  # What it has spent counts against its tree for good.
 
-    key: str
+    lineage: str
     session: str
     commission: e.Commission | None = None
     forked: tuple[tuple[str, int], ...] = ()
@@ -164,7 +164,7 @@ class Conversation(Entity):
         if session == self.session:
             return self
         forked, length = self.retired.get(session, ((), 0))
-        return Conversation(self.id, self.key, session, forked=forked, length=length)
+        return Conversation(self.id, self.lineage, session, forked=forked, length=length)
 
     def own_keys(self) -> list[str]:
         """Those of its transcript's messages, less the ones that it was forked with."""
@@ -197,4 +197,4 @@ class Conversation(Entity):
         stuck = self.pause and self.pause.until is None
         ended = self.stopped.how if self.stopped else "idle"
         status = "needs_person" if stuck else "unfinished" if self.request else ended
-        return Listing(False, status, self.key, self.key)
+        return Listing(False, status, self.lineage, self.lineage)

@@ -113,7 +113,7 @@ def _onward(core: Core, conversation: Conversation) -> str | None:
         return next_round
     if conversation.reminded or not conversation.length:
         return None
-    if still_open := core.service(Todos).of(conversation.key).having("active", "pending"):
+    if still_open := core.service(Todos).of(conversation.lineage).having("active", "pending"):
         core.emit(e.Reminded(conversation.id))
         return (
             f"You are about to stop with open todos: {', '.join(t.id for t in still_open[:20])}. "
@@ -168,7 +168,7 @@ def record(core: Core, request: Record) -> bool:
     known = conversations.peek(request.session)
     if request.messages and request.epoch is None and conversations.has_loop(known):
         raise CallboardError(
-            f"An agent is at work in {known.key}, and keeps its transcript. Send it a message."
+            f"An agent is at work in {known.lineage}, and keeps its transcript. Send it a message."
         )
     kept = request.epoch in (None, known.interruptions)
     messages = request.messages if kept else []

@@ -38,7 +38,7 @@ def check(conversation: Conversation, messages: list[Message]) -> None:
 def append(core: Core, conversation: Conversation, message: Message) -> None:
     if message.role != "tool":
         close_calls(core, conversation, UNKNOWN)
-    id, lineage = core.entities.new_id(StoredMessage), conversation.key
+    id, lineage = core.entities.new_id(StoredMessage), conversation.lineage
     blanked = blank_message(message)
     core.emit(MessageAdded(id, lineage, conversation.session, conversation.length, blanked))
     calls = (
@@ -84,4 +84,4 @@ def read(
 
 def _lineages(core: Core, conversation: Conversation) -> dict[str, str]:
     others = {id: core.entities.get(Session, id).lineage for id, _ in conversation.forked}
-    return others | {conversation.session: conversation.key}
+    return others | {conversation.session: conversation.lineage}

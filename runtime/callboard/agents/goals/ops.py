@@ -34,9 +34,16 @@ class GoalInfo:
 
 def describe(goal: Goal) -> GoalInfo:
     return GoalInfo(
-        goal.id, goal.key, goal.objective, goal.status, goal.reason, goal.rounds, goal.max_rounds,
-        goal.set_by, goal.changed_at,
-    )  # fmt: skip
+        goal.id,
+        goal.lineage,
+        goal.objective,
+        goal.status,
+        goal.reason,
+        goal.rounds,
+        goal.max_rounds,
+        goal.set_by,
+        goal.changed_at,
+    )
 
 
 @operation("goal.set")
@@ -49,7 +56,7 @@ def set_goal(
     by: Literal["person", "agent"] = "person",
 ) -> GoalInfo:
     """Give a session its goal. Setting the one that it is still working on changes nothing."""
-    goals, lineage = core.service(Goals), core.service(Sessions).get(session).key
+    goals, lineage = core.service(Goals), core.service(Sessions).get(session).name
     if (goal := goals.live.get(lineage)) is None:
         rounds = max_rounds
         last = goals.current(lineage)
@@ -82,7 +89,7 @@ class UpdateGoal(Request[GoalInfo]):
 
 def update_goal(core: Core, request: UpdateGoal) -> GoalInfo:
     goals = core.service(Goals)
-    goal = goals.current(core.service(Sessions).get(request.session).key)
+    goal = goals.current(core.service(Sessions).get(request.session).name)
     if goal and goal.status == request.status == "complete":
         return describe(goal)
     if goal is None or goal.status == "complete":
@@ -118,7 +125,7 @@ def list_goals(core: Core, *, session: SessionName | None = None) -> list[GoalIn
     goals = core.service(Goals)
     if session is None:
         return [describe(goal) for goal in goals.live.values()]
-    goal = goals.current(core.service(Sessions).get(session).key)
+    goal = goals.current(core.service(Sessions).get(session).name)
     return [describe(goal)] if goal else []
 
 

@@ -18,7 +18,7 @@ class Goals(Service):
 
     def __init__(self, core: Core) -> None:
         super().__init__(core)
-        self.live = {goal.key: goal for goal in core.entities.live(Goal)}
+        self.live = {goal.lineage: goal for goal in core.entities.live(Goal)}
         core.service(Conversations).goals = self
         core.subscribe(LineageCancelled, self._on_cancel)
 
@@ -29,12 +29,12 @@ class Goals(Service):
 
     def move(self, goal: Goal, moved: GoalMoved) -> None:
         if moved.status == "complete":
-            del self.live[goal.key]
+            del self.live[goal.lineage]
         self.core.emit(moved)
 
     def binds_the_next(self, goal: Goal) -> bool:
         """Whether its agent completed it in the present request, so that its rounds carry over."""
-        agent = self.core.service(Conversations).peek(goal.key)
+        agent = self.core.service(Conversations).peek(goal.lineage)
         return agent.request is not None and goal.completed_seq > agent.begun_seq
 
     def protect(self, sweep: Sweep) -> None:
@@ -46,9 +46,9 @@ class Goals(Service):
         return lineage in self.live and self.live[lineage].status == "active"
 
     def next_round(self, conversation: Conversation) -> str | None:
-        if not self.is_active(conversation.key):
+        if not self.is_active(conversation.lineage):
             return None
-        goal = self.live[conversation.key]
+        goal = self.live[conversation.lineage]
         digest, stalled = self._judge(goal, conversation)
         if stalled and goal.stalls + 1 >= MAX_STALLS:
             reason = f"{MAX_STALLS} rounds in a row made no progress"
@@ -84,7 +84,7 @@ class Goals(Service):
 
     def _on_cancel(self, event: LineageCancelled) -> None:
         for goal in self.live.values():
-            if goal.status == "active" and is_within(goal.key, event.name):
+            if goal.status == "active" and is_within(goal.lineage, event.name):
                 self.move(
                     goal, GoalMoved(goal.id, "paused", "its session was cancelled", "runtime")
                 )

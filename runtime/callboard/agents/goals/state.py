@@ -23,7 +23,7 @@ class Goal(Entity):
     kind = "goal"
     events = (GoalSet, *GoalEvent.__args__)
 
-    key: str
+    lineage: str
     objective: str
     max_rounds: int
     set_by: Author
@@ -71,4 +71,4 @@ class Goal(Entity):
         return self.status != "active" and self.moved_by != "agent"
 
     def listing(self) -> Listing:
-        return Listing(self.status != "complete", self.status, self.key, self.key)
+        return Listing(self.status != "complete", self.status, self.lineage, self.lineage)

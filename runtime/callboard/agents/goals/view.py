@@ -39,14 +39,14 @@ def goal_row(core: Core, goal: Goal) -> GoalRow:
 def _blocked(core: Core) -> Iterator[Stall]:
     for goal in core.service(Goals).live.values():
         if goal.status == "blocked":
-            reason = f"{goal.key} is blocked: {goal.reason}"
+            reason = f"{goal.lineage} is blocked: {goal.reason}"
             yield f"blocked {goal.id} {goal.changed_at}", "error", reason, goal.id
 
 
 @drawings.register
 def _drawn(core: Core) -> list[Drawn]:
     newest = list(core.service(Goals).live.values())[-3:]
-    return [Drawn(goal.id, Layer.HOLDERS, goal.key) for goal in newest]
+    return [Drawn(goal.id, Layer.HOLDERS, goal.lineage) for goal in newest]
 
 
 @searched(Goal, lambda goal: goal.changed_at)

@@ -29,8 +29,8 @@ from callboard.agents.models.model import (
 from callboard.agents.models.refusals import RefusedError
 from callboard.agents.models.replay import Json
 from callboard.kernel import extras
+from callboard.kernel.api_keys import SHORTEST
 from callboard.kernel.errors import InvalidInputError
-from callboard.kernel.keys import SHORTEST
 
 T = TypeVar("T")
 _CHARS_A_TOKEN = 4

@@ -67,9 +67,9 @@ class Subagents(Service):
 
     def stop(self, job: Job) -> None:
         lineage = self.core.service(Sessions).get(job.spec.agent or "")
-        child = self._conversations.open(lineage.key)
+        child = self._conversations.open(lineage.name)
         self._conversations.stop(child, Stopped(child.id, "interrupted", job.cancelling or ""))
-        self.core.emit(LineageCancelled(lineage.id, lineage.key))
+        self.core.emit(LineageCancelled(lineage.id, lineage.name))
 
     def settled(self, job: Job) -> None:
         """Its own subagents go with it, since it was what ran them."""
@@ -104,7 +104,7 @@ class Subagents(Service):
         """Whether to send waking mail to a stopped agent. A top session reads it when next run."""
         if agent.commission is None:
             return True
-        parent = self._conversations.peek(agent.key.rpartition("/")[0])
+        parent = self._conversations.peek(agent.lineage.rpartition("/")[0])
         return agent.commission.continuable and self._conversations.is_driven(parent)
 
     def notify(self, lineage: str, text: str, lane: Lane = "steer") -> str | None:
@@ -126,7 +126,7 @@ class StartedSubagent:
 
 def check_hosted(conversations: Conversations, parent: Conversation) -> None:
     """A job that nobody runs would keep whoever waits for it waiting for ever."""
-    conversations.check_not_stopped(parent.key)
+    conversations.check_not_stopped(parent.lineage)
     if conversations.is_driven(parent):
         return
     advice = (
@@ -135,7 +135,7 @@ def check_hosted(conversations: Conversations, parent: Conversation) -> None:
         else "Run that session with `callboard agent` or session.ask(), or call "
         "`await session.host(agent)` first."
     )
-    raise CallboardError(f"No process has a model for the subagents of {parent.key}. {advice}")
+    raise CallboardError(f"No process has a model for the subagents of {parent.lineage}. {advice}")
 
 
 @operation("subagent.start")
@@ -153,7 +153,7 @@ def start_subagent(
     conversations, sessions = core.service(Conversations), core.service(Sessions)
     parent = conversations.peek(session)
     number = core.entities.last_number(Conversation.kind) + 1
-    opening = open_session(session=f"{parent.key}/{name or f'agent-{number}'}")
+    opening = open_session(session=f"{parent.lineage}/{name or f'agent-{number}'}")
     if sessions.find(found := opening.session):
         if prompt is None and conversations.peek(found).commission:
             return StartedSubagent(found, None)
@@ -170,7 +170,7 @@ def start_subagent(
     core.service(Budgets).open_subagent(ConversationOpened(id, found, head, commission, forked))
     if prompt is None:
         return StartedSubagent(found, None)
-    core.service(Mailboxes).send(found, prompt, "queue", parent.key)
+    core.service(Mailboxes).send(found, prompt, "queue", parent.lineage)
     return StartedSubagent(found, core.service(Subagents).assign(found, prompt))
 
 
@@ -196,7 +196,7 @@ def assignments(core: Core, parent: Conversation, after: int) -> list[Assignment
     new = [id for id in takewhile(lambda id: number_of(id) > after, newest_first) if id in live]
     children = {id: conversations.peek(live[id].spec.agent or "") for id in reversed(new)}
     return [
-        Assignment(id, c.key, c.commission.settings, original_of(core, c.commission))
+        Assignment(id, c.lineage, c.commission.settings, original_of(core, c.commission))
         for id, c in children.items()
         if c.commission
     ]

@@ -63,7 +63,7 @@ def _find(core: Core, session: str) -> Checklist:
 def _opened(core: Core, checklist: Checklist) -> str:
     id = checklist.id or core.entities.new_id(Checklist)
     if not checklist.id:
-        core.emit(ChecklistOpened(id, checklist.key))
+        core.emit(ChecklistOpened(id, checklist.lineage))
     return id
 
 

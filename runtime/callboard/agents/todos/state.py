@@ -40,7 +40,7 @@ class Checklist(Entity):
     events = (ChecklistOpened, *ChecklistEvent.__args__)
     prunable = False
 
-    key: str
+    lineage: str
     todos: dict[str, Todo] = Factory(dict)
     archives: dict[int, Archive] = Factory(dict)
     generations: int = 0
@@ -99,7 +99,7 @@ class Checklist(Entity):
         return ", ".join(filter(None, parts)) if self.todos else "no todos"
 
     def listing(self) -> Listing:
-        return Listing(False, "open", self.key, self.key)
+        return Listing(False, "open", self.lineage, self.lineage)
 
 
 def row(todo: Todo) -> str:

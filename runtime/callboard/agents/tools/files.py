@@ -24,7 +24,7 @@ from callboard.agents.tools.tool import (
     text_page,
 )
 from callboard.jobs.tools import Cursor
-from callboard.kernel import keys
+from callboard.kernel import api_keys
 from callboard.kernel.errors import InvalidInputError, StaleError
 from callboard.kernel.files import beside, drafted
 from callboard.kernel.oserrors import explained
@@ -167,10 +167,10 @@ async def file_write(ctx: ToolContext, args: FileWrite) -> Reply:
     seen = await ctx.client.call(get_reading(session=ctx.session, file=file))
     with _explained(args.path):
         before = _read_to_change(path) if path.exists() else ""
-    if keys.MARK in args.content and await ctx.show(before) != before:
+    if api_keys.MARK in args.content and await ctx.show(before) != before:
         raise InvalidInputError(
-            f"{args.path} holds a secret that you see as {keys.MARK}, and this would destroy it. "
-            "Use file_edit on the other lines."
+            f"{args.path} holds a secret that you see as {api_keys.MARK}, and this would destroy "
+            "it. Use file_edit on the other lines."
         )
     if seen and before:
         _check_seen(args.path, seen, before)

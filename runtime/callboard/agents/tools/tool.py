@@ -16,7 +16,7 @@ from callboard.agents.conversations.showing import ShowText
 from callboard.agents.models.model import ToolSchema
 from callboard.agents.policy import Effect
 from callboard.client.client import TrioClient
-from callboard.kernel import keys, secrets
+from callboard.kernel import api_keys, secrets
 from callboard.kernel.codec import to_wire
 from callboard.kernel.errors import InvalidInputError
 
@@ -53,7 +53,7 @@ class ToolContext:
     def redact(self, text: str) -> str:
         """Blank the keys and secrets that this process knows."""
         secrets.learn([*self.secrets, *secrets.of()])
-        return secrets.blank(keys.redact(text, self.secrets)).encode(errors="replace").decode()
+        return secrets.blank(api_keys.redact(text, self.secrets)).encode(errors="replace").decode()
 
     async def show(self, text: str) -> str:
         """As `redact`, with those of jobs and other processes too."""

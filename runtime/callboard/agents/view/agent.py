@@ -106,7 +106,7 @@ async def view_agent(core: Core, *, session: SessionName, id: Name | None = None
     """
     await core.committed()
     lineage, budgets = core.service(Sessions).get(session), core.service(Budgets)
-    name, conversations = lineage.key, core.service(Conversations)
+    name, conversations = lineage.name, core.service(Conversations)
     conversation, parent = conversations.peek(name), name.rpartition("/")[0]
     pending = list_approvals.function(core, session=name)
     unread = core.service(Mailboxes).queued(name)[:_MOST_UNREAD]
@@ -138,10 +138,10 @@ def _sender(mail: MailSent) -> str | None:
 def _place(core: Core, lineage: Lineage, id: str) -> Place:
     def neighbour(other: str | None) -> Node | None:
         if other == lineage.head:
-            return Node(f"agent:{lineage.key}", lineage.head, "head")
-        return Node(transcript_address(lineage.key, other), other, "retired") if other else None
+            return Node(f"agent:{lineage.name}", lineage.head, "head")
+        return Node(transcript_address(lineage.name, other), other, "retired") if other else None
 
-    session = session_in(core, lineage.key, id)
+    session = session_in(core, lineage.name, id)
     return Place(id, neighbour(session.predecessor), neighbour(session.successor))
 
 
@@ -149,27 +149,27 @@ def reach_of(core: Core, conversation: Conversation) -> Reach:
     conversations, commission = core.service(Conversations), conversation.commission
     busy = conversation.request is not None
     closed = bool(commission and not commission.continuable and not busy and conversation.stopped)
-    parent = conversations.find(conversation.key.rpartition("/")[0]) if commission else None
+    parent = conversations.find(conversation.lineage.rpartition("/")[0]) if commission else None
     listening = any(conversations.is_driven(each) for each in (conversation, parent) if each)
-    return Reach(conversation.key, busy, closed, listening)
+    return Reach(conversation.lineage, busy, closed, listening)
 
 
 def _subagents(core: Core, top: str) -> tuple[list[Subagent], int]:
     if not core.service(Budgets).trees[top].subagents:
         return [], 0
-    below = [each.key for each in core.service(Sessions).all() if each.key.startswith(f"{top}/")]
+    below = [each.name for each in core.service(Sessions).all() if each.name.startswith(f"{top}/")]
     every = core.journal.select(Conversation.kind, owners=below)
     live = core.journal.select(
         Conversation.kind, owners=below, exactly=["needs_person", "unfinished"]
     )
     chosen = core.entities.scan(Conversation, first(_MOST_SUBAGENTS, live, every))
-    names = {name for each in chosen for name in with_ancestors(each.key)}.intersection(below)
+    names = {name for each in chosen for name in with_ancestors(each.lineage)}.intersection(below)
     lineages = sorted(
-        core.entities.keyed(Lineage, None, names).values(), key=lambda each: each.key.split("/")
+        core.entities.keyed(Lineage, None, names).values(), key=lambda each: each.name.split("/")
     )
     conversations, above = core.service(Conversations), top.count("/") + 1
     rows = [
-        Subagent(node, each.key.count("/") - above, reach_of(core, conversations.peek(each.key)))
+        Subagent(node, each.name.count("/") - above, reach_of(core, conversations.peek(each.name)))
         for each, node in zip(lineages, session_nodes(core, lineages), strict=True)
     ]
     return rows, max(0, len(every) - len(rows))

@@ -32,7 +32,7 @@ def _approvals(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]
 def _agents(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]:
     """A process dies with no event in its conversation, so only a key dismisses one of these."""
     ids = core.journal.select(Conversation.kind, exactly=["needs_person", "unfinished"])
-    unfinished = {each.key: each for each in core.entities.scan(Conversation, ids)}
+    unfinished = {each.lineage: each for each in core.entities.scan(Conversation, ids)}
     conversations, found = core.service(Conversations), []
     for name, each in unfinished.items():
         resumed_with_parent = each.commission and name.rpartition("/")[0] in unfinished

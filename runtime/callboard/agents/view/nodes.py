@@ -26,15 +26,15 @@ def agent_of(core: Core, job: Job) -> str | None:
     if job.spec.agent or not job.is_hosted:
         return job.spec.agent
     found = core.service(Conversations).find(f"{job.spec.lineage}/{job.id}")
-    return found.key if found and found.commission else None
+    return found.lineage if found and found.commission else None
 
 
 def agent_node(core: Core, conversation: Conversation, work: str, jobs: str, wait: str) -> Node:
     status, doing = activity(core, conversation)
     said = [doing, "" if status == "waiting" else wait, jobs and f"jobs: {jobs}"]
     return Node(
-        f"agent:{conversation.key}",
-        conversation.key,
+        f"agent:{conversation.lineage}",
+        conversation.lineage,
         work if status in ("idle", "finished") and work != "idle" else status,
         shorten("; ".join(filter(None, said)), 2 * LABEL_CHARS),
         conversation.changed_at,

@@ -20,9 +20,9 @@ def _proposals(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]
         if proposal and (key := f"handoff {chain.id} {proposal.deadline}") not in dismissed.keys:
             reason = f"asks whether to hand off: {proposal.reason}"
             asked_at = (
-                proposal.deadline - core.service(Handoffs).settings(chain.key).confirm_timeout_s
+                proposal.deadline - core.service(Handoffs).settings(chain.lineage).confirm_timeout_s
             )
-            node = Node(f"agent:{chain.key}", chain.key, "asking", reason, asked_at)
+            node = Node(f"agent:{chain.lineage}", chain.lineage, "asking", reason, asked_at)
             found.append(Concern(key, "question", reason, node))
     return len(found), iter(found[:SHOWN])
 
@@ -36,6 +36,8 @@ def _contexts(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]
             continue
         row = context_row(core, each)
         if row.health.level == "danger" and not (row.question or row.wanted):
-            node = Node(f"agent:{each.key}", each.key, "danger", row.health.text, each.changed_at)
+            node = Node(
+                f"agent:{each.lineage}", each.lineage, "danger", row.health.text, each.changed_at
+            )
             found.append(Concern(key, "warning", node.detail, node))
     return len(found), iter(found[:SHOWN])

@@ -106,8 +106,8 @@ async def view_chain(core: Core, *, session: SessionName) -> ChainView:
     """A lineage's sessions, the fill of each, its decisions and its handoff settings."""
     await core.committed()
     lineage, handoffs = core.service(Sessions).get(session), core.service(Handoffs)
-    conversation = core.service(Conversations).peek(lineage.key)
-    chain, settings = handoffs.peek(lineage.key), handoffs.settings(lineage.key)
+    conversation = core.service(Conversations).peek(lineage.name)
+    chain, settings = handoffs.peek(lineage.name), handoffs.settings(lineage.name)
     members = _members(conversation, chain, lineage.created_at)
     return ChainView(
         session_nodes(core, [lineage])[0],
@@ -143,10 +143,10 @@ def _members(conversation: Conversation, chain: Chain, created_at: float) -> lis
     for began, ended in zip([None, *chain.links], [*chain.links, None], strict=True):
         id, at = ended.predecessor if ended else conversation.session, (began and began.at)
         if ended:
-            address = transcript_address(conversation.key, id)
+            address = transcript_address(conversation.lineage, id)
             node = Node(address, id, "retired", ended.reason, at or created_at)
         else:
-            node = Node(f"agent:{conversation.key}", id, "head", at=at or created_at)
+            node = Node(f"agent:{conversation.lineage}", id, "head", at=at or created_at)
         length = conversation.as_of(id).length
         members.append(Member(node, length, bool(began and length), began.path if began else None))
     return members

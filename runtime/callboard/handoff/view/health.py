@@ -26,7 +26,7 @@ def open_proposal(core: Core, chain: Chain) -> Proposed | None:
 
 def context_row(core: Core, conversation: Conversation) -> ContextRow:
     handoffs = core.service(Handoffs)
-    chain = handoffs.peek(conversation.key)
+    chain = handoffs.peek(conversation.lineage)
     proposal = open_proposal(core, chain)
     question, seq = (proposal.reason, chain.proposal_seq) if proposal else (None, None)
     return ContextRow(handoffs.health(conversation), question, seq, chain.wanted is not None)

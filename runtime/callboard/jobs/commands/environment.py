@@ -12,10 +12,10 @@ import orjson
 from pydantic import Field
 
 from callboard.keeper import resources
-from callboard.kernel import keys
+from callboard.kernel import api_keys
 from callboard.kernel.operations import Model, Name
 
-_KEYS = tuple(f"{name}=".encode() for name in keys.VARIABLES)
+_KEYS = tuple(f"{name}=".encode() for name in api_keys.VARIABLES)
 
 # A profile sets these for a person at a terminal, so only a change for the job itself counts.
 _NO_PERSON = {
@@ -87,5 +87,7 @@ def compose(
     variables[b""] = orjson.dumps(dict(wanted) if wanted else resources.own())
     entries = [name + b"=" + value for name, value in variables.items()]
     # A daemon must know its clients' keys, to blank them when output goes into the journal.
-    keys.learn(os.fsdecode(each.partition(b"=")[2]) for each in entries if each.startswith(_KEYS))
+    api_keys.learn(
+        os.fsdecode(each.partition(b"=")[2]) for each in entries if each.startswith(_KEYS)
+    )
     return b"\0".join(entries)

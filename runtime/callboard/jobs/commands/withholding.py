@@ -12,9 +12,9 @@ from typing import Any
 import orjson
 
 from callboard.jobs.commands import fingerprints
-from callboard.kernel import keys, secrets
+from callboard.kernel import api_keys, secrets
 
-_PROVIDER = re.compile("|".join(["API_KEY", *keys.VARIABLES]))
+_PROVIDER = re.compile("|".join(["API_KEY", *api_keys.VARIABLES]))
 _FINGERPRINTS = "CALLBOARD_WITHHELD"
 
 
@@ -38,8 +38,10 @@ def without_keys(data: bytes) -> bytes:
         return data
     variables = variables_in(data)
     texts = _texts(variables)
-    found = keys.among(
-        value for name, value in texts.items() if name.endswith("API_KEY") or name in keys.VARIABLES
+    found = api_keys.among(
+        value
+        for name, value in texts.items()
+        if name.endswith("API_KEY") or name in api_keys.VARIABLES
     )
     held = {name: True for name, value in texts.items() if any(key in value for key in found)}
     if not held:

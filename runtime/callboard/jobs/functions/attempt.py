@@ -11,7 +11,7 @@ from callboard.jobs.events import Failure, Progress
 from callboard.jobs.functions.calls import Call
 from callboard.jobs.functions.ops import AttemptEnd
 from callboard.keeper.spool import Spool
-from callboard.kernel import keys, secrets, values
+from callboard.kernel import api_keys, secrets, values
 from callboard.kernel.errors import CallboardError, InvalidInputError
 
 _MESSAGE_CHARS = 8000
@@ -112,7 +112,7 @@ def current_job_id() -> str | None:
 
 def returned(job: RunningJob, value: object) -> AttemptEnd:
     try:
-        if keys.is_in(result := values.dump(value)):
+        if api_keys.is_in(result := values.dump(value)):
             raise InvalidInputError("The result holds a provider's key, which is never saved.")
         return ended(job, "succeeded", result=result)
     except InvalidInputError as error:
@@ -159,7 +159,7 @@ def ended(
 
 
 def _storable(text: str, limit: int) -> str:
-    text = secrets.blank(keys.redact(text))  # First, so that the cut cannot split a key.
+    text = secrets.blank(api_keys.redact(text))  # First, so that the cut cannot split a key.
     if len(text) > limit:
         text = f"{text[: limit // 2]}\n[...]\n{text[-limit // 2 :]}"
     return text.encode(errors="backslashreplace").decode()

@@ -10,7 +10,7 @@ from callboard.jobs.output.cuts import find_cuts, span
 from callboard.jobs.output.patterns import Pattern
 from callboard.jobs.output.service import Outputs
 from callboard.jobs.state import Job
-from callboard.kernel import keys, values
+from callboard.kernel import api_keys, values
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.scopes import off_loop
 from callboard.waits.leaves import Binding, Disarm, LeafKind, Settle, Verdict
@@ -34,7 +34,7 @@ class OutputLeaf(LeafKind):
         let_go = self.core.service(Waits).hold(wait, leaf)
 
         def conclude(status: str, line: str | None = None) -> None:
-            shown = keys.redact((line or "").rstrip("\n"))[:_LONGEST_LINE]
+            shown = api_keys.redact((line or "").rstrip("\n"))[:_LONGEST_LINE]
             value = None if line is None else values.dump(shown)
             with self.core.step():
                 settle(Verdict(status, line is not None, self.core.now, value))

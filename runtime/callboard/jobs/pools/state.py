@@ -11,7 +11,7 @@ class Pool(Entity):
     kind = "pool"
     events = (PoolCreated, PoolResized)
 
-    key: str
+    name: str
     size: int
 
     @classmethod
@@ -22,4 +22,4 @@ class Pool(Entity):
         self.size = event.size
 
     def listing(self) -> Listing:
-        return Listing(True, "open", None, self.key)
+        return Listing(True, "open", None, self.name)

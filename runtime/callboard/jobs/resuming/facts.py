@@ -17,7 +17,7 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from callboard.jobs.resuming.variables import PER_START
-from callboard.kernel import keys
+from callboard.kernel import api_keys
 
 Facts = dict[str, str]
 
@@ -52,7 +52,9 @@ def of_environment(environment: Mapping[str, str | None]) -> Facts:
 
 
 def _is_secret(name: str, value: object) -> bool:
-    return isinstance(value, str) and keys.is_secret_name(name) and bool(keys.among([value]))
+    return (
+        isinstance(value, str) and api_keys.is_secret_name(name) and bool(api_keys.among([value]))
+    )
 
 
 def _search_path(value: str) -> str:

@@ -49,7 +49,7 @@ def _host_lives(guest: Guest) -> bool:
 
 
 def describe(core: Core, guest: Guest) -> GuestInfo:
-    name, conversations = guest.key, core.service(Conversations)
+    name, conversations = guest.lineage, core.service(Conversations)
     conversation = conversations.peek(name)
     reserved = guest.reserved and (core.now < guest.entered_at + RESERVED_S or _host_lives(guest))
     held = bool(_holders(core, guest)) or reserved or conversations.is_driven(conversation)
@@ -87,7 +87,7 @@ class Enter(Request[GuestInfo]):
 
 
 def enter(core: Core, request: Enter) -> GuestInfo:
-    sessions, guests = core.service(Sessions), {each.key: each for each in _all(core)}
+    sessions, guests = core.service(Sessions), {each.lineage: each for each in _all(core)}
     if request.resume:
         name = _check_resumable(core, guests.get(request.resume), request)
     else:
@@ -114,8 +114,8 @@ def _check_resumable(core: Core, guest: Guest | None, request: Enter) -> str:
     if guest is None or not guest.arrived.made:
         raise NotFoundError(f"No MCP client has made a session named {request.resume!r}.")
     if request.run not in guest.runs and describe(core, guest).held:
-        raise CallboardError(f"The session {guest.key!r} is in use by {guest.client}.")
-    return guest.key
+        raise CallboardError(f"The session {guest.lineage!r} is in use by {guest.client}.")
+    return guest.lineage
 
 
 def _left_for(core: Core, request: Enter, guests: dict[str, Guest]) -> str | None:
@@ -131,7 +131,7 @@ def _left_for(core: Core, request: Enter, guests: dict[str, Guest]) -> str | Non
         returning = own and not (request.run and set(_holders(core, guest)) - {request.run})
         if returning or not (info.held or guest.arrived.named or guest.client != request.client):
             ranked.append(
-                (returning, bool(info.live_jobs or info.has_news), info.entered_at, guest.key)
+                (returning, bool(info.live_jobs or info.has_news), info.entered_at, guest.lineage)
             )
     return max(ranked)[-1] if ranked else None
 

@@ -36,8 +36,8 @@ class Guest(Entity):
             self.host_pid, self.host_birth = event.host_pid, event.host_birth
 
     @property
-    def key(self) -> str:
+    def lineage(self) -> str:
         return self.arrived.lineage
 
     def listing(self) -> Listing:
-        return Listing(False, "known", None, self.key)
+        return Listing(False, "known", None, self.lineage)

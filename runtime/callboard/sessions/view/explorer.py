@@ -51,16 +51,16 @@ async def get_explorer(
     latest = core.entities.scan(Job, core.journal.select(Job.kind, limit=20))
     active = first(4, (job.spec.lineage for job in chain(islice(jobs, 5000), latest)))
     ids = core.journal.select(Lineage.kind)
-    names = {each.key for each in core.entities.scan(Lineage, ids[:_MOST_SESSIONS])} | {*active}
+    names = {each.name for each in core.entities.scan(Lineage, ids[:_MOST_SESSIONS])} | {*active}
     names = {name for each in names for name in with_ancestors(each)}
     lineages = sorted(
-        core.entities.keyed(Lineage, None, names).values(), key=lambda x: x.key.split("/")
+        core.entities.keyed(Lineage, None, names).values(), key=lambda x: x.name.split("/")
     )
     is_open = {name: True for each in active for name in with_ancestors(each)} | toggled
-    seen = [each for each in lineages if all(map(is_open.get, with_ancestors(each.key)[:-1]))]
+    seen = [each for each in lineages if all(map(is_open.get, with_ancestors(each.name)[:-1]))]
     branches = []
     for lineage, node in zip(seen, session_nodes(core, seen), strict=True):
-        name, opened = lineage.key, is_open.get(lineage.key, False)
+        name, opened = lineage.name, is_open.get(lineage.name, False)
         children = children_of(core, name, preferences.hidden) if opened else []
         children = [each for each in children if preferences.finished_rows or each.status in _LIVE]
         branches.append(Branch(node, name, name.count("/"), opened, children))

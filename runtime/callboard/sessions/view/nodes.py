@@ -26,9 +26,9 @@ def run_node(run: Run, core: Core) -> Node:
 
 def session_nodes(core: Core, lineages: list[Lineage]) -> list[Node]:
     """Each says why it is quiet, and which MCP client has used it, if one has."""
-    guests = core.entities.keyed(Guest, None, [lineage.key for lineage in lineages])
+    guests = core.entities.keyed(Guest, None, [lineage.name for lineage in lineages])
     return [
-        _with_client(core, node, guests[lineage.key]) if lineage.key in guests else node
+        _with_client(core, node, guests[lineage.name]) if lineage.name in guests else node
         for lineage, node in zip(lineages, _work_nodes(core, lineages), strict=True)
     ]
 
@@ -45,14 +45,14 @@ def _work_nodes(core: Core, lineages: list[Lineage]) -> list[Node]:
     waits = {wait.spec.lineage: wait for wait in core.entities.live(Wait) if wait.spec.digest}
     nodes = []
     for lineage in lineages:
-        counts, wait = jobs.get(lineage.key, Counter[str]()), waits.get(lineage.key)
+        counts, wait = jobs.get(lineage.name, Counter[str]()), waits.get(lineage.name)
         said = [tally(counts), f"waiting for {listed(wait.pending)}" if wait else ""]
         status = "running" if counts["running"] else "waiting" if counts or wait else "idle"
-        if conversation := conversation_of(core, lineage.key):
+        if conversation := conversation_of(core, lineage.name):
             nodes.append(agent_node(core, conversation, status, *said))
             continue
         detail = "; ".join(filter(None, said)) or "no live jobs or waits"
         nodes.append(
-            Node(f"session:{lineage.key}", lineage.key, status, detail, lineage.created_at)
+            Node(f"session:{lineage.name}", lineage.name, status, detail, lineage.created_at)
         )
     return nodes

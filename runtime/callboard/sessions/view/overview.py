@@ -135,6 +135,6 @@ def _changed(core: Core, kind: str, since: int) -> Counter[str]:
 def _sessions(core: Core, names: set[str]) -> list[Node]:
     """Those of `names`, and a few whose agents are unfinished."""
     ids = core.journal.select(Conversation.kind, exactly=["needs_person", "unfinished"], limit=5)
-    shown = sorted(names | {each.key for each in core.entities.scan(Conversation, ids)})
+    shown = sorted(names | {each.lineage for each in core.entities.scan(Conversation, ids)})
     lineages = core.entities.keyed(Lineage, None, shown)
     return session_nodes(core, [lineages[name] for name in shown])

@@ -39,22 +39,22 @@ _RESERVED = (LEAD, "all", "parent", "person", "runtime")
 def _led_by(core: Core, session: str | None, name: str | None, doing: str) -> Team:
     team, asker = core.service(Teams).seated(name, session)
     if asker not in (None, LEAD):
-        raise CallboardError(f"Only the lead of {team.key}, or a person, can {doing}.")
+        raise CallboardError(f"Only the lead of {team.name}, or a person, can {doing}.")
     return team
 
 
 def _check_unseated(teams: Teams, lineage: str) -> None:
     if seat := teams.seats.get(lineage):
         raise InvalidInputError(
-            f"{lineage} is already {seat.name} in {teams.of(seat).key}. A session has one seat."
+            f"{lineage} is already {seat.name} in {teams.of(seat).name}. A session has one seat."
         )
 
 
 def _check_room(team: Team, name: str) -> None:
     if name in team.members or name.casefold() in _RESERVED:
-        raise InvalidInputError(f"The name {name!r} is taken in {team.key}. Choose another.")
+        raise InvalidInputError(f"The name {name!r} is taken in {team.name}. Choose another.")
     if len(team.members) > team.limit:
-        raise CallboardError(f"{team.key} is full: it has {team.limit} members besides its lead.")
+        raise CallboardError(f"{team.name} is full: it has {team.limit} members besides its lead.")
 
 
 @operation("team.create")
@@ -155,7 +155,7 @@ def leave_team(
     own_team, asker = teams.seated(team, session)
     leaver = teams.member(own_team, member or asker or "")
     if leaver.name == LEAD:
-        raise InvalidInputError(f"The lead cannot leave {own_team.key}. It can disband it.")
+        raise InvalidInputError(f"The lead cannot leave {own_team.name}. It can disband it.")
     if leaver.name == asker:  # It is still at work in its worktree, if it has one.
         teams.unseat(own_team, leaver.name)
         return []
@@ -168,7 +168,7 @@ def _dismiss(core: Core, team: Team, members: list[e.MemberJoined]) -> list[e.Wo
         core.service(Teams).unseat(team, member.name)
         if member.lineage == f"{team.lead}/{member.name}" and is_subagent(core, member.lineage):
             lineage = core.service(Sessions).get(member.lineage)
-            core.emit(LineageCancelled(lineage.id, lineage.key))
+            core.emit(LineageCancelled(lineage.id, lineage.name))
     peek = core.service(Conversations).peek
     return [
         evolve(member.worktree, original=original_of(core, peek(member.lineage).commission))

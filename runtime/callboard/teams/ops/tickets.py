@@ -55,7 +55,7 @@ def get_ticket(core: Core, team: Team, name: str) -> Ticket:
     live = sorted(core.service(Teams).boards[team.id].live, key=number_of)
     known = some_of(live, 30)
     raise NotFoundError(
-        f"{team.key} has no ticket {name!r}. The unfinished ones are: {known or 'none'}."
+        f"{team.name} has no ticket {name!r}. The unfinished ones are: {known or 'none'}."
     )
 
 

@@ -19,7 +19,7 @@ from callboard.teams.state import Ticket
 @named.register
 def _names(core: Core, owners: list[str] | None) -> Names:
     live = core.service(Teams).live.values()
-    return ((team.id, team.key) for team in live if owners is None or team.lead in owners)
+    return ((team.id, team.name) for team in live if owners is None or team.lead in owners)
 
 
 @searched(Ticket, lambda ticket: ticket.history[0].at)

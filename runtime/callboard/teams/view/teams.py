@@ -36,7 +36,7 @@ def board_of(core: Core, team: str) -> Board:
 def team_node(team: Team, core: Core) -> Node:
     members, left = len(team.members), len(board_of(core, team.id).live)
     detail = f"{members:,} member{'s' * (members != 1)}, {left:,} ticket{'s' * (left != 1)} left"
-    return Node(team.id, team.key, team.listing().status, "" if team.disbanded else detail)
+    return Node(team.id, team.name, team.listing().status, "" if team.disbanded else detail)
 
 
 @node_of.register
@@ -220,7 +220,7 @@ def view_ticket(core: Core, *, id: Name) -> TicketView:
 def _drawn(core: Core) -> Iterator[Drawn]:
     teams = core.service(Teams)
     for team in list(teams.live.values())[-3:]:
-        leaves, board = (f"ready:{team.key}", f"board:{team.key}"), teams.boards[team.id]
+        leaves, board = (f"ready:{team.name}", f"board:{team.name}"), teams.boards[team.id]
         yield Drawn(team.id, Layer.HOLDERS, team.lead, aliases=leaves)
         for id in first(4, board.claimed, board.ready[:4], board.live):
             yield Drawn(id, Layer.WORK, after=[team.id])
