@@ -13,6 +13,7 @@ from callboard.client.client import open_client
 from callboard.client.feed.server import open_feed
 from callboard.client.runtime import Runtime
 from callboard.features import FEATURES
+from callboard.jobs.events import JobEnded
 from callboard.kernel.core import Core
 from callboard.kernel.events import Crash, Entity, Event, Listing
 from callboard.kernel.feature import Feature, Service
@@ -248,3 +249,21 @@ async def test_an_alarms_bug_is_met_twice_and_told_only_to_who_waits_on_it(autoj
         assert (
             sum("ZeroDivisionError: the toy's bug" in each.event.traceback for each in before) == 14
         )
+
+
+class Allergy(Service):
+    def __init__(self, core):
+        super().__init__(core)
+        core.subscribe(JobEnded, lambda event: 1 / (event.status != "succeeded"))
+
+
+async def test_a_report_that_is_always_refused_ends_the_block_and_does_not_hang(store):
+    with Store.own(store, serves=True) as held:
+        async with (
+            open_owner(held, (*FEATURES, Feature((), (), (Allergy,)))) as owner,
+            open_feed(owner, None, daemon=False),
+        ):
+            with pytest.raises(CallboardError, match="ZeroDivisionError"):
+                async with callboard.connect(store) as runtime:
+                    session = await runtime.session("test")
+                    await (await session.spawn(abs, -1)).result()

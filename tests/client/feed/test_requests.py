@@ -110,3 +110,14 @@ def test_a_resent_pruning_gets_its_first_reply_and_takes_nothing_newer(peer):
     peer.call("wait.cancel", wait=(newer := never(peer)))
     assert peer.call("store.prune", once="the-token") == first
     assert peer.call("wait.get", wait=newer)["status"] == "cancelled"
+
+
+def test_a_resent_save_of_a_task_makes_one_version(peer):
+    peer.call("task.create", task="port", goal="Port it")
+    saving = {"once": "the-token", "task": "port", "round": {"summary": "Begun"}}
+    together = [peer.send("task.save", **saving) for _ in range(3)]
+    replies = [peer.reply(id)["result"] for id in together]
+    versions = peer.call("task.versions", task="port")
+    assert replies == [peer.call("task.save", **saving)] * 3
+    assert peer.call("task.versions", task="port") == versions
+    assert len(versions) == 2
