@@ -57,7 +57,7 @@ def advised(text):
 
 
 def test_the_base_is_small_and_all_has_every_extra():
-    assert len({"callboard", *brought_by(PROJECT["dependencies"])}) <= 25
+    assert len({"callboard", *brought_by(PROJECT["dependencies"])}) <= 28
     (everything,) = PROJECT["optional-dependencies"]["all"]
     assert Requirement(everything).extras == set(EXTRAS)
 
@@ -73,13 +73,13 @@ with callboard.sync.open_runtime("store") as rt:
     assert session.run("true").wait().ok
     rt.create_task("Port", "Port it")
     session.schedule(command="true", every=3600)
+    session.schedule(command="true", cron="0 0 * * *", zone="UTC")
+    assert session.learning("learner").status().mode == "manual"
     assert session.ask(callboard.Agent(models.ScriptedModel(["Done."])), "Go") == "Done."
     for extra, use in {
         "anthropic": lambda: models.AnthropicModel("name"),
         "openai": lambda: callboard.Agent("name"),
         "temporal": lambda: session.run("true", queue="build"),
-        "cron": lambda: session.schedule(command="true", cron="0 0 * * *", zone="UTC"),
-        "writeback": lambda: session.learning("learner").status(),
     }.items():
         try:
             use()

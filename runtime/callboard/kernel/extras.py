@@ -19,8 +19,6 @@ EXTRAS = {
     "openai": ("An OpenAI-compatible model", ["openai>=2.47", "httpx2>=2.7,<3"]),
     "mcp": ("The MCP server", ["mcp>=2.0,<3", "tomlkit>=0.12"]),
     "temporal": ("A queue", ["temporalio>=1.38"]),
-    "cron": ("A cron line", ["cronsim>=2.9", "tzdata>=2024.1"]),
-    "writeback": ("Write-back to Git", ["ruamel.yaml>=0.19", "tzdata>=2024.1"]),
 }
 
 

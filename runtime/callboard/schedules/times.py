@@ -5,7 +5,8 @@ import re
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from callboard.kernel import extras
+from cronsim import CronSim, CronSimError
+
 from callboard.kernel.errors import InvalidInputError
 from callboard.schedules.events import Recurrence
 
@@ -20,10 +21,7 @@ def zone_of(name: str | None, needed_by: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):
-        problem = f"There is no time zone {name!r}. {_ZONE_HINT}"
-        if extras.lack("cron"):
-            problem += f" For one that this system lacks, run: {extras.install_command('cron')}"
-        raise InvalidInputError(problem) from None
+        raise InvalidInputError(f"There is no time zone {name!r}. {_ZONE_HINT}") from None
 
 
 def check_exists(moment: datetime) -> None:
@@ -76,9 +74,6 @@ def following(recurrence: Recurrence, anchor: float, after: float) -> float | No
             f"{recurrence.cron!r} is not a cron line. It has five fields: minute, hour, day of "
             "the month, month and day of the week."
         )
-    extras.require("cron")
-    from cronsim import CronSim, CronSimError
-
     start = datetime.fromtimestamp(after, zone_of(recurrence.zone, "A cron line"))
     try:
         times = (moment.timestamp() for moment in CronSim(recurrence.cron, start))

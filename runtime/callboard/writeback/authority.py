@@ -5,7 +5,6 @@ from typing import Any, get_args
 
 from attrs import frozen
 
-from callboard.kernel import extras
 from callboard.kernel.errors import InvalidInputError
 from callboard.writeback.values import Mode
 
@@ -53,10 +52,7 @@ def _declared(root: Path, name: str) -> Authority:
     try:
         if path.is_symlink() or not path.is_file() or path.stat().st_size > _MOST_BYTES:
             return _manual(f"{name} is missing, or is not a plain file of up to 64 KB", {})
-        extras.require("writeback")
         settings = _parse(path.read_bytes())
-    except InvalidInputError:
-        raise
     except Exception as error:  # The parser also raises ValueError, AssertionError and others.
         return _manual(f"{name} cannot be read ({' '.join(str(error).split())[:300]!r})", {})
     settings = settings if isinstance(settings, dict) else {}
