@@ -5,13 +5,19 @@ from pydantic import Field
 from callboard.actors.info import ActorInfo
 from callboard.actors.service import Trees
 from callboard.kernel.core import Core
+from callboard.kernel.methods import method
 from callboard.kernel.operations import Name, operation
 from callboard.sessions.state import Run
 
 
-@operation("actor.list")
+@method("Runtime.actors")
+@operation("actor.list", reads=True)
 async def list_actors(core: Core) -> list[ActorInfo]:
-    """The live actors of the owner and of every attached run, each before its children."""
+    """The live actors of the owner and of every attached run, each before its children.
+
+    It waits up to 2 s for a stopped process, and then lists only that process's `runtime`, with
+    `answering` false.
+    """
     return await core.service(Trees).gather()
 
 

@@ -6,23 +6,116 @@ import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from callboard.agents.approvals.handles import Approves
 from callboard.agents.goals.handles import HasAGoal
 from callboard.agents.handles import HasAnAgent
 from callboard.handoff.handles import HasAContext
+from callboard.jobs.handles.finding import FindsJobs, HasJobs
 from callboard.learning.handles import Learns
-from callboard.schedules.handles import HasSchedules
+from callboard.schedules.handles import FindsSchedules, HasSchedules
+from callboard.teams.handles import FindsTeams
+from callboard.waits.handles import FindsWaits, HasWaits
 from callboard.writeback.handles import WritesBack
 
 if TYPE_CHECKING:
+    from callboard.actors.info import ActorInfo
+    from callboard.agents.goals.ops import GoalInfo
     from callboard.client.client import Client
+    from callboard.client.feed.snapshot import Snapshot
+    from callboard.jobs.groups.ops import GroupInfo
+    from callboard.jobs.pools.ops import PoolInfo
+    from callboard.schedules.ops import ScheduleInfo
+    from callboard.sessions.ops import SessionInfo
     from callboard.tasks.handles import Task
     from callboard.tasks.values import LibraryInfo, TaskInfo
+    from callboard.teams.handles import Team
+    from callboard.teams.info import TeamInfo
+    from callboard.waits.ops import Outcome
 
 
-class GeneratedRuntime:
+class GeneratedRuntime(Approves, FindsJobs, FindsSchedules, FindsTeams, FindsWaits):
     _client: Client
     _session: None
 
+    async def actors(self) -> list[ActorInfo]:
+        """The live actors of the owner and of every attached run, each before its children.
+
+        It waits up to 2 s for a stopped process, and then lists only that process's `runtime`,
+        with `answering` false.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
+        from callboard.actors.ops import list_actors
+
+        return await self._client.call(list_actors())
+
+    async def goals(self) -> list[GoalInfo]:
+        """Every goal that is not complete.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
+        from callboard.agents.goals.ops import list_goals
+
+        return await self._client.call(list_goals(session=self._session))
+
+    async def snapshot(self, *, limit: int = 200) -> Snapshot:
+        """The store as of one `seq`, with at most `limit` of each kind of thing.
+
+        It saves nothing, so cancelling it leaves nothing.
+
+        Args:
+            limit: How many of each kind. Live things come before the newest.
+
+        Raises:
+            InvalidInputError: An argument is not valid.
+        """
+        from callboard.client.feed.snapshot import get_snapshot
+
+        return await self._client.call(get_snapshot(limit=limit))
+
+    async def pool(self, name: str, size: int) -> PoolInfo:
+        """Create or resize a limit that jobs of any session share.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Args:
+            name: What those jobs give as their `pool`.
+            size: How many may run at once. Shrinking stops no job, and 0 holds every new one back.
+
+        Raises:
+            InvalidInputError: An argument is not valid.
+        """
+        from callboard.jobs.pools.ops import set_pool
+
+        return await self._client.call(set_pool(name=name, size=size))
+
+    async def pools(self) -> list[PoolInfo]:
+        """Every pool, by name.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
+        from callboard.jobs.pools.ops import list_pools
+
+        return await self._client.call(list_pools())
+
+    async def schedules(self) -> list[ScheduleInfo]:
+        """Every schedule that is active or paused.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
+        from callboard.schedules.ops import list_schedules
+
+        return await self._client.call(list_schedules(session=self._session))
+
+    async def sessions(self) -> list[SessionInfo]:
+        """Every lineage, each before its children.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
+        from callboard.sessions.ops import list_sessions
+
+        return await self._client.call(list_sessions())
+
     async def configure_tasks(
         self,
         *,
@@ -118,11 +211,51 @@ class GeneratedRuntime:
         reply = await self._client.call(find_task(task=name))
         return Task(self._client, reply, self._session)
 
+    async def teams(self) -> list[TeamInfo]:
+        """Every team that has not been disbanded.
 
-class GeneratedSession(HasAGoal, HasAnAgent, HasAContext, Learns, HasSchedules, WritesBack):
+        It saves nothing, so cancelling it leaves nothing.
+        """
+        from callboard.teams.ops.roster import list_teams
+
+        return await self._client.call(list_teams())
+
+
+class GeneratedSession(
+    HasAGoal, HasAnAgent, HasAContext, HasJobs, Learns, HasSchedules, HasWaits, WritesBack
+):
     _client: Client
     _session: str
 
+    async def groups(self, *, last: int = 1000) -> list[GroupInfo]:
+        """The newest groups, oldest first.
+
+        It saves nothing, so cancelling it leaves nothing.
+
+        Args:
+            last: How many, at most.
+
+        Raises:
+            InvalidInputError: An argument is not valid.
+        """
+        from callboard.jobs.groups.ops import list_groups
+
+        return await self._client.call(list_groups(session=self._session, limit=last))
+
+    async def cancel(self) -> None:
+        """End all that a session and its descendants own, and wait until it has ended.
+
+        The session can then be used again. The cancel is saved before the wait begins.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Raises:
+            NotFoundError: There is no such session.
+        """
+        from callboard.sessions.ops import cancel_session
+
+        return await self._client.call(cancel_session(session=self._session))
+
     async def configure_tasks(
         self,
         *,
@@ -217,3 +350,56 @@ class GeneratedSession(HasAGoal, HasAnAgent, HasAContext, Learns, HasSchedules, 
 
         reply = await self._client.call(find_task(task=name))
         return Task(self._client, reply, self._session)
+
+    async def create_team(self, name: str, *, limit: int = 64) -> Team:
+        """Make a team with this session as its lead. Its lead may ask again, and gets the same one.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Args:
+            name: The team's name.
+            limit: How many members it may have besides its lead.
+
+        Raises:
+            InvalidInputError: An argument is not valid, or another session leads a team of that
+                name.
+        """
+        from callboard.teams.handles import Team
+        from callboard.teams.ops.roster import create_team
+
+        reply = await self._client.call(create_team(team=name, session=self._session, limit=limit))
+        return Team(self._client, reply.name, self._session)
+
+    async def join(self, team: str, *, name: str | None = None) -> Team:
+        """Take a seat under `name`. Whoever has that seat may ask again.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Args:
+            team: The team's name.
+            name: By default the seat that it has, or else the last part of the session's name.
+
+        Raises:
+            NotFoundError: There is no such team.
+            InvalidInputError: An argument is not valid.
+        """
+        from callboard.teams.handles import Team
+        from callboard.teams.ops.roster import join_team
+
+        reply = await self._client.call(join_team(team=team, session=self._session, name=name))
+        return Team(self._client, reply.name, self._session)
+
+    async def waits(self, *, last: int = 1000) -> list[Outcome]:
+        """The newest waits, oldest first. A nested wait appears inside its parent.
+
+        It saves nothing, so cancelling it leaves nothing.
+
+        Args:
+            last: At most so many.
+
+        Raises:
+            InvalidInputError: An argument is not valid.
+        """
+        from callboard.waits.ops import list_waits
+
+        return await self._client.call(list_waits(session=self._session, limit=last))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Literal
 
 from callboard.client.client import Client, TrioClient
 from callboard.client.parts import SessionPart
@@ -11,8 +12,10 @@ from callboard.kernel.errors import InvalidInputError, StaleError
 from callboard.sessions.ops import SessionInfo
 
 if TYPE_CHECKING:
+    from callboard.agents.conversations.values import Permissions
     from callboard.agents.models.model import Model
     from callboard.agents.runner import AgentRunner
+    from callboard.client.session import Session
     from callboard.handoff.deciding import Advice, WantHandoff
     from callboard.handoff.events import Choice
     from callboard.handoff.ops import ChainInfo
@@ -25,6 +28,63 @@ class HasAContext(SessionPart):
         from callboard.handoff.actor import agent_runner
 
         return client.companion(agent_runner)
+
+    async def handoff(
+        self,
+        *,
+        turns: int | Literal["all"] | None = None,
+        summariser: Model | None = None,
+        narrative: str = "",
+        plan_first: bool | None = None,
+        model: str | None = None,
+        effort: str | None = None,
+        permissions: Permissions | None = None,
+        tools: Iterable[str] | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+    ) -> Session:
+        """Move the lineage to a fresh session that begins with a brief, and return that session.
+
+        All live work carries on, and old handles still work. An agent at work makes the handoff
+        at its next safe point, with its own model. The handoff is saved when this returns. A
+        cancelled call may leave it asked for, or made.
+
+        Args:
+            turns: How many of the last turns the brief repeats word for word.
+            summariser: The model that writes the narrative, if no agent is at work.
+            narrative: Your own narrative, for when there is no summariser.
+            plan_first: Whether the successor must begin with a plan.
+            model: The successor's model.
+            effort: The successor's reasoning effort.
+            permissions: What the successor may do without asking.
+            tools: The tools and sets that the successor keeps.
+            cwd: The successor's working directory.
+
+        Raises:
+            InvalidInputError: An argument is not valid, or a tool of this session is the caller.
+        """
+        from callboard.agents.conversations.values import Settings
+        from callboard.agents.in_a_tool import is_awaited_by
+        from callboard.client.session import Session
+        from callboard.handoff.deciding import WantHandoff
+
+        if is_awaited_by(self.name):
+            raise InvalidInputError(
+                f"A tool cannot hand off its own session, {self.name}: the handoff would wait for "
+                "the tool to end. Give the model the built-in `handoff` tool instead."
+            )
+        if cwd is not None and not os.path.isdir(cwd):
+            raise InvalidInputError(f"The successor's working directory, {cwd}, is not a folder.")
+        names = None if tools is None else (tools,) if isinstance(tools, str) else tuple(tools)
+        folder = os.path.abspath(cwd) if cwd else None
+        successor = Settings(model, effort, permissions, names, folder)
+        if len(narrative) > 1 << 20:  # Found out later, it would leave the request standing.
+            raise InvalidInputError("A narrative has at most 1,048,576 characters.")
+        request = WantHandoff(
+            session=self.name, turns=turns, plan_first=plan_first, successor=successor
+        )
+        return Session(
+            self._client, await self._client.on_trio(hand_off, request, summariser, narrative)
+        )
 
     async def brief(self, id: str | None = None) -> str:
         """The Markdown that this session, or the one of its chain with that `id`, began with."""

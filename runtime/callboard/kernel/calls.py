@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
+import outcome
 import trio
 from attrs import define
 
@@ -18,6 +19,7 @@ from callboard.kernel.errors import CallboardError
 from callboard.kernel.operations import AnyOperation, Request
 from callboard.kernel.oserrors import lack_of_descriptors
 from callboard.kernel.receipts import Receipt, Receipts, Stage
+from callboard.kernel.slices import Sliced
 
 if TYPE_CHECKING:
     from callboard.kernel.core import Core
@@ -84,7 +86,8 @@ class Calls:
                 raise
             finally:
                 del self._tries[task]
-                core.entities.trim()
+                if not core.slices.paused:
+                    core.entities.trim()
         if call.request.done_once_saved and (receipt := call.saved_receipt):
             return cast(R, receipt.reply)
         assert core.failure
@@ -92,6 +95,8 @@ class Calls:
 
     async def _perform(self, this: Try) -> object:
         core, call, operation, request = self._core, this.call, this.operation, this.call.request
+        if core.slices.paused:
+            await core.slices.until_finished()
         if core.failure:
             raise core.failure
         call.receipt, call.rests_on = call.saved_receipt, None
@@ -122,7 +127,37 @@ class Calls:
         return reply
 
     async def decide(self, step: Callable[[], R]) -> R:
+        if self._core.slices.paused:
+            await self._core.slices.until_finished()
         return await self._core.readings.supply(partial(self._take, step))
+
+    async def decide_in_slices(self, step: Sliced[R]) -> R:
+        core, this = self._core, self._tries[trio.lowlevel.current_task()]
+        ending: list[outcome.Maybe[R]] = []
+
+        def take() -> Sliced[None]:
+            seq = core.seq
+            try:
+                reply = yield from step
+            except Exception as error:
+                if core.seq != seq:
+                    raise
+                ending.append(outcome.Error(error))
+                return
+            if core.seq != seq:
+                this.changed = core.batch
+                self._note(this, "decided", reply)
+            ending.append(outcome.Value(reply))
+
+        await core.slices.until_finished()
+        if this.call.receipt:
+            return cast(R, this.call.receipt.reply)
+        with core.step():
+            core.in_slices(take())
+        await core.slices.until_finished()
+        if core.failure:
+            raise core.failure
+        return ending[0].unwrap()
 
     def _take(self, step: Callable[[], R]) -> R:
         core, this = self._core, self._tries[trio.lowlevel.current_task()]

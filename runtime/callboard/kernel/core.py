@@ -25,7 +25,7 @@ from callboard.kernel.actor import Root, Supervisor
 from callboard.kernel.alarms import Alarms
 from callboard.kernel.batch import Batch
 from callboard.kernel.bugs import Bugs
-from callboard.kernel.calls import Call, Calls
+from callboard.kernel.calls import Call, Calls, Try
 from callboard.kernel.codec import encode
 from callboard.kernel.entities import Entities
 from callboard.kernel.errors import BugError, CallboardError, StoreError
@@ -39,6 +39,7 @@ from callboard.kernel.oserrors import lack_of_descriptors
 from callboard.kernel.readings import Readings
 from callboard.kernel.schema import checksum
 from callboard.kernel.scopes import finish_in_thread
+from callboard.kernel.slices import Sliced, Slices, at_once, outlasts
 from callboard.kernel.store import Store
 
 R = TypeVar("R")
@@ -72,6 +73,8 @@ class Core:
         self._subscribers: dict[type[Event], list[Callable[[Any], object]]] = {}
         self._first_event: Event | None = None
         self._calls = Calls(self)
+        self.slices = Slices(self._resumed)
+        self._paused_call: Try | None = None
         self.readings = Readings(lambda: self.seq != self._first_seq)
         self.bugs = bugs or Bugs()
         self._operations: dict[type[Request[Any]], AnyOperation] = {}
@@ -144,6 +147,8 @@ class Core:
         return self
 
     def __enter__(self) -> None:
+        if self.slices.paused:
+            self.slices.finish_now()
         if self.failure:
             raise self.failure
         if not self._depth:
@@ -152,7 +157,7 @@ class Core:
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         try:
-            if self._depth == 1 and error is None:
+            if self._depth == 1 and error is None and not self.slices.paused:
                 self.react()
         except BaseException as in_reaction:
             error = in_reaction
@@ -168,6 +173,35 @@ class Core:
                 if self._work and (self.batch.has_records or self.batch.effects):
                     self._work.unpark_all()
 
+    def in_slices(self, work: Sliced[object]) -> None:
+        """Make `work` the last part of this step. If it is long, it goes on after this returns."""
+        assert self._depth
+        self.slices.finish_now()
+        if self.store.read_only:
+            at_once(work)
+        elif outlasts(work):
+            self.slices.paused, self._paused_call = self._then_react(work), self._calls.current()
+            self._work.unpark_all()
+
+    def _then_react(self, work: Sliced[object]) -> Sliced[None]:
+        yield from work
+        while self._reactions:
+            reaction, argument = self._reactions.popleft()
+            reaction(argument)
+            yield
+
+    @contextmanager
+    def _resumed(self) -> Iterator[None]:
+        self._depth += 1
+        try:
+            yield
+        except BaseException as error:
+            self._spoil(error, self._first_event, self._paused_call)
+            if not isinstance(error, Exception):
+                raise
+        finally:
+            self._depth -= 1
+
     @contextmanager
     def _alarm_step(self) -> Iterator[None]:
         """One alarm's bug must not use up the restarts of the actor that rings them all."""
@@ -182,6 +216,8 @@ class Core:
     def emit(self, event: Event) -> Any:
         """Apply `event` and add it to the open batch. Returns its entity."""
         assert self._depth
+        if self.slices.paused:
+            self.slices.finish_now()
         if self.seq == self._first_seq:
             self._first_event = event
             if self.bugs.barred and not self._calls.current():
@@ -311,6 +347,12 @@ class Core:
         await self.committed()
         return reply
 
+    async def decide_in_slices(self, step: Sliced[R]) -> R:
+        """As `decide`, for a step that may be long. Cancelling this leaves the step to finish."""
+        reply = await self._calls.decide_in_slices(step)
+        await self.committed()
+        return reply
+
     async def at_most_once(self) -> None:
         """The operation is about to do what can be neither recognised nor safely repeated.
 
@@ -330,22 +372,34 @@ class Core:
         """Commit batches until the core stops."""
         self.supervisor.start("alarms", self.alarms.run)
         while not self.failure:
+            if self.slices.paused:
+                await self.slices.finish()
+            if self.failure:
+                return
             if not (self.batch.has_records or self.batch.effects):
                 await self._work.park()
                 continue
             batch, self.batch, seq = self.batch, Batch(), self.seq
-            self._saving, settled = batch, batch.index(self.now)
+            self._saving, self._paused_call = batch, None
             commit = partial(self.journal.commit, batch.transaction)
             try:
+                if outlasts(indexing := batch.index(self.now)):
+                    self.slices.paused = indexing  # No step may change what it reads.
+                    while self.slices.paused is indexing:
+                        await self.slices.advance()
+                    if self.failure:
+                        return
                 if batch.has_records and self.store.path:
                     await finish_in_thread(commit)
                 elif batch.has_records:
                     commit()  # A virtual clock would jump while a thread worked.
                 batch.saved, self._saving, self.saved_seq = True, None, seq
+                if self.slices.paused:  # What follows drops entities, and may take steps.
+                    await self.slices.finish()
                 self._calls.receipts.saved(batch.transaction)
                 for id in batch.touched if self.bugs.stuck else ():
                     self.bugs.stuck.pop(id, None)
-                self.entities.saved(seq, settled, batch.transaction.pruned)
+                self.entities.saved(seq, batch.settled, batch.transaction.pruned)
                 for effect in batch.effects if not self.failure else ():
                     effect()
             except Exception as error:
@@ -360,13 +414,16 @@ class Core:
             self.failure = failure
             self.batch.done.set()
             self._work.unpark_all()
+            self.slices.drop()
             self._calls.cancel()
 
-    def _spoil(self, error: BaseException, first_event: Event | None = None) -> None:
+    def _spoil(
+        self, error: BaseException, first_event: Event | None = None, culprit: Try | None = None
+    ) -> None:
         """Stop, because memory can no longer be trusted, and note whose bug it was."""
         if self.failure:
             return
-        failure, current = as_refusal(error), self._calls.current()
+        failure, current = as_refusal(error), culprit or self._calls.current()
         if isinstance(failure, BugError) and current:
             current.call.met_bug = True
             self.bugs.met_by_call(current.call.request.op, error)

@@ -19,7 +19,7 @@ E = TypeVar("E", bound=Entity)
 
 _CACHE_BYTES = 24 << 20
 _OVERHEAD_BYTES = 600
-_FIRST_PAGE, _PAGE = 8, 2000
+_FIRST_PAGE, _PAGE = 8, 500
 _PAGE_BYTES = 4 << 20
 _ABRIDGED_KEPT = 16
 
@@ -75,6 +75,12 @@ class Entities:
             for id in page:
                 if isinstance(entity := self._resident.get(id) or stored.get(id), kind):
                     yield entity
+
+    def load(self, ids: Sequence[str]) -> Iterator[None]:
+        """Bring them into the cache, for a step in slices that is about to read them all."""
+        for entity in self.scan(Entity, ids):
+            self._keep(entity)
+            yield
 
     def abridged(self, id: str, last: int) -> Entity | None:
         """Unless it is in memory, folded from only its first event and its `last` so many.

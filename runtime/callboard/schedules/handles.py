@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Literal
 
 from callboard.client.client import Client
-from callboard.client.parts import SessionPart
+from callboard.client.parts import RuntimePart, SessionPart
 from callboard.jobs.commands import environment
 from callboard.jobs.handles.launcher import Command, paths_as_text
 from callboard.kernel import api_keys
@@ -60,6 +60,17 @@ def inherited_by(command: Command | None, *, with_keys: bool) -> bytes | None:
         if with_keys or _NEEDS_KEYS.search(text)
         else api_keys.without(whole, api_keys.known())
     )
+
+
+class FindsSchedules(RuntimePart):
+    async def schedule(self, id: str) -> Schedule:
+        """The handle of the schedule with this `id`. It saves nothing, so it is safe to cancel.
+
+        Raises:
+            NotFoundError: There is no such schedule.
+        """
+        await (schedule := Schedule(self._client, id)).info()
+        return schedule
 
 
 class HasSchedules(SessionPart):

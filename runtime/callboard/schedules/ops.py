@@ -29,6 +29,7 @@ from callboard.kernel.errors import (
     NotFoundError,
 )
 from callboard.kernel.ids import kind_of
+from callboard.kernel.methods import method
 from callboard.kernel.operations import Default, Name, Seconds, operation
 from callboard.schedules import events as e
 from callboard.schedules import state, times
@@ -254,7 +255,8 @@ def update_schedule(
     return describe(target)
 
 
-@operation("schedule.list")
+@method("Runtime.schedules", doc="Every schedule that is active or paused.")
+@operation("schedule.list", reads=True)
 def list_schedules(core: Core, *, session: SessionName | None = None) -> list[ScheduleInfo]:
     """The active and paused schedules, of the store or of a session and all below it."""
     within = session and core.service(Sessions).get(session).name

@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Field
 
 from callboard.keeper.processes import birth
 from callboard.kernel.core import Core
+from callboard.kernel.methods import method
 from callboard.kernel.operations import Name, Wire, operation
 from callboard.sessions.events import (
     LineageCancelled,
@@ -64,18 +65,20 @@ def open_session(core: Core, *, session: SessionName) -> SessionInfo:
     return describe(sessions.get(session))
 
 
-@operation("session.list")
+@method("Runtime.sessions")
+@operation("session.list", reads=True)
 async def list_sessions(core: Core) -> list[SessionInfo]:
     """Every lineage, each before its children."""
     await core.committed()
     return [describe(lineage) for lineage in core.service(Sessions).all()]
 
 
+@method("Session.cancel")
 @operation("session.cancel", cleans_up=True)
 async def cancel_session(core: Core, *, session: SessionName) -> None:
-    """End all that a lineage and its descendants own, and wait until it has ended.
+    """End all that a session and its descendants own, and wait until it has ended.
 
-    The cancel is saved before the wait, so cancelling this call does not take it back.
+    The session can then be used again. The cancel is saved before the wait begins.
 
     Args:
         session: The lineage's name.

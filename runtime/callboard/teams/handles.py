@@ -6,6 +6,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from callboard.client.client import Client, TrioClient
+from callboard.client.parts import RuntimePart
 from callboard.jobs.functions.attempt import current_job_id
 from callboard.jobs.handles.job import Job
 from callboard.kernel.errors import InvalidInputError
@@ -251,6 +252,19 @@ def _lease(ticket: Ref) -> int | None:
     from callboard.teams.info import TicketInfo
 
     return ticket.lease if isinstance(ticket, TicketInfo) and ticket.status == "claimed" else None
+
+
+class FindsTeams(RuntimePart):
+    async def team(self, name: str) -> Team:
+        """A handle that acts on the team called `name` as a person, with no seat.
+
+        It saves nothing, so cancelling it leaves nothing.
+
+        Raises:
+            NotFoundError: There is no such team.
+        """
+        await (team := Team(self._client, name, None)).info()
+        return team
 
 
 async def _start_in_worktree(

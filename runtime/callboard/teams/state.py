@@ -8,7 +8,8 @@ from callboard.kernel.events import Entity, Listing
 from callboard.teams import events as e
 
 LEAD = "lead"
-DEFAULT_MEMBERS, MAX_MEMBERS = 64, 1000
+DEFAULT_MEMBERS = 64
+MAX_MEMBERS = 1000
 MAX_TICKETS, MAX_DEPENDENCIES, MAX_SCOPES = 100_000, 1000, 100
 SUBJECT_CHARS, TEXT_CHARS, NOTE_CHARS = 200, 16_384, 2000
 HISTORY = 50

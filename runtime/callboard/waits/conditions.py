@@ -27,17 +27,34 @@ def timer(seconds: float) -> str:
 
 
 def signal(name: str) -> str:
-    """A leaf that settles on `session.signal(name, payload)`, even one that was sent earlier."""
+    """A leaf that settles when a signal with this `name` is sent, even one sent earlier."""
     return f"signal:{name}"
 
 
 def any_of(*targets: Target, count: int | None = None, successes: bool = False) -> Condition:
-    """Met when the first, or the first `count`, have settled; with `successes`, have succeeded."""
+    """A condition that is met when the first of its targets has settled.
+
+    Args:
+        targets: Handles, ids, leaves or other conditions.
+        count: Need so many of them, and not just one.
+        successes: Count only those that succeed.
+
+    Raises:
+        InvalidInputError: An argument is not valid.
+    """
     return condition(targets, "any", count=count, successes=successes)
 
 
 def all_of(*targets: Target, fail_fast: bool = False) -> Condition:
-    """Met when all have settled; with `fail_fast`, also at the first failure."""
+    """A condition that is met when all its targets have settled.
+
+    Args:
+        targets: Handles, ids, leaves or other conditions.
+        fail_fast: It is also met, as a failure, when the first of them fails.
+
+    Raises:
+        InvalidInputError: An argument is not valid.
+    """
     return condition(targets, "all", fail_fast=fail_fast)
 
 

@@ -8,6 +8,7 @@ from callboard.kernel import values
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import number_of
+from callboard.kernel.methods import method
 from callboard.kernel.operations import Default, Name, Seconds, Wire, operation
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
@@ -178,7 +179,8 @@ async def await_wait(core: Core, *, wait: Name, resume: bool = True) -> Outcome:
         return describe(core, found)
 
 
-@operation("wait.get")
+@method("Wait.info")
+@operation("wait.get", reads=True)
 def get_wait(core: Core, *, wait: Name) -> Outcome:
     """A wait as it stands.
 
@@ -188,7 +190,8 @@ def get_wait(core: Core, *, wait: Name) -> Outcome:
     return describe(core, core.entities.get(Wait, wait))
 
 
-@operation("wait.list")
+@method("Session.waits", rename={"limit": "last"}, without=("status",))
+@operation("wait.list", reads=True)
 async def list_waits(
     core: Core,
     *,
@@ -215,6 +218,7 @@ async def list_waits(
     return sorted(found, key=lambda outcome: number_of(outcome.id))
 
 
+@method("Wait.cancel", without=("unless_shared",))
 @operation("wait.cancel", cleans_up=True)
 def cancel_wait(core: Core, *, wait: Name, unless_shared: bool = False) -> None:
     """Call a wait off. What it waited for goes on.

@@ -9,6 +9,7 @@ from callboard.agents.goals.service import Goals
 from callboard.agents.goals.state import Goal
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError, NotFoundError
+from callboard.kernel.methods import method
 from callboard.kernel.operations import Operation, Request, operation
 from callboard.kernel.secrets import brief
 from callboard.sessions.ops import SessionName
@@ -119,7 +120,8 @@ def _check_authority(goal: Goal, request: UpdateGoal, edit: GoalEdited) -> None:
         raise CallboardError("A person set this goal, so only a person can reword it.")
 
 
-@operation("goal.list")
+@method("Runtime.goals", doc="Every goal that is not complete.")
+@operation("goal.list", reads=True)
 def list_goals(core: Core, *, session: SessionName | None = None) -> list[GoalInfo]:
     """Every unfinished goal; or one session's present goal, which may be complete."""
     goals = core.service(Goals)

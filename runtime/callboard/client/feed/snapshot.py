@@ -16,6 +16,7 @@ from callboard.jobs.statuses import STATUSES
 from callboard.kernel.core import Core
 from callboard.kernel.events import Entity
 from callboard.kernel.ids import number_of
+from callboard.kernel.methods import method
 from callboard.kernel.operations import operation
 from callboard.schedules.ops import ScheduleInfo, list_schedules
 from callboard.sessions import ops as sessions
@@ -46,7 +47,8 @@ class Snapshot:
     """These three hold only what is unfinished."""
 
 
-@operation("store.snapshot")
+@method("Runtime.snapshot")
+@operation("store.snapshot", reads=True)
 def get_snapshot(core: Core, *, limit: Annotated[int, Field(ge=0, le=5000)] = 200) -> Snapshot:
     """The store as of one `seq`, with at most `limit` of each kind of thing.
 

@@ -23,7 +23,7 @@ from callboard.client.hosts.twins import Twin, drive, iterate, wrap
 from callboard.client.runtime import DEFAULT_SESSION
 from callboard.client.runtime import Runtime as AsyncRuntime
 from callboard.client.session import Session as AsyncSession
-from callboard.jobs.groups.ops import GroupInfo
+from callboard.jobs.handles.finding import Statuses
 from callboard.jobs.handles.group import Group as AsyncGroup
 from callboard.jobs.handles.group import GroupBlock as AsyncGroupBlock
 from callboard.jobs.handles.job import Job as AsyncJob
@@ -32,12 +32,9 @@ from callboard.jobs.handles.launcher import Command, CommandOptions, FunctionOpt
 from callboard.jobs.info import JobInfo
 from callboard.jobs.output.files import Stream
 from callboard.jobs.output.ops import OutputPage
-from callboard.jobs.pools.ops import PoolInfo
-from callboard.jobs.statuses import JobStatus
 from callboard.kernel.pruning import Pruned
 from callboard.learning.handles import Learning as AsyncLearning
 from callboard.schedules.handles import Schedule as AsyncSchedule
-from callboard.sessions.ops import SessionInfo
 from callboard.tasks.handles import RoundOptions
 from callboard.tasks.handles import Task as AsyncTask
 from callboard.teams.handles import Ref
@@ -71,9 +68,12 @@ if TYPE_CHECKING:
     from callboard.handoff.ops import ChainInfo
     from callboard.handoff.service import Health
     from callboard.handoff.settings import HandoffSettings
+    from callboard.jobs.groups.ops import GroupInfo
+    from callboard.jobs.pools.ops import PoolInfo
     from callboard.learning.routing import Route
     from callboard.learning.status import LearningStatus
     from callboard.schedules.ops import ScheduleInfo
+    from callboard.sessions.ops import SessionInfo
     from callboard.tasks.events import TaskStatus
     from callboard.tasks.history.values import Diff, Restored, Version
     from callboard.tasks.values import (
@@ -97,18 +97,17 @@ T_co = TypeVar("T_co", covariant=True)
 
 
 class Group(Twin, Generic[T], of=AsyncGroup):
-    """A durable label over jobs. Only `cancel` touches the jobs themselves."""
+    """A durable label over jobs. Only `cancel` touches the jobs themselves.
+
+    Each call raises NotFoundError once the group is deleted or pruned.
+    """
 
     @property
     def id(self) -> str:
         return self._twin.id
 
-    def info(self) -> GroupInfo:
-        """Its label, and exact counts by status."""
-        return drive(self._twin.info())
-
     def jobs(self) -> list[Job[T]]:
-        """Its members, in input order."""
+        """Its members, in input order. It saves nothing, so cancelling it leaves nothing."""
         return wrap(drive(self._twin.jobs()))
 
     @overload
@@ -118,63 +117,130 @@ class Group(Twin, Generic[T], of=AsyncGroup):
     def results(self, *, return_exceptions: bool = False) -> list[Any]:
         """Wait until every member has settled, and return their results in input order.
 
-        Raises the first one's JobError if any did not succeed, or puts each in its job's place.
+        It saves nothing. If it is cancelled, the jobs go on.
+
+        Args:
+            return_exceptions: Put each JobError in its job's place, and raise none.
+
+        Raises:
+            JobError: That of the first member that did not succeed.
         """
         return drive(self._twin.results(return_exceptions=return_exceptions))
 
     def as_completed(self) -> Iterator[Job[T]]:
-        """Each member once, when it has settled, in the order in which they did."""
+        """Each member once, when it has settled, in the order in which they did.
+
+        Leaving the loop early leaves nothing to close, and the jobs go on.
+        """
         return iterate(self._twin.as_completed())
 
     def wait(self, *, mode: Mode = "all", **options: Unpack[WaitOptions]) -> Outcome:
-        """A durable wait with each present member as a leaf."""
+        """As `Session.wait`, with each present member as a leaf.
+
+        The wait is saved. Cancelling this call cancels the wait and no job.
+
+        Args:
+            mode: Whether `all` members must settle, or `any` one.
+            options: The keys of `WaitOptions`.
+
+        Raises:
+            InvalidInputError: An argument is not valid, or the wait could never fire.
+        """
         return drive(self._twin.wait(mode=mode, **options))
 
     def cancel(self) -> None:
-        """Cancel every live member, and wait until they have ended."""
+        """Cancel every live member, and wait until they have ended. Safe to call twice.
+
+        The cancel is saved when this returns, and is sent even if the caller is being cancelled.
+        """
         drive(self._twin.cancel())
 
     def add(self, *jobs: Handle | str) -> None:
+        """Add `jobs`, as handles or ids. A group stands for its present members.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Raises:
+            NotFoundError: One of them does not exist.
+        """
         drive(self._twin.add(*jobs))
 
     def remove(self, *jobs: Handle | str) -> None:
+        """Take `jobs` out of the group. They go on, and so do the waits on them.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Raises:
+            NotFoundError: One of them does not exist.
+        """
         drive(self._twin.remove(*jobs))
 
     def rename(self, label: str) -> None:
+        """Give the group a new `label`.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+        """
         drive(self._twin.rename(label))
 
     def delete(self) -> None:
+        """Delete the label. Its jobs go on, and so do the waits on it.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+        """
         drive(self._twin.delete())
+
+    def info(self) -> GroupInfo:
+        """A group as it stands: its label, and exact counts by status.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
+        return drive(self._twin.info())
 
 
 class Job(Twin, Generic[T_co], of=AsyncJob):
-    """A command or a function in the background. Cancelling a call here never cancels the job."""
+    """A command or a function in the background. Cancelling a call here never cancels the job.
+
+    Only `cancel` and `retry` save anything. Each call raises NotFoundError once the job is pruned.
+    """
 
     @property
     def id(self) -> str:
         return self._twin.id
 
     def info(self) -> JobInfo:
-        """The job as it stands."""
+        """The job as it stands. It saves nothing, so cancelling it leaves nothing."""
         return drive(self._twin.info())
 
     def wait(self) -> JobInfo:
-        """The job once it has settled, however it did."""
+        """The job once it has settled, however it did. If this is cancelled, the job goes on."""
         return drive(self._twin.wait())
 
     def result(self) -> T_co:
         """Wait, and return a fresh copy of the stored result: None for a command.
 
-        Raises JobError unless the job succeeded.
+        If this is cancelled, the job goes on.
+
+        Raises:
+            JobError: The job did not succeed.
         """
         return drive(self._twin.result())
 
     def cancel(self) -> None:
-        """End the job, with its whole process tree, and wait for that. Safe to call twice."""
+        """End the job, with its whole process tree, and wait for that. Safe to call twice.
+
+        The cancel is saved when this returns, and is sent even if the caller is being cancelled.
+        For a function that will not stop, the wait ends after 15 s.
+        """
         drive(self._twin.cancel())
 
     def retry(self) -> None:
-        """Give a settled job a new attempt. Only the process that has a function can retry it."""
+        """Give a settled job a new attempt.
+
+        The attempt is saved when this returns. A cancelled call may still have queued it.
+
+        Raises:
+            CallboardError: The job is live, is a subagent, or is another process's function.
+        """
         drive(self._twin.retry())
 
     def output(
@@ -185,13 +251,31 @@ class Job(Twin, Generic[T_co], of=AsyncJob):
         grep: str | None = None,
         attempt: int | None = None,
     ) -> str:
-        """The cleaned output so far: both streams in order, or one; all lines, or some."""
+        """The cleaned output so far. It saves nothing, so cancelling it leaves nothing.
+
+        Args:
+            stream: Only `stdout` or `stderr`. By default both, in order.
+            tail: Only the last so many lines.
+            grep: Only the lines that match this regular expression.
+            attempt: Which attempt's, from 1. By default the last.
+
+        Raises:
+            InvalidInputError: An argument is not valid.
+            NotFoundError: The job has had no such attempt.
+        """
         return drive(self._twin.output(stream=stream, tail=tail, grep=grep, attempt=attempt))
 
     def raw_output(self, *, stream: Stream | None = None, attempt: int | None = None) -> bytes:
         """The bytes as they were written, less what a `max_output` that you chose has dropped.
 
-        Bytes cannot mark a gap, so any other gap raises CallboardError.
+        It saves nothing, so cancelling it leaves nothing.
+
+        Args:
+            stream: Only `stdout` or `stderr`. By default both, in order.
+            attempt: Which attempt's, from 1. By default the last.
+
+        Raises:
+            CallboardError: The output has some other gap, which bytes cannot mark.
         """
         return drive(self._twin.raw_output(stream=stream, attempt=attempt))
 
@@ -206,7 +290,23 @@ class Job(Twin, Generic[T_co], of=AsyncJob):
         attempt: int | None = None,
         wait: bool = False,
     ) -> OutputPage:
-        """One page from `cursor` on. The page has the next cursor; the job keeps none."""
+        """One page of output. The page has the next cursor, and the job keeps none.
+
+        It saves nothing, so cancelling it leaves nothing.
+
+        Args:
+            cursor: Where to begin: 0, or an earlier page's `cursor`.
+            limit: How many bytes to read, at most.
+            stream: Only `stdout` or `stderr`. By default both, in order.
+            raw: Give the bytes as they were written, in `chunks`.
+            grep: Only the lines that match this regular expression.
+            attempt: Which attempt's, from 1. By default the last.
+            wait: Wait until there is something new, or the attempt has ended.
+
+        Raises:
+            InvalidInputError: An argument is not valid.
+            NotFoundError: The job has had no such attempt.
+        """
         return drive(
             self._twin.read(
                 cursor, limit=limit, stream=stream, raw=raw, grep=grep, attempt=attempt, wait=wait
@@ -216,15 +316,32 @@ class Job(Twin, Generic[T_co], of=AsyncJob):
     def follow(
         self, *, stream: Stream | None = None, tail: int | None = None, grep: str | None = None
     ) -> Iterator[str]:
-        """Each cleaned line, with its newline, as it comes, through retries, to the end."""
+        """Each cleaned line, with its newline, as it comes, through retries, to the end.
+
+        Leaving the loop early leaves nothing to close, and the job goes on.
+
+        Args:
+            stream: Only `stdout` or `stderr`. By default both, in order.
+            tail: Begin with the last so many lines, and not at the start.
+            grep: Only the lines that match this regular expression.
+        """
         return iterate(self._twin.follow(stream=stream, tail=tail, grep=grep))
 
     def printed(self, pattern: str) -> str:
-        """A leaf that settles when a line of the cleaned output matches a regular expression."""
+        """A leaf that settles when a cleaned line matches `pattern`, a regular expression."""
         return self._twin.printed(pattern)
 
     def write(self, data: str | bytes) -> None:
-        """Write to a command started with `stdin=True`. Returns once its pipe has taken it all."""
+        """Write to a command started with `stdin=True`. Returns once its pipe has taken it all.
+
+        Input is not saved. A cancelled call may have written some of it.
+
+        Args:
+            data: Bytes, or text to send as UTF-8.
+
+        Raises:
+            CallboardError: The command has no open input.
+        """
         drive(self._twin.write(data))
 
     def close_stdin(self) -> None:
@@ -268,68 +385,17 @@ class Runtime(Twin, of=AsyncRuntime):
         return self._twin.url
 
     def session(self, name: str = DEFAULT_SESSION) -> Session:
-        """Open the lineage's head, or create it. `a/b` is the child `b` of `a`."""
-        return wrap(drive(self._twin.session(name)))
+        """Open a lineage's head, or create it.
 
-    def sessions(self) -> list[SessionInfo]:
-        return drive(self._twin.sessions())
+        The session is saved when this returns. A cancelled call may still have made it.
 
-    def actors(self) -> list[ActorInfo]:
-        """The live actors of every process that has the store open, each before its children.
+        Args:
+            name: Its name. `a/b` is the child `b` of `a`, which is created too.
 
-        Nothing is saved, so it is safe to cancel. It waits up to 2 s for a stopped process, and
-        then lists only that process's `runtime`, with `answering` false.
+        Raises:
+            InvalidInputError: The name is not printable text, or sessions nest too deep.
         """
-        return drive(self._twin.actors())
-
-    def job(self, id: str) -> Job[Any]:
-        """The handle for an id. Raises NotFoundError if there is no such job."""
-        return wrap(drive(self._twin.job(id)))
-
-    def group(self, id: str) -> Group[Any]:
-        return wrap(drive(self._twin.group(id)))
-
-    def wait(self, id: str) -> Wait:
-        return wrap(drive(self._twin.wait(id)))
-
-    def jobs(
-        self, status: JobStatus | list[JobStatus] | None = None, *, last: int | None = None
-    ) -> list[JobInfo]:
-        """The jobs of every session, oldest first."""
-        return drive(self._twin.jobs(status, last=last))
-
-    def pool(self, name: str, size: int) -> PoolInfo:
-        """Create or resize a limit that jobs of any session share, by `pool=name`."""
-        return drive(self._twin.pool(name, size))
-
-    def pools(self) -> list[PoolInfo]:
-        return drive(self._twin.pools())
-
-    def team(self, name: str) -> Team:
-        """A handle that acts on a team as a person, with no seat."""
-        return wrap(drive(self._twin.team(name)))
-
-    def teams(self) -> list[TeamInfo]:
-        return drive(self._twin.teams())
-
-    def goals(self) -> list[GoalInfo]:
-        """Every goal that is not complete."""
-        return drive(self._twin.goals())
-
-    def schedule(self, id: str) -> Schedule:
-        return wrap(drive(self._twin.schedule(id)))
-
-    def schedules(self) -> list[ScheduleInfo]:
-        """Every schedule that is active or paused."""
-        return drive(self._twin.schedules())
-
-    def approve(self, id: str, allow: bool = True, *, reason: str = "") -> ApprovalInfo:
-        """Answer a pending approval, as a person."""
-        return drive(self._twin.approve(id, allow, reason=reason))
-
-    def snapshot(self, *, limit: int = 200) -> Snapshot:
-        """The store as of one `seq`, with up to `limit` of each kind of thing."""
-        return drive(self._twin.snapshot(limit=limit))
+        return wrap(drive(self._twin.session(name)))
 
     def events(
         self,
@@ -339,9 +405,16 @@ class Runtime(Twin, of=AsyncRuntime):
         job: str | Iterable[str] = (),
         type: str | Iterable[str] = (),
     ) -> Iterator[dict[str, Any]]:
-        """Every event after a `seq`, in order, for ever; by default, from the first `anext` on.
+        """Every event after a `seq`, in order, for ever. Reading them saves nothing.
 
-        Raises ReloadError if those events have been pruned.
+        Args:
+            after: The last `seq` that you have. By default, that at the first `anext`.
+            session: Only the events of these sessions.
+            job: Only the events of these jobs.
+            type: Only the events of these types.
+
+        Raises:
+            ReloadError: Those events have been pruned.
         """
         return iterate(self._twin.events(after, session=session, job=job, type=type))
 
@@ -350,12 +423,86 @@ class Runtime(Twin, of=AsyncRuntime):
     ) -> Pruned:
         """Delete settled work and its output. Its handles and ids then raise NotFoundError.
 
-        What a broken-off run could resume, or another open run could still read, stays, unless
-        you ask for `everything`.
+        The removal is saved when this returns. A cancelled call may still have made it, and then
+        the next pruning deletes its files.
+
+        Args:
+            older_than: Keep what settled fewer than so many seconds ago.
+            everything: Also delete what a broken-off run could resume, or another open run could
+                still read.
+            session: Only what this session and its descendants own.
+
+        Raises:
+            CallboardError: The removal is saved, but a file cannot be deleted.
         """
         return drive(
             self._twin.prune(older_than=older_than, everything=everything, session=session)
         )
+
+    def actors(self) -> list[ActorInfo]:
+        """The live actors of the owner and of every attached run, each before its children.
+
+        It waits up to 2 s for a stopped process, and then lists only that process's `runtime`,
+        with `answering` false.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
+        return drive(self._twin.actors())
+
+    def goals(self) -> list[GoalInfo]:
+        """Every goal that is not complete.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
+        return drive(self._twin.goals())
+
+    def snapshot(self, *, limit: int = 200) -> Snapshot:
+        """The store as of one `seq`, with at most `limit` of each kind of thing.
+
+        It saves nothing, so cancelling it leaves nothing.
+
+        Args:
+            limit: How many of each kind. Live things come before the newest.
+
+        Raises:
+            InvalidInputError: An argument is not valid.
+        """
+        return drive(self._twin.snapshot(limit=limit))
+
+    def pool(self, name: str, size: int) -> PoolInfo:
+        """Create or resize a limit that jobs of any session share.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Args:
+            name: What those jobs give as their `pool`.
+            size: How many may run at once. Shrinking stops no job, and 0 holds every new one back.
+
+        Raises:
+            InvalidInputError: An argument is not valid.
+        """
+        return drive(self._twin.pool(name, size))
+
+    def pools(self) -> list[PoolInfo]:
+        """Every pool, by name.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
+        return drive(self._twin.pools())
+
+    def schedules(self) -> list[ScheduleInfo]:
+        """Every schedule that is active or paused.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
+        return drive(self._twin.schedules())
+
+    def sessions(self) -> list[SessionInfo]:
+        """Every lineage, each before its children.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
+        return drive(self._twin.sessions())
 
     def configure_tasks(
         self,
@@ -436,6 +583,80 @@ class Runtime(Twin, of=AsyncRuntime):
         """
         return wrap(drive(self._twin.task(name)))
 
+    def teams(self) -> list[TeamInfo]:
+        """Every team that has not been disbanded.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
+        return drive(self._twin.teams())
+
+    def approve(self, id: str, allow: bool = True, *, reason: str = "") -> ApprovalInfo:
+        """Answer a pending approval, as a person.
+
+        The answer is saved when this returns. A cancelled call may still have given it.
+
+        Args:
+            id: The approval's id.
+            allow: Whether the tool call may go ahead.
+            reason: What the model is told.
+
+        Raises:
+            NotFoundError: There is no such approval.
+            StaleError: It is no longer pending.
+        """
+        return drive(self._twin.approve(id, allow, reason=reason))
+
+    def job(self, id: str) -> Job[Any]:
+        """The handle of the job with this `id`. It saves nothing, so cancelling it leaves nothing.
+
+        Raises:
+            NotFoundError: There is no such job, or it has been pruned.
+        """
+        return wrap(drive(self._twin.job(id)))
+
+    def group(self, id: str) -> Group[Any]:
+        """The handle of the group with this `id`. It saves nothing, so it is safe to cancel.
+
+        Raises:
+            NotFoundError: There is no such group, or it has been deleted or pruned.
+        """
+        return wrap(drive(self._twin.group(id)))
+
+    def jobs(self, status: Statuses = None, *, last: int | None = None) -> list[JobInfo]:
+        """The jobs of every session, oldest first. It saves nothing, so it is safe to cancel.
+
+        Args:
+            status: Only those with this status, or with one of these.
+            last: Only the newest so many.
+        """
+        return drive(self._twin.jobs(status, last=last))
+
+    def schedule(self, id: str) -> Schedule:
+        """The handle of the schedule with this `id`. It saves nothing, so it is safe to cancel.
+
+        Raises:
+            NotFoundError: There is no such schedule.
+        """
+        return wrap(drive(self._twin.schedule(id)))
+
+    def team(self, name: str) -> Team:
+        """A handle that acts on the team called `name` as a person, with no seat.
+
+        It saves nothing, so cancelling it leaves nothing.
+
+        Raises:
+            NotFoundError: There is no such team.
+        """
+        return wrap(drive(self._twin.team(name)))
+
+    def wait(self, id: str) -> Wait:
+        """The handle of the wait with this `id`. It saves nothing, so it is safe to cancel.
+
+        Raises:
+            NotFoundError: There is no such wait, or it has been pruned.
+        """
+        return wrap(drive(self._twin.wait(id)))
+
 
 class Schedule(Twin, of=AsyncSchedule):
     """As a leaf of a wait, it settles when it next fires."""
@@ -470,55 +691,17 @@ class Session(Twin, of=AsyncSession):
         return self._twin.name
 
     def child(self, name: str) -> Session:
-        """Open, or create, the session `PARENT/name`. Cancelling this one ends its work too."""
-        return wrap(drive(self._twin.child(name)))
+        """Open, or create, the session `PARENT/name`. Cancelling this one ends its work too.
 
-    def cancel(self) -> None:
-        """End every job and wait of this session and its descendants. It can then be used again."""
-        drive(self._twin.cancel())
+        The session is saved when this returns. A cancelled call may still have made it.
 
-    def handoff(
-        self,
-        *,
-        turns: int | Literal["all"] | None = None,
-        summariser: Model | None = None,
-        narrative: str = "",
-        plan_first: bool | None = None,
-        model: str | None = None,
-        effort: str | None = None,
-        permissions: Permissions | None = None,
-        tools: Iterable[str] | None = None,
-        cwd: str | os.PathLike[str] | None = None,
-    ) -> Session:
-        """Move the lineage to a fresh session that begins with a brief, and return that session.
+        Args:
+            name: The last part of its name.
 
-        All live work carries on, and old handles still work. An agent at work makes the handoff
-        at its next safe point, with its own model. Otherwise the narrative is by `summariser`,
-        or is your `narrative`, or is left out. The last five options are the successor's.
+        Raises:
+            InvalidInputError: The name is not printable text, or sessions nest too deep.
         """
-        return wrap(
-            drive(
-                self._twin.handoff(
-                    turns=turns,
-                    summariser=summariser,
-                    narrative=narrative,
-                    plan_first=plan_first,
-                    model=model,
-                    effort=effort,
-                    permissions=permissions,
-                    tools=tools,
-                    cwd=cwd,
-                )
-            )
-        )
-
-    def create_team(self, name: str, *, limit: int = 64) -> Team:
-        """Lead a team of up to `limit` others. Asking again gives the same team."""
-        return wrap(drive(self._twin.create_team(name, limit=limit)))
-
-    def join(self, team: str, *, name: str | None = None) -> Team:
-        """Take a seat, by default under the last part of this session's name. Safe to repeat."""
-        return wrap(drive(self._twin.join(team, name=name)))
+        return wrap(drive(self._twin.child(name)))
 
     @overload
     def map(
@@ -562,60 +745,6 @@ class Session(Twin, of=AsyncSession):
         """Start each command, `limit` at a time. All are saved, or none."""
         return wrap(drive(self._twin.run_all(commands, limit=limit, **options)))
 
-    def group(
-        self, label: str, *, mode: Mode = "all", limit: int | None = None, check: bool = False
-    ) -> GroupBlock:
-        """A `with` block that waits, at its end, for the jobs started in it.
-
-        `all` waits until every one has settled; with `check`, the first failure cancels the rest
-        and raises JobError. `any` waits for one success and cancels the rest, and raises JobError
-        if there is none. An exception in the block cancels them all.
-        """
-        return wrap(self._twin.group(label, mode=mode, limit=limit, check=check))
-
-    def create_group(self, label: str, *jobs: Handle | str) -> Group[Any]:
-        """Put a label over jobs that already exist."""
-        return wrap(drive(self._twin.create_group(label, *jobs)))
-
-    def wait(
-        self,
-        *targets: Target | Iterable[Target],
-        mode: Mode = "all",
-        **options: Unpack[WaitOptions],
-    ) -> Outcome:
-        """Wait until all targets, or any, have settled. A failure is in the outcome, not raised.
-
-        The wait is saved, and a run that resumes after a crash joins it. Cancelling this call
-        cancels the wait and no job.
-        """
-        return drive(self._twin.wait(*targets, mode=mode, **options))
-
-    def create_wait(
-        self,
-        *targets: Target | Iterable[Target],
-        mode: Mode = "all",
-        detach: bool = False,
-        **options: Unpack[WaitOptions],
-    ) -> Wait:
-        """As `wait`, but return at once. With `detach`, it outlives this `open_runtime` block."""
-        return wrap(drive(self._twin.create_wait(*targets, mode=mode, detach=detach, **options)))
-
-    def signal(self, name: str, payload: object = None) -> None:
-        """Settle this session's waits on `signal(name)`. With none, it is kept for the next."""
-        drive(self._twin.signal(name, payload))
-
-    def jobs(
-        self, status: JobStatus | list[JobStatus] | None = None, *, last: int | None = None
-    ) -> list[JobInfo]:
-        """The jobs of this session and its descendants, oldest first."""
-        return drive(self._twin.jobs(status, last=last))
-
-    def groups(self, *, last: int = 1000) -> list[GroupInfo]:
-        return drive(self._twin.groups(last=last))
-
-    def waits(self, *, last: int = 1000) -> list[Outcome]:
-        return drive(self._twin.waits(last=last))
-
     def run(self, command: Command, **options: Unpack[CommandOptions]) -> Job[None]:
         """Start a command: a string goes to `/bin/sh` or to `shell`, and a list is an argv."""
         return wrap(drive(self._twin.run(command, **options)))
@@ -638,6 +767,31 @@ class Session(Twin, of=AsyncSession):
         With `process` or `queue` it runs in another process, which imports the function.
         """
         return wrap(drive(self._twin.spawn(function, *args, **options)))
+
+    def groups(self, *, last: int = 1000) -> list[GroupInfo]:
+        """The newest groups, oldest first.
+
+        It saves nothing, so cancelling it leaves nothing.
+
+        Args:
+            last: How many, at most.
+
+        Raises:
+            InvalidInputError: An argument is not valid.
+        """
+        return drive(self._twin.groups(last=last))
+
+    def cancel(self) -> None:
+        """End all that a session and its descendants own, and wait until it has ended.
+
+        The session can then be used again. The cancel is saved before the wait begins.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Raises:
+            NotFoundError: There is no such session.
+        """
+        drive(self._twin.cancel())
 
     def configure_tasks(
         self,
@@ -717,6 +871,49 @@ class Session(Twin, of=AsyncSession):
             InvalidInputError: Several tasks match, or it is not a name.
         """
         return wrap(drive(self._twin.task(name)))
+
+    def create_team(self, name: str, *, limit: int = 64) -> Team:
+        """Make a team with this session as its lead. Its lead may ask again, and gets the same one.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Args:
+            name: The team's name.
+            limit: How many members it may have besides its lead.
+
+        Raises:
+            InvalidInputError: An argument is not valid, or another session leads a team of that
+                name.
+        """
+        return wrap(drive(self._twin.create_team(name, limit=limit)))
+
+    def join(self, team: str, *, name: str | None = None) -> Team:
+        """Take a seat under `name`. Whoever has that seat may ask again.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Args:
+            team: The team's name.
+            name: By default the seat that it has, or else the last part of the session's name.
+
+        Raises:
+            NotFoundError: There is no such team.
+            InvalidInputError: An argument is not valid.
+        """
+        return wrap(drive(self._twin.join(team, name=name)))
+
+    def waits(self, *, last: int = 1000) -> list[Outcome]:
+        """The newest waits, oldest first. A nested wait appears inside its parent.
+
+        It saves nothing, so cancelling it leaves nothing.
+
+        Args:
+            last: At most so many.
+
+        Raises:
+            InvalidInputError: An argument is not valid.
+        """
+        return drive(self._twin.waits(last=last))
 
     def set_goal(self, objective: str, *, max_rounds: int = 50) -> GoalInfo:
         """While it is active, an agent that answers is told to go on, up to `max_rounds` times."""
@@ -860,6 +1057,55 @@ class Session(Twin, of=AsyncSession):
         """Those pending in this session and below it. `rt.approve` answers one."""
         return drive(self._twin.approvals())
 
+    def handoff(
+        self,
+        *,
+        turns: int | Literal["all"] | None = None,
+        summariser: Model | None = None,
+        narrative: str = "",
+        plan_first: bool | None = None,
+        model: str | None = None,
+        effort: str | None = None,
+        permissions: Permissions | None = None,
+        tools: Iterable[str] | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+    ) -> Session:
+        """Move the lineage to a fresh session that begins with a brief, and return that session.
+
+        All live work carries on, and old handles still work. An agent at work makes the handoff
+        at its next safe point, with its own model. The handoff is saved when this returns. A
+        cancelled call may leave it asked for, or made.
+
+        Args:
+            turns: How many of the last turns the brief repeats word for word.
+            summariser: The model that writes the narrative, if no agent is at work.
+            narrative: Your own narrative, for when there is no summariser.
+            plan_first: Whether the successor must begin with a plan.
+            model: The successor's model.
+            effort: The successor's reasoning effort.
+            permissions: What the successor may do without asking.
+            tools: The tools and sets that the successor keeps.
+            cwd: The successor's working directory.
+
+        Raises:
+            InvalidInputError: An argument is not valid, or a tool of this session is the caller.
+        """
+        return wrap(
+            drive(
+                self._twin.handoff(
+                    turns=turns,
+                    summariser=summariser,
+                    narrative=narrative,
+                    plan_first=plan_first,
+                    model=model,
+                    effort=effort,
+                    permissions=permissions,
+                    tools=tools,
+                    cwd=cwd,
+                )
+            )
+        )
+
     def brief(self, id: str | None = None) -> str:
         """The Markdown that this session, or the one of its chain with that `id`, began with."""
         return drive(self._twin.brief(id))
@@ -890,6 +1136,51 @@ class Session(Twin, of=AsyncSession):
     def compact(self, narrative: str = "", *, kept_tokens: int = 0) -> str:
         """Record that you are compacting, and get the page to put in place of what you drop."""
         return drive(self._twin.compact(narrative, kept_tokens=kept_tokens))
+
+    def jobs(self, status: Statuses = None, *, last: int | None = None) -> list[JobInfo]:
+        """The jobs of this session and its descendants, oldest first.
+
+        It saves nothing, so cancelling it leaves nothing.
+
+        Args:
+            status: Only those with this status, or with one of these.
+            last: Only the newest so many.
+        """
+        return drive(self._twin.jobs(status, last=last))
+
+    def group(
+        self, label: str, *, mode: Mode = "all", limit: int | None = None, check: bool = False
+    ) -> GroupBlock:
+        """A `with` block that waits, at its end, for the jobs started in it.
+
+        The group is saved when the block is entered. An exception or a cancel in the block cancels
+        all its jobs.
+
+        Args:
+            label: What to call the group in listings.
+            mode: `all` waits until every job has settled. `any` waits for one success, and
+                cancels the rest.
+            limit: How many of its jobs may run at once.
+            check: In mode `all`, the first failure cancels the rest.
+
+        Raises:
+            JobError: At the block's end, if `check` met a failure, or `any` met no success.
+        """
+        return wrap(self._twin.group(label, mode=mode, limit=limit, check=check))
+
+    def create_group(self, label: str, *jobs: Handle | str) -> Group[Any]:
+        """Put a label over jobs that already exist.
+
+        The group is saved when this returns. A cancelled call may still have made it.
+
+        Args:
+            label: What to call the group in listings.
+            jobs: Handles or ids. A group stands for its present members.
+
+        Raises:
+            NotFoundError: One of the jobs does not exist.
+        """
+        return wrap(drive(self._twin.create_group(label, *jobs)))
 
     def learning(self, root: str | os.PathLike[str] = ".") -> Learning:
         """The GitLearnOS repository at `root`. Nothing is read until the handle is used."""
@@ -947,6 +1238,65 @@ class Session(Twin, of=AsyncSession):
     def schedules(self) -> list[ScheduleInfo]:
         """The active and paused ones, of this session and its descendants."""
         return drive(self._twin.schedules())
+
+    def wait(
+        self,
+        *targets: Target | Iterable[Target],
+        mode: Mode = "all",
+        **options: Unpack[WaitOptions],
+    ) -> Outcome:
+        """Wait until all targets, or any, have settled. A failure is in the outcome, not raised.
+
+        The wait is saved, and a run that resumes after a crash joins it. Cancelling this call
+        cancels the wait and no job.
+
+        Args:
+            targets: Handles, ids, leaves such as `timer(60)`, conditions, or lists of these.
+            mode: Whether `all` must settle, or `any` one.
+            options: The keys of `WaitOptions`.
+
+        Raises:
+            InvalidInputError: An argument is not valid, or the wait could never fire.
+            NotFoundError: A target does not exist.
+        """
+        return drive(self._twin.wait(*targets, mode=mode, **options))
+
+    def create_wait(
+        self,
+        *targets: Target | Iterable[Target],
+        mode: Mode = "all",
+        detach: bool = False,
+        **options: Unpack[WaitOptions],
+    ) -> Wait:
+        """As `wait`, but return a handle at once.
+
+        The wait is saved when this returns. A cancelled call may still have made it.
+
+        Args:
+            targets: Handles, ids, leaves such as `timer(60)`, conditions, or lists of these.
+            mode: Whether `all` must settle, or `any` one.
+            detach: Let it outlive this `open_runtime` block.
+            options: The keys of `WaitOptions`.
+
+        Raises:
+            InvalidInputError: An argument is not valid, or the wait could never fire.
+            NotFoundError: A target does not exist.
+        """
+        return wrap(drive(self._twin.create_wait(*targets, mode=mode, detach=detach, **options)))
+
+    def signal(self, name: str, payload: object = None) -> None:
+        """Settle this session's waits on `signal(name)`. With none, it is kept for the next.
+
+        The signal is saved when this returns. A cancelled call may still have sent it.
+
+        Args:
+            name: The signal's name.
+            payload: The `value` that those waits get.
+
+        Raises:
+            InvalidInputError: The payload cannot be stored, or too many such signals are pending.
+        """
+        drive(self._twin.signal(name, payload))
 
     def standing(self, records: Records) -> Standing:
         """The revision to plan from, the mode, and the SHA-256 of each record."""
@@ -1392,16 +1742,25 @@ class Wait(Twin, of=AsyncWait):
     def id(self) -> str:
         return self._twin.id
 
-    def info(self) -> Outcome:
-        """The wait as it stands. Looking does not resume it."""
-        return drive(self._twin.info())
-
     def outcome(self) -> Outcome:
-        """Wait until it has ended, and mark it resumed. Cancelling this call leaves it waiting."""
+        """Wait until it has ended, and mark it resumed, which uses up the signals that it got.
+
+        The mark is saved when this returns. Cancelling this call leaves the wait waiting.
+        """
         return drive(self._twin.outcome())
 
+    def info(self) -> Outcome:
+        """A wait as it stands.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
+        return drive(self._twin.info())
+
     def cancel(self) -> None:
-        """Call it off. What it waited on goes on. Safe to call twice."""
+        """Call a wait off. What it waited for goes on.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+        """
         drive(self._twin.cancel())
 
 

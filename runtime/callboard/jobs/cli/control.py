@@ -15,7 +15,7 @@ from callboard.jobs.cli.forestall import forestall
 from callboard.jobs.cli.report import describe, headline
 from callboard.jobs.commands import environment
 from callboard.jobs.groups.ops import get_members
-from callboard.jobs.handles.job import list_jobs
+from callboard.jobs.handles.finding import find_jobs
 from callboard.jobs.ops import CancelJobs, retry_jobs
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import kind_of
@@ -72,7 +72,7 @@ def cancel(
                 await client.call(CancelJobs(ids=others))
                 named = await jobs_in(client, others)
             else:
-                live = await list_jobs(client, session, ["queued", "running"], None)
+                live = await find_jobs(client, session, ["queued", "running"], None)
                 named = list(dict.fromkeys([*early, *(job.id for job in live)]))
                 before = await _besides_jobs(runtime, session)
                 await client.call(cancel_session(session=session))

@@ -71,12 +71,12 @@ def _from_disk(
     import trio
 
     from callboard.client.opening import look_at
-    from callboard.jobs.handles.job import list_jobs
+    from callboard.jobs.handles.finding import find_jobs
     from callboard.kernel.codec import to_wire
 
     async def look() -> object:
         async with look_at(store) as runtime:
-            return await list_jobs(runtime._client, session, status, last)
+            return await find_jobs(runtime._client, session, status, last)
 
     return list(orjson.loads(to_wire(trio.run(look))))
 

@@ -25,7 +25,7 @@ from callboard.client.opening import connect
 from callboard.client.runtime import Runtime
 from callboard.jobs.cli import ps
 from callboard.jobs.groups.ops import GroupInfo
-from callboard.jobs.handles.job import list_jobs
+from callboard.jobs.handles.finding import find_jobs
 from callboard.jobs.statuses import tally
 from callboard.kernel.codec import to_wire
 from callboard.kernel.errors import ReloadError
@@ -111,8 +111,8 @@ async def _look(runtime: Runtime, session: str | None) -> Snapshot:
     if session is None:
         return snapshot
     # A snapshot is cut short, and busier sessions may have crowded this one's jobs out of it.
-    running = await list_jobs(runtime._client, session, "running", 200)
-    newest = await list_jobs(runtime._client, session, None, 200)
+    running = await find_jobs(runtime._client, session, "running", 200)
+    newest = await find_jobs(runtime._client, session, None, 200)
     return attrs.evolve(snapshot, jobs=list({job.id: job for job in running + newest}.values()))
 
 

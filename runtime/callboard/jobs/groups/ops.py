@@ -10,6 +10,7 @@ from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.jobs.statuses import STATUSES
 from callboard.kernel.core import Core
+from callboard.kernel.methods import method
 from callboard.kernel.operations import Name, operation
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
@@ -36,10 +37,10 @@ class GroupInfo:
 def describe(core: Core, group: Group) -> GroupInfo:
     counted = core.entities.count(Job, group.members)
     counts: dict[str, int] = {status: counted[status] for status in STATUSES}
+    total = len(group.members)
     return GroupInfo(
-        group.id, group.lineage, group.label, len(group.members), counts, group.run,
-        group.created_at,
-    )  # fmt: skip
+        group.id, group.lineage, group.label, total, counts, group.run, group.created_at
+    )
 
 
 def _existing(core: Core, ids: list[str]) -> list[str]:
@@ -64,15 +65,16 @@ def edit_group(
     core: Core, *, group: Name, add: Ids = [], remove: Ids = [], label: Name | None = None
 ) -> None:
     """Add members, remove members, or rename. No job is started or stopped."""
-    found = get_group(core, group)
-    the_add, the_remove = _existing(core, add), _existing(core, remove)
-    add_members(core, found, the_add)
-    if leaving := tuple(id for id in the_remove if id in found.members):
-        core.emit(MembersRemoved(found.id, leaving))
-    if label not in (None, found.label):
-        core.emit(GroupRenamed(found.id, label or ""))
+    edited = get_group(core, group)
+    add, remove = _existing(core, add), _existing(core, remove)
+    add_members(core, edited, add)
+    if leaving := tuple(id for id in remove if id in edited.members):
+        core.emit(MembersRemoved(group, leaving))
+    if label and label != edited.label:
+        core.emit(GroupRenamed(group, label))
 
 
+@method("Group.delete")
 @operation("group.delete")
 def delete_group(core: Core, *, group: Name) -> None:
     """Delete the label. Its jobs go on, and so do the waits on it."""
@@ -80,26 +82,32 @@ def delete_group(core: Core, *, group: Name) -> None:
         core.emit(GroupDeleted(group))
 
 
-@operation("group.get")
-def get_group_info(core: Core, *, group: Name) -> GroupInfo:
-    """A group, with exact counts by status."""
+@method("Group.info")
+@operation("group.get", reads=True)
+def get_group_info(core: Core, group: Name) -> GroupInfo:
+    """A group as it stands: its label, and exact counts by status."""
     return describe(core, get_group(core, group))
 
 
-@operation("group.members")
+@operation("group.members", reads=True)
 def get_members(core: Core, *, group: Name) -> list[str]:
     """The ids of a group's jobs, in the order in which they were added."""
     return list(get_group(core, group).members)
 
 
-@operation("group.list")
+@method("Session.groups", rename={"limit": "last"})
+@operation("group.list", reads=True)
 async def list_groups(
     core: Core,
     *,
     session: SessionName | None = None,
     limit: Annotated[int, Field(ge=1, le=10_000)] = 1000,
 ) -> list[GroupInfo]:
-    """The newest groups, oldest first."""
+    """The newest groups, oldest first.
+
+    Args:
+        limit: How many, at most.
+    """
     await core.committed()
     owners = [session] if session else None
     ids = core.journal.select(Group.kind, owners=owners, statuses=["listed"], limit=limit)
@@ -119,17 +127,17 @@ async def next_settled(
     core: Core, *, group: Name, cursor: Annotated[int, Field(ge=0, lt=1 << 62)] = 0
 ) -> Settled:
     """Wait for members that have settled since `cursor`, and list them in the order they did."""
-    the_cursor, live = cursor, core.service(Jobs).live
+    live = core.service(Jobs).live
     while True:
         # The journal is the list of what has changed, so no state is kept between calls.
         found, saved = get_group(core, group), core.saved_seq
-        whole = the_cursor == 0 or found.seq > the_cursor
-        changed = found.members if whole else core.journal.touched_after(the_cursor)
+        whole = cursor == 0 or found.seq > cursor
+        changed = found.members if whole else core.journal.touched_after(cursor)
         ids = [id for id in changed if id in found.members and id not in live]
         if whole:
             core.service(Jobs).dormant.wake(found.members)
         if ids or whole:
             ends = sorted((job.ended_at, job.seq, job.id) for job in core.entities.scan(Job, ids))
             return Settled([id for _, _, id in ends], saved, list(found.members) if whole else None)
-        the_cursor = saved
+        cursor = saved
         await core.next_commit()

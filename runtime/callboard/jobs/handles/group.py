@@ -6,14 +6,12 @@ from callboard.client.client import Client
 from callboard.client.pages import Pages
 from callboard.jobs.functions.calls import Call
 from callboard.jobs.groups.ops import (
-    GroupInfo,
     create_group,
-    delete_group,
     edit_group,
-    get_group_info,
     get_members,
     next_settled,
 )
+from callboard.jobs.handles._generated import GeneratedGroup
 from callboard.jobs.handles.job import Job, JobError, load_result
 from callboard.jobs.handles.launcher import Launcher
 from callboard.jobs.handles.starts import StartsJobs
@@ -28,24 +26,25 @@ from callboard.waits.ops import Outcome
 T = TypeVar("T")
 
 
-class Group(Generic[T]):
-    """A durable label over jobs. Only `cancel` touches the jobs themselves."""
+class Group(GeneratedGroup, Generic[T]):
+    """A durable label over jobs. Only `cancel` touches the jobs themselves.
+
+    Each call raises NotFoundError once the group is deleted or pruned.
+    """
+
+    _group: str
 
     def __init__(
         self, client: Client, id: str, session: str, calls: Mapping[str, Call | None] | None = None
     ) -> None:
-        self.id = id
+        self.id = self._group = id
         self._client, self._session, self._calls = client, session, calls or {}
 
     def __repr__(self) -> str:
         return f"<Group {self.id}>"
 
-    async def info(self) -> GroupInfo:
-        """Its label, and exact counts by status."""
-        return await self._client.call(get_group_info(group=self.id))
-
     async def jobs(self) -> list[Job[T]]:
-        """Its members, in input order."""
+        """Its members, in input order. It saves nothing, so cancelling it leaves nothing."""
         return [self._job(id) for id in await self._client.call(get_members(group=self.id))]
 
     @overload
@@ -55,7 +54,13 @@ class Group(Generic[T]):
     async def results(self, *, return_exceptions: bool = False) -> list[Any]:
         """Wait until every member has settled, and return their results in input order.
 
-        Raises the first one's JobError if any did not succeed, or puts each in its job's place.
+        It saves nothing. If it is cancelled, the jobs go on.
+
+        Args:
+            return_exceptions: Put each JobError in its job's place, and raise none.
+
+        Raises:
+            JobError: That of the first member that did not succeed.
         """
         members = await self._client.call(get_members(group=self.id))
         results: list[Any] = []
@@ -72,7 +77,10 @@ class Group(Generic[T]):
         return results
 
     def as_completed(self) -> AsyncIterator[Job[T]]:
-        """Each member once, when it has settled, in the order in which they did."""
+        """Each member once, when it has settled, in the order in which they did.
+
+        Leaving the loop early leaves nothing to close, and the jobs go on.
+        """
         batches = self._settling()
 
         async def fetch() -> list[Job[T]] | None:
@@ -103,25 +111,53 @@ class Group(Generic[T]):
         return Pages(self._client, fetch)
 
     async def wait(self, *, mode: Mode = "all", **options: Unpack[WaitOptions]) -> Outcome:
-        """A durable wait with each present member as a leaf."""
+        """As `Session.wait`, with each present member as a leaf.
+
+        The wait is saved. Cancelling this call cancels the wait and no job.
+
+        Args:
+            mode: Whether `all` members must settle, or `any` one.
+            options: The keys of `WaitOptions`.
+
+        Raises:
+            InvalidInputError: An argument is not valid, or the wait could never fire.
+        """
         members = await self._client.call(get_members(group=self.id))
         return await wait_for(self._client, self._session, members, mode, options)
 
     async def cancel(self) -> None:
-        """Cancel every live member, and wait until they have ended."""
+        """Cancel every live member, and wait until they have ended. Safe to call twice.
+
+        The cancel is saved when this returns, and is sent even if the caller is being cancelled.
+        """
         await self._client.call(CancelJobs(ids=[self.id]))
 
     async def add(self, *jobs: Handle | str) -> None:
+        """Add `jobs`, as handles or ids. A group stands for its present members.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Raises:
+            NotFoundError: One of them does not exist.
+        """
         await self._client.call(edit_group(group=self.id, add=ids_of(jobs)))
 
     async def remove(self, *jobs: Handle | str) -> None:
+        """Take `jobs` out of the group. They go on, and so do the waits on them.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Raises:
+            NotFoundError: One of them does not exist.
+        """
         await self._client.call(edit_group(group=self.id, remove=ids_of(jobs)))
 
     async def rename(self, label: str) -> None:
-        await self._client.call(edit_group(group=self.id, label=label))
+        """Give the group a new `label`.
 
-    async def delete(self) -> None:
-        await self._client.call(delete_group(group=self.id))
+        The change is saved when this returns. A cancelled call may still have made it.
+        """
+        await self._client.call(edit_group(group=self.id, label=label))
 
     def _job(self, id: str) -> Job[T]:
         return Job(self._client, id, self._calls.get(id))
@@ -161,7 +197,7 @@ class GroupBlock(Group[Any], StartsJobs):
     async def __aenter__(self) -> Self:
         run = await self._client.open_run()
         request = create_group(session=self._session, label=self._label, run=run)
-        self.id = await self._client.call(request)
+        self.id = self._group = await self._client.call(request)
         fixed = {"group": self.id, "limit": self._limit}
         self._launcher = Launcher(self._client, self._session, fixed)
         self._open = True

@@ -9,11 +9,9 @@ from callboard.jobs.events import DEFAULT_MAX_OUTPUT
 from callboard.jobs.functions.calls import Call
 from callboard.jobs.handles import hosting
 from callboard.jobs.info import JobInfo
-from callboard.jobs.ops import PAGE, CancelJobs, get_jobs, get_results
-from callboard.jobs.ops import list_jobs as list_jobs_op
+from callboard.jobs.ops import CancelJobs, get_jobs, get_results
 from callboard.jobs.output.files import Stream
 from callboard.jobs.output.ops import MAX_PAGE_BYTES, OutputPage, ReadOutput
-from callboard.jobs.statuses import JobStatus
 from callboard.kernel import values
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.text import shorten
@@ -33,7 +31,10 @@ class JobError(CallboardError):
 
 
 class Job(Generic[T_co]):
-    """A command or a function in the background. Cancelling a call here never cancels the job."""
+    """A command or a function in the background. Cancelling a call here never cancels the job.
+
+    Only `cancel` and `retry` save anything. Each call raises NotFoundError once the job is pruned.
+    """
 
     __slots__ = ("_call", "_client", "id")
 
@@ -51,17 +52,20 @@ class Job(Generic[T_co]):
         return hash(self.id)
 
     async def info(self) -> JobInfo:
-        """The job as it stands."""
+        """The job as it stands. It saves nothing, so cancelling it leaves nothing."""
         return (await self._client.call(get_jobs(jobs=[self.id])))[0]
 
     async def wait(self) -> JobInfo:
-        """The job once it has settled, however it did."""
+        """The job once it has settled, however it did. If this is cancelled, the job goes on."""
         return (await self._client.call(get_jobs(jobs=[self.id], settled=True)))[0]
 
     async def result(self) -> T_co:
         """Wait, and return a fresh copy of the stored result: None for a command.
 
-        Raises JobError unless the job succeeded.
+        If this is cancelled, the job goes on.
+
+        Raises:
+            JobError: The job did not succeed.
         """
         results = await self._client.call(get_results(jobs=[self.id]))
         if results.failures:
@@ -69,11 +73,21 @@ class Job(Generic[T_co]):
         return cast(T_co, load_result(results.values[0]))
 
     async def cancel(self) -> None:
-        """End the job, with its whole process tree, and wait for that. Safe to call twice."""
+        """End the job, with its whole process tree, and wait for that. Safe to call twice.
+
+        The cancel is saved when this returns, and is sent even if the caller is being cancelled.
+        For a function that will not stop, the wait ends after 15 s.
+        """
         await self._client.call(CancelJobs(ids=[self.id]))
 
     async def retry(self) -> None:
-        """Give a settled job a new attempt. Only the process that has a function can retry it."""
+        """Give a settled job a new attempt.
+
+        The attempt is saved when this returns. A cancelled call may still have queued it.
+
+        Raises:
+            CallboardError: The job is live, is a subagent, or is another process's function.
+        """
         await self._client.on_trio(hosting.retry, self.id, self._call)
 
     # Output
@@ -86,7 +100,18 @@ class Job(Generic[T_co]):
         grep: str | None = None,
         attempt: int | None = None,
     ) -> str:
-        """The cleaned output so far: both streams in order, or one; all lines, or some."""
+        """The cleaned output so far. It saves nothing, so cancelling it leaves nothing.
+
+        Args:
+            stream: Only `stdout` or `stderr`. By default both, in order.
+            tail: Only the last so many lines.
+            grep: Only the lines that match this regular expression.
+            attempt: Which attempt's, from 1. By default the last.
+
+        Raises:
+            InvalidInputError: An argument is not valid.
+            NotFoundError: The job has had no such attempt.
+        """
         pages = await self._read_all(stream=stream, tail=tail, grep=grep, attempt=attempt)
         return "".join(page.text for page in pages)
 
@@ -95,7 +120,14 @@ class Job(Generic[T_co]):
     ) -> bytes:
         """The bytes as they were written, less what a `max_output` that you chose has dropped.
 
-        Bytes cannot mark a gap, so any other gap raises CallboardError.
+        It saves nothing, so cancelling it leaves nothing.
+
+        Args:
+            stream: Only `stdout` or `stderr`. By default both, in order.
+            attempt: Which attempt's, from 1. By default the last.
+
+        Raises:
+            CallboardError: The output has some other gap, which bytes cannot mark.
         """
         pages = await self._read_all(stream=stream, raw=True, attempt=attempt)
         size, cap = pages[-1].cursor, pages[-1].max_output
@@ -119,7 +151,23 @@ class Job(Generic[T_co]):
         attempt: int | None = None,
         wait: bool = False,
     ) -> OutputPage:
-        """One page from `cursor` on. The page has the next cursor; the job keeps none."""
+        """One page of output. The page has the next cursor, and the job keeps none.
+
+        It saves nothing, so cancelling it leaves nothing.
+
+        Args:
+            cursor: Where to begin: 0, or an earlier page's `cursor`.
+            limit: How many bytes to read, at most.
+            stream: Only `stdout` or `stderr`. By default both, in order.
+            raw: Give the bytes as they were written, in `chunks`.
+            grep: Only the lines that match this regular expression.
+            attempt: Which attempt's, from 1. By default the last.
+            wait: Wait until there is something new, or the attempt has ended.
+
+        Raises:
+            InvalidInputError: An argument is not valid.
+            NotFoundError: The job has had no such attempt.
+        """
         return await self._client.call(
             ReadOutput(
                 job=self.id, cursor=cursor, limit=limit, stream=stream, raw=raw, grep=grep,
@@ -130,7 +178,15 @@ class Job(Generic[T_co]):
     def follow(
         self, *, stream: Stream | None = None, tail: int | None = None, grep: str | None = None
     ) -> AsyncIterator[str]:
-        """Each cleaned line, with its newline, as it comes, through retries, to the end."""
+        """Each cleaned line, with its newline, as it comes, through retries, to the end.
+
+        Leaving the loop early leaves nothing to close, and the job goes on.
+
+        Args:
+            stream: Only `stdout` or `stderr`. By default both, in order.
+            tail: Begin with the last so many lines, and not at the start.
+            grep: Only the lines that match this regular expression.
+        """
         pages = follow_pages(self._client, self.id, stream=stream, tail=tail, grep=grep)
 
         async def fetch() -> list[str] | None:
@@ -140,7 +196,7 @@ class Job(Generic[T_co]):
         return Pages(self._client, fetch)
 
     def printed(self, pattern: str) -> str:
-        """A leaf that settles when a line of the cleaned output matches a regular expression."""
+        """A leaf that settles when a cleaned line matches `pattern`, a regular expression."""
         return f"output:{self.id}:{pattern}"
 
     async def _read_all(self, **view: Any) -> list[OutputPage]:
@@ -150,7 +206,16 @@ class Job(Generic[T_co]):
     # Input
 
     async def write(self, data: str | bytes) -> None:
-        """Write to a command started with `stdin=True`. Returns once its pipe has taken it all."""
+        """Write to a command started with `stdin=True`. Returns once its pipe has taken it all.
+
+        Input is not saved. A cancelled call may have written some of it.
+
+        Args:
+            data: Bytes, or text to send as UTF-8.
+
+        Raises:
+            CallboardError: The command has no open input.
+        """
         data = data.encode() if isinstance(data, str) else data
         await self._client.checkpoint()  # There may be nothing to write.
         for start in range(0, len(data), MAX_WRITE_BYTES):
@@ -186,24 +251,3 @@ def follow_pages(client: Client, job: str, *, wait: bool = True, **view: Any) ->
         return [page]
 
     return Pages(client, fetch)
-
-
-async def list_jobs(
-    client: Client,
-    session: str | None,
-    status: JobStatus | list[JobStatus] | None,
-    last: int | None,
-) -> list[JobInfo]:
-    """Oldest first."""
-    found: list[JobInfo] = []
-    statuses = [status] if isinstance(status, str) else status
-    while last is None or len(found) < last:
-        limit = PAGE if last is None else min(PAGE, last - len(found))
-        before = found[-1].id if found else None
-        page = await client.call(
-            list_jobs_op(session=session, status=statuses, before=before, limit=limit)
-        )
-        found += page
-        if len(page) < limit:
-            break
-    return found[::-1]

@@ -23,6 +23,7 @@ from callboard.agents.subagents.ops import (
 )
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError
+from callboard.kernel.methods import method
 from callboard.kernel.operations import Model, Name, operation
 from callboard.sessions.events import LineageCancelled
 from callboard.sessions.ops import SessionName, open_session
@@ -57,15 +58,24 @@ def _check_room(team: Team, name: str) -> None:
         raise CallboardError(f"{team.name} is full: it has {team.limit} members besides its lead.")
 
 
+@method("Session.create_team", returns="Team", rename={"team": "name"})
 @operation("team.create")
 def create_team(
     core: Core,
+    team: Label,
     *,
     session: SessionName,
-    team: Label,
     limit: Annotated[int, Field(ge=1, le=MAX_MEMBERS)] = DEFAULT_MEMBERS,
 ) -> TeamInfo:
-    """Make a team with this session as its lead. Its lead may ask again, and gets the same one."""
+    """Make a team with this session as its lead. Its lead may ask again, and gets the same one.
+
+    Args:
+        team: The team's name.
+        limit: How many members it may have besides its lead.
+
+    Raises:
+        InvalidInputError: An argument is not valid, or another session leads a team of that name.
+    """
     teams = core.service(Teams)
     if existing := teams.live.get(team):
         if existing.lead != session:
@@ -81,14 +91,19 @@ def create_team(
     return describe_team(core, created)
 
 
+@method("Session.join", returns="Team")
 @operation("team.join")
 def join_team(
-    core: Core, *, session: SessionName, team: Name, name: Label | None = None
+    core: Core, team: Name, *, session: SessionName, name: Label | None = None
 ) -> TeamInfo:
     """Take a seat under `name`. Whoever has that seat may ask again.
 
     Args:
+        team: The team's name.
         name: By default the seat that it has, or else the last part of the session's name.
+
+    Raises:
+        NotFoundError: There is no such team.
     """
     teams = core.service(Teams)
     joined, seat = teams.get(team), teams.seats.get(session)
@@ -216,7 +231,8 @@ def get_team(
     return describe_team(core, core.service(Teams).seated(team, session)[0])
 
 
-@operation("team.list")
+@method("Runtime.teams")
+@operation("team.list", reads=True)
 def list_teams(core: Core) -> list[TeamInfo]:
     """Every team that has not been disbanded."""
     return [describe_team(core, team) for team in core.service(Teams).live.values()]
