@@ -28,7 +28,7 @@ from callboard.client.client import TrioClient
 from callboard.handoff import planning
 from callboard.handoff.brief import USUAL_WINDOW
 from callboard.handoff.compacting import newest_turns, view
-from callboard.handoff.deciding import Advice, Advise, answer_handoff
+from callboard.handoff.deciding import Advice, advise, answer_handoff
 from callboard.handoff.moving import Compact, Situation, get_situation, origin_of
 from callboard.handoff.narrative import narrate
 from callboard.handoff.successor import as_successor, check_kept, open_successor
@@ -152,7 +152,7 @@ class HandoffActor(Actor[SafePoint]):
     # Asking
 
     async def _advice(self, point: SafePoint) -> Advice:
-        asking = Advise(
+        asking = advise(
             session=self.name,
             overhead_tokens=point.driver.overhead,
             too_long=point.refusals > 0,

@@ -37,24 +37,26 @@ class Advice:
     """With `ask`: names the question, for its answer."""
 
 
-class Advise(Request[Advice]):
-    """What to do about the context before the next model call."""
+@operation("handoff.advise")
+def advise(
+    core: Core,
+    *,
+    session: SessionName,
+    overhead_tokens: Count = 0,
+    too_long: bool = False,
+    attended: bool = False,
+) -> Advice:
+    """What to do about the context before the next model call.
 
-    op: ClassVar[str] = "handoff.advise"
-    session: SessionName
-    overhead_tokens: Count = 0
-    too_long: bool = False
-    """The provider has just refused the prompt for its length."""
-    attended: bool = False
-    """The caller can put a question to a person."""
-
-
-def advise(core: Core, request: Advise) -> Advice:
-    handoffs, name = core.service(Handoffs), request.session
+    Args:
+        too_long: The provider has just refused the prompt for its length.
+        attended: The caller can put a question to a person.
+    """
+    handoffs, name = core.service(Handoffs), session
     conversation = core.service(Conversations).peek(name)
     chain, settings = handoffs.peek(name), handoffs.settings(name)
-    health = handoffs.health(conversation, request.overhead_tokens)
-    can_ask = request.attended or core.service(Approvals).page_is_open
+    health = handoffs.health(conversation, overhead_tokens)
+    can_ask = attended or core.service(Approvals).page_is_open
     if (proposal := chain.proposal) and (
         core.now >= proposal.deadline or settings.asking != "confirm" or not can_ask
     ):
@@ -64,27 +66,27 @@ def advise(core: Core, request: Advise) -> Advice:
     if chain.proposal:
         return Advice("ask", chain.proposal.reason, health, proposal=chain.proposal_seq)
     # A context that is full from its start gets a turn anyway, or nothing would ever be done.
-    if not (conversation.context.turns or (request.too_long and conversation.length)):
+    if not (conversation.context.turns or (too_long and conversation.length)):
         over = health.fill is not None and health.fill > 1 and conversation.length > 2
         only_brief = _has_only_its_brief(core, conversation, chain)
         if only_brief or not over or chain.trimmed >= conversation.length:
-            fixed = health.tokens if only_brief else request.overhead_tokens
+            fixed = health.tokens if only_brief else overhead_tokens
             return Advice("continue", "", health, _crowding(handoffs, name, fixed))
     just_planned = conversation.context.turns == 1 and was_told_to_carry_on(core, conversation)
-    if just_planned and not request.too_long:  # A plan alone does not use up that turn.
+    if just_planned and not too_long:  # A plan alone does not use up that turn.
         return Advice("continue", "", health)
-    return _by_thresholds(core, request, conversation, health, can_ask=can_ask)
+    return _by_thresholds(core, conversation, health, too_long=too_long, can_ask=can_ask)
 
 
 def _by_thresholds(
-    core: Core, request: Advise, conversation: Conversation, health: Health, *, can_ask: bool
+    core: Core, conversation: Conversation, health: Health, *, too_long: bool, can_ask: bool
 ) -> Advice:
     """A handoff that is due comes first. If there is to be none, a full context is compacted."""
-    handoffs, name = core.service(Handoffs), request.session
+    handoffs, name = core.service(Handoffs), conversation.lineage
     chain, settings, notice = handoffs.peek(name), handoffs.settings(name), None
     watched = gauges(settings, health.tokens, health.size, chain.compactions)
     due = [gauge for gauge in watched if gauge.share >= 1]
-    why = "the provider refused the prompt as too long" if request.too_long else ""
+    why = "the provider refused the prompt as too long" if too_long else ""
     if not conversation.context.turns:
         due = []
     elif why and settings.policy == "replace":
@@ -212,4 +214,4 @@ async def await_wanted(core: Core, *, session: SessionName) -> None:
     await core.service(Conversations).until(session, lambda each: handoffs.state(each).retiring)
 
 
-OPERATIONS = (Operation(Advise, advise), Operation(WantHandoff, want_handoff))
+OPERATIONS = (Operation(WantHandoff, want_handoff),)

@@ -125,9 +125,9 @@ class HasAContext(SessionPart):
 
         Otherwise a question goes to the page, if one is open, and this waits for its answer.
         """
-        from callboard.handoff.deciding import Advise, await_answer
+        from callboard.handoff.deciding import advise, await_answer
 
-        request = Advise(session=self.name, too_long=too_long, attended=attended)
+        request = advise(session=self.name, too_long=too_long, attended=attended)
         while (advice := await self._client.call(request)).action == "ask" and not attended:
             await self._client.call(await_answer(session=self.name))
         return advice
