@@ -22,7 +22,7 @@ from callboard.mcp import hooks
 from callboard.mcp.setup.document import MalformedError
 from callboard.mcp.setup.jsonc import Jsonc
 from callboard.mcp.setup.toml import Toml
-from callboard.queues.protocol import Inquiry, Report
+from callboard.queues.protocol import Inquiry, WorkerReport
 from callboard.schedules import times
 from callboard.schedules.events import Recurrence
 from callboard.tasks import reading, references
@@ -273,7 +273,9 @@ def test_a_damaged_exchange_with_a_worker_is_refused_or_survives_a_round_trip():
     news = {"place": 0, "output": [], "end": {"status": "failed", "leftovers": [[1, "a"]]}}
     inquiry = {"order": "a", "jobs": [{"place": 0}], "hold_s": 1, "work": work}
     for rng in (trials := Trials(200, refusal=pydantic.ValidationError)):
-        kind, good = rng.choice([(Inquiry, inquiry), (Report, {"worker": "a", "jobs": [news]})])
+        kind, good = rng.choice(
+            [(Inquiry, inquiry), (WorkerReport, {"worker": "a", "jobs": [news]})]
+        )
         with trials.of(text := mutating.encoded(rng, good)):
             said = kind.model_validate_json(text)
             assert kind.model_validate_json(said.model_dump_json()) == said

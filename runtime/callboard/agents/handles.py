@@ -6,15 +6,17 @@ import os
 from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast, overload
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
 
 from pydantic import TypeAdapter
 
 from callboard.client.client import TrioClient
 from callboard.client.parts import SessionPart
 from callboard.jobs.functions.attempt import current_job
+from callboard.jobs.handles.functions import start_functions
 from callboard.jobs.handles.group import Group, started_group
-from callboard.jobs.handles.launcher import FunctionOptions, JobOptions, gather
+from callboard.jobs.handles.starts import check_names, gather
+from callboard.jobs.options import JobOptions
 from callboard.kernel.errors import InvalidInputError
 
 if TYPE_CHECKING:
@@ -91,6 +93,7 @@ class HasAnAgent(SessionPart):
             raise InvalidInputError(
                 f"ask_each() takes no {min(elsewhere)}=: subagents run in this process."
             )
+        check_names(options, JobOptions)
         ask_child = await self._client.on_trio(
             lambda client: self._agent_runner(client).prepare(self.name, agent, output)
         )
@@ -98,13 +101,15 @@ class HasAnAgent(SessionPart):
         async def subagent(_: object, prompt: str) -> Any:
             return await ask_child(current_job().id, prompt)
 
-        started, held = await self._launcher.spawn(
+        started, held = await start_functions(
+            self._client,
             partial(subagent, _question(agent, output)),  # A key sees arguments, and no closure.
             arguments,
-            cast(FunctionOptions, options),
             on_trio=True,
-            batch=True,
+            session=self.name,
+            grouped=True,
             limit=limit,
+            **options,
         )
         return started_group(self._client, self.name, started, held)
 

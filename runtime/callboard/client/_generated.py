@@ -10,6 +10,7 @@ from callboard.agents.approvals.handles import Approves
 from callboard.agents.goals.handles import HasAGoal
 from callboard.agents.handles import HasAnAgent
 from callboard.handoff.handles import HasAContext
+from callboard.jobs.handles.fan_out import FansOut
 from callboard.jobs.handles.finding import FindsJobs, HasJobs
 from callboard.learning.handles import Learns
 from callboard.schedules.handles import FindsSchedules, HasSchedules
@@ -222,7 +223,7 @@ class GeneratedRuntime(Approves, FindsJobs, FindsSchedules, FindsTeams, FindsWai
 
 
 class GeneratedSession(
-    HasAGoal, HasAnAgent, HasAContext, HasJobs, Learns, HasSchedules, HasWaits, WritesBack
+    HasAGoal, HasAnAgent, HasAContext, FansOut, HasJobs, Learns, HasSchedules, HasWaits, WritesBack
 ):
     _client: Client
     _session: str

@@ -4,14 +4,12 @@
 """
 
 from callboard.client.client import Client
-from callboard.jobs.handles.launcher import Launcher
 
 
 class SessionPart:
     id: str
     name: str
     _client: Client
-    _launcher: Launcher
 
 
 class RuntimePart:

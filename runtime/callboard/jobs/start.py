@@ -3,27 +3,24 @@
 import os
 from collections import Counter
 from collections.abc import Callable
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Any, Literal, cast
 
 from attrs import Factory, evolve, frozen
-from pydantic import Field
 
-from callboard.jobs.events import DEFAULT_MAX_OUTPUT, JobJoined, JobQueued, JobRetried, Terms
+from callboard.jobs.events import JobJoined, JobQueued, JobRetried, Terms
 from callboard.jobs.groups.events import GroupCreated, GroupJoined
 from callboard.jobs.groups.find import add_members, check_room, get_group
 from callboard.jobs.groups.state import Group
-from callboard.jobs.resuming.basis import Basis, Leftovers, note, unchecked
+from callboard.jobs.options import Start
+from callboard.jobs.resuming.basis import Leftovers, note, unchecked
 from callboard.jobs.reuse import Asker, Reuse, is_unfinished
 from callboard.jobs.service import Jobs
-from callboard.jobs.state import MAX_LIVE, MAX_PER_CALL, Job
+from callboard.jobs.state import MAX_LIVE, Job
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError, KeyConflictError
-from callboard.kernel.operations import Name, Request, Seconds
-from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
 from callboard.waits.plan import Condition, hash_of
 
-Limit = Annotated[int, Field(ge=1, le=1_000_000)]
 Draft = Callable[[str, int, Terms, str | None, str | None], JobQueued]
 """Makes a new job's event from its id, place in the request, terms, key and digest."""
 
@@ -42,71 +39,44 @@ class Started:
     """If there are any, nothing was done: the request's `basis` must first be compared."""
 
 
-class Start(Request[Started]):
-    """What commands and functions share. A `batch` gets a new group, and `key` names that."""
-
-    done_once_saved: ClassVar[bool] = True
-    session: SessionName
-    run: Name | None = None
-    key: Name | None = None
-    lasting: bool = False
-    basis: Basis | None = None
-    """With this, a broken-off run's jobs are reused only once the caller has checked them."""
-    derived_key: bool = False
-    """Nobody chose the key, so it joins no job that another open run has, and no detached one."""
-    script: Annotated[str, Field(max_length=4096)] | None = None
-    """The path of `__main__`, if the function or its arguments come from there."""
-    former_digests: Annotated[list[Name], Field(max_length=MAX_PER_CALL)] | None = None
-    """The digests that format 1 stored for the same calls, if they differ."""
-    caller: Name | None = None
-    """The function job of `run` that makes this start."""
-    label: Name | None = None
-    timeout_s: Annotated[Seconds, Field(gt=0)] | None = None
-    retries: Annotated[int, Field(ge=0, le=1000)] = 0
-    backoff_s: Seconds = 1.0
-    after: Condition | None = None
-    pool: Name | None = None
-    limit: Limit | None = None
-    batch: bool = False
-    group: Name | None = None
-    max_output: Annotated[int, Field(ge=1024, le=1 << 40)] = DEFAULT_MAX_OUTPUT
-
-
-async def outwait_cancels(core: Core, request: Start) -> None:
+async def wait_for_cancels(core: Core, start: Start) -> None:
     """A key whose job or run is on its way out is neither to be joined nor run twice at once."""
-    if request.key:
-        with core.step():
-            core.service(Sessions).notice_crashes(alive=[request.run])
-    if request.key and (jobs := core.service(Jobs)).cancelling:
+    if not start["key"]:
+        return
+    with core.step():
+        core.service(Sessions).notice_crashes(alive=[start["run"]])
+    if (jobs := core.service(Jobs)).cancelling:
         leaving = (jobs.live[id] for id in jobs.cancelling)
-        await jobs.until_cancelled([job.id for job in leaving if _is_under(job, request)])
+        await jobs.until_cancelled([job.id for job in leaving if _is_under(job, start)])
 
 
-def _is_under(job: Job, request: Start) -> bool:
-    key = (job.key or "").rpartition("#")[0] if request.batch else job.key
-    return job.spec.lineage == request.session and key == request.key
+def _is_under(job: Job, start: Start) -> bool:
+    key = (job.key or "").rpartition("#")[0] if start["grouped"] else job.key
+    return job.spec.lineage == start["session"] and key == start["key"]
 
 
 class Starter:
     """Refuses while it is built; `emit` then cannot fail."""
 
-    def __init__(self, core: Core, request: Start, count: int, digests: list[str] | None) -> None:
-        self._core, self._request, self._count, self._digests = core, request, count, digests
+    def __init__(self, core: Core, start: Start, count: int, digests: list[str] | None) -> None:
+        self._core, self._start, self._count, self._digests = core, start, count, digests
         self._sessions, self._jobs = core.service(Sessions), core.service(Jobs)
-        self._sessions.check(request.session, request.run)
-        if request.pool is not None:
-            self._jobs.pool(request.pool)
+        if count != 1 and not start["grouped"]:
+            raise InvalidInputError("Give one command or call, or set `batch` to start a group.")
+        self._sessions.check(start["session"], start["run"])
+        if start["pool"] is not None:
+            self._jobs.pool(start["pool"])
         if len(self._jobs.live) + count > MAX_LIVE:
             raise CallboardError(
                 f"A store holds at most {MAX_LIVE:,} live jobs. Start more as others settle."
             )
-        self._into = get_group(core, request.group) if request.group else None
+        self._into = get_group(core, start["group"]) if start["group"] else None
         check_room(count + (len(self._into.members) if self._into else 0))
-        check = self._jobs.dependencies.check
-        self._after = check(request.session, request.after) if request.after else None
-        self._script = request.script and _from_store(core, request.script)
-        caller = self._jobs.live.get(request.caller or "")
-        self._within = caller.effort if caller and caller.run == request.run else None
+        after = cast(Condition | None, start["after"])  # The request has converted it.
+        self._after = self._jobs.dependencies.check(start["session"], after) if after else None
+        self._script = start["script"] and _from_store(core, start["script"])
+        caller = self._jobs.live.get(start["caller"] or "")
+        self._within = caller.effort if caller and caller.run == start["run"] else None
         self._links: dict[int, dict[str, Any]] = {}
         self._cut_off: dict[int, Job] = {}
         self._earlier_group: Group | None = None
@@ -114,25 +84,25 @@ class Starter:
         self._keys: list[str] = []
         self._earlier_runs: set[str | None] = set()
         self._found: dict[int, tuple[Job, Literal["join", "again"]]] = {}
-        if request.key and digests is not None:
-            self._look_up(request.key, digests)
+        if start["key"] and digests is not None:
+            self._look_up(start["key"], digests)
 
     def _look_up(self, key: str, digests: list[str]) -> None:
-        entities, request = self._core.entities, self._request
-        former = request.former_digests or digests
+        entities, start = self._core.entities, self._start
+        former = start["former_digests"] or digests
         if len(former) != len(digests):
             raise InvalidInputError("Give one former digest for each digest.")
-        self._keys = _item_keys(key, digests) if request.batch else [key]
+        self._keys = _item_keys(key, digests) if start["grouped"] else [key]
         former_keys = self._keys
-        if request.batch:
+        if start["grouped"]:
             former_keys = self._keys if former is digests else _item_keys(key, former)
             self._group_digest = hash_of(sorted(digests))
-            group = self._earlier_group = entities.keyed(Group, request.session, [key]).get(key)
+            group = self._earlier_group = entities.keyed(Group, start["session"], [key]).get(key)
             if group and group.digest not in (self._group_digest, hash_of(sorted(former))):
                 for live in filter(None, map(self._jobs.live.get, group.members)):
                     raise _conflict(key, f"{group.id}, where {live.id}", live)
-        earlier = entities.keyed(Job, request.session, list({*self._keys, *former_keys}))
-        asker = Asker(request.run, self._script, self._within, request.derived_key, self._after)
+        earlier = entities.keyed(Job, start["session"], list({*self._keys, *former_keys}))
+        asker = Asker(start["run"], self._script, self._within, start["derived_key"], self._after)
         reuse = Reuse(self._core, asker)
         for place, item_key in enumerate(self._keys):
             if newest := earlier.get(item_key) or earlier.get(former_keys[place]):
@@ -141,12 +111,12 @@ class Starter:
     def _consider(self, reuse: Reuse, place: int, newest: Job, digests: tuple[str, str]) -> None:
         """Find the job for one item, or note how its new job stands to the earlier ones."""
         links: dict[str, Any] = {}
-        redo = self._request.basis is not None and self._request.basis.redo
+        redo = (basis := self._start["basis"]) is not None and basis.redo
         for job in reuse.candidates(newest):
             same = job.spec.digest in digests
             choice = reuse.choose(job, same_arguments=same)
             if choice == "conflict":
-                raise _conflict(self._request.key or "", f"{job.id}, which", job)
+                raise _conflict(self._start["key"] or "", f"{job.id}, which", job)
             if choice == "leave":
                 if reuse.is_still_wanted(job):
                     links["beside"] = (*links.get("beside", ()), job.id)
@@ -164,10 +134,10 @@ class Starter:
         if links:
             self._links[place] = links
 
-    def emit(self, draft: Draft, label: str, *, detached: bool = False) -> Started:
-        core, request, found = self._core, self._request, self._found
+    def emit(self, draft: Draft, label: str, *, detach: bool = False) -> Started:
+        core, start, found = self._core, self._start, self._found
         joined = {place: job for place, (job, choice) in found.items() if choice == "join"}
-        if leftovers := unchecked(core, request.basis, joined, self._cut_off):
+        if leftovers := unchecked(core, start["basis"], joined, self._cut_off):
             return Started([], None, [], unchecked=leftovers)
         resumed = {job.run for job in joined.values()}
         fresh = iter(core.entities.new_ids(Job, self._count - len(found)))
@@ -177,11 +147,7 @@ class Starter:
             choice == "again" or job.status == "queued" for job, choice in found.values()
         )
         after = self._after.emit() if self._after and unstarted else None
-        terms = Terms(
-            request.timeout_s, request.retries, request.backoff_s, after, request.pool, group,
-            request.limit, detached, request.lasting, request.max_output, self._within,
-            note(core, request.run, request.basis),
-        )  # fmt: skip
+        terms = self._terms(after, group, detach=detach)
         admitted, elsewhere = [], []
         for place, id in enumerate(ids):
             if place in found:
@@ -189,11 +155,11 @@ class Starter:
                 if choice == "again":  # With this caller's environment: its own has lost its keys.
                     new = draft(id, place, terms, None, None)
                     admitted.append(
-                        core.emit(JobRetried(id, terms, request.run, new.command, new.remote))
+                        core.emit(JobRetried(id, terms, start["run"], new.command, new.remote))
                     )
                 elif self._join(job, terms):
                     admitted.append(job)
-                if job.ending or job.run != request.run:
+                if job.ending or job.run != start["run"]:
                     elsewhere.append(id)
             elif self._digests is None:
                 admitted.append(core.emit(draft(id, place, terms, None, None)))
@@ -201,7 +167,7 @@ class Starter:
                 event = draft(id, place, terms, self._keys[place], self._digests[place])
                 admitted.append(self._emit_keyed(event, self._links.get(place)))
         for run in self._earlier_runs:
-            self._sessions.continue_from(run, request.run)
+            self._sessions.continue_from(run, start["run"])
         if self._into:
             add_members(core, self._into, ids)
         self._jobs.admit(admitted)
@@ -212,6 +178,23 @@ class Starter:
         first_at = min((job.queued_at for job in joined.values()), default=core.now)
         return Started(ids, group, elsewhere, len(joined), max(0, core.now - first_at))
 
+    def _terms(self, after: str | None, group: str | None, *, detach: bool) -> Terms:
+        start = self._start
+        return Terms(
+            timeout_s=start["timeout"],
+            retries=start["retries"],
+            backoff_s=start["backoff"],
+            after=after,
+            pool=start["pool"],
+            group=group,
+            limit=start["limit"],
+            detached=detach or start["run"] is None,
+            lasting=start["lasting"],
+            max_output=start["max_output"],
+            within=self._within,
+            basis=note(self._core, start["run"], start["basis"]),
+        )
+
     def _emit_keyed(self, event: JobQueued, links: dict[str, Any] | None) -> Job:
         event.script = self._script
         job: Job = self._core.emit(evolve(event, **links) if links else event)
@@ -220,24 +203,21 @@ class Starter:
         return job
 
     def _emit_group(self, ids: list[str], label: str) -> str | None:
-        request, earlier = self._request, self._earlier_group
-        if not request.batch:
-            return request.group
+        start, earlier = self._start, self._earlier_group
+        if not start["grouped"]:
+            return start["group"]
         if earlier and not earlier.deleted and list(earlier.members) == ids:
-            self._core.emit(GroupJoined(earlier.id, request.run))
+            self._core.emit(GroupJoined(earlier.id, start["run"]))
             return earlier.id
         id = self._core.entities.new_id(Group)
-        self._core.emit(
-            GroupCreated(
-                id, request.session, request.label or label, tuple(ids), request.run, request.key,
-                self._group_digest,
-            )
-        )  # fmt: skip
+        label, members = start["label"] or label, tuple(ids)
+        session, run, key = start["session"], start["run"], start["key"]
+        self._core.emit(GroupCreated(id, session, label, members, run, key, self._group_digest))
         return id
 
     def _join(self, job: Job, terms: Terms) -> bool:
         """Returns whether the job is live, and must be queued under its new terms."""
-        run, is_open = self._request.run, self._sessions.is_open
+        run, is_open = self._start["run"], self._sessions.is_open
         if job.is_hosted and job.ending is None and job.run != run:
             run, terms = job.run, job.terms  # It stays with the process that runs it.
         elif job.ending or job.attempt or job.sent:
@@ -245,7 +225,7 @@ class Starter:
         if job.terms.detached or job.terms.lasting:
             detached = terms.detached or job.terms.detached
             terms = evolve(terms, detached=detached, lasting=terms.lasting or job.terms.lasting)
-        attached = {self._request.run, job.run, *job.others} - {run}
+        attached = {self._start["run"], job.run, *job.others} - {run}
         others = tuple(sorted(each for each in attached if each and is_open(each)))
         self._core.emit(JobJoined(job.id, terms, run, others))
         return job.ending is None

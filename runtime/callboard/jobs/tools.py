@@ -2,17 +2,17 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from callboard.agents.approvals.text import visible
 from callboard.agents.conversations.news import how_it_ended
 from callboard.agents.conversations.ops import (
-    StartTracked,
     acknowledge_news,
     check_owned,
     model_cursor,
+    run_tracked,
 )
 from callboard.agents.conversations.showing import ShowOutput
 from callboard.agents.policy import Effect
@@ -27,6 +27,7 @@ from callboard.agents.tools.tool import (
     more,
 )
 from callboard.jobs.commands import environment, shells
+from callboard.jobs.commands.options import CommandStart, StrPath
 from callboard.jobs.info import JobInfo
 from callboard.jobs.ops import CancelJobs, get_jobs, get_results, list_jobs
 from callboard.jobs.output.ops import OutputPage, ReadOutput
@@ -87,26 +88,30 @@ def as_typed(commands: list[str]) -> list[str]:
 @built_in("jobs", "destroys", effect=running)
 async def job_start(ctx: ToolContext, args: JobStart) -> Reply:
     """Start shell commands in the background, each as a job. Several get a group."""
-    request = StartTracked(
-        cwd=str(ctx.cwd / (args.cwd or "")),
+    request = run_tracked(
+        commands=list(args.commands),
         inherited=api_keys.without(environment.capture(), ctx.secrets),
         **environment.traits(),
-        **terms_of(ctx, args),
+        **start_of(ctx, args, cwd=ctx.cwd / (args.cwd or "")),
     )
     return announce(await ctx.client.call(request))
 
 
-def terms_of(ctx: ToolContext, args: JobStart) -> dict[str, Any]:
-    """What a start says wherever it runs."""
-    return {
-        **args.model_dump(include={"commands", "key", "label", "limit", "pool"}),
-        "session": ctx.session,
-        "timeout_s": args.timeout_s or None,
-        "batch": len(args.commands) > 1,
-        "lasting": True,
-        "shell": shells.AUTO,
-        "pipefail": True,
-    }
+def start_of(ctx: ToolContext, args: JobStart, cwd: StrPath | None) -> CommandStart:
+    """What a model's start says, wherever it runs. Models send a time-out of 0 to mean none."""
+    return CommandStart(
+        session=ctx.session,
+        key=args.key,
+        label=args.label,
+        cwd=cwd,
+        timeout=args.timeout_s or None,
+        limit=args.limit,
+        pool=args.pool,
+        grouped=len(args.commands) > 1,
+        lasting=True,
+        shell=shells.AUTO,
+        pipefail=True,
+    )
 
 
 def announce(started: Started) -> Reply:

@@ -36,14 +36,14 @@ _LISTED = 100
 DISK_PATIENCE_S = 30.0
 
 
-class Command:
+class RunningCommand:
     def __init__(
         self,
         order: Message,
         mark: int,
         selector: BaseSelector,
         tell: Callable[[Message], None],
-        stalled: set[Command],
+        stalled: set[RunningCommand],
     ) -> None:
         self.name: str = order["name"]
         self.mark = mark

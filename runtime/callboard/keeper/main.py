@@ -21,7 +21,7 @@ from contextlib import suppress
 from selectors import EVENT_READ, EVENT_WRITE, DefaultSelector
 
 from callboard.keeper import PROTOCOL, SOCKET, descriptors, processes
-from callboard.keeper.command import Command
+from callboard.keeper.command import RunningCommand
 from callboard.keeper.launch import LaunchError, stop_ignoring_signals
 from callboard.keeper.log import Log, line
 
@@ -42,10 +42,10 @@ class Keeper:
         self._ephemeral = ephemeral
         self._news: dict[str, bytes] = {}  # The last word on every attempt not yet forgotten.
         self._unlogged: set[str] = set()  # Those whose last word the disk refused.
-        self._commands: dict[str, Command] = {}
-        self._leaders: dict[int, Command] = {}
-        self._kept: list[Command] = []
-        self._stalled: set[Command] = set()  # Those with output that the disk refused.
+        self._commands: dict[str, RunningCommand] = {}
+        self._leaders: dict[int, RunningCommand] = {}
+        self._kept: list[RunningCommand] = []
+        self._stalled: set[RunningCommand] = set()  # Those with output that the disk refused.
         self._try_disk_at = 0.0
         self._runtime: socket.socket | None = None
         self._inbox, self._outbox = bytearray(), bytearray()
@@ -95,7 +95,7 @@ class Keeper:
         try:
             self._log.append(line({"op": "intended", "name": name, "mark": mark}))
             descriptors.reserve(len(self._commands) + len(self._kept))
-            command = Command(order, mark, self._selector, self._tell, self._stalled)
+            command = RunningCommand(order, mark, self._selector, self._tell, self._stalled)
         except (LaunchError, OSError, ValueError) as error:
             kind = type(error.__cause__ or error).__name__
             self._record({"op": "ended", "name": name, "error": [kind, str(error)]})
@@ -162,7 +162,7 @@ class Keeper:
             if command.name in self._commands:
                 self._close_if_over(command)
 
-    def _close_if_over(self, command: Command) -> None:
+    def _close_if_over(self, command: RunningCommand) -> None:
         if command.over and (end := command.close()):
             del self._commands[command.name]
             self._record(end)

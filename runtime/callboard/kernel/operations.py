@@ -21,7 +21,7 @@
   `typing_extensions`: Python 3.11's forgets its bases, and so their descriptions.
 - `Wire` and `Default` go in the outermost `Annotated`. A request's fields have the wire's names.
 - An `AbsolutePath`, at any depth, is made absolute in the caller's process. The wire refuses a
-  relative one.
+  relative one. `sent_as` converts any other argument there.
 - A plain function is one step: its events and its receipt share a transaction.
 - An `async` function may be run again from the top, after a lost reply or a rebuilt core. To
   change state, it awaits what it needs, then `reply = await core.decide(step)`, then awaits the
@@ -61,6 +61,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    GetPydanticSchema,
     ValidationError,
     ValidationInfo,
     create_model,
@@ -89,6 +90,16 @@ def _absolute(path: object, info: ValidationInfo) -> object:
     if not os.path.isabs(path):
         raise ValueError("give an absolute path, since the store's owner has another directory")
     return path
+
+
+def sent_as(wire_type: Any, convert: Callable[[Any], object]) -> GetPydanticSchema:
+    """Marks an argument that Python callers may give in looser forms than the wire takes."""
+
+    def before(given: object, info: ValidationInfo) -> object:
+        return given if info.context == _FROM_THE_WIRE else convert(given)
+
+    checked = Annotated[wire_type, BeforeValidator(before)]
+    return GetPydanticSchema(lambda _, handler: handler.generate_schema(checked))
 
 
 # Any constraint also makes pydantic refuse lone surrogates, which JSON cannot carry.

@@ -12,7 +12,7 @@ from callboard.kernel.core import Core
 from callboard.queues.protocol import End, Interest, JobNews
 
 
-class Member:
+class OrderMember:
     def __init__(self, core: Core, job: Job) -> None:
         self.job, self._core, self._outputs = job, core, core.service(Outputs)
         self._cap = min(job.terms.max_output, MOST_REMOTE_OUTPUT)

@@ -19,14 +19,14 @@ from callboard.jobs.statuses import Ending
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError, NotFoundError
 from callboard.kernel.scopes import open_background
-from callboard.queues.member import Member
+from callboard.queues.member import OrderMember
 from callboard.queues.protocol import (
     GIVEN_UP,
     KEPT_S,
     End,
     Inquiry,
     Interest,
-    Report,
+    WorkerReport,
     private_queue,
 )
 
@@ -47,7 +47,7 @@ class Order:
         assert first.sent and first.spec.remote
         self.id, self.remote, self.worker = first.sent.order, first.spec.remote, first.worker
         self._core, self._remotes, self._sent_at = core, remotes, first.sent_at
-        self._members = {job.sent.place: Member(core, job) for job in jobs if job.sent}
+        self._members = {job.sent.place: OrderMember(core, job) for job in jobs if job.sent}
         self._stirred, self._strikes = trio.Event(), 0
         for job in jobs:
             if job.status == "running":
@@ -162,7 +162,7 @@ class Order:
     # Hearing
 
     def _hear(self, answer: bytes) -> None:
-        report = Report.model_validate_json(answer)
+        report = WorkerReport.model_validate_json(answer)
         self.worker = report.worker
         self._remotes.heard(self.remote)
         if report.refusal:
@@ -192,7 +192,7 @@ class Order:
                 )
                 follow(self._core, job)
 
-    def _send_again(self, member: Member) -> None:
+    def _send_again(self, member: OrderMember) -> None:
         """For a job that is known not to have started."""
         if reason := member.job.cancelling:
             member.end(End(status="cancelled", reason=reason))

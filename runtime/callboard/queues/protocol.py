@@ -45,7 +45,7 @@ def private_queue(queue: str, worker: str) -> str:
     return f"{queue}@{worker}"
 
 
-class Work(Model):
+class OrderWork(Model):
     """One command, or calls of one function."""
 
     timeout_s: float | None
@@ -75,7 +75,7 @@ class Inquiry(Model):
     jobs: list[Interest] = Field(max_length=MOST_BATCH)
     hold_s: Annotated[float, Field(ge=0, le=3600)]
     """How long to wait for news."""
-    work: Work | None = None
+    work: OrderWork | None = None
 
 
 class Piece(Model):
@@ -106,7 +106,7 @@ class JobNews(Model):
     end: End | None = None
 
 
-class Report(Model):
+class WorkerReport(Model):
     worker: Name
     age_s: Annotated[float, Field(ge=0, le=1e9)] = 0
     """Since the worker took the order. The two machines' clocks need not agree."""

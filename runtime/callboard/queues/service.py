@@ -26,7 +26,7 @@ from callboard.kernel.feature import Service
 from callboard.kernel.scopes import off_loop
 from callboard.queues.events import QueueTroubled, QueueUsed
 from callboard.queues.order import Order
-from callboard.queues.protocol import USUAL_BYTES, Work
+from callboard.queues.protocol import USUAL_BYTES, OrderWork
 from callboard.queues.state import Queue
 
 if TYPE_CHECKING:
@@ -166,7 +166,7 @@ class Remotes(Service):
         except (OSError, ValueError) as error:
             raise InvalidInputError(f"what it needs is no longer in the store: {error}") from None
 
-    def work_of(self, jobs: list[Job]) -> Work:
+    def work_of(self, jobs: list[Job]) -> OrderWork:
         spec, terms = jobs[0].spec, jobs[0].terms
         assert spec.remote
         parcel, command = self._parcel(spec.remote.parcel), spec.command
@@ -176,7 +176,7 @@ class Remotes(Service):
         }
         if command:
             line = command.argv[0] if command.shell else list(command.argv)
-            return Work(
+            return OrderWork(
                 command=line,
                 cwd=command.cwd,
                 env=parcel,
@@ -186,7 +186,7 @@ class Remotes(Service):
                 **shared,
             )
         arguments = [parcel["arguments"][job.spec.remote.item] for job in jobs if job.spec.remote]
-        return Work(function=Address(**parcel["function"]), arguments=arguments, **shared)
+        return OrderWork(function=Address(**parcel["function"]), arguments=arguments, **shared)
 
     # Whether a queue is moving
 

@@ -8,12 +8,11 @@ from attrs import evolve
 from pydantic import AfterValidator, Field, WithJsonSchema
 
 from callboard.agents.approvals.text import visible
-from callboard.agents.conversations.ops import SendTracked
+from callboard.agents.conversations.ops import send_tracked
 from callboard.agents.policy import Effect
 from callboard.agents.tools.tool import Reply, Tool, ToolContext
 from callboard.jobs import tools as jobs
-from callboard.jobs.commands import environment
-from callboard.queues.ops import settings_in
+from callboard.queues.ops import temporal_settings
 from callboard.queues.protocol import queue_name
 
 _ABOUT = "Run them on this queue's workers, which have their own files, environment and shell."
@@ -58,11 +57,11 @@ def _job_start(names: tuple[str, ...]) -> Tool[Any]:
     async def run(ctx: ToolContext, args: JobStart) -> Reply:
         if args.queue is None:
             return await jobs.job_start.run(ctx, args)
-        request = SendTracked(
+        request = send_tracked(
             queue=args.queue,
-            cwd=args.cwd or None,
-            settings=settings_in(environment.capture()),
-            **jobs.terms_of(ctx, args),
+            settings=temporal_settings(),
+            commands=list(args.commands),
+            **jobs.start_of(ctx, args, cwd=args.cwd or None),
         )
         return jobs.announce(await ctx.client.call(request))
 

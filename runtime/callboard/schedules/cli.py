@@ -54,7 +54,7 @@ def add(
     request = create_schedule(
         session=shared.session or DEFAULT_SESSION, opening=True, prompt=prompt, command=command,
         after_s=after_s, at=at, every_s=every_s, cron=cron, zone=zone, overlap=overlap,
-        timeout_s=timeout, label=label, key=key, cwd=os.getcwd() if command else None,
+        timeout=timeout, label=label, key=key, cwd=os.getcwd() if command else None,
         inherited=inherited_by(command, with_keys=with_keys), shell=shells.AUTO,
         **environment.traits(),
     )  # fmt: skip

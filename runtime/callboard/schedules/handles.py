@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal
 from callboard.client.client import Client
 from callboard.client.parts import RuntimePart, SessionPart
 from callboard.jobs.commands import environment
-from callboard.jobs.handles.launcher import Command, paths_as_text
+from callboard.jobs.commands.options import CommandLike, paths_as_text
 from callboard.kernel import api_keys
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ class Schedule:
         return await self._client.call(update_schedule(schedule=self.id, action=action))
 
 
-def inherited_by(command: Command | None, *, with_keys: bool) -> bytes | None:
+def inherited_by(command: CommandLike | None, *, with_keys: bool) -> bytes | None:
     """A schedule may live for years, so it stores a key only if it is to use one."""
     if not command:
         return None
@@ -78,7 +78,7 @@ class HasSchedules(SessionPart):
         self,
         *,
         prompt: str | None = None,
-        command: Command | None = None,
+        command: CommandLike | None = None,
         after: float | None = None,
         at: datetime | str | None = None,
         every: float | None = None,
@@ -118,11 +118,11 @@ class HasSchedules(SessionPart):
             overlap=overlap,
             label=label,
             key=key,
-            timeout_s=timeout,
+            timeout=timeout,
             cwd=os.path.abspath(cwd or os.curdir) if command else None,
-            env=paths_as_text(env or {}),
+            env=env,
             inherited=inherited_by(command, with_keys=with_keys),
-            shell=paths_as_text(shell),
+            shell=shell,
             **environment.traits(),
         )
         return Schedule(self._client, (await self._client.call(request)).id)

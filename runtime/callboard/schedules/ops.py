@@ -1,6 +1,5 @@
 import os
 from functools import partial
-from types import SimpleNamespace
 from typing import Annotated, Any, Literal, Unpack
 
 from attrs import frozen
@@ -8,18 +7,10 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from callboard.agents.conversations.service import Conversations
-from callboard.jobs.commands.environment import Resources
-from callboard.jobs.commands.ops import (
-    Changes,
-    CommandLine,
-    Directory,
-    Inherited,
-    Shell,
-    Umask,
-    command_maker,
-    named_shell,
-)
+from callboard.jobs.commands.ops import command_maker, named_shell
+from callboard.jobs.commands.options import CommandLine, LocalSetup
 from callboard.jobs.events import Command
+from callboard.jobs.options import TimeLimit
 from callboard.kernel import origins
 from callboard.kernel.core import Core
 from callboard.kernel.errors import (
@@ -95,17 +86,8 @@ class When(TypedDict, total=False):
     zone: Annotated[Name | None, Default(None)]
 
 
-class ScheduleOptions(When, total=False):
+class ScheduleOptions(When, TimeLimit, LocalSetup):
     """When it is due, and how its command runs."""
-
-    timeout_s: Annotated[Seconds | None, Default(None)]
-    cwd: Annotated[Directory | None, Default(None)]
-    env: Annotated[Changes, Field(repr=False), Default({})]
-    inherited: Annotated[Inherited | None, Field(repr=False), Default(None)]
-    umask: Annotated[Umask | None, Default(None)]
-    resources: Annotated[Resources | None, Default(None)]
-    shell: Annotated[Shell | None, Default(None)]
-    pipefail: Annotated[bool, Default(False)]
 
 
 @operation("schedule.create")
@@ -133,10 +115,10 @@ def create_schedule(
         core.service(Sessions).get(session)
     if (prompt is None) == (command is None):
         raise InvalidInputError("A schedule has either a prompt or a command.")
-    if prompt and (options["env"] or options["timeout_s"] is not None):
+    if prompt and (options["env"] or options["timeout"] is not None):
         raise InvalidInputError("Only a command takes env or a time-out, and this is a prompt.")
-    asked = dict(options, session=session, prompt=prompt, command=command, overlap=overlap)
-    digest = _digest(asked | {"label": label, "key": key, "by_agent": by_agent})
+    asked = {"session": session, "prompt": prompt, "command": command, "overlap": overlap}
+    digest = _digest(options, asked | {"label": label, "key": key, "by_agent": by_agent})
     earlier = core.entities.keyed(Schedule, session, [key]).get(key) if key else None
     if earlier and earlier.is_live:
         if earlier.spec.digest != digest:
@@ -156,7 +138,7 @@ def create_schedule(
         recurrence,
         prompt,
         saved,
-        options["timeout_s"],
+        options["timeout"],
         overlap,
         label,
         by_agent,
@@ -167,11 +149,12 @@ def create_schedule(
     return describe(schedules.change(created))
 
 
-def _digest(asked: dict[str, Any]) -> str | None:
+def _digest(options: ScheduleOptions, asked: dict[str, Any]) -> str | None:
     """What a key stands for. Digests are stored, so the fields keep this order."""
+    asked = {**asked, **options, "timeout_s": options["timeout"]}
     fields = "session prompt command after_s at every_s cron zone overlap label key by_agent"
     names = [*fields.split(), "timeout_s", "cwd", "env"]
-    if named_shell(asked["shell"], [asked["command"] or ""]):
+    if named_shell(options, [asked["command"] or ""]):
         names.append("shell")
     return hash_of({name: asked[name] for name in names}) if asked["key"] else None
 
@@ -208,7 +191,7 @@ def _first(when: When, recurrence: e.Recurrence, now: float) -> float:
 def _command(core: Core, command: str | list[str], options: ScheduleOptions) -> Command:
     if not os.path.isdir(cwd := os.path.abspath(options["cwd"] or ".")):
         raise InvalidInputError(f"The command's working directory, {cwd}, is not a folder.")
-    return command_maker(core, SimpleNamespace(**options), cwd)(command)
+    return command_maker(core, options, cwd)(command)
 
 
 @operation("schedule.update")

@@ -228,21 +228,27 @@ class Chat:
         self._open.cancel()
 
 
-class Command(NamedTuple):
+class SlashCommand(NamedTuple):
     act: Callable[[Chat, str], Awaitable[None]]
     summary: str
     takes: str = ""
 
 
 COMMANDS = {
-    "/steer": Command(Chat.steer, "Have it read this at its next step.", "TEXT"),
-    "/interrupt": Command(Chat.interrupt, "Stop what it is doing, as Ctrl-C does. Jobs go on."),
-    "/approve": Command(Chat.approve, "Show what waits for you, or allow one of those.", "[ID]"),
-    "/deny": Command(Chat.deny, "Say no to one.", "ID [REASON]"),
-    "/todos": Command(Chat.todos, "Show its todos and pins."),
-    "/usage": Command(Chat.usage, "Show what it and its subagents have spent."),
-    "/health": Command(Chat.health, "Show how full its context is."),
-    "/handoff": Command(Chat.handoff, "Go on in a fresh session; summarise N turns.", "[N|all]"),
-    "/help": Command(Chat.help, "Show this list."),
-    "/quit": Command(Chat.quit, "Leave, as Ctrl-D does. --session resumes unfinished work."),
+    "/steer": SlashCommand(Chat.steer, "Have it read this at its next step.", "TEXT"),
+    "/interrupt": SlashCommand(
+        Chat.interrupt, "Stop what it is doing, as Ctrl-C does. Jobs go on."
+    ),
+    "/approve": SlashCommand(
+        Chat.approve, "Show what waits for you, or allow one of those.", "[ID]"
+    ),
+    "/deny": SlashCommand(Chat.deny, "Say no to one.", "ID [REASON]"),
+    "/todos": SlashCommand(Chat.todos, "Show its todos and pins."),
+    "/usage": SlashCommand(Chat.usage, "Show what it and its subagents have spent."),
+    "/health": SlashCommand(Chat.health, "Show how full its context is."),
+    "/handoff": SlashCommand(
+        Chat.handoff, "Go on in a fresh session; summarise N turns.", "[N|all]"
+    ),
+    "/help": SlashCommand(Chat.help, "Show this list."),
+    "/quit": SlashCommand(Chat.quit, "Leave, as Ctrl-D does. --session resumes unfinished work."),
 }

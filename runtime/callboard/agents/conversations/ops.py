@@ -1,8 +1,10 @@
 """What tools and onlookers ask of a conversation."""
 
-from typing import Annotated, ClassVar, Literal, Unpack
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, ClassVar, Literal, TypeVar, Unpack
 
-from attrs import evolve, frozen
+from attrs import frozen
 from pydantic import Field
 
 from callboard.agents.approvals.service import Approvals
@@ -17,8 +19,10 @@ from callboard.agents.conversations.events import BudgetSet, OutputRead, Told, T
 from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.state import Conversation
 from callboard.agents.conversations.values import Budget, Count, Message, Settings, Usage
-from callboard.jobs.commands import ops as commands
+from callboard.jobs.commands.ops import launch, record_commands
+from callboard.jobs.commands.options import LocalStart
 from callboard.jobs.groups.state import Group
+from callboard.jobs.options import Start
 from callboard.jobs.start import Started
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
@@ -27,11 +31,12 @@ from callboard.kernel.events import Entity
 from callboard.kernel.ids import kind_of
 from callboard.kernel.operations import Name, Operation, operation
 from callboard.kernel.secrets import ForAModel, brief
-from callboard.queues import ops as remote
+from callboard.queues.ops import RemoteStart, record_remote, send
 from callboard.sessions.ops import SessionName
 from callboard.sessions.state import Session, is_within
 from callboard.waits import ops as waits
 
+S = TypeVar("S", bound=Start)
 Activity = Literal[
     "idle",
     "working",
@@ -193,30 +198,23 @@ def check_owned(
                     raise NotFoundError(f"{id} holds {job.id}, which is another session's.")
 
 
-class StartTracked(commands.StartCommands):
+@operation("conversation.run", done_once_saved=True)
+async def run_tracked(core: Core, **start: Unpack[LocalStart]) -> Started:
     """As `job.run`, for a model: it is told when these jobs end."""
-
-    op: ClassVar[str] = "conversation.run"
-
-
-def start_tracked(core: Core, request: StartTracked) -> Started:
-    core.service(Conversations).check_not_stopped(request.session)
-    return _track(core, request.session, commands.start_commands(core, request))
+    return await launch(core, start, partial(_track, record_commands))
 
 
-class SendTracked(remote.StartRemote):
+@operation("conversation.run_remote", done_once_saved=True)
+async def send_tracked(core: Core, **start: Unpack[RemoteStart]) -> Started:
     """As `job.send`, for a model: it is told when these jobs end."""
-
-    op: ClassVar[str] = "conversation.run_remote"
-
-
-def send_tracked(core: Core, request: SendTracked) -> Started:
-    core.service(Conversations).check_not_stopped(request.session)
-    return _track(core, request.session, remote.start_remote(core, request))
+    return await send(core, start, partial(_track, record_remote))
 
 
-def _track(core: Core, session: str, started: Started) -> Started:
-    core.emit(Tracked(core.service(Conversations).open(session).id, tuple(started.jobs)))
+def _track(record: Callable[[Core, S], Started], core: Core, start: S) -> Started:
+    conversations = core.service(Conversations)
+    conversations.check_not_stopped(start["session"])
+    started = record(core, start)
+    core.emit(Tracked(conversations.open(start["session"]).id, tuple(started.jobs)))
     return started
 
 
@@ -252,8 +250,4 @@ def model_cursor(
     return to
 
 
-OPERATIONS = (
-    Operation(GetCard, get_card),
-    evolve(commands.START, request=StartTracked, handler=start_tracked),
-    Operation(SendTracked, send_tracked, before=remote.reach),
-)
+OPERATIONS = (Operation(GetCard, get_card),)

@@ -23,13 +23,14 @@ from callboard.client.hosts.twins import Twin, drive, iterate, wrap
 from callboard.client.runtime import DEFAULT_SESSION
 from callboard.client.runtime import Runtime as AsyncRuntime
 from callboard.client.session import Session as AsyncSession
+from callboard.jobs.commands.options import CommandLike, CommandOptions
 from callboard.jobs.handles.finding import Statuses
 from callboard.jobs.handles.group import Group as AsyncGroup
 from callboard.jobs.handles.group import GroupBlock as AsyncGroupBlock
 from callboard.jobs.handles.job import Job as AsyncJob
 from callboard.jobs.handles.job import JobError
-from callboard.jobs.handles.launcher import Command, CommandOptions, FunctionOptions, JobOptions
 from callboard.jobs.info import JobInfo
+from callboard.jobs.options import FunctionOptions, JobOptions
 from callboard.jobs.output.files import Stream
 from callboard.jobs.output.ops import OutputPage
 from callboard.kernel.pruning import Pruned
@@ -703,50 +704,23 @@ class Session(Twin, of=AsyncSession):
         """
         return wrap(drive(self._twin.child(name)))
 
-    @overload
-    def map(
-        self,
-        function: Callable[[A], Coroutine[Any, Any, T]],
-        items: Iterable[A],
-        /,
-        *,
-        limit: int | None = None,
-        **options: Unpack[FunctionOptions],
-    ) -> Group[T]: ...
-    @overload
-    def map(
-        self,
-        function: Callable[[A], T],
-        items: Iterable[A],
-        /,
-        *,
-        limit: int | None = None,
-        **options: Unpack[FunctionOptions],
-    ) -> Group[T]: ...
-    def map(
-        self,
-        function: Callable[[A], Any],
-        items: Iterable[A],
-        /,
-        *,
-        limit: int | None = None,
-        **options: Unpack[FunctionOptions],
-    ) -> Group[Any]:
-        """Start `function(item)` for each item, `limit` at a time. All are saved, or none."""
-        return wrap(drive(self._twin.map(function, items, limit=limit, **options)))
+    def run(self, command: CommandLike, **options: Unpack[CommandOptions]) -> Job[None]:
+        """Start a command, and return without waiting for it to end.
 
-    def run_all(
-        self,
-        commands: Iterable[Command],
-        *,
-        limit: int | None = None,
-        **options: Unpack[CommandOptions],
-    ) -> Group[None]:
-        """Start each command, `limit` at a time. All are saved, or none."""
-        return wrap(drive(self._twin.run_all(commands, limit=limit, **options)))
+        On return the job is saved. A cancelled call may still have started it.
 
-    def run(self, command: Command, **options: Unpack[CommandOptions]) -> Job[None]:
-        """Start a command: a string goes to `/bin/sh` or to `shell`, and a list is an argv."""
+        Args:
+            command: A string goes to `/bin/sh` or to `shell`, and a list is an argv.
+            **options: `key`, `label`, `timeout`, `retries`, `backoff`, `after`, `pool`, `queue` and
+                `max_output`, as for every job; and `cwd`, `env`, `shell`, `stdin`, `keep_children`
+                and `detach`.
+
+        Raises:
+            InvalidInputError: The command or an option is not valid.
+            NotFoundError: `pool` or `after` names something that does not exist.
+            KeyConflictError: `key` names a live job that has other arguments.
+            StaleError: `key` would reuse a broken-off run's work, but something has changed.
+        """
         return wrap(drive(self._twin.run(command, **options)))
 
     @overload
@@ -762,9 +736,23 @@ class Session(Twin, of=AsyncSession):
         self, function: Callable[[*Args], T], /, *args: *Args, **options: Unpack[FunctionOptions]
     ) -> Job[T]: ...
     def spawn(self, function: Any, /, *args: Any, **options: Unpack[FunctionOptions]) -> Job[Any]:
-        """Start `function(*args)` here: `async def` as a task, and plain `def` in a thread.
+        """Start `function(*args)`, and return without waiting for it to end.
 
-        With `process` or `queue` it runs in another process, which imports the function.
+        On return the job is saved. A cancelled call may still have started it.
+
+        Args:
+            function: An `async def` runs here as a task, and a plain `def` in a thread. With
+                `process` or `queue` it runs in another process, which imports it.
+            *args: Its arguments. To pass a keyword, use `functools.partial`.
+            **options: `key`, `label`, `timeout`, `retries`, `backoff`, `after`, `pool`, `queue` and
+                `max_output`, as for every job; and `process`.
+
+        Raises:
+            InvalidInputError: The function or an option is not valid, or another process could not
+                import the function or be sent its arguments.
+            NotFoundError: `pool` or `after` names something that does not exist.
+            KeyConflictError: `key` names a live job that has other arguments.
+            StaleError: `key` would reuse a broken-off run's work, but something has changed.
         """
         return wrap(drive(self._twin.spawn(function, *args, **options)))
 
@@ -1137,6 +1125,78 @@ class Session(Twin, of=AsyncSession):
         """Record that you are compacting, and get the page to put in place of what you drop."""
         return drive(self._twin.compact(narrative, kept_tokens=kept_tokens))
 
+    @overload
+    def map(
+        self,
+        function: Callable[[A], Coroutine[Any, Any, T]],
+        items: Iterable[A],
+        /,
+        *,
+        limit: int | None = None,
+        **options: Unpack[FunctionOptions],
+    ) -> Group[T]: ...
+    @overload
+    def map(
+        self,
+        function: Callable[[A], T],
+        items: Iterable[A],
+        /,
+        *,
+        limit: int | None = None,
+        **options: Unpack[FunctionOptions],
+    ) -> Group[T]: ...
+    def map(
+        self,
+        function: Callable[[A], Any],
+        items: Iterable[A],
+        /,
+        *,
+        limit: int | None = None,
+        **options: Unpack[FunctionOptions],
+    ) -> Group[Any]:
+        """Start `function(item)` for each item, as the jobs of one group.
+
+        On return all of them are saved. A cancelled call has started all of them, or none.
+
+        Args:
+            function: As for `spawn`.
+            items: At most 250,000.
+            limit: How many may run at once.
+            **options: As for `spawn`, for each job; `key` and `label` name the group. With
+                `queue`, `batch` says how many calls travel together.
+
+        Raises:
+            InvalidInputError: As for `spawn`, or there are too many items.
+            NotFoundError: `pool` or `after` names something that does not exist.
+            KeyConflictError: `key` names a group that has other arguments and a live job.
+            StaleError: `key` would reuse a broken-off run's work, but something has changed.
+        """
+        return wrap(drive(self._twin.map(function, items, limit=limit, **options)))
+
+    def run_all(
+        self,
+        commands: Iterable[CommandLike],
+        *,
+        limit: int | None = None,
+        **options: Unpack[CommandOptions],
+    ) -> Group[None]:
+        """Start commands, as the jobs of one group.
+
+        On return all of them are saved. A cancelled call has started all of them, or none.
+
+        Args:
+            commands: Each as for `run`, and at most 250,000.
+            limit: How many may run at once.
+            **options: As for `run`, for each job; `key` and `label` name the group.
+
+        Raises:
+            InvalidInputError: A command or an option is not valid, or there are too many commands.
+            NotFoundError: `pool` or `after` names something that does not exist.
+            KeyConflictError: `key` names a group that has other commands and a live job.
+            StaleError: `key` would reuse a broken-off run's work, but something has changed.
+        """
+        return wrap(drive(self._twin.run_all(commands, limit=limit, **options)))
+
     def jobs(self, status: Statuses = None, *, last: int | None = None) -> list[JobInfo]:
         """The jobs of this session and its descendants, oldest first.
 
@@ -1190,7 +1250,7 @@ class Session(Twin, of=AsyncSession):
         self,
         *,
         prompt: str | None = None,
-        command: Command | None = None,
+        command: CommandLike | None = None,
         after: float | None = None,
         at: datetime | str | None = None,
         every: float | None = None,
@@ -1786,8 +1846,23 @@ class GroupBlock(Group[Any], of=AsyncGroupBlock):
     ) -> None:
         drive(self._twin.__aexit__(kind, error, _))
 
-    def run(self, command: Command, **options: Unpack[CommandOptions]) -> Job[None]:
-        """Start a command: a string goes to `/bin/sh` or to `shell`, and a list is an argv."""
+    def run(self, command: CommandLike, **options: Unpack[CommandOptions]) -> Job[None]:
+        """Start a command, and return without waiting for it to end.
+
+        On return the job is saved. A cancelled call may still have started it.
+
+        Args:
+            command: A string goes to `/bin/sh` or to `shell`, and a list is an argv.
+            **options: `key`, `label`, `timeout`, `retries`, `backoff`, `after`, `pool`, `queue` and
+                `max_output`, as for every job; and `cwd`, `env`, `shell`, `stdin`, `keep_children`
+                and `detach`.
+
+        Raises:
+            InvalidInputError: The command or an option is not valid.
+            NotFoundError: `pool` or `after` names something that does not exist.
+            KeyConflictError: `key` names a live job that has other arguments.
+            StaleError: `key` would reuse a broken-off run's work, but something has changed.
+        """
         return wrap(drive(self._twin.run(command, **options)))
 
     @overload
@@ -1803,8 +1878,22 @@ class GroupBlock(Group[Any], of=AsyncGroupBlock):
         self, function: Callable[[*Args], T], /, *args: *Args, **options: Unpack[FunctionOptions]
     ) -> Job[T]: ...
     def spawn(self, function: Any, /, *args: Any, **options: Unpack[FunctionOptions]) -> Job[Any]:
-        """Start `function(*args)` here: `async def` as a task, and plain `def` in a thread.
+        """Start `function(*args)`, and return without waiting for it to end.
 
-        With `process` or `queue` it runs in another process, which imports the function.
+        On return the job is saved. A cancelled call may still have started it.
+
+        Args:
+            function: An `async def` runs here as a task, and a plain `def` in a thread. With
+                `process` or `queue` it runs in another process, which imports it.
+            *args: Its arguments. To pass a keyword, use `functools.partial`.
+            **options: `key`, `label`, `timeout`, `retries`, `backoff`, `after`, `pool`, `queue` and
+                `max_output`, as for every job; and `process`.
+
+        Raises:
+            InvalidInputError: The function or an option is not valid, or another process could not
+                import the function or be sent its arguments.
+            NotFoundError: `pool` or `after` names something that does not exist.
+            KeyConflictError: `key` names a live job that has other arguments.
+            StaleError: `key` would reuse a broken-off run's work, but something has changed.
         """
         return wrap(drive(self._twin.spawn(function, *args, **options)))

@@ -4,8 +4,8 @@ import io
 from collections.abc import Iterator
 from functools import partial
 
-from callboard.jobs.commands.ops import MAX_COMMAND_CHARS
-from callboard.jobs.handles.launcher import gather
+from callboard.jobs.commands.options import MAX_COMMAND_CHARS
+from callboard.jobs.handles.starts import gather
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.oserrors import explained
 

@@ -2,7 +2,7 @@ import os
 import sys
 from contextlib import suppress
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 import trio
 from cyclopts import Parameter
@@ -16,10 +16,10 @@ from callboard.jobs.cli import resuming
 from callboard.jobs.cli.command_file import read_commands
 from callboard.jobs.cli.report import Report, describe
 from callboard.jobs.commands import shells
-from callboard.jobs.events import DEFAULT_MAX_OUTPUT
+from callboard.jobs.commands.options import CommandOptions
 from callboard.jobs.handles.group import Group
-from callboard.jobs.handles.launcher import Launcher
 from callboard.jobs.handles.resuming import Resume, StaleRunError
+from callboard.jobs.handles.starts import start_commands
 from callboard.jobs.ops import PAGE, CancelJobs
 from callboard.kernel.errors import CallboardError, InvalidInputError, ReloadError
 from callboard.kernel.ids import number_of
@@ -70,43 +70,40 @@ def run(
     # Some at once even on one CPU, and in a race all of them. Workers set their own limits.
     if limit is None and not (any or queue):
         limit = max(2, os.cpu_count() or 1)
-    identity = [os.getcwd(), any, todo, *filter(None, [queue])]
-    settings: Any = {
-        "timeout": timeout,
-        "retries": retries,
-        "pool": pool,
-        "queue": queue,
-        "max_output": DEFAULT_MAX_OUTPUT if max_output is None else max_output,
-        "shell": shells.AUTO,
-        # Without --key, the same commands in the same directory are the same run.
-        "key": f"run-{hash_of(ascii(identity))}" if key is None else key,
-        "label": label,
-    }
+    settings = CommandOptions(
+        timeout=timeout, retries=retries, pool=pool, queue=queue, label=label, shell=shells.AUTO
+    )
+    if max_output is not None:
+        settings["max_output"] = max_output
     if detach:
         if any:
             raise InvalidInputError(
                 "A race needs a judge: use --detach, then `callboard wait --any`."
             )
-        settings.update(key=key, detach=True)
+        settings |= {"key": key, "detach": True}
         trio.run(partial(_detach, store, session, todo, settings, limit, json=json))
         return 0
     slots = limit or (len(todo) if any else 1)  # With workers unknown, only the pace can tell.
     report = Report(len(todo), slots, race=any, quiet=quiet or json)
-    if max_output is None:
-        settings["max_output"] = report.max_output
+    settings.setdefault("max_output", report.max_output)
+    # Without --key, the same commands in the same directory are the same run.
+    identity = [os.getcwd(), any, todo, *filter(None, [queue])]
+    settings["key"] = run_key = f"run-{hash_of(ascii(identity))}" if key is None else key
 
     async def fan_out(answer: Resume | None) -> bool:
         """Returns whether the report reached its reader."""
         async with open_runtime(store, resume=answer, _is_script=False) as runtime:
             client, name = runtime._client, (await runtime.session(session or DEFAULT_SESSION)).name
-            await _mention_other_runs(runtime, settings["key"])
-            started = await Launcher(client, name).run(
-                list(todo),
-                settings,
-                batch=True,
+            await _mention_other_runs(runtime, run_key)
+            started = await start_commands(
+                client,
+                todo,
+                session=name,
+                grouped=True,
                 limit=limit,
                 lasting=key is not None,
                 derived_key=key is None,
+                **settings,
             )
             assert started.group
             if key is not None:
@@ -150,16 +147,18 @@ async def _detach(
     store: str,
     session: str | None,
     todo: list[str],
-    settings: Any,
+    settings: CommandOptions,
     limit: int | None,
     *,
     json: bool,
 ) -> None:
     async with connect(store) as runtime:
         client, name = runtime._client, (await runtime.session(session or DEFAULT_SESSION)).name
-        launcher = Launcher(client, name)
-        started = await launcher.run(list(todo), settings, batch=True, limit=limit, lasting=True)
-        resuming.mention_reuse(settings["key"], started)
+        started = await start_commands(
+            client, todo, session=name, grouped=True, limit=limit, lasting=True, **settings
+        )
+        if key := settings["key"]:
+            resuming.mention_reuse(key, started)
         if json:
             print_json(await describe(client, started.jobs))
         else:

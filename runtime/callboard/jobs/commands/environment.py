@@ -6,14 +6,15 @@ import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import orjson
 from pydantic import Field
+from typing_extensions import TypedDict
 
 from callboard.keeper import resources
 from callboard.kernel import api_keys
-from callboard.kernel.operations import Model, Name
+from callboard.kernel.operations import Default, Model, Name
 
 _KEYS = tuple(f"{name}=".encode() for name in api_keys.VARIABLES)
 
@@ -47,6 +48,17 @@ class Resources(Model):
     """Soft and hard, by names such as NOFILE."""
 
 
+class Traits(TypedDict, total=False):
+    """What a command takes from its caller besides variables. By default it has the owner's.
+
+    Args:
+        resources: The caller's niceness, CPUs and limits.
+    """
+
+    umask: Annotated[Annotated[int, Field(ge=0, le=0o777)] | None, Default(None)]
+    resources: Annotated[Resources | None, Default(None)]
+
+
 def capture() -> bytes:
     """This process's environment, byte for byte."""
     return b"\0".join(name + b"=" + value for name, value in os.environb.items())
@@ -62,8 +74,8 @@ def umask() -> int:
         return ~probe.stat().st_mode & 0o777
 
 
-def traits() -> dict[str, Any]:
-    """The fields of a request that give its commands this process's umask and resources."""
+def traits() -> Traits:
+    """This process's own."""
     own = resources.own()
     own["limits"] = {name: tuple(pair) for name, pair in own["limits"].items()}
     return {"umask": umask(), "resources": Resources(**own)}

@@ -1,66 +1,76 @@
+"""Starting functions, and the exchange with the process that runs them."""
+
 from dataclasses import dataclass
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal, Unpack
 
 from pydantic import Field
 
 from callboard.jobs.events import Failure, JobEnded, JobProgressed, JobQueued, Progress, Terms
 from callboard.jobs.functions.service import Functions, Orders
+from callboard.jobs.options import Start
 from callboard.jobs.output.service import Outputs
 from callboard.jobs.service import Jobs
-from callboard.jobs.start import Start, Started, Starter, outwait_cancels
+from callboard.jobs.start import Started, Starter, wait_for_cancels
 from callboard.jobs.state import MAX_PER_CALL, Job
-from callboard.kernel import values
+from callboard.kernel import secrets, values
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError
-from callboard.kernel.operations import Name, Operation, operation
-from callboard.kernel.secrets import ForAModel
+from callboard.kernel.operations import Name, operation
 from callboard.sessions.state import Run
 
 
-class StartFunctions(Start):
-    """Record calls of a function that `run` has, and will run when ordered to."""
+@operation("job.spawn", done_once_saved=True)
+async def spawn_functions(
+    core: Core,
+    *,
+    function: Name,
+    threaded: bool = False,
+    process: bool = False,
+    count: Annotated[int, Field(ge=0, le=MAX_PER_CALL)] = 1,
+    digests: list[Name] | None = None,
+    **start: Unpack[Start],
+) -> Started:
+    """Record calls of a function that `run` has, and will run when ordered to.
 
-    op: ClassVar[str] = "job.spawn"
-    function: Name
-    threaded: bool = False
-    process: bool = False
-    count: Annotated[int, Field(ge=0, le=MAX_PER_CALL)] = 1
-    digests: list[Name] | None = None
-    """Of each call's arguments. Needed with a key, and the arguments themselves are never sent."""
-
-
-def start_functions(core: Core, request: StartFunctions) -> Started:
-    digests = request.digests if request.key else None
-    if request.run is None or (request.count != 1 and not request.batch):
-        raise InvalidInputError("Functions need a `run`, and several need `batch`.")
-    if request.key and len(digests or ()) != request.count:
+    Args:
+        digests: Of each call's arguments, which are never sent themselves. A key needs them.
+    """
+    session, run, grouped = start["session"], start["run"], start["grouped"]
+    if run is None:
+        raise InvalidInputError("Functions need a `run`.")
+    if not start["key"]:
+        digests = None
+    elif len(digests or ()) != count:
         raise InvalidInputError("With a key, give one digest for each call.")
-    session, run, function = request.session, request.run, request.function
     name = function.rpartition(":")[2].rpartition("<locals>.")[2]
-    batch, label = request.batch, request.label or name
-    threaded, process = request.threaded, request.process
+    label = start["label"] or name
 
     def draft(id: str, place: int, terms: Terms, key: str | None, digest: str | None) -> JobQueued:
-        own = f"{label}[{place}]" if batch else label
+        own = f"{label}[{place}]" if grouped else label
         return JobQueued(
             id, session, terms, run, own, None, function, threaded, None, key, digest, process
         )
 
-    return Starter(core, request, request.count, digests).emit(draft, name)
+    await wait_for_cancels(core, start)
+    return await core.decide(lambda: Starter(core, start, count, digests).emit(draft, name))
 
 
-class NextOrders(ForAModel[Orders]):
-    """Wait for the attempts that a run is to start and stop. Pass back the last reply's receipt."""
+@operation("run.orders", repeatable=True, has_text=False)
+async def next_orders(
+    core: Core,
+    *,
+    run: Name,
+    receipt: str = "",
+    hidden: Annotated[list[str] | None, Field(max_length=secrets.MOST, repr=False)] = None,
+) -> Orders:
+    """Wait for the attempts that a run is to start and stop. Pass back the last reply's receipt.
 
-    op: ClassVar[str] = "run.orders"
-    has_text: ClassVar[bool] = False
-    run: Name
-    receipt: str = ""
-
-
-async def next_orders(core: Core, request: NextOrders) -> Orders:
-    core.entities.get(Run, request.run)
-    return await core.service(Functions).next_orders(request.run, request.receipt)
+    Args:
+        hidden: The values of the caller's secret variables, to be blanked. They are never saved.
+    """
+    secrets.learn([*secrets.of(), *(hidden or ())])
+    core.entities.get(Run, run)
+    return await core.service(Functions).next_orders(run, receipt)
 
 
 @dataclass(slots=True)
@@ -109,8 +119,8 @@ def report_functions(
             core.emit(JobProgressed(job.id, report.progress))
         return job
 
-    for found in news:
-        if job := running(found):
+    for report in news:
+        if job := running(report):
             outputs.grew(job.attempt_name)
     for end in ends:
         if job := running(end):
@@ -135,9 +145,3 @@ def _reason(job: Job, end: AttemptEnd) -> str | None:
     if end.status == "cancelled":
         return job.cancelling or "its own process interrupted it"
     return "the process that started it no longer has its function"
-
-
-OPERATIONS = (
-    Operation(StartFunctions, start_functions, before=outwait_cancels),
-    Operation(NextOrders, next_orders, repeatable=True),
-)

@@ -15,7 +15,7 @@ import trio
 from callboard.jobs.functions.actor import FunctionJob, Work
 from callboard.jobs.functions.attempt import RunningJob
 from callboard.jobs.functions.calls import Call
-from callboard.jobs.functions.ops import AttemptEnd, NextOrders
+from callboard.jobs.functions.ops import AttemptEnd, next_orders
 from callboard.jobs.functions.reporter import Reporter
 from callboard.jobs.functions.service import Attempt, Orders
 from callboard.jobs.functions.threads import Threads
@@ -97,10 +97,11 @@ class Runner(Actor[Never]):
     async def run(self) -> None:
         self._reporter.wake()
         receipt, hidden = "", secrets.of()  # A function may write or return any of them.
+        secrets.learn(hidden)
         while True:
             self._begun.difference_update(self._reporter.delivered)
             self._reporter.delivered.clear()
-            orders = await self._insist(NextOrders(run=self.name, receipt=receipt, hidden=hidden))
+            orders = await self._insist(next_orders(run=self.name, receipt=receipt, hidden=hidden))
             receipt = orders.receipt
             self._obey(orders)
 

@@ -4,27 +4,36 @@ from functools import partial
 
 import trio
 
-from callboard.client.client import TrioClient
+from callboard.client.client import Client, TrioClient
 from callboard.jobs.commands import environment
+from callboard.jobs.functions.attempt import current_job_id
 from callboard.jobs.functions.calls import Call
 from callboard.jobs.functions.runner import Runner
-from callboard.jobs.handles.resuming import Work
+from callboard.jobs.handles.resuming import Inputs
 from callboard.jobs.ops import retry_jobs
-from callboard.jobs.start import Start, Started
+from callboard.jobs.options import Placement
+from callboard.jobs.start import Started
+from callboard.kernel.operations import Request
+
+
+async def add_origin(client: Client, placement: Placement) -> None:
+    """Say which run makes a start, and from which function job. Call it in the caller's task."""
+    placement["caller"] = current_job_id()
+    placement["run"] = client.run or await client.open_run()
 
 
 async def start(
-    client: TrioClient, request: Start, work: Work | None, calls: list[Call] | None
+    client: TrioClient, request: Request[Started], inputs: Inputs | None, calls: list[Call] | None
 ) -> Started:
-    """`work` is None if a key is to be reused unchecked. With `calls`, the jobs run here."""
+    """`inputs` is None if a key is to be reused unchecked. With `calls`, the jobs run here."""
     send = client.call if calls is None else partial(_spawn, client, calls)
     if client.resuming is None:
         return await send(request)
-    return await client.resuming.start(request, work, send, client.call)
+    return await client.resuming.start(request, inputs, send, client.call)
 
 
 @trio.lowlevel.enable_ki_protection
-async def _spawn(client: TrioClient, calls: list[Call], request: Start) -> Started:
+async def _spawn(client: TrioClient, calls: list[Call], request: Request[Started]) -> Started:
     if client.run is None:
         await client.open_run()
     with (runner := client.companion(_runner)).starting():

@@ -14,7 +14,7 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import trio
 from attrs import frozen
@@ -23,16 +23,15 @@ from callboard.jobs.commands import environment
 from callboard.jobs.resuming import facts, named, witness
 from callboard.jobs.resuming.basis import Basis, Leftovers
 from callboard.jobs.resuming.facts import Facts
-from callboard.jobs.resuming.ops import TICK_S, BrokenOff, EndBrokenOff, describe_broken_off
+from callboard.jobs.resuming.ops import TICK_S, BrokenOff, describe_broken_off, discard_runs
 from callboard.jobs.resuming.outputs import output_paths
-from callboard.jobs.start import Start, Started
+from callboard.jobs.start import Started
 from callboard.jobs.statuses import tally
 from callboard.kernel.errors import InvalidInputError, StaleError
 from callboard.kernel.operations import Request
 from callboard.kernel.scopes import move_on_after_real
 from callboard.kernel.text import ago
 
-S = TypeVar("S", bound=Start)
 Resume = Literal["keep", "redo"]
 
 VARIABLE = "CALLBOARD_RESUME"
@@ -70,7 +69,7 @@ def choice(given: object) -> Resume | None:
 
 
 @frozen
-class Work:
+class Inputs:
     """What a script's keyed start runs: a function on arguments, or else commands."""
 
     items: Sequence[Any]
@@ -108,19 +107,19 @@ class Resuming:
 
     async def start(
         self,
-        request: S,
-        work: Work | None,
-        send: Callable[[S], Awaitable[Started]],
+        request: Request[Started],
+        inputs: Inputs | None,
+        send: Callable[[Request[Started]], Awaitable[Started]],
         call: Callable[[Request[Any]], Awaitable[Any]],
     ) -> Started:
-        if work is None or not request.key or request.lasting:
+        if inputs is None or not request.key or request.lasting:
             self._at_work_since = min(self._at_work_since, time.clock_gettime(_FILE_CLOCK))
             return await send(request)
         self._watch(request.run)
-        sets, checked = self._facts(work), list[str]()
+        sets, checked = self._facts(inputs), list[str]()
         while True:
             if redo := self._resume == "redo":
-                await call(EndBrokenOff(session=request.session, key=request.key, runs=checked))
+                await call(discard_runs(session=request.session, key=request.key, runs=checked))
             basis = Basis(facts=sets, outputs=self._outputs, checked=checked, redo=redo)
             sent_at = time.clock_gettime(_FILE_CLOCK)
             started = await send(request.model_copy(update={"basis": basis}))
@@ -134,7 +133,7 @@ class Resuming:
                         describe_broken_off(run=left.run, since=left.queued_at, asker=request.run)
                     )
                 if self._resume is None and _leaves_work(self._earlier[left.run]):
-                    await self._check(request.key, work, sets, left)
+                    await self._check(request.key, inputs, sets, left)
             checked = [*checked, *{left.run for left in started.unchecked}]
 
     async def close(self, *, finished: bool) -> None:
@@ -155,27 +154,27 @@ class Resuming:
                 with suppress(OSError):  # With no witness, the next run asks sooner.
                     self._watching.enter_context(witness.witnessed(self._store, run))
 
-    def _facts(self, work: Work) -> list[Facts]:
+    def _facts(self, inputs: Inputs) -> list[Facts]:
         """The environment comes first."""
-        if self._environment[0] != (state := (environment.capture(), work.env)):
-            self._environment = state, facts.of_environment({**os.environ, **dict(work.env)})
+        if self._environment[0] != (state := (environment.capture(), inputs.env)):
+            self._environment = state, facts.of_environment({**os.environ, **dict(inputs.env)})
         others = {}
         if self._is_script:
             others["the script's arguments"] = facts.digest(repr(sys.argv[1:]))
-        if work.function:
+        if inputs.function:
             with suppress(FileNotFoundError):  # A function can run in a folder that was deleted.
                 # From the store, so that a project can be moved with it.
                 place = os.path.relpath(os.curdir, self._store or os.sep)
                 others["the working directory"] = facts.digest(place)
-            others |= facts.of_function(work.function)
+            others |= facts.of_function(inputs.function)
         return [self._environment[1], others]
 
-    async def _check(self, key: str, work: Work, sets: list[Facts], left: Leftovers) -> None:
+    async def _check(self, key: str, inputs: Inputs, sets: list[Facts], left: Leftovers) -> None:
         if left.facts is None:
             changes = ["perhaps its code or environment, which that run did not record"]
         else:
             changes = facts.differences(left.facts, sets[0] | sets[1] if left.whole else sets[0])
-        changes += await self._changed_files(work, left)
+        changes += await self._changed_files(inputs, left)
         if changes:
             self.refused.add(left.run)
             listed = ", ".join(changes[:_NAMED_AT_MOST])
@@ -186,7 +185,7 @@ class Resuming:
                 f"something has changed: {listed}{', and more' * (len(changes) > _NAMED_AT_MOST)}."
             )
 
-    async def _changed_files(self, work: Work, left: Leftovers) -> list[str]:
+    async def _changed_files(self, inputs: Inputs, left: Leftovers) -> list[str]:
         from callboard.jobs.resuming.files import Search
 
         if (began_at := left.began_at) is None:
@@ -197,14 +196,14 @@ class Resuming:
         search = Search(began_at, periods, earlier.store, {*earlier.outputs, *self._outputs})
         folders = [
             folder
-            for folder in dict.fromkeys([os.getcwd(), work.cwd or os.getcwd()])
+            for folder in dict.fromkeys([os.getcwd(), inputs.cwd or os.getcwd()])
             if began_at < self._searched.get((left.run, folder), math.inf)
         ]
 
         def paths() -> Iterator[str | None]:
             if self._is_script:
                 yield from filter(os.path.isfile, named.in_command(sys.argv, os.getcwd()))
-            yield from work.paths(left.places)
+            yield from inputs.paths(left.places)
 
         changes = await trio.to_thread.run_sync(
             search.run, folders, paths(), abandon_on_cancel=True

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from contextlib import suppress
-from typing import Annotated, ClassVar, cast
+from typing import Annotated, cast
 
 import trio
 from attrs import frozen
@@ -17,10 +17,10 @@ from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.feature import Service
-from callboard.kernel.operations import Name, Operation, Request, operation
+from callboard.kernel.operations import Name, operation
 from callboard.sessions.events import RunEnded, RunEnding
 from callboard.sessions.ops import SessionName
-from callboard.sessions.service import Sessions, notice_crashes_first
+from callboard.sessions.service import Sessions
 from callboard.sessions.state import Run
 
 TICK_S = 0.01
@@ -55,9 +55,9 @@ async def describe_broken_off(
     """
     await core.committed()
     sessions, first = core.service(Sessions), core.entities.get(Run, run)
-    runs = {found.id: found for found in sessions.chain(first.id) if found and found.id != asker}
+    runs = {each.id: each for each in sessions.chain(first.id) if each and each.id != asker}
     crashed = sessions.fate(first.id) == "crashed"
-    last_heard = {id: found.opened_at for id, found in runs.items()}
+    last_heard = {id: each.opened_at for id, each in runs.items()}
     periods, reusable = list[tuple[float, float]](), Counter[str]()
     finished = first.status == "finished"
     for job in await _jobs_since(core, min(since, first.opened_at)):
@@ -75,9 +75,9 @@ async def describe_broken_off(
             reusable[job.status] += 1
     if finished:
         reusable = await _kept_by_cut_off(core, first)
-    stops = [_stopped_at(core, found) or last_heard[id] for id, found in runs.items()]
-    periods += zip((found.opened_at - TICK_S for found in runs.values()), stops, strict=True)
-    outputs = [path for found in runs.values() for path in found.outputs]
+    stops = [_stopped_at(core, each) or last_heard[id] for id, each in runs.items()]
+    periods += zip((each.opened_at - TICK_S for each in runs.values()), stops, strict=True)
+    outputs = [path for each in runs.values() for path in each.outputs]
     stopped_at = min(max(stops, default=0), core.clock())
     store = str(core.store.path)
     at_work = _merged(periods)
@@ -130,21 +130,32 @@ def _merged(periods: list[tuple[float, float]]) -> list[tuple[float, float | Non
     return [(start, None if end == math.inf else end) for start, end in merged]
 
 
-class EndBrokenOff(Request[None]):
+@operation("run.discard")
+async def discard_runs(
+    core: Core,
+    *,
+    session: SessionName,
+    key: Name,
+    runs: Annotated[list[Name], Field(max_length=100_000)] = [],
+) -> None:
     """End the broken-off runs that have used a key, and any given, so that all is done again."""
+    sessions, jobs = core.service(Sessions), core.service(Jobs)
+    with core.step():
+        sessions.notice_crashes()
+    await core.decide(lambda: _end_runs(core, {*runs, *_runs_of_key(core, session, key)}))
+    leaving = [id for id in jobs.cancelling if not sessions.is_open(jobs.live[id].run)]
+    await jobs.until_cancelled(leaving)
 
-    op: ClassVar[str] = "run.discard"
-    session: SessionName
-    key: Name
-    runs: Annotated[list[Name], Field(max_length=100_000)] = []
+
+def _runs_of_key(core: Core, session: str, key: str) -> set[str | None]:
+    jobs = list(core.entities.keyed(Job, session, [key]).values())
+    for group in core.entities.keyed(Group, session, [key]).values():
+        jobs += core.entities.scan(Job, list(group.members))
+    return {job.run for job in jobs if is_left_over(core, job)}
 
 
-def end_broken_off(core: Core, request: EndBrokenOff) -> None:
-    entities, sessions, jobs = core.entities, core.service(Sessions), core.service(Jobs)
-    found = list(entities.keyed(Job, request.session, [request.key]).values())
-    for group in entities.keyed(Group, request.session, [request.key]).values():
-        found += entities.scan(Job, list(group.members))
-    runs = {*request.runs, *(job.run for job in found if is_left_over(core, job))}
+def _end_runs(core: Core, runs: set[str | None]) -> None:
+    sessions, jobs = core.service(Sessions), core.service(Jobs)
     chains = (run for id in runs for run in sessions.chain(id))
     ending = {run.id: run.status for run in chains if run and run.is_broken_off}
     if not ending:
@@ -157,12 +168,6 @@ def end_broken_off(core: Core, request: EndBrokenOff) -> None:
             jobs.cancel(job, "its broken-off run is being done again")
 
 
-async def _ended(core: Core, request: EndBrokenOff, reply: None) -> None:
-    jobs = core.service(Jobs)
-    left = [id for id in jobs.cancelling if not core.service(Sessions).is_open(jobs.live[id].run)]
-    await jobs.until_cancelled(left)
-
-
 class Witnesses(Service):
     async def discard(self) -> None:
         if store := self.core.store.path:
@@ -170,6 +175,3 @@ class Witnesses(Service):
                 if self.core.entities.find(Run, mark.stem) is None:
                     with suppress(OSError):
                         mark.unlink()
-
-
-OPERATIONS = (Operation(EndBrokenOff, end_broken_off, before=notice_crashes_first, after=_ended),)

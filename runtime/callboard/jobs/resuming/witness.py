@@ -34,9 +34,15 @@ def witnessed(store: Path, run: str) -> Iterator[None]:
     with open(reading, "rb"), open(writing, "wb", buffering=0) as pipe, forks.private(writing):
         subprocess.run(
             ["/bin/sh", "-c", _SCRIPT, mark_of(store, run)],
-            stdin=reading, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, cwd="/", env={},
-            umask=0o077, start_new_session=True, check=False,
-        )  # fmt: skip
+            stdin=reading,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            env={},
+            umask=0o077,
+            start_new_session=True,
+            check=False,
+        )
         try:
             yield
         finally:

@@ -17,7 +17,7 @@ _INQUIRIES = 2000
 _GRACE = timedelta(seconds=5)
 
 
-class Slots(worker.CustomSlotSupplier):
+class PollSlots(worker.CustomSlotSupplier):
     """We poll only while live jobs and open polls together leave a slot free.
 
     So a batch keeps a worker from taking more until it is nearly through. Any thread may call.
@@ -79,7 +79,7 @@ class Pollers:
     """Made on the asyncio loop."""
 
     def __init__(
-        self, client: Client, queue: str, private: str, slots: Slots, handle: Handle
+        self, client: Client, queue: str, private: str, slots: PollSlots, handle: Handle
     ) -> None:
         self.slots = slots
 

@@ -14,7 +14,6 @@ import trio
 from callboard.client.client import open_client
 from callboard.client.feed.server import open_feed
 from callboard.features import FEATURES
-from callboard.jobs.handles.launcher import Launcher
 from callboard.jobs.pools.ops import set_pool
 from callboard.jobs.service import Jobs
 from callboard.kernel.errors import CallboardError
@@ -26,7 +25,7 @@ from callboard.kernel.store import Store
 from callboard.queues.bridge import on_asyncio
 from callboard.queues.protocol import KEPT_S, STOPPED, Inquiry, private_queue
 from callboard.queues.service import sdk
-from callboard.queues.worker.desk import POOL, SESSION, Desk
+from callboard.queues.worker.orders import POOL, SESSION, WorkerOrders
 from callboard.sessions.ops import open_session
 
 if TYPE_CHECKING:
@@ -66,38 +65,42 @@ async def serve(
         ):
             await owner.call(open_session(session=SESSION))
             await owner.call(set_pool(name=POOL, size=slots))
-            desk = Desk(owner, Launcher(client, SESSION), name, modules)
-            shift = _Shift(owner, desk, server, nursery)
-            await shift.begin(queue, private_queue(queue, name), slots)
+            orders = WorkerOrders(owner, client, name, modules)
+            worker = _Worker(owner, orders, server, nursery)
+            await worker.begin(queue, private_queue(queue, name), slots)
             say(f"The worker {name} is serving {queue}, {slots} at a time.")
 
             async def leave_when_done() -> None:
-                await shift.finish()
+                await worker.finish()
                 nursery.cancel_scope.cancel()
 
             await anext(signals)
             say("Finishing what it has taken. Signal again to leave its commands running.")
             nursery.start_soon(leave_when_done)
             await anext(signals)
-            await shift.break_off()
+            await worker.break_off()
 
 
-class _Shift:
-    """Joins the pollers, on asyncio, to the desk."""
+class _Worker:
+    """Joins the pollers, on asyncio, to the orders."""
 
-    def __init__(self, owner: Owner, desk: Desk, server: "Server", nursery: trio.Nursery) -> None:
-        self._owner, self._desk, self._server, self._nursery = owner, desk, server, nursery
+    def __init__(
+        self, owner: Owner, orders: WorkerOrders, server: "Server", nursery: trio.Nursery
+    ) -> None:
+        self._owner, self._orders, self._server, self._nursery = owner, orders, server, nursery
         self._token = trio.lowlevel.current_trio_token()
 
     async def begin(self, queue: str, private: str, slots: int) -> None:
-        from callboard.queues.worker.polling import Pollers, Slots
+        from callboard.queues.worker.polling import Pollers, PollSlots
 
         self._jobs = (await self._owner.core()).service(Jobs)
-        self._desk.unreported.update(self._jobs.live)
+        self._orders.unreported.update(self._jobs.live)
         adopted = len(self._jobs.live)
 
         async def make() -> Pollers:
-            return Pollers(self._server.client, queue, private, Slots(slots, adopted), self._handle)
+            return Pollers(
+                self._server.client, queue, private, PollSlots(slots, adopted), self._handle
+            )
 
         self._pollers = await on_asyncio(make())
         for each in (self._pollers.shared, self._pollers.private):
@@ -108,8 +111,8 @@ class _Shift:
     async def finish(self) -> None:
         await on_asyncio(self._pollers.shared.shutdown())
         busy_at = trio.current_time()
-        while self._jobs.live or not self._desk.is_done:
-            if self._jobs.live or (self._desk.unreported and await self._is_cut_off()):
+        while self._jobs.live or not self._orders.is_done:
+            if self._jobs.live or (self._orders.unreported and await self._is_cut_off()):
                 busy_at = trio.current_time()
             elif trio.current_time() - busy_at > self._server.patience_s:
                 break
@@ -144,7 +147,7 @@ class _Shift:
             await core.next_commit()
 
     def _tell_load(self) -> None:
-        self._pollers.slots.set_load(self._desk.load.weigh(self._jobs.live))
+        self._pollers.slots.set_load(self._orders.load.weigh(self._jobs.live))
 
     def _handle(self, given: bytes, taken: Callable[[], None]) -> Future[bytes]:
         reply = Future[bytes]()
@@ -155,7 +158,7 @@ class _Shift:
                 taken()
 
             try:
-                report = await self._desk.answer(Inquiry.model_validate_json(given), count)
+                report = await self._orders.answer(Inquiry.model_validate_json(given), count)
                 reply.set_result(report.model_dump_json(exclude_defaults=True).encode())
             except Exception as error:  # Temporal records it, and other orders go on.
                 reply.set_exception(error)

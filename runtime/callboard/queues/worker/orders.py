@@ -1,15 +1,17 @@
 """Answers a runtime's inquiries from the worker's own store, where an order is a keyed group."""
 
 from collections.abc import Callable, Collection
-from typing import Any
 from weakref import WeakValueDictionary
 
 import trio
 
+from callboard.client.client import Client
 from callboard.jobs.events import JobEnded
 from callboard.jobs.functions.service import Functions
 from callboard.jobs.groups.state import Group
-from callboard.jobs.handles.launcher import Launcher
+from callboard.jobs.handles.functions import start_packed
+from callboard.jobs.handles.starts import start_commands
+from callboard.jobs.options import Start
 from callboard.jobs.output import files
 from callboard.jobs.output.service import Outputs, final_size
 from callboard.jobs.service import Jobs
@@ -26,9 +28,9 @@ from callboard.queues.protocol import (
     Inquiry,
     Interest,
     JobNews,
+    OrderWork,
     Piece,
-    Report,
-    Work,
+    WorkerReport,
 )
 from callboard.queues.worker.load import Load
 
@@ -41,11 +43,9 @@ _AHEAD = 64
 """Of a larger batch, so many calls are recorded as started at once, and then take turns."""
 
 
-class Desk:
-    def __init__(
-        self, owner: Owner, launcher: Launcher, name: str, modules: Collection[str]
-    ) -> None:
-        self._owner, self._launcher, self._name, self._modules = owner, launcher, name, modules
+class WorkerOrders:
+    def __init__(self, owner: Owner, client: Client, name: str, modules: Collection[str]) -> None:
+        self._owner, self._client, self._name, self._modules = owner, client, name, modules
         self._starting: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
         self.load = Load()
         self.unreported: set[str] = set()
@@ -57,23 +57,23 @@ class Desk:
         """A runtime that missed our last report asks again at once, so we give it a moment."""
         return not self.unreported and trio.current_time() - self._asked_at >= _LINGER_S
 
-    async def answer(self, inquiry: Inquiry, taken: Callable[[], None]) -> Report:
+    async def answer(self, inquiry: Inquiry, taken: Callable[[], None]) -> WorkerReport:
         """Calls `taken` once the order's jobs are in the store."""
         core = await self._owner.core()
         async with self._starting.setdefault(inquiry.order, trio.Lock()):
             if not (ids := _members(core, inquiry.order)):
                 if inquiry.work is None:
-                    return Report(worker=self._name, unknown=True)
+                    return WorkerReport(worker=self._name, unknown=True)
                 if all(each.cancel for each in inquiry.jobs):
                     news = (
                         JobNews(place=e.place, end=End(status="cancelled", reason=e.cancel))
                         for e in inquiry.jobs
                     )
-                    return Report(worker=self._name, jobs=list(news))
+                    return WorkerReport(worker=self._name, jobs=list(news))
                 try:
                     ids = await self._start(core, inquiry.order, inquiry.work)
                 except InvalidInputError as error:
-                    return Report(worker=self._name, refusal=str(error))
+                    return WorkerReport(worker=self._name, refusal=str(error))
                 self.unreported.update(ids)
                 self.load.add(ids)
         taken()
@@ -92,40 +92,44 @@ class Desk:
         self._asked_at = trio.current_time()
         return report
 
-    async def _start(self, core: Core, order: str, work: Work) -> list[str]:
-        options: Any = {
-            "key": order,
-            "timeout": work.timeout_s,
-            "max_output": work.max_output,
-            "pool": POOL,
-        }
-        more: Any = {"batch": True, "lasting": True}
+    async def _start(self, core: Core, order: str, work: OrderWork) -> list[str]:
+        start = Start(
+            session=SESSION,
+            key=order,
+            timeout=work.timeout_s,
+            max_output=work.max_output,
+            pool=POOL,
+            grouped=True,
+            lasting=True,
+        )
         if work.command is not None:
-            options |= {
-                "cwd": work.cwd,
-                "env": work.env,
-                "keep_children": work.keep_children,
-                "detach": True,
-            }
-            if isinstance(work.command, str):
-                more |= {"shell": work.shell, "pipefail": work.pipefail}
-            return (await self._launcher.run([work.command], options, **more)).jobs
+            has_shell = isinstance(work.command, str)
+            started = await start_commands(
+                self._client,
+                [work.command],
+                cwd=work.cwd,
+                env=work.env,
+                shell=work.shell if has_shell else None,
+                pipefail=has_shell and work.pipefail,
+                keep_children=work.keep_children,
+                detach=True,
+                **start,
+            )
+            return started.jobs
         if work.function is None or work.function.module not in self._modules:
             raise InvalidInputError(
                 f"The worker {self._name} does not offer {work.function}. It offers the functions "
                 f"of: {', '.join(self._modules) or 'no module'}. Start it with --module."
             )
-        jobs, run = core.service(Jobs), await self._launcher.client.open_run()
+        jobs, run = core.service(Jobs), await self._client.open_run()
         slots, calls = jobs.pool(POOL).limit, work.arguments
         core.service(Functions).of_run(run).processes.limit = max(slots, _AHEAD)
         if len(calls) > _AHEAD:
-            del options["pool"]
+            del start["pool"]
             slots = max(1, slots - sum(job.is_kept for job in jobs.live.values()))
-        return (
-            await self._launcher.in_processes(work.function, calls, options, slots, **more)
-        ).jobs
+        return (await start_packed(self._client, work.function, calls, slots, **start)).jobs
 
-    def _report(self, core: Core, wanted: dict[str, Interest]) -> Report:
+    def _report(self, core: Core, wanted: dict[str, Interest]) -> WorkerReport:
         room, told, age_s = USUAL_BYTES - _NEWS_BYTES * len(wanted), [], 0.0
         for job in core.entities.all(Job, list(wanted)):
             age_s = max(0.0, core.clock() - job.queued_at)
@@ -135,7 +139,7 @@ class Desk:
                 self.unreported.discard(job.id)
             if (room := room - used) <= 0:
                 break
-        return Report(worker=self._name, age_s=age_s, jobs=told)
+        return WorkerReport(worker=self._name, age_s=age_s, jobs=told)
 
 
 def _members(core: Core, order: str) -> list[str]:
