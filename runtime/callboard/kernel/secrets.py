@@ -2,7 +2,7 @@
 
 Unlike an API key (see `api_keys`), a secret may be in a user's own command or result, so it is
 blanked only on its way to a model. Each process remembers those that it has met. The owner meets
-the most: its own, its jobs', and those that callers send with a `ForAModel` request.
+the most: its own, its jobs', and those that callers send in a `Hidden` argument.
 
 Text is blanked before it is cut. What arrives cut already goes through `blank_part`.
 """
@@ -11,9 +11,9 @@ import json
 import os
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Annotated, TypeVar
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from callboard.kernel import api_keys
 from callboard.kernel.operations import Request
@@ -88,18 +88,23 @@ def _overlap(text: str, forms: Iterable[str]) -> int:
     return longest
 
 
+def _learnt(given: list[str] | None) -> list[str]:
+    own = of()
+    learn([*own, *(given or ())])
+    return own if given is None else given
+
+
+Hidden = Annotated[
+    list[str] | None,
+    Field(max_length=MOST, repr=False, validate_default=True),
+    AfterValidator(_learnt),
+]
+"""The values of the caller's secret variables, to be blanked. They are never saved.
+
+Each operation whose text or reply a model will read has `hidden: Hidden = None`, so an owner that
+has just taken over knows as much as the last. Checking the request fills it in and learns it.
+"""
+
+
 class ForAModel(Request[R]):
-    """A request whose text or reply a model will read. It tells the owner its caller's secrets.
-
-    Each one does, so an owner that has just taken over knows as much as the last.
-    """
-
-    hidden: list[str] | None = Field(default=None, max_length=MOST, repr=False)
-    """The values of the caller's secret variables, to be blanked. They are never saved."""
-
-    def model_post_init(self, context: Any, /) -> None:
-        own = of()
-        if self.hidden is None:
-            vars(self)["hidden"] = own
-        learn([*own, *(self.hidden or ())])
-        super().model_post_init(context)
+    hidden: Hidden = None
