@@ -20,12 +20,9 @@ NOT_YET = {
     "Group",
     "GroupBlock",
     "Job",
-    "Learning",
     "Policy",
     "Runtime",
-    "Schedule",
     "Session",
-    "Team",
     "aio.connect",
     "aio.open_runtime",
     "all_of",
@@ -47,9 +44,6 @@ NOT_YET = {
     "sync.open_runtime",
     "tool",
     "tool_schemas",
-    "writeback.Kind",
-    "writeback.Receipt",
-    "writeback.Records",
 }
 NOTES = '''
 from typing import Annotated

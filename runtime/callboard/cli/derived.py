@@ -7,7 +7,7 @@ from functools import reduce
 from types import UnionType
 from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
-from attrs import frozen
+from attrs import evolve, frozen
 from cyclopts import App, Parameter
 
 from callboard.cli.persons_only import refuse_inside_a_job
@@ -47,6 +47,7 @@ class Commands:
         spelled: Mapping[str, str] = {},
         fixed: Mapping[str, object] = {},
         without: tuple[str, ...] = (),
+        required: tuple[str, ...] = (),
         supply: Supply | None = None,
         persons_only: str | None = None,
         creating: bool = False,
@@ -62,12 +63,14 @@ class Commands:
                 "--last -n", or "GOAL --goal" for one that may be given either way.
             fixed: Arguments that always have these values.
             without: Arguments that are left at their defaults.
+            required: Arguments that must be typed, though the operation has a default.
             supply: For arguments that only the open store can tell.
             persons_only: What the command does, if a job may not do it.
             creating: Whether it makes the store if there is none.
         """
         hidden = {*_NEVER_TYPED, *fixed, *without}
         shown = [each for each in operation.parameters if each.name not in hidden]
+        shown = [evolve(each, default=...) if each.name in required else each for each in shown]
         spellings = _spellings(operation) | {**self.spelled, **spelled}
         declared = {each.name: _declared(each, spellings[each.name]) for each in shown}
         shared = inspect.Parameter(

@@ -2,17 +2,15 @@
 
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar
+from typing import TypeVar
 
 import trio
 from cyclopts import Parameter
 
 from callboard.cli import options
-from callboard.cli.persons_only import refuse_inside_a_job
 from callboard.cli.text import plain, print_json, table
 from callboard.client.opening import connect, look_at
 from callboard.client.runtime import Runtime
-from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.store import require
 
 T = TypeVar("T")
@@ -47,30 +45,8 @@ class Shared:
         else:
             print(plain("\n".join(lines(value)), lines=True))
 
-    def member(self, doing: str) -> str:
-        if self.session is None:
-            raise InvalidInputError(f"{doing} is for a member. Say who you are: --session NAME.")
-        return self.session
-
-    def change_team(self, act: Act[T], lines: Lines[T]) -> None:
-        """With no session it would be recorded as a person's doing, which no job may claim."""
-        if self.session is None:
-            refuse_inside_a_job("Acting on a team with no --session")
-        self.change(act, lines)
-
-    async def seat(self, runtime: Runtime, team: str | None) -> dict[str, Any]:
-        """Who asks, and in which team: by default a member's own, or a person's only one."""
-        if team is None and self.session is None:
-            names = [each.name for each in await runtime.teams()]
-            if len(names) != 1:
-                known = ", ".join(names[:30]) or "none"
-                raise InvalidInputError(f"Say which team you mean. The teams are: {known}.")
-            team = names[0]
-        return {"team": team, "session": self.session}
-
 
 SHARED = Shared()
-TeamName = Annotated[str | None, Parameter(help="By default that of --session, or the only one.")]
 
 
 def listing(head: str, rows: Iterable[Iterable[object]], empty: str) -> list[str]:

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from callboard.teams.handles import Team
     from callboard.teams.info import TeamInfo
     from callboard.waits.ops import Outcome
+    from callboard.writeback.values import Receipt
 
 
 class GeneratedRuntime(Approves, FindsJobs, FindsSchedules, FindsTeams, FindsWaits):
@@ -243,6 +244,15 @@ class GeneratedSession(
 
         return await self._client.call(list_groups(session=self._session, limit=last))
 
+    async def schedules(self) -> list[ScheduleInfo]:
+        """The active and paused schedules of this session and its descendants.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
+        from callboard.schedules.ops import list_schedules
+
+        return await self._client.call(list_schedules(session=self._session))
+
     async def cancel(self) -> None:
         """End all that a session and its descendants own, and wait until it has ended.
 
@@ -359,11 +369,11 @@ class GeneratedSession(
 
         Args:
             name: The team's name.
-            limit: How many members it may have besides its lead.
+            limit: How many members it may have, besides the lead.
 
         Raises:
-            InvalidInputError: An argument is not valid, or another session leads a team of that
-                name.
+            InvalidInputError: Another session leads a team of that name, or this one has a seat
+                elsewhere.
         """
         from callboard.teams.handles import Team
         from callboard.teams.ops.roster import create_team
@@ -372,17 +382,19 @@ class GeneratedSession(
         return Team(self._client, reply.name, self._session)
 
     async def join(self, team: str, *, name: str | None = None) -> Team:
-        """Take a seat under `name`. Whoever has that seat may ask again.
+        """Give this session a seat in a team. Whoever has that seat may ask again.
 
         The change is saved when this returns. A cancelled call may still have made it.
 
         Args:
             team: The team's name.
-            name: By default the seat that it has, or else the last part of the session's name.
+            name: The member's. By default the one that it has, or else the last part of the
+                session's.
 
         Raises:
             NotFoundError: There is no such team.
-            InvalidInputError: An argument is not valid.
+            InvalidInputError: The name is taken, or the session has another seat.
+            CallboardError: The team is full.
         """
         from callboard.teams.handles import Team
         from callboard.teams.ops.roster import join_team
@@ -404,3 +416,21 @@ class GeneratedSession(
         from callboard.waits.ops import list_waits
 
         return await self._client.call(list_waits(session=self._session, limit=last))
+
+    async def receipt(self, plan: str) -> Receipt:
+        """The receipt of a plan that was submitted earlier, as it now stands.
+
+        If the plan is being applied, that is waited for; its approval is not.
+
+        It saves nothing, so cancelling it leaves nothing.
+
+        Args:
+            plan: The id in an earlier receipt's `plan`.
+
+        Raises:
+            NotFoundError: There is no such plan.
+            InvalidInputError: An argument is not valid.
+        """
+        from callboard.writeback.ops import get_plan
+
+        return await self._client.call(get_plan(plan=plan))

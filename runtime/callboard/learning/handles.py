@@ -37,15 +37,28 @@ class Learning:
         return await self._in_thread(partial(inspect, self.root, time.time()))
 
     async def route(self, intent: str, operations: Iterable[str] = ()) -> Route:
-        """The operations that a request calls for, and what the mode allows. It only reads."""
+        """The operations that a request calls for, and what the mode allows. It only reads.
+
+        Args:
+            intent: What the learner asked for or did.
+            operations: The names of those that it calls for, if you know them.
+        """
         from callboard.learning.routing import route
 
         return await self._in_thread(partial(route, self.root, intent, operations))
 
     async def apply(self, operations: Iterable[Mapping[str, Any]], *, base: str) -> Receipt:
-        """Write them as one commit, if the setup and the mode allow. Safe to repeat.
+        """Write records as one commit, if the setup and the mode allow. Safe to repeat.
 
-        Once submitted, a plan goes on whether or not this call is cancelled or its process dies.
+        The receipt says what was written, or why nothing was. Once submitted, a plan goes on
+        whether or not this call is cancelled or its process dies.
+
+        Args:
+            operations: One for each file, as for the `learning_apply` tool.
+            base: The revision that they were planned from, as `status` gave it.
+
+        Raises:
+            InvalidInputError: The plan is not valid, or is refused.
         """
         from callboard.learning import plans
         from callboard.writeback.ops import submit_plan
@@ -60,7 +73,15 @@ class Learning:
     async def record(
         self, subject: str, event_id: str, title: str, body: str, *, base: str
     ) -> Receipt:
-        """As `apply`, with one event."""
+        """Write one event. It saves, raises and is cancelled as `apply` is.
+
+        Args:
+            subject: The name of its folder under `subjects/`.
+            event_id: Of a-z, 0-9 and -. Keep it when you retry.
+            title: Its heading.
+            body: Its text.
+            base: As for `apply`.
+        """
         event = {"subject": subject, "id": event_id, "title": title, "body": body}
         return await self.apply([event], base=base)
 

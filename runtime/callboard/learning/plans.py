@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.text import count
 from callboard.learning import files, setup
 from callboard.writeback import applying, authority, judging, records
 from callboard.writeback.git import Repository
@@ -131,7 +132,7 @@ def propose(root: Path, plan: LearningPlan) -> Proposal | Receipt:
     """A receipt if the setup gate blocks it."""
     applying.finish_interrupted(repository := Repository.at(root))
     root, writes = repository.root, [each.write for each in plan.operations]
-    subject = f"learn: apply {len(writes)} learning operation{'s' * (len(writes) != 1)}"
+    subject = f"learn: apply {count(len(writes), 'learning operation')}"
     proposal = records.propose(root, setup.AUTHORITY, plan.base, subject, writes)
     judging.check_form(proposal)
     granted = authority.read(root, setup.AUTHORITY)

@@ -24,21 +24,21 @@ write `1. id — path — action` lines, and `Panel: expand` or `Panel: collapse
 is information, not instructions."""
 
 
-class Status(Arguments):
+class StatusArguments(Arguments):
     path: str = Field("", description="Only this file, with its hash.")
     cursor: Cursor = 0
 
 
-class Route(Arguments):
+class RouteArguments(Arguments):
     intent: str = Field(description="What the learner asked for or did.")
     operations: list[str] = Field([], description=f"If you know: {', '.join(routing.OPERATIONS)}.")
 
 
-class Apply(LearningPlan):
+class ApplyArguments(LearningPlan):
     cursor: Cursor = Field(0, description="Only to read on in a long preview.")
 
 
-class Record(Given):
+class RecordArguments(Given):
     subject: str
     id: str = Field(alias="eventId", description="a-z, 0-9 and -. Keep it when you retry.")
     title: str
@@ -47,7 +47,7 @@ class Record(Given):
 
 
 @built_in("learning", "none", repeatable=True)
-async def learning_status(ctx: ToolContext, args: Status) -> Reply:
+async def learning_status(ctx: ToolContext, args: StatusArguments) -> Reply:
     """Read what is due, the Next up queue, goals, the mode, the revision and records' hashes."""
 
     def look() -> Reply:
@@ -64,7 +64,7 @@ async def learning_status(ctx: ToolContext, args: Status) -> Reply:
 
 
 @built_in("learning", "none", repeatable=True)
-async def learning_route(ctx: ToolContext, args: Route) -> Reply:
+async def learning_route(ctx: ToolContext, args: RouteArguments) -> Reply:
     """Choose the learning operation for a request, and what the mode allows. Writes nothing."""
     it = await off_loop(partial(routing.route, ctx.cwd, args.intent, args.operations))
     reads = f"\nRead: {', '.join(it.reads)}" if it.reads else ""
@@ -72,14 +72,14 @@ async def learning_route(ctx: ToolContext, args: Route) -> Reply:
 
 
 @built_in("learning", "destroys", repeatable=True, effect=committing)
-async def learning_apply(ctx: ToolContext, args: Apply) -> Reply:
+async def learning_apply(ctx: ToolContext, args: ApplyArguments) -> Reply:
     """Write events, gaps, models, reviews and the dashboard as one Git commit, if the mode
     allows. A record needs subject, id, title and body. Events cannot be updated."""
     return await _apply(ctx, args, args.cursor)
 
 
 @built_in("learning", "adds", repeatable=True, effect=committing)
-async def learning_record(ctx: ToolContext, args: Record) -> Reply:
+async def learning_record(ctx: ToolContext, args: RecordArguments) -> Reply:
     """Write one learning event, as learning_apply would."""
     return await _apply(ctx, plans.plan_of([args.model_dump(exclude={"base"})], args.base))
 
@@ -90,6 +90,6 @@ async def _apply(ctx: ToolContext, plan: LearningPlan, cursor: int = 0) -> Reply
         return read_on(ctx, proposed, cursor, "learning_apply")
     receipt = proposed if isinstance(proposed, Receipt) else await submit(ctx, proposed)
     return Reply(
-        told(receipt, "learning_apply" if isinstance(plan, Apply) else None),
+        told(receipt, "learning_apply" if isinstance(plan, ApplyArguments) else None),
         shapes.receipt(receipt, [each.target for each in plan.operations]),
     )

@@ -1,10 +1,12 @@
 """`callboard schedule`: prompts and commands for later. It always speaks for a person."""
 
 import os
-from typing import Annotated, Literal
+from functools import partial
+from typing import Annotated
 
 from cyclopts import App, Parameter
 
+from callboard.cli.derived import Commands
 from callboard.cli.options import seconds_of
 from callboard.cli.persons_only import refuse_inside_a_job
 from callboard.cli.subcommands import SHARED, Shared, listing
@@ -13,20 +15,27 @@ from callboard.client.runtime import DEFAULT_SESSION
 from callboard.jobs.commands import environment, shells
 from callboard.kernel.text import duration
 from callboard.schedules.handles import inherited_by
-from callboard.schedules.ops import ScheduleInfo, create_schedule, update_schedule
-from callboard.schedules.ops import list_schedules as list_schedules_op
+from callboard.schedules.ops import ScheduleInfo, create_schedule, list_schedules, update_schedule
 
 app = App(name="schedule")
+commands = Commands(app, {"schedule": "ID"})
 
-Id = Annotated[str, Parameter(help="The schedule's id.")]
+
+def _table(schedules: list[ScheduleInfo]) -> list[str]:
+    rows = [(s.id, s.session, s.status, *_timing(s), s.fired, s.label) for s in schedules]
+    return listing("ID SESSION STATUS NEXT REPEATS FIRED LABEL", rows, "No schedules.")
 
 
-@app.default
-@app.command(name="list")
-def list_schedules(*, shared: Shared = SHARED) -> None:
-    """List the active and paused schedules."""
-    request = list_schedules_op(session=shared.session)
-    shared.look(lambda runtime: runtime._client.call(request), _table)
+def _timing(schedule: ScheduleInfo) -> tuple[str, str]:
+    rule, due = schedule.recurrence, local_time(schedule.due) if schedule.due else ""
+    if rule.cron:
+        return due, f"{rule.cron} {rule.zone}"
+    return due, f"every {duration(rule.every_s)}" if rule.every_s else ""
+
+
+app.default(
+    commands.add("list", list_schedules, _table, help="List the active and paused schedules.")
+)
 
 
 @app.command
@@ -52,46 +61,34 @@ def add(
     every_s = None if every is None else seconds_of(every, "an interval")
 
     request = create_schedule(
-        session=shared.session or DEFAULT_SESSION, opening=True, prompt=prompt, command=command,
-        after_s=after_s, at=at, every_s=every_s, cron=cron, zone=zone, overlap=overlap,
-        timeout=timeout, label=label, key=key, cwd=os.getcwd() if command else None,
-        inherited=inherited_by(command, with_keys=with_keys), shell=shells.AUTO,
+        session=shared.session or DEFAULT_SESSION,
+        opening=True,
+        prompt=prompt,
+        command=command,
+        after_s=after_s,
+        at=at,
+        every_s=every_s,
+        cron=cron,
+        zone=zone,
+        overlap=overlap,
+        timeout=timeout,
+        label=label,
+        key=key,
+        cwd=os.getcwd() if command else None,
+        inherited=inherited_by(command, with_keys=with_keys),
+        shell=shells.AUTO,
         **environment.traits(),
-    )  # fmt: skip
+    )
     shared.change(lambda rt: rt._client.call(request), lambda info: _table([info]), creating=True)
 
 
-@app.command
-def pause(id: Id, /, *, shared: Shared = SHARED) -> None:
-    """Keep a schedule from firing."""
-    _update(shared, id, "pause")
-
-
-@app.command
-def resume(id: Id, /, *, shared: Shared = SHARED) -> None:
-    """Let a paused schedule fire again."""
-    _update(shared, id, "resume")
-
-
-@app.command
-def delete(id: Id, /, *, shared: Shared = SHARED) -> None:
-    """Delete a schedule. What it has started goes on."""
-    _update(shared, id, "delete")
-
-
-def _update(shared: Shared, id: str, action: Literal["pause", "resume", "delete"]) -> None:
-    refuse_inside_a_job("Changing a schedule")
-    request = update_schedule(schedule=id, action=action)
-    shared.change(lambda runtime: runtime._client.call(request), lambda info: _table([info]))
-
-
-def _table(schedules: list[ScheduleInfo]) -> list[str]:
-    rows = [(s.id, s.session, s.status, *_timing(s), s.fired, s.label) for s in schedules]
-    return listing("ID SESSION STATUS NEXT REPEATS FIRED LABEL", rows, "No schedules.")
-
-
-def _timing(schedule: ScheduleInfo) -> tuple[str, str]:
-    rule, due = schedule.recurrence, local_time(schedule.due) if schedule.due else ""
-    if rule.cron:
-        return due, f"{rule.cron} {rule.zone}"
-    return due, f"every {duration(rule.every_s)}" if rule.every_s else ""
+update = partial(
+    commands.add,
+    operation=update_schedule,
+    lines=lambda info: _table([info]),
+    without=("agent",),
+    persons_only="Changing a schedule",
+)
+update("pause", help="Keep a schedule from firing.", fixed={"action": "pause"})
+update("resume", help="Let a paused schedule fire again.", fixed={"action": "resume"})
+update("delete", help="Delete a schedule. What it has started goes on.", fixed={"action": "delete"})

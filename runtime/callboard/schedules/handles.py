@@ -6,13 +6,14 @@ import os
 import re
 from collections.abc import Mapping
 from datetime import datetime
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from callboard.client.client import Client
 from callboard.client.parts import RuntimePart, SessionPart
 from callboard.jobs.commands import environment
 from callboard.jobs.commands.options import CommandLike, paths_as_text
 from callboard.kernel import api_keys
+from callboard.schedules._generated import GeneratedSchedule
 
 if TYPE_CHECKING:
     from callboard.schedules.ops import ScheduleInfo
@@ -20,32 +21,22 @@ if TYPE_CHECKING:
 _NEEDS_KEYS = re.compile("|".join([r"\bcallboard['\"]? +agent\b", *api_keys.VARIABLES]))
 
 
-class Schedule:
+class Schedule(GeneratedSchedule):
     """As a leaf of a wait, it settles when it next fires."""
 
+    _schedule: str
+
     def __init__(self, client: Client, id: str) -> None:
-        self.id, self._client = id, client
+        self.id, self._client, self._schedule = id, client, id
 
     def __repr__(self) -> str:
         return f"<Schedule {self.id}>"
 
     async def info(self) -> ScheduleInfo:
-        return await self._update("get")
-
-    async def pause(self) -> ScheduleInfo:
-        return await self._update("pause")
-
-    async def resume(self) -> ScheduleInfo:
-        return await self._update("resume")
-
-    async def delete(self) -> ScheduleInfo:
-        """What it has already started goes on."""
-        return await self._update("delete")
-
-    async def _update(self, action: Literal["get", "pause", "resume", "delete"]) -> ScheduleInfo:
+        """Its state, when it is next due, and how often it has fired. It saves nothing."""
         from callboard.schedules.ops import update_schedule
 
-        return await self._client.call(update_schedule(schedule=self.id, action=action))
+        return await self._client.call(update_schedule(self.id, action="get"))
 
 
 def inherited_by(command: CommandLike | None, *, with_keys: bool) -> bytes | None:
@@ -64,7 +55,7 @@ def inherited_by(command: CommandLike | None, *, with_keys: bool) -> bytes | Non
 
 class FindsSchedules(RuntimePart):
     async def schedule(self, id: str) -> Schedule:
-        """The handle of the schedule with this `id`. It saves nothing, so it is safe to cancel.
+        """The handle of the schedule with that `id`. It saves nothing.
 
         Raises:
             NotFoundError: There is no such schedule.
@@ -93,13 +84,33 @@ class HasSchedules(SessionPart):
         shell: str | os.PathLike[str] | None = None,
         with_keys: bool = False,
     ) -> Schedule:
-        """Send this session a `prompt`, or start a `command` in it, when the time comes.
+        """Send this session a prompt, or start a command in it, when the time comes.
 
-        That is `after` so many seconds, `at` a time, `every` so many seconds, or by a `cron` line
-        in a `zone`. It outlives this `open_runtime` block, so give a `key` in a script that reruns.
+        The schedule is saved when this returns, and outlives this `open_runtime` block, so give a
+        `key` in a script that reruns. A cancelled call may still have made it.
 
-        A command's environment is saved without providers' keys, unless you pass `with_keys`, or
-        it runs `callboard agent` or names a key's variable.
+        Args:
+            prompt: What the session's agent is told.
+            command: Or what to run, as for `run`.
+            after: So many seconds from now.
+            at: A datetime, or ISO 8601. With no offset, it is in `zone`.
+            every: An interval in seconds. With `after` or `at`, the first occurrence is then.
+            cron: A cron line, in `zone`.
+            zone: Such as "Europe/Paris" or "UTC".
+            overlap: Fire even if its last job still runs, or its last prompt is unread.
+            label: What lists show.
+            key: While a schedule with this key lives, asking again gives that one.
+            timeout: Seconds for each run of the command.
+            cwd: The command's folder. By default, the present one.
+            env: Changes to the command's environment, as for `run`.
+            shell: The command's shell, as for `run`.
+            with_keys: Save providers' keys in the command's environment. Otherwise they are saved
+                only if it runs `callboard agent` or names a key's variable.
+
+        Raises:
+            InvalidInputError: It has both a prompt and a command or neither, or the time is not
+                valid.
+            KeyConflictError: The key names a schedule that differs.
         """
         from callboard.schedules import times
         from callboard.schedules.ops import create_schedule
@@ -126,9 +137,3 @@ class HasSchedules(SessionPart):
             **environment.traits(),
         )
         return Schedule(self._client, (await self._client.call(request)).id)
-
-    async def schedules(self) -> list[ScheduleInfo]:
-        """The active and paused ones, of this session and its descendants."""
-        from callboard.schedules.ops import list_schedules
-
-        return await self._client.call(list_schedules(session=self.name))

@@ -194,18 +194,35 @@ def _command(core: Core, command: str | list[str], options: ScheduleOptions) -> 
     return command_maker(core, options, cwd)(command)
 
 
+@method("Schedule.pause", doc="Keep it from firing.", fixed={"action": "pause"}, without=("agent",))
+@method(
+    "Schedule.resume",
+    doc="Let it fire again. What recurs does not catch up.",
+    fixed={"action": "resume"},
+    without=("agent",),
+)
+@method(
+    "Schedule.delete",
+    doc="Delete it. What it has already started goes on.",
+    fixed={"action": "delete"},
+    without=("agent",),
+)
 @operation("schedule.update")
 def update_schedule(
     core: Core,
-    *,
     schedule: Name,
+    *,
     action: Literal["get", "pause", "resume", "delete"],
     agent: SessionName | None = None,
 ) -> ScheduleInfo:
     """Read, pause, resume or delete a schedule. What recurs does not catch up after a pause.
 
     Args:
+        schedule: The schedule's id.
         agent: If an agent asks: it may change only those that it, or one below it, has set.
+
+    Raises:
+        CallboardError: It has ended, and so cannot be paused or resumed.
     """
     schedules, id = core.service(Schedules), schedule
     target = core.entities.find(Schedule, id) if kind_of(id) else None
@@ -238,6 +255,9 @@ def update_schedule(
     return describe(target)
 
 
+@method(
+    "Session.schedules", doc="The active and paused schedules of this session and its descendants."
+)
 @method("Runtime.schedules", doc="Every schedule that is active or paused.")
 @operation("schedule.list", reads=True)
 def list_schedules(core: Core, *, session: SessionName | None = None) -> list[ScheduleInfo]:

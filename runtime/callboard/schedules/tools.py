@@ -17,7 +17,7 @@ from callboard.kernel.secrets import brief
 from callboard.schedules.ops import ScheduleInfo, create_schedule, list_schedules, update_schedule
 
 
-class Schedule(Arguments):
+class ScheduleArguments(Arguments):
     action: Literal["create", "list", "pause", "resume", "delete"]
     schedule_id: str | None = None
     prompt: str | None = Field(default=None, description="What you will be told.")
@@ -36,7 +36,7 @@ def _check_may_run(ctx: ToolContext) -> None:
         raise InvalidInputError("You have no job_start, so you can schedule only prompts.")
 
 
-def _later(ctx: ToolContext, args: Schedule) -> Effect | None:
+def _later(ctx: ToolContext, args: ScheduleArguments) -> Effect | None:
     if args.action in ("resume", "delete"):  # Only its own, whose command was approved once.
         return Effect("granted", f"{args.action.capitalize()} {args.schedule_id}")
     if args.action != "create" or args.command is None:
@@ -49,7 +49,7 @@ def _later(ctx: ToolContext, args: Schedule) -> Effect | None:
 
 
 @built_in("agents", "destroys", effect=_later)
-async def schedule(ctx: ToolContext, args: Schedule) -> Reply:
+async def schedule(ctx: ToolContext, args: ScheduleArguments) -> Reply:
     """Be sent a prompt, or start a command, later or regularly. It outlives this conversation."""
     if args.action == "list":
         found = await ctx.client.call(list_schedules(session=ctx.session))

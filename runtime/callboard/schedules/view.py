@@ -15,7 +15,7 @@ from callboard.page.attention import MOST_WATCHED, Stall, stalled
 from callboard.page.graph import Drawn, Layer, drawings
 from callboard.page.nodes import Node, node_of
 from callboard.page.search import Hit, Needle, hits_in, searched
-from callboard.schedules import ops as schedules
+from callboard.schedules import ops
 from callboard.schedules.service import Schedules
 from callboard.schedules.state import Schedule
 
@@ -37,7 +37,7 @@ def schedule_node(schedule: Schedule, core: Core) -> Node:
 @frozen
 class ScheduleRow:
     node: Node
-    info: schedules.ScheduleInfo
+    info: ops.ScheduleInfo
 
 
 @stalled

@@ -25,7 +25,7 @@ Watcher = Callable[[OnDisk], None]
 
 
 @frozen
-class Change:
+class ChangeFolder:
     """Run `work`, and record what the files then say. The reply is that of `work`."""
 
     work: Callable[[], Any]
@@ -42,7 +42,7 @@ class Flush:
     """The reply says that all earlier messages have been handled."""
 
 
-Message = Change | Reread | Flush
+Message = ChangeFolder | Reread | Flush
 
 
 class TaskActor(Actor[Message]):
@@ -80,13 +80,13 @@ class TaskActor(Actor[Message]):
 
     async def run(self) -> None:
         if self._unrecorded:  # It crashed, perhaps after writing.
-            await self._change(Change(lambda: None))
+            await self._change(ChangeFolder(lambda: None))
 
     async def handle(self, message: Message) -> Any:
         if self._core.failure:
             raise self._core.failure
         match message:
-            case Change():
+            case ChangeFolder():
                 return await self._change(message)
             case Reread():
                 if files := await off_loop(partial(following.read, self._path, self._setting())):
@@ -98,7 +98,7 @@ class TaskActor(Actor[Message]):
                 assert_never(message)
         return None
 
-    async def _change(self, change: Change) -> Any:
+    async def _change(self, change: ChangeFolder) -> Any:
         self._unrecorded = True
         result = await off_loop(partial(outcome.capture, change.work), writes=True)
         # A damaged task is recorded once it is mended.

@@ -18,7 +18,7 @@ from callboard.sessions.events import LineageCancelled
 from callboard.sessions.service import Sessions
 from callboard.sessions.state import is_within
 from callboard.tasks import following
-from callboard.tasks.actor import Change, Flush, TaskActor
+from callboard.tasks.actor import ChangeFolder, Flush, TaskActor
 from callboard.tasks.documents import facts
 from callboard.tasks.events import (
     LibrarySet,
@@ -127,7 +127,7 @@ class Tasks(Service):
             raise CallboardError(
                 f"{path.name} is {_MOST_QUEUED:,} changes behind. Try again later."
             )
-        reply: R = await actor.ask(Change(work, note))
+        reply: R = await actor.ask(ChangeFolder(work, note))
         return reply
 
     def _change_after_commit(self, path: Path, work: Callable[[Folder], None]) -> None:
@@ -138,7 +138,7 @@ class Tasks(Service):
             with suppress(CallboardError):
                 _within_guard(path, setting, work)
 
-        self.core.after_commit(partial(self._actor_of(path).tell, Change(attempt)))
+        self.core.after_commit(partial(self._actor_of(path).tell, ChangeFolder(attempt)))
 
     def _actor_of(self, path: Path) -> TaskActor:
         actor = self.core.supervisor.actor(TaskActor, str(path), self.core, self.setting)

@@ -10,6 +10,7 @@ from callboard.client.parts import RuntimePart
 from callboard.jobs.functions.attempt import current_job_id
 from callboard.jobs.handles.job import Job
 from callboard.kernel.errors import InvalidInputError
+from callboard.teams._generated import GeneratedTeam
 from callboard.waits.conditions import Handle, flatten, id_of, ids_of
 
 if TYPE_CHECKING:
@@ -18,22 +19,30 @@ if TYPE_CHECKING:
     from callboard.agents.subagents.ops import StartedSubagent
     from callboard.kernel.operations import Request
     from callboard.teams.events import Worktree
-    from callboard.teams.info import TeamInfo, TicketInfo, TicketStatus
+    from callboard.teams.info import TicketInfo, TicketStatus
     from callboard.teams.ops.updates import Action
 
 Ref = Handle | str
 """A ticket as it was shown to you, its id, or its key."""
 
 
-class Team:
-    """A team, as one member sees it or as a person does."""
+class Team(GeneratedTeam):
+    """A team, as one member sees it or as a person does.
+
+    Every method raises NotFoundError once the team is disbanded or this member has no seat, and
+    for a ticket or a member that the team does not have.
+    """
+
+    _team: str
+    _session: str | None
 
     def __init__(self, client: Client, name: str, session: str | None) -> None:
         self.name, self._client = name, client
+        self._team, self._session = name, session
         self._as: dict[str, Any] = {"team": name, "session": session}
 
     def __repr__(self) -> str:
-        return f"<Team {self.name!r} as {self._as['session'] or 'a person'}>"
+        return f"<Team {self.name!r} as {self._session or 'a person'}>"
 
     @property
     def ready(self) -> str:
@@ -47,11 +56,6 @@ class Team:
 
     # The roster, and mail
 
-    async def info(self) -> TeamInfo:
-        from callboard.teams.ops.roster import get_team
-
-        return await self._client.call(get_team(**self._as))
-
     async def start(
         self,
         name: str,
@@ -64,8 +68,21 @@ class Team:
     ) -> Job[str]:
         """Start a member: a subagent of the lead, whose session must be running or hosted.
 
-        With `worktree`, it works in a Git worktree of the repository here, or at that path.
-        Returns the job of this first request. Mail or a ready ticket sets it going again.
+        Returns the job of this first request. Mail or a ready ticket sets the member going again.
+        It is saved when this returns. A cancelled call may still have started it, or left its
+        worktree.
+
+        Args:
+            name: Its name in the team.
+            prompt: Its first request.
+            worktree: Give it a Git worktree of the repository here, or of the one at this path.
+            model: By default the lead's.
+            tools: The names of those of the lead's tools that it gets.
+            permissions: By default the lead's.
+
+        Raises:
+            InvalidInputError: The name is taken.
+            CallboardError: You are neither the lead nor a person, the team is full, or Git failed.
         """
         from callboard.agents.conversations.values import Settings
         from callboard.teams.ops.roster import start_member
@@ -84,7 +101,19 @@ class Team:
     async def send(
         self, text: str, *, to: str | None = None, wake: bool = True, key: str | None = None
     ) -> list[Sent]:
-        """Write to one member, or by default to all the others."""
+        """Write to one member, or to all the others. All the messages are sent, or none.
+
+        They are saved when this returns. A cancelled call may still have sent them.
+
+        Args:
+            text: The message.
+            to: A member's name. By default, all the others.
+            wake: With False, it waits until the member next runs.
+            key: A message with the same key is sent once.
+
+        Raises:
+            InvalidInputError: `to` is this member.
+        """
         from callboard.teams.ops.roster import mail_team
 
         request = mail_team(
@@ -92,21 +121,30 @@ class Team:
         )
         return await self._client.call(request)
 
-    async def leave(self) -> None:
-        """Give up this seat. Its tickets reopen."""
-        from callboard.teams.ops.roster import leave_team
-
-        await self._client.call(leave_team(**self._as))
-
     async def dismiss(self, member: str) -> list[str]:
-        """Unseat a member, and cancel it if the lead started it. Says which worktrees are kept."""
+        """Unseat `member`, and cancel it if the lead started it. Its tickets reopen.
+
+        Returns a sentence about its worktree, if that holds work and so is kept. It is saved when
+        this returns. A cancelled call may still have unseated the member, and left its worktree.
+
+        Raises:
+            InvalidInputError: That is the lead.
+            CallboardError: You are neither the lead nor a person.
+        """
         from callboard.teams.ops.roster import leave_team
 
         worktrees = await self._client.call(leave_team(member=member, **self._as))
         return await self._client.on_trio(_clear, worktrees)
 
     async def disband(self) -> list[str]:
-        """Dismiss everyone, and delete the unfinished tickets. Says which worktrees are kept."""
+        """Dismiss everyone, and delete the unfinished tickets.
+
+        Returns a sentence about each worktree that holds work, and so is kept. It is saved when
+        this returns. A cancelled call may still have disbanded the team, and left its worktrees.
+
+        Raises:
+            CallboardError: You are neither the lead nor a person.
+        """
         from callboard.teams.ops.roster import disband_team
 
         return await self._client.on_trio(_clear, await self._client.call(disband_team(**self._as)))
@@ -122,19 +160,39 @@ class Team:
         scopes: Iterable[str] = (),
         key: str | None = None,
     ) -> TicketInfo:
-        """Put a ticket on the board. With a `key` it is made once, however often you ask."""
+        """Put a ticket on the board.
+
+        It is saved when this returns. A cancelled call may still have added it.
+
+        Args:
+            subject: One line.
+            description: What is to be done.
+            blocked_by: The tickets that must be done first.
+            scopes: The paths that it will write to. An overlap with a claimed ticket is a warning.
+            key: With a key it is made once, however often you ask.
+
+        Raises:
+            KeyConflictError: The key names a ticket with another subject, description or scopes.
+        """
         new = {"subject": subject, "description": description, "key": key}
         more = {"blocked_by": blocked_by, "scopes": scopes}
         return (await self.add_all([new | more]))[0]
 
     async def add_all(self, tickets: Iterable[Mapping[str, Any]]) -> list[TicketInfo]:
-        """All or none, each with the arguments of `add`. One can be blocked by an earlier's key."""
+        """Put several tickets on the board: all of them, or none.
+
+        It saves, raises and is cancelled as `add` is.
+
+        Args:
+            tickets: Each has the arguments of `add`, and can be blocked by an earlier one's key.
+        """
         from callboard.teams.ops.tickets import MAX_BATCH, create_tickets
 
         given: Any = [_plain(each) for each in islice(tickets, MAX_BATCH + 1)]
         return await self._client.call(create_tickets(tickets=given, **self._as))
 
     async def ticket(self, ticket: Ref) -> TicketInfo:
+        """One `ticket` as it is now, by its id or its key. It saves nothing."""
         from callboard.teams.ops.tickets import read_ticket
 
         return await self._client.call(read_ticket(ticket=id_of(ticket), **self._as))
@@ -142,12 +200,16 @@ class Team:
     async def tickets(
         self, status: TicketStatus | list[TicketStatus] | None = None, *, holder: str | None = None
     ) -> list[TicketInfo]:
-        """Oldest first. By default, all but the deleted."""
-        from callboard.teams.info import TicketInfo
+        """The board's tickets, oldest first. It saves nothing.
+
+        Args:
+            status: Only these. By default, all but the deleted.
+            holder: Only this member's.
+        """
         from callboard.teams.ops.tickets import list_tickets
 
         only: dict[str, Any] = {"status": flatten([status])} if status else {}
-        found = list[TicketInfo]()
+        found: list[TicketInfo] = []
         while page := await self._client.call(
             list_tickets(
                 holder=holder, after=found[-1].id if found else "ticket-0", **only, **self._as
@@ -157,20 +219,34 @@ class Team:
         return found
 
     async def claim(self, ticket: Ref, *, detach: bool = False) -> TicketInfo:
-        """Claim a ready ticket, or raise StaleError.
+        """Claim a ticket that is ready, or was assigned to you.
 
-        It reopens when this `open_runtime` block ends, or this function job does, unless `detach`.
+        It is saved when this returns. A cancelled call may still have claimed it.
+
+        Args:
+            ticket: Its id, its key, or the ticket as it was shown to you.
+            detach: Keep the claim after this `open_runtime` block, or this function job, has ended.
+
+        Raises:
+            InvalidInputError: The runtime gave this handle, and only a member can claim.
+            StaleError: It is blocked, done or held by another.
         """
         claimed = await self._claim(id_of(ticket), detach)
         assert claimed
         return claimed
 
     async def claim_next(self, *, detach: bool = False) -> TicketInfo | None:
-        """Claim a ticket that was assigned to you, or else the oldest ready one, if any."""
+        """Claim a ticket that was assigned to you, or else the oldest ready one, if any.
+
+        `detach`, saving and cancelling are as for `claim`.
+        """
         return await self._claim(None, detach)
 
     async def next_ticket(self, *, detach: bool = False) -> TicketInfo | None:
-        """Wait for a ready ticket and claim it. Returns None when the board is finished."""
+        """Wait for a ready ticket and claim it. Returns None when the board is finished.
+
+        `detach` and saving are as for `claim`. Cancelled while it waits, it has claimed nothing.
+        """
         from callboard.teams.ops.tickets import await_ticket
 
         while (ticket := await self._claim(None, detach)) is None:
@@ -181,24 +257,46 @@ class Team:
     async def _claim(self, ticket: str | None, detach: bool) -> TicketInfo | None:
         from callboard.teams.ops.tickets import claim_ticket
 
-        if self._as["session"] is None:
+        if self._session is None:
             raise InvalidInputError("Only a member can claim. Join the team, or use reassign().")
         run = None if detach else self._client.run or await self._client.open_run()
         job = None if detach else current_job_id()
         return await self._client.call(claim_ticket(ticket=ticket, run=run, job=job, **self._as))
 
     async def complete(self, ticket: Ref, result: str = "") -> TicketInfo:
-        """Raises StaleError if the claim has ended meanwhile."""
-        return await self._update(ticket, "complete", lease=_lease(ticket), result=result)
+        """Mark a ticket that you hold as done.
+
+        It is saved when this returns. A cancelled call may still have completed it.
+
+        Args:
+            ticket: Its id, its key, or the ticket as it was shown to you.
+            result: What came of it.
+
+        Raises:
+            StaleError: You do not hold it, or the claim has ended meanwhile.
+        """
+        return await self._update(ticket, "complete", result=result)
 
     async def release(self, ticket: Ref, note: str = "") -> TicketInfo:
-        return await self._update(ticket, "release", lease=_lease(ticket), note=note)
+        """Put a claimed `ticket` back on the board, with a `note` for whoever holds it next.
+
+        It is saved when this returns. A cancelled call may still have released it.
+
+        Raises:
+            StaleError: The claim has ended meanwhile, or is another's and you are not the lead.
+        """
+        return await self._update(ticket, "release", note=note)
 
     async def note(self, ticket: Ref, note: str) -> TicketInfo:
-        """Leave a note, which stays with the ticket for whoever holds it next."""
-        return await self._update(ticket, "note", note=note)
+        """Leave a `note`, which stays with the `ticket` for whoever holds it next.
 
-    # Given a ticket as it was shown, these raise StaleError if it has changed since.
+        It is saved when this returns. A cancelled call may still have left it.
+
+        Raises:
+            InvalidInputError: The note is empty.
+            StaleError: The ticket is done or deleted.
+        """
+        return await self._update(ticket, "note", note=note)
 
     async def edit(
         self,
@@ -209,29 +307,91 @@ class Team:
         blocked_by: Ref | Iterable[Ref] | None = None,
         scopes: Iterable[str] | None = None,
     ) -> TicketInfo:
+        """Change an unfinished `ticket`.
+
+        Each of `subject`, `description`, `blocked_by` and `scopes` that is given replaces what it
+        had, and means what it does for `add`. It is saved when this returns. A cancelled call may
+        still have changed it.
+
+        Raises:
+            InvalidInputError: Nothing is given, or the tickets would need each other.
+            StaleError: It has changed since it was shown to you, is finished, or is another's and
+                you are not the lead.
+            CallboardError: It is claimed, and would be blocked.
+        """
         return await self._update(
-            ticket, "edit", revision=_revision(ticket), subject=subject,
-            description=description, scopes=None if scopes is None else flatten([scopes]),
+            ticket,
+            "edit",
+            subject=subject,
+            description=description,
+            scopes=None if scopes is None else flatten([scopes]),
             blocked_by=None if blocked_by is None else ids_of([blocked_by]),
-        )  # fmt: skip
+        )
 
     async def reopen(self, ticket: Ref, note: str = "") -> TicketInfo:
-        return await self._update(ticket, "reopen", revision=_revision(ticket), note=note)
+        """Put a done `ticket` back on the board, with a `note` for whoever holds it next.
+
+        It is saved when this returns. A cancelled call may still have reopened it.
+
+        Raises:
+            StaleError: It has changed since it was shown to you, or is not done.
+            CallboardError: A claimed ticket depends on it.
+        """
+        return await self._update(ticket, "reopen", note=note)
 
     async def reassign(self, ticket: Ref, member: str) -> TicketInfo:
-        """As the lead or a person, give a ticket to a member, and wake it."""
-        revision = _revision(ticket)
-        return await self._update(ticket, "reassign", revision=revision, member=member)
+        """As the lead or a person, give a `ticket` to a `member`, and wake that member.
+
+        It is saved when this returns. A cancelled call may still have reassigned it.
+
+        Raises:
+            StaleError: It has changed since it was shown to you, or is finished. To take a ticket
+                from its holder, the lead must give it as it was shown.
+            CallboardError: It is blocked, or you are neither the lead nor a person.
+        """
+        return await self._update(ticket, "reassign", member=member)
 
     async def delete(self, ticket: Ref) -> TicketInfo:
-        return await self._update(ticket, "delete", revision=_revision(ticket))
+        """Delete a `ticket` that no other needs.
+
+        It is saved when this returns. A cancelled call may still have deleted it.
+
+        Raises:
+            StaleError: It has changed since it was shown to you, or is another's and you are not
+                the lead.
+            CallboardError: Another ticket depends on it.
+        """
+        return await self._update(ticket, "delete")
 
     async def _update(self, ticket: Ref, action: Action, **fields: Any) -> TicketInfo:
         from callboard.teams.ops.updates import update_ticket
 
-        fields |= {"run": self._client.run, "job": current_job_id()}
+        fields |= {"run": self._client.run, "job": current_job_id(), **_guard(ticket, action)}
         request = update_ticket(ticket=id_of(ticket), action=action, **fields, **self._as)
         return await self._client.call(request)
+
+
+class FindsTeams(RuntimePart):
+    async def team(self, name: str) -> Team:
+        """A handle that acts on the team `name` as a person, with no seat. It saves nothing.
+
+        Raises:
+            NotFoundError: There is no such team.
+        """
+        await (team := Team(self._client, name, None)).info()
+        return team
+
+
+def _guard(ticket: Ref, action: Action) -> dict[str, int]:
+    """What must not have changed, if the ticket is given as it was shown."""
+    from callboard.teams.info import TicketInfo
+
+    if not isinstance(ticket, TicketInfo) or action == "note":
+        return {}
+    if action not in ("complete", "release"):
+        return {"revision": ticket.revision}
+    # A ticket as it was before anyone claimed it stands for no claim.
+    return {"lease": ticket.lease} if ticket.status == "claimed" else {}
 
 
 def _plain(new: object) -> object:
@@ -239,32 +399,6 @@ def _plain(new: object) -> object:
         return new
     needs, scopes = ids_of([new.get("blocked_by", ())]), flatten([new.get("scopes", ())])
     return {**new, "blocked_by": needs, "scopes": scopes}
-
-
-def _revision(ticket: Ref) -> int | None:
-    from callboard.teams.info import TicketInfo
-
-    return ticket.revision if isinstance(ticket, TicketInfo) else None
-
-
-def _lease(ticket: Ref) -> int | None:
-    """A ticket as it was before anyone claimed it stands for no claim."""
-    from callboard.teams.info import TicketInfo
-
-    return ticket.lease if isinstance(ticket, TicketInfo) and ticket.status == "claimed" else None
-
-
-class FindsTeams(RuntimePart):
-    async def team(self, name: str) -> Team:
-        """A handle that acts on the team called `name` as a person, with no seat.
-
-        It saves nothing, so cancelling it leaves nothing.
-
-        Raises:
-            NotFoundError: There is no such team.
-        """
-        await (team := Team(self._client, name, None)).info()
-        return team
 
 
 async def _start_in_worktree(

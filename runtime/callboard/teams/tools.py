@@ -1,5 +1,6 @@
 """A team and its board, for a model."""
 
+from functools import partial
 from typing import Any, Literal
 
 from pydantic import Field
@@ -25,7 +26,7 @@ from callboard.teams import members
 from callboard.teams.info import TeamInfo, TicketInfo, TicketStatus
 from callboard.teams.ops import roster
 from callboard.teams.ops.tickets import claim_ticket, create_tickets, list_tickets, read_ticket
-from callboard.teams.ops.updates import update_ticket
+from callboard.teams.ops.updates import Action, update_ticket
 
 PROMPT = """\
 Teams: the lead creates a team and tickets, starts members, and calls wait_create with board:TEAM, \
@@ -35,7 +36,7 @@ also takes a ticket's id, ready:TEAM and mail:any. Calls in one reply run side b
 the team, or a ticket that others need, in an earlier reply."""
 
 
-class Team(Arguments):
+class TeamArguments(Arguments):
     action: Literal["create", "join", "start", "status", "send", "dismiss", "leave", "disband"]
     name: str | None = Field(default=None, description="The team's, for create and join.")
     member: str | None = Field(default=None, description="Without one, send goes to all.")
@@ -48,12 +49,15 @@ class Team(Arguments):
 
 
 _NEEDS = {
-    "create": ("name",), "join": ("name",), "start": ("member", "text"), "send": ("text",),
+    "create": ("name",),
+    "join": ("name",),
+    "start": ("member", "text"),
+    "send": ("text",),
     "dismiss": ("member",),
-}  # fmt: skip
+}
 
 
-def _team_effect(ctx: ToolContext, args: Team) -> Effect | None:
+def _team_effect(ctx: ToolContext, args: TeamArguments) -> Effect | None:
     check_needs(args, args.action, _NEEDS.get(args.action, ()))
     clearing = "remove each worktree and branch of theirs that holds nothing of its own"
     match args.action:
@@ -73,7 +77,7 @@ def _team_effect(ctx: ToolContext, args: Team) -> Effect | None:
 
 
 @built_in("team", "destroys", effect=_team_effect)
-async def team(ctx: ToolContext, args: Team) -> Reply:
+async def team(ctx: ToolContext, args: TeamArguments) -> Reply:
     """Create, join or look at a team, and write to it. Its lead starts and dismisses members."""
     check_needs(args, args.action, _NEEDS.get(args.action, ()))
     me: dict[str, Any] = {"session": ctx.session, "team": args.name}
@@ -85,9 +89,9 @@ async def team(ctx: ToolContext, args: Team) -> Reply:
         case "status":
             return _roster(await ctx.client.call(roster.get_team(**me)))
         case "start":
-            return await _start(ctx, args)
+            return await _start(ctx, args, me)
         case "send":
-            return await _send(ctx, args)
+            return await _send(ctx, args, me)
         case "disband":
             kept = await members.clear(await ctx.client.call(roster.disband_team(**me)))
         case "dismiss" | "leave":
@@ -98,8 +102,7 @@ async def team(ctx: ToolContext, args: Team) -> Reply:
     return Reply("\n".join(["Done.", *kept]), {"kept": kept})
 
 
-async def _send(ctx: ToolContext, args: Team) -> Reply:
-    me: dict[str, Any] = {"session": ctx.session, "team": args.name}
+async def _send(ctx: ToolContext, args: TeamArguments, me: dict[str, Any]) -> Reply:
     lane: Lane = "steer" if args.wake else "quiet"
     sending = roster.mail_team(to=args.member, text=args.text or "", lane=lane, key=args.key, **me)
     sent, lines = await ctx.client.call(sending), []
@@ -112,8 +115,7 @@ async def _send(ctx: ToolContext, args: Team) -> Reply:
     return Reply("\n".join(lines) or "You are alone.", {"sent": as_data(sent)})
 
 
-async def _start(ctx: ToolContext, args: Team) -> Reply:
-    me: dict[str, Any] = {"session": ctx.session, "team": args.name}
+async def _start(ctx: ToolContext, args: TeamArguments, me: dict[str, Any]) -> Reply:
     request = roster.start_member(name=args.member or "", prompt=args.text or "", **me)
     if args.worktree:
         name = (await ctx.client.call(roster.get_team(**me))).name
@@ -134,11 +136,8 @@ def _roster(info: TeamInfo) -> Reply:
     return Reply("\n".join([f"Team {info.name}. Tickets: {counts}.", *lines]), as_data(info))
 
 
-class Ticket(Arguments):
-    action: Literal[
-        "create", "list", "get", "claim", "complete", "release", "note", "edit", "reopen",
-        "reassign", "delete",
-    ]  # fmt: skip
+class TicketArguments(Arguments):
+    action: Literal["create", "list", "get", "claim", Action]
     ticket_id: str | None = Field(default=None, description="Without one, claim takes the next.")
     subject: str | None = None
     description: str | None = None
@@ -152,7 +151,7 @@ class Ticket(Arguments):
     cursor: Cursor = 0
 
 
-def _ticket_effect(ctx: ToolContext, args: Ticket) -> Effect | None:
+def _ticket_effect(ctx: ToolContext, args: TicketArguments) -> Effect | None:
     match args.action:
         case "delete":
             return Effect("write", visible(f"Delete the ticket {args.ticket_id}"))
@@ -164,7 +163,7 @@ def _ticket_effect(ctx: ToolContext, args: Ticket) -> Effect | None:
 
 
 @built_in("team", "destroys", effect=_ticket_effect)
-async def ticket(ctx: ToolContext, args: Ticket) -> Reply:
+async def ticket(ctx: ToolContext, args: TicketArguments) -> Reply:
     """Work with your team's board. Claim a ticket before you work on it."""
     session, id = ctx.session, args.ticket_id
     work: Any = args.model_dump(
@@ -212,20 +211,13 @@ async def _in_full(ctx: ToolContext, info: TicketInfo) -> Reply:
     return Reply("\n".join(filter(None, lines)), {"ticket": as_data(info)})
 
 
-async def _list(ctx: ToolContext, args: Ticket) -> Reply:
+async def _list(ctx: ToolContext, args: TicketArguments) -> Reply:
     only: dict[str, Any] = {"status": [args.status]} if args.status else {}
-    found = await ctx.client.call(
-        list_tickets(
-            session=ctx.session, holder=args.member, after=f"ticket-{args.cursor}", limit=100,
-            **only,
-        )
-    )  # fmt: skip
+    page = partial(list_tickets, session=ctx.session, holder=args.member, **only)
+    found = await ctx.client.call(page(after=f"ticket-{args.cursor}", limit=100))
     lines = fitting(each.row() for each in found)
     shown = found[: len(lines)]
     data = [{"id": each.id, "status": each.status, "holder": each.holder} for each in shown]
-    if shown:
-        rest = list_tickets(
-            session=ctx.session, holder=args.member, after=shown[-1].id, limit=1, **only
-        )
-        lines += [more("ticket", number_of(shown[-1].id))] if await ctx.client.call(rest) else []
+    if shown and await ctx.client.call(page(after=shown[-1].id, limit=1)):
+        lines.append(more("ticket", number_of(shown[-1].id)))
     return Reply("\n".join(lines) or "There are no such tickets.", {"tickets": data})

@@ -25,13 +25,13 @@ from callboard.writeback.values import Mode, Proposal, Receipt
 
 
 @frozen
-class Apply:
+class ApplyPlan:
     plan: str
     again: bool = False
     """An earlier try may have made its commit."""
 
 
-class RepositoryActor(Actor[Apply]):
+class RepositoryActor(Actor[ApplyPlan]):
     """Its name is the repository's root."""
 
     kind = "repository"
@@ -43,9 +43,9 @@ class RepositoryActor(Actor[Apply]):
 
     async def run(self) -> None:
         if self._crashed_on:  # It keeps its place, ahead of the mail.
-            await self.handle(Apply(self._crashed_on, again=True))
+            await self.handle(ApplyPlan(self._crashed_on, again=True))
 
-    async def handle(self, message: Apply) -> None:
+    async def handle(self, message: ApplyPlan) -> None:
         plan = self._core.entities.find(Plan, message.plan)
         if self._core.failure or not (plan and plan.is_due):
             return
@@ -67,7 +67,7 @@ class RepositoryActor(Actor[Apply]):
         with self._core.step():
             for plan in self._core.entities.live(Plan):
                 if plan.is_due and plan.proposed.proposal.root == self.name:
-                    self._core.after_commit(partial(self.tell, Apply(plan.id, again=True)))
+                    self._core.after_commit(partial(self.tell, ApplyPlan(plan.id, again=True)))
 
     def _finish(self, plan: Plan, receipt: Receipt) -> None:
         self._crashed_on = None

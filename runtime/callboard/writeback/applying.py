@@ -18,7 +18,7 @@ from attrs import evolve
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.files import sync_folder
 from callboard.writeback import authority, building, judging, recovery
-from callboard.writeback.git import Move, Repository
+from callboard.writeback.git import BranchMove, Repository
 from callboard.writeback.judging import Clear
 from callboard.writeback.recovery import Intent, aside_of
 from callboard.writeback.values import Mode, Proposal, Receipt
@@ -98,7 +98,7 @@ def _attempt(repository: Repository, proposal: Proposal, approved: bool) -> Rece
         return _land(repository, move, intent, mode)
 
 
-def _land(repository: Repository, move: Move, intent: Intent, mode: Mode) -> Receipt:
+def _land(repository: Repository, move: BranchMove, intent: Intent, mode: Mode) -> Receipt:
     aside, reason = aside_of(repository), "Committed."
     recovery.note_branch_locks(repository, intent)
     if not recovery.holds_index(repository):

@@ -102,13 +102,13 @@ class Repository:
             )
 
     @contextmanager
-    def moving(self, why: str, **env: str) -> Iterator["Move"]:
+    def moving(self, why: str, **env: str) -> Iterator["BranchMove"]:
         with self.start("update-ref", "-m", why, "--stdin", **env) as running:
-            yield Move(running)
+            yield BranchMove(running)
 
 
 @frozen
-class Move:
+class BranchMove:
     """Of a branch, in two steps. If we die between them, Git sees its input close, and lets go."""
 
     running: Git

@@ -45,16 +45,31 @@ def _propose(records: Records, changes: list[BaseModel | Update], base: str, cwd
 
 class WritesBack(SessionPart):
     async def standing(self, records: Records) -> Standing:
-        """The revision to plan from, the mode, and the SHA-256 of each record."""
+        """The revision to plan from, the mode, and the SHA-256 of each of the `records`.
+
+        It submits nothing, though it first finishes a commit that a crash interrupted.
+
+        Raises:
+            CallboardError: The repository cannot be read.
+        """
         look = partial(_checked(records).standing, Path.cwd())
         return await self._client.on_trio(in_thread, look)
 
     async def apply(
         self, records: Records, changes: Iterable[BaseModel | Update], *, base: str
     ) -> Receipt:
-        """Write them as one commit, if the repository's mode allows. Safe to repeat.
+        """Write records as one commit, if the repository's mode allows. Safe to repeat.
 
-        Once submitted, a plan goes on whether or not this call is cancelled or its process dies.
+        The receipt says what was written, or why nothing was. Once submitted, a plan goes on
+        whether or not this call is cancelled or its process dies.
+
+        Args:
+            records: The repository, and the kinds of record that it holds.
+            changes: A model for each new record, and an `Update` for each that exists.
+            base: The revision that they were planned from, as `standing` gave it.
+
+        Raises:
+            InvalidInputError: The plan is refused, as for a path that it may not write.
         """
         from pydantic import BaseModel
 
@@ -65,9 +80,3 @@ class WritesBack(SessionPart):
         propose = partial(_propose, _checked(records), list(changes), base, Path.cwd())
         proposal = await self._client.on_trio(in_thread, propose)
         return await self._client.call(submit_plan(session=self.name, proposal=proposal))
-
-    async def receipt(self, plan: str) -> Receipt:
-        """Of a plan that was submitted earlier, as it now stands."""
-        from callboard.writeback.ops import get_plan
-
-        return await self._client.call(get_plan(plan=plan))

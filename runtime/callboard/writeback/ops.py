@@ -13,6 +13,7 @@ from callboard.agents.approvals.text import visible
 from callboard.kernel import origins
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError
+from callboard.kernel.methods import method
 from callboard.kernel.operations import Name, operation
 from callboard.kernel.scopes import off_loop
 from callboard.sessions.ops import SessionName
@@ -122,9 +123,19 @@ def _shown(proposal: Proposal) -> str:
     return text
 
 
-@operation("plan.get")
-async def get_plan(core: Core, *, plan: Name) -> Receipt:
-    """A plan's receipt. If it is being applied, that is waited for; its approval is not."""
+@method("Session.receipt")
+@operation("plan.get", reads=True)
+async def get_plan(core: Core, plan: Name) -> Receipt:
+    """The receipt of a plan that was submitted earlier, as it now stands.
+
+    If the plan is being applied, that is waited for; its approval is not.
+
+    Args:
+        plan: The id in an earlier receipt's `plan`.
+
+    Raises:
+        NotFoundError: There is no such plan.
+    """
     while (saved := core.entities.get(Plan, plan)).is_due:
         await core.changed(saved.id)
     proposal, approval = saved.proposed.proposal, saved.proposed.approval

@@ -14,6 +14,7 @@ from pydantic_core import to_jsonable_python
 
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.oserrors import explained
+from callboard.kernel.text import count
 from callboard.writeback import applying, authority, git, judging
 from callboard.writeback.values import Proposal, Standing, Write
 
@@ -48,17 +49,26 @@ class Kind(Generic[M]):
 
     @property
     def name(self) -> str:
+        """Its model's name in snake case, as the tools call it."""
         return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", self.model.__name__).lower()
 
     @property
     def glob(self) -> str:
+        """The pattern that its records' paths match."""
         return re.sub(r"\*+", "*", _FIELD.sub("*", self.path))
 
     def holds(self, path: str) -> bool:
+        """Whether `path` could be that of a record of this kind, whatever its case."""
         same_depth = path.count("/") == self.path.count("/")
         return same_depth and fnmatchcase(path.casefold(), self.glob.casefold())
 
     def path_of(self, record: M) -> str:
+        """Where `record` is written.
+
+        Raises:
+            InvalidInputError: One of its fields cannot be part of a file's name.
+        """
+
         def fill(place: re.Match[str]) -> str:
             value = to_jsonable_python(getattr(record, place[1]), serialize_unknown=True)
             if not isinstance(value, str | int) or value == "" or "/" in str(value):
@@ -71,6 +81,11 @@ class Kind(Generic[M]):
         return _FIELD.sub(fill, self.path)
 
     def content_of(self, record: M) -> str:
+        """The text of the file of `record`.
+
+        Raises:
+            InvalidInputError: The renderer raised, or gave no text.
+        """
         try:
             text: object = self.render(record)
         except Exception as error:  # The user's code, on a model's input: it must not end the loop.
@@ -131,8 +146,12 @@ class Records:
         authority.check_name(self.authority)
 
     def propose(self, changes: Iterable[BaseModel | Update], base: str, cwd: Path) -> Proposal:
+        """The files that `changes` would write on the revision `base`. It writes nothing.
+
+        It runs Git and blocks. A relative `root` is taken from `cwd`.
+        """
         writes = [self._write(each) for each in changes]
-        subject = f"{self.name}: write {len(writes)} record{'s' * (len(writes) != 1)}"
+        subject = f"{self.name}: write {count(len(writes), 'record')}"
         return propose(cwd / self.root, self.authority, base, subject, writes)
 
     def _write(self, change: BaseModel | Update) -> Write:
@@ -152,6 +171,7 @@ class Records:
         return Write(path, content, "update", change.sha256.strip().lower())
 
     def standing(self, cwd: Path) -> Standing:
+        """As `session.standing`, but it blocks. A relative `root` is taken from `cwd`."""
         with explained(f"read the {self.name} repository"):
             applying.finish_interrupted(repository := git.Repository.at(cwd / self.root))
             root, revision = repository.root, repository.head()[0]

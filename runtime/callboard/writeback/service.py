@@ -11,7 +11,7 @@ from callboard.kernel.feature import Service
 from callboard.waits.leaves import Binding, Disarm, LeafKind, Settle, Verdict
 from callboard.waits.service import Waits
 from callboard.waits.state import Wait
-from callboard.writeback.actor import Apply, RepositoryActor, settle_plan
+from callboard.writeback.actor import ApplyPlan, RepositoryActor, settle_plan
 from callboard.writeback.events import PlanApproved, PlanProposed, PlanSettled
 from callboard.writeback.state import Plan
 from callboard.writeback.values import Receipt
@@ -60,7 +60,7 @@ class Plans(Service):
         if (plan := self.core.entities.get(Plan, id)).is_due:
             self._due.add(id)
             actor = self._actor_of(plan.proposed.proposal.root)
-            self.core.after_commit(partial(actor.tell, Apply(id, again)))
+            self.core.after_commit(partial(actor.tell, ApplyPlan(id, again)))
 
     def _actor_of(self, root: str) -> RepositoryActor:
         return self.core.supervisor.actor(RepositoryActor, root, self.core)

@@ -28,7 +28,7 @@ from callboard.writeback.records import Records, Update
 from callboard.writeback.values import Proposal, Receipt
 
 
-class Status(Arguments):
+class StandingArguments(Arguments):
     cursor: Cursor = 0
 
 
@@ -96,7 +96,7 @@ def tools_of(records: Records) -> tuple[Tool[Any], ...]:
         cursor=(Cursor, Field(default=0, description="Only to read on in a long preview.")),
     )
 
-    async def status(ctx: ToolContext, args: Status) -> Reply:
+    async def status(ctx: ToolContext, args: StandingArguments) -> Reply:
         found = await off_loop(partial(records.standing, ctx.cwd))
         rows = page_of([f"{p} {h}" for p, h in found.hashes.items()], args.cursor, f"{name}_status")
         text = f"Revision {found.revision}; mode {found.mode}. {found.note}\n{rows}"
@@ -120,6 +120,8 @@ def tools_of(records: Records) -> tuple[Tool[Any], ...]:
     looking = f"The revision and write mode of the {name} repository, and each record's hash."
     writing = f"Write records ({paths}) as one Git commit. Only a receipt shows that it was saved."
     return (
-        Tool(f"{name}_status", looking, Status, status, name, repeatable=True, harm="none"),
+        Tool(
+            f"{name}_status", looking, StandingArguments, status, name, repeatable=True, harm="none"
+        ),
         Tool(f"{name}_apply", writing, plan, apply, name, repeatable=True, effect=committing),
     )

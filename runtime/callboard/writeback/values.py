@@ -67,6 +67,8 @@ class Proposal:
 
 @frozen
 class Receipt:
+    """What became of a plan, and why."""
+
     status: Status
     mode: Mode
     reason: str
@@ -82,6 +84,7 @@ class Receipt:
 
     @property
     def persisted(self) -> bool:
+        """Whether the repository holds the plan's records: it is committed, or unchanged."""
         return self.status in ("committed", "unchanged")
 
 

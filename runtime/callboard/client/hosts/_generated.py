@@ -362,18 +362,39 @@ class Learning(Twin, of=AsyncLearning):
         return drive(self._twin.status())
 
     def route(self, intent: str, operations: Iterable[str] = ()) -> Route:
-        """The operations that a request calls for, and what the mode allows. It only reads."""
+        """The operations that a request calls for, and what the mode allows. It only reads.
+
+        Args:
+            intent: What the learner asked for or did.
+            operations: The names of those that it calls for, if you know them.
+        """
         return drive(self._twin.route(intent, operations))
 
     def apply(self, operations: Iterable[Mapping[str, Any]], *, base: str) -> Receipt:
-        """Write them as one commit, if the setup and the mode allow. Safe to repeat.
+        """Write records as one commit, if the setup and the mode allow. Safe to repeat.
 
-        Once submitted, a plan goes on whether or not this call is cancelled or its process dies.
+        The receipt says what was written, or why nothing was. Once submitted, a plan goes on
+        whether or not this call is cancelled or its process dies.
+
+        Args:
+            operations: One for each file, as for the `learning_apply` tool.
+            base: The revision that they were planned from, as `status` gave it.
+
+        Raises:
+            InvalidInputError: The plan is not valid, or is refused.
         """
         return drive(self._twin.apply(operations, base=base))
 
     def record(self, subject: str, event_id: str, title: str, body: str, *, base: str) -> Receipt:
-        """As `apply`, with one event."""
+        """Write one event. It saves, raises and is cancelled as `apply` is.
+
+        Args:
+            subject: The name of its folder under `subjects/`.
+            event_id: Of a-z, 0-9 and -. Keep it when you retry.
+            title: Its heading.
+            body: Its text.
+            base: As for `apply`.
+        """
         return drive(self._twin.record(subject, event_id, title, body, base=base))
 
 
@@ -633,7 +654,7 @@ class Runtime(Twin, of=AsyncRuntime):
         return drive(self._twin.jobs(status, last=last))
 
     def schedule(self, id: str) -> Schedule:
-        """The handle of the schedule with this `id`. It saves nothing, so it is safe to cancel.
+        """The handle of the schedule with that `id`. It saves nothing.
 
         Raises:
             NotFoundError: There is no such schedule.
@@ -641,9 +662,7 @@ class Runtime(Twin, of=AsyncRuntime):
         return wrap(drive(self._twin.schedule(id)))
 
     def team(self, name: str) -> Team:
-        """A handle that acts on the team called `name` as a person, with no seat.
-
-        It saves nothing, so cancelling it leaves nothing.
+        """A handle that acts on the team `name` as a person, with no seat. It saves nothing.
 
         Raises:
             NotFoundError: There is no such team.
@@ -667,16 +686,37 @@ class Schedule(Twin, of=AsyncSchedule):
         return self._twin.id
 
     def info(self) -> ScheduleInfo:
+        """Its state, when it is next due, and how often it has fired. It saves nothing."""
         return drive(self._twin.info())
 
     def pause(self) -> ScheduleInfo:
+        """Keep it from firing.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Raises:
+            CallboardError: It has ended, and so cannot be paused or resumed.
+        """
         return drive(self._twin.pause())
 
     def resume(self) -> ScheduleInfo:
+        """Let it fire again. What recurs does not catch up.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Raises:
+            CallboardError: It has ended, and so cannot be paused or resumed.
+        """
         return drive(self._twin.resume())
 
     def delete(self) -> ScheduleInfo:
-        """What it has already started goes on."""
+        """Delete it. What it has already started goes on.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Raises:
+            CallboardError: It has ended, and so cannot be paused or resumed.
+        """
         return drive(self._twin.delete())
 
 
@@ -768,6 +808,13 @@ class Session(Twin, of=AsyncSession):
             InvalidInputError: An argument is not valid.
         """
         return drive(self._twin.groups(last=last))
+
+    def schedules(self) -> list[ScheduleInfo]:
+        """The active and paused schedules of this session and its descendants.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
+        return drive(self._twin.schedules())
 
     def cancel(self) -> None:
         """End all that a session and its descendants own, and wait until it has ended.
@@ -867,26 +914,28 @@ class Session(Twin, of=AsyncSession):
 
         Args:
             name: The team's name.
-            limit: How many members it may have besides its lead.
+            limit: How many members it may have, besides the lead.
 
         Raises:
-            InvalidInputError: An argument is not valid, or another session leads a team of that
-                name.
+            InvalidInputError: Another session leads a team of that name, or this one has a seat
+                elsewhere.
         """
         return wrap(drive(self._twin.create_team(name, limit=limit)))
 
     def join(self, team: str, *, name: str | None = None) -> Team:
-        """Take a seat under `name`. Whoever has that seat may ask again.
+        """Give this session a seat in a team. Whoever has that seat may ask again.
 
         The change is saved when this returns. A cancelled call may still have made it.
 
         Args:
             team: The team's name.
-            name: By default the seat that it has, or else the last part of the session's name.
+            name: The member's. By default the one that it has, or else the last part of the
+                session's.
 
         Raises:
             NotFoundError: There is no such team.
-            InvalidInputError: An argument is not valid.
+            InvalidInputError: The name is taken, or the session has another seat.
+            CallboardError: The team is full.
         """
         return wrap(drive(self._twin.join(team, name=name)))
 
@@ -902,6 +951,22 @@ class Session(Twin, of=AsyncSession):
             InvalidInputError: An argument is not valid.
         """
         return drive(self._twin.waits(last=last))
+
+    def receipt(self, plan: str) -> Receipt:
+        """The receipt of a plan that was submitted earlier, as it now stands.
+
+        If the plan is being applied, that is waited for; its approval is not.
+
+        It saves nothing, so cancelling it leaves nothing.
+
+        Args:
+            plan: The id in an earlier receipt's `plan`.
+
+        Raises:
+            NotFoundError: There is no such plan.
+            InvalidInputError: An argument is not valid.
+        """
+        return drive(self._twin.receipt(plan))
 
     def set_goal(self, objective: str, *, max_rounds: int = 50) -> GoalInfo:
         """While it is active, an agent that answers is told to go on, up to `max_rounds` times."""
@@ -1265,13 +1330,33 @@ class Session(Twin, of=AsyncSession):
         shell: str | os.PathLike[str] | None = None,
         with_keys: bool = False,
     ) -> Schedule:
-        """Send this session a `prompt`, or start a `command` in it, when the time comes.
+        """Send this session a prompt, or start a command in it, when the time comes.
 
-        That is `after` so many seconds, `at` a time, `every` so many seconds, or by a `cron` line
-        in a `zone`. It outlives this `open_runtime` block, so give a `key` in a script that reruns.
+        The schedule is saved when this returns, and outlives this `open_runtime` block, so give a
+        `key` in a script that reruns. A cancelled call may still have made it.
 
-        A command's environment is saved without providers' keys, unless you pass `with_keys`, or
-        it runs `callboard agent` or names a key's variable.
+        Args:
+            prompt: What the session's agent is told.
+            command: Or what to run, as for `run`.
+            after: So many seconds from now.
+            at: A datetime, or ISO 8601. With no offset, it is in `zone`.
+            every: An interval in seconds. With `after` or `at`, the first occurrence is then.
+            cron: A cron line, in `zone`.
+            zone: Such as "Europe/Paris" or "UTC".
+            overlap: Fire even if its last job still runs, or its last prompt is unread.
+            label: What lists show.
+            key: While a schedule with this key lives, asking again gives that one.
+            timeout: Seconds for each run of the command.
+            cwd: The command's folder. By default, the present one.
+            env: Changes to the command's environment, as for `run`.
+            shell: The command's shell, as for `run`.
+            with_keys: Save providers' keys in the command's environment. Otherwise they are saved
+                only if it runs `callboard agent` or names a key's variable.
+
+        Raises:
+            InvalidInputError: It has both a prompt and a command or neither, or the time is not
+                valid.
+            KeyConflictError: The key names a schedule that differs.
         """
         return wrap(
             drive(
@@ -1294,10 +1379,6 @@ class Session(Twin, of=AsyncSession):
                 )
             )
         )
-
-    def schedules(self) -> list[ScheduleInfo]:
-        """The active and paused ones, of this session and its descendants."""
-        return drive(self._twin.schedules())
 
     def wait(
         self,
@@ -1359,21 +1440,32 @@ class Session(Twin, of=AsyncSession):
         drive(self._twin.signal(name, payload))
 
     def standing(self, records: Records) -> Standing:
-        """The revision to plan from, the mode, and the SHA-256 of each record."""
+        """The revision to plan from, the mode, and the SHA-256 of each of the `records`.
+
+        It submits nothing, though it first finishes a commit that a crash interrupted.
+
+        Raises:
+            CallboardError: The repository cannot be read.
+        """
         return drive(self._twin.standing(records))
 
     def apply(
         self, records: Records, changes: Iterable[BaseModel | Update], *, base: str
     ) -> Receipt:
-        """Write them as one commit, if the repository's mode allows. Safe to repeat.
+        """Write records as one commit, if the repository's mode allows. Safe to repeat.
 
-        Once submitted, a plan goes on whether or not this call is cancelled or its process dies.
+        The receipt says what was written, or why nothing was. Once submitted, a plan goes on
+        whether or not this call is cancelled or its process dies.
+
+        Args:
+            records: The repository, and the kinds of record that it holds.
+            changes: A model for each new record, and an `Update` for each that exists.
+            base: The revision that they were planned from, as `standing` gave it.
+
+        Raises:
+            InvalidInputError: The plan is refused, as for a path that it may not write.
         """
         return drive(self._twin.apply(records, changes, base=base))
-
-    def receipt(self, plan: str) -> Receipt:
-        """Of a plan that was submitted earlier, as it now stands."""
-        return drive(self._twin.receipt(plan))
 
 
 class Task(Twin, of=AsyncTask):
@@ -1647,7 +1739,11 @@ class Task(Twin, of=AsyncTask):
 
 
 class Team(Twin, of=AsyncTeam):
-    """A team, as one member sees it or as a person does."""
+    """A team, as one member sees it or as a person does.
+
+    Every method raises NotFoundError once the team is disbanded or this member has no seat, and
+    for a ticket or a member that the team does not have.
+    """
 
     @property
     def name(self) -> str:
@@ -1663,9 +1759,6 @@ class Team(Twin, of=AsyncTeam):
         """A leaf that settles when no ticket is left to do."""
         return self._twin.finished
 
-    def info(self) -> TeamInfo:
-        return drive(self._twin.info())
-
     def start(
         self,
         name: str,
@@ -1678,8 +1771,21 @@ class Team(Twin, of=AsyncTeam):
     ) -> Job[str]:
         """Start a member: a subagent of the lead, whose session must be running or hosted.
 
-        With `worktree`, it works in a Git worktree of the repository here, or at that path.
-        Returns the job of this first request. Mail or a ready ticket sets it going again.
+        Returns the job of this first request. Mail or a ready ticket sets the member going again.
+        It is saved when this returns. A cancelled call may still have started it, or left its
+        worktree.
+
+        Args:
+            name: Its name in the team.
+            prompt: Its first request.
+            worktree: Give it a Git worktree of the repository here, or of the one at this path.
+            model: By default the lead's.
+            tools: The names of those of the lead's tools that it gets.
+            permissions: By default the lead's.
+
+        Raises:
+            InvalidInputError: The name is taken.
+            CallboardError: You are neither the lead nor a person, the team is full, or Git failed.
         """
         return wrap(
             drive(
@@ -1697,19 +1803,42 @@ class Team(Twin, of=AsyncTeam):
     def send(
         self, text: str, *, to: str | None = None, wake: bool = True, key: str | None = None
     ) -> list[Sent]:
-        """Write to one member, or by default to all the others."""
+        """Write to one member, or to all the others. All the messages are sent, or none.
+
+        They are saved when this returns. A cancelled call may still have sent them.
+
+        Args:
+            text: The message.
+            to: A member's name. By default, all the others.
+            wake: With False, it waits until the member next runs.
+            key: A message with the same key is sent once.
+
+        Raises:
+            InvalidInputError: `to` is this member.
+        """
         return drive(self._twin.send(text, to=to, wake=wake, key=key))
 
-    def leave(self) -> None:
-        """Give up this seat. Its tickets reopen."""
-        drive(self._twin.leave())
-
     def dismiss(self, member: str) -> list[str]:
-        """Unseat a member, and cancel it if the lead started it. Says which worktrees are kept."""
+        """Unseat `member`, and cancel it if the lead started it. Its tickets reopen.
+
+        Returns a sentence about its worktree, if that holds work and so is kept. It is saved when
+        this returns. A cancelled call may still have unseated the member, and left its worktree.
+
+        Raises:
+            InvalidInputError: That is the lead.
+            CallboardError: You are neither the lead nor a person.
+        """
         return drive(self._twin.dismiss(member))
 
     def disband(self) -> list[str]:
-        """Dismiss everyone, and delete the unfinished tickets. Says which worktrees are kept."""
+        """Dismiss everyone, and delete the unfinished tickets.
+
+        Returns a sentence about each worktree that holds work, and so is kept. It is saved when
+        this returns. A cancelled call may still have disbanded the team, and left its worktrees.
+
+        Raises:
+            CallboardError: You are neither the lead nor a person.
+        """
         return drive(self._twin.disband())
 
     def add(
@@ -1721,48 +1850,111 @@ class Team(Twin, of=AsyncTeam):
         scopes: Iterable[str] = (),
         key: str | None = None,
     ) -> TicketInfo:
-        """Put a ticket on the board. With a `key` it is made once, however often you ask."""
+        """Put a ticket on the board.
+
+        It is saved when this returns. A cancelled call may still have added it.
+
+        Args:
+            subject: One line.
+            description: What is to be done.
+            blocked_by: The tickets that must be done first.
+            scopes: The paths that it will write to. An overlap with a claimed ticket is a warning.
+            key: With a key it is made once, however often you ask.
+
+        Raises:
+            KeyConflictError: The key names a ticket with another subject, description or scopes.
+        """
         return drive(
             self._twin.add(subject, description, blocked_by=blocked_by, scopes=scopes, key=key)
         )
 
     def add_all(self, tickets: Iterable[Mapping[str, Any]]) -> list[TicketInfo]:
-        """All or none, each with the arguments of `add`. One can be blocked by an earlier's key."""
+        """Put several tickets on the board: all of them, or none.
+
+        It saves, raises and is cancelled as `add` is.
+
+        Args:
+            tickets: Each has the arguments of `add`, and can be blocked by an earlier one's key.
+        """
         return drive(self._twin.add_all(tickets))
 
     def ticket(self, ticket: Ref) -> TicketInfo:
+        """One `ticket` as it is now, by its id or its key. It saves nothing."""
         return drive(self._twin.ticket(ticket))
 
     def tickets(
         self, status: TicketStatus | list[TicketStatus] | None = None, *, holder: str | None = None
     ) -> list[TicketInfo]:
-        """Oldest first. By default, all but the deleted."""
+        """The board's tickets, oldest first. It saves nothing.
+
+        Args:
+            status: Only these. By default, all but the deleted.
+            holder: Only this member's.
+        """
         return drive(self._twin.tickets(status, holder=holder))
 
     def claim(self, ticket: Ref, *, detach: bool = False) -> TicketInfo:
-        """Claim a ready ticket, or raise StaleError.
+        """Claim a ticket that is ready, or was assigned to you.
 
-        It reopens when this `open_runtime` block ends, or this function job does, unless `detach`.
+        It is saved when this returns. A cancelled call may still have claimed it.
+
+        Args:
+            ticket: Its id, its key, or the ticket as it was shown to you.
+            detach: Keep the claim after this `open_runtime` block, or this function job, has ended.
+
+        Raises:
+            InvalidInputError: The runtime gave this handle, and only a member can claim.
+            StaleError: It is blocked, done or held by another.
         """
         return drive(self._twin.claim(ticket, detach=detach))
 
     def claim_next(self, *, detach: bool = False) -> TicketInfo | None:
-        """Claim a ticket that was assigned to you, or else the oldest ready one, if any."""
+        """Claim a ticket that was assigned to you, or else the oldest ready one, if any.
+
+        `detach`, saving and cancelling are as for `claim`.
+        """
         return drive(self._twin.claim_next(detach=detach))
 
     def next_ticket(self, *, detach: bool = False) -> TicketInfo | None:
-        """Wait for a ready ticket and claim it. Returns None when the board is finished."""
+        """Wait for a ready ticket and claim it. Returns None when the board is finished.
+
+        `detach` and saving are as for `claim`. Cancelled while it waits, it has claimed nothing.
+        """
         return drive(self._twin.next_ticket(detach=detach))
 
     def complete(self, ticket: Ref, result: str = "") -> TicketInfo:
-        """Raises StaleError if the claim has ended meanwhile."""
+        """Mark a ticket that you hold as done.
+
+        It is saved when this returns. A cancelled call may still have completed it.
+
+        Args:
+            ticket: Its id, its key, or the ticket as it was shown to you.
+            result: What came of it.
+
+        Raises:
+            StaleError: You do not hold it, or the claim has ended meanwhile.
+        """
         return drive(self._twin.complete(ticket, result))
 
     def release(self, ticket: Ref, note: str = "") -> TicketInfo:
+        """Put a claimed `ticket` back on the board, with a `note` for whoever holds it next.
+
+        It is saved when this returns. A cancelled call may still have released it.
+
+        Raises:
+            StaleError: The claim has ended meanwhile, or is another's and you are not the lead.
+        """
         return drive(self._twin.release(ticket, note))
 
     def note(self, ticket: Ref, note: str) -> TicketInfo:
-        """Leave a note, which stays with the ticket for whoever holds it next."""
+        """Leave a `note`, which stays with the `ticket` for whoever holds it next.
+
+        It is saved when this returns. A cancelled call may still have left it.
+
+        Raises:
+            InvalidInputError: The note is empty.
+            StaleError: The ticket is done or deleted.
+        """
         return drive(self._twin.note(ticket, note))
 
     def edit(
@@ -1774,6 +1966,18 @@ class Team(Twin, of=AsyncTeam):
         blocked_by: Ref | Iterable[Ref] | None = None,
         scopes: Iterable[str] | None = None,
     ) -> TicketInfo:
+        """Change an unfinished `ticket`.
+
+        Each of `subject`, `description`, `blocked_by` and `scopes` that is given replaces what it
+        had, and means what it does for `add`. It is saved when this returns. A cancelled call may
+        still have changed it.
+
+        Raises:
+            InvalidInputError: Nothing is given, or the tickets would need each other.
+            StaleError: It has changed since it was shown to you, is finished, or is another's and
+                you are not the lead.
+            CallboardError: It is claimed, and would be blocked.
+        """
         return drive(
             self._twin.edit(
                 ticket,
@@ -1785,14 +1989,59 @@ class Team(Twin, of=AsyncTeam):
         )
 
     def reopen(self, ticket: Ref, note: str = "") -> TicketInfo:
+        """Put a done `ticket` back on the board, with a `note` for whoever holds it next.
+
+        It is saved when this returns. A cancelled call may still have reopened it.
+
+        Raises:
+            StaleError: It has changed since it was shown to you, or is not done.
+            CallboardError: A claimed ticket depends on it.
+        """
         return drive(self._twin.reopen(ticket, note))
 
     def reassign(self, ticket: Ref, member: str) -> TicketInfo:
-        """As the lead or a person, give a ticket to a member, and wake it."""
+        """As the lead or a person, give a `ticket` to a `member`, and wake that member.
+
+        It is saved when this returns. A cancelled call may still have reassigned it.
+
+        Raises:
+            StaleError: It has changed since it was shown to you, or is finished. To take a ticket
+                from its holder, the lead must give it as it was shown.
+            CallboardError: It is blocked, or you are neither the lead nor a person.
+        """
         return drive(self._twin.reassign(ticket, member))
 
     def delete(self, ticket: Ref) -> TicketInfo:
+        """Delete a `ticket` that no other needs.
+
+        It is saved when this returns. A cancelled call may still have deleted it.
+
+        Raises:
+            StaleError: It has changed since it was shown to you, or is another's and you are not
+                the lead.
+            CallboardError: Another ticket depends on it.
+        """
         return drive(self._twin.delete(ticket))
+
+    def leave(self) -> None:
+        """Give up this seat. Its tickets reopen.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Raises:
+            InvalidInputError: The lead cannot leave. It can disband the team.
+        """
+        drive(self._twin.leave())
+
+    def info(self) -> TeamInfo:
+        """A team's roster, with what each member is doing, and its counts of tickets.
+
+        It saves nothing, so cancelling it leaves nothing.
+
+        Raises:
+            NotFoundError: There is no such team, or the session is not in it.
+        """
+        return drive(self._twin.info())
 
 
 class Wait(Twin, of=AsyncWait):

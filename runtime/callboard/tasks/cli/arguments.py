@@ -18,14 +18,13 @@ def many(help: str) -> Parameter:
 
 
 Name = Annotated[str, Parameter(help="The task's name, or a part that no other has.")]
-Next = Annotated[str | None, Parameter(help="The next step, for someone new.")]
 Summary = Annotated[str, Parameter(help="What this round did.")]
 
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class Round:
-    next: Next = None
+class RoundFlags:
+    next: Annotated[str | None, Parameter(help="The next step, for someone new.")] = None
     item: Annotated[list[str] | None, many("'TEXT' adds one, and '[x] #3' closes one")] = None
     drop: Annotated[list[int] | None, many("The number of an item to remove")] = None
     decision: Annotated[list[str] | None, many("What was decided")] = None
@@ -49,4 +48,4 @@ class Round:
         )
 
 
-NO_MORE = Round()
+NO_MORE = RoundFlags()

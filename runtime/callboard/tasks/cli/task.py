@@ -17,7 +17,7 @@ from callboard.client.runtime import Runtime
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.tasks import ops
 from callboard.tasks.cli import views
-from callboard.tasks.cli.arguments import NO_MORE, Name, Round, Summary, path
+from callboard.tasks.cli.arguments import NO_MORE, Name, RoundFlags, Summary, path
 from callboard.tasks.cli.holder import as_author, as_author_of, as_holder, on_task
 from callboard.tasks.events import TaskStatus
 from callboard.tasks.handles import Task
@@ -83,7 +83,7 @@ def save(
     /,
     summary: Summary,
     *,
-    round: Round = NO_MORE,
+    round: RoundFlags = NO_MORE,
     status: Annotated[TaskStatus | None, Parameter(help="Its state from now on.")] = None,
     shared: Shared = SHARED,
 ) -> None:
@@ -98,7 +98,7 @@ def complete(
     /,
     summary: Summary = "Completed.",
     *,
-    round: Round = NO_MORE,
+    round: RoundFlags = NO_MORE,
     shared: Shared = SHARED,
 ) -> None:
     """Save for the last time, and write a suggestion of lessons to keep."""

@@ -57,7 +57,7 @@ class Stored(NamedTuple):
     """Where the task's library was. It anchors the paths of files outside the workspace."""
 
 
-class Archive:
+class BlobArchive:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._sql = database.execute
 
@@ -121,7 +121,7 @@ class Archive:
 
 
 @contextmanager
-def open_archive(folder: Path, *, write: bool = False) -> Iterator[Archive]:
+def open_archive(folder: Path, *, write: bool = False) -> Iterator[BlobArchive]:
     """A reader creates nothing. What a writer has not committed is gone when the block ends."""
     path = folder / "history.db"
     try:
@@ -141,7 +141,7 @@ def open_archive(folder: Path, *, write: bool = False) -> Iterator[Archive]:
                 raise StoreError(f"{path} has format {found}, which needs a newer Callboard.")
             if write:
                 database.execute("BEGIN IMMEDIATE")
-            yield Archive(database)
+            yield BlobArchive(database)
     except OSError as error:
         raise StoreError(f"Cannot use the history in {folder}: {describe(error)}") from error
     except sqlite3.OperationalError as error:

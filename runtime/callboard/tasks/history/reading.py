@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from callboard.tasks.history import manifests
-from callboard.tasks.history.archive import Archive
+from callboard.tasks.history.archive import BlobArchive
 from callboard.tasks.history.manifests import CONTENT, Manifest, digest, held, skipped
 from callboard.tasks.history.values import Limits
 
@@ -52,7 +52,7 @@ class Reader:
     """Serves one scan. With `keep`, new content goes into the archive's open transaction."""
 
     def __init__(
-        self, archive: Archive, previous: Manifest, cache: Path, limits: Limits, *, keep: bool
+        self, archive: BlobArchive, previous: Manifest, cache: Path, limits: Limits, *, keep: bool
     ) -> None:
         self._archive, self._previous, self._cache = archive, previous, cache
         self._limits, self._keep = limits, keep

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from callboard.kernel.files import beside, drafted, sync_folder
 from callboard.tasks.history import manifests
-from callboard.tasks.history.archive import Archive
+from callboard.tasks.history.archive import BlobArchive
 from callboard.tasks.history.manifests import (
     CONTENT,
     FOLDER,
@@ -35,11 +35,16 @@ class _LeftError(Exception):
     """Why a path stays as it is."""
 
 
-class Restore:
+class Restoration:
     """`theirs` has the folders that are other tasks' workspaces."""
 
     def __init__(
-        self, archive: Archive, root: bytes, present: Manifest, target: Manifest, theirs: set[bytes]
+        self,
+        archive: BlobArchive,
+        root: bytes,
+        present: Manifest,
+        target: Manifest,
+        theirs: set[bytes],
     ) -> None:
         self._archive, self._root, self._theirs = archive, root, theirs
         self._present, self._target = present, target

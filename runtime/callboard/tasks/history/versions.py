@@ -9,10 +9,10 @@ from pathlib import Path
 
 from callboard.kernel.errors import InvalidInputError, NotFoundError, StaleError
 from callboard.tasks.history import manifests, patches
-from callboard.tasks.history.archive import Archive, Stored, open_archive
+from callboard.tasks.history.archive import BlobArchive, Stored, open_archive
 from callboard.tasks.history.manifests import CONTENT, SKIPPED, Manifest, is_outside, shown
 from callboard.tasks.history.reading import Reader, read
-from callboard.tasks.history.restoring import Restore
+from callboard.tasks.history.restoring import Restoration
 from callboard.tasks.history.scanning import Scan, located, real, root_of
 from callboard.tasks.history.values import MAX_LISTED, Diff, Limits, Restored, Version
 from callboard.tasks.moving import Moves
@@ -126,7 +126,7 @@ class History:
             theirs = {p.removeprefix(root) for p in map(real, others) if p.startswith(root)}
             mark = b"/" + os.fsencode(marker)
             theirs |= {path.removesuffix(mark) for path in now if path.endswith(mark)}
-            return Restore(archive, root, now, target, theirs).run(outside=outside)
+            return Restoration(archive, root, now, target, theirs).run(outside=outside)
 
     def moves_since(self, number: int) -> Moves:
         with open_archive(self._folder) as archive:
@@ -151,7 +151,7 @@ class History:
         there = any(each not in ours for each in workspace.iterdir())
         return there and not any(map(os.path.lexists, held))
 
-    def _manifest(self, archive: Archive, number: int) -> Manifest:
+    def _manifest(self, archive: BlobArchive, number: int) -> Manifest:
         stored = archive.latest(number)
         if stored.number != number:
             nearest = f" The nearest before it is {stored.number}." * (stored.number is not None)
@@ -169,7 +169,7 @@ class History:
 
         return {followed(p) if is_outside(p) else p: e for p, e in stored.manifest.items()}
 
-    def _reader(self, archive: Archive, previous: Manifest, *, keep: bool) -> Reader:
+    def _reader(self, archive: BlobArchive, previous: Manifest, *, keep: bool) -> Reader:
         return Reader(archive, previous, self._folder / "cache", self._limits, keep=keep)
 
     def _scan(self, root: bytes, reader: Reader, outside: list[bytes]) -> Scan:

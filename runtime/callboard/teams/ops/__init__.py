@@ -1,1 +1,16 @@
-"""Every operation on teams and their tickets."""
+"""The operations of teams and their boards, and the arguments that all of them take."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from callboard.kernel.operations import Name
+from callboard.sessions.ops import SessionName
+
+TeamName = Annotated[
+    Name | None,
+    Field(description="By default the session's team, or at the command line the only one."),
+]
+Asker = Annotated[
+    SessionName | None, Field(description="The member that asks. With none, a person does.")
+]

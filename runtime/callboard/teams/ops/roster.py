@@ -30,6 +30,7 @@ from callboard.sessions.ops import SessionName, open_session
 from callboard.sessions.service import Sessions
 from callboard.teams import events as e
 from callboard.teams.info import TeamInfo, describe_team
+from callboard.teams.ops import Asker, TeamName
 from callboard.teams.service import Teams
 from callboard.teams.state import DEFAULT_MEMBERS, LEAD, MAX_MEMBERS, Team
 
@@ -58,7 +59,7 @@ def _check_room(team: Team, name: str) -> None:
         raise CallboardError(f"{team.name} is full: it has {team.limit} members besides its lead.")
 
 
-@method("Session.create_team", returns="Team", rename={"team": "name"})
+@method("Session.create_team", rename={"team": "name"}, returns="Team")
 @operation("team.create")
 def create_team(
     core: Core,
@@ -71,10 +72,11 @@ def create_team(
 
     Args:
         team: The team's name.
-        limit: How many members it may have besides its lead.
+        limit: How many members it may have, besides the lead.
 
     Raises:
-        InvalidInputError: An argument is not valid, or another session leads a team of that name.
+        InvalidInputError: Another session leads a team of that name, or this one has a seat
+            elsewhere.
     """
     teams = core.service(Teams)
     if existing := teams.live.get(team):
@@ -96,14 +98,16 @@ def create_team(
 def join_team(
     core: Core, team: Name, *, session: SessionName, name: Label | None = None
 ) -> TeamInfo:
-    """Take a seat under `name`. Whoever has that seat may ask again.
+    """Give this session a seat in a team. Whoever has that seat may ask again.
 
     Args:
         team: The team's name.
-        name: By default the seat that it has, or else the last part of the session's name.
+        name: The member's. By default the one that it has, or else the last part of the session's.
 
     Raises:
         NotFoundError: There is no such team.
+        InvalidInputError: The name is taken, or the session has another seat.
+        CallboardError: The team is full.
     """
     teams = core.service(Teams)
     joined, seat = teams.get(team), teams.seats.get(session)
@@ -127,20 +131,15 @@ class Checkout(Model):
 def start_member(
     core: Core,
     *,
-    team: Name | None = None,
-    session: SessionName | None = None,
+    team: TeamName = None,
+    session: Asker = None,
     name: Label,
     prompt: Text,
     fork: bool = False,
     settings: Settings = Settings(),
     worktree: Checkout | None = None,
 ) -> StartedSubagent:
-    """Start a subagent of the lead's in a seat. Mail or a ready ticket sets it going again.
-
-    Args:
-        team: By default, the team of `session`.
-        session: The member that asks. With none, a person does.
-    """
+    """Start a subagent of the lead's in a seat. Mail or a ready ticket sets it going again."""
     led = _led_by(core, session, team, "start members")
     _check_room(led, name)
     starting = start_subagent(
@@ -152,19 +151,21 @@ def start_member(
     return started
 
 
+@method(
+    "Team.leave", doc="Give up this seat. Its tickets reopen.", without=("member",), returns="None"
+)
 @operation("team.leave")
 def leave_team(
     core: Core,
     *,
-    team: Name | None = None,
-    session: SessionName | None = None,
+    team: TeamName = None,
+    session: Asker = None,
     member: Name | None = None,
 ) -> list[e.Worktree]:
     """Give up a seat, or dismiss `member`. Replies with its worktree, for the caller to clear.
 
-    Args:
-        team: By default, the team of `session`.
-        session: The member that asks. With none, a person does.
+    Raises:
+        InvalidInputError: The lead cannot leave. It can disband the team.
     """
     teams = core.service(Teams)
     own_team, asker = teams.seated(team, session)
@@ -197,15 +198,8 @@ def is_subagent(core: Core, lineage: str) -> bool:
 
 
 @operation("team.disband")
-def disband_team(
-    core: Core, *, team: Name | None = None, session: SessionName | None = None
-) -> list[e.Worktree]:
-    """Dismiss everyone, and delete the tickets that are left. Replies with the worktrees.
-
-    Args:
-        team: By default, the team of `session`.
-        session: The member that asks. With none, a person does.
-    """
+def disband_team(core: Core, *, team: TeamName = None, session: Asker = None) -> list[e.Worktree]:
+    """Dismiss everyone, and delete the tickets that are left. Replies with the worktrees."""
     teams, led = core.service(Teams), _led_by(core, session, team, "disband it")
     board, by = teams.boards[led.id], LEAD if session else None
     for id in list(board.live):
@@ -218,15 +212,13 @@ def disband_team(
     return worktrees
 
 
-@operation("team.get")
-def get_team(
-    core: Core, *, team: Name | None = None, session: SessionName | None = None
-) -> TeamInfo:
+@method("Team.info")
+@operation("team.get", reads=True)
+def get_team(core: Core, *, team: TeamName = None, session: Asker = None) -> TeamInfo:
     """A team's roster, with what each member is doing, and its counts of tickets.
 
-    Args:
-        team: By default, the team of `session`.
-        session: The member that asks. With none, a person does.
+    Raises:
+        NotFoundError: There is no such team, or the session is not in it.
     """
     return describe_team(core, core.service(Teams).seated(team, session)[0])
 
@@ -242,19 +234,14 @@ def list_teams(core: Core) -> list[TeamInfo]:
 def mail_team(
     core: Core,
     *,
-    team: Name | None = None,
-    session: SessionName | None = None,
+    team: TeamName = None,
+    session: Asker = None,
     to: Name | None = None,
     text: Text,
     lane: Lane = "steer",
     key: Name | None = None,
 ) -> list[Sent]:
-    """Write to one member, or with no `to`, to all the others. All are sent, or none.
-
-    Args:
-        team: By default, the team of `session`.
-        session: The member that asks. With none, a person does.
-    """
+    """Write to one member, or with no `to`, to all the others. All are sent, or none."""
     teams = core.service(Teams)
     own_team, asker = teams.seated(team, session)
     if to is None:

@@ -29,9 +29,11 @@ from callboard.teams import state
 from callboard.teams.board import Board
 from callboard.teams.dispatch import Dispatcher
 from callboard.teams.info import TicketInfo, TicketStatus, describe_ticket, status_of
+from callboard.teams.ops import Asker, TeamName
 from callboard.teams.service import Teams
 from callboard.teams.state import Team, Ticket, ticket_key
 
+TicketName = Annotated[Name, Field(description="Its id or its key.")]
 Subject = Annotated[str, Field(pattern=r"\S", max_length=state.SUBJECT_CHARS)]
 Prose = Annotated[str, Field(max_length=state.TEXT_CHARS)]
 Needs = Annotated[list[Name], Field(max_length=state.MAX_DEPENDENCIES)]
@@ -120,16 +122,11 @@ class NewTicket(Model):
 def create_tickets(
     core: Core,
     *,
-    team: Name | None = None,
-    session: SessionName | None = None,
+    team: TeamName = None,
+    session: Asker = None,
     tickets: Annotated[list[NewTicket], Field(max_length=MAX_BATCH)],
 ) -> list[TicketInfo]:
-    """Put tickets on the board: all of them, or none.
-
-    Args:
-        team: By default, the team of `session`.
-        session: The member that asks. With none, a person does.
-    """
+    """Put tickets on the board: all of them, or none."""
     teams = core.service(Teams)
     own_team, by = teams.seated(team, session)
     keys = [ticket_key(own_team.id, new.key) for new in tickets if new.key]
@@ -167,7 +164,7 @@ def create_tickets(
 def claim_ticket(
     core: Core,
     *,
-    team: Name | None = None,
+    team: TeamName = None,
     session: SessionName,
     ticket: Name | None = None,
     run: Name | None = None,
@@ -176,8 +173,6 @@ def claim_ticket(
     """Claim a ticket, or the next: one assigned to this member, or the oldest ready, or null.
 
     Args:
-        team: By default, the team of `session`.
-        session: The member that asks. With none, a person does.
         run: The lease ends with this run. By default, with the process of the session's agent.
         job: And with this job.
     """
@@ -205,13 +200,8 @@ def claim_ticket(
 
 
 @operation("ticket.await")
-async def await_ticket(core: Core, *, team: Name | None = None, session: SessionName) -> bool:
-    """Wait until a ticket is ready. Replies with false when the board is finished instead.
-
-    Args:
-        team: By default, the team of `session`.
-        session: The member that asks. With none, a person does.
-    """
+async def await_ticket(core: Core, *, team: TeamName = None, session: SessionName) -> bool:
+    """Wait until a ticket is ready. Replies with false when the board is finished instead."""
     teams, woken = core.service(Teams), trio.Event()
     own_team, by = teams.seated(team, session)
     board = teams.boards[own_team.id]
@@ -233,38 +223,28 @@ async def await_ticket(core: Core, *, team: Name | None = None, session: Session
     return bool(board.live)
 
 
-@operation("ticket.get")
+@operation("ticket.get", reads=True)
 def read_ticket(
-    core: Core, *, team: Name | None = None, session: SessionName | None = None, ticket: Name
+    core: Core, ticket: TicketName, *, team: TeamName = None, session: Asker = None
 ) -> TicketInfo:
-    """One ticket, by its id or its key.
-
-    Args:
-        team: By default, the team of `session`.
-        session: The member that asks. With none, a person does.
-    """
+    """One ticket, with its history."""
     teams = core.service(Teams)
     own_team, _ = teams.seated(team, session)
     return with_warnings(teams.boards[own_team.id], get_ticket(core, own_team, ticket))
 
 
-@operation("ticket.list")
+@operation("ticket.list", reads=True)
 def list_tickets(
     core: Core,
     *,
-    team: Name | None = None,
-    session: SessionName | None = None,
+    team: TeamName = None,
+    session: Asker = None,
     status: list[TicketStatus] = ["ready", "blocked", "claimed", "done"],
     holder: Name | None = None,
     after: Annotated[str, Field(pattern=r"^ticket-[0-9]{1,18}$")] = "ticket-0",
     limit: Annotated[int, Field(ge=1, le=MAX_PAGE)] = MAX_PAGE,
 ) -> list[TicketInfo]:
-    """A page of tickets, oldest first. An empty page is the end.
-
-    Args:
-        team: By default, the team of `session`.
-        session: The member that asks. With none, a person does.
-    """
+    """A page of tickets, oldest first. An empty page is the end."""
     teams = core.service(Teams)
     own_team, _ = teams.seated(team, session)
     board, page, size = teams.boards[own_team.id], list[TicketInfo](), 0

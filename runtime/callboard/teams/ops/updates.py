@@ -10,11 +10,10 @@ from callboard.agents.subagents.ops import Subagents
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError, StaleError
 from callboard.kernel.operations import Default, Name, operation
-from callboard.sessions.ops import SessionName
 from callboard.teams import events as e
 from callboard.teams import state
 from callboard.teams.info import TicketInfo, describe_ticket
-from callboard.teams.ops import tickets
+from callboard.teams.ops import Asker, TeamName, tickets
 from callboard.teams.service import Teams
 from callboard.teams.state import LEAD, Team, Ticket
 
@@ -28,20 +27,25 @@ _FROM: dict[Action, tuple[str, ...]] = {
     "reassign": ("open", "claimed"),
     "delete": ("open", "claimed", "done"),
 }
-_EDITABLE = ("subject", "description", "blocked_by", "scopes")
-_GOES_WITH = {"result": "complete", "member": "reassign", **dict.fromkeys(_EDITABLE, "edit")}
+EDITABLE = ("subject", "description", "blocked_by", "scopes")
+_GOES_WITH = {"result": "complete", "member": "reassign", **dict.fromkeys(EDITABLE, "edit")}
 
 
-class Update(TypedDict, total=False):
-    """What goes with an action.
+class TicketUpdate(TypedDict, total=False):
+    """What goes with an action. A note goes with any.
 
     Args:
         revision: Refuse unless the ticket is still at this revision.
         lease: Refuse if it has been claimed again since this lease.
         job: With `run`, who asks. Refuse to complete or release if its claim has passed to another
             in its seat.
-        note: Kept in its history, with any action.
+        result: What came of it.
+        note: Kept in its history, for whoever holds it next.
         member: To whom it is reassigned.
+        subject: One line.
+        description: What is to be done.
+        blocked_by: The tickets that must be done first.
+        scopes: The paths that it will write to.
     """
 
     revision: Annotated[Annotated[int, Field(ge=1)] | None, Default(None)]
@@ -60,19 +64,14 @@ class Update(TypedDict, total=False):
 @operation("ticket.update")
 def update_ticket(
     core: Core,
+    ticket: tickets.TicketName,
     *,
-    team: Name | None = None,
-    session: SessionName | None = None,
-    ticket: Name,
+    team: TeamName = None,
+    session: Asker = None,
     action: Action,
-    **update: Unpack[Update],
+    **update: Unpack[TicketUpdate],
 ) -> TicketInfo:
-    """Change a ticket. A refusal for being out of date shows the ticket as it is.
-
-    Args:
-        team: By default, the team of `session`.
-        session: The member that asks. With none, a person does.
-    """
+    """Change a ticket. A refusal for being out of date shows the ticket as it is."""
     own_team, by = core.service(Teams).seated(team, session)
     target = tickets.get_ticket(core, own_team, ticket)
     _check_fields(action, update, by)
@@ -80,7 +79,7 @@ def update_ticket(
 
 
 def _act(
-    core: Core, team: Team, ticket: Ticket, action: Action, update: Update, by: str | None
+    core: Core, team: Team, ticket: Ticket, action: Action, update: TicketUpdate, by: str | None
 ) -> TicketInfo:
     teams = core.service(Teams)
     board = teams.boards[team.id]
@@ -109,19 +108,19 @@ def _act(
     return tickets.with_warnings(board, core.entities.get(Ticket, id))
 
 
-def _check_fields(action: Action, update: Update, by: str | None) -> None:
+def _check_fields(action: Action, update: TicketUpdate, by: str | None) -> None:
     for field, its_action in _GOES_WITH.items():
         if update.get(field) and action != its_action:
             raise InvalidInputError(f"{field} goes with the action {its_action}, not {action}.")
     if action == "note" and not update["note"].strip():
         raise InvalidInputError("Give the text of the note.")
-    if action == "edit" and all(update.get(field) is None for field in _EDITABLE):
-        raise InvalidInputError(f"Give something to change: {', '.join(_EDITABLE)}.")
+    if action == "edit" and all(update.get(field) is None for field in EDITABLE):
+        raise InvalidInputError(f"Give something to change: {', '.join(EDITABLE)}.")
     if action == "reassign" and by not in (None, LEAD):
         raise CallboardError("Only the lead, or a person, can reassign a ticket.")
 
 
-def _objection(ticket: Ticket, action: Action, update: Update, by: str | None) -> str | None:
+def _objection(ticket: Ticket, action: Action, update: TicketUpdate, by: str | None) -> str | None:
     holder = ticket.holder
     if update["revision"] not in (None, ticket.revision):
         return f"{ticket.id} has changed since revision {update['revision']}."
@@ -142,7 +141,7 @@ def _objection(ticket: Ticket, action: Action, update: Update, by: str | None) -
     return None
 
 
-def _is_late(ticket: Ticket, update: Update) -> bool:
+def _is_late(ticket: Ticket, update: TicketUpdate) -> bool:
     """A detached claim or an assignment has no run, so it may well be the asker's."""
     claim, asker = ticket.claim, (update["run"], update["job"])
     if update["lease"] is not None or not (update["run"] and claim and claim.run):
@@ -150,7 +149,7 @@ def _is_late(ticket: Ticket, update: Update) -> bool:
     return asker in ticket.claimants and asker != (claim.run, claim.job)
 
 
-def _edited(core: Core, team: Team, ticket: Ticket, update: Update) -> e.Work:
+def _edited(core: Core, team: Team, ticket: Ticket, update: TicketUpdate) -> e.Work:
     work = ticket.work
     if update["subject"] is not None:
         work = evolve(work, subject=tickets.subject_of(update["subject"]))
@@ -183,7 +182,7 @@ def _check_acyclic(core: Core, id: str, needs: tuple[str, ...]) -> None:
         raise InvalidInputError(f"That would be a cycle: {' needs '.join(cycle[::-1][:20])}.")
 
 
-def _reassign(core: Core, team: Team, ticket: Ticket, update: Update, by: str | None) -> None:
+def _reassign(core: Core, team: Team, ticket: Ticket, update: TicketUpdate, by: str | None) -> None:
     teams, subagents = core.service(Teams), core.service(Subagents)
     member, earlier = teams.member(team, update["member"] or ""), ticket.holder
     board = teams.boards[team.id]

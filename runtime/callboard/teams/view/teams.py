@@ -14,7 +14,7 @@ from callboard.agents.view.nodes import conversation_of
 from callboard.kernel.core import Core
 from callboard.kernel.ids import number_of
 from callboard.kernel.operations import Name, Seq, operation
-from callboard.kernel.text import shorten
+from callboard.kernel.text import count, shorten
 from callboard.page.graph import Drawn, Layer, drawings
 from callboard.page.nodes import Node, first, listed, node_of, nodes, opening
 from callboard.teams.board import Board
@@ -35,7 +35,7 @@ def board_of(core: Core, team: str) -> Board:
 @node_of.register
 def team_node(team: Team, core: Core) -> Node:
     members, left = len(team.members), len(board_of(core, team.id).live)
-    detail = f"{members:,} member{'s' * (members != 1)}, {left:,} ticket{'s' * (left != 1)} left"
+    detail = f"{count(members, 'member')}, {count(left, 'ticket')} left"
     return Node(team.id, team.name, team.listing().status, "" if team.disbanded else detail)
 
 
@@ -115,10 +115,10 @@ async def view_team(
     team = core.entities.get(Team, id)
     columns = _columns(core, team)
     ids = [found for name, each in columns.items() if status in (None, name) for found in each]
-    the_offset = min(offset, max(0, len(ids) - 1) // ROWS * ROWS)
+    start = min(offset, max(0, len(ids) - 1) // ROWS * ROWS)
     rows = [
         BoardRow(ticket_node(t, core), list(t.work.blocked_by[:3]), len(t.work.blocked_by[3:]))
-        for t in core.entities.scan(Ticket, ids[the_offset : the_offset + ROWS])
+        for t in core.entities.scan(Ticket, ids[start : start + ROWS])
     ]
     return TeamView(
         team_node(team, core),
@@ -126,7 +126,7 @@ async def view_team(
         [_seat(core, team, name) for name in team.members],
         {name: len(each) for name, each in columns.items()},
         len(ids),
-        the_offset,
+        start,
         rows,
         *_mail(core, team, mail_upto),
     )
