@@ -173,3 +173,19 @@ def test_an_idle_chat_is_woken_by_a_scheduled_prompt_and_by_a_new_goal(run, term
         chat.expect(r"Shipped\.")
         chat.type("/quit\n")
         assert chat.process.wait(30) == 0
+
+
+def test_a_tickets_arguments_may_be_flags_and_a_missing_one_is_named(run):
+    assert "--session NAME" in run("team create web", 2)
+    assert not Path(".callboard").exists()
+    run("team create --team web --session boss")
+    assert "--session NAME" in run("team join web", 2)
+    run("team join --team web --session ann")
+    run("ticket add Build --scope src")
+    assert "--note" in run("ticket note ticket-1", 2).lower()
+    assert "--member" in run("ticket reassign ticket-1", 2).lower()
+    assert "--revision: " in run("ticket delete ticket-1 --revision 0", 2)
+    assert run("ticket edit --ticket ticket-1 --scope '' --json")["scopes"] == []
+    run("ticket reassign --ticket ticket-1 --member ann")
+    done = run("ticket complete --ticket ticket-1 --result built --team web --session ann --json")
+    assert (done["status"], done["result"]) == ("done", "built")

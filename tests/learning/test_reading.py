@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 import callboard
-from callboard.learning import queue, routing, status
+from callboard.learning import queue, status
 from tests.learning.learner import SETTINGS, make_learner, put
 
 NOW = datetime(2027, 3, 10, 23, 59, tzinfo=UTC).timestamp()
@@ -19,6 +19,11 @@ COLON, OPEN, CLOSE = "\uff1a", "\uff08", "\uff09"
 def root(tmp_path, monkeypatch):
     monkeypatch.chdir(root := make_learner(tmp_path / "learner"))
     return root
+
+
+@pytest.fixture
+async def learning(root, owner):
+    return (await owner.session("tutor")).learning(root)
 
 
 async def look(owner, **arguments):
@@ -168,10 +173,10 @@ def test_only_a_whole_receipt_verifies_an_outside_system(root):
         assert states() == (state, state)
 
 
-def test_the_gate_reads_settings_in_any_yaml_layout(root):
+async def test_the_gate_reads_settings_in_any_yaml_layout(root, learning):
     text = SETTINGS.format(mode='"Preview" # for now').replace("  ", "    ").replace("\n", "\r\n")
     put(root, {"gitlearnos.yml": f"\ufeff{text}"})
-    assert ((found := status.inspect(root, NOW)).mode, found.missing) == ("preview", [])
+    assert ((found := await learning.status()).mode, found.missing) == ("preview", [])
     for old, new, lacking in [
         ("The class textbook", "undecided # later", "setup.answers.material"),
         ("2026-01-05", "2026-02-30", "setup.completed_at"),
@@ -179,29 +184,29 @@ def test_the_gate_reads_settings_in_any_yaml_layout(root):
         ("template: false", "template: true", "gitlearnos.yml: identity: learner"),
     ]:
         put(root, {"gitlearnos.yml": text.replace(old, new)})
-        assert status.inspect(root, NOW).missing == [lacking]
+        assert (await learning.status()).missing == [lacking]
 
 
-def test_a_route_goes_by_whole_words_unless_operations_are_given(root):
+async def test_a_route_goes_by_whole_words_unless_operations_are_given(learning):
     for intent, expected in {
         "Explain this, then QUIZ me": ["question", "tutor"],
         "preview the average in my notebook": ["organize"],
         "总结这个pdf": ["summarize", "source"],
     }.items():
-        assert routing.route(root, intent).operations == expected
-    given = routing.route(root, "quiz me", ["Tutor", "diagnose", "tutor"])
+        assert (await learning.route(intent)).operations == expected
+    given = await learning.route("quiz me", ["Tutor", "diagnose", "tutor"])
     assert given.operations == ["tutor", "diagnose"]
     with pytest.raises(callboard.InvalidInputError, match="no operation 'dance'"):
-        routing.route(root, "quiz me", ["dance"])
+        await learning.route("quiz me", ["dance"])
 
 
-def test_a_route_allows_only_what_the_mode_and_the_gate_do(root):
+async def test_a_route_allows_only_what_the_mode_and_the_gate_do(root, learning):
     for mode, words in [("safe-auto", "commit"), ("preview", "proposal"), ("other", "approval")]:
         put(root, {"gitlearnos.yml": SETTINGS.format(mode=mode)})
-        found = routing.route(root, "note this")
+        found = await learning.route("note this")
         assert found.may_write == (mode == "safe-auto") and words in found.next_action
     put(root, {"gitlearnos.yml": "mode: safe-auto"})
-    found = routing.route(root, "note this")
+    found = await learning.route("note this")
     assert not found.may_write and "setup.answers.goal" in found.next_action
 
 

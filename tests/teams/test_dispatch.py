@@ -5,9 +5,10 @@ import trio
 
 import callboard
 from callboard.models import call
-from callboard.teams.waking import MOST_RELEASES
 from tests.agents.scripting import asking, texts
 from tests.teams.members import Crew, blocked_on, in_turn, seated, settle, team_of, worker
+
+MOST_RELEASES = 5  # As the manual says.
 
 
 async def slow_worker(prompt):

@@ -3,9 +3,10 @@ import trio
 
 import callboard
 from callboard.models import call
-from callboard.teams.service import WAKE_LIMIT
 from tests.agents.scripting import asking, texts
 from tests.teams.members import Crew, in_turn, member, seated, settle, team_of
+
+WAKE_LIMIT = 20  # As the manual says.
 
 
 async def test_mail_to_nobody_lists_the_names_and_stores_nothing(virtual_runtime, autojump_clock):

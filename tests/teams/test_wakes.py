@@ -1,6 +1,7 @@
 import callboard
-from callboard.teams.service import WAKE_LIMIT
 from tests.teams.members import seated
+
+WAKE_LIMIT = 20  # As the manual says.
 
 
 async def lanes(lead, team, count):
