@@ -1,6 +1,5 @@
 """`callboard schedule`: prompts and commands for later. It always speaks for a person."""
 
-import os
 from functools import partial
 from typing import Annotated
 
@@ -12,9 +11,9 @@ from callboard.cli.persons_only import refuse_inside_a_job
 from callboard.cli.subcommands import SHARED, Shared, listing
 from callboard.cli.text import local_time
 from callboard.client.runtime import DEFAULT_SESSION
-from callboard.jobs.commands import environment, shells
+from callboard.jobs.commands import shells
 from callboard.kernel.text import duration
-from callboard.schedules.handles import inherited_by
+from callboard.schedules.handles import taken_from_caller
 from callboard.schedules.ops import ScheduleInfo, create_schedule, list_schedules, update_schedule
 
 app = App(name="schedule")
@@ -74,10 +73,8 @@ def add(
         timeout=timeout,
         label=label,
         key=key,
-        cwd=os.getcwd() if command else None,
-        inherited=inherited_by(command, with_keys=with_keys),
         shell=shells.AUTO,
-        **environment.traits(),
+        **taken_from_caller(command, with_keys=with_keys),
     )
     shared.change(lambda rt: rt._client.call(request), lambda info: _table([info]), creating=True)
 

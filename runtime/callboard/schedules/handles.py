@@ -6,12 +6,12 @@ import os
 import re
 from collections.abc import Mapping
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from callboard.client.client import Client
 from callboard.client.parts import RuntimePart, SessionPart
 from callboard.jobs.commands import environment
-from callboard.jobs.commands.options import CommandLike, paths_as_text
+from callboard.jobs.commands.options import CommandLike, StrPath, paths_as_text
 from callboard.kernel import api_keys
 from callboard.schedules._generated import GeneratedSchedule
 
@@ -39,18 +39,19 @@ class Schedule(GeneratedSchedule):
         return await self._client.call(update_schedule(self.id, action="get"))
 
 
-def inherited_by(command: CommandLike | None, *, with_keys: bool) -> bytes | None:
-    """A schedule may live for years, so it stores a key only if it is to use one."""
+def taken_from_caller(
+    command: CommandLike | None, cwd: StrPath | None = None, *, with_keys: bool
+) -> dict[str, Any]:
+    """The arguments of `create_schedule` that come from the process that asks."""
     if not command:
-        return None
+        return {}
     words = paths_as_text(command)
     text = " ".join(map(str, words)) if isinstance(words, list | tuple) else str(words)
-    whole = environment.capture()
-    return (
-        whole
-        if with_keys or _NEEDS_KEYS.search(text)
-        else api_keys.without(whole, api_keys.known())
-    )
+    inherited = environment.capture()
+    # A schedule may live for years, so it stores a provider's key only if it is to use one.
+    if not (with_keys or _NEEDS_KEYS.search(text)):
+        inherited = api_keys.without(inherited, api_keys.known())
+    return {"cwd": os.path.abspath(cwd or "."), "inherited": inherited, **environment.traits()}
 
 
 class FindsSchedules(RuntimePart):
@@ -79,9 +80,9 @@ class HasSchedules(SessionPart):
         label: str | None = None,
         key: str | None = None,
         timeout: float | None = None,
-        cwd: str | os.PathLike[str] | None = None,
+        cwd: StrPath | None = None,
         env: Mapping[str, str | None] | None = None,
-        shell: str | os.PathLike[str] | None = None,
+        shell: StrPath | None = None,
         with_keys: bool = False,
     ) -> Schedule:
         """Send this session a prompt, or start a command in it, when the time comes.
@@ -130,10 +131,8 @@ class HasSchedules(SessionPart):
             label=label,
             key=key,
             timeout=timeout,
-            cwd=os.path.abspath(cwd or os.curdir) if command else None,
             env=env,
-            inherited=inherited_by(command, with_keys=with_keys),
             shell=shell,
-            **environment.traits(),
+            **taken_from_caller(command, cwd, with_keys=with_keys),
         )
         return Schedule(self._client, (await self._client.call(request)).id)

@@ -23,7 +23,7 @@ from callboard.client.hosts.twins import Twin, drive, iterate, wrap
 from callboard.client.runtime import DEFAULT_SESSION
 from callboard.client.runtime import Runtime as AsyncRuntime
 from callboard.client.session import Session as AsyncSession
-from callboard.jobs.commands.options import CommandLike, CommandOptions
+from callboard.jobs.commands.options import CommandLike, CommandOptions, StrPath
 from callboard.jobs.handles.finding import Statuses
 from callboard.jobs.handles.group import Group as AsyncGroup
 from callboard.jobs.handles.group import GroupBlock as AsyncGroupBlock
@@ -1325,9 +1325,9 @@ class Session(Twin, of=AsyncSession):
         label: str | None = None,
         key: str | None = None,
         timeout: float | None = None,
-        cwd: str | os.PathLike[str] | None = None,
+        cwd: StrPath | None = None,
         env: Mapping[str, str | None] | None = None,
-        shell: str | os.PathLike[str] | None = None,
+        shell: StrPath | None = None,
         with_keys: bool = False,
     ) -> Schedule:
         """Send this session a prompt, or start a command in it, when the time comes.
