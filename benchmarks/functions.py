@@ -22,6 +22,7 @@ FORMS = {
 def measure() -> Iterator[Row]:
     yield from beside_peers()
     yield from at_scale()
+    yield from stalls()
 
 
 def beside_peers() -> Iterator[Row]:
@@ -55,6 +56,19 @@ def beside_peers() -> Iterator[Row]:
         "50%, 250 MB",
         share >= 0.5 and large["peak_mb"] < 250,
     )
+
+
+def stalls() -> Iterator[Row]:
+    for host in ("Trio", "asyncio"):
+        gaps = isolated("stalls:longest_gaps", 100_000, host)
+        worst_ms = max(gaps.values()) * 1000
+        yield Row(
+            f"Longest stall of a host on {host}, with 100,000 jobs",
+            ", ".join(f"{name} {gap_s * 1000:.0f} ms" for name, gap_s in gaps.items()),
+            f"{worst_ms:.0f} ms",
+            "100 ms",
+            worst_ms < 100,
+        )
 
 
 def at_scale() -> Iterator[Row]:

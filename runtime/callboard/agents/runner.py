@@ -27,7 +27,7 @@ from callboard.agents.subagents.ops import Assignment, start_subagent
 from callboard.agents.tools.tool import ToolContext
 from callboard.agents.turns import Handoff, Turns
 from callboard.client.client import TrioClient
-from callboard.jobs.ops import CancelJobs
+from callboard.jobs.ops import cancel_jobs
 from callboard.kernel.actor import Supervisor
 from callboard.kernel.errors import CallboardError, InvalidInputError, StaleError, StoreError
 from callboard.kernel.scopes import move_on_after_real
@@ -206,7 +206,7 @@ class AgentRunner:
             return  # Its job has ended, or is another process's now.
         except Exception as error:  # Its siblings go on. One that never began still has its job.
             reason = self.tool_context(session, parent()).redact(_cause(error))[:900]
-            await self._client.call(CancelJobs(ids=[job], reason=f"it could not run: {reason}"))
+            await self._client.call(cancel_jobs(ids=[job], reason=f"it could not run: {reason}"))
 
     def _limiter(self, lease: Lease) -> trio.CapacityLimiter:
         limiter = self._limiters.setdefault(lease.tree, trio.CapacityLimiter(lease.concurrency))

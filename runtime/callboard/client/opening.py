@@ -35,18 +35,24 @@ async def open_runtime(
     _on_host: OnHost | None = None,
     _is_script: bool = True,
 ) -> AsyncIterator[Runtime]:
-    """Own a store, or attach to its owner. By default `$CALLBOARD_STORE` or `.callboard`.
-
-    With None the store is in memory. An owner serves the feed, on `port` if given, unless `serve`
-    is false or the store is in memory.
+    """Own a store, or attach to its owner. A store that does not exist is made.
 
     Leaving the block cancels the jobs and waits attached to it. How it is left decides what its
     keys mean to the next run: after finishing that starts afresh, after an exception it reuses
     what succeeded, and after a crash it joins every job as it stands.
 
     If something has changed since a run was broken off, a start that would reuse one of its jobs
-    raises StaleError. `resume`, by default `$CALLBOARD_RESUME`, answers that beforehand: "keep"
-    reuses the jobs, and "redo" ends the old run and does it all again.
+    raises StaleError.
+
+    Args:
+        store: Its folder, by default `$CALLBOARD_STORE` or `.callboard`. None is a store in memory.
+        serve: Whether an owner serves the feed. By default it does, unless it is in memory.
+        port: The feed's port. By default any that is free.
+        resume: Answers StaleError beforehand: "keep" reuses the jobs, and "redo" ends the old run
+            and does it all again. By default `$CALLBOARD_RESUME`.
+
+    Raises:
+        StoreError: The store is damaged, cannot be written, or has a later format.
     """
     forks.check_not_importing()
     path = None if store is None else _locate(store)
@@ -72,7 +78,15 @@ async def connect(
     _on_host: OnHost | None = None,
     _outlast_shutdown: bool = True,
 ) -> AsyncIterator[Runtime]:
-    """As `open_runtime`, but never the owner: a store that has none gets a daemon."""
+    """As `open_runtime`, but never the owner: a store that has none gets a daemon.
+
+    Args:
+        store_or_url: The store's folder, as for `open_runtime`, or the `url` of its feed.
+        resume: As for `open_runtime`.
+
+    Raises:
+        CallboardError: The owner cannot be reached or started.
+    """
     from callboard.client.feed.client import open_link
     from callboard.client.feed.reach import PATIENCE_S, Reached, knock, reach
 

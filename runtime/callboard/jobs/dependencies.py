@@ -16,6 +16,7 @@ from callboard.jobs.groups.state import Group
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.ids import kind_of
+from callboard.kernel.slices import at_once
 from callboard.waits.events import WaitCreated
 from callboard.waits.leaves import Binding, LeafKind
 from callboard.waits.plan import Condition, Planner, WaitPlan
@@ -40,7 +41,7 @@ class After:
         if self.wait is None or self._core.entities.get(Wait, self.wait).status == "cancelled":
             shared = {leaf: (group.emit(),) for leaf, group in self._groups.items()}
             plan = evolve(self._plan, covers=self._plan.covers | shared)
-            self.wait = self._core.service(Waits).create(plan, self._lineage).id
+            self.wait = at_once(self._core.service(Waits).create(plan, self._lineage)).id
         return self.wait
 
     def is_newer_than(self, job: Job) -> bool:

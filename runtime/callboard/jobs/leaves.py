@@ -8,6 +8,7 @@ from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.feature import Service
 from callboard.kernel.ids import kind_of
+from callboard.kernel.slices import Sliced
 from callboard.waits.leaves import Binding, Disarm, LeafKind, Settle, Verdict, WaitLeaf
 from callboard.waits.service import Waits
 from callboard.waits.state import Wait
@@ -32,13 +33,15 @@ class GroupLeaf(LeafKind):
 
     spreads = True
 
-    def bind(self, leaf: str) -> Binding:
+    def bind_in_slices(self, leaf: str) -> Sliced[Binding]:
         group = get_group(self.core, leaf)
-        members = tuple(group.members)
-        jobs = self.core.entities.all(Job, members)
-        return Binding(members, group.revision + sum(job.revision for job in jobs))
+        members, revision = tuple(group.members), group.revision
+        for job in self.core.entities.all(Job, members):
+            revision += job.revision
+            yield
+        return Binding(members, revision)
 
-    def arm(self, wait: Wait, leaf: str, settle: Settle) -> Disarm:
+    def arm_in_slices(self, wait: Wait, leaf: str, settle: Settle) -> Sliced[Disarm]:
         core, members = self.core, wait.spec.covers.get(leaf, ())
         if members and kind_of(members[0]) == Wait.kind:  # One that many share has the members.
             return WaitLeaf(core).arm(wait, members[0], settle)
@@ -73,8 +76,10 @@ class GroupLeaf(LeafKind):
 
         for job in core.entities.all(Job, members):
             note(job)
+            yield
         for id in pending:
             core.watch(id, on_change)
+            yield
         conclude()
         return disarm
 

@@ -1,6 +1,6 @@
 """Operations on jobs of either kind."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from attrs import evolve, frozen
 from pydantic import Field
@@ -18,7 +18,8 @@ from callboard.jobs.statuses import JobStatus
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.ids import number_of
-from callboard.kernel.operations import Name, Operation, Request, operation
+from callboard.kernel.operations import Name, operation
+from callboard.kernel.slices import Sliced
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
 from callboard.sessions.state import is_within
@@ -27,6 +28,7 @@ from callboard.waits.service import Waits
 from callboard.waits.state import Wait
 
 PAGE = 5000
+CANCELLED_ON_REQUEST = "cancelled on request"
 _PAGE_BYTES = 8 << 20
 
 
@@ -59,9 +61,9 @@ async def list_jobs(
     if session:
         lineages = core.service(Sessions).all()
         owners = [each.name for each in lineages if is_within(each.name, session)]
-    the_before = number_of(before) if before else None
+    below = number_of(before) if before else None
     while ids := core.journal.select(
-        Job.kind, owners=owners, statuses=status, before=the_before, limit=limit
+        Job.kind, owners=owners, statuses=status, before=below, limit=limit
     ):
         for job in core.entities.scan(Job, ids):
             if status is None or job.status in status:
@@ -70,7 +72,7 @@ async def list_jobs(
                     return found
         if len(ids) < limit:
             break
-        the_before = number_of(ids[-1])
+        below = number_of(ids[-1])
     return found
 
 
@@ -98,24 +100,24 @@ async def get_results(
     return results
 
 
-class CancelJobs(Request[list[str]]):
+@operation("job.cancel", cleans_up=True)
+async def cancel_jobs(core: Core, *, ids: Ids, reason: Name = CANCELLED_ON_REQUEST) -> list[str]:
     """Cancel jobs and groups, and wait until they have ended. Replies with those that were live."""
-
-    op: ClassVar[str] = "job.cancel"
-    cleans_up: ClassVar[bool] = True
-    ids: Ids
-    reason: Name = "cancelled on request"
-
-
-def cancel_jobs(core: Core, request: CancelJobs) -> list[str]:
-    live = [job for job in core.entities.all(Job, job_ids(core, request.ids)) if not job.ending]
-    for job in live:
-        core.service(Jobs).cancel(job, request.reason)
-    return [job.id for job in live]
-
-
-async def _cancels_done(core: Core, request: CancelJobs, cancelled: list[str]) -> None:
+    cancelled = await core.decide_in_slices(cancel_live(core, ids, reason))
     await core.service(Jobs).until_cancelled(cancelled)
+    return cancelled
+
+
+def cancel_live(core: Core, ids: list[str], reason: str) -> Sliced[list[str]]:
+    jobs, live = core.service(Jobs), []
+    for job in core.entities.all(Job, job_ids(core, ids)):
+        if not job.ending:
+            live.append(job)
+        yield
+    for job in live:
+        jobs.cancel(job, reason)
+        yield
+    return [job.id for job in live]
 
 
 @operation("job.retry")
@@ -135,8 +137,8 @@ def retry_jobs(
         inherited: The caller's environment, for providers' keys. By default, the owner's.
     """
     waits, named = core.service(Waits), set(ids)
-    the_ids, dependencies = job_ids(core, ids), core.service(Jobs).dependencies
-    found = sorted(core.entities.all(Job, the_ids), key=lambda job: number_of(job.id))
+    dependencies = core.service(Jobs).dependencies
+    found = sorted(core.entities.all(Job, job_ids(core, ids)), key=lambda job: number_of(job.id))
     jobs = [job for job in found if job.id in named or (job.ending and job.status != "succeeded")]
     conditions: dict[str | None, Condition] = {}
     for job in jobs:
@@ -198,6 +200,3 @@ def _ask_again(waits: Waits, wait: Wait) -> Condition:
         successes=rule.successes,
         fail_fast=rule.fail_fast,
     )
-
-
-OPERATIONS = (Operation(CancelJobs, cancel_jobs, after=_cancels_done),)

@@ -16,6 +16,7 @@ from callboard.jobs.state import Job, resumption
 from callboard.jobs.statuses import STATUSES
 from callboard.kernel.feature import Service, Sweep
 from callboard.kernel.ids import kind_of, number_of
+from callboard.kernel.slices import Sliced
 from callboard.sessions.service import Sessions
 from callboard.sessions.state import Run
 from callboard.waits.state import Wait
@@ -25,14 +26,15 @@ _JOBS_AT_A_TIME = 250
 
 
 class JobPruning(Service):
-    def protect(self, sweep: Sweep) -> None:
+    def protect(self, sweep: Sweep) -> Sliced[None]:
         if not sweep.everything:
-            self._spare_unfinished(sweep)
-            self._spare_cut_off(sweep)
+            yield from self._spare_unfinished(sweep)
+            yield from self._spare_cut_off(sweep)
         self._spare_groups(sweep)
+        yield
         self._spare_dependencies(sweep)
 
-    def _spare_unfinished(self, sweep: Sweep) -> None:
+    def _spare_unfinished(self, sweep: Sweep) -> Sliced[None]:
         """A broken-off run would run a pruned job twice, and an open one may hold its handle."""
         sessions, entities = self.core.service(Sessions), self.core.entities
         runs = self._listed(Run.kind, statuses=("crashed", "interrupted"))
@@ -44,17 +46,19 @@ class JobPruning(Service):
             its_fate = unfinished.get(job.run or "")
             if held or (job.key and its_fate and resumption(job, its_fate) != "afresh"):
                 sweep.kept.add(job.id)
+            yield
         sweep.doomed -= sweep.kept
         for group in entities.scan(Group, _of_kind(Group.kind, sweep.doomed)):
             if not group.members and sessions.is_open(group.run):
                 sweep.doomed.discard(group.id)
 
-    def _spare_cut_off(self, sweep: Sweep) -> None:
+    def _spare_cut_off(self, sweep: Sweep) -> Sliced[None]:
         """A keyed function that was cut off goes on from the keyed jobs that it had finished."""
         core, cut_off = self.core, defaultdict[str | None, list[Job]](list)
         for job in core.entities.scan(Job, self._listed(Job.kind, statuses=_UNSUCCESSFUL)):
             if job.key and (is_unfinished(core, job) if job.ending else job.is_hosted):
                 cut_off[job.effort].append(job)
+            yield
 
         @cache
         def goes_on(effort: str | None) -> bool:
@@ -67,6 +71,7 @@ class JobPruning(Service):
             if job.key and (effort := job.terms.within) in cut_off and goes_on(effort):
                 sweep.kept |= sweep.doomed & {job.id, cut_off[effort][0].id}
                 sweep.doomed.discard(cut_off[effort][0].run or "")  # It holds what they rested on.
+            yield
         sweep.doomed -= sweep.kept
 
     def _spare_groups(self, sweep: Sweep) -> None:
@@ -136,7 +141,8 @@ class JobPruning(Service):
 
 
 def _of_kind(kind: str, ids: Iterable[str]) -> list[str]:
-    return [id for id in ids if kind_of(id) == kind]
+    prefix = f"{kind}-"
+    return [id for id in ids if id.startswith(prefix)]
 
 
 def _delete(paths: Iterable[Path]) -> None:

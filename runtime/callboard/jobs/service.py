@@ -20,6 +20,7 @@ from callboard.kernel.core import Core
 from callboard.kernel.errors import NotFoundError
 from callboard.kernel.feature import Service, Sweep
 from callboard.kernel.scopes import move_on_after_real
+from callboard.kernel.slices import Sliced, at_once
 from callboard.sessions.events import LineageCancelled, RunEnded
 from callboard.sessions.service import Sessions
 from callboard.sessions.state import is_within
@@ -128,6 +129,9 @@ class Jobs(Service):
 
     def admit(self, jobs: Iterable[Job]) -> None:
         """Queue new jobs, or queue again those whose terms have changed."""
+        at_once(self.admit_in_slices(jobs))
+
+    def admit_in_slices(self, jobs: Iterable[Job]) -> Sliced[None]:
         ordered = sorted(jobs, key=lambda job: job.turn)
         for job in ordered:
             if job.id in self.live:
@@ -137,9 +141,11 @@ class Jobs(Service):
             self.live[job.id] = job
             if job.is_under_way:
                 self.slots.force(self._claim(job))
+            yield
         for job in ordered:
             if job.status == "queued" and not job.sent:
                 self._queue(job)
+            yield
 
     def waiting_for(self, job: Job) -> tuple[str | None, int | None]:
         """Why a queued job has not started, and its place in that line, from 1."""

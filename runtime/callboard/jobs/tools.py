@@ -29,7 +29,7 @@ from callboard.agents.tools.tool import (
 from callboard.jobs.commands import environment, shells
 from callboard.jobs.commands.options import CommandStart, StrPath
 from callboard.jobs.info import JobInfo
-from callboard.jobs.ops import CancelJobs, get_jobs, get_results, list_jobs
+from callboard.jobs.ops import cancel_jobs, get_jobs, get_results, list_jobs
 from callboard.jobs.output.ops import OutputPage, ReadOutput
 from callboard.jobs.start import Started
 from callboard.jobs.statuses import JobStatus
@@ -257,7 +257,7 @@ async def job_cancel(ctx: ToolContext, args: JobCancel) -> Reply:
     if waits := [id for id in args.ids if kind_of(id) == "wait"]:
         raise InvalidInputError(f"{waits[0]} is a wait. Call it off with wait_cancel.")
     cancelled = await ctx.client.call(
-        CancelJobs(ids=args.ids, reason=f"cancelled by {ctx.session}")
+        cancel_jobs(ids=args.ids, reason=f"cancelled by {ctx.session}")
     )
     await ctx.client.call(acknowledge_news(session=ctx.session, ids=cancelled))
     ids = sorted({*cancelled, *(id for id in args.ids if kind_of(id) == "job")}, key=number_of)

@@ -239,7 +239,7 @@ class Core:
             reaction, argument = self._reactions.popleft()
             reaction(argument)
 
-    def soon(self, reaction: Callable[[R], None], argument: R) -> None:
+    def soon(self, reaction: Callable[[R], object], argument: R) -> None:
         """Call `reaction` later in this step."""
         self._reactions.append((reaction, argument))
 

@@ -76,12 +76,6 @@ class Entities:
                 if isinstance(entity := self._resident.get(id) or stored.get(id), kind):
                     yield entity
 
-    def load(self, ids: Sequence[str]) -> Iterator[None]:
-        """Bring them into the cache, for a step in slices that is about to read them all."""
-        for entity in self.scan(Entity, ids):
-            self._keep(entity)
-            yield
-
     def abridged(self, id: str, last: int) -> Entity | None:
         """Unless it is in memory, folded from only its first event and its `last` so many.
 

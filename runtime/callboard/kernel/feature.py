@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from callboard.kernel.core import Core
     from callboard.kernel.events import Entity
     from callboard.kernel.operations import AnyOperation
+    from callboard.kernel.slices import Sliced
 
 
 @define
@@ -56,8 +57,9 @@ class Service:
         """Whether some of it would stand still with no owner to start it."""
         return False
 
-    def protect(self, sweep: Sweep) -> None:
-        """Spare what is settled but still needed."""
+    def protect(self, sweep: Sweep) -> "Sliced[None] | None":
+        """Spare what is settled but still needed, in slices if that means reading much."""
+        return None
 
     async def discard(self) -> None:
         """Delete the files of streams whose pruning is committed."""

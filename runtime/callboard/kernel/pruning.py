@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from functools import partial
 from typing import Annotated, Unpack
 
 from attrs import frozen
@@ -13,6 +12,7 @@ from callboard.kernel.errors import CallboardError
 from callboard.kernel.events import Entity, Pruning, StorePruned
 from callboard.kernel.feature import Sweep
 from callboard.kernel.operations import Default, Name, Seconds, Wire, operation
+from callboard.kernel.slices import Sliced
 
 
 @frozen
@@ -50,24 +50,25 @@ async def prune(core: Core, **selection: Unpack[Selection]) -> Pruned:
         CallboardError: The removal is saved, but a file cannot be deleted.
     """
     await core.committed()
-    pruned = await core.decide(partial(_remove, core, selection))
+    pruned = await core.decide_in_slices(_remove(core, selection))
     await _discard(core)
     return pruned
 
 
-def plan(core: Core, selection: Selection) -> Sweep:
+def plan(core: Core, selection: Selection) -> Sliced[Sweep]:
     """What would go. Changes nothing."""
-    candidates = _candidates(core, selection["older_than"], selection["session"])
+    candidates = yield from _candidates(core, selection["older_than"], selection["session"])
     sweep = Sweep(candidates, selection["run"], selection["everything"])
     for entity in core.entities.live(Entity):
         sweep.doomed.difference_update(entity.names())
+        yield
     for service in reversed(core.services.values()):
-        service.protect(sweep)
+        yield from service.protect(sweep) or [None]
     return sweep
 
 
-def _remove(core: Core, selection: Selection) -> Pruned:
-    sweep = plan(core, selection)
+def _remove(core: Core, selection: Selection) -> Sliced[Pruned]:
+    sweep = yield from plan(core, selection)
     if sweep.doomed:
         transaction = core.batch.transaction
         for kind in core.entities.kinds:
@@ -75,6 +76,7 @@ def _remove(core: Core, selection: Selection) -> Pruned:
         transaction.pruned += sweep.doomed
         core.entities.remove(sweep.doomed)
         core.emit(StorePruned(core.entities.new_id(Pruning), len(sweep.doomed)))
+        yield
     removed = Counter(id.rpartition("-")[0] for id in sweep.doomed)
     removed.pop(Pruning.kind, None)
     return Pruned(dict(removed), len(sweep.kept))
@@ -91,11 +93,15 @@ async def _discard(core: Core) -> None:
         ) from error
 
 
-def _candidates(core: Core, older_than_s: float, owner: str | None) -> set[str]:
+def _candidates(core: Core, older_than_s: float, owner: str | None) -> Sliced[set[str]]:
     # With no age, even what a clock that was set back has left in the future.
     before = core.now - older_than_s if older_than_s else math.inf
     kinds = [name for name, kind in core.entities.kinds.items() if kind.prunable]
-    settled = {id for kind in kinds for id in core.journal.settled(kind, before, owner)}
+    settled = set[str]()
+    for kind in kinds:
+        for id in core.journal.settled(kind, before, owner):
+            settled.add(id)
+            yield
     settled -= core.unsaved()
     if core.store.read_only and not older_than_s:
         # What recovery has just settled, an owner would have saved by now. Only it can be unsaved.

@@ -8,6 +8,7 @@ Such work is a generator that yields after each item. It is still one step:
 4. Work that fits in its first slice never pauses.
 """
 
+import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager
 from itertools import islice
@@ -18,7 +19,9 @@ import trio
 R = TypeVar("R")
 Sliced = Generator[None, None, R]
 
-_FIRST_SLICE, _SLICE = 2000, 500
+_FIRST_SLICE = 1000
+"""In items, so that small work is whole even on a busy machine."""
+_SLICE_S = 0.01
 
 
 def at_once(work: Sliced[R]) -> R:
@@ -30,9 +33,9 @@ def at_once(work: Sliced[R]) -> R:
         return cast(R, end.value)
 
 
-def outlasts(work: Iterator[None], items: int = _FIRST_SLICE) -> bool:
-    """Do a slice. Returns whether there may be more."""
-    return len(list(islice(work, items))) == items
+def outlasts(work: Iterator[None]) -> bool:
+    """Do the first slice. Returns whether there may be more."""
+    return len(list(islice(work, _FIRST_SLICE))) == _FIRST_SLICE
 
 
 class Slices:
@@ -66,8 +69,11 @@ class Slices:
 
     def _advance(self) -> None:
         work, self.paused = self.paused, None
+        deadline = time.monotonic() + _SLICE_S
         with self._resumed():
-            if work and outlasts(work, _SLICE):
-                self.paused = work
+            for _ in work or ():
+                if time.monotonic() > deadline:
+                    self.paused = work
+                    break
         if not self.paused:
             self._waiting.unpark_all()

@@ -11,6 +11,7 @@ from attrs import frozen
 
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.slices import Sliced
 from callboard.waits.events import LeafSettled, SignalSent, SignalTaken
 from callboard.waits.state import Signal, Wait
 
@@ -54,6 +55,15 @@ class LeafKind:
     def arm(self, wait: Wait, leaf: str, settle: Settle) -> Disarm:
         """Call `settle` in the step where the leaf settles: at once, if it already has."""
         raise NotImplementedError
+
+    def bind_in_slices(self, leaf: str) -> Sliced[Binding]:
+        """A leaf that covers a whole fan-out overrides this, and `arm_in_slices`."""
+        yield
+        return self.bind(leaf)
+
+    def arm_in_slices(self, wait: Wait, leaf: str, settle: Settle) -> Sliced[Disarm]:
+        yield
+        return self.arm(wait, leaf, settle)
 
     def take(self, settled: LeafSettled) -> None:
         """The wait's outcome has been delivered."""

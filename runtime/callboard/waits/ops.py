@@ -10,10 +10,11 @@ from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import number_of
 from callboard.kernel.methods import method
 from callboard.kernel.operations import Default, Name, Seconds, Wire, operation
+from callboard.kernel.slices import Sliced, at_once
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
 from callboard.waits.events import Mode, SignalSent, WaitJoined
-from callboard.waits.plan import Condition, hash_of
+from callboard.waits.plan import Condition, Planner, hash_of
 from callboard.waits.service import Waits
 from callboard.waits.state import MAX_PENDING_SIGNALS, Signal, Wait, WaitStatus
 
@@ -75,14 +76,18 @@ class Outcome:
 
 
 def describe(core: Core, wait: Wait) -> Outcome:
-    spec = wait.spec
+    return at_once(_describe(core, wait))
+
+
+def _describe(core: Core, wait: Wait) -> Sliced[Outcome]:
+    spec, leaves = wait.spec, []
     nested = {child.id: describe(core, child) for child in core.service(Waits).children(wait)}
-    leaves = [
-        LeafInfo(leaf, end.status, end.ok, end.value, nested.get(leaf))
-        if (end := wait.settled.get(leaf))
-        else LeafInfo(leaf, "pending", nested=nested.get(leaf))
-        for leaf in spec.leaves
-    ]
+    for leaf in spec.leaves:
+        if end := wait.settled.get(leaf):
+            leaves.append(LeafInfo(leaf, end.status, end.ok, end.value, nested.get(leaf)))
+        else:
+            leaves.append(LeafInfo(leaf, "pending", nested=nested.get(leaf)))
+        yield
     return Outcome(
         wait.id,
         spec.lineage,
@@ -118,16 +123,20 @@ class Question(TypedDict):
 
 
 @operation("wait.create")
-def create_wait(core: Core, **question: Unpack[Question]) -> str:
+async def create_wait(core: Core, **question: Unpack[Question]) -> str:
     """Make a wait, or join the open one that asks the same. Replies at once, with its id.
 
     Raises:
         NotFoundError: The session, or something that the condition names, does not exist.
     """
+    return await core.decide_in_slices(create_or_join(core, question))
+
+
+def create_or_join(core: Core, question: Question) -> Sliced[str]:
     session, run, key = question["session"], question["run"], question["key"]
     sessions, waits, timeout_s = core.service(Sessions), core.service(Waits), question["timeout"]
     sessions.check(session, run)
-    plan = waits.plan(question["condition"])
+    plan = yield from Planner(waits.kind_of).plan_in_slices(question["condition"])
     digest = hash_of([plan.digest, timeout_s, key])
     earlier = core.entities.keyed(Wait, session, [digest]).get(digest)
     counts_from_now = plan.timed or timeout_s is not None
@@ -137,7 +146,8 @@ def create_wait(core: Core, **question: Unpack[Question]) -> str:
                 sessions.continue_from(earlier.run, run)
             core.emit(WaitJoined(earlier.id, run))
         return waits.ask(earlier)
-    return waits.ask(waits.create(plan, session, run=run, timeout_s=timeout_s, digest=digest))
+    wait = yield from waits.create(plan, session, run=run, timeout_s=timeout_s, digest=digest)
+    return waits.ask(wait)
 
 
 def _can_join(
@@ -172,11 +182,14 @@ async def await_wait(core: Core, *, wait: Name, resume: bool = True) -> Outcome:
                 each for each in found.spec.leaves if each not in found.settled
             )
             await core.changed(wait)
-    with core.step():
-        found = core.entities.get(Wait, wait)
+
+    def deliver() -> Sliced[Outcome]:
+        ended = core.entities.get(Wait, wait)
         if resume:
-            core.service(Waits).resume(found)
-        return describe(core, found)
+            yield from core.service(Waits).resume_in_slices(ended)
+        return (yield from _describe(core, ended))
+
+    return await core.decide_in_slices(deliver())
 
 
 @method("Wait.info")

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.operations import Model, Name
+from callboard.kernel.slices import Sliced, at_once
 from callboard.waits.events import Mode, Rule
 from callboard.waits.leaves import LeafKind
 from callboard.waits.state import MAX_DEPTH, MAX_LEAVES
@@ -40,9 +41,14 @@ class Planner:
         self._kind_of = kind_of
         self._leaves = 0
 
-    def plan(self, condition: Condition, level: int = 1) -> WaitPlan:
+    def plan(self, condition: Condition) -> WaitPlan:
+        return at_once(self.plan_in_slices(condition))
+
+    def plan_in_slices(self, condition: Condition, level: int = 1) -> Sliced[WaitPlan]:
         mode: Mode = "any" if condition.count else condition.mode
-        targets = self._spread(condition.targets) if mode == "any" else condition.targets
+        targets = (
+            (yield from self._spread(condition.targets)) if mode == "any" else condition.targets
+        )
         self._leaves += len(targets)
         if self._leaves > MAX_LEAVES:
             raise InvalidInputError(f"A wait has at most {MAX_LEAVES:,} leaves. Wait on a group.")
@@ -52,12 +58,12 @@ class Planner:
         depth, timed = 0, False
         for target in targets:
             if isinstance(target, Condition):
-                inner = self.plan(target, level + 1)
+                inner = yield from self.plan_in_slices(target, level + 1)
                 leaves[inner.digest] = inner
                 depth, timed = max(depth, inner.depth), timed or inner.timed
                 continue
             kind = self._kind_of(target)
-            binding = kind.bind(target)
+            binding = yield from kind.bind_in_slices(target)
             leaves[f"{target}@{binding.revision}"] = target
             depth, timed = max(depth, binding.depth), timed or kind.timed
             if binding.covers:
@@ -72,10 +78,11 @@ class Planner:
         digest = hash_of([sorted(leaves), mode, need, rule.successes, rule.fail_fast])
         return WaitPlan(list(leaves.values()), rule, covers, depth + 1, timed, digest)
 
-    def _spread(self, targets: list[str | Condition]) -> list[str | Condition]:
+    def _spread(self, targets: list[str | Condition]) -> Sliced[list[str | Condition]]:
         match targets:
             case [str(leaf)] if self._kind_of(leaf).spreads:
-                return list(self._kind_of(leaf).bind(leaf).covers)
+                binding = yield from self._kind_of(leaf).bind_in_slices(leaf)
+                return list(binding.covers)
         return targets
 
 

@@ -11,6 +11,7 @@ from callboard.kernel.core import Core
 from callboard.kernel.errors import NotFoundError
 from callboard.kernel.feature import Service, Sweep
 from callboard.kernel.ids import kind_of
+from callboard.kernel.slices import Sliced, at_once
 from callboard.sessions.events import LineageCancelled, RunEnded
 from callboard.sessions.service import Sessions
 from callboard.sessions.state import is_within
@@ -55,7 +56,7 @@ class Waits(Service):
         # Last in the step, so that what ended while we were away counts in its true order.
         # Inner waits go first for the same reason.
         for wait in sorted(self.core.entities.live(Wait), key=lambda each: each.spec.depth):
-            self.core.soon(self._arm, wait)
+            self.core.soon(at_once, self._arm(wait))
 
     def is_busy(self) -> bool:
         """A crashed run's wait is not: nobody hears it, and the next open brings it up to date."""
@@ -123,19 +124,27 @@ class Waits(Service):
         timeout_s: float | None = None,
         digest: str | None = None,
         parent: str | None = None,
-    ) -> Wait:
+    ) -> Sliced[Wait]:
         id = self.core.entities.new_id(Wait)
-        leaves = tuple(
-            leaf if isinstance(leaf, str) else self.create(leaf, lineage, parent=id).id
-            for leaf in plan.leaves
+        leaves = []
+        for leaf in plan.leaves:
+            if isinstance(leaf, WaitPlan):
+                leaf = (yield from self.create(leaf, lineage, parent=id)).id
+            leaves.append(leaf)
+        created = WaitCreated(
+            id,
+            lineage,
+            tuple(leaves),
+            plan.rule,
+            plan.covers,
+            run,
+            timeout_s,
+            plan.depth,
+            digest,
+            parent,
         )
-        wait: Wait = self.core.emit(
-            WaitCreated(
-                id, lineage, leaves, plan.rule, plan.covers, run, timeout_s, plan.depth, digest,
-                parent,
-            )
-        )  # fmt: skip
-        self._arm(wait)
+        wait: Wait = self.core.emit(created)
+        yield from self._arm(wait)
         return wait
 
     def ask(self, wait: Wait) -> str:
@@ -156,11 +165,15 @@ class Waits(Service):
 
     def resume(self, wait: Wait) -> None:
         """Record that the outcome has been delivered. Only then are its signals used up."""
+        at_once(self.resume_in_slices(wait))
+
+    def resume_in_slices(self, wait: Wait) -> Sliced[None]:
         if wait.delivered or wait.status == "cancelled":
             return
         if wait.status == "ready":
             for leaf, settled in wait.settled.items():
                 self.kind_of(leaf).take(settled)
+                yield
             for child in self.children(wait):
                 if child.id in wait.settled:
                     self.resume(child)
@@ -173,7 +186,7 @@ class Waits(Service):
             each for each in self.core.entities.scan(Wait, nested) if each.spec.parent == wait.id
         ]
 
-    def _arm(self, wait: Wait) -> None:
+    def _arm(self, wait: Wait) -> Sliced[None]:
         if wait.status != "waiting":
             return
         disarms = self._armed[wait.id] = []
@@ -188,13 +201,15 @@ class Waits(Service):
                 earlier.append((leaf, verdict))
 
         for leaf in wait.pending:
-            disarms.append(self.kind_of(leaf).arm(wait, leaf, partial(settle, leaf)))
+            arming = self.kind_of(leaf).arm_in_slices(wait, leaf, partial(settle, leaf))
+            disarms.append((yield from arming))
         found, earlier = earlier or [], None
         overdue = wait.deadline is not None and wait.deadline < self.core.now
         for leaf, verdict in sorted(found, key=lambda each: each[1].at):
             # What settled while we were away may have come too late.
             if not overdue or verdict.at <= (wait.deadline or 0):
                 self._settle(wait, leaf, verdict)
+            yield
         if not wait.spec.leaves:
             self._close(wait, WaitFired(wait.id, ok=True))
         if wait.status == "waiting" and overdue:
@@ -261,7 +276,7 @@ class Waits(Service):
     def protect(self, sweep: Sweep) -> None:
         """Keep the waits that an unfinished run could come back to, and the parts of any kept."""
         sessions = self.core.service(Sessions)
-        ids = [id for id in sweep.doomed if kind_of(id) == Wait.kind]
+        ids = [id for id in sweep.doomed if id.startswith(f"{Wait.kind}-")]
         for wait in sorted(self.core.entities.scan(Wait, ids), key=lambda each: -each.spec.depth):
             if wait.run and not sweep.everything and sessions.fate(wait.run) != "finished":
                 if wait.run != sweep.run or not wait.delivered:

@@ -20,6 +20,7 @@ from callboard.kernel.disk import is_full
 from callboard.kernel.errors import StoreError
 from callboard.kernel.owner import open_read_only
 from callboard.kernel.pruning import Pruned, Selection, plan
+from callboard.kernel.slices import at_once
 from callboard.kernel.store import Store, require
 from callboard.kernel.text import count
 
@@ -79,7 +80,7 @@ async def _make_room(path: Path, selection: Selection) -> list[str]:
         with Store.look(path) as held:
             async with open_read_only(held, FEATURES) as onlooker:
                 core = onlooker.core
-                doomed, running = plan(core, selection).doomed, core.service(Commands).pids
+                doomed, running = at_once(plan(core, selection)).doomed, core.service(Commands).pids
                 core.service(JobPruning).make_room(doomed)
                 ending = [job.id for job in core.entities.scan(Job, list(doomed & core.unsaved()))]
         is_held_up = running and is_full(path)

@@ -33,6 +33,13 @@ def backup(store: str | os.PathLike[str], target: str | os.PathLike[str]) -> int
 
     On return the copy is whole and on disk; after an error there is none. Nothing in it is under
     way, so opening it starts nothing. This blocks: from Trio or asyncio, call it in a thread.
+
+    Args:
+        store: The store's folder. It may be in use.
+        target: The copy's folder.
+
+    Raises:
+        InvalidInputError: The target is inside the store, or is not empty.
     """
     source, path = require(store), locate(target)
     if path.is_relative_to(source):

@@ -13,7 +13,15 @@ _PAGE_BYTES = 256 << 10
 def export(store: str | os.PathLike[str], *, after: int = 0) -> Iterator[str]:
     """Each event past `after`, whole, as a line of JSON. All are from the moment of the first.
 
-    Raises ReloadError if going on from `after` would skip events that have been pruned.
+    It writes nothing. This blocks: from Trio or asyncio, read it in a thread.
+
+    Args:
+        store: The store's folder.
+        after: The last `seq` that you already have.
+
+    Raises:
+        InvalidInputError: The store has no event `after`.
+        ReloadError: Going on from `after` would skip events that have been pruned.
     """
     with Store.look(store) as held:
         journal = held.journal

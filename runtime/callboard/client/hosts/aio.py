@@ -26,14 +26,17 @@ def open_runtime(
     port: int | None = None,
     resume: Resume | None = None,
 ) -> AbstractAsyncContextManager[Runtime]:
-    """`callboard.open_runtime` for asyncio. Cancelling the task is leaving by an exception."""
+    """`callboard.open_runtime` for asyncio. Cancelling the task is leaving by an exception.
+
+    `store`, `serve`, `port` and `resume` mean the same, and it raises the same errors.
+    """
     return _hosted(partial(opening.open_runtime, store, serve=serve, port=port, resume=resume))
 
 
 def connect(
     store_or_url: opening.Location = ..., *, resume: Resume | None = None
 ) -> AbstractAsyncContextManager[Runtime]:
-    """`callboard.connect` for asyncio."""
+    """`callboard.connect` for asyncio, with the same `store_or_url` and `resume`."""
     return _hosted(partial(opening.connect, store_or_url, resume=resume))
 
 

@@ -18,14 +18,17 @@ def open_runtime(
     port: int | None = None,
     resume: Resume | None = None,
 ) -> AbstractContextManager[Runtime]:
-    """`callboard.open_runtime` for a `with` block. Its handles work from any thread."""
+    """`callboard.open_runtime` for a `with` block. Its handles work from any thread.
+
+    `store`, `serve`, `port` and `resume` mean the same, and it raises the same errors.
+    """
     return _hosted(opening.open_runtime(store, serve=serve, port=port, resume=resume))
 
 
 def connect(
     store_or_url: opening.Location = ..., *, resume: Resume | None = None
 ) -> AbstractContextManager[Runtime]:
-    """`callboard.connect` for a `with` block."""
+    """`callboard.connect` for a `with` block, with the same `store_or_url` and `resume`."""
     return _hosted(opening.connect(store_or_url, resume=resume))
 
 

@@ -16,7 +16,7 @@ from callboard.jobs.cli.report import describe, headline
 from callboard.jobs.commands import environment
 from callboard.jobs.groups.ops import get_members
 from callboard.jobs.handles.finding import find_jobs
-from callboard.jobs.ops import CancelJobs, retry_jobs
+from callboard.jobs.ops import cancel_jobs, retry_jobs
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import kind_of
 from callboard.kernel.store import require
@@ -69,7 +69,7 @@ def cancel(
         async with connect(require(store)) as runtime:
             client, also = runtime._client, []
             if ids or session is None:
-                await client.call(CancelJobs(ids=others))
+                await client.call(cancel_jobs(ids=others))
                 named = await jobs_in(client, others)
             else:
                 live = await find_jobs(client, session, ["queued", "running"], None)

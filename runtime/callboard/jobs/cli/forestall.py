@@ -4,11 +4,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from callboard.features import FEATURES
-from callboard.jobs.ops import CancelJobs, cancel_jobs
+from callboard.jobs.ops import CANCELLED_ON_REQUEST, cancel_live
 from callboard.jobs.service import Jobs
 from callboard.kernel.errors import InvalidInputError, NotFoundError, StoreTakenError
 from callboard.kernel.feature import Feature, Service
 from callboard.kernel.owner import open_owner
+from callboard.kernel.slices import at_once
 from callboard.kernel.store import Store
 from callboard.sessions.state import is_within
 
@@ -26,7 +27,7 @@ async def forestall(store: Path, ids: list[str], session: str | None) -> list[st
             live = self.core.service(Jobs).live.values()
             own = [job.id for job in live if session and is_within(job.spec.lineage, session)]
             with suppress(InvalidInputError, NotFoundError):  # The cancel that follows says so.
-                cancelled.extend(cancel_jobs(self.core, CancelJobs(ids=ids or own)))
+                cancelled.extend(at_once(cancel_live(self.core, ids or own, CANCELLED_ON_REQUEST)))
 
     with suppress(StoreTakenError), Store.own(store, serves=True) as held:
         async with open_owner(held, (*FEATURES, Feature((), (), (Cancelling,)))):

@@ -20,7 +20,7 @@ from callboard.jobs.commands.options import CommandOptions
 from callboard.jobs.handles.group import Group
 from callboard.jobs.handles.resuming import Resume, StaleRunError
 from callboard.jobs.handles.starts import start_commands
-from callboard.jobs.ops import PAGE, CancelJobs
+from callboard.jobs.ops import PAGE, cancel_jobs
 from callboard.kernel.errors import CallboardError, InvalidInputError, ReloadError
 from callboard.kernel.ids import number_of
 from callboard.kernel.scopes import open_background
@@ -195,7 +195,7 @@ async def _follow(group: Group[None], report: Report, *, race: bool) -> None:
         async for settled in group._settling():
             jobs = await describe(client, settled, settled=True)
             if race and not report.winner and any(job.ok for job in jobs):
-                await client.call(CancelJobs(ids=[group.id], reason="another job won its race"))
+                await client.call(cancel_jobs(ids=[group.id], reason="another job won its race"))
             await report.add(client, jobs)
             if not race and len(report.jobs) < report.total:
                 await trio.sleep(_GATHER_S)

@@ -16,6 +16,8 @@ from callboard.kernel.scopes import open_nursery
 
 _NEWS_EVERY_S = 0.1
 _REPORT_BYTES = 8 << 20
+_MOST_ENDS = 2000
+"""A report is one step, during which the owner's loop serves nothing else."""
 
 
 class Reporter(Actor[Never]):
@@ -68,7 +70,9 @@ class Reporter(Actor[Never]):
             if not (self._ends or self._returned):
                 self._has_ends = trio.Event()
                 await self._has_ends.wait()
-            sizes = itertools.accumulate(len(end.result or "") + 1000 for end in self._ends)
+            sizes = itertools.accumulate(
+                len(end.result or "") + 1000 for end in self._ends[:_MOST_ENDS]
+            )
             count = 1 + sum(1 for _ in itertools.takewhile(lambda n: n < _REPORT_BYTES, sizes))
             ends = self._ends[:count]
             # A thread's return must not overtake its end.

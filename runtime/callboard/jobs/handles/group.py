@@ -15,7 +15,7 @@ from callboard.jobs.handles._generated import GeneratedGroup
 from callboard.jobs.handles.job import Job, JobError, load_result
 from callboard.jobs.handles.launcher import Launcher
 from callboard.jobs.handles.starts import StartsJobs
-from callboard.jobs.ops import PAGE, CancelJobs, get_results
+from callboard.jobs.ops import PAGE, cancel_jobs, get_results
 from callboard.jobs.start import Started
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.waits.conditions import Handle, ids_of
@@ -24,6 +24,9 @@ from callboard.waits.handles import WaitOptions, wait_for
 from callboard.waits.ops import Outcome
 
 T = TypeVar("T")
+
+_RESULTS_AT_A_TIME = 1000
+"""The loop serves nothing else while a page is read from the disk."""
 
 
 class Group(GeneratedGroup, Generic[T]):
@@ -45,7 +48,12 @@ class Group(GeneratedGroup, Generic[T]):
 
     async def jobs(self) -> list[Job[T]]:
         """Its members, in input order. It saves nothing, so cancelling it leaves nothing."""
-        return [self._job(id) for id in await self._client.call(get_members(group=self.id))]
+        members = await self._client.call(get_members(group=self.id))
+        jobs: list[Job[T]] = []
+        while ids := members[len(jobs) : len(jobs) + PAGE]:
+            await self._client.checkpoint()
+            jobs += map(self._job, ids)
+        return jobs
 
     @overload
     async def results(self, *, return_exceptions: Literal[False] = False) -> list[T]: ...
@@ -65,7 +73,7 @@ class Group(GeneratedGroup, Generic[T]):
         members = await self._client.call(get_members(group=self.id))
         results: list[Any] = []
         errors: dict[str, JobError] = {}
-        while ids := members[len(results) : len(results) + PAGE]:
+        while ids := members[len(results) : len(results) + _RESULTS_AT_A_TIME]:
             page = await self._client.call(get_results(jobs=ids))
             errors.update((info.id, JobError(info)) for info in page.failures)
             pairs = zip(ids, page.values, strict=False)
@@ -130,7 +138,7 @@ class Group(GeneratedGroup, Generic[T]):
 
         The cancel is saved when this returns, and is sent even if the caller is being cancelled.
         """
-        await self._client.call(CancelJobs(ids=[self.id]))
+        await self._client.call(cancel_jobs(ids=[self.id]))
 
     async def add(self, *jobs: Handle | str) -> None:
         """Add `jobs`, as handles or ids. A group stands for its present members.
@@ -212,7 +220,7 @@ class GroupBlock(Group[Any], StartsJobs):
         finally:
             self._open = False
             why = "another job won its race" if self.winner else "its group's block was left"
-            await self._client.clean_up(CancelJobs(ids=[self.id], reason=why))
+            await self._client.clean_up(cancel_jobs(ids=[self.id], reason=why))
 
     async def _conclude(self) -> None:
         race = self._mode == "any"

@@ -9,7 +9,7 @@ from callboard.jobs.events import DEFAULT_MAX_OUTPUT
 from callboard.jobs.functions.calls import Call
 from callboard.jobs.handles import hosting
 from callboard.jobs.info import JobInfo
-from callboard.jobs.ops import CancelJobs, get_jobs, get_results
+from callboard.jobs.ops import cancel_jobs, get_jobs, get_results
 from callboard.jobs.output.files import Stream
 from callboard.jobs.output.ops import MAX_PAGE_BYTES, OutputPage, ReadOutput
 from callboard.kernel import values
@@ -78,7 +78,7 @@ class Job(Generic[T_co]):
         The cancel is saved when this returns, and is sent even if the caller is being cancelled.
         For a function that will not stop, the wait ends after 15 s.
         """
-        await self._client.call(CancelJobs(ids=[self.id]))
+        await self._client.call(cancel_jobs(ids=[self.id]))
 
     async def retry(self) -> None:
         """Give a settled job a new attempt.
