@@ -1,6 +1,5 @@
 """A step over a large fan-out pauses for the host's other tasks, and is still one step."""
 
-import subprocess
 import sys
 
 import pytest
@@ -110,6 +109,6 @@ async def test_a_large_wait_that_is_refused_at_its_last_leaf_saves_nothing(held)
 
 
 async def test_a_crash_during_a_large_map_saves_all_of_it_or_none(tmp_path):
-    subprocess.run([sys.executable, "-c", KILLED_MIDWAY, tmp_path / "store"], check=True)
+    await trio.run_process([sys.executable, "-c", KILLED_MIDWAY, tmp_path / "store"])
     async with callboard.open_runtime(tmp_path / "store", serve=False) as runtime:
         assert len(await runtime.jobs()) in (1, 20_001)

@@ -18,6 +18,7 @@ from callboard.jobs.service import Jobs
 from callboard.jobs.state import MAX_LIVE, Job
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError, KeyConflictError
+from callboard.kernel.slices import Sliced
 from callboard.sessions.service import Sessions
 from callboard.waits.plan import Condition, hash_of
 
@@ -140,6 +141,11 @@ class Starter:
         if leftovers := unchecked(core, start["basis"], joined, self._cut_off):
             return Started([], None, [], unchecked=leftovers)
         resumed = {job.run for job in joined.values()}
+        elsewhere = [
+            job.id
+            for job in joined.values()
+            if job.ending or (job.is_hosted and job.run != start["run"])
+        ]
         fresh = iter(core.entities.new_ids(Job, self._count - len(found)))
         ids = [found[p][0].id if p in found else next(fresh) for p in range(self._count)]
         group = self._emit_group(ids, label)
@@ -148,35 +154,37 @@ class Starter:
         )
         after = self._after.emit() if self._after and unstarted else None
         terms = self._terms(after, group, detach=detach)
-        admitted, elsewhere = [], []
+        core.in_slices(self._emit_jobs(ids, draft, terms, resumed))
+        first_at = min((job.queued_at for job in joined.values()), default=core.now)
+        return Started(ids, group, elsewhere, len(joined), max(0, core.now - first_at))
+
+    def _emit_jobs(
+        self, ids: list[str], draft: Draft, terms: Terms, resumed: set[str | None]
+    ) -> Sliced[None]:
+        core, run, admitted = self._core, self._start["run"], []
         for place, id in enumerate(ids):
-            if place in found:
-                job, choice = found[place]
+            if place in self._found:
+                job, choice = self._found[place]
                 if choice == "again":  # With this caller's environment: its own has lost its keys.
                     new = draft(id, place, terms, None, None)
-                    admitted.append(
-                        core.emit(JobRetried(id, terms, start["run"], new.command, new.remote))
-                    )
+                    admitted.append(core.emit(JobRetried(id, terms, run, new.command, new.remote)))
                 elif self._join(job, terms):
                     admitted.append(job)
-                if job.ending or job.run != start["run"]:
-                    elsewhere.append(id)
             elif self._digests is None:
                 admitted.append(core.emit(draft(id, place, terms, None, None)))
             else:
                 event = draft(id, place, terms, self._keys[place], self._digests[place])
                 admitted.append(self._emit_keyed(event, self._links.get(place)))
-        for run in self._earlier_runs:
-            self._sessions.continue_from(run, start["run"])
+            yield
+        for earlier in self._earlier_runs:
+            self._sessions.continue_from(earlier, run)
         if self._into:
             add_members(core, self._into, ids)
-        self._jobs.admit(admitted)
-        for run in resumed:
-            self._jobs.dormant.wake_run(run)
-        if after:
-            self._jobs.guard(after)
-        first_at = min((job.queued_at for job in joined.values()), default=core.now)
-        return Started(ids, group, elsewhere, len(joined), max(0, core.now - first_at))
+        yield from self._jobs.admit_in_slices(admitted)
+        for earlier in resumed:
+            self._jobs.dormant.wake_run(earlier)
+        if terms.after:
+            self._jobs.guard(terms.after)
 
     def _terms(self, after: str | None, group: str | None, *, detach: bool) -> Terms:
         start = self._start

@@ -31,6 +31,7 @@ from callboard.kernel.events import Entity
 from callboard.kernel.ids import kind_of
 from callboard.kernel.operations import Name, Operation, operation
 from callboard.kernel.secrets import ForAModel, brief
+from callboard.kernel.slices import at_once
 from callboard.queues.ops import RemoteStart, record_remote, send
 from callboard.sessions.ops import SessionName
 from callboard.sessions.state import Session, is_within
@@ -222,7 +223,7 @@ def _track(record: Callable[[Core, S], Started], core: Core, start: S) -> Starte
 def create_tracked(core: Core, **question: Unpack[waits.Question]) -> str:
     """As `wait.create`, for a model: this wait wakes it."""
     core.service(Conversations).check_not_stopped(question["session"])
-    id = waits.create_wait.function(core, **question)
+    id = at_once(waits.create_or_join(core, question))
     if id not in (conversation := core.service(Conversations).open(question["session"])).tracked:
         core.emit(Tracked(conversation.id, (id,)))
     return id
