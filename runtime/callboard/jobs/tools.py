@@ -14,7 +14,7 @@ from callboard.agents.conversations.ops import (
     model_cursor,
     run_tracked,
 )
-from callboard.agents.conversations.showing import ShowOutput
+from callboard.agents.conversations.showing import show_output
 from callboard.agents.policy import Effect
 from callboard.agents.tools.tool import (
     PAGE_BYTES,
@@ -30,13 +30,13 @@ from callboard.jobs.commands import environment, shells
 from callboard.jobs.commands.options import CommandStart, StrPath
 from callboard.jobs.info import JobInfo
 from callboard.jobs.ops import cancel_jobs, get_jobs, get_results, list_jobs
-from callboard.jobs.output.ops import OutputPage, ReadOutput
+from callboard.jobs.output.ops import OutputPage
 from callboard.jobs.start import Started
 from callboard.jobs.statuses import JobStatus
 from callboard.kernel import api_keys, values
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import kind_of, number_of
-from callboard.kernel.operations import Name, Seconds
+from callboard.kernel.operations import Name, Request, Seconds
 from callboard.kernel.secrets import brief
 from callboard.kernel.text import ago, shorten_bytes
 
@@ -177,7 +177,7 @@ async def _output(ctx: ToolContext, job: JobInfo, args: JobOutput) -> tuple[str,
     cursor = args.cursor or 0
     if reading_on and args.cursor is None:
         cursor = await ctx.client.call(mine)
-    reading = ShowOutput(
+    reading = show_output(
         job=job.id, attempt=attempt, cursor=cursor, limit=_MOST_READ, grep=args.grep, tail=args.tail
     )
     if args.tail is not None:
@@ -191,7 +191,7 @@ async def _output(ctx: ToolContext, job: JobInfo, args: JobOutput) -> tuple[str,
     return ctx.redact(page.text), page.cursor, page.more
 
 
-async def _full_page(ctx: ToolContext, reading: ReadOutput) -> OutputPage:
+async def _full_page(ctx: ToolContext, reading: Request[OutputPage]) -> OutputPage:
     """Redrawn frames and filtered lines make much output into little text, so search for a size."""
     fits, too_much, limit, best = 0, 0, _FIRST_READ, None
     while True:

@@ -3,7 +3,7 @@
 import re
 
 from callboard.agents.conversations.ops import GetCard, check_owned
-from callboard.agents.conversations.showing import ShowOutput
+from callboard.agents.conversations.showing import show_output
 from callboard.agents.tools.tool import ToolContext
 from callboard.kernel.errors import NotFoundError
 
@@ -27,7 +27,7 @@ async def read(ctx: ToolContext, uri: str) -> str:
     if match := re.fullmatch(OUTPUT.format(job_id=r"(job-\d+)"), uri):
         await ctx.client.call(check_owned(session=session, ids=[match[1]]))
         page = await ctx.client.call(
-            ShowOutput(job=match[1], tail=_OUTPUT_LINES, limit=_OUTPUT_BYTES)
+            show_output(job=match[1], tail=_OUTPUT_LINES, limit=_OUTPUT_BYTES)
         )
         return ctx.redact(page.text)
     raise NotFoundError(f"There is no resource {uri[:200]!r}. Use {CARD}, {BRIEF} or {OUTPUT}.")

@@ -2,20 +2,20 @@
 
 import re
 from dataclasses import replace
-from typing import ClassVar
+from typing import ClassVar, Unpack
 
 from attrs import evolve
 
 from callboard.agents.conversations.values import Message, ToolCall
 from callboard.jobs.commands.private import PrivateFiles
 from callboard.jobs.output import files
-from callboard.jobs.output.ops import OutputPage, ReadOutput, read_output
+from callboard.jobs.output.ops import OutputPage, Reading, read_output
 from callboard.jobs.output.service import Outputs
 from callboard.jobs.state import Job
 from callboard.kernel import secrets
 from callboard.kernel.core import Core
-from callboard.kernel.operations import Operation
-from callboard.kernel.secrets import ForAModel
+from callboard.kernel.operations import Name, Operation, operation
+from callboard.kernel.secrets import ForAModel, Hidden
 
 _MARGIN_BYTES = 4096
 _GAP = re.compile(r"(\n?\[\.\.\. [^\n\]]{1,200} \.\.\.\]\n)")
@@ -45,21 +45,20 @@ def blank_output(core: Core, job: Job, text: str, *, cut_before: bool, cut_after
     return "".join(parts)
 
 
-class ShowOutput(ReadOutput, ForAModel[OutputPage]):
+@operation("conversation.show_output", reads=True)
+async def show_output(
+    core: Core, *, job: Name, hidden: Hidden = None, **reading: Unpack[Reading]
+) -> OutputPage:
     """A page of a job's cleaned output, with secrets blanked."""
-
-    op: ClassVar[str] = "conversation.show_output"
-
-
-async def show_output(core: Core, request: ShowOutput) -> OutputPage:
-    page = await read_output(core, request.model_copy(update={"raw": False}))
-    job, is_later = core.entities.get(Job, request.job), request.cursor or request.tail
-    base = core.service(Outputs).base(f"{job.id}.{page.attempt}")
-    for edge in (request.cursor, page.cursor):  # A withheld key is recognised only when whole.
+    reading["raw"] = False
+    page = await read_output.function(core, job=job, **reading)
+    record, is_later = core.entities.get(Job, job), reading["cursor"] or reading["tail"]
+    base = core.service(Outputs).base(f"{job}.{page.attempt}")
+    for edge in (reading["cursor"], page.cursor):  # A withheld key is recognised only when whole.
         around = files.read(base, max(0, edge - _MARGIN_BYTES), 2 * _MARGIN_BYTES)
         printed = b"".join(chunk.data for chunk in around).decode(errors="replace")
-        core.service(PrivateFiles).learn_secrets(job, printed)
-    text = blank_output(core, job, page.text, cut_before=bool(is_later), cut_after=not page.done)
+        core.service(PrivateFiles).learn_secrets(record, printed)
+    text = blank_output(core, record, page.text, cut_before=bool(is_later), cut_after=not page.done)
     return evolve(page, text=text)
 
 
@@ -74,4 +73,4 @@ async def show_text(core: Core, request: ShowText) -> str:
     return secrets.blank(request.text)
 
 
-OPERATIONS = (Operation(ShowOutput, show_output), Operation(ShowText, show_text))
+OPERATIONS = (Operation(ShowText, show_text),)

@@ -32,7 +32,7 @@ from callboard.jobs.handles.job import JobError
 from callboard.jobs.info import JobInfo
 from callboard.jobs.options import FunctionOptions, JobOptions
 from callboard.jobs.output.files import Stream
-from callboard.jobs.output.ops import OutputPage
+from callboard.jobs.output.ops import PAGE_BYTES, OutputPage
 from callboard.kernel.pruning import Pruned
 from callboard.learning.handles import Learning as AsyncLearning
 from callboard.schedules.handles import Schedule as AsyncSchedule
@@ -284,7 +284,7 @@ class Job(Twin, Generic[T_co], of=AsyncJob):
         self,
         cursor: int = 0,
         *,
-        limit: int = 1 << 20,
+        limit: int = PAGE_BYTES,
         stream: Stream | None = None,
         raw: bool = False,
         grep: str | None = None,

@@ -25,7 +25,7 @@ from callboard.waits.ops import Outcome
 
 T = TypeVar("T")
 
-_RESULTS_AT_A_TIME = 1000
+_RESULTS_AT_A_TIME = 400
 """The loop serves nothing else while a page is read from the disk."""
 
 

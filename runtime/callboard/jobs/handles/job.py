@@ -11,9 +11,10 @@ from callboard.jobs.handles import hosting
 from callboard.jobs.info import JobInfo
 from callboard.jobs.ops import cancel_jobs, get_jobs, get_results
 from callboard.jobs.output.files import Stream
-from callboard.jobs.output.ops import MAX_PAGE_BYTES, OutputPage, ReadOutput
+from callboard.jobs.output.ops import MAX_PAGE_BYTES, PAGE_BYTES, OutputPage, read_output
 from callboard.kernel import values
 from callboard.kernel.errors import CallboardError
+from callboard.kernel.operations import Request
 from callboard.kernel.text import shorten
 
 T_co = TypeVar("T_co", covariant=True)
@@ -144,7 +145,7 @@ class Job(Generic[T_co]):
         self,
         cursor: int = 0,
         *,
-        limit: int = 1 << 20,
+        limit: int = PAGE_BYTES,
         stream: Stream | None = None,
         raw: bool = False,
         grep: str | None = None,
@@ -168,12 +169,17 @@ class Job(Generic[T_co]):
             InvalidInputError: An argument is not valid.
             NotFoundError: The job has had no such attempt.
         """
-        return await self._client.call(
-            ReadOutput(
-                job=self.id, cursor=cursor, limit=limit, stream=stream, raw=raw, grep=grep,
-                attempt=attempt, wait=wait,
-            )
-        )  # fmt: skip
+        request = read_output(
+            job=self.id,
+            cursor=cursor,
+            limit=limit,
+            stream=stream,
+            raw=raw,
+            grep=grep,
+            attempt=attempt,
+            wait=wait,
+        )
+        return await self._client.call(request)
 
     def follow(
         self, *, stream: Stream | None = None, tail: int | None = None, grep: str | None = None
@@ -236,7 +242,7 @@ def load_result(stored: str | None) -> Any:
 
 def follow_pages(client: Client, job: str, *, wait: bool = True, **view: Any) -> Pages[OutputPage]:
     """Pages of output until the job settles, or without `wait`, until there is no more for now."""
-    request: ReadOutput | None = ReadOutput(job=job, wait=wait, **view)
+    request: Request[OutputPage] | None = read_output(job=job, wait=wait, **view)
 
     async def fetch() -> list[OutputPage] | None:
         nonlocal request

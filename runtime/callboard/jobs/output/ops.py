@@ -1,8 +1,9 @@
 from functools import partial
-from typing import Annotated, ClassVar
+from typing import Annotated, Unpack
 
 from attrs import frozen
 from pydantic import Field
+from typing_extensions import TypedDict
 
 from callboard.jobs.events import DEFAULT_MAX_OUTPUT, MOST_REMOTE_OUTPUT
 from callboard.jobs.output import files, pages
@@ -13,9 +14,10 @@ from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError, NotFoundError
-from callboard.kernel.operations import Name, Operation, Request, operation
+from callboard.kernel.operations import Default, Name, operation
 from callboard.kernel.scopes import off_loop
 
+PAGE_BYTES = 1 << 20
 MAX_PAGE_BYTES = DEFAULT_MAX_OUTPUT + (1 << 20)
 MAX_HEADS = 64
 HEAD_BYTES = 1 << 13
@@ -49,50 +51,70 @@ class OutputPage:
         return sum(chunk.dropped for chunk in self.chunks)
 
 
-class ReadOutput(Request[OutputPage]):
-    """Read a page of a job's output. With `wait`, hold the reply until there is something new."""
+class Reading(TypedDict, total=False):
+    """Which part of a job's output to read, and in which form.
 
-    op: ClassVar[str] = "job.output"
-    job: Name
-    attempt: Annotated[int, Field(ge=1, le=1 << 30)] | None = None
-    cursor: Annotated[int, Field(ge=0, lt=1 << 62)] = 0
-    limit: Annotated[int, Field(ge=1, le=MAX_PAGE_BYTES)] = 1 << 20
-    stream: Stream | None = None
-    raw: bool = False
-    grep: Name | None = None
-    tail: Annotated[int, Field(ge=0, le=1 << 30)] | None = None
-    wait: bool = False
+    Args:
+        attempt: Which attempt's, from 1. By default the last.
+        cursor: Where to begin: 0, or an earlier page's `cursor`.
+        limit: How many bytes to read, at most.
+        stream: Only this one. By default both, in order.
+        raw: Give the bytes as they were written, in `chunks`.
+        grep: Only the lines that match this regular expression.
+        tail: Only the last so many lines.
+        wait: Hold the reply until there is something new, or the attempt has ended.
+    """
+
+    attempt: Annotated[Annotated[int, Field(ge=1, le=1 << 30)] | None, Default(None)]
+    cursor: Annotated[int, Field(ge=0, lt=1 << 62), Default(0)]
+    limit: Annotated[int, Field(ge=1, le=MAX_PAGE_BYTES), Default(PAGE_BYTES)]
+    stream: Annotated[Stream | None, Default(None)]
+    raw: Annotated[bool, Default(False)]
+    grep: Annotated[Name | None, Default(None)]
+    tail: Annotated[Annotated[int, Field(ge=0, le=1 << 30)] | None, Default(None)]
+    wait: Annotated[bool, Default(False)]
 
 
-async def read_output(core: Core, request: ReadOutput) -> OutputPage:
-    if request.raw and (request.grep or request.tail is not None):
+@operation("job.output", reads=True)
+async def read_output(core: Core, *, job: Name, **reading: Unpack[Reading]) -> OutputPage:
+    """Read a page of a job's output.
+
+    Raises:
+        NotFoundError: There is no such job, or it has had no such attempt.
+    """
+    cursor, grep, tail, wait = reading["cursor"], reading["grep"], reading["tail"], reading["wait"]
+    if reading["raw"] and (grep or tail is not None):
         raise InvalidInputError("`grep` and `tail` work on the cleaned view, not on raw bytes.")
-    outputs, job = core.service(Outputs), core.entities.get(Job, request.job)
-    attempt = request.attempt or job.attempt + (job.status == "queued") or 1
+    outputs, record = core.service(Outputs), core.entities.get(Job, job)
+    attempt = reading["attempt"] or record.attempt + (record.status == "queued") or 1
     # A follower may ask for the attempt that a job was queued for when it was cancelled.
-    if attempt > job.attempt + (job.started_at is None):
-        raise NotFoundError(f"{job.id} has had {job.attempt} attempts, not {attempt}.")
-    view = pages.View(request.stream, request.raw, Pattern(request.grep) if request.grep else None)
-    if request.tail is None:
-        cut = partial(pages.read, view, request.cursor, request.limit, lines=request.wait)
+    if attempt > record.attempt + (record.started_at is None):
+        raise NotFoundError(f"{job} has had {record.attempt} attempts, not {attempt}.")
+    view = pages.View(reading["stream"], reading["raw"], Pattern(grep) if grep else None)
+    if tail is None:
+        cut = partial(pages.read, view, cursor, reading["limit"], lines=wait)
     else:
-        cut = partial(pages.tail, view, request.tail, request.limit, lines=request.wait)
-    cap = min(job.terms.max_output, MOST_REMOTE_OUTPUT) if job.spec.remote else job.terms.max_output
+        cut = partial(pages.tail, view, tail, reading["limit"], lines=wait)
+    cap = (
+        min(record.terms.max_output, MOST_REMOTE_OUTPUT)
+        if record.spec.remote
+        else record.terms.max_output
+    )
     while True:
-        job = core.entities.get(Job, request.job)
-        final, last = final_size(job, attempt), bool(job.ending) and attempt >= job.attempt
-        name = f"{job.id}.{attempt}"
-        unread = (final or outputs.measure(name).size) - request.cursor
+        record = core.entities.get(Job, job)
+        final, last = final_size(record, attempt), bool(record.ending) and attempt >= record.attempt
+        name = f"{job}.{attempt}"
+        unread = (final or outputs.measure(name).size) - cursor
         read = partial(cut, base=outputs.base(name), final=final)
-        quick = unread <= _QUICK_BYTES and not request.grep
+        quick = unread <= _QUICK_BYTES and not grep
         page = read() if quick else await off_loop(read)
         done = final is not None and not page.more
-        if done or page.cursor > request.cursor or not request.wait or request.tail is not None:
+        if done or page.cursor > cursor or not wait or tail is not None:
             return OutputPage(
                 page.text, page.chunks, attempt, page.cursor, page.more, done, last, cap
             )
-        core.service(Jobs).dormant.wake([request.job])
-        await outputs.more(request.job, attempt, page.seen)
+        core.service(Jobs).dormant.wake([job])
+        await outputs.more(job, attempt, page.seen)
 
 
 @operation("job.heads")
@@ -102,6 +124,3 @@ async def read_heads(
     """The first 8 KiB of raw output of each job's last attempt, which is often all of it."""
     outputs, found = core.service(Outputs), core.entities.all(Job, jobs)
     return [files.read_head(outputs.base(job.attempt_name), HEAD_BYTES) for job in found]
-
-
-OPERATIONS = (Operation(ReadOutput, read_output),)
