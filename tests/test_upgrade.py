@@ -11,6 +11,7 @@ import pytest
 
 import callboard
 from callboard.copies import export
+from tests.client.feed.peers import Site, daemon
 from tests.fixtures.reading import unpack
 from tests.fixtures.release import extract
 from tests.support import GATE, cli, eventually, lines_of, script
@@ -87,8 +88,8 @@ def test_a_command_of_format_1_is_compared_and_a_function_needs_an_answer(releas
 
 def test_a_daemon_of_the_release_is_looked_past_and_must_be_shut_down_for_work(release, launch):
     earlier = [sys.executable, "-m", "callboard"]
-    daemon = launch([*earlier, "serve"], env=release)
-    daemon.stdout.readline()
+    old = launch([*earlier, "serve"], env=release)
+    old.stdout.readline()
     assert launch([*earlier, "run", "--detach", f"echo old; {GATE}"], env=release).wait(60) == 0
     eventually(lambda: cli("logs", "job-1").stdout == "old\n")
     assert "job-1  running" in cli("ps").stdout
@@ -97,10 +98,30 @@ def test_a_daemon_of_the_release_is_looked_past_and_must_be_shut_down_for_work(r
     assert "an earlier Callboard" in cli("doctor").stdout
     assert (format_of(".callboard"), Path("ran").exists()) == (1, False)
 
-    assert cli("shutdown").returncode == daemon.wait(30) == 0
+    assert cli("shutdown").returncode == old.wait(30) == 0
     Path("go").touch()
     assert cli("wait", "job-1").returncode == 0
     assert format_of(".callboard") == 2
+
+
+def test_what_the_release_has_answered_holds_for_the_next_owner(release, store, launch):
+    def ask():
+        with Site.of(store).peer() as peer:
+            peer.call("session.open", session="test")
+            jobs = [peer.run(f"echo {n} >> log", once=f"the-token-{n}") for n in (1, 2)]
+            peer.call("job.get", jobs=jobs, settled=True)
+            return jobs, peer.call("store.search", text="echo", limit=1)["before"]
+
+    old = launch([sys.executable, "-m", "callboard", "serve", f"--store={store}"], env=release)
+    old.stdout.readline()
+    first = ask()
+    old.kill()
+    old.wait(30)
+    with daemon(store):
+        assert ask() == first == (["job-1", "job-2"], [2, *[None] * 5])
+        with Site.of(store).peer() as peer:
+            assert "already used" in peer.refusal("job.list", once="the-token-1")["message"]
+    assert sorted(lines_of("log")) == ["1", "2"]
 
 
 def test_looking_at_format_1_changes_nothing(tmp_path):

@@ -14,6 +14,7 @@ from callboard.features import FEATURES
 from callboard.jobs.service import ResumeAll
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.feature import Feature
+from callboard.kernel.manifest import Manifest
 from callboard.kernel.owner import open_owner
 from callboard.kernel.scopes import open_background
 from callboard.kernel.store import Store
@@ -35,7 +36,9 @@ async def serve(
     """
     importlib.import_module("callboard.client.feed.door")  # To hear that client at all.
     stepped_down = False
-    features = (*FEATURES, Feature((), (), (ResumeAll,))) if resume else FEATURES
+    features: list[Feature | Manifest] = [*FEATURES]
+    if resume:
+        features.append(Feature((), (), (ResumeAll,)))
     with (
         trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals,
         Store.own(store, serves=True) as held,

@@ -38,13 +38,14 @@ class Receipts:
         if (found := self._unsaved.get(token) or self._journal.receipt(token)) is None:
             return None
         op, digest, *stage = found[0].split()
-        if (op, digest) != (request.op, _digest(request)):
+        # Format 1 had no stages, and its digests cover arguments that have since been added to.
+        if op != request.op or (stage and digest != _digest(request)):
             raise InvalidInputError(
                 f"The `once` token {token!r} was already used, for another {op}."
             )
         reply = orjson.loads(found[1])
         return Receipt(
-            cast(Stage, stage[0]) if stage else "decided",  # Format 1 had no other stage.
+            cast(Stage, stage[0]) if stage else "decided",
             None if reply is None else wire.structure(reply, reply_type),
         )
 

@@ -12,7 +12,6 @@ from attrs import frozen
 from pydantic import Field
 
 from callboard.kernel.core import Core
-from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.events import Entity
 from callboard.kernel.ids import number_of
 from callboard.kernel.operations import Name, Seq, operation
@@ -25,6 +24,9 @@ from callboard.sessions.state import is_within
 _AT_ONCE = 200
 _PATIENCE_S = 0.5
 _CONTEXT_CHARS = 80
+_FIRST_KINDS = ("job", "message", "ticket", "goal", "schedule", "mail")
+"""The protocol gives these their places in `before`. Any other kind follows them."""
+Places = Annotated[list[Seq | None], Field(min_length=len(_FIRST_KINDS), max_length=100)]
 
 E = TypeVar("E", bound=Entity)
 Needle = re.Pattern[str]
@@ -74,7 +76,7 @@ async def search_store(
     *,
     text: Name,
     session: SessionName | None = None,
-    before: Annotated[list[Seq | None], Field(max_length=100)] | None = None,
+    before: Places | None = None,
     limit: Annotated[int, Field(ge=1, le=1000)] = 50,
 ) -> Hits:
     """Find text, in any case. A reply takes about half a second at most, so it may have no hits."""
@@ -85,10 +87,10 @@ async def search_store(
         owners = [name for name in names if is_within(name, session)]
     if before is None:
         hits += islice(_search_names(core, needle, owners), limit)
-    kinds = sorted(_SEARCHES, key=lambda kind: kind.kind)
-    if before is not None and len(before) != len(kinds):
-        raise InvalidInputError("Invalid store.search. before: Pass back that of the last reply.")
-    found = dict(zip(kinds, before or [None] * len(kinds), strict=True))
+    order = [*_FIRST_KINDS, *sorted(kind.kind for kind in _SEARCHES)]
+    kinds = sorted(_SEARCHES, key=lambda kind: order.index(kind.kind))
+    found: dict[type[Entity], int | None] = dict.fromkeys(kinds)
+    found.update(zip(kinds, before or (), strict=False))
     deadline = time.monotonic() + _PATIENCE_S
     sources = [_newest(core, kind, owners, found[kind]) for kind in kinds]
     merged = heapq.merge(*sources, key=lambda each: _SEARCHES[type(each)][0](each), reverse=True)

@@ -150,7 +150,7 @@ class Portal:
 
 
 class PortalClient:
-    """An `Client` for another thread. `wait` returns there once a future is done.
+    """A `Client` for another thread. `wait` returns there once a future is done.
 
     `give_way` lets that thread's other tasks run, if it has any.
     """
