@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from callboard.kernel.actor import Actor, Node, Root
-from callboard.kernel.crashes import storable
+from callboard.kernel.bugs import storable
 from callboard.kernel.store import program_name
 
 

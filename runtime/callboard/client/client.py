@@ -21,7 +21,8 @@ from callboard.jobs.functions.runner import OnHost
 from callboard.jobs.handles.resuming import Resuming
 from callboard.keeper.processes import birth
 from callboard.kernel.actor import Root, Supervisor, open_root
-from callboard.kernel.crashes import record_crash, storable
+from callboard.kernel.bugs import storable
+from callboard.kernel.crashes import record_crash
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.forked import Parent, kept_from_children
 from callboard.kernel.journal import BUSY_TIMEOUT_S

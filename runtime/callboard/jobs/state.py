@@ -185,6 +185,9 @@ class Job(Entity):
     def names(self) -> Iterable[str]:
         return filter(None, (self.terms.after, self.terms.group, self.run))
 
+    def awaits(self) -> Iterable[str]:
+        return [self.terms.after] if self.terms.after and self.status == "queued" else []
+
     def backoff_s(self, ending: JobEnded) -> float | None:
         """How long until the next attempt, or None if `ending` is final."""
         if self.retries_used >= self.terms.retries or self.status != "running":

@@ -8,18 +8,25 @@ from contextlib import AbstractContextManager
 import trio
 from sortedcontainers import SortedDict
 
+Ring = Callable[[], None]
+
 
 class Alarms:
-    def __init__(self, step: Callable[[], AbstractContextManager[object]]) -> None:
+    def __init__(self, step: Callable[[str | None], AbstractContextManager[object]]) -> None:
         self._step = step
-        self._pending: SortedDict[tuple[float, int], Callable[[], None]] = SortedDict()
+        self._pending: SortedDict[tuple[float, int], tuple[Ring, str | None]] = SortedDict()
         self._order = itertools.count()
         self._sleep = trio.CancelScope()
 
-    def set(self, delay_s: float, ring: Callable[[], None]) -> Callable[[], None]:
-        """Call `ring` in a step after `delay_s`. Returns a function that calls it off."""
+    def set(
+        self, delay_s: float, ring: Ring, *, awaited_by: str | None = None
+    ) -> Callable[[], None]:
+        """Call `ring` in a step after `delay_s`. Returns a function that calls it off.
+
+        `awaited_by` is the entity that is stuck if `ring` meets a bug.
+        """
         key = (trio.current_time() + delay_s, next(self._order))
-        self._pending[key] = ring
+        self._pending[key] = (ring, awaited_by)
         self._aim()
 
         def call_off() -> None:
@@ -37,5 +44,7 @@ class Alarms:
                 self._aim()
                 await trio.sleep_forever()
             while self._pending and self._pending.peekitem(0)[0][0] <= trio.current_time():
-                with self._step():
-                    self._pending.popitem(0)[1]()
+                key, (ring, awaited_by) = self._pending.peekitem(0)
+                with self._step(awaited_by):
+                    if self._pending.pop(key, None):  # A paused step may first call it off.
+                        ring()

@@ -3,7 +3,7 @@
 A call that meets a bug fails, and that is the end of it. An actor or an alarm is started again by
 the next core, and would meet the same bug for ever. So its step gets a second chance, and is then
 barred: refused before its first event, which spoils nothing. Whoever waits for what that step
-would have changed is told so.
+would have changed is told so. So is whoever waits for an alarm that failed before its first event.
 """
 
 import logging
@@ -16,12 +16,14 @@ import trio
 from attrs import define
 
 from callboard.kernel import api_keys
+from callboard.kernel.entities import Entities
 from callboard.kernel.errors import BugError
-from callboard.kernel.events import Event
+from callboard.kernel.events import Entity, Event
 
 _StepKey: TypeAlias = tuple[str, str, str]
 """The name of the step's task, and the tag and id of its first event."""
 
+MAX_CRASH_CHARS = 16_000
 _MOST_REMEMBERED = 1000
 _STORM, _STORM_WITHIN_S = 20, 60
 
@@ -40,7 +42,7 @@ class Bugs:
         self.unrecorded: list[Report] = []
         self.barred: dict[_StepKey, str] = {}
         self.stuck: dict[str, str] = {}
-        """The entities that a barred step would have changed, until another step changes them."""
+        """The entities that a bug keeps from changing, until another step changes them."""
         self._met_once: deque[_StepKey] = deque(maxlen=_MOST_REMEMBERED)
         self._times: deque[float] = deque(maxlen=_STORM)
 
@@ -61,23 +63,40 @@ class Bugs:
             self.unrecorded.append(Report(title, _traceback(error), gave_up=again))
         self._times.append(trio.current_time())
         if key and again:
-            why = (
-                f"Callboard hit a bug twice at {key[1]} of {key[2]}: {api_keys.redact(repr(error))}"
-            )
-            logging.getLogger("callboard").error("%s", why)
-            self.barred[key] = why
-            self.stuck |= dict.fromkeys([key[2], *ids], why)
+            self.barred[key] = self.give_up([key[2], *ids], f"twice at {key[1]} of {key[2]}", error)
         elif key:
             self._met_once.append(key)
+
+    def give_up(self, ids: Iterable[str], where: str, error: BaseException) -> str:
+        """Mark entities as stuck. Returns why they are."""
+        why = f"Callboard hit a bug {where}: {api_keys.redact(repr(error))}"
+        logging.getLogger("callboard").error("%s", why)
+        self.stuck |= dict.fromkeys(ids, why)
+        return why
 
     def check_step(self, first: Event) -> None:
         if why := self.barred.get(_key(first)):
             raise BugError(f"{why}. It is not tried again until the store is next opened.")
 
-    def check_not_stuck(self, ids: Iterable[str]) -> None:
-        for id in ids if self.stuck else ():
-            if why := self.stuck.get(id):
-                raise BugError(f"{id} cannot go on until the store is next opened. {why}")
+    def check_not_stuck(self, ids: Iterable[str], entities: Entities | None = None) -> None:
+        if entities and (id := self.first_stuck(ids, entities)):
+            raise BugError(f"{id} cannot go on until the store is next opened. {self.stuck[id]}")
+
+    def first_stuck(self, ids: Iterable[str], entities: Entities) -> str | None:
+        """Among these and all that they await, however indirectly."""
+        due, seen = [*ids] if self.stuck else [], set[str]()
+        while due:
+            if (id := due.pop()) in self.stuck:
+                return id
+            if id not in seen and entities.is_live(id):
+                seen.add(id)
+                due += entities.get(Entity, id).awaits()
+        return None
+
+
+def storable(text: str) -> str:
+    """A crash's title or traceback as the journal may hold it."""
+    return api_keys.redact(text)[-MAX_CRASH_CHARS:].encode(errors="replace").decode()
 
 
 def _key(first: Event) -> _StepKey:

@@ -24,7 +24,7 @@ from callboard.kernel import api_keys
 from callboard.kernel.actor import Root, Supervisor
 from callboard.kernel.alarms import Alarms
 from callboard.kernel.batch import Batch
-from callboard.kernel.bugs import Bugs
+from callboard.kernel.bugs import Bugs, storable
 from callboard.kernel.calls import Call, Calls, Try
 from callboard.kernel.codec import encode
 from callboard.kernel.entities import Entities
@@ -70,6 +70,8 @@ class Core:
         self._first_seq = 0
         self._reactions: deque[tuple[Callable[[Any], object], Any]] = deque()
         self._watchers: dict[str, dict[Watcher, None]] = {}
+        self._awaited: dict[trio.Event, str] = {}
+        """For each call that is in `changed`, the entity that it waits on."""
         self._subscribers: dict[type[Event], list[Callable[[Any], object]]] = {}
         self._first_event: Event | None = None
         self._calls = Calls(self)
@@ -203,7 +205,7 @@ class Core:
             self._depth -= 1
 
     @contextmanager
-    def _alarm_step(self) -> Iterator[None]:
+    def _alarm_step(self, awaited_by: str | None) -> Iterator[None]:
         """One alarm's bug must not use up the restarts of the actor that rings them all."""
         try:
             with self.step():
@@ -212,6 +214,11 @@ class Core:
             if self.failure or lack_of_descriptors(error):
                 raise
             self.record_crash("alarm", traceback.format_exc(), gave_up=True)
+            if awaited_by and awaited_by not in self.bugs.stuck:
+                self.bugs.give_up([awaited_by], "in its timer", error)
+                for woken, id in self._awaited.items():
+                    if self.bugs.first_stuck([id], self.entities):
+                        woken.set()
 
     def emit(self, event: Event) -> Any:
         """Apply `event` and add it to the open batch. Returns its entity."""
@@ -292,9 +299,9 @@ class Core:
 
     def record_crash(self, actor: str, traceback: str, gave_up: bool) -> None:
         if not self.failure:
-            text = api_keys.redact(traceback)[-16_000:].encode(errors="replace").decode()
             with self.step():
-                self.emit(ActorCrashed(self.entities.new_id(Crash), actor, text, gave_up))
+                id = self.entities.new_id(Crash)
+                self.emit(ActorCrashed(id, storable(actor), storable(traceback), gave_up))
 
     # Waiting
 
@@ -312,24 +319,28 @@ class Core:
         await (self._saving or self.batch).done.wait()
 
     async def changed(self, id: str) -> None:
-        """Return when the next event of `id` is saved."""
-        if self._calls.current():
-            self.bugs.check_not_stuck([id])
-        batch = trio.Event()
+        """Return when the next event of `id` is saved. A call is refused if a bug prevents it."""
+        woken, checked = trio.Event(), [id] if self._calls.current() else []
+        self.bugs.check_not_stuck(checked, self.entities)
 
         def wake(_: str) -> None:
-            self.after_commit(batch.set)
+            self.after_commit(woken.set)
 
         self.watch(id, wake)
+        self._awaited.update((woken, each) for each in checked)
         try:
-            await batch.wait()
+            await woken.wait()
         finally:
             self.unwatch(id, wake)
+            self._awaited.pop(woken, None)
+        self.bugs.check_not_stuck(checked, self.entities)
 
     # Operations
 
     async def perform(self, call: Call[R]) -> R:
         """Returns once what the reply says is saved. Cancelling does not undo the operation."""
+        if self.failure:  # Before loading, which would take another's bug for this call's.
+            raise self.failure
         if (cls := type(call.request)) not in self._operations:
             try:
                 self.load_until(lambda: cls in self._operations, cls)

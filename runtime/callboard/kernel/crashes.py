@@ -4,17 +4,12 @@ from typing import Annotated
 
 from pydantic import Field
 
-from callboard.kernel import api_keys
+from callboard.kernel.bugs import MAX_CRASH_CHARS
 from callboard.kernel.core import Core
 from callboard.kernel.events import ActorCrashed, Crash
 from callboard.kernel.operations import operation
 
-_MAX_CHARS = 16_000
-Text = Annotated[str, Field(max_length=_MAX_CHARS)]
-
-
-def storable(text: str) -> str:
-    return api_keys.redact(text)[-_MAX_CHARS:].encode(errors="replace").decode()
+Text = Annotated[str, Field(max_length=MAX_CRASH_CHARS)]
 
 
 @operation("actor.report_crash")

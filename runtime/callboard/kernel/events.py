@@ -55,6 +55,10 @@ class Entity:
         """The streams that pruning must leave while this one is live."""
         return ()
 
+    def awaits(self) -> Iterable[str]:
+        """The streams on whose progress its own depends, while it is live."""
+        return ()
+
 
 @frozen
 class ActorCrashed(Event):

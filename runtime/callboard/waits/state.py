@@ -108,6 +108,11 @@ class Wait(Entity):
         for covered in self.spec.covers.values():
             yield from covered
 
+    def awaits(self) -> Iterator[str]:
+        for leaf in self.pending:
+            yield leaf
+            yield from self.spec.covers.get(leaf, ())
+
 
 @define
 class Signal(Entity):

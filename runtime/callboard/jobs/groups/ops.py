@@ -140,4 +140,5 @@ async def next_settled(
             ends = sorted((job.ended_at, job.seq, job.id) for job in core.entities.scan(Job, ids))
             return Settled([id for _, _, id in ends], saved, list(found.members) if whole else None)
         cursor = saved
+        core.bugs.check_not_stuck(found.members, core.entities)
         await core.next_commit()
