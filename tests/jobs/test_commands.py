@@ -94,7 +94,11 @@ async def test_a_refused_environment_is_not_quoted(session, env):
         ("  ", {}, "empty"),
         ([], {}, "empty"),
         ("echo \0", {}, "NUL"),
-        ("true", {"timeout": -1}, "timeout"),
+        ("true", {"timeout": -1}, "timeout: "),
+        ("true", {"backoff": -1}, "backoff: "),
+        ("true", {"after": 5}, "not a job"),
+        ("true", {"timeout_s": 1}, "'timeout_s' is not an option"),
+        ("true", {"lasting": True}, "'lasting' is not an option"),
     ],
 )
 async def test_what_cannot_be_run_is_refused_and_not_stored(session, command, options, cause):

@@ -117,6 +117,7 @@ async def test_bad_input_is_refused_with_the_cause_and_stores_nothing(virtual, a
         ({"every": float("nan")}, "every"),
         ({"after": 1, "command": "true"}, "either a prompt or a command"),
         ({"after": 1, "timeout": 5}, "Only a command"),
+        ({"after": 1, "prompt": None, "command": "true", "timeout": 0}, "timeout: .*than 0"),
         ({"after": 1, "prompt": None, "command": "true", "cwd": "missing"}, "not a folder"),
     ]:
         with pytest.raises(callboard.InvalidInputError, match=cause):

@@ -12,10 +12,11 @@ from callboard.jobs.output.service import Outputs
 from callboard.jobs.service import Jobs
 from callboard.jobs.start import Started, Starter, wait_for_cancels
 from callboard.jobs.state import MAX_PER_CALL, Job
-from callboard.kernel import secrets, values
+from callboard.kernel import values
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.operations import Name, operation
+from callboard.kernel.secrets import Hidden
 from callboard.sessions.state import Run
 
 
@@ -56,19 +57,8 @@ async def spawn_functions(
 
 
 @operation("run.orders", repeatable=True, has_text=False)
-async def next_orders(
-    core: Core,
-    *,
-    run: Name,
-    receipt: str = "",
-    hidden: Annotated[list[str] | None, Field(max_length=secrets.MOST, repr=False)] = None,
-) -> Orders:
-    """Wait for the attempts that a run is to start and stop. Pass back the last reply's receipt.
-
-    Args:
-        hidden: The values of the caller's secret variables, to be blanked. They are never saved.
-    """
-    secrets.learn([*secrets.of(), *(hidden or ())])
+async def next_orders(core: Core, *, run: Name, receipt: str = "", hidden: Hidden = None) -> Orders:
+    """Wait for the attempts that a run is to start and stop. Pass back the last reply's receipt."""
     core.entities.get(Run, run)
     return await core.service(Functions).next_orders(run, receipt)
 

@@ -97,7 +97,6 @@ class Runner(Actor[Never]):
     async def run(self) -> None:
         self._reporter.wake()
         receipt, hidden = "", secrets.of()  # A function may write or return any of them.
-        secrets.learn(hidden)
         while True:
             self._begun.difference_update(self._reporter.delivered)
             self._reporter.delivered.clear()
