@@ -17,19 +17,8 @@ from scripts.generate import api_reference
 PUBLIC = api_reference.public()
 # Their docstrings are still to be completed.
 NOT_YET = {
-    "Group",
-    "GroupBlock",
-    "Job",
     "Policy",
-    "Runtime",
     "Session",
-    "aio.connect",
-    "aio.open_runtime",
-    "all_of",
-    "any_of",
-    "connect",
-    "copies.backup",
-    "copies.export",
     "models.AnthropicModel",
     "models.Model",
     "models.OpenAIModel",
@@ -38,10 +27,6 @@ NOT_YET = {
     "models.Usage",
     "models.call",
     "models.model_named",
-    "open_runtime",
-    "signal",
-    "sync.connect",
-    "sync.open_runtime",
     "tool",
     "tool_schemas",
 }
@@ -115,7 +100,8 @@ def undocumented(name, thing):
     elif not (doc := inspect.getdoc(thing)):
         yield name
     elif inspect.isroutine(thing):
-        arguments = inspect.signature(thing).parameters.keys() - {"self"}
+        names = inspect.signature(thing).parameters.keys() - {"self"}
+        arguments = [it for it in names if not it.startswith("_")]
         yield from (f"{name}({it})" for it in arguments if not re.search(rf"\b{it}[`:]", doc))
 
 

@@ -6,7 +6,7 @@ from callboard.jobs.commands.service import Commands
 from callboard.jobs.events import Failure, JobEnded, Process, Progress
 from callboard.jobs.output.service import Outputs
 from callboard.jobs.service import Jobs
-from callboard.jobs.state import Job
+from callboard.jobs.state import Attempt, Job
 from callboard.jobs.statuses import Ending, JobStatus
 from callboard.kernel.core import Core
 from callboard.sessions.service import Sessions
@@ -85,6 +85,13 @@ class JobInfo:
         return self.status not in ("queued", "running")
 
 
+def _describe_attempt(attempt: Attempt) -> AttemptInfo:
+    end = attempt.ending
+    return AttemptInfo(
+        attempt.number, end.status, end.reason, end.exit_code, attempt.started_at, attempt.ended_at
+    )
+
+
 def describe_job(core: Core, job: Job) -> JobInfo:
     spec, ending, now = job.spec, job.ending or _NO_ENDING, core.clock()
     size, dropped, silent_s, pid = ending.output_bytes, ending.dropped_bytes, None, None
@@ -126,13 +133,7 @@ def describe_job(core: Core, job: Job) -> JobInfo:
         waiting_for=waiting_for,
         queue_position=position,
         attempt=job.attempt,
-        earlier_attempts=tuple(
-            AttemptInfo(
-                each.number, each.ending.status, each.ending.reason, each.ending.exit_code,
-                each.started_at, each.ended_at,
-            )
-            for each in job.earlier
-        ),
+        earlier_attempts=tuple(map(_describe_attempt, job.earlier)),
         progress=job.progress,
         queued_at=job.queued_at,
         started_at=job.started_at,
@@ -143,4 +144,4 @@ def describe_job(core: Core, job: Job) -> JobInfo:
         dropped_bytes=dropped,
         leftovers=ending.leftovers,
         escaped=ending.escaped,
-    )  # fmt: skip
+    )

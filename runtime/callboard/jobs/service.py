@@ -206,7 +206,7 @@ class Jobs(Service):
         del self._backoffs[job.id]
         self._line_up(job)
 
-    def _on_dependencies(self, id: str) -> None:
+    def _on_dependencies(self, id: str) -> Sliced[None]:
         wait = self.core.entities.get(Wait, id)
         if id not in self._blocked or (wait.status == "waiting" and self._blocked[id]):
             return
@@ -220,6 +220,7 @@ class Jobs(Service):
         if wait.ok:
             for job in jobs:
                 self._line_up(job)
+                yield
             return
         reason, cut_off = "the wait for its dependencies was cancelled", False
         if bad := next((end for end in wait.settled.values() if not end.ok), None):
@@ -229,6 +230,7 @@ class Jobs(Service):
             cut_off = bool(culprit and culprit.ending and culprit.ending.cut_off)
         for job in jobs:
             self.end(job, JobEnded(job.id, "cancelled", reason=reason, cut_off=cut_off))
+            yield
 
     def _claim(self, job: Job) -> Claim:
         terms = job.terms
@@ -306,10 +308,11 @@ class Jobs(Service):
                     while id in self.cancelling:
                         await self.core.changed(id)
 
-    def _cancel_lineage(self, name: str) -> list[str]:
+    def _cancel_lineage(self, name: str) -> Sliced[list[str]]:
         owned = [job for job in self.live.values() if is_within(job.spec.lineage, name)]
         for job in owned:
             self.cancel(job, f"session {name!r} was cancelled")
+            yield
         return [job.id for job in owned]
 
     async def _sweep_lineage(self, name: str) -> None:
@@ -317,15 +320,16 @@ class Jobs(Service):
         with move_on_after_real(CANCEL_PATIENCE_S):
             while True:
                 with self.core.step():
-                    owned = self._cancel_lineage(name)
+                    owned = at_once(self._cancel_lineage(name))
                 if not owned:
                     return
                 await self._until_none_live(owned)
 
-    def _on_run_ended(self, event: RunEnded) -> None:
+    def _on_run_ended(self, event: RunEnded) -> Sliced[None]:
         if event.how == "crashed":
             return
         for job in list(self.live.values()):
+            yield
             attached = (job.run, *job.others) if not job.is_hosted else (job.run,)
             if job.terms.detached or event.id not in attached:
                 continue

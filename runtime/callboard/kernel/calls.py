@@ -148,6 +148,7 @@ class Calls:
                 this.changed = core.batch
                 self._note(this, "decided", reply)
             ending.append(outcome.Value(reply))
+            yield from core.react_in_slices()
 
         await core.slices.until_finished()
         if this.call.receipt:

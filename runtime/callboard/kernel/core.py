@@ -16,6 +16,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
+from types import GeneratorType
 from typing import Any, TypeVar, cast
 
 import trio
@@ -45,7 +46,7 @@ from callboard.kernel.store import Store
 R = TypeVar("R")
 S = TypeVar("S", bound=Service)
 V = TypeVar("V", bound=Event)
-Watcher = Callable[[str], None]
+Watcher = Callable[[str], object]
 
 
 class Core:
@@ -187,10 +188,7 @@ class Core:
 
     def _then_react(self, work: Sliced[object]) -> Sliced[None]:
         yield from work
-        while self._reactions:
-            reaction, argument = self._reactions.popleft()
-            reaction(argument)
-            yield
+        yield from self.react_in_slices()
 
     @contextmanager
     def _resumed(self) -> Iterator[None]:
@@ -244,7 +242,16 @@ class Core:
         """Run the reactions so far. A queue, since chains of dependencies can be long."""
         while self._reactions:
             reaction, argument = self._reactions.popleft()
-            reaction(argument)
+            if isinstance(rest := reaction(argument), GeneratorType):
+                at_once(rest)
+
+    def react_in_slices(self) -> Sliced[None]:
+        """A reaction over a whole fan-out is a generator too."""
+        while self._reactions:
+            reaction, argument = self._reactions.popleft()
+            if isinstance(rest := reaction(argument), GeneratorType):
+                yield from rest
+            yield
 
     def soon(self, reaction: Callable[[R], object], argument: R) -> None:
         """Call `reaction` later in this step."""

@@ -1,4 +1,3 @@
-from functools import partial
 from typing import Annotated, Literal
 
 from attrs import frozen
@@ -8,6 +7,7 @@ from callboard.keeper.processes import birth
 from callboard.kernel.core import Core
 from callboard.kernel.methods import method
 from callboard.kernel.operations import Name, Wire, operation
+from callboard.kernel.slices import Sliced
 from callboard.sessions.events import (
     LineageCancelled,
     LineageCreated,
@@ -88,11 +88,12 @@ async def cancel_session(core: Core, *, session: SessionName) -> None:
     """
     sessions = core.service(Sessions)
 
-    def cancel() -> None:
+    def cancel() -> Sliced[None]:
         lineage = sessions.get(session)
         core.emit(LineageCancelled(lineage.id, lineage.name))
+        yield from core.react_in_slices()
 
-    await core.decide(cancel)
+    await core.decide_in_slices(cancel())
     for done in sessions.after_cancel:
         await done(session)
 
@@ -144,12 +145,12 @@ async def end_run(core: Core, *, run: Name, how: Ending, refused: list[Name] = [
         how: An interrupted run can be resumed, and a finished one cannot.
         refused: The broken-off runs whose jobs it would not reuse. They stay as they were.
     """
-    await core.decide(partial(_end, core, run, how, refused))
+    await core.decide_in_slices(_end(core, run, how, refused))
     for done in core.service(Sessions).after_run:
         await done(run)
 
 
-def _end(core: Core, run: str, how: Ending, refused: list[str]) -> None:
+def _end(core: Core, run: str, how: Ending, refused: list[str]) -> Sliced[None]:
     sessions = core.service(Sessions)
     if sessions.is_open(core.entities.get(Run, run).id):
         fates = (
@@ -159,3 +160,4 @@ def _end(core: Core, run: str, how: Ending, refused: list[str]) -> None:
         )
         keys_as = next((fate for fate in fates if fate != "open"), None)
         core.emit(RunEnded(run, how, keys_as))
+        yield from core.react_in_slices()

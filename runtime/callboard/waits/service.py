@@ -56,7 +56,7 @@ class Waits(Service):
         # Last in the step, so that what ended while we were away counts in its true order.
         # Inner waits go first for the same reason.
         for wait in sorted(self.core.entities.live(Wait), key=lambda each: each.spec.depth):
-            self.core.soon(at_once, self._arm(wait))
+            self.core.soon(self._arm, wait)
 
     def is_busy(self) -> bool:
         """A crashed run's wait is not: nobody hears it, and the next open brings it up to date."""

@@ -112,9 +112,14 @@ class JobGroup(Arguments):
 
 
 _NEEDS = {
-    "create": ("label",), "add": ("group_id", "job_ids"), "remove": ("group_id", "job_ids"),
-    "rename": ("group_id", "label"), "delete": ("group_id",), "list": (), "wait": ("group_id",),
-}  # fmt: skip
+    "create": ("label",),
+    "add": ("group_id", "job_ids"),
+    "remove": ("group_id", "job_ids"),
+    "rename": ("group_id", "label"),
+    "delete": ("group_id",),
+    "list": (),
+    "wait": ("group_id",),
+}
 
 
 def _ungrouping(ctx: ToolContext, args: JobGroup) -> Effect | None:

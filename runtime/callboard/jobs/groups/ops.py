@@ -1,3 +1,4 @@
+from collections import Counter
 from typing import Annotated
 
 from attrs import frozen
@@ -12,10 +13,13 @@ from callboard.jobs.statuses import STATUSES
 from callboard.kernel.core import Core
 from callboard.kernel.methods import method
 from callboard.kernel.operations import Name, operation
+from callboard.kernel.slices import Sliced, at_once
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
 
 Ids = Annotated[list[Name], Field(max_length=MAX_MEMBERS)]
+
+_COUNTED_AT_A_TIME = 2000
 
 
 @frozen
@@ -35,7 +39,15 @@ class GroupInfo:
 
 
 def describe(core: Core, group: Group) -> GroupInfo:
-    counted = core.entities.count(Job, group.members)
+    return at_once(_describe(core, group))
+
+
+def _describe(core: Core, group: Group) -> Sliced[GroupInfo]:
+    members, counted = list(group.members), Counter[str]()
+    for start in range(0, len(members), _COUNTED_AT_A_TIME):
+        page = members[start : start + _COUNTED_AT_A_TIME]
+        counted += core.entities.count(Job, page)
+        yield from [None] * len(page)
     counts: dict[str, int] = {status: counted[status] for status in STATUSES}
     total = len(group.members)
     return GroupInfo(
@@ -84,9 +96,13 @@ def delete_group(core: Core, *, group: Name) -> None:
 
 @method("Group.info")
 @operation("group.get", reads=True)
-def get_group_info(core: Core, group: Name) -> GroupInfo:
+async def get_group_info(core: Core, group: Name) -> GroupInfo:
     """A group as it stands: its label, and exact counts by status."""
-    return describe(core, get_group(core, group))
+
+    def count() -> Sliced[GroupInfo]:
+        return (yield from _describe(core, get_group(core, group)))
+
+    return await core.decide_in_slices(count())
 
 
 @operation("group.members", reads=True)

@@ -44,11 +44,9 @@ def view_group(core: Core, *, id: Name) -> GroupView:
     """A group, with its timeline."""
     group, now, live = get_group(core, id), core.clock(), core.service(Jobs).live
     members = list(group.members)
-    running = [found for found in members if found in live and live[found].status == "running"][
-        :_BARS
-    ]
-    measured = {*_evenly(members, _MOST_MEASURED), *running}
-    jobs = list(core.entities.scan(Job, [found for found in members if found in measured]))
+    running = [each for each in members if each in live and live[each].status == "running"]
+    measured = {*_evenly(members, _MOST_MEASURED), *running[:_BARS]}
+    jobs = list(core.entities.scan(Job, [each for each in members if each in measured]))
     took = {job.id: (job.ended_at or now) - job.started_at for job in jobs if job.started_at}
     done = [took[job.id] for job in jobs if job.ending and job.id in took]
     median_s = statistics.median(done) if len(done) >= 3 else None
