@@ -1,7 +1,7 @@
 import pytest
 
 from callboard.kernel.errors import NotFoundError
-from callboard.mcp.guests.ops import Enter, list_guests
+from callboard.mcp.guests.ops import enter_lineage, list_guests
 from callboard.mcp.guests.state import RESERVED_S
 from callboard.sessions.ops import end_run
 
@@ -12,7 +12,9 @@ def enter(virtual_runtime):
 
     async def enter(*, held=False, **fields):
         run = await client.open_run() if held else None
-        return await client.call(Enter(run=run, **{"client": "Host", "project": "/p"} | fields))
+        return await client.call(
+            enter_lineage(run=run, **{"client": "Host", "project": "/p"} | fields)
+        )
 
     return enter
 

@@ -10,7 +10,7 @@ import pytest
 import trio
 
 from callboard.mcp.cli.install import install
-from callboard.mcp.guests.ops import Enter, list_guests
+from callboard.mcp.guests.ops import enter_lineage, list_guests
 from callboard.mcp.hooks import claude_settings
 from tests.mcp.talking import talking
 from tests.support import cli, is_alive, lines_of, soon
@@ -26,10 +26,13 @@ class Host:
 
     async def enter(self, owner, *, holding=True):
         """What its server does at the first tool call."""
-        request = Enter(
-            run=await owner._client.open_run() if holding else None, client="claude-code",
-            project=str(Path.cwd()), host_session=self.id, host_pid=self.process.pid,
-        )  # fmt: skip
+        request = enter_lineage(
+            run=await owner._client.open_run() if holding else None,
+            client="claude-code",
+            project=str(Path.cwd()),
+            host_session=self.id,
+            host_pid=self.process.pid,
+        )
         return await owner.session((await owner._client.call(request)).session)
 
     def begin(self, *words, **said):

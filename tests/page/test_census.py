@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 import trio
+import trio.testing
 
 from callboard.sessions.view.overview import get_overview
 
@@ -35,6 +36,8 @@ async def test_the_overview_counts_every_job_through_retries_and_prunings(
         elif move == "prune":
             await virtual_runtime.prune(older_than=chance.choice([0, 5]), everything=True)
         await trio.sleep(7.001 if move == "sleep" else 0.001)
+        # A job may be due at this very instant, and must not end between the two readings.
+        await trio.testing.wait_all_tasks_blocked()
 
         seen, jobs = await ask(get_overview()), await virtual_runtime.jobs()
         failed = [job.id for job in jobs if job.status == "failed"]

@@ -3,7 +3,6 @@
 import pytest
 import trio
 
-from callboard.agents.goals.ops import UpdateGoal
 from callboard.agents.view.agent import view_agent
 from callboard.page.search import search_store
 from callboard.sessions.view.overview import get_overview
@@ -61,7 +60,7 @@ async def test_a_deadlock_a_blocked_goal_and_an_unread_prompt_are_concerns(
     await lead.call("wait_create", {"ids": [(await team.add("nobody's")).id]})
     cold = await virtual_runtime.session("cold")
     await cold.set_goal("win")
-    await ask(UpdateGoal(session="cold", status="blocked", reason="no key"))
+    await cold.update_goal("blocked", "no key")
     await cold.schedule(prompt="look", after=5)
     await trio.sleep(10)
     found = await concerns(ask)

@@ -49,33 +49,46 @@ def _tools(given: Iterable[ToolChoice]) -> tuple[Tool[Any], ...]:
 
 @frozen(eq=False)
 class Agent:
-    """A model, with its tools and its limits. It holds no state, so one serves many sessions."""
+    """A model, with its tools and its limits. It holds no state, so one serves many sessions.
+
+    Args:
+        model: A `callboard.models.Model`, or a name for `model_named`.
+        instructions: Your part of the system prompt.
+        tools: Names of sets or of tools, and typed functions of your own.
+        policy: Which calls run, and which are put to a person. By default, writes and commands ask.
+        queues: Those that it and its subagents may name in `job_start`.
+        budget: For the session and all below it. With None, the one that the session has stays.
+        effort: Reasoning effort, in the provider's words. With None, the session's stays.
+        cwd: Where its commands run, and the folder of its file tools.
+        models: Other models that it may give its subagents, by name.
+        card: Whether each request ends with the context card.
+        max_steps: Model calls in one `ask`, after which it stops.
+        confirm_handoff: Asks a person about a session's proposed handoff. An answer on the page
+            counts too.
+        observe: Called on Trio's thread with each `Happening` of it and its subagents. It must not
+            block.
+
+    Raises:
+        InvalidInputError: A model, tool or queue is not valid, or two tools have one name.
+    """
 
     model: Model = field(converter=_model)
     instructions: str = ""
     tools: tuple[Tool[Any], ...] = field(
         default=("jobs", "todos", "context"), converter=_tools, kw_only=True
     )
-    """Names of sets or of tools, and typed functions of your own."""
     policy: Policy = field(default=Factory(Policy), kw_only=True)
     queues: tuple[str, ...] = field(default=(), converter=queue_names, kw_only=True)
-    """Those that it and its subagents may name in `job_start`."""
     budget: Budget | None = field(default=None, kw_only=True)
-    """For the session and all below it. With None, the one that the session has stays."""
     effort: str | None = field(default=None, kw_only=True)
-    """Reasoning effort, in the provider's words. With None, the session's stays."""
     cwd: str | os.PathLike[str] = field(default=".", kw_only=True)
     models: dict[str, Model] = field(default=Factory(dict), converter=_models, kw_only=True)
-    """Other models that it may give its subagents, by name."""
     card: bool = field(default=True, kw_only=True)
     max_steps: int = field(default=2000, kw_only=True)
-    """Model calls in one `ask`, after which it stops."""
     confirm_handoff: "Callable[[str, Advice], Choice | Awaitable[Choice]] | None" = field(
         default=None, kw_only=True
     )
-    """Asks a person about a session's proposed handoff. An answer on the page counts too."""
     observe: Callable[[Happening], object] | None = field(default=None, kw_only=True)
-    """Called on Trio's thread, for it and its subagents. It must not block."""
 
 
 def secrets_of(*models: Model) -> list[str]:

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 
 import trio
 
-from callboard.agents.approvals.ops import FindApproval, decide_approval
+from callboard.agents.approvals.ops import decide_approval, find_approval
 from callboard.agents.conversations.transcript import UNKNOWN
 from callboard.agents.conversations.values import Message, ToolCall
 from callboard.agents.driver import DrivenModel, DriverContext
@@ -103,14 +103,14 @@ class Calls:
             return not isinstance(self._context.agent.model, DrivenModel)
         if tool.repeatable:
             return True
-        finding = FindApproval(session=self._tools.session, call=name)
+        finding = find_approval(session=self._tools.session, call=name)
         approval = await self._tools.client.call(finding)
         return approval is not None and approval.status != "used"
 
     async def _drop_approval(self, name: str) -> None:
         """Under other permissions or tools, a resumed call may have ended without asking."""
         client = self._tools.client
-        approval = await client.call(FindApproval(session=self._tools.session, call=name))
+        approval = await client.call(find_approval(session=self._tools.session, call=name))
         if approval and approval.status == "pending":
             with suppress(StaleError):
                 await client.call(

@@ -21,14 +21,12 @@ from callboard.kernel.errors import InvalidInputError
 
 if TYPE_CHECKING:
     from callboard.agents.agent import Agent
-    from callboard.agents.approvals.ops import ApprovalInfo
     from callboard.agents.conversations.messages import Letter
     from callboard.agents.conversations.ops import AgentInfo
     from callboard.agents.conversations.values import Message, Usage
     from callboard.agents.mail.events import Lane
     from callboard.agents.policy import Policy
     from callboard.agents.runner import AgentRunner
-    from callboard.agents.todos.ops import Board
     from callboard.agents.tools.catalogue import ToolChoice
     from callboard.agents.tools.tool import Reply
 
@@ -186,7 +184,7 @@ class HasAnAgent(SessionPart):
             lambda client: client.start_beside(self._agent_runner(client).serve, self.name, agent)
         )
 
-    # Looking, and pins
+    # Looking
 
     async def agent_info(self) -> AgentInfo:
         """What its agent is doing, and what it and its tree have spent."""
@@ -204,23 +202,6 @@ class HasAnAgent(SessionPart):
         ):
             messages += page
         return messages
-
-    async def todos(self) -> Board:
-        from callboard.agents.todos.ops import list_todos
-
-        return await self._client.call(list_todos(session=self.name))
-
-    async def pin(self, text: str, *, remove: bool = False) -> list[str]:
-        """Have the model see `text` verbatim on every turn. Returns all the pins."""
-        from callboard.agents.todos.ops import Pin
-
-        return await self._client.call(Pin(session=self.name, text=text, remove=remove))
-
-    async def approvals(self) -> list[ApprovalInfo]:
-        """Those pending in this session and below it. `rt.approve` answers one."""
-        from callboard.agents.approvals.ops import list_approvals
-
-        return await self._client.call(list_approvals(session=self.name))
 
 
 def _question(agent: Agent, output: Any) -> list[object]:

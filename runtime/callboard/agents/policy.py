@@ -42,23 +42,32 @@ def _rules(given: Iterable[str]) -> tuple[str, ...]:
 
 @frozen
 class Policy:
-    """| Permissions       | Writes  | Commands |
+    """Which of an agent's tool calls run, which are refused, and which are put to a person.
+
+    | Permissions       | Writes  | Commands |
+    |-------------------|---------|----------|
     | `read-only`       | refused | refused  |
     | `ask`             | ask     | ask      |
     | `workspace-write` | run     | ask      |
     | `full`            | run     | run      |
 
-    What an `allow` rule matches runs without asking: `git status` that command, `pytest *` that
-    one with any arguments, `write:docs/*` those files, `tool:NAME` that tool on this machine,
-    and `queue:NAME` any command on that queue.
+    Args:
+        permissions: A row of the table.
+        allow: Rules for what runs without asking: `git status` that command, `pytest *` that one
+            with any arguments, `write:docs/*` those files, `tool:NAME` that tool on this machine,
+            and `queue:NAME` any command on that queue.
+        ask: Puts the question to a person, and returns True for a yes. An answer on the page
+            counts too, if it comes first.
+        wait: With no `ask` and no page open, wait for an answer instead of taking it for no.
+
+    Raises:
+        InvalidInputError: The permissions are unknown, or a rule is not text.
     """
 
     permissions: Permissions = field(default="ask")
     allow: tuple[str, ...] = field(default=(), converter=_rules)
     ask: Callable[[ApprovalInfo], bool | Awaitable[bool]] | None = None
-    """Puts the question to a person. An answer on the page counts too, if it comes first."""
     wait: bool = False
-    """With no `ask` and no page open: wait for an answer anyway, instead of taking it for no."""
 
     @permissions.validator
     def _check(self, _: object, value: str) -> None:
@@ -66,6 +75,7 @@ class Policy:
             raise InvalidInputError(f"Permissions are one of {', '.join(_ORDER)}; not {value!r}.")
 
     def judge(self, tool: str, effect: Effect | None) -> Literal["run", "ask", "refuse"]:
+        """What to do with a call of `tool` that would have `effect`. With none, it runs."""
         if effect is None:
             return "run"
         if self.permissions == "read-only":
@@ -82,6 +92,7 @@ class Policy:
         return "run" if effect.subjects and all(allowed) else "ask"
 
     def for_child(self, wanted: Permissions | None) -> "Policy":
+        """A subagent's policy: this one, with the `wanted` permissions if those are fewer."""
         return evolve(self, permissions=min(self.permissions, wanted or "full", key=_ORDER.index))
 
 

@@ -20,7 +20,10 @@ from callboard.writeback.handles import WritesBack
 
 if TYPE_CHECKING:
     from callboard.actors.info import ActorInfo
+    from callboard.agents.approvals.ops import ApprovalInfo
+    from callboard.agents.goals.events import GoalStatus
     from callboard.agents.goals.ops import GoalInfo
+    from callboard.agents.todos.ops import Board
     from callboard.client.client import Client
     from callboard.client.feed.snapshot import Snapshot
     from callboard.jobs.groups.ops import GroupInfo
@@ -228,6 +231,96 @@ class GeneratedSession(
 ):
     _client: Client
     _session: str
+
+    async def approvals(self) -> list[ApprovalInfo]:
+        """Those pending in this session and below it. `rt.approve` answers one.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
+        from callboard.agents.approvals.ops import list_approvals
+
+        return await self._client.call(list_approvals(session=self._session))
+
+    async def set_goal(self, objective: str, *, max_rounds: int = 50) -> GoalInfo:
+        """Give a session its goal. Setting the one that it is still working on changes nothing.
+
+        While the goal is active, an agent that answers is told to go on.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Args:
+            objective: What is to be achieved.
+            max_rounds: How often the agent is told to go on.
+
+        Raises:
+            CallboardError: The session has another goal that is not complete.
+            InvalidInputError: An argument is not valid.
+        """
+        from callboard.agents.goals.ops import set_goal
+
+        return await self._client.call(
+            set_goal(objective=objective, session=self._session, max_rounds=max_rounds)
+        )
+
+    async def update_goal(
+        self,
+        status: GoalStatus | None = None,
+        reason: str = "",
+        *,
+        objective: str | None = None,
+        max_rounds: int | None = None,
+    ) -> GoalInfo:
+        """Move or edit the unfinished goal, as a person.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Args:
+            status: `paused`, `blocked` or `complete`; or `active`, to resume it.
+            reason: Why.
+            objective: The new wording.
+            max_rounds: How often the agent is told to go on.
+
+        Raises:
+            NotFoundError: The session has no unfinished goal.
+            InvalidInputError: It would be blocked with no reason, or resumed with no rounds left.
+        """
+        from callboard.agents.goals.ops import update_goal
+
+        return await self._client.call(
+            update_goal(
+                status=status,
+                reason=reason,
+                session=self._session,
+                objective=objective,
+                max_rounds=max_rounds,
+            )
+        )
+
+    async def todos(self) -> Board:
+        """The session's todos, archives and pins.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
+        from callboard.agents.todos.ops import list_todos
+
+        return await self._client.call(list_todos(session=self._session))
+
+    async def pin(self, text: str, *, remove: bool = False) -> list[str]:
+        """Have the model see `text` verbatim on every turn. Returns all the pins.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Args:
+            text: The rule or the fact. Pinning it twice changes nothing.
+            remove: Remove the pin that has exactly this text.
+
+        Raises:
+            NotFoundError: The text to remove is not pinned.
+            InvalidInputError: The text is blank, or the pins would be too long together.
+        """
+        from callboard.agents.todos.ops import change_pin
+
+        return await self._client.call(change_pin(text=text, session=self._session, remove=remove))
 
     async def groups(self, *, last: int = 1000) -> list[GroupInfo]:
         """The newest groups, oldest first.

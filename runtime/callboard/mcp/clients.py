@@ -4,7 +4,7 @@ from attrs import frozen
 
 
 @frozen
-class Client:
+class ClientTraits:
     hold_s: float = 4.0
     """How long a call may be held: safely within the client's time-out."""
     wakes_on_commands: bool = False
@@ -13,12 +13,12 @@ class Client:
 
 # Claude Code moves a call to the background at 120 s. Some versions of the others give up at 60 s.
 _KNOWN = {
-    "claude-code": Client(100, wakes_on_commands=True),
-    "codex-mcp-client": Client(50),
-    "opencode": Client(25),
-    "claude-ai": Client(50),
+    "claude-code": ClientTraits(100, wakes_on_commands=True),
+    "codex-mcp-client": ClientTraits(50),
+    "opencode": ClientTraits(25),
+    "claude-ai": ClientTraits(50),
 }
 
 
-def named(name: str) -> Client:
-    return _KNOWN.get(name.lower(), Client())
+def named(name: str) -> ClientTraits:
+    return _KNOWN.get(name.lower(), ClientTraits())

@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 from callboard.mcp import parents
-from callboard.mcp.hosted import Host, is_headless
+from callboard.mcp.hook_call import HookCall, is_headless
 
 START, STOP, STATUS = "session-start", "stop", "status-line"
 _START_TIMEOUT_S = 30
@@ -36,19 +36,19 @@ def claude_settings(
     }
 
 
-def start(host: Host) -> str:
+def start(call: HookCall) -> str:
     """The card and the brief, in the form that the host adds to its model's context."""
-    if not host.has_store:
+    if not call.has_store:
         return ""
-    if not host.has_owner:
-        host.await_owner()
-    if not (session := host.lineage(reserve=True)):
+    if not call.has_owner:
+        call.await_owner()
+    if not (session := call.lineage(reserve=True)):
         return ""
-    cause = host.said.get("source")
+    cause = call.input.get("source")
     cause = cause if cause in ("startup", "clear", "compact") else "resume"
     from callboard.kernel import secrets
 
-    if not (text := host.ask("handoff.restore", session=session, cause=cause, hidden=secrets.of())):
+    if not (text := call.ask("handoff.restore", session=session, cause=cause, hidden=secrets.of())):
         return ""
     output = {"hookEventName": "SessionStart", "additionalContext": _fitted(text)}
     return orjson.dumps({"hookSpecificOutput": output}).decode()
@@ -62,39 +62,39 @@ def _fitted(text: str) -> str:
     return kept.rpartition("\n")[0] + _CUT
 
 
-def stop(host: Host) -> str:
+def stop(call: HookCall) -> str:
     """Sleeps until there is something to wake the agent with. Empty if there will not be."""
-    if not (host.has_owner and (session := host.lineage())):
+    if not (call.has_owner and (session := call.lineage())):
         return ""
     if is_headless():  # It runs this hook in the foreground, and could not exit while we slept.
-        return _announce(host, session)
-    parents.exit_with(host.pid)
+        return _announce(call, session)
+    parents.exit_with(call.host_pid)
     for _ in range(_MOST_RECONNECTIONS):
         try:
-            while host.ask("handoff.await_fresh_news", session=session, patience_s=None):
+            while call.ask("handoff.await_fresh_news", session=session, patience_s=None):
                 # A tool call that is being held takes the news first, and then no push is needed.
                 time.sleep(_HEAD_START_S)
-                if host.lineage() != session:
+                if call.lineage() != session:
                     return ""
-                if news := _announce(host, session):
+                if news := _announce(call, session):
                     return news
             break
         except ConnectionError:
-            host.await_owner()
+            call.await_owner()
     return ""
 
 
-def _announce(host: Host, session: str) -> str:
-    news = host.ask("handoff.announce", session=session)
+def _announce(call: HookCall, session: str) -> str:
+    news = call.ask("handoff.announce", session=session)
     return f"Callboard: {news}. Its next tool reply has the news: call job_list." if news else ""
 
 
-def status(host: Host) -> str:
+def status(call: HookCall) -> str:
     """Reports context use. Returns a few words for the person, if the policy has any."""
-    context = host.said.get("context_window") or {}
+    context = call.input.get("context_window") or {}
     usage, window = context.get("current_usage"), context.get("context_window_size")
-    if not (usage and window and host.has_owner and (session := host.lineage())):
+    if not (usage and window and call.has_owner and (session := call.lineage())):
         return ""
     tokens = sum(usage.get(name) or 0 for name in _PROMPT_TOKENS)
-    advised = host.ask("handoff.measure", session=session, tokens=tokens, window=window)
+    advised = call.ask("handoff.measure", session=session, tokens=tokens, window=window)
     return "Callboard advises /clear" if advised else ""

@@ -12,7 +12,7 @@ _SHELLS = {"sh", "ash", "dash", "bash", "zsh", "ksh", "fish"}
 _SLACK_S = 2.0
 
 
-class _Process(NamedTuple):
+class _Ancestor(NamedTuple):
     name: str
     parent: int
     started_at: float
@@ -20,7 +20,7 @@ class _Process(NamedTuple):
 
 if sys.platform == "linux":
 
-    def _look_up(pid: int) -> _Process | None:
+    def _look_up(pid: int) -> _Ancestor | None:
         try:
             head, _, tail = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")
         except OSError:
@@ -28,21 +28,21 @@ if sys.platform == "linux":
         state, parent, *rest = tail.split()
         age_s = time.clock_gettime(time.CLOCK_BOOTTIME) - int(rest[17]) / os.sysconf("SC_CLK_TCK")
         name = os.fsdecode(head.partition(b"(")[2])
-        return None if state == b"Z" else _Process(name, int(parent), time.time() - age_s)
+        return None if state == b"Z" else _Ancestor(name, int(parent), time.time() - age_s)
 
     def _await_exit(pid: int) -> None:
         select.select([os.pidfd_open(pid)], [], [])
 
 else:
 
-    def _look_up(pid: int) -> _Process | None:
+    def _look_up(pid: int) -> _Ancestor | None:
         from calendar import timegm
 
         from callboard.keeper.processes import ask_ps
 
         for _, parent, _, name, started in ask_ps([pid]):
             name = os.path.basename(name).lstrip("-")
-            return _Process(name, parent, timegm(time.strptime(started)))
+            return _Ancestor(name, parent, timegm(time.strptime(started)))
         return None
 
     def _await_exit(pid: int) -> None:

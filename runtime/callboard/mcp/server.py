@@ -21,10 +21,10 @@ from callboard.kernel.scopes import open_background
 from callboard.mcp import resources
 from callboard.mcp.early import start_daemon_early
 from callboard.mcp.menu import Options, listing
-from callboard.mcp.post import Post
+from callboard.mcp.outbox import Outbox
 
 if TYPE_CHECKING:
-    from callboard.mcp.visit import Visit
+    from callboard.mcp.served_client import ServedClient
 
 Context = ServerRequestContext[Any, Any]
 
@@ -34,47 +34,51 @@ INSTRUCTIONS = (
     "wait_create. Do not poll: whatever has ended comes with the reply to your next call. A "
     "subagent should pass a `session` name of its own on every call."
 )
-_FAREWELL_S = 1.5
+_EXIT_GRACE_S = 1.5
 
 
 class Handlers:
     def __init__(self, options: Options, nursery: trio.Nursery) -> None:
         self._options, self._nursery = options, nursery
-        self._visit: Visit | None = None
-        self._arriving, self._leaving, self._left = trio.Lock(), trio.Event(), trio.Event()
-        self.post = Post(nursery)
+        self._served: ServedClient | None = None
+        self._connecting, self._leaving, self._left = trio.Lock(), trio.Event(), trio.Event()
+        self.outbox = Outbox(nursery)
 
-    async def _arrived(self, context: Context) -> "Visit":
+    async def _connected(self, context: Context) -> "ServedClient":
         """A failure is told to the call that meets it, and the next one tries again."""
-        if self._visit is None:
-            async with self._arriving:
-                if self._visit is None:
+        if self._served is None:
+            async with self._connecting:
+                if self._served is None:
                     given = context.session.client_params
                     name = given.client_info.name if given else ""
                     client = "".join(filter(str.isprintable, name)).strip()[:100]
-                    self._visit = await self._nursery.start(self._stay, client or "mcp")
-        assert self._visit
-        return self._visit
+                    self._served = await self._nursery.start(self._stay_connected, client or "mcp")
+        assert self._served
+        return self._served
 
-    async def _stay(self, client: str, task_status: "trio.TaskStatus[Visit]") -> None:
+    async def _stay_connected(
+        self, client: str, task_status: "trio.TaskStatus[ServedClient]"
+    ) -> None:
         start_daemon_early(self._options.store)
         from callboard.client.client import TrioClient
         from callboard.client.opening import connect
-        from callboard.mcp.visit import Visit
+        from callboard.mcp.served_client import ServedClient
 
         async with connect(self._options.store) as runtime:
             assert isinstance(runtime._client, TrioClient)
-            await (visit := Visit(runtime._client, self._options, client, self.post)).greet()
+            await (
+                served := ServedClient(runtime._client, self._options, client, self.outbox)
+            ).begin()
             # Cancelled at this point, `started` would leave this task to end with its caller.
             await trio.lowlevel.checkpoint_if_cancelled()
-            task_status.started(visit)
+            task_status.started(served)
             await self._leaving.wait()
-            await self.post.finish(runtime._client)
+            await self.outbox.finish(runtime._client)
         self._left.set()
 
     async def leave(self) -> None:
         self._leaving.set()
-        if self._visit:
+        if self._served:
             await self._left.wait()
 
     async def list_tools(self, context: Context, _: object) -> types.ListToolsResult:
@@ -85,8 +89,8 @@ class Handlers:
     ) -> types.CallToolResult:
         began, arguments = trio.current_time(), dict(params.arguments or {})
         try:
-            visit, tell = await self._arrived(context), context.session.report_progress
-            reply = await visit.call(context.request_id, params.name, arguments, began, tell)
+            served, tell = await self._connected(context), context.session.report_progress
+            reply = await served.call(context.request_id, params.name, arguments, began, tell)
         except CallboardError as error:
             reply = Reply(str(error), is_error=True)
         except Exception as error:  # The model can act on a tool's error, but not on a protocol's.
@@ -97,7 +101,7 @@ class Handlers:
         return types.CallToolResult(content=[text], is_error=reply.is_error)
 
     async def cancelled(self, context: Context, params: types.CancelledNotificationParams) -> None:
-        self.post.dropped(params.request_id)
+        self.outbox.dropped(params.request_id)
 
     async def list_resources(self, context: Context, _: object) -> types.ListResourcesResult:
         resource = partial(types.Resource, mime_type="text/plain")
@@ -117,8 +121,8 @@ class Handlers:
         self, context: Context, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
         try:
-            visit = await self._arrived(context)
-            text = await resources.read(visit.tool_context(visit.lineage), uri := str(params.uri))
+            served = await self._connected(context)
+            text = await resources.read(served.tool_context(served.lineage), uri := str(params.uri))
         except CallboardError as error:
             raise MCPError(types.INVALID_PARAMS, str(error)) from None
         contents = types.TextResourceContents(uri=uri, text=text, mime_type="text/plain")
@@ -128,8 +132,8 @@ class Handlers:
 class _Stdout:
     """The SDK's own does not say when a reply has been written. Stray output goes to stderr."""
 
-    def __init__(self, post: Post) -> None:
-        self._post, self._wire = post, os.dup(1)
+    def __init__(self, outbox: Outbox) -> None:
+        self._outbox, self._wire = outbox, os.dup(1)
         os.dup2(2, 1)
 
     async def write(self, line: str) -> None:
@@ -139,8 +143,10 @@ class _Stdout:
             self._write(data)  # This much cannot block, and a thread would cost more than it does.
         else:
             await trio.to_thread.run_sync(self._write, data)
-        if self._post.unwritten and "method" not in (message := orjson.loads(line)):
-            (self._post.written if "result" in message else self._post.dropped)(message.get("id"))
+        if self._outbox.unwritten and "method" not in (message := orjson.loads(line)):
+            (self._outbox.written if "result" in message else self._outbox.dropped)(
+                message.get("id")
+            )
 
     def _write(self, data: bytes) -> None:
         try:
@@ -155,7 +161,7 @@ class _Stdout:
 
 async def _exit_soon() -> None:
     """A daemon that does not answer must not keep us. It will notice that we have gone."""
-    await trio.sleep(_FAREWELL_S)
+    await trio.sleep(_EXIT_GRACE_S)
     os._exit(0)
 
 
@@ -177,7 +183,10 @@ async def serve(options: Options) -> None:
             server.add_notification_handler(
                 "notifications/cancelled", types.CancelledNotificationParams, handlers.cancelled
             )
-            async with stdio_server(stdout=cast(Any, _Stdout(handlers.post))) as (reading, writing):
+            async with stdio_server(stdout=cast(Any, _Stdout(handlers.outbox))) as (
+                reading,
+                writing,
+            ):
                 await server.run(reading, writing, server.create_initialization_options())
                 nursery.start_soon(_exit_soon)
             await handlers.leave()

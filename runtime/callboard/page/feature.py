@@ -7,7 +7,7 @@ from callboard.kernel.manifest import Manifest
 _FRAME = Manifest(
     "callboard.page",
     needs=("agents",),
-    kinds={"settings": "state:Settings"},
+    kinds={"settings": "state:PageSettings"},
     operations=("crashes", "search", "settings"),
     commands={
         "search": (

@@ -4,7 +4,7 @@ from callboard.kernel.core import Core
 from callboard.kernel.errors import StaleError
 from callboard.kernel.operations import operation
 from callboard.page.events import Preferences, SettingsChanged, SettingsSaved
-from callboard.page.state import Settings
+from callboard.page.state import PageSettings
 
 _ID = "settings-1"
 
@@ -16,7 +16,7 @@ class SettingsInfo:
 
 
 def current(core: Core) -> SettingsInfo:
-    saved = core.entities.find(Settings, _ID)
+    saved = core.entities.find(PageSettings, _ID)
     return (
         SettingsInfo(saved.revision, saved.preferences) if saved else SettingsInfo(0, Preferences())
     )

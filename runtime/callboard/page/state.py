@@ -7,7 +7,7 @@ from callboard.page.events import Preferences, SettingsChanged, SettingsSaved
 
 
 @define
-class Settings(Entity):
+class PageSettings(Entity):
     """A store has at most one."""
 
     kind = "settings"

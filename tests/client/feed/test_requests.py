@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from base64 import b64encode
 
 import pytest
@@ -121,3 +123,20 @@ def test_a_resent_save_of_a_task_makes_one_version(peer):
     assert replies == [peer.call("task.save", **saving)] * 3
     assert peer.call("task.versions", task="port") == versions
     assert len(versions) == 2
+
+
+def test_a_module_that_cannot_be_imported_fails_only_what_needs_it(store):
+    program = """
+import sys, callboard.sync
+sys.modules["callboard.agents.goals.view"] = sys.modules["callboard.client.feed.snapshot"] = None
+with callboard.sync.open_runtime(sys.argv[1]):
+    print("open", flush=True)
+    sys.stdin.read()
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", program, store], **pipes) as owner:
+        assert owner.stdout.readline() == "open\n"
+        with Site.of(store).peer("") as peer:
+            assert "feed.snapshot" in peer.reply(None)["error"]["message"]
+            assert "cannot load that operation" in peer.refusal("page.overview")["message"]
+            assert peer.call("session.list") == []

@@ -1,4 +1,4 @@
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from attrs import frozen
 from pydantic import Field
@@ -8,7 +8,8 @@ from callboard.agents.approvals.service import Approvals
 from callboard.agents.approvals.state import Approval, ApprovalStatus
 from callboard.kernel.core import Core
 from callboard.kernel.errors import StaleError
-from callboard.kernel.operations import Name, Operation, Request, operation
+from callboard.kernel.methods import method
+from callboard.kernel.operations import Name, operation
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
 from callboard.sessions.state import is_within
@@ -32,42 +33,42 @@ class ApprovalInfo:
 def describe(approval: Approval) -> ApprovalInfo:
     asked = approval.asked
     return ApprovalInfo(
-        approval.id, asked.lineage, asked.tool, asked.summary, approval.status, approval.reason,
-        approval.asked_at, asked.call if asked.lasting else None,
-    )  # fmt: skip
+        id=approval.id,
+        session=asked.lineage,
+        tool=asked.tool,
+        summary=asked.summary,
+        status=approval.status,
+        reason=approval.reason,
+        asked_at=approval.asked_at,
+        plan=asked.call if asked.lasting else None,
+    )
 
 
-class FindApproval(Request[ApprovalInfo | None]):
+@operation("approval.find", reads=True)
+def find_approval(core: Core, *, session: SessionName, call: Name) -> ApprovalInfo | None:
     """The approval of a tool call, if one was asked for."""
-
-    op: ClassVar[str] = "approval.find"
-    session: SessionName
-    call: Name
+    approval = core.entities.keyed(Approval, session, [call]).get(call)
+    return describe(approval) if approval else None
 
 
-def find_approval(core: Core, request: FindApproval) -> ApprovalInfo | None:
-    found = core.entities.keyed(Approval, request.session, [request.call]).get(request.call)
-    return describe(found) if found else None
-
-
-class AskApproval(FindApproval):
+@operation("approval.ask")
+def ask_approval(
+    core: Core,
+    *,
+    session: SessionName,
+    call: Name,
+    tool: Name,
+    summary: Annotated[str, Field(max_length=4 << 20)],
+    attended: bool = False,
+) -> ApprovalInfo:
     """Ask, or find it already asked. Unless `attended` or a page is open, it is denied."""
-
-    op: ClassVar[str] = "approval.ask"
-    tool: Name
-    summary: Annotated[str, Field(max_length=4 << 20)]
-    attended: bool = False
-
-
-def ask_approval(core: Core, request: AskApproval) -> ApprovalInfo | None:
-    core.service(Sessions).check(request.session)
-    if (found := find_approval(core, request)) is None:
+    core.service(Sessions).check(session)
+    if (approval := find_approval.function(core, session=session, call=call)) is None:
         id = core.entities.new_id(Approval)
-        asked = ApprovalAsked(id, request.session, request.call, request.tool, request.summary)
-        found = describe(core.emit(asked))
-    if found.status == "pending" and not (request.attended or core.service(Approvals).page_is_open):
-        return describe(core.emit(ApprovalDecided(found.id, "denied", NOBODY)))
-    return found
+        approval = describe(core.emit(ApprovalAsked(id, session, call, tool, summary)))
+    if approval.status == "pending" and not (attended or core.service(Approvals).page_is_open):
+        return describe(core.emit(ApprovalDecided(approval.id, "denied", NOBODY)))
+    return approval
 
 
 @operation("approval.await")
@@ -83,13 +84,10 @@ def decide_approval(
     core: Core, *, approval: Name, allow: bool, reason: Annotated[str, Field(max_length=2000)] = ""
 ) -> ApprovalInfo:
     """A person's answer. No tool offers this."""
-    found = core.entities.get(Approval, approval)
-    if found.status != "pending":
-        raise StaleError(f"{found.id} is already {found.status}.")
-    the_reason = reason or ("" if allow else "a person said no")
-    return describe(
-        core.emit(ApprovalDecided(found.id, "allowed" if allow else "denied", the_reason))
-    )
+    if (status := core.entities.get(Approval, approval).status) != "pending":
+        raise StaleError(f"{approval} is already {status}.")
+    reason = reason or ("" if allow else "a person said no")
+    return describe(core.emit(ApprovalDecided(approval, "allowed" if allow else "denied", reason)))
 
 
 @operation("approval.use")
@@ -100,13 +98,13 @@ def use_approval(core: Core, *, approval: Name) -> None:
     core.emit(ApprovalUsed(approval))
 
 
-@operation("approval.list")
+@method(
+    "Session.approvals", doc="Those pending in this session and below it. `rt.approve` answers one."
+)
+@operation("approval.list", reads=True)
 def list_approvals(core: Core, *, session: SessionName | None = None) -> list[ApprovalInfo]:
     """The pending approvals of a lineage and its descendants, or of the store; oldest first."""
     pending = [
         describe(each) for each in core.service(Approvals).live() if each.status == "pending"
     ]
     return [each for each in pending if is_within(each.session, session or each.session)]
-
-
-OPERATIONS = (Operation(FindApproval, find_approval), Operation(AskApproval, ask_approval))

@@ -17,10 +17,8 @@ T = TypeVar("T")
 
 _YES_OR_NO = {"y": True, "yes": True, "n": False, "no": False}
 # Whoever has been answering approvals means no by "n", and not now.
-_WHEN: dict[str, Choice] = {
-    "now": "now", "y": "now", "yes": "now", "always": "always",
-    "later": "later", "n": "later", "no": "later",
-}  # fmt: skip
+_WHEN: dict[str, Choice] = {"now": "now", "always": "always", "later": "later"}
+_WHEN |= {word: "now" if is_yes else "later" for word, is_yes in _YES_OR_NO.items()}
 
 
 class Keyboard:

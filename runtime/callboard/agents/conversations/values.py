@@ -21,6 +21,8 @@ class _Checked:
 
 @dataclass(frozen=True, slots=True)
 class ToolCall(_Checked):
+    """A model's request to run a tool. The result is the message whose `call_id` is its `id`."""
+
     id: Text
     name: Text
     arguments: Text = "{}"
@@ -29,6 +31,8 @@ class ToolCall(_Checked):
 
 @dataclass(frozen=True, slots=True)
 class Message(_Checked):
+    """One entry of a transcript: what a user, the model or a tool said."""
+
     role: Literal["user", "assistant", "tool"]
     text: Text = ""
     calls: tuple[ToolCall, ...] = ()
@@ -47,6 +51,8 @@ class Message(_Checked):
 
 @dataclass(frozen=True, slots=True)
 class Usage(_Checked):
+    """The tokens of one model call, or with `+`, of several."""
+
     input_tokens: Count = 0
     """The whole prompt, with what was read from a cache or written to one."""
     output_tokens: Count = 0
@@ -55,6 +61,7 @@ class Usage(_Checked):
 
     @property
     def total(self) -> int:
+        """Input and output tokens together."""
         return self.input_tokens + self.output_tokens
 
     def __add__(self, other: "Usage") -> "Usage":
@@ -76,6 +83,7 @@ class Prices:
     cache_write: Price | None = None
 
     def of(self, usage: Usage) -> float:
+        """What `usage` costs, in the currency of the prices."""
         cost = usage.input_tokens * self.input + usage.output_tokens * self.output
         for tokens, price in (
             (usage.cached_tokens, self.cached),
@@ -87,13 +95,19 @@ class Prices:
 
 @dataclass(frozen=True, slots=True)
 class Budget(_Checked):
-    """For a session and all below it, over its whole life."""
+    """Limits for a session and all below it, over its whole life.
+
+    Args:
+        tokens: Input and output tokens together. With None, there is no limit.
+        depth: How many levels of subagents there may be below it.
+        subagents: How many subagents may be started in all.
+        concurrency: Subagents at work at once. One that is parked does not count.
+    """
 
     tokens: Count | None = None
     depth: Annotated[int, Field(ge=0, le=16)] = 3
     subagents: Count = 1000
     concurrency: Annotated[int, Field(ge=1, le=10_000)] = 16
-    """Subagents at work at once. One that is parked does not count."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,23 +1,28 @@
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 from attrs import frozen
 from pydantic import Field
 
-from callboard.agents.goals import state
 from callboard.agents.goals.events import Author, GoalEdited, GoalMoved, GoalSet, GoalStatus
 from callboard.agents.goals.service import Goals
-from callboard.agents.goals.state import Goal
+from callboard.agents.goals.state import (
+    DEFAULT_ROUNDS,
+    MAX_ROUNDS,
+    OBJECTIVE_CHARS,
+    REASON_CHARS,
+    Goal,
+)
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError, NotFoundError
 from callboard.kernel.methods import method
-from callboard.kernel.operations import Operation, Request, operation
+from callboard.kernel.operations import operation
 from callboard.kernel.secrets import brief
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
 
-Objective = Annotated[str, Field(pattern=r"\S", max_length=state.OBJECTIVE_CHARS)]
-Rounds = Annotated[int, Field(ge=1, le=state.MAX_ROUNDS)]
-Reason = Annotated[str, Field(max_length=state.REASON_CHARS)]
+Objective = Annotated[str, Field(pattern=r"\S", max_length=OBJECTIVE_CHARS)]
+Rounds = Annotated[int, Field(ge=1, le=MAX_ROUNDS)]
+Reason = Annotated[str, Field(max_length=REASON_CHARS)]
 
 
 @frozen
@@ -47,26 +52,36 @@ def describe(goal: Goal) -> GoalInfo:
     )
 
 
+@method("Session.set_goal", without=("by",))
 @operation("goal.set")
 def set_goal(
     core: Core,
+    objective: Objective,
     *,
     session: SessionName,
-    objective: Objective,
-    max_rounds: Rounds = state.DEFAULT_ROUNDS,
+    max_rounds: Rounds = DEFAULT_ROUNDS,
     by: Literal["person", "agent"] = "person",
 ) -> GoalInfo:
-    """Give a session its goal. Setting the one that it is still working on changes nothing."""
+    """Give a session its goal. Setting the one that it is still working on changes nothing.
+
+    While the goal is active, an agent that answers is told to go on.
+
+    Args:
+        objective: What is to be achieved.
+        max_rounds: How often the agent is told to go on.
+
+    Raises:
+        CallboardError: The session has another goal that is not complete.
+    """
     goals, lineage = core.service(Goals), core.service(Sessions).get(session).name
     if (goal := goals.live.get(lineage)) is None:
-        rounds = max_rounds
         last = goals.current(lineage)
         if by == "agent" and last and goals.binds_the_next(last):
-            rounds = min(rounds, last.rounds_left)
-        if rounds < 1:
+            max_rounds = min(max_rounds, last.rounds_left)
+        if max_rounds < 1:
             raise CallboardError("Your last goal left no rounds for another. Give your answer.")
         id = core.entities.new_id(Goal)
-        goal = core.emit(GoalSet(id, lineage, objective, rounds, by))
+        goal = core.emit(GoalSet(id, lineage, objective, max_rounds, by))
         goals.live[lineage] = goal
     elif goal.objective != objective:
         raise CallboardError(
@@ -76,43 +91,55 @@ def set_goal(
     return describe(goal)
 
 
-class UpdateGoal(Request[GoalInfo]):
-    """Change the unfinished goal. An agent cannot undo what a person or a limit has decided."""
+@method(
+    "Session.update_goal", without=("by",), doc="Move or edit the unfinished goal, as a person."
+)
+@operation("goal.update")
+def update_goal(
+    core: Core,
+    status: GoalStatus | None = None,
+    reason: Reason = "",
+    *,
+    session: SessionName,
+    objective: Objective | None = None,
+    max_rounds: Rounds | None = None,
+    by: Literal["person", "agent"] = "person",
+) -> GoalInfo:
+    """Change the unfinished goal. An agent cannot undo what a person or a limit has decided.
 
-    op: ClassVar[str] = "goal.update"
-    session: SessionName
-    status: GoalStatus | None = None
-    reason: Reason = ""
-    objective: Objective | None = None
-    max_rounds: Rounds | None = None
-    by: Literal["person", "agent"] = "person"
+    Args:
+        status: `paused`, `blocked` or `complete`; or `active`, to resume it.
+        reason: Why.
+        objective: The new wording.
+        max_rounds: How often the agent is told to go on.
 
-
-def update_goal(core: Core, request: UpdateGoal) -> GoalInfo:
+    Raises:
+        NotFoundError: The session has no unfinished goal.
+        InvalidInputError: It would be blocked with no reason, or resumed with no rounds left.
+    """
     goals = core.service(Goals)
-    goal = goals.current(core.service(Sessions).get(request.session).name)
-    if goal and goal.status == request.status == "complete":
+    goal = goals.current(core.service(Sessions).get(session).name)
+    if goal and goal.status == status == "complete":
         return describe(goal)
     if goal is None or goal.status == "complete":
-        raise NotFoundError(f"{request.session} has no unfinished goal. Set one first.")
-    objective, rounds = request.objective or goal.objective, request.max_rounds or goal.max_rounds
-    edit = GoalEdited(goal.id, objective, rounds, request.by)
-    if request.by == "agent":
-        _check_authority(goal, request, edit)
-    if request.status == "blocked" and not request.reason.strip():
+        raise NotFoundError(f"{session} has no unfinished goal. Set one first.")
+    edit = GoalEdited(goal.id, objective or goal.objective, max_rounds or goal.max_rounds, by)
+    if by == "agent":
+        _check_authority(goal, status, edit)
+    if status == "blocked" and not reason.strip():
         raise InvalidInputError("A blocked goal needs a reason: say what would unblock it.")
-    if request.status == "active" and goal.status != "active" and goal.rounds >= edit.max_rounds:
+    if status == "active" and goal.status != "active" and goal.rounds >= edit.max_rounds:
         raise InvalidInputError(f"It has used {goal.rounds} rounds. Raise max_rounds to resume it.")
     if (edit.objective, edit.max_rounds) != (goal.objective, goal.max_rounds):
         core.emit(edit)
     present = (goal.status, goal.reason, goal.moved_by)
-    if request.status and (request.status, request.reason, request.by) != present:
-        goals.move(goal, GoalMoved(goal.id, request.status, request.reason, request.by))
+    if status and (status, reason, by) != present:
+        goals.move(goal, GoalMoved(goal.id, status, reason, by))
     return describe(goal)
 
 
-def _check_authority(goal: Goal, request: UpdateGoal, edit: GoalEdited) -> None:
-    if goal.is_held and request.status not in (None, "complete"):
+def _check_authority(goal: Goal, status: GoalStatus | None, edit: GoalEdited) -> None:
+    if goal.is_held and status not in (None, "complete"):
         raise CallboardError(f"The goal is {goal.status}, and only a person can resume it.")
     if edit.max_rounds > goal.max_rounds:
         raise CallboardError("Only a person can raise a goal's max_rounds.")
@@ -129,6 +156,3 @@ def list_goals(core: Core, *, session: SessionName | None = None) -> list[GoalIn
         return [describe(goal) for goal in goals.live.values()]
     goal = goals.current(core.service(Sessions).get(session).name)
     return [describe(goal)] if goal else []
-
-
-OPERATIONS = (Operation(UpdateGoal, update_goal),)

@@ -12,7 +12,9 @@ from callboard.agents.goals.events import (
 )
 from callboard.kernel.events import Entity, Listing
 
-DEFAULT_ROUNDS, MAX_ROUNDS, MAX_STALLS = 50, 10_000, 3
+DEFAULT_ROUNDS = 50
+MAX_ROUNDS = 10_000
+MAX_STALLS = 3
 OBJECTIVE_CHARS, REASON_CHARS = 2000, 1000
 
 GoalEvent = GoalEdited | GoalMoved | RoundBegun

@@ -5,9 +5,15 @@ from typing import Literal
 from pydantic import Field
 
 from callboard.agents.goals.events import GoalStatus
-from callboard.agents.goals.ops import UpdateGoal, list_goals, set_goal
-from callboard.agents.tools.tool import Arguments, Reply, ToolContext, as_data, built_in
-from callboard.kernel.errors import InvalidInputError
+from callboard.agents.goals.ops import list_goals, set_goal, update_goal
+from callboard.agents.tools.tool import (
+    Arguments,
+    Reply,
+    ToolContext,
+    as_data,
+    built_in,
+    check_needs,
+)
 
 _MOVES: dict[str, GoalStatus] = {
     "pause": "paused",
@@ -17,23 +23,23 @@ _MOVES: dict[str, GoalStatus] = {
 }
 
 
-class Goal(Arguments):
+class GoalAction(Arguments):
     action: Literal["get", "set", "edit", "pause", "resume", "block", "complete"]
     objective: str | None = None
     reason: str = Field(default="", description="Why it is blocked, or what shows that it is met.")
 
 
 @built_in("agents", "adds", repeatable=True)
-async def goal(ctx: ToolContext, args: Goal) -> Reply:
+async def goal(ctx: ToolContext, args: GoalAction) -> Reply:
     """Your one long objective. While it is active, you are told to go on whenever you stop."""
     session, objective = ctx.session, args.objective
-    if args.action in ("set", "edit") and not objective:
-        raise InvalidInputError(f"The action {args.action} needs objective.")
+    if args.action in ("set", "edit"):
+        check_needs(args, args.action, ["objective"])
     if args.action == "set":
         await ctx.client.call(set_goal(session=session, objective=objective or "", by="agent"))
     elif args.action != "get":
         await ctx.client.call(
-            UpdateGoal(
+            update_goal(
                 session=session,
                 status=_MOVES.get(args.action),
                 reason=args.reason,

@@ -25,7 +25,18 @@ _STOPS: dict[str, Literal["length", "refusal"]] = {
 
 
 class AnthropicModel(EndpointModel):
-    """The key is `api_key` or ANTHROPIC_API_KEY. With a `base_url` of your own, none is needed."""
+    """A model behind Anthropic's Messages API.
+
+    Args:
+        name: As the provider spells it.
+        base_url: By default ANTHROPIC_BASE_URL, or else the provider's own.
+        api_key: By default ANTHROPIC_API_KEY. With a `base_url` of your own, none is needed.
+        prices: Without them, costs are unknown.
+        max_output: The most tokens in one reply.
+
+    Raises:
+        CallboardError: An argument is not valid, or the SDK is not installed.
+    """
 
     provider = "anthropic"
     _HOME, _PATH, _CLIENT = "https://api.anthropic.com", "/v1/messages", "AsyncAnthropic"

@@ -32,7 +32,7 @@ class ToolSchema:
 
 @frozen
 class Prompt:
-    """All but the card only ever grows at its end, so that a provider's cache hits."""
+    """What a model is sent. All but the card only grows at its end, so that a cache hits."""
 
     session: str
     system: str
@@ -48,6 +48,8 @@ class Prompt:
 
 @frozen
 class Completion:
+    """A model's reply, its tokens, and why it stopped."""
+
     message: Message
     usage: Usage = Factory(Usage)
     stop: Literal["end", "length", "refusal"] = "end"
@@ -70,6 +72,8 @@ class ContextTooLongError(ModelError):
 
 
 class RateLimitedError(ModelError):
+    """The provider wants a pause: of `retry_after_s` seconds, if it has said how long."""
+
     def __init__(self, message: str, retry_after_s: float | None = None) -> None:
         super().__init__(message)
         self.retry_after_s = retry_after_s
@@ -89,11 +93,19 @@ class Model:
         return ()
 
     async def complete(self, prompt: Prompt, stream: Callable[[str], None]) -> Completion:
-        """Give `stream` the reply's text as it comes. Do not retry: raise a ModelError."""
+        """Make one call to the model. It saves nothing, and cancelling it drops the reply.
+
+        Args:
+            prompt: The system prompt, tools and messages to send.
+            stream: To be given the reply's text as it comes.
+
+        Raises:
+            ModelError: The call failed. Do not retry: its subclass tells the agent what to do.
+        """
         raise NotImplementedError
 
     def named(self, name: str) -> "Model":
-        """Another model of the same provider, whose prices are unknown."""
+        """The same provider's model called `name`, whose prices are unknown."""
         other = copy.copy(self)
         other.name, other.prices = name, None
         return other

@@ -2,7 +2,15 @@ from callboard.agents.models.model import Model
 
 
 def model_named(name: str, base_url: str | None = None) -> Model:
-    """`anthropic:NAME` is Anthropic's API. Any other name is for an OpenAI-compatible endpoint."""
+    """The model for a name. No request is made.
+
+    Args:
+        name: `anthropic:NAME` is Anthropic's API. Any other is for an OpenAI-compatible endpoint.
+        base_url: The endpoint, if it is not the provider's own.
+
+    Raises:
+        CallboardError: The name is blank, the address is not valid, or the SDK is not installed.
+    """
     if name.startswith("anthropic:"):
         from callboard.agents.models.anthropic import AnthropicModel
 

@@ -14,7 +14,18 @@ _STOPS: dict[str, Literal["length", "refusal"]] = {"length": "length", "content_
 
 
 class OpenAIModel(EndpointModel):
-    """The key is `api_key` or OPENAI_API_KEY. With a `base_url` of your own, none is needed."""
+    """A model behind OpenAI's chat completions API, or a compatible server.
+
+    Args:
+        name: As the provider spells it.
+        base_url: By default OPENAI_BASE_URL, or else the provider's own.
+        api_key: By default OPENAI_API_KEY. With a `base_url` of your own, none is needed.
+        prices: Without them, costs are unknown.
+        max_output: The most tokens in one reply.
+
+    Raises:
+        CallboardError: An argument is not valid, or the SDK is not installed.
+    """
 
     provider = "openai"
     _HOME, _PATH, _CLIENT = "https://api.openai.com/v1", "/chat/completions", "AsyncOpenAI"

@@ -13,12 +13,12 @@ Line = str | ToolCall | list[str | ToolCall] | Completion | Exception
 
 
 def call(name: str, /, **arguments: object) -> ToolCall:
-    """A tool call, for a script. It gets its id when it is made."""
+    """A script's call of the tool `name`, with `arguments`. It gets its id when it is made."""
     return ToolCall("", name, json.dumps(arguments))
 
 
 class ScriptedModel(Model):
-    """A script is a function from a prompt to a reply, or a list of replies.
+    """For tests. Its `script` is a function from a prompt to a reply, or a list of replies.
 
     A reply is text, a `call(...)`, a list of those, a Completion, or an exception to raise. A list
     is indexed by the assistant messages so far, so that it goes on rightly after a restart and

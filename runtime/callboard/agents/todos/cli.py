@@ -3,7 +3,7 @@ from typing import Annotated
 import trio
 from cyclopts import Parameter
 
-from callboard.agents.todos.ops import Board, Pin, list_todos
+from callboard.agents.todos.ops import Board, change_pin, list_todos
 from callboard.agents.todos.state import row
 from callboard.cli import options
 from callboard.cli.persons_only import refuse_inside_a_job
@@ -26,7 +26,7 @@ def todos(
 ) -> None:
     name = session or DEFAULT_SESSION
     changes = [
-        Pin(session=name, text=text, remove=remove)
+        change_pin(session=name, text=text, remove=remove)
         for text, remove in ((unpin, True), (pin, False))
         if text is not None
     ]

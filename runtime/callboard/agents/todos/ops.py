@@ -1,4 +1,4 @@
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from attrs import evolve, frozen
 from pydantic import Field
@@ -14,13 +14,14 @@ from callboard.agents.todos.events import (
     TodosWritten,
 )
 from callboard.agents.todos.service import Todos
-from callboard.agents.todos.state import OPEN, Archive, Checklist
+from callboard.agents.todos.state import OPEN, ArchivedTodos, Checklist
 from callboard.kernel import secrets
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError, NotFoundError
 from callboard.kernel.events import Event
-from callboard.kernel.operations import Model, Name, Operation, Request, operation
-from callboard.kernel.secrets import ForAModel
+from callboard.kernel.methods import method
+from callboard.kernel.operations import Model, Name, operation
+from callboard.kernel.secrets import Hidden
 from callboard.kernel.text import some_of
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
@@ -90,19 +91,22 @@ def _check_room(checklist: Checklist, more: int) -> None:
         )
 
 
-@operation("todo.list")
+@method("Session.todos", doc="The session's todos, archives and pins.", without=("generation",))
+@operation("todo.list", reads=True)
 def list_todos(core: Core, *, session: SessionName, generation: int | None = None) -> Board:
     """A session's todos and pins, or with `generation`, the todos of one archive."""
-    checklist, found = _find(core, session), generation or 0
-    todos = _archive(checklist, found).todos if found > 0 else checklist.todos.values()
+    checklist = _find(core, session)
+    todos = list(checklist.todos.values())
+    if generation and generation > 0:
+        todos = list(_archive(checklist, generation).todos)
     archives = [
         ArchiveInfo(a.generation, a.label, a.archived_at, len(a.todos))
         for a in checklist.archives.values()
     ]
-    return Board(checklist.status_line(), list(todos), archives, checklist.pins)
+    return Board(checklist.status_line(), todos, archives, checklist.pins)
 
 
-def _archive(checklist: Checklist, generation: int) -> Archive:
+def _archive(checklist: Checklist, generation: int) -> ArchivedTodos:
     if generation not in checklist.archives:
         known = ", ".join(map(str, checklist.archives)) or "none"
         raise NotFoundError(f"There is no archive {generation}. The generations are: {known}.")
@@ -131,62 +135,57 @@ def create_todos(
         raise InvalidInputError(f"todos.{titles.index('')} has no title. None was created.")
     _check_room(checklist, len(titles))
     ids = core.count_off("todo", len(titles))
-    found = tuple(
-        Todo(
-            id, title, new.status, _fit(new.active_form, state.TITLE_CHARS, notes) or title,
-            core.now, core.now, note=_fit(new.note, state.NOTE_CHARS, notes),
-        )
-        for id, title, new in zip(ids, titles, todos, strict=True)
-    )  # fmt: skip
-    return _change(core, TodosWritten(_opened(core, checklist), found), ids, notes)
+    written = []
+    for id, title, new in zip(ids, titles, todos, strict=True):
+        active_form = _fit(new.active_form, state.TITLE_CHARS, notes) or title
+        note = _fit(new.note, state.NOTE_CHARS, notes)
+        written.append(Todo(id, title, new.status, active_form, core.now, core.now, note=note))
+    return _change(core, TodosWritten(_opened(core, checklist), tuple(written)), ids, notes)
 
 
-class TodoChanges(Model):
-    """A field that is left out stays. An empty one clears a note or evidence."""
+@operation("todo.update")
+def update_todo(
+    core: Core,
+    *,
+    id: Name,
+    status: TodoStatus | None = None,
+    evidence: Text | None = None,
+    activate_next: Text | None = None,
+    title: Text | None = None,
+    active_form: Text | None = None,
+    note: Text | None = None,
+    session: SessionName,
+) -> Changed:
+    """Change one todo, and with `activate_next` move on to another in the same commit.
 
-    id: Name
-    status: TodoStatus | None = None
-    evidence: Text | None = Field(
-        default=None, description="Proof of done, or the cause of blocked."
-    )
-    activate_next: Text | None = Field(
-        default=None, description="With done, cancelled or blocked: the todo to activate."
-    )
-    title: Text | None = None
-    active_form: Text | None = None
-    note: Text | None = None
+    A field that is left out stays. An empty one clears a note or evidence.
 
-
-class UpdateTodo(Request[Changed], TodoChanges):
-    """Change one todo, and with `activate_next` move on to another in the same commit."""
-
-    op: ClassVar[str] = "todo.update"
-    session: SessionName
-
-
-def update_todo(core: Core, request: UpdateTodo) -> Changed:
-    checklist = _find(core, request.session)
+    Args:
+        evidence: Proof of done, or the cause of blocked.
+        activate_next: With done, cancelled or blocked: the todo to activate.
+    """
+    checklist = _find(core, session)
     notes: list[str] = []
 
     def text(given: str | None, present: str, limit: int) -> str:
         return present if given is None else _fit(given, limit, notes)
 
-    old = _todo(checklist, request.id)
-    title = text(request.title, old.title, state.TITLE_CHARS) or old.title
+    old = _todo(checklist, id)
+    title = text(title, old.title, state.TITLE_CHARS) or old.title
     own_form = "" if old.active_form == old.title else old.active_form
     todo = evolve(
         old,
         title=title,
-        status=request.status or old.status,
-        active_form=text(request.active_form, own_form, state.TITLE_CHARS) or title,
-        evidence=text(request.evidence, old.evidence, state.EVIDENCE_CHARS),
-        note=text(request.note, old.note, state.NOTE_CHARS),
+        status=status or old.status,
+        active_form=text(active_form, own_form, state.TITLE_CHARS) or title,
+        evidence=text(evidence, old.evidence, state.EVIDENCE_CHARS),
+        note=text(note, old.note, state.NOTE_CHARS),
         updated_at=core.now,
     )
     written = [todo]
-    if request.activate_next:
-        following = _todo(checklist, request.activate_next)
-        if request.status not in ("done", "cancelled", "blocked") or following is old:
+    if activate_next:
+        following = _todo(checklist, activate_next)
+        if status not in ("done", "cancelled", "blocked") or following is old:
             raise InvalidInputError(
                 "activate_next goes with the status done, cancelled or blocked, and names another "
                 "todo. Nothing was changed."
@@ -197,11 +196,11 @@ def update_todo(core: Core, request: UpdateTodo) -> Changed:
                 "it by itself. Nothing was changed."
             )
         written.append(evolve(following, status="active", updated_at=core.now))
-    if request.status in ("done", "blocked") and not todo.evidence:
+    if status in ("done", "blocked") and not todo.evidence:
         notes.append(f"{todo.id} is {todo.status} with no evidence. Add some if you can.")
     after: Checklist = core.emit(TodosWritten(checklist.id, tuple(written)))
     pending = after.having("pending")
-    if request.status in ("done", "cancelled") and pending and not after.active:
+    if status in ("done", "cancelled") and pending and not after.active:
         notes.append(f"Nothing is active, with {len(pending)} pending. Next is {pending[0].id}.")
     return Changed(after.status_line(), written, notes)
 
@@ -222,7 +221,12 @@ def archive_todos(
     label: Text = "",
     restore: int | None = None,
 ) -> Changed:
-    """Move the board, or with `keep_open` its finished todos, to an archive; or `restore` one."""
+    """Move the board, or with `keep_open` its finished todos, to an archive; or `restore` one.
+
+    Args:
+        keep_open: Archive only done and cancelled todos.
+        restore: Bring this generation back instead.
+    """
     checklist = _find(core, session)
     if restore:
         ids = [todo.id for todo in _archive(checklist, restore).todos]
@@ -249,27 +253,41 @@ def archive_todos(
             f"Dropped the oldest archive, {finished[0]}, of those with nothing left to do; "
             f"{state.MAX_ARCHIVES} are kept."
         )
-    found = _fit(label, state.LABEL_CHARS, notes)
-    core.emit(TodosArchived(checklist.id, tuple(todo.id for todo in moved), found))
+    label = _fit(label, state.LABEL_CHARS, notes)
+    core.emit(TodosArchived(checklist.id, tuple(todo.id for todo in moved), label))
     return Changed(checklist.status_line(), moved, notes)
 
 
-class Pin(ForAModel[list[str]]):
-    """Pin a rule or a fact, which then reaches the model verbatim on every turn; or `remove` it."""
+@method(
+    "Session.pin",
+    without=("hidden",),
+    doc="Have the model see `text` verbatim on every turn. Returns all the pins.",
+)
+@operation("todo.pin")
+def change_pin(
+    core: Core,
+    text: Annotated[Text, Field(pattern=r"\S")],
+    *,
+    session: SessionName,
+    remove: bool = False,
+    hidden: Hidden = None,
+) -> list[str]:
+    """Pin a rule or a fact, which then reaches the model verbatim on every turn; or `remove` it.
 
-    op: ClassVar[str] = "todo.pin"
-    session: SessionName
-    text: Annotated[Text, Field(pattern=r"\S")]
-    remove: bool = False
+    Args:
+        text: The rule or the fact. Pinning it twice changes nothing.
+        remove: Remove the pin that has exactly this text.
 
-
-def pin(core: Core, request: Pin) -> list[str]:
-    checklist = _find(core, request.session)
-    if request.remove and request.text not in checklist.pins:
+    Raises:
+        NotFoundError: The text to remove is not pinned.
+        InvalidInputError: The text is blank, or the pins would be too long together.
+    """
+    checklist = _find(core, session)
+    if remove and text not in checklist.pins:
         raise NotFoundError("That is not pinned. Give a pin's exact text to remove it.")
-    pins = dict.fromkeys([*checklist.pins, request.text])
-    if request.remove:
-        del pins[request.text]
+    pins = dict.fromkeys([*checklist.pins, text])
+    if remove:
+        del pins[text]
     if sum(len(each.encode()) + 3 for each in pins) > state.MAX_PIN_BYTES:
         raise InvalidInputError(
             f"Pins are sent on every turn, so together they hold {state.MAX_PIN_BYTES:,} bytes. "
@@ -278,6 +296,3 @@ def pin(core: Core, request: Pin) -> list[str]:
     if tuple(pins) != checklist.pins:
         core.emit(PinsChanged(_opened(core, checklist), tuple(pins)))
     return list(pins)
-
-
-OPERATIONS = (Operation(UpdateTodo, update_todo), Operation(Pin, pin))

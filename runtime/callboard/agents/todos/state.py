@@ -11,7 +11,7 @@ from callboard.agents.todos.events import (
     Todo,
     TodosArchived,
     TodosWritten,
-)  # fmt: skip
+)
 from callboard.kernel.events import Entity, Listing
 
 TITLE_CHARS, NOTE_CHARS, EVIDENCE_CHARS, LABEL_CHARS = 200, 300, 500, 80
@@ -23,7 +23,7 @@ ChecklistEvent = TodosWritten | TodosArchived | ArchiveRestored | PinsChanged
 
 
 @frozen
-class Archive:
+class ArchivedTodos:
     generation: int
     label: str
     archived_at: float
@@ -42,7 +42,7 @@ class Checklist(Entity):
 
     lineage: str
     todos: dict[str, Todo] = Factory(dict)
-    archives: dict[int, Archive] = Factory(dict)
+    archives: dict[int, ArchivedTodos] = Factory(dict)
     generations: int = 0
     pins: tuple[str, ...] = ()
 
@@ -58,7 +58,9 @@ class Checklist(Entity):
             case TodosArchived():
                 self.generations += 1
                 moved = tuple(map(self.todos.pop, event.todos))
-                self.archives[self.generations] = Archive(self.generations, event.label, at, moved)
+                self.archives[self.generations] = ArchivedTodos(
+                    self.generations, event.label, at, moved
+                )
                 if len(finished := self.archived(finished=True)) > MAX_ARCHIVES:
                     del self.archives[finished[0]]
             case ArchiveRestored():

@@ -1,18 +1,16 @@
-from typing import Annotated
+from typing import Any
 
 from pydantic import Field
 
 from callboard.agents.todos.ops import (
     Changed,
-    NewTodo,
-    Pin,
-    TodoChanges,
-    UpdateTodo,
     archive_todos,
+    change_pin,
     create_todos,
     list_todos,
-)  # fmt: skip
-from callboard.agents.todos.state import MAX_BATCH, row
+    update_todo,
+)
+from callboard.agents.todos.state import row
 from callboard.agents.tools.tool import (
     Arguments,
     Reply,
@@ -53,30 +51,20 @@ async def todo_list(ctx: ToolContext, args: TodoList) -> Reply:
     return Reply(f"{head}\n{page_of(lines, args.cursor, 'todo_list')}".strip(), as_data(board))
 
 
-class TodoCreate(Arguments):
-    todos: Annotated[list[NewTodo], Field(min_length=1, max_length=MAX_BATCH)]
-
-
-@built_in("todos", "adds")
-async def todo_create(ctx: ToolContext, args: TodoCreate) -> Reply:
+@built_in("todos", "adds", like=create_todos)
+async def todo_create(ctx: ToolContext, args: Any) -> Reply:
     """Add todos."""
     return _reply(await ctx.client.call(create_todos(session=ctx.session, todos=args.todos)))
 
 
-@built_in("todos", "adds", repeatable=True)
-async def todo_update(ctx: ToolContext, args: TodoChanges) -> Reply:
+@built_in("todos", "adds", repeatable=True, like=update_todo)
+async def todo_update(ctx: ToolContext, args: Any) -> Reply:
     """Change a todo. Making one active returns the other to pending."""
-    return _reply(await ctx.client.call(UpdateTodo(session=ctx.session, **dict(args))))
+    return _reply(await ctx.client.call(update_todo(session=ctx.session, **dict(args))))
 
 
-class TodoArchive(Arguments):
-    keep_open: bool = Field(default=False, description="Archive only done and cancelled todos.")
-    label: str = ""
-    restore: int | None = Field(default=None, description="Bring this generation back instead.")
-
-
-@built_in("todos", "adds")
-async def todo_archive(ctx: ToolContext, args: TodoArchive) -> Reply:
+@built_in("todos", "adds", like=archive_todos)
+async def todo_archive(ctx: ToolContext, args: Any) -> Reply:
     """Move your todos to a numbered archive, to begin a new phase."""
     changed = await ctx.client.call(archive_todos(session=ctx.session, **dict(args)))
     return _reply(changed, rows=bool(args.restore))
@@ -89,7 +77,7 @@ class PinText(Arguments):
 @built_in("todos", "adds", repeatable=True)
 async def pin(ctx: ToolContext, args: PinText) -> Reply:
     """Pin a short rule or fact. You see it verbatim on every turn; only a person can unpin it."""
-    pins = await ctx.client.call(Pin(session=ctx.session, text=args.text))
+    pins = await ctx.client.call(change_pin(session=ctx.session, text=args.text))
     return Reply(f"Pinned. You have {len(pins)}.", {"pins": pins})
 
 

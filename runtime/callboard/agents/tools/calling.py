@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from callboard.agents.approvals.ops import (
     ApprovalInfo,
-    AskApproval,
+    ask_approval,
     await_approval,
     decide_approval,
     use_approval,
@@ -129,11 +129,10 @@ async def permit(
     if verdict == "run":
         return
     summary, attended = ctx.redact(effect.summary), policy.ask is not None or policy.wait
-    asking = AskApproval(
+    asking = ask_approval(
         session=ctx.session, call=call, tool=tool, summary=summary, attended=attended
     )
     approval = await ctx.client.call(asking)
-    assert approval
     try:
         if approval.status == "pending":
             async with open_background() as nursery:

@@ -62,7 +62,16 @@ def tool_schemas(
     *,
     queues: Iterable[str] = (),
 ) -> list[dict[str, Any]]:
-    """For the `tools` parameter of a provider's SDK."""
+    """The tools' descriptions, for the `tools` parameter of a provider's SDK.
+
+    Args:
+        shape: Whose format to use.
+        tools: Names of sets or of tools, and typed functions of your own.
+        queues: Those that `job_start` may name.
+
+    Raises:
+        InvalidInputError: The shape or a tool is unknown, or two tools have one name.
+    """
     if shape not in ("openai", "anthropic"):
         raise InvalidInputError(f"The shapes are 'openai' and 'anthropic', not {shape!r}.")
     return [
@@ -72,7 +81,14 @@ def tool_schemas(
 
 
 def system_prompt(tools: Iterable[ToolChoice] = DEFAULT) -> str:
-    """A short section for each set among `tools`."""
+    """How to use the built-in tools, for your system prompt: a short section for each set.
+
+    Args:
+        tools: As given to `tool_schemas`.
+
+    Raises:
+        InvalidInputError: A tool is unknown, or two tools have one name.
+    """
     sets = {each.set for each in choose(tools)}
     sections = [text for name, text in PROMPTS.items() if name in sets]
     return "\n\n".join([*sections, _CARD] if sections else [])

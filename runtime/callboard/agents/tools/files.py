@@ -129,10 +129,13 @@ async def file_read(ctx: ToolContext, args: FileRead) -> Reply:
     if version:
         await ctx.client.call(
             note_reading(
-                session=ctx.session, file=_name_of(path), version=version, cursor=args.cursor,
+                session=ctx.session,
+                file=_name_of(path),
+                version=version,
+                cursor=args.cursor,
                 onward=onward,
             )
-        )  # fmt: skip
+        )
     if onward is not None:
         page = broken_off(page) + more("file_read", onward)
     elif not page.endswith("\n\n"):  # Or writing it back would lose a blank last line.
@@ -215,10 +218,8 @@ async def file_edit(ctx: ToolContext, args: FileEdit) -> Reply:
     with _explained(args.path):
         before = _read_to_change(path)
         _write(path, before, after := lines.edited(before, args.old, args.new, args.path))
-    await ctx.client.call(
-        note_edit(
-            session=ctx.session, file=_name_of(path), before=_version(before),
-            after=_version(after),
-        )
-    )  # fmt: skip
+    edit = note_edit(
+        session=ctx.session, file=_name_of(path), before=_version(before), after=_version(after)
+    )
+    await ctx.client.call(edit)
     return Reply(f"Edited {args.path}.", {"path": str(path)}, file=("wrote", args.path))

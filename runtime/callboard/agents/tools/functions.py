@@ -24,8 +24,16 @@ def tool(
 ) -> Tool[Any]:
     """A tool with the function's name, docstring and typed parameters.
 
-    `repeatable` says that it is safe to run again after a crash. With an `effect`, it is approved
-    like a write or a command; with none, it always runs.
+    Args:
+        function: An `async def`, which runs on the host's loop, or a `def`, which runs in a thread.
+            The model is told what it returns, or what it raises.
+        name: By default the function's. It has up to 64 letters, digits, `_` and `-`.
+        repeatable: Whether it is safe to run again when a crash has left its outcome unknown.
+        effect: It is then approved like a write or a command. With none, it always runs.
+
+    Raises:
+        InvalidInputError: The name or the effect is not valid, or a parameter has no name or no
+            type that JSON can carry.
     """
     name = name or getattr(function, "__name__", "")
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):

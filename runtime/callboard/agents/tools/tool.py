@@ -10,7 +10,7 @@ from typing import Any, Generic, Literal, TypeVar
 import orjson
 import trio
 from attrs import Factory, frozen
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from callboard.agents.conversations.showing import ShowText
 from callboard.agents.models.model import ToolSchema
@@ -19,6 +19,7 @@ from callboard.client.client import TrioClient
 from callboard.kernel import api_keys, secrets
 from callboard.kernel.codec import to_wire
 from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.operations import Declared
 
 A = TypeVar("A", bound=BaseModel)
 
@@ -133,16 +134,29 @@ def built_in(
     *,
     repeatable: bool = False,
     effect: Callable[[ToolContext, Any], Effect | None] | None = None,
+    like: Declared[..., Any, Any] | None = None,
 ) -> Callable[[Callable[[ToolContext, A], Awaitable[Reply]]], Tool[A]]:
-    """Makes a tool of a function, with its name and its docstring."""
+    """Makes a tool of a function, with its name, its docstring and its type of arguments.
+
+    With `like`, it takes that operation's arguments, less the session.
+    """
 
     def make(run: Callable[[ToolContext, A], Awaitable[Reply]]) -> Tool[A]:
         _, arguments = inspect.signature(run).parameters.values()
         description = " ".join((run.__doc__ or "").split())
-        name, model = run.__name__, arguments.annotation
+        name, model = run.__name__, _arguments_of(like) if like else arguments.annotation
         return Tool(name, description, model, run, set, repeatable, effect, harm)
 
     return make
+
+
+def _arguments_of(operation: Declared[..., Any, Any]) -> Any:
+    fields: dict[str, Any] = {
+        each.name: (each.annotation, Field(each.default, description=each.description))
+        for each in operation.parameters
+        if each.name != "session"
+    }
+    return create_model(operation.name, __base__=Arguments, **fields)
 
 
 def check_needs(args: Arguments, action: str, needs: Iterable[str]) -> None:

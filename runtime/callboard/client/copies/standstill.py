@@ -10,6 +10,8 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+from attrs import evolve
+
 from callboard.agents.approvals.events import ApprovalDecided
 from callboard.agents.approvals.state import Approval
 from callboard.features import FEATURES
@@ -78,11 +80,8 @@ def _end_jobs(core: Core) -> None:
 def _end_plans(core: Core) -> None:
     for plan in core.entities.live(Plan):
         approval, base = plan.proposed.approval, plan.proposed.proposal.base
-        receipt = Receipt(
-            "refused", "manual" if approval else "safe-auto", _UNSETTLED, base,
-            plan=plan.id, approval=approval,
-        )  # fmt: skip
-        core.emit(PlanSettled(plan.id, receipt))
+        receipt = Receipt("refused", "manual" if approval else "safe-auto", _UNSETTLED, base)
+        core.emit(PlanSettled(plan.id, evolve(receipt, plan=plan.id, approval=approval)))
     for each in core.entities.live(Approval):
         core.emit(ApprovalDecided(each.id, "withdrawn", "this store is a backup"))
 

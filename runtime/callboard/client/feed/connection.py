@@ -122,14 +122,18 @@ class Connection:
             self._send_error(id, InvalidInputError.code, explain("frame", error))
         except CallboardError as error:
             self._send_error(id, error.code, str(error))
-        except OSError as error:  # The operation's module could not be read.
-            refusal = lack_of_descriptors(error) or CallboardError(
-                f"The store's owner cannot load that operation: {error}."
-            )
-            self._send_error(id, refusal.code, str(refusal))
+        except Exception as error:
+            self._refuse_unloadable(id, error)
         else:
             self._requests[ask.id] = scope = trio.CancelScope()
             self._nursery.start_soon(self._answer, ask.id, ask.once, request, scope)
+
+    def _refuse_unloadable(self, id: object, error: Exception) -> None:
+        """An operation's module could not be read or imported. The others are still served."""
+        if not (refusal := lack_of_descriptors(error)):
+            logging.getLogger("callboard.feed").error("An operation did not load.", exc_info=error)
+        why = refusal or CallboardError(f"The store's owner cannot load that operation: {error}.")
+        self._send_error(id, why.code, str(why))
 
     def _check(self, ask: Ask) -> Request[Any]:
         try:
@@ -226,6 +230,9 @@ class Connection:
                 except (CallboardError, OSError):  # The owner is in trouble, and may get over it.
                     await trio.sleep(0.5)
                     continue
+                except ImportError as error:
+                    self._refuse_unloadable(None, error)
+                    return
                 frame, after = page
                 if frame:
                     send(frame)

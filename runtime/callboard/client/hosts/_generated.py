@@ -796,6 +796,78 @@ class Session(Twin, of=AsyncSession):
         """
         return wrap(drive(self._twin.spawn(function, *args, **options)))
 
+    def approvals(self) -> list[ApprovalInfo]:
+        """Those pending in this session and below it. `rt.approve` answers one.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
+        return drive(self._twin.approvals())
+
+    def set_goal(self, objective: str, *, max_rounds: int = 50) -> GoalInfo:
+        """Give a session its goal. Setting the one that it is still working on changes nothing.
+
+        While the goal is active, an agent that answers is told to go on.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Args:
+            objective: What is to be achieved.
+            max_rounds: How often the agent is told to go on.
+
+        Raises:
+            CallboardError: The session has another goal that is not complete.
+            InvalidInputError: An argument is not valid.
+        """
+        return drive(self._twin.set_goal(objective, max_rounds=max_rounds))
+
+    def update_goal(
+        self,
+        status: GoalStatus | None = None,
+        reason: str = "",
+        *,
+        objective: str | None = None,
+        max_rounds: int | None = None,
+    ) -> GoalInfo:
+        """Move or edit the unfinished goal, as a person.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Args:
+            status: `paused`, `blocked` or `complete`; or `active`, to resume it.
+            reason: Why.
+            objective: The new wording.
+            max_rounds: How often the agent is told to go on.
+
+        Raises:
+            NotFoundError: The session has no unfinished goal.
+            InvalidInputError: It would be blocked with no reason, or resumed with no rounds left.
+        """
+        return drive(
+            self._twin.update_goal(status, reason, objective=objective, max_rounds=max_rounds)
+        )
+
+    def todos(self) -> Board:
+        """The session's todos, archives and pins.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
+        return drive(self._twin.todos())
+
+    def pin(self, text: str, *, remove: bool = False) -> list[str]:
+        """Have the model see `text` verbatim on every turn. Returns all the pins.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Args:
+            text: The rule or the fact. Pinning it twice changes nothing.
+            remove: Remove the pin that has exactly this text.
+
+        Raises:
+            NotFoundError: The text to remove is not pinned.
+            InvalidInputError: The text is blank, or the pins would be too long together.
+        """
+        return drive(self._twin.pin(text, remove=remove))
+
     def groups(self, *, last: int = 1000) -> list[GroupInfo]:
         """The newest groups, oldest first.
 
@@ -968,26 +1040,9 @@ class Session(Twin, of=AsyncSession):
         """
         return drive(self._twin.receipt(plan))
 
-    def set_goal(self, objective: str, *, max_rounds: int = 50) -> GoalInfo:
-        """While it is active, an agent that answers is told to go on, up to `max_rounds` times."""
-        return drive(self._twin.set_goal(objective, max_rounds=max_rounds))
-
     def goal(self) -> GoalInfo | None:
-        """The unfinished goal, or else the last one."""
+        """The unfinished goal, or else the last one, or None. It saves nothing."""
         return drive(self._twin.goal())
-
-    def update_goal(
-        self,
-        status: GoalStatus | None = None,
-        reason: str = "",
-        *,
-        objective: str | None = None,
-        max_rounds: int | None = None,
-    ) -> GoalInfo:
-        """Pause, resume (`active`), block, complete or edit the goal, as a person."""
-        return drive(
-            self._twin.update_goal(status, reason, objective=objective, max_rounds=max_rounds)
-        )
 
     @overload
     def ask(self, agent: Agent, prompt: str | None = None) -> str: ...
@@ -1098,17 +1153,6 @@ class Session(Twin, of=AsyncSession):
     def transcript(self, id: str | None = None) -> list[Message]:
         """Of the lineage's head, or of the session in its chain with that `id`."""
         return drive(self._twin.transcript(id))
-
-    def todos(self) -> Board:
-        return drive(self._twin.todos())
-
-    def pin(self, text: str, *, remove: bool = False) -> list[str]:
-        """Have the model see `text` verbatim on every turn. Returns all the pins."""
-        return drive(self._twin.pin(text, remove=remove))
-
-    def approvals(self) -> list[ApprovalInfo]:
-        """Those pending in this session and below it. `rt.approve` answers one."""
-        return drive(self._twin.approvals())
 
     def handoff(
         self,

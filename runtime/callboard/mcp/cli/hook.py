@@ -11,7 +11,7 @@ from cyclopts import Parameter
 from callboard.cli.text import plain
 from callboard.kernel.errors import InvalidInputError
 from callboard.mcp import hooks
-from callboard.mcp.hosted import Host
+from callboard.mcp.hook_call import HookCall
 
 _MOST_BYTES = 16 << 20
 _HELP = (
@@ -35,12 +35,12 @@ def hook(*words: Annotated[str, Parameter(allow_leading_hyphen=True, help=_HELP)
             theirs = _output_of(flags.wrap, given)
         if unknown:
             raise InvalidInputError(f"{unknown[0]} is not an option of this command.")
-        host = Host(orjson.loads(given), flags.project, flags.store, flags.session)
+        call = HookCall(orjson.loads(given), flags.project, flags.store, flags.session)
         if flags.event == hooks.START:
-            ours = hooks.start(host)
+            ours = hooks.start(call)
         elif flags.event == hooks.STATUS:
-            ours = hooks.status(host)
-        elif news := hooks.stop(host):
+            ours = hooks.status(call)
+        elif news := hooks.stop(call):
             print(news, file=sys.stderr)
             code = 2
     except Exception as error:  # The host shows this only in its debug log, and goes on.

@@ -9,10 +9,10 @@ from typing import Any
 from attrs import frozen
 
 from callboard.kernel.errors import InvalidInputError
+from callboard.mcp.hook_call import is_headless
 from callboard.mcp.hooks import STOP, claude_settings
-from callboard.mcp.hosted import is_headless
-from callboard.mcp.setup.document import Document, Keys, MalformedError, dig
-from callboard.mcp.setup.entry import Entry, launcher, split_flag, words_after
+from callboard.mcp.setup.document import ConfigDocument, Keys, MalformedError, dig
+from callboard.mcp.setup.entry import ConfigEntry, launcher, split_flag, words_after
 from callboard.mcp.setup.files import load
 
 NEXT = "Start `claude` here, and approve the server when it asks."
@@ -25,15 +25,17 @@ def _home() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
 
 
-def entries(project: Path | None, flags: Mapping[str, str]) -> list[Entry]:
+def entries(project: Path | None, flags: Mapping[str, str]) -> list[ConfigEntry]:
     personal = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home(), ".claude.json")
-    return [Entry(project / ".mcp.json" if project else personal, ("mcpServers",), flags, "stdio")]
+    return [
+        ConfigEntry(project / ".mcp.json" if project else personal, ("mcpServers",), flags, "stdio")
+    ]
 
 
-def local_entry(project: Path) -> Entry:
+def local_entry(project: Path) -> ConfigEntry:
     """Where `claude mcp add` writes by default. An entry there hides the other two."""
     [personal] = entries(None, {})
-    return Entry(personal.path, ("projects", str(project), "mcpServers"), {})
+    return ConfigEntry(personal.path, ("projects", str(project), "mcpServers"), {})
 
 
 def hook_argv(command: object) -> list[str] | None:
@@ -54,7 +56,7 @@ def _own_line(command: Any) -> str | None:
     return command if isinstance(command, str) else None
 
 
-def our_hooks(document: Document) -> Iterator[Keys]:
+def our_hooks(document: ConfigDocument) -> Iterator[Keys]:
     for event in document.expect(dict, "hooks"):
         for group in range(len(document.expect(list, "hooks", event))):
             keys = ("hooks", event, group, "hooks")
@@ -94,7 +96,7 @@ class Hooks:
         argvs = (hook_argv(document.get(*keys, "command")) or [] for keys in our_hooks(document))
         return any(argv[1:] == wanted[1:] and os.path.exists(argv[0]) for argv in argvs)
 
-    def add(self, document: Document) -> None:
+    def add(self, document: ConfigDocument) -> None:
         line = document.expect(dict, "statusLine")
         is_inherited = not line or str(line.get("command")).endswith(_INHERITED)
         source = self._inherited() if is_inherited else line
@@ -117,7 +119,7 @@ class Hooks:
         else:
             document.set(("statusLine",), {**source, **wanted["statusLine"], "command": command})
 
-    def remove(self, document: Document) -> None:
+    def remove(self, document: ConfigDocument) -> None:
         if hook_argv(command := document.get(*_STATUS)):
             if (own := _own_line(command)) and not command.endswith(_INHERITED):
                 document.set(_STATUS, own)
@@ -144,6 +146,6 @@ def wakes_by_hook(project: Path, server_words: Sequence[str]) -> bool:
         return False
 
 
-def _drop(document: Document, hook: Keys) -> None:
+def _drop(document: ConfigDocument, hook: Keys) -> None:
     """Its group goes too, matcher and all, unless the user has hooks in it."""
     document.delete(hook if len(document.get(*hook[:-1])) > 1 else hook[:-2])

@@ -19,7 +19,7 @@ from callboard.kernel.errors import InvalidInputError
 from callboard.mcp.setup import claude
 from callboard.mcp.setup.clients import CLIENTS, PLAIN_JSON_ONLY
 from callboard.mcp.setup.document import dig
-from callboard.mcp.setup.entry import NAME, Entry, launcher, with_flags
+from callboard.mcp.setup.entry import NAME, ConfigEntry, launcher, with_flags
 from callboard.mcp.setup.files import blamed, load
 from callboard.mcp.setup.finding import Finding
 
@@ -55,7 +55,7 @@ def check_client(name: str, project: Path) -> Iterator[Finding]:
     ]
 
 
-def _server(name: str, entry: Entry, project: Path, again: str) -> Iterator[Finding]:
+def _server(name: str, entry: ConfigEntry, project: Path, again: str) -> Iterator[Finding]:
     document, path = load(entry.path), entry.path
     with blamed(path):
         argv = entry.argv(document)

@@ -28,7 +28,7 @@ def nested(keys: Keys, value: Any) -> Any:
     return value
 
 
-class Document(ABC):
+class ConfigDocument(ABC):
     def __init__(self, text: str) -> None:
         self.newline = "\r\n" if "\r\n" in text else "\n"
         self.text = text

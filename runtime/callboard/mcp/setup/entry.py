@@ -8,7 +8,7 @@ from typing import Any
 
 from attrs import frozen
 
-from callboard.mcp.setup.document import Document, Keys, MalformedError
+from callboard.mcp.setup.document import ConfigDocument, Keys, MalformedError
 
 NAME = "callboard"
 
@@ -49,7 +49,7 @@ def with_flags(words: Sequence[str], flags: Mapping[str, str]) -> list[str]:
 
 
 @frozen
-class Entry:
+class ConfigEntry:
     path: Path
     table: Keys
     """Where the file lists its servers."""
@@ -63,7 +63,7 @@ class Entry:
     def keys(self) -> Keys:
         return (*self.table, NAME)
 
-    def argv(self, document: Document) -> list[str] | None:
+    def argv(self, document: ConfigDocument) -> list[str] | None:
         """What the file says to run, if it has an entry of our name."""
         document.expect(dict, *self.table)
         if document.get(*self.keys) is None:
@@ -73,7 +73,7 @@ class Entry:
         words = [*words, *document.expect(list, *self.keys, "args")]
         return [word for word in words if isinstance(word, str)]
 
-    def words(self, document: Document) -> list[str]:
+    def words(self, document: ConfigDocument) -> list[str]:
         """The server's options: those in the file, overridden by ours."""
         argv = self.argv(document)
         words = [] if argv is None else words_after("mcp", argv)
@@ -83,7 +83,7 @@ class Entry:
             )
         return with_flags(words, self.flags)
 
-    def add(self, document: Document) -> None:
+    def add(self, document: ConfigDocument) -> None:
         argv = [*launcher(), "mcp", *self.words(document)]
         fields: dict[str, Any] = (
             {"command": argv} if self.one_array else {"command": argv[0], "args": argv[1:]}
@@ -94,6 +94,6 @@ class Entry:
             for name, value in fields.items():
                 document.set((*self.keys, name), value)
 
-    def remove(self, document: Document) -> None:
+    def remove(self, document: ConfigDocument) -> None:
         if words_after("mcp", self.argv(document) or []) is not None:
             document.delete(self.keys)

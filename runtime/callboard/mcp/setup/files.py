@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.files import PRIVATE, beside, drafted, sync_folder
-from callboard.mcp.setup.document import Document, MalformedError
+from callboard.mcp.setup.document import ConfigDocument, MalformedError
 from callboard.mcp.setup.jsonc import Jsonc
 from callboard.mcp.setup.toml import Toml
 
@@ -45,16 +45,16 @@ def read(path: Path) -> str | None:
             raise MalformedError(f"line {line} is not UTF-8") from None
 
 
-def parse(path: Path, text: str | None) -> Document:
+def parse(path: Path, text: str | None) -> ConfigDocument:
     with blamed(path):
         return (Toml if path.suffix == ".toml" else Jsonc)((text or "").removeprefix(BOM))
 
 
-def load(path: Path) -> Document:
+def load(path: Path) -> ConfigDocument:
     return parse(path, read(path))
 
 
-class Change(NamedTuple):
+class FileChange(NamedTuple):
     """None stands for no file."""
 
     path: Path
@@ -72,7 +72,7 @@ class Change(NamedTuple):
         return "\n".join(difflib.unified_diff(old, new, was, now, n=0, lineterm=""))
 
 
-def apply(changes: Sequence[Change]) -> None:
+def apply(changes: Sequence[FileChange]) -> None:
     """Every draft, and every way back, is on the disk before the first file is replaced."""
     with ExitStack() as undo, ExitStack() as drafts:
         try:

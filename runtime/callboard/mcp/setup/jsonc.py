@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 from attrs import Factory, define
 
-from callboard.mcp.setup.document import Document, Keys, MalformedError, nested
+from callboard.mcp.setup.document import ConfigDocument, Keys, MalformedError, nested
 
 _SPACE = " \t\r\n"
 _GAP = re.compile(r"(?:[ \t\r\n]+|//[^\r\n]*|/\*.*?\*/)*+", re.DOTALL)
@@ -82,7 +82,7 @@ class _Parser:
         node.value = values if closer == "}" else list(values.values())
 
 
-class Jsonc(Document):
+class Jsonc(ConfigDocument):
     def _load(self, text: str) -> None:
         parser = _Parser(text)
         if parser.peek() not in ("{", ""):

@@ -13,29 +13,29 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
-from callboard.mcp.setup.document import Document
-from callboard.mcp.setup.files import BOM, Change, blamed, parse, read
+from callboard.mcp.setup.document import ConfigDocument
+from callboard.mcp.setup.files import BOM, FileChange, blamed, parse, read
 
 
-class Edit(Protocol):
+class PlannedEdit(Protocol):
     @property
     def path(self) -> Path: ...
 
-    def add(self, document: Document) -> None: ...
+    def add(self, document: ConfigDocument) -> None: ...
 
-    def remove(self, document: Document) -> None: ...
+    def remove(self, document: ConfigDocument) -> None: ...
 
 
 def notes_folder() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "callboard")
 
 
-def adding(edit: Edit, *, private: bool) -> Iterator[Change]:
+def adding(edit: PlannedEdit, *, private: bool) -> Iterator[FileChange]:
     before = read(edit.path)
     after = _edited(edit.path, before, edit.add)
     if after == before:
         return
-    yield Change(edit.path, before, after, private)
+    yield FileChange(edit.path, before, after, private)
     if _edited(edit.path, before, edit.remove) != before:
         return  # An update: any note is of the first time.
     note, wanted = _note(edit.path), None
@@ -47,10 +47,10 @@ def adding(edit: Edit, *, private: bool) -> Iterator[Change]:
         span = [head, len(undone) - tail, before[head : len(before) - tail]]
         wanted = json.dumps([_digest(undone), *span])
     if (noted := _noted(note)) != wanted:
-        yield Change(note, noted, wanted, private=True)
+        yield FileChange(note, noted, wanted, private=True)
 
 
-def removing(edit: Edit) -> Iterator[Change]:
+def removing(edit: PlannedEdit) -> Iterator[FileChange]:
     before = read(edit.path)
     after = _edited(edit.path, before, edit.remove)
     if after == before:
@@ -60,11 +60,11 @@ def removing(edit: Edit) -> Iterator[Change]:
             digest, start, end, original = json.loads(noted)
             if digest == _digest(text := after or ""):
                 after = text[:start] + original + text[end:]
-        yield Change(note, noted, None)
-    yield Change(edit.path, before, after)
+        yield FileChange(note, noted, None)
+    yield FileChange(edit.path, before, after)
 
 
-def _edited(path: Path, text: str | None, action: Callable[[Document], None]) -> str | None:
+def _edited(path: Path, text: str | None, action: Callable[[ConfigDocument], None]) -> str | None:
     document = parse(path, text)
     was = document.text
     with blamed(path):

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from callboard.kernel import extras
-from callboard.mcp.setup.document import Document, Keys, MalformedError, dig, nested
+from callboard.mcp.setup.document import ConfigDocument, Keys, MalformedError, dig, nested
 
 # Only valid TOML is searched, so every string closes.
 _TOKEN = re.compile(
@@ -58,7 +58,7 @@ def _inline(value: Any) -> Any:
     return table
 
 
-class Toml(Document):
+class Toml(ConfigDocument):
     def _load(self, text: str) -> None:
         try:
             self.text, self.value = text, tomllib.loads(text)

@@ -24,7 +24,7 @@ _REMEMBERED = 16
 
 
 @define
-class _Parcel:
+class _Delivery:
     session: str
     text: str
     notes: list[str]
@@ -32,78 +32,82 @@ class _Parcel:
     decided: trio.Event = Factory(trio.Event)
 
 
-class Post:
+class Outbox:
     def __init__(self, nursery: trio.Nursery) -> None:
         self._nursery = nursery
         self.notes: dict[str, list[str]] = defaultdict(list)
         """For each session's next reply, besides what the store holds."""
-        self._turns: dict[str, trio.Semaphore] = defaultdict(lambda: trio.Semaphore(1))
-        self.unwritten: dict[object, _Parcel] = {}
-        self._written: dict[object, _Parcel] = {}
+        self._locks: dict[str, trio.Semaphore] = defaultdict(lambda: trio.Semaphore(1))
+        self.unwritten: dict[object, _Delivery] = {}
+        self._written: dict[object, _Delivery] = {}
         self._kept: dict[str, float] = {}
         """For each session whose news is kept for our run, when the last of it was written."""
 
-    async def went_on(self, way: TrioClient, called_at: float) -> None:
+    async def confirm_before(self, client: TrioClient, called_at: float) -> None:
         """A call vouches for the replies written before it, unless one has to be told again."""
         for session in list(self._kept):
-            async with self._turns[session]:
+            async with self._locks[session]:
                 if self._kept.get(session, called_at) < called_at and not self.notes[session]:
-                    await self._settle(way, session, read=True)
+                    await self._settle(client, session, read=True)
 
-    async def _settle(self, way: TrioClient, session: str, *, read: bool) -> None:
-        await way.call(settle_news(session=session, run=await way.open_run(), read=read))
+    async def _settle(self, client: TrioClient, session: str, *, read: bool) -> None:
+        await client.call(settle_news(session=session, run=await client.open_run(), read=read))
         self._kept.pop(session, None)
 
     async def collect(
-        self, way: TrioClient, request: object, session: str, wait: str | None
+        self, client: TrioClient, request: object, session: str, wait: str | None
     ) -> Offer | None:
         """News for the reply to `request`, which must then be `written` or `dropped`."""
-        await (turn := self._turns[session]).acquire()
+        await (lock := self._locks[session]).acquire()
         try:
-            offer = await way.call(OfferNews(session=session, wait=wait, digest_bytes=DIGEST_BYTES))
+            offer = await client.call(
+                OfferNews(session=session, wait=wait, digest_bytes=DIGEST_BYTES)
+            )
             await trio.lowlevel.checkpoint_if_cancelled()
         except BaseException:
-            turn.release()
+            lock.release()
             raise
         notes = self.notes.pop(session, [])
         if not (notes or (offer and offer.text)):
-            turn.release()
+            lock.release()
             return offer
         offer = offer or Offer("", Telling([], [], []))
         if request in self.unwritten:  # The client has used an id twice.
             self.dropped(request)
         text = "\n\n".join(filter(None, [*notes, offer.text]))
-        self.unwritten[request] = parcel = _Parcel(session, text, notes)
-        self._nursery.start_soon(self._see_off, way, parcel, offer)
+        self.unwritten[request] = delivery = _Delivery(session, text, notes)
+        self._nursery.start_soon(self._confirm_once_written, client, delivery, offer)
         return evolve(offer, text=text)
 
-    async def _see_off(self, way: TrioClient, parcel: _Parcel, offer: Offer) -> None:
-        await parcel.decided.wait()
-        if parcel.written:
+    async def _confirm_once_written(
+        self, client: TrioClient, delivery: _Delivery, offer: Offer
+    ) -> None:
+        await delivery.decided.wait()
+        if delivery.written:
             with suppress(CallboardError):  # Then it is told again.
                 told: dict[str, Any] = asdict(offer.telling) | {"digest": offer.digest}
-                await way.call(confirm_news(session=parcel.session, run=way.run, **told))
-        self._turns[parcel.session].release()
+                await client.call(confirm_news(session=delivery.session, run=client.run, **told))
+        self._locks[delivery.session].release()
 
     def written(self, request: object) -> None:
-        if parcel := self.unwritten.pop(request, None):
-            parcel.written, self._written[request] = True, parcel
-            self._kept[parcel.session] = trio.current_time()
-            parcel.decided.set()
+        if delivery := self.unwritten.pop(request, None):
+            delivery.written, self._written[request] = True, delivery
+            self._kept[delivery.session] = trio.current_time()
+            delivery.decided.set()
             if len(self._written) > _REMEMBERED:
                 del self._written[next(iter(self._written))]
 
     def dropped(self, request: object) -> None:
         """A client ignores the reply to a call that it has cancelled, even if the two crossed."""
-        if parcel := self.unwritten.pop(request, None):
-            self.notes[parcel.session][:0] = parcel.notes
-            parcel.decided.set()
-        elif parcel := self._written.pop(request, None):
-            self.notes[parcel.session].append(parcel.text)
+        if delivery := self.unwritten.pop(request, None):
+            self.notes[delivery.session][:0] = delivery.notes
+            delivery.decided.set()
+        elif delivery := self._written.pop(request, None):
+            self.notes[delivery.session].append(delivery.text)
 
-    async def finish(self, way: TrioClient) -> None:
+    async def finish(self, client: TrioClient) -> None:
         for request in list(self.unwritten):
             self.dropped(request)
         for session in list(self._kept):
-            async with self._turns[session]:
-                await self._settle(way, session, read=False)
+            async with self._locks[session]:
+                await self._settle(client, session, read=False)

@@ -1,4 +1,4 @@
-"""The host that has run a hook: its project's store, and the lineage that its server has there."""
+"""One run of a hook: its input, its project's store, and the lineage that its host has there."""
 
 import os
 from pathlib import Path
@@ -10,7 +10,7 @@ from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.store import JOURNAL, default_path, locate, owner_of, require
 from callboard.mcp import parents
 
-Guest = dict[str, Any]
+GuestRecord = dict[str, Any]
 _CLIENT = "claude-code"
 _PATIENCE_S = 10.0
 
@@ -20,15 +20,15 @@ def is_headless() -> bool:
     return unattended or os.environ.get("CLAUDE_CODE_ENTRYPOINT") == "sdk-cli"
 
 
-class Host:
+class HookCall:
     def __init__(
-        self, said: object, project: str | None, store: str | None, session: str | None
+        self, given: object, project: str | None, store: str | None, session: str | None
     ) -> None:
-        if not isinstance(said, dict) or not isinstance(said.get("session_id"), str):
+        if not isinstance(given, dict) or not isinstance(given.get("session_id"), str):
             raise InvalidInputError("The input must be a JSON object with a session_id.")
-        self.said: dict[str, Any] = said
-        self.pid, self._named = parents.host_pid(), session
-        first_folder = (said.get("workspace") or {}).get("project_dir")
+        self.input: dict[str, Any] = given
+        self.host_pid, self._named = parents.host_pid(), session
+        first_folder = (given.get("workspace") or {}).get("project_dir")
         self._project = locate(
             project or os.environ.get("CLAUDE_PROJECT_DIR") or first_folder or Path.cwd()
         )
@@ -57,16 +57,16 @@ class Host:
         if self._named:
             return self._named
         guests = [each for each in self.ask("guest.list") if each["project"] == str(self._project)]
-        ours = [each for each in guests if each["host_pid"] == self.pid and _has_host(each)]
+        ours = [each for each in guests if each["host_pid"] == self.host_pid and _has_host(each)]
         if ours:
             guest = max(ours, key=lambda each: each["held"])
-            if reserve and guest["host_session"] != self.said["session_id"]:
-                self._enter(self.said["session_id"], guest["session"])  # For a later resume.
+            if reserve and guest["host_session"] != self.input["session_id"]:
+                self._enter(self.input["session_id"], guest["session"])  # For a later resume.
             return str(guest["session"])
         return self._reserve(guests) if reserve else None
 
-    def _reserve(self, guests: list[Guest]) -> str | None:
-        id = self.said["session_id"]
+    def _reserve(self, guests: list[GuestRecord]) -> str | None:
+        id = self.input["session_id"]
         mine = [each for each in guests if each["client"] == _CLIENT]
         # A host that has only just gone may have left a reservation, which binds nobody.
         for each in mine:
@@ -78,17 +78,22 @@ class Host:
             return None
         return self._enter(id, None)
 
-    def _has_work(self, guest: Guest) -> bool:
+    def _has_work(self, guest: GuestRecord) -> bool:
         busy = guest["live_jobs"] or guest["has_news"]
         return bool(busy or self.ask("conversation.card", session=guest["session"]))
 
     def _enter(self, host_session: str | None, session: str | None) -> str:
         entered = self.ask(
-            "guest.enter", run=None, client=_CLIENT, project=str(self._project), session=session,
-            host_session=host_session, host_pid=self.pid,
-        )  # fmt: skip
+            "guest.enter",
+            run=None,
+            client=_CLIENT,
+            project=str(self._project),
+            session=session,
+            host_session=host_session,
+            host_pid=self.host_pid,
+        )
         return str(entered["session"])
 
 
-def _has_host(guest: Guest) -> bool:
+def _has_host(guest: GuestRecord) -> bool:
     return parents.has_lived_since(guest["host_pid"], guest["entered_at"])

@@ -1,4 +1,4 @@
-"""One client's stay: its lineage, its tool calls, and the news that goes with each reply."""
+"""One MCP client: its lineage, its tool calls, and the news that goes with each reply."""
 
 import math
 import os
@@ -17,9 +17,9 @@ from callboard.agents.tools.tool import Reply, Tool, ToolContext, as_data
 from callboard.client.client import TrioClient
 from callboard.kernel.errors import InvalidInputError
 from callboard.mcp import clients
-from callboard.mcp.guests.ops import Enter, GuestInfo, list_guests
+from callboard.mcp.guests.ops import GuestInfo, enter_lineage, list_guests
 from callboard.mcp.menu import RESUME, RESUME_DESCRIPTION, Options, Resume, check_possible
-from callboard.mcp.post import Post
+from callboard.mcp.outbox import Outbox
 from callboard.sessions.ops import open_session
 
 Progress = Callable[[float, float, str], Awaitable[None]]
@@ -29,10 +29,13 @@ _GRACE_S = 0.6
 """How long past its hold a call waits for a daemon that is away."""
 
 
-class Visit:
-    def __init__(self, client: TrioClient, options: Options, make: str, post: Post) -> None:
-        self._client, self._options, self._make, self._post = client, options, make, post
-        self._known = clients.named(make)
+class ServedClient:
+    def __init__(
+        self, client: TrioClient, options: Options, client_name: str, outbox: Outbox
+    ) -> None:
+        self._client, self._options, self._outbox = client, options, outbox
+        self._client_name = client_name
+        self._known = clients.named(client_name)
         self._hold_s = self._known.hold_s if options.hold_s is None else options.hold_s
         self._children: set[str] = set()
         self._secrets, self._tools = secrets_of(), dict(options.tools)
@@ -41,20 +44,23 @@ class Visit:
         self.lineage = ""
 
     async def enter(self, resume: str | None = None) -> GuestInfo:
-        entered = await self._client.call_through(
-            Enter(
-                run=await self._client.open_run(), client=self._make,
-                project=str(self._options.project), session=self._options.session, resume=resume,
-                host_session=self._options.host_session, host_pid=os.getppid(),
-            )
-        )  # fmt: skip
+        request = enter_lineage(
+            run=await self._client.open_run(),
+            client=self._client_name,
+            project=str(self._options.project),
+            session=self._options.session,
+            resume=resume,
+            host_session=self._options.host_session,
+            host_pid=os.getppid(),
+        )
+        entered = await self._client.call_through(request)
         self.lineage = entered.session
         return entered
 
-    async def greet(self) -> None:
+    async def begin(self) -> None:
         """The first reply says what there is to pick up."""
         entered = await self.enter()
-        notes = self._post.notes[self.lineage]
+        notes = self._outbox.notes[self.lineage]
         if entered.live_jobs or entered.has_news:
             notes.append(f"You have taken up the session {self.lineage}: see job_list.")
         others = await self._client.call(list_guests())
@@ -100,16 +106,16 @@ class Visit:
         child = arguments.pop("session", None)
         check_possible(tool, arguments)
         ctx = self.tool_context(await self._session_for(child))
-        await self._post.went_on(self._client, began)
+        await self._outbox.confirm_before(self._client, began)
         # The host has asked its own user, so no policy of ours asks again.
         reply = await call_tool(ctx, tool, arguments, None, "", resumable=False)
         session = await self._session_for(child)  # The call may have resumed another.
         wait, offer, deadline = reply.data["wait"] if reply.parks else None, None, math.inf
         if wait:
             await self._hold(session, wait, began, tell)
-            deadline = began + max(self._hold_s, clients.Client().hold_s) + _GRACE_S
+            deadline = began + max(self._hold_s, clients.ClientTraits().hold_s) + _GRACE_S
         with trio.move_on_at(deadline):
-            offer = await self._post.collect(self._client, request, session, wait)
+            offer = await self._outbox.collect(self._client, request, session, wait)
         said = self._standing(tool, session, wait, offer) if wait else reply.text
         text = "\n\n".join(filter(None, [said, offer.text if offer else ""]))
         return evolve(reply, text=ctx.redact(text))
