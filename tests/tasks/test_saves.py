@@ -11,15 +11,16 @@ import callboard
 import callboard.aio
 import callboard.sync
 from callboard.kernel.store import JOURNAL
-from callboard.tasks import ops
+from callboard.tasks.ops.keeping import create_task
+from callboard.tasks.ops.working import restore_task, save_task
 from tests.support import run_script
 
 
 async def test_a_request_that_comes_again_is_done_once_even_after_other_saves(owner):
     send = owner._client.call  # No handle sends a request twice; a link that reconnects does.
-    create = ops.create_task(task="Port", goal="Port it.", once="c")
-    save = ops.save_task(task="port", round={"summary": "One.", "items": ["lexer"]}, once="s")
-    restore = ops.restore_task(task="port", version=2, once="r")
+    create = create_task(task="Port", goal="Port it.", once="c")
+    save = save_task(task="port", round={"summary": "One.", "items": ["lexer"]}, once="s")
+    restore = restore_task(task="port", version=2, once="r")
     file = Path((await send(create)).workspace, "file")
     file.write_text("two")
     await send(save)

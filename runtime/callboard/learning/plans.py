@@ -10,7 +10,6 @@ from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.text import count
 from callboard.learning import files, setup
 from callboard.writeback import applying, authority, judging, records
-from callboard.writeback.git import Repository
 from callboard.writeback.values import Proposal, Receipt, Write
 
 MOST_OPERATIONS = 24
@@ -130,7 +129,7 @@ def plan_of(operations: list[Any], base: str) -> LearningPlan:
 
 def propose(root: Path, plan: LearningPlan) -> Proposal | Receipt:
     """A receipt if the setup gate blocks it."""
-    applying.finish_interrupted(repository := Repository.at(root))
+    repository = applying.open_repository(root)
     root, writes = repository.root, [each.write for each in plan.operations]
     subject = f"learn: apply {count(len(writes), 'learning operation')}"
     proposal = records.propose(root, setup.AUTHORITY, plan.base, subject, writes)

@@ -9,7 +9,6 @@ from attrs import frozen
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.learning import dates, evidence, files, queue, setup
 from callboard.writeback import applying, authority
-from callboard.writeback.git import Repository
 from callboard.writeback.values import Mode, sha256_of
 
 _DATED = {"review": "reviews", "model": "models", "gap": "knowledge-gaps"}
@@ -104,8 +103,7 @@ def folder_at(root: Path) -> Path:
 def revision_of(root: Path, notes: list[str]) -> str | None:
     """If there is none, the reason is added to `notes`."""
     try:
-        applying.finish_interrupted(repository := Repository.at(root))
-        return repository.head()[0]
+        return applying.open_repository(root).head()[0]
     except (CallboardError, OSError) as error:
         notes.append(str(error))
         return None

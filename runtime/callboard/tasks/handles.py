@@ -62,7 +62,7 @@ class Task(GeneratedTask):
             InvalidInputError: The runtime gave this handle, and only a session can hold a task.
             StaleError: Another session holds it.
         """
-        from callboard.tasks.ops import advance_task
+        from callboard.tasks.ops.working import advance_task
 
         if self._session is None:
             raise InvalidInputError("Only a session can hold a task. Use `session.task(name)`.")
@@ -86,7 +86,7 @@ class Task(GeneratedTask):
             InvalidInputError: An argument is not valid, or a fact is not bare.
             StaleError: Another session holds the task, or has saved it since your hold ended.
         """
-        from callboard.tasks.ops import save_task
+        from callboard.tasks.ops.working import save_task
 
         files = round.get("files", ())
         files = [files] if isinstance(files, str | os.PathLike) else files
@@ -116,7 +116,7 @@ class Task(GeneratedTask):
         Raises:
             InvalidInputError: There is no such state.
         """
-        from callboard.tasks.ops import steer_task
+        from callboard.tasks.ops.steering import steer_task
 
         return await self._client.call(steer_task(self.id, status=status))
 
@@ -125,7 +125,7 @@ class Task(GeneratedTask):
 
         It saves nothing, so cancelling it leaves nothing.
         """
-        from callboard.tasks.ops import delete_task
+        from callboard.tasks.ops.keeping import delete_task
 
         return await self._client.call(delete_task(task=self.id))
 
@@ -140,6 +140,6 @@ class Task(GeneratedTask):
         Raises:
             CallboardError: That list would now differ.
         """
-        from callboard.tasks.ops import delete_task
+        from callboard.tasks.ops.keeping import delete_task
 
         return await self._client.call(delete_task(task=self.id, agreed=plan.removes))

@@ -22,8 +22,11 @@ from callboard.agents.tools.tool import (
 )
 from callboard.jobs.tools import Cursor
 from callboard.kernel.errors import InvalidInputError
-from callboard.tasks import ops, telling
+from callboard.tasks import telling
+from callboard.tasks.ops.keeping import create_task, list_tasks
+from callboard.tasks.ops.looking import list_documents, read_document
 from callboard.tasks.ops.naming import Facts, Goal, Section
+from callboard.tasks.ops.working import advance_task, freeze_facts, save_task
 from callboard.tasks.rounds import Lines, Text
 
 PROMPT = (
@@ -72,7 +75,7 @@ def _creating(ctx: ToolContext, args: TaskCreate) -> Effect | None:
 @built_in("tasks", "adds", effect=_creating)
 async def task_create(ctx: ToolContext, args: TaskCreate) -> Reply:
     """Start a task: work that will span many sessions."""
-    request = ops.create_task(
+    request = create_task(
         args.name,
         args.goal,
         session=ctx.session,
@@ -93,7 +96,7 @@ class TaskList(Arguments):
 @built_in("tasks", "none", repeatable=True)
 async def task_list(ctx: ToolContext, args: TaskList) -> Reply:
     """Every task, with its state and progress."""
-    found = await ctx.client.call(ops.list_tasks())
+    found = await ctx.client.call(list_tasks())
     text = page_of([telling.headline(each) for each in found], args.cursor, "task_list")
     return Reply(text or "There are no tasks.", {"tasks": as_data(found)})
 
@@ -111,11 +114,11 @@ async def task_get(ctx: ToolContext, args: TaskGet) -> Reply:
     if sliced and len(args.docs) != 1:
         raise InvalidInputError("With lines or grep, name exactly one document in docs.")
     if not args.docs:
-        index = await ctx.client.call(ops.list_documents(task=args.name))
+        index = await ctx.client.call(list_documents(task=args.name))
         rows = [f"{d.name}: {d.bytes:,} bytes, {d.lines:,} lines. {d.title}" for d in index]
         return Reply(_as_fits(rows, "documents"), {"documents": as_data(index)})
     asked: dict[str, Any] = {"task": args.name, "lines": args.lines, "grep": args.grep}
-    found = [await ctx.client.call(ops.read_document(document=each, **asked)) for each in args.docs]
+    found = [await ctx.client.call(read_document(document=each, **asked)) for each in args.docs]
     if sliced:
         text = _as_fits(found[0].text.splitlines(), "lines; ask for a later range") or "No match."
         return Reply(text, {"documents": {found[0].name: text}})
@@ -140,7 +143,7 @@ def _as_fits(rows: list[str], of: str) -> str:
 @built_in("tasks", "adds", repeatable=True)
 async def task_advance(ctx: ToolContext, args: Named) -> Reply:
     """Lock a task for yourself, and get its next step, checklist, goal and frozen facts."""
-    found = await ctx.client.call(ops.advance_task(task=args.name, session=ctx.session))
+    found = await ctx.client.call(advance_task(task=args.name, session=ctx.session))
     data = as_data(evolve(found, items=telling.most_pressing(found.items)))
     return Reply(telling.briefing(found, REPLY_BYTES, _GET), data, whole=True)
 
@@ -160,7 +163,7 @@ class TaskSave(Named):
 
 
 async def _save(ctx: ToolContext, name: str, round: Any) -> Reply:
-    saved = await ctx.client.call(ops.save_task(task=name, session=ctx.session, round=round))
+    saved = await ctx.client.call(save_task(task=name, session=ctx.session, round=round))
     return Reply("\n".join(telling.saved(saved)), as_data(saved))
 
 
@@ -180,7 +183,7 @@ class TaskFreeze(Named):
 async def task_freeze(ctx: ToolContext, args: TaskFreeze) -> Reply:
     """Settle bare facts for good. Reasons, consequences and guesses are refused."""
     added = await ctx.client.call(
-        ops.freeze_facts(args.name, args.facts, session=ctx.session, section=args.section)
+        freeze_facts(args.name, args.facts, session=ctx.session, section=args.section)
     )
     known = f" {n} already were." if (n := len(args.facts) - len(added)) else ""
     return Reply(f"Froze {len(added)}.{known}", {"frozen": added})

@@ -19,7 +19,7 @@ from callboard.kernel.scopes import off_loop
 from callboard.kernel.store import Store
 from callboard.writeback import applying, judging
 from callboard.writeback.events import PlanSettled
-from callboard.writeback.git import COMMIT_ID, Repository
+from callboard.writeback.git import COMMIT_ID
 from callboard.writeback.state import Plan
 from callboard.writeback.values import Mode, Proposal, Receipt
 
@@ -108,7 +108,7 @@ def _apply(store: Store, plan: Plan, *, again: bool) -> Receipt:
 
 def _landed(proposal: Proposal, mode: Mode) -> Receipt | None:
     """The receipt of the commit that this plan made on its base, if a branch has one."""
-    applying.finish_interrupted(repository := Repository.at(proposal.root))
+    repository = applying.open_repository(proposal.root)
     if not COMMIT_ID.fullmatch(base := proposal.base):
         return None
     marked = f"--grep=^{judging.TRAILER}: {proposal.digest}$"

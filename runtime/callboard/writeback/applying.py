@@ -11,6 +11,7 @@ branch with the old index, which would silently revert the plan. After a crash, 
 the plan's paths in line with wherever the branch turned out to be.
 """
 
+import os
 from contextlib import ExitStack
 
 from attrs import evolve
@@ -45,11 +46,12 @@ def apply(proposal: Proposal, *, approved: bool) -> Receipt:
         return receipt
 
 
-def finish_interrupted(repository: Repository) -> None:
-    """For readers. It does nothing unless a writer is at work, or has died at it."""
-    if aside_of(repository).exists():
+def open_repository(root: str | os.PathLike[str]) -> Repository:
+    """For readers. It waits for a writer that is at work, and recovers from one that has died."""
+    if aside_of(repository := Repository.at(root)).exists():
         with recovery.guarded(repository):
             pass
+    return repository
 
 
 def _attempt(repository: Repository, proposal: Proposal, approved: bool) -> Receipt:

@@ -12,15 +12,15 @@ from callboard.agents.approvals.state import Approval
 from callboard.agents.approvals.text import visible
 from callboard.kernel import origins
 from callboard.kernel.core import Core
-from callboard.kernel.errors import CallboardError, InvalidInputError
+from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.methods import method
 from callboard.kernel.operations import Name, operation
+from callboard.kernel.oserrors import explained
 from callboard.kernel.scopes import off_loop
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
 from callboard.writeback import applying, authority, judging
 from callboard.writeback.events import PlanProposed
-from callboard.writeback.git import Repository
 from callboard.writeback.service import Plans
 from callboard.writeback.state import Plan
 from callboard.writeback.values import MOST_WRITES, Proposal, Receipt, sha256_of
@@ -73,11 +73,8 @@ async def submit_plan(
 
 def _foresee(proposal: Proposal, granted: authority.Authority) -> Receipt | None:
     """So that nobody is shown, or asked about, a plan that could not be applied."""
-    try:
-        applying.finish_interrupted(repository := Repository.at(proposal.root))
-        judged = judging.judge(repository, proposal, granted.mode)
-    except OSError as error:
-        raise CallboardError(f"Cannot read {proposal.root}: {error}") from None
+    with explained(f"read {proposal.root}"):
+        judged = judging.judge(applying.open_repository(proposal.root), proposal, granted.mode)
     receipt = judged if isinstance(judged, Receipt) else None
     if granted.mode == "preview":
         what = proposal.paths[0] if len(proposal.writes) == 1 else f"{len(proposal.writes)} files"

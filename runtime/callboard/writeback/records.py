@@ -173,7 +173,7 @@ class Records:
     def standing(self, cwd: Path) -> Standing:
         """As `session.standing`, but it blocks. A relative `root` is taken from `cwd`."""
         with explained(f"read the {self.name} repository"):
-            applying.finish_interrupted(repository := git.Repository.at(cwd / self.root))
+            repository = applying.open_repository(cwd / self.root)
             root, revision = repository.root, repository.head()[0]
             hashes = self._hashes(root)
         granted = authority.read(root, self.authority)

@@ -15,29 +15,30 @@ from callboard.cli.subcommands import SHARED, Shared
 from callboard.client.opening import look_at
 from callboard.client.runtime import Runtime
 from callboard.kernel.errors import CallboardError, InvalidInputError
-from callboard.tasks import ops
 from callboard.tasks.cli import views
 from callboard.tasks.cli.arguments import NO_MORE, Name, RoundFlags, Summary, path
 from callboard.tasks.cli.holder import as_author, as_author_of, as_holder, on_task
 from callboard.tasks.events import TaskStatus
 from callboard.tasks.handles import Task
+from callboard.tasks.ops.keeping import create_task, list_tasks
+from callboard.tasks.ops.looking import diff_versions, get_task, list_versions
+from callboard.tasks.ops.steering import steer_task, unfreeze_fact
+from callboard.tasks.ops.working import freeze_facts
 from callboard.tasks.values import Briefing, Deletion, LibraryInfo, Passage
 
 app = App(name="task")
 commands = Commands(app, {"task": "NAME"})
 
-app.default(commands.add("list", ops.list_tasks, views.tasks, help="List the tasks."))
+app.default(commands.add("list", list_tasks, views.tasks, help="List the tasks."))
 commands.add(
     "create",
-    ops.create_task,
+    create_task,
     views.created,
     spelled={"goal": "GOAL --goal", "items": "--item", "references": "--ref"},
     supply=as_author,
     creating=True,
 )
-commands.add(
-    "show", ops.get_task, views.briefing, help="Show what advance would, and take no lock."
-)
+commands.add("show", get_task, views.briefing, help="Show what advance would, and take no lock.")
 
 
 @app.command
@@ -106,9 +107,9 @@ def complete(
 
 
 commands.add(
-    "freeze", ops.freeze_facts, views.froze, spelled={"facts": "FACTS..."}, supply=as_author_of
+    "freeze", freeze_facts, views.froze, spelled={"facts": "FACTS..."}, supply=as_author_of
 )
-commands.add("unfreeze", ops.unfreeze_fact, views.unfroze, persons_only="Unfreezing a fact")
+commands.add("unfreeze", unfreeze_fact, views.unfroze, persons_only="Unfreezing a fact")
 
 
 @app.command
@@ -127,7 +128,7 @@ def status(
 
 
 steer = partial(
-    commands.add, operation=ops.steer_task, lines=views.headline, without=("status", "unlock")
+    commands.add, operation=steer_task, lines=views.headline, without=("status", "unlock")
 )
 steer("pause", help="Mark a task as paused.", fixed={"status": "paused"})
 steer("resume", help="Mark a task as active.", fixed={"status": "active"})
@@ -157,9 +158,9 @@ def refs(
 
 
 commands.add(
-    "versions", ops.list_versions, views.versions, spelled={"last": "--last -n"}, without=("upto",)
+    "versions", list_versions, views.versions, spelled={"last": "--last -n"}, without=("upto",)
 )
-commands.add("diff", ops.diff_versions, views.diff)
+commands.add("diff", diff_versions, views.diff)
 
 
 @app.command

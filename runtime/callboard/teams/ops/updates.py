@@ -72,39 +72,32 @@ def update_ticket(
     **update: Unpack[TicketUpdate],
 ) -> TicketInfo:
     """Change a ticket. A refusal for being out of date shows the ticket as it is."""
-    own_team, by = core.service(Teams).seated(team, session)
-    target = tickets.get_ticket(core, own_team, ticket)
-    _check_fields(action, update, by)
-    return _act(core, own_team, target, action, update, by)
-
-
-def _act(
-    core: Core, team: Team, ticket: Ticket, action: Action, update: TicketUpdate, by: str | None
-) -> TicketInfo:
     teams = core.service(Teams)
-    board = teams.boards[team.id]
-    if objection := _objection(ticket, action, update, by):
-        raise StaleError(f"{objection} It is now: {describe_ticket(board, ticket).row()}")
-    id, dependents = ticket.id, board.dependents(ticket.id)
+    own_team, by = teams.seated(team, session)
+    board, target = teams.boards[own_team.id], tickets.get_ticket(core, own_team, ticket)
+    _check_fields(action, update, by)
+    if objection := _objection(target, action, update, by):
+        raise StaleError(f"{objection} It is now: {describe_ticket(board, target).row()}")
+    id, dependents = target.id, board.dependents(target.id)
     match action:
         case "complete":
-            teams.change(team, e.TicketCompleted(id, update["result"], by))
+            teams.change(own_team, e.TicketCompleted(id, update["result"], by))
         case "edit":
-            teams.change(team, e.TicketEdited(id, _edited(core, team, ticket, update), by))
+            teams.change(own_team, e.TicketEdited(id, _edited(core, own_team, target, update), by))
         case "reopen" if claimed := [each for each in dependents if each in board.claimed]:
             raise CallboardError(f"{claimed[0]} depends on {id}, and is claimed. Release it first.")
         case "release" | "reopen":
-            teams.change(team, e.TicketReopened(id, update["note"], by))
+            teams.change(own_team, e.TicketReopened(id, update["note"], by))
         case "reassign":
-            _reassign(core, team, ticket, update, by)
+            _reassign(core, own_team, target, update, by)
         case "delete" if dependents:
             raise CallboardError(
                 f"{', '.join(dependents[:10])} cannot do without {id}. Edit or delete those first."
             )
         case "delete":
-            teams.change(team, e.TicketDeleted(id, by))
+            teams.change(own_team, e.TicketDeleted(id, by))
     if update["note"].strip() and action not in ("release", "reopen"):
-        teams.change(team, e.TicketNoted(id, update["note"], by))
+        teams.change(own_team, e.TicketNoted(id, update["note"], by))
     return tickets.with_warnings(board, core.entities.get(Ticket, id))
 
 
