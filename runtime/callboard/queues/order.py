@@ -108,7 +108,7 @@ class Order:
         elif self._is_cancelling():
             with self._core.step():
                 for place in list(self._members):
-                    self._send_again(self._members.pop(place))
+                    self._send_again(place)
         else:
             self.end_all("cancelled", f"it was ended in Temporal before it started: {answer.why}")
 
@@ -179,9 +179,9 @@ class Order:
             for place, news in told.items():
                 self._members[place].take(news)
                 if news.end and news.end.unstarted:
-                    self._send_again(self._members.pop(place))
+                    self._send_again(place)
                 elif news.end:
-                    self._members.pop(place).end(news.end)
+                    self._end(place, news.end)
 
     def _begin(self, age_s: float = 0) -> None:
         for job in (member.job for member in self._members.values()):
@@ -192,19 +192,25 @@ class Order:
                 )
                 follow(self._core, job)
 
-    def _send_again(self, member: OrderMember) -> None:
+    def _send_again(self, place: int) -> None:
         """For a job that is known not to have started."""
-        if reason := member.job.cancelling:
-            member.end(End(status="cancelled", reason=reason))
+        job = self._members[place].job
+        if job.cancelling:
+            self._end(place, End(status="cancelled", reason=job.cancelling))
         else:
-            self._remotes.start(member.job)
+            self._remotes.start(job)
+            del self._members[place]
+
+    def _end(self, place: int, end: End) -> None:
+        self._members[place].end(end)
+        del self._members[place]  # Last, so that after a crash it is asked about again.
 
     def end_all(self, status: Ending, reason: str) -> None:
         with self._core.step():
             if self.worker or status == "lost":  # It counts as an attempt, for `retries`.
                 self._begin()
             for place in list(self._members):
-                self._members.pop(place).end(End(status=status, reason=reason))
+                self._end(place, End(status=status, reason=reason))
 
 
 async def _cancel_on(event: trio.Event, scope: trio.CancelScope) -> None:

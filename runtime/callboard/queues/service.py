@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Never, TypeVar
 
 import orjson
 import trio
@@ -20,6 +20,7 @@ from callboard.jobs.service import Jobs
 from callboard.jobs.slots import Gate
 from callboard.jobs.state import Job
 from callboard.kernel import extras
+from callboard.kernel.actor import Actor, Supervisor
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError, NotFoundError
 from callboard.kernel.feature import Service
@@ -56,8 +57,6 @@ class Remotes(Service):
         self._gates: dict[tuple[str, str, int], Gate] = {}
         self._granted: dict[tuple[Remote, float | None, int], list[Job]] = defaultdict(list)
         self._orders: dict[str, Order] = {}
-        self._heard_at: dict[str, float] = {}
-        """Has each queue that is being watched."""
         self._parcel = lru_cache(maxsize=16)(self._read_parcel)
 
     def recover(self) -> None:
@@ -152,9 +151,7 @@ class Remotes(Service):
 
         def begin() -> None:
             self.core.supervisor.start("order", follow, name=order.id, on_give_up=abandon)
-            if (name := order.remote.queue) not in self._heard_at:
-                self._heard_at[name] = 0
-                self.core.supervisor.start("queue", partial(self._watch, name), name=name)
+            self._actor(order.remote).wake()
 
         self.core.after_commit(begin)
 
@@ -209,23 +206,41 @@ class Remotes(Service):
         return f"a worker of queue {name} ({queue.problem})" if queue and queue.problem else None
 
     def heard(self, remote: Remote) -> None:
-        self._heard_at[remote.queue] = trio.current_time()
+        self._actor(remote).heard_at = trio.current_time()
 
-    async def _watch(self, name: str) -> None:
-        """Temporal cannot tell us that nobody is there, so we ask, while orders are out."""
+    def _actor(self, remote: Remote) -> "QueueActor":
+        return self.core.supervisor.actor(QueueActor, remote.queue, self)
+
+    async def look_at(self, name: str, heard_at: float) -> bool:
+        """Record what holds a queue up, if anything. False if it has no order out."""
+        orders, problem = [o for o in self._orders.values() if o.remote.queue == name], None
+        if orders and trio.current_time() - heard_at > _LOOK_EVERY_S:
+            try:
+                polled = await (await self.server(orders[0].remote.settings)).is_polled(name)
+                problem = None if polled or any(o.worker for o in orders) else NO_WORKER
+            except CallboardError as error:
+                problem = str(error)[:300]
+        with suppress(CallboardError), self.core.step():
+            self._report(name, problem)
+        return bool(orders)
+
+
+class QueueActor(Actor[Never]):
+    """Temporal cannot tell us that nobody is there, so this asks, while orders are out."""
+
+    kind = "queue"
+
+    def __init__(
+        self, supervisor: Supervisor, parent: Actor[Any], name: str, remotes: Remotes
+    ) -> None:
+        super().__init__(supervisor, parent, name)
+        self._remotes = remotes
+        self.heard_at = 0.0
+
+    async def run(self) -> None:
         while True:
             await trio.sleep(_LOOK_EVERY_S)
-            orders, problem = [o for o in self._orders.values() if o.remote.queue == name], None
-            if orders and trio.current_time() - self._heard_at[name] > _LOOK_EVERY_S:
-                try:
-                    polled = await (await self.server(orders[0].remote.settings)).is_polled(name)
-                    problem = None if polled or any(o.worker for o in orders) else NO_WORKER
-                except CallboardError as error:
-                    problem = str(error)[:300]
-            with suppress(CallboardError), self.core.step():
-                self._report(name, problem)
-            if not orders:
-                del self._heard_at[name]
+            if not await self._remotes.look_at(self.name, self.heard_at):
                 return
 
 
