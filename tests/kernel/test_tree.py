@@ -9,8 +9,10 @@ import trio.testing
 
 import callboard
 from callboard import CallboardError
+from callboard.jobs.functions import runner
 from callboard.kernel.actor import Actor, RestartBudget, open_root
 from tests.client.work import echo
+from tests.kernel.test_feature_actors import break_once
 from tests.support import GATE, soon
 
 
@@ -201,3 +203,14 @@ async def test_cancelling_a_sessions_actor_cancels_the_jobs_below_it_and_no_othe
     go.set()
     assert await spared.result() is None
     assert await (await inner.spawn(echo, 1)).result() == 1
+
+
+async def test_a_runner_that_crashes_halfway_through_its_orders_starts_every_job(
+    owner, monkeypatch
+):
+    session = await owner.session("work")
+    break_once(monkeypatch, runner, "RunningJob", lambda id, *_: id == "job-2")
+    batch = await session.map(echo, range(3), after=[callboard.timer(0.05)])
+    assert (await session.wait(batch, timeout=10)).ok
+    assert await batch.results() == [0, 1, 2]
+    assert (await first_crash(owner))["actor"].startswith("runner ")

@@ -7,6 +7,7 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Coroutine
+from contextvars import copy_context
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -37,7 +38,8 @@ class FunctionJob(Node):
     kind = "job"
 
     _end: AttemptEnd | None = None
-    _thread_returned: trio.Event | None = None
+    _in_thread = False
+    _waiting: trio.lowlevel.Task | None = None
     _from_thread: AttemptEnd | Rest | None = None
 
     def __init__(self, runner: "Runner", session: SessionActor, job: RunningJob) -> None:
@@ -68,8 +70,8 @@ class FunctionJob(Node):
         job = self._job
         end = self._end or ended(job, job._stopped_by or "failed")
         self._close_rest()
-        if self._thread_returned is not None and not self._thread_returned.is_set():
-            end.lingers, self._runner.lingering[job.id] = True, self._thread_returned
+        if self._in_thread:
+            end.lingers, self._runner.lingering[job.id] = True, trio.Event()
         self._runner.finish(end)
 
     async def _run(self) -> AttemptEnd | None:
@@ -83,7 +85,10 @@ class FunctionJob(Node):
             assert self.scope
             self.scope.deadline = trio.current_time() + function.timeout_s
         if function.threaded:
-            result = await self._run_in_thread()
+            self._in_thread, self._waiting = True, trio.lowlevel.current_task()
+            self._runner.threads.submit(copy_context(), _call_plain, job, self._on_thread_returned)
+            await trio.lowlevel.wait_task_rescheduled(self._stop_waiting)
+            result = self._from_thread
             if job._stopped_by:
                 return None
             if isinstance(result, AttemptEnd):
@@ -123,18 +128,16 @@ class FunctionJob(Node):
         )
         return ended(self._job, "failed", error=Failure("StillRunning", why))
 
-    async def _run_in_thread(self) -> AttemptEnd | Rest | None:
-        self._thread_returned = trio.Event()
-        work = partial(self.context.copy().run, _call_plain, self._job)
-        self._runner.threads.submit(work, self._on_thread_returned)
-        await self._thread_returned.wait()
-        return self._from_thread
+    def _stop_waiting(self, _: object) -> trio.lowlevel.Abort:
+        self._waiting = None
+        return trio.lowlevel.Abort.SUCCEEDED
 
     def _on_thread_returned(self, result: AttemptEnd | Rest) -> None:
-        assert self._thread_returned is not None
-        self._from_thread = result
-        self._thread_returned.set()
-        if self.scope is None:
+        self._in_thread, self._from_thread = False, result
+        if task := self._waiting:
+            self._waiting = None
+            trio.lowlevel.reschedule(task)
+        elif self.scope is None:
             self._close_rest()
             self._runner.thread_returned(self._job)
 
@@ -158,7 +161,6 @@ async def _call(job: RunningJob, rest: Rest | None) -> AttemptEnd:
 
 def _call_plain(job: RunningJob) -> AttemptEnd | Rest:
     function, args = job._call
-    _current.set(job)
     try:
         with Parent():
             value = None if job._stopped_by else function.call(*args)

@@ -55,6 +55,7 @@ class Runner(Actor[Never]):
         self._unsuccessful: OrderedDict[str, Call] = OrderedDict()
         self._jobs: dict[Attempt, FunctionJob] = {}
         self._due: deque[FunctionJob] = deque()
+        self._is_slicing = False
         self._begun: set[Attempt] = set()  # Until the owner can no longer order them again.
         self._early: list[Orders] = []
         self._starts_in_flight = 0
@@ -89,7 +90,7 @@ class Runner(Actor[Never]):
         self._reporter.end(end)
 
     def thread_returned(self, job: RunningJob) -> None:
-        del self.lingering[job.id]
+        self.lingering.pop(job.id).set()
         self._reporter.thread_returned(job)
 
     # Its life
@@ -122,7 +123,7 @@ class Runner(Actor[Never]):
     # Orders
 
     def _obey(self, orders: Orders) -> None:
-        later, is_slicing = Orders(output_folder=orders.output_folder), bool(self._due)
+        later = Orders(output_folder=orders.output_folder)
         actor_of = cache(partial(session_actor, self.supervisor.root))
         for attempt in orders.start:
             if attempt in self._begun:
@@ -150,13 +151,14 @@ class Runner(Actor[Never]):
                 later.release.append(id)
         if later.start or later.stop or later.release:
             self._early.append(later)
-        if not is_slicing:
+        if not self._is_slicing:
             self._begin_slice()
 
     def _begin_slice(self) -> None:
         for _ in range(min(_SLICE, len(self._due))):
             self._due.popleft().begin()
-        if self._due:
+        self._is_slicing = bool(self._due)
+        if self._is_slicing:
             self.start_soon(self._begin_next_slice)
 
     @trio.lowlevel.enable_ki_protection

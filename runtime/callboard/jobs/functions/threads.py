@@ -5,13 +5,17 @@ import threading
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import partial
+from contextvars import Context
 from queue import SimpleQueue
-from typing import TypeVar
+from typing import Any, TypeVar, TypeVarTuple
 
 import trio
 
+A = TypeVar("A")
 T = TypeVar("T")
+Args = TypeVarTuple("Args")
+
+_Work = tuple[Context, Callable[[Any], Any], Any, Callable[[Any], None]]
 
 
 class Mailslot:
@@ -22,11 +26,11 @@ class Mailslot:
 
     def __init__(self, soon: Callable[[Callable[[], None]], object] | None = None) -> None:
         self._soon = soon or trio.lowlevel.current_trio_token().run_sync_soon
-        self._calls: deque[Callable[[], object]] = deque()
+        self._calls: deque[tuple[Callable[..., object], tuple[Any, ...]]] = deque()
         self._rung = False
 
-    def post(self, call: Callable[[], object]) -> None:
-        self._calls.append(call)
+    def post(self, call: Callable[[*Args], object], *args: *Args) -> None:
+        self._calls.append((call, args))
         if not self._rung:
             self._rung = True
             with suppress(RuntimeError):  # The loop has ended.
@@ -35,7 +39,8 @@ class Mailslot:
     def _open(self) -> None:
         self._rung = False
         for _ in range(len(self._calls)):
-            self._calls.popleft()()
+            call, args = self._calls.popleft()
+            call(*args)
 
 
 class Threads:
@@ -46,19 +51,21 @@ class Threads:
 
     def __init__(self, start_soon: Callable[[Callable[[], Awaitable[None]]], None]) -> None:
         self._start_soon, self._mailslot = start_soon, Mailslot()
-        self._work: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self._work: SimpleQueue[_Work | None] = SimpleQueue()
         self._lock = threading.Lock()
         self._waiting = 0
         self._idle = 0  # Counts a thread from when it is asked for.
         self._closed = False
         self._unlimited = trio.CapacityLimiter(math.inf)
 
-    def submit(self, work: Callable[[], T], deliver: Callable[[T], None]) -> None:
-        """Call `work` in a thread, then `deliver` on the loop with what it returned."""
+    def submit(
+        self, context: Context, call: Callable[[A], T], argument: A, deliver: Callable[[T], None]
+    ) -> None:
+        """Make the call in a thread, then `deliver` on the loop with what it returned."""
         with self._lock:
             self._waiting += 1
             self._grow_if_stuck()
-        self._work.put(lambda: self._mailslot.post(partial(deliver, work())))
+        self._work.put((context, call, argument, deliver))
 
     def close(self) -> None:
         self._closed = True
@@ -86,8 +93,13 @@ class Threads:
             with self._lock:
                 self._waiting, self._idle = self._waiting - 1, self._idle - 1
                 self._grow_if_stuck()
-            work()
+            self._do(*work)
             del work  # Its arguments may be large, and we may now sleep for long.
             with self._lock:
                 self._idle += 1
         self._work.put(None)
+
+    def _do(
+        self, context: Context, call: Callable[[A], T], argument: A, deliver: Callable[[T], None]
+    ) -> None:
+        self._mailslot.post(deliver, context.run(call, argument))
