@@ -15,7 +15,7 @@ from attrs import frozen
 from callboard.agents.agent import Agent, Happening
 from callboard.agents.conversations.leases import Lease
 from callboard.agents.conversations.ops import read_transcript
-from callboard.agents.conversations.steps import Record, pause_agent, reserve_tokens
+from callboard.agents.conversations.steps import pause_agent, record_messages, reserve_tokens
 from callboard.agents.conversations.values import Message, ToolCall, Usage
 from callboard.agents.history import History
 from callboard.agents.models.model import Model, Prompt
@@ -138,7 +138,7 @@ class DriverContext:
     ) -> bool:
         """False if an interrupt has voided the messages. They join the history at the next step."""
         prices = self.agent.model.prices
-        saving = Record(
+        saving = record_messages(
             session=self.session,
             messages=messages,
             usage=usage,

@@ -113,10 +113,10 @@ class HasAnAgent(SessionPart):
 
     async def send(self, text: str, *, lane: Lane = "queue", key: str | None = None) -> str:
         """Write to the agent as a person: `queue` for when it is free, `steer` for next step."""
-        from callboard.agents.conversations.messages import SendMessage
+        from callboard.agents.conversations.messages import send_message
 
         return (
-            await self._client.call(SendMessage(to=self.name, text=text, lane=lane, key=key))
+            await self._client.call(send_message(to=self.name, text=text, lane=lane, key=key))
         ).id
 
     async def inbox(self) -> list[Letter]:
@@ -164,18 +164,18 @@ class HasAnAgent(SessionPart):
 
     async def card(self) -> str:
         """The context card, to put last in each request and keep out of the transcript."""
-        from callboard.agents.conversations.ops import GetCard
+        from callboard.agents.conversations.ops import get_card
 
-        return await self._client.call(GetCard(session=self.name))
+        return await self._client.call(get_card(session=self.name))
 
     async def record(
         self, *messages: Message, usage: Usage | None = None, cost: float | None = None
     ) -> None:
         """Add to the transcript and the account, which the page shows."""
-        from callboard.agents.conversations.steps import Record
+        from callboard.agents.conversations.steps import record_messages
 
         await self._client.call(
-            Record(session=self.name, messages=list(messages), usage=usage, cost=cost)
+            record_messages(session=self.name, messages=list(messages), usage=usage, cost=cost)
         )
 
     async def host(self, agent: Agent) -> None:
@@ -240,11 +240,11 @@ async def _inbox(client: TrioClient, session: str) -> list[Letter]:
 
 
 async def _next_wake(client: TrioClient, session: str, wait: bool) -> str | None:
-    from callboard.agents.conversations.offers import TakeNews, await_news
+    from callboard.agents.conversations.offers import await_news, take_news
 
     run = await client.open_run()
     while True:
-        wake = await client.call_through(TakeNews(session=session, run=run, waking=wait))
+        wake = await client.call_through(take_news(session=session, run=run, waking=wait))
         if wake.text or not (wait and wake.more_may_come):
             return wake.text
         await client.call(await_news(session=session))

@@ -14,7 +14,7 @@ from attrs import evolve
 from callboard.agents.actor import AgentActor, Work
 from callboard.agents.agent import Agent, narrowed, secrets_of
 from callboard.agents.answers import AnswerType
-from callboard.agents.conversations.leases import Claim, Lease, release_session
+from callboard.agents.conversations.leases import Lease, claim_session, release_session
 from callboard.agents.conversations.ops import set_budget
 from callboard.agents.conversations.steps import Step
 from callboard.agents.conversations.values import Budget, Settings
@@ -164,7 +164,7 @@ class AgentRunner:
             str(ctx.cwd),
         )
         claim |= {"settings": settings, "budget": agent.budget, "secrets": list(ctx.secrets)}
-        lease = await self._client.call_through(Claim(session=session, run=run, **claim))
+        lease = await self._client.call_through(claim_session(session=session, run=run, **claim))
         try:
             yield lease
         except Exception as error:

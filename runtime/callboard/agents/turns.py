@@ -11,7 +11,7 @@ from callboard.agents.agent import Agent
 from callboard.agents.answers import AnswerType
 from callboard.agents.calls import Calls
 from callboard.agents.conversations.service import HandoffState
-from callboard.agents.conversations.steps import NextStep, Step
+from callboard.agents.conversations.steps import Step, next_step
 from callboard.agents.conversations.values import Message
 from callboard.agents.driver import Driver, DriverContext, Turn
 from callboard.agents.loop import driver_for
@@ -167,7 +167,7 @@ class Turns:
 
     async def _ask_owner(self, *, draft: bool) -> Step:
         context, messages = self.context, self.context.history.messages
-        asking = NextStep(
+        asking = next_step(
             session=context.session,
             epoch=context.epoch,
             have=len(messages),

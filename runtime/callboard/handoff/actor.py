@@ -29,7 +29,7 @@ from callboard.handoff import planning
 from callboard.handoff.brief import USUAL_WINDOW
 from callboard.handoff.compacting import newest_turns, view
 from callboard.handoff.deciding import Advice, advise, answer_handoff
-from callboard.handoff.moving import Compact, Situation, get_situation, origin_of
+from callboard.handoff.moving import Situation, compact_context, get_situation, origin_of
 from callboard.handoff.narrative import narrate
 from callboard.handoff.successor import as_successor, check_kept, open_successor
 from callboard.kernel.actor import Actor, Supervisor
@@ -210,7 +210,7 @@ class HandoffActor(Actor[SafePoint]):
                 narrative = await narrate(
                     point.context.tools, point.driver.summarise, older, situation.settings, window
                 )
-        compacting = Compact(
+        compacting = compact_context(
             session=self.name,
             cut=cut,
             trimmed=max(cut, trimmed.trimmed),

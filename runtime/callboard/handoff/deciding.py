@@ -1,11 +1,10 @@
 """At each safe point: go on, compact, hand off, or ask a person first. Every decision is logged."""
 
 from dataclasses import replace
-from typing import ClassVar, Literal
+from typing import Literal
 
 import trio
 from attrs import frozen
-from pydantic import Field
 
 from callboard.agents.approvals.service import Approvals
 from callboard.agents.conversations import notices, transcript
@@ -19,7 +18,7 @@ from callboard.handoff.settings import Turns, merged
 from callboard.handoff.state import Chain, Gauge, gauges, is_armed, reached
 from callboard.kernel.core import Core
 from callboard.kernel.errors import StaleError
-from callboard.kernel.operations import Name, Operation, Request, operation
+from callboard.kernel.operations import Name, operation
 from callboard.sessions.ops import SessionName
 
 Action = Literal["continue", "compact", "handoff", "ask"]
@@ -183,25 +182,24 @@ class Wish:
     """A loop is at work there, and will make the handoff at its next safe point."""
 
 
-class WantHandoff(Request[Wish]):
+@operation("handoff.want")
+def want_handoff(
+    core: Core,
+    *,
+    session: SessionName,
+    reason: Name = "it was asked for",
+    turns: Turns | Literal["all"] | None = None,
+    plan_first: bool | None = None,
+    successor: Settings = Settings(),
+) -> Wish:
     """Ask for a handoff, whatever the thresholds say. Asking twice before it happens is one."""
-
-    op: ClassVar[str] = "handoff.want"
-    session: SessionName
-    reason: Name = "it was asked for"
-    turns: Turns | Literal["all"] | None = None
-    plan_first: bool | None = None
-    successor: Settings = Field(default_factory=Settings)
-
-
-def want_handoff(core: Core, request: WantHandoff) -> Wish:
     conversations = core.service(Conversations)
-    conversation = conversations.open(request.session)
-    chain = core.service(Handoffs).open(request.session)
-    first = chain.wanted or e.Wanted(chain.id, request.reason[:200])
-    plan_first = first.plan_first if request.plan_first is None else request.plan_first
-    successor = merged(first.successor, request.successor)
-    wanted = e.Wanted(chain.id, first.reason, request.turns or first.turns, plan_first, successor)
+    conversation = conversations.open(session)
+    chain = core.service(Handoffs).open(session)
+    first = chain.wanted or e.Wanted(chain.id, reason[:200])
+    plan_first = first.plan_first if plan_first is None else plan_first
+    successor = merged(first.successor, successor)
+    wanted = e.Wanted(chain.id, first.reason, turns or first.turns, plan_first, successor)
     if wanted != chain.wanted:
         want(core, wanted)
     return Wish(conversation.session, conversations.has_loop(conversation))
@@ -212,6 +210,3 @@ async def await_wanted(core: Core, *, session: SessionName) -> None:
     """Wait until a handoff is asked for, so that a sleeping loop can make it."""
     handoffs = core.service(Handoffs)
     await core.service(Conversations).until(session, lambda each: handoffs.state(each).retiring)
-
-
-OPERATIONS = (Operation(WantHandoff, want_handoff),)

@@ -16,11 +16,12 @@ if TYPE_CHECKING:
     from callboard.agents.models.model import Model
     from callboard.agents.runner import AgentRunner
     from callboard.client.session import Session
-    from callboard.handoff.deciding import Advice, WantHandoff
+    from callboard.handoff.deciding import Advice, Wish
     from callboard.handoff.events import Choice
     from callboard.handoff.ops import ChainInfo
     from callboard.handoff.service import Health
     from callboard.handoff.settings import HandoffSettings
+    from callboard.kernel.operations import Request
 
 
 class HasAContext(SessionPart):
@@ -65,7 +66,7 @@ class HasAContext(SessionPart):
         from callboard.agents.conversations.values import Settings
         from callboard.agents.in_a_tool import is_awaited_by
         from callboard.client.session import Session
-        from callboard.handoff.deciding import WantHandoff
+        from callboard.handoff.deciding import want_handoff
 
         if is_awaited_by(self.name):
             raise InvalidInputError(
@@ -79,7 +80,7 @@ class HasAContext(SessionPart):
         successor = Settings(model, effort, permissions, names, folder)
         if len(narrative) > 1 << 20:  # Found out later, it would leave the request standing.
             raise InvalidInputError("A narrative has at most 1,048,576 characters.")
-        request = WantHandoff(
+        request = want_handoff(
             session=self.name, turns=turns, plan_first=plan_first, successor=successor
         )
         return Session(
@@ -88,9 +89,9 @@ class HasAContext(SessionPart):
 
     async def brief(self, id: str | None = None) -> str:
         """The Markdown that this session, or the one of its chain with that `id`, began with."""
-        from callboard.handoff.ops import GetBrief
+        from callboard.handoff.ops import get_brief
 
-        return await self._client.call(GetBrief(session=self.name, id=id or self.id))
+        return await self._client.call(get_brief(session=self.name, id=id or self.id))
 
     async def health(self) -> Health:
         """How full the context is, from the usage that has been recorded."""
@@ -141,10 +142,10 @@ class HasAContext(SessionPart):
     async def compact(self, narrative: str = "", *, kept_tokens: int = 0) -> str:
         """Record that you are compacting, and get the page to put in place of what you drop."""
         from callboard.agents.conversations.ops import get_agent
-        from callboard.handoff.moving import Compact
+        from callboard.handoff.moving import compact_context
 
         length = (await self._client.call(get_agent(session=self.name))).messages
-        request = Compact(
+        request = compact_context(
             session=self.name,
             cut=length,
             trimmed=length,
@@ -175,21 +176,21 @@ async def _check_tools(client: Client, session: str, names: tuple[str, ...] | No
 
 
 async def hand_off(
-    client: TrioClient, request: WantHandoff, model: Model | None, narrative: str
+    client: TrioClient, request: Request[Wish], model: Model | None, narrative: str
 ) -> SessionInfo:
-    from callboard.handoff.moving import AwaitMove, Move, drain_session
+    from callboard.handoff.moving import await_move, drain_session, move_session
 
     await _check_tools(client, request.session, request.successor.tools)
     session, wish = request.session, await client.call(request)
     by_its_loop = wish.by_its_loop
     while True:
-        awaiting = AwaitMove(session=session, retiring=wish.session)
+        awaiting = await_move(session=session, retiring=wish.session)
         if by_its_loop and (head := await client.call(awaiting)):
             return head
         try:
             if model is None:
                 await client.call(drain_session(session=session))
-                moving = Move(session=session, retiring=wish.session, narrative=narrative)
+                moving = move_session(session=session, retiring=wish.session, narrative=narrative)
                 return await client.call(moving)
             from callboard.handoff.actor import hand_off_idle
 

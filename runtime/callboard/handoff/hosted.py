@@ -1,6 +1,6 @@
 """For a context that another program keeps. We cannot shrink it: we record, advise and restore."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -18,8 +18,8 @@ from callboard.handoff.service import Handoffs
 from callboard.handoff.state import gauges, is_armed, reached
 from callboard.kernel import secrets
 from callboard.kernel.core import Core
-from callboard.kernel.operations import Operation, operation
-from callboard.kernel.secrets import ForAModel
+from callboard.kernel.operations import operation
+from callboard.kernel.secrets import Hidden
 from callboard.sessions.ops import SessionName
 
 _ADVISED = "A handoff is advised: "
@@ -67,20 +67,20 @@ def _withdraw_advice(core: Core, name: str) -> None:
     mailboxes.close([sent for sent in ours if sent.text.startswith(_ADVISED)], "dropped")
 
 
-class Restore(ForAModel[str]):
+@operation("handoff.restore")
+def restore_context(
+    core: Core,
+    *,
+    session: SessionName,
+    cause: Literal["startup", "resume", "clear", "compact"],
+    hidden: Hidden = None,
+) -> str:
     """Record what became of a host's context, and give it the card and the brief, pins first."""
-
-    op: ClassVar[str] = "handoff.restore"
-    session: SessionName
-    cause: Literal["startup", "resume", "clear", "compact"]
-
-
-def restore(core: Core, request: Restore) -> str:
-    conversations, name = core.service(Conversations), request.session
+    conversations, name = core.service(Conversations), session
     prepare_card(core, name)
     before = conversations.peek(name)
     if not (conversations.has_loop(before) or before.open_calls):
-        _record(core, before, request.cause)
+        _record(core, before, cause)
     conversation, handoffs = conversations.peek(name), core.service(Handoffs)
     window = handoffs.settings(name).window or brief.USUAL_WINDOW
     card, rest = card_of(core, name), brief.beside_card(core, conversation, window)
@@ -95,14 +95,11 @@ def _record(core: Core, conversation: Conversation, cause: str) -> None:
     name, length = conversation.lineage, conversation.length
     if cause == "compact":
         _withdraw_advice(core, name)
-        moving.compact(
-            core, moving.Compact(session=name, cut=length, trimmed=length, kept_tokens=0)
+        moving.compact_context.function(
+            core, session=name, cut=length, trimmed=length, kept_tokens=0
         )
     elif cause == "clear" or (cause == "startup" and conversation.context.counted):
         _withdraw_advice(core, name)
         if not (chain := core.service(Handoffs).open(name)).wanted:
             want(core, e.Wanted(chain.id, _REASONS[cause]))
-        moving.move(core, moving.Move(session=name, retiring=conversation.session))
-
-
-OPERATIONS = (Operation(Restore, restore),)
+        moving.move(core, name, conversation.session)

@@ -1,7 +1,7 @@
 """The move itself, and compaction in place. Each is one commit."""
 
 from dataclasses import replace
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 import trio
 from attrs import frozen
@@ -22,9 +22,9 @@ from callboard.handoff.state import Summary
 from callboard.jobs.service import Jobs
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError, StaleError
-from callboard.kernel.operations import Name, Operation, Request, operation
+from callboard.kernel.operations import Name, operation
 from callboard.kernel.scopes import move_on_after_real
-from callboard.kernel.secrets import ForAModel
+from callboard.kernel.secrets import Hidden
 from callboard.sessions.events import HeadMoved, SessionOpened, SessionRetired
 from callboard.sessions.ops import SessionInfo, SessionName, describe
 from callboard.sessions.service import Sessions
@@ -119,34 +119,51 @@ async def drain_session(core: Core, *, session: SessionName) -> None:
         handoffs.log(session, "drained", f"{len(jobs.live.keys() & live.keys())} are still at work")
 
 
-class Move(ForAModel[SessionInfo]):
-    """Retire the session `retiring` and make its successor the head, unless that is done."""
+@operation("handoff.move", done_once_saved=True)
+async def move_session(
+    core: Core,
+    *,
+    session: SessionName,
+    retiring: Name,
+    narrative: Narrative = "",
+    window: Count | None = None,
+    by_its_loop: bool = False,
+    hidden: Hidden = None,
+) -> SessionInfo:
+    """Retire the session `retiring` and make its successor the head, unless that is done.
 
-    op: ClassVar[str] = "handoff.move"
-    done_once_saved: ClassVar[bool] = True
-    session: SessionName
-    retiring: Name
-    narrative: Narrative = ""
-    window: Count | None = None
-    """To size the brief by, where a provider has shown the setting to be wrong or missing."""
-    by_its_loop: bool = False
+    Args:
+        window: To size the brief by, where a provider has shown the setting to be wrong or missing.
+    """
+    head = await core.decide(
+        lambda: move(core, session, retiring, narrative, window, by_its_loop=by_its_loop)
+    )
+    await _until_brief_is_saved(core, head)
+    return head
 
 
-def move(core: Core, request: Move) -> SessionInfo:
+def move(
+    core: Core,
+    name: str,
+    retiring: str,
+    narrative: str = "",
+    window: int | None = None,
+    *,
+    by_its_loop: bool = False,
+) -> SessionInfo:
     conversations, handoffs = core.service(Conversations), core.service(Handoffs)
-    name, retiring = request.session, request.retiring
     lineage = core.service(Sessions).get(name)
     if lineage.head != retiring:
         return describe(lineage)
-    if conversations.has_loop(conversations.peek(name)) and not request.by_its_loop:
+    if conversations.has_loop(conversations.peek(name)) and not by_its_loop:
         raise StaleError(f"An agent has started work in {name}, and will make the handoff itself.")
     prepare_card(core, name)
     conversation, chain = conversations.open(name), handoffs.open(name)
     settings, successor = handoffs.settings(name), core.entities.new_id(Session)
     wanted = chain.wanted or Wanted(chain.id, "it was asked for")
-    window = request.window or settings.window or brief.USUAL_WINDOW
+    window = window or settings.window or brief.USUAL_WINDOW
     title = f"Handoff brief for {name}: {successor} continues {retiring}"
-    page = brief.write(core, conversation, title, request.narrative, window)
+    page = brief.write(core, conversation, title, narrative, window)
     plan_first = settings.plan_first if wanted.plan_first is None else wanted.plan_first
     asleep = conversation.parked or not conversation.owes_reply
     onward = _ONWARD.format(retiring) + (planning.instruction(core, conversation) * plan_first)
@@ -175,79 +192,70 @@ def move(core: Core, request: Move) -> SessionInfo:
     return describe(lineage)
 
 
-async def _saved(core: Core, request: "Move | AwaitMove", reply: SessionInfo | None) -> None:
+async def _until_brief_is_saved(core: Core, head: SessionInfo) -> None:
     handoffs = core.service(Handoffs)
     with move_on_after_real(5):  # The handoff stands, with its file or without.
-        while reply and reply.id in (chain := handoffs.peek(request.session)).unsaved:
+        while head.id in (chain := handoffs.peek(head.name)).unsaved:
             await core.changed(chain.id)
 
 
-class AwaitMove(Request[SessionInfo | None]):
+@operation("handoff.await_move")
+async def await_move(core: Core, *, session: SessionName, retiring: Name) -> SessionInfo | None:
     """Wait until `retiring` has a successor; or reply None when no loop is left to make one."""
-
-    op: ClassVar[str] = "handoff.await_move"
-    done_once_saved: ClassVar[bool] = True
-    session: SessionName
-    retiring: Name
-
-
-async def await_move(core: Core, request: AwaitMove) -> SessionInfo | None:
     conversations = core.service(Conversations)
     await conversations.until(
-        request.session, lambda c: c.session != request.retiring or not conversations.has_loop(c)
+        session, lambda each: each.session != retiring or not conversations.has_loop(each)
     )
-    lineage = core.service(Sessions).get(request.session)
-    return describe(lineage) if lineage.head != request.retiring else None
+    head = describe(core.service(Sessions).get(session))
+    if head.id == retiring:
+        return None
+    await _until_brief_is_saved(core, head)
+    return head
 
 
-class Compact(ForAModel[Situation]):
-    """Shorten the tool results before `trimmed`, and put a brief in place of all before `cut`."""
+@operation("handoff.compact")
+def compact_context(
+    core: Core,
+    *,
+    session: SessionName,
+    cut: Count,
+    trimmed: Count,
+    kept_tokens: Count,
+    narrative: Narrative = "",
+    window: Count | None = None,
+    hidden: Hidden = None,
+) -> Situation:
+    """Shorten the tool results before `trimmed`, and put a brief in place of all before `cut`.
 
-    op: ClassVar[str] = "handoff.compact"
-    session: SessionName
-    cut: Count
-    trimmed: Count
-    kept_tokens: Count
-    """An estimate of the next prompt, apart from the brief."""
-    narrative: Narrative = ""
-    window: Count | None = None
-
-
-def compact(core: Core, request: Compact) -> Situation:
-    handoffs, name = core.service(Handoffs), request.session
+    Args:
+        kept_tokens: An estimate of the next prompt, apart from the brief.
+    """
+    handoffs, name = core.service(Handoffs), session
     prepare_card(core, name)
     conversation, chain = core.service(Conversations).peek(name), handoffs.peek(name)
-    first_kept = transcript.read(core, conversation, request.cut, 1)
+    first_kept = transcript.read(core, conversation, cut, 1)
     splits = conversation.open_calls or any(
         each.added.message.role == "tool" for each in first_kept
     )
-    if splits or request.cut < chain.cut or max(request.cut, request.trimmed) > conversation.length:
+    if splits or cut < chain.cut or max(cut, trimmed) > conversation.length:
         raise InvalidInputError(
-            f"Position {request.cut} would split a call from its result, or is out of range."
+            f"Position {cut} would split a call from its result, or is out of range."
         )
     conversation, chain = core.service(Conversations).open(name), handoffs.open(name)
     summary, text = None, core.entities.get(Summary, chain.summary).text if chain.summary else ""
-    if request.cut > chain.cut or request.cut == conversation.length:
-        window = request.window or handoffs.settings(name).window or brief.USUAL_WINDOW
+    if cut > chain.cut or cut == conversation.length:
+        window = window or handoffs.settings(name).window or brief.USUAL_WINDOW
         title = (
             f"The earlier part of {conversation.session}, compacted; transcript_read has it whole"
         )
-        text = brief.write(core, conversation, title, request.narrative, window)
+        text = brief.write(core, conversation, title, narrative, window)
         if not first_kept:
             text = f"{text}\n\n{unread.write(core, conversation, window, in_place=True)}".strip()
         core.emit(SummaryWritten(summary := core.entities.new_id(Summary), name, text))
     before = conversation.context.tokens()
-    after = request.kept_tokens + int(len(text) / BYTES_A_TOKEN)
-    core.emit(Compacted(chain.id, request.cut, request.trimmed, summary, max(0, before - after)))
+    after = kept_tokens + int(len(text) / BYTES_A_TOKEN)
+    core.emit(Compacted(chain.id, cut, trimmed, summary, max(0, before - after)))
     core.emit(Rebased(conversation.id, after))
     how = "summarised" if summary else "trimmed tool results"
     handoffs.log(name, "compacted", f"{how}: from about {before:,} tokens to {after:,}")
-    situation: Situation = get_situation.function(core, session=name)
-    return situation
-
-
-OPERATIONS = (
-    Operation(Move, move, after=_saved),
-    Operation(AwaitMove, await_move, after=_saved),
-    Operation(Compact, compact),
-)
+    return get_situation.function(core, session=name)

@@ -1,7 +1,7 @@
 """Looking at a chain, and changing its settings."""
 
 from copy import copy
-from typing import Any, ClassVar
+from typing import Any
 
 from attrs import frozen
 
@@ -14,8 +14,8 @@ from callboard.handoff.state import LogLine, Succession
 from callboard.kernel import secrets
 from callboard.kernel.core import Core
 from callboard.kernel.errors import StaleError
-from callboard.kernel.operations import Name, Operation, operation
-from callboard.kernel.secrets import ForAModel
+from callboard.kernel.operations import Name, operation
+from callboard.kernel.secrets import Hidden
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
 
@@ -62,16 +62,10 @@ def get_chain(core: Core, *, session: SessionName) -> ChainInfo:
     )
 
 
-class GetBrief(ForAModel[str]):
+@operation("handoff.brief")
+def get_brief(core: Core, *, session: SessionName, id: Name, hidden: Hidden = None) -> str:
     """The brief that the session `id` began with."""
-
-    op: ClassVar[str] = "handoff.brief"
-    session: SessionName
-    id: Name
-
-
-def get_brief(core: Core, request: GetBrief) -> str:
-    return secrets.blank(core.service(Handoffs).brief(request.session, request.id))
+    return secrets.blank(core.service(Handoffs).brief(session, id))
 
 
 @operation("handoff.configure")
@@ -91,6 +85,3 @@ def configure_handoff(
     if (settings := changed(handoffs.settings(name), changes)) != handoffs.settings(name):
         core.emit(Configured(handoffs.open(name).id, settings))
     return settings
-
-
-OPERATIONS = (Operation(GetBrief, get_brief),)

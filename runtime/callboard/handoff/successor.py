@@ -12,7 +12,7 @@ from callboard.agents.tools.catalogue import BUILT_IN, PROMPTS
 from callboard.agents.tools.tool import ToolContext
 from callboard.handoff.brief import USUAL_WINDOW
 from callboard.handoff.compacting import view
-from callboard.handoff.moving import Move, drain_session, get_situation
+from callboard.handoff.moving import drain_session, get_situation, move_session
 from callboard.handoff.narrative import Summarise, narrate
 from callboard.kernel.errors import InvalidInputError
 from callboard.sessions.ops import SessionInfo
@@ -40,7 +40,7 @@ async def open_successor(
             narrative = await narrate(
                 ctx, summarise, view(messages, situation), situation.settings, size
             )
-    moving = Move(
+    moving = move_session(
         session=ctx.session,
         retiring=retiring,
         narrative=narrative,

@@ -14,10 +14,10 @@ from callboard.agents.tools.tool import (
     as_data,
     built_in,
 )
-from callboard.handoff.deciding import WantHandoff
-from callboard.handoff.moving import Move, drain_session
+from callboard.handoff.deciding import want_handoff
+from callboard.handoff.moving import drain_session, move_session
 from callboard.handoff.narrative import render
-from callboard.handoff.ops import GetBrief, get_chain, get_health
+from callboard.handoff.ops import get_brief, get_chain, get_health
 from callboard.kernel.errors import NotFoundError
 from callboard.kernel.operations import Name, Seq
 
@@ -102,13 +102,13 @@ def _shown(text: str, grep: str | None) -> str:
 @built_in("agents", "adds")
 async def handoff(ctx: ToolContext, args: Nothing) -> Reply:
     """Continue in a fresh session, from a one-page brief. Your jobs, waits and todos carry on."""
-    wish = await ctx.client.call(WantHandoff(session=ctx.session, reason="the agent asked for it"))
+    wish = await ctx.client.call(want_handoff(session=ctx.session, reason="the agent asked for it"))
     if wish.by_its_loop:
         return Reply(
             "The handoff is made before your next step. You need not ask again.",
             {"retiring": wish.session},
         )
     await ctx.client.call(drain_session(session=ctx.session))
-    head = await ctx.client.call(Move(session=ctx.session, retiring=wish.session))
-    text = await ctx.client.call(GetBrief(session=ctx.session, id=head.id))
+    head = await ctx.client.call(move_session(session=ctx.session, retiring=wish.session))
+    text = await ctx.client.call(get_brief(session=ctx.session, id=head.id))
     return Reply(f"Handed off to {head.id}.\n\n{text}", {"session": head.id, "brief": text})

@@ -15,7 +15,7 @@ import trio
 from attrs import Factory, asdict, define, evolve
 
 from callboard.agents.conversations.news import Telling
-from callboard.agents.conversations.offers import Offer, OfferNews, confirm_news, settle_news
+from callboard.agents.conversations.offers import Offer, confirm_news, offer_news, settle_news
 from callboard.client.client import TrioClient
 from callboard.kernel.errors import CallboardError
 
@@ -61,7 +61,7 @@ class Outbox:
         await (lock := self._locks[session]).acquire()
         try:
             offer = await client.call(
-                OfferNews(session=session, wait=wait, digest_bytes=DIGEST_BYTES)
+                offer_news(session=session, wait=wait, digest_bytes=DIGEST_BYTES)
             )
             await trio.lowlevel.checkpoint_if_cancelled()
         except BaseException:

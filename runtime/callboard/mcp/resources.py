@@ -2,7 +2,7 @@
 
 import re
 
-from callboard.agents.conversations.ops import GetCard, check_owned
+from callboard.agents.conversations.ops import check_owned, get_card
 from callboard.agents.conversations.showing import show_output
 from callboard.agents.tools.tool import ToolContext
 from callboard.kernel.errors import NotFoundError
@@ -14,16 +14,18 @@ _OUTPUT_LINES, _OUTPUT_BYTES = 2000, 256 << 10
 
 async def read(ctx: ToolContext, uri: str) -> str:
     """Reading one moves no cursor, and delivers no news."""
-    from callboard.handoff.ops import GetBrief, get_chain
+    from callboard.handoff.ops import get_brief, get_chain
 
     session = ctx.session
     if uri == CARD:
-        return await ctx.client.call(GetCard(session=session)) or "Nothing is pinned, open or live."
+        return (
+            await ctx.client.call(get_card(session=session)) or "Nothing is pinned, open or live."
+        )
     if uri == BRIEF:
         chain = await ctx.client.call(get_chain(session=session))
         if not chain.links:
             return "This session has had no handoff."
-        return await ctx.client.call(GetBrief(session=session, id=chain.sessions[-1]))
+        return await ctx.client.call(get_brief(session=session, id=chain.sessions[-1]))
     if match := re.fullmatch(OUTPUT.format(job_id=r"(job-\d+)"), uri):
         await ctx.client.call(check_owned(session=session, ids=[match[1]]))
         page = await ctx.client.call(

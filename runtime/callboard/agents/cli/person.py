@@ -8,7 +8,7 @@ import trio
 from cyclopts import Parameter
 
 from callboard.agents.approvals.ops import ApprovalInfo, list_approvals
-from callboard.agents.conversations.messages import SendMessage, interrupt_agent
+from callboard.agents.conversations.messages import interrupt_agent, send_message
 from callboard.agents.conversations.ops import get_agent
 from callboard.cli import options
 from callboard.cli.persons_only import refuse_inside_a_job
@@ -107,7 +107,7 @@ def message(
                 line = f"Interrupted {to}. Its jobs go on." if busy else f"{to} was not at work."
                 return {"session": to, "interrupted": busy}, line
             sent = await call(
-                SendMessage(
+                send_message(
                     to=to,
                     text=text,
                     lane="steer" if steer else "queue",

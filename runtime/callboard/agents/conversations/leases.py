@@ -1,7 +1,7 @@
 """Taking charge of a session, and giving it up. One run has it at a time."""
 
 from dataclasses import replace
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from attrs import frozen
 from pydantic import Field
@@ -17,9 +17,9 @@ from callboard.agents.subagents.ops import Text
 from callboard.kernel import api_keys
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError, StaleError
-from callboard.kernel.operations import Name, Operation, Request, operation
+from callboard.kernel.operations import Name, operation
 from callboard.sessions.ops import SessionName
-from callboard.sessions.service import Sessions, notice_crashes_first
+from callboard.sessions.service import Sessions
 from callboard.waits.plan import hash_of
 
 Reason = Annotated[str, Field(max_length=4000)]
@@ -37,67 +37,70 @@ class Lease:
     """Its id. While that stays the same, so does all that a loop has read of the transcript."""
 
 
-class Claim(Request[Lease]):
-    """Take charge of a session. A `prompt` that it is still working on is not given again."""
+@operation("conversation.claim")
+async def claim_session(
+    core: Core,
+    *,
+    session: SessionName,
+    run: Name,
+    settings: Settings = Settings(),
+    budget: Budget | None = None,
+    prompt: Text | None = None,
+    key: Name | None = None,
+    job: Name | None = None,
+    drive: bool = True,
+    secrets: Annotated[list[str], Field(max_length=100, repr=False)] = [],
+) -> Lease:
+    """Take charge of a session. A `prompt` that it is still working on is not given again.
 
-    op: ClassVar[str] = "conversation.claim"
-    session: SessionName
-    run: Name
-    settings: Settings = Field(default_factory=Settings)
-    budget: Budget | None = None
-    prompt: Text | None = None
-    key: Name | None = None
-    """Nor is a prompt with a key that has been given before."""
-    job: Name | None = None
-    """For a subagent: refuse unless this is still its job."""
-    drive: bool = True
-    """False to be there only for its subagents."""
-    secrets: list[str] = Field(default=[], max_length=100, repr=False)
-    """Its models' keys, for the owner to keep out of digests and mail. They are never saved."""
-
-
-def claim(core: Core, request: Claim) -> Lease:
+    Args:
+        key: Nor is a prompt with a key that has been given before.
+        job: For a subagent: refuse unless this is still its job.
+        drive: False to be there only for its subagents.
+        secrets: Its models' keys, for the owner to keep out of digests and mail. They are never
+            saved.
+    """
     conversations, mailboxes = core.service(Conversations), core.service(Mailboxes)
-    name = request.session
-    core.service(Sessions).check(name, request.run)
-    api_keys.learn(request.secrets)
-    known = conversations.peek(name)
-    if request.job and known.job != request.job:
-        raise StaleError(f"{request.job} has ended.")
-    if conversations.is_driven(known):
-        raise CallboardError(
-            f"An agent is already at work in {name}, in {known.driver}. "
-            "Send it a message, or use another session."
-        )
-    prompt, present = _new_prompt(mailboxes, known, request), known.request
-    if request.drive and not prompt and not _has_work(core, known):
-        raise InvalidInputError(f"{name} has nothing to resume. Give it a prompt.")
-    conversation, settings = conversations.open(name), request.settings
-    effort = settings.effort or conversation.settings.effort
-    core.emit(
-        e.Claimed(conversation.id, request.run, replace(settings, effort=effort), request.drive)
-    )
-    budget = (
-        request.budget or conversation.budget or (None if conversation.commission else Budget())
-    )
-    if budget and budget != conversation.budget:
-        core.emit(e.BudgetSet(conversation.id, budget))
-    if conversation.pause and conversation.pause.until is None:
-        core.emit(e.Unpaused(conversation.id))
-    if prompt:  # Even into a full mailbox, which only running the session can empty.
-        mailboxes.send(name, prompt, "steer", None, request.key)
-        core.emit(e.Requested(conversation.id, hash_of(prompt), conversation.job))
-    elif request.drive and present is None:
-        core.emit(e.Requested(conversation.id))
-    return lease_of(core, conversation)
+    api_keys.learn(secrets)
+    with core.step():  # A dead run must not be taken for one that is at work here.
+        core.service(Sessions).notice_crashes()
+
+    def claim() -> Lease:
+        core.service(Sessions).check(session, run)
+        known = conversations.peek(session)
+        if job and known.job != job:
+            raise StaleError(f"{job} has ended.")
+        if conversations.is_driven(known):
+            raise CallboardError(
+                f"An agent is already at work in {session}, in {known.driver}. "
+                "Send it a message, or use another session."
+            )
+        text = prompt if prompt and _is_new(mailboxes, known, prompt, key) else None
+        if drive and not text and not _has_work(core, known):
+            raise InvalidInputError(f"{session} has nothing to resume. Give it a prompt.")
+        conversation = conversations.open(session)
+        effort = settings.effort or conversation.settings.effort
+        core.emit(e.Claimed(conversation.id, run, replace(settings, effort=effort), drive))
+        limits = budget or conversation.budget or (None if conversation.commission else Budget())
+        if limits and limits != conversation.budget:
+            core.emit(e.BudgetSet(conversation.id, limits))
+        if conversation.pause and conversation.pause.until is None:
+            core.emit(e.Unpaused(conversation.id))
+        if text:  # Even into a full mailbox, which only running the session can empty.
+            mailboxes.send(session, text, "steer", None, key)
+            core.emit(e.Requested(conversation.id, hash_of(text), conversation.job))
+        elif drive and conversation.request is None:
+            core.emit(e.Requested(conversation.id))
+        return lease_of(core, conversation)
+
+    return await core.decide(claim)
 
 
-def _new_prompt(mailboxes: Mailboxes, known: Conversation, request: Claim) -> str | None:
-    if not request.prompt or (known.request and known.request.digest == hash_of(request.prompt)):
-        return None
-    earlier = mailboxes.find(known.lineage, None, request.key)
-    remembered = earlier and (earlier.status == "queued" or known.length)  # Or it was pruned.
-    return None if remembered else request.prompt
+def _is_new(mailboxes: Mailboxes, known: Conversation, prompt: str, key: str | None) -> bool:
+    if known.request and known.request.digest == hash_of(prompt):
+        return False
+    earlier = mailboxes.find(known.lineage, None, key)
+    return not (earlier and (earlier.status == "queued" or known.length))  # Or it was pruned.
 
 
 def _has_work(core: Core, known: Conversation) -> bool:
@@ -128,6 +131,3 @@ def release_session(
         if failed is not None and conversation.request:
             conversations.stop(conversation, e.Stopped(conversation.id, "failed", failed))
         core.emit(e.Released(conversation.id))
-
-
-OPERATIONS = (Operation(Claim, claim, before=notice_crashes_first),)

@@ -1,6 +1,6 @@
 """Who can write to whom, and what a message does to its recipient."""
 
-from typing import ClassVar, Literal
+from typing import Literal
 
 from attrs import frozen
 
@@ -15,8 +15,8 @@ from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, NotFoundError
 from callboard.kernel.ids import kind_of
-from callboard.kernel.operations import Name, Operation, operation
-from callboard.kernel.secrets import ForAModel
+from callboard.kernel.operations import Name, operation
+from callboard.kernel.secrets import Hidden
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
 from callboard.sessions.state import is_within
@@ -37,37 +37,30 @@ class Sent:
     """`quiet` in place of what was asked for, past the limit on waking a teammate."""
 
 
-class SendMessage(ForAModel[Sent]):
-    """Write to a session: as a person, or as `sender`: to its parent, descendants or team."""
+@frozen
+class Draft:
+    """A message that has yet to be sent, to one recipient or to several."""
 
-    op: ClassVar[str] = "mail.send"
-    to: Name
-    """A session's name. For a sender also `parent`, a child's or teammate's name, or a job."""
-    text: Text
-    lane: Lane = "queue"
-    sender: SessionName | None = None
-    key: Name | None = None
+    text: str
+    lane: Lane
+    sender: str | None
+    key: str | None
     interrupt: bool = False
-    """First stop what it is doing. A subagent then goes on with this message, as a new job."""
 
 
-def check_message(core: Core, request: SendMessage, lineage: str) -> tuple[Conversation, Lane]:
+def check_message(core: Core, draft: Draft, lineage: str) -> tuple[Conversation, Lane]:
     """Refuse what cannot be sent. Returns the recipient, and the lane that the message gets."""
     mailboxes, conversations = core.service(Mailboxes), core.service(Conversations)
-    sender, lane, to = request.sender, request.lane, conversations.peek(lineage)
-    if mailboxes.find(to.lineage, sender, request.key):
+    sender, lane, to = draft.sender, draft.lane, conversations.peek(lineage)
+    if mailboxes.find(to.lineage, sender, draft.key):
         return to, lane
     if is_closed(to):
         raise CallboardError(f"{to.lineage} is closed: it was a one-shot subagent, and has ended.")
     mailboxes.check_room(to.lineage)
-    if (
-        sender
-        and not request.interrupt
-        and not conversations.teammates.may_wake(sender, to.lineage)
-    ):
+    if sender and not draft.interrupt and not conversations.teammates.may_wake(sender, to.lineage):
         lane = "quiet"
     parent = to.lineage.rpartition("/")[0]
-    if sender and _restarts(to, request, lane) and is_within(parent, sender):
+    if sender and _restarts(to, draft, lane) and is_within(parent, sender):
         check_hosted(conversations, conversations.peek(parent))
     return to, lane
 
@@ -80,34 +73,52 @@ def _has_ended(to: Conversation) -> bool:
     return bool(to.commission and to.request is None and to.stopped)
 
 
-def _is_from_above(to: Conversation, request: SendMessage) -> bool:
-    return request.sender is None or is_within(to.lineage, request.sender)
+def _is_from_above(to: Conversation, draft: Draft) -> bool:
+    return draft.sender is None or is_within(to.lineage, draft.sender)
 
 
-def _restarts(to: Conversation, request: SendMessage, lane: Lane) -> bool:
+def _restarts(to: Conversation, draft: Draft, lane: Lane) -> bool:
     """Only someone who could have interrupted or cancelled an agent can undo that."""
-    if to.stopped and to.stopped.how == "interrupted" and not _is_from_above(to, request):
+    if to.stopped and to.stopped.how == "interrupted" and not _is_from_above(to, draft):
         return False
-    return bool(_has_ended(to) or (request.interrupt and to.job)) and lane != "quiet"
+    return bool(_has_ended(to) or (draft.interrupt and to.job)) and lane != "quiet"
 
 
-def send_message(core: Core, request: SendMessage) -> Sent:
-    to = resolve(core, request.to, request.sender, upward=not request.interrupt)
-    return send_to(core, request, to)
+@operation("mail.send")
+def send_message(
+    core: Core,
+    text: Text,
+    *,
+    to: Name,
+    lane: Lane = "queue",
+    sender: SessionName | None = None,
+    key: Name | None = None,
+    interrupt: bool = False,
+    hidden: Hidden = None,
+) -> Sent:
+    """Write to a session: as a person, or as `sender`: to its parent, descendants or team.
+
+    Args:
+        to: A session's name. For a sender also `parent`, a child's or teammate's name, or a job.
+        interrupt: First stop what it is doing. A subagent then goes on with this message, as a
+            new job.
+    """
+    lineage = resolve(core, to, sender, upward=not interrupt)
+    return send_to(core, Draft(text, lane, sender, key, interrupt), lineage)
 
 
-def send_to(core: Core, request: SendMessage, lineage: str) -> Sent:
+def send_to(core: Core, draft: Draft, lineage: str) -> Sent:
     """For a caller that knows the very lineage, and that the sender may reach it."""
     mailboxes, subagents = core.service(Mailboxes), core.service(Subagents)
-    to, lane = check_message(core, request, lineage)
-    mail, job = mailboxes.find(to.lineage, request.sender, request.key), None
+    to, lane = check_message(core, draft, lineage)
+    mail, job = mailboxes.find(to.lineage, draft.sender, draft.key), None
     if mail is None:
-        again, asked = _restarts(to, request, lane), _is_from_above(to, request)
-        if request.interrupt:
-            _stop(core, to, request.sender)
-        mail = mailboxes.send(to.lineage, request.text, lane, request.sender, request.key)
+        again, asked = _restarts(to, draft, lane), _is_from_above(to, draft)
+        if draft.interrupt:
+            _stop(core, to, draft.sender)
+        mail = mailboxes.send(to.lineage, draft.text, lane, draft.sender, draft.key)
         if again:
-            job = subagents.assign(to.lineage, request.text, asked=asked)
+            job = subagents.assign(to.lineage, draft.text, asked=asked)
         elif asked and to.job and lane != "quiet":
             subagents.expect_answer(to.job)
     return Sent(mail.id, to.lineage, mail.status, job, mail.sent.lane)
@@ -192,6 +203,3 @@ def _letter(core: Core, sent: MailSent) -> Letter:
     at = core.entities.get(Mail, sent.id).sent_at
     repeated = core.service(Mailboxes).is_repeat(sent)
     return Letter(sent.id, origin, sender, sent.text, sent.lane, at, repeated)
-
-
-OPERATIONS = (Operation(SendMessage, send_message),)

@@ -1,6 +1,6 @@
 """News for a loop that is not ours. A reply may never arrive, so it is always confirmed later."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from attrs import evolve, frozen
 from pydantic import Field
@@ -12,8 +12,8 @@ from callboard.agents.conversations.values import Message
 from callboard.agents.mail.service import Mailboxes
 from callboard.kernel import secrets
 from callboard.kernel.core import Core
-from callboard.kernel.operations import Name, Operation, operation
-from callboard.kernel.secrets import ForAModel
+from callboard.kernel.operations import Name, operation
+from callboard.kernel.secrets import Hidden
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
 from callboard.waits.state import Wait
@@ -43,21 +43,16 @@ class Wake:
     more_may_come: bool
 
 
-class TakeNews(ForAModel[Wake]):
+@operation("conversation.take_news")
+def take_news(
+    core: Core, *, session: SessionName, run: Name, waking: bool = False, hidden: Hidden = None
+) -> Wake:
     """The digest and the mail; with `waking`, only if they would wake. It confirms the last."""
-
-    op: ClassVar[str] = "conversation.take_news"
-    session: SessionName
-    run: Name
-    waking: bool = False
-
-
-def take_news(core: Core, request: TakeNews) -> Wake:
-    conversation = core.service(Conversations).begin_taking(request.session, request.run)
+    conversation = core.service(Conversations).begin_taking(session, run)
     heard = news.gather(core, conversation)
-    if request.waking and heard.may_come and not heard.wakes:
+    if waking and heard.may_come and not heard.wakes:
         return Wake(None, True)
-    said = news.hand_to(core, conversation, heard, request.run)
+    said = news.hand_to(core, conversation, heard, run)
     return Wake(_as_text(said) or None, heard.may_come)
 
 
@@ -86,27 +81,27 @@ async def await_offer(core: Core, *, session: SessionName, wait: Name) -> None:
     await core.service(Conversations).until(session, settled)
 
 
-class OfferNews(ForAModel[Offer | None]):
+@operation("conversation.offer_news")
+def offer_news(
+    core: Core,
+    *,
+    session: SessionName,
+    wait: Name | None = None,
+    digest_bytes: Annotated[int, Field(ge=1000, le=news.DIGEST_BYTES)] = news.DIGEST_BYTES,
+    hidden: Hidden = None,
+) -> Offer | None:
     """The digest and the mail, and how `wait` stands, if there is any. Nothing is delivered."""
-
-    op: ClassVar[str] = "conversation.offer_news"
-    session: SessionName
-    wait: Name | None = None
-    digest_bytes: Annotated[int, Field(ge=1000, le=news.DIGEST_BYTES)] = news.DIGEST_BYTES
-
-
-def offer_news(core: Core, request: OfferNews) -> Offer | None:
-    conversation = core.service(Conversations).peek(request.session)
+    conversation = core.service(Conversations).peek(session)
     heard = news.gather(core, conversation)
-    said, telling = news.compose(core, conversation, heard, room=request.digest_bytes, early=True)
+    said, telling = news.compose(core, conversation, heard, room=digest_bytes, early=True)
     first_mail = len(said) - len(telling.mail)
     digest, mail = said[:first_mail], zip(telling.mail, said[first_mail:], strict=True)
     named = [Message("user", f"[{id}] {message.text}") for id, message in mail]
     offer = Offer(_as_text(digest + named), telling, _as_text(digest))
-    if request.wait is None:
+    if wait is None:
         return offer if offer.text else None
-    wait = core.entities.get(Wait, request.wait)
-    return evolve(offer, pending=wait.status == "waiting", standing=news.standing(core, wait))
+    asked = core.entities.get(Wait, wait)
+    return evolve(offer, pending=asked.status == "waiting", standing=news.standing(core, asked))
 
 
 @operation("conversation.confirm_news")
@@ -125,10 +120,10 @@ def confirm_news(
     ended = [id for id in dict.fromkeys(told) if not core.entities.is_live(id)]
     telling = news.Telling(waits, ended, mail)
     # Nothing would ever settle what was kept for a run that has ended.
-    found = run if run and core.service(Sessions).is_open(run) else None
-    if found and digest:
-        core.service(Mailboxes).keep_copy(conversation.lineage, digest, found)
-    news.mark_told(core, conversation, news.gather(core, conversation), telling, found)
+    keeper = run if run and core.service(Sessions).is_open(run) else None
+    if keeper and digest:
+        core.service(Mailboxes).keep_copy(conversation.lineage, digest, keeper)
+    news.mark_told(core, conversation, news.gather(core, conversation), telling, keeper)
 
 
 @operation("conversation.settle_news")
@@ -136,6 +131,3 @@ def settle_news(core: Core, *, session: SessionName, run: Name, read: bool) -> N
     """What is kept for `run` was read, and so is delivered, or else it is unread again."""
     mailboxes = core.service(Mailboxes)
     (mailboxes.confirm if read else mailboxes.put_back)(run, session)
-
-
-OPERATIONS = (Operation(TakeNews, take_news), Operation(OfferNews, offer_news))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated, ClassVar, Literal, TypeVar, Unpack
+from typing import Annotated, Literal, TypeVar, Unpack
 
 from attrs import frozen
 from pydantic import Field
@@ -29,8 +29,8 @@ from callboard.kernel.core import Core
 from callboard.kernel.errors import NotFoundError
 from callboard.kernel.events import Entity
 from callboard.kernel.ids import kind_of
-from callboard.kernel.operations import Name, Operation, operation
-from callboard.kernel.secrets import ForAModel, brief
+from callboard.kernel.operations import Name, operation
+from callboard.kernel.secrets import Hidden, brief
 from callboard.kernel.slices import at_once
 from callboard.queues.ops import RemoteStart, record_remote, send
 from callboard.sessions.ops import SessionName
@@ -149,15 +149,10 @@ def read_transcript(
     return [each.added.message for each in stored]
 
 
-class GetCard(ForAModel[str]):
+@operation("conversation.card")
+def get_card(core: Core, *, session: SessionName, hidden: Hidden = None) -> str:
     """The context card: pins, todos, and live jobs and waits. Empty if there are none."""
-
-    op: ClassVar[str] = "conversation.card"
-    session: SessionName
-
-
-def get_card(core: Core, request: GetCard) -> str:
-    return steps.card_of(core, core.service(Conversations).peek(request.session).lineage)
+    return steps.card_of(core, core.service(Conversations).peek(session).lineage)
 
 
 @operation("conversation.set_budget")
@@ -249,6 +244,3 @@ def model_cursor(
         return cursor
     core.emit(OutputRead(conversations.open(session).id, attempt, to))
     return to
-
-
-OPERATIONS = (Operation(GetCard, get_card),)

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from typing import ClassVar, Unpack
+from typing import Unpack
 
 from attrs import evolve
 
@@ -14,8 +14,8 @@ from callboard.jobs.output.service import Outputs
 from callboard.jobs.state import Job
 from callboard.kernel import secrets
 from callboard.kernel.core import Core
-from callboard.kernel.operations import Name, Operation, operation
-from callboard.kernel.secrets import ForAModel, Hidden
+from callboard.kernel.operations import Name, operation
+from callboard.kernel.secrets import Hidden
 
 _MARGIN_BYTES = 4096
 _GAP = re.compile(r"(\n?\[\.\.\. [^\n\]]{1,200} \.\.\.\]\n)")
@@ -62,15 +62,7 @@ async def show_output(
     return evolve(page, text=text)
 
 
-class ShowText(ForAModel[str]):
+@operation("conversation.show_text")
+async def show_text(core: Core, *, text: str, hidden: Hidden = None) -> str:
     """The same text, with secrets blanked."""
-
-    op: ClassVar[str] = "conversation.show_text"
-    text: str
-
-
-async def show_text(core: Core, request: ShowText) -> str:
-    return secrets.blank(request.text)
-
-
-OPERATIONS = (Operation(ShowText, show_text),)
+    return secrets.blank(text)

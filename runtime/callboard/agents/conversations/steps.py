@@ -1,6 +1,6 @@
 """The operations of a loop. The owner decides each step, so a loop that restarts knows no less."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 from attrs import frozen
 from pydantic import Field
@@ -16,8 +16,8 @@ from callboard.agents.todos.service import Todos
 from callboard.kernel import secrets
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError
-from callboard.kernel.operations import Operation, Seconds, operation
-from callboard.kernel.secrets import ForAModel
+from callboard.kernel.operations import Seconds, operation
+from callboard.kernel.secrets import Hidden
 from callboard.sessions.ops import SessionName
 
 Move = Literal["reply", "sleep", "finish", "interrupted"]
@@ -34,18 +34,6 @@ class Step:
     """Whether a budget of tokens applies, so that a call must reserve some first."""
     detail: str = ""
     """Why it sleeps or was interrupted, or its answer."""
-
-
-class NextStep(ForAModel[Step]):
-    """Add the news to the transcript, and say what the loop does next."""
-
-    op: ClassVar[str] = "conversation.step"
-    session: SessionName
-    epoch: Count
-    have: Count = 0
-    card: bool = True
-    draft: bool = False
-    """Show an answer, but leave the request open: the loop has yet to check it."""
 
 
 def next_move(core: Core, conversation: Conversation, heard: news.News, epoch: int) -> Move:
@@ -66,13 +54,28 @@ def next_move(core: Core, conversation: Conversation, heard: news.News, epoch: i
     return "reply" if conversation.owes_reply else "finish"
 
 
-def next_step(core: Core, request: NextStep) -> Step:
+@operation("conversation.step", repeatable=True)
+def next_step(
+    core: Core,
+    *,
+    session: SessionName,
+    epoch: Count,
+    have: Count = 0,
+    card: bool = True,
+    draft: bool = False,
+    hidden: Hidden = None,
+) -> Step:
+    """Add the news to the transcript, and say what the loop does next.
+
+    Args:
+        draft: Show an answer, but leave the request open: the loop has yet to check it.
+    """
     conversations = core.service(Conversations)
-    if request.card:
-        prepare_card(core, request.session)
-    conversation = conversations.open(request.session)
+    if card:
+        prepare_card(core, session)
+    conversation = conversations.open(session)
     heard = news.gather(core, conversation)
-    move, detail = next_move(core, conversation, heard, request.epoch), ""
+    move, detail = next_move(core, conversation, heard, epoch), ""
     if move == "finish" and (onward := _onward(core, conversation)):
         transcript.append(core, conversation, Message("user", onward, sender="runtime"))
         move = "reply"
@@ -95,14 +98,12 @@ def next_step(core: Core, request: NextStep) -> Step:
         detail = conversation.stopped.reason if conversation.stopped else "interrupted"
     else:
         detail = answer_of(core, conversation)
-        if conversation.request and not request.draft:
+        if conversation.request and not draft:
             conversations.stop(conversation, e.Stopped(conversation.id, "finished"), detail)
-    messages = [each.added.message for each in transcript.read(core, conversation, request.have)]
-    card = card_of(core, request.session) if move == "reply" and request.card else ""
-    metered = any(
-        budget.tokens is not None for _, budget in core.service(Budgets).over(request.session)
-    )
-    return Step(move, messages, conversation.length, card, metered, detail)
+    messages = [each.added.message for each in transcript.read(core, conversation, have)]
+    shown = card_of(core, session) if move == "reply" and card else ""
+    metered = any(budget.tokens is not None for _, budget in core.service(Budgets).over(session))
+    return Step(move, messages, conversation.length, shown, metered, detail)
 
 
 def _onward(core: Core, conversation: Conversation) -> str | None:
@@ -149,38 +150,41 @@ def card_of(core: Core, lineage: str) -> str:
     return secrets.blank(card) if sections else ""
 
 
-class Record(ForAModel[bool]):
-    """Add messages to a transcript, and usage to its account. Replies whether they were kept."""
+@operation("conversation.record")
+def record_messages(
+    core: Core,
+    messages: Annotated[list[Message], Field(max_length=10_000)] = [],
+    *,
+    session: SessionName,
+    usage: Usage | None = None,
+    cost: Price | None = None,
+    aside: bool = False,
+    epoch: Count | None = None,
+    hidden: Hidden = None,
+) -> bool:
+    """Add messages to a transcript, and usage to its account. Replies whether they were kept.
 
-    op: ClassVar[str] = "conversation.record"
-    session: SessionName
-    messages: Annotated[list[Message], Field(max_length=10_000)] = Field(default_factory=list)
-    usage: Usage | None = None
-    cost: Price | None = None
-    aside: bool = False
-    """The usage is of a call on something else than this context, such as a summary."""
-    epoch: Count | None = None
-    """A loop's. If the agent has been interrupted since, only the usage is recorded."""
-
-
-def record(core: Core, request: Record) -> bool:
+    Args:
+        aside: The usage is of a call on something else than this context, such as a summary.
+        epoch: A loop's. If the agent has been interrupted since, only the usage is recorded.
+    """
     conversations = core.service(Conversations)
-    known = conversations.peek(request.session)
-    if request.messages and request.epoch is None and conversations.has_loop(known):
+    known = conversations.peek(session)
+    if messages and epoch is None and conversations.has_loop(known):
         raise CallboardError(
             f"An agent is at work in {known.lineage}, and keeps its transcript. Send it a message."
         )
-    kept = request.epoch in (None, known.interruptions)
-    messages = request.messages if kept else []
+    kept = epoch in (None, known.interruptions)
+    messages = messages if kept else []
     transcript.check(known, messages)
-    conversation = conversations.open(request.session)
+    conversation = conversations.open(session)
     # The provider has counted nothing that follows its reply.
     replies = (n + 1 for n, message in enumerate(messages) if message.role == "assistant")
     counted = max(replies, default=len(messages))
     for message in messages[:counted]:
         transcript.append(core, conversation, message)
-    if request.usage:
-        core.service(Budgets).spend(conversation, request.usage, request.cost, aside=request.aside)
+    if usage:
+        core.service(Budgets).spend(conversation, usage, cost, aside=aside)
     for message in messages[counted:]:
         transcript.append(core, conversation, message)
     return kept
@@ -202,9 +206,3 @@ def pause_agent(
     until = None if seconds is None else core.now + seconds
     core.emit(e.Paused(core.service(Conversations).open(session).id, reason, until))
     core.service(Budgets).free(session)
-
-
-OPERATIONS = (
-    Operation(NextStep, next_step, repeatable=True),
-    Operation(Record, record),
-)

@@ -1,6 +1,6 @@
 from pydantic import Field
 
-from callboard.agents.conversations.messages import SendMessage
+from callboard.agents.conversations.messages import send_message
 from callboard.agents.conversations.ops import get_agent
 from callboard.agents.conversations.values import Permissions, Settings
 from callboard.agents.subagents.ops import start_subagent
@@ -65,7 +65,7 @@ class MessageSend(Arguments):
 @built_in("agents", "adds")
 async def message_send(ctx: ToolContext, args: MessageSend) -> Reply:
     """Send a message to a subagent, a teammate or your parent."""
-    sending = SendMessage(
+    sending = send_message(
         to=args.to, text=args.text, lane="steer" if args.wake else "quiet", sender=ctx.session,
         key=args.key, interrupt=args.interrupt,
     )  # fmt: skip

@@ -12,7 +12,7 @@ import trio
 from attrs import Factory, frozen
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from callboard.agents.conversations.showing import ShowText
+from callboard.agents.conversations.showing import show_text
 from callboard.agents.models.model import ToolSchema
 from callboard.agents.policy import Effect
 from callboard.client.client import TrioClient
@@ -58,7 +58,7 @@ class ToolContext:
 
     async def show(self, text: str) -> str:
         """As `redact`, with those of jobs and other processes too."""
-        return await self.client.call_through(ShowText(text=self.redact(text)))
+        return await self.client.call_through(show_text(text=self.redact(text)))
 
 
 @frozen

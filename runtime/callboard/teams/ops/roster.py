@@ -6,7 +6,7 @@ from attrs import evolve
 from pydantic import Field
 
 from callboard.agents.conversations.messages import (
-    SendMessage,
+    Draft,
     Sent,
     check_message,
     is_closed,
@@ -252,7 +252,7 @@ def mail_team(
         raise InvalidInputError(f"You are {asker} yourself. Write to another member.")
     else:
         lineages = [teams.member(own_team, to).lineage]
-    message = SendMessage(to=to or "all", sender=session, text=text, lane=lane, key=key)
+    message = Draft(text, lane, session, key)
     for lineage in lineages:
         check_message(core, message, lineage)
     return [send_to(core, message, lineage) for lineage in lineages]
