@@ -11,15 +11,12 @@ import json
 import os
 import re
 from collections.abc import Iterable, Mapping
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
 from callboard.kernel import api_keys
-from callboard.kernel.operations import Request
 from callboard.kernel.text import one_line
-
-R = TypeVar("R")
 
 MOST = 1000
 _SHORTEST_PIECE = 4
@@ -104,7 +101,3 @@ Hidden = Annotated[
 Each operation whose text or reply a model will read has `hidden: Hidden = None`, so an owner that
 has just taken over knows as much as the last. Checking the request fills it in and learns it.
 """
-
-
-class ForAModel(Request[R]):
-    hidden: Hidden = None

@@ -142,9 +142,3 @@ class Sessions(Service):
 
 def _has_died(opened: RunOpened) -> bool:
     return opened.birth is not None and has_died(opened.pid, opened.birth)
-
-
-async def notice_crashes_first(core: Core, request: object) -> None:
-    """The `before` of an operation that must not take a dead run for a live one."""
-    with core.step():
-        core.service(Sessions).notice_crashes()
