@@ -6,7 +6,7 @@ from attrs import evolve, frozen
 from pydantic import Field
 
 from callboard.jobs.commands import environment
-from callboard.jobs.commands.ops import Inherited
+from callboard.jobs.commands.options import Inherited
 from callboard.jobs.commands.private import PrivateFiles
 from callboard.jobs.events import Command, JobRetried, Remote
 from callboard.jobs.groups.find import job_ids

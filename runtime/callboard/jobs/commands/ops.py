@@ -7,7 +7,6 @@ from typing import Annotated, Unpack
 from pydantic import Field
 
 from callboard.jobs.commands import environment, shells
-from callboard.jobs.commands.options import Inherited as Inherited
 from callboard.jobs.commands.options import LocalSetup, LocalStart, Surroundings
 from callboard.jobs.commands.private import PrivateFiles
 from callboard.jobs.commands.service import Commands

@@ -13,9 +13,9 @@ from callboard.jobs.groups.ops import (
 )
 from callboard.jobs.handles._generated import GeneratedGroup
 from callboard.jobs.handles.job import Job, JobError, load_result
-from callboard.jobs.handles.launcher import Launcher
 from callboard.jobs.handles.starts import StartsJobs
 from callboard.jobs.ops import PAGE, cancel_jobs, get_results
+from callboard.jobs.options import Placement
 from callboard.jobs.start import Started
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.waits.conditions import Handle, ids_of
@@ -196,18 +196,17 @@ class GroupBlock(Group[Any], StartsJobs):
         self._label, self._mode, self._limit, self._check = label, mode, limit, check
         self._open = False
 
-    def _check_open(self) -> None:
+    def _placement(self) -> Placement:
         if not self._open:
             raise CallboardError(
                 f"The group {self._label!r} starts jobs only inside its `async with` block."
             )
+        return {"session": self._session, "group": self.id, "limit": self._limit}
 
     async def __aenter__(self) -> Self:
         run = await self._client.open_run()
         request = create_group(session=self._session, label=self._label, run=run)
         self.id = self._group = await self._client.call(request)
-        fixed = {"group": self.id, "limit": self._limit}
-        self._launcher = Launcher(self._client, self._session, fixed)
         self._open = True
         return self
 

@@ -25,15 +25,10 @@ Args = TypeVarTuple("Args")
 class StartsJobs:
     _client: Client
     _session: str
-    _launcher: Any = None
 
     def _placement(self) -> Placement:
         """Where a job that is started now belongs. Raises if none may start."""
-        self._check_open()
-        return {"session": self._session, **(self._launcher.fixed if self._launcher else {})}
-
-    def _check_open(self) -> None:
-        """Refuse if no job may start here now."""
+        return {"session": self._session}
 
     async def run(self, command: CommandLike, **options: Unpack[CommandOptions]) -> Job[None]:
         """Start a command, and return without waiting for it to end.
