@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable
-from typing import Any, Literal, cast
+from typing import Any, Literal, Self, cast
 
 from attrs import Factory, evolve, frozen
 
@@ -24,6 +24,8 @@ from callboard.waits.plan import Condition, hash_of
 
 Draft = Callable[[str, int, Terms, str | None, str | None], JobQueued]
 """Makes a new job's event from its id, place in the request, terms, key and digest."""
+
+_KEYS_AT_A_TIME = 500
 
 
 @frozen
@@ -57,7 +59,7 @@ def _is_under(job: Job, start: Start) -> bool:
 
 
 class Starter:
-    """Refuses while it is built; `emit` then cannot fail."""
+    """Refuses while it is built, and in `look_up`. `emit` then cannot fail."""
 
     def __init__(self, core: Core, start: Start, count: int, digests: list[str] | None) -> None:
         self._core, self._start, self._count, self._digests = core, start, count, digests
@@ -85,29 +87,36 @@ class Starter:
         self._keys: list[str] = []
         self._earlier_runs: set[str | None] = set()
         self._found: dict[int, tuple[Job, Literal["join", "again"]]] = {}
-        if start["key"] and digests is not None:
-            self._look_up(start["key"], digests)
 
-    def _look_up(self, key: str, digests: list[str]) -> None:
-        entities, start = self._core.entities, self._start
+    def look_up(self) -> Sliced[Self]:
+        """Find what the key already names."""
+        entities, start, digests = self._core.entities, self._start, self._digests
+        if not (key := start["key"]) or digests is None:
+            return self
         former = start["former_digests"] or digests
         if len(former) != len(digests):
             raise InvalidInputError("Give one former digest for each digest.")
-        self._keys = _item_keys(key, digests) if start["grouped"] else [key]
+        self._keys = (yield from _item_keys(key, digests)) if start["grouped"] else [key]
         former_keys = self._keys
         if start["grouped"]:
-            former_keys = self._keys if former is digests else _item_keys(key, former)
+            former_keys = self._keys if former is digests else (yield from _item_keys(key, former))
             self._group_digest = hash_of(sorted(digests))
             group = self._earlier_group = entities.keyed(Group, start["session"], [key]).get(key)
             if group and group.digest not in (self._group_digest, hash_of(sorted(former))):
                 for live in filter(None, map(self._jobs.live.get, group.members)):
                     raise _conflict(key, f"{group.id}, where {live.id}", live)
-        earlier = entities.keyed(Job, start["session"], list({*self._keys, *former_keys}))
+        keys, earlier = list({*self._keys, *former_keys}), dict[str, Job]()
+        for at in range(0, len(keys), _KEYS_AT_A_TIME):
+            page = keys[at : at + _KEYS_AT_A_TIME]
+            earlier |= entities.keyed(Job, start["session"], page)
+            yield from [None] * len(page)
         asker = Asker(start["run"], self._script, self._within, start["derived_key"], self._after)
         reuse = Reuse(self._core, asker)
         for place, item_key in enumerate(self._keys):
             if newest := earlier.get(item_key) or earlier.get(former_keys[place]):
                 self._consider(reuse, place, newest, (digests[place], former[place]))
+            yield
+        return self
 
     def _consider(self, reuse: Reuse, place: int, newest: Job, digests: tuple[str, str]) -> None:
         """Find the job for one item, or note how its new job stands to the earlier ones."""
@@ -136,10 +145,19 @@ class Starter:
             self._links[place] = links
 
     def emit(self, draft: Draft, label: str, *, detach: bool = False) -> Started:
+        """As the last part of a plain step. The jobs of a large start follow after it returns."""
+        started, rest = self.begin(draft, label, detach=detach)
+        self._core.in_slices(rest)
+        return started
+
+    def begin(
+        self, draft: Draft, label: str, *, detach: bool = False
+    ) -> tuple[Started, Sliced[None]]:
+        """Emit what the jobs share. Returns the reply, and the work of emitting the jobs."""
         core, start, found = self._core, self._start, self._found
         joined = {place: job for place, (job, choice) in found.items() if choice == "join"}
         if leftovers := unchecked(core, start["basis"], joined, self._cut_off):
-            return Started([], None, [], unchecked=leftovers)
+            return Started([], None, [], unchecked=leftovers), (each for each in ())
         resumed = {job.run for job in joined.values()}
         elsewhere = [
             job.id
@@ -154,9 +172,9 @@ class Starter:
         )
         after = self._after.emit() if self._after and unstarted else None
         terms = self._terms(after, group, detach=detach)
-        core.in_slices(self._emit_jobs(ids, draft, terms, resumed))
         first_at = min((job.queued_at for job in joined.values()), default=core.now)
-        return Started(ids, group, elsewhere, len(joined), max(0, core.now - first_at))
+        started = Started(ids, group, elsewhere, len(joined), max(0, core.now - first_at))
+        return started, self._emit_jobs(ids, draft, terms, resumed)
 
     def _emit_jobs(
         self, ids: list[str], draft: Draft, terms: Terms, resumed: set[str | None]
@@ -239,12 +257,13 @@ class Starter:
         return job.ending is None
 
 
-def _item_keys(key: str, digests: list[str]) -> list[str]:
+def _item_keys(key: str, digests: list[str]) -> Sliced[list[str]]:
     """Items are named by their arguments, so that reordered input still finds its results."""
     seen, keys = Counter[str](), []
     for digest in digests:
         seen[digest] += 1
         keys.append(f"{key}#{digest}.{seen[digest]}")
+        yield
     return keys
 
 

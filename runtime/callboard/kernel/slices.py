@@ -9,7 +9,7 @@ Such work is a generator that yields after each item. It is still one step:
 """
 
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Awaitable, Callable, Generator, Iterator
 from contextlib import AbstractContextManager
 from itertools import islice
 from typing import TypeVar, cast
@@ -29,6 +29,17 @@ def at_once(work: Sliced[R]) -> R:
     try:
         while True:
             next(work)
+    except StopIteration as end:
+        return cast(R, end.value)
+
+
+async def in_turns(work: Sliced[R], checkpoint: Callable[[], Awaitable[None]]) -> R:
+    """For work on the caller's side, which is no step and may be cancelled halfway."""
+    try:
+        while True:
+            for _ in range(_FIRST_SLICE):
+                next(work)
+            await checkpoint()
     except StopIteration as end:
         return cast(R, end.value)
 

@@ -20,6 +20,7 @@ from callboard.jobs.state import MAX_PER_CALL
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.operations import Default, operation
+from callboard.kernel.slices import at_once
 from callboard.kernel.text import count
 from callboard.queues.protocol import MOST_BATCH, PAYLOAD_BYTES, queue_name
 from callboard.queues.service import Remotes
@@ -86,7 +87,8 @@ def record_remote(core: Core, start: RemoteStart) -> Started:
         digests = [hash_of([each, about]) for each in start["digests"] or items]
     if former := start["former_digests"]:
         start = {**start, "former_digests": [hash_of([each, about]) for each in former]}
-    starter, files = Starter(core, start, len(items), digests), core.service(PrivateFiles)
+    starter = at_once(Starter(core, start, len(items), digests).look_up())
+    files = core.service(PrivateFiles)
     remote = Remote(
         start["queue"],
         files.keep(temporal_settings(start["settings"])),

@@ -16,6 +16,7 @@ from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.operations import Name, operation
+from callboard.kernel.slices import at_once
 from callboard.kernel.text import count
 from callboard.waits.plan import hash_of
 
@@ -43,7 +44,7 @@ def record_commands(core: Core, start: LocalStart) -> Started:
     commands, cwd = start["commands"], os.path.abspath(start["cwd"] or ".")
     shared = [cwd, *identity_of(start, commands)]
     digests = [hash_of([command, *shared]) for command in commands] if start["key"] else None
-    starter = Starter(core, start, len(commands), digests)
+    starter = at_once(Starter(core, start, len(commands), digests).look_up())
     make = command_maker(
         core, start, cwd, stdin=start["stdin"], keep_children=start["keep_children"]
     )

@@ -22,6 +22,7 @@ from pydantic import BaseModel
 from callboard.jobs.functions import format_1
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.naming import is_ours, lasting_name
+from callboard.kernel.slices import Sliced
 
 _MAX_DEPTH = 50
 _LONG = 256
@@ -97,18 +98,21 @@ class Digests:
     """They name something in `__main__`, which is another module in each script."""
 
 
-def digests(function: Callable[..., Any], arguments: list[tuple[Any, ...]]) -> Digests:
+def digests(function: Callable[..., Any], arguments: list[tuple[Any, ...]]) -> Sliced[Digests]:
     """Equal in any process for the same function, by name, and equal arguments.
 
     The function's code and closure are left out, so that a script can be mended and resumed.
     """
 
-    def digest(describer: _Describer) -> list[str]:
-        prefix = describer.describe(describer.identity(function))
-        return [_hash(prefix + describer.describe(args)) for args in arguments]
+    def digest(describer: _Describer) -> Sliced[list[str]]:
+        prefix, hashes = describer.describe(describer.identity(function)), []
+        for args in arguments:
+            hashes.append(_hash(prefix + describer.describe(args)))
+            yield
+        return hashes
 
-    each = digest(describer := _Describer(exact=True))
-    former = digest(_Describer(exact=False)) if describer.marked else None
+    each = yield from digest(describer := _Describer(exact=True))
+    former = (yield from digest(_Describer(exact=False))) if describer.marked else None
     return Digests(each, former, describer.names_main)
 
 

@@ -17,6 +17,7 @@ from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.operations import Name, operation
 from callboard.kernel.secrets import Hidden
+from callboard.kernel.slices import Sliced
 from callboard.sessions.state import Run
 
 
@@ -52,8 +53,14 @@ async def spawn_functions(
             id, session, terms, run, own, None, function, threaded, None, key, digest, process
         )
 
+    def record() -> Sliced[Started]:
+        starter = yield from Starter(core, start, count, digests).look_up()
+        started, rest = starter.begin(draft, name)
+        yield from rest
+        return started
+
     await wait_for_cancels(core, start)
-    return await core.decide(lambda: Starter(core, start, count, digests).emit(draft, name))
+    return await core.decide_in_slices(record())
 
 
 @operation("run.orders", repeatable=True, has_text=False)

@@ -16,6 +16,7 @@ from callboard.jobs.options import Start
 from callboard.jobs.start import Started
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.operations import Request
+from callboard.kernel.slices import in_turns
 
 if TYPE_CHECKING:
     from callboard.jobs.processes.errands import Address
@@ -42,7 +43,7 @@ async def start_functions(
     await hosting.add_origin(client, start)
     digests = None
     if start.get("key"):
-        computed = calls.digests(function, arguments)
+        computed = await in_turns(calls.digests(function, arguments), client.checkpoint)
         digests, start["former_digests"] = computed.each, computed.former
         start["script"] = calls.main_script() if computed.names_main else None
     # Our own functions run agents, which go on from their transcripts whatever has changed.
