@@ -1,5 +1,6 @@
 """A bug in one feature's step, beside real jobs, waits and an agent."""
 
+import itertools
 import sqlite3
 from contextlib import asynccontextmanager
 
@@ -13,7 +14,8 @@ from callboard.client.client import open_client
 from callboard.client.feed.server import open_feed
 from callboard.client.runtime import Runtime
 from callboard.features import FEATURES
-from callboard.jobs.events import JobEnded
+from callboard.jobs.events import JobEnded, JobProgressed, JobStarted
+from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.events import Crash, Entity, Event, Listing
 from callboard.kernel.feature import Feature, Service
@@ -21,6 +23,7 @@ from callboard.kernel.operations import operation
 from callboard.kernel.owner import open_owner
 from callboard.kernel.store import Store
 from callboard.models import call
+from callboard.waits import leaves
 from callboard.waits.ops import send_signal
 from tests.agents.scripting import agent_of, turn
 from tests.support import soon
@@ -110,11 +113,12 @@ TOY = Feature((Fuse,), (trip, light, watch, signal_then_linger, act), (Fuses,))
 
 
 @asynccontextmanager
-async def opened(path):
+async def opened(path, *services):
     stamps.clear()
     decided.clear()
     with Store.own(path, serves=path is not None) as store:
-        async with open_owner(store, (*FEATURES, TOY)) as owner, open_client(owner) as client:
+        features = (*FEATURES, TOY, Feature((), (), services))
+        async with open_owner(store, features) as owner, open_client(owner) as client:
             yield owner, Runtime(client)
 
 
@@ -251,19 +255,111 @@ async def test_an_alarms_bug_is_met_twice_and_told_only_to_who_waits_on_it(autoj
         )
 
 
-class Allergy(Service):
+async def refused(why, pending, *args):
+    with pytest.raises(CallboardError, match=why):
+        await pending(*args)
+
+
+async def test_a_timer_that_fails_before_its_first_event_is_told_to_all_behind_it(
+    autojump_clock, monkeypatch
+):
+    def arm(self, wait, leaf, settle):
+        return whole(self, wait, leaf, (lambda _: 1 / 0) if leaf == "timer:13" else settle)
+
+    whole = leaves.TimerLeaf.arm
+    monkeypatch.setattr(leaves.TimerLeaf, "arm", arm)
+    async with opened(None) as (owner, runtime):
+        session, core = await runtime.session("test"), await owner.core()
+        unlucky = await session.create_wait("timer:13")
+        behind = await session.spawn(abs, -1, after=unlucky)
+        why = f"{unlucky.id} cannot go on.*ZeroDivisionError"
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(refused, why, unlucky.outcome)
+            nursery.start_soon(refused, why, behind.result)
+            assert (await session.wait("timer:100")).ok
+        await refused(why, session.wait, behind)
+        assert await owner.core() is core
+
+
+class Restless(Service):
+    """Meets a bug in a reaction to the alarm that ends a job's pause between attempts."""
+
     def __init__(self, core):
         super().__init__(core)
-        core.subscribe(JobEnded, lambda event: 1 / (event.status != "succeeded"))
+        core.subscribe(JobStarted, lambda event: 1 / (core.entities.get(Job, event.id).attempt < 2))
+
+
+async def test_a_stuck_member_is_told_to_who_waits_on_its_group(autojump_clock):
+    async def invert(n):
+        return 1 / n
+
+    async def each_in_turn():
+        return [job async for job in group.as_completed()]
+
+    async with opened(None, Restless) as (_, runtime):
+        session = await runtime.session("test")
+        group = await session.map(invert, [1, 0], retries=1)
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(refused, "job-2 cannot go on", group.wait)
+            nursery.start_soon(refused, "job-2 cannot go on", each_in_turn)
+        await group.cancel()
+
+
+async def test_bugs_that_barring_does_not_stop_fail_pending_calls_until_they_end(autojump_clock):
+    class Storm(Service):
+        def recover(self):
+            self.core.alarms.set(1, self.strike)
+
+        def strike(self):
+            if (n := next(strikes)) <= 20:  # Each on an entity of its own, so none is barred.
+                blow(self.core, self.core.emit(Lit(f"fuse-{n}")).id)
+
+    strikes = itertools.count(1)
+    async with opened(None, Storm) as (owner, runtime):
+        session = await runtime.session("test")
+        await refused("reloaded its state.*the toy's bug", session.wait, "signal:never")
+        assert len(await crashes(owner)) == 20
+        assert (await session.wait("timer:100")).ok
+
+
+def allergy(event_type, to):
+    class Allergy(Service):
+        def __init__(self, core):
+            super().__init__(core)
+            core.subscribe(event_type, lambda event: 1 / (not to(event)))
+
+    return Allergy
+
+
+async def test_a_bug_in_saving_one_jobs_end_fails_only_that_job(autojump_clock):
+    async def work(n):
+        calls.append(n)
+        return n
+
+    calls = []
+    to_its_result = allergy(JobEnded, lambda end: (end.id, end.status) == ("job-2", "succeeded"))
+    async with opened(None, to_its_result) as (_, runtime):
+        group = await (await runtime.session("test")).map(work, [1, 2, 3])
+        first, second, third = await group.results(return_exceptions=True)
+    assert (first, third, sorted(calls)) == (1, 3, [1, 2, 3])
+    assert "Its end could not be saved" in str(second) and "ZeroDivisionError" in str(second)
+
+
+async def test_a_bug_in_saving_progress_costs_only_the_progress(autojump_clock):
+    async def work():
+        for n in range(20):
+            callboard.current_job().progress(n)
+            await trio.sleep(1)
+        return "done"
+
+    async with opened(None, allergy(JobProgressed, lambda _: True)) as (_, runtime):
+        assert await (await (await runtime.session("test")).spawn(work)).result() == "done"
 
 
 async def test_a_report_that_is_always_refused_ends_the_block_and_does_not_hang(store):
-    with Store.own(store, serves=True) as held:
-        async with (
-            open_owner(held, (*FEATURES, Feature((), (), (Allergy,)))) as owner,
-            open_feed(owner, None, daemon=False),
-        ):
-            with pytest.raises(CallboardError, match="ZeroDivisionError"):
-                async with callboard.connect(store) as runtime:
-                    session = await runtime.session("test")
-                    await (await session.spawn(abs, -1)).result()
+    to_any_end = allergy(JobEnded, lambda end: end.status in ("succeeded", "failed"))
+    async with opened(store, to_any_end) as (owner, _), open_feed(owner, None, daemon=False):
+        with pytest.raises(CallboardError, match="ZeroDivisionError"):
+            async with callboard.connect(store) as runtime:
+                session = await runtime.session("test")
+                await (await session.spawn(abs, -1)).result()

@@ -168,8 +168,8 @@ class Jobs(Service):
 
     def _queue(self, job: Job) -> None:
         if job.retry_at is not None and job.retry_at > self.core.now:
-            delay_s = job.retry_at - self.core.now
-            self._backoffs[job.id] = self.core.alarms.set(delay_s, partial(self._rested, job))
+            delay_s, rested = job.retry_at - self.core.now, partial(self._rested, job)
+            self._backoffs[job.id] = self.core.alarms.set(delay_s, rested, awaited_by=job.id)
         elif after := job.terms.after:
             self.guard(after)[job.id] = job
             self._blocked_by[job.id] = after

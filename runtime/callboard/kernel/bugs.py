@@ -78,8 +78,8 @@ class Bugs:
         if why := self.barred.get(_key(first)):
             raise BugError(f"{why}. It is not tried again until the store is next opened.")
 
-    def check_not_stuck(self, ids: Iterable[str], entities: Entities | None = None) -> None:
-        if entities and (id := self.first_stuck(ids, entities)):
+    def check_not_stuck(self, ids: Iterable[str], entities: Entities) -> None:
+        if id := self.first_stuck(ids, entities):
             raise BugError(f"{id} cannot go on until the store is next opened. {self.stuck[id]}")
 
     def first_stuck(self, ids: Iterable[str], entities: Entities) -> str | None:

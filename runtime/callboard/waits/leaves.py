@@ -116,7 +116,7 @@ class TimerLeaf(LeafKind):
         length_s = float(leaf.partition(":")[2])
         rung = Verdict("elapsed", True, wait.created_at + length_s)
         if (left_s := wait.left_s(length_s, self.core.now)) > 0:
-            return self.core.alarms.set(left_s, lambda: settle(rung))
+            return self.core.alarms.set(left_s, lambda: settle(rung), awaited_by=wait.id)
         settle(rung)
         return lambda: None
 

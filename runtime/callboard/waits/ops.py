@@ -177,10 +177,7 @@ async def await_wait(core: Core, *, wait: Name, resume: bool = True) -> Outcome:
         resume: False only looks, so that the outcome is still there to be delivered.
     """
     with core.service(Waits).awaiting(core.entities.get(Wait, wait)):
-        while (found := core.entities.get(Wait, wait)).status == "waiting":
-            core.bugs.check_not_stuck(
-                each for each in found.spec.leaves if each not in found.settled
-            )
+        while core.entities.get(Wait, wait).status == "waiting":
             await core.changed(wait)
 
     def deliver() -> Sliced[Outcome]:

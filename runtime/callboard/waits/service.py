@@ -216,12 +216,14 @@ class Waits(Service):
             self._time_out(wait)
         elif wait.status == "waiting" and wait.spec.timeout_s is not None:
             left_s = wait.left_s(wait.spec.timeout_s, self.core.now)
-            disarms.append(self.core.alarms.set(left_s, partial(self._run_out, wait)))
+            run_out = partial(self._run_out, wait)
+            disarms.append(self.core.alarms.set(left_s, run_out, awaited_by=wait.id))
 
     def _run_out(self, wait: Wait) -> None:
         if self._is_held(wait):
             self._held[wait.id] = wait
-            at_last = self.core.alarms.set(_LONGEST_HOLD_S, partial(self._time_out, wait))
+            time_out = partial(self._time_out, wait)
+            at_last = self.core.alarms.set(_LONGEST_HOLD_S, time_out, awaited_by=wait.id)
             self._armed[wait.id].append(at_last)
         else:
             self._time_out(wait)

@@ -1,16 +1,21 @@
 """The actor that tells the owner how this process's attempts are doing, and how they have ended."""
 
 import itertools
+import logging
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Any, Never
 
 import trio
 
+from callboard.jobs.events import Failure
 from callboard.jobs.functions.attempt import RunningJob
 from callboard.jobs.functions.ops import AttemptEnd, AttemptNews, report_functions
 from callboard.jobs.functions.service import Attempt
 from callboard.jobs.functions.threads import Mailslot
 from callboard.kernel.actor import Actor, Supervisor
+from callboard.kernel.bugs import storable
+from callboard.kernel.errors import BugError
 from callboard.kernel.operations import Request
 from callboard.kernel.scopes import open_nursery
 
@@ -77,9 +82,25 @@ class Reporter(Actor[Never]):
             ends = self._ends[:count]
             # A thread's return must not overtake its end.
             back = self._returned[:] if len(ends) == len(self._ends) else []
-            await self._send(report_functions(run=self.name, ends=ends, returned=back))
+            try:
+                await self._send(report_functions(run=self.name, ends=ends, returned=back))
+            except Exception:  # Refused for good: what may pass has been sent again.
+                for end in ends:
+                    await self._report_alone(end)
+                await self._send(report_functions(run=self.name, returned=back))
             del self._ends[: len(ends)], self._returned[: len(back)]
             self.delivered += ((end.job, end.attempt) for end in ends)
+
+    async def _report_alone(self, end: AttemptEnd) -> None:
+        """An end that the owner cannot save must cost only its own job."""
+        for each in [end, replace(end, progress=None)] if end.progress else [end]:
+            try:
+                await self._send(report_functions(run=self.name, ends=[each]))
+                return
+            except Exception as bug:
+                error = Failure(BugError.__name__, storable(f"Its end could not be saved: {bug!r}"))
+        failed = AttemptEnd(end.job, end.attempt, "failed", error=error, lingers=end.lingers)
+        await self._send(report_functions(run=self.name, ends=[failed]))
 
     @trio.lowlevel.enable_ki_protection
     async def _report_news(self) -> None:
@@ -89,5 +110,8 @@ class Reporter(Actor[Never]):
             for _ in range(len(self._newsworthy)):
                 job, _ = self._newsworthy.popitem()
                 news.append(AttemptNews(job.id, job.attempt, job._progress))
-            await self._send(report_functions(run=self.name, news=news))
+            try:
+                await self._send(report_functions(run=self.name, news=news))
+            except Exception:  # The jobs can do without their news.
+                logging.getLogger("callboard").exception("Progress could not be saved.")
             await trio.sleep(_NEWS_EVERY_S)
