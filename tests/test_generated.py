@@ -17,18 +17,7 @@ from scripts.generate import api_reference
 PUBLIC = api_reference.public()
 # Their docstrings are still to be completed.
 NOT_YET = {
-    "Policy",
     "Session",
-    "models.AnthropicModel",
-    "models.Model",
-    "models.OpenAIModel",
-    "models.Prices",
-    "models.ScriptedModel",
-    "models.Usage",
-    "models.call",
-    "models.model_named",
-    "tool",
-    "tool_schemas",
 }
 NOTES = '''
 from typing import Annotated

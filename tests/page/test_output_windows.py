@@ -2,13 +2,16 @@
 
 import random
 import re
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from callboard.jobs.output.clean import clean, clean_in_colour
 from callboard.jobs.output.files import Chunk
-from callboard.jobs.view.output import WINDOW_BYTES, read_window
+from callboard.jobs.view.output import WINDOW_BYTES
+from tests.page.asking import result_of
 from tests.support import GATE
 
 PIECES = [
@@ -22,10 +25,12 @@ def text_of(*spans):
     return "".join(text for each in spans for _, text in each)
 
 
-async def both_ways(owner, job):
-    def read(**where):
-        return owner._client.call(read_window(job=job.id, attempt=1, **where))
+async def window_of(store, job, **where):
+    return SimpleNamespace(**await result_of(store, "page.output", job=job.id, attempt=1, **where))
 
+
+async def both_ways(owner, store, job):
+    read = partial(window_of, store, job)
     await (await owner.session("test")).wait(job)
     forward, backward = [await read(cursor=0)], [await read()]
     while forward[-1].end < forward[-1].size:
@@ -39,7 +44,7 @@ async def both_ways(owner, job):
 
 
 @pytest.mark.parametrize("seed", range(12))
-async def test_windows_tile_the_output_forwards_and_backwards(owner, seed):
+async def test_windows_tile_the_output_forwards_and_backwards(owner, store, seed):
     chance = random.Random(seed)
     lengths = chance.choices([0, 5, 40, WINDOW_BYTES // 3, WINDOW_BYTES], [20, 80, 80, 2, 1], k=400)
     lines = ["".join(chance.choices("ab é😀", k=length)) for length in lengths]
@@ -49,7 +54,7 @@ async def test_windows_tile_the_output_forwards_and_backwards(owner, seed):
     cap = [1 << 24, len(data) // 2, len(data) - 3000][seed % 3]
     job = await (await owner.session("test")).run("cat data", max_output=cap)
 
-    for windows in await both_ways(owner, job):
+    for windows in await both_ways(owner, store, job):
         shown, expected = text_of(*(each.spans for each in windows)), await job.output()
         if seed % 3:  # The gap has a line of its own, whether or not it falls between windows.
             shown, expected = (re.sub(r"\n?\[\.\.\. ", "[", each) for each in (shown, expected))
@@ -57,21 +62,21 @@ async def test_windows_tile_the_output_forwards_and_backwards(owner, seed):
         assert shown == expected
 
 
-async def test_a_progress_bar_longer_than_a_window_leaves_only_its_last_state(owner):
+async def test_a_progress_bar_longer_than_a_window_leaves_only_its_last_state(owner, store):
     bar = "".join(f"\r{n} of 9999 done" for n in range(10_000))
     Path("data").write_text(f"before\n{bar}\nafter\n")
     job = await (await owner.session("test")).run("cat data")
-    for windows in await both_ways(owner, job):
+    for windows in await both_ways(owner, store, job):
         assert text_of(*(each.spans for each in windows)) == "before\n9999 of 9999 done\nafter\n"
 
 
-async def test_an_unfinished_line_is_given_again_when_it_is_whole(owner):
+async def test_an_unfinished_line_is_given_again_when_it_is_whole(owner, store):
     job = await (await owner.session("test")).run(f"printf 'one\\ntw'; {GATE}; echo o")
-    first = await owner._client.call(read_window(job=job.id, attempt=1, cursor=0, seen=0))
+    first = await window_of(store, job, cursor=0, seen=0)
     assert (text_of(first.spans), text_of(first.unfinished), first.done) == ("one\n", "tw", False)
     Path("go").touch()
-    request = read_window(job=job.id, attempt=1, cursor=first.end, seen=first.size)
-    assert text_of((await owner._client.call(request)).spans) == "two\n"
+    second = await window_of(store, job, cursor=first.end, seen=first.size)
+    assert text_of(second.spans) == "two\n"
 
 
 @pytest.mark.parametrize("seed", range(3))

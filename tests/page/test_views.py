@@ -16,20 +16,17 @@ from callboard.jobs.view.groups import view_group
 from callboard.jobs.view.jobs import list_rows, view_job
 from callboard.kernel import values
 from callboard.kernel.actor import RestartBudget
-from callboard.kernel.errors import StaleError
 from callboard.kernel.events import Entity
 from callboard.kernel.owner import open_owner
 from callboard.kernel.store import Store
 from callboard.page.crashes import view_crash
-from callboard.page.events import Preferences
 from callboard.page.nodes import skim
 from callboard.page.search import search_store
-from callboard.page.settings import save_settings
 from callboard.sessions.view.overview import get_overview, next_tick
-from callboard.sessions.view.sessions import view_run
 from callboard.waits.ops import await_wait
 from callboard.waits.state import Wait
 from callboard.waits.view import view_wait
+from tests.page.asking import reply_to, result_of
 from tests.support import soon
 
 
@@ -142,9 +139,10 @@ async def test_a_run_has_its_own_groups_as_phases(store):
             for label in labels:
                 await (await session.map(give, [1, 2], label=label)).wait()
             await (await session.spawn(give, 3)).result()
-            first = await runtime._client.call(view_run(id="run-1"))
-    assert [phase.label for phase in first.phases] == ["fetch", "build"]
-    assert (first.node.status, [job.id for job in first.jobs]) == ("finished", ["job-5"])
+            first = await result_of(store, "page.run", id="run-1")
+    assert [phase["label"] for phase in first["phases"]] == ["fetch", "build"]
+    assert first["node"]["status"] == "finished"
+    assert [job["id"] for job in first["jobs"]] == ["job-5"]
 
 
 @dataclass
@@ -189,17 +187,15 @@ async def test_a_search_goes_on_from_where_it_stopped(virtual, ask, autojump_clo
 
 
 async def test_settings_last_and_a_stale_save_is_refused(store):
-    dark = Preferences(theme="dark", hidden=("graph",))
+    dark, save = {"theme": "dark", "hidden": ["graph"]}, "page.save_settings"
     async with callboard.open_runtime(store) as runtime:
-        assert (
-            await runtime._client.call(save_settings(revision=0, preferences=dark))
-        ).revision == 1
-        with pytest.raises(StaleError, match="at revision 1, not 0"):
-            await runtime._client.call(save_settings(revision=0, preferences=Preferences()))
+        assert (await result_of(store, save, revision=0, preferences=dark))["revision"] == 1
+        error = (await reply_to(store, save, revision=0, preferences={}))["error"]
+        assert error["code"] == "stale" and "at revision 1, not 0" in error["message"]
         await runtime.prune()
-    async with callboard.open_runtime(store) as runtime:
-        saved = (await runtime._client.call(next_tick())).settings
-    assert (saved.revision, saved.preferences) == (1, dark)
+    async with callboard.open_runtime(store):
+        saved = (await result_of(store, "page.tick"))["settings"]
+    assert saved["revision"] == 1 and saved["preferences"].items() >= dark.items()
 
 
 async def test_a_large_stored_wait_is_skimmed_and_never_stale(store):

@@ -43,7 +43,7 @@ class Driver:
     """Whether it reserves tokens for each model call. If not, budgets bind between its turns."""
 
     async def take_turn(self, turn: Turn) -> None:
-        """Reply. The calls that it reports and leaves unanswered are then run for it.
+        """Reply to `turn`. The calls that it reports and leaves unanswered are then run for it.
 
         Raise ContextTooLongError to be given a shorter context. Any other CallboardError goes to
         whoever asked. Anything else is a crash, after which a new driver takes the turn again.
@@ -51,7 +51,7 @@ class Driver:
         raise NotImplementedError
 
     async def summarise(self, prompt: Prompt) -> str:
-        """The narrative of a brief. With none, the brief has only what the journal knows."""
+        """A brief's narrative, as `prompt` asks. With none, it has only what the journal knows."""
         return ""
 
     def compacted(self) -> None:
@@ -65,6 +65,7 @@ class DrivenModel(Model):
     """Goes wherever a model does, and has its own driver in place of our loop."""
 
     def driver(self, context: "DriverContext") -> Driver:
+        """A new driver for the session of `context`."""
         raise NotImplementedError
 
 
@@ -87,7 +88,7 @@ class DriverContext:
     # For drivers
 
     async def report(self, *messages: Message, usage: Usage | None = None) -> list[Message]:
-        """Save messages and usage in one commit, even when cancelled, as the work is done.
+        """Save `messages` and `usage` in one commit, even when cancelled, as the work is done.
 
         Returns the messages as saved, where a call may have a new id. After an interrupt only the
         usage is saved. Make one report at a time.
@@ -104,30 +105,48 @@ class DriverContext:
         return said
 
     async def spend(self, usage: Usage) -> None:
-        """Count a model call against the budget, and not towards the context."""
+        """Save a model call's `usage` against the budget, and not towards the context."""
         await self.save([], usage, aside=True)
 
     async def reserve(self, prompt_tokens: int, output_tokens: int) -> int:
-        """Set tokens aside until the next usage. Returns the most output, or raises BudgetError."""
+        """Set tokens aside until the next usage, and return the most output that is allowed.
+
+        Args:
+            prompt_tokens: About how many the prompt has.
+            output_tokens: The most that the reply should have.
+
+        Raises:
+            BudgetError: The budget has no room for the call.
+        """
         reserving = reserve_tokens(
             session=self.session, prompt_tokens=prompt_tokens, output_tokens=output_tokens
         )
         return await self.tools.client.call(reserving)
 
     async def approve(self, call: ToolCall, effect: Effect) -> None:
-        """For a tool that the driver runs itself. Raises CallboardError unless it may run."""
+        """Put a tool that the driver runs itself to the policy, and if need be to a person.
+
+        The question is saved, so it is still pending after this is cancelled.
+
+        Args:
+            call: The model's call.
+            effect: What it would do.
+
+        Raises:
+            CallboardError: It may not run.
+        """
         name = hash_of([self.session, call.id, call.name, call.arguments])
         await permit(self.tools, call.name, lambda: effect, self.agent.policy, name)
 
     async def pause(self, reason: str, seconds: float | None) -> None:
-        """Be given no turn for so long, or with None, until a person writes."""
+        """Be given no turn for `seconds`, or with None until a person writes. `reason` is shown."""
         reason = self.tools.redact(reason)[:1000]
         await self.tools.client.call(
             pause_agent(session=self.session, reason=reason, seconds=seconds)
         )
 
     def tell(self, kind: Literal["text", "notice", "asleep", "context"], text: str) -> None:
-        """Show something to the agent's observer. It is not saved."""
+        """Show `text` to the agent's observer, as a happening of this `kind`. It is not saved."""
         if self.agent.observe and text:
             self.agent.observe(Happening(self.session, kind, text))
 
@@ -136,7 +155,11 @@ class DriverContext:
     async def save(
         self, messages: list[Message], usage: Usage | None = None, *, aside: bool = False
     ) -> bool:
-        """False if an interrupt has voided the messages. They join the history at the next step."""
+        """Save `messages` and `usage`, even when cancelled. They join the history at the next step.
+
+        With `aside`, the usage does not count towards the context. Returns False if an interrupt
+        has voided the messages.
+        """
         prices = self.agent.model.prices
         saving = record_messages(
             session=self.session,
@@ -151,12 +174,14 @@ class DriverContext:
         raise AssertionError("Nothing cancels that scope.")
 
     def add(self, messages: list[Message]) -> None:
+        """Put saved `messages` in the history, and show them to the observer."""
         self.history.extend(messages)
         if observe := self.agent.observe:
             for message in messages:
                 observe(Happening(self.session, "message", message.text, message))
 
     async def catch_up(self) -> None:
+        """Read into the history what the journal has beyond it."""
         self.history.extend(await self._unread())
 
     async def _unread(self) -> list[Message]:

@@ -2,6 +2,8 @@
 
 A script may die between taking mail and acting on it. So what it takes stays live until it comes
 back for more or finishes. If its run ends in any other way, that mail is unread again.
+
+Sending is an operation of `conversations`, which knows who may be written to.
 """
 
 from collections.abc import Callable, Iterable
@@ -164,6 +166,3 @@ class MailLeaf(LeafKind):
 def _own_key(sender: str | None, key: str | None) -> str | None:
     """Two senders may pick the same key."""
     return key and f"{sender or ''}\n{key}"
-
-
-"""Sending is an operation of `conversations`, which knows who may be written to."""
