@@ -42,13 +42,13 @@ class Concern:
 
 
 @frozen
-class Dismissed:
+class Dismissals:
     keys: frozenset[str]
     upto: int
     """All that had happened by this seq."""
 
 
-Source = Callable[[Core, Dismissed], tuple[int, Iterator[Concern]]]
+Source = Callable[[Core, Dismissals], tuple[int, Iterator[Concern]]]
 """Gives how many concerns there are, apart from those dismissed, and the newest of them."""
 concerns = Sources[Source]()
 
@@ -56,7 +56,7 @@ Stall = tuple[str, Literal["error", "warning"], str, str]
 """A key to dismiss it by, its severity, the reason, and the id of what has stalled."""
 
 
-def attention(core: Core, dismissed: Dismissed) -> tuple[int, list[Concern]]:
+def attention(core: Core, dismissed: Dismissals) -> tuple[int, list[Concern]]:
     """How many there are, and the first of them: questions, then errors, then warnings."""
     totals, found = zip(*(source(core, dismissed) for source in concerns), strict=True)
     return sum(totals), sorted(chain(*found), key=_place)[:SHOWN]
@@ -72,7 +72,7 @@ def stalled(find: Callable[[Core], Iterator[Stall]]) -> Source:
     """Register a function that finds what will not move by itself."""
 
     @wraps(find)
-    def source(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]:
+    def source(core: Core, dismissed: Dismissals) -> tuple[int, Iterator[Concern]]:
         found = [each for each in find(core) if each[0] not in dismissed.keys]
         return len(found), (
             Concern(key, severity, shorten(reason), node)

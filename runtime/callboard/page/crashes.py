@@ -8,7 +8,7 @@ from callboard.kernel.core import Core
 from callboard.kernel.events import Crash
 from callboard.kernel.operations import Name, operation
 from callboard.kernel.text import shorten
-from callboard.page.attention import SHOWN, Concern, Dismissed, concerns
+from callboard.page.attention import SHOWN, Concern, Dismissals, concerns
 from callboard.page.nodes import Node, node_of
 
 
@@ -33,7 +33,7 @@ def crash_node(crash: Crash, core: Core) -> Node:
 
 
 @concerns.register
-def _crashes(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]:
+def _crashes(core: Core, dismissed: Dismissals) -> tuple[int, Iterator[Concern]]:
     found = core.journal.select(Crash.kind, changed_after=dismissed.upto)
     ids = [id for id in found if id not in dismissed.keys]
     return len(ids), (

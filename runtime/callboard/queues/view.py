@@ -10,7 +10,7 @@ from callboard.jobs.statuses import tally
 from callboard.kernel.core import Core
 from callboard.kernel.operations import operation
 from callboard.kernel.text import shorten
-from callboard.page.attention import SHOWN, Concern, Dismissed, concerns
+from callboard.page.attention import SHOWN, Concern, Dismissals, concerns
 from callboard.page.nodes import Node
 from callboard.queues.state import Queue
 
@@ -30,7 +30,7 @@ def view_troubles(core: Core) -> QueueTroubles:
 
 
 @concerns.register
-def _queues(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]:
+def _queues(core: Core, dismissed: Dismissals) -> tuple[int, Iterator[Concern]]:
     found, live = [], core.service(Jobs).live.values()
     for queue in core.entities.live(Queue):
         its = (job for job in live if job.spec.remote and job.spec.remote.queue == queue.name)

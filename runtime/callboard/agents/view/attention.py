@@ -9,12 +9,12 @@ from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.state import Conversation
 from callboard.kernel.core import Core
 from callboard.kernel.text import shorten
-from callboard.page.attention import SHOWN, Concern, Dismissed, concerns
+from callboard.page.attention import SHOWN, Concern, Dismissals, concerns
 from callboard.page.nodes import Node
 
 
 @concerns.register
-def _approvals(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]:
+def _approvals(core: Core, dismissed: Dismissals) -> tuple[int, Iterator[Concern]]:
     pending = list_approvals.function(core)
     return len(pending), (
         Concern(
@@ -29,7 +29,7 @@ def _approvals(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]
 
 
 @concerns.register
-def _agents(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]:
+def _agents(core: Core, dismissed: Dismissals) -> tuple[int, Iterator[Concern]]:
     """A process dies with no event in its conversation, so only a key dismisses one of these."""
     ids = core.journal.select(Conversation.kind, exactly=["needs_person", "unfinished"])
     unfinished = {each.lineage: each for each in core.entities.scan(Conversation, ids)}

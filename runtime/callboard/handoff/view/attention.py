@@ -8,12 +8,12 @@ from callboard.handoff.service import Handoffs
 from callboard.handoff.state import Chain
 from callboard.handoff.view.health import context_row, open_proposal
 from callboard.kernel.core import Core
-from callboard.page.attention import MOST_WATCHED, SHOWN, Concern, Dismissed, concerns
+from callboard.page.attention import MOST_WATCHED, SHOWN, Concern, Dismissals, concerns
 from callboard.page.nodes import Node
 
 
 @concerns.register
-def _proposals(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]:
+def _proposals(core: Core, dismissed: Dismissals) -> tuple[int, Iterator[Concern]]:
     found = []
     for chain in core.entities.scan(Chain, core.journal.select(Chain.kind, exactly=["asking"])):
         proposal = open_proposal(core, chain)
@@ -28,7 +28,7 @@ def _proposals(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]
 
 
 @concerns.register
-def _contexts(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]:
+def _contexts(core: Core, dismissed: Dismissals) -> tuple[int, Iterator[Concern]]:
     ids, found = core.journal.select(Conversation.kind, exactly=["unfinished"]), []
     for each in core.entities.scan(Conversation, ids[:MOST_WATCHED]):
         key = f"danger {each.session}"

@@ -10,13 +10,13 @@ from callboard.jobs.state import Job
 from callboard.jobs.view.census import BAD, Census
 from callboard.jobs.view.nodes import job_node
 from callboard.kernel.core import Core
-from callboard.page.attention import MOST_WATCHED, SHOWN, Concern, Dismissed, concerns
+from callboard.page.attention import MOST_WATCHED, SHOWN, Concern, Dismissals, concerns
 
 SILENT_S = 300.0
 
 
 @concerns.register
-def _failures(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]:
+def _failures(core: Core, dismissed: Dismissals) -> tuple[int, Iterator[Concern]]:
     ids = core.service(Census).bad(dismissed.upto)
     maybe_dismissed = {key.partition(".")[0] for key in dismissed.keys}.intersection(ids)
     gone = {
@@ -33,7 +33,7 @@ def _failures(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]
 
 
 @concerns.register
-def _silences(core: Core, dismissed: Dismissed) -> tuple[int, Iterator[Concern]]:
+def _silences(core: Core, dismissed: Dismissals) -> tuple[int, Iterator[Concern]]:
     now, outputs, found = core.clock(), core.service(Outputs), []
     jobs = core.service(Jobs).live.values()
     old = (j for j in jobs if now - (j.progressed_at or j.started_at or now) >= SILENT_S)

@@ -15,7 +15,7 @@ from callboard.jobs.view.census import Census
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Name, Seq, operation
 from callboard.page import settings
-from callboard.page.attention import Concern, Dismissed, attention
+from callboard.page.attention import Concern, Dismissals, attention
 from callboard.page.graph import Graph, graph_of
 from callboard.page.nodes import Node, nodes
 from callboard.sessions.state import Lineage
@@ -98,7 +98,7 @@ async def get_overview(
     """What is running, what it waits for, and what needs a person."""
     await core.committed()
     seq, counts, found = core.saved_seq, core.service(Census).counts(), since
-    total, concerns = attention(core, Dismissed(frozenset(dismissed), dismissed_upto))
+    total, concerns = attention(core, Dismissals(frozenset(dismissed), dismissed_upto))
     changes = [
         News(kind, status, count)
         for kind in (core.entities.kinds if found is not None and found < seq else ())
