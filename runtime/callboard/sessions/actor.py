@@ -7,7 +7,11 @@ from callboard.sessions.state import with_ancestors
 
 
 class SessionActor(Actor[Never]):
-    """It belongs to the root, so it outlives cores, and holds commands and functions alike."""
+    """It belongs to the root, so it outlives cores, and holds commands and functions alike.
+
+    `session.cancel()` is a step, and does not cancel this actor. It must be saved first, and reach
+    queued jobs and other processes too. Each job's actor is then stopped as for any cancel.
+    """
 
     kind = "session"
     linger_s = 0.1  # A loop that starts one job after another keeps one actor.
