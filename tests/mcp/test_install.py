@@ -149,7 +149,7 @@ def test_a_file_that_changes_meanwhile_undoes_those_already_replaced():
     before = snapshot()
     changes = [(first, "old", "new"), (Path("a/b"), None, "new"), (second, "old", "new")]
     with pytest.raises(CallboardError, match="just changed"):
-        files.apply([files.Change(*each) for each in changes])
+        files.apply([files.FileChange(*each) for each in changes])
     assert snapshot() == before
     assert sorted(os.listdir()) == ["first", "second"]
 
