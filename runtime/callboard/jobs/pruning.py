@@ -16,13 +16,14 @@ from callboard.jobs.state import Job, resumption
 from callboard.jobs.statuses import STATUSES
 from callboard.kernel.feature import Service, Sweep
 from callboard.kernel.ids import kind_of, number_of
-from callboard.kernel.slices import Sliced
+from callboard.kernel.slices import Sliced, in_turns
 from callboard.sessions.service import Sessions
 from callboard.sessions.state import Run
 from callboard.waits.state import Wait
 
 _UNSUCCESSFUL = [status for status in STATUSES if status != "succeeded"]
 _JOBS_AT_A_TIME = 250
+_LISTED_AT_A_TIME = 2000
 
 
 class JobPruning(Service):
@@ -30,32 +31,32 @@ class JobPruning(Service):
         if not sweep.everything:
             yield from self._spare_unfinished(sweep)
             yield from self._spare_cut_off(sweep)
-        self._spare_groups(sweep)
-        yield
-        self._spare_dependencies(sweep)
+        yield from self._spare_groups(sweep)
+        yield from self._spare_dependencies(sweep)
 
     def _spare_unfinished(self, sweep: Sweep) -> Sliced[None]:
         """A broken-off run would run a pruned job twice, and an open one may hold its handle."""
         sessions, entities = self.core.service(Sessions), self.core.entities
-        runs = self._listed(Run.kind, statuses=("crashed", "interrupted"))
+        runs = yield from self._listed(Run.kind, statuses=("crashed", "interrupted"))
         unfinished = {run: fate for run in runs if (fate := sessions.fate(run)) != "finished"}
         if not unfinished:
             return
-        for job in entities.scan(Job, _of_kind(Job.kind, sweep.doomed)):
+        for job in entities.scan(Job, sweep.doomed_of(Job)):
             held = any(run != sweep.run and sessions.is_open(run) for run in (job.run, *job.others))
             its_fate = unfinished.get(job.run or "")
             if held or (job.key and its_fate and resumption(job, its_fate) != "afresh"):
                 sweep.kept.add(job.id)
             yield
         sweep.doomed -= sweep.kept
-        for group in entities.scan(Group, _of_kind(Group.kind, sweep.doomed)):
+        for group in entities.scan(Group, sweep.doomed_of(Group)):
             if not group.members and sessions.is_open(group.run):
                 sweep.doomed.discard(group.id)
 
     def _spare_cut_off(self, sweep: Sweep) -> Sliced[None]:
         """A keyed function that was cut off goes on from the keyed jobs that it had finished."""
         core, cut_off = self.core, defaultdict[str | None, list[Job]](list)
-        for job in core.entities.scan(Job, self._listed(Job.kind, statuses=_UNSUCCESSFUL)):
+        unsuccessful = yield from self._listed(Job.kind, statuses=_UNSUCCESSFUL)
+        for job in core.entities.scan(Job, unsuccessful):
             if job.key and (is_unfinished(core, job) if job.ending else job.is_hosted):
                 cut_off[job.effort].append(job)
             yield
@@ -67,16 +68,16 @@ class JobPruning(Service):
             found = core.entities.keyed(Job, last.spec.lineage, [last.key or ""]).values()
             return any(last.id in (job.id, *job.spec.beside) for job in found)
 
-        for job in core.entities.scan(Job, _of_kind(Job.kind, sweep.doomed) if cut_off else []):
+        for job in core.entities.scan(Job, sweep.doomed_of(Job) if cut_off else []):
             if job.key and (effort := job.terms.within) in cut_off and goes_on(effort):
                 sweep.kept |= sweep.doomed & {job.id, cut_off[effort][0].id}
                 sweep.doomed.discard(cut_off[effort][0].run or "")  # It holds what they rested on.
             yield
         sweep.doomed -= sweep.kept
 
-    def _spare_groups(self, sweep: Sweep) -> None:
+    def _spare_groups(self, sweep: Sweep) -> Sliced[None]:
         """A group stays or goes whole, so that its counts and results stay exact."""
-        listed = self.core.entities.scan(Group, self._listed(Group.kind))
+        listed = self.core.entities.scan(Group, (yield from self._listed(Group.kind)))
         groups = [group for group in listed if not group.deleted]
         while staying := [
             group
@@ -88,18 +89,20 @@ class JobPruning(Service):
                 sweep.doomed.difference_update(group.members)
             groups = [group for group in groups if group.id in sweep.doomed]
 
-    def _spare_dependencies(self, sweep: Sweep) -> None:
+    def _spare_dependencies(self, sweep: Sweep) -> Sliced[None]:
         """A retry asks again for what a job's `after` did not get. One that did get it may go."""
         entities = self.core.entities
-        waits = entities.scan(Wait, _of_kind(Wait.kind, sweep.doomed))
+        waits = entities.scan(Wait, sweep.doomed_of(Wait))
         if unmet := {wait.id for wait in waits if not (wait.ok or wait.spec.digest)}:
-            listed = self._listed(Job.kind, statuses=_UNSUCCESSFUL)
+            listed = yield from self._listed(Job.kind, statuses=_UNSUCCESSFUL)
             staying = entities.scan(Job, [id for id in listed if id not in sweep.doomed])
             sweep.doomed -= unmet.intersection(job.terms.after for job in staying)
 
     async def discard(self) -> None:
         """Also removes what a crash left between an earlier pruning's commit and its files."""
-        last, remaining = self.core.entities.last_number(Job.kind), self._listed(Job.kind)
+        await self.core.slices.until_finished()  # A paused start has ids with no jobs yet.
+        last = self.core.entities.last_number(Job.kind)
+        remaining = await in_turns(self._listed(Job.kind), trio.lowlevel.checkpoint)
         await self._discard_environments(remaining, last)
         kept = set(remaining)
 
@@ -124,6 +127,7 @@ class JobPruning(Service):
                 return
             spare(jobs[start : start + _JOBS_AT_A_TIME])
             await trio.lowlevel.checkpoint()
+        await self.core.slices.until_finished()
         # What began meanwhile may have taken one of them up, so nothing is awaited from here on.
         spare([f"{Job.kind}-{n + 1}" for n in range(last, entities.last_number(Job.kind))])
         for name in unused:
@@ -134,15 +138,16 @@ class JobPruning(Service):
         files = self.core.service(Outputs).folder.glob("job-*")
         _delete(path for path in files if path.name.partition(".")[0] in doomed)
 
-    def _listed(self, kind: str, statuses: Collection[str] | None = None) -> list[str]:
+    def _listed(self, kind: str, statuses: Collection[str] | None = None) -> Sliced[list[str]]:
         """The newest first, and all the unsaved: a group in the open batch needs its members."""
-        saved = self.core.journal.select(kind, statuses=statuses)
-        return list(dict.fromkeys([*_of_kind(kind, self.core.unsaved()), *saved]))
-
-
-def _of_kind(kind: str, ids: Iterable[str]) -> list[str]:
-    prefix = f"{kind}-"
-    return [id for id in ids if id.startswith(prefix)]
+        listed = dict.fromkeys(id for id in self.core.unsaved() if kind_of(id) == kind)
+        select, before = self.core.journal.select, None
+        while page := select(kind, statuses=statuses, before=before, limit=_LISTED_AT_A_TIME):
+            before = number_of(page[-1])
+            for id in page:
+                listed[id] = None
+                yield
+        return list(listed)
 
 
 def _delete(paths: Iterable[Path]) -> None:

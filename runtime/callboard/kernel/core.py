@@ -48,6 +48,8 @@ S = TypeVar("S", bound=Service)
 V = TypeVar("V", bound=Event)
 Watcher = Callable[[str], object]
 
+_RELEASED_AT_A_TIME = 5000
+
 
 class Core:
     def __init__(
@@ -411,13 +413,14 @@ class Core:
                     await finish_in_thread(commit)
                 elif batch.has_records:
                     commit()  # A virtual clock would jump while a thread worked.
-                batch.saved, self._saving, self.saved_seq = True, None, seq
-                if self.slices.paused:  # What follows drops entities, and may take steps.
+                if self.slices.paused:  # It has read the journal with this batch as unsaved.
                     await self.slices.finish()
+                batch.saved, self._saving, self.saved_seq = True, None, seq
                 self._calls.receipts.saved(batch.transaction)
                 for id in batch.touched if self.bugs.stuck else ():
                     self.bugs.stuck.pop(id, None)
-                self.entities.saved(seq, batch.settled, batch.transaction.pruned)
+                self.entities.saved(seq, batch.transaction.pruned)
+                await self._release(seq, batch.settled)
                 for effect in batch.effects if not self.failure else ():
                     effect()
             except Exception as error:
@@ -425,6 +428,14 @@ class Core:
             finally:
                 batch.done.set()
                 batch.release()
+
+    async def _release(self, seq: int, settled: list[Entity]) -> None:
+        """No checkpoint unless they are many."""
+        self.entities.release(seq, settled[:_RELEASED_AT_A_TIME])
+        for start in range(_RELEASED_AT_A_TIME, len(settled), _RELEASED_AT_A_TIME):
+            await trio.lowlevel.cancel_shielded_checkpoint()
+            await self.slices.finish()
+            self.entities.release(seq, settled[start : start + _RELEASED_AT_A_TIME])
 
     def stop(self, failure: CallboardError) -> None:
         """Drop the open batch, and break off every call that is pending."""

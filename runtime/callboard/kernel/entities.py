@@ -156,7 +156,7 @@ class Entities:
         return self.new_ids(kind, 1)[0]
 
     def apply(self, event: Event, seq: int, at: float, size: int) -> Entity:
-        """Fold in a new event. Its entity stays in memory until it is `saved`."""
+        """Fold in a new event. Its entity stays in memory until its `release`."""
         known = self._resident.get(id := event.id)
         if known is None and type(event) not in self._creators:
             known = self.get(self.kinds[cast(str, kind_of(id))], id)
@@ -176,14 +176,17 @@ class Entities:
             self._abridged.pop(id, None)
             self._spare_bytes -= self._spare.pop(id, 0)
 
-    def saved(self, seq: int, settled: Iterable[Entity], pruned: Iterable[str]) -> None:
-        """All up to `seq` is committed, so what had settled by then may leave memory."""
+    def saved(self, seq: int, pruned: Iterable[str]) -> None:
+        """All up to `seq` is committed."""
         self._being_pruned.difference_update(pruned)
         self._unsaved_keys = {
             key: id
             for key, id in self._unsaved_keys.items()
             if id in self._resident and self._resident[id].seq > seq
         }
+
+    def release(self, seq: int, settled: Iterable[Entity]) -> None:
+        """What had settled by `seq`, which is committed, may leave memory."""
         for entity in settled:
             if entity.seq <= seq and entity.id in self._resident:
                 self._spare[entity.id] = weight = entity.stored_bytes + _OVERHEAD_BYTES

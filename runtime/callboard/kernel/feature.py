@@ -23,6 +23,10 @@ class Sweep:
     kept: set[str] = Factory(set)
     """What was spared only because `everything` is false."""
 
+    def doomed_of(self, kind: type["Entity"]) -> list[str]:
+        prefix = f"{kind.kind}-"
+        return [id for id in self.doomed if id.startswith(prefix)]
+
 
 class Service:
     """A feature's timers, queues and actors: all that is rebuilt from the entities on an open."""

@@ -1,10 +1,11 @@
 """What can be asked of the journal and its index. Every answer is as of the last commit."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any, TypedDict, Unpack
 
 import orjson
 
+from callboard.kernel.ids import number_of
 from callboard.kernel.reading import CheckedReader
 from callboard.kernel.schema import (
     COUNTERS,
@@ -105,13 +106,16 @@ class Queries(CheckedReader):
     def live(self) -> list[str]:
         return self._column(f"SELECT {ID} FROM {LIVE_STREAMS} WHERE live")
 
-    def settled(self, kind: str, before: float, owner: str | None) -> list[str]:
-        """Owners are paths, and `owner` takes in those below it."""
-        return self._column(
-            f"SELECT {ID} FROM {STREAMS} WHERE kind = ? AND NOT live AND at <= ? "
-            "AND coalesce(instr(owner || '/', ? || '/') = 1, ? IS NULL)",
-            kind, before, owner, owner,
-        )  # fmt: skip
+    def settled(self, kind: str, before: float, owner: str | None) -> Iterator[str]:
+        """Read a page at a time. Owners are paths, and `owner` takes in those below it."""
+        query = (
+            f"SELECT {ID} FROM {STREAMS} WHERE kind = ? AND number > ? AND NOT live AND at <= ? "
+            "AND coalesce(instr(owner || '/', ? || '/') = 1, ? IS NULL) ORDER BY number LIMIT 2000"
+        )
+        last = 0
+        while ids := self._column(query, kind, last, before, owner, owner):
+            yield from ids
+            last = number_of(ids[-1])
 
     def keyed(self, kind: str, owner: str | None, keys: Collection[str]) -> dict[str, str]:
         """The newest stream under each key."""

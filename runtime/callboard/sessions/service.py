@@ -11,7 +11,6 @@ from callboard.keeper.processes import has_died
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, NotFoundError
 from callboard.kernel.feature import Service, Sweep
-from callboard.kernel.ids import kind_of
 from callboard.sessions.events import RunContinued, RunEnded, RunEnding, RunOpened
 from callboard.sessions.state import Lineage, Run
 
@@ -135,7 +134,7 @@ class Sessions(Service):
             id = run.continued_by
 
     def protect(self, sweep: Sweep) -> None:
-        for id in [id for id in sweep.doomed if kind_of(id) == Run.kind]:
+        for id in sweep.doomed_of(Run):
             if not sweep.everything and self.fate(id) != "finished":
                 sweep.doomed.discard(id)
 

@@ -10,7 +10,7 @@ from attrs import define, frozen
 from callboard.kernel.core import Core
 from callboard.kernel.events import Entity, Event, Listing
 from callboard.kernel.feature import Service, Sweep
-from callboard.kernel.ids import kind_of, number_of
+from callboard.kernel.ids import number_of
 from callboard.kernel.operations import Name, operation
 from callboard.sessions.ops import SessionName
 
@@ -61,7 +61,7 @@ class Readings(Service):
 
     def protect(self, sweep: Sweep) -> None:
         if not sweep.everything:
-            ids = sorted((id for id in sweep.doomed if kind_of(id) == Reading.kind), key=number_of)
+            ids = sorted(sweep.doomed_of(Reading), key=number_of)
             readings = self.core.entities.scan(Reading, ids)
             newest = {(each.noted.lineage, each.key): each.id for each in readings}
             sweep.doomed.difference_update(newest.values())
