@@ -14,7 +14,6 @@ import trio
 from pydantic import BaseModel
 
 import callboard
-from callboard.jobs.cli.command_file import read_commands
 from callboard.writeback import Kind, Records
 
 KIB, MIB = 1 << 10, 1 << 20
@@ -144,7 +143,15 @@ async def workspace(p, n):
 
 async def command_file(p, n):
     (path := p.folder / "commands").write_text("x" * n + "\n")
-    read_commands(str(path))
+    argv = [sys.executable, "-m", "callboard", "run", "-f", path, "--detach", "--pool=shut"]
+    done = await trio.run_process(
+        [*argv, f"--store={p.folder / 'store'}"],
+        capture_stdout=True,
+        capture_stderr=True,
+        check=False,
+    )
+    if done.returncode:
+        raise callboard.CallboardError(done.stderr.decode())
 
 
 def file_to_read(p, n):
@@ -314,7 +321,7 @@ EDGES = {
 
 async def attempt(edge, folder):
     (folder / "work").mkdir(parents=True)
-    async with callboard.open_runtime(folder / "store", serve=False) as rt:
+    async with callboard.open_runtime(folder / "store") as rt:
         await rt.pool("shut", 0)
         if edge.page.startswith("task"):
             await rt.configure_tasks(library=folder / "tasks", workspaces=folder / "workspaces")

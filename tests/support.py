@@ -1,12 +1,15 @@
 """Real processes for tests: the `callboard` command, and scripts that can be killed."""
 
+import gc
 import json
+import runpy
 import sys
 import textwrap
 import time
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
+from unittest import mock
 
 import psutil
 import trio
@@ -20,6 +23,20 @@ GATE = "until [ -e go ]; do sleep 0.05; done"
 
 def cli(*arguments, input="", **options):
     return warm.run([CALLBOARD, *arguments], input, **options)
+
+
+def cli_here(*arguments):
+    """`python -m callboard` without the cost of a process. Returns its exit code."""
+    thresholds = gc.get_threshold()
+    try:
+        with mock.patch.object(sys, "argv", ["callboard", *arguments]):
+            runpy.run_module("callboard")
+    except SystemExit as ended:
+        return ended.code
+    finally:  # The command tunes the collector of a process that it takes for its own.
+        gc.set_threshold(*thresholds)
+        gc.unfreeze()
+        gc.enable()
 
 
 def cli_json(*arguments, **options):

@@ -12,8 +12,8 @@ import pytest
 import callboard
 from callboard.copies import export
 from tests.client.feed.peers import Site, daemon
-from tests.fixtures.reading import unpack
 from tests.fixtures.release import extract
+from tests.fixtures.unpacking import unpack
 from tests.support import GATE, cli, eventually, lines_of, script
 
 FORMAT_1 = Path(__file__).parent / "fixtures/format-1"

@@ -12,6 +12,7 @@ import trio
 from tests.campaign import processes, victim
 from tests.campaign.ledger import PATH, Ledger, note
 from tests.campaign.loads import LOADS
+from tests.kernel import sabotage
 from tests.support import PATIENCE_S
 from tests.writeback.repos import Repo
 
@@ -58,7 +59,7 @@ class Siege:
     def _one_life(self, moment, load):
         def live():
             if self._sabotaged:
-                victim.acknowledge_early()
+                sabotage.acknowledge_early()
             trio.run(victim.live, self._seed, loads, self._counts["done"])
 
         # A worker's cold start would take most of the machine in every life.

@@ -2,13 +2,10 @@
 
 import itertools
 import random
-import time
 
 import trio
 
 import callboard
-from callboard.kernel.core import Core
-from callboard.kernel.journal import Journal
 from tests.campaign.ledger import note
 from tests.campaign.loads import LOADS
 
@@ -47,17 +44,3 @@ async def describe_task(task):
         summaries={each.number: each.summary for each in versions},
         patches={v.number: (await task.diff(v.number - 1, v.number)).patch for v in versions[:-1]},
     )
-
-
-def acknowledge_early():
-    """Break the first guarantee in this process. A slow disk lets a few kills be enough."""
-    commit = Journal.commit
-
-    async def at_once(core):
-        await trio.lowlevel.checkpoint()
-
-    def slowly(journal, transaction):
-        time.sleep(0.1)
-        commit(journal, transaction)
-
-    Core.committed, Journal.commit = at_once, slowly

@@ -1,6 +1,5 @@
 """`callboard task`. Most commands run in this process, to start sooner."""
 
-import gc
 import json
 import os
 import re
@@ -11,8 +10,7 @@ from pathlib import Path
 import pytest
 
 import callboard.sync
-from callboard.cli.app import dispatch
-from tests.support import CALLBOARD, daemon_of
+from tests.support import CALLBOARD, cli_here, daemon_of
 
 ESCAPE = "\x1b]0;title\x07"
 
@@ -22,8 +20,7 @@ def run(capfd):
     """Returns what a command line printed: as a value with --json, and its error if refused."""
 
     def run(line, code=0):
-        ended = dispatch([*shlex.split(line), "--store", ".callboard"])
-        gc.unfreeze()
+        ended = cli_here(*shlex.split(line), "--store", ".callboard")
         out, err = capfd.readouterr()
         assert ended == code, out + err
         assert "\x1b" not in out + err

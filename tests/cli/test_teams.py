@@ -1,6 +1,5 @@
 """`callboard team`, `ticket`, `goal` and `schedule`. Most run in this process, to start sooner."""
 
-import gc
 import json
 import os
 import shlex
@@ -10,11 +9,10 @@ from pathlib import Path
 import pytest
 import trio
 
-from callboard.cli.app import dispatch
 from callboard.models import call
 from tests.agents.providers import KEY, Provider
 from tests.cli.test_agent import ESCAPE, agent, terminal  # noqa: F401
-from tests.support import CALLBOARD, cli, daemon_of, eventually, lines_of, run_script
+from tests.support import CALLBOARD, cli, cli_here, daemon_of, eventually, lines_of, run_script
 
 
 @pytest.fixture
@@ -23,8 +21,7 @@ def run(capfd, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
 
     def run(line, code=0):
-        ended = dispatch([*shlex.split(line), "--store", ".callboard"])
-        gc.unfreeze()
+        ended = cli_here(*shlex.split(line), "--store", ".callboard")
         out, err = capfd.readouterr()
         assert ended == code, out + err
         return err if code == 2 else json.loads(out) if "--json" in line else out
@@ -87,12 +84,13 @@ def test_outside_agents_and_a_person_share_a_board_and_mail(run):
 
 def test_looking_starts_no_daemon_and_a_job_cannot_speak_for_a_person(run):
     lines = ["team send hi", "goal pause --session test", "schedule add --prompt hi --after 1"]
-    program = f"from {dispatch.__module__} import *; [dispatch(x.split()) for x in {lines}]"
+    program = f"from tests.support import cli_here; [cli_here(*x.split()) for x in {lines}]"
+    env = {"PYTHONPATH": str(Path(__file__).parents[2])}
     body = f"""
         await (await session.create_team("web")).add("Build")
         await session.set_goal("Ship")
         await session.schedule(prompt="Report", every=3600)
-        await session.wait(await session.run([sys.executable, "-c", {program!r}]))
+        await session.wait(await session.run([sys.executable, "-c", {program!r}], env={env}))
     """
     done = run_script(body, store=".callboard")
     assert done.returncode == 0, done.stderr

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.fixtures.reading import unpack
+from tests.fixtures.unpacking import unpack
 from tests.support import GATE, script
 
 PRELUDE = """

@@ -1,13 +1,13 @@
 """The store's files are changed behind its back."""
 
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 
 import callboard
-from callboard.client.opening import look_at
-from tests.support import CALLBOARD, GATE, is_alive, soon
+from tests.support import CALLBOARD, GATE, cli, is_alive, soon
 
 
 async def work(runtime):
@@ -39,10 +39,11 @@ async def test_a_log_that_lost_saved_events_is_refused_until_that_is_accepted(st
     log.unlink()
     if harm != "lost":
         log.write_bytes(data[:5000] + (bytes(255 - x for x in data[5000:]) * (harm == "flipped")))
-    for opening in (look_at, callboard.open_runtime):
-        with pytest.raises(callboard.StoreError, match=r"is damaged.*delete journal\.db-seq"):
-            async with opening(copy):
-                pass
+    looked, why = cli("ps", f"--store={copy}"), r"is damaged.*delete journal\.db-seq"
+    assert looked.returncode == 2 and re.search(why, looked.stderr)
+    with pytest.raises(callboard.StoreError, match=why):
+        async with callboard.open_runtime(copy):
+            pass
     (copy / "journal.db-seq").unlink()
     assert await statuses(copy) == ["succeeded"]
 

@@ -1,16 +1,15 @@
 import hashlib
 import json
 import os
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
 
 import callboard
-from callboard.learning import queue, status
+from tests import feed
 from tests.learning.learner import SETTINGS, make_learner, put
 
-NOW = datetime(2027, 3, 10, 23, 59, tzinfo=UTC).timestamp()
 REVIEWS = "subjects/math/reviews"
 COLON, OPEN, CLOSE = "\uff1a", "\uff08", "\uff09"
 
@@ -31,7 +30,12 @@ async def look(owner, **arguments):
     return await session.call("learning_status", arguments, tools=["learning"])
 
 
-def test_a_date_is_read_and_never_guessed(root):
+async def panel(root):
+    async with callboard.open_runtime(root / ".callboard") as runtime:
+        return await feed.ask(runtime, "page.queue")
+
+
+async def test_a_date_is_read_and_never_guessed(root, learning):
     cases = {
         "Next review: 2027-03-10": "2027-03-10",
         f"\ufeff* **NEXT CHECK**{COLON}2027-03-11\r\n": "2027-03-11",
@@ -47,14 +51,22 @@ def test_a_date_is_read_and_never_guessed(root):
         "Preview on 2027-01-01": "None",
     }
     put(root, {f"{REVIEWS}/{n:02}.md": text for n, text in enumerate(cases)})
-    found = status.inspect(root, NOW)
+    found = await learning.status()
     dates = [str(each.due_on) for each in sorted(found.records, key=lambda each: each.path)]
     assert dict(zip(cases, dates, strict=True)) == cases
-    assert [str(each.due_on) for each in found.due] == ["2027-03-01", "2027-03-10"]
-    assert (len(found.upcoming), len(found.no_signal)) == (5, 5)
+    assert len(found.no_signal) == 5
 
 
-def test_what_is_not_read_is_named_and_hides_nothing(root, tmp_path):
+async def test_a_review_is_due_from_its_day_on(root, learning):
+    today = datetime.now(UTC).date()
+    days = [today + timedelta(n) for n in (-9, 0, 1, 2)]
+    put(root, {f"{REVIEWS}/{9 - n}.md": f"Next review: {day}" for n, day in enumerate(days)})
+    found = await learning.status()
+    assert [each.due_on for each in found.due] == [day for day in days if day <= found.today]
+    assert [each.due_on for each in found.upcoming] == [day for day in days if day > found.today]
+
+
+async def test_what_is_not_read_is_named_and_hides_nothing(root, learning, tmp_path):
     due = "Next review: 2020-01-01"
     put(tmp_path, {"outside/reviews/x.md": due})
     put(
@@ -65,7 +77,7 @@ def test_what_is_not_read_is_named_and_hides_nothing(root, tmp_path):
     (root / "subjects/linked").symlink_to(tmp_path / "outside")
     (root / "subjects/math/models").symlink_to(tmp_path / "outside/reviews")
     os.mkfifo(root / REVIEWS / "pipe.md")
-    found = status.inspect(root, NOW)
+    found = await learning.status()
     assert [each.path for each in found.records] == [f"{REVIEWS}/z.MD", f"{REVIEWS}/binary.md"]
     for name in ("big.md is over", "link.md", "pipe.md", "linked", "models", "unprintable"):
         assert sum(name in each for each in found.unread) == 1
@@ -89,20 +101,21 @@ async def test_the_queue_keeps_its_order_and_says_why_an_entry_is_stale(root, ow
     ]
     put(root, {"dashboard.md": "\r\n".join(lines), "../e.md": "Gap ID: e"})
     put(root, {a: "# Alpha\nReview ID: a", b: f"\ufeff# 函数\r\n- **review id**{COLON}`b-2`\r\n"})
-    shown = queue.panel(root)
-    assert shown.directive == "expand"
-    assert shown.topics == [
-        queue.Topic("函数", "复习", "b-2", b),
-        queue.Topic("Alpha", "redo it - slowly", "a", a),
+    shown = await panel(root)
+    assert shown.expand
+    assert shown["items"] == [
+        {"name": "函数", "verb": "复习", "path": b},
+        {"name": "Alpha", "verb": "redo it - slowly", "path": a},
     ]
     entries = (await look(owner)).data["queue"]
     assert [each["stale"] for each in entries] == [False] * 2 + [True] * 4
     causes = ("names no record", "has the ID a", "is missing", "not a plain path")
-    for cause, entry, stale in zip(causes, entries[2:], shown.stale, strict=True):
-        assert cause in entry["reason"] and cause in stale
+    assert ([each["id"] for each in entries[:2]], shown.stale) == (["b-2", "a"], len(causes))
+    for cause, entry in zip(causes, entries[2:], strict=True):
+        assert cause in entry["reason"]
 
 
-def test_the_panels_revision_follows_only_the_queue_and_the_choice(root):
+async def test_the_panels_revision_follows_only_the_queue_and_the_choice(root):
     put(root, {f"{REVIEWS}/a.md": "ID: `a`"})
     listed, revisions = f"## 接下来\n- a — {REVIEWS}/a.md — redo\n", []
     for text in (
@@ -112,7 +125,7 @@ def test_the_panels_revision_follows_only_the_queue_and_the_choice(root):
         listed.replace("redo", "go"),
     ):
         put(root, {"dashboard.md": text})
-        revisions.append(queue.panel(root).revision)
+        revisions.append((await panel(root)).revision)
     assert revisions[0] == revisions[1] and len(set(revisions)) == 3
 
 
@@ -122,7 +135,8 @@ async def test_outside_a_learner_repository_status_says_so(owner, tmp_path, monk
     reply = await look(owner)
     assert "not a learner repository" in reply.text and "not a Git work tree" in reply.text
     assert (reply.data["gitRevision"], reply.data["effectiveMode"]) == (None, "manual")
-    assert queue.panel(empty) is None and not [*empty.iterdir()]
+    assert not [*empty.iterdir()]
+    assert await panel(empty) is None
 
 
 async def test_a_large_status_comes_in_bounded_pages_that_miss_nothing(root, owner):
@@ -148,13 +162,13 @@ async def test_any_one_files_hash_can_be_asked_for(root, owner):
     assert (await look(owner, path="subjects/../../secret")).is_error
 
 
-def test_only_a_whole_receipt_verifies_an_outside_system(root):
-    def states():
-        found = status.inspect(root, NOW)
+async def test_only_a_whole_receipt_verifies_an_outside_system(root, learning):
+    async def states():
+        found = await learning.status()
         return found.rag.state, found.automation.state
 
     put(root, {"dashboard.md": "An average paragraph"})
-    assert states() == ("unknown", "unknown")
+    assert await states() == ("unknown", "unknown")
     put(root, {"automation.md": "RAG and due-review: verified"})
     both = {"schema": "gitlearnos.external-receipt/v1", "provider": "p", "observed_at": "2027"}
     done = {"status": "completed", "evidence": "log"}
@@ -170,7 +184,7 @@ def test_only_a_whole_receipt_verifies_an_outside_system(root):
     ]:
         folder = root / ".gitlearnos/receipts"
         put(folder, {"rag.json": json.dumps(of_rag), "scheduler.json": json.dumps(of_run)})
-        assert states() == (state, state)
+        assert await states() == (state, state)
 
 
 async def test_the_gate_reads_settings_in_any_yaml_layout(root, learning):

@@ -4,21 +4,12 @@ import pytest
 import trio
 
 import callboard
-from callboard.agents.view.agent import view_agent
-from callboard.agents.view.transcript import read_passage, view_transcript
-from callboard.jobs.view.jobs import view_job
 from callboard.models import KeyRefusedError, Message, ScriptedModel, call
-from callboard.page.search import search_store
-from callboard.sessions.view.overview import get_overview
-
-
-@pytest.fixture
-def ask(virtual_runtime):
-    return virtual_runtime._client.call
+from tests import feed
 
 
 async def concerns(ask, **arguments):
-    return (await ask(get_overview(**arguments))).attention
+    return (await ask("page.overview", **arguments)).attention
 
 
 async def thinking(prompt):
@@ -35,9 +26,9 @@ async def test_a_quiet_subagent_is_no_concern_until_nothing_runs_its_tree(
         nursery.start_soon(virtual.ask, agent, "go")
         await trio.sleep(3600)
         assert await concerns(ask) == []
-        assert (await ask(view_job(id="job-1"))).agent == f"{virtual.name}/scout"
-        graph = (await ask(get_overview())).graph
-        assert graph.edges == [(f"agent:{virtual.name}", "job-1")]
+        assert (await ask("page.job", id="job-1")).agent == f"{virtual.name}/scout"
+        graph = (await ask("page.overview")).graph
+        assert graph.edges == [[f"agent:{virtual.name}", "job-1"]]
         nursery.cancel_scope.cancel()
     (concern,) = await concerns(ask)
     assert (concern.node.id, concern.node.status) == (f"agent:{virtual.name}", "unattended")
@@ -48,9 +39,9 @@ async def test_the_subagents_of_a_fan_out_are_listed_and_never_silent(virtual, a
     group = await virtual.ask_each(callboard.Agent(ScriptedModel(thinking)), ["a", "b"])
     await trio.sleep(3600)
     assert await concerns(ask) == []
-    view = await ask(view_agent(session=virtual.name))
+    view = await ask("page.agent", session=virtual.name)
     assert [each.node.detail for each in view.subagents] == ["thinking"] * 2
-    assert (await ask(view_job(id="job-2"))).agent == view.subagents[1].reach.session
+    assert (await ask("page.job", id="job-2")).agent == view.subagents[1].reach.session
     await group.cancel()
 
 
@@ -64,10 +55,10 @@ async def test_an_agent_whose_key_is_refused_needs_a_person(virtual, ask, autoju
 
 async def test_since_counts_messages_and_approvals(virtual, ask, autojump_clock):
     await virtual.record(Message("user", "seen"))
-    seq = (await ask(get_overview())).seq
+    seq = (await ask("page.overview")).seq
     model = ScriptedModel([call("job_start", commands=["true"]), "refused"])
     await virtual.ask(callboard.Agent(model, policy=callboard.Policy(ask=lambda _: False)), "go")
-    since = {(c.kind, c.status): c.count for c in (await ask(get_overview(since=seq))).since}
+    since = {(c.kind, c.status): c.count for c in (await ask("page.overview", since=seq)).since}
     assert (since["message", "added"], since["approval", "denied"]) == (4, 1)
 
 
@@ -79,7 +70,7 @@ async def test_a_search_pages_through_jobs_and_messages_newest_first(virtual, as
         await trio.sleep(1)
     found, page = [], None
     while page is None or page.before:
-        page = await ask(search_store(text="needle", limit=1, before=page and page.before))
+        page = await ask("store.search", text="needle", limit=1, before=page and page.before)
         found += [hit.node.id for hit in page.hits]
     transcript = f"agent:{virtual.name}//{virtual.id}"
     assert found == ["job-2", f"{transcript}/2", "job-1", f"{transcript}/0"]
@@ -89,16 +80,16 @@ async def test_a_long_result_is_cut_named_and_can_be_read_whole(virtual, ask, au
     text = "é" * 450_000
     asking = Message("assistant", "", (callboard.models.ToolCall("c", "fetch"),))
     await virtual.record(asking, Message("tool", text, call_id="c"))
-    (said,) = (await ask(view_transcript(session=virtual.name, limit=1))).messages
+    (said,) = (await ask("page.transcript", session=virtual.name, limit=1)).messages
     (passage,) = said.passages
     assert (passage.title, passage.more_chars) == ("Result of fetch", 448_000)
     whole, offset = "", 0
     while offset is not None:
-        piece = await ask(read_passage(session=virtual.name, position=1, offset=offset))
+        piece = await ask("page.passage", session=virtual.name, position=1, offset=offset)
         whole, offset = whole + piece.text, piece.next
     assert whole == text
-    with pytest.raises(callboard.CallboardError, match="no message at position 2"):
-        await ask(read_passage(session=virtual.name, position=2))
+    with pytest.raises(feed.RefusedError, match="no message at position 2"):
+        await ask("page.passage", session=virtual.name, position=2)
 
 
 async def test_a_retired_transcript_is_read_only_through_its_own_lineage(
@@ -107,11 +98,11 @@ async def test_a_retired_transcript_is_read_only_through_its_own_lineage(
     old = virtual.id
     await virtual.record(Message("user", "before"))
     await virtual.handoff()
-    assert (await ask(read_passage(session=virtual.name, id=old, position=0))).text == "before"
-    assert (await ask(view_transcript(session=virtual.name))).messages[0].speaker == "Handoff"
+    assert (await ask("page.passage", session=virtual.name, id=old, position=0)).text == "before"
+    assert (await ask("page.transcript", session=virtual.name)).messages[0].speaker == "Handoff"
     other = await virtual_runtime.session("other")
-    with pytest.raises(callboard.CallboardError, match="not one of the sessions of other"):
-        await ask(view_transcript(session=other.name, id=old))
+    with pytest.raises(feed.RefusedError, match="not one of the sessions of other"):
+        await ask("page.transcript", session=other.name, id=old)
 
 
 async def test_a_context_in_danger_needs_attention_only_while_its_agent_works(

@@ -7,8 +7,6 @@ import pytest
 import trio
 import trio.testing
 
-from callboard.sessions.view.overview import get_overview
-
 
 async def number(text):
     return int(text)
@@ -16,9 +14,9 @@ async def number(text):
 
 @pytest.mark.parametrize("seed", range(4))
 async def test_the_overview_counts_every_job_through_retries_and_prunings(
-    virtual_runtime, virtual, autojump_clock, seed
+    virtual_runtime, virtual, ask, autojump_clock, seed
 ):
-    chance, ask, handles = random.Random(seed), virtual_runtime._client.call, {}
+    chance, handles = random.Random(seed), {}
 
     async def work():
         await trio.sleep(chance.choice([0, 0, 1, 20]))
@@ -39,18 +37,17 @@ async def test_the_overview_counts_every_job_through_retries_and_prunings(
         # A job may be due at this very instant, and must not end between the two readings.
         await trio.testing.wait_all_tasks_blocked()
 
-        seen, jobs = await ask(get_overview()), await virtual_runtime.jobs()
+        seen, jobs = await ask("page.overview"), await virtual_runtime.jobs()
         failed = [job.id for job in jobs if job.status == "failed"]
         assert +Counter(seen.counts) == Counter(job.status for job in jobs)
         assert sorted(each.node.id for each in seen.attention) == sorted(failed)
 
 
 async def test_news_counts_only_the_jobs_that_changed_in_a_long_history(
-    virtual_runtime, virtual, autojump_clock
+    virtual, ask, autojump_clock
 ):
-    ask = virtual_runtime._client.call
     await (await virtual.map(number, range(200))).wait()
-    before = await ask(get_overview())
+    before = await ask("page.overview")
     await (await virtual.map(number, ["1", "two", "3"])).results(return_exceptions=True)
-    news = (await ask(get_overview(since=before.seq))).since
+    news = (await ask("page.overview", since=before.seq)).since
     assert {n.status: n.count for n in news if n.kind == "job"} == {"succeeded": 2, "failed": 1}

@@ -3,17 +3,6 @@
 import pytest
 import trio
 
-from callboard.agents.view.agent import view_agent
-from callboard.page.search import search_store
-from callboard.sessions.view.overview import get_overview
-from callboard.teams.view.teams import view_team, view_ticket
-from callboard.waits.view import view_wait
-
-
-@pytest.fixture
-def ask(virtual_runtime):
-    return virtual_runtime._client.call
-
 
 @pytest.fixture
 async def lead(virtual_runtime):
@@ -21,20 +10,20 @@ async def lead(virtual_runtime):
 
 
 async def concerns(ask, **arguments):
-    return {each.node.id: each for each in (await ask(get_overview(**arguments))).attention}
+    return {each.node.id: each for each in (await ask("page.overview", **arguments)).attention}
 
 
 async def test_a_board_comes_in_pages_and_outlasts_its_team(lead, ask, autojump_clock):
     team = await lead.create_team("crew")
     await team.add_all({"subject": f"s{n}"} for n in range(120))
     await team.complete(await team.claim_next(), "fine")
-    pages = [await ask(view_team(id="team-1", offset=offset)) for offset in (0, 50, 9000)]
+    pages = [await ask("page.team", id="team-1", offset=offset) for offset in (0, 50, 9000)]
     assert [len(page.tickets) for page in pages] == [50, 50, 20]
     assert len({row.node.id for page in pages for row in page.tickets}) == 120
     await team.disband()
-    view = await ask(view_team(id="team-1"))
+    view = await ask("page.team", id="team-1")
     assert [row.node.detail for row in view.tickets] == ["done by lead: fine"]
-    assert (await ask(view_ticket(id="ticket-2"))).node.status == "deleted"
+    assert (await ask("page.ticket", id="ticket-2")).node.status == "deleted"
 
 
 async def test_a_lapsed_ticket_is_a_concern_until_it_is_taken(lead, ask, autojump_clock):
@@ -66,8 +55,10 @@ async def test_a_deadlock_a_blocked_goal_and_an_unread_prompt_are_concerns(
     found = await concerns(ask)
     assert found.keys() == {"team-1", "goal-1", "schedule-1"}
     assert "no agent is running in cold" in found["schedule-1"].reason
-    assert [each.sender for each in (await ask(view_agent(session="cold"))).unread] == ["Callboard"]
-    assert [each.origin for each in (await ask(view_team(id="team-1"))).mail] == ["runtime"]
+    assert [each.sender for each in (await ask("page.agent", session="cold")).unread] == [
+        "Callboard"
+    ]
+    assert [each.origin for each in (await ask("page.team", id="team-1")).mail] == ["runtime"]
 
 
 async def test_a_schedule_held_up_by_its_last_job_is_overdue(lead, ask, autojump_clock):
@@ -89,20 +80,20 @@ async def test_waits_the_graph_search_and_the_news_include_them(
     await lead.schedule(prompt="needle", after=3600)
     leaves = [ticket.id, "schedule-1", team.ready, team.finished, "mail:any"]
     wait = await lead.create_wait(*leaves)
-    tree = (await ask(view_wait(id=wait.id))).root
+    tree = (await ask("page.wait", id=wait.id)).root
     assert {each.node.id: each.linked for each in tree.leaves} == {
         leaf: ":" not in leaf for leaf in leaves
     }
     await (await (await lead.child("ann")).join("needle")).send("needle")
-    overview = await ask(get_overview(since=0))
+    overview = await ask("page.overview", since=0)
     assert {"team", "ticket", "mail", "goal", "schedule"} <= {c.kind for c in overview.since}
-    assert set(overview.graph.edges) >= {
+    assert set(map(tuple, overview.graph.edges)) >= {
         ("session:lead", "goal-1"),
         ("team-1", ticket.id),
         *((source, wait.id) for source in ("team-1", ticket.id, "schedule-1")),
     }
-    pages = [await ask(search_store(text="needle", limit=1))]
+    pages = [await ask("store.search", text="needle", limit=1)]
     while pages[-1].before:
-        pages.append(await ask(search_store(text="needle", limit=1, before=pages[-1].before)))
+        pages.append(await ask("store.search", text="needle", limit=1, before=pages[-1].before))
     found = sorted(hit.node.id for page in pages for hit in page.hits)
     assert found == ["goal-1", "schedule-1", "team-1", "team:team-1/mail-1", ticket.id]

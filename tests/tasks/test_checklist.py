@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from callboard.kernel.errors import InvalidInputError, NotFoundError
+from callboard import InvalidInputError, NotFoundError
 from callboard.tasks.documents import checklist, facts, layout, log, markdown, meta
 
 PROSE = [

@@ -1,6 +1,6 @@
 import pytest
 
-from callboard.kernel.errors import InvalidInputError, NotFoundError
+from callboard import InvalidInputError, NotFoundError
 from callboard.tasks.documents import facts
 
 DAY = "2027-01-02"

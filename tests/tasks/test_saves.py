@@ -2,6 +2,7 @@ import asyncio
 import json
 import sqlite3
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -10,33 +11,34 @@ import trio
 import callboard
 import callboard.aio
 import callboard.sync
-from callboard.kernel.store import JOURNAL
-from callboard.tasks.ops.keeping import create_task
-from callboard.tasks.ops.working import restore_task, save_task
+from tests import feed
 from tests.support import run_script
 
 
 async def test_a_request_that_comes_again_is_done_once_even_after_other_saves(owner):
-    send = owner._client.call  # No handle sends a request twice; a link that reconnects does.
-    create = create_task(task="Port", goal="Port it.", once="c")
-    save = save_task(task="port", round={"summary": "One.", "items": ["lexer"]}, once="s")
-    restore = restore_task(task="port", version=2, once="r")
-    file = Path((await send(create)).workspace, "file")
+    # No handle sends a request twice; a client that reconnects does.
+    ask = partial(feed.ask, owner)
+    create = partial(ask, "task.create", task="Port", goal="Port it.", once="c")
+    save = partial(
+        ask, "task.save", task="port", round={"summary": "One.", "items": ["lexer"]}, once="s"
+    )
+    restore = partial(ask, "task.restore", task="port", version=2, once="r")
+    file = Path((await create()).workspace, "file")
     file.write_text("two")
-    await send(save)
+    await save()
     task = await owner.task("port")
     file.write_text("three")
     await task.save("Another.")
-    assert (await send(save)).snapshot.number == 2
-    assert (await send(create)).version == 3
-    await send(restore)
-    await send(restore)
+    assert (await save()).snapshot.number == 2
+    assert (await create()).version == 3
+    await restore()
+    await restore()
     info = await task.info()
     assert (info.version, info.total, file.read_text()) == (4, 1, "two")
     file.write_text("five")
     await task.save("Later.")
-    with pytest.raises(callboard.StaleError):
-        await send(restore)
+    with pytest.raises(feed.RefusedError, match=r"^stale:"):
+        await restore()
     assert file.read_text() == "five"
 
 
@@ -62,7 +64,7 @@ async def test_a_failed_commit_of_the_journal_answers_every_caller(owner, store)
         except callboard.CallboardError as error:
             refusals.append(error)
 
-    with closing(sqlite3.connect(store / JOURNAL, isolation_level=None)) as db:
+    with closing(sqlite3.connect(store / "journal.db", isolation_level=None)) as db:
         db.execute(
             "CREATE TRIGGER full BEFORE INSERT ON events BEGIN SELECT RAISE(FAIL, 'full'); END"
         )

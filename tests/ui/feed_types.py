@@ -1,9 +1,9 @@
 """Prints the feed's schema as TypeScript declarations, for `make lint` to check the page with."""
 
 import json
+from pathlib import Path
 
-from callboard.client.feed.schema import schema
-
+SCHEMA = Path(__file__).parents[2] / "docs/feed.schema.json"
 SIMPLE = {
     "string": "string",
     "integer": "number",
@@ -39,7 +39,7 @@ def type_of(node, *, whole=True):
 
 
 def main():
-    document = schema()
+    document = json.loads(SCHEMA.read_text())
     operations = document["x-operations"]
     # A reply has every field. What a client sends may leave out those that have defaults.
     sent = {"Preferences", *(type_of(each["args"]) for each in operations.values())}

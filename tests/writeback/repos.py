@@ -1,5 +1,6 @@
 """Real repositories of notes, which owe nothing to the machine's Git configuration."""
 
+import hashlib
 import os
 import subprocess
 from pathlib import Path
@@ -7,7 +8,6 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from callboard.writeback import Kind, Records, Update
-from callboard.writeback.values import Proposal, Write, sha256_of
 
 
 class Note(BaseModel):
@@ -23,21 +23,11 @@ def isolate(monkeypatch):
 
 
 def update(id, was="old\n"):
-    return Update(Note(id=id), sha256_of(was.encode()))
+    return Update(Note(id=id), hashlib.sha256(was.encode()).hexdigest())
 
 
 def plan():
     return [Note(id="a"), update("old")]
-
-
-def proposal_of(root, base, changes):
-    """For processes that use the engine with no store, of which each would need its own."""
-    pairs = [(it.record, it.sha256) if isinstance(it, Update) else (it, None) for it in changes]
-    writes = [
-        Write(f"notes/{note.id}.md", f"{note.text}\n", "update" if sha256 else "create", sha256)
-        for note, sha256 in pairs
-    ]
-    return Proposal(str(root), "writeback.yml", base, "notes", (*writes,), ("O", "o@a.test") * 2)
 
 
 def notes_in(root):

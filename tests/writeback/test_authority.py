@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from callboard import InvalidInputError, Policy
-from callboard.writeback import Kind, Records, authority
+from callboard.writeback import Kind, Records
 from tests.writeback.decisions import (  # noqa: F401
     KIND,
     LOG,
@@ -17,9 +17,9 @@ from tests.writeback.decisions import (  # noqa: F401
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
 
 
-def read(data):
-    Path("writeback.yml").write_bytes(data if isinstance(data, bytes) else data.encode())
-    return authority.read(Path(), "writeback.yml")
+async def read(me, data):
+    Path("repo/writeback.yml").write_bytes(data if isinstance(data, bytes) else data.encode())
+    return await me.standing(LOG)
 
 
 @pytest.mark.parametrize(
@@ -35,8 +35,8 @@ def read(data):
         "usual: &usual safe-auto\nmode: *usual",
     ],
 )
-def test_the_mode_is_read_however_the_yaml_is_written(data):
-    found = read(data)
+async def test_the_mode_is_read_however_the_yaml_is_written(me, base, data):
+    found = await read(me, data)
     assert (found.mode, found.note) == ("safe-auto", "")
 
 
@@ -59,9 +59,9 @@ DOUBTS = {
 
 
 @pytest.mark.parametrize("name", DOUBTS)
-def test_any_doubt_means_manual_and_says_why(name):
+async def test_any_doubt_means_manual_and_says_why(me, base, name):
     data, why = DOUBTS[name]
-    found = read(data)
+    found = await read(me, data)
     assert found.mode == "manual"
     assert why in found.note
 

@@ -1,4 +1,3 @@
-import fcntl
 import subprocess
 import sys
 from pathlib import Path
@@ -18,21 +17,26 @@ def repo(monkeypatch):
 
 WRITERS = """
 import os, sys
-from pathlib import Path
 sys.path.insert(0, sys.argv[1])
-from callboard.writeback import applying
-from tests.writeback.repos import Note, notes_in, proposal_of
+import trio, callboard
+from tests.writeback.repos import Note, notes_in
+
+async def standing():
+    async with callboard.open_runtime(None) as rt:
+        return await (await rt.session()).standing(notes)
+
+async def write(base, writes):
+    async with callboard.open_runtime(None) as rt:
+        session = await rt.session()
+        while (receipt := await session.apply(notes, writes, base=base)).status == "conflict":
+            base = receipt.revision
+    return receipt.status
 
 notes = notes_in("repo")
-base = notes.standing(Path.cwd()).revision
+base = trio.run(standing).revision
 for n in range(10):
     if not os.fork():
-        writes = [Note(id=f"{n}a"), Note(id=f"{n}b")]
-        while True:
-            receipt = applying.apply(proposal_of("repo", base, writes), approved=False)
-            if receipt.status != "conflict":
-                os._exit(receipt.status != "committed")
-            base = receipt.revision
+        os._exit(trio.run(write, base, [Note(id=f"{n}a"), Note(id=f"{n}b")]) != "committed")
 print("started", flush=True)
 sys.exit(any([os.wait()[1] for _ in range(10)]))
 """
@@ -84,25 +88,3 @@ async def test_an_edit_made_during_an_apply_is_kept(owner, repo):
     repo.sign_with("echo edit > notes/old.md")
     assert "Your edit of notes/old.md" in (await repo.apply(owner)).reason
     assert repo.sh("git show HEAD:notes/old.md; cat notes/old.md").split() == ["new", "edit"]
-
-
-FORKS_AND_DIES = f"""
-import os
-from callboard.writeback import git, recovery
-
-with recovery.guarded(git.Repository.at("repo")):
-    if not os.fork():
-        open("forked", "w").close()
-        os.system("{GATE}")
-    os._exit(0)
-"""
-
-
-def test_a_fork_that_outlives_a_writer_does_not_keep_its_turn(repo):
-    try:
-        subprocess.run([sys.executable, "-c", FORKS_AND_DIES], check=True)
-        eventually(Path("forked").exists)
-        with open("repo/.git/callboard/guard") as guard:
-            fcntl.flock(guard, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    finally:
-        Path("go").touch()

@@ -12,10 +12,21 @@ from pathlib import Path
 
 import psutil
 
-from callboard.writeback import applying, authority
-from tests.writeback.repos import notes_in, plan, proposal_of
+from callboard.writeback import Update, applying, authority
+from callboard.writeback.values import Proposal, Write
+from tests.writeback.repos import notes_in, plan
 
 STEPS = ("os.link", "os.rename", "os.remove", "shutil.rmtree", "subprocess.Popen")
+
+
+def proposal_of(root, base, changes):
+    """For processes that use the engine with no store, of which each would need its own."""
+    pairs = [(it.record, it.sha256) if isinstance(it, Update) else (it, None) for it in changes]
+    writes = [
+        Write(f"notes/{note.id}.md", f"{note.text}\n", "update" if sha256 else "create", sha256)
+        for note, sha256 in pairs
+    ]
+    return Proposal(str(root), "writeback.yml", base, "notes", (*writes,), ("O", "o@a.test") * 2)
 
 
 def use(root, base, at=None, children=False, unwritable=False):

@@ -1,6 +1,6 @@
 """Flips one bit of a journal at a time, and holds every answer to that of the sound journal.
 
-python -m tests.faults.flips 1000 1    # So many flips, and the seed.
+python -m tests.kernel.flips 1000 1    # So many flips, and the seed.
 """
 
 import random

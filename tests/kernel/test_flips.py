@@ -9,7 +9,7 @@ import trio
 
 import callboard
 from callboard.kernel.journal import Journal
-from tests.faults import flips
+from tests.kernel import flips
 from tests.support import cli
 
 

@@ -6,9 +6,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.fixtures.reading import KINDS, read_back, unpack
+from tests.fixtures.unpacking import unpack
+from tests.kernel.reading import KINDS, read_back
 
-FIXTURES = sorted(path.parent for path in Path(__file__).parent.glob("fixtures/*/files.tar.xz"))
+FIXTURES = sorted(path.parent for path in Path(__file__).parents[1].glob("fixtures/*/files.tar.xz"))
 
 
 def expected_of(fixture):
