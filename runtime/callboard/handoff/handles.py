@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Literal
+from copy import copy
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from callboard.client.client import Client, TrioClient
 from callboard.client.parts import SessionPart
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
     from callboard.agents.conversations.values import Permissions
     from callboard.agents.models.model import Model
     from callboard.agents.runner import AgentRunner
-    from callboard.client.session import Session
     from callboard.handoff.deciding import Advice, Wish
     from callboard.handoff.events import Choice
     from callboard.handoff.ops import ChainInfo
@@ -42,7 +42,7 @@ class HasAContext(SessionPart):
         permissions: Permissions | None = None,
         tools: Iterable[str] | None = None,
         cwd: str | os.PathLike[str] | None = None,
-    ) -> Session:
+    ) -> Self:
         """Move the lineage to a fresh session that begins with a brief, and return that session.
 
         All live work carries on, and old handles still work. An agent at work makes the handoff
@@ -65,7 +65,6 @@ class HasAContext(SessionPart):
         """
         from callboard.agents.conversations.values import Settings
         from callboard.agents.in_a_tool import is_awaited_by
-        from callboard.client.session import Session
         from callboard.handoff.deciding import want_handoff
 
         if is_awaited_by(self.name):
@@ -83,9 +82,9 @@ class HasAContext(SessionPart):
         request = want_handoff(
             session=self.name, turns=turns, plan_first=plan_first, successor=successor
         )
-        return Session(
-            self._client, await self._client.on_trio(hand_off, request, summariser, narrative)
-        )
+        handle = copy(self)
+        handle.id = (await self._client.on_trio(hand_off, request, summariser, narrative)).id
+        return handle
 
     async def brief(self, id: str | None = None) -> str:
         """The Markdown that this session, or the one of its chain with that `id`, began with."""

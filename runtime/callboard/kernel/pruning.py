@@ -69,15 +69,17 @@ def plan(core: Core, selection: Selection) -> Sliced[Sweep]:
 
 def _remove(core: Core, selection: Selection) -> Sliced[Pruned]:
     sweep = yield from plan(core, selection)
+    removed = Counter[str]()
     if sweep.doomed:
         transaction = core.batch.transaction
         for kind in core.entities.kinds:
             transaction.counters += (kind, core.entities.last_number(kind))
-        transaction.pruned += sweep.doomed
-        core.entities.remove(sweep.doomed)
+        for id in sweep.doomed:
+            transaction.pruned.append(id)
+            core.entities.remove([id])
+            removed[id.rpartition("-")[0]] += 1
+            yield
         core.emit(StorePruned(core.entities.new_id(Pruning), len(sweep.doomed)))
-        yield
-    removed = Counter(id.rpartition("-")[0] for id in sweep.doomed)
     removed.pop(Pruning.kind, None)
     return Pruned(dict(removed), len(sweep.kept))
 

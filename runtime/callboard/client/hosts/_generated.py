@@ -1166,7 +1166,7 @@ class Session(Twin, of=AsyncSession):
         permissions: Permissions | None = None,
         tools: Iterable[str] | None = None,
         cwd: str | os.PathLike[str] | None = None,
-    ) -> Session:
+    ) -> Self:
         """Move the lineage to a fresh session that begins with a brief, and return that session.
 
         All live work carries on, and old handles still work. An agent at work makes the handoff
@@ -1187,21 +1187,20 @@ class Session(Twin, of=AsyncSession):
         Raises:
             InvalidInputError: An argument is not valid, or a tool of this session is the caller.
         """
-        return wrap(
-            drive(
-                self._twin.handoff(
-                    turns=turns,
-                    summariser=summariser,
-                    narrative=narrative,
-                    plan_first=plan_first,
-                    model=model,
-                    effort=effort,
-                    permissions=permissions,
-                    tools=tools,
-                    cwd=cwd,
-                )
+        drive(
+            self._twin.handoff(
+                turns=turns,
+                summariser=summariser,
+                narrative=narrative,
+                plan_first=plan_first,
+                model=model,
+                effort=effort,
+                permissions=permissions,
+                tools=tools,
+                cwd=cwd,
             )
         )
+        return self
 
     def brief(self, id: str | None = None) -> str:
         """The Markdown that this session, or the one of its chain with that `id`, began with."""
