@@ -156,8 +156,9 @@ class Starter:
         """Emit what the jobs share. Returns the reply, and the work of emitting the jobs."""
         core, start, found = self._core, self._start, self._found
         joined = {place: job for place, (job, choice) in found.items() if choice == "join"}
-        if leftovers := unchecked(core, start["basis"], joined, self._cut_off):
-            return Started([], None, [], unchecked=leftovers), (each for each in ())
+        basis = start["basis"]
+        if basis and (leftovers := unchecked(core, basis, joined, self._cut_off)):
+            return Started([], None, [], unchecked=leftovers), _no_work()
         resumed = {job.run for job in joined.values()}
         elsewhere = [
             job.id
@@ -206,6 +207,7 @@ class Starter:
 
     def _terms(self, after: str | None, group: str | None, *, detach: bool) -> Terms:
         start = self._start
+        run, basis = start["run"], start["basis"]
         return Terms(
             timeout_s=start["timeout"],
             retries=start["retries"],
@@ -214,11 +216,11 @@ class Starter:
             pool=start["pool"],
             group=group,
             limit=start["limit"],
-            detached=detach or start["run"] is None,
+            detached=detach or run is None,
             lasting=start["lasting"],
             max_output=start["max_output"],
             within=self._within,
-            basis=note(self._core, start["run"], start["basis"]),
+            basis=note(self._core, run, basis) if run and basis else (),
         )
 
     def _emit_keyed(self, event: JobQueued, links: dict[str, Any] | None) -> Job:
@@ -255,6 +257,10 @@ class Starter:
         others = tuple(sorted(each for each in attached if each and is_open(each)))
         self._core.emit(JobJoined(job.id, terms, run, others))
         return job.ending is None
+
+
+def _no_work() -> Sliced[None]:
+    yield from ()
 
 
 def _item_keys(key: str, digests: list[str]) -> Sliced[list[str]]:

@@ -57,10 +57,8 @@ class Leftovers:
     """False if they are only a command's environment."""
 
 
-def note(core: Core, run: str | None, basis: Basis | None) -> tuple[str, ...]:
+def note(core: Core, run: str, basis: Basis) -> tuple[str, ...]:
     """Returns the names under which the run holds these facts."""
-    if not (run and basis):
-        return ()
     noted = core.entities.get(Run, run).facts
     names = tuple(facts.digest(repr(each)) for each in basis.facts)
     for name, each in zip(names, basis.facts, strict=True):
@@ -78,11 +76,9 @@ def is_left_over(core: Core, job: Job) -> bool:
 
 
 def unchecked(
-    core: Core, basis: Basis | None, joined: Mapping[int, Job], cut_off: Mapping[int, Job]
+    core: Core, basis: Basis, joined: Mapping[int, Job], cut_off: Mapping[int, Job]
 ) -> list[Leftovers]:
     """`cut_off` are functions that would go on from what they had finished."""
-    if basis is None:
-        return []
     alike = defaultdict[object, dict[int, Job]](dict)
     left = {place: job for place, job in joined.items() if is_left_over(core, job)}
     # Those of a broken-off run are checked later, as the function asks for each of its jobs.
