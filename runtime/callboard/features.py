@@ -8,11 +8,11 @@ from functools import cache
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from callboard.kernel.manifest import Manifest, likeliest_first
+from callboard.kernel.manifest import Manifest
 from callboard.page.feature import page_of
 
 if TYPE_CHECKING:
-    from callboard.kernel.operations import AnyOperation, Request
+    from callboard.kernel.operations import Operation, Request
 
 _LISTED = (
     "kernel.manifest:KERNEL",
@@ -36,15 +36,9 @@ _MANIFESTS: list[Manifest] = [resolve_name(f"callboard.{each}") for each in _LIS
 FEATURES = (*_MANIFESTS, page_of(_MANIFESTS))
 
 
-def operations(listed: Iterable[Manifest] = FEATURES) -> Iterator["AnyOperation"]:
+def operations(listed: Iterable[Manifest] = FEATURES) -> Iterator["Operation[..., Any, Any]"]:
     """Imports each feature as it comes to it."""
     return (each for feature in listed for each in feature.loaded.operations)
-
-
-@cache
-def operation_of(request: type["Request[Any]"]) -> "AnyOperation":
-    found = operations(likeliest_first(FEATURES, request.__module__))
-    return next(each for each in found if each.request is request)
 
 
 @cache
@@ -56,6 +50,6 @@ def request_named(op: str) -> type["Request[Any]"]:
         return not (each.eager or subject in each.kinds or each.name.startswith(subject))
 
     for each in operations(sorted(FEATURES, key=unlikely)):
-        if each.request.op == op:
+        if each.name == op:
             return each.request
     raise KeyError(op)

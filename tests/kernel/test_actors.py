@@ -1,7 +1,5 @@
 """The kernel on its own, with a toy feature."""
 
-from typing import ClassVar
-
 import pytest
 import trio
 import trio.testing
@@ -9,11 +7,12 @@ from attrs import define, frozen
 
 from callboard import CallboardError
 from callboard.kernel.actor import RestartBudget
+from callboard.kernel.core import Core
 from callboard.kernel.events import Crash, Entity, Event, Listing
 from callboard.kernel.feature import Feature
 from callboard.kernel.mailbox import Mailbox
 from callboard.kernel.manifest import KERNEL
-from callboard.kernel.operations import Operation, Request
+from callboard.kernel.operations import operation
 from callboard.kernel.owner import open_owner
 from callboard.kernel.store import Store
 
@@ -36,20 +35,16 @@ class Note(Entity):
         return Listing(True, "made")
 
 
-class MakeNote(Request[str]):
-    op: ClassVar[str] = "note.make"
-    bug: bool = False
-
-
-def make_note(core, request):
+@operation("note.make")
+def make_note(core: Core, *, bug: bool = False) -> str:
     id = core.emit(Noted(core.entities.new_id(Note))).id
     core.after_commit(lambda: acted.append((id, id in core.journal.live())))
-    assert not request.bug
+    assert not bug
     return id
 
 
 acted = []
-FEATURES = (KERNEL, Feature((Note,), (Operation(MakeNote, make_note),)))
+FEATURES = (KERNEL, Feature((Note,), (make_note,)))
 
 
 @pytest.fixture
@@ -61,7 +56,7 @@ async def owner():
 
 
 async def test_effects_and_replies_come_after_their_commit(owner):
-    assert await owner.call(MakeNote()) == "note-1"
+    assert await owner.call(make_note()) == "note-1"
     assert acted == [("note-1", True)]
 
 
@@ -70,7 +65,7 @@ async def test_operations_at_once_share_a_commit(store):
         async with open_owner(held, FEATURES) as owner, trio.open_nursery() as nursery:
             before = (store / "journal.db-wal").stat().st_size
             for _ in range(500):
-                nursery.start_soon(owner.call, MakeNote())
+                nursery.start_soon(owner.call, make_note())
             await trio.testing.wait_all_tasks_blocked(0.05)
             await (await owner.core()).committed()
             pages = ((store / "journal.db-wal").stat().st_size - before) / 4096
@@ -80,8 +75,8 @@ async def test_operations_at_once_share_a_commit(store):
 
 async def test_a_bug_halfway_through_a_step_saves_none_of_it(owner):
     with pytest.raises(AssertionError):
-        await owner.call(MakeNote(bug=True))
-    assert await owner.call(MakeNote()) == "note-1"
+        await owner.call(make_note(bug=True))
+    assert await owner.call(make_note()) == "note-1"
     assert acted == [("note-1", True)]
 
 

@@ -21,6 +21,7 @@ from callboard.kernel.events import Crash, Entity, Event, Listing
 from callboard.kernel.feature import Feature, Service
 from callboard.kernel.operations import operation
 from callboard.kernel.owner import open_owner
+from callboard.kernel.secrets import Hidden
 from callboard.kernel.store import Store
 from callboard.models import call
 from callboard.waits import leaves
@@ -77,7 +78,7 @@ def trip(core: Core) -> None:
 
 
 @operation("fuse.light")
-def light(core: Core) -> str:
+def light(core: Core, *, hidden: Hidden = None) -> str:
     id = core.emit(Lit(core.entities.new_id(Fuse))).id
     core.service(Fuses).light(id)
     return id
@@ -224,6 +225,15 @@ async def test_an_effect_outside_the_journal_has_one_stamp_and_one_reply(autojum
     assert (replies, len(stamps), len(set(stamps))) == ([2, 2, 2], 2, 1)
 
 
+async def test_a_repeat_is_known_whatever_secrets_its_owner_has(autojump_clock, monkeypatch):
+    async with opened(None) as (owner, _):
+        for secret in ("the-first-owners-own", "the-second-owners-own"):
+            monkeypatch.setenv("DEPLOY_TOKEN", secret)
+            request = light.request.from_wire({})
+            assert secret in request.hidden
+            assert await owner.call(request, "the-token") == "fuse-1"
+
+
 async def test_an_unrepeatable_effect_that_was_broken_off_is_not_done_again(store):
     request = act(unrepeatable=True)
     async with opened(store) as (owner, _), trio.open_nursery() as nursery:
@@ -356,7 +366,8 @@ async def test_a_bug_in_saving_progress_costs_only_the_progress(autojump_clock):
         assert await (await (await runtime.session("test")).spawn(work)).result() == "done"
 
 
-async def test_a_report_that_is_always_refused_ends_the_block_and_does_not_hang(store):
+async def test_a_report_that_is_always_refused_ends_the_block_and_does_not_hang(store, monkeypatch):
+    monkeypatch.setattr("callboard.jobs.service.CANCEL_PATIENCE_S", 0.1)  # Nobody is left to obey.
     to_any_end = allergy(JobEnded, lambda end: end.status in ("succeeded", "failed"))
     async with opened(store, to_any_end) as (owner, _), open_feed(owner, None, daemon=False):
         with pytest.raises(CallboardError, match="ZeroDivisionError"):

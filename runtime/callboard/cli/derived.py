@@ -15,7 +15,7 @@ from callboard.cli.subcommands import SHARED, Lines, Shared
 from callboard.client.runtime import Runtime
 from callboard.kernel import operations
 from callboard.kernel.errors import ArgumentsError, InvalidInputError
-from callboard.kernel.operations import ABSOLUTE, Declared
+from callboard.kernel.operations import ABSOLUTE, Operation
 
 R = TypeVar("R")
 Supply = Callable[[Shared, Runtime, dict[str, Any]], Awaitable[dict[str, Any]]]
@@ -40,7 +40,7 @@ class Commands:
     def add(
         self,
         name: str,
-        operation: Declared[..., R, Any],
+        operation: Operation[..., R, Any],
         lines: Lines[R],
         *,
         help: str | None = None,
@@ -96,7 +96,7 @@ class Commands:
                 return await runtime._client.call(operation(**given | supplied))
 
             try:
-                if operation.request.reads:
+                if operation.reads:
                     shared.look(act, lines)
                 else:
                     shared.change(act, lines, creating=creating)
@@ -113,7 +113,7 @@ class Commands:
         return command
 
 
-def _spellings(operation: Declared[..., Any, Any]) -> dict[str, str]:
+def _spellings(operation: Operation[..., Any, Any]) -> dict[str, str]:
     declared = inspect.signature(operation.__wrapped__).parameters.values()
     places = {each.name for each in declared if each.kind is each.POSITIONAL_OR_KEYWORD}
     names = (each.name for each in operation.parameters)

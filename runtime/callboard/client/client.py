@@ -110,7 +110,7 @@ class TrioClient:
         try:
             await self.checkpoint()  # An owner in this process answers from memory, with none.
         except trio.Cancelled:
-            if request.cleans_up:  # Not awaited: the caller may be a job that it waits for.
+            if request.operation.cleans_up:  # Not awaited: it may wait for the caller's own job.
                 with suppress(RuntimeError):  # The block has ended, and has cleaned up.
                     self._nursery.start_soon(self.clean_up, request)
             raise

@@ -16,7 +16,7 @@ from attrs import define
 
 from callboard.kernel.batch import Batch
 from callboard.kernel.errors import CallboardError
-from callboard.kernel.operations import AnyOperation, Request
+from callboard.kernel.operations import Request
 from callboard.kernel.oserrors import lack_of_descriptors
 from callboard.kernel.receipts import Receipt, Receipts, Stage
 from callboard.kernel.slices import Sliced
@@ -49,7 +49,6 @@ class Try:
     """A call on one core."""
 
     call: Call[Any]
-    operation: AnyOperation
     scope: trio.CancelScope
     changed: Batch | None = None
     """The last batch to which it has added events."""
@@ -70,10 +69,10 @@ class Calls:
             each.scope.cancel()
 
     @trio.lowlevel.enable_ki_protection
-    async def perform(self, call: Call[R], operation: AnyOperation) -> R:
+    async def perform(self, call: Call[R]) -> R:
         core, task = self._core, trio.lowlevel.current_task()
         with trio.CancelScope() as scope:
-            self._tries[task] = this = Try(call, operation, scope)
+            self._tries[task] = this = Try(call, scope)
             try:
                 return cast(R, await self._perform(this))
             except CallboardError:
@@ -88,20 +87,20 @@ class Calls:
                 del self._tries[task]
                 if not core.slices.paused:
                     core.entities.trim()
-        if call.request.done_once_saved and (receipt := call.saved_receipt):
+        if call.request.operation.done_once_saved and (receipt := call.saved_receipt):
             return cast(R, receipt.reply)
         assert core.failure
         raise core.failure
 
     async def _perform(self, this: Try) -> object:
-        core, call, operation, request = self._core, this.call, this.operation, this.call.request
-        if core.slices.paused:
-            await core.slices.until_finished()
+        core, call, request = self._core, this.call, this.call.request
+        operation = request.operation
+        await core.slices.until_finished()
         if core.failure:
             raise core.failure
         call.receipt, call.rests_on = call.saved_receipt, None
         if call.token and not (call.receipt or operation.repeatable):
-            call.receipt = self.receipts.find(call.token, request, operation.reply)
+            call.receipt = self.receipts.find(call.token, request)
             call.rests_on = core.unsaved_batch() if call.receipt else None
         if call.receipt and call.receipt.stage == "begun":
             raise CallboardError(
@@ -111,8 +110,6 @@ class Calls:
         if call.receipt and call.receipt.stage == "done":
             await core.committed()
             return call.receipt.reply
-        if operation.before:
-            await operation.before(core, request)
         if operation.waits:
             reply = await operation.handler(core, request)
             receipt = call.receipt
@@ -121,14 +118,10 @@ class Calls:
         else:
             reply = await self.decide(partial(operation.handler, core, request))
         await core.committed()
-        if operation.after:
-            await operation.after(core, request, reply)
-            await core.committed()
         return reply
 
     async def decide(self, step: Callable[[], R]) -> R:
-        if self._core.slices.paused:
-            await self._core.slices.until_finished()
+        await self._core.slices.until_finished()
         return await self._core.readings.supply(partial(self._take, step))
 
     async def decide_in_slices(self, step: Sliced[R]) -> R:
@@ -182,7 +175,7 @@ class Calls:
 
     def _note(self, this: Try, stage: Stage, reply: object) -> None:
         core, call = self._core, this.call
-        if this.operation.repeatable:
+        if call.request.operation.repeatable:
             return
         call.receipt, call.rests_on = Receipt(stage, reply), this.changed
         if call.token:

@@ -35,7 +35,7 @@ from callboard.kernel.feature import Feature, Service
 from callboard.kernel.ids import number_of
 from callboard.kernel.loadout import Loadout
 from callboard.kernel.manifest import Manifest, likeliest_first
-from callboard.kernel.operations import AnyOperation, Request
+from callboard.kernel.operations import Operation
 from callboard.kernel.oserrors import lack_of_descriptors
 from callboard.kernel.readings import Readings
 from callboard.kernel.schema import checksum
@@ -82,7 +82,7 @@ class Core:
         self._paused_call: Try | None = None
         self.readings = Readings(lambda: self.seq != self._first_seq)
         self.bugs = bugs or Bugs()
-        self._operations: dict[type[Request[Any]], AnyOperation] = {}
+        self._operations: set[Operation[..., Any, Any]] = set()
         self._epoch = time.time() - trio.current_time()
         self.now = self.clock()
         """The time of the present step."""
@@ -124,7 +124,7 @@ class Core:
                 raise
 
     def _install(self, features: list[Feature]) -> None:
-        self._operations |= {op.request: op for each in features for op in each.operations}
+        self._operations |= {op for each in features for op in each.operations}
         new = [service for each in features for service in each.services]
         self.services = dict(self.services)  # It may be being iterated.
         for cls in new:
@@ -350,13 +350,13 @@ class Core:
         """Returns once what the reply says is saved. Cancelling does not undo the operation."""
         if self.failure:  # Before loading, which would take another's bug for this call's.
             raise self.failure
-        if (cls := type(call.request)) not in self._operations:
+        if (operation := call.request.operation) not in self._operations:
             try:
-                self.load_until(lambda: cls in self._operations, cls)
+                self.load_until(lambda: operation in self._operations, operation.request)
             except BaseException:
                 call.met_bug = True
                 raise
-        return await self._calls.perform(call, self._operations[cls])
+        return await self._calls.perform(call)
 
     async def decide(self, step: Callable[[], R]) -> R:
         """Take the one step of an async operation, whose result is its reply, and save it.

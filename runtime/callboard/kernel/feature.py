@@ -1,13 +1,13 @@
 """Features as a core has them, once their manifests are loaded."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from attrs import Factory, define, frozen
 
 if TYPE_CHECKING:
     from callboard.kernel.core import Core
     from callboard.kernel.events import Entity
-    from callboard.kernel.operations import AnyOperation
+    from callboard.kernel.operations import Operation
     from callboard.kernel.slices import Sliced
 
 
@@ -72,5 +72,5 @@ class Service:
 @frozen
 class Feature:
     entities: tuple[type["Entity"], ...]
-    operations: tuple["AnyOperation", ...]
+    operations: tuple["Operation[..., Any, Any]", ...]
     services: tuple[type[Service], ...] = ()

@@ -11,7 +11,7 @@ from attrs import Factory, frozen
 from callboard.kernel.feature import Feature
 
 if TYPE_CHECKING:
-    from callboard.kernel.operations import AnyOperation
+    from callboard.kernel.operations import Operation
 
 
 @frozen(eq=False)
@@ -61,14 +61,12 @@ class Manifest:
         return Feature(find(self.kinds.values()), tuple(declared), find(self.services))
 
 
-def _declared_in(path: str) -> Iterator["AnyOperation"]:
-    from callboard.kernel.operations import Declared
+def _declared_in(path: str) -> Iterator["Operation[..., Any, Any]"]:
+    from callboard.kernel.operations import Operation
 
-    module = import_module(path)
-    for each in vars(module).values():
-        if isinstance(each, Declared) and each.__wrapped__.__module__ == path:
+    for each in vars(import_module(path)).values():
+        if isinstance(each, Operation) and each.__wrapped__.__module__ == path:
             yield each
-    yield from getattr(module, "OPERATIONS", ())
 
 
 def likeliest_first(listed: Sequence[Manifest], module: str) -> list[Manifest]:

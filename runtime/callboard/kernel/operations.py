@@ -34,7 +34,7 @@
 import inspect
 import os
 import re
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from functools import cached_property
 from typing import (
     TYPE_CHECKING,
@@ -55,7 +55,7 @@ from typing import (
     overload,
 )
 
-from attrs import frozen
+from attrs import define, field, frozen
 from pydantic import (
     BaseModel,
     BeforeValidator,
@@ -156,15 +156,7 @@ class Request(Model, Generic[R]):
     """Asks for an operation whose reply is an `R`. `op` is its name on the wire."""
 
     op: ClassVar[str]
-    operation: ClassVar["Declared[..., Any, Any] | None"] = None
-    reads: ClassVar[bool] = False
-    """It saves nothing, so its command only looks at the store, and its method says so."""
-    done_once_saved: ClassVar[bool] = False
-    """Its reply stands if the core stops during its effects: a refusal would invite a second go."""
-    cleans_up: ClassVar[bool] = False
-    """It belongs in `finally` blocks, so it is sent even for a caller that is already cancelled."""
-    has_text: ClassVar[bool] = True
-    """False spares a frequent request, which has only ids, the search for providers' keys."""
+    operation: ClassVar["Operation[..., Any, Any]"]
 
     def __class_getitem__(cls, _: Any) -> Any:
         """`R` is for type checkers. pydantic would build a class for each, at import."""
@@ -178,8 +170,7 @@ class Request(Model, Generic[R]):
         try:
             super().__init__(**fields)
         except ValidationError as error:
-            renamed = self.operation.python_names if self.operation else {}
-            raise ArgumentsError(self.op, _problems(error, renamed)) from None
+            raise ArgumentsError(self.op, _problems(error, self.operation.python_names)) from None
 
     @classmethod
     def from_wire(cls, arguments: dict[str, Any]) -> Self:
@@ -192,7 +183,7 @@ class Request(Model, Generic[R]):
         return request
 
     def model_post_init(self, _: Any, /) -> None:
-        if self.has_text:
+        if self.operation.has_text:
             api_keys.screen(self)
 
 
@@ -219,41 +210,25 @@ def _problems(error: ValidationError, renamed: dict[str, str]) -> list[Problem]:
     return problems
 
 
-@frozen
-class Operation:
-    """`before` prepares what the handler needs; `after` holds the reply until its effects show."""
-
-    request: type[Request[Any]]
-    handler: Callable[[Any, Any], Any]
-    before: Callable[[Any, Any], Awaitable[None]] | None = None
-    after: Callable[[Any, Any, Any], Awaitable[None]] | None = None
-
-    repeatable: bool = False
-    """Doing it twice is the same as doing it once, so it needs no receipt."""
-
-    @cached_property
-    def reply(self) -> Any:
-        return get_type_hints(self.handler)["return"]
-
-    @cached_property
-    def waits(self) -> bool:
-        return inspect.iscoroutinefunction(self.handler)
-
-
-class Declared(Generic[P, R, T]):
+@define(eq=False, slots=False)
+class Operation(Generic[P, R, T]):
     """An operation with the arguments `P` and the reply `R`, whose function returns `T`.
 
     Nothing is built until it is first used, since a program uses few of them.
     """
 
-    before = after = None
-
-    def __init__(
-        self, name: str, function: Callable[..., T], repeatable: bool, **traits: bool
-    ) -> None:
-        self.name, self.repeatable, self._traits = name, repeatable, traits
-        self.__wrapped__ = function
-        self.waits = inspect.iscoroutinefunction(function)
+    name: str
+    __wrapped__: Callable[..., T] = field(alias="function")
+    repeatable: bool = False
+    """Doing it twice is the same as doing it once, so it needs no receipt."""
+    reads: bool = False
+    """It saves nothing, so its command only looks at the store, and its method says so."""
+    done_once_saved: bool = False
+    """Its reply stands if the core stops during its effects: a refusal would invite a second go."""
+    cleans_up: bool = False
+    """It belongs in `finally` blocks, so it is sent even for a caller that is already cancelled."""
+    has_text: bool = True
+    """False spares a frequent request, which has only ids, the search for providers' keys."""
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Request[R]:
         """A checked request, for `client.call`."""
@@ -277,6 +252,10 @@ class Declared(Generic[P, R, T]):
         if arguments.get("once") == "":
             arguments["once"] = core.stamp()
         return self.__wrapped__(core, **arguments)
+
+    @cached_property
+    def waits(self) -> bool:
+        return inspect.iscoroutinefunction(self.__wrapped__)
 
     @cached_property
     def reply(self) -> Any:
@@ -308,8 +287,7 @@ class Declared(Generic[P, R, T]):
             __module__=function.__module__,
             **fields,
         )
-        for name, value in {"op": self.name, "operation": self, **self._traits}.items():
-            setattr(model, name, value)
+        model.op, model.operation = self.name, self
         return model
 
 
@@ -353,23 +331,18 @@ class _Declarer(Protocol):
     @overload
     def __call__(
         self, function: Callable[Concatenate[Any, P], Coroutine[Any, Any, R]], /
-    ) -> Declared[P, R, Coroutine[Any, Any, R]]: ...
+    ) -> Operation[P, R, Coroutine[Any, Any, R]]: ...
     @overload
-    def __call__(self, function: Callable[Concatenate[Any, P], R], /) -> Declared[P, R, R]: ...
+    def __call__(self, function: Callable[Concatenate[Any, P], R], /) -> Operation[P, R, R]: ...
 
 
-def operation(name: str, *, repeatable: bool = False, **traits: bool) -> _Declarer:
-    """Declare a function of the core as the operation `name`.
-
-    Args:
-        repeatable: Doing it twice is the same as doing it once, so it needs no receipt.
-        traits: Values for the class variables of its `Request`.
-    """
+def operation(name: str, **traits: bool) -> _Declarer:
+    """Declare a function of the core as the operation `name`. `traits` are `Operation`'s flags."""
 
     def declare(function: Any, /) -> Any:
-        return Declared(name, function, repeatable, **traits)
+        return Operation(name, function, **traits)
 
     return declare
 
 
-AnyOperation = Operation | Declared[..., Any, Any]
+Declared = Operation

@@ -34,7 +34,7 @@ class Receipts:
         self._journal = journal
         self._unsaved: dict[str, tuple[str, str]] = {}
 
-    def find(self, token: str, request: Request[Any], reply_type: Any) -> Receipt | None:
+    def find(self, token: str, request: Request[Any]) -> Receipt | None:
         if (found := self._unsaved.get(token) or self._journal.receipt(token)) is None:
             return None
         op, digest, *stage = found[0].split()
@@ -46,7 +46,7 @@ class Receipts:
         reply = orjson.loads(found[1])
         return Receipt(
             cast(Stage, stage[0]) if stage else "decided",
-            None if reply is None else wire.structure(reply, reply_type),
+            None if reply is None else wire.structure(reply, request.operation.reply),
         )
 
     def add(
@@ -64,4 +64,6 @@ class Receipts:
 
 
 def _digest(request: Request[Any]) -> str:
-    return hashlib.blake2b(request.model_dump_json().encode(), digest_size=12).hexdigest()
+    """Of what the caller chose. A later owner may have more defaults, and other secrets to hide."""
+    chosen = request.model_dump_json(exclude_defaults=True, exclude={"hidden"})
+    return hashlib.blake2b(chosen.encode(), digest_size=12).hexdigest()

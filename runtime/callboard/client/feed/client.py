@@ -22,7 +22,6 @@ from callboard.client.feed import protocol
 from callboard.client.feed.endpoint import MAX_FRAME_CHARS
 from callboard.client.feed.reach import Reached, reach
 from callboard.client.feed.websocket import ConnectionClosed, WebSocketConnection, join
-from callboard.features import operation_of
 from callboard.kernel import forks
 from callboard.kernel.codec import wire
 from callboard.kernel.errors import CLOSED, CallboardError, InvalidInputError, from_wire
@@ -88,7 +87,7 @@ class RemoteLink:
                 self._outbox.send(f'{{"cancel":{id}}}')
         if call.error:
             raise call.error
-        reply_type = (request.operation or operation_of(type(request))).reply
+        reply_type = request.operation.reply
         try:
             return cast(R, None if call.result is None else wire.structure(call.result, reply_type))
         except Exception as error:  # cattrs lets a hook's own error through, whatever that is.

@@ -139,7 +139,7 @@ class Connection:
         try:
             cls = own.request if (own := protocol.OPERATIONS.get(ask.op)) else request_named(ask.op)
         except KeyError:
-            names = [*protocol.OPERATIONS, *(each.request.op for each in operations())]
+            names = [*protocol.OPERATIONS, *(each.name for each in operations())]
             raise InvalidInputError(
                 f"There is no operation {ask.op!r}. Callboard {__version__} has: "
                 f"{', '.join(sorted(names))}."

@@ -11,7 +11,7 @@ from callboard import __version__
 from callboard.client.feed.endpoint import PROTOCOL
 from callboard.client.feed.watching import Filter
 from callboard.kernel.errors import CallboardError
-from callboard.kernel.operations import Declared, Model, Seconds, Seq, operation
+from callboard.kernel.operations import Model, Operation, Seconds, Seq, operation
 
 if TYPE_CHECKING:
     from callboard.client.feed.server import Feed
@@ -101,6 +101,6 @@ async def stay(peer: Peer, *, seconds: Annotated[Seconds, Field(le=3600)] | None
     peer.feed.stay_until = max(peer.feed.stay_until, trio.current_time() + seconds)
 
 
-OPERATIONS: dict[str, Declared[..., Any, Any]] = {
+OPERATIONS: dict[str, Operation[..., Any, Any]] = {
     each.name: each for each in (say_hello, watch, shutdown, stay)
 }

@@ -18,7 +18,7 @@ from callboard.client.feed.endpoint import PROTOCOL
 from callboard.client.feed.snapshot import Snapshot
 from callboard.features import FEATURES, operations
 from callboard.kernel.errors import CODES
-from callboard.kernel.operations import AnyOperation
+from callboard.kernel.operations import Operation
 
 
 class _Mirror:
@@ -56,7 +56,7 @@ def _model(name: str, doc: str | None = None, /, **fields: Any) -> Any:
     return create_model(name, __config__=config, __doc__=doc and inspect.cleandoc(doc), **fields)
 
 
-def _operations() -> list[AnyOperation]:
+def _operations() -> list[Operation[..., Any, Any]]:
     return [*operations(), *protocol.OPERATIONS.values()]
 
 
