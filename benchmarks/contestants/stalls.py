@@ -15,26 +15,30 @@ class Gaps:
 
     def __init__(self):
         self.longest = {"collector": 0.0}
-        self._doing, self._collecting_s, self._collecting_since = None, 0.0, 0.0
+        self._doing, self._collected_s, self._collecting_since = None, 0.0, None
         gc.callbacks.append(self._on_collection)
 
     def _on_collection(self, phase, _):
         if phase == "start":
             self._collecting_since = time.perf_counter()
-        else:
-            pause_s = time.perf_counter() - self._collecting_since
-            self._collecting_s += pause_s
+        elif since := self._collecting_since:
+            pause_s = time.perf_counter() - since
+            self._collected_s, self._collecting_since = self._collected_s + pause_s, None
             self._note("collector", pause_s)
+
+    def _clock(self):
+        """It stands still during a collection, whose end another thread may not yet have noted."""
+        return (self._collecting_since or time.perf_counter()) - self._collected_s
 
     def _note(self, name, gap_s):
         self.longest[name] = max(gap_s, self.longest.get(name, 0))
 
     async def tick(self, sleep):
         while True:
-            began, self._collecting_s = time.perf_counter(), 0.0
+            began = self._clock()
             await sleep(0.001)
             if self._doing:
-                self._note(self._doing, time.perf_counter() - began - self._collecting_s)
+                self._note(self._doing, self._clock() - began)
 
     async def work(self, runtime, jobs, sleep):
         async def during(name, call):

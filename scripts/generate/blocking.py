@@ -93,8 +93,10 @@ def _method(part: Class, function: Function, handles: dict[str, Class], names: N
         value += f"({_passed_on(function.args)})"
     if isinstance(function, ast.AsyncFunctionDef):
         value = f"drive({value})"
-    if returns == "Self":
+    if function.name == "__aenter__":
         body = [value, "return self"]
+    elif returns == "Self":
+        body = [f"return wrap({value})"]
     elif returns == "None":
         body = [value]
     elif iterates:

@@ -1187,20 +1187,21 @@ class Session(Twin, of=AsyncSession):
         Raises:
             InvalidInputError: An argument is not valid, or a tool of this session is the caller.
         """
-        drive(
-            self._twin.handoff(
-                turns=turns,
-                summariser=summariser,
-                narrative=narrative,
-                plan_first=plan_first,
-                model=model,
-                effort=effort,
-                permissions=permissions,
-                tools=tools,
-                cwd=cwd,
+        return wrap(
+            drive(
+                self._twin.handoff(
+                    turns=turns,
+                    summariser=summariser,
+                    narrative=narrative,
+                    plan_first=plan_first,
+                    model=model,
+                    effort=effort,
+                    permissions=permissions,
+                    tools=tools,
+                    cwd=cwd,
+                )
             )
         )
-        return self
 
     def brief(self, id: str | None = None) -> str:
         """The Markdown that this session, or the one of its chain with that `id`, began with."""
