@@ -109,7 +109,7 @@ class AgentActor(Actor[AgentMessage]):
             self._take_turns(self._work)
 
     async def handle(self, message: AgentMessage) -> None:
-        with self._ending.on_refusal():
+        with self._ending.reporting_errors():
             if isinstance(message, Assigned):
                 self._start_subagents(message.subagents)
             elif self._work:
@@ -141,11 +141,11 @@ class AgentActor(Actor[AgentMessage]):
         """A sleeping agent can hand off at once, as it has no call in progress."""
         if work.handoff.is_wanted:
             work.turns.offer_handoff()
-            self._take_turns(work, hand_off_first=True)
+            self._take_turns(work)
 
-    def _take_turns(self, work: Work, *, hand_off_first: bool = False) -> None:
+    def _take_turns(self, work: Work) -> None:
         async def take() -> None:
-            self.tell(TurnsEnded(await work.turns.take(hand_off_first=hand_off_first)))
+            self.tell(TurnsEnded(await work.turns.take()))
 
         if not self._is_taking_turns:
             self._is_taking_turns = True
@@ -187,7 +187,7 @@ class AgentActor(Actor[AgentMessage]):
         self, kind: str, work: Callable[[], Awaitable[None]], under: Actor[Any] | None
     ) -> Actor[Any]:
         async def run() -> None:
-            with self._ending.on_refusal():
+            with self._ending.reporting_errors():
                 await work()
 
         assert under

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
+from callboard.agents.blame import user_code
 from callboard.agents.models.model import ModelError
 from callboard.kernel.errors import InvalidInputError
 
@@ -26,6 +27,7 @@ class AnswerType:
         self.instruction = f"End with only JSON, of this schema: {schema}"
         self._corrections = 0
 
+    @user_code()
     def parse(self, text: str) -> Any:
         fenced = re.fullmatch(r"```\w*(.*)```", text.strip(), re.DOTALL)
         return self._adapter.validate_json(fenced[1] if fenced else text)

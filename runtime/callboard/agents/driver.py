@@ -13,6 +13,7 @@ import trio
 from attrs import frozen
 
 from callboard.agents.agent import Agent, Happening
+from callboard.agents.blame import user_code
 from callboard.agents.conversations.leases import Lease
 from callboard.agents.conversations.ops import read_transcript
 from callboard.agents.conversations.steps import pause_agent, record_messages, reserve_tokens
@@ -45,8 +46,8 @@ class Driver:
     async def take_turn(self, turn: Turn) -> None:
         """Reply to `turn`. The calls that it reports and leaves unanswered are then run for it.
 
-        Raise ContextTooLongError to be given a shorter context. Any other CallboardError goes to
-        whoever asked. Anything else is a crash, after which a new driver takes the turn again.
+        Raise ContextTooLongError to be given a shorter context. Any other exception goes to
+        whoever asked.
         """
         raise NotImplementedError
 
@@ -147,8 +148,13 @@ class DriverContext:
 
     def tell(self, kind: Literal["text", "notice", "asleep", "context"], text: str) -> None:
         """Show `text` to the agent's observer, as a happening of this `kind`. It is not saved."""
-        if self.agent.observe and text:
-            self.agent.observe(Happening(self.session, kind, text))
+        if text:
+            self._show(Happening(self.session, kind, text))
+
+    def _show(self, happening: Happening) -> None:
+        if self.agent.observe:
+            with user_code():
+                self.agent.observe(happening)
 
     # Keeping up with the journal
 
@@ -176,9 +182,8 @@ class DriverContext:
     def add(self, messages: list[Message]) -> None:
         """Put saved `messages` in the history, and show them to the observer."""
         self.history.extend(messages)
-        if observe := self.agent.observe:
-            for message in messages:
-                observe(Happening(self.session, "message", message.text, message))
+        for message in messages:
+            self._show(Happening(self.session, "message", message.text, message))
 
     async def catch_up(self) -> None:
         """Read into the history what the journal has beyond it."""

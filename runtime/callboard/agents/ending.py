@@ -8,12 +8,13 @@ from typing import Any
 import outcome
 import trio
 
+from callboard.agents.blame import is_our_bug, leaves
 from callboard.agents.conversations.steps import Step
 from callboard.kernel.actor import Actor, RestartBudget, Supervisor
 from callboard.kernel.errors import CLOSED, CallboardError
 
 BUDGET = RestartBudget(restarts=3, within_s=math.inf)
-"""A restart may pay for a model call, so slow crashes count like quick ones."""
+"""A restart may pay for a summary, so slow crashes count like quick ones."""
 
 
 class Ending:
@@ -49,25 +50,15 @@ class Ending:
         return self._result.unwrap()
 
     @contextmanager
-    def on_refusal(self) -> Iterator[None]:
-        """A refusal or an exit is for whoever asked. A bug passes, and is the actor's crash.
+    def reporting_errors(self) -> Iterator[None]:
+        """Only a bug of ours passes, as the actor's crash. Any other error is for whoever asked.
 
         One bad key or full disk fails many tasks at once, and is still one error.
         """
         try:
             yield
         except (Exception, BaseExceptionGroup, KeyboardInterrupt, SystemExit) as error:
-            errors = [each for each in _flat(error) if not isinstance(each, trio.Cancelled)]
-            if not errors or any(map(_is_bug, errors)):
+            errors = [each for each in leaves(error) if not isinstance(each, trio.Cancelled)]
+            if not errors or any(map(is_our_bug, errors)):
                 raise
             self.fail(errors[0])
-
-
-def _is_bug(error: BaseException) -> bool:
-    return isinstance(error, Exception) and not isinstance(error, CallboardError)
-
-
-def _flat(error: BaseException) -> list[BaseException]:
-    if isinstance(error, BaseExceptionGroup):
-        return [leaf for each in error.exceptions for leaf in _flat(each)]
-    return [error]

@@ -22,8 +22,7 @@ from callboard.kernel.errors import InvalidInputError
 if TYPE_CHECKING:
     from callboard.agents.agent import Agent
     from callboard.agents.conversations.messages import Letter
-    from callboard.agents.conversations.ops import AgentInfo
-    from callboard.agents.conversations.values import Message, Usage
+    from callboard.agents.conversations.values import Message
     from callboard.agents.mail.events import Lane
     from callboard.agents.policy import Policy
     from callboard.agents.runner import AgentRunner
@@ -48,8 +47,20 @@ class HasAnAgent(SessionPart):
     async def ask(self, agent: Agent, prompt: str | None = None, *, output: Any = None) -> Any:
         """Run an agent until it has answered, and has no open wait or live subagent.
 
-        With no prompt, or the one that it was still working on, it resumes. Cancelling this call
-        leaves it to be resumed, and its jobs running.
+        Each message is saved as it comes, and the answer is saved when this returns. Cancelling
+        this call leaves the request to be resumed, and its jobs running.
+
+        Args:
+            agent: The model, with its tools and its limits.
+            prompt: With none, or the one that it was still working on, it resumes.
+            output: A type for the answer, which the model then gives as JSON. By default, text.
+
+        Raises:
+            AgentInterruptedError: Someone interrupted the agent, or cancelled its session.
+            BudgetError: The budget or `max_steps` is used up.
+            ModelError: The model's call failed for good, or its answer does not fit `output`.
+            InvalidInputError: An argument is not valid, or there is nothing to resume.
+            CallboardError: An agent is already at work in this session.
         """
         return await self._client.on_trio(
             lambda client: self._agent_runner(client).ask(self.name, agent, prompt, output)
@@ -83,7 +94,21 @@ class HasAnAgent(SessionPart):
         limit: int | None = None,
         **options: Unpack[JobOptions],
     ) -> Group[Any]:
-        """As `map`, with a subagent for each prompt. By key, each resumes from its transcript."""
+        """As `map`, with a subagent for each prompt. By key, each resumes from its transcript.
+
+        The jobs are saved when this returns. A cancelled call may still have started them.
+
+        Args:
+            agent: The model of every subagent, with its tools and its limits.
+            prompts: One for each subagent.
+            output: A type for each answer. By default, text.
+            limit: How many may run at once, within the budget's `concurrency`.
+            options: As for `map`, but for `queue`, `process` and `batch`.
+
+        Raises:
+            InvalidInputError: An argument is not valid.
+            KeyConflictError: The key already names other work.
+        """
         arguments = [] if isinstance(prompts, str) else [(prompt,) for prompt in gather(prompts)]
         if isinstance(prompts, str) or not all(isinstance(each, str) for (each,) in arguments):
             raise InvalidInputError("ask_each() takes a list of prompts. For one, use ask().")
@@ -112,26 +137,34 @@ class HasAnAgent(SessionPart):
         return started_group(self._client, self.name, started, held)
 
     async def send(self, text: str, *, lane: Lane = "queue", key: str | None = None) -> str:
-        """Write to the agent as a person: `queue` for when it is free, `steer` for next step."""
+        """Write to the agent as a person, and return the message's id.
+
+        The message is saved when this returns. A cancelled call may still have sent it.
+
+        Args:
+            text: The message.
+            lane: `queue` is read when the agent is free, and `steer` at its next step. `quiet` is
+                read then too, but wakes nobody.
+            key: A message with the same key is sent once.
+
+        Raises:
+            InvalidInputError: An argument is not valid.
+            CallboardError: The mailbox is full, or this is a one-shot subagent that has ended.
+        """
         from callboard.agents.conversations.messages import send_message
 
-        return (
-            await self._client.call(send_message(to=self.name, text=text, lane=lane, key=key))
-        ).id
+        return (await self._client.call(send_message(text, to=self.name, lane=lane, key=key))).id
 
     async def inbox(self) -> list[Letter]:
         """For a script: take the unread mail, in order. To wait for some, wait on `mail:any`.
 
         The next `inbox` or `next_wake` of this session confirms it, as does finishing the block.
         After a crash or an exception before that, it is given again with `repeated` set.
+
+        Raises:
+            CallboardError: An agent is at work in this session, and reads its own mail.
         """
         return await self._client.on_trio(_inbox, self.name)
-
-    async def interrupt(self) -> bool:
-        """Stop what the agent is doing; its jobs and waits go on. Returns whether it was busy."""
-        from callboard.agents.conversations.messages import interrupt_agent
-
-        return await self._client.call(interrupt_agent(session=self.name))
 
     # Your own loop
 
@@ -145,10 +178,21 @@ class HasAnAgent(SessionPart):
         cwd: str | os.PathLike[str] = ".",
         queues: Iterable[str] = (),
     ) -> Reply:
-        """Call a tool as a model would, with a dict or the model's JSON. A mistake is in the reply.
+        """Call a tool as a model would. A mistake or a refusal is in the reply.
 
-        It is trusted, unless you give a `policy`. `tools` narrows or extends what can be called.
-        `queues` are those that `job_start` may name.
+        What the tool did is saved when this returns, but the call is not added to the transcript.
+        Cancelling withdraws a pending approval, and undoes nothing.
+
+        Args:
+            tool: Its name.
+            arguments: A dict, or the model's JSON.
+            policy: What may run without asking. With none, the call is trusted.
+            tools: Narrows or extends what can be called. By default, every built-in tool.
+            cwd: The folder for commands and files.
+            queues: Those that `job_start` may name.
+
+        Raises:
+            InvalidInputError: `tools` or `queues` is not valid.
         """
         return await self._client.on_trio(
             _call, self.name, tool, arguments, policy, tools, cwd, queues
@@ -157,43 +201,38 @@ class HasAnAgent(SessionPart):
     async def next_wake(self, *, wait: bool = True) -> str | None:
         """Sleep until a tool's wait is ready or a message comes, and return the text for the model.
 
-        None means that there is no news, and that with no open wait none is to be expected;
-        without `wait`, only that there is none now. News is confirmed, or repeated, as in `inbox`.
+        None means that there is no news, and that with no open wait none is to be expected. News
+        is confirmed, or repeated, as in `inbox`. Cancelling the sleep takes none.
+
+        Args:
+            wait: With False, return at once. None then only means that there is no news now.
         """
         return await self._client.on_trio(_next_wake, self.name, wait)
 
-    async def card(self) -> str:
-        """The context card, to put last in each request and keep out of the transcript."""
-        from callboard.agents.conversations.ops import get_card
-
-        return await self._client.call(get_card(session=self.name))
-
-    async def record(
-        self, *messages: Message, usage: Usage | None = None, cost: float | None = None
-    ) -> None:
-        """Add to the transcript and the account, which the page shows."""
-        from callboard.agents.conversations.steps import record_messages
-
-        await self._client.call(
-            record_messages(session=self.name, messages=list(messages), usage=usage, cost=cost)
-        )
-
     async def host(self, agent: Agent) -> None:
-        """Run this session's subagents with `agent`, until the `open_runtime` block ends."""
+        """Run this session's subagents, until the `open_runtime` block ends.
+
+        This returns once they can be started. Any that are unfinished at the end can be resumed.
+
+        Args:
+            agent: Each subagent gets its model, and at most its tools and permissions.
+
+        Raises:
+            CallboardError: An agent is already at work in this session.
+        """
         await self._client.on_trio(
             lambda client: client.start_beside(self._agent_runner(client).serve, self.name, agent)
         )
 
-    # Looking
-
-    async def agent_info(self) -> AgentInfo:
-        """What its agent is doing, and what it and its tree have spent."""
-        from callboard.agents.conversations.ops import get_agent
-
-        return await self._client.call(get_agent(session=self.name))
-
     async def transcript(self, id: str | None = None) -> list[Message]:
-        """Of the lineage's head, or of the session in its chain with that `id`."""
+        """Every message of a session, in order. It saves nothing.
+
+        Args:
+            id: One of the sessions of the chain; by default its head.
+
+        Raises:
+            NotFoundError: That session is not in this chain.
+        """
         from callboard.agents.conversations.ops import read_transcript
 
         messages: list[Message] = []

@@ -61,8 +61,8 @@ class AgentRunner:
 
     async def aclose(self) -> None:
         with move_on_after_real(5, shield=True):
-            for model in self._models:
-                await model.aclose()
+            while self._models:  # An `ask` that is still ending may add to them.
+                await self._models.pop().aclose()
 
     async def ask(self, session: str, agent: Agent, prompt: str | None, output: Any) -> Any:
         _check(agent)

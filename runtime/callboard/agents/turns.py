@@ -9,6 +9,7 @@ from typing import Protocol
 
 from callboard.agents.agent import Agent
 from callboard.agents.answers import AnswerType
+from callboard.agents.blame import user_code
 from callboard.agents.calls import Calls
 from callboard.agents.conversations.service import HandoffState
 from callboard.agents.conversations.steps import Step, next_step
@@ -72,10 +73,10 @@ class Turns:
         self._calls: Calls | None = None
         self._taken = self._refusals = 0
 
-    async def take(self, *, hand_off_first: bool = False) -> Step:
+    async def take(self) -> Step:
         """Take turns, through any handoffs, until there is no reply to make."""
         try:
-            if hand_off_first and self._is_open and self._handoff.is_wanted:
+            if self._is_open and self._handoff.is_wanted:
                 await self._hand_off()
             while True:
                 await self._slot.take()
@@ -104,13 +105,15 @@ class Turns:
     async def close(self) -> None:
         if self._is_open:
             self._is_open = False
-            with move_on_after_real(5, shield=True):
+            with move_on_after_real(5, shield=True), user_code():
                 await self._driver.aclose()
 
     async def _open(self) -> None:
         self.context = await self._open_head()
         await self.context.catch_up()
-        self._driver, self._is_open, self._refusals = driver_for(self.context), True, 0
+        with user_code():
+            self._driver = driver_for(self.context)
+        self._is_open, self._refusals = True, 0
 
     async def _take_one(self, step: Step) -> None:
         context, driver = self.context, self._driver
@@ -123,7 +126,8 @@ class Turns:
         if step.metered and not driver.reserves:
             await context.reserve(0, 1)
         try:
-            await driver.take_turn(Turn(messages, step.card, step.metered))
+            with user_code():  # Our own loop too, since it may have paid for its call.
+                await driver.take_turn(Turn(messages, step.card, step.metered))
         except ContextTooLongError as error:
             self._refusals += 1
             if self._refusals > _MOST_REFUSALS:

@@ -21,11 +21,16 @@ from callboard.writeback.handles import WritesBack
 if TYPE_CHECKING:
     from callboard.actors.info import ActorInfo
     from callboard.agents.approvals.ops import ApprovalInfo
+    from callboard.agents.conversations.ops import AgentInfo
+    from callboard.agents.conversations.values import Message, Usage
     from callboard.agents.goals.events import GoalStatus
     from callboard.agents.goals.ops import GoalInfo
     from callboard.agents.todos.ops import Board
     from callboard.client.client import Client
     from callboard.client.feed.snapshot import Snapshot
+    from callboard.handoff.events import Choice
+    from callboard.handoff.ops import ChainInfo
+    from callboard.handoff.service import Health
     from callboard.jobs.groups.ops import GroupInfo
     from callboard.jobs.pools.ops import PoolInfo
     from callboard.schedules.ops import ScheduleInfo
@@ -241,6 +246,55 @@ class GeneratedSession(
 
         return await self._client.call(list_approvals(session=self._session))
 
+    async def interrupt(self) -> bool:
+        """Stop what an agent is doing. Its jobs and waits go on. Returns whether it was busy.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+        """
+        from callboard.agents.conversations.messages import interrupt_agent
+
+        return await self._client.call(interrupt_agent(session=self._session))
+
+    async def agent_info(self) -> AgentInfo:
+        """What a session's agent is doing, and what it and its tree have spent.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
+        from callboard.agents.conversations.ops import get_agent
+
+        return await self._client.call(get_agent(session=self._session))
+
+    async def card(self) -> str:
+        """The context card, to put last in each request and keep out of the transcript.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
+        from callboard.agents.conversations.ops import get_card
+
+        return await self._client.call(get_card(session=self._session))
+
+    async def record(
+        self, *messages: Message, usage: Usage | None = None, cost: float | None = None
+    ) -> None:
+        """For a loop of your own: add to the transcript and the account, which the page shows.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Args:
+            messages: In order. A tool's result must answer a call that is still open.
+            usage: The tokens of the model call that gave them.
+            cost: What that call cost.
+
+        Raises:
+            CallboardError: An agent is at work in the session, and keeps its own transcript.
+            InvalidInputError: An argument is not valid.
+        """
+        from callboard.agents.conversations.steps import record_messages
+
+        await self._client.call(
+            record_messages(messages=messages, session=self._session, usage=usage, cost=cost)
+        )
+
     async def set_goal(self, objective: str, *, max_rounds: int = 50) -> GoalInfo:
         """Give a session its goal. Setting the one that it is still working on changes nothing.
 
@@ -321,6 +375,43 @@ class GeneratedSession(
         from callboard.agents.todos.ops import change_pin
 
         return await self._client.call(change_pin(text=text, session=self._session, remove=remove))
+
+    async def answer_handoff(self, choice: Choice, proposal: int | None = None) -> None:
+        """A person's answer to a proposed handoff.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Args:
+            choice: `now`, `later`, or `always`, which also stops the asking.
+            proposal: As the advice gave it. If given, refuse unless this is still the question.
+
+        Raises:
+            StaleError: No handoff is waiting for an answer, or a newer one is.
+            InvalidInputError: An argument is not valid.
+        """
+        from callboard.handoff.deciding import answer_handoff
+
+        return await self._client.call(
+            answer_handoff(choice=choice, proposal=proposal, session=self._session)
+        )
+
+    async def health(self) -> Health:
+        """How full a session's context is, from the usage that has been recorded.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
+        from callboard.handoff.ops import get_health
+
+        return await self._client.call(get_health(session=self._session))
+
+    async def chain(self) -> ChainInfo:
+        """A lineage's sessions, with its settings and the log of its decisions.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
+        from callboard.handoff.ops import get_chain
+
+        return await self._client.call(get_chain(session=self._session))
 
     async def groups(self, *, last: int = 1000) -> list[GroupInfo]:
         """The newest groups, oldest first.

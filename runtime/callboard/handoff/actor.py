@@ -13,6 +13,7 @@ import trio
 from attrs import evolve, frozen
 
 from callboard.agents.agent import Agent
+from callboard.agents.blame import user_code
 from callboard.agents.conversations.context import BYTES_A_TOKEN
 from callboard.agents.conversations.leases import Lease
 from callboard.agents.conversations.service import HandoffState
@@ -122,7 +123,7 @@ class HandoffActor(Actor[SafePoint]):
         self._ending.fail(error)
 
     async def handle(self, point: SafePoint) -> bool:
-        with self._ending.on_refusal():
+        with self._ending.reporting_errors():
             return await self._make_room(point)
         return False
 
@@ -219,7 +220,8 @@ class HandoffActor(Actor[SafePoint]):
             window=window,
         )
         self._situation = await self._client.call_through(compacting)
-        point.driver.compacted()
+        with user_code():
+            point.driver.compacted()
         point.context.tell("context", f"Compacted the context: {advice.reason}.")
 
 

@@ -12,12 +12,14 @@ from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.state import Conversation
 from callboard.agents.conversations.values import Count, Settings
 from callboard.handoff import events as e
+from callboard.handoff.events import Choice
 from callboard.handoff.planning import was_told_to_carry_on
 from callboard.handoff.service import Handoffs, Health
 from callboard.handoff.settings import Turns, merged
 from callboard.handoff.state import Chain, Gauge, gauges, is_armed, reached
 from callboard.kernel.core import Core
 from callboard.kernel.errors import StaleError
+from callboard.kernel.methods import method
 from callboard.kernel.operations import Name, operation
 from callboard.sessions.ops import SessionName
 
@@ -142,14 +144,19 @@ def want(core: Core, wanted: e.Wanted) -> None:
     core.service(Handoffs).log(chain.lineage, "handoff", wanted.reason)
 
 
+@method("Session.answer_handoff")
 @operation("handoff.answer")
 def answer_handoff(
-    core: Core, *, session: SessionName, choice: e.Choice, proposal: Count | None = None
+    core: Core, choice: Choice, proposal: Count | None = None, *, session: SessionName
 ) -> None:
-    """A person's answer to a proposed handoff. `always` also stops the asking.
+    """A person's answer to a proposed handoff.
 
     Args:
-        proposal: If given, refuse unless this is still the question.
+        choice: `now`, `later`, or `always`, which also stops the asking.
+        proposal: As the advice gave it. If given, refuse unless this is still the question.
+
+    Raises:
+        StaleError: No handoff is waiting for an answer, or a newer one is.
     """
     handoffs = core.service(Handoffs)
     chain = handoffs.peek(session)

@@ -17,9 +17,6 @@ if TYPE_CHECKING:
     from callboard.agents.models.model import Model
     from callboard.agents.runner import AgentRunner
     from callboard.handoff.deciding import Advice, Wish
-    from callboard.handoff.events import Choice
-    from callboard.handoff.ops import ChainInfo
-    from callboard.handoff.service import Health
     from callboard.handoff.settings import HandoffSettings
     from callboard.kernel.operations import Request
 
@@ -87,25 +84,30 @@ class HasAContext(SessionPart):
         return handle
 
     async def brief(self, id: str | None = None) -> str:
-        """The Markdown that this session, or the one of its chain with that `id`, began with."""
+        """The Markdown that a session began with. It saves nothing.
+
+        Args:
+            id: One of the sessions of the chain; by default that of this handle.
+
+        Raises:
+            NotFoundError: It did not begin with a handoff, or its transcript has been pruned.
+        """
         from callboard.handoff.ops import get_brief
 
         return await self._client.call(get_brief(session=self.name, id=id or self.id))
 
-    async def health(self) -> Health:
-        """How full the context is, from the usage that has been recorded."""
-        from callboard.handoff.ops import get_health
-
-        return await self._client.call(get_health(session=self.name))
-
-    async def chain(self) -> ChainInfo:
-        """The lineage's sessions from first to last, and the log of its decisions."""
-        from callboard.handoff.ops import get_chain
-
-        return await self._client.call(get_chain(session=self.name))
-
     async def configure_handoff(self, /, **changes: Any) -> HandoffSettings:
-        """Change settings such as `window` and `policy`, here and below. Returns them all."""
+        """Change the settings of this session, and of those below it that have none of their own.
+
+        Returns them all. They are saved by then, and apply from an agent's next step. A cancelled
+        call may still have changed them.
+
+        Args:
+            changes: New values for settings such as `window`, `policy` and `asking`.
+
+        Raises:
+            InvalidInputError: There is no such setting, or its value is not valid.
+        """
         from callboard.handoff.changing import changed
         from callboard.handoff.ops import configure_handoff
         from callboard.handoff.settings import HandoffSettings
@@ -123,7 +125,13 @@ class HasAContext(SessionPart):
     async def advice(self, *, too_long: bool = False, attended: bool = False) -> Advice:
         """Before a model call: `continue`, `compact`, `handoff`, or if `attended`, maybe `ask`.
 
-        Otherwise a question goes to the page, if one is open, and this waits for its answer.
+        The decision is in the chain's log when this returns. Cancelling leaves a question open
+        until its time is up.
+
+        Args:
+            too_long: The provider has just refused the prompt for its length.
+            attended: You can put a question to a person. Otherwise it goes to the page, if one is
+                open, and this waits for its answer.
         """
         from callboard.handoff.deciding import advise, await_answer
 
@@ -132,14 +140,18 @@ class HasAContext(SessionPart):
             await self._client.call(await_answer(session=self.name))
         return advice
 
-    async def answer_handoff(self, choice: Choice, proposal: int | None = None) -> None:
-        """Answer a proposed handoff, as a person: only `advice.proposal`, if you give that."""
-        from callboard.handoff.deciding import answer_handoff
-
-        await self._client.call(answer_handoff(session=self.name, choice=choice, proposal=proposal))
-
     async def compact(self, narrative: str = "", *, kept_tokens: int = 0) -> str:
-        """Record that you are compacting, and get the page to put in place of what you drop."""
+        """Record that you are compacting, and get the page to put in place of what you drop.
+
+        The compaction is saved when this returns. A cancelled call may still have recorded it.
+
+        Args:
+            narrative: Your own summary, to go in the page.
+            kept_tokens: An estimate of the next prompt, apart from the page.
+
+        Raises:
+            InvalidInputError: An argument is not valid, or a tool call awaits its result.
+        """
         from callboard.agents.conversations.ops import get_agent
         from callboard.handoff.moving import compact_context
 

@@ -14,15 +14,17 @@ from callboard.handoff.state import LogLine, Succession
 from callboard.kernel import secrets
 from callboard.kernel.core import Core
 from callboard.kernel.errors import StaleError
+from callboard.kernel.methods import method
 from callboard.kernel.operations import Name, operation
 from callboard.kernel.secrets import Hidden
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
 
 
-@operation("handoff.health")
+@method("Session.health")
+@operation("handoff.health", reads=True)
 def get_health(core: Core, *, session: SessionName) -> Health:
-    """How full a session's context is."""
+    """How full a session's context is, from the usage that has been recorded."""
     return core.service(Handoffs).health(core.service(Conversations).peek(session))
 
 
@@ -41,13 +43,11 @@ class ChainInfo:
     """Turn, session and tokens, across the chain."""
 
 
-@operation("handoff.chain")
+@method("Session.chain")
+@operation("handoff.chain", reads=True)
 def get_chain(core: Core, *, session: SessionName) -> ChainInfo:
     """A lineage's sessions, with its settings and the log of its decisions."""
-    conversation, handoffs = (
-        core.service(Conversations).peek(session),
-        core.service(Handoffs),
-    )
+    conversation, handoffs = core.service(Conversations).peek(session), core.service(Handoffs)
     chain = handoffs.peek(session)
     proposal = chain.proposal
     return ChainInfo(
@@ -62,7 +62,7 @@ def get_chain(core: Core, *, session: SessionName) -> ChainInfo:
     )
 
 
-@operation("handoff.brief")
+@operation("handoff.brief", reads=True)
 def get_brief(core: Core, *, session: SessionName, id: Name, hidden: Hidden = None) -> str:
     """The brief that the session `id` began with."""
     return secrets.blank(core.service(Handoffs).brief(session, id))

@@ -66,10 +66,13 @@ class Handoffs(Service):
         core.subscribe(TranscriptPruned, self._on_pruned)
         conversations = core.service(Conversations)
         conversations.handoff_state = self.state
-        for change in (Wanted, Proposed, Dismissed, Configured):
-            core.subscribe(
-                change, lambda e: conversations.wake(core.entities.get(Chain, e.id).lineage)
-            )
+        for change in (Wanted, Proposed, Dismissed):
+            core.subscribe(change, lambda e: conversations.wake(self._lineage_of(e.id)))
+        # Settings are inherited.
+        core.subscribe(Configured, lambda e: conversations.wake_within(self._lineage_of(e.id)))
+
+    def _lineage_of(self, chain: str) -> str:
+        return self.core.entities.get(Chain, chain).lineage
 
     def recover(self) -> None:
         for chain in self.core.entities.live(Chain):

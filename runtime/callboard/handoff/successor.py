@@ -6,6 +6,7 @@ from dataclasses import replace
 from attrs import evolve
 
 from callboard.agents.agent import Agent, narrowed
+from callboard.agents.blame import user_code
 from callboard.agents.conversations.values import Message, Settings
 from callboard.agents.slots import Slot
 from callboard.agents.tools.catalogue import BUILT_IN, PROMPTS
@@ -71,7 +72,8 @@ def as_successor(agent: Agent, overrides: Settings) -> Agent:
         return agent
     name, model = overrides.model, agent.model
     if name and name != model.name:
-        model = agent.models.get(name) or model.named(name.removeprefix("anthropic:"))
+        with user_code():
+            model = agent.models.get(name) or model.named(name.removeprefix("anthropic:"))
     return evolve(
         narrowed(agent, replace(overrides, model=None)),
         model=model,

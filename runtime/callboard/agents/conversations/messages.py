@@ -15,6 +15,7 @@ from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, NotFoundError
 from callboard.kernel.ids import kind_of
+from callboard.kernel.methods import method
 from callboard.kernel.operations import Name, operation
 from callboard.kernel.secrets import Hidden
 from callboard.sessions.ops import SessionName
@@ -152,9 +153,10 @@ def resolve(core: Core, to: str, sender: str | None, *, upward: bool = True) -> 
     raise NotFoundError(f"There is no {to!r} that you can reach. The names are: {known}.")
 
 
+@method("Session.interrupt", without=("sender",))
 @operation("conversation.interrupt")
 def interrupt_agent(core: Core, *, session: Name, sender: SessionName | None = None) -> bool:
-    """Stop what an agent is doing. Its jobs and waits go on. Replies whether it was busy."""
+    """Stop what an agent is doing. Its jobs and waits go on. Returns whether it was busy."""
     lineage = resolve(core, session, sender, upward=False)
     return _stop(core, core.service(Conversations).peek(lineage), sender)
 

@@ -1,4 +1,4 @@
-"""What tools and onlookers ask of a conversation."""
+"""What tools and readers ask of a conversation."""
 
 from collections.abc import Callable
 from functools import partial
@@ -29,12 +29,13 @@ from callboard.kernel.core import Core
 from callboard.kernel.errors import NotFoundError
 from callboard.kernel.events import Entity
 from callboard.kernel.ids import kind_of
+from callboard.kernel.methods import method
 from callboard.kernel.operations import Name, operation
 from callboard.kernel.secrets import Hidden, brief
 from callboard.kernel.slices import at_once
 from callboard.queues.ops import RemoteStart, record_remote, send
 from callboard.sessions.ops import SessionName
-from callboard.sessions.state import Session, is_within
+from callboard.sessions.state import is_within
 from callboard.waits import ops as waits
 
 S = TypeVar("S", bound=Start)
@@ -127,13 +128,14 @@ def describe(core: Core, conversation: Conversation) -> AgentInfo:
     )
 
 
-@operation("conversation.get")
+@method("Session.agent_info")
+@operation("conversation.get", reads=True)
 def get_agent(core: Core, *, session: SessionName) -> AgentInfo:
     """What a session's agent is doing, and what it and its tree have spent."""
     return describe(core, core.service(Conversations).peek(session))
 
 
-@operation("conversation.read")
+@operation("conversation.read", reads=True)
 def read_transcript(
     core: Core, *, session: SessionName, start: Count = 0, id: Name | None = None
 ) -> list[Message]:
@@ -142,14 +144,16 @@ def read_transcript(
     Args:
         id: One of the lineage's sessions; by default its head.
     """
-    conversation = core.service(Conversations).peek(session)
-    if id and core.entities.get(Session, id).lineage != conversation.lineage:
-        raise NotFoundError(f"{id} is not one of the sessions of {conversation.lineage}.")
-    stored = transcript.read(core, conversation.as_of(id or conversation.session), start)
+    stored = transcript.read(core, core.service(Conversations).as_of(session, id), start)
     return [each.added.message for each in stored]
 
 
-@operation("conversation.card")
+@method(
+    "Session.card",
+    doc="The context card, to put last in each request and keep out of the transcript.",
+    without=("hidden",),
+)
+@operation("conversation.card", reads=True)
 def get_card(core: Core, *, session: SessionName, hidden: Hidden = None) -> str:
     """The context card: pins, todos, and live jobs and waits. Empty if there are none."""
     return steps.card_of(core, core.service(Conversations).peek(session).lineage)

@@ -25,7 +25,7 @@ from callboard.jobs.service import Jobs
 from callboard.jobs.statuses import Ending, tally
 from callboard.kernel import values
 from callboard.kernel.core import Core
-from callboard.kernel.errors import StaleError
+from callboard.kernel.errors import NotFoundError, StaleError
 from callboard.kernel.feature import Service, Sweep
 from callboard.kernel.secrets import brief
 from callboard.sessions.events import LineageCancelled, SessionRetired
@@ -106,6 +106,13 @@ class Conversations(Service):
         """An empty one, with no id, for a lineage that has never spoken."""
         return self.find(name) or Conversation("", name, self.core.service(Sessions).get(name).head)
 
+    def as_of(self, name: str, session: str | None) -> Conversation:
+        """For reading the transcript of one session of a lineage; with None, of its head."""
+        conversation = self.peek(name)
+        if session and self.core.entities.get(Session, session).lineage != name:
+            raise NotFoundError(f"{session} is not one of the sessions of {name}.")
+        return conversation.as_of(session or conversation.session)
+
     def open(self, name: str) -> Conversation:
         if (found := self.peek(name)).id:
             return found
@@ -161,23 +168,34 @@ class Conversations(Service):
         for sleeper in self._sleepers.get(name, ()):
             sleeper.set()
 
+    def wake_within(self, top: str) -> None:
+        for name in self._sleepers:
+            if is_within(name, top):
+                self.wake(name)
+
     async def until(self, name: str, ready: Callable[[Conversation], T]) -> T:
-        """Looks again only when the lineage's mail, waits, subagents or conversation change."""
+        """Looks again only when the lineage's mail, waits, subagents or conversation change.
+
+        Its run is watched too, since one that dies leaves no event in the conversation.
+        """
         while not (found := ready(conversation := self.peek(name))):
-            woken, id, pause = trio.Event(), conversation.id, conversation.pause
+            woken, pause = trio.Event(), conversation.pause
+            watched = [id for id in (conversation.id, conversation.driver) if id]
             del conversation  # It may leave memory while we sleep.
 
             def on_change(_: str) -> None:
                 self.wake(name)
 
             self._sleepers.setdefault(name, set()).add(woken)
-            self.core.watch(id, on_change)
+            for id in watched:
+                self.core.watch(id, on_change)
             try:
                 left_s = pause.until - self.core.clock() if pause and pause.until else 0
                 with trio.move_on_after(left_s + 1e-3 if left_s > 0 else math.inf):
                     await woken.wait()
             finally:
-                self.core.unwatch(id, on_change)
+                for id in watched:
+                    self.core.unwatch(id, on_change)
                 self._sleepers[name].remove(woken)
                 if not self._sleepers[name]:
                     del self._sleepers[name]

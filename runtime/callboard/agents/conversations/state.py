@@ -12,10 +12,25 @@ from callboard.kernel.events import Entity, Listing
 _MOST_CURSORS = 1000
 
 ConversationEvent = (
-    e.Claimed | e.Released | e.BudgetSet | e.Requested | e.Turned | e.Spent | e.Tracked | e.Told
-    | e.OutputRead | e.Reminded | e.Paused | e.Unpaused | e.Stopped | e.TranscriptPruned
-    | e.Rebased | e.Moved | e.Measured | e.Announced
-)  # fmt: skip
+    e.Claimed
+    | e.Released
+    | e.BudgetSet
+    | e.Requested
+    | e.Turned
+    | e.Spent
+    | e.Tracked
+    | e.Told
+    | e.OutputRead
+    | e.Reminded
+    | e.Paused
+    | e.Unpaused
+    | e.Stopped
+    | e.TranscriptPruned
+    | e.Rebased
+    | e.Moved
+    | e.Measured
+    | e.Announced
+)
 
 
 def message_key(session: str, position: int) -> str:
@@ -90,10 +105,9 @@ class Conversation(Entity):
     @classmethod
     def create(cls, event: e.ConversationOpened, seq: int, at: float) -> Self:
         length = event.forked[-1][1] if event.forked else 0
-        return cls(
-            event.id, event.lineage, event.session, event.commission, event.forked, length, length,
-            changed_at=at,
-        )  # fmt: skip
+        opened = cls(event.id, event.lineage, event.session, event.commission, event.forked)
+        opened.length, opened.whole_length, opened.changed_at = length, length, at
+        return opened
 
     def apply(self, event: ConversationEvent, seq: int, at: float) -> None:
         self.changed_at = at

@@ -16,6 +16,7 @@ from callboard.agents.todos.service import Todos
 from callboard.kernel import secrets
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError
+from callboard.kernel.methods import method
 from callboard.kernel.operations import Seconds, operation
 from callboard.kernel.secrets import Hidden
 from callboard.sessions.ops import SessionName
@@ -150,6 +151,13 @@ def card_of(core: Core, lineage: str) -> str:
     return secrets.blank(card) if sections else ""
 
 
+@method(
+    "Session.record",
+    doc="For a loop of your own: add to the transcript and the account, which the page shows.",
+    returns="None",
+    spread="messages",
+    without=("aside", "epoch", "hidden"),
+)
 @operation("conversation.record")
 def record_messages(
     core: Core,
@@ -165,8 +173,14 @@ def record_messages(
     """Add messages to a transcript, and usage to its account. Replies whether they were kept.
 
     Args:
+        messages: In order. A tool's result must answer a call that is still open.
+        usage: The tokens of the model call that gave them.
+        cost: What that call cost.
         aside: The usage is of a call on something else than this context, such as a summary.
         epoch: A loop's. If the agent has been interrupted since, only the usage is recorded.
+
+    Raises:
+        CallboardError: An agent is at work in the session, and keeps its own transcript.
     """
     conversations = core.service(Conversations)
     known = conversations.peek(session)

@@ -154,24 +154,24 @@ def start_subagent(
     parent = conversations.peek(session)
     number = core.entities.last_number(Conversation.kind) + 1
     opening = open_session(session=f"{parent.lineage}/{name or f'agent-{number}'}")
-    if sessions.find(found := opening.session):
-        if prompt is None and conversations.peek(found).commission:
-            return StartedSubagent(found, None)
+    if sessions.find(child := opening.session):
+        if prompt is None and conversations.peek(child).commission:
+            return StartedSubagent(child, None)
         raise InvalidInputError(
-            f"There is already a session {found}. Choose another name, or message it."
+            f"There is already a session {child}. Choose another name, or message it."
         )
     if prompt is not None:
         check_hosted(conversations, parent)
-    core.service(Budgets).check_subagent(found)
+    core.service(Budgets).check_subagent(child)
     forked = (*parent.forked, (parent.session, parent.whole_length)) if fork else ()
     origin = origins.origin_of(core.store) if settings.cwd else None
     commission = Commission(settings, continuable, origin)
-    head, id = open_session.function(core, session=found).id, core.entities.new_id(Conversation)
-    core.service(Budgets).open_subagent(ConversationOpened(id, found, head, commission, forked))
+    head, id = open_session.function(core, session=child).id, core.entities.new_id(Conversation)
+    core.service(Budgets).open_subagent(ConversationOpened(id, child, head, commission, forked))
     if prompt is None:
-        return StartedSubagent(found, None)
-    core.service(Mailboxes).send(found, prompt, "queue", parent.lineage)
-    return StartedSubagent(found, core.service(Subagents).assign(found, prompt))
+        return StartedSubagent(child, None)
+    core.service(Mailboxes).send(child, prompt, "queue", parent.lineage)
+    return StartedSubagent(child, core.service(Subagents).assign(child, prompt))
 
 
 @frozen

@@ -3,6 +3,7 @@ from pydantic import Field
 from callboard.agents.conversations.messages import send_message
 from callboard.agents.conversations.ops import get_agent
 from callboard.agents.conversations.values import Permissions, Settings
+from callboard.agents.mail.events import Lane
 from callboard.agents.subagents.ops import start_subagent
 from callboard.agents.tools.tool import Arguments, Reply, ToolContext, built_in
 from callboard.kernel.errors import InvalidInputError
@@ -38,13 +39,9 @@ async def subagent_start(ctx: ToolContext, args: SubagentStart) -> Reply:
     if unknown := [name for name in args.tools or () if name not in mine]:
         raise InvalidInputError(f"You have no {unknown[0]!r} to give. You have: {', '.join(mine)}.")
     tools = None if args.tools is None else tuple(args.tools)
-    started = await ctx.client.call(
-        start_subagent(
-            session=ctx.session, prompt=args.prompt, name=args.name, fork=args.fork,
-            continuable=args.continuable,
-            settings=Settings(args.model, permissions=args.permissions, tools=tools),
-        )
-    )  # fmt: skip
+    settings = Settings(args.model, permissions=args.permissions, tools=tools)
+    wish = args.model_dump(include={"prompt", "name", "fork", "continuable"})
+    started = await ctx.client.call(start_subagent(session=ctx.session, settings=settings, **wish))
     name = started.session.rpartition("/")[2]
     return Reply(
         f"Started the subagent {name} as {started.job}.",
@@ -65,10 +62,10 @@ class MessageSend(Arguments):
 @built_in("agents", "adds")
 async def message_send(ctx: ToolContext, args: MessageSend) -> Reply:
     """Send a message to a subagent, a teammate or your parent."""
+    lane: Lane = "steer" if args.wake else "quiet"
     sending = send_message(
-        to=args.to, text=args.text, lane="steer" if args.wake else "quiet", sender=ctx.session,
-        key=args.key, interrupt=args.interrupt,
-    )  # fmt: skip
+        args.text, to=args.to, lane=lane, sender=ctx.session, key=args.key, interrupt=args.interrupt
+    )
     sent = await ctx.client.call(sending)
     recipient = await ctx.client.call(get_agent(session=sent.to))
     doing = f"It works on it as {sent.job}." if sent.job else f"It is {recipient.status}"

@@ -17,6 +17,7 @@ from callboard.agents.approvals.ops import (
     decide_approval,
     use_approval,
 )
+from callboard.agents.blame import user_code
 from callboard.agents.policy import Effect, Policy
 from callboard.agents.tools.tool import REPLY_BYTES, Reply, Tool, ToolContext
 from callboard.kernel.errors import CallboardError, InvalidInputError, StaleError, StoreError
@@ -84,6 +85,7 @@ def _decode(
     return dict(given)
 
 
+@user_code()
 def _validate(tool: Tool[Any], given: dict[str, Any]) -> BaseModel:
     model: type[BaseModel] = tool.arguments
     try:

@@ -12,6 +12,7 @@ import trio
 from attrs import Factory, frozen
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
+from callboard.agents.blame import user_code
 from callboard.agents.conversations.showing import show_text
 from callboard.agents.models.model import ToolSchema
 from callboard.agents.policy import Effect
@@ -43,13 +44,14 @@ class ToolContext:
     async def invoke(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Call a function of the user's: `async def` on the host's loop, and `def` in a thread."""
         bound = partial(function, *args, **kwargs)
-        if inspect.iscoroutinefunction(function):
-            value = bound()
-        else:
-            value = await trio.to_thread.run_sync(bound, abandon_on_cancel=True)
-        if not inspect.isawaitable(value):
-            return value
-        return await (self.client.on_host(lambda: value) if self.client.on_host else value)
+        with user_code():
+            if inspect.iscoroutinefunction(function):
+                value = bound()
+            else:
+                value = await trio.to_thread.run_sync(bound, abandon_on_cancel=True)
+            if not inspect.isawaitable(value):
+                return value
+            return await (self.client.on_host(lambda: value) if self.client.on_host else value)
 
     def redact(self, text: str) -> str:
         """Blank the keys and secrets that this process knows."""

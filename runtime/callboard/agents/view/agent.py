@@ -5,6 +5,7 @@ from attrs import frozen
 from callboard.agents.approvals.ops import list_approvals
 from callboard.agents.approvals.view import question_of
 from callboard.agents.conversations.budgets import Budgets
+from callboard.agents.conversations.messages import is_closed
 from callboard.agents.conversations.ops import AgentInfo, describe
 from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.state import Conversation
@@ -13,7 +14,6 @@ from callboard.agents.mail.events import RUNTIME, MailSent
 from callboard.agents.mail.service import Mailboxes
 from callboard.agents.todos.ops import Board, list_todos
 from callboard.agents.view.nodes import transcript_address
-from callboard.agents.view.transcript import session_in
 from callboard.handoff.view.health import ContextRow, context_row
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Name, operation
@@ -22,7 +22,7 @@ from callboard.page.attention import Question
 from callboard.page.nodes import Node, first
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
-from callboard.sessions.state import Lineage, with_ancestors
+from callboard.sessions.state import Lineage, Session, with_ancestors
 from callboard.sessions.view.ahead import Ahead, ahead_of
 from callboard.sessions.view.nodes import session_nodes
 
@@ -126,7 +126,7 @@ async def view_agent(core: Core, *, session: SessionName, id: Name | None = None
         *_subagents(core, name),
         allowances,
         context_row(core, conversation),
-        _place(core, lineage, id or lineage.head),
+        _place(core, lineage, conversations.as_of(name, id).session),
         ahead_of(core, name),
     )
 
@@ -141,17 +141,16 @@ def _place(core: Core, lineage: Lineage, id: str) -> Place:
             return Node(f"agent:{lineage.name}", lineage.head, "head")
         return Node(transcript_address(lineage.name, other), other, "retired") if other else None
 
-    session = session_in(core, lineage.name, id)
+    session = core.entities.get(Session, id)
     return Place(id, neighbour(session.predecessor), neighbour(session.successor))
 
 
 def reach_of(core: Core, conversation: Conversation) -> Reach:
     conversations, commission = core.service(Conversations), conversation.commission
     busy = conversation.request is not None
-    closed = bool(commission and not commission.continuable and not busy and conversation.stopped)
     parent = conversations.find(conversation.lineage.rpartition("/")[0]) if commission else None
     listening = any(conversations.is_driven(each) for each in (conversation, parent) if each)
-    return Reach(conversation.lineage, busy, closed, listening)
+    return Reach(conversation.lineage, busy, is_closed(conversation), listening)
 
 
 def _subagents(core: Core, top: str) -> tuple[list[Subagent], int]:

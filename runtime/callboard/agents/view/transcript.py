@@ -16,7 +16,6 @@ from callboard.kernel.secrets import brief
 from callboard.kernel.text import shorten
 from callboard.page.nodes import opening
 from callboard.sessions.ops import SessionName
-from callboard.sessions.state import Session
 
 _PIECE_CHARS = 200_000
 _MOST_CALLS = 100
@@ -53,17 +52,6 @@ class TranscriptWindow:
     messages: list[Said]
 
 
-def session_in(core: Core, name: str, id: str) -> Session:
-    if (session := core.entities.get(Session, id)).lineage != name:
-        raise NotFoundError(f"{id} is not one of the sessions of {name}.")
-    return session
-
-
-def _conversation(core: Core, name: str, id: str | None) -> Conversation:
-    conversation = core.service(Conversations).peek(name)
-    return conversation.as_of(session_in(core, name, id).id) if id else conversation
-
-
 @operation("page.transcript")
 def view_transcript(
     core: Core,
@@ -78,12 +66,12 @@ def view_transcript(
     Args:
         id: One of the sessions of its chain; by default the head.
     """
-    conversation = _conversation(core, session, id)
+    conversation = core.service(Conversations).as_of(session, id)
     total, shown = conversation.length, list[Said]()
-    found = max(0, total - limit) if start is None else start
-    stop = min(total, found + limit)
-    tools = _tools_called_before(core, conversation, found) if found < stop else {}
-    while (position := found + len(shown)) < stop:
+    first = max(0, total - limit) if start is None else start
+    stop = min(total, first + limit)
+    tools = _tools_called_before(core, conversation, first) if first < stop else {}
+    while (position := first + len(shown)) < stop:
         for stored in transcript.read(core, conversation, position, stop - position):
             tools |= {call.id: call.name for call in stored.added.message.calls}
             shown.append(_said(stored, tools))
@@ -120,10 +108,8 @@ def _said(stored: StoredMessage, tools: dict[str, str]) -> Said:
         passages = [_passage("", message.text)] if message.text.strip() else []
     for number, call in enumerate(message.calls[:_MOST_CALLS]):
         passages.append(_passage(f"Calls {shorten(call.name, 64)}", call.arguments, number))
-    return Said(
-        stored.added.position, *speaker_of(message), stored.at, message.is_error, passages,
-        len(message.calls[_MOST_CALLS:]),
-    )  # fmt: skip
+    position, more_calls = stored.added.position, len(message.calls[_MOST_CALLS:])
+    return Said(position, *speaker_of(message), stored.at, message.is_error, passages, more_calls)
 
 
 def _passage(title: str, text: str, call: int | None = None) -> Paragraph:
@@ -149,7 +135,7 @@ def read_passage(
     offset: Seq = 0,
 ) -> TextPiece:
     """A piece of one message's text, or of the arguments of one of its calls."""
-    conversation = _conversation(core, session, id)
+    conversation = core.service(Conversations).as_of(session, id)
     if position >= conversation.length:
         raise NotFoundError(f"{session} has no message at position {position}.")
     message = transcript.read(core, conversation, position, 1)[0].added.message

@@ -803,6 +803,45 @@ class Session(Twin, of=AsyncSession):
         """
         return drive(self._twin.approvals())
 
+    def interrupt(self) -> bool:
+        """Stop what an agent is doing. Its jobs and waits go on. Returns whether it was busy.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+        """
+        return drive(self._twin.interrupt())
+
+    def agent_info(self) -> AgentInfo:
+        """What a session's agent is doing, and what it and its tree have spent.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
+        return drive(self._twin.agent_info())
+
+    def card(self) -> str:
+        """The context card, to put last in each request and keep out of the transcript.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
+        return drive(self._twin.card())
+
+    def record(
+        self, *messages: Message, usage: Usage | None = None, cost: float | None = None
+    ) -> None:
+        """For a loop of your own: add to the transcript and the account, which the page shows.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Args:
+            messages: In order. A tool's result must answer a call that is still open.
+            usage: The tokens of the model call that gave them.
+            cost: What that call cost.
+
+        Raises:
+            CallboardError: An agent is at work in the session, and keeps its own transcript.
+            InvalidInputError: An argument is not valid.
+        """
+        drive(self._twin.record(*messages, usage=usage, cost=cost))
+
     def set_goal(self, objective: str, *, max_rounds: int = 50) -> GoalInfo:
         """Give a session its goal. Setting the one that it is still working on changes nothing.
 
@@ -867,6 +906,35 @@ class Session(Twin, of=AsyncSession):
             InvalidInputError: The text is blank, or the pins would be too long together.
         """
         return drive(self._twin.pin(text, remove=remove))
+
+    def answer_handoff(self, choice: Choice, proposal: int | None = None) -> None:
+        """A person's answer to a proposed handoff.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Args:
+            choice: `now`, `later`, or `always`, which also stops the asking.
+            proposal: As the advice gave it. If given, refuse unless this is still the question.
+
+        Raises:
+            StaleError: No handoff is waiting for an answer, or a newer one is.
+            InvalidInputError: An argument is not valid.
+        """
+        drive(self._twin.answer_handoff(choice, proposal))
+
+    def health(self) -> Health:
+        """How full a session's context is, from the usage that has been recorded.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
+        return drive(self._twin.health())
+
+    def chain(self) -> ChainInfo:
+        """A lineage's sessions, with its settings and the log of its decisions.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
+        return drive(self._twin.chain())
 
     def groups(self, *, last: int = 1000) -> list[GroupInfo]:
         """The newest groups, oldest first.
@@ -1051,8 +1119,20 @@ class Session(Twin, of=AsyncSession):
     def ask(self, agent: Agent, prompt: str | None = None, *, output: Any = None) -> Any:
         """Run an agent until it has answered, and has no open wait or live subagent.
 
-        With no prompt, or the one that it was still working on, it resumes. Cancelling this call
-        leaves it to be resumed, and its jobs running.
+        Each message is saved as it comes, and the answer is saved when this returns. Cancelling
+        this call leaves the request to be resumed, and its jobs running.
+
+        Args:
+            agent: The model, with its tools and its limits.
+            prompt: With none, or the one that it was still working on, it resumes.
+            output: A type for the answer, which the model then gives as JSON. By default, text.
+
+        Raises:
+            AgentInterruptedError: Someone interrupted the agent, or cancelled its session.
+            BudgetError: The budget or `max_steps` is used up.
+            ModelError: The model's call failed for good, or its answer does not fit `output`.
+            InvalidInputError: An argument is not valid, or there is nothing to resume.
+            CallboardError: An agent is already at work in this session.
         """
         return drive(self._twin.ask(agent, prompt, output=output))
 
@@ -1084,13 +1164,40 @@ class Session(Twin, of=AsyncSession):
         limit: int | None = None,
         **options: Unpack[JobOptions],
     ) -> Group[Any]:
-        """As `map`, with a subagent for each prompt. By key, each resumes from its transcript."""
+        """As `map`, with a subagent for each prompt. By key, each resumes from its transcript.
+
+        The jobs are saved when this returns. A cancelled call may still have started them.
+
+        Args:
+            agent: The model of every subagent, with its tools and its limits.
+            prompts: One for each subagent.
+            output: A type for each answer. By default, text.
+            limit: How many may run at once, within the budget's `concurrency`.
+            options: As for `map`, but for `queue`, `process` and `batch`.
+
+        Raises:
+            InvalidInputError: An argument is not valid.
+            KeyConflictError: The key already names other work.
+        """
         return wrap(
             drive(self._twin.ask_each(agent, prompts, output=output, limit=limit, **options))
         )
 
     def send(self, text: str, *, lane: Lane = "queue", key: str | None = None) -> str:
-        """Write to the agent as a person: `queue` for when it is free, `steer` for next step."""
+        """Write to the agent as a person, and return the message's id.
+
+        The message is saved when this returns. A cancelled call may still have sent it.
+
+        Args:
+            text: The message.
+            lane: `queue` is read when the agent is free, and `steer` at its next step. `quiet` is
+                read then too, but wakes nobody.
+            key: A message with the same key is sent once.
+
+        Raises:
+            InvalidInputError: An argument is not valid.
+            CallboardError: The mailbox is full, or this is a one-shot subagent that has ended.
+        """
         return drive(self._twin.send(text, lane=lane, key=key))
 
     def inbox(self) -> list[Letter]:
@@ -1098,12 +1205,11 @@ class Session(Twin, of=AsyncSession):
 
         The next `inbox` or `next_wake` of this session confirms it, as does finishing the block.
         After a crash or an exception before that, it is given again with `repeated` set.
+
+        Raises:
+            CallboardError: An agent is at work in this session, and reads its own mail.
         """
         return drive(self._twin.inbox())
-
-    def interrupt(self) -> bool:
-        """Stop what the agent is doing; its jobs and waits go on. Returns whether it was busy."""
-        return drive(self._twin.interrupt())
 
     def call(
         self,
@@ -1115,10 +1221,21 @@ class Session(Twin, of=AsyncSession):
         cwd: str | os.PathLike[str] = ".",
         queues: Iterable[str] = (),
     ) -> Reply:
-        """Call a tool as a model would, with a dict or the model's JSON. A mistake is in the reply.
+        """Call a tool as a model would. A mistake or a refusal is in the reply.
 
-        It is trusted, unless you give a `policy`. `tools` narrows or extends what can be called.
-        `queues` are those that `job_start` may name.
+        What the tool did is saved when this returns, but the call is not added to the transcript.
+        Cancelling withdraws a pending approval, and undoes nothing.
+
+        Args:
+            tool: Its name.
+            arguments: A dict, or the model's JSON.
+            policy: What may run without asking. With none, the call is trusted.
+            tools: Narrows or extends what can be called. By default, every built-in tool.
+            cwd: The folder for commands and files.
+            queues: Those that `job_start` may name.
+
+        Raises:
+            InvalidInputError: `tools` or `queues` is not valid.
         """
         return drive(
             self._twin.call(tool, arguments, policy=policy, tools=tools, cwd=cwd, queues=queues)
@@ -1127,31 +1244,36 @@ class Session(Twin, of=AsyncSession):
     def next_wake(self, *, wait: bool = True) -> str | None:
         """Sleep until a tool's wait is ready or a message comes, and return the text for the model.
 
-        None means that there is no news, and that with no open wait none is to be expected;
-        without `wait`, only that there is none now. News is confirmed, or repeated, as in `inbox`.
+        None means that there is no news, and that with no open wait none is to be expected. News
+        is confirmed, or repeated, as in `inbox`. Cancelling the sleep takes none.
+
+        Args:
+            wait: With False, return at once. None then only means that there is no news now.
         """
         return drive(self._twin.next_wake(wait=wait))
 
-    def card(self) -> str:
-        """The context card, to put last in each request and keep out of the transcript."""
-        return drive(self._twin.card())
-
-    def record(
-        self, *messages: Message, usage: Usage | None = None, cost: float | None = None
-    ) -> None:
-        """Add to the transcript and the account, which the page shows."""
-        drive(self._twin.record(*messages, usage=usage, cost=cost))
-
     def host(self, agent: Agent) -> None:
-        """Run this session's subagents with `agent`, until the `open_runtime` block ends."""
+        """Run this session's subagents, until the `open_runtime` block ends.
+
+        This returns once they can be started. Any that are unfinished at the end can be resumed.
+
+        Args:
+            agent: Each subagent gets its model, and at most its tools and permissions.
+
+        Raises:
+            CallboardError: An agent is already at work in this session.
+        """
         drive(self._twin.host(agent))
 
-    def agent_info(self) -> AgentInfo:
-        """What its agent is doing, and what it and its tree have spent."""
-        return drive(self._twin.agent_info())
-
     def transcript(self, id: str | None = None) -> list[Message]:
-        """Of the lineage's head, or of the session in its chain with that `id`."""
+        """Every message of a session, in order. It saves nothing.
+
+        Args:
+            id: One of the sessions of the chain; by default its head.
+
+        Raises:
+            NotFoundError: That session is not in this chain.
+        """
         return drive(self._twin.transcript(id))
 
     def handoff(
@@ -1204,34 +1326,55 @@ class Session(Twin, of=AsyncSession):
         )
 
     def brief(self, id: str | None = None) -> str:
-        """The Markdown that this session, or the one of its chain with that `id`, began with."""
+        """The Markdown that a session began with. It saves nothing.
+
+        Args:
+            id: One of the sessions of the chain; by default that of this handle.
+
+        Raises:
+            NotFoundError: It did not begin with a handoff, or its transcript has been pruned.
+        """
         return drive(self._twin.brief(id))
 
-    def health(self) -> Health:
-        """How full the context is, from the usage that has been recorded."""
-        return drive(self._twin.health())
-
-    def chain(self) -> ChainInfo:
-        """The lineage's sessions from first to last, and the log of its decisions."""
-        return drive(self._twin.chain())
-
     def configure_handoff(self, /, **changes: Any) -> HandoffSettings:
-        """Change settings such as `window` and `policy`, here and below. Returns them all."""
+        """Change the settings of this session, and of those below it that have none of their own.
+
+        Returns them all. They are saved by then, and apply from an agent's next step. A cancelled
+        call may still have changed them.
+
+        Args:
+            changes: New values for settings such as `window`, `policy` and `asking`.
+
+        Raises:
+            InvalidInputError: There is no such setting, or its value is not valid.
+        """
         return drive(self._twin.configure_handoff(**changes))
 
     def advice(self, *, too_long: bool = False, attended: bool = False) -> Advice:
         """Before a model call: `continue`, `compact`, `handoff`, or if `attended`, maybe `ask`.
 
-        Otherwise a question goes to the page, if one is open, and this waits for its answer.
+        The decision is in the chain's log when this returns. Cancelling leaves a question open
+        until its time is up.
+
+        Args:
+            too_long: The provider has just refused the prompt for its length.
+            attended: You can put a question to a person. Otherwise it goes to the page, if one is
+                open, and this waits for its answer.
         """
         return drive(self._twin.advice(too_long=too_long, attended=attended))
 
-    def answer_handoff(self, choice: Choice, proposal: int | None = None) -> None:
-        """Answer a proposed handoff, as a person: only `advice.proposal`, if you give that."""
-        drive(self._twin.answer_handoff(choice, proposal))
-
     def compact(self, narrative: str = "", *, kept_tokens: int = 0) -> str:
-        """Record that you are compacting, and get the page to put in place of what you drop."""
+        """Record that you are compacting, and get the page to put in place of what you drop.
+
+        The compaction is saved when this returns. A cancelled call may still have recorded it.
+
+        Args:
+            narrative: Your own summary, to go in the page.
+            kept_tokens: An estimate of the next prompt, apart from the page.
+
+        Raises:
+            InvalidInputError: An argument is not valid, or a tool call awaits its result.
+        """
         return drive(self._twin.compact(narrative, kept_tokens=kept_tokens))
 
     @overload
