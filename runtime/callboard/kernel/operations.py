@@ -343,6 +343,3 @@ def operation(name: str, **traits: bool) -> _Declarer:
         return Operation(name, function, **traits)
 
     return declare
-
-
-Declared = Operation

@@ -20,7 +20,7 @@ from callboard.client.client import TrioClient
 from callboard.kernel import api_keys, secrets
 from callboard.kernel.codec import to_wire
 from callboard.kernel.errors import InvalidInputError
-from callboard.kernel.operations import Declared
+from callboard.kernel.operations import Operation
 
 A = TypeVar("A", bound=BaseModel)
 
@@ -136,7 +136,7 @@ def built_in(
     *,
     repeatable: bool = False,
     effect: Callable[[ToolContext, Any], Effect | None] | None = None,
-    like: Declared[..., Any, Any] | None = None,
+    like: Operation[..., Any, Any] | None = None,
 ) -> Callable[[Callable[[ToolContext, A], Awaitable[Reply]]], Tool[A]]:
     """Makes a tool of a function, with its name, its docstring and its type of arguments.
 
@@ -152,7 +152,7 @@ def built_in(
     return make
 
 
-def _arguments_of(operation: Declared[..., Any, Any]) -> Any:
+def _arguments_of(operation: Operation[..., Any, Any]) -> Any:
     fields: dict[str, Any] = {
         each.name: (each.annotation, Field(each.default, description=each.description))
         for each in operation.parameters
