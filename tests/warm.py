@@ -54,7 +54,7 @@ def start(argv, foreground=False, **options):
         if foreground:
             options["preexec_fn"] = come_to_the_front
         return subprocess.Popen(argv, **options)
-    template = _template(0, "openai") if "--base-url" in argv else _template(next(_TURNS))
+    template = template_of(0, "openai") if "--base-url" in argv else template_of(next(_TURNS))
     return Forked(template, argv[is_script:], foreground, **options)
 
 
@@ -74,7 +74,7 @@ def _read_at_start(env):
 
 
 @cache
-def _template(turn, *more):
+def template_of(turn, *more):
     ours, theirs = socket.socketpair()
     program = Path(__file__).with_name("template.py")
     with theirs:

@@ -1,9 +1,10 @@
 """`callboard export` and `callboard backup`."""
 
+import fcntl
 import json
 import sqlite3
 import subprocess
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
@@ -12,9 +13,16 @@ from pydantic import BaseModel
 
 import callboard
 from callboard.copies import backup, export
-from callboard.tasks.folder import guarded
 from callboard.writeback import Kind, Records
 from tests.support import GATE, cli, is_alive, lines_of, run_script, soon
+
+
+@contextmanager
+def guarded(task_folder):
+    """Holds the lock that a task's writer does."""
+    with open(task_folder / ".guard", "a") as guard:
+        fcntl.flock(guard, fcntl.LOCK_EX)
+        yield
 
 
 async def echo(value):

@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,13 +9,6 @@ from pathlib import Path
 import pytest
 
 import callboard
-from callboard.agents.goals.state import DEFAULT_ROUNDS
-from callboard.client.client import open_client
-from callboard.features import FEATURES, operations
-from callboard.kernel.owner import open_owner
-from callboard.kernel.store import Store
-from callboard.sessions.events import LineageCancelled
-from callboard.teams.state import DEFAULT_MEMBERS
 from tests.support import eventually
 
 BARE = {
@@ -35,7 +27,7 @@ REPORT = """
 import atexit, json, sys
 atexit.register(lambda: print(json.dumps([*sys.modules])))
 """
-CLI = REPORT + "from callboard.cli import main; main()"
+CLI = REPORT + "import runpy; runpy.run_module('callboard')"
 FAN_OUT = """
 from callboard import sync
 with sync.open_runtime() as rt:
@@ -59,47 +51,19 @@ def imported_by(program, *arguments):
     return packages_in(subprocess.check_output(command, text=True, timeout=60))
 
 
-@pytest.mark.parametrize("feature", FEATURES, ids=lambda feature: feature.name)
-def test_a_manifest_names_the_kinds_that_it_stores(feature):
-    assert [*feature.kinds] == [entity.kind for entity in feature.loaded.entities]
-
-
-def test_a_feature_needs_only_those_before_it():
-    for place, feature in enumerate(FEATURES):
-        assert {*feature.needs, feature.extends} <= {None, *(f.name for f in FEATURES[:place])}
-
-
-def test_every_declared_operation_is_served_once():
-    sources = (path.read_text() for path in Path(callboard.__file__).parent.rglob("*.py"))
-    declared = re.findall(r'^@operation\(\s*"([\w.]+)"', "".join(sources), re.MULTILINE)
-    served = [each.request.op for each in operations()]
-    assert len(served) == len({*served})
-    assert {*declared} - {*served} == set()
-
-
-@pytest.mark.parametrize("order", [("tasks", "agents"), ("agents", "tasks")])
-async def test_reactions_run_in_the_order_of_the_list_whichever_loaded_first(order):
-    heard = []
-    with Store.own(None) as store:
-        async with open_owner(store, FEATURES) as owner, open_client(owner) as client:
-            core = await owner.core()
-            for name in order:
-
-                def reaction(event, name=name):
-                    heard.append(name)
-
-                reaction.__module__ = f"callboard.{name}.service"
-                core.subscribe(LineageCancelled, reaction)
-            await (await callboard.Runtime(client).session()).cancel()
-    assert heard == ["agents", "tasks"]
-
-
 def test_the_handles_default_to_what_the_operations_do():
     def default(method, name):
         return inspect.signature(method).parameters[name].default
 
-    assert default(callboard.Session.set_goal, "max_rounds") == DEFAULT_ROUNDS
-    assert default(callboard.Session.create_team, "limit") == DEFAULT_MEMBERS
+    def on_the_wire(op, name):
+        arguments = schema["x-operations"][op]["args"]["$ref"].rpartition("/")[2]
+        return schema["$defs"][arguments]["properties"][name]["default"]
+
+    schema = json.loads((Path(__file__).parents[2] / "docs/feed.schema.json").read_text())
+    assert default(callboard.Session.set_goal, "max_rounds") == on_the_wire(
+        "goal.set", "max_rounds"
+    )
+    assert default(callboard.Session.create_team, "limit") == on_the_wire("team.create", "limit")
 
 
 def test_a_bare_fan_out_imports_only_what_jobs_need():

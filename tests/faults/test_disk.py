@@ -11,14 +11,17 @@ from tests.fixtures.unpacking import unpack
 from tests.support import GATE, script
 
 PRELUDE = """
-import subprocess
+import runpy, subprocess
 from contextlib import redirect_stderr, redirect_stdout
-from callboard.cli.app import dispatch
 def fill():
     subprocess.run("cat /dev/zero > disk/fill", shell=True, stderr=subprocess.DEVNULL)
 def command(*words):
     with open("said", "w") as said, redirect_stdout(said), redirect_stderr(said):
-        code = dispatch([*words, "--store=disk/store"])
+        sys.argv = ["callboard", *words, "--store=disk/store"]
+        try:
+            runpy.run_module("callboard")
+        except SystemExit as ended:
+            code = ended.code
     return code, open("said").read()
 """
 

@@ -21,7 +21,7 @@ ITEMS = 120
 SEEDS = [int(seed) for seed in os.environ.get("CRASH_SEEDS", "1").split()]
 
 PRELUDE = """
-import callboard.client.opening
+from callboard import open_runtime
 
 def note(*words):
     with open("ledger", "a") as ledger:
@@ -138,7 +138,7 @@ def test_queued_jobs_run_once_when_two_processes_open_the_store_at_once():
         await session.signal("go")
         await (await rt.group("group-1")).results()
         """,
-        prelude="import callboard.client.opening; print('ready', flush=True); input()",
+        prelude="from callboard import open_runtime; print('ready', flush=True); input()",
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with warm.start(argv, **pipes) as one, warm.start(argv, **pipes) as two:

@@ -9,12 +9,13 @@ from pathlib import Path
 import pytest
 
 import callboard
-from callboard.jobs.functions.service import MAX_PROCESSES
 from tests import warm
 from tests.agents.scripting import agent_of
 from tests.jobs import elsewhere
 from tests.jobs.elsewhere import Placed, Point
 from tests.support import eventually, is_alive, lines_of, soon
+
+CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
 
 ROOT = str(Path(__file__).parents[2])
 
@@ -123,9 +124,9 @@ async def test_what_another_process_cannot_call_is_refused_and_not_saved(session
 async def test_workers_use_every_core_are_reused_and_end_with_the_block(owner, store):
     Path("met").mkdir()
     async with callboard.connect(store) as attached:
-        session, work = await attached.session(), partial(elsewhere.meet, "met", MAX_PROCESSES)
-        pids = await (await session.map(work, range(MAX_PROCESSES * 5), process=True)).results()
-        assert len(set(pids) - {os.getpid()}) == MAX_PROCESSES
+        session, work = await attached.session(), partial(elsewhere.meet, "met", CORES)
+        pids = await (await session.map(work, range(CORES * 5), process=True)).results()
+        assert len(set(pids) - {os.getpid()}) == CORES
         job = await session.spawn(elsewhere.hang, "pids", process=True)
         await session.wait(job.printed("hanging"))
     assert not any(map(is_alive, [*pids, *lines_of("pids")]))

@@ -1,14 +1,15 @@
 """Stands for a host: a process whose children are its hooks. Each line in starts one."""
 
+import importlib
 import json
 import os
+import runpy
 import signal
 import sys
 import threading
 from pathlib import Path
 
-import callboard.mcp.cli.hook  # noqa: F401
-from callboard.cli import main
+importlib.import_module("callboard.mcp.cli.hook")  # Only so that each fork starts warm.
 
 
 def reap(pid, name):
@@ -24,6 +25,6 @@ for line in sys.stdin:
         for number in (1, 2):
             os.dup2(os.open(f"{name}.{number}", os.O_WRONLY | os.O_CREAT), number)
         sys.argv = ["callboard", "hook", *words]
-        main()
+        runpy.run_module("callboard")
     Path(f"{name}.pid").write_text(str(pid))
     threading.Thread(target=reap, args=(pid, name), daemon=True).start()

@@ -1,8 +1,12 @@
 """`install` and `doctor`, in a project and a home of the test's own."""
 
+import io
+from contextlib import redirect_stderr
 from pathlib import Path
 
 import pytest
+
+from tests.support import cli_here
 
 
 @pytest.fixture(autouse=True)
@@ -14,6 +18,13 @@ def home(tmp_path, monkeypatch, _own_folder):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path / "project")
     return tmp_path / "home"
+
+
+def install(*arguments, code=0):
+    """Runs `callboard install`, and returns what it wrote to stderr."""
+    with redirect_stderr(io.StringIO()) as errors:
+        assert cli_here("install", *arguments) == code, errors.getvalue()
+    return errors.getvalue()
 
 
 def put(name, content):

@@ -56,7 +56,7 @@ def start(*flags, **options):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     if os.environ.get("COLD_STARTS") or sys.platform != "linux":
         return subprocess.Popen([*SERVER, *map(str, flags)], **pipes, **options)
-    template = warm._template(0, "callboard.mcp.server", "callboard.mcp.served_client")
+    template = warm.template_of(0, "callboard.mcp.server", "callboard.mcp.served_client")
     return warm.Forked(template, [*SERVER, *map(str, flags)], False, **pipes, **options)
 
 

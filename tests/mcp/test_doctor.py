@@ -1,23 +1,21 @@
 import json
 import os
+import signal
 import sys
 from pathlib import Path
 
 import pytest
 import trio
 
-from callboard.kernel.store import Store
-from callboard.mcp.cli.doctor import doctor
-from callboard.mcp.cli.install import install
-from tests.mcp.setting_up import home, put, snapshot  # noqa: F401
-from tests.support import cli
+from tests.mcp.setting_up import home, install, put, snapshot  # noqa: F401
+from tests.support import CALLBOARD, cli, cli_here, eventually
 
 
 @pytest.fixture
 def examine(capsys):
     def run(check, store=".callboard"):
         capsys.readouterr()
-        code = doctor(store=str(store), json=True)
+        code = cli_here("doctor", f"--store={store}", "--json")
         report = json.loads(capsys.readouterr().out)
         faults = [each for each in report["checks"] if each["status"] == "fault"]
         assert (code, report["ok"]) == ((1, False) if faults else (0, True))
@@ -59,13 +57,13 @@ def test_a_command_from_a_config_file_is_never_run(examine):
 
 
 def test_a_python_that_is_gone_is_a_fault_that_installing_mends(examine):
-    install("claude", user=True)
+    install("claude", "--user")
     before = snapshot()
     for name, content in before.items():
         put(name, content.replace(sys.executable.encode(), b"/gone/python"))
     said = examine("claude")
     assert said.count("fault:") == said.count("`callboard install claude --user`") == 2
-    install("claude", user=True)
+    install("claude", "--user")
     assert snapshot() == before
 
 
@@ -94,9 +92,11 @@ def test_a_file_in_the_stores_place_is_a_fault(examine):
     assert examine("store").startswith("fault: ")
 
 
-def test_an_owner_that_does_not_answer_is_a_fault(examine, store):
-    with Store.own(store, serves=True):
-        assert f"kill -CONT {os.getpid()}" in examine("daemon", store)
+def test_an_owner_that_does_not_answer_is_a_fault(examine, store, launch):
+    daemon = launch([CALLBOARD, "serve", f"--store={store}"])
+    eventually((store / "endpoint.json").exists)
+    os.kill(daemon.pid, signal.SIGSTOP)
+    assert f"kill -CONT {daemon.pid}" in examine("daemon", store)
 
 
 def test_it_says_when_git_is_missing(examine, monkeypatch):

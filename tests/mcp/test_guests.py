@@ -1,19 +1,29 @@
+import os
+
 import pytest
 
-from callboard.kernel.errors import NotFoundError
-from callboard.mcp.guests.ops import enter_lineage, list_guests
-from callboard.mcp.guests.state import RESERVED_S
-from callboard.sessions.ops import end_run
+import callboard
+from tests import feed
+
+RESERVED_S = 30
+
+
+@pytest.fixture
+async def virtual_runtime(autojump_clock):
+    async with callboard.open_runtime(None, serve=True) as runtime:
+        yield runtime
 
 
 @pytest.fixture
 def enter(virtual_runtime):
-    client = virtual_runtime._client
-
     async def enter(*, held=False, **fields):
-        run = await client.open_run() if held else None
-        return await client.call(
-            enter_lineage(run=run, **{"client": "Host", "project": "/p"} | fields)
+        fields["run"] = None
+        if held:
+            fields["run"] = await feed.ask(
+                virtual_runtime, "run.open", program="mcp", pid=os.getpid()
+            )
+        return await feed.ask(
+            virtual_runtime, "guest.enter", **{"client": "Host", "project": "/p"} | fields
         )
 
     return enter
@@ -39,9 +49,8 @@ async def test_naming_a_scripts_lineage_does_not_make_it_free(
     enter, virtual_runtime, virtual, autojump_clock
 ):
     await enter(session="test", held=True)
-    client = virtual_runtime._client
-    await client.call(end_run(run=client.run, how="finished"))
-    (guest,) = await client.call(list_guests())
+    await feed.ask(virtual_runtime, "run.end", run="run-1", how="finished")
+    (guest,) = await feed.ask(virtual_runtime, "guest.list")
     assert (guest.held, guest.can_be_taken) == (False, False)
-    with pytest.raises(NotFoundError, match="No MCP client has made"):
+    with pytest.raises(feed.RefusedError, match=r"^not_found: No MCP client has made"):
         await enter(resume="test")

@@ -9,9 +9,8 @@ from pathlib import Path
 import pytest
 import trio
 
-from callboard.mcp.cli.install import install
-from callboard.mcp.guests.ops import enter_lineage, list_guests
-from callboard.mcp.hooks import claude_settings
+from tests import feed
+from tests.mcp.setting_up import install
 from tests.mcp.talking import talking
 from tests.support import cli, is_alive, lines_of, soon
 
@@ -26,14 +25,17 @@ class Host:
 
     async def enter(self, owner, *, holding=True):
         """What its server does at the first tool call."""
-        request = enter_lineage(
-            run=await owner._client.open_run() if holding else None,
+        run = holding and await feed.ask(owner, "run.open", program="mcp", pid=os.getpid())
+        entered = await feed.ask(
+            owner,
+            "guest.enter",
+            run=run or None,
             client="claude-code",
             project=str(Path.cwd()),
             host_session=self.id,
             host_pid=self.process.pid,
         )
-        return await owner.session((await owner._client.call(request)).session)
+        return await owner.session(entered.session)
 
     def begin(self, *words, **said):
         Path(f"{(name := f'hook{next(_NUMBERS)}')}.in").write_text(
@@ -101,8 +103,11 @@ def host(launch):
     return Host(launch, "one")
 
 
-async def test_the_installed_command_finds_its_servers_lineage_after_a_clear(owner):
-    settings = claude_settings([sys.executable, "-P", "-m", "callboard"], None)
+async def test_the_installed_command_finds_its_servers_lineage_after_a_clear(owner, monkeypatch):
+    for name in ("CLAUDE_CONFIG_DIR", "XDG_STATE_HOME"):
+        monkeypatch.setenv(name, os.path.abspath("home"))
+    install("claude")
+    settings = json.loads(Path(".claude/settings.local.json").read_text())
     command = settings["hooks"]["SessionStart"][0]["hooks"][0]["command"]
     said = json.dumps({"session_id": "new", "source": "clear"}).encode()
     async with talking(name="claude-code", env={"CLAUDE_CODE_SESSION_ID": "old"}, cold=True) as it:
@@ -124,7 +129,7 @@ async def test_each_host_gets_only_its_own_card_and_wake_ups(owner, host, launch
     host.id, other.id = "cleared", "one"
     assert "Pears." not in (text := await host.start("clear")) and "Apples." in text
     assert await idle.start("startup") == ""
-    assert len(await owner._client.call(list_guests())) == 2
+    assert len(await feed.ask(owner, "guest.list")) == 2
     assert await host.run("stop") == (0, "", "")
     assert (await other.run("stop"))[0] == 2
     assert "Pears." in await idle.start("resume", "--session", second.name)
@@ -237,7 +242,7 @@ async def test_a_clear_before_the_first_call_does_not_part_a_hook_from_its_serve
     host.id = "cleared"
     assert "Apples." in await host.start("clear")
     host.id = "one"  # The server's environment keeps the id that it was started with.
-    assert [each.host_session for each in await owner._client.call(list_guests())] == ["cleared"]
+    assert [each.host_session for each in await feed.ask(owner, "guest.list")] == ["cleared"]
     assert (await host.enter(owner)).name == "claude-code"
 
 

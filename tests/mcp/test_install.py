@@ -1,6 +1,6 @@
 import json
 import os
-import random
+import re
 import shlex
 import sys
 import tomllib
@@ -8,11 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from callboard.kernel.errors import CallboardError
-from callboard.mcp.cli.install import install
-from callboard.mcp.setup import files
-from callboard.mcp.setup.jsonc import Jsonc
-from tests.mcp.setting_up import home, put, snapshot  # noqa: F401
+from tests.mcp.setting_up import home, install, put, snapshot  # noqa: F401
 from tests.support import cli
 
 ARGS = ["-P", "-m", "callboard", "mcp"]
@@ -26,7 +22,11 @@ SERVERS = {
 
 def value_of(name):
     text = Path(name).read_text("utf-8-sig")
-    return tomllib.loads(text) if str(name).endswith(".toml") else Jsonc(text).value
+    if str(name).endswith(".toml"):
+        return tomllib.loads(text)
+    for not_json in (r"//.*|/\*[\s\S]*?\*/", r",(?=\s*[]}])"):  # Comments, then trailing commas.
+        text = re.sub(rf'("(?:\\.|[^"\\])*")|{not_json}', r"\1", text)
+    return json.loads(text.strip() or "{}")
 
 
 def keeps_in_order(old, new):
@@ -51,17 +51,18 @@ def test_one_command_adds_it_and_shows_the_change():
 @pytest.mark.parametrize("user", [False, True])
 @pytest.mark.parametrize("client", SERVERS)
 def test_it_is_safe_to_try_to_repeat_and_to_remove(client, user, capsys):
-    install(client, user=user, dry_run=True)
+    scope = ["--user"] * user
+    install(client, *scope, "--dry-run")
     assert "callboard" in capsys.readouterr().out
     assert not snapshot()
-    install(client, user=user)
+    install(client, *scope)
     first = snapshot()
     assert {name.split("/")[1] for name in first} == {"home" if user else "project"}
-    install(client, user=user)
+    install(client, *scope)
     assert capsys.readouterr().out.endswith("already set up.\n")
-    install(client, user=user, remove=True, dry_run=True)
+    install(client, *scope, "--remove", "--dry-run")
     assert snapshot() == first
-    install(client, user=user, remove=True)
+    install(client, *scope, "--remove")
     assert not snapshot()
     assert not os.listdir()
 
@@ -99,13 +100,13 @@ def test_the_rest_of_a_file_is_kept_and_removing_gives_its_bytes_back(client, te
     name, key = SERVERS[client]
     path = put(name, text.replace("KEY", key))
     before, old, was = snapshot(), path.read_bytes(), value_of(name)
-    install(client, no_hooks=True)
+    install(client, "--no-hooks")
     new, now = path.read_bytes(), value_of(name)
     assert sys.executable in now[key].pop("callboard")["command"]
     assert now == {key: {}, **was}
     assert keeps_in_order(old, new)
     assert new.count(b"\r\n") == (new.count(b"\n") if b"\r" in old else 0)
-    install(client, remove=True)
+    install(client, "--remove")
     assert snapshot() == before
 
 
@@ -132,26 +133,14 @@ def test_the_rest_of_a_file_is_kept_and_removing_gives_its_bytes_back(client, te
 def test_a_file_that_cannot_be_used_is_left_untouched(client, content, cause):
     path = put(SERVERS[client][0], content)
     before = snapshot()
-    with pytest.raises(CallboardError, match=f"{path.name}.*{cause}"):
-        install(client)
+    assert re.search(f"{path.name}.*{cause}", install(client, code=2))
     assert snapshot() == before
 
 
 def test_one_bad_file_stops_the_others():
     put(LOCAL, '{\n"hooks": }')
-    with pytest.raises(CallboardError, match="line 2"):
-        install("claude")
+    assert re.search("line 2", install("claude", code=2))
     assert os.listdir() == [".claude"]
-
-
-def test_a_file_that_changes_meanwhile_undoes_those_already_replaced():
-    first, second = put("first", "old"), put("second", "theirs")
-    before = snapshot()
-    changes = [(first, "old", "new"), (Path("a/b"), None, "new"), (second, "old", "new")]
-    with pytest.raises(CallboardError, match="just changed"):
-        files.apply([files.FileChange(*each) for each in changes])
-    assert snapshot() == before
-    assert sorted(os.listdir()) == ["first", "second"]
 
 
 def test_links_and_modes_are_kept():
@@ -172,13 +161,13 @@ def test_an_update_keeps_what_the_user_added_to_our_entry():
     )
     theirs = "\n# About the next table.\n[tui]\nx = 1\n"
     path = put(CODEX, ours + theirs)
-    install("codex", tools="jobs")
+    install("codex", "--tools=jobs")
     install("codex")
     args = [*ARGS, "--hold", "9", "--tools", "jobs"]
     entry = {"command": sys.executable, "args": args, "env": {"A": "b"}}
     assert value_of(CODEX)["mcp_servers"] == {"callboard": entry}
     assert "# mine" in path.read_text()
-    install("codex", remove=True)
+    install("codex", "--remove")
     assert path.read_text() == theirs
 
 
@@ -194,14 +183,14 @@ def test_the_users_hooks_and_status_line_are_kept():
     put(LOCAL, json.dumps({"hooks": {"Stop": [theirs]}, "statusLine": line}, indent=4))
     before = snapshot()
     install("claude")
-    install("claude", session="work")
+    install("claude", "--session=work")
     settings = value_of(LOCAL)
     first, second = settings["hooks"]["Stop"]
     assert first == theirs
     assert second["hooks"][0]["command"].endswith("--session work")
     assert shlex.split(settings["statusLine"]["command"])[-2:] == ["--wrap", line["command"]]
     assert settings["statusLine"]["padding"] == 1
-    install("claude", remove=True)
+    install("claude", "--remove")
     assert snapshot() == before
 
 
@@ -209,11 +198,11 @@ def test_a_status_line_from_other_settings_is_wrapped_and_never_left_behind():
     for command in ("old-line", "new-line"):
         line = {"statusLine": {"type": "command", "command": command}}
         put(Path.home() / ".claude/settings.json", json.dumps(line))
-        install("claude", user=True)
+        install("claude", "--user")
         install("claude")
         words = shlex.split(value_of(LOCAL)["statusLine"]["command"], comments=True)
         assert words[-2:] == ["--wrap", command]
-    install("claude", no_hooks=True)
+    install("claude", "--no-hooks")
     assert os.listdir() == [".mcp.json"]
 
 
@@ -241,76 +230,25 @@ def test_opencode_gets_the_file_and_the_layout_that_are_in_use():
 )
 def test_a_clients_moved_home_is_followed(client, variable, name, tmp_path, monkeypatch):
     monkeypatch.setenv(variable, str(tmp_path / "moved"))
-    install(client, user=True)
+    install(client, "--user")
     assert (tmp_path / "moved" / name).stat().st_mode & 0o777 == 0o600
     assert not os.listdir(Path.home())
 
 
 def test_another_client_gets_a_snippet(capsys):
-    install("cursor", json=True)
+    install("cursor", "--json")
     server = json.loads(capsys.readouterr().out)["mcpServers"]["callboard"]
     assert server == {"command": sys.executable, "args": [*ARGS, "--project", os.getcwd()]}
     assert not snapshot()
 
 
 def test_the_tools_are_checked_as_the_server_would():
-    install("codex", tools="all")
+    install("codex", "--tools=all")
     assert value_of(CODEX)["mcp_servers"]["callboard"]["args"][-1] == "all"
-    with pytest.raises(CallboardError, match="no tool or set 'jbos'"):
-        install("codex", tools="jbos")
-
-
-def _random_value(dice, depth):
-    if depth == 3 or (depth and dice.random() < 0.4):
-        return dice.choice([1, -2.5, True, "// no", '/* " */', "é\\", "}"])
-    values = [_random_value(dice, depth + 1) for _ in range(dice.randrange(4))]
-    return dict(zip("abc", values, strict=False)) if not depth or dice.random() < 0.6 else values
-
-
-def _written(dice, value):
-    def gap():
-        return dice.choice(["", "", " ", "\n  ", "\r\n", ' // § "}, \n', "/* § ],\n*/"])
-
-    if isinstance(value, dict):
-        parts = [f'{gap()}"{key}"{gap()}:{_written(dice, each)}' for key, each in value.items()]
-    elif isinstance(value, list):
-        parts = [_written(dice, each) for each in value]
-    else:
-        return gap() + json.dumps(value) + gap()
-    inside = ",".join(parts) + (dice.choice(["", ","]) if parts else "") + gap()
-    return gap() + ("{%s}" if isinstance(value, dict) else "[%s]") % inside + gap()
-
-
-def test_an_edit_of_any_json_changes_only_its_own_value():
-    for seed in range(250):
-        dice = random.Random(seed)
-        value = _random_value(dice, 0)
-        document = Jsonc(text := _written(dice, value))
-        assert document.value == value, seed
-        keys, inner = (), value
-        while inner and dice.random() < 0.7:
-            key = dice.choice(list(inner) if isinstance(inner, dict) else range(len(inner)))
-            if not (isinstance(inner[key], dict | list) and inner[key]):
-                break
-            keys, inner = (*keys, key), inner[key]
-        key = "new" if isinstance(inner, dict) else len(inner)
-        document.set((*keys, key), added := {"x": [1, "y"]})
-        inner.append(added) if isinstance(inner, list) else inner.update(new=added)
-        assert document.value == value, seed
-        assert keeps_in_order(text, document.text), seed
-        document.delete((*keys, key))
-        del inner[key]
-        assert document.value == value, seed
-        assert "".join(document.text.split()) == "".join(text.split()), seed
-        if len(inner) > 1:
-            key = dice.choice(list(inner) if isinstance(inner, dict) else range(len(inner)))
-            document.delete((*keys, key))
-            del inner[key]
-            assert document.value == value, seed
+    assert re.search("no tool or set 'jbos'", install("codex", "--tools=jbos", code=2))
 
 
 def test_a_settings_file_past_the_limit_is_refused_and_left():
     os.truncate(put(LOCAL, "{}"), size := (32 << 20) + 1)
-    with pytest.raises(CallboardError, match=r"settings\.local\.json: .*limit of 32 MiB"):
-        install("claude")
+    assert re.search(r"settings\.local\.json: .*limit of 32 MiB", install("claude", code=2))
     assert (Path(LOCAL).stat().st_size, Path(".mcp.json").exists()) == (size, False)

@@ -8,10 +8,9 @@ import pytest
 
 import callboard
 import callboard.sync
-from callboard.client.feed.oneshot import ask
-from callboard.client.feed.reach import knock_at
 from callboard.models import call
 from tests.agents.scripting import agent_of, texts, turn
+from tests.client.feed.peers import Site
 from tests.mcp.talking import talking
 from tests.queues import servers
 from tests.support import CALLBOARD, GATE, cli, cli_json, eventually
@@ -20,7 +19,8 @@ temporal, queue, start_worker = servers.temporal, servers.queue, servers.start_w
 
 
 def attention():
-    overview = ask(knock_at(Path(".callboard").resolve()), "page.overview")
+    with Site.of(Path(".callboard")).peer() as peer:
+        overview = peer.call("page.overview")
     return [each["reason"] for each in overview["attention"] if each["key"].startswith("troubled")]
 
 
