@@ -7,6 +7,7 @@ import pytest
 
 import callboard
 from callboard.client.client import open_client
+from callboard.client.feed import protocol
 from callboard.features import FEATURES, operations
 from callboard.kernel.owner import open_owner
 from callboard.kernel.store import Store
@@ -26,7 +27,7 @@ def test_a_feature_needs_only_those_before_it():
 def test_every_declared_operation_is_served_once():
     sources = (path.read_text() for path in Path(callboard.__file__).parent.rglob("*.py"))
     declared = re.findall(r'^@operation\(\s*"([\w.]+)"', "".join(sources), re.MULTILINE)
-    served = [each.request.op for each in operations()]
+    served = [*(each.name for each in operations()), *protocol.OPERATIONS]
     assert len(served) == len({*served})
     assert {*declared} - {*served} == set()
 
