@@ -17,7 +17,6 @@ from scripts.generate import api_reference
 PUBLIC = api_reference.public()
 # Their docstrings are still to be completed.
 NOT_YET = {
-    "Session",
 }
 NOTES = '''
 from typing import Annotated
