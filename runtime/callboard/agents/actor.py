@@ -62,7 +62,7 @@ AgentMessage = Interrupted | Woken | Assigned | HandoffChanged | TurnsEnded
 
 
 @frozen
-class Work:
+class OwnTurns:
     """What an agent needs to take its own turns."""
 
     epoch: int
@@ -84,7 +84,7 @@ class AgentActor(Actor[AgentMessage]):
         session: str,
         ending: Ending,
         run_subagent: Callable[[Assignment], Awaitable[None]],
-        work: Work | None,
+        work: OwnTurns | None,
     ) -> None:
         super().__init__(supervisor, session_actor(supervisor.root, session), session)
         self._client, self._ending = client, ending
@@ -116,7 +116,7 @@ class AgentActor(Actor[AgentMessage]):
                 self._react(self._work, message)
 
     def _react(
-        self, work: Work, message: Interrupted | Woken | HandoffChanged | TurnsEnded
+        self, work: OwnTurns, message: Interrupted | Woken | HandoffChanged | TurnsEnded
     ) -> None:
         match message:
             case Interrupted():
@@ -137,13 +137,13 @@ class AgentActor(Actor[AgentMessage]):
             case _:
                 assert_never(message)
 
-    def _offer_handoff(self, work: Work) -> None:
+    def _offer_handoff(self, work: OwnTurns) -> None:
         """A sleeping agent can hand off at once, as it has no call in progress."""
         if work.handoff.is_wanted:
             work.turns.offer_handoff()
             self._take_turns(work)
 
-    def _take_turns(self, work: Work) -> None:
+    def _take_turns(self, work: OwnTurns) -> None:
         async def take() -> None:
             self.tell(TurnsEnded(await work.turns.take()))
 

@@ -22,7 +22,7 @@ _HELD_A_SECRET = (
 )
 
 
-class Calls:
+class ToolCalls:
     """`origin` is where the message was first said, by which its approvals are found."""
 
     def __init__(self, context: DriverContext, origin: tuple[str, int], *, resuming: bool) -> None:

@@ -18,7 +18,7 @@ from callboard.agents.conversations.leases import Lease
 from callboard.agents.conversations.ops import read_transcript
 from callboard.agents.conversations.steps import pause_agent, record_messages, reserve_tokens
 from callboard.agents.conversations.values import Message, ToolCall, Usage
-from callboard.agents.history import History
+from callboard.agents.history import TranscriptCopy
 from callboard.agents.models.model import Model, Prompt
 from callboard.agents.policy import Effect
 from callboard.agents.tools.calling import permit
@@ -74,7 +74,13 @@ class DriverContext:
     """A driver's session: its transcript, its account and its approvals."""
 
     def __init__(
-        self, agent: Agent, tools: ToolContext, lease: Lease, history: History, *, hosted: bool
+        self,
+        agent: Agent,
+        tools: ToolContext,
+        lease: Lease,
+        history: TranscriptCopy,
+        *,
+        hosted: bool,
     ) -> None:
         self.agent, self.tools, self.history = agent, tools, history
         self.session, self.epoch = tools.session, lease.epoch

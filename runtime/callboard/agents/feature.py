@@ -9,7 +9,7 @@ AGENTS = Manifest(
         "conversation": "conversations.state:Conversation",
         "message": "conversations.state:StoredMessage",
         "goal": "goals.state:Goal",
-        "reading": "conversations.readings:Reading",
+        "reading": "conversations.readings:SeenFile",
     },
     services=(
         "todos.service:Todos",
@@ -19,7 +19,7 @@ AGENTS = Manifest(
         "conversations.budgets:Budgets",
         "subagents.ops:Subagents",
         "goals.service:Goals",
-        "conversations.readings:Readings",
+        "conversations.readings:SeenFiles",
     ),
     operations=(
         "todos.ops",

@@ -9,7 +9,7 @@ from callboard.agents.models.model import size_of
 _MOST_KEPT, _MOST_CHARS = 256, 64 << 20
 
 
-class History:
+class TranscriptCopy:
     """The start of a transcript, which only ever grows at its end."""
 
     def __init__(self) -> None:
@@ -33,17 +33,17 @@ class History:
         return []
 
 
-class Histories:
+class TranscriptCopies:
     """Those of the sessions that were asked last."""
 
     def __init__(self) -> None:
-        self._kept: dict[tuple[str, str], History] = {}
+        self._kept: dict[tuple[str, str], TranscriptCopy] = {}
 
-    def of(self, session: str, first_message: str | None) -> History:
+    def of(self, session: str, first_message: str | None) -> TranscriptCopy:
         """A pruned transcript begins again, but a message's id is never used twice."""
         if first_message is None:
-            return History()
-        history = self._kept.pop((session, first_message), None) or History()
+            return TranscriptCopy()
+        history = self._kept.pop((session, first_message), None) or TranscriptCopy()
         chars = sum(each.chars for each in self._kept.values())
         while len(self._kept) >= _MOST_KEPT or chars > _MOST_CHARS:
             chars -= self._kept.pop(next(iter(self._kept))).chars

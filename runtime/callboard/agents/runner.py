@@ -11,7 +11,7 @@ from typing import Any
 import trio
 from attrs import evolve
 
-from callboard.agents.actor import AgentActor, Work
+from callboard.agents.actor import AgentActor, OwnTurns
 from callboard.agents.agent import Agent, narrowed, secrets_of
 from callboard.agents.answers import AnswerType
 from callboard.agents.conversations.leases import Lease, claim_session, release_session
@@ -20,7 +20,7 @@ from callboard.agents.conversations.steps import Step
 from callboard.agents.conversations.values import Budget, Settings
 from callboard.agents.driver import DriverContext
 from callboard.agents.ending import Ending
-from callboard.agents.history import Histories
+from callboard.agents.history import TranscriptCopies
 from callboard.agents.models.model import KeyRefusedError, Model
 from callboard.agents.slots import Slot
 from callboard.agents.subagents.ops import Assignment, start_subagent
@@ -56,7 +56,7 @@ class AgentRunner:
     ) -> None:
         self._client, self._handoff = client, handoff
         self._models: set[Model] = set()
-        self._histories = Histories()
+        self._histories = TranscriptCopies()
         self._limiters: dict[str, trio.CapacityLimiter] = {}
 
     async def aclose(self) -> None:
@@ -142,7 +142,7 @@ class AgentRunner:
             turns = Turns(open_head, handoff, slot, answer)
             # Whatever its tools: it may have subagents from when it had others.
             run = self._subagent_runner(lambda: agent, lease, hosted)
-            work = Work(lease.epoch, turns, handoff, slot)
+            work = OwnTurns(lease.epoch, turns, handoff, slot)
             actor = AgentActor(supervisor, self._client, session, ending, run, work)
             try:
                 step: Step = await ending.wait_for(actor) or await turns.last_step()

@@ -10,7 +10,7 @@ from typing import Protocol
 from callboard.agents.agent import Agent
 from callboard.agents.answers import AnswerType
 from callboard.agents.blame import user_code
-from callboard.agents.calls import Calls
+from callboard.agents.calls import ToolCalls
 from callboard.agents.conversations.service import HandoffState
 from callboard.agents.conversations.steps import Step, next_step
 from callboard.agents.conversations.values import Message
@@ -70,7 +70,7 @@ class Turns:
     ) -> None:
         self._open_head, self._handoff, self._slot, self._answer = open_head, handoff, slot, answer
         self._is_open = False
-        self._calls: Calls | None = None
+        self._calls: ToolCalls | None = None
         self._taken = self._refusals = 0
 
     async def take(self) -> Step:
@@ -144,7 +144,7 @@ class Turns:
             return
         messages = self.context.history.messages
         position = next(n for n in reversed(range(len(messages))) if messages[n].calls)
-        self._calls = Calls(self.context, self._handoff.origin_of(position), resuming=resuming)
+        self._calls = ToolCalls(self.context, self._handoff.origin_of(position), resuming=resuming)
         if self._handoff.is_wanted:
             self.offer_handoff()
         try:

@@ -20,7 +20,7 @@ from callboard.agents.conversations.service import HandoffState
 from callboard.agents.conversations.values import Message
 from callboard.agents.driver import Driver, DriverContext
 from callboard.agents.ending import BUDGET, Ending
-from callboard.agents.history import History
+from callboard.agents.history import TranscriptCopy
 from callboard.agents.loop import driver_for
 from callboard.agents.models.model import Model, size_of
 from callboard.agents.runner import AgentRunner
@@ -236,7 +236,9 @@ async def hand_off_idle(
     """For a session with no agent at work: `model` writes the narrative."""
     agent = Agent(model, tools=())
     tools = client.companion(agent_runner).tool_context(session, agent)
-    context = DriverContext(agent, tools, Lease(0, None, 1, session), History(), hosted=False)
+    context = DriverContext(
+        agent, tools, Lease(0, None, 1, session), TranscriptCopy(), hosted=False
+    )
     await context.catch_up()
     async with aclosing(driver_for(context)) as driver:
         messages = context.history.messages

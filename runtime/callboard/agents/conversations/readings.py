@@ -32,7 +32,7 @@ class ReadingNoted(Event):
 
 
 @define
-class Reading(Entity):
+class SeenFile(Entity):
     kind = "reading"
     events = (ReadingNoted,)
 
@@ -50,19 +50,19 @@ class Reading(Entity):
         return Listing(False, "noted", self.noted.lineage, self.key)
 
 
-class Readings(Service):
+class SeenFiles(Service):
     def seen(self, lineage: str, file: str) -> Seen | None:
         """A subagent may know a file from its parent, by a fork or in its prompt."""
         while lineage:
-            if found := self.core.entities.keyed(Reading, lineage, [file]).get(file):
+            if found := self.core.entities.keyed(SeenFile, lineage, [file]).get(file):
                 return found.noted.seen
             lineage = lineage.rpartition("/")[0]
         return None
 
     def protect(self, sweep: Sweep) -> None:
         if not sweep.everything:
-            ids = sorted(sweep.doomed_of(Reading), key=number_of)
-            readings = self.core.entities.scan(Reading, ids)
+            ids = sorted(sweep.doomed_of(SeenFile), key=number_of)
+            readings = self.core.entities.scan(SeenFile, ids)
             newest = {(each.noted.lineage, each.key): each.id for each in readings}
             sweep.doomed.difference_update(newest.values())
 
@@ -70,7 +70,7 @@ class Readings(Service):
 @operation("reading.get")
 def get_reading(core: Core, *, session: SessionName, file: Name) -> Seen | None:
     """What a session has seen of a file, if it has read or written it."""
-    return core.service(Readings).seen(session, file)
+    return core.service(SeenFiles).seen(session, file)
 
 
 @operation("reading.note", repeatable=True)
@@ -84,18 +84,18 @@ def note_reading(
     onward: int | None = None,
 ) -> None:
     """A session has seen a version from `cursor` to `onward`; by default, all of it."""
-    seen = core.service(Readings).seen(session, file)
+    seen = core.service(SeenFiles).seen(session, file)
     unread = seen.unread_from if seen and seen.version == version else 0
     if unread is not None and cursor <= unread:
         unread = None if onward is None else max(unread, onward)
     if (now := Seen(version, unread)) != seen:
-        core.emit(ReadingNoted(core.entities.new_id(Reading), session, file, now))
+        core.emit(ReadingNoted(core.entities.new_id(SeenFile), session, file, now))
 
 
 @operation("reading.edit", repeatable=True)
 def note_edit(core: Core, *, session: SessionName, file: Name, before: Name, after: Name) -> None:
     """A session has edited a file. It knows the new version only as well as it knew the old."""
-    seen = core.service(Readings).seen(session, file)
+    seen = core.service(SeenFiles).seen(session, file)
     if seen and seen.version == before:
         now = Seen(after, seen.unread_from)
-        core.emit(ReadingNoted(core.entities.new_id(Reading), session, file, now))
+        core.emit(ReadingNoted(core.entities.new_id(SeenFile), session, file, now))
