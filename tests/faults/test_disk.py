@@ -11,7 +11,7 @@ from tests.fixtures.unpacking import unpack
 from tests.support import GATE, script
 
 PRELUDE = """
-import runpy, subprocess
+import runpy, subprocess, sys
 from contextlib import redirect_stderr, redirect_stdout
 def fill():
     subprocess.run("cat /dev/zero > disk/fill", shell=True, stderr=subprocess.DEVNULL)
