@@ -1,9 +1,12 @@
-"""The actors of teams, tasks and repositories: when they live, and what a crash of one costs."""
+"""The actors of features: when they live, and what a crash of one costs."""
 
 import pytest
 import trio
+import trio.testing
 
 import callboard
+from callboard.client.client import TrioClient
+from callboard.jobs.functions import runner
 from callboard.tasks import following
 from callboard.teams import waking
 from callboard.writeback import applying
@@ -112,3 +115,24 @@ async def test_a_crashed_repository_actor_commits_its_plan_once(owner, monkeypat
     assert [receipts[repo].commit for repo in (crashing, sibling)] == [crashing.head, sibling.head]
     assert crashing.sh("git rev-parse HEAD^").strip() == before
     assert await first_crash(owner) == f"repository {crashing.root.resolve()}"
+
+
+async def test_a_bug_in_orders_that_overtook_their_start_costs_no_job(
+    virtual_runtime, virtual, monkeypatch, autojump_clock
+):
+    call_through = TrioClient.call_through
+
+    async def overtaken(client, request):
+        reply = await call_through(client, request)
+        await trio.testing.wait_all_tasks_blocked()
+        return reply
+
+    async def double(number):
+        return 2 * number
+
+    monkeypatch.setattr(TrioClient, "call_through", overtaken)
+    break_once(monkeypatch, runner, "RunningJob", lambda id, *_: id == "job-2")
+    with trio.fail_after(60):
+        group = await virtual.map(double, range(3))
+        assert await group.results() == [0, 2, 4]
+    assert await first_crash(virtual_runtime) == "runner run-1"

@@ -59,6 +59,8 @@ class Runner(Actor[Never]):
         self._begun: set[Attempt] = set()  # Until the owner can no longer order them again.
         self._early: list[Orders] = []
         self._starts_in_flight = 0
+        self._following = trio.CancelScope()
+        """Cancel it to have the owner give all its orders again."""
         self._reporter = Reporter(supervisor, self, run, self._insist, raise_in_block)
 
     # For the caller
@@ -72,8 +74,12 @@ class Runner(Actor[Never]):
         finally:
             self._starts_in_flight -= 1
             early, self._early = self._early, []
-            for orders in early:
-                self._obey(orders)
+            try:
+                for orders in early:
+                    self._obey(orders)
+            except Exception as bug:  # The start is saved, so this is not the caller's to hear of.
+                self.supervisor.report(self, bug, gave_up=False)
+                self._following.cancel()
 
     def hold(self, calls: Iterable[tuple[str, Call]]) -> None:
         self._calls.update(calls)
@@ -97,6 +103,11 @@ class Runner(Actor[Never]):
 
     async def run(self) -> None:
         self._reporter.wake()
+        while True:
+            with trio.CancelScope() as self._following:
+                await self._follow_orders()
+
+    async def _follow_orders(self) -> None:
         receipt, hidden = "", secrets.of()  # A function may write or return any of them.
         while True:
             self._begun.difference_update(self._reporter.delivered)
