@@ -116,6 +116,12 @@ class TrioClient:
             raise
         return await self._link.call(request)
 
+    async def call_at_once(self, request: Request[R]) -> R:
+        """For an actor that waits between its calls, and so need not let other tasks run first."""
+        self._parent.check()
+        await trio.lowlevel.checkpoint_if_cancelled()
+        return await self._link.call(request)
+
     async def checkpoint(self) -> None:
         self._parent.check()
         await trio.lowlevel.checkpoint()

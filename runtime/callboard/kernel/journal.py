@@ -135,9 +135,12 @@ class Journal(Queries):
     # Writing
 
     def commit(self, transaction: Transaction) -> None:
-        """Save all of it with fsync, or raise StoreError."""
+        """Save all of it with fsync, or raise StoreError.
+
+        A failure undoes the whole, so `OR FAIL` spares SQLite the means to undo one statement.
+        """
         with self._writing():
-            self._insert("INSERT INTO events", 4, transaction.events)
+            self._insert("INSERT OR FAIL INTO events", 4, transaction.events)
             self._list(transaction.streams)
             self._insert("REPLACE INTO counters", 2, transaction.counters)
             if transaction.receipts:
@@ -175,8 +178,8 @@ class Journal(Queries):
         """Owners and keys seldom change, and to leave their indexes alone halves a commit."""
         for rows, chunk in _in_chunks(8, streams):
             written = self._writer.execute(
-                f"INSERT INTO streams VALUES {rows} ON CONFLICT (kind, number) DO UPDATE SET "
-                "live = excluded.live, status = excluded.status, seq = excluded.seq, "
+                f"INSERT OR FAIL INTO streams VALUES {rows} ON CONFLICT (kind, number) DO UPDATE "
+                "SET live = excluded.live, status = excluded.status, seq = excluded.seq, "
                 "at = excluded.at WHERE owner IS excluded.owner AND key IS excluded.key",
                 chunk,
             ).rowcount

@@ -60,6 +60,6 @@ async def retry(client: TrioClient, job: str, call: Call | None) -> None:
 
 def _runner(client: TrioClient) -> Runner:
     assert client.run
-    runner = Runner(client.supervisor, client.run, client.call, client.fail, client.on_host)
+    runner = Runner(client.supervisor, client.run, client.call_at_once, client.fail, client.on_host)
     runner.wake()
     return runner

@@ -16,7 +16,7 @@ from pathlib import PurePath
 from types import CodeType, FunctionType
 from typing import Any
 
-from callboard.jobs.resuming.variables import PER_START
+from callboard.jobs.resuming.variables import per_start
 from callboard.kernel import api_keys
 
 Facts = dict[str, str]
@@ -47,7 +47,7 @@ def of_environment(environment: Mapping[str, str | None]) -> Facts:
     return {
         f"the variable {shown(name)}": digest(_search_path(value) if name == "PATH" else value)
         for name, value in environment.items()
-        if value is not None and not PER_START.fullmatch(name) and not _is_secret(name, value)
+        if value is not None and not per_start().fullmatch(name) and not _is_secret(name, value)
     }
 
 

@@ -4,6 +4,7 @@ Those that name what is being built, such as GITHUB_SHA, are left out on purpose
 """
 
 import re
+from functools import cache
 
 _SHELLS = r"""
     _ PWD OLDPWD SHLVL SHELL PS[0-4] PROMPT_COMMAND HIST(FILE|SIZE|FILESIZE|CONTROL|TIMEFORMAT)
@@ -47,4 +48,9 @@ _CI = r"""
 _OURS = "CALLBOARD_(JOB|RESUME|STORE)"
 
 _ALL = (_SHELLS, _TERMINALS, _LOGINS, _SERVICES, _CONTAINERS, _CI, _OURS)
-PER_START = re.compile("|".join(pattern for each in _ALL for pattern in each.split()))
+
+
+@cache
+def per_start() -> re.Pattern[str]:
+    """It takes milliseconds to compile, and only a start with a key needs it."""
+    return re.compile("|".join(pattern for each in _ALL for pattern in each.split()))
