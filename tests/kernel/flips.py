@@ -7,6 +7,7 @@ import random
 import shutil
 import sys
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
@@ -74,6 +75,11 @@ def more_work(last):
     return transaction
 
 
+def ask(journal, name, *arguments):
+    answer = getattr(journal, name)(*arguments)
+    return list(answer) if isinstance(answer, Iterator) else answer
+
+
 def attempt(call):
     with suppress(callboard.StoreError):
         return call()
@@ -103,7 +109,7 @@ def answers(store, last, asked):
                 if found["commit"] is REPORTED:
                     break
             for number, (name, *arguments) in enumerate(asked):
-                found[when, name, number] = attempt(partial(getattr(journal, name), *arguments))
+                found[when, name, number] = attempt(partial(ask, journal, name, *arguments))
     return found
 
 
