@@ -182,7 +182,9 @@ def test_a_tickets_arguments_may_be_flags_and_a_missing_one_is_named(run):
     run("ticket add Build --scope src")
     assert "--note" in run("ticket note ticket-1", 2).lower()
     assert "--member" in run("ticket reassign ticket-1", 2).lower()
-    assert "--revision: " in run("ticket delete ticket-1 --revision 0", 2)
+    assert "--revision: " in (refusal := run("ticket delete ticket-1 --revision 0", 2))
+    assert refusal.rstrip().endswith("(got 0).")
+    assert "goal block [OPTIONS] REASON" in run("goal block --help")
     assert run("ticket edit --ticket ticket-1 --scope '' --json")["scopes"] == []
     run("ticket reassign --ticket ticket-1 --member ann")
     done = run("ticket complete --ticket ticket-1 --result built --team web --session ann --json")

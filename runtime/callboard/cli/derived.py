@@ -103,7 +103,7 @@ class Commands:
             except ArgumentsError as error:
                 if error.operation != operation.name:
                     raise
-                raise InvalidInputError("; ".join(_as_typed(error, spellings))) from None
+                raise InvalidInputError("; ".join(_as_typed(error, spellings)) + ".") from None
 
         summary = (inspect.getdoc(operation.__wrapped__) or "").partition("\n\n")[0]
         command.__doc__ = help or " ".join(summary.split())

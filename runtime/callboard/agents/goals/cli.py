@@ -88,5 +88,10 @@ _update(
     fixed={"status": "active"},
     without=("by", "objective", "reason"),
 )
-_move("block", help="Mark the goal as blocked, and say on what.", fixed={"status": "blocked"})
+_move(
+    "block",
+    help="Mark the goal as blocked, and say on what.",
+    fixed={"status": "blocked"},
+    required=("reason",),
+)
 _move("complete", help="Mark the goal as met.", fixed={"status": "complete"})
