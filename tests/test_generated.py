@@ -15,9 +15,6 @@ from scripts import generate
 from scripts.generate import api_reference
 
 PUBLIC = api_reference.public()
-# Their docstrings are still to be completed.
-NOT_YET = {
-}
 NOTES = '''
 from typing import Annotated
 
@@ -94,9 +91,17 @@ def undocumented(name, thing):
 
 
 def test_every_public_method_and_function_has_a_docstring_that_names_its_arguments():
-    lacking = {name: sorted(undocumented(name, thing)) for name, thing in PUBLIC.items()}
-    assert [each for name in lacking.keys() - NOT_YET for each in lacking[name]] == []
-    assert [name for name in NOT_YET if not lacking[name]] == [], "take these out of NOT_YET"
+    assert [each for name, thing in PUBLIC.items() for each in undocumented(name, thing)] == []
+
+
+def test_the_reference_explains_each_option_and_shows_no_private_argument():
+    page = api_reference.text()
+    for name in set(re.findall(r"Unpack\[(\w+Options)", page)):
+        assert f"\n## {name}\n" in page
+    section = page.partition("## CommandOptions")[2].partition("\n## ")[0]
+    assert "| `timeout` | Seconds for each attempt" in section
+    assert "| `cwd` | Its directory" in section
+    assert re.findall(r"[( ]_\w+: ", page) == []
 
 
 def test_dir_shows_the_handles():

@@ -3,7 +3,7 @@
 Run it after any change to a handle or to an operation that has `@method`, and commit what it
 writes. It reads the source as text, so it also mends a merge conflict in those files.
 
-To convert a feature (`tasks/` is the example):
+To give a feature its methods (`tasks/` is the example):
 
 1. Give each operation the signature that its method should have. Arguments before the `*` are
    positional, in the method and in the command. Put `session`, `run` and `once` after it. Where
@@ -12,8 +12,8 @@ To convert a feature (`tasks/` is the example):
 2. Write its docstring with `Args:` and `Raises:`. An argument that is not under `Args:` takes the
    `Field(description=...)` of its type. The generator adds InvalidInputError, and the sentences on
    what is saved and what cancelling leaves. If those would be false, write the method by hand.
-3. Put `@method("Task.read")` above `@operation`, and delete the method that was written by hand.
-   `kernel/methods.py` has the options. Stack the marks for several methods.
+3. Put `@method("Task.read")` above `@operation`. `kernel/methods.py` has the options.
+   Stack the marks for several methods.
 4. Make the handle a subclass of `GeneratedTask`, from the `_generated` module of its own folder.
    Annotate in its class body what it supplies: `_task: str` fills each argument named `task`, so
    set `self._task` in `__init__`. `Session` supplies its name as `session`, and `Runtime` None.
@@ -24,10 +24,9 @@ To convert a feature (`tasks/` is the example):
    `Runtime`, in a subclass of `SessionPart` or `RuntimePart` (`client/parts.py`). Import
    operations inside them. A new handle needs `__init__(self, client, ...)` and `__repr__`, and an
    annotation for each public attribute that is not text. Its blocking twin is then generated.
-7. Replace each command that only sends one operation with `Commands.add` (`cli/derived.py`), and
-   compare docs/cli-reference.md before and after `make docs`.
-8. Give the methods that are written by hand full docstrings, and take their names out of
-   `NOT_YET` in tests/test_generated.py.
+7. Make each command that only sends one operation with `Commands.add` (`cli/derived.py`).
+8. Give the methods that are written by hand full docstrings. tests/test_generated.py checks that
+   each names its arguments.
 """
 
 import subprocess

@@ -10,6 +10,10 @@ import docstring_parser
 
 import callboard
 from callboard.client.hosts.twins import TWINS
+from callboard.jobs.commands.options import CommandOptions
+from callboard.jobs.options import FunctionOptions, JobOptions
+from callboard.tasks.handles import RoundOptions
+from callboard.waits.handles import WaitOptions
 from scripts.reference import page, table
 
 _HEAD = """\
@@ -20,6 +24,7 @@ the source.
 
 The handles are shown as Trio and asyncio programs use them. `callboard.sync` has the same handles,
 whose methods block: leave out `await`, and write `with` and `for` without `async`."""
+_OPTIONS = (JobOptions, CommandOptions, FunctionOptions, WaitOptions, RoundOptions)
 
 
 def public() -> dict[str, Any]:
@@ -47,6 +52,10 @@ def _signature(name: str, function: Callable[..., Any]) -> str:
     assert isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
     for group in (node.args.posonlyargs, node.args.args):
         group[:] = [each for each in group if each.arg not in ("self", "cls")]
+    keywords = zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True)
+    shown = [(each, default) for each, default in keywords if not each.arg.startswith("_")]
+    node.args.kwonlyargs = [each for each, _ in shown]
+    node.args.kw_defaults = [default for _, default in shown]
     returns = f" -> {ast.unparse(node.returns)}" if node.returns else ""
     awaited = "await " * inspect.iscoroutinefunction(function)
     return f"```text\n{awaited}{name}({ast.unparse(node.args)}){returns}\n```"
@@ -65,11 +74,31 @@ def _entry(level: str, name: str, thing: Any) -> Iterator[str]:
         yield table(heads, ((f"`{it}`", " ".join((said or "").split())) for it, said in rows))
 
 
+def _meanings(options: type) -> Iterator[tuple[str, str]]:
+    """A TypedDict inherits its bases' keys, but not their docstrings."""
+    for base in getattr(options, "__orig_bases__", ()):
+        if inspect.isclass(base):
+            yield from _meanings(base)
+    for each in docstring_parser.parse_from_object(options, docstring_parser.Style.GOOGLE).params:
+        yield each.arg_name, " ".join((each.description or "").split())
+
+
+def _options(options: type) -> Iterator[str]:
+    meanings = dict(_meanings(options))
+    yield f"## {options.__name__}"
+    yield table(
+        ("Option", "Meaning"), ((f"`{it}`", meanings[it]) for it in options.__annotations__)
+    )
+
+
 def text() -> str:
     things = public()
-    parts = [_HEAD, ", ".join(f"[`{it}`](#{it.lower().replace('.', '')})" for it in things)]
+    names = [*things, *(each.__name__ for each in _OPTIONS)]
+    parts = [_HEAD, ", ".join(f"[`{it}`](#{it.lower().replace('.', '')})" for it in names)]
     for name, thing in things.items():
         parts += _entry("##", name, thing)
         for member, value in members(thing).items() if inspect.isclass(thing) else ():
             parts += _entry("###", f"{name}.{member}", value)
+    for each in _OPTIONS:
+        parts += _options(each)
     return page(parts)

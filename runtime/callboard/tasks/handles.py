@@ -23,9 +23,23 @@ PathLike = str | os.PathLike[str]
 
 
 class RoundOptions(TypedDict, total=False):
+    """What a save records. What it does not mention stays as it is.
+
+    Args:
+        next: The next step.
+        items: `text` adds one. `[x] #3`, `[~] #4 other text` and `[x] #5 —— moved to #9` change
+            one.
+        drop: The numbers of items to remove.
+        decisions: What was decided in this round.
+        frozen: Bare facts to freeze.
+        blockers: What stands in the way. With no `status`, they make the task `blocked`.
+        errors: What went wrong.
+        reviews: What reviews found.
+        files: Changed files outside the workspace.
+    """
+
     next: str | None
     items: Sequence[str]
-    """`text` adds one. `[x] #3`, `[~] #4 other text` and `[x] #5 —— moved to #9` change one."""
     drop: Sequence[int]
     decisions: Sequence[str]
     frozen: Sequence[str]
@@ -33,7 +47,6 @@ class RoundOptions(TypedDict, total=False):
     errors: Sequence[str]
     reviews: Sequence[str]
     files: Sequence[PathLike]
-    """Changed files outside the workspace."""
 
 
 class Task(GeneratedTask):
