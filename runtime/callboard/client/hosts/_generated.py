@@ -346,7 +346,13 @@ class Job(Twin, Generic[T_co], of=AsyncJob):
         drive(self._twin.write(data))
 
     def close_stdin(self) -> None:
-        """Give the command its end of file. Safe to call twice."""
+        """Give the command its end of file. Safe to call twice.
+
+        Nothing is saved. A cancelled call may still have closed the input.
+
+        Raises:
+            CallboardError: The command was not started with `stdin=True`.
+        """
         drive(self._twin.close_stdin())
 
 

@@ -229,7 +229,13 @@ class Job(Generic[T_co]):
             await self._client.call(write_stdin(job=self.id, data=part))
 
     async def close_stdin(self) -> None:
-        """Give the command its end of file. Safe to call twice."""
+        """Give the command its end of file. Safe to call twice.
+
+        Nothing is saved. A cancelled call may still have closed the input.
+
+        Raises:
+            CallboardError: The command was not started with `stdin=True`.
+        """
         await self._client.call(write_stdin(job=self.id))
 
 
