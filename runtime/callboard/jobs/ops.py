@@ -103,7 +103,7 @@ async def get_results(
 @operation("job.cancel", cleans_up=True)
 async def cancel_jobs(core: Core, *, ids: Ids, reason: Name = CANCELLED_ON_REQUEST) -> list[str]:
     """Cancel jobs and groups, and wait until they have ended. Replies with those that were live."""
-    cancelled = await core.decide_in_slices(cancel_live(core, ids, reason))
+    cancelled = await core.decide_in_slices(lambda: cancel_live(core, ids, reason))
     await core.service(Jobs).until_cancelled(cancelled)
     return cancelled
 

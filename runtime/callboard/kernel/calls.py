@@ -124,14 +124,14 @@ class Calls:
         await self._core.slices.until_finished()
         return await self._core.readings.supply(partial(self._take, step))
 
-    async def decide_in_slices(self, step: Sliced[R]) -> R:
+    async def decide_in_slices(self, step: Callable[[], Sliced[R]]) -> R:
         core, this = self._core, self._tries[trio.lowlevel.current_task()]
         ending: list[outcome.Maybe[R]] = []
 
         def take() -> Sliced[None]:
             seq = core.seq
             try:
-                reply = yield from step
+                reply = yield from step()
             except Exception as error:
                 if core.seq != seq:
                     raise
@@ -143,11 +143,14 @@ class Calls:
             ending.append(outcome.Value(reply))
             yield from core.react_in_slices()
 
+        def begin() -> None:
+            with core.step():
+                core.in_slices(take())
+
         await core.slices.until_finished()
         if this.call.receipt:
             return cast(R, this.call.receipt.reply)
-        with core.step():
-            core.in_slices(take())
+        await core.readings.supply(begin)
         await core.slices.until_finished()
         if core.failure:
             raise core.failure

@@ -367,7 +367,7 @@ class Core:
         await self.committed()
         return reply
 
-    async def decide_in_slices(self, step: Sliced[R]) -> R:
+    async def decide_in_slices(self, step: Callable[[], Sliced[R]]) -> R:
         """As `decide`, for a step that may be long. Cancelling this leaves the step to finish."""
         reply = await self._calls.decide_in_slices(step)
         await self.committed()

@@ -50,7 +50,7 @@ async def prune(core: Core, **selection: Unpack[Selection]) -> Pruned:
         CallboardError: The removal is saved, but a file cannot be deleted.
     """
     await core.committed()
-    pruned = await core.decide_in_slices(_remove(core, selection))
+    pruned = await core.decide_in_slices(lambda: _remove(core, selection))
     await _discard(core)
     return pruned
 

@@ -93,7 +93,7 @@ async def cancel_session(core: Core, *, session: SessionName) -> None:
         core.emit(LineageCancelled(lineage.id, lineage.name))
         yield from core.react_in_slices()
 
-    await core.decide_in_slices(cancel())
+    await core.decide_in_slices(cancel)
     for done in sessions.after_cancel:
         await done(session)
 
@@ -145,7 +145,7 @@ async def end_run(core: Core, *, run: Name, how: Ending, refused: list[Name] = [
         how: An interrupted run can be resumed, and a finished one cannot.
         refused: The broken-off runs whose jobs it would not reuse. They stay as they were.
     """
-    await core.decide_in_slices(_end(core, run, how, refused))
+    await core.decide_in_slices(lambda: _end(core, run, how, refused))
     for done in core.service(Sessions).after_run:
         await done(run)
 

@@ -129,7 +129,7 @@ async def create_wait(core: Core, **question: Unpack[Question]) -> str:
     Raises:
         NotFoundError: The session, or something that the condition names, does not exist.
     """
-    return await core.decide_in_slices(create_or_join(core, question))
+    return await core.decide_in_slices(lambda: create_or_join(core, question))
 
 
 def create_or_join(core: Core, question: Question) -> Sliced[str]:
@@ -186,7 +186,7 @@ async def await_wait(core: Core, *, wait: Name, resume: bool = True) -> Outcome:
             yield from core.service(Waits).resume_in_slices(ended)
         return (yield from _describe(core, ended))
 
-    return await core.decide_in_slices(deliver())
+    return await core.decide_in_slices(deliver)
 
 
 @method("Wait.info")

@@ -60,7 +60,7 @@ async def spawn_functions(
         return started
 
     await wait_for_cancels(core, start)
-    return await core.decide_in_slices(record())
+    return await core.decide_in_slices(record)
 
 
 @operation("run.orders", repeatable=True, has_text=False)

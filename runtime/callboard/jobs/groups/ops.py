@@ -102,7 +102,7 @@ async def get_group_info(core: Core, group: Name) -> GroupInfo:
     def count() -> Sliced[GroupInfo]:
         return (yield from _describe(core, get_group(core, group)))
 
-    return await core.decide_in_slices(count())
+    return await core.decide_in_slices(count)
 
 
 @operation("group.members", reads=True)
