@@ -24,14 +24,15 @@ def search(
         raise InvalidInputError(f"--last takes a number of hits, not {last}.")
 
     async def look() -> list[Hit]:
-        hits, before, limit = list[Hit](), None, min(last + 1, 1000)
+        hits = list[Hit]()
+        request = search_store(text=text, session=session, limit=min(last + 1, 1000))
         async with look_at(store) as runtime:
             while True:
-                request = search_store(text=text, session=session, limit=limit, before=before)
                 page = await runtime._client.call(request)
                 hits += page.hits
-                if (before := page.before) is None or len(hits) > last:
+                if page.before is None or len(hits) > last:
                     return hits
+                request = request.model_copy(update={"before": page.before})
 
     hits = trio.run(look)
     if json:
