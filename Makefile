@@ -18,8 +18,10 @@ test-slow: .venv/installed $(if $(shell command -v npm),node_modules/installed)
 	$(BIN)/$(PYTEST) -m slow
 
 # Programs are otherwise forked from a template, which hides faults in the order of imports.
-test-cold:
-	COLD_STARTS=1 $(MAKE) test
+test-cold: .venv/installed
+	$(BIN)/python -m compileall -q runtime
+	COLD_STARTS=1 $(BIN)/$(PYTEST) -m 'not slow'
+	COLD_STARTS=1 $(BIN)/$(PYTEST) -m slow tests/cli tests/client/test_*.py tests/mcp
 
 test-lowest:
 	PYTHON=$(PYTHON) .ci/lowest

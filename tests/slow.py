@@ -4,14 +4,32 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 _BY_NATURE = {
-    "kill campaigns": ["campaign/*", "*/test_kills.py", "mcp/test_shards.py"],
+    "kill campaigns": [
+        "campaign/*",
+        "*/test_kills.py",
+        "mcp/test_shards.py",
+        "jobs/test_crashes.py",
+    ],
+    "fuzzing a server": ["client/feed/test_fuzz.py"],
+    "many programs on one store": [
+        "cli/test_agent.py",
+        "cli/test_live.py",
+        "cli/test_teams.py",
+        "client/test_attaching.py",
+        "client/test_daemon.py",
+        "client/feed/test_watching.py",
+        "mcp/test_doctor.py",
+        "mcp/test_hooks.py",
+        "writeback/test_races.py",
+    ],
+    "a provider's SDK, or mypy": ["*/test_providers.py", "client/hosts/test_types.py"],
     "a Temporal server": ["queues/*"],
     "a browser": ["ui/*"],
     "Node": ["mcp/test_typescript.py"],
     "a wheel, or the last release": ["test_package.py", "test_upgrade.py", "test_release.py"],
     "the largest sizes": ["test_limits.py", "faults/test_disk.py"],
 }
-_QUICK_SLICE = ["ui/test_views.py", "queues/test_bad_input.py"]
+_QUICK_SLICE = ["queues/test_bad_input.py"]
 _QUICK_SEEDS = 2
 
 

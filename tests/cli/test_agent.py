@@ -313,4 +313,5 @@ def test_ps_and_run_do_not_import_the_agent():
         done = cli(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
         assert "callboard.cli.text" in done.stderr
         imported = set(re.findall(r"callboard\.agents\.([\w.]+)$", done.stderr, re.MULTILINE))
-        assert imported <= {"feature", "handles", "goals", "goals.handles"}
+        packages = {"approvals", "goals"}
+        assert imported <= {"feature", "handles", *packages, *(f"{p}.handles" for p in packages)}

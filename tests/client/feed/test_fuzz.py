@@ -106,6 +106,8 @@ def test_no_arguments_reach_a_bug(site, peer, crashes, seed, caplog):
             args["id"] = chance.choice(ids(op.partition(".")[2]))
         if op == "wait.cancel" and args["wait"] == wait:
             continue
+        if op == "actor.report_crash":  # Its very purpose is to record a crash.
+            continue
         id = peer.send_args(op, args, chance.choice([None, f"token-{chance.randrange(300):03}"]))
         peer.call("pool.list")  # By its reply, the request has been decided and saved.
         peer.websocket.send(json.dumps({"cancel": id}))
