@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -14,7 +15,8 @@ import callboard
 from scripts.generate import files
 from tests.support import eventually
 
-NOTES = Path(__file__).parent / "fixtures/notes"
+ROOT = Path(__file__).parents[1]
+NOTES = ROOT / "tests/fixtures/notes"
 PYTHON = """
 from callboard import sync
 with sync.open_runtime() as rt:
@@ -53,10 +55,30 @@ def python(package, *arguments):
     return subprocess.check_output(command, env=environment(package), text=True, timeout=60)
 
 
-@pytest.mark.slow
-def test_a_folder_and_a_line_make_a_feature_for_python_the_shell_and_the_feed(package, launch):
+def add_the_line(package):
     listed, line = package / "features.py", '    "mcp.feature:MCP",\n'
     listed.write_text(listed.read_text().replace(line, f'{line}    "notes.feature:NOTES",\n'))
+
+
+@pytest.mark.slow
+def test_the_line_puts_a_feature_under_the_import_contracts(package):
+    add_the_line(package)
+    for module in ("teams/board.py", "page/sources.py"):
+        with (package / module).open("a") as source:
+            source.write("import callboard.notes.state\n")
+    command = [Path(sys.executable).with_name("lint-imports"), "--no-cache"]
+    done = subprocess.run(
+        command, cwd=ROOT, env=environment(package), capture_output=True, text=True, timeout=100
+    )
+    assert re.findall(r"^(.*) BROKEN", done.stdout, re.MULTILINE) == [
+        "A feature builds only on those before it",
+        "The frames know no feature",
+    ]
+
+
+@pytest.mark.slow
+def test_a_folder_and_a_line_make_a_feature_for_python_the_shell_and_the_feed(package, launch):
+    add_the_line(package)
     for path, text in files(package).items():
         path.write_text(text)
 
@@ -74,6 +96,13 @@ def test_a_folder_and_a_line_make_a_feature_for_python_the_shell_and_the_feed(pa
 
         assert ask("note.make", text="Sweep") == "note-4"
         assert "Sweep" in [node["label"] for node in ask("page.overview")["activity"]]
+        news = [each for each in ask("page.overview", since=0)["since"] if each["kind"] == "note"]
+        assert {(each["count"], each["noun"], each["verb"]) for each in news} == {
+            (3, "notes", "open"),
+            (1, "note", "closed"),
+        }
+        headings = {each["title"]: each["rows"] for each in ask("page.explorer")["headings"]}
+        assert [row["id"] for row in headings["Notes"]] == ["note-2", "note-3", "note-4"]
     listing = python(package, "-m", "callboard", "note", "list")
     assert listing.splitlines() == ["Print the posters", "Buy tea", "Sweep"]
 
@@ -92,5 +121,5 @@ def test_a_stored_value_follows_its_class_through_a_move_and_a_rename(package):
 
 @pytest.mark.parametrize("name", ["feature", "state", "service", "ops", "cli", "view"])
 def test_the_architecture_page_shows_the_folder_as_it_is(name):
-    page = (Path(__file__).parents[1] / "docs/architecture.md").read_text()
+    page = (ROOT / "docs/architecture.md").read_text()
     assert (NOTES / f"{name}.py").read_text() in page

@@ -10,32 +10,28 @@ const toggled = Object.create(null);
 
 /** @param {HTMLElement} root */
 export async function drawExplorer(root) {
-  const { branches, more_sessions, runs, teams } = await ask("page.explorer", { toggled });
+  const view = await ask("page.explorer", { toggled });
+  const { branches, more_sessions, runs, teams, headings } = view;
   patch(
     root,
-    h("h2", null, link("tasks", "Tasks")),
-    teams.length > 0 && [
-      h("h2", null, "Teams"),
-      h(
-        "ul",
-        { "data-key": "teams" },
-        teams.map((team) => h("li", { "data-key": team.id }, line(team, 0))),
-      ),
-    ],
+    headings.map(({ title, address, rows }) => headed(title, rows, address)),
+    teams.length > 0 && headed("Teams", teams),
     h("h2", null, "Sessions"),
     branches.length
       ? h("ul", { "data-key": "sessions" }, branches.map(branch))
       : h("p.faint", null, "None yet."),
     more_sessions > 0 && h("p.faint", null, `${number(more_sessions)} older ones are not shown.`),
-    runs.length > 0 && [
-      h("h2", null, "Runs"),
-      h(
-        "ul",
-        { "data-key": "runs" },
-        runs.map((run) => h("li", { "data-key": run.id }, line(run, 0))),
-      ),
-    ],
+    runs.length > 0 && headed("Runs", runs),
   );
+}
+
+/** @param {string} title @param {Feed.Node[]} rows @param {string | null} [address] */
+function headed(title, rows, address) {
+  const items = rows.map((row) => h("li", { "data-key": row.id }, line(row, 0)));
+  return [
+    h("h2", null, address ? link(address, title) : title),
+    items.length > 0 && h("ul", { "data-key": `heading:${title}` }, items),
+  ];
 }
 
 /** @param {Feed.Branch} branch */

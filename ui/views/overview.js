@@ -7,8 +7,6 @@ import { graph } from "./graph.js";
 
 const MOST_DISMISSED = 1000;
 const FIRST_CONCERNS = 6;
-/** @type {Record<string, string>} */
-const NOUNS = { lineage: "session", mail: "mail item" };
 
 /** @typedef {{ expanded: boolean, problem: string, card: ReturnType<typeof approvalCards> }} State */
 
@@ -121,10 +119,9 @@ function since(view) {
     app.visited = view.seq;
     app.refresh();
   };
-  const changes = view.since.map(({ kind, status: name, count }) => {
-    const things = `${number(count)} ${NOUNS[kind] ?? kind}${count === 1 ? "" : kind === "crash" ? "es" : "s"}`;
-    const text = `${things} ${kind === "group" && name === "listed" ? "made or changed" : kind === "lineage" ? "made or cancelled" : words(name)}`;
-    return h("li", null, kind === "job" ? link(`jobs:${name}:${app.visited}`, text) : text);
+  const changes = view.since.map(({ count, noun, verb, address }) => {
+    const text = `${number(count)} ${noun} ${words(verb)}`;
+    return h("li", null, address ? link(address, text) : text);
   });
   const pruned = view.since_pruned && h("li", null, "some of what happened has been pruned");
   return section(

@@ -9,6 +9,7 @@ from callboard.kernel.events import Crash
 from callboard.kernel.operations import Name, operation
 from callboard.kernel.text import shorten
 from callboard.page.attention import SHOWN, Concern, Dismissals, concerns
+from callboard.page.news import Telling, tell
 from callboard.page.nodes import Node, node_of
 
 
@@ -42,3 +43,6 @@ def _crashes(core: Core, dismissed: Dismissals) -> tuple[int, Iterator[Concern]]
         else Concern(crash.id, "warning", "it crashed, and was restarted", crash_node(crash, core))
         for crash in core.entities.scan(Crash, ids[:SHOWN])
     )
+
+
+tell(Crash, Telling(plural="crashes"))

@@ -58,6 +58,10 @@ def node_of(entity: Entity, core: Core) -> Node | None:
     return None
 
 
+def kinds_with_nodes() -> set[str]:
+    return {each.kind for each in node_of.registry if issubclass(each, Entity)}
+
+
 def nodes(core: Core, ids: list[str]) -> list[Node]:
     return [node for each in skim(core, Entity, ids) if (node := node_of(each, core))]
 

@@ -12,9 +12,10 @@ from callboard.kernel.operations import Name, operation
 from callboard.kernel.text import shorten
 from callboard.page.explorer import owned
 from callboard.page.graph import Drawn, Layer, drawings
+from callboard.page.news import tell
 from callboard.page.nodes import Node, first, listed, node_of, nodes, skim, skimmed
 from callboard.waits.service import Waits
-from callboard.waits.state import Wait
+from callboard.waits.state import Signal, Wait
 
 _COUNTED_LEAVES = 500
 
@@ -132,3 +133,6 @@ def _drawn(core: Core) -> Iterator[Drawn]:
     for wait in skim(core, Wait, first(5, waiting, core.journal.select(Wait.kind, limit=3))):
         if wait.spec.digest:
             yield Drawn(wait.id, Layer.WAITS, wait.spec.lineage, after=wait.spec.leaves)
+
+
+tell(Signal)

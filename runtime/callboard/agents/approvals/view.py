@@ -6,6 +6,7 @@ from callboard.agents.approvals.state import Approval
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Name, operation
 from callboard.page.attention import Question
+from callboard.page.news import Telling, tell
 from callboard.page.nodes import opening
 
 
@@ -23,3 +24,6 @@ def visible(lines: str) -> str:
 def read_summary(core: Core, *, id: Name) -> str:
     """The whole of what an approval would allow."""
     return visible(describe(core.entities.get(Approval, id)).summary)
+
+
+tell(Approval, Telling(status=lambda status: "allowed" if status == "used" else status))

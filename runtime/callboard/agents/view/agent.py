@@ -12,6 +12,7 @@ from callboard.agents.conversations.state import Conversation
 from callboard.agents.conversations.values import Budget
 from callboard.agents.mail.events import RUNTIME, MailSent
 from callboard.agents.mail.service import Mailboxes
+from callboard.agents.mail.state import Mail
 from callboard.agents.todos.ops import Board, list_todos
 from callboard.agents.view.nodes import transcript_address
 from callboard.handoff.view.health import ContextRow, context_row
@@ -19,6 +20,7 @@ from callboard.kernel.core import Core
 from callboard.kernel.operations import Name, operation
 from callboard.kernel.text import shorten
 from callboard.page.attention import Question
+from callboard.page.news import Telling, tell
 from callboard.page.nodes import Node, first
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
@@ -172,3 +174,6 @@ def _subagents(core: Core, top: str) -> tuple[list[Subagent], int]:
         for each, node in zip(lineages, session_nodes(core, lineages), strict=True)
     ]
     return rows, max(0, len(every) - len(rows))
+
+
+tell(Mail, Telling(noun="mail item"))

@@ -14,6 +14,7 @@ from callboard.kernel.errors import NotFoundError
 from callboard.kernel.operations import Name, Seq, operation
 from callboard.kernel.secrets import brief
 from callboard.kernel.text import shorten
+from callboard.page.news import Telling, tell
 from callboard.page.nodes import opening
 from callboard.sessions.ops import SessionName
 
@@ -144,3 +145,6 @@ def read_passage(
     text = message.text if call is None else message.calls[call].arguments
     stop = offset + _PIECE_CHARS
     return TextPiece(text[offset:stop], stop if stop < len(text) else None)
+
+
+tell(StoredMessage, Telling(status=lambda _: "added"))

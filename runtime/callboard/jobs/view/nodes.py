@@ -9,11 +9,13 @@ from callboard.jobs.groups.state import Group
 from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.jobs.statuses import tally
+from callboard.jobs.view.census import Census
 from callboard.kernel.core import Core
 from callboard.kernel.feature import Service
 from callboard.kernel.text import shorten
 from callboard.page.explorer import owned
 from callboard.page.graph import Drawn, Layer, drawings
+from callboard.page.news import Telling, tell
 from callboard.page.nodes import Node, first, node_of, skim, skimmed
 
 _REMEMBERED = 1000
@@ -108,3 +110,18 @@ def _drawn(core: Core) -> Iterator[Drawn]:
     jobs.sort(key=lambda job: (order.get(job.terms.group or "", len(order)), job.turn))
     yield from (Drawn(g.id, Layer.HOLDERS, g.lineage, before=g.members) for g in groups)
     yield from (Drawn(job.id, Layer.WORK, job.spec.lineage) for job in jobs)
+
+
+tell(
+    Job,
+    Telling(
+        changed=lambda core, seq: core.service(Census).changed(seq),
+        address=lambda status, seq: f"jobs:{status}:{seq}",
+    ),
+)
+tell(
+    Group,
+    Telling(
+        verb=lambda status: "made or changed" if status == "listed" else status, in_activity=False
+    ),
+)

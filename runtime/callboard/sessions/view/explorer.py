@@ -12,7 +12,7 @@ from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Name, operation
 from callboard.page import settings
-from callboard.page.explorer import owned
+from callboard.page.explorer import Heading, headings, owned
 from callboard.page.nodes import Node, first, nodes
 from callboard.sessions.state import Lineage, Run, with_ancestors
 from callboard.sessions.view.nodes import session_nodes
@@ -39,6 +39,8 @@ class Explorer:
     more_sessions: int
     runs: list[Node]
     teams: list[Node]
+    headings: list[Heading]
+    """Those that features have registered."""
 
 
 @operation("page.explorer")
@@ -69,7 +71,8 @@ async def get_explorer(
     )
     runs = [each for each in runs if preferences.finished_rows or each.status in _LIVE]
     teams = [team.id for team in core.service(Teams).live.values()][-_MOST_TEAMS:]
-    return Explorer(branches, len(ids) - len(lineages), runs, nodes(core, teams))
+    shown = [each for source in headings if (each := source(core)).address or each.rows]
+    return Explorer(branches, len(ids) - len(lineages), runs, nodes(core, teams), shown)
 
 
 def children_of(core: Core, name: str, hidden: Collection[str] = ()) -> list[Node]:

@@ -10,6 +10,7 @@ from callboard.jobs.view.nodes import Tallies
 from callboard.kernel.core import Core
 from callboard.kernel.text import shorten
 from callboard.mcp.guests.state import Guest
+from callboard.page.news import Telling, tell
 from callboard.page.nodes import Node, listed, node_of
 from callboard.sessions.service import Sessions
 from callboard.sessions.state import Lineage, Run
@@ -56,3 +57,6 @@ def _work_nodes(core: Core, lineages: list[Lineage]) -> list[Node]:
             Node(f"session:{lineage.name}", lineage.name, status, detail, lineage.created_at)
         )
     return nodes
+
+
+tell(Lineage, Telling(noun="session", verb=lambda _: "made or cancelled"))

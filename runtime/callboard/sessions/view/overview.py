@@ -1,6 +1,5 @@
 """The landing view."""
 
-from collections import Counter
 from typing import Annotated
 
 from attrs import frozen
@@ -9,7 +8,6 @@ from pydantic import Field
 from callboard.agents.approvals.service import Approvals
 from callboard.agents.conversations.state import Conversation
 from callboard.jobs.service import Jobs
-from callboard.jobs.state import Job
 from callboard.jobs.statuses import STATUSES
 from callboard.jobs.view.census import Census
 from callboard.kernel.core import Core
@@ -17,30 +15,11 @@ from callboard.kernel.operations import Name, Seq, operation
 from callboard.page import settings
 from callboard.page.attention import Concern, Dismissals, attention
 from callboard.page.graph import Graph, graph_of
-from callboard.page.nodes import Node, nodes
+from callboard.page.news import News, activity, news_since
+from callboard.page.nodes import Node
 from callboard.sessions.state import Lineage
 from callboard.sessions.view.nodes import session_nodes
 from callboard.writeback.state import Plan
-
-_ACTIVITY = 20
-_NOT_ACTIVITY = ("group-", "message-", "conversation-", "mail-", "checklist-", "approval-")
-_NEWS = (
-    "job",
-    "group",
-    "wait",
-    "run",
-    "lineage",
-    "signal",
-    "crash",
-    "message",
-    "approval",
-    "team",
-    "ticket",
-    "mail",
-    "goal",
-    "schedule",
-    "plan",
-)
 
 
 @frozen
@@ -68,13 +47,6 @@ async def next_tick(core: Core, *, after: Seq | None = None) -> Tick:
 
 
 @frozen
-class News:
-    kind: str
-    status: str
-    count: int
-
-
-@frozen
 class Overview:
     seq: int
     counts: dict[str, int]
@@ -97,39 +69,19 @@ async def get_overview(
 ) -> Overview:
     """What is running, what it waits for, and what needs a person."""
     await core.committed()
-    seq, counts, found = core.saved_seq, core.service(Census).counts(), since
+    seq, counts = core.saved_seq, core.service(Census).counts()
     total, concerns = attention(core, Dismissals(frozenset(dismissed), dismissed_upto))
-    changes = [
-        News(kind, status, count)
-        for kind in (core.entities.kinds if found is not None and found < seq else ())
-        if kind in _NEWS
-        for status, count in _changed(core, kind, found or 0).items()
-    ]
-    recent = [id for id in core.journal.recent(1000) if not id.startswith(_NOT_ACTIVITY)]
-    activity: dict[str, Node] = {}
-    for node in nodes(core, recent[: 3 * _ACTIVITY]):
-        activity.setdefault(node.id, node)  # A task may have the address of a deleted one.
+    changes = news_since(core, since) if since is not None and since < seq else []
     return Overview(
         seq,
         {status: counts[status] for status in STATUSES},
         total,
         concerns,
         changes,
-        found is not None and found < core.journal.counter("pruned_seq"),
-        list(activity.values())[:_ACTIVITY],
+        since is not None and since < core.journal.counter("pruned_seq"),
+        activity(core),
         graph_of(core, _sessions),
     )
-
-
-def _changed(core: Core, kind: str, since: int) -> Counter[str]:
-    """Messages are counted together, and an approval that was used is one that was allowed."""
-    if kind == Job.kind:
-        return Counter(dict(core.service(Census).changed(since)))
-    counts = Counter[str]()
-    for status, count in core.journal.changed(kind, since):
-        used = (kind, status) == ("approval", "used")
-        counts["added" if kind == "message" else "allowed" if used else status] += count
-    return counts
 
 
 def _sessions(core: Core, names: set[str]) -> list[Node]:
