@@ -101,3 +101,14 @@ Hidden = Annotated[
 Each operation whose text or reply a model will read has `hidden: Hidden = None`, so an owner that
 has just taken over knows as much as the last. Checking the request fills it in and learns it.
 """
+
+
+def _passed_on(given: list[str] | None) -> list[str] | None:
+    learn(given or ())
+    return given
+
+
+PassedOn = Annotated[
+    list[str] | None, Field(max_length=MOST, repr=False), AfterValidator(_passed_on)
+]
+"""As `Hidden`, but the environment is not scanned: for a frequent request that no model reads."""

@@ -16,7 +16,7 @@ from callboard.kernel import values
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.operations import Name, operation
-from callboard.kernel.secrets import Hidden
+from callboard.kernel.secrets import PassedOn
 from callboard.kernel.slices import Sliced
 from callboard.sessions.state import Run
 
@@ -64,7 +64,9 @@ async def spawn_functions(
 
 
 @operation("run.orders", repeatable=True, has_text=False)
-async def next_orders(core: Core, *, run: Name, receipt: str = "", hidden: Hidden = None) -> Orders:
+async def next_orders(
+    core: Core, *, run: Name, receipt: str = "", hidden: PassedOn = None
+) -> Orders:
     """Wait for the attempts that a run is to start and stop. Pass back the last reply's receipt."""
     core.entities.get(Run, run)
     return await core.service(Functions).next_orders(run, receipt)
