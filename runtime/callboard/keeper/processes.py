@@ -199,8 +199,9 @@ def end_survivors(commands: Iterable[tuple[int | None, str | None, int]]) -> Non
 
     A pid counts only if its birth matches, so a process that has reused it is never signalled.
     """
-    families = [(pid if pid and born and birth(pid) == born else None, mark)
-                for pid, born, mark in commands]  # fmt: skip
+    families = [
+        (pid if pid and born and birth(pid) == born else None, mark) for pid, born, mark in commands
+    ]
     started, asked = time.monotonic(), False
     while (elapsed := time.monotonic() - started) < 2 * GRACE_S:
         census = Census()

@@ -18,9 +18,13 @@ from pydantic_core import PydanticSerializationError
 from callboard.kernel.errors import InvalidInputError
 
 VARIABLES = (
-    "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "AZURE_OPENAI_API_KEY", "OPENAI_ADMIN_KEY",
-    "OPENAI_API_KEY", "OPENROUTER_API_KEY",
-)  # fmt: skip
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "AZURE_OPENAI_API_KEY",
+    "OPENAI_ADMIN_KEY",
+    "OPENAI_API_KEY",
+    "OPENROUTER_API_KEY",
+)
 MARK = "[redacted]"
 SHORTEST = 8
 """Local servers take keys such as "x", which must not be blanked everywhere."""

@@ -122,8 +122,10 @@ class Queries(CheckedReader):
         rows = self._query(
             f"SELECT key, kind || '-' || max(number) FROM {KEYED_STREAMS} "
             f"WHERE kind = ? AND owner IS ? AND key IS NOT NULL AND key IN {EACH} GROUP BY key",
-            kind, owner, array(keys),
-        )  # fmt: skip
+            kind,
+            owner,
+            array(keys),
+        )
         return dict(rows)
 
     def statuses(
@@ -141,8 +143,9 @@ class Queries(CheckedReader):
             f"WITH usual AS (SELECT status {rows} LIMIT 1) "
             f"SELECT (SELECT * FROM usual), count(*) {rows} UNION ALL "
             f"SELECT status, count(*) {rows} AND status != (SELECT * FROM usual) GROUP BY status",
-            kind, *bounds,
-        )  # fmt: skip
+            kind,
+            *bounds,
+        )
         return [(usual, total - sum(count for _, count in others)), *others] if total else []
 
     def select(

@@ -30,9 +30,19 @@ _SIMPLE = (list, tuple, set, frozenset)
 _CONSTANTS = (str, bytes, int, float, tuple, frozenset)
 _CONCURRENCY = {"_asyncio", "_thread", "anyio", "asyncio", "threading", "trio"}
 _SIGNALLING = {
-    "Barrier", "BoundedSemaphore", "CancelScope", "CapacityLimiter", "Condition", "Event", "lock",
-    "Lock", "Nursery", "RLock", "Semaphore", "StrictFIFOLock",
-}  # fmt: skip
+    "Barrier",
+    "BoundedSemaphore",
+    "CancelScope",
+    "CapacityLimiter",
+    "Condition",
+    "Event",
+    "lock",
+    "Lock",
+    "Nursery",
+    "RLock",
+    "Semaphore",
+    "StrictFIFOLock",
+}
 """These say when work may go on, and carry no data."""
 _ADDRESS = ("id", "name", "_as", "_url", "_twin")
 """What our own handles and models point at. The rest of them is the way there."""

@@ -58,11 +58,17 @@ class Child:
                 pairs = setting.environment.items()
                 environment = unattended({os.fsencode(n): os.fsencode(v) for n, v in pairs})
                 # In a session of its own, so that its whole tree can be ended, and only by us.
-                self._process = process = held.enter_context(subprocess.Popen(
-                    [*program, str(theirs.fileno()), str(self._mark)], env=environment,
-                    stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
-                    pass_fds=[theirs.fileno()], start_new_session=True,
-                ))  # fmt: skip
+                self._process = process = held.enter_context(
+                    subprocess.Popen(
+                        [*program, str(theirs.fileno()), str(self._mark)],
+                        env=environment,
+                        stdin=subprocess.PIPE,
+                        stdout=subprocess.PIPE,
+                        stderr=subprocess.PIPE,
+                        pass_fds=[theirs.fileno()],
+                        start_new_session=True,
+                    )
+                )
             assert process.stdin and process.stdout and process.stderr
             held.enter_context(forks.private(process.stdin.fileno()))
             self._pipes = {process.stdout.fileno(): False, process.stderr.fileno(): True}
@@ -185,11 +191,19 @@ class Processes:
     ) -> AttemptEnd:
         job = current_job()
         errand = {
-            "module": address.module, "name": address.name, "is_main": address.is_main,
-            "on_asyncio": address.on_asyncio, "arguments": arguments, "cwd": cwd,
-            "main": setting.main, "path": setting.path, "argv": setting.argv,
-            "job": job.id, "attempt": job.attempt, "timed": timeout_s is not None,
-        }  # fmt: skip
+            "module": address.module,
+            "name": address.name,
+            "is_main": address.is_main,
+            "on_asyncio": address.on_asyncio,
+            "arguments": arguments,
+            "cwd": cwd,
+            "main": setting.main,
+            "path": setting.path,
+            "argv": setting.argv,
+            "job": job.id,
+            "attempt": job.attempt,
+            "timed": timeout_s is not None,
+        }
         async with self._turns:
             return await self._make(errand, job, setting, timeout_s)
 
