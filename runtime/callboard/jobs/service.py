@@ -103,7 +103,7 @@ class Jobs(Service):
     @property
     def remotes(self) -> "Remotes":
         if self.queue_link is None:
-            self.core.load_until(lambda: self.queue_link is not None)
+            self.core.loadout.load_until(lambda: self.queue_link is not None)
         assert self.queue_link
         return self.queue_link
 

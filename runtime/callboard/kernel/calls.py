@@ -19,7 +19,7 @@ from callboard.kernel.errors import CallboardError
 from callboard.kernel.operations import Request
 from callboard.kernel.oserrors import lack_of_descriptors
 from callboard.kernel.receipts import Receipt, Receipts, Stage
-from callboard.kernel.slices import Sliced
+from callboard.kernel.slices import Sliced, at_once
 
 if TYPE_CHECKING:
     from callboard.kernel.core import Core
@@ -121,12 +121,22 @@ class Calls:
         return reply
 
     async def decide(self, step: Callable[[], R]) -> R:
-        await self._core.slices.until_finished()
-        return await self._core.readings.supply(partial(self._take, step))
+        def whole() -> Sliced[R]:
+            yield from ()
+            return step()
+
+        return await self._decide(whole, at_once)
 
     async def decide_in_slices(self, step: Callable[[], Sliced[R]]) -> R:
+        core = self._core
+        return await self._decide(step, lambda work: core.in_slices(core.then_react(work)))
+
+    async def _decide(
+        self, step: Callable[[], Sliced[R]], drive: Callable[[Sliced[None]], None]
+    ) -> R:
+        """Take `step` and leave a receipt of its reply, unless an earlier try has left one."""
         core, this = self._core, self._tries[trio.lowlevel.current_task()]
-        ending: list[outcome.Maybe[R]] = []
+        ending: list[outcome.Maybe[R]] = []  # A long step ends in another task.
 
         def take() -> Sliced[None]:
             seq = core.seq
@@ -141,11 +151,10 @@ class Calls:
                 this.changed = core.batch
                 self._note(this, "decided", reply)
             ending.append(outcome.Value(reply))
-            yield from core.react_in_slices()
 
         def begin() -> None:
             with core.step():
-                core.in_slices(take())
+                drive(take())
 
         await core.slices.until_finished()
         if this.call.receipt:
@@ -154,18 +163,7 @@ class Calls:
         await core.slices.until_finished()
         if core.failure:
             raise core.failure
-        return ending[0].unwrap()
-
-    def _take(self, step: Callable[[], R]) -> R:
-        core, this = self._core, self._tries[trio.lowlevel.current_task()]
-        if this.call.receipt:
-            return cast(R, this.call.receipt.reply)
-        with core.step():
-            seq, reply = core.seq, step()
-            if core.seq != seq:
-                this.changed = core.batch
-                self._note(this, "decided", reply)
-        return reply
+        return ending.pop().unwrap()
 
     def begin(self) -> None:
         self._note(self._tries[trio.lowlevel.current_task()], "begun", None)

@@ -34,8 +34,7 @@ from callboard.kernel.events import ActorCrashed, Crash, Entity, Event
 from callboard.kernel.feature import Feature, Service
 from callboard.kernel.ids import number_of
 from callboard.kernel.loadout import Loadout
-from callboard.kernel.manifest import Manifest, likeliest_first
-from callboard.kernel.operations import Operation
+from callboard.kernel.manifest import Manifest
 from callboard.kernel.oserrors import lack_of_descriptors
 from callboard.kernel.readings import Readings
 from callboard.kernel.schema import checksum
@@ -61,8 +60,8 @@ class Core:
     ) -> None:
         self.store = store
         self.journal = store.journal
-        self._features = Loadout(features)
-        first = self._features.take_at_open(self.journal.last_number)
+        self.loadout = Loadout(self, features, self._spoil)
+        first = self.loadout.take_at_open(self.journal.last_number)
         self.entities = Entities(store.journal, [k for f in first for k in f.entities])
         self.seq = self.saved_seq = store.journal.last_seq()
         self.failure: CallboardError | None = None
@@ -82,16 +81,13 @@ class Core:
         self._paused_call: Try | None = None
         self.readings = Readings(lambda: self.seq != self._first_seq)
         self.bugs = bugs or Bugs()
-        self._operations: set[Operation[..., Any, Any]] = set()
         self._epoch = time.time() - trio.current_time()
         self.now = self.clock()
         """The time of the present step."""
         self.supervisor = Supervisor(root, self.record_crash)
         self.alarms = Alarms(self._alarm_step)
-        self.services: dict[type[Service], Service] = {}
-        """Those that are loaded, in the order of the list of features."""
         try:
-            self._install(first)
+            self.loadout.install(first)
         except BaseException:
             self.supervisor.close()  # Recovery may have started actors.
             raise
@@ -99,51 +95,19 @@ class Core:
             report = self.bugs.unrecorded.pop(0)
             self.record_crash(report.title, report.traceback, report.gave_up)
 
+    @property
+    def services(self) -> dict[type[Service], Service]:
+        """Those that are loaded, in the order of the list of features."""
+        return self.loadout.services
+
     def service(self, cls: type[S]) -> S:
-        if cls not in self.services:
-            self.load_until(lambda: cls in self.services, cls)
-        return cast(S, self.services[cls])
+        if cls not in self.loadout.services:
+            self.loadout.load_until(lambda: cls in self.services, cls)
+        return cast(S, self.loadout.services[cls])
 
     def clock(self) -> float:
         """Unix time. In memory it follows Trio's clock, which a test may have made virtual."""
         return time.time() if self.store.path else self._epoch + trio.current_time()
-
-    # Loading
-
-    def load_until(self, found: Callable[[], bool], near: type = object) -> None:
-        """Bring in absent features one by one, beginning with the home of the class `near`."""
-        for group in likeliest_first(self._features.absent, near.__module__):
-            if found():
-                return
-            features = self._features.take([group])
-            try:
-                self.entities.add([kind for each in features for kind in each.entities])
-                self._install(features)
-            except BaseException as error:
-                self._spoil(error)  # Half a group is of no use.
-                raise
-
-    def _install(self, features: list[Feature]) -> None:
-        self._operations |= {op for each in features for op in each.operations}
-        new = [service for each in features for service in each.services]
-        self.services = dict(self.services)  # It may be being iterated.
-        for cls in new:
-            built = cls(self)
-            self.services[cls] = built
-        order = (cls for each in self._features.loaded() for cls in each.services)
-        self.services = {cls: self.services[cls] for cls in order if cls in self.services}
-        with self.step():
-            for cls in new:
-                self.services[cls].recover()
-
-    async def catch_up(self) -> None:
-        """Let the services read what they need from the disk, before any call is served."""
-        try:
-            for service in self.services.values():
-                await service.catch_up()
-        except BaseException:
-            await self.supervisor.aclose()
-            raise
 
     # Deciding
 
@@ -185,10 +149,10 @@ class Core:
         if self.store.read_only:
             at_once(work)
         elif outlasts(work):
-            self.slices.paused, self._paused_call = self._then_react(work), self._calls.current()
+            self.slices.paused, self._paused_call = self.then_react(work), self._calls.current()
             self._work.unpark_all()
 
-    def _then_react(self, work: Sliced[object]) -> Sliced[None]:
+    def then_react(self, work: Sliced[object]) -> Sliced[None]:
         yield from work
         yield from self.react_in_slices()
 
@@ -261,7 +225,7 @@ class Core:
 
     def subscribe(self, cls: type[V], reaction: Callable[[V], object]) -> None:
         """React to every event of a class, in the step that emits it, in the features' order."""
-        insort(self._subscribers.setdefault(cls, []), reaction, key=self._features.place_of)
+        insort(self._subscribers.setdefault(cls, []), reaction, key=self.loadout.place_of)
 
     def unsubscribe(self, cls: type[V], reaction: Callable[[V], object]) -> None:
         """A call may be due already."""
@@ -350,9 +314,11 @@ class Core:
         """Returns once what the reply says is saved. Cancelling does not undo the operation."""
         if self.failure:  # Before loading, which would take another's bug for this call's.
             raise self.failure
-        if (operation := call.request.operation) not in self._operations:
+        if (operation := call.request.operation) not in self.loadout.operations:
             try:
-                self.load_until(lambda: operation in self._operations, operation.request)
+                self.loadout.load_until(
+                    lambda: operation in self.loadout.operations, operation.request
+                )
             except BaseException:
                 call.met_bug = True
                 raise

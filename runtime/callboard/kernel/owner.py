@@ -96,7 +96,7 @@ class Owner:
                 try:
                     with explained(self.store.path) if self.store.path else nullcontext():
                         fresh = Core(self.store, self.features, self.root, self._bugs)
-                        await fresh.catch_up()
+                        await fresh.loadout.catch_up()
                     self._core, self._failure = fresh, None
                 except CallboardError as error:
                     self._core, self._failure = None, error
@@ -145,7 +145,7 @@ async def open_read_only(
 ) -> AsyncIterator[ReadOnlyLink]:
     async with open_root() as root:
         core = Core(store, features, root)
-        await core.catch_up()
+        await core.loadout.catch_up()
         yield ReadOnlyLink(core)
 
 

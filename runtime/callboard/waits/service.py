@@ -106,7 +106,7 @@ class Waits(Service):
         prefix, colon, _ = leaf.partition(":")
         name = prefix + colon if colon else kind_of(leaf) or ""
         if name not in self.kinds:
-            self.core.load_until(lambda: name in self.kinds)
+            self.core.loadout.load_until(lambda: name in self.kinds)
         if kind := self.kinds.get(name):
             return kind
         forms = ", ".join(f"{k}..." if k.endswith(":") else f"{k}-N" for k in sorted(self.kinds))
