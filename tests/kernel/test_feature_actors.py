@@ -120,17 +120,18 @@ async def test_a_crashed_repository_actor_commits_its_plan_once(owner, monkeypat
 async def test_a_bug_in_orders_that_overtook_their_start_costs_no_job(
     virtual_runtime, virtual, monkeypatch, autojump_clock
 ):
-    call_through = TrioClient.call_through
+    call = TrioClient.call
 
-    async def overtaken(client, request):
-        reply = await call_through(client, request)
-        await trio.testing.wait_all_tasks_blocked()
+    async def overtaken(client, request, shield=None):
+        reply = await call(client, request, shield=shield)
+        if request.op == "job.spawn":
+            await trio.testing.wait_all_tasks_blocked()
         return reply
 
     async def double(number):
         return 2 * number
 
-    monkeypatch.setattr(TrioClient, "call_through", overtaken)
+    monkeypatch.setattr(TrioClient, "call", overtaken)
     break_once(monkeypatch, runner, "RunningJob", lambda id, *_: id == "job-2")
     with trio.fail_after(60):
         group = await virtual.map(double, range(3))

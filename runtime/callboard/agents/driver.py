@@ -9,7 +9,6 @@ import os
 from collections.abc import Sequence
 from typing import Literal
 
-import trio
 from attrs import frozen
 
 from callboard.agents.agent import Agent, Happening
@@ -181,9 +180,7 @@ class DriverContext:
             aside=aside,
             epoch=self.epoch,
         )
-        with trio.CancelScope(shield=True):
-            return await self.tools.client.call_through(saving)
-        raise AssertionError("Nothing cancels that scope.")
+        return await self.tools.client.call(saving, shield="always")
 
     def add(self, messages: list[Message]) -> None:
         """Put saved `messages` in the history, and show them to the observer."""

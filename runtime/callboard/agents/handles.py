@@ -275,7 +275,9 @@ async def _call(
 async def _inbox(client: TrioClient, session: str) -> list[Letter]:
     from callboard.agents.conversations.messages import take_mail
 
-    return await client.call_through(take_mail(session=session, run=await client.open_run()))
+    return await client.call(
+        take_mail(session=session, run=await client.open_run()), shield="once_sent"
+    )
 
 
 async def _next_wake(client: TrioClient, session: str, wait: bool) -> str | None:
@@ -283,7 +285,9 @@ async def _next_wake(client: TrioClient, session: str, wait: bool) -> str | None
 
     run = await client.open_run()
     while True:
-        wake = await client.call_through(take_news(session=session, run=run, waking=wait))
+        wake = await client.call(
+            take_news(session=session, run=run, waking=wait), shield="once_sent"
+        )
         if wake.text or not (wait and wake.more_may_come):
             return wake.text
         await client.call(await_news(session=session))

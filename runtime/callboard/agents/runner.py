@@ -26,7 +26,7 @@ from callboard.agents.slots import Slot
 from callboard.agents.subagents.ops import Assignment, start_subagent
 from callboard.agents.tools.tool import ToolContext
 from callboard.agents.turns import Handoff, Turns
-from callboard.client.client import TrioClient
+from callboard.client.client import TrioClient, clean_up
 from callboard.jobs.ops import cancel_jobs
 from callboard.kernel.actor import Supervisor
 from callboard.kernel.errors import CallboardError, InvalidInputError, StaleError, StoreError
@@ -89,7 +89,7 @@ class AgentRunner:
                         child, evolve(agent, budget=None), slot, output, prompt=prompt, key=name
                     )
             except trio.Cancelled:
-                await self._client.clean_up(cancel_session(session=child))
+                await clean_up(self._client, cancel_session(session=child))
                 raise
 
         return ask_child
@@ -164,7 +164,9 @@ class AgentRunner:
             str(ctx.cwd),
         )
         claim |= {"settings": settings, "budget": agent.budget, "secrets": list(ctx.secrets)}
-        lease = await self._client.call_through(claim_session(session=session, run=run, **claim))
+        lease = await self._client.call(
+            claim_session(session=session, run=run, **claim), shield="once_sent"
+        )
         try:
             yield lease
         except Exception as error:
@@ -173,7 +175,7 @@ class AgentRunner:
                 failed = ctx.redact(_cause(error))[:2000]
             raise
         finally:
-            await self._client.clean_up(release_session(session=session, run=run, failed=failed))
+            await clean_up(self._client, release_session(session=session, run=run, failed=failed))
 
     def _subagent_runner(
         self, parent: Callable[[], Agent], lease: Lease, hosted: bool

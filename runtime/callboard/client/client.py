@@ -1,19 +1,19 @@
-"""The one way to send a request, for one `async with open_runtime(...)` block.
+"""`call` is the one way to send a request, within one `async with open_runtime(...)` block.
 
-| To send | If the caller is cancelled |
+| `shield` | If the caller is cancelled |
 |---|---|
-| `call` | The waiting stops. Whatever was saved stands |
-| `call_through` | Once it is sent, the caller still gets the reply, and learns what it has made |
-| `clean_up` | It is sent all the same |
+| None | The waiting stops. Whatever was saved stands |
+| "once_sent" | If it has been sent, the caller still gets the reply, and learns what it has made |
+| "always" | It is sent all the same, and the caller gets the reply |
 
-A client also holds what lasts as long as the block: its run, its actors and its companions.
+A client also holds what lasts as long as the block: its run, its actors and its resources.
 """
 
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, nullcontext, suppress
 from functools import partial
-from typing import Any, Protocol, TypeVar, TypeVarTuple, cast, runtime_checkable
+from typing import Any, Literal, Protocol, TypeVar, TypeVarTuple, cast, runtime_checkable
 
 import trio
 
@@ -36,6 +36,7 @@ from callboard.sessions.ops import Ending, end_run, hold_run, open_run
 R = TypeVar("R")
 C = TypeVar("C")
 Args = TypeVarTuple("Args")
+Shield = Literal["once_sent", "always"] | None
 
 _PATIENCE_S = 2 * BUSY_TIMEOUT_S
 
@@ -68,13 +69,10 @@ class Client(Protocol):
     @property
     def url(self) -> str | None: ...
 
-    async def call(self, request: Request[R]) -> R: ...
+    async def call(self, request: Request[R], *, shield: Shield = None) -> R: ...
 
     async def checkpoint(self) -> None:
         """Let the caller's other tasks run, and heed a cancel. `call` and `on_trio` do so too."""
-
-    async def clean_up(self, request: Request[Any]) -> None:
-        """Call even when cancelled. An error is dropped, as another is on its way to the user."""
 
     async def open_run(self) -> str: ...
 
@@ -84,7 +82,15 @@ class Client(Protocol):
         """For work that needs Trio itself: its scopes, its nurseries, or the runner."""
 
 
+async def clean_up(client: Client, request: Request[Any]) -> None:
+    """For `finally` blocks. An error is dropped, as another is on its way to the user."""
+    with suppress(CallboardError):
+        await client.call(request, shield="always")
+
+
 class TrioClient:
+    """The client as actors have it, and as `on_trio` gives it."""
+
     def __init__(
         self,
         link: Link,
@@ -98,7 +104,7 @@ class TrioClient:
         self.supervisor = Supervisor(root, self._record_crash)
         """For actors that end with this block, and outlive any core."""
         self._link, self._nursery, self.on_host = link, nursery, on_host
-        self.companions: dict[object, Any] = {}
+        self._resources: dict[object, Any] = {}
         self._opening = trio.Lock()
         self._parent = Parent()
 
@@ -106,35 +112,23 @@ class TrioClient:
     def url(self) -> str | None:
         return self._link.url
 
-    async def call(self, request: Request[R]) -> R:
+    async def call(self, request: Request[R], *, shield: Shield = None) -> R:
+        self._parent.check()
         try:
-            await self.checkpoint()  # An owner in this process answers from memory, with none.
+            if not (shield or request.operation.urgent):
+                await trio.lowlevel.checkpoint()  # An owner in this process may answer with none.
+            elif shield != "always":
+                await trio.lowlevel.checkpoint_if_cancelled()
         except trio.Cancelled:
             if request.operation.cleans_up:  # Not awaited: it may wait for the caller's own job.
                 with suppress(RuntimeError):  # The block has ended, and has cleaned up.
-                    self._nursery.start_soon(self.clean_up, request)
+                    self._nursery.start_soon(clean_up, self, request)
             raise
-        return await self._link.call(request)
-
-    async def call_at_once(self, request: Request[R]) -> R:
-        """For an actor that waits between its calls, and so need not let other tasks run first."""
-        self._parent.check()
-        await trio.lowlevel.checkpoint_if_cancelled()
-        return await self._link.call(request)
+        return await (self._send_shielded(request) if shield else self._link.call(request))
 
     async def checkpoint(self) -> None:
         self._parent.check()
         await trio.lowlevel.checkpoint()
-
-    async def clean_up(self, request: Request[Any]) -> None:
-        with suppress(CallboardError):
-            self._parent.check()
-            await self._send_shielded(request)
-
-    async def call_through(self, request: Request[R]) -> R:
-        """Once sent it is not cancelled, so its caller always learns what it has made."""
-        await trio.lowlevel.checkpoint_if_cancelled()
-        return await self._send_shielded(request)
 
     async def _send_shielded(self, request: Request[R]) -> R:
         with move_on_after_real(_PATIENCE_S, shield=True):
@@ -147,11 +141,14 @@ class TrioClient:
         await self.checkpoint()
         return await function(self, *args)
 
-    def companion(self, make: Callable[["TrioClient"], C]) -> C:
+    def resource(self, make: Callable[["TrioClient"], C]) -> C:
         """The one of its kind for this block, made on first use and closed with the block."""
-        if make not in self.companions:
-            self.companions[make] = make(self)
-        return cast(C, self.companions[make])
+        if make not in self._resources:
+            self._resources[make] = make(self)
+        return cast(C, self._resources[make])
+
+    def has_resource(self, make: Callable[["TrioClient"], object]) -> bool:
+        return make in self._resources
 
     async def start_beside(self, function: Callable[..., Awaitable[None]], *args: object) -> None:
         """As `nursery.start`, for a task that ends with the block."""
@@ -201,7 +198,7 @@ class TrioClient:
         request = record_crash(
             actor=storable(actor), traceback=storable(traceback), gave_up=gave_up
         )
-        self._nursery.start_soon(self.clean_up, request)
+        self._nursery.start_soon(clean_up, self, request)
 
     def fail(self, error: BaseException) -> None:
         """End the user's block with an error that came up in one of its actors."""
@@ -217,13 +214,13 @@ class TrioClient:
         refused = sorted(self.resuming.refused) if self.resuming else []
         try:
             if self.run:
-                send = self._send_shielded if how == "finished" else self.clean_up
+                send = self._send_shielded if how == "finished" else partial(clean_up, self)
                 await send(end_run(run=self.run, how=how, refused=refused))
         finally:
             await self.supervisor.aclose()
-            for companion in self.companions.values():
-                if isinstance(companion, _Closable):
-                    await companion.aclose()
+            for resource in self._resources.values():
+                if isinstance(resource, _Closable):
+                    await resource.aclose()
             if self.resuming:
                 await self.resuming.close(finished=how == "finished")
 

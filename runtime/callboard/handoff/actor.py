@@ -219,7 +219,7 @@ class HandoffActor(Actor[SafePoint]):
             narrative=narrative,
             window=window,
         )
-        self._situation = await self._client.call_through(compacting)
+        self._situation = await self._client.call(compacting, shield="once_sent")
         with user_code():
             point.driver.compacted()
         point.context.tell("context", f"Compacted the context: {advice.reason}.")
@@ -235,7 +235,7 @@ async def hand_off_idle(
 ) -> SessionInfo:
     """For a session with no agent at work: `model` writes the narrative."""
     agent = Agent(model, tools=())
-    tools = client.companion(agent_runner).tool_context(session, agent)
+    tools = client.resource(agent_runner).tool_context(session, agent)
     context = DriverContext(
         agent, tools, Lease(0, None, 1, session), TranscriptCopy(), hosted=False
     )

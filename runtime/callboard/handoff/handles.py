@@ -25,7 +25,7 @@ class HasAContext(SessionPart):
     def _agent_runner(self, client: TrioClient) -> AgentRunner:
         from callboard.handoff.actor import agent_runner
 
-        return client.companion(agent_runner)
+        return client.resource(agent_runner)
 
     async def handoff(
         self,

@@ -48,7 +48,7 @@ async def open_successor(
         window=window,
         by_its_loop=by_its_loop,
     )
-    return await ctx.client.call_through(moving)
+    return await ctx.client.call(moving, shield="once_sent")
 
 
 def check_kept(kept: tuple[str, ...], agent: Agent, session: str) -> None:

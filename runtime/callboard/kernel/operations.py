@@ -227,6 +227,8 @@ class Operation(Generic[P, R, T]):
     """Its reply stands if the core stops during its effects: a refusal would invite a second go."""
     cleans_up: bool = False
     """It belongs in `finally` blocks, so it is sent even for a caller that is already cancelled."""
+    urgent: bool = False
+    """It is sent before other tasks get a turn: its caller is an actor that waits between calls."""
     has_text: bool = True
     """False spares a frequent request, which has only ids, the search for providers' keys."""
 

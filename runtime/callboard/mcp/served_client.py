@@ -53,7 +53,7 @@ class ServedClient:
             host_session=self._options.host_session,
             host_pid=os.getppid(),
         )
-        entered = await self._client.call_through(request)
+        entered = await self._client.call(request, shield="once_sent")
         self.lineage = entered.session
         return entered
 

@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 from typing import Any, TypedDict, Unpack
 
-from callboard.client.client import Client, TrioClient
+from callboard.client.client import Client, TrioClient, clean_up
 from callboard.client.parts import RuntimePart, SessionPart
 from callboard.kernel import values
 from callboard.kernel.errors import InvalidInputError
@@ -133,11 +133,11 @@ async def wait_for(
 
 
 async def _see_through(client: TrioClient, request: Request[str]) -> Outcome:
-    id = await client.call_through(request)
+    id = await client.call(request, shield="once_sent")
     try:
         return await client.call(await_wait(wait=id))
     except BaseException:
-        await client.clean_up(cancel_wait(wait=id, unless_shared=True))
+        await clean_up(client, cancel_wait(wait=id, unless_shared=True))
         raise
 
 

@@ -20,6 +20,7 @@ from callboard.agents.approvals.ops import (
 from callboard.agents.blame import user_code
 from callboard.agents.policy import Effect, Policy
 from callboard.agents.tools.tool import REPLY_BYTES, Reply, Tool, ToolContext
+from callboard.client.client import clean_up
 from callboard.kernel.errors import CallboardError, InvalidInputError, StaleError, StoreError
 from callboard.kernel.operations import explain
 from callboard.kernel.scopes import open_background
@@ -144,8 +145,9 @@ async def permit(
                     approval = await ctx.client.call(await_approval(approval=approval.id))
     finally:
         if approval.status == "pending" and not resumable:
-            await ctx.client.clean_up(
-                decide_approval(approval=approval.id, allow=False, reason="its call has ended")
+            await clean_up(
+                ctx.client,
+                decide_approval(approval=approval.id, allow=False, reason="its call has ended"),
             )
     if approval.status != "allowed":
         raise CallboardError(f"{tool} was not approved, and did not run: {approval.reason}.")

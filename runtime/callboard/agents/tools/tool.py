@@ -60,7 +60,7 @@ class ToolContext:
 
     async def show(self, text: str) -> str:
         """As `redact`, with those of jobs and other processes too."""
-        return await self.client.call_through(show_text(text=self.redact(text)))
+        return await self.client.call(show_text(text=self.redact(text)), shield="once_sent")
 
 
 @frozen

@@ -7,11 +7,12 @@ host's event loop. Off the main thread Trio installs no signal handler, so the h
 import threading
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, suppress
+from functools import partial
 from typing import Any, TypeVar, TypeVarTuple
 
 import trio
 
-from callboard.client.client import Client, TrioClient, finishes
+from callboard.client.client import Client, Shield, TrioClient, finishes
 from callboard.client.hosts.future import Future
 from callboard.client.runtime import Runtime
 from callboard.kernel.errors import CLOSED, CallboardError
@@ -172,17 +173,14 @@ class PortalClient:
     def url(self) -> str | None:
         return self._inner.url
 
-    async def call(self, request: Request[R]) -> R:
-        return await self._cross(self._inner.call, request)
+    async def call(self, request: Request[R], *, shield: Shield = None) -> R:
+        send: Callable[[Request[R]], Awaitable[R]] = partial(self._inner.call, shield=shield)
+        return await self._cross(send, request, cancellable=shield != "always")
 
     async def checkpoint(self) -> None:
         self._portal.parent.check()
         if self._give_way:
             await self._give_way()
-
-    async def clean_up(self, request: Request[Any]) -> None:
-        with suppress(CallboardError):
-            await self._cross(self._inner.clean_up, request)
 
     async def open_run(self) -> str:
         return self.run or await self._cross(self._inner.open_run)
@@ -192,7 +190,9 @@ class PortalClient:
     ) -> R:
         return await self._cross(self._inner.on_trio, function, *args)
 
-    async def _cross(self, function: Callable[..., Awaitable[R]], *args: Any) -> R:
+    async def _cross(
+        self, function: Callable[..., Awaitable[R]], *args: Any, cancellable: bool = True
+    ) -> R:
         self._portal.parent.check()
         if threading.current_thread() is self._portal.thread:
             raise CallboardError(
@@ -203,7 +203,7 @@ class PortalClient:
         try:
             await self._wait(future)
         except BaseException as error:
-            if function != self._inner.clean_up:
+            if cancellable:
                 cancel()
                 # As on Trio, the call is over before its caller goes on, so no clean-up can
                 # overtake the start or the wait that it is meant to undo.

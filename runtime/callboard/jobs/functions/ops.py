@@ -63,7 +63,7 @@ async def spawn_functions(
     return await core.decide_in_slices(record)
 
 
-@operation("run.orders", repeatable=True, has_text=False)
+@operation("run.orders", repeatable=True, urgent=True, has_text=False)
 async def next_orders(
     core: Core, *, run: Name, receipt: str = "", hidden: PassedOn = None
 ) -> Orders:
@@ -92,7 +92,7 @@ class AttemptNews:
     progress: Progress | None = None
 
 
-@operation("run.report", repeatable=True)
+@operation("run.report", repeatable=True, urgent=True)
 def report_functions(
     core: Core,
     *,

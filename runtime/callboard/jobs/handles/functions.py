@@ -143,4 +143,4 @@ async def _process_caller(
 ) -> Callable[..., Any]:
     from callboard.jobs.processes.pool import Processes
 
-    return client.companion(Processes).caller(address, main, at_once)
+    return client.resource(Processes).caller(address, main, at_once)

@@ -2,7 +2,7 @@ from collections.abc import AsyncIterator, Iterable, Mapping
 from types import TracebackType
 from typing import Any, Generic, Literal, Self, TypeVar, Unpack, overload
 
-from callboard.client.client import Client
+from callboard.client.client import Client, clean_up
 from callboard.client.pages import Pages
 from callboard.jobs.functions.calls import Call
 from callboard.jobs.groups.ops import (
@@ -219,7 +219,7 @@ class GroupBlock(Group[Any], StartsJobs):
         finally:
             self._open = False
             why = "another job won its race" if self.winner else "its group's block was left"
-            await self._client.clean_up(cancel_jobs(ids=[self.id], reason=why))
+            await clean_up(self._client, cancel_jobs(ids=[self.id], reason=why))
 
     async def _conclude(self) -> None:
         race = self._mode == "any"

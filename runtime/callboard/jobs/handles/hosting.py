@@ -36,8 +36,8 @@ async def start(
 async def _spawn(client: TrioClient, calls: list[Call], request: Request[Started]) -> Started:
     if client.run is None:
         await client.open_run()
-    with (runner := client.companion(_runner)).starting():
-        started = await client.call_through(request)
+    with (runner := client.resource(_runner)).starting():
+        started = await client.call(request, shield="once_sent")
         if not started.unchecked:
             elsewhere, pairs = set(started.elsewhere), zip(started.jobs, calls, strict=True)
             runner.hold(pair for pair in pairs if pair[0] not in elsewhere)
@@ -48,18 +48,18 @@ async def _spawn(client: TrioClient, calls: list[Call], request: Request[Started
 async def retry(client: TrioClient, job: str, call: Call | None) -> None:
     """With no `call`, a function is retried only if this block's runner still has it."""
     run = await client.open_run()
-    if call is None and _runner in client.companions:
-        call = client.companion(_runner).recall(job)
+    if call is None and client.has_resource(_runner):
+        call = client.resource(_runner).recall(job)
     if call is None:
         await client.call(retry_jobs(ids=[job], run=run, inherited=environment.capture()))
         return
-    with (runner := client.companion(_runner)).starting():
-        await client.call_through(retry_jobs(ids=[job], run=run, has_function=True))
+    with (runner := client.resource(_runner)).starting():
+        await client.call(retry_jobs(ids=[job], run=run, has_function=True), shield="once_sent")
         runner.hold([(job, call)])
 
 
 def _runner(client: TrioClient) -> Runner:
     assert client.run
-    runner = Runner(client.supervisor, client.run, client.call_at_once, client.fail, client.on_host)
+    runner = Runner(client.supervisor, client.run, client.call, client.fail, client.on_host)
     runner.wake()
     return runner
