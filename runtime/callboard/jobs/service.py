@@ -203,8 +203,8 @@ class Jobs(Service):
         return self._blocked[after]
 
     def _rested(self, job: Job) -> None:
-        del self._backoffs[job.id]
         self._line_up(job)
+        self._backoffs.pop(job.id, None)  # Last, so that a cancel can call off a second ring.
 
     def _on_dependencies(self, id: str) -> Sliced[None]:
         wait = self.core.entities.get(Wait, id)

@@ -3,7 +3,7 @@
 A call that meets a bug fails, and that is the end of it. An actor or an alarm is started again by
 the next core, and would meet the same bug for ever. So its step gets a second chance, and is then
 barred: refused before its first event, which spoils nothing. Whoever waits for what that step
-would have changed is told so. So is whoever waits for an alarm that failed before its first event.
+would have changed is told so. So is whoever waits for an alarm that has used up its restarts.
 """
 
 import logging

@@ -10,7 +10,6 @@ pending call. A bug fails only the call that met it: the owner tries the others 
 """
 
 import time
-import traceback
 from bisect import insort
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
@@ -85,7 +84,7 @@ class Core:
         self.now = self.clock()
         """The time of the present step."""
         self.supervisor = Supervisor(root, self.record_crash)
-        self.alarms = Alarms(self._alarm_step)
+        self.alarms = Alarms(self)
         try:
             self.loadout.install(first)
         except BaseException:
@@ -168,21 +167,13 @@ class Core:
         finally:
             self._depth -= 1
 
-    @contextmanager
-    def _alarm_step(self, awaited_by: str | None) -> Iterator[None]:
-        """One alarm's bug must not use up the restarts of the actor that rings them all."""
-        try:
-            with self.step():
-                yield
-        except Exception as error:
-            if self.failure or lack_of_descriptors(error):
-                raise
-            self.record_crash("alarm", traceback.format_exc(), gave_up=True)
-            if awaited_by and awaited_by not in self.bugs.stuck:
-                self.bugs.give_up([awaited_by], "in its timer", error)
-                for woken, id in self._awaited.items():
-                    if self.bugs.first_stuck([id], self.entities):
-                        woken.set()
+    def mark_stuck(self, id: str, where: str, error: Exception) -> None:
+        """A bug keeps this entity from changing. Refuse the calls that wait for it."""
+        if id not in self.bugs.stuck:
+            self.bugs.give_up([id], where, error)
+            for woken, awaited in self._awaited.items():
+                if self.bugs.first_stuck([awaited], self.entities):
+                    woken.set()
 
     def emit(self, event: Event) -> Any:
         """Apply `event` and add it to the open batch. Returns its entity."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 
 from sortedcontainers import SortedList
 
@@ -49,6 +50,8 @@ class Schedules(Service):
         self.live: dict[str, Schedule] = {}
         self._by_lineage: dict[str, dict[str, Schedule]] = {}
         self._due: SortedList[tuple[float, str]] = SortedList()
+        self._firing: dict[str, Callable[[], None]] = {}
+        """Those that have left `_due` for an alarm of their own, and what calls that off."""
         self._latest = 0.0
         """The furthest that the clock had come when a schedule changed."""
         self._call_off: Callable[[], None] = lambda: None
@@ -66,7 +69,8 @@ class Schedules(Service):
             for schedule in copied:
                 self.change(SchedulePaused(schedule.id))
             if not self.core.store.read_only:
-                self._ring()
+                for schedule in self._take_due():
+                    self._fire(schedule)
 
     def original_of(self, schedule: Schedule) -> str | None:
         """The store whose command it is, if this one is a copy of that. It reads the disk."""
@@ -81,15 +85,18 @@ class Schedules(Service):
         return any(each.status == "active" and each.spec.prompt for each in self.of(lineage))
 
     def is_busy(self) -> bool:
-        return bool(self._due)
+        return bool(self._due or self._firing)
 
     def has_work_to_start(self) -> bool:
-        return any(self.live[id].spec.command for _, id in self._due)
+        return any(each.status == "active" and each.spec.command for each in self.live.values())
 
     def change(self, event: ScheduleCreated | ScheduleEvent) -> Schedule:
-        if before := self.live.get(event.id):
-            self._due.discard((before.due, before.id))
+        place = (before.due, before.id) if (before := self.live.get(event.id)) else None
         schedule: Schedule = self.core.emit(event)
+        if place:
+            self._due.discard(place)
+        if call_off := self._firing.pop(event.id, None):
+            call_off()
         self._index(schedule)
         self._aim()
         self.core.service(PrivateFiles).review()
@@ -115,11 +122,19 @@ class Schedules(Service):
             self._call_off = self.core.alarms.set(min(left_s, longest_s), self._ring)
 
     def _ring(self) -> None:
+        """Each fires by an alarm of its own, so that a bug in one holds up no other."""
+        for schedule in self._take_due():
+            fire = partial(self._fire, schedule)
+            self._firing[schedule.id] = self.core.alarms.set(0, fire, awaited_by=schedule.id)
+
+    def _take_due(self) -> list[Schedule]:
         if self.core.now < self._latest:
             self._follow_clock_back()
+        taken = []
         while self._due and self._due[0][0] <= self.core.now:
-            self._fire(self.live[self._due[0][1]])
+            taken.append(self.live[self._due.pop(0)[1]])
         self._aim()
+        return taken
 
     def _follow_clock_back(self) -> None:
         """Or what recurs would stand still until the clock had made up the difference."""

@@ -44,8 +44,8 @@ class TeamActor(Actor[Notice]):
     def notify(self, notice: Notice) -> None:
         """Tell it, unless it knows. One step may change more tickets than a mailbox holds."""
         if notice not in self._unread and not (notice is Notice.CHANGED and self._call_off_review):
-            self._unread.add(notice)
             self.tell(notice)
+            self._unread.add(notice)
 
     async def run(self) -> None:
         self._review_soon()
