@@ -32,6 +32,13 @@ async def firings(session, schedule, count):
     return found
 
 
+async def test_a_time_out_of_zero_is_no_limit(owner):
+    session = await owner.session("a")
+    schedule = await session.schedule(command="sleep 0.05", after=0, timeout=0)
+    await session.wait(schedule)
+    assert (await session.wait((await schedule.info()).last)).ok
+
+
 async def test_a_delay_and_a_time_each_fire_once(virtual, autojump_clock):
     at = datetime.now(PARIS) + timedelta(2)
     timed = await virtual.schedule(prompt="second", at=at)
@@ -117,7 +124,7 @@ async def test_bad_input_is_refused_with_the_cause_and_stores_nothing(virtual, a
         ({"every": float("nan")}, "every"),
         ({"after": 1, "command": "true"}, "either a prompt or a command"),
         ({"after": 1, "timeout": 5}, "Only a command"),
-        ({"after": 1, "prompt": None, "command": "true", "timeout": 0}, "timeout: .*than 0"),
+        ({"after": 1, "prompt": None, "command": "true", "timeout": -1}, "timeout: .*to 0"),
         ({"after": 1, "prompt": None, "command": "true", "cwd": "missing"}, "not a folder"),
     ]:
         with pytest.raises(callboard.InvalidInputError, match=cause):

@@ -19,6 +19,8 @@ from callboard.waits.conditions import Target, condition
 from callboard.waits.plan import Condition
 
 Timeout = Annotated[Seconds, Field(gt=0)]
+TimeoutOrZero = Seconds
+"""For a schedule and for a model's tool, where 0 is another way to say that there is none."""
 Limit = Annotated[int, Field(ge=1, le=1_000_000)]
 Dependencies = Target | Iterable[Target] | None
 
@@ -38,6 +40,16 @@ class TimeLimit(TypedDict, total=False):
     """
 
     timeout: Annotated[Timeout | None, Wire("timeout_s"), Default(None)]
+
+
+class TimeLimitOrZero(TypedDict, total=False):
+    """How long a schedule's job may run.
+
+    Args:
+        timeout: Seconds for each run, not counting time in the queue. With 0 there is no limit.
+    """
+
+    timeout: Annotated[TimeoutOrZero | None, Wire("timeout_s"), Default(None)]
 
 
 class JobOptions(TimeLimit, total=False):

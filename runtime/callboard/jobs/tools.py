@@ -30,13 +30,14 @@ from callboard.jobs.commands import environment, shells
 from callboard.jobs.commands.options import CommandStart, StrPath
 from callboard.jobs.info import JobInfo
 from callboard.jobs.ops import cancel_jobs, get_jobs, get_results, list_jobs
+from callboard.jobs.options import TimeoutOrZero
 from callboard.jobs.output.ops import OutputPage
 from callboard.jobs.start import Started
 from callboard.jobs.statuses import JobStatus
 from callboard.kernel import api_keys, values
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import kind_of, number_of
-from callboard.kernel.operations import Name, Request, Seconds
+from callboard.kernel.operations import Name, Request
 from callboard.kernel.secrets import brief
 from callboard.kernel.text import ago, shorten_bytes
 
@@ -67,7 +68,7 @@ class JobStart(Arguments):
     )
     label: Name | None = None
     cwd: str | None = None
-    timeout_s: Seconds | None = None
+    timeout_s: TimeoutOrZero | None = None
     limit: int | None = Field(default=None, ge=1, description="How many at once.")
     pool: Name | None = None
 

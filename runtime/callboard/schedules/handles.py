@@ -12,6 +12,7 @@ from callboard.client.client import Client
 from callboard.client.parts import RuntimePart, SessionPart
 from callboard.jobs.commands import environment
 from callboard.jobs.commands.options import CommandLike, StrPath, paths_as_text
+from callboard.jobs.options import TimeoutOrZero
 from callboard.kernel import api_keys
 from callboard.schedules._generated import GeneratedSchedule
 
@@ -79,7 +80,7 @@ class HasSchedules(SessionPart):
         overlap: bool = False,
         label: str | None = None,
         key: str | None = None,
-        timeout: float | None = None,
+        timeout: TimeoutOrZero | None = None,
         cwd: StrPath | None = None,
         env: Mapping[str, str | None] | None = None,
         shell: StrPath | None = None,
@@ -101,7 +102,7 @@ class HasSchedules(SessionPart):
             overlap: Fire even if its last job still runs, or its last prompt is unread.
             label: What lists show.
             key: While a schedule with this key lives, asking again gives that one.
-            timeout: Seconds for each run of the command.
+            timeout: Seconds for each run of the command. With 0 there is no limit.
             cwd: The command's folder. By default, the present one.
             env: Changes to the command's environment, as for `run`.
             shell: The command's shell, as for `run`.

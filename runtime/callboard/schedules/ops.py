@@ -10,7 +10,7 @@ from callboard.agents.conversations.service import Conversations
 from callboard.jobs.commands.ops import command_maker, named_shell
 from callboard.jobs.commands.options import CommandLine, LocalSetup
 from callboard.jobs.events import Command
-from callboard.jobs.options import TimeLimit
+from callboard.jobs.options import TimeLimitOrZero
 from callboard.kernel import origins
 from callboard.kernel.core import Core
 from callboard.kernel.errors import (
@@ -86,7 +86,7 @@ class When(TypedDict, total=False):
     zone: Annotated[Name | None, Default(None)]
 
 
-class ScheduleOptions(When, TimeLimit, LocalSetup):
+class ScheduleOptions(When, TimeLimitOrZero, LocalSetup):
     """When it is due, and how its command runs."""
 
 
@@ -138,7 +138,7 @@ def create_schedule(
         recurrence,
         prompt,
         saved,
-        options["timeout"],
+        options["timeout"] or None,
         overlap,
         label,
         by_agent,

@@ -30,7 +30,7 @@ from callboard.jobs.handles.group import GroupBlock as AsyncGroupBlock
 from callboard.jobs.handles.job import Job as AsyncJob
 from callboard.jobs.handles.job import JobError
 from callboard.jobs.info import JobInfo
-from callboard.jobs.options import FunctionOptions, JobOptions
+from callboard.jobs.options import FunctionOptions, JobOptions, TimeoutOrZero
 from callboard.jobs.output.files import Stream
 from callboard.jobs.output.ops import PAGE_BYTES, OutputPage
 from callboard.kernel.pruning import Pruned
@@ -1517,7 +1517,7 @@ class Session(Twin, of=AsyncSession):
         overlap: bool = False,
         label: str | None = None,
         key: str | None = None,
-        timeout: float | None = None,
+        timeout: TimeoutOrZero | None = None,
         cwd: StrPath | None = None,
         env: Mapping[str, str | None] | None = None,
         shell: StrPath | None = None,
@@ -1539,7 +1539,7 @@ class Session(Twin, of=AsyncSession):
             overlap: Fire even if its last job still runs, or its last prompt is unread.
             label: What lists show.
             key: While a schedule with this key lives, asking again gives that one.
-            timeout: Seconds for each run of the command.
+            timeout: Seconds for each run of the command. With 0 there is no limit.
             cwd: The command's folder. By default, the present one.
             env: Changes to the command's environment, as for `run`.
             shell: The command's shell, as for `run`.
