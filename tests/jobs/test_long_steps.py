@@ -79,6 +79,20 @@ async def test_two_large_maps_with_one_key_start_the_jobs_once(held):
     assert len(await runtime.jobs()) == 1 + MANY
 
 
+async def test_two_large_starts_of_commands_with_one_key_start_them_once(held):
+    runtime, session = held
+    commands, groups = [f"echo {n}" for n in range(MANY)], []
+
+    async def start():
+        groups.append(await session.run_all(commands, pool="closed", key="once"))
+
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(start)
+        nursery.start_soon(start)
+    assert groups[0].id == groups[1].id
+    assert len(await runtime.jobs()) == 1 + MANY
+
+
 async def test_a_large_map_is_seen_whole_or_not_at_all(held):
     runtime, session = held
     async with trio.open_nursery() as nursery:

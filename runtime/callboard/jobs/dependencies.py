@@ -95,8 +95,12 @@ class Dependencies:
         if groups and not any(isinstance(leaf, Condition) for leaf in leaves):
             unread = _Unread(self._core)
             planner = Planner(lambda leaf: unread if leaf in groups else waits.kind_of(leaf))
-            return After(self._core, lineage, planner.plan(condition), groups)
-        after = After(self._core, lineage, waits.plan(condition), {})
+            plan = planner.plan(condition)
+            self._core.readings.gather()
+            return After(self._core, lineage, plan, groups)
+        plan = waits.plan(condition)
+        self._core.readings.gather()
+        after = After(self._core, lineage, plan, {})
         # A timer or a signal is another question each time that it is asked.
         if all(kind_of(id) in (Job.kind, Group.kind) for id in after.names):
             self._remember(name, after)

@@ -78,7 +78,11 @@ class JobPruning(Service):
     def _spare_groups(self, sweep: Sweep) -> Sliced[None]:
         """A group stays or goes whole, so that its counts and results stay exact."""
         listed = self.core.entities.scan(Group, (yield from self._listed(Group.kind)))
-        groups = [group for group in listed if not group.deleted]
+        groups = []
+        for group in listed:
+            if not group.deleted:
+                groups.append(group)
+            yield
         while staying := [
             group
             for group in groups
@@ -87,6 +91,7 @@ class JobPruning(Service):
             for group in staying:
                 sweep.doomed.discard(group.id)
                 sweep.doomed.difference_update(group.members)
+                yield
             groups = [group for group in groups if group.id in sweep.doomed]
 
     def _spare_dependencies(self, sweep: Sweep) -> Sliced[None]:

@@ -18,7 +18,7 @@ from callboard.jobs.service import Jobs
 from callboard.jobs.state import MAX_LIVE, Job
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError, KeyConflictError
-from callboard.kernel.slices import Sliced
+from callboard.kernel.slices import Sliced, listed
 from callboard.sessions.service import Sessions
 from callboard.waits.plan import Condition, hash_of
 
@@ -100,9 +100,11 @@ class Starter:
         former_keys = self._keys
         if start["grouped"]:
             former_keys = self._keys if former is digests else (yield from _item_keys(key, former))
-            self._group_digest = hash_of(sorted(digests))
+            self._group_digest = former_digest = yield from _digest_of_all(digests)
+            if former is not digests:
+                former_digest = yield from _digest_of_all(former)
             group = self._earlier_group = entities.keyed(Group, start["session"], [key]).get(key)
-            if group and group.digest not in (self._group_digest, hash_of(sorted(former))):
+            if group and group.digest not in (self._group_digest, former_digest):
                 for live in filter(None, map(self._jobs.live.get, group.members)):
                     raise _conflict(key, f"{group.id}, where {live.id}", live)
         keys, earlier = list({*self._keys, *former_keys}), dict[str, Job]()
@@ -144,21 +146,13 @@ class Starter:
         if links:
             self._links[place] = links
 
-    def emit(self, draft: Draft, label: str, *, detach: bool = False) -> Started:
-        """As the last part of a plain step. The jobs of a large start follow after it returns."""
-        started, rest = self.begin(draft, label, detach=detach)
-        self._core.in_slices(rest)
-        return started
-
-    def begin(
-        self, draft: Draft, label: str, *, detach: bool = False
-    ) -> tuple[Started, Sliced[None]]:
-        """Emit what the jobs share. Returns the reply, and the work of emitting the jobs."""
+    def emit(self, draft: Draft, label: str, *, detach: bool = False) -> Sliced[Started]:
+        """Emit what the jobs share, and then the jobs."""
         core, start, found = self._core, self._start, self._found
         joined = {place: job for place, (job, choice) in found.items() if choice == "join"}
         basis = start["basis"]
         if basis and (leftovers := unchecked(core, basis, joined, self._cut_off)):
-            return Started([], None, [], unchecked=leftovers), _no_work()
+            return Started([], None, [], unchecked=leftovers)
         resumed = {job.run for job in joined.values()}
         elsewhere = [
             job.id
@@ -166,7 +160,8 @@ class Starter:
             if job.ending or (job.is_hosted and job.run != start["run"])
         ]
         fresh = iter(core.entities.new_ids(Job, self._count - len(found)))
-        ids = [found[p][0].id if p in found else next(fresh) for p in range(self._count)]
+        places = range(self._count)
+        ids = yield from listed(found[p][0].id if p in found else next(fresh) for p in places)
         group = self._emit_group(ids, label)
         unstarted = len(found) < self._count or any(
             choice == "again" or job.status == "queued" for job, choice in found.values()
@@ -175,7 +170,8 @@ class Starter:
         terms = self._terms(after, group, detach=detach)
         first_at = min((job.queued_at for job in joined.values()), default=core.now)
         started = Started(ids, group, elsewhere, len(joined), max(0, core.now - first_at))
-        return started, self._emit_jobs(ids, draft, terms, resumed)
+        yield from self._emit_jobs(ids, draft, terms, resumed)
+        return started
 
     def _emit_jobs(
         self, ids: list[str], draft: Draft, terms: Terms, resumed: set[str | None]
@@ -259,10 +255,6 @@ class Starter:
         return job.ending is None
 
 
-def _no_work() -> Sliced[None]:
-    yield from ()
-
-
 def _item_keys(key: str, digests: list[str]) -> Sliced[list[str]]:
     """Items are named by their arguments, so that reordered input still finds its results."""
     seen, keys = Counter[str](), []
@@ -271,6 +263,15 @@ def _item_keys(key: str, digests: list[str]) -> Sliced[list[str]]:
         keys.append(f"{key}#{digest}.{seen[digest]}")
         yield
     return keys
+
+
+def _digest_of_all(digests: list[str]) -> Sliced[str]:
+    """In any order, they give the same."""
+    ordered = sorted(digests)
+    yield
+    digest = hash_of(ordered)
+    yield
+    return digest
 
 
 def _from_store(core: Core, script: str) -> str:

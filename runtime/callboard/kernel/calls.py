@@ -18,6 +18,7 @@ from callboard.kernel.batch import Batch
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.operations import Request
 from callboard.kernel.oserrors import lack_of_descriptors
+from callboard.kernel.readings import Results, Unread, supply
 from callboard.kernel.receipts import Receipt, Receipts, Stage
 from callboard.kernel.slices import Sliced, at_once
 
@@ -125,14 +126,16 @@ class Calls:
             yield from ()
             return step()
 
-        return await self._decide(whole, at_once)
+        return await supply(partial(self._decide, whole, at_once))
 
     async def decide_in_slices(self, step: Callable[[], Sliced[R]]) -> R:
-        core = self._core
-        return await self._decide(step, lambda work: core.in_slices(core.then_react(work)))
+        def drive(work: Sliced[None]) -> None:
+            self._core.in_slices(self._core.then_react(work))
+
+        return await supply(partial(self._decide, step, drive))
 
     async def _decide(
-        self, step: Callable[[], Sliced[R]], drive: Callable[[Sliced[None]], None]
+        self, step: Callable[[], Sliced[R]], drive: Callable[[Sliced[None]], None], results: Results
     ) -> R:
         """Take `step` and leave a receipt of its reply, unless an earlier try has left one."""
         core, this = self._core, self._tries[trio.lowlevel.current_task()]
@@ -141,8 +144,9 @@ class Calls:
         def take() -> Sliced[None]:
             seq = core.seq
             try:
-                reply = yield from step()
-            except Exception as error:
+                with core.readings.offering(results):
+                    reply = yield from step()
+            except (Exception, Unread) as error:
                 if core.seq != seq:
                     raise
                 ending.append(outcome.Error(error))
@@ -152,14 +156,11 @@ class Calls:
                 self._note(this, "decided", reply)
             ending.append(outcome.Value(reply))
 
-        def begin() -> None:
-            with core.step():
-                drive(take())
-
         await core.slices.until_finished()
         if this.call.receipt:
             return cast(R, this.call.receipt.reply)
-        await core.readings.supply(begin)
+        with core.step():
+            drive(take())
         await core.slices.until_finished()
         if core.failure:
             raise core.failure

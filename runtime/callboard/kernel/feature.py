@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 class Sweep:
     """A pruning in the making. Services take out of `doomed` whatever they still need."""
 
+    candidates: dict[str, list[str]]
+    """All that was doomed at first, by kind."""
     doomed: set[str]
     run: str | None
     """The run that asks."""
@@ -24,8 +26,7 @@ class Sweep:
     """What was spared only because `everything` is false."""
 
     def doomed_of(self, kind: type["Entity"]) -> list[str]:
-        prefix = f"{kind.kind}-"
-        return [id for id in self.doomed if id.startswith(prefix)]
+        return [id for id in self.candidates.get(kind.kind, ()) if id in self.doomed]
 
 
 class Service:

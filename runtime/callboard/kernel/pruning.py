@@ -1,7 +1,7 @@
 """Pruning removes whole settled streams that nothing live names. Id counters are kept."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Annotated, Unpack
 
 from attrs import frozen
@@ -58,12 +58,17 @@ async def prune(core: Core, **selection: Unpack[Selection]) -> Pruned:
 def plan(core: Core, selection: Selection) -> Sliced[Sweep]:
     """What would go. Changes nothing."""
     candidates = yield from _candidates(core, selection["older_than"], selection["session"])
-    sweep = Sweep(candidates, selection["run"], selection["everything"])
+    by_kind = defaultdict[str, list[str]](list)
+    for id in candidates:
+        by_kind[id.rpartition("-")[0]].append(id)
+        yield
+    sweep = Sweep(by_kind, candidates, selection["run"], selection["everything"])
     for entity in core.entities.live(Entity):
         sweep.doomed.difference_update(entity.names())
         yield
     for service in reversed(core.services.values()):
-        yield from service.protect(sweep) or [None]
+        yield from service.protect(sweep) or ()
+        yield
     return sweep
 
 

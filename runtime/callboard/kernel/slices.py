@@ -9,7 +9,7 @@ Such work is a generator that yields after each item. It is still one step:
 """
 
 import time
-from collections.abc import Awaitable, Callable, Generator, Iterator
+from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager
 from itertools import islice
 from typing import TypeVar, cast
@@ -17,6 +17,7 @@ from typing import TypeVar, cast
 import trio
 
 R = TypeVar("R")
+T = TypeVar("T")
 Sliced = Generator[None, None, R]
 
 _FIRST_SLICE = 1000
@@ -31,6 +32,15 @@ def at_once(work: Sliced[R]) -> R:
             next(work)
     except StopIteration as end:
         return cast(R, end.value)
+
+
+def listed(items: Iterable[T]) -> Sliced[list[T]]:
+    """As `list`, for items that take time to make."""
+    made = []
+    for item in items:
+        made.append(item)
+        yield
+    return made
 
 
 async def in_turns(work: Sliced[R], checkpoint: Callable[[], Awaitable[None]]) -> R:

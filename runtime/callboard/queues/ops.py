@@ -20,7 +20,7 @@ from callboard.jobs.state import MAX_PER_CALL
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.operations import Default, operation
-from callboard.kernel.slices import at_once
+from callboard.kernel.slices import Sliced, listed
 from callboard.kernel.text import count
 from callboard.queues.protocol import MOST_BATCH, PAYLOAD_BYTES, queue_name
 from callboard.queues.service import Remotes
@@ -66,28 +66,29 @@ async def send_jobs(core: Core, **start: Unpack[RemoteStart]) -> Started:
 
 
 async def send(
-    core: Core, start: RemoteStart, record: Callable[[Core, RemoteStart], Started]
+    core: Core, start: RemoteStart, record: Callable[[Core, RemoteStart], Sliced[Started]]
 ) -> Started:
     """Take the step `record` once Temporal has answered, so that a wrong address saves nothing."""
     settings = core.service(PrivateFiles).remember(temporal_settings(start["settings"]))
     await core.service(Remotes).server(settings)
     await wait_for_cancels(core, start)
-    return await core.decide(lambda: record(core, start))
+    return await core.decide_in_slices(lambda: record(core, start))
 
 
-def record_remote(core: Core, start: RemoteStart) -> Started:
+def record_remote(core: Core, start: RemoteStart) -> Sliced[Started]:
     function, cwd, env = start["function"], os.fspath(start["cwd"] or ""), start["env"]
     items = start["arguments"] if function else start["commands"]
-    sizes = _sizes(items, shared=0 if function else len(orjson.dumps([cwd, env])))
+    sizes = yield from _sizes(items, shared=0 if function else len(orjson.dumps([cwd, env])))
     if start["digests"] is not None and len(start["digests"]) != len(items):
         raise InvalidInputError("Give one digest for each call.")
     about = [start["queue"], str(function), cwd, *identity_of(start, start["commands"])]
     digests = None
     if start["key"]:
-        digests = [hash_of([each, about]) for each in start["digests"] or items]
+        digests = yield from listed(hash_of([each, about]) for each in start["digests"] or items)
     if former := start["former_digests"]:
-        start = {**start, "former_digests": [hash_of([each, about]) for each in former]}
-    starter = at_once(Starter(core, start, len(items), digests).look_up())
+        former = yield from listed(hash_of([each, about]) for each in former)
+        start = {**start, "former_digests": former}
+    starter = yield from Starter(core, start, len(items), digests).look_up()
     files = core.service(PrivateFiles)
     remote = Remote(
         start["queue"],
@@ -116,11 +117,11 @@ def record_remote(core: Core, start: RemoteStart) -> Started:
             )
         return event
 
-    return starter.emit(draft, name, detach=start["detach"])
+    return (yield from starter.emit(draft, name, detach=start["detach"]))
 
 
-def _sizes(items: Sequence[object], shared: int) -> list[int]:
-    sizes = [shared + len(orjson.dumps(item)) for item in items]
+def _sizes(items: Sequence[object], shared: int) -> Sliced[list[int]]:
+    sizes = yield from listed(shared + len(orjson.dumps(item)) for item in items)
     if (largest := max(sizes, default=0)) > PAYLOAD_BYTES:
         raise InvalidInputError(
             f"Item {sizes.index(largest)} is {largest:,} bytes as it would be sent, and Temporal "

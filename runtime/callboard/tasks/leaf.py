@@ -59,7 +59,7 @@ class TaskLeaf(LeafKind):
         """Of waits that an earlier core made."""
 
     def bind(self, leaf: str) -> Binding:
-        self._read(leaf)
+        self.core.readings.check(leaf, partial(_find, self._setting(), leaf))
         return Binding()
 
     def arm(self, wait: Wait, leaf: str, settle: Settle) -> Disarm:

@@ -137,6 +137,7 @@ def create_or_join(core: Core, question: Question) -> Sliced[str]:
     sessions, waits, timeout_s = core.service(Sessions), core.service(Waits), question["timeout"]
     sessions.check(session, run)
     plan = yield from Planner(waits.kind_of).plan_in_slices(question["condition"])
+    core.readings.gather()
     digest = hash_of([plan.digest, timeout_s, key])
     earlier = core.entities.keyed(Wait, session, [digest]).get(digest)
     counts_from_now = plan.timed or timeout_s is not None

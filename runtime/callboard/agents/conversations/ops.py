@@ -32,7 +32,7 @@ from callboard.kernel.ids import kind_of
 from callboard.kernel.methods import method
 from callboard.kernel.operations import Name, operation
 from callboard.kernel.secrets import Hidden, brief
-from callboard.kernel.slices import at_once
+from callboard.kernel.slices import Sliced, at_once
 from callboard.queues.ops import RemoteStart, record_remote, send
 from callboard.sessions.ops import SessionName
 from callboard.sessions.state import is_within
@@ -210,10 +210,10 @@ async def send_tracked(core: Core, **start: Unpack[RemoteStart]) -> Started:
     return await send(core, start, partial(_track, record_remote))
 
 
-def _track(record: Callable[[Core, S], Started], core: Core, start: S) -> Started:
+def _track(record: Callable[[Core, S], Sliced[Started]], core: Core, start: S) -> Sliced[Started]:
     conversations = core.service(Conversations)
     conversations.check_not_stopped(start["session"])
-    started = record(core, start)
+    started = yield from record(core, start)
     core.emit(Tracked(conversations.open(start["session"]).id, tuple(started.jobs)))
     return started
 

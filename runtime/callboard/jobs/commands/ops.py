@@ -16,7 +16,7 @@ from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.operations import Name, operation
-from callboard.kernel.slices import at_once
+from callboard.kernel.slices import Sliced, listed
 from callboard.kernel.text import count
 from callboard.waits.plan import hash_of
 
@@ -30,21 +30,23 @@ async def run_commands(core: Core, **start: Unpack[LocalStart]) -> Started:
 
 
 async def launch(
-    core: Core, start: LocalStart, record: Callable[[Core, LocalStart], Started]
+    core: Core, start: LocalStart, record: Callable[[Core, LocalStart], Sliced[Started]]
 ) -> Started:
     """Take the step `record` with a keeper connected, and return once the keeper has been told."""
     await wait_for_cancels(core, start)
     await core.service(Commands).ready()
-    started = await core.decide(lambda: record(core, start))
+    started = await core.decide_in_slices(lambda: record(core, start))
     await core.service(Commands).flushed()
     return started
 
 
-def record_commands(core: Core, start: LocalStart) -> Started:
+def record_commands(core: Core, start: LocalStart) -> Sliced[Started]:
     commands, cwd = start["commands"], os.path.abspath(start["cwd"] or ".")
     shared = [cwd, *identity_of(start, commands)]
-    digests = [hash_of([command, *shared]) for command in commands] if start["key"] else None
-    starter = at_once(Starter(core, start, len(commands), digests).look_up())
+    digests = None
+    if start["key"]:
+        digests = yield from listed(hash_of([command, *shared]) for command in commands)
+    starter = yield from Starter(core, start, len(commands), digests).look_up()
     make = command_maker(
         core, start, cwd, stdin=start["stdin"], keep_children=start["keep_children"]
     )
@@ -55,7 +57,7 @@ def record_commands(core: Core, start: LocalStart) -> Started:
         command = make(commands[place])
         return JobQueued(id, session, terms, run, label, command, key=key, digest=digest)
 
-    return starter.emit(draft, count(len(commands), "command"), detach=start["detach"])
+    return (yield from starter.emit(draft, count(len(commands), "command"), detach=start["detach"]))
 
 
 def argv_of(given: str | list[str]) -> tuple[str, ...]:

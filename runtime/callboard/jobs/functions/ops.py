@@ -55,9 +55,7 @@ async def spawn_functions(
 
     def record() -> Sliced[Started]:
         starter = yield from Starter(core, start, count, digests).look_up()
-        started, rest = starter.begin(draft, name)
-        yield from rest
-        return started
+        return (yield from starter.emit(draft, name))
 
     await wait_for_cancels(core, start)
     return await core.decide_in_slices(record)

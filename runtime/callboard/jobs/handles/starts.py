@@ -17,6 +17,7 @@ from callboard.jobs.options import FunctionOptions, Placement
 from callboard.jobs.start import Started
 from callboard.jobs.state import MAX_PER_CALL
 from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.slices import in_turns, listed
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
@@ -101,7 +102,7 @@ async def start_commands(
 ) -> Started:
     """Start commands with this process's directory and environment, or else on a queue."""
     await hosting.add_origin(client, start)
-    texts = [paths_as_text(command) for command in commands]
+    texts = await in_turns(listed(map(paths_as_text, commands)), client.checkpoint)
     if queue is None:
         start["cwd"] = os.path.abspath(start.get("cwd") or os.curdir)
         request = run_commands(
