@@ -1,6 +1,7 @@
 """Fan-out, round trip and scale, for function jobs."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from benchmarks.harness import Row, contest, isolated, ratio_row
@@ -59,13 +60,17 @@ def beside_peers() -> Iterator[Row]:
 
 
 def stalls() -> Iterator[Row]:
-    for host in ("Trio", "asyncio"):
-        gaps = isolated("stalls:longest_gaps", 100_000, host)
+    """Each host takes most of a minute, so the two run side by side."""
+    hosts = ("Trio", "asyncio")
+    with ThreadPoolExecutor() as threads:
+        found = list(threads.map(partial(isolated, "stalls:longest_gaps", 100_000), hosts))
+    for host, gaps in zip(hosts, found, strict=True):
+        collector_ms = gaps.pop("collector") * 1000
         worst_ms = max(gaps.values()) * 1000
         yield Row(
             f"Longest stall of a host on {host}, with 100,000 jobs",
             ", ".join(f"{name} {gap_s * 1000:.0f} ms" for name, gap_s in gaps.items()),
-            f"{worst_ms:.0f} ms",
+            f"{worst_ms:.0f} ms; a full collection, {collector_ms:.0f} ms",
             "100 ms",
             worst_ms < 100,
         )

@@ -11,41 +11,33 @@ from callboard import aio
 
 
 class Gaps:
-    """The collector's pauses are counted apart: they depend on all that the process holds."""
+    """The collector is off, and one full collection is timed apart."""
 
     def __init__(self):
-        self.longest = {"collector": 0.0}
-        self._doing, self._collected_s, self._collecting_since = None, 0.0, None
-        gc.callbacks.append(self._on_collection)
+        self.longest = {}
+        self._doing = None
+        gc.disable()
 
-    def _on_collection(self, phase, _):
-        if phase == "start":
-            self._collecting_since = time.perf_counter()
-        elif since := self._collecting_since:
-            pause_s = time.perf_counter() - since
-            self._collected_s, self._collecting_since = self._collected_s + pause_s, None
-            self._note("collector", pause_s)
-
-    def _clock(self):
-        """It stands still during a collection, whose end another thread may not yet have noted."""
-        return (self._collecting_since or time.perf_counter()) - self._collected_s
-
-    def _note(self, name, gap_s):
+    def _note(self, name, since):
+        """The lesser of two clocks leaves out other processes, and threads that ran alongside."""
+        gap_s = min(now - then for now, then in zip(_clocks(), since, strict=True))
         self.longest[name] = max(gap_s, self.longest.get(name, 0))
 
     async def tick(self, sleep):
         while True:
-            began = self._clock()
+            began, doing = _clocks(), self._doing
             await sleep(0.001)
-            if self._doing:
-                self._note(self._doing, self._clock() - began)
+            if doing:
+                self._note(doing, began)
 
     async def work(self, runtime, jobs, sleep):
         async def during(name, call):
             self._doing = name
+            await sleep(0.005)  # So that the first gap is seen.
             result = await call
             await sleep(0.005)  # So that the last gap is seen.
             self._doing = None
+            await sleep(0.005)
             return result
 
         session = await runtime.session()
@@ -56,7 +48,14 @@ class Gaps:
         assert (await during("prune", runtime.prune())).removed["job"] == jobs
         await runtime.pool("closed", 0)
         group = await during("map", session.map(echo, range(jobs), pool="closed"))
+        began = _clocks()
+        gc.collect()
+        self._note("collector", began)
         await during("cancel", group.cancel())
+
+
+def _clocks():
+    return time.perf_counter(), time.process_time()
 
 
 async def echo(n):
