@@ -70,6 +70,12 @@ def encoded(rng, good):
     return text(rng, json.dumps(good)) if rng.random() < 0.2 else json.dumps(value(rng, good))
 
 
+def rewrite(path, data):
+    """Some file systems flush a file that is truncated and written again."""
+    path.unlink(missing_ok=True)
+    path.write_bytes(data)
+
+
 class Trials:
     """`with trials.of(given):` lets a refusal pass, and keeps each other fault for the end."""
 

@@ -23,13 +23,13 @@ _BY_NATURE = {
         "writeback/test_races.py",
     ],
     "a provider's SDK, or mypy": ["*/test_providers.py", "client/hosts/test_types.py"],
-    "a Temporal server": ["queues/*"],
+    "a Temporal server": ["queues/*", "kernel/test_queue_actors.py"],
     "a browser": ["ui/*"],
     "Node": ["mcp/test_typescript.py"],
     "a wheel, or the last release": ["test_package.py", "test_upgrade.py", "test_release.py"],
     "the largest sizes": ["test_limits.py", "faults/test_disk.py"],
 }
-_QUICK_SLICE = ["queues/test_bad_input.py"]
+_QUICK_SLICE = ["queues/test_bad_input.py", "queues/test_protocol.py"]
 _QUICK_SEEDS = 2
 
 

@@ -3,38 +3,27 @@
 import json
 import re
 import sqlite3
+import time
+import tomllib
 from collections import Counter
 from contextlib import closing
-from datetime import UTC, datetime
 from pathlib import Path
 
-import pydantic
 import pytest
+import trio
 
-from callboard.cli.text import plain
-from callboard.jobs.cli.command_file import read_commands
-from callboard.jobs.output.clean import clean, clean_in_colour
-from callboard.jobs.output.files import Chunk
-from callboard.keeper import log as keeper_log
-from callboard.kernel import values
-from callboard.learning import dates, evidence, queue, setup
-from callboard.mcp import hooks
-from callboard.mcp.setup.document import MalformedError
-from callboard.mcp.setup.jsonc import Jsonc
-from callboard.mcp.setup.toml import Toml
-from callboard.queues.protocol import Inquiry, WorkerReport
-from callboard.schedules import times
-from callboard.schedules.events import Recurrence
-from callboard.tasks import reading, references
-from callboard.tasks.documents import checklist, facts, layout, log, markdown, meta
-from callboard.tasks.folder import Folder, Setting
-from callboard.tasks.history.versions import History
-from callboard.tasks.moving import Moves
-from callboard.tasks.values import Reference
-from callboard.writeback import authority
 from tests import mutating
-from tests.mutating import Trials
-from tests.support import cli
+from tests.client.work import emit
+from tests.feed import open_feed
+from tests.mcp.setting_up import home, install, put
+from tests.mcp.test_install import CODEX, SERVERS, value_of
+from tests.mutating import Trials, rewrite
+from tests.support import cli, cli_here
+from tests.tasks.by_hand import files
+from tests.tasks.workspaces import write
+from tests.writeback.repos import Repo, isolate
+
+__all__ = ["files", "home"]
 
 META = "---\nstatus: active\nversion: 2\nworkspacePath: ~/w\ncreatedAt: 2027-01-02T03:04Z\n---\n"
 DOCUMENT = """# State
@@ -63,65 +52,77 @@ Go on with #2.
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def rewrite(path, data):
-    """Some file systems flush a file that is truncated and written again."""
-    path.unlink(missing_ok=True)
-    path.write_bytes(data)
+def letters(text):
+    """What no escaping or joining of lines changes."""
+    return re.sub(r"[^A-Za-z]", "", text)
 
 
-def test_what_is_written_into_a_damaged_document_is_read_back():
+@pytest.mark.slow
+async def test_what_is_written_into_a_damaged_document_is_read_back(files, tmp_path):
+    task, source = files.task, put(tmp_path / "b c", "A reference.")
     for rng in (trials := Trials(150)):
         text, words = mutating.text(rng, DOCUMENT), "w" + mutating.text(rng, "Ship it\n## Now")
+        files.start_over(state=text, notes=text, frozen=text, log=text, handoff=text)
         with trials.of(text, words):
-            before = checklist.items(text)
-            step = markdown.as_block(words, text)
-            stepped = markdown.set_section(text, checklist.NEXT, step)
-            assert markdown.body(stepped, checklist.NEXT) == step
-            added = Reference("/b c", "refs/b")
-            assert added in references.listed(references.with_listed(text, [added]))
-            frozen, [fact] = facts.add(text, [words], None, "2027-01-02")
-            assert fact in [each.text[: len(fact)] for each in facts.parse(frozen)]
-            logged = log.add(text, "2027-01-03", words, [("Decision", words)])
-            assert log.summaries(logged, 1)[0].startswith("w")
-            layout.by_hand(layout.handoff(text, Path("/w"), 2, [words]))
-            edit = checklist.Edit(checklist.headed(text), None, 3, None)
-            edit.put(words, "ann")
-            after = Counter(each.text for each in checklist.items(edit.text()))
-            assert after >= Counter([markdown.as_line(words), *(each.text for each in before)])
+            before = (await task.briefing()).items
+            await task.add_references(source)
+            assert str(source) in [each.source for each in await task.references()]
+            [fact] = await task.freeze(words)
+            done = await task.complete(words, next=words, items=[words], decisions=[words])
+            after = await task.briefing()
+            assert letters(after.task.next) == letters(words)
+            assert fact in [each.text[: len(fact)] for each in after.facts]
+            lessons = Path(done.lessons)
+            assert lessons.read_text().split("\n")[-2].startswith("- w")
+            lessons.unlink()
+            line = " ".join(words.split()).replace("<!--", "<\\!--")
+            kept = Counter(each.text for each in after.items)
+            assert kept >= Counter([line, *(each.text for each in before)])
 
 
-def test_a_field_set_in_a_damaged_meta_file_is_read_back():
+@pytest.mark.slow
+async def test_a_field_set_in_a_damaged_meta_file_is_read_back(files, home):
+    (home / "w").mkdir()
     for rng in (trials := Trials(200)):
-        with trials.of(text := mutating.text(rng, META)):
-            before = meta.parse(text, "task")
-            after = meta.parse(meta.update(text, {"version": 7, "savedBy": "ann"}), "task")
-            assert (after.version, after.saved_by, after.status) == (7, "ann", before.status)
+        files.write(meta=(text := mutating.text(rng, META)))
+        with trials.of(text):
+            await files.task.briefing()  # It refuses a file that cannot be read.
+            before = await files.task.info()
+            if before.workspace != "~/w":  # Or a save would copy whatever the damage names.
+                await files.task.advance()
+                await files.task.unlock()
+                status = "active" if before.status == "planning" else before.status
+                version = before.version
+            else:
+                await files.task.save("Saved.")
+                status, version = before.status, before.version + 1
+            after = await files.task.info()
+            assert (after.version, after.last_session, after.status) == (version, "me", status)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("file", ["meta.md", "state.md", "goal.md", ".lock", ".pending"])
-def test_a_task_with_a_damaged_file_is_read_or_refused(tmp_path, file):
+async def test_a_task_with_a_damaged_file_is_read_or_refused(files, file):
     stored = {
         ".lock": {"sessionId": "ann", "store": "/s", "ts": 1000, "until": 99.0, "seen": "a"},
         ".pending": {"state.md": ["0", DOCUMENT], "meta.md": ["0", META], ".lock": ["0", None]},
     }
-    (tmp_path / "meta.md").write_text(META)
     for rng in (trials := Trials(60)):
         good = META if file == "meta.md" else DOCUMENT
         text = mutating.encoded(rng, stored[file]) if file in stored else mutating.text(rng, good)
-        rewrite(tmp_path / file, text.encode())
+        files.write(meta=META)
+        rewrite(files.folder / file, text.encode())
         with trials.of(text):
-            folder = Folder(tmp_path, Setting("/s", tmp_path, tmp_path, 60, 2, Moves(Path("/s"))))
-            reading.brief(folder), folder.history, folder.seen_by("ann"), folder.check_hold("bob")
+            await files.task.briefing(), await files.task.versions(), await files.task.advance()
 
 
-def test_a_damaged_history_is_read_or_refused(tmp_path):
-    (workspace := tmp_path / "w").mkdir()
-    history = History(tmp_path / "history", workspace, [])
-    for version in (1, 2):
-        (workspace / "a").write_text(f"{version}\n")
-        (workspace / "b").touch() if version == 1 else (workspace / "b").rename(workspace / "c")
-        history.take(version, [], by="ann", summary="Saved.")
-    good = (path := tmp_path / "history" / "history.db").read_bytes()
+async def test_a_damaged_history_is_read_or_refused(owner, tmp_path):
+    write(workspace := tmp_path / "w", {"a": "1\n", "b": ""})
+    task = await owner.create_task("t", "A goal.", workspace=workspace)
+    (workspace / "a").write_text("2\n")
+    (workspace / "b").rename(workspace / "c")
+    path = Path((await task.save("Saved.")).task.folder, "history/history.db")
+    good = path.read_bytes()
     for rng in (trials := Trials(80)):
         rewrite(path, good)
         table, column = rng.choice(
@@ -139,11 +140,11 @@ def test_a_damaged_history_is_read_or_refused(tmp_path):
                 new = mutating.data(rng, old)
             database.execute(f"UPDATE {table} SET {column} = ? WHERE {row}", [new])
         with trials.of(table, column, new):
-            assert all(type(each.number) is int for each in history.versions(2, 2))
-            history.diff(1, 2)
+            assert all(type(each.number) is int for each in await task.versions())
+            await task.diff(1, 2)
 
 
-def test_a_learners_damaged_files_are_read(tmp_path):
+async def test_a_learners_damaged_files_are_read(owner, tmp_path):
     dashboard = "## Next up\n\nPanel: expand\n1. a-1 — a.md — review\n- B (try) id: b, path: a.md\n"
     record = "# A\n\nID: a-1\nNext review: 2027-01-02T03:04+01:00\n"
     receipt = dict.fromkeys(["tz", "recurrence", "run_id", "provider", "message_id"], "x")
@@ -152,89 +153,107 @@ def test_a_learners_damaged_files_are_read(tmp_path):
         "kind": "scheduler",
         "result": "skipped",
     }
-    (tmp_path / ".gitlearnos/receipts").mkdir(parents=True)
+    for folder in (".gitlearnos/receipts", "subjects/a/reviews"):
+        (tmp_path / folder).mkdir(parents=True)
+    learning = (await owner.session("test")).learning(tmp_path)
     for rng in (trials := Trials(100, refusal=())):
-        files = {"dashboard.md": mutating.text(rng, dashboard), "a.md": mutating.text(rng, record)}
+        files = {"dashboard.md": mutating.text(rng, dashboard)}
+        files["subjects/a/reviews/a.md"] = mutating.text(rng, record)
         files[".gitlearnos/receipts/scheduler.json"] = mutating.encoded(rng, receipt)
         for name, text in files.items():
             rewrite(tmp_path / name, text.encode())
         with trials.of(files):
-            assert not any(CONTROL.search(each.text) for each in queue.read(tmp_path)[0])
-            dates.next_check(files["a.md"]), evidence.automation(tmp_path)
+            status = await learning.status()
+            assert not any(CONTROL.search(each.text) for each in status.queue)
+            assert len(status.records) == 1
 
 
-def test_a_damaged_authority_file_grants_no_more_than_it_says(tmp_path):
+@pytest.mark.slow
+async def test_a_damaged_authority_file_grants_no_more_than_it_says(owner, monkeypatch):
     good = "mode: preview\nidentity: &a {role: learner}\nsetup:\n  answers: *a\n  list:\n  - 'x'\n"
+    isolate(monkeypatch)
+    repo, session = Repo.make(), await owner.session("test")
     for rng in (trials := Trials(60, refusal=())):
-        rewrite(tmp_path / "writeback.yml", (text := mutating.text(rng, good)).encode())
+        text = mutating.text(rng, good)
+        for name in ("writeback.yml", "gitlearnos.yml"):
+            rewrite(repo.root / name, text.encode())
         with trials.of(text):
-            found = authority.read(tmp_path, "writeback.yml")
-            assert found.mode in ("preview", "manual")
-            setup.missing(tmp_path, found.settings)
+            assert (await session.standing(repo.notes)).mode in ("preview", "manual")
+            assert (await session.learning(repo.root).status()).mode in ("preview", "manual")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("kind", "good"),
+    ("client", "good"),
     [
-        (Jsonc, '// a\n{\n  "mcp": {"b": [1, "//"], /* c */},\n  "d": {"e": null} // f\n}\n'),
+        ("opencode", '// a\n{\n  "KEY": {"b": [1, "//"], /* c */},\n  "d": {"e": null} // f\n}\n'),
         (
-            Toml,
-            '# a\nd = [\n 1, # ]\n]\ns = """\n[x]\n"""\n[mcp]\nb.c = {e = 1}\n\n[[f]]\ng = "h"\n',
+            "codex",
+            '# a\nd = [\n 1, # ]\n]\ns = """\n[x]\n"""\n[KEY]\nb.c = {e = 1}\n\n[[f]]\ng = "h"\n',
         ),
     ],
     ids=["jsonc", "toml"],
 )
-def test_editing_a_clients_settings_changes_only_our_entry(kind, good):
-    for rng in (trials := Trials(200, refusal=MalformedError)):
-        with trials.of(text := mutating.text(rng, good)):
-            document = kind(text)
-            before = document.value | {"mcp": document.expect(dict, "mcp")}
-            document.set(("mcp", "ours"), {"command": "a"})
-            document.set(("mcp", "ours", "command"), 'b"')
-            ours = {"ours": {"command": 'b"'}}
-            assert repr(kind(document.text).get("mcp", "ours")) == repr(ours["ours"])
-            document.delete(("mcp", "ours"))
-            after = kind(document.text).value
-            assert repr(sorted(({"mcp": {}} | after).items())) == repr(sorted(before.items()))
+def test_editing_a_clients_settings_changes_only_our_entry(client, good, capsys):
+    (name, key), edited = SERVERS[client], 0
+    for rng in (trials := Trials(200, refusal=())):
+        with trials.of(text := mutating.text(rng, good.replace("KEY", key))):
+            path = put(name, text)
+            if cli_here("install", client):
+                assert "It was left untouched" in capsys.readouterr().err
+                assert path.read_bytes() == text.encode()
+                continue
+            install(client, "--session", 'b"')
+            after = value_of(name)
+            assert "'b\"'" in repr(after[key].pop("callboard"))
+            install(client, "--remove")
+            before = {key: {}} | value_of(put(f"before{path.suffix}", text))
+            for value in (after, {key: {}} | value_of(name)):
+                assert repr(sorted(value.items())) == repr(sorted(before.items()))
+            edited += 1
+    assert edited
 
 
-def test_no_control_character_survives_cleaning_and_colour_changes_no_text():
+@pytest.mark.slow
+async def test_no_control_character_survives_and_colour_changes_no_text(owner, store, files):
     good = "a\x1b[1;38;5;9mb\x1b[0m\r\n10%\r\x1b[K9é\b\n\x1b[2Ac\x1b]0;t\x07"
     good += "\x1b[Jd\x1b[38:2::1:2:3me\n"
-    for rng in (trials := Trials(400, refusal=())):
-        data = mutating.data(rng, (text := mutating.text(rng, good)).encode())
-        cut = rng.randint(0, len(data))
-        chunks = [Chunk("stdout", data[:cut]), Chunk(rng.choice(["stdout", "stderr"]), data[cut:])]
-        with trials.of(chunks):
-            assert not CONTROL.search(clean(chunks) + plain(text))
-            assert "".join(run for _, run in clean_in_colour(chunks)) == clean(chunks)
+    session, texts = await owner.session("test"), []
+    async with open_feed(owner) as request:
+        for rng in (trials := Trials(400, refusal=())):
+            texts.append(mutating.text(rng, good))
+            data = mutating.data(rng, texts[-1].encode())
+            cut = rng.randint(0, len(data))
+            with trials.of(writes := [data[:cut], (rng.choice(["out", "err"]), data[cut:])]):
+                await (job := await session.spawn(emit, *writes)).result()
+                assert not CONTROL.search(cleaned := await job.output())
+                window = await request("page.output", job=job.id, attempt=1)
+                assert "".join(run for _, run in window.spans) == cleaned
+    files.write(notes="".join(texts))
+    shown = await trio.to_thread.run_sync(cli, "task", "get", "port", "notes", "--store", store)
+    assert "\\x1b[1;38;5;9mb" in shown.stdout, shown.stderr
+    assert not CONTROL.search(shown.stdout)
 
 
-def test_a_command_file_gives_only_its_own_lines():
-    for rng in (trials := Trials(100)):
+@pytest.mark.slow
+def test_a_command_file_gives_only_its_own_lines(monkeypatch):
+    shell = put("bin/bash", "#!/bin/sh\n")  # Damaged commands are better not run.
+    shell.chmod(0o755)
+    monkeypatch.setenv("PATH", str(shell.parent.resolve()))
+    accepted = 0
+    for rng in (trials := Trials(100, refusal=())):
         data = mutating.data(rng, mutating.text(rng, "echo a\n# b\n\nls \\\\\r\n").encode())
         rewrite(Path("commands"), data)
         with trials.of(data):
-            for command in read_commands("commands"):
-                assert command.encode() in data
-                assert not re.search(r"\A#|[\0\n]", command)
-
-
-def test_a_value_comes_back_equal():
-    good = {"$callboard": [1, {"a": "b"}], "c": [1.5, None, {"d": [True]}]}
-    for rng in (trials := Trials(200, refusal=())):
-        value = mutating.value(rng, good)
-        with trials.of(value := rng.choice([value, (value, b"\0", 2**70)])):
-            assert repr(values.load(values.dump(value))) == repr(value)
-
-
-def test_a_damaged_value_is_read_or_refused():
-    moment = datetime(2027, 1, 2, tzinfo=UTC)
-    good = json.loads(values.dump([b"a", {1: {2}}, moment, 2**70, Reference("a", None), "\ud800"]))
-    for rng in (trials := Trials(300)):
-        with trials.of(text := mutating.encoded(rng, good).replace('": ', '":')):
-            values.preview(text)
-            values.load(text)
+            done = cli("run", "-f", "commands", "--json")
+            if done.returncode:
+                assert re.search("UTF-8|backslash|no commands", done.stdout + done.stderr)
+                continue
+            for job in json.loads(done.stdout):
+                assert job["command"].encode() in data
+                assert not re.search(r"\A#|[\0\n]", job["command"])
+                accepted += 1
+    assert accepted
 
 
 async def test_a_damaged_wait_leaf_is_taken_or_refused(virtual, autojump_clock):
@@ -246,60 +265,43 @@ async def test_a_damaged_wait_leaf_is_taken_or_refused(virtual, autojump_clock):
             await (await virtual.create_wait(leaf)).cancel()
 
 
-def test_a_damaged_schedule_is_in_the_future_or_refused():
-    now = 1.8e9
+async def test_a_damaged_schedule_is_in_the_future_or_refused(virtual, autojump_clock):
+    now = time.time()
+    year = time.gmtime(now).tm_year + 3
     for rng in (trials := Trials(300)):
-        good = ["2030-03-31T02:30:00+01:00", "*/5 9-17 1,L * MON#2", "Europe/Paris"]
+        good = [f"{year}-03-31T02:30:00+01:00", "*/5 9-17 1,L * MON#2", "Europe/Paris"]
         place = rng.randrange(3)
         good[place] = mutating.text(rng, good[place])
-        with trials.of(*good):
-            assert times.instant(good[0], good[2], now) > now
-            at = times.following(Recurrence(cron=good[1], zone=good[2]), now, now)
-            assert at is None or at > now
-
-
-def test_damage_to_one_line_of_the_keepers_log_spares_the_next():
-    good = [{"op": "opened", "pid": 1, "birth": "x"}, {"op": "intent", "name": "job-1.1"}]
-    last = {"op": "ended", "name": "job-2.1"}
-    for rng in (trials := Trials(100, refusal=())):
-        text = mutating.encoded(rng, rng.choice(good))
-        rewrite(Path("log"), f"{text}\n".encode() + keeper_log.line(last))
-        with trials.of(text):
-            assert keeper_log.History("log").attempts["job-2.1"] == last
-
-
-def test_a_damaged_exchange_with_a_worker_is_refused_or_survives_a_round_trip():
-    work = {"timeout_s": 1, "max_output": 1024, "command": ["ls"], "env": {"A": "b"}}
-    news = {"place": 0, "output": [], "end": {"status": "failed", "leftovers": [[1, "a"]]}}
-    inquiry = {"order": "a", "jobs": [{"place": 0}], "hold_s": 1, "work": work}
-    for rng in (trials := Trials(200, refusal=pydantic.ValidationError)):
-        kind, good = rng.choice(
-            [(Inquiry, inquiry), (WorkerReport, {"worker": "a", "jobs": [news]})]
-        )
-        with trials.of(text := mutating.encoded(rng, good)):
-            said = kind.model_validate_json(text)
-            assert kind.model_validate_json(said.model_dump_json()) == said
+        for when in ({"at": good[0]}, {"cron": good[1]}):
+            with trials.of(when, good[2]):
+                schedule = await virtual.schedule(prompt="Go.", zone=good[2], **when)
+                assert (await schedule.info()).due > now
+                await schedule.delete()
 
 
 def test_a_hook_given_damaged_input_neither_fails_nor_wakes_the_agent(tmp_path):
     said = {"session_id": "a", "workspace": {"project_dir": "."}, "context_window": {"a": 1}}
     for rng in (trials := Trials(2, refusal=())):
-        event = rng.choice([hooks.START, hooks.STOP, hooks.STATUS])
+        event = rng.choice(["session-start", "stop", "status-line"])
         with trials.of(event, text := mutating.encoded(rng, said)):
             done = cli("hook", event, "--project", tmp_path, input=text)
             assert (done.returncode, done.stdout) == (0, "")
             assert "Traceback" not in done.stderr
 
 
-def test_a_fence_left_open_by_hand_is_not_closed_by_a_summary():
-    logged = log.add("# Log\n\n```\n", "2027-01-02", "Ran:\n```\nmake\n```", [])
-    assert [each.title for each in markdown.headings(logged)] == ["Log", "2027-01-02"]
+async def test_a_fence_left_open_by_hand_is_not_closed_by_a_summary(files):
+    files.write(log="# Log\n\n```\n")
+    await files.task.save("Ran:\n```\nmake\n```")
+    lessons = Path((await files.task.complete("Done.")).lessons).read_text()
+    first, last = lessons.partition("## What was done\n\n")[2].splitlines()
+    assert (letters(first), last) == ("Ranmake", "- Done.")
 
 
-def test_backticks_after_a_zones_marker_do_not_come_to_close_a_fence():
-    notes = "```\n<!-- refs:auto:begin -->```\n<!-- refs:auto:end -->\n"
-    added = Reference("/a", "refs/a")
-    assert references.listed(references.with_listed(notes, [added])) == [added]
+async def test_backticks_after_a_zones_marker_do_not_come_to_close_a_fence(files, tmp_path):
+    files.write(notes="```\n<!-- refs:auto:begin -->```\n<!-- refs:auto:end -->\n")
+    await files.task.add_references(source := put(tmp_path / "a", "A reference."))
+    listed = await files.task.references()
+    assert [(each.source, each.path) for each in listed] == [(str(source), "refs/a")]
 
 
 async def test_a_checklist_put_under_the_next_step_survives_a_new_next_step(owner, tmp_path):
@@ -313,13 +315,22 @@ async def test_a_checklist_put_under_the_next_step_survives_a_new_next_step(owne
 
 @pytest.mark.parametrize("text", ["a = " + "[" * 5000, "a = " + "1" * 5000], ids=["deep", "long"])
 def test_toml_that_python_cannot_hold_is_refused(text):
-    with pytest.raises(MalformedError):
-        Toml(text)
+    put(CODEX, text)
+    assert "It was left untouched" in install("codex", code=2)
 
 
-def test_long_repetitive_input_is_read():
+async def test_long_repetitive_input_is_read(owner, tmp_path):
     """At these sizes a quadratic reader outlasts the suite's time-out."""
-    document = Toml('a = """\n' + "]\n" * 50_000 + '"""\n[mcp.ours]\nb = 1\n')
-    document.delete(("mcp", "ours"))
-    assert list(document.value) == ["a"]
-    assert dates.next_check("a-" + "\u0315\u0301\u0316" * 200_000) is None
+    marks = "a-" + "\u0315\u0301\u0316" * 200_000
+    write(tmp_path, {"subjects/a/reviews/a.md": marks})
+    status = await (await owner.session("test")).learning(tmp_path).status()
+    assert [each.due_on for each in status.records] == [None], status.unread
+
+
+def test_long_repetitive_toml_is_read():
+    """As above."""
+    path = put(CODEX, 'a = """\n' + "]\n" * 50_000 + '"""\n')
+    install("codex")
+    assert "[mcp_servers.callboard]" in path.read_text()
+    install("codex", "--remove")
+    assert list(tomllib.loads(path.read_text())) == ["a"]

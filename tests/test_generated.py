@@ -2,10 +2,6 @@
 
 import inspect
 import re
-import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
@@ -15,54 +11,12 @@ from scripts import generate
 from scripts.generate import api_reference
 
 PUBLIC = api_reference.public()
-NOTES = '''
-from typing import Annotated
-
-from pydantic import Field
-
-from callboard.kernel.methods import method
-from callboard.kernel.operations import Name, operation
-
-MOST = 20
-
-
-@method("Session.notes")
-@operation("note.list", reads=True)
-def list_notes(
-    core, topic: Name, *, session: Name, last: Annotated[int, Field(ge=1)] = MOST
-) -> str:
-    """Recent notes.
-
-    Args:
-        topic: What they are about.
-        last: How many.
-    """
-'''
 
 
 def test_the_generated_files_are_current():
     written = generate.files() | {generate.ROOT / "docs/api-reference.md": api_reference.text()}
     stale = [path for path, text in written.items() if path.read_text(encoding="utf-8") != text]
     assert not stale, "run `python -m scripts.generate`"
-
-
-def test_a_new_folder_gives_sessions_a_method_and_is_not_imported_at_start_up(tmp_path):
-    root = tmp_path / "callboard"
-    shutil.copytree(Path(callboard.__file__).parent, root)
-    (root / "notes").mkdir()
-    (root / "notes/ops.py").write_text(NOTES)
-    (root / "client/_generated.py").write_text("<<<<<<< a conflict")
-    for path, text in generate.files(root).items():
-        path.write_text(text, encoding="utf-8")
-    program = """
-import callboard, inspect, sys
-for session in callboard.Session, callboard.sync.Session:
-    print(inspect.signature(session.notes), "How many." in session.notes.__doc__)
-print("callboard.notes" in sys.modules)
-"""
-    printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
-    signature = "(self, topic: 'str', *, last: 'int' = 20) -> 'str' True"
-    assert printed.splitlines() == [signature, signature, "False"]
 
 
 @pytest.mark.parametrize("name", [name for name in sync.__all__ if name[0].isupper()])

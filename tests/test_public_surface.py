@@ -1,6 +1,6 @@
 """Tests use what users have: handles, tools, the command and the feed (see feed.py).
 
-Only those in kernel/ and keeper/, and the few listed here, may reach for private names.
+Only those in kernel/ and keeper/, and one of a wire format, may reach for private names.
 """
 
 import re
@@ -13,29 +13,12 @@ TESTS = Path(__file__).parent
 PUBLIC = {"callboard"} | {
     f"callboard.{name}" for name in ("aio", "sync", "models", "copies", "writeback")
 }
-ANYTHING_GOES = ("kernel/", "keeper/", "fixtures/notes/", Path(__file__).name)
-"""notes/ is no test, but the source of the feature that docs/architecture.md adds."""
+ANYTHING_GOES = ("kernel/", "keeper/", Path(__file__).name)
+NO_TESTS = ("fixtures/notes/", "fixtures/format-1/use.py")
+"""The source of the feature that docs/architecture.md adds, and the maker of a frozen store."""
 
-PARSERS = {
-    "test_fuzz.py",
-    "jobs/output/test_cleaning.py",
-    "jobs/output/test_colours.py",
-    "mcp/test_jsonc.py",
-    "tasks/test_briefing_text.py",
-    "tasks/test_checklist.py",
-    "tasks/test_facts.py",
-}
-OUT_OF_A_USERS_REACH = {
-    "client/feed/test_described.py": "compares the published schema with its generator",
-    "fixtures/format-1/use.py": "is the record of how a frozen fixture was made",
-    "mcp/test_replacing.py": "changes a file between its reading and its replacing",
-    "queues/test_crashes.py": "crashes actors, and needs its folder's Temporal server",
-    "tasks/test_history.py": "takes versions that are never committed, and under small limits",
-    "test_adding_a_feature.py": "writes a feature's source",
-    "test_generated.py": "gives the generator a feature's source",
-    "writeback/test_guard.py": "forks while the lock is held",
-    "writeback/writer.py": "dies at each step of an apply, which a store's own steps would hide",
-}
+WIRE_FORMAT = "queues/test_protocol.py"
+"""It damages what an owner and a worker say to each other, which no handle can send or see."""
 
 # The text is searched, rather than the syntax tree, since many tests hold programs in strings.
 _FROM = re.compile(r"\bfrom (callboard[\w.]*) import (\([^)]*\)|[\w, ]+)")
@@ -62,16 +45,16 @@ def is_public(module, name):
     return inner in PUBLIC or not (is_package and find_spec(inner))
 
 
-def test_only_the_kernels_tests_and_those_listed_reach_for_private_names():
+def test_only_the_kernels_tests_reach_for_private_names():
     paths = {path.relative_to(TESTS).as_posix(): path for path in TESTS.rglob("*.py")}
     found = {
         name: private
         for name, path in paths.items()
-        if not name.startswith(ANYTHING_GOES) and (private := private_names(path.read_text()))
+        if not name.startswith(ANYTHING_GOES + NO_TESTS)
+        and (private := private_names(path.read_text()))
     }
-    listed = PARSERS | OUT_OF_A_USERS_REACH.keys()
-    assert {name: found[name] for name in found.keys() - listed} == {}
-    assert listed - found.keys() == set(), "Take these off the list."
+    assert found.pop(WIRE_FORMAT)
+    assert found == {}
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,14 @@
-"""The parser and editor of JSON with comments."""
+"""`install` edits JSON with comments, however that is laid out."""
 
 import json
 import random
 
-from callboard.mcp.setup.jsonc import Jsonc
-from tests.mcp.test_install import keeps_in_order
+import pytest
+
+from tests.mcp.setting_up import home, install, put  # noqa: F401
+from tests.mcp.test_install import LOCAL, keeps_in_order, value_of
+
+EVENTS = ("SessionStart", "Stop", "PreToolUse")
 
 
 def _random_value(dice, depth):
@@ -28,29 +32,37 @@ def _written(dice, value):
     return gap() + ("{%s}" if isinstance(value, dict) else "[%s]") % inside + gap()
 
 
-def test_an_edit_of_any_json_changes_only_its_own_value():
-    for seed in range(250):
-        dice = random.Random(seed)
-        value = _random_value(dice, 0)
-        document = Jsonc(text := _written(dice, value))
-        assert document.value == value, seed
-        keys, inner = (), value
-        while inner and dice.random() < 0.7:
-            key = dice.choice(list(inner) if isinstance(inner, dict) else range(len(inner)))
-            if not (isinstance(inner[key], dict | list) and inner[key]):
-                break
-            keys, inner = (*keys, key), inner[key]
-        key = "new" if isinstance(inner, dict) else len(inner)
-        document.set((*keys, key), added := {"x": [1, "y"]})
-        inner.append(added) if isinstance(inner, list) else inner.update(new=added)
-        assert document.value == value, seed
-        assert keeps_in_order(text, document.text), seed
-        document.delete((*keys, key))
-        del inner[key]
-        assert document.value == value, seed
-        assert "".join(document.text.split()) == "".join(text.split()), seed
-        if len(inner) > 1:
-            key = dice.choice(list(inner) if isinstance(inner, dict) else range(len(inner)))
-            document.delete((*keys, key))
-            del inner[key]
-            assert document.value == value, seed
+def _shuffled(dice, entries):
+    return dict(dice.sample(list(entries.items()), len(entries)))
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_an_edit_of_any_json_changes_only_its_own_value(seed):
+    dice = random.Random(seed)
+
+    def beside_others(**ours):
+        return _shuffled(dice, _random_value(dice, 0) | ours)
+
+    for _ in range(4):
+        theirs = [_random_value(dice, 0) | {"hooks": []} for _ in range(dice.randint(1, 3))]
+        values = {
+            ".mcp.json": beside_others(mcpServers=beside_others(other={})),
+            LOCAL: beside_others(hooks=_shuffled(dice, dict.fromkeys(EVENTS, theirs))),
+        }
+        texts = {put(name, text := _written(dice, each)): text for name, each in values.items()}
+        install("claude")
+        assert all(keeps_in_order(old, path.read_bytes().decode()) for path, old in texts.items())
+        servers, settings = map(value_of, values)
+        assert "callboard" in servers["mcpServers"]
+        assert settings["hooks"]["Stop"][:-1] == theirs
+        install("claude", "--remove")
+        assert {path: path.read_bytes().decode() for path in texts} == texts
+
+        # A person moves our entries from the end, and lays the files out anew.
+        servers["mcpServers"] = _shuffled(dice, servers["mcpServers"])
+        stop = settings["hooks"]["Stop"]
+        stop.insert(dice.randrange(len(stop)), stop.pop())
+        put(".mcp.json", _written(dice, servers))
+        put(LOCAL, _written(dice, settings))
+        install("claude", "--remove")
+        assert {name: value_of(name) for name in values} == values

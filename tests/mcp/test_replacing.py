@@ -1,20 +1,32 @@
-"""Several files are replaced as one, against a race that no command line can time."""
+"""`install` replaces several files as one."""
 
 import os
+import sys
+
+from tests import warm
+from tests.mcp.setting_up import home, put, snapshot  # noqa: F401
+from tests.mcp.test_install import LOCAL
+
+CROSSED = f"""
+import runpy, sys
 from pathlib import Path
 
-import pytest
+def edit_the_last_as_the_first_is_replaced(event, arguments):
+    if event == "os.rename" and str(arguments[1]).endswith(".mcp.json"):
+        Path({LOCAL!r}).write_text('{{"theirs": 2}}')
+sys.addaudithook(edit_the_last_as_the_first_is_replaced)
+sys.argv = ["callboard", "install", "claude"]
+runpy.run_module("callboard")
+"""
 
-from callboard import CallboardError
-from callboard.mcp.setup import files
-from tests.mcp.setting_up import put, snapshot
 
-
-def test_a_file_that_changes_meanwhile_undoes_those_already_replaced():
-    first, second = put("first", "old"), put("second", "theirs")
-    before = snapshot()
-    changes = [(first, "old", "new"), (Path("a/b"), None, "new"), (second, "old", "new")]
-    with pytest.raises(CallboardError, match="just changed"):
-        files.apply([files.FileChange(*each) for each in changes])
-    assert snapshot() == before
-    assert sorted(os.listdir()) == ["first", "second"]
+def test_a_file_that_changes_meanwhile_undoes_those_already_replaced(home):  # noqa: F811
+    put(".mcp.json", "{}")  # Which also needs a note, in a new folder of the home.
+    put(LOCAL, '{"theirs": 1}')
+    before, program = snapshot(), put("../crossed.py", CROSSED)
+    done = warm.run([sys.executable, str(program.resolve())])
+    program.unlink()
+    assert done.returncode != 0
+    assert "just changed" in done.stderr
+    assert snapshot() == before | {f"../project/{LOCAL}": b'{"theirs": 2}'}
+    assert (sorted(os.listdir()), os.listdir(home)) == ([".claude", ".mcp.json"], [])

@@ -2,12 +2,12 @@
 
 import fcntl
 import subprocess
-import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from tests.support import GATE, eventually
+from tests.support import GATE, eventually, script
 from tests.writeback.repos import Repo, isolate
 
 
@@ -18,22 +18,34 @@ def repo(monkeypatch):
 
 
 FORKS_AND_DIES = f"""
-import os
-from callboard.writeback import git, recovery
-
-with recovery.guarded(git.Repository.at("repo")):
+async with trio.open_nursery() as nursery:
+    nursery.start_soon(Repo("repo").apply, rt)
+    await soon(lambda: os.path.exists("signing"))
     if not os.fork():
         open("forked", "w").close()
         os.system("{GATE}")
     os._exit(0)
 """
+PRELUDE = f"""
+sys.path.insert(0, {str(Path(__file__).parents[2])!r})
+from tests.support import soon
+from tests.writeback.repos import Repo
+"""
 
 
+def is_free(path):
+    with open(path) as guard, suppress(BlockingIOError):
+        fcntl.flock(guard, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return True
+    return False
+
+
+@pytest.mark.slow
 def test_a_fork_that_outlives_a_writer_does_not_keep_its_turn(repo):
+    repo.sign_with("cd ..; touch signing; until [ -e forked ] || [ -e go ]; do sleep 0.05; done")
     try:
-        subprocess.run([sys.executable, "-c", FORKS_AND_DIES], check=True)
+        subprocess.run(script(FORKS_AND_DIES, prelude=PRELUDE), check=True)
         eventually(Path("forked").exists)
-        with open("repo/.git/callboard/guard") as guard:
-            fcntl.flock(guard, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        eventually(lambda: is_free("repo/.git/callboard/guard"))  # Once its Git has ended.
     finally:
         Path("go").touch()

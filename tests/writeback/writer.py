@@ -7,31 +7,22 @@ import errno
 import json
 import os
 import sys
+import tempfile
 from contextlib import suppress
-from pathlib import Path
+from functools import partial
 
 import psutil
+import trio
 
-from callboard.writeback import Update, applying, authority
-from callboard.writeback.values import Proposal, Write
-from tests.writeback.repos import notes_in, plan
+import callboard
+from tests.writeback.repos import Repo, notes_in, plan
 
 STEPS = ("os.link", "os.rename", "os.remove", "shutil.rmtree", "subprocess.Popen")
 
 
-def proposal_of(root, base, changes):
-    """For processes that use the engine with no store, of which each would need its own."""
-    pairs = [(it.record, it.sha256) if isinstance(it, Update) else (it, None) for it in changes]
-    writes = [
-        Write(f"notes/{note.id}.md", f"{note.text}\n", "update" if sha256 else "create", sha256)
-        for note, sha256 in pairs
-    ]
-    return Proposal(str(root), "writeback.yml", base, "notes", (*writes,), ("O", "o@a.test") * 2)
-
-
-def use(root, base, at=None, children=False, unwritable=False):
+async def use(root, base, at=None, children=False, unwritable=False):
     def watch(event, arguments):
-        if event not in STEPS or "version" in str(arguments[1:2]):
+        if over or event not in STEPS or "version" in str(arguments[1:2]):
             return
         if unwritable and event == "os.rename" and str(arguments[1]).endswith(".md"):
             raise OSError(errno.ENOSPC, "No space left on device")
@@ -44,20 +35,31 @@ def use(root, base, at=None, children=False, unwritable=False):
                     child.kill()
             os.kill(os.getpid(), 9)
 
-    notes, steps = notes_in(root), []
-    proposal = base and proposal_of(root, base, plan())
-    sys.addaudithook(watch)
-    if not proposal:
-        return notes.standing(Path.cwd()).revision
-    receipt = applying.apply(proposal, approved=False)
-    return f"{receipt.status}: {receipt.reason}"
+    notes, steps, over = notes_in(root), [], False
+    async with callboard.open_runtime(None) as runtime:
+        session = await runtime.session()
+        sys.addaudithook(watch)
+        try:
+            if not base:
+                return (await session.standing(notes)).revision
+            receipt = await session.apply(notes, plan(), base=base)
+            return f"{receipt.status}: {receipt.reason}"
+        finally:
+            over = True  # Closing the runtime is no step of a plan.
+
+
+async def load_everything():
+    """One plan is applied before any fork, so that the imports are done once."""
+    with tempfile.TemporaryDirectory() as folder:
+        async with callboard.open_runtime(None) as runtime:
+            await Repo.make(f"{folder}/repo").apply(runtime)
 
 
 if __name__ == "__main__":
-    authority.read(Path(), "absent")  # Its imports are then done once.
+    trio.run(load_everything)
     for line in sys.stdin:
         if not (pid := os.fork()):
-            print(use(**json.loads(line)), flush=True)
+            print(trio.run(partial(use, **json.loads(line))), flush=True)
             os._exit(0)
         if status := os.waitpid(pid, 0)[1]:
             print("killed" if os.WIFSIGNALED(status) else "failed", flush=True)

@@ -9,7 +9,6 @@ import sys
 import pytest
 from jsonschema import Draft202012Validator
 
-from callboard.client.feed.schema import schema, table
 from tests.client.feed.peers import ROOT
 
 SCHEMA = json.loads((ROOT / "docs/feed.schema.json").read_text())
@@ -17,14 +16,17 @@ MANUAL = (ROOT / "docs/feed.md").read_text()
 FRAMES = Draft202012Validator(SCHEMA)
 
 
-def test_the_published_schema_is_current():
+def test_the_published_schema_and_list_of_operations_are_what_make_docs_writes(tmp_path):
     Draft202012Validator.check_schema(SCHEMA)
-    assert schema() == SCHEMA, "run `make docs`"
+    subprocess.run([sys.executable, "-m", "callboard.client.feed.schema", tmp_path], check=True)
+    for name in ("feed.schema.json", "operations.md"):
+        assert (tmp_path / name).read_text() == (ROOT / "docs" / name).read_text(), (
+            "run `make docs`"
+        )
 
 
 def test_the_manual_lists_every_operation_and_its_frames_are_valid():
     listed = (ROOT / "docs/operations.md").read_text()
-    assert listed == table(), "run `make docs`"
     assert set(re.findall(r"^\| `(\w+\.\w+)` \|", listed, re.M)) == set(SCHEMA["x-operations"])
     frames = "".join(re.findall(r"```json\n(.*?)```", MANUAL, re.S)).splitlines()
     assert frames

@@ -2,9 +2,13 @@ import random
 
 import pytest
 
-from callboard.jobs.output.clean import clean
-from callboard.jobs.output.files import Chunk
 from tests.client.work import emit
+
+
+async def cleaned(owner, raw):
+    job = await (await owner.session("test")).spawn(emit, raw)
+    await job.result()
+    return await job.output()
 
 
 @pytest.mark.parametrize(
@@ -21,8 +25,8 @@ from tests.client.work import emit
         (b"a\x00\x07\tb\xff\xc2\x9b\n", "a\tb\ufffd\n"),
     ],
 )
-def test_the_cleaned_view_is_what_a_terminal_is_left_showing(raw, shown):
-    assert clean([Chunk("stdout", raw)]) == shown
+async def test_the_cleaned_view_is_what_a_terminal_is_left_showing(owner, raw, shown):
+    assert await cleaned(owner, raw) == shown
 
 
 async def test_ten_thousand_frames_leave_the_last_one_and_the_real_errors(session):
@@ -90,6 +94,6 @@ NASTY = {
 
 
 @pytest.mark.parametrize("kind", NASTY)
-def test_cleaning_gets_through_nasty_input(kind):
+async def test_cleaning_gets_through_nasty_input(owner, kind):
     raw, shown = NASTY[kind]
-    assert clean([Chunk("stdout", raw)]) == shown
+    assert await cleaned(owner, raw) == shown

@@ -15,7 +15,7 @@ import callboard
 from scripts.generate import files
 from tests.support import eventually
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 NOTES = ROOT / "tests/fixtures/notes"
 PYTHON = """
 from callboard import sync
@@ -36,6 +36,29 @@ import callboard.sync
 with callboard.sync.open_runtime() as rt:
     print(rt.job("job-1").result())
 """
+OPERATIONS = '''
+from typing import Annotated
+
+from pydantic import Field
+
+from callboard.kernel.methods import method
+from callboard.kernel.operations import Name, operation
+
+MOST = 20
+
+
+@method("Session.notes")
+@operation("note.list", reads=True)
+def list_notes(
+    core, topic: Name, *, session: Name, last: Annotated[int, Field(ge=1)] = MOST
+) -> str:
+    """Recent notes.
+
+    Args:
+        topic: What they are about.
+        last: How many.
+    """
+'''
 
 
 @pytest.fixture
@@ -123,3 +146,22 @@ def test_a_stored_value_follows_its_class_through_a_move_and_a_rename(package):
 def test_the_architecture_page_shows_the_folder_as_it_is(name):
     page = (ROOT / "docs/architecture.md").read_text()
     assert (NOTES / f"{name}.py").read_text() in page
+
+
+def test_a_new_folder_gives_sessions_a_method_and_is_not_imported_at_start_up(tmp_path):
+    root = tmp_path / "callboard"
+    shutil.copytree(Path(callboard.__file__).parent, root)
+    (root / "notes").mkdir()
+    (root / "notes/ops.py").write_text(OPERATIONS)
+    (root / "client/_generated.py").write_text("<<<<<<< a conflict")
+    for path, text in files(root).items():
+        path.write_text(text, encoding="utf-8")
+    program = """
+import callboard, inspect, sys
+for session in callboard.Session, callboard.sync.Session:
+    print(inspect.signature(session.notes), "How many." in session.notes.__doc__)
+print("callboard.notes" in sys.modules)
+"""
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    signature = "(self, topic: 'str', *, last: 'int' = 20) -> 'str' True"
+    assert printed.splitlines() == [signature, signature, "False"]

@@ -8,7 +8,10 @@ import trio
 from callboard.queues import service
 from callboard.queues.member import OrderMember
 from tests.kernel.test_feature_actors import break_once, first_crash
+from tests.queues.servers import queue, start_worker, temporal
 from tests.support import GATE, lines_of
+
+__all__ = ["queue", "start_worker", "temporal"]
 
 
 @pytest.mark.parametrize("method", ["check", "take", "end"])
