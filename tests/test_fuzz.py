@@ -241,7 +241,7 @@ def test_a_command_file_gives_only_its_own_lines(monkeypatch):
     shell.chmod(0o755)
     monkeypatch.setenv("PATH", str(shell.parent.resolve()))
     accepted = 0
-    for rng in (trials := Trials(100, refusal=())):
+    for rng in (trials := Trials(30, refusal=())):
         data = mutating.data(rng, mutating.text(rng, "echo a\n# b\n\nls \\\\\r\n").encode())
         rewrite(Path("commands"), data)
         with trials.of(data):

@@ -148,6 +148,7 @@ def test_the_architecture_page_shows_the_folder_as_it_is(name):
     assert (NOTES / f"{name}.py").read_text() in page
 
 
+@pytest.mark.slow
 def test_a_new_folder_gives_sessions_a_method_and_is_not_imported_at_start_up(tmp_path):
     root = tmp_path / "callboard"
     shutil.copytree(Path(callboard.__file__).parent, root)

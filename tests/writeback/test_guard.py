@@ -20,7 +20,7 @@ def repo(monkeypatch):
 FORKS_AND_DIES = f"""
 async with trio.open_nursery() as nursery:
     nursery.start_soon(Repo("repo").apply, rt)
-    await soon(lambda: os.path.exists("signing"))
+    await soon(lambda: is_about_to_move_the_branch() and is_waiting_for_git())
     if not os.fork():
         open("forked", "w").close()
         os.system("{GATE}")
@@ -28,8 +28,18 @@ async with trio.open_nursery() as nursery:
 """
 PRELUDE = f"""
 sys.path.insert(0, {str(Path(__file__).parents[2])!r})
+import psutil, traceback
+from contextlib import suppress
 from tests.support import soon
 from tests.writeback.repos import Repo
+
+def is_about_to_move_the_branch():
+    with suppress(psutil.Error):
+        return any("update-ref" in each.cmdline() for each in psutil.Process().children())
+
+def is_waiting_for_git():
+    frames = (each for top in sys._current_frames().values() for each in traceback.walk_stack(top))
+    return any(frame.f_code.co_name == "communicate" for frame, _ in frames)
 """
 
 
@@ -42,7 +52,7 @@ def is_free(path):
 
 @pytest.mark.slow
 def test_a_fork_that_outlives_a_writer_does_not_keep_its_turn(repo):
-    repo.sign_with("cd ..; touch signing; until [ -e forked ] || [ -e go ]; do sleep 0.05; done")
+    repo.sign_with("cd ..; until [ -e forked ] || [ -e go ]; do sleep 0.05; done")
     try:
         subprocess.run(script(FORKS_AND_DIES, prelude=PRELUDE), check=True)
         eventually(Path("forked").exists)
