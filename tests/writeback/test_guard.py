@@ -34,8 +34,10 @@ from tests.support import soon
 from tests.writeback.repos import Repo
 
 def is_about_to_move_the_branch():
-    with suppress(psutil.Error):
-        return any("update-ref" in each.cmdline() for each in psutil.Process().children())
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            if "update-ref" in child.cmdline():
+                return True
 
 def is_waiting_for_git():
     frames = (each for top in sys._current_frames().values() for each in traceback.walk_stack(top))

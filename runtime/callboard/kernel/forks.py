@@ -8,10 +8,13 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import IO
+from weakref import WeakSet
 
 from callboard.kernel.errors import CallboardError
 
 _private: set[int] = set()
+_private_files: WeakSet[IO[bytes]] = WeakSet()
 _importing = threading.Event()
 """For all threads: a program that does not use Trio opens its runtime on another."""
 
@@ -43,7 +46,14 @@ def private(descriptor: int) -> Iterator[None]:
         _private.discard(descriptor)
 
 
+def private_until_closed(file: IO[bytes]) -> None:
+    """For a file that other code closes, at a moment that we do not see."""
+    _private_files.add(file)
+
+
 def _disown() -> None:
+    _private.update(file.fileno() for file in _private_files if not file.closed)
+    _private_files.clear()
     # Replaced, not closed: the child still has the objects, and may close them itself.
     if _private:
         null = os.open(os.devnull, os.O_RDWR)

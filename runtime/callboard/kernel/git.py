@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
+from callboard.kernel import forks
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.text import shorten
 
@@ -70,6 +71,10 @@ class Git:
             )
         except OSError as error:
             raise NoAnswerError(f"This needs Git, which could not be run: {error}") from error
+        # If we die, a fork with these would keep Git waiting, and Git would keep what it holds.
+        for pipe in (self.process.stdin, self.process.stdout, self.process.stderr):
+            assert pipe
+            forks.private_until_closed(pipe)
 
     def __enter__(self) -> Self:
         return self
