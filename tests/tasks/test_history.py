@@ -57,6 +57,7 @@ def mutate(rng, work, elsewhere):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 async def test_restore_reproduces_every_version_of_a_random_history(tmp_path, work, begin, seed):
     rng, trees = random.Random(seed), {}
     write(tmp_path / "elsewhere", {"a": "not yours"})
@@ -149,6 +150,7 @@ print(*(each.path for each in (await task.restore(1)).left))
 """
 
 
+@pytest.mark.slow
 def test_a_file_edited_after_the_present_was_taken_is_not_overwritten(work):
     done = run_script(EDITED_MEANWHILE)
     assert done.stdout == "added edited\n", done.stderr
@@ -199,6 +201,7 @@ await (await rt.task("Port")).save("Saved.")
 """
 
 
+@pytest.mark.slow
 async def test_a_save_killed_in_its_snapshot_leaves_no_version_and_can_be_made_again(store, work):
     write(work, {"first": "1"})
     async with callboard.open_runtime(store) as runtime:
