@@ -29,6 +29,7 @@ KEPT_FOR_RETRY = 10_000
 _TRY_AGAIN_S = 0.5
 _SLICE = 128
 """The jobs begun in one turn of the loop, which serves its other callers between slices."""
+_RELEASED_AT_A_TIME = 5000
 
 OnHost = Callable[[Work], Awaitable[Any]]
 """Runs a coroutine job somewhere other than on Trio."""
@@ -114,7 +115,15 @@ class Runner(Actor[Never]):
             self._reporter.delivered.clear()
             orders = await self._insist(next_orders(run=self.name, receipt=receipt, hidden=hidden))
             receipt = orders.receipt
-            self._obey(orders)
+            await self._obey_in_turns(orders)
+
+    async def _obey_in_turns(self, orders: Orders) -> None:
+        """A cancel may release a whole fan-out. No checkpoint unless they are many."""
+        released, folder = orders.release, orders.output_folder
+        self._obey(Orders(orders.start, orders.stop, released[:_RELEASED_AT_A_TIME], folder))
+        for at in range(_RELEASED_AT_A_TIME, len(released), _RELEASED_AT_A_TIME):
+            await trio.lowlevel.cancel_shielded_checkpoint()
+            self._obey(Orders([], [], released[at : at + _RELEASED_AT_A_TIME], folder))
 
     def gave_up(self, error: Exception) -> None:
         self.raise_in_block(error)  # Its jobs would be waited on for ever.
