@@ -278,7 +278,7 @@ class Waits(Service):
     def protect(self, sweep: Sweep) -> None:
         """Keep the waits that an unfinished run could come back to, and the parts of any kept."""
         sessions = self.core.service(Sessions)
-        ids = [id for id in sweep.doomed if id.startswith(f"{Wait.kind}-")]
+        ids = sweep.doomed_of(Wait)
         for wait in sorted(self.core.entities.scan(Wait, ids), key=lambda each: -each.spec.depth):
             if wait.run and not sweep.everything and sessions.fate(wait.run) != "finished":
                 if wait.run != sweep.run or not wait.delivered:
