@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
+import trio
 
 import callboard
 from callboard.models import Message, ScriptedModel, call
@@ -159,3 +160,34 @@ async def test_an_mcp_server_and_its_owner_blank_each_others(owner, store, monke
     for text in shown:
         assert_hidden(token, text)
         assert_hidden(theirs, text)
+
+
+def use_for_a_while(token, how):
+    os.environ["LATE_TOKEN"] = token
+    callboard.current_job().write(f"{token}\n" if how == "written" else "")
+    if how == "written":
+        del os.environ["LATE_TOKEN"]
+    return token
+
+
+@pytest.mark.parametrize("how", ["written", "returned"])
+async def test_one_that_is_set_after_functions_have_begun_is_blanked(owner, token, how):
+    session = await owner.session()
+    await (await session.spawn(abs, 1)).result()
+    job = await session.spawn(use_for_a_while, token, how)
+    await job.wait()
+    os.environ.pop("LATE_TOKEN", None)
+    await session.pin(f"{await job.output()} {await job.result()}")
+    assert_hidden(token, await session.card())
+
+
+async def test_an_owner_learns_one_that_another_process_sets_late(owner, token):
+    program = f"""
+await (await session.spawn(abs, 1)).result()
+os.environ["LATE_TOKEN"] = {token!r}
+await (await session.spawn(lambda: callboard.current_job().write({token!r}))).result()
+"""
+    done = await trio.to_thread.run_sync(run_script, program)
+    assert done.returncode == 0, done.stderr
+    session = await owner.session((await owner.jobs())[0].session)
+    assert_hidden(token, (await session.call("job_output", {"job_id": "job-2"})).text)

@@ -10,6 +10,7 @@ Text is blanked before it is cut. What arrives cut already goes through `blank_p
 import json
 import os
 import re
+from collections import deque
 from collections.abc import Iterable, Mapping
 from typing import Annotated
 
@@ -24,6 +25,8 @@ _KEY_FILE = re.compile(r"[\w./~-]+\.(json|pem|key|p12|txt|ya?ml)")
 
 _met: tuple[str, ...] = ()  # Newest first. These are replaced whole, as any thread may read them.
 _forms: tuple[str, ...] = ()
+_had: deque[str] = deque(maxlen=MOST)
+_scanned: dict[bytes, bytes] = {}
 
 
 def of(environment: Mapping[str, str] = os.environ) -> list[str]:
@@ -34,6 +37,22 @@ def of(environment: Mapping[str, str] = os.environ) -> list[str]:
         for value in api_keys.among(named)
         if not (_KEY_FILE.fullmatch(value) or (os.path.isabs(value) and os.path.exists(value)))
     ][:MOST]
+
+
+def had_so_far() -> list[str]:
+    """Those that this process's environment has held at any call of this, from any thread.
+
+    It is scanned only if it has changed, so this is cheap enough for every job and every write.
+    """
+    global _scanned
+    # The dict behind `os.environ`. Comparing the mapping itself would decode every variable.
+    present: dict[bytes, bytes] = vars(os.environb)["_data"]
+    if present != _scanned:
+        copy = present.copy()
+        found = of({os.fsdecode(name): os.fsdecode(value) for name, value in copy.items()})
+        _had.extend(set(found).difference(_had))
+        _scanned = copy
+    return list(_had)
 
 
 def learn(values: Iterable[str]) -> None:

@@ -67,6 +67,7 @@ class RunningJob:
         self._keep(data.encode(errors="replace") if isinstance(data, str) else data, stderr=stderr)
 
     def _keep(self, data: bytes, *, stderr: bool) -> None:
+        secrets.had_so_far()  # The function may unset one before the next report.
         with _first_write:
             if self._spool is None:
                 base = f"{self._folder}/{self.id}.{self.attempt}"

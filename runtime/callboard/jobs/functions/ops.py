@@ -98,6 +98,7 @@ def report_functions(
     news: list[AttemptNews] = [],
     ends: list[AttemptEnd] = [],
     returned: list[tuple[str, int]] = [],
+    hidden: PassedOn = None,
 ) -> None:
     """Tell the owner how a run's attempts are doing. Repeating a report changes nothing."""
     for end in ends:

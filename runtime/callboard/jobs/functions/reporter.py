@@ -13,6 +13,7 @@ from callboard.jobs.functions.attempt import RunningJob
 from callboard.jobs.functions.ops import AttemptEnd, AttemptNews, report_functions
 from callboard.jobs.functions.service import Attempt
 from callboard.jobs.functions.threads import Mailslot
+from callboard.kernel import secrets
 from callboard.kernel.actor import Actor, Supervisor
 from callboard.kernel.bugs import storable
 from callboard.kernel.errors import BugError
@@ -70,6 +71,10 @@ class Reporter(Actor[Never]):
     def gave_up(self, error: Exception) -> None:
         self._on_give_up(error)
 
+    async def _report(self, **what: Any) -> None:
+        """The owner learns of a secret no later than of the output or result that may hold it."""
+        await self._send(report_functions(run=self.name, hidden=secrets.had_so_far(), **what))
+
     async def _report_ends(self) -> None:
         while True:
             if not (self._ends or self._returned):
@@ -83,11 +88,11 @@ class Reporter(Actor[Never]):
             # A thread's return must not overtake its end.
             back = self._returned[:] if len(ends) == len(self._ends) else []
             try:
-                await self._send(report_functions(run=self.name, ends=ends, returned=back))
+                await self._report(ends=ends, returned=back)
             except Exception:  # Refused for good: what may pass has been sent again.
                 for end in ends:
                     await self._report_alone(end)
-                await self._send(report_functions(run=self.name, returned=back))
+                await self._report(returned=back)
             del self._ends[: len(ends)], self._returned[: len(back)]
             self.delivered += ((end.job, end.attempt) for end in ends)
 
@@ -95,12 +100,12 @@ class Reporter(Actor[Never]):
         """An end that the owner cannot save must cost only its own job."""
         for each in [end, replace(end, progress=None)] if end.progress else [end]:
             try:
-                await self._send(report_functions(run=self.name, ends=[each]))
+                await self._report(ends=[each])
                 return
             except Exception as bug:
                 error = Failure(BugError.__name__, storable(f"Its end could not be saved: {bug!r}"))
         failed = AttemptEnd(end.job, end.attempt, "failed", error=error, lingers=end.lingers)
-        await self._send(report_functions(run=self.name, ends=[failed]))
+        await self._report(ends=[failed])
 
     @trio.lowlevel.enable_ki_protection
     async def _report_news(self) -> None:
@@ -111,7 +116,7 @@ class Reporter(Actor[Never]):
                 job, _ = self._newsworthy.popitem()
                 news.append(AttemptNews(job.id, job.attempt, job._progress))
             try:
-                await self._send(report_functions(run=self.name, news=news))
+                await self._report(news=news)
             except Exception:  # The jobs can do without their news.
                 logging.getLogger("callboard").exception("Progress could not be saved.")
             await trio.sleep(_NEWS_EVERY_S)

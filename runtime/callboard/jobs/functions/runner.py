@@ -69,6 +69,7 @@ class Runner(Actor[Never]):
     @contextmanager
     def starting(self) -> Iterator[None]:
         """An order can overtake the reply that tells us a job's id. It is kept until then."""
+        secrets.had_so_far()  # A function may be given one that is unset before it runs.
         self._starts_in_flight += 1
         try:
             yield
@@ -109,10 +110,11 @@ class Runner(Actor[Never]):
                 await self._follow_orders()
 
     async def _follow_orders(self) -> None:
-        receipt, hidden = "", secrets.of()  # A function may write or return any of them.
+        receipt = ""
         while True:
             self._begun.difference_update(self._reporter.delivered)
             self._reporter.delivered.clear()
+            hidden = secrets.had_so_far()  # A function may write or return any of them.
             orders = await self._insist(next_orders(run=self.name, receipt=receipt, hidden=hidden))
             receipt = orders.receipt
             await self._obey_in_turns(orders)
