@@ -126,3 +126,14 @@ async def test_a_crash_during_a_large_map_saves_all_of_it_or_none(tmp_path):
     await trio.run_process([sys.executable, "-c", KILLED_MIDWAY, tmp_path / "store"])
     async with callboard.open_runtime(tmp_path / "store", serve=False) as runtime:
         assert len(await runtime.jobs()) in (1, 20_001)
+
+
+@pytest.mark.slow
+async def test_a_job_retried_just_after_a_large_cancel_keeps_its_function(held):
+    runtime, session = held
+    group = await session.map(abs, range(40_000), pool="closed")
+    job = await runtime.job("job-25001")
+    await group.cancel()
+    await job.retry()
+    await runtime.pool("closed", 1)
+    assert await job.result() == 24_999

@@ -54,6 +54,8 @@ class Runner(Actor[Never]):
         self._call = call
         self._calls: dict[str, Call] = {}
         self._unsuccessful: OrderedDict[str, Call] = OrderedDict()
+        self._unreleased: set[str] = set()
+        """Ordered to be released, in a later turn."""
         self._jobs: dict[Attempt, FunctionJob] = {}
         self._due: deque[FunctionJob] = deque()
         self._is_slicing = False
@@ -84,7 +86,9 @@ class Runner(Actor[Never]):
                 self._following.cancel()
 
     def hold(self, calls: Iterable[tuple[str, Call]]) -> None:
-        self._calls.update(calls)
+        for id, call in calls:
+            self._calls[id] = call
+            self._unreleased.discard(id)  # It has been started again since that order.
 
     def recall(self, id: str) -> Call | None:
         return self._calls.get(id) or self._unsuccessful.get(id)
@@ -123,9 +127,12 @@ class Runner(Actor[Never]):
         """A cancel may release a whole fan-out. No checkpoint unless they are many."""
         released, folder = orders.release, orders.output_folder
         self._obey(Orders(orders.start, orders.stop, released[:_RELEASED_AT_A_TIME], folder))
+        self._unreleased = set(released[_RELEASED_AT_A_TIME:])
         for at in range(_RELEASED_AT_A_TIME, len(released), _RELEASED_AT_A_TIME):
             await trio.lowlevel.cancel_shielded_checkpoint()
-            self._obey(Orders([], [], released[at : at + _RELEASED_AT_A_TIME], folder))
+            due = [id for id in released[at : at + _RELEASED_AT_A_TIME] if id in self._unreleased]
+            self._obey(Orders([], [], due, folder))
+        self._unreleased.clear()
 
     def gave_up(self, error: Exception) -> None:
         self.raise_in_block(error)  # Its jobs would be waited on for ever.
