@@ -1,7 +1,7 @@
 """Models, what they are sent and give back, and the errors of an agent."""
 
 from callboard.agents.agent import Happening
-from callboard.agents.conversations.values import Message, Prices, ToolCall, Usage
+from callboard.agents.conversations.values import Image, Message, Prices, ToolCall, Usage
 from callboard.agents.driver import DrivenModel, Driver, DriverContext, Turn
 from callboard.agents.models.anthropic import AnthropicModel
 from callboard.agents.models.model import (
@@ -32,6 +32,7 @@ __all__ = [
     "DriverContext",
     "Effect",
     "Happening",
+    "Image",
     "KeyRefusedError",
     "Message",
     "Model",

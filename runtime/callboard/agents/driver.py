@@ -212,4 +212,5 @@ class DriverContext:
                 self.blanked.add(id)
         # A provider takes its reasoning back whole or not at all.
         native = message.native if message.native == redact(message.native or "") else None
-        return Message("assistant", redact(message.text), tuple(calls), native=native)
+        text, card = redact(message.text), redact(message.card)
+        return Message("assistant", text, tuple(calls), native=native, card=card)

@@ -22,6 +22,8 @@ def view(messages: Sequence[Message], situation: Situation) -> Sequence[Message]
 
 
 def _trim(message: Message) -> Message:
+    if message.role == "tool" and message.images:
+        message = replace(message, text=f"{message.text}\n[images trimmed]", images=())
     if message.role != "tool" or len(message.text) <= _TRIMMED_CHARS:
         return message
     return replace(message, text=f"{message.text[:250]}\n[trimmed]\n{message.text[-100:]}")

@@ -26,6 +26,7 @@ def blank_message(message: Message) -> Message:
     return replace(
         message,
         text=blank(message.text),
+        card=blank(message.card),
         calls=tuple(ToolCall(call.id, call.name, blank(call.arguments)) for call in message.calls),
         # A provider takes its reasoning back whole or not at all.
         native=native if native == blank(native or "") else None,

@@ -3,7 +3,7 @@
 from callboard.agents.conversations.events import MessageAdded, Turned
 from callboard.agents.conversations.showing import blank_message
 from callboard.agents.conversations.state import Conversation, StoredMessage, message_key
-from callboard.agents.conversations.values import Message
+from callboard.agents.conversations.values import IMAGE_CHARS, Message
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError
 from callboard.sessions.state import Session
@@ -46,6 +46,7 @@ def append(core: Core, conversation: Conversation, message: Message) -> None:
     )
     texts = (message.text, *(call.name + call.arguments for call in message.calls))
     size = sum(len(text.encode()) + _FRAMING_BYTES for text in texts)
+    size += len(message.card.encode()) + IMAGE_CHARS * len(message.images)
     parent = f"session:{lineage.rpartition('/')[0]}"
     ask = id if message.role == "user" and message.sender in (None, parent) else None
     is_request = ask is not None and _is_request(conversation, message)

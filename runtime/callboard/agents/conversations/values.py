@@ -1,15 +1,33 @@
 """What crosses between the loop and the owner. Dataclasses, because requests carry them too."""
 
+import base64
+import re
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field
+
+from callboard.kernel.errors import InvalidInputError
 
 Count = Annotated[int, Field(ge=0, lt=1 << 53)]
 Price = Annotated[float, Field(ge=0, le=1e9)]
 Text = Annotated[str, Field(max_length=16 << 20)]
 Permissions = Literal["read-only", "ask", "workspace-write", "full"]
 """From least to most."""
+MediaType = Literal["image/png", "image/jpeg", "image/gif", "image/webp"]
+MOST_IMAGES = 8
+"""In one message."""
+MOST_IMAGE_BYTES = 3_750_000
+"""As base64 that is 5 MB, the least that a large provider allows."""
+IMAGE_CHARS = 6000
+"""Text of about as many tokens as an image, which providers scale down to about 1,600."""
+_SIGNATURES: dict[MediaType, bytes] = {
+    "image/png": rb"\x89PNG\r\n\x1a\n",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"RIFF....WEBP",
+}
+_BASE64 = r"^([A-Za-z0-9+/]{4})*[A-Za-z0-9+/]{2}([A-Za-z0-9+/]{2}|[A-Za-z0-9+/]=|==)$"
 
 
 class _Checked:
@@ -30,6 +48,35 @@ class ToolCall(_Checked):
 
 
 @dataclass(frozen=True, slots=True)
+class Image(_Checked):
+    """A picture in a user's message or a tool's result."""
+
+    media_type: MediaType
+    data: Annotated[str, Field(max_length=MOST_IMAGE_BYTES // 3 * 4, pattern=_BASE64)]
+    """The file's bytes, as base64."""
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        """The image in a file's `content`, which also tells its type.
+
+        Raises:
+            InvalidInputError: It is not PNG, JPEG, GIF or WebP, or has over 3,750,000 bytes.
+        """
+        if len(content) > MOST_IMAGE_BYTES:
+            raise InvalidInputError(
+                f"An image has at most {MOST_IMAGE_BYTES:,} bytes, and this has {len(content):,}. "
+                "Scale it down."
+            )
+        for media_type, signature in _SIGNATURES.items():
+            if re.match(signature, content, re.DOTALL):
+                return cls(media_type, base64.b64encode(content).decode())
+        raise InvalidInputError("An image must be a PNG, JPEG, GIF or WebP file.")
+
+    def __repr__(self) -> str:
+        return f"<Image {self.media_type} of about {len(self.data) * 3 // 4:,} bytes>"
+
+
+@dataclass(frozen=True, slots=True)
 class Message(_Checked):
     """One entry of a transcript: what a user, the model or a tool said."""
 
@@ -47,6 +94,10 @@ class Message(_Checked):
     """Of a user message that is not a person's: `runtime`, `handoff`, or `session:NAME`."""
     native: Text | None = None
     """JSON that the provider wants back with an assistant message, such as its reasoning."""
+    images: Annotated[tuple[Image, ...], Field(max_length=MOST_IMAGES)] = ()
+    """Of a user or tool message. The model sees them after the text."""
+    card: Text = ""
+    """On an assistant message: a changed context card, which the model was shown just before."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from attrs import Factory, frozen
 
-from callboard.agents.conversations.values import Message, Prices, Usage
+from callboard.agents.conversations.values import IMAGE_CHARS, Message, Prices, Usage
 from callboard.kernel.errors import CallboardError
 
 
@@ -116,7 +116,7 @@ class Model:
 
 def size_of(message: Message) -> int:
     """About how many characters a message adds to a prompt."""
-    size = 16 + len(message.text)
+    size = 16 + len(message.text) + len(message.card) + IMAGE_CHARS * len(message.images)
     for call in message.calls:
         size += 32 + len(call.name) + len(call.arguments)
     return size
