@@ -19,7 +19,7 @@ async def call(session, tool, *, fails=False, **arguments):
 
 async def test_one_reply_is_enough_to_go_on(owner, me):
     await call(me, "advance")
-    assert await call(me, "freeze", facts=["`timeout` is 30 s"]) == "Froze 1."
+    assert await call(me, "freeze", facts=["`timeout` is 30 s"]) == "Froze 1 fact."
     assert "'because'" in await call(me, "freeze", facts=["3 because"], fails=True)
     assert "`timeout` is 30 s" in await me.card()
     notes = {"blockers": ["no key"], "errors": ["oops"], "reviews": ["too long"]}
@@ -33,7 +33,7 @@ async def test_one_reply_is_enough_to_go_on(owner, me):
         "port [blocked; version 2; 1/2 closed; held by next", "## Next step\nParse.", "Port it.",
         "[x] #1 lexer —— done by me", "[ ] #2 parser", "`timeout` is 30 s", "no key", "oops",
         "too long", "closed #1", "M1: 1/3 closed", "goal.md mentions #7",
-        " s ago", "Bytes: meta",
+        " s ago", "## Last round\nSet timeout.",
     ):  # fmt: skip
         assert part in reply
     assert "next" in await call(me, "save", summary="Mine.", fails=True)
@@ -68,3 +68,15 @@ async def test_hard_facts_come_whole_even_past_the_limit(me):
     await call(me, "freeze", facts=entries)
     reply = await call(me, "advance")
     assert all(each in reply for each in [*entries, "Plan the work.", "#2 parser"])
+
+
+async def test_a_pick_up_has_the_last_summary_and_the_decisions_and_ends_a_pause(me):
+    await call(me, "save", summary="Chose a parser.", decisions=["Use LALR."])
+    summary = "Wrote the lexer.\n\nTabs are still wrong:\n- in strings"
+    await call(me, "save", summary=summary, decisions=["Keep tabs."], status="paused")
+
+    reply = await call(me, "advance")
+
+    assert f"## Last round\n{summary}\n\n## Recent decisions\n- Keep tabs.\n- Use LALR." in reply
+    assert "Bytes" not in reply
+    assert (await (await me.task("port")).info()).status == "active"

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from callboard.jobs.output.patterns import Pattern
 from callboard.kernel.errors import CallboardError, InvalidInputError, NotFoundError
-from callboard.tasks.documents import checklist, facts, layout, markdown
+from callboard.tasks.documents import checklist, facts, layout, log, markdown
 from callboard.tasks.folder import Folder, revision
 from callboard.tasks.values import Briefing, Document, Passage
 
@@ -53,6 +53,8 @@ def brief(folder: Folder) -> Briefing:
         problems=problems,
         since_save_s=info.saved_at and max(0.0, folder.setting.now - info.saved_at),
         sizes=sizes,
+        last_summary=log.last_summary(folder["log"]),
+        decisions=layout.decisions(folder["handoff"]),
     )
 
 

@@ -51,7 +51,7 @@ def advance(folder: Folder, lineage: str) -> Briefing:
     status = folder.meta.status
     folder.commit(
         {LOCK: folder.lock_for(lineage)},
-        status="active" if status == "planning" else status,
+        status="active" if status in ("planning", "paused") else status,
         lastSessionId=lineage,
     )
     return reading.brief(folder)

@@ -91,7 +91,6 @@ def briefing(it: Briefing, room: int, get: str) -> str:
         shorten_bytes(f"# {headline(it.task)}", 2 * _LINE_BYTES),
         shorten_bytes(f"Workspace: {it.task.workspace}", 3 * _LINE_BYTES),
         f"Last saved: {saved}. Items in that round: {changes}.",
-        "Bytes: " + ", ".join(f"{name} {size:,}" for name, size in it.sizes.items()),
     ]
     hard = [f"- {facts.show(fact)}" for fact in it.facts if fact.hard]
     hard = ["\n## Frozen, and binding", *hard] if hard else []
@@ -104,6 +103,8 @@ def briefing(it: Briefing, room: int, get: str) -> str:
         ("Next step", block(it.task.next), "state"),
         ("Checklist", items, "state"),
         ("Goal", block(it.goal), "goal"),
+        ("Last round", block(it.last_summary), "log"),
+        ("Recent decisions", listed(it.decisions[::-1]), "handoff"),
         ("Milestones", listed(map(_milestone, it.milestones)), "goal"),
         ("Also frozen", listed(soft), "frozen"),
         ("Added by hand", block(it.by_hand), "handoff"),

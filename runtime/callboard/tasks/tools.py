@@ -13,6 +13,7 @@ from callboard.agents.policy import Effect
 from callboard.agents.tools.tool import (
     REPLY_BYTES,
     Arguments,
+    Filled,
     Reply,
     ToolContext,
     as_data,
@@ -22,6 +23,7 @@ from callboard.agents.tools.tool import (
 )
 from callboard.jobs.tools import Cursor
 from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.text import count
 from callboard.tasks import telling
 from callboard.tasks.ops.keeping import create_task, list_tasks
 from callboard.tasks.ops.looking import list_documents, read_document
@@ -103,8 +105,8 @@ async def task_list(ctx: ToolContext, args: TaskList) -> Reply:
 
 class TaskGet(Named):
     docs: list[str] = Field(default=[], max_length=20, description="Default: an index of them.")
-    lines: str | None = Field(default=None, description="Such as 120-180.")
-    grep: str | None = Field(default=None, description="A regular expression.")
+    lines: Filled | None = Field(default=None, description="Such as 120-180.")
+    grep: Filled | None = Field(default=None, description="A regular expression.")
 
 
 @built_in("tasks", "none", repeatable=True)
@@ -142,7 +144,8 @@ def _as_fits(rows: list[str], of: str) -> str:
 
 @built_in("tasks", "adds", repeatable=True)
 async def task_advance(ctx: ToolContext, args: Named) -> Reply:
-    """Lock a task for yourself, and get its next step, checklist, goal and frozen facts."""
+    """Lock a task for yourself, and get its last summary, next step, checklist, goal, decisions and
+    frozen facts. A paused task becomes active."""
     found = await ctx.client.call(advance_task(task=args.name, session=ctx.session))
     data = as_data(evolve(found, items=telling.most_pressing(found.items)))
     return Reply(telling.briefing(found, REPLY_BYTES, _GET), data, whole=True)
@@ -185,8 +188,8 @@ async def task_freeze(ctx: ToolContext, args: TaskFreeze) -> Reply:
     added = await ctx.client.call(
         freeze_facts(args.name, args.facts, session=ctx.session, section=args.section)
     )
-    known = f" {n} already were." if (n := len(args.facts) - len(added)) else ""
-    return Reply(f"Froze {len(added)}.{known}", {"frozen": added})
+    known = f" It had {n} of them already." if (n := len(args.facts) - len(added)) else ""
+    return Reply(f"Froze {count(len(added), 'fact')}.{known}", {"frozen": added})
 
 
 class TaskComplete(Named):

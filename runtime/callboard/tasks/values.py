@@ -112,6 +112,10 @@ class Briefing:
     problems: list[str]
     since_save_s: float | None
     sizes: dict[str, int]
+    last_summary: str
+    """Of the last round, as the log has it."""
+    decisions: list[str]
+    """The latest, oldest first."""
 
 
 @frozen

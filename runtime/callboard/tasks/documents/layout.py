@@ -49,13 +49,17 @@ def _listed(rows: Iterable[str]) -> list[str]:
     return [f"- {markdown.as_line(row)}" for row in rows] or ["None."]
 
 
-def handoff(text: str, workspace: Path, version: int, decided: Sequence[str]) -> str:
-    """`decided` is added to what the zone already lists, so it outlasts the log's rotation."""
+def decisions(text: str) -> list[str]:
+    """Those that the zone of `handoff.md` lists."""
     zone = markdown.zone(text, "auto") or markdown.Span(0, 0)
     inside = markdown.clean(text[zone.start : zone.end])
-    earlier = markdown.last_rows(markdown.body(inside, ("关键决策",)), _DECISIONS)
-    earlier += _DECISION.findall(inside)
-    recent = [f"Decision: {each}" for each in [*earlier, *decided][-_DECISIONS:]]
+    listed = markdown.last_rows(markdown.body(inside, ("关键决策",)), _DECISIONS)
+    return listed + _DECISION.findall(inside)
+
+
+def handoff(text: str, workspace: Path, version: int, decided: Sequence[str]) -> str:
+    """`decided` is added to what the zone already lists, so it outlasts the log's rotation."""
+    recent = [f"Decision: {each}" for each in [*decisions(text), *decided][-_DECISIONS:]]
     rows = [
         f"Version {version}. Each save rewrites this zone, and nothing outside it.\n",
         f"Workspace: {markdown.as_line(str(workspace))}\n",

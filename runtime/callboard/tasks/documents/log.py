@@ -8,6 +8,7 @@ from callboard.tasks.documents import markdown
 ROTATE_BYTES, KEPT = 48 << 10, 15
 _MOST_BYTES = 1 << 20
 _SUMMARY = re.compile(r"(?:总结[:：])?(.*?)(?:\n\n|\n改动文件[:：]|\n决策[:：]|\Z)", re.S)
+_DETAILS = re.compile(r"^(- (Items|Files|Skipped|Ignored|Decision): |(改动文件|决策)[:：])")
 
 
 def add(text: str, title: str, summary: str, rows: Sequence[tuple[str, str]]) -> str:
@@ -29,6 +30,15 @@ def rotate(text: str) -> tuple[str, str]:
     if size <= ROTATE_BYTES or len(starts := _starts(text)) < 2 * kept:
         return text, ""
     return text[: starts[0]] + text[starts[-kept] :], text[starts[0] : starts[-kept]]
+
+
+def last_summary(text: str) -> str:
+    """Every paragraph of the last entry, without the details that a save lists below them."""
+    starts = _starts(text)
+    rows = markdown.clean(text[starts[-1] :]).split("\n")[1:] if starts else []
+    while rows and _DETAILS.match(rows[-1]):
+        rows.pop()
+    return re.sub(r"\A总结[:：]", "", "\n".join(rows).strip())
 
 
 def summaries(text: str, count: int) -> list[str]:
