@@ -157,7 +157,7 @@ async def test_a_reply_that_an_interrupt_overtakes_calls_nothing(session):
 
     with pytest.raises(AgentInterruptedError):
         await session.ask(agent_of(script, act), "go")
-    assert (ran, len(await session.transcript())) == ([], 1)
+    assert (ran, [each.role for each in await session.transcript()]) == ([], ["user", "user"])
     assert (await session.agent_info()).usage.total > 0
 
 

@@ -83,7 +83,7 @@ async def test_archives_are_browsed_and_restored(do, me):
     await do("archive", keep_open=True, label="l" * 81)
     assert re.search(r"todo-6 \(t\) and 2 more", (await do("archive")).text)
     assert await me.card() == ""
-    assert f"1: 1 todos {'l' * 80}…" in (await do("list", archived=True, generation=0)).text
+    assert f"1: 1 todo {'l' * 80}…" in (await do("list", archived=True, generation=0)).text
     assert "todo-1 [done]" in (await do("list", archived=True, generation=1)).text
     assert "are: 1, 2" in (await do("list", generation=3)).text
     assert "todo-9" in (await do("create", todos=having("active"))).text

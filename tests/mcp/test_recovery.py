@@ -1,4 +1,6 @@
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -81,3 +83,26 @@ async def test_a_later_call_does_not_vouch_for_a_reply_that_was_cancelled(owner,
         await lines.exit_code()
     async with by_lines("--store", store, "--session", "lead") as lines:
         assert "Mind the gap." in await lines.call("todo_list")
+
+
+@pytest.mark.slow
+async def test_mail_outlives_an_official_client_that_dies_with_the_reply_unread(owner, store):
+    session, flags = await owner.session("lead"), ["--store", str(store), "--session", "lead"]
+    program = [sys.executable, Path(__file__).with_name("dying_client.py"), *flags, "--hold", "60"]
+
+    async def is_written():
+        return not (await session.agent_info()).unread
+
+    with subprocess.Popen(program, stdout=subprocess.PIPE) as client:  # noqa: ASYNC220
+        try:
+            assert await trio.to_thread.run_sync(client.stdout.readline) == b"held\n"
+            client.send_signal(signal.SIGSTOP)
+            await session.send("Mind the gap.")
+            await soon(is_written)
+        finally:
+            client.kill()
+    assert (await session.wait("mail:any", timeout=PATIENCE_S)).ok
+    async with talking(*flags) as talk:
+        again = await talk.call("todo_list")
+        assert all(part in again for part in ("[mail-1] [Repeated", "Mind the gap."))
+        assert await talk.call("todo_list") == "no todos"

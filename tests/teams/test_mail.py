@@ -134,7 +134,7 @@ async def test_mail_waits_for_the_end_of_a_long_tool(virtual, autojump_clock):
     crew = Crew(ann=in_turn(call("compile_it")))
     await team_of(virtual, crew, "ann", agent=crew.agent(compile_it))
     reply = await virtual.call("team", {"action": "send", "member": "ann", "text": "hurry"})
-    assert "is queued. It is working. calling compile_it" in reply.text
+    assert "who is calling compile_it." in reply.text
     gate.set()
     await settle()
     *_, result, mail, _ = await (await virtual.child("ann")).transcript()

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import trio
+from attrs import evolve
 
-from callboard.agents.approvals.ops import decide_approval, find_approval
+from callboard.agents.approvals.ops import decide_approval, find_approval, use_approval
+from callboard.agents.conversations.stopping import order_calls
 from callboard.agents.conversations.transcript import UNKNOWN
 from callboard.agents.conversations.values import Message, ToolCall
 from callboard.agents.driver import DrivenModel, DriverContext
@@ -68,12 +71,17 @@ class ToolCalls:
         return list(lanes.values())
 
     async def _run_lane(self, lane: list[ToolCall]) -> None:
+        if len(lane) > 1:
+            ids = [call.id for call in lane]
+            await self._tools.client.call(order_calls(session=self._tools.session, calls=ids))
         for call in lane:  # Each waits for the last one's result, so only the first had begun.
-            await self._answer(call, may_have_begun=self._resuming and call is lane[0])
+            if not await self._answer(call, may_have_begun=self._resuming and call is lane[0]):
+                break  # An interrupt has told the model that the rest did not run.
         self._unfinished -= 1
         self._stop_if_safe()
 
-    async def _answer(self, call: ToolCall, *, may_have_begun: bool) -> None:
+    async def _answer(self, call: ToolCall, *, may_have_begun: bool) -> bool:
+        """False if an interrupt has voided the result."""
         name = hash_of([*self._origin, call.id, call.name, call.arguments])
         policy = self._context.agent.policy
         if may_have_begun and not await self._may_run_again(call, name):
@@ -83,7 +91,13 @@ class ToolCalls:
         else:
             with awaited_by(self._tools.session):
                 reply = await call_tool(
-                    self._tools, call.name, call.arguments, policy, name, held=self._held
+                    evolve(self._tools, call_id=call.id),
+                    call.name,
+                    call.arguments,
+                    policy,
+                    name,
+                    held=self._held,
+                    starting=partial(self._spend_approval, name) if self._resuming else None,
                 )
         if self._resuming:
             await self._drop_approval(name)
@@ -95,7 +109,7 @@ class ToolCalls:
             parks=reply.parks,
             file=reply.file,
         )
-        await self._context.save([result])
+        return await self._context.save([result])
 
     async def _may_run_again(self, call: ToolCall, name: str) -> bool:
         """Yes if that is safe, or if it never began because its approval was never spent."""
@@ -106,6 +120,17 @@ class ToolCalls:
         finding = find_approval(session=self._tools.session, call=name)
         approval = await self._tools.client.call(finding)
         return approval is not None and approval.status != "used"
+
+    async def _spend_approval(self, name: str) -> None:
+        """A resumed call may run without asking. Left open, its question would say it never did."""
+        client = self._tools.client
+        approval = await client.call(find_approval(session=self._tools.session, call=name))
+        if approval and approval.status == "pending":
+            reason = "the policy allows it without asking"
+            with suppress(StaleError):
+                await client.call(decide_approval(approval=approval.id, allow=True, reason=reason))
+        if approval and approval.status in ("pending", "allowed"):
+            await client.call(use_approval(approval=approval.id))
 
     async def _drop_approval(self, name: str) -> None:
         """Under other permissions or tools, a resumed call may have ended without asking."""

@@ -9,7 +9,7 @@ import os
 from collections.abc import Sequence
 from typing import Literal
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from callboard.agents.agent import Agent, Happening
 from callboard.agents.blame import user_code
@@ -142,7 +142,9 @@ class DriverContext:
             CallboardError: It may not run.
         """
         name = hash_of([self.session, call.id, call.name, call.arguments])
-        await permit(self.tools, call.name, lambda: effect, self.agent.policy, name)
+        await permit(
+            evolve(self.tools, call_id=call.id), call.name, lambda: effect, self.agent.policy, name
+        )
 
     async def pause(self, reason: str, seconds: float | None) -> None:
         """Be given no turn for `seconds`, or with None until a person writes. `reason` is shown."""

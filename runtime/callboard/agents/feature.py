@@ -27,6 +27,7 @@ AGENTS = Manifest(
         "conversations.leases",
         "conversations.steps",
         "conversations.notices",
+        "conversations.stopping",
         "subagents.ops",
         "conversations.messages",
         "conversations.offers",

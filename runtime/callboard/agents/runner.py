@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
@@ -130,15 +130,17 @@ class AgentRunner:
         ending = Ending(supervisor)
         handoff = self._handoff(supervisor, self._client, session, ending, slot)
         _, agent = await handoff.head(given)
+        in_threads = list[str]()
 
         async def open_head() -> DriverContext:
             nonlocal agent
             id, agent = await handoff.head(given)
             history = self._histories.of(id, lease.first_message if is_top else None)
             briefed, tools = _briefed(agent, answer, is_top), self.tool_context(session, agent)
+            tools = evolve(tools, in_threads=in_threads)
             return DriverContext(briefed, tools, lease, history, hosted=hosted)
 
-        async with self._claimed(session, agent, **claim) as lease:
+        async with self._claimed(session, agent, in_threads, **claim) as lease:
             turns = Turns(open_head, handoff, slot, answer)
             # Whatever its tools: it may have subagents from when it had others.
             run = self._subagent_runner(lambda: agent, lease, hosted)
@@ -153,7 +155,9 @@ class AgentRunner:
         return answer.parse(step.detail) if answer else step.detail
 
     @asynccontextmanager
-    async def _claimed(self, session: str, agent: Agent, **claim: Any) -> AsyncIterator[Lease]:
+    async def _claimed(
+        self, session: str, agent: Agent, in_threads: Sequence[str] = (), **claim: Any
+    ) -> AsyncIterator[Lease]:
         run, failed = await self._client.open_run(), None
         ctx = self.tool_context(session, agent)
         settings = Settings(
@@ -175,7 +179,10 @@ class AgentRunner:
                 failed = ctx.redact(_cause(error))[:2000]
             raise
         finally:
-            await clean_up(self._client, release_session(session=session, run=run, failed=failed))
+            releasing = release_session(
+                session=session, run=run, failed=failed, still_running=list(in_threads)
+            )
+            await clean_up(self._client, releasing)
 
     def _subagent_runner(
         self, parent: Callable[[], Agent], lease: Lease, hosted: bool

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field, WithJsonSchema
+from pydantic import Field, WithJsonSchema
 
 from callboard.agents.approvals.text import visible
 from callboard.agents.conversations.news import how_it_ended
@@ -15,6 +15,7 @@ from callboard.agents.conversations.ops import (
     run_tracked,
 )
 from callboard.agents.conversations.showing import show_output
+from callboard.agents.conversations.stopping import await_stopped
 from callboard.agents.policy import Effect
 from callboard.agents.tools.tool import (
     PAGE_BYTES,
@@ -39,7 +40,7 @@ from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import kind_of, number_of
 from callboard.kernel.operations import Name, Request
 from callboard.kernel.secrets import brief
-from callboard.kernel.text import ago, shorten_bytes
+from callboard.kernel.text import ago, count, shorten_bytes
 
 PROMPT = """\
 Jobs: job_start runs shell commands in the background and returns at once. Start all that can run \
@@ -54,15 +55,12 @@ SHELL = (
 
 _LEAST_READ, _FIRST_READ, _MOST_READ = 256, 1 << 15, 1 << 24
 
-_AS_LIST = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
-Ids = Annotated[list[Name], Field(max_length=1000), _AS_LIST]
+Ids = Annotated[list[Name], Field(max_length=1000)]
 Cursor = Annotated[int, Field(ge=0, lt=10**15), WithJsonSchema({"type": "integer"})]
 
 
 class JobStart(Arguments):
-    commands: Annotated[list[str], Field(min_length=1, max_length=1000), _AS_LIST] = Field(
-        description=SHELL
-    )
+    commands: Annotated[list[str], Field(min_length=1, max_length=1000)] = Field(description=SHELL)
     key: Name | None = Field(
         default=None, description="The same key and commands give the same jobs, not new ones."
     )
@@ -265,5 +263,13 @@ async def job_cancel(ctx: ToolContext, args: JobCancel) -> Reply:
     jobs = await ctx.client.call(get_jobs(jobs=ids[:100]))
     lines = fitting(map(line_of, jobs))
     rest = ["[job_list shows the rest]"] * (len(lines) < len(ids))
-    lines = [f"Cancelled {len(cancelled)}.", *lines, *rest]
+    lingering = await ctx.client.call(await_stopped(jobs=ids))
+    unstopped = [job.id for job in jobs if not job.settled]
+    if lingering or unstopped:
+        head = f"Asked {count(len(cancelled), 'job')} to stop, but not all has stopped."
+    elif cancelled:
+        head = f"Cancelled {count(len(cancelled), 'job')}."
+    else:
+        head = "Nothing was cancelled: all had ended already."
+    lines = [head, *lingering, *lines, *rest]
     return Reply("\n".join(lines), {"cancelled": cancelled})

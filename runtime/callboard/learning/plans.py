@@ -1,10 +1,11 @@
 """GitLearnOS's operations, with its own arguments, and the files that they stand for."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError, model_validator
 
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.text import count
@@ -23,13 +24,21 @@ Base = Annotated[str, Field(alias="baseRevision", description="The revision from
 class Given(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
-    @model_validator(mode="before")
+    _claims_approval: bool = PrivateAttr(False)
+
+    @model_validator(mode="wrap")
     @classmethod
-    def _tidy(cls, given: Any) -> Any:
-        """Only a person approves, so `approved` is dropped."""
+    def _tidy(cls, given: Any, validate: Callable[[Any], Self]) -> Self:
+        """Only a person approves, so `approved` counts for nothing."""
         if not isinstance(given, dict):
-            return given
-        return {k: value for k, value in given.items() if k != "approved" and value is not None}
+            return validate(given)
+        made = validate({k: v for k, v in given.items() if k != "approved" and v is not None})
+        made._claims_approval = bool(given.get("approved"))
+        return made
+
+    @property
+    def claims_approval(self) -> bool:
+        return self._claims_approval
 
 
 class LearningOperation(Given):
@@ -66,6 +75,8 @@ class LearningOperation(Given):
             _check_text("content", self.content, _MOST_BODY)
             if self.body:
                 raise ValueError("a dashboard takes content, not a body")
+            if self.subject or self.id or self.title:
+                raise ValueError("a dashboard takes no subject, id or title")
         else:
             self._check_record()
         if self.sha256 and not re.fullmatch(r"[0-9a-fA-F]{64}", self.sha256.strip()):

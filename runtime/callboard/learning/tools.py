@@ -3,10 +3,12 @@
 import time
 from functools import partial
 
+from attrs import evolve
 from pydantic import Field
 
 from callboard.agents.tools.tool import REPLY_BYTES, Arguments, Reply, ToolContext, built_in, more
 from callboard.jobs.tools import Cursor
+from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.scopes import off_loop
 from callboard.learning import plans, routing, shapes, status, telling
 from callboard.learning.plans import Base, Given, LearningPlan
@@ -50,6 +52,9 @@ class RecordArguments(Given):
 async def learning_status(ctx: ToolContext, args: StatusArguments) -> Reply:
     """Read what is due, the Next up queue, goals, the mode, the revision and records' hashes."""
 
+    if args.path and args.cursor:
+        raise InvalidInputError("A cursor is for the whole listing. Leave it out with a path.")
+
     def look() -> Reply:
         it = status.inspect(ctx.cwd, time.time())
         if args.path:
@@ -75,13 +80,19 @@ async def learning_route(ctx: ToolContext, args: RouteArguments) -> Reply:
 async def learning_apply(ctx: ToolContext, args: ApplyArguments) -> Reply:
     """Write events, gaps, models, reviews and the dashboard as one Git commit, if the mode
     allows. A record needs subject, id, title and body. Events cannot be updated."""
-    return await _apply(ctx, args, args.cursor)
+    return _unapproved(await _apply(ctx, args, args.cursor), args, *args.operations)
 
 
 @built_in("learning", "adds", repeatable=True, effect=committing)
 async def learning_record(ctx: ToolContext, args: RecordArguments) -> Reply:
     """Write one learning event, as learning_apply would."""
-    return await _apply(ctx, plans.plan_of([args.model_dump(exclude={"base"})], args.base))
+    plan = plans.plan_of([args.model_dump(exclude={"base"})], args.base)
+    return _unapproved(await _apply(ctx, plan), args)
+
+
+def _unapproved(reply: Reply, *given: Given) -> Reply:
+    note = "\nThe argument approved was ignored: only a person can approve a plan."
+    return evolve(reply, text=reply.text + note * any(each.claims_approval for each in given))
 
 
 async def _apply(ctx: ToolContext, plan: LearningPlan, cursor: int = 0) -> Reply:

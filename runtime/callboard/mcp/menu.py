@@ -8,7 +8,7 @@ import mcp_types as types
 from attrs import frozen
 
 from callboard.agents.todos import tools as todos
-from callboard.agents.tools.tool import Arguments, Tool
+from callboard.agents.tools.tool import Arguments, Filled, Tool
 from callboard.jobs import tools as jobs
 from callboard.kernel.errors import InvalidInputError
 from callboard.waits import tools as waits
@@ -50,7 +50,7 @@ class Options:
 
 
 class Resume(Arguments):
-    name: str | None = None
+    name: Filled | None = None
 
 
 def pick(names: list[str]) -> dict[str, Tool[Any]]:

@@ -16,6 +16,7 @@ from callboard.agents.tools.calling import call_tool
 from callboard.agents.tools.tool import Reply, Tool, ToolContext, as_data
 from callboard.client.client import TrioClient
 from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.text import count
 from callboard.mcp import clients
 from callboard.mcp.guests.ops import GuestInfo, enter_lineage, list_guests
 from callboard.mcp.menu import RESUME, RESUME_DESCRIPTION, Options, Resume, check_possible
@@ -74,17 +75,22 @@ class ServedClient:
             entered = await self.enter(args.name)
             return Reply(f"You are now in the session {entered.session}.", as_data(entered))
         rows = [
-            f"{each.session}: left by {each.client}, with {each.live_jobs} live jobs"
+            f"{each.session}: left by {each.client}, with {count(each.live_jobs, 'live job')}"
             + " and news" * each.has_news
             for each in await self._client.call(list_guests())
             if each.can_be_taken
         ]
         return Reply(
-            "\n".join([f"You are in {self.lineage}.", *(rows[:50] or ["No other is free."])])
+            "\n".join(
+                [
+                    f"You are in {self.lineage}.",
+                    *(rows[:50] or ["No other session is free to take over."]),
+                ]
+            )
         )
 
     async def _session_for(self, child: object) -> str:
-        if child in (None, "", self.lineage):
+        if child in (None, "", "null", self.lineage):
             return self.lineage
         if not isinstance(child, str):
             raise InvalidInputError("Invalid arguments. session: it must be a name.")

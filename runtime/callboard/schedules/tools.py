@@ -1,34 +1,54 @@
 """Schedules, for a model."""
 
 from datetime import UTC, datetime
-from typing import Literal
+from typing import ClassVar, Literal
 
 from attrs import evolve
 from pydantic import Field
 
 from callboard.agents.approvals.text import visible
 from callboard.agents.policy import Effect
-from callboard.agents.tools.tool import Arguments, Reply, ToolContext, as_data, built_in, page_of
+from callboard.agents.tools.actions import Actions
+from callboard.agents.tools.tool import (
+    Filled,
+    Reply,
+    ToolContext,
+    as_data,
+    built_in,
+    page_of,
+)
 from callboard.jobs import tools as jobs
 from callboard.jobs.commands import environment, shells
 from callboard.kernel import api_keys
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.secrets import brief
+from callboard.kernel.text import count
 from callboard.schedules.ops import ScheduleInfo, create_schedule, list_schedules, update_schedule
 
 
-class ScheduleArguments(Arguments):
+class ScheduleArguments(Actions):
+    takes: ClassVar = {
+        "create": "prompt? command? after_s? at? every_s? cron? zone? key?",
+        "list": "cursor?",
+        **dict.fromkeys(("pause", "resume", "delete"), "schedule_id"),
+    }
+
     action: Literal["create", "list", "pause", "resume", "delete"]
-    schedule_id: str | None = None
-    prompt: str | None = Field(default=None, description="What you will be told.")
-    command: str | None = Field(default=None, description="Or a shell command to start.")
+    schedule_id: Filled | None = None
+    prompt: Filled | None = Field(default=None, description="What you will be told.")
+    command: Filled | None = Field(default=None, description="Or a shell command to start.")
     after_s: float | None = None
-    at: str | None = Field(default=None, description="ISO 8601.")
+    at: Filled | None = Field(default=None, description="ISO 8601.")
     every_s: float | None = Field(default=None, ge=60)
-    cron: str | None = None
-    zone: str | None = Field(default=None, description="IANA name, for cron or at.")
-    key: str | None = None
+    cron: Filled | None = None
+    zone: Filled | None = Field(default=None, description="IANA name, for cron or at.")
+    key: Filled | None = None
     cursor: jobs.Cursor = 0
+
+    def check(self) -> None:
+        super().check()
+        if self.zone and not (self.at or self.cron):
+            raise InvalidInputError("Nothing was done: zone goes with at or cron.")
 
 
 def _check_may_run(ctx: ToolContext) -> None:
@@ -70,12 +90,10 @@ async def schedule(ctx: ToolContext, args: ScheduleArguments) -> Reply:
                 **args.model_dump(exclude={"action", "schedule_id", "cursor"}),
             )
         )
-        hint = "\nTo stay until it fires, give its id to wait_create."
+        hint = f"\nTo sleep until it fires, give {info.id} to wait_create."
         return Reply(_line(info) + hint, {"schedule": as_data(info)})
-    if not args.schedule_id:
-        raise InvalidInputError(f"The action {args.action} needs schedule_id.")
     info = await ctx.client.call(
-        update_schedule(schedule=args.schedule_id, action=args.action, agent=ctx.session)
+        update_schedule(schedule=args.schedule_id or "", action=args.action, agent=ctx.session)
     )
     return Reply(_line(info), {"schedule": as_data(info)})
 
@@ -84,4 +102,5 @@ def _line(info: ScheduleInfo) -> str:
     due = (
         f"; next at {datetime.fromtimestamp(info.due, UTC):%Y-%m-%dT%H:%M:%SZ}" if info.due else ""
     )
-    return f"{info.id} [{info.status}{due}; fired {info.fired}] {brief(info.label, 100)}"
+    fired = count(info.fired, "time")
+    return f"{info.id} [{info.status}{due}; fired {fired}] {brief(info.label, 100)}"

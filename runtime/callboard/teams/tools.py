@@ -1,26 +1,27 @@
 """A team and its board, for a model."""
 
 from functools import partial
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
 from callboard.agents.approvals.text import visible
 from callboard.agents.conversations.news import quoted
+from callboard.agents.conversations.stopping import await_stopped
 from callboard.agents.mail.events import Lane
 from callboard.agents.policy import Effect
+from callboard.agents.subagents.tools import sent_line
+from callboard.agents.tools.actions import Actions
 from callboard.agents.tools.tool import (
-    Arguments,
+    Filled,
     Reply,
     ToolContext,
     as_data,
     built_in,
-    check_needs,
     fitting,
     more,
 )
 from callboard.jobs.tools import Cursor, Ids
-from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import number_of
 from callboard.teams import members
 from callboard.teams.info import TeamInfo, TicketInfo, TicketStatus
@@ -32,33 +33,34 @@ PROMPT = """\
 Teams: the lead creates a team and tickets, starts members, and calls wait_create with board:TEAM, \
 which is ready when no ticket is left. A member claims the next ticket, does it, completes it with \
 a result, and repeats. When none is ready it just stops, and is woken when one is. wait_create \
-also takes a ticket's id, ready:TEAM and mail:any. Calls in one reply run side by side, so create \
-the team, or a ticket that others need, in an earlier reply."""
+also takes a ticket's id, ready:TEAM and mail:any. Calls in one reply run in the order \
+written, so one reply can create the team, add tickets and start members."""
 
 
-class TeamArguments(Arguments):
+class TeamArguments(Actions):
+    takes: ClassVar = {
+        "create": "name",
+        "join": "name member?",
+        "start": "member text worktree? name?",
+        "send": "text member? wake? key? name?",
+        "dismiss": "member name?",
+        **dict.fromkeys(("status", "leave", "disband"), "name?"),
+    }
+
     action: Literal["create", "join", "start", "status", "send", "dismiss", "leave", "disband"]
-    name: str | None = Field(default=None, description="The team's, for create and join.")
-    member: str | None = Field(default=None, description="Without one, send goes to all.")
+    name: Filled | None = Field(default=None, description="The team's, for create and join.")
+    member: Filled | None = Field(default=None, description="Without one, send goes to all.")
     text: str | None = Field(
         default=None, max_length=65_536, description="A message, or a new member's prompt."
     )
     wake: bool = True
-    key: str | None = Field(default=None, description="A message with the same key is sent once.")
+    key: Filled | None = Field(
+        default=None, description="A message with the same key is sent once."
+    )
     worktree: bool = Field(default=False, description="Start it in a Git worktree of its own.")
 
 
-_NEEDS = {
-    "create": ("name",),
-    "join": ("name",),
-    "start": ("member", "text"),
-    "send": ("text",),
-    "dismiss": ("member",),
-}
-
-
 def _team_effect(ctx: ToolContext, args: TeamArguments) -> Effect | None:
-    check_needs(args, args.action, _NEEDS.get(args.action, ()))
     clearing = "remove each worktree and branch of theirs that holds nothing of its own"
     match args.action:
         case "start" if args.worktree:
@@ -79,7 +81,6 @@ def _team_effect(ctx: ToolContext, args: TeamArguments) -> Effect | None:
 @built_in("team", "destroys", effect=_team_effect)
 async def team(ctx: ToolContext, args: TeamArguments) -> Reply:
     """Create, join or look at a team, and write to it. Its lead starts and dismisses members."""
-    check_needs(args, args.action, _NEEDS.get(args.action, ()))
     me: dict[str, Any] = {"session": ctx.session, "team": args.name}
     match args.action:
         case "create":
@@ -92,14 +93,25 @@ async def team(ctx: ToolContext, args: TeamArguments) -> Reply:
             return await _start(ctx, args, me)
         case "send":
             return await _send(ctx, args, me)
-        case "disband":
-            kept = await members.clear(await ctx.client.call(roster.disband_team(**me)))
-        case "dismiss" | "leave":
-            member = args.member if args.action == "dismiss" else None
-            kept = await members.clear(
-                await ctx.client.call(roster.leave_team(member=member, **me))
-            )
-    return Reply("\n".join(["Done.", *kept]), {"kept": kept})
+        case "leave":
+            name = (await ctx.client.call(roster.get_team(**me))).name
+            await ctx.client.call(roster.leave_team(**me))
+            return Reply(f"You have left {name}.", {"kept": []})
+        case "dismiss" | "disband":
+            return await _dismiss(ctx, args.member, me)
+
+
+async def _dismiss(ctx: ToolContext, member: str | None, me: dict[str, Any]) -> Reply:
+    """With no `member`, everyone."""
+    info = await ctx.client.call(roster.get_team(**me))
+    request = roster.leave_team(member=member, **me) if member else roster.disband_team(**me)
+    worktrees = await ctx.client.call(request)
+    gone = [each.session for each in info.members if member in (None, each.name)]
+    started = [each for each in gone if each.startswith(f"{ctx.session}/")]
+    lingering = await ctx.client.call(await_stopped(sessions=started))
+    kept = await members.clear(worktrees)
+    head = f"Dismissed {member} from {info.name}." if member else f"Disbanded {info.name}."
+    return Reply("\n".join([head, *lingering, *kept]), {"kept": kept})
 
 
 async def _send(ctx: ToolContext, args: TeamArguments, me: dict[str, Any]) -> Reply:
@@ -109,10 +121,9 @@ async def _send(ctx: ToolContext, args: TeamArguments, me: dict[str, Any]) -> Re
     seats = {each.session: each for each in (await ctx.client.call(roster.get_team(**me))).members}
     for each in sent:
         if seat := seats.get(each.to):
-            limited = ", and did not wake it: the wake limit" * (args.wake and each.lane == "quiet")
-            line = f"{each.id} to {seat.name} is {each.status}{limited}. It is {seat.status}."
-            lines.append(f"{line} {seat.doing}".rstrip())
-    return Reply("\n".join(lines) or "You are alone.", {"sent": as_data(sent)})
+            lines.append(sent_line(each, seat.name, seat.status, seat.doing, args.wake))
+    text = "\n".join(lines) or "Nothing was sent: the team has no other member."
+    return Reply(text, {"sent": as_data(sent)})
 
 
 async def _start(ctx: ToolContext, args: TeamArguments, me: dict[str, Any]) -> Reply:
@@ -133,19 +144,32 @@ def _roster(info: TeamInfo) -> Reply:
         + (f"; holds {', '.join(m.tickets[:10])}" if m.tickets else "")
         for m in info.members
     ]
+    lines += [info.deadlock] if info.deadlock else []
     return Reply("\n".join([f"Team {info.name}. Tickets: {counts}.", *lines]), as_data(info))
 
 
-class TicketArguments(Arguments):
+class TicketArguments(Actions):
+    takes: ClassVar = {
+        "create": "subject description? blocked_by? scopes?",
+        "list": "status? member? cursor?",
+        "get": "ticket_id",
+        "claim": "ticket_id?",
+        "complete": "ticket_id result? note? revision?",
+        "note": "ticket_id note revision?",
+        "edit": "ticket_id subject? description? blocked_by? scopes? note? revision?",
+        "reassign": "ticket_id member note? revision?",
+        **dict.fromkeys(("release", "reopen", "delete"), "ticket_id note? revision?"),
+    }
+
     action: Literal["create", "list", "get", "claim", Action]
-    ticket_id: str | None = Field(default=None, description="Without one, claim takes the next.")
-    subject: str | None = None
+    ticket_id: Filled | None = Field(default=None, description="Without one, claim takes the next.")
+    subject: Filled | None = None
     description: str | None = None
     blocked_by: Ids | None = None
     scopes: Ids | None = Field(default=None, description="The paths that it will write to.")
     result: str = ""
     note: str = ""
-    member: str | None = None
+    member: Filled | None = None
     revision: int | None = Field(default=None, description="Refuse if it has changed since.")
     status: TicketStatus | None = Field(default=None, description="For list.")
     cursor: Cursor = 0
@@ -165,27 +189,19 @@ def _ticket_effect(ctx: ToolContext, args: TicketArguments) -> Effect | None:
 @built_in("team", "destroys", effect=_ticket_effect)
 async def ticket(ctx: ToolContext, args: TicketArguments) -> Reply:
     """Work with your team's board. Claim a ticket before you work on it."""
-    session, id = ctx.session, args.ticket_id
+    session, id = ctx.session, args.ticket_id or ""
     work: Any = args.model_dump(
         include={"subject", "description", "blocked_by", "scopes"}, exclude_none=True
     )
     match args.action:
         case "list":
             return await _list(ctx, args)
-        case "create" if not args.subject:
-            raise InvalidInputError("The action create needs subject.")
         case "create":
             info = (await ctx.client.call(create_tickets(session=session, tickets=[work])))[0]
         case "claim":
             if claimed := await ctx.client.call(claim_ticket(session=session, ticket=id or None)):
                 return await _in_full(ctx, claimed)
-            text = (
-                "No ticket is ready. If the lead started you, stop here: you will be woken when "
-                "one is. Otherwise give ready:TEAM to wait_create."
-            )
-            return Reply(text, {"ticket": None})
-        case _ if not id:
-            raise InvalidInputError(f"The action {args.action} needs ticket_id.")
+            return Reply(await _none_ready(ctx), {"ticket": None})
         case "get":
             return await _in_full(
                 ctx, await ctx.client.call(read_ticket(session=session, ticket=id))
@@ -194,6 +210,15 @@ async def ticket(ctx: ToolContext, args: TicketArguments) -> Reply:
             rest = args.model_dump(include={"action", "result", "note", "member", "revision"})
             info = await ctx.client.call(update_ticket(session=session, ticket=id, **rest, **work))
     return Reply("\n".join([info.row(), *info.warnings]), {"ticket": as_data(info)})
+
+
+async def _none_ready(ctx: ToolContext) -> str:
+    info = await ctx.client.call(roster.get_team(session=ctx.session))
+    return (
+        f"No ticket is ready: {info.counts['blocked']} blocked, {info.counts['claimed']} claimed. "
+        "If the lead started you, stop here: you will be woken when one is. Otherwise give "
+        f"ready:{info.name} to wait_create."
+    )
 
 
 async def _in_full(ctx: ToolContext, info: TicketInfo) -> Reply:

@@ -1,17 +1,17 @@
 """Waits and groups, for a model."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
 from callboard.agents.conversations.ops import acknowledge_news, check_owned, create_tracked
 from callboard.agents.policy import Effect
+from callboard.agents.tools.actions import Actions
 from callboard.agents.tools.tool import (
     Arguments,
     Reply,
     ToolContext,
     built_in,
-    check_needs,
     page_of,
 )
 from callboard.jobs.groups.ops import (
@@ -102,24 +102,23 @@ async def wait_cancel(ctx: ToolContext, args: WaitCancel) -> Reply:
     )
 
 
-class JobGroup(Arguments):
+class JobGroup(Actions):
+    takes: ClassVar = {
+        "create": "label job_ids?",
+        "add": "group_id job_ids",
+        "remove": "group_id job_ids",
+        "rename": "group_id label",
+        "delete": "group_id",
+        "list": "group_id? cursor?",
+        "wait": "group_id mode?",
+    }
+
     action: Literal["create", "add", "remove", "rename", "delete", "list", "wait"]
     group_id: Name | None = None
     label: Name | None = None
     job_ids: Ids | None = None
     mode: Mode = "all"
     cursor: Cursor = 0
-
-
-_NEEDS = {
-    "create": ("label",),
-    "add": ("group_id", "job_ids"),
-    "remove": ("group_id", "job_ids"),
-    "rename": ("group_id", "label"),
-    "delete": ("group_id",),
-    "list": (),
-    "wait": ("group_id",),
-}
 
 
 def _ungrouping(ctx: ToolContext, args: JobGroup) -> Effect | None:
@@ -130,7 +129,6 @@ def _ungrouping(ctx: ToolContext, args: JobGroup) -> Effect | None:
 @built_in("jobs", "destroys", effect=_ungrouping)
 async def job_group(ctx: ToolContext, args: JobGroup) -> Reply:
     """Label jobs or subagents as a group. `wait` sleeps until all, or any, of its members end."""
-    check_needs(args, args.action, _NEEDS[args.action])
     id, jobs = args.group_id or "", args.job_ids or []
     await ctx.client.call(check_owned(session=ctx.session, ids=[*jobs, *filter(None, [id])]))
     if id and kind_of(id) != "group":
@@ -138,6 +136,7 @@ async def job_group(ctx: ToolContext, args: JobGroup) -> Reply:
     match args.action:
         case "list":
             groups = (await ctx.client.call(list_groups(session=ctx.session, limit=_LISTED)))[::-1]
+            groups = [await ctx.client.call(get_group_info(group=id))] if id else groups
             data = [{"id": g.id, "label": g.label, "counts": g.counts} for g in groups]
             text = page_of([_line(group) for group in groups], args.cursor, "job_group")
             return Reply(text or "You have no groups.", {"groups": data})

@@ -16,6 +16,8 @@ class ApprovalAsked(Event):
     """All that the call would do. It is never cut, since it is what a person agrees to."""
     lasting: bool = False
     """No call is held open for it, so it stands after its agent has answered or stopped."""
+    call_id: str = ""
+    """The id that the transcript has for its call, if that is known."""
 
 
 @frozen

@@ -60,12 +60,15 @@ def ask_approval(
     tool: Name,
     summary: Annotated[str, Field(max_length=4 << 20)],
     attended: bool = False,
+    call_id: str = "",
 ) -> ApprovalInfo:
     """Ask, or find it already asked. Unless `attended` or a page is open, it is denied."""
     core.service(Sessions).check(session)
     if (approval := find_approval.function(core, session=session, call=call)) is None:
         id = core.entities.new_id(Approval)
-        approval = describe(core.emit(ApprovalAsked(id, session, call, tool, summary)))
+        approval = describe(
+            core.emit(ApprovalAsked(id, session, call, tool, summary, call_id=call_id))
+        )
     if approval.status == "pending" and not (attended or core.service(Approvals).page_is_open):
         return describe(core.emit(ApprovalDecided(approval.id, "denied", NOBODY)))
     return approval

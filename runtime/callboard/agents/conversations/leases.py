@@ -123,11 +123,21 @@ def lease_of(core: Core, conversation: Conversation) -> Lease:
 
 @operation("conversation.release")
 def release_session(
-    core: Core, *, session: SessionName, run: Name, failed: Reason | None = None
+    core: Core,
+    *,
+    session: SessionName,
+    run: Name,
+    failed: Reason | None = None,
+    still_running: list[Name] = [],
 ) -> None:
-    """Give a session up. Unless it has `failed`, its request stays open for the next claim."""
+    """Give a session up. Unless it has `failed`, its request stays open for the next claim.
+
+    Args:
+        still_running: The tools whose threads it leaves behind.
+    """
     conversations = core.service(Conversations)
     if (conversation := conversations.peek(session)).driver == run:
         if failed is not None and conversation.request:
             conversations.stop(conversation, e.Stopped(conversation.id, "failed", failed))
         core.emit(e.Released(conversation.id))
+        conversations.note_release(session, still_running)

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from attrs import frozen
+from attrs import field, frozen
 
 from callboard.agents.conversations.events import Stopped
 from callboard.agents.conversations.service import Conversations
@@ -36,6 +36,8 @@ class Sent:
     """If it has set a finished subagent going again: the job that stands for that."""
     lane: Lane
     """`quiet` in place of what was asked for, past the limit on waking a teammate."""
+    is_new: bool = field(default=True, eq=False)
+    """False if its key names an earlier message, so that nothing was sent."""
 
 
 @frozen
@@ -113,6 +115,7 @@ def send_to(core: Core, draft: Draft, lineage: str) -> Sent:
     mailboxes, subagents = core.service(Mailboxes), core.service(Subagents)
     to, lane = check_message(core, draft, lineage)
     mail, job = mailboxes.find(to.lineage, draft.sender, draft.key), None
+    is_new = mail is None
     if mail is None:
         again, asked = _restarts(to, draft, lane), _is_from_above(to, draft)
         if draft.interrupt:
@@ -122,7 +125,7 @@ def send_to(core: Core, draft: Draft, lineage: str) -> Sent:
             job = subagents.assign(to.lineage, draft.text, asked=asked)
         elif asked and to.job and lane != "quiet":
             subagents.expect_answer(to.job)
-    return Sent(mail.id, to.lineage, mail.status, job, mail.sent.lane)
+    return Sent(mail.id, to.lineage, mail.status, job, mail.sent.lane, is_new)
 
 
 def resolve(core: Core, to: str, sender: str | None, *, upward: bool = True) -> str:

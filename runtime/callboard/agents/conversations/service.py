@@ -18,6 +18,7 @@ from callboard.agents.conversations.events import (
     TranscriptPruned,
 )
 from callboard.agents.conversations.state import Conversation, StoredMessage
+from callboard.agents.conversations.values import Message
 from callboard.agents.mail.service import Mailboxes
 from callboard.jobs.commands.private import PrivateFiles
 from callboard.jobs.events import JobEnded
@@ -79,6 +80,10 @@ class Conversations(Service):
         self._indexed = 0
         self._missing: dict[str, int] = {}
         """Names that had none, each with how many conversations there were then."""
+        self.ordered_calls: dict[str, list[str]] = {}
+        """By lineage, the calls of which each begins only once the one before has its result."""
+        self.left_running: dict[str, list[str]] = {}
+        """By lineage, the tools whose threads outlived its last loop."""
         self._sleepers: dict[str, set[trio.Event]] = {}
         core.service(Mailboxes).when_unread.append(lambda sent: self.wake(sent.to))
         core.subscribe(LineageCancelled, self._on_cancel)
@@ -144,15 +149,15 @@ class Conversations(Service):
         if self.has_loop(conversation) and conversation.loop_epoch != conversation.interruptions:
             raise StaleError(f"The agent in {name} is being stopped, so it can start nothing.")
 
-    def _within(self, name: str) -> list[str]:
-        """Cancelling a tree asks this once for each subagent, so it loads each only once."""
+    def within(self, name: str) -> list[str]:
+        """Lineages. Cancelling a tree asks once for each subagent, so it loads each only once."""
         last = self.core.entities.last_number(Conversation.kind)
         new = [f"{Conversation.kind}-{n}" for n in range(self._indexed + 1, last + 1)]
         self._ids.update(
             (each.lineage, each.id) for each in self.core.entities.scan(Conversation, new)
         )
         self._indexed = last
-        return [id for key, id in self._ids.items() if is_within(key, name)]
+        return [key for key in self._ids if is_within(key, name)]
 
     def _forget(self, session: str) -> None:
         """A retired transcript is seldom read again, and would crowd the cache."""
@@ -206,7 +211,9 @@ class Conversations(Service):
     def stop(self, conversation: Conversation, stopped: Stopped, answer: str | None = None) -> None:
         """End its present request, and with it the job that stands for a subagent."""
         jobs, job_id = self.core.service(Jobs), conversation.job
-        transcript.close_calls(self.core, conversation, transcript.UNKNOWN)
+        self._close_calls(conversation)
+        if stopped.how == "interrupted" and conversation.length:
+            transcript.append(self.core, conversation, transcript.interruption(stopped.reason))
         self.core.service(Approvals).withdraw(conversation.lineage, f"its agent has {stopped.how}")
         self.core.emit(stopped)
         if job := jobs.live.get(job_id or ""):
@@ -215,9 +222,30 @@ class Conversations(Service):
                 job, JobEnded(job.id, _JOB_ENDINGS[stopped.how], result, stopped.reason or None)
             )
 
+    def _close_calls(self, conversation: Conversation) -> None:
+        """Only a call that may have begun has an unknown outcome."""
+        ordered = self.ordered_calls.pop(conversation.lineage, [])
+        held_up = [id for id in ordered if id in conversation.open_calls][1:]
+        results = dict.fromkeys(held_up, transcript.NEVER_BEGUN)
+        for approval in self.core.service(Approvals).live():
+            if approval.asked.lineage == conversation.lineage:
+                is_pending = approval.status == "pending"
+                text = transcript.NEVER_APPROVED if is_pending else transcript.NEVER_BEGUN
+                results[approval.asked.call_id] = text
+        for id in list(conversation.open_calls):
+            result = Message("tool", results.get(id, transcript.UNKNOWN), call_id=id, is_error=True)
+            transcript.append(self.core, conversation, result)
+
+    def note_release(self, name: str, still_running: list[str]) -> None:
+        self.ordered_calls.pop(name, None)
+        self.left_running.pop(name, None)
+        if still_running:
+            self.left_running[name] = still_running
+
     def _on_cancel(self, event: LineageCancelled) -> None:
-        for id in self._within(event.name):
-            conversation = self.core.entities.get(Conversation, id)
+        for name in self.within(event.name):
+            conversation = self.peek(name)
+            id = conversation.id
             if conversation.request:
                 self.stop(
                     conversation,

@@ -1,5 +1,6 @@
 """The operations of a loop. The owner decides each step, so a loop that restarts knows no less."""
 
+from itertools import filterfalse
 from typing import Annotated, Literal
 
 from attrs import frozen
@@ -127,9 +128,10 @@ def _onward(core: Core, conversation: Conversation) -> str | None:
 def answer_of(core: Core, conversation: Conversation) -> str:
     """The last assistant message, after any parts of it that the output limit had cut off."""
     parts: list[str] = []
-    for position in reversed(range(conversation.length)):
-        message = transcript.read(core, conversation, position, 1)[0].added.message
-        if (conversation.length - position) % 2:
+    positions = reversed(range(conversation.length))
+    said = (transcript.read(core, conversation, n, 1)[0].added.message for n in positions)
+    for back, message in enumerate(filterfalse(transcript.is_interruption, said)):
+        if back % 2 == 0:
             parts.append(message.text)
         elif (message.sender, message.text) != ("runtime", GO_ON):
             break

@@ -13,9 +13,21 @@ UNKNOWN = (
     "Outcome unknown: this call was cut off, and may or may not have taken effect. Check before "
     "you repeat it."
 )
+NEVER_APPROVED = "This call did not run: it was still waiting for approval when you were stopped."
+NEVER_BEGUN = "This call did not run: you were stopped before it began."
+_STOPPED = "You were stopped here: "
 PAGE = 500
 _FRAMING_BYTES = 24
 _PAGE_BYTES = 4 << 20
+
+
+def interruption(reason: str) -> Message:
+    """The line that an interrupt leaves."""
+    return Message("user", f"{_STOPPED}{reason or 'interrupted'}.", sender="runtime")
+
+
+def is_interruption(message: Message) -> bool:
+    return message.sender == "runtime" and message.text.startswith(_STOPPED)
 
 
 def check(conversation: Conversation, messages: list[Message]) -> None:

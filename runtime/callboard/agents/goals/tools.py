@@ -1,18 +1,18 @@
 """A goal, for a model."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
 from callboard.agents.goals.events import GoalStatus
 from callboard.agents.goals.ops import list_goals, set_goal, update_goal
+from callboard.agents.tools.actions import Actions
 from callboard.agents.tools.tool import (
-    Arguments,
+    Filled,
     Reply,
     ToolContext,
     as_data,
     built_in,
-    check_needs,
 )
 
 _MOVES: dict[str, GoalStatus] = {
@@ -23,9 +23,16 @@ _MOVES: dict[str, GoalStatus] = {
 }
 
 
-class GoalAction(Arguments):
+class GoalAction(Actions):
+    takes: ClassVar = {
+        "get": "",
+        "set": "objective",
+        "edit": "objective",
+        **dict.fromkeys(_MOVES, "reason?"),
+    }
+
     action: Literal["get", "set", "edit", "pause", "resume", "block", "complete"]
-    objective: str | None = None
+    objective: Filled | None = None
     reason: str = Field(default="", description="Why it is blocked, or what shows that it is met.")
 
 
@@ -33,8 +40,6 @@ class GoalAction(Arguments):
 async def goal(ctx: ToolContext, args: GoalAction) -> Reply:
     """Your one long objective. While it is active, you are told to go on whenever you stop."""
     session, objective = ctx.session, args.objective
-    if args.action in ("set", "edit"):
-        check_needs(args, args.action, ["objective"])
     if args.action == "set":
         await ctx.client.call(set_goal(session=session, objective=objective or "", by="agent"))
     elif args.action != "get":
@@ -44,7 +49,7 @@ async def goal(ctx: ToolContext, args: GoalAction) -> Reply:
                 status=_MOVES.get(args.action),
                 reason=args.reason,
                 by="agent",
-                objective=objective if args.action == "edit" else None,
+                objective=objective,
             )
         )
     for found in await ctx.client.call(list_goals(session=session)):

@@ -1,26 +1,33 @@
 from pydantic import Field
 
-from callboard.agents.conversations.messages import send_message
+from callboard.agents.conversations.messages import Sent, send_message
 from callboard.agents.conversations.ops import get_agent
 from callboard.agents.conversations.values import Permissions, Settings
 from callboard.agents.mail.events import Lane
 from callboard.agents.subagents.ops import start_subagent
-from callboard.agents.tools.tool import Arguments, Reply, ToolContext, built_in
+from callboard.agents.tools.tool import Arguments, Filled, Reply, ToolContext, built_in
 from callboard.kernel.errors import InvalidInputError
 
 PROMPT = """\
 Subagents: subagent_start gives a prompt to another agent, which sees nothing else unless forked. \
 It is a job: wait for it with wait_create, and its final text is its result."""
 
+_STATES = {
+    "finished": "has finished",
+    "failed": "has failed",
+    "interrupted": "was interrupted",
+    "needs_person": "needs a person",
+}
+
 
 class SubagentStart(Arguments):
     prompt: str
-    name: str | None = None
+    name: Filled | None = None
     fork: bool = Field(default=False, description="Begin with a copy of your conversation.")
     continuable: bool = Field(
         default=False, description="It takes more messages after it has answered."
     )
-    model: str | None = None
+    model: Filled | None = None
     tools: list[str] | None = Field(
         default=None, description="Some of your tools or sets. By default, all."
     )
@@ -44,7 +51,7 @@ async def subagent_start(ctx: ToolContext, args: SubagentStart) -> Reply:
     started = await ctx.client.call(start_subagent(session=ctx.session, settings=settings, **wish))
     name = started.session.rpartition("/")[2]
     return Reply(
-        f"Started the subagent {name} as {started.job}.",
+        f"Started the subagent {name} as {started.job}{', with no tools' * (tools == ())}.",
         {"session": started.session, "job": started.job},
     )
 
@@ -56,7 +63,9 @@ class MessageSend(Arguments):
         default=True, description="If false, it is read at the next step and wakes nobody."
     )
     interrupt: bool = Field(default=False, description="First stop what the subagent is doing.")
-    key: str | None = Field(default=None, description="A message with the same key is sent once.")
+    key: Filled | None = Field(
+        default=None, description="A message with the same key is sent once."
+    )
 
 
 @built_in("agents", "adds")
@@ -68,9 +77,21 @@ async def message_send(ctx: ToolContext, args: MessageSend) -> Reply:
     )
     sent = await ctx.client.call(sending)
     recipient = await ctx.client.call(get_agent(session=sent.to))
-    doing = f"It works on it as {sent.job}." if sent.job else f"It is {recipient.status}"
-    doing += "" if sent.job else f": {recipient.doing}." if recipient.doing else "."
-    if args.wake and sent.lane == "quiet":
-        doing += " It was not woken: you have woken it too often with no work done in between."
     data = {"message": sent.id, "to": sent.to, "status": sent.status, "job": sent.job}
-    return Reply(f"{sent.id} to {sent.to} is {sent.status}. {doing}", data)
+    return Reply(sent_line(sent, sent.to, recipient.status, recipient.doing, args.wake), data)
+
+
+def sent_line(sent: Sent, name: str, status: str, doing: str, wake: bool) -> str:
+    """What became of a message. `status` and `doing` are its recipient's."""
+    if not sent.is_new:
+        return f"Nothing was sent to {name}: your key names {sent.id}, which is {sent.status}."
+    if sent.job:
+        state = f"works on it as {sent.job}"
+    elif doing and status in ("working", "waiting", "asking"):
+        state = f"is {doing}"
+    else:
+        state = _STATES.get(status, f"is {status}") + (f" ({doing})" if doing else "")
+    line = f"Queued {sent.id} for {name}, who {state}."
+    if wake and sent.lane == "quiet":
+        return f"{line} It was not woken: you have reached the wake limit, with no work between."
+    return line

@@ -21,7 +21,9 @@ from callboard.agents.tools.tool import (
     page_of,
 )
 from callboard.jobs.tools import Cursor
+from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.secrets import brief
+from callboard.kernel.text import count
 
 PROMPT = """\
 Todos: for work of several steps, list them with todo_create and keep one active. Close each with \
@@ -31,7 +33,7 @@ never be forgotten."""
 
 class TodoList(Arguments):
     archived: bool = Field(default=False, description="List the archives.")
-    generation: int | None = Field(default=None, description="Show this archive.")
+    generation: int | None = Field(default=None, ge=0, description="Show this archive.")
     cursor: Cursor = 0
 
 
@@ -39,12 +41,13 @@ class TodoList(Arguments):
 async def todo_list(ctx: ToolContext, args: TodoList) -> Reply:
     """Your todos, or your archives of them."""
     board = await ctx.client.call(list_todos(session=ctx.session, generation=args.generation))
-    if (args.generation or 0) > 0:
+    if args.generation:
         head, lines = f"Archive {args.generation}:", [row(todo) for todo in board.todos]
     elif args.archived:
         head = "Archives:" if board.archives else "There are no archives."
         lines = [
-            f"generation {a.generation}: {a.count} todos {a.label}".strip() for a in board.archives
+            f"generation {a.generation}: {count(a.count, 'todo')} {a.label}".strip()
+            for a in board.archives
         ]
     else:
         head, lines = board.status_line, [row(todo) for todo in board.todos]
@@ -66,6 +69,8 @@ async def todo_update(ctx: ToolContext, args: Any) -> Reply:
 @built_in("todos", "adds", like=archive_todos)
 async def todo_archive(ctx: ToolContext, args: Any) -> Reply:
     """Move your todos to a numbered archive, to begin a new phase."""
+    if args.restore and (args.keep_open or args.label):
+        raise InvalidInputError("Nothing was done: restore takes neither keep_open nor a label.")
     changed = await ctx.client.call(archive_todos(session=ctx.session, **dict(args)))
     return _reply(changed, rows=bool(args.restore))
 
@@ -78,7 +83,7 @@ class PinText(Arguments):
 async def pin(ctx: ToolContext, args: PinText) -> Reply:
     """Pin a short rule or fact. You see it verbatim on every turn; only a person can unpin it."""
     pins = await ctx.client.call(change_pin(session=ctx.session, text=args.text))
-    return Reply(f"Pinned. You have {len(pins)}.", {"pins": pins})
+    return Reply(f"Pinned. You have {count(len(pins), 'pin')}.", {"pins": pins})
 
 
 def _reply(changed: Changed, *, rows: bool = True) -> Reply:

@@ -1,14 +1,12 @@
 """One tool call, from its raw arguments to its reply. Whatever goes wrong is told to the model."""
 
-import json
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from typing import Any
 
 import trio
 from attrs import evolve
-from pydantic import BaseModel, ValidationError
 
 from callboard.agents.approvals.ops import (
     ApprovalInfo,
@@ -17,16 +15,12 @@ from callboard.agents.approvals.ops import (
     decide_approval,
     use_approval,
 )
-from callboard.agents.blame import user_code
 from callboard.agents.policy import Effect, Policy
-from callboard.agents.tools.tool import REPLY_BYTES, Reply, Tool, ToolContext
+from callboard.agents.tools.arguments import parse
+from callboard.agents.tools.tool import REPLY_BYTES, Reply, ToolContext
 from callboard.client.client import clean_up
 from callboard.kernel.errors import CallboardError, InvalidInputError, StaleError, StoreError
-from callboard.kernel.operations import explain
 from callboard.kernel.scopes import open_background
-
-_Place = tuple[int | str, ...]
-_DEEPEST_NULL = 8
 
 
 async def call_tool(
@@ -38,23 +32,26 @@ async def call_tool(
     *,
     resumable: bool = True,
     held: Callable[[], AbstractContextManager[None]] = nullcontext,
+    starting: Callable[[], Awaitable[None]] | None = None,
 ) -> Reply:
     """`call` names this call for its approval, which outlasts a cancel if it is `resumable`.
 
-    It waits for a person inside `held`. A store that fails is not the model's to mend, so that is
-    raised.
+    It waits for a person inside `held`, and awaits `starting` just before the tool runs. A store
+    that fails is not the model's to mend, so that is raised.
     """
     try:
         if (tool := ctx.tools.get(name)) is None:
             raise InvalidInputError(
                 f"There is no tool {name!r}. The tools are: {', '.join(ctx.tools)}."
             )
-        parsed = _validate(tool, _decode(ctx, tool, arguments))
+        parsed = parse(ctx, tool, arguments)
         if policy is None and tool.set == "files":  # Trust does not reach to an authority file.
             policy = Policy("full")
         if policy and tool.effect:
             foresee = partial(tool.effect, ctx, parsed)
             await permit(ctx, name, foresee, policy, call, resumable, held)
+        if starting:
+            await starting()
         reply = await tool.run(ctx, parsed)
     except StoreError:
         raise
@@ -64,54 +61,6 @@ async def call_tool(
     with trio.CancelScope(shield=True):  # The call is made, so its reply must not be lost.
         text = await ctx.show(text if reply.whole else _bounded(text))
     return evolve(reply, text=text or "(nothing)")
-
-
-def _decode(
-    ctx: ToolContext, tool: Tool[Any], arguments: Mapping[str, Any] | str
-) -> dict[str, Any]:
-    try:
-        given = json.loads(arguments.strip() or "{}") if isinstance(arguments, str) else arguments
-        text = json.dumps(given, ensure_ascii=False, default=str).encode().decode()
-    except (ValueError, TypeError, RecursionError) as error:
-        raise InvalidInputError(
-            f"The arguments of {tool.name} are not valid JSON: {error}. "
-            "Call it again with one JSON object."
-        ) from None
-    if not isinstance(given, Mapping):
-        raise InvalidInputError(f"The arguments of {tool.name} must be a JSON object.")
-    if tool.set and any(secret in text for secret in ctx.secrets):  # Ours save their arguments.
-        raise InvalidInputError(
-            f"The arguments of {tool.name} hold a provider's key. Leave it out."
-        )
-    return dict(given)
-
-
-@user_code()
-def _validate(tool: Tool[Any], given: dict[str, Any]) -> BaseModel:
-    model: type[BaseModel] = tool.arguments
-    try:
-        return model.model_validate(given)
-    except ValidationError as error:
-        # Some models send null for each argument that they mean to leave out.
-        nulls = {problem["loc"] for problem in error.errors() if problem["input"] is None}
-    try:
-        return model.model_validate(_without(given, nulls))
-    except ValidationError as error:
-        names = ", ".join(
-            (field.alias or name) + "?" * (not field.is_required())
-            for name, field in model.model_fields.items()
-        )
-        raise InvalidInputError(
-            f"{explain(f'arguments for {tool.name}', error)} It takes ({names})."
-        ) from None
-
-
-def _without(value: Any, nulls: set[_Place], at: _Place = ()) -> Any:
-    if len(at) < _DEEPEST_NULL and isinstance(value, dict):
-        return {k: _without(v, nulls, (*at, k)) for k, v in value.items() if (*at, k) not in nulls}
-    if len(at) < _DEEPEST_NULL and isinstance(value, list):
-        return [_without(each, nulls, (*at, n)) for n, each in enumerate(value)]
-    return value
 
 
 async def permit(
@@ -133,7 +82,12 @@ async def permit(
         return
     summary, attended = ctx.redact(effect.summary), policy.ask is not None or policy.wait
     asking = ask_approval(
-        session=ctx.session, call=call, tool=tool, summary=summary, attended=attended
+        session=ctx.session,
+        call=call,
+        call_id=ctx.call_id,
+        tool=tool,
+        summary=summary,
+        attended=attended,
     )
     approval = await ctx.client.call(asking)
     try:

@@ -56,7 +56,7 @@ def tool(
 
     async def run(ctx: ToolContext, args: BaseModel) -> Reply:
         try:
-            value = await ctx.invoke(function, **keywords(args))
+            value = await ctx.invoke(_noted(function, name, ctx), **keywords(args))
         except Exception as error:
             return Reply(f"{name} raised {type(error).__name__}: {error}", is_error=True)
         try:
@@ -73,6 +73,17 @@ def tool(
 
     description = inspect.getdoc(function) or name
     return Tool(name, description, arguments, run, "", repeatable, describe if effect else None)
+
+
+def _noted(function: Callable[..., Any], name: str, ctx: ToolContext) -> Callable[..., Any]:
+    def in_thread(**keywords: Any) -> Any:
+        ctx.in_threads.append(name)
+        try:
+            return function(**keywords)
+        finally:
+            ctx.in_threads.remove(name)
+
+    return function if inspect.iscoroutinefunction(function) else in_thread
 
 
 def _arguments(function: Callable[..., Any], name: str) -> type[BaseModel]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 import orjson
 import trio
@@ -26,6 +26,9 @@ A = TypeVar("A", bound=BaseModel)
 
 Harm = Literal["none", "adds", "destroys"]
 
+Filled = Annotated[str, Field(min_length=1)]
+"""For an optional argument, where an empty string then counts as leaving it out."""
+
 REPLY_BYTES = 7800
 PAGE_BYTES = REPLY_BYTES - 1400
 """Leaves room for a heading, and for how to get the rest."""
@@ -40,6 +43,10 @@ class ToolContext:
     models: Collection[str] = ()
     """The names that it may give a subagent's `model`."""
     tools: Mapping[str, "Tool[Any]"] = Factory(dict)
+    call_id: str = ""
+    """The id that the transcript has for the call, if it is in one."""
+    in_threads: list[str] = Factory(list)
+    """The tools whose plain functions are running now. A cancel does not stop those."""
 
     async def invoke(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Call a function of the user's: `async def` on the host's loop, and `def` in a thread."""
@@ -159,12 +166,6 @@ def _arguments_of(operation: Operation[..., Any, Any]) -> Any:
         if each.name != "session"
     }
     return create_model(operation.name, __base__=Arguments, **fields)
-
-
-def check_needs(args: Arguments, action: str, needs: Iterable[str]) -> None:
-    """For a tool whose arguments are optional, except to some of its actions."""
-    if missing := [name for name in needs if not getattr(args, name)]:
-        raise InvalidInputError(f"The action {action} needs {' and '.join(missing)}.")
 
 
 def fitting(lines: Iterable[str], room: int = PAGE_BYTES) -> list[str]:
