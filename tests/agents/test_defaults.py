@@ -38,7 +38,7 @@ async def test_built_in_calls_of_one_reply_run_in_order(virtual, autojump_clock)
     await virtual.ask(agent, "go")
     results = [each for each in await virtual.transcript() if each.role == "tool"]
     assert [each.text for each in results if each.is_error] == []
-    assert results[-1].text == "new"
+    assert results[-1].text == "1\tnew"
 
 
 async def test_a_call_that_had_not_had_its_turn_runs_on_resuming(owner):

@@ -25,7 +25,7 @@ async def test_a_file_is_written_edited_read_and_listed(use):
     await use("write", "src/a.sh", content="one\ntwo\n")
     Path("src/a.sh").chmod(0o755)
     await use("edit", "src/a.sh", old="two", new="2")
-    assert (await use("read", "src/a.sh")).text == "one\n2"
+    assert (await use("read", "src/a.sh")).text == "1\tone\n2\t2"
     assert Path("src/a.sh").stat().st_mode & 0o777 == 0o755
     assert (await use("read", "src")).text == "a.sh"
 
@@ -62,10 +62,29 @@ async def test_cursors_reach_all_of_a_file_and_add_no_line_breaks(use):
     while cursor is not None:
         text = (await use("read", "f", cursor=cursor)).text
         assert len(text.encode()) < 8000
+        text = re.sub(r"(?m)^\d+\t", "", text)
         rest = re.search(r"(\n\[that line goes on] )?\[more: .*cursor=(\d+)]$", text)
         read, cursor = (read + text[: rest.start()], int(rest[2])) if rest else (read + text, None)
     assert read == whole
     assert "past the end" in (await use("read", "f", cursor=10**6)).text
+
+
+async def test_a_range_has_the_numbers_of_the_file(use, monkeypatch):
+    monkeypatch.setenv("DEPLOY_TOKEN", secret := "first-half-0123456789\nsecond-half-0123456789")
+    Path("f").write_text(f"{'x' * 5000}\n{secret}\nfour\nfive\nsix\n")
+    assert (await use("read", "f", start_line=4, end_line=5)).text == "4\tfour\n5\tfive"
+    assert (await use("read", "f", start_line=6, end_line=99)).text == "6\tsix"
+    assert "has 6 lines" in (await use("read", "f", start_line=7)).text
+    assert "before start_line" in (await use("read", "f", start_line=3, end_line=2)).text
+    assert "only part" in (await use("write", "f", content="four")).text
+
+
+async def test_line_numbers_are_not_written_back(use):
+    Path("f").write_text("one\ntwo\n")
+    copied = (await use("read", "f")).text + "\n3\tthree"
+    assert "line numbers" in (await use("write", "f", content=copied)).text
+    assert Path("f").read_text() == "one\ntwo\n"
+    assert not (await use("write", "f", content="1\tuno\n2\tdos")).is_error
 
 
 async def test_what_is_not_a_small_text_file_is_refused_with_the_cause(use):
@@ -115,7 +134,7 @@ async def test_the_store_is_refused_and_the_files_beside_it_are_not(store):
             assert "Callboard's store" in (await session.call("file_read", {"path": path})).text
             written = await session.call("file_write", {"path": path, "content": ""})
             assert "Callboard's store" in written.text
-        assert (await session.call("file_read", {"path": "notes"})).text == "mine"
+        assert (await session.call("file_read", {"path": "notes"})).text == "1\tmine"
 
 
 @pytest.mark.parametrize(
@@ -140,7 +159,7 @@ async def test_a_write_keeps_the_form_of_the_file(use, before, content, after):
 @pytest.mark.parametrize("text", ["a", "a\n\n", "\ufeffa\r\n\r\nb\n", "a\rb\r", "1%\r2%\n"])
 async def test_writing_back_what_was_read_changes_nothing(use, text):
     Path("f").write_bytes(text.encode())
-    assert not (await use("write", "f", content=(await use("read", "f")).text)).is_error
+    assert not (await use("write", "f", content=(await use("read", "f")).data["text"])).is_error
     assert Path("f").read_bytes() == text.encode()
 
 
@@ -172,16 +191,16 @@ async def test_a_write_never_erases_what_was_added_since_the_read(use):
     assert "has changed since" in (await use("write", "./f", content="ein")).text
     await use("edit", "f", old="uno", new="un")  # It has still not seen the new line.
     assert "has changed since" in (await use("write", "f", content="ein")).text
-    assert (await use("read", "f")).text == "un\nmine"
+    assert (await use("read", "f")).text == "1\tun\n2\tmine"
     await use("write", "f", content="ein\nmine")
     assert Path("f").read_text() == "ein\nmine\n"
 
 
 async def test_a_long_file_is_written_only_when_each_page_of_it_has_been_seen(use):
-    Path("f").write_text("line\n" * 2000)
+    Path("f").write_text("line\n" * 1000)
     cursor = int(re.search(r"cursor=(\d+)", (await use("read", "f")).text)[1])
     assert f"cursor={cursor}" in (await use("write", "f", content="a")).text
-    Path("f").write_text("mine\n" + "line\n" * 1999)
+    Path("f").write_text("mine\n" + "line\n" * 999)
     await use("read", "f", cursor=cursor)
     assert "cursor=0" in (await use("write", "f", content="a")).text
     await use("read", "f")

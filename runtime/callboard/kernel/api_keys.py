@@ -95,7 +95,8 @@ def is_in(text: str) -> bool:
 
 def redact(text: str, keys: Iterable[str] | None = None) -> str:
     for key in known() if keys is None else keys:
-        text = text.replace(key, MARK)
+        # A mark for each of its lines, so that the lines after it keep their numbers.
+        text = text.replace(key, MARK + f"\n{MARK}" * key.count("\n"))
     return text
 
 

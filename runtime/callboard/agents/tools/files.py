@@ -3,16 +3,16 @@
 import hashlib
 import os
 import stat
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
+import trio
 from pydantic import Field
 
 from callboard.agents.approvals.text import visible
 from callboard.agents.conversations.readings import Seen, get_reading, note_edit, note_reading
 from callboard.agents.policy import Effect
 from callboard.agents.tools import lines
+from callboard.agents.tools.numbering import has_our_numbers, numbered_page
 from callboard.agents.tools.tool import (
     PAGE_BYTES,
     Arguments,
@@ -23,68 +23,22 @@ from callboard.agents.tools.tool import (
     more,
     text_page,
 )
+from callboard.agents.tools.workspace import explained, inside, read_text
 from callboard.jobs.tools import Cursor
 from callboard.kernel import api_keys
 from callboard.kernel.errors import InvalidInputError, StaleError
 from callboard.kernel.files import beside, drafted
-from callboard.kernel.oserrors import explained
-from callboard.kernel.store import belongs_to_a_store
 from callboard.writeback import authority
 
-PROMPT = "Files: file_read, file_write and file_edit work inside the working directory."
+PROMPT = "Files: file_search, file_read, file_write and file_edit work in the working directory."
 
-MAX_FILE_BYTES = 8 << 20
 _CONTENT = Field(max_length=1 << 20)
-
-
-def _inside(ctx: ToolContext, given: str, *, writing: bool = False) -> Path:
-    with _explained(given):
-        home = ctx.cwd.resolve()
-        path = Path(os.path.realpath(home / given))
-        # At a loop of links, realpath gives up and leaves the links after it unresolved.
-        if not path.is_relative_to(home) or os.path.realpath(path) != str(path):
-            raise InvalidInputError(f"{given!r} is, or leads, outside {home}.")
-        if belongs_to_a_store(path):
-            raise InvalidInputError(
-                f"{given!r} is part of Callboard's store, which tools may not touch."
-            )
-    if writing and ".git" in (part.lower() for part in path.relative_to(home).parts):
-        raise InvalidInputError(
-            f"{given!r} is Git's own, and a change there can run commands. Use git."
-        )
-    return path
-
-
-@contextmanager
-def _explained(given: str) -> Iterator[None]:
-    try:
-        with explained(f"use {given!r}", InvalidInputError):
-            yield
-    except UnicodeError:
-        raise InvalidInputError(f"{given!r} is not UTF-8 text. Use a command for it.") from None
-    except ValueError as error:
-        if isinstance(error, InvalidInputError):
-            raise
-        raise InvalidInputError(f"{given!r} is not a path.") from None
-
-
-def _read(path: Path) -> str:
-    status = path.stat()
-    if not stat.S_ISREG(status.st_mode):
-        raise InvalidInputError(f"{path.name} is not a regular file.")
-    if status.st_size > MAX_FILE_BYTES:
-        raise InvalidInputError(
-            f"{path.name} is over {MAX_FILE_BYTES >> 20} MiB. Use a command, such as grep or sed."
-        )
-    if b"\0" in (data := path.read_bytes()):  # UTF-16 with no mark would pass for UTF-8.
-        raise UnicodeError
-    return data.decode()
 
 
 def _read_to_change(path: Path) -> str:
     if not (status := path.stat()).st_mode & stat.S_IWUSR:
         raise InvalidInputError(f"{path.name} is read-only.")
-    text = _read(path)
+    text = read_text(path)
     if status.st_nlink > 1:
         raise InvalidInputError(
             f"{path.name} has {status.st_nlink} hard links. A change would either part them, or "
@@ -97,7 +51,7 @@ def _write(path: Path, before: str, text: str) -> None:
     """By replacement, so that a crash leaves it whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with drafted(beside(path), text.encode(), like=path) as draft:
-        if (_read(path) if path.exists() else "") != before:  # The sync can take a while.
+        if (read_text(path) if path.exists() else "") != before:  # The sync can take a while.
             raise StaleError(f"{path.name} changed just now. Nothing was written. Read it again.")
         draft.replace(path)
 
@@ -112,35 +66,49 @@ def _version(text: str) -> str:
 
 class FileRead(Arguments):
     path: str
-    cursor: Cursor = Field(default=0, description="How many lines to skip.")
+    start_line: int = Field(default=1, ge=1)
+    end_line: int | None = Field(default=None, ge=1)
+    cursor: Cursor = 0
 
 
 @built_in("files", "none", repeatable=True)
 async def file_read(ctx: ToolContext, args: FileRead) -> Reply:
-    """Read a text file, or list a folder."""
-    path = _inside(ctx, args.path)
-    with _explained(args.path):
+    """Read a text file, or list a folder. Each line comes after its number and a tab."""
+    if args.end_line and args.end_line < args.start_line:
+        raise InvalidInputError(f"end_line is before start_line, which is {args.start_line}.")
+    path = inside(ctx.cwd, args.path)
+    with explained(args.path):
         if path.is_dir():
-            names = sorted(each.name + "/" * each.is_dir() for each in path.iterdir())
-            shown, version = "\n".join(names), None
-        else:
-            shown, version = lines.plain(text := _read(path)), _version(text)
-    page, onward = text_page(await ctx.show(shown), args.cursor, width=PAGE_BYTES // 4)
-    if version:
-        await ctx.client.call(
-            note_reading(
-                session=ctx.session,
-                file=_name_of(path),
-                version=version,
-                cursor=args.cursor,
-                onward=onward,
-            )
+            return await _list(ctx, path, args)
+        text = read_text(path)
+    shown = await ctx.show(lines.plain(text))
+    page = await trio.to_thread.run_sync(
+        numbered_page, shown, args.cursor, args.start_line, args.end_line
+    )
+    await ctx.client.call(
+        note_reading(
+            session=ctx.session,
+            file=_name_of(path),
+            version=_version(text),
+            cursor=page.start,
+            onward=page.end,
         )
-    if onward is not None:
-        page = broken_off(page) + more("file_read", onward)
-    elif not page.endswith("\n\n"):  # Or writing it back would lose a blank last line.
-        page = page.removesuffix("\n")
-    return Reply(page or "(empty)", {"path": str(path)}, file=("read", args.path))
+    )
+    said = _ended(page.numbered, page.end if page.is_cut else None)
+    return Reply(said, {"path": str(path), "text": page.plain}, file=("read", args.path))
+
+
+async def _list(ctx: ToolContext, folder: Path, args: FileRead) -> Reply:
+    names = sorted(each.name + "/" * each.is_dir() for each in folder.iterdir())
+    shown = await ctx.show("\n".join(names[args.start_line - 1 : args.end_line]))
+    said = _ended(*text_page(shown, args.cursor, width=PAGE_BYTES // 4))
+    return Reply(said, {"path": str(folder)}, file=("read", args.path))
+
+
+def _ended(page: str, onward: int | None) -> str:
+    if onward is None:
+        return page.removesuffix("\n") or "(empty)"
+    return broken_off(page) + more("file_read", onward)
 
 
 class FileWrite(Arguments):
@@ -149,7 +117,7 @@ class FileWrite(Arguments):
 
 
 def _effect(ctx: ToolContext, given: str, verb: str, change: str) -> Effect:
-    relative = str(_inside(ctx, given, writing=True).relative_to(ctx.cwd.resolve()))
+    relative = str(inside(ctx.cwd, given, writing=True).relative_to(ctx.cwd.resolve()))
     rows = [f"{verb} {ctx.cwd.resolve() / relative}:", *change.split("\n")]
     summary = "\n".join(map(visible, rows))
     if authority.is_named(Path(relative).name):  # Or a model could approve its own plans.
@@ -159,25 +127,30 @@ def _effect(ctx: ToolContext, given: str, verb: str, change: str) -> Effect:
 
 def _write_effect(ctx: ToolContext, args: FileWrite) -> Effect:
     """A yes to a new file does not cover one that has appeared since."""
-    exists = os.path.exists(_inside(ctx, args.path))
+    exists = os.path.exists(inside(ctx.cwd, args.path))
     return _effect(ctx, args.path, "Write over" if exists else "Write", args.content)
 
 
 @built_in("files", "destroys", effect=_write_effect)
 async def file_write(ctx: ToolContext, args: FileWrite) -> Reply:
     """Create or replace a text file."""
-    file = _name_of(path := _inside(ctx, args.path, writing=True))
+    file = _name_of(path := inside(ctx.cwd, args.path, writing=True))
     seen = await ctx.client.call(get_reading(session=ctx.session, file=file))
-    with _explained(args.path):
+    with explained(args.path):
         before = _read_to_change(path) if path.exists() else ""
     if api_keys.MARK in args.content and await ctx.show(before) != before:
         raise InvalidInputError(
             f"{args.path} holds a secret that you see as {api_keys.MARK}, and this would destroy "
             "it. Use file_edit on the other lines."
         )
+    if seen and has_our_numbers(args.content, lines.plain(before)):
+        raise InvalidInputError(
+            f"This would put file_read's line numbers into {args.path}. Nothing was written. Leave "
+            "them out; or, if you do mean them, use file_edit."
+        )
     if seen and before:
         _check_seen(args.path, seen, before)
-    with _explained(args.path):
+    with explained(args.path):
         _write(path, before, after := lines.rewritten(before, args.content))
     await ctx.client.call(note_reading(session=ctx.session, file=file, version=_version(after)))
     return Reply(f"Wrote {args.path}.", {"path": str(path)}, file=("wrote", args.path))
@@ -214,8 +187,8 @@ def _edit_effect(ctx: ToolContext, args: FileEdit) -> Effect:
 @built_in("files", "destroys", effect=_edit_effect)
 async def file_edit(ctx: ToolContext, args: FileEdit) -> Reply:
     """Replace one passage of a text file."""
-    path = _inside(ctx, args.path, writing=True)
-    with _explained(args.path):
+    path = inside(ctx.cwd, args.path, writing=True)
+    with explained(args.path):
         before = _read_to_change(path)
         _write(path, before, after := lines.edited(before, args.old, args.new, args.path))
     edit = note_edit(

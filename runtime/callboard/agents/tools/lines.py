@@ -45,7 +45,9 @@ def edited(text: str, old: str, new: str, name: str) -> str:
         return edited(text.replace("\r", "\n"), old, new, name).replace("\n", "\r")
     whole, old, new = (each.replace("\r\n", "\n") for each in (text, old, new))
     if (at := whole.find(old)) < 0:
-        raise InvalidInputError(f"`old` is not in {name}. Read the file, and copy it exactly.")
+        raise InvalidInputError(
+            f"`old` is not in {name}. Read the file, and copy it exactly, without line numbers."
+        )
     if whole.find(old, at + 1) >= 0:
         raise InvalidInputError(
             f"`old` occurs more than once in {name}. Give more of the text around it."

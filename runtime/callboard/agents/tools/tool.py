@@ -187,10 +187,14 @@ def page_of(lines: Sequence[str], cursor: int, tool: str) -> str:
 
 def text_page(text: str, cursor: int, width: int, room: int = PAGE_BYTES) -> tuple[str, int | None]:
     """A page, and the cursor of the next. A line over `width` counts as several."""
-    pieces = re.findall(rf".{{0,{width}}}\n|.{{1,{width}}}", text)
+    pieces = pieces_of(text, width)
     shown = fitting(_from_cursor(pieces, cursor), room)
     end = cursor + len(shown)
     return "".join(shown), end if end < len(pieces) else None
+
+
+def pieces_of(text: str, width: int) -> list[str]:
+    return re.findall(rf".{{0,{width}}}\n|.{{1,{width}}}", text)
 
 
 def broken_off(page: str) -> str:

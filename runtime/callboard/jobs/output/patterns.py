@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from callboard.kernel.errors import InvalidInputError
 
@@ -10,6 +10,14 @@ if TYPE_CHECKING:
     from regex import Match
 
 _PATIENCE_S = 2.0
+
+
+class MatchingLine(NamedTuple):
+    start: int
+    end: int
+    """Before its newline."""
+    at: int
+    """Where the match begins."""
 
 
 class Pattern:
@@ -26,6 +34,9 @@ class Pattern:
 
     def lines(self, text: str) -> Iterator[str]:
         """Each line of `text` that has a match, with its newline."""
+        return (text[line.start : line.end + 1] for line in self.matches(text))
+
+    def matches(self, text: str) -> Iterator[MatchingLine]:
         deadline, start = time.monotonic() + _PATIENCE_S + len(text) / 1e6, 0
         while start < len(text):
             if not (match := self._search(text, start, len(text), deadline)):
@@ -36,7 +47,7 @@ class Pattern:
             if start < len(text) and (
                 match.end() <= end or self._search(text, start, end, deadline)
             ):
-                yield text[start : end + 1]
+                yield MatchingLine(start, end, match.start())
             start = end + 1
 
     def _search(self, text: str, start: int, end: int, deadline: float) -> "Match[str] | None":
@@ -45,5 +56,5 @@ class Pattern:
             return self._compiled.search(text, start, end, concurrent=True, timeout=left_s)
         except TimeoutError:
             raise InvalidInputError(
-                f"The pattern {self._text!r} takes too long on this output. Simplify it."
+                f"The pattern {self._text!r} takes too long on this text. Simplify it."
             ) from None
