@@ -55,7 +55,8 @@ class Policy:
         permissions: A row of the table.
         allow: Rules for what runs without asking: `git status` that command, `pytest *` that one
             with any arguments, `write:docs/*` those files, `tool:NAME` that tool on this machine,
-            and `queue:NAME` any command on that queue.
+            `tool:mcp__git__*` those whose names begin so, and `queue:NAME` any command on that
+            queue.
         ask: Puts the question to a person, and returns True for a yes. An answer on the page
             counts too, if it comes first.
         wait: With no `ask` and no page open, wait for an answer instead of taking it for no.
@@ -82,8 +83,11 @@ class Policy:
             return "refuse"
         if effect.kind == "authority":
             return "ask"
-        blanket = f"queue:{effect.queue}" if effect.queue else f"tool:{tool}"
-        if self.permissions == "full" or effect.kind == "granted" or blanket in self.allow:
+        if effect.queue:
+            is_named = f"queue:{effect.queue}" in self.allow
+        else:
+            is_named = any(_admits_tool(rule, tool) for rule in self.allow)
+        if self.permissions == "full" or effect.kind == "granted" or is_named:
             return "run"
         if effect.kind == "write" and self.permissions == "workspace-write":
             return "run"
@@ -108,6 +112,10 @@ def _admits_command(rule: str, command: str) -> bool:
     except ValueError:
         return False
     return words[: len(start)] == start
+
+
+def _admits_tool(rule: str, tool: str) -> bool:
+    return rule.startswith("tool:") and fnmatchcase(tool, rule.removeprefix("tool:"))
 
 
 def _admits_path(rule: str, path: str) -> bool:
