@@ -18,6 +18,8 @@ class ApprovalAsked(Event):
     """No call is held open for it, so it stands after its agent has answered or stopped."""
     call_id: str = ""
     """The id that the transcript has for its call, if that is known."""
+    effect: str | None = None
+    """The kind of its `Effect`, if that is known."""
 
 
 @frozen

@@ -28,6 +28,8 @@ class ApprovalInfo:
     asked_at: float
     plan: str | None = None
     """The write-back plan that a yes commits."""
+    effect: str | None = None
+    """For a tool call: `command`, `write`, or `authority` for a change to what is granted."""
 
 
 def describe(approval: Approval) -> ApprovalInfo:
@@ -41,6 +43,7 @@ def describe(approval: Approval) -> ApprovalInfo:
         reason=approval.reason,
         asked_at=approval.asked_at,
         plan=asked.call if asked.lasting else None,
+        effect=asked.effect,
     )
 
 
@@ -61,14 +64,14 @@ def ask_approval(
     summary: Annotated[str, Field(max_length=4 << 20)],
     attended: bool = False,
     call_id: str = "",
+    effect: Name | None = None,
 ) -> ApprovalInfo:
     """Ask, or find it already asked. Unless `attended` or a page is open, it is denied."""
     core.service(Sessions).check(session)
     if (approval := find_approval.function(core, session=session, call=call)) is None:
         id = core.entities.new_id(Approval)
-        approval = describe(
-            core.emit(ApprovalAsked(id, session, call, tool, summary, call_id=call_id))
-        )
+        asked = ApprovalAsked(id, session, call, tool, summary, call_id=call_id, effect=effect)
+        approval = describe(core.emit(asked))
     if approval.status == "pending" and not (attended or core.service(Approvals).page_is_open):
         return describe(core.emit(ApprovalDecided(approval.id, "denied", NOBODY)))
     return approval
