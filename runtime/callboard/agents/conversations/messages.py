@@ -7,9 +7,10 @@ from attrs import field, frozen
 from callboard.agents.conversations.events import Stopped
 from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.state import Conversation
+from callboard.agents.conversations.values import Image
 from callboard.agents.mail.events import RUNTIME, Lane, MailSent
 from callboard.agents.mail.service import Mailboxes
-from callboard.agents.mail.state import Mail
+from callboard.agents.mail.state import Images, Mail
 from callboard.agents.subagents.ops import Subagents, Text, check_hosted
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
@@ -49,6 +50,7 @@ class Draft:
     sender: str | None
     key: str | None
     interrupt: bool = False
+    images: tuple[Image, ...] = ()
 
 
 def check_message(core: Core, draft: Draft, lineage: str) -> tuple[Conversation, Lane]:
@@ -59,7 +61,7 @@ def check_message(core: Core, draft: Draft, lineage: str) -> tuple[Conversation,
         return to, lane
     if is_closed(to):
         raise CallboardError(f"{to.lineage} is closed: it was a one-shot subagent, and has ended.")
-    mailboxes.check_room(to.lineage)
+    mailboxes.check_room(to.lineage, draft.images)
     if sender and not draft.interrupt and not conversations.teammates.may_wake(sender, to.lineage):
         lane = "quiet"
     parent = to.lineage.rpartition("/")[0]
@@ -97,6 +99,7 @@ def send_message(
     sender: SessionName | None = None,
     key: Name | None = None,
     interrupt: bool = False,
+    images: Images = (),
     hidden: Hidden = None,
 ) -> Sent:
     """Write to a session: as a person, or as `sender`: to its parent, descendants or team.
@@ -105,9 +108,10 @@ def send_message(
         to: A session's name. For a sender also `parent`, a child's or teammate's name, or a job.
         interrupt: First stop what it is doing. A subagent then goes on with this message, as a
             new job.
+        images: The model sees them after the text.
     """
     lineage = resolve(core, to, sender, upward=not interrupt)
-    return send_to(core, Draft(text, lane, sender, key, interrupt), lineage)
+    return send_to(core, Draft(text, lane, sender, key, interrupt, images), lineage)
 
 
 def send_to(core: Core, draft: Draft, lineage: str) -> Sent:
@@ -120,7 +124,7 @@ def send_to(core: Core, draft: Draft, lineage: str) -> Sent:
         again, asked = _restarts(to, draft, lane), _is_from_above(to, draft)
         if draft.interrupt:
             _stop(core, to, draft.sender)
-        mail = mailboxes.send(to.lineage, draft.text, lane, draft.sender, draft.key)
+        mail = mailboxes.send(to.lineage, draft.text, lane, draft.sender, draft.key, draft.images)
         if again:
             job = subagents.assign(to.lineage, draft.text, asked=asked)
         elif asked and to.job and lane != "quiet":
@@ -183,6 +187,7 @@ class Letter:
     sent_at: float
     repeated: bool = False
     """It was given to a run that broke off, so it may have been acted on."""
+    images: tuple[Image, ...] = ()
 
 
 @operation("mail.take")
@@ -196,7 +201,7 @@ def take_mail(core: Core, *, session: SessionName, run: Name) -> list[Letter]:
     for sent in mailboxes.queued(session):
         if size >= _PAGE_CHARS:
             break
-        size += len(sent.text)
+        size += sent.size
         letters.append(_letter(core, sent))
         mailboxes.close([sent], "delivered", run)
     return letters
@@ -207,4 +212,4 @@ def _letter(core: Core, sent: MailSent) -> Letter:
     sender = sent.sender if origin == "agent" else None
     at = core.entities.get(Mail, sent.id).sent_at
     repeated = core.service(Mailboxes).is_repeat(sent)
-    return Letter(sent.id, origin, sender, sent.text, sent.lane, at, repeated)
+    return Letter(sent.id, origin, sender, sent.text, sent.lane, at, repeated, sent.images)

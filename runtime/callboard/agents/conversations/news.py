@@ -8,7 +8,7 @@ from attrs import frozen
 from callboard.agents.conversations.events import Told
 from callboard.agents.conversations.showing import blank_output
 from callboard.agents.conversations.state import Conversation
-from callboard.agents.conversations.values import Message
+from callboard.agents.conversations.values import IMAGE_CHARS, Message
 from callboard.agents.mail.events import RUNTIME, MailSent
 from callboard.agents.mail.service import Mailboxes
 from callboard.jobs.events import JobEnded
@@ -118,7 +118,7 @@ def compose(
     for sent in news.mail:
         if size < _MAIL_CHARS and not (busy and sent.lane == "queue"):
             mail.append(sent)
-            size += len(sent.text)
+            size += len(sent.text) + IMAGE_CHARS * len(sent.images)
     messages = [Message("user", text, sender="runtime") for text in texts]
     messages += [_as_message(core, sent) for sent in mail]
     return messages, Telling([wait.id for wait in news.ended_waits], told, [m.id for m in mail])
@@ -162,10 +162,11 @@ def _by_status(core: Core, ids: list[str]) -> str:
 def _as_message(core: Core, sent: MailSent) -> Message:
     mark = f"{_REPEAT}\n" if core.service(Mailboxes).is_repeat(sent) else ""
     if sent.sender in (None, RUNTIME):
-        return Message("user", mark + sent.text, sender="runtime" if sent.sender else None)
+        sender = "runtime" if sent.sender else None
+        return Message("user", mark + sent.text, sender=sender, images=sent.images)
     role = "your parent" if sent.to.rpartition("/")[0] == sent.sender else "the agent"
     text = f"{mark}From {role} {sent.sender}:\n{quoted(sent.text)}"
-    return Message("user", text, sender=f"session:{sent.sender}")
+    return Message("user", text, sender=f"session:{sent.sender}", images=sent.images)
 
 
 def quoted(text: str) -> str:

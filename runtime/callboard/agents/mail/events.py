@@ -2,6 +2,7 @@ from typing import Literal
 
 from attrs import frozen
 
+from callboard.agents.conversations.values import Image
 from callboard.kernel.events import Event
 
 Lane = Literal["queue", "steer", "quiet"]
@@ -20,6 +21,11 @@ class MailSent(Event):
     sender: str | None = None
     """A lineage, RUNTIME, or None for a person."""
     key: str | None = None
+    images: tuple[Image, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return len(self.text) + sum(len(each.data) for each in self.images)
 
 
 @frozen

@@ -9,8 +9,9 @@ Sending is an operation of `conversations`, which knows who may be written to.
 from collections.abc import Callable, Iterable
 from typing import Literal
 
+from callboard.agents.conversations.values import Image
 from callboard.agents.mail.events import RUNTIME, Lane, MailClosed, MailSent
-from callboard.agents.mail.state import MAX_QUEUED, Mail
+from callboard.agents.mail.state import MAX_QUEUED, MAX_QUEUED_IMAGES, Mail
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.feature import Service
@@ -60,15 +61,26 @@ class Mailboxes(Service):
     def is_full(self, to: str) -> bool:
         return len(self._queued.get(to, ())) >= MAX_QUEUED
 
-    def check_room(self, to: str) -> None:
+    def check_room(self, to: str, images: tuple[Image, ...] = ()) -> None:
         if self.is_full(to):
             raise CallboardError(f"{to} has {MAX_QUEUED:,} unread messages, which is the limit.")
+        unread = sum(len(sent.images) for sent in self.queued(to)) if images else 0
+        if unread + len(images) > MAX_QUEUED_IMAGES:
+            raise CallboardError(
+                f"{to} has {unread} unread images, and the limit is {MAX_QUEUED_IMAGES}."
+            )
 
     def send(
-        self, to: str, text: str, lane: Lane, sender: str | None, key: str | None = None
+        self,
+        to: str,
+        text: str,
+        lane: Lane,
+        sender: str | None,
+        key: str | None = None,
+        images: tuple[Image, ...] = (),
     ) -> Mail:
         sent = MailSent(
-            self.core.entities.new_id(Mail), to, text, lane, sender, _own_key(sender, key)
+            self.core.entities.new_id(Mail), to, text, lane, sender, _own_key(sender, key), images
         )
         self._queued.setdefault(to, {})[sent.id] = sent
         mail: Mail = self.core.emit(sent)

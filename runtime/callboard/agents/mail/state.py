@@ -1,12 +1,17 @@
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from attrs import define
+from pydantic import Field
 
+from callboard.agents.conversations.values import MOST_IMAGES, Image
 from callboard.agents.mail.events import MailClosed, MailSent
 from callboard.kernel.events import Entity, Listing
 
 MAX_QUEUED = 1000
 MAX_CHARS = 1 << 20
+MAX_QUEUED_IMAGES = 32
+
+Images = Annotated[tuple[Image, ...], Field(max_length=MOST_IMAGES)]
 
 
 @define
