@@ -18,6 +18,7 @@ from callboard.agents.models.naming import model_named
 from callboard.agents.models.openai import OpenAIModel
 from callboard.agents.models.scripted import ScriptedModel, call
 from callboard.agents.policy import Effect
+from callboard.agents.repeats import StuckError
 from callboard.agents.runner import AgentInterruptedError
 from callboard.kernel.errors import BudgetError
 
@@ -42,6 +43,7 @@ __all__ = [
     "Prompt",
     "RateLimitedError",
     "ScriptedModel",
+    "StuckError",
     "ToolCall",
     "TransientModelError",
     "Turn",

@@ -15,7 +15,7 @@ from callboard.agents.actor import AgentActor, OwnTurns
 from callboard.agents.agent import Agent, narrowed, secrets_of
 from callboard.agents.answers import AnswerType
 from callboard.agents.conversations.leases import Lease, claim_session, release_session
-from callboard.agents.conversations.ops import set_budget
+from callboard.agents.conversations.ops import reconfigure_agent, set_budget
 from callboard.agents.conversations.steps import Step
 from callboard.agents.conversations.values import Budget, Settings
 from callboard.agents.driver import DriverContext
@@ -129,8 +129,8 @@ class AgentRunner:
             claim["prompt"] = self.tool_context(session, given).redact(claim["prompt"])
         ending = Ending(supervisor)
         handoff = self._handoff(supervisor, self._client, session, ending, slot)
-        _, agent = await handoff.head(given)
         in_threads = list[str]()
+        claimed, agent = await handoff.head(given)
 
         async def open_head() -> DriverContext:
             nonlocal agent
@@ -138,6 +138,11 @@ class AgentRunner:
             history = self._histories.of(id, lease.first_message if is_top else None)
             briefed, tools = _briefed(agent, answer, is_top), self.tool_context(session, agent)
             tools = evolve(tools, in_threads=in_threads)
+            if id != claimed:
+                run, settings = await self._client.open_run(), _settings(agent, tools)
+                await self._client.call(
+                    reconfigure_agent(session=session, run=run, settings=settings)
+                )
             return DriverContext(briefed, tools, lease, history, hosted=hosted)
 
         async with self._claimed(session, agent, in_threads, **claim) as lease:
@@ -160,13 +165,7 @@ class AgentRunner:
     ) -> AsyncIterator[Lease]:
         run, failed = await self._client.open_run(), None
         ctx = self.tool_context(session, agent)
-        settings = Settings(
-            agent.model.name,
-            agent.effort,
-            agent.policy.permissions,
-            tuple(ctx.tools),
-            str(ctx.cwd),
-        )
+        settings = _settings(agent, ctx)
         claim |= {"settings": settings, "budget": agent.budget, "secrets": list(ctx.secrets)}
         lease = await self._client.call(
             claim_session(session=session, run=run, **claim), shield="once_sent"
@@ -228,6 +227,12 @@ def _check(agent: object) -> None:
         raise InvalidInputError(
             f"The first argument is a callboard.Agent(model), not a {type(agent).__name__}."
         )
+
+
+def _settings(agent: Agent, ctx: ToolContext) -> Settings:
+    return Settings(
+        agent.model.name, agent.effort, agent.policy.permissions, tuple(ctx.tools), str(ctx.cwd)
+    )
 
 
 def _answer_type(output: Any) -> AnswerType | None:

@@ -17,6 +17,7 @@ from callboard.agents.conversations.values import Message
 from callboard.agents.driver import Driver, DriverContext, Turn
 from callboard.agents.loop import driver_for
 from callboard.agents.models.model import ContextTooLongError
+from callboard.agents.repeats import Repeat, Repeats, StuckError
 from callboard.agents.slots import Slot
 from callboard.kernel.errors import BudgetError
 from callboard.kernel.scopes import move_on_after_real
@@ -72,6 +73,7 @@ class Turns:
         self._is_open = False
         self._calls: ToolCalls | None = None
         self._taken = self._refusals = 0
+        self._repeats = Repeats()
 
     async def take(self) -> Step:
         """Take turns, through any handoffs, until there is no reply to make."""
@@ -83,11 +85,14 @@ class Turns:
                 if not self._is_open:
                     await self._open()
                     await self._run_calls(resuming=True)
-                elif (step := await self._next_step()).move == "reply":
-                    await self._take_one(step)
-                else:
+                elif (step := await self._next_step()).move != "reply":
                     return step
+                elif repeat := self._repeats.due(self.context.history.messages):
+                    await self._object_to(repeat)
+                else:
+                    await self._take_one(step)
         except Exception:
+            self._repeats = Repeats()
             await self.close()  # A restart begins from the journal.
             raise
 
@@ -114,6 +119,23 @@ class Turns:
         with user_code():
             self._driver = driver_for(self.context)
         self._is_open, self._refusals = True, 0
+        self._repeats.begin(self.context.history.messages)
+
+    async def _object_to(self, repeat: Repeat) -> None:
+        """Tell the model, or stop it. Where nobody is known to be watching, the stop is raised."""
+        context = self.context
+        if not await context.save([repeat.message]):
+            return
+        if not repeat.must_stop:
+            context.tell("notice", f"The agent is told that {repeat.reason}.")
+            return
+        await context.pause(f"{repeat.reason}; tell it what to do", None)
+        if context.hosted or context.agent.policy.wait:
+            return
+        if (await self._next_step()).move == "sleep":  # Or a person has written already.
+            raise StuckError(
+                f"The agent in {context.session} was stopped: {repeat.reason}. Tell it what to do."
+            )
 
     async def _take_one(self, step: Step) -> None:
         context, driver = self.context, self._driver

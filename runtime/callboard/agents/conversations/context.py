@@ -6,7 +6,7 @@ from callboard.agents.conversations.values import Usage
 
 BYTES_A_TOKEN = 3.5
 MOST_FILES = 200
-_RECENT_TURNS, _MOST_ASKS, _MOST_POINTS = 10, 5, 400
+_RECENT_TURNS, _MOST_ASKS, _MOST_POINTS = 10, 200, 400
 
 
 @define
@@ -20,6 +20,11 @@ class Context:
     turns: int = 0
     """Model turns since the session began, or was last compacted."""
     recent: tuple[int, ...] = ()
+    reported: tuple[int, int] = (0, 0)
+    """The tokens of the last two prompts that were counted, as reported. The latest is last."""
+    counted_before: tuple[int, int] | None = None
+    is_ignored: bool = False
+    """The last count was not believed."""
 
     def tokens(self, overhead: int = 0) -> int:
         """`overhead` stands for the system prompt and tools, until a provider has counted them."""
@@ -28,12 +33,28 @@ class Context:
 
     def count(self, usage: Usage) -> None:
         self.turns += 1
+        self.is_ignored = False
         if usage.input_tokens:  # Some endpoints report nothing.
-            self.counted = (usage.total, self.size)
+            self.counted_before, self.counted = self.counted, (usage.total, self.size)
+            self.reported = (self.reported[1], usage.input_tokens)
         self.recent = (*self.recent, self.tokens())[-_RECENT_TURNS:]
+
+    def is_impossible(self, window: int) -> bool:
+        """Whether the last count is over the window, and over a token for each new byte.
+
+        A second in a row is believed, as it is then the window that is wrong.
+        """
+        tokens, size = self.counted_before or (0, 0)
+        before, last = self.reported
+        return before <= window < last and last > tokens + self.size - size
+
+    def ignore_count(self) -> None:
+        self.counted, self.is_ignored = self.counted_before, True
+        self.recent = (*self.recent[:-1], self.tokens())
 
     def rebase(self, tokens: int) -> None:
         self.counted, self.turns, self.recent = (tokens, self.size), 0, ()
+        self.is_ignored = False
 
     @property
     def growth(self) -> float | None:
@@ -52,7 +73,9 @@ class Memory:
     asked: int = 0
     """How many messages have come from a person or a parent."""
     asks: tuple[str, ...] = ()
-    """The first message from a person or a parent, and the last few."""
+    """The first message from a person or a parent, and the latest."""
+    finished: set[str] = Factory(set)
+    """Those of `asks` that were seen through to an answer."""
     files: dict[str, bool] = Factory(dict)
     """For each path, whether it was written. The latest is last."""
     fills: list[tuple[int, str, int]] = Factory(list)
@@ -63,6 +86,15 @@ class Memory:
             self.request, self.answered = message, False
         self.asked += 1
         self.asks = (*self.asks[:1], *self.asks[1:][1 - _MOST_ASKS :], message)
+        self.finished.intersection_update(self.asks)
+
+    def finish(self) -> None:
+        """The request has been answered, and with it all that was said since."""
+        self.answered = True
+        for id in reversed(self.asks):
+            self.finished.add(id)
+            if id == self.request:
+                break
 
     def touch(self, path: str, *, wrote: bool) -> None:
         self.files[path] = self.files.pop(path, False) or wrote

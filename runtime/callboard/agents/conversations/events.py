@@ -49,6 +49,14 @@ class Claimed(Event):
 
 
 @frozen
+class Reconfigured(Event):
+    """The agent at work has other settings than it was claimed with, having handed off."""
+
+    tag = "conversation.reconfigured"
+    settings: Settings
+
+
+@frozen
 class Released(Event):
     tag = "conversation.released"
 
@@ -108,6 +116,13 @@ class Measured(Event):
 
     tag = "conversation.measured"
     tokens: int
+
+
+@frozen
+class CountIgnored(Event):
+    """The last count of the context cannot be true. What it cost is still spent."""
+
+    tag = "conversation.count_ignored"
 
 
 @frozen

@@ -1,6 +1,7 @@
 """What tools and readers ask of a conversation."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Literal, TypeVar, Unpack
 
@@ -15,7 +16,7 @@ from callboard.agents.conversations import (
     transcript,
 )
 from callboard.agents.conversations.budgets import Budgets
-from callboard.agents.conversations.events import BudgetSet, OutputRead, Told, Tracked
+from callboard.agents.conversations.events import BudgetSet, OutputRead, Reconfigured, Told, Tracked
 from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.state import Conversation
 from callboard.agents.conversations.values import Budget, Count, Message, Settings, Usage
@@ -168,6 +169,15 @@ def set_budget(
     if conversation.budget != budget and not (unless_set and conversation.budget):
         core.emit(BudgetSet(conversation.id, budget))
     return leases.lease_of(core, conversation)
+
+
+@operation("conversation.reconfigure", repeatable=True)
+def reconfigure_agent(core: Core, *, session: SessionName, run: Name, settings: Settings) -> None:
+    """Record the settings that the agent of `run` goes on with after a handoff."""
+    conversation = core.service(Conversations).peek(session)
+    settings = replace(settings, effort=settings.effort or conversation.settings.effort)
+    if conversation.driver == run and settings != conversation.settings:
+        core.emit(Reconfigured(conversation.id, settings))
 
 
 # For tools

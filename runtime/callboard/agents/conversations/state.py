@@ -13,6 +13,7 @@ _MOST_CURSORS = 1000
 
 ConversationEvent = (
     e.Claimed
+    | e.Reconfigured
     | e.Released
     | e.BudgetSet
     | e.Requested
@@ -29,6 +30,7 @@ ConversationEvent = (
     | e.Rebased
     | e.Moved
     | e.Measured
+    | e.CountIgnored
     | e.Announced
 )
 
@@ -123,6 +125,10 @@ class Conversation(Entity):
             case e.Measured():
                 self.context.count(Usage(event.tokens))
                 self.memory.plot(self.session, event.tokens)
+            case e.CountIgnored():
+                self.context.ignore_count()
+                self.memory.fills.pop()
+                self.memory.plot(self.session, self.context.tokens())
             case e.Announced():
                 self.announced = event.ids
             case e.Rebased():
@@ -135,6 +141,8 @@ class Conversation(Entity):
                 self.interruptions += self.driver is not None  # One taken for dead may come back.
                 self.driver, self.settings = event.run, event.settings
                 self.loop_epoch = self.interruptions if event.drives else None
+            case e.Reconfigured():
+                self.settings = event.settings
             case e.Released():
                 self.driver = self.loop_epoch = None
             case e.BudgetSet():
@@ -161,7 +169,11 @@ class Conversation(Entity):
                 self.request, self.stopped = None, event
                 self.parked = self.owes_reply  # It goes on only when there is cause to.
                 self.interruptions += event.how == "interrupted"
-                self.memory.answered = event.how == "finished"
+                self.memory.answered = False
+                if event.how == "finished":
+                    self.memory.finish()
+                elif event.how == "failed" and self.pause and self.pause.until is None:
+                    self.pause = None  # Its parent hears of it, so it needs no person.
             case e.TranscriptPruned():
                 self.retired, self.memory = {}, Memory()
                 self._empty()
@@ -189,6 +201,10 @@ class Conversation(Entity):
         self.context.size += event.size
         self.last_said = self.length if event.role == "assistant" else self.last_said
         if event.ask:
+            # A loop of one's own never stops, and ours does not between two queued requests.
+            is_waiting = any(agent or id.startswith("wait-") for id, agent in self.tracked.items())
+            if self.length and not (self.owes_reply or self.open_calls or is_waiting):
+                self.memory.finish()
             self.memory.ask(event.ask, is_request=event.is_request)
         if event.file:
             self.memory.touch(event.file[1], wrote=event.file[0] == "wrote")
