@@ -67,16 +67,20 @@ async def test_the_goal_is_the_request_and_not_a_remark(virtual, autojump_clock)
     worker = Worker([call("handoff")])
     await virtual.ask(worker.agent(tools=["agents"]), "the  second\n\tverbatim")
     brief = worker.prompts[-1].messages[0].text
-    assert "verbatim\nthe  second\n\tverbatim\n\n## Earlier requests\n- the first" in brief
+    assert "verbatim\nthe  second\n\tverbatim\n\n## Earlier requests\n" in brief
+    assert "\n- [finished] the first\n- a note beforehand" in brief
     assert "It has been answered" in await (await virtual.handoff()).brief()
 
 
 async def test_in_your_own_loop_the_goal_is_the_latest_request(virtual, autojump_clock):
-    for n in range(9):
+    await virtual.configure_handoff(window=1000)
+    for n in range(40):
         await virtual.record(Message("assistant", "ready"), Message("user", f"request {n}"))
     brief = await (await virtual.handoff()).brief()
-    assert "verbatim\nrequest 8" in brief
-    assert "request 1" in await follow(virtual, re.search(r": 3\. See (.*)\.", brief)[1])
+    assert "verbatim\nrequest 39" in brief
+    more, hint = re.search(r"to you: (\d+)\. See (.*)\.", brief).groups()
+    assert brief.count("- [finished] request") + int(more) == 39
+    assert len({*re.findall(r"request \d+", await follow(virtual, hint))}) == 40
 
 
 @pytest.mark.parametrize("summary", [" ", ModelError("down"), KeyError(1), trio.sleep_forever])
@@ -90,14 +94,17 @@ async def test_without_a_summary_the_facts_make_the_brief(virtual, autojump_cloc
 
 
 async def test_the_summariser_reads_only_so_much(virtual, autojump_clock):
-    await virtual.record(*(Message("assistant", f"turn {n};" + "x" * 99) for n in range(99)))
+    for n in range(6):
+        steps = [Message("assistant", f"step {n};" + "x" * 99)] * 5
+        await virtual.record(Message("user", f"request {n}"), *steps)
     await virtual.configure_handoff(max_input_chars=2000)
     other, worker = await virtual.child("other"), Worker()
     await other.record(*await virtual.transcript())
     await virtual.handoff(turns=2, summariser=ScriptedModel(worker))
     await other.handoff(turns="all", summariser=ScriptedModel(worker))
     two, everything = map(text_of, worker.summaries)
-    assert re.findall(r"turn (\d+)", two) == ["0", "97", "98"]
+    assert re.findall(r"step (\d+)", two) == ["4"] * 5 + ["5"] * 5
+    assert re.findall(r"request (\d+)", two) == list("012345")
     assert len(two) < len(everything) <= 2000
 
 

@@ -148,7 +148,7 @@ async def test_a_late_answer_decides_nothing(virtual, autojump_clock):
     await trio.sleep(121)
     with pytest.raises(callboard.CallboardError, match="No handoff"):
         await virtual.answer_handoff("now")
-    await report(virtual, 20_000)
+    await virtual.record(Message("user", "x" * 50_000))
     second = await virtual.advice(attended=True)
     with pytest.raises(callboard.CallboardError, match="a newer one"):
         await virtual.answer_handoff("now", first.proposal)

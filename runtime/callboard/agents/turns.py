@@ -46,12 +46,15 @@ class Handoff(Protocol):
         """Where the message at `position` was first said."""
 
     async def prepare(
-        self, context: DriverContext, driver: Driver, refusals: int
+        self, context: DriverContext, driver: Driver, refusals: int, card: str
     ) -> Sequence[Message] | None:
         """The messages for the next turn, compacted if need be; or None, having handed off.
 
         `refusals` counts the prompts in a row that the provider has found too long.
         """
+
+    def largest_part(self, context: DriverContext, driver: Driver, card: str) -> str:
+        """A sentence that names the most of what no compaction can remove."""
 
     async def hand_off(self, context: DriverContext, driver: Driver) -> None: ...
 
@@ -142,7 +145,8 @@ class Turns:
         self._taken += 1
         if self._taken > (most := context.agent.max_steps):
             raise BudgetError(f"The agent has taken its {most:,} steps. Run it again to go on.")
-        if (messages := await self._handoff.prepare(context, driver, self._refusals)) is None:
+        messages = await self._handoff.prepare(context, driver, self._refusals, step.card)
+        if messages is None:
             await self.close()
             return
         if step.metered and not driver.reserves:
@@ -153,9 +157,10 @@ class Turns:
         except ContextTooLongError as error:
             self._refusals += 1
             if self._refusals > _MOST_REFUSALS:
+                largest = self._handoff.largest_part(context, driver, step.card)
                 raise ContextTooLongError(
-                    "The prompt is too long even when compacted to a brief. Use a model with a "
-                    f"larger window, or fewer tools. {context.tools.redact(str(error))}"
+                    f"The prompt is too long even when compacted to a brief. {largest} Shorten "
+                    f"that, or use a model with a larger window. {context.tools.redact(str(error))}"
                 ) from None
         else:
             self._refusals = 0

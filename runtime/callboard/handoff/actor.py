@@ -16,6 +16,7 @@ from callboard.agents.agent import Agent
 from callboard.agents.blame import user_code
 from callboard.agents.conversations.context import BYTES_A_TOKEN
 from callboard.agents.conversations.leases import Lease
+from callboard.agents.conversations.ops import get_agent
 from callboard.agents.conversations.service import HandoffState
 from callboard.agents.conversations.values import Message
 from callboard.agents.driver import Driver, DriverContext
@@ -29,9 +30,11 @@ from callboard.client.client import TrioClient
 from callboard.handoff import planning
 from callboard.handoff.brief import USUAL_WINDOW
 from callboard.handoff.compacting import newest_turns, view
+from callboard.handoff.crowding import Crowding, fixed_parts, largest
 from callboard.handoff.deciding import Advice, advise, answer_handoff
 from callboard.handoff.moving import Situation, compact_context, get_situation, origin_of
 from callboard.handoff.narrative import narrate
+from callboard.handoff.state import AHEAD_OF_COMPACTION
 from callboard.handoff.successor import as_successor, check_kept, open_successor
 from callboard.kernel.actor import Actor, Supervisor
 from callboard.kernel.errors import CallboardError, StaleError
@@ -49,6 +52,7 @@ class SafePoint:
     context: DriverContext
     driver: Driver
     refusals: int = 0
+    card: str = ""
     must_hand_off: bool = False
 
     @property
@@ -73,6 +77,7 @@ class HandoffActor(Actor[SafePoint]):
         self._deadline = math.inf  # That of `state`, on Trio's clock.
         self._heard = trio.lowlevel.ParkingLot()
         self._window: int | None = None  # What we aim for while prompts are refused.
+        self._crowding = Crowding()
 
     # For the agent
 
@@ -96,14 +101,19 @@ class HandoffActor(Actor[SafePoint]):
         return origin_of(self._situation.session, position, self._situation.carried_from)
 
     async def prepare(
-        self, context: DriverContext, driver: Driver, refusals: int
+        self, context: DriverContext, driver: Driver, refusals: int, card: str
     ) -> Sequence[Message] | None:
-        if await self._offer(point := SafePoint(context, driver, refusals)):
+        if await self._offer(point := SafePoint(context, driver, refusals, card)):
             return None
+        self._crowding.steps += not refusals
         carried = self._situation.carried_from is not None
         is_planning = planning.is_due(point.messages, carried=carried)
         context.follow_up = planning.CARRY_ON if is_planning else None
         return view(point.messages, self._situation)
+
+    def largest_part(self, context: DriverContext, driver: Driver, card: str) -> str:
+        seen = view(context.history.messages, self._situation)
+        return largest(fixed_parts(context, card, seen, driver.overhead))
 
     async def hand_off(self, context: DriverContext, driver: Driver) -> None:
         await self._offer(SafePoint(context, driver, must_hand_off=True))
@@ -137,12 +147,26 @@ class HandoffActor(Actor[SafePoint]):
             await self._move(point, "it was asked for")
             return True
         advice = await self._advice(point)
+        if advice.action != "continue" and point.refusals <= 1:
+            await self._check_crowding(point, advice)
         self._window = self._smaller_window(point, advice) if point.refusals else None
         if advice.action == "handoff":
             await self._move(point, advice.reason)
         elif advice.action == "compact":
             await self._compact(point, advice)
         return advice.action == "handoff"
+
+    async def _check_crowding(self, point: SafePoint, advice: Advice) -> None:
+        """A provider that refuses a prompt shows where the context is full, whatever is set."""
+        situation = await self._client.call(get_situation(session=self.name))
+        health, seen = advice.health, view(point.messages, situation)
+        full_at = (health.window or math.inf) * situation.settings.compact_percent / 100
+        if point.refusals:
+            full_at = min(full_at, max(health.tokens, point.tokens(seen)))
+        if point.refusals or health.tokens >= AHEAD_OF_COMPACTION * full_at:
+            overhead = point.driver.overhead
+            fixed = fixed_parts(point.context, point.card, seen, overhead, health.tokens)
+            self._crowding.check(fixed, int(full_at))
 
     def _smaller_window(self, point: SafePoint, advice: Advice) -> int:
         """The window is smaller than we were told, or than the prompt that was refused."""
@@ -186,9 +210,8 @@ class HandoffActor(Actor[SafePoint]):
     async def _move(self, point: SafePoint, reason: str) -> None:
         retiring = self._situation.session
         head = await open_successor(
-            point.context.tools,
-            point.messages,
-            point.driver.summarise,
+            point.context,
+            point.driver,
             retiring,
             by_its_loop=True,
             window=self._window,
@@ -200,7 +223,7 @@ class HandoffActor(Actor[SafePoint]):
         """Trim old tool results. If that is not enough, summarise all but the newest turns."""
         situation = await self._client.call(get_situation(session=self.name))
         messages, window = point.messages, self._window or advice.health.window or USUAL_WINDOW
-        newest = newest_turns(messages, situation.cut, window)
+        newest = newest_turns(messages, situation.cut, window - point.driver.overhead)
         trimmed = evolve(situation, trimmed=max(newest, situation.trimmed), summary=None)
         cut, kept, narrative = situation.cut, point.tokens(view(messages, trimmed)), ""
         with_summary = kept + len(situation.summary or "") / BYTES_A_TOKEN
@@ -209,7 +232,7 @@ class HandoffActor(Actor[SafePoint]):
             kept, older = point.tokens(messages[cut:]), view(messages[:cut], situation)
             if older and cut > situation.cut:
                 narrative = await narrate(
-                    point.context.tools, point.driver.summarise, older, situation.settings, window
+                    point.context, point.driver, older, situation.settings, window
                 )
         compacting = compact_context(
             session=self.name,
@@ -236,10 +259,8 @@ async def hand_off_idle(
     """For a session with no agent at work: `model` writes the narrative."""
     agent = Agent(model, tools=())
     tools = client.resource(agent_runner).tool_context(session, agent)
-    context = DriverContext(
-        agent, tools, Lease(0, None, 1, session), TranscriptCopy(), hosted=False
-    )
+    lease = Lease(0, (await client.call(get_agent(session=session))).settings.effort, 1, session)
+    context = DriverContext(agent, tools, lease, TranscriptCopy(), hosted=False)
     await context.catch_up()
     async with aclosing(driver_for(context)) as driver:
-        messages = context.history.messages
-        return await open_successor(tools, messages, driver.summarise, retiring, by_its_loop=False)
+        return await open_successor(context, driver, retiring, by_its_loop=False)

@@ -8,7 +8,7 @@ from callboard.agents.conversations.values import Message
 from callboard.agents.models.model import size_of
 from callboard.handoff.moving import Situation
 
-_KEEP, _KEEP_AT_MOST = 0.16, 0.3  # Shares of the window.
+_KEEP, _KEEP_AT_MOST = 0.16, 0.3  # Shares of the window, less the fixed prompt.
 _TRIMMED_CHARS = 400
 
 
@@ -29,12 +29,12 @@ def _trim(message: Message) -> Message:
     return replace(message, text=f"{message.text[:250]}\n[trimmed]\n{message.text[-100:]}")
 
 
-def newest_turns(messages: Sequence[Message], cut: int, window: int) -> int:
+def newest_turns(messages: Sequence[Message], cut: int, room: int) -> int:
     """Where the part to keep begins: at an assistant message, so no call loses its result."""
     start, tokens = len(messages), 0.0
     for place in range(len(messages) - 1, cut - 1, -1):
         tokens += size_of(messages[place]) / BYTES_A_TOKEN
-        if tokens > window * (_KEEP if start < len(messages) else _KEEP_AT_MOST):
+        if tokens > room * (_KEEP if start < len(messages) else _KEEP_AT_MOST):
             break
         if messages[place].role == "assistant":
             start = place

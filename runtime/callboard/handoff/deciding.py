@@ -14,9 +14,10 @@ from callboard.agents.conversations.values import Count, Settings
 from callboard.handoff import events as e
 from callboard.handoff.events import Choice
 from callboard.handoff.planning import was_told_to_carry_on
-from callboard.handoff.service import Handoffs, Health
-from callboard.handoff.settings import Turns, merged
+from callboard.handoff.service import Handoffs, Health, ignored_count
+from callboard.handoff.settings import Note, Turns, merged
 from callboard.handoff.state import Chain, Gauge, gauges, is_armed, reached
+from callboard.kernel import secrets
 from callboard.kernel.core import Core
 from callboard.kernel.errors import StaleError
 from callboard.kernel.methods import method
@@ -87,6 +88,8 @@ def _by_thresholds(
     chain, settings, notice = handoffs.peek(name), handoffs.settings(name), None
     watched = gauges(settings, health.tokens, health.size, chain.compactions)
     due = [gauge for gauge in watched if gauge.share >= 1]
+    if conversation.context.is_ignored:
+        notice = f"The context is estimated: {ignored_count(conversation.context)}."
     why = "the provider refused the prompt as too long" if too_long else ""
     if not conversation.context.turns:
         due = []
@@ -198,15 +201,21 @@ def want_handoff(
     turns: Turns | Literal["all"] | None = None,
     plan_first: bool | None = None,
     successor: Settings = Settings(),
+    note: Note = "",
 ) -> Wish:
-    """Ask for a handoff, whatever the thresholds say. Asking twice before it happens is one."""
+    """Ask for a handoff, whatever the thresholds say. Asking twice before it happens is one.
+
+    Args:
+        note: From the agent, for its successor's brief. It takes the place of an earlier one.
+    """
     conversations = core.service(Conversations)
     conversation = conversations.open(session)
     chain = core.service(Handoffs).open(session)
     first = chain.wanted or e.Wanted(chain.id, reason[:200])
     plan_first = first.plan_first if plan_first is None else plan_first
     successor = merged(first.successor, successor)
-    wanted = e.Wanted(chain.id, first.reason, turns or first.turns, plan_first, successor)
+    note = secrets.blank(note.strip()) or first.note
+    wanted = e.Wanted(chain.id, first.reason, turns or first.turns, plan_first, successor, note)
     if wanted != chain.wanted:
         want(core, wanted)
     return Wish(conversation.session, conversations.has_loop(conversation))

@@ -58,6 +58,8 @@ class Wanted(Event):
     turns: int | Literal["all"] | None = None
     plan_first: bool | None = None
     successor: Settings = Factory(Settings)
+    note: str = ""
+    """From the agent, for its successor."""
 
 
 @frozen
@@ -71,6 +73,8 @@ class Compacted(Event):
     summary: str | None = None
     """The id of the summary. None keeps the last one."""
     shed_tokens: int = 0
+    narrative: str | None = None
+    """The id of a summary that holds the narrative alone. None keeps the last one."""
 
 
 @frozen
@@ -90,6 +94,8 @@ class HandedOff(Event):
     to_save: bool = False
     carried_from: tuple[str, int] | None = None
     """The session and position of a turn with unanswered calls, which the successor finishes."""
+    narrative: str | None = None
+    """As for a compaction."""
 
 
 @frozen

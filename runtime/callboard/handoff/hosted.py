@@ -47,7 +47,7 @@ def measure_context(
         settings = changed(settings, {"window": window})
         core.emit(e.Configured(handoffs.open(name).id, settings))
     if tokens and tokens != conversation.context.tokens():
-        core.emit(Measured(conversations.open(name).id, tokens))
+        handoffs.check_count(core.emit(Measured(conversations.open(name).id, tokens)))
     chain, context = handoffs.peek(name), conversations.peek(name).context
     watched = gauges(settings, context.tokens(), context.size, chain.compactions)
     due = [gauge for gauge in watched if gauge.share >= 1]

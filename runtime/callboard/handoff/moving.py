@@ -1,7 +1,7 @@
 """The move itself, and compaction in place. Each is one commit."""
 
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, get_args
 
 import trio
 from attrs import frozen
@@ -12,7 +12,7 @@ from callboard.agents.conversations.context import BYTES_A_TOKEN
 from callboard.agents.conversations.events import Moved, Rebased
 from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.steps import prepare_card
-from callboard.agents.conversations.values import Count, Message, Settings
+from callboard.agents.conversations.values import Count, Message, Permissions, Settings
 from callboard.agents.mail.service import Mailboxes
 from callboard.handoff import brief, planning, unread
 from callboard.handoff.events import Compacted, HandedOff, SummaryWritten, Wanted
@@ -20,6 +20,7 @@ from callboard.handoff.service import Handoffs
 from callboard.handoff.settings import HandoffSettings, merged
 from callboard.handoff.state import Summary
 from callboard.jobs.service import Jobs
+from callboard.kernel import secrets
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError, StaleError
 from callboard.kernel.operations import Name, operation
@@ -163,7 +164,7 @@ def move(
     wanted = chain.wanted or Wanted(chain.id, "it was asked for")
     window = window or settings.window or brief.USUAL_WINDOW
     title = f"Handoff brief for {name}: {successor} continues {retiring}"
-    page = brief.write(core, conversation, title, narrative, window)
+    page = brief.write(core, conversation, title, narrative, window, wanted.note)
     plan_first = settings.plan_first if wanted.plan_first is None else wanted.plan_first
     asleep = conversation.parked or not conversation.owes_reply
     onward = _ONWARD.format(retiring) + (planning.instruction(core, conversation) * plan_first)
@@ -177,12 +178,15 @@ def move(
     elif text := unread.write(core, conversation, window, in_place=False):
         opening.append(Message("user", text, sender="runtime", parks=asleep))
     overrides = merged(chain.overrides, settings.successor, wanted.successor)
-    inherited = merged(conversation.settings, replace(overrides, permissions=None))
+    inherited = _inherited(conversation.settings, overrides)
     to_save = settings.save_briefs and bool(settings.folder or core.store.path)
 
     core.emit(SessionRetired(retiring, successor))
     core.emit(SessionOpened(successor, name, retiring))
-    core.emit(HandedOff(chain.id, retiring, successor, wanted.reason, overrides, to_save, origin))
+    kept = _keep(core, name, narrative)
+    core.emit(
+        HandedOff(chain.id, retiring, successor, wanted.reason, overrides, to_save, origin, kept)
+    )
     core.emit(HeadMoved(lineage.id, successor))
     core.emit(Moved(conversation.id, successor, inherited))
     for message in opening:
@@ -190,6 +194,21 @@ def move(
     size = f"{len(page):,} characters"
     handoffs.log(name, "moved", f"{retiring} to {successor}, with a brief of {size}")
     return describe(lineage)
+
+
+def _inherited(settings: Settings, overrides: Settings) -> Settings:
+    """Permissions only narrow. An agent says what it has in fact when it opens the successor."""
+    both = filter(None, (settings.permissions, overrides.permissions))
+    least = min(both, key=get_args(Permissions).index) if settings.permissions else None
+    return merged(settings, replace(overrides, permissions=least))
+
+
+def _keep(core: Core, name: str, narrative: str) -> str | None:
+    """Save a narrative for the briefs that get none of their own, and return its id."""
+    if not (text := secrets.blank(narrative.strip())):
+        return None
+    core.emit(SummaryWritten(id := core.entities.new_id(Summary), name, text))
+    return id
 
 
 async def _until_brief_is_saved(core: Core, head: SessionInfo) -> None:
@@ -254,7 +273,8 @@ def compact_context(
         core.emit(SummaryWritten(summary := core.entities.new_id(Summary), name, text))
     before = conversation.context.tokens()
     after = kept_tokens + int(len(text) / BYTES_A_TOKEN)
-    core.emit(Compacted(chain.id, cut, trimmed, summary, max(0, before - after)))
+    kept = _keep(core, name, narrative) if summary else None
+    core.emit(Compacted(chain.id, cut, trimmed, summary, max(0, before - after), kept))
     core.emit(Rebased(conversation.id, after))
     how = "summarised" if summary else "trimmed tool results"
     handoffs.log(name, "compacted", f"{how}: from about {before:,} tokens to {after:,}")

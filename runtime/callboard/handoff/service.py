@@ -11,8 +11,8 @@ import trio
 from attrs import frozen
 
 from callboard.agents.conversations import transcript
-from callboard.agents.conversations.context import BYTES_A_TOKEN
-from callboard.agents.conversations.events import TranscriptPruned
+from callboard.agents.conversations.context import BYTES_A_TOKEN, Context
+from callboard.agents.conversations.events import CountIgnored, Spent, TranscriptPruned
 from callboard.agents.conversations.service import Conversations, HandoffState
 from callboard.agents.conversations.state import Conversation
 from callboard.agents.conversations.values import Settings
@@ -63,6 +63,7 @@ class Handoffs(Service):
         self.sleepers: dict[str, object] = {}
         """For each lineage, the one request that may wake its host."""
         core.subscribe(HandedOff, lambda event: self._save_briefs(event.id))
+        core.subscribe(Spent, self._on_spent)
         core.subscribe(TranscriptPruned, self._on_pruned)
         conversations = core.service(Conversations)
         conversations.handoff_state = self.state
@@ -113,6 +114,17 @@ class Handoffs(Service):
             deadline=proposal.deadline if proposal and is_asking else None,
         )
 
+    def _on_spent(self, event: Spent) -> None:
+        if event.usage.input_tokens and not event.aside:
+            self.check_count(self.core.entities.get(Conversation, event.id))
+
+    def check_count(self, conversation: Conversation) -> None:
+        """A context has just been counted. One impossible count must not cost a compaction."""
+        window, context = self.settings(conversation.lineage).window, conversation.context
+        if window and context.is_impossible(window):
+            self.core.emit(CountIgnored(conversation.id))
+            self.log(conversation.lineage, "ignored", ignored_count(context))
+
     def health(self, conversation: Conversation, overhead: int = 0) -> Health:
         chain, settings = self.peek(conversation.lineage), self.settings(conversation.lineage)
         context = conversation.context
@@ -138,7 +150,7 @@ class Handoffs(Service):
             chain.compactions,
             len(chain.links),
             turns_left,
-            _in_words(tokens, window, context.size, chain.compactions, turns_left),
+            _in_words(tokens, window, context, chain.compactions, turns_left),
         )
 
     def brief(self, name: str, session: str) -> str:
@@ -183,25 +195,31 @@ class Handoffs(Service):
 
     def protect(self, sweep: Sweep) -> None:
         for chain in self.core.entities.scan(Chain, self.core.every(Chain)):
-            sweep.doomed.discard(chain.summary or "")
+            sweep.doomed.difference_update((chain.summary, chain.narrative))
 
 
 _DEFAULTS = HandoffSettings()
 
 
 def _in_words(
-    tokens: int, window: int | None, size: int, compactions: int, turns_left: int | None
+    tokens: int, window: int | None, context: Context, compactions: int, turns_left: int | None
 ) -> str:
     if window:
         parts = [f"context {tokens / window:.0%} of {window:,} tokens"]
     else:
         parts = [f"context {tokens:,} tokens, of an unknown window ({UNKNOWN_WINDOW})"]
-    parts.append(f"transcript {size / 1000:,.0f} kB")
+    parts.append(f"transcript {context.size / 1000:,.0f} kB")
     if compactions:
         parts.append(f"{compactions} compaction{'s' * (compactions > 1)}")
     if turns_left is not None:
         parts.append(f"about {turns_left:,} turn{'s' * (turns_left != 1)} left")
+    if context.is_ignored:
+        parts.append(ignored_count(context))
     return "; ".join(parts)
+
+
+def ignored_count(context: Context) -> str:
+    return f"an impossible count of {context.reported[1]:,} tokens, over the window, was ignored"
 
 
 def _write(path: Path, text: str) -> None:

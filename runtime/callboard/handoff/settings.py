@@ -16,6 +16,7 @@ def _between(low: float, high: float) -> AfterValidator:
 
 
 Turns = Annotated[int, _between(1, 200)]
+Note = Annotated[str, Field(max_length=4000)]
 Word = Annotated[str, Field(min_length=1, max_length=4096)]
 
 
@@ -31,11 +32,12 @@ class HandoffSettings:
     confirm_timeout_s: Annotated[float, _between(1, 86_400)] = 120
     rearm_percent: Annotated[int, _between(10, 500)] = 50
     turns: Turns | None = 50
-    """How many of the last turns the narrative covers; None for all."""
+    """How many of the last requests the narrative covers, each with its work; None for all."""
     max_input_chars: Annotated[int, _between(1000, 4_000_000)] = 200_000
     max_summary_tokens: Annotated[int, _between(100, 32_000)] = 4000
     summary_timeout_s: Annotated[float, _between(1, 3600)] = 120
     summary_effort: Word | None = None
+    """None is the session's."""
     plan_first: bool = True
     drain_s: Annotated[float, _between(0, 3600)] = 0
     """How long to give subagents to wrap up first. They go on afterwards in any case."""

@@ -10,7 +10,7 @@ from callboard.handoff.settings import HandoffSettings
 from callboard.kernel.events import Entity, Listing
 
 _LOG_LINES = 200
-_AHEAD_OF_COMPACTION = 0.98
+AHEAD_OF_COMPACTION = 0.98
 _WARNING_SHARE = 0.85
 
 ChainEvent = (
@@ -75,6 +75,8 @@ class Chain(Entity):
     overrides: Settings = Factory(Settings)
     log: list[LogLine] = Factory(list)
     unsaved: tuple[str, ...] = ()
+    narrative: str | None = None
+    """The id of the last one that was written, which stands until there is another."""
     # The rest is about the session at the head.
     proposal: e.Proposed | None = None
     proposal_seq: int = 0
@@ -108,17 +110,20 @@ class Chain(Entity):
                 self.cut, self.trimmed = event.cut, event.trimmed
                 self.summary, self.compactions = event.summary or self.summary, self.compactions + 1
                 self.shed_tokens += event.shed_tokens
+                self.narrative = event.narrative or self.narrative
             case e.HandedOff():
                 self.links.append(Succession(event.successor, event.retired, event.reason, at, seq))
                 self.unsaved += (event.successor,) * event.to_save
                 self.start_over()
                 self.overrides, self.carried_from = event.overrides, event.carried_from
+                self.narrative = event.narrative or self.narrative
             case e.BriefSaved():
                 self.unsaved = tuple(id for id in self.unsaved if id != event.session)
                 link = next(each for each in reversed(self.links) if each.session == event.session)
                 link.path = event.path
             case e.Forgotten():
                 self.start_over()
+                self.narrative = None
             case _:
                 assert_never(event)
 
@@ -148,7 +153,7 @@ class Gauge:
 def gauges(settings: HandoffSettings, tokens: int, size: int, compactions: int) -> list[Gauge]:
     """What can trigger a handoff under this policy. An unknown window is no gauge, never a zero."""
     if settings.policy == "replace" and (window := settings.window):
-        limit = _AHEAD_OF_COMPACTION * window * settings.compact_percent / 100
+        limit = AHEAD_OF_COMPACTION * window * settings.compact_percent / 100
         return [Gauge("fill", tokens, limit, f"the context is {tokens / window:.0%} full")]
     if settings.policy != "hybrid":
         return []

@@ -1,28 +1,28 @@
 """Opening a successor, and the agent that it gets."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from attrs import evolve
 
 from callboard.agents.agent import Agent, narrowed
 from callboard.agents.blame import user_code
-from callboard.agents.conversations.values import Message, Settings
+from callboard.agents.conversations.values import Settings
+from callboard.agents.driver import Driver, DriverContext
 from callboard.agents.slots import Slot
 from callboard.agents.tools.catalogue import BUILT_IN, PROMPTS
-from callboard.agents.tools.tool import ToolContext
 from callboard.handoff.brief import USUAL_WINDOW
 from callboard.handoff.compacting import view
 from callboard.handoff.moving import drain_session, get_situation, move_session
-from callboard.handoff.narrative import Summarise, narrate
+from callboard.handoff.narrative import narrate
+from callboard.handoff.record import is_ask
+from callboard.handoff.requests import words_room
 from callboard.kernel.errors import InvalidInputError
 from callboard.sessions.ops import SessionInfo
 
 
 async def open_successor(
-    ctx: ToolContext,
-    messages: Sequence[Message],
-    summarise: Summarise,
+    context: DriverContext,
+    driver: Driver,
     retiring: str,
     *,
     by_its_loop: bool,
@@ -30,16 +30,18 @@ async def open_successor(
     slot: Slot | None = None,
 ) -> SessionInfo:
     """Until the last call, which is one commit, nothing has changed."""
+    ctx, messages = context.tools, context.history.messages
     situation, narrative = await ctx.client.call(get_situation(session=ctx.session)), ""
     if situation.session == retiring:
         if situation.settings.drain_s:
             async with (slot or Slot(None)).given_up():
                 await ctx.client.call(drain_session(session=ctx.session))
         has_spoken = any(message.role == "assistant" for message in messages)
-        if has_spoken and not situation.paused:
-            size = window or situation.settings.window or USUAL_WINDOW
+        size = window or situation.settings.window or USUAL_WINDOW
+        asked = sum(len(each.text) for each in messages if is_ask(each, ctx.session))
+        if (has_spoken or asked > words_room(size)) and not situation.paused:
             narrative = await narrate(
-                ctx, summarise, view(messages, situation), situation.settings, size
+                context, driver, view(messages, situation), situation.settings, size
             )
     moving = move_session(
         session=ctx.session,

@@ -16,8 +16,9 @@ from callboard.agents.tools.tool import (
 )
 from callboard.handoff.deciding import want_handoff
 from callboard.handoff.moving import drain_session, move_session
-from callboard.handoff.narrative import render
 from callboard.handoff.ops import get_brief, get_chain, get_health
+from callboard.handoff.record import render
+from callboard.handoff.settings import Note
 from callboard.kernel.errors import NotFoundError
 from callboard.kernel.operations import Name, Seq
 
@@ -99,10 +100,16 @@ def _shown(text: str, grep: str | None) -> str:
     return " … ".join(" ".join(text[start:end].split()) for start, end in spans)
 
 
+class Handoff(Arguments):
+    note: Note = Field(default="", description="What your successor must know.")
+
+
 @built_in("agents", "adds")
-async def handoff(ctx: ToolContext, args: Nothing) -> Reply:
+async def handoff(ctx: ToolContext, args: Handoff) -> Reply:
     """Continue in a fresh session, from a one-page brief. Your jobs, waits and todos carry on."""
-    wish = await ctx.client.call(want_handoff(session=ctx.session, reason="the agent asked for it"))
+    wish = await ctx.client.call(
+        want_handoff(session=ctx.session, reason="the agent asked for it", note=args.note)
+    )
     if wish.by_its_loop:
         return Reply(
             "The handoff is made before your next step. You need not ask again.",

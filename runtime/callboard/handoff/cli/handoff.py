@@ -29,7 +29,7 @@ def handoff(
     id: Annotated[str | None, Parameter(help="With --brief; by default the newest.")] = None,
     /,
     *,
-    turns: Annotated[str | None, Parameter(help="Summarise the last N turns, or all.")] = None,
+    turns: Annotated[str | None, Parameter(help="Summarise the last N requests, or all.")] = None,
     model: Annotated[str | None, Parameter(help="Summarises, if no agent is at work.")] = None,
     base_url: Annotated[str | None, Parameter(help="The endpoint of --model.")] = None,
     no_plan: Annotated[bool, Parameter(help="Do not have the successor plan first.")] = False,

@@ -23,7 +23,7 @@ def turns_from(typed: str, text: str | None) -> int | Literal["all"] | None:
     if text == "all":
         return "all"
     if not text.removeprefix("-").isdecimal():
-        raise InvalidInputError(f"{typed} takes a number of turns, or all; not {text!r}.")
+        raise InvalidInputError(f"{typed} takes a number of requests, or all; not {text!r}.")
     return check_setting(typed, "turns", text).turns
 
 
