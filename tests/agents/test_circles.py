@@ -101,6 +101,18 @@ async def test_the_count_outlasts_handoffs(virtual, autojump_clock):
         await virtual.ask(circling([call("check"), call("handoff")], max_steps=40), "go")
 
 
+async def test_a_stuck_subagent_fails_and_its_parent_hears_why(virtual, autojump_clock):
+    def script(prompt):
+        if prompt.session != virtual.name:
+            return call("deploy")
+        return "heard" if turn(prompt) else call("subagent_start", prompt="deploy", name="child")
+
+    agent = agent_of(script, deploy)
+    assert await virtual.ask(agent, "go") == "heard"
+    assert "has failed 6 times" in agent.model.last_prompt.messages[-1].text
+    assert (await (await virtual.child("child")).agent_info()).status == "failed"
+
+
 async def test_an_agent_that_may_wait_goes_on_when_a_person_writes(session):
     agent = circling(call("deploy"), policy=callboard.Policy("full", wait=True))
     async with asking(session, agent) as end:

@@ -24,7 +24,8 @@ async def test_a_prompt_that_leaves_no_room_is_named(
     virtual, autojump_clock, policy, options, part
 ):
     await virtual.configure_handoff(window=10_000, policy=policy, asking="auto")
-    worker = Worker(blobs(40))
+    # With no usage, the fill is an estimate, which has the tools in it.
+    worker = Worker(Completion(Message("assistant", "", (each,))) for each in blobs(40))
     with pytest.raises(ContextTooLongError, match=part):
         await virtual.ask(worker.agent(**options), "go")
     assert len(worker.summaries) <= 3
@@ -39,10 +40,10 @@ async def test_so_is_one_that_only_the_provider_knows_to_be_too_long(virtual, au
 
 
 async def test_large_results_may_need_room_at_every_step(virtual, autojump_clock):
-    await virtual.configure_handoff(window=4000)
+    await virtual.configure_handoff(window=2000)
     worker = Worker([call("blob", n=n, size=12_000) for n in range(9)])
     assert await virtual.ask(worker.agent(), "go") == "done"
-    assert (await virtual.health()).compactions > 4
+    assert (await virtual.health()).compactions == 9
 
 
 async def test_a_large_prompt_with_room_for_small_steps_goes_on(virtual, autojump_clock):

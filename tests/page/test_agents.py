@@ -6,6 +6,7 @@ import trio
 import callboard
 from callboard.models import KeyRefusedError, Message, ScriptedModel, call
 from tests import feed
+from tests.agents.scripting import asking
 
 
 async def concerns(ask, **arguments):
@@ -117,4 +118,19 @@ async def test_a_context_in_danger_needs_attention_only_while_its_agent_works(
     await virtual.configure_handoff(max_bytes=1024)
     await virtual.ask(callboard.Agent(ScriptedModel(script)), "x" * 2000)
     assert [(each.severity, each.node.status) for each in seen] == [("warning", "danger")]
+    assert await concerns(ask) == []
+
+
+async def test_an_agent_that_repeats_a_failure_asks_for_a_person(virtual, ask, autojump_clock):
+    def script(prompt):
+        return "stopped" if prompt.messages[-1].text == "stop" else call("no_such_tool")
+
+    await ask("page.tick")
+    async with asking(virtual, callboard.Agent(ScriptedModel(script))) as end:
+        await trio.sleep(3600)
+        (concern,) = await concerns(ask)
+        assert concern.node.status == "needs_person"
+        assert "no_such_tool" in concern.node.detail
+        await ask("mail.send", to=virtual.name, text="stop", lane="queue")
+    assert end.answer == "stopped"
     assert await concerns(ask) == []

@@ -9,6 +9,7 @@ from typing import Protocol
 
 from callboard.agents.agent import Agent
 from callboard.agents.answers import AnswerType
+from callboard.agents.approvals.ops import is_page_open
 from callboard.agents.blame import user_code
 from callboard.agents.calls import ToolCalls
 from callboard.agents.conversations.service import HandoffState
@@ -133,7 +134,8 @@ class Turns:
             context.tell("notice", f"The agent is told that {repeat.reason}.")
             return
         await context.pause(f"{repeat.reason}; tell it what to do", None)
-        if context.hosted or context.agent.policy.wait:
+        may_wait = context.hosted or context.agent.policy.wait
+        if may_wait or await context.tools.client.call(is_page_open()):
             return
         if (await self._next_step()).move == "sleep":  # Or a person has written already.
             raise StuckError(

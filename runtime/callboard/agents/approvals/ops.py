@@ -114,3 +114,9 @@ def list_approvals(core: Core, *, session: SessionName | None = None) -> list[Ap
         describe(each) for each in core.service(Approvals).live() if each.status == "pending"
     ]
     return [each for each in pending if is_within(each.session, session or each.session)]
+
+
+@operation("approval.page_is_open", reads=True)
+def is_page_open(core: Core) -> bool:
+    """Whether a page is open, where a person would see that an agent needs them."""
+    return core.service(Approvals).page_is_open
