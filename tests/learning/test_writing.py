@@ -205,3 +205,13 @@ async def test_authorization_narrows_the_mode(owner, grants, status, why):
 async def test_a_set_up_may_name_its_rag_provider_and_storage(owner, storage, said):
     answers = f"rag_provider: rag-anything\n    rag_storage: {storage}"
     assert said in (await record_with(owner, "rag_choice: declined", answers)).reason
+
+
+async def test_an_argument_that_counts_for_nothing_is_named(root, tutor):
+    event = {"subject": "math", "eventId": "e", "title": "T", "body": "b", "approved": True}
+    reply = await call(tutor, "record", baseRevision=head(root), **event)
+    assert "approved was ignored" in reply.text
+
+    board = {"kind": "dashboard", "content": "# Board", "title": "Dropped"}
+    plan = {"baseRevision": head(root), "operations": [board]}
+    assert "takes no subject, id or title" in (await tutor.call("learning_apply", plan)).text

@@ -146,6 +146,8 @@ async def job_output(ctx: ToolContext, args: JobOutput) -> Reply:
         raise InvalidInputError(f"{args.job_id} is not a job. job_list shows your jobs.")
     (job,) = await ctx.client.call(get_jobs(jobs=[args.job_id]))
     if job.command is None and job.settled and not job.output_bytes:
+        if args.grep or args.tail:
+            raise InvalidInputError(f"{job.id} has a result, not output. Leave out grep and tail.")
         text, cursor, goes_on = await _result(ctx, job, args.cursor or 0)
     else:
         text, cursor, goes_on = await _output(ctx, job, args)

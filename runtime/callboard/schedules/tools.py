@@ -78,6 +78,7 @@ async def schedule(ctx: ToolContext, args: ScheduleArguments) -> Reply:
     if args.action == "create":
         if args.command is not None:
             _check_may_run(ctx)
+        before = await ctx.client.call(list_schedules(session=ctx.session)) if args.key else []
         info = await ctx.client.call(
             create_schedule(
                 session=ctx.session,
@@ -91,6 +92,8 @@ async def schedule(ctx: ToolContext, args: ScheduleArguments) -> Reply:
             )
         )
         hint = f"\nTo sleep until it fires, give {info.id} to wait_create."
+        if any(each.id == info.id for each in before):
+            hint = f"\nNothing new was made: your key already names it.{hint}"
         return Reply(_line(info) + hint, {"schedule": as_data(info)})
     info = await ctx.client.call(
         update_schedule(schedule=args.schedule_id or "", action=args.action, agent=ctx.session)

@@ -87,7 +87,10 @@ async def task_create(ctx: ToolContext, args: TaskCreate) -> Reply:
         references=[_from(ctx, each) for each in args.references],
     )
     task = await ctx.client.call(request)
-    text = f"Created task:{task.slug}, {telling.headline(task)}\nWorkspace: {task.workspace}"
+    text = (
+        f"Created {telling.headline(task)}\nWorkspace: {task.workspace}\n"
+        f"Call task_advance to work on it. For wait_create, it is task:{task.slug}."
+    )
     return Reply(text, {"task": as_data(task)})
 
 

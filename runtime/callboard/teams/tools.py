@@ -7,6 +7,7 @@ from pydantic import Field
 
 from callboard.agents.approvals.text import visible
 from callboard.agents.conversations.news import quoted
+from callboard.agents.conversations.ops import get_agent
 from callboard.agents.conversations.stopping import await_stopped
 from callboard.agents.mail.events import Lane
 from callboard.agents.policy import Effect
@@ -23,6 +24,7 @@ from callboard.agents.tools.tool import (
 )
 from callboard.jobs.tools import Cursor, Ids
 from callboard.kernel.ids import number_of
+from callboard.kernel.text import count
 from callboard.teams import members
 from callboard.teams.info import TeamInfo, TicketInfo, TicketStatus
 from callboard.teams.ops import roster
@@ -84,11 +86,11 @@ async def team(ctx: ToolContext, args: TeamArguments) -> Reply:
     me: dict[str, Any] = {"session": ctx.session, "team": args.name}
     match args.action:
         case "create":
-            return _roster(await ctx.client.call(roster.create_team(**me)))
+            return _roster(ctx, await ctx.client.call(roster.create_team(**me)))
         case "join":
-            return _roster(await ctx.client.call(roster.join_team(name=args.member, **me)))
+            return _roster(ctx, await ctx.client.call(roster.join_team(name=args.member, **me)))
         case "status":
-            return _roster(await ctx.client.call(roster.get_team(**me)))
+            return _roster(ctx, await ctx.client.call(roster.get_team(**me)))
         case "start":
             return await _start(ctx, args, me)
         case "send":
@@ -110,7 +112,9 @@ async def _dismiss(ctx: ToolContext, member: str | None, me: dict[str, Any]) -> 
     started = [each for each in gone if each.startswith(f"{ctx.session}/")]
     lingering = await ctx.client.call(await_stopped(sessions=started))
     kept = await members.clear(worktrees)
-    head = f"Dismissed {member} from {info.name}." if member else f"Disbanded {info.name}."
+    left = sum(number for status, number in info.counts.items() if status != "done")
+    deleted = f", and deleted {count(left, 'unfinished ticket')}" * bool(left)
+    head = f"Dismissed {member} from {info.name}." if member else f"Disbanded {info.name}{deleted}."
     return Reply("\n".join([head, *lingering, *kept]), {"kept": kept})
 
 
@@ -137,10 +141,10 @@ async def _start(ctx: ToolContext, args: TeamArguments, me: dict[str, Any]) -> R
     return Reply(f"Started {args.member} as {started.job}.{where}", as_data(started))
 
 
-def _roster(info: TeamInfo) -> Reply:
-    counts = ", ".join(f"{count} {status}" for status, count in info.counts.items())
+def _roster(ctx: ToolContext, info: TeamInfo) -> Reply:
+    counts = ", ".join(f"{number} {status}" for status, number in info.counts.items())
     lines = [
-        f"- {m.name} [{m.status}] {m.doing}".rstrip()
+        f"- {m.name} [{m.status}] {'(you)' if m.session == ctx.session else m.doing}".rstrip()
         + (f"; holds {', '.join(m.tickets[:10])}" if m.tickets else "")
         for m in info.members
     ]
@@ -214,11 +218,11 @@ async def ticket(ctx: ToolContext, args: TicketArguments) -> Reply:
 
 async def _none_ready(ctx: ToolContext) -> str:
     info = await ctx.client.call(roster.get_team(session=ctx.session))
-    return (
-        f"No ticket is ready: {info.counts['blocked']} blocked, {info.counts['claimed']} claimed. "
-        "If the lead started you, stop here: you will be woken when one is. Otherwise give "
-        f"ready:{info.name} to wait_create."
-    )
+    blocked, claimed = info.counts["blocked"], info.counts["claimed"]
+    left = f"{blocked} blocked, {claimed} claimed" if blocked or claimed else "none is unfinished"
+    if (await ctx.client.call(get_agent(session=ctx.session))).job:
+        return f"No ticket is ready: {left}. Stop here: you will be woken when one is."
+    return f"No ticket is ready: {left}. To wait for one, give ready:{info.name} to wait_create."
 
 
 async def _in_full(ctx: ToolContext, info: TicketInfo) -> Reply:

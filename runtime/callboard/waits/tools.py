@@ -29,7 +29,7 @@ from callboard.kernel.ids import kind_of
 from callboard.kernel.operations import Name, Seconds
 from callboard.kernel.secrets import brief
 from callboard.waits.events import Mode
-from callboard.waits.ops import cancel_wait, list_waits
+from callboard.waits.ops import cancel_wait, get_wait, list_waits
 from callboard.waits.plan import Condition
 
 _LISTED = 1000
@@ -94,12 +94,15 @@ async def wait_cancel(ctx: ToolContext, args: WaitCancel) -> Reply:
     await ctx.client.call(check_owned(session=ctx.session, ids=ids))
     if others := [id for id in ids if kind_of(id) != "wait"]:
         raise InvalidInputError(f"{others[0]} is not a wait. End it with job_cancel.")
+    called_off, lines = [], []
     for id in ids:
+        was = (await ctx.client.call(get_wait(wait=id))).status
         await ctx.client.call(cancel_wait(wait=id))
+        called_off += [id] * (was == "waiting")
+        lines += [f"{id} had already ended."] * (was != "waiting")
     await ctx.client.call(acknowledge_news(session=ctx.session, ids=ids))
-    return Reply(
-        f"Called off {', '.join(ids)}." if ids else "You have no open waits.", {"waits": ids}
-    )
+    lines = [f"Called off {', '.join(called_off)}."] * bool(called_off) + lines
+    return Reply("\n".join(lines) or "You have no open waits.", {"waits": ids})
 
 
 class JobGroup(Actions):

@@ -50,10 +50,10 @@ async def subagent_start(ctx: ToolContext, args: SubagentStart) -> Reply:
     wish = args.model_dump(include={"prompt", "name", "fork", "continuable"})
     started = await ctx.client.call(start_subagent(session=ctx.session, settings=settings, **wish))
     name = started.session.rpartition("/")[2]
-    return Reply(
-        f"Started the subagent {name} as {started.job}{', with no tools' * (tools == ())}.",
-        {"session": started.session, "job": started.job},
-    )
+    text = f"Started the subagent {name} as {started.job}{', with no tools' * (tools == ())}."
+    if args.permissions in ("ask", "full"):
+        text += " It has no more permissions than you have."
+    return Reply(text, {"session": started.session, "job": started.job})
 
 
 class MessageSend(Arguments):
@@ -94,4 +94,5 @@ def sent_line(sent: Sent, name: str, status: str, doing: str, wake: bool) -> str
     line = f"Queued {sent.id} for {name}, who {state}."
     if wake and sent.lane == "quiet":
         return f"{line} It was not woken: you have reached the wake limit, with no work between."
-    return line
+    is_at_work = status in ("working", "asking")
+    return line + " It is read when something else wakes them." * (not wake and not is_at_work)

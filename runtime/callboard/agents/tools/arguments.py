@@ -98,11 +98,18 @@ def _validate(tool: Tool[Any], given: dict[str, Any]) -> BaseModel:
         before, given = given, _reread(given, tool.schema.parameters, (), refused)
         if given == before:
             break
-    names = ", ".join(
-        (field.alias or name) + "?" * (not field.is_required())
-        for name, field in model.model_fields.items()
-    )
-    raise InvalidInputError(f"{fault} It takes ({names}).")
+    raise InvalidInputError(f"{fault} It takes ({_outline(tool.schema.parameters, refused)}).")
+
+
+def _outline(schema: Mapping[str, Any], refused: set[_Place]) -> str:
+    """The arguments' names. A list of objects that was refused has their fields too."""
+    names = []
+    for name, field in schema["properties"].items():
+        item = field.get("items") if isinstance(field, dict) and (name,) in refused else None
+        has_fields = isinstance(item, dict) and "properties" in item
+        inner = f": [{{{_outline(item, set())}}}]" if item and has_fields else ""
+        names.append(name + "?" * (name not in schema.get("required", ())) + inner)
+    return ", ".join(names)
 
 
 def _reread(value: Any, schema: Any, at: _Place, refused: set[_Place]) -> Any:
