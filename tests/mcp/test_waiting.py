@@ -80,3 +80,22 @@ async def test_news_is_told_again_when_a_cancel_crosses_its_reply(owner, store):
         await lines.call("job_list", session="elsewhere")
         assert "Mind the gap." in await lines.call("todo_list")
         assert await lines.call("todo_list") == "no todos"
+
+
+async def test_a_start_that_waits_gives_its_output_once(owner, store, launch):
+    async with talking("--store", store, "--hold", 60) as talk:
+        text = await talk.call("job_start", commands=["seq 500"], wait_s=60)
+        assert "job-1 succeeded (exit code 0): seq 500\n> 1\n> 2\n" in text
+        assert await talk.call("todo_list") == "no todos"
+
+
+async def test_a_start_that_outlasts_the_hold_is_not_to_be_repeated(owner, store, launch):
+    async with talking("--store", store, "--hold", 0) as talk:
+        text = await talk.call("job_start", commands=[f"{GATE}; echo $((6 * 7))"], wait_s=600)
+        assert text.startswith("Started job-1.")
+        assert 'Call wait_create with ids ["wait-1"]' in text
+        text += await talk.call("wait_create", ids=["wait-1"])
+        Path("go").touch()
+        await (await owner.session("onlooker")).wait("job-1")
+        text += await talk.call("todo_list") + await talk.call("todo_list")
+    assert text.count("> 42") == 1

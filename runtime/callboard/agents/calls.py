@@ -14,11 +14,14 @@ from callboard.agents.conversations.values import Message, ToolCall
 from callboard.agents.driver import DrivenModel, DriverContext
 from callboard.agents.in_a_tool import awaited_by
 from callboard.agents.tools.calling import call_tool
-from callboard.agents.tools.tool import Reply
+from callboard.agents.tools.holding import held_again
+from callboard.agents.tools.tool import Reply, ToolContext
 from callboard.kernel.errors import StaleError
 from callboard.kernel.scopes import open_nursery
 from callboard.waits.plan import hash_of
 
+_HOLD_S = 10.0
+"""After this, a call that waits for jobs parks, so that mail and a handoff can reach the agent."""
 _HELD_A_SECRET = (
     "This call did not run, because its arguments held a secret. Leave it out; a command can "
     "read it from its environment variable."
@@ -75,23 +78,28 @@ class ToolCalls:
             ids = [call.id for call in lane]
             await self._tools.client.call(order_calls(session=self._tools.session, calls=ids))
         for call in lane:  # Each waits for the last one's result, so only the first had begun.
-            if not await self._answer(call, may_have_begun=self._resuming and call is lane[0]):
+            # A call that parked would let those after it run before its jobs had ended.
+            hold_s = _HOLD_S if call is lane[-1] else None
+            ctx = evolve(self._tools, call_id=call.id, hold_s=hold_s, brings_news=True)
+            if not await self._answer(ctx, call, may_have_begun=self._resuming and call is lane[0]):
                 break  # An interrupt has told the model that the rest did not run.
         self._unfinished -= 1
         self._stop_if_safe()
 
-    async def _answer(self, call: ToolCall, *, may_have_begun: bool) -> bool:
+    async def _answer(self, ctx: ToolContext, call: ToolCall, *, may_have_begun: bool) -> bool:
         """False if an interrupt has voided the result."""
         name = hash_of([*self._origin, call.id, call.name, call.arguments])
         policy = self._context.agent.policy
-        if may_have_begun and not await self._may_run_again(call, name):
+        if may_have_begun and (held := await held_again(ctx, call.id)):
+            reply = held
+        elif may_have_begun and not await self._may_run_again(call, name):
             reply = Reply(UNKNOWN, is_error=True)
         elif call.id in self._context.blanked:
             reply = Reply(_HELD_A_SECRET, is_error=True)
         else:
             with awaited_by(self._tools.session):
                 reply = await call_tool(
-                    evolve(self._tools, call_id=call.id),
+                    ctx,
                     call.name,
                     call.arguments,
                     policy,

@@ -24,7 +24,7 @@ JOBS = Manifest(
         "pools.ops",
         "resuming.ops",
     ),
-    tools=("tools",),
+    tools=("tools", "retry_tool"),
     views=(
         "view.nodes",
         "view.attention",

@@ -1,6 +1,7 @@
 """Starting commands, reading their output, and grouping and cancelling them."""
 
 import os
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -17,6 +18,7 @@ from callboard.agents.conversations.ops import (
 from callboard.agents.conversations.showing import show_output
 from callboard.agents.conversations.stopping import await_stopped
 from callboard.agents.policy import Effect
+from callboard.agents.tools.holding import WaitSeconds, with_results
 from callboard.agents.tools.tool import (
     PAGE_BYTES,
     Arguments,
@@ -34,7 +36,7 @@ from callboard.jobs.ops import cancel_jobs, get_jobs, get_results, list_jobs
 from callboard.jobs.options import TimeoutOrZero
 from callboard.jobs.output.ops import OutputPage
 from callboard.jobs.start import Started
-from callboard.jobs.statuses import JobStatus
+from callboard.jobs.statuses import JobStatus, tally
 from callboard.kernel import api_keys, values
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import kind_of, number_of
@@ -43,9 +45,9 @@ from callboard.kernel.secrets import brief
 from callboard.kernel.text import ago, count, shorten_bytes
 
 PROMPT = """\
-Jobs: job_start runs shell commands in the background and returns at once. Start all that can run \
-side by side, then call wait_create once: you sleep at no cost, and are woken with exit codes and \
-the tails of failures. Never poll. Use job_output for a job's full output."""
+Jobs: job_start runs shell commands. Give it wait_s, however long they may take: you sleep at no \
+cost, and get exit codes and output. Start all that can run side by side in one call. Without \
+wait_s it returns at once, and wait_create waits later. Never poll. job_output reads more."""
 
 SHELL = (
     "For bash, with pipefail; a stage killed by a closed pipe does not fail."
@@ -64,6 +66,7 @@ class JobStart(Arguments):
     key: Name | None = Field(
         default=None, description="The same key and commands give the same jobs, not new ones."
     )
+    wait_s: WaitSeconds = None
     label: Name | None = None
     cwd: str | None = None
     timeout_s: TimeoutOrZero | None = None
@@ -86,14 +89,14 @@ def as_typed(commands: list[str]) -> list[str]:
 
 @built_in("jobs", "destroys", effect=running)
 async def job_start(ctx: ToolContext, args: JobStart) -> Reply:
-    """Start shell commands in the background, each as a job. Several get a group."""
+    """Run shell commands side by side, each as a job. With wait_s, it returns their output."""
     request = run_tracked(
         commands=list(args.commands),
         inherited=api_keys.without(environment.capture(), ctx.secrets),
         **environment.traits(),
         **start_of(ctx, args, cwd=ctx.cwd / (args.cwd or "")),
     )
-    return announce(await ctx.client.call(request))
+    return await announce(ctx, await ctx.client.call(request), args.wait_s)
 
 
 def start_of(ctx: ToolContext, args: JobStart, cwd: StrPath | None) -> CommandStart:
@@ -113,16 +116,20 @@ def start_of(ctx: ToolContext, args: JobStart, cwd: StrPath | None) -> CommandSt
     )
 
 
-def announce(started: Started) -> Reply:
-    jobs, settled = started.jobs, len(started.elsewhere)
+async def announce(ctx: ToolContext, started: Started, wait_s: float | None) -> Reply:
+    jobs, reused = started.jobs, started.reused
     names = ", ".join(jobs) if len(jobs) <= 200 else f"{len(jobs)} jobs, {jobs[0]} to {jobs[-1]}"
-    text = f"Started {names}{f', as {started.group}' if started.group else ''}."
-    if started.reused:
-        text += (
-            f" Your key reused {started.reused} of these, started {ago(started.reused_age_s)}, "
-            f"and {settled} had already ended. To run anew, use another key."
-        )
-    return Reply(text, {"jobs": jobs, "group": started.group})
+    names += f", as {started.group}" if started.group else ""
+    text = f"Started {names}."
+    if reused:
+        fresh = len(jobs) - reused
+        did = f"Started only {fresh} of {names}" if fresh else "Nothing was started"
+        found = f"the other {reused}" if fresh else names
+        text = f"{did}: your key reused {found}, started {ago(started.reused_age_s)}."
+        if ended := await ctx.client.call(get_jobs(jobs=started.elsewhere)):
+            text += f" Already ended: {tally(Counter(job.status for job in ended))}."
+        text += " To run anew, use job_retry or another key."
+    return await with_results(ctx, Reply(text, {"jobs": jobs, "group": started.group}), wait_s)
 
 
 class JobOutput(Arguments):

@@ -9,6 +9,7 @@ from attrs import frozen
 
 from callboard.agents.todos import tools as todos
 from callboard.agents.tools.tool import Arguments, Filled, Tool
+from callboard.jobs import retry_tool
 from callboard.jobs import tools as jobs
 from callboard.kernel.errors import InvalidInputError
 from callboard.waits import tools as waits
@@ -18,7 +19,7 @@ RESUME_DESCRIPTION = "Take over the work that an earlier client left. With no na
 
 _USUAL = [
     each
-    for module in (jobs, waits, todos)
+    for module in (jobs, retry_tool, waits, todos)
     for each in vars(module).values()
     if isinstance(each, Tool)
 ]
@@ -28,7 +29,7 @@ _LEFT_OUT = {
     "goal": "only Callboard's own loop can be told to go on",
     "transcript_read": "the client keeps the transcript",
 }
-_RUN_COMMANDS = ("job_start", "schedule")
+_RUN_COMMANDS = ("job_start", "job_retry", "schedule")
 _DESCRIPTIONS = {
     "wait_create": "Wait until all, or any, of these have ended, and get their results. If it "
     "answers pending, the same call goes on waiting.",

@@ -55,14 +55,12 @@ class Outbox:
         self._kept.pop(session, None)
 
     async def collect(
-        self, client: TrioClient, request: object, session: str, wait: str | None
+        self, client: TrioClient, request: object, session: str, wait: str | None, room: int
     ) -> Offer | None:
         """News for the reply to `request`, which must then be `written` or `dropped`."""
         await (lock := self._locks[session]).acquire()
         try:
-            offer = await client.call(
-                offer_news(session=session, wait=wait, digest_bytes=DIGEST_BYTES)
-            )
+            offer = await client.call(offer_news(session=session, wait=wait, digest_bytes=room))
             await trio.lowlevel.checkpoint_if_cancelled()
         except BaseException:
             lock.release()

@@ -11,6 +11,7 @@ import trio
 from attrs import evolve
 
 from callboard.agents.agent import secrets_of
+from callboard.agents.conversations import news
 from callboard.agents.conversations.offers import Offer, await_offer
 from callboard.agents.tools.calling import call_tool
 from callboard.agents.tools.tool import Reply, Tool, ToolContext, as_data
@@ -20,7 +21,7 @@ from callboard.kernel.text import count
 from callboard.mcp import clients
 from callboard.mcp.guests.ops import GuestInfo, enter_lineage, list_guests
 from callboard.mcp.menu import RESUME, RESUME_DESCRIPTION, Options, Resume, check_possible
-from callboard.mcp.outbox import Outbox
+from callboard.mcp.outbox import DIGEST_BYTES, Outbox
 from callboard.sessions.ops import open_session
 
 Progress = Callable[[float, float, str], Awaitable[None]]
@@ -111,7 +112,7 @@ class ServedClient:
         """`request` is the call's id, and `began` is when it arrived."""
         child = arguments.pop("session", None)
         check_possible(tool, arguments)
-        ctx = self.tool_context(await self._session_for(child))
+        ctx = evolve(self.tool_context(await self._session_for(child)), hold_s=0, brings_news=True)
         await self._outbox.confirm_before(self._client, began)
         # The host has asked its own user, so no policy of ours asks again.
         reply = await call_tool(ctx, tool, arguments, None, "", resumable=False)
@@ -120,10 +121,16 @@ class ServedClient:
         if wait:
             await self._hold(session, wait, began, tell)
             deadline = began + max(self._hold_s, clients.ClientTraits().hold_s) + _GRACE_S
+        # To repeat a call that has started jobs would start them again.
+        if has_started := bool(wait and "jobs" in reply.data):
+            again, room = f'wait_create with ids ["{wait}"]', news.DIGEST_BYTES
+        else:
+            again, room = f"{tool} again with the same arguments", DIGEST_BYTES
         with trio.move_on_at(deadline):
-            offer = await self._outbox.collect(self._client, request, session, wait)
-        said = self._standing(tool, session, wait, offer) if wait else reply.text
-        text = "\n\n".join(filter(None, [said, offer.text if offer else ""]))
+            offer = await self._outbox.collect(self._client, request, session, wait, room)
+        said = [reply.text] if has_started or not wait else []
+        said += [self._standing(again, session, wait, offer)] if wait else []
+        text = "\n\n".join(filter(None, [*said, offer.text if offer else ""]))
         return evolve(reply, text=ctx.redact(text))
 
     async def _hold(self, session: str, wait: str, began: float, tell: Progress) -> None:
@@ -133,14 +140,13 @@ class ServedClient:
                 await self._client.call(await_offer(session=session, wait=wait))
                 return
 
-    def _standing(self, tool: str, session: str, wait: str, offer: Offer | None) -> str:
+    def _standing(self, again: str, session: str, wait: str, offer: Offer | None) -> str:
         if offer and not offer.pending:
             told_here = wait in offer.telling.waits
             return "" if told_here else f"{offer.standing} Another reply has had its results."
         text = (
-            f"{offer.standing if offer else f'{wait} is pending.'} Call {tool} again with the same "
-            "arguments to go on waiting, or do something else: the results come with the reply to "
-            "any later call."
+            f"{offer.standing if offer else f'{wait} is pending.'} Call {again} to go on waiting, "
+            "or do something else: the results come with the reply to any later call."
         )
         if not self._known.wakes_on_commands:
             return text

@@ -63,7 +63,7 @@ def _job_start(names: tuple[str, ...]) -> Tool[Any]:
             commands=list(args.commands),
             **jobs.start_of(ctx, args, cwd=args.cwd or None),
         )
-        return jobs.announce(await ctx.client.call(request))
+        return await jobs.announce(ctx, await ctx.client.call(request), args.wait_s)
 
     local: Tool[Any] = jobs.job_start
     return evolve(local, arguments=JobStart, run=run, effect=effect)

@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from callboard.agents.conversations.ops import acknowledge_news, check_owned, create_tracked
+from callboard.agents.conversations.waiting import get_standing
 from callboard.agents.policy import Effect
 from callboard.agents.tools.actions import Actions
 from callboard.agents.tools.tool import (
@@ -37,7 +38,8 @@ _LISTED = 1000
 
 class WaitCreate(Arguments):
     ids: Annotated[Ids, Field(min_length=1)] = Field(
-        description="Any ids; or timer:SECONDS, signal:NAME, output:JOB:REGEX."
+        description="Any ids; or timer:SECONDS, signal:NAME, output:JOB:REGEX, mail:any, "
+        "board:TEAM (no ticket is left), ready:TEAM (a ticket is free), task:NAME."
     )
     mode: Mode = "all"
     timeout_s: Seconds | None = None
@@ -54,7 +56,11 @@ async def wait_create(ctx: ToolContext, args: WaitCreate) -> Reply:
     id = await ctx.client.call(
         create_tracked(session=ctx.session, condition=condition, timeout=args.timeout_s or None)
     )
-    return Reply(f"Made {id}. You will be woken when it is ready.", {"wait": id}, parks=True)
+    standing = await ctx.client.call(get_standing(session=ctx.session, wait=id))
+    text = f"Made {id}. You will be woken when it is ready."
+    if not standing.pending:
+        text = f"There is nothing to sleep for: {standing.text}"
+    return Reply(text, {"wait": id}, parks=True)
 
 
 class WaitList(Arguments):

@@ -2,15 +2,25 @@ import sys
 from typing import Annotated
 
 import trio
+from attrs import evolve
 from cyclopts import Parameter
 
+from callboard.agents.conversations.waiting import get_standing
 from callboard.agents.tools.catalogue import BUILT_IN
 from callboard.agents.tools.tool import Reply
 from callboard.cli import options
 from callboard.cli.text import plain, print_json, print_table
 from callboard.client.opening import connect
-from callboard.client.runtime import DEFAULT_SESSION
+from callboard.client.runtime import DEFAULT_SESSION, Runtime
 from callboard.queues.tools import allowing
+
+
+async def _without_a_wake_up(runtime: Runtime, session: str, reply: Reply) -> Reply:
+    """Nothing wakes a shell. It is given the results now, or told how to wait for them."""
+    wait = reply.data["wait"]
+    standing = await runtime._client.call(get_standing(session=session, wait=wait, take=True))
+    advice = f" To block until it ends, run: callboard wait {wait}" * standing.pending
+    return evolve(reply, text=standing.text + advice)
 
 
 def call(
@@ -38,7 +48,8 @@ def call(
     async def act() -> Reply:
         async with connect(store) as runtime:
             opened = await runtime.session(session or DEFAULT_SESSION)
-            return await opened.call(tool, given, queues=queues)
+            reply = await opened.call(tool, given, queues=queues)
+            return await _without_a_wake_up(runtime, opened.name, reply) if reply.parks else reply
 
     reply = trio.run(act)
     if json:

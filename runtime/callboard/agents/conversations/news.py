@@ -1,24 +1,22 @@
 """What an agent has yet to hear, and the bounded digest that tells it."""
 
-import re
 from collections.abc import Iterator
 
 from attrs import frozen
 
 from callboard.agents.conversations.events import Told
-from callboard.agents.conversations.showing import blank_output
+from callboard.agents.conversations.excerpts import CUT, excerpt_of, fair_share
+from callboard.agents.conversations.excerpts import quoted as quoted
 from callboard.agents.conversations.state import Conversation
 from callboard.agents.conversations.values import IMAGE_CHARS, Message
 from callboard.agents.mail.events import RUNTIME, MailSent
 from callboard.agents.mail.service import Mailboxes
 from callboard.jobs.events import JobEnded
 from callboard.jobs.info import JobInfo
-from callboard.jobs.output import pages
-from callboard.jobs.output.service import Outputs, final_size
 from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.jobs.statuses import tally
-from callboard.kernel import api_keys, values
+from callboard.kernel import values
 from callboard.kernel.core import Core
 from callboard.kernel.ids import kind_of
 from callboard.kernel.secrets import brief
@@ -29,6 +27,10 @@ from callboard.waits.state import Wait
 DIGEST_BYTES = 6000
 _MAIL_CHARS = 1 << 18
 _NAMED = 20
+_OUTLASTING = 5
+_LEAST_EXCERPT = 60
+_GO_ON = "Unfinished jobs go on. To be woken when they end, call wait_create."
+_LEFT_OUT = "job_output has the output that is left out."
 _REPEAT = "[Repeated: this was given to a run that broke off, so it may have been acted on.]"
 
 
@@ -110,18 +112,39 @@ def compose(
     loose = [id for id in told if kind_of(id) == Job.kind and id not in in_digest]
     parts = [(_headline(wait), ids) for wait, ids in zip(news.ended_waits, covered, strict=True)]
     parts += [("Ended since your last step:", loose)] if loose else []
-    texts = [_digest(core, parts, room)] if parts else []
+    texts = [_digest(core, parts, room, _outlasting(core, news.ended_waits))] if parts else []
     if early and (ahead := [id for id in gone if id in awaited and id not in in_digest]):
         texts.append(f"Ended ahead of their wait: {_by_status(core, ahead)}.")
         told += ahead
+    mail = mail_that_fits([sent for sent in news.mail if not (busy and sent.lane == "queue")])
+    messages = [Message("user", text, sender="runtime") for text in texts]
+    messages += [as_message(core, sent) for sent in mail]
+    return messages, Telling([wait.id for wait in news.ended_waits], told, [m.id for m in mail])
+
+
+def mail_that_fits(unread: list[MailSent]) -> list[MailSent]:
     mail, size = [], 0
-    for sent in news.mail:
-        if size < _MAIL_CHARS and not (busy and sent.lane == "queue"):
+    for sent in unread:
+        if size < _MAIL_CHARS:
             mail.append(sent)
             size += len(sent.text) + IMAGE_CHARS * len(sent.images)
-    messages = [Message("user", text, sender="runtime") for text in texts]
-    messages += [_as_message(core, sent) for sent in mail]
-    return messages, Telling([wait.id for wait in news.ended_waits], told, [m.id for m in mail])
+    return mail
+
+
+def deliver_one(core: Core, conversation: Conversation, wait: Wait) -> str:
+    """The digest of one wait that has ended, marked as told. Other news stays."""
+    ids, live = _jobs_under(core, wait), core.service(Jobs).live
+    text = _digest(core, [(_headline(wait), ids)], DIGEST_BYTES, _outlasting(core, [wait]))
+    telling = Telling([wait.id], [wait.id, *(id for id in ids if id not in live)], [])
+    mark_told(core, conversation, gather(core, conversation), telling)
+    return text
+
+
+def _outlasting(core: Core, waits: list[Wait]) -> list[Job]:
+    """The first few jobs that are still live, of waits that have timed out."""
+    live = core.service(Jobs).live
+    ids = (id for wait in waits if wait.status == "timed_out" for id in _jobs_under(core, wait))
+    return [live[id] for id in dict.fromkeys(ids) if id in live][:_OUTLASTING]
 
 
 def mark_told(
@@ -159,7 +182,7 @@ def _by_status(core: Core, ids: list[str]) -> str:
     return "; ".join(f"{some_of(names, _NAMED)} {status}" for status, names in groups.items())
 
 
-def _as_message(core: Core, sent: MailSent) -> Message:
+def as_message(core: Core, sent: MailSent) -> Message:
     mark = f"{_REPEAT}\n" if core.service(Mailboxes).is_repeat(sent) else ""
     if sent.sender in (None, RUNTIME):
         sender = "runtime" if sent.sender else None
@@ -167,11 +190,6 @@ def _as_message(core: Core, sent: MailSent) -> Message:
     role = "your parent" if sent.to.rpartition("/")[0] == sent.sender else "the agent"
     text = f"{mark}From {role} {sent.sender}:\n{quoted(sent.text)}"
     return Message("user", text, sender=f"session:{sent.sender}", images=sent.images)
-
-
-def quoted(text: str) -> str:
-    """So that nothing in it can pass for a line of ours, or a person's."""
-    return "\n".join(f"> {line}" for line in text.splitlines())
 
 
 def _jobs_under(core: Core, wait: Wait) -> list[str]:
@@ -193,8 +211,13 @@ def _headline(wait: Wait) -> str:
     return " ".join([f"{wait.id} {state}{first}.", *(f"{each}." for each in others[:5])])
 
 
-def _digest(core: Core, parts: list[tuple[str, list[str]]], room: int) -> str:
-    """Counts are exact. Then come failures, subagents' answers and the rest, as they fit."""
+def _digest(
+    core: Core, parts: list[tuple[str, list[str]]], room: int, outlasting: list[Job]
+) -> str:
+    """Counts are exact. Then come failures, subagents' answers and the rest, as they fit.
+
+    The room that is then left goes to the output of successes, and of `outlasting` jobs.
+    """
     lines, everything = [], dict.fromkeys(id for _, ids in parts for id in ids)
     for headline, ids in parts[:10]:
         counts = core.entities.count(Job, ids)
@@ -202,6 +225,7 @@ def _digest(core: Core, parts: list[tuple[str, list[str]]], room: int) -> str:
         lines.append(f"{fitted} {tally(counts)}.".removesuffix(" ."))
     if parts[10:]:
         lines.append(f"{len(parts) - 10} more waits have ended; see wait_list.")
+    lines += [_GO_ON] * bool(outlasting)
     jobs = [job for job in core.entities.scan(Job, list(everything)) if job.ending]
     jobs.sort(
         key=lambda job: (job.status == "succeeded", not job.spec.agent, job.status == "cancelled")
@@ -211,7 +235,7 @@ def _digest(core: Core, parts: list[tuple[str, list[str]]], room: int) -> str:
     share = min(room - 300, (room - 40 * min(len(jobs), 40)) // max(1, detailed) - 160)
     if share < 300 and (squeezed := _squeezed(core, jobs, room)):
         return "\n".join(lines + squeezed)
-    share = max(300, share)
+    share, unquoted = max(300, share), dict[int, Job]()
     for shown, job in enumerate(jobs):
         entry = "\n".join(_entry(core, job, share))
         if len(entry.encode()) + len(rest := _just_ids(jobs[shown:])) > room >= len(rest) > 0:
@@ -220,8 +244,31 @@ def _digest(core: Core, parts: list[tuple[str, list[str]]], room: int) -> str:
         if (room := room - len(entry.encode()) - 1) < 60:
             lines.append(f"{len(jobs) - shown:,} more are not shown; see job_list and job_output.")
             break
+        if job.status == "succeeded" and not job.spec.agent:
+            unquoted[len(lines)] = job
         lines.append(entry)
+    else:
+        for job in outlasting:
+            entry = f"{job.id} is still {job.status}: {brief(job.label, 60)}"
+            if (room := room - len(entry.encode()) - 1) > 0:
+                unquoted[len(lines)] = job
+                lines.append(entry)
+        _add_output(core, lines, unquoted, room)
     return "\n".join(lines)
+
+
+def _add_output(core: Core, lines: list[str], jobs: dict[int, Job], room: int) -> None:
+    """Each job's goes under its line, which `jobs` gives the place of."""
+    room -= len(_LEFT_OUT) + 1
+    excerpts = {at: excerpt_of(core, job) for at, job in jobs.items()} if room > 0 else {}
+    framing = len(f"\n{CUT}".encode())
+    sizes = [len(each.data) + framing for each in excerpts.values() if each.data]
+    share = fair_share(sizes, room) - framing
+    for at, excerpt in excerpts.items():
+        if excerpt.data and share >= min(len(excerpt.data), _LEAST_EXCERPT):
+            lines[at] += f"\n{excerpt.within(share)}"
+    if any(len(each.data) > max(0, share) or not each.is_whole for each in excerpts.values()):
+        lines.append(_LEFT_OUT)
 
 
 def _squeezed(core: Core, jobs: list[Job], room: int) -> list[str]:
@@ -262,10 +309,5 @@ def _entry(core: Core, job: Job, share: int, label_chars: int = 60) -> Iterator[
         yield answer[:share].decode(errors="ignore") + "\n[cut; job_output has it all]" * (
             len(answer) > share
         )
-    elif job.status != "succeeded" and job.ending.output_bytes:
-        base, final = core.service(Outputs).base(job.attempt_name), final_size(job, job.attempt)
-        tail = pages.tail(pages.View(), 12, 1 << 14, base=base, final=final, lines=False).text
-        tail = blank_output(core, job, api_keys.redact(tail), cut_before=True, cut_after=False)
-        data = quoted(tail).encode()
-        end = data[-min(share, 1200) :].decode(errors="ignore")
-        yield end if len(data) <= min(share, 1200) else "> …" + re.sub(r"\A\n?>? ?", "", end)
+    elif job.status != "succeeded" and (end := excerpt_of(core, job).within(max(1, share))):
+        yield end

@@ -10,7 +10,7 @@ from typing import Protocol, TypeVar
 import trio
 
 from callboard.agents.approvals.service import Approvals
-from callboard.agents.conversations import transcript
+from callboard.agents.conversations import held_calls, transcript
 from callboard.agents.conversations.events import (
     ConversationOpened,
     Stopped,
@@ -233,6 +233,8 @@ class Conversations(Service):
                 text = transcript.NEVER_APPROVED if is_pending else transcript.NEVER_BEGUN
                 results[approval.asked.call_id] = text
         for id in list(conversation.open_calls):
+            if wait := held_calls.wait_of(self.core, conversation, id):
+                results[id] = held_calls.cut_off(wait)
             result = Message("tool", results.get(id, transcript.UNKNOWN), call_id=id, is_error=True)
             transcript.append(self.core, conversation, result)
 

@@ -17,7 +17,7 @@ from callboard.agents.approvals.ops import (
 )
 from callboard.agents.policy import Effect, Policy
 from callboard.agents.tools.arguments import parse
-from callboard.agents.tools.tool import REPLY_BYTES, Reply, ToolContext
+from callboard.agents.tools.tool import REPLY_BYTES, Foreseen, Reply, ToolContext
 from callboard.client.client import clean_up
 from callboard.kernel.errors import CallboardError, InvalidInputError, StaleError, StoreError
 from callboard.kernel.scopes import open_background
@@ -66,14 +66,14 @@ async def call_tool(
 async def permit(
     ctx: ToolContext,
     tool: str,
-    foresee: Callable[[], Effect | None],
+    foresee: Callable[[], Foreseen],
     policy: Policy,
     call: str,
     resumable: bool = True,
     held: Callable[[], AbstractContextManager[None]] = nullcontext,
 ) -> None:
     """Raises CallboardError unless the policy, or a person, lets the call have its effect."""
-    if (effect := foresee()) is None:
+    if (effect := await _effect_of(foresee)) is None:
         return
     verdict = policy.judge(tool, effect)
     if verdict == "refuse":
@@ -107,10 +107,16 @@ async def permit(
         raise CallboardError(f"{tool} was not approved, and did not run: {approval.reason}.")
     await ctx.client.call(use_approval(approval=approval.id))
     # Meanwhile a link may have moved, or the agent have been resumed in another folder.
-    if (effect := foresee()) is None or ctx.redact(effect.summary) != approval.summary:
+    effect = await _effect_of(foresee)
+    if effect is None or ctx.redact(effect.summary) != approval.summary:
         raise CallboardError(
             f"{tool} did not run: it would no longer do what was approved. Call it again."
         )
+
+
+async def _effect_of(foresee: Callable[[], Foreseen]) -> Effect | None:
+    foreseen = foresee()
+    return foreseen if foreseen is None or isinstance(foreseen, Effect) else await foreseen
 
 
 async def _put_to_a_person(ctx: ToolContext, policy: Policy, approval: ApprovalInfo) -> None:

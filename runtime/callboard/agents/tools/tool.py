@@ -25,6 +25,7 @@ from callboard.kernel.operations import Operation
 A = TypeVar("A", bound=BaseModel)
 
 Harm = Literal["none", "adds", "destroys"]
+Foreseen = Effect | Awaitable[Effect] | None
 
 Filled = Annotated[str, Field(min_length=1)]
 """For an optional argument, where an empty string then counts as leaving it out."""
@@ -47,6 +48,10 @@ class ToolContext:
     """The id that the transcript has for the call, if it is in one."""
     in_threads: list[str] = Factory(list)
     """The tools whose plain functions are running now. A cancel does not stop those."""
+    hold_s: float | None = None
+    """How long a call may wait for jobs before it parks. With None, as long as it was asked to."""
+    brings_news: bool = False
+    """Whether the host follows each reply with the news, unread mail included."""
 
     async def invoke(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Call a function of the user's: `async def` on the host's loop, and `def` in a thread."""
@@ -96,7 +101,7 @@ class Tool(Generic[A]):
     set: str = ""
     repeatable: bool = False
     """Safe to run again when a crash has left its outcome unknown."""
-    effect: Callable[[ToolContext, A], Effect | None] | None = None
+    effect: Callable[[ToolContext, A], Foreseen] | None = None
     """With none, or for a call of which it says None, no approval is needed."""
     harm: Harm = "destroys"
     """The worst that a call can do, for hosts that decide by it what to ask their user."""
@@ -142,7 +147,7 @@ def built_in(
     harm: Harm,
     *,
     repeatable: bool = False,
-    effect: Callable[[ToolContext, Any], Effect | None] | None = None,
+    effect: Callable[[ToolContext, Any], Foreseen] | None = None,
     like: Operation[..., Any, Any] | None = None,
 ) -> Callable[[Callable[[ToolContext, A], Awaitable[Reply]]], Tool[A]]:
     """Makes a tool of a function, with its name, its docstring and its type of arguments.
