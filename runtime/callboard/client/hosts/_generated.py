@@ -1302,7 +1302,7 @@ class Session(Twin, of=AsyncSession):
         cancelled call may leave it asked for, or made.
 
         Args:
-            turns: How many of the last turns the brief repeats word for word.
+            turns: How many of the last requests the narrative covers, each with its work.
             summariser: The model that writes the narrative, if no agent is at work.
             narrative: Your own narrative, for when there is no summariser.
             plan_first: Whether the successor must begin with a plan.
