@@ -106,3 +106,23 @@ async def test_a_cancel_says_that_a_plain_function_runs_on(me, how):
 
     assert "me/ann left its call of work still running" in text
     assert not text.startswith("Cancelled")
+
+
+async def test_an_interrupted_model_is_told_that_its_plain_function_runs_on(me):
+    began, free = threading.Event(), threading.Event()
+
+    def work():
+        """Work."""
+        began.set()
+        free.wait(PATIENCE_S)
+
+    try:
+        async with asking(me, agent_of([call("work")], work)):
+            await soon(began.is_set)
+            await me.interrupt()
+    finally:
+        free.set()
+
+    said = await me.transcript()
+    assert_well_formed(said)
+    assert "your call of work still running" in said[-1].text

@@ -140,4 +140,4 @@ def release_session(
         if failed is not None and conversation.request:
             conversations.stop(conversation, e.Stopped(conversation.id, "failed", failed))
         core.emit(e.Released(conversation.id))
-        conversations.note_release(session, still_running)
+        conversations.note_release(conversation, still_running)

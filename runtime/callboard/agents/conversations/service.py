@@ -238,11 +238,16 @@ class Conversations(Service):
             result = Message("tool", results.get(id, transcript.UNKNOWN), call_id=id, is_error=True)
             transcript.append(self.core, conversation, result)
 
-    def note_release(self, name: str, still_running: list[str]) -> None:
-        self.ordered_calls.pop(name, None)
-        self.left_running.pop(name, None)
+    def note_release(self, conversation: Conversation, still_running: list[str]) -> None:
+        """Only the loop knows what it leaves running, and it hears of an interrupt late."""
+        self.ordered_calls.pop(conversation.lineage, None)
+        self.left_running.pop(conversation.lineage, None)
         if still_running:
-            self.left_running[name] = still_running
+            self.left_running[conversation.lineage] = still_running
+        if still_running and not conversation.open_calls:
+            text = f"You left your {transcript.running_on(still_running)}"
+            line = Message("user", text, sender="runtime", parks=conversation.parked)
+            transcript.append(self.core, conversation, line)
 
     def _on_cancel(self, event: LineageCancelled) -> None:
         for name in self.within(event.name):

@@ -10,12 +10,12 @@ from pydantic import Field
 
 from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.state import Conversation
+from callboard.agents.conversations.transcript import running_on
 from callboard.jobs.service import CANCEL_PATIENCE_S
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Name, operation
 from callboard.kernel.scopes import move_on_after_real
-from callboard.kernel.text import some_of
 from callboard.sessions.ops import SessionName
 
 _MOST_LINES = 10
@@ -56,9 +56,6 @@ async def await_stopped(
         if not has_stopped(conversations.peek(name)):
             lines.append(f"{name} has not stopped yet, so its tool call may still be running.")
         elif tools := conversations.left_running.get(name):
-            lines.append(
-                f"{name} left its call of {some_of(tools, 5)} still running, in a thread that "
-                "cannot be stopped. It may yet take effect, and its result is dropped."
-            )
+            lines.append(f"{name} left its {running_on(tools)}")
     rest = len(lines) - _MOST_LINES
     return lines[:_MOST_LINES] + [f"The same holds for {rest:,} more agents."] * (rest > 0)

@@ -6,6 +6,7 @@ from callboard.agents.conversations.state import Conversation, StoredMessage, me
 from callboard.agents.conversations.values import IMAGE_CHARS, Message
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.text import some_of
 from callboard.sessions.state import Session
 from callboard.waits.plan import hash_of
 
@@ -24,6 +25,13 @@ _PAGE_BYTES = 4 << 20
 def interruption(reason: str) -> Message:
     """The line that an interrupt leaves."""
     return Message("user", f"{_STOPPED}{reason or 'interrupted'}.", sender="runtime")
+
+
+def running_on(tools: list[str]) -> str:
+    return (
+        f"call of {some_of(tools, 5)} still running, in a thread that cannot be stopped. It may "
+        "yet take effect, and its result is dropped."
+    )
 
 
 def is_interruption(message: Message) -> bool:
