@@ -109,13 +109,16 @@ class ToolCalls:
                 )
         if self._resuming:
             await self._drop_approval(name)
+        agents_md = self._context.agents_md
+        guidance = agents_md.on_the_way_to(reply.file[1]) if agents_md and reply.file else []
         result = Message(
             "tool",
-            reply.text,
+            "\n\n".join([reply.text, *guidance]),
             call_id=call.id,
             is_error=reply.is_error,
             parks=reply.parks,
             file=reply.file,
+            images=reply.images,
         )
         return await self._context.save([result])
 

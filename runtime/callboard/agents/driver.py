@@ -7,11 +7,13 @@ teams, subagents and handoff happen between its turns, and it need know nothing 
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal
 
 from attrs import evolve, frozen
 
 from callboard.agents.agent import Agent, Happening
+from callboard.agents.agents_md import AgentsMd
 from callboard.agents.blame import user_code
 from callboard.agents.conversations.leases import Lease
 from callboard.agents.conversations.ops import read_transcript
@@ -90,6 +92,7 @@ class DriverContext:
         """The ids of calls whose arguments held a secret."""
         self.follow_up: Message | None = None
         """Saved with the next reply if that makes no call, so that it is not the final answer."""
+        self.agents_md: AgentsMd | None = None
 
     # For drivers
 
@@ -164,6 +167,12 @@ class DriverContext:
                 self.agent.observe(happening)
 
     # Keeping up with the journal
+
+    def read_agents_md(self) -> None:
+        """Add the project's AGENTS.md, as it is now, to the agent's instructions."""
+        self.agents_md = AgentsMd(self.tools.cwd, self.tools.redact, partial(self.tell, "context"))
+        parts = (self.agent.instructions, self.agents_md.for_prompt())
+        self.agent = evolve(self.agent, instructions="\n\n".join(filter(None, parts)))
 
     async def save(
         self, messages: list[Message], usage: Usage | None = None, *, aside: bool = False

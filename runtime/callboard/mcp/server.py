@@ -98,7 +98,8 @@ class Handlers:
             reply = Reply(f"{params.name} failed: {type(error).__name__}: {error}", is_error=True)
         # Text alone: given a structured part too, some clients show the model nothing else.
         text = types.TextContent(text=reply.text.encode(errors="replace").decode())
-        return types.CallToolResult(content=[text], is_error=reply.is_error)
+        images = (types.ImageContent(data=i.data, mime_type=i.media_type) for i in reply.images)
+        return types.CallToolResult(content=[text, *images], is_error=reply.is_error)
 
     async def cancelled(self, context: Context, params: types.CancelledNotificationParams) -> None:
         self.outbox.dropped(params.request_id)

@@ -20,7 +20,8 @@ from callboard.waits.state import Wait
 
 
 def _as_text(said: list[Message]) -> str:
-    return secrets.blank("\n\n".join(message.text for message in said))
+    texts = (message.text + _ONLY_TEXT * bool(message.images) for message in said)
+    return secrets.blank("\n\n".join(texts))
 
 
 # For a run, whose next call or finish confirms
@@ -35,6 +36,9 @@ async def await_news(core: Core, *, session: SessionName) -> None:
         return heard.wakes or not heard.may_come
 
     await core.service(Conversations).until(session, settled)
+
+
+_ONLY_TEXT = "\n[This came with images, which cannot be shown here. Ask for their files.]"
 
 
 @frozen

@@ -60,7 +60,7 @@ async def call_tool(
     text = ctx.redact(reply.text)
     with trio.CancelScope(shield=True):  # The call is made, so its reply must not be lost.
         text = await ctx.show(text if reply.whole else _bounded(text))
-    return evolve(reply, text=text or "(nothing)")
+    return evolve(reply, text=text or ("(see the image)" if reply.images else "(nothing)"))
 
 
 async def permit(
@@ -88,6 +88,7 @@ async def permit(
         tool=tool,
         summary=summary,
         attended=attended,
+        effect=effect.kind,
     )
     approval = await ctx.client.call(asking)
     try:

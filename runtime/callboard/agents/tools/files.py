@@ -10,6 +10,7 @@ from pydantic import Field
 
 from callboard.agents.approvals.text import visible
 from callboard.agents.conversations.readings import Seen, get_reading, note_edit, note_reading
+from callboard.agents.images import image_in
 from callboard.agents.policy import Effect
 from callboard.agents.tools import lines
 from callboard.agents.tools.numbering import has_our_numbers, numbered_page
@@ -23,7 +24,7 @@ from callboard.agents.tools.tool import (
     more,
     text_page,
 )
-from callboard.agents.tools.workspace import explained, inside, read_text
+from callboard.agents.tools.workspace import explained, inside, read_bytes, read_text
 from callboard.jobs.tools import Cursor
 from callboard.kernel import api_keys
 from callboard.kernel.errors import InvalidInputError, StaleError
@@ -73,13 +74,16 @@ class FileRead(Arguments):
 
 @built_in("files", "none", repeatable=True)
 async def file_read(ctx: ToolContext, args: FileRead) -> Reply:
-    """Read a text file, or list a folder. Each line comes after its number and a tab."""
+    """Read a text file or an image, or list a folder. Each line comes after its number and a tab."""
     if args.end_line and args.end_line < args.start_line:
         raise InvalidInputError(f"end_line is before start_line, which is {args.start_line}.")
     path = inside(ctx.cwd, args.path)
     with explained(args.path):
         if path.is_dir():
             return await _list(ctx, path, args)
+        if image := image_in(read_bytes(path)):
+            said, data = f"{args.path} is an image ({image.media_type}).", {"path": str(path)}
+            return Reply(said, data, file=("read", args.path), images=(image,))
         text = read_text(path)
     shown = await ctx.show(lines.plain(text))
     page = await trio.to_thread.run_sync(

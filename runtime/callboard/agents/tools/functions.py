@@ -10,9 +10,13 @@ from pydantic import BaseModel, Field, PydanticUserError, create_model
 from pydantic.fields import FieldInfo
 
 from callboard.agents.approvals.text import visible
+from callboard.agents.conversations.values import Image
+from callboard.agents.images import images_of
 from callboard.agents.policy import Effect
 from callboard.agents.tools.tool import Arguments, Reply, Tool, ToolContext
 from callboard.kernel.errors import InvalidInputError
+
+_DEEPEST_IMAGE = 4
 
 
 def tool(
@@ -26,7 +30,8 @@ def tool(
 
     Args:
         function: An `async def`, which runs on the host's loop, or a `def`, which runs in a thread.
-            The model is told what it returns, or what it raises.
+            The model is told what it returns, or what it raises. It sees each `models.Image`
+            that is returned, alone or in lists and dicts.
         name: By default the function's. It has up to 64 letters, digits, `_` and `-`.
         repeatable: Whether it is safe to run again when a crash has left its outcome unknown.
         effect: It is then approved like a write or a command. With none, it always runs.
@@ -60,11 +65,17 @@ def tool(
         except Exception as error:
             return Reply(f"{name} raised {type(error).__name__}: {error}", is_error=True)
         try:
+            found: list[Image] = []
+            value = _without_images(value, found)
+            images = images_of(found)
+        except InvalidInputError as error:
+            return Reply(f"{name} ran, but its images cannot be shown. {error}", is_error=True)
+        try:
             data = pydantic_core.to_jsonable_python(value, fallback=repr)
             text = value if isinstance(value, str) else pydantic_core.to_json(data).decode()
         except ValueError as error:
             return Reply(f"{name} ran, but what it returned is not JSON: {error}", is_error=True)
-        return Reply(text, {"result": data})
+        return Reply(text, {"result": data}, images=images)
 
     def describe(ctx: ToolContext, args: BaseModel) -> Effect:
         return Effect(
@@ -84,6 +95,18 @@ def _noted(function: Callable[..., Any], name: str, ctx: ToolContext) -> Callabl
             ctx.in_threads.remove(name)
 
     return function if inspect.iscoroutinefunction(function) else in_thread
+
+
+def _without_images(value: Any, found: list[Image], depth: int = 0) -> Any:
+    """Each is moved to `found`, and leaves its number in its place."""
+    if isinstance(value, Image):
+        found.append(value)
+        return f"[image {len(found)}]"
+    if depth < _DEEPEST_IMAGE and isinstance(value, list | tuple):
+        return [_without_images(each, found, depth + 1) for each in value]
+    if depth < _DEEPEST_IMAGE and isinstance(value, dict):
+        return {key: _without_images(each, found, depth + 1) for key, each in value.items()}
+    return value
 
 
 def _arguments(function: Callable[..., Any], name: str) -> type[BaseModel]:

@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from callboard.agents.blame import user_code
 from callboard.agents.conversations.showing import show_text
+from callboard.agents.conversations.values import Image
 from callboard.agents.models.model import ToolSchema
 from callboard.agents.policy import Effect
 from callboard.client.client import TrioClient
@@ -86,6 +87,8 @@ class Reply:
     whole: bool = False
     """Its text keeps its own bound, and must not be cut."""
     file: tuple[Literal["read", "wrote"], str] | None = None
+    images: tuple[Image, ...] = ()
+    """The model sees them after the text."""
 
 
 class Arguments(BaseModel):
