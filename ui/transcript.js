@@ -164,8 +164,38 @@ function message(said, source, found, signal, complain) {
     { class: `from-${said.role}`, "aria-label": said.speaker },
     said.role !== "tool" && h("header", null, h("b.label", null, said.speaker), ago(said.at)),
     passages,
+    said.images > 0 && pictures(said.images, { ...source, position }, signal, complain),
     said.more_calls > 0 && h("p.faint", null, `and ${number(said.more_calls)} more calls`),
   );
+}
+
+/**
+ * Each has its height before it has loaded, so that nothing moves under a reader.
+ * @param {number} count @param {{ session: string, id: string, position: number }} source
+ * @param {AbortSignal} signal @param {(message: string) => void} complain
+ */
+function pictures(count, source, signal, complain) {
+  const frames = Array.from({ length: count }, (_, image) => {
+    const picture = h("img", { alt: `Image ${image + 1} of ${count}` });
+    const click = () => frame.setAttribute("aria-pressed", `${frame.classList.toggle("large")}`);
+    const frame = h("button.picture.all", { click, "aria-pressed": false }, picture);
+    const load = async () => {
+      sight.disconnect();
+      try {
+        const { media_type, data } = await ask("page.image", { ...source, image }, signal);
+        picture.setAttribute("src", `data:${media_type};base64,${data}`);
+      } catch (error) {
+        if (!signal.aborted) complain(messageOf(error));
+      }
+    };
+    // A transcript may have hundreds, of megabytes each.
+    const sight = new IntersectionObserver((seen) => {
+      if (seen.some((each) => each.isIntersecting)) load();
+    });
+    sight.observe(frame);
+    return frame;
+  });
+  return h("div.pictures", null, frames);
 }
 
 /** @param {Feed.ReadPassage} passage @param {AbortSignal} signal */

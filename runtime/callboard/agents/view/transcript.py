@@ -8,7 +8,7 @@ from pydantic import Field
 from callboard.agents.conversations import transcript
 from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.state import Conversation, StoredMessage
-from callboard.agents.conversations.values import Message
+from callboard.agents.conversations.values import Image, Message
 from callboard.kernel.core import Core
 from callboard.kernel.errors import NotFoundError
 from callboard.kernel.operations import Name, Seq, operation
@@ -43,6 +43,8 @@ class Said:
     failed: bool
     passages: list[Paragraph]
     more_calls: int
+    images: int
+    """How many it has. `page.image` reads each."""
 
 
 @frozen
@@ -110,7 +112,8 @@ def _said(stored: StoredMessage, tools: dict[str, str]) -> Said:
     for number, call in enumerate(message.calls[:_MOST_CALLS]):
         passages.append(_passage(f"Calls {shorten(call.name, 64)}", call.arguments, number))
     position, more_calls = stored.added.position, len(message.calls[_MOST_CALLS:])
-    return Said(position, *speaker_of(message), stored.at, message.is_error, passages, more_calls)
+    at, failed, images = stored.at, message.is_error, len(message.images)
+    return Said(position, *speaker_of(message), at, failed, passages, more_calls, images)
 
 
 def _passage(title: str, text: str, call: int | None = None) -> Paragraph:
@@ -136,15 +139,30 @@ def read_passage(
     offset: Seq = 0,
 ) -> TextPiece:
     """A piece of one message's text, or of the arguments of one of its calls."""
-    conversation = core.service(Conversations).as_of(session, id)
-    if position >= conversation.length:
-        raise NotFoundError(f"{session} has no message at position {position}.")
-    message = transcript.read(core, conversation, position, 1)[0].added.message
+    message = _message_at(core, session, id, position)
     if call is not None and call >= len(message.calls):
         raise NotFoundError(f"That message has no call {call}.")
     text = message.text if call is None else message.calls[call].arguments
     stop = offset + _PIECE_CHARS
     return TextPiece(text[offset:stop], stop if stop < len(text) else None)
+
+
+@operation("page.image")
+def read_image(
+    core: Core, *, session: SessionName, id: Name | None = None, position: Seq, image: Seq
+) -> Image:
+    """One of a message's images, counted from 0."""
+    message = _message_at(core, session, id, position)
+    if image >= len(message.images):
+        raise NotFoundError(f"That message has no image {image}.")
+    return message.images[image]
+
+
+def _message_at(core: Core, session: str, id: str | None, position: int) -> Message:
+    conversation = core.service(Conversations).as_of(session, id)
+    if position >= conversation.length:
+        raise NotFoundError(f"{session} has no message at position {position}.")
+    return transcript.read(core, conversation, position, 1)[0].added.message
 
 
 tell(StoredMessage, Telling(status=lambda _: "added"))
