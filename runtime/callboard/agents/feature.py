@@ -23,6 +23,7 @@ AGENTS = Manifest(
     ),
     operations=(
         "todos.ops",
+        "mail.ops",
         "approvals.ops",
         "conversations.leases",
         "conversations.steps",
