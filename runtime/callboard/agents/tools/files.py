@@ -74,7 +74,7 @@ class FileRead(Arguments):
 
 @built_in("files", "none", repeatable=True)
 async def file_read(ctx: ToolContext, args: FileRead) -> Reply:
-    """Read a text file or an image, or list a folder. Each line comes after its number and a tab."""
+    """Read a text file or image, or list a folder. Each line comes after its number and a tab."""
     if args.end_line and args.end_line < args.start_line:
         raise InvalidInputError(f"end_line is before start_line, which is {args.start_line}.")
     path = inside(ctx.cwd, args.path)
