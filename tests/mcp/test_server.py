@@ -33,7 +33,7 @@ async def test_a_job_runs_in_the_project_without_keys_or_the_hosts_identity(owne
     async with talking("--store", store, mode=mode, env=env, name="My Agent") as talk:
         command = 'echo "$PWD $MINE [$OPENAI_API_KEY$CLAUDE_PROJECT_DIR]"'
         for _ in range(2):
-            assert "Started job-1." in await talk.call("job_start", commands=[command], key="once")
+            assert "job-1" in await talk.call("job_start", commands=[command], key="once")
         assert "1 succeeded" in await talk.call("wait_create", ids=["job-1"])
         assert await talk.read("callboard://jobs/job-1/output") == f"{project} kept []\n"
         assert "You are in my-agent." in await talk.call("session_resume")

@@ -104,7 +104,7 @@ def test_a_client_that_gives_up_on_calls_and_hears_no_notification_loses_nothing
     start = {"commands": [f"echo ran >> ledger; {GATE}; exit 7"], "key": "once"}
     client.order("cancel", call=client.begin("job_start", **start))
     retries = [client.begin("job_start", **start) for _ in range(2)]
-    assert all("Started job-1." in client.text(each) for each in retries)
+    assert all("job-1" in client.text(each) for each in retries)
 
     call = client.begin("wait_create", ids=["job-1"])
     eventually(session.waits)

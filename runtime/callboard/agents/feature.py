@@ -46,6 +46,7 @@ AGENTS = Manifest(
         "tools.files",
         "tools.search",
         "tools.inbox",
+        "tools.retry",
     ),
     views=(
         "view.attention",

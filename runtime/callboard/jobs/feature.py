@@ -24,7 +24,7 @@ JOBS = Manifest(
         "pools.ops",
         "resuming.ops",
     ),
-    tools=("tools", "retry_tool"),
+    tools=("tools",),
     views=(
         "view.nodes",
         "view.attention",

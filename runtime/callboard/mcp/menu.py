@@ -8,8 +8,8 @@ import mcp_types as types
 from attrs import frozen
 
 from callboard.agents.todos import tools as todos
+from callboard.agents.tools import retry
 from callboard.agents.tools.tool import Arguments, Filled, Tool
-from callboard.jobs import retry_tool
 from callboard.jobs import tools as jobs
 from callboard.kernel.errors import InvalidInputError
 from callboard.waits import tools as waits
@@ -19,7 +19,7 @@ RESUME_DESCRIPTION = "Take over the work that an earlier client left. With no na
 
 _USUAL = [
     each
-    for module in (jobs, retry_tool, waits, todos)
+    for module in (jobs, retry, waits, todos)
     for each in vars(module).values()
     if isinstance(each, Tool)
 ]

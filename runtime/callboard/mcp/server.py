@@ -31,8 +31,8 @@ Context = ServerRequestContext[Any, Any]
 INSTRUCTIONS = (
     "Callboard runs shell commands in the background, and keeps them through a crash, a restart "
     "or a compaction. Start all that can run side by side with one job_start, and give it "
-    "wait_s. Do not poll: whatever has ended comes with the reply to your next call. A "
-    "subagent should pass a `session` name of its own on every call."
+    "wait_s, or call wait_create later. Do not poll: whatever has ended comes with the reply to "
+    "your next call. A subagent should pass a `session` name of its own on every call."
 )
 _EXIT_GRACE_S = 1.5
 

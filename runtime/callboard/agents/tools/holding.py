@@ -52,7 +52,7 @@ async def _hold(ctx: ToolContext, started: Reply, wait: str) -> Reply:
     if standing.pending:
         text = f"{started.text} You will be woken with the results, by {wait}."
         return Reply(text, data, parks=True)
-    jobs = await ctx.client.call(get_jobs(jobs=data["jobs"]))
+    jobs = await ctx.client.call(get_jobs(jobs=started.data["jobs"]))
     data["results"] = as_data(
         [{"id": job.id, "status": job.status, "exit_code": job.exit_code} for job in jobs]
     )
