@@ -22,7 +22,11 @@ _BY_NATURE = {
         "mcp/test_hooks.py",
         "writeback/test_races.py",
     ],
-    "a provider's SDK, or mypy": ["*/test_providers.py", "client/hosts/test_types.py"],
+    "a provider's SDK, or mypy": [
+        "agents/models/*",
+        "*/test_providers.py",
+        "client/hosts/test_types.py",
+    ],
     "a Temporal server": ["queues/*", "kernel/test_queue_actors.py"],
     "a browser": ["ui/*"],
     "Node": ["mcp/test_typescript.py"],

@@ -54,7 +54,11 @@ def start(argv, foreground=False, **options):
         if foreground:
             options["preexec_fn"] = come_to_the_front
         return subprocess.Popen(argv, **options)
-    template = template_of(0, "openai") if "--base-url" in argv else template_of(next(_TURNS))
+    template = (
+        template_of(0, "pydantic_ai.models.openai")
+        if "--base-url" in argv
+        else template_of(next(_TURNS))
+    )
     return Forked(template, argv[is_script:], foreground, **options)
 
 

@@ -3,7 +3,7 @@
 from callboard.agents.agent import Happening
 from callboard.agents.conversations.values import Image, Message, Prices, ToolCall, Usage
 from callboard.agents.driver import DrivenModel, Driver, DriverContext, Turn
-from callboard.agents.models.anthropic import AnthropicModel
+from callboard.agents.models.addressed import AnthropicModel, OpenAIModel
 from callboard.agents.models.model import (
     Completion,
     ContextTooLongError,
@@ -15,7 +15,6 @@ from callboard.agents.models.model import (
     TransientModelError,
 )
 from callboard.agents.models.naming import model_named
-from callboard.agents.models.openai import OpenAIModel
 from callboard.agents.models.scripted import ScriptedModel, call
 from callboard.agents.policy import Effect
 from callboard.agents.repeats import StuckError

@@ -27,7 +27,8 @@ def _mock_key(monkeypatch):
 
 
 def agent(provider, *more, shape="openai"):
-    return ["agent", "--model", f"{shape}:mock", "--base-url", provider.url(shape), *more]
+    name = {"openai": "mock", "responses": "openai:mock", "anthropic": "anthropic:mock"}[shape]
+    return ["agent", "--model", name, "--base-url", provider.url(shape), *more]
 
 
 class Terminal:
@@ -176,7 +177,7 @@ def test_a_plan_is_shown_and_then_approved_in_a_conversation(terminal):
 
 def test_what_stops_an_agent_is_one_line(launch, monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY")
-    with Provider() as provider, socket.socket() as closed:
+    with Provider(needs_key=True) as provider, socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{closed.getsockname()[1]}"
         cases = {

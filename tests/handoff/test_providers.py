@@ -41,7 +41,9 @@ def reader(pages, summary="Reading pages."):
 
 
 def agent_of(provider, shape):
-    return callboard.Agent(provider.model(shape), tools=[read_page])
+    """Responses takes reasoning back only from models that the library knows to reason."""
+    name = "gpt-6-sol-mock" if shape == "responses" else "mock"
+    return callboard.Agent(provider.model(shape, name), tools=[read_page])
 
 
 def turns(provider):
@@ -128,8 +130,8 @@ async def test_a_summary_call_has_no_tools_and_its_own_limit(owner, shape):
         await session.ask(agent_of(provider, shape), REQUEST)
         successor = await session.handoff(summariser=provider.model(shape))
     *earlier, summary = provider.requests
-    assert {request.body["max_tokens"] for request in earlier} == {8192}
-    assert (summary.body["max_tokens"], "tools" in summary.body) == (321, False)
+    assert 321 not in {request.limit for request in earlier}
+    assert (summary.limit, "tools" in summary.body) == (321, False)
     assert [kind for kind, _, _ in summary.items] == ["user"]
     assert "> One page was read." in await successor.brief()
     assert "What matters here?" not in await successor.brief()
@@ -140,11 +142,11 @@ async def test_a_successor_can_have_another_model_of_the_same_provider(owner, sh
     session = await owner.session("test")
     with Provider(reader(2)) as provider:
         agent = agent_of(provider, shape)
-        await session.handoff(model="larger")
+        await session.handoff(model="gpt-6-sol-larger")
         assert await session.ask(agent, REQUEST) == "Done."
-    assert {request.body["model"] for request in provider.requests} == {"larger"}
+    assert {request.body["model"] for request in provider.requests} == {"gpt-6-sol-larger"}
     assert thoughts(provider.requests[-1]) == ["Now for 1.", "Now for 2."]
-    assert agent.model.name == "mock"
+    assert agent.model.name.endswith("mock")
 
 
 async def test_a_renamed_model_inherits_neither_thinking_nor_habits(owner):

@@ -6,7 +6,7 @@ from attrs import Factory, evolve, field, frozen
 
 from callboard.agents.conversations.values import Budget, Message, Settings
 from callboard.agents.models.model import Model
-from callboard.agents.models.naming import model_named
+from callboard.agents.models.naming import as_model
 from callboard.agents.policy import Policy
 from callboard.agents.tools.catalogue import ToolChoice, choose
 from callboard.agents.tools.tool import Tool
@@ -15,6 +15,8 @@ from callboard.kernel.errors import InvalidInputError
 from callboard.queues.tools import queue_names
 
 if TYPE_CHECKING:
+    from pydantic_ai.models import Model as LibraryObject
+
     from callboard.handoff.deciding import Advice
     from callboard.handoff.events import Choice
 
@@ -29,17 +31,13 @@ class Happening:
     message: Message | None = None
 
 
-def _model(given: Model | str) -> Model:
-    if not isinstance(given, Model | str):
-        raise InvalidInputError(
-            f"A model is a name or a callboard.models.Model, not a {type(given).__name__}."
-        )
-    model = model_named(given) if isinstance(given, str) else given
+def _model(given: "Model | LibraryObject | str") -> Model:
+    model = as_model(given)
     api_keys.learn(model.secrets)
     return model
 
 
-def _models(given: Mapping[str, Model | str]) -> dict[str, Model]:
+def _models(given: Mapping[str, "Model | LibraryObject | str"]) -> dict[str, Model]:
     return {name: _model(each) for name, each in given.items()}
 
 
@@ -52,7 +50,7 @@ class Agent:
     """A model, with its tools and its limits. It holds no state, so one serves many sessions.
 
     Args:
-        model: A `callboard.models.Model`, or a name for `model_named`.
+        model: A `callboard.models.Model`, a name for `model_named`, or a model of Pydantic AI's.
         instructions: Your part of the system prompt.
         tools: Names of sets or of tools, and typed functions of your own.
         policy: Which calls run, and which are put to a person. By default, writes and commands ask.
@@ -61,7 +59,7 @@ class Agent:
         effort: Reasoning effort, in the provider's words. With None, the session's stays.
         cwd: Where its commands run, and the folder of its file tools.
         models: Other models that it may give its subagents, by name.
-        card: Whether each request ends with the context card.
+        card: Whether the model is shown the context card.
         max_steps: Model calls in one `ask`, after which it stops.
         confirm_handoff: Asks a person about a session's proposed handoff. An answer on the page
             counts too.

@@ -10,6 +10,7 @@ from callboard.agents.conversations.values import Message, Usage
 from callboard.agents.driver import DrivenModel, Driver, DriverContext, Turn
 from callboard.agents.models.model import (
     Completion,
+    EffortRefusedError,
     KeyRefusedError,
     ModelError,
     Prompt,
@@ -22,11 +23,20 @@ from callboard.kernel.errors import BudgetError
 from callboard.kernel.secrets import brief
 
 TRIES = 5
-_MOST_PARTS = 20
+_MOST_PARTS, _MOST_LOST = 20, 3
+_FIRST_RESERVE = 32_768  # A model's whole limit would leave a budget room for few calls at once.
 _FIRST_RETRY_S = 0.25
 _LONGEST_PAUSE_S = 86400.0
 _BYTES_A_TOKEN = 3  # Prose and JSON have about four.
 _EMPTY = "Your last reply was empty. Go on, or give your final answer."
+_LOST_CALLS = (
+    "Your reply was cut off at the output limit inside a call to {tool}, so none of its calls ran. "
+    "Make smaller calls: write a long file in several parts, for example."
+)
+_LOST_THOUGHT = (
+    "Your reply was cut off at the output limit while you were thinking, and it is lost. "
+    "Think more briefly, and take one step at a time."
+)
 
 
 def _bytes_of(message: Message) -> int:
@@ -61,8 +71,16 @@ class Loop(Driver):
         self._measured: tuple[int, int] | None = None  # Messages, and their tokens as last counted.
         self._limited = 0  # Rate limits in a row.
         self._parts = 0  # Replies in a row that the output limit has cut off.
+        self._lost = 0  # Those in a row that it has cut off inside a call, or before any text.
 
     async def take_turn(self, turn: Turn) -> None:
+        await self._agent.model.load()
+        if self._lost == _MOST_LOST:
+            raise BudgetError(
+                f"The output limit has cut off {_MOST_LOST} replies in a row, inside a tool call "
+                "or while thinking. Raise the model's max_output or its server's window, lower "
+                "the effort, or ask for smaller steps. Then run the agent again."
+            )
         if self._parts == _MOST_PARTS:
             raise BudgetError(
                 f"The output limit has cut off {_MOST_PARTS} replies in a row. Raise the model's "
@@ -70,10 +88,21 @@ class Loop(Driver):
             )
         if (completion := await self._complete(turn)) is None:
             return
-        is_cut_off = completion.stop == "length" and not completion.message.calls
-        self._parts = self._parts + 1 if is_cut_off else 0
+        is_cut_off, said = completion.stop == "length", completion.message
+        if is_cut_off and (said.calls or not said.text.strip()):
+            await self._report_lost(completion)
+            return
+        self._parts, self._lost = self._parts + 1 if is_cut_off else 0, 0
         go_on = [Message("user", GO_ON, sender="runtime")] if is_cut_off else []
-        await self._context.report(completion.message, *go_on, usage=completion.usage)
+        await self._context.report(said, *go_on, usage=completion.usage)
+
+    async def _report_lost(self, completion: Completion) -> None:
+        """Half a call may still parse, so none runs. Kept, it would be paid for in each turn."""
+        said, self._lost, self._measured = completion.message, self._lost + 1, None
+        why = _LOST_CALLS.format(tool=said.calls[-1].name) if said.calls else _LOST_THOUGHT
+        await self._context.spend(completion.usage)
+        kept = Message("assistant", said.text, card=said.card)
+        await self._context.report(kept, Message("user", why, sender="runtime"))
 
     async def _complete(self, turn: Turn) -> Completion | None:
         """A reply with something in it; or None, having paused the session."""
@@ -94,13 +123,17 @@ class Loop(Driver):
                 if not self._context.hosted:
                     raise KeyRefusedError(self._redact(str(error))) from None
                 return None
+            except EffortRefusedError as error:
+                trouble = self._drop_effort(error)
+                prompt = evolve(prompt, effort=None)
             except TransientModelError as error:
                 trouble = self._redact(str(error))
             else:
                 self._limited, usage, said = 0, completion.usage, completion.message
                 if turn.metered and not usage.total:  # Or a silent endpoint would have no limit.
                     usage = Usage(self._estimate(prompt), _bytes_of(said) // _BYTES_A_TOKEN)
-                if completion.stop != "refusal" and (said.text.strip() or said.calls):
+                has_reply = said.text.strip() or said.calls or completion.stop == "length"
+                if completion.stop != "refusal" and has_reply:
                     counted = (len(turn.messages) + 1, usage.total)
                     self._measured = counted if completion.usage.input_tokens else None
                     return evolve(completion, usage=usage)
@@ -114,6 +147,14 @@ class Loop(Driver):
                 self._context.tell("notice", f"{trouble} Trying again.")
                 await trio.sleep(_FIRST_RETRY_S * 2 ** (tried - 1))
         raise ModelError(f"{trouble} Gave up after {TRIES} tries.")
+
+    def _drop_effort(self, error: EffortRefusedError) -> str:
+        """One that the session merely remembers must not keep it from going on."""
+        said = f"The effort {self._prompt.effort!r} was refused: {self._redact(str(error))}"
+        if self._agent.effort:
+            raise ModelError(f"{said} Run the agent again with another effort, or without one.")
+        self._prompt = evolve(self._prompt, effort=None)
+        return f"{said} Using the model's default."
 
     async def _call(self, prompt: Prompt, *, metered: bool) -> Completion:
         """A reply that breaks off reports no usage, but is billed, so a budget is charged too."""
@@ -134,13 +175,14 @@ class Loop(Driver):
 
     async def summarise(self, prompt: Prompt) -> str:
         """A call on the side. It counts against the budget, and not towards the context."""
-        self._measured = None
-        most = await self._reserve(prompt)
-        usage = Usage()
+        self._measured, model = None, self._agent.model
+        await model.load()
+        prompt, usage = evolve(prompt, max_output=await self._reserve(prompt)), Usage()
         try:
-            completion = await self._agent.model.complete(
-                evolve(prompt, max_output=most), lambda _: None
-            )
+            try:
+                completion = await model.complete(prompt, lambda _: None)
+            except EffortRefusedError:
+                completion = await model.complete(evolve(prompt, effort=None), lambda _: None)
             usage = completion.usage
             if not usage.total:
                 said = _bytes_of(completion.message) // _BYTES_A_TOKEN
@@ -154,7 +196,8 @@ class Loop(Driver):
 
     async def _reserve(self, prompt: Prompt) -> int:
         """No token is shorter than a byte, so hashes or base64 cannot cost more than this."""
-        estimate, most = self._estimate(prompt, bytes_a_token=1), self._agent.model.max_output
+        estimate, most = self._estimate(prompt, bytes_a_token=1), _FIRST_RESERVE * 4**self._lost
+        most = min(most, self._agent.model.max_output or most)
         if prompt.purpose == "summary":
             most = prompt.max_output or most
         return await self._context.reserve(estimate, most)

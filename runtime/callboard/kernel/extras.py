@@ -13,10 +13,12 @@ from functools import cache
 
 from callboard.kernel.errors import InvalidInputError
 
+_LIBRARY = "pydantic-ai-slim>=2.85,<3"
+_OWN_SDKS = ("bedrock", "cohere", "google", "groq", "huggingface", "mistral", "xai")
 # What each is for, and its requirements as in pyproject.toml.
 EXTRAS = {
-    "anthropic": ("An Anthropic model", ["anthropic>=1.0", "httpx2>=2.7,<3"]),
-    "openai": ("An OpenAI-compatible model", ["openai>=2.47", "httpx2>=2.7,<3"]),
+    "anthropic": ("An Anthropic model", ["anthropic>=1.15,<3", _LIBRARY]),
+    "openai": ("An OpenAI-compatible model", ["openai>=3.70,<4", _LIBRARY]),
     "mcp": ("The MCP server", ["mcp>=2.0,<3", "tomlkit>=0.12"]),
     "temporal": ("A queue", ["temporalio>=1.38"]),
 }
@@ -29,6 +31,19 @@ def require(extra: str) -> None:
         raise InvalidInputError(f"{problem} Run: {install_command(extra)}")
 
 
+def require_provider(provider: str) -> None:
+    """Call this before asking Pydantic AI for a model. It names any SDK that it lacks itself."""
+    if unmet := _unmet(_LIBRARY):
+        sdk = next((each for each in _OWN_SDKS if provider.startswith(each)), "openai")
+        raise InvalidInputError(
+            f"A model of {provider} needs Pydantic AI, and {unmet}. Run: {sdk_command(sdk)}"
+        )
+
+
+def sdk_command(library_extra: str) -> str:
+    return _command([_LIBRARY.replace(">=", f"[{library_extra}]>=")])
+
+
 def lack(extra: str) -> str | None:
     """What keeps `extra` from working, if anything."""
     purpose, requirements = EXTRAS[extra]
@@ -38,6 +53,10 @@ def lack(extra: str) -> str | None:
 
 
 def install_command(extra: str) -> str:
+    return _command(EXTRAS[extra][1])
+
+
+def _command(requirements: list[str]) -> str:
     """For this very Python, whichever `pip` is first on PATH."""
     if importlib.util.find_spec("pip"):
         install = [sys.executable, "-m", "pip", "install"]
@@ -45,7 +64,7 @@ def install_command(extra: str) -> str:
         install = ["uv", "pip", "install", "--python", sys.executable]
     else:
         install = ["pip", "--python", sys.executable, "install"]
-    return shlex.join(install + EXTRAS[extra][1])
+    return shlex.join(install + requirements)
 
 
 def _unmet(requirement: str) -> str | None:

@@ -39,7 +39,7 @@ def agent(
     ] = None,
     /,
     *,
-    model: Annotated[str, Parameter(help="An OpenAI-compatible name, or anthropic:NAME.")],
+    model: Annotated[str, Parameter(help="A name, or PROVIDER:NAME as in anthropic:NAME.")],
     base_url: Annotated[str | None, Parameter(help="The endpoint, if not the provider's.")] = None,
     yes: Annotated[bool, Parameter(help="Run commands and write files without asking.")] = False,
     allow: Annotated[

@@ -132,9 +132,13 @@ class Prices:
     output: Price
     cached: Price | None = None
     cache_write: Price | None = None
+    above: "tuple[int, Prices] | None" = None
+    """Other prices, for a whole call whose prompt has more than so many tokens."""
 
     def of(self, usage: Usage) -> float:
-        """What `usage` costs, in the currency of the prices."""
+        """What the `usage` of one call costs, in the currency of the prices."""
+        if self.above and usage.input_tokens > self.above[0]:
+            return self.above[1].of(usage)
         cost = usage.input_tokens * self.input + usage.output_tokens * self.output
         for tokens, price in (
             (usage.cached_tokens, self.cached),

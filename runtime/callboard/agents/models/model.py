@@ -40,7 +40,7 @@ class Prompt:
     messages: Sequence[Message]
     """Each call is followed by its result, though results may be in any order."""
     card: str = ""
-    """Goes last, and is not part of the transcript."""
+    """The present state, for the model to see after the messages, of which it is not one."""
     effort: str | None = None
     max_output: int | None = None
     purpose: Literal["turn", "summary"] = "turn"
@@ -71,6 +71,10 @@ class ContextTooLongError(ModelError):
     """The prompt does not fit the model's window."""
 
 
+class EffortRefusedError(ModelError):
+    """The model does not take the prompt's `effort`."""
+
+
 class RateLimitedError(ModelError):
     """The provider wants a pause: of `retry_after_s` seconds, if it has said how long."""
 
@@ -84,13 +88,18 @@ class Model:
 
     name: str = "model"
     prices: Prices | None = None
-    max_output: int = 8192
-    """What a call reserves from a budget of tokens."""
+    max_output: int | None = 8192
+    """The most tokens in one reply, if that is known. A budget reserves them before a call."""
+    window: int | None = None
+    """The most tokens in its context, if that is known."""
 
     @property
     def secrets(self) -> Collection[str]:
         """Text that must reach neither the journal nor a job."""
         return ()
+
+    async def load(self) -> None:
+        """Do what is slow in finding its `window`, `max_output` and `prices`. Safe to repeat."""
 
     async def complete(self, prompt: Prompt, stream: Callable[[str], None]) -> Completion:
         """Make one call to the model. It saves nothing, and cancelling it drops the reply.
@@ -105,9 +114,9 @@ class Model:
         raise NotImplementedError
 
     def named(self, name: str) -> "Model":
-        """The same provider's model called `name`, whose prices are unknown."""
+        """The same provider's model called `name`, whose prices and window are its own."""
         other = copy.copy(self)
-        other.name, other.prices = name, None
+        other.name, other.prices, other.window = name, None, None
         return other
 
     async def aclose(self) -> None:

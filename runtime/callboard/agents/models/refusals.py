@@ -1,66 +1,81 @@
-"""What an endpoint's refusal means for the loop."""
+"""What a failure in the library means for the loop, in one line."""
 
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from datetime import datetime
-from email.utils import parsedate_to_datetime
+
+from pydantic_ai import exceptions as library
 
 from callboard.agents.models.model import (
     ContextTooLongError,
+    EffortRefusedError,
     KeyRefusedError,
     ModelError,
     RateLimitedError,
     TransientModelError,
 )
+from callboard.kernel.api_keys import SHORTEST
 
-_NO_CREDIT = re.compile(
-    r"insufficient_quota|billing_error|billing_hard_limit|credit balance|api usage limits", re.I
-)
+# The library knows a provider's own wording only at that provider's address, and not all of it.
+_NO_CREDIT = re.compile(r"credit balance|api usage limits|insufficient balance", re.I)
 _TOO_LONG = re.compile(
-    r"context[ _](length|window|size|limit)|prompt is too long|input token count.*exceeds"
+    r"context[ _](length|window|size|limit)|(prompt|input) (is )?too long|too many input tokens"
+    r"|maximum prompt length|model token limit|range of input length|prompt exceeds max length"
+    r"|more than max tokens allowed|input token count.*exceeds"
     # OpenAI's 429 for a prompt larger than a whole minute's allowance, which no pause mends.
     r"|request too large",
     re.I,
 )
+_ABOUT_EFFORT = re.compile(r"effort|thinking\.type|thinking.{0,40}(disabled|not supported)", re.I)
 _UNITS_S = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
-class RefusedError(Exception):
-    """An error as the endpoint gave it. One that came inside a stream has no status."""
-
-    def __init__(
-        self, body: object, status: int | None = None, headers: Mapping[str, str] | None = None
-    ) -> None:
-        super().__init__(str(body))
-        self.status, self.headers = status, headers or {}
-        while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
-            body = inner
-        self.said = str(body or "no reason given")
-
-    def meaning(self, line: str, mend_key: str) -> ModelError:
-        status, body = self.status, str(self)
-        if status in (401, 402, 403) or _NO_CREDIT.search(body):
-            return KeyRefusedError(f"{line} {mend_key}")
-        if status == 413 or _TOO_LONG.search(body):
-            return ContextTooLongError(line)
-        if status == 429 or (status is None and "rate_limit" in body):
-            return RateLimitedError(line, _seconds_to_reset(self.headers))
-        if status is None or status in (408, 409) or status >= 500:
-            return TransientModelError(line)
-        return ModelError(line)
+def rejection(error: Exception) -> str:
+    """What the endpoint said, if its complaint is about the request."""
+    is_rejected = isinstance(error, library.ModelRequestRejectedError)
+    is_denied = isinstance(error, library.ModelAuthenticationError)
+    return str(getattr(error, "body", None) or error) if is_rejected and not is_denied else ""
 
 
-def _seconds_to_reset(headers: Mapping[str, str]) -> float | None:
-    if milliseconds := _seconds(headers.get("retry-after-ms", "")):
-        return milliseconds / 1000
-    if seconds := _seconds(headers.get("retry-after", "")):
-        return seconds
+def meaning(error: Exception, who: str, effort: str | None, secrets: Collection[str]) -> ModelError:
+    status, body = getattr(error, "status_code", None), getattr(error, "body", None)
+    whole, pause = f"{body} {error}", getattr(error, "retry_after", None)
+    while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
+        body = inner
+    did = f"answered {status}" if status else "failed"
+    if isinstance(error, library.ModelConnectionError) and not status:
+        did = "broke off its reply" if error.phase == "read" else "cannot be reached"
+    said = f"{who} {did}: {line(str(body or error), secrets)}."
+    is_denied = library.ModelAuthenticationError | library.ModelQuotaExceededError
+    if isinstance(error, is_denied) or _NO_CREDIT.search(whole):
+        return KeyRefusedError(said)
+    is_too_long = isinstance(error, library.ModelContextWindowExceededError) or status == 413
+    if is_too_long or _TOO_LONG.search(whole):
+        return ContextTooLongError(said)
+    if isinstance(error, library.ModelRateLimitError) or (pause and (status or 0) >= 500):
+        return RateLimitedError(said, pause or _reset_s(getattr(error, "headers", None) or {}))
+    if effort and _ABOUT_EFFORT.search(rejection(error)):
+        return EffortRefusedError(said)
+    is_lasting = isinstance(error, library.ModelRequestRejectedError | library.UserError)
+    if is_lasting or (status and status < 500 and status not in (408, 409, 424)):
+        return ModelError(said)
+    return TransientModelError(said)
+
+
+def line(text: str, secrets: Collection[str]) -> str:
+    for secret in secrets:
+        text = text.replace(secret, "[key]") if len(secret) >= SHORTEST else text
+    printable = "".join(c if c.isprintable() else " " for c in text[:2000])
+    return " ".join(printable.split())[:400].rstrip(".") or "no reason given"
+
+
+def _reset_s(headers: Mapping[str, str]) -> float | None:
     resets = {
         name: seconds
         for name, value in headers.items()
-        if "ratelimit" in name and "reset" in name and (seconds := _seconds(value))
+        if "ratelimit" in name and "reset" in name and (seconds := _seconds(value)) > 0
     }
     # Each limit has a reset, spent or not. A day's limit that is not spent must not set the pause.
     spent = [
@@ -69,17 +84,14 @@ def _seconds_to_reset(headers: Mapping[str, str]) -> float | None:
     return max(spent) if spent else min(resets.values(), default=None)
 
 
-def _seconds(value: str) -> float | None:
-    """From a number, a duration such as `6m0s`, or a date. None unless it is in the future."""
-    seconds = 0.0
+def _seconds(value: str) -> float:
+    """From a number, a duration such as `6m0s`, or a date."""
     if re.fullmatch(r"\d+(\.\d+)?", value):
-        seconds = float(value)
-        if seconds > 1e9:  # Since the epoch, in seconds or in milliseconds.
-            seconds = seconds / (1000 if seconds > 1e12 else 1) - time.time()
-    elif re.fullmatch(r"(\d+(\.\d+)?(ms|s|m|h))+", value):
-        seconds = sum(float(n) * _UNITS_S[u] for n, u in re.findall(r"([\d.]+)([a-z]+)", value))
-    else:
-        for parse in (datetime.fromisoformat, parsedate_to_datetime):
-            with suppress(ValueError):
-                seconds = parse(value).timestamp() - time.time()
-    return seconds if seconds > 0 else None
+        if (seconds := float(value)) > 1e9:  # Since the epoch, in seconds or in milliseconds.
+            return seconds / (1000 if seconds > 1e12 else 1) - time.time()
+        return seconds
+    if re.fullmatch(r"(\d+(\.\d+)?(ms|s|m|h))+", value):
+        return sum(float(n) * _UNITS_S[u] for n, u in re.findall(r"([\d.]+)([a-z]+)", value))
+    with suppress(ValueError):
+        return datetime.fromisoformat(value).timestamp() - time.time()
+    return 0

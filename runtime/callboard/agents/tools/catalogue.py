@@ -19,7 +19,7 @@ DEFAULT = ("jobs", "todos")
 PROMPTS: dict[str, str] = {}
 """For each set, in the order of the features."""
 BUILT_IN: dict[str, Tool[Any]] = {}
-_CARD = "The <context-card> that comes last is the present state, not a request."
+_CARD = "The latest <context-card> is the present state, not a request."
 
 
 def _gather() -> None:

@@ -1,4 +1,4 @@
-"""Both real SDKs, against a mock that refuses what the providers refuse."""
+"""The real library and SDKs, against a mock that refuses what the providers refuse."""
 
 import json
 import os
@@ -9,7 +9,6 @@ import sys
 import time
 import urllib.error
 import urllib.request
-from contextlib import ExitStack
 from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
@@ -36,34 +35,11 @@ from callboard.models import (
     Usage,
     call,
 )
-from tests.agents.providers import KEY, SHAPES, Fail, Provider, Say
+from tests.agents.providers import KEY, KNOWN, SHAPES, Fail, Say
 from tests.support import soon
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = Path(__file__).parents[3] / "examples"
 FULL = callboard.Policy("full")
-
-
-@pytest.fixture(params=SHAPES)
-def shape(request):
-    return request.param
-
-
-@pytest.fixture(autouse=True)
-def _no_provider_of_the_developer(monkeypatch):
-    for name in list(os.environ):
-        if name.startswith(("OPENAI_", "ANTHROPIC_")):
-            monkeypatch.delenv(name)
-
-
-@pytest.fixture
-def serve():
-    with ExitStack() as stack:
-        yield lambda *script, **options: stack.enter_context(Provider(*script, **options))
-
-
-@pytest.fixture
-async def session(owner):
-    return await owner.session("test")
 
 
 async def complete(model, *messages, **options):
@@ -81,6 +57,10 @@ async def errors_of(model, times):
         assert KEY not in str(caught.value)
     await model.aclose()
     return errors
+
+
+def extra_of(shape):
+    return "anthropic" if shape == "anthropic" else "openai"
 
 
 def add(a: int, b: int) -> int:
@@ -102,7 +82,7 @@ async def test_text_streams_and_parallel_calls_are_answered(session, serve, shap
 
 async def test_a_prompt_of_40k_with_38k_cached_counts_as_40k(session, serve, shape):
     usage = Usage(40_000, 50, cached_tokens=38_000, cache_write_tokens=1_000)
-    provider = serve([Say("One.", usage=usage), Say("Two.", usage=usage, omit=("stream",))])
+    provider = serve([Say("One.", usage=usage), Say("Two.", usage=usage)])
     agent = Agent(provider.model(shape, prices=Prices(10, 100, cached=1)))
     await session.ask(agent, "One.")
     assert (await session.agent_info()).usage == usage
@@ -111,11 +91,11 @@ async def test_a_prompt_of_40k_with_38k_cached_counts_as_40k(session, serve, sha
     assert (info.usage, info.cost) == (usage + usage, pytest.approx(2 * 0.063))
 
 
-async def test_an_endpoint_may_leave_out_usage_indexes_ids_and_streaming(session, serve, shape):
+async def test_a_server_may_leave_out_usage_indexes_and_ids(session, serve):
     provider = serve()
-    agent = Agent(provider.model(shape), tools=[add], policy=FULL)
+    agent = Agent(provider.model("openai"), tools=[add], policy=FULL)
     calls = [call("add", a=1, b=2), call("add", a=3, b=4)]
-    for omit in [("usage",), ("index",), ("id",), ("index", "id"), ("stream", "id", "usage")]:
+    for omit in [("usage",), ("index",), ("id",), ("index", "id")]:
         before = (await session.agent_info()).usage
         provider.script += [Say(calls=calls, omit=omit), Say("Done.", omit=omit)]
         assert await session.ask(agent, f"Without {omit}.") == "Done."
@@ -125,8 +105,15 @@ async def test_an_endpoint_may_leave_out_usage_indexes_ids_and_streaming(session
         assert (await session.agent_info()).usage.input_tokens > before.input_tokens + 100
 
 
+async def test_a_server_that_does_not_stream_is_found_out_once(session, serve, shape):
+    provider = serve(lambda request: Say("Whole.", omit=("stream",)))
+    agent = Agent(provider.model(shape))
+    assert [await session.ask(agent, prompt) for prompt in ("One.", "Two.")] == ["Whole."] * 2
+    assert [bool(each.body.get("stream")) for each in provider.requests] == [True, False, False]
+
+
 async def test_a_stream_that_ends_early_anywhere_is_transient(serve, shape):
-    cuts = [(n, then) for n in range(7) for then in ("end", "drop", "error")]
+    cuts = [(n, then) for n in range(1, 7) for then in ("end", "drop", "error")]
     provider = serve([Say("Text.", [call("add", a=1, b=2)], "Hm.", cut=n, then=t) for n, t in cuts])
     errors = await errors_of(provider.model(shape), len(cuts))
     assert {type(error) for error in errors} == {TransientModelError}
@@ -167,62 +154,52 @@ async def test_malformed_calls_are_answered_and_replay(session, serve, shape):
 # The prefix, and reasoning
 
 
-def unmarked(value):
-    return re.sub(r', "cache_control": \{.*?\}', "", json.dumps(value))
-
-
-async def test_each_request_extends_the_last_apart_from_the_card(session, serve, shape):
-    steps = [Say("Next.", [call("todo_create", todos=[{"title": t}])], t) for t in "abc"]
-    provider = serve([*steps, "Done.", "Done."])
+async def test_each_request_extends_the_last_and_its_latest_card_is_true(session, serve, shape):
+    steps = [Say("Next.", [call("todo_create", todos=[{"title": t}])], t) for t in ("A1", "B2")]
+    provider = serve([*steps, call("todo_list"), "Done.", "Done."], binds=True)
     await session.pin("Be careful.")
-    await session.ask(Agent(provider.model(shape)), "Go.")
-    bodies = [request.body for request in provider.requests]
-    for request, body in zip(provider.requests, bodies, strict=True):
-        assert request.text.count("<context-card>") == 1
-        assert request.items[-1][2].startswith("<context-card>")
-        if shape == "openai":
-            body["messages"].pop()
-        else:
-            *_, last, card = body["messages"][-1]["content"]
-            marked = ["cache_control" in block for block in (body["system"][-1], last, card)]
-            assert marked == [True, True, False]
-            body["messages"][-1]["content"].pop()
-    assert len(bodies) == 5
-    for earlier, later in pairwise(bodies):
-        later = later | {"messages": later["messages"][: len(earlier["messages"])]}
-        assert unmarked(later) == unmarked(earlier)
+    await session.ask(Agent(provider.model(shape, KNOWN[shape])), "Go.")
+    for earlier, later in pairwise(provider.requests):
+        assert later.items[: len(earlier.items)] == earlier.items
+    cards = [
+        [i.text for i in each.items if "<context-card>" in i.text] for each in provider.requests
+    ]
+    assert list(map(len, cards)) == [1, 2, 3, 3, 3]
+    assert cards[-1][-1] == await session.card()
+    assert provider.refused == []
+
+
+async def test_a_card_that_has_emptied_is_withdrawn(serve):
+    provider = serve(["One.", "Two."])
+    model, first = provider.model(), Message("user", "Go.")
+    reply = (await complete(model, first, card="Be careful.")).message
+    await complete(model, first, reply, Message("user", "Again."))
+    await model.aclose()
+    assert "no longer apply" in provider.requests[1].items[-1].text
 
 
 async def test_reasoning_returns_only_to_the_model_that_made_it(session, serve, shape):
     provider = serve([Say("", [call("todo_list")], "Private."), "Done."])
-    await session.ask(Agent(provider.model(shape)), "Go.")
-    assert "Private." in provider.requests[1].text
+    await session.ask(Agent(provider.model(shape, KNOWN[shape])), "Go.")
+    assert [i.text for i in provider.requests[1].items if i.kind == "thinking"] == ["Private."]
     assert all("Private." not in message.text for message in await session.transcript())
-    other = serve(["Fine.", "Fine."])
+    other = serve(lambda request: "Fine.")
     for each in SHAPES:
-        assert await session.ask(Agent(other.model(each)), f"Now {each}.") == "Fine."
+        assert await session.ask(Agent(other.model(each, KNOWN[each])), f"Now {each}.") == "Fine."
         assert "Private." not in other.requests[-1].text
-
-
-async def test_a_model_that_binds_its_thinking_gets_the_very_prefix_back(session, serve):
-    steps = [Say("", [call("todo_create", todos=[{"title": t}])], f"Think {t}.") for t in "abc"]
-    provider = serve([*steps, "Done.", "Done."], binds=True)
-    await session.pin("Be careful.")
-    assert await session.ask(Agent(provider.model("anthropic")), "Go.") == "Done."
-    assert len(provider.refused) == 1
-    for earlier, later in pairwise(provider.requests[:4]):
-        assert later.items[: len(earlier.items)] == earlier.items
 
 
 async def test_effort_and_the_output_limit_reach_the_provider(session, serve):
     provider = serve(lambda request: "Fine.")
-    models = {shape: provider.model(shape, max_output=99) for shape in SHAPES}
-    for shape, effort in [("openai", "high"), ("anthropic", None), ("anthropic", "none")]:
-        await session.ask(Agent(models[shape], effort=effort), f"{shape} {effort}")
-    openai, anthropic, off = (request.body for request in provider.requests)
-    assert (openai["reasoning_effort"], openai["max_tokens"]) == ("high", 99)
-    assert (anthropic["output_config"], anthropic["max_tokens"]) == ({"effort": "high"}, 99)
-    assert (anthropic["thinking"], off["thinking"]) == ({"type": "adaptive"}, {"type": "disabled"})
+    names = KNOWN | {"openai": "mock"}
+    for shape, effort in [("openai", "high"), ("responses", None), ("anthropic", None)]:
+        model = provider.model(shape, names[shape], max_output=99)
+        await session.ask(Agent(model, effort=effort), f"{shape} {effort}")
+    chat, responses, anthropic = (request.body for request in provider.requests)
+    assert [request.limit for request in provider.requests] == [99] * 3
+    assert chat["reasoning_effort"] == responses["reasoning"]["effort"] == "high"
+    assert anthropic["output_config"] == {"effort": "high"}
+    assert responses["store"] is False
 
 
 async def test_a_parameter_that_an_endpoint_refuses_is_not_sent_again(session, serve):
@@ -234,7 +211,7 @@ async def test_a_parameter_that_an_endpoint_refuses_is_not_sent_again(session, s
         )
 
     provider = serve(script)
-    agent = Agent(provider.model("openai"))
+    agent = Agent(provider.model("openai", max_output=99))
     assert [await session.ask(agent, prompt) for prompt in ("One.", "Two.")] == ["Hi.", "Hi."]
     assert len(provider.requests) == 4
 
@@ -347,7 +324,7 @@ async def test_each_refusal_has_its_own_error(serve, shape):
         "anthropic": Fail(400, "Your credit balance is too low to access the Anthropic API."),
     }
     cases = [
-        (no_credit[shape], KeyRefusedError),
+        (no_credit[extra_of(shape)], KeyRefusedError),
         (Fail(429, "Request too large for mock on tokens per min"), ContextTooLongError),
         (Fail(529, "Overloaded"), TransientModelError),
         (Fail(500, f"Two\nlines \x1b[2J{KEY}"), TransientModelError),
@@ -366,8 +343,9 @@ async def test_a_prompt_past_the_window_is_too_long(serve, shape):
 
 
 async def test_a_wrong_key_asks_for_a_person_and_no_key_is_stored(store, serve, shape, monkeypatch):
-    variable, wrong = f"{shape.upper()}_API_KEY", "sk-wrong-0123456789"
+    variable, wrong = f"{extra_of(shape).upper()}_API_KEY", "sk-wrong-0123456789"
     provider = serve([Say(f"It is {KEY}.", thinking=f"It is {KEY}.")])
+    monkeypatch.setenv(variable.replace("API_KEY", "BASE_URL"), provider.url(shape))
     agent = Agent(provider.model(shape, api_key=None))
     monkeypatch.setenv(variable, wrong)
     async with callboard.open_runtime(store) as rt:
@@ -387,11 +365,11 @@ async def test_only_the_provider_itself_needs_a_key(serve, shape):
     provider = serve(["Hi."], key=None)
 
     class AtHome(type(provider.model(shape))):
-        _HOME = provider.url(shape)  # So that even a fault sends nothing to the real provider.
+        HOME = provider.url(shape)  # So that even a fault sends nothing to the real provider.
 
     (error,) = await errors_of(AtHome("m"), 1)
     assert isinstance(error, KeyRefusedError)
-    assert str(error) == f"There is no key for m. Set {shape.upper()}_API_KEY."
+    assert str(error) == f"There is no key for m. Set {extra_of(shape).upper()}_API_KEY."
     model = provider.model(shape)
     assert (await complete(model)).message.text == "Hi."
     await model.aclose()

@@ -1,0 +1,170 @@
+"""The two APIs that any server may speak, and which key goes to which address."""
+
+import os
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, ClassVar, Literal
+from urllib.parse import urlsplit
+
+from callboard.agents.conversations.values import Prices
+from callboard.agents.models.library import LibraryModel
+from callboard.agents.models.model import Completion, KeyRefusedError, Model, Prompt
+from callboard.kernel import extras
+from callboard.kernel.errors import InvalidInputError
+
+if TYPE_CHECKING:
+    from pydantic_ai.models import Model as Inner
+
+
+class _AddressedModel(LibraryModel):
+    provider: ClassVar[str]
+    """Its extra, and in capitals the start of its environment variables."""
+    HOME: ClassVar[str]
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        prices: Prices | None = None,
+        max_output: int | None = None,
+        window: int | None = None,
+    ) -> None:
+        if not name.strip():
+            raise InvalidInputError("A model needs a name, as its provider spells it.")
+        for what, tokens in (("max_output", max_output), ("window", window)):
+            if tokens is not None and tokens < 1:
+                raise InvalidInputError(f"{what} must be at least 1 token, not {tokens}.")
+        extras.require(self.provider)
+        super().__init__(name)
+        self.prices, self.max_output, self.window = prices, max_output, window
+        self._variable, self._given_key = f"{self.provider.upper()}_API_KEY", api_key
+        self._url_variable = f"{self.provider.upper()}_BASE_URL"
+        usual = os.environ.get(self._url_variable) or self.HOME
+        self._url = base_url or usual
+        self._at_home = _origin_of(self._url) == _origin_of(self.HOME)
+        self._is_trusted = self._at_home or _origin_of(self._url) == _origin_of(usual)
+        self._kind = self.provider  # As the library names the API.
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name} at {_origin_of(self._url)[1]}>"
+
+    @property
+    def secrets(self) -> Collection[str]:
+        return [each for each in (self._key, urlsplit(self._url).password) if each]
+
+    async def complete(self, prompt: Prompt, stream: Callable[[str], None]) -> Completion:
+        if not (key := self._key) and self._at_home:
+            raise KeyRefusedError(f"There is no key for {self.name}. Set {self._variable}.")
+        if not (key.isascii() and key.isprintable()):
+            mend = self._how_to_mend_key()
+            raise KeyRefusedError(f"The key has a character that no key has. {mend}")
+        return await super().complete(prompt, stream)
+
+    def named(self, name: str) -> Model:
+        bare = name.removeprefix(f"{self.provider}:")
+        other = type(self)(bare, base_url=self._url, api_key=self._given_key)
+        other._kind, other.max_output = self._kind, self._chosen["max_output"]
+        return other
+
+    @property
+    def _key(self) -> str:
+        usual = os.environ.get(self._variable, "") if self._is_trusted else ""
+        return (self._given_key or usual).strip()
+
+    def _build(self) -> "Inner":
+        from callboard.agents.models.building import model_at
+
+        # With no key at all, an SDK looks for one in the environment.
+        return model_at(self._kind, self.name, self._url, self._key or "none")
+
+    def _how_to_mend_key(self) -> str:
+        if self._given_key:
+            return f"Check the api_key that was given in place of {self._variable}."
+        if not self._is_trusted:
+            return (
+                f"No key was sent. Give api_key, or to send {self._variable} there, "
+                f"put the address in {self._url_variable}."
+            )
+        return f"Check {self._variable}." if self._key else f"Set {self._variable}."
+
+
+class OpenAIModel(_AddressedModel):
+    """A model of OpenAI's, or of a compatible server.
+
+    Args:
+        name: As the provider spells it.
+        base_url: By default OPENAI_BASE_URL, or else the provider's own.
+        api_key: By default OPENAI_API_KEY, which is sent only to those two addresses.
+        prices: By default the library's, if it knows the model.
+        max_output: The most tokens in one reply. By default, the model's own limit.
+        window: The most tokens in the context. By default the library's, if it knows the model.
+        api: By default Responses at OpenAI's own address, and Chat Completions at any other.
+
+    Raises:
+        CallboardError: An argument is not valid, or the SDK is not installed.
+    """
+
+    provider, HOME = "openai", "https://api.openai.com/v1"
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        prices: Prices | None = None,
+        max_output: int | None = None,
+        window: int | None = None,
+        api: Literal["chat", "responses"] | None = None,
+    ) -> None:
+        if api not in (None, "chat", "responses"):
+            raise InvalidInputError(f"api is 'chat' or 'responses', not {api!r}.")
+        super().__init__(
+            name,
+            base_url=base_url,
+            api_key=api_key,
+            prices=prices,
+            max_output=max_output,
+            window=window,
+        )
+        self._kind = f"openai-{api or ('responses' if self._at_home else 'chat')}"
+
+    @property
+    def api(self) -> str:
+        """Which API it speaks: `chat` or `responses`."""
+        return self._kind.removeprefix("openai-")
+
+
+class AnthropicModel(_AddressedModel):
+    """A model behind Anthropic's Messages API.
+
+    Args:
+        name: As the provider spells it.
+        base_url: By default ANTHROPIC_BASE_URL, or else the provider's own.
+        api_key: By default ANTHROPIC_API_KEY, which is sent only to those two addresses.
+        prices: By default the library's, if it knows the model.
+        max_output: The most tokens in one reply. By default, the model's own limit.
+        window: The most tokens in the context. By default the library's, if it knows the model.
+
+    Raises:
+        CallboardError: An argument is not valid, or the SDK is not installed.
+    """
+
+    provider, HOME = "anthropic", "https://api.anthropic.com"
+
+
+def is_redirected() -> bool:
+    """Whether the environment sends plain names to another address than OpenAI's."""
+    url = os.environ.get("OPENAI_BASE_URL") or OpenAIModel.HOME
+    return _origin_of(url) != _origin_of(OpenAIModel.HOME)
+
+
+def _origin_of(url: str) -> tuple[str, str]:
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return parts.scheme, parts.netloc.rpartition("@")[2].lower()
+    except ValueError:
+        pass
+    raise InvalidInputError("A base URL must be an address such as http://localhost:8080/v1.")
