@@ -31,7 +31,7 @@ from callboard.handoff import planning
 from callboard.handoff.brief import USUAL_WINDOW
 from callboard.handoff.compacting import newest_turns, view
 from callboard.handoff.crowding import Crowding, fixed_parts, largest
-from callboard.handoff.deciding import Advice, advise, answer_handoff
+from callboard.handoff.deciding import Advice, advise, answer_handoff, note_window
 from callboard.handoff.moving import Situation, compact_context, get_situation, origin_of
 from callboard.handoff.narrative import narrate
 from callboard.handoff.state import AHEAD_OF_COMPACTION
@@ -77,6 +77,7 @@ class HandoffActor(Actor[SafePoint]):
         self._deadline = math.inf  # That of `state`, on Trio's clock.
         self._heard = trio.lowlevel.ParkingLot()
         self._window: int | None = None  # What we aim for while prompts are refused.
+        self._is_window_noted = False
         self._crowding = Crowding()
 
     # For the agent
@@ -94,7 +95,9 @@ class HandoffActor(Actor[SafePoint]):
         self._situation = situation = await self._client.call(get_situation(session=self.name))
         agent = as_successor(given, situation.overrides)
         check_kept(situation.overrides.tools or (), agent, self.name)
-        self._window = None
+        with user_code():
+            await agent.model.load()
+        self._window, self._is_window_noted = None, False
         return situation.session, agent
 
     def origin_of(self, position: int) -> tuple[str, int]:
@@ -177,6 +180,11 @@ class HandoffActor(Actor[SafePoint]):
     # Asking
 
     async def _advice(self, point: SafePoint) -> Advice:
+        if not self._is_window_noted:
+            await self._client.call(
+                note_window(point.context.agent.model.window, session=self.name)
+            )
+            self._is_window_noted = True
         asking = advise(
             session=self.name,
             overhead_tokens=point.driver.overhead,

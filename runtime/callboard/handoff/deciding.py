@@ -39,6 +39,14 @@ class Advice:
     """With `ask`: names the question, for its answer."""
 
 
+@operation("handoff.note_window", repeatable=True)
+def note_window(core: Core, window: Count | None, *, session: SessionName) -> None:
+    """Record the window of the model that is at work. A `window` in the settings overrides it."""
+    handoffs = core.service(Handoffs)
+    if handoffs.peek(session).model_window != window:
+        core.emit(e.WindowFound(handoffs.open(session).id, window))
+
+
 @operation("handoff.advise")
 def advise(
     core: Core,
@@ -171,7 +179,7 @@ def answer_handoff(
         _dismiss(core, chain, "later", "a person said later")
         return
     if choice == "always":
-        core.emit(e.Configured(chain.id, replace(handoffs.settings(chain.lineage), asking="auto")))
+        core.emit(e.Configured(chain.id, replace(handoffs.chosen(chain.lineage), asking="auto")))
     want(core, e.Wanted(chain.id, f"{chain.proposal.reason}, and a person said {choice}"))
 
 

@@ -23,6 +23,14 @@ class Configured(Event):
 
 
 @frozen
+class WindowFound(Event):
+    """The window of the model at work, which applies where no setting gives one."""
+
+    tag = "chain.window_found"
+    window: int | None
+
+
+@frozen
 class Logged(Event):
     """A decision, a stage or a failure. The reason is one short line, and never a model's text."""
 

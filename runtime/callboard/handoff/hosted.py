@@ -43,7 +43,7 @@ def measure_context(
     conversation = conversations.peek(name := session)
     if conversations.has_loop(conversation):
         return False
-    if (settings := handoffs.settings(name)).window != window:
+    if (settings := handoffs.chosen(name)).window != window:
         settings = changed(settings, {"window": window})
         core.emit(e.Configured(handoffs.open(name).id, settings))
     if tokens and tokens != conversation.context.tokens():

@@ -53,7 +53,7 @@ def get_chain(core: Core, *, session: SessionName) -> ChainInfo:
     return ChainInfo(
         sessions=[*(link.predecessor for link in chain.links), conversation.session],
         links=list(map(copy, chain.links)),
-        settings=handoffs.settings(session),
+        settings=handoffs.chosen(session),
         revision=chain.revision,
         question=proposal.reason if proposal and proposal.deadline > core.now else None,
         wanted=chain.wanted is not None,
@@ -82,6 +82,6 @@ def configure_handoff(
         raise StaleError(
             "These settings have been changed elsewhere. Nothing was saved; look at them again."
         )
-    if (settings := changed(handoffs.settings(name), changes)) != handoffs.settings(name):
+    if (settings := changed(handoffs.chosen(name), changes)) != handoffs.chosen(name):
         core.emit(Configured(handoffs.open(name).id, settings))
     return settings

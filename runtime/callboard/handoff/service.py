@@ -97,6 +97,11 @@ class Handoffs(Service):
         self.core.emit(Logged(self.open(name).id, what, " ".join(reason.split())[:300]))
 
     def settings(self, name: str) -> HandoffSettings:
+        """Those that apply: as chosen, and with the model's window if none was."""
+        chosen, window = self.chosen(name), self.peek(name).model_window
+        return replace(chosen, window=window) if window and not chosen.window else chosen
+
+    def chosen(self, name: str) -> HandoffSettings:
         if own := self.peek(name).settings:
             return own
         for ancestor in reversed(with_ancestors(name)[:-1]):

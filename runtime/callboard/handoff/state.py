@@ -15,6 +15,7 @@ _WARNING_SHARE = 0.85
 
 ChainEvent = (
     e.Configured
+    | e.WindowFound
     | e.Logged
     | e.Proposed
     | e.Dismissed
@@ -71,6 +72,7 @@ class Chain(Entity):
     settings: HandoffSettings | None = None
     """None inherits the nearest ancestor's."""
     revision: int = 0
+    model_window: int | None = None
     links: list[Succession] = Factory(list)
     overrides: Settings = Factory(Settings)
     log: list[LogLine] = Factory(list)
@@ -97,6 +99,8 @@ class Chain(Entity):
         match event:
             case e.Configured():
                 self.settings, self.revision = event.settings, self.revision + 1
+            case e.WindowFound():
+                self.model_window = event.window
             case e.Logged():
                 self.log.append(LogLine(at, event.what, event.reason))
                 del self.log[:-_LOG_LINES]

@@ -28,7 +28,7 @@ _TYPES = get_type_hints(HandoffSettings)
 _FORM = {
     "policy": ("Policy", "replace hands off, native compacts, hybrid does both"),
     "asking": ("Asking", "confirm waits for you, notify only advises, auto goes ahead"),
-    "window": ("Window", "tokens; empty if unknown"),
+    "window": ("Window", "tokens; empty for the model's"),
     "compact_percent": ("Compact at", "% of the window"),
     "max_bytes": ("Hand off at size", "bytes of transcript, under hybrid"),
     "max_compactions": ("Hand off after", "compactions, under hybrid; empty for no limit"),
@@ -107,14 +107,14 @@ async def view_chain(core: Core, *, session: SessionName) -> ChainView:
     await core.committed()
     lineage, handoffs = core.service(Sessions).get(session), core.service(Handoffs)
     conversation = core.service(Conversations).peek(lineage.name)
-    chain, settings = handoffs.peek(lineage.name), handoffs.settings(lineage.name)
+    chain, settings = handoffs.peek(lineage.name), handoffs.chosen(lineage.name)
     members = _members(conversation, chain, lineage.created_at)
     return ChainView(
         session_nodes(core, [lineage])[0],
         context_row(core, conversation),
         members[-_MOST_SESSIONS:],
         len(members[:-_MOST_SESSIONS]),
-        _plot(conversation, chain, settings),
+        _plot(conversation, chain, handoffs.settings(lineage.name)),
         chain.log[::-1],
         [_control(name, attrgetter(name)(settings)) for name in _FORM],
         chain.revision,
