@@ -75,6 +75,13 @@ async def test_a_command_that_fails_alike_is_a_repeat(session):
         await session.ask(agent_of(script), "go")
 
 
+async def test_so_is_one_whose_output_comes_in_its_call(session):
+    agent = circling(call("job_start", commands=["echo pid $$; exit 1"], wait_s=60), max_steps=30)
+    with pytest.raises(StuckError, match="exit 1"):
+        await session.ask(agent, "go")
+    assert agent.model.calls == 6
+
+
 async def test_a_test_may_fail_after_each_new_edit(virtual, autojump_clock):
     steps = [each for n in range(20) for each in (call("edit", text=str(n)), call("check"))]
     assert await virtual.ask(agent_of([*steps, "done"], edit, check), "go") == "done"

@@ -5,7 +5,7 @@ import re
 import pytest
 import trio
 
-from callboard.models import Message, ModelError, ScriptedModel, call
+from callboard.models import Image, Message, ModelError, ScriptedModel, call
 from tests.handoff.working import Worker, blobs, text_of
 
 RULE = "Never touch the vendor folder."
@@ -109,3 +109,11 @@ async def test_agent_info_follows_a_handoff_in_mid_run(virtual, autojump_clock):
     assert settings.permissions == "read-only"
     assert "todo_create" in settings.tools
     assert "handoff" not in settings.tools
+
+
+async def test_a_successor_gets_the_images_that_were_not_yet_seen(virtual, autojump_clock):
+    old, new = (Image.from_bytes(b"\x89PNG\r\n\x1a\n" + name) for name in (b"old", b"new"))
+    await virtual.record(Message("user", "This?", images=(old,)), Message("assistant", "No."))
+    await virtual.record(Message("user", "And this?", images=(new,)))
+    assert "This? [with 1 image]" in await (await virtual.handoff()).brief()
+    assert [image for each in await virtual.transcript() for image in each.images] == [new]

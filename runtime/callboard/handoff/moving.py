@@ -169,7 +169,8 @@ def move(
     asleep = conversation.parked or not conversation.owes_reply
     onward = _ONWARD.format(retiring) + (planning.instruction(core, conversation) * plan_first)
     opening, origin = [Message("user", page, sender="handoff")], None
-    opening.append(Message("user", onward, sender="handoff", parks=asleep))
+    unseen = () if conversation.open_calls else unread.images(core, conversation)
+    opening.append(Message("user", onward, sender="handoff", parks=asleep, images=unseen))
     if conversation.open_calls:
         # The turn goes along whole, so a call that awaits approval runs, once, when it gets it.
         opening += (each.added.message for each in unread.last_turn(core, conversation))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from callboard.agents.conversations.values import Message
+from callboard.kernel.text import count
 
 _MOST_PARTS = 16
 _LEAST_CHARS = 400
@@ -12,7 +13,11 @@ _GAP_CHARS = 30
 def render(message: Message) -> str:
     who = "tool result" if message.role == "tool" else message.sender or message.role
     calls = (f"calls {call.name}({call.arguments})" for call in message.calls)
-    return "\n".join([f"[{who}] {message.text}".rstrip(), *calls])
+    return "\n".join([f"[{who}] {message.text}".rstrip() + images_in(message), *calls])
+
+
+def images_in(message: Message) -> str:
+    return f" [with {count(len(message.images), 'image')}]" if message.images else ""
 
 
 def cut(text: str, limit: int) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from callboard.agents.conversations.events import MessageAdded
 from callboard.agents.conversations.state import Conversation, StoredMessage
+from callboard.handoff.record import images_in
 from callboard.handoff.unread import where
 from callboard.kernel.core import Core
 from callboard.kernel.ids import number_of
@@ -62,6 +63,6 @@ def _share_out(lengths: dict[str, int], room: int) -> dict[str, int]:
 
 
 def _verbatim(added: MessageAdded, limit: int) -> str:
-    if len(text := added.message.text) <= limit:
-        return text
-    return f"{text[:limit]}\n[{len(text) - limit:,} more characters: {where(added)}]"
+    text = added.message.text
+    rest = f"\n[{len(text) - limit:,} more characters: {where(added)}]" * (len(text) > limit)
+    return text[:limit] + rest + images_in(added.message)

@@ -7,7 +7,7 @@ from callboard.agents.conversations.events import MessageAdded
 from callboard.agents.conversations.news import quoted
 from callboard.agents.conversations.state import Conversation, StoredMessage
 from callboard.agents.conversations.steps import GO_ON
-from callboard.agents.conversations.values import Message, ToolCall
+from callboard.agents.conversations.values import MOST_IMAGES, Image, Message, ToolCall
 from callboard.kernel.core import Core
 from callboard.kernel.secrets import brief as line
 
@@ -26,6 +26,12 @@ def last_turn(core: Core, conversation: Conversation) -> Iterator[StoredMessage]
 
 def where(added: MessageAdded) -> str:
     return f'transcript_read(session="{added.session}", start={added.position})'
+
+
+def images(core: Core, conversation: Conversation) -> tuple[Image, ...]:
+    """The latest that the model has not seen. A brief is text, and cannot hold them."""
+    said = (each.added.message for each in last_turn(core, conversation))
+    return tuple(image for message in said for image in message.images)[-MOST_IMAGES:]
 
 
 def write(core: Core, conversation: Conversation, window: int, *, in_place: bool) -> str:
