@@ -7,18 +7,30 @@ from benchmarks.harness import Row, contest, isolated, ratio_row
 
 TURN = 200
 PARKED = 1000
+WAYS = ("wait_s", "blocking", "polling")
+
+
+def _spent(run: dict[str, float]) -> str:
+    return (
+        f"{run['calls']} model calls, {run['tokens']:,} input tokens, "
+        f"{run['cached'] / run['tokens']:.0%} cached, ${run['cost']:.4f}"
+    )
 
 
 def measure() -> Iterator[Row]:
-    waits, polls = (isolated("agents:hour", polling) for polling in (False, True))
+    waits, blocks, polls = (isolated("agents:hour", way) for way in WAYS)
     yield Row(
         "Start 20 jobs, wait an hour, report",
-        f"{waits['calls']} model calls, {waits['tokens']:,} tokens; "
-        f"polling every 30 s, {polls['calls']} and {polls['tokens']:,}",
-        f"{polls['tokens'] / waits['tokens']:,.0f}x fewer tokens",
-        "3 model calls",
-        waits["calls"] == 3,
+        _spent(waits),
+        "",
+        "no more calls than a blocking shell",
+        waits["calls"] <= blocks["calls"],
     )
+    for work, theirs in (
+        ("The same with one blocking shell tool", blocks),
+        ("The same, polling every 30 s", polls),
+    ):
+        yield Row(work, _spent(theirs), f"{theirs['cost'] / waits['cost']:,.2f}x our cost")
 
     found = contest(
         {

@@ -1,8 +1,7 @@
-"""Agents on an instant model. Tokens are GPT-2's, of all that is sent and all that is said."""
+"""Agents on an instant model. The schemas' tokens are GPT-2's."""
 
 import gc
 import json
-import re
 import sqlite3
 import statistics
 import time
@@ -35,68 +34,85 @@ def schemas() -> dict[str, float]:
     return {shape: count(json.dumps(callboard.tool_schemas(shape))) for shape in shapes}
 
 
-def hour(polling: bool) -> dict[str, float]:
-    """Real commands, which end when a virtual hour has passed. A poll is a single tool call."""
-    count, clock, tokens = token_counter(), trio.testing.MockClock(rate=1), 0
+def hour(way: str) -> dict[str, float]:
+    """Real commands, which end when a virtual hour has passed. `way` is how the model waits.
+
+    The provider is the tests' mock of the Responses API, with its cache. A poll is one tool call.
+    """
+    from tests.agents.providers import KNOWN, Provider
+
+    clock, ticks, waiting = trio.testing.MockClock(rate=1), iter(range(30, 3601, 30)), trio.Event()
     commands = [f"until [ -e go ]; do sleep 1; done; echo shard {n} passed" for n in range(20)]
+    first = {
+        "wait_s": call("job_start", commands=commands, wait_s=7200),
+        "blocking": call("shell", command="".join(f"({each}) & " for each in commands) + "wait"),
+        "polling": call("job_start", commands=commands),
+    }
 
-    def reply_to(prompt):
-        if len(prompt.messages) == 1:
-            return call("job_start", commands=commands)
-        if sum(message.text.count("succeeded") for message in prompt.messages[-2:]):
-            return "All 20 passed."
-        group = re.findall(r"group-\d+", prompt.messages[2].text)
-        return call("poll") if polling else call("wait_create", ids=group)
+    def script(request):
+        if not request.turn:
+            return first[way]
+        if way == "polling" and request.results[-1].count("succeeded") < 20:
+            return call("poll")
+        assert way == "polling" or all(
+            f"shard {n} passed\n" in f"{request.text}\n" for n in range(20)
+        )
+        return "All 20 passed."
 
-    def script(prompt):
-        nonlocal tokens
-        reply = reply_to(prompt)
-        texts = [prompt.system, json.dumps([t.as_openai() for t in prompt.tools]), prompt.card]
-        for message in prompt.messages:
-            texts += [message.text, *(each.name + each.arguments for each in message.calls)]
-        texts.append(reply if isinstance(reply, str) else reply.name + reply.arguments)
-        tokens += sum(map(count, texts))
-        return reply
+    async def tick() -> bool:
+        """Returns whether the hour is over."""
+        clock.jump(30)
+        await trio.sleep(0.01)
+        if is_over := next(ticks) == 3600:
+            Path("go").touch()
+        return is_over
 
-    async def main():
+    async def pass_the_hour():
+        await waiting.wait()
+        while not await tick():
+            pass
+
+    async def shell(command: str) -> str:
+        """Run a shell command, and return its output."""
+        waiting.set()
+        return (await trio.run_process(command, shell=True, capture_stdout=True)).stdout.decode()
+
+    def observe(happening):
+        if happening.kind == "asleep":
+            waiting.set()
+
+    async def main(provider):
         async with callboard.open_runtime("store") as runtime, trio.open_nursery() as nursery:
-            session, ticks = await runtime.session(), iter(range(30, 3601, 30))
-            asleep = trio.Event()
-
-            async def tick():
-                clock.jump(30)
-                await trio.sleep(0.01)
-                if next(ticks) == 3600:
-                    Path("go").touch()
-                    await session.wait("group-1")
+            session = await runtime.session()
 
             async def poll() -> str:
                 """Sleep for 30 s, and list the jobs."""
-                await tick()
+                if await tick():
+                    await session.wait("group-1")
                 return (await session.call("job_list")).text
 
-            def observe(happening):
-                if happening.kind == "asleep":
-                    asleep.set()
-
-            async def pass_the_hour():
-                await asleep.wait()
-                for _ in range(120):
-                    await tick()
-
-            if not polling:
+            if way != "polling":
                 nursery.start_soon(pass_the_hour)
-            model, tools = ScriptedModel(script), ["jobs", *[poll] * polling]
             agent = callboard.Agent(
-                model, tools=tools, policy=callboard.Policy("full"), observe=observe
+                provider.model("responses", KNOWN["responses"]),
+                tools={"wait_s": ["jobs"], "blocking": [shell], "polling": ["jobs", poll]}[way],
+                policy=callboard.Policy("full"),
+                observe=observe,
             )
             try:
                 assert await session.ask(agent, "Run the 20 shards.") == "All 20 passed."
             finally:
                 await session.cancel()
-            return {"calls": model.calls, "tokens": tokens}
+            info = await session.agent_info()
+        return {
+            "calls": len(provider.requests),
+            "tokens": info.usage.input_tokens,
+            "cached": info.usage.cached_tokens,
+            "cost": info.cost,
+        }
 
-    return trio.run(main, clock=clock)
+    with Provider(script, cache="breakpoints") as provider:
+        return trio.run(main, provider, clock=clock)
 
 
 def add(a: int, b: int) -> int:

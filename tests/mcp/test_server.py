@@ -19,7 +19,7 @@ async def test_listing_the_tools_makes_no_store():
     assert {name.partition("_")[0] for name in tools} == {"job", "wait", "todo", "pin", "session"}
     hints = {name: tool.annotations for name, tool in tools.items()}
     assert {name for name in hints if hints[name].destructive_hint} == {
-        "job_start", "job_cancel", "job_group", "wait_cancel",
+        "job_start", "job_retry", "job_cancel", "job_group", "wait_cancel",
     }  # fmt: skip
     assert {name for name in hints if hints[name].read_only_hint} == {
         "job_output", "job_list", "wait_create", "wait_list", "todo_list",

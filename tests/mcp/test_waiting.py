@@ -99,3 +99,10 @@ async def test_a_start_that_outlasts_the_hold_is_not_to_be_repeated(owner, store
         await (await owner.session("onlooker")).wait("job-1")
         text += await talk.call("todo_list") + await talk.call("todo_list")
     assert text.count("> 42") == 1
+
+
+async def test_the_inbox_gives_each_message_once(owner, store):
+    async with talking("--store", store, "--session", "lead", "--tools", "inbox") as talk:
+        await (await owner.session("lead")).send("Mind the gap.")
+        assert (await talk.call("inbox")).count("Mind the gap.") == 1
+        assert (await talk.call("inbox")).startswith("No unread messages.")
