@@ -10,7 +10,7 @@ from typing import get_args
 
 from callboard.agents.approvals.service import Approvals
 from callboard.agents.conversations.context import MOST_FILES
-from callboard.agents.conversations.news import quoted
+from callboard.agents.conversations.excerpts import quoted
 from callboard.agents.conversations.state import Conversation
 from callboard.agents.mail.service import Mailboxes
 from callboard.agents.todos.service import Todos

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from callboard.agents.conversations import transcript
 from callboard.agents.conversations.events import MessageAdded
-from callboard.agents.conversations.news import quoted
+from callboard.agents.conversations.excerpts import quoted
 from callboard.agents.conversations.state import Conversation, StoredMessage
 from callboard.agents.conversations.steps import GO_ON
 from callboard.agents.conversations.values import MOST_IMAGES, Image, Message, ToolCall

@@ -7,7 +7,7 @@ from functools import partial
 
 from sortedcontainers import SortedList
 
-from callboard.agents.conversations.news import quoted
+from callboard.agents.conversations.excerpts import quoted
 from callboard.agents.mail.service import Mailboxes
 from callboard.agents.subagents.ops import Subagents
 from callboard.jobs.commands.private import PrivateFiles

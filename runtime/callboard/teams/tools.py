@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal
 from pydantic import Field
 
 from callboard.agents.approvals.text import visible
-from callboard.agents.conversations.news import quoted
+from callboard.agents.conversations.excerpts import quoted
 from callboard.agents.conversations.ops import get_agent
 from callboard.agents.conversations.stopping import await_stopped
 from callboard.agents.mail.events import Lane

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from attrs import frozen
 
 from callboard.agents.conversations.events import Told
-from callboard.agents.conversations.excerpts import CUT, excerpt_of, fair_share
-from callboard.agents.conversations.excerpts import quoted as quoted
+from callboard.agents.conversations.excerpts import CUT, excerpt_of, fair_share, quoted
 from callboard.agents.conversations.state import Conversation
 from callboard.agents.conversations.values import IMAGE_CHARS, Message
 from callboard.agents.mail.events import RUNTIME, MailSent

@@ -1,7 +1,7 @@
 """Begins another round whenever a loop would finish with its goal still active."""
 
 from callboard.agents.conversations import transcript
-from callboard.agents.conversations.news import quoted
+from callboard.agents.conversations.excerpts import quoted
 from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.state import Conversation
 from callboard.agents.goals.events import GoalMoved, RoundBegun
