@@ -11,6 +11,8 @@ import pytest
 
 import callboard
 from callboard.copies import export
+from callboard.models import call
+from tests.agents.providers import Fail, Provider, Say
 from tests.client.feed.peers import Site, daemon
 from tests.fixtures.release import extract
 from tests.fixtures.unpacking import unpack
@@ -174,3 +176,22 @@ def test_keys_and_results_that_hold_callboards_own_values_outlive_their_modules(
     keeping = os.environ | {"CALLBOARD_RESUME": "keep"}
     assert subprocess.check_output(program, env=keeping, text=True, timeout=60) == before
     assert "job-2 Usage" in before
+
+
+@pytest.mark.parametrize(("shape", "kind"), [("openai", "OpenAI"), ("anthropic", "Anthropic")])
+async def test_an_agent_resumes_with_its_reasoning(release, store, launch, shape, kind):
+    lines = [Say("Looking.", [call("todo_list")], "Hm."), Fail(404), "Done."]
+    with Provider(lines) as provider:
+        broken_off = script(f"""
+            from callboard.models import {kind}Model
+            model = {kind}Model("mock", base_url={provider.url(shape)!r}, api_key="none")
+            await session.ask(callboard.Agent(model), "Go.")
+        """)
+        assert launch(broken_off, env=release, stderr=subprocess.DEVNULL).wait(90) == 1
+        assert format_of(store) == 1
+        async with callboard.open_runtime(store) as runtime:
+            session = await runtime.session("test")
+            assert await session.ask(callboard.Agent(provider.model(shape))) == "Done."
+    _, before, after = provider.requests
+    assert after.items == before.items
+    assert [item.text for item in after.items if item.kind == "thinking"] == ["Hm."]

@@ -1,6 +1,5 @@
 """What particular providers insist on, and what a loop must not waste."""
 
-import json
 
 import pytest
 import trio
@@ -194,26 +193,3 @@ async def test_a_model_that_takes_no_images_is_told_of_them(session, serve):
     await show_pictures(session)
     assert await session.ask(Agent(provider.model()), "And?") == "Unseen."
     assert provider.requests[-1].text.count("An image was left out") == 2
-
-
-@pytest.mark.parametrize("shape", ["openai", "anthropic"])
-async def test_reasoning_as_format_1_stored_it_goes_back(session, serve, shape):
-    provider = serve([Say("Looking.", [ToolCall("c1", "todo_list")], "Hm."), "Done.", "Again."])
-    agent = Agent(provider.model(shape))
-    await session.ask(agent, "Go.")  # So that the provider has signed the thought.
-    sent = provider.requests[-1].items
-    thought = {"type": "thinking", "thinking": "Hm.", "signature": sent[1].id}
-    blocks = [thought, {"type": "text", "chars": 8}, {"type": "tool_use"}]
-    extra = {"extra_content": {"google": {"thought_signature": "abc"}}}
-    kept = {
-        "anthropic": {"blocks": blocks, "card": ""},
-        "openai": {"fields": {"reasoning_content": "Hm."}, "calls": [extra]},
-    }[shape]
-    native = json.dumps({"maker": f"{shape} {provider.url(shape).split('/')[2]} mock", **kept})
-    asked, said, result, _ = await session.transcript()
-    async with callboard.open_runtime(None) as rt:
-        old = await rt.session("old")
-        await old.record(asked, Message("assistant", said.text, said.calls, native=native), result)
-        assert await old.ask(agent) == "Again."
-    assert provider.requests[-1].items == sent
-    assert ("thought_signature" in json.dumps(provider.requests[-1].body)) == (shape == "openai")

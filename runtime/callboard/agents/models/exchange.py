@@ -53,7 +53,9 @@ class Exchange:
             self._habits.add(Habit.NO_IMAGES)
         if inner.profile.get("anthropic_binds_thinking_blocks"):
             self._habits.add(Habit.BINDS_THINKING)
-        self._usual: dict[str, Any] = {"max_retries": 0}  # The loop retries, and durably.
+        # The loop retries, and durably.
+        retries = "max_retries" not in inner.unsupported_settings
+        self._usual: dict[str, Any] = {"max_retries": 0} if retries else {}
         self._caching: dict[str, Any] = {"cache": True}
         if "OpenAIResponsesModel" in classes:
             self._maker += " responses"
@@ -81,7 +83,8 @@ class Exchange:
                 if not any(message.images for message in prompt.messages):
                     shown.discard(Habit.NO_IMAGES)
             else:
-                self._habits = trying
+                # One bad picture must not keep all later ones from the model.
+                self._habits = trying - (changed & {Habit.NO_IMAGES})
                 return self._completion(prompt, response, secrets)
             if new := shown - changed:
                 trying, changed = trying ^ new, changed | new
