@@ -132,3 +132,10 @@ async def test_context_health_needs_no_settings(session, serve, shape):
     assert (await session.health()).window == 50_000
     await session.configure_handoff(window=20_000)
     assert (await session.health()).window == 20_000
+
+
+async def test_openais_models_take_tools_through_responses_alone(session, serve):
+    provider = serve([call("todo_list"), "Done."], like="openai")
+    with pytest.raises(CallboardError, match="Use /v1/responses"):
+        await session.ask(Agent(model_named("gpt-6.2-sol", provider.url())), "Go.")
+    assert await session.ask(Agent(model_named("openai:gpt-6.2-sol", provider.url()))) == "Done."
