@@ -8,6 +8,7 @@ from pathlib import Path
 
 import trio
 
+import callboard
 from callboard.models import call
 from tests.agents.scripting import agent_of, turn
 
@@ -76,8 +77,8 @@ def coder(tools):
 
 
 async def test_an_edit_test_and_fix_takes_no_more_calls_than_with_a_blocking_shell(runtime):
-    calls = {}
-    for name, way, tools in (("blocking", Blocking, [shell]), ("ours", Ours, ["jobs", "files"])):
+    calls, in_order = {}, callboard.tool(shell, effect="command")
+    for name, way, tools in (("blocking", Blocking, [in_order]), ("ours", Ours, ["jobs", "files"])):
         Path(name, "shop").mkdir(parents=True)
         for path, text in FILES.items():
             Path(name, path).write_text(text)
