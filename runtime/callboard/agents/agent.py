@@ -9,6 +9,7 @@ from callboard.agents.models.model import Model
 from callboard.agents.models.naming import as_model
 from callboard.agents.policy import Policy
 from callboard.agents.tools.catalogue import ToolChoice, choose
+from callboard.agents.tools.servers.config import Server, servers_in
 from callboard.agents.tools.tool import Tool
 from callboard.kernel import api_keys
 from callboard.kernel.errors import InvalidInputError
@@ -53,6 +54,9 @@ class Agent:
         model: A `callboard.models.Model`, a name for `model_named`, or a model of Pydantic AI's.
         instructions: Your part of the system prompt.
         tools: Names of sets or of tools, and typed functions of your own.
+        mcp_servers: MCP servers whose tools it also gets: the path of an `mcpServers` file, or the
+            same as a dict. Their calls are approved as commands are.
+        agents_md: Whether it reads the AGENTS.md files of the project around `cwd`.
         policy: Which calls run, and which are put to a person. By default, writes and commands ask.
         queues: Those that it and its subagents may name in `job_start`.
         budget: For the session and all below it. With None, the one that the session has stays.
@@ -67,7 +71,7 @@ class Agent:
             block.
 
     Raises:
-        InvalidInputError: A model, tool or queue is not valid, or two tools have one name.
+        InvalidInputError: A model, tool, server or queue is not valid, or two tools have one name.
     """
 
     model: Model = field(converter=_model)
@@ -75,6 +79,10 @@ class Agent:
     tools: tuple[Tool[Any], ...] = field(
         default=("jobs", "todos", "context"), converter=_tools, kw_only=True
     )
+    mcp_servers: dict[str, Server] = field(
+        default=Factory(dict), converter=servers_in, kw_only=True
+    )
+    agents_md: bool = field(default=True, kw_only=True)
     policy: Policy = field(default=Factory(Policy), kw_only=True)
     queues: tuple[str, ...] = field(default=(), converter=queue_names, kw_only=True)
     budget: Budget | None = field(default=None, kw_only=True)

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from callboard.agents.agent import Agent
     from callboard.agents.conversations.messages import Letter
     from callboard.agents.conversations.values import Message
+    from callboard.agents.images import Picture
     from callboard.agents.mail.events import Lane
     from callboard.agents.policy import Policy
     from callboard.agents.runner import AgentRunner
@@ -41,10 +42,26 @@ class HasAnAgent(SessionPart):
     # Our loop
 
     @overload
-    async def ask(self, agent: Agent, prompt: str | None = None) -> str: ...
+    async def ask(
+        self, agent: Agent, prompt: str | None = None, *, images: Iterable[Picture] = ()
+    ) -> str: ...
     @overload
-    async def ask(self, agent: Agent, prompt: str | None = None, *, output: type[T]) -> T: ...
-    async def ask(self, agent: Agent, prompt: str | None = None, *, output: Any = None) -> Any:
+    async def ask(
+        self,
+        agent: Agent,
+        prompt: str | None = None,
+        *,
+        output: type[T],
+        images: Iterable[Picture] = (),
+    ) -> T: ...
+    async def ask(
+        self,
+        agent: Agent,
+        prompt: str | None = None,
+        *,
+        output: Any = None,
+        images: Iterable[Picture] = (),
+    ) -> Any:
         """Run an agent until it has answered, and has no open wait or live subagent.
 
         Each message is saved as it comes, and the answer is saved when this returns. Cancelling
@@ -54,16 +71,22 @@ class HasAnAgent(SessionPart):
             agent: The model, with its tools and its limits.
             prompt: With none, or the one that it was still working on, it resumes.
             output: A type for the answer, which the model then gives as JSON. By default, text.
+            images: Up to 8 that go with the prompt: each a path, bytes or a `models.Image`.
 
         Raises:
             AgentInterruptedError: Someone interrupted the agent, or cancelled its session.
             BudgetError: The budget or `max_steps` is used up.
             ModelError: The model's call failed for good, or its answer does not fit `output`.
             InvalidInputError: An argument is not valid, or there is nothing to resume.
-            CallboardError: An agent is already at work in this session.
+            CallboardError: An agent is already at work in this session, or one of its MCP servers
+                does not start.
         """
+        from callboard.agents.images import images_of
+
+        if (shown := images_of(images)) and not prompt:
+            raise InvalidInputError("Images go with a prompt. Say what to do with them.")
         return await self._client.on_trio(
-            lambda client: self._agent_runner(client).ask(self.name, agent, prompt, output)
+            lambda client: self._agent_runner(client).ask(self.name, agent, prompt, output, shown)
         )
 
     @overload
@@ -136,7 +159,14 @@ class HasAnAgent(SessionPart):
         )
         return started_group(self._client, self.name, started, held)
 
-    async def send(self, text: str, *, lane: Lane = "queue", key: str | None = None) -> str:
+    async def send(
+        self,
+        text: str,
+        *,
+        lane: Lane = "queue",
+        key: str | None = None,
+        images: Iterable[Picture] = (),
+    ) -> str:
         """Write to the agent as a person, and return the message's id.
 
         The message is saved when this returns. A cancelled call may still have sent it.
@@ -146,14 +176,17 @@ class HasAnAgent(SessionPart):
             lane: `queue` is read when the agent is free, and `steer` at its next step. `quiet` is
                 read then too, but wakes nobody.
             key: A message with the same key is sent once.
+            images: Up to 8 that go with it: each a path, bytes or a `models.Image`.
 
         Raises:
             InvalidInputError: An argument is not valid.
             CallboardError: The mailbox is full, or this is a one-shot subagent that has ended.
         """
         from callboard.agents.conversations.messages import send_message
+        from callboard.agents.images import images_of
 
-        return (await self._client.call(send_message(text, to=self.name, lane=lane, key=key))).id
+        sending = send_message(text, to=self.name, lane=lane, key=key, images=images_of(images))
+        return (await self._client.call(sending)).id
 
     async def inbox(self) -> list[Letter]:
         """For a script: take the unread mail, in order. To wait for some, wait on `mail:any`.
@@ -247,7 +280,8 @@ def _question(agent: Agent, output: Any) -> list[object]:
     """What a key compares beside the prompt. A tool's code and limits may be mended meanwhile."""
     model = [agent.model.name, getattr(agent.model, "_url", None), agent.effort]
     schema = None if output is None else TypeAdapter(output).json_schema()
-    means = [sorted(each.name for each in agent.tools), agent.policy.permissions]
+    names = [*(each.name for each in agent.tools), *(f"mcp__{name}" for name in agent.mcp_servers)]
+    means = [sorted(names), agent.policy.permissions]
     return [model, agent.instructions, os.path.abspath(agent.cwd), schema, means]
 
 

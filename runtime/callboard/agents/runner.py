@@ -17,9 +17,10 @@ from callboard.agents.answers import AnswerType
 from callboard.agents.conversations.leases import Lease, claim_session, release_session
 from callboard.agents.conversations.ops import reconfigure_agent, set_budget
 from callboard.agents.conversations.steps import Step
-from callboard.agents.conversations.values import Budget, Settings
+from callboard.agents.conversations.values import Budget, Image, Settings
 from callboard.agents.driver import DriverContext
 from callboard.agents.ending import Ending
+from callboard.agents.equipping import Connections
 from callboard.agents.history import TranscriptCopies
 from callboard.agents.models.model import KeyRefusedError, Model
 from callboard.agents.slots import Slot
@@ -56,7 +57,7 @@ class AgentRunner:
     ) -> None:
         self._client, self._handoff = client, handoff
         self._models: set[Model] = set()
-        self._histories = TranscriptCopies()
+        self._histories, self._connections = TranscriptCopies(), Connections(client)
         self._limiters: dict[str, trio.CapacityLimiter] = {}
 
     async def aclose(self) -> None:
@@ -64,17 +65,25 @@ class AgentRunner:
             while self._models:  # An `ask` that is still ending may add to them.
                 await self._models.pop().aclose()
 
-    async def ask(self, session: str, agent: Agent, prompt: str | None, output: Any) -> Any:
-        _check(agent)
-        return await self._run(session, agent, Slot(None), output, is_top=True, prompt=prompt)
+    async def ask(
+        self,
+        session: str,
+        agent: Agent,
+        prompt: str | None,
+        output: Any,
+        images: tuple[Image, ...] = (),
+    ) -> Any:
+        agent = await self._ready(session, agent)
+        return await self._run(
+            session, agent, Slot(None), output, is_top=True, prompt=prompt, images=images
+        )
 
     async def prepare(
         self, parent: str, agent: Agent, output: Any
     ) -> Callable[[str, str], Awaitable[Any]]:
         """Give the parent its budget. Returns a function that asks a child, given its name."""
-        _check(agent)
+        agent = await self._ready(parent, agent)
         _answer_type(output)
-        self.tool_context(parent, agent)
         setting = set_budget(
             session=parent, budget=agent.budget or Budget(), unless_set=agent.budget is None
         )
@@ -96,12 +105,17 @@ class AgentRunner:
 
     async def serve(self, session: str, agent: Agent, task_status: trio.TaskStatus[None]) -> None:
         """Run the subagents of a session whose own loop is elsewhere."""
-        _check(agent)
+        agent = await self._ready(session, agent)
         supervisor = self._client.supervisor.nested()
         async with self._claimed(session, agent, drive=False) as lease:
             task_status.started()
             ending, run = Ending(supervisor), self._subagent_runner(lambda: agent, lease, True)
             await ending.wait_for(AgentActor(supervisor, self._client, session, ending, run, None))
+
+    async def _ready(self, session: str, agent: Agent) -> Agent:
+        _check(agent)
+        self.tool_context(session, agent)
+        return await self._connections.equip(agent)
 
     def tool_context(self, session: str, agent: Agent) -> ToolContext:
         """The agent's models are then closed with the block."""
@@ -143,7 +157,10 @@ class AgentRunner:
                 await self._client.call(
                     reconfigure_agent(session=session, run=run, settings=settings)
                 )
-            return DriverContext(briefed, tools, lease, history, hosted=hosted)
+            context = DriverContext(briefed, tools, lease, history, hosted=hosted)
+            if agent.agents_md:
+                context.read_agents_md()
+            return context
 
         async with self._claimed(session, agent, in_threads, **claim) as lease:
             turns = Turns(open_head, handoff, slot, answer)

@@ -253,6 +253,8 @@ class HandoffActor(Actor[SafePoint]):
         self._situation = await self._client.call(compacting, shield="once_sent")
         with user_code():
             point.driver.compacted()
+        if point.context.agents_md:
+            point.context.agents_md.forget()
         point.context.tell("context", f"Compacted the context: {advice.reason}.")
 
 

@@ -13,6 +13,7 @@ from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.state import Conversation
 from callboard.agents.conversations.values import Budget, Settings
 from callboard.agents.mail.service import Mailboxes
+from callboard.agents.mail.state import Images
 from callboard.agents.subagents.ops import Text
 from callboard.kernel import api_keys
 from callboard.kernel.core import Core
@@ -20,7 +21,6 @@ from callboard.kernel.errors import CallboardError, InvalidInputError, StaleErro
 from callboard.kernel.operations import Name, operation
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
-from callboard.waits.plan import hash_of
 
 Reason = Annotated[str, Field(max_length=4000)]
 
@@ -46,6 +46,7 @@ async def claim_session(
     settings: Settings = Settings(),
     budget: Budget | None = None,
     prompt: Text | None = None,
+    images: Images = (),
     key: Name | None = None,
     job: Name | None = None,
     drive: bool = True,
@@ -54,6 +55,7 @@ async def claim_session(
     """Take charge of a session. A `prompt` that it is still working on is not given again.
 
     Args:
+        images: Part of the prompt.
         key: Nor is a prompt with a key that has been given before.
         job: For a subagent: refuse unless this is still its job.
         drive: False to be there only for its subagents.
@@ -62,6 +64,7 @@ async def claim_session(
     """
     conversations, mailboxes = core.service(Conversations), core.service(Mailboxes)
     api_keys.learn(secrets)
+    digest = transcript.digest_of(prompt or "", images)
     with core.step():  # A dead run must not be taken for one that is at work here.
         core.service(Sessions).notice_crashes()
 
@@ -75,7 +78,7 @@ async def claim_session(
                 f"An agent is already at work in {session}, in {known.driver}. "
                 "Send it a message, or use another session."
             )
-        text = prompt if prompt and _is_new(mailboxes, known, prompt, key) else None
+        text = prompt if prompt and _is_new(mailboxes, known, digest, key) else None
         if drive and not text and not _has_work(core, known):
             raise InvalidInputError(f"{session} has nothing to resume. Give it a prompt.")
         conversation = conversations.open(session)
@@ -87,8 +90,8 @@ async def claim_session(
         if conversation.pause and conversation.pause.until is None:
             core.emit(e.Unpaused(conversation.id))
         if text:  # Even into a full mailbox, which only running the session can empty.
-            mailboxes.send(session, text, "steer", None, key)
-            core.emit(e.Requested(conversation.id, hash_of(text), conversation.job))
+            mailboxes.send(session, text, "steer", None, key, images)
+            core.emit(e.Requested(conversation.id, digest, conversation.job))
         elif drive and conversation.request is None:
             core.emit(e.Requested(conversation.id))
         return lease_of(core, conversation)
@@ -96,8 +99,8 @@ async def claim_session(
     return await core.decide(claim)
 
 
-def _is_new(mailboxes: Mailboxes, known: Conversation, prompt: str, key: str | None) -> bool:
-    if known.request and known.request.digest == hash_of(prompt):
+def _is_new(mailboxes: Mailboxes, known: Conversation, digest: str, key: str | None) -> bool:
+    if known.request and known.request.digest == digest:
         return False
     earlier = mailboxes.find(known.lineage, None, key)
     return not (earlier and (earlier.status == "queued" or known.length))  # Or it was pruned.

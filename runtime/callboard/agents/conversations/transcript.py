@@ -3,7 +3,7 @@
 from callboard.agents.conversations.events import MessageAdded, Turned
 from callboard.agents.conversations.showing import blank_message
 from callboard.agents.conversations.state import Conversation, StoredMessage, message_key
-from callboard.agents.conversations.values import IMAGE_CHARS, Message
+from callboard.agents.conversations.values import IMAGE_CHARS, Image, Message
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.text import some_of
@@ -74,11 +74,15 @@ def append(core: Core, conversation: Conversation, message: Message) -> None:
     core.emit(Turned(conversation.id, role, calls, parks, size, ask, message.file, is_request))
 
 
+def digest_of(prompt: str, images: tuple[Image, ...]) -> str:
+    return hash_of([prompt, *(each.data for each in images)] if images else prompt)
+
+
 def _is_request(conversation: Conversation, message: Message) -> bool:
     if (request := conversation.request) is None:  # A user's own loop, which opens none.
         return conversation.parked or not conversation.owes_reply
     if request.digest:
-        return request.digest == hash_of(message.text)
+        return request.digest == digest_of(message.text, message.images)
     return request.job is not None and conversation.length == conversation.asked_at
 
 

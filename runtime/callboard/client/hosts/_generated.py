@@ -57,6 +57,7 @@ if TYPE_CHECKING:
     from callboard.agents.conversations.values import Message, Permissions, Usage
     from callboard.agents.goals.events import GoalStatus
     from callboard.agents.goals.ops import GoalInfo
+    from callboard.agents.images import Picture
     from callboard.agents.mail.events import Lane
     from callboard.agents.models.model import Model
     from callboard.agents.policy import Policy
@@ -1119,10 +1120,26 @@ class Session(Twin, of=AsyncSession):
         return drive(self._twin.goal())
 
     @overload
-    def ask(self, agent: Agent, prompt: str | None = None) -> str: ...
+    def ask(
+        self, agent: Agent, prompt: str | None = None, *, images: Iterable[Picture] = ()
+    ) -> str: ...
     @overload
-    def ask(self, agent: Agent, prompt: str | None = None, *, output: type[T]) -> T: ...
-    def ask(self, agent: Agent, prompt: str | None = None, *, output: Any = None) -> Any:
+    def ask(
+        self,
+        agent: Agent,
+        prompt: str | None = None,
+        *,
+        output: type[T],
+        images: Iterable[Picture] = (),
+    ) -> T: ...
+    def ask(
+        self,
+        agent: Agent,
+        prompt: str | None = None,
+        *,
+        output: Any = None,
+        images: Iterable[Picture] = (),
+    ) -> Any:
         """Run an agent until it has answered, and has no open wait or live subagent.
 
         Each message is saved as it comes, and the answer is saved when this returns. Cancelling
@@ -1132,15 +1149,17 @@ class Session(Twin, of=AsyncSession):
             agent: The model, with its tools and its limits.
             prompt: With none, or the one that it was still working on, it resumes.
             output: A type for the answer, which the model then gives as JSON. By default, text.
+            images: Up to 8 that go with the prompt: each a path, bytes or a `models.Image`.
 
         Raises:
             AgentInterruptedError: Someone interrupted the agent, or cancelled its session.
             BudgetError: The budget or `max_steps` is used up.
             ModelError: The model's call failed for good, or its answer does not fit `output`.
             InvalidInputError: An argument is not valid, or there is nothing to resume.
-            CallboardError: An agent is already at work in this session.
+            CallboardError: An agent is already at work in this session, or one of its MCP servers
+                does not start.
         """
-        return drive(self._twin.ask(agent, prompt, output=output))
+        return drive(self._twin.ask(agent, prompt, output=output, images=images))
 
     @overload
     def ask_each(
@@ -1189,7 +1208,14 @@ class Session(Twin, of=AsyncSession):
             drive(self._twin.ask_each(agent, prompts, output=output, limit=limit, **options))
         )
 
-    def send(self, text: str, *, lane: Lane = "queue", key: str | None = None) -> str:
+    def send(
+        self,
+        text: str,
+        *,
+        lane: Lane = "queue",
+        key: str | None = None,
+        images: Iterable[Picture] = (),
+    ) -> str:
         """Write to the agent as a person, and return the message's id.
 
         The message is saved when this returns. A cancelled call may still have sent it.
@@ -1199,12 +1225,13 @@ class Session(Twin, of=AsyncSession):
             lane: `queue` is read when the agent is free, and `steer` at its next step. `quiet` is
                 read then too, but wakes nobody.
             key: A message with the same key is sent once.
+            images: Up to 8 that go with it: each a path, bytes or a `models.Image`.
 
         Raises:
             InvalidInputError: An argument is not valid.
             CallboardError: The mailbox is full, or this is a one-shot subagent that has ended.
         """
-        return drive(self._twin.send(text, lane=lane, key=key))
+        return drive(self._twin.send(text, lane=lane, key=key, images=images))
 
     def inbox(self) -> list[Letter]:
         """For a script: take the unread mail, in order. To wait for some, wait on `mail:any`.
