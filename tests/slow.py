@@ -15,6 +15,7 @@ _BY_NATURE = {
         "cli/test_agent.py",
         "cli/test_live.py",
         "cli/test_teams.py",
+        "cli/test_terminal.py",
         "client/test_attaching.py",
         "client/test_daemon.py",
         "client/feed/test_watching.py",

@@ -55,7 +55,8 @@ class Terminal:
 
 
 @pytest.fixture
-def terminal(launch):
+def terminal(launch, monkeypatch):
+    monkeypatch.setenv("TERM", "dumb")  # test_terminal.py has one that can be redrawn.
     fds = []
 
     def start(*arguments):
@@ -251,12 +252,12 @@ def test_approvals_are_asked_in_turn_and_an_answer_from_elsewhere_dismisses_one(
         asking.type("y\n")  # Before any question, so it answers none.
         whole = r"true (\d) # x{500}\s+\| +# \\x1b\]0;title\\x07the end\s+"
         allowed = asking.expect(whole)
-        asking.expect(r"\[y/n\] ")
+        asking.expect(r"\[y/n/always\] ")
         pending = cli_json("approve")
         assert len(pending) == 1, "the later calls wait their turn"
         assert asking.shown.count(b"asks to use") == 1
         asking.type("y\n")
-        asking.expect(r"\[y/n\] ")
+        asking.expect(r"\[y/n/always\] ")
         asking.type("n\n")
         last = asking.expect(r"Allow (approval-\d)")
         assert "needs a terminal" in cli("approve", last).stderr

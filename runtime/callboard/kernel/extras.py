@@ -15,11 +15,13 @@ from callboard.kernel.errors import InvalidInputError
 
 _LIBRARY = "pydantic-ai-slim>=2.85,<3"
 _OWN_SDKS = ("bedrock", "cohere", "google", "groq", "huggingface", "mistral", "xai")
+_EDITOR = "prompt-toolkit>=3.0.43,<4"
 # What each is for, and its requirements as in pyproject.toml.
 EXTRAS = {
-    "anthropic": ("An Anthropic model", ["anthropic>=1.15,<3", _LIBRARY]),
-    "openai": ("An OpenAI-compatible model", ["openai>=3.70,<4", _LIBRARY]),
-    "mcp": ("The MCP server", ["mcp>=2.0,<3", "tomlkit>=0.12"]),
+    "anthropic": ("An Anthropic model", ["anthropic>=1.15,<3", _LIBRARY, _EDITOR]),
+    "openai": ("An OpenAI-compatible model", ["openai>=3.70,<4", _LIBRARY, _EDITOR]),
+    "mcp": ("MCP", ["mcp>=2.4,<3", "tomlkit>=0.12"]),
+    "terminal": ("A conversation in the terminal", [_EDITOR]),
     "temporal": ("A queue", ["temporalio>=1.38"]),
 }
 

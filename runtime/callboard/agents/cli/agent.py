@@ -11,21 +11,27 @@ from callboard.agents.agent import Agent
 from callboard.agents.cli.chat import Chat
 from callboard.agents.cli.keyboard import Keyboard
 from callboard.agents.cli.narrator import Narrator, spending
+from callboard.agents.cli.person import Images
+from callboard.agents.cli.terminal import Terminal
 from callboard.agents.conversations.ops import get_agent
-from callboard.agents.conversations.values import Budget, Permissions, Prices
+from callboard.agents.conversations.values import Budget, Image, Permissions, Prices
 from callboard.agents.goals.ops import list_goals
+from callboard.agents.images import images_of
+from callboard.agents.mail.state import MAX_CHARS
 from callboard.agents.models.naming import model_named
 from callboard.agents.policy import Policy
 from callboard.agents.runner import AgentInterruptedError
-from callboard.agents.tools.catalogue import BUILT_IN
+from callboard.agents.tools.servers.config import Server, servers_in
 from callboard.cli import options
 from callboard.cli.stopping import run_until_stopped
-from callboard.cli.text import plain, print_json
+from callboard.cli.text import can_redraw, plain, print_json
 from callboard.client.opening import open_runtime
 from callboard.client.runtime import Runtime
 from callboard.client.session import Session
 from callboard.handoff.cli.text import check_setting
+from callboard.kernel import extras
 from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.oserrors import explained
 from callboard.kernel.scopes import open_background
 from callboard.kernel.store import require
 from callboard.waits.plan import hash_of
@@ -41,6 +47,11 @@ def agent(
     *,
     model: Annotated[str, Parameter(help="A name, or PROVIDER:NAME as in anthropic:NAME.")],
     base_url: Annotated[str | None, Parameter(help="The endpoint, if not the provider's.")] = None,
+    instructions: Annotated[
+        str, Parameter(help="The start of the system prompt: text, or a file's path.")
+    ] = "",
+    no_agents_md: Annotated[bool, Parameter(help="Do not read the project's AGENTS.md.")] = False,
+    image: Images = None,
     yes: Annotated[bool, Parameter(help="Run commands and write files without asking.")] = False,
     allow: Annotated[
         list[str] | None, Parameter(help="Do not ask for this, as in 'pytest *'; repeat it.")
@@ -58,6 +69,12 @@ def agent(
     tools: Annotated[
         str, Parameter(help="By default jobs,todos,agents,files,context; also team.")
     ] = "jobs,todos,agents,files,context",
+    mcp_config: Annotated[
+        list[str] | None,
+        Parameter(
+            help="MCP servers to use: an mcpServers file, or its JSON; repeat it.", json_list=False
+        ),
+    ] = None,
     queue: options.Queues = None,
     context_window: Annotated[int | None, Parameter(help="The model's, in tokens.")] = None,
     handoff: Annotated[
@@ -80,22 +97,28 @@ def agent(
     if talking and json:
         raise InvalidInputError("--json is for one answer. Give a PROMPT, or pipe one in.")
     prompt = None if talking else _collect(prompt, resuming=session is not None)
+    if (images := images_of(image or ())) and not prompt:
+        raise InvalidInputError("--image goes with a PROMPT. In a conversation, use /image PATH.")
     prices = None if price is None else _prices(price)
     changes = _handoff_settings(context_window, handoff, handoff_policy)
     on_a_terminal = talking or (os.isatty(0) and os.isatty(2))
-    narrator = Narrator(streaming=talking)
+    named = model_named(model, base_url)  # First, as its extra brings the editor's too.
+    narrator = Narrator(_terminal(talking), streaming=talking)
     keyboard = Keyboard(narrator)
     queues = options.names_in(queue)
     if yes:  # The rules are for a subagent that is given less than full permissions.
         permissions = "read-only" if permissions == "read-only" else "full"
-        allow = [*(f"tool:{name}" for name in BUILT_IN), *(f"queue:{name}" for name in queues)]
+        allow = ["tool:*", *(f"queue:{name}" for name in queues)]
     if on_a_terminal:
         policy = Policy(permissions, allow or (), keyboard.ask)
     else:
         policy = Policy(permissions, allow or (), narrator.announce if wait_for_approval else None)
     chosen = Agent(
-        model_named(model, base_url),
+        named,
+        _instructions(instructions),
         tools=options.names_in(tools),
+        mcp_servers=_servers(mcp_config or []),
+        agents_md=not no_agents_md,
         policy=policy,
         queues=queues,
         budget=None if max_tokens is None else Budget(tokens=max_tokens),
@@ -111,7 +134,7 @@ def agent(
             if session is not None and not (prompt or talking):
                 await _check_resumable(runtime, session)
             opened = await runtime.session(
-                await _name_for(runtime, prompt) if session is None else session
+                await _name_for(runtime, prompt, images) if session is None else session
             )
             if changes:
                 await opened.configure_handoff(**changes)
@@ -119,7 +142,7 @@ def agent(
             if talking:
                 await Chat(runtime, opened, chosen, narrator, keyboard).run()
             else:
-                await _answer(opened, chosen, prompt, narrator, keyboard, json=json)
+                await _answer(opened, chosen, prompt, images, narrator, keyboard, json=json)
 
     try:
         run_until_stopped(work)
@@ -137,6 +160,7 @@ async def _answer(
     session: Session,
     chosen: Agent,
     prompt: str | None,
+    images: tuple[Image, ...],
     narrator: Narrator,
     keyboard: Keyboard,
     *,
@@ -145,7 +169,7 @@ async def _answer(
     narrator.just_said = prompt
     async with open_background() as nursery:
         nursery.start_soon(keyboard.read_answers)
-        answer = await session.ask(chosen, prompt)
+        answer = await session.ask(chosen, prompt, images=images)
     info = await session.agent_info()
     if json:
         usage, cost = info.tree_usage, info.tree_cost
@@ -155,10 +179,11 @@ async def _answer(
         narrator.say(spending(info))
 
 
-async def _name_for(runtime: Runtime, prompt: str | None) -> str:
+async def _name_for(runtime: Runtime, prompt: str | None, images: tuple[Image, ...]) -> str:
     """A prompt's sessions in one directory are numbered, and only the last can be unfinished."""
     taken = {each.name for each in await runtime.sessions()}
-    stem = "chat" if prompt is None else f"agent-{hash_of(ascii([os.getcwd(), prompt]))[:10]}"
+    asked = ascii([os.getcwd(), prompt, *(each.data for each in images)])
+    stem = "chat" if prompt is None else f"agent-{hash_of(asked)[:10]}"
     last = 0
     while f"{stem}-{last + 1}" in taken:
         last += 1
@@ -186,6 +211,40 @@ def _collect(prompt: str | None, *, resuming: bool) -> str | None:
     raise InvalidInputError(
         "There is no prompt. Give one as an argument or on stdin, or resume with --session NAME."
     )
+
+
+def _terminal(talking: bool) -> Terminal:
+    if not (talking and can_redraw(sys.stdout) and can_redraw(sys.stderr)):
+        return Terminal()
+    extras.require("terminal")
+    from callboard.agents.cli.editor import Editor
+
+    return Editor()
+
+
+def _instructions(given: str) -> str:
+    try:
+        if not os.path.isfile(given):
+            return os.fsencode(given).decode()
+        with (
+            explained(f"read {given}", InvalidInputError),
+            open(given, encoding="utf-8-sig") as file,
+        ):
+            text = file.read(MAX_CHARS + 1)
+    except UnicodeDecodeError:
+        raise InvalidInputError("The instructions are not UTF-8.") from None
+    if len(text) > MAX_CHARS:
+        raise InvalidInputError(f"{given} has over {MAX_CHARS:,} characters of instructions.")
+    return text.strip()
+
+
+def _servers(sources: list[str]) -> dict[str, Server]:
+    found: dict[str, Server] = {}
+    for servers in map(servers_in, sources):
+        for name, server in servers.items():
+            if found.setdefault(name, server) != server:
+                raise InvalidInputError(f"Two different MCP servers are named {name!r}.")
+    return found
 
 
 def _handoff_settings(

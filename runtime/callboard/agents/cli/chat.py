@@ -1,5 +1,7 @@
-"""The interactive agent. Each typed line is mail, so it is as durable as one from the page."""
+"""The interactive agent. Each typed message is mail, so it is as durable as one from the page."""
 
+import os
+import shlex
 import signal
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -11,8 +13,12 @@ from callboard.agents.agent import Agent
 from callboard.agents.cli.keyboard import Keyboard
 from callboard.agents.cli.narrator import Narrator, spending
 from callboard.agents.cli.person import answer, outcome_of
+from callboard.agents.cli.status import keep_status
+from callboard.agents.conversations.values import Image
 from callboard.agents.goals.events import GoalMoved, GoalSet
+from callboard.agents.images import images_of
 from callboard.agents.mail.events import Lane, MailSent
+from callboard.agents.mail.ops import recent_messages
 from callboard.agents.runner import AgentInterruptedError
 from callboard.agents.todos.cli import board_lines
 from callboard.cli.persons_only import refuse_inside_a_job
@@ -22,6 +28,7 @@ from callboard.client.session import Session
 from callboard.handoff.cli.text import link_to, turns_from, whereabouts
 from callboard.kernel.errors import CallboardError, ReloadError, StoreError
 from callboard.kernel.scopes import open_background
+from callboard.kernel.text import count
 
 
 class Chat:
@@ -35,6 +42,8 @@ class Chat:
     ) -> None:
         self._runtime, self._session, self._agent = runtime, session, agent
         self._narrator, self._keyboard = narrator, keyboard
+        self._terminal = narrator.terminal
+        self._images: tuple[Image, ...] = ()  # For the next message.
         self._mail = trio.Event()
         self._working = self._goal_is_new = False
         self._shown: set[str] = set()
@@ -43,13 +52,15 @@ class Chat:
 
     async def run(self) -> None:
         self._narrator.say("Type a message, or /help.")
+        history = await self._runtime._client.call(recent_messages())
         with self._open:
-            async with open_background() as nursery:
+            async with self._terminal.opened(history), open_background() as nursery:
                 await nursery.start(self._heed_ctrl_c)
                 await nursery.start(self._watch_mail)
                 await nursery.start(self._watch_goal, GoalSet.tag)
                 await nursery.start(self._watch_goal, GoalMoved.tag)
                 await nursery.start(self._hand_off)
+                nursery.start_soon(keep_status, self._session, self._narrator)
                 nursery.start_soon(self._drive)
                 await self._keyboard.read(self._take)
         self._narrator.say(f"Come back with --session {self._session.name}")
@@ -63,10 +74,14 @@ class Chat:
                 await self._work()
             due = await self._has_mail()
             if not due:
-                self._narrator.prompt("> ")
+                self._invite()
             while not due:
                 await self._mail.wait()
                 due = await self._has_mail()
+
+    def _invite(self) -> None:
+        self._terminal.invite()
+        self._narrator.stirred.set()
 
     async def _has_mail(self) -> bool:
         """Each message counts once, so one that a failing model leaves unread starts no loop."""
@@ -108,7 +123,7 @@ class Chat:
             except CallboardError as error:
                 self._narrator.say(f"callboard: {error}")
             if not self._working:
-                self._narrator.prompt("> ")
+                self._invite()
 
     async def _watch_mail(self, task_status: trio.TaskStatus[None]) -> None:
         seq = (await self._runtime.snapshot(limit=1)).seq
@@ -139,9 +154,12 @@ class Chat:
             async for _ in presses:
                 await self._take("/interrupt")
 
-    async def _take(self, line: str) -> None:
+    async def _take(self, typed: str) -> None:
+        is_paste = "\n" in typed.strip()
+        line = typed.lstrip("\n").rstrip() if is_paste else typed.strip()
         word, _, rest = line.partition(" ")
         is_command = word.startswith("/") and word[1:].isalpha()  # A path starts a message.
+        is_command = is_command and (word == "/steer" or not is_paste)
         try:
             if is_command and word in COMMANDS:
                 await COMMANDS[word].act(self, rest.strip())
@@ -156,12 +174,13 @@ class Chat:
         except CallboardError as error:
             self._narrator.say(f"callboard: {error}")
         if not (self._working or self._open.cancel_called):
-            self._narrator.prompt("> ")
+            self._invite()
 
     async def _send(self, text: str, lane: Lane) -> None:
         working = self._working
         self._narrator.just_said = None if working else text
-        await self._session.send(text, lane=lane)
+        await self._session.send(text, lane=lane, images=self._images)
+        self._images = ()
         if working:
             self._narrator.say("Queued." if lane == "queue" else "It reads that at its next step.")
 
@@ -172,6 +191,13 @@ class Chat:
             await self._send(text, "steer")
         else:
             self._narrator.say("Say what to change, as in /steer skip the slow tests")
+
+    async def image(self, path: str) -> None:
+        if path and not os.path.exists(path):  # A terminal quotes a file that is dropped on it.
+            with suppress(ValueError):
+                (path,) = shlex.split(path)
+        self._images = images_of([*self._images, os.path.expanduser(path)] if path else ())
+        self._narrator.say(f"Your next message has {count(len(self._images), 'image')}.")
 
     async def interrupt(self, _: str) -> None:
         if not (self._working and await self._session.interrupt()):
@@ -236,6 +262,9 @@ class SlashCommand(NamedTuple):
 
 COMMANDS = {
     "/steer": SlashCommand(Chat.steer, "Have it read this at its next step.", "TEXT"),
+    "/image": SlashCommand(
+        Chat.image, "Send it with your next message. With no path, send none.", "[PATH]"
+    ),
     "/interrupt": SlashCommand(
         Chat.interrupt, "Stop what it is doing, as Ctrl-C does. Jobs go on."
     ),

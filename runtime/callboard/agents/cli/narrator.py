@@ -1,11 +1,10 @@
 """Shows an agent at work. All that it prints has been through `plain`."""
 
-import sys
-
 import trio
 
 from callboard.agents.agent import Happening
 from callboard.agents.approvals.ops import NOBODY, ApprovalInfo
+from callboard.agents.cli.terminal import Terminal
 from callboard.agents.conversations.ops import AgentInfo
 from callboard.agents.conversations.values import Message
 from callboard.cli.text import plain, quoted
@@ -16,14 +15,16 @@ _HINT = "Pass --yes or --allow RULE to permit it, or --wait-for-approval to answ
 
 
 class Narrator:
-    """Progress goes to stderr. With `streaming`, the top session's replies go to stdout."""
+    """With `streaming`, the top session's replies are shown as they come."""
 
-    def __init__(self, *, streaming: bool) -> None:
+    def __init__(self, terminal: Terminal, *, streaming: bool) -> None:
+        self.terminal = terminal
+        self.stirred = trio.Event()
+        """Set when the top session has moved on. Whoever waits for that replaces it."""
         self.session = ""
         self.just_said: str | None = None  # The person's own words, which need no repeating.
         self._streaming = streaming
         self._streamed = False  # Whether some of the reply in the making has been shown.
-        self._mid_line = False
         self._hinted = False
         self._held: list[Happening] | None = None
 
@@ -33,18 +34,11 @@ class Narrator:
 
     def say(self, *lines: str) -> None:
         for line in lines:
-            self._write(f"{plain(line)}\n")
-
-    def prompt(self, text: str) -> None:
-        self._write(text)
-
-    def entered(self) -> None:
-        """The terminal has echoed the end of a line."""
-        self._mid_line = False
+            self.terminal.write(f"{plain(line)}\n")
 
     def show_request(self, approval: ApprovalInfo) -> None:
         self.say(f"{approval.id}: {approval.session} asks to use {approval.tool}")
-        self._write(f"{quoted(approval.summary)}\n")
+        self.terminal.write(f"{quoted(approval.summary)}\n")
 
     async def announce(self, approval: ApprovalInfo) -> bool:
         """A policy's `ask` that leaves the answer to someone else."""
@@ -64,6 +58,8 @@ class Narrator:
     def observe(self, happening: Happening) -> None:
         is_top = happening.session == self.session
         who = "" if is_top else f"[{happening.session.removeprefix(f'{self.session}/')}] "
+        if is_top and happening.kind != "text":
+            self.stirred.set()
         if happening.kind == "text" and not (is_top and self._streaming):
             return
         if self._held is not None:
@@ -84,6 +80,8 @@ class Narrator:
         if message.sender == "handoff":
             return []
         lines = [plain(line, _WIDTH) for line in message.text.splitlines() if line.strip()]
+        if message.images:
+            lines[:1] = [" ".join([*lines[:1], f"[{count(len(message.images), 'image')}]"])]
         if message.role == "assistant":
             calls = [plain(f"-> {call.name} {call.arguments}", _WIDTH) for call in message.calls]
             if not (is_top and self._streaming):
@@ -104,18 +102,14 @@ class Narrator:
 
     def end_reply(self) -> None:
         self._streamed = False
-        self._write("")
+        self.terminal.write("")
 
     def _stream(self, text: str) -> None:
         if not self._streamed:
-            self._write("")
+            self.terminal.write("")
         if text:
-            print(plain(text, lines=True), end="", flush=True)
-            self._streamed, self._mid_line = True, not text.endswith("\n")
-
-    def _write(self, text: str) -> None:
-        print("\n" * self._mid_line + text, end="", file=sys.stderr, flush=True)
-        self._mid_line = bool(text) and not text.endswith("\n")
+            self.terminal.stream(plain(text, lines=True))
+            self._streamed = True
 
 
 def spending(info: AgentInfo) -> str:

@@ -10,6 +10,7 @@ from cyclopts import Parameter
 from callboard.agents.approvals.ops import ApprovalInfo, list_approvals
 from callboard.agents.conversations.messages import interrupt_agent, send_message
 from callboard.agents.conversations.ops import get_agent
+from callboard.agents.images import images_of
 from callboard.cli import options
 from callboard.cli.persons_only import refuse_inside_a_job
 from callboard.cli.text import plain, print_json, quoted
@@ -20,6 +21,10 @@ from callboard.kernel.store import require
 
 if TYPE_CHECKING:
     from callboard.writeback.values import Receipt
+
+Images = Annotated[
+    list[str] | None, Parameter(help="A PNG, JPEG, GIF or WebP file to send with it; repeat it.")
+]
 
 
 def approve(
@@ -90,14 +95,17 @@ def message(
     *,
     steer: Annotated[bool, Parameter(help="Have it read at the agent's next step.")] = False,
     interrupt: Annotated[bool, Parameter(help="First stop what the agent is doing.")] = False,
+    image: Images = None,
     store: options.Store = options.DEFAULT_STORE,
     session: options.Session = None,
     json: options.Json = False,
 ) -> None:
     refuse_inside_a_job("Writing to an agent or interrupting it")
-    if (text is None and (steer or not interrupt)) or (text is not None and not text.strip()):
+    if (text is None and (steer or image or not interrupt)) or (
+        text is not None and not text.strip()
+    ):
         raise InvalidInputError("Give the TEXT to send, or only --interrupt.")
-    to = session or DEFAULT_SESSION
+    to, images = session or DEFAULT_SESSION, images_of(image or ())
 
     async def act() -> tuple[object, str]:
         async with connect(require(store)) as runtime:
@@ -112,6 +120,7 @@ def message(
                     text=text,
                     lane="steer" if steer else "queue",
                     interrupt=interrupt,
+                    images=images,
                 )
             )
             status = (await call(get_agent(session=sent.to))).status
