@@ -38,7 +38,10 @@ export function turnsOfCommand(text) {
   if (!turns) return null;
   if (turns === "all") return "all";
   if (/^-?\d{1,9}$/.test(turns)) return Number(turns);
-  throw new Refusal("invalid_input", "Write /handoff alone, or with a number of requests or “all”.");
+  throw new Refusal(
+    "invalid_input",
+    "Write /handoff alone, or with a number of requests or “all”.",
+  );
 }
 
 /** @param {Feed.ContextRow} row @param {string | null} chain Where the window can be set. */
