@@ -226,7 +226,7 @@ def _take_apart(value: Any) -> tuple[str, Any]:
         fields = {name: getattr(value, name) for name in cls.model_fields}
         extra, private = value.__pydantic_extra__, value.__pydantic_private__
         return "model", [fields, sorted(value.model_fields_set), extra, private]
-    if (names := _field_defaults(cls)) is not None and _is_plain_object(cls):
+    if (names := field_defaults(cls)) is not None and _is_plain_object(cls):
         fields = {name: getattr(value, name) for name in names if hasattr(value, name)}
         return "record", _other_attributes(value) | fields
     if isinstance(value, tuple) and hasattr(cls, "_make") and not _other_attributes(value):
@@ -337,7 +337,7 @@ def _put_together(tag: str, cls: Any, state: Any) -> Any:
             }
         )
         return value
-    if (defaults := _field_defaults(cls)) is None:
+    if (defaults := field_defaults(cls)) is None:
         raise TypeError(f"it is not a {tag}")
     for name, default in defaults.items():
         if name in state or default:
@@ -351,7 +351,7 @@ def _put_together(tag: str, cls: Any, state: Any) -> Any:
 
 
 @lru_cache(maxsize=512)
-def _field_defaults(cls: type) -> dict[str, Any] | None:
+def field_defaults(cls: type) -> dict[str, Any] | None:
     """Each field's default, as a function; None if it is required, False if it may stay unset."""
 
     def default(value: Any, factory: Any, init: bool) -> Any:
@@ -387,7 +387,7 @@ def _ours(name: str, tag: str, state: Any) -> type | None:
 
     def unlikeness(cls: Any) -> tuple[bool, int]:
         is_model = issubclass(cls, pydantic.BaseModel)
-        fields = cls.model_fields if is_model else _field_defaults(cls)
+        fields = cls.model_fields if is_model else field_defaults(cls)
         its_tag = "model" if is_model else "record" if fields is not None else None
         return its_tag != tag, len(stored ^ set(fields or ()))
 

@@ -23,6 +23,7 @@ from callboard.jobs.functions import format_1
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.naming import is_ours, lasting_name
 from callboard.kernel.slices import Sliced
+from callboard.kernel.values import field_defaults
 
 _MAX_DEPTH = 50
 _LONG = 256
@@ -261,7 +262,30 @@ class _Describer:
             _is_record(cls) or isinstance(value, BaseModel | Exception)
         ):
             return [getattr(value, name, None) for name in _ADDRESS]
-        return [self._module(cls), *_state(value)]
+        state = _state(value)
+        if is_ours(cls.__module__) and (_is_record(cls) or isinstance(value, BaseModel)):
+            state = [self._without_defaults(cls, *state)]
+        return [self._module(cls), *state]
+
+    def _without_defaults(self, ours: type, fields: dict[str, Any]) -> dict[str, Any]:
+        """So that a stored digest still matches once one of our classes has gained a field."""
+        defaults = _defaults(ours)
+        for name in () if self._exact else format_1.optional_fields_of(ours):
+            defaults.pop(name, None)
+        return {
+            name: each
+            for name, each in fields.items()
+            if not (
+                name in defaults and type(each) is type(defaults[name]) and each == defaults[name]
+            )
+        }
+
+
+def _defaults(cls: type) -> dict[str, Any]:
+    if issubclass(cls, BaseModel):
+        optional = (each for each in cls.model_fields.items() if not each[1].is_required())
+        return {name: field.get_default(call_default_factory=True) for name, field in optional}
+    return {name: make() for name, make in (field_defaults(cls) or {}).items() if make}
 
 
 def _is_mutable(value: object) -> bool:

@@ -1,4 +1,4 @@
-"""The modules by which format 1 named Callboard's public classes and functions in a key's digest.
+"""How format 1 wrote Callboard's public classes and functions in a key's digest.
 
 A digest is a hash, so these cannot be worked out from it. They describe that format, and not this
 code: no move changes them, and nothing is ever added.
@@ -70,6 +70,50 @@ _NAMES = {
     "writeback.values": "Proposal Receipt Standing Write",
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}
+_OPTIONAL_FIELDS = {
+    "Advice": "notice proposal",
+    "Agent": "instructions tools policy queues budget effort cwd models card max_steps "
+    "confirm_handoff observe",
+    "ApprovalInfo": "plan",
+    "Budget": "tokens depth subagents concurrency",
+    "Chunk": "data dropped",
+    "Completion": "usage stop",
+    "Condition": "mode count successes fail_fast",
+    "Entry": "text",
+    "Failure": "traceback",
+    "HandoffSettings": "policy asking window compact_percent max_bytes max_compactions "
+    "confirm_timeout_s rearm_percent turns max_input_chars "
+    "max_summary_tokens summary_timeout_s summary_effort plan_first drain_s "
+    "save_briefs folder successor",
+    "Happening": "text message",
+    "JobInfo": "exit_code signal reason error command cwd function agent pid queue worker key "
+    "reused detached orphaned cancelling run group pool waiting_for queue_position "
+    "attempt earlier_attempts progress started_at ended_at elapsed_s silent_s "
+    "output_bytes dropped_bytes leftovers escaped",
+    "Kind": "updatable",
+    "LeafInfo": "ok stored_value nested",
+    "LearningRecord": "due_on marker",
+    "Letter": "repeated",
+    "Link": "path",
+    "Message": "text calls call_id is_error parks file sender native",
+    "Outcome": "ended_at deadline",
+    "Policy": "permissions allow ask wait",
+    "Prices": "cached cache_write",
+    "Progress": "done total message",
+    "Prompt": "card effort max_output purpose",
+    "Proposal": "identity",
+    "QueueEntry": "stale",
+    "Receipt": "commit changed undo proposal plan approval",
+    "Records": "root authority",
+    "Recurrence": "every_s cron zone",
+    "Saved": "lessons",
+    "Settings": "model effort permissions tools cwd",
+    "TaskInfo": "version workspace closed total next hold last_session created_at saved_at problem",
+    "TicketInfo": "warnings",
+    "ToolCall": "arguments",
+    "Usage": "input_tokens output_tokens cached_tokens cache_write_tokens",
+    "Write": "action sha256",
+}
 _STARTS = {"api.starts:StartsJobs": "run spawn"}
 _TASKS = {"api.task:HasTasks": "create_task task tasks configure_tasks"}
 _INHERITED = {
@@ -96,6 +140,11 @@ _SUBAGENT = "callboard.api.agents:HasAnAgent.ask_each.<locals>.subagent"
 def module_of(ours: Any) -> str:
     module = _MODULES.get(lasting_name(ours))
     return f"callboard.{module}" if module else ours.__module__
+
+
+def optional_fields_of(ours: type) -> list[str]:
+    """It wrote these even when they had their defaults."""
+    return _OPTIONAL_FIELDS.get(lasting_name(ours), "").split()
 
 
 def name_of(ours: Any) -> str:
