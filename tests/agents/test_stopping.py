@@ -65,12 +65,15 @@ async def cancelled(me, tool, has_begun, how):
     team = await me.create_team("site")
     job = await team.start("ann", "Work.")
     await soon(has_begun)
+    if handle := {"job": job, "session": me}.get(how):
+        await handle.cancel()
+        return ""
     if how == "dismiss":
         return (await me.call("team", {"action": "dismiss", "member": "ann"})).text
     return (await me.call("job_cancel", {"ids": [job.id]})).text
 
 
-@pytest.mark.parametrize("how", ["job_cancel", "dismiss"])
+@pytest.mark.parametrize("how", ["job_cancel", "dismiss", "job", "session"])
 async def test_a_cancel_replies_once_a_subagents_tool_has_wound_up(me, how):
     states = []
 

@@ -103,12 +103,21 @@ async def get_results(
 @operation("job.cancel", cleans_up=True)
 async def cancel_jobs(core: Core, *, ids: Ids, reason: Name = CANCELLED_ON_REQUEST) -> list[str]:
     """Cancel jobs and groups, and wait until they have ended. Replies with those that were live."""
-    cancelled = await core.decide_in_slices(lambda: cancel_live(core, ids, reason))
-    await core.service(Jobs).until_cancelled(cancelled)
+    agents = list[str]()
+
+    def cancel() -> Sliced[list[str]]:
+        live = yield from cancel_live(core, ids, reason)
+        agents.extend(job.spec.agent for job in live if job.spec.agent)
+        return [job.id for job in live]
+
+    cancelled = await core.decide_in_slices(cancel)
+    await (jobs := core.service(Jobs)).until_cancelled(cancelled)
+    if agents:  # A subagent's job ends at once, and its loop hears of that a moment later.
+        await jobs.until_agents_stop(agents)
     return cancelled
 
 
-def cancel_live(core: Core, ids: list[str], reason: str) -> Sliced[list[str]]:
+def cancel_live(core: Core, ids: list[str], reason: str) -> Sliced[list[Job]]:
     jobs, live = core.service(Jobs), []
     for job in core.entities.all(Job, job_ids(core, ids)):
         if not job.ending:
@@ -117,7 +126,7 @@ def cancel_live(core: Core, ids: list[str], reason: str) -> Sliced[list[str]]:
     for job in live:
         jobs.cancel(job, reason)
         yield
-    return [job.id for job in live]
+    return live
 
 
 @operation("job.retry")

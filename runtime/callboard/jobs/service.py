@@ -3,7 +3,7 @@
 A queued job is only a record with a claim. Running it is the business of an `Executor`.
 """
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Protocol
 from weakref import WeakValueDictionary
@@ -51,6 +51,7 @@ class Jobs(Service):
     commands: Executor
     functions: Executor
     agents: Executor
+    until_agents_stop: Callable[[list[str]], Awaitable[None]]
 
     def __init__(self, core: Core) -> None:
         super().__init__(core)

@@ -16,7 +16,7 @@ from callboard.agents.conversations.ops import (
     run_tracked,
 )
 from callboard.agents.conversations.showing import show_output
-from callboard.agents.conversations.stopping import await_stopped
+from callboard.agents.conversations.stopping import still_running
 from callboard.agents.policy import Effect
 from callboard.agents.tools.holding import WaitSeconds, with_results
 from callboard.agents.tools.tool import (
@@ -272,7 +272,7 @@ async def job_cancel(ctx: ToolContext, args: JobCancel) -> Reply:
     jobs = await ctx.client.call(get_jobs(jobs=ids[:100]))
     lines = fitting(map(line_of, jobs))
     rest = ["[job_list shows the rest]"] * (len(lines) < len(ids))
-    lingering = await ctx.client.call(await_stopped(jobs=ids))
+    lingering = await ctx.client.call(still_running(jobs=ids))
     unstopped = [job.id for job in jobs if not job.settled]
     if lingering or unstopped:
         head = f"Asked {count(len(cancelled), 'job')} to stop, but not all has stopped."

@@ -8,7 +8,7 @@ from pydantic import Field
 from callboard.agents.approvals.text import visible
 from callboard.agents.conversations.excerpts import quoted
 from callboard.agents.conversations.ops import get_agent
-from callboard.agents.conversations.stopping import await_stopped
+from callboard.agents.conversations.stopping import await_stopped, still_running
 from callboard.agents.mail.events import Lane
 from callboard.agents.policy import Effect
 from callboard.agents.subagents.tools import sent_line
@@ -110,7 +110,8 @@ async def _dismiss(ctx: ToolContext, member: str | None, me: dict[str, Any]) -> 
     worktrees = await ctx.client.call(request)
     gone = [each.session for each in info.members if member in (None, each.name)]
     started = [each for each in gone if each.startswith(f"{ctx.session}/")]
-    lingering = await ctx.client.call(await_stopped(sessions=started))
+    await ctx.client.call(await_stopped(sessions=started))
+    lingering = await ctx.client.call(still_running(sessions=started))
     kept = await members.clear(worktrees)
     left = sum(number for status, number in info.counts.items() if status != "done")
     deleted = f", and deleted {count(left, 'unfinished ticket')}" * bool(left)

@@ -4,6 +4,7 @@ The owner ends a request at once, and the loop hears of that a moment later. Not
 an owner that has lost it says that an outcome is unknown.
 """
 
+from functools import partial
 from typing import Annotated
 
 from pydantic import Field
@@ -31,31 +32,44 @@ def order_calls(
         conversations.ordered_calls[session] = calls
 
 
+async def until_stopped(core: Core, sessions: list[str]) -> None:
+    """A tool can shield itself from a cancel, so this gives up in the end."""
+    conversations = core.service(Conversations)
+    with move_on_after_real(CANCEL_PATIENCE_S):
+        for name in _with_all_below(conversations, sessions):
+            await conversations.until(name, partial(_has_stopped, conversations))
+
+
 @operation("conversation.await_stopped")
-async def await_stopped(
+async def await_stopped(core: Core, *, sessions: list[SessionName]) -> None:
+    """Wait for cancelled agents, and all below them, to wind up."""
+    await until_stopped(core, sessions)
+
+
+@operation("conversation.still_running")
+def still_running(
     core: Core, *, jobs: list[Name] = [], sessions: list[SessionName] = []
 ) -> list[str]:
-    """Wait for cancelled agents to wind up. Replies with a sentence on each that still runs a tool.
+    """A sentence on each cancelled agent that still runs a tool.
 
     Args:
         jobs: Those that stand for subagents count, with all the agents below them.
         sessions: More of them, by name.
     """
-    conversations = core.service(Conversations)
-
-    def has_stopped(agent: Conversation) -> bool:
-        return not conversations.has_loop(agent) or agent.loop_epoch == agent.interruptions
-
+    conversations, lines = core.service(Conversations), []
     tops = [job.spec.agent for job in core.entities.all(Job, jobs) if job.spec.agent]
-    names = dict.fromkeys(name for top in (*tops, *sessions) for name in conversations.within(top))
-    with move_on_after_real(CANCEL_PATIENCE_S):
-        for name in names:
-            await conversations.until(name, has_stopped)
-    lines = []
-    for name in names:
-        if not has_stopped(conversations.peek(name)):
+    for name in _with_all_below(conversations, [*tops, *sessions]):
+        if not _has_stopped(conversations, conversations.peek(name)):
             lines.append(f"{name} has not stopped yet, so its tool call may still be running.")
         elif tools := conversations.left_running.get(name):
             lines.append(f"{name} left its {running_on(tools)}")
     rest = len(lines) - _MOST_LINES
     return lines[:_MOST_LINES] + [f"The same holds for {rest:,} more agents."] * (rest > 0)
+
+
+def _with_all_below(conversations: Conversations, tops: list[str]) -> list[str]:
+    return list(dict.fromkeys(name for top in tops for name in conversations.within(top)))
+
+
+def _has_stopped(conversations: Conversations, agent: Conversation) -> bool:
+    return not conversations.has_loop(agent) or agent.loop_epoch == agent.interruptions

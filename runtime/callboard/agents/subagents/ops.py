@@ -5,6 +5,7 @@ lost in a crash: its job stays running, and whoever next runs its parent resumes
 """
 
 import sys
+from functools import partial
 from itertools import takewhile
 from typing import Annotated
 
@@ -22,6 +23,7 @@ from callboard.agents.conversations.events import (
 )
 from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.state import Conversation
+from callboard.agents.conversations.stopping import until_stopped
 from callboard.agents.conversations.values import Settings
 from callboard.agents.mail.events import RUNTIME, Lane
 from callboard.agents.mail.service import Mailboxes
@@ -54,6 +56,8 @@ class Subagents(Service):
         self._unasked: set[str] = set()
         """Jobs whose answer is no news to the parent. After a restart it hears them all."""
         core.service(Jobs).agents = self
+        core.service(Jobs).until_agents_stop = partial(until_stopped, core)
+        core.service(Sessions).after_cancel.append(lambda name: until_stopped(core, [name]))
 
     def capacity(self, job: Job) -> Gate:
         return self._gate

@@ -77,7 +77,7 @@ class Job(Generic[T_co]):
         """End the job, with its whole process tree, and wait for that. Safe to call twice.
 
         The cancel is saved when this returns, and is sent even if the caller is being cancelled.
-        For a function that will not stop, the wait ends after 15 s.
+        For a function or a subagent's tool that will not stop, the wait ends after 15 s.
         """
         await self._client.call(cancel_jobs(ids=[self.id]))
 
