@@ -276,7 +276,7 @@ COMMANDS = {
     "/usage": SlashCommand(Chat.usage, "Show what it and its subagents have spent."),
     "/health": SlashCommand(Chat.health, "Show how full its context is."),
     "/handoff": SlashCommand(
-        Chat.handoff, "Go on in a fresh session; summarise N turns.", "[N|all]"
+        Chat.handoff, "Go on in a fresh session; summarise N requests.", "[N|all]"
     ),
     "/help": SlashCommand(Chat.help, "Show this list."),
     "/quit": SlashCommand(Chat.quit, "Leave, as Ctrl-D does. --session resumes unfinished work."),
