@@ -3,6 +3,7 @@
 from itertools import count, cycle
 
 import pytest
+import trio
 
 import callboard
 from callboard.models import StuckError, call
@@ -127,3 +128,18 @@ async def test_an_agent_that_may_wait_goes_on_when_a_person_writes(session):
         assert "deploy" in (await session.agent_info()).doing
         await session.send("stop")
     assert end.answer == "stopped"
+
+
+async def test_a_scheduled_check_may_fail_alike_each_time(virtual, autojump_clock):
+    def script(prompt):
+        return call("check") if prompt.messages[-1].sender == "runtime" else "It is down."
+
+    agent = agent_of(script, check)
+    await virtual.ask(agent, "Watch the site.")
+    await virtual.schedule(prompt="Check the site.", every=3600)
+    for _ in range(10):
+        await trio.sleep(3601)
+        assert await virtual.ask(agent) == "It is down."
+    said = await virtual.transcript()
+    assert len(texts(said, "tool")) == 10
+    assert notices(said) == []

@@ -119,6 +119,7 @@ class ToolCalls:
             parks=reply.parks,
             file=reply.file,
             images=reply.images,
+            failed_job=reply.failed_job,
         )
         return await self._context.save([result])
 

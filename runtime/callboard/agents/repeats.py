@@ -1,8 +1,9 @@
 """Notices an agent that is going round in circles, from its transcript alone.
 
 A failure is counted each time it comes again with nothing new in between. New is any call, result
-or news that has not been seen of late, and any message from someone else. So a cycle of any order
-is caught, and a test that fails again after a fresh edit is not.
+or news that has not been seen of late, any message from someone else, and a request that follows
+an answer. So a cycle of any order is caught, and a test that fails again after a fresh edit, or a
+check that fails each hour, is not.
 """
 
 import json
@@ -19,10 +20,8 @@ from callboard.kernel.secrets import brief
 _TELL_AT, _STOP_AT = 3, 6
 _RECALLED = 200
 _MARK = "You are repeating yourself: "
-_FAILED_JOB = re.compile(r"^job-\d+ (?:failed|timed.out)\b.*", re.MULTILINE)
 _VARYING = re.compile(r"\b(?:job|wait|group|approval)-\d+|\d[\d.:]* ?m?s\b|\d+:\d\d:[\d.]+")
 """Ids, durations and times, which differ between two runs of the same thing."""
-_RUNS_A_JOB = ("job_start", "job_retry")
 
 
 class StuckError(CallboardError):
@@ -57,7 +56,7 @@ class Repeats:
         self._seen = deque[int](maxlen=_RECALLED)
         self._failures = Counter[int]()
         self._hopeless = set[int]()  # Calls that have failed since anything last succeeded.
-        self._was_told = False
+        self._was_told = self._has_answered = False
         self._calls: dict[str | None, ToolCall] = {}
         self._in_this_step: dict[int, str] = {}
 
@@ -78,18 +77,21 @@ class Repeats:
         return Repeat(self._in_this_step[worst], times, must_stop=self._was_told)
 
     def _hear(self, message: Message) -> None:
-        text = message.text
+        text, follows_an_answer = message.text, self._has_answered
+        self._has_answered = message.role == "assistant" and not message.calls
         if message.role == "assistant":
             self._calls, self._in_this_step = {call.id: call for call in message.calls}, {}
         elif call := self._calls.get(message.call_id):
-            failed = message.is_error or (call.name in _RUNS_A_JOB and _FAILED_JOB.search(text))
+            failed = message.is_error or message.failed_job
             what = f"the call {brief(call.name, 64)}({brief(call.arguments, 120)})"
             self._note(_spelled(call), text, what if failed else None)
         elif message.sender == "runtime" and text.startswith(_MARK):
             self._was_told, self._in_this_step = True, {}
-        elif message.sender == "runtime":
-            line = _FAILED_JOB.search(text)
-            self._note(_VARYING.sub("", text), "", line and f"the job of “{brief(line[0], 160)}”")
+        elif message.failed_job:
+            what = f"the job of “{brief(message.failed_job, 160)}”"
+            self._note(_VARYING.sub("", text), "", what)
+        elif message.sender == "runtime" and not follows_an_answer:
+            self._note(_VARYING.sub("", text), "", None)
         elif message.role == "user" and message.sender != "handoff":
             self._start_over()
 

@@ -1,6 +1,5 @@
 """What particular providers insist on, and what a loop must not waste."""
 
-
 import pytest
 import trio
 

@@ -111,12 +111,12 @@ def compose(
     loose = [id for id in told if kind_of(id) == Job.kind and id not in in_digest]
     parts = [(_headline(wait), ids) for wait, ids in zip(news.ended_waits, covered, strict=True)]
     parts += [("Ended since your last step:", loose)] if loose else []
-    texts = [_digest(core, parts, room, _outlasting(core, news.ended_waits))] if parts else []
+    messages = [_report(core, parts, room, news.ended_waits)] if parts else []
     if early and (ahead := [id for id in gone if id in awaited and id not in in_digest]):
-        texts.append(f"Ended ahead of their wait: {_by_status(core, ahead)}.")
+        text = f"Ended ahead of their wait: {_by_status(core, ahead)}."
+        messages.append(Message("user", text, sender="runtime"))
         told += ahead
     mail = mail_that_fits([sent for sent in news.mail if not (busy and sent.lane == "queue")])
-    messages = [Message("user", text, sender="runtime") for text in texts]
     messages += [as_message(core, sent) for sent in mail]
     return messages, Telling([wait.id for wait in news.ended_waits], told, [m.id for m in mail])
 
@@ -130,13 +130,24 @@ def mail_that_fits(unread: list[MailSent]) -> list[MailSent]:
     return mail
 
 
-def deliver_one(core: Core, conversation: Conversation, wait: Wait) -> str:
+def deliver_one(core: Core, conversation: Conversation, wait: Wait) -> Message:
     """The digest of one wait that has ended, marked as told. Other news stays."""
     ids, live = _jobs_under(core, wait), core.service(Jobs).live
-    text = _digest(core, [(_headline(wait), ids)], DIGEST_BYTES, _outlasting(core, [wait]))
+    report = _report(core, [(_headline(wait), ids)], DIGEST_BYTES, [wait])
     telling = Telling([wait.id], [wait.id, *(id for id in ids if id not in live)], [])
     mark_told(core, conversation, gather(core, conversation), telling)
-    return text
+    return report
+
+
+def _report(
+    core: Core, parts: list[tuple[str, list[str]]], room: int, waits: list[Wait]
+) -> Message:
+    """Each of `parts` is a headline, and the jobs that it is about."""
+    everything = dict.fromkeys(id for _, ids in parts for id in ids)
+    ended = [job for job in core.entities.scan(Job, list(everything)) if job.ending]
+    failed = (job for job in ended if job.status not in ("succeeded", "cancelled"))
+    text = _digest(core, parts, ended, room, _outlasting(core, waits))
+    return Message("user", text, sender="runtime", failed_job=next(map(_line, failed), ""))
 
 
 def _outlasting(core: Core, waits: list[Wait]) -> list[Job]:
@@ -211,13 +222,17 @@ def _headline(wait: Wait) -> str:
 
 
 def _digest(
-    core: Core, parts: list[tuple[str, list[str]]], room: int, outlasting: list[Job]
+    core: Core,
+    parts: list[tuple[str, list[str]]],
+    ended: list[Job],
+    room: int,
+    outlasting: list[Job],
 ) -> str:
     """Counts are exact. Then come failures, subagents' answers and the rest, as they fit.
 
     The room that is then left goes to the output of successes, and of `outlasting` jobs.
     """
-    lines, everything = [], dict.fromkeys(id for _, ids in parts for id in ids)
+    lines = []
     for headline, ids in parts[:10]:
         counts = core.entities.count(Job, ids)
         fitted = shorten_bytes(headline, room // 2 // len(parts[:10]))
@@ -225,9 +240,9 @@ def _digest(
     if parts[10:]:
         lines.append(f"{len(parts) - 10} more waits have ended; see wait_list.")
     lines += [_GO_ON] * bool(outlasting)
-    jobs = [job for job in core.entities.scan(Job, list(everything)) if job.ending]
-    jobs.sort(
-        key=lambda job: (job.status == "succeeded", not job.spec.agent, job.status == "cancelled")
+    jobs = sorted(
+        ended,
+        key=lambda job: (job.status == "succeeded", not job.spec.agent, job.status == "cancelled"),
     )
     detailed = sum(job.status != "succeeded" or job.spec.agent is not None for job in jobs)
     room -= len("\n".join(lines).encode())
@@ -276,7 +291,7 @@ def _squeezed(core: Core, jobs: list[Job], room: int) -> list[str]:
     if not bad or len(jobs) > 2 * _NAMED or any(job.spec.agent for job in jobs):
         return []
     rest = [_just_ids(jobs[len(bad) :])] if jobs[len(bad) :] else []
-    heads = [next(_entry(core, job, 0, label_chars=30)) for job in bad]
+    heads = [_line(job, label_chars=30) for job in bad]
     share = (room - len("\n".join(heads + rest).encode()) - 1) // len(bad) - len("\n> …".encode())
     if share < 40:
         return []
@@ -298,11 +313,16 @@ def _just_ids(jobs: list[Job]) -> str:
     return f"These succeeded too: {', '.join(job.id for job in jobs)}."
 
 
-def _entry(core: Core, job: Job, share: int, label_chars: int = 60) -> Iterator[str]:
+def _line(job: Job, label_chars: int = 60) -> str:
     assert job.ending
     why = how_it_ended(job.ending)
     label = brief(job.label, label_chars)
-    yield f"{job.id} {job.status}{f' ({brief(why, 200)})' if why else ''}: {label}"
+    return f"{job.id} {job.status}{f' ({brief(why, 200)})' if why else ''}: {label}"
+
+
+def _entry(core: Core, job: Job, share: int, label_chars: int = 60) -> Iterator[str]:
+    assert job.ending
+    yield _line(job, label_chars)
     if job.spec.agent and job.ending.result:
         answer = quoted(values.load(job.ending.result)).encode()
         yield answer[:share].decode(errors="ignore") + "\n[cut; job_output has it all]" * (

@@ -98,6 +98,8 @@ class Message(_Checked):
     """Of a user or tool message. The model sees them after the text."""
     card: Text = ""
     """On an assistant message: a changed context card, which the model was shown just before."""
+    failed_job: Text = ""
+    """On a tool's or the runtime's message that reports failed jobs: a line about the first."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -78,6 +78,7 @@ def find_held_call(core: Core, *, session: SessionName, call: Text) -> HeldCall 
 class Standing:
     text: str
     pending: bool
+    failed_job: str = ""
 
 
 @operation("conversation.standing")
@@ -89,4 +90,5 @@ def get_standing(
     if (pending := found.status == "waiting") or not take:
         return Standing(secrets.blank(news.standing(core, found)), pending)
     conversation = core.service(Conversations).peek(session)
-    return Standing(secrets.blank(news.deliver_one(core, conversation, found)), False)
+    digest = news.deliver_one(core, conversation, found)
+    return Standing(secrets.blank(digest.text), False, digest.failed_job)

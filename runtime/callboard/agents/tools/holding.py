@@ -56,4 +56,4 @@ async def _hold(ctx: ToolContext, started: Reply, wait: str) -> Reply:
     data["results"] = as_data(
         [{"id": job.id, "status": job.status, "exit_code": job.exit_code} for job in jobs]
     )
-    return Reply(f"{started.text}\n{standing.text}", data)
+    return Reply(f"{started.text}\n{standing.text}", data, failed_job=standing.failed_job)

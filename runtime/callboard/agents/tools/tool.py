@@ -89,6 +89,8 @@ class Reply:
     file: tuple[Literal["read", "wrote"], str] | None = None
     images: tuple[Image, ...] = ()
     """The model sees them after the text."""
+    failed_job: str = ""
+    """If it waited for jobs and some failed, a line about the first."""
 
 
 class Arguments(BaseModel):

@@ -231,7 +231,7 @@ class Job(Twin, Generic[T_co], of=AsyncJob):
         """End the job, with its whole process tree, and wait for that. Safe to call twice.
 
         The cancel is saved when this returns, and is sent even if the caller is being cancelled.
-        For a function that will not stop, the wait ends after 15 s.
+        For a function or a subagent's tool that will not stop, the wait ends after 15 s.
         """
         drive(self._twin.cancel())
 
