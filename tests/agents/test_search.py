@@ -95,3 +95,21 @@ async def test_cursors_reach_every_match_and_what_was_skipped_is_named(search):
     assert re.findall(r"a:(\d+):", "".join(pages)) == [str(n + 1) for n in range(1500)]
     assert max(len(page.encode()) for page in pages) < 8000
     assert "over 8 MiB: 'huge'" in pages[-1]
+
+
+async def test_nothing_matches_is_said_only_when_it_is_true(search):
+    make({"app/[id]/page.tsx": "needle", "app/i/page.tsx": "", "notes.md": "needle"})
+    Path("wide.txt").write_text("hay\r\nneedle\r\n", encoding="utf-16")
+    assert "app/[id]/page.tsx" in await search(glob="app/[id]/*.tsx")
+    assert await search(glob=f"{Path.cwd()}/*.md") == "notes.md"
+    assert await search(glob="!*.{tsx,txt}") == "notes.md"
+    assert await search(grep="needle$", glob="*.txt") == "wide.txt:2:needle"
+    for glob in ("/elsewhere/*.md", "../*.md"):
+        assert "Give the folder as path" in await search(glob=glob)
+    assert "past the end" in await search(grep="needle", cursor=50)
+
+
+async def test_a_range_past_a_folders_end_does_not_call_it_empty(session):
+    make({"app/a": ""})
+    reply = await session.call("file_read", {"path": "app", "start_line": 9})
+    assert "The folder has 1 name" in reply.text

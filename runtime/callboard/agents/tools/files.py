@@ -29,6 +29,7 @@ from callboard.jobs.tools import Cursor
 from callboard.kernel import api_keys
 from callboard.kernel.errors import InvalidInputError, StaleError
 from callboard.kernel.files import beside, drafted
+from callboard.kernel.text import count
 from callboard.writeback import authority
 
 PROMPT = "Files: file_search, file_read, file_write and file_edit work in the working directory."
@@ -104,6 +105,10 @@ async def file_read(ctx: ToolContext, args: FileRead) -> Reply:
 
 async def _list(ctx: ToolContext, folder: Path, args: FileRead) -> Reply:
     names = sorted(each.name + "/" * each.is_dir() for each in folder.iterdir())
+    if args.start_line > max(1, len(names)):
+        raise InvalidInputError(
+            f"That is past the end. The folder has {count(len(names), 'name')}."
+        )
     shown = await ctx.show("\n".join(names[args.start_line - 1 : args.end_line]))
     said = _ended(*text_page(shown, args.cursor, width=PAGE_BYTES // 4))
     return Reply(said, {"path": str(folder)}, file=("read", args.path))

@@ -1,9 +1,8 @@
 """Finding files by name, and lines by a pattern."""
 
-import re
+import codecs
 import time
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 import trio
@@ -11,6 +10,7 @@ from attrs import evolve, frozen
 from pydantic import Field
 
 from callboard.agents.tools import lines, workspace
+from callboard.agents.tools.globs import Glob
 from callboard.agents.tools.tool import (
     PAGE_BYTES,
     Arguments,
@@ -32,8 +32,6 @@ _PATIENCE_S = 10.0
 _SHOWN_CHARS = 300
 _MARGIN_CHARS = 8192
 """Around a match in a long line, so that a secret beside it reaches the owner whole."""
-_MOST_GLOBS = 64
-_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 
 
 class FileSearch(Arguments):
@@ -100,6 +98,8 @@ class _Search:
                 room -= len(hit.path) + min(len(hit.text), _SHOWN_CHARS)
         except TimeoutError:
             self._ran_out = True
+        if self._args.cursor and not (found or self._ran_out):
+            raise InvalidInputError(f"cursor={self._args.cursor} is past the end of the matches.")
         return found
 
     def shortened(self, found: list[Hit], blanked: list[str]) -> dict[int, Hit]:
@@ -132,12 +132,12 @@ class _Search:
         top = workspace.inside(home, given)
         with workspace.explained(given):
             top.stat()
-        globs = _alternatives(self._args.glob or "*")
+        glob = Glob(self._args.glob or "*", home)
         self._ctx.redact("")  # This learns the process's secrets once, for all the files.
         for path in self._walk.files(top):
             parts = path.parts[len(home.parts) :]
             below_top = path.parts[len(top.parts) :] or parts
-            if any(_fits(glob, each) for glob in globs for each in (below_top, parts)):
+            if glob.selects(below_top, parts):
                 name = "/".join(parts)
                 yield from self._lines(path, name, self._pattern) if self._pattern else [Hit(name)]
 
@@ -147,9 +147,10 @@ class _Search:
         except (OSError, InvalidInputError):
             self._skipped.append(path)
             return
-        if b"\0" in data:
+        is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        if "\0" in (text := data.decode("utf-16" if is_wide else "utf-8", errors="replace")):
             return
-        text = secrets.blank(lines.plain(data.decode(errors="replace")))
+        text = secrets.blank(lines.plain(text))
         text, number, counted = api_keys.redact(text, self._ctx.secrets), 1, 0
         for match in pattern.matches(text):
             number, counted = number + text.count("\n", counted, match.start), match.start
@@ -161,29 +162,3 @@ def _around(line: str, at: int, reach: int) -> str:
     start = max(0, min(at - reach, len(line) - 2 * reach))
     end = start + 2 * reach
     return "…" * (start > 0) + line[start:end] + "…" * (end < len(line))
-
-
-def _alternatives(glob: str) -> list[list[str]]:
-    """Each as its parts, with braces spread. One with no slash is for a name at any depth."""
-    pending, spread = [glob], []
-    while pending:
-        if braces := _BRACES.search(each := pending.pop()):
-            head, tail = each[: braces.start()], each[braces.end() :]
-            pending += [head + word + tail for word in braces[1].split(",")]
-        else:
-            parts = [part for part in each.split("/") if part not in ("", ".")]
-            anywhere, folder = "/" not in each.rstrip("/"), each.endswith("/")
-            spread.append(["**"] * anywhere + parts + ["*", "**"] * folder)
-        if len(pending) + len(spread) > _MOST_GLOBS:
-            raise InvalidInputError(f"A glob has at most {_MOST_GLOBS} alternatives.")
-    return spread
-
-
-def _fits(glob: list[str], parts: tuple[str, ...]) -> bool:
-    reached = {0}  # How many of `parts` the glob so far can stand for.
-    for each in glob:
-        if each == "**" and reached:
-            reached = set(range(min(reached), len(parts) + 1))
-        else:
-            reached = {n + 1 for n in reached if n < len(parts) and fnmatchcase(parts[n], each)}
-    return len(parts) in reached
