@@ -27,8 +27,8 @@ async def forestall(store: Path, ids: list[str], session: str | None) -> list[st
             live = self.core.service(Jobs).live.values()
             own = [job.id for job in live if session and is_within(job.spec.lineage, session)]
             with suppress(InvalidInputError, NotFoundError):  # The cancel that follows says so.
-                live = at_once(cancel_live(self.core, ids or own, CANCELLED_ON_REQUEST))
-                cancelled.extend(job.id for job in live)
+                stopped = at_once(cancel_live(self.core, ids or own, CANCELLED_ON_REQUEST))
+                cancelled.extend(job.id for job in stopped)
 
     with suppress(StoreTakenError), Store.own(store, serves=True) as held:
         async with open_owner(held, (*FEATURES, Feature((), (), (Cancelling,)))):

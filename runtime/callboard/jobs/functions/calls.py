@@ -281,7 +281,7 @@ class _Describer:
         }
 
 
-def _defaults(cls: type) -> dict[str, Any]:
+def _defaults(cls: Any) -> dict[str, Any]:
     if issubclass(cls, BaseModel):
         optional = (each for each in cls.model_fields.items() if not each[1].is_required())
         return {name: field.get_default(call_default_factory=True) for name, field in optional}
