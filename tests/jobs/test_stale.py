@@ -368,7 +368,7 @@ def test_a_tool_s_key_is_reused_whatever_changed_and_gives_its_age():
     Path("new").touch()
     again = broken_off(body)
     assert (again.data["jobs"], "ago" in first.text) == (first.data["jobs"], False)
-    assert re.search(r"reused 1 of these, started \d+ s ago", again.text)
+    assert re.search(r"reused job-1, started \d+ s ago", again.text)
 
 
 def test_agents_go_on_whatever_changed():
