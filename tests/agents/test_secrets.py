@@ -92,7 +92,7 @@ async def test_your_own_loop_saves_none(session, monkeypatch, token):
 
 
 @pytest.mark.parametrize("name", ["GITHUB_TOKEN", "GEMINI_API_KEY"])
-@pytest.mark.parametrize("look", [{}, {"cursor": 10}, {"tail": 1}, {"grep": "g"}, "digest"])
+@pytest.mark.parametrize("look", [{}, {"cursor": 10}, {"tail": 1}, {"grep": "."}, "digest"])
 async def test_a_later_owner_blanks_what_only_the_job_had(store, token, name, look):
     start_elsewhere(token, f'echo "${name}"; exit 1', name)
     async with callboard.open_runtime(store) as runtime:
@@ -191,3 +191,41 @@ await (await session.spawn(lambda: callboard.current_job().write({token!r}))).re
     assert done.returncode == 0, done.stderr
     session = await owner.session((await owner.jobs())[0].session)
     assert_hidden(token, (await session.call("job_output", {"job_id": "job-2"})).text)
+
+
+@pytest.mark.parametrize("name", ["GITHUB_TOKEN", "OPENAI_API_KEY"])
+async def test_a_pattern_cannot_tell_a_right_guess_from_a_wrong_one(store, token, name):
+    start_elsewhere(token, f'echo "is ${name}"', name)
+    async with callboard.open_runtime(store) as runtime:
+        session = await the_only_session(runtime)
+        made = await session.call("wait_create", {"ids": [f"output:job-1:is {token[:6]}"]})
+        assert "never printed" in f"{made.text} {await session.next_wake()}"
+        for look in ({"cursor": 12}, {}, {"tail": 1}):
+            guess = {"job_id": "job-1", "grep": token[20:30], **look}
+            assert (await session.call("job_output", guess)).data["output"] == ""
+        found = await session.call("job_output", {"job_id": "job-1", "grep": "^is"})
+        assert found.data["output"] == "is [redacted]\n"
+        # A program's own patterns see the text as it is.
+        job = await runtime.job("job-1")
+        assert await job.output(grep=token[:6]) == f"is {token}\n"
+        assert (await session.wait(job.printed(token[:6]))).ok
+
+
+async def test_a_search_elsewhere_cannot_probe_what_only_the_owner_knows(owner, store, token):
+    session = await owner.session("shared")
+    Path("notes").write_text(f"is {token}\nplain\n")
+    await session.record(Message("user", f"is {token}"))
+    await session.call("task_create", {"name": "port", "goal": f"is {token}"})
+    await (await session.run("true", env={"MY_TOKEN": token})).wait()
+    program = f"""
+session, guess = await rt.session("shared"), {token[:9]!r}
+for tool, arguments in [
+    ("file_search", dict(grep=guess + "|plain", glob="notes", cursor=1)),
+    ("transcript_read", dict(grep=guess)),
+    ("task_get", dict(name="port", docs=["goal"], grep=guess)),
+]:
+    print((await session.call(tool, arguments)).text)
+"""
+    done = await trio.to_thread.run_sync(run_script, program)
+    past_the_end = "cursor=1 is past the end of the matches."
+    assert done.stdout.splitlines() == [past_the_end, "Nothing found.", "No match."], done.stderr

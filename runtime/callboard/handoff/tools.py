@@ -61,6 +61,7 @@ async def transcript_read(ctx: ToolContext, args: TranscriptRead) -> Reply:
             f"{args.session!r} is not one of your sessions: {', '.join(sessions[-30:])}."
         )
     newest = sessions.index(args.session) if args.session else len(sessions) - 1
+    blank = await ctx.blanking()
     lines, room, start = list[str](), _ROOM, args.start
     grep = f", grep={json.dumps(args.grep, ensure_ascii=False)}" if args.grep else ""
     for id in sessions[newest::-1] if args.grep else [sessions[newest]]:
@@ -69,7 +70,7 @@ async def transcript_read(ctx: ToolContext, args: TranscriptRead) -> Reply:
         ):
             for number, message in enumerate(page, start):
                 skip = args.offset if (id, number) == (sessions[newest], args.start) else 0
-                if not (text := _shown(render(message), args.grep)[skip:]):
+                if not (text := _shown(blank(render(message)), args.grep)[skip:]):
                     continue
                 label = f"{id} #{number} "
                 fits = text.encode()[: max(0, room - len(grep.encode()))].decode(errors="ignore")

@@ -70,6 +70,11 @@ def _forms_of(value: str) -> list[str]:
     return [value, *quoted, *lines]
 
 
+def known() -> tuple[str, ...]:
+    """Each form of each, as `blank` looks for them."""
+    return _forms
+
+
 def blank(text: str) -> str:
     return api_keys.redact(text, _forms)
 

@@ -103,8 +103,11 @@ def passage(folder: Folder, name: str, lines: str | None, grep: str | None) -> P
     if key not in files:
         raise NotFoundError(f"There is no document {name!r}. It has: {', '.join([*files][:40])}.")
     whole = folder.read(files[key]) or ""
-    if lines is None and grep is None:
-        return Passage(key, whole, revision(whole))
+    text = whole if lines is None and grep is None else chosen(whole, lines, grep)
+    return Passage(key, text, revision(whole))
+
+
+def chosen(whole: str, lines: str | None, grep: str | None) -> str:
     text = whole.removeprefix("\ufeff").replace("\r\n", "\n")
     rows = list(enumerate(markdown.lines(text), 1))
     if lines is not None:
@@ -113,7 +116,7 @@ def passage(folder: Folder, name: str, lines: str | None, grep: str | None) -> P
     if grep is not None:
         matching = set(Pattern(grep).lines("".join(row for _, row in rows)))
         rows = [(number, row) for number, row in rows if row in matching]
-    return Passage(key, "".join(f"{number}: {row}" for number, row in rows), revision(whole))
+    return "".join(f"{number}: {row}" for number, row in rows)
 
 
 def _range(lines: str, total: int) -> tuple[int, int]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
+import trio
 from attrs import evolve
 from pydantic import Field
 
@@ -24,7 +25,7 @@ from callboard.agents.tools.tool import (
 from callboard.jobs.tools import Cursor
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.text import count
-from callboard.tasks import telling
+from callboard.tasks import reading, telling
 from callboard.tasks.ops.keeping import create_task, list_tasks
 from callboard.tasks.ops.looking import list_documents, read_document
 from callboard.tasks.ops.naming import Facts, Goal, Section
@@ -122,10 +123,11 @@ async def task_get(ctx: ToolContext, args: TaskGet) -> Reply:
         index = await ctx.client.call(list_documents(task=args.name))
         rows = [f"{d.name}: {d.bytes:,} bytes, {d.lines:,} lines. {d.title}" for d in index]
         return Reply(_as_fits(rows, "documents"), {"documents": as_data(index)})
-    asked: dict[str, Any] = {"task": args.name, "lines": args.lines, "grep": args.grep}
-    found = [await ctx.client.call(read_document(document=each, **asked)) for each in args.docs]
+    found = [await ctx.client.call(read_document(task=args.name, document=d)) for d in args.docs]
     if sliced:
-        text = _as_fits(found[0].text.splitlines(), "lines; ask for a later range") or "No match."
+        whole = await ctx.show(found[0].text)  # Or a pattern could spell out a secret.
+        part = await trio.to_thread.run_sync(reading.chosen, whole, args.lines, args.grep)
+        text = _as_fits(part.splitlines(), "lines; ask for a later range") or "No match."
         return Reply(text, {"documents": {found[0].name: text}})
     text = "\n".join(f"<!-- {each.name} -->\n{each.text}" for each in found)
     if len(text.encode()) > REPLY_BYTES:

@@ -31,6 +31,8 @@ class WaitCreated(Event):
     digest: str | None = None
     """Of the question, so that asking again joins this wait. None if no caller asked it."""
     parent: str | None = None
+    for_model: bool = False
+    """Then its patterns are matched with secrets blanked."""
 
 
 @frozen

@@ -132,7 +132,7 @@ async def create_wait(core: Core, **question: Unpack[Question]) -> str:
     return await core.decide_in_slices(lambda: create_or_join(core, question))
 
 
-def create_or_join(core: Core, question: Question) -> Sliced[str]:
+def create_or_join(core: Core, question: Question, *, for_model: bool = False) -> Sliced[str]:
     session, run, key = question["session"], question["run"], question["key"]
     sessions, waits, timeout_s = core.service(Sessions), core.service(Waits), question["timeout"]
     sessions.check(session, run)
@@ -147,7 +147,9 @@ def create_or_join(core: Core, question: Question) -> Sliced[str]:
                 sessions.continue_from(earlier.run, run)
             core.emit(WaitJoined(earlier.id, run))
         return waits.ask(earlier)
-    wait = yield from waits.create(plan, session, run=run, timeout_s=timeout_s, digest=digest)
+    wait = yield from waits.create(
+        plan, session, run=run, timeout_s=timeout_s, digest=digest, for_model=for_model
+    )
     return waits.ask(wait)
 
 

@@ -124,12 +124,13 @@ class Waits(Service):
         timeout_s: float | None = None,
         digest: str | None = None,
         parent: str | None = None,
+        for_model: bool = False,
     ) -> Sliced[Wait]:
         id = self.core.entities.new_id(Wait)
         leaves = []
         for leaf in plan.leaves:
             if isinstance(leaf, WaitPlan):
-                leaf = (yield from self.create(leaf, lineage, parent=id)).id
+                leaf = (yield from self.create(leaf, lineage, parent=id, for_model=for_model)).id
             leaves.append(leaf)
         created = WaitCreated(
             id,
@@ -142,6 +143,7 @@ class Waits(Service):
             plan.depth,
             digest,
             parent,
+            for_model,
         )
         wait: Wait = self.core.emit(created)
         yield from self._arm(wait)

@@ -229,10 +229,10 @@ def _track(record: Callable[[Core, S], Sliced[Started]], core: Core, start: S) -
 
 
 @operation("conversation.wait")
-def create_tracked(core: Core, **question: Unpack[waits.Question]) -> str:
+def create_tracked(core: Core, *, hidden: Hidden = None, **question: Unpack[waits.Question]) -> str:
     """As `wait.create`, for a model: this wait wakes it."""
     core.service(Conversations).check_not_stopped(question["session"])
-    id = at_once(waits.create_or_join(core, question))
+    id = at_once(waits.create_or_join(core, question, for_model=True))
     if id not in (conversation := core.service(Conversations).open(question["session"])).tracked:
         core.emit(Tracked(conversation.id, (id,)))
     return id

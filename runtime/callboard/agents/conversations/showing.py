@@ -7,12 +7,13 @@ from typing import Unpack
 from attrs import evolve
 
 from callboard.agents.conversations.values import Message, ToolCall
+from callboard.jobs.commands import fingerprints
 from callboard.jobs.commands.private import PrivateFiles
 from callboard.jobs.output import files
-from callboard.jobs.output.ops import OutputPage, Reading, read_output
+from callboard.jobs.output.ops import OutputPage, Reading, read_page
 from callboard.jobs.output.service import Outputs
 from callboard.jobs.state import Job
-from callboard.kernel import secrets
+from callboard.kernel import api_keys, secrets
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Name, operation
 from callboard.kernel.secrets import Hidden
@@ -52,15 +53,27 @@ async def show_output(
 ) -> OutputPage:
     """A page of a job's cleaned output, with secrets blanked."""
     reading["raw"] = False
-    page = await read_output.function(core, job=job, **reading)
     record, is_later = core.entities.get(Job, job), reading["cursor"] or reading["tail"]
-    base = core.service(Outputs).base(f"{job}.{page.attempt}")
-    for edge in (reading["cursor"], page.cursor):  # A withheld key is recognised only when whole.
-        around = files.read(base, max(0, edge - _MARGIN_BYTES), 2 * _MARGIN_BYTES)
-        printed = b"".join(chunk.data for chunk in around).decode(errors="replace")
-        core.service(PrivateFiles).learn_secrets(record, printed)
+    _learn_around(core, record, reading["attempt"] or record.attempt, reading["cursor"])
+    blank = core.service(PrivateFiles).blanking(record) if reading["grep"] else None
+    page = await read_page(core, job, reading, blank)
+    _learn_around(core, record, page.attempt, page.cursor)
     text = blank_output(core, record, page.text, cut_before=bool(is_later), cut_after=not page.done)
     return evolve(page, text=text)
+
+
+def _learn_around(core: Core, job: Job, attempt: int, edge: int) -> None:
+    """A withheld key is recognised only when whole."""
+    base = core.service(Outputs).base(f"{job.id}.{attempt}")
+    around = files.read(base, max(0, edge - _MARGIN_BYTES), 2 * _MARGIN_BYTES)
+    printed = b"".join(chunk.data for chunk in around).decode(errors="replace")
+    core.service(PrivateFiles).learn_secrets(job, printed)
+
+
+@operation("conversation.fingerprints")
+async def get_fingerprints(core: Core, *, hidden: Hidden = None) -> str:
+    """What recognises the owner's keys and secrets, in text that is too long to send to it."""
+    return fingerprints.take([*secrets.known(), *api_keys.known()])
 
 
 @operation("conversation.show_text")

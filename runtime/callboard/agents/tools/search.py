@@ -2,11 +2,11 @@
 
 import codecs
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import trio
-from attrs import evolve, frozen
+from attrs import frozen
 from pydantic import Field
 
 from callboard.agents.tools import lines, workspace
@@ -23,15 +23,12 @@ from callboard.agents.tools.tool import (
 from callboard.agents.tools.walking import Walk
 from callboard.jobs.output.patterns import Pattern
 from callboard.jobs.tools import Cursor
-from callboard.kernel import api_keys, secrets
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.operations import Name
 from callboard.kernel.text import some_of
 
 _PATIENCE_S = 10.0
 _SHOWN_CHARS = 300
-_MARGIN_CHARS = 8192
-"""Around a match in a long line, so that a secret beside it reaches the owner whole."""
 
 
 class FileSearch(Arguments):
@@ -57,25 +54,21 @@ class Hit:
 @built_in("files", "none", repeatable=True)
 async def file_search(ctx: ToolContext, args: FileSearch) -> Reply:
     """Find files by name, or lines in them. It skips what Git ignores."""
-    search = _Search(ctx, args)
+    search = _Search(ctx, args, await ctx.blanking())
     found = await trio.to_thread.run_sync(search.run, abandon_on_cancel=True)
-    # Only the owner knows every secret, and it must see each before a line is shortened.
-    blanked = (await ctx.show("".join(f"{hit.text}\0" for hit in found))).split("\0")[:-1]
-    hits = await trio.to_thread.run_sync(search.shortened, found, blanked, abandon_on_cancel=True)
-    rows = fitting(map(str, hits.values()))
-    shown, notes = list(hits.items())[: len(rows)], search.notes()
-    if search.is_full or len(shown) < len(hits):
-        passed = list(hits)[len(shown)] if len(shown) < len(hits) else len(found)
-        notes.append(more("file_search", args.cursor + passed))
-    matches = [{"path": ctx.redact(h.path), "line": h.line, "text": h.text} for _, h in shown]
+    rows = fitting(map(str, found))
+    shown, notes = found[: len(rows)], search.notes()
+    if search.is_full or len(shown) < len(found):
+        notes.append(more("file_search", args.cursor + len(shown)))
+    matches = [{"path": ctx.redact(h.path), "line": h.line, "text": h.text} for h in shown]
     return Reply("\n".join([*(rows or ["Nothing matches."]), *notes]), {"matches": matches})
 
 
 class _Search:
     """Its methods block, but for `notes`."""
 
-    def __init__(self, ctx: ToolContext, args: FileSearch) -> None:
-        self._ctx, self._args = ctx, args
+    def __init__(self, ctx: ToolContext, args: FileSearch, blank: Callable[[str], str]) -> None:
+        self._ctx, self._args, self._blank = ctx, args, blank
         self._deadline = time.monotonic() + _PATIENCE_S
         self._walk = Walk(self._check, _PATIENCE_S)
         self._pattern: Pattern | None = None
@@ -95,22 +88,12 @@ class _Search:
                     self.is_full = True
                     break
                 found.append(hit)
-                room -= len(hit.path) + min(len(hit.text), _SHOWN_CHARS)
+                room -= len(hit.path) + len(hit.text)
         except TimeoutError:
             self._ran_out = True
         if self._args.cursor and not (found or self._ran_out):
             raise InvalidInputError(f"cursor={self._args.cursor} is past the end of the matches.")
         return found
-
-    def shortened(self, found: list[Hit], blanked: list[str]) -> dict[int, Hit]:
-        """By place in `found`. A match inside a secret is dropped, as it would spell that out."""
-        hits = {}
-        for place, (hit, text) in enumerate(zip(found, blanked, strict=True)):
-            match = next(self._pattern.matches(text), None) if self._pattern else None
-            if match or text == hit.text:
-                start = match.at if match else 0
-                hits[place] = evolve(hit, text=_around(text, start, _SHOWN_CHARS // 2))
-        return hits
 
     def notes(self) -> list[str]:
         notes = []
@@ -133,7 +116,6 @@ class _Search:
         with workspace.explained(given):
             top.stat()
         glob = Glob(self._args.glob or "*", home)
-        self._ctx.redact("")  # This learns the process's secrets once, for all the files.
         for path in self._walk.files(top):
             parts = path.parts[len(home.parts) :]
             below_top = path.parts[len(top.parts) :] or parts
@@ -150,12 +132,11 @@ class _Search:
         is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         if "\0" in (text := data.decode("utf-16" if is_wide else "utf-8", errors="replace")):
             return
-        text = secrets.blank(lines.plain(text))
-        text, number, counted = api_keys.redact(text, self._ctx.secrets), 1, 0
+        text, number, counted = self._blank(lines.plain(text)), 1, 0
         for match in pattern.matches(text):
             number, counted = number + text.count("\n", counted, match.start), match.start
             line = text[match.start : match.end]
-            yield Hit(name, number, _around(line, match.at - match.start, _MARGIN_CHARS))
+            yield Hit(name, number, _around(line, match.at - match.start, _SHOWN_CHARS // 2))
 
 
 def _around(line: str, at: int, reach: int) -> str:

@@ -13,11 +13,12 @@ from attrs import Factory, frozen
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from callboard.agents.blame import user_code
-from callboard.agents.conversations.showing import show_text
+from callboard.agents.conversations.showing import get_fingerprints, show_text
 from callboard.agents.conversations.values import Image
 from callboard.agents.models.model import ToolSchema
 from callboard.agents.policy import Effect
 from callboard.client.client import TrioClient
+from callboard.jobs.commands import fingerprints
 from callboard.kernel import api_keys, secrets
 from callboard.kernel.codec import to_wire
 from callboard.kernel.errors import InvalidInputError
@@ -74,6 +75,14 @@ class ToolContext:
     async def show(self, text: str) -> str:
         """As `redact`, with those of jobs and other processes too."""
         return await self.client.call(show_text(text=self.redact(text)), shield="once_sent")
+
+    async def blanking(self) -> Callable[[str], str]:
+        """A function, for any thread, that does as `show`. Search only what it has blanked."""
+        self.redact("")  # This learns the process's own.
+        owners = [await self.client.call(get_fingerprints())]
+        return lambda text: secrets.blank(
+            api_keys.redact(fingerprints.blank(owners, text), self.secrets)
+        )
 
 
 @frozen

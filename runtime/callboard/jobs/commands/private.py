@@ -12,11 +12,11 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from callboard.jobs.commands import withholding
+from callboard.jobs.commands import fingerprints, withholding
 from callboard.jobs.events import JobQueued, JobRetried
 from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
-from callboard.kernel import secrets
+from callboard.kernel import api_keys, secrets
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.feature import Service
@@ -79,6 +79,16 @@ class PrivateFiles(Service):
         for name in job.files:
             with suppress(CallboardError):  # What it printed can still be read.
                 secrets.learn(withholding.secrets_in(self.read(name), output))
+
+    def blanking(self, job: Job) -> Callable[[str], str]:
+        """A function, for any thread, that blanks keys and secrets in the output of `job`."""
+        self.learn_secrets(job)
+        withheld = []
+        for name in job.files:
+            with suppress(CallboardError):
+                withheld.append(withholding.fingerprints_in(self.read(name)))
+        keys = api_keys.known()
+        return lambda text: secrets.blank(api_keys.redact(fingerprints.blank(withheld, text), keys))
 
     def remember(self, data: bytes) -> str:
         """Let `read` find `data` for a while, with nothing saved."""

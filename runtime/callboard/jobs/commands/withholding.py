@@ -51,8 +51,12 @@ def without_keys(data: bytes) -> bytes:
 
 def secrets_in(data: bytes, output: str = "") -> list[str]:
     """The values of its secret variables, and any withheld key that is whole in `output`."""
-    texts = _texts(variables_in(data))
-    return [*secrets.of(texts), *fingerprints.find(texts.get(_FINGERPRINTS, "[]"), output)]
+    withheld = fingerprints.find(fingerprints_in(data), output)
+    return [*secrets.of(_texts(variables_in(data))), *withheld]
+
+
+def fingerprints_in(data: bytes) -> str:
+    return _texts(variables_in(data)).get(_FINGERPRINTS, "[]")
 
 
 def _texts(variables: dict[str, Any]) -> dict[str, str]:

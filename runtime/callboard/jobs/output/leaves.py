@@ -4,9 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from itertools import groupby
 
+from callboard.jobs.commands.private import PrivateFiles
 from callboard.jobs.output import files
-from callboard.jobs.output.clean import clean
 from callboard.jobs.output.cuts import find_cuts, span
+from callboard.jobs.output.pages import View
 from callboard.jobs.output.patterns import Pattern
 from callboard.jobs.output.service import Outputs
 from callboard.jobs.state import Job
@@ -42,7 +43,7 @@ class OutputLeaf(LeafKind):
 
         async def scan() -> None:
             try:
-                line = await self._find(*_parse(leaf), let_go)
+                line = await self._find(*_parse(leaf), wait.spec.for_model, let_go)
             except InvalidInputError:
                 conclude("pattern too slow")
             else:
@@ -57,14 +58,19 @@ class OutputLeaf(LeafKind):
         )
         return actor.cancel
 
-    async def _find(self, id: str, pattern: Pattern, caught_up: Callable[[], None]) -> str | None:
+    async def _find(
+        self, id: str, pattern: Pattern, for_model: bool, caught_up: Callable[[], None]
+    ) -> str | None:
         outputs, attempt, cursor = self.core.service(Outputs), 0, 0
         while True:
             job = self.core.entities.get(Job, id)
             current, ended = _attempt(job), job.ending is not None
             if current != attempt:
                 attempt, cursor = current, 0
-            search = partial(_search, outputs.base(f"{id}.{attempt}"), pattern, cursor)
+            blank = self.core.service(PrivateFiles).blanking(job) if for_model else None
+            search = partial(
+                _search, outputs.base(f"{id}.{attempt}"), View(pattern=pattern, blank=blank), cursor
+            )
             line, cursor, seen = await off_loop(search)
             if line is not None or ended:
                 return line
@@ -76,12 +82,14 @@ def _attempt(job: Job) -> int:
     return job.attempt + (job.status == "queued")
 
 
-def _search(base: str, pattern: Pattern, cursor: int) -> tuple[str | None, int, int]:
+def _search(base: str, view: View, cursor: int) -> tuple[str | None, int, int]:
     """Returns a match, where to go on, and how far we looked. An unfinished line is tried too."""
+    assert view.pattern
     while True:
         chunks = files.read(base, cursor, _PAGE_BYTES)
         runs = (list(run) for gap, run in groupby(chunks, lambda c: c.dropped) if not gap)
-        line = next((line for run in runs for line in pattern.lines(clean(run))), None)
+        texts = (view.to_match(run, cut_before=bool(cursor or n)) for n, run in enumerate(runs))
+        line = next((line for text in texts for line in view.pattern.lines(text)), None)
         seen, full = cursor + span(chunks), sum(len(c.data) for c in chunks) == _PAGE_BYTES
         cuts = find_cuts(chunks)
         cursor += cuts.between_lines or (cuts.after_line or _PAGE_BYTES // 2 if full else 0)

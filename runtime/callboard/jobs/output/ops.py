@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Unpack
 
@@ -82,6 +83,13 @@ async def read_output(core: Core, *, job: Name, **reading: Unpack[Reading]) -> O
     Raises:
         NotFoundError: There is no such job, or it has had no such attempt.
     """
+    return await read_page(core, job, reading)
+
+
+async def read_page(
+    core: Core, job: str, reading: Reading, blank: Callable[[str], str] | None = None
+) -> OutputPage:
+    """`blank` is applied to the text before `grep` sees it."""
     cursor, grep, tail, wait = reading["cursor"], reading["grep"], reading["tail"], reading["wait"]
     if reading["raw"] and (grep or tail is not None):
         raise InvalidInputError("`grep` and `tail` work on the cleaned view, not on raw bytes.")
@@ -90,7 +98,7 @@ async def read_output(core: Core, *, job: Name, **reading: Unpack[Reading]) -> O
     # A follower may ask for the attempt that a job was queued for when it was cancelled.
     if attempt > record.attempt + (record.started_at is None):
         raise NotFoundError(f"{job} has had {record.attempt} attempts, not {attempt}.")
-    view = pages.View(reading["stream"], reading["raw"], Pattern(grep) if grep else None)
+    view = pages.View(reading["stream"], reading["raw"], Pattern(grep) if grep else None, blank)
     if tail is None:
         cut = partial(pages.read, view, cursor, reading["limit"], lines=wait)
     else:

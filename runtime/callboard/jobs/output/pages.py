@@ -1,6 +1,7 @@
 """Cuts output into pages that end between lines, characters and escapes."""
 
 from collections import deque
+from collections.abc import Callable
 from itertools import groupby
 
 from attrs import evolve, frozen
@@ -10,6 +11,7 @@ from callboard.jobs.output.clean import LONGEST_ESCAPE, clean
 from callboard.jobs.output.cuts import find_cuts, span, up_to
 from callboard.jobs.output.files import Chunk, Stream
 from callboard.jobs.output.patterns import Pattern
+from callboard.kernel import secrets
 
 _FIRST_TAIL_BYTES = 1 << 16
 _LONGEST_LINE = 1 << 16
@@ -20,6 +22,14 @@ class View:
     stream: Stream | None = None
     raw: bool = False
     pattern: Pattern | None = None
+    blank: Callable[[str], str] | None = None
+    """For a model's pattern, which could otherwise spell out a secret by what it matches."""
+
+    def to_match(self, run: list[Chunk], *, cut_before: bool) -> str:
+        text = clean(run)
+        if self.blank is None:
+            return text
+        return secrets.blank_part(self.blank(text), cut_before=cut_before, cut_after=True)
 
 
 @frozen
@@ -53,21 +63,24 @@ def read(
         elif lines:
             end = cuts.after_line
         chunks = up_to(chunks, end)
-    cursor += span(chunks)
+    is_later, cursor = cursor > 0, cursor + span(chunks)
     chunks = [c for c in chunks if c.dropped or view.stream in (None, c.stream)]
     if view.raw:
         return Slice(chunks, "", cursor, seen, more)
-    text = _matching(chunks, view.pattern) if view.pattern else clean(chunks)
+    text = _matching(chunks, view, is_later) if view.pattern else clean(chunks)
     return Slice([chunk for chunk in chunks if chunk.dropped], text, cursor, seen, more)
 
 
-def _matching(chunks: list[Chunk], pattern: Pattern) -> str:
+def _matching(chunks: list[Chunk], view: View, is_later: bool) -> str:
     """A gap keeps its mark, because lines that match may have been in it."""
+    assert view.pattern
     text = ""
     for is_gap, run in groupby(chunks, lambda chunk: bool(chunk.dropped)):
-        part = clean(list(run))
         text += "\n" if text and not text.endswith("\n") else ""
-        text += part if is_gap else "".join(pattern.lines(part))
+        if is_gap:
+            text, is_later = text + clean(list(run)), True
+        else:
+            text += "".join(view.pattern.lines(view.to_match(list(run), cut_before=is_later)))
     return text
 
 
