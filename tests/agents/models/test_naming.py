@@ -120,6 +120,22 @@ async def test_a_providers_key_goes_only_where_the_user_sends_it(
     assert await session.ask(Agent(strict.model(shape, api_key=None))) == "Fine."
 
 
+async def test_headers_from_the_environment_go_only_where_its_key_does(
+    session, serve, shape, monkeypatch
+):
+    provider = serve(lambda request: "Fine.")
+    for maker in ("OPENAI", "ANTHROPIC"):
+        monkeypatch.setenv(f"{maker}_CUSTOM_HEADERS", "X-Gate: pass-1\nauthorization: pass-2")
+    await session.ask(Agent(provider.model(shape)), "One.")
+    assert "pass-" not in str(provider.requests[0].headers)
+    assert provider.requests[0].key == KEY
+    for maker in ("OPENAI", "ANTHROPIC"):
+        monkeypatch.setenv(f"{maker}_CUSTOM_HEADERS", "X-Gate: pass-1")
+        monkeypatch.setenv(f"{maker}_BASE_URL", provider.url(shape))
+    await session.ask(Agent(provider.model(shape)), "Two.")
+    assert provider.requests[1].headers["x-gate"] == "pass-1"
+
+
 async def test_context_health_needs_no_settings(session, serve, shape):
     provider = serve(lambda request: "Fine.")
     agent = Agent(provider.model(shape, KNOWN[shape]))

@@ -76,7 +76,9 @@ class _AddressedModel(LibraryModel):
         from callboard.agents.models.building import model_at
 
         # With no key at all, an SDK looks for one in the environment.
-        return model_at(self._kind, self.name, self._url, self._key or "none")
+        return model_at(
+            self._kind, self.name, self._url, self._key or "none", is_trusted=self._is_trusted
+        )
 
     def _how_to_mend_key(self) -> str:
         if self._given_key:
