@@ -81,6 +81,8 @@ function about(info, agent) {
       ["Group", info.group && link(info.group)],
       ["Run", info.run && link(info.run)],
       ["Pool", info.pool],
+      ["Priority", info.priority || null],
+      ["Expected to start", info.expected_at && moment(info.expected_at)],
       ["Queue", info.queue],
       ["Worker", info.worker],
       ["Started", info.started_at && moment(info.started_at)],

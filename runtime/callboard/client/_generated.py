@@ -83,21 +83,35 @@ class GeneratedRuntime(Approves, FindsJobs, FindsSchedules, FindsTeams, FindsWai
 
         return await self._client.call(get_snapshot(limit=limit))
 
-    async def pool(self, name: str, size: int) -> PoolInfo:
-        """Create or resize a limit that jobs of any session share.
+    async def pool(
+        self,
+        name: str,
+        size: int | None = None,
+        *,
+        rate: int | None = None,
+        per: float | None = None,
+        clear_rate: bool = False,
+    ) -> PoolInfo:
+        """Create or change a limit that jobs of any session share. What you leave out stays as it
+        is.
 
         The change is saved when this returns. A cancelled call may still have made it.
 
         Args:
             name: What those jobs give as their `pool`.
             size: How many may run at once. Shrinking stops no job, and 0 holds every new one back.
+            rate: How many may start in any `per` seconds, counting retries, and across restarts.
+            per: The seconds to which `rate` applies. At first it is 60.
+            clear_rate: Take the rate away.
 
         Raises:
-            InvalidInputError: An argument is not valid.
+            InvalidInputError: A new pool has neither a size nor a rate, or `per` has no rate.
         """
         from callboard.jobs.pools.ops import set_pool
 
-        return await self._client.call(set_pool(name=name, size=size))
+        return await self._client.call(
+            set_pool(name=name, size=size, rate=rate, per=per, clear_rate=clear_rate)
+        )
 
     async def pools(self) -> list[PoolInfo]:
         """Every pool, by name.

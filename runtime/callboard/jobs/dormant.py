@@ -6,6 +6,7 @@ are waiting on one of its jobs and `callboard serve`.
 
 from collections.abc import Callable, Iterable
 
+from callboard.jobs.slots import turn_of
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.ids import kind_of
@@ -31,7 +32,7 @@ class Dormant:
 
     def recover(self, live: Iterable[Job]) -> None:
         is_open, wanted = self._core.service(Sessions).is_open, dict[str, None]()
-        for job in sorted(live, key=lambda job: job.turn):
+        for job in sorted(live, key=turn_of):
             attended = job.terms.detached or any(map(is_open, (job.run, *job.others)))
             if job.run and job.outlives_its_run and not attended:
                 self._by_run.setdefault(job.run, []).append(job)

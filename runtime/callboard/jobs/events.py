@@ -66,6 +66,9 @@ class Terms:
     """The effort of the function that started it."""
     basis: tuple[str, ...] = ()
     """For a script's keyed job: the names under which its run has noted what it rests on."""
+    priority: int = 0
+    trace: str | None = None
+    """The W3C trace context of whoever started it, if that program has a tracer."""
 
 
 # These two also arrive in requests, and pydantic checks a dataclass but not an attrs class.

@@ -3,10 +3,16 @@ from callboard.kernel.manifest import Manifest
 JOBS = Manifest(
     "callboard.jobs",
     eager=True,
-    kinds={"job": "state:Job", "group": "groups.state:Group", "pool": "pools.state:Pool"},
+    kinds={
+        "job": "state:Job",
+        "group": "groups.state:Group",
+        "pool": "pools.state:Pool",
+        "start": "pools.state:CountedStart",
+    },
     services=(
         "commands.private:PrivateFiles",
         "service:Jobs",
+        "pools.service:Rates",
         "output.service:Outputs",
         "commands.service:Commands",
         "functions.service:Functions",
@@ -31,6 +37,7 @@ JOBS = Manifest(
         "view.search",
         "view.jobs",
         "view.groups",
+        "view.pools",
         "view.output",
     ),
     view_services=(
@@ -48,6 +55,6 @@ JOBS = Manifest(
         "cancel": ("cli.control:cancel", "Cancel jobs, groups, waits, or all of a session's work."),
         "retry": ("cli.control:retry", "Give settled commands a new attempt."),
         "signal": ("cli.control:signal", "Send a named signal to a session's waits."),
-        "pool": ("cli.pool:pool", "List the pools, or set the size of one."),
+        "pool": ("cli.pool:pool", "List the pools, or set the size or rate of one."),
     },
 )

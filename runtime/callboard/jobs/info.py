@@ -9,6 +9,7 @@ from callboard.jobs.service import Jobs
 from callboard.jobs.state import Attempt, Job
 from callboard.jobs.statuses import Ending, JobStatus
 from callboard.kernel.core import Core
+from callboard.kernel.text import duration
 from callboard.sessions.service import Sessions
 
 _NO_ENDING = JobEnded("", "lost")
@@ -57,9 +58,12 @@ class JobInfo:
     run: str | None = None
     group: str | None = None
     pool: str | None = None
+    priority: int = 0
     waiting_for: str | None = None
     queue_position: int | None = None
     """From 1, in the line for `waiting_for`."""
+    expected_at: float | None = None
+    """While it waits for its pool's rate: when that will let it start, as the line stands."""
     attempt: int = 0
     earlier_attempts: tuple[AttemptInfo, ...] = ()
     progress: Progress | None = None
@@ -96,8 +100,11 @@ def describe_job(core: Core, job: Job) -> JobInfo:
     spec, ending, now = job.spec, job.ending or _NO_ENDING, core.clock()
     size, dropped, silent_s, pid = ending.output_bytes, ending.dropped_bytes, None, None
     waiting_for, position, attached = None, None, not (job.ending or job.terms.detached)
+    expected_at = None
     if job.status == "queued":
         waiting_for, position = core.service(Jobs).waiting_for(job)
+        if (delay_s := core.service(Jobs).rate_delay_s(job)) is not None:
+            waiting_for, expected_at = f"{waiting_for} ({duration(delay_s)} more)", now + delay_s
     elif job.status == "running" and spec.remote:
         waiting_for = core.service(Jobs).remotes.held_up_by(job)
     elapsed_s = None if job.started_at is None else max(0.0, (job.ended_at or now) - job.started_at)
@@ -130,8 +137,10 @@ def describe_job(core: Core, job: Job) -> JobInfo:
         run=job.run,
         group=job.terms.group,
         pool=job.terms.pool,
+        priority=job.terms.priority,
         waiting_for=waiting_for,
         queue_position=position,
+        expected_at=expected_at,
         attempt=job.attempt,
         earlier_attempts=tuple(map(_describe_attempt, job.earlier)),
         progress=job.progress,

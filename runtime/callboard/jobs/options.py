@@ -13,6 +13,7 @@ from typing_extensions import TypedDict
 from callboard.jobs.events import DEFAULT_MAX_OUTPUT
 from callboard.jobs.resuming.basis import Basis
 from callboard.jobs.state import MAX_PER_CALL
+from callboard.kernel import tracing
 from callboard.kernel.operations import Default, Name, Seconds, Wire, sent_as
 from callboard.sessions.ops import SessionName
 from callboard.waits.conditions import Target, condition
@@ -22,6 +23,7 @@ Timeout = Annotated[Seconds, Field(gt=0)]
 TimeoutOrZero = Seconds
 """For a schedule and for a model's tool, where 0 is another way to say that there is none."""
 Limit = Annotated[int, Field(ge=1, le=1_000_000)]
+Priority = Annotated[int, Field(ge=-1_000_000, le=1_000_000)]
 Dependencies = Target | Iterable[Target] | None
 
 
@@ -62,6 +64,7 @@ class JobOptions(TimeLimit, total=False):
         backoff: Seconds before the first retry. It doubles with each.
         after: What must succeed first. If one of them does not, this job is cancelled.
         pool: Also take a slot in this pool.
+        priority: Among queued jobs, a higher one starts first. Equal ones keep their order.
         max_output: Bytes of output to keep: half from the start, and half from the end.
     """
 
@@ -71,6 +74,7 @@ class JobOptions(TimeLimit, total=False):
     backoff: Annotated[Seconds, Wire("backoff_s"), Default(1.0)]
     after: Annotated[Dependencies, sent_as(Condition | None, _as_condition), Default(None)]
     pool: Annotated[Name | None, Default(None)]
+    priority: Annotated[Priority, Default(0)]
     max_output: Annotated[int, Field(ge=1024, le=1 << 40), Default(DEFAULT_MAX_OUTPUT)]
 
 
@@ -111,6 +115,7 @@ class Placement(TypedDict, total=False):
         basis: With this, a broken-off run's jobs are reused only once the caller has checked them.
         script: The path of `__main__`, if the function or its arguments come from there.
         former_digests: The digests that format 1 stored for the same calls, if they differ.
+        trace: The caller's W3C `traceparent`, and after a space its `tracestate`, if it has one.
     """
 
     session: Required[SessionName]
@@ -126,6 +131,7 @@ class Placement(TypedDict, total=False):
     former_digests: Annotated[
         Annotated[list[Name], Field(max_length=MAX_PER_CALL)] | None, Default(None)
     ]
+    trace: Annotated[Annotated[str, Field(pattern=tracing.CONTEXT)] | None, Default(None)]
 
 
 class Start(JobOptions, Placement):

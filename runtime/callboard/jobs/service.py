@@ -14,7 +14,7 @@ from callboard.jobs.dependencies import Dependencies
 from callboard.jobs.dormant import Dormant
 from callboard.jobs.events import JobCancelRequested, JobEnded
 from callboard.jobs.pools.state import Pool
-from callboard.jobs.slots import Claim, Gate, Slots
+from callboard.jobs.slots import Claim, Gate, Slots, turn_of
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.errors import NotFoundError
@@ -72,6 +72,8 @@ class Jobs(Service):
         self._held: set[str] = set()
         """Those that would be in line for a slot, but for `_hindrance`."""
         self._successors: dict[str, Job] = {}
+        self.on_traced_end: Callable[[Job, JobEnded], None] = lambda job, ending: None
+        """Called before the end is applied, for a job that has a trace context."""
         self.dependencies = Dependencies(core)
         self.dormant = Dormant(core, self._release)
         self._sessions = core.service(Sessions)
@@ -133,7 +135,7 @@ class Jobs(Service):
         at_once(self.admit_in_slices(jobs))
 
     def admit_in_slices(self, jobs: Iterable[Job]) -> Sliced[None]:
-        ordered = sorted(jobs, key=lambda job: job.turn)
+        ordered = sorted(jobs, key=turn_of)
         for job in ordered:
             if job.id in self.live:
                 self._withdraw(job)
@@ -153,7 +155,8 @@ class Jobs(Service):
         if job.sent:
             return self.remotes.waiting_for(job), None
         if (claim := self.claims.get(job.id)) and (gate := claim.stopped_at):
-            return gate.name, gate.line.index(claim.turn) + 1
+            what = f"the rate of {gate.name}" if _only_paces(gate) else gate.name
+            return what, gate.line.index(claim.turn) + 1
         if job.id in self._held:
             return self._hindrance(job), None
         if job.id in self._backoffs:
@@ -166,6 +169,13 @@ class Jobs(Service):
                 self._awaited[after] = (wait.seq, text)
             return self._awaited[after][1], None
         return None, None
+
+    def rate_delay_s(self, job: Job) -> float | None:
+        """How long a job that waits for its pool's rate has yet to wait, as the line stands."""
+        if (claim := self.claims.get(job.id)) and (gate := claim.stopped_at) and _only_paces(gate):
+            assert gate.pace
+            return gate.pace.delay_s(gate.line.index(claim.turn) + 1)
+        return None
 
     def _queue(self, job: Job) -> None:
         if job.retry_at is not None and job.retry_at > self.core.now:
@@ -244,7 +254,7 @@ class Jobs(Service):
                 gate = self._limits[terms.group] = Gate(f"a slot in {terms.group}", terms.limit)
             self.slots.resize(gate, terms.limit)
             gates = (gate, *gates)
-        claim = self.claims[job.id] = Claim(job.id, job.turn, gates)
+        claim = self.claims[job.id] = Claim(job.id, turn_of(job), gates)
         return claim
 
     def _grant(self, claim: Claim) -> None:
@@ -270,6 +280,8 @@ class Jobs(Service):
             ending = evolve(ending, retry_at=self.core.now + backoff_s)
         if job.is_hosted and ending.status != "succeeded" and not self._sessions.is_open(job.run):
             ending = evolve(ending, with_its_run=True)
+        if job.terms.trace:
+            self.on_traced_end(job, ending)
         self._withdraw(job)
         self.core.emit(ending)
         if backoff_s is None:
@@ -353,6 +365,10 @@ class ResumeAll(Service):
 
 
 _PAST = {"timed_out": "timed out", "cancelled": "was cancelled", "lost": "was lost"}
+
+
+def _only_paces(gate: Gate) -> bool:
+    return gate.pace is not None and gate.taken < gate.limit
 
 
 def _pool_gate(name: str, size: int) -> Gate:

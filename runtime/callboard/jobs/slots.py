@@ -1,12 +1,36 @@
 """Who runs next. A job passes its gates in one order (limit, pool, capacity), so none deadlock.
 
-Each gate's line is sorted by `turn`, which is in the journal: the order survives a restart.
+Each gate's line is sorted by `turn_of`, which comes from the journal: the order survives a restart.
 """
 
 from collections.abc import Callable
+from typing import Protocol
 
 from attrs import Factory, define
 from sortedcontainers import SortedDict
+
+from callboard.jobs.state import Job
+
+
+def turn_of(job: Job) -> int:
+    """Lower goes first: by priority, and then by when it was queued."""
+    return job.turn - (job.terms.priority << 62)
+
+
+class Pace(Protocol):
+    """Limits how often a gate lets a claim through, whatever room it has."""
+
+    def admit(self, claim: "Claim") -> bool:
+        """Whether `claim` may pass now. If not, the pace calls `Slots.look_again` in time."""
+
+    def force(self, claim: "Claim") -> None:
+        """It holds the gate without having asked."""
+
+    def leave(self, claim: "Claim") -> None:
+        """It gives the gate up."""
+
+    def delay_s(self, place: int) -> float:
+        """The least time until it admits the claim at this place in line, from 1."""
 
 
 @define(eq=False)
@@ -16,6 +40,7 @@ class Gate:
     limit: int
     taken: int = 0
     line: "SortedDict[int, Claim]" = Factory(SortedDict)
+    pace: Pace | None = None
 
 
 @define(eq=False)
@@ -40,7 +65,7 @@ class Slots:
 
     def enter(self, claim: Claim) -> None:
         for gate in claim.gates[claim.held :]:
-            if gate.taken >= gate.limit or gate.line:
+            if gate.taken >= gate.limit or gate.line or (gate.pace and not gate.pace.admit(claim)):
                 gate.line[claim.turn] = claim
                 return
             gate.taken += 1
@@ -51,6 +76,8 @@ class Slots:
         """Take every gate, full or not, for a job that is already running."""
         for gate in claim.gates:
             gate.taken += 1
+            if gate.pace:
+                gate.pace.force(claim)
         claim.held = len(claim.gates)
 
     def leave(self, claim: Claim) -> None:
@@ -58,13 +85,19 @@ class Slots:
             del gate.line[claim.turn]
         for rank, gate in enumerate(claim.gates[: claim.held], -len(claim.gates)):
             gate.taken -= 1
+            if gate.pace:
+                gate.pace.leave(claim)
             if gate.line:
                 self._note_room(gate, rank)
 
     def resize(self, gate: Gate, limit: int) -> None:
         if gate.limit != limit:
             gate.limit = limit
-            self._note_room(gate, 0)
+            self.look_again(gate)
+
+    def look_again(self, gate: Gate) -> None:
+        """Let through whoever can pass it, later in this step."""
+        self._note_room(gate, 0)
 
     def _note_room(self, gate: Gate, rank: int) -> None:
         # Later in the step, so that cancelling many jobs does not start the next of them.
@@ -76,6 +109,8 @@ class Slots:
         freed, self._freed = self._freed, {}
         for gate in sorted(freed, key=freed.__getitem__):
             while gate.line and gate.taken < gate.limit:
+                if gate.pace and not gate.pace.admit(gate.line.peekitem(0)[1]):
+                    break
                 claim = gate.line.popitem(0)[1]
                 gate.taken += 1
                 claim.held += 1

@@ -217,6 +217,8 @@ class Starter:
             max_output=start["max_output"],
             within=self._within,
             basis=note(self._core, run, basis) if run and basis else (),
+            priority=start["priority"],
+            trace=start["trace"],
         )
 
     def _emit_keyed(self, event: JobQueued, links: dict[str, Any] | None) -> Job:
@@ -249,6 +251,8 @@ class Starter:
         if job.terms.detached or job.terms.lasting:
             detached = terms.detached or job.terms.detached
             terms = evolve(terms, detached=detached, lasting=terms.lasting or job.terms.lasting)
+        if job.terms.trace:  # A job stays in the trace in which it began.
+            terms = evolve(terms, trace=job.terms.trace)
         attached = {self._start["run"], job.run, *job.others} - {run}
         others = tuple(sorted(each for each in attached if each and is_open(each)))
         self._core.emit(JobJoined(job.id, terms, run, others))

@@ -90,7 +90,8 @@ class Order:
         # Any later, and Temporal may have forgotten that it ran, and would run it again.
         if self._core.clock() - self._sent_at < server.retention_s * 0.9:
             inquiry = self._inquiry(_FIRST_HOLD_S)
-            await server.send(self.id, self.remote.queue, inquiry, pickup_s=None)
+            priority = max((each.job.terms.priority for each in self._members.values()), default=0)
+            await server.send(self.id, self.remote.queue, inquiry, pickup_s=None, priority=priority)
 
     async def _place(self) -> None:
         try:

@@ -19,7 +19,7 @@ from callboard.jobs.processes.errands import Address
 from callboard.jobs.service import Jobs
 from callboard.jobs.slots import Gate
 from callboard.jobs.state import Job
-from callboard.kernel import extras
+from callboard.kernel import extras, tracing
 from callboard.kernel.actor import Actor, Supervisor
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError, NotFoundError
@@ -55,7 +55,7 @@ class Remotes(Service):
         self._connecting: dict[str, trio.Lock] = defaultdict(trio.Lock)
         self._failures: dict[str, CallboardError] = {}
         self._gates: dict[tuple[str, str, int], Gate] = {}
-        self._granted: dict[tuple[Remote, float | None, int], list[Job]] = defaultdict(list)
+        self._granted: dict[tuple[object, ...], list[Job]] = defaultdict(list)
         self._orders: dict[str, Order] = {}
         self._parcel = lru_cache(maxsize=16)(self._read_parcel)
 
@@ -116,7 +116,9 @@ class Remotes(Service):
         assert job.spec.remote
         if not self._granted:
             self.core.soon(self._send, None)
-        self._granted[job.spec.remote, job.terms.timeout_s, job.terms.max_output].append(job)
+        terms = job.terms  # The jobs of one order share these.
+        shared = (job.spec.remote, terms.timeout_s, terms.max_output, terms.priority)
+        self._granted[shared].append(job)
 
     def stop(self, job: Job) -> None:
         if job.sent and (order := self._orders.get(job.sent.order)):
@@ -128,7 +130,9 @@ class Remotes(Service):
 
     def _send(self, _: None) -> None:
         granted, self._granted = self._granted, defaultdict(list)
-        for (remote, *_terms), jobs in granted.items():
+        for jobs in granted.values():
+            remote = jobs[0].spec.remote
+            assert remote
             self._queue(remote.queue)
             for batch in _batches([job for job in jobs if job.ending is None], remote.batch):
                 id = f"callboard-{batch[0].id}-{os.urandom(8).hex()}"
@@ -176,7 +180,7 @@ class Remotes(Service):
             return OrderWork(
                 command=line,
                 cwd=command.cwd,
-                env=parcel,
+                env=parcel | (tracing.variables(terms.trace) if terms.trace else {}),
                 keep_children=command.keep_children,
                 shell=command.interpreter,
                 pipefail=command.pipefail,

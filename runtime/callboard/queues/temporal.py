@@ -13,7 +13,7 @@ from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, DescribeTaskQueueRequest
 from temporalio.client import ActivityFailureError, Client
-from temporalio.common import ActivityIDConflictPolicy, ActivityIDReusePolicy, RetryPolicy
+from temporalio.common import ActivityIDConflictPolicy, ActivityIDReusePolicy, Priority, RetryPolicy
 from temporalio.envconfig import ClientConfig
 from temporalio.service import PayloadLimitsConfig, RetryConfig, RPCError, RPCStatusCode
 
@@ -110,7 +110,9 @@ class Server:
         self._steady_at = time.monotonic() + _RECONNECT_S
         raise OutageError(f"Temporal cannot be reached: {why}")
 
-    async def send(self, id: str, queue: str, inquiry: Inquiry, *, pickup_s: float | None) -> None:
+    async def send(
+        self, id: str, queue: str, inquiry: Inquiry, *, pickup_s: float | None, priority: int = 0
+    ) -> None:
         """Safe to repeat, for as long as the namespace remembers the id."""
         starting = self.client.start_activity(
             ACTIVITY,
@@ -122,6 +124,8 @@ class Server:
             id_reuse_policy=ActivityIDReusePolicy.REJECT_DUPLICATE,
             id_conflict_policy=ActivityIDConflictPolicy.USE_EXISTING,
             retry_policy=_ONCE,
+            # Temporal has five levels, of which 1 goes first and 3 is the usual one.
+            priority=Priority(min(5, max(1, 3 - priority)) if priority else None),
         )
         try:
             async with self._sending:

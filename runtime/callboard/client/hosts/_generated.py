@@ -498,19 +498,31 @@ class Runtime(Twin, of=AsyncRuntime):
         """
         return drive(self._twin.snapshot(limit=limit))
 
-    def pool(self, name: str, size: int) -> PoolInfo:
-        """Create or resize a limit that jobs of any session share.
+    def pool(
+        self,
+        name: str,
+        size: int | None = None,
+        *,
+        rate: int | None = None,
+        per: float | None = None,
+        clear_rate: bool = False,
+    ) -> PoolInfo:
+        """Create or change a limit that jobs of any session share. What you leave out stays as it
+        is.
 
         The change is saved when this returns. A cancelled call may still have made it.
 
         Args:
             name: What those jobs give as their `pool`.
             size: How many may run at once. Shrinking stops no job, and 0 holds every new one back.
+            rate: How many may start in any `per` seconds, counting retries, and across restarts.
+            per: The seconds to which `rate` applies. At first it is 60.
+            clear_rate: Take the rate away.
 
         Raises:
-            InvalidInputError: An argument is not valid.
+            InvalidInputError: A new pool has neither a size nor a rate, or `per` has no rate.
         """
-        return drive(self._twin.pool(name, size))
+        return drive(self._twin.pool(name, size, rate=rate, per=per, clear_rate=clear_rate))
 
     def pools(self) -> list[PoolInfo]:
         """Every pool, by name.
@@ -758,9 +770,9 @@ class Session(Twin, of=AsyncSession):
 
         Args:
             command: A string goes to `/bin/sh` or to `shell`, and a list is an argv.
-            **options: `key`, `label`, `timeout`, `retries`, `backoff`, `after`, `pool`, `queue` and
-                `max_output`, as for every job; and `cwd`, `env`, `shell`, `stdin`, `keep_children`
-                and `detach`.
+            **options: `key`, `label`, `timeout`, `retries`, `backoff`, `after`, `pool`, `priority`,
+                `queue` and `max_output`, as for every job; and `cwd`, `env`, `shell`, `stdin`,
+                `keep_children` and `detach`.
 
         Raises:
             InvalidInputError: The command or an option is not valid.
@@ -791,8 +803,8 @@ class Session(Twin, of=AsyncSession):
             function: An `async def` runs here as a task, and a plain `def` in a thread. With
                 `process` or `queue` it runs in another process, which imports it.
             *args: Its arguments. To pass a keyword, use `functools.partial`.
-            **options: `key`, `label`, `timeout`, `retries`, `backoff`, `after`, `pool`, `queue` and
-                `max_output`, as for every job; and `process`.
+            **options: `key`, `label`, `timeout`, `retries`, `backoff`, `after`, `pool`, `priority`,
+                `queue` and `max_output`, as for every job; and `process`.
 
         Raises:
             InvalidInputError: The function or an option is not valid, or another process could not
@@ -2322,9 +2334,9 @@ class GroupBlock(Group[Any], of=AsyncGroupBlock):
 
         Args:
             command: A string goes to `/bin/sh` or to `shell`, and a list is an argv.
-            **options: `key`, `label`, `timeout`, `retries`, `backoff`, `after`, `pool`, `queue` and
-                `max_output`, as for every job; and `cwd`, `env`, `shell`, `stdin`, `keep_children`
-                and `detach`.
+            **options: `key`, `label`, `timeout`, `retries`, `backoff`, `after`, `pool`, `priority`,
+                `queue` and `max_output`, as for every job; and `cwd`, `env`, `shell`, `stdin`,
+                `keep_children` and `detach`.
 
         Raises:
             InvalidInputError: The command or an option is not valid.
@@ -2355,8 +2367,8 @@ class GroupBlock(Group[Any], of=AsyncGroupBlock):
             function: An `async def` runs here as a task, and a plain `def` in a thread. With
                 `process` or `queue` it runs in another process, which imports it.
             *args: Its arguments. To pass a keyword, use `functools.partial`.
-            **options: `key`, `label`, `timeout`, `retries`, `backoff`, `after`, `pool`, `queue` and
-                `max_output`, as for every job; and `process`.
+            **options: `key`, `label`, `timeout`, `retries`, `backoff`, `after`, `pool`, `priority`,
+                `queue` and `max_output`, as for every job; and `process`.
 
         Raises:
             InvalidInputError: The function or an option is not valid, or another process could not

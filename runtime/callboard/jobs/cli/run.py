@@ -50,6 +50,7 @@ def run(
     ] = False,
     fresh: Annotated[bool, Parameter(help="End a broken-off run, and do it all again.")] = False,
     pool: Annotated[str | None, Parameter(help="Also take a slot in this pool.")] = None,
+    priority: Annotated[int, Parameter(help="Among queued jobs, a higher one starts first.")] = 0,
     queue: Annotated[
         str | None, Parameter(help="Run them on the workers of this Temporal task queue.")
     ] = None,
@@ -71,7 +72,13 @@ def run(
     if limit is None and not (any or queue):
         limit = max(2, os.cpu_count() or 1)
     settings = CommandOptions(
-        timeout=timeout, retries=retries, pool=pool, queue=queue, label=label, shell=shells.AUTO
+        timeout=timeout,
+        retries=retries,
+        pool=pool,
+        priority=priority,
+        queue=queue,
+        label=label,
+        shell=shells.AUTO,
     )
     if max_output is not None:
         settings["max_output"] = max_output

@@ -38,9 +38,9 @@ class StartsJobs:
 
         Args:
             command: A string goes to `/bin/sh` or to `shell`, and a list is an argv.
-            **options: `key`, `label`, `timeout`, `retries`, `backoff`, `after`, `pool`, `queue` and
-                `max_output`, as for every job; and `cwd`, `env`, `shell`, `stdin`, `keep_children`
-                and `detach`.
+            **options: `key`, `label`, `timeout`, `retries`, `backoff`, `after`, `pool`, `priority`,
+                `queue` and `max_output`, as for every job; and `cwd`, `env`, `shell`, `stdin`,
+                `keep_children` and `detach`.
 
         Raises:
             InvalidInputError: The command or an option is not valid.
@@ -75,8 +75,8 @@ class StartsJobs:
             function: An `async def` runs here as a task, and a plain `def` in a thread. With
                 `process` or `queue` it runs in another process, which imports it.
             *args: Its arguments. To pass a keyword, use `functools.partial`.
-            **options: `key`, `label`, `timeout`, `retries`, `backoff`, `after`, `pool`, `queue` and
-                `max_output`, as for every job; and `process`.
+            **options: `key`, `label`, `timeout`, `retries`, `backoff`, `after`, `pool`, `priority`,
+                `queue` and `max_output`, as for every job; and `process`.
 
         Raises:
             InvalidInputError: The function or an option is not valid, or another process could not

@@ -1,1 +1,1 @@
-"""Named concurrency limits, shared by all sessions of a store."""
+"""Named limits, which all sessions share, on how many jobs run at once and how often they start."""
