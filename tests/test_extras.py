@@ -89,7 +89,7 @@ with callboard.sync.open_runtime("store") as rt:
     done = run(bare, "-c", program)
     assert done.returncode == 0, done.stderr
     said = dict(map(json.loads, done.stdout.splitlines()))
-    assert set(said) == set(EXTRAS) - {"mcp", "terminal"}
+    assert set(said) == set(EXTRAS) - {"mcp", "terminal", "otel"}
     for extra, message in said.items():
         assert f"[{extra}]" in message
         assert advised(message) == [bare, "-m", "pip", "install", *EXTRAS[extra]]

@@ -1,6 +1,7 @@
 """Callboard's own driver. A turn is one model call, with all that can go wrong with it."""
 
 import json
+from collections.abc import Callable
 
 import trio
 from attrs import evolve
@@ -12,6 +13,7 @@ from callboard.agents.models.model import (
     Completion,
     EffortRefusedError,
     KeyRefusedError,
+    Model,
     ModelError,
     Prompt,
     RateLimitedError,
@@ -19,6 +21,7 @@ from callboard.agents.models.model import (
     size_of,
 )
 from callboard.agents.tools.catalogue import system_prompt
+from callboard.kernel import tracing
 from callboard.kernel.errors import BudgetError
 from callboard.kernel.secrets import brief
 
@@ -47,6 +50,14 @@ def _bytes_of(message: Message) -> int:
 
 def _bytes_of_tools(prompt: Prompt) -> int:
     return len(json.dumps([tool.as_openai() for tool in prompt.tools]))
+
+
+async def _ask(model: Model, prompt: Prompt, stream: Callable[[str], None]) -> Completion:
+    if not tracing.is_on():
+        return await model.complete(prompt, stream)
+    from callboard.agents.models import spans
+
+    return await spans.complete(model, prompt, stream)
 
 
 def driver_for(context: DriverContext) -> Driver:
@@ -166,7 +177,7 @@ class Loop(Driver):
             self._context.tell("text", text)
 
         try:
-            return await self._agent.model.complete(prompt, stream)
+            return await _ask(self._agent.model, prompt, stream)
         except (ModelError, trio.Cancelled):
             if metered and streamed:
                 usage = Usage(self._estimate(prompt), streamed // _BYTES_A_TOKEN)
@@ -180,9 +191,9 @@ class Loop(Driver):
         prompt, usage = evolve(prompt, max_output=await self._reserve(prompt)), Usage()
         try:
             try:
-                completion = await model.complete(prompt, lambda _: None)
+                completion = await _ask(model, prompt, lambda _: None)
             except EffortRefusedError:
-                completion = await model.complete(evolve(prompt, effort=None), lambda _: None)
+                completion = await _ask(model, evolve(prompt, effort=None), lambda _: None)
             usage = completion.usage
             if not usage.total:
                 said = _bytes_of(completion.message) // _BYTES_A_TOKEN

@@ -16,6 +16,7 @@ from callboard.kernel.errors import CallboardError
 from callboard.kernel.feature import Feature
 from callboard.kernel.manifest import Manifest
 from callboard.kernel.owner import open_owner
+from callboard.kernel.retention import keep_pruning
 from callboard.kernel.scopes import open_background
 from callboard.kernel.store import Store
 
@@ -25,11 +26,13 @@ async def serve(
     port: int | None,
     idle_s: float | None,
     resume: bool,
+    retain_s: float | None,
     ready: Callable[[Endpoint], None],
 ) -> None:
     """Return when told to stop, or after `idle_s` with no client and no live work.
 
     With `resume`, it also starts the commands that crashed runs left queued.
+    With `retain_s`, it prunes what settled that long ago.
     Stopping cancels no command: the keeper has them, and the next owner adopts them.
     Raises if the store is deleted or moved, so that whoever opens it next can own it, and if
     a client comes after our installation has gone, so that it can start another daemon.
@@ -71,6 +74,8 @@ async def serve(
             nursery.start_soon(until_gone)
             if idle_s is not None:
                 nursery.start_soon(until_idle, idle_s)
+            if retain_s is not None:
+                nursery.start_soon(keep_pruning, owner.call, retain_s)
             ready(feed.endpoint)
             await feed.shutdown.wait()
     if owner.gone:

@@ -9,16 +9,18 @@ from types import EllipsisType
 
 import trio
 
-from callboard.client.client import Link, open_client
+from callboard.client.client import Link, TrioClient, open_client
 from callboard.client.feed.endpoint import Endpoint
 from callboard.client.feed.server import open_feed
 from callboard.client.runtime import Runtime
 from callboard.features import FEATURES
 from callboard.jobs.functions.runner import OnHost
 from callboard.jobs.handles.resuming import Resume, Resuming, choice
+from callboard.jobs.handles.tracing import export_spans
 from callboard.kernel import forks
 from callboard.kernel.errors import CallboardError, StoreTakenError
 from callboard.kernel.owner import Owner, open_owner, open_read_only
+from callboard.kernel.retention import Retain, keep_pruning, seconds_to_retain
 from callboard.kernel.scopes import finish_in_thread
 from callboard.kernel.store import Store, default_path, locate, require
 
@@ -32,6 +34,7 @@ async def open_runtime(
     serve: bool | None = None,
     port: int | None = None,
     resume: Resume | None = None,
+    retain: Retain | None = None,
     _on_host: OnHost | None = None,
     _is_script: bool = True,
 ) -> AsyncIterator[Runtime]:
@@ -50,11 +53,14 @@ async def open_runtime(
         port: The feed's port. By default any that is free.
         resume: Answers StaleError beforehand: "keep" reuses the jobs, and "redo" ends the old run
             and does it all again. By default `$CALLBOARD_RESUME`.
+        retain: While the block lasts, prune what settled this long ago: a timedelta, or seconds.
+            A pruned key runs again. By default nothing is pruned.
 
     Raises:
         StoreError: The store is damaged, cannot be written, or has a later format.
     """
     forks.check_not_importing()
+    retain_s = None if retain is None else seconds_to_retain(retain)
     path = None if store is None else _locate(store)
     resume = choice(resume)
     resuming = Resuming(path, resume, is_script=_is_script) if path else None
@@ -67,7 +73,9 @@ async def open_runtime(
             except StoreTakenError:
                 assert path
                 link = await _attach(stack, path)
-        yield Runtime(await stack.enter_async_context(open_client(link, _on_host, resuming)))
+        client = await stack.enter_async_context(open_client(link, _on_host, resuming))
+        await client.on_trio(_start_background, retain_s)
+        yield Runtime(client)
 
 
 @asynccontextmanager
@@ -75,6 +83,7 @@ async def connect(
     store_or_url: Location = ...,
     *,
     resume: Resume | None = None,
+    retain: Retain | None = None,
     _on_host: OnHost | None = None,
     _outlast_shutdown: bool = True,
 ) -> AsyncIterator[Runtime]:
@@ -83,6 +92,7 @@ async def connect(
     Args:
         store_or_url: The store's folder, as for `open_runtime`, or the `url` of its feed.
         resume: As for `open_runtime`.
+        retain: As for `open_runtime`.
 
     Raises:
         CallboardError: The owner cannot be reached or started.
@@ -91,6 +101,7 @@ async def connect(
     from callboard.client.feed.reach import PATIENCE_S, Reached, knock, reach
 
     forks.check_not_importing()
+    retain_s = None if retain is None else seconds_to_retain(retain)
     is_url = isinstance(store_or_url, str) and "://" in store_or_url
     path = None if is_url else _locate(store_or_url)
     resuming = Resuming(path, choice(resume))
@@ -108,6 +119,7 @@ async def connect(
         open_link(path, reached, outlast_shutdown=_outlast_shutdown) as link,
         open_client(link, _on_host, resuming) as client,
     ):
+        await client.on_trio(_start_background, retain_s)
         yield Runtime(client)
 
 
@@ -117,6 +129,13 @@ async def look_at(store: Location) -> AsyncIterator[Runtime]:
     with Store.look(require(_locate(store))) as held:
         async with open_read_only(held, FEATURES) as link, open_client(link) as client:
             yield Runtime(client)
+
+
+async def _start_background(client: TrioClient, retain_s: float | None) -> None:
+    export_spans(client)
+    if retain_s is not None:
+        pruning = partial(keep_pruning, client.call, retain_s, lambda: client.run)
+        client.supervisor.start("retention", pruning)
 
 
 def _locate(store: Location) -> Path:

@@ -16,6 +16,7 @@ JOBS = Manifest(
         "output.service:Outputs",
         "commands.service:Commands",
         "functions.service:Functions",
+        "traces.ops:PastAttempts",
         "leaves:JobLeaves",
         "pruning:JobPruning",
         "resuming.ops:Witnesses",
@@ -29,6 +30,7 @@ JOBS = Manifest(
         "groups.ops",
         "pools.ops",
         "resuming.ops",
+        "traces.ops",
     ),
     tools=("tools",),
     views=(

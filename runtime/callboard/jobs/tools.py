@@ -37,7 +37,7 @@ from callboard.jobs.options import TimeoutOrZero
 from callboard.jobs.output.ops import OutputPage
 from callboard.jobs.start import Started
 from callboard.jobs.statuses import JobStatus, tally
-from callboard.kernel import api_keys, values
+from callboard.kernel import api_keys, tracing, values
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import kind_of, number_of
 from callboard.kernel.operations import Name, Request
@@ -109,6 +109,7 @@ def start_of(ctx: ToolContext, args: JobStart, cwd: StrPath | None) -> CommandSt
         timeout=args.timeout_s or None,
         limit=args.limit,
         pool=args.pool,
+        trace=tracing.current(),
         grouped=len(args.commands) > 1,
         lasting=True,
         shell=shells.AUTO,

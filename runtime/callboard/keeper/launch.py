@@ -56,6 +56,11 @@ def launch(order: Message, mark: int) -> tuple[int, int, int, int | None]:
 def _spawn(order: Message, mark: int, pipes: list[int]) -> int:
     argv, cwd = order["argv"], order["cwd"]
     variables, wanted = _surroundings(order["env_file"])
+    # These differ from job to job, and so are not in the file that many jobs share.
+    for name, value in order.get("variables", {}).items():
+        variables.pop(name.encode(), None)
+        if value is not None:
+            variables[name.encode()] = value.encode()
     environment = {
         **variables,
         b"PWD": os.fsencode(cwd),

@@ -83,5 +83,5 @@ KERNEL = Manifest(
     "callboard.kernel",
     eager=True,
     kinds={"crash": "events:Crash", "pruning": "events:Pruning"},
-    operations=("pruning", "crashes"),
+    operations=("pruning", "retention", "crashes"),
 )

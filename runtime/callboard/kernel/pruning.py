@@ -50,19 +50,28 @@ async def prune(core: Core, **selection: Unpack[Selection]) -> Pruned:
         CallboardError: The removal is saved, but a file cannot be deleted.
     """
     await core.committed()
-    pruned = await core.decide_in_slices(lambda: _remove(core, selection))
-    await _discard(core)
+
+    def step() -> Sliced[Pruned]:
+        return (yield from remove(core, (yield from plan(core, selection))))
+
+    pruned = await core.decide_in_slices(step)
+    await discard(core)
     return pruned
 
 
 def plan(core: Core, selection: Selection) -> Sliced[Sweep]:
     """What would go. Changes nothing."""
     candidates = yield from _candidates(core, selection["older_than"], selection["session"])
+    return (yield from spare(core, candidates, selection["run"], selection["everything"]))
+
+
+def spare(core: Core, candidates: set[str], run: str | None, everything: bool) -> Sliced[Sweep]:
+    """Leave out of these settled streams whatever is still needed."""
     by_kind = defaultdict[str, list[str]](list)
     for id in candidates:
         by_kind[id.rpartition("-")[0]].append(id)
         yield
-    sweep = Sweep(by_kind, candidates, selection["run"], selection["everything"])
+    sweep = Sweep(by_kind, candidates, run, everything)
     for entity in core.entities.live(Entity):
         sweep.doomed.difference_update(entity.names())
         yield
@@ -72,8 +81,7 @@ def plan(core: Core, selection: Selection) -> Sliced[Sweep]:
     return sweep
 
 
-def _remove(core: Core, selection: Selection) -> Sliced[Pruned]:
-    sweep = yield from plan(core, selection)
+def remove(core: Core, sweep: Sweep) -> Sliced[Pruned]:
     removed = Counter[str]()
     if sweep.doomed:
         transaction = core.batch.transaction
@@ -89,7 +97,8 @@ def _remove(core: Core, selection: Selection) -> Sliced[Pruned]:
     return Pruned(dict(removed), len(sweep.kept))
 
 
-async def _discard(core: Core) -> None:
+async def discard(core: Core) -> None:
+    """Delete the files of what has been removed."""
     try:
         for service in core.services.values():
             await service.discard()

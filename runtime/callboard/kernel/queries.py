@@ -117,6 +117,17 @@ class Queries(CheckedReader):
             yield from ids
             last = number_of(ids[-1])
 
+    def settled_at(self, kind: str) -> Iterator[tuple[float, str]]:
+        """When each stream settled, and its id. Each page is short, however few are old."""
+        query = (
+            f"SELECT at, {ID} FROM {STREAMS} WHERE kind = ? AND number > ? AND NOT live "
+            "ORDER BY number LIMIT 1000"
+        )
+        last = 0
+        while rows := self._query(query, kind, last):
+            yield from rows
+            last = number_of(rows[-1][1])
+
     def keyed(self, kind: str, owner: str | None, keys: Collection[str]) -> dict[str, str]:
         """The newest stream under each key."""
         rows = self._query(

@@ -2,8 +2,7 @@
 
 import sys
 
-MOST_STATE_CHARS = 512
-CONTEXT = rf"^00-[0-9a-f]{{32}}-[0-9a-f]{{16}}-[0-9a-f]{{2}}( [ -~]{{1,{MOST_STATE_CHARS}}})?$"
+CONTEXT = r"^00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}( [ -~]{1,512})?$"
 """A W3C `traceparent`, and perhaps a space and a `tracestate`."""
 
 
@@ -15,6 +14,15 @@ def is_on() -> bool:
     assert api
     idle = (api.ProxyTracerProvider, api.NoOpTracerProvider)
     return not isinstance(api.get_tracer_provider(), idle)
+
+
+def current() -> str | None:
+    """The context to store with a job that starts now. Call it in the caller's own task."""
+    if not is_on():
+        return None
+    from callboard.kernel import spans
+
+    return spans.current_context() or None  # A disabled SDK makes no valid span.
 
 
 def variables(context: str) -> dict[str, str | None]:

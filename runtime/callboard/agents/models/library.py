@@ -65,6 +65,11 @@ class LibraryModel(Model):
             keys += map(os.environ.get, getattr(provider, "credential_env_vars", ()))
         return [key for key in keys if key and isinstance(key, str)]
 
+    @property
+    def _inner(self) -> "Inner":
+        """The library's own model."""
+        return self._exchange().inner
+
     async def load(self) -> None:
         async def build(_: Listener) -> None:
             self._exchange()

@@ -22,6 +22,9 @@ def serve(
     on_demand: Annotated[
         bool, Parameter(help="Leave a crashed run's commands queued until someone asks for them.")
     ] = False,
+    retain: Annotated[
+        str | None, Parameter(help="Prune what settled this long ago, as in 12h or 7d.")
+    ] = None,
     store: options.Store = options.DEFAULT_STORE,
     session: options.Session = None,
     json: options.Json = False,
@@ -29,6 +32,7 @@ def serve(
     import trio
 
     from callboard.client import daemon
+    from callboard.kernel.retention import seconds_to_retain
 
     def ready(endpoint: Endpoint) -> None:
         with suppress(BrokenPipeError):  # Whoever started us may not have stayed to hear it.
@@ -40,8 +44,9 @@ def serve(
 
     if idle is not None and not idle >= 0:
         raise InvalidInputError(f"--idle takes a number of seconds, not {idle}.")
+    retain_s = None if retain is None else seconds_to_retain(options.seconds_of(retain, "an age"))
     try:
-        trio.run(daemon.serve, store, port, idle, not on_demand, ready)
+        trio.run(daemon.serve, store, port, idle, not on_demand, retain_s, ready)
     except StoreTakenError as error:
         raise StoreTakenError(
             f"{error} If that is a daemon, `callboard shutdown` stops it."

@@ -17,6 +17,7 @@ from callboard.client.runtime import Runtime
 from callboard.jobs.functions.actor import HostCancelled, Work
 from callboard.jobs.functions.threads import Mailslot
 from callboard.jobs.handles.resuming import Resume
+from callboard.kernel.retention import Retain
 
 
 def open_runtime(
@@ -25,19 +26,25 @@ def open_runtime(
     serve: bool | None = None,
     port: int | None = None,
     resume: Resume | None = None,
+    retain: Retain | None = None,
 ) -> AbstractAsyncContextManager[Runtime]:
     """`callboard.open_runtime` for asyncio. Cancelling the task is leaving by an exception.
 
-    `store`, `serve`, `port` and `resume` mean the same, and it raises the same errors.
+    `store`, `serve`, `port`, `resume` and `retain` mean the same, and it raises the same errors.
     """
-    return _hosted(partial(opening.open_runtime, store, serve=serve, port=port, resume=resume))
+    return _hosted(
+        partial(opening.open_runtime, store, serve=serve, port=port, resume=resume, retain=retain)
+    )
 
 
 def connect(
-    store_or_url: opening.Location = ..., *, resume: Resume | None = None
+    store_or_url: opening.Location = ...,
+    *,
+    resume: Resume | None = None,
+    retain: Retain | None = None,
 ) -> AbstractAsyncContextManager[Runtime]:
-    """`callboard.connect` for asyncio, with the same `store_or_url` and `resume`."""
-    return _hosted(partial(opening.connect, store_or_url, resume=resume))
+    """`callboard.connect` for asyncio, with the same `store_or_url`, `resume` and `retain`."""
+    return _hosted(partial(opening.connect, store_or_url, resume=resume, retain=retain))
 
 
 @asynccontextmanager

@@ -9,6 +9,7 @@ from callboard.client.hosts._generated import Runtime
 from callboard.client.hosts.future import Future
 from callboard.client.hosts.portal import Portal, PortalClient
 from callboard.jobs.handles.resuming import Resume
+from callboard.kernel.retention import Retain
 
 
 def open_runtime(
@@ -17,19 +18,28 @@ def open_runtime(
     serve: bool | None = None,
     port: int | None = None,
     resume: Resume | None = None,
+    retain: Retain | None = None,
 ) -> AbstractContextManager[Runtime]:
     """`callboard.open_runtime` for a `with` block. Its handles work from any thread.
 
-    `store`, `serve`, `port` and `resume` mean the same, and it raises the same errors.
+    `store`, `serve`, `port`, `resume` and `retain` mean the same, and it raises the same errors.
     """
-    return _hosted(opening.open_runtime(store, serve=serve, port=port, resume=resume))
+    return _hosted(
+        opening.open_runtime(store, serve=serve, port=port, resume=resume, retain=retain)
+    )
 
 
 def connect(
-    store_or_url: opening.Location = ..., *, resume: Resume | None = None
+    store_or_url: opening.Location = ...,
+    *,
+    resume: Resume | None = None,
+    retain: Retain | None = None,
 ) -> AbstractContextManager[Runtime]:
-    """`callboard.connect` for a `with` block, with the same `store_or_url` and `resume`."""
-    return _hosted(opening.connect(store_or_url, resume=resume))
+    """`callboard.connect` for a `with` block.
+
+    `store_or_url`, `resume` and `retain` mean the same.
+    """
+    return _hosted(opening.connect(store_or_url, resume=resume, retain=retain))
 
 
 @contextmanager

@@ -29,6 +29,7 @@ from callboard.jobs.service import Jobs
 from callboard.jobs.slots import Gate
 from callboard.jobs.state import Job
 from callboard.keeper import descriptors
+from callboard.kernel import tracing
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.feature import Service
@@ -105,6 +106,7 @@ class Commands(Service):
             "argv": argv,
             "cwd": command.cwd,
             "env_file": env_file,
+            "variables": tracing.variables(job.terms.trace) if job.terms.trace else {},
             "umask": command.umask,
             "stdin": command.stdin,
             "keep_children": command.keep_children,

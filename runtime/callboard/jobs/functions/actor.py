@@ -21,6 +21,8 @@ from callboard.kernel.forked import Parent
 from callboard.sessions.actor import SessionActor
 
 if TYPE_CHECKING:
+    from opentelemetry.trace import Span
+
     from callboard.jobs.functions.runner import Runner
 
 _THREAD_PATIENCE_S = 60.0
@@ -38,6 +40,7 @@ class FunctionJob(Node):
     kind = "job"
 
     _end: AttemptEnd | None = None
+    _span: "Span | None" = None
     _in_thread = False
     _waiting: trio.lowlevel.Task | None = None
     _from_thread: AttemptEnd | Rest | None = None
@@ -59,6 +62,10 @@ class FunctionJob(Node):
 
     async def live(self) -> None:
         _current.set(self._job)
+        if self._function.trace:
+            from callboard.jobs.traces.spans import begin_function
+
+            self._span = begin_function(self._job, self._function)
         try:
             self._end = await self._run()
         except HostCancelled:
@@ -73,6 +80,10 @@ class FunctionJob(Node):
         if self._in_thread:
             end.lingers, self._runner.lingering[job.id] = True, trio.Event()
         self._runner.finish(end)
+        if self._span:
+            from callboard.jobs.traces.spans import end_function
+
+            end_function(self._span, end)
 
     async def _run(self) -> AttemptEnd | None:
         """None if it was stopped."""

@@ -62,6 +62,8 @@ class Function:
     on_trio: bool = False
     """It is ours, and stays on Trio whatever loop the host has."""
     session: str = ""
+    name: str = ""
+    trace: str | None = None
 
 
 Call = tuple[Function, tuple[Any, ...]]

@@ -128,7 +128,15 @@ async def _host(
     if request.process:  # It is timed by the real clock, once its worker is ready.
         call, timeout_s = partial(call, timeout_s), None
     function = Function(
-        call, request.threaded, context, timeout_s, request.max_output, on_trio, request.session
+        call,
+        request.threaded,
+        context,
+        timeout_s,
+        request.max_output,
+        on_trio,
+        request.session,
+        request.function,
+        request.trace,
     )
     held = [(function, args) for args in arguments]
     return await client.on_trio(hosting.start, request, inputs, held), held

@@ -10,15 +10,19 @@ from callboard.jobs.functions.attempt import current_job_id
 from callboard.jobs.functions.calls import Call
 from callboard.jobs.functions.runner import Runner
 from callboard.jobs.handles.resuming import Inputs
+from callboard.jobs.handles.tracing import export_spans
 from callboard.jobs.ops import retry_jobs
 from callboard.jobs.options import Placement
 from callboard.jobs.start import Started
+from callboard.kernel import tracing
 from callboard.kernel.operations import Request
 
 
 async def add_origin(client: Client, placement: Placement) -> None:
-    """Say which run makes a start, and from which function job. Call it in the caller's task."""
+    """Say which run, function job and trace a start comes from. Call it in the caller's task."""
     placement["caller"] = current_job_id()
+    if trace := tracing.current():
+        placement["trace"] = trace
     placement["run"] = client.run or await client.open_run()
 
 
@@ -26,6 +30,7 @@ async def start(
     client: TrioClient, request: Request[Started], inputs: Inputs | None, calls: list[Call] | None
 ) -> Started:
     """`inputs` is None if a key is to be reused unchecked. With `calls`, the jobs run here."""
+    export_spans(client)  # The tracer may have been set since the block began.
     send = client.call if calls is None else partial(_spawn, client, calls)
     if client.resuming is None:
         return await send(request)

@@ -1,0 +1,1 @@
+"""Attempts as OpenTelemetry spans, for jobs whose caller has a tracer."""
