@@ -36,6 +36,14 @@ if TYPE_CHECKING:
     from callboard.waits.conditions import all_of, any_of, signal, timer
     from callboard.waits.handles import Wait as Wait
     from callboard.waits.ops import Outcome as Outcome
+    from callboard.workflows.definition import (
+        OutcomeUnknownError,
+        current_flow,
+        current_step,
+        workflow,
+    )
+    from callboard.workflows.definition import Workflow as Workflow
+    from callboard.workflows.handles.flow import Flow as Flow
 
 __version__ = "0.2.0"
 # What a program calls, catches or holds. The values that are only returned import too.
@@ -43,6 +51,7 @@ __all__ = [
     "Agent",
     "Budget",
     "CallboardError",
+    "Flow",
     "Group",
     "GroupBlock",
     "InvalidInputError",
@@ -50,6 +59,7 @@ __all__ = [
     "JobError",
     "KeyConflictError",
     "NotFoundError",
+    "OutcomeUnknownError",
     "Policy",
     "ReloadError",
     "Runtime",
@@ -60,12 +70,15 @@ __all__ = [
     "Task",
     "Team",
     "Wait",
+    "Workflow",
     "aio",
     "all_of",
     "any_of",
     "connect",
     "copies",
+    "current_flow",
     "current_job",
+    "current_step",
     "models",
     "open_runtime",
     "signal",
@@ -74,6 +87,7 @@ __all__ = [
     "timer",
     "tool",
     "tool_schemas",
+    "workflow",
     "writeback",
 ]
 
@@ -101,6 +115,8 @@ _HOMES = {
     ),
     "client.opening": "connect open_runtime",
     "waits.ops": "Outcome",
+    "workflows.definition": "OutcomeUnknownError Workflow current_flow current_step workflow",
+    "workflows.handles.flow": "Flow",
 }
 
 if not TYPE_CHECKING:

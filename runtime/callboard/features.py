@@ -22,6 +22,7 @@ _LISTED = (
     "jobs.feature:JOBS",
     "client.feature:CLIENT",
     "queues.feature:QUEUES",
+    "workflows.feature:WORKFLOWS",
     "agents.feature:AGENTS",
     "schedules.feature:SCHEDULES",
     "teams.feature:TEAMS",

@@ -2,6 +2,7 @@
 """Callboard for programs with no event loop. The handles are the same, and block."""
 
 from callboard.client.hosts._generated import (
+    Flow,
     Group,
     GroupBlock,
     Job,
@@ -16,6 +17,7 @@ from callboard.client.hosts._generated import (
 from callboard.client.hosts.sync import connect, open_runtime
 
 __all__ = [
+    "Flow",
     "Group",
     "GroupBlock",
     "Job",

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
 
 from pydantic import TypeAdapter
 
-from callboard.client.client import TrioClient
+from callboard.client.client import TrioClient, local
 from callboard.client.parts import SessionPart
 from callboard.jobs.functions.attempt import current_job
 from callboard.jobs.handles.functions import start_functions
@@ -85,9 +85,7 @@ class HasAnAgent(SessionPart):
 
         if (shown := images_of(images)) and not prompt:
             raise InvalidInputError("Images go with a prompt. Say what to do with them.")
-        return await self._client.on_trio(
-            lambda client: self._agent_runner(client).ask(self.name, agent, prompt, output, shown)
-        )
+        return await self._client.on_trio(ask_agent, self, agent, prompt, output, shown)
 
     @overload
     async def ask_each(
@@ -141,7 +139,7 @@ class HasAnAgent(SessionPart):
             )
         check_names(options, JobOptions)
         ask_child = await self._client.on_trio(
-            lambda client: self._agent_runner(client).prepare(self.name, agent, output)
+            local(lambda client: self._agent_runner(client).prepare(self.name, agent, output))
         )
 
         async def subagent(_: object, prompt: str) -> Any:
@@ -253,9 +251,7 @@ class HasAnAgent(SessionPart):
         Raises:
             CallboardError: An agent is already at work in this session.
         """
-        await self._client.on_trio(
-            lambda client: client.start_beside(self._agent_runner(client).serve, self.name, agent)
-        )
+        await self._client.on_trio(_serve, self, agent)
 
     async def transcript(self, id: str | None = None) -> list[Message]:
         """Every message of a session, in order. It saves nothing.
@@ -274,6 +270,23 @@ class HasAnAgent(SessionPart):
         ):
             messages += page
         return messages
+
+
+async def ask_agent(
+    client: TrioClient,
+    session: HasAnAgent,
+    agent: Agent,
+    prompt: str | None,
+    output: Any,
+    images: Any,
+    key: str | None = None,
+) -> Any:
+    return await session._agent_runner(client).ask(session.name, agent, prompt, output, images, key)
+
+
+@local
+async def _serve(client: TrioClient, session: HasAnAgent, agent: Agent) -> None:
+    await client.start_beside(session._agent_runner(client).serve, session.name, agent)
 
 
 def _question(agent: Agent, output: Any) -> list[object]:

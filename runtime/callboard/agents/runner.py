@@ -72,10 +72,12 @@ class AgentRunner:
         prompt: str | None,
         output: Any,
         images: tuple[Image, ...] = (),
+        key: str | None = None,
     ) -> Any:
+        """A prompt with a `key` that has been given before is answered, and not given again."""
         agent = await self._ready(session, agent)
         return await self._run(
-            session, agent, Slot(None), output, is_top=True, prompt=prompt, images=images
+            session, agent, Slot(None), output, is_top=True, prompt=prompt, images=images, key=key
         )
 
     async def prepare(
@@ -162,7 +164,7 @@ class AgentRunner:
                 context.read_agents_md()
             return context
 
-        async with self._claimed(session, agent, in_threads, **claim) as lease:
+        async with self._claimed(session, agent, in_threads, not is_top, **claim) as lease:
             turns = Turns(open_head, handoff, slot, answer)
             # Whatever its tools: it may have subagents from when it had others.
             run = self._subagent_runner(lambda: agent, lease, hosted)
@@ -178,7 +180,12 @@ class AgentRunner:
 
     @asynccontextmanager
     async def _claimed(
-        self, session: str, agent: Agent, in_threads: Sequence[str] = (), **claim: Any
+        self,
+        session: str,
+        agent: Agent,
+        in_threads: Sequence[str] = (),
+        is_subagent: bool = False,
+        **claim: Any,
     ) -> AsyncIterator[Lease]:
         run, failed = await self._client.open_run(), None
         ctx = self.tool_context(session, agent)
@@ -191,7 +198,7 @@ class AgentRunner:
             yield lease
         except Exception as error:
             # A subagent fails. Any other session stays as it is, to be resumed.
-            if (claim.get("job") or claim.get("key")) and not isinstance(error, _NOT_FAILURES):
+            if is_subagent and not isinstance(error, _NOT_FAILURES):
                 failed = ctx.redact(_cause(error))[:2000]
             raise
         finally:

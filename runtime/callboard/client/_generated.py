@@ -16,6 +16,7 @@ from callboard.learning.handles import Learns
 from callboard.schedules.handles import FindsSchedules, HasSchedules
 from callboard.teams.handles import FindsTeams
 from callboard.waits.handles import FindsWaits, HasWaits
+from callboard.workflows.handles.starts import StartsWorkflows
 from callboard.writeback.handles import WritesBack
 
 if TYPE_CHECKING:
@@ -246,7 +247,16 @@ class GeneratedRuntime(Approves, FindsJobs, FindsSchedules, FindsTeams, FindsWai
 
 
 class GeneratedSession(
-    HasAGoal, HasAnAgent, HasAContext, FansOut, HasJobs, Learns, HasSchedules, HasWaits, WritesBack
+    HasAGoal,
+    HasAnAgent,
+    HasAContext,
+    FansOut,
+    HasJobs,
+    Learns,
+    HasSchedules,
+    HasWaits,
+    StartsWorkflows,
+    WritesBack,
 ):
     _client: Client
     _session: str

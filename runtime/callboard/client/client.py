@@ -35,6 +35,7 @@ from callboard.sessions.ops import Ending, end_run, hold_run, open_run
 
 R = TypeVar("R")
 C = TypeVar("C")
+F = TypeVar("F", bound=Callable[..., object])
 Args = TypeVarTuple("Args")
 Shield = Literal["once_sent", "always"] | None
 
@@ -80,6 +81,16 @@ class Client(Protocol):
         self, function: Callable[["TrioClient", *Args], Awaitable[R]], *args: *Args
     ) -> R:
         """For work that needs Trio itself: its scopes, its nurseries, or the runner."""
+
+
+def local(function: F) -> F:
+    """Marks a function for `on_trio` that only prepares this process, so no workflow records it."""
+    vars(function)["is_local"] = True
+    return function
+
+
+def is_local(function: object) -> bool:
+    return hasattr(function, "is_local")
 
 
 async def clean_up(client: Client, request: Request[Any]) -> None:

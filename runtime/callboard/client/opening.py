@@ -1,15 +1,23 @@
 """Owning a store, attaching to its owner, or only looking at it."""
 
 import os
-from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import (
+    AbstractAsyncContextManager,
+    AsyncExitStack,
+    ExitStack,
+    asynccontextmanager,
+    nullcontext,
+    suppress,
+)
 from functools import partial
 from pathlib import Path
 from types import EllipsisType
+from typing import TYPE_CHECKING, Any
 
 import trio
 
-from callboard.client.client import Link, TrioClient, open_client
+from callboard.client.client import Client, Link, TrioClient, open_client
 from callboard.client.feed.endpoint import Endpoint
 from callboard.client.feed.server import open_feed
 from callboard.client.runtime import Runtime
@@ -24,7 +32,11 @@ from callboard.kernel.retention import Retain, keep_pruning, seconds_to_retain
 from callboard.kernel.scopes import finish_in_thread
 from callboard.kernel.store import Store, default_path, locate, require
 
+if TYPE_CHECKING:
+    from callboard.workflows.definition import Workflow
+
 Location = str | os.PathLike[str] | EllipsisType
+Workflows = Iterable["Workflow[Any]"]
 
 
 @asynccontextmanager
@@ -35,6 +47,7 @@ async def open_runtime(
     port: int | None = None,
     resume: Resume | None = None,
     retain: Retain | None = None,
+    workflows: Workflows = (),
     _on_host: OnHost | None = None,
     _is_script: bool = True,
 ) -> AsyncIterator[Runtime]:
@@ -55,6 +68,8 @@ async def open_runtime(
             and does it all again. By default `$CALLBOARD_RESUME`.
         retain: While the block lasts, prune what settled this long ago: a timedelta, or seconds.
             A pruned key runs again. By default nothing is pruned.
+        workflows: Those that this process runs. It takes up any that are unfinished, and leaving
+            the block pauses them.
 
     Raises:
         StoreError: The store is damaged, cannot be written, or has a later format.
@@ -75,7 +90,8 @@ async def open_runtime(
                 link = await _attach(stack, path)
         client = await stack.enter_async_context(open_client(link, _on_host, resuming))
         await client.on_trio(_start_background, retain_s)
-        yield Runtime(client)
+        async with _hosting(client, workflows):
+            yield Runtime(client)
 
 
 @asynccontextmanager
@@ -84,6 +100,7 @@ async def connect(
     *,
     resume: Resume | None = None,
     retain: Retain | None = None,
+    workflows: Workflows = (),
     _on_host: OnHost | None = None,
     _outlast_shutdown: bool = True,
 ) -> AsyncIterator[Runtime]:
@@ -93,6 +110,7 @@ async def connect(
         store_or_url: The store's folder, as for `open_runtime`, or the `url` of its feed.
         resume: As for `open_runtime`.
         retain: As for `open_runtime`.
+        workflows: As for `open_runtime`.
 
     Raises:
         CallboardError: The owner cannot be reached or started.
@@ -120,7 +138,8 @@ async def connect(
         open_client(link, _on_host, resuming) as client,
     ):
         await client.on_trio(_start_background, retain_s)
-        yield Runtime(client)
+        async with _hosting(client, workflows):
+            yield Runtime(client)
 
 
 @asynccontextmanager
@@ -136,6 +155,14 @@ async def _start_background(client: TrioClient, retain_s: float | None) -> None:
     if retain_s is not None:
         pruning = partial(keep_pruning, client.call, retain_s, lambda: client.run)
         client.supervisor.start("retention", pruning)
+
+
+def _hosting(client: Client, workflows: Workflows) -> AbstractAsyncContextManager[None]:
+    if not workflows:
+        return nullcontext()
+    from callboard.workflows.host.actor import open_host
+
+    return open_host(client, workflows)
 
 
 def _locate(store: Location) -> Path:

@@ -69,6 +69,8 @@ class Terms:
     priority: int = 0
     trace: str | None = None
     """The W3C trace context of whoever started it, if that program has a tracer."""
+    workflow: str | None = None
+    """The job of the workflow that started it."""
 
 
 # These two also arrive in requests, and pydantic checks a dataclass but not an attrs class.
@@ -77,6 +79,11 @@ class Failure:
     type: str
     message: str
     traceback: str = ""
+
+    @property
+    def headline(self) -> str:
+        first_line = self.message.partition("\n")[0][:500]
+        return f"{self.type}: {first_line}".removesuffix(": ")
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,6 +124,8 @@ class JobQueued(Event):
     """The outdated job of its key, which must end before this one starts."""
     continues: str | None = None
     """The effort of the function of its key that was cut off."""
+    workflow: str | None = None
+    """The name of the workflow that it is."""
 
 
 @frozen
@@ -181,6 +190,8 @@ class JobEnded(Event):
     retry_at: float | None = None
     with_its_run: bool = False
     """It is a function, and its run ended, in whatever way, before it had finished."""
+    halted: bool = False
+    """It is a workflow that was stopped for a person to look at, so `retries` do not apply."""
 
 
 @frozen

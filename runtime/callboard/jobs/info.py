@@ -44,6 +44,12 @@ class JobInfo:
     function: str | None = None
     agent: str | None = None
     """The session of the subagent that it stands for."""
+    workflow: str | None = None
+    """The name of the workflow that it is."""
+    parent: str | None = None
+    """The job of the workflow that started it."""
+    halted: bool = False
+    """It is a workflow that was stopped for a person to look at. `reason` says why."""
     pid: int | None = None
     queue: str | None = None
     worker: str | None = None
@@ -107,8 +113,10 @@ def describe_job(core: Core, job: Job) -> JobInfo:
             waiting_for, expected_at = f"{waiting_for} ({duration(delay_s)} more)", now + delay_s
     elif job.status == "running" and spec.remote:
         waiting_for = core.service(Jobs).remotes.held_up_by(job)
+    elif job.status == "running" and job.custody:
+        waiting_for = core.service(Jobs).workflows.held_up_by(job)
     elapsed_s = None if job.started_at is None else max(0.0, (job.ended_at or now) - job.started_at)
-    if job.status == "running" and not spec.agent:
+    if job.status == "running" and not (spec.agent or job.custody):
         extent = core.service(Outputs).measure(job.attempt_name)
         size, dropped = extent.size, extent.dropped
         silent_s = elapsed_s if extent.idle_s is None else extent.idle_s
@@ -126,6 +134,9 @@ def describe_job(core: Core, job: Job) -> JobInfo:
         cwd=spec.command.cwd if spec.command else None,
         function=spec.function,
         agent=spec.agent,
+        workflow=spec.workflow,
+        parent=job.terms.workflow,
+        halted=ending.halted,
         pid=pid,
         queue=spec.remote.queue if spec.remote else None,
         worker=job.worker,
@@ -134,7 +145,7 @@ def describe_job(core: Core, job: Job) -> JobInfo:
         detached=job.terms.detached,
         orphaned=attached and not any(map(core.service(Sessions).is_open, (job.run, *job.others))),
         cancelling=job.cancelling is not None,
-        run=job.run,
+        run=job.custody.run if job.custody else job.run,
         group=job.terms.group,
         pool=job.terms.pool,
         priority=job.terms.priority,

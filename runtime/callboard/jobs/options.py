@@ -106,6 +106,7 @@ class Placement(TypedDict, total=False):
     Args:
         run: The run that starts them. Commands that have none are detached.
         caller: The function job of `run` that makes this start.
+        workflow: The workflow that makes it, whose children the jobs are.
         grouped: The jobs get a new group, and `key` names that. Several jobs need it.
         group: An existing group to which they are added.
         limit: How many of the group's jobs may run at once.
@@ -121,6 +122,7 @@ class Placement(TypedDict, total=False):
     session: Required[SessionName]
     run: Annotated[Name | None, Default(None)]
     caller: Annotated[Name | None, Default(None)]
+    workflow: Annotated[Name | None, Default(None)]
     grouped: Annotated[bool, Wire("batch"), Default(False)]
     group: Annotated[Name | None, Default(None)]
     limit: Annotated[Limit | None, Default(None)]

@@ -53,6 +53,10 @@ class Reuse:
 
     def choose(self, job: Job, *, same_arguments: bool) -> Choice:
         asker = self._asker
+        if job.spec.workflow and not same_arguments:
+            return "conflict"
+        if job.spec.workflow or job.terms.workflow:  # No run's ending has a say in these.
+            return "again" if job.ending and job.ending.cut_off else "join"
         if not self._is_of_this_script(job, same_arguments=same_arguments):
             return "leave" if job.ending else "conflict"
         if not same_arguments:

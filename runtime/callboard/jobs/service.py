@@ -29,6 +29,7 @@ from callboard.waits.state import Wait
 
 if TYPE_CHECKING:
     from callboard.queues.service import Remotes
+    from callboard.workflows.service import Workflows
 
 CANCEL_PATIENCE_S = 15.0
 
@@ -51,6 +52,7 @@ class Jobs(Service):
     commands: Executor
     functions: Executor
     agents: Executor
+    workflows: "Workflows"
     until_agents_stop: Callable[[list[str]], Awaitable[None]]
 
     def __init__(self, core: Core) -> None:
@@ -90,10 +92,11 @@ class Jobs(Service):
         self.dependencies.clear()  # They may name what is about to go.
 
     def is_busy(self) -> bool:
-        """A subagent is not: it runs in its parent's process, or not at all."""
+        """A subagent or a workflow is not: it runs in a program's process, or not at all."""
         return any(
-            not job.spec.agent and (job.is_under_way or job.id not in self.dormant)
+            job.is_under_way or job.id not in self.dormant
             for job in self.live.values()
+            if not (job.spec.agent or job.custody)
         )
 
     def has_work_to_start(self) -> bool:
@@ -115,6 +118,8 @@ class Jobs(Service):
             return self.remotes
         if job.spec.function:
             return self.functions
+        if job.custody:
+            return self.workflows
         return self.commands if job.spec.command else self.agents
 
     def pool(self, name: str) -> Gate:
@@ -138,11 +143,11 @@ class Jobs(Service):
         ordered = sorted(jobs, key=turn_of)
         for job in ordered:
             if job.id in self.live:
-                self._withdraw(job)
+                self.withdraw(job)
             elif job.revision:
                 self.dependencies.forget(job.id)
             self.live[job.id] = job
-            if job.is_under_way:
+            if job.custody.run if job.custody else job.is_under_way:
                 self.slots.force(self._claim(job))
             yield
         for job in ordered:
@@ -185,9 +190,10 @@ class Jobs(Service):
             self.guard(after)[job.id] = job
             self._blocked_by[job.id] = after
         else:
-            self._line_up(job)
+            self.line_up(job)
 
-    def _line_up(self, job: Job) -> None:
+    def line_up(self, job: Job) -> None:
+        """Have its executor start it, once it has its slots."""
         if self._hindrance(job) is None:
             self.slots.enter(self._claim(job))
             return
@@ -198,12 +204,14 @@ class Jobs(Service):
     def _hindrance(self, job: Job) -> str | None:
         if job.id in self.dormant:
             return "its run to be resumed"
+        if job.terms.workflow and job.is_hosted and not self._sessions.is_open(job.run):
+            return f"a process to take up {job.terms.workflow}, which started it"
         return f"{job.spec.replaces} to end" if job.spec.replaces in self.live else None
 
     def _release(self, job: Job) -> None:
         if job.id in self._held:
             self._held.remove(job.id)
-            self._line_up(self.live[job.id])
+            self.line_up(self.live[job.id])
 
     def guard(self, after: str) -> dict[str, Job]:
         """The jobs held back by the wait `after`, which is cancelled when there are none."""
@@ -214,7 +222,7 @@ class Jobs(Service):
         return self._blocked[after]
 
     def _rested(self, job: Job) -> None:
-        self._line_up(job)
+        self.line_up(job)
         self._backoffs.pop(job.id, None)  # Last, so that a cancel can call off a second ring.
 
     def _on_dependencies(self, id: str) -> Sliced[None]:
@@ -230,7 +238,7 @@ class Jobs(Service):
         waits.resume(wait)
         if wait.ok:
             for job in jobs:
-                self._line_up(job)
+                self.line_up(job)
                 yield
             return
         reason, cut_off = "the wait for its dependencies was cancelled", False
@@ -262,7 +270,8 @@ class Jobs(Service):
             job = self.live[claim.job]
             self.executor(job).start(job)
 
-    def _withdraw(self, job: Job) -> None:
+    def withdraw(self, job: Job) -> None:
+        """Take it out of every line, and free its slots."""
         self._held.discard(job.id)
         if claim := self.claims.pop(job.id, None):
             self.slots.leave(claim)
@@ -282,7 +291,7 @@ class Jobs(Service):
             ending = evolve(ending, with_its_run=True)
         if job.terms.trace:
             self.on_traced_end(job, ending)
-        self._withdraw(job)
+        self.withdraw(job)
         self.core.emit(ending)
         if backoff_s is None:
             del self.live[job.id]
@@ -293,6 +302,13 @@ class Jobs(Service):
                 self.core.soon(self._release, successor)
         else:
             self._queue(job)
+
+    def put_back(self, job: Job, ending: JobEnded) -> None:
+        """Queue a workflow's function again, for the next process that holds the workflow."""
+        self.withdraw(job)
+        if job.status == "running":
+            self.core.emit(evolve(ending, retry_at=self.core.now))
+        self._queue(job)
 
     def cancel(self, job: Job, reason: str) -> None:
         if job.status == "queued" and not job.sent:
@@ -320,6 +336,9 @@ class Jobs(Service):
                 for id in ids:
                     while id in self.cancelling:
                         await self.core.changed(id)
+                of = set(ids)
+                if children := [id for id in self.cancelling if self.live[id].terms.workflow in of]:
+                    await self.until_cancelled(children)
 
     def _cancel_lineage(self, name: str) -> Sliced[list[str]]:
         owned = [job for job in self.live.values() if is_within(job.spec.lineage, name)]

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self, cast
 
 from attrs import Factory, evolve, frozen
 
+from callboard.jobs.custody import JobAdopted
 from callboard.jobs.events import JobJoined, JobQueued, JobRetried, Terms
 from callboard.jobs.groups.events import GroupCreated, GroupJoined
 from callboard.jobs.groups.find import add_members, check_room, get_group
@@ -73,6 +74,9 @@ class Starter:
             raise CallboardError(
                 f"A store holds at most {MAX_LIVE:,} live jobs. Start more as others settle."
             )
+        self._workflow = self._jobs.live.get(start["workflow"] or "")
+        if start["workflow"] and not (self._workflow and self._workflow.custody):
+            raise CallboardError(f"{start['workflow']} is no live workflow, so it starts nothing.")
         self._into = get_group(core, start["group"]) if start["group"] else None
         check_room(count + (len(self._into.members) if self._into else 0))
         after = cast(Condition | None, start["after"])  # The request has converted it.
@@ -154,15 +158,12 @@ class Starter:
         if basis and (leftovers := unchecked(core, basis, joined, self._cut_off)):
             return Started([], None, [], unchecked=leftovers)
         resumed = {job.run for job in joined.values()}
-        elsewhere = [
-            job.id
-            for job in joined.values()
-            if job.ending or (job.is_hosted and job.run != start["run"])
-        ]
+        elsewhere = [job.id for job in joined.values() if job.ending or self._is_elsewhere(job)]
         fresh = iter(core.entities.new_ids(Job, self._count - len(found)))
         places = range(self._count)
         ids = yield from listed(found[p][0].id if p in found else next(fresh) for p in places)
         group = self._emit_group(ids, label)
+        self._adopt(group or ids[0])
         unstarted = len(found) < self._count or any(
             choice == "again" or job.status == "queued" for job, choice in found.values()
         )
@@ -212,14 +213,25 @@ class Starter:
             pool=start["pool"],
             group=group,
             limit=start["limit"],
-            detached=detach or run is None,
+            detached=detach or run is None or self._workflow is not None,
             lasting=start["lasting"],
             max_output=start["max_output"],
             within=self._within,
             basis=note(self._core, run, basis) if run and basis else (),
             priority=start["priority"],
             trace=start["trace"],
+            workflow=start["workflow"],
         )
+
+    def _adopt(self, child: str) -> None:
+        workflow = self._workflow
+        if workflow and workflow.custody and child not in workflow.custody.children:
+            self._core.emit(JobAdopted(workflow.id, child))
+
+    def _is_elsewhere(self, job: Job) -> bool:
+        """Whether it is a function that another run has. A workflow's outlives its run."""
+        is_orphan = job.terms.workflow and not self._sessions.is_open(job.run)
+        return job.is_hosted and job.run != self._start["run"] and not is_orphan
 
     def _emit_keyed(self, event: JobQueued, links: dict[str, Any] | None) -> Job:
         event.script = self._script
@@ -244,7 +256,13 @@ class Starter:
     def _join(self, job: Job, terms: Terms) -> bool:
         """Returns whether the job is live, and must be queued under its new terms."""
         run, is_open = self._start["run"], self._sessions.is_open
-        if job.is_hosted and job.ending is None and job.run != run:
+        if job.terms.workflow and (job.ending or job.run == run):
+            return False  # Each replay asks again.
+        if job.custody:
+            if not job.reused:
+                self._core.emit(JobJoined(job.id, job.terms))
+            return False
+        if job.ending is None and self._is_elsewhere(job):
             run, terms = job.run, job.terms  # It stays with the process that runs it.
         elif job.ending or job.attempt or job.sent:
             terms = evolve(terms, after=job.terms.after, timeout_s=job.terms.timeout_s)

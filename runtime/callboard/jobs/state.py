@@ -7,10 +7,11 @@ queued --> running --> succeeded | failed | timed_out | cancelled | lost
 """
 
 from collections.abc import Iterable
-from typing import Literal, Self, assert_never
+from typing import Literal, Self
 
 from attrs import define, evolve, frozen
 
+from callboard.jobs.custody import Custody, CustodyEvent
 from callboard.jobs.events import (
     JobCancelRequested,
     JobEnded,
@@ -47,7 +48,7 @@ class Attempt:
 @define
 class Job(Entity):
     kind = "job"
-    events = (JobQueued, *JobEvent.__args__)
+    events = (JobQueued, *JobEvent.__args__, *CustodyEvent.__args__)
 
     spec: JobQueued
     terms: Terms
@@ -83,17 +84,22 @@ class Job(Entity):
     ending: JobEnded | None = None
     """None for as long as the job is live."""
     earlier: tuple[Attempt, ...] = ()
+    custody: Custody | None = None
+    """Only a workflow has one."""
 
     @classmethod
     def create(cls, event: JobQueued, seq: int, at: float) -> Self:
-        return cls(event.id, event, event.terms, event.run, seq, at, seq, (event.run,))
+        job = cls(event.id, event, event.terms, event.run, seq, at, seq, (event.run,))
+        if event.workflow:
+            job.custody = Custody()
+        return job
 
     @property
     def outlives_its_run(self) -> bool:
         """Whether it is a command or remote work, which the store can start with no program."""
         return bool(self.spec.command or self.spec.remote)
 
-    def apply(self, event: JobEvent, seq: int, at: float) -> None:
+    def apply(self, event: JobEvent | CustodyEvent, seq: int, at: float) -> None:
         match event:
             case JobStarted():
                 self.decided_seq = self.decided_seq or seq
@@ -103,9 +109,12 @@ class Job(Entity):
                 self.decided_seq, self.ended_seq = self.decided_seq or seq, seq
                 self.status, self.ending = event.status, event
                 self.ended_at, self.cancelling, self.sent = event.exited_at or at, None, None
+                if self.custody:
+                    self.custody.end()
                 if event.retry_at is not None:
                     self._queue_again(seq)
-                    self.retries_used, self.retry_at = self.retries_used + 1, event.retry_at
+                    self.retries_used += not event.cut_off
+                    self.retry_at = event.retry_at
             case JobSent():
                 self.decided_seq = self.decided_seq or seq
                 self.sent, self.sent_at = event, at
@@ -130,7 +139,8 @@ class Job(Entity):
                 if event.command or event.remote:
                     self.spec = evolve(self.spec, command=event.command, remote=event.remote)
             case _:
-                assert_never(event)
+                assert self.custody
+                self.custody.apply(event, seq)
 
     def _queue_again(self, seq: int) -> None:
         if self.ending and self.started_at is not None and self.ended_at is not None:
@@ -183,7 +193,8 @@ class Job(Entity):
         return Listing(self.ending is None, self.status, self.spec.lineage, self.spec.key)
 
     def names(self) -> Iterable[str]:
-        return filter(None, (self.terms.after, self.terms.group, self.run))
+        children = self.custody.children if self.custody else ()
+        return filter(None, (self.terms.after, self.terms.group, self.run, *children))
 
     def awaits(self) -> Iterable[str]:
         return [self.terms.after] if self.terms.after and self.status == "queued" else []
@@ -193,6 +204,8 @@ class Job(Entity):
         if self.retries_used >= self.terms.retries or self.status != "running":
             return None
         if ending.status in ("succeeded", "cancelled") or ending.cut_off or self.cancelling:
+            return None
+        if ending.halted:
             return None
         first_s = self.terms.backoff_s
         return min(first_s * 2.0 ** min(self.retries_used, 64), max(first_s, MAX_BACKOFF_S))

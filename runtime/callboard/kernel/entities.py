@@ -30,6 +30,7 @@ class Entities:
         self._journal = journal
         self._decode = Decoder()
         self._creators: dict[type[Event], type[Entity]] = {}
+        self._logs: tuple[str, ...] = ()
         self._resident: dict[str, Entity] = {}
         self._spare: OrderedDict[str, int] = OrderedDict()  # What may be dropped, and its weight.
         self._spare_bytes = 0
@@ -45,6 +46,7 @@ class Entities:
         """Any kind of which the journal has streams must be given at the start instead."""
         self.kinds = self.kinds | {kind.kind: kind for kind in kinds}  # It may be being iterated.
         self._decode.add(kinds)
+        self._logs += tuple(f"{kind.kind}-" for kind in kinds if kind.is_log)
         self._creators |= {kind.events[0]: kind for kind in kinds}
 
     # Finding
@@ -222,7 +224,12 @@ class Entities:
         return entity  # type: ignore[no-any-return]
 
     def _fold(self, ids: list[str]) -> dict[str, Entity]:
-        return self._fold_records(self._journal.read(ids)) if ids else {}
+        logs = {id for id in ids if id.startswith(self._logs)} if self._logs else ()
+        whole = [id for id in ids if id not in logs] if logs else ids
+        records = self._journal.read(whole) if whole else []
+        for id in logs:
+            records += self._journal.read_ends(id, 1)
+        return self._fold_records(records)
 
     def _fold_records(self, records: list[tuple[int, str, str]]) -> dict[str, Entity]:
         folded: dict[str, Entity] = {}

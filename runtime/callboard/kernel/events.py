@@ -35,6 +35,8 @@ class Entity:
     events: ClassVar[tuple[type[Event], ...]]
     """Every event of this kind of stream. The first one creates the entity."""
     prunable: ClassVar[bool] = True
+    is_log: ClassVar[bool] = False
+    """Its later events change nothing, so only its first and its last are ever folded."""
 
     id: str
     seq: int = field(default=0, init=False)

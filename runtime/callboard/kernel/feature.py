@@ -24,6 +24,8 @@ class Sweep:
     """Whether to drop even what an unfinished run could still use."""
     kept: set[str] = Factory(set)
     """What was spared only because `everything` is false."""
+    parts: dict[str, str] = Factory(dict)
+    """Streams that go only if another goes, each with that other."""
 
     def doomed_of(self, kind: type["Entity"]) -> list[str]:
         return [id for id in self.candidates.get(kind.kind, ()) if id in self.doomed]

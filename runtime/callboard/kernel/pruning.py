@@ -78,6 +78,7 @@ def spare(core: Core, candidates: set[str], run: str | None, everything: bool) -
     for service in reversed(core.services.values()):
         yield from service.protect(sweep) or ()
         yield
+    sweep.doomed -= {part for part, whole in sweep.parts.items() if whole not in sweep.doomed}
     return sweep
 
 

@@ -74,6 +74,14 @@ class Queries(CheckedReader):
         source = f"{EVENTS_BY_STREAM} WHERE stream IN {EACH} ORDER BY stream, seq"
         return self._records("seq", source, array(ids))
 
+    def read_page(
+        self, ids: Collection[str], after: int, page: int
+    ) -> tuple[list[tuple[int, str, str]], str | None]:
+        """As `read`, past a seq, for about `page` bytes. Also the stream at which that was cut."""
+        source = f"{EVENTS_BY_STREAM} WHERE stream IN {EACH} AND seq > ? ORDER BY stream, seq"
+        rows = self._records("seq", source, array(ids), after, page=page)
+        return rows, rows[-1][1] if sum(len(row[2]) for row in rows) >= page else None
+
     def read_ends(self, id: str, last: int) -> list[tuple[int, str, str]]:
         """The first record of a stream, and its last so many."""
         seqs = f"SELECT seq FROM {EVENTS_BY_STREAM} WHERE stream = ?1 ORDER BY seq"

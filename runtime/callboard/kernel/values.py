@@ -91,6 +91,22 @@ def check(text: str) -> None:
         raise InvalidInputError(f"That value is not JSON: {error}.") from None
 
 
+def canonical(text: str) -> object:
+    """Equal for stored values that differ only in their spacing, or in a JSON object's order."""
+    if text.startswith(_ENVELOPE):
+        return text
+    return orjson.dumps(orjson.loads(text), option=orjson.OPT_SORT_KEYS).decode()
+
+
+def outermost(text: str) -> str:
+    """The name of a stored value's type, such as `list`. No class is imported or built."""
+    check(text)
+    if not text.startswith(_ENVELOPE):
+        return type(orjson.loads(text)).__name__
+    node = json.loads(text)["$callboard"]
+    return str(node[0]) if isinstance(node, list) and node else type(node).__name__
+
+
 def preview(text: str) -> str:
     """A stored value for people to read. No class is imported or built."""
     if len(text) > _LONGEST_PREVIEW:
@@ -186,7 +202,7 @@ def _pack(value: Any, depth: int) -> Any:
     if scalar := numpy_scalars.take_apart(value):
         return ["numpy", [_pack(scalar[0], depth), scalar[1]]]
     tag, state = _take_apart(value)
-    return [tag, _pack(state, depth + 1), _name(cls)]
+    return [tag, _pack(state, depth + 1), class_name(cls)]
 
 
 def _moment(value: datetime | time) -> list[Any]:
@@ -210,7 +226,7 @@ def _factory_of(value: defaultdict[Any, Any]) -> str:
 
 
 @lru_cache(maxsize=512)
-def _name(cls: type) -> str:
+def class_name(cls: type) -> str:
     """A function that defines a class makes a new one each time, so namesakes are numbered."""
     is_main = sys.modules.get(cls.__module__) is sys.modules["__main__"]  # In a worker process.
     path = f"{'__main__' if is_main else cls.__module__}:{cls.__qualname__}"
@@ -284,7 +300,7 @@ def _unpack(node: Any) -> Any:
     if name:
         try:
             state = _unpack(state)
-            return _put_together(tag, _ours(name[0], tag, state) or _resolve(name[0]), state)
+            return _put_together(tag, _ours(name[0], tag, state) or class_named(name[0]), state)
         except (ValueError, TypeError) as error:
             raise CallboardError(
                 f"A stored {name[0]} no longer fits that class: {error}. Use a new key to "
@@ -394,7 +410,7 @@ def _ours(name: str, tag: str, state: Any) -> type | None:
     return min(classes_named(qualname, module), key=unlikeness, default=None)
 
 
-def _resolve(name: str) -> type:
+def class_named(name: str) -> type:
     if cls := _seen.get(name):
         return cls
     module, _, qualname = name.partition("#")[0].partition(":")
@@ -412,7 +428,7 @@ def _resolve(name: str) -> type:
         classes += (fresh := [c for c in type.__subclasses__(cls) if c not in visited])
         visited.update(fresh)
     if "[" in qualname:  # pydantic makes `Box[int]` on first use, and compares it as a `Box`.
-        return _resolve(f"{module}:{qualname.partition('[')[0]}")
+        return class_named(f"{module}:{qualname.partition('[')[0]}")
     raise CallboardError(
         f"A stored value is a {qualname}, from {module}, and this process has no such class. "
         "Define or import it before reading the value."

@@ -129,10 +129,10 @@ async def wait_for(
 ) -> Outcome:
     """A wait that ends with this call, unless another caller has joined it."""
     request = _request(session, targets, mode, options, await client.open_run())
-    return await client.on_trio(_see_through, request)
+    return await client.on_trio(see_through, request)
 
 
-async def _see_through(client: TrioClient, request: Request[str]) -> Outcome:
+async def see_through(client: TrioClient, request: Request[str]) -> Outcome:
     id = await client.call(request, shield="once_sent")
     try:
         return await client.call(await_wait(wait=id))

@@ -45,6 +45,7 @@ from callboard.waits.events import Mode
 from callboard.waits.handles import Wait as AsyncWait
 from callboard.waits.handles import WaitOptions
 from callboard.waits.ops import Outcome
+from callboard.workflows.handles.flow import Flow as AsyncFlow
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -90,12 +91,228 @@ if TYPE_CHECKING:
         TaskInfo,
     )
     from callboard.teams.info import TeamInfo, TicketInfo, TicketStatus
+    from callboard.workflows.definition import Workflow
+    from callboard.workflows.info import StepInfo
     from callboard.writeback.records import Records, Update
     from callboard.writeback.values import Receipt, Standing
 A = TypeVar("A")
 Args = TypeVarTuple("Args")
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
+
+
+class Flow(Twin, of=AsyncFlow):
+    """What a workflow does everything through. Each call is recorded, and a replay gets the record.
+
+    So are the calls of the handles that it returns. A call that the workflow cancels is recorded as
+    abandoned. Every `key` here is the workflow's own, and names the call in place of its arguments.
+    """
+
+    @property
+    def id(self) -> str:
+        """That of the workflow's job."""
+        return self._twin.id
+
+    @property
+    def session(self) -> Session:
+        """The session that it was started in. The calls of this handle are recorded too."""
+        return wrap(self._twin.session)
+
+    @overload
+    def step(
+        self,
+        function: Callable[..., Coroutine[Any, Any, T]],
+        /,
+        *args: Any,
+        key: str | None = None,
+        name: str | None = None,
+        once: bool = False,
+        retries: int = 0,
+        backoff: float = 1.0,
+        timeout: float | None = None,
+        **keywords: Any,
+    ) -> T: ...
+    @overload
+    def step(
+        self,
+        function: Callable[..., T],
+        /,
+        *args: Any,
+        key: str | None = None,
+        name: str | None = None,
+        once: bool = False,
+        retries: int = 0,
+        backoff: float = 1.0,
+        timeout: float | None = None,
+        **keywords: Any,
+    ) -> T: ...
+    def step(
+        self,
+        function: Callable[..., Any],
+        /,
+        *args: Any,
+        key: str | None = None,
+        name: str | None = None,
+        once: bool = False,
+        retries: int = 0,
+        backoff: float = 1.0,
+        timeout: float | None = None,
+        **keywords: Any,
+    ) -> Any:
+        """Call `function(*args, **keywords)`, unless that has finished before.
+
+        Its result or its error is saved when this returns, and is what a replay gets. A step that
+        is cut off by a crash runs again, with the same `current_step().idempotency_key`.
+
+        Args:
+            function: An `async def` runs on the program's loop, and a plain `def` in a thread.
+            *args: They are not stored. Their fingerprint tells this call from others.
+            key: Tells it from others in place of its name and arguments. A client or a connection
+                as an argument needs one.
+            name: In place of the function's, so that the function can be renamed.
+            once: Save its start too, and never run it again if it is cut off.
+            retries: Further attempts if it raises or times out.
+            backoff: Seconds before the first retry. It doubles with each.
+            timeout: Seconds for each attempt.
+            **keywords: As `args`.
+
+        Raises:
+            Exception: Whatever the function raised, rebuilt from its record.
+            TimeoutError: The last attempt took too long.
+            OutcomeUnknownError: It has `once`, and was cut off.
+            InvalidInputError: An option is not valid, the arguments need a `key`, or the result
+                cannot be stored.
+        """
+        return drive(
+            self._twin.step(
+                function,
+                *args,
+                key=key,
+                name=name,
+                once=once,
+                retries=retries,
+                backoff=backoff,
+                timeout=timeout,
+                **keywords,
+            )
+        )
+
+    def sleep(self, seconds: float, *, key: str | None = None) -> None:
+        """Wait until `seconds` have passed since this was first called, across restarts too.
+
+        Args:
+            key: Tells it from other sleeps of the same length.
+        """
+        drive(self._twin.sleep(seconds, key=key))
+
+    def receive(self, name: str, *, timeout: float | None = None, key: str | None = None) -> Any:
+        """Take the oldest message of this `name` from `job.signal`, and return its payload.
+
+        A message that was sent earlier is kept for it. Cancelling this call takes none.
+
+        Args:
+            timeout: Seconds to wait, counted across restarts.
+            key: Tells it from other calls with the same name.
+
+        Raises:
+            TimeoutError: None was sent in time.
+        """
+        return drive(self._twin.receive(name, timeout=timeout, key=key))
+
+    def now(self, *, key: str | None = None) -> float:
+        """The Unix time when this was first called. In concurrent branches, give each a `key`."""
+        return drive(self._twin.now(key=key))
+
+    def uuid(self, *, key: str | None = None) -> str:
+        """A random UUID, the same at each replay. In concurrent branches, give each a `key`."""
+        return drive(self._twin.uuid(key=key))
+
+    def run(self, command: CommandLike, **options: Unpack[CommandOptions]) -> Job[None]:
+        """As `Session.run`, with the same `command` and `options`. It is started once."""
+        return wrap(drive(self._twin.run(command, **options)))
+
+    def run_all(
+        self,
+        commands: Iterable[CommandLike],
+        *,
+        limit: int | None = None,
+        **options: Unpack[CommandOptions],
+    ) -> Group[None]:
+        """As `Session.run_all`, with the same `commands`, `limit` and `options`."""
+        return wrap(drive(self._twin.run_all(commands, limit=limit, **options)))
+
+    def spawn(
+        self, function: Callable[..., Any], /, *args: Any, **options: Unpack[FunctionOptions]
+    ) -> Job[Any]:
+        """As `Session.spawn`, with the same `function`, `args` and `options`.
+
+        If its process ends first, the next one that holds the workflow runs it again.
+        """
+        return wrap(drive(self._twin.spawn(function, *args, **options)))
+
+    def map(
+        self,
+        function: Callable[[Any], Any],
+        items: Iterable[Any],
+        /,
+        *,
+        limit: int | None = None,
+        **options: Unpack[FunctionOptions],
+    ) -> Group[Any]:
+        """As `Session.map`, with the same `function`, `items`, `limit` and `options`.
+
+        If their process ends, the next one that holds the workflow runs those that are unfinished.
+        """
+        return wrap(drive(self._twin.map(function, items, limit=limit, **options)))
+
+    def start(
+        self,
+        workflow: Workflow[T] | str,
+        /,
+        *args: Any,
+        keywords: dict[str, Any] | None = None,
+        **options: Unpack[JobOptions],
+    ) -> Job[T]:
+        """As `Session.start`, with the same `workflow`, `args`, `keywords` and `options`."""
+        return wrap(drive(self._twin.start(workflow, *args, keywords=keywords, **options)))
+
+    def group(
+        self, label: str, *, mode: Mode = "all", limit: int | None = None, check: bool = False
+    ) -> GroupBlock:
+        """As `Session.group`, with the same `label`, `mode`, `limit` and `check`.
+
+        Its jobs go on while the workflow is parked or paused.
+        """
+        return wrap(self._twin.group(label, mode=mode, limit=limit, check=check))
+
+    def wait(
+        self,
+        *targets: Target | Iterable[Target],
+        mode: Mode = "all",
+        **options: Unpack[WaitOptions],
+    ) -> Outcome:
+        """As `Session.wait`, with the same `targets`, `mode` and `options`."""
+        return drive(self._twin.wait(*targets, mode=mode, **options))
+
+    def ask(
+        self,
+        agent: Agent,
+        prompt: str,
+        *,
+        output: Any = None,
+        images: Iterable[Picture] = (),
+        key: str | None = None,
+    ) -> Any:
+        """As `Session.ask`, with the same `agent`, `prompt`, `output` and `images`.
+
+        The agent works in a child session that is named after the workflow's job, so it remembers
+        this workflow's earlier questions and no other's. After a crash it goes on from its
+        transcript. A question that is asked while another is open gets a session of its own.
+
+        Args:
+            key: Tells it from other questions in place of its prompt.
+        """
+        return drive(self._twin.ask(agent, prompt, output=output, images=images, key=key))
 
 
 class Group(Twin, Generic[T], of=AsyncGroup):
@@ -200,9 +417,10 @@ class Group(Twin, Generic[T], of=AsyncGroup):
 
 
 class Job(Twin, Generic[T_co], of=AsyncJob):
-    """A command or a function in the background. Cancelling a call here never cancels the job.
+    """A command, a function or a workflow. Cancelling a call here never cancels the job.
 
-    Only `cancel` and `retry` save anything. Each call raises NotFoundError once the job is pruned.
+    Only `cancel`, `retry` and `signal` save anything. Each call raises NotFoundError once the job
+    is pruned.
     """
 
     @property
@@ -235,15 +453,44 @@ class Job(Twin, Generic[T_co], of=AsyncJob):
         """
         drive(self._twin.cancel())
 
-    def retry(self) -> None:
-        """Give a settled job a new attempt.
+    def retry(self, *, step: str | int | None = None, go_on: bool = False) -> None:
+        """Give a settled job a new attempt. A workflow goes on from the step that failed.
 
         The attempt is saved when this returns. A cancelled call may still have queued it.
+
+        Args:
+            step: For a workflow: run this step again, and all that were recorded after it. It is a
+                name, a key, or a `seq` from `steps()`.
+            go_on: For a workflow that stopped because its code did not fit its records: run the
+                calls that have none.
 
         Raises:
             CallboardError: The job is live, is a subagent, or is another process's function.
         """
-        drive(self._twin.retry())
+        drive(self._twin.retry(step=step, go_on=go_on))
+
+    def signal(self, name: str, payload: object = None) -> None:
+        """Send a workflow a message, which is kept until its `flow.receive(name)` takes it.
+
+        The message is saved when this returns. A cancelled call may still have sent it.
+
+        Args:
+            name: The message's name.
+            payload: What `receive` returns.
+
+        Raises:
+            InvalidInputError: The job is not a workflow, or the payload cannot be stored.
+            CallboardError: The workflow has settled.
+        """
+        drive(self._twin.signal(name, payload))
+
+    def steps(self) -> list[StepInfo]:
+        """A workflow's steps so far, with its messages, recoveries and retries. It saves nothing.
+
+        Raises:
+            InvalidInputError: The job is not a workflow.
+        """
+        return drive(self._twin.steps())
 
     def output(
         self,
@@ -1670,6 +1917,35 @@ class Session(Twin, of=AsyncSession):
             InvalidInputError: The payload cannot be stored, or too many such signals are pending.
         """
         drive(self._twin.signal(name, payload))
+
+    def start(
+        self,
+        workflow: Workflow[T] | str,
+        /,
+        *args: Any,
+        keywords: dict[str, Any] | None = None,
+        **options: Unpack[JobOptions],
+    ) -> Job[T]:
+        """Start a workflow, and return without waiting for it to end.
+
+        On return it is saved, and finishes whatever becomes of this process. A cancelled call may
+        still have started it.
+
+        Args:
+            workflow: The workflow, or its name. Any process that has registered it may run it.
+            *args: Its arguments, after `flow`. They are stored.
+            keywords: Those that go by name.
+            **options: `key`, `label`, `timeout`, `retries`, `backoff`, `after`, `pool` and
+                `priority`, as for every job. The same `key` gives the same workflow until that is
+                pruned.
+
+        Raises:
+            InvalidInputError: An option is not valid, or the arguments do not fit or cannot be
+                stored.
+            NotFoundError: `pool` or `after` names something that does not exist.
+            KeyConflictError: `key` names other work, or this workflow with other arguments.
+        """
+        return wrap(drive(self._twin.start(workflow, *args, keywords=keywords, **options)))
 
     def standing(self, records: Records) -> Standing:
         """The revision to plan from, the mode, and the SHA-256 of each of the `records`.

@@ -27,13 +27,23 @@ def open_runtime(
     port: int | None = None,
     resume: Resume | None = None,
     retain: Retain | None = None,
+    workflows: opening.Workflows = (),
 ) -> AbstractAsyncContextManager[Runtime]:
     """`callboard.open_runtime` for asyncio. Cancelling the task is leaving by an exception.
 
-    `store`, `serve`, `port`, `resume` and `retain` mean the same, and it raises the same errors.
+    `store`, `serve`, `port`, `resume`, `retain` and `workflows` mean the same, and it raises the
+    same errors.
     """
     return _hosted(
-        partial(opening.open_runtime, store, serve=serve, port=port, resume=resume, retain=retain)
+        partial(
+            opening.open_runtime,
+            store,
+            serve=serve,
+            port=port,
+            resume=resume,
+            retain=retain,
+            workflows=workflows,
+        )
     )
 
 
@@ -42,9 +52,15 @@ def connect(
     *,
     resume: Resume | None = None,
     retain: Retain | None = None,
+    workflows: opening.Workflows = (),
 ) -> AbstractAsyncContextManager[Runtime]:
-    """`callboard.connect` for asyncio, with the same `store_or_url`, `resume` and `retain`."""
-    return _hosted(partial(opening.connect, store_or_url, resume=resume, retain=retain))
+    """`callboard.connect` for asyncio.
+
+    `store_or_url`, `resume`, `retain` and `workflows` mean the same.
+    """
+    return _hosted(
+        partial(opening.connect, store_or_url, resume=resume, retain=retain, workflows=workflows)
+    )
 
 
 @asynccontextmanager

@@ -19,13 +19,17 @@ def open_runtime(
     port: int | None = None,
     resume: Resume | None = None,
     retain: Retain | None = None,
+    workflows: opening.Workflows = (),
 ) -> AbstractContextManager[Runtime]:
     """`callboard.open_runtime` for a `with` block. Its handles work from any thread.
 
-    `store`, `serve`, `port`, `resume` and `retain` mean the same, and it raises the same errors.
+    `store`, `serve`, `port`, `resume`, `retain` and `workflows` mean the same, and it raises the
+    same errors.
     """
     return _hosted(
-        opening.open_runtime(store, serve=serve, port=port, resume=resume, retain=retain)
+        opening.open_runtime(
+            store, serve=serve, port=port, resume=resume, retain=retain, workflows=workflows
+        )
     )
 
 
@@ -34,12 +38,13 @@ def connect(
     *,
     resume: Resume | None = None,
     retain: Retain | None = None,
+    workflows: opening.Workflows = (),
 ) -> AbstractContextManager[Runtime]:
     """`callboard.connect` for a `with` block.
 
-    `store_or_url`, `resume` and `retain` mean the same.
+    `store_or_url`, `resume`, `retain` and `workflows` mean the same.
     """
-    return _hosted(opening.connect(store_or_url, resume=resume, retain=retain))
+    return _hosted(opening.connect(store_or_url, resume=resume, retain=retain, workflows=workflows))
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from callboard.kernel.errors import CallboardError, InvalidInputError
 _MESSAGE_CHARS = 8000
 _TRACEBACK_CHARS = 32_000
 _FRAMES_KEPT = 1000
-_OURS = (__package__, "callboard.jobs.processes")
+_OURS = (__package__, "callboard.jobs.processes", "callboard.workflows.host")
 _first_write = threading.Lock()
 
 
@@ -138,14 +138,17 @@ class _Stack(traceback.StackSummary):
 
 
 def raised(job: RunningJob, error: BaseException) -> AttemptEnd:
+    return ended(job, "failed", error=failure_of(error))
+
+
+def failure_of(error: BaseException) -> Failure:
     frames = error.__traceback__
     while frames and frames.tb_frame.f_globals.get("__package__") in _OURS:
         frames = frames.tb_next
     report = traceback.TracebackException(type(error), error, frames)
     report.stack = _Stack(report.stack)
     text = _storable("".join(report.format()), _TRACEBACK_CHARS)
-    failure = Failure(type(error).__name__, _storable(str(report), _MESSAGE_CHARS), text)
-    return ended(job, "failed", error=failure)
+    return Failure(type(error).__name__, _storable(str(report), _MESSAGE_CHARS), text)
 
 
 def ended(

@@ -129,6 +129,11 @@ def digests(function: Callable[..., Any], arguments: list[tuple[Any, ...]]) -> S
     return Digests(each, former, describer.names_main)
 
 
+def fingerprint(value: object) -> str:
+    """Equal in any process for equal values."""
+    return _hash(_Describer(exact=True).describe(value))
+
+
 def main_script() -> str:
     return _script_at(getattr(sys.modules["__main__"], "__file__", None))
 

@@ -138,8 +138,7 @@ def _reason(job: Job, end: AttemptEnd) -> str | None:
     if end.status == "timed_out":
         return f"timed out after {job.terms.timeout_s or 0:g} s"
     if end.error:
-        first_line = end.error.message.partition("\n")[0][:500]
-        return f"{end.error.type}: {first_line}".removesuffix(": ")
+        return end.error.headline
     if end.status == "cancelled":
         return job.cancelling or "its own process interrupted it"
     return "the process that started it no longer has its function"

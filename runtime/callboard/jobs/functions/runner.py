@@ -90,6 +90,9 @@ class Runner(Actor[Never]):
             self._calls[id] = call
             self._unreleased.discard(id)  # It has been started again since that order.
 
+    def has(self, id: str) -> bool:
+        return id in self._calls
+
     def recall(self, id: str) -> Call | None:
         return self._calls.get(id) or self._unsuccessful.get(id)
 

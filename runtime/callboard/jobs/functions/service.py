@@ -124,12 +124,18 @@ class Functions(Service):
     def abandon(self, run: str | None) -> None:
         """The run's process has gone, and its functions with it."""
         for job in self._hosted(run):
-            ending = JobEnded(job.id, "lost", reason=_CUT_OFF[job.status], cut_off=True)
-            if job.status == "running":
-                ending = self.core.service(Outputs).measured(job, ending)
-            self._jobs.end(job, ending)
+            self._cut_off(job)
         for claim in self._runs.pop(run, RunSlots()).lingering.values():
             self._jobs.slots.leave(claim)
+
+    def _cut_off(self, job: Job) -> None:
+        ending = JobEnded(job.id, "lost", reason=_CUT_OFF[job.status], cut_off=True)
+        if job.status == "running":
+            ending = self.core.service(Outputs).measured(job, ending)
+        if job.terms.workflow in self._jobs.live and not job.cancelling:
+            self._jobs.put_back(job, ending)
+        else:
+            self._jobs.end(job, ending)
 
     def _hosted(self, run: str | None) -> list[Job]:
         return [job for job in self._jobs.live.values() if job.is_hosted and job.run == run]
@@ -137,6 +143,10 @@ class Functions(Service):
     def _on_run_ended(self, event: RunEnded) -> None:
         if event.how == "crashed":
             self.abandon(event.id)
+            return
+        for job in self._hosted(event.id):
+            if job.terms.workflow:  # Another process may take its workflow up in this very step.
+                self._cut_off(job)
 
     async def _after_run(self, run: str) -> None:
         with self.core.step():

@@ -15,7 +15,7 @@ A = TypeVar("A")
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
 
-_Work = tuple[Context, Callable[[Any], Any], Any, Callable[[Any], None]]
+_Work = tuple[Context, Callable[[Any], Any], Any, Callable[[Any], None] | None]
 
 
 class Mailslot:
@@ -44,13 +44,16 @@ class Mailslot:
 
 
 class Threads:
-    """Grows by one whenever work is waiting and every thread is busy. The owner's slots bound it.
+    """Grows by one whenever work is waiting and every thread is busy. The owner's slots bound it,
+    or else `most` does.
 
     The workers are Trio's threads, so a function can use `trio.from_thread`.
     """
 
-    def __init__(self, start_soon: Callable[[Callable[[], Awaitable[None]]], None]) -> None:
-        self._start_soon, self._mailslot = start_soon, Mailslot()
+    def __init__(
+        self, start_soon: Callable[[Callable[[], Awaitable[None]]], None], most: float = math.inf
+    ) -> None:
+        self._start_soon, self._mailslot, self._room = start_soon, Mailslot(), most
         self._work: SimpleQueue[_Work | None] = SimpleQueue()
         self._lock = threading.Lock()
         self._waiting = 0
@@ -59,7 +62,11 @@ class Threads:
         self._unlimited = trio.CapacityLimiter(math.inf)
 
     def submit(
-        self, context: Context, call: Callable[[A], T], argument: A, deliver: Callable[[T], None]
+        self,
+        context: Context,
+        call: Callable[[A], T],
+        argument: A,
+        deliver: Callable[[T], None] | None,
     ) -> None:
         """Make the call in a thread, then `deliver` on the loop with what it returned."""
         with self._lock:
@@ -72,8 +79,8 @@ class Threads:
         self._work.put(None)
 
     def _grow_if_stuck(self) -> None:
-        if self._waiting and not self._idle:
-            self._idle = 1
+        if self._waiting and not self._idle and self._room:
+            self._idle, self._room = 1, self._room - 1
             self._mailslot.post(self._add_thread)
 
     def _add_thread(self) -> None:
@@ -100,6 +107,12 @@ class Threads:
         self._work.put(None)
 
     def _do(
-        self, context: Context, call: Callable[[A], T], argument: A, deliver: Callable[[T], None]
+        self,
+        context: Context,
+        call: Callable[[A], T],
+        argument: A,
+        deliver: Callable[[T], None] | None,
     ) -> None:
-        self._mailslot.post(deliver, context.run(call, argument))
+        result = context.run(call, argument)
+        if deliver:
+            self._mailslot.post(deliver, result)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
-from callboard.client.client import Client, TrioClient
+from callboard.client.client import Client, TrioClient, local
 from callboard.jobs.functions import calls
 from callboard.jobs.functions.calls import Call, Function
 from callboard.jobs.functions.ops import spawn_functions
@@ -142,10 +142,12 @@ async def _host(
     return await client.on_trio(hosting.start, request, inputs, held), held
 
 
+@local
 async def _serves_asyncio(client: TrioClient) -> bool:
     return client.on_host is not None
 
 
+@local
 async def _process_caller(
     client: TrioClient, address: "Address", main: str | None, at_once: int | None
 ) -> Callable[..., Any]:

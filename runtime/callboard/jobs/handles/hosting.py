@@ -63,6 +63,11 @@ async def retry(client: TrioClient, job: str, call: Call | None) -> None:
         runner.hold([(job, call)])
 
 
+def has_any(client: TrioClient, jobs: list[str]) -> bool:
+    """Whether this block is running one of these functions, or has yet to."""
+    return client.has_resource(_runner) and any(map(client.resource(_runner).has, jobs))
+
+
 def _runner(client: TrioClient) -> Runner:
     assert client.run
     runner = Runner(client.supervisor, client.run, client.call, client.fail, client.on_host)

@@ -1,6 +1,8 @@
+from __future__ import annotations
+
 import re
 from collections.abc import AsyncIterator
-from typing import Any, Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 from callboard.client.client import Client
 from callboard.client.pages import Pages
@@ -17,6 +19,9 @@ from callboard.kernel.errors import CallboardError
 from callboard.kernel.operations import Request
 from callboard.kernel.text import shorten
 
+if TYPE_CHECKING:
+    from callboard.workflows.info import StepInfo
+
 T_co = TypeVar("T_co", covariant=True)
 
 
@@ -32,9 +37,10 @@ class JobError(CallboardError):
 
 
 class Job(Generic[T_co]):
-    """A command or a function in the background. Cancelling a call here never cancels the job.
+    """A command, a function or a workflow. Cancelling a call here never cancels the job.
 
-    Only `cancel` and `retry` save anything. Each call raises NotFoundError once the job is pruned.
+    Only `cancel`, `retry` and `signal` save anything. Each call raises NotFoundError once the job
+    is pruned.
     """
 
     __slots__ = ("_call", "_client", "id")
@@ -81,15 +87,60 @@ class Job(Generic[T_co]):
         """
         await self._client.call(cancel_jobs(ids=[self.id]))
 
-    async def retry(self) -> None:
-        """Give a settled job a new attempt.
+    async def retry(self, *, step: str | int | None = None, go_on: bool = False) -> None:
+        """Give a settled job a new attempt. A workflow goes on from the step that failed.
 
         The attempt is saved when this returns. A cancelled call may still have queued it.
+
+        Args:
+            step: For a workflow: run this step again, and all that were recorded after it. It is a
+                name, a key, or a `seq` from `steps()`.
+            go_on: For a workflow that stopped because its code did not fit its records: run the
+                calls that have none.
 
         Raises:
             CallboardError: The job is live, is a subagent, or is another process's function.
         """
-        await self._client.on_trio(hosting.retry, self.id, self._call)
+        if step is None and not go_on:
+            await self._client.on_trio(hosting.retry, self.id, self._call)
+            return
+        from callboard.workflows.ops import retry_workflow
+
+        await self._client.call(retry_workflow(job=self.id, step=step, go_on=go_on))
+
+    # Workflows
+
+    async def signal(self, name: str, payload: object = None) -> None:
+        """Send a workflow a message, which is kept until its `flow.receive(name)` takes it.
+
+        The message is saved when this returns. A cancelled call may still have sent it.
+
+        Args:
+            name: The message's name.
+            payload: What `receive` returns.
+
+        Raises:
+            InvalidInputError: The job is not a workflow, or the payload cannot be stored.
+            CallboardError: The workflow has settled.
+        """
+        from callboard.workflows.ops import signal_workflow
+
+        stored = values.dump(payload)
+        await self._client.call(signal_workflow(job=self.id, name=name, payload=stored))
+
+    async def steps(self) -> list[StepInfo]:
+        """A workflow's steps so far, with its messages, recoveries and retries. It saves nothing.
+
+        Raises:
+            InvalidInputError: The job is not a workflow.
+        """
+        from callboard.workflows.info import merged
+        from callboard.workflows.ops import list_steps
+
+        pages = [await self._client.call(list_steps(job=self.id))]
+        while pages[-1].more:
+            pages.append(await self._client.call(list_steps(job=self.id, after=pages[-1].seq)))
+        return merged(step for page in pages for step in page.steps)
 
     # Output
 

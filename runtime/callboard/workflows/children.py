@@ -1,0 +1,72 @@
+"""What becomes of the jobs and waits that a workflow has started, when it ends or starts over."""
+
+from collections.abc import Iterator
+
+from callboard.jobs.events import JobEnded, JobRetried
+from callboard.jobs.groups.state import Group
+from callboard.jobs.ops import retry_jobs
+from callboard.jobs.service import Jobs
+from callboard.jobs.state import Job
+from callboard.kernel.core import Core
+from callboard.kernel.errors import CallboardError
+from callboard.sessions.events import LineageCancelled
+from callboard.sessions.service import Sessions
+from callboard.waits.service import Waits
+from callboard.waits.state import Wait
+
+
+def agents_session(job: str, lineage: str) -> str:
+    """The session under which a workflow's agents work."""
+    return f"{lineage}/{job}"
+
+
+def cancel_all(core: Core, workflow: Job) -> tuple[str, ...]:
+    """Returns the jobs that were live."""
+    jobs, live = core.service(Jobs), list(_live(core, workflow))
+    for job in live:
+        if job.id in jobs.live:
+            # Later in the step, since workflows can nest to any depth.
+            core.soon(lambda it: jobs.cancel(it, f"{workflow.id} was cancelled"), job)
+    if agents := core.service(Sessions).find(agents_session(workflow.id, workflow.spec.lineage)):
+        core.emit(LineageCancelled(agents.id, agents.name))
+    return tuple(job.id for job in live)
+
+
+def leave(core: Core, workflow: Job) -> None:
+    """It has settled. Its jobs go on, but for functions that no process has any more."""
+    jobs, is_open = core.service(Jobs), core.service(Sessions).is_open
+    for job in list(_live(core, workflow)):
+        if job.is_hosted and not is_open(job.run):
+            reason = f"its process had gone when {workflow.id} ended"
+            jobs.end(job, JobEnded(job.id, "lost", reason=reason, cut_off=True))
+    if workflow.status == "succeeded" or workflow.status == "cancelled":
+        for id in _made(workflow, Wait.kind):
+            if core.entities.is_live(id):
+                core.service(Waits).cancel(core.entities.get(Wait, id))
+
+
+def retry(core: Core, workflow: Job, ids: tuple[str, ...]) -> None:
+    """Those of `ids` that are its own and did not succeed. A function waits for the replay."""
+    for job in list(core.entities.scan(Job, sorted(set(ids)))):
+        if job.terms.workflow != workflow.id or job.ending is None or job.status == "succeeded":
+            continue
+        if job.is_hosted:
+            core.service(Jobs).admit([core.emit(JobRetried(job.id, job.terms))])
+            continue
+        try:
+            retry_jobs.function(core, ids=[job.id])
+        except CallboardError:
+            continue  # It stays as it ended, and the workflow fails on it again.
+
+
+def _live(core: Core, workflow: Job) -> Iterator[Job]:
+    live, ids = core.service(Jobs).live, _made(workflow, Job.kind)
+    for group in core.entities.scan(Group, _made(workflow, Group.kind)):
+        ids += group.members
+    jobs = filter(None, map(live.get, dict.fromkeys(ids)))
+    return (job for job in jobs if job.terms.workflow == workflow.id)
+
+
+def _made(workflow: Job, kind: str) -> list[str]:
+    assert workflow.custody
+    return [id for id in workflow.custody.children if id.startswith(f"{kind}-")]

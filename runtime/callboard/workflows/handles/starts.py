@@ -1,0 +1,78 @@
+"""The part of a session's handle that starts workflows."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
+
+from callboard.client.client import Client
+from callboard.client.parts import SessionPart
+from callboard.jobs.handles.job import Job
+from callboard.jobs.handles.starts import check_names
+from callboard.jobs.options import JobOptions
+from callboard.kernel import tracing, values
+from callboard.kernel.errors import InvalidInputError
+
+if TYPE_CHECKING:
+    from callboard.workflows.definition import Workflow
+
+T = TypeVar("T")
+
+
+class StartsWorkflows(SessionPart):
+    async def start(
+        self,
+        workflow: Workflow[T] | str,
+        /,
+        *args: Any,
+        keywords: dict[str, Any] | None = None,
+        **options: Unpack[JobOptions],
+    ) -> Job[T]:
+        """Start a workflow, and return without waiting for it to end.
+
+        On return it is saved, and finishes whatever becomes of this process. A cancelled call may
+        still have started it.
+
+        Args:
+            workflow: The workflow, or its name. Any process that has registered it may run it.
+            *args: Its arguments, after `flow`. They are stored.
+            keywords: Those that go by name.
+            **options: `key`, `label`, `timeout`, `retries`, `backoff`, `after`, `pool` and
+                `priority`, as for every job. The same `key` gives the same workflow until that is
+                pruned.
+
+        Raises:
+            InvalidInputError: An option is not valid, or the arguments do not fit or cannot be
+                stored.
+            NotFoundError: `pool` or `after` names something that does not exist.
+            KeyConflictError: `key` names other work, or this workflow with other arguments.
+        """
+        check_names(options, JobOptions)
+        return await _start(self._client, self.name, workflow, args, keywords or {}, options)
+
+
+async def _start(
+    client: Client,
+    session: str,
+    workflow: object,
+    args: tuple[Any, ...],
+    keywords: dict[str, Any],
+    options: JobOptions,
+) -> Job[Any]:
+    from callboard.workflows.definition import Workflow
+    from callboard.workflows.ops import start_workflow
+
+    if isinstance(workflow, Workflow):
+        workflow._check(args, keywords)
+    elif not isinstance(workflow, str):
+        raise InvalidInputError(
+            f"{workflow!r:.100} is not a workflow. Mark it @callboard.workflow, or use spawn()."
+        )
+    request = start_workflow(
+        session=session,
+        name=workflow if isinstance(workflow, str) else workflow.name,
+        arguments=values.dump(list(args)),
+        keywords=values.dump(dict(keywords)),
+        trace=tracing.current(),
+        **options,
+    )
+    return Job(client, (await client.call(request)).jobs[0])

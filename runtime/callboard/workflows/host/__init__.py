@@ -1,0 +1,1 @@
+"""The side of a process that runs workflows."""

@@ -1,0 +1,78 @@
+"""Finds the workflow that keeps killing its process, without blaming those that die with it.
+
+A workflow under which several processes in a row have died, with no step finished between, is a
+suspect. Suspects are tried one at a time, the least suspect first, each in a process that is given
+nothing else at first. One step or one long wait clears a suspect.
+"""
+
+import math
+from collections.abc import Callable
+
+from callboard.jobs.service import Jobs
+from callboard.jobs.slots import Gate
+from callboard.jobs.state import Job
+from callboard.kernel.core import Core
+from callboard.workflows.hosts import Host, Hosts
+
+SUSPECT_AFTER = 3
+STOPPED_AFTER = 5
+"""Deaths, if it was alone in its process at the last of them."""
+STOPPED_IN_COMPANY_AFTER = 10
+"""A busy process may never have it alone."""
+_ALONE_FOR_S = 5.0
+
+
+def deaths_of(job: Job) -> int:
+    assert job.custody
+    return job.custody.deaths
+
+
+def is_suspect(job: Job) -> bool:
+    return deaths_of(job) >= SUSPECT_AFTER
+
+
+class Suspects:
+    def __init__(self, core: Core, hosts: Hosts) -> None:
+        self._core, self._hosts = core, hosts
+        self.waiting: dict[str, Job] = {}
+        self.on_trial: str | None = None
+        self.gate = Gate("a process in which to try it alone", 1)
+        self._reserved: Host | None = None
+        self._call_off: Callable[[], None] = lambda: None
+
+    def is_guilty(self, job: Job, *, alone: bool) -> bool:
+        """Whether the death that has just been counted is the last that it may cause."""
+        return deaths_of(job) >= (STOPPED_AFTER if alone else STOPPED_IN_COMPANY_AFTER)
+
+    def add(self, job: Job) -> None:
+        self.waiting[job.id] = job
+        self._core.soon(lambda _: self.try_next(), None)
+
+    def try_next(self) -> None:
+        def rank(job: Job) -> float:
+            return deaths_of(job) if self._hosts.idlest(job.spec.workflow or "") else math.inf
+
+        job = None if self.on_trial else min(self.waiting.values(), key=rank, default=None)
+        if job and rank(job) < math.inf:
+            self.on_trial = self.waiting.pop(job.id).id
+            self._core.service(Jobs).line_up(job)
+
+    def reserve(self, host: Host) -> None:
+        """`host` has been given the suspect that is on trial."""
+        self._reserved, host.reserved = host, True
+        self._hosts.refit()
+        self._call_off = self._core.alarms.set(_ALONE_FOR_S, self._let_others_in)
+
+    def dismiss(self, job: Job) -> None:
+        """It is cleared, or is no longer held."""
+        self.waiting.pop(job.id, None)
+        if self.on_trial == job.id:
+            self.on_trial = None
+            self._core.soon(lambda _: self.try_next(), None)
+            self._let_others_in()
+
+    def _let_others_in(self) -> None:
+        self._call_off()
+        if self._reserved:
+            self._reserved.reserved, self._reserved = False, None
+            self._hosts.refit()
