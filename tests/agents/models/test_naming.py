@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from callboard import Agent, CallboardError
-from callboard.models import AnthropicModel, KeyRefusedError, OpenAIModel, call, model_named
+from callboard.models import AnthropicModel, KeyRefusedError, call, model_named
 from tests.agents.providers import KEY, KNOWN
 
 
@@ -32,7 +32,8 @@ async def test_a_name_at_another_address(session, serve, monkeypatch, name, shap
 
 def test_at_openais_own_address_a_plain_name_means_responses(serve):
     for name in ("gpt-6.2-sol", "ft:gpt-6-luna:mine"):
-        assert model_named(name).api == model_named(name, OpenAIModel.HOME).api == "responses"
+        home = "https://api.openai.com/v1"
+        assert model_named(name).api == model_named(name, home).api == "responses"
 
 
 def test_the_library_gives_what_the_user_does_not(serve):
@@ -134,6 +135,22 @@ async def test_headers_from_the_environment_go_only_where_its_key_does(
         monkeypatch.setenv(f"{maker}_BASE_URL", provider.url(shape))
     await session.ask(Agent(provider.model(shape)), "Two.")
     assert provider.requests[1].headers["x-gate"] == "pass-1"
+
+
+async def test_no_other_provider_gets_what_the_environment_has_for_openai(
+    session, serve, monkeypatch
+):
+    provider = serve(lambda request: "Fine.", key=None)
+    for name in ("ORG_ID", "PROJECT_ID", "API_KEY", "ADMIN_KEY"):
+        monkeypatch.setenv(f"OPENAI_{name}", f"pass-{name}")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gate: pass-1\nAuthorization: pass-2")
+    monkeypatch.setenv("OLLAMA_BASE_URL", provider.url())
+    for model in ("ollama:m", model_named("m", provider.url())):
+        await session.ask(Agent(model), "Go.")
+        assert "pass-" not in str(provider.requests[-1].headers)
+    monkeypatch.setenv("OPENAI_BASE_URL", provider.url())
+    await session.ask(Agent("m"), "Go.")
+    assert provider.requests[-1].headers["openai-organization"] == "pass-ORG_ID"
 
 
 async def test_context_health_needs_no_settings(session, serve, shape):

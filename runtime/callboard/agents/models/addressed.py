@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 from urllib.parse import urlsplit
 
 from callboard.agents.conversations.values import Prices
+from callboard.agents.models import addresses
 from callboard.agents.models.library import LibraryModel
 from callboard.agents.models.model import Completion, KeyRefusedError, Model, Prompt
 from callboard.kernel import extras
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 class _AddressedModel(LibraryModel):
     provider: ClassVar[str]
     """Its extra, and in capitals the start of its environment variables."""
-    HOME: ClassVar[str]
 
     def __init__(
         self,
@@ -40,14 +40,13 @@ class _AddressedModel(LibraryModel):
         self.prices, self.max_output, self.window = prices, max_output, window
         self._variable, self._given_key = f"{self.provider.upper()}_API_KEY", api_key
         self._url_variable = f"{self.provider.upper()}_BASE_URL"
-        usual = os.environ.get(self._url_variable) or self.HOME
-        self._url = base_url or usual
-        self._at_home = _origin_of(self._url) == _origin_of(self.HOME)
-        self._is_trusted = self._at_home or _origin_of(self._url) == _origin_of(usual)
+        self._url = base_url or addresses.usual_url(self.provider)
+        self._at_home = addresses.is_home(self.provider, self._url)
+        self._is_trusted = addresses.is_trusted(self.provider, self._url)
         self._kind = self.provider  # As the library names the API.
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} {self.name} at {_origin_of(self._url)[1]}>"
+        return f"<{type(self).__name__} {self.name} at {addresses.origin_of(self._url)[1]}>"
 
     @property
     def secrets(self) -> Collection[str]:
@@ -76,9 +75,7 @@ class _AddressedModel(LibraryModel):
         from callboard.agents.models.building import model_at
 
         # With no key at all, an SDK looks for one in the environment.
-        return model_at(
-            self._kind, self.name, self._url, self._key or "none", is_trusted=self._is_trusted
-        )
+        return model_at(self._kind, self.name, self._url, self._key or "none")
 
     def _how_to_mend_key(self) -> str:
         if self._given_key:
@@ -107,7 +104,7 @@ class OpenAIModel(_AddressedModel):
         CallboardError: An argument is not valid, or the SDK is not installed.
     """
 
-    provider, HOME = "openai", "https://api.openai.com/v1"
+    provider = "openai"
 
     def __init__(
         self,
@@ -141,32 +138,13 @@ class OpenAIModel(_AddressedModel):
 class AnthropicModel(_AddressedModel):
     """A model behind Anthropic's Messages API.
 
-    Args:
-        name: As the provider spells it.
-        base_url: By default ANTHROPIC_BASE_URL, or else the provider's own.
-        api_key: By default ANTHROPIC_API_KEY, which is sent only to those two addresses.
-        prices: By default the library's, if it knows the model.
-        max_output: The most tokens in one reply. By default, the model's own limit.
-        window: The most tokens in the context. By default the library's, if it knows the model.
-
-    Raises:
-        CallboardError: An argument is not valid, or the SDK is not installed.
+    It takes the arguments of `OpenAIModel`, less `api`, and raises the same errors. Its variables
+    are ANTHROPIC_BASE_URL and ANTHROPIC_API_KEY.
     """
 
-    provider, HOME = "anthropic", "https://api.anthropic.com"
+    provider = "anthropic"
 
 
 def is_redirected() -> bool:
     """Whether the environment sends plain names to another address than OpenAI's."""
-    url = os.environ.get("OPENAI_BASE_URL") or OpenAIModel.HOME
-    return _origin_of(url) != _origin_of(OpenAIModel.HOME)
-
-
-def _origin_of(url: str) -> tuple[str, str]:
-    try:
-        parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return parts.scheme, parts.netloc.rpartition("@")[2].lower()
-    except ValueError:
-        pass
-    raise InvalidInputError("A base URL must be an address such as http://localhost:8080/v1.")
+    return not addresses.is_home("openai", addresses.usual_url("openai"))

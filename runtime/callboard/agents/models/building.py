@@ -1,7 +1,5 @@
 """Making the library's model for a name."""
 
-import importlib
-import os
 import re
 from typing import Any
 from urllib.parse import urlsplit
@@ -36,31 +34,19 @@ def known_model(given: Model | str) -> Model:
         raise InvalidInputError(f"{given} needs its provider's SDK. Run: {command}") from None
 
 
-def model_at(kind: str, name: str, url: str, key: str, *, is_trusted: bool) -> Model:
-    sdk = kind.partition("-")[0]
+def model_at(kind: str, name: str, url: str, key: str) -> Model:
     if kind == "openai-chat":
         kind = _PROVIDERS.get(host := urlsplit(url).hostname or "", kind)
     provider_class: Any = infer_provider_class(kind)
     provider = provider_class(base_url=url, api_key=key)
-    settings: Any = None if is_trusted else {"extra_headers": _withheld(sdk, provider.client)}
     if kind == "openai-chat" and host != "api.openai.com":
         from callboard.agents.models.compatible import compatible_model
 
-        return compatible_model(name, provider, settings)
+        return compatible_model(name, provider)
     model_class: Any = type(infer_model(f"{kind}:{name}", lambda _: provider))
     # An effort that a person asks for is sent, even to a model that the library has not met.
     profile = {"supports_thinking": True}
     if kind == "anthropic" and "claude" not in name:
         profile |= {"anthropic_supports_adaptive_thinking": True, "anthropic_supports_effort": True}
-    model: Model = model_class(name, provider=provider, profile=profile, settings=settings)
+    model: Model = model_class(name, provider=provider, profile=profile)
     return model
-
-
-def _withheld(sdk: str, client: Any) -> dict[str, Any]:
-    """An SDK sends the headers of this variable to any address, and they hold gateways' keys."""
-    lines = os.environ.get(f"{sdk.upper()}_CUSTOM_HEADERS", "").split("\n")
-    names = [line.partition(":")[0].strip() for line in lines if ":" in line]
-    given = {name.lower(): value for name, value in client.auth_headers.items()}
-    omit = importlib.import_module(sdk).omit
-    # The library reads the list of betas, which is no secret.
-    return {n: given.get(n.lower(), omit) for n in names if n.lower() != "anthropic-beta"}

@@ -34,5 +34,5 @@ class _Model(OpenAIChatModel):
         return _Stream
 
 
-def compatible_model(name: str, provider: Any, settings: Any) -> OpenAIChatModel:
-    return _Model(name, provider=provider, profile=_PROFILE, settings=settings)
+def compatible_model(name: str, provider: Any) -> OpenAIChatModel:
+    return _Model(name, provider=provider, profile=_PROFILE)

@@ -12,7 +12,7 @@ from pydantic_ai.settings import ThinkingEffort
 from pydantic_ai.tools import ToolDefinition
 
 from callboard.agents.conversations.values import Message, ToolCall, Usage
-from callboard.agents.models import habits, native, refusals
+from callboard.agents.models import addresses, habits, native, refusals
 from callboard.agents.models.facts import Facts
 from callboard.agents.models.habits import Habit
 from callboard.agents.models.model import (
@@ -27,6 +27,8 @@ from callboard.agents.models.thread import Listener
 
 _CHARS_A_TOKEN = 4
 _USUAL_OUTPUT, _LEAST_OUTPUT = 16384, 512
+_MOST_EMPTY_STREAMS = 3
+"""After so many calls in a row, the server is taken to be one that cannot stream."""
 _ABOUT_OUTPUT = re.compile(
     r"max_(completion_|output_|new_)?tokens|\b[1-9]\d* (in the (completion|output)|output tokens)"
 )
@@ -53,6 +55,8 @@ class Exchange:
             self._habits.add(Habit.NO_IMAGES)
         if inner.profile.get("anthropic_binds_thinking_blocks"):
             self._habits.add(Habit.BINDS_THINKING)
+        self._empty_streams = 0
+        self._withheld = addresses.withheld_headers(getattr(inner.provider, "client", None))
         # The loop retries, and durably.
         retries = "max_retries" not in inner.unsupported_settings
         self._usual: dict[str, Any] = {"max_retries": 0} if retries else {}
@@ -68,13 +72,14 @@ class Exchange:
     ) -> Completion:
         if prompt.effort == "none" and self.inner.profile.get("thinking_always_enabled"):
             raise EffortRefusedError(f"{self._who} always reasons.")
-        trying, changed = set(self._habits), set[Habit]()
+        trying, changed, was_empty = set(self._habits), set[Habit](), False
         while True:
             try:
                 response = await self._request(prompt, limit, trying, tell)
             except (exceptions.ModelEmptyResponseError, NotImplementedError) as error:
                 failure: Exception = error
                 shown, is_too_much = {Habit.NO_STREAM} - trying, False
+                was_empty = True
             except Exception as error:  # An SDK raises anything at a reply of the wrong shape.
                 failure, said = error, refusals.rejection(error)
                 shown, is_too_much = habits.shown_by(said), bool(_ABOUT_OUTPUT.search(said))
@@ -85,6 +90,9 @@ class Exchange:
             else:
                 # One bad picture must not keep all later ones from the model.
                 self._habits = trying - (changed & {Habit.NO_IMAGES})
+                self._empty_streams = self._empty_streams + 1 if was_empty else 0
+                if 0 < self._empty_streams < _MOST_EMPTY_STREAMS:
+                    self._habits.discard(Habit.NO_STREAM)
                 return self._completion(prompt, response, secrets)
             if new := shown - changed:
                 trying, changed = trying ^ new, changed | new
@@ -130,7 +138,9 @@ class Exchange:
         own = self.inner.settings or {}
         # Writing to a cache costs more than plain input, and no later call reads a summary's.
         caches = prompt.purpose == "turn" and not any("cache" in name for name in own)
-        settings = self._usual | (self._caching if caches else {}) | dict(own)
+        settings: dict[str, Any] = self._usual | (self._caching if caches else {}) | dict(own)
+        if self._withheld:
+            settings["extra_headers"] = self._withheld | settings.get("extra_headers", {})
         if limit and Habit.NEWER_LIMIT in habits:
             settings["extra_body"] = {"max_completion_tokens": limit}
         elif limit:
