@@ -12,11 +12,12 @@ tools, parked = callboard.tool_schemas("openai"), False
 history = [{"role": "system", "content": callboard.system_prompt()}]
 policy = callboard.Policy(ask=lambda it: input(f"{it.summary!r} [y/N] ") == "y")
 with OpenAI() as client, callboard.sync.open_runtime() as rt:
-    session, calls = rt.session("own-loop"), []
+    session, calls, shown = rt.session("own-loop"), [], ""
     while news or calls:
         history += [{"role": "user", "content": news}] if news else []
-        card = [{"role": "user", "content": text}] if (text := session.card()) else []
-        reply = client.chat.completions.create(model=model, messages=history + card, tools=tools)
+        if (card := session.card()) != shown:  # Earlier cards stay, so that the cache holds.
+            history.append({"role": "user", "content": (shown := card) or "The card is empty."})
+        reply = client.chat.completions.create(model=model, messages=history, tools=tools)
         history.append(said := reply.choices[0].message)
         usage = reply.usage and Usage(reply.usage.prompt_tokens, reply.usage.completion_tokens)
         session.record(Message("assistant", said.content or ""), usage=usage)

@@ -105,11 +105,12 @@ async def test_a_server_may_leave_out_usage_indexes_and_ids(session, serve):
         assert (await session.agent_info()).usage.input_tokens > before.input_tokens + 100
 
 
-async def test_a_server_that_does_not_stream_is_found_out_once(session, serve, shape):
+async def test_a_server_that_does_not_stream_is_found_out(session, serve, shape):
     provider = serve(lambda request: Say("Whole.", omit=("stream",)))
     agent = Agent(provider.model(shape))
-    assert [await session.ask(agent, prompt) for prompt in ("One.", "Two.")] == ["Whole."] * 2
-    assert [bool(each.body.get("stream")) for each in provider.requests] == [True, False, False]
+    assert [await session.ask(agent, "Go.") for _ in range(5)] == ["Whole."] * 5
+    streamed = [bool(each.body.get("stream")) for each in provider.requests]
+    assert streamed == [True, False] * 3 + [False] * 2
 
 
 async def test_a_stream_that_ends_early_anywhere_is_transient(serve, shape):
@@ -126,6 +127,14 @@ async def test_a_cut_stream_and_an_empty_reply_leave_nothing_behind(session, ser
     provider = serve([cut, "", "Whole."])
     assert await session.ask(Agent(provider.model(shape), tools=[add]), "Go.") == "Whole."
     assert [message.text for message in await session.transcript()] == ["Go.", "Whole."]
+
+
+async def test_an_empty_stream_now_and_then_does_not_end_streaming(session, serve):
+    provider = serve([Say("Lost.", cut=0), "Whole.", "Whole."] * 4)
+    agent = Agent(provider.model("openai"))
+    assert [await session.ask(agent, "Go.") for _ in range(8)] == ["Whole."] * 8
+    streamed = [bool(each.body.get("stream")) for each in provider.requests]
+    assert streamed == [True, False, True] * 4
 
 
 async def test_a_reply_cut_at_the_output_limit_is_continued(session, serve, shape):
@@ -444,6 +453,8 @@ def test_an_example_loop_sleeps_on_a_wait_and_wakes_once(serve, name, model, req
     )
     assert done.stdout.endswith("[y/N] It failed.\n"), done.stderr
     assert (len(provider.requests), provider.refused) == (requests, [])
+    for earlier, later in pairwise(request.body["messages"] for request in provider.requests):
+        assert later[: len(earlier)] == earlier  # As a cache needs.
     assert len(example.read_text().splitlines()) < 30
     with callboard.sync.open_runtime() as rt:
         session = rt.session("own-loop")
