@@ -229,3 +229,11 @@ for tool, arguments in [
     done = await trio.to_thread.run_sync(run_script, program)
     past_the_end = "cursor=1 is past the end of the matches."
     assert done.stdout.splitlines() == [past_the_end, "Nothing found.", "No match."], done.stderr
+
+
+async def test_a_glob_cannot_probe_a_secret_in_a_name(session, monkeypatch, token):
+    monkeypatch.setenv("MY_TOKEN", token)
+    Path(f"of-{token}.txt").touch()
+    guess = await session.call("file_search", {"glob": f"of-{token[:6]}*"})
+    assert guess.text == "Nothing matches."
+    assert (await session.call("file_search", {"glob": "of-*.txt"})).text == "of-[redacted].txt"

@@ -33,10 +33,10 @@ _SHOWN_CHARS = 300
 
 class FileSearch(Arguments):
     grep: Name | None = Field(
-        default=None, description="A regular expression for lines. Without one, files are listed."
+        default=None, description="A regular expression. Without it, files are listed."
     )
     glob: Name | None = Field(default=None, description="Such as *.py or src/**/test_*.{js,ts}.")
-    path: str = Field(default=".", description="The folder or file to search.")
+    path: str = Field(default=".", description="A folder or file.")
     cursor: Cursor = 0
 
 
@@ -60,7 +60,7 @@ async def file_search(ctx: ToolContext, args: FileSearch) -> Reply:
     shown, notes = found[: len(rows)], search.notes()
     if search.is_full or len(shown) < len(found):
         notes.append(more("file_search", args.cursor + len(shown)))
-    matches = [{"path": ctx.redact(h.path), "line": h.line, "text": h.text} for h in shown]
+    matches = [{"path": h.path, "line": h.line, "text": h.text} for h in shown]
     return Reply("\n".join([*(rows or ["Nothing matches."]), *notes]), {"matches": matches})
 
 
@@ -117,10 +117,10 @@ class _Search:
             top.stat()
         glob = Glob(self._args.glob or "*", home)
         for path in self._walk.files(top):
-            parts = path.parts[len(home.parts) :]
-            below_top = path.parts[len(top.parts) :] or parts
+            name = self._blank("/".join(path.parts[len(home.parts) :]))
+            parts = tuple(name.split("/"))
+            below_top = parts[len(top.parts) - len(home.parts) :] or parts
             if glob.selects(below_top, parts):
-                name = "/".join(parts)
                 yield from self._lines(path, name, self._pattern) if self._pattern else [Hit(name)]
 
     def _lines(self, path: Path, name: str, pattern: Pattern) -> Iterator[Hit]:
