@@ -1,5 +1,6 @@
 """Any module can be the first that a program imports. A cycle shows only from some of its ends."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -8,32 +9,28 @@ import pytest
 
 import callboard
 
-PACKAGE = Path(callboard.__file__).parent
-MODULES = sorted(
-    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")
-    for path in PACKAGE.rglob("*.py")
-    if path.stem != "__main__"
-)
-SHARES = 4
-# Each fork starts with the libraries loaded, which is most of the cost, and nothing of ours.
-PROGRAM = """
-import gc, importlib, os, sys
-gc.disable()
-import cattrs.preconf.orjson, cyclopts, trio, trio_websocket
-from pydantic import BaseModel, Field, TypeAdapter
-for name in sys.argv[1:]:
-    if not (pid := os.fork()):
-        importlib.import_module(name)
-        os._exit(0)
-    if os.waitpid(pid, 0)[1]:
-        print(name, flush=True)
-"""
+PROGRAM = Path(__file__).with_name("first_imports.py")
+LIBRARIES = ["cattrs.preconf.orjson", "cyclopts", "pydantic.main", "trio", "trio_websocket"]
+
+
+def failures(package, *libraries):
+    command = [sys.executable, "-P", PROGRAM, package, *libraries]
+    path = {"PYTHONPATH": str(package.parent)}
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | path)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split()
 
 
 @pytest.mark.slow
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize("share", range(SHARES))
-def test_each_module_can_be_imported_first(share):
-    command = [sys.executable, "-c", PROGRAM, *MODULES[share::SHARES]]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert (done.returncode, done.stdout.split()) == (0, []), done.stderr
+def test_each_module_can_be_imported_first():
+    assert failures(Path(callboard.__file__).parent, *LIBRARIES) == []
+
+
+@pytest.mark.parametrize("line", ["from ring import b; b", "importlib.import_module('ring.b')"])
+def test_a_cycle_that_fails_from_one_end_is_found(tmp_path, line):
+    (package := tmp_path / "ring").mkdir()
+    (package / "__init__.py").touch()
+    (package / "a.py").write_text(f"import importlib\nA = 1\n{line}.B")
+    (package / "b.py").write_text("from ring.a import A\nB = 2")
+    assert failures(package) == ["ring.b"]
