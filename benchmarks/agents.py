@@ -65,9 +65,9 @@ def measure() -> Iterator[Row]:
 
     tokens = isolated("agents:schemas")
     yield Row(
-        "The `jobs` and `todos` schemas",
-        f"{tokens['openai']:,} tokens in OpenAI's shape, {tokens['anthropic']:,} in Anthropic's",
+        "The default schemas of `callboard agent`",
+        f"{tokens['sent']:,} tokens as sent, {tokens['spaced']:,} with spaces in the JSON",
         "",
         "2,500",
-        max(tokens.values()) < 2500,
+        tokens["sent"] < 2500,
     )

@@ -90,7 +90,7 @@ def tools() -> Iterator[str]:
             yield f"Set: `{name}`. Hint: {HINTS[each.harm]}.{' Repeatable.' * each.repeatable}"
             yield each.description.replace("<", "&lt;")
             yield table(
-                ("Argument", "Type", "Required", "Meaning"), fields_of(each.schema.parameters)
+                ("Argument", "Type", "Required", "Meaning"), fields_of(each.bounded_parameters)
             )
 
 

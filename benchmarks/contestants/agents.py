@@ -29,9 +29,11 @@ def token_counter() -> Callable[[str], int]:
 
 
 def schemas() -> dict[str, float]:
+    """The largest default, which is `callboard agent`'s, in the larger shape."""
     count = token_counter()
-    shapes = ("openai", "anthropic")
-    return {shape: count(json.dumps(callboard.tool_schemas(shape))) for shape in shapes}
+    tools = callboard.tool_schemas("openai", ["jobs", "todos", "agents", "files", "context"])
+    as_the_sdks_send_it = json.dumps(tools, separators=(",", ":"))
+    return {"sent": count(as_the_sdks_send_it), "spaced": count(json.dumps(tools))}
 
 
 def hour(way: str) -> dict[str, float]:

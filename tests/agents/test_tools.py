@@ -255,6 +255,12 @@ async def test_a_providers_key_reaches_neither_a_job_nor_the_journal(me, store, 
         assert KEY[8:].encode() not in file.read_bytes(), file
 
 
+def test_the_largest_default_schemas_stay_small():
+    """GPT-2's tokenizer takes 4.2 of these characters a token. The benchmark counts with it."""
+    tools = callboard.tool_schemas("openai", ["jobs", "todos", "agents", "files", "context"])
+    assert len(json.dumps(tools, separators=(",", ":"))) < 2500 * 4.2
+
+
 def test_schemas_are_flat_and_alike_in_both_shapes():
     sets = ["jobs", "todos", "agents", "files"]
     shapes = [callboard.tool_schemas(shape, sets) for shape in ("openai", "anthropic")]

@@ -24,12 +24,10 @@ class SubagentStart(Arguments):
     prompt: str
     name: Filled | None = None
     fork: bool = Field(default=False, description="Begin with a copy of your conversation.")
-    continuable: bool = Field(
-        default=False, description="It takes more messages after it has answered."
-    )
+    continuable: bool = Field(default=False, description="It takes messages after answering.")
     model: Filled | None = None
     tools: list[str] | None = Field(
-        default=None, description="Some of your tools or sets. By default, all."
+        default=None, description="Of your tools or sets; by default all."
     )
     permissions: Permissions | None = Field(default=None, description="At most your own.")
 
@@ -59,13 +57,9 @@ async def subagent_start(ctx: ToolContext, args: SubagentStart) -> Reply:
 class MessageSend(Arguments):
     to: str = Field(description="A subagent's name or job, a teammate, or 'parent'.")
     text: str = Field(max_length=65_536)
-    wake: bool = Field(
-        default=True, description="If false, it is read at the next step and wakes nobody."
-    )
-    interrupt: bool = Field(default=False, description="First stop what the subagent is doing.")
-    key: Filled | None = Field(
-        default=None, description="A message with the same key is sent once."
-    )
+    wake: bool = Field(default=True, description="If false, it waits for their next step.")
+    interrupt: bool = Field(default=False, description="Stop its current work first.")
+    key: Filled | None = Field(default=None, description="The same key sends only once.")
 
 
 @built_in("agents", "adds")

@@ -11,7 +11,7 @@ class NoArguments(Arguments):
 
 @built_in("agents", "none", repeatable=True)
 async def inbox(ctx: ToolContext, args: NoArguments) -> Reply:
-    """Get your unread messages now; with none, see the latest again. Mail also comes by itself."""
+    """Get unread messages, or else the latest. Mail also comes by itself."""
     # A host that brings news saves it as it does so, which a tool's reply cannot.
     run = None if ctx.brings_news else await ctx.client.open_run()
     found = await ctx.client.call(read_inbox(session=ctx.session, run=run), shield="once_sent")

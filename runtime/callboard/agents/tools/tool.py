@@ -119,30 +119,40 @@ class Tool(Generic[A]):
     """With none, or for a call of which it says None, no approval is needed."""
     harm: Harm = "destroys"
     """The worst that a call can do, for hosts that decide by it what to ask their user."""
+    is_built_in: bool = False
 
     @cached_property
     def schema(self) -> ToolSchema:
+        noise = _NOISE + _BOUNDS if self.is_built_in else _NOISE
+        return ToolSchema(self.name, self.description, self._parameters_without(noise))
+
+    @property
+    def bounded_parameters(self) -> dict[str, Any]:
+        """With the bounds that a model is not sent."""
+        return self._parameters_without(_NOISE)
+
+    def _parameters_without(self, noise: tuple[str, ...]) -> dict[str, Any]:
         whole = self.arguments.model_json_schema()
-        flat = _flatten(whole, whole.get("$defs", {}), ())
+        flat = _flatten(whole, whole.get("$defs", {}), (), noise)
         flat.pop("description", None)
-        return ToolSchema(self.name, self.description, {"properties": {}, **flat})
+        return {"properties": {}, **flat}
 
 
 def _flatten(
-    node: dict[str, Any], definitions: dict[str, Any], path: tuple[str, ...]
+    node: dict[str, Any], definitions: dict[str, Any], path: tuple[str, ...], noise: tuple[str, ...]
 ) -> dict[str, Any]:
     """Without references, titles and nulls: some clients refuse them, and all pay for them."""
     node = dict(node)
     if name := node.pop("$ref", "").rpartition("/")[2]:
         inner = {"type": "object"} if name in path else definitions[name]
-        return _flatten(inner | node, definitions, (*path, name))
+        return _flatten(inner | node, definitions, (*path, name), noise)
     options = [each for each in node.get("anyOf", ()) if each.get("type") != "null"]
     if len(options) == 1 and node.get("default", "") is None:
         del node["anyOf"]
-        return _flatten(options[0] | node, definitions, path)
-    flatten = partial(_flatten, definitions=definitions, path=path)
+        return _flatten(options[0] | node, definitions, path, noise)
+    flatten = partial(_flatten, definitions=definitions, path=path, noise=noise)
     for key, value in list(node.items()):
-        if key in _NOISE or (key == "default" and value in (None, "", False, [])):
+        if key in noise or (key == "default" and value in (None, "", False, [])):
             del node[key]
         elif key == "properties":
             node[key] = {field: flatten(each) for field, each in value.items()}
@@ -154,6 +164,8 @@ def _flatten(
 
 
 _NOISE = ("$defs", "title", "minLength", "maxLength", "discriminator")
+_BOUNDS = ("minimum", "maximum", "exclusiveMaximum", "minItems", "maxItems", "additionalProperties")
+"""Every request would pay for those of our own tools. A call that breaks one is told which."""
 
 
 def built_in(
@@ -173,7 +185,7 @@ def built_in(
         _, arguments = inspect.signature(run).parameters.values()
         description = " ".join((run.__doc__ or "").split())
         name, model = run.__name__, _arguments_of(like) if like else arguments.annotation
-        return Tool(name, description, model, run, set, repeatable, effect, harm)
+        return Tool(name, description, model, run, set, repeatable, effect, harm, is_built_in=True)
 
     return make
 
