@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 import textwrap
 from pathlib import Path
 
@@ -168,6 +169,60 @@ def test_a_providers_span_names_its_server_and_no_secret():
     said = spans("chat small")[0]["attributes"]
     assert (said["gen_ai.provider.name"], said["server.address"]) == ("openai", "127.0.0.1")
     assert "hunter2" not in Path("spans").read_text()
+
+
+ORDER = """
+import asyncio, os, sys, trio, callboard, callboard.models
+
+def charge(card):
+    with within("bank"):
+        return card
+
+async def ship():
+    if not os.path.exists("died"):
+        open("died", "w")
+        os.kill(os.getpid(), 9)
+
+@callboard.workflow
+def pack(flow):
+    flow.step(str, 1, name="wrap", timeout=60)
+
+@callboard.workflow
+async def order(flow, card):
+    await flow.step(charge, card)
+    await (await flow.start(pack)).result()
+    await flow.step(ship)
+    await (await flow.run("true")).wait()
+    await (await flow.spawn(abs, 1)).wait()
+    await flow.ask(callboard.Agent(callboard.models.ScriptedModel(["Done."])), card)
+
+async def main(host):
+    async with host.open_runtime("store", workflows=[order, pack]) as rt:
+        with within("request"):
+            job = await (await rt.session()).start(order, "card-4242", key="order")
+        await job.result()
+
+asyncio.run(main(callboard.aio)) if sys.argv[1] == "asyncio" else trio.run(main, callboard)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("host", ["trio", "asyncio"])
+def test_a_workflow_stays_in_its_trace_and_a_replay_makes_no_span(host):
+    Path("shop.py").write_text(TRACER + ORDER)
+    for code in (-9, 0):
+        done = warm.run([sys.executable, "shop.py", host])
+        assert (done.returncode, done.stderr) == (code, "")
+    start, request = spans("start order")[0], spans("request")[0]
+    names = ["step charge", "start pack", "step ship", "command", "function abs", "workflow order"]
+    found = [spans(name) for name in [*names, "chat scripted"]]
+    assert [len(each) for each in found] == [1] * 7
+    assert are_under(request, [start])
+    assert are_under(start, [span for (span,) in found])
+    assert are_under(spans("step charge")[0], spans("bank"))
+    assert are_under(spans("start pack")[0], spans("step wrap"))
+    assert spans("step ship")[0]["attributes"]["callboard.step.may_have_run"]
+    assert "card-4242" not in Path("spans").read_text()
 
 
 @pytest.mark.parametrize("prelude", ["", "import opentelemetry.trace"])

@@ -31,6 +31,27 @@ async def test_old_work_goes_and_live_or_recent_work_stays(autojump_clock):
             await old.info()
 
 
+async def test_a_workflow_goes_with_what_it_started_and_its_key_runs_again(autojump_clock):
+    runs = []
+
+    async def note(item):
+        runs.append(item)
+
+    @callboard.workflow(name="order")
+    async def order(flow):
+        await (await flow.map(note, ["A"])).results()
+        await flow.sleep(3 * DAY)
+
+    async with callboard.open_runtime(None, workflows=[order], retain=DAY) as runtime:
+        session = await runtime.session()
+        for count in (1, 2):
+            await (await session.start(order, key="A")).result()
+            await (await session.start(order, key="A")).result()
+            assert len(runs) == count
+            await trio.sleep(2 * DAY)
+            assert await ids(runtime) == []
+
+
 async def test_nothing_goes_by_default(virtual_runtime, virtual, autojump_clock):
     job = await virtual.spawn(nap, 0)
     await trio.sleep(1000 * DAY)

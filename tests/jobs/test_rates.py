@@ -97,6 +97,22 @@ async def test_counted_starts_are_pruned_after_their_window(
     assert (await virtual_runtime.prune()).removed["start"] == 2
 
 
+async def test_a_workflow_that_wakes_is_no_new_start(autojump_clock):
+    @callboard.workflow(name="doze")
+    async def doze(flow):
+        await flow.sleep(600)
+
+    async with callboard.open_runtime(None, workflows=[doze]) as runtime:
+        session = await runtime.session()
+        await runtime.pool("api", rate=1, per=3600)
+        first = await session.start(doze, pool="api")
+        await trio.sleep(1)
+        second = await session.start(doze, pool="api", priority=9)
+        await trio.sleep(700)
+        assert await statuses(first, second) == ["succeeded", "queued"]
+        await second.result()
+
+
 async def test_resizing_keeps_the_rate_and_clearing_it_frees_the_line(runtime, session):
     await runtime.pool("api", 4, rate=1, per=3600)
     first, second = await (await session.map(echo, [1, 2], pool="api")).jobs()

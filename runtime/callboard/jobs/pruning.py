@@ -42,11 +42,13 @@ class JobPruning(Service):
         if not unfinished:
             return
         for job in entities.scan(Job, sweep.doomed_of(Job)):
+            yield
+            if job.terms.workflow:  # It is its workflow's, whichever run had that at the time.
+                continue
             held = any(run != sweep.run and sessions.is_open(run) for run in (job.run, *job.others))
             its_fate = unfinished.get(job.run or "")
             if held or (job.key and its_fate and resumption(job, its_fate) != "afresh"):
                 sweep.kept.add(job.id)
-            yield
         sweep.doomed -= sweep.kept
         for group in entities.scan(Group, sweep.doomed_of(Group)):
             if not group.members and sessions.is_open(group.run):

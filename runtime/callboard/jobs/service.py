@@ -14,7 +14,7 @@ from callboard.jobs.dependencies import Dependencies
 from callboard.jobs.dormant import Dormant
 from callboard.jobs.events import JobCancelRequested, JobEnded
 from callboard.jobs.pools.state import Pool
-from callboard.jobs.slots import Claim, Gate, Slots, turn_of
+from callboard.jobs.slots import BEFORE_ALL, Claim, Gate, Slots, turn_of
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.errors import NotFoundError
@@ -252,17 +252,19 @@ class Jobs(Service):
             yield
 
     def _claim(self, job: Job) -> Claim:
-        terms = job.terms
+        terms, turn = job.terms, turn_of(job)
         gates: tuple[Gate, ...] = (self.executor(job).capacity(job),)
         if terms.pool is not None:
             gates = (self.pools[terms.pool], *gates)
+            if gates[0].pace and job.status == "running":  # The rate must not hold it up.
+                turn += BEFORE_ALL
         if terms.limit is not None and terms.group:
             gate = self._limits.get(terms.group)
             if gate is None:
                 gate = self._limits[terms.group] = Gate(f"a slot in {terms.group}", terms.limit)
             self.slots.resize(gate, terms.limit)
             gates = (gate, *gates)
-        claim = self.claims[job.id] = Claim(job.id, turn_of(job), gates)
+        claim = self.claims[job.id] = Claim(job.id, turn, gates)
         return claim
 
     def _grant(self, claim: Claim) -> None:

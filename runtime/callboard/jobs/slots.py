@@ -17,6 +17,10 @@ def turn_of(job: Job) -> int:
     return job.turn - (job.terms.priority << 62)
 
 
+BEFORE_ALL = -(1 << 90)
+"""Added to a turn, it puts that ahead of every priority."""
+
+
 class Pace(Protocol):
     """Limits how often a gate lets a claim through, whatever room it has."""
 
@@ -67,6 +71,8 @@ class Slots:
         for gate in claim.gates[claim.held :]:
             if gate.taken >= gate.limit or gate.line or (gate.pace and not gate.pace.admit(claim)):
                 gate.line[claim.turn] = claim
+                if gate.pace and gate.taken < gate.limit:  # It may be first, and need no pacing.
+                    self.look_again(gate)
                 return
             gate.taken += 1
             claim.held += 1

@@ -73,8 +73,8 @@ async def expire(
 
     while due:
         # What was spared may go with the next, as a group does. Doubling keeps that linear.
-        more = min(len(due), max(_STREAMS_IN_A_STEP, len(spared)))
-        spared.update(heappop(due)[1] for _ in range(more))
+        taking = _take_oldest(due, max(_STREAMS_IN_A_STEP, len(spared)), spared)
+        await in_turns(taking, trio.lowlevel.checkpoint)
         await core.slices.until_finished()
         with core.step():
             core.in_slices(step(spared))
@@ -97,6 +97,16 @@ def _find_due(core: Core, before: float) -> Sliced[tuple[list[tuple[float, str]]
                 next_at = min(next_at, at)
             yield
     return due, next_at
+
+
+def _take_oldest(due: list[tuple[float, str]], count: int, into: set[str]) -> Sliced[None]:
+    """What settled in one commit is never parted, so each step is a pruning by some age."""
+    last_at = None
+    while due and (count > 0 or due[0][0] == last_at):
+        last_at, id = heappop(due)
+        into.add(id)
+        count -= 1
+        yield
 
 
 def seconds_to_retain(retain: Retain) -> float:

@@ -25,9 +25,9 @@ def current_context() -> str:
     return mark("start")
 
 
-def mark(name: str) -> str:
+def mark(name: str, *, as_root: bool = False) -> str:
     """Make a span of no length, and return its context. No crash can leave it unfinished."""
-    span = _tracer.start_span(name, kind=SpanKind.PRODUCER)
+    span = _tracer.start_span(name, context.Context() if as_root else None, SpanKind.PRODUCER)
     span.end()
     return _as_text(span)
 
@@ -63,16 +63,25 @@ def describe(span: Span, attributes: Attributes) -> None:
     span.set_attributes(_given(attributes))
 
 
+def fail(span: Span, error_type: str) -> None:
+    span.set_attribute("error.type", error_type)
+    span.set_status(StatusCode.ERROR)
+
+
 def end(span: Span, error_type: str | None, *, at: float | None = None) -> None:
     if error_type:
-        span.set_attribute("error.type", error_type)
-        span.set_status(StatusCode.ERROR)
+        fail(span, error_type)
     span.end(_nanoseconds(at))
 
 
 def make_current(span: Span) -> None:
     """For the rest of this task, which has its own copy of the context variables."""
     context.attach(trace.set_span_in_context(span))
+
+
+def go_under(stored: str) -> None:
+    """As `make_current`, for a stored context."""
+    context.attach(_from_text(stored))
 
 
 @contextmanager

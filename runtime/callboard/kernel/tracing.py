@@ -16,13 +16,34 @@ def is_on() -> bool:
     return not isinstance(api.get_tracer_provider(), idle)
 
 
-def current() -> str | None:
-    """The context to store with a job that starts now. Call it in the caller's own task."""
+def current(mark: str | None = None) -> str | None:
+    """The context to store with a job that starts now. Call it in the caller's own task.
+
+    With `mark`, it is that of a new span of that name and no length, under the current one.
+    """
     if not is_on():
         return None
     from callboard.kernel import spans
 
-    return spans.current_context() or None  # A disabled SDK makes no valid span.
+    context = spans.mark(mark) if mark else spans.current_context()
+    return context or None  # A disabled SDK makes no valid span.
+
+
+def new_trace(mark: str) -> str | None:
+    """The context of a new span of no length, under no other."""
+    if not is_on():
+        return None
+    from callboard.kernel import spans
+
+    return spans.mark(mark, as_root=True) or None
+
+
+def go_on_in(context: str | None) -> None:
+    """For the rest of this task, spans go under a stored context."""
+    if context and is_on():
+        from callboard.kernel import spans
+
+        spans.go_under(context)
 
 
 def variables(context: str) -> dict[str, str | None]:

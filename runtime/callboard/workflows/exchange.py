@@ -47,6 +47,7 @@ class Assignment:
     """The id of that session."""
     log: LogPage
     """Its first page."""
+    trace: str | None = None
 
 
 @frozen
@@ -112,6 +113,7 @@ def _assignments(core: Core, jobs: list[Job]) -> list[Assignment]:
             job.spec.lineage,
             head_of(job.spec.lineage),
             _page(core, *logs[id], 0, more=cut_at is not None and id >= cut_at),
+            job.terms.trace,
         )
         for job, id in zip(jobs, logs, strict=True)
     ]

@@ -36,6 +36,8 @@ class Rate:
         self._call_off: Callable[[], None] | None = None
 
     def admit(self, claim: Claim) -> bool:
+        if self._jobs.live[claim.job].status == "running":  # A workflow that goes on is no start.
+            return True
         self._forget_old(self._core.now)
         if len(self.starts) + len(self._promised) >= self.most:
             self._set_alarm()

@@ -63,7 +63,7 @@ class PastAttempts(Service):
             session=job.spec.lineage,
             run=job.run,
             trace=job.terms.trace,
-            name=span_name(job.spec.function),
+            name=f"workflow {job.spec.workflow}" if job.custody else span_name(job.spec.function),
             queue=job.spec.remote.queue if job.spec.remote else None,
             status=ending.status,
             exit_code=ending.exit_code,

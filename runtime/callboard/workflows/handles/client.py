@@ -22,7 +22,7 @@ from callboard.jobs.functions import calls as functions
 from callboard.jobs.handles import hosting
 from callboard.jobs.handles.resuming import Inputs
 from callboard.jobs.start import Started
-from callboard.kernel import values
+from callboard.kernel import tracing, values
 from callboard.kernel.codec import to_wire, wire
 from callboard.kernel.operations import Request
 from callboard.waits.handles import see_through
@@ -147,7 +147,10 @@ class FlowClient:
 
     async def _call(self, request: Request[R]) -> R:
         async def work(call: Call) -> str:
-            sent = self._keyed(call, request) if request.op == "workflow.start" else request
+            sent = request
+            if request.op == "workflow.start":
+                trace = tracing.current(mark=f"start {request.name}")
+                sent = self._keyed(call, request.model_copy(update={"trace": trace}))
             return to_wire(await self._send(call, requests.detached(sent)))
 
         name, key = requests.name_of(request), requests.key_of(request)

@@ -58,7 +58,7 @@ async def _start(
     keywords: dict[str, Any],
     options: JobOptions,
 ) -> Job[Any]:
-    from callboard.workflows.definition import Workflow
+    from callboard.workflows.definition import Workflow, flow_here
     from callboard.workflows.ops import start_workflow
 
     if isinstance(workflow, Workflow):
@@ -67,12 +67,14 @@ async def _start(
         raise InvalidInputError(
             f"{workflow!r:.100} is not a workflow. Mark it @callboard.workflow, or use spawn()."
         )
+    name = workflow if isinstance(workflow, str) else workflow.name
     request = start_workflow(
         session=session,
-        name=workflow if isinstance(workflow, str) else workflow.name,
+        name=name,
         arguments=values.dump(list(args)),
         keywords=values.dump(dict(keywords)),
-        trace=tracing.current(),
+        # A flow marks its own starts, since it knows which are only replayed.
+        trace=tracing.current(None if flow_here.get(None) else f"start {name}"),
         **options,
     )
     return Job(client, (await client.call(request)).jobs[0])

@@ -24,7 +24,7 @@ from callboard.jobs.functions.actor import HostCancelled
 from callboard.jobs.functions.calls import is_async
 from callboard.jobs.functions.service import MAX_THREADS
 from callboard.jobs.functions.threads import Mailslot, Threads
-from callboard.kernel import api_keys
+from callboard.kernel import api_keys, tracing
 from callboard.kernel.actor import Actor
 from callboard.kernel.errors import BugError, CallboardError, InvalidInputError, NotFoundError
 from callboard.kernel.forked import Parent
@@ -196,9 +196,10 @@ class WorkflowHost(Actor[Never]):
 
     def submit(self, work: Callable[[], Awaitable[T]], done: Future[T]) -> Callable[[], None]:
         """Do `work` as a task on Trio. Returns a function that cancels it."""
-        scope = trio.CancelScope()
+        scope, trace = trio.CancelScope(), tracing.current()
 
         async def answer() -> None:
+            tracing.go_on_in(trace)
             with scope:
                 try:
                     done.set(await work())

@@ -16,7 +16,7 @@ from callboard.client.hosts.twins import drive, wrap
 from callboard.jobs.events import Failure
 from callboard.jobs.functions.actor import HostCancelled
 from callboard.jobs.functions.attempt import failure_of
-from callboard.kernel import api_keys, values
+from callboard.kernel import api_keys, tracing, values
 from callboard.kernel.actor import Node
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.forked import Parent
@@ -163,6 +163,7 @@ class WorkflowJob(Node):
         """Where the code runs. Returns the error that ended it, if that is its own."""
         workflow, flow = self._workflow, Flow(FlowClient(execution))
         execution.first_branch = execution.loop.branch()
+        tracing.go_on_in(self._assignment.trace or tracing.new_trace(f"run {workflow.name}"))
         flow_here.set(given := flow if workflow.is_async else wrap(flow))
         try:
             args, keywords = values.load(created.arguments), values.load(created.keywords)

@@ -10,7 +10,7 @@ from attrs import frozen
 
 from callboard.jobs.functions.calls import is_async
 from callboard.jobs.state import MAX_BACKOFF_S
-from callboard.kernel import values
+from callboard.kernel import tracing, values
 from callboard.kernel.errors import InvalidInputError
 from callboard.workflows.definition import OutcomeUnknownError, step_here
 from callboard.workflows.host import signatures
@@ -116,11 +116,12 @@ async def _run(
     if limits.once:
         call.step.may_have_run = False
         await execution.begin(call, wait=True)
+    try_once = _attempt_in_a_span if tracing.is_on() else _attempt
     while True:
         attempt = call.step.attempts
         is_last = attempt > limits.retries
         try:
-            if returned := await _attempt(execution, function, limits.timeout_s, call):
+            if returned := await try_once(execution, function, limits.timeout_s, call):
                 break
         except Exception:
             if is_last:
@@ -149,6 +150,23 @@ async def _attempt(
     finally:
         running._is_over = True
         step_here.reset(reset)
+
+
+async def _attempt_in_a_span(
+    execution: Execution, function: Callable[[], Any], timeout_s: float | None, call: Call
+) -> list[Any]:
+    from callboard.kernel import spans
+
+    attributes: spans.Attributes = {
+        "callboard.job.id": execution.job,
+        "callboard.session": execution.session,
+        "callboard.step.attempt": call.step.attempts,
+        "callboard.step.may_have_run": call.step.may_have_run,
+    }
+    with spans.around(spans.begin(f"step {call.step.name}", attributes)) as span:
+        if not (returned := await _attempt(execution, function, timeout_s, call)):
+            spans.fail(span, "TimeoutError")
+    return returned
 
 
 async def _from_a_task(execution: Execution, function: Callable[[], Any], call: Call) -> Any:
