@@ -15,11 +15,14 @@ from benchmarks import (
     queues,
     tasks,
     teams,
+    workflows,
     writeback,
 )
+from benchmarks.harness import report
 
 SUITES = {
     "functions": functions.measure,
+    "workflows": workflows.measure,
     "commands": commands.measure,
     "feed": feed.measure,
     "page": page.measure,
@@ -34,21 +37,4 @@ SUITES = {
     "interfaces": interfaces.measure,
 }
 
-
-def main() -> int:
-    chosen = sys.argv[1:] or list(SUITES)
-    if unknown := set(chosen) - set(SUITES):
-        sys.exit(f"No such suite: {', '.join(unknown)}. Choose from: {', '.join(SUITES)}.")
-    print("| Work | Measured | Result | Target |\n|---|---|---|---|")
-    missed = False
-    for name in chosen:
-        for row in SUITES[name]():
-            missed |= row.met is False
-            verdict = " (missed)" if row.met is False else ""
-            print(
-                f"| {row.work} | {row.figures} | {row.result} | {row.target}{verdict} |", flush=True
-            )
-    return int(missed)
-
-
-sys.exit(main())
+sys.exit(report(SUITES, sys.argv[1:]))

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -32,13 +32,29 @@ def ratio_row(work: str, figures: str, ratio: float, target: float | None, than:
     return Row(work, figures, f"{ratio:.1f}x {than}", f"{target:g}x", ratio >= target)
 
 
+def report(parts: dict[str, Callable[[], Iterator[Row]]], chosen: list[str]) -> int:
+    """Print the chosen parts, or all, as a Markdown table. Returns 1 if a target is missed."""
+    if unknown := set(chosen) - set(parts):
+        sys.exit(f"No such benchmark: {', '.join(unknown)}. Choose from: {', '.join(parts)}.")
+    print("| Work | Measured | Result | Target |\n|---|---|---|---|")
+    missed = False
+    for name in chosen or parts:
+        for row in parts[name]():
+            missed |= row.met is False
+            verdict = " (missed)" if row.met is False else ""
+            print(
+                f"| {row.work} | {row.figures} | {row.result} | {row.target}{verdict} |", flush=True
+            )
+    return int(missed)
+
+
 def isolated(target: str, *arguments: object) -> dict[str, float]:
     """Call `module:function`, from `benchmarks.contestants`, in a fresh process."""
     with tempfile.TemporaryDirectory() as folder:
         done = subprocess.run(
             [sys.executable, "-m", "benchmarks.contestants", target, json.dumps(arguments)],
             cwd=folder,
-            env={**os.environ, "PYTHONPATH": str(ROOT)},
+            env={**os.environ, "PYTHONPATH": f"{ROOT}{os.pathsep}{ROOT / 'runtime'}"},
             stdout=subprocess.PIPE,
             check=True,
         )
