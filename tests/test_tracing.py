@@ -9,7 +9,10 @@ from pathlib import Path
 import pytest
 
 from tests import warm
+from tests.queues import servers
 from tests.support import CALLBOARD, GATE, cli, lines_of, script
+
+temporal, queue, start_worker = servers.temporal, servers.queue, servers.start_worker
 
 TRACER = """
 from opentelemetry import trace
@@ -104,6 +107,15 @@ def test_an_owner_with_no_tracer_leaves_the_spans_to_its_client(launch):
     (root,), attempts = spans("start"), spans("command")
     assert len(attempts) == 2
     assert are_under(root, attempts)
+
+
+@pytest.mark.slow
+def test_a_command_on_a_queue_joins_the_trace(temporal, queue, start_worker):
+    start_worker(queue)
+    traced(f"await (await session.run('echo $TRACEPARENT > seen', queue={queue!r})).wait()")
+    (command,) = spans("command")
+    assert command["attributes"]["callboard.queue"] == queue
+    assert command["context"]["trace_id"].removeprefix("0x") in lines_of("seen")[0]
 
 
 @pytest.mark.slow

@@ -43,7 +43,9 @@ def test_the_environment_names_the_store_unless_it_is_empty():
 
 
 def test_a_pool_keeps_jobs_apart():
-    assert cli_json("pool", "gpu", 1) == [{"name": "gpu", "size": 1, "running": 0, "queued": 0}]
+    assert cli_json("pool", "gpu", 1) == [
+        {"name": "gpu", "size": 1, "running": 0, "queued": 0, "rate": None, "per_s": None}
+    ]
     alone = "mkdir busy && sleep 0.05 && rmdir busy"
     assert cli("run", "-j", 3, "--pool", "gpu", alone, alone, alone).returncode == 0
     assert cli("pool", "cpu").returncode == 2

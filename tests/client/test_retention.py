@@ -8,7 +8,7 @@ import trio
 
 import callboard
 from tests.client.work import echo, nap
-from tests.support import CALLBOARD, cli, cli_json, eventually, soon
+from tests.support import CALLBOARD, cli, cli_json, eventually, kill_daemon, soon
 
 DAY = 86400
 
@@ -93,6 +93,16 @@ async def test_an_attached_process_has_its_own_jobs_and_their_output_pruned(owne
         assert list(store.rglob(f"{job.id}.*"))
         await soon(lambda: not list(store.rglob(f"{job.id}.*")))
         assert await ids(runtime) == []
+
+
+@pytest.mark.slow
+def test_it_goes_on_under_the_next_owner(store):
+    with callboard.sync.connect(store, retain=1) as runtime:
+        session = runtime.session()
+        assert session.spawn(str, 1).result() == "1"
+        kill_daemon(store)
+        assert session.spawn(str, 2).result() == "2"
+        eventually(lambda: not runtime.jobs())
 
 
 @pytest.mark.slow
