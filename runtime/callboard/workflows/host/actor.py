@@ -24,6 +24,7 @@ from callboard.jobs.functions.actor import HostCancelled
 from callboard.jobs.functions.calls import is_async
 from callboard.jobs.functions.service import MAX_THREADS
 from callboard.jobs.functions.threads import Mailslot, Threads
+from callboard.jobs.handles.tracing import export_spans
 from callboard.kernel import api_keys, tracing
 from callboard.kernel.actor import Actor
 from callboard.kernel.errors import BugError, CallboardError, InvalidInputError, NotFoundError
@@ -114,6 +115,7 @@ class WorkflowHost(Actor[Never]):
         if clock_is_virtual():
             clock, epoch = trio.lowlevel.current_clock(), orders.now - trio.current_time()
             self.clock = lambda: epoch + clock.current_time()
+        export_spans(self.client)  # The tracer may have been set since the block began.
         for assignment in orders.take:
             if earlier := self._jobs.get(assignment.job):
                 earlier.cancel()  # Its hold is void, and it has yet to hear of that.
