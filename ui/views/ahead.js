@@ -47,11 +47,11 @@ export function mount(root, id, signal) {
         ["Fired", number(info.fired)],
         ["Skipped", info.skipped > 0 && number(info.skipped)],
         ["Last fired", info.fired_at && moment(info.fired_at)],
-        ["Last job", info.command && info.last && link(info.last)],
+        ["Last job", !info.prompt && info.last && link(info.last)],
       ]),
       section(
-        info.prompt ? "Prompt" : "Command",
-        h("pre.block", null, info.prompt ?? info.command),
+        info.prompt ? "Prompt" : info.workflow ? "Workflow" : "Command",
+        h("pre.block", null, info.prompt ?? info.command ?? `${info.workflow}(${info.arguments})`),
       ),
     );
   };

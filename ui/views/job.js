@@ -14,6 +14,7 @@ import {
   section,
   status,
 } from "../parts.js";
+import { stepsOf } from "../steps.js";
 
 /** @type {import("./index.js").View["mount"]} */
 export function mount(root, id, signal) {
@@ -24,6 +25,7 @@ export function mount(root, id, signal) {
   let chosen = null;
   /** @type {Output | undefined} */
   let output;
+  const steps = stepsOf(id, signal, complain);
   let life = new AbortController();
 
   return async () => {
@@ -35,6 +37,9 @@ export function mount(root, id, signal) {
       app.refresh();
     };
     const retry = !cannot_retry && action("Retry", () => ask("job.retry", { ids: [id] }), complain);
+    const goOn = async () =>
+      confirm("Run the calls that have no record? They may repeat what the recorded ones did.") &&
+      ask("workflow.retry", { job: id, go_on: true });
     patch(
       top,
       heading(
@@ -45,15 +50,19 @@ export function mount(root, id, signal) {
               () => ask("job.cancel", { ids: [id], reason: "cancelled on the page" }),
               complain,
             )
-          : retry,
+          : [retry, info.halted && info.error && action("Go on", goOn, complain)],
       ),
       !live && info.status !== "succeeded" && cannot_retry && h("p.faint", null, cannot_retry),
       about(info, agent),
-      info.earlier_attempts.length > 0 && attempts(info, attempt, show),
+      !info.workflow && info.earlier_attempts.length > 0 && attempts(info, attempt, show),
       info.error?.traceback &&
         section("Traceback", h("pre.block.traceback", { tabindex: 0 }, info.error.traceback)),
       result != null && section("Result", h("pre.block", { tabindex: 0 }, result)),
     );
+    if (info.workflow) {
+      if (!steps.element.parentNode) below.append(steps.element);
+      return steps.refresh();
+    }
     if (output?.target.attempt !== attempt) {
       life.abort();
       life = new AbortController();
@@ -78,6 +87,9 @@ function about(info, agent) {
       ["Attempt", info.attempt || null],
       ["Session", link(`session:${info.session}`, info.session)],
       ["Agent", agent && link(`agent:${agent}`, agent)],
+      ["Workflow", info.workflow],
+      ["Key", info.workflow && info.key],
+      ["Started by", info.parent && link(info.parent)],
       ["Group", info.group && link(info.group)],
       ["Run", info.run && link(info.run)],
       ["Pool", info.pool],

@@ -52,11 +52,14 @@ JOBS = Manifest(
             "Run commands side by side, and continue a run that was broken off.",
         ),
         "ps": ("cli.ps:ps", "List jobs, finished ones too."),
-        "logs": ("cli.logs:logs", "Print a job's output."),
+        "logs": ("cli.logs:logs", "Print a job's output, or a workflow's steps."),
         "watch": ("cli.watch:watch", "Show sessions, groups, jobs and waits, live."),
         "cancel": ("cli.control:cancel", "Cancel jobs, groups, waits, or all of a session's work."),
-        "retry": ("cli.control:retry", "Give settled commands a new attempt."),
-        "signal": ("cli.control:signal", "Send a named signal to a session's waits."),
+        "retry": ("cli.control:retry", "Give settled commands or workflows a new attempt."),
+        "signal": (
+            "cli.control:signal",
+            "Send a named signal to a session's waits, or to a workflow.",
+        ),
         "pool": ("cli.pool:pool", "List the pools, or set the size or rate of one."),
     },
 )

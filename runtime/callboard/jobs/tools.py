@@ -117,7 +117,9 @@ def start_of(ctx: ToolContext, args: JobStart, cwd: StrPath | None) -> CommandSt
     )
 
 
-async def announce(ctx: ToolContext, started: Started, wait_s: float | None) -> Reply:
+async def announce(
+    ctx: ToolContext, started: Started, wait_s: float | None, anew: str = "job_retry or another key"
+) -> Reply:
     jobs, reused = started.jobs, started.reused
     names = ", ".join(jobs) if len(jobs) <= 200 else f"{len(jobs)} jobs, {jobs[0]} to {jobs[-1]}"
     names += f", as {started.group}" if started.group else ""
@@ -129,7 +131,7 @@ async def announce(ctx: ToolContext, started: Started, wait_s: float | None) -> 
         text = f"{did}: your key reused {found}, started {ago(started.reused_age_s)}."
         if ended := await ctx.client.call(get_jobs(jobs=started.elsewhere)):
             text += f" Already ended: {tally(Counter(job.status for job in ended))}."
-        text += " To run anew, use job_retry or another key."
+        text += f" To run anew, use {anew}."
     return await with_results(ctx, Reply(text, {"jobs": jobs, "group": started.group}), wait_s)
 
 

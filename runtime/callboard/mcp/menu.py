@@ -29,7 +29,7 @@ _LEFT_OUT = {
     "goal": "only Callboard's own loop can be told to go on",
     "transcript_read": "the client keeps the transcript",
 }
-_RUN_COMMANDS = ("job_start", "job_retry", "schedule")
+_RUN_COMMANDS = ("job_start", "job_retry", "schedule", "workflow_start")
 _DESCRIPTIONS = {
     "wait_create": "Wait until all, or any, of these have ended, and get their results. If it "
     "answers pending, the same call goes on waiting.",

@@ -1,4 +1,4 @@
-"""`callboard schedule`: prompts and commands for later. It always speaks for a person."""
+"""`callboard schedule`: prompts and work for later. It always speaks for a person."""
 
 from functools import partial
 from typing import Annotated
@@ -13,8 +13,9 @@ from callboard.cli.text import local_time
 from callboard.client.runtime import DEFAULT_SESSION
 from callboard.jobs.commands import shells
 from callboard.kernel.text import duration
-from callboard.schedules.handles import taken_from_caller
+from callboard.schedules.handles import taken_from_caller, workflow_to_start
 from callboard.schedules.ops import ScheduleInfo, create_schedule, list_schedules, update_schedule
+from callboard.workflows.cli.arguments import Keywords, Word, keywords_of, value_of
 
 app = App(name="schedule")
 commands = Commands(app, {"schedule": "ID"})
@@ -39,9 +40,11 @@ app.default(
 
 @app.command
 def add(
-    *,
+    *args: Word,
     prompt: Annotated[str | None, Parameter(help="Send this to the session's agent.")] = None,
     command: Annotated[str | None, Parameter(help="Run this here, in this environment.")] = None,
+    workflow: Annotated[str | None, Parameter(help="Start the workflow of this name.")] = None,
+    keywords: Keywords = None,
     after: Annotated[str | None, Parameter(help="A delay, as in 90s, 30m, 12h or 7d.")] = None,
     at: Annotated[str | None, Parameter(help="ISO 8601, with an offset or --zone.")] = None,
     every: Annotated[str | None, Parameter(help="An interval, as in 30m.")] = None,
@@ -49,12 +52,12 @@ def add(
     zone: Annotated[str | None, Parameter(help="Such as Europe/Paris or UTC.")] = None,
     overlap: Annotated[bool, Parameter(help="Fire even if the last has not ended.")] = False,
     with_keys: Annotated[bool, Parameter(help="Save providers' keys for --command.")] = False,
-    timeout: Annotated[float | None, Parameter(help="Seconds for each run of --command.")] = None,
+    timeout: Annotated[float | None, Parameter(help="Seconds for each of its jobs.")] = None,
     label: Annotated[str | None, Parameter(help="What lists show.")] = None,
     key: Annotated[str | None, Parameter(help="Make it once, however often you ask.")] = None,
     shared: Shared = SHARED,
 ) -> None:
-    """Send a prompt or start a command, when the time comes."""
+    """Send a prompt, or start a command or a workflow, when the time comes."""
     refuse_inside_a_job("Adding a schedule")
     after_s = None if after is None else seconds_of(after, "a delay")
     every_s = None if every is None else seconds_of(every, "an interval")
@@ -64,6 +67,7 @@ def add(
         opening=True,
         prompt=prompt,
         command=command,
+        **workflow_to_start(workflow, [value_of(word) for word in args], keywords_of(keywords)),
         after_s=after_s,
         at=at,
         every_s=every_s,

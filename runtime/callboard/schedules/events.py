@@ -14,6 +14,14 @@ class Recurrence:
 
 
 @frozen
+class WorkflowCall:
+    name: str
+    arguments: str
+    """Stored values, as `workflow.start` takes them."""
+    keywords: str
+
+
+@frozen
 class ScheduleCreated(Event):
     tag = "schedule.created"
     lineage: str
@@ -29,6 +37,7 @@ class ScheduleCreated(Event):
     digest: str | None = None
     origin: str | None = None
     """Where the store was, so that a copy of it leaves the command's folder alone."""
+    workflow: WorkflowCall | None = None
 
 
 @frozen

@@ -9,6 +9,6 @@ SCHEDULES = Manifest(
     tools=("tools",),
     views=("view",),
     commands={
-        "schedule": ("cli:app", "Send a prompt or start a command later, or again and again."),
+        "schedule": ("cli:app", "Send a prompt, or start a command or a workflow, later."),
     },
 )

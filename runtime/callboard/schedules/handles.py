@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -13,11 +13,13 @@ from callboard.client.parts import RuntimePart, SessionPart
 from callboard.jobs.commands import environment
 from callboard.jobs.commands.options import CommandLike, StrPath, paths_as_text
 from callboard.jobs.options import TimeoutOrZero
-from callboard.kernel import api_keys
+from callboard.kernel import api_keys, values
+from callboard.kernel.errors import InvalidInputError
 from callboard.schedules._generated import GeneratedSchedule
 
 if TYPE_CHECKING:
     from callboard.schedules.ops import ScheduleInfo
+    from callboard.workflows.definition import Workflow
 
 _NEEDS_KEYS = re.compile("|".join([r"\bcallboard['\"]? +agent\b", *api_keys.VARIABLES]))
 
@@ -55,6 +57,20 @@ def taken_from_caller(
     return {"cwd": os.path.abspath(cwd or "."), "inherited": inherited, **environment.traits()}
 
 
+def workflow_to_start(
+    workflow: object, args: Sequence[Any], keywords: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The arguments of `create_schedule` that say which workflow, and with what."""
+    if not isinstance(args, list | tuple):
+        raise InvalidInputError(f"`args` is a list of arguments, not a {type(args).__name__}.")
+    if workflow is not None:
+        from callboard.workflows.definition import name_to_start
+
+        workflow = name_to_start(workflow, tuple(args), dict(keywords))
+    stored = {"arguments": values.dump(list(args)), "keywords": values.dump(dict(keywords))}
+    return {"workflow": workflow, **stored}
+
+
 class FindsSchedules(RuntimePart):
     async def schedule(self, id: str) -> Schedule:
         """The handle of the schedule with that `id`. It saves nothing.
@@ -72,6 +88,9 @@ class HasSchedules(SessionPart):
         *,
         prompt: str | None = None,
         command: CommandLike | None = None,
+        workflow: Workflow[Any] | str | None = None,
+        args: Sequence[Any] = (),
+        keywords: Mapping[str, Any] | None = None,
         after: float | None = None,
         at: datetime | str | None = None,
         every: float | None = None,
@@ -86,7 +105,7 @@ class HasSchedules(SessionPart):
         shell: StrPath | None = None,
         with_keys: bool = False,
     ) -> Schedule:
-        """Send this session a prompt, or start a command in it, when the time comes.
+        """Send this session a prompt, or start a command or a workflow in it, when the time comes.
 
         The schedule is saved when this returns, and outlives this `open_runtime` block, so give a
         `key` in a script that reruns. A cancelled call may still have made it.
@@ -94,6 +113,9 @@ class HasSchedules(SessionPart):
         Args:
             prompt: What the session's agent is told.
             command: Or what to run, as for `run`.
+            workflow: Or the workflow to start, or its name.
+            args: The workflow's arguments, after `flow`. They are stored.
+            keywords: Those that go by name.
             after: So many seconds from now.
             at: A datetime, or ISO 8601. With no offset, it is in `zone`.
             every: An interval in seconds. With `after` or `at`, the first occurrence is then.
@@ -102,7 +124,7 @@ class HasSchedules(SessionPart):
             overlap: Fire even if its last job still runs, or its last prompt is unread.
             label: What lists show.
             key: While a schedule with this key lives, asking again gives that one.
-            timeout: Seconds for each run of the command. With 0 there is no limit.
+            timeout: Seconds for each run of the command or workflow. With 0 there is no limit.
             cwd: The command's folder. By default, the present one.
             env: Changes to the command's environment, as for `run`.
             shell: The command's shell, as for `run`.
@@ -110,8 +132,8 @@ class HasSchedules(SessionPart):
                 only if it runs `callboard agent` or names a key's variable.
 
         Raises:
-            InvalidInputError: It has both a prompt and a command or neither, or the time is not
-                valid.
+            InvalidInputError: It has not exactly one of a prompt, a command and a workflow, or the
+                time or the arguments are not valid.
             KeyConflictError: The key names a schedule that differs.
         """
         from callboard.schedules import times
@@ -123,6 +145,7 @@ class HasSchedules(SessionPart):
             session=self.name,
             prompt=prompt,
             command=paths_as_text(command),
+            **workflow_to_start(workflow, args, keywords or {}),
             after_s=after,
             at=at.isoformat() if isinstance(at, datetime) else at,
             every_s=every,

@@ -11,7 +11,7 @@ from callboard.jobs.commands.ops import command_maker, named_shell
 from callboard.jobs.commands.options import CommandLine, LocalSetup
 from callboard.jobs.events import Command
 from callboard.jobs.options import TimeLimitOrZero
-from callboard.kernel import origins
+from callboard.kernel import origins, values
 from callboard.kernel.core import Core
 from callboard.kernel.errors import (
     CallboardError,
@@ -32,6 +32,8 @@ from callboard.sessions.state import is_within
 from callboard.waits.plan import hash_of
 
 Prompt = Annotated[str, Field(pattern=r"\S", max_length=state.PROMPT_CHARS)]
+Stored = Annotated[str, Field(max_length=state.ARGUMENTS_CHARS, repr=False)]
+"""Refused, and not blanked, if it holds a provider's key."""
 
 
 @frozen
@@ -51,10 +53,18 @@ class ScheduleInfo:
     fired_at: float | None
     last: str | None
     """The job or the mail that it last made."""
+    workflow: str | None = None
+    arguments: str | None = None
+    """The workflow's, for people to read."""
 
 
 def describe(schedule: Schedule) -> ScheduleInfo:
     spec, due = schedule.spec, schedule.due if schedule.status == "active" else None
+    arguments = None
+    if call := spec.workflow:
+        from callboard.workflows.info import arguments_in_words
+
+        arguments = arguments_in_words(call.arguments, call.keywords)
     return ScheduleInfo(
         spec.id,
         spec.lineage,
@@ -68,6 +78,8 @@ def describe(schedule: Schedule) -> ScheduleInfo:
         schedule.skipped,
         schedule.fired_at,
         schedule.last,
+        call.name if call else None,
+        arguments,
     )
 
 
@@ -97,6 +109,9 @@ def create_schedule(
     session: SessionName,
     prompt: Prompt | None = None,
     command: CommandLine | None = None,
+    workflow: Name | None = None,
+    arguments: Stored = "[]",
+    keywords: Stored = "{}",
     overlap: bool = False,
     label: Name | None = None,
     key: Name | None = None,
@@ -104,21 +119,25 @@ def create_schedule(
     by_agent: bool = False,
     **options: Unpack[ScheduleOptions],
 ) -> ScheduleInfo:
-    """Send a prompt or start a command: after a delay, at a time, at an interval, or by cron.
+    """Send a prompt, or start a command or a workflow: once, at an interval, or by cron.
 
     Args:
+        workflow: The name under which it is registered.
+        arguments: The workflow's, as a JSON array.
+        keywords: Those that go by name, as a JSON object.
         key: While a schedule with this key lives, asking again gives that one.
         opening: Make the session if there is none, unless the schedule is refused.
     """
     schedules = core.service(Schedules)
     if not opening:
         core.service(Sessions).get(session)
-    if (prompt is None) == (command is None):
-        raise InvalidInputError("A schedule has either a prompt or a command.")
+    if [prompt, command, workflow].count(None) != 2:
+        raise InvalidInputError("A schedule has either a prompt or a command, or else a workflow.")
+    call = _call(workflow, arguments, keywords, options)
     if prompt and (options["env"] or options["timeout"] is not None):
         raise InvalidInputError("Only a command takes env or a time-out, and this is a prompt.")
     asked = {"session": session, "prompt": prompt, "command": command, "overlap": overlap}
-    digest = _digest(options, asked | {"label": label, "key": key, "by_agent": by_agent})
+    digest = _digest(options, asked | {"label": label, "key": key, "by_agent": by_agent}, call)
     earlier = core.entities.keyed(Schedule, session, [key]).get(key) if key else None
     if earlier and earlier.is_live:
         if earlier.spec.digest != digest:
@@ -145,16 +164,37 @@ def create_schedule(
         key,
         digest,
         origins.origin_of(core.store),
+        call,
     )
     return describe(schedules.change(created))
 
 
-def _digest(options: ScheduleOptions, asked: dict[str, Any]) -> str | None:
+def _call(
+    workflow: str | None, arguments: str, keywords: str, options: ScheduleOptions
+) -> e.WorkflowCall | None:
+    if workflow is None:
+        if (arguments, keywords) != ("[]", "{}"):
+            raise InvalidInputError("Only a workflow takes arguments, and this schedule has none.")
+        return None
+    from callboard.workflows.ops import check_arguments
+
+    if options["env"] or options["cwd"]:
+        raise InvalidInputError("Only a command takes env or cwd, and this is a workflow.")
+    check_arguments(arguments, keywords)
+    return e.WorkflowCall(workflow, arguments, keywords)
+
+
+def _digest(
+    options: ScheduleOptions, asked: dict[str, Any], call: e.WorkflowCall | None
+) -> str | None:
     """What a key stands for. Digests are stored, so the fields keep this order."""
     asked = {**asked, **options, "timeout_s": options["timeout"]}
     fields = "session prompt command after_s at every_s cron zone overlap label key by_agent"
     names = [*fields.split(), "timeout_s", "cwd", "env"]
-    if named_shell(options, [asked["command"] or ""]):
+    if call:
+        asked["workflow"] = [call.name, *map(values.canonical, (call.arguments, call.keywords))]
+        names.append("workflow")
+    elif named_shell(options, [asked["command"] or ""]):
         names.append("shell")
     return hash_of({name: asked[name] for name in names}) if asked["key"] else None
 

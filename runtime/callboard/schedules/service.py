@@ -16,7 +16,7 @@ from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.kernel import origins
 from callboard.kernel.core import Core
-from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.feature import Service
 from callboard.kernel.scopes import off_loop
 from callboard.kernel.secrets import brief
@@ -27,6 +27,7 @@ from callboard.schedules.events import (
     ScheduleFired,
     SchedulePaused,
     ScheduleResumed,
+    WorkflowCall,
 )
 from callboard.schedules.state import Schedule, ScheduleEvent
 from callboard.sessions.events import LineageCancelled
@@ -161,7 +162,7 @@ class Schedules(Service):
             self.change(SchedulePaused(spec.id))
             return
         made = None if self._is_outstanding(schedule) and not spec.overlap else self._make(spec)
-        if made is None and due is None:  # The mailbox is full, and no later occurrence will come.
+        if made is None and due is None:  # There was no room, and no later occurrence will come.
             due = self.core.now + _RETRY_S
         self.change(ScheduleFired(spec.id, made, due))
 
@@ -169,7 +170,7 @@ class Schedules(Service):
         """Whether its last job has yet to end, or its last prompt to be read."""
         if schedule.last is None:
             return False
-        if schedule.spec.command:
+        if schedule.spec.prompt is None:
             return self.core.entities.is_live(schedule.last)
         return self.core.service(Mailboxes).is_unread(schedule.spec.lineage, schedule.last)
 
@@ -179,9 +180,28 @@ class Schedules(Service):
             queued = JobQueued(id, spec.lineage, terms, label=spec.label, command=spec.command)
             self.core.service(Jobs).admit([self.core.emit(queued)])
             return id
+        if spec.workflow:
+            return self._start(spec, spec.workflow)
         author = "You" if spec.by_agent else "A person"
         text = f"{spec.id} is due. {author} set it, with this prompt:\n{quoted(spec.prompt or '')}"
         return self.core.service(Subagents).notify(spec.lineage, text, "queue")
+
+    def _start(self, spec: ScheduleCreated, call: WorkflowCall) -> str | None:
+        from callboard.workflows.ops import start_workflow
+
+        try:
+            started = start_workflow.function(
+                self.core,
+                session=spec.lineage,
+                name=call.name,
+                arguments=call.arguments,
+                keywords=call.keywords,
+                label=spec.label,
+                timeout=spec.timeout_s,
+            )
+        except CallboardError:  # The store has all the live jobs that it may. Nothing was emitted.
+            return None
+        return started.jobs[0]
 
     def _on_cancel(self, event: LineageCancelled) -> None:
         for lineage in [each for each in self._by_lineage if is_within(each, event.name)]:

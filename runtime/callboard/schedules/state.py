@@ -6,6 +6,7 @@ from callboard.kernel.events import Entity, Listing
 from callboard.schedules import events as e
 
 MAX_LIVE, MAX_PER_AGENT, PROMPT_CHARS = 10_000, 100, 16_384
+ARGUMENTS_CHARS = 65_536
 
 ScheduleStatus = Literal["active", "paused", "done", "deleted"]
 ScheduleEvent = e.ScheduleFired | e.SchedulePaused | e.ScheduleResumed | e.ScheduleDeleted
@@ -68,7 +69,8 @@ class Schedule(Entity):
     @property
     def label(self) -> str:
         spec = self.spec
-        return spec.label or (spec.command.text if spec.command else spec.prompt or "")
+        work = spec.workflow.name if spec.workflow else spec.command and spec.command.text
+        return spec.label or work or spec.prompt or ""
 
     def listing(self) -> Listing:
         return Listing(self.is_live, self.status, self.spec.lineage, self.key)

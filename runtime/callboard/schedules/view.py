@@ -87,4 +87,5 @@ async def _search(core: Core, schedule: Schedule, needle: Needle) -> list[Hit]:
     spec = schedule.spec
     command = spec.command.text if spec.command else None
     texts = [("label", spec.label), ("prompt", spec.prompt), ("command", command)]
+    texts.append(("workflow", spec.workflow.name if spec.workflow else None))
     return hits_in(core, schedule.id, needle, texts)

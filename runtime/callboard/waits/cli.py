@@ -9,7 +9,7 @@ from callboard.cli.text import plain, print_json
 from callboard.client.opening import connect
 from callboard.client.runtime import DEFAULT_SESSION
 from callboard.jobs.cli.control import jobs_in
-from callboard.jobs.cli.report import describe, headline, tail_of
+from callboard.jobs.cli.report import describe, headline, mention_delays, tail_of
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import kind_of
 from callboard.kernel.store import require
@@ -29,6 +29,8 @@ def wait(
     async def see() -> bool:
         async with connect(require(store)) as runtime:
             client, waiter = runtime._client, await runtime.session(session or DEFAULT_SESSION)
+            if not json:
+                mention_delays(await describe(client, [id for id in ids if kind_of(id) == "job"]))
             outcome = await waiter.wait(*ids, mode="any" if any else "all", timeout=timeout)
             jobs = await describe(client, await jobs_in(client, list(ids)))
             if json:

@@ -53,6 +53,18 @@ class Workflow(Generic[T_co]):
             raise InvalidInputError(f"The workflow {self.name} cannot start: {error}.") from None
 
 
+def name_to_start(workflow: object, args: tuple[Any, ...], keywords: dict[str, Any]) -> str:
+    """The name of a workflow that was given as itself or by name, if the arguments may fit."""
+    if isinstance(workflow, Workflow):
+        workflow._check(args, keywords)
+        return workflow.name
+    if not isinstance(workflow, str):
+        raise InvalidInputError(
+            f"{workflow!r:.100} is not a workflow. Mark it @callboard.workflow, or use spawn()."
+        )
+    return workflow
+
+
 class _Decorator(Protocol):
     @overload
     def __call__(self, function: Callable[..., Coroutine[Any, Any, T]], /) -> Workflow[T]: ...

@@ -81,5 +81,17 @@ def merged(entries: Iterable[StepInfo]) -> list[StepInfo]:
     return steps
 
 
+def arguments_in_words(arguments: str, keywords: str) -> str:
+    """Stored arguments, as they would stand between the brackets of a call."""
+    given = (each for each in (arguments, keywords) if each not in ("[]", "{}"))
+    return shorten(", ".join(map(_listed, given)), _SHOWN_CHARS)
+
+
+def _listed(stored: str) -> str:
+    """On one line, and a list without its brackets."""
+    text = values.preview(stored) if stored.startswith('{"$callboard":') else stored
+    return text[1:-1] if text.startswith("[") else text
+
+
 def _shown(stored: str | None) -> str | None:
     return None if stored is None else shorten(values.preview(stored), _SHOWN_CHARS)

@@ -61,10 +61,7 @@ def start_workflow(
         InvalidInputError: The arguments are not such JSON.
         KeyConflictError: `key` names other work, or this workflow with other arguments.
     """
-    for text, kind, what in ((arguments, list, "arguments"), (keywords, dict, "keywords")):
-        if values.outermost(text) != kind.__name__:
-            raise InvalidInputError(f"`{what}` must be a JSON {_JSON_NAMES[kind]}.")
-        check_no_key(text, "the workflow's arguments")
+    check_arguments(arguments, keywords)
     session, start["run"], start["lasting"] = start["session"], None, True
     digests = [hash_of([name, values.canonical(arguments), values.canonical(keywords)])]
     core.service(Workflows)
@@ -79,6 +76,13 @@ def start_workflow(
 
 
 _JSON_NAMES: dict[type, str] = {list: "array", dict: "object"}
+
+
+def check_arguments(arguments: str, keywords: str) -> None:
+    for text, kind, what in ((arguments, list, "arguments"), (keywords, dict, "keywords")):
+        if values.outermost(text) != kind.__name__:
+            raise InvalidInputError(f"`{what}` must be a JSON {_JSON_NAMES[kind]}.")
+        check_no_key(text, "the workflow's arguments")
 
 
 def get_workflow(core: Core, id: str) -> Job:

@@ -37,8 +37,8 @@ def _grant_for(approval: ApprovalInfo) -> Grant | None:
     """A yes to one command says nothing of another, and a change of authority always asks."""
     if approval.effect not in ("command", "write"):
         return None
-    is_shell = approval.effect == "command" and approval.tool in BUILT_IN
-    return Grant(approval.tool, approval.summary if is_shell else None)
+    starts_work = approval.effect == "command" and approval.tool in (*BUILT_IN, "workflow_start")
+    return Grant(approval.tool, approval.summary if starts_work else None)
 
 
 class Keyboard:

@@ -220,6 +220,25 @@ async def send_tracked(core: Core, **start: Unpack[RemoteStart]) -> Started:
     return await send(core, start, partial(_track, record_remote))
 
 
+@operation("conversation.start_workflow")
+def start_tracked(
+    core: Core,
+    *,
+    session: SessionName,
+    name: Name,
+    keywords: Annotated[str, Field(max_length=1 << 20, repr=False)] = "{}",
+    key: Name | None = None,
+) -> Started:
+    """As `workflow.start`, for a model: it is told when the workflow ends."""
+    from callboard.workflows.ops import start_workflow
+
+    conversations = core.service(Conversations)
+    conversations.check_not_stopped(session)
+    started = start_workflow.function(core, session=session, name=name, keywords=keywords, key=key)
+    core.emit(Tracked(conversations.open(session).id, tuple(started.jobs)))
+    return started
+
+
 def _track(record: Callable[[Core, S], Sliced[Started]], core: Core, start: S) -> Sliced[Started]:
     conversations = core.service(Conversations)
     conversations.check_not_stopped(start["session"])

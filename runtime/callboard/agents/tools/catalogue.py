@@ -1,6 +1,6 @@
 """The built-in tools, in sets that a host picks from."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from importlib import import_module
 from typing import Any, Literal
 
@@ -9,11 +9,16 @@ from callboard.agents.tools.tool import Tool
 from callboard.features import FEATURES
 from callboard.kernel.errors import InvalidInputError
 from callboard.queues.tools import allowing
+from callboard.workflows.definition import Workflow
+from callboard.workflows.tools import PREFIX, starting
 from callboard.writeback import Records
 from callboard.writeback.tools import tools_of
 
 ToolChoice = str | Tool[Any] | Records | Callable[..., Any]
-"""The name of a set or of a tool, a tool, kinds of record, or a typed function."""
+"""The name of a set or of a tool, a tool, kinds of record, or a typed function.
+
+A workflow, or `workflow:NAME`, gives `workflow_start` for that one.
+"""
 
 DEFAULT = ("jobs", "todos")
 PROMPTS: dict[str, str] = {}
@@ -39,12 +44,13 @@ _gather()
 
 def choose(choices: Iterable[ToolChoice]) -> tuple[Tool[Any], ...]:
     chosen: dict[str, Tool[Any]] = {}
-    for choice in [choices] if isinstance(choices, str) else choices:
+    for choice in _with_workflows([choices] if isinstance(choices, str) else choices):
         if isinstance(choice, str):
             found = [each for each in BUILT_IN.values() if choice in (each.set, each.name)]
             if not found:
                 raise InvalidInputError(
-                    f"There is no tool or set {choice!r}. The sets are: {', '.join(PROMPTS)}."
+                    f"There is no tool or set {choice!r}. The sets are: {', '.join(PROMPTS)}. "
+                    f"To let it start a workflow, give {PREFIX}NAME."
                 )
         elif isinstance(choice, Records):
             found = list(tools_of(choice))
@@ -54,6 +60,18 @@ def choose(choices: Iterable[ToolChoice]) -> tuple[Tool[Any], ...]:
             if chosen.setdefault(each.name, each) is not each:
                 raise InvalidInputError(f"Two tools are named {each.name!r}.")
     return tuple(chosen.values())
+
+
+def _with_workflows(choices: Iterable[ToolChoice]) -> Iterator[ToolChoice]:
+    """One tool, at the end, starts all the workflows among them."""
+    allowed: list[Workflow[Any] | str] = []
+    for each in choices:
+        if isinstance(each, Workflow) or (isinstance(each, str) and each.startswith(PREFIX)):
+            allowed.append(each)
+        else:
+            yield each
+    if allowed:
+        yield starting(allowed)
 
 
 def tool_schemas(

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from callboard.kernel.core import Core
 from callboard.kernel.errors import ReloadError
+from callboard.kernel.ids import kind_of
 from callboard.kernel.operations import Model, Name, Seq, operation
 from callboard.sessions.state import Lineage, is_within
 
@@ -23,6 +24,7 @@ class Filter(Model):
     session: Names = ()
     """Lineages, with their descendants."""
     job: Names = ()
+    """Jobs, with the steps of those that are workflows."""
     type: Names = ()
     """Whole types such as `job.ended`, or families such as `job`."""
 
@@ -36,8 +38,12 @@ def events_after(core: Core, after: int, upto: int, only: Filter) -> tuple[list[
         raise ReloadError(f"Events up to {pruned} have been pruned. Reload from a snapshot.")
     reached = rows[-1][0] if rows else max(after, upto)
     if only.job:
-        jobs = set(only.job)
-        rows = [row for row in rows if row[1] in jobs]
+        streams = set(only.job)
+        if "workflow" in core.entities.kinds:
+            from callboard.workflows.state import log_of
+
+            streams.update(log_of(id) for id in only.job if kind_of(id) == "job")
+        rows = [row for row in rows if row[1] in streams]
     if only.type:
         types = ((row, orjson.loads(row[2])["type"]) for row in rows)
         rows = [row for row, tag in types if {tag, tag.partition(".")[0]} & set(only.type)]

@@ -3,7 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
+from collections.abc import (
+    Callable,
+    Coroutine,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from datetime import datetime
 from pathlib import Path
 from types import TracebackType
@@ -1795,6 +1802,9 @@ class Session(Twin, of=AsyncSession):
         *,
         prompt: str | None = None,
         command: CommandLike | None = None,
+        workflow: Workflow[Any] | str | None = None,
+        args: Sequence[Any] = (),
+        keywords: Mapping[str, Any] | None = None,
         after: float | None = None,
         at: datetime | str | None = None,
         every: float | None = None,
@@ -1809,7 +1819,7 @@ class Session(Twin, of=AsyncSession):
         shell: StrPath | None = None,
         with_keys: bool = False,
     ) -> Schedule:
-        """Send this session a prompt, or start a command in it, when the time comes.
+        """Send this session a prompt, or start a command or a workflow in it, when the time comes.
 
         The schedule is saved when this returns, and outlives this `open_runtime` block, so give a
         `key` in a script that reruns. A cancelled call may still have made it.
@@ -1817,6 +1827,9 @@ class Session(Twin, of=AsyncSession):
         Args:
             prompt: What the session's agent is told.
             command: Or what to run, as for `run`.
+            workflow: Or the workflow to start, or its name.
+            args: The workflow's arguments, after `flow`. They are stored.
+            keywords: Those that go by name.
             after: So many seconds from now.
             at: A datetime, or ISO 8601. With no offset, it is in `zone`.
             every: An interval in seconds. With `after` or `at`, the first occurrence is then.
@@ -1825,7 +1838,7 @@ class Session(Twin, of=AsyncSession):
             overlap: Fire even if its last job still runs, or its last prompt is unread.
             label: What lists show.
             key: While a schedule with this key lives, asking again gives that one.
-            timeout: Seconds for each run of the command. With 0 there is no limit.
+            timeout: Seconds for each run of the command or workflow. With 0 there is no limit.
             cwd: The command's folder. By default, the present one.
             env: Changes to the command's environment, as for `run`.
             shell: The command's shell, as for `run`.
@@ -1833,8 +1846,8 @@ class Session(Twin, of=AsyncSession):
                 only if it runs `callboard agent` or names a key's variable.
 
         Raises:
-            InvalidInputError: It has both a prompt and a command or neither, or the time is not
-                valid.
+            InvalidInputError: It has not exactly one of a prompt, a command and a workflow, or the
+                time or the arguments are not valid.
             KeyConflictError: The key names a schedule that differs.
         """
         return wrap(
@@ -1842,6 +1855,9 @@ class Session(Twin, of=AsyncSession):
                 self._twin.schedule(
                     prompt=prompt,
                     command=command,
+                    workflow=workflow,
+                    args=args,
+                    keywords=keywords,
                     after=after,
                     at=at,
                     every=every,

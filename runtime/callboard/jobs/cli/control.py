@@ -1,6 +1,7 @@
 """Commands that change live work."""
 
 import sys
+from functools import partial
 from typing import Annotated
 
 import trio
@@ -12,7 +13,7 @@ from callboard.client.client import Client
 from callboard.client.opening import connect, look_at
 from callboard.client.runtime import DEFAULT_SESSION, Runtime
 from callboard.jobs.cli.forestall import forestall
-from callboard.jobs.cli.report import describe, headline
+from callboard.jobs.cli.report import describe, headline, mention_delays
 from callboard.jobs.commands import environment
 from callboard.jobs.groups.ops import get_members
 from callboard.jobs.handles.finding import find_jobs
@@ -96,23 +97,36 @@ def cancel(
 
 def retry(
     *ids: Annotated[str, Parameter(help="Jobs, or groups for those that did not succeed.")],
+    step: Annotated[
+        str | None, Parameter(help="Run a workflow again from this step: its name, key or seq.")
+    ] = None,
+    go_on: Annotated[
+        bool, Parameter(help="Let a stopped workflow run the calls that have no record.")
+    ] = False,
     store: options.Store = options.DEFAULT_STORE,
     session: options.Session = None,
     json: options.Json = False,
 ) -> None:
     if not ids:
         raise InvalidInputError("Give the ids of the jobs or groups to retry.")
+    if (step is not None or go_on) and len(ids) > 1:
+        raise InvalidInputError("--step and --go-on are for one workflow at a time.")
 
     async def act() -> None:
         async with connect(require(store)) as runtime:
-            retried = await runtime._client.call(
-                retry_jobs(ids=[*ids], inherited=environment.capture())
-            )
+            if step is not None or go_on:
+                await (await runtime.job(ids[0])).retry(step=step, go_on=go_on)
+                retried = [*ids]
+            else:
+                retried = await runtime._client.call(
+                    retry_jobs(ids=[*ids], inherited=environment.capture())
+                )
             jobs = await describe(runtime._client, retried)
         if json:
             print_json(jobs)
         else:
             print("\n".join(map(headline, jobs)) or "Nothing there needs a retry.")
+        mention_delays(jobs)
 
     trio.run(act)
 
@@ -124,10 +138,18 @@ def signal(
     ] = "null",
     /,
     *,
+    job: Annotated[str | None, Parameter(help="Send it to this workflow, such as job-12.")] = None,
     store: options.Store = options.DEFAULT_STORE,
     session: options.Session = None,
     json: options.Json = False,
 ) -> None:
+    async def send_to(job: str) -> None:
+        from callboard.workflows.ops import signal_workflow
+
+        async with connect(require(store)) as runtime:
+            await runtime._client.call(signal_workflow(job=job, name=name, payload=payload))
+        print_json({"job": job, "name": name}) if json else print(f"Sent {plain(name)} to {job}.")
+
     async def act() -> None:
         async with connect(require(store)) as runtime:
             # A misspelt session is an error, not a new session that nobody listens in.
@@ -138,4 +160,4 @@ def signal(
         else:
             print(f"Sent {plain(name)} to session {plain(to)}.")
 
-    trio.run(act)
+    trio.run(act if job is None else partial(send_to, job))

@@ -34,10 +34,21 @@ def logs(
 
     async def show() -> None:
         async with look_at(store) as runtime:
-            live = follow and not (await Job(runtime._client, job).info()).settled
+            info = await Job(runtime._client, job).info()
+        if info.workflow and (raw or stream or attempt is not None):
+            raise InvalidInputError(
+                f"{job} is a workflow, which has steps and no output. Leave out --raw, --stream "
+                "and --attempt."
+            )
+        live = follow and not info.settled
         # Only following a live job needs an owner, to hear of its output and its end.
         async with connect(store) if live else look_at(store) as runtime:
             client, dropped = runtime._client, 0
+            if info.workflow:
+                from callboard.workflows.cli.logs import print_log
+
+                await print_log(client, job, follow=live, tail=tail, grep=grep, json=json)
+                return
             async for page in follow_pages(client, job, wait=live, limit=MAX_PAGE_BYTES, **view):
                 _print(job, page, raw=raw, json=json)
                 dropped += page.dropped_bytes

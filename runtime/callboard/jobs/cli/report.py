@@ -48,6 +48,12 @@ def headline(job: JobInfo) -> str:
     return line
 
 
+def mention_delays(jobs: list[JobInfo]) -> None:
+    """A workflow may wait for ever, for a message or a process, so say what the first few need."""
+    for job in [job for job in jobs if job.workflow and job.waiting_for][:5]:
+        print(plain(f"callboard: {job.id} is waiting for {job.waiting_for}.", 500), file=sys.stderr)
+
+
 async def tail_of(client: Client, job: JobInfo) -> list[str]:
     tail = await Job(client, job.id).output(tail=_TAIL_LINES) if job.output_bytes else ""
     return [f"    {plain(line.expandtabs(), 500)}" for line in tail.splitlines()]

@@ -36,7 +36,7 @@ from callboard.waits.ops import Outcome
 
 _Styled = tuple[str, str]
 _FRAME_S = 0.2
-_TOLD = ("status", "reason", "label", "name", "leaf", "how", "problem")
+_TOLD = ("status", "reason", "label", "name", "leaf", "how", "problem", "why", "after")
 _STYLES = {"running": "cyan", "succeeded": "green", "queued": "dim"}
 _STYLES |= dict.fromkeys(("failed", "timed_out", "lost"), "red")
 
@@ -76,12 +76,16 @@ async def _narrate(runtime: Runtime, session: str | None, after: int | None, *, 
 
 
 def _sentence(event: dict[str, Any]) -> str:
-    told = [event.get(name) for name in _TOLD]
+    facts = event | (event.get("step") or {})
+    if event["type"] == "workflow.step":
+        facts.setdefault("status", "succeeded")  # An event leaves out what is at its default.
+    told = [fact for name in _TOLD if isinstance(fact := facts.get(name), str)]
     if where := event.get("worker") or (event.get("remote") or {}).get("queue"):
         told.append(f"on {where}")
     command = " ".join((event.get("command") or {}).get("argv", ()))
     clock = time.strftime("%H:%M:%S", time.localtime(event["at"]))
-    return plain(" ".join(filter(None, (clock, event["id"], event["type"], *told, command))), 300)
+    id = event["id"].replace("workflow-", "job-")  # Commands take the job's, and not its log's.
+    return plain(" ".join(filter(None, (clock, id, event["type"], *told, command))), 300)
 
 
 async def _draw(runtime: Runtime, session: str | None) -> None:

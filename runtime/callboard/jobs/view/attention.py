@@ -35,7 +35,7 @@ def _failures(core: Core, dismissed: Dismissals) -> tuple[int, Iterator[Concern]
 @concerns.register
 def _silences(core: Core, dismissed: Dismissals) -> tuple[int, Iterator[Concern]]:
     now, outputs, found = core.clock(), core.service(Outputs), []
-    jobs = core.service(Jobs).live.values()
+    jobs = (job for job in core.service(Jobs).live.values() if not job.custody)  # No output.
     old = (j for j in jobs if now - (j.progressed_at or j.started_at or now) >= SILENT_S)
     for job in islice(old, MOST_WATCHED):
         extent, since_s = (

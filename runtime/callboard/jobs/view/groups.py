@@ -36,7 +36,7 @@ class GroupView:
     """Every member of a small group. Of a large one, an even sample, with the stragglers seen."""
     median_s: float | None
     can_retry: bool
-    """Only commands can be retried from here."""
+    """Only commands and workflows can be retried from here."""
 
 
 @operation("page.group")
@@ -65,7 +65,7 @@ def view_group(core: Core, *, id: Name) -> GroupView:
         if job.id in drawn
     ]
     span_s = max((job.ended_at or now for job in jobs), default=now) - start
-    can_retry = all(job.outlives_its_run for job in jobs)
+    can_retry = all(job.outlives_its_run or job.custody for job in jobs)
     info, node = groups.describe(core, group), group_node(group, core)
     return GroupView(info, node, span_s, bars, median_s, can_retry)
 

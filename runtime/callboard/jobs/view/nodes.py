@@ -57,6 +57,9 @@ def job_node(job: Job, core: Core) -> Node:
         detail = f"waiting for {what or 'its turn'}" + (
             f", number {place:,} in line" if place else ""
         )
+    elif job.custody and not job.ending and not detail:
+        what = core.service(Jobs).workflows.held_up_by(job)
+        detail = what and f"waiting for {what}"
     elif not job.ending and not detail and (progress := job.progress):
         share = " of ".join(f"{n:,g}" for n in (progress.done, progress.total) if n is not None)
         detail = f"{share} {progress.message or ''}".strip()

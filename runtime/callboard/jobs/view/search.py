@@ -34,6 +34,8 @@ async def _find_in(core: Core, job: Job, needle: Needle) -> tuple[str, Excerpt] 
     texts = [
         ("label", spec.label),
         ("command", spec.command.text if spec.command else spec.function),
+        ("workflow", spec.workflow),
+        ("key", spec.workflow and spec.key),
     ]
     for ending in filter(None, endings):
         texts += [

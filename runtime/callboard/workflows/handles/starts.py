@@ -10,7 +10,6 @@ from callboard.jobs.handles.job import Job
 from callboard.jobs.handles.starts import check_names
 from callboard.jobs.options import JobOptions
 from callboard.kernel import tracing, values
-from callboard.kernel.errors import InvalidInputError
 
 if TYPE_CHECKING:
     from callboard.workflows.definition import Workflow
@@ -58,16 +57,10 @@ async def _start(
     keywords: dict[str, Any],
     options: JobOptions,
 ) -> Job[Any]:
-    from callboard.workflows.definition import Workflow, flow_here
+    from callboard.workflows.definition import flow_here, name_to_start
     from callboard.workflows.ops import start_workflow
 
-    if isinstance(workflow, Workflow):
-        workflow._check(args, keywords)
-    elif not isinstance(workflow, str):
-        raise InvalidInputError(
-            f"{workflow!r:.100} is not a workflow. Mark it @callboard.workflow, or use spawn()."
-        )
-    name = workflow if isinstance(workflow, str) else workflow.name
+    name = name_to_start(workflow, args, keywords)
     request = start_workflow(
         session=session,
         name=name,

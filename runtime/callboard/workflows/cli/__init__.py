@@ -1,0 +1,1 @@
+"""`callboard workflow`, and what the commands for jobs say of a workflow."""
