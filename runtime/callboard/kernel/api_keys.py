@@ -25,6 +25,7 @@ VARIABLES = (
     "OPENAI_API_KEY",
     "OPENROUTER_API_KEY",
 )
+_RAW_VARIABLES = tuple(map(os.fsencode, VARIABLES))
 MARK = "[redacted]"
 SHORTEST = 8
 """Local servers take keys such as "x", which must not be blanked everywhere."""
@@ -79,8 +80,15 @@ def learn(keys: Iterable[str]) -> None:
     _learnt[:] = list(dict.fromkeys([*among(keys), *_learnt]))[:_MOST_LEARNT]
 
 
+def raw_environment() -> dict[bytes, bytes]:
+    """The dict behind `os.environ`, which would encode each name and decode each value."""
+    present: dict[bytes, bytes] = vars(os.environb)["_data"]
+    return present
+
+
 def known() -> list[str]:
-    found = of(os.environ) + _learnt
+    keys = filter(None, map(raw_environment().get, _RAW_VARIABLES))
+    found = [*map(os.fsdecode, keys), *_learnt]
     _latest[:] = found = found and among(found)
     return found
 

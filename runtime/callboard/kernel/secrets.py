@@ -45,9 +45,7 @@ def had_so_far() -> list[str]:
     It is scanned only if it has changed, so this is cheap enough for every job and every write.
     """
     global _scanned
-    # The dict behind `os.environ`. Comparing the mapping itself would decode every variable.
-    present: dict[bytes, bytes] = vars(os.environb)["_data"]
-    if present != _scanned:
+    if (present := api_keys.raw_environment()) != _scanned:
         copy = present.copy()
         found = of({os.fsdecode(name): os.fsdecode(value) for name, value in copy.items()})
         _had.extend(set(found).difference(_had))

@@ -149,3 +149,5 @@ class _Host:
             return task.result().unwrap()
         except asyncio.CancelledError:
             raise stopped or HostCancelled from None
+        finally:
+            del stopped  # Its traceback has this frame, and the cycle would keep the whole task.

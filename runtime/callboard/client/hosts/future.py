@@ -25,7 +25,8 @@ class Future(Generic[R]):
     def set(self, value: R | None = None, *, error: BaseException | None = None) -> None:
         self._value, self._error = value, error
         self.done = True
-        for wake in self._wakers:
+        wakers, self._wakers = self._wakers, []  # One may lead back here, and make a cycle.
+        for wake in wakers:
             wake()
 
     def when_done(self, wake: Callable[[], object]) -> None:

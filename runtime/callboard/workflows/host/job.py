@@ -193,4 +193,6 @@ class WorkflowJob(Node):
             execution.close(end, unwind=False)
             end = execution.end or end
             self._host.lookout.forget(execution)
+            # Each leads back here, and a cycle lasts until the program's next full collection.
+            self._execution = execution.first_branch = None
         self._host.finish(self, end, has_functions=bool(execution and execution.has_functions()))

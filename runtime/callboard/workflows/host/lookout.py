@@ -6,7 +6,7 @@ One that has is never parked, since that branch would be lost. It is looked at e
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Never
 
 import trio
@@ -65,17 +65,21 @@ class Lookout(Actor[Never]):
                 soonest = trio.current_time() + _SOONEST_S
                 self._sleep.deadline = max(soonest, min(self._due.values(), default=math.inf))
                 await trio.sleep_forever()
-            now, looks = trio.current_time(), list[_Look]()
-            for execution in [each for each, due in self._due.items() if due <= now]:
-                del self._due[execution]
-                self._noticed.discard(execution)
-                if self._still.get(execution, (None,))[0] != execution.moves:
-                    self._still[execution] = (execution.moves, now - _SOONEST_S)
-                moves, since = self._still[execution]
-                looks.append(_Look(execution, moves, now - since))
-            if looks:
-                for look, delay_s in await self._host.on_host(lambda it=looks: self._look_at(it)):  # type: ignore[misc]
-                    self._look_in(look.execution, delay_s)
+            await self._look_at_those_due()
+
+    async def _look_at_those_due(self) -> None:
+        """Apart from `run`, whose variables would keep parked workflows in memory."""
+        now, looks = trio.current_time(), list[_Look]()
+        for execution in [each for each, due in self._due.items() if due <= now]:
+            del self._due[execution]
+            self._noticed.discard(execution)
+            if self._still.get(execution, (None,))[0] != execution.moves:
+                self._still[execution] = (execution.moves, now - _SOONEST_S)
+            moves, since = self._still[execution]
+            looks.append(_Look(execution, moves, now - since))
+        if looks:
+            for look, delay_s in await self._host.on_host(partial(self._look_at, looks)):
+                self._look_in(look.execution, delay_s)
 
     async def _look_at(self, looks: list["_Look"]) -> list[tuple["_Look", float]]:
         """On the program's loop. Returns those that need another look, and when."""
