@@ -36,13 +36,12 @@ LOGGING = {
     "loggers": {"orders": {"handlers": ["ledger"], "level": "INFO"}},
 }
 FINISHES = {"Charged": "charge", "Shipped": "ship", "Thanked": "thank"}
-# A step's function is renamed, its body changes, and the workflow gains a step.
+# A step's function is renamed, and the workflow gains a step.
 EDITS = {
     "async def charge(": "async def take_payment(",
     "flow.step(charge, order_id, order.cents,": (
         "flow.step(take_payment, order_id, order.cents, name='charge',"
     ),
-    "item=item,": "item=item, express=True,",
     "    return tracking\n": (
         "    await flow.step(call_provider, 'thank', order_id)\n"
         "    log.info('Thanked', extra={'order': order_id})\n"
@@ -137,13 +136,15 @@ class Shop:
         self.uvicorn.terminate()
         assert self.uvicorn.wait(60) == 0
 
-    def deploy(self):
-        """On SIGHUP uvicorn replaces one worker at a time, so old and new code share the store."""
-        source = EXAMPLE.read_text()
-        for old, new in EDITS.items():
+    def edit(self, edits):
+        source = Path("order_service.py").read_text()
+        for old, new in edits.items():
             assert source.count(old) == 1
             source = source.replace(old, new)
         Path("order_service.py").write_text(source)
+
+    def roll(self):
+        """On SIGHUP uvicorn replaces one worker at a time, so old and new code share the store."""
         old_workers = self.workers()
         self.uvicorn.send_signal(signal.SIGHUP)
         for worker in old_workers:
@@ -208,8 +209,8 @@ def test_every_order_ships_once_through_kills_and_a_deploy(shop, seed):
         ("all", signal.SIGKILL),
         ("owner", signal.SIGTERM),
         ("attached", signal.SIGTERM),
-        ("all", signal.SIGTERM),
-        ("deploy", signal.SIGHUP),
+        ("deploy", signal.SIGTERM),
+        ("rolling deploy", signal.SIGHUP),
         ("attached", signal.SIGKILL),
         ("all", signal.SIGKILL),
     ]
@@ -231,11 +232,17 @@ def test_every_order_ships_once_through_kills_and_a_deploy(shop, seed):
             continue
         for number in batch:
             shop.place(chance.choice(list(connections.values())), [number])
-        if whom == "deploy":
-            shop.deploy()
-        else:
-            shop.kill_all() if how == signal.SIGKILL else shop.stop()
+        if whom == "all":
+            shop.kill_all()
             shop.start()
+        elif whom == "deploy":
+            shop.stop()
+            under_way = set(shop.progress) - orders_with("ship")
+            shop.edit(EDITS)
+            shop.start()
+        else:
+            shop.edit({"item=item,": "item=item, express=True,"})
+            shop.roll()
 
     # The last start gets no request until every order has shipped.
     everything = {f"o{number}" for number in range(ORDERS)}
@@ -252,5 +259,6 @@ def test_every_order_ships_once_through_kills_and_a_deploy(shop, seed):
     lines = ledger()
     keys = [key for n in range(ORDERS) for key in audit(n, lines[f"o{n}"], shop.killed)]
     assert len(set(keys)) == len(keys)
-    assert orders_with("Thanked") >= {f"o{number}" for number in range(400, ORDERS)}
+    assert orders_with("Thanked") >= under_way > set()
+    assert any(line.get("express") for line in lines[f"o{ORDERS - 1}"])
     assert "Traceback" not in Path("uvicorn.log").read_text()
