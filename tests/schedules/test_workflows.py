@@ -13,9 +13,12 @@ def started():
 
 @pytest.fixture
 def report(started):
+    async def note(region):
+        started.append(region)
+
     @callboard.workflow
     async def report(flow, region, *, takes=0):
-        await flow.step(started.append, region, name="note")
+        await flow.step(note, region)
         await flow.sleep(takes)
 
     return report

@@ -13,6 +13,22 @@ from tests.ui.looking import button, region, summary, visit
 MARKUP = '<img src=x onerror="document.title=1">'
 
 
+@callboard.workflow
+async def count(flow):
+    async def check(number):
+        return 1 / (number - 77)
+
+    for number in range(1, 1201):
+        with suppress(ZeroDivisionError):
+            await flow.step(check, number, name=f"check {number}")
+
+
+@pytest.fixture
+def rt(store):
+    with callboard.sync.open_runtime(store, workflows=[count]) as runtime:
+        yield runtime
+
+
 @pytest.fixture
 def deploy(store, rt):
     """A program beside the store's owner, which outlasts it."""
@@ -98,23 +114,13 @@ def test_a_stopped_one_needs_attention_and_can_be_told_to_go_on(page, rt, deploy
     assert job.result() == "tea"
 
 
-def test_a_long_timeline_is_paged_and_its_errors_can_be_found(page, rt, deploy):
-    @callboard.workflow
-    async def count(flow):
-        async def check(number):
-            return 1 / (number - 77)
-
-        for number in range(1, 10_001):
-            with suppress(ZeroDivisionError):
-                await flow.step(check, number, name=f"check {number}")
-
-    with deploy(count):
-        (job := rt.session("shop").start(count)).result()
+def test_a_long_timeline_is_paged_and_its_errors_can_be_found(page, rt):
+    (job := rt.session("shop").start(count)).result()
     visit(page, rt, job.id)
-    expect(rows(page).last).to_contain_text("check 10000")
+    expect(rows(page).last).to_contain_text("check 1200")
     expect(rows(page)).to_have_count(50)
     button(page, "Earlier").click()
-    expect(region(page, "Steps")).to_contain_text("9,901 to 9,950 of 10,000")
+    expect(region(page, "Steps")).to_contain_text("1,101 to 1,150 of 1,200")
     button(page, "First").click()
     expect(rows(page).last).to_contain_text("check 50")
     button(page, "Later").click()

@@ -139,6 +139,8 @@ class HasSchedules(SessionPart):
         from callboard.schedules import times
         from callboard.schedules.ops import create_schedule
 
+        if workflow is not None and (cwd or shell):
+            raise InvalidInputError("Only a command takes cwd or shell, and this is a workflow.")
         if isinstance(at, datetime):
             times.check_exists(at)  # As text it has only an offset, with which any time exists.
         request = create_schedule(
