@@ -65,7 +65,12 @@ export function stepsOf(job, signal, complain) {
         "button.row",
         { click, "aria-expanded": open, class: forgotten && "forgotten" },
         status(state === "event" ? step.kind : state, false, shape),
-        h("span.what", null, h("span.label", null, row.title), h("span.detail", null, notes.join("; "))),
+        h(
+          "span.what",
+          null,
+          h("span.label", null, row.title),
+          h("span.detail", null, notes.join("; ")),
+        ),
         h("span.lane", null, h("b", { class: shape, style: bar })),
         h("span.time", { "data-since": live && step.started_at }, step.call && duration(took)),
       );

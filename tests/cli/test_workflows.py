@@ -197,6 +197,6 @@ def test_show_has_every_step_of_a_long_workflow_or_the_last_ones():
 def test_a_schedule_starts_one():
     with serving(echo) as rt:
         added = cli_json("schedule", "add", "--after", "0", "--workflow", "echo", "A", "-k", "n=2")
-        assert (added["workflow"], added["arguments"]) == ("echo", '"A", {"n":2}')
+        assert (added["workflow"], added["arguments"]) == ("echo", '"A", n=2')
         assert rt.job(eventually(rt.jobs)[0].id).result() == [["A"], {"n": 2}]
     assert "Only a workflow" in refusal("schedule", "add", "--after", "9", "--command", "ls", "A")

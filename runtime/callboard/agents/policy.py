@@ -55,8 +55,8 @@ class Policy:
         permissions: A row of the table.
         allow: Rules for what runs without asking: `git status` that command, `pytest *` that one
             with any arguments, `write:docs/*` those files, `tool:NAME` that tool on this machine,
-            `tool:mcp__git__*` those whose names begin so, and `queue:NAME` any command on that
-            queue.
+            `tool:mcp__git__*` those whose names begin so, `queue:NAME` any command on that
+            queue, and `workflow:NAME` a start of that workflow.
         ask: Puts the question to a person, and returns True for a yes. An answer on the page
             counts too, if it comes first.
         wait: With no `ask` and no page open, wait for an answer instead of taking it for no.

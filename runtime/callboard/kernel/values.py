@@ -98,6 +98,11 @@ def canonical(text: str) -> object:
     return orjson.dumps(orjson.loads(text), option=orjson.OPT_SORT_KEYS).decode()
 
 
+def is_plain(text: str) -> bool:
+    """Whether a stored value is its own JSON, with no envelope."""
+    return not text.startswith(_ENVELOPE)
+
+
 def outermost(text: str) -> str:
     """The name of a stored value's type, such as `list`. No class is imported or built."""
     check(text)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal
 
+import orjson
 from attrs import frozen
 
 from callboard.jobs.events import Failure
@@ -83,14 +84,13 @@ def merged(entries: Iterable[StepInfo]) -> list[StepInfo]:
 
 def arguments_in_words(arguments: str, keywords: str) -> str:
     """Stored arguments, as they would stand between the brackets of a call."""
-    given = (each for each in (arguments, keywords) if each not in ("[]", "{}"))
-    return shorten(", ".join(map(_listed, given)), _SHOWN_CHARS)
-
-
-def _listed(stored: str) -> str:
-    """On one line, and a list without its brackets."""
-    text = values.preview(stored) if stored.startswith('{"$callboard":') else stored
-    return text[1:-1] if text.startswith("[") else text
+    listed = (arguments if values.is_plain(arguments) else values.preview(arguments)).strip()[1:-1]
+    if values.is_plain(keywords):
+        pairs = orjson.loads(keywords).items()
+        named = [f"{name}={orjson.dumps(value).decode()}" for name, value in pairs]
+    else:
+        named = [f"**{values.preview(keywords)}"]
+    return shorten(", ".join(filter(None, [listed, *named])), _SHOWN_CHARS)
 
 
 def _shown(stored: str | None) -> str | None:

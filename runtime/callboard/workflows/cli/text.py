@@ -12,7 +12,7 @@ def step_cells(step: StepInfo, state: str, notes: list[str]) -> tuple[str, ...]:
     is_event = state == "event"
     took = None if is_event or step.ended_at is None else max(0, step.ended_at - step.started_at)
     what = title_of(step)
-    if step.result not in (None, "null"):
+    if step.kind != "call" and step.result not in (None, "null"):  # A call's is Callboard's own.
         what += f" -> {one_line(step.result or '', 80)}"
     if step.until is not None and step.status == "begun":
         notes = [f"until {local_time(step.until)}", *notes]
