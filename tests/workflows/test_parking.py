@@ -10,10 +10,6 @@ import callboard
 from tests.workflows.watching import finish, until_parked, until_receiving
 
 
-async def nothing(*_):
-    pass
-
-
 async def test_a_parked_workflow_holds_nothing_and_its_finally_does_nothing(in_memory, autojump_clock):
     done, entered = [], []
 
@@ -69,6 +65,30 @@ async def test_it_parks_on_children_waits_and_branches(in_memory, autojump_clock
         assert (await job.info()).waiting_for == "wait-1"
         assert await job.result() == (True, [100, 200])
         assert len(await session.jobs()) == 3
+
+
+async def test_it_parks_between_the_jobs_of_a_group_and_on_news(in_memory, autojump_clock):
+    @callboard.workflow
+    async def child(flow, seconds):
+        await flow.sleep(seconds)
+
+    @callboard.workflow
+    async def order(flow):
+        jobs = [await flow.start(child, seconds) for seconds in (200, 100)]
+        group = await flow.session.create_group("both", *jobs)
+        ids = [job.id async for job in group.as_completed()]
+        await flow.session.call("wait_create", {"ids": ["signal:ready"]})
+        return ids, await flow.session.next_wake()
+
+    async with in_memory(order, child) as (_, session):
+        job = await session.start(order)
+        assert (await until_parked(job)).waiting_for == "the next job of a group"
+        await trio.sleep(500)
+        assert (await job.info()).waiting_for == "its session's news"
+        await session.signal("ready")
+        ids, news = await job.result()
+    assert ids == ["job-3", "job-2"]
+    assert "ready" in news
 
 
 async def test_it_does_not_park_over_a_deadline_or_a_bare_await_on_trio(in_memory, autojump_clock):

@@ -101,4 +101,4 @@ async def test_inside_a_step_a_handle_is_not_recorded_and_flow_is_refused(deploy
 
     async with deploy(order) as (_, session):
         assert await (job := await session.start(order)).result() == (True, 1)
-        assert [step.name for step in await job.steps()] == ["run", "inner"]
+        assert [step.name for step in await job.steps()] == ["run true", "inner"]

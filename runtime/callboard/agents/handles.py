@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack, overload
 
 from pydantic import TypeAdapter
 
-from callboard.client.client import TrioClient, local
+from callboard.client.client import Client, TrioClient, local
 from callboard.client.parts import SessionPart
 from callboard.jobs.functions.attempt import current_job
 from callboard.jobs.handles.functions import start_functions
@@ -238,7 +238,7 @@ class HasAnAgent(SessionPart):
         Args:
             wait: With False, return at once. None then only means that there is no news now.
         """
-        return await self._client.on_trio(_next_wake, self.name, wait)
+        return await _next_wake(self._client, self.name, wait)
 
     async def host(self, agent: Agent) -> None:
         """Run this session's subagents, until the `open_runtime` block ends.
@@ -327,7 +327,7 @@ async def _inbox(client: TrioClient, session: str) -> list[Letter]:
     )
 
 
-async def _next_wake(client: TrioClient, session: str, wait: bool) -> str | None:
+async def _next_wake(client: Client, session: str, wait: bool) -> str | None:
     from callboard.agents.conversations.offers import await_news, take_news
 
     run = await client.open_run()

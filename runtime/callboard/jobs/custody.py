@@ -19,6 +19,8 @@ class Awaited:
     messages: tuple[str, ...] = ()
     settled: tuple[tuple[str, ...], ...] = ()
     """Sets of jobs and waits. A set wakes it once none of its members is live."""
+    polls: tuple[tuple[str, str], ...] = ()
+    """Operations that only wait, each with its arguments as JSON. One wakes it by replying."""
 
 
 @frozen

@@ -35,11 +35,12 @@ def cancel_all(core: Core, workflow: Job) -> tuple[str, ...]:
 def leave(core: Core, workflow: Job) -> None:
     """It has settled. Its jobs go on, but for functions that no process has any more."""
     jobs, is_open = core.service(Jobs), core.service(Sessions).is_open
-    for job in list(_live(core, workflow)):
+    is_cancelled = workflow.status in ("cancelled", "timed_out")  # Then so are they about to be.
+    for job in [] if is_cancelled else list(_live(core, workflow)):
         if job.is_hosted and not is_open(job.run):
             reason = f"its process had gone when {workflow.id} ended"
             jobs.end(job, JobEnded(job.id, "lost", reason=reason, cut_off=True))
-    if workflow.status == "succeeded" or workflow.status == "cancelled":
+    if workflow.status != "failed":  # A retry goes on with the waits that a failure has left.
         for id in _made(workflow, Wait.kind):
             if core.entities.is_live(id):
                 core.service(Waits).cancel(core.entities.get(Wait, id))

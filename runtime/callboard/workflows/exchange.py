@@ -20,6 +20,7 @@ from callboard.workflows.events import Step, StepRecorded, WorkflowFailed
 from callboard.workflows.hosts import Order
 from callboard.workflows.service import Workflows, custody_of
 from callboard.workflows.state import log_of
+from callboard.workflows.suspects import is_suspect
 
 PAGE_BYTES = 4 << 20
 _TAKEN_AT_A_TIME = 200
@@ -47,6 +48,7 @@ class Assignment:
     """The id of that session."""
     log: LogPage
     """Its first page."""
+    is_suspect: bool = False
     trace: str | None = None
 
 
@@ -113,6 +115,7 @@ def _assignments(core: Core, jobs: list[Job]) -> list[Assignment]:
             job.spec.lineage,
             head_of(job.spec.lineage),
             _page(core, *logs[id], 0, more=cut_at is not None and id >= cut_at),
+            is_suspect(job),
             job.terms.trace,
         )
         for job, id in zip(jobs, logs, strict=True)

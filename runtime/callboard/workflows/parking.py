@@ -1,12 +1,25 @@
 """A parked workflow is a record of what it awaits. This wakes it when any of that happens."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from typing import Any
+
+import orjson
+import trio
 
 from callboard.jobs.custody import Awaited
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
+from callboard.kernel.errors import CallboardError
+from callboard.kernel.operations import Operation
 from callboard.kernel.text import duration, some_of
+
+POLLS = {
+    "group.next_settled": "the next job of a group",
+    "conversation.await_news": "its session's news",
+}
+"""The operations that the owner may wait in on its behalf, and what each waits for."""
 
 
 class Parking:
@@ -21,6 +34,9 @@ class Parking:
             delay_s, ring = max(0.0, awaited.until - core.now), partial(self.wake, job)
             disarms.append(core.alarms.set(delay_s, ring, awaited_by=job.id))
         disarms += (self._follow(job, list(ids)) for ids in awaited.settled)
+        for op, arguments in () if core.store.read_only else awaited.polls:
+            poll = partial(self._poll, job, op, arguments)
+            disarms.append(core.supervisor.start("parked", poll, name=job.id).cancel)
 
     def wake(self, job: Job) -> None:
         if job.id in self._disarms:
@@ -30,6 +46,23 @@ class Parking:
     def remove(self, job: Job) -> None:
         for disarm in self._disarms.pop(job.id, ()):
             disarm()
+
+    async def _poll(self, job: Job, op: str, arguments: str) -> None:
+        """For news that no single stream tells of. The workflow asks again, and so hears a refusal."""
+        core = self._core
+
+        def named() -> list[Operation[..., Any, Any]]:
+            return [each for each in core.loadout.operations if each.name == op]
+
+        with suppress(CallboardError):
+            if op in POLLS:
+                core.loadout.load_until(lambda: bool(named()))
+                [operation] = named()
+                await operation.handler(core, operation.request.from_wire(orjson.loads(arguments)))
+        await trio.lowlevel.checkpoint_if_cancelled()
+        if not core.failure:
+            with core.step():
+                self.wake(job)
 
     def _follow(self, job: Job, ids: list[str]) -> Callable[[], None]:
         """Watch one live member at a time, however many there are."""
@@ -59,6 +92,7 @@ def in_words(awaited: Awaited, now: float) -> str:
     """Completes "waiting for ..."."""
     parts = [f"the message {name!r}" for name in awaited.messages]
     parts += (some_of(ids, 3) for ids in awaited.settled[:5])
+    parts += (POLLS.get(op, op) for op, _ in awaited.polls)
     if awaited.until is not None:
         parts.append(f"a timer with {duration(max(0.0, awaited.until - now))} left")
     return ", or ".join(parts[:6])

@@ -9,6 +9,7 @@ call need more than a record:
 """
 
 import os
+import shlex
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, TypeVar, TypeVarTuple
@@ -22,9 +23,10 @@ from callboard.jobs.functions import calls as functions
 from callboard.jobs.handles import hosting
 from callboard.jobs.handles.resuming import Inputs
 from callboard.jobs.start import Started
-from callboard.kernel import tracing, values
+from callboard.kernel import api_keys, tracing, values
 from callboard.kernel.codec import to_wire, wire
 from callboard.kernel.operations import Request
+from callboard.kernel.text import one_line
 from callboard.waits.handles import see_through
 from callboard.waits.ops import Outcome, await_wait
 from callboard.workflows.children import agents_session
@@ -150,8 +152,8 @@ class FlowClient:
             sent = request
             if request.op == "workflow.start":
                 trace = tracing.current(mark=f"start {request.name}")
-                sent = self._keyed(call, request.model_copy(update={"trace": trace}))
-            return to_wire(await self._send(call, requests.detached(sent)))
+                sent: Request[Any] = self._keyed(call, request.model_copy(update={"trace": trace}))
+            return _stored(await self._send(call, requests.detached(sent)))
 
         name, key = requests.name_of(request), requests.key_of(request)
         signature = signatures.of(name, key, requests.identity(request))
@@ -205,6 +207,8 @@ class FlowClient:
         name = f"{verb} {signatures.name_of(function)}" if function else verb
         where = [_from_here(inputs.cwd), sorted(inputs.env)] if inputs else []
         signature = signatures.of(name, request.key, list(items), *where)
+        if verb == "run":
+            name = f"run {one_line(request.label or _as_text(items[0]), 60)}"
         outcome = await execution.perform("call", name, signature, work, key=request.key)
         started: Started = _reply(outcome.result, Started)
         if held:
@@ -222,7 +226,7 @@ class FlowClient:
                 own = request.model_copy(update={"key": execution.token(call), "run": None})
                 id = await self._send(call, own)
                 await execution.begin(call, result=id, wait=True)
-            return to_wire(await self._send(call, await_wait(wait=id)))
+            return _stored(await self._send(call, await_wait(wait=id)))
 
         signature = signatures.of("wait", request.key, request.condition.model_dump_json())
         outcome = await execution.perform("call", "wait", signature, work, key=request.key)
@@ -263,9 +267,18 @@ _VERBS = {
 }
 
 
+def _stored(reply: object) -> str:
+    """It may quote output, which nothing has screened."""
+    return api_keys.redact(to_wire(reply))
+
+
 def _reply(stored: str | None, kind: Any) -> Any:
     reply = orjson.loads(stored or "null")
     return None if reply is None else wire.structure(reply, kind)
+
+
+def _as_text(command: str | list[str]) -> str:
+    return command if isinstance(command, str) else shlex.join(command)
 
 
 def _from_here(folder: str | None) -> str | None:

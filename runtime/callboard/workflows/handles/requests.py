@@ -12,6 +12,7 @@ from callboard.kernel.errors import StoreError
 from callboard.kernel.ids import kind_of
 from callboard.kernel.operations import Request
 from callboard.sessions.ops import open_session
+from callboard.workflows.parking import POLLS
 
 R = TypeVar("R")
 
@@ -45,6 +46,8 @@ def awaited_by(request: Request[Any]) -> Awaited | None:
     """What it waits for, if it does nothing but wait."""
     if request.op == "job.results" or (request.op == "job.get" and request.settled):
         return Awaited(settled=(tuple(request.jobs),))
+    if request.op in POLLS:
+        return Awaited(polls=((request.op, request.model_dump_json(exclude_defaults=True)),))
     return Awaited(settled=((request.wait,),)) if request.op == "wait.await" else None
 
 

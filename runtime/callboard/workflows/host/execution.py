@@ -57,7 +57,7 @@ class Execution:
         assert history.created
         self.host, self.loop, self.inbox = host, loop, inbox
         self.job, self.hold, self.session = assignment.job, assignment.hold, assignment.session
-        self.head = assignment.head
+        self.head, self.is_suspect = assignment.head, assignment.is_suspect
         self.lock = threading.RLock()
         self.calls = OpenCalls(Matcher(history.records))
         self.end: HoldEnd | None = None

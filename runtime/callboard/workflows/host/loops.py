@@ -4,6 +4,7 @@ import math
 import threading
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
+from types import FrameType
 from typing import Any, TypeVar
 
 import trio
@@ -114,5 +115,6 @@ def _is_blocked(task: trio.lowlevel.Task, in_calls: set[Any]) -> bool:
     return all(_is_blocked(child, in_calls) for child in children)
 
 
-def _ends_a_nursery(frame: Any) -> bool:
-    return frame.f_code.co_name == "__aexit__" and frame.f_globals["__name__"].startswith("trio.")
+def _ends_a_nursery(frame: FrameType) -> bool:
+    module: str = frame.f_globals.get("__name__", "")
+    return module.startswith("trio._core") and frame.f_code.co_name == "__aexit__"

@@ -30,7 +30,8 @@ def load(stored: str) -> Exception:
 
 
 def _take_apart(error: BaseException) -> list[Any]:
-    name = values.class_name(type(error))
+    cls: type = type(error)
+    name = values.class_name(cls)
     if isinstance(error, BaseExceptionGroup):
         return [name, [error.message, [_take_apart(each) for each in error.exceptions]], {}]
     args = [each if _is_storable(each) else _shown(each, len(error.args)) for each in error.args]
