@@ -66,7 +66,12 @@ async def longer_sleep(flow, note):
 
 @pytest.mark.parametrize(
     ("after", "result"),
-    [(b_then_a, ["b", "a"]), (only_b, ["b"]), (renamed, ["a", "b"]), (longer_sleep, ["a", None, "b"])],
+    [
+        (b_then_a, ["b", "a"]),
+        (only_b, ["b"]),
+        (renamed, ["a", "b"]),
+        (longer_sleep, ["a", None, "b"]),
+    ],
 )
 async def test_editing_the_code_around_steps_strands_nothing(edited, ledger, after, result):
     assert await edited(a_then_b, after, lambda job: job.result()) == result

@@ -10,7 +10,9 @@ import callboard
 from tests.workflows.watching import finish, until_parked, until_receiving
 
 
-async def test_a_parked_workflow_holds_nothing_and_its_finally_does_nothing(in_memory, autojump_clock):
+async def test_a_parked_workflow_holds_nothing_and_its_finally_does_nothing(
+    in_memory, autojump_clock
+):
     done, entered = [], []
 
     async def note(what):
@@ -57,7 +59,7 @@ async def test_it_parks_on_children_waits_and_branches(in_memory, autojump_clock
         outcome = await flow.wait(callboard.timer(1000), jobs[1])
         return outcome.ok, [await job.result() for job in jobs]
 
-    async with in_memory(order, child) as (rt, session):
+    async with in_memory(order, child) as (_, session):
         job = await session.start(order)
         assert (await until_parked(job)).waiting_for == "the message 'end', or job-2"
         await job.signal("end")
@@ -181,7 +183,7 @@ async def test_leaving_the_block_lets_a_step_finish_and_starts_no_other(deploy):
                 await flow.step(note, "refund")
             raise
 
-    with pytest.raises(ZeroDivisionError):  # noqa: PT012
+    with pytest.raises(ZeroDivisionError):
         async with deploy(order) as (rt, session):
             job = await session.start(order)
             await begun.wait()
@@ -191,6 +193,27 @@ async def test_leaving_the_block_lets_a_step_finish_and_starts_no_other(deploy):
         await (job := await rt.job(job.id)).result()
         assert not any(step.may_have_run for step in await job.steps())
     assert done == ["charge", "ship"]
+
+
+def test_unwinding_on_asyncio_is_one_cancel_from_the_top(store):
+    seen = []
+
+    @callboard.workflow
+    async def order(flow):
+        try:
+            async with asyncio.TaskGroup() as group:
+                group.create_task(flow.receive("end"))
+            seen.append("went on")
+        finally:
+            await asyncio.sleep(0.05)
+            seen.append("cleaned up")
+
+    async def main():
+        async with callboard.aio.open_runtime(store, workflows=[order]) as rt:
+            await until_receiving(await (await rt.session()).start(order))
+
+    asyncio.run(main())
+    assert seen == ["cleaned up"]
 
 
 def test_asyncio_ending_every_task_is_a_pause(store):

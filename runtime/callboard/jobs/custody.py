@@ -55,7 +55,14 @@ class JobAdopted(Event):
     child: str
 
 
-CustodyEvent = JobHeld | JobReleased | JobCleared | JobAdopted
+@frozen
+class JobSignalled(Event):
+    """The workflow has been sent a message, which is in its log."""
+
+    tag = "job.signalled"
+
+
+CustodyEvent = JobHeld | JobReleased | JobCleared | JobAdopted | JobSignalled
 
 
 @define
@@ -67,6 +74,7 @@ class Custody:
     deaths: int = 0
     """How many processes in a row have died while they held it, with no step finished between."""
     children: dict[str, None] = Factory(dict)
+    messages: int = 0
 
     def apply(self, event: CustodyEvent, seq: int) -> None:
         match event:
@@ -79,6 +87,8 @@ class Custody:
                 self.deaths = 0
             case JobAdopted():
                 self.children[event.child] = None
+            case JobSignalled():
+                self.messages += 1
             case _:
                 assert_never(event)
 

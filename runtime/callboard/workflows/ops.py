@@ -22,10 +22,11 @@ from callboard.waits.plan import hash_of
 from callboard.workflows.events import StepRecorded, StepsForgotten, StepsWaived, WorkflowCreated
 from callboard.workflows.exchange import PAGE_BYTES
 from callboard.workflows.info import StepInfo, describe_entry
-from callboard.workflows.service import Workflows
+from callboard.workflows.service import Workflows, custody_of
 from callboard.workflows.state import decode, log_of
 
 MAX_MESSAGE_CHARS = 1 << 20
+MAX_MESSAGES = 100_000
 
 Stored = Annotated[str, Field(max_length=values.MAX_BYTES, repr=False)]
 """Refused, and not blanked, if it holds a provider's key: see `check_no_key`."""
@@ -114,6 +115,11 @@ def signal_workflow(
     values.check(payload)
     if (found := get_workflow(core, job)).ending:
         raise CallboardError(f"{job} has ended as {found.status}, so it can receive nothing.")
+    if custody_of(found).messages >= MAX_MESSAGES:
+        raise InvalidInputError(
+            f"{job} has been sent {MAX_MESSAGES:,} messages, which is all that a workflow takes. "
+            "Have it start another one to carry on."
+        )
     core.service(Workflows).send(found, name, payload)
 
 

@@ -48,7 +48,7 @@ class Parking:
             disarm()
 
     async def _poll(self, job: Job, op: str, arguments: str) -> None:
-        """For news that no single stream tells of. The workflow asks again, and so hears a refusal."""
+        """For news that no single stream tells of. The workflow asks again, and hears a refusal."""
         core = self._core
 
         def named() -> list[Operation[..., Any, Any]]:

@@ -15,7 +15,15 @@
 from collections.abc import Callable
 from functools import partial
 
-from callboard.jobs.custody import Awaited, Custody, JobCleared, JobHeld, JobReleased, Release
+from callboard.jobs.custody import (
+    Awaited,
+    Custody,
+    JobCleared,
+    JobHeld,
+    JobReleased,
+    JobSignalled,
+    Release,
+)
 from callboard.jobs.events import JobEnded, JobStarted
 from callboard.jobs.service import Jobs
 from callboard.jobs.slots import Gate
@@ -115,6 +123,7 @@ class Workflows(Service):
 
     def send(self, job: Job, name: str, payload: str) -> None:
         core, custody = self.core, custody_of(job)
+        core.emit(JobSignalled(job.id))
         core.emit(MessageSent(log_of(job.id), name, payload))
         if custody.run:
             self._mailed[job.id] = core.seq

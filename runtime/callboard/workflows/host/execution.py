@@ -302,7 +302,8 @@ class Execution:
         return future.result()
 
     async def _leave(self) -> NoReturn:
-        await self.loop.checkpoint()  # Code that catches everything must not spin.
+        # The cancel from the top comes first, or a task group would take this for one task's own.
+        await self.loop.settle()
         raise self.loop.unwound
 
     # Ending
@@ -316,8 +317,14 @@ class Execution:
             if self.end:
                 return
             self.end, calls = end, list(self.calls.all)
-        self.loop.cancel({call.branch for call in calls} - {self.first_branch})
+            if self.first_branch:
+                self.loop.cancel([self.first_branch])
         for call in calls:
             call.woken.set()
         if unwind:
             self._unwind()
+
+    def cancel_strays(self) -> None:
+        """Once the code has ended: the tasks that it has left behind in calls."""
+        with self.lock:
+            self.loop.cancel({call.branch for call in self.calls.all})

@@ -121,6 +121,13 @@ class WorkflowJob(Node):
     # Its life
 
     async def live(self) -> None:
+        try:
+            await self._replay()
+        except Exception as bug:  # Given up like any other, it would be taken up again for ever.
+            self._close(self._ending("halted", error=failure_of(bug)))
+            raise
+
+    async def _replay(self) -> None:
         host, history, is_async = self._host, History(), self._workflow.is_async
         self._inbox.heard = await self._read(self._assignment.log, history)
         self._assignment.log.entries.clear()
@@ -136,7 +143,9 @@ class WorkflowJob(Node):
         assert history.created
         try:
             if is_async:
-                error = await host.on_host(partial(self._run, execution, history.created))
+                # On asyncio, closing the flow cancels the task. A second would cut its clean-up.
+                with trio.CancelScope(shield=host.loop is not host.trio_loop):
+                    error = await host.on_host(partial(self._run, execution, history.created))
             else:
                 error = await self._in_thread(partial(self._run, execution, history.created))
         except HostCancelled:
@@ -162,7 +171,10 @@ class WorkflowJob(Node):
     async def _run(self, execution: Execution, created: WorkflowCreated) -> BaseException | None:
         """Where the code runs. Returns the error that ended it, if that is its own."""
         workflow, flow = self._workflow, Flow(FlowClient(execution))
-        execution.first_branch = execution.loop.branch()
+        with execution.lock:
+            if execution.end:
+                return None
+            execution.first_branch = execution.loop.branch()
         tracing.go_on_in(self._assignment.trace or tracing.new_trace(f"run {workflow.name}"))
         flow_here.set(given := flow if workflow.is_async else wrap(flow))
         try:
@@ -191,6 +203,7 @@ class WorkflowJob(Node):
         end = self._end or self._ending("cut_off")
         if execution := self._execution:
             execution.close(end, unwind=False)
+            execution.cancel_strays()
             end = execution.end or end
             self._host.lookout.forget(execution)
             # Each leads back here, and a cycle lasts until the program's next full collection.

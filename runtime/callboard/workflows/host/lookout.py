@@ -6,12 +6,14 @@ One that has is never parked, since that branch would be lost. It is looked at e
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Never
 
 import trio
 
 from callboard.jobs.custody import Awaited
+from callboard.jobs.functions.actor import HostCancelled
 from callboard.kernel.actor import Actor
 from callboard.workflows.exchange import HoldEnd
 from callboard.workflows.host.calls import Call
@@ -65,7 +67,8 @@ class Lookout(Actor[Never]):
                 soonest = trio.current_time() + _SOONEST_S
                 self._sleep.deadline = max(soonest, min(self._due.values(), default=math.inf))
                 await trio.sleep_forever()
-            await self._look_at_those_due()
+            with suppress(HostCancelled):  # The program is ending.
+                await self._look_at_those_due()
 
     async def _look_at_those_due(self) -> None:
         """Apart from `run`, whose variables would keep parked workflows in memory."""
@@ -118,6 +121,8 @@ class _Look:
     def _park(self, calls: list[Call], is_seen: Callable[[], bool]) -> float | None:
         execution, awaited = self.execution, _any_of([each.awaited for each in calls])
         patience_s = PARK_AFTER_S + _AND_FOR_EACH_CALL_S * execution.made
+        if execution.is_suspect:  # Parking clears it, and others wait for that.
+            patience_s = 0
         if awaited.until is not None and awaited.until < execution.host.clock() + patience_s:
             return None
         if self._still_s < patience_s:
@@ -146,4 +151,5 @@ def _any_of(each: list[Awaited | None]) -> Awaited:
         min((part.until for part in parts if part.until is not None), default=None),
         tuple({name: None for part in parts for name in part.messages}),
         tuple(ids for part in parts for ids in part.settled),
+        tuple(poll for part in parts for poll in part.polls),
     )

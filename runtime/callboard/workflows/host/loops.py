@@ -57,7 +57,7 @@ class Loop:
         raise NotImplementedError
 
     def cancel(self, branches: Iterable[Any]) -> None:
-        """For those that a cancel of the workflow's first task would not reach."""
+        """For a loop whose tasks no scope of Trio's reaches."""
 
     def onlooker(self) -> Callable[[Any, set[Any]], bool]:
         """A function that says whether a workflow can be moved only by its open calls.
