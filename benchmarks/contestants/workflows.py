@@ -109,6 +109,8 @@ def sleeping(workflows: int, idle_s: float) -> dict[str, float]:
 
     async def use(session):
         await run_in_turn(session, 3, "warm-up")
+        # This only halves the time to get there, which is not what is measured.
+        gc.set_threshold(700, 10, 1_000_000)
         before = resident()
         for first in range(0, workflows, 1000):
             numbers = range(first, min(first + 1000, workflows))

@@ -9,6 +9,7 @@ import gc
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextvars import Context
+from functools import lru_cache
 from types import CoroutineType, MethodType
 from typing import Any, TypeVar
 
@@ -105,5 +106,10 @@ def _only_joins(task: asyncio.Task[Any]) -> bool:
 def _has_a_timer(task: asyncio.Task[Any]) -> bool:
     """In a variable, as `wait_for` has, or as the `__exit__` of a block that it is in."""
     held = (each for coroutine in _coroutines(task) for each in gc.get_referents(coroutine))
-    kinds = (type(each.__self__ if isinstance(each, MethodType) else each) for each in held)
-    return any(hasattr(kind, "when") or hasattr(kind, "deadline") for kind in kinds)
+    kinds = {type(each.__self__ if isinstance(each, MethodType) else each) for each in held}
+    return any(map(_is_a_timer, kinds))
+
+
+@lru_cache(maxsize=1024)  # A class is slow to say that it lacks an attribute.
+def _is_a_timer(kind: type) -> bool:
+    return hasattr(kind, "when") or hasattr(kind, "deadline")
