@@ -200,3 +200,19 @@ def test_a_schedule_starts_one():
         assert (added["workflow"], added["arguments"]) == ("echo", '"A", n=2')
         assert rt.job(eventually(rt.jobs)[0].id).result() == [["A"], {"n": 2}]
     assert "Only a workflow" in refusal("schedule", "add", "--after", "9", "--command", "ls", "A")
+
+
+def test_a_sleep_that_ends_with_no_program_running_waits_for_one():
+    @callboard.workflow
+    def nap(flow):
+        flow.sleep(4)
+
+    with callboard.sync.open_runtime(".callboard", workflows=[nap], serve=False) as rt:
+        job = rt.session("a").start(nap)
+        eventually(lambda: (info := job.info()).settled or "timer" in (info.waiting_for or ""))
+    eventually(lambda: job_waits_for_a_process_or_has_ended(*cli_json("ps")))
+
+
+def job_waits_for_a_process_or_has_ended(job):
+    """On a slow machine, the sleep may end before the workflow has parked."""
+    return job["status"] == "succeeded" or "has registered" in job["waiting_for"]

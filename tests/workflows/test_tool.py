@@ -3,6 +3,8 @@
 import pytest
 
 import callboard
+from callboard.models import ScriptedModel, call
+from tests.mcp.talking import talking
 from tests.support import soon
 
 
@@ -56,33 +58,34 @@ async def test_no_other_workflow_and_no_misfit_is_started(shop):
 async def test_it_waits_for_the_result_and_a_key_starts_one(shop):
     rt, session = shop
     for _ in range(2):
-        call = TEA | {"key": "tea", "wait_s": 30}
-        reply = await session.call("workflow_start", call, tools=["workflow:order"])
+        given = TEA | {"key": "tea", "wait_s": 30}
+        reply = await session.call("workflow_start", given, tools=["workflow:order"])
         assert "paid for tea" in reply.text
     assert "Nothing was started" in reply.text and len(await rt.jobs()) == 1
+    assert "cannot retry" in (await session.call("job_retry", {"ids": reply.data["jobs"]})).text
 
 
 async def test_it_is_approved_as_a_command(shop):
     rt, session = shop
     asked = []
 
-    async def call(*policy):
+    async def start(*policy):
         def no(approval):
             asked.append(approval.summary)
 
         policy = callboard.Policy(*policy, ask=no)
         return await session.call("workflow_start", TEA, tools=[order, refund], policy=policy)
 
-    assert "read-only" in (await call("read-only")).text
-    assert (await call("workspace-write", ["workflow:refund", "pytest *"])).is_error
+    assert "read-only" in (await start("read-only")).text
+    assert (await start("workspace-write", ["workflow:refund", "pytest *"])).is_error
     assert asked == ['Start the workflow order, with {"item": "tea"}'] and await rt.jobs() == []
-    assert not (await call("ask", ["workflow:order"])).is_error and len(asked) == 1
+    assert not (await start("ask", ["workflow:order"])).is_error and len(asked) == 1
 
 
 async def test_the_card_has_the_workflow_and_none_of_its_steps_and_its_end_is_news(shop):
     rt, session = shop
-    call = {"name": "order", "arguments": {"item": "tea", "confirm": True}}
-    job = await rt.job((await session.call("workflow_start", call, tools=[order])).data["jobs"][0])
+    given = {"name": "order", "arguments": {"item": "tea", "confirm": True}}
+    job = await rt.job((await session.call("workflow_start", given, tools=[order])).data["jobs"][0])
 
     async def is_receiving():
         return len(await job.steps()) == 2
@@ -93,3 +96,22 @@ async def test_the_card_has_the_workflow_and_none_of_its_steps_and_its_end_is_ne
     await job.signal("confirmed")
     await job.wait()
     assert f"{job.id} succeeded" in await session.next_wake()
+
+
+async def test_an_agent_is_woken_when_its_workflow_ends(shop):
+    _, session = shop
+    model = ScriptedModel([call("workflow_start", **TEA, wait_s=600), "Bought."])
+    agent = callboard.Agent(model, tools=["jobs", order], policy=callboard.Policy("full"))
+    assert await session.ask(agent, "Buy tea.") == "Bought."
+    assert "paid for tea" in str(await session.transcript())
+
+
+@pytest.mark.slow
+async def test_an_mcp_server_offers_the_workflows_that_it_was_given():
+    async with (
+        callboard.open_runtime(".callboard", workflows=[order, refund]),
+        talking("--tools", "jobs,workflow:order") as talk,
+    ):
+        bought = await talk.client.call_tool("workflow_start", TEA | {"wait_s": 30})
+        assert "paid for tea" in bought.content[0].text
+        assert (await talk.client.call_tool("workflow_start", {"name": "refund"})).is_error

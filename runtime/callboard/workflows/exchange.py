@@ -39,7 +39,7 @@ class LogPage:
 
 
 @frozen
-class Assignment:
+class WorkflowAssignment:
     job: str
     hold: int
     workflow: str
@@ -54,7 +54,7 @@ class Assignment:
 
 @frozen
 class WorkflowOrders:
-    take: list[Assignment]
+    take: list[WorkflowAssignment]
     stop: list[tuple[str, int]]
     """Each with its hold."""
     mail: list[str]
@@ -99,7 +99,7 @@ async def take_workflows(core: Core, *, run: Name, room: Room, after: Seq = 0) -
     )
 
 
-def _assignments(core: Core, jobs: list[Job]) -> list[Assignment]:
+def _assignments(core: Core, jobs: list[Job]) -> list[WorkflowAssignment]:
     """One read serves them all, as far as its page goes."""
     logs: dict[str, tuple[list[int], list[str]]] = {log_of(job.id): ([], []) for job in jobs}
     rows, cut_at = core.journal.read_page(list(logs), 0, PAGE_BYTES) if jobs else ([], None)
@@ -108,7 +108,7 @@ def _assignments(core: Core, jobs: list[Job]) -> list[Assignment]:
         logs[id][0].append(seq)
         logs[id][1].append(body)
     return [
-        Assignment(
+        WorkflowAssignment(
             job.id,
             custody_of(job).hold,
             job.spec.workflow or "",

@@ -35,7 +35,7 @@ from callboard.sessions.events import RunEnded
 from callboard.sessions.service import Sessions
 from callboard.workflows import children
 from callboard.workflows.events import MessageSent, WorkflowRecovered
-from callboard.workflows.hosts import Host, Hosts, Order
+from callboard.workflows.hosts import Host, Hosts, Order, wanted_by
 from callboard.workflows.parking import Parking, in_words
 from callboard.workflows.state import log_of
 from callboard.workflows.suspects import Suspects, is_suspect
@@ -114,7 +114,9 @@ class Workflows(Service):
     def held_up_by(self, job: Job) -> str | None:
         """Why a workflow that has begun is not running now."""
         if awaited := custody_of(job).awaited:
-            return in_words(awaited, self.core.clock())
+            now = self.core.clock()
+            is_due = awaited.until is not None and awaited.until <= now  # No owner has woken it.
+            return wanted_by(job.spec.workflow or "") if is_due else in_words(awaited, now)
         if job.id in self._suspects.waiting:
             return self._suspects.gate.name
         return self._jobs.waiting_for(job)[0]

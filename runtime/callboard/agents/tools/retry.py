@@ -44,6 +44,9 @@ async def _check(ctx: ToolContext, args: JobRetry) -> None:
     await ctx.client.call(check_owned(session=ctx.session, ids=args.ids))
     if others := [id for id in args.ids if kind_of(id) != "job"]:
         raise InvalidInputError(f"{others[0]} is not a job. job_list shows your jobs.")
+    for job in await ctx.client.call(get_jobs(jobs=args.ids)):
+        if job.workflow:  # Its host may not have allowed that name.
+            raise InvalidInputError(f"{job.id} is a workflow, so you cannot retry it.")
 
 
 @built_in("jobs", "destroys", effect=_retrying)

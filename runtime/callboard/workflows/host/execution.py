@@ -24,7 +24,7 @@ from callboard.kernel import api_keys
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.workflows.definition import step_here
 from callboard.workflows.events import Kind, Step
-from callboard.workflows.exchange import Assignment, HoldEnd, Recorded
+from callboard.workflows.exchange import HoldEnd, Recorded, WorkflowAssignment
 from callboard.workflows.history import History, Message
 from callboard.workflows.host import raised, signatures
 from callboard.workflows.host.calls import Call, OpenCalls
@@ -48,7 +48,7 @@ class Execution:
     def __init__(
         self,
         host: "WorkflowHost",
-        assignment: Assignment,
+        assignment: WorkflowAssignment,
         history: History,
         inbox: Inbox,
         loop: Loop,

@@ -24,7 +24,7 @@ from callboard.kernel.scopes import move_on_after_real
 from callboard.sessions.actor import session_actor
 from callboard.workflows.definition import Workflow, flow_here
 from callboard.workflows.events import WorkflowCreated
-from callboard.workflows.exchange import Assignment, HoldEnd, LogPage, read_log
+from callboard.workflows.exchange import HoldEnd, LogPage, WorkflowAssignment, read_log
 from callboard.workflows.handles.client import FlowClient
 from callboard.workflows.handles.flow import Flow
 from callboard.workflows.history import History
@@ -44,7 +44,9 @@ _THREAD_PATIENCE_S = 1.0
 class WorkflowJob(Node):
     kind = "job"
 
-    def __init__(self, host: "WorkflowHost", assignment: Assignment, workflow: Workflow[Any]):
+    def __init__(
+        self, host: "WorkflowHost", assignment: WorkflowAssignment, workflow: Workflow[Any]
+    ):
         session = session_actor(host.supervisor.root, assignment.session)
         super().__init__(host.supervisor, session, assignment.job)
         self.hold = assignment.hold
