@@ -50,7 +50,10 @@ export function mount(root, id, signal) {
               () => ask("job.cancel", { ids: [id], reason: "cancelled on the page" }),
               complain,
             )
-          : [retry, info.halted && info.error && action("Go on", goOn, complain)],
+          : [
+              retry,
+              info.halted && info.error?.type === "Mismatch" && action("Go on", goOn, complain),
+            ],
       ),
       !live && info.status !== "succeeded" && cannot_retry && h("p.faint", null, cannot_retry),
       about(info, agent),

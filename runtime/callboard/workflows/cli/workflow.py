@@ -197,5 +197,5 @@ def _shown(timeline: Timeline) -> Iterator[str]:
         yield f"\n{quoted(job.error.traceback.rstrip())}"
     if job.settled and not job.ok:
         yield f"\nTo continue it: callboard retry {job.id}"
-        if job.error and job.halted:
+        if job.halted and job.error and job.error.type == "Mismatch":
             yield f"To run the calls that have no record: callboard retry {job.id} --go-on"
