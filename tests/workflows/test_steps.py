@@ -7,6 +7,7 @@ import pytest
 import trio
 
 import callboard
+from tests.support import cli
 from tests.workflows.watching import finish, until_receiving
 
 
@@ -17,6 +18,13 @@ class Receipt:
 
 class Label(pydantic.BaseModel):
     text: str
+
+    @pydantic.field_validator("text")
+    @classmethod
+    def _check(cls, text):
+        if not text:
+            raise ValueError("it is empty")
+        return text
 
 
 class DeclinedError(Exception):
@@ -80,6 +88,42 @@ async def test_the_first_run_and_a_replay_see_the_same_values_and_errors(deploy)
         "ExceptionGroup('both', [KeyError('a'), ValueError(1, b'2')])",
         True,
     ]
+
+
+@pytest.mark.parametrize("text", ["", 5])
+async def test_a_validation_error_is_replayed(deploy, text):
+    @callboard.workflow
+    async def order(flow):
+        with pytest.raises(pydantic.ValidationError) as caught:
+            await flow.step(Label, text=text)
+        await flow.receive("end")
+        return caught.value.errors()[0]["loc"]
+
+    async with deploy(order) as (rt, session):
+        await until_receiving(job := await session.start(order))
+    async with deploy(order) as (rt, session):
+        assert await finish(rt, job) == ("text",)
+
+
+async def test_the_order_of_a_set_or_a_dict_is_no_other_request(deploy):
+    async with deploy() as (_, session):
+        first = await session.start("order", {0, 8}, {"a": 1, "b": 2}, key="k")
+        assert await session.start("order", {8, 0}, {"b": 2, "a": 1}, key="k") == first
+
+
+async def test_a_backup_ends_its_copy_of_a_workflow(deploy, store):
+    @callboard.workflow
+    async def order(flow):
+        await flow.spawn(trio.sleep, 600)
+        await flow.wait(callboard.signal("go"), timeout=0)
+        await flow.receive("end")
+
+    async with deploy(order) as (rt, session):
+        await until_receiving(job := await session.start(order))
+        await trio.to_thread.run_sync(cli, "backup", "copy", "--store", store)
+        await finish(rt, job)
+    async with callboard.open_runtime("copy", workflows=[order]) as rt:
+        assert [info.status for info in await rt.jobs()] == ["lost", "lost"]
 
 
 async def test_an_error_that_cannot_be_rebuilt_stops_a_replay(deploy):

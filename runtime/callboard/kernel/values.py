@@ -91,11 +91,19 @@ def check(text: str) -> None:
         raise InvalidInputError(f"That value is not JSON: {error}.") from None
 
 
-def canonical(text: str) -> object:
-    """Equal for stored values that differ only in their spacing, or in a JSON object's order."""
+def canonical(text: str) -> str:
+    """Equal for stored values that differ only in their spacing, or the order of a set or dict."""
     if text.startswith(_ENVELOPE):
-        return text
+        return json.dumps(_in_order(json.loads(text)["$callboard"]))
     return orjson.dumps(orjson.loads(text), option=orjson.OPT_SORT_KEYS).decode()
+
+
+def _in_order(node: Any) -> Any:
+    match [_in_order(each) for each in node] if isinstance(node, list) else node:
+        case ["set" | "frozenset" | "dict" as tag, list(items)]:
+            return [tag, sorted(items, key=json.dumps)]
+        case other:
+            return other
 
 
 def is_plain(text: str) -> bool:

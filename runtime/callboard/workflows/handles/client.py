@@ -149,10 +149,10 @@ class FlowClient:
 
     async def _call(self, request: Request[R]) -> R:
         async def work(call: Call) -> str:
-            sent = request
+            sent: Request[Any] = request
             if request.op == "workflow.start":
                 trace = tracing.current(mark=f"start {request.name}")
-                sent: Request[Any] = self._keyed(call, request.model_copy(update={"trace": trace}))
+                sent = self._keyed(call, request.model_copy(update={"trace": trace}))
             return _stored(await self._send(call, requests.detached(sent)))
 
         name, key = requests.name_of(request), requests.key_of(request)
@@ -277,7 +277,7 @@ def _reply(stored: str | None, kind: Any) -> Any:
     return None if reply is None else wire.structure(reply, kind)
 
 
-def _as_text(command: str | list[str]) -> str:
+def _as_text(command: Any) -> str:
     return command if isinstance(command, str) else shlex.join(command)
 
 

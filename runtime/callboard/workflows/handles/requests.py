@@ -8,6 +8,7 @@ import trio
 from callboard.agents.handles import ask_agent
 from callboard.client.client import TrioClient
 from callboard.jobs.custody import Awaited
+from callboard.kernel import values
 from callboard.kernel.errors import StoreError
 from callboard.kernel.ids import kind_of
 from callboard.kernel.operations import Request
@@ -32,7 +33,7 @@ def key_of(request: Request[Any]) -> str | None:
 def identity(request: Request[Any]) -> object:
     """Options, such as a time limit, may be edited between two replays."""
     if request.op == "workflow.start":
-        return request.session, request.arguments, request.keywords
+        return request.session, *map(values.canonical, (request.arguments, request.keywords))
     return request.model_dump_json(exclude_defaults=True, exclude=_OF_THE_PROCESS)
 
 

@@ -31,7 +31,7 @@ from callboard.kernel.errors import BugError, CallboardError, InvalidInputError,
 from callboard.kernel.forked import Parent
 from callboard.kernel.operations import Request
 from callboard.kernel.scopes import clock_is_virtual, move_on_after_real
-from callboard.workflows.definition import Workflow
+from callboard.workflows.definition import Workflow, step_here
 from callboard.workflows.exchange import HoldEnd, WorkflowOrders, take_workflows
 from callboard.workflows.host.job import GRACE_S, WorkflowJob
 from callboard.workflows.host.lookout import Lookout
@@ -213,6 +213,8 @@ class WorkflowHost(Actor[Never]):
 
     def in_thread(self, work: Callable[[], T], done: Future[T]) -> None:
         def answer(_: None) -> None:
+            if (step := step_here.get()) and step.cancelled:
+                return  # That was while it waited for a thread.
             result = outcome.capture(work)
             if isinstance(result, outcome.Error):
                 done.set(error=result.error)

@@ -8,6 +8,8 @@ from contextlib import suppress
 from types import MemberDescriptorType
 from typing import Any
 
+from pydantic import ValidationError
+
 from callboard.kernel import api_keys, values
 from callboard.kernel.errors import CallboardError, InvalidInputError
 
@@ -34,8 +36,23 @@ def _take_apart(error: BaseException) -> list[Any]:
     name = values.class_name(cls)
     if isinstance(error, BaseExceptionGroup):
         return [name, [error.message, [_take_apart(each) for each in error.exceptions]], {}]
+    if isinstance(error, ValidationError):
+        return [name, [error.title, _problems(error)], {}]
     args = [each if _is_storable(each) else _shown(each, len(error.args)) for each in error.args]
-    return [name, args, {k: v for k, v in _attributes(error).items() if _is_storable(v)}]
+    attributes = _attributes(error)
+    kept = {k: v for k, v in attributes.items() if _is_storable(v)}
+    if lost := ", ".join(k for k in attributes if k not in kept):
+        note = f"This error was rebuilt from its record, without what cannot be stored: {lost}."
+        kept["__notes__"] = [*kept.get("__notes__", ()), note]
+    return [name, args, kept]
+
+
+def _problems(error: ValidationError) -> list[dict[str, Any]]:
+    """That of a user's validator holds its exception, of which pydantic shows only the text."""
+    problems: list[Any] = error.errors(include_url=False)
+    for context in (each["ctx"] for each in problems if "error" in each.get("ctx", ())):
+        context["error"] = str(context["error"])
+    return problems
 
 
 def _shown(argument: object, among: int) -> str:
@@ -66,6 +83,8 @@ def _put_together(name: str, args: list[Any], attributes: dict[str, Any]) -> Exc
         raise CallboardError(f"{name} is no longer an exception.")
     if issubclass(cls, ExceptionGroup):
         return cls(args[0], [_put_together(*each) for each in args[1]])
+    if issubclass(cls, ValidationError):
+        return cls.from_exception_data(*args)
     error: Exception = cls.__new__(cls)
     for attribute, value in {"args": tuple(args), **attributes}.items():
         object.__setattr__(error, attribute, value)
