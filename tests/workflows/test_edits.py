@@ -78,6 +78,15 @@ async def test_editing_the_code_around_steps_strands_nothing(edited, ledger, aft
     assert ledger == ["a", "b"]
 
 
+async def test_a_step_can_be_added_before_the_wait_that_it_is_in(edited, ledger):
+    async def after(flow, note):
+        await only_b(flow, note)
+        return await flow.step(note, "new")
+
+    assert await edited(only_b, after, lambda job: job.result()) == "new"
+    assert ledger == ["b", "new"]
+
+
 async def test_a_renamed_step_stops_it_and_a_person_can_tell_it_to_go_on(edited, ledger):
     async def before(flow, note):
         await flow.step(note, "a", name="charge")

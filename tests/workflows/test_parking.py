@@ -195,6 +195,28 @@ async def test_leaving_the_block_lets_a_step_finish_and_starts_no_other(deploy):
     assert done == ["charge", "ship"]
 
 
+@pytest.mark.slow
+async def test_a_step_that_outlasts_the_grace_is_cut_off_and_marked(deploy):
+    marks, begun = [], trio.Event()
+
+    async def charge():
+        marks.append(callboard.current_step().may_have_run)
+        if not begun.is_set():
+            begun.set()
+            await trio.sleep_forever()
+
+    @callboard.workflow
+    async def order(flow):
+        await flow.step(charge)
+
+    async with deploy(order) as (rt, session):
+        job = await session.start(order)
+        await begun.wait()
+    async with deploy(order) as (rt, session):
+        await (await rt.job(job.id)).result()
+    assert marks == [False, True]
+
+
 def test_unwinding_on_asyncio_is_one_cancel_from_the_top(store):
     seen = []
 

@@ -7,7 +7,7 @@ import trio
 
 import callboard
 from callboard.models import ScriptedModel
-from tests.support import GATE
+from tests.support import GATE, soon
 from tests.workflows.watching import finish, until_receiving
 
 
@@ -87,6 +87,51 @@ async def test_each_workflows_agent_has_its_own_conversation_and_answers_once(de
     async with deploy(order) as (rt, session):
         assert [await finish(rt, job) for job in jobs] == [["1 A", "2 again"], ["1 B", "2 again"]]
     assert len(prompts) == 4
+
+
+async def test_questions_at_the_same_time_are_kept_apart_and_end_with_a_cancel(deploy):
+    asked, ended, both = [], [], trio.Event()
+
+    async def reply(prompt):
+        asked.append(prompt.session)
+        if len(asked) == 2:
+            both.set()
+        try:
+            await trio.sleep_forever()
+        finally:
+            ended.append(prompt.session)
+
+    agent = callboard.Agent(ScriptedModel(reply), tools=[])
+
+    @callboard.workflow
+    async def order(flow):
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(flow.ask, agent, "one")
+            nursery.start_soon(flow.ask, agent, "two")
+
+    async with deploy(order) as (_, session):
+        job = await session.start(order)
+        await both.wait()
+        await job.cancel()
+        assert (await job.info()).status == "cancelled"
+        await soon(lambda: len(ended) == 2)
+    assert len(set(asked)) == 2
+
+
+async def test_ask_each_answers_once(deploy):
+    agent = callboard.Agent(model := ScriptedModel(["yes"]), tools=[])
+
+    @callboard.workflow
+    async def order(flow):
+        answers = await (await flow.session.ask_each(agent, ["a", "b"])).results()
+        await flow.receive("end")
+        return answers
+
+    async with deploy(order) as (rt, session):
+        await until_receiving(job := await session.start(order))
+    async with deploy(order) as (rt, session):
+        assert await finish(rt, job) == ["yes", "yes"]
+    assert model.calls == 2
 
 
 async def test_inside_a_step_a_handle_is_not_recorded_and_flow_is_refused(deploy):

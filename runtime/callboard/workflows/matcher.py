@@ -15,8 +15,6 @@ from collections import Counter, OrderedDict
 from callboard.workflows.events import Step
 from callboard.workflows.history import Record
 
-_WITHOUT_EFFECT = ("sleep", "value")
-
 
 class Matcher:
     def __init__(self, records: dict[str, Record]) -> None:
@@ -60,9 +58,7 @@ class Matcher:
 
     def waive_harmless(self) -> bool:
         """Returns whether there were any."""
-        harmless = [
-            call for call, each in self._unclaimed.items() if _step(each).kind in _WITHOUT_EFFECT
-        ]
+        harmless = [call for call, each in self._unclaimed.items() if _is_harmless(_step(each))]
         for call in harmless:
             del self._unclaimed[call]
         return bool(harmless)
@@ -87,3 +83,8 @@ class Matcher:
 def _step(record: Record) -> Step:
     assert record.step
     return record.step
+
+
+def _is_harmless(step: Step) -> bool:
+    """Whether it has changed nothing, and taken no message."""
+    return step.kind in ("sleep", "value") or (step.kind, step.status) == ("receive", "begun")

@@ -106,7 +106,9 @@ def _only_joins(task: asyncio.Task[Any]) -> bool:
 def _has_a_timer(task: asyncio.Task[Any]) -> bool:
     """In a variable, as `wait_for` has, or as the `__exit__` of a block that it is in."""
     held = (each for coroutine in _coroutines(task) for each in gc.get_referents(coroutine))
-    kinds = {type(each.__self__ if isinstance(each, MethodType) else each) for each in held}
+    kinds: set[type] = {
+        type(each.__self__ if isinstance(each, MethodType) else each) for each in held
+    }
     return any(map(_is_a_timer, kinds))
 
 
