@@ -56,6 +56,8 @@ class Shop:
     def __init__(self, stack):
         self.stack = stack
         self.listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        # uvicorn takes any inherited socket for a Unix one, so each reply would wait for an ACK.
+        self.listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.log = stack.enter_context(open("uvicorn.log", "a"))  # noqa: SIM115
         self.killed, self.progress = set(), {}
         Path("order_service.py").write_text(EXAMPLE.read_text())
@@ -66,7 +68,8 @@ class Shop:
     def start(self):
         descriptor = self.listener.fileno()
         options = f"order_service:app --workers 2 --fd {descriptor} --log-config logging.json"
-        patience = "--timeout-keep-alive 300 --timeout-worker-healthcheck 60"
+        # If a worker dies just as uvicorn pings it, its replacement waits out the health check.
+        patience = "--timeout-keep-alive 300 --timeout-worker-healthcheck 15"
         self.uvicorn = subprocess.Popen(
             [sys.executable, "-m", "uvicorn", *options.split(), *patience.split()],
             env={**os.environ, "PACKING_S": "3"},
