@@ -1,4 +1,4 @@
-"""A copy of a store must not run the original's commands again, in the original's folders.
+"""A copy of a store must not run the original's commands and workflows a second time.
 
 A store notes its own path. Found elsewhere, while a store still stands at that path, it is a copy.
 """
@@ -36,9 +36,9 @@ def end_in_copy(core: Core, job: Job, when: str) -> None:
     jobs.end(job, ending)
 
 
-class CopiedCommands(Service):
+class CopiedJobs(Service):
     def recover(self) -> None:
-        """Recovery comes before the keeper is reached, so no command has yet been started."""
+        """Recovery comes before the keeper or any run is reached, so nothing has been started."""
         store, home = self.core.store, None
         if not store.path:
             return
@@ -50,12 +50,9 @@ class CopiedCommands(Service):
         live = self.core.service(Jobs).live
         for id in sorted(live, key=number_of, reverse=True):
             job = live.get(id)
-            if (
-                job
-                and job.spec.command
-                and not job.spec.remote
-                and original_of(job.spec.command.cwd)
-            ):
+            if not (job and (job.is_kept or job.custody)):
+                continue
+            if original_of(job.spec.command.cwd if job.spec.command else None):
                 end_in_copy(self.core, job, "this store was copied")
         if not store.read_only:
             self.core.after_commit(self._note_home)

@@ -20,7 +20,7 @@ JOBS = Manifest(
         "leaves:JobLeaves",
         "pruning:JobPruning",
         "resuming.ops:Witnesses",
-        "copies:CopiedCommands",
+        "copies:CopiedJobs",
     ),
     operations=(
         "commands.ops",

@@ -21,7 +21,7 @@ from callboard.sessions.service import Sessions
 from callboard.sessions.state import Run
 from callboard.waits.state import Wait
 
-_UNSUCCESSFUL = [status for status in STATUSES if status != "succeeded"]
+UNSUCCESSFUL = [status for status in STATUSES if status != "succeeded"]
 _JOBS_AT_A_TIME = 250
 _LISTED_AT_A_TIME = 2000
 
@@ -31,7 +31,7 @@ class JobPruning(Service):
         if not sweep.everything:
             yield from self._spare_unfinished(sweep)
             yield from self._spare_cut_off(sweep)
-        yield from self._spare_groups(sweep)
+        yield from self.spare_groups(sweep)
         yield from self._spare_dependencies(sweep)
 
     def _spare_unfinished(self, sweep: Sweep) -> Sliced[None]:
@@ -57,7 +57,7 @@ class JobPruning(Service):
     def _spare_cut_off(self, sweep: Sweep) -> Sliced[None]:
         """A keyed function that was cut off goes on from the keyed jobs that it had finished."""
         core, cut_off = self.core, defaultdict[str | None, list[Job]](list)
-        unsuccessful = yield from self._listed(Job.kind, statuses=_UNSUCCESSFUL)
+        unsuccessful = yield from self._listed(Job.kind, statuses=UNSUCCESSFUL)
         for job in core.entities.scan(Job, unsuccessful):
             if job.key and (is_unfinished(core, job) if job.ending else job.is_hosted):
                 cut_off[job.effort].append(job)
@@ -77,7 +77,7 @@ class JobPruning(Service):
             yield
         sweep.doomed -= sweep.kept
 
-    def _spare_groups(self, sweep: Sweep) -> Sliced[None]:
+    def spare_groups(self, sweep: Sweep) -> Sliced[None]:
         """A group stays or goes whole, so that its counts and results stay exact."""
         listed = self.core.entities.scan(Group, (yield from self._listed(Group.kind)))
         groups = []
@@ -101,7 +101,7 @@ class JobPruning(Service):
         entities = self.core.entities
         waits = entities.scan(Wait, sweep.doomed_of(Wait))
         if unmet := {wait.id for wait in waits if not (wait.ok or wait.spec.digest)}:
-            listed = yield from self._listed(Job.kind, statuses=_UNSUCCESSFUL)
+            listed = yield from self._listed(Job.kind, statuses=UNSUCCESSFUL)
             staying = entities.scan(Job, [id for id in listed if id not in sweep.doomed])
             sweep.doomed -= unmet.intersection(job.terms.after for job in staying)
 

@@ -313,9 +313,10 @@ class Jobs(Service):
         self._queue(job)
 
     def cancel(self, job: Job, reason: str) -> None:
-        if job.status == "queued" and not job.sent:
+        has_children = job.custody and job.custody.children  # A workflow between two attempts.
+        if job.status == "queued" and not (job.sent or has_children):
             self.end(job, JobEnded(job.id, "cancelled", reason=reason))
-        elif job.is_under_way and not job.cancelling:
+        elif not (job.ending or job.cancelling):
             self.core.emit(JobCancelRequested(job.id, reason))
             self.cancelling.add(job.id)
             self.executor(job).stop(job)

@@ -16,17 +16,17 @@ def origin_of(store: Store) -> str | None:
     return str(store.path) if store.path else None
 
 
-def original(store: Store, origin: str | None, folder: str) -> str | None:
+def original(store: Store, origin: str | None, folder: str | None) -> str | None:
     """The other store that `folder` was saved by, if this one is a copy and that one still exists.
 
     Format 1 saved no origin. There it is a store of the same name and the same first events, in a
-    project that holds `folder` and does not hold this store.
+    project that holds `folder` and does not hold this store. Work with no folder needs an origin.
     """
     if (own := store.path) is None:
         return None
     if origin:
         candidates = [Path(origin)]
-    elif (path := Path(folder)).is_relative_to(own.parent):
+    elif folder is None or (path := Path(folder)).is_relative_to(own.parent):
         candidates = []
     else:
         projects = (each for each in (path, *path.parents) if not own.is_relative_to(each))

@@ -281,9 +281,12 @@ def update_schedule(
         case "pause", "paused" if not (agent or target.held):
             schedules.change(e.SchedulePaused(id))
         case "resume", "paused" if original := core.readings.get(id, find_original):
+            harm = "run its command in the original's folder"
+            if target.spec.workflow:
+                harm = "start a workflow that the original starts too"
             raise CallboardError(
-                f"This store is a copy of {original}, and {id} would run its command in the "
-                "original's folder. Delete it, and add it again from here."
+                f"This store is a copy of {original}, and {id} would {harm}. Delete it, and add "
+                "it again from here."
             )
         case "resume", "paused":
             due = times.following(target.spec.recurrence, target.anchor, core.now)

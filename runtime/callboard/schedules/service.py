@@ -74,10 +74,11 @@ class Schedules(Service):
                     self._fire(schedule)
 
     def original_of(self, schedule: Schedule) -> str | None:
-        """The store whose command it is, if this one is a copy of that. It reads the disk."""
-        if (command := schedule.spec.command) is None:
+        """The store whose work it starts, if this one is a copy of that. It reads the disk."""
+        if (spec := schedule.spec).prompt is not None:
             return None
-        return origins.original(self.core.store, schedule.spec.origin, command.cwd)
+        folder = spec.command.cwd if spec.command else None
+        return origins.original(self.core.store, spec.origin, folder)
 
     def of(self, lineage: str) -> list[Schedule]:
         return list(self._by_lineage.get(lineage, {}).values())

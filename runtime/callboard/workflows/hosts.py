@@ -4,7 +4,7 @@ Nothing here is saved. A run says what it has with each call for orders, and its
 holds.
 """
 
-from collections import deque
+from collections import Counter, deque
 from typing import Literal, NamedTuple
 
 import trio
@@ -28,11 +28,21 @@ class Host:
     room: dict[str, int] = Factory(dict)
     """How many workflows of each name it may hold."""
     held: dict[str, Job] = Factory(dict)
+    counts: Counter[str | None] = Factory(Counter)
+    """How many of each name it holds."""
     reserved: bool = False
     """It has just been given a suspect, and gets nothing else for now."""
     orders: deque[Order] = Factory(deque)
     """Those that it has not confirmed."""
     ordered: trio.lowlevel.ParkingLot = Factory(trio.lowlevel.ParkingLot)
+
+    def take(self, job: Job) -> None:
+        self.held[job.id] = job
+        self.counts[job.spec.workflow] += 1
+
+    def drop(self, job: Job) -> None:
+        if self.held.pop(job.id, None):
+            self.counts[job.spec.workflow] -= 1
 
     def order(self, order: Order) -> None:
         self.orders.append(order)
@@ -59,7 +69,10 @@ class Hosts:
         return self._gates[name]
 
     def idlest(self, name: str) -> Host | None:
-        return min(self._offering(name), key=lambda host: len(host.held), default=None)
+        def load(host: Host) -> tuple[bool, int]:
+            return host.counts[name] >= host.room[name], len(host.held)
+
+        return min(self._offering(name), key=load, default=None)
 
     def refit(self) -> None:
         """Call it when a host's room has changed."""

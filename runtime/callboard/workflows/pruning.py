@@ -1,5 +1,6 @@
 """A workflow's log goes with its job, and what it started stays while it may be replayed."""
 
+from callboard.jobs.pruning import UNSUCCESSFUL, JobPruning
 from callboard.jobs.state import Job
 from callboard.kernel.feature import Service, Sweep
 from callboard.kernel.slices import Sliced
@@ -13,9 +14,14 @@ class WorkflowPruning(Service):
             sweep.parts[id] = job_of(id)
             yield
         core = self.core
-        unsuccessful = core.journal.select(Job.kind, exactly=("failed", "timed_out", "cancelled"))
-        staying = [log_of(id) for id in unsuccessful if id not in sweep.doomed]
-        workflows = [job_of(id) for id, _, _ in core.journal.owners(staying)]
-        for job in core.entities.scan(Job, workflows):
-            sweep.doomed.difference_update(job.names())
-            yield
+        unsuccessful = core.journal.select(Job.kind, statuses=UNSUCCESSFUL)
+        logs = [log_of(id) for id in unsuccessful if not core.entities.is_live(id)]
+        undecided = {job_of(id) for id, _, _ in core.journal.owners(logs)}
+        while undecided:  # One may stay only because its group does, or its parent.
+            yield from core.service(JobPruning).spare_groups(sweep)
+            if not (staying := undecided - sweep.doomed):
+                return
+            undecided -= staying
+            for job in core.entities.scan(Job, list(staying)):
+                sweep.doomed.difference_update(job.names())
+                yield

@@ -117,7 +117,7 @@ class Workflows(Service):
             now = self.core.clock()
             is_due = awaited.until is not None and awaited.until <= now  # No owner has woken it.
             return wanted_by(job.spec.workflow or "") if is_due else in_words(awaited, now)
-        if job.id in self._suspects.waiting:
+        if self._suspects.is_waiting(job):
             return self._suspects.gate.name
         return self._jobs.waiting_for(job)[0]
 
@@ -173,7 +173,7 @@ class Workflows(Service):
     # Holds
 
     def _hand_to(self, host: Host, job: Job) -> None:
-        host.held[job.id] = job
+        host.take(job)
         host.order(Order(custody_of(job).hold, job.id, "take"))
 
     def _line_up(self, job: Job) -> None:
@@ -184,7 +184,7 @@ class Workflows(Service):
 
     def _let_go(self, job: Job) -> None:
         for host in self.hosts.by_run.values():
-            host.held.pop(job.id, None)
+            host.drop(job)
         self._mailed.pop(job.id, None)
         self._suspects.dismiss(job)
         self._jobs.withdraw(job)
@@ -227,7 +227,8 @@ class Workflows(Service):
         ending = JobEnded(job.id, "cancelled", reason=job.cancelling)
         if job.cancelling == _timed_out(job):
             ending.status = "timed_out"
-        self._end(job, ending, children.cancel_all(self.core, job))
+        failed_on = released.again if (released := custody_of(job).released) else ()
+        self._end(job, ending, failed_on + children.cancel_all(self.core, job))
 
     def _end(self, job: Job, ending: JobEnded, again: tuple[str, ...] = ()) -> None:
         self._forget(job)

@@ -5,7 +5,6 @@ suspect. Suspects are tried one at a time, the least suspect first, each in a pr
 nothing else at first. One step or one long wait clears a suspect.
 """
 
-import math
 from collections.abc import Callable
 
 from callboard.jobs.service import Jobs
@@ -34,7 +33,9 @@ def is_suspect(job: Job) -> bool:
 class Suspects:
     def __init__(self, core: Core, hosts: Hosts) -> None:
         self._core, self._hosts = core, hosts
-        self.waiting: dict[str, Job] = {}
+        self._lines: dict[tuple[int, str], dict[str, Job]] = {}
+        """Those that wait, by their deaths and their name. No line is empty."""
+        self._places: dict[str, tuple[int, str]] = {}
         self.on_trial: str | None = None
         self.gate = Gate("a process in which to try it alone", 1)
         self._reserved: Host | None = None
@@ -44,17 +45,20 @@ class Suspects:
         """Whether the death that has just been counted is the last that it may cause."""
         return deaths_of(job) >= (STOPPED_AFTER if alone else STOPPED_IN_COMPANY_AFTER)
 
+    def is_waiting(self, job: Job) -> bool:
+        return job.id in self._places
+
     def add(self, job: Job) -> None:
-        self.waiting[job.id] = job
+        place = self._places[job.id] = deaths_of(job), job.spec.workflow or ""
+        self._lines.setdefault(place, {})[job.id] = job
         self._core.soon(lambda _: self.try_next(), None)
 
     def try_next(self) -> None:
-        def rank(job: Job) -> float:
-            return deaths_of(job) if self._hosts.idlest(job.spec.workflow or "") else math.inf
-
-        job = None if self.on_trial else min(self.waiting.values(), key=rank, default=None)
-        if job and rank(job) < math.inf:
-            self.on_trial = self.waiting.pop(job.id).id
+        possible = ((deaths, name) for deaths, name in self._lines if self._hosts.idlest(name))
+        if not self.on_trial and (place := min(possible, default=None)):
+            job = next(iter(self._lines[place].values()))
+            self._leave_line(job)
+            self.on_trial = job.id
             self._core.service(Jobs).line_up(job)
 
     def reserve(self, host: Host) -> None:
@@ -65,11 +69,17 @@ class Suspects:
 
     def dismiss(self, job: Job) -> None:
         """It is cleared, or is no longer held."""
-        self.waiting.pop(job.id, None)
+        self._leave_line(job)
         if self.on_trial == job.id:
             self.on_trial = None
             self._core.soon(lambda _: self.try_next(), None)
             self._let_others_in()
+
+    def _leave_line(self, job: Job) -> None:
+        if place := self._places.pop(job.id, None):
+            del self._lines[place][job.id]
+            if not self._lines[place]:
+                del self._lines[place]
 
     def _let_others_in(self) -> None:
         self._call_off()
