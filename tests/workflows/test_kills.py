@@ -131,6 +131,24 @@ def test_one_that_keeps_killing_its_process_is_stopped_and_no_other(launch):
     assert "processes in a row died" in poison.reason
 
 
+def test_a_suspect_with_a_long_step_holds_up_no_other_workflow(launch):
+    argv = worker("""
+        async def meet(n):
+            note(os.getpid(), n)
+            while open("ledger").read().split().count(str(os.getpid())) < 2:
+                await asyncio.sleep(0.01)
+            for crash in range(3):
+                crash_once(f"crashed-{crash}")
+
+        @callboard.workflow
+        async def order(flow, n):
+            await flow.step(meet, n)
+    """)
+    ids = start(["order", "a"], ["order", "b"])
+    assert restart_until_done(launch, argv) == 3
+    assert all(look(id)[0].ok for id in ids)
+
+
 def test_deaths_with_progress_between_them_are_not_counted(launch):
     argv = worker("""
         @callboard.workflow

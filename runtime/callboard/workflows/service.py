@@ -65,7 +65,8 @@ class Workflows(Service):
             self._limit_time(job)
             if run := (custody := custody_of(job)).run:
                 self._hand_to(self.hosts.of(run), job)
-                self._suspects.on_trial = job.id if is_suspect(job) else self._suspects.on_trial
+                if is_suspect(job):
+                    self._suspects.resume(job)
             elif custody.awaited:
                 self._parking.add(job, custody.awaited)
             else:
@@ -98,7 +99,7 @@ class Workflows(Service):
         core.emit(JobHeld(job.id, host.run))
         self._hand_to(host, job)
         if is_suspect(job):
-            self._suspects.reserve(host)
+            self._suspects.begin_trial(job, host)
 
     def stop(self, job: Job) -> None:
         if run := custody_of(job).run:
@@ -150,8 +151,9 @@ class Workflows(Service):
 
     def note_progress(self, job: Job) -> None:
         if custody_of(job).deaths:
+            was_suspect = is_suspect(job)
             self.core.emit(JobCleared(job.id))
-            if self._suspects.on_trial == job.id:
+            if was_suspect:
                 self._suspects.dismiss(job)
                 self._jobs.admit([job])  # With an ordinary slot, in place of the suspects'.
 
