@@ -1,99 +1,117 @@
-"""What copying a store, pruning it and cancelling between attempts do to a workflow's work."""
-
-import shutil
+"""What a workflow leaves behind when it ends, or loses its process."""
 
 import pytest
 import trio
 
 import callboard
-from callboard.copies import backup
-from tests.workflows.watching import finish, until_receiving
+from callboard.models import ScriptedModel
+from tests.feed import open_feed
+from tests.workflows.watching import until_parked, until_receiving
 
 
-async def test_a_copied_store_runs_no_workflow_of_the_original_unasked(deploy, store):
-    @callboard.workflow
-    async def order(flow):
-        await flow.spawn(trio.sleep, 600)
-        await flow.receive("end")
-        return "shipped"
-
-    async with deploy(order) as (rt, session):
-        await until_receiving(job := await session.start(order))
-        await session.start("unregistered")
-        schedule = await session.schedule(workflow="order", every=3600)
-    shutil.copytree(store, "copy")
-    async with callboard.open_runtime("copy", workflows=[order], serve=False) as rt:
-        assert {info.id: info.status for info in await rt.jobs()} == {
-            "job-1": "lost",
-            "job-2": "lost",
-            "job-3": "cancelled",
-        }
-        [copied] = await (await rt.session("shop")).schedules()
-        assert (copied.id, copied.status) == (schedule.id, "paused")
-        await (await rt.job(job.id)).retry()
-        assert await finish(rt, job) == "shipped"
-    shutil.move(store, "moved")
-    async with callboard.open_runtime("moved", workflows=[order], serve=False) as rt:
-        assert await finish(rt, job) == "shipped"
+@callboard.workflow
+async def awaits_ready(flow):
+    return (await flow.wait(callboard.signal("ready"))).status
 
 
-async def test_a_cancel_between_attempts_reaches_what_it_started(in_memory, autojump_clock):
-    @callboard.workflow
-    async def order(flow):
-        await flow.start("unregistered")
-        raise ConnectionError
-
-    async with in_memory(order) as (rt, session):
-        job = await session.start(order, retries=1, backoff=300)
-        await trio.sleep(100)
-        assert (await job.info()).earlier_attempts
+async def test_a_retry_makes_again_the_wait_that_ended_with_it(in_memory, autojump_clock):
+    async with in_memory(awaits_ready) as (_, session):
+        await until_parked(job := await session.start(awaits_ready))
         await job.cancel()
-        assert [info.status for info in await rt.jobs()] == ["cancelled", "cancelled"]
+        await job.retry()
+        await trio.sleep(60)
+        await session.signal("ready")
+        assert await job.result() == "resumed"
 
 
-@pytest.mark.parametrize("kept_by", ["its parent", "its group"])
-async def test_a_failed_workflow_that_pruning_spares_keeps_its_jobs(deploy, kept_by):
-    is_broken = True
+async def test_a_wait_that_a_person_cancels_stays_cancelled(in_memory, autojump_clock):
+    async with in_memory(awaits_ready) as (rt, session):
+        await until_parked(job := await session.start(awaits_ready))
+        await (await rt.wait("wait-1")).cancel()
+        assert await job.result() == "cancelled"
 
-    def check():
-        if is_broken:
-            raise ConnectionError
+
+async def test_a_failure_ends_its_waits_and_a_retry_makes_them_again(in_memory, autojump_clock):
+    faults = [ConnectionError()]
+
+    async def ship():
+        await trio.sleep(10)
+        if faults:
+            raise faults.pop()
 
     @callboard.workflow
     async def order(flow):
-        job = await flow.spawn(abs, -1)
-        await job.wait()
-        await flow.step(check)
-        return await job.result()
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(flow.step, ship)
+            return await awaits_ready(flow)
 
+    async with in_memory(order) as (_, session):
+        job = await session.start(order)
+        assert (await job.wait()).status == "failed"
+        assert [each.status for each in await session.waits()] == ["cancelled"]
+        await job.retry()
+        await trio.sleep(60)
+        await session.signal("ready")
+        assert await job.result() == "resumed"
+
+
+async def test_a_wait_that_was_left_for_a_retry_ends_with_the_pruning(deploy):
     @callboard.workflow
-    async def batch(flow):
-        await (await flow.start(order)).wait()
+    async def order(flow):
+        await flow.session.create_wait(callboard.signal("ready"))
         raise ConnectionError
 
-    async with deploy(order, batch) as (rt, session):
-        await (top := await session.start(batch if kept_by == "its parent" else order)).wait()
-        [failed] = [info for info in await rt.jobs() if info.workflow == "order"]
-        await session.create_group("kept", top, await session.start("unregistered"))
+    async with deploy(order) as (rt, session):
+        await (await session.start(order)).wait()
+        assert [each.status for each in await session.waits()] == ["waiting"]
         await rt.prune()
-        is_broken = False
-        await (job := await rt.job(failed.id)).retry()
-        assert await job.result() == 1
+        assert [each.status for each in await session.waits()] == ["cancelled"]
 
 
-async def test_pruning_a_backup_keeps_what_a_lost_workflow_needs(deploy, store):
+@pytest.mark.parametrize("asked", [1, 2])
+async def test_its_agents_sessions_are_pruned_with_it(deploy, asked):
+    agent = callboard.Agent(ScriptedModel(["yes"]), tools=[])
+
     @callboard.workflow
     async def order(flow):
-        await (job := await flow.spawn(abs, -1)).wait()
+        async with trio.open_nursery() as nursery:
+            for n in range(asked):
+                nursery.start_soon(flow.ask, agent, str(n))
         await flow.receive("end")
-        return await job.result()
 
     async with deploy(order) as (rt, session):
-        await until_receiving(job := await session.start(order))
-    await trio.to_thread.run_sync(backup, store, "copy")
-    async with callboard.open_runtime("copy", workflows=[order], serve=False) as rt:
-        session = await rt.session("shop")
-        await session.create_group("kept", job.id, await session.start("unregistered"))
-        await rt.prune()
-        await (await rt.job(job.id)).retry()
-        assert await finish(rt, job) == 1
+        await until_receiving(done := await session.start(order))
+        await until_receiving(live := await session.start(order))
+        await done.signal("end")
+        await done.result()
+        spent = (await session.agent_info()).tree_usage
+        removed = (await rt.prune()).removed
+        assert removed["conversation"] == removed["lineage"] == asked
+    async with deploy(order) as (rt, session):
+        names = [each.name for each in await rt.sessions()]
+        assert (names[:2], len(names)) == (["shop", f"shop/{live.id}"], 1 + asked)
+        assert (await session.agent_info()).tree_usage == spent
+        assert spent.total > 0
+        assert await session.ask(agent, "still there?") == "yes"
+
+
+async def test_an_earlier_holder_can_neither_record_nor_end_it(store):
+    @callboard.workflow
+    async def order(flow):
+        return await flow.receive("end")
+
+    async with callboard.open_runtime(store, workflows=[order]) as rt:
+        await until_receiving(job := await (await rt.session("shop")).start(order))
+    async with callboard.open_runtime(store, workflows=[order]) as rt, open_feed(rt) as request:
+        job = await rt.job(job.id)
+        holds = rt.events(0, type="job.held")
+        earlier, _ = [(await anext(holds))["seq"] for _ in range(2)]
+        stale = {"job": job.id, "hold": earlier}
+        void = await request(
+            "run.report_workflows",
+            steps=[stale | {"step": {"call": "late.1", "name": "late", "started_at": 0}}],
+            ends=[stale | {"how": "succeeded", "result": '"stale"'}],
+        )
+        await job.signal("end", "fresh")
+        assert (void, await job.result()) == ([earlier], "fresh")
+        assert "late" not in [step.name for step in await job.steps()]

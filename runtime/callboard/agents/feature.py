@@ -20,6 +20,7 @@ AGENTS = Manifest(
         "subagents.ops:Subagents",
         "goals.service:Goals",
         "conversations.readings:SeenFiles",
+        "conversations.pruning:WorkflowSessions",
     ),
     operations=(
         "todos.ops",

@@ -68,6 +68,10 @@ class Service:
         """Spare what is settled but still needed, in slices if that means reading much."""
         return None
 
+    def before_removal(self, sweep: Sweep) -> "Sliced[None] | None":
+        """What is doomed will go. Add what goes with it, and forget what is remembered of it."""
+        return None
+
     async def discard(self) -> None:
         """Delete the files of streams whose pruning is committed."""
 

@@ -85,6 +85,8 @@ def spare(core: Core, candidates: set[str], run: str | None, everything: bool) -
 def remove(core: Core, sweep: Sweep) -> Sliced[Pruned]:
     removed = Counter[str]()
     if sweep.doomed:
+        for service in list(reversed(core.services.values())):
+            yield from service.before_removal(sweep) or ()
         transaction = core.batch.transaction
         for kind in core.entities.kinds:
             transaction.counters += (kind, core.entities.last_number(kind))

@@ -133,6 +133,9 @@ class Sessions(Service):
                 return
             id = run.continued_by
 
+    def before_removal(self, sweep: Sweep) -> None:
+        self._known.clear()
+
     def protect(self, sweep: Sweep) -> None:
         for id in sweep.doomed_of(Run):
             if not sweep.everything and self.fate(id) != "finished":

@@ -1,6 +1,6 @@
 """What becomes of the jobs and waits that a workflow has started, when it ends or starts over."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from callboard.jobs.events import JobEnded, JobRetried
 from callboard.jobs.groups.state import Group
@@ -13,6 +13,10 @@ from callboard.sessions.events import LineageCancelled
 from callboard.sessions.service import Sessions
 from callboard.waits.service import Waits
 from callboard.waits.state import Wait
+from callboard.workflows.events import StepRecorded
+from callboard.workflows.state import decode, log_of
+
+_READ_BYTES = 256 << 10
 
 
 def agents_session(job: str, lineage: str) -> str:
@@ -40,10 +44,27 @@ def leave(core: Core, workflow: Job) -> None:
         if job.is_hosted and not is_open(job.run):
             reason = f"its process had gone when {workflow.id} ended"
             jobs.end(job, JobEnded(job.id, "lost", reason=reason, cut_off=True))
-    if workflow.status != "failed":  # A retry goes on with the waits that a failure has left.
-        for id in _made(workflow, Wait.kind):
-            if core.entities.is_live(id):
-                core.service(Waits).cancel(core.entities.get(Wait, id))
+    if workflow.status != "failed":
+        cancel_waits(core, workflow)
+    elif workflow.ending and not workflow.ending.halted:  # A stop must move no deadline.
+        cancel_waits(core, workflow, but=_handed_out(core, workflow))
+
+
+def cancel_waits(core: Core, workflow: Job, but: Iterable[str] = ()) -> None:
+    for id in sorted(set(_made(workflow, Wait.kind)).difference(but)):
+        if core.entities.is_live(id):
+            core.service(Waits).cancel(core.entities.get(Wait, id))
+
+
+def _handed_out(core: Core, workflow: Job) -> Iterator[str]:
+    """The live waits that its code has handles of. A retry makes only those of `flow.wait` anew."""
+    live, after = set(filter(core.entities.is_live, _made(workflow, Wait.kind))), 0
+    while live and (rows := core.journal.read_page([log_of(workflow.id)], after, _READ_BYTES)[0]):
+        after = rows[-1][0]
+        for event in (decode(body)[0] for _, _, body in rows):
+            if isinstance(event, StepRecorded) and event.step.status == "begun":
+                live.discard(event.step.result or "")
+    yield from live
 
 
 def retry(core: Core, workflow: Job, ids: tuple[str, ...]) -> None:

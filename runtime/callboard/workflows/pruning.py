@@ -4,6 +4,7 @@ from callboard.jobs.pruning import UNSUCCESSFUL, JobPruning
 from callboard.jobs.state import Job
 from callboard.kernel.feature import Service, Sweep
 from callboard.kernel.slices import Sliced
+from callboard.workflows import children
 from callboard.workflows.state import Log, job_of, log_of
 
 
@@ -25,3 +26,9 @@ class WorkflowPruning(Service):
             for job in core.entities.scan(Job, list(staying)):
                 sweep.doomed.difference_update(job.names())
                 yield
+
+    def before_removal(self, sweep: Sweep) -> Sliced[None]:
+        """The waits that were left for a retry end, since none can come."""
+        for job in self.core.entities.scan(Job, list(map(job_of, sweep.doomed_of(Log)))):
+            children.cancel_waits(self.core, job)
+            yield

@@ -49,6 +49,10 @@ class Budgets(Service):
                 trees[name].subagents += bool(each.commission) and name != each.lineage
         return trees
 
+    def recount(self) -> None:
+        """Conversations are being pruned, and what they spent has passed to their parents."""
+        self.core.after_commit(lambda: vars(self).pop("trees", None))
+
     def over(self, name: str) -> Iterator[tuple[str, Budget]]:
         """Every budget that binds a lineage, from the top down."""
         for ancestor in with_ancestors(name):

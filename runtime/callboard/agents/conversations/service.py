@@ -281,6 +281,10 @@ class Conversations(Service):
             lines.append(f"- {wait.id} ({wait.spec.rule.mode}), pending: {pending}")
         return ["\n".join(lines)] if lines else []
 
+    def before_removal(self, sweep: Sweep) -> None:
+        self._ids = {name: id for name, id in self._ids.items() if id not in sweep.doomed}
+        self._missing.clear()
+
     def protect(self, sweep: Sweep) -> None:
         """A transcript stays or goes whole. By default only that of a closed subagent goes."""
         shared: set[str] = set()

@@ -22,13 +22,14 @@ from callboard.client.hosts.future import Future
 from callboard.jobs.functions import calls as functions
 from callboard.jobs.handles import hosting
 from callboard.jobs.handles.resuming import Inputs
+from callboard.jobs.ops import get_jobs
 from callboard.jobs.start import Started
 from callboard.kernel import api_keys, tracing, values
 from callboard.kernel.codec import to_wire, wire
 from callboard.kernel.operations import Request
 from callboard.kernel.text import one_line
 from callboard.waits.handles import see_through
-from callboard.waits.ops import Outcome, await_wait
+from callboard.waits.ops import Outcome, await_wait, get_wait
 from callboard.workflows.children import agents_session
 from callboard.workflows.definition import flow_here, step_here
 from callboard.workflows.handles import requests
@@ -222,7 +223,8 @@ class FlowClient:
         execution = self.execution
 
         async def work(call: Call) -> str:
-            if not (id := call.begun and call.begun.result):
+            id = call.begun and call.begun.result
+            if not id or await execution.on_trio(call, partial(self._ended_with_it, id)):
                 own = request.model_copy(update={"key": execution.token(call), "run": None})
                 id = await self._send(call, own)
                 await execution.begin(call, result=id, wait=True)
@@ -232,6 +234,14 @@ class FlowClient:
         outcome = await execution.perform("call", "wait", signature, work, key=request.key)
         reply: Outcome = _reply(outcome.result, Outcome)
         return reply
+
+    async def _ended_with_it(self, wait: str) -> bool:
+        """Whether the wait was cancelled as an earlier attempt ended, which is no outcome."""
+        found = await self.execution.host.insist(get_wait(wait=wait))
+        if found.status != "cancelled":
+            return False
+        [job] = await self.execution.host.insist(get_jobs(jobs=[self.id]))
+        return (found.ended_at or 0) <= (job.started_at or 0)
 
     async def _ask(self, session: Any, *question: Any) -> Any:
         return await self._ask_in(session.name, lambda _: session, question, None)
