@@ -2,6 +2,7 @@ import dataclasses
 import sqlite3
 import threading
 
+import httpx
 import pydantic
 import pytest
 import trio
@@ -302,3 +303,25 @@ async def test_pruning_takes_the_log_with_the_job_and_spares_what_a_live_one_nee
         removed = (await rt.prune()).removed
         assert (removed["job"], removed["workflow"]) == (3, 1)
         assert (await session.start(order, key="k")).id != job.id
+
+
+async def test_an_http_error_keeps_its_status_and_body(deploy):
+    seen = []
+
+    def charge():
+        request = httpx.Request("POST", "http://localhost/charge")
+        httpx.Response(402, json={"code": "declined"}, request=request).raise_for_status()
+
+    @callboard.workflow
+    async def order(flow):
+        try:
+            await flow.step(charge)
+        except httpx.HTTPStatusError as error:
+            seen.append((error.response.status_code, error.response.json()))
+        await flow.receive("end")
+
+    async with deploy(order) as (rt, session):
+        await until_receiving(job := await session.start(order))
+    async with deploy(order) as (rt, session):
+        await finish(rt, job)
+    assert seen == [(402, {"code": "declined"})] * 2

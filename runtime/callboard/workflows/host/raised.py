@@ -4,16 +4,30 @@ It is rebuilt from its class, its `args` and its attributes. No pickle is read, 
 class's own `__init__` runs. An attribute that cannot be stored is left out.
 """
 
+import json
 from contextlib import suppress
 from types import MemberDescriptorType
 from typing import Any
 
+from attrs import frozen
 from pydantic import ValidationError
 
 from callboard.kernel import api_keys, values
 from callboard.kernel.errors import CallboardError, InvalidInputError
 
 _NOT_STATE = ("__suppress_context__", "__weakref__")
+_LONGEST_BODY = 65_536
+
+
+@frozen
+class RecordedResponse:
+    """What is kept of an error's HTTP response. Its headers and its request may hold secrets."""
+
+    status_code: int
+    text: str
+
+    def json(self) -> Any:
+        return json.loads(self.text)
 
 
 def dump(error: Exception) -> str | None:
@@ -40,11 +54,21 @@ def _take_apart(error: BaseException) -> list[Any]:
         return [name, [error.title, _problems(error)], {}]
     args = [each if _is_storable(each) else _shown(each, len(error.args)) for each in error.args]
     attributes = _attributes(error)
+    response = attributes.get("response")
+    if isinstance(getattr(response, "status_code", None), int) and not _is_storable(response):
+        attributes["response"] = _recorded(response)
     kept = {k: v for k, v in attributes.items() if _is_storable(v)}
     if lost := ", ".join(k for k in attributes if k not in kept):
         note = f"This error was rebuilt from its record, without what cannot be stored: {lost}."
         kept["__notes__"] = [*kept.get("__notes__", ()), note]
     return [name, args, kept]
+
+
+def _recorded(response: Any) -> RecordedResponse:
+    text = ""
+    with suppress(Exception):  # A streamed body that was never read raises its client's own error.
+        text = response.text[:_LONGEST_BODY]
+    return RecordedResponse(int(response.status_code), text)
 
 
 def _problems(error: ValidationError) -> list[dict[str, Any]]:
