@@ -39,6 +39,8 @@ class Step:
     """The seq of the message that it took."""
     unsuccessful: tuple[str, ...] = ()
     """The jobs of whose failure or cancel its result tells."""
+    marks: tuple[str, ...] = ()
+    """Digests of its function's object and of its branch, which tell identical calls apart."""
 
 
 @frozen

@@ -21,6 +21,7 @@ class Record:
     abandoned: bool = False
     waived: bool = False
     """The code need not ask for it."""
+    marks: tuple[str, ...] = ()
 
     @property
     def outcome(self) -> Step | None:
@@ -73,7 +74,7 @@ class History:
     def _record(self, step: Step, seq: int) -> None:
         earlier, record = (
             self.records.pop(step.call, None),
-            Record(step.call, seq, step, step.raced),
+            Record(step.call, seq, step, step.raced, marks=step.marks),
         )
         if step.status == "abandoned":
             record.abandoned, record.step = True, _left_by(earlier)

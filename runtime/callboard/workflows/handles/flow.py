@@ -140,12 +140,12 @@ class Flow:
         return values.load(await self._client.receive(name, timeout, key))
 
     async def now(self, *, key: str | None = None) -> float:
-        """The Unix time when this was first called. In concurrent branches, give each a `key`."""
+        """The Unix time when this was first called."""
         now: float = await self._client.value("now", key, None)
         return now
 
     async def uuid(self, *, key: str | None = None) -> str:
-        """A random UUID, the same at each replay. In concurrent branches, give each a `key`."""
+        """A random UUID, the same at each replay."""
         text: str = await self._client.value("uuid", key, str(uuid.uuid4()))
         return text
 

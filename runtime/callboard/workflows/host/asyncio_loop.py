@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 from callboard.client.hosts.future import Future
 from callboard.jobs.functions.threads import Mailslot
 from callboard.workflows.definition import flow_here
-from callboard.workflows.host.loops import Loop
+from callboard.workflows.host.loops import Loop, acquires
 
 T = TypeVar("T")
 
@@ -47,6 +47,19 @@ class AsyncioLoop(Loop):
 
     def branch(self) -> Any:
         return asyncio.current_task()
+
+    def coroutine_beside(self, first: Any) -> Any:
+        task = asyncio.current_task()
+        return task.get_coro() if task and task is not first else None
+
+    def queued(self, first: Any) -> list[Any]:
+        flow = _flow_of(first)
+        own = (task for task in asyncio.all_tasks() if _flow_of(task) is flow)
+        return [
+            task.get_coro()
+            for task in own
+            if any(acquires(each.cr_frame) for each in _coroutines(task))
+        ]
 
     async def within(self, seconds: float, work: Callable[[], Awaitable[T]]) -> list[T]:
         try:

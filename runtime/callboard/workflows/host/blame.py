@@ -34,7 +34,7 @@ def thwarted(execution: Execution) -> HoldEnd | None:
     """The code gave up on a call that was held back, so how it then ended means nothing."""
     calls = execution.calls
     with execution.lock:
-        if calls.was_thwarted is None or calls.matcher.may_begin:
+        if calls.was_thwarted is None or calls.matcher.may_begin():
             return None
         error = Failure("Mismatch", calls.matcher.mismatch(calls.was_thwarted))
     return HoldEnd(execution.job, execution.hold, "halted", error=error)

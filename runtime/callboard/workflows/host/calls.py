@@ -14,7 +14,7 @@ from callboard.client.hosts.future import Future
 from callboard.jobs.custody import Awaited
 from callboard.workflows.events import Step
 from callboard.workflows.history import Record
-from callboard.workflows.matcher import Matcher
+from callboard.workflows.matcher import Marks, Matcher
 
 State = Literal["working", "waiting", "held", "in_line", "abandoned", "closed"]
 """
@@ -36,6 +36,7 @@ class Call:
     record: Record | None
     branch: Any
     function: Any = None
+    branch_marks: Marks = ()
     state: State = "working"
     awaited: Awaited | None = None
     woken: Future[Any] = Factory(Future)
@@ -90,7 +91,7 @@ class OpenCalls:
 
     def hold(self, call: Call) -> Future[Any] | None:
         """None if a call that has no outcome may go ahead at once."""
-        if not self.is_pausing and (call.begun or self.matcher.may_begin):
+        if not self.is_pausing and (call.begun or self.matcher.may_begin(call.branch_marks)):
             return None
         self._held[call] = None
         return call.block("held")
@@ -105,6 +106,12 @@ class OpenCalls:
 
     def having(self, state: State) -> list[Call]:
         return [call for call in self.all if call.state == state]
+
+    def make_way(self, queued: list[Marks]) -> bool:
+        """For branches that are queued at a lock. Returns whether that changed anything."""
+        if changed := self.matcher.set_aside(queued, [call.branch_marks for call in self.all]):
+            self._advance()
+        return changed
 
     def unstick(self, *, sure: bool) -> str | None:
         """Nothing can move, or it seems so if not `sure`. Returns the mismatch, if that is why."""
@@ -139,7 +146,7 @@ class OpenCalls:
     def _advance(self) -> None:
         if self._line and (call := self._whose_turn()) and call.state == "in_line":
             call.go_on()
-        if self._held and self.matcher.may_begin and not self.is_pausing:
-            held, self._held = self._held, {}
-            for call in held:
+        if self._held and not (self.matcher.has_unclaimed or self.is_pausing):
+            for call in [each for each in self._held if self.matcher.may_begin(each.branch_marks)]:
+                del self._held[call]
                 call.go_on()

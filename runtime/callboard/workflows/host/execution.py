@@ -30,7 +30,8 @@ from callboard.workflows.host import raised, signatures
 from callboard.workflows.host.calls import Call, OpenCalls
 from callboard.workflows.host.inbox import Inbox
 from callboard.workflows.host.loops import Loop
-from callboard.workflows.matcher import Matcher
+from callboard.workflows.host.marks import FirstSight
+from callboard.workflows.matcher import Marks, Matcher
 
 if TYPE_CHECKING:
     from callboard.workflows.host.actor import WorkflowHost
@@ -76,6 +77,7 @@ class Execution:
         self._salt, self._redone = history.created.salt, history.redone
         self._cut_off, self._unwind = history.cut_off, unwind
         self._twins: dict[str, Call] = {}
+        self._marks = FirstSight()
 
     def token(self, call: Call) -> str:
         """Names a call to the world: the same at each replay, and new if a person has it redone."""
@@ -110,7 +112,12 @@ class Execution:
                 f"{name} cannot be called inside a step, which a replay skips. Call it from the "
                 "workflow itself."
             )
-        if (call := self._open(kind, name, signature, key, function)) is None:
+        with self.lock:
+            branch = self._marks.of_branch(self.loop.coroutine_beside(self.first_branch))
+            marks = self._marks.of_function(function) + branch
+        if branch and self.calls.matcher.has_only_others(signature, marks):
+            await self.loop.settle()  # The branches that made those records ask first.
+        if (call := self._open(kind, name, signature, key, function, marks, branch)) is None:
             await self._leave()
         try:
             outcome, cause = await self._outcome(call, work)
@@ -126,16 +133,29 @@ class Execution:
         return outcome
 
     def _open(
-        self, kind: Kind, name: str, signature: str, key: str | None, function: Any
+        self,
+        kind: Kind,
+        name: str,
+        signature: str,
+        key: str | None,
+        function: Any,
+        marks: Marks,
+        branch: Marks,
     ) -> Call | None:
         with self.lock:
+            if marks and not branch and self.calls.matcher.was_given_away(signature, marks):
+                self.halt(
+                    "Mismatch",
+                    f"The record of {name!r} went to an identical call on another object, which "
+                    "the code has put before it. Put new ones last, and retry it.",
+                )
             if self.end or self.loop.is_ending:
                 return None
             self._check(name, self._twins.get(signature), function)
-            id = self.calls.matcher.identify(signature)
-            step = Step(id, name, self.host.clock(), kind, key=key)
+            id, marks = self.calls.matcher.identify(signature, marks)
+            step = Step(id, name, self.host.clock(), kind, key=key, marks=marks)
             step.may_have_run = self._cut_off and kind == "step"
-            call = Call(step, self.calls.matcher.claim(id), self.loop.branch(), function)
+            call = Call(step, self.calls.matcher.claim(id), self.loop.branch(), function, branch)
             self.made, self.moves, self._twins[signature] = self.made + 1, self.moves + 1, call
             self.calls.add(call)
             return call
@@ -200,7 +220,7 @@ class Execution:
                 return
             step = call.step
             left = Step(step.call, step.name, step.started_at, step.kind, "abandoned", step.key)
-            left.raced = step.raced
+            left.raced, left.marks = step.raced, step.marks
             self.host.reporter.add(Recorded(self.job, self.hold, left))
 
     def _close(self, call: Call, signature: str) -> None:

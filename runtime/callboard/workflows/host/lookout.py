@@ -16,6 +16,7 @@ from callboard.jobs.custody import Awaited
 from callboard.jobs.functions.actor import HostCancelled
 from callboard.kernel.actor import Actor
 from callboard.workflows.exchange import HoldEnd
+from callboard.workflows.host import marks
 from callboard.workflows.host.calls import Call
 from callboard.workflows.host.execution import Execution
 
@@ -113,7 +114,11 @@ class _Look:
 
             if states == {"waiting"}:
                 return self._park(calls, is_seen)
-            return self._unstick(is_seen(), others_wait="waiting" in states)
+            seen = is_seen()
+            queued = [] if seen else execution.loop.queued(execution.first_branch)
+            if queued and execution.calls.make_way(list(map(marks.of_branch, queued))):
+                return _SOONEST_S
+            return self._unstick(seen, others_wait="waiting" in states)
 
     def _later(self) -> float:
         return min(self._still_s, _LATEST_S)

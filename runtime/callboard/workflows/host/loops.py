@@ -49,6 +49,14 @@ class Loop:
         """The caller's task, or None if it is under a deadline that `flow` was not given."""
         return threading.current_thread()
 
+    def coroutine_beside(self, first: Any) -> Any:
+        """That of the caller's task, unless it is the workflow's first branch."""
+        return None
+
+    def queued(self, first: Any) -> list[Any]:
+        """The coroutines of the workflow's tasks that wait for a lock or a semaphore."""
+        return []
+
     def shielded(self) -> AbstractContextManager[object]:
         return nullcontext()
 
@@ -94,6 +102,14 @@ class TrioLoop(Loop):
         has_deadline = trio.current_effective_deadline() < math.inf
         return None if has_deadline else trio.lowlevel.current_task()
 
+    def coroutine_beside(self, first: Any) -> Any:
+        return None if (task := trio.lowlevel.current_task()) is first else task.coro
+
+    def queued(self, first: Any) -> list[Any]:
+        found = [each for child in _children(first) for each in self.queued(child)]
+        is_queued = any(acquires(frame) for frame, _ in first.iter_await_frames())
+        return [first.coro, *found] if is_queued else found
+
     def shielded(self) -> AbstractContextManager[object]:
         return trio.CancelScope(shield=True)
 
@@ -111,8 +127,16 @@ def _is_blocked(task: trio.lowlevel.Task, in_calls: set[Any]) -> bool:
     frames = (frame for frame, _ in task.iter_await_frames())
     if task not in in_calls and not any(map(_ends_a_nursery, frames)):
         return False
-    children = (child for nursery in task.child_nurseries for child in nursery.child_tasks)
-    return all(_is_blocked(child, in_calls) for child in children)
+    return all(_is_blocked(child, in_calls) for child in _children(task))
+
+
+def _children(task: trio.lowlevel.Task) -> list[trio.lowlevel.Task]:
+    return [child for nursery in task.child_nurseries for child in nursery.child_tasks]
+
+
+def acquires(frame: FrameType) -> bool:
+    """Trio, asyncio and AnyIO all name it so, for locks, semaphores and limiters."""
+    return frame.f_code.co_name.startswith("acquire")
 
 
 def _ends_a_nursery(frame: FrameType) -> bool:
