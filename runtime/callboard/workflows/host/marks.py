@@ -73,8 +73,8 @@ def _of_object(value: object) -> Marks:
 
 def of_branch(coroutine: Any) -> Marks:
     """Those of the variables of a task's own function, such as the item that it works on."""
-    frame = next((each for each in _frames(coroutine) if not _is_the_loops(each)), None)
-    if frame is None or is_ours(frame.f_globals.get("__name__")):
+    frames = (each for each in _frames(coroutine) if not _is_the_loops(_module_of(each)))
+    if (frame := next(frames, None)) is None or is_ours(_module_of(frame)):
         return ()
     shared = frame.f_code.co_freevars
     return _marks(each for each in frame.f_locals.items() if each[0] not in shared)
@@ -95,8 +95,12 @@ def _frames(coroutine: Any) -> list[FrameType]:
     return frames
 
 
-def _is_the_loops(frame: FrameType) -> bool:
-    module: str = frame.f_globals.get("__name__", "")
+def _module_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
+
+
+def _is_the_loops(module: str) -> bool:
+    """Its frames wrap the user's, and its locks and queues hold only the state of the moment."""
     return module.partition(".")[0] in ("anyio", "asyncio", "trio")
 
 
@@ -132,7 +136,8 @@ def _text(value: Any, depth: int) -> str:
 def _attributes(value: Any) -> dict[str, object]:
     """It reads what the object holds, and runs none of its properties."""
     cls = type(value)
-    if isinstance(value, type | ModuleType) or is_ours(cls.__module__):
+    module = str(cls.__module__)
+    if isinstance(value, type | ModuleType) or is_ours(module) or _is_the_loops(module):
         return {}
     found: dict[str, object] = {}
     for name in ("__dict__", *getattr(cls, "__slots__", ())):
