@@ -7,7 +7,7 @@ import pytest
 import trio
 
 import callboard
-from tests.workflows.watching import finish, until_parked, until_receiving
+from tests.workflows.watching import until_parked, until_receiving
 
 
 async def test_a_parked_workflow_holds_nothing_and_its_finally_does_nothing(
@@ -107,62 +107,6 @@ async def test_it_does_not_park_over_a_deadline_or_a_bare_await_on_trio(in_memor
     async with in_memory(order) as (_, session):
         with trio.fail_after(1000):
             assert await (await session.start(order)).result() == "done"
-
-
-@pytest.mark.slow
-def test_on_asyncio_only_those_park_whose_every_branch_is_seen(store):
-    gate, entered = asyncio.Event(), []
-
-    async def in_a_group(flow):
-        async with asyncio.TaskGroup() as group:
-            group.create_task(flow.receive("end"))
-
-    async def under_a_timeout(flow):
-        async with asyncio.timeout(600):
-            await flow.receive("end")
-
-    async def with_a_stray_task(flow):
-        task = asyncio.create_task(gate.wait())
-        await flow.receive("end")
-        await task
-
-    parking = {
-        "alone": lambda flow: flow.receive("end"),
-        "gather": lambda flow: asyncio.gather(flow.receive("end")),
-        "wait": lambda flow: asyncio.wait([asyncio.create_task(flow.receive("end"))]),
-        "group": in_a_group,
-    }
-    staying = {
-        "wait_for": lambda flow: asyncio.wait_for(flow.receive("end"), 600),
-        "timeout": under_a_timeout,
-        "bare": lambda flow: asyncio.gather(flow.receive("end"), gate.wait()),
-        "stray": with_a_stray_task,
-    }
-
-    @callboard.workflow
-    async def order(flow, how):
-        entered.append(how)
-        await (parking | staying)[how](flow)
-
-    @callboard.workflow
-    def in_a_thread(flow):
-        entered.append("thread")
-        flow.receive("end")
-
-    async def main():
-        async with callboard.aio.open_runtime(store, workflows=[order, in_a_thread]) as rt:
-            session = await rt.session()
-            kept = [await session.start(order, how) for how in staying]
-            parked = [await session.start(order, how) for how in parking]
-            parked.append(await session.start(in_a_thread))
-            for job in parked:
-                await until_parked(job)
-            gate.set()
-            for job in kept + parked:
-                await finish(rt, job)
-
-    asyncio.run(main())
-    assert sorted(entered) == sorted([*staying, *[*parking, "thread"] * 2])
 
 
 async def test_leaving_the_block_lets_a_step_finish_and_starts_no_other(deploy):

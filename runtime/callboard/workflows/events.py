@@ -34,6 +34,8 @@ class Step:
     attempts: int = 1
     raced: bool = False
     """Another call was open at the same time, so the order of their outcomes matters."""
+    timers: int = 0
+    """How many of the code's own timers rang while it was open. See host/timers.py."""
     may_have_run: bool = False
     message: int | None = None
     """The seq of the message that it took."""

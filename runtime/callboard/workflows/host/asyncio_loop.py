@@ -1,7 +1,6 @@
-"""asyncio has no tree of tasks and no scope with a deadline, so this has to look for both.
+"""asyncio has no tree of tasks, so a workflow's are taken to be those whose context has its flow.
 
-A workflow's tasks are those whose context has its flow. A time-out is a timer that one of their
-coroutines holds. Whatever is not recognised counts as work, which only keeps a workflow in memory.
+Whatever is not recognised counts as work, which only keeps a workflow in memory.
 """
 
 import asyncio
@@ -9,19 +8,16 @@ import gc
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextvars import Context
-from functools import lru_cache
-from types import CoroutineType, MethodType
+from types import CoroutineType
 from typing import Any, TypeVar
 
 from callboard.client.hosts.future import Future
 from callboard.jobs.functions.threads import Mailslot
 from callboard.workflows.definition import flow_here
+from callboard.workflows.host import timers
 from callboard.workflows.host.loops import Loop, acquires
 
 T = TypeVar("T")
-
-_JOINING = ("asyncio.tasks", "asyncio.taskgroups")
-"""The modules whose coroutines wait only for tasks, or for a timer."""
 
 
 class AsyncioLoop(Loop):
@@ -32,6 +28,7 @@ class AsyncioLoop(Loop):
     def __init__(self) -> None:
         self._loop, self._sentinel = asyncio.get_running_loop(), asyncio.current_task()
         self._mailslot = Mailslot(self._loop.call_soon_threadsafe)
+        timers.watch(self._loop)
 
     @property
     def is_ending(self) -> bool:  # type: ignore[override]
@@ -75,15 +72,13 @@ class AsyncioLoop(Loop):
             self._mailslot.post(task.cancel)
 
     def onlooker(self) -> Callable[[Any, set[Any]], bool]:
-        tasks = defaultdict[object, list[asyncio.Task[Any]]](list)
+        tasks = defaultdict[object, set[asyncio.Task[Any]]](set)
         for task in asyncio.all_tasks():
-            tasks[_flow_of(task)].append(task)
+            tasks[_flow_of(task)].add(task)
 
         def is_blocked(first: asyncio.Task[Any], in_calls: set[Any]) -> bool:
-            return all(
-                (task in in_calls or _only_joins(task)) and not _has_a_timer(task)
-                for task in tasks[_flow_of(first)]
-            )
+            own = tasks[_flow_of(first)]
+            return first in own and all(_only_joins(task, own) for task in own - in_calls)
 
         return is_blocked
 
@@ -106,25 +101,18 @@ def _coroutines(task: asyncio.Task[Any]) -> Iterator[Any]:
         awaiting = awaiting.cr_await
 
 
-def _only_joins(task: asyncio.Task[Any]) -> bool:
-    """Whether it waits for other tasks, as `gather`, `wait` and a TaskGroup do."""
-    if not (coroutines := list(_coroutines(task))) or coroutines[-1].cr_await is None:
-        return False
-    awaited = gc.get_referents(coroutines[-1].cr_await)
-    return coroutines[-1].cr_frame.f_globals["__name__"] in _JOINING or any(
-        isinstance(each, asyncio.Task) or type(each).__module__ in _JOINING for each in awaited
-    )
+def _only_joins(task: asyncio.Task[Any], own: set[asyncio.Task[Any]]) -> bool:
+    """Whether it waits only for tasks of `own`: in `wait`, a TaskGroup, `gather` or an `await`."""
+    match [each.cr_frame for each in _coroutines(task)]:
+        case [*_, frame] if frame.f_globals is vars(asyncio.taskgroups):
+            return True
+        case [*_, frame] if frame.f_globals is vars(asyncio.tasks) and "fs" in frame.f_locals:
+            return all(each.done() or _is_of(each, own) for each in frame.f_locals["fs"])
+    return _is_of(getattr(task, "_fut_waiter", None), own)
 
 
-def _has_a_timer(task: asyncio.Task[Any]) -> bool:
-    """In a variable, as `wait_for` has, or as the `__exit__` of a block that it is in."""
-    held = (each for coroutine in _coroutines(task) for each in gc.get_referents(coroutine))
-    kinds: set[type] = {
-        type(each.__self__ if isinstance(each, MethodType) else each) for each in held
-    }
-    return any(map(_is_a_timer, kinds))
-
-
-@lru_cache(maxsize=1024)  # A class is slow to say that it lacks an attribute.
-def _is_a_timer(kind: type) -> bool:
-    return hasattr(kind, "when") or hasattr(kind, "deadline")
+def _is_of(future: Any, own: set[asyncio.Task[Any]]) -> bool:
+    """Whether only those tasks can end it. That of a `gather` has children."""
+    if children := getattr(future, "_children", None):
+        return all(each.done() or _is_of(each, own) for each in children)
+    return future in own

@@ -31,6 +31,7 @@ from callboard.workflows.host.calls import Call, OpenCalls
 from callboard.workflows.host.inbox import Inbox
 from callboard.workflows.host.loops import Loop
 from callboard.workflows.host.marks import FirstSight
+from callboard.workflows.host.timers import Timers
 from callboard.workflows.matcher import Marks, Matcher
 
 if TYPE_CHECKING:
@@ -61,6 +62,7 @@ class Execution:
         self.head, self.is_suspect = assignment.head, assignment.is_suspect
         self.lock = threading.RLock()
         self.calls = OpenCalls(Matcher(history.records))
+        self.timers = Timers()
         self.end: HoldEnd | None = None
         self.first_branch: Any = None
         self.made = 0
@@ -172,6 +174,7 @@ class Execution:
             )
 
     async def _outcome(self, call: Call, work: Work) -> tuple[Step, Exception | None]:
+        timers, rung = self.timers, self.timers.rung
         if call.record and call.record.abandoned:
             with self.lock:
                 cancelled = call.block("abandoned")
@@ -182,17 +185,30 @@ class Execution:
             if released:
                 await self._until(released, notice=True)
         if call.record and (outcome := call.record.outcome):
+            if outcome.timers:
+                await self._let_timers_ring(rung + outcome.timers)
             if call.place is not None:
                 await self._take_turn(call)
             elif not self.made % _REPLAYED_AT_A_TIME:
                 await self.loop.checkpoint()
             return outcome, None
         cause = await self._work(call, work)
-        await self._save(call, call.step)
-        if call.step.raced:
-            await self._take_turn(call)
+        call.step.timers, timers.handing[call] = timers.rung - rung, []
+        try:
+            await self._save(call, call.step)
+            if call.step.raced:
+                await self._take_turn(call)
+        finally:
+            timers.handed(call)
         self._cut_off = False
         return call.step, cause
+
+    async def _let_timers_ring(self, count: int) -> None:
+        """Until so many have rung in all, unless the code has been edited to set fewer."""
+        await self.loop.settle()
+        while self.timers.rung < count and self.timers.any_armed():
+            await self.timers.next_ring()
+            await self.loop.settle()
 
     async def _work(self, call: Call, work: Work) -> Exception | None:
         step = call.step

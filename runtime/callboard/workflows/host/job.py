@@ -31,6 +31,7 @@ from callboard.workflows.history import History
 from callboard.workflows.host import blame
 from callboard.workflows.host.execution import Execution
 from callboard.workflows.host.inbox import Inbox
+from callboard.workflows.host.timers import timers_here
 from callboard.workflows.state import decode
 
 if TYPE_CHECKING:
@@ -178,6 +179,7 @@ class WorkflowJob(Node):
                 return None
             execution.first_branch = execution.loop.branch()
         tracing.go_on_in(self._assignment.trace or tracing.new_trace(f"run {workflow.name}"))
+        timers_here.set(execution.timers)
         flow_here.set(given := flow if workflow.is_async else wrap(flow))
         try:
             args, keywords = values.load(created.arguments), values.load(created.keywords)

@@ -109,6 +109,8 @@ class _Look:
                 return _SOONEST_S
 
             def is_seen() -> bool:
+                if execution.timers.any_armed():
+                    return False
                 branches = {call.branch for call in calls}
                 return onlooker(execution.loop)(execution.first_branch, branches)
 
