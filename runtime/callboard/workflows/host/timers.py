@@ -90,7 +90,7 @@ def _set_timer(loop: Any, method: Callable[..., Any], /, *args: Any, **options: 
     # One of the two methods calls the other.
     if not timers or len(args) < 2 or isinstance(args[1], _Timer) or current_flow() is None:
         return method(*args, **options)
-    timer = _Timer(timers, loop, partial(*args[1:]))
+    timer = _Timer(timers, loop, partial(args[1], *args[2:]))
     timer.handle = method(args[0], timer, **options)
     if len(timers.armed) >= timers.room:
         timers.any_armed()
