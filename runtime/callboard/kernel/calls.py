@@ -4,9 +4,12 @@ A request is tried again when its caller resends it, or when its core has met an
 try leaves a receipt of how far it got: in its `Call`, and in the journal if it has a token.
 """
 
+from __future__ import annotations  # Or each call would build those of its inner functions.
+
 import hashlib
 import os
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
@@ -26,6 +29,8 @@ if TYPE_CHECKING:
     from callboard.kernel.core import Core
 
 R = TypeVar("R")
+
+_NO_SCOPE = nullcontext()
 
 
 @define(eq=False)
@@ -50,13 +55,14 @@ class Try:
     """A call on one core."""
 
     call: Call[Any]
-    scope: trio.CancelScope
+    scope: trio.CancelScope | None
+    """A plain operation needs none: it waits for its batch, which ends when the core does."""
     changed: Batch | None = None
     """The last batch to which it has added events."""
 
 
 class Calls:
-    def __init__(self, core: "Core") -> None:
+    def __init__(self, core: Core) -> None:
         self._core = core
         self._tries: dict[trio.lowlevel.Task, Try] = {}
         self.receipts = Receipts(core.journal)
@@ -67,12 +73,14 @@ class Calls:
 
     def cancel(self) -> None:
         for each in self._tries.values():
-            each.scope.cancel()
+            if each.scope:
+                each.scope.cancel()
 
     @trio.lowlevel.enable_ki_protection
     async def perform(self, call: Call[R]) -> R:
         core, task = self._core, trio.lowlevel.current_task()
-        with trio.CancelScope() as scope:
+        scope = trio.CancelScope() if call.request.operation.waits else None
+        with scope or _NO_SCOPE:
             self._tries[task] = this = Try(call, scope)
             try:
                 return cast(R, await self._perform(this))
@@ -144,13 +152,15 @@ class Calls:
         def take() -> Sliced[None]:
             seq = core.seq
             try:
-                with core.readings.offering(results):
-                    reply = yield from step()
+                core.readings.offer(results)
+                reply = yield from step()
             except (Exception, Unread) as error:
                 if core.seq != seq:
                     raise
                 ending.append(outcome.Error(error))
                 return
+            finally:
+                core.readings.withdraw()
             if core.seq != seq:
                 this.changed = core.batch
                 self._note(this, "decided", reply)

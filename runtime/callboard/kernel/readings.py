@@ -4,8 +4,7 @@ A step that asks for a reading ends there, as if refused. Its call reads, and ta
 with the result at hand. A reading serves that one call, so it is never older than the request.
 """
 
-from collections.abc import Awaitable, Callable, Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Hashable
 from functools import partial
 from typing import Any, TypeVar, cast
 
@@ -59,14 +58,12 @@ class Readings:
         if self._wanted:
             raise Unread(self._wanted)
 
-    @contextmanager
-    def offering(self, results: Results) -> Iterator[None]:
-        """Around one step, with its pauses: no other step begins during those."""
+    def offer(self, results: Results) -> None:
+        """For one step, with its pauses: no other step begins during those."""
         self._results = results
-        try:
-            yield
-        finally:
-            self._results, self._wanted = None, {}
+
+    def withdraw(self) -> None:
+        self._results, self._wanted = None, {}
 
 
 async def supply(take_step: Callable[[Results], Awaitable[R]]) -> R:

@@ -1,6 +1,7 @@
 """What a workflow's log means to its next replay. No I/O."""
 
-from collections import Counter
+from collections import defaultdict
+from functools import partial
 from typing import assert_never
 
 from attrs import Factory, define, frozen
@@ -42,7 +43,7 @@ class History:
     records: dict[str, Record] = Factory(dict)
     """By call, in the order of their seqs."""
     messages: list[Message] = Factory(list)
-    redone: Counter[str] = Factory(Counter)
+    redone: defaultdict[str, int] = Factory(partial(defaultdict, int))
     """How often each call has been forgotten after it succeeded."""
     cut_off: bool = False
     """Steps that have no record may have run."""

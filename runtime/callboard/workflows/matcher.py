@@ -28,7 +28,7 @@ _COMPARED = 200
 class Matcher:
     def __init__(self, records: dict[str, Record]) -> None:
         self._records = records
-        self._counts = Counter[str]()
+        self._counts = defaultdict[str, int](int)
         self._unclaimed = OrderedDict(
             (call, record)
             for call, record in records.items()

@@ -64,7 +64,9 @@ def start_workflow(
     """
     check_arguments(arguments, keywords)
     session, start["run"], start["lasting"] = start["session"], None, True
-    digests = [hash_of([name, values.canonical(arguments), values.canonical(keywords)])]
+    digests = None
+    if start["key"]:
+        digests = [hash_of([name, values.canonical(arguments), values.canonical(keywords)])]
     core.service(Workflows)
 
     def draft(id: str, place: int, terms: Terms, key: str | None, digest: str | None) -> JobQueued:
@@ -72,7 +74,7 @@ def start_workflow(
         label = start["label"] or name
         return JobQueued(id, session, terms, None, label, key=key, digest=digest, workflow=name)
 
-    starter = at_once(Starter(core, start, 1, digests if start["key"] else None).look_up())
+    starter = at_once(Starter(core, start, 1, digests).look_up())
     return at_once(starter.emit(draft, name))
 
 

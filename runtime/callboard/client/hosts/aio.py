@@ -1,11 +1,11 @@
 """Callboard for asyncio: the same handles, with coroutine jobs on the host's own loop."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from contextvars import copy_context
+from contextvars import Context, copy_context
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import outcome
 import trio
@@ -13,6 +13,7 @@ import trio
 from callboard.client import opening
 from callboard.client.hosts.future import Future
 from callboard.client.hosts.portal import Portal, PortalClient
+from callboard.client.hosts.waking import when_done
 from callboard.client.runtime import Runtime
 from callboard.jobs.functions.actor import HostCancelled, Work
 from callboard.jobs.functions.threads import Mailslot
@@ -104,11 +105,10 @@ class _Host:
         self._to_trio: Mailslot | None = None
         self._inside, self._interrupted = True, False
 
-    async def wait(self, future: Future[Any]) -> None:
-        loop, done = asyncio.get_running_loop(), asyncio.Event()
+    def wait(self, future: Future[Any]) -> Awaitable[None]:
+        loop = asyncio.get_running_loop()
         slot = self._to_loop if loop is self._loop else Mailslot(loop.call_soon_threadsafe)
-        future.when_done(lambda: slot.post(done.set))
-        await done.wait()
+        return when_done(future, loop, slot)
 
     def interrupt(self) -> None:
         """From any thread: end the block, whatever it is awaiting."""
@@ -124,30 +124,46 @@ class _Host:
         if self._interrupted and self._task:
             self._task.uncancel()
 
-    async def run(self, work: Work) -> Any:
-        """On Trio's thread: do `work` as a task of the loop. A cancel waits for it to end."""
-        to_trio = self._to_trio = self._to_trio or Mailslot()
-        context, ended = copy_context(), trio.Event()
-        task: asyncio.Task[outcome.Outcome[Any]]
+    async def run(self, work: Work, *, shield: bool = False) -> Any:
+        """On Trio's thread: do `work` as a task of the loop. A cancel waits for it to end.
 
-        def start() -> None:
-            nonlocal task
-            # Captured, as asyncio would stop its whole loop for a job's SystemExit.
-            task = self._loop.create_task(outcome.acapture(work), context=context)
-            task.add_done_callback(lambda _: to_trio.post(ended.set))
-
-        self._to_loop.post(start)
-        stopped = None
+        With `shield`, that task is not told of the cancel.
+        """
+        self._to_trio = self._to_trio or Mailslot()
+        errand = _Errand(self._to_loop, self._to_trio, shield)
+        self._to_loop.post(errand.start, work, copy_context())
+        await trio.lowlevel.wait_task_rescheduled(errand.abort)
         try:
-            await ended.wait()
-        except trio.Cancelled as cancelled:
-            stopped = cancelled
-            self._to_loop.post(lambda: task.cancel())
-            with trio.CancelScope(shield=True):
-                await ended.wait()
-        try:
-            return task.result().unwrap()
+            return errand.task.result().unwrap()
         except asyncio.CancelledError:
-            raise stopped or HostCancelled from None
-        finally:
-            del stopped  # Its traceback has this frame, and the cycle would keep the whole task.
+            pass
+        if errand.raise_cancel:
+            errand.raise_cancel()
+        raise HostCancelled
+
+
+class _Errand:
+    """A task of the loop, and the task of Trio's that sleeps until it has ended."""
+
+    __slots__ = ("_shield", "_sleeper", "_to_loop", "_to_trio", "raise_cancel", "task")
+
+    def __init__(self, to_loop: Mailslot, to_trio: Mailslot, shield: bool) -> None:
+        self._to_loop, self._to_trio, self._shield = to_loop, to_trio, shield
+        self._sleeper = trio.lowlevel.current_task()
+        self.raise_cancel: Callable[[], NoReturn] | None = None
+
+    def abort(self, raise_cancel: Callable[[], NoReturn]) -> trio.lowlevel.Abort:
+        if not (self._shield or self.raise_cancel):
+            self.raise_cancel = raise_cancel
+            self._to_loop.post(lambda: self.task.cancel())
+        return trio.lowlevel.Abort.FAILED
+
+    # On the loop
+
+    def start(self, work: Work, context: Context) -> None:
+        # Captured, as asyncio would stop its whole loop for a job's SystemExit.
+        self.task = asyncio.create_task(outcome.acapture(work), context=context)
+        self.task.add_done_callback(self._end, context=context)
+
+    def _end(self, _: object) -> None:
+        self._to_trio.post(trio.lowlevel.reschedule, self._sleeper)

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 R = TypeVar("R")
 
@@ -16,6 +16,12 @@ _HEED_SIGNALS_S = 1.0
 
 
 class Future(Generic[R]):
+    __slots__ = ("_error", "_value", "_wakers", "done")
+
+    def __class_getitem__(cls, _: Any) -> Any:
+        """`R` is for type checkers. A call of `typing`'s alias costs several of the class's."""
+        return cls
+
     def __init__(self) -> None:
         self.done = False
         self._value: R | None = None

@@ -15,6 +15,7 @@ import trio
 from callboard.client.client import Client, Shield, TrioClient, finishes
 from callboard.client.hosts.future import Future
 from callboard.client.runtime import Runtime
+from callboard.jobs.functions.threads import Mailslot
 from callboard.kernel.errors import CLOSED, CallboardError
 from callboard.kernel.forked import Parent
 from callboard.kernel.operations import Request
@@ -43,7 +44,7 @@ class Portal:
         self.thread = threading.Thread(target=self._main, name="callboard", daemon=True)
         self._opening, self._on_break = opening, on_break
         self._lock = threading.Lock()
-        self._token: trio.lowlevel.TrioToken | None = None
+        self._mailslot: Mailslot | None = None
         self._leaving: bool | None = None  # Whether the host's block finished, once it has ended.
         self._stay = trio.CancelScope()
         self._opening_scope = trio.CancelScope()
@@ -79,9 +80,8 @@ class Portal:
             raise failure
 
     def _soon(self, function: Callable[..., object], *args: Any) -> None:
-        if self._token:
-            with suppress(trio.RunFinishedError):
-                self._token.run_sync_soon(function, *args)
+        if self._mailslot:
+            self._mailslot.post(function, *args)
 
     # On our thread
 
@@ -104,7 +104,7 @@ class Portal:
 
     async def _hold(self) -> None:
         with self._lock:
-            self._token = trio.lowlevel.current_trio_token()
+            self._mailslot = Mailslot()
             if self._leaving is not None:
                 return
         # Calls outlive the runtime's block: jobs that it cancels may make some as they clean up.

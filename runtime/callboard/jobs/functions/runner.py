@@ -8,7 +8,7 @@ from collections import OrderedDict, deque
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
-from typing import Any, Never
+from typing import Any, Never, Protocol
 
 import trio
 
@@ -31,8 +31,11 @@ _SLICE = 128
 """The jobs begun in one turn of the loop, which serves its other callers between slices."""
 _RELEASED_AT_A_TIME = 5000
 
-OnHost = Callable[[Work], Awaitable[Any]]
-"""Runs a coroutine job somewhere other than on Trio."""
+
+class OnHost(Protocol):
+    """Does `work` somewhere other than on Trio. With `shield`, a cancel does not reach it."""
+
+    async def __call__(self, work: Work, *, shield: bool = False) -> Any: ...
 
 
 class Runner(Actor[Never]):

@@ -32,9 +32,16 @@ class Mailslot:
     def post(self, call: Callable[[*Args], object], *args: *Args) -> None:
         self._calls.append((call, args))
         if not self._rung:
-            self._rung = True
-            with suppress(RuntimeError):  # The loop has ended.
-                self._soon(self._open)
+            try:
+                self._ring()
+            except BaseException:  # A Ctrl-C must not leave it marked as rung, and nobody woken.
+                self._ring()
+                raise
+
+    def _ring(self) -> None:
+        self._rung = True
+        with suppress(RuntimeError):  # The loop has ended.
+            self._soon(self._open)
 
     def _open(self) -> None:
         self._rung = False

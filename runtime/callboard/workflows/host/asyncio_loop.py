@@ -12,6 +12,7 @@ from types import CoroutineType
 from typing import Any, TypeVar
 
 from callboard.client.hosts.future import Future
+from callboard.client.hosts.waking import when_done
 from callboard.jobs.functions.threads import Mailslot
 from callboard.workflows.definition import flow_here
 from callboard.workflows.host import timers
@@ -35,9 +36,7 @@ class AsyncioLoop(Loop):
         return bool(self._sentinel and self._sentinel.cancelling())
 
     async def wait(self, future: Future[Any]) -> None:
-        woken = self._loop.create_future()
-        future.when_done(lambda: self._mailslot.post(_wake, woken))
-        await woken
+        await when_done(future, self._loop, self._mailslot)
 
     async def checkpoint(self) -> None:
         await asyncio.sleep(0)
@@ -81,11 +80,6 @@ class AsyncioLoop(Loop):
             return first in own and all(_only_joins(task, own) for task in own - in_calls)
 
         return is_blocked
-
-
-def _wake(woken: asyncio.Future[None]) -> None:
-    if not woken.done():
-        woken.set_result(None)
 
 
 def _flow_of(task: asyncio.Task[Any]) -> object:

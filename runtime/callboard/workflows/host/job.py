@@ -144,13 +144,15 @@ class WorkflowJob(Node):
         if self.cancelled:
             return
         assert history.created
+        run = partial(self._run, execution, history.created)
         try:
-            if is_async:
-                # On asyncio, closing the flow cancels the task. A second would cut its clean-up.
-                with trio.CancelScope(shield=host.loop is not host.trio_loop):
-                    error = await host.on_host(partial(self._run, execution, history.created))
+            if not is_async:
+                error = await self._in_thread(run)
+            elif on_host := host.client.on_host:
+                # Closing the flow cancels the task. A second cancel would cut its clean-up.
+                error = await on_host(run, shield=True)
             else:
-                error = await self._in_thread(partial(self._run, execution, history.created))
+                error = await run()
         except HostCancelled:
             return
         if isinstance(error, KeyboardInterrupt):  # It landed here by chance, and is the program's.

@@ -7,7 +7,7 @@ a client's settings or a branch's variables may change while the call stays the 
 import inspect
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import PurePath
 from types import CoroutineType, FrameType, FunctionType, MethodType, ModuleType
@@ -31,7 +31,11 @@ class FirstSight:
 
     def __init__(self) -> None:
         self._objects: dict[int, tuple[object, Marks]] = {}
-        self._branches = WeakKeyDictionary[Any, Marks]()
+
+    @cached_property
+    def _branches(self) -> WeakKeyDictionary[Any, Marks]:
+        """Most workflows have only their first."""
+        return WeakKeyDictionary()
 
     def of_function(self, function: Any) -> Marks:
         """Those of its object, or else of its closure."""

@@ -60,9 +60,11 @@ class Reporter(Actor[Never]):
     def _next_batch(self) -> list[_Item]:
         batch: list[_Item] = []
         size = 0
-        while self._items and (not batch or size + _size(self._items[0][0]) < _REPORT_BYTES):
+        while self._items:
+            size += _size(self._items[0][0])
+            if batch and size >= _REPORT_BYTES:
+                break
             batch.append(self._items.popleft())
-            size += _size(batch[-1][0])
         return batch
 
     async def _report(self, batch: list[_Item]) -> None:

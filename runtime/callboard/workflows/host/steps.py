@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 import trio
-from attrs import frozen
+from attrs import define
 
 from callboard.jobs.functions.calls import is_async
 from callboard.jobs.state import MAX_BACKOFF_S
@@ -48,7 +48,7 @@ class RunningStep:
         return self._execution.job
 
 
-@frozen
+@define
 class Limits:
     once: bool
     retries: int
@@ -145,8 +145,10 @@ async def _attempt(
     try:
         if execution.loop is execution.host.threads_loop:
             return await _from_a_thread(execution, function, timeout_s, call)
+        if timeout_s is None:
+            return [await _from_a_task(execution, function, call)]
         work = partial(_from_a_task, execution, function, call)
-        return [await work()] if timeout_s is None else await execution.loop.within(timeout_s, work)
+        return await execution.loop.within(timeout_s, work)
     finally:
         running._is_over = True
         step_here.reset(reset)
