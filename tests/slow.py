@@ -28,13 +28,18 @@ _BY_NATURE = {
         "*/test_providers.py",
         "client/hosts/test_types.py",
     ],
+    "an agent framework": ["integrations/*"],
     "a Temporal server": ["queues/*", "kernel/test_queue_actors.py"],
     "a browser": ["ui/*"],
     "Node": ["mcp/test_typescript.py"],
     "a wheel, or the last release": ["test_package.py", "test_upgrade.py", "test_release.py"],
     "the largest sizes": ["test_limits.py", "faults/test_disk.py"],
 }
-_QUICK_SLICE = ["queues/test_bad_input.py", "queues/test_protocol.py"]
+_QUICK_SLICE = [
+    "integrations/test_agent_run.py",
+    "queues/test_bad_input.py",
+    "queues/test_protocol.py",
+]
 _QUICK_SEEDS = 2
 
 

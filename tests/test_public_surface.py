@@ -10,8 +10,11 @@ from pathlib import Path
 import pytest
 
 TESTS = Path(__file__).parent
-PUBLIC = {"callboard"} | {
-    f"callboard.{name}" for name in ("aio", "sync", "models", "copies", "writeback")
+PUBLIC = {
+    "callboard",
+    *(f"callboard.{name}" for name in ("aio", "sync", "models", "copies", "writeback")),
+    "callboard.integrations",
+    *(f"callboard.integrations.{name}" for name in ("pydantic_ai", "openai_agents", "langgraph")),
 }
 ANYTHING_GOES = ("kernel/", "keeper/", Path(__file__).name)
 NO_TESTS = ("fixtures/notes/", "fixtures/format-1/use.py")

@@ -38,8 +38,11 @@ _ENVIRONMENT = dict(os.environ)
 _TURNS = itertools.cycle(range(2))
 
 
-def start(argv, foreground=False, **options):
-    """As `subprocess.Popen`. A stream is None, PIPE, DEVNULL or a descriptor."""
+def start(argv, foreground=False, imports=(), **options):
+    """As `subprocess.Popen`. A stream is None, PIPE, DEVNULL or a descriptor.
+
+    `imports` are further modules for the template.
+    """
     argv = [*map(str, argv)]
     is_script = argv[0] == sys.executable and argv[1].endswith(".py")
     is_command = argv[0] == CALLBOARD and "serve" not in argv  # A daemon is found by its argv.
@@ -57,7 +60,7 @@ def start(argv, foreground=False, **options):
     template = (
         template_of(0, "pydantic_ai.models.openai")
         if "--base-url" in argv
-        else template_of(next(_TURNS))
+        else template_of(next(_TURNS), *imports)
     )
     return Forked(template, argv[is_script:], foreground, **options)
 

@@ -1,7 +1,7 @@
 """The tool calls of one message. Each result is saved as it comes."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 
 import trio
@@ -15,7 +15,7 @@ from callboard.agents.driver import DrivenModel, DriverContext
 from callboard.agents.in_a_tool import awaited_by
 from callboard.agents.tools.calling import call_tool
 from callboard.agents.tools.holding import held_again
-from callboard.agents.tools.tool import Reply, ToolContext
+from callboard.agents.tools.tool import Reply
 from callboard.kernel.errors import StaleError
 from callboard.kernel.scopes import open_nursery
 from callboard.waits.plan import hash_of
@@ -78,16 +78,29 @@ class ToolCalls:
             ids = [call.id for call in lane]
             await self._tools.client.call(order_calls(session=self._tools.session, calls=ids))
         for call in lane:  # Each waits for the last one's result, so only the first had begun.
-            # A call that parked would let those after it run before its jobs had ended.
-            hold_s = _HOLD_S if call is lane[-1] else None
-            ctx = evolve(self._tools, call_id=call.id, hold_s=hold_s, brings_news=True)
-            if not await self._answer(ctx, call, may_have_begun=self._resuming and call is lane[0]):
+            result = await self.run_one(
+                call, self._held, is_first=call is lane[0], is_last=call is lane[-1]
+            )
+            if not await self._context.save([result]):
                 break  # An interrupt has told the model that the rest did not run.
         self._unfinished -= 1
         self._stop_if_safe()
 
-    async def _answer(self, ctx: ToolContext, call: ToolCall, *, may_have_begun: bool) -> bool:
-        """False if an interrupt has voided the result."""
+    async def run_one(
+        self,
+        call: ToolCall,
+        asking: Callable[[], AbstractContextManager[None]],
+        *,
+        is_first: bool = True,
+        is_last: bool,
+    ) -> Message:
+        """The result of one of several calls that run in order. It is not yet saved.
+
+        It waits for a person inside `asking`.
+        """
+        # A call that parked would let those after it run before its jobs had ended.
+        hold_s, may_have_begun = _HOLD_S if is_last else None, self._resuming and is_first
+        ctx = evolve(self._tools, call_id=call.id, hold_s=hold_s, brings_news=True)
         name = hash_of([*self._origin, call.id, call.name, call.arguments])
         policy = self._context.agent.policy
         if may_have_begun and (held := await held_again(ctx, call.id)):
@@ -104,14 +117,14 @@ class ToolCalls:
                     call.arguments,
                     policy,
                     name,
-                    held=self._held,
+                    held=asking,
                     starting=partial(self._spend_approval, name) if self._resuming else None,
                 )
         if self._resuming:
             await self._drop_approval(name)
         agents_md = self._context.agents_md
         guidance = agents_md.on_the_way_to(reply.file[1]) if agents_md and reply.file else []
-        result = Message(
+        return Message(
             "tool",
             "\n\n".join([reply.text, *guidance]),
             call_id=call.id,
@@ -121,7 +134,6 @@ class ToolCalls:
             images=reply.images,
             failed_job=reply.failed_job,
         )
-        return await self._context.save([result])
 
     async def _may_run_again(self, call: ToolCall, name: str) -> bool:
         """Yes if that is safe, or if it never began because its approval was never spent."""

@@ -6,7 +6,7 @@ teams, subagents and handoff happen between its turns, and it need know nothing 
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import partial
 from typing import Literal
 
@@ -43,6 +43,13 @@ class Driver:
     """About how many tokens a prompt has before its first message."""
     reserves = False
     """Whether it reserves tokens for each model call. If not, budgets bind between its turns."""
+    runs_calls = False
+    """Whether it runs every call itself. One that it leaves unanswered has an unknown outcome."""
+    keeps_turns = True
+    """Whether a compaction may keep its newest turns. If not, a brief replaces them all."""
+
+    async def resume(self) -> None:
+        """Before its first turn: finish whatever a crash or a handoff has left of the last one."""
 
     async def take_turn(self, turn: Turn) -> None:
         """Reply to `turn`. The calls that it reports and leaves unanswered are then run for it.
@@ -102,10 +109,7 @@ class DriverContext:
         Returns the messages as saved, where a call may have a new id. After an interrupt only the
         usage is saved. Make one report at a time.
         """
-        said = [self._tidy(each) if each.role == "assistant" else each for each in messages]
-        if self.follow_up and said and said[-1].role == "assistant":
-            said += [] if said[-1].calls else [self.follow_up]
-            self.follow_up = None
+        said = self.as_saved(messages)
         # The owner answers a call that is passed over, and then the journal has more than these.
         passes_over = self.history.unanswered() or any(each.calls for each in said[:-1])
         if not await self.save(said, usage):
@@ -174,6 +178,18 @@ class DriverContext:
         parts = (self.agent.instructions, self.agents_md.for_prompt())
         self.agent = evolve(self.agent, instructions="\n\n".join(filter(None, parts)))
 
+    def as_saved(self, messages: Sequence[Message], *, keep_ids: bool = False) -> list[Message]:
+        """A driver's `messages` as the transcript takes them, with any follow-up.
+
+        With `keep_ids`, a call may have the id of one in an earlier message.
+        """
+        used = () if keep_ids else self.history.call_ids
+        said = [self._tidy(each, used) if each.role == "assistant" else each for each in messages]
+        if self.follow_up and said and said[-1].role == "assistant":
+            said += [] if said[-1].calls else [self.follow_up]
+            self.follow_up = None
+        return said
+
     async def save(
         self, messages: list[Message], usage: Usage | None = None, *, aside: bool = False
     ) -> bool:
@@ -211,11 +227,11 @@ class DriverContext:
             unread += page
         return unread
 
-    def _tidy(self, message: Message) -> Message:
+    def _tidy(self, message: Message, used: Container[str]) -> Message:
         """Providers leave out ids and repeat them, and then refuse a transcript that does so."""
         calls, redact, taken = [], self.tools.redact, set[str]()
         for call in message.calls:
-            is_usable = call.id and not (call.id in taken or call.id in self.history.call_ids)
+            is_usable = call.id and not (call.id in taken or call.id in used)
             id = redact(call.id) if is_usable else f"call_{os.urandom(8).hex()}"
             taken.add(id)
             calls.append(ToolCall(id, redact(call.name) or "unnamed", redact(call.arguments)))

@@ -65,6 +65,10 @@ class AgentRunner:
             while self._models:  # An `ask` that is still ending may add to them.
                 await self._models.pop().aclose()
 
+    def forget(self, model: Model) -> None:
+        """It has served its one request, and has nothing to close."""
+        self._models.discard(model)
+
     async def ask(
         self,
         session: str,

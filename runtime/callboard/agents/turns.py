@@ -88,6 +88,8 @@ class Turns:
                 await self._slot.take()
                 if not self._is_open:
                     await self._open()
+                    with user_code():
+                        await self._driver.resume()
                     await self._run_calls(resuming=True)
                 elif (step := await self._next_step()).move != "reply":
                     return step
@@ -169,7 +171,7 @@ class Turns:
             await self._run_calls(resuming=False)
 
     async def _run_calls(self, *, resuming: bool) -> None:
-        if not self.context.history.unanswered():
+        if self._driver.runs_calls or not self.context.history.unanswered():
             return
         messages = self.context.history.messages
         position = next(n for n in reversed(range(len(messages))) if messages[n].calls)

@@ -232,6 +232,7 @@ class HandoffActor(Actor[SafePoint]):
         situation = await self._client.call(get_situation(session=self.name))
         messages, window = point.messages, self._window or advice.health.window or USUAL_WINDOW
         newest = newest_turns(messages, situation.cut, window - point.driver.overhead)
+        newest = newest if point.driver.keeps_turns else len(messages)
         trimmed = evolve(situation, trimmed=max(newest, situation.trimmed), summary=None)
         cut, kept, narrative = situation.cut, point.tokens(view(messages, trimmed)), ""
         with_summary = kept + len(situation.summary or "") / BYTES_A_TOKEN

@@ -23,6 +23,10 @@ class Awaited:
     """Operations that only wait, each with its arguments as JSON. One wakes it by replying."""
 
 
+IN_MEMORY = Awaited()
+"""For what only the workflow's own process can await, so that it cannot park."""
+
+
 @frozen
 class JobHeld(Event):
     """A run has the workflow, and no other may record for it. This event's seq names the hold."""

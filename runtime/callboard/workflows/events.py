@@ -8,8 +8,10 @@ from attrs import frozen
 from callboard.jobs.events import Failure
 from callboard.kernel.events import Event
 
-Kind = Literal["step", "sleep", "receive", "value", "call"]
-"""A `value` is the time or a UUID, and a `call` is a method of a session or of its handles."""
+Kind = Literal["step", "sleep", "receive", "value", "call", "agent"]
+"""A `value` is the time or a UUID, and a `call` is a method of a session or of its handles. An
+`agent` is the start of a run of one whose loop is in the workflow.
+"""
 StepStatus = Literal["begun", "succeeded", "failed", "abandoned"]
 """`abandoned`: the workflow's own code cancelled the call, as it does with the loser of a race."""
 

@@ -1,17 +1,20 @@
 """The exchange between the owner and a process that runs workflows."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from attrs import frozen
 from pydantic import Field
 
+from callboard.features import request_named
 from callboard.jobs.custody import Awaited, JobAdopted
 from callboard.jobs.events import Failure, JobEnded
 from callboard.jobs.state import Job
 from callboard.kernel import values
 from callboard.kernel.core import Core
+from callboard.kernel.errors import CallboardError
 from callboard.kernel.operations import Name, Seq, operation
 from callboard.kernel.secrets import PassedOn
 from callboard.sessions.service import Sessions
@@ -148,6 +151,8 @@ class Recorded:
     step: Step
     child: str | None = None
     """A group or a wait that the call has made."""
+    also: list[tuple[str, dict[str, Any]]] | None = None
+    """Plain operations to do in the same commit, with their arguments. A refused one is skipped."""
 
 
 @dataclass(slots=True)
@@ -183,6 +188,8 @@ def report_workflows(
             void.append(each.hold)
             continue
         core.emit(StepRecorded(log_of(job.id), each.step))
+        for op, arguments in each.also or ():
+            _do_also(core, op, arguments)
         if each.child and each.child not in custody_of(job).children:
             core.emit(JobAdopted(job.id, each.child))
         if each.step.status in ("succeeded", "failed"):
@@ -191,6 +198,16 @@ def report_workflows(
         if job := workflows.held(end.job, end.hold):
             _end_hold(core, workflows, job, end)
     return void
+
+
+def _do_also(core: Core, op: str, arguments: dict[str, Any]) -> None:
+    try:
+        kind = request_named(op)
+    except KeyError:
+        return
+    if not kind.operation.waits:
+        with suppress(CallboardError):  # An operation refuses before it emits.
+            kind.operation.handler(core, kind.from_wire(arguments))
 
 
 def _end_hold(core: Core, workflows: Workflows, job: Job, end: HoldEnd) -> None:

@@ -123,10 +123,12 @@ class Matcher:
         """The calls were reordered, or some were removed."""
         self._passed_over = seq
 
-    def stand_in_for_sleep(self) -> Record | None:
-        """A sleep whose length was edited takes the oldest record, if that is of a sleep."""
-        oldest = self._oldest()
-        return self.claim(oldest.call) if oldest and _step(oldest).kind == "sleep" else None
+    def stand_in_for(self, step: Step) -> Record | None:
+        """A sleep of another length, or an agent with another prompt, takes the oldest record."""
+        if step.kind not in ("sleep", "agent") or (oldest := self._oldest()) is None:
+            return None
+        is_alike = (_step(oldest).kind, _step(oldest).name) == (step.kind, step.name)
+        return self.claim(oldest.call) if is_alike else None
 
     def waive_harmless(self) -> bool:
         """Returns whether there were any."""

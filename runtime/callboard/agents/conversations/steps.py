@@ -206,6 +206,16 @@ def record_messages(
     return kept
 
 
+@operation("conversation.finish", repeatable=True)
+def finish_request(core: Core, *, session: SessionName, epoch: Count) -> None:
+    """End the request of a loop that cannot go on. Its waits stay open, and its mail unread."""
+    conversations = core.service(Conversations)
+    conversation = conversations.peek(session)
+    if conversation.request and conversation.interruptions == epoch:
+        answer = answer_of(core, conversation)
+        conversations.stop(conversation, e.Stopped(conversation.id, "finished"), answer)
+
+
 @operation("conversation.reserve")
 async def reserve_tokens(
     core: Core, *, session: SessionName, prompt_tokens: Count, output_tokens: Count

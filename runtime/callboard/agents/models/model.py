@@ -9,6 +9,8 @@ from attrs import Factory, frozen
 from callboard.agents.conversations.values import IMAGE_CHARS, Message, Prices, Usage
 from callboard.kernel.errors import CallboardError
 
+NO_CARD = "<context-card>\nThe earlier cards no longer apply.\n</context-card>"
+
 
 @frozen
 class ToolSchema:

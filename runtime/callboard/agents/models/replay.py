@@ -18,15 +18,13 @@ from pydantic_ai import messages as library
 from callboard.agents.conversations.values import Message, ToolCall
 from callboard.agents.models import native
 from callboard.agents.models.habits import Habit
-from callboard.agents.models.model import Prompt
-
-_NO_CARD = "<context-card>\nThe earlier cards no longer apply.\n</context-card>"
+from callboard.agents.models.model import NO_CARD, Prompt
 
 
 def new_card(prompt: Prompt) -> str:
     """The card to send last, unless the model has it."""
-    last = next((each.card for each in reversed(prompt.messages) if each.card), _NO_CARD)
-    return card if (card := prompt.card or _NO_CARD) != last else ""
+    last = next((each.card for each in reversed(prompt.messages) if each.card), NO_CARD)
+    return card if (card := prompt.card or NO_CARD) != last else ""
 
 
 @frozen

@@ -45,6 +45,10 @@ class Call:
     """The group or the wait that it has made."""
     place: int | None = None
     """In the line."""
+    also: list[tuple[str, dict[str, Any]]] = Factory(list)
+    """Operations for the commit that saves its outcome."""
+    may_be_lost: bool = False
+    """Its work would give the same again, so its outcome is saved only with the next record."""
 
     @property
     def begun(self) -> Step | None:
@@ -121,19 +125,19 @@ class OpenCalls:
         elif abandoned:
             if sure:  # Whatever cancelled it has gone from the code.
                 abandoned[0].go_on()
-        elif held and not (self._adopt_a_sleep(held) or self.matcher.waive_harmless()):
+        elif held and not (self._adopt_a_record(held) or self.matcher.waive_harmless()):
             return self.matcher.mismatch(held[0].step.name)
         self._advance()
         return None
 
-    def _adopt_a_sleep(self, held: list[Call]) -> bool:
-        call = next((each for each in held if each.step.kind == "sleep"), None)
-        if call is None or (record := self.matcher.stand_in_for_sleep()) is None:
-            return False
-        call.record, call.step.call = record, record.call
-        del self._held[call]
-        call.go_on()
-        return True
+    def _adopt_a_record(self, held: list[Call]) -> bool:
+        for call in held:
+            if record := self.matcher.stand_in_for(call.step):
+                call.record, call.step.call = record, record.call
+                del self._held[call]
+                call.go_on()
+                return True
+        return False
 
     def _whose_turn(self) -> Call | None:
         line = self._line

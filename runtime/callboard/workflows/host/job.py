@@ -129,6 +129,11 @@ class WorkflowJob(Node):
         except Exception as bug:  # Given up like any other, it would be taken up again for ever.
             self._close(self._ending("halted", error=failure_of(bug)))
             raise
+        finally:
+            for each in list(self._execution.beside if self._execution else ()):
+                each.cancel()
+                with trio.CancelScope(shield=True):  # The next holder may need what it gives up.
+                    await self._host.trio_loop.wait(each.ended)
 
     async def _replay(self) -> None:
         host, history, is_async = self._host, History(), self._workflow.is_async

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Never
 
 import trio
 
-from callboard.jobs.custody import Awaited
+from callboard.jobs.custody import IN_MEMORY, Awaited
 from callboard.jobs.functions.actor import HostCancelled
 from callboard.kernel.actor import Actor
 from callboard.workflows.exchange import HoldEnd
@@ -126,6 +126,8 @@ class _Look:
         return min(self._still_s, _LATEST_S)
 
     def _park(self, calls: list[Call], is_seen: Callable[[], bool]) -> float | None:
+        if any(each.awaited is IN_MEMORY for each in calls):
+            return None
         execution, awaited = self.execution, _any_of([each.awaited for each in calls])
         patience_s = PARK_AFTER_S + _AND_FOR_EACH_CALL_S * execution.made
         if execution.is_suspect:  # Parking clears it, and others wait for that.

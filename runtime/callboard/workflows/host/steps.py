@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -108,6 +109,11 @@ def _check_function(function: object) -> None:
 async def _run(
     execution: Execution, function: Callable[[], Any], limits: Limits, call: Call
 ) -> str:
+    return values.dump(await run(execution, function, limits, call))
+
+
+async def run(execution: Execution, function: Callable[[], Any], limits: Limits, call: Call) -> Any:
+    """The work of a step, with its result as the function gave it."""
     if call.begun:
         raise OutcomeUnknownError(
             f"The step {call.step.name!r} was cut off, and its outcome is unknown. It has "
@@ -133,7 +139,7 @@ async def _run(
         delay_s = min(first_s * 2.0 ** min(attempt - 1, 64), max(first_s, MAX_BACKOFF_S))
         await execution.on_trio(call, partial(trio.sleep, delay_s))
         call.step.attempts += 1
-    return values.dump(returned[0])
+    return returned[0]
 
 
 async def _attempt(
@@ -176,6 +182,14 @@ async def _from_a_task(execution: Execution, function: Callable[[], Any], call: 
     return await result if inspect.iscoroutine(result) else result
 
 
+def asyncio_is_running() -> bool:
+    import asyncio
+
+    with suppress(RuntimeError):
+        return bool(asyncio.get_running_loop())
+    return False
+
+
 async def _from_a_thread(
     execution: Execution, function: Callable[[], Any], timeout_s: float | None, call: Call
 ) -> list[Any]:
@@ -183,5 +197,7 @@ async def _from_a_thread(
     if timeout_s is None:
         if not inspect.iscoroutine(result := function()):
             return [result]
+        if asyncio_is_running():  # The workflow has a loop of its own, which the step may need.
+            return [await result]
         function = lambda: result  # noqa: E731
     return await execution.on_trio(call, execution.host.prepare_call(function, timeout_s))
