@@ -17,10 +17,10 @@ class Beside:
             try:
                 await work()
             finally:
-                execution.beside.discard(self)
+                execution.calls.beside.discard(self)
                 self.ended.set()
 
-        execution.beside.add(self)
+        execution.calls.beside.add(self)
         self.cancel = execution.host.submit(run, Future[None]())
 
     async def stop(self) -> None:
