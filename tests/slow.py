@@ -13,6 +13,7 @@ _BY_NATURE = {
     "fuzzing a server": ["client/feed/test_fuzz.py"],
     "many programs on one store": [
         "cli/test_agent.py",
+        "cli/test_handoff.py",
         "cli/test_live.py",
         "cli/test_teams.py",
         "cli/test_terminal.py",
@@ -27,6 +28,7 @@ _BY_NATURE = {
         "agents/models/*",
         "*/test_providers.py",
         "client/hosts/test_types.py",
+        "test_extras.py",
     ],
     "an agent framework": ["integrations/*"],
     "a Temporal server": ["queues/*", "kernel/test_queue_actors.py"],

@@ -202,6 +202,7 @@ async def test_cancelling_the_root_during_a_spawn_leaves_nothing(runtime, sessio
     assert await session.next_wake() is None
 
 
+@pytest.mark.slow  # The cancel waits out its patience for the shielded tool.
 async def test_a_loop_that_is_being_stopped_can_start_nothing(virtual, autojump_clock):
     replies = []
 

@@ -42,8 +42,8 @@ def packages_in(output):
     ours = [name for name in modules if name.startswith("callboard.")]
     # Every program reads the manifests and the handles, and so the packages that hold them.
     leaves = (name for name in ours if not any(each.startswith(f"{name}.") for each in ours))
-    light = (".feature", ".handles", "._generated")
-    return {name.split(".")[1] for name in leaves if not name.endswith(light)}
+    light = {"feature", "handles", "_generated"}
+    return {name.split(".")[1] for name in leaves if light.isdisjoint(name.split(".")[2:])}
 
 
 def imported_by(program, *arguments):
