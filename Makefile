@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := pytest -n 4 --dist worksteal -rfEs
 
-.PHONY: example test test-slow test-cold test-lowest lint bench docs campaign
+.PHONY: example test test-slow test-cold test-lowest test-conda lint bench docs campaign
 
 example: .venv/installed
 	$(BIN)/python examples/map_reduce.py runtime
@@ -25,6 +25,13 @@ test-cold: .venv/installed
 
 test-lowest:
 	PYTHON=$(PYTHON) .ci/lowest
+
+# conda-forge's Python is built for an old glibc, so parts of `os` are missing. .ci/run installs it.
+test-conda:
+	.conda-python/bin/python -m pip install --quiet --disable-pip-version-check --editable '.[mcp]' \
+		psutil pytest pytest-timeout pytest-trio pytest-xdist
+	.conda-python/bin/$(PYTEST) tests/jobs/test_commands.py tests/jobs/test_surroundings.py \
+		tests/jobs/test_processes.py tests/keeper/test_processes.py tests/mcp/test_hooks.py
 
 lint: .venv/installed node_modules/installed
 	$(BIN)/ruff check

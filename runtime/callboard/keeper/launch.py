@@ -7,6 +7,7 @@ import json
 import os
 import signal
 import sys
+from contextlib import suppress
 from functools import cache, lru_cache
 
 from callboard.keeper import processes, resources
@@ -77,17 +78,11 @@ def _spawn(order: Message, mark: int, pipes: list[int]) -> int:
     processes.wear(mark)
     own_umask = os.umask(order["umask"])
     try:
-        if wanted and wanted != resources.own():
-            return _fork(argv, environment, pipes, wanted)
-        return os.posix_spawnp(
-            argv[0],
-            argv,
-            environment,
-            file_actions=[(os.POSIX_SPAWN_DUP2, *p) for p in zip(pipes, (1, 2, 0), strict=False)],
-            setsid=True,
-            setsigdef=_RESET,
-            setsigmask=(),
-        )
+        if not wanted or wanted == resources.own():
+            # A Python that was built for an old glibc, as conda's is, refuses `setsid`.
+            with suppress(NotImplementedError):
+                return _posix_spawn(argv, environment, pipes)
+        return _fork(argv, environment, pipes, wanted)
     except OSError as error:
         raise LaunchError(_cannot_run(argv[0], error)) from error
     finally:
@@ -101,8 +96,20 @@ def _cannot_run(program: str, error: OSError) -> str:
     return f"Cannot run the program {program!r}: {error.strerror}.{hint}"
 
 
+def _posix_spawn(argv: list[str], environment: dict[bytes, bytes], pipes: list[int]) -> int:
+    return os.posix_spawnp(
+        argv[0],
+        argv,
+        environment,
+        file_actions=[(os.POSIX_SPAWN_DUP2, *p) for p in zip(pipes, (1, 2, 0), strict=False)],
+        setsid=True,
+        setsigdef=_RESET,
+        setsigmask=(),
+    )
+
+
 def _fork(
-    argv: list[str], environment: dict[bytes, bytes], pipes: list[int], wanted: Message
+    argv: list[str], environment: dict[bytes, bytes], pipes: list[int], wanted: Message | None
 ) -> int:
     """Slower than `posix_spawn`, which cannot set resources. Nor can we: some never come back."""
     os.get_exec_path()  # It imports a module, for which the child's limits may leave no room.
@@ -136,6 +143,7 @@ def _become(argv: list[str], environment: dict[bytes, bytes], wanted: Message | 
         os.write(2, notice.encode())
     for number in _RESET:
         signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
     os.execvpe(argv[0], argv, environment)
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 _SHELLS = {"sh", "ash", "dash", "bash", "zsh", "ksh", "fish"}
 _SLACK_S = 2.0
+_PIDFD_OPEN = 434
 
 
 class _Ancestor(NamedTuple):
@@ -31,7 +32,9 @@ if sys.platform == "linux":
         return None if state == b"Z" else _Ancestor(name, int(parent), time.time() - age_s)
 
     def _await_exit(pid: int) -> None:
-        select.select([os.pidfd_open(pid)], [], [])
+        import ctypes  # A Python that was built for an old glibc lacks `os.pidfd_open`.
+
+        select.select([ctypes.CDLL(None).syscall(_PIDFD_OPEN, pid, 0)], [], [])
 
 else:
 
