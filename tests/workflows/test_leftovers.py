@@ -115,3 +115,27 @@ async def test_an_earlier_holder_can_neither_record_nor_end_it(store):
         await job.signal("end", "fresh")
         assert (void, await job.result()) == ([earlier], "fresh")
         assert "late" not in [step.name for step in await job.steps()]
+
+
+@pytest.mark.parametrize("cancelled", ["job", "session"])
+async def test_a_retry_reopens_the_waits_that_it_has_handles_of(
+    in_memory, autojump_clock, cancelled
+):
+    @callboard.workflow
+    async def order(flow):
+        dropped = await flow.session.create_wait(callboard.signal("never"))
+        await dropped.cancel()
+        either = callboard.any_of(callboard.signal("ready"), callboard.signal("set"))
+        inner = await flow.session.create_wait(either, callboard.timer(1))
+        outer = await flow.session.create_wait(inner)
+        return (await outer.outcome()).ok, (await dropped.outcome()).status
+
+    async with in_memory(order) as (_, session):
+        await until_parked(job := await session.start(order))
+        await (job if cancelled == "job" else session).cancel()
+        await job.wait()
+        assert {each.status for each in await session.waits()} == {"cancelled"}
+        await job.retry()
+        await trio.sleep(60)
+        await session.signal("ready")
+        assert await job.result() == (True, "cancelled")

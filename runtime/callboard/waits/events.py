@@ -69,6 +69,15 @@ class WaitTimedOut(Event):
 @frozen
 class WaitCancelled(Event):
     tag = "wait.cancelled"
+    swept: bool = False
+    """It was not singled out, but went with its session or its workflow."""
+
+
+@frozen
+class WaitReopened(Event):
+    """It was swept, and its workflow has been retried."""
+
+    tag = "wait.reopened"
 
 
 @frozen

@@ -1,7 +1,7 @@
 """Arms the leaves of every waiting wait, and fires it in the step that decides it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
@@ -20,6 +20,7 @@ from callboard.waits.events import (
     WaitCancelled,
     WaitCreated,
     WaitFired,
+    WaitReopened,
     WaitResumed,
     WaitTimedOut,
 )
@@ -29,6 +30,11 @@ from callboard.waits.state import Signal, Wait
 
 _LONGEST_HOLD_S = 10.0
 """A job may print faster than its output can be searched."""
+
+
+def outermost_first(waits: Iterable[Wait]) -> list[Wait]:
+    """Cancelled in this order, none is decided by the cancel of another."""
+    return sorted(waits, key=lambda each: -each.spec.depth)
 
 
 class Waits(Service):
@@ -161,9 +167,16 @@ class Waits(Service):
         else:
             self.cancel(wait)
 
-    def cancel(self, wait: Wait) -> None:
+    def cancel(self, wait: Wait, *, swept: bool = False) -> None:
         if wait.status == "waiting":
-            self._close(wait, WaitCancelled(wait.id))
+            self._close(wait, WaitCancelled(wait.id, swept))
+
+    def reopen(self, wait: Wait) -> Sliced[None]:
+        """One that was swept goes on as if it had not been, with its first deadline."""
+        if wait.swept:
+            for child in self.children(wait):
+                yield from self.reopen(child)
+            yield from self._arm(self.core.emit(WaitReopened(wait.id)))
 
     def resume(self, wait: Wait) -> None:
         """Record that the outcome has been delivered. Only then are its signals used up."""
@@ -262,12 +275,12 @@ class Waits(Service):
         for disarm in self._armed.pop(wait.id, ()):
             disarm()
         for child in self.children(wait):
-            self.cancel(child)
+            self.cancel(child, swept=wait.swept)
 
     def _on_lineage_cancelled(self, event: LineageCancelled) -> None:
-        for wait in self.core.entities.live(Wait):
+        for wait in outermost_first(self.core.entities.live(Wait)):
             if is_within(wait.spec.lineage, event.name):
-                self.cancel(wait)
+                self.cancel(wait, swept=True)
         for signal in self.core.entities.live(Signal):
             if is_within(signal.sent.lineage, event.name):
                 self.signals.drop(signal.id)
@@ -281,7 +294,7 @@ class Waits(Service):
         """Keep the waits that an unfinished run could come back to, and the parts of any kept."""
         sessions = self.core.service(Sessions)
         ids = sweep.doomed_of(Wait)
-        for wait in sorted(self.core.entities.scan(Wait, ids), key=lambda each: -each.spec.depth):
+        for wait in outermost_first(self.core.entities.scan(Wait, ids)):
             if wait.run and not sweep.everything and sessions.fate(wait.run) != "finished":
                 if wait.run != sweep.run or not wait.delivered:
                     sweep.doomed.discard(wait.id)

@@ -14,6 +14,7 @@ from callboard.waits.events import (
     WaitCreated,
     WaitFired,
     WaitJoined,
+    WaitReopened,
     WaitResumed,
     WaitTimedOut,
 )
@@ -23,7 +24,9 @@ MAX_LEAVES = 250_000
 MAX_PENDING_SIGNALS = 10_000
 
 WaitStatus = Literal["waiting", "ready", "resumed", "cancelled", "timed_out"]
-WaitEvent = WaitJoined | LeafSettled | WaitFired | WaitTimedOut | WaitCancelled | WaitResumed
+WaitEvent = (
+    WaitJoined | LeafSettled | WaitFired | WaitTimedOut | WaitCancelled | WaitReopened | WaitResumed
+)
 
 
 @define
@@ -43,6 +46,7 @@ class Wait(Entity):
     delivered: bool = False
     ended_at: float | None = None
     as_of: float | None = None
+    swept: bool = False
 
     @classmethod
     def create(cls, event: WaitCreated, seq: int, at: float) -> Self:
@@ -62,7 +66,9 @@ class Wait(Entity):
                 self.status, self.ended_at = "timed_out", at
                 self.as_of = self.deadline
             case WaitCancelled():
-                self.status, self.ended_at = "cancelled", at
+                self.status, self.ended_at, self.swept = "cancelled", at, event.swept
+            case WaitReopened():
+                self.status, self.ended_at, self.swept = "waiting", None, False
             case WaitResumed():
                 self.delivered = True
                 if self.status == "ready":

@@ -9,9 +9,10 @@ from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError
+from callboard.kernel.slices import Sliced
 from callboard.sessions.events import LineageCancelled
 from callboard.sessions.service import Sessions
-from callboard.waits.service import Waits
+from callboard.waits.service import Waits, outermost_first
 from callboard.waits.state import Wait
 from callboard.workflows.events import StepRecorded
 from callboard.workflows.state import decode, log_of
@@ -47,24 +48,33 @@ def leave(core: Core, workflow: Job) -> None:
     if workflow.status != "failed":
         cancel_waits(core, workflow)
     elif workflow.ending and not workflow.ending.halted:  # A stop must move no deadline.
-        cancel_waits(core, workflow, but=_handed_out(core, workflow))
+        live = filter(core.entities.is_live, _made(workflow, Wait.kind))
+        cancel_waits(core, workflow, but=_handed_out(core, workflow, live))
 
 
 def cancel_waits(core: Core, workflow: Job, but: Iterable[str] = ()) -> None:
-    for id in sorted(set(_made(workflow, Wait.kind)).difference(but)):
-        if core.entities.is_live(id):
-            core.service(Waits).cancel(core.entities.get(Wait, id))
+    ids = filter(core.entities.is_live, sorted(set(_made(workflow, Wait.kind)).difference(but)))
+    for wait in outermost_first(core.entities.scan(Wait, list(ids))):
+        core.service(Waits).cancel(wait, swept=True)
 
 
-def _handed_out(core: Core, workflow: Job) -> Iterator[str]:
-    """The live waits that its code has handles of. A retry makes only those of `flow.wait` anew."""
-    live, after = set(filter(core.entities.is_live, _made(workflow, Wait.kind))), 0
-    while live and (rows := core.journal.read_page([log_of(workflow.id)], after, _READ_BYTES)[0]):
+def reopen_waits(core: Core, workflow: Job) -> Sliced[None]:
+    """At a retry. The replay gets the same handles, which must not find their waits cancelled."""
+    made = core.entities.scan(Wait, _made(workflow, Wait.kind))
+    ids = _handed_out(core, workflow, (each.id for each in made if each.swept))
+    for wait in reversed(outermost_first(core.entities.scan(Wait, ids))):
+        yield from core.service(Waits).reopen(wait)
+
+
+def _handed_out(core: Core, workflow: Job, among: Iterable[str]) -> list[str]:
+    """The waits that its code has handles of. A retry makes only those of `flow.wait` anew."""
+    left, after = set(among), 0
+    while left and (rows := core.journal.read_page([log_of(workflow.id)], after, _READ_BYTES)[0]):
         after = rows[-1][0]
         for event in (decode(body)[0] for _, _, body in rows):
             if isinstance(event, StepRecorded) and event.step.status == "begun":
-                live.discard(event.step.result or "")
-    yield from live
+                left.discard(event.step.result or "")
+    return sorted(left)
 
 
 def retry(core: Core, workflow: Job, ids: tuple[str, ...]) -> None:

@@ -92,6 +92,8 @@ class Workflows(Service):
         if job.status == "queued":
             core.emit(JobStarted(job.id, job.attempt + 1))
             self._limit_time(job)
+            if custody_of(job).children:
+                core.soon(partial(children.reopen_waits, core), job)
         if released and released.again:
             core.soon(partial(children.retry, core, job), released.again)
         if released and released.why in ("paused", "cut_off", "crashed"):
