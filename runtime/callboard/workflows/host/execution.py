@@ -114,6 +114,7 @@ class Execution:
                 f"{name} cannot be called inside a step, which a replay skips. Call it from the "
                 "workflow itself."
             )
+        self.loop.watch_timers(self.first_branch)
         with self.lock:
             branch = self._marks.of_branch(self.loop.coroutine_beside(self.first_branch))
             marks = self._marks.of_function(function) + branch
@@ -207,7 +208,7 @@ class Execution:
         """Until so many have rung in all, unless the code has been edited to set fewer."""
         await self.loop.settle()
         while self.timers.rung < count and self.timers.any_armed():
-            await self.timers.next_ring()
+            await self.timers.next_ring(self.loop)
             await self.loop.settle()
 
     async def _work(self, call: Call, work: Work) -> Exception | None:

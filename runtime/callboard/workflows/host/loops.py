@@ -11,6 +11,7 @@ import trio
 
 from callboard.client.hosts.future import Future
 from callboard.jobs.functions.threads import Mailslot
+from callboard.workflows.host import deadlines
 
 T = TypeVar("T")
 
@@ -52,6 +53,9 @@ class Loop:
     def coroutine_beside(self, first: Any) -> Any:
         """That of the caller's task, unless it is the workflow's first branch."""
         return None
+
+    def watch_timers(self, first: Any) -> None:
+        """A call is about to open, in the workflow that has this first branch."""
 
     def queued(self, first: Any) -> list[Any]:
         """The coroutines of the workflow's tasks that wait for a lock or a semaphore."""
@@ -104,6 +108,9 @@ class TrioLoop(Loop):
 
     def coroutine_beside(self, first: Any) -> Any:
         return None if (task := trio.lowlevel.current_task()) is first else task.coro
+
+    def watch_timers(self, first: Any) -> None:
+        deadlines.watch(first)
 
     def queued(self, first: Any) -> list[Any]:
         found = [each for child in _children(first) for each in self.queued(child)]

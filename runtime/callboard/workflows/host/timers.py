@@ -1,6 +1,7 @@
 """The timers that a workflow's own code sets on asyncio: time-outs, bare sleeps and `call_later`.
 
-No loop lists its timers, so its two methods that set one are wrapped. Two things rest on that:
+No loop lists its timers, so its two methods that set one are wrapped. deadlines.py finds Trio's.
+Two things rest on that:
 
 1. A workflow that has a timer does not park, since the timer would be lost.
 2. A call's record says how many rang while it was open, and a replay hands its outcome back only
@@ -10,49 +11,63 @@ No loop lists its timers, so its two methods that set one are wrapped. Two thing
 from collections.abc import Callable
 from contextvars import ContextVar, copy_context
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
+from callboard.client.hosts.future import Future
 from callboard.workflows.definition import current_flow
 
 if TYPE_CHECKING:
     import asyncio
+
+    from callboard.workflows.host.loops import Loop
 
 _LOOK_AGAIN_S = 0.1
 
 timers_here: ContextVar["Timers | None"] = ContextVar("callboard.timers", default=None)
 
 
+class Timer(Protocol):
+    def is_cancelled(self) -> bool: ...
+
+    def release(self) -> None:
+        """The calls that held it back have been handed their outcomes."""
+
+
 class Timers:
     def __init__(self) -> None:
         self.rung = 0
-        self.handing: dict[object, list[_Timer]] = {}
-        """The calls whose outcomes are being saved, each with the timers that came too late."""
-        self.armed: dict[_Timer, None] = {}
+        self.handing: dict[object, list[Timer]] = {}
+        """The calls whose outcomes are being saved, each with the timers that it holds back."""
+        self.armed: dict[Timer, None] = {}
         self.room = 1
         """When so many are armed, the cancelled are forgotten. Doubling keeps that linear."""
-        self.listeners: set[asyncio.Future[None]] = set()
+        self.is_watched = False
+        """On Trio, whether deadlines.py follows its tasks."""
+        self._next_ring: Future[None] | None = None
 
     def any_armed(self) -> bool:
-        self.armed = {each: None for each in self.armed if not each.handle.cancelled()}
+        self.armed = {each: None for each in self.armed if not each.is_cancelled()}
         self.room = 2 * len(self.armed) + 1
         return bool(self.armed)
 
     def handed(self, call: object) -> None:
         for timer in self.handing.pop(call):
             if not any(timer in late for late in self.handing.values()):
-                timer.loop.call_soon(timer.ring, context=timer.context)
+                timer.release()
 
-    async def next_ring(self) -> None:
+    def announce_ring(self) -> None:
+        if awaited := self._next_ring:
+            self._next_ring = None
+            awaited.set()
+
+    async def next_ring(self, loop: "Loop") -> None:
         """It also returns after a moment, since nothing tells of a timer that is cancelled."""
-        import asyncio  # A program on Trio never gets here, and need not load it.
-
-        self.listeners.add(rang := asyncio.get_running_loop().create_future())
+        self._next_ring = self._next_ring or Future()
         watching = timers_here.set(None)
         try:
-            await asyncio.wait([rang], timeout=_LOOK_AGAIN_S)
+            await loop.within(_LOOK_AGAIN_S, partial(loop.wait, self._next_ring))
         finally:
             timers_here.reset(watching)
-            self.listeners.discard(rang)
 
 
 class _Timer:
@@ -69,11 +84,16 @@ class _Timer:
         if not timers.handing:
             self.ring()
 
+    def is_cancelled(self) -> bool:
+        return self.handle.cancelled()
+
+    def release(self) -> None:
+        self.loop.call_soon(self.ring, context=self.context)
+
     def ring(self) -> None:
         timers = self._timers
         timers.armed.pop(self, None)
-        while timers.listeners:
-            timers.listeners.pop().set_result(None)
+        timers.announce_ring()
         if not self.handle.cancelled():
             self._callback()
 
