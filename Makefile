@@ -31,7 +31,8 @@ test-conda:
 	.conda-python/bin/python -m pip install --quiet --disable-pip-version-check --editable '.[mcp]' \
 		psutil pytest pytest-timeout pytest-trio pytest-xdist
 	.conda-python/bin/$(PYTEST) tests/jobs/test_commands.py tests/jobs/test_surroundings.py \
-		tests/jobs/test_processes.py tests/keeper/test_processes.py tests/mcp/test_hooks.py
+		tests/jobs/test_processes.py tests/keeper/test_processes.py \
+		tests/mcp/test_hooks.py::test_a_team_member_sleeps_until_mail_comes_or_its_host_ends
 
 lint: .venv/installed node_modules/installed
 	$(BIN)/ruff check

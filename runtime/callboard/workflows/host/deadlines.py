@@ -83,7 +83,7 @@ class _Watcher(trio.abc.Instrument):
 
     def after_task_step(self, task: Task) -> None:
         timers = task.context.get(timers_here)
-        if not (timers and timers.is_watched) or task.context.get(step_here):
+        if not (timers and timers.is_watched) or task.context.get(step_here) is not None:
             return
         scope = min(_timed_scopes(task), key=lambda each: each.deadline, default=None)
         if scope and not _is_in_a_call(task):
