@@ -1,6 +1,7 @@
 """What the loop needs of a model."""
 
 import copy
+import re
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, Literal
 
@@ -10,6 +11,19 @@ from callboard.agents.conversations.values import IMAGE_CHARS, Message, Prices, 
 from callboard.kernel.errors import CallboardError
 
 NO_CARD = "<context-card>\nThe earlier cards no longer apply.\n</context-card>"
+_TOO_LONG = re.compile(
+    r"context[ _](length|window|size|limit)|(prompt|input) (is )?too long|too many input tokens"
+    r"|maximum prompt length|model token limit|range of input length|prompt exceeds max length"
+    r"|more than max tokens allowed|input token count.*exceeds"
+    # OpenAI's 429 for a prompt larger than a whole minute's allowance, which no pause mends.
+    r"|request too large",
+    re.I,
+)
+
+
+def says_too_long(refusal: str) -> bool:
+    """Whether these words of a provider's are about the length of the prompt."""
+    return bool(_TOO_LONG.search(refusal))
 
 
 @frozen

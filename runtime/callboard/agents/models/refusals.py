@@ -15,19 +15,12 @@ from callboard.agents.models.model import (
     ModelError,
     RateLimitedError,
     TransientModelError,
+    says_too_long,
 )
 from callboard.kernel.api_keys import SHORTEST
 
 # The library knows a provider's own wording only at that provider's address, and not all of it.
 _NO_CREDIT = re.compile(r"credit balance|api usage limits|insufficient balance", re.I)
-_TOO_LONG = re.compile(
-    r"context[ _](length|window|size|limit)|(prompt|input) (is )?too long|too many input tokens"
-    r"|maximum prompt length|model token limit|range of input length|prompt exceeds max length"
-    r"|more than max tokens allowed|input token count.*exceeds"
-    # OpenAI's 429 for a prompt larger than a whole minute's allowance, which no pause mends.
-    r"|request too large",
-    re.I,
-)
 _ABOUT_EFFORT = re.compile(r"effort|thinking\.type|thinking.{0,40}(disabled|not supported)", re.I)
 _UNITS_S = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
@@ -52,7 +45,7 @@ def meaning(error: Exception, who: str, effort: str | None, secrets: Collection[
     if isinstance(error, is_denied) or _NO_CREDIT.search(whole):
         return KeyRefusedError(said)
     is_too_long = isinstance(error, library.ModelContextWindowExceededError) or status == 413
-    if is_too_long or _TOO_LONG.search(whole):
+    if is_too_long or says_too_long(whole):
         return ContextTooLongError(said)
     if isinstance(error, library.ModelRateLimitError) or (pause and (status or 0) >= 500):
         return RateLimitedError(said, pause or _reset_s(getattr(error, "headers", None) or {}))
