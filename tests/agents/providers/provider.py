@@ -103,7 +103,7 @@ class Provider:
             raise Fail(401, f"Incorrect API key provided: {request.key}.", "invalid_api_key")
         need(body.get("model"), "model is required")
         need(body.get("messages") or body.get("input"), "messages are required")
-        need(body.get("tools") != [], "tools may not be empty")
+        need(body.get("tools") != [] or request.shape == "responses", "tools may not be empty")
         APIS[request.shape].check(body)
         if self.like and request.shape == "openai":
             getattr(APIS["openai"], f"check_as_{self.like}")(body)
