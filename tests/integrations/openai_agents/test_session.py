@@ -111,7 +111,7 @@ def test_a_command_waits_for_a_person_through_a_restart(provider):
             await asyncio.sleep(0.02)
         assert not Path("made").exists()
         await host.restart()
-        await desk.approve(asked[0].id)
+        await host.runtime.approve(asked[0].id)
 
     async def run(host):
         agent = helper(tools=["jobs"], session="desk")
