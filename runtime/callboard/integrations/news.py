@@ -14,6 +14,8 @@ from callboard.kernel import api_keys, secrets
 MOST_CHARS = 1 << 20
 """Of one message in the transcript. The loop's own history has it whole."""
 _MOST_EARLIER = 10_000
+LOOP = "loop"
+"""The sender of what the loop itself tells its model, which is no news to it."""
 
 
 @frozen
@@ -36,7 +38,7 @@ class Bookmark:
     card: int = crc32(NO_CARD.encode())
 
     def advance(self, context: Sequence[Message], card: str, echoes: Iterable[str]) -> Turn:
-        """`echoes` are the texts that the loop has said itself since, and so has already."""
+        """`echoes` are the texts that the loop began with, such as its prompt."""
         has_brief = bool(context) and context[0].sender == "handoff"
         brief = crc32(context[0].text.encode()) if has_brief else 0
         if (start := self.length) is None:
@@ -50,7 +52,8 @@ class Bookmark:
             news = [Message("user", m.text, sender=m.sender, images=m.images) for m in said]
             self.card = Bookmark().card
         else:
-            news = _without(echoes, [each for each in context[start:] if each.role == "user"])
+            told = [m for m in context[start:] if m.role == "user" and m.sender != LOOP]
+            news = _without(echoes, told)
         if (digest := crc32((card := card or NO_CARD).encode())) != self.card:
             news.append(Message("user", card, sender="runtime"))
         self.brief, self.length, self.card = brief, len(context), digest

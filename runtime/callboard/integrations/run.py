@@ -182,7 +182,7 @@ class AgentRun:
         messages = [
             *results,
             *(Message("tool", _NO_RESULT, call_id=id) for id in self._open_calls if id in missing),
-            *(news.bounded(each) for each in said if each.role == "user"),
+            *(news.bounded(replace(m, sender=news.LOOP)) for m in said if m.role == "user"),
         ]
         if answer is not None and (messages or not self._has_answered):
             messages.append(news.bounded(Message("assistant", answer)))
@@ -200,7 +200,6 @@ class AgentRun:
             await self._perform("call", "record", "record", work)
         for message in messages:
             self._note(message)
-        self._echoes += (each.text for each in messages if each.role == "user")
 
     async def _next(self, *, too_long: bool, finishing: bool) -> Turn | None:
         async def read(seat: Seat) -> str:

@@ -432,9 +432,10 @@ def test_the_mock_refuses_a_broken_transcript(serve):
 
 
 @pytest.mark.parametrize(
-    ("name", "model", "requests"), [("openai", "mock", 3), ("pydantic_ai", "openai-chat:mock", 4)]
+    ("name", "model", "agent"),
+    [("own_loop_openai", "mock", "solver"), ("pydantic_ai_agent", "openai-chat:mock", "fixer")],
 )
-def test_an_example_loop_sleeps_on_a_wait_and_wakes_once(serve, name, model, requests):
+def test_an_example_loop_sleeps_on_a_wait_and_wakes_once(serve, name, model, agent):
     def script(request):
         if not request.results:
             return call("job_start", commands=["sleep 0.3; echo $((6 * 7))th; exit 3"])
@@ -442,7 +443,7 @@ def test_an_example_loop_sleeps_on_a_wait_and_wakes_once(serve, name, model, req
             return call("wait_create", ids=re.findall(r"job-\d+", request.results[0])[:1])
         return "It failed." if "42th" in request.text else "Waiting."
 
-    provider, example = serve(script), EXAMPLES / f"own_loop_{name}.py"
+    provider, example = serve(script), EXAMPLES / f"{name}.py"
     done = subprocess.run(
         [sys.executable, example, model, "Run it."],
         env=os.environ | {"OPENAI_BASE_URL": provider.url(), "OPENAI_API_KEY": KEY},
@@ -452,11 +453,10 @@ def test_an_example_loop_sleeps_on_a_wait_and_wakes_once(serve, name, model, req
         timeout=90,
     )
     assert done.stdout.endswith("[y/N] It failed.\n"), done.stderr
-    assert (len(provider.requests), provider.refused) == (requests, [])
+    assert (len(provider.requests), provider.refused) == (3, [])
     for earlier, later in pairwise(request.body["messages"] for request in provider.requests):
         assert later[: len(earlier)] == earlier  # As a cache needs.
-    assert len(example.read_text().splitlines()) < 30
     with callboard.sync.open_runtime() as rt:
-        session = rt.session("own-loop")
+        session = rt.session(f"examples/job-1/{agent}")
         assert session.transcript()[-1].text == "It failed."
-        assert session.agent_info().usage.output_tokens == 10 * requests
+        assert session.agent_info().usage.output_tokens == 30

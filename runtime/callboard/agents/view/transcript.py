@@ -97,6 +97,8 @@ def speaker_of(message: Message) -> tuple[str, str]:
         return "person", "Person"
     if message.sender == "runtime":
         return "runtime", "Callboard"
+    if message.sender == "loop":
+        return "runtime", "Its own loop"
     if message.sender == "handoff":
         return "handoff", "Handoff"
     return "session", shorten(f"Agent {message.sender.removeprefix('session:')}")

@@ -1,0 +1,140 @@
+"""Pydantic AI's durable operations as steps of a workflow."""
+
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from datetime import timedelta
+from typing import Any, ClassVar
+
+from attrs import define
+from pydantic import JsonValue
+from pydantic_ai import durable_exec as library
+from pydantic_ai.messages import ModelResponse
+
+from callboard.agents.conversations.values import Message, Usage
+from callboard.integrations.places import flow_here
+from callboard.integrations.pydantic_ai import messages
+from callboard.integrations.pydantic_ai.runs import runs_here
+from callboard.workflows.definition import current_flow
+
+
+@define
+class ToolCalled:
+    """The call of one of the agent's own tools that is being made."""
+
+    call: Callable[..., Any]
+    text: str | None = None
+    """Its result for the transcript, if it has returned one."""
+
+
+tool_called: ContextVar[ToolCalled] = ContextVar("callboard.tool_called")
+
+
+def spec_wrapping(*kinds: library.ToolsetKind) -> library.DurabilityEngineSpec:
+    return library.DurabilityEngineSpec(
+        engine_name="Callboard",
+        durable_unit_noun="step",
+        durable_container_noun="workflow",
+        codec=library.JSON_CODEC,
+        wrapped_toolset_kinds=frozenset(kinds),
+    )
+
+
+class Engine(library.BaseDurabilityCapability[Any]):
+    engine_spec: ClassVar[library.DurabilityEngineSpec] = spec_wrapping()
+
+    @property
+    def in_durable_context(self) -> bool:
+        return current_flow() is not None
+
+    def get_durable_operation_backend(self) -> library.DurableOperationBackend[Any]:
+        return _BACKEND
+
+    async def durable_sleep(self, seconds: float) -> None:
+        await flow_here().sleep(max(seconds, 0))
+
+    def external_event_waiter(self) -> library.ExternalEventWaiter:
+        return _Signals()
+
+
+class _Signals(library.ExternalEventWaiter):
+    """A token is the workflow's id, a colon and a UUID. It is the name of the message too."""
+
+    async def wait(
+        self, name: str, *, ask: Callable[[str], Any], timeout: timedelta | None
+    ) -> JsonValue:
+        flow = flow_here()
+        token = f"{flow.id}:{await flow.uuid(key=f'token {name}')}"
+
+        async def asking() -> JsonValue:
+            with library.durable_unit_scope():
+                answer: JsonValue = await ask(token)
+            return answer
+
+        if (answer := await flow.step(asking, name=f"ask {name}", key=token)) is not None:
+            return answer
+        try:
+            answer = await flow.receive(token, timeout=timeout and timeout.total_seconds())
+        except TimeoutError:
+            raise library.ExternalEventError(f"No answer came within {timeout}.") from None
+        return answer
+
+
+class _Backend(library.DurableOperationBackend[None]):
+    def bind(self, operation: library.DurableOperation[Any, Any, Any]) -> "_Bound":
+        return _Bound(operation)
+
+    def config_for_tool(self, operation: Any, *, tool: object | None, tool_name: str) -> None:
+        return None
+
+    def registrations(self) -> Sequence[Callable[..., object]]:
+        return ()
+
+
+_BACKEND, _NAMER = _Backend(), library.JournalOperationNamer("")
+
+
+class _Bound(library.BoundDurableOperation[Any, Any, Any]):
+    def __init__(self, operation: library.DurableOperation[Any, Any, Any]) -> None:
+        self._operation = operation
+
+    @property
+    def operation(self) -> library.DurableOperation[Any, Any, Any]:
+        return self._operation
+
+    async def __call__(self, params: Any, *, config: object | None = None) -> Any:
+        operation, results = self._operation, list[Any]()
+        ctx = getattr(params, "ctx", None) or params.run_context
+        run = runs_here().open.get(ctx and ctx.run_id)
+
+        async def stored() -> Any:
+            with library.durable_unit_scope():
+                results.append(await operation.handler(params))
+            return operation.result_codec.dump(results[0])
+
+        async def model() -> tuple[Any, Message, Usage]:
+            value, (result,) = await stored(), results
+            response = result if isinstance(result, ModelResponse) else result.response
+            return value, messages.reply_of(response), messages.usage_of(response.usage)
+
+        async def tool() -> tuple[Any, str | None]:
+            return await stored(), tool_called.get().text
+
+        id = operation.operation_id
+        try:
+            if run and isinstance(id, library.ModelRequestId):
+                value = await run.core.call_model(model)
+            elif run and isinstance(id, library.ToolsetCallToolId):
+                value = await run.core.call_tool(ctx.tool_call_id or "", params.name, tool)
+            else:
+                name = _NAMER.operation_name(id).lstrip("_")
+                name += f" {ctx.tool_call_id}" if ctx and ctx.tool_call_id else ""
+                value = await (run.core.step(name, stored) if run else _outside(name, ctx, stored))
+        finally:
+            library.record_durable_unit(executed=bool(results))
+        return operation.result_codec.load(value)
+
+
+async def _outside(name: str, ctx: Any, function: Callable[[], Any]) -> Any:
+    """For the hook of a capability that wraps the whole run."""
+    key = f"{ctx and ctx.run_id}/{name}"
+    return await flow_here().step(function, name=name, key=f"{key}/{runs_here().count(key)}")
