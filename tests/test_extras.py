@@ -80,6 +80,7 @@ with callboard.sync.open_runtime("store") as rt:
         "anthropic": lambda: models.AnthropicModel("name"),
         "openai": lambda: callboard.Agent("name"),
         "temporal": lambda: session.run("true", queue="build"),
+        "pydantic-ai": lambda: __import__("callboard.integrations.pydantic_ai"),
         "openai-agents": lambda: __import__("callboard.integrations.openai_agents"),
     }.items():
         try:
