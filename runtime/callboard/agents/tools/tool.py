@@ -69,7 +69,7 @@ class ToolContext:
 
     def redact(self, text: str) -> str:
         """Blank the keys and secrets that this process knows."""
-        secrets.learn([*self.secrets, *secrets.of()])
+        secrets.learn([*self.secrets, *secrets.had_so_far()])
         return secrets.blank(api_keys.redact(text, self.secrets)).encode(errors="replace").decode()
 
     async def show(self, text: str) -> str:

@@ -21,6 +21,8 @@ from callboard.workflows.matcher import Marks
 _MOST = 12
 _DEPTH = 3
 _OBJECTS_KEPT = 1000
+_FRAMEWORKS = ("pydantic_ai", "pydantic_graph")
+"""They start a task for each call, whose variables are costly to mark. Those calls have keys."""
 
 
 class FirstSight:
@@ -79,6 +81,8 @@ def of_branch(coroutine: Any) -> Marks:
     """Those of the variables of a task's own function, such as the item that it works on."""
     frames = (each for each in _frames(coroutine) if not _is_the_loops(_module_of(each)))
     if (frame := next(frames, None)) is None or is_ours(_module_of(frame)):
+        return ()
+    if _module_of(frame).partition(".")[0] in _FRAMEWORKS:
         return ()
     shared = frame.f_code.co_freevars
     return _marks(each for each in frame.f_locals.items() if each[0] not in shared)
