@@ -229,6 +229,23 @@ async def test_a_named_session_takes_one_agent_at_a_time(deploy):
         await first.cancel()
 
 
+async def test_a_named_session_has_its_seat_in_a_team(deploy):
+    async def once_seated():
+        await seated.wait()
+        return call("team", action="send", text="I have begun.", to="lead")
+
+    seated = trio.Event()
+    loop = Loop(once_seated, *["Done."] * 3, session="ann", tools=["team", "ticket"])
+    async with deploy(loop.workflow) as (rt, job, _):
+        team = await (lead := await rt.session("lead")).create_team("site")
+        await (await rt.session("ann")).join("site")
+        await team.send("Take the index page.", to="ann")
+        seated.set()
+        await job.result()
+        assert [(m.sender, m.text) for m in await lead.inbox()] == [("ann", "I have begun.")]
+    assert "Take the index page." in "".join(loop.sent[-1])
+
+
 async def test_mistakes_are_named():
     with pytest.raises(callboard.CallboardError, match=r"@callboard\.workflow"):
         await AgentRun("fixer", "Go.").open()
