@@ -232,7 +232,7 @@ async def test_a_named_session_takes_one_agent_at_a_time(deploy):
 async def test_a_named_session_has_its_seat_in_a_team(deploy):
     async def once_seated():
         await seated.wait()
-        return call("team", action="send", text="I have begun.", to="lead")
+        return call("team", action="send", text="I have begun.", member="lead")
 
     seated = trio.Event()
     loop = Loop(once_seated, *["Done."] * 3, session="ann", tools=["team", "ticket"])
@@ -242,7 +242,8 @@ async def test_a_named_session_has_its_seat_in_a_team(deploy):
         await team.send("Take the index page.", to="ann")
         seated.set()
         await job.result()
-        assert [(m.sender, m.text) for m in await lead.inbox()] == [("ann", "I have begun.")]
+        heard = [(each.sender, each.text) for each in await lead.inbox()]
+    assert heard == [("ann", "I have begun.")]
     assert "Take the index page." in "".join(loop.sent[-1])
 
 
