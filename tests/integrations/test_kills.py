@@ -18,6 +18,11 @@ from tests.support import eventually, lines_of
 PROGRAMS = Path(__file__).with_name("programs")
 CASES = {
     # Each program, with the API that it speaks and what its template imports.
+    "with_openai_agents": (
+        "responses",
+        "openai.resources.responses",
+        "callboard.integrations.openai_agents",
+    ),
     "with_pydantic_ai": (
         "openai",
         "pydantic_ai.models.openai",
