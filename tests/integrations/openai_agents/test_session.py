@@ -142,3 +142,25 @@ def test_runs_that_share_an_agent_keep_apart(provider):
     provider.script = lambda it: it.results[0] if it.results else call("read", size=int(it.text))
     assert replayed(run) == [1, 2, 3, 4, 5]
     assert len(provider.requests) == 10
+
+
+def test_a_server_that_keeps_the_history_gets_only_what_is_new_until_a_brief(provider):
+    sent = []
+
+    class Keeping(agents.OpenAIResponsesModel):
+        async def get_response(self, **request):
+            if not request["tools"]:
+                return await super().get_response(**request)
+            sent.append((bool(request["previous_response_id"]), len(request["input"])))
+            whole = {"input": "Go.", "previous_response_id": None}  # The mock keeps nothing.
+            return await super().get_response(**request | whole)
+
+    async def run(host):
+        agent = durable(Agent("helper", model=Keeping("mock", host.client), tools=[read]))
+        return await ask(agent, auto_previous_response_id=True)
+
+    small, full = (Say(calls=[call("read", size=1)], usage=Usage(n, 5)) for n in (50, 9500))
+    provider.script = [small, full, "It has read.", small, "Done."]
+    assert replayed(run, window=10_000, policy="replace", asking="auto") == "Done."
+    assert [follows for follows, _ in sent] == [False, True, False, False]
+    assert (sent[1][1], sent[3][1] - sent[2][1]) == (1, 2)
