@@ -23,6 +23,7 @@ _LISTED = (
     "client.feature:CLIENT",
     "queues.feature:QUEUES",
     "workflows.feature:WORKFLOWS",
+    "checkpoints.feature:CHECKPOINTS",
     "agents.feature:AGENTS",
     "schedules.feature:SCHEDULES",
     "teams.feature:TEAMS",

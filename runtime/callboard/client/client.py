@@ -10,6 +10,7 @@ A client also holds what lasts as long as the block: its run, its actors and its
 """
 
 import os
+import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, nullcontext, suppress
 from functools import partial
@@ -17,13 +18,14 @@ from typing import Any, Literal, Protocol, TypeVar, TypeVarTuple, cast, runtime_
 
 import trio
 
+from callboard.client.hosts.future import Future
 from callboard.jobs.functions.runner import OnHost
 from callboard.jobs.handles.resuming import Resuming
 from callboard.keeper.processes import birth
 from callboard.kernel.actor import Root, Supervisor, open_root
 from callboard.kernel.bugs import storable
 from callboard.kernel.crashes import record_crash
-from callboard.kernel.errors import CallboardError
+from callboard.kernel.errors import CLOSED, CallboardError
 from callboard.kernel.forked import Parent, kept_from_children
 from callboard.kernel.journal import BUSY_TIMEOUT_S
 from callboard.kernel.operations import Request
@@ -118,6 +120,7 @@ class TrioClient:
         self._resources: dict[object, Any] = {}
         self._opening = trio.Lock()
         self._parent = Parent()
+        self.thread, self._token = threading.current_thread(), trio.lowlevel.current_trio_token()
 
     @property
     def url(self) -> str | None:
@@ -136,6 +139,32 @@ class TrioClient:
                     self._nursery.start_soon(clean_up, self, request)
             raise
         return await (self._send_shielded(request) if shield else self._link.call(request))
+
+    def call_soon(self, request: Request[R]) -> Future[R]:
+        """From any thread, whatever loop it has. It never blocks, and the future always ends."""
+        self._parent.check()
+        future = Future[R]()
+
+        async def answer() -> None:
+            try:
+                future.set(await self.call(request))
+            except Exception as error:
+                future.set(error=error)
+            finally:
+                if not future.done:
+                    future.set(error=CallboardError(CLOSED))
+
+        def start() -> None:
+            try:
+                self._nursery.start_soon(answer)
+            except RuntimeError:  # The block has ended.
+                future.set(error=CallboardError(CLOSED))
+
+        try:
+            self._token.run_sync_soon(start)
+        except trio.RunFinishedError:
+            raise CallboardError(CLOSED) from None
+        return future
 
     async def checkpoint(self) -> None:
         self._parent.check()

@@ -9,6 +9,9 @@ from attrs import Factory, define, frozen
 from callboard.workflows import events as e
 from callboard.workflows.events import Step
 
+IN_PART = "/"
+"""In the name of a call, it follows the part of the code that made it, which a replay may skip."""
+
 
 @define
 class Record:
@@ -77,6 +80,7 @@ class History:
             self.records.pop(step.call, None),
             Record(step.call, seq, step, step.raced, marks=step.marks),
         )
+        record.waived = IN_PART in step.call
         if step.status == "abandoned":
             record.abandoned, record.step = True, _left_by(earlier)
         elif step.status != "begun":

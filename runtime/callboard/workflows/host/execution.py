@@ -12,7 +12,7 @@ import threading
 from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeVar
 
 from callboard.client.hosts.future import Future
 from callboard.jobs.custody import Awaited
@@ -25,7 +25,7 @@ from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.workflows.definition import step_here
 from callboard.workflows.events import Kind, Step
 from callboard.workflows.exchange import HoldEnd, Recorded, WorkflowAssignment
-from callboard.workflows.history import History, Message
+from callboard.workflows.history import IN_PART, History, Message
 from callboard.workflows.host import raised, signatures
 from callboard.workflows.host.calls import Call, OpenCalls
 from callboard.workflows.host.inbox import Inbox
@@ -44,6 +44,13 @@ Work = Callable[[Call], Awaitable[str]]
 MAX_CALLS = 1_000_000
 _REPLAYED_AT_A_TIME = 100
 _ERRORS_KEPT = 100
+
+
+class Parts(Protocol):
+    """Code that saves its own progress, as a graph does, skips its finished parts at a replay."""
+
+    def part(self) -> str | None:
+        """That of the caller. Its calls are counted apart, and need not be made again."""
 
 
 class Execution:
@@ -65,6 +72,7 @@ class Execution:
         self.timers = Timers()
         self.end: HoldEnd | None = None
         self.first_branch: Any = None
+        self.parts: Parts | None = None
         self.made = 0
         """How many calls the code has made."""
         self.moves = 0
@@ -114,6 +122,8 @@ class Execution:
                 f"{name} cannot be called inside a step, which a replay skips. Call it from the "
                 "workflow itself."
             )
+        if self.parts and (part := self.parts.part()):
+            signature = f"{part}{IN_PART}{signature}"
         self.loop.watch_timers(self.first_branch)
         with self.lock:
             branch = self._marks.of_branch(self.loop.coroutine_beside(self.first_branch))
