@@ -81,6 +81,7 @@ with callboard.sync.open_runtime("store") as rt:
         "openai": lambda: callboard.Agent("name"),
         "temporal": lambda: session.run("true", queue="build"),
         "pydantic-ai": lambda: __import__("callboard.integrations.pydantic_ai"),
+        "langgraph": lambda: __import__("callboard.integrations.langgraph"),
         "openai-agents": lambda: __import__("callboard.integrations.openai_agents"),
     }.items():
         try:

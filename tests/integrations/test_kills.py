@@ -23,6 +23,12 @@ CASES = {
         "openai.resources.responses",
         "callboard.integrations.openai_agents",
     ),
+    "with_langgraph": (
+        "openai",
+        "langchain_openai",
+        "openai.resources.chat",
+        "callboard.integrations.langgraph.middleware",
+    ),
     "with_pydantic_ai": (
         "openai",
         "pydantic_ai.models.openai",

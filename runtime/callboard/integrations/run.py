@@ -132,6 +132,22 @@ class AgentRun:
         places.enter(self.session, self._conversation)
         self._execution = execution
 
+    def progress(self) -> list[Any]:
+        """How far it has come, as plain JSON, for a loop that saves checkpoints of its own."""
+        bookmark, calls = list(astuple(self._bookmark)), dict(self._open_calls)
+        return [self.session, self._token, self._turn, bookmark, calls, self._has_answered]
+
+    def go_on(self, progress: list[Any]) -> None:
+        """In place of `open`, for a loop whose replay skips to a checkpoint.
+
+        Args:
+            progress: As `progress()` gave it in this workflow, just after `call_model` or `finish`.
+        """
+        self.session, self._token, self._turn, bookmark, calls, self._has_answered = progress
+        self._bookmark, self._open_calls, self._echoes = Bookmark(*bookmark), dict(calls), []
+        self._execution = execution_here()
+        places_of(self._execution).enter(self.session, self._conversation)
+
     async def aclose(self) -> None:
         """Give its session up. Its jobs go on, and an unfinished request stays open."""
         execution, self._execution = self._execution, None

@@ -47,6 +47,8 @@ _SEQUENCES = {cls.__name__: cls for cls in (list, tuple, set, frozenset, deque)}
 _BYTES = {"bytes": bytes, "bytearray": bytearray}
 _MAPPINGS = {cls.__name__: cls for cls in (dict, OrderedDict, Counter)}
 _MOMENTS: dict[str, Any] = {"datetime": datetime, "time": time}
+STORED_AS_TEXT: set[type] = set()
+"""Subclasses of `str` that a library returns in its place, and that mean no more than one."""
 _FACTORIES: dict[str, Any] = {
     **{cls.__name__: cls for cls in (bool, int, float, str)},
     **_BYTES,
@@ -210,6 +212,8 @@ def _pack(value: Any, depth: int) -> Any:
             cls.__name__,
             [[_pack(k, depth + 1), _pack(v, depth + 1)] for k, v in value.items()],
         ]
+    if cls in STORED_AS_TEXT:
+        return _pack(str(value), depth)
     if cls is defaultdict:
         return ["defaultdict", [_pack(dict(value), depth), _factory_of(value)]]
     if scalar := numpy_scalars.take_apart(value):
