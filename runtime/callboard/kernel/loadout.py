@@ -23,6 +23,7 @@ class Loadout:
     ) -> None:
         self._core, self._listed, self._spoil = core, listed, spoil
         self.operations: set[Operation[..., Any, Any]] = set()
+        self._named: dict[str, Operation[..., Any, Any]] = {}
         self.services: dict[type[Service], Service] = {}
         self._manifests = [each for each in listed if isinstance(each, Manifest)]
         self._absent = [*self._manifests]
@@ -44,6 +45,18 @@ class Loadout:
             except BaseException as error:
                 self._spoil(error)  # Half a group is of no use.
                 raise
+
+    def operation_named(self, name: str) -> "Operation[..., Any, Any] | None":
+        """Its feature joins if need be."""
+
+        def is_found() -> bool:
+            if name not in self._named:
+                self._named = {each.name: each for each in self.operations}
+            return name in self._named
+
+        if not is_found():
+            self.load_until(is_found)
+        return self._named.get(name)
 
     def install(self, features: list[Feature]) -> None:
         """Build their services, and have each recover."""

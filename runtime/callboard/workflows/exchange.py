@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal
 from attrs import frozen
 from pydantic import Field
 
-from callboard.features import request_named
 from callboard.jobs.custody import Awaited, JobAdopted
 from callboard.jobs.events import Failure, JobEnded
 from callboard.jobs.state import Job
@@ -201,13 +200,9 @@ def report_workflows(
 
 
 def _do_also(core: Core, op: str, arguments: dict[str, Any]) -> None:
-    try:
-        kind = request_named(op)
-    except KeyError:
-        return
-    if not kind.operation.waits:
-        with suppress(CallboardError):  # An operation refuses before it emits.
-            kind.operation.handler(core, kind.from_wire(arguments))
+    with suppress(CallboardError):  # An operation refuses before it emits.
+        if (operation := core.loadout.operation_named(op)) and not operation.waits:
+            operation.handler(core, operation.request.from_wire(arguments))
 
 
 def _end_hold(core: Core, workflows: Workflows, job: Job, end: HoldEnd) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
 import orjson
 import trio
@@ -12,7 +11,6 @@ from callboard.jobs.custody import Awaited
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError
-from callboard.kernel.operations import Operation
 from callboard.kernel.text import duration, some_of
 
 POLLS = {
@@ -50,14 +48,8 @@ class Parking:
     async def _poll(self, job: Job, op: str, arguments: str) -> None:
         """For news that no single stream tells of. The workflow asks again, and hears a refusal."""
         core = self._core
-
-        def named() -> list[Operation[..., Any, Any]]:
-            return [each for each in core.loadout.operations if each.name == op]
-
         with suppress(CallboardError):
-            if op in POLLS:
-                core.loadout.load_until(lambda: bool(named()))
-                [operation] = named()
+            if op in POLLS and (operation := core.loadout.operation_named(op)):
                 await operation.handler(core, operation.request.from_wire(orjson.loads(arguments)))
         await trio.lowlevel.checkpoint_if_cancelled()
         if not core.failure:

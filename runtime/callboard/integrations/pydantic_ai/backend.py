@@ -72,11 +72,12 @@ class _Signals(library.ExternalEventWaiter):
 
         if (answer := await flow.step(asking, name=f"ask {name}", key=token)) is not None:
             return answer
+        seconds = None if timeout is None else timeout.total_seconds()
         try:
-            answer = await flow.receive(token, timeout=timeout and timeout.total_seconds())
+            payload: JsonValue = await flow.receive(token, timeout=seconds)
         except TimeoutError:
             raise library.ExternalEventError(f"No answer came within {timeout}.") from None
-        return answer
+        return payload
 
 
 class _Backend(library.DurableOperationBackend[None]):
