@@ -209,7 +209,6 @@ class AgentRun:
                 self._save(call, seat, message)
             if ends:
                 call.also.append((finish_request.name, _lease(seat)))
-                call.step.also = call.also
             return "null"
 
         if messages or ends:
@@ -414,7 +413,6 @@ class AgentRun:
         cost = prices.of(usage) if prices and usage else None
         arguments = {"messages": messages, "usage": usage, "cost": cost}
         call.also.append((record_messages.name, _lease(seat) | arguments))
-        call.step.also = call.also
 
     def _note(self, message: Message) -> None:
         if message.role == "tool":

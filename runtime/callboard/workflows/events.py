@@ -1,7 +1,7 @@
 """The entries of a workflow's log. That of `job-12` is the stream `workflow-12`."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from attrs import frozen
 
@@ -45,8 +45,6 @@ class Step:
     """The jobs of whose failure or cancel its result tells."""
     marks: tuple[str, ...] = ()
     """Digests of its function's object and of its branch, which tell identical calls apart."""
-    also: list[Any] | None = None
-    """On its way to the owner: operations for the same commit. They are not stored."""
 
 
 @frozen

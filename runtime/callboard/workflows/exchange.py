@@ -1,7 +1,7 @@
 """The exchange between the owner and a process that runs workflows."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, Literal
 
@@ -186,8 +186,8 @@ def report_workflows(
         if (job := workflows.held(each.job, each.hold)) is None:
             void.append(each.hold)
             continue
-        core.emit(StepRecorded(log_of(job.id), replace(each.step, also=None)))
-        for op, arguments in each.step.also or ():
+        core.emit(StepRecorded(log_of(job.id), each.step))
+        for op, arguments in each.also or ():
             _do_also(core, op, arguments)
         if each.child and each.child not in custody_of(job).children:
             core.emit(JobAdopted(job.id, each.child))

@@ -17,10 +17,10 @@ class Beside:
             try:
                 await work()
             finally:
-                execution.calls.beside.discard(self)
+                execution.beside.discard(self)
                 self.ended.set()
 
-        execution.calls.beside.add(self)
+        execution.beside.add(self)
         self.cancel = execution.host.submit(run, Future[None]())
 
     async def stop(self) -> None:

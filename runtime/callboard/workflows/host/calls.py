@@ -69,7 +69,6 @@ class OpenCalls:
         self.matcher = matcher
         self.all: dict[Call, None] = {}
         self.is_pausing = False
-        self.beside: set[Any] = set()
         self.was_thwarted: str | None = None
         """The name of a call that was held until its caller gave up."""
         self._held: dict[Call, None] = {}

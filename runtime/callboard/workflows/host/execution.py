@@ -1,6 +1,7 @@
 """One hold of one workflow: the recorded call that every method of `flow` is made of.
 
 1. An outcome reaches the code only once it is saved, and as it is read back from what was saved.
+   One that may be lost is saved instead before any record that follows it.
 2. A call that the code cancels is recorded as abandoned, before any call that follows it.
 3. Once `end` is set, nothing more starts and nothing more is recorded. It is set before the code is
    unwound, so a `finally` can do no harm.
@@ -27,6 +28,7 @@ from callboard.workflows.events import Kind, Step
 from callboard.workflows.exchange import HoldEnd, Recorded, WorkflowAssignment
 from callboard.workflows.history import IN_PART, History, Message
 from callboard.workflows.host import raised, signatures
+from callboard.workflows.host.beside import Beside
 from callboard.workflows.host.calls import Call, OpenCalls
 from callboard.workflows.host.inbox import Inbox
 from callboard.workflows.host.loops import Loop
@@ -83,6 +85,8 @@ class Execution:
         """The last that it has raised in the code."""
         self.setbacks: list[Step] = []
         """The outcomes that have told it of jobs that did not succeed."""
+        self.beside: set[Beside] = set()
+        self._unsent: list[Recorded] = []
         self.on_move: Callable[[], object] | None = None
         self._salt, self._redone = history.created.salt, history.redone
         self._cut_off, self._unwind = history.cut_off, unwind
@@ -248,7 +252,7 @@ class Execution:
             step = call.step
             left = Step(step.call, step.name, step.started_at, step.kind, "abandoned", step.key)
             left.raced, left.marks = step.raced, step.marks
-            self.host.reporter.add(Recorded(self.job, self.hold, left))
+            self._report(Recorded(self.job, self.hold, left))
 
     def _close(self, call: Call, signature: str) -> None:
         with self.lock:
@@ -294,14 +298,25 @@ class Execution:
             return
         with self.lock:
             if not self.end:
-                self.host.reporter.add(Recorded(self.job, self.hold, begun, call.child))
+                self._report(Recorded(self.job, self.hold, begun, call.child))
+
+    def _report(self, recorded: Recorded) -> Future[bool]:
+        if self._unsent:
+            for each in self._unsent:
+                self.host.reporter.add(each)
+            self._unsent.clear()
+        return self.host.reporter.add(recorded)
 
     async def _save(self, call: Call, step: Step) -> None:
         with self.lock:
             if not self.end:
                 if step is call.step:
                     self.calls.stand_in_line(call)
-                call.woken = self.host.reporter.add(Recorded(self.job, self.hold, step, call.child))
+                recorded = Recorded(self.job, self.hold, step, call.child, call.also or None)
+                if call.may_be_lost:
+                    self._unsent.append(recorded)
+                    return
+                call.woken = self._report(recorded)
         try:
             if not await self._until(call.woken):
                 self.close(HoldEnd(self.job, self.hold, "cut_off"))  # It is another's by now.

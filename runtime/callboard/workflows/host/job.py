@@ -130,7 +130,7 @@ class WorkflowJob(Node):
             self._close(self._ending("halted", error=failure_of(bug)))
             raise
         finally:
-            for each in list(self._execution.calls.beside if self._execution else ()):
+            for each in list(self._execution.beside if self._execution else ()):
                 each.cancel()
                 with trio.CancelScope(shield=True):  # The next holder may need what it gives up.
                     await self._host.trio_loop.wait(each.ended)
