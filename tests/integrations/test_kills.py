@@ -36,7 +36,7 @@ CASES = {
         "callboard.integrations.pydantic_ai",
     ),
 }
-IMPORTS = ("callboard.integrations", "callboard.workflows.host.actor", "anyio._backends._asyncio")
+IMPORTS = ("callboard.integrations", "callboard.workflows.host.actor")
 QUIET = {"OPENAI_AGENTS_DISABLE_TRACING": "1", "LANGSMITH_TRACING": "false"}
 
 SMALL, FULL = Usage(100, 10), Usage(90_000, 10)
