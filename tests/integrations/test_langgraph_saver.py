@@ -112,7 +112,8 @@ def test_each_message_is_stored_once_and_a_long_run_grows_linearly(saver):
     assert long < 4.2 * short
 
 
-def test_a_message_that_is_changed_in_place_is_saved_anew(saver):
+@pytest.mark.parametrize("length", [1, 50])
+def test_a_message_that_is_changed_in_place_is_saved_anew(saver, length):
     def edit(state):
         first = state["messages"][0]
         first.additional_kwargs.setdefault("edits", []).append("again")
@@ -120,7 +121,7 @@ def test_a_message_that_is_changed_in_place_is_saved_anew(saver):
 
     builder = StateGraph(MessagesState).add_sequence([("a", edit), ("b", edit)])
     graph = builder.add_edge(START, "a").compile(checkpointer=saver)
-    graph.invoke({"messages": ["hello"]}, THREAD, durability="sync")
+    graph.invoke({"messages": ["hello"] * length}, THREAD, durability="sync")
     history = [each.values["messages"] for each in graph.get_state_history(THREAD)][:3]
     assert [len(it[0].additional_kwargs.get("edits", [])) for it in history] == [2, 1, 0]
 

@@ -108,7 +108,7 @@ class Checkpoints:
         visit, id = self._visit_of(config), checkpoint["id"]
 
         def draft(copy: ThreadCopy) -> tuple[Checkpoint, dict[str, str]]:
-            encoder = Encoder(self.serde, copy.pieces, copy.messages)
+            encoder = Encoder(self.serde, copy.pieces, copy.known)
             body = {key: value for key, value in checkpoint.items() if key != "channel_values"}
             saved = Checkpoint(
                 namespace,
@@ -140,7 +140,7 @@ class Checkpoints:
         visit, checkpoint = self._visit_of(config), config["configurable"]["checkpoint_id"]
 
         def draft(copy: ThreadCopy) -> tuple[Writes, dict[str, str]]:
-            encoder = Encoder(self.serde, copy.pieces, copy.messages)
+            encoder = Encoder(self.serde, copy.pieces, copy.known)
             values = [
                 (base.WRITES_IDX_MAP.get(channel, slot), str(channel), encoder.encode(value))
                 for slot, (channel, value) in enumerate(writes)

@@ -10,7 +10,7 @@ from langgraph.checkpoint.base import writes_sort_key
 from callboard.checkpoints.events import Checkpoint, ThreadSaved, ThreadVisited, Writes
 from callboard.checkpoints.ops import ThreadPage
 from callboard.checkpoints.state import decode
-from callboard.integrations.langgraph.values import KnownMessages
+from callboard.integrations.langgraph.values import Known
 
 T = TypeVar("T")
 
@@ -43,7 +43,7 @@ class ThreadCopy:
     def __init__(self, id: str | None) -> None:
         self.id, self.seq, self.size = id, 0, 0
         self.pieces: dict[str, str] = {}
-        self.messages: KnownMessages = {}
+        self.known = Known()
         self.visits: dict[str, Entry[ThreadVisited]] = {}
         self._checkpoints = defaultdict[str, dict[str, Entry[Checkpoint]]](dict)
         self._writes = defaultdict[tuple[str, str], list[Entry[Writes]]](list)

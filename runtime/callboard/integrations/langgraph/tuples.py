@@ -19,7 +19,7 @@ def config_of(thread: str, namespace: str, id: str) -> RunnableConfig:
 class Tuples:
     def __init__(self, name: str, copy: ThreadCopy, serde: SerializerProtocol) -> None:
         self.name, self.copy = name, copy
-        self.decode = Decoder(serde, copy.pieces, copy.messages).decode
+        self.decode = Decoder(serde, copy.pieces, copy.known).decode
 
     def of(self, saved: Checkpoint, writes: Iterable[Write]) -> CheckpointTuple:
         checkpoint = self.decode(saved.body)
