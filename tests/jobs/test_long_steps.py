@@ -1,6 +1,7 @@
 """A step over a large fan-out pauses for the host's other tasks, and is still one step."""
 
 import sys
+from contextlib import suppress
 
 import pytest
 import trio
@@ -137,3 +138,18 @@ async def test_a_job_retried_just_after_a_large_cancel_keeps_its_function(held):
     await job.retry()
     await runtime.pool("closed", 1)
     assert await job.result() == 24_999
+
+
+@pytest.mark.slow
+async def test_so_does_one_whose_retry_was_sent_during_the_cancel(held):
+    runtime, session = held
+    group = await session.map(abs, range(20_000), pool="closed")
+    job = await runtime.job("job-7001")
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(group.cancel)
+        while True:
+            with suppress(callboard.CallboardError):  # It is still queued.
+                await job.retry()
+                break
+    await runtime.pool("closed", 1)
+    assert await job.result() == 6999

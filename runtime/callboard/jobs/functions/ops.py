@@ -63,11 +63,15 @@ async def spawn_functions(
 
 @operation("run.orders", repeatable=True, urgent=True, has_text=False)
 async def next_orders(
-    core: Core, *, run: Name, receipt: str = "", hidden: PassedOn = None
+    core: Core, *, run: Name, receipt: str = "", doubted: list[str] = [], hidden: PassedOn = None
 ) -> Orders:
-    """Wait for the attempts that a run is to start and stop. Pass back the last reply's receipt."""
+    """Wait for the attempts that a run is to start and stop. Pass back the last reply's receipt.
+
+    Args:
+        doubted: Jobs whose release may have crossed a retry. Those that are settled are released.
+    """
     core.entities.get(Run, run)
-    return await core.service(Functions).next_orders(run, receipt)
+    return await core.service(Functions).next_orders(run, receipt, doubted)
 
 
 @dataclass(slots=True)

@@ -57,8 +57,10 @@ class Runner(Actor[Never]):
         self._call = call
         self._calls: dict[str, Call] = {}
         self._unsuccessful: OrderedDict[str, Call] = OrderedDict()
-        self._unreleased: set[str] = set()
-        """Ordered to be released, in a later turn."""
+        self._held_again: set[str] = set()
+        """Since orders were last asked for. A release in those may be for the attempt before."""
+        self._doubted: list[str] = []
+        """The releases of those, about which the owner is to be asked again."""
         self._jobs: dict[Attempt, FunctionJob] = {}
         self._due: deque[FunctionJob] = deque()
         self._is_slicing = False
@@ -90,8 +92,9 @@ class Runner(Actor[Never]):
 
     def hold(self, calls: Iterable[tuple[str, Call]]) -> None:
         for id, call in calls:
+            if id in self._calls:
+                self._held_again.add(id)
             self._calls[id] = call
-            self._unreleased.discard(id)  # It has been started again since that order.
 
     def has(self, id: str) -> bool:
         return id in self._calls
@@ -125,7 +128,10 @@ class Runner(Actor[Never]):
             self._begun.difference_update(self._reporter.delivered)
             self._reporter.delivered.clear()
             hidden = secrets.had_so_far()  # A function may write or return any of them.
-            orders = await self._insist(next_orders(run=self.name, receipt=receipt, hidden=hidden))
+            doubted, self._doubted, self._held_again = self._doubted, [], set()
+            orders = await self._insist(
+                next_orders(run=self.name, receipt=receipt, doubted=doubted, hidden=hidden)
+            )
             receipt = orders.receipt
             await self._obey_in_turns(orders)
 
@@ -133,12 +139,9 @@ class Runner(Actor[Never]):
         """A cancel may release a whole fan-out. No checkpoint unless they are many."""
         released, folder = orders.release, orders.output_folder
         self._obey(Orders(orders.start, orders.stop, released[:_RELEASED_AT_A_TIME], folder))
-        self._unreleased = set(released[_RELEASED_AT_A_TIME:])
         for at in range(_RELEASED_AT_A_TIME, len(released), _RELEASED_AT_A_TIME):
             await trio.lowlevel.cancel_shielded_checkpoint()
-            due = [id for id in released[at : at + _RELEASED_AT_A_TIME] if id in self._unreleased]
-            self._obey(Orders([], [], due, folder))
-        self._unreleased.clear()
+            self._obey(Orders([], [], released[at : at + _RELEASED_AT_A_TIME], folder))
 
     def gave_up(self, error: Exception) -> None:
         self.raise_in_block(error)  # Its jobs would be waited on for ever.
@@ -178,7 +181,9 @@ class Runner(Actor[Never]):
             elif self._starts_in_flight:
                 later.stop.append(attempt)
         for id in orders.release:
-            if call := self._calls.pop(id, None):
+            if id in self._held_again:
+                self._doubted.append(id)
+            elif call := self._calls.pop(id, None):
                 self._unsuccessful[id] = call
                 if len(self._unsuccessful) > KEPT_FOR_RETRY:
                     self._unsuccessful.popitem(last=False)

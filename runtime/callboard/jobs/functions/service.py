@@ -100,9 +100,10 @@ class Functions(Service):
 
     # For the run
 
-    async def next_orders(self, run: str, receipt: str) -> Orders:
+    async def next_orders(self, run: str, receipt: str, doubted: list[str]) -> Orders:
         """A receipt that is not our last one means that orders were lost: give them all again."""
         slots = self.of_run(run)
+        slots.orders.release.extend(doubted)
         if receipt != slots.receipt:
             running = [job for job in self._hosted(run) if job.status == "running"]
             slots.orders.start[:] = [(job.id, job.attempt) for job in running]
@@ -111,7 +112,9 @@ class Functions(Service):
             await slots.ordered.park()
         orders, slots.orders, slots.receipt = slots.orders, Orders(), next(self._receipts)
         folder = str(self.core.service(Outputs).folder)
-        return Orders(orders.start, orders.stop, orders.release, folder, slots.receipt)
+        live = self._jobs.live  # A job may have been retried since it settled.
+        release = [id for id in orders.release if id not in live or live[id].run != run]
+        return Orders(orders.start, orders.stop, release, folder, slots.receipt)
 
     def _miss(self, run: str | None, waited_s: float = 0) -> None:
         """An ended run has no connection. If it was the owner that went, the run will be back."""
