@@ -7,6 +7,7 @@ import pytest
 import trio
 
 import callboard
+from tests.support import soon
 from tests.workflows.watching import until_parked, until_receiving
 
 
@@ -248,6 +249,28 @@ async def test_cancelling_it_cancels_what_it_started(deploy, held):
         assert [info.settled for info in await session.jobs()] == [False] * 5
         await (await rt.job(job.id)).cancel()
         assert [info.status for info in await session.jobs()] == ["cancelled"] * 5
+
+
+async def test_a_cancel_waits_for_the_jobs_of_a_child_that_has_ended(deploy, tmp_path):
+    ready = tmp_path / "ready"
+
+    @callboard.workflow
+    async def child(flow):
+        await flow.run(f"trap 'sleep 0.1; exit' TERM; touch '{ready}'; sleep 600 & wait")
+        await flow.receive("end")
+
+    @callboard.workflow
+    async def order(flow):
+        await flow.start(child)
+        await flow.receive("end")
+
+    async with deploy(order, child) as (rt, session):
+        await until_receiving(job := await session.start(order))
+        await until_receiving(await rt.job("job-2"))
+        await soon(trio.Path(ready).exists)
+    async with deploy() as (rt, session):
+        await (await rt.job(job.id)).cancel()
+        assert [info.status for info in await session.jobs()] == ["cancelled"] * 3
 
 
 async def test_a_plain_def_is_cancelled_where_it_blocks(deploy):

@@ -333,15 +333,26 @@ class Jobs(Service):
                     await self.core.changed(id)
 
     async def until_cancelled(self, ids: Collection[str]) -> None:
-        """A function can shield itself from a cancel, so this gives up in the end."""
+        """With all that they started as workflows, to any depth.
+
+        A function can shield itself from a cancel, so this gives up in the end.
+        """
         if self.cancelling:
+            roots = set(ids)
             with move_on_after_real(CANCEL_PATIENCE_S):
-                for id in ids:
-                    while id in self.cancelling:
-                        await self.core.changed(id)
-                of = set(ids)
-                if children := [id for id in self.cancelling if self.live[id].terms.workflow in of]:
-                    await self.until_cancelled(children)
+                while ids:
+                    for id in ids:
+                        while id in self.cancelling:
+                            await self.core.changed(id)
+                    ids = [id for id in self.cancelling if self._descends(self.live[id], roots)]
+
+    def _descends(self, job: Job | None, roots: set[str]) -> bool:
+        """The workflows between may have ended already."""
+        while job and (parent := job.terms.workflow):
+            if parent in roots:
+                return True
+            job = self.core.entities.find(Job, parent)
+        return False
 
     def _cancel_lineage(self, name: str) -> Sliced[list[str]]:
         owned = [job for job in self.live.values() if is_within(job.spec.lineage, name)]
