@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[2]
 class DevServer:
     """With a `database`, it can be killed and started again, and forgets nothing."""
 
-    def __init__(self, database=None):
+    def __init__(self, database=None, settings=()):
         search = os.pathsep.join([os.environ["PATH"], str(ROOT / ".temporal" / "bin")])
         if not (program := shutil.which("temporal", path=search)):
             stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
@@ -27,6 +27,7 @@ class DevServer:
         self.address, self._program, self._process = f"127.0.0.1:{port}", program, None
         self._flags = ["--headless", "--ip", "127.0.0.1", "--port", str(port)]
         self._flags += ["--db-filename", str(database)] if database else []
+        self._flags += [flag for each in settings for flag in ("--dynamic-config-value", each)]
 
     def start(self):
         self._process = subprocess.Popen(
