@@ -216,7 +216,7 @@ EDGES = {
         "limits", "Signals of one name", 10_000, each(lambda p: p.s.signal("a")), 1, True
     ),
     "payload": Edge(
-        "limits", "A signal's payload", MIB, lambda p, n: p.s.signal("a", "x" * (n - 2))
+        "limits", "a message's payload", MIB, lambda p, n: p.s.signal("a", "x" * (n - 2))
     ),
     "command": Edge("limits", "| A command |", MIB, lambda p, n: p.run("x" * n)),
     "command in a file": Edge("limits", "| A command |", MIB, command_file),
@@ -244,7 +244,7 @@ EDGES = {
     "page": Edge("limits", "`job.read`", 17 * MIB, page),
     "last groups": Edge("limits", "`last` in", 10_000, lambda p, n: p.s.groups(last=n)),
     "last waits": Edge("limits", "`last` in", 10_000, lambda p, n: p.s.waits(last=n)),
-    "result": Edge("limits", "| A result |", 16 * MIB, result, fails_a_job=True),
+    "result": Edge("limits", "| A result, or", 16 * MIB, result, fails_a_job=True),
     "nested result": Edge("limits", "Nesting of a result", 100, nested_result, fails_a_job=True),
     "message": Edge("agents", "| A message", MIB, lambda p, n: p.s.send("x" * n)),
     "unread": Edge("agents", "Unread messages", 1000, each(lambda p: p.s.send("a")), 1),

@@ -124,7 +124,9 @@ def test_doctor_notes_what_is_missing_or_too_old_and_a_set_up_can_be_removed(bar
     notes = [each for each in json.loads(done.stdout)["checks"] if each["check"] == "extras"]
     assert done.returncode == 0
     assert "mcp 1.30.0 is too old" in done.stdout
-    for note, requirements in zip(notes, EXTRAS.values(), strict=True):
+    assert len(notes) == len(EXTRAS)
+    for extra, requirements in EXTRAS.items():
+        (note,) = (each for each in notes if f"[{extra}] extra" in str(each))
         command = advised(note["mend"])
         assert command[command.index("--python") + 1] == bare
         assert command[-len(requirements) :] == requirements

@@ -143,6 +143,8 @@ def test_a_stopped_workflow_is_told_to_go_on():
     with serving(order):
         cli("workflow", "start", "order", "tea")
         until_waiting()
+    with serving():  # It may have parked, and then only its message has it replayed.
+        assert cli("signal", "approved", "1", "--job", "job-1").returncode == 0
 
     @callboard.workflow(name="order")
     def edited(flow, item):
@@ -154,7 +156,6 @@ def test_a_stopped_workflow_is_told_to_go_on():
         assert "'bill'" in shown and "callboard retry job-1 --go-on" in shown
         assert "unfinished" in shown and "Waiting for" not in shown
         assert cli("retry", "job-1", "--go-on").returncode == 0
-        cli("signal", "approved", "1", "--job", "job-1")
         assert rt.job("job-1").result() == ["paid for tea", 1]
 
 
