@@ -7,9 +7,7 @@
    never comes, the same news is read again.
 """
 
-from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self, TypeVar
@@ -18,7 +16,6 @@ import orjson
 from attrs import astuple, evolve
 
 from callboard.agents.calls import ToolCalls
-from callboard.agents.conversations.steps import finish_request, record_messages
 from callboard.agents.conversations.transcript import UNKNOWN
 from callboard.agents.conversations.values import Image, Message, Prices, ToolCall, Usage
 from callboard.client.hosts.future import Future
@@ -27,14 +24,15 @@ from callboard.integrations.news import Bookmark
 from callboard.integrations.news import Turn as Turn
 from callboard.integrations.options import Options
 from callboard.integrations.places import execution_here, places_of
+from callboard.integrations.recorder import Recorder, end_request, save, shown, waiting
 from callboard.integrations.seat import Request, Seat
 from callboard.integrations.stopping import until_stopped
 from callboard.jobs.custody import IN_MEMORY
 from callboard.kernel import api_keys, values
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.workflows.definition import OutcomeUnknownError
+from callboard.workflows.events import Kind
 from callboard.workflows.host import signatures, steps
-from callboard.workflows.host.beside import Beside
 from callboard.workflows.host.calls import Call
 from callboard.workflows.host.execution import Execution, Work
 
@@ -85,15 +83,13 @@ class AgentRun:
     ) -> None:
         if not (isinstance(name, str) and name and isinstance(prompt, str)):
             raise InvalidInputError("An AgentRun takes a name and a prompt, both as text.")
-        self._name, self._conversation = _shown(name), conversation
+        self._name, self._conversation = shown(name), conversation
         self._options = options or Options()
         prompt = prompt[: news.MOST_CHARS].encode(errors="replace").decode()
         prompt = prompt if prompt.strip() else _NO_PROMPT
         self._request = Request(prompt, news.fitting(earlier), model, window, prices, summarise)
-        self._execution: Execution | None = None
-        self._seat: Seat | None = None
-        self._occupying: Beside | None = None
-        self._bookmark, self._turn, self._counts = Bookmark(), 0, Counter[str]()
+        self._opened: Recorder | None = None
+        self._bookmark, self._turn = Bookmark(), 0
         self._echoes = [*(each.text for each in news.since_last_reply(earlier)), prompt]
         self._has_answered = False
         self._last_of_ours: Future[None] | None = None
@@ -129,8 +125,14 @@ class AgentRun:
         signature = signatures.of_call("agent", self._name, self._request.prompt)
         outcome = await execution.perform("agent", self._name, signature, work)
         self.session, self._token = values.load(outcome.result or "")
-        places.enter(self.session, self._conversation)
-        self._execution = execution
+        self._enter(execution)
+
+    def _enter(self, execution: Execution) -> None:
+        places_of(execution).enter(self.session, self._conversation)
+        seat = partial(
+            Seat, execution.host.client, self.session, self._options, self._request, self._token
+        )
+        self._opened = Recorder(execution, f"{self._name}-{self._token[-8:]}", seat)
 
     def progress(self) -> list[Any]:
         """How far it has come, as plain JSON, for a loop that saves checkpoints of its own."""
@@ -145,16 +147,14 @@ class AgentRun:
         """
         self.session, self._token, self._turn, bookmark, calls, self._has_answered = progress
         self._bookmark, self._open_calls, self._echoes = Bookmark(*bookmark), dict(calls), []
-        self._execution = execution_here()
-        places_of(self._execution).enter(self.session, self._conversation)
+        self._enter(execution_here())
 
     async def aclose(self) -> None:
         """Give its session up. Its jobs go on, and an unfinished request stays open."""
-        execution, self._execution = self._execution, None
-        if execution:
-            places_of(execution).leave(self.session)
-            if self._occupying:
-                await self._occupying.stop()
+        recorder, self._opened = self._opened, None
+        if recorder:
+            places_of(recorder.execution).leave(self.session)
+            await recorder.aclose()
 
     # Turns
 
@@ -204,11 +204,11 @@ class AgentRun:
             messages.append(news.bounded(Message("assistant", answer)))
 
         async def work(call: Call) -> str:
-            seat = await self._seated(call)
+            seat = await self._recorder.seated()
             for message in messages:  # One that is refused must not cost the others.
-                self._save(call, seat, message)
+                save(call, seat, message)
             if ends:
-                call.also.append((finish_request.name, _lease(seat)))
+                end_request(call, seat)
             return "null"
 
         if messages or ends:
@@ -226,18 +226,18 @@ class AgentRun:
             return values.dump([list(astuple(bookmark)), turn.replaces, told])
 
         async def work(call: Call) -> str:
-            reading = partial(read, await self._seated(call))
-            stored = await self._running.on_trio(call, reading, IN_MEMORY)
+            reading = partial(read, await self._recorder.seated())
+            stored = await self._recorder.execution.on_trio(call, reading, IN_MEMORY)
             call.may_be_lost = not finishing
             return stored
 
         stored = await self._perform("call", "next turn", "next", work)
-        self._turn, self._counts, self._echoes = self._turn + 1, Counter(), []
+        self._turn, self._echoes = self._turn + 1, []
         if stored is None:
             return None
         bookmark, replaces, told = stored
         self._bookmark = Bookmark(*bookmark)
-        messages = [Message("user", t, sender=by, images=_loaded(shown)) for t, by, shown in told]
+        messages = [Message("user", t, sender=by, images=_loaded(images)) for t, by, images in told]
         self._has_answered &= not messages
         return Turn(messages, replaces)
 
@@ -256,13 +256,13 @@ class AgentRun:
         """
 
         async def work(call: Call) -> str:
-            seat = await self._seated(call)
-            if not (done := await self._attempt(call, seat, function, _REPEATABLE)):
+            seat = await self._recorder.seated()
+            if not (done := await self._recorder.attempt(call, seat, function, _REPEATABLE)):
                 raise seat.error or AssertionError
             value, reply, usage = done[0]
             ids = {each.id: each.name for each in reply.calls if each.id}
             stored = api_keys.redact(values.dump([value, ids]))
-            self._save(call, seat, reply, usage)
+            save(call, seat, reply, usage)
             return stored
 
         value, ids = await self._perform("step", "model", "model", work)
@@ -294,15 +294,16 @@ class AgentRun:
         may_repeat = name in self._options.repeatable if repeatable is None else repeatable
 
         async def work(call: Call) -> str:
-            seat, limits = await self._seated(call), _REPEATABLE if may_repeat else _ONCE
-            if not (done := not call.begun and await self._attempt(call, seat, function, limits)):
-                self._save(call, seat, Message("tool", UNKNOWN, call_id=call_id, is_error=True))
+            seat, limits = await self._recorder.seated(), _REPEATABLE if may_repeat else _ONCE
+            attempt = partial(self._recorder.attempt, call, seat, function, limits)
+            if not (done := not call.begun and await attempt()):
+                save(call, seat, Message("tool", UNKNOWN, call_id=call_id, is_error=True))
                 raise OutcomeUnknownError(UNKNOWN)
             value, result = done[0]
             stored = api_keys.redact(values.dump([value, result is not None]))
             if result is not None:
                 result = Message("tool", result) if isinstance(result, str) else result
-                self._save(call, seat, replace(result, call_id=call_id))
+                save(call, seat, replace(result, call_id=call_id))
             return stored
 
         try:
@@ -328,32 +329,32 @@ class AgentRun:
         Raises:
             AgentInterruptedError: Someone has interrupted the agent.
         """
-        execution, before, done = self._running, self._last_of_ours, Future[None]()
+        execution, before, done = self._recorder.execution, self._last_of_ours, Future[None]()
         text = arguments if isinstance(arguments, str) else orjson.dumps(arguments).decode()
         self._last_of_ours = done
 
         async def work(call: Call) -> str:
             if before and not before.done:
                 await execution.loop.wait(before)
-            seat = await self._seated(call)
+            seat = await self._recorder.seated()
             if not call.begun:
                 await execution.begin(call, wait=True)
             calls = ToolCalls(seat.context, (execution.token(call), 0), resuming=bool(call.begun))
             others = (tool for id, tool in list(self._open_calls.items()) if id != call_id)
             is_last = not any(map(self._options.has, others))
-            made, held = ToolCall(call_id, name, text), partial(_waiting, execution, call)
+            made, held = ToolCall(call_id, name, text), partial(waiting, execution, call)
             run = partial(calls.run_one, made, held, is_last=is_last)
             ran = await until_stopped(seat.stops, partial(execution.on_trio, call, run))
             result = ran[0] if ran else Message("tool", UNKNOWN, call_id=call_id, is_error=True)
-            self._save(call, seat, result)
+            save(call, seat, result)
             return values.dump([result.text, result.is_error, _images(result)])
 
         try:
-            said, is_error, shown = await self._perform("step", name, f"tool {call_id}", work)
+            said, is_error, images = await self._perform("step", name, f"tool {call_id}", work)
             self._open_calls.pop(call_id, None)
         finally:
             done.set()
-        return Message("tool", said, call_id=call_id, is_error=is_error, images=_loaded(shown))
+        return Message("tool", said, call_id=call_id, is_error=is_error, images=_loaded(images))
 
     async def step(self, name: str, function: Function[T]) -> T:
         """As `flow.step`, for other work of the loop. It is known by its turn, `name` and count.
@@ -364,55 +365,21 @@ class AgentRun:
         """
 
         async def work(call: Call) -> str:
-            return values.dump(await steps.run(self._running, function, _REPEATABLE, call))
+            return values.dump(
+                await steps.run(self._recorder.execution, function, _REPEATABLE, call)
+            )
 
         result: T = await self._perform("step", name, f"step {name}", work)
         return result
 
-    # The recorded call
-
     @property
-    def _running(self) -> Execution:
-        if self._execution is None:
+    def _recorder(self) -> Recorder:
+        if self._opened is None:
             raise CallboardError(f"The run of {self._name} is not open. Use it with `async with`.")
-        return self._execution
+        return self._opened
 
-    async def _perform(self, kind: Any, name: str, part: str, work: Work) -> Any:
-        execution = self._running
-        with execution.lock:
-            self._counts[part] = count = self._counts[part] + 1
-        key = f"{self._name}-{self._token[-8:]}/{self._turn}/{_shown(part)}"
-        key += f"/{count}" if count > 1 else ""
-        outcome = await execution.perform(kind, _shown(name), signatures.of_key(key), work, key=key)
-        return values.load(outcome.result or "null")
-
-    async def _seated(self, call: Call) -> Seat:
-        """A loop that goes on after it has finished takes its seat again."""
-        execution = self._running
-        with execution.lock:
-            if (seat := self._seat) is None or (seat.is_over and not seat.error):
-                client = execution.host.client
-                seat = Seat(client, self.session, self._options, self._request, self._token)
-                self._seat, self._occupying = seat, Beside(execution, seat.occupy)
-        if not seat.taken.done:
-            await execution.loop.wait(seat.taken)
-        if seat.error:
-            raise seat.error
-        return seat
-
-    async def _attempt(
-        self, call: Call, seat: Seat, function: Function[Any], limits: steps.Limits
-    ) -> list[Any]:
-        """Its result, or nothing if the agent was interrupted meanwhile."""
-        run = partial(steps.run, self._running, function, limits, call)
-        return await until_stopped(seat.stops, run)
-
-    def _save(self, call: Call, seat: Seat, message: Message, usage: Usage | None = None) -> None:
-        context, prices = seat.context, self._request.prices
-        messages = context.as_saved([news.bounded(message)], keep_ids=True)
-        cost = prices.of(usage) if prices and usage else None
-        arguments = {"messages": messages, "usage": usage, "cost": cost}
-        call.also.append((record_messages.name, _lease(seat) | arguments))
+    async def _perform(self, kind: Kind, name: str, part: str, work: Work) -> Any:
+        return await self._recorder.perform(kind, name, self._turn, part, work)
 
     def _note(self, message: Message) -> None:
         if message.role == "tool":
@@ -420,29 +387,6 @@ class AgentRun:
         else:
             self._open_calls = {each.id: each.name for each in message.calls if each.id}
         self._has_answered = message.role == "assistant" and not message.calls
-
-
-@contextmanager
-def _waiting(execution: Execution, call: Call) -> Iterator[None]:
-    """For a person, which a deploy need not wait for."""
-    with execution.lock:
-        call.state, call.awaited = "waiting", IN_MEMORY
-    if execution.on_move:
-        execution.on_move()
-    try:
-        yield
-    finally:
-        with execution.lock:
-            call.state = "working" if call.state == "waiting" else call.state
-
-
-def _lease(seat: Seat) -> dict[str, Any]:
-    return {"session": seat.session, "epoch": seat.context.epoch}
-
-
-def _shown(name: str) -> str:
-    """A model or a provider may make it anything."""
-    return name if name.isprintable() and len(name) <= 200 else signatures.of_call(ascii(name))
 
 
 def _images(message: Message) -> list[list[str]]:
