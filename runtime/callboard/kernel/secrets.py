@@ -26,7 +26,7 @@ _KEY_FILE = re.compile(r"[\w./~-]+\.(json|pem|key|p12|txt|ya?ml)")
 _met: tuple[str, ...] = ()  # Newest first. These are replaced whole, as any thread may read them.
 _forms: tuple[str, ...] = ()
 _had: deque[str] = deque(maxlen=MOST)
-_scanned: dict[bytes, bytes] = {}
+_scanned: tuple[dict[bytes, bytes], tuple[str, ...]] = ({}, ())
 
 
 def of(environment: Mapping[str, str] = os.environ) -> list[str]:
@@ -39,17 +39,20 @@ def of(environment: Mapping[str, str] = os.environ) -> list[str]:
     ][:MOST]
 
 
-def had_so_far() -> list[str]:
-    """Those that this process's environment has held at any call of this, from any thread.
-
-    It is scanned only if it has changed, so this is cheap enough for every job and every write.
-    """
+def _own() -> list[str]:
+    """The environment is scanned only if it has changed, so this is cheap enough for any call."""
     global _scanned
-    if (present := api_keys.raw_environment()) != _scanned:
+    environment, found = _scanned
+    if (present := api_keys.raw_environment()) != environment:
         copy = present.copy()
-        found = of({os.fsdecode(name): os.fsdecode(value) for name, value in copy.items()})
-        _had.extend(set(found).difference(_had))
-        _scanned = copy
+        found = tuple(of({os.fsdecode(name): os.fsdecode(value) for name, value in copy.items()}))
+        _scanned = copy, found
+    return list(found)
+
+
+def had_so_far() -> list[str]:
+    """Those that this process's environment has held at any call of this, from any thread."""
+    _had.extend(set(_own()).difference(_had))
     return list(_had)
 
 
@@ -108,7 +111,7 @@ def _overlap(text: str, forms: Iterable[str]) -> int:
 
 
 def _learnt(given: list[str] | None) -> list[str]:
-    own = of()
+    own = _own()
     learn([*own, *(given or ())])
     return own if given is None else given
 
