@@ -11,6 +11,8 @@ from pydantic_ai import Agent
 import callboard.aio
 from callboard.integrations.pydantic_ai import CallboardDurability
 
+if len(sys.argv) != 3:
+    sys.exit(__doc__)
 model, prompt = sys.argv[1:]
 policy = callboard.Policy(ask=lambda it: input(f"{it.summary!r} [y/N] ") == "y")
 durability = CallboardDurability(tools=["jobs"], policy=policy)

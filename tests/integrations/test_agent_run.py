@@ -124,6 +124,41 @@ async def test_an_approval_and_a_free_wait_both_outlast_a_deploy(deploy):
     assert loop.sent[2][: len(loop.sent[1])] == loop.sent[1]
 
 
+@pytest.mark.parametrize("waker", ["job", "mail", "interrupt"])
+async def test_a_sleeping_loop_parks_its_workflow_and_is_woken(deploy, waker):
+    command = "until [ -e go ]; do sleep 0.02; done; echo $((6 * 7))th"
+    script = call("job_start", commands=[command]), call("wait_create", ids=["job-2"])
+    loop, left = Loop(*script, "Done.", "Done.", tools=["jobs"], policy=FULL), trio.Event()
+
+    async def fix(flow, prompt):
+        try:
+            return await loop.run(prompt, parks=True)
+        finally:
+            left.set()
+
+    async with deploy(callboard.workflow(fix)) as (_, job, agent):
+        await left.wait()
+        await soon(lambda: is_parked(job))
+        assert ((await agent.agent_info()).status, len(loop.sent)) == ("waiting", 2)
+        if waker == "mail":
+            await agent.send("Hurry.", lane="steer")
+            await seen(lambda: len(loop.sent) == 3)
+            assert "Hurry." in loop.sent[2]
+        elif waker == "interrupt":
+            await agent.interrupt()
+            with pytest.raises(callboard.JobError, match="AgentInterruptedError"):
+                await job.result()
+            assert ((await agent.agent_info()).status, len(loop.sent)) == ("interrupted", 2)
+            await job.retry()
+        Path("go").touch()
+        assert await job.result() == "Done."
+    assert "".join(loop.sent[-1]).count("42th") == 1
+
+
+async def is_parked(job):
+    return "its agent's news" in str(await job.info())
+
+
 @pytest.mark.parametrize(("policy", "sessions"), [("replace", 3), ("native", 1)])
 async def test_a_full_context_is_replaced_by_a_brief(deploy, policy, sessions):
     start = call("job_start", commands=["sleep 60"])

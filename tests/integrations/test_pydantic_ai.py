@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from fastmcp.server import FastMCP
 from pydantic import BaseModel
-from pydantic_ai import Agent, DeferredToolRequests, FunctionToolset, ModelRetry, Tool
+from pydantic_ai import Agent, DeferredToolRequests, FunctionToolset, ModelRetry, RunContext, Tool
 from pydantic_ai import messages as m
 from pydantic_ai.exceptions import ModelHTTPError
 from pydantic_ai.external_events import wait_for_external_event
@@ -17,7 +17,9 @@ from pydantic_ai.usage import RequestUsage, UsageLimits
 
 import callboard
 import callboard.aio
+import callboard.sync
 from callboard.integrations.pydantic_ai import CallboardDurability
+from callboard.models import Usage
 from tests.agents.scripting import FULL, assert_well_formed
 
 
@@ -150,6 +152,23 @@ def test_a_nested_agent_is_not_asked_again(durable):
 
     outer = agent_of([call("delegate"), "Done."], tools=[Tool(delegate, durable=durable)])
     assert [each.text for each in finish(asking(outer))[1][2:]] == ["Forty-two.", "Done."]
+
+
+def test_nested_agents_count_in_the_account_and_in_the_usage_of_a_replay():
+    inner = agent_of(["One.", "Two."], name="inner", tokens=300)
+
+    async def delegate(ctx: RunContext) -> str:
+        return (await inner.run("Count.", usage=ctx.usage)).output
+
+    outer = agent_of([[call("delegate"), call("delegate")], "Done."], tools=[delegate])
+
+    async def fix(flow):
+        usage = (await outer.run("Fix it.")).usage
+        return [usage.input_tokens, usage.requests]
+
+    assert finish(fix)[0] == [620, 4]
+    with callboard.sync.open_runtime("store") as rt:
+        assert rt.session("shop/job-1/fixer").agent_info().usage == Usage(620, 4)
 
 
 def test_a_deferred_tool_runs_once_it_is_approved_in_the_same_session():

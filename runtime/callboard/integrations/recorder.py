@@ -1,19 +1,23 @@
 """A run's recorded calls: their keys, the seat that they work from, and what each one commits."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+from callboard.agents.conversations.notices import rest
 from callboard.agents.conversations.steps import finish_request, record_messages
 from callboard.agents.conversations.values import Message, Usage
+from callboard.agents.driver import Turn
+from callboard.agents.runner import AgentInterruptedError
 from callboard.integrations import news
 from callboard.integrations.seat import Seat
 from callboard.integrations.stopping import until_stopped
 from callboard.jobs.custody import IN_MEMORY
 from callboard.kernel import values
 from callboard.workflows.events import Kind
+from callboard.workflows.handles.requests import awaited_by, outlast_faults
 from callboard.workflows.host import signatures, steps
 from callboard.workflows.host.beside import Beside
 from callboard.workflows.host.calls import Call
@@ -23,8 +27,13 @@ from callboard.workflows.host.execution import Execution, Work
 class Recorder:
     """That of one open run. It takes a seat only for a call that has no record."""
 
-    def __init__(self, execution: Execution, run: str, new_seat: Callable[[], Seat]) -> None:
-        self.execution, self._run, self._new_seat = execution, run, new_seat
+    def __init__(
+        self, execution: Execution, run: str, session: str, new_seat: Callable[[], Seat]
+    ) -> None:
+        self.execution, self._run, self._session = execution, run, session
+        self._new_seat = new_seat
+        self.spent: deque[Usage] = deque()
+        """By tools, and yet to be saved."""
         self._seat: Seat | None = None
         self._occupying: Beside | None = None
         self._turn, self._counts = 0, Counter[str]()
@@ -58,12 +67,40 @@ class Recorder:
             raise seat.error
         return seat
 
+    async def next_turn(self, call: Call, *, too_long: bool) -> Turn | None:
+        """End the present turn, and wait for another. None if the request is answered.
+
+        Falling asleep is recorded with the lease's epoch. A new lease would hide an interrupt that
+        came while the workflow was parked.
+        """
+        if (begun := call.begun) and await self._rest(call, int(begun.result or 0)):
+            raise AgentInterruptedError(f"The agent in {self._session} was stopped: interrupted.")
+        execution, seat = self.execution, await self.seated()
+        wait = partial(seat.end_turn, too_long=too_long)
+        while not await execution.on_trio(call, wait, IN_MEMORY):
+            await execution.begin(call, result=str(epoch := seat.context.epoch))
+            await until_stopped(seat.stops, partial(self._rest, call, epoch))
+            wait = partial(seat.await_turn)
+        return seat.turn
+
+    async def _rest(self, call: Call, epoch: int) -> bool:
+        """The workflow may park meanwhile. Returns whether the agent has been interrupted."""
+        request, execution = rest(session=self._session, epoch=epoch), self.execution
+        resting = partial(outlast_faults, partial(execution.host.client.call, request))
+        return await execution.on_trio(call, resting, awaited_by(request))
+
     async def attempt(
         self, call: Call, seat: Seat, function: Callable[[], Any], limits: steps.Limits
     ) -> list[Any]:
         """Its result, or nothing if the agent was interrupted meanwhile."""
         run = partial(steps.run, self.execution, function, limits, call)
-        return await until_stopped(seat.stops, run)
+        try:
+            return await until_stopped(seat.stops, run)
+        finally:
+            with self.execution.lock:
+                while self.spent:
+                    arguments = {"usage": self.spent.popleft(), "aside": True}
+                    call.also.append((record_messages.name, _lease(seat) | arguments))
 
 
 def save(call: Call, seat: Seat, message: Message, usage: Usage | None = None) -> None:

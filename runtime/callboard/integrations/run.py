@@ -27,7 +27,6 @@ from callboard.integrations.places import execution_here, places_of
 from callboard.integrations.recorder import Recorder, end_request, save, shown, waiting
 from callboard.integrations.seat import Request, Seat
 from callboard.integrations.stopping import until_stopped
-from callboard.jobs.custody import IN_MEMORY
 from callboard.kernel import api_keys, values
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.workflows.definition import OutcomeUnknownError
@@ -60,6 +59,9 @@ class AgentRun:
         prices: For the session's account.
         summarise: Writes the narrative of a brief. It takes a system prompt, a text and a limit
             on output tokens, makes one model call, and returns the reply and its `Usage`.
+        parks: Let the workflow leave memory while the agent sleeps. It wakes by a replay, so the
+            loop must not rely on what its steps changed in memory. A named session is never given
+            up, as another agent could take it.
 
     Raises:
         InvalidInputError: The name or the prompt is not text.
@@ -80,6 +82,7 @@ class AgentRun:
         window: int | None = None,
         prices: Prices | None = None,
         summarise: Callable[[str, str, int], Any] | None = None,
+        parks: bool = False,
     ) -> None:
         if not (isinstance(name, str) and name and isinstance(prompt, str)):
             raise InvalidInputError("An AgentRun takes a name and a prompt, both as text.")
@@ -87,7 +90,8 @@ class AgentRun:
         self._options = options or Options()
         prompt = prompt[: news.MOST_CHARS].encode(errors="replace").decode()
         prompt = prompt if prompt.strip() else _NO_PROMPT
-        self._request = Request(prompt, news.fitting(earlier), model, window, prices, summarise)
+        history, parks = news.fitting(earlier), parks and self._options.session is None
+        self._request = Request(prompt, history, model, window, prices, summarise, parks)
         self._opened: Recorder | None = None
         self._bookmark, self._turn = Bookmark(), 0
         self._echoes = [*(each.text for each in news.since_last_reply(earlier)), prompt]
@@ -132,7 +136,7 @@ class AgentRun:
         seat = partial(
             Seat, execution.host.client, self.session, self._options, self._request, self._token
         )
-        self._opened = Recorder(execution, f"{self._name}-{self._token[-8:]}", seat)
+        self._opened = Recorder(execution, f"{self._name}-{self._token[-8:]}", self.session, seat)
 
     def progress(self) -> list[Any]:
         """How far it has come, as plain JSON, for a loop that saves checkpoints of its own."""
@@ -217,19 +221,15 @@ class AgentRun:
             self._note(message)
 
     async def _next(self, *, too_long: bool, finishing: bool) -> Turn | None:
-        async def read(seat: Seat) -> str:
-            if (given := await seat.next_turn(too_long=too_long)) is None:
+        async def work(call: Call) -> str:
+            given = await self._recorder.next_turn(call, too_long=too_long)
+            call.may_be_lost = not finishing
+            if given is None:
                 return "null"
             bookmark = evolve(self._bookmark)
             turn = bookmark.advance(given.messages, given.card, self._echoes)
             told = [[each.text, each.sender, _images(each)] for each in turn.news]
             return values.dump([list(astuple(bookmark)), turn.replaces, told])
-
-        async def work(call: Call) -> str:
-            reading = partial(read, await self._recorder.seated())
-            stored = await self._recorder.execution.on_trio(call, reading, IN_MEMORY)
-            call.may_be_lost = not finishing
-            return stored
 
         stored = await self._perform("call", "next turn", "next", work)
         self._turn, self._echoes = self._turn + 1, []
@@ -314,6 +314,16 @@ class AgentRun:
         if is_answered:
             self._open_calls.pop(call_id, None)
         return value  # type: ignore[no-any-return]
+
+    def spend(self, usage: Usage) -> None:
+        """In the function of `call_tool`: count the model calls that the tool has made itself.
+
+        They are saved with its step, even if that fails, and count against budgets.
+
+        Args:
+            usage: Their tokens.
+        """
+        self._recorder.spent.append(usage)
 
     async def call(self, call_id: str, name: str, arguments: Mapping[str, Any] | str) -> Message:
         """Run one of Callboard's tools under the policy, and return its result for the model.

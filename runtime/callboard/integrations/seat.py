@@ -11,7 +11,7 @@ from typing import Any, Literal
 import trio
 from attrs import evolve, frozen
 
-from callboard.agents.agent import Agent
+from callboard.agents.agent import Agent, Happening
 from callboard.agents.conversations.values import Message, Prices, Usage
 from callboard.agents.driver import DrivenModel, Driver, DriverContext, Turn
 from callboard.agents.loop import driver_for
@@ -38,6 +38,7 @@ class Request:
     window: int | None
     prices: Prices | None
     summarise: Callable[[str, str, int], Any] | None
+    parks: bool
 
 
 class Seat:
@@ -56,7 +57,9 @@ class Seat:
         self.stops: set[Callable[[], object]] = set()
         """Called if it fails, as it does at an interrupt."""
         self._wish: Literal["turn", "shorter"] | None = None
-        self._turn: Turn | None = None
+        self.turn: Turn | None = None
+        """The one that is being taken. None between turns, and once the request is answered."""
+        self._has_fallen_asleep = False
         self._changed = trio.lowlevel.ParkingLot()
 
     async def occupy(self) -> None:
@@ -89,23 +92,34 @@ class Seat:
             models={other.name: other} if other else {},
             card=options.card,
             max_steps=_NO_LIMIT,
+            observe=self._observe if self.request.parks else None,
         )
 
-    async def next_turn(self, *, too_long: bool) -> Turn | None:
-        """End the present turn, and wait for another. None if the request is answered."""
-        self._turn, self._wish = None, "shorter" if too_long else "turn"
+    def _observe(self, happening: Happening) -> None:
+        if (happening.session, happening.kind) == (self.session, "asleep"):
+            self._has_fallen_asleep = True
+            self._changed.unpark_all()
+
+    async def end_turn(self, *, too_long: bool) -> bool:
+        """Ask for another, and then do as `await_turn`."""
+        self.turn, self._wish = None, "shorter" if too_long else "turn"
         self._changed.unpark_all()
-        while self._turn is None and not self.is_over:
+        return await self.await_turn()
+
+    async def await_turn(self) -> bool:
+        """Wait for a `turn` or the request's end. False if one that parks falls asleep first."""
+        while not (self.turn or self.is_over or self._has_fallen_asleep):
             await self._changed.park()
+        self._has_fallen_asleep = False
         if self.error:
             raise self.error
-        return self._turn
+        return bool(self.turn or self.is_over)
 
     async def hand_over(self, context: DriverContext, turn: Turn | None) -> None:
         """Returns when the next turn is asked for."""
         self.context = context
         if turn:
-            self._turn, self._wish = turn, None
+            self.turn, self._wish = turn, None
             self._changed.unpark_all()
         self.taken.set()
         while self._wish is None:

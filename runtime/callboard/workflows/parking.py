@@ -16,6 +16,7 @@ from callboard.kernel.text import duration, some_of
 POLLS = {
     "group.next_settled": "the next job of a group",
     "conversation.await_news": "its session's news",
+    "conversation.rest": "its agent's news",
 }
 """The operations that the owner may wait in on its behalf, and what each waits for."""
 

@@ -72,6 +72,25 @@ async def sleep(core: Core, *, session: SessionName, epoch: Count) -> None:
     await listen.function(core, session=session, epoch=epoch, asleep=True)
 
 
+@operation("conversation.rest")
+async def rest(core: Core, *, session: SessionName, epoch: Count) -> bool:
+    """Wait until a sleeping agent needs its process. Replies whether it has been interrupted.
+
+    Meanwhile the agent counts as waiting, though no process has it.
+    """
+    resting = core.service(Conversations).resting
+    resting[session] += 1
+    try:
+        notices: Notices = await listen.function(
+            core, session=session, epoch=epoch, asleep=True, after=0, handoff=HandoffState()
+        )
+    finally:
+        resting[session] -= 1
+        if not resting[session]:
+            del resting[session]
+    return notices.interrupted
+
+
 @operation("conversation.await_interrupt")
 async def await_interrupt(core: Core, *, session: SessionName, epoch: Count) -> None:
     """Wait until the agent is interrupted."""

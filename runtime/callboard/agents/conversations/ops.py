@@ -86,7 +86,8 @@ def activity(core: Core, conversation: Conversation) -> tuple[Activity, str]:
     waiting = f"waiting for {pending or 'its subagents'}"
     if conversation.request is None:
         return ("waiting", waiting) if heard.may_come else ("idle", "")
-    if not (conversations := core.service(Conversations)).is_driven(conversation):
+    conversations = core.service(Conversations)
+    if not (conversations.is_driven(conversation) or conversation.lineage in conversations.resting):
         parent = (
             conversations.find(conversation.lineage.rpartition("/")[0])
             if conversation.job

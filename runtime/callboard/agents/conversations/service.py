@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Protocol, TypeVar
 
 import trio
@@ -127,6 +127,11 @@ class Conversations(Service):
 
     def all(self) -> list[Conversation]:
         return list(self.core.entities.scan(Conversation, self.core.every(Conversation)))
+
+    @cached_property
+    def resting(self) -> Counter[str]:
+        """The lineages of sleeping agents that will be taken up again as soon as they wake."""
+        return Counter()
 
     def is_driven(self, conversation: Conversation) -> bool:
         return self.core.service(Sessions).is_open(conversation.driver)

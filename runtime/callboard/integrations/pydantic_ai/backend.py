@@ -6,14 +6,16 @@ from datetime import timedelta
 from typing import Any, ClassVar
 
 from attrs import define
-from pydantic import JsonValue
+from pydantic import JsonValue, TypeAdapter
 from pydantic_ai import durable_exec as library
 from pydantic_ai.messages import ModelResponse
+from pydantic_ai.usage import RunUsage
 
 from callboard.agents.conversations.values import Message, Usage
 from callboard.integrations.places import flow_here
 from callboard.integrations.pydantic_ai import messages
 from callboard.integrations.pydantic_ai.runs import runs_here
+from callboard.integrations.run import AgentRun
 from callboard.workflows.definition import current_flow
 
 
@@ -24,6 +26,8 @@ class ToolCalled:
     call: Callable[..., Any]
     text: str | None = None
     """Its result for the transcript, if it has returned one."""
+    spent: RunUsage | None = None
+    """What it has added to `ctx.usage`, as an agent nested in it does."""
 
 
 tool_called: ContextVar[ToolCalled] = ContextVar("callboard.tool_called")
@@ -91,6 +95,7 @@ class _Backend(library.DurableOperationBackend[None]):
         return ()
 
 
+_USAGE = TypeAdapter(RunUsage)
 _BACKEND, _NAMER = _Backend(), library.JournalOperationNamer("")
 
 
@@ -117,15 +122,12 @@ class _Bound(library.BoundDurableOperation[Any, Any, Any]):
             response = result if isinstance(result, ModelResponse) else result.response
             return value, messages.reply_of(response), messages.usage_of(response.usage)
 
-        async def tool() -> tuple[Any, str | None]:
-            return await stored(), tool_called.get().text
-
         id = operation.operation_id
         try:
             if run and isinstance(id, library.ModelRequestId):
                 value = await run.core.call_model(model)
             elif run and isinstance(id, library.ToolsetCallToolId):
-                value = await run.core.call_tool(ctx.tool_call_id or "", params.name, tool)
+                value = await _call_tool(run.core, ctx, params.name, stored)
             else:
                 name = _NAMER.operation_name(id).lstrip("_")
                 name += f" {ctx.tool_call_id}" if ctx and ctx.tool_call_id else ""
@@ -133,6 +135,24 @@ class _Bound(library.BoundDurableOperation[Any, Any, Any]):
         finally:
             library.record_durable_unit(executed=bool(results))
         return operation.result_codec.load(value)
+
+
+async def _call_tool(core: AgentRun, ctx: Any, name: str, stored: Callable[[], Any]) -> Any:
+    """What the tool has spent joins the run's usage from its record, so a replay counts it too."""
+    called = tool_called.get()
+
+    async def tool() -> tuple[Any, str | None]:
+        try:
+            value = await stored()
+        finally:
+            if called.spent:
+                core.spend(messages.usage_of(called.spent))
+        return [value, called.spent and _USAGE.dump_python(called.spent, mode="json")], called.text
+
+    value, spent = await core.call_tool(ctx.tool_call_id or "", name, tool)
+    if spent:
+        ctx.usage.incr(_USAGE.validate_python(spent))
+    return value
 
 
 async def _outside(name: str, ctx: Any, function: Callable[[], Any]) -> Any:

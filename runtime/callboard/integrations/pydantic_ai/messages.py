@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from pydantic_ai import messages as library
-from pydantic_ai.usage import RequestUsage
+from pydantic_ai.usage import RequestUsage, RunUsage
 
 from callboard.agents.conversations.values import Message, ToolCall, Usage
 from callboard.integrations.news import Turn
@@ -31,7 +31,7 @@ def reply_of(response: library.ModelResponse) -> Message:
     return Message("assistant", response.text or "", tuple(calls))
 
 
-def usage_of(usage: RequestUsage) -> Usage:
+def usage_of(usage: RequestUsage | RunUsage) -> Usage:
     return Usage(
         usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.cache_write_tokens
     )

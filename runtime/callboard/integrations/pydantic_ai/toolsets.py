@@ -5,6 +5,7 @@ every call goes through one such toolset of ours, whatever it belongs to. That w
 records what a tool enqueues, emits or defers.
 """
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
@@ -77,8 +78,12 @@ class _Relay(FunctionToolset[Any]):
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
-        called = tool_called.get()
-        result = await called.call(name, tool_args, ctx, tool)
+        called, before = tool_called.get(), copy(ctx.usage)
+        ctx.usage = copy(before)  # The context is this step's own. Other tools run meanwhile.
+        try:
+            result = await called.call(name, tool_args, ctx, tool)
+        finally:
+            called.spent = None if ctx.usage == before else ctx.usage - before
         called.text = messages.result_text(result)
         return result
 
