@@ -70,22 +70,22 @@ class Recorder:
     async def next_turn(self, call: Call, *, too_long: bool) -> Turn | None:
         """End the present turn, and wait for another. None if the request is answered.
 
-        Falling asleep is recorded with the lease's epoch. A new lease would hide an interrupt that
-        came while the workflow was parked.
+        Falling asleep is recorded, so that a replay sleeps on before it takes a seat. Claiming the
+        session would undo an interrupt that came while the workflow was parked.
         """
-        if (begun := call.begun) and await self._rest(call, int(begun.result or 0)):
+        if call.begun and await self._rest(call):
             raise AgentInterruptedError(f"The agent in {self._session} was stopped: interrupted.")
         execution, seat = self.execution, await self.seated()
         wait = partial(seat.end_turn, too_long=too_long)
         while not await execution.on_trio(call, wait, IN_MEMORY):
-            await execution.begin(call, result=str(epoch := seat.context.epoch))
-            await until_stopped(seat.stops, partial(self._rest, call, epoch))
+            await execution.begin(call)
+            await until_stopped(seat.stops, partial(self._rest, call))
             wait = partial(seat.await_turn)
         return seat.turn
 
-    async def _rest(self, call: Call, epoch: int) -> bool:
+    async def _rest(self, call: Call) -> bool:
         """The workflow may park meanwhile. Returns whether the agent has been interrupted."""
-        request, execution = rest(session=self._session, epoch=epoch), self.execution
+        request, execution = rest(session=self._session), self.execution
         resting = partial(outlast_faults, partial(execution.host.client.call, request))
         return await execution.on_trio(call, resting, awaited_by(request))
 

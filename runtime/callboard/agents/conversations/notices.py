@@ -73,22 +73,30 @@ async def sleep(core: Core, *, session: SessionName, epoch: Count) -> None:
 
 
 @operation("conversation.rest")
-async def rest(core: Core, *, session: SessionName, epoch: Count) -> bool:
+async def rest(core: Core, *, session: SessionName) -> bool:
     """Wait until a sleeping agent needs its process. Replies whether it has been interrupted.
 
     Meanwhile the agent counts as waiting, though no process has it.
     """
-    resting = core.service(Conversations).resting
+    conversations = core.service(Conversations)
+    resting, known = conversations.resting, conversations.peek(session)
     resting[session] += 1
     try:
-        notices: Notices = await listen.function(
-            core, session=session, epoch=epoch, asleep=True, after=0, handoff=HandoffState()
-        )
+        if known.request:
+            await listen.function(
+                core,
+                session=session,
+                epoch=known.interruptions,
+                asleep=True,
+                after=0,
+                handoff=HandoffState(),
+            )
     finally:
         resting[session] -= 1
         if not resting[session]:
             del resting[session]
-    return notices.interrupted
+    known = conversations.peek(session)
+    return bool(not known.request and known.stopped and known.stopped.how == "interrupted")
 
 
 @operation("conversation.await_interrupt")
