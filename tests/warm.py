@@ -10,6 +10,7 @@ import io
 import itertools
 import json
 import os
+import re
 import select
 import signal
 import socket
@@ -34,6 +35,7 @@ _IMPORTS = (
     "callboard.client.opening",
 )
 _ENVIRONMENT = dict(os.environ)
+_READ_AT_START = re.compile("PYTHON.*|LANG(UAGE)?|LC_.*|TZ.*")
 # Forks share a hash seed and addresses, which would hide a reliance on either across a restart.
 _TURNS = itertools.cycle(range(2))
 
@@ -77,7 +79,7 @@ def run(argv, input="", **options):
 
 
 def _read_at_start(env):
-    return {name: env[name] for name in env if name.startswith(("PYTHON", "LANG", "LC_", "TZ"))}
+    return {name: env[name] for name in env if _READ_AT_START.fullmatch(name)}
 
 
 @cache

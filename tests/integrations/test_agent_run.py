@@ -282,6 +282,22 @@ async def test_a_named_session_has_its_seat_in_a_team(deploy):
     assert "Take the index page." in "".join(loop.sent[-1])
 
 
+async def test_the_store_grows_in_step_with_a_thousand_turns():
+    async def size_after(turns):
+        script = (call("note", text=f"{n:0200}") for n in range(turns))
+        workflow, store = Loop(*script, "Done.").workflow, Path(f"of-{turns}")
+        async with callboard.open_runtime(store, workflows=[workflow], serve=False) as rt:
+            job = await (await rt.session("shop")).start(workflow, "Fix it.")
+            assert await job.result() == "Done."
+        return bytes_in(store)
+
+    assert await size_after(1000) < 5.5 * await size_after(200)
+
+
+def bytes_in(folder):
+    return sum(each.stat().st_size for each in folder.rglob("*") if each.is_file())
+
+
 async def test_mistakes_are_named():
     with pytest.raises(callboard.CallboardError, match=r"@callboard\.workflow"):
         await AgentRun("fixer", "Go.").open()

@@ -29,6 +29,7 @@ CASES = {
         "openai.resources.chat",
         "callboard.integrations.langgraph.middleware",
     ),
+    "with_own_loop": ("openai", "httpx2"),
     "with_pydantic_ai": (
         "openai",
         "pydantic_ai.models.openai",
