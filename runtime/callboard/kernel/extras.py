@@ -23,10 +23,10 @@ EXTRAS = {
     "mcp": ("MCP", ["mcp>=2.4,<3", "tomlkit>=0.12"]),
     "terminal": ("A conversation in the terminal", [_EDITOR]),
     "temporal": ("A queue", ["temporalio>=1.38"]),
-    "langgraph": ("LangGraph", ["langgraph>=1.3,<2", "langchain>=1.7,<2"]),
+    "langgraph": ("LangGraph", ["langgraph>=1.3,<1.4", "langchain>=1.7,<1.8"]),
     "otel": ("Tracing", ["opentelemetry-api>=1.28"]),
     "pydantic-ai": ("A durable agent of Pydantic AI", [_LIBRARY]),
-    "openai-agents": ("The OpenAI Agents SDK", ["openai-agents>=0.30,<1", "genai-prices>=0.4"]),
+    "openai-agents": ("The OpenAI Agents SDK", ["openai-agents>=0.30,<0.31", "genai-prices>=0.4"]),
 }
 
 

@@ -23,15 +23,15 @@ class Host:
             await asyncio.Future()
 
     def restarting_before(self, call):
-        """Hooks for a run, which restart before its model call of this number."""
-        host, calls = self, iter(range(1, 100))
+        """A run's configuration, which restarts before its model call of this number."""
+        calls = iter(range(1, 100))
 
-        class Hooks(agents.RunHooks):
-            async def on_llm_start(self, *_):
-                if next(calls) == call:
-                    await host.restart(call)
+        async def before(given):
+            if next(calls) == call:
+                await self.restart(call)
+            return given.model_data
 
-        return Hooks()
+        return agents.RunConfig(call_model_input_filter=before)
 
     async def transcript(self, name="helper"):
         session = await self.runtime.session(f"test/{self.flow.id}/{name}")

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 import callboard
 from callboard.integrations.openai_agents import durable, durable_session
 from callboard.models import call
-from tests.agents.providers import Fail, Say
+from tests.agents.providers import KEY, Fail, Provider, Say
 from tests.integrations.openai_agents.hosting import hosted, replayed
 from tests.support import lines_of
 
@@ -55,11 +55,11 @@ def test_a_run_goes_on_with_the_history_that_it_had(provider, api, streams):
     shown = []
 
     async def run(host):
-        agent, hooks = durable(helper(model=api("mock", host.client))), host.restarting_before(3)
+        agent, config = durable(helper(model=api("mock", host.client))), host.restarting_before(3)
         if not streams:
-            result = await Runner.run(agent, "Go.", hooks=hooks)
+            result = await Runner.run(agent, "Go.", run_config=config)
         else:
-            result = Runner.run_streamed(agent, "Go.", hooks=hooks)
+            result = Runner.run_streamed(agent, "Go.", run_config=config)
             shown.append([])
             async for event in result.stream_events():
                 if getattr(getattr(event, "data", None), "type", "").endswith("output_text.delta"):
@@ -123,8 +123,8 @@ def test_what_a_tool_did_to_the_context_is_there_after_a_restart(provider):
         return " ".join(context.context.items)
 
     async def run(host):
-        cart, hooks = Cart(), host.restarting_before(2)
-        await Runner.run(durable(helper(tools=[add])), "Go.", context=cart, hooks=hooks)
+        cart, config = Cart(), host.restarting_before(2)
+        await Runner.run(durable(helper(tools=[add])), "Go.", context=cart, run_config=config)
         return cart.items
 
     provider.script = [call("add", item="tea"), call("add", item="jam"), "Done."]
@@ -140,7 +140,7 @@ def test_handoffs_are_covered_round_a_cycle_and_the_agents_are_not_changed(provi
     provider.script = [there, call("note", text="a"), back, there, call("note", text="b"), "Done."]
 
     async def run(host):
-        result = await Runner.run(durable(first), "Go.", hooks=host.restarting_before(4))
+        result = await Runner.run(durable(first), "Go.", run_config=host.restarting_before(4))
         return result.last_agent.name, (await host.transcript())[-3:]
 
     assert replayed(run) == (
@@ -255,13 +255,12 @@ def test_a_session_of_the_sdks_gets_each_item_once(provider):
     memory = agents.SQLiteSession("chat", "chat.db")
 
     async def run(host):
-        for prompt, hooks in (("One.", None), ("Two.", host.restarting_before(2))):
-            session = durable_session(memory)
-            await Runner.run(durable(helper()), prompt, session=session, hooks=hooks)
-        return len(await memory.get_items())
+        for prompt, config in (("One.", None), ("Two.", host.restarting_before(2))):
+            await Runner.run(durable(helper()), prompt, session=memory, run_config=config)
+        return len(await durable_session(memory).get_items()), len(await memory.get_items())
 
     provider.script = ["First.", call("note", text="a"), "Second."]
-    assert replayed(run) == 6
+    assert replayed(run) == (6, 6)
     assert provider.requests[2].text == 'One.\nFirst.\nTwo.\nnote {"text": "a"}\nnoted a'
     memory.close()
 
@@ -362,23 +361,104 @@ def test_outside_a_workflow_it_runs_plainly_unless_it_has_our_tools(provider):
     assert asyncio.run(main()) == "Done."
 
 
-def test_what_would_go_unrecorded_is_refused(provider):
-    class Own(agents.ModelProvider):
-        def get_model(self, name):
-            return agents.MultiProvider().get_model("own")
+@pytest.mark.parametrize("form", [agents.RunConfig, dict])
+@pytest.mark.parametrize("in_workflow", [True, False])
+def test_no_prompt_goes_to_the_default_provider_when_the_run_has_its_own(
+    provider, form, in_workflow
+):
+    async def run(_):
+        async with openai.AsyncOpenAI(base_url=own.url(), api_key=KEY) as client:
+            config = form(model_provider=agents.MultiProvider(openai_client=client))
+            tools = [durable(helper(name="inner")).as_tool("ask", "Asks.")]
+            agent = durable(helper(handoffs=[helper(name="second", tools=tools)]))
+            return (await Runner.run(agent, "Go.", run_config=config)).final_output
+
+    with Provider([call("transfer_to_second"), call("ask", input="Hi."), "Hello.", "Done."]) as own:
+        assert (replayed(run) if in_workflow else asyncio.run(run(None))) == "Done."
+    assert (len(own.requests), provider.requests) == (4, [])
+
+
+@pytest.mark.parametrize("wrap", [lambda agent: agent, durable])
+def test_the_model_of_the_run_takes_the_place_of_each_agents_and_of_its_defaults(provider, wrap):
+    async def run(_):
+        tool = wrap(helper(name="inner")).as_tool("ask", "Asks.")
+        agent = durable(helper(model="gpt-5", tools=[tool]))
+        await Runner.run(agent, "Go.", run_config=agents.RunConfig(model="other"))
+        await Runner.run(agent, "Again.")
+
+    provider.script = [call("ask", input="Hi."), "Hello.", "Done.", "Done."]
+    replayed(run)
+    sent = [(each.body["model"], "reasoning" in each.body) for each in provider.requests]
+    assert sent == [("other", False)] * 3 + [("gpt-5", True)]
+
+
+def test_hooks_and_the_runs_guardrails_run_once_and_their_changes_are_kept(provider):
+    class OfAgent(agents.AgentHooks):
+        async def on_start(self, context, agent):
+            context.context["user"] = "known"
+            effect("start")
+
+        async def on_end(self, context, agent, output):
+            effect("end")
+
+    class OfRun(agents.RunHooks):
+        async def on_tool_end(self, context, agent, tool, result):
+            effect(result)
+
+        async def on_handoff(self, context, from_agent, to_agent):
+            effect(to_agent.name)
+
+    @agents.output_guardrail
+    def short(context, agent, output):
+        effect("judged")
+        return GuardrailFunctionOutput(None, False)
 
     async def run(_):
-        for said, config in (
-            ("clone", {"model": "other"}),
-            ("provider", {"model_provider": Own()}),
-        ):
-            with pytest.raises((callboard.InvalidInputError, agents.UserError), match=said):
-                await Runner.run(durable(helper()), "Go.", run_config=agents.RunConfig(**config))
-        await Runner.run(durable(helper(), model_provider=Own()), "Go.")
+        context, config = {}, agents.RunConfig(output_guardrails=[short])
+        agent = durable(helper(handoffs=[helper(name="second", hooks=OfAgent())]))
+        await Runner.run(agent, "Go.", context=context, hooks=OfRun(), run_config=config)
+        return context
 
-    provider.script = [call("note", text="a"), call("note", text="b"), "Done."]
+    provider.script = [call("note", text="a"), call("transfer_to_second"), "Done."]
+    assert replayed(run) == {"user": "known"}
+    assert sorted(lines_of("effects")) == ["a", "end", "judged", "noted a", "second", "start"]
+
+
+def test_a_session_that_chooses_by_the_context_is_given_it(provider):
+    class ByUser(agents.SessionABC):
+        session_id = "chat"
+
+        async def get_items(self, limit=None, *, wrapper=None):
+            return [{"role": "user", "content": f"I am {wrapper.context}."}]
+
+        async def add_items(self, items, *, wrapper=None):
+            effect(wrapper.context)
+
+        pop_item = clear_session = get_items
+
+    provider.script = ["Done."]
+    answer_of(helper(), session=ByUser(), context="first")
+    assert provider.requests[0].text == "I am first.\nGo."
+    assert set(lines_of("effects")) == {"first"}
+
+
+def test_what_would_go_unrecorded_is_refused_before_anything_is_sent(provider):
+    async def run(_):
+        memory = agents.SQLiteSession("chat")
+        for said, session in (
+            ("conversation_id", agents.OpenAIConversationsSession()),
+            ("compacts", agents.OpenAIResponsesCompactionSession("chat", memory)),
+        ):
+            with pytest.raises(callboard.InvalidInputError, match=said):
+                await Runner.run(durable(helper()), "Go.", session=session)
+        memory.close()
+        agent = durable(helper())
+        agents.run.set_default_agent_runner(None)
+        with pytest.raises(callboard.CallboardError, match="default runner"):
+            await Runner.run(agent, "Go.")
+
     hosted(run)
-    assert (lines_of("effects"), provider.requests[2].body["model"]) == ([], "own")
+    assert provider.requests == []
     with pytest.raises(callboard.InvalidInputError, match=r"takes an `agents\.Agent`"):
         durable("helper")
     with pytest.raises(callboard.InvalidInputError, match="durable already"):

@@ -9,7 +9,7 @@ from agents import Agent, Runner, function_tool
 
 import callboard
 from callboard.integrations.openai_agents import durable
-from callboard.models import BudgetError, Usage, call
+from callboard.models import AgentInterruptedError, BudgetError, Usage, call
 from tests.agents.providers import Say
 from tests.integrations.openai_agents.hosting import hosted, replayed
 
@@ -75,7 +75,7 @@ def test_a_brief_replaces_the_history_and_a_replay_keeps_it_so(provider):
 
     async def run(host):
         with pytest.raises(agents.MaxTurnsExceeded):
-            await ask(helper(), max_turns=4, hooks=host.restarting_before(4))
+            await ask(helper(), max_turns=4, run_config=host.restarting_before(4))
 
     provider.script, turns = script, []
     hosted(run, window=10_000, policy="replace", asking="auto")
@@ -102,6 +102,64 @@ def test_a_budget_stops_the_run(provider):
     provider.script = lambda _: Say(calls=[call("read", size=1)], usage=Usage(600, 5))
     hosted(run)
     assert len(provider.requests) == 2
+
+
+def test_the_tokens_of_an_agent_that_is_a_tool_count_once_towards_the_budget(provider):
+    async def run(host):
+        tool = Agent("inner", model="mock").as_tool("ask", "Asks.")
+        agent = Agent("helper", model="mock", tools=[tool])
+        with pytest.raises(BudgetError):
+            await ask(durable(agent, session="desk", budget=callboard.Budget(tokens=1000)))
+        return (await (await host.runtime.session("desk")).agent_info()).usage
+
+    asking = Say(calls=[call("ask", input="Hi.")], usage=Usage(10, 5))
+    provider.script = [asking, Say("Hello.", usage=Usage(2000, 5))]
+    assert replayed(run) == Usage(2010, 10)
+
+
+@pytest.mark.parametrize("streams", [False, True])
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_an_interrupt_stops_a_tool_and_the_run(provider, streams, is_nested):
+    async def run(host):
+        @function_tool
+        async def hang() -> str:
+            await (await host.runtime.session("desk")).interrupt()
+            await asyncio.Future()
+
+        nested = Agent("inner", model="mock", tools=[hang]).as_tool("ask", "Asks.")
+        tool = nested if is_nested else hang
+        agent = durable(Agent("helper", model="mock", tools=[tool]), session="desk")
+        with pytest.raises(AgentInterruptedError):
+            await ask(agent, streams)
+        return len(provider.requests)
+
+    def call_its_tool(request):
+        offered = request.body["tools"][0]["name"]
+        return call(offered, **({"input": "Hi."} if offered == "ask" else {}))
+
+    provider.script = call_its_tool
+    assert replayed(run) == 1 + is_nested
+
+
+def test_a_named_session_has_its_seat_in_a_team(provider):
+    async def run(host):
+        @function_tool
+        async def join() -> str:
+            team = await (await host.runtime.session("lead")).create_team("site")
+            await (await host.runtime.session("writer")).join("site")
+            await team.send("Take the index page.", to="writer")
+            return "Joined."
+
+        agent = Agent("helper", model="mock", tools=[join])
+        return await ask(durable(agent, session="writer", tools=["team"]))
+
+    async def heard(host):
+        return [(it.sender, it.text) for it in await (await host.runtime.session("lead")).inbox()]
+
+    telling = call("team", action="send", text="I have begun.", member="lead")
+    provider.script = [call("join"), telling, "Done."]
+    assert replayed(run, after=heard) == [("writer", "I have begun.")]
+    assert provider.requests[2].text.count("Take the index page.") == 1
 
 
 def test_a_command_waits_for_a_person_through_a_restart(provider):

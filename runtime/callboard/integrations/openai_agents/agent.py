@@ -6,22 +6,20 @@ from functools import cache
 from typing import Any, TypeVar, Unpack
 
 import agents
-from agents import Agent, FunctionTool, Handoff, ModelProvider, RunContextWrapper, Tool
+from agents import Agent, FunctionTool, Handoff, ModelSettings, RunContextWrapper, Tool
 
 from callboard.integrations import OptionArguments, Options
-from callboard.integrations.openai_agents import tools
+from callboard.integrations.openai_agents import runner, tools
 from callboard.integrations.openai_agents.hooks import Hooks
-from callboard.integrations.openai_agents.model import DurableModel, context_here
-from callboard.integrations.openai_agents.run import Run, last_run_of
+from callboard.integrations.openai_agents.model import DurableModel, context_here, default_settings
+from callboard.integrations.openai_agents.run import Run
 from callboard.kernel.errors import InvalidInputError
 from callboard.workflows.definition import current_flow
 
 A = TypeVar("A", bound=Agent[Any])
 
 
-def durable(
-    agent: A, *, model_provider: ModelProvider | None = None, **options: Unpack[OptionArguments]
-) -> A:
+def durable(agent: A, **options: Unpack[OptionArguments]) -> A:
     """A copy of `agent` whose runs in a workflow go on after a crash, each in a session.
 
     It covers the agents that it hands off to. Outside a workflow it runs as `agent` does. Many
@@ -29,7 +27,6 @@ def durable(
 
     Args:
         agent: An agent of the OpenAI Agents SDK, with its handoffs in place.
-        model_provider: Looks up a model that is given by name, in place of that of `RunConfig`.
         **options: Callboard's tools for it, their policy, its session, and the rest of `Options`.
 
     Raises:
@@ -42,12 +39,13 @@ def durable(
         )
     if isinstance(agent, _Durable):
         raise InvalidInputError(f"The agent {agent.name!r} is durable already.")
-    return _Twins(Options(**options), model_provider).of(agent)
+    runner.install()
+    return _Twins(Options(**options)).of(agent)
 
 
 class _Twins:
-    def __init__(self, options: Options, provider: ModelProvider | None) -> None:
-        self._options, self._provider = options, provider
+    def __init__(self, options: Options) -> None:
+        self._options = options
         self._made: dict[int, tuple[Agent[Any], Any]] = {}
         """By id, with the original, so that the id stays its own."""
 
@@ -62,19 +60,14 @@ class _Twins:
 
     def _equip(self, twin: Agent[Any]) -> None:
         twin.__class__ = _durable_class(type(twin))
-        twin.model = DurableModel(twin.model, self._provider, self._options)
-        # As a copy they count as chosen. The SDK keeps its defaults only for a model's name.
-        twin.model_settings = replace(twin.model_settings)
+        # The SDK gives default settings only to a model's name, so ours must apply them.
+        has_defaults = twin.model_settings == default_settings(twin.model)
+        twin.model = DurableModel(twin.model, self._options, has_defaults=has_defaults)
+        twin.model_settings = ModelSettings() if has_defaults else replace(twin.model_settings)
         twin.hooks = Hooks(twin.hooks)
         twin.tools = list(twin.tools)
-        # In a race with the model, a replay could not tell how far that had come.
-        twin.input_guardrails = [
-            replace(tools.guarding(each, Run.find), run_in_parallel=False)
-            for each in twin.input_guardrails
-        ]
-        twin.output_guardrails = [
-            tools.guarding(each, _answered) for each in twin.output_guardrails
-        ]
+        twin.input_guardrails = tools.guarding_input(twin.input_guardrails)
+        twin.output_guardrails = tools.guarding_output(twin.output_guardrails)
         twin.handoffs = [
             self._handoff(twin, each) if isinstance(each, Handoff) else self.of(each)
             for each in twin.handoffs
@@ -94,10 +87,6 @@ class _Twins:
 
         unlinked = replace(given, on_invoke_handoff=invoke)
         return unlinked
-
-
-async def _answered(context: RunContextWrapper[Any], agent: Agent[Any], _: object) -> Run:
-    return last_run_of(context) or await Run.find(context, agent, context.turn_input)
 
 
 class _Durable(Agent[Any]):

@@ -4,18 +4,20 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextvars import ContextVar
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import agents
-from agents import Model, ModelProvider, ModelResponse, ModelSettings, RunContextWrapper
+from agents import Model, ModelResponse, ModelSettings, RunContextWrapper
+from agents.models import get_default_model_settings
 
-from callboard.agents.conversations.values import Usage
 from callboard.agents.models.model import says_too_long
 from callboard.integrations import Options
-from callboard.integrations.openai_agents import items, replies
+from callboard.integrations.openai_agents import replies
+from callboard.integrations.openai_agents.launch import current_launch, launch_here
 from callboard.integrations.openai_agents.replies import Reply
 from callboard.integrations.openai_agents.run import Run
+from callboard.integrations.openai_agents.speaker import Speaker, named
 from callboard.workflows.definition import current_flow
 
 context_here = ContextVar[RunContextWrapper[Any]]("callboard.openai_agents.context")
@@ -26,26 +28,22 @@ _FAILED = ("response.failed", "response.incomplete", "response.error", "error")
 
 class DurableModel(Model):
     def __init__(
-        self, given: str | Model | None, provider: ModelProvider | None, options: Options
+        self, given: str | Model | None, options: Options, *, has_defaults: bool = False
     ) -> None:
-        self._given, self._provider, self.options = given, provider, options
-        self.assumes_provider = provider is None and not isinstance(given, Model)
-
-    @cached_property
-    def _inner(self) -> Model:
-        """Not before it is needed, since making it needs the provider's key."""
-        if isinstance(self._given, Model):
-            return self._given
-        return (self._provider or agents.MultiProvider()).get_model(self._given)
+        self.given, self.options, self._has_defaults = given, options, has_defaults
 
     @property
-    def name(self) -> str:
-        name = getattr(self._inner, "model", None)
-        return name if isinstance(name, str) else type(self._inner).__name__
+    def _inner(self) -> Model:
+        return current_launch().model_for(self.given)
+
+    def speaker(self) -> Speaker:
+        chosen = current_launch().model or self.given
+        defaults = default_settings(chosen) if self._has_defaults else ModelSettings()
+        return Speaker(self._inner, defaults, self.options)
 
     def __getattr__(self, name: str) -> Any:
         """The SDK asks a model for more than its interface has, such as whether it caches."""
-        if name.startswith("__") or name == "_inner":
+        if name.startswith("__") or name == "_inner" or launch_here.get() is None:
             raise AttributeError(name)
         return getattr(self._inner, name)
 
@@ -56,21 +54,26 @@ class DurableModel(Model):
         return self._inner.get_live_input_mode()
 
     async def close(self) -> None:
-        await self._inner.close()
+        if isinstance(self.given, Model):  # A provider closes those that it has made.
+            await self.given.close()
 
     async def get_response(self, *args: Any, **keywords: Any) -> ModelResponse:
         if current_flow() is None:
-            return await self._inner.get_response(*args, **keywords)
+            return await self._inner.get_response(
+                **self.speaker().with_defaults(named(*args, **keywords))
+            )
 
         async def ask(request: dict[str, Any]) -> Reply:
             return replies.dump(await self._inner.get_response(**request))
 
-        return replies.load(await self._reply(ask, _named(*args, **keywords)))
+        return replies.load(await self._reply(ask, named(*args, **keywords)))
 
     def stream_response(self, *args: Any, **keywords: Any) -> AsyncIterator[Any]:
         if current_flow() is None:
-            return self._inner.stream_response(*args, **keywords)
-        return self._stream(_named(*args, **keywords))
+            return self._inner.stream_response(
+                **self.speaker().with_defaults(named(*args, **keywords))
+            )
+        return self._stream(named(*args, **keywords))
 
     async def _stream(self, request: dict[str, Any]) -> AsyncIterator[Any]:
         """The last event, on which the SDK acts, comes only once the reply is saved."""
@@ -110,6 +113,7 @@ class DurableModel(Model):
     async def _reply(self, ask: Callable[[dict[str, Any]], Any], request: dict[str, Any]) -> Reply:
         run = Run.of(context_here.get())
         assert run, "The hook before a model call has found it."
+        request = run.speaker.with_defaults(request)
         given = agents.ItemHelpers.input_to_new_input_list(request["input"])
         server = {name: request[name] for name in ("previous_response_id", "conversation_id")}
         system = "\n\n".join(
@@ -126,17 +130,6 @@ class DurableModel(Model):
                     raise
             await run.make_room()
 
-    async def summarise(self, system: str, text: str, most: int) -> tuple[str, Usage | None]:
-        settings, tracing = ModelSettings(max_tokens=most), agents.ModelTracing.DISABLED
-        request = _named(system, text, settings, [], None, [], tracing)
-        reply = replies.dump(await self._inner.get_response(**request))
-        return items.reply_of(reply["output"]).text, items.usage_of(reply["usage"])
 
-
-def _named(*args: Any, **keywords: Any) -> dict[str, Any]:
-    """The SDK passes them by name for a whole reply, and by place for a stream."""
-    names = ("system_instructions", "input", "model_settings", "tools", "output_schema")
-    by_place = dict(zip((*names, "handoffs", "tracing"), args, strict=False))
-    return (
-        dict.fromkeys(("previous_response_id", "conversation_id", "prompt")) | by_place | keywords
-    )
+def default_settings(model: str | Model | None) -> ModelSettings:
+    return ModelSettings() if isinstance(model, Model) else get_default_model_settings(model)

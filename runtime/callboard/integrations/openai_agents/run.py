@@ -8,34 +8,23 @@ calls that were left unanswered.
 import asyncio
 from collections.abc import Awaitable, Callable, Collection
 from functools import lru_cache
-from typing import Any, Protocol
+from typing import Any
 from weakref import WeakKeyDictionary
 
-from agents import ItemHelpers, MultiProvider, RunConfig, RunContextWrapper
+from agents import ItemHelpers, RunContextWrapper
 
 from callboard.agents.conversations.values import Usage
 from callboard.agents.models.listing import listing, prices_of
-from callboard.integrations import AgentRun, Options, Turn
+from callboard.integrations import AgentRun, Turn
 from callboard.integrations.openai_agents import items
 from callboard.integrations.openai_agents.history import History
 from callboard.integrations.openai_agents.items import Item
 from callboard.integrations.openai_agents.replies import Reply
-from callboard.kernel.errors import CallboardError, InvalidInputError
+from callboard.integrations.openai_agents.speaker import Speaker
+from callboard.kernel.errors import CallboardError
 from callboard.workflows.definition import current_flow
 
 _by_context = WeakKeyDictionary[RunContextWrapper[Any], "Run"]()
-
-
-class Speaker(Protocol):
-    """The model of the agent that has the turn."""
-
-    options: Options
-    assumes_provider: bool
-
-    @property
-    def name(self) -> str: ...
-
-    async def summarise(self, system: str, text: str, most: int) -> tuple[str, Usage | None]: ...
 
 
 class Run:
@@ -56,7 +45,7 @@ class Run:
         )
         self.history = History()
         self.history.follow(given)
-        self.has_replied = self.is_over = self._is_displaced = False
+        self.is_over = self._is_displaced = False
         self._opening, self._is_open = asyncio.Lock(), False
         self._turns = list[Turn]()
         self._reply = list[Item]()
@@ -85,7 +74,7 @@ class Run:
         runs = _runs_here()
         paused = (run for run in reversed(runs) if any(id in calls for id in run._unanswered))
         if (run := Run.of(context) or next(paused, None)) is None:
-            run = Run(agent.name, ItemHelpers.input_to_new_input_list(given), agent.model)
+            run = Run(agent.name, ItemHelpers.input_to_new_input_list(given), agent.model.speaker())
             runs.append(run)
         _by_context[context] = run
         async with run._opening:  # Its guardrails come at once.
@@ -111,20 +100,11 @@ class Run:
             _runs_here().remove(self)
             await self.core.aclose()
 
-    def check(self, config: RunConfig | None) -> None:
-        """Only a tool is shown the run's configuration."""
-        has_own = config and type(config.model_provider) is not MultiProvider
-        if has_own and self.speaker.assumes_provider:
-            raise InvalidInputError(
-                "A durable agent cannot see `RunConfig.model_provider`, and has used the default "
-                "one. Give it to `durable(agent, model_provider=...)`."
-            )
-
     # A turn
 
     async def begin_turn(self, given: list[Item], speaker: Speaker) -> None:
         """It sleeps here, where the SDK neither counts a turn nor times a model call."""
-        self.speaker, self.has_replied, self._sent = speaker, False, None
+        self.speaker, self._sent = speaker, None
         new = items.messages_of(self.history.new_in(given))
         said = (each for each in new if each.role != "assistant")
         self._turns.append(await self._closing_if_it_fails(self.core.next_turn(*said)))
@@ -155,7 +135,6 @@ class Run:
             return reply, items.reply_of(reply["output"]), usage
 
         reply: Reply = await self.core.call_model(call)
-        self.has_replied = True
         return reply
 
     async def end_turn(self, output: list[Item], *, may_end: bool) -> bool:

@@ -16,7 +16,7 @@ from openai.types.responses import ResponseFunctionToolCall
 from callboard.integrations import Options
 from callboard.integrations.openai_agents import items, replies
 from callboard.integrations.openai_agents.effects import Effect, storable
-from callboard.integrations.openai_agents.run import Run
+from callboard.integrations.openai_agents.run import Run, last_run_of
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.workflows.definition import OutcomeUnknownError, current_flow
 
@@ -33,7 +33,6 @@ _ANY_CALL = ResponseFunctionToolCall(type="function_call", call_id="", name="", 
 def ours(options: Options, find: FindRun) -> list[Tool]:
     async def invoke(context: ToolContext[Any], arguments: str) -> Any:
         run = await find(context.tool_call_id)
-        run.check(context.run_config)
         result = await run.core.call(context.tool_call_id, context.tool_name, arguments)
         return items.output_of(result)
 
@@ -103,7 +102,6 @@ class _Invoker:
     async def __call__(self, context: ToolContext[Any], arguments: str) -> Any:
         tool, id = self._tool, context.tool_call_id
         run = await self._find(id)
-        run.check(context.run_config)
         effect = Effect(context.context, partial(tool.on_invoke_tool, context, arguments))
         origin = get_function_tool_origin(tool)
         if origin and origin.type is ToolOriginType.AGENT_AS_TOOL:
@@ -125,10 +123,14 @@ async def _call(run: Run, id: str, name: str, effect: Effect, text_of: Callable[
 
 
 async def _call_agent(run: Run, context: ToolContext[Any], effect: Effect) -> Any:
-    """Its model calls count in the run's usage. It gives None when it pauses for an approval."""
+    """Its model calls count in the run's usage. It gives None if it pauses for an approval."""
 
     async def call() -> tuple[Any, str | None]:
-        output, changes = await effect.run()
+        try:
+            output, changes = await effect.run()
+        finally:
+            if spent := items.usage_of(replies.dump_usage(context.usage)):
+                run.core.spend(spent)
         record = [storable(output), changes, replies.dump_usage(context.usage)]
         return record, None if output is None else _text_of(output)
 
@@ -155,8 +157,21 @@ def _text_of(output: Any) -> str:
     return items.text_of(agents.ItemHelpers.tool_call_output_item(_ANY_CALL, output)["output"])
 
 
-def guarding(guardrail: G, find: Callable[..., Awaitable[Run]]) -> G:
-    """A guardrail of an agent's. It often asks a model, which might not say the same again."""
+def guarding_input(guardrails: list[Any]) -> list[Any]:
+    """In a race with the model, a replay could not tell how far that had come."""
+    return [replace(_guarding(each, Run.find), run_in_parallel=False) for each in guardrails]
+
+
+def guarding_output(guardrails: list[Any]) -> list[Any]:
+    return [_guarding(each, _answered) for each in guardrails]
+
+
+async def _answered(context: RunContextWrapper[Any], agent: Any, _: object) -> Run:
+    return last_run_of(context) or await Run.find(context, agent, context.turn_input)
+
+
+def _guarding(guardrail: G, find: Callable[..., Awaitable[Run]]) -> G:
+    """A guardrail often asks a model, which might not say the same again."""
 
     async def check(context: RunContextWrapper[Any], agent: Any, checked: Any) -> Any:
         function = partial(guardrail.guardrail_function, context, agent, checked)
