@@ -2,11 +2,10 @@
 
 import asyncio
 
-from callboard.integrations.pydantic_ai import CallboardDurability
-
 import callboard
 import callboard.aio
 from benchmarks.contestants import scripted_agent
+from callboard.integrations.pydantic_ai import CallboardDurability
 
 agent = scripted_agent.agent_with(CallboardDurability())
 

@@ -15,6 +15,7 @@ from langchain.agents.structured_output import ToolStrategy
 from langchain_core.messages import AIMessageChunk, ToolMessage
 from langchain_core.tools import InjectedToolCallId
 from langchain_openai import ChatOpenAI
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
 from pydantic import BaseModel
@@ -237,6 +238,17 @@ def test_a_blocking_run_in_an_async_workflow_is_refused():
         agent = agent_of(provider)
         with pytest.raises(callboard.JobError, match=r"ainvoke\(\)"):
             through_restarts(blocking)
+
+
+def test_another_checkpointer_is_refused_before_the_model_is_asked():
+    async def mixed(flow):
+        await agent.ainvoke(GO, THREAD)
+
+    with Provider([]) as provider:
+        agent = agent_of(provider, checkpointer=InMemorySaver())
+        with pytest.raises(callboard.JobError, match=r"InMemorySaver.*CallboardSaver"):
+            through_restarts(mixed)
+    assert provider.requests == []
 
 
 def test_the_example_runs_a_command_that_is_approved(launch):

@@ -11,7 +11,7 @@ from typing import Annotated, TypedDict
 import pytest
 from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, StateGraph
-from langgraph.types import Command, interrupt
+from langgraph.types import Command, Send, interrupt
 
 import callboard
 from callboard.integrations.langgraph import CallboardSaver
@@ -157,6 +157,34 @@ def test_a_node_can_use_the_flow_in_a_loop():
         return (await graph.ainvoke({"log": []}, THREAD))["log"]
 
     assert through_restarts(looping, "m0", "m1", "m2") == [0, "M0", 1, "M1", 2, "M2"]
+
+
+@pytest.mark.parametrize("start", ["fails", [Send("fails", {})]])
+@pytest.mark.parametrize("stop", [{}, {"interrupt_before": ["b"]}])
+def test_after_a_handled_error_a_replay_repeats_nothing_and_keeps_the_breakpoint(stop, start):
+    ran = []
+
+    def fails(_):
+        ran.append("fails")
+        raise ValueError
+
+    def mends(_):
+        ran.append("mends")
+        return Command(update={"log": ["mended"]}, goto="b")
+
+    builder = StateGraph(State).add_node(fails, error_handler=mends)
+    builder.add_conditional_edges(START, lambda _: start)
+    builder.add_node("b", lambda _: ran.append("b") or {"log": ["b"]})
+    graph = builder.compile(checkpointer=CallboardSaver(), **stop)
+
+    async def handled(flow):
+        first = await graph.ainvoke({"log": []}, THREAD)
+        await flow.receive("x")
+        return first["log"], (await graph.ainvoke(None, THREAD))["log"]
+
+    first = ["mended"] if stop else ["mended", "b"]
+    assert through_restarts(handled, "x") == (first, ["mended", "b"])
+    assert ran == ["fails", "mends", "b"]
 
 
 def test_the_functional_api_resumes():

@@ -106,10 +106,10 @@ async def test_a_trio_program_runs_its_graph_in_a_thread(session):
 def test_each_message_is_stored_once_and_a_long_run_grows_linearly(saver):
     say(talker(saver, until=100), "go")
     _, short = stored()
-    assert len(say(talker(saver, until=400), "go on")) == 400
+    assert len(say(talker(saver, until=1000), "go on")) == 1000
     values, long = stored()
     assert values.count(b"reply 7 ") == 1
-    assert long < 4.2 * short
+    assert long < 10.5 * short
 
 
 @pytest.mark.parametrize("length", [1, 50])

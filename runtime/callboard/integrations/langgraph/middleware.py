@@ -7,12 +7,15 @@ from typing import Annotated, Any, NoReturn, NotRequired, Unpack
 from langchain.agents.middleware import AgentMiddleware, AgentState, hook_config
 from langchain.agents.middleware.types import PrivateStateAttr
 from langchain_core.tools import StructuredTool
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.config import get_config
 
 from callboard.client.hosts.twins import drive
 from callboard.integrations.langgraph.agent import RUN, GraphAgent
 from callboard.integrations.langgraph.progress import own_part, progress_here
+from callboard.integrations.langgraph.saver import CallboardSaver
 from callboard.integrations.options import OptionArguments, Options
-from callboard.kernel.errors import CallboardError
+from callboard.kernel.errors import CallboardError, InvalidInputError
 
 
 class CallboardState(AgentState[Any]):
@@ -60,6 +63,8 @@ class CallboardMiddleware(AgentMiddleware[CallboardState, Any, Any]):
                 "Run this agent with ainvoke() or astream() in an `async def` workflow, and with "
                 "invoke() or stream() in a plain `def` one."
             )
+        if graph.agent is None:
+            _check_checkpointer()
         with execution.lock:
             graph.agent = graph.agent or GraphAgent(progress, graph, self._options)
         reset = own_part.set(graph.part)
@@ -112,6 +117,15 @@ class CallboardMiddleware(AgentMiddleware[CallboardState, Any, Any]):
         """As `after_agent`."""
         with self._agent(is_async=True) as agent:
             return await agent.finish(state) if agent else None
+
+
+def _check_checkpointer() -> None:
+    for each in get_config()["configurable"].values():
+        if isinstance(each, BaseCheckpointSaver) and not isinstance(each, CallboardSaver):
+            raise InvalidInputError(
+                f"With {type(each).__name__}, a replay of this workflow would add the agent's "
+                "input to its thread again. Use `checkpointer=CallboardSaver()`, or none."
+            )
 
 
 def _awaitable(handler: Callable[[Any], Any]) -> Callable[[Any], Awaitable[Any]]:

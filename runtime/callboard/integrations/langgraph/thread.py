@@ -27,6 +27,7 @@ class Write(NamedTuple):
     channel: str
     value: str
     visit: str | None
+    path: str
 
 
 Sees = Callable[[int, str | None], bool]
@@ -98,11 +99,10 @@ class ThreadCopy:
 
     def writes(self, checkpoint: Checkpoint, sees: Sees = sees_all) -> list[Write]:
         """Those that stand, in the order in which LangGraph applies them."""
-        standing: dict[tuple[str, int], tuple[str, Write]] = {}
+        standing: dict[tuple[str, int], Write] = {}
         for seq, visit, writes in self.write_entries(checkpoint):
             for slot, channel, value in writes.values if sees(seq, visit) else ():
                 if slot < 0 or (writes.task, slot) not in standing:
-                    write = Write(writes.task, slot, channel, value, visit)
-                    standing[writes.task, slot] = (writes.path, write)
-        order = sorted(standing, key=lambda key: writes_sort_key(standing[key][0], *key))
-        return [standing[key][1] for key in order]
+                    write = Write(writes.task, slot, channel, value, visit, writes.path)
+                    standing[writes.task, slot] = write
+        return sorted(standing.values(), key=lambda it: writes_sort_key(it.path, it.task, it.slot))

@@ -33,6 +33,8 @@ Save = Callable[[Wait], Awaitable[None]]
 _INPUT = str(UUID(int=0))
 """The task under which LangGraph writes a `Command`."""
 _ERRORS, _HANDLED_ERROR = "__error", "__error_source_node__"
+_HANDLER = "node_error_handler"
+"""It follows the path of a task in that of its error handler."""
 
 
 class _NoAnswer(str):
@@ -98,7 +100,7 @@ class Visit:
         """Without its own questions and answers, which the replay will come to again."""
         others = copy.writes(checkpoint, lambda seq, _: seq < self._since)
         writes = []
-        for write in copy.writes(checkpoint, self.sees):
+        for write in _with_errors_handled(copy.writes(checkpoint, self.sees)):
             if write.visit == self.name and write.channel in (INTERRUPT, RESUME):
                 self._asked.add((checkpoint.id, write.task, write.channel))
                 writes += [it for it in others if (it.task, it.slot) == (write.task, write.slot)]
@@ -115,7 +117,7 @@ class Visit:
         by_subgraphs = copy.checkpoints(None, lambda seq, visit: seq > last.seq and visit in inner)
         if by_subgraphs or copy.writes(last.saved, self.sees):
             return None
-        writes = copy.writes(parent.saved, self.sees)
+        writes = _with_errors_handled(copy.writes(parent.saved, self.sees))
         return parent.saved if _is_whole(tuples, parent.saved, writes, last.saved) else None
 
     # What it saves
@@ -166,6 +168,23 @@ class Visit:
         await self.save_echo(wait)
 
 
+def _is_output(write: Write) -> bool:
+    return write.channel not in (INTERRUPT, RESUME) and not write.channel.startswith(_ERRORS)
+
+
+def _with_errors_handled(writes: list[Write]) -> list[Write]:
+    """A finished handler's output as that of the task that failed, or it would be run again."""
+    for failure in [write for write in writes if write.channel == _HANDLED_ERROR]:
+        path = f"{failure.path}, {_HANDLER}"
+        if any(write.path.startswith(path) and _is_output(write) for write in writes):
+            writes = [
+                write._replace(task=failure.task) if write.path.startswith(path) else write
+                for write in writes
+                if write.task != failure.task
+            ]
+    return writes
+
+
 def _is_whole(tuples: Tuples, before: Checkpoint, writes: list[Write], after: Checkpoint) -> bool:
     """Whether `writes` are all that led from one checkpoint to the next, so that no task reruns."""
     if any(write.channel == _HANDLED_ERROR for write in writes):
@@ -173,9 +192,5 @@ def _is_whole(tuples: Tuples, before: Checkpoint, writes: list[Write], after: Ch
     earlier, later = (tuples.decode(each.body)["versions_seen"] for each in (before, after))
     nodes = [name for name in later if name != INTERRUPT and later[name] != earlier.get(name, {})]
     sends: list[Any] = tuples.decode(before.values[TASKS]) if TASKS in before.values else []
-    finished = {
-        write.task
-        for write in writes
-        if write.channel not in (INTERRUPT, RESUME) and not write.channel.startswith(_ERRORS)
-    }
+    finished = {write.task for write in writes if _is_output(write)}
     return len(finished - {_INPUT}) >= len(nodes) + len(sends)

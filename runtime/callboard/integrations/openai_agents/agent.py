@@ -59,7 +59,8 @@ class _Twins:
         return twin
 
     def _equip(self, twin: Agent[Any]) -> None:
-        twin.__class__ = _durable_class(type(twin))
+        base: type = type(twin)
+        twin.__class__ = _durable_class(base)
         # The SDK gives default settings only to a model's name, so ours must apply them.
         has_defaults = twin.model_settings == default_settings(twin.model)
         twin.model = DurableModel(twin.model, self._options, has_defaults=has_defaults)

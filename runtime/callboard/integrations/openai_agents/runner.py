@@ -67,8 +67,9 @@ def _launching(agent: Agent[Any], input: Any, given: dict[str, Any]) -> Iterator
         if (session := given.get("session")) is not None:
             given["session"] = durable_session(session)
     if changes:
-        is_dict = isinstance(config, dict)
-        given["run_config"] = config | changes if is_dict else replace(config, **changes)
+        given["run_config"] = (
+            config | changes if isinstance(config, dict) else replace(config, **changes)
+        )
     key = "" if flow is None else _key(flow, agent, input)
     provider = fields.get("model_provider") or MultiProvider()
     reset = launch_here.set(Launch(provider, model, key, is_recorded=own is not None))
