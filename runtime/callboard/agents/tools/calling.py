@@ -90,7 +90,7 @@ async def permit(
         attended=attended,
         effect=effect.kind,
     )
-    approval = await ctx.client.call(asking)
+    approval = await ctx.client.call(asking, shield="once_sent")
     try:
         if approval.status == "pending":
             async with open_background() as nursery:

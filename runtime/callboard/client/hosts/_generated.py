@@ -227,11 +227,11 @@ class Flow(Twin, of=AsyncFlow):
         return drive(self._twin.receive(name, timeout=timeout, key=key))
 
     def now(self, *, key: str | None = None) -> float:
-        """The Unix time when this was first called."""
+        """The Unix time when this was first called. A `key` tells it from other calls."""
         return drive(self._twin.now(key=key))
 
     def uuid(self, *, key: str | None = None) -> str:
-        """A random UUID, the same at each replay."""
+        """A random UUID, the same at each replay. A `key` tells it from other calls."""
         return drive(self._twin.uuid(key=key))
 
     def run(self, command: CommandLike, **options: Unpack[CommandOptions]) -> Job[None]:

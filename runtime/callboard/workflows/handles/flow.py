@@ -140,12 +140,12 @@ class Flow:
         return values.load(await self._client.receive(name, timeout, key))
 
     async def now(self, *, key: str | None = None) -> float:
-        """The Unix time when this was first called."""
+        """The Unix time when this was first called. A `key` tells it from other calls."""
         now: float = await self._client.value("now", key, None)
         return now
 
     async def uuid(self, *, key: str | None = None) -> str:
-        """A random UUID, the same at each replay."""
+        """A random UUID, the same at each replay. A `key` tells it from other calls."""
         text: str = await self._client.value("uuid", key, str(uuid.uuid4()))
         return text
 
