@@ -240,3 +240,11 @@ export function action(label, act, complain) {
 export function excerpt(found) {
   return [found.before, h("mark", null, found.match), found.after];
 }
+
+/** @type {Record<string, string>} */
+const DIFF_COLOURS = { "+": "green", "-": "red", "@": "grey" };
+
+/** The lines of a unified diff, each in its colour. @param {string} diff */
+export function diffLines(diff) {
+  return diff.split(/^/m).map((line) => h("span", { class: DIFF_COLOURS[line[0]] }, line));
+}

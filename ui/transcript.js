@@ -3,7 +3,7 @@
 import { coalesced, messageOf } from "./app.js";
 import { h, patch } from "./dom.js";
 import { ask } from "./feed.js";
-import { ago, counted, icon, link, number, status } from "./parts.js";
+import { ago, counted, diffLines, icon, link, number, status } from "./parts.js";
 
 const PAGE = 50;
 const MOST = 150;
@@ -141,8 +141,10 @@ export function transcript(session, id, target, signal, complain) {
  */
 function message(said, source, found, signal, complain) {
   const { position } = said;
-  const passages = said.passages.map(({ title, gist, text, more_chars, call }) => {
-    const body = h(title ? "pre" : "p.words", null, linked(text), more_chars > 0 && "…");
+  const passages = said.passages.map(({ title, gist, text, more_chars, call, is_diff }) => {
+    const content = is_diff ? diffLines(text) : linked(text);
+    const kind = is_diff ? "pre.log" : title ? "pre" : "p.words";
+    const body = h(kind, null, content, more_chars > 0 && "…");
     const showAll = async () => {
       try {
         patch(body, linked(await whole({ ...source, position, call }, signal)));

@@ -1,8 +1,16 @@
 """Models, what they are sent and give back, and the errors of an agent."""
 
 from callboard.agents.agent import Happening
-from callboard.agents.conversations.values import Image, Message, Prices, ToolCall, Usage
-from callboard.agents.driver import DrivenModel, Driver, DriverContext, Turn
+from callboard.agents.conversations.values import (
+    Edit,
+    Image,
+    Message,
+    PlanEntry,
+    Prices,
+    ToolCall,
+    Usage,
+)
+from callboard.agents.driver import DrivenModel, Driver, DriverContext, MustStopError, Turn
 from callboard.agents.models.addressed import AnthropicModel, OpenAIModel
 from callboard.agents.models.model import (
     Completion,
@@ -30,6 +38,7 @@ __all__ = [
     "DrivenModel",
     "Driver",
     "DriverContext",
+    "Edit",
     "Effect",
     "Happening",
     "Image",
@@ -37,7 +46,9 @@ __all__ = [
     "Message",
     "Model",
     "ModelError",
+    "MustStopError",
     "OpenAIModel",
+    "PlanEntry",
     "Prices",
     "Prompt",
     "RateLimitedError",

@@ -25,6 +25,16 @@ export function todos(board) {
   return section("Todos", [h("p.faint", null, board.status_line), h("ul.todos", null, items)]);
 }
 
+const AS_TODO = { pending: "pending", in_progress: "active", completed: "done" };
+
+/** @param {Feed.PlanEntry[]} entries */
+export function plan(entries) {
+  const items = entries.map((each) =>
+    h("li", null, status(AS_TODO[each.status ?? "pending"]), h("div", null, each.text)),
+  );
+  return items.length > 0 && section("Its own plan", h("ul.todos", null, items));
+}
+
 /** @param {Feed.Board} board @param {string} session @param {Complain} complain */
 export function pins(board, session, complain) {
   const items = board.pins.map((text) =>

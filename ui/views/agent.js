@@ -5,7 +5,7 @@ import { ask } from "../feed.js";
 import { handOff, healthRow, question } from "../handoff.js";
 import { action, complaints, heading, link, number, section } from "../parts.js";
 import { transcript } from "../transcript.js";
-import { pins, subagents, todos, usage } from "./agent-panels.js";
+import { pins, plan, subagents, todos, usage } from "./agent-panels.js";
 import { aheadSections } from "./ahead.js";
 
 /** `NAME`, or after two slashes `ID`, `POSITION` or `ID/POSITION`. No name has two slashes together.
@@ -85,6 +85,7 @@ export function mount(root, argument, signal) {
     patch(
       side,
       aheadSections(view.ahead, complain),
+      plan(view.plan),
       todos(view.board),
       pins(view.board, session, complain),
       subagents(view, box.writeTo, complain),

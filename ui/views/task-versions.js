@@ -1,10 +1,7 @@
 import { app } from "../app.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
-import { action, ago, complaints, section } from "../parts.js";
-
-/** @type {Record<string, string>} */
-const COLOURS = { "+": "green", "-": "red", "@": "grey" };
+import { action, ago, complaints, diffLines, section } from "../parts.js";
 
 /** @param {string} task @param {AbortSignal} signal */
 export function versions(task, signal) {
@@ -19,8 +16,7 @@ export function versions(task, signal) {
   /** @param {number} old @param {number | null} to */
   const diff = (old, to) => async () => {
     const found = await ask("task.diff", { task, old, new: to });
-    const lines = (found.patch || "No file differs.").split(/^/m);
-    const coloured = lines.map((line) => h("span", { class: COLOURS[line[0]] }, line));
+    const coloured = diffLines(found.patch || "No file differs.");
     show(`From v${old} to ${to ? `v${to}` : "now"}`, coloured);
   };
   const restore = (/** @type {number} */ version) => async () => {

@@ -42,6 +42,14 @@ def _models(given: Mapping[str, "Model | LibraryObject | str"]) -> dict[str, Mod
     return {name: _model(each) for name, each in given.items()}
 
 
+def _fallback(
+    given: "Model | LibraryObject | str | Iterable[Model | LibraryObject | str]",
+) -> tuple[Model, ...]:
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return (_model(given),)
+    return tuple(map(_model, given))
+
+
 def _tools(given: Iterable[ToolChoice]) -> tuple[Tool[Any], ...]:
     return choose(given)
 
@@ -63,6 +71,8 @@ class Agent:
         effort: Reasoning effort, in the provider's words. With None, the session's stays.
         cwd: Where its commands run, and the folder of its file tools.
         models: Other models that it may give its subagents, by name.
+        fallback: A model, or several in order. When an outside agent's account is at its usage
+            limit, the session hands off to the first that is not. With none, it pauses.
         card: Whether the model is shown the context card.
         max_steps: Model calls in one `ask`, after which it stops.
         confirm_handoff: Asks a person about a session's proposed handoff. An answer on the page
@@ -89,6 +99,7 @@ class Agent:
     effort: str | None = field(default=None, kw_only=True)
     cwd: str | os.PathLike[str] = field(default=".", kw_only=True)
     models: dict[str, Model] = field(default=Factory(dict), converter=_models, kw_only=True)
+    fallback: tuple[Model, ...] = field(default=(), converter=_fallback, kw_only=True)
     card: bool = field(default=True, kw_only=True)
     max_steps: int = field(default=2000, kw_only=True)
     confirm_handoff: "Callable[[str, Advice], Choice | Awaitable[Choice]] | None" = field(

@@ -2,29 +2,50 @@
 
 A driver does only what differs between those. In `take_turn` it runs its model, and tells its
 `DriverContext` of messages and usage. To interrupt it, its task is cancelled. Waits, mail, budgets,
-teams, subagents and handoff happen between its turns, and it need know nothing of them.
+teams, subagents and handoff happen between its turns, and it need know nothing of them. One whose
+turns are long ends them early when its context says that it `must_stop`.
 """
 
 import os
-from collections.abc import Container, Sequence
+from collections.abc import Awaitable, Callable, Container, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
+from itertools import takewhile
 from typing import Literal
 
+import trio
 from attrs import evolve, frozen
 
+from callboard.agents.accounts.ops import reach_limit
 from callboard.agents.agent import Agent, Happening
 from callboard.agents.agents_md import AgentsMd
 from callboard.agents.blame import user_code
 from callboard.agents.conversations.leases import Lease
 from callboard.agents.conversations.ops import read_transcript
-from callboard.agents.conversations.steps import pause_agent, record_messages, reserve_tokens
-from callboard.agents.conversations.values import Message, ToolCall, Usage
+from callboard.agents.conversations.reports import note_context
+from callboard.agents.conversations.steps import (
+    pause_agent,
+    record_messages,
+    reserve_tokens,
+    standing_approval,
+)
+from callboard.agents.conversations.values import Message, PlanEntry, ToolCall, Usage
 from callboard.agents.history import TranscriptCopy
-from callboard.agents.models.model import Model, Prompt
+from callboard.agents.models.model import Model, Prompt, RateLimitedError
 from callboard.agents.policy import Effect
 from callboard.agents.tools.calling import permit
 from callboard.agents.tools.tool import ToolContext
+from callboard.kernel.errors import CallboardError
 from callboard.waits.plan import hash_of
+
+_BROKEN_OFF = (
+    "Callboard paused your turn between two steps. Nobody has refused anything. Go on where you "
+    "left off, and make again any call that did not run."
+)
+
+
+class MustStopError(CallboardError):
+    """A handoff cannot wait for a person. The approval stands, for the successor's same call."""
 
 
 @frozen
@@ -47,6 +68,9 @@ class Driver:
     """Whether it runs every call itself. One that it leaves unanswered has an unknown outcome."""
     keeps_turns = True
     """Whether a compaction may keep its newest turns. If not, a brief replaces them all."""
+    keeps_context = False
+    """Whether its model's context is its own to keep and compact. A handoff then has it write the
+    narrative from what it remembers: the prompt of `summarise` has no record of the work."""
 
     async def resume(self) -> None:
         """Before its first turn: finish whatever a crash or a handoff has left of the last one."""
@@ -54,8 +78,8 @@ class Driver:
     async def take_turn(self, turn: Turn) -> None:
         """Reply to `turn`. The calls that it reports and leaves unanswered are then run for it.
 
-        Raise ContextTooLongError to be given a shorter context. Any other exception goes to
-        whoever asked.
+        Raise ContextTooLongError to be given a shorter context, and RateLimitedError at the usage
+        limit of the model's `account`. Any other exception goes to whoever asked.
         """
         raise NotImplementedError
 
@@ -100,6 +124,10 @@ class DriverContext:
         self.follow_up: Message | None = None
         """Saved with the next reply if that makes no call, so that it is not the final answer."""
         self.agents_md: AgentsMd | None = None
+        self.is_stop_due: Callable[[], Awaitable[bool]] | None = None
+        """From whoever gives the driver its turns."""
+        self.is_handoff_wanted = False
+        self._awaiting_approval: set[trio.CancelScope] = set()
 
     # For drivers
 
@@ -120,6 +148,39 @@ class DriverContext:
     async def spend(self, usage: Usage) -> None:
         """Save a model call's `usage` against the budget, and not towards the context."""
         await self.save([], usage, aside=True)
+
+    async def note(
+        self,
+        *,
+        window: int | None = None,
+        compacted: bool = False,
+        plan: Sequence[PlanEntry] | None = None,
+    ) -> None:
+        """Save what the agent says of a context that it keeps, even when cancelled.
+
+        Args:
+            window: How many tokens that can hold.
+            compacted: It has just compacted that.
+            plan: Its own whole plan, for the brief and the page.
+        """
+        entries = None if plan is None else list(plan)
+        noting = note_context(
+            session=self.session, window=window, compacted=compacted, plan=entries
+        )
+        await self.tools.client.call(noting, shield="always")
+
+    async def must_stop(self) -> bool:
+        """Whether to end this turn early: for a handoff, a spent budget or a usage limit.
+
+        Ask whenever no tool is running. If so, stop the model, `break_off` and return.
+        """
+        return self.is_stop_due is not None and await self.is_stop_due()
+
+    async def break_off(self) -> None:
+        """Save that the turn has ended early, so that its last words are no answer."""
+        results = takewhile(lambda each: each.role == "tool", reversed(self.history.messages))
+        parks = any(each.parks for each in results)
+        await self.report(Message("user", _BROKEN_OFF, sender="runtime", parks=parks))
 
     async def reserve(self, prompt_tokens: int, output_tokens: int) -> int:
         """Set tokens aside until the next usage, and return the most output that is allowed.
@@ -146,12 +207,21 @@ class DriverContext:
             effect: What it would do.
 
         Raises:
+            MustStopError: With `keeps_context`: a handoff is due, and the person has yet to answer.
             CallboardError: It may not run.
         """
+        tools, policy = evolve(self.tools, call_id=call.id), self.agent.policy
         name = hash_of([self.session, call.id, call.name, call.arguments])
-        await permit(
-            evolve(self.tools, call_id=call.id), call.name, lambda: effect, self.agent.policy, name
-        )
+        if policy.judge(call.name, effect) == "ask":
+            finding = standing_approval(session=self.session, summary=tools.redact(effect.summary))
+            name = await tools.client.call(finding) or name
+        with trio.CancelScope() as scope:
+            held = partial(self._held, scope)
+            await permit(tools, call.name, lambda: effect, policy, name, held=held)
+        if scope.cancelled_caught:
+            raise MustStopError(
+                f"{call.name} did not run: it is still waiting for approval. Call it again."
+            )
 
     async def pause(self, reason: str, seconds: float | None) -> None:
         """Be given no turn for `seconds`, or with None until a person writes. `reason` is shown."""
@@ -169,6 +239,32 @@ class DriverContext:
         if self.agent.observe:
             with user_code():
                 self.agent.observe(happening)
+
+    # For whoever gives the driver its turns
+
+    async def reach_limit(self, error: RateLimitedError) -> None:
+        """Save that the model's account, if it has one, is at the usage limit of `error`."""
+        if account := self.agent.model.account:
+            reset_s = max(0, error.retry_after_s or 0) or None
+            reason = self.tools.redact(str(error))[:1000]
+            reaching = reach_limit(account=account, reason=reason, reset_s=reset_s)
+            await self.tools.client.call(reaching, shield="always")
+
+    def offer_handoff(self) -> None:
+        """A person may take hours, and a call that waits for one has done nothing yet."""
+        self.is_handoff_wanted = True
+        for scope in self._awaiting_approval:
+            scope.cancel()
+
+    @contextmanager
+    def _held(self, scope: trio.CancelScope) -> Iterator[None]:
+        self._awaiting_approval.add(scope)
+        if self.is_handoff_wanted:
+            scope.cancel()
+        try:
+            yield
+        finally:
+            self._awaiting_approval.remove(scope)
 
     # Keeping up with the journal
 

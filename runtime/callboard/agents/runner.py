@@ -128,7 +128,7 @@ class AgentRunner:
         cwd, tools = Path(os.path.abspath(agent.cwd)), allowing(agent.queues, agent.tools)
         if not cwd.is_dir():
             raise InvalidInputError(f"The agent's working directory, {cwd}, is not a folder.")
-        self._models.update(models := (agent.model, *agent.models.values()))
+        self._models.update(models := (agent.model, *agent.fallback, *agent.models.values()))
         secrets = secrets_of(*models)
         return ToolContext(self._client, session, cwd, secrets, tuple(agent.models), tools)
 
@@ -255,6 +255,14 @@ def _check(agent: object) -> None:
         raise InvalidInputError(
             f"The first argument is a callboard.Agent(model), not a {type(agent).__name__}."
         )
+    if agent.fallback and not any(each.account for each in (agent.model, *agent.models.values())):
+        raise InvalidInputError(
+            f"A fallback is for an outside agent's usage limit, and {agent.model.name} has none. "
+            "Leave it out: a model's rate limits are waited out."
+        )
+    names = [each.name for each in (agent.model, *agent.fallback)]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InvalidInputError(f"The model and its fallbacks name {twice[0]} twice.")
 
 
 def _settings(agent: Agent, ctx: ToolContext) -> Settings:

@@ -4,20 +4,22 @@ Before each turn it asks the owner for the next move, and the handoff actor for 
 driver's message is saved before any of its calls run. So kill it anywhere, and it resumes.
 """
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
 from typing import Protocol
 
+from callboard.agents.accounts.ops import choose_account
 from callboard.agents.agent import Agent
 from callboard.agents.answers import AnswerType
 from callboard.agents.approvals.ops import is_page_open
 from callboard.agents.blame import user_code
 from callboard.agents.calls import ToolCalls
 from callboard.agents.conversations.service import HandoffState
-from callboard.agents.conversations.steps import Step, next_step
+from callboard.agents.conversations.steps import Step, can_pay, next_step
 from callboard.agents.conversations.values import Message
 from callboard.agents.driver import Driver, DriverContext, Turn
 from callboard.agents.loop import driver_for
-from callboard.agents.models.model import ContextTooLongError
+from callboard.agents.models.model import ContextTooLongError, Model, RateLimitedError
 from callboard.agents.repeats import Repeat, Repeats, StuckError
 from callboard.agents.slots import Slot
 from callboard.kernel.errors import BudgetError
@@ -54,10 +56,16 @@ class Handoff(Protocol):
         `refusals` counts the prompts in a row that the provider has found too long.
         """
 
+    async def is_due(self, context: DriverContext, driver: Driver) -> bool:
+        """In the middle of a turn: whether `prepare` would do more than give the messages."""
+
     def largest_part(self, context: DriverContext, driver: Driver, card: str) -> str:
         """A sentence that names the most of what no compaction can remove."""
 
     async def hand_off(self, context: DriverContext, driver: Driver) -> None: ...
+
+    async def fall_back(self, context: DriverContext, driver: Driver, model: Model) -> None:
+        """Hand off to `model`, as the agent's own is at its usage limit."""
 
 
 class Turns:
@@ -88,15 +96,17 @@ class Turns:
                 await self._slot.take()
                 if not self._is_open:
                     await self._open()
-                    with user_code():
-                        await self._driver.resume()
+                    async with self._meeting_limits():
+                        with user_code():
+                            await self._driver.resume()
                     await self._run_calls(resuming=True)
                 elif (step := await self._next_step()).move != "reply":
                     return step
                 elif repeat := self._repeats.due(self.context.history.messages):
                     await self._object_to(repeat)
-                else:
-                    await self._take_one(step)
+                elif await self._has_account():
+                    async with self._meeting_limits():
+                        await self._take_one(step)
         except Exception:
             self._repeats = Repeats()
             await self.close()  # A restart begins from the journal.
@@ -106,6 +116,8 @@ class Turns:
         """One has been asked for, and need not wait for calls that only wait for a person."""
         if self._calls:
             self._calls.stop_when_safe()
+        elif self._is_open and self._driver.keeps_context:
+            self.context.offer_handoff()
 
     async def last_step(self) -> Step:
         """After an interrupt: why it came, having shown what it did to the transcript."""
@@ -126,6 +138,38 @@ class Turns:
             self._driver = driver_for(self.context)
         self._is_open, self._refusals = True, 0
         self._repeats.begin(self.context.history.messages)
+        self.context.is_stop_due = self._is_stop_due
+        if self._handoff.is_wanted:
+            self.offer_handoff()
+
+    async def _is_stop_due(self) -> bool:
+        context = self.context
+        asking = can_pay(session=context.session, account=context.agent.model.account)
+        if not await context.tools.client.call(asking):
+            return True
+        return await self._handoff.is_due(context, self._driver)
+
+    async def _has_account(self) -> bool:
+        """False if its account is at its usage limit. It has then been paused, or handed off."""
+        context, agent = self.context, self.context.agent
+        if agent.model.account is None:
+            return True
+        models = (agent.model, *agent.fallback)
+        choosing = choose_account(session=context.session, accounts=[m.account for m in models])
+        if chosen := await context.tools.client.call(choosing):
+            await self._handoff.fall_back(context, self._driver, models[chosen])
+            await self.close()
+        return chosen == 0
+
+    @asynccontextmanager
+    async def _meeting_limits(self) -> AsyncIterator[None]:
+        try:
+            yield
+        except RateLimitedError as error:
+            if self.context.agent.model.account is None:
+                raise
+            await self.context.reach_limit(error)
+            await self.context.break_off()
 
     async def _object_to(self, repeat: Repeat) -> None:
         """Tell the model, or stop it. Where nobody is known to be watching, the stop is raised."""

@@ -21,6 +21,7 @@ from callboard.writeback.handles import WritesBack
 
 if TYPE_CHECKING:
     from callboard.actors.info import ActorInfo
+    from callboard.agents.accounts.ops import UsageLimit
     from callboard.agents.approvals.ops import ApprovalInfo
     from callboard.agents.conversations.ops import AgentInfo
     from callboard.agents.conversations.values import Message, Usage
@@ -59,6 +60,32 @@ class GeneratedRuntime(Approves, FindsJobs, FindsSchedules, FindsTeams, FindsWai
         from callboard.actors.ops import list_actors
 
         return await self._client.call(list_actors())
+
+    async def usage_limits(self) -> list[UsageLimit]:
+        """The accounts that are at their usage limits.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
+        from callboard.agents.accounts.ops import list_limits
+
+        return await self._client.call(list_limits())
+
+    async def lift_usage_limit(self, account: str) -> list[str]:
+        """End a usage limit before its time, and return the sessions that it had paused, which go
+        on.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Args:
+            account: Its name, such as `acp:claude`.
+
+        Raises:
+            NotFoundError: It is not at its limit.
+            InvalidInputError: An argument is not valid.
+        """
+        from callboard.agents.accounts.ops import lift_limit
+
+        return await self._client.call(lift_limit(account=account))
 
     async def goals(self) -> list[GoalInfo]:
         """Every goal that is not complete.

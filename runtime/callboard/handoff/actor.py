@@ -18,7 +18,7 @@ from callboard.agents.conversations.context import BYTES_A_TOKEN
 from callboard.agents.conversations.leases import Lease
 from callboard.agents.conversations.ops import get_agent
 from callboard.agents.conversations.service import HandoffState
-from callboard.agents.conversations.values import Message
+from callboard.agents.conversations.values import Message, Settings
 from callboard.agents.driver import Driver, DriverContext
 from callboard.agents.ending import BUDGET, Ending
 from callboard.agents.history import TranscriptCopy
@@ -31,7 +31,7 @@ from callboard.handoff import planning
 from callboard.handoff.brief import USUAL_WINDOW
 from callboard.handoff.compacting import newest_turns, view
 from callboard.handoff.crowding import Crowding, fixed_parts, largest
-from callboard.handoff.deciding import Advice, advise, answer_handoff, note_window
+from callboard.handoff.deciding import Advice, advise, answer_handoff, note_window, want_handoff
 from callboard.handoff.moving import Situation, compact_context, get_situation, origin_of
 from callboard.handoff.narrative import narrate
 from callboard.handoff.state import AHEAD_OF_COMPACTION
@@ -53,7 +53,8 @@ class SafePoint:
     driver: Driver
     refusals: int = 0
     card: str = ""
-    must_hand_off: bool = False
+    must_hand_off: str = ""
+    """Why, if that is already decided."""
 
     @property
     def messages(self) -> Sequence[Message]:
@@ -114,12 +115,26 @@ class HandoffActor(Actor[SafePoint]):
         context.follow_up = planning.CARRY_ON if is_planning else None
         return view(point.messages, self._situation)
 
+    async def is_due(self, context: DriverContext, driver: Driver) -> bool:
+        """A session gets to use one tool first, or a chain might never get anything done."""
+        if not any(each.role == "tool" for each in reversed(context.history.messages)):
+            return self.is_wanted
+        advice = await self._advise(SafePoint(context, driver))
+        self._crowding.steps += advice.action == "continue"
+        return advice.action != "continue"
+
     def largest_part(self, context: DriverContext, driver: Driver, card: str) -> str:
         seen = view(context.history.messages, self._situation)
         return largest(fixed_parts(context, card, seen, driver.overhead))
 
     async def hand_off(self, context: DriverContext, driver: Driver) -> None:
-        await self._offer(SafePoint(context, driver, must_hand_off=True))
+        await self._offer(SafePoint(context, driver, must_hand_off="it was asked for"))
+
+    async def fall_back(self, context: DriverContext, driver: Driver, model: Model) -> None:
+        why = f"{context.agent.model.name} is at its usage limit, so {model.name} takes over"
+        wish = want_handoff(session=self.name, reason=why, successor=Settings(model=model.name))
+        await self._client.call(wish)
+        await self._offer(SafePoint(context, driver, must_hand_off=why))
 
     async def _offer(self, point: SafePoint) -> bool:
         """Returns whether the session has been retired."""
@@ -147,7 +162,7 @@ class HandoffActor(Actor[SafePoint]):
                 return True
             self._situation = situation
         if point.must_hand_off:
-            await self._move(point, "it was asked for")
+            await self._move(point, point.must_hand_off)
             return True
         advice = await self._advice(point)
         if advice.action != "continue" and point.refusals <= 1:
@@ -169,7 +184,7 @@ class HandoffActor(Actor[SafePoint]):
         if point.refusals or health.tokens >= AHEAD_OF_COMPACTION * full_at:
             overhead = point.driver.overhead
             fixed = fixed_parts(point.context, point.card, seen, overhead, health.tokens)
-            self._crowding.check(fixed, int(full_at))
+            self._crowding.check(fixed, int(full_at), is_guess=point.driver.keeps_context)
 
     def _smaller_window(self, point: SafePoint, advice: Advice) -> int:
         """The window is smaller than we were told, or than the prompt that was refused."""
@@ -180,21 +195,26 @@ class HandoffActor(Actor[SafePoint]):
     # Asking
 
     async def _advice(self, point: SafePoint) -> Advice:
-        if not self._is_window_noted:
+        if not (self._is_window_noted or point.driver.keeps_context):  # That reports its own.
             await self._client.call(
                 note_window(point.context.agent.model.window, session=self.name)
             )
             self._is_window_noted = True
+        while (advice := await self._advise(point)).action == "ask":
+            async with open_background() as nursery:
+                nursery.start_soon(self._put_to_a_person, point.context, advice)
+                await self._until_answered(advice.proposal or 0)
+        return advice
+
+    async def _advise(self, point: SafePoint) -> Advice:
         asking = advise(
             session=self.name,
             overhead_tokens=point.driver.overhead,
             too_long=point.refusals > 0,
             attended=point.context.agent.confirm_handoff is not None,
+            can_compact=not point.driver.keeps_context,
         )
-        while (advice := await self._client.call(asking)).action == "ask":
-            async with open_background() as nursery:
-                nursery.start_soon(self._put_to_a_person, point.context, advice)
-                await self._until_answered(advice.proposal or 0)
+        advice = await self._client.call(asking)
         point.context.tell("context", advice.notice or "")
         return advice
 

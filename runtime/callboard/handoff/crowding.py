@@ -8,6 +8,7 @@ from callboard.agents.driver import DriverContext
 from callboard.agents.models.model import ContextTooLongError, size_of
 
 _MOST_IN_A_ROW = 3
+_MOST_GUESSED_IN_A_ROW = 10
 _TOO_SOON_STEPS = 2
 _CROWDED = 0.75  # Of the tokens at which room is made.
 
@@ -18,14 +19,18 @@ class Crowding:
         """Since room was last made."""
         self._in_a_row = 0
 
-    def check(self, fixed: dict[str, int], full_at: int) -> None:
-        """Before making room. Large results may need that at every step, and are no fault."""
+    def check(self, fixed: dict[str, int], full_at: int, *, is_guess: bool) -> None:
+        """Before making room. Large results may need that at every step, and are no fault.
+
+        `fixed` is a guess where we see only part of what the agent's context holds.
+        """
+        most = _MOST_GUESSED_IN_A_ROW if is_guess else _MOST_IN_A_ROW
         is_crowded = sum(fixed.values()) >= _CROWDED * full_at
         so_far = self._in_a_row if self.steps <= _TOO_SOON_STEPS else 0
         self._in_a_row, self.steps = so_far + 1 if is_crowded else 0, 0
-        if self._in_a_row > _MOST_IN_A_ROW:
+        if self._in_a_row > most:
             raise ContextTooLongError(
-                f"The context has filled again at once, {_MOST_IN_A_ROW} times in a row. It is "
+                f"The context has filled again at once, {most} times in a row. It is "
                 f"full at {full_at:,} tokens, and about {sum(fixed.values()):,} cannot be "
                 f"compacted. {largest(fixed)} Shorten that, or use a larger window."
             )

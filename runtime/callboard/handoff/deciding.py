@@ -25,6 +25,7 @@ from callboard.kernel.operations import Name, operation
 from callboard.sessions.ops import SessionName
 
 Action = Literal["continue", "compact", "handoff", "ask"]
+_TOO_LONG = "the provider refused the prompt as too long"
 _OPENING = 3  # The brief, the word to go on, and what was unread.
 
 
@@ -42,9 +43,7 @@ class Advice:
 @operation("handoff.note_window", repeatable=True)
 def note_window(core: Core, window: Count | None, *, session: SessionName) -> None:
     """Record the window of the model that is at work. A `window` in the settings overrides it."""
-    handoffs = core.service(Handoffs)
-    if handoffs.peek(session).model_window != window:
-        core.emit(e.WindowFound(handoffs.open(session).id, window))
+    core.service(Handoffs).note_window(session, window)
 
 
 @operation("handoff.advise")
@@ -55,12 +54,14 @@ def advise(
     overhead_tokens: Count = 0,
     too_long: bool = False,
     attended: bool = False,
+    can_compact: bool = True,
 ) -> Advice:
     """What to do about the context before the next model call.
 
     Args:
         too_long: The provider has just refused the prompt for its length.
         attended: The caller can put a question to a person.
+        can_compact: False for an agent that compacts its own context. It is never told to.
     """
     handoffs, name = core.service(Handoffs), session
     conversation = core.service(Conversations).peek(name)
@@ -75,6 +76,9 @@ def advise(
         return Advice("handoff", chain.wanted.reason, health)
     if chain.proposal:
         return Advice("ask", chain.proposal.reason, health, proposal=chain.proposal_seq)
+    if too_long and not can_compact and conversation.context.turns:
+        want(core, e.Wanted(handoffs.open(name).id, _TOO_LONG))
+        return Advice("handoff", _TOO_LONG, health)
     # A context that is full from its start gets a turn anyway, or nothing would ever be done.
     if not (conversation.context.turns or (too_long and conversation.length)):
         over = health.fill is not None and health.fill > 1 and conversation.length > 2
@@ -85,11 +89,19 @@ def advise(
     just_planned = conversation.context.turns == 1 and was_told_to_carry_on(core, conversation)
     if just_planned and not too_long:  # A plan alone does not use up that turn.
         return Advice("continue", "", health)
-    return _by_thresholds(core, conversation, health, too_long=too_long, can_ask=can_ask)
+    return _by_thresholds(
+        core, conversation, health, too_long=too_long, can_ask=can_ask, can_compact=can_compact
+    )
 
 
 def _by_thresholds(
-    core: Core, conversation: Conversation, health: Health, *, too_long: bool, can_ask: bool
+    core: Core,
+    conversation: Conversation,
+    health: Health,
+    *,
+    too_long: bool,
+    can_ask: bool,
+    can_compact: bool,
 ) -> Advice:
     """A handoff that is due comes first. If there is to be none, a full context is compacted."""
     handoffs, name = core.service(Handoffs), conversation.lineage
@@ -98,7 +110,7 @@ def _by_thresholds(
     due = [gauge for gauge in watched if gauge.share >= 1]
     if conversation.context.is_ignored:
         notice = f"The context is estimated: {ignored_count(conversation.context)}."
-    why = "the provider refused the prompt as too long" if too_long else ""
+    why = _TOO_LONG if too_long else ""
     if not conversation.context.turns:
         due = []
     elif why and settings.policy == "replace":
@@ -118,7 +130,7 @@ def _by_thresholds(
             _dismiss(core, chain, "notified", gauge.text)
         else:
             _dismiss(core, chain, "later", f"{gauge.text}, but there is nobody to ask")
-    if why or (health.fill or 0) * 100 >= settings.compact_percent:
+    if can_compact and (why or (health.fill or 0) * 100 >= settings.compact_percent):
         handoffs.log(name, "compact", why := why or f"the context is {health.fill:.0%} full")
         return Advice("compact", why, health, notice)
     return Advice("continue", "", health, notice)

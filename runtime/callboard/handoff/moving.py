@@ -127,6 +127,7 @@ async def move_session(
     session: SessionName,
     retiring: Name,
     narrative: Narrative = "",
+    last_steps: Narrative = "",
     window: Count | None = None,
     by_its_loop: bool = False,
     hidden: Hidden = None,
@@ -134,10 +135,13 @@ async def move_session(
     """Retire the session `retiring` and make its successor the head, unless that is done.
 
     Args:
+        last_steps: The end of the transcript, from an agent that could write no narrative.
         window: To size the brief by, where a provider has shown the setting to be wrong or missing.
     """
     head = await core.decide(
-        lambda: move(core, session, retiring, narrative, window, by_its_loop=by_its_loop)
+        lambda: move(
+            core, session, retiring, narrative, window, last_steps, by_its_loop=by_its_loop
+        )
     )
     await _until_brief_is_saved(core, head)
     return head
@@ -149,6 +153,7 @@ def move(
     retiring: str,
     narrative: str = "",
     window: int | None = None,
+    last_steps: str = "",
     *,
     by_its_loop: bool = False,
 ) -> SessionInfo:
@@ -164,7 +169,7 @@ def move(
     wanted = chain.wanted or Wanted(chain.id, "it was asked for")
     window = window or settings.window or brief.USUAL_WINDOW
     title = f"Handoff brief for {name}: {successor} continues {retiring}"
-    page = brief.write(core, conversation, title, narrative, window, wanted.note)
+    page = brief.write(core, conversation, title, narrative, window, wanted.note, last_steps)
     plan_first = settings.plan_first if wanted.plan_first is None else wanted.plan_first
     asleep = conversation.parked or not conversation.owes_reply
     onward = _ONWARD.format(retiring) + (planning.instruction(core, conversation) * plan_first)

@@ -51,6 +51,12 @@ def parts(messages: Sequence[Message], session: str, turns: int | None, room: in
     return [*early, _joined(whole | _work(messages, work, room), len(messages))]
 
 
+def latest(messages: Sequence[Message], room: int) -> str:
+    """The end of the record, without a brief that it began with."""
+    places = [place for place, each in enumerate(messages) if each.sender != "handoff"]
+    return _joined(_work(messages, places, room), len(messages))
+
+
 def _work(messages: Sequence[Message], places: list[int], room: int) -> dict[int, str]:
     """Answers first, so that a long request does not hide those before it; then the latest."""
     limit = max(_LEAST_CHARS, min(2 * room // max(1, len(places)), room // 2))

@@ -12,13 +12,20 @@ from attrs import frozen
 
 from callboard.agents.conversations import transcript
 from callboard.agents.conversations.context import BYTES_A_TOKEN, Context
-from callboard.agents.conversations.events import CountIgnored, Spent, TranscriptPruned
+from callboard.agents.conversations.events import (
+    CountIgnored,
+    SelfCompacted,
+    Spent,
+    TranscriptPruned,
+    WindowReported,
+)
 from callboard.agents.conversations.service import Conversations, HandoffState
 from callboard.agents.conversations.state import Conversation
 from callboard.agents.conversations.values import Settings
 from callboard.handoff.events import (
     BriefSaved,
     ChainOpened,
+    Compacted,
     Configured,
     Dismissed,
     Forgotten,
@@ -26,6 +33,7 @@ from callboard.handoff.events import (
     Logged,
     Proposed,
     Wanted,
+    WindowFound,
 )
 from callboard.handoff.settings import HandoffSettings
 from callboard.handoff.state import Chain, gauges, level_of
@@ -64,6 +72,8 @@ class Handoffs(Service):
         """For each lineage, the one request that may wake its host."""
         core.subscribe(HandedOff, lambda event: self._save_briefs(event.id))
         core.subscribe(Spent, self._on_spent)
+        core.subscribe(WindowReported, self._on_window)
+        core.subscribe(SelfCompacted, self._on_compacted)
         core.subscribe(TranscriptPruned, self._on_pruned)
         conversations = core.service(Conversations)
         conversations.handoff_state = self.state
@@ -118,6 +128,19 @@ class Handoffs(Service):
             proposal=chain.proposal_seq,
             deadline=proposal.deadline if proposal and is_asking else None,
         )
+
+    def note_window(self, name: str, window: int | None) -> None:
+        if self.peek(name).model_window != window:
+            self.core.emit(WindowFound(self.open(name).id, window))
+
+    def _on_window(self, event: WindowReported) -> None:
+        self.note_window(self.core.entities.get(Conversation, event.id).lineage, event.tokens)
+
+    def _on_compacted(self, event: SelfCompacted) -> None:
+        conversation = self.core.entities.get(Conversation, event.id)
+        chain, shed = self.open(conversation.lineage), conversation.context.tokens()
+        self.core.emit(Compacted(chain.id, chain.cut, chain.trimmed, shed_tokens=shed))
+        self.log(chain.lineage, "compacted", "by the agent itself")
 
     def _on_spent(self, event: Spent) -> None:
         if event.usage.input_tokens and not event.aside:

@@ -4,20 +4,25 @@ from dataclasses import replace
 
 from attrs import evolve
 
+from callboard.agents.accounts.ops import is_limited
 from callboard.agents.agent import Agent, narrowed
 from callboard.agents.blame import user_code
 from callboard.agents.conversations.values import Settings
 from callboard.agents.driver import Driver, DriverContext
+from callboard.agents.models.model import Model
+from callboard.agents.models.naming import model_named
 from callboard.agents.slots import Slot
 from callboard.agents.tools.catalogue import BUILT_IN, PROMPTS
 from callboard.handoff.brief import USUAL_WINDOW
 from callboard.handoff.compacting import view
 from callboard.handoff.moving import drain_session, get_situation, move_session
 from callboard.handoff.narrative import narrate
-from callboard.handoff.record import is_ask
+from callboard.handoff.record import is_ask, latest
 from callboard.handoff.requests import words_room
 from callboard.kernel.errors import InvalidInputError
 from callboard.sessions.ops import SessionInfo
+
+_MOST_STEPS_CHARS = 16_000
 
 
 async def open_successor(
@@ -32,6 +37,7 @@ async def open_successor(
     """Until the last call, which is one commit, nothing has changed."""
     ctx, messages = context.tools, context.history.messages
     situation, narrative = await ctx.client.call(get_situation(session=ctx.session)), ""
+    remembers, last_steps = by_its_loop and driver.keeps_context, ""
     if situation.session == retiring:
         if situation.settings.drain_s:
             async with (slot or Slot(None)).given_up():
@@ -39,14 +45,21 @@ async def open_successor(
         has_spoken = any(message.role == "assistant" for message in messages)
         size = window or situation.settings.window or USUAL_WINDOW
         asked = sum(len(each.text) for each in messages if is_ask(each, ctx.session))
-        if (has_spoken or asked > words_room(size)) and not situation.paused:
+        account, seen = context.agent.model.account, view(messages, situation)
+        is_mute = situation.paused or (
+            account and await ctx.client.call(is_limited(account=account))
+        )
+        if (has_spoken or asked > words_room(size)) and not is_mute:
             narrative = await narrate(
-                context, driver, view(messages, situation), situation.settings, size
+                context, driver, seen, situation.settings, size, remembers=remembers
             )
+        if has_spoken and remembers and not narrative:
+            last_steps = latest(seen, min(size // 5, _MOST_STEPS_CHARS))
     moving = move_session(
         session=ctx.session,
         retiring=retiring,
         narrative=narrative,
+        last_steps=last_steps,
         window=window,
         by_its_loop=by_its_loop,
     )
@@ -72,13 +85,23 @@ def as_successor(agent: Agent, overrides: Settings) -> Agent:
     """Overrides are stored, so they never give more permissions or tools than the caller has."""
     if overrides == Settings():
         return agent
-    name, model = overrides.model, agent.model
-    if name and name != model.name:
-        with user_code():
-            model = agent.models.get(name) or model.named(name.removeprefix("anthropic:"))
+    with user_code():
+        model = _model_for(agent, overrides.model or agent.model.name)
+    others = [each for each in (agent.model, *agent.fallback) if each is not model]
     return evolve(
         narrowed(agent, replace(overrides, model=None)),
         model=model,
+        fallback=others if agent.fallback else (),
         budget=agent.budget,
         effort=overrides.effort or agent.effort,
     )
+
+
+def _model_for(agent: Agent, name: str) -> Model:
+    """One that the agent was given, an outside agent, or else another at the same endpoint."""
+    given = {each.name: each for each in agent.fallback} | agent.models
+    if known := agent.model if name == agent.model.name else given.get(name):
+        return known
+    if name.startswith("acp:"):
+        return model_named(name)
+    return agent.model.named(name if agent.model.account else name.removeprefix("anthropic:"))

@@ -12,6 +12,7 @@ from callboard.agents.cli.chat import Chat
 from callboard.agents.cli.keyboard import Keyboard
 from callboard.agents.cli.narrator import Narrator, spending
 from callboard.agents.cli.person import Images
+from callboard.agents.cli.status import report_fill
 from callboard.agents.cli.terminal import Terminal
 from callboard.agents.conversations.ops import get_agent
 from callboard.agents.conversations.values import Budget, Image, Permissions, Prices
@@ -46,6 +47,10 @@ def agent(
     /,
     *,
     model: Annotated[str, Parameter(help="A name, or PROVIDER:NAME as in anthropic:NAME.")],
+    fallback: Annotated[
+        list[str] | None,
+        Parameter(help="Takes over at an outside agent's usage limit; repeat it.", json_list=False),
+    ] = None,
     base_url: Annotated[str | None, Parameter(help="The endpoint, if not the provider's.")] = None,
     instructions: Annotated[
         str, Parameter(help="The start of the system prompt: text, or a file's path.")
@@ -123,6 +128,7 @@ def agent(
         queues=queues,
         budget=None if max_tokens is None else Budget(tokens=max_tokens),
         effort=effort,
+        fallback=fallback or (),
         card=not no_card,
         confirm_handoff=keyboard.confirm_handoff if on_a_terminal else None,
         observe=narrator.observe,
@@ -169,6 +175,7 @@ async def _answer(
     narrator.just_said = prompt
     async with open_background() as nursery:
         nursery.start_soon(keyboard.read_answers)
+        nursery.start_soon(report_fill, session, narrator)
         answer = await session.ask(chosen, prompt, images=images)
     info = await session.agent_info()
     if json:

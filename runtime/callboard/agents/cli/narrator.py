@@ -6,11 +6,12 @@ from callboard.agents.agent import Happening
 from callboard.agents.approvals.ops import NOBODY, ApprovalInfo
 from callboard.agents.cli.terminal import Terminal
 from callboard.agents.conversations.ops import AgentInfo
-from callboard.agents.conversations.values import Message
+from callboard.agents.conversations.values import Edit, Message
 from callboard.cli.text import plain, quoted
 from callboard.kernel.text import count
 
 _WIDTH = 200
+_DIFF_LINES = 20
 _HINT = "Pass --yes or --allow RULE to permit it, or --wait-for-approval to answer from elsewhere."
 
 
@@ -94,7 +95,8 @@ class Narrator:
             self._hinted = True
             return [f"   {lines[0]}", f"   {_HINT}"]
         if message.role == "tool":
-            return [f"   {line}" for line in lines[:1]]
+            diffs = (line for edit in message.edits for line in _diff_lines(edit))
+            return [f"   {line}" for line in (*lines[:1], *diffs)]
         if is_top and message.text == self.just_said:
             self.just_said = None
             return []
@@ -110,6 +112,12 @@ class Narrator:
         if text:
             self.terminal.stream(plain(text, lines=True))
             self._streamed = True
+
+
+def _diff_lines(edit: Edit) -> list[str]:
+    lines = edit.diff.splitlines()
+    rest = [f"and {count(len(lines) - _DIFF_LINES, 'more line')}"] if lines[_DIFF_LINES:] else []
+    return [plain(line, _WIDTH) for line in (f"Edited {edit.path}", *lines[:_DIFF_LINES], *rest)]
 
 
 def spending(info: AgentInfo) -> str:

@@ -59,6 +59,12 @@ class Budgets(Service):
             if (found := self._conversations.find(ancestor)) and found.budget:
                 yield ancestor, found.budget
 
+    def is_spent(self, name: str) -> bool:
+        return any(
+            budget.tokens is not None and self.trees[top].usage.total >= budget.tokens
+            for top, budget in self.over(name)
+        )
+
     def spend(
         self, conversation: Conversation, usage: Usage, cost: float | None, *, aside: bool
     ) -> None:

@@ -2,7 +2,7 @@
 
 from attrs import Factory, define
 
-from callboard.agents.conversations.values import Usage
+from callboard.agents.conversations.values import PlanEntry, Usage
 
 BYTES_A_TOKEN = 3.5
 MOST_FILES = 200
@@ -25,6 +25,8 @@ class Context:
     counted_before: tuple[int, int] | None = None
     is_ignored: bool = False
     """The last count was not believed."""
+    window: int | None = None
+    """As the program that keeps the context has reported it."""
 
     def tokens(self, overhead: int = 0) -> int:
         """`overhead` stands for the system prompt and tools, until a provider has counted them."""
@@ -78,6 +80,8 @@ class Memory:
     """Those of `asks` that were seen through to an answer."""
     files: dict[str, bool] = Factory(dict)
     """For each path, whether it was written. The latest is last."""
+    plan: tuple[PlanEntry, ...] = ()
+    """The last one that an agent kept for itself."""
     fills: list[tuple[int, str, int]] = Factory(list)
     """Turn, session and tokens. The older half is thinned whenever the list grows long."""
 

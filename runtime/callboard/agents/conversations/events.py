@@ -2,7 +2,7 @@ from typing import Literal
 
 from attrs import frozen
 
-from callboard.agents.conversations.values import Budget, Message, Settings, Usage
+from callboard.agents.conversations.values import Budget, Message, PlanEntry, Settings, Usage
 from callboard.kernel.events import Event
 
 
@@ -91,6 +91,8 @@ class Turned(Event):
     file: tuple[str, str] | None = None
     is_request: bool = False
     """It is what the agent has been asked to do, and not a remark on that."""
+    edited: tuple[str, ...] = ()
+    """The paths of its edits."""
 
 
 @frozen
@@ -116,6 +118,29 @@ class Measured(Event):
 
     tag = "conversation.measured"
     tokens: int
+
+
+@frozen
+class WindowReported(Event):
+    """The program that keeps the context says how many tokens that can hold."""
+
+    tag = "conversation.window_reported"
+    tokens: int
+
+
+@frozen
+class SelfCompacted(Event):
+    """The program that keeps the context has compacted it."""
+
+    tag = "conversation.self_compacted"
+
+
+@frozen
+class Planned(Event):
+    """The agent's own plan, whole."""
+
+    tag = "conversation.planned"
+    entries: tuple[PlanEntry, ...]
 
 
 @frozen
@@ -176,6 +201,8 @@ class Paused(Event):
     tag = "conversation.paused"
     reason: str
     until: float | None = None
+    accounts: tuple[str, ...] = ()
+    """Those that it could use, if the cause is that they are all at their usage limits."""
 
 
 @frozen

@@ -6,7 +6,7 @@ from typing import Unpack
 
 from attrs import evolve
 
-from callboard.agents.conversations.values import Message, ToolCall
+from callboard.agents.conversations.values import Edit, Message, ToolCall
 from callboard.jobs.commands import fingerprints
 from callboard.jobs.commands.private import PrivateFiles
 from callboard.jobs.output import files
@@ -29,6 +29,7 @@ def blank_message(message: Message) -> Message:
         text=blank(message.text),
         card=blank(message.card),
         calls=tuple(ToolCall(call.id, call.name, blank(call.arguments)) for call in message.calls),
+        edits=tuple(Edit(blank(edit.path), blank(edit.diff)) for edit in message.edits),
         # A provider takes its reasoning back whole or not at all.
         native=native if native == blank(native or "") else None,
     )

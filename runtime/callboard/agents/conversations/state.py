@@ -30,6 +30,9 @@ ConversationEvent = (
     | e.Rebased
     | e.Moved
     | e.Measured
+    | e.WindowReported
+    | e.SelfCompacted
+    | e.Planned
     | e.CountIgnored
     | e.Announced
 )
@@ -125,6 +128,12 @@ class Conversation(Entity):
             case e.Measured():
                 self.context.count(Usage(event.tokens))
                 self.memory.plot(self.session, event.tokens)
+            case e.WindowReported():
+                self.context.window = event.tokens
+            case e.SelfCompacted():
+                self.context.recent = ()
+            case e.Planned():
+                self.memory.plan = event.entries
             case e.CountIgnored():
                 self.context.ignore_count()
                 self.memory.fills.pop()
@@ -137,6 +146,8 @@ class Conversation(Entity):
                 self.retired[self.session] = (self.forked, self.length)
                 self.session, self.settings = event.session, event.settings
                 self._empty()
+                if self.pause and self.pause.accounts:
+                    self.pause = None  # Its successor may have another account.
             case e.Claimed():
                 self.interruptions += self.driver is not None  # One taken for dead may come back.
                 self.driver, self.settings = event.run, event.settings
@@ -208,6 +219,8 @@ class Conversation(Entity):
             self.memory.ask(event.ask, is_request=event.is_request)
         if event.file:
             self.memory.touch(event.file[1], wrote=event.file[0] == "wrote")
+        for path in event.edited:
+            self.memory.touch(path, wrote=True)
         self.length += 1
         self.owes_reply = event.role != "assistant"
         if event.role == "tool":

@@ -70,8 +70,9 @@ def append(core: Core, conversation: Conversation, message: Message) -> None:
     parent = f"session:{lineage.rpartition('/')[0]}"
     ask = id if message.role == "user" and message.sender in (None, parent) else None
     is_request = ask is not None and _is_request(conversation, message)
-    role, parks = message.role, message.parks
-    core.emit(Turned(conversation.id, role, calls, parks, size, ask, message.file, is_request))
+    role, parks, file = message.role, message.parks, message.file
+    edited = tuple(edit.path for edit in blanked.edits)
+    core.emit(Turned(conversation.id, role, calls, parks, size, ask, file, is_request, edited))
 
 
 def digest_of(prompt: str, images: tuple[Image, ...]) -> str:

@@ -1,13 +1,16 @@
 """What crosses between the loop and the owner. Dataclasses, because requests carry them too."""
 
 import base64
+import difflib
 import re
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field
 
+from callboard.kernel import secrets
 from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.text import shorten
 
 Count = Annotated[int, Field(ge=0, lt=1 << 53)]
 Price = Annotated[float, Field(ge=0, le=1e9)]
@@ -21,6 +24,8 @@ MOST_IMAGE_BYTES = 3_750_000
 """As base64 that is 5 MB, the least that a large provider allows."""
 IMAGE_CHARS = 6000
 """Text of about as many tokens as an image, which providers scale down to about 1,600."""
+_MOST_DIFF_CHARS = 1 << 16
+_MOST_COMPARED_LINES = 5000  # The time to compare them can grow with the square of this.
 _SIGNATURES: dict[MediaType, bytes] = {
     "image/png": rb"\x89PNG\r\n\x1a\n",
     "image/jpeg": rb"\xff\xd8\xff",
@@ -77,6 +82,32 @@ class Image(_Checked):
 
 
 @dataclass(frozen=True, slots=True)
+class Edit(_Checked):
+    """A change to a file, which an agent has made with a tool of its own."""
+
+    path: Text
+    diff: Text = ""
+    """The hunks of a unified diff. Empty if the texts are unknown, or too long to compare."""
+
+    @classmethod
+    def between(cls, path: str, old: str | None, new: str) -> Self:
+        """The edit of `path` that puts the text `new` in place of `old`. A long diff is cut."""
+        before, after = (secrets.blank(text).splitlines() for text in (old or "", new))
+        if len(before) * len(after) > _MOST_COMPARED_LINES**2:
+            return cls(path)
+        lines = list(difflib.unified_diff(before, after, lineterm=""))[2:]
+        return cls(path, shorten("\n".join(lines), _MOST_DIFF_CHARS, "\n[cut]"))
+
+
+@dataclass(frozen=True, slots=True)
+class PlanEntry(_Checked):
+    """A step of the plan that an agent keeps for itself, apart from its todos."""
+
+    text: Text
+    status: Literal["pending", "in_progress", "completed"] = "pending"
+
+
+@dataclass(frozen=True, slots=True)
 class Message(_Checked):
     """One entry of a transcript: what a user, the model or a tool said."""
 
@@ -100,6 +131,8 @@ class Message(_Checked):
     """On an assistant message: a changed context card, which the model was shown just before."""
     failed_job: Text = ""
     """On a tool's or the runtime's message that reports failed jobs: a line about the first."""
+    edits: tuple[Edit, ...] = ()
+    """On a tool message: what the call changed, for briefs and for people. No model is sent it."""
 
 
 @dataclass(frozen=True, slots=True)

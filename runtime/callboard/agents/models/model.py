@@ -108,6 +108,8 @@ class Model:
     """The most tokens in one reply, if that is known. A budget reserves them before a call."""
     window: int | None = None
     """The most tokens in its context, if that is known."""
+    account: str | None = None
+    """Names the usage limit that it shares. Its driver meets that by raising RateLimitedError."""
 
     @property
     def secrets(self) -> Collection[str]:

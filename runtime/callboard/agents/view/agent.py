@@ -9,7 +9,7 @@ from callboard.agents.conversations.messages import is_closed
 from callboard.agents.conversations.ops import AgentInfo, describe
 from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.state import Conversation
-from callboard.agents.conversations.values import Budget
+from callboard.agents.conversations.values import Budget, PlanEntry
 from callboard.agents.mail.events import RUNTIME, MailSent
 from callboard.agents.mail.service import Mailboxes
 from callboard.agents.mail.state import Mail
@@ -90,6 +90,8 @@ class AgentView:
     """Its own and its subagents', the oldest first."""
     more_approvals: int
     board: Board
+    plan: list[PlanEntry]
+    """The one that an outside agent keeps for itself."""
     subagents: list[Subagent]
     """Each before its own. Of very many, the unfinished and then the newest."""
     more_subagents: int
@@ -125,6 +127,7 @@ async def view_agent(core: Core, *, session: SessionName, id: Name | None = None
         [question_of(each) for each in pending[:_MOST_QUESTIONS]],
         len(pending[_MOST_QUESTIONS:]),
         list_todos.function(core, session=name),
+        list(conversation.memory.plan),
         *_subagents(core, name),
         allowances,
         context_row(core, conversation),

@@ -31,6 +31,7 @@ class Paragraph:
     more_chars: int
     call: int | None
     """Which of the message's calls it is."""
+    is_diff: bool = False
 
 
 @frozen
@@ -113,6 +114,8 @@ def _said(stored: StoredMessage, tools: dict[str, str]) -> Said:
         passages = [_passage("", message.text)] if message.text.strip() else []
     for number, call in enumerate(message.calls[:_MOST_CALLS]):
         passages.append(_passage(f"Calls {shorten(call.name, 64)}", call.arguments, number))
+    for edit in message.edits[:_MOST_CALLS]:
+        passages.append(Paragraph("Edited", brief(edit.path, 120), edit.diff, 0, None, True))
     position, more_calls = stored.added.position, len(message.calls[_MOST_CALLS:])
     at, failed, images = stored.at, message.is_error, len(message.images)
     return Said(position, *speaker_of(message), at, failed, passages, more_calls, images)

@@ -58,6 +58,7 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
     from callboard.actors.info import ActorInfo
+    from callboard.agents.accounts.ops import UsageLimit
     from callboard.agents.agent import Agent
     from callboard.agents.approvals.ops import ApprovalInfo
     from callboard.agents.conversations.messages import Letter, Sent
@@ -731,6 +732,28 @@ class Runtime(Twin, of=AsyncRuntime):
         It saves nothing, so cancelling it leaves nothing.
         """
         return drive(self._twin.actors())
+
+    def usage_limits(self) -> list[UsageLimit]:
+        """The accounts that are at their usage limits.
+
+        It saves nothing, so cancelling it leaves nothing.
+        """
+        return drive(self._twin.usage_limits())
+
+    def lift_usage_limit(self, account: str) -> list[str]:
+        """End a usage limit before its time, and return the sessions that it had paused, which go
+        on.
+
+        The change is saved when this returns. A cancelled call may still have made it.
+
+        Args:
+            account: Its name, such as `acp:claude`.
+
+        Raises:
+            NotFoundError: It is not at its limit.
+            InvalidInputError: An argument is not valid.
+        """
+        return drive(self._twin.lift_usage_limit(account))
 
     def goals(self) -> list[GoalInfo]:
         """Every goal that is not complete.

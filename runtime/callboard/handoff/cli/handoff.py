@@ -33,7 +33,9 @@ def handoff(
     model: Annotated[str | None, Parameter(help="Summarises, if no agent is at work.")] = None,
     base_url: Annotated[str | None, Parameter(help="The endpoint of --model.")] = None,
     no_plan: Annotated[bool, Parameter(help="Do not have the successor plan first.")] = False,
-    successor_model: Annotated[str | None, Parameter(help="At the agent's endpoint.")] = None,
+    successor_model: Annotated[
+        str | None, Parameter(help="At the agent's endpoint, or acp:NAME.")
+    ] = None,
     successor_effort: Annotated[str | None, Parameter(help="Its reasoning effort.")] = None,
     successor_permissions: Annotated[
         Permissions | None, Parameter(help="Never more than the agent is given.")
