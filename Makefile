@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := pytest -n 4 --dist worksteal -rfEs
 
-.PHONY: example test test-slow test-cold test-lowest test-conda lint bench docs campaign
+.PHONY: example test test-slow test-cold test-lowest test-conda test-agents lint bench docs campaign
 
 example: .venv/installed
 	$(BIN)/python examples/map_reduce.py runtime
@@ -33,6 +33,11 @@ test-conda:
 	.conda-python/bin/$(PYTEST) tests/jobs/test_commands.py tests/jobs/test_surroundings.py \
 		tests/jobs/test_processes.py tests/keeper/test_processes.py \
 		tests/mcp/test_hooks.py::test_a_team_member_sleeps_until_mail_comes_or_its_host_ends
+
+# Claude Code, Codex and opencode, on mock models. The namespace keeps them from their vendors.
+test-agents: .venv/installed .agents/installed
+	$(BIN)/python -m compileall -q runtime
+	unshare --map-root-user --net $(BIN)/pytest -n 2 --dist worksteal -rfEs --timeout 600 tests/real_agents
 
 lint: .venv/installed node_modules/installed
 	$(BIN)/ruff check
@@ -66,6 +71,12 @@ NO_VENV := { echo "Callboard needs Python 3.11+ with venv. On Debian: apt instal
 
 node_modules/installed: package.json
 	npm install --silent --no-package-lock --no-audit --no-fund
+	touch $@
+
+# They need Node 22 or newer. .ci/run installs one in .agents/node.
+.agents/installed: tests/real_agents/package.json
+	mkdir -p .agents && cp $< .agents
+	PATH="$(CURDIR)/.agents/node/bin:$$PATH" npm install --prefix .agents --silent --no-package-lock --no-audit --no-fund
 	touch $@
 
 .venv-bench/installed: pyproject.toml

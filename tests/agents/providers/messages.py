@@ -73,7 +73,8 @@ def reply(request, say, calls, signature, usage):
         deltas = [{"type": "input_json_delta", "partial_json": h} for h in halves(call.arguments)]
         start = {"type": "tool_use", "id": call.id, "name": call.name, "input": {}}
         blocks.append((start | {"input": parsed(call.arguments) or {}}, start, deltas))
-    head = {"id": "msg_1", "type": "message", "role": "assistant", "model": request.body["model"]}
+    head = {"id": f"msg_{signature}", "type": "message", "role": "assistant"}
+    head |= {"model": request.body["model"]}
     opening = head | {"content": [], "usage": counts | {"output_tokens": 1}}
     events = [{"type": "message_start", "message": opening}, {"type": "ping"}]
     for index, (_, start, deltas) in enumerate(blocks):

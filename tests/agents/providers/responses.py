@@ -69,7 +69,7 @@ def reply(request, say, calls, signature, usage):
     head |= {"model": request.body["model"], "parallel_tool_calls": True}
     head |= {"tool_choice": "auto", "tools": []}
     events, output = [_event("created", response=head | {"status": "in_progress"})], []
-    for index, (item, empty, pieces) in enumerate(_output(say, calls, signature)):
+    for index, (item, empty, pieces) in enumerate(_output(request, say, calls, signature)):
         events.append(_event("output_item.added", output_index=index, item=item | empty))
         events += [each | {"output_index": index, "item_id": item["id"]} for each in pieces]
         events.append(_event("output_item.done", output_index=index, item=item))
@@ -92,7 +92,7 @@ def reply(request, say, calls, signature, usage):
     return whole, [event | {"sequence_number": n} for n, event in enumerate(events)]
 
 
-def _output(say, calls, signature):
+def _output(request, say, calls, signature):
     """Each item whole, what it lacks as it starts, and its events."""
     if say.thinking:
         part = {"type": "summary_text", "text": say.thinking}
@@ -109,8 +109,16 @@ def _output(say, calls, signature):
         yield item | {"status": "completed", "content": [part]}, {"content": []}, pieces
     for n, call in enumerate(calls):
         item = {"type": "function_call", "id": f"fc_{signature}_{n}", "call_id": call.id}
-        item |= {"name": call.name, "arguments": call.arguments}
+        item |= _named(request, call.name) | {"arguments": call.arguments}
         yield item, {"arguments": ""}, _deltas("function_call_arguments", call.arguments)
+
+
+def _named(request, name):
+    """A script calls a tool in a namespace as NAMESPACE__NAME."""
+    for tool in request.body.get("tools", ()):
+        if tool["type"] == "namespace" and name.startswith(prefix := f"{tool['name']}__"):
+            return {"namespace": tool["name"], "name": name.removeprefix(prefix)}
+    return {"name": name}
 
 
 def _deltas(kind, text, **fields):

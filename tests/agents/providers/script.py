@@ -33,3 +33,5 @@ class Fail(Exception):  # noqa: N818
     message: str = "It failed."
     code: str | None = None
     headers: dict = field(default_factory=dict)
+    kind: str | None = None
+    """The error's `type` in OpenAI's shapes, if its status does not imply that."""

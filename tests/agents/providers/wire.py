@@ -44,5 +44,5 @@ def halves(text):
 
 
 def openai_error(fail):
-    kind = "server_error" if fail.status >= 500 else "invalid_request_error"
+    kind = fail.kind or ("server_error" if fail.status >= 500 else "invalid_request_error")
     return {"error": {"message": fail.message, "type": kind, "param": None, "code": fail.code}}
