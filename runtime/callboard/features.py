@@ -32,6 +32,7 @@ _LISTED = (
     "writeback.feature:WRITEBACK",
     "learning.feature:LEARNING",
     "mcp.feature:MCP",
+    "acp.feature:ACP",
     "client.feature:SNAPSHOT",
 )
 _MANIFESTS: list[Manifest] = [resolve_name(f"callboard.{each}") for each in _LISTED]

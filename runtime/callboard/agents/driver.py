@@ -19,6 +19,7 @@ from attrs import evolve, frozen
 from callboard.agents.accounts.ops import reach_limit
 from callboard.agents.agent import Agent, Happening
 from callboard.agents.agents_md import AgentsMd
+from callboard.agents.approvals.ops import find_approval
 from callboard.agents.blame import user_code
 from callboard.agents.conversations.leases import Lease
 from callboard.agents.conversations.ops import read_transcript
@@ -197,7 +198,7 @@ class DriverContext:
         )
         return await self.tools.client.call(reserving)
 
-    async def approve(self, call: ToolCall, effect: Effect) -> None:
+    async def approve(self, call: ToolCall, effect: Effect, *, repeatable: bool = False) -> None:
         """Put a tool that the driver runs itself to the policy, and if need be to a person.
 
         The question is saved, so it is still pending after this is cancelled.
@@ -205,6 +206,8 @@ class DriverContext:
         Args:
             call: The model's call.
             effect: What it would do.
+            repeatable: Asking again for the same call gets the same answer. Otherwise a yes is
+                good once.
 
         Raises:
             MustStopError: With `keeps_context`: a handoff is due, and the person has yet to answer.
@@ -213,8 +216,14 @@ class DriverContext:
         tools, policy = evolve(self.tools, call_id=call.id), self.agent.policy
         name = hash_of([self.session, call.id, call.name, call.arguments])
         if policy.judge(call.name, effect) == "ask":
-            finding = standing_approval(session=self.session, summary=tools.redact(effect.summary))
-            name = await tools.client.call(finding) or name
+            own = await tools.client.call(find_approval(session=self.session, call=name))
+            if own is None:
+                summary = tools.redact(effect.summary)
+                finding = standing_approval(session=self.session, summary=summary)
+                standing = await tools.client.call(finding)
+                name = standing or name
+            elif repeatable and own.status == "used":
+                return
         with trio.CancelScope() as scope:
             held = partial(self._held, scope)
             await permit(tools, call.name, lambda: effect, policy, name, held=held)
@@ -310,6 +319,10 @@ class DriverContext:
         self.history.extend(messages)
         for message in messages:
             self._show(Happening(self.session, "message", message.text, message))
+
+    async def show_unread(self) -> None:
+        """As `add`, with what the journal has beyond the history."""
+        self.add(await self._unread())
 
     async def catch_up(self) -> None:
         """Read into the history what the journal has beyond it."""

@@ -10,6 +10,7 @@ Keeper and runtime exchange JSON lines over a Unix socket. An attempt is named l
     cancel  end its process tree            spawned  its pid
     forget  its end is committed            ended    how it ended
     feed    write to, or close, its stdin   fed      that write is over
+            (once only, if it has a key)
     watch   say when its output grows       grew     it has grown
 """
 

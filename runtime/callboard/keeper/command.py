@@ -33,6 +33,7 @@ _CHECK_EVERY_S = 0.02
 _READ_BYTES = 1 << 16
 _DRAIN_READS = 17  # Linux lets a pipe grow to 1 MiB.
 _LISTED = 100
+_MOST_KEYS = 4096
 DISK_PATIENCE_S = 30.0
 
 
@@ -59,6 +60,7 @@ class RunningCommand:
         self._paused = False
         self._patient = True
         self._feeds: deque[tuple[int, bytes | None]] = deque()
+        self._keys: deque[str] = deque(maxlen=_MOST_KEYS)
         self._exit: Message = {}
         self._stopped_by: str | None = None
         self._kill_at: float | None = None
@@ -192,6 +194,14 @@ class RunningCommand:
         os.close(pipe)
 
     # Input
+
+    def is_new(self, key: str | None) -> bool:
+        """False for a write's key that has come before, from a runtime that may since have died."""
+        if key in self._keys:
+            return False
+        if key:
+            self._keys.append(key)
+        return True
 
     def feed(self, ticket: int, data: bytes | None) -> None:
         """Queue a write to stdin, or with None its close. `fed` answers when that is over."""

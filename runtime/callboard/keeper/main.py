@@ -236,7 +236,7 @@ class Keeper:
             case "watch" if command:
                 command.watch(message["seen_bytes"])
             case "feed" if command:
-                data = message["data"]
+                data = message["data"] if command.is_new(message.get("key")) else ""
                 command.feed(message["ticket"], None if data is None else a2b_base64(data))
             case "feed":
                 self._tell({"op": "fed", "ticket": message["ticket"], "ok": not message["data"]})

@@ -37,6 +37,8 @@ class Manifest:
     """Modules. Every operation that is declared in one is served."""
     tools: tuple[str, ...] = ()
     """Modules of built-in tools. One that starts a set has the set's `PROMPT`."""
+    models: Mapping[str, str] = Factory(dict)
+    """For each prefix of models' names that it serves, a class that takes the whole name."""
     views: tuple[str, ...] = ()
     """Modules that join with the page: their operations, and what they register with it."""
     view_services: tuple[str, ...] = ()

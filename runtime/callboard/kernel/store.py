@@ -24,7 +24,7 @@ JOURNAL = "journal.db"
 _LOCK = "owner.lock"
 _OUR_NAMES = re.compile(
     r"journal\.db.*|owner\.lock|daemon\.log|\.?endpoint\.(json|last|html).*|job-(env|output)"
-    r"|keeper|briefs|tasks",
+    r"|keeper|briefs|tasks|acp",
     re.I,
 )
 _OUR_FILES = f"/{JOURNAL}*\n/{_LOCK}\n/daemon.log\n/endpoint.json\n/endpoint.last\n/endpoint.html\n"

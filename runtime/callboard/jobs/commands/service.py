@@ -129,16 +129,26 @@ class Commands(Service):
         with move_on_after_real(5):
             await self._link.mailbox.drained()
 
-    async def feed(self, job: Job, data: bytes | None) -> bool:
+    async def feed(self, job: Job, data: bytes | None, key: str | None = None) -> bool:
         ticket, text = next(self._tickets), None if data is None else b64encode(data).decode()
         self._link.mailbox.send(
-            {"op": "feed", "name": job.attempt_name, "ticket": ticket, "data": text}
+            {"op": "feed", "name": job.attempt_name, "ticket": ticket, "data": text, "key": key}
         )
         self._feeds[ticket], answer = trio.open_memory_channel[bool](1)
         try:
             return await answer.receive()
         finally:
             del self._feeds[ticket]
+
+    async def write(self, id: str, data: bytes, key: str | None) -> None:
+        """To a command's stdin, once it runs, unless it has ended. A `key` is written only once."""
+        while id in self._jobs.live and self._jobs.live[id].status == "queued":
+            await self.core.changed(id)
+        while job := self._jobs.live.get(id):
+            await self.ready()
+            await self.core.committed()  # Its start has then been sent.
+            if await self.feed(job, data, key) or self._instance or not key:
+                return
 
     def _watch(self, name: str, seen_bytes: int) -> None:
         if self._instance:

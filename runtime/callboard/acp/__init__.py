@@ -1,0 +1,1 @@
+"""Coding agents in other programs, driven over the Agent Client Protocol."""

@@ -1,0 +1,223 @@
+"""One process of an agent's, as one driver has it.
+
+Its actor reads and answers all the time, since an agent may go on unprompted after its turn. It
+records nothing: the transcript has one writer, the driver, which takes it all in order.
+"""
+
+import copy
+from contextlib import suppress
+from pathlib import Path
+
+import trio
+from attrs import frozen
+
+from callboard.acp import permissions
+from callboard.acp.adapter import Adapter
+from callboard.acp.calls import Call
+from callboard.acp.events import OpenTurn, Position
+from callboard.acp.mcp_server import NOT_NOW, McpServer
+from callboard.acp.ops import Entry
+from callboard.acp.relay import Relay
+from callboard.acp.updates import Updates, text_of
+from callboard.acp.wire import Json, RpcError, Wire, take, unknown_method
+from callboard.agents.driver import DriverContext
+from callboard.jobs.ops import cancel_jobs, get_jobs
+from callboard.jobs.output.ops import read_output
+from callboard.kernel.errors import CallboardError, NotFoundError
+from callboard.kernel.ids import number_of
+from callboard.kernel.scopes import open_background
+from callboard.kernel.text import one_line
+from callboard.sessions.actor import session_actor
+
+_MOST_UNRECORDED = 1000
+_MOST_AT_ONCE = 50
+
+
+class ProcessGoneError(CallboardError):
+    """An agent's process has ended before it replied."""
+
+
+@frozen
+class Heard:
+    entries: list[Entry]
+    position: Position
+    is_last: bool = False
+    """Whether the open turn ends with it."""
+    reply: Json | None = None
+    """To that turn's prompt. None if the process has ended without one."""
+
+
+class Connection:
+    """With no `position` the process has yet to be set up, and its updates are a replay."""
+
+    def __init__(
+        self,
+        context: DriverContext,
+        adapter: Adapter,
+        folder: Path,
+        job: str,
+        position: Position | None = None,
+        turn: OpenTurn | None = None,
+    ) -> None:
+        self._context, self._adapter, self._folder = context, adapter, folder
+        self._client, self.job, self._position = context.tools.client, job, position
+        self.wire = Wire(self._client, job, position.start if position else 0)
+        self.tools = McpServer(context, Relay(folder), job)
+        self.refusals: list[str] = []
+        """Those of the present turn."""
+        self.quota: Json = {}
+        """What the agent last said of its usage limits."""
+        self.line_end = 0
+        self._updates = Updates(adapter, context.tools.redact)
+        self._news, self._heard = trio.open_memory_channel[Heard](_MOST_UNRECORDED)
+        self._replies: dict[int, Json] = {}
+        self._requests = 0
+        self._questions: set[trio.CancelScope] = set()
+        self._is_over = self._is_cancelling = False
+        self._failure: Exception | None = None
+        self._changed = trio.lowlevel.ParkingLot()
+        self.expect(turn)
+        supervisor = self._client.supervisor
+        session = session_actor(supervisor.root, context.session)
+        self._actor = supervisor.start("acp", self._serve, name=job, under=session)
+
+    # For the driver
+
+    @property
+    def is_tool_running(self) -> bool:
+        return self._updates.is_tool_running
+
+    @property
+    def is_over(self) -> bool:
+        return self._is_over
+
+    async def request(self, method: str, params: Json) -> Json:
+        """One that sets the process up. It is not saved, as a crash then starts another."""
+        self._requests = id = self._requests + 1
+        await self.wire.send({"id": id, "method": method, "params": params})
+        while id not in self._replies:
+            if self._is_over:
+                raise self._failure or ProcessGoneError(await self.how_it_ended())
+            await self._changed.park()
+        if "error" in (reply := self._replies.pop(id)):
+            raise RpcError(take(reply, "error", dict))
+        return take(reply, "result", dict)
+
+    def end_replay(self) -> int:
+        """What comes from now on is news. Returns the offset at which it begins."""
+        self._position = Position(self.line_end, self.line_end)
+        return self.line_end
+
+    def expect(self, turn: OpenTurn | None) -> None:
+        self._turn, self._has_turn_begun, self._is_cancelling = turn, False, False
+        self.tools.is_refusing, self.refusals = bool(turn and turn.aside), []
+
+    async def hear(self) -> Heard:
+        """Wait for more of the open turn, and take all that there is of it."""
+        try:
+            heard = await self._heard.receive()
+        except trio.EndOfChannel:
+            if self._failure:
+                raise self._failure from None
+            assert self._position
+            return Heard(self._updates.finish(), self._position, is_last=True)
+        entries = list(heard.entries)
+        with suppress(trio.WouldBlock, trio.EndOfChannel):
+            while not heard.is_last and len(entries) < _MOST_AT_ONCE:
+                entries += (heard := self._heard.receive_nowait()).entries
+        return Heard(entries, heard.position, heard.is_last, heard.reply)
+
+    async def cancel(self, remote: str) -> None:
+        """Ask the agent to end its turn. It still replies to the prompt."""
+        self._is_cancelling = True
+        await self.wire.send({"method": "session/cancel", "params": {"sessionId": remote}})
+        for question in self._questions:
+            question.cancel()
+
+    async def end_process(self, reason: str) -> None:
+        """With all that it has started. What it has said can still be heard."""
+        with suppress(NotFoundError):
+            await self._client.call(cancel_jobs(ids=[self.job], reason=reason))
+
+    async def how_it_ended(self) -> str:
+        try:
+            (job,) = await self._client.call(get_jobs(jobs=[self.job]))
+            page = await self._client.call(read_output(job=self.job, stream="stderr", tail=5))
+        except NotFoundError:
+            return f"{self.job} has been pruned"
+        why = job.reason or f"exit code {job.exit_code}" if job.settled else "its output was lost"
+        said = one_line(self._context.tools.redact(page.text), 600)
+        return f"{self.job}: {why}" + f"; it last printed: {said}" * bool(said)
+
+    def close(self) -> None:
+        """Stop reading. The process goes on."""
+        self._actor.cancel()
+
+    # Its actor
+
+    async def _serve(self) -> None:
+        try:
+            async with open_background() as self._nursery:
+                self._nursery.start_soon(self.tools.serve)
+                while (lines := await self.wire.receive()) is not None:
+                    for message, self.line_end in lines:
+                        await self._handle(message)
+        except Exception as error:  # A restart would read on with half of what it needs.
+            self._failure = error
+        finally:
+            self._is_over = True
+            self._news.close()
+            self._changed.unpark_all()
+
+    async def _handle(self, message: Json) -> None:
+        method, params, id = message.get("method"), take(message, "params", dict), message.get("id")
+        place, entries, turn = f"{number_of(self.job)}_{self.line_end}", list[Entry](), self._turn
+        if turn and not self._has_turn_begun and self.line_end > turn.offset:
+            self._has_turn_begun = True
+            entries += self._updates.finish()  # What it said unprompted is no part of its reply.
+        is_last = bool(turn and method is None and id == turn.request)
+        if is_last:
+            # An agent says its error as text too, which would pass for an answer.
+            entries += self._updates.finish(keep_text="error" not in message)
+            self._turn, self.tools.is_refusing = None, False
+        elif method is None and isinstance(id, int) and id == self._requests:
+            self._replies[id] = message
+            self._changed.unpark_all()
+        elif method == "session/update" and self._position:
+            entries += self._updates.hear(update := take(params, "update", dict), place)
+            if self.line_end > self._position.saved and not (turn and turn.aside):
+                self._context.tell("text", text_of(update))
+        elif method == "session/request_permission" and "id" in message:
+            call = self._updates.call_of(take(params, "toolCall", dict), place)
+            call.has_asked = True
+            entries += self._updates.due()
+            self._nursery.start_soon(self._answer, message, call, copy.copy(call), place)
+        elif method == "quota/status_update":
+            self.quota = params
+        elif method and "id" in message:
+            await self.wire.send(unknown_method(message), key=place)
+        await self._pass_on(entries, message if is_last else None)
+
+    async def _pass_on(self, entries: list[Entry], reply: Json | None) -> None:
+        if self._position is None or self.line_end <= self._position.saved:
+            return
+        start = self.line_end if self._updates.is_at_rest else self._position.start
+        self._position = Position(start, self.line_end)
+        if entries or reply:
+            await self._news.send(Heard(entries, self._position, reply is not None, reply))
+
+    async def _answer(self, request: Json, call: Call, as_asked: Call, key: str) -> None:
+        outcome = permissions.CANCELLED
+        with trio.CancelScope() as question:
+            self._questions.add(question)
+            if not self._is_cancelling:
+                call.refusal = (NOT_NOW if self.tools.is_refusing else "") or (
+                    await permissions.refusal_of(
+                        self._context, self._adapter, as_asked, self._folder
+                    )
+                )
+                self.refusals += filter(None, [call.refusal])
+                params = take(request, "params", dict)
+                outcome = permissions.outcome_of(params, allowed=not call.refusal)
+        self._questions.remove(question)
+        await self.wire.send({"id": request["id"], "result": {"outcome": outcome}}, key=key)

@@ -1,0 +1,169 @@
+"""Starts an agent's process, and gives it its session: the one that it had, or else a fresh one."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import trio
+from attrs import asdict
+
+from callboard import __version__
+from callboard.acp import mcp_server
+from callboard.acp.adapter import Adapter, Launch, Setting
+from callboard.acp.connection import Connection, ProcessGoneError
+from callboard.acp.ops import Standing, note_ready, start_process
+from callboard.acp.relay import Relay
+from callboard.acp.wire import Json, RpcError, take
+from callboard.agents.driver import DriverContext
+from callboard.agents.models.model import ModelError
+from callboard.client.client import clean_up
+from callboard.jobs.commands import environment
+from callboard.jobs.ops import cancel_jobs
+from callboard.kernel.scopes import move_on_after_real
+from callboard.waits.plan import hash_of
+
+PROTOCOL = 1
+_PATIENCE_S = 120.0
+_REPLAY_PAUSE_S = 0.2
+_CAPABILITIES: Json = {"session": {"compaction": {}, "notices": {}}}
+
+
+class Opening:
+    def __init__(self, context: DriverContext, adapter: Adapter, standing: Standing) -> None:
+        self._context, self._adapter, self._opened = context, adapter, standing.opened
+        self._name, self._folder = context.agent.model.name, Path(standing.folder)
+        self._relay = Relay(self._folder)
+
+    def _launch(self) -> Launch:
+        context = self._context
+        self._folder.mkdir(0o700, exist_ok=True)
+        policy, cwd = context.agent.policy, context.tools.cwd
+        setting = Setting(policy, cwd, context.effort, self._relay.argv, self._folder)
+        return self._adapter.launch(setting)
+
+    def digest(self, launch: Launch | None = None) -> str:
+        """A process that was started with another may be freer than the policy now is."""
+        tools, launch = sorted(mcp_server.offered(self._context)), launch or self._launch()
+        return hash_of([self._name, str(self._context.tools.cwd), tools, repr(asdict(launch))])
+
+    async def open(self) -> tuple[Connection, Standing]:
+        """If this fails or is cancelled, no process is left."""
+        if self._opened and self._opened.agent == self._name:
+            with suppress(_NotReloadedError):
+                return await self._start(self._opened.remote)
+        return await self._start(None)
+
+    async def _start(self, remote: str | None) -> tuple[Connection, Standing]:
+        ctx, launch = self._context.tools, self._launch()
+        self._relay.reset()
+        starting = start_process(
+            session=ctx.session,
+            run=await ctx.client.open_run(),
+            label=self._name[:200],
+            argv=list(launch.argv),
+            launch=self.digest(launch),
+            cwd=ctx.cwd,
+            env=launch.env,
+            inherited=environment.capture(),
+            **environment.traits(),
+        )
+        job = await ctx.client.call(starting, shield="once_sent")
+        connection = Connection(self._context, self._adapter, self._folder, job)
+        try:
+            with move_on_after_real(_PATIENCE_S):
+                return connection, await self._set_up(connection, launch, remote)
+            raise ModelError(f"{self._name} was not ready within {_PATIENCE_S:.0f} s; see {job}.")
+        except BaseException as error:
+            connection.close()
+            await clean_up(ctx.client, cancel_jobs(ids=[job], reason="it could not be set up"))
+            if isinstance(error, ProcessGoneError):
+                raise ModelError(f"{self._name} ended as it started ({error}).") from None
+            if isinstance(error, RpcError):
+                raise self._adapter.error_of(error, connection.quota) from None
+            raise
+
+    async def _set_up(self, connection: Connection, launch: Launch, remote: str | None) -> Standing:
+        able = await self._initialize(connection, launch)
+        command, *args = self._relay.argv
+        server = {"name": mcp_server.NAME, "command": command, "args": args, "env": []}
+        params: Json = {
+            "cwd": str(self._context.tools.cwd),
+            "mcpServers": [] if launch.names_server else [server],
+            **({"_meta": launch.meta} if launch.meta else {}),
+        }
+        reloaded = remote and await _reload(connection, able, {**params, "sessionId": remote})
+        if not (remote and reloaded):
+            remote = take(await connection.request("session/new", params), "sessionId", str)
+        if not remote:
+            raise ModelError(f"{self._name} gave its new session no id; see {connection.job}.")
+        await self._configure(connection, launch, remote)
+        with move_on_after_real(launch.tools_wait_s):
+            await connection.tools.listed.wait()
+        ready = note_ready(
+            session=self._context.session,
+            job=connection.job,
+            agent=self._name,
+            remote=remote,
+            is_fresh=not reloaded,
+            takes_images=take(able.get("promptCapabilities"), "image", bool),
+            offset=connection.end_replay(),
+        )
+        return await self._context.tools.client.call(ready)
+
+    async def _initialize(self, connection: Connection, launch: Launch) -> Json:
+        """Returns what the agent can do."""
+        hello = {
+            "protocolVersion": PROTOCOL,
+            "clientCapabilities": _CAPABILITIES | launch.capabilities,
+            "clientInfo": {"name": "callboard", "version": __version__},
+        }
+        reply = await connection.request("initialize", hello)
+        if (version := reply.get("protocolVersion")) != PROTOCOL:
+            raise ModelError(
+                f"{self._name} speaks version {version!r:.20} of the Agent Client Protocol, and "
+                f"Callboard speaks version {PROTOCOL}."
+            )
+        return take(reply, "agentCapabilities", dict)
+
+    async def _configure(self, connection: Connection, launch: Launch, remote: str) -> None:
+        try:
+            if launch.mode:
+                mode = {"sessionId": remote, "modeId": launch.mode}
+                await connection.request("session/set_mode", mode)
+            for name, value in launch.options.items():
+                option = {"sessionId": remote, "configId": name, "value": value}
+                await connection.request("session/set_config_option", option)
+        except RpcError as error:
+            raise ModelError(
+                f"{self._name} was not started, as it refused a setting that its policy or effort "
+                f"calls for: {self._context.tools.redact(error.message)}"
+            ) from None
+
+
+class _NotReloadedError(Exception):
+    """The agent died of reloading a session, and might each time."""
+
+
+async def _reload(connection: Connection, able: Json, params: Json) -> bool:
+    methods = {
+        "session/resume": take(able, "sessionCapabilities", dict).get("resume") is not None,
+        "session/load": take(able, "loadSession", bool),
+    }
+    for method in (method for method, is_offered in methods.items() if is_offered):
+        try:
+            await connection.request(method, params)
+        except RpcError:
+            continue
+        except ProcessGoneError:
+            raise _NotReloadedError from None
+        if method == "session/load":
+            await _until_silent(connection)
+        return True
+    return False
+
+
+async def _until_silent(connection: Connection) -> None:
+    """Some agents go on replaying a session after they have said that it is loaded."""
+    heard = None
+    while heard != (heard := connection.wire.offset):
+        with move_on_after_real(_REPLAY_PAUSE_S):
+            await trio.sleep_forever()

@@ -1,0 +1,78 @@
+"""What a new runtime must know to take an outside agent up where the last one left it."""
+
+from typing import Self, assert_never
+
+from attrs import Factory, define
+
+from callboard.acp import events as e
+from callboard.kernel.events import Entity, Listing
+
+AcpEvent = (
+    e.ProcessStarted
+    | e.ProcessReady
+    | e.ProcessEnded
+    | e.Prompted
+    | e.Advanced
+    | e.Filled
+    | e.TurnEnded
+)
+
+
+@define
+class AcpSession(Entity):
+    """One of our sessions, as an outside agent has it. It may outlast many processes."""
+
+    kind = "acp"
+    events = (e.AcpSessionBegun, *AcpEvent.__args__)
+    prunable = False  # A conversation is not, and can always be taken up again.
+
+    lineage: str
+    session: str
+    process: e.ProcessStarted | None = None
+    """The latest."""
+    is_running: bool = False
+    is_ready: bool = False
+    opened: e.ProcessReady | None = None
+    turns: int = 0
+    turn: e.OpenTurn | None = None
+    position: e.Position = Factory(e.Position)
+    told: int = 0
+    """How many of the transcript's messages the agent is known to have had, or said."""
+    instructions: str = ""
+    fill: e.Fill | None = None
+
+    @classmethod
+    def create(cls, event: e.AcpSessionBegun, seq: int, at: float) -> Self:
+        return cls(event.id, event.lineage, event.session)
+
+    def apply(self, event: AcpEvent, seq: int, at: float) -> None:
+        match event:
+            case e.ProcessStarted():
+                self.process, self.is_running, self.is_ready = event, True, False
+                self.turn, self.position = None, e.Position()
+            case e.ProcessReady():
+                self.opened, self.is_ready = event, True
+                if event.is_fresh:
+                    self.told, self.fill = 0, None
+            case e.ProcessEnded():
+                self.is_running = False
+            case e.Prompted():
+                self.turn, self.instructions = event.turn, event.instructions
+                self.turns += 1
+            case e.Advanced():
+                self.position, self.told = event.position, event.told
+            case e.Filled():
+                self.fill = event.fill
+            case e.TurnEnded():
+                self.turn = None
+            case _:
+                assert_never(event)
+
+    @property
+    def job(self) -> str:
+        assert self.process
+        return self.process.job
+
+    def listing(self) -> Listing:
+        status = "running" if self.is_running else "ended"
+        return Listing(self.is_running, status, self.lineage, self.session)

@@ -1,0 +1,126 @@
+"""Turns an agent's updates into a transcript's messages. No I/O, so a replay gives the same.
+
+A transcript has each call's result before anything else is said, while an agent's calls overlap.
+So one call at a time is open in the transcript, and the later ones wait their turn here.
+"""
+
+import json
+from collections import deque
+from collections.abc import Callable, Iterator
+
+from callboard.acp.adapter import Adapter
+from callboard.acp.calls import Call
+from callboard.acp.events import Fill
+from callboard.acp.ops import Entry
+from callboard.acp.wire import Json, take
+from callboard.agents.conversations.transcript import UNKNOWN
+from callboard.agents.conversations.values import Message, ToolCall
+from callboard.kernel.text import shorten
+
+_MOST_WAITING = 32
+_MOST_TEXT_CHARS, _MOST_CALL_CHARS = 4 << 20, 1 << 16
+_MOST_COUNTED = 1 << 32
+_STILL_RUNNING = "This call was still running when the agent went on, so its result is not here."
+
+
+class Updates:
+    """`redact` blanks secrets, which must be done before a text is cut."""
+
+    def __init__(self, adapter: Adapter, redact: Callable[[str], str]) -> None:
+        self._adapter, self._redact = adapter, redact
+        self._text = ""
+        self._calls = deque[tuple[str, Call]]()
+        """Those whose results are yet to be given out, each with the text that led to it."""
+        self._is_first_out = False
+
+    @property
+    def is_at_rest(self) -> bool:
+        """Whether nothing is half said."""
+        return not (self._text or self._calls)
+
+    @property
+    def is_tool_running(self) -> bool:
+        return any(not (call.has_ended or call.refusal) for _, call in self._calls)
+
+    def hear(self, update: Json, place: str) -> list[Entry]:
+        """`place` names the line that held `update`, and so any call that begins there."""
+        match update.get("sessionUpdate"):
+            case "agent_message_chunk":
+                self._text += text_of(update)
+                return self._said() if len(self._text) > _MOST_TEXT_CHARS else []
+            case "tool_call":
+                self.call_of(update, place)
+            case "tool_call_update" if call := self._find(update):
+                call.merge(update)
+            case "usage_update" if fill := _fill_of(update):
+                return [Entry(fill=fill)]
+        return self.due()
+
+    def call_of(self, fields: Json, place: str) -> Call:
+        """The call that `fields` speak of, with them merged in. It may be new."""
+        if (call := self._find(fields)) is None:
+            call = Call(take(fields, "toolCallId", str), f"call_{place}")
+            self._calls.append((self._text, call))
+            self._text = ""
+        call.merge(fields)
+        return call
+
+    def due(self) -> list[Entry]:
+        return [Entry(each) for each in self._advance(_MOST_WAITING, _STILL_RUNNING)]
+
+    def finish(self, *, keep_text: bool = True) -> list[Entry]:
+        """The turn is over, so nothing more will be heard of what is half said."""
+        self._text *= keep_text
+        return [*(Entry(each) for each in self._advance(0, UNKNOWN)), *self._said()]
+
+    def _find(self, fields: Json) -> Call | None:
+        id = fields.get("toolCallId")
+        return next((call for _, call in reversed(self._calls) if call.id == id), None)
+
+    def _said(self) -> list[Entry]:
+        text, self._text = shorten(self._redact(self._text), 2 * _MOST_TEXT_CHARS), ""
+        return [Entry(Message("assistant", text))] if text.strip() else []
+
+    def _advance(self, most_left: int, for_unended: str) -> Iterator[Message]:
+        while self._calls:
+            text, call = self._calls[0]
+            is_over = call.has_ended or len(self._calls) > most_left
+            if not self._is_first_out and (is_over or call.has_begun):
+                self._is_first_out = True
+                yield Message("assistant", self._redact(text), (self._as_made(call),))
+            if not is_over:
+                return
+            self._calls.popleft()
+            self._is_first_out = False
+            yield self._result(call, for_unended)
+
+    def _as_made(self, call: Call) -> ToolCall:
+        name = self._adapter.our_tool(call) or self._adapter.name_of(call)
+        arguments = json.dumps(call.input or {"title": call.title}, ensure_ascii=False)
+        return ToolCall(call.saved_as, self._short(name), self._short(arguments))
+
+    def _result(self, call: Call, for_unended: str) -> Message:
+        text = call.refusal or (self._adapter.result_of(call) if call.has_ended else for_unended)
+        is_error = bool(call.refusal) or call.status != "completed"
+        file = None if is_error else self._adapter.file_of(call)
+        return Message(
+            "tool", self._short(text), call_id=call.saved_as, is_error=is_error, file=file
+        )
+
+    def _short(self, text: str) -> str:
+        return shorten(self._redact(text), _MOST_CALL_CHARS)
+
+
+def text_of(update: Json) -> str:
+    """What an update adds to the agent's reply."""
+    is_said = update.get("sessionUpdate") == "agent_message_chunk"
+    return take(update.get("content"), "text", str) if is_said else ""
+
+
+def _fill_of(update: Json) -> Fill | None:
+    used, size = (take(update, key, int) for key in ("used", "size"))
+    cost = take(update, "cost", dict).get("amount")
+    is_cost = isinstance(cost, int | float) and 0 <= cost < _MOST_COUNTED
+    if not 0 < used < _MOST_COUNTED:
+        return None
+    return Fill(used, size if 0 < size < _MOST_COUNTED else None, cost if is_cost else None)
