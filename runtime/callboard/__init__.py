@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     )
     from callboard.schedules.handles import Schedule as Schedule
     from callboard.tasks.handles import Task as Task
+    from callboard.teams.handles import CheckFailedError
     from callboard.teams.handles import Team as Team
     from callboard.teams.info import TicketInfo as TicketInfo
     from callboard.waits.conditions import all_of, any_of, signal, timer
@@ -51,6 +52,7 @@ __all__ = [
     "Agent",
     "Budget",
     "CallboardError",
+    "CheckFailedError",
     "Flow",
     "Group",
     "GroupBlock",
@@ -104,7 +106,7 @@ _HOMES = {
     "client.session": "Session",
     "schedules.handles": "Schedule",
     "tasks.handles": "Task",
-    "teams.handles": "Team",
+    "teams.handles": "CheckFailedError Team",
     "teams.info": "TicketInfo",
     "waits.handles": "Wait",
     "jobs.functions.attempt": "current_job",

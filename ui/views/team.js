@@ -3,7 +3,17 @@
 import { app } from "../app.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
-import { action, complaints, heading, link, number, row, section, statusOf } from "../parts.js";
+import {
+  action,
+  complaints,
+  facts,
+  heading,
+  link,
+  number,
+  row,
+  section,
+  statusOf,
+} from "../parts.js";
 import { mailbox } from "./team-mail.js";
 
 const ROWS = 50;
@@ -25,9 +35,15 @@ export function mount(root, argument, signal) {
   return async () => {
     const view = await ask("page.team", { id, ...filter, mail_upto: mail.upto() }, signal);
     const seats = view.seats.map((each) => seat(each, mail.writeTo, complain));
+    const { check, integration } = view.acceptance;
     patch(
       top,
       heading(view.node),
+      (check || integration) &&
+        facts([
+          ["Check", check],
+          ["Merges into", integration?.branch],
+        ]),
       view.deadlock && section("Deadlock", h("pre.block", null, view.deadlock)),
       !upto && [seats.length > 0 && section("Roster", seats), board(view, filter)],
     );

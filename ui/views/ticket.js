@@ -29,7 +29,8 @@ export function mount(root, id, signal) {
     const options = ["", ...others].map((value) =>
       h("option", { value, selected: value === chosen }, value || "Give to…"),
     );
-    const tools = ["ready", "claimed"].includes(info.status) && [
+    const isOpen = ["ready", "claimed"].includes(info.status) && !info.job;
+    const tools = isOpen && [
       h("select", { "aria-label": "Give to", change }, options),
       chosen && action("Reassign", reassign, complain),
     ];
@@ -41,6 +42,9 @@ export function mount(root, id, signal) {
         [info.status === "done" ? "Last held by" : "Holder", info.holder],
         ["Revision", info.revision],
         ["Writes to", info.scopes.join(", ")],
+        ["Must pass", info.checks.join(" && ")],
+        ["Merges into", info.merges_into],
+        ["Submitted as", info.job && link(info.job)],
       ]),
       info.description && section("Description", h("pre.block", null, info.description)),
       info.result && section("Result", h("pre.block", null, info.result)),
@@ -59,6 +63,10 @@ function related(title, nodes, more) {
 
 /** @param {Feed.TicketInfo["history"][number]} entry */
 function entry({ at, by, what, text }) {
+  if (what === "returned") {
+    const words = h("span.words", null, `returned to ${by}`, h("pre.block", null, text));
+    return h("li", null, ago(at), words);
+  }
   const deed = what === "lapsed" ? `the claim of ${by} lapsed` : `${what} by ${by ?? "a person"}`;
   const rest = text && (what === "assigned" ? ` to ${text}` : `: ${text}`);
   return h("li", null, ago(at), h("span.words", null, deed, rest));

@@ -67,6 +67,8 @@ class Agent:
         agents_md: Whether it reads the AGENTS.md files of the project around `cwd`.
         policy: Which calls run, and which are put to a person. By default, writes and commands ask.
         queues: Those that it and its subagents may name in `job_start`.
+        pass_keys: The names of variables with providers' keys that its commands inherit. By default
+            they inherit none.
         budget: For the session and all below it. With None, the one that the session has stays.
         effort: Reasoning effort, in the provider's words. With None, the session's stays.
         cwd: Where its commands run, and the folder of its file tools.
@@ -95,6 +97,7 @@ class Agent:
     agents_md: bool = field(default=True, kw_only=True)
     policy: Policy = field(default=Factory(Policy), kw_only=True)
     queues: tuple[str, ...] = field(default=(), converter=queue_names, kw_only=True)
+    pass_keys: tuple[str, ...] = field(default=(), converter=api_keys.variable_names, kw_only=True)
     budget: Budget | None = field(default=None, kw_only=True)
     effort: str | None = field(default=None, kw_only=True)
     cwd: str | os.PathLike[str] = field(default=".", kw_only=True)

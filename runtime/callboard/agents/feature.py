@@ -11,6 +11,7 @@ AGENTS = Manifest(
         "goal": "goals.state:Goal",
         "account": "accounts.state:Account",
         "reading": "conversations.readings:SeenFile",
+        "background": "background.state:Background",
     },
     services=(
         "todos.service:Todos",
@@ -20,6 +21,7 @@ AGENTS = Manifest(
         "conversations.service:Conversations",
         "conversations.budgets:Budgets",
         "subagents.ops:Subagents",
+        "background.service:Backgrounds",
         "goals.service:Goals",
         "conversations.readings:SeenFiles",
         "conversations.pruning:WorkflowSessions",
@@ -35,6 +37,7 @@ AGENTS = Manifest(
         "conversations.notices",
         "conversations.stopping",
         "subagents.ops",
+        "background.ops",
         "conversations.messages",
         "conversations.offers",
         "conversations.waiting",

@@ -118,6 +118,11 @@ class AgentRunner:
             ending, run = Ending(supervisor), self._subagent_runner(lambda: agent, lease, True)
             await ending.wait_for(AgentActor(supervisor, self._client, session, ending, run, None))
 
+    async def run_assigned(self, parent: Agent, lease: Lease, assignment: Assignment) -> None:
+        """Run one job of a subagent whose parent has no process, as if that were `parent`."""
+        _check(parent)
+        await self._subagent_runner(lambda: parent, lease, True)(assignment)
+
     async def _ready(self, session: str, agent: Agent) -> Agent:
         _check(agent)
         self.tool_context(session, agent)
@@ -130,7 +135,8 @@ class AgentRunner:
             raise InvalidInputError(f"The agent's working directory, {cwd}, is not a folder.")
         self._models.update(models := (agent.model, *agent.fallback, *agent.models.values()))
         secrets = secrets_of(*models)
-        return ToolContext(self._client, session, cwd, secrets, tuple(agent.models), tools)
+        names, keys = tuple(agent.models), agent.pass_keys
+        return ToolContext(self._client, session, cwd, secrets, names, tools, pass_keys=keys)
 
     async def _run(
         self,

@@ -43,6 +43,13 @@ Session = Annotated[str | None, Parameter(help="The session's name, such as rele
 Queues = Annotated[
     list[str] | None, Parameter(help="A Temporal task queue that job_start may use; repeat it.")
 ]
+Allow = Annotated[
+    list[str] | None, Parameter(help="Do not ask for this, as in 'pytest *'; repeat it.")
+]
+PassKeys = Annotated[
+    list[str] | None,
+    Parameter(help="A provider's key that its commands inherit, as ANTHROPIC_API_KEY; repeat it."),
+]
 Json = Annotated[bool, Parameter(help="Print JSON.")]
 
 DEFAULT_STORE = default_path()

@@ -597,7 +597,15 @@ class GeneratedSession(
         reply = await self._client.call(find_task(task=name))
         return Task(self._client, reply, self._session)
 
-    async def create_team(self, name: str, *, limit: int = 64) -> Team:
+    async def create_team(
+        self,
+        name: str,
+        *,
+        limit: int = 64,
+        check: str | None = None,
+        check_timeout: float = 3600.0,
+        merge: str | os.PathLike[str] | None = None,
+    ) -> Team:
         """Make a team with this session as its lead. Its lead may ask again, and gets the same one.
 
         The change is saved when this returns. A cancelled call may still have made it.
@@ -605,15 +613,29 @@ class GeneratedSession(
         Args:
             name: The team's name.
             limit: How many members it may have, besides the lead.
+            check: A shell command that every ticket must pass before it is done.
+            check_timeout: Seconds for one ticket's checks, with its merge.
+            merge: A folder in a Git repository. Finished tickets are merged there, one at a time,
+                into the new branch `TEAM/integration`.
 
         Raises:
             InvalidInputError: Another session leads a team of that name, or this one has a seat
-                elsewhere.
+                elsewhere, or the team exists without that `check` or `merge`.
+            CallboardError: Git could not make the branch.
         """
         from callboard.teams.handles import Team
         from callboard.teams.ops.roster import create_team
 
-        reply = await self._client.call(create_team(team=name, session=self._session, limit=limit))
+        reply = await self._client.call(
+            create_team(
+                team=name,
+                session=self._session,
+                limit=limit,
+                check=check,
+                check_timeout=check_timeout,
+                merge=merge,
+            )
+        )
         return Team(self._client, reply.name, self._session)
 
     async def join(self, team: str, *, name: str | None = None) -> Team:

@@ -37,7 +37,7 @@ from callboard.jobs.options import TimeoutOrZero
 from callboard.jobs.output.ops import OutputPage
 from callboard.jobs.start import Started
 from callboard.jobs.statuses import JobStatus, tally
-from callboard.kernel import api_keys, tracing, values
+from callboard.kernel import tracing, values
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import kind_of, number_of
 from callboard.kernel.operations import Name, Request
@@ -92,7 +92,7 @@ async def job_start(ctx: ToolContext, args: JobStart) -> Reply:
     """Run shell commands side by side, each as a job. With wait_s, it returns their output."""
     request = run_tracked(
         commands=list(args.commands),
-        inherited=api_keys.without(environment.capture(), ctx.secrets),
+        inherited=ctx.environment(),
         **environment.traits(),
         **start_of(ctx, args, cwd=ctx.cwd / (args.cwd or "")),
     )

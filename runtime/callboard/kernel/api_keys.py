@@ -8,7 +8,7 @@ process with no key pays only for looking at its environment.
 import copy
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache, lru_cache
 from typing import Any
 
@@ -33,6 +33,7 @@ SHORTEST = 8
 # These are run, matched or committed as they stand, so a blank in one would be a wrong result.
 _VERBATIM = frozenset(("command", "commands", "condition", "cwd", "grep", "payload", "proposal"))
 _MOST_LEARNT = 100
+_VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*")
 
 _SECRET_WORD = re.compile(
     r"(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|(API|ACCESS|PRIVATE|SECRET)KEY)S?\d*(_|$)"
@@ -108,15 +109,26 @@ def redact(text: str, keys: Iterable[str] | None = None) -> str:
     return text
 
 
-def without(environment: bytes, keys: Iterable[str]) -> bytes:
+def without(environment: bytes, keys: Iterable[str], *, but: Collection[str] = ()) -> bytes:
     """NUL-separated NAME=VALUE, less providers' variables and any other that holds a key."""
     hidden = [os.fsencode(key) for key in keys]
     return b"\0".join(
         entry
         for entry in environment.split(b"\0")
-        if os.fsdecode(entry.partition(b"=")[0]) not in VARIABLES
-        and not any(key in entry for key in hidden)
+        if (name := os.fsdecode(entry.partition(b"=")[0])) in but
+        or not (name in VARIABLES or any(key in entry for key in hidden))
     )
+
+
+def variable_names(given: Iterable[str]) -> tuple[str, ...]:
+    """Those of the keys to pass on. A wrong one is not quoted, as it may be the key itself."""
+    names = (given,) if isinstance(given, str) else tuple(given)
+    if not all(isinstance(name, str) and _VARIABLE.fullmatch(name) for name in names):
+        raise InvalidInputError(
+            "To pass a key on, give the name of its variable, such as ANTHROPIC_API_KEY, and not "
+            "the key."
+        )
+    return names
 
 
 def screen(request: BaseModel) -> None:

@@ -4,6 +4,7 @@ MCP = Manifest(
     "callboard.mcp",
     needs=("agents",),
     kinds={"guest": "guests.state:Guest"},
+    services=("guests.service:Guests",),
     operations=("guests.ops",),
     commands={
         "mcp": ("cli.mcp:mcp", "Serve the tools to an MCP client, over stdio."),

@@ -5,6 +5,7 @@ import os
 import shlex
 import sys
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 import trio
@@ -102,8 +103,16 @@ class ServedClient:
         return name
 
     def tool_context(self, session: str) -> ToolContext:
+        delegation = self._options.delegation
         return ToolContext(
-            self._client, session, self._options.project, self._secrets, (), self._tools
+            self._client,
+            session,
+            self._options.project,
+            self._secrets,
+            delegation.choices,
+            self._tools,
+            pass_keys=delegation.pass_keys,
+            detached=partial(delegation.detached, self._secrets),
         )
 
     async def call(
@@ -111,7 +120,7 @@ class ServedClient:
     ) -> Reply:
         """`request` is the call's id, and `began` is when it arrived."""
         child = arguments.pop("session", None)
-        check_possible(tool, arguments)
+        check_possible(tool)
         ctx = evolve(self.tool_context(await self._session_for(child)), hold_s=0, brings_news=True)
         await self._outbox.confirm_before(self._client, began)
         # The host has asked its own user, so no policy of ours asks again.

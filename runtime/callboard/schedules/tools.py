@@ -19,7 +19,6 @@ from callboard.agents.tools.tool import (
 )
 from callboard.jobs import tools as jobs
 from callboard.jobs.commands import environment, shells
-from callboard.kernel import api_keys
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.secrets import brief
 from callboard.kernel.text import count
@@ -45,8 +44,8 @@ class ScheduleArguments(Actions):
     key: Filled | None = None
     cursor: jobs.Cursor = 0
 
-    def check(self) -> None:
-        super().check()
+    def check_action(self) -> None:
+        super().check_action()
         if self.zone and not (self.at or self.cron):
             raise InvalidInputError("Nothing was done: zone goes with at or cron.")
 
@@ -84,7 +83,7 @@ async def schedule(ctx: ToolContext, args: ScheduleArguments) -> Reply:
                 session=ctx.session,
                 by_agent=True,
                 cwd=str(ctx.cwd),
-                inherited=api_keys.without(environment.capture(), ctx.secrets),
+                inherited=ctx.environment(),
                 shell=shells.AUTO,
                 pipefail=True,
                 **environment.traits(),

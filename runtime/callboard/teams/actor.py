@@ -13,13 +13,13 @@ from callboard.agents.conversations.service import Conversations
 from callboard.agents.subagents.ops import Subagents
 from callboard.kernel.actor import Actor, Supervisor
 from callboard.kernel.core import Core
-from callboard.teams import deadlock, waking
+from callboard.teams import absence, deadlock, waking
 from callboard.teams.events import DeadlockNoticed
 from callboard.teams.service import Teams
 from callboard.teams.state import Team
 
 REVIEW_S = 1.0
-"""How long after a change a team is looked over, for tickets left lying and for a deadlock."""
+"""How long after a change a team is looked over, for tickets left lying, absences and deadlock."""
 
 
 class Notice(Enum):
@@ -40,6 +40,7 @@ class TeamActor(Actor[Notice]):
         self._core, self._team, self._board = core, team, core.service(Teams).boards[team.id]
         self._unread: set[Notice] = set()
         self._call_off_review: Callable[[], None] | None = None
+        self._absent_since: dict[str, float] = {}
 
     def notify(self, notice: Notice) -> None:
         """Tell it, unless it knows. One step may change more tickets than a mailbox holds."""
@@ -89,9 +90,19 @@ class TeamActor(Actor[Notice]):
         self._call_off_review = None
         self.notify(Notice.REVIEW_DUE)
 
+    def _look_for_absences(self) -> None:
+        absent, now = absence.find(self._core, self._team), self._core.now
+        self._absent_since = {each: self._absent_since.get(each, now) for each in absent}
+        for lineage, since in self._absent_since.items():
+            if now - since >= absence.GRACE_S:
+                self._core.service(Teams).note_gone(lineage, absent[lineage])
+        if absent:
+            self._review_soon()
+
     def _review(self) -> None:
         core, team, board = self._core, self._team, self._board
         seq, listeners, board.unoffered = core.seq, len(board.listeners), 0
+        self._look_for_absences()
         waking.wake_for_old_mail(core, team)
         waking.offer(core, team, len(board.ready) - waking.on_their_way(core, team))
         if core.seq != seq or len(board.listeners) != listeners:

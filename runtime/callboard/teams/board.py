@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterable
 from sortedcontainers import SortedSet
 
 from callboard.kernel.ids import number_of
+from callboard.teams.events import Acceptance
 from callboard.teams.state import Ticket
 
 
 class Board:
-    def __init__(self, tickets: Iterable[Ticket] = ()) -> None:
+    def __init__(self, acceptance: Acceptance, tickets: Iterable[Ticket] = ()) -> None:
+        self.acceptance = acceptance
         self.live = {ticket.id: ticket for ticket in tickets}
         self.ready: SortedSet[str] = SortedSet(key=number_of)
         self.claimed: dict[str, Ticket] = {}
@@ -63,6 +65,10 @@ class Board:
     def next_for(self, member: str | None) -> str | None:
         """The oldest ticket that was given to this member, or else the oldest that is ready."""
         return next(iter(self._assigned.get(member or "") or self.ready), None)
+
+    def checks_of(self, ticket: Ticket) -> list[str]:
+        """Its own, and then the team's."""
+        return list(dict.fromkeys(filter(None, (ticket.work.check, self.acceptance.check))))
 
     def note_offer(self, lineage: str) -> None:
         self.offered[lineage] = self.readied

@@ -21,6 +21,8 @@ from callboard.waits.state import Wait
 def find(core: Core, team: Team) -> str | None:
     """A line for each member, with what it waits for and what it holds."""
     board, lines, anyone_waits = core.service(Teams).boards[team.id], [], False
+    if any(ticket.submission for ticket in board.claimed.values()):
+        return None
     for member in team.members.values():
         if (leaves := _stuck_on(core, team, member)) is None:
             return None

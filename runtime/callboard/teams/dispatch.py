@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from callboard.agents.conversations.events import Claimed, Stopped, Turned
+from callboard.agents.conversations.events import Claimed, Paused, Released, Stopped, Turned
 from callboard.agents.conversations.state import Conversation
 from callboard.agents.subagents.ops import Subagents
 from callboard.jobs.events import JobEnded
@@ -12,6 +12,7 @@ from callboard.kernel.events import Event
 from callboard.kernel.feature import Service
 from callboard.schedules.events import ScheduleDeleted, SchedulePaused
 from callboard.schedules.state import Schedule
+from callboard.sessions.events import RunEnded
 from callboard.teams import waking
 from callboard.teams.actor import Notice, TeamActor
 from callboard.teams.events import (
@@ -38,13 +39,14 @@ class Dispatcher(Service):
             {"ticket": TicketLeaf(core), "ready:": ReadyLeaf(core), "board:": BoardLeaf(core)}
         )
         core.service(Waits).when_awaited.append(self.look_at)
-        for kind in (Turned, Stopped, Claimed):
+        for kind in (Turned, Stopped, Claimed, Released, Paused):
             self._teams.subscribe(kind, self._on_agent)
         for change in (WaitCreated, LeafSettled, WaitCancelled, WaitTimedOut):
             self._teams.subscribe(change, self._on_wait)
         for ended in (SchedulePaused, ScheduleDeleted):
             self._teams.subscribe(ended, lambda e: self._on_schedule(e.id))
         self._teams.subscribe(JobEnded, self._on_job)
+        self._teams.subscribe(RunEnded, self._on_run)
         self._teams.subscribe(TicketClaimed, self._on_claim)
         self._teams.subscribe(TicketReopened, self._on_release)
         core.subscribe(TeamDisbanded, self._on_disband)
@@ -74,6 +76,12 @@ class Dispatcher(Service):
     def _on_job(self, event: JobEnded) -> None:
         if self._teams.seats:
             self.look_at(self.core.entities.get(Job, event.id).spec.lineage)
+
+    def _on_run(self, _: RunEnded) -> None:
+        """It may have been what ran a holder."""
+        for team in self._teams.live.values():
+            if self._teams.boards[team.id].claimed:
+                self._notify(team, Notice.CHANGED)
 
     def _on_claim(self, event: TicketClaimed) -> None:
         id = self.core.entities.get(Ticket, event.id).team

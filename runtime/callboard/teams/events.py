@@ -4,6 +4,10 @@ from attrs import frozen
 
 from callboard.kernel.events import Event
 
+WORKTREES = ".worktrees"
+INTEGRATION = "integration"
+CHECK_TIMEOUT_S = 3600.0
+
 
 @frozen
 class Worktree:
@@ -12,6 +16,36 @@ class Worktree:
     branch: str
     original: str | None = None
     """Only in the reply to a dismissal: the store that made it, if this one is a copy of that."""
+    merges_into: str | None = None
+    """Likewise: the team's integration branch, if it has one."""
+
+
+@frozen
+class Integration:
+    """Where a team's finished tickets are merged."""
+
+    repository: str
+    branch: str
+    folder: str = ""
+    """Where members work and checks run, from the top of a worktree."""
+    origin: str | None = None
+    """Where the store was, so that a copy of it leaves the repository alone."""
+
+    def worktree_of(self, member: str) -> Worktree:
+        branch = self.branch.removesuffix(INTEGRATION) + member
+        return Worktree(self.repository, f"{self.repository}/{WORKTREES}/{branch}", branch)
+
+    def folder_of(self, member: str) -> str:
+        return f"{self.worktree_of(member).path}/{self.folder}".removesuffix("/")
+
+
+@frozen
+class Acceptance:
+    """What a team does with each finished ticket before it counts as done."""
+
+    check: str | None = None
+    timeout_s: float = CHECK_TIMEOUT_S
+    integration: Integration | None = None
 
 
 @frozen
@@ -20,6 +54,7 @@ class TeamCreated(Event):
     name: str
     lead: str
     limit: int
+    acceptance: Acceptance = Acceptance()
 
 
 @frozen
@@ -78,6 +113,7 @@ class Work:
     description: str = ""
     blocked_by: tuple[str, ...] = ()
     scopes: tuple[str, ...] = ()
+    check: str | None = None
 
 
 @frozen
@@ -123,6 +159,32 @@ class TicketReopened(Event):
     note: str = ""
     by: str | None = None
     lapsed: bool = False
+
+
+@frozen
+class TicketSubmitted(Event):
+    """It stays claimed, and is completed with `result` if `job`, its check or merge, succeeds."""
+
+    tag = "ticket.submitted"
+    job: str
+    result: str = ""
+    by: str | None = None
+
+
+@frozen
+class TicketOrphaned(Event):
+    """Its holder has gone since submitting it. The work may still pass; if not, it reopens."""
+
+    tag = "ticket.orphaned"
+    why: str
+
+
+@frozen
+class TicketReturned(Event):
+    """The job of its submission did not succeed. `report` ends with the tail of its output."""
+
+    tag = "ticket.returned"
+    report: str
 
 
 @frozen

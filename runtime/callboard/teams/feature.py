@@ -4,8 +4,8 @@ TEAMS = Manifest(
     "callboard.teams",
     extends="agents",
     kinds={"team": "state:Team", "ticket": "state:Ticket"},
-    services=("service:Teams", "dispatch:Dispatcher"),
-    operations=("ops.roster", "ops.tickets", "ops.updates"),
+    services=("service:Teams", "dispatch:Dispatcher", "checks:Checks"),
+    operations=("ops.roster", "ops.tickets", "ops.updates", "ops.submitting"),
     tools=("tools",),
     views=(
         "view.stalls",

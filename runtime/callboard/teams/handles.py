@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,7 @@ from callboard.client.client import Client, TrioClient
 from callboard.client.parts import RuntimePart
 from callboard.jobs.functions.attempt import current_job_id
 from callboard.jobs.handles.job import Job
-from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.teams._generated import GeneratedTeam
 from callboard.waits.conditions import Handle, flatten, id_of, ids_of
 
@@ -24,6 +25,10 @@ if TYPE_CHECKING:
 
 Ref = Handle | str
 """A ticket as it was shown to you, its id, or its key."""
+
+
+class CheckFailedError(CallboardError):
+    """A ticket did not pass its check, or could not be merged. The message ends with the output."""
 
 
 class Team(GeneratedTeam):
@@ -65,8 +70,13 @@ class Team(GeneratedTeam):
         model: str | None = None,
         tools: Iterable[str] | None = None,
         permissions: Permissions | None = None,
+        detach: bool = False,
+        base_url: str | None = None,
+        fallback: Iterable[str] = (),
+        allow: Iterable[str] = (),
+        pass_keys: Iterable[str] = (),
     ) -> Job[str]:
-        """Start a member: a subagent of the lead, whose session must be running or hosted.
+        """Start a member: a subagent of the lead, in the lead's process or in the background.
 
         Returns the job of this first request. Mail or a ready ticket sets the member going again.
         It is saved when this returns. A cancelled call may still have started it, or left its
@@ -76,25 +86,54 @@ class Team(GeneratedTeam):
             name: Its name in the team.
             prompt: Its first request.
             worktree: Give it a Git worktree of the repository here, or of the one at this path.
-            model: By default the lead's.
-            tools: The names of those of the lead's tools that it gets.
-            permissions: By default the lead's.
+                In a team that merges, each member has one of the team's repository.
+            model: One of the lead's `models`, or by default its own. With `detach`, any name.
+            tools: Which of the lead's tools it gets. With `detach`, any built-in tools or sets.
+            permissions: By default the lead's, or with `detach`, `ask`.
+            detach: Have the store's owner keep it going, with this process's environment.
+                Otherwise the lead's session must be running or hosted.
+            base_url: With `detach`: its model's endpoint, if not the provider's.
+            fallback: With `detach`: as for `Agent`.
+            allow: With `detach`: as for `Policy`.
+            pass_keys: With `detach`: as for `Agent`.
 
         Raises:
-            InvalidInputError: The name is taken.
+            InvalidInputError: The name is taken, or an argument is not valid.
             CallboardError: You are neither the lead nor a person, the team is full, or Git failed.
         """
+        from callboard.agents.background.events import TOOLS, Recipe
+        from callboard.agents.background.making import detached
         from callboard.agents.conversations.values import Settings
+        from callboard.jobs.commands import environment
         from callboard.teams.ops.roster import start_member
 
-        names = None if tools is None else tuple(map(str, flatten([tools])))
-        settings = Settings(model, permissions=permissions, tools=names)
-        request = start_member(name=name, prompt=prompt, settings=settings, **self._as)
-        if worktree is False:
-            started = await self._client.call(request)
+        names, fields = None if tools is None else _names(tools), dict(self._as)
+        fallback, allow, pass_keys = _names(fallback), _names(allow), _names(pass_keys)
+        if detach and model:
+            recipe = Recipe(
+                model,
+                sys.executable,
+                base_url,
+                fallback,
+                permissions or "ask",
+                allow,
+                TOOLS if names is None else names,
+                pass_keys,
+            )
+            settings = Settings(cwd=os.getcwd())
+            fields.update(detached(recipe, environment.capture()))
+        elif detach:
+            raise InvalidInputError("A detached member needs a model's name, such as 'acp:claude'.")
+        elif base_url or fallback or allow or pass_keys:
+            raise InvalidInputError(
+                "base_url, fallback, allow and pass_keys go with detach=True. Any other member has "
+                "those of the lead's Agent."
+            )
         else:
-            within = os.path.abspath(os.curdir if worktree is True else worktree)
-            started = await self._client.on_trio(_start_in_worktree, request, self.name, within)
+            settings = Settings(model, permissions=permissions, tools=names)
+        request = start_member(name=name, prompt=prompt, settings=settings, **fields)
+        within = None if worktree is False else os.curdir if worktree is True else worktree
+        started = await self._client.on_trio(_start, request, within and os.path.abspath(within))
         assert started.job
         return Job(self._client, started.job)
 
@@ -159,6 +198,7 @@ class Team(GeneratedTeam):
         blocked_by: Ref | Iterable[Ref] = (),
         scopes: Iterable[str] = (),
         key: str | None = None,
+        check: str = "",
     ) -> TicketInfo:
         """Put a ticket on the board.
 
@@ -170,11 +210,12 @@ class Team(GeneratedTeam):
             blocked_by: The tickets that must be done first.
             scopes: The paths that it will write to. An overlap with a claimed ticket is a warning.
             key: With a key it is made once, however often you ask.
+            check: A shell command that must pass before it is done, as well as the team's.
 
         Raises:
-            KeyConflictError: The key names a ticket with another subject, description or scopes.
+            KeyConflictError: The key names a ticket that was made with other arguments.
         """
-        new = {"subject": subject, "description": description, "key": key}
+        new = {"subject": subject, "description": description, "key": key, "check": check}
         more = {"blocked_by": blocked_by, "scopes": scopes}
         return (await self.add_all([new | more]))[0]
 
@@ -264,9 +305,10 @@ class Team(GeneratedTeam):
         return await self._client.call(claim_ticket(ticket=ticket, run=run, job=job, **self._as))
 
     async def complete(self, ticket: Ref, result: str = "") -> TicketInfo:
-        """Mark a ticket that you hold as done.
+        """Mark a ticket that you hold as done, once it has passed its checks and been merged.
 
-        It is saved when this returns. A cancelled call may still have completed it.
+        It is saved when this returns. A cancelled call may still have completed it, or left its
+        job running, which then decides.
 
         Args:
             ticket: Its id, its key, or the ticket as it was shown to you.
@@ -274,8 +316,26 @@ class Team(GeneratedTeam):
 
         Raises:
             StaleError: You do not hold it, or the claim has ended meanwhile.
+            CheckFailedError: A check or the merge failed. You still hold the ticket.
         """
-        return await self._update(ticket, "complete", result=result)
+        return await self._complete(ticket, result=result, **_guard(ticket, "complete"))
+
+    async def _complete(self, ticket: Ref, **fields: Any) -> TicketInfo:
+        from callboard.jobs.commands import environment
+        from callboard.teams.ops.submitting import await_verdict, submit_ticket
+
+        fields |= {"run": self._client.run, "job": current_job_id(), **self._as}
+        inherited, cwd = environment.capture(), os.curdir
+        request = submit_ticket(id_of(ticket), cwd=cwd, inherited=inherited, **fields)
+        info = await self._client.call(request)
+        if (job := info.job) is None:
+            return info
+        info = await self._client.call(await_verdict(info.id, job=job, **self._as))
+        if info.status == "done":
+            return info
+        reports = (entry.text for entry in info.history if entry.what == "returned")
+        report = next((each for each in reports if each.startswith(f"{job} ")), info.row())
+        raise CheckFailedError(f"{info.id} is not done: {report}")
 
     async def release(self, ticket: Ref, note: str = "") -> TicketInfo:
         """Put a claimed `ticket` back on the board, with a `note` for whoever holds it next.
@@ -306,24 +366,27 @@ class Team(GeneratedTeam):
         description: str | None = None,
         blocked_by: Ref | Iterable[Ref] | None = None,
         scopes: Iterable[str] | None = None,
+        check: str | None = None,
     ) -> TicketInfo:
         """Change an unfinished `ticket`.
 
-        Each of `subject`, `description`, `blocked_by` and `scopes` that is given replaces what it
-        had, and means what it does for `add`. It is saved when this returns. A cancelled call may
-        still have changed it.
+        Each of `subject`, `description`, `blocked_by`, `scopes` and `check` that is given replaces
+        what it had, and means what it does for `add`. It is saved when this returns. A cancelled
+        call may still have changed it.
 
         Raises:
             InvalidInputError: Nothing is given, or the tickets would need each other.
             StaleError: It has changed since it was shown to you, is finished, or is another's and
                 you are not the lead.
-            CallboardError: It is claimed, and would be blocked.
+            CallboardError: It is claimed, and would be blocked; or it has a check, which only the
+                lead or a person can change.
         """
         return await self._update(
             ticket,
             "edit",
             subject=subject,
             description=description,
+            check=check,
             scopes=None if scopes is None else flatten([scopes]),
             blocked_by=None if blocked_by is None else ids_of([blocked_by]),
         )
@@ -394,6 +457,10 @@ def _guard(ticket: Ref, action: Action) -> dict[str, int]:
     return {"lease": ticket.lease} if ticket.status == "claimed" else {}
 
 
+def _names(given: Iterable[str]) -> tuple[str, ...]:
+    return tuple(map(str, flatten([given])))
+
+
 def _plain(new: object) -> object:
     if not isinstance(new, Mapping):  # The request says what is wrong with it.
         return new
@@ -401,12 +468,12 @@ def _plain(new: object) -> object:
     return {**new, "blocked_by": needs, "scopes": scopes}
 
 
-async def _start_in_worktree(
-    client: TrioClient, request: Request[StartedSubagent], team: str, within: str
+async def _start(
+    client: TrioClient, request: Request[StartedSubagent], within: str | os.PathLike[str] | None
 ) -> StartedSubagent:
     from callboard.teams import members
 
-    return await members.start_in_worktree(client.call, request, team, within)
+    return await members.start(client.call, request, within)
 
 
 async def _clear(_: TrioClient, worktrees: list[Worktree]) -> list[str]:

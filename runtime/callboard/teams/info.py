@@ -9,7 +9,7 @@ from callboard.agents.conversations.service import Conversations
 from callboard.agents.mail.service import Mailboxes
 from callboard.kernel.core import Core
 from callboard.teams.board import Board
-from callboard.teams.events import MemberJoined, Worktree
+from callboard.teams.events import Integration, MemberJoined, Worktree
 from callboard.teams.service import Teams
 from callboard.teams.state import Entry, Team, Ticket
 
@@ -34,9 +34,23 @@ class TicketInfo:
     result: str | None
     history: list[Entry]
     warnings: list[str] = Factory(list)
+    checks: list[str] = Factory(list)
+    """The commands that must pass before it is done: its own, and then the team's."""
+    merges_into: str | None = None
+    """The team's integration branch."""
+    folder: str | None = None
+    """Where its holder must work, if the team merges."""
+    job: str | None = None
+    """The job that is checking or merging it."""
+
+    @property
+    def needs_a_job(self) -> bool:
+        """Whether completing it takes a check or a merge."""
+        return bool(self.checks or self.merges_into)
 
     def row(self) -> str:
         holder = f" by {self.holder}" if self.holder else ""
+        holder += f", submitted as {self.job}" if self.job else ""
         waiting = f" on {', '.join(self.waiting_on[:10])}" if self.waiting_on else ""
         return (
             f"{self.id} [{self.status}{holder}{waiting}; revision {self.revision}] {self.subject}"
@@ -50,7 +64,7 @@ def status_of(board: Board, ticket: Ticket) -> TicketStatus:
 
 
 def describe_ticket(board: Board, ticket: Ticket, warnings: list[str] | None = None) -> TicketInfo:
-    work = ticket.work
+    work, integration = ticket.work, board.acceptance.integration
     return TicketInfo(
         ticket.id,
         work.subject,
@@ -65,6 +79,10 @@ def describe_ticket(board: Board, ticket: Ticket, warnings: list[str] | None = N
         ticket.result,
         list(ticket.history),
         warnings or [],
+        board.checks_of(ticket),
+        integration.branch if integration else None,
+        integration.folder_of(ticket.holder) if integration and ticket.holder else None,
+        ticket.submission.job if ticket.submission else None,
     )
 
 
@@ -88,6 +106,9 @@ class TeamInfo:
     members: list[MemberInfo]
     counts: dict[TicketStatus, int]
     deadlock: str | None
+    check: str | None = None
+    """The command that every ticket must pass."""
+    integration: Integration | None = None
 
 
 def describe_member(core: Core, member: MemberJoined) -> MemberInfo:
@@ -99,7 +120,10 @@ def describe_member(core: Core, member: MemberJoined) -> MemberInfo:
     elif status == "idle" and held:  # A script, of which the board is all that we know.
         status = "working"
     unread = len(core.service(Mailboxes).queued(member.lineage))
-    return MemberInfo(member.name, member.lineage, status, doing, held, unread, member.worktree)
+    integration, worktree = board.acceptance.integration, member.worktree
+    if integration and held:  # One that has joined gets it with its first ticket.
+        worktree = integration.worktree_of(member.name)
+    return MemberInfo(member.name, member.lineage, status, doing, held, unread, worktree)
 
 
 def describe_team(core: Core, team: Team) -> TeamInfo:
@@ -112,4 +136,7 @@ def describe_team(core: Core, team: Team) -> TeamInfo:
         "done": stored["done"],
     }
     members = [describe_member(core, member) for member in team.members.values()]
-    return TeamInfo(team.id, team.name, team.lead, members, counts, team.deadlock)
+    check, integration = team.acceptance.check, team.acceptance.integration
+    return TeamInfo(
+        team.id, team.name, team.lead, members, counts, team.deadlock, check, integration
+    )

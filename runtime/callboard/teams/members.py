@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import trio
 
@@ -15,32 +16,46 @@ from callboard.kernel.errors import CallboardError, StoreError
 from callboard.kernel.git import Git
 from callboard.kernel.operations import Request
 from callboard.kernel.scopes import off_loop
-from callboard.teams.events import Worktree
-from callboard.teams.ops.roster import Checkout
+from callboard.teams.events import WORKTREES, Worktree
+from callboard.teams.info import TeamInfo
+from callboard.teams.merging.branches import tip_of
+from callboard.teams.merging.worktrees import GIT_TIMEOUT_S, hide_worktrees
+from callboard.teams.ops.roster import Checkout, get_team
 
-FOLDER = ".worktrees"
-_GIT_TIMEOUT_S = 600
-"""Checking out a large repository takes minutes."""
+Call = Callable[[Request[Any]], Awaitable[Any]]
 
 
-async def start_in_worktree(
+async def start(
+    call: Call, request: Request[StartedSubagent], within: str | os.PathLike[str] | None
+) -> StartedSubagent:
+    """With `within`, it gets a worktree of the repository there. In a team that merges, all do."""
+    team: TeamInfo = await call(get_team(team=request.team, session=request.session))
+    if integration := team.integration:
+        folder = Path(integration.repository, integration.folder)
+        return await _start_in_worktree(call, request, team.name, folder, tip_of(integration))
+    if within is not None:
+        return await _start_in_worktree(call, request, team.name, within, "HEAD")
+    started: StartedSubagent = await call(request)
+    return started
+
+
+async def _start_in_worktree(
     start: Callable[[Request[StartedSubagent]], Awaitable[StartedSubagent]],
     request: Request[StartedSubagent],
     team: str,
     within: str | os.PathLike[str],
+    base: str,
 ) -> StartedSubagent:
-    """The worktree is on a new branch, from the HEAD of the repository that holds `within`.
+    """The worktree is on a new branch, from `base` in the repository that holds `within`.
 
     The member works in its copy of `within`, so that its file tools reach no more than the lead's.
     """
     repository = await _git(within, "rev-parse", "--show-toplevel")
-    path, branch = Path(repository, FOLDER, team, request.name), f"{team}/{request.name}"
+    path, branch = Path(repository, WORKTREES, team, request.name), f"{team}/{request.name}"
     cwd = path / await _git(within, "rev-parse", "--show-prefix")
-    await _git(repository, "worktree", "add", "-b", branch, str(path))
+    await _git(repository, "worktree", "add", "--no-track", "-b", branch, str(path), base)
     await trio.Path(cwd).mkdir(parents=True, exist_ok=True)
-    with suppress(FileExistsError):  # The repository's own file, or a link, is not ours to replace.
-        async with await trio.open_file(Path(repository, FOLDER, ".gitignore"), "x") as ignore:
-            await ignore.write("*\n")
+    await off_loop(partial(hide_worktrees, repository), writes=True)
     changes = {
         "settings": replace(request.settings, cwd=str(cwd)),
         "worktree": Checkout(repository=repository, path=str(path), branch=branch),
@@ -49,7 +64,7 @@ async def start_in_worktree(
         return await start(request.model_copy(update=changes))
     except CallboardError as error:
         if not isinstance(error, StoreError):  # Then it may have started after all.
-            await clear([Worktree(repository, str(path), branch)])
+            await clear([Worktree(repository, str(path), branch, merges_into=base)])
         raise
 
 
@@ -57,19 +72,22 @@ async def clear(worktrees: Iterable[Worktree]) -> list[str]:
     """Remove those that hold nothing of their own. Returns a sentence about each that is kept."""
     kept = []
     for each in worktrees:
+        if each.merges_into and not await trio.Path(each.path).exists():
+            continue  # It joined, and never claimed a ticket.
         try:
             if each.original:
                 raise CallboardError(f"it belongs to {each.original}, and this store is a copy")
             head = await _git(each.path, "rev-parse", "HEAD")
             tips = head, f"refs/heads/{each.branch}"
-            if await _git(each.repository, "rev-list", "-1", *tips, "^HEAD", "--"):
+            merged = "^HEAD", f"^{each.merges_into or 'HEAD'}"
+            if await _git(each.repository, "rev-list", "-1", *tips, *merged, "--"):
                 raise CallboardError("it has commits that are not merged")
             if await _git(each.path, "status", "--porcelain", "--untracked-files=normal"):
                 raise CallboardError("it has changes that are not committed")
             if name := await _only_here(each):
                 raise CallboardError(f"it has {name!r}, which Git does not keep")
             await _git(each.repository, "worktree", "remove", each.path)
-            await _git(each.repository, "branch", "--delete", each.branch)
+            await _git(each.repository, "branch", "--delete", "--force", each.branch)
         except CallboardError as error:
             kept.append(f"Kept {each.path}, on the branch {each.branch}: {error}.")
     return kept
@@ -101,7 +119,7 @@ def _is_cached(worktree: Worktree, file: Path) -> bool:
 
 
 async def _git(folder: str | os.PathLike[str], *arguments: str) -> str:
-    git = Git(folder, *arguments, timeout_s=_GIT_TIMEOUT_S)
+    git = Git(folder, *arguments, timeout_s=GIT_TIMEOUT_S)
     try:
         answer = partial(git.output, errors="surrogateescape")  # It may be a path.
         return await trio.to_thread.run_sync(answer, abandon_on_cancel=True)

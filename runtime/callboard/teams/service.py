@@ -3,17 +3,20 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from callboard.agents.background.service import Backgrounds
 from callboard.agents.conversations.events import Stopped, Tracked
 from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.state import Conversation
 from callboard.agents.mail.events import MailSent
 from callboard.agents.mail.service import Mailboxes
+from callboard.agents.subagents.ops import Subagents
 from callboard.jobs.events import JobEnded
 from callboard.kernel.core import Core
 from callboard.kernel.errors import NotFoundError
 from callboard.kernel.events import Event
 from callboard.kernel.feature import Service
 from callboard.kernel.secrets import brief
+from callboard.kernel.text import some_of
 from callboard.sessions.events import LineageCancelled, RunEnded
 from callboard.sessions.state import is_within
 from callboard.teams.board import Board
@@ -22,11 +25,13 @@ from callboard.teams.events import (
     MemberJoined,
     MemberLeft,
     MemberWoken,
+    TicketCompleted,
     TicketCreated,
+    TicketOrphaned,
     TicketReopened,
     WakesForgiven,
 )
-from callboard.teams.state import Team, Ticket, TicketEvent
+from callboard.teams.state import LEAD, Team, Ticket, TicketEvent
 
 E = TypeVar("E", bound=Event)
 WAKE_LIMIT = 20
@@ -41,7 +46,8 @@ class Teams(Service):
         self.live = {team.name: team for team in core.entities.live(Team)}
         tickets = core.entities.live(Ticket)
         self.boards = {
-            t.id: Board(e for e in tickets if e.team == t.id) for t in self.live.values()
+            team.id: Board(team.acceptance, (each for each in tickets if each.team == team.id))
+            for team in self.live.values()
         }
         self.seats = {m.lineage: m for team in self.live.values() for m in team.members.values()}
         self.on_change: Callable[[Team, int], None] = lambda team, readied: None
@@ -71,6 +77,9 @@ class Teams(Service):
     def of(self, seat: MemberJoined) -> Team:
         return self.core.entities.get(Team, seat.id)
 
+    def team_of(self, ticket: Ticket) -> Team:
+        return self.core.entities.get(Team, ticket.team)
+
     def seated(self, name: str | None, lineage: str | None) -> tuple[Team, str | None]:
         """The team that is meant, and the name there of whoever asks: None for a person."""
         if lineage is None:
@@ -92,7 +101,7 @@ class Teams(Service):
     def add(self, team: Team) -> None:
         for cls, reaction in () if self.live else self._reactions:
             self.core.subscribe(cls, reaction)
-        self.live[team.name], self.boards[team.id] = team, Board()
+        self.live[team.name], self.boards[team.id] = team, Board(team.acceptance)
 
     def remove(self, team: Team) -> None:
         del self.live[team.name], self.boards[team.id]
@@ -105,15 +114,16 @@ class Teams(Service):
 
     def unseat(self, team: Team, name: str) -> None:
         self._lapse_all(team.members[name], "it has left the team")
-        del self.seats[team.members[name].lineage]
+        del self.seats[lineage := team.members[name].lineage]
         self._moved(self.core.emit(MemberLeft(team.id, name)))
+        self.core.service(Backgrounds).review(lineage)
 
     def change(self, team: Team, event: TicketCreated | TicketEvent) -> Ticket:
         board = self.boards[team.id]
         readied = board.readied
         ticket: Ticket = self.core.emit(event)
         board.index(ticket)
-        if ticket.status == "done" and event.by in team.members:
+        if isinstance(event, TicketCompleted) and event.by in team.members:
             self._forgive(team.members[event.by].lineage)
         self._moved(team, board.readied - readied)
         return ticket
@@ -125,9 +135,29 @@ class Teams(Service):
 
     # Leases
 
+    def note_gone(self, lineage: str, why: str) -> None:
+        """Nobody will go on with the tickets of this session, if it has a seat."""
+        if seat := self.seats.get(lineage):
+            self.lose(self.boards[seat.id].held_by(seat.name), why)
+
+    def lose(self, tickets: list[Ticket], why: str, *, is_news: bool = True) -> None:
+        """These have one holder, who has gone. What it has submitted may still pass."""
+        for ticket in tickets:
+            if ticket.submission and not ticket.orphaned:
+                self.change(self.team_of(ticket), TicketOrphaned(ticket.id, why))
+        if not (lost := [ticket for ticket in tickets if not ticket.submission]):
+            return
+        team, holder = self.team_of(lost[0]), lost[0].holder
+        for ticket in lost:
+            self._lapse(ticket, why)
+        if is_news and holder != LEAD:
+            ids, are = some_of([each.id for each in lost], 10), "are" if lost[1:] else "is"
+            text = f"{holder} has gone ({brief(why, 500)}). {ids} {are} back on the board."
+            self.core.service(Subagents).notify(team.lead, text)
+
     def _lapse(self, ticket: Ticket, why: str) -> None:
-        team = self.core.entities.get(Team, ticket.team)
-        self.change(team, TicketReopened(ticket.id, why, ticket.holder, lapsed=True))
+        lapsed = TicketReopened(ticket.id, why, ticket.holder, lapsed=True)
+        self.change(self.team_of(ticket), lapsed)
 
     def _lapse_all(self, seat: MemberJoined, why: str) -> None:
         for ticket in self.boards[seat.id].held_by(seat.name):
@@ -135,8 +165,9 @@ class Teams(Service):
 
     def _lapse_with(self, id: str, why: str) -> None:
         for board in self.boards.values():
-            for ticket in board.ending_with(id):
-                self._lapse(ticket, why)
+            ending = board.ending_with(id)
+            for holder in dict.fromkeys(ticket.holder for ticket in ending):
+                self.lose([ticket for ticket in ending if ticket.holder == holder], why)
 
     def _on_cancel(self, event: LineageCancelled) -> None:
         for lineage, seat in self.seats.items():
@@ -148,7 +179,9 @@ class Teams(Service):
         conversation = self.core.entities.get(Conversation, event.id)
         closed = conversation.commission and not conversation.commission.continuable
         if (seat := self.seats.get(conversation.lineage)) and (event.how != "finished" or closed):
-            self._lapse_all(seat, f"its agent has stopped: {event.reason or event.how}")
+            held = self.boards[seat.id].held_by(seat.name)
+            why = f"its agent has stopped: {event.reason or event.how}"
+            self.lose(held, why, is_news=event.how != "interrupted")  # Someone chose that.
 
     # As the circle of a conversation
 
@@ -192,5 +225,10 @@ class Teams(Service):
             f"{len(board.live):,} tickets are left: {len(board.ready):,} ready, "
             f"{len(board.claimed):,} claimed."
         ]
-        lines += (f"- You hold {t.id}: {t.work.subject}" for t in board.held_by(seat.name)[:10])
+        for ticket in board.held_by(seat.name)[:10]:
+            lines.append(f"- You hold {ticket.id}: {ticket.work.subject}")
+            if ticket.submission:
+                lines.append(
+                    f"  You have submitted it. It is done if {ticket.submission.job} succeeds."
+                )
         return ["\n".join(lines)]

@@ -28,6 +28,9 @@ TicketEvent = (
     | e.TicketClaimed
     | e.TicketNoted
     | e.TicketReopened
+    | e.TicketSubmitted
+    | e.TicketOrphaned
+    | e.TicketReturned
     | e.TicketCompleted
     | e.TicketDeleted
 )
@@ -41,6 +44,7 @@ class Team(Entity):
     name: str
     lead: str
     limit: int
+    acceptance: e.Acceptance
     members: dict[str, e.MemberJoined] = Factory(dict)
     """By name. The lead is one of them."""
     tickets: list[str] = Factory(list)
@@ -51,7 +55,7 @@ class Team(Entity):
 
     @classmethod
     def create(cls, event: e.TeamCreated, seq: int, at: float) -> Self:
-        return cls(event.id, event.name, event.lead, event.limit)
+        return cls(event.id, event.name, event.lead, event.limit, event.acceptance)
 
     def apply(self, event: TeamEvent, seq: int, at: float) -> None:
         match event:
@@ -97,6 +101,9 @@ class Entry:
         "released",
         "lapsed",
         "reopened",
+        "submitted",
+        "orphaned",
+        "returned",
         "completed",
         "deleted",
     ]
@@ -125,6 +132,10 @@ class Ticket(Entity):
     undone: int = 0
     """How many times it has stopped being done."""
     result: str | None = None
+    submission: e.TicketSubmitted | None = None
+    """While it is being checked or merged."""
+    orphaned: str | None = None
+    """Why its holder has gone meanwhile."""
 
     @classmethod
     def create(cls, event: e.TicketCreated, seq: int, at: float) -> Self:
@@ -136,6 +147,8 @@ class Ticket(Entity):
         self.revision += 1
         if self.status == "done" and isinstance(event, e.TicketReopened | e.TicketDeleted):
             self.undone += 1
+        if not isinstance(event, e.TicketNoted | e.TicketOrphaned):
+            self.submission = self.orphaned = None
         match event:
             case e.TicketEdited():
                 self.work, entry = event.work, Entry(at, event.by, "edited")
@@ -157,6 +170,12 @@ class Ticket(Entity):
                         at, event.by, "lapsed" if event.lapsed else "released", event.note
                     )
                 self.status, self.claim, self.result = "open", None, None
+            case e.TicketSubmitted():
+                self.submission, entry = event, Entry(at, event.by, "submitted", event.job)
+            case e.TicketOrphaned():
+                self.orphaned, entry = event.why, Entry(at, self.holder, "orphaned", event.why)
+            case e.TicketReturned():
+                entry = Entry(at, self.holder, "returned", event.report)
             case e.TicketCompleted():
                 self.status, self.result = "done", event.result
                 entry = Entry(at, event.by, "completed")

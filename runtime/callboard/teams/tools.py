@@ -3,16 +3,19 @@
 from functools import partial
 from typing import Any, ClassVar, Literal
 
+from attrs import evolve
 from pydantic import Field
 
 from callboard.agents.approvals.text import visible
 from callboard.agents.conversations.excerpts import quoted
 from callboard.agents.conversations.ops import get_agent
 from callboard.agents.conversations.stopping import await_stopped, still_running
+from callboard.agents.conversations.values import Settings
 from callboard.agents.mail.events import Lane
 from callboard.agents.policy import Effect
-from callboard.agents.subagents.tools import sent_line
+from callboard.agents.subagents.tools import placed, sent_line
 from callboard.agents.tools.actions import Actions
+from callboard.agents.tools.holding import with_results
 from callboard.agents.tools.tool import (
     Filled,
     Reply,
@@ -22,12 +25,14 @@ from callboard.agents.tools.tool import (
     fitting,
     more,
 )
-from callboard.jobs.tools import Cursor, Ids
+from callboard.jobs.commands import environment
+from callboard.jobs.tools import Cursor, Ids, as_typed
 from callboard.kernel.ids import number_of
 from callboard.kernel.text import count
 from callboard.teams import members
 from callboard.teams.info import TeamInfo, TicketInfo, TicketStatus
 from callboard.teams.ops import roster
+from callboard.teams.ops.submitting import submit_ticket
 from callboard.teams.ops.tickets import claim_ticket, create_tickets, list_tickets, read_ticket
 from callboard.teams.ops.updates import Action, update_ticket
 
@@ -38,12 +43,15 @@ a result, and repeats. When none is ready it just stops, and is woken when one i
 also takes a ticket's id, ready:TEAM and mail:any. Calls in one reply run in the order \
 written, so one reply can create the team, add tickets and start members."""
 
+_VERDICT_S = 30 * 86400
+"""As good as no limit: the job has its own, and may first wait its turn."""
+
 
 class TeamArguments(Actions):
     takes: ClassVar = {
-        "create": "name",
+        "create": "name check? merge?",
         "join": "name member?",
-        "start": "member text worktree? name?",
+        "start": "member text worktree? model? name?",
         "send": "text member? wake? key? name?",
         "dismiss": "member name?",
         **dict.fromkeys(("status", "leave", "disband"), "name?"),
@@ -60,12 +68,24 @@ class TeamArguments(Actions):
         default=None, description="A message with the same key is sent once."
     )
     worktree: bool = Field(default=False, description="Start it in a Git worktree of its own.")
+    model: Filled | None = None
+    check: str = Field(default="", description="A shell command that every ticket must pass.")
+    merge: bool = Field(default=False, description="Merge done tickets into TEAM/integration.")
 
 
-def _team_effect(ctx: ToolContext, args: TeamArguments) -> Effect | None:
+def _running(doing: str, checks: list[str]) -> Effect:
+    return Effect("command", "\n".join([f"{visible(doing)}:", *as_typed(checks)]), tuple(checks))
+
+
+async def _team_effect(ctx: ToolContext, args: TeamArguments) -> Effect | None:
     clearing = "remove each worktree and branch of theirs that holds nothing of its own"
     match args.action:
-        case "start" if args.worktree:
+        case "create" if args.check:
+            merging = f", and merge them in the repository of {ctx.cwd}" * args.merge
+            return _running(f"Have each ticket of {args.name} checked{merging}", [args.check])
+        case "create" if args.merge:
+            summary = f"Add the branch {args.name}/integration, in the repository of {ctx.cwd}"
+        case "start" if args.worktree or await _merges(ctx, args.name):
             where = f"in the repository of {ctx.cwd}"
             summary = f"Add a Git worktree and a branch for {args.member}, {where}"
         case "dismiss":
@@ -80,13 +100,20 @@ def _team_effect(ctx: ToolContext, args: TeamArguments) -> Effect | None:
     return Effect("write", visible(summary))
 
 
+async def _merges(ctx: ToolContext, team: str | None) -> bool:
+    info = await ctx.client.call(roster.get_team(session=ctx.session, team=team))
+    return info.integration is not None
+
+
 @built_in("team", "destroys", effect=_team_effect)
 async def team(ctx: ToolContext, args: TeamArguments) -> Reply:
     """Create, join or look at a team, and write to it. Its lead starts and dismisses members."""
     me: dict[str, Any] = {"session": ctx.session, "team": args.name}
     match args.action:
         case "create":
-            return _roster(ctx, await ctx.client.call(roster.create_team(**me)))
+            merge = str(ctx.cwd) if args.merge else None
+            creating = roster.create_team(check=args.check, merge=merge, **me)
+            return _roster(ctx, await ctx.client.call(creating))
         case "join":
             return _roster(ctx, await ctx.client.call(roster.join_team(name=args.member, **me)))
         case "status":
@@ -132,13 +159,14 @@ async def _send(ctx: ToolContext, args: TeamArguments, me: dict[str, Any]) -> Re
 
 
 async def _start(ctx: ToolContext, args: TeamArguments, me: dict[str, Any]) -> Reply:
-    request = roster.start_member(name=args.member or "", prompt=args.text or "", **me)
-    if args.worktree:
-        name = (await ctx.client.call(roster.get_team(**me))).name
-        started = await members.start_in_worktree(ctx.client.call, request, name, ctx.cwd)
-        where = f" It works on the branch {name}/{args.member}, which is yours to merge."
-    else:
-        started, where = await ctx.client.call(request), ""
+    place = placed(ctx, Settings(args.model))
+    request = roster.start_member(name=args.member or "", prompt=args.text or "", **place, **me)
+    started = await members.start(ctx.client.call, request, ctx.cwd if args.worktree else None)
+    info, where = await ctx.client.call(roster.get_team(**me)), ""
+    if info.integration:
+        where = f" Its finished tickets are merged into {info.integration.branch}."
+    elif args.worktree:
+        where = f" It works on the branch {info.name}/{args.member}, which is yours to merge."
     return Reply(f"Started {args.member} as {started.job}.{where}", as_data(started))
 
 
@@ -149,19 +177,22 @@ def _roster(ctx: ToolContext, info: TeamInfo) -> Reply:
         + (f"; holds {', '.join(m.tickets[:10])}" if m.tickets else "")
         for m in info.members
     ]
+    lines += (
+        [f"Done tickets are merged into {info.integration.branch}."] if info.integration else []
+    )
     lines += [info.deadlock] if info.deadlock else []
     return Reply("\n".join([f"Team {info.name}. Tickets: {counts}.", *lines]), as_data(info))
 
 
 class TicketArguments(Actions):
     takes: ClassVar = {
-        "create": "subject description? blocked_by? scopes?",
+        "create": "subject description? blocked_by? scopes? check?",
         "list": "status? member? cursor?",
         "get": "ticket_id",
         "claim": "ticket_id?",
         "complete": "ticket_id result? note? revision?",
         "note": "ticket_id note revision?",
-        "edit": "ticket_id subject? description? blocked_by? scopes? note? revision?",
+        "edit": "ticket_id subject? description? blocked_by? scopes? check? note? revision?",
         "reassign": "ticket_id member note? revision?",
         **dict.fromkeys(("release", "reopen", "delete"), "ticket_id note? revision?"),
     }
@@ -172,6 +203,7 @@ class TicketArguments(Actions):
     description: str | None = None
     blocked_by: Ids | None = None
     scopes: Ids | None = Field(default=None, description="The paths that it will write to.")
+    check: Filled | None = Field(default=None, description="A shell command that it must pass.")
     result: str = ""
     note: str = ""
     member: Filled | None = None
@@ -180,8 +212,18 @@ class TicketArguments(Actions):
     cursor: Cursor = 0
 
 
-def _ticket_effect(ctx: ToolContext, args: TicketArguments) -> Effect | None:
+async def _ticket_effect(ctx: ToolContext, args: TicketArguments) -> Effect | None:
+    """A check is judged for whoever sets it, and again for whoever has it run on their work."""
     match args.action:
+        case "create" | "edit" if args.check:
+            return _running(f"Have {args.ticket_id or 'a new ticket'} checked", [args.check])
+        case "complete":
+            info = await ctx.client.call(read_ticket(args.ticket_id or "", session=ctx.session))
+            merging = f"Merge {info.id} into {info.merges_into}"
+            if info.checks:
+                doing = f"{merging} if it passes" if info.merges_into else f"Check {info.id}"
+                return _running(f"{doing}, in {info.folder or ctx.cwd}", info.checks)
+            return Effect("write", visible(merging)) if info.merges_into else None
         case "delete":
             return Effect("write", visible(f"Delete the ticket {args.ticket_id}"))
         case "reopen":
@@ -196,7 +238,7 @@ async def ticket(ctx: ToolContext, args: TicketArguments) -> Reply:
     """Work with your team's board. Claim a ticket before you work on it."""
     session, id = ctx.session, args.ticket_id or ""
     work: Any = args.model_dump(
-        include={"subject", "description", "blocked_by", "scopes"}, exclude_none=True
+        include={"subject", "description", "blocked_by", "scopes", "check"}, exclude_none=True
     )
     match args.action:
         case "list":
@@ -211,10 +253,37 @@ async def ticket(ctx: ToolContext, args: TicketArguments) -> Reply:
             return await _in_full(
                 ctx, await ctx.client.call(read_ticket(session=session, ticket=id))
             )
+        case "complete":
+            return await _complete(ctx, args)
         case _:
             rest = args.model_dump(include={"action", "result", "note", "member", "revision"})
             info = await ctx.client.call(update_ticket(session=session, ticket=id, **rest, **work))
     return Reply("\n".join([info.row(), *info.warnings]), {"ticket": as_data(info)})
+
+
+async def _complete(ctx: ToolContext, args: TicketArguments) -> Reply:
+    submitting = submit_ticket(
+        args.ticket_id or "",
+        session=ctx.session,
+        cwd=str(ctx.cwd),
+        inherited=ctx.environment(),
+        **environment.traits(),
+        **args.model_dump(include={"result", "note", "revision"}),
+    )
+    info = await ctx.client.call(submitting)
+    if info.job is None:
+        return Reply(info.row(), {"ticket": as_data(info)})
+    text = (
+        f"{info.id} is done if {info.job} succeeds. Change no file until then. If it fails, the "
+        "ticket is still yours: mend it, and complete it again."
+    )
+    data = {"ticket": as_data(info), "jobs": [info.job]}
+    reply = await with_results(ctx, Reply(text, data), _VERDICT_S)
+    if reply.parks:
+        return reply
+    info = await ctx.client.call(read_ticket(info.id, session=ctx.session))
+    data = reply.data | {"ticket": as_data(info)}
+    return evolve(reply, text=f"{info.row()}\n{reply.text}", data=data)
 
 
 async def _none_ready(ctx: ToolContext) -> str:
@@ -231,6 +300,13 @@ async def _in_full(ctx: ToolContext, info: TicketInfo) -> Reply:
     lines = [info.row(), *info.warnings, quoted(info.description)]
     if info.scopes:
         lines.append(f"It writes to: {', '.join(info.scopes)}")
+    if info.folder and info.status == "claimed":
+        lines.append(
+            f"Its holder works in {info.folder}, which has the merged work. Completing it commits "
+            f"all changes there, and merges them into {info.merges_into}."
+        )
+    if info.checks:
+        lines += ("It must pass:", *map(quoted, info.checks))
     if info.result:
         lines += ("Its result:", quoted(info.result))
     for entry in [entry for entry in info.history if entry.text][-5:]:

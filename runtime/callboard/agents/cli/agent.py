@@ -58,9 +58,7 @@ def agent(
     no_agents_md: Annotated[bool, Parameter(help="Do not read the project's AGENTS.md.")] = False,
     image: Images = None,
     yes: Annotated[bool, Parameter(help="Run commands and write files without asking.")] = False,
-    allow: Annotated[
-        list[str] | None, Parameter(help="Do not ask for this, as in 'pytest *'; repeat it.")
-    ] = None,
+    allow: options.Allow = None,
     permissions: Annotated[Permissions, Parameter(help="By default, ask.")] = "ask",
     effort: Annotated[str | None, Parameter(help="Reasoning effort, such as low or high.")] = None,
     max_tokens: Annotated[
@@ -81,6 +79,7 @@ def agent(
         ),
     ] = None,
     queue: options.Queues = None,
+    pass_key: options.PassKeys = None,
     context_window: Annotated[int | None, Parameter(help="The model's, in tokens.")] = None,
     handoff: Annotated[
         Literal["confirm", "notify", "auto"] | None,
@@ -105,7 +104,7 @@ def agent(
     if (images := images_of(image or ())) and not prompt:
         raise InvalidInputError("--image goes with a PROMPT. In a conversation, use /image PATH.")
     prices = None if price is None else _prices(price)
-    changes = _handoff_settings(context_window, handoff, handoff_policy)
+    changes = handoff_settings(context_window, handoff, handoff_policy)
     on_a_terminal = talking or (os.isatty(0) and os.isatty(2))
     named = model_named(model, base_url)  # First, as its extra brings the editor's too.
     narrator = Narrator(_terminal(talking), streaming=talking)
@@ -126,6 +125,7 @@ def agent(
         agents_md=not no_agents_md,
         policy=policy,
         queues=queues,
+        pass_keys=options.names_in(pass_key),
         budget=None if max_tokens is None else Budget(tokens=max_tokens),
         effort=effort,
         fallback=fallback or (),
@@ -254,7 +254,7 @@ def _servers(sources: list[str]) -> dict[str, Server]:
     return found
 
 
-def _handoff_settings(
+def handoff_settings(
     window: int | None, asking: str | None, policy: str | None
 ) -> dict[str, object]:
     """Only what was given. Whoever asks for `auto` expects handoffs, and `hybrid` makes few."""

@@ -65,7 +65,8 @@ def check_message(core: Core, draft: Draft, lineage: str) -> tuple[Conversation,
     if sender and not draft.interrupt and not conversations.teammates.may_wake(sender, to.lineage):
         lane = "quiet"
     parent = to.lineage.rpartition("/")[0]
-    if sender and _restarts(to, draft, lane) and is_within(parent, sender):
+    needs_parent = to.lineage not in conversations.in_background
+    if needs_parent and sender and _restarts(to, draft, lane) and is_within(parent, sender):
         check_hosted(conversations, conversations.peek(parent))
     return to, lane
 

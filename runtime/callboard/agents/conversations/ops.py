@@ -88,12 +88,7 @@ def activity(core: Core, conversation: Conversation) -> tuple[Activity, str]:
         return ("waiting", waiting) if heard.may_come else ("idle", "")
     conversations = core.service(Conversations)
     if not (conversations.is_driven(conversation) or conversation.lineage in conversations.resting):
-        parent = (
-            conversations.find(conversation.lineage.rpartition("/")[0])
-            if conversation.job
-            else None
-        )
-        if parent and conversations.is_driven(parent):
+        if conversation.job and conversations.is_hosted(conversation.lineage):
             return "waiting", "waiting for a slot"
         return "unattended", "no process is running it; running its top session again resumes it"
     if pause and (pause.until or 0) > core.clock():

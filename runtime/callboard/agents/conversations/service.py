@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Protocol, TypeVar
@@ -73,6 +73,8 @@ class Conversations(Service):
     teammates: Teammates
     goals: GoalRounds
     handoff_state: Callable[[Conversation], HandoffState]
+    in_background: Container[str]
+    """The subagents that the owner finds a process for."""
 
     def __init__(self, core: Core) -> None:
         super().__init__(core)
@@ -135,6 +137,11 @@ class Conversations(Service):
 
     def is_driven(self, conversation: Conversation) -> bool:
         return self.core.service(Sessions).is_open(conversation.driver)
+
+    def is_hosted(self, subagent: str) -> bool:
+        """Whether some process would run it, if it had a request."""
+        parent = subagent.rpartition("/")[0]
+        return subagent in self.in_background or self.is_driven(self.peek(parent))
 
     def has_loop(self, conversation: Conversation) -> bool:
         return conversation.loop_epoch is not None and self.is_driven(conversation)

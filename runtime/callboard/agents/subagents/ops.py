@@ -7,11 +7,12 @@ lost in a crash: its job stays running, and whoever next runs its parent resumes
 import sys
 from functools import partial
 from itertools import takewhile
-from typing import Annotated
+from typing import Annotated, Unpack
 
 from attrs import frozen
 from pydantic import Field
 
+from callboard.agents.background.service import Backgrounds, Detached
 from callboard.agents.conversations.budgets import Budgets
 from callboard.agents.conversations.events import (
     Commission,
@@ -108,8 +109,7 @@ class Subagents(Service):
         """Whether to send waking mail to a stopped agent. A top session reads it when next run."""
         if agent.commission is None:
             return True
-        parent = self._conversations.peek(agent.lineage.rpartition("/")[0])
-        return agent.commission.continuable and self._conversations.is_driven(parent)
+        return agent.commission.continuable and self._conversations.is_hosted(agent.lineage)
 
     def notify(self, lineage: str, text: str, lane: Lane = "steer") -> str | None:
         """Write as the runtime. Returns the mail's id, or None if the mailbox is full."""
@@ -137,7 +137,8 @@ def check_hosted(conversations: Conversations, parent: Conversation) -> None:
         "Message that subagent instead."
         if parent.commission
         else "Run that session with `callboard agent` or session.ask(), or call "
-        "`await session.host(agent)` first."
+        "`await session.host(agent)` first. A member that is given a model with `callboard team "
+        "start` needs neither."
     )
     raise CallboardError(f"No process has a model for the subagents of {parent.lineage}. {advice}")
 
@@ -152,8 +153,15 @@ def start_subagent(
     fork: bool = False,
     continuable: bool = False,
     settings: Settings = Settings(),
+    member: bool = False,
+    **detached: Unpack[Detached],
 ) -> StartedSubagent:
-    """Make a child session, and give it a prompt. With none, the caller will run it by itself."""
+    """Make a child session, and give it a prompt. With none, the caller will run it by itself.
+
+    Args:
+        member: It is about to get a seat in a team.
+    """
+    backgrounds, recipe = core.service(Backgrounds), detached["recipe"]
     conversations, sessions = core.service(Conversations), core.service(Sessions)
     parent = conversations.peek(session)
     number = core.entities.last_number(Conversation.kind) + 1
@@ -164,14 +172,19 @@ def start_subagent(
         raise InvalidInputError(
             f"There is already a session {child}. Choose another name, or message it."
         )
-    if prompt is not None:
+    if recipe:
+        conversations.check_not_stopped(parent.lineage)
+    elif prompt is not None:
         check_hosted(conversations, parent)
     core.service(Budgets).check_subagent(child)
+    host = backgrounds.command_for(recipe, detached) if recipe else None
     forked = (*parent.forked, (parent.session, parent.whole_length)) if fork else ()
     origin = origins.origin_of(core.store) if settings.cwd else None
     commission = Commission(settings, continuable, origin)
     head, id = open_session.function(core, session=child).id, core.entities.new_id(Conversation)
     core.service(Budgets).open_subagent(ConversationOpened(id, child, head, commission, forked))
+    if recipe and host:
+        backgrounds.open(child, recipe, host, member=member)
     if prompt is None:
         return StartedSubagent(child, None)
     core.service(Mailboxes).send(child, prompt, "queue", parent.lineage)
@@ -193,14 +206,17 @@ def original_of(core: Core, commission: Commission | None) -> str | None:
     return origins.original(core.store, commission.origin, commission.settings.cwd)
 
 
+def assignment_of(core: Core, job: str, child: Conversation) -> Assignment | None:
+    if (commission := child.commission) is None:
+        return None
+    return Assignment(job, child.lineage, commission.settings, original_of(core, commission))
+
+
 def assignments(core: Core, parent: Conversation, after: int) -> list[Assignment]:
-    """Its live subagents whose jobs are numbered past `after`, oldest first."""
+    """Its live subagents whose jobs are numbered past `after`, for its own process to run."""
     conversations, live = core.service(Conversations), core.service(Jobs).live
     newest_first = (id for id, is_subagent in reversed(parent.tracked.items()) if is_subagent)
     new = [id for id in takewhile(lambda id: number_of(id) > after, newest_first) if id in live]
     children = {id: conversations.peek(live[id].spec.agent or "") for id in reversed(new)}
-    return [
-        Assignment(id, c.lineage, c.commission.settings, original_of(core, c.commission))
-        for id, c in children.items()
-        if c.commission
-    ]
+    own = {id: c for id, c in children.items() if c.lineage not in conversations.in_background}
+    return [found for id, child in own.items() if (found := assignment_of(core, id, child))]

@@ -1,3 +1,6 @@
+from dataclasses import replace
+from typing import Any
+
 from pydantic import Field
 
 from callboard.agents.conversations.messages import Sent, send_message
@@ -32,12 +35,21 @@ class SubagentStart(Arguments):
     permissions: Permissions | None = Field(default=None, description="At most your own.")
 
 
+def placed(ctx: ToolContext, settings: Settings) -> dict[str, Any]:
+    """The arguments that start a subagent: beside its parent, or else in the background."""
+    if (model := settings.model) is not None and model not in ctx.models:
+        known = ", ".join(ctx.models) or "none; leave `model` out"
+        raise InvalidInputError(f"There is no model {model!r}. The models are: {known}.")
+    if ctx.detached is None:
+        return {"settings": settings}
+    return {"settings": replace(settings, model=None, cwd=str(ctx.cwd)), **ctx.detached(model)}
+
+
 @built_in("agents", "destroys")
 async def subagent_start(ctx: ToolContext, args: SubagentStart) -> Reply:
     """Start a subagent in the background."""
-    if args.model is not None and args.model not in ctx.models:
-        known = ", ".join(ctx.models) or "none; leave `model` out"
-        raise InvalidInputError(f"There is no model {args.model!r}. The models are: {known}.")
+    if args.fork and ctx.detached:
+        raise InvalidInputError("Callboard does not see your conversation, so it cannot fork it.")
     mine = dict.fromkeys(
         name for tool in ctx.tools.values() for name in (tool.set, tool.name) if name
     )
@@ -46,11 +58,13 @@ async def subagent_start(ctx: ToolContext, args: SubagentStart) -> Reply:
     tools = None if args.tools is None else tuple(args.tools)
     settings = Settings(args.model, permissions=args.permissions, tools=tools)
     wish = args.model_dump(include={"prompt", "name", "fork", "continuable"})
-    started = await ctx.client.call(start_subagent(session=ctx.session, settings=settings, **wish))
+    starting = start_subagent(session=ctx.session, **placed(ctx, settings), **wish)
+    started = await ctx.client.call(starting)
     name = started.session.rpartition("/")[2]
     text = f"Started the subagent {name} as {started.job}{', with no tools' * (tools == ())}."
     if args.permissions in ("ask", "full"):
-        text += " It has no more permissions than you have."
+        limit = "the user has allowed" if ctx.detached else "you have"
+        text += f" It has no more permissions than {limit}."
     return Reply(text, {"session": started.session, "job": started.job})
 
 

@@ -13,7 +13,7 @@ class Actions(Arguments):
 
     action: str
 
-    def check(self) -> None:
+    def check_action(self) -> None:
         """Refuse a call that lacks an argument, or has one that would be dropped."""
         action, names = self.action, self.takes[self.action].split()
         others = [name for name in type(self).model_fields if action not in self._users_of(name)]

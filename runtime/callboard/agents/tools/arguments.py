@@ -40,7 +40,7 @@ def parse(ctx: ToolContext, tool: Tool[Any], arguments: Mapping[str, Any] | str)
     """Raises InvalidInputError, which says how to correct the call."""
     parsed = _validate(tool, _decode(ctx, tool, arguments))
     if isinstance(parsed, Actions):
-        parsed.check()
+        parsed.check_action()
     return parsed
 
 

@@ -10,10 +10,8 @@ from callboard.agents.conversations.waiting import retry_tracked
 from callboard.agents.policy import Effect
 from callboard.agents.tools.holding import WaitSeconds, with_results
 from callboard.agents.tools.tool import Arguments, Reply, ToolContext, built_in
-from callboard.jobs.commands import environment
 from callboard.jobs.ops import get_jobs
 from callboard.jobs.tools import Ids, as_typed
-from callboard.kernel import api_keys
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import kind_of
 from callboard.kernel.text import some_of
@@ -53,7 +51,7 @@ async def _check(ctx: ToolContext, args: JobRetry) -> None:
 async def job_retry(ctx: ToolContext, args: JobRetry) -> Reply:
     """Run commands that have ended again, as the same jobs."""
     await _check(ctx, args)
-    inherited = api_keys.without(environment.capture(), ctx.secrets)
+    inherited = ctx.environment()
     jobs = await ctx.client.call(
         retry_tracked(session=ctx.session, jobs=args.ids, inherited=inherited)
     )

@@ -18,7 +18,7 @@ from callboard.agents.conversations.values import Image
 from callboard.agents.models.model import ToolSchema
 from callboard.agents.policy import Effect
 from callboard.client.client import TrioClient
-from callboard.jobs.commands import fingerprints
+from callboard.jobs.commands import environment, fingerprints
 from callboard.kernel import api_keys, secrets
 from callboard.kernel.codec import to_wire
 from callboard.kernel.errors import InvalidInputError
@@ -27,7 +27,7 @@ from callboard.kernel.operations import Operation
 A = TypeVar("A", bound=BaseModel)
 
 Harm = Literal["none", "adds", "destroys"]
-Foreseen = Effect | Awaitable[Effect] | None
+Foreseen = Effect | Awaitable[Effect | None] | None
 
 Filled = Annotated[str, Field(min_length=1)]
 """For an optional argument, where an empty string then counts as leaving it out."""
@@ -54,6 +54,14 @@ class ToolContext:
     """How long a call may wait for jobs before it parks. With None, as long as it was asked to."""
     brings_news: bool = False
     """Whether the host follows each reply with the news, unread mail included."""
+    pass_keys: Collection[str] = ()
+    """The variables with providers' keys that a person has let its commands inherit."""
+    detached: Callable[[str | None], Mapping[str, Any]] | None = None
+    """For a host that runs no model: from a model's name, how to run a subagent elsewhere."""
+
+    def environment(self) -> bytes:
+        """What its commands inherit."""
+        return api_keys.without(environment.capture(), self.secrets, but=self.pass_keys)
 
     async def invoke(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Call a function of the user's: `async def` on the host's loop, and `def` in a thread."""

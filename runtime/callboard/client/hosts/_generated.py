@@ -1343,7 +1343,15 @@ class Session(Twin, of=AsyncSession):
         """
         return wrap(drive(self._twin.task(name)))
 
-    def create_team(self, name: str, *, limit: int = 64) -> Team:
+    def create_team(
+        self,
+        name: str,
+        *,
+        limit: int = 64,
+        check: str | None = None,
+        check_timeout: float = 3600.0,
+        merge: str | os.PathLike[str] | None = None,
+    ) -> Team:
         """Make a team with this session as its lead. Its lead may ask again, and gets the same one.
 
         The change is saved when this returns. A cancelled call may still have made it.
@@ -1351,12 +1359,23 @@ class Session(Twin, of=AsyncSession):
         Args:
             name: The team's name.
             limit: How many members it may have, besides the lead.
+            check: A shell command that every ticket must pass before it is done.
+            check_timeout: Seconds for one ticket's checks, with its merge.
+            merge: A folder in a Git repository. Finished tickets are merged there, one at a time,
+                into the new branch `TEAM/integration`.
 
         Raises:
             InvalidInputError: Another session leads a team of that name, or this one has a seat
-                elsewhere.
+                elsewhere, or the team exists without that `check` or `merge`.
+            CallboardError: Git could not make the branch.
         """
-        return wrap(drive(self._twin.create_team(name, limit=limit)))
+        return wrap(
+            drive(
+                self._twin.create_team(
+                    name, limit=limit, check=check, check_timeout=check_timeout, merge=merge
+                )
+            )
+        )
 
     def join(self, team: str, *, name: str | None = None) -> Team:
         """Give this session a seat in a team. Whoever has that seat may ask again.
@@ -2315,8 +2334,13 @@ class Team(Twin, of=AsyncTeam):
         model: str | None = None,
         tools: Iterable[str] | None = None,
         permissions: Permissions | None = None,
+        detach: bool = False,
+        base_url: str | None = None,
+        fallback: Iterable[str] = (),
+        allow: Iterable[str] = (),
+        pass_keys: Iterable[str] = (),
     ) -> Job[str]:
-        """Start a member: a subagent of the lead, whose session must be running or hosted.
+        """Start a member: a subagent of the lead, in the lead's process or in the background.
 
         Returns the job of this first request. Mail or a ready ticket sets the member going again.
         It is saved when this returns. A cancelled call may still have started it, or left its
@@ -2326,12 +2350,19 @@ class Team(Twin, of=AsyncTeam):
             name: Its name in the team.
             prompt: Its first request.
             worktree: Give it a Git worktree of the repository here, or of the one at this path.
-            model: By default the lead's.
-            tools: The names of those of the lead's tools that it gets.
-            permissions: By default the lead's.
+                In a team that merges, each member has one of the team's repository.
+            model: One of the lead's `models`, or by default its own. With `detach`, any name.
+            tools: Which of the lead's tools it gets. With `detach`, any built-in tools or sets.
+            permissions: By default the lead's, or with `detach`, `ask`.
+            detach: Have the store's owner keep it going, with this process's environment.
+                Otherwise the lead's session must be running or hosted.
+            base_url: With `detach`: its model's endpoint, if not the provider's.
+            fallback: With `detach`: as for `Agent`.
+            allow: With `detach`: as for `Policy`.
+            pass_keys: With `detach`: as for `Agent`.
 
         Raises:
-            InvalidInputError: The name is taken.
+            InvalidInputError: The name is taken, or an argument is not valid.
             CallboardError: You are neither the lead nor a person, the team is full, or Git failed.
         """
         return wrap(
@@ -2343,6 +2374,11 @@ class Team(Twin, of=AsyncTeam):
                     model=model,
                     tools=tools,
                     permissions=permissions,
+                    detach=detach,
+                    base_url=base_url,
+                    fallback=fallback,
+                    allow=allow,
+                    pass_keys=pass_keys,
                 )
             )
         )
@@ -2396,6 +2432,7 @@ class Team(Twin, of=AsyncTeam):
         blocked_by: Ref | Iterable[Ref] = (),
         scopes: Iterable[str] = (),
         key: str | None = None,
+        check: str = "",
     ) -> TicketInfo:
         """Put a ticket on the board.
 
@@ -2407,12 +2444,15 @@ class Team(Twin, of=AsyncTeam):
             blocked_by: The tickets that must be done first.
             scopes: The paths that it will write to. An overlap with a claimed ticket is a warning.
             key: With a key it is made once, however often you ask.
+            check: A shell command that must pass before it is done, as well as the team's.
 
         Raises:
-            KeyConflictError: The key names a ticket with another subject, description or scopes.
+            KeyConflictError: The key names a ticket that was made with other arguments.
         """
         return drive(
-            self._twin.add(subject, description, blocked_by=blocked_by, scopes=scopes, key=key)
+            self._twin.add(
+                subject, description, blocked_by=blocked_by, scopes=scopes, key=key, check=check
+            )
         )
 
     def add_all(self, tickets: Iterable[Mapping[str, Any]]) -> list[TicketInfo]:
@@ -2470,9 +2510,10 @@ class Team(Twin, of=AsyncTeam):
         return drive(self._twin.next_ticket(detach=detach))
 
     def complete(self, ticket: Ref, result: str = "") -> TicketInfo:
-        """Mark a ticket that you hold as done.
+        """Mark a ticket that you hold as done, once it has passed its checks and been merged.
 
-        It is saved when this returns. A cancelled call may still have completed it.
+        It is saved when this returns. A cancelled call may still have completed it, or left its
+        job running, which then decides.
 
         Args:
             ticket: Its id, its key, or the ticket as it was shown to you.
@@ -2480,6 +2521,7 @@ class Team(Twin, of=AsyncTeam):
 
         Raises:
             StaleError: You do not hold it, or the claim has ended meanwhile.
+            CheckFailedError: A check or the merge failed. You still hold the ticket.
         """
         return drive(self._twin.complete(ticket, result))
 
@@ -2512,18 +2554,20 @@ class Team(Twin, of=AsyncTeam):
         description: str | None = None,
         blocked_by: Ref | Iterable[Ref] | None = None,
         scopes: Iterable[str] | None = None,
+        check: str | None = None,
     ) -> TicketInfo:
         """Change an unfinished `ticket`.
 
-        Each of `subject`, `description`, `blocked_by` and `scopes` that is given replaces what it
-        had, and means what it does for `add`. It is saved when this returns. A cancelled call may
-        still have changed it.
+        Each of `subject`, `description`, `blocked_by`, `scopes` and `check` that is given replaces
+        what it had, and means what it does for `add`. It is saved when this returns. A cancelled
+        call may still have changed it.
 
         Raises:
             InvalidInputError: Nothing is given, or the tickets would need each other.
             StaleError: It has changed since it was shown to you, is finished, or is another's and
                 you are not the lead.
-            CallboardError: It is claimed, and would be blocked.
+            CallboardError: It is claimed, and would be blocked; or it has a check, which only the
+                lead or a person can change.
         """
         return drive(
             self._twin.edit(
@@ -2532,6 +2576,7 @@ class Team(Twin, of=AsyncTeam):
                 description=description,
                 blocked_by=blocked_by,
                 scopes=scopes,
+                check=check,
             )
         )
 

@@ -24,6 +24,7 @@ def install(
     project: Annotated[str | None, Parameter(help="The project's folder. Default: here.")] = None,
     tools: Annotated[str | None, Parameter(help="Sets or tools, with commas between.")] = None,
     queue: options.Queues = None,
+    pass_key: options.PassKeys = None,
     no_hooks: Annotated[bool, Parameter(help="The server alone, with no hooks.")] = False,
     dry_run: Annotated[bool, Parameter(help="Show the change, and write nothing.")] = False,
     remove: Annotated[bool, Parameter(help="Take out what was added.")] = False,
@@ -36,7 +37,7 @@ def install(
     if not remove:
         extras.require("mcp")  # Or the client would be left with a server that cannot start.
     folder = options.project_at(project or ".")
-    flags, scope = _flags(tools, queue, store, session), None if user else folder
+    flags, scope = _flags(tools, queue, pass_key, store, session), None if user else folder
     known = CLIENTS.get(client.lower())
     if known is None:
         if remove:
@@ -70,7 +71,11 @@ def install(
 
 
 def _flags(
-    tools: str | None, queues: list[str] | None, store: str | None, session: str | None
+    tools: str | None,
+    queues: list[str] | None,
+    keys: list[str] | None,
+    store: str | None,
+    session: str | None,
 ) -> dict[str, str]:
     flags = {}
     if tools is not None:
@@ -82,6 +87,10 @@ def _flags(
         from callboard.queues.tools import queue_names
 
         flags["--queue"] = ",".join(queue_names(options.names_in(queues)))
+    if keys is not None:
+        from callboard.kernel.api_keys import variable_names
+
+        flags["--pass-key"] = ",".join(variable_names(options.names_in(keys)))
     if store:
         flags["--store"] = str(Path(store).expanduser().absolute())
     if session:

@@ -3,7 +3,7 @@ import os
 import signal
 import sys
 from functools import cache
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -20,6 +20,16 @@ def mcp(
         str, Parameter(help="Sets or tools, with commas between; or all. Default: jobs,todos.")
     ] = "jobs,todos",
     queue: options.Queues = None,
+    pass_key: options.PassKeys = None,
+    model: Annotated[
+        list[str] | None,
+        Parameter(help="A model for its members and subagents; repeat it.", json_list=False),
+    ] = None,
+    permissions: Annotated[
+        Literal["read-only", "ask", "workspace-write", "full"],
+        Parameter(help="Those of its members and subagents. Default: ask."),
+    ] = "ask",
+    allow: options.Allow = None,
     hold: Annotated[
         float | None, Parameter(help="Seconds for which a wait holds its call.")
     ] = None,
@@ -43,11 +53,15 @@ def mcp(
     gc.disable()  # Imports make many objects, and no garbage.
     import trio
 
+    from callboard.kernel.api_keys import variable_names
+    from callboard.mcp.delegating import Delegation
     from callboard.mcp.menu import Options, pick
     from callboard.sessions.ops import open_session
 
     if session is not None:
         open_session(session=session)  # A wrong name is refused now, and not at every call.
+    keys = variable_names(options.names_in(pass_key))
+    delegation = Delegation(tuple(model or ()), permissions, tuple(allow or ()), keys)
     chosen = pick(options.names_in(tools))
     if queue:
         from callboard.queues.tools import allowing
@@ -63,4 +77,5 @@ def mcp(
 
     gc.freeze()
     gc.enable()
-    trio.run(serve, Options(home, folder, chosen, session, hold, host_session, has_stop_hook))
+    served = Options(home, folder, chosen, session, hold, host_session, has_stop_hook, delegation)
+    trio.run(serve, served)

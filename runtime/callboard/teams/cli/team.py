@@ -1,12 +1,15 @@
 """`callboard team`: the roster and its mail."""
 
-from collections.abc import Awaitable, Callable
-from typing import Annotated, Any
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
 from callboard.agents.conversations.messages import Letter, Sent, take_mail
+from callboard.agents.conversations.values import Permissions
+from callboard.cli import options
 from callboard.cli.derived import Commands
+from callboard.cli.persons_only import refuse_inside_a_job
 from callboard.cli.subcommands import SHARED, Shared, listing
 from callboard.cli.text import plain, quoted
 from callboard.client.runtime import Runtime
@@ -36,6 +39,8 @@ def _roster(team: TeamInfo) -> list[str]:
     ]
     return [
         f"Team {team.name}. Tickets: {_counts(team)}.",
+        *([plain(f"Check: {team.check}")] if team.check else []),
+        *([f"Merges into: {team.integration.branch}"] if team.integration else []),
         *listing("MEMBER SESSION STATUS HOLDS UNREAD DOING", rows, ""),
         *(plain(f"{m.name} works in {m.worktree.path}") for m in team.members if m.worktree),
         *(["Deadlock:", quoted(team.deadlock)] if team.deadlock else []),
@@ -67,10 +72,24 @@ def create(
     team: Annotated[str, Parameter(help="Its name.")],
     *,
     limit: Annotated[int, Parameter(help="Members besides the lead.")] = DEFAULT_MEMBERS,
+    check: Annotated[str | None, Parameter(help="A command that every ticket must pass.")] = None,
+    check_timeout: Annotated[
+        str, Parameter(help="For one ticket's checks and merge; by default 1h.")
+    ] = "1h",
+    merge: Annotated[
+        bool, Parameter(help="Merge finished tickets into TEAM/integration, in this repository.")
+    ] = False,
     shared: Shared = SHARED,
 ) -> None:
     """Make a team, with --session as its lead."""
-    request = create_team(session=member(shared, "Leading a team"), team=team, limit=limit)
+    request = create_team(
+        team,
+        session=member(shared, "Leading a team"),
+        limit=limit,
+        check=check,
+        check_timeout=options.seconds_of(check_timeout, "a time-out"),
+        merge="." if merge else None,
+    )
     shared.change(lambda runtime: runtime._client.call(request), _roster, creating=True)
 
 
@@ -82,6 +101,73 @@ commands.add(
     spelled={"team": "TEAM --team"},
     supply=_as_joiner,
 )
+
+
+@app.command
+def start(
+    name: Annotated[str, Parameter(help="Its name in the team.")],
+    prompt: Annotated[str, Parameter(help="Its first request.")] = "Work through the board.",
+    /,
+    *,
+    model: Annotated[str, Parameter(help="A name, as in acp:claude or anthropic:NAME.")],
+    fallback: Annotated[
+        list[str] | None,
+        Parameter(help="Takes over at an outside agent's usage limit; repeat it.", json_list=False),
+    ] = None,
+    base_url: Annotated[str | None, Parameter(help="The endpoint, if not the provider's.")] = None,
+    worktree: Annotated[bool, Parameter(help="Give it a Git worktree of its own.")] = False,
+    yes: Annotated[bool, Parameter(help="Run commands and write files without asking.")] = False,
+    allow: options.Allow = None,
+    permissions: Annotated[Permissions, Parameter(help="By default, ask.")] = "ask",
+    tools: Annotated[
+        str | None, Parameter(help="By default jobs,todos,agents,files,context,team.")
+    ] = None,
+    pass_key: options.PassKeys = None,
+    handoff: Annotated[
+        Literal["confirm", "notify", "auto"] | None,
+        Parameter(help="When a handoff is due: ask, only say so, or make it."),
+    ] = None,
+    team: TeamFlag = None,
+    shared: Shared = SHARED,
+) -> None:
+    """Add a member that the daemon keeps going, after this terminal has closed too."""
+    from callboard.agents.cli.agent import handoff_settings
+
+    refuse_inside_a_job("Choosing a member's model and permissions")
+    granted = "full" if yes and permissions != "read-only" else permissions
+
+    async def act(runtime: Runtime) -> dict[str, Any]:
+        board: Team = await on_team(shared, team, _itself)(runtime)
+        job = await board.start(
+            name,
+            prompt,
+            detach=True,
+            worktree=worktree,
+            model=model,
+            base_url=base_url,
+            fallback=fallback or (),
+            permissions=granted,
+            allow=["tool:*"] if yes else allow or (),
+            tools=None if tools is None else options.names_in(tools),
+            pass_keys=options.names_in(pass_key),
+        )
+        seat = next(each for each in (await board.info()).members if each.name == name)
+        if changes := handoff_settings(None, handoff, None):
+            await (await runtime.session(seat.session)).configure_handoff(**changes)
+        return {"member": name, "session": seat.session, "job": job.id, "worktree": seat.worktree}
+
+    def lines(started: dict[str, Any]) -> Iterator[str]:
+        yield plain(f"Started {name} as {started['job']}, in the session {started['session']}.")
+        if started["worktree"]:
+            yield plain(f"It works in {started['worktree'].path}")
+        if granted in ("ask", "workspace-write"):
+            yield "What it must ask waits for you on the page, or in `callboard approve`."
+
+    shared.change(act, lines)
+
+
+async def _itself(team: Team) -> Team:
+    return team
 
 
 @app.command

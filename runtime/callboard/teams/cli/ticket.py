@@ -1,5 +1,6 @@
 """`callboard ticket`: a team's board."""
 
+import sys
 from collections.abc import Iterator
 from typing import Annotated, Any
 
@@ -11,7 +12,7 @@ from callboard.cli.text import local_time, plain, quoted
 from callboard.client.runtime import Runtime
 from callboard.kernel.errors import InvalidInputError
 from callboard.teams.cli.asker import TeamFlag, member, on_team, to_change, to_read
-from callboard.teams.handles import Team
+from callboard.teams.handles import CheckFailedError, Team
 from callboard.teams.info import TicketInfo, TicketStatus
 from callboard.teams.ops.tickets import read_ticket
 from callboard.teams.ops.updates import EDITABLE, Action, TicketUpdate, update_ticket
@@ -33,6 +34,9 @@ def _in_full(ticket: TicketInfo) -> Iterator[str]:
     for name, values in (("Depends on", ticket.blocked_by), ("Writes to", ticket.scopes)):
         if values:
             yield plain(f"{name}: {', '.join(values)}")
+    yield from (plain(f"Check: {each}") for each in ticket.checks)
+    if ticket.folder and ticket.status == "claimed":
+        yield plain(f"Work in: {ticket.folder}")
     for entry in ticket.history:
         by = "" if entry.what == "lapsed" and not entry.by else f" ({entry.by or 'a person'})"
         yield plain(f"{local_time(entry.at)} {entry.what}{by}")
@@ -79,6 +83,7 @@ def add(
         list[str] | None, Parameter(help="A path that it will write to; repeat it.")
     ] = None,
     key: Annotated[str | None, Parameter(help="Make it once, however often you ask.")] = None,
+    check: Annotated[str, Parameter(help="A command that must pass before it is done.")] = "",
     team: TeamFlag = None,
     shared: Shared = SHARED,
 ) -> None:
@@ -86,7 +91,12 @@ def add(
 
     async def act(board: Team) -> TicketInfo:
         return await board.add(
-            subject, description or "", blocked_by=blocked_by or (), scopes=scope or (), key=key
+            subject,
+            description or "",
+            blocked_by=blocked_by or (),
+            scopes=scope or (),
+            key=key,
+            check=check,
         )
 
     shared.change(on_team(shared, team, act), _in_brief)
@@ -120,9 +130,30 @@ def claim(
     return 0 if claimed else 1
 
 
+@app.command
+def complete(
+    ticket: Annotated[str, Parameter(help="Its id or its key.")],
+    result: Annotated[str, Parameter(help="What came of it.")] = "",
+    *,
+    lease: Annotated[
+        int | None, Parameter(help="Refuse if it has been claimed again since this lease.")
+    ] = None,
+    team: TeamFlag = None,
+    shared: Shared = SHARED,
+) -> int:
+    """Mark a claimed ticket as done. Exits with 1 if its check or its merge fails."""
+    act = on_team(shared, team, lambda board: board._complete(ticket, result=result, lease=lease))
+    try:
+        shared.change(act, _in_brief)
+    except CheckFailedError as error:
+        print(plain(str(error), lines=True), file=sys.stderr)
+        return 1
+    return 0
+
+
 async def _to_edit(shared: Shared, runtime: Runtime, given: dict[str, Any]) -> dict[str, Any]:
     if given.keys().isdisjoint(EDITABLE):
-        raise InvalidInputError("Give --subject, --description, --blocked-by or --scope.")
+        raise InvalidInputError("Give --subject, --description, --blocked-by, --scope or --check.")
     lists = {it: list(filter(None, given[it])) for it in ("blocked_by", "scopes") if it in given}
     return await to_change(shared, runtime, given) | lists
 
@@ -144,7 +175,6 @@ def _update(
     )
 
 
-_update("complete", "Mark a claimed ticket as done.", "lease", second="result")
 _update("release", "Put a claimed ticket back.", "lease", second="note")
 _update("note", "Leave a note on a ticket.", second="note", required=True)
 _update(

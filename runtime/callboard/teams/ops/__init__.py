@@ -4,8 +4,10 @@ from typing import Annotated
 
 from pydantic import Field
 
+from callboard.jobs.commands.options import Argument
 from callboard.kernel.operations import Name
 from callboard.sessions.ops import SessionName
+from callboard.teams.state import TEXT_CHARS
 
 TeamName = Annotated[
     Name | None,
@@ -14,3 +16,5 @@ TeamName = Annotated[
 Asker = Annotated[
     SessionName | None, Field(description="The member that asks. With none, a person does.")
 ]
+Check = Annotated[Argument, Field(max_length=TEXT_CHARS)]
+"""A shell command. A blank one is none."""

@@ -1,10 +1,12 @@
 """Making a team, joining and leaving it, and writing to all of it."""
 
-from typing import Annotated
+from functools import partial
+from typing import Annotated, Unpack
 
 from attrs import evolve
 from pydantic import Field
 
+from callboard.agents.background.service import Detached
 from callboard.agents.conversations.messages import (
     Draft,
     Sent,
@@ -21,16 +23,22 @@ from callboard.agents.subagents.ops import (
     original_of,
     start_subagent,
 )
+from callboard.jobs.options import Timeout
+from callboard.kernel import origins
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.methods import method
-from callboard.kernel.operations import Model, Name, operation
+from callboard.kernel.operations import AbsolutePath, Model, Name, Wire, operation
+from callboard.kernel.scopes import off_loop
 from callboard.sessions.events import LineageCancelled
 from callboard.sessions.ops import SessionName, open_session
 from callboard.sessions.service import Sessions
 from callboard.teams import events as e
+from callboard.teams.events import CHECK_TIMEOUT_S
 from callboard.teams.info import TeamInfo, describe_team
-from callboard.teams.ops import Asker, TeamName
+from callboard.teams.merging import branches
+from callboard.teams.merging.copies import check_original, original_of_branch
+from callboard.teams.ops import Asker, Check, TeamName
 from callboard.teams.service import Teams
 from callboard.teams.state import DEFAULT_MEMBERS, LEAD, MAX_MEMBERS, Team
 
@@ -53,7 +61,8 @@ def _check_unseated(teams: Teams, lineage: str) -> None:
 
 
 def _check_room(team: Team, name: str) -> None:
-    if name in team.members or name.casefold() in _RESERVED:
+    reserved = (*_RESERVED, e.INTEGRATION) if team.acceptance.integration else _RESERVED
+    if name in team.members or name.casefold() in reserved:
         raise InvalidInputError(f"The name {name!r} is taken in {team.name}. Choose another.")
     if len(team.members) > team.limit:
         raise CallboardError(f"{team.name} is full: it has {team.limit} members besides its lead.")
@@ -61,36 +70,63 @@ def _check_room(team: Team, name: str) -> None:
 
 @method("Session.create_team", rename={"team": "name"}, returns="Team")
 @operation("team.create")
-def create_team(
+async def create_team(
     core: Core,
     team: Label,
     *,
     session: SessionName,
     limit: Annotated[int, Field(ge=1, le=MAX_MEMBERS)] = DEFAULT_MEMBERS,
+    check: Check | None = None,
+    check_timeout: Annotated[Timeout, Wire("check_timeout_s")] = CHECK_TIMEOUT_S,
+    merge: AbsolutePath | None = None,
 ) -> TeamInfo:
     """Make a team with this session as its lead. Its lead may ask again, and gets the same one.
 
     Args:
         team: The team's name.
         limit: How many members it may have, besides the lead.
+        check: A shell command that every ticket must pass before it is done.
+        check_timeout: Seconds for one ticket's checks, with its merge.
+        merge: A folder in a Git repository. Finished tickets are merged there, one at a time, into
+            the new branch `TEAM/integration`.
 
     Raises:
         InvalidInputError: Another session leads a team of that name, or this one has a seat
-            elsewhere.
+            elsewhere, or the team exists without that `check` or `merge`.
+        CallboardError: Git could not make the branch.
     """
-    teams = core.service(Teams)
-    if existing := teams.live.get(team):
-        if existing.lead != session:
+    teams, integration, check = core.service(Teams), None, (check or "").strip() or None
+
+    def existing() -> Team | None:
+        if (found := teams.live.get(team)) is None:
+            _check_unseated(teams, session)
+        elif found.lead != session:
             raise InvalidInputError(
-                f"There is already a team {team}, led by {existing.lead}. Join it."
+                f"There is already a team {team}, led by {found.lead}. Join it."
             )
-        return describe_team(core, existing)
-    _check_unseated(teams, session)
-    open_session.function(core, session=session)  # Only now, so that a refusal leaves none.
-    created: Team = core.emit(e.TeamCreated(core.entities.new_id(Team), team, session, limit))
-    teams.add(created)
-    teams.seat(e.MemberJoined(created.id, LEAD, session))
-    return describe_team(core, created)
+        elif check not in (None, found.acceptance.check) or (
+            merge and not found.acceptance.integration
+        ):
+            raise InvalidInputError(
+                f"{team} was made without that check or merging, and keeps its own. Disband it, "
+                "or make another team."
+            )
+        return found
+
+    def create() -> TeamInfo:
+        if found := existing():
+            return describe_team(core, found)
+        open_session.function(core, session=session)  # Only now, so that a refusal leaves none.
+        id, acceptance = core.entities.new_id(Team), e.Acceptance(check, check_timeout, integration)
+        created: Team = core.emit(e.TeamCreated(id, team, session, limit, acceptance))
+        teams.add(created)
+        teams.seat(e.MemberJoined(created.id, LEAD, session))
+        return describe_team(core, created)
+
+    if merge and not existing():
+        beginning = partial(branches.begin, team, merge, origins.origin_of(core.store))
+        integration = await off_loop(beginning, writes=True)
+    return await core.decide(create)
 
 
 @method("Session.join", returns="Team")
@@ -138,12 +174,27 @@ def start_member(
     fork: bool = False,
     settings: Settings = Settings(),
     worktree: Checkout | None = None,
+    **detached: Unpack[Detached],
 ) -> StartedSubagent:
     """Start a subagent of the lead's in a seat. Mail or a ready ticket sets it going again."""
     led = _led_by(core, session, team, "start members")
     _check_room(led, name)
+    if integration := led.acceptance.integration:
+        check_original(core, integration)
+        path = integration.worktree_of(name).path
+        if not worktree or worktree.path != path:
+            raise InvalidInputError(
+                f"{led.name} merges its tickets, so {name} must work in {path}."
+            )
     starting = start_subagent(
-        session=led.lead, prompt=prompt, name=name, fork=fork, continuable=True, settings=settings
+        session=led.lead,
+        prompt=prompt,
+        name=name,
+        fork=fork,
+        continuable=True,
+        settings=settings,
+        member=True,
+        **detached,
     )
     started = start_subagent.handler(core, starting)
     checked_out = e.Worktree(**dict(worktree)) if worktree else None
@@ -185,6 +236,10 @@ def _dismiss(core: Core, team: Team, members: list[e.MemberJoined]) -> list[e.Wo
         if member.lineage == f"{team.lead}/{member.name}" and is_subagent(core, member.lineage):
             lineage = core.service(Sessions).get(member.lineage)
             core.emit(LineageCancelled(lineage.id, lineage.name))
+    if integration := team.acceptance.integration:
+        original, tip = original_of_branch(core, integration), branches.tip_of(integration)
+        worktrees = (integration.worktree_of(member.name) for member in members)
+        return [evolve(each, original=original, merges_into=tip) for each in worktrees]
     peek = core.service(Conversations).peek
     return [
         evolve(member.worktree, original=original_of(core, peek(member.lineage).commission))

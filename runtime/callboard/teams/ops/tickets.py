@@ -3,6 +3,7 @@
 import posixpath
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Annotated
 
 import trio
@@ -21,6 +22,7 @@ from callboard.kernel.errors import (
 )
 from callboard.kernel.ids import kind_of, number_of
 from callboard.kernel.operations import Model, Name, operation
+from callboard.kernel.scopes import off_loop
 from callboard.kernel.text import one_line, some_of
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
@@ -29,7 +31,9 @@ from callboard.teams import state
 from callboard.teams.board import Board
 from callboard.teams.dispatch import Dispatcher
 from callboard.teams.info import TicketInfo, TicketStatus, describe_ticket, status_of
-from callboard.teams.ops import Asker, TeamName
+from callboard.teams.merging import branches
+from callboard.teams.merging.copies import check_original
+from callboard.teams.ops import Asker, Check, TeamName
 from callboard.teams.service import Teams
 from callboard.teams.state import Team, Ticket, ticket_key
 
@@ -116,6 +120,8 @@ class NewTicket(Model):
     """The paths that it will write to. An overlap with a claimed ticket is a warning."""
     key: Name | None = None
     """A ticket with the same key is created once."""
+    check: Check = ""
+    """A shell command that must pass before it is done."""
 
 
 @operation("ticket.create")
@@ -137,12 +143,14 @@ def create_tickets(
         if new.key and (new.key in fresh or kind_of(new.key) == Ticket.kind):
             raise InvalidInputError(f"The key {new.key!r} is given twice, or reads like an id.")
         twin = earlier.get(ticket_key(own_team.id, new.key or ""))
-        work = e.Work(subject_of(new.subject), new.description, (), scopes_of(new.scopes))
+        subject, check = subject_of(new.subject), new.check.strip() or None
+        work = e.Work(subject, new.description, (), scopes_of(new.scopes), check)
         if twin and twin.status != "deleted":
             if work != evolve(twin.first, blocked_by=()):
                 raise KeyConflictError(
                     f"The key {new.key!r} already names {twin.id}, {twin.work.subject!r}, which "
-                    "was made with another subject, description or scopes. Use a new key, or edit."
+                    "was made with another subject, description, scopes or check. Use a new key, "
+                    "or edit."
                 )
             ids.append(twin.id)
         else:
@@ -161,7 +169,7 @@ def create_tickets(
 
 
 @operation("ticket.claim")
-def claim_ticket(
+async def claim_ticket(
     core: Core,
     *,
     team: TeamName = None,
@@ -172,12 +180,52 @@ def claim_ticket(
 ) -> TicketInfo | None:
     """Claim a ticket, or the next: one assigned to this member, or the oldest ready, or null.
 
+    In a team that merges, the member's worktree is first given all the merged work.
+
     Args:
         run: The lease ends with this run. By default, with the process of the session's agent.
         job: And with this job.
     """
+    own_team, by = core.service(Teams).seated(team, session)
+    assert by
+    notes: list[str] = []
+    if integration := own_team.acceptance.integration:
+        check_original(core, integration)
+        # Before the claim, so that no kill leaves a holder without the work that it builds on.
+        prepared = None
+        while (wanted := _to_prepare(core, own_team, by, ticket)) not in (None, prepared):
+            catching_up = partial(branches.catch_up, integration, by, wanted)
+            notes, prepared = notes + await off_loop(catching_up, writes=True), wanted
+    return await core.decide(partial(_claim, core, team, session, ticket, run, job, notes))
+
+
+def _in_hand(board: Board, member: str) -> Ticket | None:
+    """A member that merges has one worktree, and so one ticket at a time."""
+    held = board.held_by(member) if board.acceptance.integration else []
+    return next((each for each in held if each.submission or not each.assignee), None)
+
+
+def _to_prepare(core: Core, team: Team, member: str, name: str | None) -> str | None:
+    """The ticket that a claim would newly take now."""
+    board = core.service(Teams).boards.get(team.id)
+    if board is None or _in_hand(board, member) or not (name := name or board.next_for(member)):
+        return None
+    wanted = get_ticket(core, team, name)
+    return wanted.id if wanted.id in board.ready or wanted.assignee == member else None
+
+
+def _claim(
+    core: Core,
+    team: str | None,
+    session: str,
+    ticket: str | None,
+    run: str | None,
+    job: str | None,
+    notes: list[str],
+) -> TicketInfo | None:
     teams, conversations = core.service(Teams), core.service(Conversations)
     own_team, by = teams.seated(team, session)
+    assert by
     board = teams.boards[own_team.id]
     core.service(Sessions).check(session, run)
     if job and job not in core.service(Jobs).live:
@@ -185,18 +233,24 @@ def claim_ticket(
     if run is None:
         conversations.check_not_stopped(session)
         run = process_of(core, session)
-    if (name := ticket or board.next_for(by)) is None:
+    in_hand = _in_hand(board, by)
+    if (name := ticket or (in_hand.id if in_hand else board.next_for(by))) is None:
         return None
     wanted = get_ticket(core, own_team, name)
-    if wanted.id not in board.ready and wanted.assignee != by:
+    if in_hand and in_hand.id != wanted.id:
+        raise StaleError(
+            f"You hold {in_hand.id}, and your worktree takes one ticket at a time. Complete or "
+            "release that first."
+        )
+    if wanted.submission or (wanted.id not in board.ready and wanted.assignee != by):
         held = wanted.claim if wanted.status == "claimed" else None
         # Two jobs or processes can share a seat, and only one of them may have the ticket.
         if held and held.holder == by and held.run in (None, run) and held.job == job:
             return with_warnings(board, wanted)
         raise StaleError(f"It cannot be claimed: {describe_ticket(board, wanted).row()}")
-    assert by
-    claimed = e.TicketClaimed(wanted.id, by, by, run, job)
-    return with_warnings(board, teams.change(own_team, claimed))
+    claimed = teams.change(own_team, e.TicketClaimed(wanted.id, by, by, run, job))
+    info = with_warnings(board, claimed)
+    return evolve(info, warnings=[*dict.fromkeys(notes), *info.warnings])
 
 
 @operation("ticket.await")

@@ -12,8 +12,9 @@ from callboard.kernel.errors import CallboardError, InvalidInputError, StaleErro
 from callboard.kernel.operations import Default, Name, operation
 from callboard.teams import events as e
 from callboard.teams import state
+from callboard.teams.board import Board
 from callboard.teams.info import TicketInfo, describe_ticket
-from callboard.teams.ops import Asker, TeamName, tickets
+from callboard.teams.ops import Asker, Check, TeamName, tickets
 from callboard.teams.service import Teams
 from callboard.teams.state import LEAD, Team, Ticket
 
@@ -27,7 +28,7 @@ _FROM: dict[Action, tuple[str, ...]] = {
     "reassign": ("open", "claimed"),
     "delete": ("open", "claimed", "done"),
 }
-EDITABLE = ("subject", "description", "blocked_by", "scopes")
+EDITABLE = ("subject", "description", "blocked_by", "scopes", "check")
 _GOES_WITH = {"result": "complete", "member": "reassign", **dict.fromkeys(EDITABLE, "edit")}
 
 
@@ -46,6 +47,7 @@ class TicketUpdate(TypedDict, total=False):
         description: What is to be done.
         blocked_by: The tickets that must be done first.
         scopes: The paths that it will write to.
+        check: A shell command that must pass before it is done. A blank one takes it away.
     """
 
     revision: Annotated[Annotated[int, Field(ge=1)] | None, Default(None)]
@@ -59,6 +61,7 @@ class TicketUpdate(TypedDict, total=False):
     description: Annotated[tickets.Prose | None, Default(None)]
     blocked_by: Annotated[tickets.Needs | None, Default(None)]
     scopes: Annotated[tickets.Scopes | None, Default(None)]
+    check: Annotated[Check | None, Default(None)]
 
 
 @operation("ticket.update")
@@ -76,10 +79,11 @@ def update_ticket(
     own_team, by = teams.seated(team, session)
     board, target = teams.boards[own_team.id], tickets.get_ticket(core, own_team, ticket)
     _check_fields(action, update, by)
-    if objection := _objection(target, action, update, by):
-        raise StaleError(f"{objection} It is now: {describe_ticket(board, target).row()}")
+    check_allowed(board, target, action, update, by)
     id, dependents = target.id, board.dependents(target.id)
     match action:
+        case "complete" if describe_ticket(board, target).needs_a_job:
+            raise StaleError(f"{id} must be checked or merged first. Submit it: ticket.submit.")
         case "complete":
             teams.change(own_team, e.TicketCompleted(id, update["result"], by))
         case "edit":
@@ -99,6 +103,16 @@ def update_ticket(
     if update["note"].strip() and action not in ("release", "reopen"):
         teams.change(own_team, e.TicketNoted(id, update["note"], by))
     return tickets.with_warnings(board, core.entities.get(Ticket, id))
+
+
+def check_allowed(
+    board: Board, ticket: Ticket, action: Action, update: TicketUpdate, by: str | None
+) -> None:
+    if objection := _objection(ticket, action, update, by):
+        raise StaleError(f"{objection} It is now: {describe_ticket(board, ticket).row()}")
+    drops_check = action == "delete" or update.get("check") not in (None, ticket.work.check)
+    if ticket.work.check and drops_check and by not in (None, LEAD):
+        raise CallboardError(f"Only the lead, or a person, can do away with {ticket.id}'s check.")
 
 
 def _check_fields(action: Action, update: TicketUpdate, by: str | None) -> None:
@@ -121,6 +135,8 @@ def _objection(ticket: Ticket, action: Action, update: TicketUpdate, by: str | N
         return f"That claim on {ticket.id} has ended."
     if ticket.status not in _FROM[action]:
         return f"To {action} a ticket, it must be {' or '.join(_FROM[action])}."
+    if ticket.submission and action not in ("note", "complete"):
+        return f"Wait for {ticket.submission.job}, which decides on {ticket.id}, or cancel it."
     if by is None or action == "note":
         return None
     if action == "complete" and by != holder:  # The lead too may have lost its claim.
@@ -150,6 +166,8 @@ def _edited(core: Core, team: Team, ticket: Ticket, update: TicketUpdate) -> e.W
         work = evolve(work, description=update["description"])
     if update["scopes"] is not None:
         work = evolve(work, scopes=tickets.scopes_of(update["scopes"]))
+    if update["check"] is not None:
+        work = evolve(work, check=update["check"].strip() or None)
     if update["blocked_by"] is not None:
         work = evolve(work, blocked_by=tickets.needs_of(core, team, update["blocked_by"]))
         _check_acyclic(core, ticket.id, work.blocked_by)

@@ -18,6 +18,7 @@ from callboard.kernel.text import count, shorten
 from callboard.page.graph import Drawn, Layer, drawings
 from callboard.page.nodes import Node, first, listed, node_of, nodes, opening
 from callboard.teams.board import Board
+from callboard.teams.events import Acceptance
 from callboard.teams.info import TicketInfo, describe_member, describe_ticket, status_of
 from callboard.teams.service import Teams
 from callboard.teams.state import Team, Ticket
@@ -29,7 +30,7 @@ Column = Literal["claimed", "ready", "blocked", "done"]
 
 def board_of(core: Core, team: str) -> Board:
     """A disbanded team has no live ticket."""
-    return core.service(Teams).boards.get(team) or Board()
+    return core.service(Teams).boards.get(team) or Board(core.entities.get(Team, team).acceptance)
 
 
 @node_of.register
@@ -47,6 +48,8 @@ def ticket_node(ticket: Ticket, core: Core) -> Node:
     elif ticket.status == "done":
         by = ticket.history[-1].by or "a person"
         detail = f"done by {by}" + f": {ticket.result}" * bool(ticket.result)
+    elif ticket.submission:
+        detail = f"held by {ticket.holder}, and submitted as {ticket.submission.job}"
     else:
         detail = f"held by {ticket.holder}" if ticket.holder else ""
     status, at = status_of(board, ticket), ticket.history[-1].at
@@ -89,6 +92,7 @@ class Posted:
 class TeamView:
     node: Node
     deadlock: str | None
+    acceptance: Acceptance
     seats: list[Seat]
     counts: dict[str, int]
     total: int
@@ -123,6 +127,7 @@ async def view_team(
     return TeamView(
         team_node(team, core),
         team.deadlock,
+        team.acceptance,
         [_seat(core, team, name) for name in team.members],
         {name: len(each) for name, each in columns.items()},
         len(ids),
