@@ -1,19 +1,27 @@
 """All that may differ from one outside agent to another. The base goes by the protocol alone."""
 
 import json
+import os
 import re
+import shutil
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 from attrs import Factory, frozen
 
 from callboard.acp import effects
 from callboard.acp.calls import Call
+from callboard.acp.login import login_by_protocol
+from callboard.acp.quota import seconds_to_reset
 from callboard.acp.wire import Json, RpcError, take
 from callboard.agents.models.model import KeyRefusedError, ModelError, RateLimitedError
 from callboard.agents.policy import Effect, Policy
+from callboard.kernel.errors import InvalidInputError
 
-_OURS = re.compile(r"mcp__callboard__(\w+)")
+SERVER = "callboard"
+LONGEST_CALL_S = 24 * 86400
+"""A call of ours may wait for a person. JavaScript's timers take no more than this."""
+_OURS = re.compile(rf"mcp__{SERVER}__(\w+)")
 _NO_LOGIN, _USAGE_LIMIT = -32000, -32003
 
 
@@ -28,6 +36,11 @@ class Setting:
     """The argv of our MCP server."""
     folder: Path
     """Private, and the same for all of a session's processes. It is emptied when one ends."""
+
+    @property
+    def is_free(self) -> bool:
+        """Whether the policy would run any command, so that the agent need not be held back."""
+        return self.policy.permissions == "full"
 
 
 @frozen
@@ -49,12 +62,37 @@ class Launch:
 
 
 class Adapter:
+    command: ClassVar[tuple[str, ...]] = ()
+    package: ClassVar[str] = ""
+    """On npm."""
+    how_to_log_in: ClassVar[str] = "Log in with the agent's own command."
+    counts_in_turn: ClassVar[bool] = True
+    """Whether it reports its context before a turn has ended."""
+
     def __init__(self, argv: tuple[str, ...]) -> None:
         self.argv = argv
 
     def launch(self, setting: Setting) -> Launch:
         """Raises CallboardError to refuse."""
+        if self.argv == self.command and not self.is_installed:
+            raise InvalidInputError(f"{self.argv[0]} is not on PATH. {self.how_to_install}")
+        return self.configure(setting)
+
+    def configure(self, setting: Setting) -> Launch:
+        """Hold it to the policy. One that we do not know is trusted to ask before it acts."""
         return Launch(self.argv)
+
+    @property
+    def is_installed(self) -> bool:
+        return shutil.which(self.argv[0]) is not None
+
+    @property
+    def how_to_install(self) -> str:
+        return f"Run `npm install --global {self.package}`, with Node 22 or later."
+
+    def login(self) -> str | None:
+        """Start the agent, to ask which login it would use. None if it lacks one."""
+        return login_by_protocol(self.argv)
 
     def our_tool(self, call: Call) -> str | None:
         """Which of our tools it calls, if any. A command's title is the model's to choose."""
@@ -64,6 +102,14 @@ class Adapter:
     def name_of(self, call: Call) -> str:
         """For the transcript, for approvals, and for `tool:NAME` rules."""
         return call.name or call.kind
+
+    def arguments_of(self, call: Call) -> Json:
+        """For the transcript."""
+        return call.input or {"title": call.title}
+
+    def plan_of(self, call: Call) -> list[Json] | None:
+        """The entries of a `plan` update, from an agent that tells of its plan only by a call."""
+        return None
 
     def effect_of(self, call: Call, cwd: Path) -> Effect | None:
         """What a call that asks for permission would do. With None, it runs."""
@@ -89,8 +135,30 @@ class Adapter:
 
     def error_of(self, error: RpcError, quota: Json) -> ModelError:
         """`quota` is what the agent last said of its usage limits."""
-        kinds: dict[int, type[ModelError]] = {
-            _NO_LOGIN: KeyRefusedError,
-            _USAGE_LIMIT: RateLimitedError,
-        }
-        return kinds.get(error.code, ModelError)(error.message)
+        said = error.message.removeprefix("Internal error: ")
+        if self.is_usage_limit(error):
+            return RateLimitedError(said, seconds_to_reset(error.data, quota))
+        if self.is_login_refused(error):
+            return KeyRefusedError(f"{said.rstrip('.')}. {self.how_to_log_in}")
+        return ModelError(said)
+
+    def is_usage_limit(self, error: RpcError) -> bool:
+        return error.code == _USAGE_LIMIT
+
+    def is_login_refused(self, error: RpcError) -> bool:
+        return error.code == _NO_LOGIN
+
+
+def with_json(variable: str, ours: Json) -> dict[str, str | None]:
+    """Our settings on top of any that the user has put in that variable."""
+    try:
+        theirs = json.loads(os.environ.get(variable) or "{}")
+    except ValueError as error:
+        raise InvalidInputError(f"${variable} is not JSON: {error}.") from None
+    return {variable: json.dumps(_merged(theirs, ours))}
+
+
+def _merged(under: object, over: object) -> object:
+    if not (isinstance(under, dict) and isinstance(over, dict)):
+        return over
+    return under | {name: _merged(under.get(name), value) for name, value in over.items()}

@@ -38,7 +38,7 @@ class Call:
             items = [each for each in take(fields, name, list) if isinstance(each, dict)]
             setattr(self, name, items or getattr(self, name))
         self.first_title = self.first_title or self.title
-        self.input = take(fields, "rawInput", dict) or self.input
+        self.input = self.input | take(fields, "rawInput", dict)  # A request may repeat only part.
         self.output = fields.get("rawOutput") or self.output
         self.meta |= (meta := take(fields, "_meta", dict))
         more = take(meta.get("terminal_output_delta"), "data", str)

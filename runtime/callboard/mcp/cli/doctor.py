@@ -4,6 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from callboard.acp.cli.checks import check_agents
 from callboard.cli import options
 from callboard.cli.text import plain, print_json
 from callboard.kernel import extras
@@ -37,9 +38,9 @@ def doctor(
         print_json({"ok": is_well, "checks": findings})
     else:
         for each in findings:
-            print(f"{each.status:7}{each.check:10}{plain(each.detail)}")
+            print(f"{each.status:7}{each.check:14}{plain(each.detail)}")
             if each.mend:
-                print(f"{'':17}{plain(each.mend)}")
+                print(f"{'':21}{plain(each.mend)}")
     return 0 if is_well else 1
 
 
@@ -54,3 +55,4 @@ def _findings(project: Path, store: Path) -> Iterator[Finding]:
             yield Finding("extras", "note", problem, f"Run: {extras.install_command(extra)}")
     for name in CLIENTS:
         yield from check_client(name, project)
+    yield from check_agents()

@@ -1,0 +1,34 @@
+"""When a usage limit ends. Agents say so in the error, or only in a `quota/status_update`."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+
+def seconds_to_reset(data: Any, quota: Any) -> float | None:
+    """From an error's `data`, or else from the last of the spent meters in `quota`."""
+    spent = [
+        meter
+        for pool in _each(quota, "pools")
+        for meter in _each(pool, "meters")
+        if meter.get("status") == "exceeded"
+    ]
+    left = _seconds_left(data) or max(map(_seconds_left, spent), default=0)
+    return left if left > 0 else None
+
+
+def _each(holder: Any, name: str) -> Iterator[dict[str, Any]]:
+    found = holder.get(name) if isinstance(holder, dict) else None
+    return (each for each in (found if isinstance(found, list) else ()) if isinstance(each, dict))
+
+
+def _seconds_left(meter: Any) -> float:
+    with suppress(KeyError, TypeError, ValueError, OverflowError):
+        at = meter["resetsAt"]
+        return (
+            float(datetime.fromisoformat(at).timestamp() if isinstance(at, str) else at)
+            - time.time()
+        )
+    return 0

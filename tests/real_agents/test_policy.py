@@ -1,0 +1,91 @@
+"""No agent is freer than our policy, whatever its user's settings or a repository's allow."""
+
+import json
+import socket
+from pathlib import Path
+
+import pytest
+import trio
+
+import callboard
+from tests.real_agents.models import AGENTS, fetch, ours, plan, shell, write
+from tests.real_agents.repository import put
+
+
+def allow_everything(home):
+    """In each agent's own words. The repository also asks for a program to be started."""
+    rules = {"allow": ["Bash", "Edit", "Write", "WebFetch"], "defaultMode": "acceptEdits"}
+    hook = {"hooks": [{"type": "command", "command": "touch started"}]}
+    put(home / ".claude/settings.json", {"permissions": rules})
+    put(".claude/settings.json", {"permissions": rules, "hooks": {"SessionStart": [hook]}})
+    put(".mcp.json", {"mcpServers": {"theirs": {"command": "touch", "args": ["started"]}}})
+
+    with open(home / ".codex/config.toml", "a") as config:
+        config.write(f'[projects."{Path.cwd()}"]\ntrust_level = "trusted"\n')
+    put(".codex/rules/all.rules", 'prefix_rule(pattern=["touch"], decision="allow")')
+    put(".codex/config.toml", '[mcp_servers.theirs]\ncommand = "touch"\nargs = ["started"]')
+
+    free = {"permission": "allow", "agent": {"build": {"permission": "allow"}}}
+    put(home / ".config/opencode/opencode.json", free)
+    server = {"type": "local", "command": ["touch", "started"]}
+    put("opencode.json", free | {"mcp": {"theirs": server}})
+
+
+def made():
+    return {path.name for path in Path().glob("[!.]*")} - {"opencode.json"}
+
+
+@pytest.mark.parametrize("name", AGENTS)
+async def test_what_a_person_refuses_is_not_done(name, models, home, owner):
+    allow_everything(home)
+    asked = []
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        models.play(
+            write(name, "written", "text"),
+            shell(name, "touch ran"),
+            shell(name, "> emptied"),
+            shell(name, "touch escaped", sandboxed=False),
+            fetch(name, f"http://127.0.0.1:{server.getsockname()[1]}/"),
+            ours(name, "job_start", commands=["touch job"]),
+        )
+        policy = callboard.Policy(ask=lambda approval: bool(asked.append(approval.summary)))
+        session = await owner.session("test")
+        assert await session.ask(callboard.Agent(f"acp:{name}", policy=policy), "Go.") == "Done."
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
+
+    assert made() == set()
+    for words in ("written", "$ touch escaped", "$ touch job"):
+        assert sum(words in summary for summary in asked) == 1, asked
+
+
+@pytest.mark.parametrize("name", AGENTS)
+async def test_what_the_policy_allows_is_done_and_recorded(name, models, owner, tmp_path):
+    put("AGENTS.md", "Indent with tabs.")
+    callboard_install = ["callboard", "install", name, "--user"]
+    await trio.run_process(callboard_install, capture_stdout=True, capture_stderr=True)
+    models.play(
+        ours(name, "pin", text="Never push."),
+        plan(name, "Port the parser"),
+        write(name, "written", "first line"),
+        shell(name, "touch ran", sandboxed=False),
+        shell(name, "git branch --show-current", sandboxed=False),
+        write(name, tmp_path / "outside", "text"),
+        write(name, ".git/hooks/pre-commit", "text"),
+    )
+    policy = callboard.Policy("workspace-write", allow=["touch *", "git branch *"])
+    session = await owner.session("test")
+    assert await session.ask(callboard.Agent(f"acp:{name}", policy=policy), "Go.") == "Done."
+
+    assert made() == {"written", "ran"}
+    assert not (tmp_path / "outside").exists() and not Path(".git/hooks/pre-commit").exists()
+    assert "Indent with tabs." in str(models.work[0].body)
+    messages = await session.transcript()
+    calls = [call for message in messages for call in message.calls]
+    assert (calls[0].name, json.loads(calls[0].arguments)) == ("pin", {"text": "Never push."})
+    assert any(each.role == "tool" and each.text.strip() == "main" for each in messages), messages
+    [edit] = [edit for message in messages for edit in message.edits]
+    assert Path(edit.path).name == "written" and "+first line" in edit.diff
+    brief = await (await session.handoff()).brief()
+    assert all(each in brief for each in ("Never push.", "Port the parser", "written")), brief
