@@ -30,6 +30,7 @@ _BY_NATURE = {
         "client/hosts/test_types.py",
         "test_extras.py",
     ],
+    "chains of outside agents": ["acp/test_handoff.py"],
     "an agent framework": ["integrations/*"],
     "a Temporal server": ["queues/*", "kernel/test_queue_actors.py"],
     "a browser": ["ui/*"],

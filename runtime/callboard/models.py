@@ -10,7 +10,7 @@ from callboard.agents.conversations.values import (
     ToolCall,
     Usage,
 )
-from callboard.agents.driver import DrivenModel, Driver, DriverContext, MustStopError, Turn
+from callboard.agents.driver import DrivenModel, Driver, DriverContext, Turn
 from callboard.agents.models.addressed import AnthropicModel, OpenAIModel
 from callboard.agents.models.model import (
     Completion,
@@ -27,6 +27,7 @@ from callboard.agents.models.scripted import ScriptedModel, call
 from callboard.agents.policy import Effect
 from callboard.agents.repeats import StuckError
 from callboard.agents.runner import AgentInterruptedError
+from callboard.agents.tools.calling import MustStopError
 from callboard.kernel.errors import BudgetError
 
 __all__ = [

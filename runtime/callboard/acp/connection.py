@@ -5,13 +5,14 @@ records nothing: the transcript has one writer, the driver, which takes it all i
 """
 
 import copy
+import math
 from contextlib import suppress
 from pathlib import Path
 
 import trio
 from attrs import frozen
 
-from callboard.acp import permissions
+from callboard.acp import permissions, reports
 from callboard.acp.adapter import Adapter
 from callboard.acp.calls import Call
 from callboard.acp.events import OpenTurn, Position
@@ -21,6 +22,7 @@ from callboard.acp.relay import Relay
 from callboard.acp.updates import Updates, text_of
 from callboard.acp.wire import Json, RpcError, Wire, take, unknown_method
 from callboard.agents.driver import DriverContext
+from callboard.agents.tools.calling import MustStopError
 from callboard.jobs.ops import cancel_jobs, get_jobs
 from callboard.jobs.output.ops import read_output
 from callboard.kernel.errors import CallboardError, NotFoundError
@@ -31,6 +33,7 @@ from callboard.sessions.actor import session_actor
 
 _MOST_UNRECORDED = 1000
 _MOST_AT_ONCE = 50
+_HELD_BACK = "This call did not run: your turn was paused before it began."
 
 
 class ProcessGoneError(CallboardError):
@@ -73,7 +76,7 @@ class Connection:
         self._replies: dict[int, Json] = {}
         self._requests = 0
         self._questions: set[trio.CancelScope] = set()
-        self._is_over = self._is_cancelling = False
+        self._is_over = self._is_holding_back = self._is_cancelling = False
         self._failure: Exception | None = None
         self._changed = trio.lowlevel.ParkingLot()
         self.expect(turn)
@@ -82,10 +85,6 @@ class Connection:
         self._actor = supervisor.start("acp", self._serve, name=job, under=session)
 
     # For the driver
-
-    @property
-    def is_tool_running(self) -> bool:
-        return self._updates.is_tool_running
 
     @property
     def is_over(self) -> bool:
@@ -109,11 +108,13 @@ class Connection:
         return self.line_end
 
     def expect(self, turn: OpenTurn | None) -> None:
-        self._turn, self._has_turn_begun, self._is_cancelling = turn, False, False
+        self._turn, self._has_turn_begun = turn, False
+        self._is_holding_back = self._is_cancelling = False
         self.tools.is_refusing, self.refusals = bool(turn and turn.aside), []
 
     async def hear(self) -> Heard:
         """Wait for more of the open turn, and take all that there is of it."""
+        self._changed.unpark_all()
         try:
             heard = await self._heard.receive()
         except trio.EndOfChannel:
@@ -126,6 +127,14 @@ class Connection:
             while not heard.is_last and len(entries) < _MOST_AT_ONCE:
                 entries += (heard := self._heard.receive_nowait()).entries
         return Heard(entries, heard.position, heard.is_last, heard.reply)
+
+    def hold_back(self) -> None:
+        """Permit no further tool in this turn. Each that asks then waits for a `cancel`."""
+        self._is_holding_back = True
+
+    async def until_no_tool_runs(self) -> None:
+        while self._updates.is_tool_running:
+            await self._changed.park()
 
     async def cancel(self, remote: str) -> None:
         """Ask the agent to end its turn. It still replies to the prompt."""
@@ -179,10 +188,10 @@ class Connection:
         if is_last:
             # An agent says its error as text too, which would pass for an answer.
             entries += self._updates.finish(keep_text="error" not in message)
+            entries.append(Entry(total=reports.total_of(message)))
             self._turn, self.tools.is_refusing = None, False
         elif method is None and isinstance(id, int) and id == self._requests:
             self._replies[id] = message
-            self._changed.unpark_all()
         elif method == "session/update" and self._position:
             entries += self._updates.hear(update := take(params, "update", dict), place)
             if self.line_end > self._position.saved and not (turn and turn.aside):
@@ -197,6 +206,7 @@ class Connection:
         elif method and "id" in message:
             await self.wire.send(unknown_method(message), key=place)
         await self._pass_on(entries, message if is_last else None)
+        self._changed.unpark_all()
 
     async def _pass_on(self, entries: list[Entry], reply: Json | None) -> None:
         if self._position is None or self.line_end <= self._position.saved:
@@ -210,14 +220,29 @@ class Connection:
         outcome = permissions.CANCELLED
         with trio.CancelScope() as question:
             self._questions.add(question)
-            if not self._is_cancelling:
-                call.refusal = (NOT_NOW if self.tools.is_refusing else "") or (
-                    await permissions.refusal_of(
-                        self._context, self._adapter, as_asked, self._folder
-                    )
-                )
+            if not self._is_cancelling and await self._judge(call, as_asked):
                 self.refusals += filter(None, [call.refusal])
                 params = take(request, "params", dict)
                 outcome = permissions.outcome_of(params, allowed=not call.refusal)
+            else:
+                call.refusal = call.refusal or _HELD_BACK
+                self._changed.unpark_all()
+                await trio.sleep(0 if self._is_cancelling else math.inf)
         self._questions.remove(question)
         await self.wire.send({"id": request["id"], "result": {"outcome": outcome}}, key=key)
+
+    async def _judge(self, call: Call, as_asked: Call) -> bool:
+        """Give `call` any refusal. Returns False if it is held back, as the turn must stop."""
+        # The driver first weighs all that came before, or a quick agent could outrun a stop.
+        while self._turn and not self._heard.statistics().tasks_waiting_receive:
+            await self._changed.park()
+        if self._turn and self._is_holding_back:
+            return False
+        try:
+            call.refusal = (NOT_NOW if self.tools.is_refusing else "") or (
+                await permissions.refusal_of(self._context, self._adapter, as_asked, self._folder)
+            )
+        except MustStopError as error:
+            call.refusal = str(error)
+            return False
+        return True

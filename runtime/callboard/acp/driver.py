@@ -29,7 +29,7 @@ from callboard.acp.prompts import Prompts, text_block
 from callboard.acp.wire import Json, RpcError, take
 from callboard.agents.conversations import steps
 from callboard.agents.conversations.values import Message
-from callboard.agents.driver import Driver, DriverContext, Turn
+from callboard.agents.driver import BROKEN_OFF, Driver, DriverContext, Turn
 from callboard.agents.models.model import KeyRefusedError, ModelError, Prompt
 from callboard.client.client import clean_up
 from callboard.jobs.ops import cancel_jobs
@@ -39,7 +39,8 @@ from callboard.kernel.scopes import move_on_after_real, open_background
 _MOST_MISHAPS = 4
 _STOP_PATIENCE_S = 10.0
 _INTERRUPT_PATIENCE_S = 2.0
-_STOPPED = f"Callboard paused your turn between two steps. Nobody has refused anything. {GO_ON}"
+_MOST_UNCOUNTED = 10
+_FOR_A_COUNT = "Callboard is measuring your context. Use no tool, and reply with the one word OK."
 _DIED = f"Your process was restarted. Check the outcome of any call that it cut off. {GO_ON}"
 _REFUSED = "Go on without that, or say why you cannot."
 
@@ -71,7 +72,8 @@ class AcpDriver(Driver):
         self._connection: Connection | None = None
         self._turn: OpenTurn | None = None
         self._is_stopping = False
-        self._progress = trio.lowlevel.ParkingLot()
+        self._must_stop = trio.Event()
+        self._uncounted = 0  # Tool results since the agent last reported its context.
         self._mishaps = 0
 
     async def resume(self) -> None:
@@ -182,7 +184,7 @@ class AcpDriver(Driver):
         assert self._turn and self._standing.opened
         id, params = self._turn.request, {"sessionId": self._standing.opened.remote}
         prompt = {"id": id, "method": "session/prompt", "params": params | {"prompt": content}}
-        self._is_stopping = False
+        self._is_stopping, self._must_stop = False, trio.Event()
         await connection.wire.send(prompt, key=f"prompt {id}")
         async with open_background() as nursery:
             for watcher in [] if self._turn.aside else self._watchers():
@@ -201,7 +203,7 @@ class AcpDriver(Driver):
                 await self._record(connection, heard, ending)
             if ending:
                 return ending
-            self._progress.unpark_all()
+            await self._weigh_stopping(connection)
 
     async def _record(self, connection: Connection, heard: Heard, ending: Ending | None) -> None:
         context, entries = self._context, heard.entries
@@ -214,15 +216,21 @@ class AcpDriver(Driver):
             entries=entries,
             position=heard.position,
             ending=ending.how if ending else None,
+            prices=context.agent.model.prices,
         )
         self._standing = await self._client.call(recording, shield="always")
         self._turn = self._standing.turn
+        for entry in entries:
+            if entry.fill and entry.fill.used:
+                self._uncounted = 0
+            elif entry.message and entry.message.role == "tool":
+                self._uncounted += 1
         if ending or any(each.message for each in entries):
             await context.show_unread()
 
     async def _ending_of(self, connection: Connection, reply: Json | None) -> Ending:
         if reply is None and self._is_stopping:
-            return Ending(_STOPPED)
+            return Ending(BROKEN_OFF)
         if reply is None:
             return Ending(
                 _DIED, f"ended in the middle of a turn ({await connection.how_it_ended()})"
@@ -234,14 +242,20 @@ class AcpDriver(Driver):
             case "cancelled" if connection.refusals:  # Some agents end their turn at a refusal.
                 return Ending(f"{connection.refusals[-1]} {_REFUSED}")
             case "cancelled":
-                return Ending(_STOPPED, "" if self._is_stopping else "cancelled its own turn")
+                return Ending(BROKEN_OFF, "" if self._is_stopping else "cancelled its own turn")
             case "max_tokens":
                 return Ending(steps.GO_ON, "was cut off at its output limit")
             case "max_turn_requests":
                 return Ending(GO_ON)
             case "refusal":
                 return Ending(error=ModelError(f"{self._name} refused to answer."))
-        return Ending()
+        return Ending(self._follow_up())
+
+    def _follow_up(self) -> str:
+        """A successor that has only given its plan must not be taken to have answered."""
+        context = self._context
+        line, context.follow_up = context.follow_up, None
+        return line.text if line and not context.history.call_ids else ""
 
     async def _go_on_from(self, ending: Ending) -> None:
         self._mishaps = self._mishaps + 1 if ending.mishap else 0
@@ -251,6 +265,9 @@ class AcpDriver(Driver):
             raise ModelError(f"{self._name} {ending.mishap}. Gave up after {_MOST_MISHAPS} tries.")
         elif ending.mishap:
             self._context.tell("context", f"{self._name} {ending.mishap}. It is told to go on.")
+        elif ending.line and self._needs_a_count:
+            self._uncounted = 0
+            await self._aside(_FOR_A_COUNT)
 
     async def _fail(self, error: ModelError) -> None:
         context = self._context
@@ -265,14 +282,28 @@ class AcpDriver(Driver):
 
     def _watchers(self) -> list[Callable[[], Awaitable[None]]]:
         """Each runs beside a turn, and returns when that should end at its next safe point."""
-        return [lambda: self._client.call(await_steering(session=self._context.session))]
+        steering = await_steering(session=self._context.session)
+        wanted = self._context.tools.handoff_wanted
+        assert wanted is not None
+        return [lambda: self._client.call(steering), self._must_stop.wait, wanted.wait]
+
+    @property
+    def _needs_a_count(self) -> bool:
+        return not self._adapter.counts_in_turn and self._uncounted >= _MOST_UNCOUNTED
+
+    async def _weigh_stopping(self, connection: Connection) -> None:
+        if not self._turn or self._turn.aside or self._is_stopping or self._must_stop.is_set():
+            return
+        if self._needs_a_count or await self._context.must_stop():
+            connection.hold_back()
+            self._must_stop.set()
 
     async def _stop_after(
         self, watcher: Callable[[], Awaitable[None]], connection: Connection
     ) -> None:
         await watcher()
-        while connection.is_tool_running:
-            await self._progress.park()
+        connection.hold_back()
+        await connection.until_no_tool_runs()
         if not self._is_stopping:
             with move_on_after_real(_STOP_PATIENCE_S):
                 await self._stop(connection)

@@ -2,10 +2,11 @@ from dataclasses import dataclass
 
 from attrs import frozen
 
+from callboard.agents.conversations.values import Usage
 from callboard.kernel.events import Event
 
 
-# These two also arrive in requests, and pydantic checks a dataclass but not an attrs class.
+# These three also arrive in requests, and pydantic checks a dataclass but not an attrs class.
 @dataclass(frozen=True, slots=True)
 class Position:
     """Two offsets into the output of an agent's process."""
@@ -21,10 +22,20 @@ class Fill:
     """One of the agent's usage updates."""
 
     used: int
-    """The tokens in its context."""
+    """The tokens in its context, or 0 if it does not know."""
     size: int | None = None
     cost: float | None = None
     """A running total."""
+    is_late: bool = False
+    """The agent reports only between turns, so this stands for every request since the last."""
+
+
+@dataclass(frozen=True, slots=True)
+class Compaction:
+    """One of the agent's own, which it may announce several times."""
+
+    id: str
+    is_done: bool
 
 
 @frozen
@@ -89,6 +100,16 @@ class Advanced(Event):
 class Filled(Event):
     tag = "acp.filled"
     fill: Fill
+    length: int
+    """Of the transcript, when `fill.used` was counted."""
+    charged: Usage
+    """For the open turn, so far."""
+
+
+@frozen
+class CompactionHeard(Event):
+    tag = "acp.compaction_heard"
+    compaction: Compaction
 
 
 @frozen

@@ -13,14 +13,15 @@ from attrs import frozen
 from pydantic import Field
 
 from callboard.acp import events as e
-from callboard.acp import metering
+from callboard.acp.metering import Meter
 from callboard.acp.service import AgentProcesses
 from callboard.acp.state import AcpSession
 from callboard.agents.conversations import transcript
+from callboard.agents.conversations.reports import note_context
 from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.state import Conversation
 from callboard.agents.conversations.steps import prepare_card
-from callboard.agents.conversations.values import Count, Message
+from callboard.agents.conversations.values import Count, Message, PlanEntry, Prices, Usage
 from callboard.agents.mail.service import Mailboxes
 from callboard.handoff import brief
 from callboard.handoff.service import Handoffs
@@ -50,6 +51,10 @@ class Entry:
 
     message: Message | None = None
     fill: e.Fill | None = None
+    total: Usage | None = None
+    """Of the whole turn."""
+    compaction: e.Compaction | None = None
+    plan: list[PlanEntry] | None = None
 
 
 @frozen
@@ -201,6 +206,7 @@ def record_output(
     entries: list[Entry],
     position: e.Position,
     ending: Literal["answered", "unfinished"] | None = None,
+    prices: Prices | None = None,
     hidden: Hidden = None,
 ) -> Standing:
     """Record what an agent has reported in its open turn, and how far that has been read.
@@ -208,16 +214,14 @@ def record_output(
     Args:
         epoch: If the agent has been interrupted since, its messages are dropped.
         ending: How the turn has ended, if it has. An unfinished one still owes a reply.
+        prices: To work out the cost by, in place of the agent's own figure.
     """
     known = _served_by(core, session, job)
     if known.turn is None:
         raise StaleError(f"The agent in {session} has no open turn.")
-    conversation, aside, told = (
-        core.service(Conversations).open(session),
-        known.turn.aside,
-        known.told,
-    )
-    is_kept = epoch == conversation.interruptions and not aside
+    conversation, told = core.service(Conversations).open(session), known.told
+    is_kept = epoch == conversation.interruptions and not known.turn.aside
+    meter = Meter(core, known, conversation, prices)
 
     def add(message: Message) -> None:
         nonlocal told
@@ -229,7 +233,13 @@ def record_output(
         if entry.message:
             add(entry.message)
         if entry.fill:
-            metering.note_fill(core, known, entry.fill, aside=aside)
+            meter.note_fill(entry.fill)
+        if entry.total:
+            meter.note_total(entry.total)
+        if entry.compaction:
+            meter.note_compaction(entry.compaction)
+        if entry.plan is not None:
+            note_context.function(core, session=session, plan=entry.plan)
     if ending == "answered" and conversation.owes_reply:
         add(Message("assistant"))
     elif ending == "unfinished" and not conversation.owes_reply:

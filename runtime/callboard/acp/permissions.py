@@ -7,6 +7,7 @@ from callboard.acp.calls import Call
 from callboard.acp.wire import Json, take
 from callboard.agents.conversations.values import ToolCall
 from callboard.agents.driver import DriverContext
+from callboard.agents.tools.calling import MustStopError
 from callboard.kernel.errors import CallboardError, StoreError
 
 CANCELLED: Json = {"outcome": "cancelled"}
@@ -19,7 +20,7 @@ async def refusal_of(context: DriverContext, adapter: Adapter, call: Call, folde
         if not adapter.our_tool(call) and (effect := adapter.effect_of(call, context.tools.cwd)):
             asked = ToolCall(call.saved_as, adapter.name_of(call), effect.summary)
             await context.approve(asked, effect, repeatable=True)
-    except StoreError:
+    except (StoreError, MustStopError):
         raise
     except CallboardError as error:
         return str(error)

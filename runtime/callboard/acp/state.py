@@ -5,6 +5,7 @@ from typing import Self, assert_never
 from attrs import Factory, define
 
 from callboard.acp import events as e
+from callboard.agents.conversations.values import Usage
 from callboard.kernel.events import Entity, Listing
 
 AcpEvent = (
@@ -14,6 +15,7 @@ AcpEvent = (
     | e.Prompted
     | e.Advanced
     | e.Filled
+    | e.CompactionHeard
     | e.TurnEnded
 )
 
@@ -40,6 +42,11 @@ class AcpSession(Entity):
     """How many of the transcript's messages the agent is known to have had, or said."""
     instructions: str = ""
     fill: e.Fill | None = None
+    filled_at: int = 0
+    """The transcript's length when that was counted."""
+    charged: Usage = Factory(Usage)
+    """For the latest turn."""
+    compaction: e.Compaction | None = None
 
     @classmethod
     def create(cls, event: e.AcpSessionBegun, seq: int, at: float) -> Self:
@@ -58,11 +65,13 @@ class AcpSession(Entity):
                 self.is_running = False
             case e.Prompted():
                 self.turn, self.instructions = event.turn, event.instructions
-                self.turns += 1
+                self.turns, self.charged = self.turns + 1, Usage()
             case e.Advanced():
                 self.position, self.told = event.position, event.told
             case e.Filled():
-                self.fill = event.fill
+                self.fill, self.filled_at, self.charged = event.fill, event.length, event.charged
+            case e.CompactionHeard():
+                self.compaction = event.compaction
             case e.TurnEnded():
                 self.turn = None
             case _:

@@ -8,9 +8,9 @@ import json
 from collections import deque
 from collections.abc import Callable, Iterator
 
+from callboard.acp import reports
 from callboard.acp.adapter import Adapter
 from callboard.acp.calls import Call
-from callboard.acp.events import Fill
 from callboard.acp.ops import Entry
 from callboard.acp.wire import Json, take
 from callboard.agents.conversations.transcript import UNKNOWN
@@ -19,7 +19,6 @@ from callboard.kernel.text import shorten
 
 _MOST_WAITING = 32
 _MOST_TEXT_CHARS, _MOST_CALL_CHARS = 4 << 20, 1 << 16
-_MOST_COUNTED = 1 << 32
 _STILL_RUNNING = "This call was still running when the agent went on, so its result is not here."
 
 
@@ -40,7 +39,14 @@ class Updates:
 
     @property
     def is_tool_running(self) -> bool:
-        return any(not (call.has_ended or call.refusal) for _, call in self._calls)
+        """A call that has not begun, behind one that is held back, may be waiting for that."""
+        is_held_up = False
+        for call in (call for _, call in self._calls if not call.has_ended):
+            is_queued = is_held_up and call.status == "pending" and not call.has_asked
+            if not (call.refusal or is_queued):
+                return True
+            is_held_up = True
+        return False
 
     def hear(self, update: Json, place: str) -> list[Entry]:
         """`place` names the line that held `update`, and so any call that begins there."""
@@ -52,8 +58,13 @@ class Updates:
                 self.call_of(update, place)
             case "tool_call_update" if call := self._find(update):
                 call.merge(update)
-            case "usage_update" if fill := _fill_of(update):
-                return [Entry(fill=fill)]
+            case "usage_update":
+                is_late = not self._adapter.counts_in_turn
+                return [Entry(fill=reports.fill_of(update, is_late=is_late))]
+            case "compaction_update":
+                return [Entry(compaction=reports.compaction_of(update))]
+            case "plan":
+                return [Entry(plan=reports.plan_of(take(update, "entries", list), self._redact))]
         return self.due()
 
     def call_of(self, fields: Json, place: str) -> Call:
@@ -66,12 +77,12 @@ class Updates:
         return call
 
     def due(self) -> list[Entry]:
-        return [Entry(each) for each in self._advance(_MOST_WAITING, _STILL_RUNNING)]
+        return list(self._advance(_MOST_WAITING, _STILL_RUNNING))
 
     def finish(self, *, keep_text: bool = True) -> list[Entry]:
         """The turn is over, so nothing more will be heard of what is half said."""
         self._text *= keep_text
-        return [*(Entry(each) for each in self._advance(0, UNKNOWN)), *self._said()]
+        return [*self._advance(0, UNKNOWN), *self._said()]
 
     def _find(self, fields: Json) -> Call | None:
         id = fields.get("toolCallId")
@@ -81,18 +92,20 @@ class Updates:
         text, self._text = shorten(self._redact(self._text), 2 * _MOST_TEXT_CHARS), ""
         return [Entry(Message("assistant", text))] if text.strip() else []
 
-    def _advance(self, most_left: int, for_unended: str) -> Iterator[Message]:
+    def _advance(self, most_left: int, for_unended: str) -> Iterator[Entry]:
         while self._calls:
             text, call = self._calls[0]
             is_over = call.has_ended or len(self._calls) > most_left
             if not self._is_first_out and (is_over or call.has_begun):
                 self._is_first_out = True
-                yield Message("assistant", self._redact(text), (self._as_made(call),))
+                yield Entry(Message("assistant", self._redact(text), (self._as_made(call),)))
             if not is_over:
                 return
             self._calls.popleft()
             self._is_first_out = False
-            yield self._result(call, for_unended)
+            yield Entry(self._result(call, for_unended))
+            if (plan := self._adapter.plan_of(call)) is not None:
+                yield Entry(plan=reports.plan_of(plan, self._redact))
 
     def _as_made(self, call: Call) -> ToolCall:
         name = self._adapter.our_tool(call) or self._adapter.name_of(call)
@@ -103,8 +116,14 @@ class Updates:
         text = call.refusal or (self._adapter.result_of(call) if call.has_ended else for_unended)
         is_error = bool(call.refusal) or call.status != "completed"
         file = None if is_error else self._adapter.file_of(call)
+        edits = () if is_error else reports.edits_of(call, self._redact)
         return Message(
-            "tool", self._short(text), call_id=call.saved_as, is_error=is_error, file=file
+            "tool",
+            self._short(text),
+            call_id=call.saved_as,
+            is_error=is_error,
+            file=file,
+            edits=edits,
         )
 
     def _short(self, text: str) -> str:
@@ -115,12 +134,3 @@ def text_of(update: Json) -> str:
     """What an update adds to the agent's reply."""
     is_said = update.get("sessionUpdate") == "agent_message_chunk"
     return take(update.get("content"), "text", str) if is_said else ""
-
-
-def _fill_of(update: Json) -> Fill | None:
-    used, size = (take(update, key, int) for key in ("used", "size"))
-    cost = take(update, "cost", dict).get("amount")
-    is_cost = isinstance(cost, int | float) and 0 <= cost < _MOST_COUNTED
-    if not 0 < used < _MOST_COUNTED:
-        return None
-    return Fill(used, size if 0 < size < _MOST_COUNTED else None, cost if is_cost else None)

@@ -7,13 +7,11 @@ turns are long ends them early when its context says that it `must_stop`.
 """
 
 import os
-from collections.abc import Awaitable, Callable, Container, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Container, Sequence
 from functools import partial
 from itertools import takewhile
 from typing import Literal
 
-import trio
 from attrs import evolve, frozen
 
 from callboard.agents.accounts.ops import reach_limit
@@ -28,7 +26,6 @@ from callboard.agents.conversations.steps import (
     pause_agent,
     record_messages,
     reserve_tokens,
-    standing_approval,
 )
 from callboard.agents.conversations.values import Message, PlanEntry, ToolCall, Usage
 from callboard.agents.history import TranscriptCopy
@@ -36,17 +33,12 @@ from callboard.agents.models.model import Model, Prompt, RateLimitedError
 from callboard.agents.policy import Effect
 from callboard.agents.tools.calling import permit
 from callboard.agents.tools.tool import ToolContext
-from callboard.kernel.errors import CallboardError
 from callboard.waits.plan import hash_of
 
-_BROKEN_OFF = (
+BROKEN_OFF = (
     "Callboard paused your turn between two steps. Nobody has refused anything. Go on where you "
     "left off, and make again any call that did not run."
 )
-
-
-class MustStopError(CallboardError):
-    """A handoff cannot wait for a person. The approval stands, for the successor's same call."""
 
 
 @frozen
@@ -127,8 +119,6 @@ class DriverContext:
         self.agents_md: AgentsMd | None = None
         self.is_stop_due: Callable[[], Awaitable[bool]] | None = None
         """From whoever gives the driver its turns."""
-        self.is_handoff_wanted = False
-        self._awaiting_approval: set[trio.CancelScope] = set()
 
     # For drivers
 
@@ -181,7 +171,7 @@ class DriverContext:
         """Save that the turn has ended early, so that its last words are no answer."""
         results = takewhile(lambda each: each.role == "tool", reversed(self.history.messages))
         parks = any(each.parks for each in results)
-        await self.report(Message("user", _BROKEN_OFF, sender="runtime", parks=parks))
+        await self.report(Message("user", BROKEN_OFF, sender="runtime", parks=parks))
 
     async def reserve(self, prompt_tokens: int, output_tokens: int) -> int:
         """Set tokens aside until the next usage, and return the most output that is allowed.
@@ -215,22 +205,11 @@ class DriverContext:
         """
         tools, policy = evolve(self.tools, call_id=call.id), self.agent.policy
         name = hash_of([self.session, call.id, call.name, call.arguments])
-        if policy.judge(call.name, effect) == "ask":
-            own = await tools.client.call(find_approval(session=self.session, call=name))
-            if own is None:
-                summary = tools.redact(effect.summary)
-                finding = standing_approval(session=self.session, summary=summary)
-                standing = await tools.client.call(finding)
-                name = standing or name
-            elif repeatable and own.status == "used":
+        if repeatable and policy.judge(call.name, effect) == "ask":
+            known = await tools.client.call(find_approval(session=self.session, call=name))
+            if known and known.status == "used":
                 return
-        with trio.CancelScope() as scope:
-            held = partial(self._held, scope)
-            await permit(tools, call.name, lambda: effect, policy, name, held=held)
-        if scope.cancelled_caught:
-            raise MustStopError(
-                f"{call.name} did not run: it is still waiting for approval. Call it again."
-            )
+        await permit(tools, call.name, lambda: effect, policy, name)
 
     async def pause(self, reason: str, seconds: float | None) -> None:
         """Be given no turn for `seconds`, or with None until a person writes. `reason` is shown."""
@@ -258,22 +237,6 @@ class DriverContext:
             reason = self.tools.redact(str(error))[:1000]
             reaching = reach_limit(account=account, reason=reason, reset_s=reset_s)
             await self.tools.client.call(reaching, shield="always")
-
-    def offer_handoff(self) -> None:
-        """A person may take hours, and a call that waits for one has done nothing yet."""
-        self.is_handoff_wanted = True
-        for scope in self._awaiting_approval:
-            scope.cancel()
-
-    @contextmanager
-    def _held(self, scope: trio.CancelScope) -> Iterator[None]:
-        self._awaiting_approval.add(scope)
-        if self.is_handoff_wanted:
-            scope.cancel()
-        try:
-            yield
-        finally:
-            self._awaiting_approval.remove(scope)
 
     # Keeping up with the journal
 

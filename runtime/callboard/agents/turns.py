@@ -8,6 +8,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import Protocol
 
+import trio
+from attrs import evolve
+
 from callboard.agents.accounts.ops import choose_account
 from callboard.agents.agent import Agent
 from callboard.agents.answers import AnswerType
@@ -116,8 +119,8 @@ class Turns:
         """One has been asked for, and need not wait for calls that only wait for a person."""
         if self._calls:
             self._calls.stop_when_safe()
-        elif self._is_open and self._driver.keeps_context:
-            self.context.offer_handoff()
+        elif self._is_open and (wanted := self.context.tools.handoff_wanted) is not None:
+            wanted.set()
 
     async def last_step(self) -> Step:
         """After an interrupt: why it came, having shown what it did to the transcript."""
@@ -139,6 +142,8 @@ class Turns:
         self._is_open, self._refusals = True, 0
         self._repeats.begin(self.context.history.messages)
         self.context.is_stop_due = self._is_stop_due
+        if self._driver.keeps_context:
+            self.context.tools = evolve(self.context.tools, handoff_wanted=trio.Event())
         if self._handoff.is_wanted:
             self.offer_handoff()
 

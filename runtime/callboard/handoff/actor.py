@@ -116,10 +116,8 @@ class HandoffActor(Actor[SafePoint]):
         return view(point.messages, self._situation)
 
     async def is_due(self, context: DriverContext, driver: Driver) -> bool:
-        """A session gets to use one tool first, or a chain might never get anything done."""
-        if not any(each.role == "tool" for each in reversed(context.history.messages)):
-            return self.is_wanted
-        advice = await self._advise(SafePoint(context, driver))
+        has_worked = any(each.role == "tool" for each in reversed(context.history.messages))
+        advice = await self._advise(SafePoint(context, driver), has_worked=has_worked)
         self._crowding.steps += advice.action == "continue"
         return advice.action != "continue"
 
@@ -206,13 +204,14 @@ class HandoffActor(Actor[SafePoint]):
                 await self._until_answered(advice.proposal or 0)
         return advice
 
-    async def _advise(self, point: SafePoint) -> Advice:
+    async def _advise(self, point: SafePoint, *, has_worked: bool = True) -> Advice:
         asking = advise(
             session=self.name,
             overhead_tokens=point.driver.overhead,
             too_long=point.refusals > 0,
             attended=point.context.agent.confirm_handoff is not None,
             can_compact=not point.driver.keeps_context,
+            has_worked=has_worked,
         )
         advice = await self._client.call(asking)
         point.context.tell("context", advice.notice or "")

@@ -55,6 +55,7 @@ def advise(
     too_long: bool = False,
     attended: bool = False,
     can_compact: bool = True,
+    has_worked: bool = True,
 ) -> Advice:
     """What to do about the context before the next model call.
 
@@ -62,6 +63,7 @@ def advise(
         too_long: The provider has just refused the prompt for its length.
         attended: The caller can put a question to a person.
         can_compact: False for an agent that compacts its own context. It is never told to.
+        has_worked: False in the middle of a session's first turn, before any tool has run.
     """
     handoffs, name = core.service(Handoffs), session
     conversation = core.service(Conversations).peek(name)
@@ -89,6 +91,9 @@ def advise(
     just_planned = conversation.context.turns == 1 and was_told_to_carry_on(core, conversation)
     if just_planned and not too_long:  # A plan alone does not use up that turn.
         return Advice("continue", "", health)
+    opening = gauges(settings, conversation.context.opening, 0, 0)
+    if chain.links and not has_worked and any(gauge.share >= 1 for gauge in opening):
+        return Advice("continue", "", health)  # Nor does a count that comes before its first tool.
     return _by_thresholds(
         core, conversation, health, too_long=too_long, can_ask=can_ask, can_compact=can_compact
     )

@@ -20,6 +20,8 @@ class ApprovalAsked(Event):
     """The id that the transcript has for its call, if that is known."""
     effect: str | None = None
     """The kind of its `Effect`, if that is known."""
+    session: str | None = None
+    """The session that asked, if one that succeeds it may have the answer."""
 
 
 @frozen

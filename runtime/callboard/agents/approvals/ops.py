@@ -65,16 +65,34 @@ def ask_approval(
     attended: bool = False,
     call_id: str = "",
     effect: Name | None = None,
+    heritable: bool = False,
 ) -> ApprovalInfo:
-    """Ask, or find it already asked. Unless `attended` or a page is open, it is denied."""
+    """Ask, or find it already asked. Unless `attended` or a page is open, it is denied.
+
+    Args:
+        heritable: The question passes along a chain, to a successor's call that would do the same.
+    """
     core.service(Sessions).check(session)
-    if (approval := find_approval.function(core, session=session, call=call)) is None:
+    head = core.service(Sessions).get(session).head if heritable else None
+    approval = find_approval.function(core, session=session, call=call)
+    if head and not approval:
+        approval = _inherited(core, session, head, summary)
+    if approval is None:
         id = core.entities.new_id(Approval)
-        asked = ApprovalAsked(id, session, call, tool, summary, call_id=call_id, effect=effect)
+        asked = ApprovalAsked(id, session, call, tool, summary, False, call_id, effect, head)
         approval = describe(core.emit(asked))
     if approval.status == "pending" and not (attended or core.service(Approvals).page_is_open):
         return describe(core.emit(ApprovalDecided(approval.id, "denied", NOBODY)))
     return approval
+
+
+def _inherited(core: Core, lineage: str, head: str, summary: str) -> ApprovalInfo | None:
+    for approval in core.service(Approvals).live():
+        asked = approval.asked
+        is_left_over = asked.lineage == lineage and asked.session not in (None, head)
+        if is_left_over and asked.summary == summary:
+            return describe(approval)
+    return None
 
 
 @operation("approval.await")

@@ -25,6 +25,8 @@ class Context:
     counted_before: tuple[int, int] | None = None
     is_ignored: bool = False
     """The last count was not believed."""
+    opening: int = 0
+    """The tokens of the first prompt that was counted."""
     window: int | None = None
     """As the program that keeps the context has reported it."""
 
@@ -38,6 +40,7 @@ class Context:
         self.is_ignored = False
         if usage.input_tokens:  # Some endpoints report nothing.
             self.counted_before, self.counted = self.counted, (usage.total, self.size)
+            self.opening = self.opening or usage.input_tokens
             self.reported = (self.reported[1], usage.input_tokens)
         self.recent = (*self.recent, self.tokens())[-_RECENT_TURNS:]
 

@@ -7,14 +7,13 @@ from attrs import frozen
 from pydantic import Field
 
 from callboard.agents.accounts.service import Accounts
-from callboard.agents.approvals.service import Approvals
 from callboard.agents.conversations import events as e
 from callboard.agents.conversations import news, transcript
 from callboard.agents.conversations.budgets import Budgets
 from callboard.agents.conversations.leases import Reason
 from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.state import Conversation
-from callboard.agents.conversations.values import Count, Message, Price, Text, Usage
+from callboard.agents.conversations.values import Count, Message, Price, Usage
 from callboard.agents.todos.service import Todos
 from callboard.kernel import secrets
 from callboard.kernel.core import Core
@@ -230,17 +229,6 @@ async def reserve_tokens(
 def can_pay(core: Core, *, session: SessionName, account: Name | None = None) -> bool:
     """Whether a session's budgets have tokens left, and `account` is not at its usage limit."""
     return not (core.service(Budgets).is_spent(session) or core.service(Accounts).limit_on(account))
-
-
-@operation("conversation.standing_approval", reads=True)
-def standing_approval(core: Core, *, session: SessionName, summary: Text) -> str | None:
-    """The `call` of an approval for just this, whose own call was broken off for a handoff."""
-    conversation = core.service(Conversations).peek(session)
-    for asked in (each.asked for each in core.service(Approvals).live()):
-        is_free = not asked.lasting and asked.call_id not in conversation.open_calls
-        if is_free and (asked.lineage, asked.summary) == (conversation.lineage, summary):
-            return asked.call
-    return None
 
 
 @operation("conversation.pause")

@@ -23,6 +23,10 @@ from callboard.kernel.errors import CallboardError, InvalidInputError, StaleErro
 from callboard.kernel.scopes import open_background
 
 
+class MustStopError(CallboardError):
+    """A handoff cannot wait for a person. The approval stands, for the successor's same call."""
+
+
 async def call_tool(
     ctx: ToolContext,
     name: str,
@@ -81,6 +85,7 @@ async def permit(
     if verdict == "run":
         return
     summary, attended = ctx.redact(effect.summary), policy.ask is not None or policy.wait
+    wanted = ctx.handoff_wanted
     asking = ask_approval(
         session=ctx.session,
         call=call,
@@ -89,6 +94,7 @@ async def permit(
         summary=summary,
         attended=attended,
         effect=effect.kind,
+        heritable=wanted is not None,
     )
     approval = await ctx.client.call(asking, shield="once_sent")
     try:
@@ -96,14 +102,19 @@ async def permit(
             async with open_background() as nursery:
                 if policy.ask:
                     nursery.start_soon(_put_to_a_person, ctx, policy, approval)
+                if wanted is not None:
+                    nursery.start_soon(_cancel_when, wanted, nursery.cancel_scope)
                 with held():
                     approval = await ctx.client.call(await_approval(approval=approval.id))
     finally:
-        if approval.status == "pending" and not resumable:
+        stands = resumable or (wanted is not None and wanted.is_set())
+        if approval.status == "pending" and not stands:
             await clean_up(
                 ctx.client,
                 decide_approval(approval=approval.id, allow=False, reason="its call has ended"),
             )
+    if approval.status == "pending":
+        raise MustStopError(f"{tool} did not run: {approval.id} is still pending. Call it again.")
     if approval.status != "allowed":
         raise CallboardError(f"{tool} was not approved, and did not run: {approval.reason}.")
     await ctx.client.call(use_approval(approval=approval.id))
@@ -113,6 +124,11 @@ async def permit(
         raise CallboardError(
             f"{tool} did not run: it would no longer do what was approved. Call it again."
         )
+
+
+async def _cancel_when(event: trio.Event, scope: trio.CancelScope) -> None:
+    await event.wait()
+    scope.cancel()
 
 
 async def _effect_of(foresee: Callable[[], Foreseen]) -> Effect | None:

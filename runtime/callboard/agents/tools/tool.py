@@ -54,6 +54,9 @@ class ToolContext:
     """How long a call may wait for jobs before it parks. With None, as long as it was asked to."""
     brings_news: bool = False
     """Whether the host follows each reply with the news, unread mail included."""
+    handoff_wanted: trio.Event | None = None
+    """For an agent whose calls cannot move to its successor. Once it is set, they stop waiting for
+    approval, and each approval stands for the successor's same call."""
     pass_keys: Collection[str] = ()
     """The variables with providers' keys that a person has let its commands inherit."""
     detached: Callable[[str | None], Mapping[str, Any]] | None = None
