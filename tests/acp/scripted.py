@@ -21,6 +21,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+import callboard
+
 _PROGRAM = Path(__file__).with_name("scripted_agent.py")
 
 
@@ -61,3 +63,13 @@ class Scripted:
     @property
     def pids(self):
         return [each["pid"] for each in self._logged("pid")]
+
+
+def agent_for(outside, policy="full", **options):
+    policy = callboard.Policy(policy) if isinstance(policy, str) else policy
+    return callboard.Agent(outside.name, policy=policy, **options)
+
+
+def shell(command, **step):
+    """The step that calls its own tool for commands."""
+    return {"tool": command, "kind": "execute", "input": {"command": command}, **step}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from callboard.acp.events import ProcessEnded, ProcessStarted, Prompted, TurnEnded
 from callboard.acp.state import AcpSession
-from callboard.agents.conversations.events import Released, Stopped
+from callboard.agents.conversations.events import Claimed, Released, Stopped
 from callboard.agents.conversations.messages import is_closed
 from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.state import Conversation
@@ -35,6 +35,7 @@ class AgentProcesses(Service):
         core.subscribe(JobEnded, lambda event: self._on_end(event.id))
         core.subscribe(Prompted, self._on_turn)
         core.subscribe(TurnEnded, self._on_turn)
+        core.subscribe(Claimed, self._on_claim)
         core.subscribe(Released, self._on_loop_gone)
         core.subscribe(Stopped, self._on_loop_gone)
         core.subscribe(SessionRetired, self._on_retired)
@@ -76,6 +77,14 @@ class AgentProcesses(Service):
     def _on_retired(self, event: SessionRetired) -> None:
         for each in [each for each in self._running.values() if each.session == event.id]:
             self._end(each, "its session was handed off")
+
+    def _on_claim(self, event: Claimed) -> None:
+        """A turn that a crash has left must not go on beside another model's work."""
+        each = self.find(self.core.entities.get(Conversation, event.id).lineage)
+        if each and each.opened and event.drives and event.settings.model != each.opened.agent:
+            self._end(each, "another model has taken its session up")
+            if each.turn:
+                self.core.emit(TurnEnded(each.id))
 
     def _on_loop_gone(self, event: Released | Stopped) -> None:
         conversation = self.core.entities.get(Conversation, event.id)
