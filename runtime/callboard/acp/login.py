@@ -51,7 +51,7 @@ def _started(argv: Sequence[str]) -> Iterator["subprocess.Popen[bytes]"]:
     }
     with (
         tempfile.TemporaryDirectory() as folder,
-        subprocess.Popen(argv, bufsize=0, cwd=folder, start_new_session=True, **pipes) as process,
+        subprocess.Popen(argv, cwd=folder, start_new_session=True, **pipes) as process,
     ):
         deadline = threading.Timer(_PATIENCE_S, end)
         deadline.start()
@@ -66,7 +66,7 @@ def _ask(process: "subprocess.Popen[bytes]", method: str, params: Any) -> dict[s
     assert process.stdin and process.stdout
     request = {"jsonrpc": "2.0", "id": method, "method": method, "params": params}
     with suppress(BrokenPipeError):  # It has ended, and what it printed says why.
-        process.stdin.write(orjson.dumps(request) + b"\n")
+        os.write(process.stdin.fileno(), orjson.dumps(request) + b"\n")
     last_words = "nothing"
     while line := process.stdout.readline(_LONGEST_LINE):
         try:
