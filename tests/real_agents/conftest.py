@@ -58,4 +58,4 @@ def models(home, monkeypatch):
     with Models() as provider:
         point_agents_at(provider, home, monkeypatch)
         yield provider
-    assert provider.refused == []
+    assert not provider.refused, provider.refused[0]

@@ -2,6 +2,7 @@
 
 import json
 import time
+import traceback
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,6 +21,16 @@ class Models(Provider):
     def __init__(self):
         super().__init__(self._reply)
         self.plays, self.work = None, []
+
+    def answer(self, request):
+        """An agent would take a broken connection for bad luck, and try again for minutes."""
+        try:
+            return super().answer(request)
+        except Fail:
+            raise
+        except Exception:
+            self.refused.append(f"{traceback.format_exc()}after: {str(request.body)[-2000:]}")
+            raise Fail(400, "The script failed.") from None
 
     def _reply(self, request):
         if not request.body.get("tools"):

@@ -5,11 +5,11 @@ import socket
 from pathlib import Path
 
 import pytest
-import trio
 
 import callboard
 from tests.real_agents.models import AGENTS, fetch, ours, plan, shell, write
 from tests.real_agents.repository import put
+from tests.support import cli
 
 
 def allow_everything(home):
@@ -32,7 +32,7 @@ def allow_everything(home):
 
 
 def made():
-    return {path.name for path in Path().glob("[!.]*")} - {"opencode.json"}
+    return {path.name for path in Path().glob("[!.]*")} - {"opencode.json", "AGENTS.md"}
 
 
 @pytest.mark.parametrize("name", AGENTS)
@@ -63,8 +63,8 @@ async def test_what_a_person_refuses_is_not_done(name, models, home, owner):
 @pytest.mark.parametrize("name", AGENTS)
 async def test_what_the_policy_allows_is_done_and_recorded(name, models, owner, tmp_path):
     put("AGENTS.md", "Indent with tabs.")
-    callboard_install = ["callboard", "install", name, "--user"]
-    await trio.run_process(callboard_install, capture_stdout=True, capture_stderr=True)
+    # That gives the agent another MCP server with the name of ours.
+    assert cli("install", name, "--user").returncode == 0
     models.play(
         ours(name, "pin", text="Never push."),
         plan(name, "Port the parser"),
