@@ -50,7 +50,9 @@ class Models(Provider):
 
     def _check(self, request):
         """Vendors' own clients send a little that their SDKs' types do not have."""
-        body = {k: v for k, v in request.body.items() if k != "client_metadata" and v != []}
+        if not request.body.get("tools"):
+            return
+        body = {name: value for name, value in request.body.items() if name != "client_metadata"}
         if request.shape == "anthropic":
             body["messages"] = [each for each in body["messages"] if each["role"] != "system"]
         super()._check(replace(request, body=body))

@@ -110,7 +110,7 @@ class Members:
 
 def _is_host(process):
     with suppress(psutil.Error):
-        return "host" in " ".join(process.cmdline()[1:5]) and "python" in process.name()
+        return "callboard.agents.background.host" in process.cmdline()
 
 
 def _works_in(process, member):

@@ -22,6 +22,8 @@ class Call:
     input: Json = Factory(dict)
     output: Any = None
     content: list[Json] = Factory(list)
+    diffs: list[Json] = Factory(list)
+    """The latest that it had in its content, where a result may since have taken their place."""
     locations: list[Json] = Factory(list)
     meta: Json = Factory(dict)
     printed: str = ""
@@ -37,6 +39,7 @@ class Call:
         for name in ("content", "locations"):
             items = [each for each in take(fields, name, list) if isinstance(each, dict)]
             setattr(self, name, items or getattr(self, name))
+        self.diffs = [each for each in self.content if each.get("type") == "diff"] or self.diffs
         self.first_title = self.first_title or self.title
         self.input = self.input | take(fields, "rawInput", dict)  # A request may repeat only part.
         self.output = fields.get("rawOutput") or self.output
@@ -52,10 +55,6 @@ class Call:
     @property
     def has_ended(self) -> bool:
         return self.status in ("completed", "failed")
-
-    @property
-    def diffs(self) -> list[Json]:
-        return [each for each in self.content if each.get("type") == "diff"]
 
     @property
     def paths(self) -> list[str]:

@@ -109,7 +109,7 @@ class Updates:
 
     def _as_made(self, call: Call) -> ToolCall:
         name = self._adapter.our_tool(call) or self._adapter.name_of(call)
-        arguments = json.dumps(call.input or {"title": call.title}, ensure_ascii=False)
+        arguments = json.dumps(self._adapter.arguments_of(call), ensure_ascii=False)
         return ToolCall(call.saved_as, self._short(name), self._short(arguments))
 
     def _result(self, call: Call, for_unended: str) -> Message:

@@ -8,6 +8,7 @@ variables, so they are read only when the policy would run any command.
 from typing import Any
 
 from callboard.acp.adapter import LONGEST_CALL_S, SERVER, Adapter, Launch, Setting
+from callboard.acp.calls import Call
 from callboard.acp.wire import RpcError
 
 _FOR_A_PERSON = ("authentication_failed", "billing_error")
@@ -60,6 +61,10 @@ class Claude(Adapter):
             "CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT": "0",
         }
         return Launch(self.argv, env, meta, mode="default", names_server=True)
+
+    def result_of(self, call: Call) -> str:
+        """Its content is the same, dressed as Markdown."""
+        return call.output if isinstance(call.output, str) else super().result_of(call)
 
     def is_usage_limit(self, error: RpcError) -> bool:
         return super().is_usage_limit(error) or error.data.get("errorKind") == "rate_limit"
