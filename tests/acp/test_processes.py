@@ -11,6 +11,7 @@ import callboard
 from callboard.models import ModelError
 from tests.acp.scripted import Scripted, agent_for, shell
 from tests.agents.scripting import asking, assert_well_formed, until
+from tests.feed import open_feed
 from tests.support import is_alive, soon
 
 FOREVER = shell("serve", run="setsid sleep 600 >/dev/null & touch begun", until="never")
@@ -134,3 +135,25 @@ async def test_few_processes_are_kept_for_agents_that_have_answered(owner, tmp_p
     for number in range(6):
         await (await owner.session(f"s{number}")).ask(agent_for(outside), "Go.")
     await soon(lambda: list(map(is_alive, outside.pids)) == [False] * 2 + [True] * 4)
+
+
+async def test_the_page_shows_a_store_in_which_one_is_at_work(owner, own_session, tmp_path):
+    outside = Scripted(tmp_path, [{"touch": "begun"}, {"until": "go"}])
+    async with asking(own_session, agent_for(outside)), open_feed(owner) as request:
+        await soon((tmp_path / "begun").exists)
+        (process,) = await owner.jobs()
+        for op in ("page.overview", "page.explorer"):
+            assert "(acp)" not in str(await request(op))
+        assert "acp:" in str(await request("page.job", job=process.id))
+        (tmp_path / "go").touch()
+
+
+async def test_a_session_is_reloaded_after_its_process_has_been_pruned(store, tmp_path):
+    outside = Scripted(tmp_path)
+    async with callboard.open_runtime(store) as runtime:
+        await (await runtime.session("test")).ask(agent_for(outside), "First.")
+    async with callboard.open_runtime(store) as runtime:
+        await runtime.prune()
+        assert await runtime.jobs() == []
+        assert await (await runtime.session("test")).ask(agent_for(outside), "Second.") == "Done."
+    assert outside.prompts[1] == "Second."

@@ -187,3 +187,22 @@ async def test_a_goal_keeps_it_going(own_session, tmp_path):
     await own_session.set_goal("Port every module.")
     assert await own_session.ask(agent_for(outside, tools=["goal"])) == "All are."
     assert len(outside.prompts) == 2
+
+
+async def test_a_schedule_prompts_it(own_session, tmp_path):
+    wait = {"mcp": "wait_create", "input": {"ids": ["mail:any"]}}
+    outside = Scripted(tmp_path, [wait], {"when": "Water the plants", "steps": ["Watered."]})
+    async with asking(own_session, agent_for(outside)) as end:
+        await until(own_session, "waiting")
+        await own_session.schedule(prompt="Water the plants.", after=0.01)
+    assert end.answer == "Watered."
+
+
+@callboard.workflow
+async def review(flow, model: str):
+    return await flow.ask(callboard.Agent(model, policy=callboard.Policy("full")), "Review it.")
+
+
+async def test_a_workflow_can_ask_it(own_session, tmp_path):
+    job = await own_session.start(review, Scripted(tmp_path, ["It is sound."]).name)
+    assert await job.result() == "It is sound."
