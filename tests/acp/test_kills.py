@@ -1,10 +1,11 @@
 """After `kill -9` of the runtime, an outside agent's turn goes on, and is recorded once."""
 
 import random
-import time
+import re
 from pathlib import Path
 
 import pytest
+import trio
 
 import callboard
 from callboard.models import call
@@ -147,7 +148,8 @@ async def test_the_turn_goes_on_when_the_daemon_is_killed_under_its_driver(store
     steps = ["First.", {"touch": "half"}, {"until": "go"}, {"mcp": "todo_list"}, "Last."]
     outside = Scripted(tmp_path, steps)
     async with callboard.connect(store) as runtime:
-        async with asking(await runtime.session("test"), agent_for(outside)) as end:
+        session = await runtime.session("test")
+        async with asking(session, agent_for(outside)) as end:
             await soon(Path("half").exists)
             kill_daemon(store)
             Path("go").touch()
@@ -166,7 +168,7 @@ async def test_kills_at_random_moments(launch, store, tmp_path, seed):
     for goal in sorted(chance.sample(range(1, 38), 6)):
         process = launch(argv)
         eventually(lambda goal=goal: len(lines_of("effects")) >= goal)
-        time.sleep(chance.random() / 10)
+        await trio.sleep(chance.random() / 10)
         kill_when(process, lambda: True)
     Path("go").touch()
     assert finish(launch(argv)) == "Last."
@@ -174,3 +176,25 @@ async def test_kills_at_random_moments(launch, store, tmp_path, seed):
     assert [text for text in texts if text not in ("", outside.results[0])] == [*expected, "Last."]
     assert lines_of("effects") == [str(n) for n in range(40)]
     assert (len(outside.results), len(outside.received(None)), len(outside.prompts)) == (40, 40, 1)
+
+
+@pytest.mark.parametrize("seed", range(2))
+async def test_each_prompt_arrives_once_whenever_the_kill_comes(launch, store, tmp_path, seed):
+    chance = random.Random(seed)
+    wait = {"mcp": "wait_create", "input": {"ids": ["timer:0.01"]}}
+    outside = Scripted(tmp_path, *([wait, f"Turn {n}."] for n in range(30)), [{"until": "go"}])
+    argv = program(outside)
+    for _ in range(8):
+        process, before = launch(argv), len(outside.prompts)
+        eventually(lambda before=before: before > 30 or len(outside.prompts) > before)
+        await trio.sleep(chance.random() / 20)
+        kill_when(process, lambda: True)
+    process = launch(argv)
+    eventually(lambda: len(outside.prompts) > 30)
+    Path("go").touch()
+    finish(process)
+    texts, _ = await transcript_in(store)
+    assert [text for text in texts if text.startswith("Turn")] == [f"Turn {n}." for n in range(30)]
+    told = re.findall(r"(wait-\d+) is ready", " ".join(outside.prompts))
+    assert (len(told), len(outside.pids)) == (len(set(told)), 1)
+    assert told == re.findall(r"^(wait-\d+) is ready", "\n".join(texts), re.MULTILINE)

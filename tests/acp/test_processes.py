@@ -6,6 +6,7 @@ import signal
 import psutil
 import pytest
 import trio
+import trio.lowlevel
 
 import callboard
 from callboard.models import ModelError
@@ -94,6 +95,16 @@ async def test_an_agent_that_dies_while_asleep_is_woken_all_the_same(own_session
     assert "Wake up." in outside.prompts[-1]
 
 
+async def test_it_is_reloaded_when_the_keeper_dies(own_session, tmp_path):
+    outside = Scripted(tmp_path, [FOREVER], ["Back."])
+    async with asking(own_session, agent_for(outside)) as end:
+        await soon((tmp_path / "begun").exists)
+        family = family_of(outside)
+        psutil.Process(outside.pids[0]).parent().kill()
+    assert end.answer == "Back."
+    assert not any(map(is_alive, family))
+
+
 async def test_an_agent_that_keeps_dying_is_given_up(own_session, tmp_path):
     outside = Scripted(tmp_path, {"steps": [{"exit": 3}], "always": True})
     with pytest.raises(ModelError, match=r"exit code 3.*The scripted agent gives up.*4 tries"):
@@ -122,7 +133,7 @@ async def test_a_sleeping_agent_gives_up_its_process(mock_clock, tmp_path):
         async with asking(session, agent_for(outside)) as end:
             await until(session, "waiting")
             mock_clock.jump(600)
-            await trio.sleep(0)
+            await trio.lowlevel.checkpoint()
             await soon(lambda: not is_alive(outside.pids[0]))
             assert len(outside.prompts) == 1
             await session.send("Wake up.")
@@ -144,7 +155,7 @@ async def test_the_page_shows_a_store_in_which_one_is_at_work(owner, own_session
         (process,) = await owner.jobs()
         for op in ("page.overview", "page.explorer"):
             assert "(acp)" not in str(await request(op))
-        assert "acp:" in str(await request("page.job", job=process.id))
+        assert "acp:" in str(await request("page.job", id=process.id))
         (tmp_path / "go").touch()
 
 

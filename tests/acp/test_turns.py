@@ -203,6 +203,8 @@ async def review(flow, model: str):
     return await flow.ask(callboard.Agent(model, policy=callboard.Policy("full")), "Review it.")
 
 
-async def test_a_workflow_can_ask_it(own_session, tmp_path):
-    job = await own_session.start(review, Scripted(tmp_path, ["It is sound."]).name)
-    assert await job.result() == "It is sound."
+async def test_a_workflow_can_ask_it(store, tmp_path):
+    async with callboard.open_runtime(store, workflows=[review]) as runtime:
+        session = await runtime.session("test")
+        job = await session.start(review, Scripted(tmp_path, ["It is sound."]).name)
+        assert await job.result() == "It is sound."

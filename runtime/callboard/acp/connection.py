@@ -65,7 +65,8 @@ class Connection:
         self._context, self._adapter, self._folder = context, adapter, folder
         self._client, self.job, self._position = context.tools.client, job, position
         self.wire = Wire(self._client, job, position.start if position else 0)
-        self.tools = McpServer(context, Relay(folder), job)
+        self._changed = trio.lowlevel.ParkingLot()
+        self.tools = McpServer(context, Relay(folder), job, self._changed.unpark_all)
         self.refusals: list[str] = []
         """Those of the present turn."""
         self.quota: Json = {}
@@ -78,7 +79,6 @@ class Connection:
         self._questions: set[trio.CancelScope] = set()
         self._is_over = self._is_holding_back = self._is_cancelling = False
         self._failure: Exception | None = None
-        self._changed = trio.lowlevel.ParkingLot()
         self.expect(turn)
         supervisor = self._client.supervisor
         session = session_actor(supervisor.root, context.session)
@@ -133,7 +133,7 @@ class Connection:
         self._is_holding_back = True
 
     async def until_no_tool_runs(self) -> None:
-        while self._updates.is_tool_running:
+        while self._updates.is_tool_running or self.tools.is_tool_running:
             await self._changed.park()
 
     async def cancel(self, remote: str) -> None:
@@ -220,7 +220,9 @@ class Connection:
         outcome = permissions.CANCELLED
         with trio.CancelScope() as question:
             self._questions.add(question)
-            if not self._is_cancelling and await self._judge(call, as_asked):
+            if call.has_ended:
+                pass  # This is a replay, and an earlier runtime has answered.
+            elif not self._is_cancelling and await self._judge(call, as_asked):
                 self.refusals += filter(None, [call.refusal])
                 params = take(request, "params", dict)
                 outcome = permissions.outcome_of(params, allowed=not call.refusal)

@@ -1,6 +1,6 @@
 """Our tools, for one outside agent. They run in this process, in its session, under its policy."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import trio
@@ -30,13 +30,19 @@ def offered(context: DriverContext) -> Mapping[str, Tool[Any]]:
 
 
 class McpServer:
-    def __init__(self, context: DriverContext, relay: Relay, job: str) -> None:
+    def __init__(
+        self, context: DriverContext, relay: Relay, job: str, on_reply: Callable[[], None]
+    ) -> None:
         self._context, self._relay, self._job = context, relay, job
-        self._tools = offered(context)
+        self._tools, self._on_reply = offered(context), on_reply
         self._calls: dict[tuple[str, str], trio.CancelScope] = {}
         self._limiter = trio.CapacityLimiter(_MOST_AT_ONCE)
         self.listed = trio.Event()
         self.is_refusing = False
+
+    @property
+    def is_tool_running(self) -> bool:
+        return bool(self._calls)
 
     async def serve(self) -> None:
         sending, letters = trio.open_memory_channel[Letter](0)
@@ -85,6 +91,7 @@ class McpServer:
                 letter.answer({"id": id, "result": _as_result(reply)})
         self._calls.pop(key, None)
         letter.drop()
+        self._on_reply()
 
     async def _run(self, letter: Letter, name: str, arguments: Any) -> Reply:
         if self.is_refusing:

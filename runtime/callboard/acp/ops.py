@@ -28,7 +28,7 @@ from callboard.handoff.service import Handoffs
 from callboard.jobs.commands.ops import command_maker
 from callboard.jobs.commands.options import Argument, LocalSetup
 from callboard.jobs.commands.service import Commands
-from callboard.jobs.events import JobJoined, JobQueued, Terms
+from callboard.jobs.events import OWN_PROCESS, JobJoined, JobQueued, Terms
 from callboard.jobs.output.service import Outputs
 from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
@@ -137,8 +137,7 @@ async def start_process(
             raise StaleError(f"The agent in {session} still has a process, {last.job}.")
         command = command_maker(core, setup, str(setup["cwd"]), stdin=True)(argv)
         id, terms = core.entities.new_id(Job), Terms(max_output=_MOST_OUTPUT)
-        # Within the session, to be cancelled with it. Not of it, as it is none of the agent's work.
-        job = core.emit(JobQueued(id, f"{session}/(acp)", terms, run, label, command))
+        job = core.emit(JobQueued(id, session + OWN_PROCESS, terms, run, label, command))
         core.emit(e.ProcessStarted(_head(core, session).id, id, launch))
         core.service(Jobs).admit([job])
         return id

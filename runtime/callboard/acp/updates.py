@@ -86,7 +86,7 @@ class Updates:
 
     def _find(self, fields: Json) -> Call | None:
         id = fields.get("toolCallId")
-        return next((call for _, call in reversed(self._calls) if call.id == id), None)
+        return next((call for _, call in self._calls if call.id == id and not call.has_ended), None)
 
     def _said(self) -> list[Entry]:
         text, self._text = shorten(self._redact(self._text), 2 * _MOST_TEXT_CHARS), ""

@@ -9,6 +9,9 @@ from callboard.kernel.events import Event
 DEFAULT_MAX_OUTPUT = 16 << 20
 MOST_REMOTE_OUTPUT = 64 << 20
 POSIX_SHELL = "/bin/sh"
+OWN_PROCESS = "/(acp)"
+"""Ends the lineage of a job that is a session's agent, and so none of that agent's work. It is
+cancelled with the session, and left out wherever the session's jobs are listed."""
 
 
 @frozen

@@ -125,7 +125,7 @@ def describe_job(core: Core, job: Job) -> JobInfo:
         id=job.id,
         status=job.status,
         label=job.label,
-        session=spec.lineage,
+        session=job.session,
         exit_code=ending.exit_code,
         signal=ending.signal,
         reason=ending.reason or job.cancelling,

@@ -13,6 +13,7 @@ from attrs import define, evolve, frozen
 
 from callboard.jobs.custody import Custody, CustodyEvent
 from callboard.jobs.events import (
+    OWN_PROCESS,
     JobCancelRequested,
     JobEnded,
     JobJoined,
@@ -184,6 +185,11 @@ class Job(Entity):
         """The private files that it needs, to be started again."""
         command, remote = self.spec.command, self.spec.remote
         return (remote.settings, remote.parcel) if remote else (command.env,) if command else ()
+
+    @property
+    def session(self) -> str:
+        """The one to show it under."""
+        return self.spec.lineage.removesuffix(OWN_PROCESS)
 
     @property
     def attempt_name(self) -> str:

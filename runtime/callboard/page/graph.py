@@ -51,7 +51,7 @@ def graph_of(core: Core, session_nodes: Callable[[Core, set[str]], list[Node]]) 
     for each in drawn:
         sources = [other.id for other in drawn if each.id in other.before]
         sources += filter(None, map(ids.get, each.after))
-        if each.session in addresses and not sources:
+        if each.session and not sources:
             sources = [addresses[each.session]]
         edges += ((source, each.id) for source in dict.fromkeys(sources))
     columns = (nodes(core, [each.id for each in drawn if each.layer == n]) for n in Layer)

@@ -112,7 +112,7 @@ def _drawn(core: Core) -> Iterator[Drawn]:
     order = {group.id: place for place, group in enumerate(groups)}
     jobs.sort(key=lambda job: (order.get(job.terms.group or "", len(order)), job.turn))
     yield from (Drawn(g.id, Layer.HOLDERS, g.lineage, before=g.members) for g in groups)
-    yield from (Drawn(job.id, Layer.WORK, job.spec.lineage) for job in jobs)
+    yield from (Drawn(job.id, Layer.WORK, job.session) for job in jobs)
 
 
 tell(
