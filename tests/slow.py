@@ -30,7 +30,7 @@ _BY_NATURE = {
         "client/hosts/test_types.py",
         "test_extras.py",
     ],
-    "chains of outside agents": ["acp/test_handoff.py"],
+    "outside agents, several to a test": ["acp/test_handoff.py", "acp/test_watching.py"],
     "an agent framework": ["integrations/*"],
     "a Temporal server": ["queues/*", "kernel/test_queue_actors.py"],
     "a browser": ["ui/*"],

@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 import callboard
 from callboard.models import AgentInterruptedError, Message, ScriptedModel, Usage, call
+from tests.acp.scripted import Scripted
 from tests.support import PATIENCE_S
 from tests.ui.looking import button, in_explorer, region, summary, visit
 
@@ -160,3 +161,20 @@ def test_a_long_transcript_is_paged_and_a_search_opens_it_at_the_hit(page, rt):
     expect(page.locator(".hit")).to_have_count(50)
     button(page, "Search further back").click()
     expect(page.locator(".hit").last).to_contain_text("line 300")
+
+
+def test_an_outside_agent_shows_its_diffs_plan_fill_and_cost(page, rt):
+    plan = {"sessionUpdate": "plan", "entries": [{"content": MARKUP, "status": "in_progress"}]}
+    diff = {"type": "diff", "path": "/lexer.py", "oldText": "old", "newText": MARKUP}
+    edit = {"tool": "Edit", "kind": "edit", "content": [diff]}
+    fill = {"used": 50_000, "size": 100_000, "cost": 0.5}
+    outside = Scripted(Path.cwd(), [{"update": plan}, edit, fill, "Ported."])
+    rt.session("lead").ask(callboard.Agent(outside.name), "Port it.")
+    visit(page, rt)
+    in_explorer(page, "agent:lead").click()
+    page.locator("summary", has_text="/lexer.py").last.click()
+    expect(page.locator(".message .red")).to_have_text("-old")
+    expect(page.locator(".message .green")).to_have_text(f"+{MARKUP}")
+    expect(region(page, "Its own plan")).to_contain_text(MARKUP)
+    expect(region(page, "Usage")).to_contain_text("0.5000")
+    expect(page.get_by_role("group", name="Context")).to_contain_text("50%")
