@@ -6,7 +6,7 @@ import pytest
 import trio
 
 import callboard
-from callboard.models import BudgetError, ScriptedModel, Usage
+from callboard.models import BudgetError, Prices, ScriptedModel, Usage, model_named
 from tests.acp.scripted import Scripted
 from tests.agents.scripting import FULL, asking, assert_well_formed, until
 from tests.support import soon
@@ -178,3 +178,26 @@ async def test_at_a_usage_limit_the_fallback_takes_over_and_the_first_is_not_ask
     assert await session.ask(callboard.Agent(first.name, fallback=second.name), "go") == "Done."
     assert len(first.prompts) == 1
     assert "Ported the lexer." in second.prompts[0]
+
+
+async def test_an_agent_that_missed_the_work_is_told_of_it_before_it_writes_the_narrative(session):
+    await session.ask(callboard.Agent(ScriptedModel(["The lexer is ported."])), "Port it.")
+    await session.record(usage=Usage(90_000))
+    await session.configure_handoff(window=100_000)
+    agent = scripted()
+    await session.ask(callboard.Agent(agent.name), "Go on.")
+    assert "The lexer is ported." in agent.prompts[0] and "You write the notes" in agent.prompts[0]
+
+
+async def test_an_outside_agent_writes_the_narrative_of_an_idle_session(session):
+    agent = scripted()
+    await session.ask(callboard.Agent(agent.name), "Port it.")
+    successor = await session.handoff(summariser=model_named(agent.name))
+    assert "The parser is ported." in await successor.brief()
+
+
+async def test_prices_take_the_place_of_the_agents_own_cost(session):
+    model = model_named(scripted([{**used(50_000), "cost": 9}, "Done."]).name)
+    model.prices = Prices(2, 10)
+    await session.ask(callboard.Agent(model), "go")
+    assert (await session.agent_info()).cost == pytest.approx(0.1)

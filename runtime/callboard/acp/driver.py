@@ -25,7 +25,7 @@ from callboard.acp.ops import (
     begin_turn,
     record_output,
 )
-from callboard.acp.prompts import Prompts, text_block
+from callboard.acp.prompts import Prompts
 from callboard.acp.wire import Json, RpcError, take
 from callboard.agents.conversations import steps
 from callboard.agents.conversations.values import Message
@@ -172,7 +172,8 @@ class AcpDriver(Driver):
     async def _aside(self, text: str) -> str:
         """Ask the agent something that is no part of its work, and return its reply."""
         connection, said = await self._begin_turn(aside=True), list[Message]()
-        ending = await self._converse(connection, [text_block(text)], said)
+        content = await self._prompts.question(self._standing, text)
+        ending = await self._converse(connection, content, said)
         if ending.error or ending.mishap:
             raise ending.error or ModelError(f"{self._name} {ending.mishap}.")
         return "\n\n".join(each.text for each in said if each.role == "assistant" and each.text)

@@ -41,7 +41,14 @@ class Prompts:
         parts += [each.text for each in news] or [GO_ON]
         text = "\n\n".join(filter(None, [*parts, card]))
         takes_images = bool(standing.opened and standing.opened.takes_images)
-        return [text_block(text), *_images(news, takes_images)]
+        return [_text_block(text), *_images(news, takes_images)]
+
+    async def question(self, standing: Standing, text: str) -> list[Json]:
+        """The content of a prompt about the work so far, which the agent may have missed."""
+        untold = self._context.history.messages[standing.told :]
+        has_missed = any(each.role == "assistant" for each in untold)
+        parts = await self._catching_up(untold) if has_missed else []
+        return [_text_block("\n\n".join([*parts, text]))]
 
     async def _catching_up(self, missed: Sequence[Message]) -> list[str]:
         """It has lost its session, or the work was a parent's or another model's."""
@@ -51,11 +58,11 @@ class Prompts:
         return [brief, f"## A record of the work, which you are taking up\n{work}", "## Now"]
 
 
-def text_block(text: str) -> Json:
+def _text_block(text: str) -> Json:
     return {"type": "text", "text": text}
 
 
 def _images(messages: Sequence[Message], is_taken: bool) -> Iterator[Json]:
     for image in (image for message in messages for image in message.images):
         block = {"type": "image", "mimeType": image.media_type, "data": image.data}
-        yield block if is_taken else text_block(_UNSEEN_IMAGE)
+        yield block if is_taken else _text_block(_UNSEEN_IMAGE)

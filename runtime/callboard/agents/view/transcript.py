@@ -20,6 +20,7 @@ from callboard.sessions.ops import SessionName
 
 _PIECE_CHARS = 200_000
 _MOST_CALLS = 100
+_DIFF_CHARS = 1 << 16  # For all of a message's.
 
 
 @frozen
@@ -114,8 +115,9 @@ def _said(stored: StoredMessage, tools: dict[str, str]) -> Said:
         passages = [_passage("", message.text)] if message.text.strip() else []
     for number, call in enumerate(message.calls[:_MOST_CALLS]):
         passages.append(_passage(f"Calls {shorten(call.name, 64)}", call.arguments, number))
-    for edit in message.edits[:_MOST_CALLS]:
-        passages.append(Paragraph("Edited", brief(edit.path, 120), edit.diff, 0, None, True))
+    for edit in (edits := message.edits[:_MOST_CALLS]):
+        diff = shorten(edit.diff, _DIFF_CHARS // len(edits), "\n[cut]")
+        passages.append(Paragraph(f"Edited {brief(edit.path, 120)}", "", diff, 0, None, True))
     position, more_calls = stored.added.position, len(message.calls[_MOST_CALLS:])
     at, failed, images = stored.at, message.is_error, len(message.images)
     return Said(position, *speaker_of(message), at, failed, passages, more_calls, images)
