@@ -58,10 +58,10 @@ async def test_a_wrong_argument_names_its_field(owner, store):
 async def test_every_set_works_or_says_why_not(owner, store):
     async with talking("--store", store, "--tools", "all") as talk:
         tools = {tool.name: tool for tool in (await talk.client.list_tools()).tools}
-        assert not tools.keys() & {"subagent_start", "goal", "transcript_read"}
+        assert not tools.keys() & {"goal", "transcript_read"}
         assert not any(t.input_schema.keys() & {"oneOf", "anyOf", "allOf"} for t in tools.values())
-        assert "no model" in await talk.refused("subagent_start", prompt="Go.")
-        assert "no model" in await talk.refused("team", action="start", member="a", text="Go.")
+        assert "acp:claude" in tools["subagent_start"].input_schema["properties"]["model"]["enum"]
+        assert "does not clear or shrink your context" in tools["handoff"].description
         await talk.call("file_write", path="a.txt", content="hello")
         assert "hello" in await talk.call("file_read", path="a.txt")
         Path("a.txt").write_text("hello, and a person's words")
@@ -75,6 +75,19 @@ async def test_every_set_works_or_says_why_not(owner, store):
         assert "Stretch." in made.partition("\n")[2] + woken
 
 
+async def test_a_job_gets_only_the_keys_that_a_person_has_passed_on(owner, store):
+    env = {"ANTHROPIC_API_KEY": "sk-ant-0123456789", "OPENAI_API_KEY": "sk-9876543210"}
+    command = "echo [$ANTHROPIC_API_KEY] [$OPENAI_API_KEY] | tee seen"
+    async with talking("--store", store, "--pass-key", "ANTHROPIC_API_KEY", env=env) as talk:
+        assert "[[redacted]] []" in await talk.call("job_start", commands=[command], wait_s=30)
+        await talk.refused("job_start", commands=["env"], pass_key="OPENAI_API_KEY")
+    assert Path("seen").read_text() == "[sk-ant-0123456789] []\n"
+    with start("--pass-key", "sk-ant-0123456789", stderr=subprocess.PIPE) as server:
+        refusal = server.communicate()[1]
+    assert b"the name of its variable" in refusal
+    assert b"0123456789" not in refusal
+
+
 async def test_the_card_and_the_brief_are_resources(owner, store):
     async with talking("--store", store, "--tools", "todos,handoff") as talk:
         listed = (await talk.client.list_resources()).resources
@@ -85,6 +98,7 @@ async def test_the_card_and_the_brief_are_resources(owner, store):
         handed = await talk.call("handoff")
         assert "Ship it" in (brief := await talk.read("callboard://brief"))
         assert brief.strip() in handed
+        assert handed.startswith("Saved the brief below. Your context is unchanged")
         theirs = await (await owner.session("other")).run("true")
         for uri in (f"callboard://jobs/{theirs.id}/output", "callboard://nothing"):
             with pytest.raises(MCPError, match=r"You have no|no resource"):
@@ -126,10 +140,10 @@ async def test_nothing_but_protocol_reaches_stdout(owner, store):
 
 
 def test_a_tool_that_cannot_work_is_refused_at_the_start():
-    with start("--tools", "jobs,subagent_start", stderr=subprocess.PIPE) as server:
+    with start("--tools", "jobs,goal", stderr=subprocess.PIPE) as server:
         out, err = server.communicate()
     assert (server.returncode, out) == (2, b"")
-    assert b"no model" in err
+    assert b"does not work over MCP" in err
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="prlimit is Linux's")

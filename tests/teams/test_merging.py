@@ -8,8 +8,9 @@ import trio
 
 import callboard
 from callboard import CheckFailedError, StaleError
-from tests.support import soon
+from tests.support import cli, soon
 from tests.teams.repos import as_the_person_left_it, files_on, git, new_repository
+from tests.test_examples import example
 
 pytestmark = pytest.mark.slow
 
@@ -201,3 +202,24 @@ async def test_a_models_merge_is_a_write(owner, repo):
     reply = await her.call("ticket", complete, policy=callboard.Policy("workspace-write"))
     assert reply.text.startswith("ticket-1 [done by ann")
     assert "ticket-1 is merged into t/integration." in reply.text
+
+
+def test_the_example_merges_every_page():
+    done = example("merge_queue")
+    assert done.stdout.endswith("checkout is merged\n"), done.stderr
+    assert len(files_on("demo", "shop/integration")["index.txt"].split()) == 4
+
+
+def test_from_a_shell(repo, monkeypatch):
+    monkeypatch.chdir(repo)
+    cli("team", "create", "t", "--session", "boss", "--merge", "--check", "cat made")
+    cli("team", "join", "t", "--session", "ann")
+    cli("ticket", "add", "Work", "--check", "true")
+    assert "Check: cat made\nMerges into: t/integration\n" in cli("team", "show").stdout
+    folder = repo / ".worktrees/t/ann"
+    shown = cli("ticket", "claim", "--session", "ann").stdout
+    assert f"Check: true\nCheck: cat made\nWork in: {folder}\n" in shown
+    failed = cli("ticket", "complete", "ticket-1", "--session", "ann")
+    assert (failed.returncode, "cat: made: No such file" in failed.stderr) == (1, True)
+    (folder / "made").touch()
+    assert "[done by ann" in cli("ticket", "complete", "ticket-1", "--session", "ann").stdout
