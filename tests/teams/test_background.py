@@ -60,17 +60,15 @@ def run(line):
 
 def worker(request):
     """It runs each ticket's subject as a command, and completes the ticket."""
-    results = [
-        *filter(None, (re.match(r"(ticket-\d+) \[claimed.*?\] (.*)", r) for r in request.results))
-    ]
     last = request.results[-1] if request.results else ""
     if claimed := re.match(r"ticket-\d+ \[claimed.*?\] (.*)", last):
         return call("job_start", commands=[claimed[1]], wait_s=600)
     if last.startswith(("Started job", "This call is for")):
-        return call("ticket", action="complete", ticket_id=results[-1][1])
-    woken = request.text.count("A ticket is ready") + 1
-    is_idle = request.text.count("No ticket is ready") >= woken
-    return "Idle." if last.startswith("No ticket") and is_idle else call("ticket", action="claim")
+        held = re.findall(r"(ticket-\d+) \[claimed", request.text)[-1]
+        return call("ticket", action="complete", ticket_id=held)
+    is_woken = request.text.rfind("A ticket is ready") > request.text.rfind("No ticket is ready")
+    is_idle = last.startswith("No ticket is ready") and not is_woken
+    return "Idle." if is_idle else call("ticket", action="claim")
 
 
 def start(provider, name, more=""):
@@ -123,7 +121,8 @@ def test_a_member_that_must_ask_waits_for_a_person():
         assert "callboard approve" in run(f"team start ann --model m --base-url {provider.url()}")
         (asked,) = eventually(lambda: cli_json("approve"))
         assert not Path("made").exists()
-        run(f"approve {asked['id']}")
+        with callboard.sync.connect() as runtime:
+            runtime.approve(asked["id"])
         run("wait board:web --timeout 60")
     assert Path("made").exists()
 

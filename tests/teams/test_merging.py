@@ -123,6 +123,15 @@ async def test_work_on_a_ticket_that_was_given_up_is_kept_out_of_the_next(owner,
     assert files_on(repo, warning.split()[-1].removesuffix("."))["half"] == "done"
 
 
+async def test_an_assigned_ticket_is_claimed_before_it_is_merged(owner, repo):
+    lead, ann = await merging(owner, repo, "ann")
+    await lead.reassign(await lead.add("Hers"), "ann")
+    with pytest.raises(StaleError, match="ann must claim ticket-1 first"):
+        await ann.complete("ticket-1")
+    await ann.complete(await ann.claim_next())
+    assert "had no change" in await (await owner.job("job-1")).output()
+
+
 async def test_a_branch_that_a_person_has_checked_out_is_not_moved(owner, repo):
     lead, ann = await merging(owner, repo, "ann")
     ticket = await work(ann, await lead.add("Hers"), a="")

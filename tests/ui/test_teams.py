@@ -1,7 +1,10 @@
 """A team, a goal and a schedule, watched and steered from the page."""
 
+import pytest
 from playwright.sync_api import expect
 
+from callboard import CheckFailedError
+from tests.teams.repos import new_repository
 from tests.ui.looking import button, in_explorer, region, summary, visit
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
@@ -31,6 +34,20 @@ def test_a_person_sees_who_did_what_replies_and_reassigns(page, rt):
     button(page, "Reassign").click()
     expect(region(page, "History")).to_contain_text("assigned by a person to lead")
     assert team.ticket(second).holder == "lead"
+    expect(page.locator("img")).to_have_count(0)
+
+
+def test_a_ticket_shows_its_check_and_why_it_came_back(page, rt, tmp_path):
+    check = f"echo '{MARKUP}'; exit 3"
+    team = rt.session("lead").create_team("crew", check=check, merge=new_repository(tmp_path))
+    with pytest.raises(CheckFailedError):
+        team.complete(team.claim(team.add("build")))
+    visit(page, rt, "team-1")
+    for fact in (check, "crew/integration"):
+        expect(page.locator("dd").get_by_text(fact)).to_be_visible()
+    visit(page, rt, "ticket-1")
+    expect(region(page, "History").locator("pre")).to_contain_text(f"> {MARKUP}")
+    expect(region(page, "History")).to_contain_text("returned to lead")
     expect(page.locator("img")).to_have_count(0)
 
 

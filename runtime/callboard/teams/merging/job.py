@@ -52,6 +52,8 @@ class Merge:
                     "has that result. Mend it, and complete the ticket again."
                 )
             self._advance(scratch, before, merged)
+        if merged == before:
+            print(f"{self.integration.folder_of(self.member)} had no change that {branch} lacks.")
         with suppress(CallboardError, OSError), worktree_of(self.integration, self.member) as own:
             ticket_file(own).unlink(missing_ok=True)
 

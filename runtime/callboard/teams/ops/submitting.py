@@ -14,6 +14,7 @@ from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.kernel import api_keys
 from callboard.kernel.core import Core
+from callboard.kernel.errors import StaleError
 from callboard.kernel.operations import AbsolutePath, Name, operation
 from callboard.teams import events as e
 from callboard.teams.info import TicketInfo, describe_ticket
@@ -54,6 +55,10 @@ def submit_ticket(
     board, target = teams.boards[own_team.id], tickets.get_ticket(core, own_team, ticket)
     guards = TicketUpdate(revision=revision, lease=lease, run=run, job=job)
     check_allowed(board, target, "complete", guards, by)
+    if target.assignee and own_team.acceptance.integration:
+        raise StaleError(
+            f"{target.assignee} must claim {target.id} first: that prepares its worktree."
+        )
     if not describe_ticket(board, target).needs_a_job:
         teams.change(own_team, e.TicketCompleted(target.id, result, by))
     elif not target.submission:

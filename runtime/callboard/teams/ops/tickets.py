@@ -202,7 +202,7 @@ async def claim_ticket(
 def _in_hand(board: Board, member: str) -> Ticket | None:
     """A member that merges has one worktree, and so one ticket at a time."""
     held = board.held_by(member) if board.acceptance.integration else []
-    return next((each for each in held if each.submission or not each.assignee), None)
+    return next((each for each in held if not each.assignee), None)
 
 
 def _to_prepare(core: Core, team: Team, member: str, name: str | None) -> str | None:

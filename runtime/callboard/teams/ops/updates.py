@@ -206,7 +206,9 @@ def _reassign(core: Core, team: Team, ticket: Ticket, update: TicketUpdate, by: 
     if member.name != by:
         for wake in [wake for wake, who in board.listeners.items() if who == member.lineage]:
             wake()
-        subagents.notify(member.lineage, f"{ticket.id} is now yours. Read it with the ticket tool.")
+        verb = "Claim" if team.acceptance.integration else "Read"
+        text = f"{ticket.id} is now yours. {verb} it with the ticket tool."
+        subagents.notify(member.lineage, text)
     if earlier and earlier != by:
         text = f"{ticket.id} has been reassigned to {member.name}. Stop your work on it."
         subagents.notify(team.members[earlier].lineage, text, "quiet")
