@@ -133,9 +133,13 @@ class Team(GeneratedTeam):
             settings = Settings(model, permissions=permissions, tools=names)
         request = start_member(name=name, prompt=prompt, settings=settings, **fields)
         within = None if worktree is False else os.curdir if worktree is True else worktree
-        started = await self._client.on_trio(_start, request, within and os.path.abspath(within))
-        assert started.job
-        return Job(self._client, started.job)
+        if within is None and not (await self.info()).integration:
+            job = (await self._client.call(request)).job
+        else:
+            folder = os.path.abspath(within or os.curdir)
+            job = await self._client.on_trio(_start_in_worktree, request, folder)
+        assert job
+        return Job(self._client, job)
 
     async def send(
         self, text: str, *, to: str | None = None, wake: bool = True, key: str | None = None
@@ -468,12 +472,12 @@ def _plain(new: object) -> object:
     return {**new, "blocked_by": needs, "scopes": scopes}
 
 
-async def _start(
-    client: TrioClient, request: Request[StartedSubagent], within: str | os.PathLike[str] | None
-) -> StartedSubagent:
+async def _start_in_worktree(
+    client: TrioClient, request: Request[StartedSubagent], within: str
+) -> str | None:
     from callboard.teams import members
 
-    return await members.start(client.call, request, within)
+    return (await members.start(client.call, request, within)).job
 
 
 async def _clear(_: TrioClient, worktrees: list[Worktree]) -> list[str]:

@@ -84,8 +84,8 @@ def _job_for(core: Core, team: Team, ticket: Ticket, cwd: str, given: Inheritanc
         cwd = commission.settings.cwd or cwd
     # A check runs what a model has written, whoever submits it.
     inherited = api_keys.without(given["inherited"] or environment.capture(), api_keys.known())
-    setup: LocalSetup = {**given, "inherited": inherited, "env": {}}
-    make = command_maker(core, setup | {"shell": shells.AUTO, "pipefail": True}, cwd)
+    setup = LocalSetup(inherited=inherited, umask=given["umask"], resources=given["resources"])
+    make = command_maker(core, setup | {"env": {}, "shell": shells.AUTO, "pipefail": True}, cwd)
     command = make(_all_of(checks))
     label, pool = f"check {ticket.id}: {' && '.join(checks)}", None
     if integration:
