@@ -8,7 +8,6 @@ from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field
 
-from callboard.kernel import secrets
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.text import shorten
 
@@ -91,8 +90,11 @@ class Edit(_Checked):
 
     @classmethod
     def between(cls, path: str, old: str | None, new: str) -> Self:
-        """The edit of `path` that puts the text `new` in place of `old`. A long diff is cut."""
-        before, after = (secrets.blank(text).splitlines() for text in (old or "", new))
+        """The edit of `path` that puts the text `new` in place of `old`. A long diff is cut.
+
+        Blank any secrets first, as one of several lines is not recognised in a diff.
+        """
+        before, after = (old or "").splitlines(), new.splitlines()
         if len(before) * len(after) > _MOST_COMPARED_LINES**2:
             return cls(path)
         lines = list(difflib.unified_diff(before, after, lineterm=""))[2:]
