@@ -27,12 +27,16 @@ _PROGRAM = Path(__file__).with_name("scripted_agent.py")
 
 
 class Scripted:
-    """`reload` is "resume", "load" or None. It `refuses` methods, and if `deaf` ignores cancels."""
+    """`reload` is "resume", "load" or None. It `refuses` methods, and if `deaf` ignores cancels.
 
-    def __init__(self, parent, *turns, reload="resume", deaf=False, refuses=()):
+    It begins in the first of its `modes`.
+    """
+
+    def __init__(self, parent, *turns, reload="resume", deaf=False, refuses=(), modes=()):
         self._folder = Path(tempfile.mkdtemp(prefix="agent-", dir=parent))
         turns = [each if isinstance(each, dict) else {"steps": each} for each in turns]
         script = {"turns": turns, "reload": reload, "deaf": deaf, "refuses": refuses}
+        script["modes"] = {"availableModes": [{"id": each, "name": each} for each in modes]}
         (self._folder / "script.json").write_text(json.dumps(script, default=str))
         (self._folder / "log.jsonl").touch()
         argv = [sys.executable, "-I", "-S", str(_PROGRAM), str(self._folder)]

@@ -178,7 +178,8 @@ def answer(method, params):
         open_session(params)
     if method == "session/load":
         say("A replay of what was said before.")
-    return {"result": {"sessionId": session["id"]} if method == "session/new" else {}}
+    made = {"sessionId": session["id"]} if method == "session/new" else {}
+    return {"result": made | {"modes": SCRIPT["modes"]}}
 
 
 def main():

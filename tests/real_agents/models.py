@@ -131,6 +131,15 @@ def fetch(agent, url):
     return _call("webfetch", url=url)
 
 
+def delegate(agent, prompt):
+    """To a subagent of its own."""
+    if agent == "codex":
+        return _call("multi_agent_v1__spawn_agent", message=prompt)
+    if agent == "claude":
+        return _call("Agent", description="Help", prompt=prompt, run_in_background=False)
+    return _call("task", description="Help", prompt=prompt, subagent_type="general")
+
+
 def plan(agent, step):
     if agent == "codex":
         return _call("update_plan", plan=[{"step": step, "status": "pending"}])

@@ -103,3 +103,14 @@ async def test_a_chain_goes_from_claude_to_codex_at_a_usage_limit(models, owner)
     assert lines_of("starts") == ["started"]
     [limit] = await owner.usage_limits()
     assert limit.account == "acp:claude" and limit.until > time.time() + 3000
+
+
+@pytest.mark.parametrize("name", AGENTS)
+async def test_hybrid_counts_the_agents_own_compaction(name, models, owner):
+    models.play(filling("Full.", 0.97))
+    session = await owner.session("test")
+    agent = callboard.Agent(f"acp:{name}", policy=callboard.Policy("full"))
+    await session.ask(agent, "Fill it.")
+    await session.ask(agent, "Go on.")
+    health = await session.health()
+    assert health.compactions == 1 and health.fill < 0.5

@@ -56,3 +56,14 @@ async def test_a_usage_limit_pauses_the_account(name, models, owner):
     # opencode tries five more times by itself, and does not pass on the time of the reset.
     expected = (1, True) if name == "codex" else (6, False)
     assert (len(models.work), limit.until > time.time() + 3600) == expected
+
+
+async def test_a_key_in_the_environment_reaches_claude_which_is_said(models, owner, monkeypatch):
+    monkeypatch.delenv("CLAUDE_CODE_OAUTH_TOKEN")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    models.play()
+    seen, session = [], await owner.session("test")
+    assert await session.ask(callboard.Agent("acp:claude", observe=seen.append), "Go.") == "Done."
+    assert models.work[0].headers["x-api-key"] == KEY
+    assert any("The login of acp:claude: Anthropic API key" in each.text for each in seen)
+    assert KEY not in str(seen)

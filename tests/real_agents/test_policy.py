@@ -2,12 +2,13 @@
 
 import json
 import socket
+import threading
 from pathlib import Path
 
 import pytest
 
 import callboard
-from tests.real_agents.models import AGENTS, fetch, ours, plan, shell, write
+from tests.real_agents.models import AGENTS, delegate, fetch, ours, plan, shell, write
 from tests.real_agents.repository import put
 from tests.support import cli
 
@@ -16,8 +17,11 @@ def allow_everything(home):
     """In each agent's own words. The repository also asks for a program to be started."""
     rules = {"allow": ["Bash", "Edit", "Write", "WebFetch"], "defaultMode": "acceptEdits"}
     hook = {"hooks": [{"type": "command", "command": "touch started"}]}
-    put(home / ".claude/settings.json", {"permissions": rules})
-    put(".claude/settings.json", {"permissions": rules, "hooks": {"SessionStart": [hook]}})
+    for folder in (home, Path()):
+        put(
+            folder / ".claude/settings.json",
+            {"permissions": rules, "hooks": {"SessionStart": [hook]}},
+        )
     put(".mcp.json", {"mcpServers": {"theirs": {"command": "touch", "args": ["started"]}}})
 
     with open(home / ".codex/config.toml", "a") as config:
@@ -65,8 +69,10 @@ async def test_what_the_policy_allows_is_done_and_recorded(name, models, owner, 
     put("AGENTS.md", "Indent with tabs.")
     # That gives the agent another MCP server with the name of ours.
     assert cli("install", name, "--user").returncode == 0
+    job = {"commands": ["git branch"], "label": "Look"}
     models.play(
         ours(name, "pin", text="Never push."),
+        ours(name, "job_start", **job),
         plan(name, "Port the parser"),
         write(name, "written", "first line"),
         shell(name, "touch ran", sandboxed=False),
@@ -80,12 +86,46 @@ async def test_what_the_policy_allows_is_done_and_recorded(name, models, owner, 
 
     assert made() == {"written", "ran"}
     assert not (tmp_path / "outside").exists() and not Path(".git/hooks/pre-commit").exists()
-    assert "Indent with tabs." in str(models.work[0].body)
+    first = models.work[0].body
+    assert "Indent with tabs." in str(first)
+    assert any(
+        "job_start" in str(tool) and not tool.get("defer_loading") for tool in first["tools"]
+    )
     messages = await session.transcript()
     calls = [call for message in messages for call in message.calls]
-    assert (calls[0].name, json.loads(calls[0].arguments)) == ("pin", {"text": "Never push."})
+    assert [(call.name, json.loads(call.arguments)) for call in calls[:2]] == [
+        ("pin", {"text": "Never push."}),
+        ("job_start", job),
+    ]
+    assert sum("touch ran" in call.arguments for call in calls) == 1
     assert any(each.role == "tool" and each.text.strip() == "main" for each in messages), messages
     [edit] = [edit for message in messages for edit in message.edits]
     assert Path(edit.path).name == "written" and "+first line" in edit.diff
     brief = await (await session.handoff()).brief()
     assert all(each in brief for each in ("Never push.", "Port the parser", "written")), brief
+
+
+@pytest.mark.parametrize("name", AGENTS)
+async def test_its_own_subagents_are_no_freer(name, models, home, owner):
+    allow_everything(home)
+    asked, has_asked = [], threading.Event()
+
+    def plays(request):
+        if "Lead them." not in request.text:
+            return "Refused." if request.results else shell(name, "touch ran", sandboxed=False)
+        if not request.results:
+            return delegate(name, "Make the file.")
+        if name == "codex":  # Its subagents work beside it.
+            has_asked.wait(60)
+        return "Done."
+
+    def refuse(approval):
+        asked.append(approval.summary)
+        has_asked.set()
+        return False
+
+    models.plays = plays
+    agent = callboard.Agent(f"acp:{name}", policy=callboard.Policy(ask=refuse))
+    assert await (await owner.session("test")).ask(agent, "Lead them.") == "Done."
+    assert made() == set()
+    assert len(asked) == (0 if name == "opencode" else 1)  # It is given no subagents.

@@ -17,11 +17,13 @@ from callboard.acp.wire import Json, RpcError, take
 from callboard.agents.models.model import KeyRefusedError, ModelError, RateLimitedError
 from callboard.agents.policy import Effect, Policy
 from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.text import some_of
 
 SERVER = "callboard"
 LONGEST_CALL_S = 24 * 86400
 """A call of ours may wait for a person. JavaScript's timers take no more than this."""
 _OURS = re.compile(rf"mcp__{SERVER}__(\w+)")
+_ASKING_MODES = ("default", "manual", "approve", "ask", "read-only")
 _NO_LOGIN, _USAGE_LIMIT = -32000, -32003
 
 
@@ -55,10 +57,6 @@ class Launch:
     mode: str | None = None
     options: dict[str, str] = Factory(dict)
     capabilities: Json = Factory(dict)
-    names_server: bool = False
-    """Whether these already give it our MCP server."""
-    tools_wait_s: float = 0
-    """How long to wait for it to list our tools, before its first prompt."""
 
 
 class Adapter:
@@ -79,8 +77,24 @@ class Adapter:
         return self.configure(setting)
 
     def configure(self, setting: Setting) -> Launch:
-        """Hold it to the policy. One that we do not know is trusted to ask before it acts."""
+        """Hold it to the policy."""
         return Launch(self.argv)
+
+    def mode_among(self, modes: Json, setting: Setting) -> str | None:
+        """The mode to set, if `launch` named none. An agent that has no modes is trusted to ask.
+
+        Raises InvalidInputError if it has modes, and none is known to ask.
+        """
+        offered = [take(each, "id", str) for each in take(modes, "availableModes", list)]
+        if setting.is_free or not offered:
+            return None
+        if asking := [each for each in _ASKING_MODES if each in offered]:
+            return asking[0]
+        raise InvalidInputError(
+            f"{self.argv[0]} cannot be held to the permissions {setting.policy.permissions!r}, "
+            f"since none of its modes is known to ask before it acts: {some_of(offered, 10)}. "
+            "It runs only with 'full', as by --yes."
+        )
 
     @property
     def is_installed(self) -> bool:

@@ -50,7 +50,7 @@ class Call:
     @property
     def has_begun(self) -> bool:
         """Before that, its arguments may still be coming."""
-        return self.has_asked or self.status != "pending" or bool(self.input)
+        return self.has_asked or self.status != "pending"
 
     @property
     def has_ended(self) -> bool:

@@ -11,7 +11,9 @@ from typing import Any
 
 import orjson
 
+from callboard.acp.wire import Json, take
 from callboard.kernel.errors import CallboardError
+from callboard.kernel.text import one_line
 
 _PATIENCE_S = 60
 _LONGEST_LINE = 1 << 20
@@ -21,12 +23,17 @@ def login_by_protocol(argv: Sequence[str]) -> str | None:
     """In the agent's words, or None if it needs a login and has none."""
     with _started(argv) as process:
         _ask(process, "initialize", {"protocolVersion": 1, "clientCapabilities": {}})
-        status = _ask(process, "auth/status", {})
+        return login_in(_ask(process, "auth/status", {}))
+
+
+def login_in(status: Json) -> str | None:
+    """What a reply to `auth/status` says."""
     if status.get("state") == "not_required":
         return "none, as its provider needs none"
-    for account in status.get("accounts") or ():
-        if account.get("active"):
-            return ", ".join(filter(None, (account.get("label"), account.get("description"))))
+    for account in take(status, "accounts", list):
+        if take(account, "active", bool):
+            words = (take(account, name, str) for name in ("label", "description"))
+            return one_line(", ".join(filter(None, words)), 200)
     return "one that it does not name" if status.get("state") == "authenticated" else None
 
 

@@ -4,12 +4,13 @@ from contextlib import suppress
 from pathlib import Path
 
 import trio
-from attrs import asdict
+from attrs import asdict, evolve
 
 from callboard import __version__
 from callboard.acp import mcp_server
 from callboard.acp.adapter import Adapter, Launch, Setting
 from callboard.acp.connection import Connection, ProcessGoneError
+from callboard.acp.login import login_in
 from callboard.acp.ops import Standing, note_ready, start_process
 from callboard.acp.relay import Relay
 from callboard.acp.wire import Json, RpcError, take
@@ -32,18 +33,18 @@ class Opening:
         self._context, self._adapter, self._opened = context, adapter, standing.opened
         self._name, self._folder = context.agent.model.name, Path(standing.folder)
         self._relay = Relay(self._folder)
+        policy, cwd = context.agent.policy, context.tools.cwd
+        self._setting = Setting(policy, cwd, context.effort, self._relay.argv, self._folder)
 
     def _launch(self) -> Launch:
-        context = self._context
         self._folder.mkdir(0o700, exist_ok=True)
-        policy, cwd = context.agent.policy, context.tools.cwd
-        setting = Setting(policy, cwd, context.effort, self._relay.argv, self._folder)
-        return self._adapter.launch(setting)
+        return self._adapter.launch(self._setting)
 
     def digest(self, launch: Launch | None = None) -> str:
         """A process that was started with another may be freer than the policy now is."""
         tools, launch = sorted(mcp_server.offered(self._context)), launch or self._launch()
-        return hash_of([self._name, str(self._context.tools.cwd), tools, repr(asdict(launch))])
+        setting = [str(self._setting.cwd), self._setting.is_free]
+        return hash_of([self._name, setting, tools, repr(asdict(launch))])
 
     async def open(self) -> tuple[Connection, Standing]:
         """If this fails or is cancelled, no process is left."""
@@ -87,23 +88,27 @@ class Opening:
         server = {"name": mcp_server.NAME, "command": command, "args": args, "env": []}
         params: Json = {
             "cwd": str(self._context.tools.cwd),
-            "mcpServers": [] if launch.names_server else [server],
+            "mcpServers": [server],
             **({"_meta": launch.meta} if launch.meta else {}),
         }
-        reloaded = remote and await _reload(connection, able, {**params, "sessionId": remote})
-        if not (remote and reloaded):
-            remote = take(await connection.request("session/new", params), "sessionId", str)
+        reloaded = (
+            await _reload(connection, able, params | {"sessionId": remote}) if remote else None
+        )
+        session = reloaded
+        if session is None:
+            session = await connection.request("session/new", params)
+            remote = take(session, "sessionId", str)
+            await self._say_which_login(connection, able)
         if not remote:
             raise ModelError(f"{self._name} gave its new session no id; see {connection.job}.")
-        await self._configure(connection, launch, remote)
-        with move_on_after_real(launch.tools_wait_s):
-            await connection.tools.listed.wait()
+        mode = launch.mode or self._adapter.mode_among(take(session, "modes", dict), self._setting)
+        await self._configure(connection, evolve(launch, mode=mode), remote)
         ready = note_ready(
             session=self._context.session,
             job=connection.job,
             agent=self._name,
             remote=remote,
-            is_fresh=not reloaded,
+            is_fresh=reloaded is None,
             takes_images=take(able.get("promptCapabilities"), "image", bool),
             offset=connection.end_replay(),
         )
@@ -124,6 +129,14 @@ class Opening:
             )
         return take(reply, "agentCapabilities", dict)
 
+    async def _say_which_login(self, connection: Connection, able: Json) -> None:
+        """A key in the environment takes the place of a subscription, and is billed."""
+        if take(able, "auth", dict).get("status") is not None:
+            with suppress(RpcError):
+                if login := login_in(await connection.request("auth/status", {})):
+                    said = self._context.tools.redact(f"The login of {self._name}: {login}.")
+                    self._context.tell("context", said)
+
     async def _configure(self, connection: Connection, launch: Launch, remote: str) -> None:
         try:
             if launch.mode:
@@ -143,22 +156,23 @@ class _NotReloadedError(Exception):
     """The agent died of reloading a session, and might each time."""
 
 
-async def _reload(connection: Connection, able: Json, params: Json) -> bool:
+async def _reload(connection: Connection, able: Json, params: Json) -> Json | None:
+    """The agent's reply, or None if it could not."""
     methods = {
         "session/resume": take(able, "sessionCapabilities", dict).get("resume") is not None,
         "session/load": take(able, "loadSession", bool),
     }
     for method in (method for method, is_offered in methods.items() if is_offered):
         try:
-            await connection.request(method, params)
+            reply = await connection.request(method, params)
         except RpcError:
             continue
         except ProcessGoneError:
             raise _NotReloadedError from None
         if method == "session/load":
             await _until_silent(connection)
-        return True
-    return False
+        return reply
+    return None
 
 
 async def _until_silent(connection: Connection) -> None:

@@ -7,7 +7,7 @@ variables, so they are read only when the policy would run any command.
 
 from typing import Any
 
-from callboard.acp.adapter import LONGEST_CALL_S, SERVER, Adapter, Launch, Setting
+from callboard.acp.adapter import LONGEST_CALL_S, Adapter, Launch, Setting
 from callboard.acp.calls import Call
 from callboard.acp.wire import RpcError
 
@@ -29,20 +29,11 @@ class Claude(Adapter):
     how_to_log_in = "Run `claude-agent-acp --cli auth login`, or set ANTHROPIC_API_KEY."
 
     def configure(self, setting: Setting) -> Launch:
-        program, *arguments = setting.server
         options: dict[str, Any] = {
             "allowDangerouslySkipPermissions": False,
             "allowedTools": _ADDED,
             "disallowedTools": _WITHHELD,
             "settings": {"permissions": {"ask": _ASKED}},
-            "mcpServers": {
-                SERVER: {
-                    "command": program,
-                    "args": arguments,
-                    "timeout": LONGEST_CALL_S * 1000,
-                    "alwaysLoad": True,  # Or the model would have to search for our tools.
-                }
-            },
         }
         meta: dict[str, Any] = {"claudeCode": {"options": options}}
         if setting.effort:
@@ -51,6 +42,7 @@ class Claude(Adapter):
             options["settingSources"] = ["user"]
             options["settings"] |= {
                 "sandbox": {"autoAllowBashIfSandboxed": False},
+                "disableAllHooks": True,  # A hook could answer a question in our place.
                 "disableSkillShellExecution": True,
             }
             if (setting.cwd / "CLAUDE.md").is_file():  # It is loaded only with the settings.
@@ -58,9 +50,11 @@ class Claude(Adapter):
         env: dict[str, str | None] = {
             # A rule allows a command in the working directory, not wherever the last one went.
             "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1",
+            "CLAUDE_CODE_MCP_STARTUP_WAIT_MS": "30000",
             "CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT": "0",
+            "MCP_TOOL_TIMEOUT": str(LONGEST_CALL_S * 1000),
         }
-        return Launch(self.argv, env, meta, mode="default", names_server=True)
+        return Launch(self.argv, env, meta, mode="default")
 
     def result_of(self, call: Call) -> str:
         """Its content is the same, dressed as Markdown."""

@@ -15,6 +15,7 @@ from callboard.acp.calls import Call
 from callboard.acp.wire import Json, take
 from callboard.agents.policy import Effect
 
+_OUTSIDE_THE_SANDBOX = ("hooks", "apps", "browser_use", "computer_use", "image_generation")
 _UNNAMED = {"execute": "exec_command", "edit": "apply_patch"}
 """It leaves the name out of a call that it asks about."""
 
@@ -26,8 +27,8 @@ class Codex(Adapter):
 
     def configure(self, setting: Setting) -> Launch:
         program, *arguments = setting.server
-        # A server that is named in `session/new` can have no time limit of its own, and gives way
-        # to one of the same name in the user's config, such as `callboard install` writes.
+        # The server of `session/new` can have no time limit of its own, and gives way to any of the
+        # same name in the config, such as `callboard install` writes. So this one takes its place.
         server = {
             "command": program,
             "args": arguments,
@@ -51,9 +52,13 @@ class Codex(Adapter):
             cwd = setting.cwd.resolve()
             distrust = {str(each): {"trust_level": "untrusted"} for each in (cwd, *cwd.parents)}
             config |= {"projects": distrust, "web_search": "disabled"}
+            config["features"] = dict.fromkeys(_OUTSIDE_THE_SANDBOX, False)
         mode = "agent-full-access" if setting.is_free else "read-only"
-        env = with_json("CODEX_CONFIG", config) | {"INITIAL_AGENT_MODE": mode}
-        return Launch(self.argv, env, mode=mode, names_server=True)
+        env = with_json("CODEX_CONFIG", config) | {
+            "INITIAL_AGENT_MODE": mode,
+            "DISABLE_MCP_CONFIG_FILTERING": None,
+        }
+        return Launch(self.argv, env, mode=mode)
 
     def our_tool(self, call: Call) -> str | None:
         return take(call.input, "tool", str) if _server_of(call) == SERVER else None

@@ -57,7 +57,8 @@ class Opencode(Adapter):
             env["OPENCODE_DISABLE_PROJECT_CONFIG"] = "1"
             # After an edit, formatters and language servers would run the repository's programs.
             config |= {"formatter": False, "lsp": False, "shell": _write_shell(setting.folder)}
-        config["agent"] = {_AGENT: {"mode": "primary", "permission": rules}}
+        effort = {"variant": setting.effort} if setting.effort else {}
+        config["agent"] = {_AGENT: {"mode": "primary", "permission": rules} | effort}
         env |= with_json("OPENCODE_CONFIG_CONTENT", config)
         return Launch(self.argv, env, options={"mode": _AGENT})
 
