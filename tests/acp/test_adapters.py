@@ -1,4 +1,4 @@
-"""An agent that cannot be held to the policy is not started. `tests/real_agents` has the real ones."""
+"""An agent that cannot be held to the policy is not started."""
 
 import os
 from pathlib import Path

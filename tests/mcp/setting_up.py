@@ -1,6 +1,7 @@
 """`install` and `doctor`, in a project and a home of the test's own."""
 
 import io
+import os
 from contextlib import redirect_stderr
 from pathlib import Path
 
@@ -17,6 +18,12 @@ def home(tmp_path, monkeypatch, _own_folder):
         (tmp_path / name).mkdir()
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path / "project")
+    # `doctor` would start any coding agent that is installed, and those call their vendors.
+    agents = ("claude-agent-acp", "codex-acp", "opencode")
+    folders = [
+        each for each in os.get_exec_path() if not any(Path(each, a).exists() for a in agents)
+    ]
+    monkeypatch.setenv("PATH", os.pathsep.join(folders))
     return tmp_path / "home"
 
 

@@ -7,6 +7,7 @@ import trio
 from attrs import evolve
 
 from callboard import __version__
+from callboard.acp.adapter import SERVER
 from callboard.acp.relay import Letter, Relay
 from callboard.acp.wire import Json, take, unknown_method
 from callboard.agents.conversations.transcript import UNKNOWN
@@ -16,7 +17,6 @@ from callboard.agents.tools.calling import call_tool
 from callboard.agents.tools.tool import Reply, Tool
 from callboard.kernel.scopes import open_nursery
 
-NAME = "callboard"
 _VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 """For a server that only has tools, on stdio, these are alike."""
 _MOST_AT_ONCE = 64
@@ -37,7 +37,6 @@ class McpServer:
         self._tools, self._on_reply = offered(context), on_reply
         self._calls: dict[tuple[str, str], trio.CancelScope] = {}
         self._limiter = trio.CapacityLimiter(_MOST_AT_ONCE)
-        self.listed = trio.Event()
         self.is_refusing = False
 
     @property
@@ -67,10 +66,9 @@ class McpServer:
                 result = {
                     "protocolVersion": wanted if wanted in _VERSIONS else _VERSIONS[-1],
                     "capabilities": {"tools": {}},
-                    "serverInfo": {"name": NAME, "version": __version__},
+                    "serverInfo": {"name": SERVER, "version": __version__},
                 }
             case "tools/list":
-                self.listed.set()
                 result = {"tools": [_described(tool) for tool in self._tools.values()]}
             case "ping":
                 result = {}
@@ -115,6 +113,7 @@ def _described(tool: Tool[Any]) -> Json:
         "name": tool.name,
         "description": tool.description,
         "inputSchema": tool.schema.parameters,
+        "_meta": {"anthropic/alwaysLoad": True},  # Or Claude's model would have to search for it.
     }
 
 

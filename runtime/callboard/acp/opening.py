@@ -8,7 +8,7 @@ from attrs import asdict, evolve
 
 from callboard import __version__
 from callboard.acp import mcp_server
-from callboard.acp.adapter import Adapter, Launch, Setting
+from callboard.acp.adapter import SERVER, Adapter, Launch, Setting
 from callboard.acp.connection import Connection, ProcessGoneError
 from callboard.acp.login import login_in
 from callboard.acp.ops import Standing, note_ready, start_process
@@ -85,7 +85,7 @@ class Opening:
     async def _set_up(self, connection: Connection, launch: Launch, remote: str | None) -> Standing:
         able = await self._initialize(connection, launch)
         command, *args = self._relay.argv
-        server = {"name": mcp_server.NAME, "command": command, "args": args, "env": []}
+        server = {"name": SERVER, "command": command, "args": args, "env": []}
         params: Json = {
             "cwd": str(self._context.tools.cwd),
             "mcpServers": [server],

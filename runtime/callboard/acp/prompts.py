@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from callboard.acp import mcp_server
+from callboard.acp.adapter import SERVER
 from callboard.acp.ops import GO_ON, Standing, write_brief
 from callboard.acp.wire import Json
 from callboard.agents.conversations.values import Message
@@ -13,7 +14,7 @@ from callboard.handoff import record
 from callboard.waits.plan import hash_of
 
 _OUR_TOOLS = (
-    f"Beside your own tools, you have those of the MCP server `{mcp_server.NAME}`. When one says "
+    f"Beside your own tools, you have those of the MCP server `{SERVER}`. When one says "
     "that you will be woken, end your turn: you are then prompted with the results. What you leave "
     "running in a shell of your own is ended soon after your turn."
 )
