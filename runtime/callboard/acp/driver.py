@@ -18,8 +18,8 @@ from callboard.acp.events import OpenTurn
 from callboard.acp.opening import Opening
 from callboard.acp.ops import (
     GO_ON,
+    AcpStanding,
     Entry,
-    Standing,
     attach_agent,
     await_steering,
     begin_turn,
@@ -64,7 +64,7 @@ class AcpDriver(Driver):
     runs_calls = True
     keeps_turns = False
     keeps_context = True
-    _standing: Standing
+    _standing: AcpStanding
 
     def __init__(self, context: DriverContext, adapter: Adapter) -> None:
         self._context, self._adapter, self._client = context, adapter, context.tools.client

@@ -11,7 +11,7 @@ from callboard.acp import mcp_server
 from callboard.acp.adapter import SERVER, Adapter, Launch, Setting
 from callboard.acp.connection import Connection, ProcessGoneError
 from callboard.acp.login import login_in
-from callboard.acp.ops import Standing, note_ready, start_process
+from callboard.acp.ops import AcpStanding, note_ready, start_process
 from callboard.acp.relay import Relay
 from callboard.acp.wire import Json, RpcError, take
 from callboard.agents.driver import DriverContext
@@ -29,7 +29,7 @@ _CAPABILITIES: Json = {"session": {"compaction": {}, "notices": {}}}
 
 
 class Opening:
-    def __init__(self, context: DriverContext, adapter: Adapter, standing: Standing) -> None:
+    def __init__(self, context: DriverContext, adapter: Adapter, standing: AcpStanding) -> None:
         self._context, self._adapter, self._opened = context, adapter, standing.opened
         self._name, self._folder = context.agent.model.name, Path(standing.folder)
         self._relay = Relay(self._folder)
@@ -46,14 +46,14 @@ class Opening:
         setting = [str(self._setting.cwd), self._setting.is_free]
         return hash_of([self._name, setting, tools, repr(asdict(launch))])
 
-    async def open(self) -> tuple[Connection, Standing]:
+    async def open(self) -> tuple[Connection, AcpStanding]:
         """If this fails or is cancelled, no process is left."""
         if self._opened and self._opened.agent == self._name:
             with suppress(_NotReloadedError):
                 return await self._start(self._opened.remote)
         return await self._start(None)
 
-    async def _start(self, remote: str | None) -> tuple[Connection, Standing]:
+    async def _start(self, remote: str | None) -> tuple[Connection, AcpStanding]:
         ctx, launch = self._context.tools, self._launch()
         self._relay.reset()
         starting = start_process(
@@ -82,7 +82,9 @@ class Opening:
                 raise self._adapter.error_of(error, connection.quota) from None
             raise
 
-    async def _set_up(self, connection: Connection, launch: Launch, remote: str | None) -> Standing:
+    async def _set_up(
+        self, connection: Connection, launch: Launch, remote: str | None
+    ) -> AcpStanding:
         able = await self._initialize(connection, launch)
         command, *args = self._relay.argv
         server = {"name": SERVER, "command": command, "args": args, "env": []}

@@ -58,7 +58,7 @@ class Entry:
 
 
 @frozen
-class Standing:
+class AcpStanding:
     """How a session's outside agent stands."""
 
     folder: str
@@ -72,9 +72,9 @@ class Standing:
     instructions: str
 
 
-def _describe(core: Core, known: AcpSession) -> Standing:
+def _describe(core: Core, known: AcpSession) -> AcpStanding:
     processes = core.service(AgentProcesses)
-    return Standing(
+    return AcpStanding(
         str(processes.folder(known.session)),
         known.process,
         processes.is_usable(known),
@@ -104,7 +104,7 @@ def _served_by(core: Core, lineage: str, job: str) -> AcpSession:
 
 
 @operation("acp.attach", repeatable=True)
-def attach_agent(core: Core, *, session: SessionName, run: Name) -> Standing:
+def attach_agent(core: Core, *, session: SessionName, run: Name) -> AcpStanding:
     """Say how a session's outside agent stands. Any process that it has then ends with `run`."""
     core.service(Sessions).check(session, run)
     known = _head(core, session)
@@ -165,7 +165,7 @@ def note_ready(
     is_fresh: bool,
     takes_images: bool,
     offset: Count,
-) -> Standing:
+) -> AcpStanding:
     """Record that the process has made or reloaded the session that `agent` knows as `remote`.
 
     Args:
@@ -207,7 +207,7 @@ def record_output(
     ending: Literal["answered", "unfinished"] | None = None,
     prices: Prices | None = None,
     hidden: Hidden = None,
-) -> Standing:
+) -> AcpStanding:
     """Record what an agent has reported in its open turn, and how far that has been read.
 
     Args:

@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from callboard.acp import mcp_server
 from callboard.acp.adapter import SERVER
-from callboard.acp.ops import GO_ON, Standing, write_brief
+from callboard.acp.ops import GO_ON, AcpStanding, write_brief
 from callboard.acp.wire import Json
 from callboard.agents.conversations.values import Message
 from callboard.agents.driver import DriverContext
@@ -30,7 +30,7 @@ class Prompts:
         self._instructions = context.tools.redact("\n\n".join(filter(None, parts)))
         self.digest = hash_of(self._instructions)
 
-    async def next(self, standing: Standing, card: str) -> list[Json]:
+    async def next(self, standing: AcpStanding, card: str) -> list[Json]:
         """The content of the prompt that gives the agent the end of the transcript."""
         untold = self._context.history.messages[standing.told :]
         news = list(takewhile(lambda each: each.role == "user", reversed(untold)))[::-1]
@@ -44,7 +44,7 @@ class Prompts:
         takes_images = bool(standing.opened and standing.opened.takes_images)
         return [_text_block(text), *_images(news, takes_images)]
 
-    async def question(self, standing: Standing, text: str) -> list[Json]:
+    async def question(self, standing: AcpStanding, text: str) -> list[Json]:
         """The content of a prompt about the work so far, which the agent may have missed."""
         untold = self._context.history.messages[standing.told :]
         has_missed = any(each.role == "assistant" for each in untold)
