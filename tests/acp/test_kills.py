@@ -198,3 +198,18 @@ async def test_each_prompt_arrives_once_whenever_the_kill_comes(launch, store, t
     told = re.findall(r"(wait-\d+) is ready", " ".join(outside.prompts))
     assert (len(told), len(outside.pids)) == (len(set(told)), 1)
     assert told == re.findall(r"^(wait-\d+) is ready", "\n".join(texts), re.MULTILINE)
+
+
+async def test_a_tool_that_was_permitted_before_the_kill_is_let_finish(launch, store, tmp_path):
+    make = shell("make", ask=True, run="touch begun; echo made", until="go")
+    outside = Scripted(tmp_path, [make, {"until": "never"}], ["Turned."])
+    kill_when(launch(program(outside)), Path("begun").exists)
+    async with callboard.open_runtime(store) as runtime:
+        session = await runtime.session("test")
+        await session.send("Turn left.", lane="steer")
+        agent = agent_for(outside, "ask", tools=["jobs", "todos"])
+        async with asking(session, agent, None) as end:
+            await trio.sleep(0.5)  # Time in which to go wrong.
+            Path("go").touch()
+        results = [each.text for each in await session.transcript() if each.role == "tool"]
+    assert (end.answer, results) == ("Turned.", ["made\n"])

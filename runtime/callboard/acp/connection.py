@@ -5,24 +5,23 @@ records nothing: the transcript has one writer, the driver, which takes it all i
 """
 
 import copy
-import math
 from contextlib import suppress
 from pathlib import Path
 
 import trio
 from attrs import frozen
 
-from callboard.acp import permissions, reports
+from callboard.acp import reports
 from callboard.acp.adapter import Adapter
 from callboard.acp.calls import Call
 from callboard.acp.events import OpenTurn, Position
 from callboard.acp.mcp_server import NOT_NOW, McpServer
 from callboard.acp.ops import Entry
+from callboard.acp.permissions import Permissions
 from callboard.acp.relay import Relay
 from callboard.acp.updates import Updates, text_of
 from callboard.acp.wire import Json, RpcError, Wire, take, unknown_method
 from callboard.agents.driver import DriverContext
-from callboard.agents.tools.calling import MustStopError
 from callboard.jobs.ops import cancel_jobs, get_jobs
 from callboard.jobs.output.ops import read_output
 from callboard.kernel.errors import CallboardError, NotFoundError
@@ -33,7 +32,6 @@ from callboard.sessions.actor import session_actor
 
 _MOST_UNRECORDED = 1000
 _MOST_AT_ONCE = 50
-_HELD_BACK = "This call did not run: your turn was paused before it began."
 
 
 class ProcessGoneError(CallboardError):
@@ -62,13 +60,14 @@ class Connection:
         position: Position | None = None,
         turn: OpenTurn | None = None,
     ) -> None:
-        self._context, self._adapter, self._folder = context, adapter, folder
-        self._client, self.job, self._position = context.tools.client, job, position
+        self._context, self._client = context, context.tools.client
+        self.job, self._position = job, position
         self.wire = Wire(self._client, job, position.start if position else 0)
         self._changed = trio.lowlevel.ParkingLot()
         self.tools = McpServer(context, Relay(folder), job, self._changed.unpark_all)
-        self.refusals: list[str] = []
-        """Those of the present turn."""
+        self._permissions = Permissions(
+            context, adapter, folder, self._changed.unpark_all, self._until_weighed
+        )
         self.quota: Json = {}
         """What the agent last said of its usage limits."""
         self.line_end = 0
@@ -76,8 +75,7 @@ class Connection:
         self._news, self._heard = trio.open_memory_channel[Heard](_MOST_UNRECORDED)
         self._replies: dict[int, Json] = {}
         self._requests = 0
-        self._questions: set[trio.CancelScope] = set()
-        self._is_over = self._is_holding_back = self._is_cancelling = False
+        self._is_over = False
         self._failure: Exception | None = None
         self.expect(turn)
         supervisor = self._client.supervisor
@@ -89,6 +87,11 @@ class Connection:
     @property
     def is_over(self) -> bool:
         return self._is_over
+
+    @property
+    def refusals(self) -> list[str]:
+        """Those of the latest turn."""
+        return self._permissions.refusals
 
     async def request(self, method: str, params: Json) -> Json:
         """One that sets the process up. It is not saved, as a crash then starts another."""
@@ -109,8 +112,12 @@ class Connection:
 
     def expect(self, turn: OpenTurn | None) -> None:
         self._turn, self._has_turn_begun = turn, False
-        self._is_holding_back = self._is_cancelling = False
-        self.tools.is_refusing, self.refusals = bool(turn and turn.aside), []
+        self._permissions.refusals.clear()
+        self._refuse_tools(bool(turn and turn.aside))
+
+    def _refuse_tools(self, is_refusing: bool) -> None:
+        self.tools.is_refusing = is_refusing
+        self._permissions.reset(NOT_NOW * is_refusing)
 
     async def hear(self) -> Heard:
         """Wait for more of the open turn, and take all that there is of it."""
@@ -130,7 +137,7 @@ class Connection:
 
     def hold_back(self) -> None:
         """Permit no further tool in this turn. Each that asks then waits for a `cancel`."""
-        self._is_holding_back = True
+        self._permissions.hold_back()
 
     async def until_no_tool_runs(self) -> None:
         while self._updates.is_tool_running or self.tools.is_tool_running:
@@ -138,10 +145,9 @@ class Connection:
 
     async def cancel(self, remote: str) -> None:
         """Ask the agent to end its turn. It still replies to the prompt."""
-        self._is_cancelling = True
+        self._permissions.hold_back()
         await self.wire.send({"method": "session/cancel", "params": {"sessionId": remote}})
-        for question in self._questions:
-            question.cancel()
+        self._permissions.cancel()
 
     async def end_process(self, reason: str) -> None:
         """With all that it has started. What it has said can still be heard."""
@@ -189,7 +195,8 @@ class Connection:
             # An agent says its error as text too, which would pass for an answer.
             entries += self._updates.finish(keep_text="error" not in message)
             entries.append(Entry(total=reports.total_of(message)))
-            self._turn, self.tools.is_refusing = None, False
+            self._turn = None
+            self._refuse_tools(False)
         elif method is None and isinstance(id, int) and id == self._requests:
             self._replies[id] = message
         elif method == "session/update" and self._position:
@@ -216,35 +223,12 @@ class Connection:
         if entries or reply:
             await self._news.send(Heard(entries, self._position, reply is not None, reply))
 
-    async def _answer(self, request: Json, call: Call, as_asked: Call, key: str) -> None:
-        outcome = permissions.CANCELLED
-        with trio.CancelScope() as question:
-            self._questions.add(question)
-            if call.has_ended:
-                pass  # This is a replay, and an earlier runtime has answered.
-            elif not self._is_cancelling and await self._judge(call, as_asked):
-                self.refusals += filter(None, [call.refusal])
-                params = take(request, "params", dict)
-                outcome = permissions.outcome_of(params, allowed=not call.refusal)
-            else:
-                call.refusal = call.refusal or _HELD_BACK
-                self._changed.unpark_all()
-                await trio.sleep(0 if self._is_cancelling else math.inf)
-        self._questions.remove(question)
-        await self.wire.send({"id": request["id"], "result": {"outcome": outcome}}, key=key)
+    async def _answer(self, request: Json, call: Call, as_asked: Call, place: str) -> None:
+        params = take(request, "params", dict)
+        outcome = await self._permissions.answer(params, call, as_asked, place)
+        await self.wire.send({"id": request["id"], "result": {"outcome": outcome}}, key=place)
 
-    async def _judge(self, call: Call, as_asked: Call) -> bool:
-        """Give `call` any refusal. Returns False if it is held back, as the turn must stop."""
-        # The driver first weighs all that came before, or a quick agent could outrun a stop.
+    async def _until_weighed(self) -> None:
+        """The driver has dealt with all that has been heard when it is waiting for more."""
         while self._turn and not self._heard.statistics().tasks_waiting_receive:
             await self._changed.park()
-        if self._turn and self._is_holding_back:
-            return False
-        try:
-            call.refusal = (NOT_NOW if self.tools.is_refusing else "") or (
-                await permissions.refusal_of(self._context, self._adapter, as_asked, self._folder)
-            )
-        except MustStopError as error:
-            call.refusal = str(error)
-            return False
-        return True
