@@ -31,7 +31,7 @@ def offered(context: DriverContext) -> Mapping[str, Tool[Any]]:
 
 class McpServer:
     def __init__(
-        self, context: DriverContext, relay: Relay, job: str, on_reply: Callable[[], None]
+        self, context: DriverContext, relay: Relay, job: str, on_reply: Callable[[], object]
     ) -> None:
         self._context, self._relay, self._job = context, relay, job
         self._tools, self._on_reply = offered(context), on_reply

@@ -35,7 +35,7 @@ class Permissions:
         context: DriverContext,
         adapter: Adapter,
         folder: Path,
-        on_change: Callable[[], None],
+        on_change: Callable[[], object],
         until_weighed: Callable[[], Awaitable[None]],
     ) -> None:
         self._context, self._adapter, self._folder = context, adapter, folder
