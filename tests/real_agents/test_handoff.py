@@ -107,10 +107,10 @@ async def test_a_chain_goes_from_claude_to_codex_at_a_usage_limit(models, owner)
 
 @pytest.mark.parametrize("name", AGENTS)
 async def test_hybrid_counts_the_agents_own_compaction(name, models, owner):
-    models.play(filling("Full.", 0.97))
+    models.play(filling("Half.", 0.5), filling("Full.", 0.97))
     session = await owner.session("test")
     agent = callboard.Agent(f"acp:{name}", policy=callboard.Policy("full"))
-    await session.ask(agent, "Fill it.")
-    await session.ask(agent, "Go on.")
+    for prompt in ("Begin.", "Fill it.", "Go on."):
+        await session.ask(agent, prompt)
     health = await session.health()
     assert health.compactions == 1 and health.fill < 0.5

@@ -27,7 +27,7 @@ class Updates:
 
     def __init__(self, adapter: Adapter, redact: Callable[[str], str]) -> None:
         self._adapter, self._redact = adapter, redact
-        self._text = ""
+        self._text = self._message = ""
         self._calls = deque[tuple[str, Call]]()
         """Those whose results are yet to be given out, each with the text that led to it."""
         self._is_first_out = False
@@ -52,7 +52,10 @@ class Updates:
         """`place` names the line that held `update`, and so any call that begins there."""
         match update.get("sessionUpdate"):
             case "agent_message_chunk":
-                self._text += text_of(update)
+                before, self._message = self._message, take(update, "messageId", str)
+                self._text += "\n\n" * bool(self._text and self._message != before) + text_of(
+                    update
+                )
                 return self._said() if len(self._text) > _MOST_TEXT_CHARS else []
             case "tool_call":
                 self.call_of(update, place)

@@ -10,6 +10,6 @@ MCP = Manifest(
         "mcp": ("cli.mcp:mcp", "Serve the tools to an MCP client, over stdio."),
         "install": ("cli.install:install", "Add Callboard to Claude Code, Codex or opencode."),
         "hook": ("cli.hook:hook", "What a host runs at its hooks. `install` sets that up."),
-        "doctor": ("cli.doctor:doctor", "Check the store, the daemon and each client's set-up."),
+        "doctor": ("cli.doctor:doctor", "Check the store, the daemon, clients and agents."),
     },
 )

@@ -51,6 +51,8 @@ class Claude(Adapter):
             # A rule allows a command in the working directory, not wherever the last one went.
             "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1",
             "CLAUDE_CODE_MCP_STARTUP_WAIT_MS": "30000",
+            # A call of ours may wait for a person, and must be neither left behind nor given up.
+            "CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS": "0",
             "CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT": "0",
             "MCP_TOOL_TIMEOUT": str(LONGEST_CALL_S * 1000),
         }
