@@ -252,3 +252,11 @@ def test_a_settings_file_past_the_limit_is_refused_and_left():
     os.truncate(put(LOCAL, "{}"), size := (32 << 20) + 1)
     assert re.search(r"settings\.local\.json: .*limit of 32 MiB", install("claude", code=2))
     assert (Path(LOCAL).stat().st_size, Path(".mcp.json").exists()) == (size, False)
+
+
+def test_only_the_name_of_a_key_to_pass_on_is_written():
+    assert "name of its variable" in install("codex", "--pass-key=sk-ant-0123456789", code=2)
+    assert not Path(".codex").exists()
+    install("codex", "--pass-key=ANTHROPIC_API_KEY", "--pass-key=OPENAI_API_KEY")
+    written = Path(".codex/config.toml").read_text()
+    assert '"--pass-key", "ANTHROPIC_API_KEY,OPENAI_API_KEY"' in written
