@@ -200,16 +200,23 @@ async def test_each_prompt_arrives_once_whenever_the_kill_comes(launch, store, t
     assert told == re.findall(r"^(wait-\d+) is ready", "\n".join(texts), re.MULTILINE)
 
 
-async def test_a_tool_that_was_permitted_before_the_kill_is_let_finish(launch, store, tmp_path):
+@pytest.mark.parametrize(
+    ("first_policy", "result"), [("allow=['make']", "made\n"), ("'full'", "Outcome unknown")]
+)
+async def test_a_tool_that_was_permitted_before_the_kill_is_not_judged_again(
+    launch, store, tmp_path, first_policy, result
+):
+    """A process that was started with full permissions is replaced, with its tool."""
     make = shell("make", ask=True, run="touch begun; echo made", until="go")
     outside = Scripted(tmp_path, [make, {"until": "never"}], ["Turned."])
-    kill_when(launch(program(outside)), Path("begun").exists)
+    kill_when(launch(program(outside, first_policy)), Path("begun").exists)
     async with callboard.open_runtime(store) as runtime:
         session = await runtime.session("test")
         await session.send("Turn left.", lane="steer")
         agent = agent_for(outside, "ask", tools=["jobs", "todos"])
         async with asking(session, agent, None) as end:
-            await trio.sleep(0.5)  # Time in which to go wrong.
-            Path("go").touch()
-        results = [each.text for each in await session.transcript() if each.role == "tool"]
-    assert (end.answer, results) == ("Turned.", ["made\n"])
+            if result == "made\n":
+                await trio.sleep(0.5)  # Time in which to go wrong.
+                Path("go").touch()
+        (recorded,) = (each.text for each in await session.transcript() if each.role == "tool")
+    assert (end.answer, recorded[: len(result)]) == ("Turned.", result)

@@ -7,17 +7,15 @@ a crash `resume` follows the same turn to its end, and the agent never learns of
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
 
 import trio
-from attrs import frozen
 
 from callboard.acp.adapter import Adapter
 from callboard.acp.connection import Connection, Heard
+from callboard.acp.endings import Ending, ending_of
 from callboard.acp.events import OpenTurn
 from callboard.acp.opening import Opening
 from callboard.acp.ops import (
-    GO_ON,
     AcpStanding,
     Entry,
     attach_agent,
@@ -26,10 +24,9 @@ from callboard.acp.ops import (
     record_output,
 )
 from callboard.acp.prompts import Prompts
-from callboard.acp.wire import Json, RpcError, take
-from callboard.agents.conversations import steps
+from callboard.acp.wire import Json
 from callboard.agents.conversations.values import Message
-from callboard.agents.driver import BROKEN_OFF, Driver, DriverContext, Turn
+from callboard.agents.driver import Driver, DriverContext, Turn
 from callboard.agents.models.model import KeyRefusedError, ModelError, Prompt
 from callboard.client.client import clean_up
 from callboard.jobs.ops import cancel_jobs
@@ -41,23 +38,6 @@ _STOP_PATIENCE_S = 10.0
 _INTERRUPT_PATIENCE_S = 2.0
 _MOST_UNCOUNTED = 10
 _FOR_A_COUNT = "Callboard is measuring your context. Use no tool, and reply with the one word OK."
-_DIED = f"Your process was restarted. Check the outcome of any call that it cut off. {GO_ON}"
-_REFUSED = "Go on without that, or say why you cannot."
-
-
-@frozen
-class Ending:
-    """What the end of a turn means."""
-
-    line: str = ""
-    """For the agent, if it still owes a reply."""
-    mishap: str = ""
-    """What went wrong, if it is worth another try."""
-    error: ModelError | None = None
-
-    @property
-    def how(self) -> Literal["answered", "unfinished"]:
-        return "unfinished" if self.line or self.error else "answered"
 
 
 class AcpDriver(Driver):
@@ -230,27 +210,8 @@ class AcpDriver(Driver):
             await context.show_unread()
 
     async def _ending_of(self, connection: Connection, reply: Json | None) -> Ending:
-        if reply is None and self._is_stopping:
-            return Ending(BROKEN_OFF)
-        if reply is None:
-            return Ending(
-                _DIED, f"ended in the middle of a turn ({await connection.how_it_ended()})"
-            )
-        if "error" in reply:
-            error = RpcError(take(reply, "error", dict))
-            return Ending(error=self._adapter.error_of(error, connection.quota))
-        match take(reply.get("result"), "stopReason", str):
-            case "cancelled" if connection.refusals:  # Some agents end their turn at a refusal.
-                return Ending(f"{connection.refusals[-1]} {_REFUSED}")
-            case "cancelled":
-                return Ending(BROKEN_OFF, "" if self._is_stopping else "cancelled its own turn")
-            case "max_tokens":
-                return Ending(steps.GO_ON, "was cut off at its output limit")
-            case "max_turn_requests":
-                return Ending(GO_ON)
-            case "refusal":
-                return Ending(error=ModelError(f"{self._name} refused to answer."))
-        return Ending(self._follow_up())
+        ending = await ending_of(reply, connection, self._adapter, was_stopped=self._is_stopping)
+        return Ending(self._follow_up()) if ending.how == "answered" else ending
 
     def _follow_up(self) -> str:
         """A successor that has only given its plan must not be taken to have answered."""

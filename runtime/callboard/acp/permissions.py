@@ -74,7 +74,7 @@ class Permissions:
         return outcome
 
     async def _decide(self, params: Json, call: Call, as_asked: Call) -> Json:
-        if call.has_ended:  # We are reading the output of a process that has ended.
+        if not self._folder.exists():  # The process has ended, and how it was answered is lost.
             return _CANCELLED
         with trio.CancelScope() as scope:
             self._undecided.add(scope)
