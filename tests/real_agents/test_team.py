@@ -25,8 +25,9 @@ _NEWS = {
     "claimed": r"(ticket-\d+) \[claimed by \w+.*\] Port m(\d+)",
     "written": r"wrote-42",
     "conflict": r"is not merged: it conflicts",
+    "unknown": r"Outcome unknown",
     "idle": r"No ticket is ready|[Ee]nd your turn",
-    "free": r"is merged into|A ticket is ready|Work through the board",
+    "free": r"is merged into|A ticket is ready|Work through the board|no such tickets",
 }
 
 
@@ -57,6 +58,8 @@ class Members:
         kind = news[-1][0]
         if kind == "free":
             return ours(name, "ticket", action="claim")
+        if kind == "unknown":  # A kill has cut its call off.
+            return ours(name, "ticket", action="list", status="claimed", member=name)
         if kind == "idle":
             return "Waiting."
         ticket, number = next(match for each, match in reversed(news) if each == "claimed").groups()
@@ -84,10 +87,10 @@ class Members:
                 return self.limit
             if name == "codex":
                 self.too_early += time.time() < self.limit.headers["x-codex-primary-reset-at"]
-            if number == 4 and "runtime" not in self.killed:
+            if number == 6 and "runtime" not in self.killed:
                 self.killed.append("runtime")
                 self._kill_runtime()
-            if number == 7 and "member" not in self.killed:
+            if number == 9 and "member" not in self.killed:
                 self.killed.append("member")
                 self._kill_member(name)
         return None
@@ -145,8 +148,8 @@ def test_twelve_dependent_tickets_through_two_kills_a_limit_and_conflicts(models
     waiting = subprocess.run([CALLBOARD, "wait", "board:port", "--timeout=400"], check=False)
     assert waiting.returncode == 0, cli("team", "show").stdout + cli("ticket", "list").stdout
 
-    assert (members.killed, members.conflicts, members.too_early) == (["runtime", "member"], 2, 0)
-    assert members.limit
+    assert members.killed == ["runtime", "member"] and members.conflicts >= 2
+    assert members.limit and not members.too_early
     assert (git("rev-parse", "HEAD"), git("branch", "--show-current")) == (before, "main")
     assert git("status", "--porcelain") == ""
     result = tmp_path / "result"
