@@ -48,14 +48,14 @@ class Models(Provider):
 
         self.plays = next_line
 
-    def _check(self, request):
+    def check_request(self, request):
         """Vendors' own clients send a little that their SDKs' types do not have."""
         if not request.body.get("tools"):
             return
         body = {name: value for name, value in request.body.items() if name != "client_metadata"}
         if request.shape == "anthropic":
             body["messages"] = [each for each in body["messages"] if each["role"] != "system"]
-        super()._check(replace(request, body=body))
+        super().check_request(replace(request, body=body))
 
 
 def point_agents_at(provider, home, monkeypatch):

@@ -74,7 +74,7 @@ class Provider:
 
     def answer(self, request):
         try:
-            self._check(request)
+            self.check_request(request)
         except Fail as refusal:
             self.refused.append(refusal.message)
             raise
@@ -97,7 +97,7 @@ class Provider:
         usage = self._cache.usage(request) if self._cache else Usage(request.tokens, 10)
         return line, calls, signature, line.usage or usage
 
-    def _check(self, request):
+    def check_request(self, request):
         body, has_none = request.body, request.key in ("", "none")
         if self.key and request.key != self.key and (self.needs_key or not has_none):
             raise Fail(401, f"Incorrect API key provided: {request.key}.", "invalid_api_key")
