@@ -12,6 +12,7 @@ import pytest
 import callboard
 from callboard.copies import export
 from callboard.models import call
+from tests.acp.scripted import Scripted
 from tests.agents.providers import Fail, Provider, Say
 from tests.client.feed.peers import Site, daemon
 from tests.fixtures.release import extract
@@ -195,3 +196,23 @@ async def test_an_agent_resumes_with_its_reasoning(release, store, launch, shape
     _, before, after = provider.requests
     assert after.items == before.items
     assert [item.text for item in after.items if item.kind == "thinking"] == ["Hm."]
+
+
+async def test_an_outside_agent_is_not_prompted_twice_through_a_keeper_of_the_release(
+    release, store, launch, tmp_path, monkeypatch
+):
+    holding = script(f"await session.run({GATE!r}, detach=True)\ncrash()")
+    assert launch(holding, env=release).wait(60) == -9
+    outside = Scripted(tmp_path, [{"touch": "half"}, {"until": "go"}], ["Back."])
+    agent = f"callboard.Agent({outside.name!r})"
+    asking = script(f"print(await session.ask({agent}, 'Port it.'))")
+    monkeypatch.setenv("CALLBOARD_RESUME", "keep")
+    try:
+        first = launch(asking)
+        eventually(Path("half").exists)
+        first.kill()
+        first.wait()
+        assert launch(asking).communicate(timeout=30)[0].strip() == "Back."
+    finally:
+        Path("go").touch()
+    assert "Your process was restarted" in outside.prompts[1]

@@ -168,3 +168,39 @@ async def test_a_session_is_reloaded_after_its_process_has_been_pruned(store, tm
         assert await runtime.jobs() == []
         assert await (await runtime.session("test")).ask(agent_for(outside), "Second.") == "Done."
     assert outside.prompts[1] == "Second."
+
+
+async def test_a_call_that_a_cancel_cuts_off_is_not_said_never_to_have_run(own_session, tmp_path):
+    outside = Scripted(tmp_path, [FOREVER])
+    async with asking(own_session, agent_for(outside)) as end:
+        await soon((tmp_path / "begun").exists)
+        end.cancel()
+    await own_session.ask(agent_for(outside))
+    assert "may have had some or all of its effect" in outside.prompts[1]
+
+
+async def test_what_it_did_unprompted_is_recorded_once_after_its_process_has_ended(
+    owner, own_session, tmp_path
+):
+    async def has_ended():
+        return all(job.settled for job in await owner.jobs())
+
+    later = [shell("make", output="made"), {"used": 700}, "By the way.", {"exit": 0}]
+    outside = Scripted(tmp_path, ["First.", {"stop": "end_turn"}, *later], ["Second."], ["Third."])
+    await own_session.ask(agent_for(outside), "One.")
+    await soon(has_ended)
+    assert await own_session.ask(agent_for(outside), "Two.") == "Second."
+    assert await own_session.ask(agent_for(outside), "Three.") == "Third."
+    texts = [each.text for each in await own_session.transcript()]
+    assert texts == [
+        "One.",
+        "First.",
+        "Two.",
+        "",
+        "made",
+        "By the way.",
+        "Second.",
+        "Three.",
+        "Third.",
+    ]
+    assert (await own_session.agent_info()).usage.total == 700

@@ -5,14 +5,16 @@ a crash `resume` follows the same turn to its end, and the agent never learns of
 """
 
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import closing, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import trio
 
 from callboard.acp.adapter import Adapter
 from callboard.acp.connection import Connection, Heard
-from callboard.acp.endings import Ending, ending_of
+from callboard.acp.endings import CUT_OFF, Ending, ending_of
 from callboard.acp.events import OpenTurn
 from callboard.acp.opening import Opening
 from callboard.acp.ops import (
@@ -26,7 +28,7 @@ from callboard.acp.ops import (
 from callboard.acp.prompts import Prompts
 from callboard.acp.wire import Json
 from callboard.agents.conversations.values import Message
-from callboard.agents.driver import Driver, DriverContext, Turn
+from callboard.agents.driver import BROKEN_OFF, Driver, DriverContext, Turn
 from callboard.agents.models.model import KeyRefusedError, ModelError, Prompt
 from callboard.client.client import clean_up
 from callboard.jobs.ops import cancel_jobs
@@ -51,7 +53,8 @@ class AcpDriver(Driver):
         self._name, self._prompts = context.agent.model.name, Prompts(context)
         self._connection: Connection | None = None
         self._turn: OpenTurn | None = None
-        self._is_stopping = False
+        self._stopped = ""  # Once the open turn has been asked to end: what to say of that.
+        self._last_words: list[Entry] = []  # Of an ended process. They go with the next turn.
         self._must_stop = trio.Event()
         self._uncounted = 0  # Tool results since the agent last reported its context.
         self._mishaps = 0
@@ -72,8 +75,11 @@ class AcpDriver(Driver):
             await self._go_on_from(await self._converse(connection, content))
 
     async def summarise(self, prompt: Prompt) -> str:
-        texts = (prompt.system, *(each.text for each in prompt.messages))
-        return await self._aside("\n\n".join(texts))
+        texts, said = (prompt.system, *(each.text for each in prompt.messages)), list[Message]()
+        ending = await self._aside("\n\n".join(texts), said)
+        if ending.error or ending.mishap:
+            raise ending.error or ModelError(f"{self._name} {ending.mishap}.")
+        return "\n\n".join(each.text for each in said if each.role == "assistant" and each.text)
 
     async def aclose(self) -> None:
         """A process that is between turns stays, for as long as the owner sees fit."""
@@ -96,11 +102,12 @@ class AcpDriver(Driver):
         if not will_do:
             with suppress(NotFoundError):
                 await self._client.call(cancel_jobs(ids=[process.job], reason="it is replaced"))
+        folder, position = Path(standing.folder), standing.position
+        connect = partial(Connection, context, self._adapter, folder, process.job, position)
         if will_do or self._turn:
-            folder, position = Path(standing.folder), standing.position
-            self._connection = Connection(
-                context, self._adapter, folder, process.job, position, self._turn
-            )
+            self._connection = connect(self._turn)
+        elif standing.is_between_turns:
+            self._last_words = await _hear_out(connect()) or self._last_words
 
     def _disconnect(self) -> None:
         if self._connection:
@@ -139,7 +146,7 @@ class AcpDriver(Driver):
             return
         try:
             with move_on_after_real(_INTERRUPT_PATIENCE_S):
-                await self._stop(connection)
+                await self._stop(connection, CUT_OFF)
                 await self._record_to_the_end(connection)
         finally:
             await clean_up(self._client, cancel_jobs(ids=[connection.job], reason="it was stopped"))
@@ -149,14 +156,11 @@ class AcpDriver(Driver):
 
     # A turn
 
-    async def _aside(self, text: str) -> str:
-        """Ask the agent something that is no part of its work, and return its reply."""
-        connection, said = await self._begin_turn(aside=True), list[Message]()
+    async def _aside(self, text: str, said: list[Message] | None = None) -> Ending:
+        """Ask the agent something that is no part of its work. Its reply is added to `said`."""
+        connection = await self._begin_turn(aside=True)
         content = await self._prompts.question(self._standing, text)
-        ending = await self._converse(connection, content, said)
-        if ending.error or ending.mishap:
-            raise ending.error or ModelError(f"{self._name} {ending.mishap}.")
-        return "\n\n".join(each.text for each in said if each.role == "assistant" and each.text)
+        return await self._converse(connection, content, said)
 
     async def _converse(
         self, connection: Connection, content: list[Json], said: list[Message] | None = None
@@ -165,7 +169,7 @@ class AcpDriver(Driver):
         assert self._turn and self._standing.opened
         id, params = self._turn.request, {"sessionId": self._standing.opened.remote}
         prompt = {"id": id, "method": "session/prompt", "params": params | {"prompt": content}}
-        self._is_stopping, self._must_stop = False, trio.Event()
+        self._stopped, self._must_stop = "", trio.Event()
         await connection.wire.send(prompt, key=f"prompt {id}")
         async with open_background() as nursery:
             for watcher in [] if self._turn.aside else self._watchers():
@@ -187,7 +191,7 @@ class AcpDriver(Driver):
             await self._weigh_stopping(connection)
 
     async def _record(self, connection: Connection, heard: Heard, ending: Ending | None) -> None:
-        context, entries = self._context, heard.entries
+        context, entries, self._last_words = self._context, self._last_words + heard.entries, []
         if ending and ending.line:
             entries = [*entries, Entry(Message("user", ending.line, sender="runtime"))]
         recording = record_output(
@@ -210,7 +214,7 @@ class AcpDriver(Driver):
             await context.show_unread()
 
     async def _ending_of(self, connection: Connection, reply: Json | None) -> Ending:
-        ending = await ending_of(reply, connection, self._adapter, was_stopped=self._is_stopping)
+        ending = await ending_of(reply, connection, self._adapter, stopped=self._stopped)
         return Ending(self._follow_up()) if ending.how == "answered" else ending
 
     def _follow_up(self) -> str:
@@ -229,7 +233,7 @@ class AcpDriver(Driver):
             self._context.tell("context", f"{self._name} {ending.mishap}. It is told to go on.")
         elif ending.line and self._needs_a_count:
             self._uncounted = 0
-            await self._aside(_FOR_A_COUNT)
+            await self._go_on_from(await self._aside(_FOR_A_COUNT))
 
     async def _fail(self, error: ModelError) -> None:
         context = self._context
@@ -254,7 +258,7 @@ class AcpDriver(Driver):
         return not self._adapter.counts_in_turn and self._uncounted >= _MOST_UNCOUNTED
 
     async def _weigh_stopping(self, connection: Connection) -> None:
-        if not self._turn or self._turn.aside or self._is_stopping or self._must_stop.is_set():
+        if not self._turn or self._turn.aside or self._stopped or self._must_stop.is_set():
             return
         if self._needs_a_count or await self._context.must_stop():
             connection.hold_back()
@@ -266,13 +270,22 @@ class AcpDriver(Driver):
         await watcher()
         connection.hold_back()
         await connection.until_no_tool_runs()
-        if not self._is_stopping:
+        if not self._stopped:
             with move_on_after_real(_STOP_PATIENCE_S):
-                await self._stop(connection)
+                await self._stop(connection, BROKEN_OFF)
                 await trio.sleep_forever()
             await connection.end_process("it did not heed a cancel")
 
-    async def _stop(self, connection: Connection) -> None:
+    async def _stop(self, connection: Connection, line: str) -> None:
         assert self._standing.opened
-        self._is_stopping = True
+        self._stopped = line
         await connection.cancel(self._standing.opened.remote)
+
+
+async def _hear_out(connection: Connection) -> list[Entry]:
+    """All that a process which has ended said after its last turn."""
+    entries = list[Entry]()
+    with closing(connection):
+        while not (heard := await connection.hear()).is_last:
+            entries += heard.entries
+    return [replace(each, is_unprompted=True) for each in entries + heard.entries]

@@ -13,6 +13,10 @@ from callboard.agents.driver import BROKEN_OFF
 from callboard.agents.models.model import ModelError
 
 _DIED = f"Your process was restarted. Check the outcome of any call that it cut off. {GO_ON}"
+CUT_OFF = (
+    "Your turn was stopped. A call that was running may have had some or all of its effect, "
+    f"whatever its result says, so check before you repeat it. {GO_ON}"
+)
 _REFUSED = "Go on without that, or say why you cannot."
 
 
@@ -30,21 +34,26 @@ class Ending:
 
 
 async def ending_of(
-    reply: Json | None, connection: Connection, adapter: Adapter, *, was_stopped: bool
+    reply: Json | None, connection: Connection, adapter: Adapter, *, stopped: str
 ) -> Ending:
-    """`reply` is None if the process has ended without one."""
-    if reply is None and was_stopped:
-        return Ending(BROKEN_OFF)
+    """`reply` is None if the process has ended without one.
+
+    If we have asked for the turn to end, `stopped` is what to tell the agent of that.
+    """
+    if reply is None and stopped:
+        return Ending(stopped)
     if reply is None:
         return Ending(_DIED, f"ended in the middle of a turn ({await connection.how_it_ended()})")
     if "error" in reply:
         error = RpcError(take(reply, "error", dict))
         return Ending(error=adapter.error_of(error, connection.quota))
     match take(reply.get("result"), "stopReason", str):
+        case "cancelled" if stopped:
+            return Ending(stopped)
         case "cancelled" if connection.refusals:  # Some agents end their turn at a refusal.
             return Ending(f"{connection.refusals[-1]} {_REFUSED}")
         case "cancelled":
-            return Ending(BROKEN_OFF, "" if was_stopped else "cancelled its own turn")
+            return Ending(BROKEN_OFF, "cancelled its own turn")
         case "max_tokens":
             return Ending(steps.GO_ON, "was cut off at its output limit")
         case "max_turn_requests":

@@ -9,7 +9,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal, Unpack
 
-from attrs import frozen
+from attrs import evolve, frozen
 from pydantic import Field
 
 from callboard.acp import events as e
@@ -55,6 +55,8 @@ class Entry:
     """Of the whole turn."""
     compaction: e.Compaction | None = None
     plan: list[PlanEntry] | None = None
+    is_unprompted: bool = False
+    """It came before the turn's prompt, so it does not show that the agent has had that."""
 
 
 @frozen
@@ -65,6 +67,8 @@ class AcpStanding:
     process: e.ProcessStarted | None
     is_usable: bool
     """Whether that can be given a prompt."""
+    is_between_turns: bool
+    """Whether all its output beyond `position` is unprompted, and has yet to be recorded."""
     opened: e.ProcessReady | None
     turn: e.OpenTurn | None
     position: e.Position
@@ -78,6 +82,7 @@ def _describe(core: Core, known: AcpSession) -> AcpStanding:
         str(processes.folder(known.session)),
         known.process,
         processes.is_usable(known),
+        known.is_ready and not known.turn and known.position.start == known.position.saved,
         known.opened,
         known.turn,
         known.position,
@@ -104,13 +109,21 @@ def _served_by(core: Core, lineage: str, job: str) -> AcpSession:
 
 
 @operation("acp.attach", repeatable=True)
-def attach_agent(core: Core, *, session: SessionName, run: Name) -> AcpStanding:
+async def attach_agent(core: Core, *, session: SessionName, run: Name) -> AcpStanding:
     """Say how a session's outside agent stands. Any process that it has then ends with `run`."""
-    core.service(Sessions).check(session, run)
-    known = _head(core, session)
-    if known.is_running and (job := core.entities.get(Job, known.job)).run != run:
-        core.emit(JobJoined(job.id, job.terms, run))
-    return _describe(core, known)
+    commands = core.service(Commands)
+
+    def attach() -> AcpStanding:
+        core.service(Sessions).check(session, run)
+        known = _head(core, session)
+        if known.is_running and (job := core.entities.get(Job, known.job)).run != run:
+            core.emit(JobJoined(job.id, job.terms, run))
+        if known.turn and not commands.heeds_keys:  # The process would be given its prompt again.
+            return evolve(_describe(core, known), is_usable=False)
+        return _describe(core, known)
+
+    await commands.ready()
+    return await core.decide(attach)
 
 
 @operation("acp.start", done_once_saved=True)
@@ -222,15 +235,15 @@ def record_output(
     is_kept = epoch == conversation.interruptions and not known.turn.aside
     meter = Meter(core, known, conversation, prices)
 
-    def add(message: Message) -> None:
+    def add(message: Message, is_unprompted: bool = False) -> None:
         nonlocal told
         if is_kept and (message.role != "tool" or message.call_id in conversation.open_calls):
             transcript.append(core, conversation, message)
-            told = told if message.role == "user" else conversation.length
+            told = told if is_unprompted or message.role == "user" else conversation.length
 
     for entry in entries:
         if entry.message:
-            add(entry.message)
+            add(entry.message, entry.is_unprompted)
         if entry.fill:
             meter.note_fill(entry.fill)
         if entry.total:
@@ -239,7 +252,7 @@ def record_output(
             meter.note_compaction(entry.compaction)
         if entry.plan is not None:
             note_context.function(core, session=session, plan=entry.plan)
-    if ending == "answered" and conversation.owes_reply:
+    if ending == "answered" and (conversation.owes_reply or told < conversation.length):
         add(Message("assistant"))
     elif ending == "unfinished" and not conversation.owes_reply:
         add(Message("user", GO_ON, sender="runtime"))

@@ -15,6 +15,6 @@ Keeper and runtime exchange JSON lines over a Unix socket. An attempt is named l
 """
 
 PROTOCOL = 2
-"""A keeper of protocol 1 takes the same orders, but gives each command its own resources."""
+"""A keeper of protocol 1 gives each command its own resources, and ignores the keys of feeds."""
 SOCKET = "socket"
 MAX_COMMANDS = 2000

@@ -140,6 +140,11 @@ class Commands(Service):
         finally:
             del self._feeds[ticket]
 
+    @property
+    def heeds_keys(self) -> bool:
+        """Whether the keeper writes each key only once. One from an earlier release does not."""
+        return self._link.protocol > 1
+
     async def write(self, id: str, data: bytes, key: str | None) -> None:
         """To a command's stdin, once it runs, unless it has ended. A `key` is written only once."""
         while id in self._jobs.live and self._jobs.live[id].status == "queued":
