@@ -102,3 +102,29 @@ def test_doctor_tells_a_missing_agent_from_a_broken_one(installed):
         "npm install --global @agentclientprotocol/claude-agent-acp" in found["acp:claude"]["mend"]
     )
     assert "node: not found" in found["acp:codex"]["detail"]
+
+
+async def test_a_misspelt_name_is_answered_with_the_known_ones(own_session, installed):
+    with pytest.raises(callboard.CallboardError, match=r"cluade .* acp:claude, acp:codex"):
+        await own_session.ask(callboard.Agent("acp:cluade"), "Go.")
+
+
+@pytest.mark.parametrize("name", ["codex", "codx"])
+async def test_a_fallback_that_could_not_start_is_refused_at_once(
+    own_session, installed, tmp_path, name
+):
+    outside = Scripted(tmp_path)
+    with pytest.raises(callboard.CallboardError, match=f"{name}.* is not on PATH"):
+        await own_session.ask(agent_for(outside, fallback=f"acp:{name}"), "Go.")
+    assert outside.prompts == []
+
+
+@pytest.mark.slow
+async def test_opencode_may_die_while_its_context_is_counted(own_session, installed, tmp_path):
+    work = [*[{"tool": "Read"}] * 10, {"until": "never"}]
+    count = {"when": "measuring your context", "steps": [{"exit": 3}]}
+    outside = Scripted(tmp_path, count, work, ["Finished."])
+    installed("opencode", f"exec {outside.name.removeprefix('acp:')}")
+    agent = callboard.Agent("acp:opencode", policy=callboard.Policy("full"))
+    assert await own_session.ask(agent, "Go.") == "Finished."
+    assert len(outside.pids) == 2

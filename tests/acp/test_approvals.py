@@ -66,3 +66,22 @@ async def test_an_agent_that_ends_its_turn_at_a_refusal_is_told_why(own_session,
     outside = Scripted(tmp_path, [TOUCH, {"stop": "cancelled"}], ["I may not."])
     assert await own_session.ask(agent_for(outside, "read-only"), "Go.") == "I may not."
     assert "read-only" in outside.prompts[1]
+
+
+async def test_a_person_is_shown_what_an_edit_removes(own_session, tmp_path):
+    diff = {"type": "diff", "path": "a.py", "oldText": "a\ncheck()\nz", "newText": "a\npass\nz"}
+    edit = {"tool": "Edit", "kind": "edit", "ask": True}
+    outside = Scripted(tmp_path, [edit | {"content": [diff]}, edit | {"input": {"cell": "x = 1"}}])
+    asked = []
+    policy = callboard.Policy(ask=lambda approval: not asked.append(approval.summary))
+    await own_session.ask(agent_for(outside, policy), "Go.")
+    assert asked[0] == "Change a.py:\n- check()\n+ pass"
+    assert "x = 1" in asked[1]
+
+
+async def test_a_stop_is_not_blamed_on_an_earlier_refusal(own_session, tmp_path):
+    outside = Scripted(tmp_path, [TOUCH, {"touch": "refused"}, {"until": "never"}])
+    async with asking(own_session, agent_for(outside, "read-only")):
+        await soon((tmp_path / "refused").exists)
+        await own_session.send("Turn left.", lane="steer")
+    assert "paused your turn" in outside.prompts[1]

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import callboard
+from callboard.models import ToolCall
 from tests.real_agents.models import AGENTS, delegate, fetch, ours, plan, shell, write
 from tests.real_agents.repository import put
 from tests.support import cli
@@ -129,3 +130,28 @@ async def test_its_own_subagents_are_no_freer(name, models, home, owner):
     assert await (await owner.session("test")).ask(agent, "Lead them.") == "Done."
     assert made() == set()
     assert len(asked) == (0 if name == "opencode" else 1)  # It is given no subagents.
+
+
+@pytest.mark.parametrize("name", ["codex", "opencode"])
+async def test_a_rule_covers_a_command_only_in_the_working_directory(name, models, owner):
+    Path("sub").mkdir()
+    touch = shell(name, "touch ran", sandboxed=False)
+    elsewhere = json.loads(touch.arguments) | {"workdir": str(Path("sub").absolute())}
+    models.play(ToolCall("", touch.name, json.dumps(elsewhere)), touch)
+    agent = callboard.Agent(f"acp:{name}", policy=callboard.Policy(allow=["touch *"]))
+    await (await owner.session("test")).ask(agent, "Go.")
+    assert list(Path().rglob("ran")) == [Path("ran")]
+
+
+@pytest.mark.parametrize(("source", "target"), [("../file", "file"), ("file", "../file")])
+async def test_a_move_is_a_write_only_if_both_its_ends_are_inside(source, target, models, owner):
+    put(source, "old\n")
+    patch = f"*** Update File: {source}\n*** Move to: {target}\n@@\n-old\n+new"
+    models.play(
+        shell("codex", f"apply_patch <<'END'\n*** Begin Patch\n{patch}\n*** End Patch\nEND")
+    )
+    agent = callboard.Agent("acp:codex", policy=callboard.Policy("workspace-write"))
+    session = await owner.session("test")
+    await session.ask(agent, "Go.")
+    assert Path(source).exists() and not Path(target).exists()
+    assert any("nobody to ask" in each.text for each in await session.transcript())

@@ -25,6 +25,10 @@ LONGEST_CALL_S = 24 * 86400
 _OURS = re.compile(rf"mcp__{SERVER}__(\w+)")
 _ASKING_MODES = ("default", "manual", "approve", "ask", "read-only")
 _NO_LOGIN, _USAGE_LIMIT = -32000, -32003
+_THE_NAMES = (
+    "The agents' names are acp:claude, acp:codex, acp:opencode and acp:gemini. "
+    "Anything else after 'acp:' is a command line."
+)
 
 
 @frozen
@@ -64,6 +68,8 @@ class Adapter:
     package: ClassVar[str] = ""
     """On npm."""
     how_to_log_in: ClassVar[str] = "Log in with the agent's own command."
+    folder_argument: ClassVar[str] = "cwd"
+    """The one with which its shell tool is told where to run."""
     counts_in_turn: ClassVar[bool] = True
     """Whether it reports its context before a turn has ended."""
 
@@ -72,8 +78,7 @@ class Adapter:
 
     def launch(self, setting: Setting) -> Launch:
         """Raises CallboardError to refuse."""
-        if self.argv == self.command and not self.is_installed:
-            raise InvalidInputError(f"{self.argv[0]} is not on PATH. {self.how_to_install}")
+        self.check_installed()
         return self.configure(setting)
 
     def configure(self, setting: Setting) -> Launch:
@@ -95,6 +100,12 @@ class Adapter:
             f"since none of its modes is known to ask before it acts: {some_of(offered, 10)}. "
             "It runs only with 'full', as by --yes."
         )
+
+    def check_installed(self) -> None:
+        """A path is left to the start, since it may be relative to the session's folder."""
+        if "/" not in self.argv[0] and not self.is_installed:
+            advice = self.how_to_install if self.command[:1] == self.argv[:1] else _THE_NAMES
+            raise InvalidInputError(f"{self.argv[0]} is not on PATH. {advice}")
 
     @property
     def is_installed(self) -> bool:
@@ -128,10 +139,9 @@ class Adapter:
     def effect_of(self, call: Call, cwd: Path) -> Effect | None:
         """What a call that asks for permission would do. With None, it runs."""
         if call.kind == "execute" and (command := take(call.input, "command", str)):
-            return effects.running(command, take(call.input, "cwd", str), cwd)
+            return effects.running(command, take(call.input, self.folder_argument, str), cwd)
         if call.kind in effects.WRITING:
-            change = "\n".join(take(each, "newText", str) for each in call.diffs)
-            return effects.writing(call, change, cwd)
+            return effects.writing(call, cwd)
         return None if effects.only_reads(call, cwd) else effects.calling(call, self.name_of(call))
 
     def granted(self, call: Call, folder: Path) -> None:

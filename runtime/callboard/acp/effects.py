@@ -2,9 +2,11 @@
 
 import json
 import os
+from collections import deque
 from pathlib import Path
 
 from callboard.acp.calls import Call
+from callboard.acp.wire import Json, take
 from callboard.agents.approvals.text import visible
 from callboard.agents.policy import Effect
 from callboard.agents.tools.workspace import inside
@@ -23,12 +25,10 @@ def running(command: str, folder: str, cwd: Path) -> Effect:
     return Effect("command", summary, (command,) if where == cwd.resolve() else ())
 
 
-def writing(call: Call, change: str, cwd: Path) -> Effect:
+def writing(call: Call, cwd: Path) -> Effect:
     """A write that our own file tools would refuse is judged as a command, which could make it."""
-    rows = [
-        f"Change {', '.join(call.paths) or 'files that it does not name'}:",
-        *change.split("\n"),
-    ]
+    change = [row for diff in call.diffs for row in _changed_lines(diff)] or _arguments(call)
+    rows = [f"Change {', '.join(call.paths) or 'files that it does not name'}:", *change]
     summary = "\n".join(map(visible, rows))
     within = _within(call, cwd, writing=True)
     if any(authority.is_named(Path(each).name) for each in (*call.paths, *within)):
@@ -42,9 +42,23 @@ def only_reads(call: Call, cwd: Path) -> bool:
 
 def calling(call: Call, name: str) -> Effect:
     """A fetch, a tool of another MCP server, or anything unknown may do all that a command can."""
-    given = json.dumps(call.input, ensure_ascii=False, indent=2).split("\n")
-    rows = [f"Call {name}" + (f" ({call.title})" if call.title != name else "") + ", with:", *given]
+    title = f" ({call.title})" if call.title != name else ""
+    rows = [f"Call {name}{title}, with:", *_arguments(call)]
     return Effect("command", "\n".join(map(visible, rows)))
+
+
+def _arguments(call: Call) -> list[str]:
+    return json.dumps(call.input, ensure_ascii=False, indent=2).split("\n")
+
+
+def _changed_lines(diff: Json) -> list[str]:
+    """From the first line that differs to the last, since some agents send the whole file."""
+    texts = (take(diff, key, str) for key in ("oldText", "newText"))
+    old, new = (deque(text.split("\n") if text else ()) for text in texts)
+    for end in (0, -1):
+        while old and new and old[end] == new[end]:
+            del old[end], new[end]
+    return [*(f"- {line}" for line in old), *(f"+ {line}" for line in new)]
 
 
 def _within(call: Call, cwd: Path, *, writing: bool) -> tuple[str, ...]:

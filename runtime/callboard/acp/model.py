@@ -18,4 +18,7 @@ class AcpModel(DrivenModel):
         return model_named(name)
 
     def driver(self, context: DriverContext) -> Driver:
+        for each in context.agent.fallback:  # Or it would be found missing when nobody is there.
+            if isinstance(each, AcpModel):
+                each.adapter.check_installed()
         return AcpDriver(context, self.adapter)

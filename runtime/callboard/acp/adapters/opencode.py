@@ -43,6 +43,7 @@ class Opencode(Adapter):
     command = ("opencode", "acp")
     package = "opencode-ai"
     how_to_log_in = "Run `opencode auth login`."
+    folder_argument = "workdir"
     counts_in_turn = False
 
     def configure(self, setting: Setting) -> Launch:
