@@ -7,7 +7,8 @@ import pytest
 
 import callboard
 from tests.acp.scripted import Scripted, agent_for
-from tests.support import cli_json
+from tests.agents.scripting import asking
+from tests.support import cli_json, soon
 
 
 @pytest.fixture
@@ -128,3 +129,14 @@ async def test_opencode_may_die_while_its_context_is_counted(own_session, instal
     agent = callboard.Agent("acp:opencode", policy=callboard.Policy("full"))
     assert await own_session.ask(agent, "Go.") == "Finished."
     assert len(outside.pids) == 2
+
+
+async def test_codex_is_warned_that_a_pause_may_have_cut_a_command_off(
+    own_session, installed, tmp_path
+):
+    outside = Scripted(tmp_path, [{"touch": "begun"}, {"until": "never"}])
+    installed("codex-acp", f"exec {outside.name.removeprefix('acp:')}")
+    async with asking(own_session, callboard.Agent("acp:codex")):
+        await soon(Path("begun").exists)
+        await own_session.send("Turn left.", lane="steer")
+    assert "may have begun" in outside.prompts[1]

@@ -14,6 +14,7 @@ from callboard.acp.calls import Call
 from callboard.acp.login import login_by_protocol
 from callboard.acp.quota import seconds_to_reset
 from callboard.acp.wire import Json, RpcError, take
+from callboard.agents.driver import BROKEN_OFF
 from callboard.agents.models.model import KeyRefusedError, ModelError, RateLimitedError
 from callboard.agents.policy import Effect, Policy
 from callboard.kernel.errors import InvalidInputError
@@ -70,6 +71,8 @@ class Adapter:
     how_to_log_in: ClassVar[str] = "Log in with the agent's own command."
     folder_argument: ClassVar[str] = "cwd"
     """The one with which its shell tool is told where to run."""
+    after_a_pause: ClassVar[str] = BROKEN_OFF
+    """What it is told when we have ended its turn, with no tool known to be running."""
     counts_in_turn: ClassVar[bool] = True
     """Whether it reports its context before a turn has ended."""
 

@@ -28,7 +28,7 @@ from callboard.acp.ops import (
 from callboard.acp.prompts import Prompts
 from callboard.acp.wire import Json
 from callboard.agents.conversations.values import Message
-from callboard.agents.driver import BROKEN_OFF, Driver, DriverContext, Turn
+from callboard.agents.driver import Driver, DriverContext, Turn
 from callboard.agents.models.model import KeyRefusedError, ModelError, Prompt
 from callboard.client.client import clean_up
 from callboard.jobs.ops import cancel_jobs
@@ -272,7 +272,7 @@ class AcpDriver(Driver):
         await connection.until_no_tool_runs()
         if not self._stopped:
             with move_on_after_real(_STOP_PATIENCE_S):
-                await self._stop(connection, BROKEN_OFF)
+                await self._stop(connection, self._adapter.after_a_pause)
                 await trio.sleep_forever()
             await connection.end_process("it did not heed a cancel")
 

@@ -24,6 +24,11 @@ class Codex(Adapter):
     command = ("codex-acp",)
     package = "@agentclientprotocol/codex-acp"
     how_to_log_in = "Run `codex-acp cli login`."
+    # It tells of a command that it runs unasked only a moment after that has begun.
+    after_a_pause = (
+        f"{Adapter.after_a_pause} A command that was aborted may have begun, so check before you "
+        "repeat it."
+    )
 
     def configure(self, setting: Setting) -> Launch:
         program, *arguments = setting.server
