@@ -26,19 +26,20 @@ USES = {
     "schedule": {"create": "prompt command after_s at every_s cron zone key", "list": "cursor"}
     | dict.fromkeys(["pause", "resume", "delete"], "schedule_id"),
     "team": {
+        "create": "name check merge",
         "join": "name member",
         "start": "name member text worktree",
         "send": "name member text wake key",
         "dismiss": "name member",
     }
-    | dict.fromkeys(["create", "status", "leave", "disband"], "name"),
+    | dict.fromkeys(["status", "leave", "disband"], "name"),
     "ticket": {
-        "create": "subject description blocked_by scopes",
+        "create": "subject description blocked_by scopes check",
         "list": "status member cursor",
         "get": "ticket_id",
         "claim": "ticket_id",
         "complete": "ticket_id note revision result",
-        "edit": "ticket_id note revision subject description blocked_by scopes",
+        "edit": "ticket_id note revision subject description blocked_by scopes check",
         "reassign": "ticket_id note revision member",
     }
     | dict.fromkeys(["note", "release", "reopen", "delete"], "ticket_id note revision"),
