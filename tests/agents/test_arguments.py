@@ -28,7 +28,7 @@ USES = {
     "team": {
         "create": "name check merge",
         "join": "name member",
-        "start": "name member text worktree",
+        "start": "name member text worktree model",
         "send": "name member text wake key",
         "dismiss": "name member",
     }
