@@ -138,8 +138,9 @@ class HasAnAgent(SessionPart):
                 f"ask_each() takes no {min(elsewhere)}=: subagents run in this process."
             )
         check_names(options, JobOptions)
+        asking = (self.name, agent, output, self._client.workflow)
         ask_child = await self._client.on_trio(
-            local(lambda client: self._agent_runner(client).prepare(self.name, agent, output))
+            local(lambda client: self._agent_runner(client).prepare(*asking))
         )
 
         async def subagent(_: object, prompt: str) -> Any:
@@ -280,8 +281,10 @@ async def ask_agent(
     output: Any,
     images: Any,
     key: str | None = None,
+    workflow: str | None = None,
 ) -> Any:
-    return await session._agent_runner(client).ask(session.name, agent, prompt, output, images, key)
+    runner = session._agent_runner(client)
+    return await runner.ask(session.name, agent, prompt, output, images, key, workflow)
 
 
 @local

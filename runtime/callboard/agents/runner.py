@@ -14,7 +14,7 @@ from attrs import evolve
 from callboard.agents.actor import AgentActor, OwnTurns
 from callboard.agents.agent import Agent, narrowed, secrets_of
 from callboard.agents.answers import AnswerType
-from callboard.agents.conversations.leases import Lease, claim_session, release_session
+from callboard.agents.conversations.leases import Asker, Lease, claim_session, release_session
 from callboard.agents.conversations.ops import reconfigure_agent, set_budget
 from callboard.agents.conversations.steps import Step
 from callboard.agents.conversations.values import Budget, Image, Settings
@@ -77,15 +77,18 @@ class AgentRunner:
         output: Any,
         images: tuple[Image, ...] = (),
         key: str | None = None,
+        workflow: str | None = None,
     ) -> Any:
-        """A prompt with a `key` that has been given before is answered, and not given again."""
-        agent = await self._ready(session, agent)
-        return await self._run(
-            session, agent, Slot(None), output, is_top=True, prompt=prompt, images=images, key=key
-        )
+        """A prompt with a `key` that has been given before is answered, and not given again.
+
+        A `workflow` that comes back to its request hears of an interrupt that came meanwhile.
+        """
+        agent, asker = await self._ready(session, agent), Asker(workflow) if workflow else None
+        claim: dict[str, Any] = {"prompt": prompt, "images": images, "key": key, "asker": asker}
+        return await self._run(session, agent, Slot(None), output, is_top=True, **claim)
 
     async def prepare(
-        self, parent: str, agent: Agent, output: Any
+        self, parent: str, agent: Agent, output: Any, workflow: str | None
     ) -> Callable[[str, str], Awaitable[Any]]:
         """Give the parent its budget. Returns a function that asks a child, given its name."""
         agent = await self._ready(parent, agent)
@@ -98,11 +101,11 @@ class AgentRunner:
         async def ask_child(name: str, prompt: str) -> Any:
             """As a function job, whose new attempt finds the same child and goes on with it."""
             child = (await self._client.call(start_subagent(session=parent, name=name))).session
+            asker = Asker(workflow, name) if workflow else None
+            claim: dict[str, Any] = {"prompt": prompt, "key": name, "asker": asker}
             try:
                 async with Slot(limiter).held() as slot:
-                    return await self._run(
-                        child, evolve(agent, budget=None), slot, output, prompt=prompt, key=name
-                    )
+                    return await self._run(child, evolve(agent, budget=None), slot, output, **claim)
             except trio.Cancelled:
                 await clean_up(self._client, cancel_session(session=child))
                 raise
@@ -185,7 +188,7 @@ class AgentRunner:
             finally:
                 await turns.close()
             if step.move == "interrupted":
-                raise AgentInterruptedError(f"The agent in {session} was stopped: {step.detail}.")
+                raise _interrupted(session, step.detail)
         return answer.parse(step.detail) if answer else step.detail
 
     @asynccontextmanager
@@ -204,6 +207,8 @@ class AgentRunner:
         lease = await self._client.call(
             claim_session(session=session, run=run, **claim), shield="once_sent"
         )
+        if lease.interrupted:
+            raise _interrupted(session, lease.interrupted)
         try:
             yield lease
         except Exception as error:
@@ -279,6 +284,10 @@ def _settings(agent: Agent, ctx: ToolContext) -> Settings:
 
 def _answer_type(output: Any) -> AnswerType | None:
     return None if output in (None, str) else AnswerType(output)
+
+
+def _interrupted(session: str, why: str) -> AgentInterruptedError:
+    return AgentInterruptedError(f"The agent in {session} was stopped: {why}.")
 
 
 def _cause(error: Exception) -> str:

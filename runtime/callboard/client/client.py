@@ -70,6 +70,10 @@ class Client(Protocol):
         """Opened by the first start or wait: only looking writes nothing."""
 
     @property
+    def workflow(self) -> str | None:
+        """The job of the workflow whose calls it records, if any."""
+
+    @property
     def url(self) -> str | None: ...
 
     async def call(self, request: Request[R], *, shield: Shield = None) -> R: ...
@@ -103,6 +107,8 @@ async def clean_up(client: Client, request: Request[Any]) -> None:
 
 class TrioClient:
     """The client as actors have it, and as `on_trio` gives it."""
+
+    workflow: str | None = None
 
     def __init__(
         self,

@@ -70,8 +70,7 @@ class Recorder:
     async def next_turn(self, call: Call, *, too_long: bool) -> Turn | None:
         """End the present turn, and wait for another. None if the request is answered.
 
-        Falling asleep is recorded, so that a replay sleeps on before it takes a seat. Claiming the
-        session would undo an interrupt that came while the workflow was parked.
+        Falling asleep is recorded, so that a replay sleeps on before it takes a seat.
         """
         if call.begun and await self._rest(call):
             raise AgentInterruptedError(f"The agent in {self._session} was stopped: interrupted.")

@@ -134,7 +134,13 @@ class AgentRun:
     def _enter(self, execution: Execution) -> None:
         places_of(execution).enter(self.session, self._conversation)
         seat = partial(
-            Seat, execution.host.client, self.session, self._options, self._request, self._token
+            Seat,
+            execution.host.client,
+            self.session,
+            self._options,
+            self._request,
+            self._token,
+            execution.job,
         )
         self._opened = Recorder(execution, f"{self._name}-{self._token[-8:]}", self.session, seat)
 

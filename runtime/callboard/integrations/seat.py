@@ -46,10 +46,16 @@ class Seat:
     """That of the session at the head of the chain, once it is `taken`."""
 
     def __init__(
-        self, client: TrioClient, session: str, options: Options, request: Request, key: str
+        self,
+        client: TrioClient,
+        session: str,
+        options: Options,
+        request: Request,
+        key: str,
+        workflow: str,
     ) -> None:
         self.session, self.options, self.request = session, options, request
-        self._client, self._key = client, key
+        self._client, self._key, self._workflow = client, key, workflow
         self.taken = Future[None]()
         """Set also if that has failed."""
         self.is_over = False
@@ -68,7 +74,7 @@ class Seat:
         try:
             ask = partial(runner.ask, self.session, self._agent(model), self.request.prompt, None)
             await outlast_faults(partial(self._client.call, open_session(session=self.session)))
-            await outlast_faults(partial(ask, key=self._key))
+            await outlast_faults(partial(ask, key=self._key, workflow=self._workflow))
         except Exception as error:
             self.error = error
             for stop in list(self.stops):

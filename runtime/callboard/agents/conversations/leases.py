@@ -1,9 +1,9 @@
 """Taking charge of a session, and giving it up. One run has it at a time."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Annotated
 
-from attrs import frozen
+from attrs import evolve, frozen
 from pydantic import Field
 
 from callboard.agents.conversations import events as e
@@ -15,6 +15,7 @@ from callboard.agents.conversations.values import Budget, Settings
 from callboard.agents.mail.service import Mailboxes
 from callboard.agents.mail.state import Images
 from callboard.agents.subagents.ops import Text
+from callboard.jobs.state import Job
 from callboard.kernel import api_keys
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, InvalidInputError, StaleError
@@ -35,6 +36,17 @@ class Lease:
     """The session whose limit on concurrency this one shares."""
     first_message: str | None = None
     """Its id. While that stays the same, so does all that a loop has read of the transcript."""
+    interrupted: str | None = None
+    """Why the request that it came back to was stopped, if so. It has then claimed nothing."""
+
+
+@dataclass(frozen=True)
+class Asker:
+    """A workflow, which comes back to its request by itself. That must undo no interrupt."""
+
+    workflow: Name
+    function: Name | None = None
+    """The job that asks for it, if any. One that has ended since the interrupt has heard of it."""
 
 
 @operation("conversation.claim")
@@ -49,6 +61,7 @@ async def claim_session(
     images: Images = (),
     key: Name | None = None,
     job: Name | None = None,
+    asker: Asker | None = None,
     drive: bool = True,
     secrets: Annotated[list[str], Field(max_length=100, repr=False)] = [],
 ) -> Lease:
@@ -58,6 +71,7 @@ async def claim_session(
         images: Part of the prompt.
         key: Nor is a prompt with a key that has been given before.
         job: For a subagent: refuse unless this is still its job.
+        asker: With no new prompt, an interrupt holds unless this has been retried since.
         drive: False to be there only for its subagents.
         secrets: Its models' keys, for the owner to keep out of digests and mail. They are never
             saved.
@@ -79,6 +93,8 @@ async def claim_session(
                 "Send it a message, or use another session."
             )
         text = prompt if prompt and _is_new(mailboxes, known, digest, key) else None
+        if asker and not text and (stopped := _unheard_interrupt(core, known, asker)):
+            return evolve(lease_of(core, known), interrupted=stopped.reason or stopped.how)
         if drive and not text and not _has_work(core, known):
             raise InvalidInputError(f"{session} has nothing to resume. Give it a prompt.")
         conversation = conversations.open(session)
@@ -104,6 +120,14 @@ def _is_new(mailboxes: Mailboxes, known: Conversation, digest: str, key: str | N
         return False
     earlier = mailboxes.find(known.lineage, None, key)
     return not (earlier and (earlier.status == "queued" or known.length))  # Or it was pruned.
+
+
+def _unheard_interrupt(core: Core, known: Conversation, asker: Asker) -> e.Stopped | None:
+    if not (known.stopped and known.stopped.how == "interrupted"):
+        return None
+    tried_seq = core.entities.get(Job, asker.workflow).turn
+    heard_seq = core.entities.get(Job, asker.function).ended_seq if asker.function else 0
+    return known.stopped if known.stopped_seq > max(tried_seq, heard_seq) else None
 
 
 def _has_work(core: Core, known: Conversation) -> bool:

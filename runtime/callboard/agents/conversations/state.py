@@ -84,6 +84,7 @@ class Conversation(Entity):
     begun_seq: int = 0
     """When it last went from having no request to having one."""
     stopped: e.Stopped | None = None
+    stopped_seq: int = 0
     interruptions: int = 0
     pause: e.Paused | None = None
     driver: str | None = None
@@ -177,7 +178,7 @@ class Conversation(Entity):
             case e.Paused() | e.Unpaused():
                 self.pause = event if isinstance(event, e.Paused) else None
             case e.Stopped():
-                self.request, self.stopped = None, event
+                self.request, self.stopped, self.stopped_seq = None, event, seq
                 self.parked = self.owes_reply  # It goes on only when there is cause to.
                 self.interruptions += event.how == "interrupted"
                 self.memory.answered = False

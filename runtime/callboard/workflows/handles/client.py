@@ -52,6 +52,10 @@ class FlowClient:
         return self._inner.run
 
     @property
+    def workflow(self) -> str:
+        return self.id
+
+    @property
     def url(self) -> str | None:
         return self._inner.url
 
@@ -257,11 +261,11 @@ class FlowClient:
         execution = self.execution
 
         async def work(call: Call) -> str:
-            session = choose(call)
+            session, coming_back = choose(call), self.id if call.begun else None
             if not call.begun:
                 await execution.begin(call, result=session.name, wait=True)
             token = execution.token(call)
-            ask = partial(requests.ask_in, self._inner, session, question, token)
+            ask = partial(requests.ask_in, self._inner, session, question, token, coming_back)
             return values.dump(await execution.on_trio(call, ask))
 
         signature = signatures.of("ask", key, name, question[1])

@@ -79,7 +79,9 @@ async def outlast_faults(send: Callable[[], Awaitable[R]]) -> R:
             await trio.sleep(_TRY_AGAIN_S)
 
 
-async def ask_in(client: TrioClient, session: Any, question: tuple[Any, ...], key: str) -> Any:
+async def ask_in(
+    client: TrioClient, session: Any, question: tuple[Any, ...], key: str, workflow: str | None
+) -> Any:
     await client.call(open_session(session=session.name))
     agent, prompt, output, images = question
-    return await ask_agent(client, session, agent, prompt, output, images, key)
+    return await ask_agent(client, session, agent, prompt, output, images, key, workflow)
