@@ -2,13 +2,14 @@
 
 import { coalesced, messageOf } from "./app.js";
 import { h, patch } from "./dom.js";
-import { ask } from "./feed.js";
+import { ask, sleep } from "./feed.js";
 import { ago, counted, diffLines, icon, link, number, status } from "./parts.js";
 
 const PAGE = 50;
 const MOST = 150;
 const MOST_LINKS = 200;
 const NEAR_END_PX = 24;
+const RETRY_MS = 1000;
 
 /**
  * @param {string} session @param {string | null} id One session of its chain, or whichever is head.
@@ -31,6 +32,7 @@ export function transcript(session, id, target, signal, complain) {
     refresh();
   };
   const list = h("div.messages");
+  const draft = h("div.draft", { hidden: true, "aria-live": "off" });
   const none = h("p.faint", { hidden: true }, "Nothing has been said.");
   const earlier = h("button.text", { click: go("earlier"), hidden: true }, "Earlier messages");
   const later = h("button.text", { click: go("later"), hidden: true }, "Later messages");
@@ -52,7 +54,7 @@ export function transcript(session, id, target, signal, complain) {
     latest.hidden = false;
   };
   const props = { scroll, click, tabindex: 0, role: "log", "aria-label": "Messages" };
-  const scroller = h("div.talk", props, earlier, none, list, later);
+  const scroller = h("div.talk", props, earlier, none, list, later, draft);
   const keepUp = () => {
     if (following) scroller.scrollTop = scroller.scrollHeight;
     lastTop = scroller.scrollTop;
@@ -60,6 +62,8 @@ export function transcript(session, id, target, signal, complain) {
   const resizes = new ResizeObserver(keepUp);
   resizes.observe(scroller);
   signal.addEventListener("abort", () => resizes.disconnect());
+
+  if (id === null) followDraft(session, draft, keepUp, signal);
 
   /** @param {Feed.Said} said */
   const build = (said) => {
@@ -132,6 +136,32 @@ export function transcript(session, id, target, signal, complain) {
     element: h("section.transcript", { "aria-label": "Transcript" }, top, scroller),
     refresh,
   };
+}
+
+/**
+ * Keeps `element` showing what the agent is in the middle of saying and calling.
+ * @param {string} session @param {HTMLElement} element
+ * @param {() => void} drawn @param {AbortSignal} signal
+ */
+async function followDraft(session, element, drawn, signal) {
+  /** @type {string | null} */
+  let unlike = null;
+  while (!signal.aborted) {
+    /** @type {Feed.Draft | null} The transcript's own request reports any refusal. */
+    const draft = await ask("conversation.await_draft", { session, unlike }, signal).catch(
+      () => null,
+    );
+    const { text = "", calls = [], version = null } = draft ?? {};
+    unlike = version;
+    element.hidden = !text && !calls.length;
+    patch(
+      element,
+      text !== "" && h("p.words", null, text),
+      calls.map((call) => h("p.faint", null, `Calling ${call}…`)),
+    );
+    drawn();
+    if (!draft) await sleep(RETRY_MS);
+  }
 }
 
 /**

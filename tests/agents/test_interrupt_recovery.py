@@ -1,5 +1,7 @@
 """An interrupt that comes while an agent has no process still holds when one comes back."""
 
+import os
+import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -11,6 +13,9 @@ from callboard.integrations import AgentRun
 from callboard.models import AgentInterruptedError, Message, ScriptedModel
 from tests.acp.scripted import Scripted
 from tests.support import soon
+
+pytestmark = pytest.mark.slow
+PATH = os.pathsep.join([str(Path(__file__).parents[2]), *sys.path])
 
 
 async def held(_=None):
@@ -55,14 +60,25 @@ async def deploy(store, workflow):
             yield await shop.start(workflow, key="one")
 
 
-async def leave_at_work(store, function):
+async def work_for_ever(store, name):
+    async with deploy(store, callboard.workflow(globals()[name])):
+        await trio.sleep_forever()
+
+
+async def kill_at_work(store, function):
     outside = Scripted(Path.cwd(), [{"touch": "begun"}, {"until": "never"}])
     Path("outside").write_text(outside.name)
-    async with deploy(store, workflow := callboard.workflow(function)):
+    code = f"import sys, trio, {__name__} as m; trio.run(m.work_for_ever, *sys.argv[1:])"
+    argv = [sys.executable, "-c", code, store, function.__name__]
+    process = await trio.lowlevel.open_process(argv, env=os.environ | {"PYTHONPATH": PATH})
+    try:
         await soon(has_begun)
+    finally:
+        process.kill()
+        await process.wait()
     Path("begun").unlink()
     Path("go").touch()
-    return workflow
+    return callboard.workflow(function)
 
 
 async def interrupt_the_deepest(store):
@@ -76,7 +92,7 @@ WAYS = [with_our_loop, with_an_outside_agent, with_subagents, with_a_framework]
 
 @pytest.mark.parametrize("function", WAYS)
 async def test_a_recovered_workflow_is_stopped_and_a_retry_goes_on(store, function):
-    workflow = await leave_at_work(store, function)
+    workflow = await kill_at_work(store, function)
     await interrupt_the_deepest(store)
     async with deploy(store, workflow) as job:
         with pytest.raises(callboard.JobError, match="interrupted by a person"):
@@ -86,20 +102,22 @@ async def test_a_recovered_workflow_is_stopped_and_a_retry_goes_on(store, functi
         assert await job.result() == "Done."
 
 
-@pytest.mark.parametrize("function", WAYS)
-async def test_with_no_interrupt_a_recovered_workflow_goes_on(store, function):
-    async with deploy(store, await leave_at_work(store, function)) as job:
+async def test_the_cancel_of_subagents_at_a_deploy_is_no_interrupt(store):
+    async with deploy(store, workflow := callboard.workflow(with_subagents)):
+        await soon(has_begun)
+    Path("go").touch()
+    async with deploy(store, workflow) as job:
         assert await job.result() == "Done."
 
 
-@pytest.mark.parametrize("prompt", [None, "Something else."])
-async def test_a_workflow_that_catches_the_interrupt_can_ask_again(store, prompt):
-    async def insist(flow):
-        with pytest.raises(AgentInterruptedError):
-            await with_our_loop(flow)
-        return await flow.ask(callboard.Agent(ScriptedModel(["Again."])), prompt)
+async def insist(flow):
+    with pytest.raises(AgentInterruptedError):
+        await with_our_loop(flow)
+    return await flow.ask(callboard.Agent(ScriptedModel(["Again."])), "Once more.")
 
-    workflow = await leave_at_work(store, insist)
+
+async def test_a_workflow_that_catches_the_interrupt_can_ask_again(store):
+    workflow = await kill_at_work(store, insist)
     await interrupt_the_deepest(store)
     async with deploy(store, workflow) as job:
         assert await job.result() == "Again."

@@ -167,6 +167,7 @@ class Connection:
     def close(self) -> None:
         """Stop reading. The process goes on."""
         self._actor.cancel()
+        self._context.draft.reset()
 
     # Its actor
 
@@ -212,6 +213,10 @@ class Connection:
             self.quota = params
         elif method and "id" in message:
             await self.wire.send(unknown_method(message), key=place)
+        if self._turn and not self._turn.aside:
+            self._context.draft.replace(*self._updates.draft())
+        else:
+            self._context.draft.reset()
         await self._pass_on(entries, message if is_last else None)
         self._changed.unpark_all()
 

@@ -48,6 +48,12 @@ class Updates:
             is_held_up = True
         return False
 
+    def draft(self) -> tuple[str, list[str]]:
+        """The text that is yet to be given out, and the titles of the calls that have not ended."""
+        texts = [text for text, _ in self._calls][self._is_first_out :]
+        calls = [call.title or call.kind for _, call in self._calls if not call.has_ended]
+        return "\n\n".join(filter(None, (*texts, self._text))), calls
+
     def hear(self, update: Json, place: str) -> list[Entry]:
         """`place` names the line that held `update`, and so any call that begins there."""
         match update.get("sessionUpdate"):

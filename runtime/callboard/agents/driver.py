@@ -28,6 +28,7 @@ from callboard.agents.conversations.steps import (
     reserve_tokens,
 )
 from callboard.agents.conversations.values import Message, PlanEntry, ToolCall, Usage
+from callboard.agents.drafts import DraftSender
 from callboard.agents.history import TranscriptCopy
 from callboard.agents.models.model import Model, Prompt, RateLimitedError
 from callboard.agents.policy import Effect
@@ -106,12 +107,15 @@ class DriverContext:
         history: TranscriptCopy,
         *,
         hosted: bool,
+        draft: DraftSender | None = None,
     ) -> None:
         self.agent, self.tools, self.history = agent, tools, history
         self.session, self.epoch = tools.session, lease.epoch
         self.effort = agent.effort or lease.effort
         self.hosted = hosted
         """Nobody has asked, so there is nobody to raise a refused key to."""
+        self.draft = draft or DraftSender()
+        """What the page shows beyond the transcript. `tell` adds the text to it."""
         self.blanked: set[str] = set()
         """The ids of calls whose arguments held a secret."""
         self.follow_up: Message | None = None
@@ -224,6 +228,10 @@ class DriverContext:
             self._show(Happening(self.session, kind, text))
 
     def _show(self, happening: Happening) -> None:
+        if happening.kind == "text":
+            self.draft.add(happening.text)
+        else:
+            self.draft.end()
         if self.agent.observe:
             with user_code():
                 self.agent.observe(happening)

@@ -18,6 +18,7 @@ from callboard.agents.conversations.leases import Asker, Lease, claim_session, r
 from callboard.agents.conversations.ops import reconfigure_agent, set_budget
 from callboard.agents.conversations.steps import Step
 from callboard.agents.conversations.values import Budget, Image, Settings
+from callboard.agents.drafts import DraftSender
 from callboard.agents.driver import DriverContext
 from callboard.agents.ending import Ending
 from callboard.agents.equipping import Connections
@@ -158,7 +159,7 @@ class AgentRunner:
             claim["prompt"] = self.tool_context(session, given).redact(claim["prompt"])
         ending = Ending(supervisor)
         handoff = self._handoff(supervisor, self._client, session, ending, slot)
-        in_threads = list[str]()
+        in_threads, draft = list[str](), DraftSender()
         claimed, agent = await handoff.head(given)
 
         async def open_head() -> DriverContext:
@@ -172,7 +173,8 @@ class AgentRunner:
                 await self._client.call(
                     reconfigure_agent(session=session, run=run, settings=settings)
                 )
-            context = DriverContext(briefed, tools, lease, history, hosted=hosted)
+            draft.reset()
+            context = DriverContext(briefed, tools, lease, history, hosted=hosted, draft=draft)
             if agent.agents_md:
                 context.read_agents_md()
             return context
@@ -184,7 +186,8 @@ class AgentRunner:
             work = OwnTurns(lease.epoch, turns, handoff, slot)
             actor = AgentActor(supervisor, self._client, session, ending, run, work)
             try:
-                step: Step = await ending.wait_for(actor) or await turns.last_step()
+                async with draft.sending(self.tool_context(session, agent), lease.epoch):
+                    step: Step = await ending.wait_for(actor) or await turns.last_step()
             finally:
                 await turns.close()
             if step.move == "interrupted":

@@ -215,6 +215,8 @@ class Stopped(Event):
     tag = "conversation.stopped"
     how: Literal["finished", "interrupted", "failed"]
     reason: str = ""
+    cancelled: bool = False
+    """Whether what interrupted it was a cancel of its session."""
 
 
 @frozen

@@ -125,6 +125,8 @@ def _is_new(mailboxes: Mailboxes, known: Conversation, digest: str, key: str | N
 def _unheard_interrupt(core: Core, known: Conversation, asker: Asker) -> e.Stopped | None:
     if not (known.stopped and known.stopped.how == "interrupted"):
         return None
+    if asker.function and known.stopped.cancelled:  # It does that itself, when it is cut off.
+        return None
     tried_seq = core.entities.get(Job, asker.workflow).turn
     heard_seq = core.entities.get(Job, asker.function).ended_seq if asker.function else 0
     return known.stopped if known.stopped_seq > max(tried_seq, heard_seq) else None

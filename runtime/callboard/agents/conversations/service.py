@@ -266,10 +266,8 @@ class Conversations(Service):
             conversation = self.peek(name)
             id = conversation.id
             if conversation.request:
-                self.stop(
-                    conversation,
-                    Stopped(id, "interrupted", f"session {event.name!r} was cancelled"),
-                )
+                why = f"session {event.name!r} was cancelled"
+                self.stop(conversation, Stopped(id, "interrupted", why, cancelled=True))
             if conversation.tracked:  # Their ends are no news, and must wake nobody.
                 self.core.emit(Told(id, tuple(conversation.tracked)))
 
