@@ -10,7 +10,7 @@ import trio
 
 import callboard
 from callboard.integrations import AgentRun
-from callboard.models import AgentInterruptedError, Message, ScriptedModel
+from callboard.models import AgentInterruptedError, Message, ScriptedModel, call
 from tests.acp.scripted import Scripted
 from tests.support import soon
 
@@ -121,3 +121,22 @@ async def test_a_workflow_that_catches_the_interrupt_can_ask_again(store):
     await interrupt_the_deepest(store)
     async with deploy(store, workflow) as job:
         assert await job.result() == "Again."
+
+
+async def delegate(flow):
+    async def script(prompt):
+        if prompt.session.endswith("/scout-of-the-lead"):
+            return await held()
+        if len(prompt.messages) == 1:
+            return call("subagent_start", prompt="Dig.", name="scout-of-the-lead")
+        return prompt.messages[-1].text
+
+    return await flow.ask(callboard.Agent(ScriptedModel(script), tools=["agents"]), "Go.")
+
+
+async def test_a_subagent_stays_stopped_when_its_parent_is_resumed(store):
+    workflow = await kill_at_work(store, delegate)
+    await interrupt_the_deepest(store)
+    async with deploy(store, workflow) as job:
+        await job.result()
+    assert not await has_begun()

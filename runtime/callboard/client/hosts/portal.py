@@ -156,6 +156,8 @@ class PortalClient:
     `give_way` lets that thread's other tasks run, if it has any.
     """
 
+    workflow: str | None = None
+
     def __init__(
         self,
         portal: Portal,
