@@ -7,6 +7,7 @@ import trio
 
 import callboard
 from callboard import CallboardError, CheckFailedError, Policy, StaleError
+from tests.mcp.talking import talking
 from tests.support import GATE, soon
 from tests.teams.members import seated
 
@@ -103,6 +104,17 @@ async def test_a_check_still_decides_when_its_holder_has_gone(owner, store, endi
     await (await owner.job(job)).wait()
     assert (await lead.ticket("ticket-1")).status == status
     assert len(await boss.inbox()) == (status == "ready")
+
+
+@pytest.mark.slow
+async def test_a_client_that_was_given_no_commands_cannot_run_one_as_a_check(owner, store):
+    await seated(owner)
+    async with talking("--store", store, "--tools", "team") as talk:
+        assert "job_start" in await talk.refused("team", action="create", name="u", check="ls")
+        await talk.call("team", action="join", name="t", member="ann")
+        await talk.call("ticket", action="create", subject="Work")
+        for arguments in {"action": "create"}, {"action": "edit", "ticket_id": "ticket-1"}:
+            assert "job_start" in await talk.refused("ticket", subject="A", check="ls", **arguments)
 
 
 async def test_a_model_needs_leave_to_set_a_check_and_to_run_one(owner):

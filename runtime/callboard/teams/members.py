@@ -30,7 +30,9 @@ async def start(
 ) -> StartedSubagent:
     """With `within`, it gets a worktree of the repository there. In a team that merges, all do."""
     team: TeamInfo = await call(get_team(team=request.team, session=request.session))
-    if integration := team.integration:
+    if any(each.name == request.name for each in team.members):
+        within = None  # The owner refuses it in plain words, which Git would not.
+    elif integration := team.integration:
         folder = Path(integration.repository, integration.folder)
         return await _start_in_worktree(call, request, team.name, folder, tip_of(integration))
     if within is not None:

@@ -27,6 +27,7 @@ from callboard.agents.tools.tool import (
 )
 from callboard.jobs.commands import environment
 from callboard.jobs.tools import Cursor, Ids, as_typed
+from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import number_of
 from callboard.kernel.text import count
 from callboard.teams import members
@@ -77,6 +78,12 @@ def _running(doing: str, checks: list[str]) -> Effect:
     return Effect("command", "\n".join([f"{visible(doing)}:", *as_typed(checks)]), tuple(checks))
 
 
+def _check_may_run(ctx: ToolContext, check: str | None) -> None:
+    """A check is a command, so it must be no way round the lack of a tool for those."""
+    if check and "job_start" not in ctx.tools:
+        raise InvalidInputError("You have no job_start, so you cannot set a check. Leave it out.")
+
+
 async def _team_effect(ctx: ToolContext, args: TeamArguments) -> Effect | None:
     clearing = "remove each worktree and branch of theirs that holds nothing of its own"
     match args.action:
@@ -109,6 +116,7 @@ async def _merges(ctx: ToolContext, team: str | None) -> bool:
 async def team(ctx: ToolContext, args: TeamArguments) -> Reply:
     """Create, join or look at a team, and write to it. Its lead starts and dismisses members."""
     me: dict[str, Any] = {"session": ctx.session, "team": args.name}
+    _check_may_run(ctx, args.check)
     match args.action:
         case "create":
             merge = str(ctx.cwd) if args.merge else None
@@ -237,6 +245,7 @@ async def _ticket_effect(ctx: ToolContext, args: TicketArguments) -> Effect | No
 async def ticket(ctx: ToolContext, args: TicketArguments) -> Reply:
     """Work with your team's board. Claim a ticket before you work on it."""
     session, id = ctx.session, args.ticket_id or ""
+    _check_may_run(ctx, args.check)
     work: Any = args.model_dump(
         include={"subject", "description", "blocked_by", "scopes", "check"}, exclude_none=True
     )
