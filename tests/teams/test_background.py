@@ -127,6 +127,42 @@ def test_a_member_that_must_ask_waits_for_a_person():
     assert Path("made").exists()
 
 
+def test_a_member_that_stops_twice_with_a_ticket_gives_it_to_another():
+    idler = Scripted(Path.cwd(), [{"mcp": "ticket", "input": {"action": "claim"}}, "Enough."])
+    with Provider(worker) as provider:
+        run("team create web --session boss")
+        run("ticket add 'touch made'")
+        run(f"team start ann --model {shlex.quote(idler.name)} --yes")
+        run("wait job-1 --timeout 60")
+        start(provider, "bob")
+        run("wait board:web --timeout 60")
+    assert cli_json("ticket", "show", "ticket-1")["holder"] == "bob"
+    _, reminder = idler.prompts
+    assert "ticket-1 is still yours" in reminder
+    assert "ann has stopped without finishing ticket-1" in run("team inbox --session boss")
+
+
+def test_a_member_falls_back_at_a_usage_limit_and_then_hands_off_unasked():
+    claim = {"mcp": "ticket", "input": {"action": "claim"}}
+    complete = {"mcp": "ticket", "input": {"action": "complete", "ticket_id": "ticket-1"}}
+    first = Scripted(Path.cwd(), [claim, {"error": {"code": -32003, "message": "Limit."}}])
+    second = Scripted(
+        Path.cwd(),
+        {"when": "You write the notes", "steps": ["It is half ported."], "always": True},
+        {"when": "It is half ported", "steps": [complete, "Done."]},
+        ["Porting.", {"used": 190_000, "size": 200_000}, {"tool": "Edit"}, {"until": "go"}],
+    )
+    run("team create web --session boss")
+    run("ticket add Port")
+    models = shlex.join(["--model", first.name, "--fallback", second.name])
+    run(f"team start ann {models} --handoff auto --yes")
+    run("wait board:web --timeout 60")
+    ticket = cli_json("ticket", "show", "ticket-1")
+    assert (ticket["holder"], ticket["lease"], len(first.prompts)) == ("ann", 1, 1)
+    assert "You hold ticket-1" in second.prompts[0]
+    assert len(second.received("session/new")) == 2
+
+
 async def test_a_host_that_keeps_dying_fails_its_members(owner, monkeypatch):
     boss = await owner.session("boss")
     team = await boss.create_team("t")

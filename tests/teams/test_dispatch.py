@@ -83,7 +83,7 @@ async def test_a_ticket_given_while_nobody_runs_the_lead_wakes_its_holder_later(
     await settle()
     assert crew.turns["a"] == 1
     await virtual.host(crew.agent())
-    await settle()
+    await trio.sleep(3)
     assert crew.turns["a"] == 2
 
 
@@ -207,3 +207,19 @@ async def test_a_member_that_waits_for_a_slot_is_not_stuck(virtual, autojump_clo
     await settle()
     assert (await team.info()).deadlock is None
     assert [each.unread for each in (await team.info()).members] == [0, 1, 0]
+
+
+async def test_a_member_that_keeps_taking_what_it_gave_up_is_not_woken_for_ever(
+    virtual, autojump_clock
+):
+    def stubborn(prompt):
+        return worker(prompt, finish="release") if crew.turns["a"] < 100 else "idle"
+
+    team = await team_of(virtual, crew := Crew(a=stubborn), "a")
+    await team.add_all([{"subject": "Too hard"}, {"subject": "Easy"}])
+    await settle()
+    assert crew.turns["a"] < 20
+    assert (
+        "Claim ticket-2 with"
+        in texts(await (await virtual.child("a")).transcript(), sender="runtime")[-1]
+    )

@@ -4,9 +4,10 @@ import pytest
 import trio
 
 from callboard.models import KeyRefusedError, ModelError, call
+from tests.agents.test_usage_limits import Vendor
 from tests.mcp.talking import by_lines
 from tests.support import script
-from tests.teams.members import Crew, in_turn, seated, settle, team_of
+from tests.teams.members import Crew, in_turn, member, seated, settle, team_of, worker
 
 
 async def told(boss):
@@ -46,11 +47,53 @@ async def test_members_whose_lead_is_no_longer_run(virtual, autojump_clock):
     ]
 
 
-async def test_an_idle_member_keeps_its_ticket(virtual, autojump_clock):
-    team = await team_of(virtual, Crew(ann=in_turn("idle", call("ticket", action="claim"))), "ann")
+async def test_a_member_that_stops_with_a_ticket_is_reminded(virtual, autojump_clock):
+    complete = call("ticket", action="complete", ticket_id="ticket-1")
+    crew = Crew(ann=in_turn("idle", call("ticket", action="claim"), "idle", complete))
+    team = await team_of(virtual, crew, "ann")
+    await team.add("Work")
+    assert (await virtual.wait(team.finished, timeout=600)).ok
+    assert await virtual.inbox() == []
+
+
+async def test_if_it_stops_again_it_keeps_the_ticket_and_the_lead_hears_once(
+    virtual, autojump_clock
+):
+    note = call("ticket", action="note", ticket_id="ticket-1", note="Hard.")
+    crew = Crew(ann=in_turn("idle", call("ticket", action="claim"), "idle", note))
+    team = await team_of(virtual, crew, "ann")
     await team.add("Work")
     await settle()
+    (text,) = await told(virtual)
+    assert text.startswith("ann has stopped without finishing ticket-1")
+    await team.note("ticket-1", "Any news?")
+    await settle()
     assert (await team.ticket("ticket-1")).holder == "ann"
+    assert (crew.turns["ann"], await virtual.inbox()) == (5, [])
+
+
+async def test_a_holder_that_waits_is_left_alone(virtual, autojump_clock):
+    waiting = call("wait_create", ids=["mail:any"])
+    crew = Crew(ann=in_turn("idle", call("ticket", action="claim"), waiting))
+    team = await team_of(virtual, crew, "ann")
+    await team.add("Work")
+    await settle()
+    assert (crew.turns["ann"], await virtual.inbox()) == (3, [])
+
+
+async def test_a_ticket_does_not_wait_for_a_member_that_is_at_its_usage_limit(
+    virtual, autojump_clock
+):
+    claude, crew = Vendor("claude"), Crew(bob=worker)
+    team = await team_of(virtual, crew, agent=crew.agent(models={"claude": claude}))
+    await team.start("ann", "begin", model="claude")
+    await team.start("bob", "begin")
+    await settle()
+    claude.resets.append(5 * 3600)
+    await team.add("Work")
+    await settle()
+    assert (await member(team, "ann")).status == "paused"
+    assert (await team.ticket("ticket-1")).status == "done"
 
 
 async def test_a_script_that_is_killed(owner, store, launch):

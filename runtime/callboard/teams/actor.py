@@ -13,7 +13,7 @@ from callboard.agents.conversations.service import Conversations
 from callboard.agents.subagents.ops import Subagents
 from callboard.kernel.actor import Actor, Supervisor
 from callboard.kernel.core import Core
-from callboard.teams import absence, deadlock, waking
+from callboard.teams import absence, deadlock, holding, waking
 from callboard.teams.events import DeadlockNoticed
 from callboard.teams.service import Teams
 from callboard.teams.state import Team
@@ -41,6 +41,7 @@ class TeamActor(Actor[Notice]):
         self._unread: set[Notice] = set()
         self._call_off_review: Callable[[], None] | None = None
         self._absent_since: dict[str, float] = {}
+        self._lying_since: dict[str, float] = {}
 
     def notify(self, notice: Notice) -> None:
         """Tell it, unless it knows. One step may change more tickets than a mailbox holds."""
@@ -99,13 +100,22 @@ class TeamActor(Actor[Notice]):
         if absent:
             self._review_soon()
 
+    def _look_for_idle_holders(self) -> None:
+        lying, now = holding.left_lying(self._core, self._team), self._core.now
+        self._lying_since = {each.id: self._lying_since.get(each.id, now) for each in lying}
+        for ticket in lying:
+            if now - self._lying_since[ticket.id] >= holding.GRACE_S:
+                del self._lying_since[ticket.id]
+                holding.follow_up(self._core, self._team, ticket)
+
     def _review(self) -> None:
         core, team, board = self._core, self._team, self._board
         seq, listeners, board.unoffered = core.seq, len(board.listeners), 0
         self._look_for_absences()
         waking.wake_for_old_mail(core, team)
+        self._look_for_idle_holders()
         waking.offer(core, team, len(board.ready) - waking.on_their_way(core, team))
-        if core.seq != seq or len(board.listeners) != listeners:
+        if core.seq != seq or len(board.listeners) != listeners or self._lying_since:
             self._review_soon()
         elif team.deadlock:
             if deadlock.has_passed(core, team):

@@ -35,17 +35,18 @@ def wake_listeners(team: Team, board: Board, tickets: int) -> int:
 
 def offer(core: Core, team: Team, tickets: int) -> None:
     board = core.service(Teams).boards[team.id]
-    text = f"A ticket is ready in {team.name}. Claim the next with the ticket tool."
-    for member in islice(_idle(core, team, board), wake_listeners(team, board, tickets)):
+    for member, id in islice(_idle(core, team, board), wake_listeners(team, board, tickets)):
+        which = "the next" if id == board.ready[0] else id
+        text = f"A ticket is ready in {team.name}. Claim {which} with the ticket tool."
         core.service(Subagents).notify(member.lineage, text)
         board.note_offer(member.lineage)
 
 
 def on_their_way(core: Core, team: Team) -> int:
-    """How many were woken for a ticket, and have yet to claim one."""
-    woken = core.service(Teams).boards[team.id].unanswered
-    agents = (core.service(Conversations).peek(each.lineage) for each in team.members.values())
-    return sum(agent.lineage in woken and deadlock.is_at_work(core, agent) for agent in agents)
+    """How many were woken for a ticket, and have yet to claim one. A pause may last for hours."""
+    woken, peek = core.service(Teams).boards[team.id].unanswered, core.service(Conversations).peek
+    agents = (peek(each.lineage) for each in team.members.values() if each.lineage in woken)
+    return sum(deadlock.is_at_work(core, agent) and not agent.pause for agent in agents)
 
 
 def wake_for_old_mail(core: Core, team: Team) -> None:
@@ -53,7 +54,7 @@ def wake_for_old_mail(core: Core, team: Team) -> None:
     for member in team.members.values():
         unread = core.service(Mailboxes).queued(member.lineage)
         sent = next((each for each in unread if each.lane != "quiet"), None)
-        if sent and (agent := _resting(core, member)) and agent.commission:
+        if sent and (agent := resting(core, member)) and agent.commission:
             core.service(Subagents).assign(member.lineage, sent.text, asked=False)
 
 
@@ -62,28 +63,33 @@ def given_up_by(ticket: Ticket) -> list[str | None]:
     return [entry.by for entry in since if entry.what == "released"]
 
 
-def _idle(core: Core, team: Team, board: Board) -> Iterator[MemberJoined]:
-    """Those that have not turned the ready tickets down. The lead's own come first."""
+def _idle(core: Core, team: Team, board: Board) -> Iterator[tuple[MemberJoined, str]]:
+    """Each with a ready ticket that it has not turned down. The lead's own come first."""
     busy = {LEAD, *(ticket.holder for ticket in board.claimed.values())}
-    resting = [
+    idle = [
         (member, agent)
         for member in team.members.values()
         if member.name not in busy and board.offered.get(member.lineage) != board.readied
-        if (agent := _resting(core, member)) and not news.gather(core, agent).wakes
+        if (agent := resting(core, member)) and not news.gather(core, agent).wakes
     ]
-    for member, _ in sorted(resting, key=lambda each: each[1].commission is None):
-        if any(_is_for(board.live[id], member.name) for id in board.ready):
-            yield member
+    for member, _ in sorted(idle, key=lambda each: each[1].commission is None):
+        if id := _first_for(board, member.name):
+            yield member, id
 
 
-def _resting(core: Core, member: MemberJoined) -> Conversation | None:
+def resting(core: Core, member: MemberJoined) -> Conversation | None:
     agent = core.service(Conversations).find(member.lineage)
     if agent and agent.stopped and agent.stopped.how == "finished":
         return agent if core.service(Subagents).can_wake(agent) else None
     return None
 
 
-def _is_for(ticket: Ticket, member: str) -> bool:
+def _first_for(board: Board, member: str) -> str | None:
     """Without this, members that cannot do a ticket would be woken to give it back for ever."""
-    gave_up = given_up_by(ticket)
-    return member not in gave_up and len(gave_up) < MOST_RELEASES
+    for id in board.ready:
+        gave_up = given_up_by(board.live[id])
+        if gave_up.count(member) >= MOST_RELEASES:  # It takes this one, whichever it is woken for.
+            return None
+        if member not in gave_up and len(gave_up) < MOST_RELEASES:
+            return id
+    return None

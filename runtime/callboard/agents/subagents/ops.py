@@ -111,12 +111,14 @@ class Subagents(Service):
             return True
         return agent.commission.continuable and self._conversations.is_hosted(agent.lineage)
 
-    def notify(self, lineage: str, text: str, lane: Lane = "steer") -> str | None:
+    def notify(
+        self, lineage: str, text: str, lane: Lane = "steer", key: str | None = None
+    ) -> str | None:
         """Write as the runtime. Returns the mail's id, or None if the mailbox is full."""
         mailboxes, agent = self.core.service(Mailboxes), self._conversations.peek(lineage)
         if mailboxes.is_full(lineage):
             return None
-        mail = mailboxes.send(lineage, text, lane, RUNTIME)
+        mail = mailboxes.send(lineage, text, lane, RUNTIME, key)
         if agent.commission and agent.stopped and lane != "quiet" and self.can_wake(agent):
             self.assign(lineage, text, asked=False)
         return mail.id
