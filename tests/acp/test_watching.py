@@ -28,6 +28,16 @@ def test_the_terminal_shows_its_words_calls_diffs_fill_and_cost():
         assert line in shown()
 
 
+def test_the_terminal_shows_a_reply_that_turns_out_not_to_be_the_answer():
+    done = {"mcp": "goal", "input": {"action": "complete", "reason": "green"}}
+    agent = Scripted(Path.cwd(), ["Half done."], [done, "Ported."])
+    cli("goal", "set", "Port it.", "--session", "port")
+    command = [CALLBOARD, "agent", "--session", "port", "--model", agent.name]
+    ended = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert ended.stdout == "Ported.\n" and "Ported." not in ended.stderr
+    assert "Half done.\n<- Round 2" in ended.stderr
+
+
 def shown():
     return Path("progress").read_text()
 

@@ -26,6 +26,7 @@ class Narrator:
         self.just_said: str | None = None  # The person's own words, which need no repeating.
         self._streaming = streaming
         self._streamed = False  # Whether some of the reply in the making has been shown.
+        self._reply: list[str] = []  # Kept back while it may be the answer, which goes to stdout.
         self._hinted = False
         self._held: list[Happening] | None = None
 
@@ -65,7 +66,11 @@ class Narrator:
             return
         if self._held is not None:
             self._held.append(happening)
-        elif happening.kind == "text":
+            return
+        if is_top and (happening.message or happening.kind == "asleep"):
+            self.say(*self._reply)
+            self._reply = []
+        if happening.kind == "text":
             self._stream(happening.text)
         elif happening.kind == "asleep":
             self.say(f"{who}Asleep: {happening.text}")
@@ -85,8 +90,11 @@ class Narrator:
             lines[:1] = [" ".join([*lines[:1], f"[{count(len(message.images), 'image')}]"])]
         if message.role == "assistant":
             calls = [plain(f"-> {call.name} {call.arguments}", _WIDTH) for call in message.calls]
+            if is_top and not (self._streaming or calls):
+                self._reply = lines[:3]
+                return []
             if not (is_top and self._streaming):
-                return [*(lines[:3] if calls or not is_top else ()), *calls]
+                return [*lines[:3], *calls]
             if not self._streamed:
                 self._stream(message.text)
             self._streamed = False
