@@ -204,3 +204,13 @@ async def test_what_it_did_unprompted_is_recorded_once_after_its_process_has_end
         "Third.",
     ]
     assert (await own_session.agent_info()).usage.total == 700
+
+
+@pytest.mark.parametrize("second", [[{"exit": 3}], []])
+async def test_what_it_said_unprompted_does_not_stand_for_a_reply(own_session, tmp_path, second):
+    first = ["First.", {"stop": "end_turn"}, "By the way.", shell("ls"), "So.", {"touch": "said"}]
+    outside = Scripted(tmp_path, first, second, [])
+    await own_session.ask(agent_for(outside), "One.")
+    await soon((tmp_path / "said").exists)
+    assert await own_session.ask(agent_for(outside), "Count the plums.") == ""
+    assert "Count the plums." in outside.prompts[-1]

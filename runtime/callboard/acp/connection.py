@@ -6,6 +6,7 @@ records nothing: the transcript has one writer, the driver, which takes it all i
 
 import copy
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import trio
@@ -128,7 +129,7 @@ class Connection:
             if self._failure:
                 raise self._failure from None
             assert self._position
-            return Heard(self._updates.finish(), self._position, is_last=True)
+            return Heard(self._marked(self._updates.finish()), self._position, is_last=True)
         entries = list(heard.entries)
         with suppress(trio.WouldBlock, trio.EndOfChannel):
             while not heard.is_last and len(entries) < _MOST_AT_ONCE:
@@ -189,25 +190,26 @@ class Connection:
         method, params, id = message.get("method"), take(message, "params", dict), message.get("id")
         place, entries, turn = f"{number_of(self.job)}_{self.line_end}", list[Entry](), self._turn
         if turn and not self._has_turn_begun and self.line_end > turn.offset:
+            entries += self._marked(self._updates.finish())  # That is no part of its reply.
             self._has_turn_begun = True
-            entries += self._updates.finish()  # What it said unprompted is no part of its reply.
         is_last = bool(turn and method is None and id == turn.request)
         if is_last:
             # An agent says its error as text too, which would pass for an answer.
             entries += self._updates.finish(keep_text="error" not in message)
             entries.append(Entry(total=reports.total_of(message)))
-            self._turn = None
+            self._turn, self._has_turn_begun = None, False
             self._refuse_tools(False)
         elif method is None and isinstance(id, int) and id == self._requests:
             self._replies[id] = message
         elif method == "session/update" and self._position:
-            entries += self._updates.hear(update := take(params, "update", dict), place)
+            update = take(params, "update", dict)
+            entries += self._marked(self._updates.hear(update, place))
             if self.line_end > self._position.saved and not (turn and turn.aside):
                 self._context.tell("text", text_of(update))
         elif method == "session/request_permission" and "id" in message:
             call = self._updates.call_of(take(params, "toolCall", dict), place)
             call.has_asked = True
-            entries += self._updates.due()
+            entries += self._marked(self._updates.due())
             self._nursery.start_soon(self._answer, message, call, copy.copy(call), place)
         elif method == "quota/status_update":
             self.quota = params
@@ -219,6 +221,12 @@ class Connection:
             self._context.draft.reset()
         await self._pass_on(entries, message if is_last else None)
         self._changed.unpark_all()
+
+    def _marked(self, entries: list[Entry]) -> list[Entry]:
+        """Whatever comes outside a turn is unprompted."""
+        if self._has_turn_begun:
+            return entries
+        return [replace(each, is_unprompted=True) for each in entries]
 
     async def _pass_on(self, entries: list[Entry], reply: Json | None) -> None:
         if self._position is None or self.line_end <= self._position.saved:

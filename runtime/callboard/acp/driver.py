@@ -6,7 +6,6 @@ a crash `resume` follows the same turn to its end, and the agent never learns of
 
 from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -288,4 +287,4 @@ async def _hear_out(connection: Connection) -> list[Entry]:
     with closing(connection):
         while not (heard := await connection.hear()).is_last:
             entries += heard.entries
-    return [replace(each, is_unprompted=True) for each in entries + heard.entries]
+    return entries + heard.entries
