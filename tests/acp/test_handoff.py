@@ -201,3 +201,16 @@ async def test_prices_take_the_place_of_the_agents_own_cost(session):
     model.prices = Prices(2, 10)
     await session.ask(callboard.Agent(model), "go")
     assert (await session.agent_info()).cost == pytest.approx(0.1)
+
+
+async def test_what_it_said_unprompted_is_no_part_of_the_narrative(session):
+    agent = scripted(
+        [used(90_000), "First.", {"stop": "end_turn"}, "By the way.", {"touch": "said"}]
+    )
+    await session.configure_handoff(asking="notify")
+    await session.ask(callboard.Agent(agent.name), "One.")
+    await soon(Path("said").exists)
+    await session.configure_handoff(asking="auto")
+    await session.ask(callboard.Agent(agent.name), "Two.")
+    assert "The parser is ported." in agent.prompts[-1]
+    assert "By the way." not in agent.prompts[-1]

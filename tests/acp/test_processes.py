@@ -1,6 +1,7 @@
 """An outside agent's process: starting, dying, being stopped, and being idle."""
 
 import os
+import shlex
 import signal
 
 import psutil
@@ -214,3 +215,25 @@ async def test_what_it_said_unprompted_does_not_stand_for_a_reply(own_session, t
     await soon((tmp_path / "said").exists)
     assert await own_session.ask(agent_for(outside), "Count the plums.") == ""
     assert "Count the plums." in outside.prompts[-1]
+
+
+async def test_what_it_did_unprompted_is_kept_through_a_start_that_fails(
+    owner, own_session, tmp_path
+):
+    async def has_ended():
+        return all(job.settled for job in await owner.jobs())
+
+    later = [shell("make", output="made"), {"used": 700}, {"exit": 0}]
+    outside = Scripted(tmp_path, ["First.", {"stop": "end_turn"}, *later], ["Second."])
+    # The same name, whose program fails for as long as a file is there.
+    command = shlex.quote(f"[ ! -e broken ] && exec {outside.name.removeprefix('acp:')}")
+    agent = callboard.Agent(f"acp:sh -c {command}")
+    await own_session.ask(agent, "One.")
+    await soon(has_ended)
+    (tmp_path / "broken").touch()
+    with pytest.raises(ModelError, match="ended as it started"):
+        await own_session.ask(agent, "Two.")
+    (tmp_path / "broken").unlink()
+    assert await own_session.ask(agent) == "Second."
+    assert [each.text for each in await own_session.transcript()].count("made") == 1
+    assert (await own_session.agent_info()).usage.total == 700

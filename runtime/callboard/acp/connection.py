@@ -20,13 +20,12 @@ from callboard.acp.mcp_server import NOT_NOW, McpServer
 from callboard.acp.ops import Entry
 from callboard.acp.permissions import Permissions
 from callboard.acp.relay import Relay
-from callboard.acp.updates import Updates, text_of
+from callboard.acp.updates import Updates, place_of, text_of
 from callboard.acp.wire import Json, RpcError, Wire, take, unknown_method
 from callboard.agents.driver import DriverContext
 from callboard.jobs.ops import cancel_jobs, get_jobs
 from callboard.jobs.output.ops import read_output
 from callboard.kernel.errors import CallboardError, NotFoundError
-from callboard.kernel.ids import number_of
 from callboard.kernel.scopes import open_background
 from callboard.kernel.text import one_line
 from callboard.sessions.actor import session_actor
@@ -188,7 +187,7 @@ class Connection:
 
     async def _handle(self, message: Json) -> None:
         method, params, id = message.get("method"), take(message, "params", dict), message.get("id")
-        place, entries, turn = f"{number_of(self.job)}_{self.line_end}", list[Entry](), self._turn
+        place, entries, turn = place_of(self.job, self.line_end), list[Entry](), self._turn
         if turn and not self._has_turn_begun and self.line_end > turn.offset:
             entries += self._marked(self._updates.finish())  # That is no part of its reply.
             self._has_turn_begun = True

@@ -5,8 +5,7 @@ a crash `resume` follows the same turn to its end, and the agent never learns of
 """
 
 from collections.abc import Awaitable, Callable
-from contextlib import closing, suppress
-from functools import partial
+from contextlib import suppress
 from pathlib import Path
 
 import trio
@@ -15,6 +14,7 @@ from callboard.acp.adapter import Adapter
 from callboard.acp.connection import Connection, Heard
 from callboard.acp.endings import CUT_OFF, Ending, ending_of
 from callboard.acp.events import OpenTurn
+from callboard.acp.last_words import last_words
 from callboard.acp.opening import Opening
 from callboard.acp.ops import (
     AcpStanding,
@@ -53,7 +53,6 @@ class AcpDriver(Driver):
         self._connection: Connection | None = None
         self._turn: OpenTurn | None = None
         self._stopped = ""  # Once the open turn has been asked to end: what to say of that.
-        self._last_words: list[Entry] = []  # Of an ended process. They go with the next turn.
         self._must_stop = trio.Event()
         self._uncounted = 0  # Tool results since the agent last reported its context.
         self._mishaps = 0
@@ -101,12 +100,11 @@ class AcpDriver(Driver):
         if not will_do:
             with suppress(NotFoundError):
                 await self._client.call(cancel_jobs(ids=[process.job], reason="it is replaced"))
-        folder, position = Path(standing.folder), standing.position
-        connect = partial(Connection, context, self._adapter, folder, process.job, position)
         if will_do or self._turn:
-            self._connection = connect(self._turn)
-        elif standing.is_between_turns:
-            self._last_words = await _hear_out(connect()) or self._last_words
+            folder, position = Path(standing.folder), standing.position
+            self._connection = Connection(
+                context, self._adapter, folder, process.job, position, self._turn
+            )
 
     def _disconnect(self) -> None:
         if self._connection:
@@ -181,7 +179,8 @@ class AcpDriver(Driver):
         while True:
             heard = await connection.hear()
             if said is not None:
-                said += (each.message for each in heard.entries if each.message)
+                prompted = (each for each in heard.entries if not each.is_unprompted)
+                said += (each.message for each in prompted if each.message)
             with trio.CancelScope(shield=True):  # It will not be heard again.
                 ending = await self._ending_of(connection, heard.reply) if heard.is_last else None
                 await self._record(connection, heard, ending)
@@ -190,7 +189,9 @@ class AcpDriver(Driver):
             await self._weigh_stopping(connection)
 
     async def _record(self, connection: Connection, heard: Heard, ending: Ending | None) -> None:
-        context, entries, self._last_words = self._context, self._last_words + heard.entries, []
+        context, entries = self._context, heard.entries
+        if unheard := self._standing.unheard:
+            entries = await last_words(context.tools, self._adapter, unheard) + entries
         if ending and ending.line:
             entries = [*entries, Entry(Message("user", ending.line, sender="runtime"))]
         recording = record_output(
@@ -279,12 +280,3 @@ class AcpDriver(Driver):
         assert self._standing.opened
         self._stopped = line
         await connection.cancel(self._standing.opened.remote)
-
-
-async def _hear_out(connection: Connection) -> list[Entry]:
-    """All that a process which has ended said after its last turn."""
-    entries = list[Entry]()
-    with closing(connection):
-        while not (heard := await connection.hear()).is_last:
-            entries += heard.entries
-    return entries + heard.entries

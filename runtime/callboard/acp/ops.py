@@ -15,7 +15,7 @@ from pydantic import Field
 from callboard.acp import events as e
 from callboard.acp.metering import Meter
 from callboard.acp.service import AgentProcesses
-from callboard.acp.state import AcpSession
+from callboard.acp.state import AcpSession, Unheard
 from callboard.agents.conversations import transcript
 from callboard.agents.conversations.reports import note_context
 from callboard.agents.conversations.service import Conversations
@@ -67,8 +67,7 @@ class AcpStanding:
     process: e.ProcessStarted | None
     is_usable: bool
     """Whether that can be given a prompt."""
-    is_between_turns: bool
-    """Whether all its output beyond `position` is unprompted, and has yet to be recorded."""
+    unheard: Unheard | None
     opened: e.ProcessReady | None
     turn: e.OpenTurn | None
     position: e.Position
@@ -82,7 +81,7 @@ def _describe(core: Core, known: AcpSession) -> AcpStanding:
         str(processes.folder(known.session)),
         known.process,
         processes.is_usable(known),
-        known.is_ready and not known.turn and known.position.start == known.position.saved,
+        known.unheard,
         known.opened,
         known.turn,
         known.position,

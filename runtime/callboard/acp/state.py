@@ -2,7 +2,7 @@
 
 from typing import Self, assert_never
 
-from attrs import Factory, define
+from attrs import Factory, define, frozen
 
 from callboard.acp import events as e
 from callboard.agents.conversations.values import Usage
@@ -18,6 +18,14 @@ AcpEvent = (
     | e.CompactionHeard
     | e.TurnEnded
 )
+
+
+@frozen
+class Unheard:
+    """The output of a process that ended between turns. From `offset` on, it is not recorded."""
+
+    job: str
+    offset: int
 
 
 @define
@@ -38,6 +46,8 @@ class AcpSession(Entity):
     turns: int = 0
     turn: e.OpenTurn | None = None
     position: e.Position = Factory(e.Position)
+    unheard: Unheard | None = None
+    """Of an earlier process. It goes with the first record of the next turn."""
     told: int = 0
     """How many of the transcript's messages the agent is known to have had, or said."""
     instructions: str = ""
@@ -55,6 +65,8 @@ class AcpSession(Entity):
     def apply(self, event: AcpEvent, seq: int, at: float) -> None:
         match event:
             case e.ProcessStarted():
+                if self._is_between_turns and not self.unheard:
+                    self.unheard = Unheard(self.job, self.position.saved)
                 self.process, self.is_running, self.is_ready = event, True, False
                 self.turn, self.position = None, e.Position()
             case e.ProcessReady():
@@ -68,6 +80,8 @@ class AcpSession(Entity):
                 self.turns, self.charged = self.turns + 1, Usage()
             case e.Advanced():
                 self.position, self.told = event.position, event.told
+                if self.turn:
+                    self.unheard = None
             case e.Filled():
                 self.fill, self.filled_at, self.charged = event.fill, event.length, event.charged
             case e.CompactionHeard():
@@ -76,6 +90,10 @@ class AcpSession(Entity):
                 self.turn = None
             case _:
                 assert_never(event)
+
+    @property
+    def _is_between_turns(self) -> bool:
+        return self.is_ready and not self.turn and self.position.start == self.position.saved
 
     @property
     def job(self) -> str:

@@ -15,6 +15,7 @@ from callboard.acp.ops import Entry
 from callboard.acp.wire import Json, take
 from callboard.agents.conversations.transcript import UNKNOWN
 from callboard.agents.conversations.values import Message, ToolCall
+from callboard.kernel.ids import number_of
 from callboard.kernel.text import shorten
 
 _MOST_WAITING = 32
@@ -137,6 +138,11 @@ class Updates:
 
     def _short(self, text: str) -> str:
         return shorten(self._redact(text), _MOST_CALL_CHARS)
+
+
+def place_of(job: str, line_end: int) -> str:
+    """A name for one line of a process's output."""
+    return f"{number_of(job)}_{line_end}"
 
 
 def text_of(update: Json) -> str:
