@@ -214,3 +214,10 @@ async def test_what_it_said_unprompted_is_no_part_of_the_narrative(session):
     await session.ask(callboard.Agent(agent.name), "Two.")
     assert "The parser is ported." in agent.prompts[-1]
     assert "By the way." not in agent.prompts[-1]
+
+
+async def test_the_request_after_a_compaction_is_not_charged_as_output(session):
+    compacted = update("compaction_update", compactionId="c", status="completed")
+    agent = scripted([used(50_000), compacted, used(3000), used(15_000), "Done.", used(15_010)])
+    await session.ask(callboard.Agent(agent.name), "Go.")
+    assert (await session.agent_info()).usage == Usage(65_000, 10)

@@ -58,7 +58,10 @@ class Meter:
             self._note(compacted=compaction.is_done)
 
     def _usage_of(self, fill: Fill, before: Fill) -> Usage:
-        """A prompt or a result leads to a new request. Without one, the same reply has grown."""
+        """A prompt or a result leads to a new request. Without one, the same reply has grown.
+
+        What a compaction has left is only a part of the next request, whose rest is input too.
+        """
         if not fill.used:
             return Usage()
         since = transcript.read(self.core, self.conversation, self.known.filled_at)
@@ -67,7 +70,8 @@ class Meter:
             return Usage(fill.used + results * ((before.used or fill.used) + fill.used) // 2)
         if results or not self.known.charged.total or fill.used < before.used:
             return Usage(fill.used)
-        return Usage(output_tokens=fill.used - before.used)
+        growth = fill.used - before.used
+        return Usage(growth) if self.known.has_fallen else Usage(output_tokens=growth)
 
     def _spend(self, usage: Usage, cost: float | None = None) -> None:
         if usage != Usage() or cost:

@@ -54,6 +54,8 @@ class AcpSession(Entity):
     fill: e.Fill | None = None
     filled_at: int = 0
     """The transcript's length when that was counted."""
+    has_fallen: bool = False
+    """Whether its latest change was a fall, as at a compaction."""
     charged: Usage = Factory(Usage)
     """For the latest turn."""
     compaction: e.Compaction | None = None
@@ -72,7 +74,7 @@ class AcpSession(Entity):
             case e.ProcessReady():
                 self.opened, self.is_ready = event, True
                 if event.is_fresh:
-                    self.told, self.fill = 0, None
+                    self.told, self.fill, self.has_fallen = 0, None, False
             case e.ProcessEnded():
                 self.is_running = False
             case e.Prompted():
@@ -83,6 +85,8 @@ class AcpSession(Entity):
                 if self.turn:
                     self.unheard = None
             case e.Filled():
+                if self.fill and event.fill.used != self.fill.used:
+                    self.has_fallen = event.fill.used < self.fill.used
                 self.fill, self.filled_at, self.charged = event.fill, event.length, event.charged
             case e.CompactionHeard():
                 self.compaction = event.compaction
