@@ -184,7 +184,13 @@ async def test_cancelling_a_host_stops_its_members_and_starts_no_other(owner):
 
 async def test_what_cannot_run_is_refused_before_it_gets_a_seat(owner):
     team = await (await owner.session("boss")).create_team("t")
+    outside = {"detach": True, "model": Scripted(Path.cwd()).name}
     for options, words in [
+        ({"detach": True, "model": "acp:cluade"}, "cluade is not on PATH"),
+        ({**outside, "fallback": ["acp:codx"]}, "codx is not on PATH"),
+        ({**outside, "fallback": [outside["model"]]}, "twice"),
+        ({**outside, "model": "mock", "fallback": [outside["model"]]}, "mock has none"),
+        ({**outside, "pass_keys": ["UNSET_API_KEY"]}, "UNSET_API_KEY is not set"),
         ({"detach": True}, "needs a model's name"),
         ({"detach": True, "model": "mock", "tools": ["nothing"]}, "no tool or set"),
         ({"detach": True, "model": "mock", "pass_keys": [KEY]}, "name of its variable"),

@@ -17,8 +17,11 @@ class AcpModel(DrivenModel):
     def named(self, name: str) -> Model:
         return model_named(name)
 
+    def check_installed(self) -> None:
+        self.adapter.check_installed()
+
     def driver(self, context: DriverContext) -> Driver:
         for each in context.agent.fallback:  # Or it would be found missing when nobody is there.
-            if isinstance(each, AcpModel):
-                each.adapter.check_installed()
+            if isinstance(each, DrivenModel):
+                each.check_installed()
         return AcpDriver(context, self.adapter)

@@ -111,6 +111,17 @@ class Agent:
     observe: Callable[[Happening], object] | None = field(default=None, kw_only=True)
 
 
+def check_fallbacks(agent: Agent) -> None:
+    if agent.fallback and not any(each.account for each in (agent.model, *agent.models.values())):
+        raise InvalidInputError(
+            f"A fallback is for an outside agent's usage limit, and {agent.model.name} has none. "
+            "Leave it out: a model's rate limits are waited out."
+        )
+    names = [each.name for each in (agent.model, *agent.fallback)]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InvalidInputError(f"The model and its fallbacks name {twice[0]} twice.")
+
+
 def secrets_of(*models: Model) -> list[str]:
     found = {*api_keys.of(os.environ), *(s for m in models for s in m.secrets)}
     return sorted((each for each in found if len(each) >= api_keys.SHORTEST), key=len, reverse=True)

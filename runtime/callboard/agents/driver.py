@@ -91,6 +91,9 @@ class Driver:
 class DrivenModel(Model):
     """Goes wherever a model does, and has its own driver in place of our loop."""
 
+    def check_installed(self) -> None:
+        """Raise InvalidInputError if it needs a program that is missing."""
+
     def driver(self, context: "DriverContext") -> Driver:
         """A new driver for the session of `context`."""
         raise NotImplementedError

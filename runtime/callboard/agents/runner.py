@@ -12,7 +12,7 @@ import trio
 from attrs import evolve
 
 from callboard.agents.actor import AgentActor, OwnTurns
-from callboard.agents.agent import Agent, narrowed, secrets_of
+from callboard.agents.agent import Agent, check_fallbacks, narrowed, secrets_of
 from callboard.agents.answers import AnswerType
 from callboard.agents.conversations.leases import Asker, Lease, claim_session, release_session
 from callboard.agents.conversations.ops import reconfigure_agent, set_budget
@@ -269,14 +269,7 @@ def _check(agent: object) -> None:
         raise InvalidInputError(
             f"The first argument is a callboard.Agent(model), not a {type(agent).__name__}."
         )
-    if agent.fallback and not any(each.account for each in (agent.model, *agent.models.values())):
-        raise InvalidInputError(
-            f"A fallback is for an outside agent's usage limit, and {agent.model.name} has none. "
-            "Leave it out: a model's rate limits are waited out."
-        )
-    names = [each.name for each in (agent.model, *agent.fallback)]
-    if twice := [name for name in names if names.count(name) > 1]:
-        raise InvalidInputError(f"The model and its fallbacks name {twice[0]} twice.")
+    check_fallbacks(agent)
 
 
 def _settings(agent: Agent, ctx: ToolContext) -> Settings:

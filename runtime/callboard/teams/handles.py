@@ -122,6 +122,11 @@ class Team(GeneratedTeam):
             )
             settings = Settings(cwd=os.getcwd())
             fields.update(detached(recipe, environment.capture()))
+            if unset := [each for each in pass_keys if each not in os.environ]:
+                raise InvalidInputError(
+                    f"{unset[0]} is not set, so it cannot be passed on. Set it first: a member "
+                    "keeps the environment that it was started with."
+                )
         elif detach:
             raise InvalidInputError("A detached member needs a model's name, such as 'acp:claude'.")
         elif base_url or fallback or allow or pass_keys:

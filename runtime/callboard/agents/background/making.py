@@ -1,8 +1,9 @@
 """From a caller's choices to a recipe, and from a recipe to an agent."""
 
-from callboard.agents.agent import Agent
+from callboard.agents.agent import Agent, check_fallbacks
 from callboard.agents.background.events import Recipe
 from callboard.agents.background.service import Detached
+from callboard.agents.driver import DrivenModel
 from callboard.agents.models.naming import model_named
 from callboard.agents.policy import Policy
 from callboard.jobs.commands import environment
@@ -20,6 +21,9 @@ def agent_of(recipe: Recipe) -> Agent:
 
 
 def detached(recipe: Recipe, inherited: bytes) -> Detached:
-    """A recipe that makes no agent is refused here, where someone is there to mend it."""
-    agent_of(recipe)
+    """A recipe that cannot run is refused here, where someone is there to mend it."""
+    check_fallbacks(agent := agent_of(recipe))
+    for model in (agent.model, *agent.fallback):
+        if isinstance(model, DrivenModel):
+            model.check_installed()
     return {"recipe": recipe, "inherited": inherited, **environment.traits()}
