@@ -221,3 +221,13 @@ async def test_the_request_after_a_compaction_is_not_charged_as_output(session):
     agent = scripted([used(50_000), compacted, used(3000), used(15_000), "Done.", used(15_010)])
     await session.ask(callboard.Agent(agent.name), "Go.")
     assert (await session.agent_info()).usage == Usage(65_000, 10)
+
+
+async def test_output_that_came_within_a_count_of_the_context_has_its_own_price(session):
+    total = {"inputTokens": 9000, "outputTokens": 1000}
+    agent = scripted([used(10_000), "Done.", {"stop": "end_turn", "usage": total}])
+    model = model_named(agent.name)
+    model.prices = Prices(1, 5)
+    await session.ask(callboard.Agent(model), "Go.")
+    info = await session.agent_info()
+    assert (info.usage.total, info.cost) == (10_000, pytest.approx(0.014))

@@ -207,6 +207,7 @@ async def test_what_it_did_unprompted_is_recorded_once_after_its_process_has_end
     assert (await own_session.agent_info()).usage.total == 700
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("second", [[{"exit": 3}], []])
 async def test_what_it_said_unprompted_does_not_stand_for_a_reply(own_session, tmp_path, second):
     first = ["First.", {"stop": "end_turn"}, "By the way.", shell("ls"), "So.", {"touch": "said"}]
@@ -217,6 +218,7 @@ async def test_what_it_said_unprompted_does_not_stand_for_a_reply(own_session, t
     assert "Count the plums." in outside.prompts[-1]
 
 
+@pytest.mark.slow
 async def test_what_it_did_unprompted_is_kept_through_a_start_that_fails(
     owner, own_session, tmp_path
 ):

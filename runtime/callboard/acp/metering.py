@@ -49,8 +49,13 @@ class Meter:
         """`total` is what the agent says that the whole turn has used."""
         charged = self.known.charged
         short = max(0, total.total - charged.total)
-        output = min(short, max(0, total.output_tokens - charged.output_tokens))
+        uncharged_output = max(0, total.output_tokens - charged.output_tokens)
+        output = min(short, uncharged_output)
         self._spend(Usage(short - output, output, total.cached_tokens, total.cache_write_tokens))
+        # The rest came within counts of the context, and so was charged at the price of input.
+        if self.prices and (rest := uncharged_output - output):
+            more = self.prices.of(Usage(output_tokens=rest)) - self.prices.of(Usage(rest))
+            self.core.service(Budgets).spend(self.conversation, Usage(), more, aside=True)
 
     def note_compaction(self, compaction: Compaction) -> None:
         if compaction != self.known.compaction:
