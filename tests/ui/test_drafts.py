@@ -1,5 +1,7 @@
 """The page shows what an agent is in the middle of saying and calling."""
 
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -67,3 +69,30 @@ def test_our_loop_shows_its_text_and_then_its_call(page, rt, ask):
     expect(page.locator(".draft")).to_have_text("So far")
     gate.set()
     expect(page.locator(".draft")).to_have_text("Calling dig…")
+
+
+SAYS_HALF_ITS_KEY = """
+import sys, trio, callboard.sync
+from callboard.models import ScriptedModel
+
+class Careless(ScriptedModel):
+    secrets = ("a-key-that-only-this-program-has",)
+
+    async def complete(self, prompt, stream):
+        stream("It is a-key-that-only")
+        await trio.sleep_forever()
+
+with callboard.sync.connect(sys.argv[1]) as rt:
+    rt.session("lead").ask(callboard.Agent(Careless([])), "Go.")
+"""
+
+
+@pytest.mark.slow
+def test_half_of_a_key_that_the_owner_does_not_have_is_blanked(page, rt, store):
+    rt.session("lead").send("Hello.")
+    with subprocess.Popen([sys.executable, "-c", SAYS_HALF_ITS_KEY, store]) as agent:
+        try:
+            visit(page, rt, "agent:lead")
+            expect(page.locator(".draft")).to_have_text("It is [redacted]")
+        finally:
+            agent.kill()

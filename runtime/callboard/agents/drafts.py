@@ -8,6 +8,7 @@ import trio
 from callboard.agents.conversations.drafts import MOST_CALLS, MOST_CHARS, show_draft
 from callboard.agents.tools.tool import ToolContext
 from callboard.client.client import clean_up
+from callboard.kernel import secrets
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.scopes import move_on_after_real, open_background
 
@@ -67,7 +68,8 @@ class DraftSender:
                     await trio.sleep_forever()
             self._changed = trio.Event()
             if self._text or self._calls or self._is_shown:
-                text = tools.redact(self._text)[-MOST_CHARS:]
+                text = tools.redact(self._text)  # This learns its keys, which only we may know.
+                text = secrets.blank_part(text, cut_before=True, cut_after=True)[-MOST_CHARS:]
                 calls = [tools.redact(each) for each in self._calls]
                 self._is_shown = True
                 with suppress(CallboardError):  # The agent's own next request meets the cause.
