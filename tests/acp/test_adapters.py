@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import callboard
+from callboard.models import ModelError
 from tests.acp.scripted import Scripted, agent_for
 from tests.agents.scripting import asking
 from tests.support import cli_json, soon
@@ -41,6 +42,16 @@ def modes_set(outside):
 async def test_a_missing_agent_comes_with_the_command_that_installs_it(own_session, installed):
     with pytest.raises(callboard.CallboardError, match="npm install --global opencode-ai"):
         await own_session.ask(callboard.Agent("acp:opencode"), "Go.")
+
+
+async def test_an_error_that_codex_says_as_text_is_no_answer(own_session, installed, tmp_path):
+    status = {"codex": {"threadStatus": {"type": "systemError"}}}
+    failed = {"update": {"sessionUpdate": "session_info_update", "_meta": status}}
+    outside = Scripted(tmp_path, ["Porting.", failed, "The model is retired.\n\n"], ["Ported."])
+    installed("codex-acp", f"exec {outside.name.removeprefix('acp:')}")
+    with pytest.raises(ModelError, match=r"^The model is retired\.$"):
+        await own_session.ask(callboard.Agent("acp:codex"), "Go.")
+    assert await own_session.ask(callboard.Agent("acp:codex")) == "Ported."
 
 
 async def test_gemini_is_refused_below_full_permissions(own_session, installed):

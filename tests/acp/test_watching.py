@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from tests.acp.scripted import Scripted
+from tests.acp.scripted import Scripted, agent_for
 from tests.support import CALLBOARD, cli, cli_json, eventually
 from tests.test_examples import example
 
@@ -36,6 +36,13 @@ def test_the_terminal_shows_a_reply_that_turns_out_not_to_be_the_answer():
     ended = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     assert ended.stdout == "Ported.\n" and "Ported." not in ended.stderr
     assert "Half done.\n<- Round 2" in ended.stderr
+
+
+async def test_an_observer_gets_its_words_and_its_calls_in_order(own_session, tmp_path):
+    outside, seen = Scripted(tmp_path, ["One", EDIT, "Two", EDIT, "End"]), []
+    await own_session.ask(agent_for(outside, observe=seen.append), "Go.")
+    order = "".join(f"<{each.message.role}>" if each.message else each.text for each in seen)
+    assert order.endswith("One<assistant><tool>Two<assistant><tool>End<assistant>")
 
 
 def shown():

@@ -160,6 +160,10 @@ class Adapter:
             return "read" if call.kind == "read" else "wrote", call.paths[0]
         return None
 
+    def announces_failure(self, update: Json) -> bool:
+        """Whether its next words are an error, though the turn will end as if it had answered."""
+        return False
+
     def error_of(self, error: RpcError, quota: Json) -> ModelError:
         """`quota` is what the agent last said of its usage limits."""
         said = error.message.removeprefix("Internal error: ")

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import trio
-from attrs import frozen
+from attrs import evolve, frozen
 
 from callboard.acp import reports
 from callboard.acp.adapter import Adapter
@@ -46,6 +46,8 @@ class Heard:
     """Whether the open turn ends with it."""
     reply: Json | None = None
     """To that turn's prompt. None if the process has ended without one."""
+    text: str = ""
+    """A piece of its next message, which the observer must not get before the `entries`."""
 
 
 class Connection:
@@ -73,6 +75,7 @@ class Connection:
         self.line_end = 0
         self._updates = Updates(adapter, context.tools.redact)
         self._news, self._heard = trio.open_memory_channel[Heard](_MOST_UNRECORDED)
+        self._untold = ""
         self._replies: dict[int, Json] = {}
         self._requests = 0
         self._is_over = False
@@ -121,6 +124,15 @@ class Connection:
 
     async def hear(self) -> Heard:
         """Wait for more of the open turn, and take all that there is of it."""
+        while True:
+            self._context.tell("text", self._untold)
+            self._untold = ""
+            heard = await self._hear_up_to_text()
+            self._untold = heard.text
+            if heard.entries or heard.is_last:
+                return heard
+
+    async def _hear_up_to_text(self) -> Heard:
         self._changed.unpark_all()
         try:
             heard = await self._heard.receive()
@@ -131,9 +143,9 @@ class Connection:
             return Heard(self._marked(self._updates.finish()), self._position, is_last=True)
         entries = list(heard.entries)
         with suppress(trio.WouldBlock, trio.EndOfChannel):
-            while not heard.is_last and len(entries) < _MOST_AT_ONCE:
+            while not (heard.is_last or heard.text) and len(entries) < _MOST_AT_ONCE:
                 entries += (heard := self._heard.receive_nowait()).entries
-        return Heard(entries, heard.position, heard.is_last, heard.reply)
+        return evolve(heard, entries=entries)
 
     def hold_back(self) -> None:
         """Permit no further tool in this turn. Each that asks then waits for a `cancel`."""
@@ -192,7 +204,10 @@ class Connection:
             entries += self._marked(self._updates.finish())  # That is no part of its reply.
             self._has_turn_begun = True
         is_last = bool(turn and method is None and id == turn.request)
+        text = ""
         if is_last:
+            if failure := self._updates.failure:
+                message = {"error": {"message": failure}} | message
             # An agent says its error as text too, which would pass for an answer.
             entries += self._updates.finish(keep_text="error" not in message)
             entries.append(Entry(total=reports.total_of(message)))
@@ -203,8 +218,7 @@ class Connection:
         elif method == "session/update" and self._position:
             update = take(params, "update", dict)
             entries += self._marked(self._updates.hear(update, place))
-            if self.line_end > self._position.saved and not (turn and turn.aside):
-                self._context.tell("text", text_of(update))
+            text = "" if turn and turn.aside else text_of(update)
         elif method == "session/request_permission" and "id" in message:
             call = self._updates.call_of(take(params, "toolCall", dict), place)
             call.has_asked = True
@@ -218,7 +232,7 @@ class Connection:
             self._context.draft.replace(*self._updates.draft())
         else:
             self._context.draft.reset()
-        await self._pass_on(entries, message if is_last else None)
+        await self._pass_on(entries, text, message if is_last else None)
         self._changed.unpark_all()
 
     def _marked(self, entries: list[Entry]) -> list[Entry]:
@@ -227,13 +241,16 @@ class Connection:
             return entries
         return [replace(each, is_unprompted=True) for each in entries]
 
-    async def _pass_on(self, entries: list[Entry], reply: Json | None) -> None:
+    async def _pass_on(self, entries: list[Entry], text: str, reply: Json | None) -> None:
         if self._position is None or self.line_end <= self._position.saved:
             return
         start = self.line_end if self._updates.is_at_rest else self._position.start
         self._position = Position(start, self.line_end)
-        if entries or reply:
-            await self._news.send(Heard(entries, self._position, reply is not None, reply))
+        if text and not self._turn:  # Nobody is listening, so it cannot wait for its place.
+            self._context.tell("text", text)
+            text = ""
+        if entries or text or reply:
+            await self._news.send(Heard(entries, self._position, reply is not None, reply, text))
 
     async def _answer(self, request: Json, call: Call, as_asked: Call, place: str) -> None:
         params = take(request, "params", dict)

@@ -31,12 +31,19 @@ class Updates:
         self._text = self._message = ""
         self._calls = deque[tuple[str, Call]]()
         """Those whose results are yet to be given out, each with the text that led to it."""
-        self._is_first_out = False
+        self._is_first_out = self._has_failed = False
 
     @property
     def is_at_rest(self) -> bool:
         """Whether nothing is half said."""
-        return not (self._text or self._calls)
+        return not (self._text or self._calls or self._has_failed)
+
+    @property
+    def failure(self) -> str | None:
+        """Why the turn has failed, from an agent whose reply to the prompt will not say so."""
+        if not self._has_failed:
+            return None
+        return self._short(self._text).strip() or "Its turn failed, and it did not say why."
 
     @property
     def is_tool_running(self) -> bool:
@@ -75,6 +82,9 @@ class Updates:
                 return [Entry(compaction=reports.compaction_of(update))]
             case "plan":
                 return [Entry(plan=reports.plan_of(take(update, "entries", list), self._redact))]
+            case "session_info_update" if self._adapter.announces_failure(update):
+                said, self._has_failed = self.finish(), True
+                return said
         return self.due()
 
     def call_of(self, fields: Json, place: str) -> Call:
@@ -92,6 +102,7 @@ class Updates:
     def finish(self, *, keep_text: bool = True) -> list[Entry]:
         """The turn is over, so nothing more will be heard of what is half said."""
         self._text *= keep_text
+        self._has_failed = False
         return [*self._advance(0, UNKNOWN), *self._said()]
 
     def _find(self, fields: Json) -> Call | None:

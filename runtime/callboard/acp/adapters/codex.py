@@ -86,6 +86,11 @@ class Codex(Adapter):
         blocks = take(take(call.output, "result", dict), "content", list)
         return "\n".join(take(each, "text", str) for each in blocks) or super().result_of(call)
 
+    def announces_failure(self, update: Json) -> bool:
+        """Of a provider's errors, only a usage limit and a refused login fail the prompt."""
+        status = take(take(update.get("_meta"), "codex", dict), "threadStatus", dict)
+        return status.get("type") == "systemError"
+
 
 def _server_of(call: Call) -> str:
     return take(call.input, "server", str) if call.meta.get("is_mcp_tool_call") else ""
