@@ -16,7 +16,7 @@ from callboard.kernel.errors import NotFoundError
 from callboard.kernel.events import Event
 from callboard.kernel.feature import Service
 from callboard.kernel.secrets import brief
-from callboard.kernel.text import some_of
+from callboard.kernel.text import count, some_of
 from callboard.sessions.events import LineageCancelled, RunEnded
 from callboard.sessions.state import is_within
 from callboard.teams.board import Board
@@ -220,10 +220,10 @@ class Teams(Service):
             return []
         team, board = self.of(seat), self.boards[seat.id]
         others = brief(", ".join(name for name in team.members if name != seat.name), 400)
+        left = f"{count(len(board.live), 'ticket')} {'is' if len(board.live) == 1 else 'are'} left"
         lines = [
             f"Team {team.name}: you are {seat.name}, with {others or 'nobody yet'}. "
-            f"{len(board.live):,} tickets are left: {len(board.ready):,} ready, "
-            f"{len(board.claimed):,} claimed."
+            f"{left}: {len(board.ready):,} ready, {len(board.claimed):,} claimed."
         ]
         for ticket in board.held_by(seat.name)[:10]:
             lines.append(f"- You hold {ticket.id}: {ticket.work.subject}")
