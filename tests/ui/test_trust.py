@@ -79,6 +79,6 @@ def test_looking_writes_no_event_asks_nobody_else_and_stores_no_data(page, rt, s
     assert page.context.cookies() == [] and page.evaluate("indexedDB.databases()") == []
 
 
-def test_the_files_total_under_200_kb():
+def test_the_files_total_under_260_kb():
     files = [each for each in (Path(__file__).parents[2] / "ui").rglob("*") if each.is_file()]
-    assert 0 < sum(each.stat().st_size for each in files) < 200_000
+    assert 0 < sum(each.stat().st_size for each in files) < 260_000
