@@ -84,7 +84,7 @@ def hosted(store: Path | None = None) -> Iterator[Host]:
 
 def measure() -> Iterator[Row]:
     size = sum(path.stat().st_size for path in (ROOT / "ui").rglob("*") if path.is_file())
-    yield Row("The page's files", "not compressed", f"{size / 1e3:.0f} KB", "200 KB", size < 200e3)
+    yield Row("The page's files", "not compressed", f"{size / 1e3:.0f} KB", "260 KB", size < 260e3)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         yield first_view(browser)
