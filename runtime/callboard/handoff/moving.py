@@ -26,6 +26,7 @@ from callboard.kernel.errors import InvalidInputError, StaleError
 from callboard.kernel.operations import Name, operation
 from callboard.kernel.scopes import move_on_after_real
 from callboard.kernel.secrets import Hidden
+from callboard.kernel.text import figure
 from callboard.sessions.events import HeadMoved, SessionOpened, SessionRetired
 from callboard.sessions.ops import SessionInfo, SessionName, describe
 from callboard.sessions.service import Sessions
@@ -110,7 +111,7 @@ async def drain_session(core: Core, *, session: SessionName) -> None:
     if not (live and seconds):
         return
     with core.step():
-        handoffs.log(session, "draining", f"{len(live)} subagents have {seconds:g} s")
+        handoffs.log(session, "draining", f"{len(live)} subagents have {figure(seconds)} s")
         for child in live.values():
             if not mailboxes.find(child, parent.lineage, key := f"drain {parent.session}"):
                 mailboxes.send(child, _WRAP_UP, "steer", parent.lineage, key)

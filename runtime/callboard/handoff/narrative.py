@@ -12,6 +12,7 @@ from callboard.handoff import record
 from callboard.handoff.moving import log_stage
 from callboard.handoff.settings import HandoffSettings
 from callboard.kernel.errors import StoreError
+from callboard.kernel.text import figure
 
 _MOST_CHARS = 1 << 18  # Some endpoints ignore the limit on output.
 _INSTRUCTIONS = """\
@@ -81,5 +82,5 @@ async def narrate(
                     await context.reach_limit(error)
                     break
         return ""
-    await log("failed", f"no summary within {settings.summary_timeout_s:g} s")
+    await log("failed", f"no summary within {figure(settings.summary_timeout_s)} s")
     return ""

@@ -11,7 +11,7 @@ from typing import Self
 
 from callboard.kernel import forks
 from callboard.kernel.errors import CallboardError
-from callboard.kernel.text import shorten
+from callboard.kernel.text import figure, shorten
 
 _GRACE_S = 2
 # Whoever asked for Git's answer did not ask to run the programs that a repository names.
@@ -94,7 +94,9 @@ class Git:
                 with suppress(subprocess.TimeoutExpired):
                     process.communicate(timeout=_GRACE_S)
                 self.stop(signal.SIGKILL)
-                raise NoAnswerError(f"git {self._name} took over {self._timeout_s:g} s") from None
+                raise NoAnswerError(
+                    f"git {self._name} took over {figure(self._timeout_s)} s"
+                ) from None
         return subprocess.CompletedProcess(process.args, process.returncode, out, said)
 
     def output(

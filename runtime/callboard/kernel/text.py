@@ -1,9 +1,11 @@
 """Shortening text, and wording amounts, the same way for people and for models."""
 
+import math
 import re
 from collections.abc import Sequence
 
 LABEL_CHARS = 200
+_GROUPED = re.compile(r"\s*[-+]?\d{1,3}(,\d{3})+(\.\d*)?\s*")
 _CONTROLS = re.compile(r"(?!\s)[\x00-\x1f\x7f-\x9f]")
 
 
@@ -33,6 +35,20 @@ def some_of(names: Sequence[str], most: int, total: int = 0) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def figure(number: float) -> str:
+    """With commas and no exponent. The whole part is exact, and a fraction stops at six digits."""
+    if isinstance(number, int) or not math.isfinite(number):
+        return f"{number:,}"
+    places = max(0, 5 - math.floor(math.log10(abs(number) or 1)))
+    text = f"{number:,.{places}f}"
+    return text.rstrip("0").rstrip(".") if places else text
+
+
+def ungrouped(typed: str) -> str:
+    """Takes the commas out of "200,000". "1,5" keeps its own, so that it is not read as 15."""
+    return typed.replace(",", "") if _GROUPED.fullmatch(typed) else typed
 
 
 def duration(seconds: float | None) -> str:

@@ -10,7 +10,7 @@ from callboard.agents.mail.service import Mailboxes
 from callboard.agents.mail.state import Mail
 from callboard.jobs.service import Jobs
 from callboard.kernel.core import Core
-from callboard.kernel.text import shorten
+from callboard.kernel.text import figure, shorten
 from callboard.page.attention import MOST_WATCHED, Stall, stalled
 from callboard.page.graph import Drawn, Layer, drawings
 from callboard.page.nodes import Node, node_of
@@ -29,7 +29,7 @@ def schedule_node(schedule: Schedule, core: Core) -> Node:
     if rule.cron:
         detail = f"cron {rule.cron} in {rule.zone}"
     elif rule.every_s:
-        detail = f"every {rule.every_s:,.10g} s"
+        detail = f"every {figure(rule.every_s)} s"
     label = shorten(schedule.label)
     return Node(schedule.id, label, schedule.status, shorten(detail), schedule.changed_at)
 

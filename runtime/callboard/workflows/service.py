@@ -31,6 +31,7 @@ from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.feature import Service
 from callboard.kernel.slices import Sliced
+from callboard.kernel.text import figure
 from callboard.sessions.events import RunEnded
 from callboard.sessions.service import Sessions
 from callboard.workflows import children
@@ -248,4 +249,4 @@ class Workflows(Service):
 
 
 def _timed_out(job: Job) -> str:
-    return f"timed out after {job.terms.timeout_s or 0:g} s"
+    return f"timed out after {figure(job.terms.timeout_s or 0)} s"

@@ -25,7 +25,7 @@ from callboard.jobs.output.patterns import Pattern
 from callboard.jobs.tools import Cursor
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.operations import Name
-from callboard.kernel.text import some_of
+from callboard.kernel.text import figure, some_of
 
 _PATIENCE_S = 10.0
 _SHOWN_CHARS = 300
@@ -102,7 +102,9 @@ class _Search:
             size = workspace.MAX_FILE_BYTES >> 20
             notes.append(f"[not searched, being unreadable or over {size} MiB: {names}]")
         if self._ran_out:
-            notes.append(f"[stopped after {_PATIENCE_S:g} s, unfinished: narrow path or glob]")
+            notes.append(
+                f"[stopped after {figure(_PATIENCE_S)} s, unfinished: narrow path or glob]"
+            )
         return notes
 
     def _check(self) -> None:

@@ -16,7 +16,7 @@ from callboard.client.feed.reach import knock_at
 from callboard.jobs.statuses import JobStatus
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.kernel.store import require
-from callboard.kernel.text import duration
+from callboard.kernel.text import duration, figure
 
 Job = dict[str, Any]
 _PAGE = 5000
@@ -108,7 +108,7 @@ def _note_on(job: Job) -> str | None:
     if job["cancelling"]:
         return "cancelling"
     if job["status"] == "running" and (progress := job["progress"]):
-        share = "/".join(f"{progress[n]:g}" for n in ("done", "total") if progress[n] is not None)
+        share = "/".join(figure(progress[n]) for n in ("done", "total") if progress[n] is not None)
         return f"{share} {progress['message'] or ''}".strip()
     if (job["silent_s"] or 0) >= 60:
         return f"silent for {duration(job['silent_s'])}"

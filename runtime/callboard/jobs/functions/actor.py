@@ -18,6 +18,7 @@ from callboard.jobs.functions.attempt import RunningJob, _current, ended, raised
 from callboard.jobs.functions.ops import AttemptEnd
 from callboard.kernel.actor import Node
 from callboard.kernel.forked import Parent
+from callboard.kernel.text import figure
 from callboard.sessions.actor import SessionActor
 
 if TYPE_CHECKING:
@@ -135,7 +136,7 @@ class FunctionJob(Node):
             return None
         why = (
             f"This attempt never began: an earlier one's thread was still running after "
-            f"{patience_s:g} s more. Check current_job().cancelled, or use process=True."
+            f"{figure(patience_s)} s more. Check current_job().cancelled, or use process=True."
         )
         return ended(self._job, "failed", error=Failure("StillRunning", why))
 

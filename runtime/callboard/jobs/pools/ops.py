@@ -11,6 +11,7 @@ from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.methods import method
 from callboard.kernel.operations import Name, Seconds, Wire, operation
+from callboard.kernel.text import figure
 
 
 @frozen
@@ -30,7 +31,7 @@ def describe(core: Core, pool: Pool) -> PoolInfo:
 
 
 def rate_in_words(info: PoolInfo) -> str | None:
-    return f"{info.rate:,} in {info.per_s:,.10g} s" if info.rate else None
+    return f"{info.rate:,} in {figure(info.per_s)} s" if info.rate else None
 
 
 @method("Runtime.pool")

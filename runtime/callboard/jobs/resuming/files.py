@@ -21,6 +21,7 @@ from callboard.jobs.resuming.facts import shown
 from callboard.jobs.resuming.outputs import is_own_output
 from callboard.kernel.git import Git, NoAnswerError
 from callboard.kernel.store import belongs_to_a_store
+from callboard.kernel.text import figure
 
 MOST_ENTRIES = 100_000
 LONGEST_S = 20.0
@@ -185,7 +186,7 @@ class Search:
 
     def _check_clock(self) -> None:
         if time.monotonic() > self._deadline:
-            self._give_up(f"it took more than {LONGEST_S:g} s")
+            self._give_up(f"it took more than {figure(LONGEST_S)} s")
 
     def _give_up(self, why: str) -> NoReturn:
         self.changes[f"perhaps files that could not be searched ({why})"] = None

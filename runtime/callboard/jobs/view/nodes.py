@@ -12,7 +12,7 @@ from callboard.jobs.statuses import tally
 from callboard.jobs.view.census import Census
 from callboard.kernel.core import Core
 from callboard.kernel.feature import Service
-from callboard.kernel.text import shorten
+from callboard.kernel.text import figure, shorten
 from callboard.page.explorer import owned
 from callboard.page.graph import Drawn, Layer, drawings
 from callboard.page.news import Telling, tell
@@ -61,7 +61,7 @@ def job_node(job: Job, core: Core) -> Node:
         what = core.service(Jobs).workflows.held_up_by(job)
         detail = what and f"waiting for {what}"
     elif not job.ending and not detail and (progress := job.progress):
-        share = " of ".join(f"{n:,g}" for n in (progress.done, progress.total) if n is not None)
+        share = " of ".join(figure(n) for n in (progress.done, progress.total) if n is not None)
         detail = f"{share} {progress.message or ''}".strip()
     if remote := job.spec.remote:
         worker = f"{job.worker} of " if job.worker else ""

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from callboard.cli.subcommands import listing
 from callboard.cli.text import local_time, plain
-from callboard.kernel.text import count
+from callboard.kernel.text import count, figure
 from callboard.tasks import rounds, telling
 from callboard.tasks.history.values import Change, Diff, Restored, Skipped, Version
 from callboard.tasks.values import (
@@ -117,7 +117,7 @@ def deletion(plan: Deletion, removes: str, keeps: str) -> list[str]:
 
 
 def library(it: LibraryInfo) -> Iterable[str]:
-    lock = f"A lock lasts: {it.lock_s:,.10g} s"
+    lock = f"A lock lasts: {figure(it.lock_s)} s"
     return map(plain, (f"Library: {it.library}", f"Workspaces: {it.workspaces}", lock))
 
 

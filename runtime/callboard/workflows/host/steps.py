@@ -13,6 +13,7 @@ from callboard.jobs.functions.calls import is_async
 from callboard.jobs.state import MAX_BACKOFF_S
 from callboard.kernel import tracing, values
 from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.text import figure
 from callboard.workflows.definition import OutcomeUnknownError, step_here
 from callboard.workflows.host import signatures
 from callboard.workflows.host.calls import Call
@@ -134,7 +135,9 @@ async def run(execution: Execution, function: Callable[[], Any], limits: Limits,
                 raise
         else:
             if is_last or limits.once:  # What timed out may have taken effect.
-                raise TimeoutError(f"{call.step.name!r} timed out after {limits.timeout_s:g} s.")
+                raise TimeoutError(
+                    f"{call.step.name!r} timed out after {figure(limits.timeout_s)} s."
+                )
         first_s = limits.backoff_s
         delay_s = min(first_s * 2.0 ** min(attempt - 1, 64), max(first_s, MAX_BACKOFF_S))
         await execution.on_trio(call, partial(trio.sleep, delay_s))

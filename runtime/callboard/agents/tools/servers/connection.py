@@ -28,6 +28,7 @@ from callboard.client.client import TrioClient
 from callboard.kernel import api_keys, secrets
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.scopes import move_on_after_real, open_background
+from callboard.kernel.text import figure
 
 _MOST_TOOLS, _MOST_PAGES = 1000, 100
 _MOST_EVENT_BYTES = 64 << 20
@@ -79,7 +80,7 @@ class Connection:
                 with move_on_after_real(seconds):
                     await self._block.start_beside(self._hold, run)
                 if run.client is None:
-                    why = run.error or f"no answer in {seconds:g} s (startup_timeout_sec)"
+                    why = run.error or f"no answer in {figure(seconds)} s (startup_timeout_sec)"
                     verb = "start" if self.server.command else "connect"
                     raise CallboardError(
                         f"The MCP server {self.name!r} did not {verb}: {why}.{run.last_words()}"
@@ -91,7 +92,7 @@ class Connection:
         """Raises CallboardError if there is no result."""
         run, seconds = await self.open(), self.server.tool_timeout_sec
         assert run.client
-        trouble = f"did not answer in {seconds:g} s (tool_timeout_sec)"
+        trouble = f"did not answer in {figure(seconds)} s (tool_timeout_sec)"
         try:
             with move_on_after_real(seconds):
                 return await run.client.call_tool(tool, arguments)
