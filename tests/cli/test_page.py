@@ -39,7 +39,7 @@ def test_search_finds_labels_commands_and_output_and_starts_no_daemon():
 
 def test_search_refuses_empty_text():
     done = cli("search", "")
-    assert done.returncode == 2 and "TEXT: String should have at least 1" in done.stderr
+    assert done.returncode == 2 and "TEXT: it should not be empty" in done.stderr
 
 
 def test_ui_gives_the_browser_a_private_file_and_the_daemon_waits_for_the_click():

@@ -71,6 +71,8 @@ from callboard.kernel import api_keys
 from callboard.kernel.errors import ArgumentsError, Problem
 
 if TYPE_CHECKING:
+    from pydantic_core import ErrorDetails
+
     from callboard.kernel.core import Core
 
 P = ParamSpec("P")
@@ -85,8 +87,9 @@ def _absolute(path: object, info: ValidationInfo) -> object:
         path = os.fspath(path)
     if not isinstance(path, str):
         return path
+    path = os.path.expanduser(path)
     if info.context != _FROM_THE_WIRE:
-        return os.path.abspath(os.path.expanduser(path))
+        return os.path.abspath(path)
     if not os.path.isabs(path):
         raise ValueError("give an absolute path, since the store's owner has another directory")
     return path
@@ -111,6 +114,12 @@ AbsolutePath = Annotated[str, Field(max_length=4096), ABSOLUTE]
 
 # Leaves out pydantic's names for a union's branches, and keys such as "PIN=1234".
 _FIELD = re.compile(r"(?!constrained-)[\w-]{1,100}")
+_SUBJECT = re.compile(r"^(?:Input|String|Value|List|Tuple|Dictionary)(?= should )")
+_UNPARSED = {
+    "int_parsing": "it should be a whole number",
+    "float_parsing": "it should be a number",
+    "bool_parsing": "it should be true or false",
+}
 _ARGS_SECTION = re.compile(r"\n*^Args:\n((?:    .*\n?)+)", re.MULTILINE)
 _ARGS_ENTRY = re.compile(r"^    (\w+): (.*(?:\n     .*)*)", re.MULTILINE)
 
@@ -201,13 +210,21 @@ def _problems(error: ValidationError, renamed: dict[str, str]) -> list[Problem]:
     for problem in error.errors()[:5]:
         path = [part for part in problem["loc"] if _FIELD.fullmatch(str(part))]
         path[:1] = (renamed.get(str(name), name) for name in path[:1])
-        given = problem["input"]
-        shown = repr(given) if isinstance(given, int | float | None) else type(given).__name__
-        message = problem["msg"].removeprefix("Value error, ")
-        if problem["type"] not in ("missing", "extra_forbidden", "value_error", "too_long"):
-            message += f" (got {shown[:40]})"
-        problems.append(Problem(tuple(path), message))
+        problems.append(Problem(tuple(path), _in_words(problem)))
     return problems
+
+
+def _in_words(problem: "ErrorDetails") -> str:
+    kind, given = problem["type"], problem["input"]
+    message = _SUBJECT.sub("it", problem["msg"].removeprefix("Value error, "))
+    if kind in ("missing", "extra_forbidden", "value_error", "too_long"):
+        return message
+    if not isinstance(given, str):
+        shown = repr(given) if isinstance(given, int | float | None) else type(given).__name__
+        return f"{message} (got {shown[:40]})"
+    if kind in ("string_pattern_mismatch", "string_too_short") and not given.strip():
+        return "it should not be empty"
+    return _UNPARSED.get(kind, message)
 
 
 @define(eq=False, slots=False)

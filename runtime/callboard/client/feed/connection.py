@@ -20,7 +20,13 @@ from callboard.client.feed.watching import Filter, events_after
 from callboard.client.feed.websocket import ConnectionClosed, WebSocketConnection
 from callboard.features import operations, request_named
 from callboard.kernel.codec import to_wire
-from callboard.kernel.errors import BugError, CallboardError, InvalidInputError, ReloadError
+from callboard.kernel.errors import (
+    ArgumentsError,
+    BugError,
+    CallboardError,
+    InvalidInputError,
+    ReloadError,
+)
 from callboard.kernel.mailbox import Mailbox
 from callboard.kernel.operations import Request, explain
 from callboard.kernel.oserrors import lack_of_descriptors
@@ -76,8 +82,8 @@ class Connection:
             self._unsent_chars += len(frame)
             self._outbox.send(frame)
 
-    def _send_error(self, id: object, code: str, message: str) -> None:
-        error = {"code": code, "message": message.encode(errors="replace").decode()}
+    def _send_error(self, id: object, code: str, message: str, **more: object) -> None:
+        error = {"code": code, "message": _encodable(message), **more}
         self._send(orjson.dumps({"id": id, "error": error}).decode())
 
     @trio.lowlevel.enable_ki_protection
@@ -120,6 +126,9 @@ class Connection:
             request = self._check(ask)
         except ValidationError as error:
             self._send_error(id, InvalidInputError.code, explain("frame", error))
+        except ArgumentsError as error:
+            problems = [{"path": path, "message": _encodable(why)} for path, why in error.problems]
+            self._send_error(id, error.code, str(error), problems=problems)
         except CallboardError as error:
             self._send_error(id, error.code, str(error))
         except Exception as error:
@@ -250,3 +259,7 @@ def _parse(message: str | bytes) -> dict[str, Any]:
     if not isinstance(frame, dict):
         raise InvalidInputError('A frame is a JSON object, as in {"id": 1, "op": "job.list"}.')
     return frame
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="replace").decode()

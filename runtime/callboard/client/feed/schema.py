@@ -72,7 +72,13 @@ def schema() -> dict[str, Any]:
     ]
     head = {"seq": (int, ...), "type": (str, ...), "at": (float, ...), "id": (str, ...)}
     events.append(_model("Truncated", **head, truncated=(Literal[True], ...)))
-    error = _model("Error", code=(literal[(*CODES, "cancelled")], ...), message=(str, ...))
+    problem = _model("Problem", path=(list[str | int], ...), message=(str, ...))
+    error = _model(
+        "Error",
+        code=(literal[(*CODES, "cancelled")], ...),
+        message=(str, ...),
+        problems=(GenericAlias(list, problem), []),
+    )
     from_server = (
         _model("Events", events=(GenericAlias(list, union[tuple(events)]), ...), seq=(int, ...)),
         _model("SnapshotFrame", snapshot=(mirror(Snapshot), ...)),
