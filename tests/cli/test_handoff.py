@@ -123,6 +123,8 @@ def test_settings_are_stored_and_read_with_no_daemon():
     shown = cli("handoff", *(f"--set={each}" for each in changes)).stdout.splitlines()
     assert {*changes, "policy=hybrid"} <= {*shown}
     assert cli_json("handoff", "--health")["window"] == 9000
+    shown = cli("handoff", "--set=window=200,000", "--set=successor.tools=").stdout.splitlines()
+    assert {"window=200000", "successor.tools=none"} <= {*shown}
     assert not Path(".callboard/endpoint.json").exists()
 
 

@@ -133,3 +133,33 @@ def test_a_setting_applies_at_once_unless_it_is_out_of_range_or_stale(page, rt):
     window.press("Enter")
     expect(settings).to_contain_text("changed elsewhere")
     expect(window).to_have_value("7000")
+
+
+def test_the_form_takes_what_the_shell_takes_and_lifts_an_override(page, rt, tmp_path):
+    rt.session("lead").configure_handoff(compact_percent=60)
+    session = rt.session("lead/scout")
+    session.ask(callboard.Agent(ScriptedModel(["done"])), "go")
+    session.handoff(tools=["todos"])
+    visit(page, rt, "chain:lead/scout")
+    settings = region(page, "Settings")
+
+    def enter(label, text):
+        settings.get_by_role("textbox", name=label).fill(text)
+        settings.get_by_role("textbox", name=label).press("Enter")
+
+    expect(settings).to_contain_text("in force: todos")
+    for label, text, says in (
+        ("Successor's tools", "jobs, todoz", "there is no tool or set 'todoz'"),
+        ("Successor's folder", f"{tmp_path}/missing", f"'{tmp_path}/missing' is not a folder"),
+        ("Window", "many", "it should be a whole number"),
+    ):
+        enter(label, text)
+        expect(settings).to_contain_text(f"{label}: {says}")
+    enter("Window", "200,000")
+    expect(region(page, "Context")).to_contain_text("of 200,000 tokens")
+    expect(settings.locator("[data-key=compact_percent]")).to_contain_text("from lead")
+    enter("Successor's tools", "")
+    expect(settings).not_to_contain_text("in force")
+    assert session.chain().overrides.tools is None
+    button(settings, "Reset").click()
+    expect(region(page, "Context")).to_contain_text("unknown window")

@@ -8,8 +8,8 @@ import { section } from "../parts.js";
 /** @param {string} session @param {AbortSignal} signal */
 export function settingsForm(session, signal) {
   const list = h("div.form");
-  /** @type {Map<string, HTMLInputElement>} */
-  const inputs = new Map();
+  /** @type {Map<string, ReturnType<typeof add>>} */
+  const fields = new Map();
   /** The controls that show something other than what the store has. */
   const [typing, unsaved] = [new Set(), new Set()];
   let revision = 0;
@@ -20,7 +20,10 @@ export function settingsForm(session, signal) {
     if (view.revision < revision) return;
     revision = view.revision;
     for (const control of view.controls) {
-      const input = inputs.get(control.name) ?? add(control);
+      const { input, note, reset } = fields.get(control.name) ?? add(control);
+      fields.set(control.name, { input, note, reset });
+      patch(note, control.note);
+      reset.hidden = !control.resettable;
       if (typing.has(input) || unsaved.has(input)) continue;
       if (typeof control.value === "boolean") input.checked = control.value;
       else if (input.value !== control.value) input.value = control.value;
@@ -31,8 +34,7 @@ export function settingsForm(session, signal) {
   const add = ({ name, label, hint, value, choices }) => {
     const problem = h("p.problem", { role: "alert" });
     // One at a time, so that each of our saves has the revision that the last one made.
-    const change = () => {
-      const value = input.type === "checkbox" ? input.checked : input.value;
+    const save = (/** @type {string | boolean} */ value) => {
       typing.delete(input);
       unsaved.add(input);
       saving = saving.then(async () => {
@@ -44,6 +46,7 @@ export function settingsForm(session, signal) {
         app.refresh();
       });
     };
+    const change = () => save(input.type === "checkbox" ? input.checked : input.value);
     const props = { change, input: () => typing.add(input), blur: () => typing.delete(input) };
     const type = typeof value === "boolean" ? "checkbox" : "text";
     const options = choices.map((each) => h("option", null, each));
@@ -51,15 +54,25 @@ export function settingsForm(session, signal) {
       options.length ? h("select", props, options) : h("input", { type, ...props })
     );
     const field = h("label", null, h("span", null, label), input);
-    list.append(h("div", { "data-key": name }, field, h("span.faint", null, hint), problem));
+    const click = () => {
+      input.focus();
+      save("");
+    };
+    const [note, reset] = [h("span.badge"), h("button.text", { click }, "Reset")];
+    list.append(
+      h("div", { "data-key": name }, field, h("span.faint", null, hint), note, reset, problem),
+    );
     input.ariaLabel = label;
-    inputs.set(name, input);
-    return input;
+    return { input, note, reset };
   };
 
-  const note = h("p.faint", null, "A change applies at once, here and to the sessions below.");
+  const about = h(
+    "p.faint",
+    null,
+    "A change applies here and to the sessions below. Empty a field to inherit it again, or to lift its override.",
+  );
   return {
-    element: section("Settings", [note, list]),
+    element: section("Settings", [about, list]),
     /** An edit is saved against the revision that it began at. @param {Feed.ChainView} view */
     draw: (view) => typing.size || unsaved.size || show(view),
   };

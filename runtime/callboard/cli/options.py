@@ -1,12 +1,14 @@
 """The options that commands share."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
+from cyclopts import Parameter, Token
 
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.store import default_path, locate
+from callboard.kernel.text import ungrouped
 
 _UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -16,6 +18,14 @@ def seconds_of(text: str, what: str) -> float:
         return float(text[:-1]) * _UNITS_S[text[-1]] if text[-1:] in _UNITS_S else float(text)
     except ValueError:
         raise InvalidInputError(f"{text!r} is not {what}. Write 90s, 30m, 12h or 7d.") from None
+
+
+def whole_number(_: object, tokens: Sequence[Token]) -> int:
+    """A converter for an amount that people write with commas."""
+    try:
+        return int(ungrouped(tokens[0].value))
+    except ValueError:
+        raise ValueError("Give a whole number, such as 200,000.") from None
 
 
 def names_in(given: str | list[str] | None) -> list[str]:

@@ -1,6 +1,6 @@
 """At each safe point: go on, compact, hand off, or ask a person first. Every decision is logged."""
 
-from dataclasses import replace
+from dataclasses import asdict
 from typing import Literal
 
 import trio
@@ -12,6 +12,7 @@ from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.state import Conversation
 from callboard.agents.conversations.values import Count, Settings
 from callboard.handoff import events as e
+from callboard.handoff.changing import check_usable
 from callboard.handoff.events import Choice
 from callboard.handoff.planning import was_told_to_carry_on
 from callboard.handoff.service import Handoffs, Health, ignored_count
@@ -26,6 +27,7 @@ from callboard.sessions.ops import SessionName
 
 Action = Literal["continue", "compact", "handoff", "ask"]
 _TOO_LONG = "the provider refused the prompt as too long"
+_AS_ASKED = {"successor.tools": "The successor's tools", "successor.cwd": "The successor's folder"}
 _OPENING = 3  # The brief, the word to go on, and what was unread.
 
 
@@ -196,7 +198,7 @@ def answer_handoff(
         _dismiss(core, chain, "later", "a person said later")
         return
     if choice == "always":
-        core.emit(e.Configured(chain.id, replace(handoffs.chosen(chain.lineage), asking="auto")))
+        handoffs.choose(chain.lineage, chain.own | {"asking": "auto"})
     want(core, e.Wanted(chain.id, f"{chain.proposal.reason}, and a person said {choice}"))
 
 
@@ -234,6 +236,8 @@ def want_handoff(
         note: From the agent, for its successor's brief. It takes the place of an earlier one.
     """
     conversations = core.service(Conversations)
+    overrides = {f"successor.{part}": value for part, value in asdict(successor).items()}
+    check_usable(core, session, overrides, _AS_ASKED)
     conversation = conversations.open(session)
     chain = core.service(Handoffs).open(session)
     first = chain.wanted or e.Wanted(chain.id, reason[:200])

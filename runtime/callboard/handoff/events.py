@@ -20,6 +20,10 @@ class ChainOpened(Event):
 class Configured(Event):
     tag = "chain.configured"
     settings: HandoffSettings
+    own: tuple[str, ...] | None = None
+    """The names of those that were chosen here. The others are inherited. None is all of them."""
+    lifted: tuple[str, ...] = ()
+    """The overrides of earlier handoffs that end."""
 
 
 @frozen
@@ -104,6 +108,8 @@ class HandedOff(Event):
     """The session and position of a turn with unanswered calls, which the successor finishes."""
     narrative: str | None = None
     """As for a compaction."""
+    tools: tuple[str, ...] | None = None
+    """All that the agent had, if that is known and `overrides` narrows them."""
 
 
 @frozen

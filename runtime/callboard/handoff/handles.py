@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from copy import copy
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from callboard.client.client import Client, TrioClient
+from callboard.client.client import TrioClient
 from callboard.client.parts import SessionPart
 from callboard.kernel.errors import InvalidInputError, StaleError
 from callboard.sessions.ops import SessionInfo
@@ -69,10 +69,8 @@ class HasAContext(SessionPart):
                 f"A tool cannot hand off its own session, {self.name}: the handoff would wait for "
                 "the tool to end. Give the model the built-in `handoff` tool instead."
             )
-        if cwd is not None and not os.path.isdir(cwd):
-            raise InvalidInputError(f"The successor's working directory, {cwd}, is not a folder.")
         names = None if tools is None else (tools,) if isinstance(tools, str) else tuple(tools)
-        folder = os.path.abspath(cwd) if cwd else None
+        folder = None if cwd is None else os.path.abspath(cwd)
         successor = Settings(model, effort, permissions, names, folder)
         if len(narrative) > 1 << 20:  # Found out later, it would leave the request standing.
             raise InvalidInputError("A narrative has at most 1,048,576 characters.")
@@ -96,29 +94,29 @@ class HasAContext(SessionPart):
 
         return await self._client.call(get_brief(session=self.name, id=id or self.id))
 
-    async def configure_handoff(self, /, **changes: Any) -> HandoffSettings:
-        """Change the settings of this session, and of those below it that have none of their own.
+    async def configure_handoff(
+        self, /, *, reset: Iterable[str] = (), **changes: Any
+    ) -> HandoffSettings:
+        """Change some settings of this session, and of those below it that have not set them.
 
         Returns them all. They are saved by then, and apply from an agent's next step. A cancelled
         call may still have changed them.
 
         Args:
+            reset: Settings to inherit again, and overrides to lift, such as `successor.tools`.
             changes: New values for settings such as `window`, `policy` and `asking`.
 
         Raises:
             InvalidInputError: There is no such setting, or its value is not valid.
         """
-        from callboard.handoff.changing import changed
         from callboard.handoff.ops import configure_handoff
-        from callboard.handoff.settings import HandoffSettings
 
         if changes.get("folder") is not None:
             changes["folder"] = os.path.abspath(changes["folder"])
-        request = configure_handoff(session=self.name, changes=changes)
-        if "successor" in changes:
-            names = changed(HandoffSettings(), request.changes).successor.tools
-            await _check_tools(self._client, self.name, names)
-        return await self._client.call(request)
+        names = [reset] if isinstance(reset, str) else list(reset)
+        return await self._client.call(
+            configure_handoff(session=self.name, changes=changes, reset=names)
+        )
 
     # For a loop of your own
 
@@ -166,32 +164,11 @@ class HasAContext(SessionPart):
         return (await self._client.call(request)).summary or ""
 
 
-async def _check_tools(client: Client, session: str, names: tuple[str, ...] | None) -> None:
-    """Names are known once an agent has worked here, until a handoff narrows the record of them."""
-    from callboard.agents.conversations.ops import get_agent
-    from callboard.handoff.moving import get_situation
-
-    if not names or (await client.call(get_situation(session=session))).overrides.tools is not None:
-        return
-    if (has := (await client.call(get_agent(session=session))).settings.tools) is None:
-        return
-    from callboard.agents.tools.catalogue import BUILT_IN, PROMPTS
-
-    own = [name for name in has if name not in BUILT_IN]
-    usable = [*dict.fromkeys(BUILT_IN[name].set for name in has if name in BUILT_IN), *own]
-    choices = f"The agent has: {', '.join(usable) or 'no tools'}."
-    if unknown := {*names} - {*has, *BUILT_IN, *PROMPTS}:
-        raise InvalidInputError(f"There is no tool or set {min(unknown)!r}. {choices}")
-    if not {*names} & {*has, *usable}:
-        raise InvalidInputError(f"With {', '.join(names)}, a successor has no tools. {choices}")
-
-
 async def hand_off(
     client: TrioClient, request: Request[Wish], model: Model | None, narrative: str
 ) -> SessionInfo:
     from callboard.handoff.moving import await_move, drain_session, move_session
 
-    await _check_tools(client, request.session, request.successor.tools)
     session, wish = request.session, await client.call(request)
     by_its_loop = wish.by_its_loop
     while True:

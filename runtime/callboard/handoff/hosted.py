@@ -1,5 +1,6 @@
 """For a context that another program keeps. We cannot shrink it: we record, advise and restore."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -12,7 +13,7 @@ from callboard.agents.mail.events import RUNTIME
 from callboard.agents.mail.service import Mailboxes
 from callboard.handoff import brief, moving
 from callboard.handoff import events as e
-from callboard.handoff.changing import changed
+from callboard.handoff.changing import configure
 from callboard.handoff.deciding import want
 from callboard.handoff.service import Handoffs
 from callboard.handoff.state import gauges, is_armed, reached
@@ -44,8 +45,7 @@ def measure_context(
     if conversations.has_loop(conversation):
         return False
     if (settings := handoffs.chosen(name)).window != window:
-        settings = changed(settings, {"window": window})
-        core.emit(e.Configured(handoffs.open(name).id, settings))
+        settings = configure(core, name, {"window": window})
     if tokens and tokens != conversation.context.tokens():
         handoffs.check_count(core.emit(Measured(conversations.open(name).id, tokens)))
     chain, context = handoffs.peek(name), conversations.peek(name).context
@@ -53,7 +53,7 @@ def measure_context(
     due = [gauge for gauge in watched if gauge.share >= 1]
     for gauge in due:
         # Under `auto` a gauge is always armed, but here nobody can act on it for the person.
-        if is_armed(chain, changed(settings, {"asking": "notify"}), gauge):
+        if is_armed(chain, replace(settings, asking="notify"), gauge):
             core.emit(e.Dismissed(handoffs.open(name).id, gauge.trigger, reached(chain, gauge)))
             handoffs.log(name, "notified", gauge.text)
             _withdraw_advice(core, name)

@@ -191,8 +191,11 @@ def move(
     core.emit(SessionRetired(retiring, successor))
     core.emit(SessionOpened(successor, name, retiring))
     kept = _keep(core, name, narrative)
+    whole = None if overrides.tools is None else handoffs.tools_of(conversation)
     core.emit(
-        HandedOff(chain.id, retiring, successor, wanted.reason, overrides, to_save, origin, kept)
+        HandedOff(
+            chain.id, retiring, successor, wanted.reason, overrides, to_save, origin, kept, whole
+        )
     )
     core.emit(HeadMoved(lineage.id, successor))
     core.emit(Moved(conversation.id, successor, inherited))

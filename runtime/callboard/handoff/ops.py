@@ -1,13 +1,14 @@
 """Looking at a chain, and changing its settings."""
 
 from copy import copy
-from typing import Any
+from typing import Annotated, Any
 
 from attrs import frozen
+from pydantic import Field
 
 from callboard.agents.conversations.service import Conversations
-from callboard.handoff.changing import changed
-from callboard.handoff.events import Configured
+from callboard.agents.conversations.values import Settings
+from callboard.handoff.changing import configure
 from callboard.handoff.service import Handoffs, Health
 from callboard.handoff.settings import HandoffSettings
 from callboard.handoff.state import LogLine, Succession
@@ -41,6 +42,8 @@ class ChainInfo:
     log: list[LogLine]
     fills: list[tuple[int, str, int]]
     """Turn, session and tokens, across the chain."""
+    overrides: Settings
+    """What handoffs have changed for the session at the head."""
 
 
 @method("Session.chain")
@@ -59,6 +62,7 @@ def get_chain(core: Core, *, session: SessionName) -> ChainInfo:
         wanted=chain.wanted is not None,
         log=list(chain.log),
         fills=list(conversation.memory.fills),
+        overrides=chain.overrides,
     )
 
 
@@ -70,18 +74,27 @@ def get_brief(core: Core, *, session: SessionName, id: Name, hidden: Hidden = No
 
 @operation("handoff.configure")
 def configure_handoff(
-    core: Core, *, session: SessionName, changes: dict[str, Any] = {}, revision: int | None = None
+    core: Core,
+    *,
+    session: SessionName,
+    changes: dict[str, Any] = {},
+    reset: Annotated[list[Name], Field(max_length=100)] = [],
+    revision: int | None = None,
 ) -> HandoffSettings:
     """Change some settings, for a session and those below it. They apply from the next step.
 
     Args:
+        reset: Settings to inherit again, and overrides to lift, such as `successor.tools`.
         revision: If given, refuse unless the settings are still at it.
     """
-    handoffs, name = core.service(Handoffs), core.service(Sessions).get(session).name
-    if revision not in (None, handoffs.peek(name).revision):
+    return configure(core, unchanged_since(core, session, revision), changes, reset)
+
+
+def unchanged_since(core: Core, session: str, revision: int | None) -> str:
+    """The lineage's name, unless its settings have left `revision`."""
+    name = core.service(Sessions).get(session).name
+    if revision not in (None, core.service(Handoffs).peek(name).revision):
         raise StaleError(
             "These settings have been changed elsewhere. Nothing was saved; look at them again."
         )
-    if (settings := changed(handoffs.chosen(name), changes)) != handoffs.chosen(name):
-        core.emit(Configured(handoffs.open(name).id, settings))
-    return settings
+    return name

@@ -2,10 +2,11 @@
 
 import re
 import time
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import trio
 from attrs import frozen
@@ -112,12 +113,29 @@ class Handoffs(Service):
         return replace(chosen, window=window) if window and not chosen.window else chosen
 
     def chosen(self, name: str) -> HandoffSettings:
-        if own := self.peek(name).settings:
-            return own
-        for ancestor in reversed(with_ancestors(name)[:-1]):
-            if found := self.peek(ancestor).settings:
-                return replace(found, successor=Settings())
-        return _DEFAULTS
+        own = self.peek(name).own
+        return replace(self.inherited(name), **own) if own else self.inherited(name)
+
+    def inherited(self, name: str) -> HandoffSettings:
+        """Each setting as the nearest session above has chosen it. Overrides do not pass down."""
+        above = (self.peek(each).own for each in with_ancestors(name)[:-1])
+        chosen = {setting: value for own in above for setting, value in own.items()}
+        return replace(_DEFAULTS, **chosen | {"successor": Settings()}) if chosen else _DEFAULTS
+
+    def choose(self, name: str, own: dict[str, Any], lifted: Iterable[str] = ()) -> HandoffSettings:
+        """Make `own` the settings that a session does not inherit. They have been checked."""
+        chain, settings = self.peek(name), replace(self.inherited(name), **own)
+        lifted = tuple(part for part in lifted if getattr(chain.overrides, part) is not None)
+        if lifted or own != chain.own:
+            self.core.emit(Configured(self.open(name).id, settings, tuple(own), lifted))
+        return settings
+
+    def tools_of(self, conversation: Conversation) -> tuple[str, ...] | None:
+        """All that its agent has before any override. None until an agent has been seen whole."""
+        chain, recorded = self.peek(conversation.lineage), conversation.settings.tools
+        if not chain.was_narrowed:
+            return recorded
+        return chain.whole_tools and tuple(dict.fromkeys(chain.whole_tools + (recorded or ())))
 
     def state(self, conversation: Conversation) -> HandoffState:
         chain = self.peek(conversation.lineage)

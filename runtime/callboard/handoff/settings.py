@@ -4,12 +4,13 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from callboard.agents.conversations.values import Settings
+from callboard.kernel.text import figure
 
 
 def _between(low: float, high: float) -> AfterValidator:
     def check(value: float) -> float:
         if not low <= value <= high:
-            raise ValueError(f"{value} is outside the allowed range, {low:,} to {high:,}")
+            raise ValueError(f"{figure(value)} is outside the allowed range, {low:,} to {high:,}")
         return value
 
     return AfterValidator(check)

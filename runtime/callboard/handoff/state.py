@@ -1,6 +1,7 @@
 """A lineage's chain of sessions, and the rule for when it gets a new link."""
 
-from typing import Literal, Self, assert_never
+from dataclasses import fields, replace
+from typing import Any, Literal, Self, assert_never
 
 from attrs import Factory, define, frozen
 
@@ -69,12 +70,15 @@ class Chain(Entity):
     prunable = False
 
     lineage: str
-    settings: HandoffSettings | None = None
-    """None inherits the nearest ancestor's."""
+    own: dict[str, Any] = Factory(dict)
+    """The settings that were chosen here, by name. Each other is the nearest ancestor's."""
     revision: int = 0
     model_window: int | None = None
     links: list[Succession] = Factory(list)
     overrides: Settings = Factory(Settings)
+    was_narrowed: bool = False
+    """An override has limited the tools, so the conversation's record of them may be partial."""
+    whole_tools: tuple[str, ...] | None = None
     log: list[LogLine] = Factory(list)
     unsaved: tuple[str, ...] = ()
     narrative: str | None = None
@@ -98,7 +102,11 @@ class Chain(Entity):
     def apply(self, event: ChainEvent, seq: int, at: float) -> None:
         match event:
             case e.Configured():
-                self.settings, self.revision = event.settings, self.revision + 1
+                every = (each.name for each in fields(event.settings))
+                names = every if event.own is None else event.own
+                self.own = {name: getattr(event.settings, name) for name in names}
+                self.overrides = replace(self.overrides, **dict.fromkeys(event.lifted))
+                self.revision += 1
             case e.WindowFound():
                 self.model_window = event.window
             case e.Logged():
@@ -120,6 +128,8 @@ class Chain(Entity):
                 self.unsaved += (event.successor,) * event.to_save
                 self.start_over()
                 self.overrides, self.carried_from = event.overrides, event.carried_from
+                self.was_narrowed |= event.overrides.tools is not None
+                self.whole_tools = event.tools or self.whole_tools
                 self.narrative = event.narrative or self.narrative
             case e.BriefSaved():
                 self.unsaved = tuple(id for id in self.unsaved if id != event.session)

@@ -77,7 +77,8 @@ def check_kept(kept: tuple[str, ...], agent: Agent, session: str) -> None:
         return
     raise InvalidInputError(
         f"A handoff limited {session} to the tools {', '.join(kept)}, and the agent {fault}. "
-        "Hand off again, with tools=[...] or --successor-tools."
+        "Hand off again, with tools=[...] or --successor-tools, or lift the limit with "
+        f"`callboard handoff --session {session} --set successor.tools=`."
     )
 
 

@@ -65,6 +65,7 @@ def agent(
         int | None,
         Parameter(
             help="A budget for the session and its subagents.",
+            converter=options.whole_number,
             validator=validators.Number(gt=0, lt=1 << 53),
         ),
     ] = None,
@@ -80,7 +81,9 @@ def agent(
     ] = None,
     queue: options.Queues = None,
     pass_key: options.PassKeys = None,
-    context_window: Annotated[int | None, Parameter(help="The model's, in tokens.")] = None,
+    context_window: Annotated[
+        int | None, Parameter(help="The model's, in tokens.", converter=options.whole_number)
+    ] = None,
     handoff: Annotated[
         Literal["confirm", "notify", "auto"] | None,
         Parameter(help="When a handoff is due: ask, only say so, or make it."),

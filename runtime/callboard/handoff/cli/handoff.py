@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Awaitable, Callable
-from dataclasses import asdict
 from functools import partial
 from typing import Annotated, Any
 
@@ -17,7 +16,8 @@ from callboard.client.opening import look_at, open_runtime
 from callboard.client.runtime import DEFAULT_SESSION, Runtime
 from callboard.client.session import Session
 from callboard.handoff.cli.text import link_to, turns_from, whereabouts
-from callboard.handoff.settings import HandoffSettings
+from callboard.handoff.ops import configure_handoff
+from callboard.handoff.typed import as_text, by_name, from_text
 from callboard.kernel.errors import InvalidInputError, NotFoundError
 from callboard.kernel.store import require
 
@@ -49,7 +49,8 @@ def handoff(
     brief: Annotated[bool, Parameter(help="Print the brief that a session began with.")] = False,
     settings: Annotated[bool, Parameter(help="Show the settings.")] = False,
     set: Annotated[
-        list[str] | None, Parameter(help="Change a setting, as in policy=replace; repeat it.")
+        list[str] | None,
+        Parameter(help="Change a setting, as in policy=replace; policy= resets it. Repeat it."),
     ] = None,
     store: options.Store = options.DEFAULT_STORE,
     session: options.Session = None,
@@ -130,42 +131,25 @@ async def _brief(id: str | None, session: Session) -> Shown:
 
 
 async def _settings(session: Session) -> Shown:
-    return _listed((await session.chain()).settings)
-
-
-async def _set(typed: dict[str, Any], session: Session) -> Shown:
-    successor = asdict((await session.chain()).settings.successor)
-    changes: dict[str, Any] = {}
-    for name, value in typed.items():
-        if name.startswith("successor.") and (part := name.partition(".")[2]) in successor:
-            changes.setdefault("successor", successor)[part] = value
-        else:
-            changes[name] = value
-    return _listed(await session.configure_handoff(**changes))
-
-
-def _assignment(text: str) -> tuple[str, object]:
-    """Values stay text, which the settings convert to their own types."""
-    name, _, value = text.partition("=")
-    if not (name and value):
-        raise InvalidInputError(f"--set takes NAME=VALUE, as in policy=replace; not {text!r}.")
-    if value == "none" or (name, value) == ("turns", "all"):
-        return name, None
-    if name == "successor.cwd":
-        if not os.path.isdir(value):
-            raise InvalidInputError(f"{name}: {value!r} is not a folder.")
-        return name, os.path.abspath(value)
-    return name, options.names_in(value) if name == "successor.tools" else value
-
-
-def _listed(settings: HandoffSettings) -> Shown:
     """Each line is one that `--set` takes."""
-    values: dict[str, Any] = asdict(settings) | {"turns": settings.turns or "all"}
-    successor = {f"successor.{name}": value for name, value in values.pop("successor").items()}
-    return settings, [f"{name}={_as_typed(value)}" for name, value in (values | successor).items()]
+    chain = await session.chain()
+    values = by_name(chain.settings, chain.overrides)
+    return chain.settings, [f"{name}={as_text(value)}" for name, value in values.items()]
 
 
-def _as_typed(value: object) -> str:
-    if isinstance(value, tuple):
-        return ",".join(value)
-    return value if isinstance(value, str) else str(value).lower()
+async def _set(typed: dict[str, str], session: Session) -> Shown:
+    changes, reset = from_text(typed)
+    for name in ("folder", "successor.cwd"):
+        if changes.get(name):
+            changes[name] = os.path.abspath(changes[name])
+    await session._client.call(
+        configure_handoff(session=session.name, changes=changes, reset=reset)
+    )
+    return await _settings(session)
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise InvalidInputError(f"--set takes NAME=VALUE, as in policy=replace; not {text!r}.")
+    return name, value

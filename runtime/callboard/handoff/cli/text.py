@@ -1,20 +1,16 @@
 """Handoff as a person types it and reads it, for `agent`, its slash commands and `handoff`."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from callboard.client.session import Session
-from callboard.handoff.changing import changed
-from callboard.handoff.settings import HandoffSettings
+from callboard.handoff.changing import checked
 from callboard.handoff.state import Succession
 from callboard.kernel.errors import InvalidInputError
 
 
-def check_setting(typed: str, name: str, value: object) -> HandoffSettings:
-    """The defaults with that change. A refusal names what the person `typed`."""
-    try:
-        return changed(HandoffSettings(), {name: value})
-    except InvalidInputError as error:
-        raise InvalidInputError(f"{typed}: {str(error).split(f'{name}: ', 1)[-1]}") from None
+def check_setting(typed: str, name: str, value: object) -> Any:
+    """The value as the setting holds it. A refusal names what the person `typed`."""
+    return checked({name: value}, {name: typed})[name]
 
 
 def turns_from(typed: str, text: str | None) -> int | Literal["all"] | None:
@@ -24,7 +20,7 @@ def turns_from(typed: str, text: str | None) -> int | Literal["all"] | None:
         return "all"
     if not text.removeprefix("-").isdecimal():
         raise InvalidInputError(f"{typed} takes a number of requests, or all; not {text!r}.")
-    return check_setting(typed, "turns", text).turns
+    return int(check_setting(typed, "turns", text))
 
 
 async def link_to(successor: Session) -> Succession:

@@ -1,9 +1,7 @@
 """The view of a lineage's chain of sessions: how each filled, why each ended, and the settings."""
 
-from dataclasses import asdict
 from itertools import groupby
-from operator import attrgetter
-from typing import Any, get_args, get_type_hints
+from typing import get_args, get_type_hints
 
 from attrs import frozen
 
@@ -11,16 +9,19 @@ from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.state import Conversation
 from callboard.agents.conversations.values import Permissions
 from callboard.agents.view.nodes import transcript_address
-from callboard.handoff.ops import configure_handoff
+from callboard.handoff.changing import configure
+from callboard.handoff.ops import unchanged_since
 from callboard.handoff.service import Handoffs
 from callboard.handoff.settings import HandoffSettings
 from callboard.handoff.state import Chain, LogLine
+from callboard.handoff.typed import as_text, by_name, from_text
 from callboard.handoff.view.health import ContextRow, context_row
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Name, operation
 from callboard.page.nodes import Node
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
+from callboard.sessions.state import with_ancestors
 from callboard.sessions.view.nodes import session_nodes
 
 _MOST_SESSIONS = 200
@@ -28,26 +29,26 @@ _TYPES = get_type_hints(HandoffSettings)
 _FORM = {
     "policy": ("Policy", "replace hands off, native compacts, hybrid does both"),
     "asking": ("Asking", "confirm waits for you, notify only advises, auto goes ahead"),
-    "window": ("Window", "tokens; empty for the model's"),
+    "window": ("Window", "tokens; none for the model's"),
     "compact_percent": ("Compact at", "% of the window"),
     "max_bytes": ("Hand off at size", "bytes of transcript, under hybrid"),
-    "max_compactions": ("Hand off after", "compactions, under hybrid; empty for no limit"),
+    "max_compactions": ("Hand off after", "compactions, under hybrid; none for no limit"),
     "confirm_timeout_s": ("Wait for an answer", "seconds"),
     "rearm_percent": ("Ask again after", "% of growth"),
-    "turns": ("Narrative covers", "requests; empty for all"),
+    "turns": ("Narrative covers", "requests, or all"),
     "max_input_chars": ("Narrative reads", "characters at most"),
     "max_summary_tokens": ("Narrative writes", "tokens at most"),
     "summary_timeout_s": ("Narrative takes", "seconds at most"),
-    "summary_effort": ("Narrative effort", "as the model names it; empty for the session's"),
+    "summary_effort": ("Narrative effort", "as the model names it; none for the session's"),
     "drain_s": ("Drain subagents for", "seconds"),
     "plan_first": ("Plan first", "a successor says its plan before it acts"),
     "save_briefs": ("Save briefs", "as Markdown files"),
-    "folder": ("Folder for briefs", "an absolute path; empty for the store"),
-    "successor.model": ("Successor's model", "empty for no override"),
-    "successor.effort": ("Successor's effort", "empty for no override"),
-    "successor.permissions": ("Successor's permissions", "empty for no override"),
-    "successor.tools": ("Successor's tools", "names, with commas between; empty for no override"),
-    "successor.cwd": ("Successor's folder", "an absolute path; empty for no override"),
+    "folder": ("Folder for briefs", "an absolute path; none for the store"),
+    "successor.model": ("Successor's model", "at the agent's endpoint, or acp:NAME"),
+    "successor.effort": ("Successor's effort", "as the model names it"),
+    "successor.permissions": ("Successor's permissions", "never more than the agent has"),
+    "successor.tools": ("Successor's tools", "names, with commas between"),
+    "successor.cwd": ("Successor's folder", "an absolute path"),
 }
 
 
@@ -85,6 +86,9 @@ class Control:
     hint: str
     value: str | bool
     choices: list[str]
+    note: str
+    """Whose choice it is, if that is not plain; or which override is in force."""
+    resettable: bool
 
 
 @frozen
@@ -107,7 +111,8 @@ async def view_chain(core: Core, *, session: SessionName) -> ChainView:
     await core.committed()
     lineage, handoffs = core.service(Sessions).get(session), core.service(Handoffs)
     conversation = core.service(Conversations).peek(lineage.name)
-    chain, settings = handoffs.peek(lineage.name), handoffs.chosen(lineage.name)
+    chain = handoffs.peek(lineage.name)
+    values = by_name(handoffs.chosen(lineage.name), chain.overrides)
     members = _members(conversation, chain, lineage.created_at)
     return ChainView(
         session_nodes(core, [lineage])[0],
@@ -116,7 +121,7 @@ async def view_chain(core: Core, *, session: SessionName) -> ChainView:
         len(members[:-_MOST_SESSIONS]),
         _plot(conversation, chain, handoffs.settings(lineage.name)),
         chain.log[::-1],
-        [_control(name, attrgetter(name)(settings)) for name in _FORM],
+        [_control(handoffs, chain, name, values[name]) for name in _FORM],
         chain.revision,
     )
 
@@ -125,17 +130,14 @@ async def view_chain(core: Core, *, session: SessionName) -> ChainView:
 def change_setting(
     core: Core, *, session: SessionName, name: Name, value: str | bool, revision: int
 ) -> HandoffSettings:
-    """Save one control of a chain's form, unless the settings have left `revision`."""
-    found, _, part = name.partition(".")
-    the_value: Any = None if value == "" else value
-    if part == "tools" and isinstance(the_value, str):
-        the_value = the_value.replace(",", " ").split() or None
-    if part:
-        the_value = asdict(core.service(Handoffs).settings(session).successor) | {part: the_value}
-    settings: HandoffSettings = configure_handoff.function(
-        core, session=session, changes={found: the_value}, revision=revision
-    )
-    return settings
+    """Save one control of a chain's form, unless the settings have left `revision`.
+
+    Args:
+        value: As `callboard handoff --set` takes it. An empty one resets the setting.
+    """
+    changes, reset = from_text({name: as_text(value)})
+    labels = {name: label for name, (label, _) in _FORM.items()}
+    return configure(core, unchanged_since(core, session, revision), changes, reset, labels)
 
 
 def _members(conversation: Conversation, chain: Chain, created_at: float) -> list[Member]:
@@ -168,13 +170,18 @@ def _plot(conversation: Conversation, chain: Chain, settings: HandoffSettings) -
     return Plot(stretches, marks[-_MOST_SESSIONS:], fills[-1][0], peak, window, compaction)
 
 
-def _control(name: str, value: str | float | tuple[str, ...] | None) -> Control:
+def _control(handoffs: Handoffs, chain: Chain, name: str, value: object) -> Control:
     choices = [each for each in get_args(_TYPES.get(name)) if isinstance(each, str)]
     if name == "successor.permissions":
         choices = ["", *get_args(Permissions)]
-    if isinstance(value, tuple):
-        value = ", ".join(value)
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    shown = value if isinstance(value, bool) else "" if value is None else str(value)
-    return Control(name, *_FORM[name], shown, choices)
+    if part := name.partition(".")[2]:
+        in_force, is_own = getattr(chain.overrides, part), value is not None
+        note = "from the next handoff" * is_own
+        if in_force is not None:
+            note = f"in force: {as_text(in_force, ', ')}"
+    else:
+        above = (each for each in with_ancestors(chain.lineage) if name in handoffs.peek(each).own)
+        chooser, is_own = max(above, key=len, default=None), name in chain.own
+        note = f"from {chooser}" if chooser and not is_own else ""
+    shown = value if isinstance(value, bool) else as_text(value, ", ")
+    return Control(name, *_FORM[name], "" if part and not is_own else shown, choices, note, is_own)
