@@ -9,7 +9,7 @@ let choice = null;
 
 /** @param {HTMLElement} root @param {Feed.QueueView} queue */
 export function drawQueue(root, queue) {
-  const { items, stale, sample } = queue;
+  const { items, sample } = queue;
   const at = `${queue.revision} ${queue.root}`;
   choice = recall("queue") ?? choice;
   const open = choice?.at === at ? choice.open : queue.expand;
@@ -22,8 +22,14 @@ export function drawQueue(root, queue) {
     choose(!open);
     drawQueue(root, queue);
   };
-  const rows = items.map(({ name, verb, path }) =>
-    h("li", { title: path }, h("bdi", null, name), " ", h("bdi.faint", null, `(${verb})`)),
+  const rows = items.map(({ name, verb, path, stale }) =>
+    h(
+      "li",
+      { title: path },
+      h("bdi", null, name),
+      verb && [" ", h("bdi.faint", null, `(${verb})`)],
+      stale && h("span.faint", null, ` (stale: ${stale})`),
+    ),
   );
   patch(
     root,
@@ -35,6 +41,5 @@ export function drawQueue(root, queue) {
       sample && h("strong.badge", null, "Sample data"),
     ),
     open && h("ol", null, rows),
-    open && stale > 0 && h("p.faint", null, `Left out as stale: ${number(stale)}`),
   );
 }

@@ -103,14 +103,16 @@ async def test_the_queue_keeps_its_order_and_says_why_an_entry_is_stale(root, ow
     put(root, {a: "# Alpha\nReview ID: a", b: f"\ufeff# 函数\r\n- **review id**{COLON}`b-2`\r\n"})
     shown = await panel(root)
     assert shown.expand
-    assert shown["items"] == [
-        {"name": "函数", "verb": "复习", "path": b},
-        {"name": "Alpha", "verb": "redo it - slowly", "path": a},
+    assert [tuple(each.values()) for each in shown["items"][:4]] == [
+        ("函数", "复习", b, ""),
+        ("Alpha", "redo it - slowly", a, ""),
+        ("Bare (review)", "", "", ""),
+        (f"c — {a} — redo", "", "", "its file has the ID a"),
     ]
     entries = (await look(owner)).data["queue"]
     assert [each["stale"] for each in entries] == [False] * 2 + [True] * 4
     causes = ("names no record", "has the ID a", "is missing", "not a plain path")
-    assert ([each["id"] for each in entries[:2]], shown.stale) == (["b-2", "a"], len(causes))
+    assert ([each["id"] for each in entries[:2]], len(shown["items"])) == (["b-2", "a"], 6)
     for cause, entry in zip(causes, entries[2:], strict=True):
         assert cause in entry["reason"]
 

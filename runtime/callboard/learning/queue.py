@@ -59,11 +59,10 @@ class QueueEntry:
 
 @frozen
 class Panel:
-    topics: list[Topic]
+    entries: list[QueueEntry]
     directive: Directive
     revision: str
-    """Changes when the topics or the directive do."""
-    stale: list[str]
+    """Changes when the entries or the directive do."""
 
 
 def panel(root: Path) -> Panel | None:
@@ -72,9 +71,8 @@ def panel(root: Path) -> Panel | None:
     if setup.why_no_learner(authority.read(root, setup.AUTHORITY).settings):
         return None
     entries, directive = read(root)
-    topics = [each.topic for each in entries if each.topic and not each.stale]
-    stale = [f"{each.text}: {each.stale}" for each in entries if each.stale]
-    return Panel(topics, directive, sha256_of(ascii((directive, topics)).encode())[:16], stale)
+    written = ascii((directive, [each.text for each in entries]))
+    return Panel(entries, directive, sha256_of(written.encode())[:16])
 
 
 def read(root: Path) -> tuple[list[QueueEntry], Directive]:

@@ -3,6 +3,7 @@
 import os
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from attrs import frozen
 
@@ -11,6 +12,9 @@ from callboard.kernel.operations import operation
 from callboard.kernel.scopes import off_loop
 from callboard.writeback.state import Plan
 
+if TYPE_CHECKING:
+    from callboard.learning.queue import QueueEntry
+
 _AUTHORITY, _SAMPLE_FLAG = "gitlearnos.yml", ".callboard-sample"
 _RECENT_PLANS = 20
 
@@ -18,8 +22,11 @@ _RECENT_PLANS = 20
 @frozen
 class QueueItem:
     name: str
-    verb: str
-    path: str
+    """Its record's title, or else the entry as it is written."""
+    verb: str = ""
+    path: str = ""
+    stale: str = ""
+    """Why the record that it names was not found."""
 
 
 @frozen
@@ -29,7 +36,6 @@ class QueueView:
     expand: bool
     """The agent's choice, which holds until the learner makes one at this `revision`."""
     revision: str
-    stale: int
     sample: bool
 
 
@@ -52,13 +58,20 @@ def _read(roots: list[Path]) -> QueueView | None:
     for root in roots:
         if found := panel(root):
             break
-    if not found or not found.topics:
+    if not found or not found.entries:
         return None
     return QueueView(
         str(root).encode(errors="replace").decode(),
-        [QueueItem(each.name, each.verb, each.path) for each in found.topics],
+        [_item(each) for each in found.entries],
         found.directive == "expand",
         found.revision,
-        len(found.stale),
         (root / _SAMPLE_FLAG).exists(),
     )
+
+
+def _item(entry: "QueueEntry") -> QueueItem:
+    if entry.topic is None:
+        return QueueItem(entry.text)
+    if entry.stale:
+        return QueueItem(entry.text, stale=entry.stale)
+    return QueueItem(entry.topic.name, entry.topic.verb, entry.topic.path)
