@@ -1677,19 +1677,20 @@ class Session(Twin, of=AsyncSession):
         """
         return drive(self._twin.brief(id))
 
-    def configure_handoff(self, /, **changes: Any) -> HandoffSettings:
-        """Change the settings of this session, and of those below it that have none of their own.
+    def configure_handoff(self, /, *, reset: Iterable[str] = (), **changes: Any) -> HandoffSettings:
+        """Change some settings of this session, and of those below it that have not set them.
 
         Returns them all. They are saved by then, and apply from an agent's next step. A cancelled
         call may still have changed them.
 
         Args:
+            reset: Settings to inherit again, and overrides to lift, such as `successor.tools`.
             changes: New values for settings such as `window`, `policy` and `asking`.
 
         Raises:
             InvalidInputError: There is no such setting, or its value is not valid.
         """
-        return drive(self._twin.configure_handoff(**changes))
+        return drive(self._twin.configure_handoff(reset=reset, **changes))
 
     def advice(self, *, too_long: bool = False, attended: bool = False) -> Advice:
         """Before a model call: `continue`, `compact`, `handoff`, or if `attended`, maybe `ask`.
