@@ -87,6 +87,22 @@ export function link(address, content = address, props = {}) {
   return h("a", { href: linkTo(address), "data-open": address, ...props }, content);
 }
 
+const MOST_LINKS = 200;
+// Beside a slash or before a suffix, it is a part of a path or a name.
+const ID =
+  /(?<![\w/-])((?:job|group|wait|run|pool|team|ticket|mail|goal|schedule|plan|approval|crash)-[1-9]\d*)(?![\w/-]|\.[a-z])/;
+
+/** Text, with the ids in it as links. Anything else is left as it is. @param {Content} text */
+export function linked(text) {
+  if (typeof text !== "string") return /** @type {import("./dom.js").Part[]} */ ([text].flat(3));
+  const parts = text.split(ID);
+  const start = parts.slice(0, 2 * MOST_LINKS).map((part, n) => (n % 2 ? link(part) : part));
+  return [...start, parts.slice(2 * MOST_LINKS).join("")];
+}
+
+/** A long text in a box that scrolls. @param {string} text */
+export const block = (text) => h("pre.block", { tabindex: 0 }, linked(text));
+
 export function duration(/** @type {number} */ seconds) {
   if (seconds < 0.9995) return `${Math.round(Math.max(0, seconds) * 1000)} ms`;
   if (seconds < 59.95) return `${seconds.toFixed(1)} s`;
@@ -117,6 +133,19 @@ export function ago(/** @type {number | null} */ at) {
   return at == null ? null : h("span.time", { "data-ago": at, title: moment(at) }, age(at));
 }
 
+function remaining(/** @type {number} */ due) {
+  const seconds = Math.ceil(due - now());
+  return seconds > 0 ? `${seconds < 60 ? `${seconds} s` : duration(seconds)} left` : "due";
+}
+
+/** A clock that counts down. @param {number | null | undefined} due */
+export function left(due) {
+  return due ? h("span.time", { "data-due": due, title: moment(due) }, remaining(due)) : null;
+}
+
+/** A time to come, and how long it is until then. @param {number | null} due */
+export const coming = (due) => due && [moment(due), " ", left(due)];
+
 /** How long it took, or while it runs, a clock. @param {Feed.Node} node */
 function elapsed(node) {
   if (shapeOf(node.status) === "busy" && node.elapsed_s != null && node.at) {
@@ -128,10 +157,10 @@ function elapsed(node) {
 export function tickClocks() {
   if (document.hidden || document.body.dataset.state !== "live") return;
   for (const clock of /** @type {NodeListOf<HTMLElement>} */ (
-    document.querySelectorAll("[data-since], [data-ago]")
+    document.querySelectorAll("[data-since], [data-ago], [data-due]")
   )) {
-    const { since, ago: at } = clock.dataset;
-    const text = since ? duration(now() - Number(since)) : age(Number(at));
+    const { since, ago: at, due } = clock.dataset;
+    const text = since ? duration(now() - Number(since)) : due ? remaining(+due) : age(Number(at));
     if (clock.textContent !== text) clock.textContent = text;
   }
 }
@@ -149,9 +178,9 @@ export function row(node, { detail = node.detail, end = elapsed(node), props = {
       "span.what",
       { title: node.label },
       h("span.label", null, node.label),
-      h("span.detail", null, detail),
+      h("span.detail", { title: typeof detail === "string" && detail }, linked(detail)),
     ),
-    h("span.end", null, end),
+    h("span.end", null, left(node.due) ?? end),
   ];
   return link(node.id, cells, { class: "row", "data-key": node.id, ...props });
 }
@@ -167,14 +196,15 @@ export function heading(node, tools) {
   return h(
     "header.title",
     null,
-    h("h1", { title: node.label }, node.label),
+    h("h1", { title: node.label }, linked(node.label)),
     h("div.actions", null, tools),
     h(
       "p.summary",
       null,
       statusOf(node),
       elapsed(node),
-      node.detail && h("span", null, node.detail),
+      node.detail && h("span", null, linked(node.detail)),
+      left(node.due),
     ),
   );
 }
@@ -186,7 +216,7 @@ export function facts(pairs) {
     "dl.facts",
     null,
     known.map(([name, value]) =>
-      h("div", { "data-key": name }, h("dt", null, name), h("dd", null, value)),
+      h("div", { "data-key": name }, h("dt", null, name), h("dd", null, linked(value))),
     ),
   );
 }

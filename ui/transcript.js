@@ -3,11 +3,10 @@
 import { coalesced, messageOf } from "./app.js";
 import { h, patch } from "./dom.js";
 import { ask, sleep } from "./feed.js";
-import { ago, counted, diffLines, icon, link, number, status } from "./parts.js";
+import { ago, counted, diffLines, icon, linked, number, status } from "./parts.js";
 
 const PAGE = 50;
 const MOST = 150;
-const MOST_LINKS = 200;
 const NEAR_END_PX = 24;
 const RETRY_MS = 1000;
 
@@ -156,11 +155,11 @@ async function followDraft(session, element, drawn, signal) {
     element.hidden = !text && !calls.length;
     patch(
       element,
-      text !== "" && h("p.words", null, text),
+      text !== "" && h("p.words", null, linked(text)),
       calls.map((call) => h("p.faint", null, `Calling ${call}…`)),
     );
     drawn();
-    if (!draft) await sleep(RETRY_MS);
+    if (!draft || !element.isConnected) await sleep(RETRY_MS);
   }
 }
 
@@ -241,11 +240,4 @@ async function whole(passage, signal) {
     [text, offset] = [text + piece.text, piece.next];
   }
   return text;
-}
-
-/** Text, with the ids in it as links. @param {string} text */
-export function linked(text) {
-  const parts = text.split(/(?<![\w-])((?:job|group|wait|run)-\d+)\b/);
-  const start = parts.slice(0, 2 * MOST_LINKS).map((part, n) => (n % 2 ? link(part) : part));
-  return [...start, parts.slice(2 * MOST_LINKS).join("")];
 }

@@ -1,9 +1,9 @@
-// Draws a layout. Only each pane's active view is mounted, so the DOM stays small.
+// Draws a layout. Only each pane's active view is in the document, which so stays small.
 
-import { coalesced, linkTo, messageOf, preferences, recall, remember } from "./app.js";
+import { linkTo, preferences, recall, remember } from "./app.js";
 import { h, patch } from "./dom.js";
-import { unlessDropped } from "./feed.js";
 import { Layout, MAX_PANES } from "./layout.js";
+import { Mounted } from "./mounted.js";
 import { iconButton, link } from "./parts.js";
 import { viewAt } from "./views/index.js";
 
@@ -13,8 +13,7 @@ import { viewAt } from "./views/index.js";
  * @property {HTMLElement} bar
  * @property {HTMLElement} panel
  * @property {string | null} [address]
- * @property {AbortController} life
- * @property {() => void} refresh
+ * @property {Mounted} [view]
  */
 
 export class Workspace {
@@ -22,6 +21,8 @@ export class Workspace {
   #layout = new Layout(preferences().restore_layout ? recall("layout") : null);
   /** @type {Map<number, Shown>} */
   #shown = new Map();
+  /** Of each open tab that has been looked at. @type {Map<string, Mounted>} */
+  #views = new Map();
 
   /** @type {Record<string, () => void>} */
   keys = {
@@ -53,7 +54,7 @@ export class Workspace {
   }
 
   refresh() {
-    for (const shown of this.#shown.values()) shown.refresh();
+    for (const shown of this.#shown.values()) shown.view?.refresh();
   }
 
   /** @param {() => void} change */
@@ -69,12 +70,7 @@ export class Workspace {
 
   #draw() {
     const { panes, focused } = this.#layout;
-    for (const [id, shown] of this.#shown) {
-      if (panes.some((pane) => pane.id === id)) continue;
-      shown.life.abort();
-      shown.element.remove();
-      this.#shown.delete(id);
-    }
+    this.#putAway();
     // Panes are placed by the grid and never moved in the DOM, which would lose their scroll.
     this.#root.style.setProperty(
       "--columns",
@@ -91,11 +87,28 @@ export class Workspace {
       shown.element.classList.toggle("focused", pane === focused);
       shown.element.setAttribute("aria-label", `Pane ${index + 1}`);
       patch(shown.bar, this.#bar(pane));
-      if (shown.address !== pane.active) this.#mount(shown, pane.active);
+      if (shown.address !== pane.active) this.#show(shown, pane.active);
     }
     remember("layout", this.#layout);
     history.replaceState(null, "", linkTo(focused.active ?? "overview"));
     document.title = focused.active ? `${viewAt(focused.active).title} · Callboard` : "Callboard";
+  }
+
+  /** It comes before any drawing, which would change how far things are scrolled. */
+  #putAway() {
+    const { panes } = this.#layout;
+    for (const [id, shown] of this.#shown) {
+      const pane = panes.find((each) => each.id === id);
+      if (shown.address !== pane?.active) shown.view?.leave(shown.panel);
+      if (pane) continue;
+      shown.element.remove();
+      this.#shown.delete(id);
+    }
+    for (const [address, view] of this.#views) {
+      if (panes.some((pane) => pane.tabs.includes(address))) continue;
+      view.close();
+      this.#views.delete(address);
+    }
   }
 
   /** @param {import("./layout.js").Pane} pane @param {number} index */
@@ -109,7 +122,7 @@ export class Workspace {
     const panel = h("div.panel", { role: "tabpanel", tabindex: 0 });
     const element = h("section.pane", { focusin: focus, pointerdown: focus }, bar, panel);
     /** @type {Shown} */
-    const shown = { element, bar, panel, life: new AbortController(), refresh: () => {} };
+    const shown = { element, bar, panel };
     this.#root.insertBefore(element, this.#root.children[index] ?? null);
     this.#shown.set(pane.id, shown);
     return shown;
@@ -149,11 +162,13 @@ export class Workspace {
       layout.focused = pane;
       this.keys[key]();
     };
+    const place = `Pane ${layout.panes.indexOf(pane) + 1} of ${layout.panes.length}`;
     return [
       h("div.tabs", { role: "tablist", "aria-label": "Open views" }, tabs),
       h(
         "div.tools",
         null,
+        many && h("button.text.next", { click: press("p"), title: "Next pane (p)" }, place),
         layout.closed.length > 0 && iconButton("reopen", "Reopen closed tab", press("u"), "u"),
         many && pane.active && iconButton("move", "Move to the next pane", press("m"), "m"),
         !full && iconButton("right", "Split right", press("s"), "s"),
@@ -164,41 +179,17 @@ export class Workspace {
   }
 
   /** @param {Shown} shown @param {string | null} address */
-  #mount(shown, address) {
-    shown.life.abort();
-    shown.life = new AbortController();
-    const { signal } = shown.life;
+  #show(shown, address) {
     shown.address = address;
-    const problem = h("div");
-    const root = h("div.view");
-    shown.panel.replaceChildren(problem, root);
-    shown.panel.scrollTop = 0;
     shown.panel.setAttribute("aria-label", address ? viewAt(address).title : "Empty pane");
-    if (!address) {
-      shown.refresh = () => {};
-      patch(
-        root,
-        h(
-          "p.empty",
-          null,
-          "Open something from the explorer, or the ",
-          link("overview", "overview"),
-          ".",
-        ),
-      );
-      return;
+    if (address) {
+      shown.view = this.#views.get(address) ?? new Mounted(address);
+      this.#views.set(address, shown.view);
+      shown.view.enter(shown.panel);
+    } else {
+      const hint = ["Open something from the explorer, or the ", link("overview"), "."];
+      shown.view = undefined;
+      shown.panel.replaceChildren(h("p.empty", null, hint));
     }
-    const refresh = viewAt(address).mount(root, signal);
-    shown.refresh = coalesced(async () => {
-      try {
-        await refresh().catch(unlessDropped);
-        patch(problem);
-        root.hidden = false;
-      } catch (error) {
-        patch(problem, h("p.empty", { role: "status" }, messageOf(error)));
-        root.hidden = true;
-      }
-    });
-    shown.refresh();
   }
 }

@@ -2,8 +2,7 @@
 
 import { h } from "../dom.js";
 import { ask } from "../feed.js";
-import { action, link, number, section, status } from "../parts.js";
-import { linked } from "../transcript.js";
+import { action, link, linked, number, section, status } from "../parts.js";
 
 /** @typedef {(message: string) => void} Complain */
 
@@ -17,7 +16,7 @@ export function todos(board) {
       h(
         "div",
         null,
-        todo.title,
+        linked(todo.title),
         [todo.evidence, todo.note].map((text) => text && h("p.faint", null, linked(text))),
       ),
     ),
@@ -30,7 +29,7 @@ const AS_TODO = { pending: "pending", in_progress: "active", completed: "done" }
 /** @param {Feed.PlanEntry[]} entries */
 export function plan(entries) {
   const items = entries.map((each) =>
-    h("li", null, status(AS_TODO[each.status ?? "pending"]), h("div", null, each.text)),
+    h("li", null, status(AS_TODO[each.status ?? "pending"]), h("div", null, linked(each.text))),
   );
   return items.length > 0 && section("Its own plan", h("ul.todos", null, items));
 }
@@ -41,7 +40,7 @@ export function pins(board, session, complain) {
     h(
       "li",
       { "data-key": text },
-      h("p.words", null, text),
+      h("p.words", null, linked(text)),
       action("Remove", () => ask("todo.pin", { session, text, remove: true }), complain),
     ),
   );

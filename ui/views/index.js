@@ -25,6 +25,9 @@ import * as wait from "./wait.js";
  * @property {(root: HTMLElement, argument: string, signal: AbortSignal) => () => Promise<void>} mount
  */
 
+/** @type {Set<string>} */
+const fetched = new Set();
+
 /**
  * A view that is fetched on first use, so the first view does not wait for it.
  * @param {string} name @param {string} address @returns {View}
@@ -38,9 +41,10 @@ function later(name, address) {
     let refresh;
     return async () => {
       // A browser never retries an import that failed.
-      if (document.body.dataset.state !== "live") return;
+      if (!fetched.has(name) && document.body.dataset.state !== "live") return;
       /** @type {Partial<View>} */
       const view = name ? await import(`./${name}.js`).catch(() => ({})) : {};
+      fetched.add(name);
       if (signal.aborted) return;
       if (!view.mount) return patch(root, h("p.empty", null, `There is no view at “${address}”.`));
       refresh ??= view.mount(root, argument, signal);

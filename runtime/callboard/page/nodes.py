@@ -30,6 +30,8 @@ class Node:
     at: float | None = None
     """When it came to its status."""
     elapsed_s: float | None = None
+    due: float | None = None
+    """When the time that it is waiting for comes."""
 
 
 def opening(text: str) -> str:
