@@ -9,9 +9,13 @@ const SECTIONS = [
   ["since", "Since your last visit"],
   ["graph", "Graph"],
   ["activity", "Recent activity"],
+  ["jobs", "Jobs in the explorer"],
   ["groups", "Groups in the explorer"],
   ["waits", "Waits in the explorer"],
   ["runs", "Runs in the explorer"],
+  ["subagents", "Subagents, in the explorer and beside an agent"],
+  ["tickets", "A team's tickets"],
+  ["mail", "A team's mail"],
 ];
 /** @type {["finished_rows" | "restore_layout" | "follow_output", string][]} */
 const SWITCHES = [

@@ -1,6 +1,6 @@
 // `team-1`, or `team:team-1/mail-7` for its mailbox from that message back.
 
-import { app } from "../app.js";
+import { app, preferences } from "../app.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
 import {
@@ -34,7 +34,10 @@ export function mount(root, argument, signal) {
   root.append(problem, top, mail.element);
   return async () => {
     const view = await ask("page.team", { id, ...filter, mail_upto: mail.upto() }, signal);
-    const seats = view.seats.map((each) => seat(each, mail.writeTo, complain));
+    const { hidden } = preferences();
+    mail.element.hidden = !upto && hidden.includes("mail");
+    const writeTo = mail.element.hidden ? null : mail.writeTo;
+    const seats = view.seats.map((each) => seat(each, writeTo, complain));
     const { check, integration } = view.acceptance;
     patch(
       top,
@@ -45,7 +48,10 @@ export function mount(root, argument, signal) {
           ["Merges into", integration?.branch],
         ]),
       view.deadlock && section("Deadlock", h("pre.block", null, view.deadlock)),
-      !upto && [seats.length > 0 && section("Roster", seats), board(view, filter)],
+      !upto && [
+        seats.length > 0 && section("Roster", seats),
+        !hidden.includes("tickets") && board(view, filter),
+      ],
     );
     mail.draw(view);
   };
@@ -54,7 +60,7 @@ export function mount(root, argument, signal) {
 /** @param {string[]} ids @param {number} more */
 const links = (ids, more) => [ids.map((id) => link(id)), more > 0 && `+${number(more)}`];
 
-/** @param {Feed.Seat} seat @param {(name: string) => void} writeTo @param {(message: string) => void} complain */
+/** @param {Feed.Seat} seat @param {((name: string) => void) | null} writeTo @param {(message: string) => void} complain */
 function seat({ node, tickets, more_tickets, unread, branch, reach }, writeTo, complain) {
   const detail = [node.detail, unread > 0 && `${number(unread)} unread`, branch && `on ${branch}`];
   const interrupt = () => ask("conversation.interrupt", { session: reach.session });
@@ -64,7 +70,7 @@ function seat({ node, tickets, more_tickets, unread, branch, reach }, writeTo, c
     row(node, { detail: detail.filter(Boolean).join("; ") }),
     tickets.length > 0 && h("span.beside", null, "holds", links(tickets, more_tickets)),
     reach.busy && action("Interrupt", interrupt, complain),
-    !reach.closed && h("button", { click: () => writeTo(node.label) }, "Message"),
+    writeTo && !reach.closed && h("button", { click: () => writeTo(node.label) }, "Message"),
   );
 }
 

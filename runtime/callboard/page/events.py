@@ -5,7 +5,19 @@ from attrs import frozen
 
 from callboard.kernel.events import Event
 
-Section = Literal["attention", "since", "graph", "activity", "groups", "waits", "runs"]
+Section = Literal[
+    "attention",
+    "since",
+    "graph",
+    "activity",
+    "groups",
+    "waits",
+    "runs",
+    "jobs",
+    "subagents",
+    "tickets",
+    "mail",
+]
 
 
 @dataclass(frozen=True, slots=True)

@@ -96,8 +96,11 @@ def _owned(core: Core, name: str, hidden: Collection[str]) -> Iterator[str]:
     if "groups" not in hidden:
         busy = filter(None, (job.terms.group for job in live))
         yield from first(10, busy, core.journal.select(Group.kind, owners=[name], limit=10))
-    newest = core.entities.scan(Job, core.journal.select(Job.kind, owners=[name], limit=200))
-    yield from first(15, (job.id for job in chain(live, newest) if job.terms.group is None))
+    if "jobs" not in hidden:
+        newest = core.entities.scan(Job, core.journal.select(Job.kind, owners=[name], limit=200))
+        alone = (job for job in chain(live, newest) if job.terms.group is None)
+        shown = (job for job in alone if not (job.spec.agent and "subagents" in hidden))
+        yield from first(15, (job.id for job in shown))
 
 
 @drawings.register

@@ -7,6 +7,7 @@ from typing import Annotated
 from attrs import frozen
 from pydantic import Field
 
+from callboard.agents.conversations.service import Conversations
 from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
@@ -60,6 +61,8 @@ async def get_explorer(
     )
     is_open = {name: True for each in active for name in with_ancestors(each)} | toggled
     seen = [each for each in lineages if all(map(is_open.get, with_ancestors(each.name)[:-1]))]
+    if "subagents" in preferences.hidden:
+        seen = [each for each in seen if not _is_under_commission(core, each.name)]
     branches = []
     for lineage, node in zip(seen, session_nodes(core, seen), strict=True):
         name, opened = lineage.name, is_open.get(lineage.name, False)
@@ -73,6 +76,11 @@ async def get_explorer(
     teams = [team.id for team in core.service(Teams).live.values()][-_MOST_TEAMS:]
     shown = [each for source in headings if (each := source(core)).address or each.rows]
     return Explorer(branches, len(ids) - len(lineages), runs, nodes(core, teams), shown)
+
+
+def _is_under_commission(core: Core, name: str) -> bool:
+    conversations = map(core.service(Conversations).find, with_ancestors(name))
+    return any(each and each.commission for each in conversations)
 
 
 def children_of(core: Core, name: str, hidden: Collection[str] = ()) -> list[Node]:
