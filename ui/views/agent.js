@@ -1,3 +1,4 @@
+import { preferences } from "../app.js";
 import { approvalCards } from "../approval.js";
 import { composer } from "../composer.js";
 import { h, patch } from "../dom.js";
@@ -34,7 +35,8 @@ export function mount(root, argument, signal) {
     composer(session, complain),
   ];
   const card = approvalCards(complain);
-  const main = h("div.conversation", null, context, talk.element, unread, box.element);
+  const start = h("p.faint.note");
+  const main = h("div.conversation", null, context, talk.element, unread, box.element, start);
   const body = h("div.agent", null, main, side);
   root.append(problem, top, body);
 
@@ -81,6 +83,8 @@ export function mount(root, argument, signal) {
       view.unread.map(waiting),
       more > 0 && h("li.faint", null, `and ${number(more)} more`),
     );
+    start.hidden = !view.start || view.reach.listening;
+    patch(start, "To start an agent here: ", h("code.words", null, `${view.start} NAME`));
     box.draw([view.reach, ...view.subagents.map((each) => each.reach)]);
     patch(
       side,
@@ -88,7 +92,7 @@ export function mount(root, argument, signal) {
       plan(view.plan),
       todos(view.board),
       pins(view.board, session, complain),
-      subagents(view, box.writeTo, complain),
+      !preferences().hidden.includes("subagents") && subagents(view, box.writeTo, complain),
       usage(view),
     );
   };

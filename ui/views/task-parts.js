@@ -3,6 +3,7 @@
 import { propose } from "../composer.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
+import { action } from "../parts.js";
 
 export const STATES = ["active", "blocked", "review", "planning", "paused", "completed"];
 
@@ -32,24 +33,51 @@ export async function remove(task) {
   return true;
 }
 
-/** Fills in a message to a chosen session. @param {string} label @param {() => string} text */
-export function prompter(label, text) {
-  const select = /** @type {HTMLSelectElement} */ (h("select", { "aria-label": "Session" }));
-  const click = () => propose(select.value, text());
-  const title = "Fills in a message, which you then send";
-  const element = h("div.chips", { hidden: true }, h("button", { click, title }, label), select);
-  /** @param {(string | null | undefined)[]} preferred */
-  const draw = async (...preferred) => {
-    const { branches } = await ask("page.explorer", {});
-    const agents = branches.filter((each) => each.session.id.startsWith("agent:"));
-    const names = new Set([...agents, ...branches].map((each) => each.name));
-    const chosen = [select.value, ...preferred, ...names].find((name) => names.has(name ?? ""));
-    const options = [...names].map((value) =>
-      h("option", { value, selected: value === chosen }, `in ${value}`),
+/**
+ * Fills in a message that asks a chosen session, or a new one, to use `tool`.
+ * @param {string} label @param {string} tool @param {() => string} text
+ * @param {(message: string) => void} complain
+ */
+export function prompter(label, tool, text, complain) {
+  let picked = "";
+  const change = () => {
+    picked = select.value;
+  };
+  const select = /** @type {HTMLSelectElement} */ (
+    h("select", { "aria-label": "Session", change })
+  );
+  const prompt = async () => {
+    const session = select.value;
+    await ask("session.open", { session });
+    propose(session, text());
+  };
+  const button = action(label, prompt, complain);
+  button.title = "Fills in a message, which you then send";
+  const element = h("div.chips", { hidden: true }, button, select);
+
+  /** @param {string} stem Names a new session. @param {(string | null | undefined)[]} preferred */
+  const draw = async (stem, ...preferred) => {
+    const takers = await ask("page.task_takers", { tool });
+    const addresses = new Map(takers.map((each) => [each.name, each.address]));
+    let fresh = stem;
+    for (let n = 2; addresses.has(fresh); n += 1) fresh = `${stem}-${n}`;
+    const able = takers.filter((each) => !each.obstacle).map((each) => each.name);
+    const chosen = [picked, ...preferred, stem].find((name) => able.includes(name ?? ""));
+    /** @param {string} value @param {string | null} remark */
+    const option = (value, remark, disabled = false) =>
+      h(
+        "option",
+        { value, disabled, selected: value === (picked === fresh ? fresh : (chosen ?? fresh)) },
+        `in ${value}`,
+        remark && `, ${remark}`,
+      );
+    patch(
+      select,
+      option(fresh, "a new session"),
+      takers.map(({ name, obstacle }) => option(name, obstacle && `which ${obstacle}`, !!obstacle)),
     );
-    patch(select, options);
-    element.hidden = !names.size;
-    return new Map(branches.map((each) => [each.name, each.session.id]));
+    element.hidden = false;
+    return addresses;
   };
   return { element, draw };
 }

@@ -24,7 +24,8 @@ export function mount(root, task, signal) {
   const { problem: refused, complain: refuse } = complaints();
   const { problem, complain } = complaints();
   const [papers, history] = [documents(task, signal), versions(task, signal)];
-  const agent = prompter("Advance", () => `Advance the task "${task}" with task_advance.`);
+  const request = () => `Advance the task "${task}" with task_advance.`;
+  const agent = prompter("Advance", "task_advance", request, complain);
   const path = field("Full path of a file or folder", "input", task);
   const add = action(
     "Add",
@@ -57,7 +58,7 @@ export function mount(root, task, signal) {
     if (![slug, name].some((each) => each.toLowerCase() === task.toLowerCase()))
       throw new Refusal("not_found", `There is no task “${task}”.`);
     const [known, listed] = await Promise.all([
-      agent.draw(hold?.session, last),
+      agent.draw(slug, hold?.session, last),
       ask("task.references", { task }, signal),
     ]);
     const session = (/** @type {string} */ each) =>

@@ -20,10 +20,11 @@ export function mount(root, _, signal) {
     name.value = goal.value = folder.value = "";
     app.open(`task:${slug}`);
   };
-  const agent = prompter("Ask an agent", () => {
+  const request = () => {
     const where = folder.value && `Workspace: ${folder.value}\n`;
     return `Create a task with task_create.\nName: ${name.value}\n${where}Goal: ${goal.value}`;
-  });
+  };
+  const agent = prompter("Ask an agent", "task_create", request, complain);
   const tools = h("div.chips", null, action("Create", create, complain), agent.element);
   const form = h("div.fields", { hidden: !name.value && !goal.value }, name, goal, folder, tools);
   const click = () => form.toggleAttribute("hidden") || name.focus();
@@ -63,7 +64,7 @@ export function mount(root, _, signal) {
   };
   find.oninput = draw;
   return async () => {
-    [tasks] = await Promise.all([ask("task.list", {}, signal), agent.draw()]);
+    [tasks] = await Promise.all([ask("task.list", {}, signal), agent.draw("tasks")]);
     draw();
   };
 }

@@ -71,8 +71,8 @@ def agent(
     ] = None,
     price: Annotated[str | None, Parameter(help="IN,OUT for a million tokens.")] = None,
     tools: Annotated[
-        str, Parameter(help="By default jobs,todos,agents,files,context; also team.")
-    ] = "jobs,todos,agents,files,context",
+        str, Parameter(help="By default jobs,todos,agents,files,context,tasks; also team.")
+    ] = "jobs,todos,agents,files,context,tasks",
     mcp_config: Annotated[
         list[str] | None,
         Parameter(

@@ -1,5 +1,8 @@
 """The view of an agent, apart from its transcript."""
 
+import shlex
+from typing import Literal
+
 from attrs import frozen
 
 from callboard.agents.approvals.ops import list_approvals
@@ -9,13 +12,14 @@ from callboard.agents.conversations.messages import is_closed
 from callboard.agents.conversations.ops import AgentInfo, describe
 from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.state import Conversation
-from callboard.agents.conversations.values import Budget, PlanEntry
+from callboard.agents.conversations.values import Budget, Permissions, PlanEntry
 from callboard.agents.mail.events import RUNTIME, MailSent
 from callboard.agents.mail.service import Mailboxes
 from callboard.agents.mail.state import Mail
 from callboard.agents.todos.ops import Board, list_todos
-from callboard.agents.view.nodes import transcript_address
+from callboard.agents.view.nodes import conversation_of, transcript_address
 from callboard.handoff.view.health import ContextRow, context_row
+from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Name, operation
 from callboard.kernel.text import shorten
@@ -28,7 +32,7 @@ from callboard.sessions.state import Lineage, Session, with_ancestors
 from callboard.sessions.view.ahead import Ahead, ahead_of
 from callboard.sessions.view.nodes import session_nodes
 
-_MOST_SUBAGENTS, _MOST_QUESTIONS, _MOST_UNREAD = 50, 20, 5
+_MOST_SUBAGENTS, _MOST_QUESTIONS, _MOST_UNREAD, _MOST_JOBS = 50, 20, 5, 3
 
 
 @frozen
@@ -48,6 +52,13 @@ class Subagent:
     node: Node
     depth: int
     reach: Reach
+    mode: Literal["one-shot", "continuable"] | None
+    """None for a session that only stands between two agents."""
+    model: str | None
+    permissions: Permissions | None
+    jobs: list[str]
+    """The newest that it has started."""
+    more_jobs: int
 
 
 @frozen
@@ -99,6 +110,8 @@ class AgentView:
     context: ContextRow
     place: Place
     ahead: Ahead
+    start: str | None
+    """If no agent has worked here: the command that starts one, all but its model's name."""
 
 
 @operation("page.agent")
@@ -133,7 +146,15 @@ async def view_agent(core: Core, *, session: SessionName, id: Name | None = None
         context_row(core, conversation),
         _place(core, lineage, conversations.as_of(name, id).session),
         ahead_of(core, name),
+        None if conversation_of(core, name) else _starting_command(core, name),
     )
+
+
+def _starting_command(core: Core, name: str) -> str | None:
+    if core.store.path is None:
+        return None
+    store = str(core.store.path).encode(errors="replace").decode()
+    return shlex.join(["callboard", "agent", f"--store={store}", f"--session={name}", "--model"])
 
 
 def _sender(mail: MailSent) -> str | None:
@@ -171,12 +192,28 @@ def _subagents(core: Core, top: str) -> tuple[list[Subagent], int]:
     lineages = sorted(
         core.entities.keyed(Lineage, None, names).values(), key=lambda each: each.name.split("/")
     )
-    conversations, above = core.service(Conversations), top.count("/") + 1
+    above = top.count("/") + 1
     rows = [
-        Subagent(node, each.name.count("/") - above, reach_of(core, conversations.peek(each.name)))
+        _subagent(core, node, each.name, each.name.count("/") - above)
         for each, node in zip(lineages, session_nodes(core, lineages), strict=True)
     ]
     return rows, max(0, len(every) - len(rows))
+
+
+def _subagent(core: Core, node: Node, name: str, depth: int) -> Subagent:
+    conversation = core.service(Conversations).peek(name)
+    commission, settings = conversation.commission, conversation.settings
+    total, jobs = core.journal.window(Job.kind, 0, _MOST_JOBS, owners=[name])
+    return Subagent(
+        node,
+        depth,
+        reach_of(core, conversation),
+        None if commission is None else "continuable" if commission.continuable else "one-shot",
+        settings.model,
+        settings.permissions,
+        jobs,
+        total - len(jobs),
+    )
 
 
 tell(Mail, Telling(noun="mail item"))
