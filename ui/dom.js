@@ -43,6 +43,8 @@ export function h(name, props, ...content) {
  */
 export function patch(parent, ...content) {
   const wanted = nodes(content);
+  const focused = document.activeElement;
+  const hadFocus = parent.contains(focused) && parent.closest(".view");
   const keyed = new Map([...parent.childNodes].map((node) => [keyOf(node), node]));
   const keys = new Set(wanted.map(keyOf));
   for (const [key, node] of keyed) if (key && !keys.has(key)) node.remove();
@@ -59,6 +61,18 @@ export function patch(parent, ...content) {
     at = at.nextSibling;
     stale.remove();
   }
+  if (hadFocus && document.activeElement === document.body) refocus(parent, focused);
+}
+
+/**
+ * If a control has gone, the focus stays where it stood. It does not pass to the one that has come
+ * in its place, which the next key would press unread.
+ * @param {Element} parent @param {Element | null} focused
+ */
+function refocus(parent, focused) {
+  const heir = /** @type {HTMLElement} */ (focused?.isConnected ? focused : parent);
+  if (heir === parent && !heir.hasAttribute("tabindex")) heir.tabIndex = -1;
+  heir.focus({ preventScroll: true });
 }
 
 /** @param {Node} old @param {Node} next */
@@ -67,8 +81,9 @@ function update(old, next) {
     if (old.nodeValue !== next.nodeValue) old.nodeValue = next.nodeValue;
     return old;
   }
+  const kept = old === document.activeElement && "tabindex";
   for (const { name } of [...old.attributes])
-    if (!next.hasAttribute(name)) old.removeAttribute(name);
+    if (!next.hasAttribute(name) && name !== kept) old.removeAttribute(name);
   for (const { name, value } of next.attributes)
     if (old.getAttribute(name) !== value) set(old, name, value);
   if (old instanceof HTMLInputElement) old.checked = next.hasAttribute("checked");

@@ -1,7 +1,9 @@
 // The health of a context, the question of whether to hand off, and asking for a handoff.
 
+import { agree } from "./asking.js";
 import { h } from "./dom.js";
 import { ask, Refusal } from "./feed.js";
+import { say } from "./outcome.js";
 import { action, bytes, counted, link, number, status } from "./parts.js";
 
 /** @typedef {(message: string) => void} Complain */
@@ -15,6 +17,17 @@ export async function handOff(session, turns = null, accepted) {
   const wish = await ask("handoff.want", { session, turns, reason: "a person asked for it" });
   accepted?.();
   await seeThrough(session, wish.session);
+}
+
+/** For a button, which says less than a typed command. @param {string} session */
+export async function askToHandOff(session) {
+  const effects = [
+    "Retire its present session, which can then only be read",
+    "Start a fresh one from a brief. All live work carries on",
+  ];
+  if (!(await agree(`Hand off ${session}?`, "Yes, hand off", effects))) return;
+  await handOff(session, null, () => say(`${session} hands off at its next safe point.`));
+  say(`${session} has moved to a fresh session.`);
 }
 
 /** A loop makes its own handoff, with a narrative. @param {string} session @param {string} retiring */

@@ -2,6 +2,8 @@
 
 import { app, linkTo, messageOf, now } from "./app.js";
 import { h, patch } from "./dom.js";
+import { guarded } from "./guard.js";
+import { isNear, say } from "./outcome.js";
 
 /** @typedef {import("./dom.js").Content} Content */
 
@@ -245,10 +247,16 @@ export function stateBar(counts) {
   );
 }
 
-/** Where a refusal is shown, and the function that shows it. */
+/** Where a refusal is shown, and the function that shows it. If that is far off, it floats. */
 export function complaints() {
   const problem = h("p.problem", { role: "alert" });
-  return { problem, complain: (/** @type {string} */ message) => patch(problem, message) };
+  const complain = (/** @type {string} */ message) => {
+    patch(problem, message);
+    if (!message || isNear(problem)) return;
+    patch(problem);
+    say(message, true);
+  };
+  return { problem, complain };
 }
 
 /**
@@ -256,14 +264,12 @@ export function complaints() {
  * @param {string} label @param {() => Promise<unknown>} act @param {(message: string) => void} complain
  */
 export function action(label, act, complain) {
-  const click = async (/** @type {MouseEvent} */ event) => {
-    // By the second click of a double click, the next approval or pin may be in this one's place.
-    if (event.detail > 1) return;
+  const click = async () => {
     complain("");
     await act().catch((error) => complain(messageOf(error)));
     app.refresh();
   };
-  return h("button", { click, "data-key": label }, label);
+  return guarded(h("button", { click, "data-key": label }, label));
 }
 
 /** @param {Feed.Excerpt} found */

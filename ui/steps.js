@@ -1,14 +1,18 @@
 // A workflow's steps on a timeline, a page at a time, and the form that signals it.
 
 import { app, messageOf, now } from "./app.js";
+import { agree } from "./asking.js";
 import { h, patch } from "./dom.js";
 import { ask } from "./feed.js";
+import { guarded } from "./guard.js";
+import { say } from "./outcome.js";
 import { action, duration, facts, moment, number, section, shapeOf, status } from "./parts.js";
 
 const PAGE = 50;
 
 /** @param {string} job @param {AbortSignal} signal @param {(message: string) => void} complain */
 export function stepsOf(job, signal, complain) {
+  let sending = false;
   const element = h("div");
   /** With null, it follows the last steps. @type {number | null} */
   let offset = null;
@@ -85,8 +89,10 @@ export function stepsOf(job, signal, complain) {
   /** @param {Feed.StepRow} row @param {Feed.JobInfo} info */
   function unfolded({ title, step, notes, forgotten }, info) {
     const retry = async () =>
-      confirm(`Run ${title} again, and every step that was recorded after it?`) &&
-      ask("workflow.retry", { job, step: step.seq });
+      (await agree(`Retry from ${title}?`, "Yes, retry", [
+        `Run ${title} again`,
+        "Run every step that was recorded after it again, and forget their results",
+      ])) && ask("workflow.retry", { job, step: step.seq });
     const text = step.error?.traceback || step.result;
     return h(
       "div",
@@ -109,13 +115,17 @@ export function stepsOf(job, signal, complain) {
       event.preventDefault();
       const form = /** @type {HTMLFormElement} */ (event.target);
       const [name, payload] = [...new FormData(form).values()].map(String);
+      if (sending) return;
       complain("");
-      form.inert = true; // Or a double click would send two.
+      sending = true;
       await ask("workflow.signal", { job, name, payload: payload.trim() || "null" }).then(
-        () => form.reset(),
+        () => {
+          form.reset();
+          say(`Sent ${name}.`);
+        },
         (error) => complain(messageOf(error)),
       );
-      form.inert = false;
+      sending = false;
     };
     /** @param {string} name @param {import("./dom.js").Props} props */
     const field = (name, props) =>
@@ -125,7 +135,7 @@ export function stepsOf(job, signal, complain) {
       { submit },
       field("Name", { placeholder: "Name", required: true, value: receiving[0] }),
       field("Payload", { placeholder: "Payload, as JSON" }),
-      h("button", { type: "submit" }, "Send"),
+      guarded(h("button", { type: "submit" }, "Send")),
     );
   }
 

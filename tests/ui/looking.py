@@ -17,7 +17,17 @@ def region(page, name):
 
 
 def button(page, name):
+    """One that has just appeared or moved is `aria-disabled`, so `click` waits for it to settle."""
     return page.get_by_role("button", name=name, exact=True)
+
+
+def agree(page):
+    """Say yes to the question that an action asks first. Returns what it listed."""
+    dialog = page.get_by_role("dialog")
+    expect(dialog).to_be_visible()
+    effects = dialog.get_by_role("listitem").all_inner_texts()
+    dialog.get_by_role("button", name="Yes").click()
+    return effects
 
 
 def output(page):

@@ -1,7 +1,9 @@
 // Goals and schedules: the view of one, and the sections of a session's or an agent's view.
 
+import { agree } from "../asking.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
+import { say } from "../outcome.js";
 import {
   action,
   complaints,
@@ -86,8 +88,9 @@ function goalTools({ info: { session, status: state }, raise_to }, complain) {
   const pause = () => ask("goal.update", { session, status: "paused" });
   const resume = () => ask("goal.update", { session, status: "active", max_rounds: raise_to });
   const complete = async () =>
-    confirm(`Mark the goal of ${session} complete? It cannot be resumed.`) &&
-    ask("goal.update", { session, status: "complete" });
+    (await agree(`Complete the goal of ${session}?`, "Yes, complete", [
+      "Start no more rounds for it. It cannot be resumed",
+    ])) && ask("goal.update", { session, status: "complete" });
   return [
     state === "active"
       ? action("Pause", pause, complain)
@@ -97,14 +100,19 @@ function goalTools({ info: { session, status: state }, raise_to }, complain) {
 }
 
 /** @param {Feed.ScheduleInfo} info @param {Complain} complain */
-function scheduleTools({ id, status: state }, complain) {
+function scheduleTools({ id, label, status: state }, complain) {
   if (state !== "active" && state !== "paused") return null;
   const update = (/** @type {"pause" | "resume" | "delete"} */ verb) =>
     ask("schedule.update", { schedule: id, action: verb });
+  const remove = async () => {
+    if (!(await agree(`Delete ${id}?`, "Yes, delete", [`Never fire “${label}” again`]))) return;
+    await update("delete");
+    say(`Deleted ${id}.`);
+  };
   return [
     state === "active"
       ? action("Pause", () => update("pause"), complain)
       : action("Resume", () => update("resume"), complain),
-    action("Delete", async () => confirm(`Delete ${id}?`) && update("delete"), complain),
+    action("Delete", remove, complain),
   ];
 }

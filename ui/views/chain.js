@@ -1,7 +1,7 @@
 import { app, messageOf } from "../app.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
-import { handOff, healthRow, question } from "../handoff.js";
+import { askToHandOff, healthRow, question } from "../handoff.js";
 import {
   action,
   ago,
@@ -61,7 +61,7 @@ export function mount(root, session, signal) {
       heading(view.node, [
         view.node.id.startsWith("agent:") && link(view.node.id, "Agent"),
         link(`session:${session}`, "Jobs"),
-        action("Hand off", () => handOff(session), complain),
+        action("Hand off", () => askToHandOff(session), complain),
       ]),
       question(view.context, session, complain),
       section("Context", [

@@ -1,3 +1,4 @@
+import { cancel } from "../cancelling.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
 import { jobList } from "../list.js";
@@ -31,12 +32,7 @@ export function mount(root, id, signal) {
       view.can_retry &&
         counts.succeeded + live < total &&
         action("Retry unsuccessful", () => ask("job.retry", { ids: [id] }), complain),
-      live > 0 &&
-        action(
-          "Cancel all",
-          () => ask("job.cancel", { ids: [id], reason: "cancelled on the page" }),
-          complain,
-        ),
+      live > 0 && action("Cancel all", () => cancel(id), complain),
     ];
     patch(
       top,

@@ -2,13 +2,15 @@ import { app, preferences, recall, remember } from "../app.js";
 import { approvalCards } from "../approval.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
+import { guarded } from "../guard.js";
+import { say } from "../outcome.js";
 import { ago, iconButton, link, number, row, STATUSES, section, status, words } from "../parts.js";
 import { graph } from "./graph.js";
 
 const MOST_DISMISSED = 1000;
 const FIRST_CONCERNS = 6;
 
-/** @typedef {{ expanded: boolean, problem: string, card: ReturnType<typeof approvalCards> }} State */
+/** @typedef {{ expanded: boolean, card: ReturnType<typeof approvalCards> }} State */
 
 export const title = () => "Overview";
 
@@ -17,10 +19,7 @@ export function mount(root, _, signal) {
   /** @type {State} */
   const state = {
     expanded: false,
-    problem: "",
-    card: approvalCards((message) => {
-      state.problem = message;
-    }),
+    card: approvalCards((message) => message && say(message, true)),
   };
   return async () => {
     const { keys, upto } = dismissed();
@@ -38,7 +37,6 @@ export function mount(root, _, signal) {
       root,
       h("h1.unseen", null, "Overview"),
       !empty && counts(view.counts),
-      state.problem && h("p.problem", { role: "alert", "data-key": "problem" }, state.problem),
       (asked || (shown("attention") && (!empty || view.attention_total > 0))) &&
         attention(view, state),
       empty && firstJob(),
@@ -94,7 +92,7 @@ function attention(view, state) {
           { "data-key": concern.key, class: concern.severity },
           h("span.unseen", null, concern.severity),
           row(concern.node, { detail: concern.reason, end: ago(concern.node.at) }),
-          iconButton("close", `Dismiss ${concern.node.id}`, () => dismiss([concern])),
+          guarded(iconButton("close", `Dismiss ${concern.node.id}`, () => dismiss([concern]))),
         ),
   );
   const rest = view.attention_total - concerns.length;
@@ -109,7 +107,7 @@ function attention(view, state) {
     "Needs attention",
     items.length ? [items, rest > 0 && more] : h("p.faint", null, "Nothing needs you."),
     concerns.filter((concern) => !concern.approval).length > 1 &&
-      h("button.text", { click: () => dismiss(view.attention, view.seq) }, "Dismiss all"),
+      guarded(h("button.text", { click: () => dismiss(view.attention, view.seq) }, "Dismiss all")),
   );
 }
 

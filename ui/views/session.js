@@ -1,3 +1,4 @@
+import { cancel } from "../cancelling.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
 import { jobList } from "../list.js";
@@ -12,9 +13,7 @@ export function mount(root, session, signal) {
   const { problem, complain } = complaints();
   const jobs = jobList("Jobs", { session }, signal);
   root.append(problem, top, h("div.grows", null, jobs.element));
-  const cancel = async () =>
-    confirm(`Cancel every job and wait of ${session} and the sessions below it?`) &&
-    ask("session.cancel", { session });
+  const cancelAll = () => cancel(`session:${session}`, `all of ${session}`);
   const rows = (/** @type {Feed.Node[]} */ nodes) =>
     nodes.map((node) => row(node, { end: ago(node.at) }));
   return async () => {
@@ -30,7 +29,7 @@ export function mount(root, session, signal) {
         node.id.startsWith("agent:") && link(node.id, "Agent"),
         ahead.team && link(ahead.team, "Team"),
         handed_off && link(`chain:${session}`, "Chain"),
-        live && action("Cancel all", cancel, complain),
+        live && action("Cancel all", cancelAll, complain),
       ]),
       aheadSections(ahead, complain),
       plans.length > 0 && section("Plans", rows(plans)),

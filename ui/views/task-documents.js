@@ -1,8 +1,10 @@
 // A task's documents. What is typed is kept until it is saved or discarded.
 
 import { app, messageOf } from "../app.js";
+import { agree } from "../asking.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
+import { submits } from "../forms.js";
 import { action, complaints, section } from "../parts.js";
 
 const EDITABLE = /** @type {const} */ (["handoff", "goal", "frozen", "state", "log", "notes"]);
@@ -68,7 +70,9 @@ export function documents(task, signal) {
       }
     };
     const discard = async () => {
-      if (draft?.text === file?.text || confirm("Discard what you typed?")) drafts.delete(key);
+      const effects = [`Lose your unsaved changes to ${name}.md`];
+      if (draft?.text === file?.text || (await agree("Discard?", "Yes, discard", effects)))
+        drafts.delete(key);
     };
     const crossed = draft && file && file.revision !== draft.revision;
     if (crossed) draft.warned ??= file.revision;
@@ -98,7 +102,10 @@ export function documents(task, signal) {
     read = await ask("task.read", { task, document }, signal).catch(messageOf);
     draw();
   };
-  const element = section("Documents", h("div.fields", null, tabs, box, body, problem, tools));
+  const element = section(
+    "Documents",
+    submits("div.fields", "Save", tabs, box, body, problem, tools),
+  );
   const editing = () => EDITABLE.some((name) => drafts.has(`${task}/${name}`));
   return { element, refresh, draw, editing };
 }

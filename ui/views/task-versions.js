@@ -1,4 +1,5 @@
 import { app } from "../app.js";
+import { agree } from "../asking.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
 import { action, ago, complaints, diffLines, section } from "../parts.js";
@@ -20,7 +21,8 @@ export function versions(task, signal) {
     show(`From v${old} to ${to ? `v${to}` : "now"}`, coloured);
   };
   const restore = (/** @type {number} */ version) => async () => {
-    if (!confirm(`Restore the workspace to v${version}? The present is saved first.`)) return;
+    const effects = ["Save the workspace as it is now", `Put its files back as in v${version}`];
+    if (!(await agree(`Restore v${version}?`, "Yes, restore", effects))) return;
     const { changes, left } = await ask("task.restore", { task, version });
     const said = changes.map((each) => `${each.how} ${each.path}`).concat(left.map(skipped));
     show(`Restored v${version}`, said.join("\n") || "No file differs.");

@@ -1,3 +1,4 @@
+import { agree } from "../asking.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
 import {
@@ -18,11 +19,14 @@ export function mount(root, id, signal) {
   const body = h("div");
   const { problem, complain } = complaints();
   root.append(problem, body);
+  const effects = ["End the wait for good, and tell whoever waits on it. Its jobs go on"];
+  const end = async () =>
+    (await agree(`Cancel ${id}?`, "Yes, cancel", effects)) && ask("wait.cancel", { wait: id });
   return async () => {
     const { root: tree, session, stages, ok, deadline } = await ask("page.wait", { id }, signal);
     const reached = stages.indexOf(tree.node.status);
     const failed = ok === false && stages.includes("resumed");
-    const cancel = action("Cancel wait", () => ask("wait.cancel", { wait: id }), complain);
+    const cancel = action("Cancel wait", end, complain);
     const steps = stages.map((stage, place) =>
       h(
         "li",

@@ -6,5 +6,12 @@ SESSIONS = Manifest(
     kinds={"lineage": "state:Lineage", "session": "state:Session", "run": "state:Run"},
     services=("service:Sessions",),
     operations=("ops",),
-    views=("view.overview", "view.explorer", "view.nodes", "view.sessions", "view.ahead"),
+    views=(
+        "view.overview",
+        "view.explorer",
+        "view.nodes",
+        "view.sessions",
+        "view.ahead",
+        "view.cancelling",
+    ),
 )

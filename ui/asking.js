@@ -1,0 +1,34 @@
+// Whatever cannot be undone asks first, and lists all that it will do.
+
+import { h } from "./dom.js";
+import { guarded } from "./guard.js";
+
+/**
+ * Resolves to whether the person agreed. "Go back" has the focus, so a stray key changes nothing.
+ * @param {string} question @param {string} verb The label of the button that agrees.
+ * @param {import("./dom.js").Part[]} effects
+ * @returns {Promise<boolean>}
+ */
+export function agree(question, verb, effects) {
+  return new Promise((resolve) => {
+    const close = () => {
+      dialog.remove();
+      resolve(dialog.returnValue === "yes");
+    };
+    const items = effects.map((effect) => effect && h("li", null, effect));
+    // The keys that close tabs and move panes are not for what lies behind the question.
+    const keydown = (/** @type {Event} */ event) => event.stopPropagation();
+    const answers = h(
+      "form.chips",
+      { method: "dialog" },
+      h("button", { type: "submit", autofocus: true }, "Go back"),
+      guarded(h("button.grave", { type: "submit", value: "yes" }, verb)),
+    );
+    const props = { close, keydown, "aria-label": question };
+    const dialog = /** @type {HTMLDialogElement} */ (
+      h("dialog", props, h("h2", null, question), h("ul", null, items), answers)
+    );
+    document.body.append(dialog);
+    dialog.showModal();
+  });
+}

@@ -1,0 +1,50 @@
+// What came of an action is shown beside the control that was used, since the person looks there.
+
+import { h, patch } from "./dom.js";
+
+const SHOWN_MS = 4000;
+const NEAR_PX = 160;
+const GAP_PX = 8;
+
+const note = h("p", { id: "outcome", popover: "auto" });
+document.body.append(note);
+/** Where the control that was last used stood. It may have gone since. */
+let used = new DOMRect();
+let timer = 0;
+
+for (const type of ["click", "change", "keydown"]) {
+  const remember = (/** @type {Event} */ { target }) => {
+    const control = /** @type {Element} */ (target).closest("button, input, select, textarea");
+    if (!control || control.closest("dialog")) return;
+    used = control.getBoundingClientRect();
+    if (type === "click") note.hidePopover();
+  };
+  addEventListener(type, remember, true);
+}
+
+/** Bad news stays until a click elsewhere, or Escape. @param {string} text */
+export function say(text, bad = false) {
+  clearTimeout(timer);
+  note.role = bad ? "alert" : "status";
+  note.showPopover();
+  patch(note, text);
+  place(note);
+  // It never vanishes from under the pointer, which would bare a control to a click meant for it.
+  if (!bad) timer = setTimeout(() => note.matches(":hover") || note.hidePopover(), SHOWN_MS);
+}
+
+/** Puts it below the control, or above if there is no room. @param {HTMLElement} element */
+function place({ style, offsetWidth: width, offsetHeight: height }) {
+  const below = used.bottom + GAP_PX;
+  const top = below + height < innerHeight ? below : used.top - GAP_PX - height;
+  style.top = `${Math.max(GAP_PX, Math.min(top, innerHeight - height - GAP_PX))}px`;
+  style.left = `${Math.max(GAP_PX, Math.min(used.left, innerWidth - width - GAP_PX))}px`;
+}
+
+/** Whether it is in sight, and close to the control that was last used. @param {Element} element */
+export function isNear(element) {
+  const { top, bottom, height } = element.getBoundingClientRect();
+  const pane = element.closest(".panel")?.getBoundingClientRect();
+  const inSight = pane && height > 0 && top >= pane.top && bottom <= pane.bottom;
+  return inSight && Math.max(top - used.bottom, used.top - bottom) < NEAR_PX;
+}
