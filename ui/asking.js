@@ -32,3 +32,17 @@ export function agree(question, verb, effects) {
     dialog.showModal();
   });
 }
+
+/**
+ * As `agree`, for effects that can change while the person reads. If they have, it asks again.
+ * @param {string} question @param {string} verb @param {() => Promise<string[]>} list
+ */
+export async function agreeToLatest(question, verb, list) {
+  let [asked, effects] = [question, await list()];
+  while (await agree(asked, verb, effects)) {
+    const latest = await list();
+    if (latest.every((effect) => effects.includes(effect))) return true;
+    [asked, effects] = [`This has changed, so nothing was done. ${question}`, latest];
+  }
+  return false;
+}

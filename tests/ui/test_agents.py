@@ -12,7 +12,7 @@ import callboard
 from callboard.models import AgentInterruptedError, Message, ScriptedModel, Usage, call
 from tests.acp.scripted import Scripted
 from tests.support import PATIENCE_S
-from tests.ui.looking import button, in_explorer, region, summary, visit
+from tests.ui.looking import agree, button, in_explorer, region, summary, visit
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 
@@ -69,6 +69,7 @@ def test_a_transcript_grows_live_and_takes_queued_and_steering_messages(page, rt
     assert answer.result(PATIENCE_S).startswith("heard")
 
     button(page, "Remove").click()
+    agree(page)
     expect(region(page, "Pins")).to_have_count(0)
     assert not rt.session("lead").todos().pins
     page.get_by_role("link", name="Jobs", exact=True).click()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from tests.ui.looking import button, in_explorer, region, summary, visit
+from tests.ui.looking import agree, button, in_explorer, region, summary, visit
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -43,13 +43,12 @@ def test_typed_text_outlasts_a_conflict_and_a_deletion_asks_first(page, rt):
     expect(button(page, "Edit")).to_be_visible()
     assert (folder / "goal.md").read_text().strip() == "mine"
 
-    with page.expect_event("dialog") as asked:
-        page.once("dialog", lambda dialog: dialog.dismiss())
-        button(page, "Delete").click()
-    assert str(folder) in asked.value.message
-    assert folder.exists()
-    page.once("dialog", lambda dialog: dialog.accept())
     button(page, "Delete").click()
+    expect(page.get_by_role("dialog")).to_contain_text(f"Delete {folder}")
+    button(page, "Go back").click()
+    assert folder.exists()
+    button(page, "Delete").click()
+    agree(page)
     expect(page.get_by_label("Search tasks")).to_be_visible()
     assert not folder.exists()
     expect(page.locator("img")).to_have_count(0)
@@ -63,7 +62,6 @@ def test_a_person_steers_a_held_task_and_restores_a_version(page, rt, tmp_path):
     task.save("Wrote it.", next=MARKUP, items=["[x] #1"], frozen=["The port is 80"])
     task.advance()
     wait = session.create_wait(task)
-    page.on("dialog", lambda dialog: dialog.accept())
     before = rt.snapshot().seq
     visit(page, rt)
     expect(page.locator(".row[data-open='task:port']")).to_contain_text("held by dev")
@@ -74,10 +72,13 @@ def test_a_person_steers_a_held_task_and_restores_a_version(page, rt, tmp_path):
     expect(region(page, "From v1 to v2")).to_contain_text(f"+{MARKUP}")
     assert rt.snapshot().seq == before
     button(page, "Unfreeze").click()
+    agree(page)
     expect(region(page, "Frozen")).to_have_count(0)
     button(page, "Break lock").click()
+    agree(page)
     expect(button(page, "Break lock")).to_have_count(0)
     button(page.get_by_role("group", name="v1"), "Restore").click()
+    agree(page)
     expect(region(page, "Restored v1")).to_contain_text("removed a.txt")
     assert not file.exists()
     (spec := tmp_path / "spec.md").write_text("spec")

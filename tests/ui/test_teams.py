@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from callboard import CheckFailedError
 from tests.teams.repos import new_repository
-from tests.ui.looking import button, in_explorer, region, summary, visit
+from tests.ui.looking import agree, button, in_explorer, region, summary, visit
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 
@@ -55,7 +55,6 @@ def test_a_goal_and_a_schedule_are_paused_resumed_and_ended(page, rt):
     session = rt.session("solo")
     session.set_goal(MARKUP)
     session.schedule(prompt=MARKUP, every=3600)
-    page.on("dialog", lambda dialog: dialog.accept())
     visit(page, rt, "session:solo")
     for name in ("Goal", "Schedules"):
         for verb, status in (("Pause", "paused"), ("Resume", "active")):
@@ -67,5 +66,6 @@ def test_a_goal_and_a_schedule_are_paused_resumed_and_ended(page, rt):
     ):
         visit(page, rt, address)
         button(page, verb).click()
+        agree(page)
         expect(summary(page)).to_contain_text(status)
     expect(page.locator("img")).to_have_count(0)

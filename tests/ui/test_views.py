@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 import callboard
 from tests.support import GATE
-from tests.ui.looking import button, count, in_explorer, output, region, summary, visit
+from tests.ui.looking import agree, button, count, in_explorer, output, region, summary, visit
 
 
 def test_an_empty_store_shows_how_to_start_and_then_a_fan_out_live(page, rt, store):
@@ -84,6 +84,7 @@ def test_a_job_is_cancelled_and_retried_with_each_attempts_output(page, rt):
     visit(page, rt, job.id)
     expect(output(page)).to_contain_text("closed")
     button(page, "Cancel").click()
+    agree(page)
     assert job.wait().status == "cancelled"
 
     Path("go").touch()
@@ -99,6 +100,7 @@ def test_a_group_that_was_cut_short_does_not_claim_success(page, rt):
     visit(page, rt, group.id)
     expect(summary(page)).to_contain_text("1 of 2 settled")
     button(page, "Cancel all").click()
+    agree(page)
     expect(page.locator(".states .count")).to_have_text(["1 succeeded", "1 cancelled"])
     expect(summary(page).locator(".status")).to_have_text("settled")
     Path("go").touch()
@@ -186,11 +188,12 @@ def test_cancelling_a_wait_leaves_its_job_and_cancelling_a_session_asks_first(pa
     job = session.run(GATE)
     visit(page, rt, session.create_wait(job).id)
     button(page, "Cancel wait").click()
+    agree(page)
     expect(page.locator("[aria-current=step]")).to_have_text("cancelled")
     visit(page, rt, "session:ci")
-    page.once("dialog", lambda dialog: dialog.dismiss())
     button(page, "Cancel all").click()
+    button(page, "Go back").click()
     assert not job.info().settled
-    page.once("dialog", lambda dialog: dialog.accept())
     button(page, "Cancel all").click()
+    agree(page)
     assert job.wait().status == "cancelled"

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 import callboard
 import callboard.sync
 from tests.support import eventually
-from tests.ui.looking import button, region, summary, visit
+from tests.ui.looking import agree, button, region, summary, visit
 
 MARKUP = '<img src=x onerror="document.title=1">'
 
@@ -87,8 +87,8 @@ def test_a_failure_is_shown_and_it_is_retried_from_a_step(page, rt, deploy):
         expect(rows(page).last).to_contain_text("ValueError: no van")
         expect(button(page, "Go on")).to_have_count(0)
         rows(page).nth(1).get_by_role("button").click()
-        page.once("dialog", lambda dialog: dialog.accept())
         button(page, "Retry from here").click()
+        agree(page)
         expect(summary(page)).to_contain_text("succeeded")
         expect(rows(page).nth(1)).to_contain_text("forgotten by a retry")
     assert ledger == ["pay", "pack", "ship", "pack", "ship"]
@@ -108,8 +108,8 @@ def test_a_stopped_one_needs_attention_and_can_be_told_to_go_on(page, rt, deploy
         visit(page, rt)
         page.locator(".concern a", has_text="'bill'").click()
         expect(rows(page).filter(has_text="recovery")).to_contain_text("after a pause")
-        page.once("dialog", lambda dialog: dialog.accept())
         button(page, "Go on").click()
+        agree(page)
         expect(summary(page)).to_contain_text("succeeded")
     assert job.result() == "tea"
 

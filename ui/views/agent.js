@@ -3,7 +3,7 @@ import { approvalCards } from "../approval.js";
 import { composer } from "../composer.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
-import { handOff, healthRow, question } from "../handoff.js";
+import { askToHandOff, healthRow, question } from "../handoff.js";
 import { action, complaints, heading, link, number, section } from "../parts.js";
 import { transcript } from "../transcript.js";
 import { pins, plan, subagents, todos, usage } from "./agent-panels.js";
@@ -66,7 +66,7 @@ export function mount(root, argument, signal) {
         view.ahead.team && link(view.ahead.team, "Team"),
         link(`session:${session}`, "Jobs"),
         link(chain, "Chain"),
-        !view.reach.closed && action("Hand off", () => handOff(session), complain),
+        !view.reach.closed && action("Hand off", () => askToHandOff(session), complain),
         view.reach.busy && action("Interrupt", interrupt, complain),
       ]),
       question(view.context, session, complain),

@@ -1,8 +1,10 @@
 // What the list of tasks and the view of one share.
 
+import { agree } from "../asking.js";
 import { propose } from "../composer.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
+import { say } from "../outcome.js";
 import { action } from "../parts.js";
 
 export const STATES = ["active", "blocked", "review", "planning", "paused", "completed"];
@@ -27,9 +29,13 @@ export function progress(closed, total) {
 /** Resolves to whether the person agreed. @param {string} task */
 export async function remove(task) {
   const { removes, keeps } = await ask("task.delete", { task });
-  const kept = keeps.length ? ["", "This stays:", ...keeps] : [];
-  if (!confirm(["Delete these for good?", ...removes, ...kept].join("\n"))) return false;
+  const effects = [
+    ...removes.map((each) => `Delete ${each}`),
+    ...keeps.map((each) => `Keep ${each}`),
+  ];
+  if (!(await agree(`Delete ${task} for good?`, "Yes, delete", effects))) return false;
   await ask("task.delete", { task, agreed: removes });
+  say(`Deleted ${task}.`);
   return true;
 }
 

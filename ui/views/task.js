@@ -1,6 +1,9 @@
 import { app, messageOf } from "../app.js";
+import { agree, agreeToLatest } from "../asking.js";
 import { h, patch } from "../dom.js";
 import { ask, Refusal } from "../feed.js";
+import { submits } from "../forms.js";
+import { say } from "../outcome.js";
 import {
   action,
   ago,
@@ -36,7 +39,11 @@ export function mount(root, task, signal) {
     },
     refuse,
   );
-  const references = section("References", [sources, h("div.line-up", null, path, add), refused]);
+  const references = section("References", [
+    sources,
+    submits("div.line-up", "Add", path, add),
+    refused,
+  ]);
   const parts = [top, problem, agent.element, body, papers.element, references, history.element];
   for (const part of parts) part.hidden = true;
   root.append(lost, ...parts);
@@ -45,11 +52,22 @@ export function mount(root, task, signal) {
     complain(await ask("task.steer", { task, status: target.value }).then(() => "", messageOf));
     app.refresh();
   };
+  const unlocking = async () => {
+    const { hold } = (await ask("task.get", { task })).task;
+    if (!hold) throw new Refusal("stale", "No session holds the task any more.");
+    return [`Take the task from ${hold.session}, which has held it since ${moment(hold.since)}`];
+  };
   const unlock = async () =>
-    confirm("Break the lock? Another session can then take the task.") &&
+    (await agreeToLatest("Break the lock?", "Yes, break it", unlocking)) &&
     ask("task.steer", { task, unlock: true });
   const unfreeze = (/** @type {string} */ words) => async () =>
-    confirm(`Unfreeze this?\n${words}`) && ask("task.unfreeze", { task, words });
+    (await agree("Unfreeze this?", "Yes, unfreeze", [words])) &&
+    ask("task.unfreeze", { task, words });
+
+  const copyAgain = (/** @type {string} */ source) => async () => {
+    await ask("task.reference", { task, paths: [source] });
+    say(`Refreshed ${source}.`);
+  };
 
   const draw = async () => {
     const view = await ask("task.get", { task }, signal);
@@ -114,7 +132,7 @@ export function mount(root, task, signal) {
     const copies = listed.map(({ source, path }) => [
       words(source),
       h("span.faint", null, path ? "copied" : "too large to copy"),
-      action("Refresh", () => ask("task.reference", { task, paths: [source] }), refuse),
+      action("Refresh", copyAgain(source), refuse),
     ]);
     patch(sources, copies.map(line));
     for (const part of parts) if (part !== agent.element) part.hidden = false;
@@ -138,7 +156,13 @@ export function mount(root, task, signal) {
 
 /** @typedef {import("../dom.js").Part[]} Cells */
 const words = (/** @type {string} */ text) => h("span.words", null, text);
-const line = (/** @type {Cells} */ cells) => h("div.line-up", null, cells);
+
+/** Its words are its key, so that its button never comes to stand for another line. @param {Cells} cells */
+function line(cells) {
+  const element = h("div.line-up", null, cells);
+  if (element.querySelector("button")) element.dataset.key = element.textContent ?? "";
+  return element;
+}
 
 /** @param {string} title @param {Cells[]} lines @param {Cells[0]} [tools] */
 function rows(title, lines, tools) {

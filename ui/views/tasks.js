@@ -1,6 +1,7 @@
 import { app } from "../app.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
+import { submits } from "../forms.js";
 import { action, complaints, icon, row, status } from "../parts.js";
 import { field, progress, prompter, remove, STATES } from "./task-parts.js";
 
@@ -26,7 +27,8 @@ export function mount(root, _, signal) {
   };
   const agent = prompter("Ask an agent", "task_create", request, complain);
   const tools = h("div.chips", null, action("Create", create, complain), agent.element);
-  const form = h("div.fields", { hidden: !name.value && !goal.value }, name, goal, folder, tools);
+  const form = submits("div.fields", "Create", name, goal, folder, tools);
+  form.hidden = !name.value && !goal.value;
   const click = () => form.toggleAttribute("hidden") || name.focus();
   const top = h("div.line-up", null, find, h("button", { click }, "New task"));
   root.append(h("header.title", null, h("h1", null, "Tasks"), top), problem, form, list);

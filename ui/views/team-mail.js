@@ -3,6 +3,7 @@
 import { app } from "../app.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
+import { submits } from "../forms.js";
 import { action, ago, complaints, section, status } from "../parts.js";
 
 /** A view is unmounted when its tab is left, and what was typed must outlast that. */
@@ -44,7 +45,8 @@ export function mailbox(id, upto) {
     action("Send quietly", send("quiet"), complain),
     action("Send and wake", send("steer"), complain),
   ];
-  const form = h("div.composer", { hidden: true }, box, h("div.send", null, controls));
+  const form = submits("div.composer", "Send and wake", box, h("div.send", null, controls));
+  form.hidden = true;
   const turn = (/** @type {number | null} */ to) => () => {
     upto = to;
     app.refresh();

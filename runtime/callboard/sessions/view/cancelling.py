@@ -7,7 +7,7 @@ from attrs import frozen
 from callboard.agents.approvals.service import Approvals
 from callboard.agents.approvals.text import visible
 from callboard.agents.background.service import Backgrounds
-from callboard.agents.conversations.service import Conversations
+from callboard.agents.conversations.state import Conversation
 from callboard.agents.goals.service import Goals
 from callboard.agents.mail.state import Mail
 from callboard.jobs.groups.find import job_ids
@@ -84,32 +84,30 @@ def _reach(core: Core, id: str, session: str | None) -> tuple[list[Job], Covers]
     def covers(name: str) -> bool:
         return not sessions.isdisjoint(with_ancestors(name))
 
-    # A workflow takes along its jobs and its agents' sessions, and those may hold workflows.
+    # A subagent takes its session along, and a workflow its jobs and its agents' sessions.
     while True:
         jobs = [
             job
             for job in live.values()
-            if job.id in ids or job.terms.workflow in ids or covers(job.spec.lineage)
+            if job.id in ids or job.terms.workflow in followed or covers(job.spec.lineage)
         ]
-        if not (workflows := [job for job in jobs if job.custody and job.id not in followed]):
+        owners = [job for job in jobs if (job.custody or job.spec.agent) and job.id not in followed]
+        if not owners:
             return jobs, covers
-        for job in workflows:
+        for job in owners:
             followed.add(job.id)
-            ids.add(job.id)
-            sessions.add(agents_session(job.id, job.spec.lineage))
+            sessions.add(job.spec.agent or agents_session(job.id, job.spec.lineage))
 
 
 def _beyond_work(core: Core, covers: Covers) -> Iterator[str]:
     """What the other features do when a session is cancelled."""
     for schedule in core.entities.live(Schedule):
-        if covers(schedule.lineage):
+        if covers(schedule.spec.lineage):
             yield f"Delete {_named(core, schedule)}"
     for goal in core.service(Goals).live.values():
         if goal.status == "active" and covers(goal.lineage):
             yield f"Pause {_named(core, goal)}"
-    for lineage in core.service(Sessions).all():
-        if covers(name := lineage.name):
-            yield from _of_agent(core, name, covers)
+    yield from _of_agents(core, covers)
     for approval in core.service(Approvals).live():
         if covers(approval.asked.lineage):
             yield f"Withdraw {approval.id}, for {approval.asked.tool}"
@@ -124,16 +122,18 @@ def _beyond_work(core: Core, covers: Covers) -> Iterator[str]:
             yield f"Release the task in {visible(task.path)}"
 
 
-def _of_agent(core: Core, name: str, covers: Covers) -> Iterator[str]:
-    conversations, teams = core.service(Conversations), core.service(Teams)
-    background = core.service(Backgrounds).live.get(name)
-    if name in conversations.within(name) and conversations.peek(name).request:
-        yield f"Interrupt the agent {name}"
-    if background and not background.spec.member and covers(name.rpartition("/")[0]):
-        yield f"Close the background agent {name}"
-    if seat := teams.seats.get(name):
-        for ticket in teams.boards[seat.id].held_by(seat.name):
-            yield f"Take {_named(core, ticket)} from {seat.name}"
+def _of_agents(core: Core, covers: Covers) -> Iterator[str]:
+    for conversation in core.entities.live(Conversation):
+        if conversation.request and covers(conversation.lineage):
+            yield f"Interrupt the agent {conversation.lineage}"
+    for name, background in core.service(Backgrounds).live.items():
+        if not background.spec.member and covers(name.rpartition("/")[0]):
+            yield f"Close the background agent {name}"
+    teams = core.service(Teams)
+    for name, seat in teams.seats.items():
+        if covers(name):
+            for ticket in teams.boards[seat.id].held_by(seat.name):
+                yield f"Take {_named(core, ticket)} from {seat.name}"
 
 
 def _named(core: Core, entity: Entity) -> str:
