@@ -1,4 +1,4 @@
-"""What the page offers to choose: a session for a task, and the kinds of things that it shows."""
+"""Choosing a session for a task, what a subagent's row shows, and hiding kinds of things."""
 
 import os
 import shlex
@@ -71,6 +71,14 @@ def lead(rt):
         pool.submit(session.ask, agent, "go")
         yield session
         session.cancel()
+
+
+def test_a_subagents_row_has_its_mode_model_and_jobs(page, rt, lead):
+    visit(page, rt, "agent:lead")
+    scout = region(page, "Subagents").get_by_label("lead/scout")
+    expect(scout).to_contain_text("continuable · scripted · full")
+    scout.get_by_role("link", name="job-3").click()
+    expect(page.get_by_role("heading", name="true")).to_be_visible()
 
 
 def test_the_settings_hide_each_kind_and_no_other(page, rt, lead):

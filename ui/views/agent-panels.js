@@ -49,8 +49,11 @@ export function pins(board, session, complain) {
 
 /** @param {Feed.AgentView} view @param {(name: string) => void} writeTo @param {Complain} complain */
 export function subagents(view, writeTo, complain) {
-  const items = view.subagents.map(({ node, depth, reach: { session, busy, closed } }) =>
-    h(
+  const items = view.subagents.map((each) => {
+    const { node, depth, mode, model, permissions, jobs, more_jobs } = each;
+    const { session, busy, closed } = each.reach;
+    const started = [linked(jobs.join(", ")), more_jobs > 0 && ` and ${number(more_jobs)} more`];
+    return h(
       "li",
       { "data-key": session, "aria-label": session, style: `--depth:${Math.min(depth, 6)}` },
       h(
@@ -60,14 +63,16 @@ export function subagents(view, writeTo, complain) {
         status(node.status),
       ),
       node.detail && h("p.faint", null, linked(node.detail)),
+      h("p.faint.words", null, [mode, model, permissions].filter(Boolean).join(" · ")),
+      jobs.length > 0 && h("p.faint", null, link(`session:${session}`, "Jobs"), ": ", ...started),
       h(
         "div",
         null,
         !closed && h("button", { click: () => writeTo(session) }, "Message"),
         busy && action("Interrupt", () => ask("conversation.interrupt", { session }), complain),
       ),
-    ),
-  );
+    );
+  });
   const more = view.more_subagents > 0 && `${number(view.more_subagents)} more are not shown.`;
   return (
     items.length > 0 &&

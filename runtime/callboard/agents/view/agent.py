@@ -18,6 +18,7 @@ from callboard.agents.mail.service import Mailboxes
 from callboard.agents.mail.state import Mail
 from callboard.agents.todos.ops import Board, list_todos
 from callboard.agents.view.nodes import conversation_of, transcript_address
+from callboard.handoff.settings import merged
 from callboard.handoff.view.health import ContextRow, context_row
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
@@ -203,6 +204,8 @@ def _subagents(core: Core, top: str) -> tuple[list[Subagent], int]:
 def _subagent(core: Core, node: Node, name: str, depth: int) -> Subagent:
     conversation = core.service(Conversations).peek(name)
     commission, settings = conversation.commission, conversation.settings
+    if commission:  # Until it first runs, only what was asked for is known.
+        settings = merged(commission.settings, settings)
     total, jobs = core.journal.window(Job.kind, 0, _MOST_JOBS, owners=[name])
     return Subagent(
         node,
