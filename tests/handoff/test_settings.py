@@ -49,6 +49,7 @@ async def test_the_operations_refuse_what_would_stop_the_agent(owner, tmp_path):
     for successor, says in (
         ({"tools": ["jobs", "todoz"]}, "no tool or set 'todoz'"),
         ({"cwd": str(tmp_path / "missing")}, "is not a folder"),
+        ({"model": "acp:"}, "After 'acp:' comes"),
     ):
         with pytest.raises(feed.RefusedError, match=says):
             await feed.ask(owner, "handoff.want", session="test", successor=successor)

@@ -94,6 +94,7 @@ def check_usable(core: Core, session: str, given: dict[str, Any], labels: Labels
     has = core.service(Handoffs).tools_of(conversation)
     faults = {
         "folder": _fault_of_folder(given.get("folder"), is_made=True),
+        "successor.model": _fault_of_model(given.get("successor.model")),
         "successor.cwd": _fault_of_folder(given.get("successor.cwd"), is_made=False),
         "successor.tools": _fault_of_tools(tools, has) if tools and has is not None else None,
     }
@@ -110,6 +111,18 @@ def _fault_of_folder(path: str | None, *, is_made: bool) -> str | None:
     while is_made and not os.path.lexists(path):
         path = os.path.dirname(path)
     return None if os.path.isdir(path) else f"{path!r} is not a folder"
+
+
+def _fault_of_model(name: str | None) -> str | None:
+    """Only an outside agent's name can be judged here. Any other is for its endpoint to know."""
+    from callboard.agents.models.naming import model_named
+
+    try:
+        if name and name.startswith("acp:"):
+            model_named(name)
+    except InvalidInputError as error:
+        return str(error).removesuffix(".")
+    return None
 
 
 def _fault_of_tools(names: tuple[str, ...], has: tuple[str, ...]) -> str | None:
