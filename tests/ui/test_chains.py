@@ -126,13 +126,13 @@ def test_a_setting_applies_at_once_unless_it_is_out_of_range_or_stale(page, rt):
     assert (successor.tools, successor.permissions) == (("jobs", "files"), "ask")
     enter("5")
     expect(settings).to_contain_text("1,000 to 100,000,000")
-    expect(window).to_have_value("8000")
+    expect(window).to_have_value("8,000")
     window.fill("9000")
     session.configure_handoff(window=7000)
     expect(region(page, "Context")).to_contain_text("of 7,000 tokens")
     window.press("Enter")
     expect(settings).to_contain_text("changed elsewhere")
-    expect(window).to_have_value("7000")
+    expect(window).to_have_value("7,000")
 
 
 def test_the_form_takes_what_the_shell_takes_and_lifts_an_override(page, rt, tmp_path):

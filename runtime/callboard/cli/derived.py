@@ -10,6 +10,7 @@ from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 from attrs import evolve, frozen
 from cyclopts import App, Parameter
 
+from callboard.cli.options import AMOUNT
 from callboard.cli.persons_only import refuse_inside_a_job
 from callboard.cli.subcommands import SHARED, Lines, Shared
 from callboard.client.runtime import Runtime
@@ -139,6 +140,8 @@ def _declared(argument: operations.Parameter, spelling: str) -> inspect.Paramete
             help = f"{help.removesuffix('.')}; repeat it."
             hint, default = hint | None, default if default is kinds.empty else None
     note = Parameter(name=flags, help=help, validator=[not_empty] * (ABSOLUTE in notes))
+    if hint in (int, int | None):
+        note = Parameter.combine(AMOUNT, note)
     return inspect.Parameter(name, kind, default=default, annotation=Annotated[hint, note])
 
 

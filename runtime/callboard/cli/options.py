@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from cyclopts import Parameter, Token
+from cyclopts import Parameter, Token, convert
 
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.store import default_path, locate
@@ -20,12 +20,12 @@ def seconds_of(text: str, what: str) -> float:
         raise InvalidInputError(f"{text!r} is not {what}. Write 90s, 30m, 12h or 7d.") from None
 
 
-def whole_number(_: object, tokens: Sequence[Token]) -> int:
-    """A converter for an amount that people write with commas."""
-    try:
-        return int(ungrouped(tokens[0].value))
-    except ValueError:
-        raise ValueError("Give a whole number, such as 200,000.") from None
+def _ungrouped(kind: Any, tokens: Sequence[Token]) -> Any:
+    return convert(kind, [token.evolve(value=ungrouped(token.value)) for token in tokens])
+
+
+AMOUNT = Parameter(converter=_ungrouped)
+"""Marks a number that may be large, so that "200,000" is taken too."""
 
 
 def names_in(given: str | list[str] | None) -> list[str]:

@@ -63,9 +63,9 @@ def agent(
     effort: Annotated[str | None, Parameter(help="Reasoning effort, such as low or high.")] = None,
     max_tokens: Annotated[
         int | None,
+        options.AMOUNT,
         Parameter(
             help="A budget for the session and its subagents.",
-            converter=options.whole_number,
             validator=validators.Number(gt=0, lt=1 << 53),
         ),
     ] = None,
@@ -82,7 +82,7 @@ def agent(
     queue: options.Queues = None,
     pass_key: options.PassKeys = None,
     context_window: Annotated[
-        int | None, Parameter(help="The model's, in tokens.", converter=options.whole_number)
+        int | None, options.AMOUNT, Parameter(help="The model's, in tokens.")
     ] = None,
     handoff: Annotated[
         Literal["confirm", "notify", "auto"] | None,

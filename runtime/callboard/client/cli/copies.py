@@ -23,7 +23,7 @@ def export(
     file: Annotated[str | None, Parameter(help="A new file; by default, stdout.")] = None,
     /,
     *,
-    after: Annotated[int, Parameter(help="Only the events past this seq.")] = 0,
+    after: Annotated[int, options.AMOUNT, Parameter(help="Only the events past this seq.")] = 0,
     store: options.Store = options.DEFAULT_STORE,
     session: options.Session = None,
     json: Annotated[bool, Parameter(show=False)] = True,

@@ -18,6 +18,7 @@ from callboard.handoff.typed import as_text, by_name, from_text
 from callboard.handoff.view.health import ContextRow, context_row
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Name, operation
+from callboard.kernel.text import figure
 from callboard.page.nodes import Node
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
@@ -176,12 +177,18 @@ def _control(handoffs: Handoffs, chain: Chain, name: str, value: object) -> Cont
         choices = ["", *get_args(Permissions)]
     if part := name.partition(".")[2]:
         in_force, is_own = getattr(chain.overrides, part), value is not None
-        note = "from the next handoff" * is_own
+        note = "from the next handoff" if is_own else ""
         if in_force is not None:
             note = f"in force: {as_text(in_force, ', ')}"
     else:
         above = (each for each in with_ancestors(chain.lineage) if name in handoffs.peek(each).own)
         chooser, is_own = max(above, key=len, default=None), name in chain.own
         note = f"from {chooser}" if chooser and not is_own else ""
-    shown = value if isinstance(value, bool) else as_text(value, ", ")
-    return Control(name, *_FORM[name], "" if part and not is_own else shown, choices, note, is_own)
+    shown = "" if part and not is_own else _shown(value)
+    return Control(name, *_FORM[name], shown, choices, note, is_own)
+
+
+def _shown(value: object) -> str | bool:
+    if isinstance(value, bool):
+        return value
+    return figure(value) if isinstance(value, int | float) else as_text(value, ", ")

@@ -19,7 +19,9 @@ def logs(
     /,
     *,
     follow: Annotated[bool, Parameter(alias="-f", help="Go on until the job settles.")] = False,
-    tail: Annotated[int | None, Parameter(alias="-n", help="Only the last N lines.")] = None,
+    tail: Annotated[
+        int | None, options.AMOUNT, Parameter(alias="-n", help="Only the last N lines.")
+    ] = None,
     grep: Annotated[str | None, Parameter(help="Only lines that match this expression.")] = None,
     stream: Annotated[Stream | None, Parameter(help="Only this stream.")] = None,
     attempt: Annotated[int | None, Parameter(help="An earlier attempt, from 1.")] = None,

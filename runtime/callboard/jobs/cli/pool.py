@@ -13,10 +13,14 @@ from callboard.kernel.errors import InvalidInputError, NotFoundError
 
 def pool(
     name: Annotated[str | None, Parameter(help="The pool to create or change.")] = None,
-    size: Annotated[int | None, Parameter(help="How many of its jobs may run at once.")] = None,
+    size: Annotated[
+        int | None, options.AMOUNT, Parameter(help="How many of its jobs may run at once.")
+    ] = None,
     /,
     *,
-    rate: Annotated[int | None, Parameter(help="How many may start in any --per.")] = None,
+    rate: Annotated[
+        int | None, options.AMOUNT, Parameter(help="How many may start in any --per.")
+    ] = None,
     per: Annotated[
         str | None, Parameter(help="The rate's window, as in 1s, 1m or 1h. At first it is 1m.")
     ] = None,

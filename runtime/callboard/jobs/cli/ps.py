@@ -25,7 +25,9 @@ _PAGE = 5000
 def ps(
     *,
     status: Annotated[list[JobStatus] | None, Parameter(help="Only these; repeat it.")] = None,
-    last: Annotated[int | None, Parameter(alias="-n", help="Only the newest N.")] = None,
+    last: Annotated[
+        int | None, options.AMOUNT, Parameter(alias="-n", help="Only the newest N.")
+    ] = None,
     store: options.Store = options.DEFAULT_STORE,
     session: options.Session = None,
     json: options.Json = False,

@@ -43,7 +43,9 @@ _STYLES |= dict.fromkeys(("failed", "timed_out", "lost"), "red")
 
 def watch(
     *,
-    after: Annotated[int | None, Parameter(help="Print the events after this seq.")] = None,
+    after: Annotated[
+        int | None, options.AMOUNT, Parameter(help="Print the events after this seq.")
+    ] = None,
     store: options.Store = options.DEFAULT_STORE,
     session: options.Session = None,
     json: options.Json = False,

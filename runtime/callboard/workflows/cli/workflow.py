@@ -8,6 +8,7 @@ import attrs
 import orjson
 from cyclopts import App, Parameter
 
+from callboard.cli import options
 from callboard.cli.stopping import run_until_stopped
 from callboard.cli.subcommands import SHARED, Shared, listing
 from callboard.cli.text import local_time, plain, print_json, quoted, table
@@ -101,7 +102,9 @@ def list_(
     name: Annotated[str | None, Parameter(help="Only those of this name.")] = None,
     key: Annotated[str | None, Parameter(help="Only those with this key.")] = None,
     status: Annotated[list[JobStatus] | None, Parameter(help="Only these; repeat it.")] = None,
-    last: Annotated[int | None, Parameter(alias="-n", help="Only the newest N.")] = None,
+    last: Annotated[
+        int | None, options.AMOUNT, Parameter(alias="-n", help="Only the newest N.")
+    ] = None,
     shared: Shared = SHARED,
 ) -> None:
     """List workflows, finished ones too, with what each waits for."""
@@ -149,7 +152,9 @@ def show(
     job: Annotated[str, Parameter(name="ID", help="The workflow's job, such as job-12.")],
     /,
     *,
-    last: Annotated[int | None, Parameter(alias="-n", help="Only the last N rows.")] = None,
+    last: Annotated[
+        int | None, options.AMOUNT, Parameter(alias="-n", help="Only the last N rows.")
+    ] = None,
     notable: Annotated[bool, Parameter(help="Only errors, recoveries and retries.")] = False,
     shared: Shared = SHARED,
 ) -> None:
