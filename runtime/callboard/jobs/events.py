@@ -1,5 +1,6 @@
 import shlex
 from dataclasses import dataclass
+from typing import Literal
 
 from attrs import define, field, frozen
 
@@ -9,6 +10,8 @@ from callboard.kernel.events import Event
 DEFAULT_MAX_OUTPUT = 16 << 20
 MOST_REMOTE_OUTPUT = 64 << 20
 POSIX_SHELL = "/bin/sh"
+
+Halt = Literal["now", "soon"]
 OWN_PROCESS = "/(acp)"
 """Ends the lineage of a job that is a session's agent, and so none of that agent's work. It is
 cancelled with the session, and left out wherever the session's jobs are listed."""
@@ -74,6 +77,8 @@ class Terms:
     """The W3C trace context of whoever started it, if that program has a tracer."""
     workflow: str | None = None
     """The job of the workflow that started it."""
+    halt: Halt | None = None
+    """Its failure cancels the queued jobs of `group`, and with `now` the running ones too."""
 
 
 # These two also arrive in requests, and pydantic checks a dataclass but not an attrs class.

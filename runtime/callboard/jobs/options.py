@@ -10,7 +10,7 @@ from typing import Annotated, Required
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from callboard.jobs.events import DEFAULT_MAX_OUTPUT
+from callboard.jobs.events import DEFAULT_MAX_OUTPUT, Halt
 from callboard.jobs.resuming.basis import Basis
 from callboard.jobs.state import MAX_PER_CALL
 from callboard.kernel import tracing
@@ -110,6 +110,7 @@ class Placement(TypedDict, total=False):
         grouped: The jobs get a new group, and `key` names that. Several jobs need it.
         group: An existing group to which they are added.
         limit: How many of the group's jobs may run at once.
+        halt: A failure cancels the group's queued jobs, and with `now` its running ones too.
         lasting: The key outlives a run that finishes.
         derived_key: Nobody chose the key, so it joins no job that another open run has, and no
             detached one.
@@ -126,6 +127,7 @@ class Placement(TypedDict, total=False):
     grouped: Annotated[bool, Wire("batch"), Default(False)]
     group: Annotated[Name | None, Default(None)]
     limit: Annotated[Limit | None, Default(None)]
+    halt: Annotated[Halt | None, Default(None)]
     lasting: Annotated[bool, Default(False)]
     derived_key: Annotated[bool, Default(False)]
     basis: Annotated[Basis | None, Default(None)]

@@ -74,6 +74,8 @@ class Jobs(Service):
         self._held: set[str] = set()
         """Those that would be in line for a slot, but for `_hindrance`."""
         self._successors: dict[str, Job] = {}
+        self._halting: set[str] = set()
+        """Groups whose jobs are to be cancelled later in this step, and so must not start."""
         self.on_traced_end: Callable[[Job, JobEnded], None] = lambda job, ending: None
         """Called before the end is applied, for a job that has a trace context."""
         self.dependencies = Dependencies(core)
@@ -268,8 +270,8 @@ class Jobs(Service):
         return claim
 
     def _grant(self, claim: Claim) -> None:
-        if not self.core.store.read_only:
-            job = self.live[claim.job]
+        job = self.live[claim.job]
+        if not (self.core.store.read_only or job.terms.group in self._halting):
             self.executor(job).start(job)
 
     def withdraw(self, job: Job) -> None:
@@ -300,10 +302,30 @@ class Jobs(Service):
             self.cancelling.discard(job.id)
             self.dormant.forget(job)
             self.executor(job).settled(job)
+            self.halt_if_failed(job)
             if successor := self._successors.pop(job.id, None):
                 self.core.soon(self._release, successor)
         else:
             self._queue(job)
+
+    def halt_if_failed(self, job: Job) -> None:
+        """A client would hear of the failure too late: this step gives its slot to the next job."""
+        failed = job.ending and job.status not in ("succeeded", "cancelled")
+        group = job.terms.group
+        if failed and job.terms.halt and group and group not in self._halting:
+            self._halting.add(group)
+            self.core.soon(self._halt, job)
+
+    def _halt(self, failed: Job) -> Sliced[None]:
+        group, reason = failed.terms.group, f"{failed.id} {_PAST.get(failed.status, failed.status)}"
+        assert group
+        try:
+            for job in [job for job in self.live.values() if job.terms.group == group]:
+                if job.status == "queued" or failed.terms.halt == "now":
+                    self.cancel(job, reason)
+                yield
+        finally:
+            self._halting.remove(group)
 
     def put_back(self, job: Job, ending: JobEnded) -> None:
         """Queue a workflow's function again, for the next process that holds the workflow."""

@@ -186,6 +186,8 @@ class Starter:
                     admitted.append(core.emit(JobRetried(id, terms, run, new.command, new.remote)))
                 elif self._join(job, terms):
                     admitted.append(job)
+                else:
+                    self._jobs.halt_if_failed(job)
             elif self._digests is None:
                 admitted.append(core.emit(draft(id, place, terms, None, None)))
             else:
@@ -221,6 +223,7 @@ class Starter:
             priority=start["priority"],
             trace=start["trace"],
             workflow=start["workflow"],
+            halt=start["halt"],
         )
 
     def _adopt(self, child: str) -> None:
