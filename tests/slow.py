@@ -24,6 +24,7 @@ _BY_NATURE = {
         "mcp/test_hooks.py",
         "writeback/test_races.py",
     ],
+    "GNU parallel, and other shells": ["cli/test_parallel.py", "cli/test_completion.py"],
     "a provider's SDK, or mypy": [
         "agents/models/*",
         "*/test_providers.py",

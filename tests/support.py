@@ -2,7 +2,9 @@
 
 import gc
 import json
+import os
 import runpy
+import shutil
 import sys
 import textwrap
 import time
@@ -12,6 +14,7 @@ from pathlib import Path
 from unittest import mock
 
 import psutil
+import pytest
 import trio
 
 from tests import warm
@@ -37,6 +40,14 @@ def cli_here(*arguments):
         gc.set_threshold(*thresholds)
         gc.unfreeze()
         gc.enable()
+
+
+def installed(program):
+    """Its path. Without it the test is skipped, or in CI, fails."""
+    if not (path := shutil.which(program)):
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop(f"{program} is not installed. On Debian: apt-get install {program}")
+    return path
 
 
 def cli_json(*arguments, **options):

@@ -138,7 +138,7 @@ def test_a_bad_file_runs_nothing(content, cause):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["-j", 0, "--timeout", -1], r"--timeout: .*--jobs: "),
+        (["-j", 10**7, "--timeout", -1], r"--timeout: .*--jobs: "),
         (["--key", "", " "], r"--key: .*Command 1: the command is empty"),
         (["-f", "missing"], "Cannot read missing"),
         (["--store", "/dev/null/store"], "Cannot use the store"),

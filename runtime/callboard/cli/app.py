@@ -23,7 +23,7 @@ COMMANDS = {
 """Each is imported only when it is used."""
 
 
-def dispatch(arguments: list[str]) -> int:
+def make_app() -> App:
     app = App(
         name="callboard",
         help="Fan work out, wait on any or all of it, and keep all of it through a crash.",
@@ -33,7 +33,13 @@ def dispatch(arguments: list[str]) -> int:
     )
     for name, (target, summary) in COMMANDS.items():
         app.command(target, name=name, help=summary)
+    return app
+
+
+def dispatch(arguments: list[str]) -> int:
+    app = make_app()
     try:
+        arguments = _respelled(app, arguments)
         command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
         gc.freeze()
         gc.enable()
@@ -56,6 +62,15 @@ def dispatch(arguments: list[str]) -> int:
         print(f"callboard: {plain(describe(error))}", file=sys.stderr)
         return 2
     return int(code or 0)
+
+
+def _respelled(app: App, arguments: list[str]) -> list[str]:
+    """A command whose syntax Cyclopts lacks has a function `respell`, which translates it."""
+    if arguments and arguments[0] in COMMANDS:
+        command = app[arguments[0]]
+        if respell := getattr(command.default_command, "respell", None):
+            return [arguments[0], *respell(command, arguments[1:])]
+    return arguments
 
 
 def _discard(*streams: TextIO) -> None:

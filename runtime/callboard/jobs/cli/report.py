@@ -1,25 +1,25 @@
 """Shows a fan-out as its jobs settle.
 
-A job's output is printed whole when it ends, each stream to its own. Our own lines go to stderr,
-so that stdout holds only what the jobs wrote: cleaned for a terminal, and byte for byte otherwise.
+Unless it is live, a job's output is printed whole when the job ends. Our own lines go to stderr, so
+that stdout holds only what the jobs wrote.
 """
 
-import os
 import sys
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import TextIO
+
+from attrs import frozen
 
 from callboard.cli.text import can_redraw, plain
 from callboard.client.client import Client
-from callboard.jobs.cli.delivery import explain_gaps, write_all
+from callboard.jobs.cli.delivery import explain_gaps
+from callboard.jobs.cli.printing import Printer, Streams
 from callboard.jobs.events import DEFAULT_MAX_OUTPUT
 from callboard.jobs.handles.job import Job, follow_pages
 from callboard.jobs.info import JobInfo
 from callboard.jobs.ops import PAGE, get_jobs
-from callboard.jobs.output.clean import clean
 from callboard.jobs.output.cuts import span
 from callboard.jobs.output.files import Chunk
 from callboard.jobs.output.ops import HEAD_BYTES, MAX_HEADS, MAX_PAGE_BYTES, read_heads
@@ -67,20 +67,34 @@ async def _short_outputs(client: Client, jobs: list[JobInfo]) -> dict[str, list[
     return {job.id: head for job, head in pairs if span(head) == job.output_bytes}
 
 
+@frozen(kw_only=True)
+class Style:
+    race: bool
+    halts: bool
+    quiet: bool
+    in_order: bool
+    live: bool
+    """The caller prints each job's output as it comes, and then adds the job."""
+
+
 class Report:
     """Make it before the store opens: a job that started earlier is then an earlier run's."""
 
-    def __init__(self, total: int, slots: int, *, race: bool, quiet: bool) -> None:
+    def __init__(self, total: int, slots: int, style: Style) -> None:
         self.jobs: list[JobInfo] = []
         self.winner: JobInfo | None = None
         """The first to succeed."""
         self.incomplete: list[str] = []
         """The jobs of whose output a pipe or a file got only a part."""
-        self.total, self._race, self._quiet = total, race, quiet
+        self.total, self._style = total, style
+        self._tags: dict[str, str] = {}
+        self._turns = deque[str]()
+        self._early: dict[str, JobInfo] = {}
+        """Those that have settled before their turn to be printed."""
+        self._shown = 0
         self._counts = Counter[str]()
         self._started_at = time.time()
-        self._merged = os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
-        self._terminals = [stream for stream in (sys.stdout, sys.stderr) if stream.isatty()]
+        self._streams = Streams(self._hide_bar)
         self._bar = None
         if can_redraw(sys.stderr):
             from callboard.jobs.cli.bar import Bar  # Only a terminal pays for importing rich.
@@ -90,7 +104,8 @@ class Report:
     @property
     def max_output(self) -> int:
         """A person can do with the head and the tail, and a pipe or a file cannot."""
-        return DEFAULT_MAX_OUTPUT if self._quiet or len(self._terminals) == 2 else _MOST_DELIVERED
+        for_a_person = self._style.quiet or self._streams.are_terminals
+        return DEFAULT_MAX_OUTPUT if for_a_person else _MOST_DELIVERED
 
     @asynccontextmanager
     async def showing(self) -> AsyncIterator[None]:
@@ -102,30 +117,53 @@ class Report:
             finally:
                 self._hide_bar()
 
-    async def add(self, client: Client, jobs: list[JobInfo]) -> None:
-        for at in range(0, len(jobs), MAX_HEADS):
-            await self._add_few(client, jobs[at : at + MAX_HEADS])
+    def expect(self, ids: list[str], tags: list[str] | None) -> None:
+        self._tags = dict(zip(ids, tags, strict=True)) if tags else {}
+        self._turns = deque(ids if self._style.in_order else ())
 
-    async def _add_few(self, client: Client, jobs: list[JobInfo]) -> None:
-        short = {} if self._quiet else await _short_outputs(client, jobs)
+    async def add(self, client: Client, jobs: list[JobInfo]) -> None:
         for job in jobs:
-            self.jobs.append(job)
-            self._counts[job.status] += 1
-            if job.ok and not self.winner:
-                self.winner = job
-            if self._bar:
-                self._bar.advance(None if self._is_earlier(job) else job.elapsed_s)
-                self._bar.tally = tally(self._counts)
-            if self._quiet:
-                continue
+            self._count(job)
+        if not self._style.quiet:
+            due = self._due(jobs)
+            for at in range(0, len(due), MAX_HEADS):
+                await self._show(client, due[at : at + MAX_HEADS])
+
+    def _count(self, job: JobInfo) -> None:
+        self.jobs.append(job)
+        self._counts[job.status] += 1
+        if job.ok and not self.winner:
+            self.winner = job
+        if self._bar:
+            self._bar.advance(None if self._is_earlier(job) else job.elapsed_s)
+            self._bar.tally = tally(self._counts)
+
+    def _due(self, jobs: list[JobInfo]) -> list[JobInfo]:
+        self._early.update((job.id, job) for job in jobs)
+        due = []
+        while self._turns and self._turns[0] in self._early:
+            due.append(self._early.pop(self._turns.popleft()))
+        if not self._turns:
+            due += self._early.values()
+            self._early.clear()
+        return due
+
+    async def _show(self, client: Client, jobs: list[JobInfo]) -> None:
+        style = self._style
+        short = {} if style.live else await _short_outputs(client, jobs)
+        for job in jobs:
+            self._shown += 1
+            if style.halts and job.status == "cancelled" and not job.attempt:
+                continue  # Thousands of these would bury the failure.
             if not (self._bar and job.ok) or job.leftovers or job.escaped:
-                self._say(f"[{len(self.jobs)}/{self.total}] {self._headline(job)}")
+                self._say(f"[{self._shown}/{self.total}] {self._headline(job)}")
             # A loser's half of a download must not end up in the winner's.
-            if job.output_bytes and (job is self.winner or not self._race):
-                if job.id in short:
-                    self._print(short[job.id], last=True)
-                else:
-                    await self._print_pages(client, job)
+            if style.live or not job.output_bytes or (style.race and job is not self.winner):
+                continue
+            if job.id in short:
+                self._printer(job.id).print(short[job.id], last=True)
+            else:
+                await self.print_output(client, job.id, wait=False)
 
     def tell_of_queue(self, queue: str, problem: str | None) -> None:
         """Even when quiet, since otherwise the run would only look slow."""
@@ -135,7 +173,7 @@ class Report:
             self._bar.trouble = f"held up: {plain(problem)}" if problem else ""
 
     async def summarise(self, client: Client) -> None:
-        winner = self.winner if self._race else None
+        winner = self.winner if self._style.race else None
         for job in () if winner else self.jobs:
             if not job.ok and (job.status != "cancelled" or job.output_bytes):
                 self._say(f"\n--- {self._headline(job)}")
@@ -155,32 +193,19 @@ class Report:
     def _headline(self, job: JobInfo) -> str:
         return headline(job) + (" [from an earlier run]" if self._is_earlier(job) else "")
 
-    async def _print_pages(self, client: Client, job: JobInfo) -> None:
-        dropped = 0
-        async for page in follow_pages(client, job.id, wait=False, raw=True, limit=MAX_PAGE_BYTES):
-            self._print(page.chunks, last=not page.more)
+    async def print_output(self, client: Client, job: str, *, wait: bool) -> None:
+        printer, dropped = self._printer(job), 0
+        async for page in follow_pages(client, job, wait=wait, raw=True, limit=MAX_PAGE_BYTES):
+            printer.print(page.chunks, last=page.done)
             dropped += page.dropped_bytes
         if dropped:
-            self._say(explain_gaps(job.id, dropped, page))
-            if len(self._terminals) < 2:
-                self.incomplete.append(job.id)
+            self._say(explain_gaps(job, dropped, page))
+            if not self._streams.are_terminals:
+                self.incomplete.append(job)
 
-    def _print(self, chunks: list[Chunk], *, last: bool) -> None:
-        if self._merged:
-            self._write(sys.stdout, chunks, last=last)
-            return
-        for name, target in (("stdout", sys.stdout), ("stderr", sys.stderr)):
-            self._write(target, [c for c in chunks if c.stream == name or c.dropped], last=last)
-
-    def _write(self, target: TextIO, chunks: list[Chunk], *, last: bool) -> None:
-        if not (data := b"".join(chunk.data for chunk in chunks)):
-            return
-        self._hide_bar()
-        if target in self._terminals:
-            data = clean(chunks).removesuffix("\n").encode(target.encoding, "replace") + b"\n"
-        elif last and (self._merged or target is sys.stderr) and not data.endswith(b"\n"):
-            data += b"\n"  # Our next line goes to the same place.
-        write_all(target, data)
+    def _printer(self, job: str) -> Printer:
+        mixed = self._style.live and self.total > 1
+        return Printer(self._streams, self._tags.get(job), whole_lines=mixed)
 
     def _say(self, line: str) -> None:
         self._hide_bar()

@@ -2,6 +2,7 @@ import os
 import sys
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 import trio
@@ -10,36 +11,72 @@ from cyclopts import Parameter
 from callboard.cli import options
 from callboard.cli.stopping import run_until_stopped
 from callboard.cli.text import plain, print_json
+from callboard.client.client import Client
 from callboard.client.opening import connect, open_runtime
 from callboard.client.runtime import DEFAULT_SESSION, Runtime
-from callboard.jobs.cli import resuming
-from callboard.jobs.cli.command_file import read_commands
-from callboard.jobs.cli.report import Report, describe
+from callboard.jobs.cli import resuming, spelling
+from callboard.jobs.cli.collecting import collect
+from callboard.jobs.cli.printing import print_commands
+from callboard.jobs.cli.report import Report, Style, describe
 from callboard.jobs.commands import shells
 from callboard.jobs.commands.options import CommandOptions
+from callboard.jobs.events import Halt
 from callboard.jobs.handles.group import Group
 from callboard.jobs.handles.resuming import Resume, StaleRunError
 from callboard.jobs.handles.starts import start_commands
 from callboard.jobs.ops import PAGE, cancel_jobs
 from callboard.kernel.errors import CallboardError, InvalidInputError, ReloadError
 from callboard.kernel.ids import number_of
-from callboard.kernel.scopes import open_background
+from callboard.kernel.scopes import open_background, open_nursery
 from callboard.waits.plan import hash_of
 
 _GATHER_S = 0.02  # Too short to see, and a few large reports cost far less than many small ones.
+_MOST_FOLLOWED = 1000
 
 
 def run(
-    *commands: Annotated[str, Parameter(help="Shell commands, each one quoted argument.")],
+    *commands: Annotated[
+        str | Path,  # Each stays a `str`. With `Path`, a shell completes the names of files.
+        Parameter(
+            help="Shell commands, each one quoted argument. Or one command, to run for each line "
+            "of stdin or each word after :::, which {}, {.}, {/}, {//}, {/.} and {#} stand for."
+        ),
+    ],
     file: Annotated[
-        str | None,
+        str | Path | None,
         Parameter(
             alias="-f", allow_leading_hyphen=True, help="One command a line; by default stdin."
         ),
     ] = None,
-    limit: Annotated[
-        int | None,
-        Parameter(name="--jobs", alias="-j", help="How many at once; by default, the CPU count."),
+    jobs: Annotated[
+        str | None,
+        Parameter(
+            alias=("-j", "-P"),
+            allow_leading_hyphen=True,
+            help="How many at once; by default, the CPU count. 0 is all, and 50%, +2 and -1 are "
+            "relative to the CPUs.",
+        ),
+    ] = None,
+    null: Annotated[
+        bool, Parameter(alias="-0", help="Each input ends with NUL, as from find -print0.")
+    ] = False,
+    replace: Annotated[
+        str | None, Parameter(name="-I", help="Use this text in place of {}.")
+    ] = None,
+    keep_order: Annotated[
+        bool, Parameter(alias="-k", help="Print the outputs in the order of the input.")
+    ] = False,
+    tag: Annotated[bool, Parameter(help="Begin each line with its input and a tab.")] = False,
+    line_buffer: Annotated[
+        bool, Parameter(alias="--lb", help="Print each line as soon as it is whole.")
+    ] = False,
+    dry_run: Annotated[bool, Parameter(help="Print the commands, and run nothing.")] = False,
+    halt: Annotated[
+        str | None,
+        Parameter(
+            help="At the first failure: now,fail=1 cancels the rest, and soon,fail=1 lets the "
+            "running ones finish."
+        ),
     ] = None,
     any: Annotated[bool, Parameter(help="Stop at the first success, and cancel the rest.")] = False,
     timeout: Annotated[float | None, Parameter(help="Seconds for each command.")] = None,
@@ -67,10 +104,21 @@ def run(
     json: options.Json = False,
 ) -> int:
     answer = resuming.from_flags(resume=resume, fresh=fresh, keyed=key is not None)
-    todo = _collect(commands, file)
+    halting = spelling.halt_of(halt)
+    if halting and any:
+        raise InvalidInputError("Give --halt or --any, not both: a race goes on after a failure.")
     # Some at once even on one CPU, and in a race all of them. Workers set their own limits.
-    if limit is None and not (any or queue):
-        limit = max(2, os.cpu_count() or 1)
+    usual = None if any or queue else max(2, os.cpu_count() or 1)
+    limit = usual if jobs is None else spelling.limit_of(jobs)
+    todo, tags = collect(
+        [*map(str, commands)], None if file is None else str(file), null=null, replace=replace
+    )
+    if dry_run or not todo:
+        if json:
+            print_json(todo)
+        else:
+            print_commands(todo, tags if tag else None)
+        return 0
     settings = CommandOptions(
         timeout=timeout,
         retries=retries,
@@ -88,10 +136,20 @@ def run(
                 "A race needs a judge: use --detach, then `callboard wait --any`."
             )
         settings |= {"key": key, "detach": True}
-        trio.run(partial(_detach, store, session, todo, settings, limit, json=json))
+        trio.run(partial(_detach, store, session, todo, settings, limit, halting, json=json))
         return 0
-    slots = limit or (len(todo) if any else 1)  # With workers unknown, only the pace can tell.
-    report = Report(len(todo), slots, race=any, quiet=quiet or json)
+    slots = limit or (1 if queue and not any else len(todo))  # Of workers, only the pace can tell.
+    # A program must not get a failed attempt's output in front of the good one's.
+    alone = len(todo) == 1 and (not retries or sys.stdout.isatty())
+    live = (line_buffer or alone) and not (any or quiet or json)
+    style = Style(
+        race=any,
+        halts=bool(halting),
+        quiet=quiet or json,
+        in_order=keep_order and not any,
+        live=live,
+    )
+    report = Report(len(todo), slots, style)
     settings.setdefault("max_output", report.max_output)
     # Without --key, the same commands in the same directory are the same run.
     identity = [os.getcwd(), any, todo, *filter(None, [queue])]
@@ -108,6 +166,7 @@ def run(
                 session=name,
                 grouped=True,
                 limit=limit,
+                halt=halting,
                 lasting=key is not None,
                 derived_key=key is None,
                 **settings,
@@ -116,16 +175,22 @@ def run(
             if key is not None:
                 resuming.mention_reuse(key, started)
             group = Group[None](client, started.group, name)
+            report.expect(started.jobs, tags if tag else None)
             try:
                 async with open_background() as nursery:
                     if queue:
                         nursery.start_soon(_mention_troubles, runtime, queue, report)
-                    await _follow(group, report, race=any)
+                    async with report.showing():
+                        if live:
+                            at_once = 1 if keep_order else min(limit or len(todo), _MOST_FOLLOWED)
+                            await _follow_live(client, started.jobs, report, at_once)
+                        else:
+                            await _follow(group, report, race=any)
                 if not json:
                     await report.summarise(client)
             except BrokenPipeError:
                 # With every job settled the run has finished, and must not be resumed.
-                if (await group.info()).settled < len(todo):
+                if await _is_cut_short(group, shared=key is not None):
                     raise
                 return False
             return True
@@ -135,7 +200,7 @@ def run(
             delivered = run_until_stopped(partial(fan_out, answer))
         except StaleRunError as stale:
             answer = resuming.ask(stale)
-            report = Report(len(todo), slots, race=any, quiet=quiet or json)  # Its clock restarts.
+            report = Report(len(todo), slots, style)  # Its clock restarts.
             delivered = run_until_stopped(partial(fan_out, answer))
         if not delivered:
             raise BrokenPipeError
@@ -150,19 +215,30 @@ def run(
     return 0 if succeeded else 1
 
 
+run.respell = spelling.respell  # type: ignore[attr-defined]
+
+
 async def _detach(
     store: str,
     session: str | None,
     todo: list[str],
     settings: CommandOptions,
     limit: int | None,
+    halt: Halt | None,
     *,
     json: bool,
 ) -> None:
     async with connect(store) as runtime:
         client, name = runtime._client, (await runtime.session(session or DEFAULT_SESSION)).name
         started = await start_commands(
-            client, todo, session=name, grouped=True, limit=limit, lasting=True, **settings
+            client,
+            todo,
+            session=name,
+            grouped=True,
+            limit=limit,
+            halt=halt,
+            lasting=True,
+            **settings,
         )
         if key := settings["key"]:
             resuming.mention_reuse(key, started)
@@ -171,6 +247,16 @@ async def _detach(
         else:
             print("\n".join(started.jobs))
             print(f"Follow them with: callboard wait {started.group}", file=sys.stderr)
+
+
+async def _is_cut_short(group: Group[None], *, shared: bool) -> bool:
+    """Cancels first, since otherwise the last job might still succeed after a yes."""
+    if shared:  # Another run may want these jobs.
+        info = await group.info()
+        return info.settled < info.total
+    request = cancel_jobs(ids=[group.id], reason="the reader of its run's output went away")
+    stopped = await describe(group._client, await group._client.call(request))
+    return not all(job.ok for job in stopped)
 
 
 async def _mention_other_runs(runtime: Runtime, key: str) -> None:
@@ -198,32 +284,30 @@ async def _mention_troubles(runtime: Runtime, queue: str, report: Report) -> Non
 
 async def _follow(group: Group[None], report: Report, *, race: bool) -> None:
     client = group._client
-    async with report.showing():
-        async for settled in group._settling():
-            jobs = await describe(client, settled, settled=True)
-            if race and not report.winner and any(job.ok for job in jobs):
-                await client.call(cancel_jobs(ids=[group.id], reason="another job won its race"))
-            await report.add(client, jobs)
-            if not race and len(report.jobs) < report.total:
-                await trio.sleep(_GATHER_S)
+    async for settled in group._settling():
+        jobs = await describe(client, settled, settled=True)
+        if race and not report.winner and any(job.ok for job in jobs):
+            await client.call(cancel_jobs(ids=[group.id], reason="another job won its race"))
+        await report.add(client, jobs)
+        if not race and len(report.jobs) < report.total:
+            await trio.sleep(_GATHER_S)
 
 
-def _collect(commands: tuple[str, ...], file: str | None) -> list[str]:
-    for command in commands:
+async def _follow_live(client: Client, ids: list[str], report: Report, at_once: int) -> None:
+    """Jobs start in order, so those that run are the first few that have not settled."""
+    waiting, errors = iter(ids), list[Exception]()
+
+    async def follow_in_turn() -> None:
         try:
-            command.encode()
-        except UnicodeEncodeError:
-            raise InvalidInputError(f"{command!r} is not UTF-8. Put it in a script.") from None
-        if command.startswith("-"):
-            raise InvalidInputError(
-                f"{command!r} is not a command. Each argument is a job of its own, so quote a "
-                "command with its arguments, as in callboard run 'ls -l'."
-            )
-    if file is None and not commands and not os.isatty(0):
-        file = "-"
-    if todo := [*commands, *(() if file is None else read_commands(file))]:
-        return todo
-    raise InvalidInputError(
-        "There are no commands to run. Give them as arguments, as in callboard run 'make a' "
-        "'make b', or one a line with -f FILE or on stdin."
-    )
+            for id in waiting:
+                await report.print_output(client, id, wait=True)
+                await report.add(client, await describe(client, [id], settled=True))
+        except (OSError, CallboardError) as error:  # All may meet it, and one is enough.
+            errors.append(error)
+            nursery.cancel_scope.cancel()
+
+    async with open_nursery() as nursery:
+        for _ in range(min(at_once, len(ids))):
+            nursery.start_soon(follow_in_turn)
+    if errors:
+        raise errors[0]

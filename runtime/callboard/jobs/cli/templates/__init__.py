@@ -1,0 +1,1 @@
+"""Fills the placeholders of a shell command with names, which stay text."""
