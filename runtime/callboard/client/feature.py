@@ -10,6 +10,7 @@ CLIENT = Manifest(
         "prune": ("cli.prune:prune", "Delete settled jobs, and give the disk back."),
         "export": ("cli.copies:export", "Write the journal as JSON Lines."),
         "backup": ("cli.copies:backup", "Copy a store, even while it is in use."),
+        "completion": ("cli.completion:completion", "Print the completion script for a shell."),
     },
 )
 SNAPSHOT = Manifest("callboard.client", needs=("agents",), operations=("feed.snapshot",))
