@@ -12,11 +12,29 @@ from benchmarks.harness import CALLBOARD, ROOT, Row, contest, isolated, ratio_ro
 
 COMMANDS = 2000
 OURS = [CALLBOARD, "run", "-j", "8", "-f", "commands"]
-PARALLEL = ["parallel", "-j8", "--joblog", "log", "--results", "results", "::::", "commands"]
+PARALLEL = ["parallel", "-j8", "--joblog", "log", "--results", "results"]
+FILLED = ["-k", "--tag", "echo {#} {} {/} {.}", "::::", "names"]
 
 
 def write_commands(folder: Path) -> None:
     (folder / "commands").write_text("".join(f"echo {n}\n" for n in range(COMMANDS)))
+
+
+def write_names(folder: Path) -> None:
+    (folder / "names").write_text("".join(f"photos/it's no. {n}.jpg\n" for n in range(COMMANDS)))
+
+
+def placeholders() -> Row:
+    lines = {
+        "ours": [CALLBOARD, "run", "-j", "8", *FILLED],
+        "parallel": [*PARALLEL, *FILLED],
+    }
+    found = contest({name: partial(wall_time, argv, write_names) for name, argv in lines.items()})
+    ours, theirs = (found[name]["seconds"] for name in lines)
+    work = f"The same with `-k --tag` and four placeholders, on {COMMANDS:,} names"
+    return ratio_row(
+        work, f"{ours:.2f} s; parallel {theirs:.2f} s", theirs / ours, 3, "GNU parallel"
+    )
 
 
 def script(name: str, *arguments: str) -> list[str]:
@@ -47,13 +65,14 @@ def measure() -> Iterator[Row]:
     compileall.compile_dir(Path(callboard.__file__).parent, quiet=1)
     found = contest({
         "ours": partial(wall_time, OURS, write_commands),
-        "parallel": partial(wall_time, PARALLEL, write_commands),
+        "parallel": partial(wall_time, [*PARALLEL, "::::", "commands"], write_commands),
         "bare": partial(wall_time, script("bare_spawn"), write_commands),
     })  # fmt: skip
     ours, theirs, bare = (found[name]["seconds"] for name in ("ours", "parallel", "bare"))
     work = f"`callboard run -j 8` on {COMMANDS:,} `echo`s, whole process"
     figures = f"{ours:.2f} s; parallel {theirs:.2f} s; bare `posix_spawn` {bare:.2f} s"
     yield ratio_row(work, figures, theirs / ours, 3, "GNU parallel")
+    yield placeholders()
     yield from cold_starts()
 
     flood = isolated("ours:flood", 10**9)

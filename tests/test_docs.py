@@ -86,7 +86,7 @@ def test_the_readme_leads_to_every_page():
 
 def test_every_example_is_listed():
     listed = re.findall(r"\(\.\./examples/(.*?)\)", (ROOT / "docs/examples.md").read_text())
-    assert sorted(listed) == sorted(path.name for path in ROOT.glob("examples/*.py"))
+    assert sorted(listed) == sorted(path.name for path in ROOT.glob("examples/*.[ps][yh]"))
 
 
 def test_the_references_are_current():

@@ -1,6 +1,9 @@
+import os
 import signal
 import sys
 from pathlib import Path
+
+import pytest
 
 from tests import warm
 from tests.support import lines_of
@@ -30,6 +33,19 @@ def test_sharded_tests_shows_the_shard_that_failed():
     assert "succeeded  suite/test_good.py" in done.stdout
     assert "FAILED suite/test_bad.py::test_bad" in done.stdout
     assert done.stdout.endswith("1 of 2 shards passed\n")
+
+
+@pytest.mark.slow
+def test_compress_logs_takes_any_name():
+    Path("logs").mkdir()
+    names = ["a b.log", "$(touch ran)'\n.log"]
+    for name in names:
+        Path("logs", name).write_text("line\n")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = warm.run(["sh", EXAMPLES / "compress_logs.sh", "logs"], env=os.environ | {"PATH": path})
+    assert done.returncode == 0, done.stderr
+    assert sorted(os.listdir("logs")) == sorted(f"{name}.gz" for name in names)
+    assert "logs/a b.log\t1 lines\n" in done.stdout
 
 
 def test_mirror_race_takes_the_first_success_and_cancels_the_rest():
