@@ -48,9 +48,10 @@ def run(
             alias="-f", allow_leading_hyphen=True, help="One command a line; by default stdin."
         ),
     ] = None,
-    jobs: Annotated[
+    limit: Annotated[
         str | None,
         Parameter(
+            name="--jobs",
             alias=("-j", "-P"),
             allow_leading_hyphen=True,
             help="How many at once; by default, the CPU count. 0 is all, and 50%, +2 and -1 are "
@@ -109,7 +110,7 @@ def run(
         raise InvalidInputError("Give --halt or --any, not both: a race goes on after a failure.")
     # Some at once even on one CPU, and in a race all of them. Workers set their own limits.
     usual = None if any or queue else max(2, os.cpu_count() or 1)
-    limit = usual if jobs is None else spelling.limit_of(jobs)
+    most = usual if limit is None else spelling.limit_of(limit)
     todo, tags = collect(
         [*map(str, commands)], None if file is None else str(file), null=null, replace=replace
     )
@@ -136,9 +137,9 @@ def run(
                 "A race needs a judge: use --detach, then `callboard wait --any`."
             )
         settings |= {"key": key, "detach": True}
-        trio.run(partial(_detach, store, session, todo, settings, limit, halting, json=json))
+        trio.run(partial(_detach, store, session, todo, settings, most, halting, json=json))
         return 0
-    slots = limit or (1 if queue and not any else len(todo))  # Of workers, only the pace can tell.
+    slots = most or (1 if queue and not any else len(todo))  # Of workers, only the pace can tell.
     # A program must not get a failed attempt's output in front of the good one's.
     alone = len(todo) == 1 and (not retries or sys.stdout.isatty())
     live = (line_buffer or alone) and not (any or quiet or json)
@@ -165,7 +166,7 @@ def run(
                 todo,
                 session=name,
                 grouped=True,
-                limit=limit,
+                limit=most,
                 halt=halting,
                 lasting=key is not None,
                 derived_key=key is None,
@@ -182,7 +183,7 @@ def run(
                         nursery.start_soon(_mention_troubles, runtime, queue, report)
                     async with report.showing():
                         if live:
-                            at_once = 1 if keep_order else min(limit or len(todo), _MOST_FOLLOWED)
+                            at_once = 1 if keep_order else min(most or len(todo), _MOST_FOLLOWED)
                             await _follow_live(client, started.jobs, report, at_once)
                         else:
                             await _follow(group, report, race=any)
