@@ -1,8 +1,11 @@
 // The one connection to the runtime. All data comes through it, and it comes back by itself.
 
-/** @typedef {"connecting" | "live" | "lost" | "refused"} State */
+/** A silent runtime is connected, but does not answer. @typedef {"live" | "silent" | "lost" | "refused"} State */
 
 const PROTOCOL = 1;
+const PULSE_MS = 2000;
+const PATIENCE_MS = 5000;
+export const NOT_CONNECTED = "The runtime is not connected.";
 
 /** The runtime said no. Its message is for the user. */
 export class Refusal extends Error {
@@ -47,7 +50,7 @@ export function ask(op, args, signal) {
 }
 
 function dropped() {
-  return new Refusal("dropped", "The runtime is not connected.");
+  return new Refusal("dropped", NOT_CONNECTED);
 }
 
 /** For `catch`: a dropped request is made again by the next refresh. @param {unknown} error */
@@ -65,9 +68,9 @@ export async function stayConnected(token, report) {
   for (let pause = 200; ; pause = Math.min(2 * pause, 2000)) {
     const known = await hasToken(token).catch(() => null);
     if (known) {
-      await converse(token, () => {
+      await converse(token, (state) => {
         pause = 100;
-        report("live");
+        report(state);
       });
     }
     report(known === false ? "refused" : "lost");
@@ -93,15 +96,16 @@ async function hasToken(token) {
   return answer.proof === expected;
 }
 
-/** Resolves when the connection closes. @param {string} token @param {() => void} opened */
-function converse(token, opened) {
+/** Resolves when the connection closes. @param {string} token @param {(state: State) => void} report */
+function converse(token, report) {
   return new Promise((resolve) => {
     const next = new WebSocket(
       `ws://${location.host}/feed?watch=no&token=${encodeURIComponent(token)}`,
     );
     next.onopen = () => {
       socket = next;
-      opened();
+      report("live");
+      takePulse(next, report);
     };
     next.onmessage = ({ data }) => {
       const { id, result, error } = JSON.parse(data);
@@ -114,4 +118,24 @@ function converse(token, opened) {
       resolve(undefined);
     };
   });
+}
+
+/**
+ * A stopped process keeps its connections open. Nothing is sent to one, since it would be done at
+ * some later time that nobody expects.
+ * @param {WebSocket} open @param {(state: State) => void} report
+ */
+async function takePulse(open, report) {
+  for (await sleep(PULSE_MS); socket === open; await sleep(PULSE_MS)) {
+    const answered = ask("feed.hello", {}).then(
+      () => true,
+      () => open.readyState === WebSocket.OPEN,
+    );
+    if ((await Promise.race([answered, sleep(PATIENCE_MS)])) !== undefined) continue;
+    socket = null;
+    report("silent");
+    if (!(await answered)) return;
+    socket = open;
+    report("live");
+  }
 }

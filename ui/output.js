@@ -1,15 +1,17 @@
 // One attempt's output, on a cursor of its own. A few windows of it are in the DOM at a time.
 
-import { messageOf, preferences } from "./app.js";
+import { preferences } from "./app.js";
 import { h } from "./dom.js";
 import { ask, Refusal, sleep } from "./feed.js";
-import { bytes, counted, excerpt } from "./parts.js";
+import { Matches } from "./matches.js";
+import { bytes } from "./parts.js";
 
 const KEPT_BYTES = 64_000;
 const KEPT_WINDOWS = 60;
 const NEAR_PX = 1200;
 const REST_MS = 50;
-const MOST_MATCHES = 500;
+
+/** A match: its characters in the window at a cursor. @typedef {{ cursor: number, mark: number[] }} Place */
 
 export class Output {
   /** @type {{ start: number, end: number, element: HTMLElement }[]} */
@@ -19,10 +21,12 @@ export class Output {
   /** The size of the output, if the last window showed all there was. @type {number | null} */
   #seen = null;
   #loading = false;
-  /** Where to start again: an offset, or null for the end. @type {number | null | undefined} */
+  /** Where to start again: an offset, a match, or null for the end. @type {number | Place | null | undefined} */
   #jump;
   #waiting = new AbortController();
   #searching = new AbortController();
+  /** @type {Matches | null} */
+  #found = null;
   #ourScrollTop = 0;
 
   #unfinished = h("div");
@@ -37,6 +41,7 @@ export class Output {
     "aria-label": "Matching lines",
     hidden: true,
   });
+  #title = h("h2", null, "Output");
   #note = h("span.faint", { role: "status" });
   #follow = /** @type {HTMLInputElement} */ (
     h("input", { type: "checkbox", change: () => this.#follow.checked && this.#goTo(null) })
@@ -51,18 +56,18 @@ export class Output {
     })
   );
 
-  /** @param {string} job @param {number} attempt @param {AbortSignal} signal */
-  constructor(job, attempt, signal) {
+  /** @param {string} job @param {number} attempt @param {AbortSignal} signal @param {Place} [place] */
+  constructor(job, attempt, signal, place) {
     this.target = { job, attempt };
     this.signal = signal;
-    this.#follow.checked = preferences().follow_output;
-    this.#jump = this.#follow.checked ? null : 0;
+    this.#follow.checked = !place && preferences().follow_output;
+    this.#jump = place ?? (this.#follow.checked ? null : 0);
     const search = (/** @type {{ target: HTMLInputElement }} */ event) =>
       this.#search(event.target.value);
     const tools = h(
       "div.heading",
       null,
-      h("h2", null, "Output"),
+      this.#title,
       this.#note,
       this.#place,
       h("input", {
@@ -82,6 +87,23 @@ export class Output {
     });
     resized.observe(this.#log);
     signal.addEventListener("abort", () => resized.disconnect());
+  }
+
+  /**
+   * What the job's view knows. Nothing is read while the end is out of sight, but it still grows.
+   * @param {string} title @param {number} size
+   */
+  update(title, size) {
+    this.#title.textContent = title;
+    this.#grew(size);
+    this.#found?.refresh();
+    this.refresh();
+  }
+
+  /** @param {number} size */
+  #grew(size) {
+    if (!this.#done) this.#size = Math.max(this.#size, size);
+    this.#describe();
   }
 
   /** Not `coalesced`: its rest would count the time spent waiting for output as work. */
@@ -129,13 +151,29 @@ export class Output {
 
   async #startAgain() {
     const jump = this.#jump;
-    let found = await this.#read({ cursor: jump ?? null, backward: Boolean(jump) });
+    const place = typeof jump === "object" && jump;
+    const offset = typeof jump === "number" ? jump : null;
+    let found = await this.#read(place || { cursor: offset, backward: Boolean(offset) });
     // That window stops at the offset, perhaps inside a line, but it does start at one.
-    if (jump) found = await this.#read({ cursor: found.start });
+    if (offset) found = await this.#read({ cursor: found.start });
+    // With a window on each side, a match at the edge of its own can be in the middle too.
+    const above = place && found.start > 0 && (await this.#read({ cursor: found.start, backward: true }));
+    const below = place && found.end < found.size && !found.unfinished.length && (await this.#read({ cursor: found.end }));
     if (jump !== this.#jump) return;
     this.#jump = undefined;
     this.#replace(found);
+    if (above) this.#add(above, true);
+    if (below) this.#add(below, false);
     this.#scrollTo(jump === null ? this.#log.scrollHeight : 0);
+    this.#showMark();
+  }
+
+  #showMark() {
+    const mark = this.#log.querySelector("mark");
+    if (!mark) return;
+    const down = mark.getBoundingClientRect().top - this.#log.getBoundingClientRect().top;
+    this.#scrollTo(this.#log.scrollTop + down - this.#log.clientHeight / 2);
+    mark.scrollIntoView({ block: "nearest" });
   }
 
   /** @param {number} cursor */
@@ -159,7 +197,7 @@ export class Output {
     this.#add(found, false);
   }
 
-  /** @param {{ cursor: number | null, backward?: boolean, seen?: number | null }} where @param {AbortSignal} [also] */
+  /** @param {{ cursor: number | null, backward?: boolean, seen?: number | null, mark?: number[] }} where @param {AbortSignal} [also] */
   async #read(where, also = this.signal) {
     const found = await ask(
       "page.output",
@@ -219,8 +257,8 @@ export class Output {
 
   #describe() {
     const [first, last] = [this.#windows[0], this.#windows.at(-1)];
-    if (!this.#log.hidden)
-      this.#note.textContent = this.#size ? bytes(this.#size) : this.#done ? "none" : "none yet";
+    const size = this.#size ? bytes(this.#size) : this.#done ? "none" : "none yet";
+    if (last || this.#found) this.#note.textContent = this.#found ? `${size}; ${this.#found.note}` : size;
     this.#place.hidden = this.#size <= KEPT_BYTES;
     if (last && document.activeElement !== this.#place) {
       this.#place.value = String(
@@ -266,40 +304,23 @@ export class Output {
   }
 
   /** @param {string} text */
-  async #search(text) {
+  #search(text) {
     this.#searching.abort();
     this.#searching = new AbortController();
     const signal = AbortSignal.any([this.signal, this.#searching.signal]);
     [this.#log.hidden, this.#matches.hidden] = [Boolean(text), !text];
-    if (!text) return this.#follow.checked ? this.#goTo(null) : this.#describe();
-    /** @type {Feed.Excerpt[]} */
-    const lines = [];
-    try {
-      for (
-        let /** @type {number | null} */ cursor = 0;
-        cursor !== null && lines.length < MOST_MATCHES;
-      ) {
-        /** @type {Feed.Lines} */
-        const found = await ask(
-          "page.search_output",
-          { ...this.target, text, cursor, limit: MOST_MATCHES - lines.length },
-          signal,
-        );
-        if (!cursor) this.#matches.replaceChildren();
-        lines.push(...found.lines);
-        cursor = found.cursor;
-        this.#matches.append(...found.lines.map((line) => h("div", null, excerpt(line))));
-        const matches = counted(lines.length, "matching line");
-        if (lines.length >= MOST_MATCHES) this.#note.textContent = `the first ${matches}`;
-        else this.#note.textContent = cursor === null ? matches : `${matches} so far`;
-      }
-    } catch (error) {
-      if (!signal.aborted) this.#note.textContent = messageOf(error);
-    }
+    const query = { ...this.target, text };
+    this.#found = text ? new Matches(query, signal, (size) => this.#grew(size)) : null;
+    this.#matches.replaceChildren(this.#found?.element ?? "");
+    this.#describe();
+    if (this.#found) this.#found.refresh();
+    else if (this.#follow.checked) this.#goTo(null);
   }
 }
 
 /** @param {[string, string][]} spans */
 function styled(spans) {
-  return spans.map(([style, text]) => (style ? h("span", { class: style }, text) : text));
+  return spans.map(([style, text]) =>
+    style ? h(style === "found" ? "mark" : "span", { class: style }, text) : text,
+  );
 }

@@ -13,27 +13,55 @@ import {
   moment,
   section,
   status,
+  words,
 } from "../parts.js";
 import { stepsOf } from "../steps.js";
 
+/** `job-3`, or one attempt as `job-3/2`, or a match in its output. @param {string} address */
+function parse(address) {
+  const [, id = address, attempt, cursor, ...mark] =
+    /^(job-\d+)\/([1-9]\d{0,8})(?:\/(\d{1,15})\/(\d{1,6})-(\d{1,6}))?$/.exec(address) ?? [];
+  const place = cursor ? { cursor: Number(cursor), mark: mark.map(Number) } : undefined;
+  return { id, attempt: Number(attempt) || null, place };
+}
+
+export function title(/** @type {string} */ address) {
+  const { id, attempt, place } = parse(address);
+  return place ? `Match in ${id}` : attempt ? `${id}, attempt ${attempt}` : id;
+}
+
 /** @type {import("./index.js").View["mount"]} */
-export function mount(root, id, signal) {
+export function mount(root, address, signal) {
+  const asked = parse(address);
+  const { id } = asked;
   const [top, below] = [h("div"), h("div.grows")];
   const { problem, complain } = complaints();
   root.append(problem, top, below);
-  /** An earlier attempt whose output was asked for. @type {number | null} */
-  let chosen = null;
+  /** The attempt to show, in place of whichever is the latest. */
+  let chosen = asked.attempt;
+  /** A retry changes it, even one that keeps the number of an attempt that never began. */
+  let queuedAt = 0;
   /** @type {Output | undefined} */
   let output;
   const steps = stepsOf(id, signal, complain);
   let life = new AbortController();
 
   return async () => {
-    const { info, node, result, cannot_retry, agent } = await ask("page.job", { id }, signal);
+    const view = await ask("page.job", { id, attempt: chosen }, signal);
+    const { info, node, result, cannot_retry, agent } = view;
+    const retried = queuedAt > 0 && queuedAt !== info.queued_at;
+    queuedAt = info.queued_at;
     const live = info.status === "queued" || info.status === "running";
-    const attempt = chosen ?? (info.attempt + Number(info.status === "queued") || 1);
+    const all = attemptsOf(info);
+    const latest = all[all.length - 1].attempt;
+    const shown = retried ? undefined : all.find((each) => each.attempt === chosen);
+    if (!shown) chosen = null;
+    const attempt = chosen ?? latest;
+    const earlier = shown && attempt !== latest;
+    const which = earlier ? ` of attempt ${attempt} (${words(shown.status)})` : "";
+    const traceback = chosen ? view.traceback : info.error?.traceback;
     const show = (/** @type {number} */ number) => {
-      chosen = number === info.attempt ? null : number;
+      chosen = number === latest ? null : number;
       app.refresh();
     };
     const retry = !cannot_retry && action("Retry", () => ask("job.retry", { ids: [id] }), complain);
@@ -57,22 +85,23 @@ export function mount(root, id, signal) {
       ),
       !live && info.status !== "succeeded" && cannot_retry && h("p.faint", null, cannot_retry),
       about(info, agent),
-      !info.workflow && info.earlier_attempts.length > 0 && attempts(info, attempt, show),
-      info.error?.traceback &&
-        section("Traceback", h("pre.block.traceback", { tabindex: 0 }, info.error.traceback)),
+      !info.workflow && all.length > 1 && attempts(all, attempt, show),
+      traceback && section(`Traceback${which}`, h("pre.block.traceback", { tabindex: 0 }, traceback)),
       result != null && section("Result", h("pre.block", { tabindex: 0 }, result)),
     );
     if (info.workflow) {
       if (!steps.element.parentNode) below.append(steps.element);
       return steps.refresh();
     }
-    if (output?.target.attempt !== attempt) {
+    if (retried || output?.target.attempt !== attempt) {
       life.abort();
       life = new AbortController();
-      output = new Output(id, attempt, AbortSignal.any([signal, life.signal]));
+      const place = attempt === asked.attempt ? asked.place : undefined;
+      output = new Output(id, attempt, AbortSignal.any([signal, life.signal]), place);
       below.replaceChildren(output.element);
     }
-    output.refresh();
+    const size = attempt === info.attempt && info.status === "running" ? info.output_bytes : 0;
+    output.update(`Output${which}`, size);
   };
 }
 
@@ -116,14 +145,19 @@ function about(info, agent) {
   ];
 }
 
-/** @param {Feed.JobInfo} info @param {number} shown @param {(attempt: number) => void} show */
-function attempts(info, shown, show) {
-  const present =
-    info.started_at == null
-      ? []
-      : [{ attempt: info.attempt, status: info.status, reason: info.reason }];
-  const all = [...info.earlier_attempts.slice(-20), ...present];
-  const buttons = all.map(({ attempt, status: name, reason }) =>
+/**
+ * The last is the one that runs, waits to run or has ended the job. There is always one.
+ * @param {Feed.JobInfo} info @returns {{ attempt: number, status: string, reason?: string | null }[]}
+ */
+function attemptsOf({ attempt, status, reason, started_at, earlier_attempts: earlier }) {
+  if (started_at != null) return [...earlier, { attempt, status, reason }];
+  const next = { attempt: attempt + 1, status, reason };
+  return status === "queued" || !earlier.length ? [...earlier, next] : earlier;
+}
+
+/** @param {ReturnType<typeof attemptsOf>} all @param {number} shown @param {(attempt: number) => void} show */
+function attempts(all, shown, show) {
+  const buttons = all.slice(-20).map(({ attempt, status: name, reason }) =>
     h(
       "button",
       { "aria-pressed": attempt === shown, title: reason, click: () => show(attempt) },

@@ -12,7 +12,7 @@ _FRAME = Manifest(
     commands={
         "search": (
             "cli.search:search",
-            "Find text in labels, commands, errors, output and transcripts.",
+            "Find text in labels, commands, errors, output, transcripts and tasks.",
         ),
         "ui": ("cli.ui:ui", "Open the web page."),
     },

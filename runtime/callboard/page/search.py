@@ -4,7 +4,6 @@ import heapq
 import re
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from itertools import islice
 from typing import Annotated, Any, TypeVar
 
 import trio
@@ -35,12 +34,19 @@ Names = Iterable[tuple[str, str]]
 named = Sources[Callable[[Core, list[str] | None], Names]]()
 """Each gives the ids and names of a few things, of those sessions or of all. They come first."""
 
+in_files = Sources[Callable[[Core, Needle, list[str] | None], Awaitable[list["Hit"]]]]()
+"""Each searches what is kept outside the journal, for those sessions or for all. They come next."""
+
 
 @frozen
 class Excerpt:
     before: str
     match: str
     after: str
+
+    @property
+    def text(self) -> str:
+        return f"{self.before}{self.match}{self.after}"
 
 
 @frozen
@@ -49,6 +55,8 @@ class Hit:
     where: str
     """Such as `label`, `command`, `error`, `output`, `transcript`, `result` or `mail`."""
     excerpt: Excerpt
+    address: str | None = None
+    """The very place on the page, if that is not the node's own address."""
 
 
 @frozen
@@ -86,7 +94,9 @@ async def search_store(
         names = (each.name for each in core.service(Sessions).all())
         owners = [name for name in names if is_within(name, session)]
     if before is None:
-        hits += islice(_search_names(core, needle, owners), limit)
+        hits += _search_names(core, needle, owners)
+        for source in in_files:
+            hits += await source(core, needle, owners)
     order = [*_FIRST_KINDS, *sorted(kind.kind for kind in _SEARCHES)]
     kinds = sorted(_SEARCHES, key=lambda kind: order.index(kind.kind))
     found: dict[type[Entity], int | None] = dict.fromkeys(kinds)
@@ -117,16 +127,16 @@ def needle_for(text: str) -> Needle:
 
 
 def first_match(needle: Needle, text: str | None) -> Excerpt | None:
-    return next(matches(needle, text or ""), None)
+    return next((found for _, found in matches(needle, text or "")), None)
 
 
-def matches(needle: Needle, text: str) -> Iterator[Excerpt]:
-    """The first match on each line."""
+def matches(needle: Needle, text: str) -> Iterator[tuple[int, Excerpt]]:
+    """The first match on each line, with where it starts."""
     start = 0
     while match := needle.search(text, start):
         before = text[max(0, match.start() - _CONTEXT_CHARS) : match.start()].rpartition("\n")[2]
         after = text[match.end() : match.end() + 2 * _CONTEXT_CHARS].partition("\n")[0]
-        yield Excerpt(before, match[0], after)
+        yield match.start(), Excerpt(before, match[0], after)
         start = text.find("\n", match.end()) + 1 or len(text)
 
 

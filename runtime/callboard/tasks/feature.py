@@ -6,7 +6,7 @@ TASKS = Manifest(
     services=("service:Tasks",),
     operations=("ops.keeping", "ops.working", "ops.steering", "ops.looking"),
     tools=("tools",),
-    views=("view",),
+    views=("view", "search"),
     commands={
         "task": ("cli.task:app", "Keep work that outlives every session, and pick it up again."),
     },

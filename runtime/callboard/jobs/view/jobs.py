@@ -31,11 +31,13 @@ class JobView:
     """Why a settled job cannot be retried from here."""
     agent: str | None
     """The session of the subagent that it stands for."""
+    traceback: str | None
+    """That of the attempt that was asked for."""
 
 
 @operation("page.job")
-def view_job(core: Core, *, id: Name) -> JobView:
-    """A job, with its result as text."""
+def view_job(core: Core, *, id: Name, attempt: Seq | None = None) -> JobView:
+    """A job, with its result as text, and the traceback of an `attempt` or else of its ending."""
     job = core.entities.get(Job, id)
     stored, info = job.ending and job.ending.result, describe_job(core, job)
     info = evolve(
@@ -45,7 +47,9 @@ def view_job(core: Core, *, id: Name) -> JobView:
     if job.spec.agent:
         refusal = "A subagent is not retried. Send it a message, or start another."
     result = shorten(values.preview(stored), _TEXT_CHARS) if stored else None
-    return JobView(info, job_node(job, core), result, refusal, agent_of(core, job))
+    ending = next((each.ending for each in job.earlier if each.number == attempt), job.ending)
+    traceback = ending.error.traceback if ending and ending.error else None
+    return JobView(info, job_node(job, core), result, refusal, agent_of(core, job), traceback)
 
 
 @frozen

@@ -19,6 +19,7 @@ from callboard.kernel.operations import Name, Seq, operation
 WINDOW_BYTES = 12 << 10
 _REDRAWN = re.compile(rb"[^\r\n]*+\r++[^\n]")
 
+Attempt = Annotated[int, Field(ge=1, le=1 << 30)]
 Spans = list[tuple[str, str]]
 """Each a style, as names with spaces between, and its text."""
 
@@ -40,23 +41,20 @@ async def read_window(
     core: Core,
     *,
     job: Name,
-    attempt: Annotated[int, Field(ge=1, le=1 << 30)],
+    attempt: Attempt,
     cursor: Seq | None = None,
     backward: bool = False,
     seen: Seq | None = None,
+    mark: Annotated[list[Seq], Field(min_length=2, max_length=2)] | None = None,
 ) -> Window:
     """Whole lines from `cursor` on, or `backward`, up to it; with no cursor, the last ones.
 
-    With `seen`, the reply is held until the output is longer than that, or is over.
+    With `seen`, the reply is held until the output is longer than that, or is over. The
+    characters from the first number of `mark` up to the second get the style `found`.
     """
-    outputs, name = core.service(Outputs), f"{job}.{attempt}"
-    while True:
-        final = final_size(core.entities.get(Job, job), attempt)
-        size = outputs.measure(name).size
-        if seen is None or size > seen or final is not None:
-            break
-        await outputs.more(job, attempt, size)
-    base, found = outputs.base(name), min(size, size if cursor is None else cursor)
+    size, final = await grown_past(core, job, attempt, seen)
+    base = core.service(Outputs).base(f"{job}.{attempt}")
+    found = min(size, size if cursor is None else cursor)
     if backward or cursor is None:
         start = _line_start(base, found)
         chunks = up_to(files.read(base, start, WINDOW_BYTES), found - start)
@@ -77,7 +75,33 @@ async def read_window(
     if not at_the_end:
         shown = _as_it_ends(shown, files.read(base, start + whole, WINDOW_BYTES))
     spans, last_line = clean_in_colour(shown), clean_in_colour(rest)
+    if mark:
+        before = sum(len(text) for _, text in spans)
+        spans, last_line = _marked(spans, 0, *mark), _marked(last_line, before, *mark)
     return Window(start, start + whole, spans, last_line, max(size, reached), final is not None)
+
+
+async def grown_past(
+    core: Core, job: str, attempt: int, seen: int | None
+) -> tuple[int, int | None]:
+    """An attempt's size and final size, once it has more than `seen` bytes or is over."""
+    outputs = core.service(Outputs)
+    while True:
+        final = final_size(core.entities.get(Job, job), attempt)
+        size = outputs.measure(f"{job}.{attempt}").size
+        if seen is None or size > seen or final is not None:
+            return size, final
+        await outputs.more(job, attempt, size)
+
+
+def _marked(spans: Spans, at: int, start: int, end: int) -> Spans:
+    """`at` is the number of characters that come before `spans`."""
+    marked = []
+    for style, text in spans:
+        left, right = max(0, start - at), max(0, start - at, end - at)
+        marked += [(style, text[:left]), ("found", text[left:right]), (style, text[right:])]
+        at += len(text)
+    return [(style, text) for style, text in marked if text]
 
 
 def _as_it_ends(shown: list[Chunk], following: list[Chunk]) -> list[Chunk]:

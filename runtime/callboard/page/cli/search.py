@@ -48,7 +48,7 @@ def search(
 
 
 def _line(hit: Hit) -> str:
-    return f"{hit.excerpt.before}{hit.excerpt.match}{hit.excerpt.after}".strip()
+    return hit.excerpt.text.strip()
 
 
 def _flat(hit: Hit) -> dict[str, str]:
