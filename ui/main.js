@@ -7,6 +7,8 @@ import { ask, sleep, stayConnected } from "./feed.js";
 import { icon, tickClocks } from "./parts.js";
 import { Workspace } from "./workspace.js";
 
+/** @type {Record<string, string>} */
+const LINK_WORDS = { live: "Live", silent: "Not answering" };
 const narrow = matchMedia("(max-width: 760px)");
 const refreshExplorer = coalesced(() => drawExplorer(byId("explorer")));
 const refreshQueue = coalesced(async () => {
@@ -26,13 +28,16 @@ function inAddress(/** @type {string} */ name) {
 /** @param {import("./feed.js").State} state */
 function showState(state) {
   const run = h("code", null, "callboard ui");
-  document.body.dataset.state = state;
-  patch(byId("link"), state === "live" ? "Live" : "Not connected");
+  document.body.dataset.state = state === "silent" ? "lost" : state;
+  patch(byId("link"), LINK_WORDS[state] ?? "Not connected");
   following.abort();
   if (state === "live") {
     patch(byId("notice"));
     following = new AbortController();
     follow(following.signal);
+  } else if (state === "silent") {
+    const why = " Its process may be stopped or very busy. What is shown may be out of date.";
+    patch(byId("notice"), h("p", null, h("strong", null, "The runtime is not answering."), why));
   } else if (state === "lost") {
     const stale = workspace ? " What is shown may be out of date." : "";
     const help = [" Trying again; if the runtime has stopped, run ", run, " to bring it back."];
@@ -162,6 +167,8 @@ function listen(panes) {
   setInterval(tickClocks, 1000);
   // Silence and timelines grow with no event to say so.
   setInterval(() => app.tick.running && app.refresh(), 3000);
+  // Nor is there one when a lock expires, a schedule falls overdue, or an agent's process goes.
+  setInterval(() => app.refresh(), 15_000);
 }
 
 const token = inAddress("token");

@@ -157,8 +157,13 @@ export class Output {
     // That window stops at the offset, perhaps inside a line, but it does start at one.
     if (offset) found = await this.#read({ cursor: found.start });
     // With a window on each side, a match at the edge of its own can be in the middle too.
-    const above = place && found.start > 0 && (await this.#read({ cursor: found.start, backward: true }));
-    const below = place && found.end < found.size && !found.unfinished.length && (await this.#read({ cursor: found.end }));
+    const above =
+      place && found.start > 0 && (await this.#read({ cursor: found.start, backward: true }));
+    const below =
+      place &&
+      found.end < found.size &&
+      !found.unfinished.length &&
+      (await this.#read({ cursor: found.end }));
     if (jump !== this.#jump) return;
     this.#jump = undefined;
     this.#replace(found);
@@ -258,7 +263,8 @@ export class Output {
   #describe() {
     const [first, last] = [this.#windows[0], this.#windows.at(-1)];
     const size = this.#size ? bytes(this.#size) : this.#done ? "none" : "none yet";
-    if (last || this.#found) this.#note.textContent = this.#found ? `${size}; ${this.#found.note}` : size;
+    if (last || this.#found)
+      this.#note.textContent = this.#found ? `${size}; ${this.#found.note}` : size;
     this.#place.hidden = this.#size <= KEPT_BYTES;
     if (last && document.activeElement !== this.#place) {
       this.#place.value = String(

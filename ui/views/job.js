@@ -86,7 +86,8 @@ export function mount(root, address, signal) {
       !live && info.status !== "succeeded" && cannot_retry && h("p.faint", null, cannot_retry),
       about(info, agent),
       !info.workflow && all.length > 1 && attempts(all, attempt, show),
-      traceback && section(`Traceback${which}`, h("pre.block.traceback", { tabindex: 0 }, traceback)),
+      traceback &&
+        section(`Traceback${which}`, h("pre.block.traceback", { tabindex: 0 }, traceback)),
       result != null && section("Result", h("pre.block", { tabindex: 0 }, result)),
     );
     if (info.workflow) {
@@ -157,13 +158,15 @@ function attemptsOf({ attempt, status, reason, started_at, earlier_attempts: ear
 
 /** @param {ReturnType<typeof attemptsOf>} all @param {number} shown @param {(attempt: number) => void} show */
 function attempts(all, shown, show) {
-  const buttons = all.slice(-20).map(({ attempt, status: name, reason }) =>
-    h(
-      "button",
-      { "aria-pressed": attempt === shown, title: reason, click: () => show(attempt) },
-      `${attempt} `,
-      status(name),
-    ),
-  );
+  const buttons = all
+    .slice(-20)
+    .map(({ attempt, status: name, reason }) =>
+      h(
+        "button",
+        { "aria-pressed": attempt === shown, title: reason, click: () => show(attempt) },
+        `${attempt} `,
+        status(name),
+      ),
+    );
   return section("Attempts", h("div.chips", null, buttons));
 }

@@ -184,7 +184,7 @@ async def _own(path: Path | None, serving: bool, port: int | None) -> AsyncItera
             try:
                 yield owner
             finally:
-                unattended = serving and owner.has_work_to_start()
+                unattended = serving and (owner.has_work_to_start() or bool(feed.pages))
     finally:
         if unattended and path:
             await _hand_over(path)
@@ -206,7 +206,7 @@ async def _holding(path: Path | None, serving: bool) -> AsyncIterator[Store]:
 
 
 async def _hand_over(path: Path) -> None:
-    """Detached jobs that are still queued need an owner to start them."""
+    """An owner is needed to start detached jobs that are still queued, or to serve an open page."""
     from callboard.client.feed.reach import start_daemon
 
     with trio.CancelScope(shield=True), suppress(CallboardError):  # The next open will do, too.

@@ -43,7 +43,7 @@ async def admit(feed: "Feed", stream: trio.SocketStream) -> None:
     with move_on_after_real(HEAD_PATIENCE_S) as stranger:
         feed.strangers[stranger] = None
         try:
-            head, query = await _until_upgrade(feed, stream)
+            head, query, is_page = await _until_upgrade(feed, stream)
         except _RefusalError as refusal:
             status, why = refusal.args
             await _respond(stream, status, f"{why}\n".encode(), "text/plain; charset=utf-8")
@@ -55,11 +55,15 @@ async def admit(feed: "Feed", stream: trio.SocketStream) -> None:
         return
     feed.clients.add(client := trio.CancelScope())
     feed.arrivals += 1
+    if is_page:
+        feed.pages.add(client)
     try:
         async with accept(stream, head) as websocket:
             await Connection(feed, websocket, client).serve(query)
+        feed.pages.discard(client)
         await _linger(stream)
     finally:
+        feed.pages.discard(client)
         feed.depart(client)
 
 
@@ -71,8 +75,11 @@ async def _linger(stream: trio.SocketStream) -> None:
             pass
 
 
-async def _until_upgrade(feed: "Feed", stream: trio.SocketStream) -> tuple[bytes, Query]:
-    """Answers plain requests. Returns the bytes of the first that may open the feed."""
+async def _until_upgrade(feed: "Feed", stream: trio.SocketStream) -> tuple[bytes, Query, bool]:
+    """Answers plain requests, until one may open the feed.
+
+    Returns that one's bytes, its query, and whether a browser sent it.
+    """
     rest = b""
     while True:
         request, head, rest = await _read_head(stream, rest)
@@ -90,7 +97,7 @@ async def _until_upgrade(feed: "Feed", stream: trio.SocketStream) -> tuple[bytes
         if target.path == "/feed":
             _check_token(feed, headers, query)
             _check_upgrade(feed, headers, head, rest)
-            return head, query
+            return head, query, "origin" in headers and "user-agent" in headers
         if target.path == "/proof":
             proof = feed.endpoint.proof(query.get("nonce", [""])[0])
             answer = {"proof": proof, "protocol": PROTOCOL, "version": __version__}

@@ -41,6 +41,8 @@ class Feed(Actor[Never]):
         """Cancelling one's scope makes it say goodbye."""
         self.strangers: dict[trio.CancelScope, None] = {}
         """Connections that have not shown the token, oldest first."""
+        self.pages: set[trio.CancelScope] = set()
+        """The clients that are browsers."""
         self.arrivals = 0
         self.stay_until = -math.inf
         self.shutdown = trio.Event()

@@ -97,7 +97,9 @@ class OutputSearch:
         page = self._read(cursor, _READ_BYTES, lines=True)
         found = list(islice(self._matches(cursor, page), limit))
         if page.more or done:
-            return Lines(found, [], page.cursor if page.more else None, page.cursor, page.seen, done)
+            return Lines(
+                found, [], page.cursor if page.more else None, page.cursor, page.seen, done
+            )
         rest = self._read(page.cursor, _READ_BYTES)
         unfinished = list(islice(self._matches(page.cursor, rest), limit))
         return Lines(found, unfinished, None, page.cursor, page.seen, done)

@@ -1,10 +1,14 @@
 """Runs and sessions, each as one line."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 
-from attrs import evolve
+from attrs import Factory, define, evolve
 
+from callboard.agents.conversations.ops import activity
+from callboard.agents.conversations.state import Conversation
 from callboard.agents.view.nodes import agent_node, conversation_of
+from callboard.jobs.events import OWN_PROCESS
 from callboard.jobs.statuses import tally
 from callboard.jobs.view.nodes import Tallies
 from callboard.kernel.core import Core
@@ -13,8 +17,10 @@ from callboard.mcp.guests.state import Guest
 from callboard.page.news import Telling, tell
 from callboard.page.nodes import Node, listed, node_of
 from callboard.sessions.service import Sessions
-from callboard.sessions.state import Lineage, Run
+from callboard.sessions.state import Lineage, Run, with_ancestors
 from callboard.waits.state import Wait
+
+_MOST_AGENTS = 200
 
 
 @node_of.register
@@ -41,14 +47,21 @@ def _with_client(core: Core, node: Node, guest: Guest) -> Node:
 
 
 def _work_nodes(core: Core, lineages: list[Lineage]) -> list[Node]:
-    """What each runs, what it waits for, or that it has nothing to do."""
+    """What each runs, what it waits for, what goes on below it, or that it has nothing to do."""
     jobs = core.service(Tallies).live_by_session()
     waits = {wait.spec.lineage: wait for wait in core.entities.live(Wait) if wait.spec.digest}
+    all_below = _work_below(core, jobs, waits)
     nodes = []
     for lineage in lineages:
         counts, wait = jobs.get(lineage.name, Counter[str]()), waits.get(lineage.name)
-        said = [tally(counts), f"waiting for {listed(wait.pending)}" if wait else ""]
-        status = "running" if counts["running"] else "waiting" if counts or wait else "idle"
+        below = all_below[lineage.name]
+        said = [
+            "; ".join(filter(None, [tally(counts), below.describe()])),
+            f"waiting for {listed(wait.pending)}" if wait else "",
+        ]
+        running = counts["running"] or below.jobs["running"] or below.agents
+        waiting = counts or wait or below.jobs or below.waiting
+        status = "running" if running else "waiting" if waiting else "idle"
         if conversation := conversation_of(core, lineage.name):
             nodes.append(agent_node(core, conversation, status, *said))
             continue
@@ -57,6 +70,48 @@ def _work_nodes(core: Core, lineages: list[Lineage]) -> list[Node]:
             Node(f"session:{lineage.name}", lineage.name, status, detail, lineage.created_at)
         )
     return nodes
+
+
+@define
+class _Below:
+    """What the descendants of one session are doing."""
+
+    jobs: Counter[str] = Factory(Counter)
+    agents: int = 0
+    """Those that are thinking or calling a tool."""
+    waiting: int = 0
+
+    def describe(self) -> str:
+        agents = f"{self.agents:,} agent{'s' * (self.agents > 1)} at work" if self.agents else ""
+        said = ", ".join(filter(None, [tally(self.jobs), agents]))
+        said = said or (f"{self.waiting:,} waiting" if self.waiting else "")
+        return said and f"{said} below it"
+
+
+def _work_below(
+    core: Core, jobs: Mapping[str, Counter[str]], waiting: Iterable[str]
+) -> defaultdict[str, _Below]:
+    found = defaultdict[str, _Below](_Below)
+
+    def above(name: str) -> list[_Below]:
+        return [found[each] for each in with_ancestors(name)[:-1]]
+
+    for name, counts in jobs.items():
+        if not name.endswith(OWN_PROCESS):
+            for each in above(name):
+                each.jobs += counts
+    for name in waiting:
+        for each in above(name):
+            each.waiting += 1
+    unfinished = core.journal.select(Conversation.kind, exactly=["unfinished"], limit=_MOST_AGENTS)
+    for conversation in core.entities.scan(Conversation, unfinished):
+        # A subagent that has a job is counted as that job.
+        if "/" in conversation.lineage and not conversation.commission:
+            status = activity(core, conversation)[0]
+            for each in above(conversation.lineage):
+                each.agents += status == "working"
+                each.waiting += status in ("waiting", "asking", "paused", "needs_person")
+    return found
 
 
 tell(Lineage, Telling(noun="session", verb=lambda _: "made or cancelled"))
