@@ -174,6 +174,16 @@ async def test_a_host_that_keeps_dying_fails_its_members(owner, monkeypatch):
     assert "ticket-1 is back on the board" in (await boss.inbox())[0].text
 
 
+async def test_the_lead_hears_of_a_member_that_fails_before_it_has_a_ticket(owner):
+    boss = await owner.session("boss")
+    Path("broken").write_text("#!/bin/sh\nexit 3")
+    Path("broken").chmod(0o755)
+    team = await boss.create_team("t")
+    await team.start("ann", "begin", model=f"acp:{Path('broken').resolve()}", detach=True)
+    (letter,) = await soon(boss.inbox)
+    assert letter.text.startswith("ann has gone (")
+
+
 async def test_cancelling_a_host_stops_its_members_and_starts_no_other(owner):
     team = await (await owner.session("boss")).create_team("t")
     job = await team.start("ann", "begin", model="mock", detach=True)

@@ -31,6 +31,17 @@ async def test_an_agent_that_cannot_go_on(virtual, autojump_clock, error, why):
     assert (await team.ticket("ticket-1")).status == "ready"
 
 
+@pytest.mark.parametrize("error", [ModelError("no such model"), KeyRefusedError("bad key")])
+async def test_one_that_holds_no_ticket_is_news_too_and_only_once(virtual, autojump_clock, error):
+    team = await team_of(virtual, Crew(ann=in_turn(error)))
+    await team.start("ann", "begin")
+    await settle()
+    (text,) = await told(virtual)
+    assert text.startswith("ann has gone (")
+    assert str(error) in text
+    assert "board" not in text
+
+
 async def test_members_whose_lead_is_no_longer_run(virtual, autojump_clock):
     team = await virtual.create_team("t")
     await team.add("Work")
@@ -122,6 +133,14 @@ async def test_an_mcp_client_with_its_own_subagent(owner, store, ending):
             for n, name in enumerate(["ann", "kid"], 1)
         ]
     assert [each.status for each in (await lead.info()).members] == ["idle"] * 3
+
+
+@pytest.mark.slow
+async def test_an_mcp_client_that_holds_no_ticket(owner, store):
+    ((boss, _),) = await seated(owner)
+    async with by_lines("--store", store, "--tools", "team") as client:
+        await client.call("team", action="join", name="t", member="ann")
+    assert await told(boss) == ["ann has gone (its MCP client has disconnected)."]
 
 
 @pytest.mark.slow

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from callboard.agents.background.service import Backgrounds
-from callboard.agents.conversations.events import Stopped, Tracked
+from callboard.agents.conversations.events import Paused, Stopped, Tracked
 from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.state import Conversation
 from callboard.agents.mail.events import MailSent
@@ -57,6 +57,7 @@ class Teams(Service):
         self.subscribe(JobEnded, lambda e: self._lapse_with(e.id, f"its job has ended, {e.status}"))
         self.subscribe(LineageCancelled, self._on_cancel)
         self.subscribe(Stopped, self._on_stop)
+        self.subscribe(Paused, self._on_pause)
         self.subscribe(MailSent, self._on_mail)
         self.subscribe(Tracked, self._on_work)
 
@@ -136,23 +137,34 @@ class Teams(Service):
     # Leases
 
     def note_gone(self, lineage: str, why: str) -> None:
-        """Nobody will go on with the tickets of this session, if it has a seat."""
+        """Nobody will go on as this member, if it is one. The lead hears, tickets or none."""
         if seat := self.seats.get(lineage):
-            self.lose(self.boards[seat.id].held_by(seat.name), why)
+            self._tell_lead(self.of(seat), seat.name, why, self._take_back(self._held(seat), why))
 
-    def lose(self, tickets: list[Ticket], why: str, *, is_news: bool = True) -> None:
-        """These have one holder, who has gone. What it has submitted may still pass."""
+    def lose(self, tickets: list[Ticket], why: str) -> None:
+        """These have one holder, whose going is news only if it leaves some of them undone."""
+        team, holder = self.team_of(tickets[0]), tickets[0].holder
+        if lost := self._take_back(tickets, why):
+            self._tell_lead(team, holder, why, lost)
+
+    def _held(self, seat: MemberJoined) -> list[Ticket]:
+        return self.boards[seat.id].held_by(seat.name)
+
+    def _take_back(self, tickets: list[Ticket], why: str) -> list[str]:
+        """Returns those that reopen. What has been submitted may still pass."""
         for ticket in tickets:
             if ticket.submission and not ticket.orphaned:
                 self.change(self.team_of(ticket), TicketOrphaned(ticket.id, why))
-        if not (lost := [ticket for ticket in tickets if not ticket.submission]):
-            return
-        team, holder = self.team_of(lost[0]), lost[0].holder
+        lost = [ticket for ticket in tickets if not ticket.submission]
         for ticket in lost:
             self._lapse(ticket, why)
-        if is_news and holder != LEAD:
-            ids, are = some_of([each.id for each in lost], 10), "are" if lost[1:] else "is"
-            text = f"{holder} has gone ({brief(why, 500)}). {ids} {are} back on the board."
+        return [ticket.id for ticket in lost]
+
+    def _tell_lead(self, team: Team, member: str | None, why: str, lost: list[str]) -> None:
+        text = f"{member} has gone ({brief(why, 500)})."
+        if lost:
+            text += f" {some_of(lost, 10)} {'are' if lost[1:] else 'is'} back on the board."
+        if member != LEAD:
             self.core.service(Subagents).notify(team.lead, text)
 
     def _lapse(self, ticket: Ticket, why: str) -> None:
@@ -160,7 +172,7 @@ class Teams(Service):
         self.change(self.team_of(ticket), lapsed)
 
     def _lapse_all(self, seat: MemberJoined, why: str) -> None:
-        for ticket in self.boards[seat.id].held_by(seat.name):
+        for ticket in self._held(seat):
             self._lapse(ticket, why)
 
     def _lapse_with(self, id: str, why: str) -> None:
@@ -178,10 +190,21 @@ class Teams(Service):
         """A member that has only gone idle keeps its tickets, if a message can wake it again."""
         conversation = self.core.entities.get(Conversation, event.id)
         closed = conversation.commission and not conversation.commission.continuable
-        if (seat := self.seats.get(conversation.lineage)) and (event.how != "finished" or closed):
-            held = self.boards[seat.id].held_by(seat.name)
-            why = f"its agent has stopped: {event.reason or event.how}"
-            self.lose(held, why, is_news=event.how != "interrupted")  # Someone chose that.
+        if (seat := self.seats.get(conversation.lineage)) is None:
+            return
+        why = f"its agent has stopped: {event.reason or event.how}"
+        if event.how == "failed":
+            self.note_gone(seat.lineage, why)
+        elif event.how == "interrupted":  # Someone chose that, so it is no news.
+            self._take_back(self._held(seat), why)
+        elif closed and (held := self._held(seat)):
+            self.lose(held, why)
+
+    def _on_pause(self, event: Paused) -> None:
+        """One with a ticket to lose is first given a moment, by the team's actor."""
+        seat = self.seats.get(self.core.entities.get(Conversation, event.id).lineage)
+        if seat and event.until is None and all(each.orphaned for each in self._held(seat)):
+            self.note_gone(seat.lineage, f"it needs a person: {event.reason}")
 
     # As the circle of a conversation
 
