@@ -260,3 +260,14 @@ def test_only_the_name_of_a_key_to_pass_on_is_written():
     install("codex", "--pass-key=ANTHROPIC_API_KEY", "--pass-key=OPENAI_API_KEY")
     written = Path(".codex/config.toml").read_text()
     assert '"--pass-key", "ANTHROPIC_API_KEY,OPENAI_API_KEY"' in written
+
+
+def test_codex_is_told_to_give_the_server_the_keys_that_it_passes_on():
+    def forwarded():
+        config = tomllib.loads(Path(".codex/config.toml").read_text())
+        return config["mcp_servers"]["callboard"]["env_vars"]
+
+    install("codex", "--pass-key=OPENAI_API_KEY")
+    assert forwarded() == ["OPENAI_API_KEY"]
+    install("codex", "--pass-key=ANTHROPIC_API_KEY,OPENAI_API_KEY")
+    assert forwarded() == ["OPENAI_API_KEY", "ANTHROPIC_API_KEY"]

@@ -9,6 +9,7 @@ from mcp.shared.exceptions import MCPError
 
 from tests.faults.test_descriptors import starved
 from tests.mcp.talking import by_lines, start, talking
+from tests.support import CALLBOARD
 
 
 async def test_listing_the_tools_makes_no_store():
@@ -86,6 +87,18 @@ async def test_a_job_gets_only_the_keys_that_a_person_has_passed_on(owner, store
         refusal = server.communicate()[1]
     assert b"the name of its variable" in refusal
     assert b"0123456789" not in refusal
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", [["mcp"], ["agent", "Go.", "--model", "acp:cat"]])
+@pytest.mark.parametrize("name", ["UNSET_API_KEY", "EMPTY_API_KEY"])
+def test_a_key_that_is_not_set_cannot_be_passed_on(command, name, monkeypatch):
+    monkeypatch.setenv("EMPTY_API_KEY", "")
+    done = subprocess.run(
+        [CALLBOARD, *command, "--pass-key", name], input="", capture_output=True, text=True
+    )
+    assert done.returncode == 2
+    assert f"{name} is not set" in done.stderr
 
 
 async def test_the_card_and_the_brief_are_resources(owner, store):

@@ -131,6 +131,15 @@ def variable_names(given: Iterable[str]) -> tuple[str, ...]:
     return names
 
 
+def check_set(names: Iterable[str]) -> None:
+    """Otherwise the first sign would be a command that is not logged in."""
+    if unset := [name for name in names if not os.environ.get(name)]:
+        raise InvalidInputError(
+            f"{unset[0]} is not set, so it cannot be passed on. Set it in the environment that "
+            "this process is started with."
+        )
+
+
 def screen(request: BaseModel) -> None:
     """Blank keys in place. A field with `repr=False` never reaches the journal, and is spared."""
     if not (keys := known()):

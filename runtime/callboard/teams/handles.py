@@ -105,6 +105,7 @@ class Team(GeneratedTeam):
         from callboard.agents.background.making import detached
         from callboard.agents.conversations.values import Settings
         from callboard.jobs.commands import environment
+        from callboard.kernel import api_keys
         from callboard.teams.ops.roster import start_member
 
         names, fields = None if tools is None else _names(tools), dict(self._as)
@@ -122,11 +123,7 @@ class Team(GeneratedTeam):
             )
             settings = Settings(cwd=os.getcwd())
             fields.update(detached(recipe, environment.capture()))
-            if unset := [each for each in pass_keys if each not in os.environ]:
-                raise InvalidInputError(
-                    f"{unset[0]} is not set, so it cannot be passed on. Set it first: a member "
-                    "keeps the environment that it was started with."
-                )
+            api_keys.check_set(pass_keys)
         elif detach:
             raise InvalidInputError("A detached member needs a model's name, such as 'acp:claude'.")
         elif base_url or fallback or allow or pass_keys:

@@ -53,14 +53,14 @@ def mcp(
     gc.disable()  # Imports make many objects, and no garbage.
     import trio
 
-    from callboard.kernel.api_keys import variable_names
+    from callboard.kernel.api_keys import check_set, variable_names
     from callboard.mcp.delegating import Delegation
     from callboard.mcp.menu import Options, pick
     from callboard.sessions.ops import open_session
 
     if session is not None:
         open_session(session=session)  # A wrong name is refused now, and not at every call.
-    keys = variable_names(options.names_in(pass_key))
+    check_set(keys := variable_names(options.names_in(pass_key)))
     delegation = Delegation(tuple(model or ()), permissions, tuple(allow or ()), keys)
     chosen = pick(options.names_in(tools))
     if queue:

@@ -12,4 +12,4 @@ NEXT = "Start `codex` here, and trust the project when it asks: until then it ig
 def entries(project: Path | None, flags: Mapping[str, str]) -> list[ConfigEntry]:
     personal = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
     folder = project / ".codex" if project else personal
-    return [ConfigEntry(folder / "config.toml", ("mcp_servers",), flags)]
+    return [ConfigEntry(folder / "config.toml", ("mcp_servers",), flags, forwarded="env_vars")]

@@ -58,6 +58,8 @@ class ConfigEntry:
     """The `type` of a new entry."""
     one_array: bool = False
     """Whether `command` holds the arguments too."""
+    forwarded: str | None = None
+    """The list of variables that the server inherits, for a client that passes on few others."""
 
     @property
     def keys(self) -> Keys:
@@ -84,10 +86,15 @@ class ConfigEntry:
         return with_flags(words, self.flags)
 
     def add(self, document: ConfigDocument) -> None:
-        argv = [*launcher(), "mcp", *self.words(document)]
+        words = self.words(document)
+        argv = [*launcher(), "mcp", *words]
         fields: dict[str, Any] = (
             {"command": argv} if self.one_array else {"command": argv[0], "args": argv[1:]}
         )
+        if self.forwarded and (keys := split_flag(words, "--pass-key")[0]):
+            listed = document.expect(list, *self.keys, self.forwarded)
+            missing = [name for name in keys.split(",") if name not in listed]
+            fields[self.forwarded] = [*listed, *missing]
         if self.argv(document) is None:
             document.set(self.keys, {"type": self.kind, **fields} if self.kind else fields)
         else:
