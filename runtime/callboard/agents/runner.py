@@ -30,6 +30,7 @@ from callboard.agents.tools.tool import ToolContext
 from callboard.agents.turns import Handoff, Turns
 from callboard.client.client import TrioClient, clean_up
 from callboard.jobs.ops import cancel_jobs
+from callboard.kernel import api_keys
 from callboard.kernel.actor import Supervisor
 from callboard.kernel.errors import CallboardError, InvalidInputError, StaleError, StoreError
 from callboard.kernel.scopes import move_on_after_real
@@ -102,13 +103,13 @@ class AgentRunner:
         async def ask_child(name: str, prompt: str) -> Any:
             """As a function job, whose new attempt finds the same child and goes on with it."""
             child = (await self._client.call(start_subagent(session=parent, name=name))).session
-            asker = Asker(workflow, name) if workflow else None
+            asker = Asker(workflow or name, name)
             claim: dict[str, Any] = {"prompt": prompt, "key": name, "asker": asker}
             try:
                 async with Slot(limiter).held() as slot:
                     return await self._run(child, evolve(agent, budget=None), slot, output, **claim)
             except trio.Cancelled:
-                await clean_up(self._client, cancel_session(session=child))
+                await clean_up(self._client, cancel_session(session=child, cut_off=True))
                 raise
 
         return ask_child
@@ -270,6 +271,7 @@ def _check(agent: object) -> None:
             f"The first argument is a callboard.Agent(model), not a {type(agent).__name__}."
         )
     check_fallbacks(agent)
+    api_keys.check_set(agent.pass_keys)
 
 
 def _settings(agent: Agent, ctx: ToolContext) -> Settings:

@@ -22,6 +22,8 @@ class LineageCancelled(Event):
 
     tag = "lineage.cancelled"
     name: str
+    cut_off: bool = False
+    """Whether the function that ran its agent did this on its way out, and may come back."""
 
 
 @frozen

@@ -73,15 +73,16 @@ async def list_sessions(core: Core) -> list[SessionInfo]:
     return [describe(lineage) for lineage in core.service(Sessions).all()]
 
 
-@method("Session.cancel")
+@method("Session.cancel", without=("cut_off",))
 @operation("session.cancel", cleans_up=True)
-async def cancel_session(core: Core, *, session: SessionName) -> None:
+async def cancel_session(core: Core, *, session: SessionName, cut_off: bool = False) -> None:
     """End all that a session and its descendants own, and wait until it has ended.
 
     The session can then be used again. The cancel is saved before the wait begins.
 
     Args:
         session: The lineage's name.
+        cut_off: The caller ran its agent, and is being stopped. Its next attempt may go on.
 
     Raises:
         NotFoundError: There is no such session.
@@ -90,7 +91,7 @@ async def cancel_session(core: Core, *, session: SessionName) -> None:
 
     def cancel() -> Sliced[None]:
         lineage = sessions.get(session)
-        core.emit(LineageCancelled(lineage.id, lineage.name))
+        core.emit(LineageCancelled(lineage.id, lineage.name, cut_off))
         yield from core.react_in_slices()
 
     await core.decide_in_slices(cancel)

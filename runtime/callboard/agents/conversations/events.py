@@ -215,8 +215,8 @@ class Stopped(Event):
     tag = "conversation.stopped"
     how: Literal["finished", "interrupted", "failed"]
     reason: str = ""
-    cancelled: bool = False
-    """Whether what interrupted it was a cancel of its session."""
+    cut_off: bool = False
+    """Whether it was interrupted only because the function that ran it was stopped."""
 
 
 @frozen

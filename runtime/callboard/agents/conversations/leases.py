@@ -42,11 +42,12 @@ class Lease:
 
 @dataclass(frozen=True)
 class Asker:
-    """A workflow, which comes back to its request by itself. That must undo no interrupt."""
+    """A job that comes to its request by itself. That must undo no interrupt or cancel."""
 
-    workflow: Name
+    job: Name
+    """A workflow, or else a function of `ask_each`."""
     function: Name | None = None
-    """The job that asks for it, if any. One that has ended since the interrupt has heard of it."""
+    """That of `ask_each`, if any. It has only the one prompt, so that is never a new question."""
 
 
 @operation("conversation.claim")
@@ -71,7 +72,7 @@ async def claim_session(
         images: Part of the prompt.
         key: Nor is a prompt with a key that has been given before.
         job: For a subagent: refuse unless this is still its job.
-        asker: With no new prompt, an interrupt holds unless this has been retried since.
+        asker: With no new question, an interrupt holds unless this has been retried since.
         drive: False to be there only for its subagents.
         secrets: Its models' keys, for the owner to keep out of digests and mail. They are never
             saved.
@@ -93,7 +94,8 @@ async def claim_session(
                 "Send it a message, or use another session."
             )
         text = prompt if prompt and _is_new(mailboxes, known, digest, key) else None
-        if asker and not text and (stopped := _unheard_interrupt(core, known, asker)):
+        asks_anew = text and not (asker and asker.function)
+        if asker and not asks_anew and (stopped := _unheard_interrupt(core, known, asker)):
             return evolve(lease_of(core, known), interrupted=stopped.reason or stopped.how)
         if drive and not text and not _has_work(core, known):
             raise InvalidInputError(f"{session} has nothing to resume. Give it a prompt.")
@@ -123,13 +125,17 @@ def _is_new(mailboxes: Mailboxes, known: Conversation, digest: str, key: str | N
 
 
 def _unheard_interrupt(core: Core, known: Conversation, asker: Asker) -> e.Stopped | None:
-    if not (known.stopped and known.stopped.how == "interrupted"):
+    stopped = known.stopped
+    if stopped is None or stopped.how != "interrupted" or stopped.cut_off:
         return None
-    if asker.function and known.stopped.cancelled:  # It does that itself, when it is cut off.
-        return None
-    tried_seq = core.entities.get(Job, asker.workflow).turn
-    heard_seq = core.entities.get(Job, asker.function).ended_seq if asker.function else 0
-    return known.stopped if known.stopped_seq > max(tried_seq, heard_seq) else None
+    tried_seq = core.entities.get(Job, asker.job).turn
+    heard_seq = _heard_seq(core.entities.get(Job, asker.function)) if asker.function else 0
+    return stopped if known.stopped_seq > max(tried_seq, heard_seq) else None
+
+
+def _heard_seq(function: Job) -> int:
+    """An attempt that ended by itself has heard of an earlier interrupt. One cut off has not."""
+    return 0 if function.earlier and function.earlier[-1].ending.cut_off else function.ended_seq
 
 
 def _has_work(core: Core, known: Conversation) -> bool:

@@ -170,10 +170,11 @@ def interrupt_agent(core: Core, *, session: Name, sender: SessionName | None = N
 
 
 def _stop(core: Core, conversation: Conversation, sender: str | None) -> bool:
+    conversations, why = core.service(Conversations), f"interrupted by {sender or 'a person'}"
     if conversation.request is None:
+        conversations.keep_stopped(conversation, why)
         return False
-    why = f"interrupted by {sender or 'a person'}"
-    core.service(Conversations).stop(conversation, Stopped(conversation.id, "interrupted", why))
+    conversations.stop(conversation, Stopped(conversation.id, "interrupted", why))
     return True
 
 

@@ -234,6 +234,12 @@ class Conversations(Service):
                 job, JobEnded(job.id, _JOB_ENDINGS[stopped.how], result, stopped.reason or None)
             )
 
+    def keep_stopped(self, conversation: Conversation, why: str) -> None:
+        """It has no request to end, but a function may be about to begin or resume one."""
+        stopped = conversation.stopped
+        if conversation.commission and (stopped is None or stopped.cut_off):
+            self.core.emit(Stopped(conversation.id, "interrupted", why))
+
     def _close_calls(self, conversation: Conversation) -> None:
         """Only a call that may have begun has an unknown outcome."""
         ordered = self.ordered_calls.pop(conversation.lineage, [])
@@ -264,10 +270,12 @@ class Conversations(Service):
     def _on_cancel(self, event: LineageCancelled) -> None:
         for name in self.within(event.name):
             conversation = self.peek(name)
-            id = conversation.id
+            id, why = conversation.id, f"session {event.name!r} was cancelled"
             if conversation.request:
-                why = f"session {event.name!r} was cancelled"
-                self.stop(conversation, Stopped(id, "interrupted", why, cancelled=True))
+                cut_off = event.cut_off and name == event.name
+                self.stop(conversation, Stopped(id, "interrupted", why, cut_off))
+            elif not event.cut_off:
+                self.keep_stopped(conversation, why)
             if conversation.tracked:  # Their ends are no news, and must wake nobody.
                 self.core.emit(Told(id, tuple(conversation.tracked)))
 
