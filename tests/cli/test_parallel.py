@@ -186,6 +186,13 @@ def test_a_placeholder_beside_such_a_program_is_filled(command):
     assert cli_json("run", "--dry-run", command, input="a\n") == [command.replace("{}", "a")]
 
 
+def test_a_command_given_word_by_word_is_not_run_without_its_input():
+    line = [CALLBOARD, "run", "touch", "-c", "{}"]
+    done = subprocess.run(line, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert (done.returncode, os.listdir()) == (2, [])
+    assert "no input for {}" in done.stderr
+
+
 def test_input_that_nothing_asks_for_is_mentioned_and_left():
     reading, writing = os.pipe()
     os.write(writing, b"a\n")

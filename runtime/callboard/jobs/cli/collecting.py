@@ -93,6 +93,12 @@ def _fill(
 
 def _as_written(commands: list[str], file: str | None) -> list[str]:
     for command in commands:
+        if command.startswith("{") and has_placeholder(command) and not has_blank(command):
+            raise InvalidInputError(
+                f"There is no input for {command}. Pipe it in, or put it after :::. If the braces "
+                "are literal, quote the whole command as one argument."
+            )
+    for command in commands:
         if command.startswith("-"):
             raise InvalidInputError(
                 f"{command!r} is not a command. Each argument is a job of its own, so quote a "
