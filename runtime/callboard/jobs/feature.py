@@ -37,6 +37,7 @@ JOBS = Manifest(
         "view.nodes",
         "view.attention",
         "view.search",
+        "view.matches",
         "view.jobs",
         "view.groups",
         "view.pools",
