@@ -1,5 +1,7 @@
 // The one connection to the runtime. All data comes through it, and it comes back by itself.
 
+import { byLabel } from "./labels.js";
+
 /** A silent runtime is connected, but does not answer. @typedef {"live" | "silent" | "lost" | "refused"} State */
 
 const PROTOCOL = 1;
@@ -19,7 +21,7 @@ export class Refusal extends Error {
 /** @type {WebSocket | null} */
 let socket = null;
 let lastId = 0;
-/** @type {Map<number, { resolve: (value: any) => void, reject: (error: Error) => void }>} */
+/** @type {Map<number, { op: keyof Feed.Operations, resolve: (value: any) => void, reject: (error: Error) => void }>} */
 const pending = new Map();
 
 /**
@@ -43,7 +45,7 @@ export function ask(op, args, signal) {
       signal?.removeEventListener("abort", abort);
       then(value);
     };
-    pending.set(id, { resolve: settle(resolve), reject: settle(reject) });
+    pending.set(id, { op, resolve: settle(resolve), reject: settle(reject) });
     signal?.addEventListener("abort", abort);
     sentOn.send(JSON.stringify({ id, op, args }));
   });
@@ -109,8 +111,11 @@ function converse(token, report) {
     };
     next.onmessage = ({ data }) => {
       const { id, result, error } = JSON.parse(data);
-      if (error) pending.get(id)?.reject(new Refusal(error.code, error.message));
-      else pending.get(id)?.resolve(result);
+      const request = pending.get(id);
+      if (!request) return;
+      if (!error) return request.resolve(result);
+      const message = error.problems ? byLabel(request.op, error.problems) : error.message;
+      request.reject(new Refusal(error.code, message));
     };
     next.onclose = () => {
       socket = null;

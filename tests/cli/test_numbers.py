@@ -2,10 +2,13 @@
 
 import json
 
+import pytest
+
 import callboard.sync
 from tests.support import cli_here
 
 
+@pytest.mark.slow
 def test_an_amount_may_have_commas_between_its_thousands_and_nowhere_else(capsys):
     with callboard.sync.open_runtime(".callboard") as runtime:
         runtime.session("main").set_goal("Ship it")

@@ -14,9 +14,7 @@ export function mount(root, _, signal) {
   const [find, name, goal] = [field("Search tasks"), field("Name"), field("Goal", "textarea")];
   const folder = field("Workspace: a full path, or empty for a new folder");
   const create = async () => {
-    if (!name.value.trim() || !goal.value.trim()) return complain("Give a name and a goal.");
     const workspace = folder.value.trim() || null;
-    if (workspace && workspace[0] !== "/") return complain("Give the workspace's full path.");
     const { slug } = await ask("task.create", { task: name.value, goal: goal.value, workspace });
     name.value = goal.value = folder.value = "";
     app.open(`task:${slug}`);

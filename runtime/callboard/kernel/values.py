@@ -85,12 +85,12 @@ def load(text: str) -> Any:
         raise CallboardError(f"A stored value is damaged: {error}.") from error
 
 
-def check(text: str) -> None:
+def check(text: str, subject: str = "That value") -> None:
     """Refuse text that `load` could not parse, without building any of its classes."""
     try:
         (json if text.startswith(_ENVELOPE) else orjson).loads(text)
     except (ValueError, RecursionError) as error:
-        raise InvalidInputError(f"That value is not JSON: {error}.") from None
+        raise InvalidInputError(f"{subject} is not JSON: {error}.") from None
 
 
 def canonical(text: str) -> str:

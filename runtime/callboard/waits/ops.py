@@ -269,7 +269,7 @@ def send_signal(
         InvalidInputError: The payload is not JSON, or too many of this name are pending.
     """
     core.service(Sessions).check(session)
-    values.check(payload)
+    values.check(payload, "The payload")
     pending = core.service(Waits).signals.pending.get((session, name), ())
     if len(pending) >= MAX_PENDING_SIGNALS:
         raise InvalidInputError(

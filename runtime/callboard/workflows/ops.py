@@ -114,7 +114,7 @@ def signal_workflow(
         InvalidInputError: The job is not a workflow, or the payload is not JSON.
         CallboardError: The workflow has settled.
     """
-    values.check(payload)
+    values.check(payload, "The payload")
     if (found := get_workflow(core, job)).ending:
         raise CallboardError(f"{job} has ended as {found.status}, so it can receive nothing.")
     if custody_of(found).messages >= MAX_MESSAGES:

@@ -126,16 +126,21 @@ class Connection:
             request = self._check(ask)
         except ValidationError as error:
             self._send_error(id, InvalidInputError.code, explain("frame", error))
-        except ArgumentsError as error:
-            problems = [{"path": path, "message": _encodable(why)} for path, why in error.problems]
-            self._send_error(id, error.code, str(error), problems=problems)
         except CallboardError as error:
-            self._send_error(id, error.code, str(error))
+            self._refuse(id, error)
         except Exception as error:
             self._refuse_unloadable(id, error)
         else:
             self._requests[ask.id] = scope = trio.CancelScope()
             self._nursery.start_soon(self._answer, ask.id, ask.once, request, scope)
+
+    def _refuse(self, id: object, error: CallboardError) -> None:
+        more = {}
+        if isinstance(error, ArgumentsError):
+            more["problems"] = [
+                {"path": path, "message": _encodable(why)} for path, why in error.problems
+            ]
+        self._send_error(id, error.code, str(error), **more)
 
     def _refuse_unloadable(self, id: object, error: Exception) -> None:
         """An operation's module could not be read or imported. The others are still served."""
@@ -174,7 +179,7 @@ class Connection:
                 return
             self._send_error(id, "cancelled", f"{request.op} was cancelled.")
         except CallboardError as error:
-            self._send_error(id, error.code, str(error))
+            self._refuse(id, error)
         except Exception as error:
             logging.getLogger("callboard.feed").exception("%s failed.", request.op)
             self._send_error(id, BugError.code, f"{request.op} hit a bug in Callboard: {error!r}")

@@ -94,7 +94,9 @@ def run(
     ] = None,
     label: Annotated[str | None, Parameter(help="A name for the group.")] = None,
     max_output: Annotated[
-        int | None, Parameter(help="Output bytes to keep: 16 MiB, or 1 GiB for a pipe or a file.")
+        int | None,
+        options.AMOUNT,
+        Parameter(help="Output bytes to keep: 16 MiB, or 1 GiB for a pipe or a file."),
     ] = None,
     detach: Annotated[
         bool, Parameter(help="Print the ids, and leave the jobs to a daemon.")

@@ -15,7 +15,9 @@ def search(
     text: Annotated[str, Parameter(help="Found in any case; not a pattern.")],
     /,
     *,
-    last: Annotated[int, Parameter(alias="-n", help="Stop after the newest N hits.")] = 100,
+    last: Annotated[
+        int, options.AMOUNT, Parameter(alias="-n", help="Stop after the newest N hits.")
+    ] = 100,
     store: options.Store = options.DEFAULT_STORE,
     session: options.Session = None,
     json: options.Json = False,
