@@ -73,8 +73,8 @@ class _Places(Scanner):
         for words, is_fed, end in _simple_commands(tokens):
             for word, hazard in code_among(words, conditional="[[" in self.text):
                 self.hazards.append((word.at, word.end, hazard))
-            if is_fed and (hazard := reads_code_from_stdin(words)):
-                self.hazards.append((0, end, hazard))
+            if is_fed and (reason := reads_code_from_stdin(words)):
+                self.hazards.append((0, end, reason))
             if script := nested_script(words):
                 self._nest(script)
         return last
