@@ -3,7 +3,7 @@
 import { coalesced } from "../app.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
-import { counted, link, number, section } from "../parts.js";
+import { counted, link, linked, number, section } from "../parts.js";
 
 const ASK_EVERY_MS = 1000;
 const MOST_JOBS = 20;
@@ -55,14 +55,21 @@ function tree(runtime, children) {
 function rows({ id, kind, name, mailbox, restarts = 0 }, children, depth) {
   const below = children.get(id) ?? [];
   const hidden = new Set(below.filter((each) => each.kind === "job").slice(MOST_JOBS));
-  const address = kind === "job" ? name : kind === "session" && `session:${name}`;
-  const title = [h("span.faint", null, kind), " ", address ? link(address, name) : name];
+  const address = addressOf(kind, name);
+  const title = [h("span.faint", null, kind), " ", address ? link(address, name) : linked(name)];
   const more = h("span.faint", null, `and ${counted(hidden.size, "more job")}`);
   return [
     row(id, depth, title, mailbox == null ? "" : number(mailbox), number(restarts)),
     ...below.flatMap((each) => (hidden.has(each) ? [] : rows(each, children, depth + 1))),
     ...(hidden.size ? [row(`${id} more`, depth + 1, more, "", "")] : []),
   ];
+}
+
+/** Other actors are named by an id, or have no view. @param {string} kind @param {string} name */
+function addressOf(kind, name) {
+  if (kind === "session" || kind === "agent") return `${kind}:${name}`;
+  if (kind === "task") return `task:${name.split("/").at(-1)}`;
+  return kind === "handoff" ? `chain:${name}` : null;
 }
 
 /** @param {string} key @param {number} depth @param {import("../dom.js").Content} title @param {string[]} cells */

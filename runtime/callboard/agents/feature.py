@@ -64,6 +64,7 @@ AGENTS = Manifest(
         "goals.view",
         "view.agent",
         "view.transcript",
+        "view.mail",
         "approvals.view",
     ),
     commands={

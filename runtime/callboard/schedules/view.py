@@ -31,7 +31,8 @@ def schedule_node(schedule: Schedule, core: Core) -> Node:
     elif rule.every_s:
         detail = f"every {figure(rule.every_s)} s"
     label = shorten(schedule.label)
-    return Node(schedule.id, label, schedule.status, shorten(detail), schedule.changed_at)
+    due = schedule.due if schedule.status == "active" else None
+    return Node(schedule.id, label, schedule.status, shorten(detail), schedule.changed_at, due=due)
 
 
 @frozen

@@ -20,6 +20,7 @@ from callboard.waits.state import Signal, Wait
 _COUNTED_LEAVES = 500
 
 _LEAVES = 200
+_TIMER = "timer:"
 
 
 @frozen
@@ -73,6 +74,8 @@ def _tree(core: Core, wait: Wait, room: list[int]) -> Leaf:
         else:
             detail = node.status and f"now {node.status}" + f": {node.detail}" * bool(node.detail)
         node = evolve(leaf.node, status=end.status if end else "pending", detail=detail)
+        if not end and name.startswith(_TIMER) and wait.status == "waiting":
+            node = evolve(node, due=_rings_at(wait, name))
         leaves.append(evolve(leaf, node=node, winner=name == wait.winner))
     return Leaf(_root_node(wait), True, False, leaves, len(wait.spec.leaves) - len(leaves))
 
@@ -84,7 +87,21 @@ def _root_node(wait: Wait) -> Node:
     if wait.spec.rule.fail_fast:
         said.append("stops at the first failure")
     at = wait.ended_at or wait.created_at
-    return Node(wait.id, question(wait), wait.status, ", ".join(said), at)
+    return Node(wait.id, question(wait), wait.status, ", ".join(said), at, due=due_of(wait))
+
+
+def _rings_at(wait: Wait, timer: str) -> float:
+    return wait.created_at + float(timer.removeprefix(_TIMER))
+
+
+def due_of(wait: Wait) -> float | None:
+    """When its timers alone will have made it fire, if they can."""
+    if wait.status != "waiting" or len(wait.spec.leaves) > _COUNTED_LEAVES:
+        return None
+    rule = wait.spec.rule
+    missing = rule.need - len(wait.settled) + (wait.failures if rule.successes else 0)
+    rings = sorted(_rings_at(wait, leaf) for leaf in wait.pending if leaf.startswith(_TIMER))
+    return rings[missing - 1] if 0 < missing <= len(rings) else None
 
 
 @node_of.register
@@ -102,7 +119,8 @@ def wait_node(wait: Wait, core: Core) -> Node | None:
             f", {wait.failures:,} failed" * bool(wait.failures)
         )
     status = "failed" if wait.status in ("ready", "resumed") and not wait.ok else wait.status
-    return Node(wait.id, question(wait), status, detail, wait.ended_at or wait.created_at)
+    at = wait.ended_at or wait.created_at
+    return Node(wait.id, question(wait), status, detail, at, due=due_of(wait))
 
 
 def question(wait: Wait) -> str:

@@ -21,6 +21,11 @@ def conversation_of(core: Core, name: str) -> Conversation | None:
     return found if spoke else None
 
 
+def session_address(core: Core, name: str) -> str:
+    """Its agent's view, if it has an agent."""
+    return f"{'agent' if conversation_of(core, name) else 'session'}:{name}"
+
+
 def agent_of(core: Core, job: Job) -> str | None:
     """The subagent that a job stands for. `ask_each` runs one in a function, named for the job."""
     if job.spec.agent or not job.is_hosted:

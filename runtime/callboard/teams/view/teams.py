@@ -10,7 +10,7 @@ from callboard.agents.conversations.service import Conversations
 from callboard.agents.mail.events import RUNTIME, Lane
 from callboard.agents.mail.state import Mail
 from callboard.agents.view.agent import Reach, reach_of
-from callboard.agents.view.nodes import conversation_of
+from callboard.agents.view.nodes import session_address
 from callboard.kernel.core import Core
 from callboard.kernel.ids import number_of
 from callboard.kernel.operations import Name, Seq, operation
@@ -22,6 +22,7 @@ from callboard.teams.events import Acceptance
 from callboard.teams.info import TicketInfo, describe_member, describe_ticket, status_of
 from callboard.teams.service import Teams
 from callboard.teams.state import Team, Ticket
+from callboard.teams.view.idleness import why_idle
 
 ROWS, LETTERS = 50, 20
 
@@ -151,14 +152,19 @@ def _columns(core: Core, team: Team) -> dict[str, list[str]]:
 
 def _seat(core: Core, team: Team, name: str) -> Seat:
     info = describe_member(core, team.members[name])
-    view = "agent" if conversation_of(core, info.session) else "session"
+    board, said = board_of(core, team.id), [info.doing]
+    reach = reach_of(core, core.service(Conversations).peek(info.session))
+    is_free = info.status in ("idle", "finished") or info.session in board.listeners.values()
+    if is_free and not info.tickets:
+        said.append(why_idle(board, info, reach.listening))
+    detail = shorten("; ".join(filter(None, said)))
     return Seat(
-        Node(f"{view}:{info.session}", name, info.status, shorten(info.doing)),
+        Node(session_address(core, info.session), name, info.status, detail),
         info.tickets[:3],
         len(info.tickets[3:]),
         info.unread,
         info.worktree.branch if info.worktree else None,
-        reach_of(core, core.service(Conversations).peek(info.session)),
+        reach,
     )
 
 
@@ -195,6 +201,8 @@ class TicketView:
     info: TicketInfo
     team: Node
     members: list[str]
+    holder: str | None
+    """The address of its holder, if that is still a member."""
     needs: list[Node]
     more_needs: int
     dependents: list[Node]
@@ -209,11 +217,13 @@ def view_ticket(core: Core, *, id: Name) -> TicketView:
     team, board = core.entities.get(Team, ticket.team), board_of(core, ticket.team)
     info, dependents = describe_ticket(board, ticket), board.dependents(ticket.id)
     needs = list(dict.fromkeys(info.waiting_on + info.blocked_by))
+    holder = team.members.get(info.holder or "")
     return TicketView(
         ticket_node(ticket, core),
         info,
         team_node(team, core),
         list(team.members),
+        session_address(core, holder.lineage) if holder else None,
         nodes(core, needs[:ROWS]),
         len(needs[ROWS:]),
         nodes(core, dependents[:ROWS]),
