@@ -6,7 +6,7 @@ import { ask } from "./feed.js";
 import { handOff, turnsOfCommand } from "./handoff.js";
 import { action } from "./parts.js";
 
-/** A view is unmounted when its tab is left, and what was typed must outlast that. */
+/** What was typed outlasts its tab. */
 const drafts = /** @type {Map<string, { to: string, text: string }>} */ (new Map());
 
 /** Adds to what is typed to an agent, and shows it unsent. @param {string} to @param {string} text */

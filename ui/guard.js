@@ -10,6 +10,8 @@ const SETTLE_MS = 700;
  * @type {WeakMap<Element, { box: DOMRect, left: DOMRect[] }>}
  */
 const tracks = new WeakMap();
+/** Those that were last measured. @type {Element[]} */
+let controls = [];
 let pressedEarly = false;
 
 /** @param {HTMLElement} control */
@@ -20,7 +22,9 @@ export function guarded(control) {
 
 /** With `byPerson`, a move is the person's own scrolling, which surprises nobody. */
 function measure(byPerson = false) {
-  const controls = [...document.querySelectorAll(".guarded")];
+  // One that comes back with its tab has appeared anew.
+  for (const control of controls) if (!control.isConnected) tracks.delete(control);
+  controls = [...document.querySelectorAll(".guarded")];
   for (const control of controls) {
     const box = control.getBoundingClientRect();
     const known = tracks.get(control);

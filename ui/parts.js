@@ -6,6 +6,7 @@ import { guarded } from "./guard.js";
 import { isNear, say } from "./outcome.js";
 
 /** @typedef {import("./dom.js").Content} Content */
+/** @typedef {Omit<Feed.Node, "due"> & Partial<Feed.Node>} Line */
 
 const RING = "M8 2.5a5.5 5.5 0 1 0 0 11a5.5 5.5 0 1 0 0-11";
 /** @type {Record<string, string>} */
@@ -92,13 +93,16 @@ export function link(address, content = address, props = {}) {
 const MOST_LINKS = 200;
 // Beside a slash or before a suffix, it is a part of a path or a name.
 const ID =
-  /(?<![\w/-])((?:job|group|wait|run|pool|team|ticket|mail|goal|schedule|plan|approval|crash)-[1-9]\d*)(?![\w/-]|\.[a-z])/;
+  /(?<![\w/-])((?:job|group|wait|run|pool|team|ticket|mail|goal|schedule|plan|approval|crash|session)-[1-9]\d*)(?![\w/-]|\.[a-z])/;
+
+/** @param {string} id */
+const linkOfId = (id) => link(id.startsWith("session") ? `transcript:${id}` : id, id);
 
 /** Text, with the ids in it as links. Anything else is left as it is. @param {Content} text */
 export function linked(text) {
   if (typeof text !== "string") return /** @type {import("./dom.js").Part[]} */ ([text].flat(3));
   const parts = text.split(ID);
-  const start = parts.slice(0, 2 * MOST_LINKS).map((part, n) => (n % 2 ? link(part) : part));
+  const start = parts.slice(0, 2 * MOST_LINKS).map((part, n) => (n % 2 ? linkOfId(part) : part));
   return [...start, parts.slice(2 * MOST_LINKS).join("")];
 }
 
@@ -148,7 +152,7 @@ export function left(due) {
 /** A time to come, and how long it is until then. @param {number | null} due */
 export const coming = (due) => due && [moment(due), " ", left(due)];
 
-/** How long it took, or while it runs, a clock. @param {Feed.Node} node */
+/** How long it took, or while it runs, a clock. @param {Line} node */
 function elapsed(node) {
   if (shapeOf(node.status) === "busy" && node.elapsed_s != null && node.at) {
     return h("span.time", { "data-since": node.at }, duration(node.elapsed_s));
@@ -169,7 +173,7 @@ export function tickClocks() {
 
 /**
  * One line that links to a thing.
- * @param {Feed.Node} node
+ * @param {Line} node
  * @param {{ detail?: Content, end?: Content, props?: import("./dom.js").Props }} [options]
  */
 export function row(node, { detail = node.detail, end = elapsed(node), props = {} } = {}) {
@@ -193,7 +197,7 @@ export function section(title, content, tools) {
   return h("section", { "data-key": title, "aria-label": title }, head, content);
 }
 
-/** @param {Feed.Node} node @param {Content} [tools] */
+/** @param {Line} node @param {Content} [tools] */
 export function heading(node, tools) {
   return h(
     "header.title",

@@ -6,7 +6,19 @@ import { h, patch } from "./dom.js";
 import { ask } from "./feed.js";
 import { guarded } from "./guard.js";
 import { say } from "./outcome.js";
-import { action, duration, facts, moment, number, section, shapeOf, status } from "./parts.js";
+import {
+  action,
+  block,
+  coming,
+  duration,
+  facts,
+  left,
+  moment,
+  number,
+  section,
+  shapeOf,
+  status,
+} from "./parts.js";
 
 const PAGE = 50;
 
@@ -74,6 +86,7 @@ export function stepsOf(job, signal, complain) {
           null,
           h("span.label", null, row.title),
           h("span.detail", null, notes.join("; ")),
+          live && left(step.until),
         ),
         h("span.lane", null, h("b", { class: shape, style: bar })),
         h("span.time", { "data-since": live && step.started_at }, step.call && duration(took)),
@@ -98,13 +111,14 @@ export function stepsOf(job, signal, complain) {
       "div",
       null,
       facts([
+        ["Step", title],
         ["Seq", step.seq],
         ["Key", step.key],
         ["Started", moment(step.started_at)],
-        ["Until", step.until && moment(step.until)],
+        ["Until", step.until && (step.ended_at ? moment(step.until) : coming(step.until))],
         ["Notes", notes.join("; ")],
       ]),
-      text && h("pre.block", { tabindex: 0 }, text),
+      text && block(text),
       info.ended_at && step.call && !forgotten && action("Retry from here", retry, complain),
     );
   }

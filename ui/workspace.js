@@ -48,7 +48,11 @@ export class Workspace {
 
   /** @param {string} address @param {boolean} aside */
   open(address, aside) {
-    if (location.hash !== linkTo(address)) history.pushState(null, "", linkTo(address));
+    // Back and Forward have changed the address already.
+    if (location.hash !== linkTo(address)) {
+      history.pushState(null, "", linkTo(address));
+      if (viewAt(address).isQuery) this.#forget(address);
+    }
     this.#change(() => this.#layout.open(address, aside));
     this.#shown.get(this.#layout.focused.id)?.panel.focus({ preventScroll: true });
   }
@@ -104,11 +108,16 @@ export class Workspace {
       shown.element.remove();
       this.#shown.delete(id);
     }
-    for (const [address, view] of this.#views) {
-      if (panes.some((pane) => pane.tabs.includes(address))) continue;
-      view.close();
-      this.#views.delete(address);
-    }
+    for (const address of this.#views.keys())
+      if (!panes.some((pane) => pane.tabs.includes(address))) this.#forget(address);
+  }
+
+  /** @param {string} address */
+  #forget(address) {
+    this.#views.get(address)?.close();
+    this.#views.delete(address);
+    for (const shown of this.#shown.values())
+      if (shown.address === address) shown.address = undefined;
   }
 
   /** @param {import("./layout.js").Pane} pane @param {number} index */

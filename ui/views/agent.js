@@ -24,6 +24,8 @@ export function title(/** @type {string} */ argument) {
     .join(", ");
 }
 
+export const isQuery = (/** @type {string} */ argument) => parse(argument).position !== null;
+
 /** @type {import("./index.js").View["mount"]} */
 export function mount(root, argument, signal) {
   const { session, id, position } = parse(argument);
@@ -105,6 +107,6 @@ function waiting({ id, sender, lane, text }) {
     "li",
     { "data-key": id },
     h("span.faint", null, sender ? `${state}, from ${sender}` : state),
-    h("span.label", null, text),
+    link(id, text, { class: "label", title: "Read all of it" }),
   );
 }

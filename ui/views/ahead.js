@@ -6,10 +6,13 @@ import { ask } from "../feed.js";
 import { say } from "../outcome.js";
 import {
   action,
+  block,
   complaints,
   facts,
   heading,
+  left,
   link,
+  linked,
   moment,
   number,
   section,
@@ -35,8 +38,8 @@ export function mount(root, id, signal) {
           ["Rounds", `${number(rounds)} of ${number(max_rounds)}`],
           ["Set by", set_by === "person" ? "a person" : "its agent"],
         ]),
-        section("Objective", h("pre.block", null, objective)),
-        reason && section("Reason", h("pre.block", null, reason)),
+        section("Objective", block(objective)),
+        reason && section("Reason", block(reason)),
       );
     }
     const [{ node, info }] = schedules;
@@ -53,7 +56,7 @@ export function mount(root, id, signal) {
       ]),
       section(
         info.prompt ? "Prompt" : info.workflow ? "Workflow" : "Command",
-        h("pre.block", null, info.prompt ?? info.command ?? `${info.workflow}(${info.arguments})`),
+        block(info.prompt ?? info.command ?? `${info.workflow}(${info.arguments})`),
       ),
     );
   };
@@ -77,7 +80,7 @@ function item(node, when, tools) {
     "li",
     { "data-key": node.id },
     link(node.id, node.label),
-    h("p.faint", null, node.detail, when),
+    h("p.faint", null, linked(node.detail), when, " ", left(node.due)),
     h("div", null, status(node.status), tools),
   );
 }

@@ -5,10 +5,12 @@ import { askToHandOff, healthRow, question } from "../handoff.js";
 import {
   action,
   ago,
+  block,
   complaints,
   counted,
   heading,
   link,
+  linked,
   number,
   section,
   status,
@@ -44,12 +46,14 @@ export function mount(root, session, signal) {
       { "data-key": node.label, "aria-label": node.label },
       status(node.status),
       link(node.id, node.label),
-      h("span.faint", null, counted(messages, "message"), node.detail && `; ${node.detail}`),
+      h(
+        "span.faint",
+        null,
+        counted(messages, "message"),
+        node.detail && linked(`; ${node.detail}`),
+      ),
       h("span.end", null, has_brief && h("button.text", props, "Brief"), ago(node.at)),
-      brief !== undefined && [
-        h("pre.block", { tabindex: 0 }, brief),
-        path && h("p.faint", null, `Saved as ${path}`),
-      ],
+      brief !== undefined && [block(brief), path && h("p.faint", null, `Saved as ${path}`)],
     );
   };
 
@@ -82,5 +86,5 @@ export function mount(root, session, signal) {
 /** @param {Feed.LogLine} line */
 function decision({ at, what, reason }) {
   const name = what === "failed" ? status(what) : h("span", null, what);
-  return h("li", null, name, h("span.faint", null, reason), ago(at));
+  return h("li", null, name, h("span.faint", null, linked(reason)), ago(at));
 }

@@ -39,7 +39,14 @@ export function graph({ columns, edges }) {
         title: `${node.id}: ${node.label}\n${node.detail}`,
       });
     });
-    return [h("span.faint", { "data-key": title, style: `left:${x}%` }, title), ...links];
+    return [
+      h(
+        "span.faint.label",
+        { "data-key": title, style: `left:${x}%;width:${width + GAP}%` },
+        title,
+      ),
+      ...links,
+    ];
   });
   const curve = (/** @type {number} */ x, /** @type {number} */ a, /** @type {number} */ b) =>
     `C${x + GAP / 2} ${a} ${x + GAP / 2} ${b} ${x + GAP} ${b}`;

@@ -22,6 +22,8 @@ import * as wait from "./wait.js";
  * follows the colon in an address such as `session:build`, or the whole of an id such as `job-3`.
  * @typedef {object} View
  * @property {(argument: string) => string} [title]
+ * @property {(argument: string) => boolean} [isQuery] Whether it asks for a place or a result. A link
+ *   to it then starts afresh, where a link to any other view returns to it as it was left.
  * @property {(root: HTMLElement, argument: string, signal: AbortSignal) => () => Promise<void>} mount
  */
 
@@ -80,6 +82,7 @@ export function viewAt(address) {
   const view = Object.hasOwn(AT_HAND, name) ? AT_HAND[name] : later(name, address);
   return {
     title: view.title?.(argument) ?? address,
+    isQuery: view.isQuery?.(argument) ?? false,
     /** @param {HTMLElement} root @param {AbortSignal} signal */
     mount: (root, signal) => view.mount(root, argument, signal),
   };

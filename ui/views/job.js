@@ -4,6 +4,7 @@ import { ask } from "../feed.js";
 import { Output } from "../output.js";
 import {
   action,
+  block,
   bytes,
   complaints,
   duration,
@@ -16,6 +17,7 @@ import {
   words,
 } from "../parts.js";
 import { stepsOf } from "../steps.js";
+import { holders } from "./pool.js";
 
 /** `job-3`, or one attempt as `job-3/2`, or a match in its output. @param {string} address */
 function parse(address) {
@@ -29,6 +31,8 @@ export function title(/** @type {string} */ address) {
   const { id, attempt, place } = parse(address);
   return place ? `Match in ${id}` : attempt ? `${id}, attempt ${attempt}` : id;
 }
+
+export const isQuery = (/** @type {string} */ address) => parse(address).attempt !== null;
 
 /** @type {import("./index.js").View["mount"]} */
 export function mount(root, address, signal) {
@@ -48,7 +52,7 @@ export function mount(root, address, signal) {
 
   return async () => {
     const view = await ask("page.job", { id, attempt: chosen }, signal);
-    const { info, node, result, cannot_retry, agent } = view;
+    const { info, node, result, cannot_retry, agent, standing } = view;
     const retried = queuedAt > 0 && queuedAt !== info.queued_at;
     queuedAt = info.queued_at;
     const live = info.status === "queued" || info.status === "running";
@@ -84,11 +88,12 @@ export function mount(root, address, signal) {
             ],
       ),
       !live && info.status !== "succeeded" && cannot_retry && h("p.faint", null, cannot_retry),
-      about(info, agent),
+      about(info, agent, standing.pool),
+      standing.awaited && holders(standing.awaited),
       !info.workflow && all.length > 1 && attempts(all, attempt, show),
       traceback &&
         section(`Traceback${which}`, h("pre.block.traceback", { tabindex: 0 }, traceback)),
-      result != null && section("Result", h("pre.block", { tabindex: 0 }, result)),
+      result != null && section("Result", block(result)),
     );
     if (info.workflow) {
       if (!steps.element.parentNode) below.append(steps.element);
@@ -106,8 +111,8 @@ export function mount(root, address, signal) {
   };
 }
 
-/** @param {Feed.JobInfo} info @param {string | null} agent */
-function about(info, agent) {
+/** @param {Feed.JobInfo} info @param {string | null} agent @param {string | null} pool */
+function about(info, agent, pool) {
   const processes = (/** @type {Feed.Process[]} */ found) =>
     found.map(({ name, pid }) => `${name} (${pid})`).join(", ");
   return [
@@ -125,7 +130,7 @@ function about(info, agent) {
       ["Started by", info.parent && link(info.parent)],
       ["Group", info.group && link(info.group)],
       ["Run", info.run && link(info.run)],
-      ["Pool", info.pool],
+      ["Pool", pool && link(pool, info.pool)],
       ["Priority", info.priority || null],
       ["Expected to start", info.expected_at && moment(info.expected_at)],
       ["Queue", info.queue],

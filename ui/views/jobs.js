@@ -19,6 +19,8 @@ export function title(argument) {
   return `Jobs${status ? `: ${words(status)}` : ""}${changed_after ? ", new" : ""}`;
 }
 
+export const isQuery = () => true;
+
 /** @type {import("./index.js").View["mount"]} */
 export function mount(root, argument, signal) {
   const query = parse(argument);

@@ -8,6 +8,8 @@ const MOST = 500;
 
 export const title = (/** @type {string} */ text) => `Search: ${text}`;
 
+export const isQuery = () => true;
+
 /**
  * A search reads everything, so it runs when asked and not on each change. It reads to the end, to
  * count, and keeps the first hits.

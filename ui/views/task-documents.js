@@ -1,21 +1,47 @@
-// A task's documents. What is typed is kept until it is saved or discarded.
+// A task's documents. What is typed is kept until it is saved or discarded, or its task goes.
 
 import { app, messageOf } from "../app.js";
 import { agree } from "../asking.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
 import { submits } from "../forms.js";
-import { action, complaints, section } from "../parts.js";
+import { action, block, complaints, section } from "../parts.js";
 
 const EDITABLE = /** @type {const} */ (["handoff", "goal", "frozen", "state", "log", "notes"]);
+/** A new task may take a deleted one's name. @typedef {Pick<Feed.TaskInfo, "slug" | "created_at">} Owner */
 /**
  * Each with the revision that it began at, and the one that the person has been `warned` of.
- * @type {Map<string, Feed.Passage & { warned?: string }>}
+ * @type {Map<string, Feed.Passage & { warned?: string, owner: Owner }>}
  */
 const drafts = new Map();
 /** @type {Map<string, string>} */
 const shown = new Map();
 addEventListener("beforeunload", (event) => drafts.size && event.preventDefault());
+/** Drafts whose task was deleted elsewhere. They can only be read. @type {Map<string, string>} */
+const orphans = new Map();
+
+/** Its drafts, each with its key. @param {string} slug */
+const draftsOf = (slug) => [...drafts].filter(([, draft]) => draft.owner.slug === slug);
+
+/** What deleting a task would lose, and the function that drops it. @param {string} slug */
+export function unsaved(slug) {
+  const found = draftsOf(slug);
+  const drop = () => {
+    for (const [key] of found) drafts.delete(key);
+  };
+  return { effects: found.map(([, { name }]) => losing(name)), drop };
+}
+
+const losing = (/** @type {string} */ name) => `Lose your unsaved changes to ${name}.md`;
+
+/** @param {(owner: Owner, key: string) => boolean} isGone */
+export function orphan(isGone) {
+  for (const [key, { owner, text }] of drafts) {
+    if (!isGone(owner, key)) continue;
+    drafts.delete(key);
+    orphans.set(key, text);
+  }
+}
 
 /** @param {string} task @param {AbortSignal} signal */
 export function documents(task, signal) {
@@ -26,6 +52,8 @@ export function documents(task, signal) {
   let read = "";
   /** @type {string[]} */
   let names = [...EDITABLE];
+  /** @type {Owner} */
+  let owner = { slug: task, created_at: null };
 
   const draw = () => {
     const name = shown.get(task) ?? "handoff";
@@ -44,7 +72,7 @@ export function documents(task, signal) {
       return h("button", { "aria-pressed": each === name, click }, each, mark);
     };
     const edit = () => {
-      if (file) drafts.set(key, { ...file });
+      if (file) drafts.set(key, { ...file, owner });
       draw();
       box.focus();
     };
@@ -70,7 +98,7 @@ export function documents(task, signal) {
       }
     };
     const discard = async () => {
-      const effects = [`Lose your unsaved changes to ${name}.md`];
+      const effects = [losing(name)];
       if (draft?.text === file?.text || (await agree("Discard?", "Yes, discard", effects)))
         drafts.delete(key);
     };
@@ -96,8 +124,12 @@ export function documents(task, signal) {
     );
   };
 
-  const refresh = async (/** @type {string[]} */ present) => {
-    names = present;
+  const isOurs = (/** @type {string} */ key) => key.startsWith(`${task}/`);
+  /** @param {string[]} present @param {Owner} now */
+  const refresh = async (present, now) => {
+    [names, owner] = [present, now];
+    orphan((earlier, key) => isOurs(key) && earlier.created_at !== now.created_at);
+    for (const key of orphans.keys()) if (isOurs(key)) orphans.delete(key);
     const document = shown.get(task) ?? "handoff";
     read = await ask("task.read", { task, document }, signal).catch(messageOf);
     draw();
@@ -107,5 +139,13 @@ export function documents(task, signal) {
     submits("div.fields", "Save", tabs, box, body, problem, tools),
   );
   const editing = () => EDITABLE.some((name) => drafts.has(`${task}/${name}`));
-  return { element, refresh, draw, editing };
+  /** For a task that is gone: what had been typed, for the person to copy. */
+  const remains = () => {
+    orphan((_, key) => isOurs(key));
+    return EDITABLE.map((name) => {
+      const text = orphans.get(`${task}/${name}`);
+      return text !== undefined && section(`What you had typed in ${name}.md`, block(text));
+    });
+  };
+  return { element, refresh, draw, editing, remains };
 }

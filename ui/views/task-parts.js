@@ -6,6 +6,7 @@ import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
 import { say } from "../outcome.js";
 import { action } from "../parts.js";
+import { unsaved } from "./task-documents.js";
 
 export const STATES = ["active", "blocked", "review", "planning", "paused", "completed"];
 
@@ -29,12 +30,15 @@ export function progress(closed, total) {
 /** Resolves to whether the person agreed. @param {string} task */
 export async function remove(task) {
   const { removes, keeps } = await ask("task.delete", { task });
+  const typed = unsaved(task);
   const effects = [
     ...removes.map((each) => `Delete ${each}`),
+    ...typed.effects,
     ...keeps.map((each) => `Keep ${each}`),
   ];
   if (!(await agree(`Delete ${task} for good?`, "Yes, delete", effects))) return false;
   await ask("task.delete", { task, agreed: removes });
+  typed.drop();
   say(`Deleted ${task}.`);
   return true;
 }

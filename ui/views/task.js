@@ -11,6 +11,7 @@ import {
   facts,
   heading,
   link,
+  linked,
   moment,
   section,
   status,
@@ -23,7 +24,7 @@ const SHAPES = { todo: "ahead", doing: "busy", blocked: "unknown", closed: "good
 
 /** @type {import("./index.js").View["mount"]} */
 export function mount(root, task, signal) {
-  const [top, body, sources, lost] = [h("div"), h("div"), h("div"), h("p.problem")];
+  const [top, body, sources, lost] = [h("div"), h("div"), h("div"), h("div")];
   const { problem: refused, complain: refuse } = complaints();
   const { problem, complain } = complaints();
   const [papers, history] = [documents(task, signal), versions(task, signal)];
@@ -45,7 +46,12 @@ export function mount(root, task, signal) {
     refused,
   ]);
   const parts = [top, problem, agent.element, body, papers.element, references, history.element];
-  for (const part of parts) part.hidden = true;
+  /** What was typed stays within reach, though the task is damaged or the runtime is away. */
+  const showDraftAlone = () => {
+    for (const part of parts) part.hidden = part !== papers.element || !papers.editing();
+    papers.draw();
+  };
+  showDraftAlone();
   root.append(lost, ...parts);
 
   const change = async (/** @type {{ target: { value: any } }} */ { target }) => {
@@ -120,7 +126,7 @@ export function mount(root, task, signal) {
         ["Workspace", info.workspace],
         ["Documents in", info.folder],
       ]),
-      info.next && section("Next step", h("p.block", null, info.next)),
+      info.next && section("Next step", h("p.block", null, linked(info.next))),
       rows(
         "Self-check",
         view.problems.map((each) => [status("warning", true, "unknown"), words(each)]),
@@ -136,7 +142,7 @@ export function mount(root, task, signal) {
     ]);
     patch(sources, copies.map(line));
     for (const part of parts) if (part !== agent.element) part.hidden = false;
-    await papers.refresh(Object.keys(view.sizes));
+    await papers.refresh(Object.keys(view.sizes), view.task);
     await history.refresh();
   };
 
@@ -146,16 +152,16 @@ export function mount(root, task, signal) {
       patch(lost);
     } catch (error) {
       if (error instanceof Refusal && error.code === "dropped") throw error;
-      patch(lost, messageOf(error));
-      // What was typed stays within reach, even if the task is damaged or gone.
-      for (const part of parts) part.hidden = part !== papers.element || !papers.editing();
-      papers.draw();
+      const isGone = error instanceof Refusal && error.code === "not_found";
+      if (isGone) path.value = "";
+      patch(lost, h("p.problem", null, messageOf(error)), isGone && papers.remains());
+      showDraftAlone();
     }
   };
 }
 
 /** @typedef {import("../dom.js").Part[]} Cells */
-const words = (/** @type {string} */ text) => h("span.words", null, text);
+const words = (/** @type {string} */ text) => h("span.words", null, linked(text));
 
 /** Its words are its key, so that its button never comes to stand for another line. @param {Cells} cells */
 function line(cells) {

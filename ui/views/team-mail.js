@@ -4,9 +4,9 @@ import { app } from "../app.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
 import { submits } from "../forms.js";
-import { action, ago, complaints, section, status } from "../parts.js";
+import { action, ago, complaints, link, linked, section, status } from "../parts.js";
 
-/** A view is unmounted when its tab is left, and what was typed must outlast that. */
+/** What was typed outlasts its tab. */
 const drafts = /** @type {Map<string, { to: string, text: string }>} */ (new Map());
 
 /** @param {string} id @param {number | null} upto */
@@ -46,7 +46,7 @@ export function mailbox(id, upto) {
     action("Send and wake", send("steer"), complain),
   ];
   const form = submits("div.composer", "Send and wake", box, h("div.send", null, controls));
-  form.hidden = true;
+  form.hidden = !draft.text;
   const turn = (/** @type {number | null} */ to) => () => {
     upto = to;
     app.refresh();
@@ -55,7 +55,7 @@ export function mailbox(id, upto) {
   /** @param {Feed.TeamView} view */
   const draw = ({ node, seats, mail, older_mail }) => {
     team = node.label;
-    form.hidden = node.status === "disbanded";
+    form.hidden = node.status === "disbanded" && !draft.text;
     const names = seats.map((seat) => seat.node.label);
     // One who has left stays chosen, so that what was meant for it does not go to everyone.
     const options = [...new Set(["", ...names, draft.to])].map((value) =>
@@ -96,6 +96,6 @@ function letter({ id, origin, sender, to, lane, status: state, text, cut, at }, 
       ago(at),
       reply,
     ),
-    h("p.words", null, text, cut && h("span.faint", null, " (cut short)")),
+    h("p.words", null, linked(text), cut && ["… ", link(id, "Read it all")]),
   );
 }

@@ -5,6 +5,7 @@ import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
 import {
   action,
+  block,
   complaints,
   facts,
   heading,
@@ -47,7 +48,7 @@ export function mount(root, argument, signal) {
           ["Check", check],
           ["Merges into", integration?.branch],
         ]),
-      view.deadlock && section("Deadlock", h("pre.block", null, view.deadlock)),
+      view.deadlock && section("Deadlock", block(view.deadlock)),
       !upto && [
         seats.length > 0 && section("Roster", seats),
         !hidden.includes("tickets") && board(view, filter),

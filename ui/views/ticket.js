@@ -1,7 +1,19 @@
 import { app } from "../app.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
-import { action, ago, complaints, facts, heading, link, number, row, section } from "../parts.js";
+import {
+  action,
+  ago,
+  block,
+  complaints,
+  facts,
+  heading,
+  link,
+  linked,
+  number,
+  row,
+  section,
+} from "../parts.js";
 
 /** @type {import("./index.js").View["mount"]} */
 export function mount(root, id, signal) {
@@ -39,15 +51,18 @@ export function mount(root, id, signal) {
       heading(info.status === "done" ? { ...node, detail: "" } : node, tools),
       facts([
         ["Team", link(team.id, team.label)],
-        [info.status === "done" ? "Last held by" : "Holder", info.holder],
+        [
+          info.status === "done" ? "Last held by" : "Holder",
+          view.holder ? link(view.holder, info.holder) : info.holder,
+        ],
         ["Revision", info.revision],
         ["Writes to", info.scopes.join(", ")],
         ["Must pass", info.checks.join(" && ")],
         ["Merges into", info.merges_into],
         ["Submitted as", info.job && link(info.job)],
       ]),
-      info.description && section("Description", h("pre.block", null, info.description)),
-      info.result && section("Result", h("pre.block", null, info.result)),
+      info.description && section("Description", block(info.description)),
+      info.result && section("Result", block(info.result)),
       related("Needs", view.needs, view.more_needs),
       related("Needed by", view.dependents, view.more_dependents),
       section("History", h("ol.history", null, info.history.map(entry))),
@@ -64,10 +79,10 @@ function related(title, nodes, more) {
 /** @param {Feed.TicketInfo["history"][number]} entry */
 function entry({ at, by, what, text }) {
   if (what === "returned") {
-    const words = h("span.words", null, `returned to ${by}`, h("pre.block", null, text));
+    const words = h("span.words", null, `returned to ${by}`, block(text));
     return h("li", null, ago(at), words);
   }
   const deed = what === "lapsed" ? `the claim of ${by} lapsed` : `${what} by ${by ?? "a person"}`;
   const rest = text && (what === "assigned" ? ` to ${text}` : `: ${text}`);
-  return h("li", null, ago(at), h("span.words", null, deed, rest));
+  return h("li", null, ago(at), h("span.words", null, deed, linked(rest)));
 }

@@ -3,10 +3,13 @@ import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
 import {
   action,
+  coming,
   complaints,
   facts,
   heading,
+  left,
   link,
+  linked,
   moment,
   number,
   section,
@@ -41,7 +44,7 @@ export function mount(root, id, signal) {
       facts([
         ["Session", link(`session:${session}`, session)],
         ["Outcome", ok != null && (ok ? "succeeded" : "did not succeed")],
-        ["Deadline", deadline && moment(deadline)],
+        ["Deadline", deadline && (ok == null ? coming(deadline) : moment(deadline))],
       ]),
       section("Leaves", leaves(tree)),
     );
@@ -58,7 +61,13 @@ function leaves(parent) {
       status(name),
       leaf.linked ? link(id) : h("code", null, id),
       leaf.winner && h("strong.badge", null, "winner"),
-      h("span.what", null, h("span.label", null, label), h("span.detail", null, detail)),
+      h(
+        "span.what",
+        null,
+        h("span.label", null, linked(label)),
+        h("span.detail", null, linked(detail)),
+        left(leaf.node.due),
+      ),
     );
     return h(
       "li",

@@ -17,6 +17,7 @@ from callboard.kernel.text import shorten
 from callboard.page.news import Telling, tell
 from callboard.page.nodes import opening
 from callboard.sessions.ops import SessionName
+from callboard.sessions.state import Session
 
 _PIECE_CHARS = 200_000
 _MOST_CALLS = 100
@@ -152,6 +153,12 @@ def read_passage(
     text = message.text if call is None else message.calls[call].arguments
     stop = offset + _PIECE_CHARS
     return TextPiece(text[offset:stop], stop if stop < len(text) else None)
+
+
+@operation("page.name_of")
+def read_name(core: Core, *, id: Name) -> str:
+    """The name of the chain that has a session such as `session-3`."""
+    return core.entities.get(Session, id).lineage
 
 
 @operation("page.image")

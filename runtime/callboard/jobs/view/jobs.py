@@ -11,6 +11,7 @@ from callboard.jobs.info import JobInfo, describe_job
 from callboard.jobs.state import Job
 from callboard.jobs.statuses import JobStatus
 from callboard.jobs.view.nodes import job_node
+from callboard.jobs.view.pools import Standing, standing_of
 from callboard.kernel import values
 from callboard.kernel.core import Core
 from callboard.kernel.ids import number_of
@@ -33,6 +34,7 @@ class JobView:
     """The session of the subagent that it stands for."""
     traceback: str | None
     """That of the attempt that was asked for."""
+    standing: Standing
 
 
 @operation("page.job")
@@ -49,7 +51,8 @@ def view_job(core: Core, *, id: Name, attempt: Seq | None = None) -> JobView:
     result = shorten(values.preview(stored), _TEXT_CHARS) if stored else None
     ending = next((each.ending for each in job.earlier if each.number == attempt), job.ending)
     traceback = ending.error.traceback if ending and ending.error else None
-    return JobView(info, job_node(job, core), result, refusal, agent_of(core, job), traceback)
+    node, agent = job_node(job, core), agent_of(core, job)
+    return JobView(info, node, result, refusal, agent, traceback, standing_of(core, job))
 
 
 @frozen

@@ -17,6 +17,8 @@ from callboard.page.explorer import owned
 from callboard.page.graph import Drawn, Layer, drawings
 from callboard.page.news import Telling, tell
 from callboard.page.nodes import Node, first, node_of, skim, skimmed
+from callboard.waits.state import Wait
+from callboard.waits.view import due_of
 
 _REMEMBERED = 1000
 
@@ -70,7 +72,19 @@ def job_node(job: Job, core: Core) -> Node:
         detail = "; ".join(filter(None, [detail, where]))
     elapsed_s = job.started_at and max(0.0, (job.ended_at or core.clock()) - job.started_at)
     at = job.ended_at or job.started_at or job.queued_at
-    return Node(job.id, shorten(job.label), job.status, shorten(detail or ""), at, elapsed_s)
+    label, due = shorten(job.label), _due(job, core) if job.status == "queued" else None
+    return Node(job.id, label, job.status, shorten(detail or ""), at, elapsed_s, due)
+
+
+def _due(job: Job, core: Core) -> float | None:
+    """When a queued job's back-off ends, its pool's rate admits it, or its timer rings."""
+    if job.retry_at is not None and job.retry_at > core.clock():
+        return job.retry_at
+    if (delay_s := core.service(Jobs).rate_delay_s(job)) is not None:
+        return core.clock() + delay_s
+    if (after := job.terms.after) and core.entities.is_live(after):
+        return due_of(core.entities.get(Wait, after))
+    return None
 
 
 @node_of.register
