@@ -52,7 +52,7 @@ export function mount(root, address, signal) {
 
   return async () => {
     const view = await ask("page.job", { id, attempt: chosen }, signal);
-    const { info, node, result, cannot_retry, agent, standing } = view;
+    const { info, node, result, cannot_retry, agent, slots } = view;
     const retried = queuedAt > 0 && queuedAt !== info.queued_at;
     queuedAt = info.queued_at;
     const live = info.status === "queued" || info.status === "running";
@@ -88,8 +88,8 @@ export function mount(root, address, signal) {
             ],
       ),
       !live && info.status !== "succeeded" && cannot_retry && h("p.faint", null, cannot_retry),
-      about(info, agent, standing.pool),
-      standing.awaited && holders(standing.awaited),
+      about(info, agent, slots.pool),
+      slots.awaited && holders(slots.awaited),
       !info.workflow && all.length > 1 && attempts(all, attempt, show),
       traceback &&
         section(`Traceback${which}`, h("pre.block.traceback", { tabindex: 0 }, traceback)),

@@ -3,6 +3,7 @@ import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
 import { submits } from "../forms.js";
 import { action, complaints, icon, row, status } from "../parts.js";
+import { orphan } from "./task-documents.js";
 import { field, progress, prompter, remove, STATES } from "./task-parts.js";
 
 const folded = new Set(["completed"]);
@@ -65,6 +66,7 @@ export function mount(root, _, signal) {
   find.oninput = draw;
   return async () => {
     [tasks] = await Promise.all([ask("task.list", {}, signal), agent.draw("tasks")]);
+    orphan((owner) => !tasks.some((each) => each.slug === owner.slug));
     draw();
   };
 }

@@ -11,7 +11,7 @@ from callboard.jobs.info import JobInfo, describe_job
 from callboard.jobs.state import Job
 from callboard.jobs.statuses import JobStatus
 from callboard.jobs.view.nodes import job_node
-from callboard.jobs.view.pools import Standing, standing_of
+from callboard.jobs.view.pools import JobSlots, slots_of
 from callboard.kernel import values
 from callboard.kernel.core import Core
 from callboard.kernel.ids import number_of
@@ -34,7 +34,7 @@ class JobView:
     """The session of the subagent that it stands for."""
     traceback: str | None
     """That of the attempt that was asked for."""
-    standing: Standing
+    slots: JobSlots
 
 
 @operation("page.job")
@@ -52,7 +52,7 @@ def view_job(core: Core, *, id: Name, attempt: Seq | None = None) -> JobView:
     ending = next((each.ending for each in job.earlier if each.number == attempt), job.ending)
     traceback = ending.error.traceback if ending and ending.error else None
     node, agent = job_node(job, core), agent_of(core, job)
-    return JobView(info, node, result, refusal, agent, traceback, standing_of(core, job))
+    return JobView(info, node, result, refusal, agent, traceback, slots_of(core, job))
 
 
 @frozen

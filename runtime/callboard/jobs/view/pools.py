@@ -66,19 +66,19 @@ def _occupancy(core: Core, gate: Gate) -> Occupancy:
 
 
 @frozen
-class Standing:
+class JobSlots:
     pool: str | None
     """The id of the job's pool."""
     awaited: Occupancy | None
     """Of the pool, the group's limit or the runtime's own limit for which it is in line."""
 
 
-def standing_of(core: Core, job: Job) -> Standing:
+def slots_of(core: Core, job: Job) -> JobSlots:
     claim = core.service(Jobs).claims.get(job.id)
     gate, pool = claim.stopped_at if claim else None, job.terms.pool
     # A limit of 0 that is not a pool's only means that there is no process to run the job.
     is_limit = gate and (gate.limit or gate is core.service(Jobs).pools.get(pool or ""))
-    return Standing(
+    return JobSlots(
         _pool_named(core, pool).id if pool else None,
         _occupancy(core, gate) if gate and is_limit else None,
     )
