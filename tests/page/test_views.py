@@ -109,7 +109,7 @@ async def test_a_run_has_its_own_groups_as_phases(store):
             await (await session.spawn(give, 3)).result()
             first = await feed.ask(runtime, "page.run", id="run-1")
     assert [phase.label for phase in first.phases] == ["fetch", "build"]
-    assert (first.node.status, [job.id for job in first.jobs]) == ("finished", ["job-5"])
+    assert (first.node.status, [job.id for job in first.jobs]) == ("ended", ["job-5"])
 
 
 @dataclass

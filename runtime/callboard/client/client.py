@@ -10,6 +10,7 @@ A client also holds what lasts as long as the block: its run, its actors and its
 """
 
 import os
+import sys
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, nullcontext, suppress
@@ -33,6 +34,7 @@ from callboard.kernel.oserrors import lack_of_descriptors
 from callboard.kernel.owner import Owner
 from callboard.kernel.scopes import move_on_after_real, open_background
 from callboard.kernel.store import program_name
+from callboard.kernel.text import shorten
 from callboard.sessions.ops import Ending, end_run, hold_run, open_run
 
 R = TypeVar("R")
@@ -119,6 +121,8 @@ class TrioClient:
         resuming: Resuming | None,
     ) -> None:
         self.run: str | None = None
+        self.title: str | None = None
+        self.exit_code: int | None = None
         self.resuming = resuming
         self.supervisor = Supervisor(root, self._record_crash)
         """For actors that end with this block, and outlive any core."""
@@ -216,7 +220,13 @@ class TrioClient:
             born = None if tenure else birth(pid)
         except OSError as error:
             raise lack_of_descriptors(error) or error from None
-        request = open_run(program=program_name(), pid=pid, tenure=tenure, born=born)
+        request = open_run(
+            program=program_name(),
+            pid=pid,
+            tenure=tenure,
+            born=born,
+            title=self.title or _subcommand(),
+        )
         self.run = run = await self._send_shielded(request)
         if tenure is None:
             self._stay_attached(run)
@@ -261,7 +271,9 @@ class TrioClient:
         try:
             if self.run:
                 send = self._send_shielded if how == "finished" else partial(clean_up, self)
-                await send(end_run(run=self.run, how=how, refused=refused))
+                await send(
+                    end_run(run=self.run, how=how, refused=refused, exit_code=self.exit_code)
+                )
         finally:
             await self.supervisor.aclose()
             for resource in self._resources.values():
@@ -288,6 +300,24 @@ async def open_client(
             raise
         finally:
             await client._close("finished" if finished else "interrupted")
+
+
+def name_run(client: Client, about: str) -> None:
+    """For our own commands, before they start anything: say what this run is about."""
+    assert isinstance(client, TrioClient)
+    client.title = storable(shorten(f"{_subcommand() or program_name()}: {about}"))
+
+
+def will_exit(client: Client, code: int) -> None:
+    """For our own commands, within their block: save their exit code with the run's end."""
+    assert isinstance(client, TrioClient)
+    client.exit_code = code
+
+
+def _subcommand() -> str | None:
+    """Such as `callboard agent`. Any later argument may hold a secret."""
+    words = [program_name(), *sys.argv[1:2]]
+    return " ".join(words) if words[0] == "callboard" and words[-1].isalpha() else None
 
 
 def finishes(error: BaseException | None) -> bool:

@@ -55,6 +55,8 @@ class RunOpened(Event):
     tenure: str | None = None
     birth: str | None = None
     """Of an attached run's process, if the owner can see it."""
+    title: str | None = None
+    """What to call it, if its program's name says too little."""
 
 
 @frozen
@@ -65,6 +67,8 @@ class RunEnded(Event):
     """The ending that its keys go by, if that is another: the old run's, if it was refused part-way
     through resuming one; or `finished`, in a second event, once a later run has chosen to redo it.
     """
+    exit_code: int | None = None
+    """What its program is about to exit with, if it has said."""
 
 
 @frozen

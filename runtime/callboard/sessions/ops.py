@@ -107,6 +107,7 @@ def open_run(
     pid: Annotated[int, Field(ge=1, lt=1 << 31)],
     tenure: Name | None = None,
     born: Annotated[Name | None, Wire("birth")] = None,
+    title: Name | None = None,
 ) -> str:
     """Begin a run, to which jobs and waits can be attached. Replies with its id.
 
@@ -115,11 +116,12 @@ def open_run(
         pid: Its process.
         tenure: The owner's tenure, if the run is in the owner's process.
         born: Tells its process from a later one with the same pid.
+        title: What to call it on the page, if that is more than `program`.
     """
     # In another container its pid means some other process, or none.
     seen = born if born and born == birth(pid) else None
     id = core.entities.new_id(Run)
-    core.emit(RunOpened(id, program, pid, tenure, seen))
+    core.emit(RunOpened(id, program, pid, tenure, seen, title))
     if tenure != core.store.tenure:
         core.service(Sessions).miss(id)
     return id
@@ -136,7 +138,14 @@ async def hold_run(core: Core, *, run: Name) -> None:
 
 
 @operation("run.end")
-async def end_run(core: Core, *, run: Name, how: Ending, refused: list[Name] = []) -> None:
+async def end_run(
+    core: Core,
+    *,
+    run: Name,
+    how: Ending,
+    refused: list[Name] = [],
+    exit_code: Annotated[int, Field(ge=0, le=255)] | None = None,
+) -> None:
     """End a run: cancel what is attached to it alone, and wait until that has ended.
 
     The end is saved before the wait. Ending a run twice changes nothing.
@@ -145,13 +154,16 @@ async def end_run(core: Core, *, run: Name, how: Ending, refused: list[Name] = [
         run: The run's id.
         how: An interrupted run can be resumed, and a finished one cannot.
         refused: The broken-off runs whose jobs it would not reuse. They stay as they were.
+        exit_code: What its program is about to exit with.
     """
-    await core.decide_in_slices(lambda: _end(core, run, how, refused))
+    await core.decide_in_slices(lambda: _end(core, run, how, refused, exit_code))
     for done in core.service(Sessions).after_run:
         await done(run)
 
 
-def _end(core: Core, run: str, how: Ending, refused: list[str]) -> Sliced[None]:
+def _end(
+    core: Core, run: str, how: Ending, refused: list[str], exit_code: int | None
+) -> Sliced[None]:
     sessions = core.service(Sessions)
     if sessions.is_open(core.entities.get(Run, run).id):
         fates = (
@@ -160,5 +172,5 @@ def _end(core: Core, run: str, how: Ending, refused: list[str]) -> Sliced[None]:
             if any(link and link.id == run for link in sessions.chain(earlier))
         )
         keys_as = next((fate for fate in fates if fate != "open"), None)
-        core.emit(RunEnded(run, how, keys_as))
+        core.emit(RunEnded(run, how, keys_as, exit_code))
         yield from core.react_in_slices()

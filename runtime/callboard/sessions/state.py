@@ -91,6 +91,7 @@ class Run(Entity):
     keys_as: RunEnding | None = None
     facts: dict[str, dict[str, str]] = Factory(dict)
     outputs: tuple[str, ...] = ()
+    exit_code: int | None = None
 
     @classmethod
     def create(cls, event: RunOpened, seq: int, at: float) -> Self:
@@ -100,6 +101,8 @@ class Run(Entity):
         match event:
             case RunEnded():
                 self.status, self.ended_at, self.keys_as = event.how, at, event.keys_as
+                if event.exit_code is not None:
+                    self.exit_code = event.exit_code
             case RunNoted():
                 self.facts[event.name] = event.facts
                 self.outputs += event.outputs

@@ -6,6 +6,7 @@ from cyclopts import Parameter
 from callboard.cli import options
 from callboard.cli.stopping import run_until_stopped
 from callboard.cli.text import plain, print_json
+from callboard.client.client import name_run, will_exit
 from callboard.client.opening import connect
 from callboard.client.runtime import DEFAULT_SESSION
 from callboard.jobs.cli.control import jobs_in
@@ -31,7 +32,9 @@ def wait(
             client, waiter = runtime._client, await runtime.session(session or DEFAULT_SESSION)
             if not json:
                 mention_delays(await describe(client, [id for id in ids if kind_of(id) == "job"]))
+            name_run(client, " ".join(ids))
             outcome = await waiter.wait(*ids, mode="any" if any else "all", timeout=timeout)
+            will_exit(client, 0 if outcome.ok else 1)
             jobs = await describe(client, await jobs_in(client, list(ids)))
             if json:
                 facts = {"timed_out": outcome.timed_out, "pending": outcome.pending, "jobs": jobs}

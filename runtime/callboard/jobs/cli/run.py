@@ -12,6 +12,7 @@ from callboard.cli import options
 from callboard.cli.stopping import run_until_stopped
 from callboard.cli.text import plain, print_json
 from callboard.client.client import Client
+from callboard.client.client import name_run, will_exit
 from callboard.client.opening import connect, open_runtime
 from callboard.client.runtime import DEFAULT_SESSION, Runtime
 from callboard.jobs.cli import resuming, spelling
@@ -158,10 +159,16 @@ def run(
     identity = [os.getcwd(), any, todo, *filter(None, [queue])]
     settings["key"] = run_key = f"run-{hash_of(ascii(identity))}" if key is None else key
 
+    def exit_code() -> int:
+        succeeded = report.winner if any else all(job.ok for job in report.jobs)
+        return 0 if succeeded else 1
+
     async def fan_out(answer: Resume | None) -> bool:
         """Returns whether the report reached its reader."""
         async with open_runtime(store, resume=answer, _is_script=False) as runtime:
             client, name = runtime._client, (await runtime.session(session or DEFAULT_SESSION)).name
+            more = f" and {len(todo) - 1:,} more" * (len(todo) > 1)
+            name_run(client, label or f"{plain(todo[0], 60)}{more}")
             await _mention_other_runs(runtime, run_key)
             started = await start_commands(
                 client,
@@ -196,6 +203,7 @@ def run(
                 if await _is_cut_short(group, shared=key is not None):
                     raise
                 return False
+            will_exit(client, 2 if report.incomplete else exit_code())
             return True
 
     try:
@@ -214,8 +222,7 @@ def run(
         print_json(sorted(report.jobs, key=lambda job: number_of(job.id)))
     if report.incomplete:
         raise CallboardError(f"Only a part of the output of {report.incomplete[0]} was written.")
-    succeeded = report.winner if any else all(job.ok for job in report.jobs)
-    return 0 if succeeded else 1
+    return exit_code()
 
 
 run.respell = spelling.respell  # type: ignore[attr-defined]

@@ -25,10 +25,23 @@ _MOST_AGENTS = 200
 
 @node_of.register
 def run_node(run: Run, core: Core) -> Node:
-    detail = f"continued by {run.continued_by}" if run.continued_by else ""
+    said = [
+        run.exit_code and f"exit code {run.exit_code}",
+        run.continued_by and f"continued by {run.continued_by}",
+    ]
+    detail = "; ".join(each for each in said if each)
     elapsed_s = None if run.status == "crashed" else (run.ended_at or core.clock()) - run.opened_at
     at = run.ended_at or run.opened_at
-    return Node(run.id, run.opened.program, run.status, detail, at, elapsed_s)
+    return Node(
+        run.id, run.opened.title or run.opened.program, _verdict(run), detail, at, elapsed_s
+    )
+
+
+def _verdict(run: Run) -> str:
+    """A script may leave its block in good order and then fail, so only an exit code tells."""
+    if run.status != "finished":
+        return run.status
+    return "ended" if run.exit_code is None else "failed" if run.exit_code else "succeeded"
 
 
 def session_nodes(core: Core, lineages: list[Lineage]) -> list[Node]:

@@ -56,7 +56,7 @@ async def view_run(core: Core, *, id: Name) -> RunView:
     alone = [job_node(job, core) for job in mine if job.terms.group is None][:50]
     return RunView(
         run_node(run, core),
-        _ENDINGS[run.status],
+        f"Exit code {run.exit_code}. " * bool(run.exit_code) + _ENDINGS[run.status],
         run.opened.pid,
         run.opened_at,
         run.continued_by,
