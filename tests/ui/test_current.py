@@ -117,7 +117,7 @@ def test_the_page_outlasts_a_foreground_run_that_owned_the_store(page, errors, l
     assert run.wait() == 0
     eventually(daemon_of)
     cli("run", "echo later")
-    expect(in_explorer(page, "job-2")).to_be_visible()
+    expect(in_explorer(page, "group-2")).to_be_visible()
     expect(output(page)).to_have_text("before after")
     expect(page.locator("#link")).to_have_text("Live")
     leave(page, errors)

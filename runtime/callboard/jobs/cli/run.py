@@ -11,8 +11,7 @@ from cyclopts import Parameter
 from callboard.cli import options
 from callboard.cli.stopping import run_until_stopped
 from callboard.cli.text import plain, print_json
-from callboard.client.client import Client
-from callboard.client.client import name_run, will_exit
+from callboard.client.client import Client, name_run, will_exit
 from callboard.client.opening import connect, open_runtime
 from callboard.client.runtime import DEFAULT_SESSION, Runtime
 from callboard.jobs.cli import resuming, spelling
