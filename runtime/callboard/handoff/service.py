@@ -22,7 +22,6 @@ from callboard.agents.conversations.events import (
 )
 from callboard.agents.conversations.service import Conversations, HandoffState
 from callboard.agents.conversations.state import Conversation
-from callboard.agents.conversations.values import Settings
 from callboard.handoff.events import (
     BriefSaved,
     ChainOpened,
@@ -120,7 +119,8 @@ class Handoffs(Service):
         """Each setting as the nearest session above has chosen it. Overrides do not pass down."""
         above = (self.peek(each).own for each in with_ancestors(name)[:-1])
         chosen = {setting: value for own in above for setting, value in own.items()}
-        return replace(_DEFAULTS, **chosen | {"successor": Settings()}) if chosen else _DEFAULTS
+        chosen.pop("successor", None)
+        return replace(_DEFAULTS, **chosen) if chosen else _DEFAULTS
 
     def choose(self, name: str, own: dict[str, Any], lifted: Iterable[str] = ()) -> HandoffSettings:
         """Make `own` the settings that a session does not inherit. They have been checked."""

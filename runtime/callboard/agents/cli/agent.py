@@ -3,7 +3,7 @@
 import os
 import sys
 from contextlib import suppress
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter, validators
 
@@ -257,9 +257,7 @@ def _servers(sources: list[str]) -> dict[str, Server]:
     return found
 
 
-def handoff_settings(
-    window: int | None, asking: str | None, policy: str | None
-) -> dict[str, object]:
+def handoff_settings(window: int | None, asking: str | None, policy: str | None) -> dict[str, Any]:
     """Only what was given. Whoever asks for `auto` expects handoffs, and `hybrid` makes few."""
     check_setting("--context-window", "window", window)
     policy = policy or ("replace" if asking == "auto" else None)

@@ -18,7 +18,7 @@ def ending_of(job: Job, news: dict[str, Any], kept_bytes: int) -> JobEnded:
     elif status == "cancelled":
         reason = job.cancelling
     elif status == "timed_out":
-        reason = f"timed out after {figure(job.terms.timeout_s)} s"
+        reason = f"timed out after {figure(job.terms.timeout_s or 0)} s"
     elif error:
         reason = error.message
     elif number is not None:

@@ -31,7 +31,7 @@ def describe(core: Core, pool: Pool) -> PoolInfo:
 
 
 def rate_in_words(info: PoolInfo) -> str | None:
-    return f"{info.rate:,} in {figure(info.per_s)} s" if info.rate else None
+    return f"{info.rate:,} in {figure(info.per_s)} s" if info.rate and info.per_s else None
 
 
 @method("Runtime.pool")

@@ -136,7 +136,7 @@ async def run(execution: Execution, function: Callable[[], Any], limits: Limits,
         else:
             if is_last or limits.once:  # What timed out may have taken effect.
                 raise TimeoutError(
-                    f"{call.step.name!r} timed out after {figure(limits.timeout_s)} s."
+                    f"{call.step.name!r} timed out after {figure(limits.timeout_s or 0)} s."
                 )
         first_s = limits.backoff_s
         delay_s = min(first_s * 2.0 ** min(attempt - 1, 64), max(first_s, MAX_BACKOFF_S))
