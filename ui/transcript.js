@@ -150,8 +150,8 @@ async function followDraft(session, element, drawn, signal) {
     const draft = await ask("conversation.await_draft", { session, unlike }, signal).catch(
       () => null,
     );
-    const { text = "", calls = [], version = null } = draft ?? {};
-    unlike = version;
+    const { text = "", calls = [] } = draft ?? {};
+    unlike = draft?.version ?? null;
     element.hidden = !text && !calls.length;
     patch(
       element,
