@@ -3,7 +3,8 @@
 import { app, coalesced, linkTo, preferences, recall } from "./app.js";
 import { byId, h, patch } from "./dom.js";
 import { drawExplorer } from "./explorer.js";
-import { ask, sleep, stayConnected } from "./feed.js";
+import { ask, NOT_CONNECTED, sleep, stayConnected } from "./feed.js";
+import { withdrawRefusals } from "./outcome.js";
 import { icon, tickClocks } from "./parts.js";
 import { Workspace } from "./workspace.js";
 
@@ -33,6 +34,7 @@ function showState(state) {
   following.abort();
   if (state === "live") {
     patch(byId("notice"));
+    withdrawRefusals(NOT_CONNECTED);
     following = new AbortController();
     follow(following.signal);
   } else if (state === "silent") {

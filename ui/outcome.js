@@ -11,6 +11,8 @@ document.body.append(note);
 /** Where the control that was last used stood. It may have gone since. */
 let used = new DOMRect();
 let timer = 0;
+/** The elements that show a refusal. @type {Set<HTMLElement>} */
+const refusals = new Set();
 
 for (const type of ["click", "change", "keydown"]) {
   const remember = (/** @type {Event} */ { target }) => {
@@ -28,9 +30,27 @@ export function say(text, bad = false) {
   note.role = bad ? "alert" : "status";
   note.showPopover();
   patch(note, text);
+  if (bad) refusals.add(note);
+  else refusals.delete(note);
   place(note);
   // It never vanishes from under the pointer, which would bare a control to a click meant for it.
   if (!bad) timer = setTimeout(() => note.matches(":hover") || note.hidePopover(), SHOWN_MS);
+}
+
+/** It stays until it is replaced or withdrawn. @param {HTMLElement} element @param {string} text */
+export function showRefusal(element, text) {
+  patch(element, text);
+  refusals.add(element);
+}
+
+/** Takes back the refusals that may no longer hold: all, or those that say `about`. */
+export function withdrawRefusals(about = "") {
+  for (const element of refusals) {
+    if (!element.textContent?.includes(about)) continue;
+    refusals.delete(element);
+    patch(element);
+    if (element === note) note.hidePopover();
+  }
 }
 
 /** Puts it below the control, or above if there is no room. @param {HTMLElement} element */

@@ -3,7 +3,7 @@
 import { app, linkTo, messageOf, now } from "./app.js";
 import { h, patch } from "./dom.js";
 import { guarded } from "./guard.js";
-import { isNear, say } from "./outcome.js";
+import { isNear, say, showRefusal, withdrawRefusals } from "./outcome.js";
 
 /** @typedef {import("./dom.js").Content} Content */
 /** @typedef {Omit<Feed.Node, "due"> & Partial<Feed.Node>} Line */
@@ -255,7 +255,7 @@ export function stateBar(counts) {
 export function complaints() {
   const problem = h("p.problem", { role: "alert" });
   const complain = (/** @type {string} */ message) => {
-    patch(problem, message);
+    showRefusal(problem, message);
     if (!message || isNear(problem)) return;
     patch(problem);
     say(message, true);
@@ -269,7 +269,7 @@ export function complaints() {
  */
 export function action(label, act, complain) {
   const click = async () => {
-    complain("");
+    withdrawRefusals();
     await act().catch((error) => complain(messageOf(error)));
     app.refresh();
   };

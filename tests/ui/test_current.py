@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 import callboard.sync
 from tests.support import CALLBOARD, GATE, cli, cli_json, daemon_of, eventually
-from tests.ui.looking import button, in_explorer, output, summary, visit
+from tests.ui.looking import agree, button, in_explorer, output, summary, visit
 
 COUNTING = "echo . >> tries; echo try $(wc -l < tries)"
 
@@ -165,9 +165,9 @@ def test_a_refusal_that_names_a_holder_goes_with_the_lock(page, other, rt):
     for each in (page, other):
         visit(each, rt, "task:port")
         button(each.get_by_role("group", name="v1"), "Restore").click()
-        button(each, "Yes, restore").click()
+        agree(each)
         expect(each.get_by_text("is held by the session 'dev'")).to_be_visible()
     button(page, "Break lock").click()
-    page.get_by_role("dialog").get_by_role("button", name="Yes").click()
+    agree(page)
     for each in (page, other):
         expect(each.get_by_text("held by").filter(visible=True)).to_have_count(0)

@@ -3,6 +3,7 @@
 import { app, messageOf } from "../app.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
+import { showRefusal } from "../outcome.js";
 import { section } from "../parts.js";
 
 /** @param {string} session @param {AbortSignal} signal */
@@ -39,7 +40,7 @@ export function settingsForm(session, signal) {
       unsaved.add(input);
       saving = saving.then(async () => {
         const saved = ask("page.chain_setting", { session, name, value, revision });
-        patch(problem, await saved.then(() => "", messageOf));
+        showRefusal(problem, await saved.then(() => "", messageOf));
         const view = await ask("page.chain", { session }, signal).catch(messageOf);
         unsaved.delete(input);
         if (typeof view !== "string") show(view);

@@ -1,7 +1,7 @@
 import { app, messageOf, preferences } from "../app.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
-import { section } from "../parts.js";
+import { complaints, section } from "../parts.js";
 
 /** @type {[Required<Feed.Preferences>["hidden"][number], string][]} */
 const SECTIONS = [
@@ -40,7 +40,9 @@ export const title = () => "Settings";
 
 /** @type {import("./index.js").View["mount"]} */
 export function mount(root) {
-  let problem = "";
+  const { problem, complain } = complaints();
+  const body = h("div");
+  root.append(problem, body);
   // One at a time, so that each of our saves has the revision that the last one made.
   let saving = Promise.resolve();
   let unsaved = 0;
@@ -54,9 +56,9 @@ export function mount(root) {
           revision: app.tick.settings.revision,
           preferences: changed,
         });
-        problem = "";
+        complain("");
       } catch (error) {
-        problem = messageOf(error);
+        complain(messageOf(error));
       }
       unsaved -= 1;
       app.refresh();
@@ -79,14 +81,13 @@ export function mount(root) {
     const others = (/** @type {string} */ name) =>
       preferences().hidden.filter((each) => each !== name);
     patch(
-      root,
+      body,
       h(
         "header.title",
         null,
         h("h1", null, "Settings"),
         h("p.summary", null, "These are saved in the store, for everyone who opens this page."),
       ),
-      h("p.problem", { role: "alert" }, problem),
       section(
         "Sections",
         SECTIONS.map(([name, label]) =>

@@ -3,7 +3,7 @@ import { agree, agreeToLatest } from "../asking.js";
 import { h, patch } from "../dom.js";
 import { ask, Refusal } from "../feed.js";
 import { submits } from "../forms.js";
-import { say } from "../outcome.js";
+import { say, withdrawRefusals } from "../outcome.js";
 import {
   action,
   ago,
@@ -75,12 +75,16 @@ export function mount(root, task, signal) {
     say(`Refreshed ${source}.`);
   };
 
+  /** @type {Feed.Hold | null} */
+  let held = null;
   const draw = async () => {
     const view = await ask("task.get", { task }, signal);
     const { name, slug, hold, last_session: last, ...info } = view.task;
     // A part of a name finds a task too, and a deleted one's address must not lead to another.
     if (![slug, name].some((each) => each.toLowerCase() === task.toLowerCase()))
       throw new Refusal("not_found", `There is no task “${task}”.`);
+    if (held && held.since !== hold?.since) withdrawRefusals("is held by");
+    held = hold;
     const [known, listed] = await Promise.all([
       agent.draw(slug, hold?.session, last),
       ask("task.references", { task }, signal),
