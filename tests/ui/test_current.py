@@ -1,13 +1,16 @@
 """What is shown is how things stand now, or says that it may not be."""
 
+import os
 import re
+import threading
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 import callboard.sync
-from tests.support import CALLBOARD, GATE, cli, cli_json, daemon_of, eventually
+from tests.agents.providers import KEY, Provider
+from tests.support import CALLBOARD, GATE, PATIENCE_S, cli, cli_json, daemon_of, eventually
 from tests.ui.looking import agree, button, in_explorer, output, summary, visit
 
 COUNTING = "echo . >> tries; echo try $(wc -l < tries)"
@@ -164,10 +167,39 @@ def test_a_refusal_that_names_a_holder_goes_with_the_lock(page, other, rt):
     task.advance()
     for each in (page, other):
         visit(each, rt, "task:port")
-        button(each.get_by_role("group", name="v1"), "Restore").click()
+        button(each.get_by_role("group", name="v1"), "Restore").press("Enter")
         agree(each)
         expect(each.get_by_text("is held by the session 'dev'")).to_be_visible()
     button(page, "Break lock").click()
     agree(page)
     for each in (page, other):
         expect(each.get_by_text("held by").filter(visible=True)).to_have_count(0)
+
+
+def test_an_agent_in_a_terminal_shows_in_its_parent_and_the_page_outlasts_it(
+    page, errors, launch, monkeypatch
+):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("TERM", "dumb")
+    asked, gate = threading.Event(), threading.Event()
+
+    def reply(request):
+        asked.set()
+        gate.wait(PATIENCE_S)
+        return "All done."
+
+    ours, theirs = os.openpty()
+    with Provider(reply) as provider, open(ours), open(theirs):
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+        argv = [CALLBOARD, "agent", "Go.", "--session", "release/notes", "--model", "mock"]
+        agent = launch([*argv, "--base-url", provider.url("openai")], foreground=True, **streams)
+        assert asked.wait(PATIENCE_S)
+        page.goto(f"{cli_json('ui')['url']}&view=session:release")
+        expect(summary(page)).to_have_text("running1 agent at work below it")
+        gate.set()
+        assert agent.wait() == 0
+    eventually(daemon_of)
+    expect(in_explorer(page, "run-1")).to_contain_text("endedcallboard agent")
+    expect(summary(page)).to_contain_text("idle")
+    expect(page.locator("#link")).to_have_text("Live")
+    leave(page, errors)
