@@ -24,6 +24,7 @@ export function settingsForm(session, signal) {
       const { input, note, reset } = fields.get(control.name) ?? add(control);
       fields.set(control.name, { input, note, reset });
       patch(note, control.note);
+      note.hidden = !control.note;
       reset.hidden = !control.resettable;
       if (typing.has(input) || unsaved.has(input)) continue;
       if (typeof control.value === "boolean") input.checked = control.value;

@@ -13,7 +13,7 @@ const SECTIONS = [
   ["groups", "Groups in the explorer"],
   ["waits", "Waits in the explorer"],
   ["runs", "Runs in the explorer"],
-  ["subagents", "Subagents, in the explorer and beside an agent"],
+  ["subagents", "Subagents"],
   ["tickets", "A team's tickets"],
   ["mail", "A team's mail"],
 ];

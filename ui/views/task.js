@@ -34,7 +34,6 @@ export function mount(root, task, signal) {
   const add = action(
     "Add",
     async () => {
-      if (path.value[0] !== "/") return refuse("Give a full path.");
       await ask("task.reference", { task, paths: [path.value] });
       path.value = "";
     },
