@@ -74,6 +74,20 @@ def test_a_tab_catches_up_on_its_return_and_goes_on_following(page, rt):
     page.wait_for_function(at_the_end, arg=output(page).element_handle())
 
 
+def test_a_control_that_comes_back_with_its_tab_has_to_settle_again(page, rt):
+    job = rt.session("lead").run("sleep 900")
+    visit(page, rt, job.id)
+    expect(button(page, "Cancel")).to_be_enabled()
+    tab(page, "Overview").click()
+    return_and_look = """async (tab) => {
+      tab.click();
+      await null;
+      return document.querySelector(".view [data-key=Cancel]").ariaDisabled;
+    }"""
+    assert tab(page, job.id).evaluate(return_and_look) == "true"
+    job.cancel()
+
+
 def test_a_search_that_is_asked_again_runs_again(page, rt):
     session = rt.session("lead")
     session.run("true", label="needle one").wait()

@@ -48,7 +48,7 @@ export function mount(root, task, signal) {
   /** What was typed stays within reach, though the task is damaged or the runtime is away. */
   const showDraftAlone = () => {
     for (const part of parts) part.hidden = part !== papers.element || !papers.editing();
-    papers.draw();
+    if (papers.editing()) papers.draw();
   };
   showDraftAlone();
   root.append(lost, ...parts);
