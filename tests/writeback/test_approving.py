@@ -2,7 +2,10 @@ import os
 import signal
 from pathlib import Path
 
+from hashlib import sha256
+
 import pytest
+from callboard.writeback import Update
 
 from callboard import Agent, InvalidInputError, NotFoundError, Policy, StaleError
 from callboard.models import ScriptedModel, call
@@ -28,6 +31,20 @@ A = [Decision(id="a")]
 @pytest.fixture(autouse=True)
 def _manual(base):
     set_mode("manual")
+
+
+@pytest.mark.parametrize("size", [1, 4000], ids=["a diff", "too large to compare"])
+async def test_the_approval_of_an_update_shows_the_lines_that_go(runtime, session, base, size):
+    old, new = ("\n".join(f"{word} {n}" for n in range(size)) for word in ("old", "new"))
+    asked = await session.apply(LOG, [Decision(id="a", body=old)], base=base)
+    await runtime.approve(asked.approval)
+    base = (await session.receipt(asked.plan)).commit
+    update = Update(Decision(id="a", body=new), sha256(FILE.read_bytes()).hexdigest())
+    await session.apply(LOG, [update], base=base)
+    (approval,) = await session.approvals()
+    lines = approval.summary.split("\n")
+    assert {f"- old {size - 1}", f"+ new {size - 1}"} <= set(lines)
+    assert ("  # Title" in lines) == (size == 1)
 
 
 async def test_nothing_is_written_until_that_plan_is_approved(runtime, session, base):

@@ -1,5 +1,6 @@
 // What stands beside an agent's transcript.
 
+import { agree } from "../asking.js";
 import { h } from "../dom.js";
 import { ask } from "../feed.js";
 import { action, link, linked, number, section, status } from "../parts.js";
@@ -36,12 +37,15 @@ export function plan(entries) {
 
 /** @param {Feed.Board} board @param {string} session @param {Complain} complain */
 export function pins(board, session, complain) {
+  const remove = (/** @type {string} */ text) => async () =>
+    (await agree("Remove this pin?", "Yes, remove", [text])) &&
+    ask("todo.pin", { session, text, remove: true });
   const items = board.pins.map((text) =>
     h(
       "li",
       { "data-key": text },
       h("p.words", null, linked(text)),
-      action("Remove", () => ask("todo.pin", { session, text, remove: true }), complain),
+      action("Remove", remove(text), complain),
     ),
   );
   return items.length > 0 && section("Pins", h("ul.pins", null, items));

@@ -1,8 +1,10 @@
 import { app } from "../app.js";
-import { agree } from "../asking.js";
+import { agreeToLatest } from "../asking.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
-import { action, ago, complaints, diffLines, section } from "../parts.js";
+import { action, ago, complaints, counted, diffLines, section } from "../parts.js";
+
+const UNDOING = { added: "Remove", changed: "Overwrite", removed: "Bring back" };
 
 /** @param {string} task @param {AbortSignal} signal */
 export function versions(task, signal) {
@@ -21,8 +23,17 @@ export function versions(task, signal) {
     show(`From v${old} to ${to ? `v${to}` : "now"}`, coloured);
   };
   const restore = (/** @type {number} */ version) => async () => {
-    const effects = ["Save the workspace as it is now", `Put its files back as in v${version}`];
-    if (!(await agree(`Restore v${version}?`, "Yes, restore", effects))) return;
+    const effects = async () => {
+      const { changes, changed } = await ask("task.diff", { task, old: version });
+      const inside = changes.filter((each) => each.path[0] !== "/");
+      const rest = changed - changes.length;
+      return [
+        "Save the workspace as it is now, as a new version",
+        ...inside.map(({ how, path }) => `${UNDOING[how]} ${path}`),
+        ...(rest > 0 ? [`Undo up to ${counted(rest, "more change")}`] : []),
+      ];
+    };
+    if (!(await agreeToLatest(`Restore v${version}?`, "Yes, restore", effects))) return;
     const { changes, left } = await ask("task.restore", { task, version });
     const said = changes.map((each) => `${each.how} ${each.path}`).concat(left.map(skipped));
     show(`Restored v${version}`, said.join("\n") || "No file differs.");

@@ -8,7 +8,7 @@ _FRAME = Manifest(
     "callboard.page",
     needs=("agents",),
     kinds={"settings": "state:PageSettings"},
-    operations=("crashes", "search", "settings"),
+    operations=("crashes", "diffs", "search", "settings"),
     commands={
         "search": (
             "cli.search:search",

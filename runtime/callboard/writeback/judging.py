@@ -99,7 +99,7 @@ def folders_of(paths: Iterable[str]) -> set[str]:
     return {path[: slash.start()] for path in paths for slash in re.finditer("/", path)}
 
 
-def _as_written(data: bytes) -> bytes:
+def as_written(data: bytes) -> bytes:
     return data.removeprefix("\ufeff".encode()).replace(b"\r\n", b"\n")
 
 
@@ -120,7 +120,7 @@ def judge(repository: Repository, proposal: Proposal, mode: Mode) -> Receipt | C
         for write in proposal.writes
         if write.path in untidy
         or (data := present[write.path]) is None
-        or _as_written(data) != _as_written(write.content.encode())
+        or as_written(data) != as_written(write.content.encode())
     )
     if not writes:
         return _unchanged(repository, proposal, mode, head)
@@ -173,7 +173,7 @@ def _check_target(write: Write, data: bytes | None, untidy: str | None) -> None:
         raise InvalidInputError(f"{write.path} does not exist, so it cannot be updated.")
     if data is None or write.sha256 is None:
         return
-    if write.sha256 not in (sha256_of(data), sha256_of(_as_written(data))):
+    if write.sha256 not in (sha256_of(data), sha256_of(as_written(data))):
         raise InvalidInputError(
             f"{write.path} does not have the content whose SHA-256 was given. Read it again."
         )

@@ -9,7 +9,6 @@ from pydantic import AfterValidator
 from callboard.agents.approvals.events import ApprovalAsked
 from callboard.agents.approvals.service import Approvals
 from callboard.agents.approvals.state import Approval
-from callboard.agents.approvals.text import visible
 from callboard.kernel import origins
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError
@@ -19,14 +18,14 @@ from callboard.kernel.oserrors import explained
 from callboard.kernel.scopes import off_loop
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
-from callboard.writeback import applying, authority, judging
+from callboard.writeback import applying, authority, judging, showing
 from callboard.writeback.events import PlanProposed
 from callboard.writeback.service import Plans
 from callboard.writeback.state import Plan
 from callboard.writeback.values import MOST_WRITES, Proposal, Receipt, sha256_of
 
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
-_MOST_CHARS, _MOST_SHOWN, _MOST_PENDING = 3 << 20, 4 << 20, 50
+_MOST_CHARS, _MOST_PENDING = 3 << 20, 50
 
 
 def _checked(proposal: Proposal) -> Proposal:
@@ -60,7 +59,7 @@ async def submit_plan(
         receipt = await off_loop(partial(_foresee, proposal, granted))
     if receipt is None:
         if granted.mode == "manual":
-            question = await off_loop(partial(_shown, proposal))
+            question = await off_loop(partial(showing.question, proposal))
         with core.step():
             id = _propose(core, session, proposal, question).id
         receipt = await get_plan.function(core, plan=id)
@@ -107,17 +106,6 @@ def _propose(core: Core, lineage: str, proposal: Proposal, question: str | None)
     proposed = PlanProposed(id, lineage, key, proposal, approval, origins.origin_of(core.store))
     created: Plan = core.emit(proposed)
     return created
-
-
-def _shown(proposal: Proposal) -> str:
-    """Each line of content is marked, so that none can pass for another file's heading."""
-    rows = [f"Commit to {visible(proposal.root)}, on {proposal.base[:12]}: {proposal.subject}"]
-    for write in proposal.writes:
-        rows.append(f"\n{write.action.capitalize()} {write.path}")
-        rows += (f"+ {visible(line)}" for line in write.content.removesuffix("\n").split("\n"))
-    if len(text := "\n".join(rows)) > _MOST_SHOWN:
-        raise InvalidInputError("The plan is too long to show to a person whole. Split it.")
-    return text
 
 
 @method("Session.receipt")

@@ -1,13 +1,13 @@
 """All that a cancel would do, for a person to agree to before any of it is done."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from attrs import frozen
 
 from callboard.agents.approvals.service import Approvals
 from callboard.agents.approvals.text import visible
 from callboard.agents.background.service import Backgrounds
-from callboard.agents.conversations.state import Conversation
+from callboard.agents.conversations.service import Conversations
 from callboard.agents.goals.service import Goals
 from callboard.agents.mail.state import Mail
 from callboard.jobs.groups.find import job_ids
@@ -30,7 +30,12 @@ from callboard.workflows.children import agents_session
 
 _MOST_WORK = 100
 
-Covers = Callable[[str], bool]
+
+class _Trees(set[str]):
+    """Sessions that would be cancelled, each with all those below it."""
+
+    def cover(self, name: str) -> bool:
+        return not self.isdisjoint(with_ancestors(name))
 
 
 @frozen
@@ -55,10 +60,10 @@ async def cancel_as_listed(
         open_ended: The person has also agreed to the end of jobs and waits that were not listed.
     """
     session = id.removeprefix("session:") if id.startswith("session:") else None
-    jobs, covers = _reach(core, id, session)
-    waits = [each for each in core.entities.live(Wait) if covers(each.spec.lineage)]
+    jobs, sessions = _reach(core, id, session)
+    waits = [each for each in core.entities.live(Wait) if sessions.cover(each.spec.lineage)]
     work: list[Entity] = [*jobs, *waits]
-    lasting = list(_beyond_work(core, covers))
+    lasting = list(_beyond_work(core, sessions))
     listed = [f"Cancel {_named(core, each)}" for each in work[:_MOST_WORK]]
     unlisted = len(work) - len(listed)
     if agreed is None or not set(lasting) <= set(agreed):
@@ -72,66 +77,64 @@ async def cancel_as_listed(
     return None
 
 
-def _reach(core: Core, id: str, session: str | None) -> tuple[list[Job], Covers]:
-    """The live jobs that would end, and a test for the sessions that would be cancelled."""
+def _reach(core: Core, id: str, session: str | None) -> tuple[list[Job], _Trees]:
+    """The live jobs that would end, and the sessions that would be cancelled."""
     live = core.service(Jobs).live
-    sessions, ids, followed = set[str](), set[str](), set[str]()
+    sessions, ids, followed = _Trees(), set[str](), set[str]()
     if session is None:
         ids.update(job.id for job in core.entities.all(Job, job_ids(core, [id])))
     else:
         sessions.add(core.service(Sessions).get(session).name)
-
-    def covers(name: str) -> bool:
-        return not sessions.isdisjoint(with_ancestors(name))
 
     # A subagent takes its session along, and a workflow its jobs and its agents' sessions.
     while True:
         jobs = [
             job
             for job in live.values()
-            if job.id in ids or job.terms.workflow in followed or covers(job.spec.lineage)
+            if job.id in ids or job.terms.workflow in followed or sessions.cover(job.spec.lineage)
         ]
         owners = [job for job in jobs if (job.custody or job.spec.agent) and job.id not in followed]
         if not owners:
-            return jobs, covers
+            return jobs, sessions
         for job in owners:
             followed.add(job.id)
             sessions.add(job.spec.agent or agents_session(job.id, job.spec.lineage))
 
 
-def _beyond_work(core: Core, covers: Covers) -> Iterator[str]:
+def _beyond_work(core: Core, sessions: _Trees) -> Iterator[str]:
     """What the other features do when a session is cancelled."""
     for schedule in core.entities.live(Schedule):
-        if covers(schedule.spec.lineage):
+        if sessions.cover(schedule.spec.lineage):
             yield f"Delete {_named(core, schedule)}"
     for goal in core.service(Goals).live.values():
-        if goal.status == "active" and covers(goal.lineage):
+        if goal.status == "active" and sessions.cover(goal.lineage):
             yield f"Pause {_named(core, goal)}"
-    yield from _of_agents(core, covers)
+    yield from _of_agents(core, sessions)
     for approval in core.service(Approvals).live():
-        if covers(approval.asked.lineage):
+        if sessions.cover(approval.asked.lineage):
             yield f"Withdraw {approval.id}, for {approval.asked.tool}"
     for mail in core.entities.live(Mail):
-        if mail.status == "queued" and covers(mail.sent.to):
+        if mail.status == "queued" and sessions.cover(mail.sent.to):
             yield f"Drop {mail.id}, which {mail.sent.to} has not read: {_line(mail.sent.text)}"
     for signal in core.entities.live(Signal):
-        if covers(signal.sent.lineage):
+        if sessions.cover(signal.sent.lineage):
             yield f"Drop the signal {_line(signal.sent.name)}"
     for task in core.entities.live(Task):
-        if task.holder and covers(task.holder):
+        if task.holder and sessions.cover(task.holder):
             yield f"Release the task in {visible(task.path)}"
 
 
-def _of_agents(core: Core, covers: Covers) -> Iterator[str]:
-    for conversation in core.entities.live(Conversation):
-        if conversation.request and covers(conversation.lineage):
-            yield f"Interrupt the agent {conversation.lineage}"
+def _of_agents(core: Core, sessions: _Trees) -> Iterator[str]:
+    conversations = core.service(Conversations)
+    for name in sorted({name for top in sessions for name in conversations.within(top)}):
+        if conversations.peek(name).request:
+            yield f"Interrupt the agent {name}"
     for name, background in core.service(Backgrounds).live.items():
-        if not background.spec.member and covers(name.rpartition("/")[0]):
+        if not background.spec.member and sessions.cover(name.rpartition("/")[0]):
             yield f"Close the background agent {name}"
     teams = core.service(Teams)
     for name, seat in teams.seats.items():
-        if covers(name):
+        if sessions.cover(name):
             for ticket in teams.boards[seat.id].held_by(seat.name):
                 yield f"Take {_named(core, ticket)} from {seat.name}"
 

@@ -1,16 +1,14 @@
 """A unified diff of bounded size, which says what it leaves out."""
 
-import difflib
 import io
 from collections.abc import Callable
 
+from callboard.kernel.diffs import hunks
 from callboard.tasks.history.manifests import CONTENT, HELD, LINK, Manifest, digest_of, mode_of
 from callboard.tasks.history.values import MAX_LISTED, Change
 
 MAX_PATCH_BYTES = 64_000
 MAX_TEXT_BYTES = 500_000
-MAX_LINES = 3_000  # From a file's first difference to its last: difflib is quadratic in them.
-_CONTEXT = 3
 
 Load = Callable[[bytes, bytes], bytes]
 
@@ -55,23 +53,13 @@ def _compared(name: str, old: bytes | None, new: bytes | None) -> str:
         return too_large
     if any(b"\0" in side for side in sides):
         return f"# {name}: left out, as it is binary\n"
-    a, b = (io.BytesIO(side).readlines() for side in sides)
-    start = max(_shared(a, b) - _CONTEXT, 0)
-    a, b = a[start:], b[start:]
-    if (end := min(_shared(a[::-1], b[::-1]), min(len(a), len(b)) - _shared(a, b))) > _CONTEXT:
-        a, b = a[: _CONTEXT - end], b[: _CONTEXT - end]
-    if min(len(a), len(b)) > MAX_LINES:
+    found = hunks(*(io.BytesIO(side).readlines() for side in sides))
+    if found is None:
         return too_large
     lines = []
-    for group in difflib.SequenceMatcher(None, a, b).get_grouped_opcodes(_CONTEXT):
-        was = _span(start + group[0][1], start + group[-1][2])
-        now = _span(start + group[0][3], start + group[-1][4])
-        lines.append(f"@@ -{was} +{now} @@\n".encode())
-        for tag, a1, a2, b1, b2 in group:
-            if tag == "equal":
-                lines += [b" " + line for line in a[a1:a2]]
-            else:
-                lines += [b"-" + line for line in a[a1:a2]] + [b"+" + line for line in b[b1:b2]]
+    for hunk in found:
+        lines.append(f"{hunk.heading}\n".encode())
+        lines += [mark.encode() + line for mark, line in hunk.lines]
     if not lines:
         return ""
     unended = b"\n\\ No newline at end of file\n"
@@ -79,13 +67,3 @@ def _compared(name: str, old: bytes | None, new: bytes | None) -> str:
     source = "/dev/null" if old is None else "a/" + name.lstrip("/")
     target = "/dev/null" if new is None else "b/" + name.lstrip("/")
     return f"--- {source}\n+++ {target}\n{body.decode(errors='backslashreplace')}"
-
-
-def _shared(a: list[bytes], b: list[bytes]) -> int:
-    """How many lines both start with."""
-    pairs = enumerate(zip(a, b, strict=False))
-    return next((at for at, (x, y) in pairs if x != y), min(len(a), len(b)))
-
-
-def _span(start: int, end: int) -> str:
-    return f"{start + (end > start)},{end - start}"
