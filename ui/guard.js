@@ -5,13 +5,15 @@ import { say } from "./outcome.js";
 
 const SETTLE_MS = 700;
 
+/** @typedef {ReturnType<typeof placeOf>} Place */
+
 /**
  * Where each control is, and the places that it has lately left. One that appears has left nowhere.
- * @type {WeakMap<Element, { box: DOMRect, left: DOMRect[] }>}
+ * @type {WeakMap<Element, { place: Place, left: DOMRect[] }>}
  */
 const tracks = new WeakMap();
 /** Those that were last measured. @type {Element[]} */
-let controls = [];
+const controls = [];
 let pressedEarly = false;
 
 /** @param {HTMLElement} control */
@@ -20,24 +22,37 @@ export function guarded(control) {
   return control;
 }
 
-/** With `byPerson`, a move is the person's own scrolling, which surprises nobody. */
-function measure(byPerson = false) {
-  // One that comes back with its tab has appeared anew.
-  for (const control of controls) if (!control.isConnected) tracks.delete(control);
-  controls = [...document.querySelectorAll(".guarded")];
+/** @param {Element} control */
+function placeOf(control) {
+  let [scrolled, extent] = [0, 0];
+  for (let around = control.parentElement; around; around = around.parentElement) {
+    scrolled += around.scrollTop;
+    extent += around.scrollHeight;
+  }
+  return { box: control.getBoundingClientRect(), scrolled, extent };
+}
+
+/** Scrolling is the person's own move, unless the page shrank and forced it. @param {Place} was @param {Place} now */
+function hasMoved(was, now) {
+  const down = now.box.y - was.box.y;
+  const scrolled = now.extent < was.extent ? 0 : now.scrolled - was.scrolled;
+  const unexplained = Math.min(Math.abs(down), Math.abs(down + scrolled));
+  return Math.hypot(unexplained, now.box.x - was.box.x, now.box.width - was.box.width) >= 1;
+}
+
+function measure() {
+  const controls = [...document.querySelectorAll(".guarded")];
   for (const control of controls) {
-    const box = control.getBoundingClientRect();
-    const known = tracks.get(control);
-    const track = known ?? { box: new DOMRect(), left: [] };
-    const shift = Math.hypot(box.x - track.box.x, box.y - track.box.y, box.width - track.box.width);
-    if (!known || (shift >= 1 && !byPerson)) {
-      track.left.push(track.box);
+    const { place: was, left = [] } = tracks.get(control) ?? {};
+    const place = placeOf(control);
+    if (!was || hasMoved(was, place)) {
+      left.push(was?.box ?? new DOMRect());
       setTimeout(() => {
-        track.left.shift();
+        left.shift();
         mark(control);
       }, SETTLE_MS);
     }
-    tracks.set(control, Object.assign(track, { box }));
+    tracks.set(control, { place, left });
   }
   controls.forEach(mark);
 }
@@ -81,10 +96,10 @@ function hold(event) {
 }
 
 const changes = { subtree: true, childList: true, attributes: true, characterData: true };
-new MutationObserver(() => measure()).observe(document.body, changes);
-addEventListener("resize", () => measure());
-document.addEventListener("load", () => measure(), true);
-addEventListener("scroll", () => measure(true), true);
+new MutationObserver(measure).observe(document.body, changes);
+addEventListener("resize", measure);
+document.addEventListener("load", measure, true);
+addEventListener("scroll", measure, true);
 addEventListener("pointerdown", press, true);
 addEventListener("click", click, true);
 addEventListener("keydown", hold, true);

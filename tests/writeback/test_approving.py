@@ -1,14 +1,13 @@
 import os
 import signal
+from hashlib import sha256
 from pathlib import Path
 
-from hashlib import sha256
-
 import pytest
-from callboard.writeback import Update
 
 from callboard import Agent, InvalidInputError, NotFoundError, Policy, StaleError
 from callboard.models import ScriptedModel, call
+from callboard.writeback import Update
 from tests.agents.scripting import asking, until
 from tests.support import CALLBOARD, cli, run_script
 from tests.writeback.decisions import (  # noqa: F401

@@ -1,4 +1,6 @@
 import { app } from "../app.js";
+import { agree } from "../asking.js";
+import { cancel } from "../cancelling.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
 import { Output } from "../output.js";
@@ -70,18 +72,15 @@ export function mount(root, address, signal) {
     };
     const retry = !cannot_retry && action("Retry", () => ask("job.retry", { ids: [id] }), complain);
     const goOn = async () =>
-      confirm("Run the calls that have no record? They may repeat what the recorded ones did.") &&
-      ask("workflow.retry", { job: id, go_on: true });
+      (await agree("Go on?", "Yes, go on", [
+        "Run the calls that have no record. They may repeat what the recorded ones did",
+      ])) && ask("workflow.retry", { job: id, go_on: true });
     patch(
       top,
       heading(
         node,
         live
-          ? action(
-              "Cancel",
-              () => ask("job.cancel", { ids: [id], reason: "cancelled on the page" }),
-              complain,
-            )
+          ? action("Cancel", () => cancel(id), complain)
           : [
               retry,
               info.halted && info.error?.type === "Mismatch" && action("Go on", goOn, complain),

@@ -1,7 +1,7 @@
 import { approvalCards } from "../approval.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
-import { action, complaints, facts, heading, link, number, section } from "../parts.js";
+import { action, complaints, diffLines, facts, heading, link, number, section } from "../parts.js";
 
 /** @type {import("./index.js").View["mount"]} */
 export function mount(root, id, signal) {
@@ -11,13 +11,13 @@ export function mount(root, id, signal) {
   let whole = null;
   const code = (/** @type {string} */ text) => h("code", null, text);
   /** @param {Feed.ProposedFile} file @param {number} place */
-  const proposed = ({ path, action: verb, text, more_chars }, place) => {
+  const proposed = ({ path, action: verb, text, is_diff, more_chars }, place) => {
     const show = async () => {
       whole = place;
     };
     return [
       h("p.chips", null, verb, code(path)),
-      h("pre.block", null, text),
+      h("pre.block.diff", null, is_diff ? diffLines(text) : text),
       more_chars > 0 && action(`Show ${number(more_chars)} more characters`, show, complain),
     ];
   };

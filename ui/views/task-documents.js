@@ -1,11 +1,11 @@
 // A task's documents. What is typed is kept until it is saved or discarded, or its task goes.
 
-import { app, messageOf } from "../app.js";
+import { app, coalesced, messageOf } from "../app.js";
 import { agree } from "../asking.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
 import { submits } from "../forms.js";
-import { action, block, complaints, section } from "../parts.js";
+import { action, block, complaints, diffLines, section } from "../parts.js";
 
 const EDITABLE = /** @type {const} */ (["handoff", "goal", "frozen", "state", "log", "notes"]);
 /** A new task may take a deleted one's name. @typedef {Pick<Feed.TaskInfo, "slug" | "created_at">} Owner */
@@ -52,6 +52,15 @@ export function documents(task, signal) {
   let read = "";
   /** @type {string[]} */
   let names = [...EDITABLE];
+  /** What replacing the file with the draft would change, and the two texts that were compared. */
+  let conflict = { old: "", new: "", diff: "" };
+  const compare = coalesced(async () => {
+    const draft = typeof read !== "string" && drafts.get(`${task}/${read.name}`);
+    if (!draft || typeof read === "string") return;
+    const texts = { old: read.text, new: draft.text };
+    conflict = { ...texts, diff: await ask("page.diff", texts, signal) };
+    draw();
+  });
   /** @type {Owner} */
   let owner = { slug: task, created_at: null };
 
@@ -104,9 +113,13 @@ export function documents(task, signal) {
     };
     const crossed = draft && file && file.revision !== draft.revision;
     if (crossed) draft.warned ??= file.revision;
+    if (crossed && (conflict.old !== file.text || conflict.new !== draft.text)) compare();
     box.hidden = !draft;
     box.ariaLabel = `${name}.md`;
-    box.oninput = () => draft && Object.assign(draft, { text: box.value });
+    box.oninput = () => {
+      if (draft) draft.text = box.value;
+      if (crossed) compare();
+    };
     if (draft && box.value !== draft.text) box.value = draft.text;
     patch(tabs, names.map(tab));
     patch(
@@ -120,6 +133,14 @@ export function documents(task, signal) {
       body,
       crossed && h("p.problem", null, "The file changed while you edited. It now reads:"),
       file && (crossed || !draft) && h("pre.block", null, file.text),
+      crossed && [
+        h(
+          "p.faint",
+          null,
+          "Replacing it with yours removes the lines marked -, and adds those marked +:",
+        ),
+        h("pre.block.diff", null, diffLines(conflict.diff || "No line differs.")),
+      ],
       typeof read === "string" && h("p.faint", null, read),
     );
   };
