@@ -1,4 +1,4 @@
-// Enter submits a form. In a box of several lines, where it starts a new one, Ctrl+Enter does.
+// Enter submits a form. In a document's box, where it starts a new line, Ctrl+Enter does.
 
 import { h } from "./dom.js";
 
@@ -9,9 +9,10 @@ import { h } from "./dom.js";
  */
 export function submits(name, label, ...content) {
   const keydown = (/** @type {KeyboardEvent} */ event) => {
-    const fields = event.ctrlKey || event.metaKey ? "input, textarea" : "input";
+    const fields = event.ctrlKey || event.metaKey ? "input, textarea" : "input, .composer textarea";
     const inField = /** @type {Element} */ (event.target).matches(fields);
-    if (event.key !== "Enter" || event.isComposing || event.repeat || !inField) return;
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.repeat || !inField)
+      return;
     event.preventDefault();
     const buttons = /** @type {Element} */ (event.currentTarget).querySelectorAll("button");
     [...buttons].find((each) => each.textContent === label)?.click();

@@ -13,7 +13,7 @@ const SETTLE_MS = 700;
  */
 const tracks = new WeakMap();
 /** Those that were last measured. @type {Element[]} */
-const controls = [];
+let controls = [];
 let pressedEarly = false;
 
 /** @param {HTMLElement} control */
@@ -41,7 +41,9 @@ function hasMoved(was, now) {
 }
 
 function measure() {
-  const controls = [...document.querySelectorAll(".guarded")];
+  // One that comes back with its tab has appeared anew.
+  for (const control of controls) if (!control.isConnected) tracks.delete(control);
+  controls = [...document.querySelectorAll(".guarded")];
   for (const control of controls) {
     const { place: was, left = [] } = tracks.get(control) ?? {};
     const place = placeOf(control);

@@ -114,7 +114,7 @@ def test_replacing_spares_a_second_change_that_came_after_the_warning(page, rt):
     come_back(page)  # As the press of the click below does, in a window that was behind.
     expect(region(page, "Documents")).to_contain_text("It now reads:second")
     button(page, "Replace it with mine").click()
-    expect(region(page, "Documents")).to_contain_text("has changed since you read it")
+    expect(page.get_by_text("has changed since you read it")).to_be_in_viewport()
     assert goal.read_text() == "second"
 
     button(page, "Replace it with mine").click()

@@ -78,7 +78,7 @@ export function documents(task, signal) {
         app.refresh();
       };
       const mark = drafts.has(`${task}/${each}`) && " (editing)";
-      return h("button", { "aria-pressed": each === name, click }, each, mark);
+      return h("button", { "aria-pressed": each === name, "data-key": each, click }, each, mark);
     };
     const edit = () => {
       if (file) drafts.set(key, { ...file, owner });
