@@ -22,9 +22,10 @@ BARE_IDS = r"""(view) => {
 TARGETS = "(view) => [...view.querySelectorAll('[data-open]')].map((link) => link.dataset.open)"
 # A text is squeezed if it has lost its end, or is wrapped, in the room of a few letters.
 SQUEEZED = """(panel) => {
-  const texts = [...panel.querySelectorAll("h1, .label, .words, label, select, th, dd")];
+  const texts = [...panel.querySelectorAll("h1, a, .label, .words, label > span, select, dd")];
   const squeezed = texts.filter((each) => {
-    if (!each.checkVisibility() || each.matches(".unseen") || each.clientWidth >= 70) return false;
+    const isRoomy = getComputedStyle(each).display === "inline" || each.clientWidth >= 70;
+    if (!each.checkVisibility() || each.matches(".unseen") || isRoomy) return false;
     const range = document.createRange();
     range.selectNodeContents(each);
     const isWrapped = range.getBoundingClientRect().height > 30;
