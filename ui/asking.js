@@ -3,6 +3,8 @@
 import { h } from "./dom.js";
 import { guarded } from "./guard.js";
 
+const FEW = 8; // More may need scrolling.
+
 /**
  * Resolves to whether the person agreed. "Go back" has the focus, so a stray key changes nothing.
  * @param {string} question @param {string} verb The label of the button that agrees.
@@ -15,12 +17,13 @@ export function agree(question, verb, effects) {
       dialog.remove();
       resolve(dialog.returnValue === "yes");
     };
-    const items = effects.map((effect) => effect && h("li", null, effect));
+    const items = effects.filter(Boolean).map((effect) => h("li", null, effect));
     // The keys that close tabs and move panes are not for what lies behind the question.
     const keydown = (/** @type {Event} */ event) => event.stopPropagation();
     const answers = h(
       "form.chips",
       { method: "dialog" },
+      items.length > FEW && h("span.faint", null, `${items.length} lines in all`),
       h("button", { type: "submit", autofocus: true }, "Go back"),
       guarded(h("button.grave", { type: "submit", value: "yes" }, verb)),
     );

@@ -10,6 +10,7 @@ const note = h("p", { id: "outcome", popover: "auto" });
 document.body.append(note);
 /** Where the control that was last used stood. It may have gone since. */
 let used = new DOMRect();
+let answering = false;
 let timer = 0;
 /** The elements that show a refusal. @type {Set<HTMLElement>} */
 const refusals = new Set();
@@ -19,6 +20,7 @@ for (const type of ["click", "change", "keydown"]) {
     const control = /** @type {Element} */ (target).closest("button, input, select, textarea");
     if (!control || control.closest("dialog")) return;
     used = control.getBoundingClientRect();
+    answering = Boolean(control.closest(".approval"));
     if (type === "click") note.hidePopover();
   };
   addEventListener(type, remember, true);
@@ -56,7 +58,8 @@ export function withdrawRefusals(about = "") {
 /** Puts it below the control, or above if there is no room. @param {HTMLElement} element */
 function place({ style, offsetWidth: width, offsetHeight: height }) {
   const below = used.bottom + GAP_PX;
-  const top = below + height < innerHeight ? below : used.top - GAP_PX - height;
+  // Above, it would hide what the next approval asks, and leave its Allow in reach.
+  const top = answering || below + height < innerHeight ? below : used.top - GAP_PX - height;
   style.top = `${Math.max(GAP_PX, Math.min(top, innerHeight - height - GAP_PX))}px`;
   style.left = `${Math.max(GAP_PX, Math.min(used.left, innerWidth - width - GAP_PX))}px`;
 }
