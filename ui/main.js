@@ -37,6 +37,8 @@ function showState(state) {
     withdrawRefusals(NOT_CONNECTED);
     following = new AbortController();
     follow(following.signal);
+    // One lasting request, since the browser delays a busy or hidden tab's next tick.
+    ask("page.attend", {}, following.signal).catch(() => {});
   } else if (state === "silent") {
     const why = " Its process may be stopped or very busy. What is shown may be out of date.";
     patch(byId("notice"), h("p", null, h("strong", null, "The runtime is not answering."), why));

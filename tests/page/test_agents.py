@@ -2,11 +2,13 @@
 
 import pytest
 import trio
+import trio.testing
 
 import callboard
 from callboard.models import KeyRefusedError, Message, ScriptedModel, call
 from tests import feed
 from tests.agents.scripting import asking
+from tests.support import soon
 
 
 async def concerns(ask, **arguments):
@@ -125,7 +127,11 @@ async def test_an_agent_that_repeats_a_failure_asks_for_a_person(virtual, ask, a
     def script(prompt):
         return "stopped" if prompt.messages[-1].text == "stop" else call("no_such_tool")
 
-    await ask("page.tick")
+    async with trio.open_nursery() as page:  # It counts as open for a moment after it has gone.
+        page.start_soon(ask, "page.attend")
+        await trio.testing.wait_all_tasks_blocked()
+        await soon(lambda: ask("approval.page_is_open"))
+        page.cancel_scope.cancel()
     async with asking(virtual, callboard.Agent(ScriptedModel(script))) as end:
         await trio.sleep(3600)
         (concern,) = await concerns(ask)

@@ -14,7 +14,8 @@ from callboard.waits.leaves import Binding, Disarm, LeafKind, Settle, Verdict
 from callboard.waits.service import Waits
 from callboard.waits.state import Wait
 
-_BETWEEN_LOOKS_S = 3.0
+_RELOAD_S = 3.0
+"""How long a page still counts as open once it has gone, since it may be reloading."""
 
 
 class Approvals(Service):
@@ -51,7 +52,7 @@ class Approvals(Service):
 
     @property
     def page_is_open(self) -> bool:
-        return bool(self._pages) or trio.current_time() - self._page_seen_at < _BETWEEN_LOOKS_S
+        return bool(self._pages) or trio.current_time() - self._page_seen_at < _RELOAD_S
 
     def card(self, lineage: str) -> list[str]:
         mine = [a for a in self.live() if a.asked.lineage == lineage and a.status == "pending"]

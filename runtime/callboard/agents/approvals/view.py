@@ -1,9 +1,11 @@
 """Pending approvals, as a person reads them before answering."""
 
+import trio
 from attrs import frozen
 
 from callboard.agents.approvals import text
 from callboard.agents.approvals.ops import ApprovalInfo, describe
+from callboard.agents.approvals.service import Approvals
 from callboard.agents.approvals.state import Approval
 from callboard.agents.view.nodes import session_address
 from callboard.kernel.core import Core
@@ -21,6 +23,13 @@ def question_of(info: ApprovalInfo) -> Question:
 
 def visible(lines: str) -> str:
     return "\n".join(map(text.visible, lines.split("\n")))
+
+
+@operation("page.attend")
+async def attend(core: Core) -> None:
+    """Count as an open page, where a person can answer, until this request is cancelled."""
+    with core.service(Approvals).page_open():
+        await trio.sleep_forever()
 
 
 @operation("page.approval")

@@ -5,7 +5,6 @@ from typing import Annotated
 from attrs import frozen
 from pydantic import Field
 
-from callboard.agents.approvals.service import Approvals
 from callboard.agents.conversations.state import Conversation
 from callboard.jobs.service import Jobs
 from callboard.jobs.statuses import STATUSES
@@ -37,9 +36,8 @@ class Tick:
 @operation("page.tick")
 async def next_tick(core: Core, *, after: Seq | None = None) -> Tick:
     """Wait until the store has moved past `after`; with none, reply at once."""
-    with core.service(Approvals).page_open():
-        while core.saved_seq == after:
-            await core.next_commit()
+    while core.saved_seq == after:
+        await core.next_commit()
     store = str(core.store.path).encode(errors="replace").decode() if core.store.path else None
     running = bool(core.service(Jobs).live)
     plans = dict(core.count(Plan))
