@@ -170,7 +170,7 @@ def test_a_refusal_that_names_a_holder_goes_with_the_lock(page, other, rt):
         button(each.get_by_role("group", name="v1"), "Restore").press("Enter")
         agree(each)
         expect(each.get_by_text("is held by the session 'dev'")).to_be_visible()
-    button(page, "Break lock").click()
+    button(page, "Break lock").press("Enter")
     agree(page)
     for each in (page, other):
         expect(each.get_by_text("held by").filter(visible=True)).to_have_count(0)
