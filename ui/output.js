@@ -178,7 +178,7 @@ export class Output {
     if (!mark) return;
     const down = mark.getBoundingClientRect().top - this.#log.getBoundingClientRect().top;
     this.#scrollTo(this.#log.scrollTop + down - this.#log.clientHeight / 2);
-    mark.scrollIntoView({ block: "nearest" });
+    this.#log.scrollIntoView({ block: "nearest" });
   }
 
   /** @param {number} cursor */
