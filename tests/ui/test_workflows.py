@@ -59,7 +59,7 @@ def test_it_is_shown_live_and_signalled_and_its_text_stays_text(page, rt, deploy
 
         page.get_by_label("Payload").fill("yes")
         button(page, "Send").click()
-        expect(page.locator(".focused .problem")).to_contain_text("not JSON")
+        expect(page.get_by_role("alert").filter(has_text="not JSON")).to_be_in_viewport()
         page.get_by_label("Payload").fill('"yes"')
         button(page, "Send").click()
         assert job.result() == [MARKUP, "yes"]
