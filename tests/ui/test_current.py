@@ -33,6 +33,7 @@ def test_a_job_cancelled_in_its_queue_shows_what_its_retry_prints(page, rt):
     job = session.run("echo printed", after=session.run(GATE))
     visit(page, rt, job.id)
     button(page, "Cancel").click()
+    agree(page)
     expect(page.locator(".output [role=status]")).to_have_text("none")
     Path("go").touch()
     button(page, "Retry").click()
