@@ -79,7 +79,7 @@ def test_the_command_opens_the_successor_once_and_the_old_transcript_can_be_read
     box = page.get_by_role("textbox", name="Message lead")
     box.fill("/handoff 999")
     box.press("Enter")
-    expect(page.locator(".problem")).to_contain_text("1 to 200")
+    expect(page.get_by_role("alert").filter(has_text="1 to 200")).to_be_in_viewport()
     box.fill("/handoff all")
     box.press("Enter")
     brief = page.get_by_role("article", name="Handoff").first
