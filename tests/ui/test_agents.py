@@ -160,7 +160,7 @@ def test_a_long_transcript_is_paged_and_a_search_opens_it_at_the_hit(page, rt):
 
     visit(page, rt, "search:line")
     expect(page.locator(".hit")).to_have_count(50)
-    button(page, "Search further back").click()
+    button(page, "Show more").click()
     expect(page.locator(".hit").last).to_contain_text("line 300")
 
 

@@ -93,7 +93,7 @@ def test_the_command_opens_the_successor_once_and_the_old_transcript_can_be_read
     expect(last).to_be_in_viewport()
     expect(brief).not_to_be_in_viewport()
 
-    page.get_by_role("link", name=old).click()
+    page.get_by_role("group", name="Context").get_by_role("link", name=old).click()
     expect(summary(page)).to_contain_text("retired")
     expect(box).to_be_hidden()
     _, head = session.chain().sessions
