@@ -41,10 +41,12 @@ def test_a_path_may_begin_with_a_tilde(page, rt, tmp_path, monkeypatch):
     expect(page.locator(".focused .facts")).to_contain_text(f"{tmp_path}/parser")
 
     references = region(page, "References")
-    for typed, shown in (("spec.md", "Path: give an absolute path"), ("~/spec.md", "mdcopied")):
-        references.get_by_role("textbox").fill(typed)
-        button(references, "Add").click()
-        expect(references).to_contain_text(shown)
+    references.get_by_role("textbox").fill("spec.md")
+    button(references, "Add").click()
+    expect(page.get_by_text("Path: give an absolute path")).to_be_in_viewport()
+    references.get_by_role("textbox").fill("~/spec.md")
+    button(references, "Add").click()
+    expect(references).to_contain_text("spec.mdcopied")
 
 
 def test_progress_is_written_in_full(page, rt):
