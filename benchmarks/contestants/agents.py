@@ -15,6 +15,7 @@ import trio
 import trio.testing
 
 import callboard
+from callboard.agents.tools.catalogue import TERMINAL_DEFAULT
 from callboard.models import ScriptedModel, call
 
 AROUND = 10
@@ -31,7 +32,7 @@ def token_counter() -> Callable[[str], int]:
 def schemas() -> dict[str, float]:
     """The largest default, which is `callboard agent`'s, in the larger shape."""
     count = token_counter()
-    tools = callboard.tool_schemas("openai", ["jobs", "todos", "agents", "files", "context"])
+    tools = callboard.tool_schemas("openai", TERMINAL_DEFAULT)
     as_the_sdks_send_it = json.dumps(tools, separators=(",", ":"))
     return {"sent": count(as_the_sdks_send_it), "spaced": count(json.dumps(tools))}
 

@@ -317,3 +317,15 @@ def test_ps_and_run_do_not_import_the_agent():
         imported = set(re.findall(r"callboard\.agents\.([\w.]+)$", done.stderr, re.MULTILINE))
         packages = {"approvals", "goals"}
         assert imported <= {"feature", "handles", *packages, *(f"{p}.handles" for p in packages)}
+
+
+def test_the_tools_for_tasks_come_by_default_once_there_is_a_task():
+    def script(request):
+        return request.results[-1] if request.turn else call("task_list")
+
+    with Provider(script) as provider:
+        assert "task_list" in cli(*agent(provider, "List them.")).stdout  # There is no such tool.
+        cli("task", "create", "port-the-parser", "Port it.")
+        assert "port-the-parser" in cli(*agent(provider, "List them.")).stdout
+        chosen = cli(*agent(provider, "List them.", "--tools", "jobs"))
+        assert "port-the-parser" not in chosen.stdout

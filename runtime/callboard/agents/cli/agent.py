@@ -5,6 +5,7 @@ import sys
 from contextlib import suppress
 from typing import Annotated, Any, Literal
 
+from attrs import evolve
 from cyclopts import Parameter, validators
 
 from callboard.agents.agent import Agent
@@ -22,6 +23,7 @@ from callboard.agents.mail.state import MAX_CHARS
 from callboard.agents.models.naming import model_named
 from callboard.agents.policy import Policy
 from callboard.agents.runner import AgentInterruptedError
+from callboard.agents.tools.catalogue import TERMINAL_DEFAULT
 from callboard.agents.tools.servers.config import Server, servers_in
 from callboard.cli import options
 from callboard.cli.stopping import run_until_stopped
@@ -71,8 +73,11 @@ def agent(
     ] = None,
     price: Annotated[str | None, Parameter(help="IN,OUT for a million tokens.")] = None,
     tools: Annotated[
-        str, Parameter(help="By default jobs,todos,agents,files,context,tasks; also team.")
-    ] = "jobs,todos,agents,files,context,tasks",
+        str | None,
+        Parameter(
+            help="By default jobs,todos,agents,files,context, and tasks if there is one; also team."
+        ),
+    ] = None,
     mcp_config: Annotated[
         list[str] | None,
         Parameter(
@@ -123,7 +128,7 @@ def agent(
     chosen = Agent(
         named,
         _instructions(instructions),
-        tools=options.names_in(tools),
+        tools=TERMINAL_DEFAULT if tools is None else options.names_in(tools),
         mcp_servers=_servers(mcp_config or []),
         agents_md=not no_agents_md,
         policy=policy,
@@ -147,11 +152,13 @@ def agent(
             )
             if changes:
                 await opened.configure_handoff(**changes)
+            more = ["tasks"] if tools is None and await runtime.tasks() else []
+            equipped = evolve(chosen, tools=[*chosen.tools, *more])
             narrator.begin(await opened.agent_info())
             if talking:
-                await Chat(runtime, opened, chosen, narrator, keyboard).run()
+                await Chat(runtime, opened, equipped, narrator, keyboard).run()
             else:
-                await _answer(opened, chosen, prompt, images, narrator, keyboard, json=json)
+                await _answer(opened, equipped, prompt, images, narrator, keyboard, json=json)
 
     try:
         run_until_stopped(work)

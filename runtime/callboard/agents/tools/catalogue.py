@@ -21,6 +21,8 @@ A workflow, or `workflow:NAME`, gives `workflow_start` for that one.
 """
 
 DEFAULT = ("jobs", "todos")
+TERMINAL_DEFAULT = (*DEFAULT, "agents", "files", "context")
+"""Those of `callboard agent`. Schemas cost tokens, so `tasks` joins them only once there is one."""
 PROMPTS: dict[str, str] = {}
 """For each set, in the order of the features."""
 BUILT_IN: dict[str, Tool[Any]] = {}

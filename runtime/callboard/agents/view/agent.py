@@ -17,6 +17,7 @@ from callboard.agents.mail.events import RUNTIME, MailSent
 from callboard.agents.mail.service import Mailboxes
 from callboard.agents.mail.state import Mail
 from callboard.agents.todos.ops import Board, list_todos
+from callboard.agents.tools.catalogue import TERMINAL_DEFAULT
 from callboard.agents.view.nodes import conversation_of, transcript_address
 from callboard.handoff.settings import merged
 from callboard.handoff.view.health import ContextRow, context_row
@@ -155,7 +156,9 @@ def _starting_command(core: Core, name: str) -> str | None:
     if core.store.path is None:
         return None
     store = str(core.store.path).encode(errors="replace").decode()
-    return shlex.join(["callboard", "agent", f"--store={store}", f"--session={name}", "--model"])
+    tools = ",".join([*TERMINAL_DEFAULT, "tasks"])  # The page may ask it to create the first task.
+    options = [f"--store={store}", f"--session={name}", f"--tools={tools}", "--model"]
+    return shlex.join(["callboard", "agent", *options])
 
 
 def _sender(mail: MailSent) -> str | None:
