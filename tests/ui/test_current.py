@@ -2,16 +2,31 @@
 
 import os
 import re
+import shutil
+import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+import trio
 from playwright.sync_api import expect
 
+import callboard
 import callboard.sync
+from tests.acp.scripted import Scripted, shell
 from tests.agents.providers import KEY, Provider
-from tests.support import CALLBOARD, GATE, PATIENCE_S, cli, cli_json, daemon_of, eventually
-from tests.ui.looking import agree, button, in_explorer, output, summary, visit
+from tests.support import (
+    CALLBOARD,
+    GATE,
+    PATIENCE_S,
+    cli,
+    cli_json,
+    daemon_of,
+    eventually,
+    is_alive,
+)
+from tests.ui.looking import agree, button, in_explorer, output, region, summary, visit
 
 COUNTING = "echo . >> tries; echo try $(wc -l < tries)"
 
@@ -127,6 +142,38 @@ def test_the_page_outlasts_a_foreground_run_that_owned_the_store(page, errors, l
     leave(page, errors)
 
 
+def test_the_daemon_that_serves_a_page_ends_when_its_store_is_deleted(page, store, errors):
+    with callboard.sync.open_runtime(store) as rt:
+        visit(page, rt)
+    daemon = eventually(lambda: daemon_of(store))
+    with callboard.sync.connect(store) as attached:
+        attached.session("later")
+    expect(in_explorer(page, "session:later")).to_be_visible()
+    shutil.rmtree(store)
+    expect(page.locator("#link")).to_have_text("Not connected")
+    eventually(lambda: not is_alive(daemon.pid))
+    assert not Path(store).exists()
+    leave(page, errors)
+
+
+def test_a_page_does_not_bring_back_a_store_that_its_owner_deleted(page, store, errors):
+    with callboard.sync.open_runtime(store) as rt:
+        visit(page, rt)
+        shutil.rmtree(store)
+    leave(page, errors)
+    assert not Path(store).exists()
+
+
+def test_a_page_does_not_keep_a_port_that_the_program_chose(page, tmp_path, errors):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with callboard.sync.open_runtime(tmp_path / "first", port=port) as rt:
+        visit(page, rt)
+    leave(page, errors)
+    with callboard.sync.open_runtime(tmp_path / "second", port=port) as rt:
+        assert f":{port}/" in rt.url
+
+
 def test_a_session_is_not_idle_while_one_below_it_works(page, rt):
     job = rt.session("release/tests/unit").run(GATE)
     rt.session("released")
@@ -175,6 +222,86 @@ def test_a_refusal_that_names_a_holder_goes_with_the_lock(page, other, rt):
     agree(page)
     for each in (page, other):
         expect(each.get_by_text("held by").filter(visible=True)).to_have_count(0)
+
+
+def test_the_overview_names_a_holder_only_until_its_lock_expires(page, rt):
+    task = rt.session("dev").create_task("port", "Port it.")
+    task.advance()
+    visit(page, rt)
+    row = region(page, "Recent activity").locator("[data-open='task:port']")
+    expect(row).to_contain_text("held by dev")
+    rt.configure_tasks(lock_for=1)
+    task.advance()
+    eventually(lambda: task.info().hold is None)
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(row).not_to_contain_text("held by")
+
+
+@callboard.workflow
+def ship(flow):
+    flow.step(str, "lamp", name="pack")
+    flow.receive("go")
+    flow.step(lambda: Path("van").read_text(), name="load")
+
+
+def test_a_workflow_is_followed_through_a_failure_a_retry_and_a_new_owner(page, store, errors):
+    steps = region(page, "Steps").get_by_role("listitem")
+    with callboard.sync.open_runtime(store, workflows=[ship]) as rt:
+        job = rt.session("shop").start(ship)
+        visit(page, rt, job.id)
+        expect(summary(page)).to_contain_text("waiting for the message")
+        job.signal("go")
+        expect(steps.filter(has_text="load")).to_contain_text("failed")
+        expect(region(page, "Traceback")).to_contain_text("van")
+    Path("van").touch()
+    with callboard.sync.open_runtime(store, workflows=[ship]) as rt:
+        rt.job(job.id).retry()
+        expect(summary(page)).to_contain_text("succeeded")
+        expect(steps.filter(has_text="load").last).to_contain_text("succeeded")
+        expect(region(page, "Traceback")).to_have_count(0)
+        leave(page, errors)
+
+
+def test_the_actors_are_those_of_the_present_owner(page, store, errors):
+    with callboard.sync.open_runtime(store) as rt:
+        visit(page, rt, "actors")
+        expect(region(page, f"Owner, pid {os.getpid()}")).to_be_visible()
+    daemon = eventually(lambda: daemon_of(store))
+    expect(region(page, f"Owner, pid {daemon.pid}")).to_be_visible()
+    expect(summary(page)).to_contain_text("in 1 runtime")
+    leave(page, errors)
+
+
+def test_an_outside_agent_is_followed_as_its_plan_fill_and_question_change(page, rt):
+    def plan(entry):
+        entries = [{"content": entry, "status": "in_progress"}]
+        return {"update": {"sessionUpdate": "plan", "entries": entries}}
+
+    async def leave_it(approval):
+        await trio.sleep_forever()
+
+    first = [plan("Read the lexer"), {"used": 10_000, "size": 100_000}, shell("make", ask=True)]
+    second = [plan("Port the lexer"), {"used": 40_000, "size": 100_000}, "Ported."]
+    outside = Scripted(Path.cwd(), [*first, *second])
+    agent = callboard.Agent(outside.name, policy=callboard.Policy(ask=leave_it))
+    session = rt.session("lead")
+    fill = page.get_by_role("group", name="Context")
+    with ThreadPoolExecutor() as pool:
+        pool.submit(session.ask, agent, "Port it.")
+        try:
+            (approval,) = eventually(session.approvals)
+            visit(page, rt, "agent:lead")
+            expect(region(page, "Its own plan")).to_contain_text("Read the lexer")
+            expect(fill).to_contain_text("10%")
+            expect(button(page, "Allow")).to_be_visible()
+            rt.approve(approval.id)
+            expect(region(page, "Its own plan")).to_contain_text("Port the lexer")
+            expect(fill).to_contain_text("40%")
+            expect(page.locator(".message").last).to_contain_text("Ported.")
+            expect(button(page, "Allow")).to_have_count(0)
+            expect(button(page, "Interrupt")).to_have_count(0)
+        finally:
+            session.cancel()
 
 
 def test_an_agent_in_a_terminal_shows_in_its_parent_and_the_page_outlasts_it(

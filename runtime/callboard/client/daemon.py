@@ -20,6 +20,8 @@ from callboard.kernel.retention import keep_pruning
 from callboard.kernel.scopes import open_background
 from callboard.kernel.store import Store
 
+_LOOK_EVERY_S = 1.0
+
 
 async def serve(
     store: str,
@@ -38,7 +40,7 @@ async def serve(
     a client comes after our installation has gone, so that it can start another daemon.
     """
     importlib.import_module("callboard.client.feed.door")  # To hear that client at all.
-    stepped_down = False
+    stepped_down = was_missed = False
     features: list[Feature | Manifest] = [*FEATURES]
     if resume:
         features.append(Feature((), (), (ResumeAll,)))
@@ -60,6 +62,14 @@ async def serve(
                 await owner.until_gone()
                 feed.shutdown.set()
 
+            async def until_gone_from_pages() -> None:
+                """Pages that only read meet no refused commit."""
+                nonlocal was_missed
+                while not was_missed:
+                    await trio.sleep(_LOOK_EVERY_S)
+                    was_missed = bool(feed.pages) and feed.clients == feed.pages and held.is_gone()
+                feed.shutdown.set()
+
             async def until_idle(seconds: float) -> None:
                 await _idle_for(feed, seconds)
                 nursery.cancel_scope.cancel()
@@ -72,12 +82,15 @@ async def serve(
             feed.step_down = step_down
             nursery.start_soon(until_signalled)
             nursery.start_soon(until_gone)
+            nursery.start_soon(until_gone_from_pages)
             if idle_s is not None:
                 nursery.start_soon(until_idle, idle_s)
             if retain_s is not None:
                 nursery.start_soon(keep_pruning, owner.call, retain_s)
             ready(feed.endpoint)
             await feed.shutdown.wait()
+        if was_missed:
+            held.check_in_place()
     if owner.gone:
         raise owner.gone
     if stepped_down:

@@ -184,7 +184,10 @@ async def _own(path: Path | None, serving: bool, port: int | None) -> AsyncItera
             try:
                 yield owner
             finally:
-                unattended = serving and (owner.has_work_to_start() or bool(feed.pages))
+                # A daemon would take over a port that the program chose, and may need again.
+                watched = serving and bool(feed.pages) and not port
+                needed = watched or (serving and owner.has_work_to_start())
+                unattended = needed and not held.is_gone()  # Or a daemon would make it anew.
     finally:
         if unattended and path:
             await _hand_over(path)

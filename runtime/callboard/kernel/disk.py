@@ -125,7 +125,7 @@ class OwnedJournal(JournalFile):
             raise
 
     def commit(self, transaction: Transaction) -> None:
-        self._check_in_place()
+        self.check_in_place()
         self._sync_files()
         super().commit(transaction)
         with suppress(OSError):  # The commit stands, and a mark may be behind.
@@ -143,7 +143,14 @@ class OwnedJournal(JournalFile):
         assert self._marker is not None
         os.pwrite(self._marker, b"%*d" % (_MARK_BYTES, seq), 0)
 
-    def _check_in_place(self) -> None:
+    def is_gone(self) -> bool:
+        """Unlike `check_in_place` it saves nothing, so it is safe during a commit."""
+        try:
+            return not os.path.samestat(self._path.stat(), self._opened[str(self._path)])
+        except OSError as error:
+            return isinstance(error, FileNotFoundError | NotADirectoryError)
+
+    def check_in_place(self) -> None:
         """Asking for the log's own times makes the next fsync dearer, so ask the folder first."""
         with suppress(OSError):
             folder = os.stat(self._folder)

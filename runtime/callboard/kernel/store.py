@@ -113,6 +113,15 @@ class Store:
             if self.scratch:
                 shutil.rmtree(self.scratch, ignore_errors=True)
 
+    def is_gone(self) -> bool:
+        """Whether it was deleted, moved or replaced while this process has owned it."""
+        return isinstance(self.journal, OwnedJournal) and self.journal.is_gone()
+
+    def check_in_place(self) -> None:
+        """Raise as the next commit would, if it is gone. No commit may be under way."""
+        if isinstance(self.journal, OwnedJournal):
+            self.journal.check_in_place()
+
     def folder(self, name: str) -> Path:
         """A private subfolder, made on first use. In memory it is in a temporary folder."""
         if name not in self._folders:

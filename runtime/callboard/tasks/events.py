@@ -21,9 +21,13 @@ class TaskOpened(Event):
 
 @frozen
 class TaskTaken(Event):
+    """A lineage has taken the lock, or has renewed it."""
+
     tag = "task.taken"
     lineage: str
     version: int
+    until: float | None = None
+    """When the lock expires. Format 1 did not say."""
 
 
 @frozen

@@ -27,6 +27,7 @@ class OnDisk:
     """None if the task has been deleted."""
     holder: str | None = None
     saver: str | None = None
+    held_until: float | None = None
 
 
 def read(path: Path, setting: Setting) -> OnDisk | None:
@@ -36,7 +37,8 @@ def read(path: Path, setting: Setting) -> OnDisk | None:
             if not path.exists():
                 return OnDisk(None)
         folder = Folder(path, setting)
-        return OnDisk(folder.meta, folder.holder, folder.saver)
+        hold = folder.hold
+        return OnDisk(folder.meta, folder.holder, folder.saver, hold.until if hold else None)
     except CallboardError:
         return None
 
@@ -67,7 +69,8 @@ def _differences(task: Task, meta: Meta, files: OnDisk) -> Iterator[Event]:
         yield e.TaskSaved(task.id, meta.version, files.saver)
     if meta.status != task.status:
         yield e.TaskMoved(task.id, meta.status)
-    if holder and (holder != task.holder or task.began.get(holder) != meta.version):
-        yield e.TaskTaken(task.id, holder, meta.version)
+    is_renewed = task.held_until not in (None, files.held_until)
+    if holder and (holder != task.holder or task.began.get(holder) != meta.version or is_renewed):
+        yield e.TaskTaken(task.id, holder, meta.version, files.held_until)
     elif task.holder and not holder:
         yield e.TaskReleased(task.id)

@@ -34,6 +34,7 @@ class Task(Entity):
     deleted: bool = False
     began: dict[str, int] = Factory(dict)
     """The version from which each lineage with an unsaved round is working."""
+    held_until: float | None = None
 
     @classmethod
     def create(cls, event: TaskOpened, seq: int, at: float) -> Self:
@@ -43,6 +44,7 @@ class Task(Entity):
         match event:
             case TaskTaken():
                 self.holder, self.began[event.lineage] = event.lineage, event.version
+                self.held_until = event.until
             case TaskReleased():
                 self.holder = None
             case TaskSaved():

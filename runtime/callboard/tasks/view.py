@@ -21,7 +21,8 @@ _MOST_TAKERS = 300
 @node_of.register
 def task_node(task: Task, core: Core) -> Node:
     slug = Path(task.path).name
-    detail = f"version {task.version:,}" + f", held by {task.holder}" * bool(task.holder)
+    is_held = task.holder and (task.held_until is None or task.held_until > core.clock())
+    detail = f"version {task.version:,}" + f", held by {task.holder}" * bool(is_held)
     return Node(f"task:{slug}", slug, task.listing().status, shorten(detail))
 
 
