@@ -77,6 +77,7 @@ PLACES = [
     r"""env bash -o pipefail -ec "printf '%s\0' '{}'" """,
     r"""sh -c 'sh -c "printf \"%s\\0\" \"{}\""'""",
     r"""sh -c 'printf "%s\0" "$1"' sh {} | sed -n p""",
+    r"""sh -c 'printf "%s\0" "$2"' sh -c {}""",
 ]
 
 
@@ -117,8 +118,31 @@ def test_where_a_name_would_be_code_only_a_plain_one_is_taken(command, name, rea
     assert output_of("bash", "-c", filled).strip() in (b"7", b"8")
 
 
+@pytest.mark.parametrize(
+    ("command", "is_code"),
+    [
+        ("make >& {}.log", True),
+        ("make &> {}.log 2>&1", False),
+        ("sed -Ei 's/a/{}/' list", True),
+        ("sed -E -n 's/a/{}/p' list", True),
+        ("sed -e s/a/b/ -E {}", False),
+        ("perl -0ne 'print {}'", True),
+        ("perl -pe'print {}'", True),
+        ("node -p '{}'", True),
+        ("php -r 'echo {};'", True),
+        ("poetry run python -c 'print({})'", True),
+        ("ruby -r ./setup.rb -e 'p {}'", True),
+        (r"find . -exec sh -c : \; -exec sh -c 'eval {}' \;", True),
+        ("python -u train.py -c {}", False),
+    ],
+)
+def test_code_is_told_from_the_arguments_beside_it(command, is_code):
+    tried = cli("run", "--dry-run", command, ":::", "a b")
+    assert (tried.returncode, "might not stay text" in tried.stderr) == (2 * is_code, is_code)
+
+
 def test_a_list_from_windows_gives_the_same_names():
-    Path("list").write_bytes("\ufeffé a\r\n\r\n \r\n#b".encode())
+    Path("list").write_bytes("\ufeffé a\r\n\r\n \r\n\ufeff\r\n\ufeff#b".encode())
     with open("list") as listed:
         line = [CALLBOARD, "run", "-k", "echo [{}]"]
         assert subprocess.check_output(line, stdin=listed, text=True) == "[é a]\n[#b]\n"

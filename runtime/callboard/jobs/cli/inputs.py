@@ -55,5 +55,6 @@ def read(path: str, *, null: bool, if_silent: str | None = None) -> list[str]:
         raise InvalidInputError(
             f"{name} has a NUL. If that ends each name, add -0. If it is UTF-16, save it as UTF-8."
         )
-    lines = (each[0] for each in _LINE.finditer(bytes(data).removeprefix(codecs.BOM_UTF8)))
+    # Any line may have a BOM, since `cat` joins lists.
+    lines = (each[0].removeprefix(codecs.BOM_UTF8) for each in _LINE.finditer(bytes(data)))
     return gather(os.fsdecode(line.removesuffix(b"\r")) for line in lines if line.strip())

@@ -8,13 +8,20 @@ from itertools import pairwise
 from callboard.jobs.commands.syntax import unquoted
 
 _SHELL = re.compile(r"(ba|da|a|z|k|mk)?sh")
-_LANGUAGE = re.compile(
-    r"python[\d.]*|perl|ruby|node|php|lua|Rscript|psql|mysql|fish|t?csh|su|runuser|flock|script|"
-    r"\$\{?(SHELL|BASH|0)\}?"
-)
-_CODE_FOLLOWS = re.compile(r"-[A-Za-z]*[ceE]|--(eval|command|expression)")
-_CODE_IS_ATTACHED = re.compile(r"-[ceE].|--(eval|command|expression)=")
-_PROGRAM_COMES_FIRST = re.compile(r"[gmn]?awk|g?sed")
+_CODE_OPTIONS = {
+    r"python[\d.]*|psql|fish|t?csh|su|runuser|flock|script|\$\{?(SHELL|BASH|0)\}?": "c",
+    "ruby|lua|Rscript|mysql": "e",
+    "perl": "eE",
+    "node": "ep",
+    "php": "r",
+}
+"""For each language, the letters of the options that give it code."""
+_LONG_CODE_OPTIONS = "--(eval|print|command|execute|expression)"
+_SCRIPT_FILE = re.compile(r"[\w./-]+\.(py|pl|rb|[cm]?js|php|lua|R)")
+_LOADS_A_FILE = re.compile(r"-r|--.*")
+_AWK = re.compile(r"[gmn]?awk")
+_AWK_HAS_A_VALUE = re.compile(r"-[vF]")
+_SED_HAS_A_VALUE = re.compile(r"-l")
 _READS_ALL_AGAIN = (
     "eval",
     "trap",
@@ -56,14 +63,17 @@ class Word:
         return self.value.rpartition("/")[2]
 
 
-def nested_script(words: list[Word]) -> Word | None:
+def nested_scripts(words: list[Word]) -> Iterator[Word]:
     """What follows `sh -c`, behind whichever program starts that shell."""
+    in_arguments = False
     for at, word in enumerate(words):
-        if _SHELL.fullmatch(word.program):
+        if word.value in (";", "+"):  # `find` may have another `-exec`.
+            in_arguments = False
+        elif not in_arguments and _SHELL.fullmatch(word.program):
             options, operands = _split(words[at + 1 :], _HAS_A_VALUE)
             if operands and any(re.fullmatch(r"-\w*c\w*", each) for each in options):
-                return operands[0]
-    return None
+                in_arguments = True
+                yield operands[0]
 
 
 def code_among(words: list[Word], *, conditional: bool) -> Iterator[tuple[Word, str]]:
@@ -71,17 +81,41 @@ def code_among(words: list[Word], *, conditional: bool) -> Iterator[tuple[Word, 
     for at, word in enumerate(words):
         if conditional and word.text in _COMPARES_NUMBERS:
             yield from ((each, ARITHMETIC) for each in words[max(0, at - 1) : at + 2])
-    for name, rest in _programs(words):
-        code = list[Word]()
-        if name in _READS_ALL_AGAIN:
-            code = rest
-        elif _LANGUAGE.fullmatch(name) or _PROGRAM_COMES_FIRST.fullmatch(name):
-            pairs = pairwise(rest)
-            code = [word for option, word in pairs if _CODE_FOLLOWS.fullmatch(option.value)]
-            code += [word for word in rest if _CODE_IS_ATTACHED.match(word.value)]
-            if not code and _PROGRAM_COMES_FIRST.fullmatch(name):
-                code = _split(rest, re.compile("-[vF]"))[1][:1]
+    for name, code in _code_of_programs(words):
         yield from ((word, f"in text that {name} reads as code. {_PASS_IT}") for word in code)
+
+
+def _code_of_programs(words: list[Word]) -> Iterator[tuple[str, list[Word]]]:
+    for at, word in enumerate(words):  # Behind whichever program starts it, as `poetry run` does.
+        if letters := _code_options(word.program):
+            yield word.program, _given_as_options(_before_a_script(words[at:]), letters)
+    for name, rest in _programs(words):
+        if name in _READS_ALL_AGAIN:
+            yield name, rest
+        elif _AWK.fullmatch(name):
+            yield name, _split(rest, _AWK_HAS_A_VALUE)[1][:1]
+        elif name in ("sed", "gsed"):
+            operands = [word for word in _split(rest, _SED_HAS_A_VALUE)[1] if word.value]
+            yield name, _given_as_options(rest, "e") or operands[:1]  # BSD's has `-i ''`.
+
+
+def _code_options(name: str) -> str:
+    found = (letters for names, letters in _CODE_OPTIONS.items() if re.fullmatch(names, name))
+    return next(found, "")
+
+
+def _before_a_script(words: list[Word]) -> list[Word]:
+    """The options after it are the script's own, as in `python train.py -c FILE`."""
+    for at, (before, word) in enumerate(pairwise(words), 1):
+        if _SCRIPT_FILE.fullmatch(word.value) and not _LOADS_A_FILE.fullmatch(before.value):
+            return words[:at]
+    return words
+
+
+def _given_as_options(words: list[Word], letters: str) -> list[Word]:
+    option = rf"-\w*[{letters}]|{_LONG_CODE_OPTIONS}"
+    following = [word for before, word in pairwise(words) if re.fullmatch(option, before.value)]
+    return following + [word for word in words if re.match(rf"({option}).", word.value, re.S)]
 
 
 def reads_code_from_stdin(words: list[Word]) -> str | None:
@@ -103,7 +137,7 @@ def reads_code_from_stdin(words: list[Word]) -> str | None:
 
 
 def _is_interpreter(name: str) -> bool:
-    return bool(_SHELL.fullmatch(name) or _LANGUAGE.fullmatch(name))
+    return bool(_SHELL.fullmatch(name) or _code_options(name))
 
 
 def _programs(words: list[Word]) -> Iterator[tuple[str, list[Word]]]:

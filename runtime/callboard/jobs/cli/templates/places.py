@@ -7,13 +7,14 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from callboard.jobs.cli.templates import quoting
 from callboard.jobs.cli.templates.interpreters import (
     ARITHMETIC,
     Word,
     code_among,
-    nested_script,
+    nested_scripts,
     reads_code_from_stdin,
 )
 from callboard.jobs.cli.templates.quoting import Place, Step
@@ -29,6 +30,7 @@ _ENCLOSURES = {
     "${": f"inside ${{...}}. {_SET_A_VARIABLE}",
     "$'": "inside $'...'. Put it outside those quotes.",
 }
+_EXPANDED_TWICE = "after >&, where bash expands it a second time. Write &> instead."
 _BUILT_SCRIPT = (
     "in a nested shell's script that has expansions. Put the script in single quotes, or pass the "
     "name as an argument, as in sh -c 'gzip \"$1\"' sh {}."
@@ -70,12 +72,15 @@ class _Places(Scanner):
         outer, self._tokens = self._tokens, []
         last = super().commands(until)
         tokens, self._tokens = self._tokens, outer
+        for operator, target in pairwise(tokens):
+            if operator.text == ">&":
+                self.hazards.append((target.at, target.end, _EXPANDED_TWICE))
         for words, is_fed, end in _simple_commands(tokens):
             for word, hazard in code_among(words, conditional="[[" in self.text):
                 self.hazards.append((word.at, word.end, hazard))
             if is_fed and (reason := reads_code_from_stdin(words)):
                 self.hazards.append((0, end, reason))
-            if script := nested_script(words):
+            for script in nested_scripts(words):
                 self._nest(script)
         return last
 
