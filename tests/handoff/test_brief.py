@@ -114,7 +114,8 @@ async def test_a_brief_is_saved_and_a_bad_folder_stops_nothing(owner, tmp_path):
     head = await session.handoff(narrative="so far")
     path = Path((await session.chain()).links[0].path)
     assert (path.parent, path.read_text()) == (tmp_path / "briefs", f"{await head.brief()}\n")
-    await session.configure_handoff(folder=path / "below")
+    await session.configure_handoff(folder="taken/below")
+    Path("taken").touch()
     assert await (await session.handoff()).brief()
     assert "no file was saved" in (await session.chain()).log[-1].reason
 
