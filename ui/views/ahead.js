@@ -80,7 +80,7 @@ function item(node, when, tools) {
     "li",
     { "data-key": node.id },
     link(node.id, node.label),
-    h("p.faint", null, linked(node.detail), when, " ", left(node.due)),
+    h("p.faint", null, linked(node.detail), when, node.due && [", ", left(node.due)]),
     h("div", null, status(node.status), tools),
   );
 }
