@@ -10,6 +10,7 @@ from callboard.agents.background.service import Backgrounds
 from callboard.agents.conversations.service import Conversations
 from callboard.agents.goals.service import Goals
 from callboard.agents.mail.state import Mail
+from callboard.agents.view.nodes import agent_of
 from callboard.jobs.groups.find import job_ids
 from callboard.jobs.ops import cancel_jobs
 from callboard.jobs.service import Jobs
@@ -61,7 +62,8 @@ async def cancel_as_listed(
     """
     session = id.removeprefix("session:") if id.startswith("session:") else None
     jobs, sessions = _reach(core, id, session)
-    waits = [each for each in core.entities.live(Wait) if sessions.cover(each.spec.lineage)]
+    made = {child for job in jobs if job.custody for child in job.custody.children}
+    waits = [w for w in core.entities.live(Wait) if w.id in made or sessions.cover(w.spec.lineage)]
     work: list[Entity] = [*jobs, *waits]
     lasting = list(_beyond_work(core, sessions))
     listed = [f"Cancel {_named(core, each)}" for each in work[:_MOST_WORK]]
@@ -93,12 +95,19 @@ def _reach(core: Core, id: str, session: str | None) -> tuple[list[Job], _Trees]
             for job in live.values()
             if job.id in ids or job.terms.workflow in followed or sessions.cover(job.spec.lineage)
         ]
-        owners = [job for job in jobs if (job.custody or job.spec.agent) and job.id not in followed]
-        if not owners:
+        fresh = (job for job in jobs if job.id not in followed)
+        owned = {job.id: name for job in fresh if (name := _session_owned_by(core, job))}
+        if not owned:
             return jobs, sessions
-        for job in owners:
-            followed.add(job.id)
-            sessions.add(job.spec.agent or agents_session(job.id, job.spec.lineage))
+        followed.update(owned)
+        sessions.update(owned.values())
+
+
+def _session_owned_by(core: Core, job: Job) -> str | None:
+    if job.custody:
+        return agents_session(job.id, job.spec.lineage)
+    # A function of `ask_each` cancels its subagent itself, so only while it runs.
+    return agent_of(core, job) if job.status == "running" else job.spec.agent
 
 
 def _beyond_work(core: Core, sessions: _Trees) -> Iterator[str]:
