@@ -3,6 +3,9 @@
 import pytest
 import trio
 
+import callboard
+from callboard.models import ScriptedModel
+
 
 @pytest.fixture
 async def lead(virtual_runtime):
@@ -97,3 +100,25 @@ async def test_waits_the_graph_search_and_the_news_include_them(
         pages.append(await ask("store.search", text="needle", limit=1, before=pages[-1].before))
     found = sorted(hit.node.id for page in pages for hit in page.hits)
     assert found == ["goal-1", "schedule-1", "team-1", "team:team-1/mail-1", ticket.id]
+
+
+async def test_a_member_that_leaves_a_ready_ticket_says_so(lead, ask, autojump_clock):
+    team = await lead.create_team("crew")
+    ann = await lead.child("ann")
+    await ann.join("crew")
+    await ann.call("wait_create", {"ids": ["ready:crew"]})
+    await team.add("build")
+    await trio.sleep(1)
+    _, seat = (await ask("page.team", id="crew")).seats
+    assert "it was woken for ticket-1, and has not taken it" in seat.node.detail
+
+
+async def test_a_running_lead_says_that_a_ticket_is_ready(lead, ask, autojump_clock):
+    team = await lead.create_team("crew")
+    await team.add("build")
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(lead.host, callboard.Agent(ScriptedModel(["Hello."])))
+        await trio.sleep(1)
+        (seat,) = (await ask("page.team", id="crew")).seats
+        assert "ticket-1 is ready, and it has not taken it" in seat.node.detail
+        nursery.cancel_scope.cancel()

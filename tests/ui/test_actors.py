@@ -23,3 +23,11 @@ def test_the_tree_of_every_process_is_live(page, rt, store):
         Path("go").touch()
         expect(titles.filter(has_text="session")).to_have_count(0)
     expect(titles.filter(has_text="runtime")).to_have_count(1)
+
+
+def test_a_teams_actor_leads_to_the_team(page, rt):
+    rt.session("lead").create_team("crew").add("build")
+    visit(page, rt, "actors")
+    page.locator(".focused .actors").get_by_role("link", name="crew").click()
+    expect(page.locator(".focused h1")).to_have_text("crew")
+    expect(page.locator(".focused [data-key=ticket-1] .label")).to_have_text("build")

@@ -1,3 +1,5 @@
+import re
+
 from playwright.sync_api import expect
 
 from tests.ui.looking import visit
@@ -15,6 +17,7 @@ def test_a_pool_shows_its_rate_and_its_line(page, rt):
     rows = page.locator(".focused a.row")
     expect(rows).to_contain_text(["urgent", "usual"])
     expect(rows.first).to_contain_text("waiting for the rate of pool <b>api, number 1 in line")
+    expect(rows.first.locator(".end")).to_have_text(re.compile(r"(5\d m \d+ s|1 h 0 m) left"))
 
     rows.first.click()
     expect(page.locator(".focused [data-key=Priority] dd")).to_have_text("5")

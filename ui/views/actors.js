@@ -67,7 +67,8 @@ function rows({ id, kind, name, mailbox, restarts = 0 }, children, depth) {
 
 /** Other actors are named by an id, or have no view. @param {string} kind @param {string} name */
 function addressOf(kind, name) {
-  if (kind === "session" || kind === "agent") return `${kind}:${name}`;
+  if (kind === "session" || kind === "team") return `${kind}:${name}`;
+  if (["agent", "subagent", "turn"].includes(kind)) return `agent:${name}`;
   if (kind === "task") return `task:${name.split("/").at(-1)}`;
   return kind === "handoff" ? `chain:${name}` : null;
 }

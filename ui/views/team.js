@@ -1,4 +1,4 @@
-// `team-1`, or `team:team-1/mail-7` for its mailbox from that message back.
+// `team-1` or `team:NAME`, or `team:team-1/mail-7` for its mailbox from that message back.
 
 import { app, preferences } from "../app.js";
 import { h, patch } from "../dom.js";

@@ -115,9 +115,14 @@ async def view_team(
     offset: Seq = 0,
     mail_upto: Annotated[int, Field(ge=1, le=10**18)] | None = None,
 ) -> TeamView:
-    """A team's roster, and a page each of its board and its mail."""
+    """A team's roster, and a page each of its board and its mail.
+
+    Args:
+        id: Or the name of a team that has not been disbanded.
+    """
     await core.committed()
-    team = core.entities.get(Team, id)
+    named = None if core.entities.find(Team, id) else core.service(Teams).live.get(id)
+    team = named or core.entities.get(Team, id)
     columns = _columns(core, team)
     ids = [found for name, each in columns.items() if status in (None, name) for found in each]
     start = min(offset, max(0, len(ids) - 1) // ROWS * ROWS)
