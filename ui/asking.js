@@ -1,6 +1,7 @@
 // Whatever cannot be undone asks first, and lists all that it will do.
 
 import { h } from "./dom.js";
+import { Refusal } from "./feed.js";
 import { guarded } from "./guard.js";
 
 const FEW = 8; // More may need scrolling.
@@ -37,15 +38,23 @@ export function agree(question, verb, effects) {
 }
 
 /**
- * As `agree`, for effects that can change while the person reads. If they have, it asks again.
- * @param {string} question @param {string} verb @param {() => Promise<string[]>} list
+ * As `agree`, for effects that can change while the person reads. `plan` lists them, and its `act`
+ * is refused as stale if it would do more. Then this asks again. Resolves to null if they decline.
+ * @template T
+ * @param {string} question @param {string} verb
+ * @param {() => Promise<{ effects: string[], act: () => Promise<T> }>} plan
  */
-export async function agreeToLatest(question, verb, list) {
-  let [asked, effects] = [question, await list()];
-  while (await agree(asked, verb, effects)) {
-    const latest = await list();
-    if (latest.every((effect) => effects.includes(effect))) return true;
-    [asked, effects] = [`This has changed, so nothing was done. ${question}`, latest];
+export async function doAsAgreed(question, verb, plan) {
+  let [asked, shown] = [question, await plan()];
+  while (await agree(asked, verb, shown.effects)) {
+    try {
+      return await shown.act();
+    } catch (error) {
+      if (!(error instanceof Refusal && error.code === "stale")) throw error;
+      const latest = await plan();
+      if (latest.effects.every((effect) => shown.effects.includes(effect))) throw error;
+      [asked, shown] = [`This has changed, so nothing was done. ${question}`, latest];
+    }
   }
-  return false;
+  return null;
 }

@@ -1,5 +1,5 @@
 import { app } from "../app.js";
-import { agreeToLatest } from "../asking.js";
+import { doAsAgreed } from "../asking.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
 import { action, ago, complaints, counted, diffLines, section } from "../parts.js";
@@ -23,18 +23,22 @@ export function versions(task, signal) {
     show(`From v${old} to ${to ? `v${to}` : "now"}`, coloured);
   };
   const restore = (/** @type {number} */ version) => async () => {
-    const effects = async () => {
+    const plan = async () => {
       const { changes, changed } = await ask("task.diff", { task, old: version });
       const inside = changes.filter((each) => each.path[0] !== "/");
       const rest = changed - changes.length;
-      return [
+      const effects = [
         "Save the workspace as it is now, as a new version",
         ...inside.map(({ how, path }) => `${UNDOING[how]} ${path}`),
         ...(rest > 0 ? [`Undo up to ${counted(rest, "more change")}`] : []),
       ];
+      const listed = Object.fromEntries(changes.map(({ path, how }) => [path, how]));
+      const agreed = { changes: listed, unlisted: rest };
+      return { effects, act: () => ask("task.restore", { task, version, agreed }) };
     };
-    if (!(await agreeToLatest(`Restore v${version}?`, "Yes, restore", effects))) return;
-    const { changes, left } = await ask("task.restore", { task, version });
+    const restored = await doAsAgreed(`Restore v${version}?`, "Yes, restore", plan);
+    if (!restored) return;
+    const { changes, left } = restored;
     const said = changes.map((each) => `${each.how} ${each.path}`).concat(left.map(skipped));
     show(`Restored v${version}`, said.join("\n") || "No file differs.");
   };

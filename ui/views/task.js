@@ -1,5 +1,5 @@
 import { app, messageOf } from "../app.js";
-import { agree, agreeToLatest } from "../asking.js";
+import { agree, doAsAgreed } from "../asking.js";
 import { h, patch } from "../dom.js";
 import { ask, Refusal } from "../feed.js";
 import { submits } from "../forms.js";
@@ -60,11 +60,12 @@ export function mount(root, task, signal) {
   const unlocking = async () => {
     const { hold } = (await ask("task.get", { task })).task;
     if (!hold) throw new Refusal("stale", "No session holds the task any more.");
-    return [`Take the task from ${hold.session}, which has held it since ${moment(hold.since)}`];
+    const effect = `Take the task from ${hold.session}, which has held it since ${moment(hold.since)}`;
+    const seen = { task, holder: hold.session, since: hold.since };
+    return { effects: [effect], act: () => ask("task.break_lock", seen) };
   };
   const unlock = async () =>
-    (await agreeToLatest("Break the lock?", "Yes, break it", unlocking)) &&
-    ask("task.steer", { task, unlock: true });
+    (await doAsAgreed("Break the lock?", "Yes, break it", unlocking)) && say("Broke the lock.");
   const unfreeze = (/** @type {string} */ words) => async () =>
     (await agree("Unfreeze this?", "Yes, unfreeze", [words])) &&
     ask("task.unfreeze", { task, words });

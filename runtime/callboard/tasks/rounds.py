@@ -15,7 +15,7 @@ from callboard.tasks import library, moving, reading
 from callboard.tasks.documents import checklist, facts, layout, log, markdown, meta
 from callboard.tasks.events import TaskStatus
 from callboard.tasks.folder import LOCK, MARKER, Folder
-from callboard.tasks.history.values import Restored, Version
+from callboard.tasks.history.values import Diff, Restored, Version
 from callboard.tasks.values import Briefing, ItemChanges, Saved
 
 Text = Annotated[str, Field(pattern=r"\S", max_length=8000)]
@@ -27,6 +27,19 @@ PERSON = "a person"
 _NAMED = 10
 _REMEMBERED = 10
 """How many of the latest saves are recognised if their request comes again."""
+
+
+class Undoing(Model):
+    """What a person has agreed that a restore may undo, from the reply to `task.diff`."""
+
+    changes: dict[str, str]
+    """The `how` of each `path`."""
+    unlisted: Annotated[int, Field(ge=0)] = 0
+    """How many more there were."""
+
+    def covers(self, diff: Diff) -> bool:
+        listed = all(self.changes.get(each.path) == each.how for each in diff.changes)
+        return listed and diff.changed - len(diff.changes) <= self.unlisted
 
 
 class Round(Model):
@@ -222,12 +235,15 @@ def restore(
     once: str,
     *,
     outside: bool,
+    agreed: Undoing | None = None,
 ) -> Restored:
     """A holder keeps the lock: its round goes on, from the restored files."""
     reading.check_version(folder, version)
     if (present := folder.version_made_by(once)) is None:
         check_may_save(folder, lineage, began)
         _check_workspace_is_ours(folder)
+        if agreed and not agreed.covers(folder.history.diff(version, None)):
+            raise StaleError("More has changed in the workspace, so nothing was restored.")
         folder.workspace.mkdir(parents=True, exist_ok=True)
         round = Round(summary=f"As it was before restoring version {version}.")
         unlock = folder.seen_by(lineage) is None

@@ -37,6 +37,27 @@ async def steer_task(
     return await change(core, task, steer)
 
 
+@operation("task.break_lock")
+async def break_lock(core: Core, task: TaskName, *, holder: str, since: float) -> TaskInfo:
+    """Break a task's lock, unless it has changed hands.
+
+    Args:
+        holder: The `session` of the task's `hold`, as the person saw it.
+        since: Its `since`.
+
+    Raises:
+        StaleError: It has been given up since then, and perhaps taken again.
+    """
+
+    def unlock(folder: Folder) -> TaskInfo:
+        if (hold := folder.hold) is None or (hold.session, hold.since) != (holder, since):
+            raise StaleError(f"The session {holder!r} has given up that lock.")
+        folder.commit({LOCK: None})
+        return folder.info()
+
+    return await change(core, task, unlock)
+
+
 @method("Task.edit")
 @operation("task.edit")
 async def edit_document(

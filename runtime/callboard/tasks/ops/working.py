@@ -13,7 +13,7 @@ from callboard.tasks.documents.facts import add as add_facts
 from callboard.tasks.folder import Folder
 from callboard.tasks.history.values import Restored
 from callboard.tasks.ops.naming import Facts, Number, Once, Section, TaskName, change, locate, noted
-from callboard.tasks.rounds import Round
+from callboard.tasks.rounds import Round, Undoing
 from callboard.tasks.service import Tasks
 from callboard.tasks.values import Briefing, Saved
 
@@ -75,7 +75,7 @@ async def freeze_facts(
     return await change(core, task, freeze, noted("froze"))
 
 
-@method("Task.restore")
+@method("Task.restore", without=("agreed",))
 @operation("task.restore")
 async def restore_task(
     core: Core,
@@ -84,6 +84,7 @@ async def restore_task(
     *,
     session: SessionName | None = None,
     outside: bool = False,
+    agreed: Undoing | None = None,
     once: Once = "",
 ) -> Restored:
     """Save the present as a version, then make the workspace what it was at an earlier one.
@@ -91,6 +92,7 @@ async def restore_task(
     Args:
         version: The one to bring back.
         outside: Also its files outside the workspace.
+        agreed: With this, the restore is refused if it would undo anything else.
 
     Raises:
         NotFoundError: There is no such version.
@@ -104,5 +106,6 @@ async def restore_task(
         once=once,
         began=tasks.began(path, session),
         outside=outside,
+        agreed=agreed,
     )
     return await tasks.change(path, restore, noted("restored"))
