@@ -15,6 +15,8 @@ const tracks = new WeakMap();
 /** Those that were last measured. @type {Element[]} */
 let controls = [];
 let pressedEarly = false;
+/** Whether a control has taken one of this series of quick clicks. */
+let taken = false;
 
 /** @param {HTMLElement} control */
 export function guarded(control) {
@@ -24,20 +26,30 @@ export function guarded(control) {
 
 /** @param {Element} control */
 function placeOf(control) {
-  let [scrolled, extent] = [0, 0];
-  for (let around = control.parentElement; around; around = around.parentElement) {
-    scrolled += around.scrollTop;
-    extent += around.scrollHeight;
-  }
-  return { box: control.getBoundingClientRect(), scrolled, extent };
+  /** @type {Map<Element, { left: number, top: number }>} */
+  const scrolls = new Map();
+  for (let around = control.parentElement; around; around = around.parentElement)
+    scrolls.set(around, { left: around.scrollLeft, top: around.scrollTop });
+  return { box: control.getBoundingClientRect(), scrolls };
 }
 
 /** Scrolling is the person's own move, unless the page shrank and forced it. @param {Place} was @param {Place} now */
 function hasMoved(was, now) {
-  const down = now.box.y - was.box.y;
-  const scrolled = now.extent < was.extent ? 0 : now.scrolled - was.scrolled;
-  const unexplained = Math.min(Math.abs(down), Math.abs(down + scrolled));
-  return Math.hypot(unexplained, now.box.x - was.box.x, now.box.width - was.box.width) >= 1;
+  let [across, down] = [0, 0];
+  for (const [around, { left, top }] of now.scrolls) {
+    const before = was.scrolls.get(around);
+    if (!before || (before.left === left && before.top === top)) continue;
+    across += left - Math.min(before.left, around.scrollWidth - around.clientWidth);
+    down += top - Math.min(before.top, around.scrollHeight - around.clientHeight);
+  }
+  const x = unexplained(now.box.x - was.box.x, across);
+  const y = unexplained(now.box.y - was.box.y, down);
+  return Math.hypot(x, y, now.box.width - was.box.width) >= 1;
+}
+
+/** The browser also scrolls, to keep things still. @param {number} shift @param {number} scrolled */
+function unexplained(shift, scrolled) {
+  return Math.min(Math.abs(shift), Math.abs(shift + scrolled));
 }
 
 function measure() {
@@ -83,8 +95,13 @@ function press(event) {
 /** @param {MouseEvent} event */
 function click(event) {
   const control = /** @type {Element} */ (event.target).closest(".guarded");
-  const again = event.detail > 1; // The first of a double click has done what was meant.
-  if (!control || event.detail === 0 || !(again || pressedEarly || isEarly(event))) return;
+  const again = taken && event.detail > 1; // The first of a double click has done what was meant.
+  taken = again;
+  if (!control || event.detail === 0) return;
+  if (!(again || pressedEarly || isEarly(event))) {
+    taken = true;
+    return;
+  }
   event.preventDefault();
   event.stopPropagation();
   const name = control.ariaLabel ?? control.textContent;

@@ -6,7 +6,7 @@ const SHOWN_MS = 4000;
 const NEAR_PX = 160;
 const GAP_PX = 8;
 
-const note = h("p", { id: "outcome", popover: "auto" });
+const note = h("p", { id: "outcome", popover: "manual" });
 document.body.append(note);
 /** Where the control that was last used stood. It may have gone since. */
 let used = new DOMRect();
@@ -21,10 +21,16 @@ for (const type of ["click", "change", "keydown"]) {
     if (!control || control.closest("dialog")) return;
     used = control.getBoundingClientRect();
     answering = Boolean(control.closest(".approval"));
-    if (type === "click") note.hidePopover();
   };
   addEventListener(type, remember, true);
 }
+
+/** The second of a double click leaves the outcome of the first in sight. @param {MouseEvent} event */
+function dismiss({ detail, target }) {
+  if (detail <= 1 && target !== note) note.hidePopover();
+}
+addEventListener("click", dismiss, true);
+addEventListener("keydown", ({ key }) => key === "Escape" && note.hidePopover(), true);
 
 /** Bad news stays until a click elsewhere, or Escape. @param {string} text */
 export function say(text, bad = false) {

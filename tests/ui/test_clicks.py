@@ -208,3 +208,120 @@ def test_the_focus_stays_where_a_control_stood_and_presses_no_successor(page, rt
     expect(page.locator(".actions")).to_be_focused()
     page.keyboard.press("Tab")
     expect(button(page, "Resume")).to_be_focused()
+
+
+def centre(control):
+    box = control.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def press(page, click_count):
+    """One click of a quick series, where the pointer is."""
+    page.mouse.down(click_count=click_count)
+    page.mouse.up(click_count=click_count)
+
+
+def test_a_quick_second_click_keeps_the_outcome_of_the_first_in_sight(page, rt, tmp_path):
+    root = make_learner(tmp_path / "learner", "manual")
+    board = {"kind": "dashboard", "content": "# Dashboard\n\nNew\n"}
+    rt.session("script").learning(root).apply([board], base=git(root, "rev-parse", "HEAD"))
+    git(root, "commit", "--allow-empty", "-m", "Meanwhile")
+    visit(page, rt)
+    button(page, "Allow").click()
+    expect(outcome(page)).to_contain_text("was not committed")
+    press(page, 2)
+    expect(outcome(page)).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(outcome(page)).to_be_hidden()
+
+
+def test_a_person_who_clicks_again_and_again_is_told_why_and_then_obeyed(page, rt):
+    rt.session("solo").set_goal("Ship it.")
+    page.clock.install()
+    visit(page, rt, "goal-1")
+    aim(page, button(page, "Pause"))
+    page.locator(".focused .view").evaluate("view => view.style.marginTop = '100px'")
+    page.mouse.move(*centre(button(page, "Pause")))
+    for click_count in (1, 2):
+        press(page, click_count)
+        expect(outcome(page)).to_be_visible()
+        expect(outcome(page)).to_contain_text("nothing was done")
+    page.clock.resume()
+    expect(button(page, "Pause")).to_be_enabled()
+    press(page, 3)
+    expect(summary(page)).to_contain_text("paused")
+
+
+@pytest.mark.parametrize("forced", [False, True])
+def test_scrolling_is_the_persons_own_move_unless_a_shorter_page_forces_it(page, rt, forced):
+    rt.session("solo").set_goal("Ship it.")
+    page.clock.install()
+    visit(page, rt, "goal-1")
+    view, pause = page.locator(".focused .view"), button(page, "Pause")
+    view.evaluate("view => view.style.padding = '2000px 0 5000px'")
+    expect(pause).to_be_enabled()
+    pause.evaluate("control => control.scrollIntoView({ block: 'center' })")
+    aim(page, pause)
+    shrink = """(view, forced) => {
+        const panel = view.closest('.panel');
+        view.style.paddingBottom = forced ? '0' : '4900px';
+        if (!forced) panel.scrollBy(0, 100);
+    }"""
+    view.evaluate(shrink, forced)
+    page.mouse.click(*centre(pause))
+    page.clock.resume()
+    if forced:
+        expect(outcome(page)).to_contain_text("nothing was done")
+    else:
+        expect(summary(page)).to_contain_text("paused")
+
+
+@pytest.fixture
+def before_sending(page):
+    """Maps an operation to what happens as the page's next request for it is on its way."""
+    meanwhile = {}
+
+    def relay(socket):
+        def send(message):
+            for name in [name for name in meanwhile if f'"{name}"' in message]:
+                meanwhile.pop(name)()
+            server.send(message)
+
+        server = socket.connect_to_server()
+        socket.on_message(send)
+
+    page.route_web_socket("**", relay)
+    return meanwhile
+
+
+def test_a_restore_removes_no_file_that_came_after_the_last_look(page, rt, before_sending):
+    task = rt.session("dev").create_task("port", "Port it.")
+    task.save("Began.")
+    late = Path(task.info().workspace, "late.txt")
+    before_sending["task.restore"] = late.touch
+    visit(page, rt, "task:port")
+    button(page.get_by_role("group", name="v2"), "Restore").click()
+    assert agree(page)[1:] == []
+    expect(page.get_by_role("dialog")).to_contain_text("nothing was done")
+    assert late.exists() and task.info().version == 2
+    assert agree(page)[1:] == ["Remove late.txt"]
+    expect(region(page, "Restored v2")).to_contain_text("removed late.txt")
+
+
+def test_a_lock_that_changed_hands_after_the_last_look_is_not_broken(page, rt, before_sending):
+    task = rt.session("dev").create_task("port", "Port it.")
+    task.advance()
+
+    def change_hands():
+        task.unlock()
+        rt.session("ops").task("port").advance()
+
+    before_sending["task.break_lock"] = change_hands
+    visit(page, rt, "task:port")
+    button(page, "Break lock").click()
+    assert "from dev" in agree(page)[0]
+    expect(page.get_by_role("dialog")).to_contain_text("nothing was done")
+    assert task.info().hold.session == "ops"
+    assert "from ops" in agree(page)[0]
+    expect(outcome(page)).to_have_text("Broke the lock.")
+    assert task.info().hold is None

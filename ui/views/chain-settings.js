@@ -3,6 +3,7 @@
 import { app, messageOf } from "../app.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
+import { guarded } from "../guard.js";
 import { showRefusal } from "../outcome.js";
 import { section } from "../parts.js";
 
@@ -60,7 +61,7 @@ export function settingsForm(session, signal) {
       input.focus();
       save("");
     };
-    const [note, reset] = [h("span.badge"), h("button.text", { click }, "Reset")];
+    const [note, reset] = [h("span.badge"), guarded(h("button.text", { click }, "Reset"))];
     list.append(
       h("div", { "data-key": name }, field, h("span.faint", null, hint), note, reset, problem),
     );
