@@ -135,3 +135,17 @@ def test_tasks_are_found_on_the_page_and_in_the_shell(page, rt, store):
     expect(summary(page)).to_have_text("3 found")
     page.locator(".hit", has_text="Write the lexer").get_by_role("link").click()
     expect(region(page, "Checklist")).to_contain_text("Write the lexer")
+
+
+def test_a_hit_in_a_task_opens_its_document_at_the_match(page, rt):
+    folder = Path(rt.create_task("Port", "Port it.").info().folder)
+    lines = [f"😀 note {n}: a/<b> {n}." for n in range(3000)]
+    (folder / "notes.md").write_text("\n".join(lines))
+    visit(page, rt, "search:A/<B> 700.")
+    page.locator(".hit a").click()
+    mark = region(page, "Documents").locator("mark")
+    expect(mark).to_have_text("a/<b> 700.")
+    expect(mark).to_be_in_viewport()
+    page.reload()
+    expect(button(page, "notes")).to_have_attribute("aria-pressed", "true")
+    expect(mark).to_be_in_viewport()

@@ -43,8 +43,19 @@ export function orphan(isGone) {
   }
 }
 
-/** @param {string} task @param {AbortSignal} signal */
-export function documents(task, signal) {
+/** With the first `match` marked, if it is still there. @param {string} text @param {string} [match] */
+function marked(text, match) {
+  const at = match ? text.indexOf(match) : -1;
+  if (!match || at < 0) return text;
+  return [text.slice(0, at), h("mark", null, match), text.slice(at + match.length)];
+}
+
+/**
+ * @param {string} task @param {{ document: string, text: string } | null} place Where to open.
+ * @param {AbortSignal} signal
+ */
+export function documents(task, place, signal) {
+  let chosen = place?.document ?? shown.get(task) ?? "handoff";
   const [tabs, tools, body] = [h("div.chips"), h("div.chips"), h("div")];
   const { problem, complain } = complaints();
   const box = /** @type {HTMLTextAreaElement} */ (h("textarea", { rows: 14, hidden: true }));
@@ -65,13 +76,14 @@ export function documents(task, signal) {
   let owner = { slug: task, created_at: null };
 
   const draw = () => {
-    const name = shown.get(task) ?? "handoff";
+    const name = chosen;
     const key = `${task}/${name}`;
     const draft = drafts.get(key);
     const file = typeof read !== "string" && read.name === name ? read : null;
     const document = EDITABLE.find((each) => each === name);
     const tab = (/** @type {string} */ each) => {
       const click = () => {
+        chosen = each;
         shown.set(task, each);
         complain("");
         draw();
@@ -82,6 +94,7 @@ export function documents(task, signal) {
     };
     const edit = () => {
       if (file) drafts.set(key, { ...file, owner });
+      shown.set(task, name);
       draw();
       box.focus();
     };
@@ -121,6 +134,7 @@ export function documents(task, signal) {
       if (crossed) compare();
     };
     if (draft && box.value !== draft.text) box.value = draft.text;
+    const match = name === place?.document ? place.text : undefined;
     patch(tabs, names.map(tab));
     patch(
       tools,
@@ -132,7 +146,7 @@ export function documents(task, signal) {
     patch(
       body,
       crossed && h("p.problem", null, "The file changed while you edited. It now reads:"),
-      file && (crossed || !draft) && h("pre.block", null, file.text),
+      file && (crossed || !draft) && h("pre.block", null, marked(file.text, match)),
       crossed && [
         h(
           "p.faint",
@@ -151,8 +165,7 @@ export function documents(task, signal) {
     [names, owner] = [present, now];
     orphan((earlier, key) => isOurs(key) && earlier.created_at !== now.created_at);
     for (const key of orphans.keys()) if (isOurs(key)) orphans.delete(key);
-    const document = shown.get(task) ?? "handoff";
-    read = await ask("task.read", { task, document }, signal).catch(messageOf);
+    read = await ask("task.read", { task, document: chosen }, signal).catch(messageOf);
     draw();
   };
   const element = section(

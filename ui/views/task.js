@@ -22,12 +22,19 @@ import { versions } from "./task-versions.js";
 
 const SHAPES = { todo: "ahead", doing: "busy", blocked: "unknown", closed: "good" };
 
+/** `port`, or some text in one of its documents as `port/notes.md/lexer`. @param {string} address */
+function parse(address) {
+  const [, task = address, document, text] = /^([^/]+)\/([a-z]+)\.md\/(.+)$/s.exec(address) ?? [];
+  return { task, place: document ? { document, text } : null };
+}
+
 /** @type {import("./index.js").View["mount"]} */
-export function mount(root, task, signal) {
+export function mount(root, address, signal) {
+  const { task, place } = parse(address);
   const [top, body, sources, lost] = [h("div"), h("div"), h("div"), h("div")];
   const { problem: refused, complain: refuse } = complaints();
   const { problem, complain } = complaints();
-  const [papers, history] = [documents(task, signal), versions(task, signal)];
+  const [papers, history] = [documents(task, place, signal), versions(task, signal)];
   const request = () => `Advance the task "${task}" with task_advance.`;
   const agent = prompter("Advance", "task_advance", request, complain);
   const path = field("Full path of a file or folder", "input", task);
@@ -77,6 +84,7 @@ export function mount(root, task, signal) {
 
   /** @type {Feed.Hold | null} */
   let held = null;
+  let isArriving = true;
   const draw = async () => {
     const view = await ask("task.get", { task }, signal);
     const { name, slug, hold, last_session: last, ...info } = view.task;
@@ -148,6 +156,8 @@ export function mount(root, task, signal) {
     for (const part of parts) if (part !== agent.element) part.hidden = false;
     await papers.refresh(Object.keys(view.sizes), view.task);
     await history.refresh();
+    if (isArriving) papers.element.querySelector("mark")?.scrollIntoView({ block: "center" });
+    isArriving = false;
   };
 
   return async () => {

@@ -32,7 +32,9 @@ def _hits(setting: Setting, needle: Needle, owners: list[str] | None) -> Iterato
             continue
         for where, text in _texts(task, setting):
             if found := first_match(needle, text):
-                yield Hit(Node(f"task:{task.slug}", shorten(task.name), task.status), where, found)
+                node = Node(f"task:{task.slug}", shorten(task.name), task.status)
+                place = None if where == "name" else f"{node.id}/{where}/{found.match}"
+                yield Hit(node, where, found, place)
                 break
 
 
