@@ -33,7 +33,7 @@ def everything(runtime: Runtime) -> Iterator[list[str]]:
                 *_team(runtime),
                 *_task(runtime),
                 *_plan(runtime),
-                *("mail-1", "approval-1", "session-4"),
+                *("mail-1", "approval-1", "transcript:session-4"),
                 *("run-1", "jobs:failed", "search:parser", "actors", "settings", "job-9999"),
             ]
         finally:
