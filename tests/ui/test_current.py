@@ -215,10 +215,10 @@ def test_a_refusal_that_names_a_holder_goes_with_the_lock(page, other, rt):
     task.advance()
     for each in (page, other):
         visit(each, rt, "task:port")
-        button(each.get_by_role("group", name="v1"), "Restore").press("Enter")
+        button(each.get_by_role("group", name="v1"), "Restore").click()
         agree(each)
         expect(each.get_by_text("is held by the session 'dev'")).to_be_visible()
-    button(page, "Break lock").press("Enter")
+    button(page, "Break lock").click()
     agree(page)
     for each in (page, other):
         expect(each.get_by_text("held by").filter(visible=True)).to_have_count(0)
