@@ -1,21 +1,16 @@
 """The feed under load, and the same work through each way in."""
 
-import subprocess
-import sys
-import tempfile
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 from benchmarks.functions import JOBS, PEERS
-from benchmarks.harness import CALLBOARD, ROOT, Row, contest, isolated, ratio_row, wall_time
+from benchmarks.harness import Row, contest, isolated, ratio_row
 
 WAYS_IN = {
     "`aio`": "ways_in:asyncio_host",
     "`sync`": "ways_in:sync_host",
     "an attached client": "ways_in:attached",
 }
-DBOS_COLD = [sys.executable, str(ROOT / "benchmarks/contestants/dbos_cold.py")]
 
 
 def measure() -> Iterator[Row]:
@@ -50,28 +45,4 @@ def measure() -> Iterator[Row]:
         f"{growth:+.0f} MB",
         "20 MB",
         growth < 20,
-    )
-    yield ps_against_a_daemon()
-
-
-def ps_against_a_daemon() -> Row:
-    with tempfile.TemporaryDirectory() as folder:
-        store = f"--store={Path(folder, 'store')}"
-        quiet = partial(subprocess.run, check=True, capture_output=True)
-        quiet([CALLBOARD, "run", store, "--detach", "sleep 600", *["true"] * 20])
-        try:
-            found = contest(
-                {
-                    "ps": partial(wall_time, [CALLBOARD, "ps", store]),
-                    "DBOS": partial(wall_time, DBOS_COLD),
-                },
-                rounds=9,
-            )
-        finally:
-            quiet([CALLBOARD, "cancel", store, "job-1"])
-            quiet([CALLBOARD, "shutdown", store])
-    ours, theirs = found["ps"]["seconds"], found["DBOS"]["seconds"]
-    figures = f"{ours:.2f} s; DBOS's cold start {theirs:.2f} s"
-    return ratio_row(
-        "`callboard ps` against a daemon, whole process", figures, theirs / ours, 2, "DBOS"
     )

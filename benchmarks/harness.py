@@ -1,5 +1,6 @@
 """Runs each contestant in a process and a folder of its own, in turn, and takes medians."""
 
+import compileall
 import json
 import os
 import statistics
@@ -46,6 +47,15 @@ def report(parts: dict[str, Callable[[], Iterator[Row]]], chosen: list[str]) -> 
                 f"| {row.work} | {row.figures} | {row.result} | {row.target}{verdict} |", flush=True
             )
     return int(missed)
+
+
+def compile_callboard() -> None:
+    """An installer has done this for the peers, and does not for an editable install."""
+    compileall.compile_dir(ROOT / "runtime/callboard", quiet=1)
+
+
+def script(name: str, *arguments: str) -> list[str]:
+    return [sys.executable, str(ROOT / f"benchmarks/contestants/{name}.py"), *arguments]
 
 
 def isolated(target: str, *arguments: object) -> dict[str, float]:
