@@ -19,6 +19,7 @@ from typing import Any, Literal, Protocol, TypeVar, TypeVarTuple, cast, runtime_
 
 import trio
 
+from callboard.client.errands import Errands
 from callboard.client.hosts.future import Future
 from callboard.jobs.functions.runner import OnHost
 from callboard.jobs.handles.resuming import Resuming
@@ -90,6 +91,11 @@ class Client(Protocol):
     ) -> R:
         """For work that needs Trio itself: its scopes, its nurseries, or the runner."""
 
+    def send_soon(
+        self, function: Callable[["TrioClient", *Args], Awaitable[None]], *args: *Args
+    ) -> None:
+        """As `on_trio`, from any thread and with no waiting. Later calls wait for it to end."""
+
 
 def local(function: F) -> F:
     """Marks a function for `on_trio` that only prepares this process, so no workflow records it."""
@@ -129,6 +135,7 @@ class TrioClient:
         self._link, self._nursery, self.on_host = link, nursery, on_host
         self._resources: dict[object, Any] = {}
         self._opening = trio.Lock()
+        self._errands = Errands(nursery)
         self._parent = Parent()
         self.thread, self._token = threading.current_thread(), trio.lowlevel.current_trio_token()
 
@@ -139,6 +146,8 @@ class TrioClient:
     async def call(self, request: Request[R], *, shield: Shield = None) -> R:
         self._parent.check()
         try:
+            if self._errands and not request.operation.urgent:
+                await self._errands.wait(shield=shield == "always")
             if not (shield or request.operation.urgent):
                 await trio.lowlevel.checkpoint()  # An owner in this process may answer with none.
             elif shield != "always":
@@ -190,6 +199,11 @@ class TrioClient:
     ) -> R:
         await self.checkpoint()
         return await function(self, *args)
+
+    def send_soon(
+        self, function: Callable[["TrioClient", *Args], Awaitable[None]], *args: *Args
+    ) -> None:
+        self._errands.add(partial(function, self, *args))
 
     def resource(self, make: Callable[["TrioClient"], C]) -> C:
         """The one of its kind for this block, made on first use and closed with the block."""

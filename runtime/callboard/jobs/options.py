@@ -107,7 +107,8 @@ class Placement(TypedDict, total=False):
         run: The run that starts them. Commands that have none are detached.
         caller: The function job of `run` that makes this start.
         workflow: The workflow that makes it, whose children the jobs are.
-        grouped: The jobs get a new group, and `key` names that. Several jobs need it.
+        grouped: The jobs get a new group, and `key` names that. Several jobs need it, unless
+            they have a `group` and no key.
         group: An existing group to which they are added.
         limit: How many of the group's jobs may run at once.
         halt: A failure cancels the group's queued jobs, and with `now` its running ones too.

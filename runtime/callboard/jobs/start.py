@@ -65,7 +65,8 @@ class Starter:
     def __init__(self, core: Core, start: Start, count: int, digests: list[str] | None) -> None:
         self._core, self._start, self._count, self._digests = core, start, count, digests
         self._sessions, self._jobs = core.service(Sessions), core.service(Jobs)
-        if count != 1 and not start["grouped"]:
+        is_into_group = start["group"] and not start["key"]
+        if count != 1 and not (start["grouped"] or is_into_group):
             raise InvalidInputError("Give one command or call, or set `batch` to start a group.")
         self._sessions.check(start["session"], start["run"])
         if start["pool"] is not None:

@@ -192,6 +192,11 @@ class PortalClient:
     ) -> R:
         return await self._cross(self._inner.on_trio, function, *args)
 
+    def send_soon(
+        self, function: Callable[[TrioClient, *Args], Awaitable[None]], *args: *Args
+    ) -> None:
+        self._inner.send_soon(function, *args)
+
     async def _cross(
         self, function: Callable[..., Awaitable[R]], *args: Any, cancellable: bool = True
     ) -> R:

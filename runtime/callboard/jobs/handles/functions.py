@@ -1,7 +1,7 @@
 """Starts calls of a function: in this process, in worker processes, or on a queue."""
 
 from collections.abc import Callable, Sequence
-from contextvars import copy_context
+from contextvars import Context, copy_context
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
@@ -124,10 +124,19 @@ async def _host(
     *,
     on_trio: bool,
 ) -> Spawned:
-    timeout_s, context = request.timeout_s, copy_context()
+    function = function_of(request, call, copy_context(), on_trio=on_trio)
+    held = [(function, args) for args in arguments]
+    return await client.on_trio(hosting.start, request, inputs, held), held
+
+
+def function_of(
+    request: Request[Started], call: Callable[..., Any], context: Context, *, on_trio: bool = False
+) -> Function:
+    """What the runner needs, to make the calls that `request` records."""
+    timeout_s = request.timeout_s
     if request.process:  # It is timed by the real clock, once its worker is ready.
         call, timeout_s = partial(call, timeout_s), None
-    function = Function(
+    return Function(
         call,
         request.threaded,
         context,
@@ -138,8 +147,6 @@ async def _host(
         request.function,
         request.trace,
     )
-    held = [(function, args) for args in arguments]
-    return await client.on_trio(hosting.start, request, inputs, held), held
 
 
 @local

@@ -1,6 +1,6 @@
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from types import TracebackType
-from typing import Any, Generic, Literal, Self, TypeVar, Unpack, overload
+from typing import Any, Generic, Literal, Self, TypeVar, TypeVarTuple, Unpack, overload
 
 from callboard.client.client import Client, clean_up
 from callboard.client.pages import Pages
@@ -12,6 +12,7 @@ from callboard.jobs.groups.ops import (
     next_settled,
 )
 from callboard.jobs.handles._generated import GeneratedGroup
+from callboard.jobs.handles.backlog import Backlog
 from callboard.jobs.handles.job import Job, JobError, load_result
 from callboard.jobs.handles.starts import StartsJobs
 from callboard.jobs.ops import PAGE, cancel_jobs, get_results
@@ -24,6 +25,7 @@ from callboard.waits.handles import WaitOptions, wait_for
 from callboard.waits.ops import Outcome
 
 T = TypeVar("T")
+Args = TypeVarTuple("Args")
 
 _RESULTS_AT_A_TIME = 400
 """The loop serves nothing else while a page is read from the disk."""
@@ -48,7 +50,7 @@ class Group(GeneratedGroup, Generic[T]):
 
     async def jobs(self) -> list[Job[T]]:
         """Its members, in input order. It saves nothing, so cancelling it leaves nothing."""
-        members = await self._client.call(get_members(group=self.id))
+        members = await self._members()
         jobs: list[Job[T]] = []
         while ids := members[len(jobs) : len(jobs) + PAGE]:
             await self._client.checkpoint()
@@ -70,7 +72,7 @@ class Group(GeneratedGroup, Generic[T]):
         Raises:
             JobError: That of the first member that did not succeed.
         """
-        members = await self._client.call(get_members(group=self.id))
+        members = await self._members()
         results: list[Any] = []
         errors: dict[str, JobError] = {}
         while ids := members[len(results) : len(results) + _RESULTS_AT_A_TIME]:
@@ -104,7 +106,7 @@ class Group(GeneratedGroup, Generic[T]):
             nonlocal cursor, pending
             if cursor and not pending:
                 # The loop's body may have added members while it dealt with the last.
-                if seen.issuperset(await self._client.call(get_members(group=self.id))):
+                if seen.issuperset(await self._members()):
                     return None
                 cursor = 0
             news = await self._client.call(next_settled(group=self.id, cursor=cursor))
@@ -130,7 +132,7 @@ class Group(GeneratedGroup, Generic[T]):
         Raises:
             InvalidInputError: An argument is not valid, or the wait could never fire.
         """
-        members = await self._client.call(get_members(group=self.id))
+        members = await self._members()
         return await wait_for(self._client, self._session, members, mode, options)
 
     async def cancel(self) -> None:
@@ -167,6 +169,9 @@ class Group(GeneratedGroup, Generic[T]):
         """
         await self._client.call(edit_group(group=self.id, label=label))
 
+    async def _members(self) -> list[str]:
+        return await self._client.call(get_members(group=self.id))
+
     def _job(self, id: str) -> Job[T]:
         return Job(self._client, id, self._calls.get(id))
 
@@ -195,6 +200,30 @@ class GroupBlock(Group[Any], StartsJobs):
         super().__init__(client, "", session)
         self._label, self._mode, self._limit, self._check = label, mode, limit, check
         self._open = False
+        self._backlog = Backlog(client)
+
+    def start_soon(self, function: Callable[[*Args], object], /, *args: *Args) -> None:
+        """Add the job `function(*args)`, with no waiting. Any task or thread may call this.
+
+        The job is not yet saved on return. It is saved before it starts, before the block ends,
+        and before this program's next request is served. Calls of one function in a row share a
+        commit. If the store refuses a job, no later one is started, and the block raises the error.
+
+        Args:
+            function: An `async def` runs here as a task, and a plain `def` in a thread.
+            *args: Its arguments. To pass a keyword, use `functools.partial`. For a handle, a key
+                or other options, use `spawn`.
+
+        Raises:
+            InvalidInputError: The function is not valid, or the group is full.
+            CallboardError: The block is not open or is a workflow's, or an earlier job was refused.
+        """
+        self._backlog.add(function, args, self._placement)
+
+    async def _members(self) -> list[str]:
+        members = await super()._members()
+        self._backlog.check()
+        return members
 
     def _placement(self) -> Placement:
         if not self._open:
@@ -218,6 +247,7 @@ class GroupBlock(Group[Any], StartsJobs):
                 await self._conclude()
         finally:
             self._open = False
+            self._backlog.close()
             why = "another job won its race" if self.winner else "its group's block was left"
             await clean_up(self._client, cancel_jobs(ids=[self.id], reason=why))
 
@@ -231,7 +261,7 @@ class GroupBlock(Group[Any], StartsJobs):
             if decided or outcome.status == "cancelled":
                 break
             # A member may have started more members meanwhile.
-            members = await self._client.call(get_members(group=self.id))
+            members = await self._members()
             if {each.leaf for each in outcome.leaves}.issuperset(members):
                 break
         if self.outcome.ok and self.outcome.winner:

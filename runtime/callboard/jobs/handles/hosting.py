@@ -1,6 +1,7 @@
 """Starting and retrying jobs, and handing those that are functions to this block's runner."""
 
 from functools import partial
+from typing import TypedDict
 
 import trio
 
@@ -18,11 +19,20 @@ from callboard.kernel import tracing
 from callboard.kernel.operations import Request
 
 
+class Origin(TypedDict):
+    caller: str | None
+    trace: str | None
+
+
+def origin() -> Origin:
+    """The function job and the trace of the code that is running."""
+    return {"caller": current_job_id(), "trace": tracing.current()}
+
+
 async def add_origin(client: Client, placement: Placement) -> None:
     """Say which run, function job and trace a start comes from. Call it in the caller's task."""
-    placement["caller"] = current_job_id()
-    if trace := tracing.current():
-        placement["trace"] = trace
+    here = origin()
+    placement["caller"], placement["trace"] = here["caller"], here["trace"]
     placement["run"] = client.run or await client.open_run()
 
 

@@ -26,6 +26,7 @@ from callboard.jobs.ops import get_jobs
 from callboard.jobs.start import Started
 from callboard.kernel import api_keys, tracing, values
 from callboard.kernel.codec import to_wire, wire
+from callboard.kernel.errors import CallboardError
 from callboard.kernel.operations import Request
 from callboard.kernel.text import one_line
 from callboard.waits.handles import see_through
@@ -87,6 +88,16 @@ class FlowClient:
         }.get(function)
         result: R = await (special(*args) if special else self._record(function, args, work))
         return result
+
+    def send_soon(
+        self, function: Callable[[TrioClient, *Args], Awaitable[None]], *args: *Args
+    ) -> None:
+        if not step_here.get():
+            raise CallboardError(
+                "A workflow records each start as it is made, so it cannot use start_soon(). "
+                "Use `await group.spawn(...)`, or `map` for many jobs."
+            )
+        self._inner.send_soon(function, *args)
 
     async def unrecorded(self, work: Callable[[], Awaitable[R]]) -> R:
         cancel = self.execution.host.submit(work, done := Future[R]())
