@@ -2679,6 +2679,24 @@ class GroupBlock(Group[Any], of=AsyncGroupBlock):
         """In mode `any`, the first member to succeed."""
         return wrap(self._twin.winner)
 
+    def start_soon(self, function: Callable[[*Args], object], /, *args: *Args) -> None:
+        """Add the job `function(*args)`, with no waiting. Any task or thread may call this.
+
+        The job is not yet saved on return. It is saved before it starts, before the block ends,
+        and before this program's next request is served. Calls of one function in a row share a
+        commit. If the store refuses a job, no later one is started, and the block raises the error.
+
+        Args:
+            function: An `async def` runs here as a task, and a plain `def` in a thread.
+            *args: Its arguments. To pass a keyword, use `functools.partial`. For a handle, a key
+                or other options, use `spawn`.
+
+        Raises:
+            InvalidInputError: The function is not valid, or the group is full.
+            CallboardError: The block is not open or is a workflow's, or an earlier job was refused.
+        """
+        self._twin.start_soon(function, *args)
+
     def __enter__(self) -> Self:
         drive(self._twin.__aenter__())
         return self
