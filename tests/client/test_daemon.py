@@ -131,10 +131,35 @@ def test_ps_from_a_daemon_is_light_and_equals_ps_from_the_disk():
     from_disk = [cli("ps", *each).stdout for each in questions]
     cli("wait", "job-1")
     assert [cli("ps", *each).stdout for each in questions] == from_disk
-    traced = [sys.executable, "-X", "importtime", "-m", "callboard", "ps"]
+    assert is_light("ps")
+
+
+def test_logs_todos_and_tasks_from_a_daemon_are_light_and_equal_those_from_the_disk():
+    cli("run", r"printf 'a\né\n\377'; echo b >&2")
+    cli("call", "todo_create", '{"todos": [{"title": "Read"}]}')
+    cli("task", "create", "paper", "Write the paper.")
+    commands = [["logs", "job-1"], ["todos"], ["task", "list"]]
+    questions = [*commands, *([*each, "--json"] for each in commands)]
+    questions += [
+        ["logs", "job-1", "--raw", "--json"],
+        ["logs", "job-1", "-n", 1],
+        ["logs", "job-9"],
+    ]
+
+    def answers():
+        return [(done.stdout, done.stderr) for done in (cli(*each) for each in questions)]
+
+    assert all(is_light(*each) for each in commands)
+    from_daemon = answers()
+    cli("shutdown")
+    assert answers() == from_daemon
+
+
+def is_light(*arguments):
+    traced = [sys.executable, "-X", "importtime", "-m", "callboard", *arguments]
     done = subprocess.run(traced, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "wsproto" in imported and not imported & {"trio", "pydantic"}
+    return "wsproto" in imported and not imported & {"trio", "pydantic"}
 
 
 async def test_an_owner_whose_folder_was_replaced_leaves_the_new_owners_endpoint(store):

@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import TextIO
 
@@ -21,9 +22,15 @@ COMMANDS = {
     for name, (target, summary) in feature.commands.items()
 }
 """Each is imported only when it is used."""
+_SHORTCUTS: dict[tuple[str, ...], str] = {
+    words: feature.path(target)
+    for feature in FEATURES
+    for words, target in feature.shortcuts.items()
+}
 
 
-def make_app() -> App:
+def make_app(arguments: Sequence[str] = ()) -> App:
+    """If `arguments` begin with a shortcut, it is the only command."""
     app = App(
         name="callboard",
         help="Fan work out, wait on any or all of it, and keep all of it through a crash.",
@@ -31,13 +38,17 @@ def make_app() -> App:
         default_parameter=Parameter(negative=(), show_default=False),
         help_format="plaintext",
     )
+    if shortcut := _SHORTCUTS.get(tuple(arguments[:2])):
+        app.command(group := App(name=arguments[0]))
+        group.command(shortcut, name=arguments[1])
+        return app
     for name, (target, summary) in COMMANDS.items():
         app.command(target, name=name, help=summary)
     return app
 
 
 def dispatch(arguments: list[str]) -> int:
-    app = make_app()
+    app = make_app(arguments)
     try:
         arguments = _respelled(app, arguments)
         command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)

@@ -1,20 +1,23 @@
-"""What the commands with subcommands share: their options, and showing one operation's reply."""
+"""What the commands with subcommands share: their options, and showing one operation's reply.
+
+The runtime is imported only when it is used, since a command may do without it: see `asking.py`.
+"""
 
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-import trio
 from cyclopts import Parameter
 
 from callboard.cli import options
 from callboard.cli.text import plain, print_json, table
-from callboard.client.opening import connect, look_at
-from callboard.client.runtime import Runtime
 from callboard.kernel.store import require
 
+if TYPE_CHECKING:
+    from callboard.client.runtime import Runtime
+
 T = TypeVar("T")
-Act = Callable[[Runtime], Awaitable[T]]
+Act = Callable[["Runtime"], Awaitable[T]]
 Lines = Callable[[T], Iterable[str]]
 
 
@@ -26,20 +29,28 @@ class Shared:
     json: options.Json = False
 
     def look(self, act: Act[T], lines: Lines[T]) -> None:
+        import trio
+
+        from callboard.client.opening import look_at
+
         async def main() -> None:
             async with look_at(self.store) as runtime:
-                self._show(await act(runtime), lines)
+                self.show(await act(runtime), lines)
 
         trio.run(main)
 
     def change(self, act: Act[T], lines: Lines[T], *, creating: bool = False) -> None:
+        import trio
+
+        from callboard.client.opening import connect
+
         async def main() -> None:
             async with connect(self.store if creating else require(self.store)) as runtime:
-                self._show(await act(runtime), lines)
+                self.show(await act(runtime), lines)
 
         trio.run(main)
 
-    def _show(self, value: T, lines: Lines[T]) -> None:
+    def show(self, value: T, lines: Lines[T]) -> None:
         if self.json:
             print_json(value)
         else:

@@ -9,9 +9,8 @@ from callboard.client.feed.watching import read_events
 from callboard.client.pages import Pages
 from callboard.client.session import Session
 from callboard.kernel.pruning import Pruned, prune
+from callboard.sessions import DEFAULT_SESSION as DEFAULT_SESSION
 from callboard.sessions.ops import open_session
-
-DEFAULT_SESSION = "default"
 
 
 class Runtime(GeneratedRuntime):

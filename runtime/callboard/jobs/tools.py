@@ -34,7 +34,7 @@ from callboard.jobs.commands.options import CommandStart, StrPath
 from callboard.jobs.info import JobInfo
 from callboard.jobs.ops import cancel_jobs, get_jobs, get_results, list_jobs
 from callboard.jobs.options import TimeoutOrZero
-from callboard.jobs.output.ops import OutputPage
+from callboard.jobs.output.values import OutputPage
 from callboard.jobs.start import Started
 from callboard.jobs.statuses import JobStatus, tally
 from callboard.kernel import tracing, values

@@ -44,6 +44,8 @@ class Manifest:
     view_services: tuple[str, ...] = ()
     commands: Mapping[str, tuple[str, str]] = Factory(dict)
     """For each command of `callboard`, its function or its group, and its line in the help."""
+    shortcuts: Mapping[tuple[str, str], str] = Factory(dict)
+    """The functions of subcommands that are to run without importing the rest of their group."""
 
     @property
     def name(self) -> str:

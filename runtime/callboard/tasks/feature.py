@@ -10,4 +10,5 @@ TASKS = Manifest(
     commands={
         "task": ("cli.task:app", "Keep work that outlives every session, and pick it up again."),
     },
+    shortcuts={("task", "list"): "cli.listing:list_tasks"},
 )

@@ -10,8 +10,9 @@ from callboard.agents.conversations.values import Edit, Message, ToolCall
 from callboard.jobs.commands import fingerprints
 from callboard.jobs.commands.private import PrivateFiles
 from callboard.jobs.output import files
-from callboard.jobs.output.ops import OutputPage, Reading, read_page
+from callboard.jobs.output.ops import Reading, read_page
 from callboard.jobs.output.service import Outputs
+from callboard.jobs.output.values import OutputPage
 from callboard.jobs.state import Job
 from callboard.kernel import api_keys, secrets
 from callboard.kernel.core import Core

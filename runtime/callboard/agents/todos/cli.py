@@ -1,17 +1,16 @@
 from typing import Annotated
 
-import trio
 from cyclopts import Parameter
 
-from callboard.agents.todos.ops import Board, change_pin, list_todos
 from callboard.agents.todos.state import row
+from callboard.agents.todos.values import Board
 from callboard.cli import options
+from callboard.cli.asking import ask_owner_for
 from callboard.cli.persons_only import refuse_inside_a_job
 from callboard.cli.text import plain, print_json
-from callboard.client.opening import connect, look_at
-from callboard.client.runtime import DEFAULT_SESSION
 from callboard.kernel.store import require
 from callboard.kernel.text import count
+from callboard.sessions import DEFAULT_SESSION
 
 
 def todos(
@@ -25,21 +24,11 @@ def todos(
     json: options.Json = False,
 ) -> None:
     name = session or DEFAULT_SESSION
-    changes = [
-        change_pin(session=name, text=text, remove=remove)
-        for text, remove in ((unpin, True), (pin, False))
-        if text is not None
-    ]
-    if changes:
-        refuse_inside_a_job("Changing pins")
-
-    async def act() -> Board:
-        async with connect(require(store)) if changes else look_at(store) as runtime:
-            for change in changes:
-                await runtime._client.call(change)
-            return await runtime._client.call(list_todos(session=name, generation=generation))
-
-    board = trio.run(act)
+    edits = [(text, remove) for text, remove in ((unpin, True), (pin, False)) if text is not None]
+    board = None
+    if not edits:
+        board = ask_owner_for(Board, store, "todo.list", session=name, generation=generation)
+    board = board or _from_runtime(store, name, generation, edits)
     if json:
         print_json(board)
         return
@@ -53,6 +42,28 @@ def todos(
     else:
         lines = board_lines(board)
     print("\n".join(map(plain, lines)) or "No archives.")
+
+
+def _from_runtime(
+    store: str, session: str, generation: int | None, edits: list[tuple[str, bool]]
+) -> Board:
+    """Each of `edits` is a pin's text, and whether to remove it."""
+    import trio
+
+    from callboard.agents.todos.ops import change_pin, list_todos
+    from callboard.client.opening import connect, look_at
+
+    changes = [change_pin(session=session, text=text, remove=remove) for text, remove in edits]
+    if changes:
+        refuse_inside_a_job("Changing pins")
+
+    async def act() -> Board:
+        async with connect(require(store)) if changes else look_at(store) as runtime:
+            for change in changes:
+                await runtime._client.call(change)
+            return await runtime._client.call(list_todos(session=session, generation=generation))
+
+    return trio.run(act)
 
 
 def board_lines(board: Board) -> list[str]:

@@ -15,6 +15,7 @@ from callboard.agents.todos.events import (
 )
 from callboard.agents.todos.service import Todos
 from callboard.agents.todos.state import OPEN, ArchivedTodos, Checklist
+from callboard.agents.todos.values import ArchiveInfo, Board
 from callboard.kernel import secrets
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError, NotFoundError
@@ -28,23 +29,6 @@ from callboard.sessions.service import Sessions
 
 Text = Annotated[str, Field(max_length=100_000)]
 """Longer than its cap, it is cut and not refused."""
-
-
-@frozen
-class ArchiveInfo:
-    generation: int
-    label: str
-    archived_at: float
-    count: int
-
-
-@frozen
-class Board:
-    status_line: str
-    todos: list[Todo]
-    """Those on the board, or in the archive that was asked for."""
-    archives: list[ArchiveInfo]
-    pins: tuple[str, ...]
 
 
 @frozen

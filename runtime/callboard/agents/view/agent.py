@@ -16,7 +16,8 @@ from callboard.agents.conversations.values import Budget, Permissions, PlanEntry
 from callboard.agents.mail.events import RUNTIME, MailSent
 from callboard.agents.mail.service import Mailboxes
 from callboard.agents.mail.state import Mail
-from callboard.agents.todos.ops import Board, list_todos
+from callboard.agents.todos.ops import list_todos
+from callboard.agents.todos.values import Board
 from callboard.agents.tools.catalogue import TERMINAL_DEFAULT
 from callboard.agents.view.nodes import conversation_of, transcript_address
 from callboard.handoff.settings import merged

@@ -4,7 +4,7 @@ import os
 import select
 from typing import TextIO
 
-from callboard.jobs.output.ops import OutputPage
+from callboard.jobs.output.values import OutputPage
 
 
 def write_all(target: TextIO, data: bytes) -> None:

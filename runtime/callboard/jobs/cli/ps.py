@@ -2,20 +2,15 @@
 
 import shutil
 import sys
-from contextlib import suppress
-from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from callboard import __version__
 from callboard.cli import options
+from callboard.cli.asking import ask_owner
 from callboard.cli.text import plain, print_json, print_table
-from callboard.client.feed.oneshot import ask
-from callboard.client.feed.reach import knock_at
 from callboard.jobs.statuses import JobStatus
-from callboard.kernel.errors import CallboardError, InvalidInputError
-from callboard.kernel.store import require
+from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.text import duration, figure
 
 Job = dict[str, Any]
@@ -34,7 +29,7 @@ def ps(
 ) -> None:
     if last is not None and last < 0:
         raise InvalidInputError(f"--last takes a number of jobs, not {last}.")
-    jobs = _from_owner(require(store), session, status, last)
+    jobs = _from_owner(store, session, status, last)
     if jobs is None:
         jobs = _from_disk(store, session, status, last)
     if json:
@@ -47,23 +42,20 @@ def ps(
 
 
 def _from_owner(
-    store: Path, session: str | None, status: list[JobStatus] | None, last: int | None
+    store: str, session: str | None, status: list[JobStatus] | None, last: int | None
 ) -> list[Job] | None:
-    """None unless an owner of our version answers quickly."""
     jobs = list[Job]()
-    with suppress(OSError, CallboardError):  # If the fault is the user's, the disk says so too.
-        while (owner := knock_at(store)).version == __version__:
-            owner.check_current()
-            limit = min(_PAGE, last - len(jobs)) if last else _PAGE
-            before = jobs[-1]["id"] if jobs else None
-            page = ask(
-                owner, "job.list", session=session, status=status, before=before, limit=limit
-            )
-            jobs += page
-            if len(page) < limit or (last is not None and len(jobs) >= last):
-                return list(reversed(jobs[:last]))
-        owner.socket.close()
-    return None
+    while True:
+        limit = min(_PAGE, last - len(jobs)) if last else _PAGE
+        before = jobs[-1]["id"] if jobs else None
+        page = ask_owner(
+            store, "job.list", session=session, status=status, before=before, limit=limit
+        )
+        if page is None:
+            return None
+        jobs += page
+        if len(page) < limit or (last is not None and len(jobs) >= last):
+            return list(reversed(jobs[:last]))
 
 
 def _from_disk(

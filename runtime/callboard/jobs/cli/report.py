@@ -22,7 +22,8 @@ from callboard.jobs.info import JobInfo
 from callboard.jobs.ops import PAGE, get_jobs
 from callboard.jobs.output.cuts import span
 from callboard.jobs.output.files import Chunk
-from callboard.jobs.output.ops import HEAD_BYTES, MAX_HEADS, MAX_PAGE_BYTES, read_heads
+from callboard.jobs.output.ops import HEAD_BYTES, MAX_HEADS, read_heads
+from callboard.jobs.output.values import MAX_PAGE_BYTES
 from callboard.jobs.statuses import tally
 from callboard.kernel.scopes import open_background
 from callboard.kernel.text import count, duration

@@ -13,7 +13,8 @@ from callboard.jobs.handles import hosting
 from callboard.jobs.info import JobInfo
 from callboard.jobs.ops import cancel_jobs, get_jobs, get_results
 from callboard.jobs.output.files import Stream
-from callboard.jobs.output.ops import MAX_PAGE_BYTES, PAGE_BYTES, OutputPage, read_output
+from callboard.jobs.output.ops import read_output
+from callboard.jobs.output.values import MAX_PAGE_BYTES, PAGE_BYTES, OutputPage
 from callboard.kernel import values
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.operations import Request

@@ -2,15 +2,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Unpack
 
-from attrs import frozen
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from callboard.jobs.events import DEFAULT_MAX_OUTPUT, MOST_REMOTE_OUTPUT
+from callboard.jobs.events import MOST_REMOTE_OUTPUT
 from callboard.jobs.output import files, pages
 from callboard.jobs.output.files import Chunk, Stream
 from callboard.jobs.output.patterns import Pattern
 from callboard.jobs.output.service import Outputs, final_size
+from callboard.jobs.output.values import MAX_PAGE_BYTES, PAGE_BYTES, OutputPage
 from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
@@ -18,38 +18,9 @@ from callboard.kernel.errors import InvalidInputError, NotFoundError
 from callboard.kernel.operations import Default, Name, operation
 from callboard.kernel.scopes import off_loop
 
-PAGE_BYTES = 1 << 20
-MAX_PAGE_BYTES = DEFAULT_MAX_OUTPUT + (1 << 20)
 MAX_HEADS = 64
 HEAD_BYTES = 1 << 13
 _QUICK_BYTES = 1 << 15
-
-
-@frozen
-class OutputPage:
-    text: str
-    """The cleaned view. Empty if `raw` was asked for."""
-    chunks: list[Chunk]
-    """The raw bytes, if asked for, and in any case the gaps."""
-    attempt: int
-    cursor: int
-    """Where the next read of this attempt goes on. It is yours: reading moves nobody else's."""
-    more: bool
-    """The page was full."""
-    done: bool
-    """This attempt has ended, and nothing of it is left to read."""
-    last: bool
-    """The job has settled, and this is its last attempt."""
-    max_output: int
-    """The job's cap. A gap in an output that is no longer than this is the disk's doing."""
-
-    @property
-    def data(self) -> bytes:
-        return b"".join(chunk.data for chunk in self.chunks)
-
-    @property
-    def dropped_bytes(self) -> int:
-        return sum(chunk.dropped for chunk in self.chunks)
 
 
 class Reading(TypedDict, total=False):

@@ -18,9 +18,10 @@ from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.tasks.cli import views
 from callboard.tasks.cli.arguments import NO_MORE, Name, RoundFlags, Summary, path
 from callboard.tasks.cli.holder import as_author, as_author_of, as_holder, on_task
+from callboard.tasks.cli.listing import list_tasks
 from callboard.tasks.events import TaskStatus
 from callboard.tasks.handles import Task
-from callboard.tasks.ops.keeping import create_task, list_tasks
+from callboard.tasks.ops.keeping import create_task
 from callboard.tasks.ops.looking import diff_versions, get_task, list_versions
 from callboard.tasks.ops.steering import steer_task, unfreeze_fact
 from callboard.tasks.ops.working import freeze_facts
@@ -29,7 +30,7 @@ from callboard.tasks.values import Briefing, Deletion, LibraryInfo, Passage
 app = App(name="task")
 commands = Commands(app, {"task": "NAME"})
 
-app.default(commands.add("list", list_tasks, views.tasks, help="List the tasks."))
+app.default(app.command(list_tasks, name="list"))
 commands.add(
     "create",
     create_task,

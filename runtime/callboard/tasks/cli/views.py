@@ -23,21 +23,6 @@ from callboard.tasks.values import (
 _BRIEFING_BYTES = 7500
 
 
-def tasks(found: list[TaskInfo]) -> list[str]:
-    rows = [
-        (
-            t.name,
-            t.status,
-            t.version or "",
-            f"{t.closed}/{t.total}" if t.total else "",
-            t.hold.session if t.hold else "",
-            t.problem or t.next.partition("\n")[0],
-        )
-        for t in found
-    ]
-    return listing("TASK STATUS VERSION CLOSED HOLDER NEXT", rows, "No tasks.")
-
-
 def headline(task: TaskInfo) -> list[str]:
     return [plain(telling.headline(task))]
 

@@ -1,0 +1,22 @@
+"""A session's todos, as they are listed."""
+
+from attrs import frozen
+
+from callboard.agents.todos.events import Todo
+
+
+@frozen
+class ArchiveInfo:
+    generation: int
+    label: str
+    archived_at: float
+    count: int
+
+
+@frozen
+class Board:
+    status_line: str
+    todos: list[Todo]
+    """Those on the board, or in the archive that was asked for."""
+    archives: list[ArchiveInfo]
+    pins: tuple[str, ...]
