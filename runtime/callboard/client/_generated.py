@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from callboard.agents.conversations.values import Message, Usage
     from callboard.agents.goals.events import GoalStatus
     from callboard.agents.goals.ops import GoalInfo
-    from callboard.agents.todos.ops import Board
+    from callboard.agents.todos.values import Board
     from callboard.client.client import Client
     from callboard.client.feed.snapshot import Snapshot
     from callboard.handoff.events import Choice

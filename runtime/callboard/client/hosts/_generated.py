@@ -27,7 +27,6 @@ from typing import (
 )
 
 from callboard.client.hosts.twins import Twin, drive, iterate, wrap
-from callboard.client.runtime import DEFAULT_SESSION
 from callboard.client.runtime import Runtime as AsyncRuntime
 from callboard.client.session import Session as AsyncSession
 from callboard.jobs.commands.options import CommandLike, CommandOptions, StrPath
@@ -39,10 +38,11 @@ from callboard.jobs.handles.job import JobError
 from callboard.jobs.info import JobInfo
 from callboard.jobs.options import FunctionOptions, JobOptions, TimeoutOrZero
 from callboard.jobs.output.files import Stream
-from callboard.jobs.output.ops import PAGE_BYTES, OutputPage
+from callboard.jobs.output.values import PAGE_BYTES, OutputPage
 from callboard.kernel.pruning import Pruned
 from callboard.learning.handles import Learning as AsyncLearning
 from callboard.schedules.handles import Schedule as AsyncSchedule
+from callboard.sessions import DEFAULT_SESSION
 from callboard.tasks.handles import RoundOptions
 from callboard.tasks.handles import Task as AsyncTask
 from callboard.teams.handles import Ref
@@ -70,7 +70,7 @@ if TYPE_CHECKING:
     from callboard.agents.mail.events import Lane
     from callboard.agents.models.model import Model
     from callboard.agents.policy import Policy
-    from callboard.agents.todos.ops import Board
+    from callboard.agents.todos.values import Board
     from callboard.agents.tools.catalogue import ToolChoice
     from callboard.agents.tools.tool import Reply
     from callboard.client.feed.snapshot import Snapshot
