@@ -5,6 +5,7 @@ import sys
 from benchmarks import (
     agents,
     commands,
+    everyday,
     feed,
     frameworks,
     functions,
@@ -25,6 +26,8 @@ from benchmarks import (
 from benchmarks.harness import report
 
 SUITES = {
+    "everyday": everyday.measure,
+    "slow-disk": everyday.on_a_slow_disk,
     "functions": functions.measure,
     "workflows": workflows.measure,
     "commands": commands.measure,

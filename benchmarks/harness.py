@@ -9,9 +9,11 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 ROUNDS = 5
 ROOT = Path(__file__).parents[1]
@@ -80,6 +82,16 @@ def wall_time(
         started = time.perf_counter()
         subprocess.run(argv, cwd=folder, stdout=sink, stderr=sink, check=True)
         return {"seconds": time.perf_counter() - started}
+
+
+@contextmanager
+def slow_fsync() -> Iterator[None]:
+    """In each process that is started meanwhile, an fsync takes 5 ms longer. It needs `cc`."""
+    with tempfile.TemporaryDirectory() as folder:
+        source, library = ROOT / "benchmarks/slow_fsync.c", f"{folder}/slow_fsync.so"
+        subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source], check=True)
+        with patch.dict(os.environ, LD_PRELOAD=library):
+            yield
 
 
 def contest(
