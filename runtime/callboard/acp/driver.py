@@ -2,6 +2,11 @@
 
 It keeps nothing that the journal and the process's output do not: `ops.py` has the rules. So after
 a crash `resume` follows the same turn to its end, and the agent never learns of it.
+
+A turn is ended early for a steering message, a handoff, a spent budget or another session's usage
+limit, and only when no tool is running. A resume with another model, other tools or other
+permissions ends the process. If the runtime is killed just as a person answers an approval that
+came from a predecessor, they may be asked again, but the call does not run twice.
 """
 
 from collections.abc import Awaitable, Callable

@@ -1,4 +1,8 @@
-"""What an agent's process has said after its last turn, read from its output once it has ended."""
+"""What an agent's process has said after its last turn, read from its output once it has ended.
+
+It is recorded and charged with the agent's next turn, unless the process's job has been pruned. If
+a handoff comes first it is charged, and only the narrative tells of it.
+"""
 
 from dataclasses import replace
 

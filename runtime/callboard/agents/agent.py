@@ -58,6 +58,9 @@ def _tools(given: Iterable[ToolChoice]) -> tuple[Tool[Any], ...]:
 class Agent:
     """A model, with its tools and its limits. It holds no state, so one serves many sessions.
 
+    By default it has the sets `jobs`, `todos` and `context`. `confirm_handoff` is given the
+    session's name and the advice, and returns `now`, `always` or `later`.
+
     Args:
         model: A `callboard.models.Model`, a name for `model_named`, or a model of Pydantic AI's.
         instructions: Your part of the system prompt.

@@ -2,6 +2,10 @@
 
 Those from the repository's root down to the working directory are part of the system prompt. One
 that lies deeper comes with the first result of a tool that touches a file below it.
+
+They are read again for each request, subagent and successor, as UTF-8 or UTF-16, with secrets
+blanked. No link is followed out of the working directory, or above that out of its own folder, nor
+into `.git` or a store.
 """
 
 import codecs

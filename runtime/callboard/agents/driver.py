@@ -52,7 +52,22 @@ class Turn:
 
 
 class Driver:
-    """One is made for each session of a chain, and again after a crash."""
+    """One is made for each session of a chain, and again after a crash.
+
+    `take_turn` reads `turn.messages`, which end with the news, and `turn.card`. It saves messages
+    and usage with `context.report`. To use Callboard's tools, report a message with calls and
+    return: they are run before the next turn. To run a tool of your own, report the call, await
+    `context.approve`, and report the result, with `edits` for any files that it changed.
+    `context.tell("text", piece)` streams text. An interrupt cancels the turn's task.
+
+    Handoff and a budget of tokens act between turns, so a long turn can pass either limit unless it
+    asks `context.must_stop` between tools, or awaits `context.reserve` before each model call.
+
+    Set `runs_calls` if the driver runs every call itself; `resume` must then finish a turn that a
+    crash cut off. Clear `keeps_turns` if a compaction should keep no recent turns. Set
+    `keeps_context` if the model keeps and compacts its own context, and tell `context.note` of
+    that.
+    """
 
     overhead = 0
     """About how many tokens a prompt has before its first message."""

@@ -1,4 +1,8 @@
-"""Images as people give them."""
+"""Images as people give them.
+
+Each counts as about 1,600 tokens until the provider has counted it. A compaction or a handoff keeps
+the latest that the model has yet to see, and may drop the others from its context.
+"""
 
 import base64
 import os

@@ -1,4 +1,10 @@
-"""Callboard's own driver. A turn is one model call, with all that can go wrong with it."""
+"""Callboard's own driver. A turn is one model call, with all that can go wrong with it.
+
+Under a budget of tokens, a call asks for a bounded amount of output, since it must reserve that
+first. It asks for more after a reply that was cut off inside a call or while thinking. If the
+endpoint has no room for that output, it asks for half as much. If the model refuses the effort that
+was named, the run ends and says so.
+"""
 
 import json
 from collections.abc import Callable

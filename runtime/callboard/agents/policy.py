@@ -51,6 +51,10 @@ class Policy:
     | `workspace-write` | run     | ask      |
     | `full`            | run     | run      |
 
+    Only `read-only` refuses `job_cancel`, removing from or deleting a group, resuming or deleting a
+    schedule, and editing or reassigning a ticket. `wait_cancel` always runs. A merge with no check
+    is a write.
+
     Args:
         permissions: A row of the table.
         allow: Rules for what runs without asking: `git status` that command, `pytest *` that one

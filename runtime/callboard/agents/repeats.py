@@ -25,7 +25,11 @@ _VARYING = re.compile(r"\b(?:job|wait|group|approval)-\d+|\d[\d.:]* ?m?s\b|\d+:\
 
 
 class StuckError(CallboardError):
-    """The agent kept repeating a call that fails. Write to it, and run it again."""
+    """The agent kept repeating a call that fails. Write to it, and run it again.
+
+    The count comes from the transcript, so it outlasts a restart, and `ask` with no message gives
+    one more try. A subagent that is stuck fails its job, and its parent is told why.
+    """
 
 
 @frozen

@@ -48,6 +48,9 @@ class AgentRun:
 
     Use it with `async with`. A replay must make the same calls again, and each returns its record.
 
+    Even with `parks`, the workflow stays in memory while the agent has a live subagent, and once a
+    handoff has been put to a person.
+
     Args:
         name: The agent's. With the prompt, it tells this run from the workflow's others.
         prompt: What the agent is asked.

@@ -1,4 +1,9 @@
-"""Claude Code's hooks. They run often, so they work on JSON values and import no runtime."""
+"""Claude Code's hooks. They run often, so they work on JSON values and import no runtime.
+
+A clear is recorded as a handoff, and a compaction counts towards the handoff policy. Each wait or
+message wakes the agent once, and a newer stop hook replaces the one that is asleep. The host's
+window replaces the session's `window` setting. No hook makes a store.
+"""
 
 import shlex
 import time

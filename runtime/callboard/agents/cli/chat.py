@@ -1,4 +1,9 @@
-"""The interactive agent. Each typed message is mail, so it is as durable as one from the page."""
+"""The interactive agent. Each typed message is mail, so it is as durable as one from the page.
+
+There is no history file. The history is the last 200 messages that people sent in the store, with
+secrets blanked. With TERM=dumb, or with output redirected, the terminal itself edits each line, and
+limits its length (4,095 bytes on Linux).
+"""
 
 import os
 import shlex

@@ -2,6 +2,9 @@
 
 The owner ends a request at once, and the loop hears of that a moment later. Nothing here is saved:
 an owner that has lost it says that an outcome is unknown.
+
+An interrupt leaves a line in the transcript. A call that was waiting for approval, or for an
+earlier call, is answered "did not run". One that may have begun is answered "outcome unknown".
 """
 
 from functools import partial

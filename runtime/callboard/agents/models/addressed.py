@@ -91,6 +91,10 @@ class _AddressedModel(LibraryModel):
 class OpenAIModel(_AddressedModel):
     """A model of OpenAI's, or of a compatible server.
 
+    An address in OpenAI's form ends in `/v1`, and one in Anthropic's does not. The rule for the key
+    also holds for OPENAI_ORG_ID, OPENAI_PROJECT_ID, OPENAI_CUSTOM_HEADERS and
+    ANTHROPIC_CUSTOM_HEADERS. Responses are not stored at OpenAI.
+
     Args:
         name: As the provider spells it.
         base_url: By default OPENAI_BASE_URL, or else the provider's own.

@@ -100,7 +100,10 @@ class RateLimitedError(ModelError):
 
 
 class Model:
-    """Subclass it, and write `complete`. It runs on Trio, and many sessions may call it at once."""
+    """Subclass it, and write `complete`. It runs on Trio, and many sessions may call it at once.
+
+    Set `window`, by which handoff is judged, and `prices`, without which no cost is shown.
+    """
 
     name: str = "model"
     prices: Prices | None = None

@@ -2,6 +2,10 @@
 
 So it is a wait leaf and a group member, and its answer is a result. Unlike a function it is not
 lost in a crash: its job stays running, and whoever next runs its parent resumes it.
+
+A child's tools and permissions are cut from its parent's each time it is run, so a parent that is
+resumed with less has children with less. A child whose model is no longer in `models` is cancelled.
+`message_send` reaches a session's parent, its descendants and its teammates.
 """
 
 import sys

@@ -1,4 +1,10 @@
-"""Reading and writing files, inside the working directory only."""
+"""Reading and writing files, inside the working directory only.
+
+A write keeps the file's line ends, byte order mark, mode, owner and extended attributes, and a
+symbolic link stays a link. A file that is not UTF-8, or has several hard links, is left as it is.
+The store remembers what each session has seen of a file, and a subagent starts from what its parent
+has seen. Only `prune --all` forgets that.
+"""
 
 import hashlib
 import os

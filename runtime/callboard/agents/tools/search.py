@@ -1,4 +1,9 @@
-"""Finding files by name, and lines by a pattern."""
+"""Finding files by name, and lines by a pattern.
+
+A file is read as UTF-8, or as UTF-16 if it has that byte order mark. Links and binary files are
+skipped, and secrets match nothing. The reply says if a file was too large or unreadable, or if time
+ran out.
+"""
 
 import codecs
 import time

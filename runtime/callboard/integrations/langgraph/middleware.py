@@ -29,6 +29,10 @@ class CallboardMiddleware(AgentMiddleware[CallboardState, Any, Any]):
     Each model call and each tool call is a step. Outside a workflow it does nothing. Put it last
     among the middleware, so that a step holds only the call itself.
 
+    News from the session joins `messages` as `HumanMessage`s, and at a handoff the brief replaces
+    all but the system messages. It adds the private keys `callboard_run` and `callboard_prompt` to
+    the state. The window comes from the model's `profile`, unless `configure_handoff` gives one.
+
     Args:
         **options: Those of `callboard.integrations.Options`, such as `tools` and `repeatable`.
 

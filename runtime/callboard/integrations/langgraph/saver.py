@@ -35,6 +35,9 @@ class CallboardSaver(BaseCheckpointSaver[int]):
     Its sync and async methods work with a session of either kind, from any thread or loop. What a
     method saves is committed when it returns.
 
+    A provider's key in a value is blanked. A list of numbers is stored whole at each step, and with
+    a `serde` that encrypts, only messages are stored once.
+
     Args:
         session: Whose threads these are. By default, the session of the workflow that is running.
         serde: Encodes the values, as for any checkpointer.

@@ -25,6 +25,10 @@ def durable(agent: A, **options: Unpack[OptionArguments]) -> A:
     It covers the agents that it hands off to. Outside a workflow it runs as `agent` does. Many
     runs may share it, and `agent` is not changed.
 
+    A tool's result that cannot be stored is kept as its text. A wait counts neither towards
+    `max_turns` nor towards the model's `timeout`. A `RunConfig`'s model and provider are used. In
+    `run_streamed`, a replay gives each saved text in one piece.
+
     Args:
         agent: An agent of the OpenAI Agents SDK, with its handoffs in place.
         **options: Callboard's tools for it, their policy, its session, and the rest of `Options`.

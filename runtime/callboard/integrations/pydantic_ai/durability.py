@@ -31,6 +31,10 @@ from callboard.integrations.pydantic_ai.toolsets import AsSteps, our_tools
 class CallboardDurability(Engine):
     """Makes an agent's runs durable inside a workflow. Outside one, it changes nothing.
 
+    A tool's result is stored as JSON, which is what hooks then see. A prompt that is too long is
+    compacted and sent again. After a handoff, `result.all_messages()` begins with the brief, and
+    system prompts and instructions stay. In `run_sync`, tools run one at a time.
+
     Args:
         name: Tells the agent from others in one workflow. By default, the agent's own.
         models: Other model objects that a run may choose, by a name for each.

@@ -1,4 +1,7 @@
-"""Reading config files, and replacing several of them or none."""
+"""Reading config files, and replacing several of them or none.
+
+A symbolic link, the mode and the owner are kept. A hard link is broken, as the file is replaced.
+"""
 
 import difflib
 import os

@@ -1,4 +1,9 @@
-"""The `mcpServers` JSON that MCP clients share."""
+"""The `mcpServers` JSON that MCP clients share.
+
+It may have comments, and may say `servers` for `mcpServers`. A variable that it names and that is
+not set is refused. The value of a variable or header with a secret's name is blanked in what the
+model reads.
+"""
 
 import os
 import re
