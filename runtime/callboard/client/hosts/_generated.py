@@ -1453,6 +1453,9 @@ class Session(Twin, of=AsyncSession):
         Each message is saved as it comes, and the answer is saved when this returns. Cancelling
         this call leaves the request to be resumed, and its jobs running.
 
+        An answer that does not fit `output` is sent back with the reasons, up to three times. An
+        agent in a process that is attached to another's store carries on when that owner dies.
+
         Args:
             agent: The model, with its tools and its limits.
             prompt: With none, or the one that it was still working on, it resumes.
@@ -1462,6 +1465,7 @@ class Session(Twin, of=AsyncSession):
         Raises:
             AgentInterruptedError: Someone interrupted the agent, or cancelled its session.
             BudgetError: The budget or `max_steps` is used up.
+            StuckError: The agent kept repeating a call that fails.
             ModelError: The model's call failed for good, or its answer does not fit `output`.
             InvalidInputError: An argument is not valid, or there is nothing to resume.
             CallboardError: An agent is already at work in this session, or one of its MCP servers
@@ -1501,6 +1505,11 @@ class Session(Twin, of=AsyncSession):
 
         The jobs are saved when this returns. A cancelled call may still have started them.
 
+        A key compares the prompts, the output type, and the agent's model, instructions, folder,
+        permissions and tools' names. It does not compare a tool's code, rules or limits, so you can
+        mend those and keep what had finished. Interrupting or cancelling a subagent's session fails
+        its job, and a retry of the job resumes it.
+
         Args:
             agent: The model of every subagent, with its tools and its limits.
             prompts: One for each subagent.
@@ -1527,6 +1536,10 @@ class Session(Twin, of=AsyncSession):
         """Write to the agent as a person, and return the message's id.
 
         The message is saved when this returns. A cancelled call may still have sent it.
+
+        Messages arrive in order within their lane. An agent that is paused by a rate limit reads
+        none until the pause ends. `next_wake` and MCP clients get only the text, with a note that
+        there were images; `inbox` has those.
 
         Args:
             text: The message.
