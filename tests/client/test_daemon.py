@@ -135,7 +135,7 @@ def test_ps_from_a_daemon_is_light_and_equals_ps_from_the_disk():
 
 
 def test_logs_todos_and_tasks_from_a_daemon_are_light_and_equal_those_from_the_disk():
-    cli("run", r"printf 'a\né\n\377'; echo b >&2")
+    cli("run", "-q", r"printf 'a\né\n\377'; echo b >&2")
     cli("call", "todo_create", '{"todos": [{"title": "Read"}]}')
     cli("task", "create", "paper", "Write the paper.")
     commands = [["logs", "job-1"], ["todos"], ["task", "list"]]
