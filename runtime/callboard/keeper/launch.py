@@ -10,7 +10,7 @@ import sys
 from contextlib import suppress
 from functools import cache, lru_cache
 
-from callboard.keeper import processes, resources
+from callboard.keeper import plain, processes, resources
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -57,16 +57,10 @@ def launch(order: Message, mark: int) -> tuple[int, int, int, int | None]:
 def _spawn(order: Message, mark: int, pipes: list[int]) -> int:
     argv, cwd = order["argv"], order["cwd"]
     variables, wanted = _surroundings(order["env_file"])
+    shared = {**variables, b"PWD": os.fsencode(cwd)}
     # These differ from job to job, and so are not in the file that many jobs share.
-    for name, value in order.get("variables", {}).items():
-        variables.pop(name.encode(), None)
-        if value is not None:
-            variables[name.encode()] = value.encode()
-    environment = {
-        **variables,
-        b"PWD": os.fsencode(cwd),
-        b"CALLBOARD_JOB": order["name"].partition(".")[0].encode(),
-    }
+    own = {**order.get("variables", {}), "CALLBOARD_JOB": order["name"].partition(".")[0]}
+    environment = _with(shared, own)
     # posix_spawn has no directory argument and searches our own PATH. We have one thread, so we
     # can take on the command's for a moment. Our stdin, which it inherits, is /dev/null.
     try:
@@ -81,7 +75,11 @@ def _spawn(order: Message, mark: int, pipes: list[int]) -> int:
         if not wanted or wanted == resources.own():
             # A Python that was built for an old glibc, as conda's is, refuses `setsid`.
             with suppress(NotImplementedError):
-                return _posix_spawn(argv, environment, pipes)
+                if direct := plain.direct_start(argv, shared):
+                    with suppress(OSError):
+                        passed_on = _with(direct.environment, own)
+                        return _posix_spawn(direct.program, direct.argv, passed_on, pipes)
+                return _posix_spawn(argv[0], argv, environment, pipes)
         return _fork(argv, environment, pipes, wanted)
     except OSError as error:
         raise LaunchError(_cannot_run(argv[0], error)) from error
@@ -91,14 +89,26 @@ def _spawn(order: Message, mark: int, pipes: list[int]) -> int:
         os.chdir("/")
 
 
+def _with(variables: dict[bytes, bytes], changes: dict[str, str | None]) -> dict[bytes, bytes]:
+    """A copy, in which None has unset a variable."""
+    changed = variables.copy()
+    for name, value in changes.items():
+        changed.pop(name.encode(), None)
+        if value is not None:
+            changed[name.encode()] = value.encode()
+    return changed
+
+
 def _cannot_run(program: str, error: OSError) -> str:
     hint = " An argument list is not split: pass a string to use the shell." * (" " in program)
     return f"Cannot run the program {program!r}: {error.strerror}.{hint}"
 
 
-def _posix_spawn(argv: list[str], environment: dict[bytes, bytes], pipes: list[int]) -> int:
+def _posix_spawn(
+    program: str | bytes, argv: list[str], environment: dict[bytes, bytes], pipes: list[int]
+) -> int:
     return os.posix_spawnp(
-        argv[0],
+        program,
         argv,
         environment,
         file_actions=[(os.POSIX_SPAWN_DUP2, *p) for p in zip(pipes, (1, 2, 0), strict=False)],
