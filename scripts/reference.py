@@ -1,9 +1,12 @@
-"""Writes the manual's references of the tools and the command line: `make docs`."""
+"""Writes the manual's references of the tools, the command line and the limits: `make docs`."""
 
 import json
+import re
 import sys
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, get_args
 
 from cyclopts import App, Argument, Parameter
@@ -12,6 +15,7 @@ from callboard.agents.tools.catalogue import BUILT_IN, PROMPTS
 from callboard.cli.app import COMMANDS as TARGETS
 from callboard.cli.options import Json, Session, Store
 
+ROOT = Path(__file__).parents[1]
 TOOLS = """\
 # Tool reference
 
@@ -32,6 +36,7 @@ BOUNDS = {
     "minimum": "at least", "exclusiveMinimum": "over", "maximum": "at most",
     "maxItems": "up to", "default": "by default",
 }  # fmt: skip
+UNITS = {"TiB": 1 << 40, "MiB": 1 << 20, "KiB": 1 << 10, "MB": 10**6, "kB": 10**3, "bytes": 1}
 SHARED = {
     name: get_args(hint)[1].help
     for name, hint in [("--store", Store), ("--session", Session), ("--json", Json)]
@@ -151,8 +156,52 @@ def commands() -> Iterator[str]:
         yield from command(app[name], name, summary)
 
 
+@cache
+def feed_schema() -> Any:
+    return json.loads((ROOT / "docs/feed.schema.json").read_text(encoding="utf-8"))
+
+
+def bound(operation: str, argument: str, *keywords: str) -> Any:
+    schema = feed_schema()
+    request = schema["x-operations"][operation]["args"]["$ref"].rpartition("/")[2]
+    found = schema["$defs"][request]["properties"][argument]
+    for keyword in keywords:
+        (found,) = (each[keyword] for each in [found, *found.get("anyOf", ())] if keyword in each)
+    return found
+
+
+def number(source: str) -> float:
+    """From `jobs.state:MAX_LIVE`, the page's `matches.js:MOST`, or `job.run/retries/maximum`."""
+    if "/" in source:
+        return bound(*source.split("/"))
+    module, _, name = source.partition(":")
+    if module.endswith(".js"):
+        script = (ROOT / "ui" / module).read_text(encoding="utf-8")
+        (digits,) = re.findall(rf"^const {name} = (\d+);", script, re.M)
+        return int(digits)
+    return resolve_name(f"callboard.{source}")
+
+
+def limits() -> str:
+    """The text of scripts/limits.md, with a number for each `{SOURCE}` and `{SOURCE bytes}`."""
+
+    def filled(field: re.Match[str]) -> str:
+        value = number(field["source"])
+        if not field["bytes"]:
+            return literal(value)
+        unit = next(name for name, size in UNITS.items() if value % size == 0)
+        return f"{literal(value // UNITS[unit])} {unit}"
+
+    template = (ROOT / "scripts/limits.md").read_text(encoding="utf-8")
+    return re.sub(r"\{(?P<source>\S+?)(?P<bytes> bytes)?\}", filled, template)
+
+
 def pages() -> dict[str, str]:
-    return {"tool-reference.md": page(tools()), "cli-reference.md": page(commands())}
+    return {
+        "tool-reference.md": page(tools()),
+        "cli-reference.md": page(commands()),
+        "limits.md": limits(),
+    }
 
 
 if __name__ == "__main__":

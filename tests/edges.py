@@ -216,13 +216,13 @@ EDGES = {
         "limits", "Signals of one name", 10_000, each(lambda p: p.s.signal("a")), 1, True
     ),
     "payload": Edge(
-        "limits", "a message's payload", MIB, lambda p, n: p.s.signal("a", "x" * (n - 2))
+        "limits", "A signal's payload", MIB, lambda p, n: p.s.signal("a", "x" * (n - 2))
     ),
     "command": Edge("limits", "| A command |", MIB, lambda p, n: p.run("x" * n)),
     "command in a file": Edge("limits", "| A command |", MIB, command_file),
     "argv": Edge("limits", "| A command |", MIB, lambda p, n: p.run(["x" * (n - 9), *[""] * 9])),
-    "cwd": Edge("limits", "`cwd` and `env`", 4096, lambda p, n: p.run(cwd="/".ljust(n, "x"))),
-    "env": Edge("limits", "`cwd` and `env`", 4 * MIB, lambda p, n: p.run(env={"A": "x" * (n - 1)})),
+    "cwd": Edge("limits", "command's `cwd`", 4096, lambda p, n: p.run(cwd="/".ljust(n, "x"))),
+    "env": Edge("limits", "command's `env`", 4 * MIB, lambda p, n: p.run(env={"A": "x" * (n - 1)})),
     "name": Edge("limits", "A name, key", 1000, lambda p, n: p.rt.session("x" * n)),
     "key": Edge("limits", "A name, key", 1000, lambda p, n: p.run(key="x" * n)),
     "label": Edge("limits", "A name, key", 1000, lambda p, n: p.run(label="x" * n)),
@@ -231,9 +231,9 @@ EDGES = {
     ),
     "retries": Edge("limits", "`retries`", 1000, lambda p, n: p.run(retries=n)),
     "limit": Edge(
-        "limits", "a pool's size", 10**6, lambda p, n: p.s.run_all(["true"], limit=n, pool="shut")
+        "limits", "| `limit`", 10**6, lambda p, n: p.s.run_all(["true"], limit=n, pool="shut")
     ),
-    "pool": Edge("limits", "a pool's size", 10**6, lambda p, n: p.rt.pool("a", n)),
+    "pool": Edge("limits", "A pool's size", 10**6, lambda p, n: p.rt.pool("a", n)),
     "time-out": Edge("limits", "A time-out", 10**9, lambda p, n: p.run(timeout=n)),
     "back-off": Edge("limits", "A time-out", 10**9, lambda p, n: p.run(backoff=n)),
     "timer": Edge("limits", "A time-out", 10**9, lambda p, n: p.s.create_wait(f"timer:{n}")),
@@ -242,8 +242,8 @@ EDGES = {
     ),
     "most output": Edge("limits", "| `max_output`", 1 << 40, lambda p, n: p.run(max_output=n)),
     "page": Edge("limits", "`job.read`", 17 * MIB, page),
-    "last groups": Edge("limits", "`last` in", 10_000, lambda p, n: p.s.groups(last=n)),
-    "last waits": Edge("limits", "`last` in", 10_000, lambda p, n: p.s.waits(last=n)),
+    "last groups": Edge("limits", "`session.groups`", 10_000, lambda p, n: p.s.groups(last=n)),
+    "last waits": Edge("limits", "`session.waits`", 10_000, lambda p, n: p.s.waits(last=n)),
     "result": Edge("limits", "| A result, or", 16 * MIB, result, fails_a_job=True),
     "nested result": Edge("limits", "Nesting of a result", 100, nested_result, fails_a_job=True),
     "message": Edge("agents", "| A message", MIB, lambda p, n: p.s.send("x" * n)),
@@ -268,19 +268,21 @@ EDGES = {
         lambda p, n: p.s.schedule(prompt="a", after=1e6, every=n),
         0.99,
     ),
-    "team": Edge("teams", "Members besides", 64, seat, 1),
+    "team": Edge("limits", "Members besides", 64, seat, 1),
     "team's limit": Edge(
-        "teams", "Members besides", 1000, lambda p, n: p.s.create_team(p.name(), limit=n)
+        "limits", "Members besides", 1000, lambda p, n: p.s.create_team(p.name(), limit=n)
     ),
-    "team's name": Edge("teams", "member's name", 64, lambda p, n: p.s.create_team("x" * n)),
-    "tickets": Edge("tickets", "Tickets in a team", 100_000, batches(10_000, tickets), 1, True),
-    "tickets in a call": Edge("tickets", "in one `add_all`", 10_000, tickets, heavy=True),
-    "dependencies": Edge("tickets", "Dependencies;", 1000, dependencies),
+    "team's name": Edge("limits", "member's name", 64, lambda p, n: p.s.create_team("x" * n)),
+    "tickets": Edge("limits", "Tickets in a team", 100_000, batches(10_000, tickets), 1, True),
+    "tickets in a call": Edge("limits", "in one `add_all`", 10_000, tickets, heavy=True),
+    "dependencies": Edge("limits", "ticket's dependencies", 1000, dependencies),
     "scopes": Edge(
-        "tickets", "Dependencies;", 100, lambda p, n: p.team("add", "a", scopes=map(str, range(n)))
+        "limits", "ticket's scopes", 100, lambda p, n: p.team("add", "a", scopes=map(str, range(n)))
     ),
-    "subject": Edge("tickets", "Subject;", 200, lambda p, n: p.team("add", "x" * n)),
-    "description": Edge("tickets", "Subject;", 16_384, lambda p, n: p.team("add", "a", "x" * n)),
+    "subject": Edge("limits", "ticket's subject", 200, lambda p, n: p.team("add", "x" * n)),
+    "description": Edge(
+        "limits", "ticket's description", 16_384, lambda p, n: p.team("add", "a", "x" * n)
+    ),
     "todos in a call": Edge("todos", "Todos in a call", 100, todos),
     "todos": Edge("todos", "Todos in a call", 500, batches(100, todos), 1),
     "pins": Edge("todos", "| Pins", 4000, lambda p, n: p.s.pin("x" * max(1, n - 3)), 1),
@@ -297,25 +299,27 @@ EDGES = {
         MIB,
         lambda p, n: p.tool("file_write", path="written", content="x" * n),
     ),
-    "files in a plan": Edge("writeback", "| A plan", 100, lambda p, n: plan(p, n, 2)),
-    "file in a plan": Edge("writeback", "| A file", MIB, lambda p, n: plan(p, 1, n)),
-    "document": Edge("task-documents", "A document is UTF-8", 8 * MIB, document, heavy=True),
+    "files in a plan": Edge("limits", "| A plan |", 100, lambda p, n: plan(p, n, 2)),
+    "file in a plan": Edge("limits", "A file in a plan", MIB, lambda p, n: plan(p, 1, n)),
+    "document": Edge("limits", "A task's document", 8 * MIB, document, heavy=True),
     "task's name": Edge(
-        "tasks", "| A name", 200, lambda p, n: p.rt.create_task("x" * n, "A goal.")
+        "limits", "A task's name", 200, lambda p, n: p.rt.create_task("x" * n, "A goal.")
     ),
     "task's goal": Edge(
-        "tasks", "| A goal", 64_000, lambda p, n: p.rt.create_task(p.name(), "x" * n)
+        "limits", "A task's goal", 64_000, lambda p, n: p.rt.create_task(p.name(), "x" * n)
     ),
-    "summary": Edge("tasks", "| A summary", 8000, lambda p, n: p.task("save", "x" * n)),
-    "item": Edge("tasks", "| An item", 2000, lambda p, n: p.task("save", "a", items=["x" * n])),
-    "items": Edge("tasks", "| Each list", 1000, lambda p, n: p.task("save", "a", errors=["x"] * n)),
+    "summary": Edge("limits", "| A summary", 8000, lambda p, n: p.task("save", "x" * n)),
+    "item": Edge("limits", "| An item", 2000, lambda p, n: p.task("save", "a", items=["x" * n])),
+    "items": Edge(
+        "limits", "| Each list", 1000, lambda p, n: p.task("save", "a", errors=["x"] * n)
+    ),
     "references": Edge(
-        "tasks",
+        "limits",
         "| References",
         100,
         lambda p, n: p.rt.create_task(p.name(), "A goal.", references=[p.folder / "work"] * n),
     ),
-    "workspace": Edge("task-versions", "Files and folders", 100_000, workspace, 1, True),
+    "workspace": Edge("limits", "Files and folders", 100_000, workspace, 1, True),
 }
 
 
@@ -323,8 +327,7 @@ async def attempt(edge, folder):
     (folder / "work").mkdir(parents=True)
     async with callboard.open_runtime(folder / "store") as rt:
         await rt.pool("shut", 0)
-        if edge.page.startswith("task"):
-            await rt.configure_tasks(library=folder / "tasks", workspaces=folder / "workspaces")
+        await rt.configure_tasks(library=folder / "tasks", workspaces=folder / "workspaces")
         place = Place(rt, await rt.session("test"), folder)
         try:
             await edge.reach(place, edge.figure)

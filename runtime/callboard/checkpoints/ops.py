@@ -23,6 +23,7 @@ from callboard.workflows.service import Workflows
 
 Piece = Annotated[str, Field(pattern=r":[A-Za-z0-9+/]*={0,2}$")]
 
+MOST_BYTES_IN_A_SAVE = 32 << 20
 _NAMES_IN_A_PAGE = 1000
 
 

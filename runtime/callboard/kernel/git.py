@@ -13,6 +13,7 @@ from callboard.kernel import forks
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.text import figure, shorten
 
+_TIMEOUT_S = 120
 _GRACE_S = 2
 # Whoever asked for Git's answer did not ask to run the programs that a repository names.
 _NO_PROGRAMS = ("core.hooksPath=/dev/null", "core.fsmonitor=")
@@ -54,7 +55,7 @@ class Git:
         settings: Iterable[str] = (),
         env: Mapping[str, str | Path] | None = None,
         holding: tuple[int, ...] = (),
-        timeout_s: float = 120,
+        timeout_s: float = _TIMEOUT_S,
     ) -> None:
         self._name = arguments[2 if arguments[0] == "-c" else 0]
         self._timeout_s = timeout_s

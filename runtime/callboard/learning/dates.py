@@ -1,4 +1,8 @@
-"""When a record says that it is next to be looked at. Any doubt means that it does not say."""
+"""When a record says that it is next to be looked at. Any doubt means that it does not say.
+
+The date may also begin the line after a bare marker, as under a heading, or be in a table's first
+row under it. It has its year first: `2027-03-10`, `2027/3/10` or `2027年3月10日`.
+"""
 
 import re
 import unicodedata

@@ -3,6 +3,9 @@
 A project is the folder that holds the store. Paths are stored whole, each beside an anchor: where
 the library or the store was at that time. An anchor that has gone from `/a/.callboard/tasks` to
 `/b/.callboard/tasks` shows that `/a` has become `/b`. One that has changed its own name went alone.
+
+If the store lies deeper, as `app/.state/store`, what is elsewhere in `app` follows too, provided
+that the copy has it. The documents get the new paths at the task's next change.
 """
 
 import os

@@ -1,6 +1,8 @@
 """Turns the end of a submitted ticket's job into its verdict, in the same transaction.
 
 The job is an ordinary command, so it runs on through a crash, and its end is recorded once.
+
+If a person completed the ticket, its holder gets a failure as mail.
 """
 
 from callboard.agents.conversations.excerpts import excerpt_of

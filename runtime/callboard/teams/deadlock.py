@@ -1,4 +1,10 @@
-"""Whether everyone in a team waits for the others. In doubt, someone is taken to be at work."""
+"""Whether everyone in a team waits for the others. In doubt, someone is taken to be at work.
+
+A script or an outside loop counts as at work unless it is blocked on a wait and has no live job. It
+also counts as at work while it holds a ticket, unless it waits for that very ticket or has called
+the `wait_create` tool. A report stands until the board or the roster changes, mail wakes a member,
+or the waits end.
+"""
 
 from collections.abc import Iterator
 

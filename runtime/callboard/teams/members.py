@@ -1,4 +1,9 @@
-"""Starting a member, with its Git worktree if it gets one. This runs in the caller's process."""
+"""Starting a member, with its Git worktree if it gets one. This runs in the caller's process.
+
+A worktree is removed only if it has no uncommitted change, its commits are all in the repository's
+`HEAD` or the integration branch, and the repository has the same content for each file that Git
+ignores, apart from caches. A member that leaves by itself keeps its worktree.
+"""
 
 import filecmp
 import os

@@ -1,4 +1,9 @@
-"""Who sits where, and the leases on tickets. It also tells mail whom a member can reach."""
+"""Who sits where, and the leases on tickets. It also tells mail whom a member can reach.
+
+An MCP client goes, with its subagents, when the last server of its session does. A ticket that was
+assigned to a script is tied to its process only once the script claims it, and an idle started
+member keeps a ticket that it has only been assigned.
+"""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -35,7 +40,11 @@ from callboard.teams.state import LEAD, Team, Ticket, TicketEvent
 
 E = TypeVar("E", bound=Event)
 WAKE_LIMIT = 20
-"""How often one member can wake another while neither works and no person writes to them."""
+"""How often one member can wake another while neither works and no person writes to them.
+
+The count starts again when either completes a ticket, calls `job_start` or gets a person's message.
+A restart keeps it.
+"""
 
 
 class Teams(Service):

@@ -1,4 +1,8 @@
-"""Whom to wake for a ready ticket: one member for each, and first those who wait for one."""
+"""Whom to wake for a ready ticket: one member for each, and first those who wait for one.
+
+A member is not woken for a ticket that it has released. One that has itself released a ticket
+`MOST_RELEASES` times is not woken for later tickets either. Editing the ticket offers it afresh.
+"""
 
 from collections.abc import Iterator
 from itertools import islice, takewhile

@@ -27,6 +27,7 @@ from callboard.writeback.values import (
 
 TRAILER = "Callboard-Plan"
 _HIDDEN = "is outside the sparse checkout, or is marked for Git to overlook its edits"
+_SEGMENT_BYTES = 200
 _SEGMENT = re.compile(r"\w[\w .,+=@()-]*(?<![ .])")
 
 
@@ -48,7 +49,9 @@ def _folded(path: str) -> str:
 def is_segment(text: str) -> bool:
     """No dot leads one, so `..`, `.git` and `.gitattributes` are all out of reach."""
     letters = "".join(c for c in text if unicodedata.category(c)[0] != "M")
-    return bool(_SEGMENT.fullmatch(letters)) and len(text.encode(errors="replace")) <= 200
+    return (
+        bool(_SEGMENT.fullmatch(letters)) and len(text.encode(errors="replace")) <= _SEGMENT_BYTES
+    )
 
 
 def check_form(proposal: Proposal) -> None:

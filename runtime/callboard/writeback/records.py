@@ -25,7 +25,16 @@ _FIELD = re.compile(r"\{(\w+)\}")
 
 @frozen
 class Kind(Generic[M]):
-    """`path` names fields of the model, as in `decisions/{id}.md`. Each fills part of one name."""
+    """One kind of record: `Kind(model, path, render, updatable=True)`.
+
+    `path` names fields of the pydantic `model`, as in `decisions/{id}.md`. Each fills part of one
+    name, so its value has no slash. A name has letters, digits, spaces and `_ . , + = @ ( ) -`, and
+    starts with a letter, a digit or `_`.
+
+    `render` gives a record's text, and must give the same each time. It runs in a thread of your
+    process, and if it raises, the plan is refused. The text is written as UTF-8, with a final line
+    feed; Git's settings decide the line endings in the work tree.
+    """
 
     model: type[M]
     path: str
@@ -129,7 +138,14 @@ def _kinds(given: Iterable[Kind[Any]]) -> tuple[Kind[Any], ...]:
 
 @frozen(eq=False)
 class Records:
-    """Give it to `session.apply`, or to an agent among its tools: `NAME_status`, `NAME_apply`."""
+    """The kinds of one repository: `Records(name, kinds, root=".", authority="writeback.yml")`.
+
+    Give it to `session.apply`, or to an agent among its tools: `NAME_status`, `NAME_apply`.
+
+    `root` is the top of the work tree, relative to the caller's or the agent's folder. `authority`
+    names the file there that sets the mode: `writeback.yml` or `gitlearnos.yml`, with an optional
+    prefix as in `notes.writeback.yml`.
+    """
 
     name: str
     kinds: tuple[Kind[Any], ...] = field(converter=_kinds)

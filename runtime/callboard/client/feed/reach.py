@@ -24,6 +24,7 @@ from callboard.kernel.schema import FORMAT
 from callboard.kernel.store import explained, owner_of, prepare
 
 PATIENCE_S = 60.0
+_BRIEF_PATIENCE_S = 2.0
 DAEMON_IDLE_S = 10
 _MOST_STARTS = 5
 
@@ -90,7 +91,7 @@ def knock_at(store: Path) -> Reached:
     owner, endpoint = owner_of(store), Endpoint.read(store)
     if not (owner and endpoint and endpoint.tenure == owner.tenure):
         raise ConnectionRefusedError
-    return knock(endpoint, 2.0)
+    return knock(endpoint, _BRIEF_PATIENCE_S)
 
 
 def knock(endpoint: Endpoint, patience_s: float) -> Reached:

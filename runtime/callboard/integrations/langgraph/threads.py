@@ -20,7 +20,6 @@ R = TypeVar("R")
 Draft = Callable[[ThreadCopy], tuple[Checkpoint | Writes, dict[str, str]]]
 """Encodes what is to be saved. It also gives the pieces that this copy of the thread lacks."""
 
-MOST_BYTES_IN_A_SAVE = 32 << 20
 _CACHE_BYTES, _CACHED_THREADS = 64 << 20, 1000
 _MOST_TRIES = 20
 
@@ -89,11 +88,11 @@ class Threads:
         copy = copies.get(key)
         while True:
             saved, pieces = draft(copy)
-            if (size := sum(map(len, pieces.values()))) > MOST_BYTES_IN_A_SAVE:
+            if (size := sum(map(len, pieces.values()))) > ops.MOST_BYTES_IN_A_SAVE:
                 raise InvalidInputError(
                     f"A step of the thread {name!r} has {size:,} bytes of new values, and the most "
-                    f"is {MOST_BYTES_IN_A_SAVE:,}. Keep large data in files, and their paths in "
-                    "the state."
+                    f"is {ops.MOST_BYTES_IN_A_SAVE:,}. Keep large data in files, and their paths "
+                    "in the state."
                 )
             field: Any = {"checkpoint" if isinstance(saved, Checkpoint) else "writes": saved}
             request = ops.save_to_thread(

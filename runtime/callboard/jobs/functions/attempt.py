@@ -14,6 +14,7 @@ from callboard.keeper.spool import Spool
 from callboard.kernel import api_keys, secrets, values
 from callboard.kernel.errors import CallboardError, InvalidInputError
 
+_PROGRESS_CHARS = 500
 _MESSAGE_CHARS = 8000
 _TRACEBACK_CHARS = 32_000
 _FRAMES_KEPT = 1000
@@ -91,7 +92,7 @@ class RunningJob:
         if not all(each is None or math.isfinite(each) for each in (done, total)):
             raise InvalidInputError(f"Progress takes finite numbers, not {done} of {total}.")
         self._progress = Progress(
-            done, total, None if message is None else _storable(str(message), 500)
+            done, total, None if message is None else _storable(str(message), _PROGRESS_CHARS)
         )
         self._announce(self)
 

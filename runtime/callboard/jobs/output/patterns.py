@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from regex import Match
 
 _PATIENCE_S = 2.0
+_CHARS_A_SECOND = 1_000_000
 
 
 class MatchingLine(NamedTuple):
@@ -37,7 +38,7 @@ class Pattern:
         return (text[line.start : line.end + 1] for line in self.matches(text))
 
     def matches(self, text: str) -> Iterator[MatchingLine]:
-        deadline, start = time.monotonic() + _PATIENCE_S + len(text) / 1e6, 0
+        deadline, start = time.monotonic() + _PATIENCE_S + len(text) / _CHARS_A_SECOND, 0
         while start < len(text):
             if not (match := self._search(text, start, len(text), deadline)):
                 return

@@ -10,6 +10,8 @@ from callboard.jobs.view.nodes import job_node
 from callboard.kernel.core import Core
 from callboard.page.search import Excerpt, Hit, Names, Needle, first_match, named, searched
 
+_MOST_GROUPS = 1000
+
 
 @searched(Job, lambda job: job.queued_at)
 async def _search_job(core: Core, job: Job, needle: Needle) -> list[Hit]:
@@ -39,5 +41,5 @@ def _texts(job: Job) -> Iterator[tuple[str, str | None, str | None]]:
 
 @named.register
 def _labels(core: Core, owners: list[str] | None) -> Names:
-    listed = core.journal.select(Group.kind, owners=owners, exactly=["listed"], limit=1000)
+    listed = core.journal.select(Group.kind, owners=owners, exactly=["listed"], limit=_MOST_GROUPS)
     return ((group.id, group.label) for group in core.entities.scan(Group, listed))

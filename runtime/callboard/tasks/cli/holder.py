@@ -3,6 +3,8 @@
 `advance` and `save` are two processes, and must be one holder. One name for everyone would let two
 terminals hold a task at once. So the name comes from the POSIX session, which all the commands of
 one terminal or one job share.
+
+`create` and `freeze` with no session are a person's, except inside a job.
 """
 
 import os

@@ -1,6 +1,10 @@
 """`state.md`: the next step, and a checklist whose `#N` ids are never reused.
 
 A save names only the items that it changes, so it cannot undo what a person did to the others.
+
+An item can be anywhere but under the next step or in fenced code. A save numbers each item that has
+no id, and renumbers, with a warning, one that has a removed item's id. Only the first next step is
+read, and the self-check names a second.
 """
 
 import re

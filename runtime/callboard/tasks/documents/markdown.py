@@ -1,4 +1,8 @@
-"""Finds sections and zones by their offsets, so that all around an edit is kept byte for byte."""
+"""Finds sections and zones by their offsets, so that all around an edit is kept byte for byte.
+
+These read like the clean forms: CRLF or CR line ends and a BOM; `*`, `+` and `•` bullets;
+full-width colons and brackets; and headings in any case, in bold or underlined.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence

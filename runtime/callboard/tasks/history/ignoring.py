@@ -2,6 +2,10 @@
 
 Only `ls-files --cached` and `check-ignore` are used. Neither walks the tree, so an ignored folder
 costs nothing and a huge one can be refused early, and neither runs a filter or a hook.
+
+A tracked file is kept even if a rule matches it, and a nested repository follows its own rules. A
+folder that the surrounding repository ignores is treated as having no repository. `GIT_DIR` and the
+like have no effect, and no program that a repository's config names is run.
 """
 
 import os

@@ -1,4 +1,7 @@
-"""A unified diff of bounded size, which says what it leaves out."""
+"""A unified diff of bounded size, which says what it leaves out.
+
+Lines that start with `#` give changes of mode, and name what was left out.
+"""
 
 import io
 from collections.abc import Callable

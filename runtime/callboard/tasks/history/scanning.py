@@ -1,4 +1,9 @@
-"""Walking a workspace, and the files named outside it, into a manifest. Links are not followed."""
+"""Walking a workspace, and the files named outside it, into a manifest. Links are not followed.
+
+An outside file is tracked under its absolute path, and its absence is recorded too. It is skipped
+if it is a folder, belongs to Git or Callboard, or is ignored. A workspace inside a store's own
+folder is skipped whole, under the name `.`.
+"""
 
 import os
 from collections import defaultdict

@@ -42,7 +42,8 @@ from callboard.teams.ops import Asker, Check, TeamName
 from callboard.teams.service import Teams
 from callboard.teams.state import DEFAULT_MEMBERS, LEAD, MAX_MEMBERS, Team
 
-Label = Annotated[str, Field(pattern=r"^\w[\w-]{0,63}$")]
+_LABEL_CHARS = 64
+Label = Annotated[str, Field(pattern=rf"^\w[\w-]{{0,{_LABEL_CHARS - 1}}}$")]
 _RESERVED = (LEAD, "all", "parent", "person", "runtime")
 
 

@@ -44,6 +44,7 @@ Needs = Annotated[list[Name], Field(max_length=state.MAX_DEPENDENCIES)]
 Scopes = Annotated[list[Name], Field(max_length=state.MAX_SCOPES)]
 MAX_BATCH, MAX_PAGE = 10_000, 1000
 _PAGE_BYTES = 2 << 20
+_MOST_WARNINGS = 10
 
 
 def find_ticket(core: Core, team: Team, name: str) -> Ticket | None:
@@ -108,7 +109,7 @@ def with_warnings(board: Board, ticket: Ticket) -> TicketInfo:
         for theirs in other.work.scopes
         if any(overlap(theirs, mine) for mine in scopes)
     ]
-    return describe_ticket(board, ticket, warnings[:10])
+    return describe_ticket(board, ticket, warnings[:_MOST_WARNINGS])
 
 
 class NewTicket(Model):
