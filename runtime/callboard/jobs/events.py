@@ -107,6 +107,8 @@ class Process:
     name: str
 
 
+# The three events that every job has are not frozen, since a frozen class takes four times as long
+# to build. No event is ever changed.
 @define
 class JobQueued(Event):
     tag = "job.queued"
