@@ -1,6 +1,6 @@
 """The manual's Python runs, its links lead somewhere, and its references are current.
 
-test_package.py runs the README's Python.
+test_package.py runs the README's Python, and ui/test_tutorial.py follows the tutorial.
 """
 
 import ast
@@ -24,6 +24,10 @@ BLOCKS = {
     for number, block in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(), re.S), 1)
 }
 PROGRAMS = [name for name, block in BLOCKS.items() if re.search(r"^import ", block, re.M)]
+
+
+def from_root(page):
+    return str(page.relative_to(ROOT))
 
 
 def repository(folder, files):
@@ -69,7 +73,7 @@ async def test_a_snippet_in_the_manual_runs(name, runtime, session):
         await running
 
 
-@pytest.mark.parametrize("page", [*sorted(ROOT.glob("*.md")), *PAGES], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*sorted(ROOT.glob("*.md")), *PAGES], ids=from_root)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
@@ -79,9 +83,9 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
 
 
-def test_the_readme_leads_to_every_page():
-    readme = (ROOT / "README.md").read_text()
-    assert [page.name for page in PAGES if f"(docs/{page.name})" not in readme] == []
+def test_the_index_leads_to_every_page():
+    index = ROOT / "docs/README.md"
+    assert [page for page in PAGES if f"({page.name})" not in index.read_text()] == [index]
 
 
 def test_every_example_is_listed():

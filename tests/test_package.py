@@ -17,6 +17,7 @@ import pytest
 from tests.support import eventually, lines_of
 
 ROOT = Path(__file__).parents[1]
+SCRIPT, AGENT = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
 SHARD = """
 import os, time
 
@@ -75,9 +76,14 @@ def test_the_script_runs_each_shard_once_through_kill_9(installed):
 
 
 def test_the_readme_example_runs_each_shard_once_through_kill_9(installed):
-    (program,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
-    Path("example.py").write_text(program)
+    Path("example.py").write_text(SCRIPT)
     kill_halfway_and_run_again(installed, [installed / "python", "example.py"])
+
+
+def test_the_readme_s_agent_answers_and_its_model_call_is_a_saved_step(installed):
+    Path("example.py").write_text(AGENT)
+    assert output_of(installed / "python", "example.py") == "success (no tool calls)\n"
+    assert "fixer" in output_of(installed / "callboard", "logs", "job-1")
 
 
 def test_the_wheel_serves_every_file_of_the_page(installed):

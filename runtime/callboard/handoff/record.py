@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from callboard.agents.conversations.values import Message
 from callboard.kernel.text import count
 
-_MOST_PARTS = 16
+_MOST_PARTS = 16  # Calls in which a summariser reads people's words.
 _LEAST_CHARS = 400
 _GAP_CHARS = 30
 

@@ -1,4 +1,8 @@
-"""The part of a brief that holds what people have said: verbatim, as far as it fits."""
+"""The part of a brief that holds what people have said: verbatim, as far as it fits.
+
+The current request has about a quarter of the window. The messages before it have a tenth, as do
+those since. A subagent's parent counts as a person.
+"""
 
 from collections.abc import Iterator
 

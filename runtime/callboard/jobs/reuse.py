@@ -2,6 +2,14 @@
 
 The journal finds the newest job of a key. A new job takes its place, unless that job is somebody
 else's. Then the new one names it in `beside`, and its owner still finds it.
+
+A job is redone if something in its `after=` was queued later than the job began. Timers and signals
+do not count, and with `any_of` it stands if enough of the older jobs have settled. An outdated job
+that is still live is cancelled first, unless an open run holds it.
+
+A keyed function that is cancelled because its block finished keeps the keyed jobs that it had
+finished, through any functions that it started. They go to no other caller, and are spent once it
+returns or fails, or a run resumes with "redo".
 """
 
 from typing import Literal

@@ -1,6 +1,9 @@
 """What a keyed job rests on besides its arguments and files, as digests that can be compared.
 
 A fact's label names it in a refusal. Its value is only ever a digest.
+
+A function's plain constants are the numbers, strings, paths, dates, enums and tuples of those in
+its closure, its defaults or the globals that it reads. Variables that it assigns do not count.
 """
 
 import dis

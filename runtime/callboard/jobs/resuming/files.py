@@ -1,7 +1,11 @@
 """Searches for the files that have changed since a run was broken off. It blocks: use a thread.
 
 Nothing is recorded while a run works, so this goes by each file's change time (`st_ctime`), which
-`mv`, `cp -p` and `touch` cannot set back.
+`mv`, `cp -p` and `touch` cannot set back. Saving the same text again is therefore a change.
+
+Links to folders are followed. In a named or linked folder, files that Git ignores count too, but
+subfolders that it ignores by name, such as `node_modules/`, do not. A search that is cut short
+counts as a change, and so does a repository that Git cannot read.
 """
 
 import math
