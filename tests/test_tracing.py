@@ -80,6 +80,18 @@ def test_each_attempt_is_a_span_under_its_caller_with_no_arguments():
 
 
 @pytest.mark.slow
+def test_a_command_outside_a_trace_does_not_join_that_of_an_earlier_one():
+    traced(
+        """
+        with within("request"):
+            await session.run("sleep 600")
+        await (await session.run('echo "[$TRACEPARENT]" > seen')).wait()
+        """
+    )
+    assert lines_of("seen") == ["[]"]
+
+
+@pytest.mark.slow
 def test_jobs_stay_in_their_trace_through_a_kill():
     traced(
         f"""

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import sys
 from functools import partial
 from pathlib import Path
@@ -34,6 +35,18 @@ def run_program(text, *, path="script.py", argv=None):
     done = warm.run([sys.executable, *(argv or [Path(path).resolve()])])
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+@pytest.mark.slow
+def test_a_worker_imports_neither_trio_nor_the_owners_code():
+    program = """
+import callboard.sync
+with callboard.sync.open_runtime() as runtime:
+    job = runtime.session().spawn(eval, "list(__import__('sys').modules)", process=True)
+    print(*job.result())
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
+    assert not {b"trio", b"callboard.kernel.core"} & set(done.stdout.split())
 
 
 async def test_values_and_failures_come_back_as_from_a_local_function(session):

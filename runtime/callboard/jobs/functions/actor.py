@@ -15,7 +15,7 @@ import trio
 
 from callboard.jobs.events import Failure
 from callboard.jobs.functions.attempt import RunningJob, _current, ended, raised, returned
-from callboard.jobs.functions.ops import AttemptEnd
+from callboard.jobs.functions.reports import AttemptEnd
 from callboard.kernel.actor import Node
 from callboard.kernel.forked import Parent
 from callboard.kernel.text import figure

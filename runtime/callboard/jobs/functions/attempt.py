@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal
 
 from callboard.jobs.events import Failure, Progress
 from callboard.jobs.functions.calls import Call
-from callboard.jobs.functions.ops import AttemptEnd
+from callboard.jobs.functions.reports import AttemptEnd
 from callboard.keeper.spool import Spool
 from callboard.kernel import api_keys, secrets, values
 from callboard.kernel.errors import CallboardError, InvalidInputError

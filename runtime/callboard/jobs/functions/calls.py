@@ -13,7 +13,7 @@ from contextvars import Context
 from functools import cached_property, lru_cache, partial
 from pathlib import PurePath
 from types import MappingProxyType, MethodWrapperType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 from attrs import frozen
@@ -22,8 +22,10 @@ from pydantic import BaseModel
 from callboard.jobs.functions import format_1
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.naming import is_ours, lasting_name
-from callboard.kernel.slices import Sliced
 from callboard.kernel.values import field_defaults
+
+if TYPE_CHECKING:  # It imports Trio, which a worker process may never need.
+    from callboard.kernel.slices import Sliced
 
 _MAX_DEPTH = 50
 _LONG = 256
@@ -111,13 +113,13 @@ class Digests:
     """They name something in `__main__`, which is another module in each script."""
 
 
-def digests(function: Callable[..., Any], arguments: list[tuple[Any, ...]]) -> Sliced[Digests]:
+def digests(function: Callable[..., Any], arguments: list[tuple[Any, ...]]) -> "Sliced[Digests]":
     """Equal in any process for the same function, by name, and equal arguments.
 
     The function's code and closure are left out, so that a script can be mended and resumed.
     """
 
-    def digest(describer: _Describer) -> Sliced[list[str]]:
+    def digest(describer: _Describer) -> "Sliced[list[str]]":
         prefix, hashes = describer.describe(describer.identity(function)), []
         for args in arguments:
             hashes.append(_hash(prefix + describer.describe(args)))

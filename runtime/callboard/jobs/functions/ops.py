@@ -1,11 +1,11 @@
 """Starting functions, and the exchange with the process that runs them."""
 
-from dataclasses import dataclass
-from typing import Annotated, Literal, Unpack
+from typing import Annotated, Unpack
 
 from pydantic import Field
 
-from callboard.jobs.events import Failure, JobEnded, JobProgressed, JobQueued, Progress, Terms
+from callboard.jobs.events import JobEnded, JobProgressed, JobQueued, Terms
+from callboard.jobs.functions.reports import AttemptEnd, AttemptNews
 from callboard.jobs.functions.service import Functions, Orders
 from callboard.jobs.options import Start
 from callboard.jobs.output.service import Outputs
@@ -73,26 +73,6 @@ async def next_orders(
     """
     core.entities.get(Run, run)
     return await core.service(Functions).next_orders(run, receipt, doubted)
-
-
-@dataclass(slots=True)
-class AttemptEnd:
-    job: str
-    attempt: int
-    status: Literal["succeeded", "failed", "timed_out", "cancelled", "lost"]
-    result: str | None = None
-    error: Failure | None = None
-    output_bytes: Annotated[int, Field(ge=0, lt=1 << 62)] = 0
-    progress: Progress | None = None
-    lingers: bool = False
-    """Its thread has not returned. It keeps its slots until a later report has it as `returned`."""
-
-
-@dataclass(slots=True)
-class AttemptNews:
-    job: str
-    attempt: int
-    progress: Progress | None = None
 
 
 @operation("run.report", repeatable=True, urgent=True)

@@ -10,7 +10,8 @@ import trio
 
 from callboard.jobs.events import Failure
 from callboard.jobs.functions.attempt import RunningJob
-from callboard.jobs.functions.ops import AttemptEnd, AttemptNews, report_functions
+from callboard.jobs.functions.ops import report_functions
+from callboard.jobs.functions.reports import AttemptEnd, AttemptNews
 from callboard.jobs.functions.service import Attempt
 from callboard.jobs.functions.threads import Mailslot
 from callboard.kernel import secrets

@@ -15,8 +15,9 @@ import trio
 from callboard.jobs.functions.actor import FunctionJob, Work
 from callboard.jobs.functions.attempt import RunningJob
 from callboard.jobs.functions.calls import Call
-from callboard.jobs.functions.ops import AttemptEnd, next_orders
+from callboard.jobs.functions.ops import next_orders
 from callboard.jobs.functions.reporter import Reporter
+from callboard.jobs.functions.reports import AttemptEnd
 from callboard.jobs.functions.service import Attempt, Orders
 from callboard.jobs.functions.threads import Threads
 from callboard.kernel import secrets

@@ -15,14 +15,14 @@ from types import ModuleType
 from typing import Any
 
 import orjson
-import trio
 
 from callboard.jobs.functions import attempt
 from callboard.jobs.functions.attempt import RunningJob
 from callboard.jobs.functions.calls import Function
-from callboard.jobs.functions.ops import AttemptEnd
+from callboard.jobs.functions.reports import AttemptEnd
 from callboard.jobs.processes import errands, guard
 from callboard.kernel import forks, values
+from callboard.kernel.api_keys import raw_environment
 from callboard.kernel.errors import NotFoundError
 
 
@@ -70,6 +70,8 @@ def _make(errand: dict[str, Any], job: RunningJob) -> AttemptEnd:
                 )
             args, keywords = values.load(errand["arguments"])
         if errand["timed"]:
+            if inspect.iscoroutinefunction(function):  # Its loop is no part of its time.
+                importlib.import_module("asyncio" if errand["on_asyncio"] else "trio")
             job._announce(job)
         value = function(*args, **keywords)
         if inspect.iscoroutine(value) and errand["on_asyncio"]:
@@ -77,6 +79,8 @@ def _make(errand: dict[str, Any], job: RunningJob) -> AttemptEnd:
 
             value = asyncio.run(value)
         elif inspect.iscoroutine(value):
+            import trio
+
             value = trio.run(_awaited, value)
     except BaseException as error:
         return attempt.raised(job, error)
@@ -88,7 +92,7 @@ async def _awaited(coroutine: Any) -> Any:
 
 
 def _serve(channel: socket.socket) -> None:
-    sending, environment, pid = threading.RLock(), dict(os.environb), os.getpid()
+    sending, environment, pid = threading.RLock(), raw_environment().copy(), os.getpid()
     running: RunningJob | None = None
 
     def send(news: object) -> None:
@@ -110,7 +114,7 @@ def _serve(channel: socket.socket) -> None:
         end, running = Context().run(_make, errand, running), None
         _flush()
         send(end)
-        if os.environb != environment:
+        if raw_environment() != environment:
             os.environb.clear()
             os.environb.update(environment)
 

@@ -18,7 +18,7 @@ from attrs import frozen
 from callboard.jobs.commands.environment import unattended
 from callboard.jobs.events import Failure, Progress
 from callboard.jobs.functions.attempt import RunningJob, current_job, ended
-from callboard.jobs.functions.ops import AttemptEnd
+from callboard.jobs.functions.reports import AttemptEnd
 from callboard.jobs.functions.service import MAX_PROCESSES
 from callboard.jobs.processes.errands import Address
 from callboard.jobs.processes.guard import end_family

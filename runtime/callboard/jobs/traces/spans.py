@@ -4,7 +4,7 @@ from opentelemetry.trace import Span, SpanKind
 
 from callboard.jobs.functions.attempt import RunningJob
 from callboard.jobs.functions.calls import Function
-from callboard.jobs.functions.ops import AttemptEnd
+from callboard.jobs.functions.reports import AttemptEnd
 from callboard.jobs.traces.ops import PastAttempt, span_name
 from callboard.kernel import spans
 
