@@ -80,14 +80,10 @@ def test_each_attempt_is_a_span_under_its_caller_with_no_arguments():
 
 
 @pytest.mark.slow
-def test_a_command_outside_a_trace_does_not_join_that_of_an_earlier_one():
-    traced(
-        """
-        with within("request"):
-            await session.run("sleep 600")
-        await (await session.run('echo "[$TRACEPARENT]" > seen')).wait()
-        """
-    )
+def test_an_untraced_programs_command_does_not_join_the_trace_of_an_earlier_one():
+    traced(f"await session.run({GATE!r}, detach=True)")
+    untraced = """await (await session.run('echo "[$TRACEPARENT]" > seen; touch go')).wait()"""
+    warm.run(script(untraced))
     assert lines_of("seen") == ["[]"]
 
 
