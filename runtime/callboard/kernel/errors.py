@@ -43,7 +43,19 @@ class NotFoundError(CallboardError, LookupError):
 
 
 class KeyConflictError(CallboardError):
-    """A key already names live work that has other arguments."""
+    """A key already names live work that has other arguments.
+
+    Arguments are compared by value, so `1` and `True` differ, as do dicts in another order. The
+    order of a set is not compared, nor whether an object inside a set or a large part of an
+    argument is also found outside it. Arguments that have no plain value are compared like this:
+
+    - A class or a top-level function, by its module and name. A local class, also by its public
+      constants. A local function, also by its defaults and closure. A lambda, also by its code.
+    - A method, by its name and the object that it is bound to.
+    - A path or an open file, by its path and how far it has been read.
+    - A lock, an event or the like, by its class alone. A handle, by its id and name.
+    - Any other object, by its class and all its attributes, or by what it gives to `pickle`.
+    """
 
     code = "key_conflict"
 
