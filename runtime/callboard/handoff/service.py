@@ -40,7 +40,7 @@ from callboard.handoff.state import Chain, gauges, level_of
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, NotFoundError
 from callboard.kernel.feature import Service, Sweep
-from callboard.kernel.files import write_private
+from callboard.kernel.files import make_folder, write_private
 from callboard.sessions.state import with_ancestors
 
 UNKNOWN_WINDOW = "set it with --context-window, or with session.configure_handoff(window=...)"
@@ -269,5 +269,5 @@ def ignored_count(context: Context) -> str:
 
 
 def _write(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(path.parent)
     write_private(path, f"{text}\n".encode())

@@ -56,6 +56,20 @@ def write_private(path: Path, data: bytes) -> None:
     sync_folder(path.parent)
 
 
+def make_folder(path: Path) -> None:
+    """With any missing parents, so that a power cut cannot take it and all that it has synced."""
+    if not path.is_dir():
+        make_folder(path.parent)
+        path.mkdir(exist_ok=True)
+        sync_folder(path.parent)
+
+
+def sync_tree(path: Path) -> None:
+    """Put a file on the disk, or a folder with all that it holds. It must have no links."""
+    for each in (*path.rglob("*"), path):
+        sync_folder(each)  # It serves for a file as well.
+
+
 def sync_folder(path: Path) -> None:
     """Put its list of names on the disk."""
     descriptor = os.open(path, os.O_RDONLY)

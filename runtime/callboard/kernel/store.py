@@ -14,10 +14,10 @@ from typing import NamedTuple, Self
 
 import orjson
 
-from callboard.kernel import forks, oserrors
+from callboard.kernel import forks, mounts, oserrors
 from callboard.kernel.disk import JournalFile, OwnedJournal, UnsharedJournal
 from callboard.kernel.errors import StoreError, StoreTakenError
-from callboard.kernel.files import PRIVATE, beside, drafted, sync_folder
+from callboard.kernel.files import PRIVATE, beside, drafted, make_folder, sync_folder
 from callboard.kernel.journal import BUSY_TIMEOUT_S, Journal
 
 JOURNAL = "journal.db"
@@ -131,8 +131,8 @@ class Store:
                     root = self.scratch = Path(tempfile.mkdtemp(prefix="callboard-"))
                 if not self.read_only and not (root / name).exists():
                     (root / name).mkdir(0o700)
-                    (root / name / ".gitignore").write_text("*\n")
-                    self._sync_before_commit(root)
+                    (ignores := root / name / ".gitignore").write_text("*\n")
+                    self._sync_before_commit(ignores, root / name, root)
             self._folders[name] = root / name
         return self._folders[name]
 
@@ -180,7 +180,9 @@ def explained(path: Path) -> AbstractContextManager[None]:
 
 
 def prepare(path: Path) -> None:
-    path.mkdir(0o700, parents=True, exist_ok=True)
+    _check_is_local(path)
+    make_folder(path.parent)
+    path.mkdir(0o700, exist_ok=True)
     if (path / _LOCK).exists():
         return
     # A folder that already holds someone's files keeps its mode, and Git keeps seeing them.
@@ -189,6 +191,23 @@ def prepare(path: Path) -> None:
         path.chmod(0o700)
     with suppress(FileExistsError), open(path / ".gitignore", "x") as file:
         file.write(_OUR_FILES if shared else "*\n")
+        file.flush()
+        os.fsync(file.fileno())  # Were it left empty, Git would offer to commit the store.
+
+
+def _check_is_local(path: Path) -> None:
+    if kind := mounts.network_type(path):
+        advice = "Name a folder on a local disk"
+        if (path / JOURNAL).exists():
+            advice = (
+                "Nothing in it was changed. Stop the programs that use it, move the whole folder "
+                "to a local disk, and name it there"
+            )
+        raise StoreError(
+            f"The store {path} is on a network file system ({kind}). SQLite's write-ahead log "
+            "needs memory that all its users share, so another machine could damage the journal. "
+            f"{advice}, with --store, CALLBOARD_STORE or open_runtime(PATH)."
+        )
 
 
 def _create_journal_file(path: Path) -> None:

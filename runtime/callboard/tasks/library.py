@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from callboard.kernel.errors import CallboardError, InvalidInputError, NotFoundError
-from callboard.kernel.files import sync_folder
+from callboard.kernel.files import make_folder, sync_folder, sync_tree
 from callboard.kernel.oserrors import explained
 from callboard.kernel.store import belongs_to_a_store
 from callboard.kernel.text import shorten_bytes
@@ -113,7 +113,7 @@ def create(
     if workspace:
         _check_workspace(setting, workspace)
     with explained(f"create the task {name!r}"):
-        setting.library.mkdir(parents=True, exist_ok=True)
+        make_folder(setting.library)
         with guarded(setting.library):
             if made_before := _made_before(setting, name, once):
                 return made_before
@@ -169,13 +169,15 @@ def _check_workspace(setting: Setting, workspace: Path) -> None:
 
 
 def _new_workspace(setting: Setting, task: Path, draft: Path) -> Path:
-    setting.workspaces.mkdir(parents=True, exist_ok=True)
+    make_folder(setting.workspaces)
     taken = (re.match(r"(?:lt-)?task-(\d+)-", each) for each in os.listdir(setting.workspaces))
     number = max((int(match[1]) for match in taken if match), default=0) + 1
     workspace = setting.workspaces / f"task-{number:03}-{task.name}"
     (draft / _MADE).write_bytes(os.fsencode(workspace))
+    sync_tree(draft)
     workspace.mkdir()
     (workspace / MARKER).write_bytes(os.fsencode(task))
+    sync_tree(workspace)
     sync_folder(setting.workspaces)
     return workspace
 

@@ -9,6 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from callboard.kernel.errors import InvalidInputError
+from callboard.kernel.files import make_folder, sync_folder, sync_tree
 from callboard.kernel.store import belongs_to_a_store
 from callboard.tasks.documents import layout, markdown
 from callboard.tasks.folder import Folder, discard
@@ -91,14 +92,16 @@ def _copy(source: Path, target: Path, library: Path) -> bool:
         if len(files) > MOST_FILES or (size := size + file.stat().st_size) > MOST_BYTES:
             discard(target)
             return False
-    target.parent.mkdir(exist_ok=True)
+    make_folder(target.parent)
     discard(draft := target.parent.with_name(".copying"))
     if source.is_dir():
         draft.mkdir()
     for file in files:
         (copy := draft / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, copy)
-        copy.chmod(file.stat().st_mode & 0o555)
+        copy.chmod(file.stat().st_mode & 0o555 | 0o400)
+    sync_tree(draft)
     discard(target)
     draft.rename(target)
+    sync_folder(target.parent)
     return True

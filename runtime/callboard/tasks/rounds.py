@@ -9,6 +9,7 @@ import attrs
 from pydantic import Field
 
 from callboard.kernel.errors import CallboardError, StaleError
+from callboard.kernel.files import make_folder
 from callboard.kernel.operations import Model
 from callboard.kernel.text import some_of
 from callboard.tasks import library, moving, reading
@@ -244,7 +245,7 @@ def restore(
         _check_workspace_is_ours(folder)
         if agreed and not agreed.covers(folder.history.diff(version, None)):
             raise StaleError("More has changed in the workspace, so nothing was restored.")
-        folder.workspace.mkdir(parents=True, exist_ok=True)
+        make_folder(folder.workspace)
         round = Round(summary=f"As it was before restoring version {version}.")
         unlock = folder.seen_by(lineage) is None
         present = save(folder, round, lineage, once, unlock=unlock).snapshot.number

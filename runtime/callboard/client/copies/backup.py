@@ -18,7 +18,7 @@ import trio
 from callboard.client.copies.standstill import bring_to_rest
 from callboard.kernel.errors import InvalidInputError, StoreError
 from callboard.kernel.events import Pruning
-from callboard.kernel.files import sync_folder
+from callboard.kernel.files import make_folder, sync_folder
 from callboard.kernel.journal import BUSY_TIMEOUT_S, Journal
 from callboard.kernel.oserrors import describe
 from callboard.kernel.store import JOURNAL, Store, locate, require
@@ -47,7 +47,7 @@ def backup(store: str | os.PathLike[str], target: str | os.PathLike[str]) -> int
     try:
         if path.exists() and (not path.is_dir() or any(path.iterdir())):
             raise InvalidInputError(f"{path} is not an empty folder. Name a new one.")
-        path.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(path.parent)
         for _ in range(_TRIES):
             with tempfile.TemporaryDirectory(prefix=".partial-backup-", dir=path.parent) as aside:
                 if (seq := _fill(source, draft := Path(aside, "store"))) is not None:

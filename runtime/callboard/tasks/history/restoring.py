@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from callboard.kernel.files import beside, drafted, sync_folder
+from callboard.kernel.files import beside, drafted, make_folder, sync_folder
 from callboard.tasks.history import manifests
 from callboard.tasks.history.archive import BlobArchive
 from callboard.tasks.history.manifests import (
@@ -149,7 +149,7 @@ class Restoration:
         if located(place) != place:
             raise _LeftError("its folder is a link")
         if is_outside(path):
-            os.makedirs(folder, exist_ok=True)
+            make_folder(Path(os.fsdecode(folder)))
         elif not os.access(folder, os.W_OK):
             mode = stat.S_IMODE(os.lstat(folder).st_mode)
             os.chmod(folder, mode | stat.S_IWUSR)
