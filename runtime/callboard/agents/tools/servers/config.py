@@ -48,7 +48,30 @@ def _as_text(given: object) -> object:
     return str(given) if isinstance(given, int | float | Path) else given
 
 
-_Text = Annotated[str, BeforeValidator(_as_text), AfterValidator(_expanded)]
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("it has a NUL")
+    return text
+
+
+def _variables_name(text: str) -> str:
+    if "=" in text:
+        raise ValueError("a variable's name cannot have `=`")
+    return _without_nul(text)
+
+
+def _one_line(text: str) -> str:
+    """The HTTP library would refuse it later, in words that quote it with any token."""
+    if not text.strip().isprintable():
+        raise ValueError("it has a line break or another control character")
+    return text.strip()
+
+
+_Text = Annotated[
+    str, BeforeValidator(_as_text), AfterValidator(_expanded), AfterValidator(_without_nul)
+]
+_Variable = Annotated[str, AfterValidator(_variables_name)]
+_Line = Annotated[_Text, AfterValidator(_one_line)]
 _Seconds = Annotated[float, Field(gt=0, le=86400)]
 
 
@@ -60,12 +83,12 @@ class Server(BaseModel):
     type: Literal["stdio", "http", "streamable-http", "streamableHttp", "sse"] | None = None
     command: _Text | None = None
     args: list[_Text] = Field(default=[], repr=False)
-    env: dict[str, _Text] = Field(default={}, repr=False)
+    env: dict[_Variable, _Text] = Field(default={}, repr=False)
     cwd: _Text = "."
-    url: _Text | None = Field(
+    url: _Line | None = Field(
         default=None, validation_alias=AliasChoices("url", "httpUrl", "serverUrl"), repr=False
     )
-    headers: dict[str, _Text] = Field(default={}, repr=False)
+    headers: dict[_Line, _Line] = Field(default={}, repr=False)
     included: list[str] | None = Field(default=None, validation_alias="includeTools")
     excluded: list[str] = Field(
         default=[], validation_alias=AliasChoices("excludeTools", "disabledTools")
@@ -120,7 +143,7 @@ def _is_on(entry: object) -> bool:
 def _load(source: str) -> dict[str, Any]:
     text, name = source, "The JSON of MCP servers"
     try:
-        if not source.lstrip().startswith("{"):
+        if not source.lstrip().startswith("{") and "\0" not in source:  # No path has a NUL.
             with explained(f"read {source}", InvalidInputError), open(source, "rb") as file:
                 name, data = source, file.read(_MOST_BYTES + 1)
             if len(data) > _MOST_BYTES:
