@@ -34,7 +34,7 @@ from callboard.agents.tools.workspace import explained, inside, read_bytes, read
 from callboard.jobs.tools import Cursor
 from callboard.kernel import api_keys
 from callboard.kernel.errors import InvalidInputError, StaleError
-from callboard.kernel.files import beside, drafted
+from callboard.kernel.files import beside, drafted, make_folder, sync_folder
 from callboard.kernel.text import count
 from callboard.writeback import authority
 
@@ -57,11 +57,12 @@ def _read_to_change(path: Path) -> str:
 
 def _write(path: Path, before: str, text: str) -> None:
     """By replacement, so that a crash leaves it whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(path.parent)
     with drafted(beside(path), text.encode(), like=path) as draft:
         if (read_text(path) if path.exists() else "") != before:  # The sync can take a while.
             raise StaleError(f"{path.name} changed just now. Nothing was written. Read it again.")
         draft.replace(path)
+    sync_folder(path.parent)
 
 
 def _name_of(path: Path) -> str:

@@ -1,0 +1,1 @@
+"""Power cuts: all that was not synced is discarded, and the rest is audited."""
