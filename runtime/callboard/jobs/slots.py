@@ -1,6 +1,9 @@
 """Who runs next. A job passes its gates in one order (limit, pool, capacity), so none deadlock.
 
 Each gate's line is sorted by `turn_of`, which comes from the journal: the order survives a restart.
+
+A job keeps the slots that it holds while it waits for the next. A retry keeps its priority, and
+goes behind its equals.
 """
 
 from collections.abc import Callable

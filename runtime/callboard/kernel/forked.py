@@ -2,6 +2,10 @@
 
 The copy has no threads, so waiting on it hangs. It shares the parent's poller and journal, so
 running it would take the parent's wake-ups, and closing it would end the parent's jobs.
+
+A child that leaves an async block or a job by an exception exits there, with no outer `finally` and
+no `atexit`, since the event loop is its parent's. One that reaches the end of either, or yields to
+Trio, says so and exits with 1. A child may leave a sync program's block as usual.
 """
 
 import os

@@ -2,6 +2,10 @@
 
 The owner keeps nothing for it. Whoever asked calls `store.expire` again and again, so it goes on
 under whichever process owns the store, and ends with its asker.
+
+It looks when the oldest work falls due, and at most once in a tenth of `retain`, kept between a
+second and an hour, so work may stay that much longer. A failure is recorded as a crash of the
+`retention` actor, which tries again each minute.
 """
 
 import math

@@ -3,6 +3,9 @@
 Plain JSON is stored as it is. Anything else goes in an envelope, where each value that is not a
 JSON scalar is a list that starts with a tag. Loading builds only attrs classes, dataclasses,
 pydantic models, enums, named tuples, NumPy scalars, and the scalar types that pydantic knows.
+
+A subclass of a built-in type is refused. So is a time whose zone is not from `zoneinfo`, unless its
+offset is fixed.
 """
 
 import dataclasses

@@ -1,4 +1,8 @@
-"""Fires what is due. An occurrence and its job or mail are one step, so it happens once."""
+"""Fires what is due. An occurrence and its job or mail are one step, so it happens once.
+
+A full mailbox skips an occurrence, but a prompt that does not recur is tried again each minute.
+After a pause, what does not recur fires at once if it is overdue.
+"""
 
 import math
 from collections.abc import Callable, Iterator

@@ -1,4 +1,8 @@
-"""A model call as a span of OpenTelemetry's GenAI conventions. It has none of the call's text."""
+"""A model call as a span of OpenTelemetry's GenAI conventions. It has none of the call's text.
+
+It sets none of the conventions' opt-in attributes for messages, instructions or tools, which may
+hold secrets. The count of input tokens includes cached ones.
+"""
 
 from collections.abc import Callable
 from urllib.parse import urlsplit

@@ -1,4 +1,9 @@
-"""`callboard prune`, which works even on a full disk."""
+"""`callboard prune`, which works even on a full disk.
+
+It first deletes the output of the jobs that it is to remove. If that leaves too little room to
+record the pruning, those jobs stay listed with no output. While the disk stays full, it waits up to
+35 s for a running command to end, whose output may be what fills it.
+"""
 
 import sys
 import time

@@ -34,6 +34,9 @@ def open_runtime(
 
     `store`, `serve`, `port`, `resume`, `retain` and `workflows` mean the same, and it raises the
     same errors.
+
+    A job that raises SystemExit fails, and one whose task is cancelled by other code is
+    `cancelled`. A KeyboardInterrupt in a job ends the block.
     """
     return _hosted(
         partial(

@@ -1,4 +1,10 @@
-"""The inputs that fill a command's placeholders, from a file or from stdin."""
+"""The inputs that fill a command's placeholders, from a file or from stdin.
+
+Braces that follow `find -exec`, `xargs -I {}`, `fd -x` or `parallel` are that program's, and do not
+make `run` read stdin. With a terminal or `/dev/null` there, a command runs once as it is written. A
+silent pipe is waited for. With an empty one, the command is not run if a placeholder has no quotes
+around it, and otherwise runs once as it is written.
+"""
 
 import codecs
 import fcntl

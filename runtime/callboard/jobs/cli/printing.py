@@ -1,4 +1,8 @@
-"""Prints what jobs wrote, each stream to its own: cleaned for a terminal, or else as it is."""
+"""Prints what jobs wrote, each stream to its own: cleaned for a terminal, or else as it is.
+
+With `--retries`, a pipe or a file gets only the last attempt's output, except with `--line-buffer`.
+That follows as many jobs as `-j` allows, up to 1,000, and may split a line of over 16 MiB.
+"""
 
 import os
 import re

@@ -9,6 +9,9 @@ Python and Node ignore SIGPIPE, and exit as they do for any other error. So they
 relay, which takes what the reader has left, for a while. One that ends in that time has its own
 status, and one that goes on is cut off and forgiven. Other programs get no relay, because some,
 such as `tail -f`, watch their pipe to know when to stop.
+
+The relay takes up to 2 s or 256 KiB, and its stage lasts until all that it started has closed its
+stdout. Any other program that catches a closed pipe and exits with an error fails the pipeline.
 """
 
 import re

@@ -4,6 +4,9 @@
 2. `NAME` has no provider's key, and stays until its jobs are pruned.
 3. If there were keys, `NAME.keys` is the whole, for as long as a live job or schedule needs it.
    It goes once the end of the last is committed, or after a crash, at the next open.
+
+A retry of a settled job gets the same providers' keys while the owner remembers them, which it does
+for its last 256 environments. After that it takes them from whoever retries.
 """
 
 import hashlib

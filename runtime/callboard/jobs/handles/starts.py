@@ -36,6 +36,10 @@ class StartsJobs:
 
         On return the job is saved. A cancelled call may still have started it.
 
+        It has this process's umask, niceness, CPU affinity and resource limits. If the store's
+        keeper was started with less, it gets the nearest that is allowed, and the first line of its
+        stderr says what differs.
+
         Args:
             command: A string goes to `/bin/sh` or to `shell`, and a list is an argv.
             **options: `key`, `label`, `timeout`, `retries`, `backoff`, `after`, `pool`, `priority`,
@@ -70,6 +74,18 @@ class StartsJobs:
         """Start `function(*args)`, and return without waiting for it to end.
 
         On return the job is saved. A cancelled call may still have started it.
+
+        It runs with its own copy of the caller's context variables. Two attempts never run at once:
+        a retry waits for the last one's thread, and its time-out counts from when that returns. If
+        that takes over a minute, and longer than the time-out, the retry fails with the error type
+        `StillRunning`.
+
+        With `process`, it has the caller's directory, environment, `sys.path` and `sys.argv`, and
+        an `async def` gets a new event loop: asyncio under `callboard.aio`, and otherwise Trio. The
+        time-out counts from when the worker has done its imports, for which it has 60 s or the
+        time-out if that is longer. If the worker dies, the job fails with the error type
+        `ProcessDied`. Workers are reused, so globals, threads and children outlast a call. They
+        are killed when the block ends, and run no `atexit` handler.
 
         Args:
             function: An `async def` runs here as a task, and a plain `def` in a thread. With

@@ -4,6 +4,10 @@
    start, and the promise counts against the rate until the job starts or leaves.
 2. A start is saved in the transaction of its `JobStarted`, and counts until the window has passed.
 3. A pool has one alarm, and only while its rate holds a job back.
+
+Starts from before the pool had a rate do not count. Nor does a job that a key finds finished, or a
+workflow that wakes. A command whose owner was killed between its saved start and its launch is not
+counted again, nor is a job that a queue's worker hands back unstarted.
 """
 
 from collections import deque

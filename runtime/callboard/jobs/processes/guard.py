@@ -2,6 +2,8 @@
 
 A thread could not watch for that death: C code may hold the GIL for ever. So a fork does, by
 reading a pipe that only the parent has open for writing.
+
+Outside Linux, a child that has left both its parent and its process group is missed.
 """
 
 import os

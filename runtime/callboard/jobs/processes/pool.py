@@ -1,4 +1,8 @@
-"""Worker processes, each making one call at a time. One is reused until a call must be stopped."""
+"""Worker processes, each making one call at a time. One is reused until a call must be stopped.
+
+After a change to the environment or `sys.path`, calls get new workers, because modules may have
+read either as they were imported.
+"""
 
 import math
 import os

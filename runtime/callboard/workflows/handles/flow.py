@@ -93,6 +93,16 @@ class Flow:
         Its result or its error is saved when this returns, and is what a replay gets. A step that
         is cut off by a crash runs again, with the same `current_step().idempotency_key`.
 
+        A call is matched by the function's name, without its module, and its arguments. A method's
+        object and a closure are left out, so two concurrent calls that differ only in those are
+        refused: give each a `key`. Inside a step, handles work but are not recorded, this only
+        calls its function, and `sleep`, `receive`, `now` and `uuid` raise.
+
+        A crash starts the count of retries again. A thread cannot be stopped at its time-out, and
+        should look at `current_step().cancelled`. With `once`, a step that timed out is not
+        retried. A rebuilt HTTP error's `response` keeps its `status_code`, and the first 65,536
+        characters of its body as `text` and `json()`.
+
         Args:
             function: An `async def` runs on the program's loop, and a plain `def` in a thread.
             *args: They are not stored. Their fingerprint tells this call from others.
@@ -215,7 +225,11 @@ class Flow:
         mode: Mode = "all",
         **options: Unpack[WaitOptions],
     ) -> Outcome:
-        """As `Session.wait`, with the same `targets`, `mode` and `options`."""
+        """As `Session.wait`, with the same `targets`, `mode` and `options`.
+
+        The wait ends with the workflow, unless that was stopped, and a retry begins it afresh. A
+        wait from `flow.session.create_wait` also outlasts a failure, and keeps its first deadline.
+        """
         return await self.session.wait(*targets, mode=mode, **options)
 
     async def ask(
@@ -232,6 +246,9 @@ class Flow:
         The agent works in a child session that is named after the workflow's job, so it remembers
         this workflow's earlier questions and no other's. After a crash it goes on from its
         transcript. A question that is asked while another is open gets a session of its own.
+
+        If someone has interrupted or cancelled the agent meanwhile, this raises
+        AgentInterruptedError, and a retry goes on. Its sessions are pruned with the workflow.
 
         Args:
             key: Tells it from other questions in place of its prompt.

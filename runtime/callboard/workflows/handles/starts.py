@@ -31,6 +31,10 @@ class StartsWorkflows(SessionPart):
         On return it is saved, and finishes whatever becomes of this process. A cancelled call may
         still have started it.
 
+        The job is `queued` until it first starts, and then `running` until it ends, whether or not
+        a process has it. Its `retries` apply to a failure, and not to a time-out or to a workflow
+        that was stopped.
+
         Args:
             workflow: The workflow, or its name. Any process that has registered it may run it.
             *args: Its arguments, after `flow`. They are stored.

@@ -6,6 +6,8 @@ Two things rest on that:
 1. A workflow that has a timer does not park, since the timer would be lost.
 2. A call's record says how many rang while it was open, and a replay hands its outcome back only
    after as many. So a time-out that cancels nothing still comes first.
+
+A replay may see more turns of a quick polling loop, so a workflow must not act on their count.
 """
 
 from collections.abc import Callable
