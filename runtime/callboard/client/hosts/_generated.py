@@ -172,6 +172,16 @@ class Flow(Twin, of=AsyncFlow):
         Its result or its error is saved when this returns, and is what a replay gets. A step that
         is cut off by a crash runs again, with the same `current_step().idempotency_key`.
 
+        A call is matched by the function's name, without its module, and its arguments. A method's
+        object and a closure are left out, so two concurrent calls that differ only in those are
+        refused: give each a `key`. Inside a step, handles work but are not recorded, this only
+        calls its function, and `sleep`, `receive`, `now` and `uuid` raise.
+
+        A crash starts the count of retries again. A thread cannot be stopped at its time-out, and
+        should look at `current_step().cancelled`. With `once`, a step that timed out is not
+        retried. A rebuilt HTTP error's `response` keeps its `status_code`, and the first 65,536
+        characters of its body as `text` and `json()`.
+
         Args:
             function: An `async def` runs on the program's loop, and a plain `def` in a thread.
             *args: They are not stored. Their fingerprint tells this call from others.
@@ -299,7 +309,11 @@ class Flow(Twin, of=AsyncFlow):
         mode: Mode = "all",
         **options: Unpack[WaitOptions],
     ) -> Outcome:
-        """As `Session.wait`, with the same `targets`, `mode` and `options`."""
+        """As `Session.wait`, with the same `targets`, `mode` and `options`.
+
+        The wait ends with the workflow, unless that was stopped, and a retry begins it afresh. A
+        wait from `flow.session.create_wait` also outlasts a failure, and keeps its first deadline.
+        """
         return drive(self._twin.wait(*targets, mode=mode, **options))
 
     def ask(
@@ -316,6 +330,9 @@ class Flow(Twin, of=AsyncFlow):
         The agent works in a child session that is named after the workflow's job, so it remembers
         this workflow's earlier questions and no other's. After a crash it goes on from its
         transcript. A question that is asked while another is open gets a session of its own.
+
+        If someone has interrupted or cancelled the agent meanwhile, this raises
+        AgentInterruptedError, and a retry goes on. Its sessions are pruned with the workflow.
 
         Args:
             key: Tells it from other questions in place of its prompt.
@@ -1045,6 +1062,10 @@ class Session(Twin, of=AsyncSession):
 
         On return the job is saved. A cancelled call may still have started it.
 
+        It has this process's umask, niceness, CPU affinity and resource limits. If the store's
+        keeper was started with less, it gets the nearest that is allowed, and the first line of its
+        stderr says what differs.
+
         Args:
             command: A string goes to `/bin/sh` or to `shell`, and a list is an argv.
             **options: `key`, `label`, `timeout`, `retries`, `backoff`, `after`, `pool`, `priority`,
@@ -1075,6 +1096,18 @@ class Session(Twin, of=AsyncSession):
         """Start `function(*args)`, and return without waiting for it to end.
 
         On return the job is saved. A cancelled call may still have started it.
+
+        It runs with its own copy of the caller's context variables. Two attempts never run at once:
+        a retry waits for the last one's thread, and its time-out counts from when that returns. If
+        that takes over a minute, and longer than the time-out, the retry fails with the error type
+        `StillRunning`.
+
+        With `process`, it has the caller's directory, environment, `sys.path` and `sys.argv`, and
+        an `async def` gets a new event loop: asyncio under `callboard.aio`, and otherwise Trio. The
+        time-out counts from when the worker has done its imports, for which it has 60 s or the
+        time-out if that is longer. If the worker dies, the job fails with the error type
+        `ProcessDied`. Workers are reused, so globals, threads and children outlast a call. They
+        are killed when the block ends, and run no `atexit` handler.
 
         Args:
             function: An `async def` runs here as a task, and a plain `def` in a thread. With
@@ -2003,6 +2036,10 @@ class Session(Twin, of=AsyncSession):
         On return it is saved, and finishes whatever becomes of this process. A cancelled call may
         still have started it.
 
+        The job is `queued` until it first starts, and then `running` until it ends, whether or not
+        a process has it. Its `retries` apply to a failure, and not to a time-out or to a workflow
+        that was stopped.
+
         Args:
             workflow: The workflow, or its name. Any process that has registered it may run it.
             *args: Its arguments, after `flow`. They are stored.
@@ -2724,6 +2761,10 @@ class GroupBlock(Group[Any], of=AsyncGroupBlock):
 
         On return the job is saved. A cancelled call may still have started it.
 
+        It has this process's umask, niceness, CPU affinity and resource limits. If the store's
+        keeper was started with less, it gets the nearest that is allowed, and the first line of its
+        stderr says what differs.
+
         Args:
             command: A string goes to `/bin/sh` or to `shell`, and a list is an argv.
             **options: `key`, `label`, `timeout`, `retries`, `backoff`, `after`, `pool`, `priority`,
@@ -2754,6 +2795,18 @@ class GroupBlock(Group[Any], of=AsyncGroupBlock):
         """Start `function(*args)`, and return without waiting for it to end.
 
         On return the job is saved. A cancelled call may still have started it.
+
+        It runs with its own copy of the caller's context variables. Two attempts never run at once:
+        a retry waits for the last one's thread, and its time-out counts from when that returns. If
+        that takes over a minute, and longer than the time-out, the retry fails with the error type
+        `StillRunning`.
+
+        With `process`, it has the caller's directory, environment, `sys.path` and `sys.argv`, and
+        an `async def` gets a new event loop: asyncio under `callboard.aio`, and otherwise Trio. The
+        time-out counts from when the worker has done its imports, for which it has 60 s or the
+        time-out if that is longer. If the worker dies, the job fails with the error type
+        `ProcessDied`. Workers are reused, so globals, threads and children outlast a call. They
+        are killed when the block ends, and run no `atexit` handler.
 
         Args:
             function: An `async def` runs here as a task, and a plain `def` in a thread. With
