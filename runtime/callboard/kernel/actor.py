@@ -129,7 +129,7 @@ class Actor(Node, Generic[M]):
     budget = RestartBudget()
     capacity = 10_000
     linger_s = 0.0
-    """How long it stays when idle, in case more comes."""
+    """How long it stays when idle, at least, in case more comes."""
 
     def __init__(self, supervisor: "Supervisor", parent: "Actor[Any] | None", name: str) -> None:
         super().__init__(supervisor, parent, name)
@@ -139,6 +139,7 @@ class Actor(Node, Generic[M]):
         self._named: WeakValueDictionary[tuple[type, str], Any] = WeakValueDictionary()
         self._nursery: trio.Nursery | None = None
         self._stirred = trio.lowlevel.ParkingLot()
+        self._is_lingering = self._was_busy = False
         self._crashes: deque[float] = deque()
 
     # Hooks
@@ -234,7 +235,8 @@ class Actor(Node, Generic[M]):
 
     def _release(self, child: Node) -> None:
         del self.children[child]
-        if not self.children:
+        self._was_busy = True
+        if not (self.children or self._is_lingering):
             self.stir()
 
     # Its life
@@ -266,18 +268,26 @@ class Actor(Node, Generic[M]):
         # A virtual clock would jump to the end of the lingering.
         linger_s = 0 if clock_is_virtual() else self.linger_s
         await trio.lowlevel.checkpoint_if_cancelled()
-        lingered = not linger_s
+        self._was_busy = True
         while not self.mailbox:
             if self.children or self.has_work():
                 await self._stirred.park()
-                lingered = not linger_s
-            elif lingered:
-                return False
+                self._was_busy = True
+            elif linger_s and self._was_busy:
+                await self._linger(linger_s)
             else:
-                with trio.move_on_after(linger_s) as patience:
-                    await self._stirred.park()
-                lingered = patience.cancelled_caught
+                return False
         return True
+
+    async def _linger(self, seconds: float) -> None:
+        """Children that come and go meanwhile do not wake it, as they may be thousands."""
+        self._is_lingering, self._was_busy = True, False
+        try:
+            with trio.move_on_after(seconds):
+                await self._stirred.park()
+                self._was_busy = True
+        finally:
+            self._is_lingering = False
 
     def _crashed(self, error: Exception) -> float | None:
         """Returns the delay before the restart, or None if the budget is spent."""

@@ -18,6 +18,8 @@ class Batch:
     effects: list[Callable[[], object]] = Factory(list)
     done: trio.Event = Factory(trio.Event)
     saved: bool = False
+    steps: int = 0
+    """How many have added events to it."""
 
     @property
     def has_records(self) -> bool:

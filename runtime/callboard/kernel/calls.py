@@ -124,6 +124,8 @@ class Calls:
             receipt = call.receipt
             if receipt.stage == "begun" if receipt else this.changed or call.stamp:
                 self._note(this, "done", reply)
+            elif operation.done_once_saved and call.saved_receipt:
+                return reply  # It says nothing of what other steps have emitted since.
         else:
             reply = await self.decide(partial(operation.handler, core, request))
         await core.committed()

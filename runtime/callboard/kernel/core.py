@@ -47,6 +47,8 @@ V = TypeVar("V", bound=Event)
 Watcher = Callable[[str], object]
 
 _RELEASED_AT_A_TIME = 5000
+_TURNS_TO_JOIN = 3
+"""Of the loop: for a caller to wake, to pass its checkpoint, and to take its step."""
 
 
 class Core:
@@ -136,6 +138,7 @@ class Core:
             if error is not None and changed:
                 self._spoil(error, self._first_event)
             elif not self._depth:
+                self.batch.steps += changed
                 if changed and (current := self._calls.current()):
                     current.changed = self.batch
                 if self._work and (self.batch.has_records or self.batch.effects):
@@ -385,6 +388,16 @@ class Core:
             finally:
                 batch.done.set()
                 batch.release()
+            if batch.steps + self.batch.steps > 1:
+                await self._let_callers_join()
+
+    async def _let_callers_join(self) -> None:
+        """A caller that has just had its reply often asks again at once, as a loop of starts does.
+
+        While steps overlap, another would begin the next commit, and the caller would wait for two.
+        """
+        for _ in range(_TURNS_TO_JOIN):
+            await trio.lowlevel.cancel_shielded_checkpoint()
 
     async def _release(self, seq: int, settled: list[Entity]) -> None:
         """No checkpoint unless they are many."""
