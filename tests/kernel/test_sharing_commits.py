@@ -21,7 +21,7 @@ async def test_a_loop_of_starts_shares_each_commit_with_the_ends_before_it(owner
 
     monkeypatch.setattr(Journal, "commit", slowly)
     jobs = [await session.spawn(echo, n) for n in range(JOBS)]
-    assert len(commits) < 1.5 * JOBS
+    assert len(commits) <= 1.25 * JOBS
     assert [await job.result() for job in jobs] == list(range(JOBS))
 
 
