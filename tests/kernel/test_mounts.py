@@ -67,6 +67,8 @@ async def test_a_store_that_is_there_already_can_be_read_and_moved(mounted_as, s
         async with callboard.open_runtime(store):
             pass
     assert await trio.to_thread.run_sync(backup, store, "copy") == len(list(export(store)))
+    for command in (["ps"], ["logs", job.id]):
+        assert not await trio.to_thread.run_sync(cli_here, *command, f"--store={store}")
     shutil.move(store, "local")
     mounted_as("ext4")
     async with callboard.open_runtime("local", serve=False) as rt:

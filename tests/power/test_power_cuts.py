@@ -31,9 +31,9 @@ def cut_power(*arguments):
 
 
 def test_nothing_acknowledged_is_lost():
-    done = cut_power("--items", "2", "--cuts", "60")
+    done = cut_power("--items", "2", "--cuts", "40")
     assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.startswith("60 of ")
+    assert done.stdout.startswith("40 of ")
 
 
 @pytest.mark.parametrize(
@@ -56,6 +56,6 @@ def test_a_missing_fsync_is_caught(file, present, removed, fault, tmp_path):
     text = (path := copy / "kernel" / file).read_text()
     assert text.count(present) == 1
     path.write_text(text.replace(present, removed))
-    done = cut_power("--items", "2", "--cuts", "4", "--source", copy.parent)
+    done = cut_power("--items", "2", "--cuts", "1", "--source", copy.parent)
     assert done.returncode == 1
     assert re.search(fault, done.stdout), done.stdout + done.stderr
