@@ -34,6 +34,12 @@ def backup(store: str | os.PathLike[str], target: str | os.PathLike[str]) -> int
     On return the copy is whole and on disk; after an error there is none. Nothing in it is under
     way, so opening it starts nothing. This blocks: from Trio or asyncio, call it in a thread.
 
+    It has the journal, output, environments, briefs and the store's own tasks. It leaves out locks,
+    sockets, the feed's token and a worker's name. Unsettled write-back plans are refused in it,
+    unused approvals withdrawn, and tasks unlocked. If the store is pruned meanwhile it starts
+    again, up to three times. If it is killed, it leaves a folder `.partial-backup-*` beside the
+    target, which you should delete unopened.
+
     Args:
         store: The store's folder. It may be in use.
         target: The copy's folder.
