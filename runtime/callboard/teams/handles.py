@@ -403,7 +403,8 @@ class Team(GeneratedTeam):
         It is saved when this returns. A cancelled call may still have reopened it.
 
         Raises:
-            StaleError: It has changed since it was shown to you, or is not done.
+            StaleError: It has changed since it was shown to you, is not done, or was another's and
+                you are not the lead.
             CallboardError: A claimed ticket depends on it.
         """
         return await self._update(ticket, "reopen", note=note)

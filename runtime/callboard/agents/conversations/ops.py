@@ -147,7 +147,7 @@ def read_transcript(
 
 @method(
     "Session.card",
-    doc="The context card, to put last in each request and keep out of the transcript.",
+    doc="The context card. When it changes, append it to your history, and leave it there.",
     without=("hidden",),
 )
 @operation("conversation.card", reads=True)
