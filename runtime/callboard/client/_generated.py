@@ -316,7 +316,7 @@ class GeneratedSession(
         return await self._client.call(get_agent(session=self._session))
 
     async def card(self) -> str:
-        """The context card, to put last in each request and keep out of the transcript.
+        """The context card. When it changes, append it to your history, and leave it there.
 
         It saves nothing, so cancelling it leaves nothing.
         """

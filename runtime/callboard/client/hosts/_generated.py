@@ -1147,7 +1147,7 @@ class Session(Twin, of=AsyncSession):
         return drive(self._twin.agent_info())
 
     def card(self) -> str:
-        """The context card, to put last in each request and keep out of the transcript.
+        """The context card. When it changes, append it to your history, and leave it there.
 
         It saves nothing, so cancelling it leaves nothing.
         """
@@ -2637,7 +2637,8 @@ class Team(Twin, of=AsyncTeam):
         It is saved when this returns. A cancelled call may still have reopened it.
 
         Raises:
-            StaleError: It has changed since it was shown to you, or is not done.
+            StaleError: It has changed since it was shown to you, is not done, or was another's and
+                you are not the lead.
             CallboardError: A claimed ticket depends on it.
         """
         return drive(self._twin.reopen(ticket, note))
