@@ -220,6 +220,25 @@ async def test_concurrent_calls_that_could_be_swapped_are_refused(in_memory, aut
         assert "Give each a `key=`" in (await (await session.start(order)).wait()).reason
 
 
+async def test_concurrent_steps_may_close_over_a_name_with_no_value_yet(in_memory, autojump_clock):
+    async def branch(flow):
+        async def count(again=False):
+            await trio.sleep(1)
+            return first + 1 if again else 1
+
+        first = await flow.step(count)
+
+    @callboard.workflow
+    async def order(flow):
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(branch, flow)
+            nursery.start_soon(branch, flow)
+        return "done"
+
+    async with in_memory(order) as (_, session):
+        assert await (await session.start(order)).result() == "done"
+
+
 async def test_a_key_gives_the_same_workflow_and_refuses_other_arguments(deploy):
     ran = []
 

@@ -7,7 +7,7 @@ a client's settings or a branch's variables may change while the call stays the 
 import inspect
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import islice
 from pathlib import PurePath
 from types import CoroutineType, FrameType, FunctionType, MethodType, ModuleType
@@ -16,6 +16,7 @@ from weakref import WeakKeyDictionary
 from zlib import crc32
 
 from callboard.kernel.naming import is_ours
+from callboard.workflows.host.signatures import held_by, unwrapped
 from callboard.workflows.matcher import Marks
 
 _MOST = 12
@@ -41,8 +42,7 @@ class FirstSight:
 
     def of_function(self, function: Any) -> Marks:
         """Those of its object, or else of its closure."""
-        while isinstance(function, partial):
-            function = function.func
+        function = unwrapped(function)
         if isinstance(function, MethodType):
             return self._once(function.__self__, _of_object)
         if not isinstance(function, FunctionType):
@@ -59,11 +59,8 @@ class FirstSight:
         return known
 
     def _of_closure(self, function: FunctionType) -> Marks:
-        held = list(function.__defaults__ or ())
-        for cell in function.__closure__ or ():
-            with suppress(ValueError):  # It is not yet assigned.
-                held.append(cell.cell_contents)
-        return tuple(mark for each in held[:_MOST] for mark in self._once(each, _of_object))
+        held = held_by(function)[:_MOST]
+        return tuple(mark for each in held for mark in self._once(each, _of_object))
 
     def _once(self, value: Any, mark: Callable[[Any], Marks]) -> Marks:
         known = self._objects.pop(id(value), None) or (value, mark(value))

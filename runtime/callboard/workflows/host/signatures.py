@@ -10,10 +10,24 @@ from callboard.kernel.errors import InvalidInputError
 _CONSTANTS = (str, bytes, int, float, bool)
 
 
-def name_of(function: Any) -> str:
-    """Without its module, or the function that it is defined in, so that it can be moved."""
+def unwrapped(function: Any) -> Any:
     while isinstance(function, partial):
         function = function.func
+    return function
+
+
+def held_by(function: Any) -> list[object]:
+    """Its defaults, and then the values in its closure."""
+    held = list(function.__defaults__ or ())
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # It is not yet assigned.
+            held.append(cell.cell_contents)
+    return held
+
+
+def name_of(function: Any) -> str:
+    """Without its module, or the function that it is defined in, so that it can be moved."""
+    function = unwrapped(function)
     named = function if hasattr(function, "__qualname__") else type(function)
     return str(named.__qualname__.rpartition("<locals>.")[2])
 
@@ -49,11 +63,8 @@ def of_step(name: str, function: Any, args: tuple[Any, ...], keywords: dict[str,
 
 def _constants_in(function: Any) -> list[object]:
     """A lambda has no name to go by, and takes its arguments from around it."""
-    found = [function.__code__.co_names, *(function.__defaults__ or ())]
-    for cell in function.__closure__ or ():
-        with suppress(ValueError):  # It is not yet assigned.
-            found.append(cell.cell_contents)
-    return [found[0], *(each for each in found if isinstance(each, _CONSTANTS))]
+    constants = (each for each in held_by(function) if isinstance(each, _CONSTANTS))
+    return [function.__code__.co_names, *constants]
 
 
 def is_same(one: Any, other: Any) -> bool:
@@ -68,6 +79,4 @@ def is_same(one: Any, other: Any) -> bool:
 
 
 def _enclosed(function: Any) -> list[object]:
-    cells = [each.cell_contents for each in function.__closure__ or ()]
-    held = (*cells, *(function.__defaults__ or ()))
-    return [each if isinstance(each, _CONSTANTS) else id(each) for each in held]
+    return [each if isinstance(each, _CONSTANTS) else id(each) for each in held_by(function)]
