@@ -11,7 +11,7 @@ from typing import Any
 
 import orjson
 
-from callboard.acp.wire import Json, take
+from callboard.acp.wire import Json, encode, take
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.text import one_line
 
@@ -71,9 +71,9 @@ def _started(argv: Sequence[str]) -> Iterator["subprocess.Popen[bytes]"]:
 
 def _ask(process: "subprocess.Popen[bytes]", method: str, params: Any) -> dict[str, Any]:
     assert process.stdin and process.stdout
-    request = {"jsonrpc": "2.0", "id": method, "method": method, "params": params}
+    request = {"id": method, "method": method, "params": params}
     with suppress(BrokenPipeError):  # It has ended, and what it printed says why.
-        os.write(process.stdin.fileno(), orjson.dumps(request) + b"\n")
+        os.write(process.stdin.fileno(), encode(request))
     last_words = "nothing"
     while line := process.stdout.readline(_LONGEST_LINE):
         try:

@@ -9,7 +9,7 @@ from attrs import evolve
 from callboard import __version__
 from callboard.acp.adapter import SERVER
 from callboard.acp.relay import Letter, Relay
-from callboard.acp.wire import Json, take, unknown_method
+from callboard.acp.wire import Json, image_block, take, unknown_method
 from callboard.agents.conversations.transcript import UNKNOWN
 from callboard.agents.driver import DriverContext
 from callboard.agents.in_a_tool import awaited_by
@@ -119,5 +119,5 @@ def _described(tool: Tool[Any]) -> Json:
 
 def _as_result(reply: Reply) -> Json:
     text = f"{reply.text} {_END_YOUR_TURN}" if reply.parks else reply.text
-    images = ({"type": "image", "data": i.data, "mimeType": i.media_type} for i in reply.images)
+    images = map(image_block, reply.images)
     return {"content": [{"type": "text", "text": text}, *images], "isError": reply.is_error}

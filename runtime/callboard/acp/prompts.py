@@ -6,7 +6,7 @@ from itertools import takewhile
 from callboard.acp import mcp_server
 from callboard.acp.adapter import SERVER
 from callboard.acp.ops import GO_ON, AcpStanding, write_brief
-from callboard.acp.wire import Json
+from callboard.acp.wire import Json, image_block
 from callboard.agents.conversations.values import Message
 from callboard.agents.driver import DriverContext
 from callboard.agents.tools.catalogue import system_prompt
@@ -65,5 +65,4 @@ def _text_block(text: str) -> Json:
 
 def _images(messages: Sequence[Message], is_taken: bool) -> Iterator[Json]:
     for image in (image for message in messages for image in message.images):
-        block = {"type": "image", "mimeType": image.media_type, "data": image.data}
-        yield block if is_taken else _text_block(_UNSEEN_IMAGE)
+        yield image_block(image) if is_taken else _text_block(_UNSEEN_IMAGE)

@@ -1,27 +1,23 @@
 """When a usage limit ends. Agents say so in the error, or only in a `quota/status_update`."""
 
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
+
+from callboard.acp.wire import take
 
 
 def seconds_to_reset(data: Any, quota: Any) -> float | None:
     """From an error's `data`, or else from the last of the spent meters in `quota`."""
     spent = [
         meter
-        for pool in _each(quota, "pools")
-        for meter in _each(pool, "meters")
-        if meter.get("status") == "exceeded"
+        for pool in take(quota, "pools", list)
+        for meter in take(pool, "meters", list)
+        if take(meter, "status", str) == "exceeded"
     ]
     left = _seconds_left(data) or max(map(_seconds_left, spent), default=0)
     return left if left > 0 else None
-
-
-def _each(holder: Any, name: str) -> Iterator[dict[str, Any]]:
-    found = holder.get(name) if isinstance(holder, dict) else None
-    return (each for each in (found if isinstance(found, list) else ()) if isinstance(each, dict))
 
 
 def _seconds_left(meter: Any) -> float:

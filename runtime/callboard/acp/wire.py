@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import orjson
 
 from callboard.acp.ops import send_line
+from callboard.agents.conversations.values import Image
 from callboard.client.client import TrioClient
 from callboard.jobs.output.files import Chunk
 from callboard.jobs.output.ops import read_output
@@ -50,6 +51,11 @@ def decode(line: bytes) -> Json:
         except (ValueError, RecursionError):
             return {}
     return message if isinstance(message, dict) else {}
+
+
+def image_block(image: Image) -> Json:
+    """ACP and MCP give it the same form."""
+    return {"type": "image", "mimeType": image.media_type, "data": image.data}
 
 
 def unknown_method(request: Json) -> Json:

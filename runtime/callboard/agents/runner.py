@@ -192,7 +192,7 @@ class AgentRunner:
             finally:
                 await turns.close()
             if step.move == "interrupted":
-                raise _interrupted(session, step.detail)
+                raise interruption(session, step.detail)
         return answer.parse(step.detail) if answer else step.detail
 
     @asynccontextmanager
@@ -212,7 +212,7 @@ class AgentRunner:
             claim_session(session=session, run=run, **claim), shield="once_sent"
         )
         if lease.interrupted:
-            raise _interrupted(session, lease.interrupted)
+            raise interruption(session, lease.interrupted)
         try:
             yield lease
         except Exception as error:
@@ -284,7 +284,7 @@ def _answer_type(output: Any) -> AnswerType | None:
     return None if output in (None, str) else AnswerType(output)
 
 
-def _interrupted(session: str, why: str) -> AgentInterruptedError:
+def interruption(session: str, why: str) -> AgentInterruptedError:
     return AgentInterruptedError(f"The agent in {session} was stopped: {why}.")
 
 

@@ -48,7 +48,7 @@ def _model(given: Any) -> Model | None:
 
 @frozen(eq=False, kw_only=True)
 class Options:
-    """It holds no state, so one serves many runs.
+    """What an agent of any framework gets from Callboard. One object serves many runs.
 
     Args:
         tools: Callboard's tools that the agent gets beside its own: names of sets or of tools.

@@ -10,7 +10,7 @@ from callboard.agents.conversations.notices import rest
 from callboard.agents.conversations.steps import finish_request, record_messages
 from callboard.agents.conversations.values import Message, Usage
 from callboard.agents.driver import Turn
-from callboard.agents.runner import AgentInterruptedError
+from callboard.agents.runner import interruption
 from callboard.integrations import news
 from callboard.integrations.seat import Seat
 from callboard.integrations.stopping import until_stopped
@@ -73,7 +73,7 @@ class Recorder:
         Falling asleep is recorded, so that a replay sleeps on before it takes a seat.
         """
         if call.begun and await self._rest(call):
-            raise AgentInterruptedError(f"The agent in {self._session} was stopped: interrupted.")
+            raise interruption(self._session, "interrupted")
         execution, seat = self.execution, await self.seated()
         wait = partial(seat.end_turn, too_long=too_long)
         while not await execution.on_trio(call, wait, IN_MEMORY):

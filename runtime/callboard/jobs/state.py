@@ -213,8 +213,12 @@ class Job(Entity):
             return None
         if ending.halted:
             return None
-        first_s = self.terms.backoff_s
-        return min(first_s * 2.0 ** min(self.retries_used, 64), max(first_s, MAX_BACKOFF_S))
+        return backoff_after(self.retries_used, self.terms.backoff_s)
+
+
+def backoff_after(retries: int, first_s: float) -> float:
+    """The delay doubles with each retry, up to a limit that only a longer first one passes."""
+    return min(first_s * 2.0 ** min(retries, 64), max(first_s, MAX_BACKOFF_S))
 
 
 def resumption(job: Job, fate: Literal["open"] | RunEnding) -> Literal["join", "again", "afresh"]:

@@ -14,10 +14,9 @@ from callboard.sessions.events import LineageCancelled
 from callboard.sessions.service import Sessions
 from callboard.waits.service import Waits, outermost_first
 from callboard.waits.state import Wait
+from callboard.workflows.entries import entries_of
 from callboard.workflows.events import StepRecorded
-from callboard.workflows.state import decode, log_of
-
-_READ_BYTES = 256 << 10
+from callboard.workflows.state import custody_of
 
 
 def agents_session(job: str, lineage: str) -> str:
@@ -68,12 +67,12 @@ def reopen_waits(core: Core, workflow: Job) -> Sliced[None]:
 
 def _handed_out(core: Core, workflow: Job, among: Iterable[str]) -> list[str]:
     """The waits that its code has handles of. A retry makes only those of `flow.wait` anew."""
-    left, after = set(among), 0
-    while left and (rows := core.journal.read_page([log_of(workflow.id)], after, _READ_BYTES)[0]):
-        after = rows[-1][0]
-        for event in (decode(body)[0] for _, _, body in rows):
-            if isinstance(event, StepRecorded) and event.step.status == "begun":
-                left.discard(event.step.result or "")
+    left = set(among)
+    for _, event, _ in entries_of(core, workflow.id) if left else ():
+        if isinstance(event, StepRecorded) and event.step.status == "begun":
+            left.discard(event.step.result or "")
+            if not left:
+                break
     return sorted(left)
 
 
@@ -100,5 +99,4 @@ def _live(core: Core, workflow: Job) -> Iterator[Job]:
 
 
 def _made(workflow: Job, kind: str) -> list[str]:
-    assert workflow.custody
-    return [id for id in workflow.custody.children if id.startswith(f"{kind}-")]
+    return [id for id in custody_of(workflow).children if id.startswith(f"{kind}-")]

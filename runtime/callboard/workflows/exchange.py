@@ -20,8 +20,8 @@ from callboard.sessions.service import Sessions
 from callboard.sessions.state import Run
 from callboard.workflows.events import Step, StepRecorded, WorkflowFailed
 from callboard.workflows.hosts import Order
-from callboard.workflows.service import Workflows, custody_of
-from callboard.workflows.state import log_of
+from callboard.workflows.service import Workflows
+from callboard.workflows.state import custody_of, log_of
 from callboard.workflows.suspects import is_suspect
 
 PAGE_BYTES = 4 << 20

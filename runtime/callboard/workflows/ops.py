@@ -1,8 +1,7 @@
 """Starting workflows, writing to them, retrying them, and reading their steps."""
 
 import os
-from collections.abc import Iterator
-from typing import Annotated, Any, Unpack
+from typing import Annotated, Unpack
 
 from attrs import frozen
 from pydantic import Field
@@ -19,11 +18,11 @@ from callboard.kernel.operations import Name, Seq, operation
 from callboard.kernel.slices import at_once
 from callboard.kernel.text import some_of
 from callboard.waits.plan import hash_of
+from callboard.workflows.entries import entries_of
 from callboard.workflows.events import StepRecorded, StepsForgotten, StepsWaived, WorkflowCreated
-from callboard.workflows.exchange import PAGE_BYTES
 from callboard.workflows.info import StepInfo, describe_entry
-from callboard.workflows.service import Workflows, custody_of
-from callboard.workflows.state import decode, log_of
+from callboard.workflows.service import Workflows
+from callboard.workflows.state import custody_of, log_of
 
 MAX_MESSAGE_CHARS = 1 << 20
 MAX_MESSAGES = 100_000
@@ -159,7 +158,7 @@ async def retry_workflow(
 
 def _find_step(core: Core, job: str, named: str) -> int:
     steps = (
-        (seq, event.step) for seq, event, _ in _entries(core, job) if type(event) is StepRecorded
+        (seq, event.step) for seq, event, _ in entries_of(core, job) if type(event) is StepRecorded
     )
     latest, found = dict[str, int](), dict[str, None]()
     for seq, step in steps:
@@ -175,13 +174,6 @@ def _find_step(core: Core, job: str, named: str) -> int:
             f"{some_of(list(map(str, seqs)), 10)}."
         )
     return seqs[0]
-
-
-def _entries(core: Core, job: str, after: int = 0) -> Iterator[tuple[int, Any, float]]:
-    """The saved entries of its log, each with its seq and its time."""
-    while rows := core.journal.read_page([log_of(job)], after, PAGE_BYTES // 16)[0]:
-        for after, _, body in rows:
-            yield after, *decode(body)
 
 
 @frozen
@@ -210,7 +202,7 @@ async def list_steps(
     get_workflow(core, job)
     await core.committed()
     steps: list[StepInfo] = []
-    for seq, event, at in _entries(core, job, after):
+    for seq, event, at in entries_of(core, job, after):
         if info := describe_entry(event, seq, at):
             if len(steps) == limit:
                 return StepPage(steps, after, more=True)

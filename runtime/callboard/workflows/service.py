@@ -17,7 +17,6 @@ from functools import partial
 
 from callboard.jobs.custody import (
     Awaited,
-    Custody,
     JobCleared,
     JobHeld,
     JobReleased,
@@ -38,13 +37,8 @@ from callboard.workflows import children
 from callboard.workflows.events import MessageSent, WorkflowRecovered
 from callboard.workflows.hosts import Host, Hosts, Order, wanted_by
 from callboard.workflows.parking import Parking, in_words
-from callboard.workflows.state import log_of
+from callboard.workflows.state import custody_of, log_of
 from callboard.workflows.suspects import Suspects, is_suspect
-
-
-def custody_of(job: Job) -> Custody:
-    assert job.custody
-    return job.custody
 
 
 class Workflows(Service):

@@ -4,6 +4,8 @@ from typing import Self
 
 from attrs import define
 
+from callboard.jobs.custody import Custody
+from callboard.jobs.state import Job
 from callboard.kernel.codec import Decoder
 from callboard.kernel.events import Entity, Listing
 from callboard.workflows.events import Entry, WorkflowCreated
@@ -28,6 +30,11 @@ class Log(Entity):
 
     def listing(self) -> Listing:
         return Listing(False, "kept", self.lineage)
+
+
+def custody_of(job: Job) -> Custody:
+    assert job.custody
+    return job.custody
 
 
 def log_of(job: str) -> str:

@@ -15,6 +15,7 @@ from callboard.jobs.slots import Gate
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.workflows.hosts import Host, Hosts
+from callboard.workflows.state import custody_of
 
 SUSPECT_AFTER = 3
 TRIED_ALONE_AFTER = 4
@@ -27,8 +28,7 @@ _HEAD_START_S = 0.25
 
 
 def deaths_of(job: Job) -> int:
-    assert job.custody
-    return job.custody.deaths
+    return custody_of(job).deaths
 
 
 def is_suspect(job: Job) -> bool:

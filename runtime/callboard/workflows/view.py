@@ -7,7 +7,8 @@ from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.page.attention import Stall, stalled
-from callboard.workflows.service import Workflows, custody_of
+from callboard.workflows.service import Workflows
+from callboard.workflows.state import custody_of
 
 
 @stalled

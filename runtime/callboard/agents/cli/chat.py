@@ -8,8 +8,8 @@ limits its length (4,095 bytes on Linux).
 import os
 import shlex
 import signal
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Literal, NamedTuple
 
 import trio
@@ -99,16 +99,23 @@ class Chat:
         goal = await self._session.goal()
         return goal.id if goal and goal.status == "active" else None
 
-    async def _work(self) -> None:
-        self._working, self._goal_is_new = True, False
+    @contextmanager
+    def _telling_errors(self) -> Iterator[None]:
+        """The conversation goes on after any refusal, unless the store itself has failed."""
         try:
-            await self._session.ask(self._agent)
+            yield
         except AgentInterruptedError:
             self._narrator.say("Interrupted. Its jobs go on.")
         except StoreError:
             raise
         except CallboardError as error:
             self._narrator.say(f"callboard: {error}")
+
+    async def _work(self) -> None:
+        self._working, self._goal_is_new = True, False
+        try:
+            with self._telling_errors():
+                await self._session.ask(self._agent)
         finally:
             self._working = False
             self._narrator.end_reply()
@@ -119,14 +126,10 @@ class Chat:
         """Beside the keyboard, since the safe point may lie behind a question."""
         task_status.started()
         async for turns in self._wished:
-            try:
+            with self._telling_errors():
                 successor = await self._session.handoff(turns=turns, summariser=self._agent.model)
                 link = await link_to(successor)
                 self._narrator.say(f"Now in {link.session}. {whereabouts(successor.name, link)}")
-            except StoreError:
-                raise
-            except CallboardError as error:
-                self._narrator.say(f"callboard: {error}")
             if not self._working:
                 self._invite()
 
@@ -165,7 +168,7 @@ class Chat:
         word, _, rest = line.partition(" ")
         is_command = word.startswith("/") and word[1:].isalpha()  # A path starts a message.
         is_command = is_command and (word == "/steer" or not is_paste)
-        try:
+        with self._telling_errors():
             if is_command and word in COMMANDS:
                 await COMMANDS[word].act(self, rest.strip())
             elif is_command:
@@ -174,10 +177,6 @@ class Chat:
                 # With no work in hand there is nothing to queue behind, not even a failed call.
                 await self._send(line, "queue" if self._working else "steer")
                 return
-        except StoreError:
-            raise
-        except CallboardError as error:
-            self._narrator.say(f"callboard: {error}")
         if not (self._working or self._open.cancel_called):
             self._invite()
 

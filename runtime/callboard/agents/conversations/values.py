@@ -59,6 +59,11 @@ class Image(_Checked):
     data: Annotated[str, Field(max_length=MOST_IMAGE_BYTES // 3 * 4, pattern=_BASE64)]
     """The file's bytes, as base64."""
 
+    @property
+    def url(self) -> str:
+        """The image as a `data:` URL."""
+        return f"data:{self.media_type};base64,{self.data}"
+
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
         """The image in a file's `content`, which also tells its type.

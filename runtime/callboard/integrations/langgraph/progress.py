@@ -4,7 +4,6 @@ A checkpointer is told neither when a graph or a node starts, nor when it ends. 
 workflow gets this handler, and no other run does.
 """
 
-import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
@@ -24,6 +23,7 @@ from callboard.integrations.langgraph.visits import Visit
 from callboard.integrations.langgraph.waiting import Wait, awaiting, blocking
 from callboard.waits.plan import hash_of
 from callboard.workflows.definition import current_flow, flow_here
+from callboard.workflows.host.steps import asyncio_is_running
 
 if TYPE_CHECKING:
     from callboard.workflows.host.execution import Execution
@@ -119,11 +119,11 @@ class Progress(BaseCallbackHandler):
 
     @property
     def on_chain_start(self) -> Callable[..., Any]:
-        return self._start_on_loop if _is_on_a_loop() else self._start_in_thread
+        return self._start_on_loop if asyncio_is_running() else self._start_in_thread
 
     @property
     def on_chain_end(self) -> Callable[..., Any]:
-        return self._end if _is_on_a_loop() else self._end_in_thread
+        return self._end if asyncio_is_running() else self._end_in_thread
 
     on_chain_error = on_chain_end
 
@@ -206,14 +206,6 @@ class _InWorkflows:
     @staticmethod
     def get() -> Progress | None:
         return _progress_of(flow_here.get())
-
-
-def _is_on_a_loop() -> bool:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return False
-    return True
 
 
 register_configure_hook(cast(Any, _InWorkflows), inheritable=True)

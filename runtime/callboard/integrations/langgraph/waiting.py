@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import Any, TypeVar
 
 from callboard.client.hosts.future import Future
+from callboard.client.hosts.waking import when_done
+from callboard.jobs.functions.threads import Mailslot
 
 T = TypeVar("T")
 Wait = Callable[[Future[Any]], Awaitable[Any]]
@@ -18,12 +19,6 @@ async def blocking(future: Future[T]) -> T:
 
 
 async def awaiting(future: Future[T]) -> T:
-    loop, done = asyncio.get_running_loop(), asyncio.Event()
-
-    def wake() -> None:
-        with suppress(RuntimeError):  # The loop has closed, and nobody is waiting.
-            loop.call_soon_threadsafe(done.set)
-
-    future.when_done(wake)
-    await done.wait()
+    loop = asyncio.get_running_loop()
+    await when_done(future, loop, Mailslot(loop.call_soon_threadsafe))
     return future.result()

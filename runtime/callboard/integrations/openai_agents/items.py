@@ -6,7 +6,7 @@ from typing import Any
 
 import agents
 
-from callboard.agents.conversations.values import Image, Message, ToolCall, Usage
+from callboard.agents.conversations.values import Message, ToolCall, Usage
 
 Item = Any
 """A dict, of one of about thirty shapes."""
@@ -73,19 +73,15 @@ def item_of(news: Message) -> Item:
     if not news.images:
         return {"role": "user", "content": news.text}
     images = (
-        {"type": "input_image", "image_url": _url(each), "detail": "auto"} for each in news.images
+        {"type": "input_image", "image_url": each.url, "detail": "auto"} for each in news.images
     )
     return {"role": "user", "content": [{"type": "input_text", "text": news.text}, *images]}
 
 
 def output_of(result: Message) -> Any:
     """What a function tool returns, for the `result` of one of our tools."""
-    images = [agents.ToolOutputImage(image_url=_url(each)) for each in result.images]
+    images = [agents.ToolOutputImage(image_url=each.url) for each in result.images]
     return [agents.ToolOutputText(text=result.text), *images] if images else result.text
-
-
-def _url(image: Image) -> str:
-    return f"data:{image.media_type};base64,{image.data}"
 
 
 def usage_of(usage: Item) -> Usage | None:

@@ -30,7 +30,7 @@ _by_context = WeakKeyDictionary[RunContextWrapper[Any], "Run"]()
 class Run:
     def __init__(self, name: str, given: list[Item], speaker: Speaker) -> None:
         said = items.messages_of(given)
-        prompt = said.pop().text if said and said[-1].role == "user" else "Go on."
+        prompt = said.pop().text if said and said[-1].role == "user" else ""
         self.options, self.speaker = speaker.options, speaker
         listed = _listing(speaker.name)
         self.core = AgentRun(

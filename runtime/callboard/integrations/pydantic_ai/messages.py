@@ -65,8 +65,7 @@ def _content(message: Message) -> Any:
 
 
 def images_of(message: Message) -> list[library.BinaryContent]:
-    images = (f"data:{each.media_type};base64,{each.data}" for each in message.images)
-    return list(map(library.BinaryContent.from_data_uri, images))
+    return [library.BinaryContent.from_data_uri(each.url) for each in message.images]
 
 
 def after(turn: Turn, history: list[library.ModelMessage]) -> list[library.ModelMessage]:

@@ -10,7 +10,7 @@ import trio
 from attrs import define
 
 from callboard.jobs.functions.calls import is_async
-from callboard.jobs.state import MAX_BACKOFF_S
+from callboard.jobs.state import backoff_after
 from callboard.kernel import tracing, values
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.text import figure
@@ -138,8 +138,7 @@ async def run(execution: Execution, function: Callable[[], Any], limits: Limits,
                 raise TimeoutError(
                     f"{call.step.name!r} timed out after {figure(limits.timeout_s or 0)} s."
                 )
-        first_s = limits.backoff_s
-        delay_s = min(first_s * 2.0 ** min(attempt - 1, 64), max(first_s, MAX_BACKOFF_S))
+        delay_s = backoff_after(attempt - 1, limits.backoff_s)
         await execution.on_trio(call, partial(trio.sleep, delay_s))
         call.step.attempts += 1
     return returned[0]
