@@ -171,6 +171,16 @@ export function tickClocks() {
   }
 }
 
+export const sessionLink = (/** @type {string} */ name) => link(`session:${name}`, name);
+
+/**
+ * The last line of a list that leaves some items out.
+ * @param {"p" | "li"} tag
+ * @param {number} more
+ */
+export const andMore = (tag, more) =>
+  more > 0 && h(`${tag}.faint`, null, `and ${number(more)} more`);
+
 /**
  * One line that links to a thing.
  * @param {Line} node

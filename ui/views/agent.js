@@ -4,7 +4,7 @@ import { composer } from "../composer.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
 import { askToHandOff, healthRow, question } from "../handoff.js";
-import { action, complaints, heading, link, number, section } from "../parts.js";
+import { action, andMore, complaints, heading, link, number, section } from "../parts.js";
 import { transcript } from "../transcript.js";
 import { pins, plan, subagents, todos, usage } from "./agent-panels.js";
 import { aheadSections } from "./ahead.js";
@@ -80,11 +80,7 @@ export function mount(root, argument, signal) {
         ]),
     );
     const more = view.info.unread - view.unread.length;
-    patch(
-      unread,
-      view.unread.map(waiting),
-      more > 0 && h("li.faint", null, `and ${number(more)} more`),
-    );
+    patch(unread, view.unread.map(waiting), andMore("li", more));
     start.hidden = !view.start || view.reach.listening;
     patch(start, "To start an agent here: ", h("code.words", null, `${view.start} NAME`));
     box.draw([view.reach, ...view.subagents.map((each) => each.reach)]);

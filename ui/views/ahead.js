@@ -16,6 +16,7 @@ import {
   moment,
   number,
   section,
+  sessionLink,
   status,
 } from "../parts.js";
 
@@ -34,7 +35,7 @@ export function mount(root, id, signal) {
         body,
         heading(goal.node, goalTools(goal, complain)),
         facts([
-          ["Session", link(`session:${session}`, session)],
+          ["Session", sessionLink(session)],
           ["Rounds", `${number(rounds)} of ${number(max_rounds)}`],
           ["Set by", set_by === "person" ? "a person" : "its agent"],
         ]),
@@ -47,7 +48,7 @@ export function mount(root, id, signal) {
       body,
       heading(node, scheduleTools(info, complain)),
       facts([
-        ["Session", link(`session:${info.session}`, info.session)],
+        ["Session", sessionLink(info.session)],
         ["Next", info.due && moment(info.due)],
         ["Fired", number(info.fired)],
         ["Skipped", info.skipped > 0 && number(info.skipped)],

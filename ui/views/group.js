@@ -12,6 +12,7 @@ import {
   moment,
   number,
   section,
+  sessionLink,
   shapeOf,
   stateBar,
   words,
@@ -43,7 +44,7 @@ export function mount(root, id, signal) {
         ),
       stateBar(counts),
       facts([
-        ["Session", link(`session:${session}`, session)],
+        ["Session", sessionLink(session)],
         ["Run", run && link(run)],
         ["Made", moment(created_at)],
         ["Median time", view.median_s != null && duration(view.median_s)],

@@ -15,6 +15,7 @@ import {
   link,
   moment,
   section,
+  sessionLink,
   status,
   words,
 } from "../parts.js";
@@ -122,7 +123,7 @@ function about(info, agent, pool) {
       ["Exit code", info.exit_code],
       ["Signal", info.signal],
       ["Attempt", info.attempt || null],
-      ["Session", link(`session:${info.session}`, info.session)],
+      ["Session", sessionLink(info.session)],
       ["Agent", agent && link(`agent:${agent}`, agent)],
       ["Workflow", info.workflow],
       ["Key", info.workflow && info.key],

@@ -1,7 +1,16 @@
 import { approvalCards } from "../approval.js";
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
-import { action, complaints, diffLines, facts, heading, link, number, section } from "../parts.js";
+import {
+  action,
+  complaints,
+  diffLines,
+  facts,
+  heading,
+  number,
+  section,
+  sessionLink,
+} from "../parts.js";
 
 /** @type {import("./index.js").View["mount"]} */
 export function mount(root, id, signal) {
@@ -30,7 +39,7 @@ export function mount(root, id, signal) {
       body,
       heading({ ...view.node, detail: receipt?.reason ?? "" }),
       facts([
-        ["Session", link(`session:${session}`, session)],
+        ["Session", sessionLink(session)],
         ["Repository", view.root],
         ["Mode", receipt?.mode],
         ["Base", code(view.base.slice(0, 12))],

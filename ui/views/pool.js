@@ -1,10 +1,10 @@
 import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
-import { facts, heading, number, row, section } from "../parts.js";
+import { andMore, facts, heading, number, row, section } from "../parts.js";
 
 /** Who has the slots of a pool, or of another limit. @param {Feed.Occupancy} slots */
 export function holders({ size, taken, holders: jobs }) {
-  const more = taken > jobs.length && h("p.faint", null, `and ${number(taken - jobs.length)} more`);
+  const more = andMore("p", taken - jobs.length);
   const share = size === null ? "with no limit" : `of ${number(size)}`;
   return section(
     "Slots",

@@ -4,13 +4,13 @@ import { ask } from "../feed.js";
 import {
   action,
   ago,
+  andMore,
   block,
   complaints,
   facts,
   heading,
   link,
   linked,
-  number,
   row,
   section,
 } from "../parts.js";
@@ -72,7 +72,7 @@ export function mount(root, id, signal) {
 
 /** @param {string} title @param {Feed.Node[]} nodes @param {number} more */
 function related(title, nodes, more) {
-  const rest = more > 0 && h("p.faint", null, `and ${number(more)} more`);
+  const rest = andMore("p", more);
   return nodes.length > 0 && section(title, [nodes.map((node) => row(node)), rest]);
 }
 

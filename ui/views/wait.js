@@ -3,6 +3,7 @@ import { h, patch } from "../dom.js";
 import { ask } from "../feed.js";
 import {
   action,
+  andMore,
   coming,
   complaints,
   facts,
@@ -11,8 +12,8 @@ import {
   link,
   linked,
   moment,
-  number,
   section,
+  sessionLink,
   status,
   words,
 } from "../parts.js";
@@ -42,7 +43,7 @@ export function mount(root, id, signal) {
       heading(failed ? { ...tree.node, status: "failed" } : tree.node, ok == null && cancel),
       h("ol.stages", { "aria-label": "Stages" }, steps),
       facts([
-        ["Session", link(`session:${session}`, session)],
+        ["Session", sessionLink(session)],
         ["Outcome", ok != null && (ok ? "succeeded" : "did not succeed")],
         ["Deadline", deadline && (ok == null ? coming(deadline) : moment(deadline))],
       ]),
@@ -76,10 +77,5 @@ function leaves(parent) {
       (leaf.leaves.length > 0 || leaf.more > 0) && leaves(leaf),
     );
   });
-  return h(
-    "ul.tree",
-    null,
-    items,
-    parent.more > 0 && h("li.faint", null, `and ${number(parent.more)} more`),
-  );
+  return h("ul.tree", null, items, andMore("li", parent.more));
 }
