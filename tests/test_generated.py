@@ -58,5 +58,18 @@ def test_the_reference_explains_each_option_and_shows_no_private_argument():
     assert re.findall(r"[( ]_\w+: ", page) == []
 
 
+def test_the_reference_has_the_integrations():
+    page = (generate.ROOT / "docs/api-reference.md").read_text(encoding="utf-8")
+    headings = set(re.findall(r"^#+ integrations\.(.+)", page, re.MULTILINE))
+    assert headings >= {
+        "AgentRun.call_model",
+        "Options",
+        "langgraph.CallboardMiddleware",
+        "langgraph.CallboardSaver",
+        "openai_agents.durable",
+        "pydantic_ai.CallboardDurability",
+    }
+
+
 def test_dir_shows_the_handles():
     assert {"Group", "Job", "Runtime", "Session", "Task", "Team", "Wait"} <= set(dir(callboard))
