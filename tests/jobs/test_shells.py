@@ -113,12 +113,15 @@ async def test_a_key_does_not_find_what_another_shell_ran(session):
     assert await session.run("true", key="k", shell="bash") != first
 
 
+OUTLASTS_ITS_READER = "import time\nfor n in range(4): print(n); time.sleep(0.05)"
+
+
 @pytest.mark.parametrize(
     ("program", "code"),
     [
-        ("for n in range(20_000): print(n)", 0),
+        (OUTLASTS_ITS_READER, 0),
         ("while True: print(0)", 0),
-        ("for n in range(20_000): print(n)\nexit(3)", 3),
+        (f"{OUTLASTS_ITS_READER}\nexit(3)", 3),
         ("print(0); exit(3)", 3),
     ],
 )
