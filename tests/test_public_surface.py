@@ -1,6 +1,7 @@
 """Tests use what users have: handles, tools, the command and the feed (see feed.py).
 
-Only those in kernel/ and keeper/, and one of a wire format, may reach for private names.
+Only those in kernel/ and keeper/, one of a wire format and the parsers' fuzzers may reach for
+private names.
 """
 
 import re
@@ -22,6 +23,8 @@ NO_TESTS = ("fixtures/notes/", "fixtures/format-1/use.py")
 
 WIRE_FORMAT = "queues/test_protocol.py"
 """It damages what an owner and a worker say to each other, which no handle can send or see."""
+FUZZERS = ("acp/test_fuzz.py", "agents/test_fuzz.py", "cli/test_fuzz.py")
+"""They call a parser thousands of times, which would take minutes through a process."""
 
 # The text is searched, rather than the syntax tree, since many tests hold programs in strings.
 _FROM = re.compile(r"\bfrom (callboard[\w.]*) import (\([^)]*\)|[\w, ]+)")
@@ -56,7 +59,7 @@ def test_only_the_kernels_tests_reach_for_private_names():
         if not name.startswith(ANYTHING_GOES + NO_TESTS)
         and (private := private_names(path.read_text()))
     }
-    assert found.pop(WIRE_FORMAT)
+    assert all(found.pop(name) for name in (WIRE_FORMAT, *FUZZERS))
     assert found == {}
 
 
