@@ -2,13 +2,14 @@
 
 import random
 import re
+import shlex
 from pathlib import Path
 
 import pytest
 import trio
 
 import callboard
-from callboard.models import call
+from callboard.models import ModelError, call
 from tests.acp.scripted import Scripted, agent_for, shell
 from tests.agents.scripting import agent_of, asking, assert_well_formed
 from tests.support import cli_json, eventually, is_alive, kill_daemon, lines_of, script, soon
@@ -220,3 +221,29 @@ async def test_a_tool_that_was_permitted_before_the_kill_is_not_judged_again(
                 Path("go").touch()
         (recorded,) = (each.text for each in await session.transcript() if each.role == "tool")
     assert (end.answer, recorded[: len(result)]) == ("Turned.", result)
+
+
+@pytest.mark.parametrize("deaths", [1, 4])
+async def test_a_process_that_is_lost_with_its_keeper_as_it_starts_is_started_again(
+    own_session, tmp_path, deaths
+):
+    outside = Scripted(tmp_path, ["Hello."])
+    start = f"[ $(wc -l < starts) -gt {deaths} ] && exec {outside.name.removeprefix('acp:')}"
+    command = f"echo >> starts; {start}; read request; kill -9 $PPID; exec sleep 600"
+    agent = callboard.Agent(f"acp:sh -c {shlex.quote(command)}")
+    if deaths == 4:
+        with pytest.raises(ModelError, match=r"was lost 4 times as it started .*its keeper died"):
+            await own_session.ask(agent, "Go.")
+    assert await own_session.ask(agent, "Go." if deaths == 1 else None) == "Hello."
+
+
+async def test_a_process_that_has_answered_ends_with_the_run_that_kept_it(launch, store, tmp_path):
+    outside = Scripted(tmp_path, ["Hello."], ["Again."])
+    body = f"await session.ask(callboard.Agent({outside.name!r}), 'Go.'); crash()"
+    assert launch(script(body)).wait(60) == -9
+    async with callboard.open_runtime(store):
+        pass
+    await soon(lambda: not is_alive(outside.pids[0]))
+    async with callboard.open_runtime(store) as runtime:
+        assert await (await runtime.session("test")).ask(agent_for(outside), "More.") == "Again."
+    assert len(outside.received("session/resume")) == 1

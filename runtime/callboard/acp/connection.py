@@ -38,6 +38,10 @@ class ProcessGoneError(CallboardError):
     """An agent's process has ended before it replied."""
 
 
+class ProcessLostError(CallboardError):
+    """It has gone with its keeper before it replied, so it may do better the next time."""
+
+
 @frozen
 class Heard:
     entries: list[Entry]
@@ -102,7 +106,7 @@ class Connection:
         await self.wire.send({"id": id, "method": method, "params": params})
         while id not in self._replies:
             if self._is_over:
-                raise self._failure or ProcessGoneError(await self.how_it_ended())
+                raise self._failure or await self._why_gone()
             await self._changed.park()
         if "error" in (reply := self._replies.pop(id)):
             raise RpcError(take(reply, "error", dict))
@@ -175,6 +179,14 @@ class Connection:
         why = job.reason or f"exit code {job.exit_code}" if job.settled else "its output was lost"
         said = one_line(self._context.tools.redact(page.text), 600)
         return f"{self.job}: {why}" + f"; it last printed: {said}" * bool(said)
+
+    async def _why_gone(self) -> CallboardError:
+        how = await self.how_it_ended()
+        with suppress(NotFoundError):
+            (job,) = await self._client.call(get_jobs(jobs=[self.job]))
+            if job.status == "lost":
+                return ProcessLostError(how)
+        return ProcessGoneError(how)
 
     def close(self) -> None:
         """Stop reading. The process goes on."""

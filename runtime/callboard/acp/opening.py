@@ -9,7 +9,7 @@ from attrs import asdict, evolve
 from callboard import __version__
 from callboard.acp import mcp_server
 from callboard.acp.adapter import SERVER, Adapter, Launch, Setting
-from callboard.acp.connection import Connection, ProcessGoneError
+from callboard.acp.connection import Connection, ProcessGoneError, ProcessLostError
 from callboard.acp.login import login_in
 from callboard.acp.ops import AcpStanding, note_ready, start_process
 from callboard.acp.relay import Relay
@@ -24,6 +24,7 @@ from callboard.waits.plan import hash_of
 
 PROTOCOL = 1
 _PATIENCE_S = 120.0
+_MOST_LOSSES = 4
 _REPLAY_PAUSE_S = 0.2
 _CAPABILITIES: Json = {"session": {"compaction": {}, "notices": {}}}
 
@@ -48,6 +49,14 @@ class Opening:
 
     async def open(self) -> tuple[Connection, AcpStanding]:
         """If this fails or is cancelled, no process is left."""
+        for _ in range(_MOST_LOSSES):
+            try:
+                return await self._reload_or_begin()
+            except ProcessLostError as error:
+                how = str(error)
+        raise ModelError(f"{self._name} was lost {_MOST_LOSSES} times as it started ({how}).")
+
+    async def _reload_or_begin(self) -> tuple[Connection, AcpStanding]:
         if self._opened and self._opened.agent == self._name:
             with suppress(_NotReloadedError):
                 return await self._start(self._opened.remote)

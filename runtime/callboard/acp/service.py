@@ -25,6 +25,10 @@ _MOST_SPARE = 4
 """Of those that have answered, and are kept in case they are asked again soon."""
 
 
+def _has_answered(conversation: Conversation) -> bool:
+    return conversation.stopped is not None and conversation.stopped.how == "finished"
+
+
 class AgentProcesses(Service):
     def __init__(self, core: Core) -> None:
         super().__init__(core)
@@ -91,8 +95,7 @@ class AgentProcesses(Service):
         each = self._running and self.find(conversation.lineage)
         if not each or self._conversations.has_loop(conversation):
             return
-        has_answered = conversation.stopped and conversation.stopped.how == "finished"
-        if not has_answered or is_closed(conversation):
+        if not _has_answered(conversation) or is_closed(conversation):
             self._end(each, "its agent has stopped")
         spare = [each for each in self._running.values() if self._is_spare(each)]
         for each in sorted(spare, key=lambda each: each.seq)[:-_MOST_SPARE]:
@@ -110,8 +113,11 @@ class AgentProcesses(Service):
         self._watch(self.core.entities.get(AcpSession, event.id))
 
     def _on_run_ended(self, event: RunEnded) -> None:
-        for job, each in self._running.items():
+        """No resume takes up a process that has answered, and the next owner may not stay 30 s."""
+        for job, each in list(self._running.items()):
             if job in self._jobs.live and self._jobs.live[job].run == event.id:
+                if self._is_spare(each) and _has_answered(self._conversations.peek(each.lineage)):
+                    self._end(each, "the run that kept it has ended")
                 self._watch(each)
 
     def _watch(self, each: AcpSession) -> None:
