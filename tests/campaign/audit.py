@@ -1,6 +1,7 @@
 """Holds a store to its ledger. Each check yields its faults, as a kind and a sentence."""
 
 import json
+import math
 import re
 from collections import Counter
 from pathlib import Path
@@ -11,10 +12,10 @@ from tests.writeback.repos import Repo
 LOST, TWICE, FALSE, BROKEN, ORPHAN = "lost", "twice", "false", "broken", "orphan"
 
 
-def audit(seen):
+def audit(seen, of_its_loads):
     checks = [the_run, acknowledgements]
     if not seen.ledger.all("stuck"):  # The rest speak of work that has been seen through.
-        checks += [commands, functions, waits, agents, handoffs, mail, tickets, task, repository]
+        checks += of_its_loads
     return [f"{kind}: {text}" for check in checks for kind, text in check(seen)]
 
 
@@ -28,24 +29,30 @@ def the_run(seen):
         yield from ((kind, entry.text) for entry in seen.ledger.all(what))
     for crash in seen.events("actor.crashed"):
         yield BROKEN, f"an actor crashed: {crash}"
-    if seen.integrity != "ok" or seen.seqs != list(range(1, len(seen.seqs) + 1)):
+    has_a_gap = seen.seqs != list(range(1, len(seen.seqs) + 1))
+    if seen.integrity != "ok" or (has_a_gap and not seen.events("store.pruned")):
         yield BROKEN, f"the journal has a gap, or is damaged. SQLite says: {seen.integrity}"
 
 
-def acknowledgements(seen):
+def acknowledgements(seen, before=math.inf):
     """The event must be older than the reply, or a later life could have made up for its loss."""
     for told in seen.ledger.all("acknowledged"):
         earlier = [event for event in seen.events(told.event, told.id) if event["at"] <= told.at]
-        if len(earlier) < getattr(told, "nth", 1):
+        if told.at < before and len(earlier) < getattr(told, "nth", 1):
             yield LOST, f"{told.event} of {told.id} ({told.item}), acknowledged in life {told.life}"
 
 
 def commands(seen):
+    yield from ran_commands(seen, seen.items("command", "agent", "handoff"))
+
+
+def ran_commands(seen, items):
+    """Each of these items has one `script`."""
     queued = (job for job in seen.events("job.queued") if "command" in job)
-    jobs = grouped(queued, lambda job: re.match(r"item=(\S+);", job["command"]["argv"][0])[1])
-    for item in (*seen.items("command"), *seen.items("agent"), *seen.items("handoff")):
-        yield from once(f"the command of {item} was queued", jobs[item])
-        for job in jobs[item]:
+    jobs = grouped(queued, lambda job: job["command"]["argv"][0].partition(";")[0])
+    for item in items:
+        yield from once(f"the command of {item} was queued", jobs[f"item={item}"])
+        for job in jobs[f"item={item}"]:
             yield from one_command(seen, item, job)
 
 
@@ -109,28 +116,31 @@ def waits(seen):
 
 
 def agents(seen):
-    transcripts = grouped(seen.events("message.added"), lambda event: event["lineage"])
     for item in seen.items("agent"):
-        messages = [event["message"] for event in transcripts[item]]
-        texts = [message.get("text", "") for message in messages]
-        for words in (f"Do {item}.", f"Dear {item}", f"Finished {item}."):
-            yield from once(f"{words!r} was said", [text for text in texts if words in text])
-        if {each.text for each in seen.noted("answered", item)} != {f"Finished {item}."}:
-            yield FALSE, f"{item} gave an answer that its model did not"
-        results = grouped(messages, lambda message: message.get("call_id"))
-        unexplained = Counter(entry.turn for entry in seen.noted("stamped", item))
-        for call in (call for message in messages for call in message.get("calls", ())):
-            yield from once(f"{call['name']} of {item} was answered", results[call["id"]])
-            failures = [each["text"] for each in results[call["id"]] if each.get("is_error")]
-            if failures and not (failures[0].startswith("Outcome unknown") and seen.was_cut(item)):
-                yield BROKEN, f"{call['name']} of {item} failed: {failures[0]}"
-            if call["name"] == "stamp":
-                turn = json.loads(call["arguments"])["turn"]
-                if not (failures or unexplained[turn]):
-                    yield FALSE, f"a stamp of {item} succeeded, but never ran"
-                unexplained[turn] -= 1
-        if +unexplained:
-            yield TWICE, f"{item} stamped more often than its transcript says"
+        yield from one_agent(seen, item, f"Dear {item}")
+
+
+def one_agent(seen, item, *also_said):
+    messages = seen.transcript(item)
+    texts = [message.get("text", "") for message in messages]
+    for words in (f"Do {item}.", f"Finished {item}.", *also_said):
+        yield from once(f"{words!r} was said", [text for text in texts if words in text])
+    if {each.text for each in seen.noted("answered", item)} != {f"Finished {item}."}:
+        yield FALSE, f"{item} gave an answer that its model did not"
+    results = grouped(messages, lambda message: message.get("call_id"))
+    unexplained = Counter(entry.turn for entry in seen.noted("stamped", item))
+    for call in (call for message in messages for call in message.get("calls", ())):
+        yield from once(f"{call['name']} of {item} was answered", results[call["id"]])
+        failures = [each["text"] for each in results[call["id"]] if each.get("is_error")]
+        if failures and not (failures[0].startswith("Outcome unknown") and seen.was_cut(item)):
+            yield BROKEN, f"{call['name']} of {item} failed: {failures[0]}"
+        if call["name"] == "stamp":
+            turn = json.loads(call["arguments"])["turn"]
+            if not (failures or unexplained[turn]):
+                yield FALSE, f"a stamp of {item} succeeded, but never ran"
+            unexplained[turn] -= 1
+    if +unexplained:
+        yield TWICE, f"{item} stamped more often than its transcript says"
 
 
 def handoffs(seen):
@@ -220,3 +230,7 @@ def repository(seen):
             repeated = receipt.status == "unchanged" and seen.was_cut(item)
             if not repeated and (receipt.status, receipt.commit) != ("committed", commit):
                 yield FALSE, f"{item} is commit {commit}, but its receipt was {receipt}"
+
+
+CHECKS = (commands, functions, waits, agents, handoffs, mail, tickets, task)
+"""Of the loads that need no repository. Each passes if its load has not run."""

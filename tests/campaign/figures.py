@@ -4,48 +4,46 @@ import math
 from collections import Counter, defaultdict
 
 from tests.campaign.evidence import grouped
-from tests.campaign.loads import LOADS
+from tests.campaign.plan import ALONE, TOGETHER
 
-ENOUGH_FOR_SCARS = 200
-"""With this many kills, chance no longer excuses a missing scar."""
+ENOUGH = {"Cut by a kill": 16, "Scars": 200}
+"""With this many kills of one set-up, chance no longer excuses an empty row of that table."""
 
 
-def count(seen):
+def count(seen, setup):
     """By table, then by row."""
-    ledger, keeper_kills = seen.ledger, seen.ledger.all("keeper killed")
+    ledger = seen.ledger
     opened = {entry.life for entry in ledger.all("opened")}
     deaths = [entry.life for entry in ledger.all("killed")]
     finished = {entry.item: entry.life for entry in ledger.all("done")}
     cuts = [e.load for e in ledger.all("begun") if finished.get(e.item) != e.life]
     done = [entry.load for entry in ledger.all("done") if entry.life < len(deaths)]
+    others = {
+        f"of the {other}, {how}": len(ledger.all(f"{other} killed", how=how))
+        for other in setup.others
+        for how in (ALONE, TOGETHER)
+    }
     return {
-        "Kills": {
-            "of the runtime": len(deaths),
-            "of those, before the store was open": sum(life not in opened for life in deaths),
-            "of those, with the keeper": sum(kill.how != "alone" for kill in keeper_kills),
-            "of the keeper alone": sum(kill.how == "alone" for kill in keeper_kills),
-        },
+        "Kills": {"of the runtime": len(deaths), **others},
         "Checked": {
             "acknowledgements": sum(
                 len(ledger.all(what)) for what in ("acknowledged", "answered", "saved")
             ),
             "events": len(seen.seqs),
         },
-        "Finished between kills": {load: done.count(load) for load in LOADS},
-        "Cut by a kill": {load: cuts.count(load) for load in LOADS},
-        "Scars": scars(seen),
+        "Finished between kills": {load: done.count(load) for load in setup.loads},
+        "Cut by a kill": {
+            "the opening of the store": sum(life not in opened for life in deaths),
+            **{load: cuts.count(load) for load in setup.loads},
+        },
+        "Scars": setup.scars(seen),
     }
 
 
 def scars(seen):
-    """Signs in the store that kills fell in the middle of things."""
+    """Those of the loads in loads.py."""
     deaths = [entry.at for entry in seen.ledger.all("killed")]
-    ends = seen.events("job.ended")
-
-    def outlived(first, then):
-        spans = ((seen.events(first, each["id"])[-1]["at"], each["at"]) for each in then)
-        return sum(any(start < death < end for death in deaths) for start, end in spans)
-
+    ends, outlived = seen.events("job.ended"), seen.outlived
     texts = [event["message"].get("text", "") for event in seen.events("message.added")]
     moves = seen.events("chain.handed_off")
     heard = {told.id: told.at for told in reversed(seen.ledger.all("acknowledged"))}
@@ -93,13 +91,15 @@ class Figures:
         for name, seconds in times.items():
             self._times[name] += seconds
 
-    def gaps(self):
-        is_long = self._tables["Kills"]["of the runtime"] >= ENOUGH_FOR_SCARS
+    def gaps(self, setup):
+        """Less than one round promises nothing."""
+        round = len(setup.round(setup.loads))
+        kills = self._tables["Kills"]["of the runtime"]
         return [
             f"untested: {title}, {row}: none"
             for title, rows in self._tables.items()
             for row, number in rows.items()
-            if not number and (is_long or title != "Scars")
+            if not number and kills >= ENOUGH.get(title, round)
         ]
 
     def lines(self):

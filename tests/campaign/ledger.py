@@ -5,6 +5,7 @@ An entry is one appending write, so it outlives its writer and the file's order 
 
 import json
 import os
+import shlex
 import time
 from contextlib import suppress
 from types import SimpleNamespace
@@ -25,9 +26,11 @@ def acknowledged(item, event, id, **facts):
     note("acknowledged", item=item, event=event, id=id, **facts)
 
 
-def shell_note(what):
+def shell_note(what, path=PATH):
     """The same as `note`, for a command that has set `$item`."""
-    return f"""printf '\\n{{"what": "{what}", "item": "%s"}}\\n' $item >> {PATH}"""
+    return (
+        f"""printf '\\n{{"what": "{what}", "item": "%s"}}\\n' $item >> {shlex.quote(str(path))}"""
+    )
 
 
 class Ledger:

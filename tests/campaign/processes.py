@@ -64,6 +64,15 @@ def keeper():
     return None
 
 
+def daemon():
+    """The same, of the process that serves the store."""
+    with suppress(FileNotFoundError, ChildProcessError):
+        pid = json.loads(Path("store/endpoint.json").read_text())["pid"]
+        if not has_exited(pid):
+            return f"daemon {pid}", pid
+    return None
+
+
 def sweep():
     """End all that is left below this process, and return their command lines."""
     found = {}

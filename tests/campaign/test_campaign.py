@@ -8,7 +8,12 @@ from pathlib import Path
 
 import pytest
 
+from tests.campaign.setups import SHARES
+from tests.fixtures.release import extract
+from tests.queues.servers import DevServer
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Needs a subreaper.")
+_PATIENCE_S = 300
 
 
 def campaign(*arguments):
@@ -18,18 +23,36 @@ def campaign(*arguments):
         env=os.environ | {"TMPDIR": os.getcwd()},
         capture_output=True,
         text=True,
-        timeout=110,
+        timeout=_PATIENCE_S,
     )
 
 
-def test_kills_that_cut_every_load_leave_no_fault():
-    done = campaign("--kills", "15")
+ROUNDS = {
+    "owner": 16,
+    "attached": 14,
+    "upkeep": 7,
+    "crew": 5,
+    "upgrade": 5,
+    "frameworks": 5,
+    "queues": 4,
+}
+
+
+@pytest.mark.timeout(_PATIENCE_S + 10)
+@pytest.mark.parametrize("setup", SHARES)
+def test_one_round_of_kills_leaves_no_fault(setup, tmp_path_factory):
+    # Each of these skips the test if the machine lacks what the set-up needs.
+    if setup == "queues":
+        DevServer()
+    if setup == "upgrade":
+        extract(tmp_path_factory.mktemp("release"), "README.md")
+    done = campaign("--setup", setup, "--kills", str(ROUNDS[setup]))
     assert done.returncode == 0, done.stdout + done.stderr
-    assert re.search(r"of the runtime +15\n", done.stdout)
+    assert re.search(rf"of the runtime +{ROUNDS[setup]}\n", done.stdout)
     assert not os.listdir()
 
 
 def test_a_reply_before_its_commit_is_caught():
-    done = campaign("--kills", "4", "--acknowledge-early")
+    done = campaign("--setup", "owner", "--kills", "4", "--acknowledge-early")
     assert done.returncode == 1
     assert re.search(r"lost: .*, acknowledged in life", done.stdout), done.stdout + done.stderr

@@ -3,32 +3,29 @@
 import itertools
 import random
 
-import trio
+import anyio
 
-import callboard
 from tests.campaign.ledger import note
-from tests.campaign.loads import LOADS
 
 
-async def live(seed, loads, done, begun=None):
+async def live(open_store, seed, loads, done, begun):
     """`done` counts each load's finished items. Given `begun`, it stops when those are done."""
 
     async def keep_at(load):
         for n in range(done[load], begun[load]) if last else itertools.count(done[load]):
             item = f"{load}_{n}"
             note("begun", load=load, item=item, n=n)
-            await LOADS[load](rt, item, n, dice := random.Random(f"{seed} {item}"))
+            await loads[load](rt, item, n, dice := random.Random(f"{seed} {item}"))
             note("done", load=load, item=item, n=n)
-            await trio.sleep(dice.uniform(0, 0.02))
+            await anyio.sleep(dice.uniform(0, 0.02))
 
     last = begun is not None
     note("opening")
-    # Its write-backs change tracked files, and nobody is there to answer.
-    async with callboard.open_runtime("store", resume="keep") as rt:
+    async with open_store() as rt:
         note("opened")
-        async with trio.open_nursery() as nursery:
+        async with anyio.create_task_group() as group:
             for load in loads:
-                nursery.start_soon(keep_at, load)
+                group.start_soon(keep_at, load)
         for each in await rt.tasks():
             await describe_task(await rt.task(each.name))
 
