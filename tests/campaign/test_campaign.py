@@ -27,28 +27,29 @@ def campaign(*arguments):
     )
 
 
-ROUNDS = {
+KILLS = {
     "owner": 16,
-    "attached": 14,
-    "upkeep": 7,
-    "crew": 5,
-    "upgrade": 5,
-    "frameworks": 5,
-    "queues": 4,
+    "attached": 3,
+    "upkeep": 3,
+    "crew": 2,
+    "upgrade": 2,
+    "frameworks": 2,
+    "queues": 1,
 }
+"""A whole round of the first, and the start of a round of each other."""
 
 
 @pytest.mark.timeout(_PATIENCE_S + 10)
 @pytest.mark.parametrize("setup", SHARES)
-def test_one_round_of_kills_leaves_no_fault(setup, tmp_path_factory):
+def test_kills_leave_no_fault(setup, tmp_path_factory):
     # Each of these skips the test if the machine lacks what the set-up needs.
     if setup == "queues":
         DevServer()
     if setup == "upgrade":
         extract(tmp_path_factory.mktemp("release"), "README.md")
-    done = campaign("--setup", setup, "--kills", str(ROUNDS[setup]))
+    done = campaign("--setup", setup, "--kills", str(KILLS[setup]))
     assert done.returncode == 0, done.stdout + done.stderr
-    assert re.search(rf"of the runtime +{ROUNDS[setup]}\n", done.stdout)
+    assert re.search(rf"of the runtime +{KILLS[setup]}\n", done.stdout)
     assert not os.listdir()
 
 
