@@ -78,6 +78,35 @@ async def test_members_add_members_from_tasks_and_threads(session):
     assert await group.results() == [5, 4, 3, 2, 1, 0]
 
 
+async def test_a_keyed_function_keeps_keyed_work_that_an_ended_member_began(store):
+    calls = []
+
+    async def dear():
+        calls.append("dear")
+
+    async def leaf(session):
+        await (await session.spawn(dear, key="dear")).result()
+
+    async def pass_on(group, session):
+        group.start_soon(leaf, session)
+
+    async def script():
+        async def outer():
+            async with session.group("relay", check=True) as group:
+                group.start_soon(pass_on, group, session)
+            halfway.set()
+            await trio.sleep_forever()
+
+        async with callboard.open_runtime(store, serve=False) as rt:
+            session, halfway = await rt.session("test"), trio.Event()
+            await session.spawn(outer, key="outer")
+            await halfway.wait()
+
+    await script()
+    await script()
+    assert calls == ["dear"]
+
+
 async def test_the_limit_holds(virtual, autojump_clock):
     async with virtual.group("slow", limit=2) as group:
         for _ in range(6):

@@ -84,6 +84,8 @@ class Starter:
         self._after = self._jobs.dependencies.check(start["session"], after) if after else None
         self._script = start["script"] and _from_store(core, start["script"])
         caller = self._jobs.live.get(start["caller"] or "")
+        if start["caller"] and self._into:  # It may have called `start_soon`, and ended since.
+            caller = core.entities.find(Job, start["caller"])
         self._within = caller.effort if caller and caller.run == start["run"] else None
         self._links: dict[int, dict[str, Any]] = {}
         self._cut_off: dict[int, Job] = {}
