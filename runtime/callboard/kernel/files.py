@@ -1,12 +1,16 @@
 """Writing a file so that a crash or a power cut leaves the old one or the new one, whole."""
 
+import errno
 import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 
 PRIVATE = 0o600
+_NO_WAY_TO_SYNC = (errno.EACCES, errno.EBADF, errno.EINVAL)
+"""Of a folder that may be written but not listed, or whose file system syncs only files."""
 
 
 def beside(path: Path) -> Path:
@@ -58,10 +62,10 @@ def write_private(path: Path, data: bytes) -> None:
 
 def make_folder(path: Path) -> None:
     """With any missing parents, so that a power cut cannot take it and all that it has synced."""
-    if not path.is_dir():
-        make_folder(path.parent)
-        path.mkdir(exist_ok=True)
-        sync_folder(path.parent)
+    missing = list(takewhile(lambda each: not each.exists(), (path, *path.parents)))
+    path.mkdir(parents=True, exist_ok=True)
+    for each in reversed(missing):
+        sync_folder(each.parent)
 
 
 def sync_tree(path: Path) -> None:
@@ -71,9 +75,13 @@ def sync_tree(path: Path) -> None:
 
 
 def sync_folder(path: Path) -> None:
-    """Put its list of names on the disk."""
-    descriptor = os.open(path, os.O_RDONLY)
+    """Put its list of names on the disk, if there is a way to."""
     try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        if not (error.errno in _NO_WAY_TO_SYNC and path.is_dir()):
+            raise
