@@ -47,7 +47,10 @@ async def test_a_new_store_is_refused_before_anything_is_made(kind, mounted_as):
     assert not Path("new").exists()
 
 
-@pytest.mark.parametrize("kind", ["ext4", "overlay", "9p", "virtiofs", "fuse.fuse-overlayfs"])
+@pytest.mark.parametrize(
+    "kind",
+    ["ext4", "overlay", "9p", "virtiofs", "fuse.fuse-overlayfs", "gfs2", "ocfs2", "fuse.juicefs"],
+)
 def test_other_file_systems_are_taken_as_local(kind, mounted_as, store):
     mounted_as(kind)
     assert mounts.network_type(store) is None

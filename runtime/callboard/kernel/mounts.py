@@ -5,10 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 
 _TABLE = Path("/proc/self/mountinfo")
-_IN_THE_KERNEL = "nfs nfs4 cifs smb3 smbfs ncpfs afs coda ceph pvfs2 lustre gpfs beegfs gfs2 ocfs2"
-_BY_FUSE = "sshfs curlftpfs glusterfs ceph-fuse rclone s3fs gcsfuse juicefs"
+_IN_THE_KERNEL = "nfs nfs4 cifs smb3 smbfs ncpfs afs coda ceph pvfs2 lustre beegfs"
+_BY_FUSE = "sshfs curlftpfs glusterfs ceph-fuse s3fs gcsfuse"
 _NETWORKED = {*_IN_THE_KERNEL.split(), *(f"fuse.{name}" for name in _BY_FUSE.split())}
-"""Not 9p or virtiofs: they give a sandbox its own host's disk, and it may have no other."""
+"""Not 9p or virtiofs: they give a sandbox its own host's disk, and it may have no other.
+
+Nor GFS2, OCFS2, GPFS, JuiceFS or rclone: each can be a local disk that one machine has to itself.
+"""
 
 
 def network_type(path: Path) -> str | None:
