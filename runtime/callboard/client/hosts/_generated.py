@@ -2739,8 +2739,8 @@ class GroupBlock(Group[Any], of=AsyncGroupBlock):
 
         Args:
             function: An `async def` runs here as a task, and a plain `def` in a thread.
-            *args: Its arguments. To pass a keyword, use `functools.partial`. For a handle, a key
-                or other options, use `spawn`.
+            *args: Its arguments, which are not copied. To pass a keyword, use `functools.partial`.
+                For a handle, a key or other options, use `spawn`.
 
         Raises:
             InvalidInputError: The function is not valid, or the group is full.
