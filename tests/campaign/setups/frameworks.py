@@ -5,6 +5,7 @@ import os
 import re
 from contextlib import asynccontextmanager
 from itertools import pairwise
+from uuid import uuid4
 
 import agents
 import openai.resources.chat
@@ -19,7 +20,7 @@ import callboard.aio
 from callboard.integrations.langgraph import CallboardMiddleware, CallboardSaver
 from callboard.integrations.openai_agents import durable
 from callboard.integrations.pydantic_ai import CallboardDurability
-from callboard.models import call
+from callboard.models import ToolCall, call
 from tests.agents.providers import KEY, Provider
 from tests.campaign.audit import TWICE, one_agent, ran_commands
 from tests.campaign.ledger import acknowledged, note
@@ -49,6 +50,12 @@ def next_move(request):
     if not re.search(r"wait-\d+", results):
         return call("wait_create", ids=started[:1])
     return f"Finished {item}."
+
+
+def reply(request):
+    """The mock's own ids begin again in each life, and a conversation outlasts that."""
+    move = next_move(request)
+    return move if isinstance(move, str) else ToolCall(uuid4().hex, move.name, move.arguments)
 
 
 def workflows_for(url):
@@ -117,7 +124,7 @@ class Frameworks(Setup):
     @asynccontextmanager
     async def open(self):
         os.environ.update(QUIET)
-        with Provider(next_move) as provider:
+        with Provider(reply) as provider:
             workflows = workflows_for(provider.url())
             async with callboard.aio.open_runtime("store", workflows=workflows) as rt:
                 yield rt
