@@ -134,6 +134,18 @@ def test_where_a_name_would_be_code_only_a_plain_one_is_taken(command, name, rea
         ("ruby -r ./setup.rb -e 'p {}'", True),
         (r"find . -exec sh -c : \; -exec sh -c 'eval {}' \;", True),
         ("python -u train.py -c {}", False),
+        ("read -r {} < list", True),
+        ("read -r line < {}", False),
+        ("export {}=1", True),
+        ("export NAME={}", False),
+        ("printf -v {} %s 1", True),
+        ("printf -v name %s {}", False),
+        ("[ -v {} ]", True),
+        ("[ -f {} ]", False),
+        ("env -S 'gzip {}'", True),
+        ("env A=1 gzip {}", False),
+        ("sqlite3 -csv db \"select '{}'\"", True),
+        ("sqlite3 -csv {} .tables", False),
     ],
 )
 def test_code_is_told_from_the_arguments_beside_it(command, is_code):

@@ -16,7 +16,7 @@ _CODE_OPTIONS = {
     "php": "r",
 }
 """For each language, the letters of the options that give it code."""
-_LONG_CODE_OPTIONS = "--(eval|print|command|execute|expression)"
+_LONG_CODE_OPTIONS = "--(eval|print|command|execute|expression|split-string)"
 _SCRIPT_FILE = re.compile(r"[\w./-]+\.(py|pl|rb|[cm]?js|php|lua|R)")
 _LOADS_A_FILE = re.compile(r"-r|--.*")
 _AWK = re.compile(r"[gmn]?awk")
@@ -33,6 +33,9 @@ _READS_ALL_AGAIN = (
     "watch",
     "parallel",
 )
+_NAMES_VARIABLES = ("read", "unset", "export", "local", "readonly", "mapfile", "readarray")
+"""Bash evaluates a subscript in a variable's name, as it does after the `-v` of `printf`."""
+_ASSIGNMENT = re.compile(r"\w+\+?=")
 _RUNS_ANOTHER = (
     *("sudo", "doas", "env", "timeout", "nice", "ionice", "nohup", "setsid", "stdbuf", "time"),
     *("exec", "command", "builtin", "xargs", "find", "docker", "podman", "kubectl", "uv"),
@@ -92,6 +95,14 @@ def _code_of_programs(words: list[Word]) -> Iterator[tuple[str, list[Word]]]:
     for name, rest in _programs(words):
         if name in _READS_ALL_AGAIN:
             yield name, rest
+        elif name in _NAMES_VARIABLES:
+            yield name, [word for word in rest if not _ASSIGNMENT.match(word.value)]
+        elif name in ("printf", "test", "["):
+            yield name, [word for before, word in pairwise(rest) if before.value == "-v"]
+        elif name == "env":
+            yield name, _given_as_options(rest, "S")
+        elif name in ("sqlite3", "duckdb"):
+            yield name, [word for word in rest if not word.value.startswith("-")][1:]
         elif _AWK.fullmatch(name):
             yield name, _split(rest, _AWK_HAS_A_VALUE)[1][:1]
         elif name in ("sed", "gsed"):
