@@ -25,6 +25,10 @@ COMMANDS = [
     "./killed",
     "/tmp",
     "'%1'",
+    "-z",
+    "+z",
+    "basename" + " a" * 70_000,
+    "grep -E '^Sig(Blk|Ign)' /proc/self/status",
 ]
 PROGRAMS = {
     "named": '#!/bin/sh\necho "$0"\n',
@@ -32,6 +36,8 @@ PROGRAMS = {
     "orphan": "#!/no/such/interpreter\n",
     "killed": "#!/bin/sh\nkill $$\n",
     "%1": "#!/bin/sh\necho not a job\n",
+    "-z": "#!/bin/sh\necho not an option\n",
+    "+z": "#!/bin/sh\necho not an option\n",
     "A=1": "#!/bin/sh\necho not an assignment\n",
 }
 
@@ -42,8 +48,9 @@ async def outcomes(session, commands, **options):
     group = await session.run_all(commands, limit=1, **options)
     found = []
     for job in await group.jobs():
-        info, lines = await job.wait(), (await job.output()).splitlines()
-        found.append((info.exit_code, info.signal, sorted(lines)))
+        info = await job.wait()
+        lines = (await job.output(stream="stdout") + await job.output(stream="stderr")).splitlines()
+        found.append((info.exit_code, info.signal, lines))
     return found
 
 
@@ -84,3 +91,29 @@ async def test_plain_commands_come_to_be_started_without_bash(session):
 async def test_a_plain_command_knows_its_own_job(session):
     found = await outcomes(session, ["printenv CALLBOARD_JOB"] * 12, shell=BASH)
     assert [lines for _, _, lines in found] == [[f"job-{n}"] for n in range(1, 13)]
+
+
+@pytest.mark.slow
+async def test_a_plain_command_gets_oldpwd_only_while_that_folder_exists(session):
+    (before := Path("before").absolute()).mkdir()
+    commands = [*WARM_UP, "printenv OLDPWD", "rmdir before", "printenv OLDPWD"]
+    *_, gone = await outcomes(session, commands, shell=BASH, env={"OLDPWD": str(before)})
+    in_bash = [[BASH, "-c", "printenv OLDPWD"]]
+    assert [gone] == await outcomes(session, in_bash, env={"OLDPWD": str(before)})
+
+
+@pytest.mark.slow
+async def test_a_variable_that_bash_computes_is_not_repeated(session):
+    commands = [*WARM_UP, *["printenv EPOCHREALTIME"] * 2]
+    *_, first, second = await outcomes(session, commands, shell=BASH, env={"EPOCHREALTIME": "0"})
+    assert first != second or first == (0, None, ["0"])  # Before version 5 it is any variable.
+
+
+@pytest.mark.slow
+async def test_a_program_that_an_earlier_command_made_is_found_first(session):
+    Path("made").write_text("#!/bin/sh\necho made\n")
+    commands = [*WARM_UP, "basename a", "cp made basename", "basename a"]
+    commands += ["chmod +x basename", "basename a"]
+    env = {"PATH": f"{Path.cwd()}:/usr/bin:/bin"}
+    found = await outcomes(session, commands, shell=BASH, env=env)
+    assert [lines for _, _, lines in found[len(WARM_UP) :: 2]] == [["a"], ["a"], ["made"]]

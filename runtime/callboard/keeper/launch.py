@@ -75,11 +75,13 @@ def _spawn(order: Message, mark: int, pipes: list[int]) -> int:
         if not wanted or wanted == resources.own():
             # A Python that was built for an old glibc, as conda's is, refuses `setsid`.
             with suppress(NotImplementedError):
-                if direct := plain.direct_start(argv, shared):
+                # With every name present, bash also tells us the order that it gives them.
+                blanks = {name: value and "" for name, value in own.items()}
+                if direct := plain.direct_start(argv, _with(shared, blanks)):
                     with suppress(OSError):
                         passed_on = _with(direct.environment, own)
-                        return _posix_spawn(direct.program, direct.argv, passed_on, pipes)
-                return _posix_spawn(argv[0], argv, environment, pipes)
+                        return _posix_spawn(direct.argv, passed_on, pipes, direct.program)
+                return _posix_spawn(argv, environment, pipes)
         return _fork(argv, environment, pipes, wanted)
     except OSError as error:
         raise LaunchError(_cannot_run(argv[0], error)) from error
@@ -93,8 +95,9 @@ def _with(variables: dict[bytes, bytes], changes: dict[str, str | None]) -> dict
     """A copy, in which None has unset a variable."""
     changed = variables.copy()
     for name, value in changes.items():
-        changed.pop(name.encode(), None)
-        if value is not None:
+        if value is None:
+            changed.pop(name.encode(), None)
+        else:
             changed[name.encode()] = value.encode()
     return changed
 
@@ -105,10 +108,12 @@ def _cannot_run(program: str, error: OSError) -> str:
 
 
 def _posix_spawn(
-    program: str | bytes, argv: list[str], environment: dict[bytes, bytes], pipes: list[int]
+    argv: list[str], environment: dict[bytes, bytes], pipes: list[int], program: bytes | None = None
 ) -> int:
-    return os.posix_spawnp(
-        program,
+    # On macOS, the call that searches PATH would give a script with no `#!` to sh, not to bash.
+    spawn = os.posix_spawn if program else os.posix_spawnp
+    return spawn(
+        program or argv[0],
         argv,
         environment,
         file_actions=[(os.POSIX_SPAWN_DUP2, *p) for p in zip(pipes, (1, 2, 0), strict=False)],

@@ -12,6 +12,7 @@ from __future__ import annotations
 import os
 import re
 from collections import namedtuple
+from contextlib import suppress
 from functools import cached_property, lru_cache
 
 Variables = dict[bytes, bytes]
@@ -21,8 +22,12 @@ _SYSTEM_BASH = ("/bin/bash", "/usr/bin/bash")  # One of the user's own may be a 
 _OPTIONS = (["--norc", "-c"], ["--norc", "-o", "pipefail", "-c"])
 _WORD = r"(?:[\w@+=:,./-]|'[^'\x00-\x1f\x7f]*')+"
 _PLAIN = re.compile(rf" *{_WORD}(?: +{_WORD})* *", re.ASCII)
-_STEERS_BASH = (b"BASH", b"SHELLOPTS", b"POSIX", b"EXECIGNORE", b"LD_PRELOAD")
+_LONGEST = 1 << 14
+"""Characters. The system may refuse a longer script, which is one argument, and take its words."""
+_STEERS_BASH = re.compile(rb"BASH|SHELLOPTS|POSIX|EXECIGNORE|LD_(?!LIBRARY_PATH)")
 """How the names begin of variables that give it functions, options or code to run first."""
+_COMPUTED = {b"EPOCHREALTIME", b"EPOCHSECONDS", b"SECONDS", b"RANDOM", b"SRANDOM"}
+"""If it inherits one of these, it may pass on a new value each time."""
 _WORTH_ASKING_AFTER = 10
 """Commands in one setting. Asking costs as much as two of them."""
 _PATIENCE_S = 2.0
@@ -31,12 +36,15 @@ _PATIENCE_S = 2.0
 def direct_start(argv: list[str], shared: Variables) -> Start | None:
     """What `argv` comes to, if it only has bash start a program. Call it in the command's folder.
 
-    `shared` is its environment, without what differs from job to job.
+    `shared` is its environment, with empty values for what differs from job to job.
     """
-    if argv[0] in _SYSTEM_BASH and argv[1:-1] in _OPTIONS and _PLAIN.fullmatch(argv[-1]):
-        words = [word.replace("'", "") for word in re.findall(_WORD, argv[-1], re.ASCII)]
-        return _bash(tuple(argv[:-1]), tuple(shared.items())).start_of(words)
-    return None
+    if argv[0] not in _SYSTEM_BASH or argv[1:-1] not in _OPTIONS:
+        return None
+    if len(script := argv[-1]) > _LONGEST or not _PLAIN.fullmatch(script):
+        return None
+    words = [word.replace("'", "") for word in re.findall(_WORD, script, re.ASCII)]
+    has_oldpwd = os.path.isdir(shared.get(b"OLDPWD", b""))
+    return _bash(tuple(argv[:-1]), tuple(shared.items()), has_oldpwd).start_of(words)
 
 
 class _Bash:
@@ -44,15 +52,15 @@ class _Bash:
 
     def __init__(self, argv: tuple[str, ...], environment: Variables) -> None:
         self._argv, self._environment = argv, environment
-        self._is_steered = any(name.startswith(_STEERS_BASH) for name in environment)
+        self._is_needed = any(_STEERS_BASH.match(name) or name in _COMPUTED for name in environment)
         self._commands = 0
 
     def start_of(self, words: list[str]) -> Start | None:
         self._commands += 1
-        if self._is_steered or self._commands <= _WORTH_ASKING_AFTER:
+        if self._is_needed or self._commands <= _WORTH_ASKING_AFTER:
             return None
         name = os.fsencode(words[0])
-        if b"=" in name or name.startswith(b"%"):  # An assignment, or one of its jobs.
+        if b"=" in name or name.startswith((b"%", b"-", b"+")):  # An assignment, a job, an option.
             return None
         if not self._built_in or name in self._built_in or not self._passed_on:
             return None
@@ -70,22 +78,25 @@ class _Bash:
 
     def _ask(self, script: str) -> bytes:
         """Empty if it fails, or has a warning, which each command's output must then have too."""
-        import subprocess
+        with suppress(OSError, ImportError):  # Even an import needs a free descriptor.
+            import subprocess
 
-        try:
-            done = subprocess.run(
-                [*self._argv, script],
-                env=self._environment,
-                capture_output=True,
-                timeout=_PATIENCE_S,
-            )
-        except (OSError, subprocess.TimeoutExpired):
-            return b""
-        return b"" if done.returncode or done.stderr else done.stdout
+            with suppress(subprocess.TimeoutExpired):
+                done = subprocess.run(
+                    [*self._argv, script],
+                    env=self._environment,
+                    capture_output=True,
+                    timeout=_PATIENCE_S,
+                )
+                return b"" if done.returncode or done.stderr else done.stdout
+        return b""
 
 
 @lru_cache(maxsize=16)
-def _bash(argv: tuple[str, ...], environment: tuple[tuple[bytes, bytes], ...]) -> _Bash:
+def _bash(
+    argv: tuple[str, ...], environment: tuple[tuple[bytes, bytes], ...], _has_oldpwd: bool
+) -> _Bash:
+    """Bash passes OLDPWD on only while that folder exists, so each case has its own answers."""
     return _Bash(argv, dict(environment))
 
 
