@@ -49,6 +49,13 @@ with callboard.sync.open_runtime() as runtime:
     assert not {b"trio", b"callboard.kernel.core"} & set(done.stdout.split())
 
 
+@pytest.mark.slow
+async def test_a_worker_has_its_loop_before_the_time_of_any_function_starts(session):
+    """A plain function may return a coroutine, as a decorator's wrapper does."""
+    job = await session.spawn(eval, "'trio' in __import__('sys').modules", process=True, timeout=60)
+    assert await job.result()
+
+
 async def test_values_and_failures_come_back_as_from_a_local_function(session):
     tags = frozenset({b"\xff", (1, 2)})
     assert await result_of(session, partial(elsewhere.moved, by=2), Point(1, tags)) == Point(

@@ -57,6 +57,8 @@ def _import_main(main: str) -> ModuleType:
 def _make(errand: dict[str, Any], job: RunningJob) -> AttemptEnd:
     attempt._current.set(job)
     try:
+        if errand["timed"]:  # Any function may return a coroutine. Its loop is no part of its time.
+            importlib.import_module("asyncio" if errand["on_asyncio"] else "trio")
         os.chdir(errand["cwd"])
         sys.path[:], sys.argv[:], main = errand["path"], errand["argv"], errand["main"]
         with forks.importing_for_a_job():
@@ -70,8 +72,6 @@ def _make(errand: dict[str, Any], job: RunningJob) -> AttemptEnd:
                 )
             args, keywords = values.load(errand["arguments"])
         if errand["timed"]:
-            if inspect.iscoroutinefunction(function):  # Its loop is no part of its time.
-                importlib.import_module("asyncio" if errand["on_asyncio"] else "trio")
             job._announce(job)
         value = function(*args, **keywords)
         if inspect.iscoroutine(value) and errand["on_asyncio"]:
