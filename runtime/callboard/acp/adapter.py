@@ -61,7 +61,6 @@ class Launch:
     """The `_meta` with which a session is made or reloaded."""
     mode: str | None = None
     options: dict[str, str] = Factory(dict)
-    capabilities: Json = Factory(dict)
 
 
 class Adapter:

@@ -11,7 +11,7 @@ from typing import Any
 
 import orjson
 
-from callboard.acp.wire import Json, encode, take
+from callboard.acp.wire import PROTOCOL, Json, encode, take
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.text import one_line
 
@@ -22,7 +22,7 @@ _LONGEST_LINE = 1 << 20
 def login_by_protocol(argv: Sequence[str]) -> str | None:
     """In the agent's words, or None if it needs a login and has none."""
     with _started(argv) as process:
-        _ask(process, "initialize", {"protocolVersion": 1, "clientCapabilities": {}})
+        _ask(process, "initialize", {"protocolVersion": PROTOCOL, "clientCapabilities": {}})
         return login_in(_ask(process, "auth/status", {}))
 
 

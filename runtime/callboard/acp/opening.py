@@ -13,7 +13,7 @@ from callboard.acp.connection import Connection, ProcessGoneError, ProcessLostEr
 from callboard.acp.login import login_in
 from callboard.acp.ops import AcpStanding, note_ready, start_process
 from callboard.acp.relay import Relay
-from callboard.acp.wire import Json, RpcError, take
+from callboard.acp.wire import PROTOCOL, Json, RpcError, take
 from callboard.agents.driver import DriverContext
 from callboard.agents.models.model import ModelError
 from callboard.client.client import clean_up
@@ -22,7 +22,6 @@ from callboard.jobs.ops import cancel_jobs
 from callboard.kernel.scopes import move_on_after_real
 from callboard.waits.plan import hash_of
 
-PROTOCOL = 1
 _PATIENCE_S = 120.0
 _MOST_LOSSES = 4
 _REPLAY_PAUSE_S = 0.2
@@ -94,7 +93,7 @@ class Opening:
     async def _set_up(
         self, connection: Connection, launch: Launch, remote: str | None
     ) -> AcpStanding:
-        able = await self._initialize(connection, launch)
+        able = await self._initialize(connection)
         command, *args = self._relay.argv
         server = {"name": SERVER, "command": command, "args": args, "env": []}
         params: Json = {
@@ -125,11 +124,11 @@ class Opening:
         )
         return await self._context.tools.client.call(ready)
 
-    async def _initialize(self, connection: Connection, launch: Launch) -> Json:
+    async def _initialize(self, connection: Connection) -> Json:
         """Returns what the agent can do."""
         hello = {
             "protocolVersion": PROTOCOL,
-            "clientCapabilities": _CAPABILITIES | launch.capabilities,
+            "clientCapabilities": _CAPABILITIES,
             "clientInfo": {"name": "callboard", "version": __version__},
         }
         reply = await connection.request("initialize", hello)

@@ -16,6 +16,7 @@ from callboard.kernel.errors import NotFoundError
 T = TypeVar("T")
 Json = dict[str, Any]
 
+PROTOCOL = 1
 MOST_LINE_BYTES = 64 << 20
 METHOD_NOT_FOUND = -32601
 _PAGE_BYTES = 1 << 18
