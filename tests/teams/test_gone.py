@@ -111,7 +111,8 @@ async def test_a_script_that_is_killed(owner, store, launch):
     ((boss, lead),) = await seated(owner)
     await lead.add_all([{"subject": "One"}, {"subject": "Two"}])
     body = "team = await session.join('t', name='ann')\n" + "await team.claim_next()\n" * 2
-    launch(script(body + "crash()", store=store))
+    process = launch(script(body + "crash()", store=store))
+    await trio.to_thread.run_sync(process.wait)  # A lead that waited alone would be a deadlock.
     assert await told(boss) == [
         "ann has gone (its process has crashed). ticket-1, ticket-2 are back on the board."
     ]
