@@ -35,10 +35,10 @@ def huey(jobs: int) -> dict[str, float]:
 
 
 def dbos(jobs: int) -> dict[str, float]:
-    """Steps of one workflow, which are far quicker than a queue of workflows."""
+    """Steps of one workflow, which are far quicker than a queue of workflows, in WAL mode."""
     from dbos import DBOS
 
-    DBOS(config={"name": "bench", "system_database_url": "sqlite:///dbos.db", "log_level": "ERROR"})
+    from benchmarks.contestants.dbos_workflows import launch
 
     @DBOS.step()
     async def echo(n):
@@ -61,7 +61,7 @@ def dbos(jobs: int) -> dict[str, float]:
             assert await in_turn(ROUND_TRIPS) == list(range(ROUND_TRIPS))
         return figures
 
-    DBOS.launch()
+    launch()
     return asyncio.run(main())
 
 
