@@ -26,7 +26,10 @@ EXTRAS = {
     "langgraph": ("LangGraph", ["langgraph>=1.3,<1.4", "langchain>=1.7,<1.8"]),
     "otel": ("Tracing", ["opentelemetry-api>=1.28"]),
     "pydantic-ai": ("A durable agent of Pydantic AI", [_LIBRARY]),
-    "openai-agents": ("The OpenAI Agents SDK", ["openai-agents>=0.30,<0.31", "genai-prices>=0.4.1"]),
+    "openai-agents": (
+        "The OpenAI Agents SDK",
+        ["openai-agents>=0.30,<0.31", "genai-prices>=0.4.1"],
+    ),
 }
 
 
