@@ -23,9 +23,9 @@ async def slow_effect() -> str:
 """
 
 
-def program(outside, policy="'full'", tools="['jobs', 'todos']"):
+def program(outside, policy="'full'", tools="['jobs', 'todos']", first=""):
     agent = f"callboard.Agent({outside.name!r}, tools={tools}, policy=callboard.Policy({policy}))"
-    return script(f"print(await session.ask({agent}, 'Go.'))", prelude=PRELUDE)
+    return script(f"{first}print(await session.ask({agent}, 'Go.'))", prelude=PRELUDE)
 
 
 def kill_when(process, check):
@@ -101,6 +101,15 @@ async def test_a_pending_approval_is_still_the_one_to_answer(launch, store, tmp_
     assert asked == [before.id]
     assert lines_of("effects") == ["ran"]
     assert len(outside.pids) == 1
+
+
+def test_a_yes_that_was_spent_just_before_the_kill_still_runs_its_call(launch, tmp_path):
+    step = {"mcp": "job_start", "input": {"commands": ["echo ran >> effects"], "wait_s": 60}}
+    outside = Scripted(tmp_path, [step], ["Woken."])
+    before_the_tool = "import callboard.acp.relay as r; r.Letter.begin = lambda _: crash()\n"
+    assert launch(program(outside, "ask=lambda _: True", first=before_the_tool)).wait(30) == -9
+    assert finish(launch(program(outside, "ask=lambda _: False"))) == "Woken."
+    assert lines_of("effects") == ["ran"]
 
 
 def test_our_tools_keep_working(launch, tmp_path):

@@ -104,7 +104,14 @@ class McpServer:
         ctx = evolve(self._context.tools, tools=self._tools, call_id=call, hold_s=0)
         with awaited_by(ctx.session):
             return await call_tool(
-                ctx, name, arguments or {}, policy, call, resumable=False, starting=begin
+                ctx,
+                name,
+                arguments or {},
+                policy,
+                call,
+                resumable=False,
+                starting=begin,
+                may_be_spent=not letter.has_begun,
             )
 
 

@@ -17,7 +17,6 @@ from attrs import evolve, frozen
 from callboard.agents.accounts.ops import reach_limit
 from callboard.agents.agent import Agent, Happening
 from callboard.agents.agents_md import AgentsMd
-from callboard.agents.approvals.ops import find_approval
 from callboard.agents.blame import user_code
 from callboard.agents.conversations.leases import Lease
 from callboard.agents.conversations.ops import read_transcript
@@ -227,11 +226,7 @@ class DriverContext:
         """
         tools, policy = evolve(self.tools, call_id=call.id), self.agent.policy
         name = hash_of([self.session, call.id, call.name, call.arguments])
-        if repeatable and policy.judge(call.name, effect) == "ask":
-            known = await tools.client.call(find_approval(session=self.session, call=name))
-            if known and known.status == "used":
-                return
-        await permit(tools, call.name, lambda: effect, policy, name)
+        await permit(tools, call.name, lambda: effect, policy, name, may_be_spent=repeatable)
 
     async def pause(self, reason: str, seconds: float | None) -> None:
         """Be given no turn for `seconds`, or with None until a person writes. `reason` is shown."""

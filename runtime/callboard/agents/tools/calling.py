@@ -37,6 +37,7 @@ async def call_tool(
     resumable: bool = True,
     held: Callable[[], AbstractContextManager[None]] = nullcontext,
     starting: Callable[[], Awaitable[None]] | None = None,
+    may_be_spent: bool = False,
 ) -> Reply:
     """`call` names this call for its approval, which outlasts a cancel if it is `resumable`.
 
@@ -53,7 +54,7 @@ async def call_tool(
             policy = Policy("full")
         if policy and tool.effect:
             foresee = partial(tool.effect, ctx, parsed)
-            await permit(ctx, name, foresee, policy, call, resumable, held)
+            await permit(ctx, name, foresee, policy, call, resumable, held, may_be_spent)
         if starting:
             await starting()
         reply = await tool.run(ctx, parsed)
@@ -75,8 +76,13 @@ async def permit(
     call: str,
     resumable: bool = True,
     held: Callable[[], AbstractContextManager[None]] = nullcontext,
+    may_be_spent: bool = False,
 ) -> None:
-    """Raises CallboardError unless the policy, or a person, lets the call have its effect."""
+    """Raises CallboardError unless the policy, or a person, lets the call have its effect.
+
+    With `may_be_spent`, a yes that this same call spent before a crash still stands. The caller
+    must know that the effect will not happen twice.
+    """
     if (effect := await _effect_of(foresee)) is None:
         return
     verdict = policy.judge(tool, effect)
@@ -115,9 +121,14 @@ async def permit(
             )
     if approval.status == "pending":
         raise MustStopError(f"{tool} did not run: {approval.id} is still pending. Call it again.")
-    if approval.status != "allowed":
+    if approval.status == "allowed":
+        await ctx.client.call(use_approval(approval=approval.id))
+    elif approval.status != "used":
         raise CallboardError(f"{tool} was not approved, and did not run: {approval.reason}.")
-    await ctx.client.call(use_approval(approval=approval.id))
+    elif not may_be_spent:
+        raise CallboardError(
+            f"{tool} has already used its approval, and may have run. Check before you repeat it."
+        )
     # Meanwhile a link may have moved, or the agent have been resumed in another folder.
     effect = await _effect_of(foresee)
     if effect is None or ctx.redact(effect.summary) != approval.summary:
