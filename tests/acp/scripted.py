@@ -7,6 +7,7 @@ the first turn that matches and is unused; with none, the agent says "Done.". Th
     {"tool": TITLE, "kind": "execute", "input": {}, "output": "", "content": [], "ask": True,
      "run": SHELL, "until": PATH}                    a tool of its own
     {"mcp": "job_start", "input": {}}                one of ours
+    {"mcp": "job_start", "insist": True}             made again while its outcome is unknown
     {"used": 1000, "size": 200000, "cost": 0.1}
     {"update": {"sessionUpdate": ...}}, {"raw": LINE}
     {"until": PATH}, {"touch": PATH}                 waits for a file, or makes one

@@ -98,6 +98,8 @@ def use_tool(step):
     until(step.get("until"))
     status = "failed" if failed else "completed"
     update("tool_call_update", toolCallId=id, status=status, rawOutput=output)
+    if step.get("insist") and output.startswith("Outcome unknown"):
+        use_tool(step)
 
 
 def take_step(step):

@@ -31,7 +31,7 @@ def outside_agent(item):
             f"Began {item}.",
             shell("work", run=own, ask=True),
             {"mcp": "stamp", "input": {"item": item, "turn": 0}},
-            {"mcp": "job_start", "input": start | {"wait_s": 60}},
+            {"mcp": "job_start", "input": start | {"wait_s": 60}, "insist": True},
             "Waiting.",
         ]
         turns = [
