@@ -217,8 +217,8 @@ class DriverContext:
         Args:
             call: The model's call.
             effect: What it would do.
-            repeatable: Asking again for the same call gets the same answer. Otherwise a yes is
-                good once.
+            repeatable: Asking again for the same call and effect gets the same answer. Otherwise
+                a yes is good once.
 
         Raises:
             MustStopError: With `keeps_context`: a handoff is due, and the person has yet to answer.

@@ -103,6 +103,8 @@ async def permit(
         heritable=wanted is not None,
     )
     approval = await ctx.client.call(asking, shield="once_sent")
+    # One that is spent from here on was inherited, and another call has taken it.
+    is_its_own = may_be_spent and approval.status == "used"
     try:
         if approval.status == "pending":
             async with open_background() as nursery:
@@ -125,7 +127,7 @@ async def permit(
         await ctx.client.call(use_approval(approval=approval.id))
     elif approval.status != "used":
         raise CallboardError(f"{tool} was not approved, and did not run: {approval.reason}.")
-    elif not may_be_spent:
+    elif not is_its_own:
         raise CallboardError(
             f"{tool} has already used its approval, and may have run. Check before you repeat it."
         )
