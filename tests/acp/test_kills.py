@@ -106,7 +106,9 @@ async def test_a_pending_approval_is_still_the_one_to_answer(launch, store, tmp_
 def test_a_yes_that_was_spent_just_before_the_kill_still_runs_its_call(launch, tmp_path):
     step = {"mcp": "job_start", "input": {"commands": ["echo ran >> effects"], "wait_s": 60}}
     outside = Scripted(tmp_path, [step], ["Woken."])
-    before_the_tool = "import callboard.acp.relay as r; r.Letter.begin = lambda _: crash()\n"
+    is_marked_as_begun = "event == 'os.rename' and str(paths[1]).endswith('.begun')"
+    hook = f"lambda event, paths: {is_marked_as_begun} and crash()"
+    before_the_tool = f"import sys; sys.addaudithook({hook})\n"
     assert launch(program(outside, "ask=lambda _: True", first=before_the_tool)).wait(30) == -9
     assert finish(launch(program(outside, "ask=lambda _: False"))) == "Woken."
     assert lines_of("effects") == ["ran"]
