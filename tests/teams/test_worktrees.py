@@ -1,7 +1,10 @@
+import os
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+import trio
 
 import callboard
 from callboard.models import call
@@ -125,3 +128,36 @@ async def test_caches_do_not_keep_a_worktree(lead, repo):
         (tree / name).write_text("made again when needed")
     (tree / ".cache/CACHEDIR.TAG").write_text("Signature: 8a477f597d28d172789f06886806bc55\n")
     assert (await team.dismiss("ann"), tree.exists()) == ([], False)
+
+
+@pytest.mark.parametrize("made_by", ["start", "claim"])
+async def test_worktrees_are_added_one_at_a_time(repo, tmp_path, monkeypatch, made_by):
+    """Git fails now and then on another's half-made worktree. This one always does."""
+    (strict := tmp_path / "bin/git").parent.mkdir()
+    strict.write_text(
+        f"""#!/bin/sh
+        case "$*" in *" worktree add "*)
+            mkdir {tmp_path}/busy || exit; trap 'rmdir {tmp_path}/busy' EXIT; sleep 0.1
+        esac
+        {shutil.which("git")} "$@"
+        """
+    )
+    strict.chmod(0o755)
+    monkeypatch.setenv("PATH", str(strict.parent), prepend=os.pathsep)
+
+    async with callboard.open_runtime(None) as runtime:
+        lead, names = await runtime.session("lead"), ["ann", "bob", "cat"]
+        team = await lead.create_team("t", merge=repo if made_by == "claim" else None)
+        await lead.host(Crew(**{name: in_turn("Done.") for name in names}).agent(cwd=repo))
+
+        async def start(name):
+            await team.start(name, "begin", worktree=repo)
+
+        async def claim(name):
+            seat = await (await runtime.session(name)).join("t")
+            await seat.claim(await team.add(name))
+
+        async with trio.open_nursery() as nursery:
+            for name in names:
+                nursery.start_soon(start if made_by == "start" else claim, name)
+        assert all((repo / ".worktrees/t" / name / ".git").exists() for name in names)

@@ -1,6 +1,7 @@
 """Taking turns between processes. These calls block, so make them in a thread."""
 
 import fcntl
+import math
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -24,8 +25,11 @@ def poll(done: Callable[[], bool], seconds: float) -> bool:
 
 
 @contextmanager
-def locked(path: Path, guards: Path) -> Iterator[int]:
-    """Hold the file `path`, and give its descriptor. The system lets go if the process dies."""
+def locked(path: Path, guards: Path, *, patient: bool = False) -> Iterator[int]:
+    """Hold the file `path`, and give its descriptor. The system lets go if the process dies.
+
+    It waits for two minutes, or if it is `patient` for as long as it takes.
+    """
     descriptor = -1
 
     def take() -> bool:
@@ -45,6 +49,6 @@ def locked(path: Path, guards: Path) -> Iterator[int]:
         return False
 
     with ExitStack() as held:
-        if not poll(take, _PATIENCE_S):
+        if not poll(take, math.inf if patient else _PATIENCE_S):
             raise CallboardError(f"Another process has been writing {guards} for two minutes.")
         yield descriptor

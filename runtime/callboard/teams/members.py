@@ -8,7 +8,7 @@ ignores, apart from caches. A member that leaves by itself keeps its worktree.
 import filecmp
 import os
 from collections.abc import Awaitable, Callable, Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -24,7 +24,7 @@ from callboard.kernel.scopes import off_loop
 from callboard.teams.events import WORKTREES, Worktree
 from callboard.teams.info import TeamInfo
 from callboard.teams.merging.branches import tip_of
-from callboard.teams.merging.worktrees import GIT_TIMEOUT_S, hide_worktrees
+from callboard.teams.merging.worktrees import GIT_TIMEOUT_S, hide_worktrees, turn_at_worktrees
 from callboard.teams.ops.roster import Checkout, get_team
 
 Call = Callable[[Request[Any]], Awaitable[Any]]
@@ -60,7 +60,7 @@ async def _start_in_worktree(
     repository = await _git(within, "rev-parse", "--show-toplevel")
     path, branch = Path(repository, WORKTREES, team, request.name), f"{team}/{request.name}"
     cwd = path / await _git(within, "rev-parse", "--show-prefix")
-    await _git(repository, "worktree", "add", "--no-track", "-b", branch, str(path), base)
+    await _git_in_turn(repository, "worktree", "add", "--no-track", "-b", branch, str(path), base)
     await trio.Path(cwd).mkdir(parents=True, exist_ok=True)
     await off_loop(partial(hide_worktrees, repository), writes=True)
     changes = {
@@ -93,8 +93,8 @@ async def clear(worktrees: Iterable[Worktree]) -> list[str]:
                 raise CallboardError("it has changes that are not committed")
             if name := await _only_here(each):
                 raise CallboardError(f"it has {name!r}, which Git does not keep")
-            await _git(each.repository, "worktree", "remove", each.path)
-            await _git(each.repository, "branch", "--delete", "--force", each.branch)
+            await _git_in_turn(each.repository, "worktree", "remove", each.path)
+            await _git_in_turn(each.repository, "branch", "--delete", "--force", each.branch)
         except CallboardError as error:
             kept.append(f"Kept {each.path}, on the branch {each.branch}: {error}.")
     return kept
@@ -125,10 +125,19 @@ def _is_cached(worktree: Worktree, file: Path) -> bool:
     return file.match("__pycache__/*.pyc") or any(map(Path.is_file, tags))
 
 
-async def _git(folder: str | os.PathLike[str], *arguments: str) -> str:
-    git = Git(folder, *arguments, timeout_s=GIT_TIMEOUT_S)
+async def _git_in_turn(repository: str, *arguments: str) -> str:
+    with ExitStack() as turn:
+        taking = partial(turn.enter_context, turn_at_worktrees(repository))
+        return await _git(repository, *arguments, holding=(await trio.to_thread.run_sync(taking),))
+
+
+async def _git(
+    folder: str | os.PathLike[str], *arguments: str, holding: tuple[int, ...] = ()
+) -> str:
+    git = Git(folder, *arguments, holding=holding, timeout_s=GIT_TIMEOUT_S)
     try:
         answer = partial(git.output, errors="surrogateescape")  # It may be a path.
-        return await trio.to_thread.run_sync(answer, abandon_on_cancel=True)
+        own_thread = trio.CapacityLimiter(1)  # Those that wait for a turn may have all the others.
+        return await trio.to_thread.run_sync(answer, abandon_on_cancel=True, limiter=own_thread)
     finally:
         git.stop()

@@ -41,7 +41,7 @@ def worktree_of(integration: Integration, member: str) -> Iterator[Checkout]:
             repository = own.at(place.repository)
             if not repository.commit_of(f"refs/heads/{place.branch}"):
                 repository.git("branch", "--no-track", place.branch, tip_of(integration))
-            repository.git("worktree", "add", "--force", own.path, place.branch)
+            repository.git_in_turn("worktree", "add", "--force", own.path, place.branch)
         if own.git("branch", "--show-current") != place.branch:
             raise CallboardError(
                 f"{own.path} is not on its branch, {place.branch}. Switch back to that, and bring "
@@ -78,7 +78,7 @@ def _set_aside(integration: Integration, own: Checkout, ticket: str) -> list[str
     notes, tip = [], tip_of(integration)
     if last := own.git("rev-list", "-1", "HEAD", f"^{tip}", "--"):
         kept = f"{own.git('branch', '--show-current')}.{ticket}.{last[:7]}"
-        own.git("branch", "--force", kept, "HEAD")
+        own.git_in_turn("branch", "--force", kept, "HEAD")
         notes.append(f"The unmerged work on {ticket} has been moved to the branch {kept}.")
     own.git("reset", "--hard", tip, "--")
     return notes

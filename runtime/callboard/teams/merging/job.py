@@ -80,14 +80,14 @@ class Merge:
         with holding(place.repository, place.path, self.member) as scratch:
             repository, twice = scratch.at(place.repository), ("--force", "--force")
             shutil.rmtree(scratch.path, ignore_errors=True)  # A kill may have left one.
-            repository.git(
+            repository.git_in_turn(
                 "worktree", "add", *twice, "--detach", scratch.path, tip_of(self.integration)
             )
             try:
                 yield scratch
             finally:
                 with suppress(CallboardError):  # The verdict stands, and the next merge clears it.
-                    repository.git("worktree", "remove", *twice, scratch.path)
+                    repository.git_in_turn("worktree", "remove", *twice, scratch.path)
 
     def _check(self, scratch: Checkout) -> int:
         (folder := scratch.path / self.integration.folder).mkdir(parents=True, exist_ok=True)
@@ -95,7 +95,7 @@ class Merge:
 
     def _advance(self, scratch: Checkout, before: str, merged: str) -> None:
         tip = tip_of(self.integration)
-        if where := scratch.git("for-each-ref", "--format=%(worktreepath)", tip):
+        if where := scratch.git_in_turn("for-each-ref", "--format=%(worktreepath)", tip):
             raise CallboardError(
                 f"{self.integration.branch} is checked out in {where}, and moving it would change "
                 "that checkout. A person must switch it to another branch, or detach it."

@@ -40,6 +40,11 @@ class Checkout:
         )
         return command.output(ok=ok, errors="surrogateescape")
 
+    def git_in_turn(self, *arguments: str | Path) -> str:
+        """For a command that reads or changes the repository's list of worktrees."""
+        with turn_at_worktrees(self.path) as lock:
+            return Checkout(self.path, self._author, (*self._holding, lock)).git(*arguments)
+
     def commit_of(self, name: str) -> str | None:
         return self.git("rev-parse", "--quiet", "--verify", f"{name}^{{commit}}", ok=(0, 1)) or None
 
@@ -81,6 +86,18 @@ def holding(repository: str, path: str, author: str) -> Iterator[Checkout]:
     with locked(folder.with_name(f".{folder.name}.lock"), folder) as lock:
         hide_worktrees(repository)
         yield Checkout(folder, author, (lock,))
+
+
+@contextmanager
+def turn_at_worktrees(within: str | Path) -> Iterator[int]:
+    """Git has no lock for its list of worktrees, and fails on an entry that is half written.
+
+    A turn lasts for one command, which has its own time limit.
+    """
+    asked = git.Git(within, "rev-parse", "--git-common-dir")
+    common = Path(within, asked.output(errors="surrogateescape"))
+    with locked(common / "callboard-worktrees", common, patient=True) as lock:
+        yield lock
 
 
 def hide_worktrees(repository: str) -> None:
