@@ -1,5 +1,7 @@
 """Whoever waits on a handoff hears of each thing that ends the wait."""
 
+from pathlib import Path
+
 import trio
 
 from tests.agents.scripting import asking
@@ -9,6 +11,7 @@ from tests.support import PATIENCE_S, script, soon
 AN_AGENT_THAT_HANGS = """
 from callboard.models import ScriptedModel
 async def hang(prompt):
+    open("asked", "w").close()
     await trio.sleep_forever()
 await session.ask(callboard.Agent(ScriptedModel(hang)), "go")
 """
@@ -16,7 +19,7 @@ await session.ask(callboard.Agent(ScriptedModel(hang)), "go")
 
 async def test_a_handoff_is_made_when_the_process_that_was_to_make_it_dies(owner, launch):
     session, process = await owner.session("test"), launch(script(AN_AGENT_THAT_HANGS))
-    await soon(session.transcript)
+    await soon(Path("asked").exists)  # Before its model is called, it would hand off at once.
 
     async def is_wanted():
         return (await session.chain()).wanted
