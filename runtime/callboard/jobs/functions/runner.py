@@ -7,7 +7,6 @@ on, with no function run twice, when the owner reloads its state or the runner i
 from collections import OrderedDict, deque
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cache, partial
 from typing import Any, Never, Protocol
 
 import trio
@@ -24,12 +23,15 @@ from callboard.kernel import secrets
 from callboard.kernel.actor import Actor, Supervisor
 from callboard.kernel.errors import BugError, CallboardError, InvalidInputError, NotFoundError
 from callboard.kernel.operations import Request
-from callboard.sessions.actor import session_actor
+from callboard.sessions.actor import SessionActor, session_actor
 
 KEPT_FOR_RETRY = 10_000
 _TRY_AGAIN_S = 0.5
-_SLICE = 128
-"""The jobs begun in one turn of the loop, which serves its other callers between slices."""
+_SLICE = 16
+"""The jobs begun in one turn of the loop, which serves its other callers between slices.
+
+The tasks of so few short jobs are gone before the garbage collector has cause to look at them.
+"""
 _RELEASED_AT_A_TIME = 5000
 
 
@@ -162,16 +164,18 @@ class Runner(Actor[Never]):
     # Orders
 
     def _obey(self, orders: Orders) -> None:
-        later = Orders(output_folder=orders.output_folder)
-        actor_of = cache(partial(session_actor, self.supervisor.root))
+        later, announce = Orders(output_folder=orders.output_folder), self._reporter.announce
+        sessions: dict[str, SessionActor] = {}
         for attempt in orders.start:
             if attempt in self._begun:
                 continue
             if attempt[0] not in self._calls and self._starts_in_flight:
                 later.start.append(attempt)
             elif call := self.recall(attempt[0]):
-                job = RunningJob(*attempt, call, orders.output_folder, self._reporter.announce)
-                self._jobs[attempt] = actor = FunctionJob(self, actor_of(call[0].session), job)
+                if (name := call[0].session) not in sessions:
+                    sessions[name] = session_actor(self.supervisor.root, name)
+                job = RunningJob(*attempt, call, orders.output_folder, announce)
+                self._jobs[attempt] = actor = FunctionJob(self, sessions[name], job)
                 self._begun.add(attempt)
                 self._due.append(actor)
             else:
