@@ -66,7 +66,7 @@ def _most_bytes(file: str) -> int:
 
 def _with_line_feeds(file: str, data: bytes) -> bytes:
     """In a document a lone carriage return ends a line, as Markdown has it."""
-    if file == LOCK or file.startswith("refs/"):
+    if file == LOCK or file.startswith("refs/") or b"\r" not in data:
         return data
     return re.sub(rb"\r++\n?", lambda m: m[0] if b"\n" in m[0] else b"\n" * len(m[0]), data)
 

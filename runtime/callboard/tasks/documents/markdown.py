@@ -19,6 +19,7 @@ _UNDERLINED = (
     r"(?:\A\ufeff?|(?<=\n\n)|(?<=\n\r\n))((?:\*\*)?[^\W\d][^\n]*+)\n(={3,}|-{3,})[ \t\r]*$"
 )
 _STRUCTURE = re.compile(f"{_HEADING_OR_FENCE.pattern}|{_UNDERLINED}", re.M)
+_NO_LIST_ROW = re.compile(r"\n(?![-\n])")
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _UNDERLINE = re.compile(r"^(?= {0,3}(?:=+|-+)[ \t]*$)", re.M)
 BULLET = r"(?:\\?[-*+•]|\d+[.)])"
@@ -55,25 +56,31 @@ def _title(words: str) -> str:
     return title[2:-2] if title[:2] == title[-2:] in ("**", "__") and title[4:] else title
 
 
+def _structure(text: str) -> Iterator[re.Match[str]]:
+    """A search would try every letter, and an old task's notes are thousands of a list's rows."""
+    starts = (each.start() for each in _NO_LIST_ROW.finditer(f"\n{text}"))
+    return filter(None, (_STRUCTURE.match(text, start) for start in starts))
+
+
 @lru_cache(maxsize=8)  # One request asks a document for several of its sections.
 def _scan(text: str) -> tuple[list[Heading], list[Span], bool]:
     """The headings, the fenced blocks, and whether a fence is left open. That hides nothing."""
     found: list[Heading] = []
     fences: list[Span] = []
-    client, kept = None, 0
-    for match in _STRUCTURE.finditer(text):
+    opener, kept = None, 0
+    for match in _structure(text):
         line = Span(match.start(), min(match.end() + 1, len(text)))
         if match[1]:
             found.append(Heading(len(match[1]), _title(match[2].strip()), line))
         elif match[5]:
             found.append(Heading(1 if "=" in match[6] else 2, _title(match[5].strip()), line))
-        elif client is None:
-            client, kept = (None if "`" in match[4] else match), len(found)
-        elif match[3].startswith(client[3]) and not match[4].strip():
-            fences.append(Span(client.start(), line.end))
-            client = None
+        elif opener is None:
+            opener, kept = (None if "`" in match[4] else match), len(found)
+        elif match[3].startswith(opener[3]) and not match[4].strip():
+            fences.append(Span(opener.start(), line.end))
+            opener = None
             del found[kept:]
-    return found, fences, client is not None
+    return found, fences, opener is not None
 
 
 def headings(text: str) -> Sequence[Heading]:
