@@ -32,6 +32,8 @@ def fork(work):
         return pid
     try:
         die_with_parent(signal.SIGKILL)
+        with open("stderr", "ab") as file:  # Most lives say there that they are resuming.
+            os.dup2(file.fileno(), 2)
         work()
     except BaseException:
         note("raised", text=traceback.format_exc(limit=-8))
