@@ -114,6 +114,18 @@ def test_a_yes_that_was_spent_just_before_the_kill_still_runs_its_call(launch, t
     assert lines_of("effects") == ["ran"]
 
 
+def test_a_call_that_had_started_its_jobs_before_the_kill_names_them(launch, tmp_path):
+    step = {"mcp": "job_start", "input": {"commands": ["echo ran >> effects"], "wait_s": 60}}
+    outside = Scripted(tmp_path, ["Starting.", step], ["Woken."])
+    has_begun = "os.path.exists(str(paths[1]).replace('.reply', '.begun'))"
+    is_answered = f"event == 'os.rename' and str(paths[1]).endswith('.reply') and {has_begun}"
+    hook = f"import os, sys; sys.addaudithook(lambda event, paths: {is_answered} and crash())\n"
+    assert launch(program(outside, first=hook)).wait(30) == -9
+    assert finish(launch(program(outside))) == "Woken."
+    assert outside.results[0].startswith("This call is for job-2. End your turn")
+    assert lines_of("effects") == ["ran"]
+
+
 def test_our_tools_keep_working(launch, tmp_path):
     steps = [
         {"mcp": "slow_effect"},

@@ -1,6 +1,8 @@
 """A driver that is not our loop gets waits, mail, interrupts, budgets, approvals and handoff."""
 
 import json
+import types
+from contextlib import suppress
 
 import pytest
 import trio
@@ -18,6 +20,7 @@ from callboard.models import (
     call,
 )
 from tests.agents.scripting import asking, assert_well_formed, texts, until
+from tests.support import soon
 
 
 class Outside(DrivenModel):
@@ -124,6 +127,52 @@ async def test_a_tool_of_its_own_is_approved_by_our_policy(session, allow):
     answer = await session.ask(callboard.Agent(Outside(use_own_tool), policy=policy), "go")
     assert answer == "made" if allow else "was not approved" in answer
     assert_well_formed(await session.transcript())
+
+
+@types.coroutine
+def held_up(coroutine, gate):
+    """Awaits `coroutine`, and `gate()` each time that it is about to go on."""
+    sent = None
+    with suppress(StopIteration):
+        while True:
+            sent = yield coroutine.send(sent)
+            yield from gate().__await__()
+
+
+async def test_two_calls_of_a_successor_cannot_share_one_inherited_yes(
+    runtime, session, monkeypatch
+):
+    monkeypatch.setattr(OutsideDriver, "keeps_context", True)
+    asked, ran, first_has_run = [], [], trio.Event()
+
+    async def make(context, id):
+        with suppress(callboard.CallboardError):
+            await context.approve(ToolCall(id, "shell"), Effect("command", "Make"), repeatable=True)
+            ran.append(id)
+            first_has_run.set()
+
+    async def after_the_first():
+        if len(asked) == 3 and not ran:  # Both wait for the answer. This one is slow to hear it.
+            await first_has_run.wait()
+
+    async def make_twice(context):
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(make, context, "first")
+            await soon(lambda: len(asked) == 2)
+            await held_up(make(context, "second"), after_the_first)
+        await say("done")(context)
+
+    async def leave_it_open(approval):
+        asked.append(approval.id)
+        await trio.sleep_forever()
+
+    model = Outside(lambda context: make(context, "before"), make_twice)
+    async with asking(session, callboard.Agent(model, policy=callboard.Policy(ask=leave_it_open))):
+        await soon(lambda: asked)
+        await session.handoff(plan_first=False)
+        await soon(lambda: len(asked) == 3)
+        await runtime.approve(asked[0])
+    assert (len(set(asked)), ran) == (1, ["first"])
 
 
 async def test_it_can_be_a_subagent(session):

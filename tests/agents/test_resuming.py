@@ -72,6 +72,49 @@ async def test_a_cut_off_call_runs_again_only_if_that_is_safe(launch, store, rep
     assert len(lines_of("log")) == 1 + repeatable
 
 
+async def test_a_yes_covers_a_repeatable_call_that_is_run_again(launch, store):
+    await crash(
+        launch,
+        """
+        deploy = callboard.tool(lambda: crash(), name="deploy", effect="command")
+        policy = callboard.Policy(ask=lambda _: True)
+        agent = callboard.Agent(ScriptedModel([call("deploy")]), tools=[deploy], policy=policy)
+        await session.ask(agent, "go")
+        """,
+    )
+    deploy = callboard.tool(lambda: "deployed", name="deploy", effect="command", repeatable=True)
+    agent = agent_of(lambda p: p.messages[-1].text, deploy, policy=callboard.Policy("ask"))
+    async with callboard.open_runtime(store) as runtime:
+        assert await (await runtime.session("test")).ask(agent) == "deployed"
+
+
+async def test_a_no_holds_for_a_call_that_is_resumed_with_full_permissions(store):
+    ran = []
+    deploy = callboard.tool(lambda: ran.append(1), name="deploy", effect="command")
+    agent = agent_of([call("deploy")], deploy, policy=callboard.Policy(wait=True))
+    async with callboard.open_runtime(store) as runtime:
+        session = await runtime.session("test")
+        async with asking(session, agent) as end:
+            (approval,) = await soon(session.approvals)
+            end.cancel()
+        await runtime.approve(approval.id, False, reason="not today")
+        answer = await session.ask(agent_of(lambda p: p.messages[-1].text, deploy))
+    assert (answer, ran) == ("deploy was not approved, and did not run: not today.", [])
+
+
+async def test_a_cut_off_call_may_have_run_though_its_tool_has_since_gone(launch, store):
+    await crash(
+        launch,
+        """
+        deploy = callboard.tool(lambda: crash(), name="deploy")
+        await session.ask(agent_of([call("deploy")], deploy), "go")
+        """,
+    )
+    async with callboard.open_runtime(store) as runtime:
+        answer = await (await runtime.session("test")).ask(agent_of(lambda p: p.messages[-1].text))
+    assert answer.startswith("Outcome unknown")
+
+
 async def test_ask_each_goes_on_from_each_transcript(launch, store):
     await crash(
         launch,

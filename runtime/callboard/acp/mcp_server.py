@@ -10,10 +10,9 @@ from callboard import __version__
 from callboard.acp.adapter import SERVER
 from callboard.acp.relay import Letter, Relay
 from callboard.acp.wire import Json, image_block, take, unknown_method
-from callboard.agents.conversations.transcript import UNKNOWN
 from callboard.agents.driver import DriverContext
 from callboard.agents.in_a_tool import awaited_by
-from callboard.agents.tools.calling import call_tool
+from callboard.agents.tools.resuming import resume_call
 from callboard.agents.tools.tool import Reply, Tool
 from callboard.kernel.scopes import open_nursery
 
@@ -94,24 +93,20 @@ class McpServer:
     async def _run(self, letter: Letter, name: str, arguments: Any) -> Reply:
         if self.is_refusing:
             return Reply(NOT_NOW, is_error=True)
-        if letter.has_begun and name in self._tools and not self._tools[name].repeatable:
-            return Reply(UNKNOWN, is_error=True)
-
-        async def begin() -> None:
-            letter.begin()
-
         call, policy = f"{self._job}-{letter.name}", self._context.agent.policy
-        ctx = evolve(self._context.tools, tools=self._tools, call_id=call, hold_s=0)
-        with awaited_by(ctx.session):
-            return await call_tool(
+        ctx = evolve(
+            self._context.tools, tools=self._tools, call_id=call, is_id_unique=True, hold_s=0
+        )
+        with awaited_by(ctx.session):  # Any letter may be one that a killed runtime had read.
+            return await resume_call(
                 ctx,
                 name,
                 arguments or {},
                 policy,
                 call,
+                may_have_begun=letter.has_begun,
                 resumable=False,
-                starting=begin,
-                may_be_spent=not letter.has_begun,
+                starting=letter.begin,
             )
 
 

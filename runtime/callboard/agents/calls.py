@@ -1,22 +1,19 @@
 """The tool calls of one message. Each result is saved as it comes."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 
 import trio
 from attrs import evolve
 
-from callboard.agents.approvals.ops import decide_approval, find_approval, use_approval
 from callboard.agents.conversations.stopping import order_calls
-from callboard.agents.conversations.transcript import UNKNOWN
 from callboard.agents.conversations.values import Message, ToolCall
-from callboard.agents.driver import DrivenModel, DriverContext
+from callboard.agents.driver import DriverContext
 from callboard.agents.in_a_tool import awaited_by
 from callboard.agents.tools.calling import call_tool
-from callboard.agents.tools.holding import held_again
+from callboard.agents.tools.resuming import resume_call
 from callboard.agents.tools.tool import Reply
-from callboard.kernel.errors import StaleError
 from callboard.kernel.scopes import open_nursery
 from callboard.waits.plan import hash_of
 
@@ -99,29 +96,17 @@ class ToolCalls:
         It waits for a person inside `asking`.
         """
         # A call that parked would let those after it run before its jobs had ended.
-        hold_s, may_have_begun = _HOLD_S if is_last else None, self._resuming and is_first
+        hold_s = _HOLD_S if is_last else None
         ctx = evolve(self._tools, call_id=call.id, hold_s=hold_s, brings_news=True)
         name = hash_of([*self._origin, call.id, call.name, call.arguments])
         policy = self._context.agent.policy
-        if may_have_begun and (held := await held_again(ctx, call.id)):
-            reply = held
-        elif may_have_begun and not await self._may_run_again(call, name):
-            reply = Reply(UNKNOWN, is_error=True)
-        elif call.id in self._context.blanked:
-            reply = Reply(_HELD_A_SECRET, is_error=True)
-        else:
-            with awaited_by(self._tools.session):
-                reply = await call_tool(
-                    ctx,
-                    call.name,
-                    call.arguments,
-                    policy,
-                    name,
-                    held=asking,
-                    starting=partial(self._spend_approval, name) if self._resuming else None,
-                )
-        if self._resuming:
-            await self._drop_approval(name)
+        with awaited_by(self._tools.session):
+            if call.id in self._context.blanked:
+                reply = Reply(_HELD_A_SECRET, is_error=True)
+            else:
+                resume = partial(resume_call, may_have_begun=is_first)
+                run = resume if self._resuming else call_tool
+                reply = await run(ctx, call.name, call.arguments, policy, name, held=asking)
         agents_md = self._context.agents_md
         guidance = agents_md.on_the_way_to(reply.file[1]) if agents_md and reply.file else []
         return Message(
@@ -134,34 +119,3 @@ class ToolCalls:
             images=reply.images,
             failed_job=reply.failed_job,
         )
-
-    async def _may_run_again(self, call: ToolCall, name: str) -> bool:
-        """Yes if that is safe, or if it never began because its approval was never spent."""
-        if (tool := self._tools.tools.get(call.name)) is None:  # Another driver may have run it.
-            return not isinstance(self._context.agent.model, DrivenModel)
-        if tool.repeatable:
-            return True
-        finding = find_approval(session=self._tools.session, call=name)
-        approval = await self._tools.client.call(finding)
-        return approval is not None and approval.status != "used"
-
-    async def _spend_approval(self, name: str) -> None:
-        """A resumed call may run without asking. Left open, its question would say it never did."""
-        client = self._tools.client
-        approval = await client.call(find_approval(session=self._tools.session, call=name))
-        if approval and approval.status == "pending":
-            reason = "the policy allows it without asking"
-            with suppress(StaleError):
-                await client.call(decide_approval(approval=approval.id, allow=True, reason=reason))
-        if approval and approval.status in ("pending", "allowed"):
-            await client.call(use_approval(approval=approval.id))
-
-    async def _drop_approval(self, name: str) -> None:
-        """Under other permissions or tools, a resumed call may have ended without asking."""
-        client = self._tools.client
-        approval = await client.call(find_approval(session=self._tools.session, call=name))
-        if approval and approval.status == "pending":
-            with suppress(StaleError):
-                await client.call(
-                    decide_approval(approval=approval.id, allow=False, reason="its call has ended")
-                )

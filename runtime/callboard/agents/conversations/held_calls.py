@@ -7,13 +7,18 @@ from callboard.waits.plan import hash_of
 from callboard.waits.state import Wait
 
 
-def key_of(conversation: Conversation, call: str) -> str:
-    """A provider may give a call the id of one in an earlier session."""
-    return hash_of([conversation.session, conversation.last_said, call])
+def key_of(conversation: Conversation, call: str, *, unique: bool = False) -> str:
+    """A provider may give a call the id of an earlier one, so its message's place counts too.
+
+    An outside agent's call may run before that message is saved, but it has a `unique` id.
+    """
+    return hash_of([conversation.session, None if unique else conversation.last_said, call])
 
 
-def wait_of(core: Core, conversation: Conversation, call: str) -> Wait | None:
-    key = key_of(conversation, call)
+def wait_of(
+    core: Core, conversation: Conversation, call: str, *, unique: bool = False
+) -> Wait | None:
+    key = key_of(conversation, call, unique=unique)
     return core.entities.keyed(Wait, conversation.lineage, [key]).get(key)
 
 

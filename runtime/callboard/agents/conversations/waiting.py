@@ -48,14 +48,24 @@ def retry_tracked(
 
 @operation("conversation.hold")
 def hold_call(
-    core: Core, *, session: SessionName, jobs: JobIds, seconds: Seconds, call: Text = ""
+    core: Core,
+    *,
+    session: SessionName,
+    jobs: JobIds,
+    seconds: Seconds,
+    call: Text = "",
+    unique: bool = False,
 ) -> str:
-    """Make the wait of a tool call that waits for `jobs`, for at most `seconds`."""
+    """Make the wait of a tool call that waits for `jobs`, for at most `seconds`.
+
+    Args:
+        unique: No other call has its id, so it is found wherever the transcript has got to.
+    """
     conversations, waits = core.service(Conversations), core.service(Waits)
     conversations.check_not_stopped(session)
     plan = waits.plan(Condition(targets=list(jobs)))
     conversation = conversations.open(session)
-    key = held_calls.key_of(conversation, call)
+    key = held_calls.key_of(conversation, call, unique=unique)
     id = waits.ask(at_once(waits.create(plan, session, timeout_s=seconds, digest=key)))
     core.emit(Tracked(conversation.id, (id,)))
     return id
@@ -68,9 +78,11 @@ class HeldCall:
 
 
 @operation("conversation.find_held")
-def find_held_call(core: Core, *, session: SessionName, call: Text) -> HeldCall | None:
+def find_held_call(
+    core: Core, *, session: SessionName, call: Text, unique: bool = False
+) -> HeldCall | None:
     """What an unanswered call was waiting for, if it had come so far."""
-    wait = held_calls.wait_of(core, core.service(Conversations).peek(session), call)
+    wait = held_calls.wait_of(core, core.service(Conversations).peek(session), call, unique=unique)
     return HeldCall(wait.id, list(wait.spec.leaves)) if wait else None
 
 

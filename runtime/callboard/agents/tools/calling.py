@@ -115,18 +115,14 @@ async def permit(
                 with held():
                     approval = await ctx.client.call(await_approval(approval=approval.id))
     finally:
-        stands = resumable or (wanted is not None and wanted.is_set())
-        if approval.status == "pending" and not stands:
-            await clean_up(
-                ctx.client,
-                decide_approval(approval=approval.id, allow=False, reason="its call has ended"),
-            )
+        if approval.status == "pending" and not (resumable or ctx.is_handing_off):
+            await drop_question(ctx, approval)
     if approval.status == "pending":
         raise MustStopError(f"{tool} did not run: {approval.id} is still pending. Call it again.")
     if approval.status == "allowed":
         await ctx.client.call(use_approval(approval=approval.id))
     elif approval.status != "used":
-        raise CallboardError(f"{tool} was not approved, and did not run: {approval.reason}.")
+        raise not_approved(tool, approval)
     elif not is_its_own:
         raise CallboardError(
             f"{tool} has already used its approval, and may have run. Check before you repeat it."
@@ -137,6 +133,15 @@ async def permit(
         raise CallboardError(
             f"{tool} did not run: it would no longer do what was approved. Call it again."
         )
+
+
+def not_approved(tool: str, approval: ApprovalInfo) -> CallboardError:
+    return CallboardError(f"{tool} was not approved, and did not run: {approval.reason}.")
+
+
+async def drop_question(ctx: ToolContext, approval: ApprovalInfo) -> None:
+    ending = decide_approval(approval=approval.id, allow=False, reason="its call has ended")
+    await clean_up(ctx.client, ending)
 
 
 async def _cancel_when(event: trio.Event, scope: trio.CancelScope) -> None:

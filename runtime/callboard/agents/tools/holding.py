@@ -28,14 +28,19 @@ async def with_results(ctx: ToolContext, started: Reply, wait_s: float | None) -
     if not wait_s:
         return started
     holding = hold_call(
-        session=ctx.session, jobs=started.data["jobs"], seconds=wait_s, call=ctx.call_id
+        session=ctx.session,
+        jobs=started.data["jobs"],
+        seconds=wait_s,
+        call=ctx.call_id,
+        unique=ctx.is_id_unique,
     )
     return await _hold(ctx, started, await ctx.client.call(holding))
 
 
-async def held_again(ctx: ToolContext, call: str) -> Reply | None:
+async def held_again(ctx: ToolContext) -> Reply | None:
     """The reply to a call that a crash cut off while it waited. None for any other."""
-    if held := await ctx.client.call(find_held_call(session=ctx.session, call=call)):
+    finding = find_held_call(session=ctx.session, call=ctx.call_id, unique=ctx.is_id_unique)
+    if held := await ctx.client.call(finding):
         started = Reply(f"This call is for {some_of(held.jobs, 200)}.", {"jobs": held.jobs})
         reply = await _hold(ctx, started, held.wait)
         return evolve(reply, text=ctx.redact(reply.text))

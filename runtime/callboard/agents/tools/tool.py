@@ -48,6 +48,8 @@ class ToolContext:
     tools: Mapping[str, "Tool[Any]"] = Factory(dict)
     call_id: str = ""
     """The id that the transcript has for the call, if it is in one."""
+    is_id_unique: bool = False
+    """`call_id` is not the transcript's, and no other call will ever have it."""
     in_threads: list[str] = Factory(list)
     """The tools whose plain functions are running now. A cancel does not stop those."""
     hold_s: float | None = None
@@ -61,6 +63,10 @@ class ToolContext:
     """The variables with providers' keys that a person has let its commands inherit."""
     detached: Callable[[str | None], Mapping[str, Any]] | None = None
     """For a host that runs no model: from a model's name, how to run a subagent elsewhere."""
+
+    @property
+    def is_handing_off(self) -> bool:
+        return self.handoff_wanted is not None and self.handoff_wanted.is_set()
 
     def environment(self) -> bytes:
         """What its commands inherit."""

@@ -1,0 +1,89 @@
+"""A tool call that a crash or a handoff may have cut off, whichever driver made it.
+
+1. One that was waiting for its jobs goes on waiting, and starts nothing.
+2. One that may have begun runs again only if its tool is repeatable. The yes that it spent stands.
+3. Any other runs now. The policy may have changed meanwhile, but a refusal stands.
+"""
+
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
+from typing import Any
+
+from callboard.agents.approvals.ops import (
+    ApprovalInfo,
+    decide_approval,
+    find_approval,
+    use_approval,
+)
+from callboard.agents.conversations.transcript import UNKNOWN
+from callboard.agents.policy import Policy
+from callboard.agents.tools.calling import call_tool, drop_question, not_approved
+from callboard.agents.tools.holding import held_again
+from callboard.agents.tools.tool import Reply, ToolContext
+from callboard.kernel.errors import StaleError
+
+
+async def resume_call(
+    ctx: ToolContext,
+    name: str,
+    arguments: Mapping[str, Any] | str,
+    policy: Policy,
+    call: str,
+    *,
+    may_have_begun: bool,
+    resumable: bool = True,
+    held: Callable[[], AbstractContextManager[None]] = nullcontext,
+    starting: Callable[[], object] = lambda: None,
+) -> Reply:
+    """As `call_tool`. It calls `starting` just before the tool runs."""
+
+    async def start() -> None:
+        await _spend(ctx, name, await _approval_of(ctx, call))
+        starting()
+
+    if may_have_begun and (waited := await held_again(ctx)):
+        reply = waited
+    elif may_have_begun and not await _may_run_again(ctx, name, call):
+        reply = Reply(UNKNOWN, is_error=True)
+    else:
+        reply = await call_tool(
+            ctx,
+            name,
+            arguments,
+            policy,
+            call,
+            resumable=resumable,
+            held=held,
+            starting=start,
+            may_be_spent=True,
+        )
+    # Under other permissions or tools, it may have ended without asking.
+    approval = await _approval_of(ctx, call)
+    if approval and approval.status == "pending" and not ctx.is_handing_off:
+        await drop_question(ctx, approval)
+    return reply
+
+
+def _approval_of(ctx: ToolContext, call: str) -> Awaitable[ApprovalInfo | None]:
+    return ctx.client.call(find_approval(session=ctx.session, call=call))
+
+
+async def _may_run_again(ctx: ToolContext, name: str, call: str) -> bool:
+    """Yes if that is safe, or if it never began because its approval was never spent."""
+    if (tool := ctx.tools.get(name)) and tool.repeatable:
+        return True
+    approval = await _approval_of(ctx, call)
+    return approval is not None and approval.status != "used"
+
+
+async def _spend(ctx: ToolContext, name: str, approval: ApprovalInfo | None) -> None:
+    """It may be about to run without asking. Left unspent, its approval would say it never did."""
+    if approval is None or approval.status == "used":
+        return
+    if approval.status in ("denied", "withdrawn"):
+        raise not_approved(name, approval)
+    if approval.status == "pending":
+        reason = "the policy allows it without asking"
+        with suppress(StaleError):
+            await ctx.client.call(decide_approval(approval=approval.id, allow=True, reason=reason))
+    await ctx.client.call(use_approval(approval=approval.id))
