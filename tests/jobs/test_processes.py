@@ -56,6 +56,18 @@ async def test_a_worker_has_its_loop_before_the_time_of_any_function_starts(sess
     assert await job.result()
 
 
+def test_a_default_timeout_for_sockets_does_not_reach_a_workers_own():
+    program = """
+import socket, callboard.sync
+socket.setdefaulttimeout(600)
+with callboard.sync.open_runtime() as runtime:
+    session = runtime.session()
+    check = "__import__('os').getpid()"
+    print(len({session.spawn(eval, check, process=True).result() for _ in range(5)}))
+"""
+    assert run_program(program) == "1\n"
+
+
 async def test_values_and_failures_come_back_as_from_a_local_function(session):
     tags = frozenset({b"\xff", (1, 2)})
     assert await result_of(session, partial(elsewhere.moved, by=2), Point(1, tags)) == Point(
