@@ -15,7 +15,7 @@ import trio
 import callboard
 from benchmarks.contestants.mcp import OURS, connected, daemon_stopped_afterwards
 from benchmarks.contestants.tasks import GIT
-from benchmarks.contestants.workloads import FEATURES, SCALES, Feature, check
+from benchmarks.contestants.workloads import FEATURES, SCALES, WORKFLOWS, Feature, check
 from callboard.client.feed.oneshot import ask
 from callboard.client.feed.reach import reach
 from callboard.client.hosts.twins import Twin
@@ -66,10 +66,15 @@ class Awaited:
 
         return call if inspect.ismethod(found) else found
 
+    @asynccontextmanager
+    async def group(self, label: str):
+        with self._handle.group(label) as block:
+            yield block
+
 
 @asynccontextmanager
-async def open_sync(store: str):
-    with callboard.sync.open_runtime(store) as runtime:
+async def open_sync(store: str, **options):
+    with callboard.sync.open_runtime(store, **options) as runtime:
         yield Awaited(runtime)
 
 
@@ -97,7 +102,7 @@ def look(feature: Feature, names: dict[str, str], session: str) -> Iterator[tupl
 
 async def _through(interface: str, opening, chosen: list[str]) -> dict[str, float]:
     figures = {}
-    async with opening(STORE) as runtime:
+    async with opening(STORE, workflows=WORKFLOWS) as runtime:
         # The first pass is overwritten by the second: it pays for the imports.
         for turn, scale in enumerate((SCALES[0], *SCALES)):
             session = await runtime.session(name := f"size{turn}")

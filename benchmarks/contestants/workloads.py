@@ -13,6 +13,7 @@ import callboard
 from benchmarks.contestants.writeback import Note
 from callboard.models import ScriptedModel, call
 from callboard.writeback import Kind, Records
+from tests.acp.scripted import Scripted
 
 SCALES = (0.1, 1, 10)
 PROSE = "Vérifier que le déploiement tient la charge, puis écrire le résultat: 日本語 ✓. "
@@ -38,6 +39,15 @@ async def functions(way, n):
         group = await way.session.map(function, range(n), key="rows", limit=64)
         results = await group.results(return_exceptions=True)
     assert [k for k, row in enumerate(results) if not isinstance(row, dict)] == [*range(7, n, 20)]
+    return {"group": group.id}
+
+
+async def started_soon(way, n):
+    with way.timed():
+        async with way.session.group("rows") as group:
+            for row in range(0, 2 * n, 2):
+                group.start_soon(inspect_row if way.threaded else check, row)
+    assert group.outcome.ok and len(group.outcome.leaves) == n
     return {"group": group.id}
 
 
@@ -112,6 +122,49 @@ async def turns(way, n):
     with way.timed():
         agent = callboard.Agent(model, tools=["jobs", fetch])
         assert await way.session.ask(agent, PROSE) == "Done."
+
+
+async def subagents(way, n):
+    agent = callboard.Agent(ScriptedModel([PROSE]), tools=[])
+    with way.timed():
+        group = await way.session.ask_each(agent, [f"Row {k}" for k in range(n)], limit=8)
+        assert await group.results() == [PROSE] * n
+    return {"group": group.id}
+
+
+async def outside_turns(way, n):
+    turn = {"when": "", "always": True, "steps": [{"mcp": "job_list"}, PROSE]}
+    agent = callboard.Agent(Scripted(Path.cwd(), turn).name)
+    session = await way.session.child("outside")
+    with way.timed():
+        for k in range(n):
+            assert await session.ask(agent, f"Row {k}") == PROSE
+
+
+@callboard.workflow
+async def audit(flow, rows: list[int]) -> list[int]:
+    return [(await flow.step(inspect_row, row))["row"] for row in rows]
+
+
+@callboard.workflow
+def blocking_audit(flow, rows: list[int]) -> list[int]:
+    return [flow.step(inspect_row, row)["row"] for row in rows]
+
+
+async def workflows(way, n):
+    work, rows = blocking_audit if way.threaded else audit, [2, 4, 6]
+    with way.timed():
+        jobs = [await way.session.start(work, rows, key=f"audit {k}") for k in range(n)]
+        assert [await job.result() for job in jobs] == [rows] * n
+    return {"job": jobs[-1].id}
+
+
+async def steps(way, n):
+    rows = list(range(0, 2 * n, 2))
+    with way.timed():
+        job = await way.session.start(blocking_audit if way.threaded else audit, rows)
+        assert await job.result() == rows
+    return {"job": job.id}
 
 
 async def handoffs(way, n):
@@ -205,8 +258,10 @@ class Feature:
         return round(self.usual * scale)
 
 
+WORKFLOWS = (audit, blocking_audit)
 FEATURES = {
     "Functions": Feature(functions, 1000, "job", False, "ps", "page.group id={group}"),
+    "`start_soon`": Feature(started_soon, 1000, "job", False, "ps", "page.group id={group}"),
     "Round trips": Feature(round_trips, 30, "job", False, "wait {job}", "page.job id={job}"),
     "Commands": Feature(commands, 30, "job", True, "run true", "page.rows group={group}"),
     "Output": Feature(output, 9000, "line", True, "logs {job}", "page.output job={job} attempt=1"),
@@ -215,6 +270,10 @@ FEATURES = {
     "Pools": Feature(pools, 20, "job", True, "pool", "page.overview"),
     "Todos": Feature(todos, 10, "todo", True, "todos", "page.agent session={session}"),
     "Turns": Feature(turns, 20, "turn", False, "", "page.transcript session={session}"),
+    "Subagents": Feature(subagents, 10, "subagent", False, "wait {group}", "page.group id={group}"),
+    "Outside agents": Feature(outside_turns, 10, "turn"),
+    "Workflows": Feature(workflows, 50, "workflow", False, "workflow list", "page.job id={job}"),
+    "Steps": Feature(steps, 200, "step", False, "workflow show {job}", "workflow.steps job={job}"),
     "Handoff": Feature(handoffs, 10, "move", False, "handoff", "page.chain session={session}"),
     "Mail": Feature(mail, 20, "letter", True, "message hello"),
     "Tickets": Feature(tickets, 10, "ticket", True, "ticket list", "page.team id={team}"),
