@@ -39,7 +39,7 @@ def repository(folder, files):
     subprocess.run(setup, shell=True, cwd=folder, check=True)
 
 
-async def a_learner(frame):
+def a_learner():
     """Set up just as the page says."""
     (settings,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/learning.md").read_text(), re.S)
     names = "dashboard automation AGENTS learner-profile subjects/math/goals/main-goal"
@@ -47,15 +47,11 @@ async def a_learner(frame):
     repository("algebra-notes", files | {"gitlearnos.yml": settings})
 
 
-async def a_log_in_manual_mode(frame):
-    """With the records that the page's program declares."""
-    exec(BLOCKS["writeback-1"].partition("async def main")[0], frame)
-    repository("log", {"writeback.yml": "mode: manual\n"})
-    frame["decision"] = frame["Decision"](id="trio", title="Use Trio", reason="It has nurseries.")
-    frame["now"] = await frame["session"].standing(frame["log"])
+def a_log():
+    repository("log", {"writeback.yml": "mode: safe-auto\n"})
 
 
-GIVEN = {"learning-1": a_learner, "writeback-2": a_log_in_manual_mode}
+GIVEN = {"learning-1": a_learner, "writeback-1": a_log}
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
@@ -68,7 +64,7 @@ async def test_a_snippet_in_the_manual_runs(name, runtime, session):
     code = compile(BLOCKS[name], name, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
     frame = {"callboard": callboard, "trio": trio, "rt": runtime, "session": session}
     if name in GIVEN:
-        await GIVEN[name](frame)
+        GIVEN[name]()
     if inspect.iscoroutine(running := eval(code, frame)):
         await running
 
