@@ -79,6 +79,22 @@ def test_each_attempt_is_a_span_under_its_caller_with_no_arguments():
     assert "card-4242" not in Path("spans").read_text()
 
 
+def test_calls_of_start_soon_with_no_parent_span_share_one_start():
+    traced(
+        """
+        async with session.group("many") as group:
+            for number in range(5):
+                group.start_soon(abs, number)
+            with within("request"):
+                group.start_soon(hex, 5)
+        """
+    )
+    (start,), (request,) = spans("start"), spans("request")
+    assert len(spans("function abs")) == 5
+    assert are_under(start, spans("function abs"))
+    assert are_under(request, spans("function hex"))
+
+
 @pytest.mark.slow
 def test_an_untraced_programs_command_does_not_join_the_trace_of_an_earlier_one():
     traced(f"await session.run({GATE!r}, detach=True)")

@@ -19,10 +19,9 @@ _tracer = trace.get_tracer("callboard")
 
 
 def current_context() -> str:
-    """That of the current span. With none, a new trace begins, for a job's attempts to share."""
-    if (span := trace.get_current_span()).get_span_context().is_valid:
-        return _as_text(span)
-    return mark("start")
+    """That of the current span. Empty if there is none."""
+    span = trace.get_current_span()
+    return _as_text(span) if span.get_span_context().is_valid else ""
 
 
 def mark(name: str, *, as_root: bool = False) -> str:

@@ -4,6 +4,8 @@ import sys
 
 CONTEXT = r"^00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}( [ -~]{1,512})?$"
 """A W3C `traceparent`, and perhaps a space and a `tracestate`."""
+START = "start"
+"""The name of the span that begins a trace for jobs whose caller is in none."""
 
 
 def is_on() -> bool:
@@ -20,13 +22,23 @@ def current(mark: str | None = None) -> str | None:
     """The context to store with a job that starts now. Call it in the caller's own task.
 
     With `mark`, it is that of a new span of that name and no length, under the current one.
+    With no current span, a new trace begins, for the job's attempts to share.
     """
     if not is_on():
         return None
     from callboard.kernel import spans
 
-    context = spans.mark(mark) if mark else spans.current_context()
+    context = spans.mark(mark) if mark else spans.current_context() or spans.mark(START)
     return context or None  # A disabled SDK makes no valid span.
+
+
+def of_current_span() -> str | None:
+    """As `current`, but it never makes a span."""
+    if not is_on():
+        return None
+    from callboard.kernel import spans
+
+    return spans.current_context() or None
 
 
 def new_trace(mark: str) -> str | None:

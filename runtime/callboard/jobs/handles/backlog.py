@@ -14,11 +14,13 @@ from typing import Any, NamedTuple
 
 from callboard.client.client import Client, TrioClient
 from callboard.jobs.functions import calls
+from callboard.jobs.functions.attempt import current_job_id
 from callboard.jobs.functions.ops import spawn_functions
 from callboard.jobs.groups.find import check_room
 from callboard.jobs.handles import hosting
 from callboard.jobs.handles.functions import function_of
 from callboard.jobs.options import Placement
+from callboard.kernel import tracing
 from callboard.kernel.forked import Parent
 from callboard.kernel.slices import in_turns, listed
 
@@ -28,7 +30,9 @@ class _Likeness(NamedTuple):
 
     name: str
     threaded: bool
-    origin: hosting.Origin
+    caller: str | None
+    trace: str | None
+    """None outside any span. A new trace for each call would leave no two alike."""
 
 
 class _Taken(NamedTuple):
@@ -74,11 +78,12 @@ class Backlog:
             self._latest = None
 
     def _likeness(self, function: Callable[..., Any]) -> _Likeness:
-        origin, latest = hosting.origin(), self._latest
-        if latest and latest.function is function and latest.likeness.origin == origin:
-            return latest.likeness
+        caller, trace, latest = current_job_id(), tracing.of_current_span(), self._latest
+        known = latest.likeness if latest and latest.function is function else None
+        if known and known.caller == caller and known.trace == trace:
+            return known
         calls.check_function(function)
-        return _Likeness(calls.name_of(function), not calls.is_async(function), origin)
+        return _Likeness(calls.name_of(function), not calls.is_async(function), caller, trace)
 
     async def _send(self, client: TrioClient, batch: list[_Taken], placement: Placement) -> None:
         with self._lock:
@@ -95,7 +100,8 @@ class Backlog:
 async def _start(
     client: TrioClient, likeness: _Likeness, alike: list[_Taken], placement: Placement
 ) -> None:
-    start: Placement = {**placement, **likeness.origin, "run": client.run}
+    trace = likeness.trace or tracing.new_trace(tracing.START)
+    start: Placement = {**placement, "caller": likeness.caller, "trace": trace, "run": client.run}
     request = spawn_functions(
         function=likeness.name, threaded=likeness.threaded, count=len(alike), **start
     )

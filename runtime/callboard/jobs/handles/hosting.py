@@ -1,7 +1,6 @@
 """Starting and retrying jobs, and handing those that are functions to this block's runner."""
 
 from functools import partial
-from typing import TypedDict
 
 import trio
 
@@ -19,20 +18,9 @@ from callboard.kernel import tracing
 from callboard.kernel.operations import Request
 
 
-class Origin(TypedDict):
-    caller: str | None
-    trace: str | None
-
-
-def origin() -> Origin:
-    """The function job and the trace of the code that is running."""
-    return {"caller": current_job_id(), "trace": tracing.current()}
-
-
 async def add_origin(client: Client, placement: Placement) -> None:
     """Say which run, function job and trace a start comes from. Call it in the caller's task."""
-    here = origin()
-    placement["caller"], placement["trace"] = here["caller"], here["trace"]
+    placement["caller"], placement["trace"] = current_job_id(), tracing.current()
     placement["run"] = client.run or await client.open_run()
 
 
