@@ -1,3 +1,4 @@
+import fcntl
 import os
 import shutil
 import subprocess
@@ -161,3 +162,15 @@ async def test_worktrees_are_added_one_at_a_time(repo, tmp_path, monkeypatch, ma
             for name in names:
                 nursery.start_soon(start if made_by == "start" else claim, name)
         assert all((repo / ".worktrees/t" / name / ".git").exists() for name in names)
+
+
+async def test_a_start_that_waits_for_its_turn_at_the_worktrees_can_be_cancelled(lead, repo):
+    team = await lead.create_team("t")
+    await lead.host(Crew(ann=in_turn("Done."), bob=in_turn("Done.")).agent(cwd=repo))
+    with (repo / ".git/callboard-worktrees").open("w") as another_process:
+        fcntl.flock(another_process, fcntl.LOCK_EX)
+        with trio.move_on_after(0.3) as waiting:
+            await team.start("ann", "begin", worktree=repo)
+    assert waiting.cancelled_caught
+    await team.start("bob", "begin", worktree=repo)
+    assert os.listdir(repo / ".worktrees/t") == ["bob"]

@@ -1,49 +1,98 @@
 """Git in one of a team's worktrees, which one process changes at a time."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
+
+from attrs import Factory, evolve, field, frozen
 
 from callboard.kernel import git
 from callboard.kernel.errors import CallboardError
-from callboard.kernel.locks import locked
+from callboard.kernel.locks import locked, poll
 from callboard.teams.events import WORKTREES
 
 GIT_TIMEOUT_S = 600
 """Checking out a large repository takes minutes."""
+TURN_TIMEOUT_S = 3600
+"""A whole team's checkouts may be ahead in the line."""
 _UNATTENDED = ("commit.gpgSign=false", "merge.verifySignatures=false", "gc.auto=0")
 _NO_BYTECODE = ":(exclude,glob)**/__pycache__/*.pyc"
 
 
-class Checkout:
-    """`author` makes its commits. Git keeps the lock `holding` until it ends, if we die first."""
+class Errand:
+    """Git commands that one thread runs in a row, and that another may call off."""
 
-    def __init__(self, path: str | Path, author: str, holding: tuple[int, ...] = ()) -> None:
-        self.path, self._author, self._holding = Path(path), author, holding
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._latest: git.Git | None = None
+        self._is_off = False
+
+    def check(self) -> None:
+        if self._is_off:
+            raise CallboardError("It was cancelled.")
+
+    def start(self, command: Callable[[], git.Git]) -> git.Git:
+        with self._lock:
+            self.check()
+            self._latest = command()
+            return self._latest
+
+    def call_off(self) -> None:
+        """Stop the command that is running, and start no other."""
+        with self._lock:
+            self._is_off = True
+            if self._latest:
+                self._latest.stop()
+
+
+@frozen
+class Checkout:
+    """`author` makes its commits. Git keeps the locks `holding` until it ends, if we die first."""
+
+    path: Path = field(converter=Path)
+    author: str
+    holding: tuple[int, ...] = ()
+    errand: Errand = Factory(Errand)
 
     def at(self, path: str | Path) -> "Checkout":
-        return Checkout(path, self._author, self._holding)
+        return evolve(self, path=path)
 
     def git(self, *arguments: str | Path, ok: tuple[int, ...] = (0,)) -> str:
         identity = {
-            f"GIT_{role}_{field}": value
+            f"GIT_{role}_{part}": value
             for role in ("AUTHOR", "COMMITTER")
-            for field, value in (("NAME", self._author), ("EMAIL", "team@callboard.invalid"))
+            for part, value in (("NAME", self.author), ("EMAIL", "team@callboard.invalid"))
         }
-        command = git.Git(
+        command = partial(
+            git.Git,
             self.path,
             *arguments,
             settings=_UNATTENDED,
             env=git.environment() | identity,
-            holding=self._holding,
+            holding=self.holding,
             timeout_s=GIT_TIMEOUT_S,
         )
-        return command.output(ok=ok, errors="surrogateescape")
+        return self.errand.start(command).output(ok=ok, errors="surrogateescape")
 
     def git_in_turn(self, *arguments: str | Path) -> str:
-        """For a command that reads or changes the repository's list of worktrees."""
-        with turn_at_worktrees(self.path) as lock:
-            return Checkout(self.path, self._author, (*self._holding, lock)).git(*arguments)
+        """For a command that reads or changes the repository's list of worktrees.
+
+        Git has no lock for that list, and fails on an entry that is half written.
+        """
+        common, held = self.path / self.git("rev-parse", "--git-common-dir"), list[int]()
+
+        def take() -> bool:
+            self.errand.check()
+            with suppress(CallboardError):  # `locked` has less patience.
+                held.append(turn.enter_context(locked(common / "callboard-worktrees", common)))
+            return bool(held)
+
+        with ExitStack() as turn:
+            if not poll(take, TURN_TIMEOUT_S):
+                raise CallboardError(f"Others have kept the worktrees of {common} for an hour.")
+            return evolve(self, holding=(*self.holding, *held)).git(*arguments)
 
     def commit_of(self, name: str) -> str | None:
         return self.git("rev-parse", "--quiet", "--verify", f"{name}^{{commit}}", ok=(0, 1)) or None
@@ -86,18 +135,6 @@ def holding(repository: str, path: str, author: str) -> Iterator[Checkout]:
     with locked(folder.with_name(f".{folder.name}.lock"), folder) as lock:
         hide_worktrees(repository)
         yield Checkout(folder, author, (lock,))
-
-
-@contextmanager
-def turn_at_worktrees(within: str | Path) -> Iterator[int]:
-    """Git has no lock for its list of worktrees, and fails on an entry that is half written.
-
-    A turn lasts for one command, which has its own time limit.
-    """
-    asked = git.Git(within, "rev-parse", "--git-common-dir")
-    common = Path(within, asked.output(errors="surrogateescape"))
-    with locked(common / "callboard-worktrees", common, patient=True) as lock:
-        yield lock
 
 
 def hide_worktrees(repository: str) -> None:
