@@ -139,3 +139,40 @@ async def test_a_retry_reopens_the_waits_that_it_has_handles_of(
         await trio.sleep(60)
         await session.signal("ready")
         assert await job.result() == (True, "cancelled")
+
+
+@pytest.mark.parametrize("leaf", ["board:t", "ready:t"])
+async def test_a_reopened_wait_finds_that_its_team_has_gone(in_memory, autojump_clock, leaf):
+    @callboard.workflow
+    async def order(flow):
+        outcome = await (await flow.session.create_wait(leaf)).outcome()
+        return outcome.ok, outcome.leaves[0].status
+
+    async with in_memory(order) as (_, session):
+        team = await session.create_team("t")
+        await team.claim(await team.add("a"))
+        await until_parked(job := await session.start(order))
+        await job.cancel()
+        await job.wait()
+        await team.disband()
+        await job.retry()
+        assert await job.result() == (False, "disbanded")
+
+
+async def test_pruning_keeps_what_a_retry_would_wait_for(deploy):
+    @callboard.workflow
+    async def order(flow, id):
+        return (await (await flow.session.create_wait(callboard.any_of(id))).outcome()).ok
+
+    async with deploy(order) as (rt, session):
+        go = trio.Event()
+        other = await (await rt.session("other")).spawn(go.wait)
+        await until_parked(job := await session.start(order, other.id))
+        await job.cancel()
+        await job.wait()
+        go.set()
+        await other.wait()
+        await rt.prune(session="other", everything=True)
+        await job.retry()
+        assert await job.result() is True
+        assert (await rt.prune(session="other", everything=True)).removed["job"] == 1

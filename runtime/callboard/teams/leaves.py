@@ -1,6 +1,7 @@
 """A ticket, a ready ticket and a finished board as leaves of a wait."""
 
 from callboard.kernel import values
+from callboard.teams.board import Board
 from callboard.teams.service import Teams
 from callboard.teams.state import Team, Ticket
 from callboard.waits.leaves import Binding, Disarm, LeafKind, Settle, Verdict
@@ -35,20 +36,26 @@ class _TeamLeaf(LeafKind):
         self.core.service(Teams).get(leaf.partition(":")[2])
         return Binding()
 
+    def arm(self, wait: Wait, leaf: str, settle: Settle) -> Disarm:
+        teams = self.core.service(Teams)
+        if team := teams.live.get(leaf.partition(":")[2]):
+            return self._listen(wait, team, teams.boards[team.id], settle)
+        settle(Verdict("disbanded", False, self.core.now))  # A workflow's retry reopened the wait.
+        return lambda: None
+
+    def _listen(self, wait: Wait, team: Team, board: Board, settle: Settle) -> Disarm:
+        raise NotImplementedError
+
 
 class ReadyLeaf(_TeamLeaf):
     """A ticket that becomes ready settles one of these. A finished board fails them all."""
 
-    def arm(self, wait: Wait, leaf: str, settle: Settle) -> Disarm:
-        teams = self.core.service(Teams)
-        team = teams.live[leaf.partition(":")[2]]
-        board = teams.boards[team.id]
-
+    def _listen(self, wait: Wait, team: Team, board: Board, settle: Settle) -> Disarm:
         def disarm() -> None:
             board.listeners.pop(wake, None)
 
         def can_claim() -> bool:
-            seat = teams.seats.get(wait.spec.lineage)
+            seat = self.core.service(Teams).seats.get(wait.spec.lineage)
             return bool(board.next_for(seat.name if seat and seat.id == team.id else None))
 
         def wake() -> None:
@@ -65,11 +72,7 @@ class ReadyLeaf(_TeamLeaf):
 class BoardLeaf(_TeamLeaf):
     """Settles when no ticket is left open or claimed. It fails if the team is disbanded."""
 
-    def arm(self, wait: Wait, leaf: str, settle: Settle) -> Disarm:
-        teams = self.core.service(Teams)
-        team = teams.live[leaf.partition(":")[2]]
-        board = teams.boards[team.id]
-
+    def _listen(self, wait: Wait, team: Team, board: Board, settle: Settle) -> Disarm:
         def disarm() -> None:
             board.onlookers.pop(finish, None)
 

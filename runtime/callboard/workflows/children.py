@@ -9,6 +9,7 @@ from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError
+from callboard.kernel.ids import kind_of
 from callboard.kernel.slices import Sliced
 from callboard.sessions.events import LineageCancelled
 from callboard.sessions.service import Sessions
@@ -63,6 +64,15 @@ def reopen_waits(core: Core, workflow: Job) -> Sliced[None]:
     ids = _handed_out(core, workflow, (each.id for each in made if each.swept))
     for wait in reversed(outermost_first(core.entities.scan(Wait, ids))):
         yield from core.service(Waits).reopen(wait)
+
+
+def awaited_again(core: Core, workflow: Job) -> Iterator[str]:
+    """What its waits would look at, if a retry reopened them."""
+    ids = _made(workflow, Wait.kind)
+    while swept := [each for each in core.entities.scan(Wait, ids) if each.swept]:
+        named = dict.fromkeys(id for wait in swept for id in wait.awaits())
+        yield from named
+        ids = [id for id in named if kind_of(id) == Wait.kind]
 
 
 def _handed_out(core: Core, workflow: Job, among: Iterable[str]) -> list[str]:

@@ -24,7 +24,7 @@ class WorkflowPruning(Service):
                 return
             undecided -= staying
             for job in core.entities.scan(Job, list(staying)):
-                sweep.doomed.difference_update(job.names())
+                sweep.doomed.difference_update(job.names(), children.awaited_again(core, job))
                 yield
 
     def before_removal(self, sweep: Sweep) -> Sliced[None]:
