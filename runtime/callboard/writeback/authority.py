@@ -1,5 +1,6 @@
 """The file in which a repository's owner says what may be done. Any doubt means `manual`."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, get_args
 
@@ -71,6 +72,7 @@ def _withholds(settings: dict[Any, Any], grant: str) -> bool:
     return not (isinstance(given, str) and given.strip().lower() in ("true", "yes", "on"))
 
 
+@lru_cache(maxsize=4)  # One plan reads it twice, and the parser is slow.
 def _parse(data: bytes) -> object:
     from ruamel.yaml import YAML  # Slow to import.
     from ruamel.yaml.composer import MaxDepthExceededError

@@ -91,9 +91,12 @@ class Repository:
             raise InvalidInputError(f"{self.root} has no commit yet. Make a first one.") from None
         return commit, branch
 
-    def check_at_rest(self) -> None:
-        asked = "".join(f"{ref} {doing}\n" for ref, doing in _IN_PROGRESS_REFS.items())
-        answers = self.start("cat-file", "--batch-check=%(rest)").output(asked).split("\n")
+    def ask_at_rest(self) -> Git:
+        return self.start("cat-file", "--batch-check=%(rest)")
+
+    def check_at_rest(self, asked: Git) -> None:
+        refs = "".join(f"{ref} {doing}\n" for ref, doing in _IN_PROGRESS_REFS.items())
+        answers = asked.output(refs).split("\n")
         found = [each for each in answers if each in _IN_PROGRESS_REFS.values()]
         found += (doing for name, doing in _IN_PROGRESS.items() if (self.private / name).exists())
         if found:

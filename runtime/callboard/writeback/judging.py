@@ -107,9 +107,9 @@ def as_written(data: bytes) -> bytes:
 
 
 def judge(repository: Repository, proposal: Proposal, mode: Mode) -> Receipt | Clear:
-    repository.check_at_rest()
     with ExitStack() as stack:
-        at, *asked = (stack.enter_context(each) for each in _ask(repository, proposal.paths))
+        rest, at, *asked = map(stack.enter_context, _ask(repository, proposal.paths))
+        repository.check_at_rest(rest)
         head, branch = repository.head(at)
         if branch == "HEAD":
             raise InvalidInputError(f"{repository.root} is on no branch. Switch to one first.")
@@ -138,6 +138,7 @@ def judge(repository: Repository, proposal: Proposal, mode: Mode) -> Receipt | C
 def _ask(repository: Repository, paths: list[str]) -> Iterable[Git]:
     # With an escape it is a pattern, which matches an entry of that name and none beneath it.
     names = [*paths, *(f":(glob){each[:-1]}\\{each[-1]}" for each in folders_of(paths))]
+    yield repository.ask_at_rest()
     yield repository.ask_head()
     yield repository.start("diff-index", "--cached", "--name-only", "-z", "HEAD", "--", *names)
     yield repository.start("ls-files", "-zv", "--stage", "--cached", "--modified", "--", *names)
