@@ -33,7 +33,7 @@ class Dormant:
     def recover(self, live: Iterable[Job]) -> None:
         is_open, wanted = self._core.service(Sessions).is_open, dict[str, None]()
         for job in sorted(live, key=turn_of):
-            attended = job.terms.detached or any(map(is_open, (job.run, *job.others)))
+            attended = job.terms.detached or job.is_held(is_open)
             if job.run and job.outlives_its_run and not attended:
                 self._by_run.setdefault(job.run, []).append(job)
                 self._run_of[job.id] = job.run

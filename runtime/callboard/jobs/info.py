@@ -115,7 +115,7 @@ def describe_job(core: Core, job: Job) -> JobInfo:
         waiting_for = core.service(Jobs).remotes.held_up_by(job)
     elif job.status == "running" and job.custody:
         waiting_for = core.service(Jobs).workflows.held_up_by(job)
-    elapsed_s = None if job.started_at is None else max(0.0, (job.ended_at or now) - job.started_at)
+    elapsed_s = job.elapsed_s(now)
     if job.status == "running" and not (spec.agent or job.custody):
         extent = core.service(Outputs).measure(job.attempt_name)
         size, dropped = extent.size, extent.dropped
@@ -143,7 +143,7 @@ def describe_job(core: Core, job: Job) -> JobInfo:
         key=spec.key,
         reused=job.reused,
         detached=job.terms.detached,
-        orphaned=attached and not any(map(core.service(Sessions).is_open, (job.run, *job.others))),
+        orphaned=attached and not job.is_held(core.service(Sessions).is_open),
         cancelling=job.cancelling is not None,
         run=job.custody.run if job.custody else job.run,
         group=job.terms.group,

@@ -62,17 +62,12 @@ async def list_jobs(
         lineages = core.service(Sessions).all()
         owners = [each.name for each in lineages if is_within(each.name, session)]
     below = number_of(before) if before else None
-    while ids := core.journal.select(
-        Job.kind, owners=owners, statuses=status, before=below, limit=limit
-    ):
+    for ids in core.journal.pages(Job.kind, limit, owners=owners, statuses=status, before=below):
         for job in core.entities.scan(Job, ids):
             if status is None or job.status in status:
                 found.append(describe_job(core, job))
                 if len(found) == limit:
                     return found
-        if len(ids) < limit:
-            break
-        below = number_of(ids[-1])
     return found
 
 

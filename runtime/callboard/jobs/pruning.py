@@ -45,7 +45,7 @@ class JobPruning(Service):
             yield
             if job.terms.workflow:  # It is its workflow's, whichever run had that at the time.
                 continue
-            held = any(run != sweep.run and sessions.is_open(run) for run in (job.run, *job.others))
+            held = any(run != sweep.run and sessions.is_open(run) for run in job.attached)
             its_fate = unfinished.get(job.run or "")
             if held or (job.key and its_fate and resumption(job, its_fate) != "afresh"):
                 sweep.kept.add(job.id)
@@ -148,9 +148,7 @@ class JobPruning(Service):
     def _listed(self, kind: str, statuses: Collection[str] | None = None) -> Sliced[list[str]]:
         """The newest first, and all the unsaved: a group in the open batch needs its members."""
         listed = dict.fromkeys(id for id in self.core.unsaved() if kind_of(id) == kind)
-        select, before = self.core.journal.select, None
-        while page := select(kind, statuses=statuses, before=before, limit=_LISTED_AT_A_TIME):
-            before = number_of(page[-1])
+        for page in self.core.journal.pages(kind, _LISTED_AT_A_TIME, statuses=statuses):
             for id in page:
                 listed[id] = None
                 yield

@@ -85,7 +85,7 @@ class Reuse:
         return not job.ending or self._is_held(job) or self._fate(job.run) != "finished"
 
     def _is_held(self, job: Job) -> bool:
-        return any(map(self._sessions.is_open, (job.run, *job.others)))
+        return job.is_held(self._sessions.is_open)
 
     def _is_of_this_script(self, job: Job, *, same_arguments: bool) -> bool:
         script = self._asker.script

@@ -398,7 +398,7 @@ class Jobs(Service):
             return
         for job in list(self.live.values()):
             yield
-            attached = (job.run, *job.others) if not job.is_hosted else (job.run,)
+            attached = (job.run,) if job.is_hosted else job.attached
             if job.terms.detached or event.id not in attached:
                 continue
             if event.keys_as == "crashed" and job.reused and job.outlives_its_run:
@@ -409,7 +409,7 @@ class Jobs(Service):
 
     async def _await_run(self, run: str) -> None:
         live = (self.live[id] for id in self.cancelling)
-        await self.until_cancelled([job.id for job in live if run in (job.run, *job.others)])
+        await self.until_cancelled([job.id for job in live if run in job.attached])
 
 
 class ResumeAll(Service):

@@ -277,7 +277,7 @@ class Starter:
             terms = evolve(terms, detached=detached, lasting=terms.lasting or job.terms.lasting)
         if job.terms.trace:  # A job stays in the trace in which it began.
             terms = evolve(terms, trace=job.terms.trace)
-        attached = {self._start["run"], job.run, *job.others} - {run}
+        attached = {self._start["run"], *job.attached} - {run}
         others = tuple(sorted(each for each in attached if each and is_open(each)))
         self._core.emit(JobJoined(job.id, terms, run, others))
         return job.ending is None

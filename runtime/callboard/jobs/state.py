@@ -6,7 +6,7 @@ queued --> running --> succeeded | failed | timed_out | cancelled | lost
   `--------------------------------------------------------------------' (retry, resume)
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Literal, Self
 
 from attrs import define, evolve, frozen
@@ -194,6 +194,26 @@ class Job(Entity):
     @property
     def attempt_name(self) -> str:
         return f"{self.id}.{self.attempt}"
+
+    @property
+    def present_attempt(self) -> int:
+        """The one that it is queued for, or else its last."""
+        return self.attempt + (self.status == "queued")
+
+    @property
+    def attached(self) -> tuple[str | None, ...]:
+        """Its run, and the others that were open when it was last joined."""
+        return self.run, *self.others
+
+    def is_held(self, is_open: Callable[[str | None], bool]) -> bool:
+        """Whether a run that it is attached to is still open."""
+        return any(map(is_open, self.attached))
+
+    def elapsed_s(self, now: float) -> float | None:
+        """Of its attempt. None unless that has started."""
+        if self.started_at is None:
+            return None
+        return max(0.0, (self.ended_at or now) - self.started_at)
 
     def listing(self) -> Listing:
         return Listing(self.ending is None, self.status, self.spec.lineage, self.spec.key)

@@ -6,7 +6,6 @@ from pydantic import Field
 
 from callboard.kernel.bugs import MAX_CRASH_CHARS
 from callboard.kernel.core import Core
-from callboard.kernel.events import ActorCrashed, Crash
 from callboard.kernel.operations import operation
 
 Text = Annotated[str, Field(max_length=MAX_CRASH_CHARS)]
@@ -15,4 +14,4 @@ Text = Annotated[str, Field(max_length=MAX_CRASH_CHARS)]
 @operation("actor.report_crash")
 def record_crash(core: Core, *, actor: Text, traceback: Text, gave_up: bool = False) -> None:
     """Record that an actor of the caller's process has crashed."""
-    core.emit(ActorCrashed(core.entities.new_id(Crash), actor, traceback, gave_up))
+    core.record_crash(actor, traceback, gave_up)

@@ -175,6 +175,14 @@ class Queries(CheckedReader):
         order = "number" if oldest else "number DESC"
         return self._column(f"SELECT {ID} {sql} ORDER BY {order} LIMIT ?", *values, limit)
 
+    def pages(self, kind: str, size: int, **where: Unpack[Where]) -> Iterator[list[str]]:
+        """Ids, the newest first. Each page is read only when it is asked for."""
+        while page := self.select(kind, limit=size, **where):
+            yield page
+            if len(page) < size:
+                return
+            where["before"] = number_of(page[-1])
+
     def window(
         self, kind: str, offset: int, limit: int, **where: Unpack[Where]
     ) -> tuple[int, list[str]]:

@@ -12,7 +12,7 @@ from callboard.jobs.state import Job
 from callboard.jobs.statuses import STATUSES
 from callboard.kernel.core import Core
 from callboard.kernel.methods import method
-from callboard.kernel.operations import Name, operation
+from callboard.kernel.operations import Name, Seq, operation
 from callboard.kernel.slices import Sliced, at_once
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
@@ -139,9 +139,7 @@ class Settled:
 
 
 @operation("group.next_settled")
-async def next_settled(
-    core: Core, *, group: Name, cursor: Annotated[int, Field(ge=0, lt=1 << 62)] = 0
-) -> Settled:
+async def next_settled(core: Core, *, group: Name, cursor: Seq = 0) -> Settled:
     """Wait for members that have settled since `cursor`, and list them in the order they did."""
     live = core.service(Jobs).live
     while True:

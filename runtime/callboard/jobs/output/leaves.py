@@ -64,7 +64,7 @@ class OutputLeaf(LeafKind):
         outputs, attempt, cursor = self.core.service(Outputs), 0, 0
         while True:
             job = self.core.entities.get(Job, id)
-            current, ended = _attempt(job), job.ending is not None
+            current, ended = job.present_attempt, job.ending is not None
             if current != attempt:
                 attempt, cursor = current, 0
             blank = self.core.service(PrivateFiles).blanking(job) if for_model else None
@@ -76,10 +76,6 @@ class OutputLeaf(LeafKind):
                 return line
             caught_up()
             await outputs.more(id, attempt, seen)
-
-
-def _attempt(job: Job) -> int:
-    return job.attempt + (job.status == "queued")
 
 
 def _search(base: str, view: View, cursor: int) -> tuple[str | None, int, int]:

@@ -15,12 +15,14 @@ from callboard.jobs.service import Jobs
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError, NotFoundError
-from callboard.kernel.operations import Default, Name, operation
+from callboard.kernel.operations import Default, Name, Seq, operation
 from callboard.kernel.scopes import off_loop
 
 MAX_HEADS = 64
 HEAD_BYTES = 1 << 13
 _QUICK_BYTES = 1 << 15
+
+Attempt = Annotated[int, Field(ge=1, le=1 << 30)]
 
 
 class Reading(TypedDict, total=False):
@@ -37,8 +39,8 @@ class Reading(TypedDict, total=False):
         wait: Hold the reply until there is something new, or the attempt has ended.
     """
 
-    attempt: Annotated[Annotated[int, Field(ge=1, le=1 << 30)] | None, Default(None)]
-    cursor: Annotated[int, Field(ge=0, lt=1 << 62), Default(0)]
+    attempt: Annotated[Attempt | None, Default(None)]
+    cursor: Annotated[Seq, Default(0)]
     limit: Annotated[int, Field(ge=1, le=MAX_PAGE_BYTES), Default(PAGE_BYTES)]
     stream: Annotated[Stream | None, Default(None)]
     raw: Annotated[bool, Default(False)]
@@ -65,7 +67,7 @@ async def read_page(
     if reading["raw"] and (grep or tail is not None):
         raise InvalidInputError("`grep` and `tail` work on the cleaned view, not on raw bytes.")
     outputs, record = core.service(Outputs), core.entities.get(Job, job)
-    attempt = reading["attempt"] or record.attempt + (record.status == "queued") or 1
+    attempt = reading["attempt"] or record.present_attempt or 1
     # A follower may ask for the attempt that a job was queued for when it was cancelled.
     if attempt > record.attempt + (record.started_at is None):
         raise NotFoundError(f"{job} has had {record.attempt} attempts, not {attempt}.")

@@ -20,7 +20,6 @@ from callboard.jobs.service import Jobs
 from callboard.jobs.slots import Claim
 from callboard.kernel.core import Core
 from callboard.kernel.feature import Service, Sweep
-from callboard.kernel.ids import number_of
 from callboard.kernel.slices import Sliced
 
 _PAST_THE_EDGE_S = 0.001
@@ -153,11 +152,9 @@ class Rates(Service):
         """The saved ones within the longest window, newest first."""
         if not self._rates:
             return
-        since, before = self.core.now - max(rate.per_s for rate in self._rates.values()), None
-        select = self.core.journal.select
-        while ids := select(CountedStart.kind, before=before, limit=_READ_AT_A_TIME):
+        since = self.core.now - max(rate.per_s for rate in self._rates.values())
+        for ids in self.core.journal.pages(CountedStart.kind, _READ_AT_A_TIME):
             for start in self.core.entities.scan(CountedStart, ids):
                 if start.at < since:
                     return
                 yield start
-            before = number_of(ids[-1])

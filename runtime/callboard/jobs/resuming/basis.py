@@ -70,7 +70,7 @@ def note(core: Core, run: str, basis: Basis) -> tuple[str, ...]:
 def is_left_over(core: Core, job: Job) -> bool:
     """Whether it is a broken-off run's, and its key is good only for resuming that."""
     sessions = core.service(Sessions)
-    if job.terms.lasting or any(map(sessions.is_open, (job.run, *job.others))):
+    if job.terms.lasting or job.is_held(sessions.is_open):
         return False
     return sessions.fate(job.run) in ("crashed", "interrupted")
 

@@ -109,13 +109,12 @@ def _stopped_at(core: Core, run: Run) -> float | None:
 
 async def _jobs_since(core: Core, since: float) -> list[Job]:
     """With every live one, however old."""
-    found, offset = dict(core.service(Jobs).live), 0
-    while ids := core.journal.window(Job.kind, offset, _PAGE)[1]:
+    found = dict(core.service(Jobs).live)
+    for ids in core.journal.pages(Job.kind, _PAGE):
         page = list(core.entities.scan(Job, ids))
         found.update((job.id, job) for job in page)
         if any(job.queued_at < since for job in page):
             break
-        offset += _PAGE
         await trio.lowlevel.checkpoint()
     return list(found.values())
 

@@ -12,9 +12,10 @@ from attrs import frozen
 from pydantic import Field
 
 from callboard.jobs.output import pages
+from callboard.jobs.output.ops import Attempt
 from callboard.jobs.output.service import Outputs, final_size
 from callboard.jobs.state import Job
-from callboard.jobs.view.output import Attempt, grown_past
+from callboard.jobs.view.output import grown_past
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Name, Seq, operation
 from callboard.kernel.scopes import off_loop

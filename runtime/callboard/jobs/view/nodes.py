@@ -70,7 +70,7 @@ def job_node(job: Job, core: Core) -> Node:
         named = job.status == "queued" and job.sent  # What it waits for names the queue.
         where = None if named else f"on {worker}queue {remote.queue}"
         detail = "; ".join(filter(None, [detail, where]))
-    elapsed_s = job.started_at and max(0.0, (job.ended_at or core.clock()) - job.started_at)
+    elapsed_s = job.elapsed_s(core.clock())
     at = job.ended_at or job.started_at or job.queued_at
     label, due = shorten(job.label), _due(job, core) if job.status == "queued" else None
     return Node(job.id, label, job.status, shorten(detail or ""), at, elapsed_s, due)

@@ -11,6 +11,7 @@ from callboard.jobs.output import files
 from callboard.jobs.output.clean import clean_in_colour, unfinished
 from callboard.jobs.output.cuts import find_cuts, span, up_to
 from callboard.jobs.output.files import Chunk
+from callboard.jobs.output.ops import Attempt
 from callboard.jobs.output.service import Outputs, final_size
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
@@ -19,7 +20,6 @@ from callboard.kernel.operations import Name, Seq, operation
 WINDOW_BYTES = 12 << 10
 _REDRAWN = re.compile(rb"[^\r\n]*+\r++[^\n]")
 
-Attempt = Annotated[int, Field(ge=1, le=1 << 30)]
 Spans = list[tuple[str, str]]
 """Each a style, as names with spaces between, and its text."""
 
