@@ -81,8 +81,7 @@ class Tasks(Service):
                 following.record(self.core, path, files)
 
     def _every(self, kind: type[E]) -> list[E]:
-        numbers = range(1, self.core.entities.last_number(kind.kind) + 1)
-        return list(self.core.entities.all(kind, [f"{kind.kind}-{n}" for n in numbers]))
+        return list(self.core.entities.all(kind, self.core.every(kind)))
 
     def _followed(self, chosen: LibrarySet) -> LibrarySet:
         moves, store = self._moves, self.core.store.path

@@ -70,6 +70,11 @@ class Board:
         """Its own, and then the team's."""
         return list(dict.fromkeys(filter(None, (ticket.work.check, self.acceptance.check))))
 
+    def wake_all(self) -> None:
+        """No ticket is left, so nobody has anything to wait for."""
+        for wake in (*self.listeners, *self.onlookers):
+            wake()
+
     def note_offer(self, lineage: str) -> None:
         self.offered[lineage] = self.readied
         self.unanswered.add(lineage)

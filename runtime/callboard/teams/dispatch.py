@@ -97,8 +97,7 @@ class Dispatcher(Service):
                 f"{ticket.id} has been released {MOST_RELEASES} times, so no member is woken for "
                 "it any more. Read its notes, and then edit, reassign or delete it."
             )
-            lead = self.core.entities.get(Team, ticket.team).lead
-            self.core.service(Subagents).notify(lead, text)
+            self.core.service(Subagents).notify(ticket.lead, text)
 
     def _on_change(self, team: Team, readied: int) -> None:
         if readied or not self._teams.boards[team.id].live:

@@ -26,8 +26,7 @@ MOST_RELEASES = 5
 def wake_listeners(team: Team, board: Board, tickets: int) -> int:
     """Returns how many of the tickets are left over. A finished board wakes them all."""
     if team.tickets and not board.live:
-        for finished in (*board.listeners, *board.onlookers):
-            finished()
+        board.wake_all()
     tickets = max(0, min(tickets, len(board.ready)))
     while tickets and board.listeners:
         wake, lineage = next(iter(board.listeners.items()))

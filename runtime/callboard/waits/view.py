@@ -49,9 +49,8 @@ def view_wait(core: Core, *, id: Name) -> WaitView:
     wait = core.entities.get(Wait, id)
     broken_off = wait.status in ("cancelled", "timed_out")
     stages: list[str] = ["waiting", wait.status] if broken_off else ["waiting", "ready", "resumed"]
-    timeout_s, ok = wait.spec.timeout_s, None if wait.status == "waiting" else wait.ok
-    deadline = None if timeout_s is None else wait.created_at + timeout_s
-    return WaitView(_tree(core, wait, [_LEAVES]), wait.spec.lineage, stages, ok, deadline)
+    ok = None if wait.status == "waiting" else wait.ok
+    return WaitView(_tree(core, wait, [_LEAVES]), wait.spec.lineage, stages, ok, wait.deadline)
 
 
 def _tree(core: Core, wait: Wait, room: list[int]) -> Leaf:

@@ -147,7 +147,7 @@ class Connection:
         if not (refusal := lack_of_descriptors(error)):
             logging.getLogger("callboard.feed").error("An operation did not load.", exc_info=error)
         why = refusal or CallboardError(f"The store's owner cannot load that operation: {error}.")
-        self._send_error(id, why.code, str(why))
+        self._refuse(id, why)
 
     def _check(self, ask: Ask) -> Request[Any]:
         try:

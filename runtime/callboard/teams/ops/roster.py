@@ -261,8 +261,7 @@ def disband_team(core: Core, *, team: TeamName = None, session: Asker = None) ->
     for id in list(board.live):
         teams.change(led, e.TicketDeleted(id, by))
     worktrees = _dismiss(core, led, list(led.members.values()))
-    for finished in (*board.listeners, *board.onlookers):
-        finished()
+    board.wake_all()
     core.emit(e.TeamDisbanded(led.id))
     teams.remove(led)
     return worktrees

@@ -29,9 +29,13 @@ def watch(first: Task | None) -> None:
         trio.lowlevel.add_instrument(watcher)
     tasks = [first]
     for task in tasks:
-        tasks += (child for nursery in task.child_nurseries for child in nursery.child_tasks)
+        tasks += children_of(task)
         if task is not trio.lowlevel.current_task():
             watcher.after_task_step(task)
+
+
+def children_of(task: Task) -> list[Task]:
+    return [child for nursery in task.child_nurseries for child in nursery.child_tasks]
 
 
 class _Deadline:

@@ -48,6 +48,12 @@ _REPLAYED_AT_A_TIME = 100
 _ERRORS_KEPT = 100
 
 
+def without_key(result: str) -> str:
+    if api_keys.is_in(result):
+        raise InvalidInputError("The result holds a provider's key, which is never saved.")
+    return result
+
+
 class Parts(Protocol):
     """Code that saves its own progress, as a graph does, skips its finished parts at a replay."""
 
@@ -230,8 +236,7 @@ class Execution:
         if begun := call.begun:
             step.started_at, step.until = begun.started_at, begun.until
         try:
-            if api_keys.is_in(result := await work(call)):
-                raise InvalidInputError("The result holds a provider's key, which is never saved.")
+            result = without_key(await work(call))
         except Exception as error:
             step.status, step.error, step.raised = "failed", failure_of(error), raised.dump(error)
             return error

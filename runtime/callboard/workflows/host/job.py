@@ -16,7 +16,7 @@ from callboard.client.hosts.twins import drive, wrap
 from callboard.jobs.events import Failure
 from callboard.jobs.functions.actor import HostCancelled
 from callboard.jobs.functions.attempt import failure_of
-from callboard.kernel import api_keys, tracing, values
+from callboard.kernel import tracing, values
 from callboard.kernel.actor import Node
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.forked import Parent
@@ -29,7 +29,7 @@ from callboard.workflows.handles.client import FlowClient
 from callboard.workflows.handles.flow import Flow
 from callboard.workflows.history import History
 from callboard.workflows.host import blame
-from callboard.workflows.host.execution import Execution
+from callboard.workflows.host.execution import Execution, without_key
 from callboard.workflows.host.inbox import Inbox
 from callboard.workflows.host.timers import timers_here
 from callboard.workflows.state import decode
@@ -202,8 +202,7 @@ class WorkflowJob(Node):
         if mismatch := blame.thwarted(execution):
             return mismatch
         try:
-            if api_keys.is_in(result := values.dump(value)):
-                raise InvalidInputError("The result holds a provider's key, which is never saved.")
+            result = without_key(values.dump(value))
         except InvalidInputError as error:
             return self._ending("failed", error=Failure("UnstorableResult", str(error)))
         except Exception as error:  # From a property or a serializer of the user's.

@@ -113,7 +113,7 @@ class TrioLoop(Loop):
         deadlines.watch(first)
 
     def queued(self, first: Any) -> list[Any]:
-        found = [each for child in _children(first) for each in self.queued(child)]
+        found = [each for child in deadlines.children_of(first) for each in self.queued(child)]
         is_queued = any(acquires(frame) for frame, _ in first.iter_await_frames())
         return [first.coro, *found] if is_queued else found
 
@@ -134,11 +134,7 @@ def _is_blocked(task: trio.lowlevel.Task, in_calls: set[Any]) -> bool:
     frames = (frame for frame, _ in task.iter_await_frames())
     if task not in in_calls and not any(map(_ends_a_nursery, frames)):
         return False
-    return all(_is_blocked(child, in_calls) for child in _children(task))
-
-
-def _children(task: trio.lowlevel.Task) -> list[trio.lowlevel.Task]:
-    return [child for nursery in task.child_nurseries for child in nursery.child_tasks]
+    return all(_is_blocked(child, in_calls) for child in deadlines.children_of(task))
 
 
 def acquires(frame: FrameType) -> bool:

@@ -65,6 +65,10 @@ class Limits:
             check_seconds("timeout", self.timeout_s)
 
 
+def is_name(name: object) -> bool:
+    return isinstance(name, str) and 0 < len(name) <= 1000 and name.isprintable()
+
+
 def check_seconds(name: str, seconds: object) -> None:
     if not (isinstance(seconds, int | float) and 0 <= seconds <= 1e9):
         raise InvalidInputError(f"`{name}` is seconds, from 0 to 1,000,000,000, not {seconds!r}.")
@@ -85,7 +89,7 @@ async def step(
         return await result if inspect.iscoroutine(result) else result
     if name is None:
         name = signatures.name_of(function)
-    elif not (isinstance(name, str) and 0 < len(name) <= 1000 and name.isprintable()):
+    elif not is_name(name):
         raise InvalidInputError(f"A step's name is 1 to 1,000 printable characters: {name!r:.100}.")
     if key is None:
         signature = signatures.of_step(name, function, args, keywords)

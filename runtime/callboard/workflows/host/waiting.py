@@ -11,7 +11,7 @@ from callboard.workflows.history import Message
 from callboard.workflows.host import signatures
 from callboard.workflows.host.calls import Call
 from callboard.workflows.host.execution import Execution
-from callboard.workflows.host.steps import check_seconds
+from callboard.workflows.host.steps import check_seconds, is_name
 
 
 async def sleep(execution: Execution, seconds: float, key: str | None) -> None:
@@ -30,7 +30,7 @@ async def sleep(execution: Execution, seconds: float, key: str | None) -> None:
 
 async def receive(execution: Execution, name: str, timeout: float | None, key: str | None) -> str:
     """Returns the stored payload."""
-    if not (isinstance(name, str) and 0 < len(name) <= 1000 and name.isprintable()):
+    if not is_name(name):
         raise InvalidInputError(f"A message's name is printable text, not {name!r:.100}.")
     if timeout is not None:
         check_seconds("timeout", timeout)
