@@ -4,6 +4,7 @@ import json
 from datetime import UTC, datetime
 
 from callboard.kernel import values
+from callboard.kernel.previews import preview
 from callboard.tasks.values import Reference
 from tests import mutating
 from tests.mutating import Trials
@@ -22,5 +23,5 @@ def test_a_damaged_value_is_read_or_refused():
     good = json.loads(values.dump([b"a", {1: {2}}, moment, 2**70, Reference("a", None), "\ud800"]))
     for rng in (trials := Trials(300)):
         with trials.of(text := mutating.encoded(rng, good).replace('": ', '":')):
-            values.preview(text)
+            preview(text)
             values.load(text)

@@ -8,10 +8,10 @@ import trio
 import callboard
 from callboard.features import FEATURES
 from callboard.jobs.state import Job
-from callboard.kernel import values
 from callboard.kernel.actor import RestartBudget
 from callboard.kernel.events import Entity
 from callboard.kernel.owner import open_owner
+from callboard.kernel.previews import preview
 from callboard.kernel.store import Store
 from callboard.page.crashes import view_crash
 from callboard.page.nodes import skim
@@ -34,7 +34,7 @@ async def test_an_actor_that_stays_down_comes_before_one_that_was_restarted(auto
 
 @pytest.mark.parametrize("stored", ['{"$callboard":[]}', '{"$callboard":["a",1,2]}'])
 def test_a_value_that_a_client_made_up_is_shown_as_stored(stored):
-    assert values.preview(stored) == stored
+    assert preview(stored) == stored
 
 
 async def test_a_large_stored_wait_is_skimmed_and_never_stale(store):

@@ -37,7 +37,7 @@ from callboard.jobs.options import TimeoutOrZero
 from callboard.jobs.output.values import OutputPage
 from callboard.jobs.start import Started
 from callboard.jobs.statuses import JobStatus, tally
-from callboard.kernel import tracing, values
+from callboard.kernel import previews, tracing
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.ids import kind_of, number_of
 from callboard.kernel.operations import Name, Request
@@ -175,7 +175,7 @@ async def _result(ctx: ToolContext, job: JobInfo, cursor: int) -> tuple[str, int
     if stored is None:
         whole = job.error.traceback if job.error else ""
     else:
-        whole = values.load(stored) if stored.startswith('"') else values.preview(stored)
+        whole = previews.as_text(stored)
     whole = await ctx.show(whole)
     text = shorten_bytes(whole[cursor : cursor + PAGE_BYTES], PAGE_BYTES, "")
     return text, cursor + len(text), cursor + len(text) < len(whole)

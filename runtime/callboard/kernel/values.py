@@ -39,28 +39,27 @@ from callboard.kernel.naming import classes_named, is_ours
 MAX_BYTES = 16 << 20
 MAX_DEPTH = 100
 
-_LONGEST_PREVIEW = 200_000
 _ENVELOPE = '{"$callboard":'
 _EXACT = (
     orjson.OPT_PASSTHROUGH_DATACLASS
     | orjson.OPT_PASSTHROUGH_DATETIME
     | orjson.OPT_PASSTHROUGH_SUBCLASS
 )
-_SEQUENCES = {cls.__name__: cls for cls in (list, tuple, set, frozenset, deque)}
+SEQUENCES = {cls.__name__: cls for cls in (list, tuple, set, frozenset, deque)}
 _BYTES = {"bytes": bytes, "bytearray": bytearray}
-_MAPPINGS = {cls.__name__: cls for cls in (dict, OrderedDict, Counter)}
-_MOMENTS: dict[str, Any] = {"datetime": datetime, "time": time}
+MAPPINGS = {cls.__name__: cls for cls in (dict, OrderedDict, Counter)}
+MOMENTS: dict[str, Any] = {"datetime": datetime, "time": time}
 STORED_AS_TEXT: set[type] = set()
 """Subclasses of `str` that a library returns in its place, and that mean no more than one."""
 _FACTORIES: dict[str, Any] = {
     **{cls.__name__: cls for cls in (bool, int, float, str)},
     **_BYTES,
-    **_SEQUENCES,
-    **_MAPPINGS,
+    **SEQUENCES,
+    **MAPPINGS,
     "None": None,
 }
 _NO_SCALARS = (dict, list, tuple, set, frozenset, deque, Iterator)
-_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
+MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 _to_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, check_circular=False).encode
 _CACHED_HASH = "_attrs_cached_hash"
 _seen: WeakValueDictionary[str, type] = WeakValueDictionary()
@@ -80,11 +79,11 @@ def dump(value: object) -> str:
 def load(text: str) -> Any:
     try:
         if text.startswith(_ENVELOPE):
-            return _unpack(json.loads(text)["$callboard"])
+            return unpack(tree_of(text))
         return orjson.loads(text)
     except CallboardError:
         raise
-    except _MALFORMED as error:
+    except MALFORMED as error:
         raise CallboardError(f"A stored value is damaged: {error}.") from error
 
 
@@ -99,7 +98,7 @@ def check(text: str, subject: str = "That value") -> None:
 def canonical(text: str) -> str:
     """Equal for stored values that differ only in their spacing, or the order of a set or dict."""
     if text.startswith(_ENVELOPE):
-        return json.dumps(_in_order(json.loads(text)["$callboard"]))
+        return json.dumps(_in_order(tree_of(text)))
     return orjson.dumps(orjson.loads(text), option=orjson.OPT_SORT_KEYS).decode()
 
 
@@ -121,42 +120,13 @@ def outermost(text: str) -> str:
     check(text)
     if not text.startswith(_ENVELOPE):
         return type(orjson.loads(text)).__name__
-    node = json.loads(text)["$callboard"]
+    node = tree_of(text)
     return str(node[0]) if isinstance(node, list) and node else type(node).__name__
 
 
-def preview(text: str) -> str:
-    """A stored value for people to read. No class is imported or built."""
-    if len(text) > _LONGEST_PREVIEW:
-        return text
-    try:
-        if text.startswith(_ENVELOPE):
-            return _show(json.loads(text)["$callboard"]).encode(errors="replace").decode()
-        return orjson.dumps(orjson.loads(text), option=orjson.OPT_INDENT_2).decode()
-    except _MALFORMED:
-        return text  # A client of the feed can store any JSON, and not only what `dump` writes.
-
-
-def _show(node: Any) -> str:
-    if not isinstance(node, list):
-        return repr(node)
-    tag, state, *name = node
-    if name:
-        fields = state[1][0] if tag == "model" else state
-        named = tag in ("model", "record")
-        shown = ", ".join(f"{k}={_show(v)}" for k, v in fields[1]) if named else _show(fields)
-        shown = shown[1:-1] if tag in ("namedtuple", "scalar") else shown
-        return f"{name[0].partition(':')[2].rpartition('.')[2].partition('#')[0]}({shown})"
-    if tag in _SEQUENCES:
-        brackets = {"list": "[]", "tuple": "()", "deque": "[]"}.get(tag, "{}")
-        return ", ".join(map(_show, state)).join(brackets)
-    if tag in _MAPPINGS:
-        return ", ".join(f"{_show(key)}: {_show(value)}" for key, value in state).join("{}")
-    if tag in _MOMENTS:
-        return str(state[0])
-    if tag in ("defaultdict", "bounded", "numpy"):
-        return _show(state[0])
-    return repr(_unpack(node))
+def tree_of(text: str) -> Any:
+    """What an envelope holds: a JSON scalar, or a list that starts with a tag."""
+    return json.loads(text)["$callboard"]
 
 
 def _plain(value: object) -> str | None:
@@ -206,11 +176,11 @@ def _pack(value: Any, depth: int) -> Any:
             f"A {cls.__name__} that contains itself, or is nested over {MAX_DEPTH} deep, "
             "cannot be stored."
         )
-    if cls in _SEQUENCES.values():
+    if cls in SEQUENCES.values():
         items = [cls.__name__, [_pack(item, depth + 1) for item in value]]
         is_bounded = cls is deque and value.maxlen is not None
         return ["bounded", [items, value.maxlen]] if is_bounded else items
-    if cls in _MAPPINGS.values() and not getattr(value, "__dict__", None):
+    if cls in MAPPINGS.values() and not getattr(value, "__dict__", None):
         return [
             cls.__name__,
             [[_pack(k, depth + 1), _pack(v, depth + 1)] for k, v in value.items()],
@@ -313,39 +283,40 @@ def _other_attributes(value: Any) -> dict[str, Any]:
     return others | {_CACHED_HASH: None} if hasattr(value, _CACHED_HASH) else others
 
 
-def _unpack(node: Any) -> Any:
+def unpack(node: Any) -> Any:
+    """The value that a part of `tree_of` stands for."""
     if not isinstance(node, list):
         return node
     tag, state, *name = node
     if name:
         try:
-            state = _unpack(state)
+            state = unpack(state)
             return _put_together(tag, _ours(name[0], tag, state) or class_named(name[0]), state)
         except (ValueError, TypeError) as error:
             raise CallboardError(
                 f"A stored {name[0]} no longer fits that class: {error}. Use a new key to "
                 "compute it again."
             ) from error
-    if tag in _SEQUENCES:
-        return _SEQUENCES[tag](map(_unpack, state))
+    if tag in SEQUENCES:
+        return SEQUENCES[tag](map(unpack, state))
     if tag in _BYTES:
         return _BYTES[tag](b64decode(state))
     if tag == "str":
         return bytes.fromhex(state).decode(errors="surrogatepass")
-    if tag in _MOMENTS:
-        moment = _MOMENTS[tag].fromisoformat(state[0]).replace(fold=state[1])
+    if tag in MOMENTS:
+        moment = MOMENTS[tag].fromisoformat(state[0]).replace(fold=state[1])
         if state[3:]:
             return moment.replace(tzinfo=timezone(moment.utcoffset(), state[3]))
         return moment.replace(tzinfo=ZoneInfo(state[2])) if state[2] else moment
     if tag in ("int", "float"):
         return int(state, 16) if tag == "int" else float(state)
     if tag == "bounded":
-        return deque(_unpack(state[0]), state[1])
+        return deque(unpack(state[0]), state[1])
     if tag == "defaultdict":
-        return defaultdict(_FACTORIES[state[1]], _unpack(state[0]))
+        return defaultdict(_FACTORIES[state[1]], unpack(state[0]))
     if tag == "numpy":
-        return numpy_scalars.put_together(_unpack(state[0]), state[1])
-    return _MAPPINGS.get(tag, dict)({_unpack(key): _unpack(value) for key, value in state})
+        return numpy_scalars.put_together(unpack(state[0]), state[1])
+    return MAPPINGS.get(tag, dict)({unpack(key): unpack(value) for key, value in state})
 
 
 def _put_together(tag: str, cls: Any, state: Any) -> Any:

@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterator
 
 from attrs import evolve, frozen
 
-from callboard.kernel import values
 from callboard.kernel.core import Core
 from callboard.kernel.events import Entity
 from callboard.kernel.ids import kind_of
 from callboard.kernel.operations import Name, operation
+from callboard.kernel.previews import preview
 from callboard.kernel.text import shorten
 from callboard.page.explorer import owned
 from callboard.page.graph import Drawn, Layer, drawings
@@ -68,7 +68,7 @@ def _tree(core: Core, wait: Wait, room: list[int]) -> Leaf:
         else:
             leaf = Leaf(node, name in known or name.startswith("task:"), False, [])
         if end := wait.settled.get(name):
-            value = shorten(values.preview(end.value)) if end.value not in (None, "null") else ""
+            value = shorten(preview(end.value)) if end.value not in (None, "null") else ""
             detail = value or (leaf.node.detail if leaf.node.status == end.status else "")
         else:
             detail = node.status and f"now {node.status}" + f": {node.detail}" * bool(node.detail)

@@ -8,6 +8,7 @@ from attrs import frozen
 
 from callboard.jobs.events import Failure
 from callboard.kernel import values
+from callboard.kernel.previews import preview
 from callboard.kernel.text import shorten
 from callboard.workflows import events as e
 
@@ -84,14 +85,14 @@ def merged(entries: Iterable[StepInfo]) -> list[StepInfo]:
 
 def arguments_in_words(arguments: str, keywords: str) -> str:
     """Stored arguments, as they would stand between the brackets of a call."""
-    listed = (arguments if values.is_plain(arguments) else values.preview(arguments)).strip()[1:-1]
+    listed = (arguments if values.is_plain(arguments) else preview(arguments)).strip()[1:-1]
     if values.is_plain(keywords):
         pairs = orjson.loads(keywords).items()
         named = [f"{name}={orjson.dumps(value).decode()}" for name, value in pairs]
     else:
-        named = [f"**{values.preview(keywords)}"]
+        named = [f"**{preview(keywords)}"]
     return shorten(", ".join(filter(None, [listed, *named])), _SHOWN_CHARS)
 
 
 def _shown(stored: str | None) -> str | None:
-    return None if stored is None else shorten(values.preview(stored), _SHOWN_CHARS)
+    return None if stored is None else shorten(preview(stored), _SHOWN_CHARS)

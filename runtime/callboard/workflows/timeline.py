@@ -11,11 +11,11 @@ from callboard.jobs.info import JobInfo, describe_job
 from callboard.jobs.ops import PAGE
 from callboard.jobs.state import Job
 from callboard.jobs.statuses import JobStatus
-from callboard.kernel import values
 from callboard.kernel.core import Core
 from callboard.kernel.feature import Service
 from callboard.kernel.ids import number_of
 from callboard.kernel.operations import Name, Seq, operation
+from callboard.kernel.previews import preview
 from callboard.kernel.text import count, shorten
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
@@ -157,7 +157,7 @@ async def get_timeline(
     return Timeline(
         describe_job(core, found),
         index.arguments,
-        stored and shorten(values.preview(stored), _RESULT_CHARS),
+        stored and shorten(preview(stored), _RESULT_CHARS),
         [] if found.ending else list(dict.fromkeys(receives))[:MOST_ROWS],
         index.recoveries,
         len(places),

@@ -8,7 +8,7 @@ from callboard.agents.conversations.showing import blank_output
 from callboard.jobs.output import files, pages
 from callboard.jobs.output.service import Outputs, final_size
 from callboard.jobs.state import Job
-from callboard.kernel import api_keys, secrets, values
+from callboard.kernel import api_keys, previews, secrets
 from callboard.kernel.core import Core
 
 _WINDOW_BYTES = 1 << 14
@@ -48,7 +48,7 @@ def excerpt_of(core: Core, job: Job) -> Excerpt:
         return Excerpt(b"")
     if len(result) > _WINDOW_BYTES:
         return Excerpt(b"", is_whole=False)
-    text = values.load(result) if result.startswith('"') else values.preview(result)
+    text = previews.as_text(result)
     return Excerpt(quoted(secrets.blank(api_keys.redact(text))).encode(errors="replace"))
 
 

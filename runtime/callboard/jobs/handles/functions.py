@@ -43,9 +43,11 @@ async def start_functions(
     await hosting.add_origin(client, start)
     digests = None
     if start.get("key"):
-        computed = await in_turns(calls.digests(function, arguments), client.checkpoint)
+        from callboard.jobs.functions.digests import main_script, of_calls
+
+        computed = await in_turns(of_calls(function, arguments), client.checkpoint)
         digests, start["former_digests"] = computed.each, computed.former
-        start["script"] = calls.main_script() if computed.names_main else None
+        start["script"] = main_script() if computed.names_main else None
     # Our own functions run agents, which go on from their transcripts whatever has changed.
     inputs = None if on_trio else Inputs(arguments, function)
     if not process and queue is None:

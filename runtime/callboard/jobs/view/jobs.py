@@ -12,10 +12,10 @@ from callboard.jobs.state import Job
 from callboard.jobs.statuses import JobStatus
 from callboard.jobs.view.nodes import job_node
 from callboard.jobs.view.pools import JobSlots, slots_of
-from callboard.kernel import values
 from callboard.kernel.core import Core
 from callboard.kernel.ids import number_of
 from callboard.kernel.operations import Name, Seq, operation
+from callboard.kernel.previews import preview
 from callboard.kernel.text import shorten
 from callboard.page.nodes import Node, nodes
 from callboard.sessions.ops import SessionName
@@ -48,7 +48,7 @@ def view_job(core: Core, *, id: Name, attempt: Seq | None = None) -> JobView:
     refusal = "Only the process that has this function can retry it." if job.is_hosted else None
     if job.spec.agent:
         refusal = "A subagent is not retried. Send it a message, or start another."
-    result = shorten(values.preview(stored), _TEXT_CHARS) if stored else None
+    result = shorten(preview(stored), _TEXT_CHARS) if stored else None
     ending = next((each.ending for each in job.earlier if each.number == attempt), job.ending)
     traceback = ending.error.traceback if ending and ending.error else None
     node, agent = job_node(job, core), agent_of(core, job)

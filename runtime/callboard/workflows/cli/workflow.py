@@ -21,6 +21,7 @@ from callboard.jobs.statuses import JobStatus
 from callboard.kernel import values
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.operations import Request
+from callboard.kernel.previews import preview
 from callboard.kernel.text import ago, duration
 from callboard.workflows.cli.arguments import Keywords, Word, keywords_of, value_of
 from callboard.workflows.cli.text import STEP_HEAD, step_cells
@@ -88,7 +89,7 @@ async def _see_through(runtime: Runtime, id: str, *, json: bool) -> bool:
     if job.ok and stored not in (None, "null"):
         assert stored
         is_text = values.outermost(stored) == "str"
-        print(plain(values.load(stored) if is_text else values.preview(stored), lines=True))
+        print(plain(values.load(stored) if is_text else preview(stored), lines=True))
     return job.ok
 
 

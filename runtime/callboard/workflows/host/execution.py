@@ -19,7 +19,7 @@ from callboard.client.hosts.future import Future
 from callboard.jobs.custody import Awaited
 from callboard.jobs.events import Failure
 from callboard.jobs.functions.attempt import failure_of
-from callboard.jobs.functions.calls import fingerprint
+from callboard.jobs.functions.digests import fingerprint
 from callboard.jobs.handles import hosting
 from callboard.kernel import api_keys
 from callboard.kernel.errors import CallboardError, InvalidInputError

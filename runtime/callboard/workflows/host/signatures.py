@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from callboard.jobs.functions.calls import fingerprint
+from callboard.jobs.functions.digests import fingerprint
 from callboard.kernel.errors import InvalidInputError
 
 _CONSTANTS = (str, bytes, int, float, bool)
