@@ -1,7 +1,6 @@
 """Taking turns between processes. These calls block, so make them in a thread."""
 
 import fcntl
-import math
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -25,10 +24,10 @@ def poll(done: Callable[[], bool], seconds: float) -> bool:
 
 
 @contextmanager
-def locked(path: Path, guards: Path, *, patient: bool = False) -> Iterator[int]:
+def locked(path: Path, guards: Path) -> Iterator[int]:
     """Hold the file `path`, and give its descriptor. The system lets go if the process dies.
 
-    It waits for two minutes, or if it is `patient` for as long as it takes.
+    It waits for up to two minutes.
     """
     descriptor = -1
 
@@ -49,6 +48,6 @@ def locked(path: Path, guards: Path, *, patient: bool = False) -> Iterator[int]:
         return False
 
     with ExitStack() as held:
-        if not poll(take, math.inf if patient else _PATIENCE_S):
+        if not poll(take, _PATIENCE_S):
             raise CallboardError(f"Another process has been writing {guards} for two minutes.")
         yield descriptor
