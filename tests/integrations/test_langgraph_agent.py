@@ -251,6 +251,21 @@ def test_another_checkpointer_is_refused_before_the_model_is_asked():
     assert provider.requests == []
 
 
+def test_a_tool_with_the_name_of_one_of_ours_is_refused():
+    def pin(text: str) -> str:
+        """Put a pin on the map."""
+        return text
+
+    async def clashing(flow):
+        await agent.ainvoke(GO, THREAD)
+
+    with Provider([call("pin", text="Oslo"), "Done."]) as provider:
+        agent = agent_of(provider, pin, options={"tools": ["todos"]})
+        with pytest.raises(callboard.JobError, match="has a tool named 'pin'"):
+            through_restarts(clashing)
+    assert provider.requests == []
+
+
 def test_the_example_runs_a_command_that_is_approved(launch):
     example = Path(__file__).parents[2] / "examples/langgraph_agent.py"
     with Provider([call("job_start", commands=["touch made"], wait_s=30), "Made."]) as provider:

@@ -18,7 +18,7 @@ from callboard.acp.calls import Call
 from callboard.acp.events import OpenTurn, Position
 from callboard.acp.mcp_server import NOT_NOW, McpServer
 from callboard.acp.ops import Entry
-from callboard.acp.permissions import Permissions
+from callboard.acp.permissions import PermissionRequests
 from callboard.acp.relay import Relay
 from callboard.acp.updates import Updates, place_of, text_of
 from callboard.acp.wire import Json, RpcError, Wire, take, unknown_method
@@ -71,7 +71,7 @@ class Connection:
         self.wire = Wire(self._client, job, position.start if position else 0)
         self._changed = trio.lowlevel.ParkingLot()
         self.tools = McpServer(context, Relay(folder), job, self._changed.unpark_all)
-        self._permissions = Permissions(
+        self._permissions = PermissionRequests(
             context, adapter, folder, self._changed.unpark_all, self._until_weighed
         )
         self.quota: Json = {}

@@ -17,7 +17,7 @@ import trio
 
 from callboard.acp.adapter import Adapter
 from callboard.acp.connection import Connection, Heard
-from callboard.acp.endings import CUT_OFF, Ending, ending_of
+from callboard.acp.endings import CUT_OFF, TurnEnding, ending_of
 from callboard.acp.events import OpenTurn
 from callboard.acp.last_words import last_words
 from callboard.acp.opening import Opening
@@ -32,7 +32,7 @@ from callboard.acp.ops import (
 from callboard.acp.prompts import Prompts
 from callboard.acp.wire import Json
 from callboard.agents.conversations.values import Message
-from callboard.agents.driver import Driver, DriverContext, Turn
+from callboard.agents.driver import Driver, DriverContext, Turn, meet_refused_key
 from callboard.agents.models.model import KeyRefusedError, ModelError, Prompt
 from callboard.client.client import clean_up
 from callboard.jobs.ops import cancel_jobs
@@ -158,7 +158,7 @@ class AcpDriver(Driver):
 
     # A turn
 
-    async def _aside(self, text: str, said: list[Message] | None = None) -> Ending:
+    async def _aside(self, text: str, said: list[Message] | None = None) -> TurnEnding:
         """Ask the agent something that is no part of its work. Its reply is added to `said`."""
         connection = await self._begin_turn(aside=True)
         content = await self._prompts.question(self._standing, text)
@@ -166,7 +166,7 @@ class AcpDriver(Driver):
 
     async def _converse(
         self, connection: Connection, content: list[Json], said: list[Message] | None = None
-    ) -> Ending:
+    ) -> TurnEnding:
         """Send the open turn's prompt, unless that is done, and follow it to its end."""
         assert self._turn and self._standing.opened
         id, params = self._turn.request, {"sessionId": self._standing.opened.remote}
@@ -180,7 +180,7 @@ class AcpDriver(Driver):
 
     async def _record_to_the_end(
         self, connection: Connection, said: list[Message] | None = None
-    ) -> Ending:
+    ) -> TurnEnding:
         while True:
             heard = await connection.hear()
             if said is not None:
@@ -193,7 +193,9 @@ class AcpDriver(Driver):
                 return ending
             await self._weigh_stopping(connection)
 
-    async def _record(self, connection: Connection, heard: Heard, ending: Ending | None) -> None:
+    async def _record(
+        self, connection: Connection, heard: Heard, ending: TurnEnding | None
+    ) -> None:
         context, entries = self._context, heard.entries
         if unheard := self._standing.unheard:
             entries = await last_words(context.tools, self._adapter, unheard) + entries
@@ -218,9 +220,9 @@ class AcpDriver(Driver):
         if ending or any(each.message for each in entries):
             await context.show_unread()
 
-    async def _ending_of(self, connection: Connection, reply: Json | None) -> Ending:
+    async def _ending_of(self, connection: Connection, reply: Json | None) -> TurnEnding:
         ending = await ending_of(reply, connection, self._adapter, stopped=self._stopped)
-        return Ending(self._follow_up()) if ending.how == "answered" else ending
+        return TurnEnding(self._follow_up()) if ending.how == "answered" else ending
 
     def _follow_up(self) -> str:
         """A successor that has only given its plan must not be taken to have answered."""
@@ -228,7 +230,7 @@ class AcpDriver(Driver):
         line, context.follow_up = context.follow_up, None
         return line.text if line and not context.history.call_ids else ""
 
-    async def _go_on_from(self, ending: Ending) -> None:
+    async def _go_on_from(self, ending: TurnEnding) -> None:
         self._mishaps = self._mishaps + 1 if ending.mishap else 0
         if ending.error:
             await self._fail(ending.error)
@@ -241,13 +243,10 @@ class AcpDriver(Driver):
             await self._go_on_from(await self._aside(_FOR_A_COUNT))
 
     async def _fail(self, error: ModelError) -> None:
-        context = self._context
-        error.args = (context.tools.redact(str(error)),)
-        if isinstance(error, KeyRefusedError):
-            await context.pause(str(error), None)
-            if context.hosted:
-                return
-        raise error
+        if not isinstance(error, KeyRefusedError):
+            error.args = (self._context.tools.redact(str(error)),)
+            raise error
+        await meet_refused_key(self._context, error)
 
     # Stopping a turn early
 

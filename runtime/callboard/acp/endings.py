@@ -21,7 +21,7 @@ _REFUSED = "Go on without that, or say why you cannot."
 
 
 @frozen
-class Ending:
+class TurnEnding:
     line: str = ""
     """For the agent, if it still owes a reply."""
     mishap: str = ""
@@ -35,29 +35,31 @@ class Ending:
 
 async def ending_of(
     reply: Json | None, connection: Connection, adapter: Adapter, *, stopped: str
-) -> Ending:
+) -> TurnEnding:
     """`reply` is None if the process has ended without one.
 
     If we have asked for the turn to end, `stopped` is what to tell the agent of that.
     """
     if reply is None and stopped:
-        return Ending(stopped)
+        return TurnEnding(stopped)
     if reply is None:
-        return Ending(_DIED, f"ended in the middle of a turn ({await connection.how_it_ended()})")
+        return TurnEnding(
+            _DIED, f"ended in the middle of a turn ({await connection.how_it_ended()})"
+        )
     if "error" in reply:
         error = RpcError(take(reply, "error", dict))
-        return Ending(error=adapter.error_of(error, connection.quota))
+        return TurnEnding(error=adapter.error_of(error, connection.quota))
     match take(reply.get("result"), "stopReason", str):
         case "cancelled" if stopped:
-            return Ending(stopped)
+            return TurnEnding(stopped)
         case "cancelled" if connection.refusals:  # Some agents end their turn at a refusal.
-            return Ending(f"{connection.refusals[-1]} {_REFUSED}")
+            return TurnEnding(f"{connection.refusals[-1]} {_REFUSED}")
         case "cancelled":
-            return Ending(BROKEN_OFF, "cancelled its own turn")
+            return TurnEnding(BROKEN_OFF, "cancelled its own turn")
         case "max_tokens":
-            return Ending(steps.GO_ON, "was cut off at its output limit")
+            return TurnEnding(steps.GO_ON, "was cut off at its output limit")
         case "max_turn_requests":
-            return Ending(GO_ON)
+            return TurnEnding(GO_ON)
         case "refusal":
-            return Ending(error=ModelError("The agent refused to answer."))
-    return Ending()
+            return TurnEnding(error=ModelError("The agent refused to answer."))
+    return TurnEnding()

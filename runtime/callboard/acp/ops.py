@@ -275,6 +275,6 @@ async def await_steering(core: Core, *, session: SessionName) -> None:
 def write_brief(core: Core, *, session: SessionName, hidden: Hidden = None) -> str:
     """The brief for an agent that takes up a session of which it remembers nothing."""
     prepare_card(core, session)
-    window = core.service(Handoffs).settings(session).window or brief.USUAL_WINDOW
+    window = core.service(Handoffs).window(session)
     conversation = core.service(Conversations).peek(session)
     return brief.write(core, conversation, f"Brief for {session}: the work so far", "", window)

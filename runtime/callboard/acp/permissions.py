@@ -23,7 +23,7 @@ _CANCELLED: Json = {"outcome": "cancelled"}
 _HELD_BACK = "This call did not run: your turn was paused before it began."
 
 
-class Permissions:
+class PermissionRequests:
     """`on_change` is told when a call turns out not to run.
 
     `until_weighed` waits for the driver to weigh all that has been heard. Without that, a quick

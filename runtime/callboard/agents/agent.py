@@ -8,7 +8,7 @@ from callboard.agents.conversations.values import Budget, Message, Settings
 from callboard.agents.models.model import Model
 from callboard.agents.models.naming import as_model
 from callboard.agents.policy import Policy
-from callboard.agents.tools.catalogue import ToolChoice, choose
+from callboard.agents.tools.catalogue import choose
 from callboard.agents.tools.servers.config import Server, servers_in
 from callboard.agents.tools.tool import Tool
 from callboard.kernel import api_keys
@@ -50,10 +50,6 @@ def _fallback(
     return tuple(map(_model, given))
 
 
-def _tools(given: Iterable[ToolChoice]) -> tuple[Tool[Any], ...]:
-    return choose(given)
-
-
 @frozen(eq=False)
 class Agent:
     """A model, with its tools and its limits. It holds no state, so one serves many sessions.
@@ -92,7 +88,7 @@ class Agent:
     model: Model = field(converter=_model)
     instructions: str = ""
     tools: tuple[Tool[Any], ...] = field(
-        default=("jobs", "todos", "context"), converter=_tools, kw_only=True
+        default=("jobs", "todos", "context"), converter=choose, kw_only=True
     )
     mcp_servers: dict[str, Server] = field(
         default=Factory(dict), converter=servers_in, kw_only=True

@@ -19,7 +19,6 @@ from callboard.agents.agent import Agent, Happening
 from callboard.agents.agents_md import AgentsMd
 from callboard.agents.blame import user_code
 from callboard.agents.conversations.leases import Lease
-from callboard.agents.conversations.ops import read_transcript
 from callboard.agents.conversations.reports import note_context
 from callboard.agents.conversations.steps import (
     pause_agent,
@@ -28,8 +27,8 @@ from callboard.agents.conversations.steps import (
 )
 from callboard.agents.conversations.values import Message, PlanEntry, ToolCall, Usage
 from callboard.agents.drafts import DraftSender
-from callboard.agents.history import TranscriptCopy
-from callboard.agents.models.model import Model, Prompt, RateLimitedError
+from callboard.agents.history import TranscriptCopy, read_all
+from callboard.agents.models.model import KeyRefusedError, Model, Prompt, RateLimitedError
 from callboard.agents.policy import Effect
 from callboard.agents.tools.calling import permit
 from callboard.agents.tools.tool import ToolContext
@@ -313,12 +312,7 @@ class DriverContext:
         self.history.extend(await self._unread())
 
     async def _unread(self) -> list[Message]:
-        start, unread = len(self.history.messages), list[Message]()
-        while page := await self.tools.client.call(
-            read_transcript(session=self.session, start=start + len(unread))
-        ):
-            unread += page
-        return unread
+        return await read_all(self.tools.client, self.session, len(self.history.messages))
 
     def _tidy(self, message: Message, used: Container[str]) -> Message:
         """Providers leave out ids and repeat them, and then refuse a transcript that does so."""
@@ -334,3 +328,10 @@ class DriverContext:
         native = message.native if message.native == redact(message.native or "") else None
         text, card = redact(message.text), redact(message.card)
         return Message("assistant", text, tuple(calls), native=native, card=card)
+
+
+async def meet_refused_key(context: DriverContext, error: KeyRefusedError) -> None:
+    """Pause until a person has mended the key. If someone has asked, raise the error to them."""
+    await context.pause(str(error), None)
+    if not context.hosted:
+        raise KeyRefusedError(context.tools.redact(str(error))) from None

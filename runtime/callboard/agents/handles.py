@@ -276,14 +276,9 @@ class HasAnAgent(SessionPart):
         Raises:
             NotFoundError: That session is not in this chain.
         """
-        from callboard.agents.conversations.ops import read_transcript
+        from callboard.agents.history import read_all
 
-        messages: list[Message] = []
-        while page := await self._client.call(
-            read_transcript(session=self.name, start=len(messages), id=id)
-        ):
-            messages += page
-        return messages
+        return await read_all(self._client, self.name, id=id)
 
 
 async def ask_agent(

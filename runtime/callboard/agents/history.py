@@ -2,11 +2,25 @@
 
 from collections.abc import Iterable
 
+from callboard.agents.conversations.ops import read_transcript
 from callboard.agents.conversations.showing import blank_message
 from callboard.agents.conversations.values import Message, ToolCall
 from callboard.agents.models.model import size_of
+from callboard.client.client import Client
 
 _MOST_KEPT, _MOST_CHARS = 256, 64 << 20
+
+
+async def read_all(
+    client: Client, session: str, start: int = 0, id: str | None = None
+) -> list[Message]:
+    """A transcript from position `start` to its end. `id` is as for `read_transcript`."""
+    found = list[Message]()
+    while page := await client.call(
+        read_transcript(session=session, start=start + len(found), id=id)
+    ):
+        found += page
+    return found
 
 
 class TranscriptCopy:

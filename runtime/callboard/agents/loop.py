@@ -6,7 +6,6 @@ endpoint has no room for that output, it asks for half as much. If the model ref
 was named, the run ends and says so.
 """
 
-import json
 from collections.abc import Callable
 
 import trio
@@ -14,7 +13,7 @@ from attrs import evolve
 
 from callboard.agents.conversations.steps import GO_ON
 from callboard.agents.conversations.values import Message, Usage
-from callboard.agents.driver import DrivenModel, Driver, DriverContext, Turn
+from callboard.agents.driver import DrivenModel, Driver, DriverContext, Turn, meet_refused_key
 from callboard.agents.models.model import (
     Completion,
     EffortRefusedError,
@@ -25,6 +24,7 @@ from callboard.agents.models.model import (
     RateLimitedError,
     TransientModelError,
     size_of,
+    size_of_tools,
 )
 from callboard.agents.tools.catalogue import system_prompt
 from callboard.kernel import tracing
@@ -54,10 +54,6 @@ def _bytes_of(message: Message) -> int:
     return size_of(message) - len(text) + len(text.encode(errors="replace"))
 
 
-def _bytes_of_tools(prompt: Prompt) -> int:
-    return len(json.dumps([tool.as_openai() for tool in prompt.tools]))
-
-
 async def _ask(model: Model, prompt: Prompt, stream: Callable[[str], None]) -> Completion:
     if not tracing.is_on():
         return await model.complete(prompt, stream)
@@ -84,7 +80,7 @@ class Loop(Driver):
         system = self._redact("\n\n".join(filter(None, parts)))
         tools = [tool.schema for tool in context.tools.tools.values()]
         self._prompt = Prompt(context.session, system, tools, (), effort=context.effort)
-        self.overhead = (len(system) + _bytes_of_tools(self._prompt)) // 4
+        self.overhead = (len(system) + size_of_tools(self._prompt)) // 4
         self._measured: tuple[int, int] | None = None  # Messages, and their tokens as last counted.
         self._limited = 0  # Rate limits in a row.
         self._parts = 0  # Replies in a row that the output limit has cut off.
@@ -136,9 +132,7 @@ class Loop(Driver):
                 await self._context.pause(f"rate limited for {seconds:.0f} s: {error}", seconds)
                 return None
             except KeyRefusedError as error:
-                await self._context.pause(str(error), None)
-                if not self._context.hosted:
-                    raise KeyRefusedError(self._redact(str(error))) from None
+                await meet_refused_key(self._context, error)
                 return None
             except EffortRefusedError as error:
                 trouble = self._drop_effort(error)
@@ -225,7 +219,7 @@ class Loop(Driver):
         size = len(prompt.card.encode()) + sum(map(_bytes_of, prompt.messages[counted:]))
         if not counted:
             given = len(self._agent.instructions.encode()) * (prompt.purpose != "summary")
-            ours = len(prompt.system.encode()) - given + _bytes_of_tools(prompt)
+            ours = len(prompt.system.encode()) - given + size_of_tools(prompt)
             tokens += ours // _BYTES_A_TOKEN
             size += given
         return tokens + size // bytes_a_token

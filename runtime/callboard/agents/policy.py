@@ -9,7 +9,7 @@ from typing import Literal, get_args
 from attrs import evolve, field, frozen
 
 from callboard.agents.approvals.ops import ApprovalInfo
-from callboard.agents.conversations.values import Permissions
+from callboard.agents.conversations.values import Permissions, least_of
 from callboard.kernel.errors import InvalidInputError
 
 _ORDER: tuple[Permissions, ...] = get_args(Permissions)
@@ -101,7 +101,7 @@ class Policy:
 
     def for_child(self, wanted: Permissions | None) -> "Policy":
         """A subagent's policy: this one, with the `wanted` permissions if those are fewer."""
-        return evolve(self, permissions=min(self.permissions, wanted or "full", key=_ORDER.index))
+        return evolve(self, permissions=least_of(self.permissions, wanted))
 
 
 def _admits_command(rule: str, command: str) -> bool:

@@ -28,12 +28,12 @@ from callboard.agents.runner import AgentRunner
 from callboard.agents.slots import Slot
 from callboard.client.client import TrioClient
 from callboard.handoff import planning
-from callboard.handoff.brief import USUAL_WINDOW
 from callboard.handoff.compacting import newest_turns, view
 from callboard.handoff.crowding import Crowding, fixed_parts, largest
 from callboard.handoff.deciding import Advice, advise, answer_handoff, note_window, want_handoff
 from callboard.handoff.moving import Situation, compact_context, get_situation, origin_of
 from callboard.handoff.narrative import narrate
+from callboard.handoff.settings import USUAL_WINDOW
 from callboard.handoff.state import AHEAD_OF_COMPACTION
 from callboard.handoff.successor import as_successor, check_kept, open_successor
 from callboard.kernel.actor import Actor, Supervisor

@@ -26,7 +26,6 @@ from callboard.kernel.core import Core
 from callboard.kernel.secrets import brief as line
 from callboard.waits.service import Waits
 
-USUAL_WINDOW = 128_000
 _SECTION_CHARS = (400, 4000)
 _LEAST_NARRATIVE_CHARS = 600
 _SUMMARY_CHARS_A_TOKEN = 6
@@ -125,11 +124,7 @@ def _live_work(core: Core, name: str, room: int) -> Iterator[str]:
         for wait in waits
     )
     yield from _listing("Open waits", rows, len(waits), "wait_list()", room)
-    approvals = [
-        each
-        for each in core.service(Approvals).live()
-        if each.asked.lineage == name and each.status == "pending"
-    ]
+    approvals = core.service(Approvals).pending_in(name)
     rows = (f"{a.id}: {a.asked.tool}, {line(a.asked.summary, 100)}" for a in approvals)
     heading = "Approvals that are still pending"
     yield from _listing(heading, rows, len(approvals), "a person sees them all", room)

@@ -16,7 +16,7 @@ from callboard.handoff.changing import check_usable
 from callboard.handoff.events import Choice
 from callboard.handoff.planning import was_told_to_carry_on
 from callboard.handoff.service import Handoffs, Health, ignored_count
-from callboard.handoff.settings import Note, Turns, merged
+from callboard.handoff.settings import Note, TurnCount, merged
 from callboard.handoff.state import Chain, Gauge, gauges, is_armed, reached
 from callboard.kernel import secrets
 from callboard.kernel.core import Core
@@ -190,7 +190,7 @@ def answer_handoff(
     """
     handoffs = core.service(Handoffs)
     chain = handoffs.peek(session)
-    if chain.proposal is None or core.now >= chain.proposal.deadline:
+    if (asked := chain.open_proposal(core.now)) is None:
         raise StaleError(f"No handoff of {session} is waiting for an answer.")
     if proposal not in (None, chain.proposal_seq):
         raise StaleError("That question is over, and a newer one is waiting for an answer.")
@@ -199,7 +199,7 @@ def answer_handoff(
         return
     if choice == "always":
         handoffs.choose(chain.lineage, chain.own | {"asking": "auto"})
-    want(core, e.Wanted(chain.id, f"{chain.proposal.reason}, and a person said {choice}"))
+    want(core, e.Wanted(chain.id, f"{asked.reason}, and a person said {choice}"))
 
 
 @operation("handoff.await_answer")
@@ -225,7 +225,7 @@ def want_handoff(
     *,
     session: SessionName,
     reason: Name = "it was asked for",
-    turns: Turns | Literal["all"] | None = None,
+    turns: TurnCount | Literal["all"] | None = None,
     plan_first: bool | None = None,
     successor: Settings = Settings(),
     note: Note = "",

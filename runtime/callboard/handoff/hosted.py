@@ -82,7 +82,7 @@ def restore_context(
     if not (conversations.has_loop(before) or before.open_calls):
         _record(core, before, cause)
     conversation, handoffs = conversations.peek(name), core.service(Handoffs)
-    window = handoffs.settings(name).window or brief.USUAL_WINDOW
+    window = handoffs.window(name)
     card, rest = card_of(core, name), brief.beside_card(core, conversation, window)
     links = handoffs.peek(name).links
     origin = f" continues {links[-1].predecessor}" if links else ""

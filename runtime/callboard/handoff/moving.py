@@ -1,7 +1,7 @@
 """The move itself, and compaction in place. Each is one commit."""
 
 from dataclasses import replace
-from typing import Annotated, get_args
+from typing import Annotated
 
 import trio
 from attrs import frozen
@@ -12,7 +12,7 @@ from callboard.agents.conversations.context import BYTES_A_TOKEN
 from callboard.agents.conversations.events import Moved, Rebased
 from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.steps import prepare_card
-from callboard.agents.conversations.values import Count, Message, Permissions, Settings
+from callboard.agents.conversations.values import Count, Message, Settings, least_of
 from callboard.agents.mail.service import Mailboxes
 from callboard.handoff import brief, planning, unread
 from callboard.handoff.events import Compacted, HandedOff, SummaryWritten, Wanted
@@ -168,7 +168,7 @@ def move(
     conversation, chain = conversations.open(name), handoffs.open(name)
     settings, successor = handoffs.settings(name), core.entities.new_id(Session)
     wanted = chain.wanted or Wanted(chain.id, "it was asked for")
-    window = window or settings.window or brief.USUAL_WINDOW
+    window = window or handoffs.window(name)
     title = f"Handoff brief for {name}: {successor} continues {retiring}"
     page = brief.write(core, conversation, title, narrative, window, wanted.note, last_steps)
     plan_first = settings.plan_first if wanted.plan_first is None else wanted.plan_first
@@ -208,8 +208,7 @@ def move(
 
 def _inherited(settings: Settings, overrides: Settings) -> Settings:
     """Permissions only narrow. An agent says what it has in fact when it opens the successor."""
-    both = filter(None, (settings.permissions, overrides.permissions))
-    least = min(both, key=get_args(Permissions).index) if settings.permissions else None
+    least = settings.permissions and least_of(settings.permissions, overrides.permissions)
     return merged(settings, replace(overrides, permissions=least))
 
 
@@ -273,7 +272,7 @@ def compact_context(
     conversation, chain = core.service(Conversations).open(name), handoffs.open(name)
     summary, text = None, core.entities.get(Summary, chain.summary).text if chain.summary else ""
     if cut > chain.cut or cut == conversation.length:
-        window = window or handoffs.settings(name).window or brief.USUAL_WINDOW
+        window = window or handoffs.window(name)
         title = (
             f"The earlier part of {conversation.session}, compacted; transcript_read has it whole"
         )

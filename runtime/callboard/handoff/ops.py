@@ -52,13 +52,13 @@ def get_chain(core: Core, *, session: SessionName) -> ChainInfo:
     """A lineage's sessions, with its settings and the log of its decisions."""
     conversation, handoffs = core.service(Conversations).peek(session), core.service(Handoffs)
     chain = handoffs.peek(session)
-    proposal = chain.proposal
+    proposal = chain.open_proposal(core.now)
     return ChainInfo(
         sessions=[*(link.predecessor for link in chain.links), conversation.session],
         links=list(map(copy, chain.links)),
         settings=handoffs.chosen(session),
         revision=chain.revision,
-        question=proposal.reason if proposal and proposal.deadline > core.now else None,
+        question=proposal.reason if proposal else None,
         wanted=chain.wanted is not None,
         log=list(chain.log),
         fills=list(conversation.memory.fills),

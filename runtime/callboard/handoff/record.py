@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from callboard.agents.conversations.transcript import is_ask
 from callboard.agents.conversations.values import Message
 from callboard.kernel.text import count
 
@@ -23,12 +24,6 @@ def images_in(message: Message) -> str:
 def cut(text: str, limit: int) -> str:
     half = (limit - len("\n[...]\n")) // 2
     return text if len(text) <= limit else f"{text[:half]}\n[...]\n{text[-half:]}"
-
-
-def is_ask(message: Message, session: str) -> bool:
-    """Whether it is from a person, or from the parent of `session`."""
-    parent = f"session:{session.rpartition('/')[0]}"
-    return message.role == "user" and message.sender in (None, parent)
 
 
 def parts(messages: Sequence[Message], session: str, turns: int | None, room: int) -> list[str]:

@@ -35,7 +35,7 @@ from callboard.handoff.events import (
     Wanted,
     WindowFound,
 )
-from callboard.handoff.settings import HandoffSettings
+from callboard.handoff.settings import USUAL_WINDOW, HandoffSettings
 from callboard.handoff.state import Chain, gauges, level_of
 from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, NotFoundError
@@ -110,6 +110,10 @@ class Handoffs(Service):
         """Those that apply: as chosen, and with the model's window if none was."""
         chosen, window = self.chosen(name), self.peek(name).model_window
         return replace(chosen, window=window) if window and not chosen.window else chosen
+
+    def window(self, name: str) -> int:
+        """To size a brief by."""
+        return self.settings(name).window or USUAL_WINDOW
 
     def chosen(self, name: str) -> HandoffSettings:
         own = self.peek(name).own

@@ -6,6 +6,8 @@ from pydantic import AfterValidator, Field
 from callboard.agents.conversations.values import Settings
 from callboard.kernel.text import figure
 
+USUAL_WINDOW = 128_000
+
 
 def _between(low: float, high: float) -> AfterValidator:
     def check(value: float) -> float:
@@ -16,7 +18,7 @@ def _between(low: float, high: float) -> AfterValidator:
     return AfterValidator(check)
 
 
-Turns = Annotated[int, _between(1, 200)]
+TurnCount = Annotated[int, _between(1, 200)]
 Note = Annotated[str, Field(max_length=4000)]
 Word = Annotated[str, Field(min_length=1, max_length=4096)]
 
@@ -32,7 +34,7 @@ class HandoffSettings:
     max_compactions: Annotated[int, _between(1, 1000)] | None = 3
     confirm_timeout_s: Annotated[float, _between(1, 86_400)] = 120
     rearm_percent: Annotated[int, _between(10, 500)] = 50
-    turns: Turns | None = 50
+    turns: TurnCount | None = 50
     """How many of the last requests the narrative covers, each with its work; None for all."""
     max_input_chars: Annotated[int, _between(1000, 4_000_000)] = 200_000
     max_summary_tokens: Annotated[int, _between(100, 32_000)] = 4000

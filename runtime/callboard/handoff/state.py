@@ -141,6 +141,9 @@ class Chain(Entity):
             case _:
                 assert_never(event)
 
+    def open_proposal(self, now: float) -> e.Proposed | None:
+        return self.proposal if self.proposal and self.proposal.deadline > now else None
+
     def start_over(self) -> None:
         self.proposal = self.wanted = self.summary = self.carried_from = None
         self.compactions = self.cut = self.trimmed = self.shed_tokens = 0

@@ -7,18 +7,19 @@ from attrs import evolve
 from callboard.agents.accounts.ops import is_limited
 from callboard.agents.agent import Agent, narrowed
 from callboard.agents.blame import user_code
+from callboard.agents.conversations.transcript import is_ask
 from callboard.agents.conversations.values import Settings
 from callboard.agents.driver import Driver, DriverContext
 from callboard.agents.models.model import Model
 from callboard.agents.models.naming import model_named
 from callboard.agents.slots import Slot
 from callboard.agents.tools.catalogue import BUILT_IN, PROMPTS
-from callboard.handoff.brief import USUAL_WINDOW
 from callboard.handoff.compacting import view
 from callboard.handoff.moving import drain_session, get_situation, move_session
 from callboard.handoff.narrative import narrate
-from callboard.handoff.record import is_ask, latest
+from callboard.handoff.record import latest
 from callboard.handoff.requests import words_room
+from callboard.handoff.settings import USUAL_WINDOW
 from callboard.kernel.errors import InvalidInputError
 from callboard.sessions.ops import SessionInfo
 

@@ -30,12 +30,8 @@ _ROOM = REPLY_BYTES - 400
 _AROUND_CHARS = 150
 
 
-class Nothing(Arguments):
-    pass
-
-
 @built_in("context", "none", repeatable=True)
-async def context_health(ctx: ToolContext, args: Nothing) -> Reply:
+async def context_health(ctx: ToolContext, args: Arguments) -> Reply:
     """How full your context is, and about how many turns are left."""
     health = await ctx.client.call(get_health(session=ctx.session))
     return Reply(f"{health.session}: {health.text}.", as_data(health))
@@ -101,12 +97,12 @@ def _shown(text: str, grep: str | None) -> str:
     return " … ".join(" ".join(text[start:end].split()) for start, end in spans)
 
 
-class Handoff(Arguments):
+class HandoffNote(Arguments):
     note: Note = Field(default="", description="What your successor must know.")
 
 
 @built_in("agents", "adds")
-async def handoff(ctx: ToolContext, args: Handoff) -> Reply:
+async def handoff(ctx: ToolContext, args: HandoffNote) -> Reply:
     """Continue in a fresh session, from a one-page brief. Your jobs, waits and todos carry on."""
     wish = await ctx.client.call(
         want_handoff(session=ctx.session, reason="the agent asked for it", note=args.note)

@@ -18,10 +18,7 @@ _SAY_AGAIN = "Your last reply was cut off at the output limit. Give it again fro
 
 def last_turn(core: Core, conversation: Conversation) -> Iterator[StoredMessage]:
     """From the last assistant message on; with none, from the start."""
-    position = conversation.last_said
-    while page := transcript.read(core, conversation, position):
-        yield from page
-        position += len(page)
+    return transcript.read_on(core, conversation, conversation.last_said)
 
 
 def where(added: MessageAdded) -> str:

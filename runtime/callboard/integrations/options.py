@@ -31,10 +31,6 @@ class OptionArguments(TypedDict, total=False):
     subagent_model: Any
 
 
-def _tools(given: Iterable[ToolChoice]) -> tuple[Tool[Any], ...]:
-    return choose(given)
-
-
 def _names(given: Iterable[str]) -> frozenset[str]:
     names = (given,) if isinstance(given, str) else tuple(given)
     if wrong := [each for each in names if not isinstance(each, str)]:
@@ -66,7 +62,7 @@ class Options:
         InvalidInputError: A tool, queue, session or model is not valid.
     """
 
-    tools: tuple[Tool[Any], ...] = field(default=(), converter=_tools)
+    tools: tuple[Tool[Any], ...] = field(default=(), converter=choose)
     policy: Policy = field(default=Policy(wait=True))
     repeatable: frozenset[str] = field(default=frozenset(), converter=_names)
     session: str | Callable[[], str] | None = None
@@ -109,3 +105,13 @@ class Options:
                 f"{what} has Callboard's tools, so it must run in a function marked "
                 "@callboard.workflow, and not inside one of its steps or another agent's tool."
             )
+
+
+def name_clash(options: Options, own: Iterable[str]) -> str | None:
+    """What to say if one of an agent's `own` tools has the name of one of ours."""
+    if name := min(filter(options.has, own), default=None):
+        return (
+            f"The agent has a tool named {name!r}, and so has Callboard. Rename yours, or name "
+            "Callboard's other tools one by one in `tools`."
+        )
+    return None

@@ -55,7 +55,7 @@ def places_of(execution: Execution) -> Places:
     return _places.setdefault(execution, Places(agents_session(execution.job, execution.session)))
 
 
-def flow_here() -> Flow:
+def async_flow() -> Flow:
     """With its async methods, even in a plain `def`, where they block and never suspend."""
     if (flow := current_flow()) is None:
         raise CallboardError(
@@ -66,4 +66,9 @@ def flow_here() -> Flow:
 
 
 def execution_here() -> Execution:
-    return flow_here()._client.execution
+    return async_flow()._client.execution
+
+
+def is_plain(execution: Execution) -> bool:
+    """Whether its workflow is a plain `def`."""
+    return execution.loop is execution.host.threads_loop

@@ -16,7 +16,7 @@ from callboard.sessions.events import (
     SessionOpened,
 )
 from callboard.sessions.service import Sessions
-from callboard.sessions.state import MAX_DEPTH, Lineage, Run, Session, with_ancestors
+from callboard.sessions.state import MAX_DEPTH, Lineage, Run, Session, parent_of, with_ancestors
 
 
 def _check_name(name: str) -> str:
@@ -45,7 +45,7 @@ class SessionInfo:
 
 
 def describe(lineage: Lineage) -> SessionInfo:
-    parent = lineage.name.rpartition("/")[0] or None
+    parent = parent_of(lineage.name) or None
     return SessionInfo(lineage.head, lineage.name, parent, lineage.created_at)
 
 

@@ -24,6 +24,11 @@ def is_within(name: str, ancestor: str) -> bool:
     return name == ancestor or name.startswith(f"{ancestor}/")
 
 
+def parent_of(name: str) -> str:
+    """Empty for a session at the top."""
+    return name.rpartition("/")[0]
+
+
 def with_ancestors(name: str) -> list[str]:
     """From the top down."""
     return list(accumulate(name.split("/"), lambda parent, child: f"{parent}/{child}"))

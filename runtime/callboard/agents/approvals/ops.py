@@ -87,10 +87,8 @@ def ask_approval(
 
 
 def _inherited(core: Core, lineage: str, head: str, summary: str) -> ApprovalInfo | None:
-    for approval in core.service(Approvals).live():
-        asked = approval.asked
-        is_left_over = asked.lineage == lineage and asked.session not in (None, head)
-        if is_left_over and asked.summary == summary:
+    for approval in core.service(Approvals).of(lineage):
+        if approval.asked.session not in (None, head) and approval.asked.summary == summary:
             return describe(approval)
     return None
 

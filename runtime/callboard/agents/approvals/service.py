@@ -32,9 +32,15 @@ class Approvals(Service):
         self._ids = dict.fromkeys(filter(self.core.entities.is_live, self._ids))
         return list(self.core.entities.all(Approval, list(self._ids)))
 
+    def of(self, lineage: str) -> list[Approval]:
+        return [each for each in self.live() if each.asked.lineage == lineage]
+
+    def pending_in(self, lineage: str) -> list[Approval]:
+        return [each for each in self.of(lineage) if each.status == "pending"]
+
     def withdraw(self, lineage: str, reason: str, *, lasting_too: bool = False) -> None:
-        for approval in self.live():
-            if approval.asked.lineage == lineage and (lasting_too or not approval.asked.lasting):
+        for approval in self.of(lineage):
+            if lasting_too or not approval.asked.lasting:
                 self.core.emit(ApprovalDecided(approval.id, "withdrawn", reason))
 
     def _on_cancel(self, event: LineageCancelled) -> None:
@@ -55,7 +61,7 @@ class Approvals(Service):
         return bool(self._pages) or trio.current_time() - self._page_seen_at < _RELOAD_S
 
     def card(self, lineage: str) -> list[str]:
-        mine = [a for a in self.live() if a.asked.lineage == lineage and a.status == "pending"]
+        mine = self.pending_in(lineage)
         lines = [f"- {each.id}: {each.asked.tool}" for each in mine[:10]]
         return ["\n".join(["Waiting for a person's approval:", *lines])] if mine else []
 

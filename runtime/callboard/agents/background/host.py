@@ -21,7 +21,7 @@ from callboard.kernel.scopes import open_nursery
 IDLE_S = 10.0
 
 
-class Host:
+class SubagentHost:
     def __init__(self, client: TrioClient, job: str) -> None:
         self._client, self._job = client, job
         self._turns = defaultdict[str, trio.Lock](trio.Lock)
@@ -60,7 +60,7 @@ class Host:
 async def main(store: str, job: str) -> None:
     async with connect(store) as runtime:
         assert isinstance(runtime._client, TrioClient)
-        await Host(runtime._client, job).serve()
+        await SubagentHost(runtime._client, job).serve()
 
 
 if __name__ == "__main__":

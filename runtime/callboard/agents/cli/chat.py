@@ -10,7 +10,7 @@ import shlex
 import signal
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import trio
 
@@ -61,9 +61,9 @@ class Chat:
         with self._open:
             async with self._terminal.opened(history), open_background() as nursery:
                 await nursery.start(self._heed_ctrl_c)
-                await nursery.start(self._watch_mail)
-                await nursery.start(self._watch_goal, GoalSet.tag)
-                await nursery.start(self._watch_goal, GoalMoved.tag)
+                await nursery.start(self._watch, MailSent.tag, self._hear_mail)
+                await nursery.start(self._watch, GoalSet.tag, self._hear_goal)
+                await nursery.start(self._watch, GoalMoved.tag, self._hear_goal)
                 await nursery.start(self._hand_off)
                 nursery.start_soon(keep_status, self._session, self._narrator)
                 nursery.start_soon(self._drive)
@@ -133,28 +133,27 @@ class Chat:
             if not self._working:
                 self._invite()
 
-    async def _watch_mail(self, task_status: trio.TaskStatus[None]) -> None:
-        seq = (await self._runtime.snapshot(limit=1)).seq
-        task_status.started()
-        while True:
-            with suppress(ReloadError):
-                async for event in self._runtime.events(seq, type=MailSent.tag):
-                    if event["to"] == self._session.name and event["lane"] != "quiet":
-                        self._mail.set()
-            seq = (await self._runtime.snapshot(limit=1)).seq
-            self._mail.set()
-
-    async def _watch_goal(self, tag: str, task_status: trio.TaskStatus[None]) -> None:
-        """A goal that is set or resumed wakes an idle agent. One at work finds it by itself."""
+    async def _watch(
+        self, tag: str, hear: Callable[[Any], Awaitable[None]], task_status: trio.TaskStatus[None]
+    ) -> None:
         seq = (await self._runtime.snapshot(limit=1)).seq
         task_status.started()
         while True:
             with suppress(ReloadError):
                 async for event in self._runtime.events(seq, type=tag):
-                    if event["id"] == await self._active_goal() and not self._working:
-                        self._goal_is_new = True
-                        self._mail.set()
+                    await hear(event)
             seq = (await self._runtime.snapshot(limit=1)).seq
+            self._mail.set()
+
+    async def _hear_mail(self, event: Any) -> None:
+        if event["to"] == self._session.name and event["lane"] != "quiet":
+            self._mail.set()
+
+    async def _hear_goal(self, event: Any) -> None:
+        """A goal that is set or resumed wakes an idle agent. One at work finds it by itself."""
+        if event["id"] == await self._active_goal() and not self._working:
+            self._goal_is_new = True
+            self._mail.set()
 
     async def _heed_ctrl_c(self, task_status: trio.TaskStatus[None]) -> None:
         with trio.open_signal_receiver(signal.SIGINT) as presses:

@@ -15,7 +15,7 @@ from callboard.kernel.core import Core
 from callboard.kernel.errors import BudgetError
 from callboard.kernel.feature import Service
 from callboard.sessions.events import RunEnded
-from callboard.sessions.state import is_within, with_ancestors
+from callboard.sessions.state import is_within, parent_of, with_ancestors
 
 _LEAST_OUTPUT = 16
 
@@ -74,7 +74,7 @@ class Budgets(Service):
         self.free(conversation.lineage)
 
     def check_subagent(self, name: str) -> None:
-        parent = name.rpartition("/")[0]
+        parent = parent_of(name)
         for top, budget in list(self.over(parent)) or [(parent, Budget())]:
             if name.count("/") - top.count("/") > budget.depth:
                 raise BudgetError(

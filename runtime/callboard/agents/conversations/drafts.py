@@ -45,10 +45,7 @@ class Drafts(Service):
         return Draft(text, calls, hash_of([text, *calls]))
 
     def _open_calls(self, conversation: Conversation) -> list[str]:
-        if not conversation.open_calls:
-            return []
-        (last,) = transcript.read(self.core, conversation, conversation.whole_length, 1)
-        calls = [each for each in last.added.message.calls if each.id in conversation.open_calls]
+        calls = transcript.awaiting_results(self.core, conversation)
         return [secrets.brief(each.name, CALL_CHARS) for each in calls[:MOST_CALLS]]
 
 

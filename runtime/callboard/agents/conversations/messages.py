@@ -21,7 +21,7 @@ from callboard.kernel.operations import Name, operation
 from callboard.kernel.secrets import Hidden
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
-from callboard.sessions.state import is_within
+from callboard.sessions.state import is_within, parent_of
 
 Origin = Literal["person", "agent", "runtime"]
 _ORIGINS: dict[str | None, Origin] = {None: "person", RUNTIME: "runtime"}
@@ -64,7 +64,7 @@ def check_message(core: Core, draft: Draft, lineage: str) -> tuple[Conversation,
     mailboxes.check_room(to.lineage, draft.images)
     if sender and not draft.interrupt and not conversations.teammates.may_wake(sender, to.lineage):
         lane = "quiet"
-    parent = to.lineage.rpartition("/")[0]
+    parent = parent_of(to.lineage)
     needs_parent = to.lineage not in conversations.in_background
     if needs_parent and sender and _restarts(to, draft, lane) and is_within(parent, sender):
         check_hosted(conversations, conversations.peek(parent))
@@ -139,7 +139,7 @@ def resolve(core: Core, to: str, sender: str | None, *, upward: bool = True) -> 
         to = job.spec.agent
     if sender is None:
         return sessions.get(to).name
-    parent = sessions.get(sender).name.rpartition("/")[0] if upward else ""
+    parent = parent_of(sessions.get(sender).name) if upward else ""
     peers = core.service(Conversations).teammates.peers(sender) if upward else {}
     for name in (f"{sender}/{to}", to, parent if to == "parent" else ""):
         if (

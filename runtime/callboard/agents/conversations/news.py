@@ -20,6 +20,7 @@ from callboard.kernel.core import Core
 from callboard.kernel.ids import kind_of
 from callboard.kernel.secrets import brief
 from callboard.kernel.text import shorten_bytes, some_of
+from callboard.sessions.state import parent_of
 from callboard.waits.service import Waits
 from callboard.waits.state import Wait
 
@@ -44,7 +45,7 @@ class News:
     @property
     def wakes(self) -> bool:
         """Subagents that nobody waits for wake their parent together, when the last has ended."""
-        last_subagent = self.subagents_ended and not (self.subagents_live or self.open_waits)
+        last_subagent = self.subagents_ended and not self.may_come
         return bool(self.ended_waits) or last_subagent or any(m.lane != "quiet" for m in self.mail)
 
     @property
@@ -197,7 +198,7 @@ def as_message(core: Core, sent: MailSent) -> Message:
     if sent.sender in (None, RUNTIME):
         sender = "runtime" if sent.sender else None
         return Message("user", mark + sent.text, sender=sender, images=sent.images)
-    role = "your parent" if sent.to.rpartition("/")[0] == sent.sender else "the agent"
+    role = "your parent" if parent_of(sent.to) == sent.sender else "the agent"
     text = f"{mark}From {role} {sent.sender}:\n{quoted(sent.text)}"
     return Message("user", text, sender=f"session:{sent.sender}", images=sent.images)
 

@@ -93,13 +93,11 @@ def activity(core: Core, conversation: Conversation) -> tuple[Activity, str]:
         return "unattended", "no process is running it; running its top session again resumes it"
     if pause and (pause.until or 0) > core.clock():
         return "paused", pause.reason
-    for approval in core.service(Approvals).live():
-        held_up = approval.status == "pending" and not approval.asked.lasting
-        if held_up and approval.asked.lineage == conversation.lineage:
+    for approval in core.service(Approvals).pending_in(conversation.lineage):
+        if not approval.asked.lasting:
             return "asking", f"waiting for {approval.id}"
-    if conversation.open_calls:
-        last = transcript.read(core, conversation, conversation.whole_length, 1)[0].added.message
-        names = (call.name for call in last.calls if call.id in conversation.open_calls)
+    if calls := transcript.awaiting_results(core, conversation):
+        names = (call.name for call in calls)
         return "working", f"calling {brief(', '.join(dict.fromkeys(names)), 120)}"
     asleep = heard.may_come and (conversation.parked or not conversation.owes_reply)
     return ("waiting", waiting) if asleep else ("working", "thinking")

@@ -12,7 +12,7 @@ from callboard.kernel.feature import Service, Sweep
 from callboard.kernel.ids import kind_of
 from callboard.kernel.slices import Sliced
 from callboard.sessions.service import Sessions
-from callboard.sessions.state import Lineage, with_ancestors
+from callboard.sessions.state import Lineage, parent_of, with_ancestors
 from callboard.workflows.children import agents_session
 from callboard.workflows.state import Log, job_of
 
@@ -48,7 +48,7 @@ def _doom(core: Core, sweep: Sweep, tops: list[str]) -> Sliced[None]:
         is_busy = busy.intersection(names) or any(map(conversations.is_driven, talks))
         if not (is_needed or is_busy):
             for talk in (each for each in talks if each.id not in sweep.doomed):
-                spent[top.rpartition("/")[0]].add(talk.usage, talk.cost)
+                spent[parent_of(top)].add(talk.usage, talk.cost)
             sweep.doomed.update(owned, (each.id for each in lineages))
         yield
     gone = {each.name for tree in trees.values() for each in tree if each.id in sweep.doomed}

@@ -13,6 +13,7 @@ from callboard.kernel.feature import Service, Sweep
 from callboard.kernel.ids import number_of
 from callboard.kernel.operations import Name, operation
 from callboard.sessions.ops import SessionName
+from callboard.sessions.state import parent_of
 
 
 @frozen
@@ -56,7 +57,7 @@ class SeenFiles(Service):
         while lineage:
             if found := self.core.entities.keyed(SeenFile, lineage, [file]).get(file):
                 return found.noted.seen
-            lineage = lineage.rpartition("/")[0]
+            lineage = parent_of(lineage)
         return None
 
     def protect(self, sweep: Sweep) -> None:

@@ -31,7 +31,7 @@ from callboard.kernel.feature import Service, Sweep
 from callboard.kernel.secrets import brief
 from callboard.sessions.events import LineageCancelled, SessionRetired
 from callboard.sessions.service import Sessions
-from callboard.sessions.state import Session, is_within
+from callboard.sessions.state import Session, is_within, parent_of
 from callboard.waits.events import WaitCancelled, WaitFired, WaitTimedOut
 from callboard.waits.service import Waits
 from callboard.waits.state import Wait
@@ -140,7 +140,7 @@ class Conversations(Service):
 
     def is_hosted(self, subagent: str) -> bool:
         """Whether some process would run it, if it had a request."""
-        parent = subagent.rpartition("/")[0]
+        parent = parent_of(subagent)
         return subagent in self.in_background or self.is_driven(self.peek(parent))
 
     def has_loop(self, conversation: Conversation) -> bool:
@@ -245,11 +245,10 @@ class Conversations(Service):
         ordered = self.ordered_calls.pop(conversation.lineage, [])
         held_up = [id for id in ordered if id in conversation.open_calls][1:]
         results = dict.fromkeys(held_up, transcript.NEVER_BEGUN)
-        for approval in self.core.service(Approvals).live():
-            if approval.asked.lineage == conversation.lineage:
-                is_pending = approval.status == "pending"
-                text = transcript.NEVER_APPROVED if is_pending else transcript.NEVER_BEGUN
-                results[approval.asked.call_id] = text
+        for approval in self.core.service(Approvals).of(conversation.lineage):
+            is_pending = approval.status == "pending"
+            text = transcript.NEVER_APPROVED if is_pending else transcript.NEVER_BEGUN
+            results[approval.asked.call_id] = text
         for id in list(conversation.open_calls):
             if wait := held_calls.wait_of(self.core, conversation, id):
                 results[id] = held_calls.cut_off(wait)

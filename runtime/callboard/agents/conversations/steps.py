@@ -130,7 +130,7 @@ def answer_of(core: Core, conversation: Conversation) -> str:
     """The last assistant message, after any parts of it that the output limit had cut off."""
     parts: list[str] = []
     positions = reversed(range(conversation.length))
-    said = (transcript.read(core, conversation, n, 1)[0].added.message for n in positions)
+    said = (transcript.message_at(core, conversation, n) for n in positions)
     for back, message in enumerate(filterfalse(transcript.is_interruption, said)):
         if back % 2 == 0:
             parts.append(message.text)

@@ -1,13 +1,15 @@
 """Adding to a transcript and reading it. Each call is answered before anything else is said."""
 
+from collections.abc import Iterator
+
 from callboard.agents.conversations.events import MessageAdded, Turned
 from callboard.agents.conversations.showing import blank_message
 from callboard.agents.conversations.state import Conversation, StoredMessage, message_key
-from callboard.agents.conversations.values import IMAGE_CHARS, Image, Message
+from callboard.agents.conversations.values import IMAGE_CHARS, Image, Message, ToolCall
 from callboard.kernel.core import Core
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.text import some_of
-from callboard.sessions.state import Session
+from callboard.sessions.state import Session, parent_of
 from callboard.waits.plan import hash_of
 
 UNKNOWN = (
@@ -36,6 +38,11 @@ def running_on(tools: list[str]) -> str:
 
 def is_interruption(message: Message) -> bool:
     return message.sender == "runtime" and message.text.startswith(_STOPPED)
+
+
+def is_ask(message: Message, lineage: str) -> bool:
+    """Whether it is from a person, or from the parent of `lineage`."""
+    return message.role == "user" and message.sender in (None, f"session:{parent_of(lineage)}")
 
 
 def check(conversation: Conversation, messages: list[Message]) -> None:
@@ -67,8 +74,7 @@ def append(core: Core, conversation: Conversation, message: Message) -> None:
     texts = (message.text, *(call.name + call.arguments for call in message.calls))
     size = sum(len(text.encode()) + _FRAMING_BYTES for text in texts)
     size += len(message.card.encode()) + IMAGE_CHARS * len(message.images)
-    parent = f"session:{lineage.rpartition('/')[0]}"
-    ask = id if message.role == "user" and message.sender in (None, parent) else None
+    ask = id if is_ask(message, lineage) else None
     is_request = ask is not None and _is_request(conversation, message)
     role, parks, file = message.role, message.parks, message.file
     edited = tuple(edit.path for edit in blanked.edits)
@@ -106,6 +112,24 @@ def read(
             if (size := size + stored[key].stored_bytes) > _PAGE_BYTES:
                 return found
     return found
+
+
+def read_on(core: Core, conversation: Conversation, start: int) -> Iterator[StoredMessage]:
+    """From position `start` to the end."""
+    while page := read(core, conversation, start):
+        yield from page
+        start += len(page)
+
+
+def message_at(core: Core, conversation: Conversation, position: int) -> Message:
+    return read(core, conversation, position, 1)[0].added.message
+
+
+def awaiting_results(core: Core, conversation: Conversation) -> list[ToolCall]:
+    if not conversation.open_calls:
+        return []
+    calls = message_at(core, conversation, conversation.whole_length).calls
+    return [call for call in calls if call.id in conversation.open_calls]
 
 
 def _lineages(core: Core, conversation: Conversation) -> dict[str, str]:

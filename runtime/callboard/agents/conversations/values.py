@@ -4,7 +4,7 @@ import base64
 import difflib
 import re
 from dataclasses import dataclass
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import ConfigDict, Field
 
@@ -32,6 +32,10 @@ _SIGNATURES: dict[MediaType, bytes] = {
     "image/webp": rb"RIFF....WEBP",
 }
 _BASE64 = r"^([A-Za-z0-9+/]{4})*[A-Za-z0-9+/]{2}([A-Za-z0-9+/]{2}|[A-Za-z0-9+/]=|==)$"
+
+
+def least_of(permissions: Permissions, wanted: Permissions | None) -> Permissions:
+    return min(permissions, wanted or permissions, key=get_args(Permissions).index)
 
 
 class _Checked:

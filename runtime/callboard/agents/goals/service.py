@@ -69,17 +69,15 @@ class Goals(Service):
         """A round has stalled if it called no tool, or did and heard just what the last one did."""
         if goal.round is None or goal.round.session != conversation.session:
             return None, False
-        digest, worked, position = "", False, goal.round.position + 1
+        digest, worked = "", False
         about_goal: set[str] = set()  # Their results count the rounds, so they always differ.
-        while page := transcript.read(self.core, conversation, position):
-            position += len(page)
-            for message in (each.added.message for each in page):
-                if message.role == "assistant":
-                    about_goal = {call.id for call in message.calls if call.name == "goal"}
-                    if calls := [(c.name, c.arguments) for c in message.calls if c.name != "goal"]:
-                        digest, worked = hash_of([digest, calls]), True
-                elif message.call_id not in about_goal:
-                    digest = hash_of([digest, message.text])
+        for each in transcript.read_on(self.core, conversation, goal.round.position + 1):
+            if (message := each.added.message).role == "assistant":
+                about_goal = {call.id for call in message.calls if call.name == "goal"}
+                if calls := [(c.name, c.arguments) for c in message.calls if c.name != "goal"]:
+                    digest, worked = hash_of([digest, calls]), True
+            elif message.call_id not in about_goal:
+                digest = hash_of([digest, message.text])
         return digest, not worked or digest == goal.round.digest
 
     def _on_cancel(self, event: LineageCancelled) -> None:

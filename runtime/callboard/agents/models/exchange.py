@@ -21,6 +21,7 @@ from callboard.agents.models.model import (
     Prompt,
     TransientModelError,
     size_of,
+    size_of_tools,
 )
 from callboard.agents.models.replay import Replay, new_card
 from callboard.agents.models.thread import Listener
@@ -185,7 +186,7 @@ def _usage(prompt: Prompt, response: messages.ModelResponse, reply: Message) -> 
         return usage
     # An estimate, or no budget would ever stop this endpoint.
     sent = len(prompt.system) + len(reply.card) + sum(map(size_of, prompt.messages))
-    sent += len(json.dumps([tool.as_openai() for tool in prompt.tools]))
+    sent += size_of_tools(prompt)
     return Usage(sent // _CHARS_A_TOKEN, (size_of(reply) - len(reply.card)) // _CHARS_A_TOKEN)
 
 

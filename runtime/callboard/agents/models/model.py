@@ -1,6 +1,7 @@
 """What the loop needs of a model."""
 
 import copy
+import json
 import re
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, Literal
@@ -150,3 +151,7 @@ def size_of(message: Message) -> int:
     for call in message.calls:
         size += 32 + len(call.name) + len(call.arguments)
     return size
+
+
+def size_of_tools(prompt: Prompt) -> int:
+    return len(json.dumps([tool.as_openai() for tool in prompt.tools]))

@@ -3,13 +3,12 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from callboard.agents.todos.state import row
-from callboard.agents.todos.values import Board
+from callboard.agents.todos.values import Board, archive_row
 from callboard.cli import options
 from callboard.cli.asking import ask_owner_for
 from callboard.cli.persons_only import refuse_inside_a_job
 from callboard.cli.text import plain, print_json
 from callboard.kernel.store import require
-from callboard.kernel.text import count
 from callboard.sessions import DEFAULT_SESSION
 
 
@@ -35,10 +34,7 @@ def todos(
     if generation:
         lines = [row(todo) for todo in board.todos]
     elif archived:
-        lines = [
-            f"generation {each.generation}: {count(each.count, 'todo')} {each.label}".strip()
-            for each in board.archives
-        ]
+        lines = [archive_row(each) for each in board.archives]
     else:
         lines = board_lines(board)
     print("\n".join(map(plain, lines)) or "No archives.")

@@ -11,6 +11,7 @@ from callboard.agents.todos.ops import (
     update_todo,
 )
 from callboard.agents.todos.state import row
+from callboard.agents.todos.values import archive_row
 from callboard.agents.tools.tool import (
     Arguments,
     Reply,
@@ -45,10 +46,7 @@ async def todo_list(ctx: ToolContext, args: TodoList) -> Reply:
         head, lines = f"Archive {args.generation}:", [row(todo) for todo in board.todos]
     elif args.archived:
         head = "Archives:" if board.archives else "There are no archives."
-        lines = [
-            f"generation {a.generation}: {count(a.count, 'todo')} {a.label}".strip()
-            for a in board.archives
-        ]
+        lines = [archive_row(each) for each in board.archives]
     else:
         head, lines = board.status_line, [row(todo) for todo in board.todos]
     return Reply(f"{head}\n{page_of(lines, args.cursor, 'todo_list')}".strip(), as_data(board))

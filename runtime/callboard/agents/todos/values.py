@@ -3,6 +3,7 @@
 from attrs import frozen
 
 from callboard.agents.todos.events import Todo
+from callboard.kernel.text import count
 
 
 @frozen
@@ -11,6 +12,11 @@ class ArchiveInfo:
     label: str
     archived_at: float
     count: int
+
+
+def archive_row(archive: ArchiveInfo) -> str:
+    todos = count(archive.count, "todo")
+    return f"generation {archive.generation}: {todos} {archive.label}".strip()
 
 
 @frozen

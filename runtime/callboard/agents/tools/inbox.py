@@ -5,12 +5,8 @@ from callboard.agents.tools.tool import Arguments, Reply, ToolContext, built_in,
 from callboard.kernel.text import count
 
 
-class NoArguments(Arguments):
-    pass
-
-
 @built_in("agents", "none", repeatable=True)
-async def inbox(ctx: ToolContext, args: NoArguments) -> Reply:
+async def inbox(ctx: ToolContext, args: Arguments) -> Reply:
     """Get unread messages, or else the latest. Mail also comes by itself."""
     # A host that brings news saves it as it does so, which a tool's reply cannot.
     run = None if ctx.brings_news else await ctx.client.open_run()

@@ -31,7 +31,7 @@ from callboard.page.news import Telling, tell
 from callboard.page.nodes import Node, first
 from callboard.sessions.ops import SessionName
 from callboard.sessions.service import Sessions
-from callboard.sessions.state import Lineage, Session, with_ancestors
+from callboard.sessions.state import Lineage, Session, parent_of, with_ancestors
 from callboard.sessions.view.ahead import Ahead, ahead_of
 from callboard.sessions.view.nodes import session_nodes
 
@@ -127,7 +127,7 @@ async def view_agent(core: Core, *, session: SessionName, id: Name | None = None
     await core.committed()
     lineage, budgets = core.service(Sessions).get(session), core.service(Budgets)
     name, conversations = lineage.name, core.service(Conversations)
-    conversation, parent = conversations.peek(name), name.rpartition("/")[0]
+    conversation, parent = conversations.peek(name), parent_of(name)
     pending = list_approvals.function(core, session=name)
     unread = core.service(Mailboxes).queued(name)[:_MOST_UNREAD]
     allowances = [
@@ -179,7 +179,7 @@ def _place(core: Core, lineage: Lineage, id: str) -> Place:
 def reach_of(core: Core, conversation: Conversation) -> Reach:
     conversations, commission = core.service(Conversations), conversation.commission
     busy = conversation.request is not None
-    parent = conversations.find(conversation.lineage.rpartition("/")[0]) if commission else None
+    parent = conversations.find(parent_of(conversation.lineage)) if commission else None
     listening = any(conversations.is_driven(each) for each in (conversation, parent) if each)
     return Reach(conversation.lineage, busy, is_closed(conversation), listening)
 

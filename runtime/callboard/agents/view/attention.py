@@ -11,6 +11,7 @@ from callboard.kernel.core import Core
 from callboard.kernel.text import shorten
 from callboard.page.attention import SHOWN, Concern, Dismissals, concerns
 from callboard.page.nodes import Node
+from callboard.sessions.state import parent_of
 
 
 @concerns.register
@@ -35,7 +36,7 @@ def _agents(core: Core, dismissed: Dismissals) -> tuple[int, Iterator[Concern]]:
     unfinished = {each.lineage: each for each in core.entities.scan(Conversation, ids)}
     conversations, found = core.service(Conversations), []
     for name, each in unfinished.items():
-        resumed_with_parent = each.commission and name.rpartition("/")[0] in unfinished
+        resumed_with_parent = each.commission and parent_of(name) in unfinished
         if not each.pause and (resumed_with_parent or conversations.is_driven(each)):
             continue
         status, reason = activity(core, each)

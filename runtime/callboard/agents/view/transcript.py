@@ -86,7 +86,7 @@ def view_transcript(
 
 def _tools_called_before(core: Core, conversation: Conversation, start: int) -> dict[str, str]:
     for position in range(start, max(-1, start - _MOST_CALLS - 1), -1):
-        message = transcript.read(core, conversation, position, 1)[0].added.message
+        message = transcript.message_at(core, conversation, position)
         if message.role != "tool":
             return {call.id: call.name for call in message.calls}
     return {}
@@ -176,7 +176,7 @@ def _message_at(core: Core, session: str, id: str | None, position: int) -> Mess
     conversation = core.service(Conversations).as_of(session, id)
     if position >= conversation.length:
         raise NotFoundError(f"{session} has no message at position {position}.")
-    return transcript.read(core, conversation, position, 1)[0].added.message
+    return transcript.message_at(core, conversation, position)
 
 
 tell(StoredMessage, Telling(status=lambda _: "added"))

@@ -6,7 +6,7 @@ from callboard.agents.conversations.service import Conversations
 from callboard.agents.conversations.state import Conversation
 from callboard.handoff.service import Handoffs
 from callboard.handoff.state import Chain
-from callboard.handoff.view.health import context_row, open_proposal
+from callboard.handoff.view.health import context_row
 from callboard.kernel.core import Core
 from callboard.page.attention import MOST_WATCHED, SHOWN, Concern, Dismissals, concerns
 from callboard.page.nodes import Node
@@ -16,7 +16,7 @@ from callboard.page.nodes import Node
 def _proposals(core: Core, dismissed: Dismissals) -> tuple[int, Iterator[Concern]]:
     found = []
     for chain in core.entities.scan(Chain, core.journal.select(Chain.kind, exactly=["asking"])):
-        proposal = open_proposal(core, chain)
+        proposal = chain.open_proposal(core.clock())
         if proposal and (key := f"handoff {chain.id} {proposal.deadline}") not in dismissed.keys:
             reason = f"asks whether to hand off: {proposal.reason}"
             asked_at = (

@@ -3,9 +3,7 @@
 from attrs import frozen
 
 from callboard.agents.conversations.state import Conversation
-from callboard.handoff.events import Proposed
 from callboard.handoff.service import Handoffs, Health
-from callboard.handoff.state import Chain
 from callboard.kernel.core import Core
 
 
@@ -20,13 +18,9 @@ class ContextRow:
     """A handoff is due at the next safe point."""
 
 
-def open_proposal(core: Core, chain: Chain) -> Proposed | None:
-    return chain.proposal if chain.proposal and chain.proposal.deadline > core.clock() else None
-
-
 def context_row(core: Core, conversation: Conversation) -> ContextRow:
     handoffs = core.service(Handoffs)
     chain = handoffs.peek(conversation.lineage)
-    proposal = open_proposal(core, chain)
+    proposal = chain.open_proposal(core.clock())
     question, seq = (proposal.reason, chain.proposal_seq) if proposal else (None, None)
     return ContextRow(handoffs.health(conversation), question, seq, chain.wanted is not None)

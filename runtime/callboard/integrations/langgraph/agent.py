@@ -25,7 +25,7 @@ from callboard.client.hosts.twins import drive
 from callboard.integrations.langgraph import messages
 from callboard.integrations.langgraph.progress import Graph, Progress
 from callboard.integrations.options import Options
-from callboard.integrations.places import places_of
+from callboard.integrations.places import is_plain, places_of
 from callboard.integrations.run import AgentRun
 from callboard.workflows.definition import OutcomeUnknownError
 
@@ -43,7 +43,7 @@ class GraphAgent:
     def __init__(self, progress: Progress, graph: Graph, options: Options) -> None:
         self._progress, self._graph, self._options = progress, graph, options
         self._execution = execution = progress.execution
-        self._is_async = execution.loop is not execution.host.threads_loop
+        self._is_async = not is_plain(execution)
         self._opened: Future[None] | None = None
         self._lock = threading.Lock()
         self._model: BaseChatModel | None = None

@@ -16,7 +16,7 @@ from callboard.checkpoints import ops
 from callboard.checkpoints.events import Checkpoint, Writes
 from callboard.integrations.langgraph.progress import Graph, graph_of, progress_here
 from callboard.integrations.langgraph.thread import Entry, Sees, ThreadCopy, sees_all
-from callboard.integrations.langgraph.threads import Threads
+from callboard.integrations.langgraph.threads import ThreadClient
 from callboard.integrations.langgraph.tuples import Tuples, config_of
 from callboard.integrations.langgraph.values import Encoder
 from callboard.integrations.langgraph.visits import Visit
@@ -27,7 +27,7 @@ from callboard.workflows.definition import current_flow
 
 @frozen
 class Checkpoints:
-    threads: Threads
+    threads: ThreadClient
     serde: SerializerProtocol
 
     # Reading

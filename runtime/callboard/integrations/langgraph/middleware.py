@@ -6,7 +6,7 @@ from typing import Annotated, Any, NoReturn, NotRequired, Unpack
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, hook_config
 from langchain.agents.middleware.types import PrivateStateAttr
-from langchain_core.tools import StructuredTool
+from langchain_core.tools import BaseTool, StructuredTool
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.config import get_config
 
@@ -14,7 +14,8 @@ from callboard.client.hosts.twins import drive
 from callboard.integrations.langgraph.agent import RUN, GraphAgent
 from callboard.integrations.langgraph.progress import own_part, progress_here
 from callboard.integrations.langgraph.saver import CallboardSaver
-from callboard.integrations.options import OptionArguments, Options
+from callboard.integrations.options import OptionArguments, Options, name_clash
+from callboard.integrations.places import is_plain
 from callboard.kernel.errors import CallboardError, InvalidInputError
 
 
@@ -62,7 +63,7 @@ class CallboardMiddleware(AgentMiddleware[CallboardState, Any, Any]):
             yield None
             return
         execution, graph = progress.execution, node.graph
-        if is_async == (execution.loop is execution.host.threads_loop):
+        if is_async == is_plain(execution):
             raise CallboardError(
                 "Run this agent with ainvoke() or astream() in an `async def` workflow, and with "
                 "invoke() or stream() in a plain `def` one."
@@ -76,6 +77,17 @@ class CallboardMiddleware(AgentMiddleware[CallboardState, Any, Any]):
             yield graph.agent
         finally:
             own_part.reset(reset)
+
+    def _check_names(self, request: Any) -> None:
+        """LangChain keeps only the agent's tool of that name, and ours would be run for it."""
+        own = (
+            each.name
+            for each in request.tools
+            if isinstance(each, BaseTool)
+            and getattr(each, "func", None) is not _without_the_middleware
+        )
+        if clash := name_clash(self._options, own):
+            raise InvalidInputError(clash)
 
     def before_agent(self, state: CallboardState, runtime: Any) -> dict[str, Any] | None:
         """New input begins a new run. An answer to an interrupt does not pass through here."""
@@ -91,12 +103,16 @@ class CallboardMiddleware(AgentMiddleware[CallboardState, Any, Any]):
         with self._agent(is_async=False) as agent:
             if agent is None:
                 return handler(request)
+            self._check_names(request)
             return drive(agent.call_model(request, _awaitable(handler)))
 
     async def awrap_model_call(self, request: Any, handler: Callable[[Any], Awaitable[Any]]) -> Any:
         """As `wrap_model_call`."""
         with self._agent(is_async=True) as agent:
-            return await (agent.call_model(request, handler) if agent else handler(request))
+            if agent is None:
+                return await handler(request)
+            self._check_names(request)
+            return await agent.call_model(request, handler)
 
     def wrap_tool_call(self, request: Any, handler: Callable[[Any], Any]) -> Any:
         """Make the call a step. One of Callboard's tools runs in the session, under the policy."""

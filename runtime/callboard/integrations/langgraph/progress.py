@@ -28,7 +28,7 @@ from callboard.workflows.host.steps import asyncio_is_running
 if TYPE_CHECKING:
     from callboard.workflows.host.execution import Execution
 
-Thread = tuple[str, str]
+ThreadKey = tuple[str, str]
 """A session's name and a thread's."""
 
 _TASK = "langgraph_checkpoint_ns"
@@ -48,7 +48,7 @@ class Graph:
     under: Visit | None
     runtime: Runtime[Any] | None = None
     visit: Visit | None = None
-    thread: Thread | None = None
+    thread: ThreadKey | None = None
     agent: Any = None
     """What the middleware keeps for it."""
     endings: list[Callable[[], Awaitable[None]]] = Factory(list)
@@ -74,7 +74,7 @@ class Progress(BaseCallbackHandler):
         """By the namespace of each one's task."""
         self._tasks: dict[UUID, str] = {}
         self._runs, self._looks = Counter[object](), Counter[object]()
-        self._last_looks: dict[tuple[Thread, str], Visit] = {}
+        self._last_looks: dict[tuple[ThreadKey, str], Visit] = {}
 
     def node(self) -> Node | None:
         """The one that the caller is in."""
@@ -85,14 +85,14 @@ class Progress(BaseCallbackHandler):
 
     # Visits
 
-    def visit_to_run(self, graph: Graph, thread: Thread, namespace: str) -> Visit:
+    def visit_to_run(self, graph: Graph, thread: ThreadKey, namespace: str) -> Visit:
         self._runs[graph.part, thread] += 1
         name = f"{graph.part or ''}:{self._runs[graph.part, thread]}"
         visit = Visit(self._visitor(name, graph.under), namespace, is_run=True)
         graph.visit, graph.thread, graph.part = visit, thread, hash_of([thread, visit.name])
         return visit
 
-    def visit_to_look(self, thread: Thread, namespace: str) -> Visit | None:
+    def visit_to_look(self, thread: ThreadKey, namespace: str) -> Visit | None:
         """None while a graph runs on the thread, since a replay would skip that look."""
         if any(graph.thread == thread for graph in list(self.graphs.values())):
             self._last_looks.pop((thread, namespace), None)
@@ -106,7 +106,7 @@ class Progress(BaseCallbackHandler):
         )
         return visit
 
-    def last_look(self, thread: Thread, namespace: str) -> Visit | None:
+    def last_look(self, thread: ThreadKey, namespace: str) -> Visit | None:
         """The one with which an update of the state began."""
         return self._last_looks.get((thread, namespace))
 

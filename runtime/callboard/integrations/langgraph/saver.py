@@ -20,7 +20,7 @@ from callboard.client.hosts.twins import drive
 from callboard.client.session import Session
 from callboard.integrations.langgraph.checkpoints import Checkpoints
 from callboard.integrations.langgraph.progress import graph_of
-from callboard.integrations.langgraph.threads import Threads
+from callboard.integrations.langgraph.threads import ThreadClient
 from callboard.integrations.langgraph.waiting import Wait, awaiting, blocking
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.workflows.definition import flow_here
@@ -59,7 +59,7 @@ class CallboardSaver(BaseCheckpointSaver[int]):
                 "A graph cannot run on Trio's own thread, where it would block Callboard. Run it "
                 "with trio.to_thread.run_sync, or in a workflow that is a plain `def`."
             )
-        return Checkpoints(Threads(client, session, wait), self.serde)
+        return Checkpoints(ThreadClient(client, session, wait), self.serde)
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         """The checkpoint that `config` names, or its thread's latest."""

@@ -51,7 +51,7 @@ class Copies:
 
 
 @frozen
-class Threads:
+class ThreadClient:
     client: TrioClient
     session: str
     wait: Wait

@@ -13,6 +13,7 @@ from callboard.integrations.openai_agents import runner, tools
 from callboard.integrations.openai_agents.hooks import Hooks
 from callboard.integrations.openai_agents.model import DurableModel, context_here, default_settings
 from callboard.integrations.openai_agents.run import Run
+from callboard.integrations.options import name_clash
 from callboard.kernel.errors import InvalidInputError
 from callboard.workflows.definition import current_flow
 
@@ -108,11 +109,8 @@ class _Durable(Agent[Any]):
             return theirs
         context_here.set(run_context)
         options = run.options if (run := Run.of(run_context)) else options
-        if clash := next((each.name for each in theirs if options.has(each.name)), None):
-            raise InvalidInputError(
-                f"The agent {self.name!r} has a tool named {clash!r}, as Callboard has. Rename it, "
-                "or leave ours out of `tools`."
-            )
+        if clash := name_clash(options, (each.name for each in theirs)):
+            raise InvalidInputError(clash)
 
         async def find(call_id: str) -> Run:
             return await Run.find(run_context, self, run_context.turn_input, [call_id])

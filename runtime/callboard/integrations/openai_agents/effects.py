@@ -13,7 +13,7 @@ from callboard.kernel import values
 from callboard.kernel.errors import InvalidInputError
 
 
-class Effect:
+class ContextEffect:
     """One call of the user's `function`, which may be async."""
 
     def __init__(self, context: Any, function: Callable[[], Any | Awaitable[Any]]) -> None:

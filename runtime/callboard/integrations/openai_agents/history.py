@@ -16,7 +16,7 @@ from callboard.integrations.openai_agents.items import Item, item_of
 Key = tuple[object, int]
 
 
-class History:
+class ModelInput:
     def __init__(self) -> None:
         self.is_replaced = False
         self._given: dict[Key, Item] = {}

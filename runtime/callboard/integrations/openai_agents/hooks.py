@@ -6,7 +6,7 @@ from typing import Any
 from agents import AgentHooks, ModelResponse, RunContextWrapper, RunHooks
 from agents.lifecycle import AgentHooksBase, RunHooksBase
 
-from callboard.integrations.openai_agents.effects import Effect
+from callboard.integrations.openai_agents.effects import ContextEffect
 from callboard.integrations.openai_agents.launch import current_launch
 from callboard.integrations.openai_agents.model import context_here
 from callboard.integrations.openai_agents.run import Run
@@ -83,7 +83,7 @@ async def _call(name: str, hook: Any, *args: Any, **keywords: Any) -> None:
         await hook(*args, **keywords)
         return
     context = args[0] if args else keywords["context"]
-    effect = Effect(context.context, partial(hook, *args, **keywords))
+    effect = ContextEffect(context.context, partial(hook, *args, **keywords))
 
     async def run() -> dict[str, str | None]:
         return (await effect.run())[1]

@@ -17,7 +17,7 @@ from callboard.agents.conversations.values import Usage
 from callboard.agents.models.listing import listing, prices_of
 from callboard.integrations import AgentRun, Turn
 from callboard.integrations.openai_agents import items
-from callboard.integrations.openai_agents.history import History
+from callboard.integrations.openai_agents.history import ModelInput
 from callboard.integrations.openai_agents.items import Item
 from callboard.integrations.openai_agents.replies import Reply
 from callboard.integrations.openai_agents.speaker import Speaker
@@ -43,7 +43,7 @@ class Run:
             prices=prices_of(listed),
             summarise=self._summarise,
         )
-        self.history = History()
+        self.history = ModelInput()
         self.history.follow(given)
         self.is_over = self._is_displaced = False
         self._opening, self._is_open = asyncio.Lock(), False

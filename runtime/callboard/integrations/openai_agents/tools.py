@@ -15,7 +15,7 @@ from openai.types.responses import ResponseFunctionToolCall
 
 from callboard.integrations import Options
 from callboard.integrations.openai_agents import items, replies
-from callboard.integrations.openai_agents.effects import Effect, storable
+from callboard.integrations.openai_agents.effects import ContextEffect, storable
 from callboard.integrations.openai_agents.run import Run, last_run_of
 from callboard.kernel.errors import CallboardError, InvalidInputError
 from callboard.workflows.definition import OutcomeUnknownError, current_flow
@@ -47,7 +47,7 @@ def recorded(tool: Tool, find: FindRun, context: Any) -> Tool:
 
     def record(function: Callable[..., Any], id_of: Callable[[Any], str]) -> Any:
         async def call(first: Any, *rest: Any) -> Any:
-            effect, id = Effect(context, partial(function, first, *rest)), id_of(first)
+            effect, id = ContextEffect(context, partial(function, first, *rest)), id_of(first)
             return await _call(await find(id), id, tool.name, effect, str)
 
         return call
@@ -102,14 +102,16 @@ class _Invoker:
     async def __call__(self, context: ToolContext[Any], arguments: str) -> Any:
         tool, id = self._tool, context.tool_call_id
         run = await self._find(id)
-        effect = Effect(context.context, partial(tool.on_invoke_tool, context, arguments))
+        effect = ContextEffect(context.context, partial(tool.on_invoke_tool, context, arguments))
         origin = get_function_tool_origin(tool)
         if origin and origin.type is ToolOriginType.AGENT_AS_TOOL:
             return await _call_agent(run, context, effect)
         return await _call(run, id, tool.name, effect, _text_of)
 
 
-async def _call(run: Run, id: str, name: str, effect: Effect, text_of: Callable[[Any], str]) -> Any:
+async def _call(
+    run: Run, id: str, name: str, effect: ContextEffect, text_of: Callable[[Any], str]
+) -> Any:
     async def call() -> tuple[Any, str]:
         output, changes = await effect.run()
         return [storable(output), changes], text_of(output)
@@ -122,7 +124,7 @@ async def _call(run: Run, id: str, name: str, effect: Effect, text_of: Callable[
     return output
 
 
-async def _call_agent(run: Run, context: ToolContext[Any], effect: Effect) -> Any:
+async def _call_agent(run: Run, context: ToolContext[Any], effect: ContextEffect) -> Any:
     """Its model calls count in the run's usage. It gives None if it pauses for an approval."""
 
     async def call() -> tuple[Any, str | None]:
@@ -176,9 +178,9 @@ def _guarding(guardrail: G, find: Callable[..., Awaitable[Run]]) -> G:
     async def check(context: RunContextWrapper[Any], agent: Any, checked: Any) -> Any:
         function = partial(guardrail.guardrail_function, context, agent, checked)
         if current_flow() is None:
-            return (await Effect(None, function).run())[0]
+            return (await ContextEffect(None, function).run())[0]
         run = await find(context, agent, checked)
-        verdict = await _verdict(run, name, Effect(context.context, function))
+        verdict = await _verdict(run, name, ContextEffect(context.context, function))
         if verdict.tripwire_triggered:
             await run.aclose()
         return verdict
@@ -190,7 +192,7 @@ def _guarding(guardrail: G, find: Callable[..., Awaitable[Run]]) -> G:
 
 def _for_a_tool(guardrail: G, find: FindRun, kind: str) -> G:
     async def check(data: agents.ToolInputGuardrailData) -> Any:
-        effect = Effect(data.context.context, partial(guardrail.guardrail_function, data))
+        effect = ContextEffect(data.context.context, partial(guardrail.guardrail_function, data))
         id = data.context.tool_call_id
         return await _verdict(await find(id), f"{kind} {guardrail.get_name()} {id}", effect)
 
@@ -198,7 +200,7 @@ def _for_a_tool(guardrail: G, find: FindRun, kind: str) -> G:
     return copied
 
 
-async def _verdict(run: Run, name: str, effect: Effect) -> Any:
+async def _verdict(run: Run, name: str, effect: ContextEffect) -> Any:
     async def judge() -> Any:
         verdict, changes = await effect.run()
         return [replace(verdict, output_info=storable(verdict.output_info)), changes]

@@ -12,7 +12,7 @@ from pydantic_ai.messages import ModelResponse
 from pydantic_ai.usage import RunUsage
 
 from callboard.agents.conversations.values import Message, Usage
-from callboard.integrations.places import flow_here
+from callboard.integrations.places import async_flow
 from callboard.integrations.pydantic_ai import messages
 from callboard.integrations.pydantic_ai.runs import runs_here
 from callboard.integrations.run import AgentRun
@@ -54,7 +54,7 @@ class Engine(library.BaseDurabilityCapability[Any]):
         return _BACKEND
 
     async def durable_sleep(self, seconds: float) -> None:
-        await flow_here().sleep(max(seconds, 0))
+        await async_flow().sleep(max(seconds, 0))
 
     def external_event_waiter(self) -> library.ExternalEventWaiter:
         return _Signals()
@@ -66,7 +66,7 @@ class _Signals(library.ExternalEventWaiter):
     async def wait(
         self, name: str, *, ask: Callable[[str], Any], timeout: timedelta | None
     ) -> JsonValue:
-        flow = flow_here()
+        flow = async_flow()
         token = f"{flow.id}:{await flow.uuid(key=f'token {name}')}"
 
         async def asking() -> JsonValue:
@@ -158,4 +158,4 @@ async def _call_tool(core: AgentRun, ctx: Any, name: str, stored: Callable[[], A
 async def _outside(name: str, ctx: Any, function: Callable[[], Any]) -> Any:
     """For the hook of a capability that wraps the whole run."""
     key = f"{ctx and ctx.run_id}/{name}"
-    return await flow_here().step(function, name=name, key=f"{key}/{runs_here().count(key)}")
+    return await async_flow().step(function, name=name, key=f"{key}/{runs_here().count(key)}")

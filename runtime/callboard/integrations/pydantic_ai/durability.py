@@ -22,7 +22,7 @@ from callboard.agents.models.facts import Facts
 from callboard.agents.models.model import ContextTooLongError
 from callboard.agents.models.refusals import meaning
 from callboard.integrations.options import OptionArguments, Options
-from callboard.integrations.places import flow_here
+from callboard.integrations.places import async_flow
 from callboard.integrations.pydantic_ai.backend import Engine
 from callboard.integrations.pydantic_ai.runs import Run, runs_here
 from callboard.integrations.pydantic_ai.toolsets import AsSteps, our_tools
@@ -64,7 +64,9 @@ class CallboardDurability(Engine):
         return self._options.instructions or None
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any] | None:
-        return AsSteps(toolset, self._our_tools) if self.in_durable_context else None
+        if not self.in_durable_context:
+            return None
+        return AsSteps(toolset, self._our_tools, self._options)
 
     # What a replay must find the same
 
@@ -77,7 +79,7 @@ class CallboardDurability(Engine):
     async def get_run_start_time(self, run_id: str) -> datetime | None:
         if not self.in_durable_context:
             return None
-        return datetime.fromtimestamp(await flow_here().now(key=f"{run_id}/start"), UTC)
+        return datetime.fromtimestamp(await async_flow().now(key=f"{run_id}/start"), UTC)
 
     # A run
 

@@ -17,7 +17,7 @@ from callboard.agents.conversations.values import Message, Prices, Usage
 from callboard.client.hosts.twins import drive
 from callboard.integrations.news import Turn
 from callboard.integrations.options import Options
-from callboard.integrations.places import execution_here
+from callboard.integrations.places import execution_here, is_plain
 from callboard.integrations.pydantic_ai import messages
 from callboard.integrations.run import AgentRun
 from callboard.workflows.events import Step
@@ -25,15 +25,14 @@ from callboard.workflows.host.calls import Call
 from callboard.workflows.host.execution import Execution
 
 T = TypeVar("T")
-History = list[library.ModelMessage]
+Messages = list[library.ModelMessage]
 
 
 class Run:
     def __init__(
         self, name: str, options: Options, ctx: RunContext[Any], model: Model, prices: Prices | None
     ) -> None:
-        execution = execution_here()
-        self.blocks = execution.loop is execution.host.threads_loop
+        self.blocks = is_plain(execution_here())
         """Its workflow is a plain `def`, so each recorded call holds up the run's event loop."""
         summarise: Callable[..., Any] = partial(_summarise, model)
         if self.blocks:
@@ -55,7 +54,7 @@ class Run:
         self._told: list[library.ModelRequestPart] = []
         self._onward: Turn | None = None
 
-    async def next_turn(self, history: History, *, too_long: bool = False) -> History:
+    async def next_turn(self, history: Messages, *, too_long: bool = False) -> Messages:
         """The history with the session's news, or the brief in its place."""
         onward, self._onward, self.was_shortened = self._onward, None, too_long
         said = self._newly_said(history)
@@ -67,7 +66,7 @@ class Run:
         return history
 
     async def finish(
-        self, output: object, history: History, *, last: bool
+        self, output: object, history: Messages, *, last: bool
     ) -> library.ModelRequest | None:
         """The request with which to go on, unless the run is over."""
         answer, said = messages.result_text(output), self._newly_said(history)
@@ -78,7 +77,7 @@ class Run:
         self._told = [*_since_last_response(history), *request.parts]
         return request
 
-    def _newly_said(self, history: History) -> list[Message]:
+    def _newly_said(self, history: Messages) -> list[Message]:
         told = set(map(id, self._told))
         said = messages.said_in(p for p in _since_last_response(history) if id(p) not in told)
         return [each for each in said if each.role == "tool" or not self._is_first]
@@ -88,7 +87,7 @@ class Run:
         return await (asyncio.to_thread(drive, call) if self.blocks else call)
 
 
-def _since_last_response(history: History) -> list[library.ModelRequestPart]:
+def _since_last_response(history: Messages) -> list[library.ModelRequestPart]:
     parts: list[library.ModelRequestPart] = []
     for message in reversed(history):
         if not isinstance(message, library.ModelRequest):

@@ -16,7 +16,7 @@ from pydantic_ai.messages import ToolReturn
 from pydantic_ai.models.test import TestModel
 from pydantic_ai.toolsets import AbstractToolset, WrapperToolset
 
-from callboard.integrations.options import Options
+from callboard.integrations.options import Options, name_clash
 from callboard.integrations.pydantic_ai import messages
 from callboard.integrations.pydantic_ai.backend import (
     Engine,
@@ -48,14 +48,12 @@ def our_tools(options: Options) -> FunctionToolset[Any]:
 @dataclass
 class AsSteps(WrapperToolset[Any]):
     ours: FunctionToolset[Any]
+    options: Options
 
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
         theirs = await self.wrapped.get_tools(ctx)
-        if both := theirs.keys() & self.ours.tools.keys():
-            raise UserError(
-                f"The agent has a tool named {min(both)!r}, and so has Callboard. Rename yours, or "
-                "name Callboard's other tools one by one in `tools`."
-            )
+        if clash := name_clash(self.options, theirs):
+            raise UserError(clash)
         return theirs | await self.ours.get_tools(ctx) if self.ours.tools else theirs
 
     async def call_tool(

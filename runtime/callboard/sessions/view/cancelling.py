@@ -23,7 +23,7 @@ from callboard.page.nodes import node_of
 from callboard.schedules.state import Schedule
 from callboard.sessions.ops import cancel_session
 from callboard.sessions.service import Sessions
-from callboard.sessions.state import with_ancestors
+from callboard.sessions.state import parent_of, with_ancestors
 from callboard.tasks.state import Task
 from callboard.teams.service import Teams
 from callboard.waits.state import Signal, Wait
@@ -139,7 +139,7 @@ def _of_agents(core: Core, sessions: _Trees) -> Iterator[str]:
         if conversations.peek(name).request:
             yield f"Interrupt the agent {name}"
     for name, background in core.service(Backgrounds).live.items():
-        if not background.spec.member and sessions.cover(name.rpartition("/")[0]):
+        if not background.spec.member and sessions.cover(parent_of(name)):
             yield f"Close the background agent {name}"
     teams = core.service(Teams)
     for name, seat in teams.seats.items():
