@@ -103,6 +103,38 @@ async def test_a_pending_approval_is_still_the_one_to_answer(launch, store, tmp_
     assert len(outside.pids) == 1
 
 
+@pytest.mark.parametrize(
+    ("allow", "policy", "result"),
+    [
+        (False, callboard.Policy(allow=["echo *"]), "did not run: not today."),
+        (True, callboard.Policy("ask"), "made\n"),
+        (None, callboard.Policy(allow=["echo *"]), "made\n"),
+        (None, callboard.Policy("read-only"), "was refused: this session is read-only."),
+    ],
+)
+async def test_its_own_call_keeps_its_answer_and_leaves_no_question_under_another_policy(
+    launch, store, tmp_path, allow, policy, result
+):
+    make = shell("echo made", run="touch ran; echo made", ask=True)
+    outside = Scripted(tmp_path, [make, {"touch": "judged"}, {"until": "go"}, "Done."])
+    kill_when(
+        launch(program(outside, "wait=True")),
+        lambda: outside.prompts and cli_json("approve", "--store", str(store)),
+    )
+    async with callboard.open_runtime(store) as runtime:
+        session = await runtime.session("test")
+        (approval,) = await session.approvals()
+        if allow is not None:
+            await runtime.approve(approval.id, allow, reason="" if allow else "not today")
+        async with asking(session, agent_for(outside, policy, tools=["jobs", "todos"]), None):
+            await soon(Path("judged").exists)
+            left_open = await session.approvals()
+            Path("go").touch()
+        (recorded,) = (each.text for each in await session.transcript() if each.role == "tool")
+    assert recorded.endswith(result)
+    assert (Path("ran").exists(), left_open) == (result == "made\n", [])
+
+
 def test_a_yes_that_was_spent_just_before_the_kill_still_runs_its_call(launch, tmp_path):
     step = {"mcp": "job_start", "input": {"commands": ["echo ran >> effects"], "wait_s": 60}}
     outside = Scripted(tmp_path, [step], ["Woken."])

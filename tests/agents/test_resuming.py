@@ -1,6 +1,7 @@
 """An agent's process, or its store's owner, is killed with `kill -9`."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -100,6 +101,41 @@ async def test_a_no_holds_for_a_call_that_is_resumed_with_full_permissions(store
         await runtime.approve(approval.id, False, reason="not today")
         answer = await session.ask(agent_of(lambda p: p.messages[-1].text, deploy))
     assert (answer, ran) == ("deploy was not approved, and did not run: not today.", [])
+
+
+async def test_a_spent_yes_does_not_run_a_call_again_that_now_waits_behind_another(launch, store):
+    await crash(
+        launch,
+        """
+        look = callboard.tool(trio.sleep_forever, name="look")
+        deploy = callboard.tool(lambda: crash(), name="deploy", effect="command")
+        model = ScriptedModel([[call("look"), call("deploy")]])
+        policy = callboard.Policy(ask=lambda _: True)
+        await session.ask(callboard.Agent(model, tools=[look, deploy], policy=policy), "go")
+        """,
+    )
+    look = callboard.tool(lambda: "seen", name="look", effect="command")
+    deploy = callboard.tool(lambda: "deployed again", name="deploy", effect="command")
+    agent = agent_of(lambda p: p.messages[-1].text, look, deploy, policy=callboard.Policy("ask"))
+    async with callboard.open_runtime(store) as runtime:
+        assert "may have run" in await (await runtime.session("test")).ask(agent)
+
+
+async def test_a_resumed_call_that_ends_as_it_is_cancelled_keeps_its_result(session):
+    async def deploy() -> str:
+        end.cancel()
+        with suppress(trio.Cancelled):
+            await trio.sleep_forever()
+        return "deployed"
+
+    tool = callboard.tool(deploy, effect="command")
+    agent = agent_of([call("deploy")], tool, policy=callboard.Policy(wait=True))
+    async with asking(session, agent) as end:
+        await soon(session.approvals)
+        end.cancel()
+    async with asking(session, agent_of([], tool), None) as end:
+        pass
+    assert await session.ask(agent_of(lambda p: p.messages[-1].text, tool)) == "deployed"
 
 
 async def test_a_cut_off_call_may_have_run_though_its_tool_has_since_gone(launch, store):

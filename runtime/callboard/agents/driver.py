@@ -30,7 +30,7 @@ from callboard.agents.drafts import DraftSender
 from callboard.agents.history import TranscriptCopy, read_all
 from callboard.agents.models.model import KeyRefusedError, Model, Prompt, RateLimitedError
 from callboard.agents.policy import Effect
-from callboard.agents.tools.calling import permit
+from callboard.agents.tools.resuming import resume_permit
 from callboard.agents.tools.tool import ToolContext
 from callboard.waits.plan import hash_of
 
@@ -225,7 +225,7 @@ class DriverContext:
         """
         tools, policy = evolve(self.tools, call_id=call.id), self.agent.policy
         name = hash_of([self.session, call.id, call.name, call.arguments])
-        await permit(tools, call.name, lambda: effect, policy, name, may_be_spent=repeatable)
+        await resume_permit(tools, call.name, effect, policy, name, may_be_spent=repeatable)
 
     async def pause(self, reason: str, seconds: float | None) -> None:
         """Be given no turn for `seconds`, or with None until a person writes. `reason` is shown."""

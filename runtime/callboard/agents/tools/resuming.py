@@ -16,11 +16,11 @@ from callboard.agents.approvals.ops import (
     use_approval,
 )
 from callboard.agents.conversations.transcript import UNKNOWN
-from callboard.agents.policy import Policy
-from callboard.agents.tools.calling import call_tool, drop_question, not_approved
+from callboard.agents.policy import Effect, Policy
+from callboard.agents.tools.calling import call_tool, drop_question, not_approved, permit
 from callboard.agents.tools.holding import held_again
 from callboard.agents.tools.tool import Reply, ToolContext
-from callboard.kernel.errors import StaleError
+from callboard.kernel.errors import CallboardError, StaleError, StoreError
 
 
 async def resume_call(
@@ -33,13 +33,20 @@ async def resume_call(
     may_have_begun: bool,
     resumable: bool = True,
     held: Callable[[], AbstractContextManager[None]] = nullcontext,
-    starting: Callable[[], object] = lambda: None,
+    starting: Callable[[], object] | None = None,
 ) -> Reply:
-    """As `call_tool`. It calls `starting` just before the tool runs."""
+    """As `call_tool`. It calls `starting`, to record that, just before the tool runs.
+
+    Without such a record, a call that has spent its yes may have run, whatever its caller thinks.
+    """
+    has_started = False
 
     async def start() -> None:
-        await _spend(ctx, name, await _approval_of(ctx, call))
-        starting()
+        nonlocal has_started
+        await _spend(ctx, name, call)
+        has_started = True
+        if starting:
+            starting()
 
     if may_have_begun and (waited := await held_again(ctx)):
         reply = waited
@@ -55,13 +62,25 @@ async def resume_call(
             resumable=resumable,
             held=held,
             starting=start,
-            may_be_spent=True,
+            may_be_spent=may_have_begun or starting is not None,
         )
-    # Under other permissions or tools, it may have ended without asking.
-    approval = await _approval_of(ctx, call)
-    if approval and approval.status == "pending" and not ctx.is_handing_off:
-        await drop_question(ctx, approval)
+    if not has_started:  # Otherwise no question is open, and a cancel here would lose the reply.
+        await _drop_open_question(ctx, call)
     return reply
+
+
+async def resume_permit(
+    ctx: ToolContext, name: str, effect: Effect, policy: Policy, call: str, *, may_be_spent: bool
+) -> None:
+    """As `permit`, for a tool that its driver runs, and may have asked about before."""
+    try:
+        await permit(ctx, name, lambda: effect, policy, call, may_be_spent=may_be_spent)
+    except StoreError:
+        raise
+    except CallboardError:
+        await _drop_open_question(ctx, call)
+        raise
+    await _spend(ctx, name, call)
 
 
 def _approval_of(ctx: ToolContext, call: str) -> Awaitable[ApprovalInfo | None]:
@@ -76,8 +95,16 @@ async def _may_run_again(ctx: ToolContext, name: str, call: str) -> bool:
     return approval is not None and approval.status != "used"
 
 
-async def _spend(ctx: ToolContext, name: str, approval: ApprovalInfo | None) -> None:
+async def _drop_open_question(ctx: ToolContext, call: str) -> None:
+    """Under other permissions or tools, it may have ended without asking."""
+    approval = await _approval_of(ctx, call)
+    if approval and approval.status == "pending" and not ctx.is_handing_off:
+        await drop_question(ctx, approval)
+
+
+async def _spend(ctx: ToolContext, name: str, call: str) -> None:
     """It may be about to run without asking. Left unspent, its approval would say it never did."""
+    approval = await _approval_of(ctx, call)
     if approval is None or approval.status == "used":
         return
     if approval.status in ("denied", "withdrawn"):
