@@ -14,6 +14,7 @@ import re
 from collections import namedtuple
 from contextlib import suppress
 from functools import cached_property, lru_cache
+from itertools import takewhile
 
 Variables = dict[bytes, bytes]
 Start = namedtuple("Start", "program argv environment")
@@ -101,9 +102,14 @@ def _bash(
 
 
 def _search(name: bytes, path: bytes) -> bytes | None:
-    for folder in path.split(b":"):
-        if not folder.startswith(b"/"):  # Bash has rules of its own for these, as for `~/bin`.
-            break
-        if os.access(program := os.path.join(folder, name), os.X_OK) and os.path.isfile(program):
+    for program in _candidates(name, path):
+        if os.access(program, os.X_OK) and os.path.isfile(program):
             return program
     return None
+
+
+@lru_cache(maxsize=16)
+def _candidates(name: bytes, path: bytes) -> list[bytes]:
+    """Up to the first folder that is not absolute, such as `~/bin`, for which bash has rules."""
+    folders = takewhile(os.path.isabs, path.split(b":"))
+    return [os.path.join(folder, name) for folder in folders]
