@@ -141,8 +141,11 @@ async def test_a_retry_reopens_the_waits_that_it_has_handles_of(
         assert await job.result() == (True, "cancelled")
 
 
+@pytest.mark.parametrize("name_is_reused", [False, True])
 @pytest.mark.parametrize("leaf", ["board:t", "ready:t"])
-async def test_a_reopened_wait_finds_that_its_team_has_gone(in_memory, autojump_clock, leaf):
+async def test_a_reopened_wait_finds_that_its_team_has_gone(
+    in_memory, autojump_clock, leaf, name_is_reused
+):
     @callboard.workflow
     async def order(flow):
         outcome = await (await flow.session.create_wait(leaf)).outcome()
@@ -155,6 +158,10 @@ async def test_a_reopened_wait_finds_that_its_team_has_gone(in_memory, autojump_
         await job.cancel()
         await job.wait()
         await team.disband()
+        if name_is_reused:
+            team = await session.create_team("t")
+            if leaf == "ready:t":
+                await team.add("b")
         await job.retry()
         assert await job.result() == (False, "disbanded")
 
@@ -176,3 +183,20 @@ async def test_pruning_keeps_what_a_retry_would_wait_for(deploy):
         await job.retry()
         assert await job.result() is True
         assert (await rt.prune(session="other", everything=True)).removed["job"] == 1
+
+
+async def test_what_was_kept_for_a_retry_stays_with_its_group_and_goes_with_the_workflow(deploy):
+    @callboard.workflow
+    async def order(flow, id):
+        await (await flow.session.create_wait(callboard.any_of(id))).outcome()
+
+    async with deploy(order) as (rt, session):
+        go = trio.Event()
+        async with (await rt.session("other")).group("pair") as group:
+            first, _ = await group.spawn(go.wait), await group.spawn(go.wait)
+            await until_parked(job := await session.start(order, first.id))
+            await job.cancel()
+            await job.wait()
+            go.set()
+        assert "job" not in (await rt.prune(session="other", everything=True)).removed
+        assert (await rt.prune(everything=True)).removed["job"] == 3

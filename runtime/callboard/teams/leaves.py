@@ -38,7 +38,8 @@ class _TeamLeaf(LeafKind):
 
     def arm(self, wait: Wait, leaf: str, settle: Settle) -> Disarm:
         teams = self.core.service(Teams)
-        if team := teams.live.get(leaf.partition(":")[2]):
+        team = teams.live.get(leaf.partition(":")[2])
+        if team and team.created_seq < wait.created_seq:  # A later one only has the same name.
             return self._listen(wait, team, teams.boards[team.id], settle)
         settle(Verdict("disbanded", False, self.core.now))  # A workflow's retry reopened the wait.
         return lambda: None

@@ -45,6 +45,7 @@ class Team(Entity):
     lead: str
     limit: int
     acceptance: e.Acceptance
+    created_seq: int
     members: dict[str, e.MemberJoined] = Factory(dict)
     """By name. The lead is one of them."""
     tickets: list[str] = Factory(list)
@@ -55,7 +56,7 @@ class Team(Entity):
 
     @classmethod
     def create(cls, event: e.TeamCreated, seq: int, at: float) -> Self:
-        return cls(event.id, event.name, event.lead, event.limit, event.acceptance)
+        return cls(event.id, event.name, event.lead, event.limit, event.acceptance, seq)
 
     def apply(self, event: TeamEvent, seq: int, at: float) -> None:
         match event:
