@@ -42,6 +42,13 @@ async def get_jobs(
     return [describe_job(core, job) for job in core.entities.all(Job, jobs)]
 
 
+def lineages_within(core: Core, session: str | None) -> list[str] | None:
+    """The `owners` by which to select a session's work. None selects everyone's."""
+    if not session:
+        return None
+    return [each.name for each in core.service(Sessions).all() if is_within(each.name, session)]
+
+
 @operation("job.list")
 async def list_jobs(
     core: Core,
@@ -57,10 +64,7 @@ async def list_jobs(
         session: This lineage and its descendants.
     """
     await core.committed()
-    owners, found = None, list[JobInfo]()
-    if session:
-        lineages = core.service(Sessions).all()
-        owners = [each.name for each in lineages if is_within(each.name, session)]
+    owners, found = lineages_within(core, session), list[JobInfo]()
     below = number_of(before) if before else None
     for ids in core.journal.pages(Job.kind, limit, owners=owners, statuses=status, before=below):
         for job in core.entities.scan(Job, ids):

@@ -2,10 +2,11 @@
 
 import os
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field, WithJsonSchema
+from pydantic import AfterValidator, Field, WithJsonSchema
 
 from callboard.agents.approvals.text import visible
 from callboard.agents.conversations.news import how_it_ended
@@ -59,6 +60,17 @@ _LEAST_READ, _FIRST_READ, _MOST_READ = 256, 1 << 15, 1 << 24
 
 Ids = Annotated[list[Name], Field(max_length=1000)]
 Cursor = Annotated[int, Field(ge=0, lt=10**15), WithJsonSchema({"type": "integer"})]
+
+
+def one_of(names: Sequence[str], called: str) -> tuple[AfterValidator, WithJsonSchema]:
+    """Annotations for a field that takes one of `names`, which a refusal lists as `called`."""
+
+    def allowed(name: str) -> str:
+        if name not in names:
+            raise ValueError(f"{called} are {', '.join(names)}")
+        return name
+
+    return AfterValidator(allowed), WithJsonSchema({"type": "string", "enum": list(names)})
 
 
 class JobStart(Arguments):

@@ -19,6 +19,7 @@ from callboard.kernel import api_keys
 from callboard.kernel.entities import Entities
 from callboard.kernel.errors import BugError
 from callboard.kernel.events import Entity, Event
+from callboard.kernel.text import encodable
 
 _StepKey: TypeAlias = tuple[str, str, str]
 """The name of the step's task, and the tag and id of its first event."""
@@ -96,7 +97,7 @@ class Bugs:
 
 def storable(text: str) -> str:
     """A crash's title or traceback as the journal may hold it."""
-    return api_keys.redact(text)[-MAX_CRASH_CHARS:].encode(errors="replace").decode()
+    return encodable(api_keys.redact(text)[-MAX_CRASH_CHARS:])
 
 
 def _key(first: Event) -> _StepKey:

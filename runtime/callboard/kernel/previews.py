@@ -5,6 +5,7 @@ from typing import Any
 import orjson
 
 from callboard.kernel import values
+from callboard.kernel.text import encodable
 
 _LONGEST = 200_000
 
@@ -15,7 +16,7 @@ def preview(text: str) -> str:
         return text
     try:
         if not values.is_plain(text):
-            return _show(values.tree_of(text)).encode(errors="replace").decode()
+            return encodable(_show(values.tree_of(text)))
         return orjson.dumps(orjson.loads(text), option=orjson.OPT_INDENT_2).decode()
     except values.MALFORMED:
         return text  # A client of the feed can store any JSON, and not only what `dump` writes.

@@ -21,6 +21,11 @@ def shorten_bytes(text: str, limit: int, mark: str = "…") -> str:
     return data[: max(0, limit - len(mark.encode()))].decode(errors="ignore") + mark
 
 
+def encodable(text: str) -> str:
+    """With `?` for each lone surrogate, such as a file's name may have, which UTF-8 refuses."""
+    return text.encode(errors="replace").decode()
+
+
 def one_line(text: str, limit: int) -> str:
     """With single spaces, and no control characters."""
     words = _CONTROLS.sub("", text).split(maxsplit=limit)

@@ -10,6 +10,7 @@ from attrs import frozen
 from callboard.kernel.core import Core
 from callboard.kernel.operations import operation
 from callboard.kernel.scopes import off_loop
+from callboard.kernel.text import encodable
 from callboard.writeback.state import Plan
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ def _read(roots: list[Path]) -> QueueView | None:
     if not found or not found.entries:
         return None
     return QueueView(
-        str(root).encode(errors="replace").decode(),
+        encodable(str(root)),
         [_item(each) for each in found.entries],
         found.directive == "expand",
         found.revision,

@@ -18,6 +18,7 @@ from callboard import __version__
 from callboard.agents.tools.tool import Reply
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.scopes import open_background
+from callboard.kernel.text import encodable
 from callboard.mcp import resources
 from callboard.mcp.early import start_daemon_early
 from callboard.mcp.menu import Options, listing
@@ -97,7 +98,7 @@ class Handlers:
             logging.getLogger(__name__).exception("%s failed", params.name)
             reply = Reply(f"{params.name} failed: {type(error).__name__}: {error}", is_error=True)
         # Text alone: given a structured part too, some clients show the model nothing else.
-        text = types.TextContent(text=reply.text.encode(errors="replace").decode())
+        text = types.TextContent(text=encodable(reply.text))
         images = (types.ImageContent(data=i.data, mime_type=i.media_type) for i in reply.images)
         return types.CallToolResult(content=[text, *images], is_error=reply.is_error)
 

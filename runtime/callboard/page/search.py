@@ -117,9 +117,8 @@ async def search_store(
 def _newest(
     core: Core, kind: type[Entity], owners: list[str] | None, before: int | None
 ) -> Iterator[Entity]:
-    while ids := core.journal.select(kind.kind, owners=owners, before=before, limit=_AT_ONCE):
+    for ids in core.journal.pages(kind.kind, _AT_ONCE, owners=owners, before=before):
         yield from list(core.entities.scan(kind, ids))
-        before = number_of(ids[-1])
 
 
 def needle_for(text: str) -> Needle:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Annotated, Any
 
 from attrs import evolve
-from pydantic import AfterValidator, Field, WithJsonSchema
+from pydantic import Field
 
 from callboard.agents.approvals.text import visible
 from callboard.agents.conversations.ops import send_tracked
@@ -31,17 +31,10 @@ def allowing(queues: Iterable[str], tools: Iterable[Tool[Any]]) -> dict[str, Too
 
 @lru_cache(maxsize=64)
 def _job_start(names: tuple[str, ...]) -> Tool[Any]:
-    def allowed(name: str) -> str:
-        if name not in names:
-            raise ValueError(f"the queues that you may use are {', '.join(names)}")
-        return name
-
-    choices = WithJsonSchema({"type": "string", "enum": list(names)})
+    allowed = jobs.one_of(names, "the queues that you may use")
 
     class JobStart(jobs.JobStart):
-        queue: Annotated[str, AfterValidator(allowed), choices] | None = Field(
-            default=None, description=_ABOUT
-        )
+        queue: Annotated[str, *allowed] | None = Field(default=None, description=_ABOUT)
 
     def effect(ctx: ToolContext, args: JobStart) -> Effect:
         if args.queue is None:

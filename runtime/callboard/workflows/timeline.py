@@ -8,7 +8,7 @@ from attrs import Factory, define, frozen
 from pydantic import Field
 
 from callboard.jobs.info import JobInfo, describe_job
-from callboard.jobs.ops import PAGE
+from callboard.jobs.ops import PAGE, lineages_within
 from callboard.jobs.state import Job
 from callboard.jobs.statuses import JobStatus
 from callboard.kernel.core import Core
@@ -18,8 +18,6 @@ from callboard.kernel.operations import Name, Seq, operation
 from callboard.kernel.previews import preview
 from callboard.kernel.text import count, shorten
 from callboard.sessions.ops import SessionName
-from callboard.sessions.service import Sessions
-from callboard.sessions.state import is_within
 from callboard.workflows import events as e
 from callboard.workflows.info import StepInfo, arguments_in_words, describe_entry
 from callboard.workflows.ops import get_workflow
@@ -223,12 +221,9 @@ async def list_workflows(
         limit: How many, at most.
     """
     await core.committed()
-    owners, found = None, list[JobInfo]()
-    if session:
-        lineages = core.service(Sessions).all()
-        owners = [each.name for each in lineages if is_within(each.name, session)]
+    owners, found = lineages_within(core, session), list[JobInfo]()
     below = number_of(before) if before else None
-    while logs := core.journal.select(Log.kind, owners=owners, before=below, limit=_SCANNED):
+    for logs in core.journal.pages(Log.kind, _SCANNED, owners=owners, before=below):
         ids = core.journal.select(Job.kind, among=list(map(job_of, logs)), statuses=status)
         for job in core.entities.scan(Job, ids):
             is_named = name in (None, job.spec.workflow) and key in (None, job.key)
@@ -236,6 +231,5 @@ async def list_workflows(
                 found.append(describe_job(core, job))
                 if len(found) == limit:
                     return found
-        below = number_of(logs[-1])
         await trio.lowlevel.checkpoint()
     return found

@@ -5,14 +5,14 @@ import json
 from collections.abc import Iterable
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, WithJsonSchema
+from pydantic import Field
 
 from callboard.agents.approvals.text import visible
 from callboard.agents.conversations.ops import start_tracked
 from callboard.agents.policy import Effect
 from callboard.agents.tools.holding import WaitSeconds
 from callboard.agents.tools.tool import Arguments, Reply, Tool, ToolContext
-from callboard.jobs.tools import announce
+from callboard.jobs.tools import announce, one_of
 from callboard.kernel import values
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.operations import Name
@@ -32,16 +32,10 @@ def starting(choices: Iterable[Workflow[Any] | str]) -> Tool[Any]:
     names = list(dict.fromkeys([*known, *named]))
     if "" in names:
         raise InvalidInputError(f"Put a workflow's name after {PREFIX!r}, as in '{PREFIX}order'.")
-
-    def allowed(name: str) -> str:
-        if name not in names:
-            raise ValueError(f"the workflows that you may start are {', '.join(names)}")
-        return name
-
-    one_of = WithJsonSchema({"type": "string", "enum": names})
+    allowed = one_of(names, "the workflows that you may start")
 
     class WorkflowStart(Arguments):
-        name: Annotated[str, AfterValidator(allowed), one_of]
+        name: Annotated[str, *allowed]
         arguments: dict[str, Any] = Field(default_factory=dict, description="By their names.")
         key: Name | None = Field(
             default=None, description="The same key and arguments give the same job, not a new one."

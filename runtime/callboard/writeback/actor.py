@@ -17,6 +17,7 @@ from callboard.kernel.errors import CallboardError
 from callboard.kernel.oserrors import lack_of_descriptors
 from callboard.kernel.scopes import off_loop
 from callboard.kernel.store import Store
+from callboard.kernel.text import encodable
 from callboard.writeback import applying, judging
 from callboard.writeback.events import PlanSettled
 from callboard.writeback.git import COMMIT_ID
@@ -124,7 +125,7 @@ def _landed(proposal: Proposal, mode: Mode) -> Receipt | None:
 
 
 def _refused(plan: Plan, reason: str) -> Receipt:
-    storable = reason[:4000].encode(errors="replace").decode()
+    storable = encodable(reason[:4000])
     return Receipt("refused", _mode(plan), storable, plan.proposed.proposal.base)
 
 

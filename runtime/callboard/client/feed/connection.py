@@ -31,6 +31,7 @@ from callboard.kernel.mailbox import Mailbox
 from callboard.kernel.operations import Request, explain
 from callboard.kernel.oserrors import lack_of_descriptors
 from callboard.kernel.scopes import open_background
+from callboard.kernel.text import encodable
 
 if TYPE_CHECKING:
     from callboard.client.feed.server import Feed
@@ -83,7 +84,7 @@ class Connection:
             self._outbox.send(frame)
 
     def _send_error(self, id: object, code: str, message: str, **more: object) -> None:
-        error = {"code": code, "message": _encodable(message), **more}
+        error = {"code": code, "message": encodable(message), **more}
         self._send(orjson.dumps({"id": id, "error": error}).decode())
 
     @trio.lowlevel.enable_ki_protection
@@ -138,7 +139,7 @@ class Connection:
         more = {}
         if isinstance(error, ArgumentsError):
             more["problems"] = [
-                {"path": path, "message": _encodable(why)} for path, why in error.problems
+                {"path": path, "message": encodable(why)} for path, why in error.problems
             ]
         self._send_error(id, error.code, str(error), **more)
 
@@ -264,7 +265,3 @@ def _parse(message: str | bytes) -> dict[str, Any]:
     if not isinstance(frame, dict):
         raise InvalidInputError('A frame is a JSON object, as in {"id": 1, "op": "job.list"}.')
     return frame
-
-
-def _encodable(text: str) -> str:
-    return text.encode(errors="replace").decode()

@@ -41,23 +41,24 @@ def check_function(function: object) -> None:
     if not callable(function):
         hint = " To start a command, use run()." if isinstance(function, str | list) else ""
         raise InvalidInputError(f"A {type(function).__name__} is not a function.{hint}")
-    inner = _unwrapped(function)
+    inner = unwrapped(function)
     if inspect.isgeneratorfunction(inner) or inspect.isasyncgenfunction(inner):
         raise InvalidInputError(f"{name_of(function)} is a generator. A job returns one result.")
 
 
 def is_async(function: Callable[..., Any]) -> bool:
-    inner = _unwrapped(function)
+    inner = unwrapped(function)
     return inspect.iscoroutinefunction(inner) or inspect.iscoroutinefunction(type(inner).__call__)
 
 
 def name_of(function: object) -> str:
-    inner = _unwrapped(function)
+    inner = unwrapped(function)
     named = inner if hasattr(inner, "__qualname__") else type(inner)
     return f"{getattr(named, '__module__', None)}:{named.__qualname__}"
 
 
-def _unwrapped(function: Any) -> Any:
+def unwrapped(function: Any) -> Any:
+    """Without any `partial` around it."""
     while isinstance(function, partial):
         function = function.func
     return function

@@ -26,6 +26,7 @@ from callboard.jobs.functions.calls import name_of
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.naming import is_ours, lasting_name
 from callboard.kernel.slices import Sliced
+from callboard.kernel.text import encodable
 from callboard.kernel.values import field_defaults
 
 _MAX_DEPTH = 50
@@ -91,7 +92,7 @@ def main_script() -> str:
 
 @lru_cache(maxsize=1)
 def _script_at(file: str | None) -> str:
-    return os.path.realpath(file).encode(errors="replace").decode() if file else "(no file)"
+    return encodable(os.path.realpath(file)) if file else "(no file)"
 
 
 def _hash(text: str) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+from callboard.kernel.text import encodable
 from callboard.tasks.documents import checklist, log, markdown
 
 DOCUMENTS = ("meta", "handoff", "goal", "frozen", "state", "log", "notes", "index")
@@ -109,7 +110,7 @@ def index(text: str, workspace: Path, paths: Sequence[str]) -> str:
             rows += (f"  - {each}" for each in _headings(workspace / path))
     if len(paths) > len(shown):
         rows.append(f"- and {len(paths) - len(shown):,} more, in deeper folders")
-    listing = "\n".join(rows).encode(errors="replace").decode()
+    listing = encodable("\n".join(rows))
     title = "".join(markdown.lines(text[:100])[:1])
     if markdown.clean(title) == "# 完整工作流目录" and not markdown.zone(text, "auto"):
         text = title  # The Chinese layout generates all that is under this title.

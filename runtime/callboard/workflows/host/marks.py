@@ -15,8 +15,9 @@ from typing import Any
 from weakref import WeakKeyDictionary
 from zlib import crc32
 
+from callboard.jobs.functions.calls import unwrapped
 from callboard.kernel.naming import is_ours
-from callboard.workflows.host.signatures import held_by, unwrapped
+from callboard.workflows.host.signatures import held_by
 from callboard.workflows.matcher import Marks
 
 _MOST = 12

@@ -4,16 +4,11 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from callboard.jobs.functions.calls import unwrapped
 from callboard.jobs.functions.digests import fingerprint
 from callboard.kernel.errors import InvalidInputError
 
 _CONSTANTS = (str, bytes, int, float, bool)
-
-
-def unwrapped(function: Any) -> Any:
-    while isinstance(function, partial):
-        function = function.func
-    return function
 
 
 def held_by(function: Any) -> list[object]:
