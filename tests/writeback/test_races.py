@@ -6,6 +6,7 @@ import pytest
 
 from callboard import InvalidInputError
 from tests.support import GATE, eventually
+from tests.writeback.decisions import git_that
 from tests.writeback.repos import Repo, isolate
 
 
@@ -88,3 +89,9 @@ async def test_an_edit_made_during_an_apply_is_kept(owner, repo):
     repo.sign_with("echo edit > notes/old.md")
     assert "Your edit of notes/old.md" in (await repo.apply(owner)).reason
     assert repo.sh("git show HEAD:notes/old.md; cat notes/old.md").split() == ["new", "edit"]
+
+
+async def test_a_plan_waits_for_git_to_store_its_files(owner, repo, monkeypatch):
+    git_that(monkeypatch, "hash-object", 'sleep 0.5; "$git" "$@"')
+    assert (await repo.apply(owner)).status == "committed"
+    assert (repo.status, repo.leftovers) == ([], [])

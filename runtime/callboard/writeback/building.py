@@ -47,7 +47,7 @@ class Build:
         return self._start(self._repository.start(*arguments, **env))
 
     def tree(self, clear: Clear) -> Git:
-        """Its output is the tree's id. The blobs may not be stored until `finish`."""
+        """Its output is the tree's id. The blobs are stored, as whatever takes it may read them."""
         entries = (each.partition("\n") for each in self._listing.output().split("\0"))
         on = {name: not given or value.lower() not in _FALSE for name, given, value in entries}
         self.signing = ["-S"] * on.get("commit.gpgsign", False)  # `commit-tree` does not read it.
@@ -67,6 +67,9 @@ class Build:
         writing = self._git("write-tree", "--missing-ok", GIT_INDEX_FILE=self._index)
         if not self._is_converted:
             self._sync()
+        for storing, expected in self._storing:
+            if storing.output().split() != expected:
+                raise CallboardError("Git stored other content than the plan's.")
         return writing
 
     def _sync(self) -> None:
@@ -92,10 +95,7 @@ class Build:
         return blobs
 
     def finish(self) -> None:
-        """Every blob is then on disk, and so is each of `files`, as the work tree needs it."""
-        for storing, expected in self._storing:
-            if storing.output().split() != expected:
-                raise CallboardError("Git stored other content than the plan's.")
+        """Each of `files` is then on disk, as the work tree needs it."""
         if self._is_converted:
             check_out(self._repository, self._index, self._paths).output()
             self._sync()
