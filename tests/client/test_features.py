@@ -79,6 +79,15 @@ def test_callboard_run_and_its_daemon_import_only_what_jobs_need(launch, tmp_pat
     assert packages_in(daemon.communicate(timeout=60)[0]) <= BARE
 
 
+def test_calling_a_tool_imports_none_of_the_later_features_tools():
+    program = """
+from callboard import sync
+with sync.open_runtime(serve=False) as rt:
+    assert not rt.session().call("todo_list").is_error
+"""
+    assert imported_by(REPORT + program).isdisjoint({"learning", "tasks", "writeback"})
+
+
 async def test_a_wait_for_mail_comes_back_in_a_store_that_has_had_none(store):
     async with callboard.open_runtime(store, serve=False) as runtime:
         waiting = await (await runtime.session()).create_wait("mail:any", detach=True)

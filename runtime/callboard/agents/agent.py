@@ -121,11 +121,6 @@ def check_fallbacks(agent: Agent) -> None:
         raise InvalidInputError(f"The model and its fallbacks name {twice[0]} twice.")
 
 
-def secrets_of(*models: Model) -> list[str]:
-    found = {*api_keys.of(os.environ), *(s for m in models for s in m.secrets)}
-    return sorted((each for each in found if len(each) >= api_keys.SHORTEST), key=len, reverse=True)
-
-
 def narrowed(parent: Agent, wanted: Settings) -> Agent:
     """Cut from its parent as that is now, so no restart gives it more than its parent has."""
     if wanted.model is not None and wanted.model not in parent.models:

@@ -319,13 +319,19 @@ async def _call(
     cwd: str | os.PathLike[str],
     queues: Iterable[str],
 ) -> Reply:
-    from callboard.agents.agent import secrets_of
+    from callboard.agents.models.model import secrets_of
     from callboard.agents.tools.calling import call_tool
-    from callboard.agents.tools.catalogue import BUILT_IN, choose
-    from callboard.agents.tools.tool import ToolContext
+    from callboard.agents.tools.gathering import BuiltInTools
+    from callboard.agents.tools.tool import Tool, ToolContext
     from callboard.queues.tools import allowing
 
-    tools = allowing(queues, BUILT_IN.values() if choices is None else choose(choices))
+    tools: Mapping[str, Tool[Any]]
+    if choices is None:
+        tools = BuiltInTools(queues)
+    else:
+        from callboard.agents.tools.catalogue import choose
+
+        tools = allowing(queues, choose(choices))
     ctx = ToolContext(client, session, Path(os.path.abspath(cwd)), secrets_of(), (), tools)
     return await call_tool(ctx, name, arguments, policy, os.urandom(8).hex(), resumable=False)
 

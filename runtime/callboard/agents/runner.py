@@ -12,7 +12,7 @@ import trio
 from attrs import evolve
 
 from callboard.agents.actor import AgentActor, OwnTurns
-from callboard.agents.agent import Agent, check_fallbacks, narrowed, secrets_of
+from callboard.agents.agent import Agent, check_fallbacks, narrowed
 from callboard.agents.answers import AnswerType
 from callboard.agents.conversations.leases import Asker, Lease, claim_session, release_session
 from callboard.agents.conversations.ops import reconfigure_agent, set_budget
@@ -23,7 +23,7 @@ from callboard.agents.driver import DriverContext
 from callboard.agents.ending import Ending
 from callboard.agents.equipping import Connections
 from callboard.agents.history import TranscriptCopies
-from callboard.agents.models.model import KeyRefusedError, Model
+from callboard.agents.models.model import KeyRefusedError, Model, secrets_of
 from callboard.agents.slots import Slot
 from callboard.agents.subagents.ops import Assignment, start_subagent
 from callboard.agents.tools.tool import ToolContext

@@ -11,9 +11,9 @@ from typing import Any
 import trio
 from attrs import evolve
 
-from callboard.agents.agent import secrets_of
 from callboard.agents.conversations import news
 from callboard.agents.conversations.offers import Offer, await_offer
+from callboard.agents.models.model import secrets_of
 from callboard.agents.tools.calling import call_tool
 from callboard.agents.tools.tool import Reply, Tool, ToolContext, as_data
 from callboard.client.client import TrioClient

@@ -36,7 +36,7 @@ def _checked(records: Records) -> Records:
 
 
 def _propose(records: Records, changes: list[BaseModel | Update], base: str, cwd: Path) -> Proposal:
-    from callboard.agents.agent import secrets_of
+    from callboard.agents.models.model import secrets_of
 
     proposal = records.propose(changes, base, cwd)
     proposal.refuse_keys(secrets_of())

@@ -6,13 +6,12 @@ from attrs import evolve
 from cyclopts import Parameter
 
 from callboard.agents.conversations.waiting import get_standing
-from callboard.agents.tools.catalogue import BUILT_IN
+from callboard.agents.tools.gathering import BuiltInTools
 from callboard.agents.tools.tool import Reply
 from callboard.cli import options
 from callboard.cli.text import plain, print_json, print_table
 from callboard.client.opening import connect
 from callboard.client.runtime import DEFAULT_SESSION, Runtime
-from callboard.queues.tools import allowing
 
 
 async def _without_a_wake_up(runtime: Runtime, session: str, reply: Reply) -> Reply:
@@ -37,10 +36,11 @@ def call(
 ) -> int:
     queues = options.names_in(queue)
     if tool is None:
+        tools = BuiltInTools(queues).values()
         if json:
-            print_json([each.schema for each in allowing(queues, BUILT_IN.values()).values()])
+            print_json([each.schema for each in tools])
         else:
-            rows = [(each.name, each.set, each.description) for each in BUILT_IN.values()]
+            rows = [(each.name, each.set, each.description) for each in tools]
             print_table([("TOOL", "SET", "DESCRIPTION"), *rows])
         return 0
     given = sys.stdin.read() if arguments == "-" else arguments

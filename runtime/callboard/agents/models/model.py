@@ -2,6 +2,7 @@
 
 import copy
 import json
+import os
 import re
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, Literal
@@ -9,6 +10,7 @@ from typing import Any, Literal
 from attrs import Factory, frozen
 
 from callboard.agents.conversations.values import IMAGE_CHARS, Message, Prices, Usage
+from callboard.kernel import api_keys
 from callboard.kernel.errors import CallboardError
 
 NO_CARD = "<context-card>\nThe earlier cards no longer apply.\n</context-card>"
@@ -155,3 +157,8 @@ def size_of(message: Message) -> int:
 
 def size_of_tools(prompt: Prompt) -> int:
     return len(json.dumps([tool.as_openai() for tool in prompt.tools]))
+
+
+def secrets_of(*models: Model) -> list[str]:
+    found = {*api_keys.of(os.environ), *(s for m in models for s in m.secrets)}
+    return sorted((each for each in found if len(each) >= api_keys.SHORTEST), key=len, reverse=True)

@@ -1,12 +1,11 @@
 """The built-in tools, in sets that a host picks from."""
 
 from collections.abc import Callable, Iterable, Iterator
-from importlib import import_module
 from typing import Any, Literal
 
 from callboard.agents.tools.functions import tool
+from callboard.agents.tools.gathering import gather
 from callboard.agents.tools.tool import Tool
-from callboard.features import FEATURES
 from callboard.kernel.errors import InvalidInputError
 from callboard.queues.tools import allowing
 from callboard.workflows.definition import Workflow
@@ -23,25 +22,8 @@ A workflow, or `workflow:NAME`, gives `workflow_start` for that one.
 DEFAULT = ("jobs", "todos")
 TERMINAL_DEFAULT = (*DEFAULT, "agents", "files", "context")
 """Those of `callboard agent`. Schemas cost tokens, so `tasks` joins them only once there is one."""
-PROMPTS: dict[str, str] = {}
-"""For each set, in the order of the features."""
-BUILT_IN: dict[str, Tool[Any]] = {}
+PROMPTS, BUILT_IN = gather()
 _CARD = "The latest <context-card> is the present state, not a request."
-
-
-def _gather() -> None:
-    """A set lists its own module's tools first, and then those that other features add to it."""
-    modules = [import_module(each.path(path)) for each in FEATURES for path in each.tools]
-    found: list[Tool[Any]] = []
-    for module in sorted(modules, key=lambda module: not hasattr(module, "PROMPT")):
-        tools = [each for each in vars(module).values() if isinstance(each, Tool)]
-        if hasattr(module, "PROMPT"):
-            PROMPTS[tools[0].set] = module.PROMPT
-        found += tools
-    BUILT_IN.update((each.name, each) for name in PROMPTS for each in found if each.set == name)
-
-
-_gather()
 
 
 def choose(choices: Iterable[ToolChoice]) -> tuple[Tool[Any], ...]:
