@@ -103,7 +103,10 @@ async def test_a_no_holds_for_a_call_that_is_resumed_with_full_permissions(store
     assert (answer, ran) == ("deploy was not approved, and did not run: not today.", [])
 
 
-async def test_a_spent_yes_does_not_run_a_call_again_that_now_waits_behind_another(launch, store):
+@pytest.mark.parametrize("permissions", ["ask", "full"])
+async def test_a_spent_yes_does_not_run_a_call_again_that_now_waits_behind_another(
+    launch, store, permissions
+):
     await crash(
         launch,
         """
@@ -116,9 +119,10 @@ async def test_a_spent_yes_does_not_run_a_call_again_that_now_waits_behind_anoth
     )
     look = callboard.tool(lambda: "seen", name="look", effect="command")
     deploy = callboard.tool(lambda: "deployed again", name="deploy", effect="command")
-    agent = agent_of(lambda p: p.messages[-1].text, look, deploy, policy=callboard.Policy("ask"))
+    policy = callboard.Policy(permissions)
+    agent = agent_of(lambda p: p.messages[-1].text, look, deploy, policy=policy)
     async with callboard.open_runtime(store) as runtime:
-        assert "may have run" in await (await runtime.session("test")).ask(agent)
+        assert "Outcome unknown" in await (await runtime.session("test")).ask(agent)
 
 
 async def test_a_resumed_call_that_ends_as_it_is_cancelled_keeps_its_result(session):

@@ -48,6 +48,8 @@ async def resume_call(
         if starting:
             starting()
 
+    if not (may_have_begun or starting) and (approval := await _approval_of(ctx, call)):
+        may_have_begun = approval.status == "used"
     if may_have_begun and (waited := await held_again(ctx)):
         reply = waited
     elif may_have_begun and not await _may_run_again(ctx, name, call):
