@@ -87,8 +87,14 @@ def one_turn(seen, item):
     results = grouped(messages, lambda message: message.get("call_id"))
     for call in calls:
         yield from once(f"{call['name']} of {item} was answered", results[call["id"]])
-    if any(m.get("text") == "stamped 0" for m in messages) and not seen.noted("stamped", item):
-        yield FALSE, f"a stamp of {item} succeeded, but never ran"
+    is_unknown = any(
+        result.get("text", "").startswith("Outcome unknown")
+        for call in calls
+        for result in results[call["id"]]
+        if "stamp" in call["name"]
+    )
+    if not (seen.noted("stamped", item) or (is_unknown and seen.was_cut(item))):
+        yield FALSE, f"the stamp of {item} never ran, though no kill left its outcome unknown"
 
 
 async def merge(rt, item, n, dice):
