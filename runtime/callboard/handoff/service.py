@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-import trio
 from attrs import frozen
 
 from callboard.agents.conversations import transcript
@@ -41,6 +40,7 @@ from callboard.kernel.core import Core
 from callboard.kernel.errors import CallboardError, NotFoundError
 from callboard.kernel.feature import Service, Sweep
 from callboard.kernel.files import make_folder, write_private
+from callboard.kernel.scopes import off_loop
 from callboard.sessions.state import with_ancestors
 
 UNKNOWN_WINDOW = "set it with --context-window, or with session.configure_handoff(window=...)"
@@ -228,7 +228,7 @@ class Handoffs(Service):
             at = next(link.at for link in self.peek(name).links if link.session == session)
             stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(at))
             target = folder / f"{re.sub(r'[^A-Za-z0-9_]+', '-', name)[:80]}-{stamp}-{session}.md"
-            await trio.to_thread.run_sync(_write, target, text)
+            await off_loop(partial(_write, target, text), writes=True)
             path = str(target).encode(errors="replace").decode()
         except (OSError, CallboardError) as error:
             trouble = ascii(str(error))[1:-1]

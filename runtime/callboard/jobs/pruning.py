@@ -3,7 +3,7 @@
 import shutil
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import trio
@@ -16,6 +16,7 @@ from callboard.jobs.state import Job, resumption
 from callboard.jobs.statuses import STATUSES
 from callboard.kernel.feature import Service, Sweep
 from callboard.kernel.ids import kind_of, number_of
+from callboard.kernel.scopes import off_loop
 from callboard.kernel.slices import Sliced, in_turns
 from callboard.sessions.service import Sessions
 from callboard.sessions.state import Run
@@ -118,7 +119,7 @@ class JobPruning(Service):
             return kind_of(id) == Job.kind and number_of(id) <= last and id not in kept
 
         files = self.core.service(Outputs).folder.iterdir()
-        await trio.to_thread.run_sync(_delete, filter(is_gone, files))
+        await off_loop(partial(_delete, filter(is_gone, files)), writes=True)
 
     async def _discard_environments(self, jobs: list[str], last: int) -> None:
         """Most jobs share one, so the newest few usually tell. To prove one unused takes all."""
