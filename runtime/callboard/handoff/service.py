@@ -41,6 +41,7 @@ from callboard.kernel.errors import CallboardError, NotFoundError
 from callboard.kernel.feature import Service, Sweep
 from callboard.kernel.files import make_folder, write_private
 from callboard.kernel.scopes import off_loop
+from callboard.kernel.text import encodable
 from callboard.sessions.state import with_ancestors
 
 UNKNOWN_WINDOW = "set it with --context-window, or with session.configure_handoff(window=...)"
@@ -229,7 +230,7 @@ class Handoffs(Service):
             stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(at))
             target = folder / f"{re.sub(r'[^A-Za-z0-9_]+', '-', name)[:80]}-{stamp}-{session}.md"
             await off_loop(partial(_write, target, text), writes=True)
-            path = str(target).encode(errors="replace").decode()
+            path = encodable(str(target))
         except (OSError, CallboardError) as error:
             trouble = ascii(str(error))[1:-1]
         with self.core.step():

@@ -10,6 +10,7 @@ from attrs import Factory, define, frozen
 from callboard.agents.conversations.values import Message
 from callboard.agents.models.model import NO_CARD
 from callboard.kernel import api_keys, secrets
+from callboard.kernel.text import encodable
 
 MOST_CHARS = 1 << 20
 """Of one message in the transcript. The loop's own history has it whole."""
@@ -66,7 +67,7 @@ def since_last_reply(messages: Sequence[Message]) -> list[Message]:
 
 def _without(echoes: Iterable[str], messages: list[Message]) -> list[Message]:
     for text in echoes:
-        saved = secrets.blank(api_keys.redact(text)).encode(errors="replace").decode().strip()
+        saved = encodable(secrets.blank(api_keys.redact(text))).strip()
         found = (n for n, each in enumerate(messages) if each.text.strip() == saved)
         if (place := next(found, None)) is not None:
             del messages[place]

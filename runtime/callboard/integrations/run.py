@@ -29,6 +29,7 @@ from callboard.integrations.seat import Request, Seat
 from callboard.integrations.stopping import until_stopped
 from callboard.kernel import api_keys, values
 from callboard.kernel.errors import CallboardError, InvalidInputError
+from callboard.kernel.text import encodable
 from callboard.workflows.definition import OutcomeUnknownError
 from callboard.workflows.events import Kind
 from callboard.workflows.host import signatures, steps
@@ -91,7 +92,7 @@ class AgentRun:
             raise InvalidInputError("An AgentRun takes a name and a prompt, both as text.")
         self._name, self._conversation = shown(name), conversation
         self._options = options or Options()
-        prompt = prompt[: news.MOST_CHARS].encode(errors="replace").decode()
+        prompt = encodable(prompt[: news.MOST_CHARS])
         prompt = prompt if prompt.strip() else _NO_PROMPT
         history, parks = news.fitting(earlier), parks and self._options.session is None
         self._request = Request(prompt, history, model, window, prices, summarise, parks)

@@ -27,6 +27,7 @@ from callboard.jobs.events import (
 )
 from callboard.jobs.statuses import JobStatus
 from callboard.kernel.events import Entity, Listing
+from callboard.kernel.text import figure
 from callboard.sessions.events import RunEnding
 
 MAX_PER_CALL = 250_000
@@ -214,6 +215,10 @@ class Job(Entity):
         if self.started_at is None:
             return None
         return max(0.0, (self.ended_at or now) - self.started_at)
+
+    @property
+    def timeout_reason(self) -> str:
+        return f"timed out after {figure(self.terms.timeout_s or 0)} s"
 
     def listing(self) -> Listing:
         return Listing(self.ending is None, self.status, self.spec.lineage, self.spec.key)

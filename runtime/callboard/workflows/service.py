@@ -30,7 +30,6 @@ from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.feature import Service
 from callboard.kernel.slices import Sliced
-from callboard.kernel.text import figure
 from callboard.sessions.events import RunEnded
 from callboard.sessions.service import Sessions
 from callboard.workflows import children
@@ -219,12 +218,12 @@ class Workflows(Service):
     def _limit_time(self, job: Job) -> None:
         if job.terms.timeout_s is not None and job.started_at is not None:
             left_s = max(0.0, job.started_at + job.terms.timeout_s - self.core.now)
-            run_out = partial(self._jobs.cancel, job, _timed_out(job))
+            run_out = partial(self._jobs.cancel, job, job.timeout_reason)
             self._time_limits[job.id] = self.core.alarms.set(left_s, run_out, awaited_by=job.id)
 
     def _end_cancelled(self, job: Job) -> None:
         ending = JobEnded(job.id, "cancelled", reason=job.cancelling)
-        if job.cancelling == _timed_out(job):
+        if job.cancelling == job.timeout_reason:
             ending.status = "timed_out"
         failed_on = released.again if (released := custody_of(job).released) else ()
         self._end(job, ending, failed_on + children.cancel_all(self.core, job))
@@ -240,7 +239,3 @@ class Workflows(Service):
         self._parking.remove(job)
         if call_off := self._time_limits.pop(job.id, None):
             call_off()
-
-
-def _timed_out(job: Job) -> str:
-    return f"timed out after {figure(job.terms.timeout_s or 0)} s"

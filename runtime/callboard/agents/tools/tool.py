@@ -23,6 +23,7 @@ from callboard.kernel import api_keys, secrets
 from callboard.kernel.codec import to_wire
 from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.operations import Operation
+from callboard.kernel.text import encodable
 
 A = TypeVar("A", bound=BaseModel)
 
@@ -87,7 +88,7 @@ class ToolContext:
     def redact(self, text: str) -> str:
         """Blank the keys and secrets that this process knows."""
         secrets.learn([*self.secrets, *secrets.had_so_far()])
-        return secrets.blank(api_keys.redact(text, self.secrets)).encode(errors="replace").decode()
+        return encodable(secrets.blank(api_keys.redact(text, self.secrets)))
 
     async def show(self, text: str) -> str:
         """As `redact`, with those of jobs and other processes too."""

@@ -25,7 +25,7 @@ from callboard.handoff.view.health import ContextRow, context_row
 from callboard.jobs.state import Job
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Name, operation
-from callboard.kernel.text import shorten
+from callboard.kernel.text import encodable, shorten
 from callboard.page.attention import Question
 from callboard.page.news import Telling, tell
 from callboard.page.nodes import Node, first
@@ -156,7 +156,7 @@ async def view_agent(core: Core, *, session: SessionName, id: Name | None = None
 def _starting_command(core: Core, name: str) -> str | None:
     if core.store.path is None:
         return None
-    store = str(core.store.path).encode(errors="replace").decode()
+    store = encodable(str(core.store.path))
     tools = ",".join([*TERMINAL_DEFAULT, "tasks"])  # The page may ask it to create the first task.
     options = [f"--store={store}", f"--session={name}", f"--tools={tools}", "--model"]
     return shlex.join(["callboard", "agent", *options])

@@ -83,8 +83,8 @@ async def _make_room(path: Path, selection: Selection) -> list[str]:
     deadline, has_said = time.monotonic() + _PATIENCE_S, False
     while True:
         with Store.look(path) as held:
-            async with open_read_only(held, FEATURES) as onlooker:
-                core = onlooker.core
+            async with open_read_only(held, FEATURES) as link:
+                core = link.core
                 doomed, running = at_once(plan(core, selection)).doomed, core.service(Commands).pids
                 core.service(JobPruning).make_room(doomed)
                 ending = [job.id for job in core.entities.scan(Job, list(doomed & core.unsaved()))]

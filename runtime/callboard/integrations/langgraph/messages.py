@@ -23,6 +23,7 @@ from callboard.agents.conversations.values import Message, ToolCall, Usage
 from callboard.checkpoints.pieces import pack, unpack
 from callboard.integrations.run import Turn
 from callboard.kernel import api_keys
+from callboard.kernel.text import encodable
 
 _NEWS = "callboard-"
 """Begins the id of each message that comes from the session."""
@@ -45,7 +46,7 @@ def ours(messages: Iterable[BaseMessage]) -> list[Message]:
 
 
 def _ours(message: BaseMessage) -> Message:
-    text = str(message.text).encode(errors="replace").decode()
+    text = encodable(str(message.text))
     if isinstance(message, ToolMessage):
         is_error = message.status == "error"
         return Message("tool", text, call_id=message.tool_call_id, is_error=is_error)

@@ -6,7 +6,6 @@ from typing import Any
 from callboard.jobs.events import Failure, JobEnded, Process
 from callboard.jobs.state import Job
 from callboard.jobs.statuses import Ending
-from callboard.kernel.text import figure
 
 
 def ending_of(job: Job, news: dict[str, Any], kept_bytes: int) -> JobEnded:
@@ -18,7 +17,7 @@ def ending_of(job: Job, news: dict[str, Any], kept_bytes: int) -> JobEnded:
     elif status == "cancelled":
         reason = job.cancelling
     elif status == "timed_out":
-        reason = f"timed out after {figure(job.terms.timeout_s or 0)} s"
+        reason = job.timeout_reason
     elif error:
         reason = error.message
     elif number is not None:

@@ -18,7 +18,6 @@ from callboard.kernel.errors import InvalidInputError
 from callboard.kernel.operations import Name, operation
 from callboard.kernel.secrets import PassedOn
 from callboard.kernel.slices import Sliced
-from callboard.kernel.text import figure
 from callboard.sessions.state import Run
 
 
@@ -121,7 +120,7 @@ def report_functions(
 
 def _reason(job: Job, end: AttemptEnd) -> str | None:
     if end.status == "timed_out":
-        return f"timed out after {figure(job.terms.timeout_s or 0)} s"
+        return job.timeout_reason
     if end.error:
         return end.error.headline
     if end.status == "cancelled":

@@ -11,6 +11,7 @@ from callboard.jobs.statuses import STATUSES
 from callboard.jobs.view.census import Census
 from callboard.kernel.core import Core
 from callboard.kernel.operations import Name, Seq, operation
+from callboard.kernel.text import encodable
 from callboard.page import settings
 from callboard.page.attention import Concern, Dismissals, attention
 from callboard.page.graph import Graph, graph_of
@@ -38,7 +39,7 @@ async def next_tick(core: Core, *, after: Seq | None = None) -> Tick:
     """Wait until the store has moved past `after`; with none, reply at once."""
     while core.saved_seq == after:
         await core.next_commit()
-    store = str(core.store.path).encode(errors="replace").decode() if core.store.path else None
+    store = encodable(str(core.store.path)) if core.store.path else None
     running = bool(core.service(Jobs).live)
     plans = dict(core.count(Plan))
     return Tick(core.saved_seq, core.clock(), store, running, settings.current(core), plans)
