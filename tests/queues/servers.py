@@ -30,6 +30,14 @@ class DevServer:
         self._flags += [flag for each in settings for flag in ("--dynamic-config-value", each)]
 
     def start(self):
+        """It picks its other ports before it binds them, and may exit if one is taken meanwhile."""
+        for _ in range(3):
+            if self._starts():
+                return
+            self.close()
+        raise AssertionError("the server did not start")
+
+    def _starts(self):
         self._process = subprocess.Popen(
             [self._program, "server", "start-dev", "--log-level", "never", *self._flags],
             env={**os.environ, "TEMPORAL_VERSION_CHECK_DISABLED": "1"},
@@ -37,7 +45,7 @@ class DevServer:
             stdout=subprocess.PIPE,
         )
         # Its port opens early. It prints its address once the namespace is ready too.
-        assert any(b"Server:" in line for line in self._process.stdout), "the server did not start"
+        return any(b"Server:" in line for line in self._process.stdout)
 
     def close(self):
         """As `kill -9`."""
