@@ -11,6 +11,7 @@ from callboard import CheckFailedError, StaleError
 from tests.support import cli, soon
 from tests.teams.repos import as_the_person_left_it, files_on, git, new_repository
 from tests.test_examples import example
+from tests.writeback.decisions import git_that
 
 pytestmark = pytest.mark.slow
 
@@ -70,6 +71,28 @@ async def test_a_conflict_goes_back_to_its_holder_with_both_sides(owner, repo):
     file.write_text("both\n")
     await bob.complete(his)
     assert files_on(repo) == {"shared": "both\n"}
+
+
+@pytest.mark.parametrize("lock", ["worktrees/ann/index", "worktrees/ann/HEAD", "refs/heads/t/ann"])
+async def test_a_lock_that_our_killed_git_left_is_removed(owner, repo, monkeypatch, lock):
+    dies = f'rm "$armed"; touch {repo}/.git/{lock}.lock; kill -9 $$'
+    git_that(monkeypatch, "Hers", dies)
+    lead, ann = await merging(owner, repo, "ann")
+    ticket = await work(ann, await lead.add("Hers"), a="hers")
+    with pytest.raises(CheckFailedError, match="git commit"):
+        await ann.complete(ticket)
+    (persons := repo / ".git/index.lock").touch()
+    assert (await ann.complete(ticket)).status == "done"
+    assert persons.exists()
+
+
+async def test_a_members_own_lock_is_left_alone(owner, repo):
+    lead, ann = await merging(owner, repo, "ann")
+    ticket = await work(ann, await lead.add("Hers"), a="hers")
+    (repo / ".git/worktrees/ann/index.lock").touch()
+    for _ in range(2):
+        with pytest.raises(CheckFailedError, match=r"index\.lock"):
+            await ann.complete(ticket)
 
 
 async def test_work_that_passes_alone_and_fails_together_is_not_merged(owner, repo):

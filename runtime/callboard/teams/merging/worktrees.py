@@ -12,6 +12,7 @@ from callboard.kernel import git
 from callboard.kernel.errors import CallboardError
 from callboard.kernel.locks import locked, poll
 from callboard.teams.events import WORKTREES
+from callboard.teams.merging import stale_locks
 
 GIT_TIMEOUT_S = 600
 """Checking out a large repository takes minutes."""
@@ -55,6 +56,8 @@ class Checkout:
     author: str
     holding: tuple[int, ...] = ()
     errand: Errand = Factory(Errand)
+    mark: Path | None = None
+    """Where a command that is killed leaves word of that, for `stale_locks`."""
 
     def at(self, path: str | Path) -> "Checkout":
         return evolve(self, path=path)
@@ -74,7 +77,8 @@ class Checkout:
             holding=self.holding,
             timeout_s=GIT_TIMEOUT_S,
         )
-        return self.errand.start(command).output(ok=ok, errors="surrogateescape")
+        with stale_locks.marked(self.mark, partial(self.errand.start, command)) as running:
+            return running.output(ok=ok, errors="surrogateescape")
 
     def git_in_turn(self, *arguments: str | Path) -> str:
         """For a command that reads or changes the repository's list of worktrees.
@@ -132,9 +136,21 @@ class Checkout:
 def holding(repository: str, path: str, author: str) -> Iterator[Checkout]:
     """The worktree at `path`, which need not exist yet."""
     folder = Path(path)
-    with locked(folder.with_name(f".{folder.name}.lock"), folder) as lock:
+    with locked(file := folder.with_name(f".{folder.name}.lock"), folder) as lock:
         hide_worktrees(repository)
-        yield Checkout(folder, author, (lock,))
+        own = Checkout(folder, author, (lock,), mark=file)
+        if stale_locks.is_marked(file):
+            stale_locks.remove(file, _lock_folders(own, repository))
+        yield own
+
+
+def _lock_folders(own: Checkout, repository: str) -> list[Path]:
+    """That of the team's branches, and the worktree's own. Never one of the person's checkout."""
+    common = Path(repository, own.at(repository).git("rev-parse", "--git-common-dir"))
+    folders = [common / "refs/heads" / own.path.parent.relative_to(Path(repository, WORKTREES))]
+    with suppress(CallboardError):  # There may be no worktree, or only half of one.
+        folders.append(Path(own.git("rev-parse", "--resolve-git-dir", own.path / ".git")))
+    return folders
 
 
 def hide_worktrees(repository: str) -> None:
