@@ -73,17 +73,26 @@ async def test_a_conflict_goes_back_to_its_holder_with_both_sides(owner, repo):
     assert files_on(repo) == {"shared": "both\n"}
 
 
-@pytest.mark.parametrize("lock", ["worktrees/ann/index", "worktrees/ann/HEAD", "refs/heads/t/ann"])
-async def test_a_lock_that_our_killed_git_left_is_removed(owner, repo, monkeypatch, lock):
-    dies = f'rm "$armed"; touch {repo}/.git/{lock}.lock; kill -9 $$'
-    git_that(monkeypatch, "Hers", dies)
+@pytest.mark.parametrize(
+    ("word", "lock"),
+    [
+        ("Hers", "worktrees/ann/index"),
+        ("Hers", "worktrees/ann/HEAD"),
+        ("Hers", "refs/heads/t/ann"),
+        ("update-ref", "refs/heads/t/integration"),
+    ],
+)
+async def test_a_lock_that_our_killed_git_left_is_removed(owner, repo, monkeypatch, word, lock):
+    git_that(monkeypatch, word, f'rm "$armed"; touch {repo}/.git/{lock}.lock; kill -9 $$')
     lead, ann = await merging(owner, repo, "ann")
     ticket = await work(ann, await lead.add("Hers"), a="hers")
-    with pytest.raises(CheckFailedError, match="git commit"):
+    with pytest.raises(CheckFailedError, match=r"git (commit|update-ref)"):
         await ann.complete(ticket)
-    (persons := repo / ".git/index.lock").touch()
+    others = [repo / ".git/index.lock", repo / ".git/refs/heads/t/anna.lock"]
+    for each in others:
+        each.touch()
     assert (await ann.complete(ticket)).status == "done"
-    assert persons.exists()
+    assert [each for each in others if not each.exists()] == []
 
 
 async def test_a_members_own_lock_is_left_alone(owner, repo):

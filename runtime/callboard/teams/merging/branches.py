@@ -36,7 +36,7 @@ def tip_of(integration: Integration) -> str:
 def worktree_of(integration: Integration, member: str) -> Iterator[Checkout]:
     """It is made if the member has none."""
     place = integration.worktree_of(member)
-    with holding(place.repository, place.path, member) as own:
+    with holding(place.repository, place.path, member, place.branch) as own:
         if not own.path.exists():
             repository = own.at(place.repository)
             if not repository.commit_of(f"refs/heads/{place.branch}"):

@@ -77,7 +77,7 @@ class Merge:
     def _scratch(self) -> Iterator[Checkout]:
         """A fresh checkout, so that a check passes by what is committed and by nothing else."""
         place = self.integration.worktree_of(_SCRATCH)
-        with holding(place.repository, place.path, self.member) as scratch:
+        with holding(place.repository, place.path, self.member, self.integration.branch) as scratch:
             repository, twice = scratch.at(place.repository), ("--force", "--force")
             shutil.rmtree(scratch.path, ignore_errors=True)  # A kill may have left one.
             repository.git_in_turn(

@@ -37,13 +37,13 @@ def marked(mark: Path | None, start: Callable[[], Git]) -> Iterator[Git]:
             mark.write_text("")
 
 
-def remove(mark: Path, folders: list[Path]) -> None:
-    """Those in `folders` that the marked command has left. None of ours may be running."""
+def remove(mark: Path, patterns: list[Path]) -> None:
+    """The matching locks that the marked command has left. None of ours may be running."""
     since = mark.stat().st_mtime_ns
 
     def locks() -> set[tuple[Path, int]]:
         found = set[tuple[Path, int]]()
-        for path in (path for folder in folders for path in folder.glob("*.lock")):
+        for path in (path for each in patterns for path in each.parent.glob(each.name)):
             with suppress(FileNotFoundError):
                 found.add((path, path.stat().st_mtime_ns))
         return found

@@ -133,24 +133,25 @@ class Checkout:
 
 
 @contextmanager
-def holding(repository: str, path: str, author: str) -> Iterator[Checkout]:
-    """The worktree at `path`, which need not exist yet."""
+def holding(repository: str, path: str, author: str, branch: str) -> Iterator[Checkout]:
+    """The worktree at `path`, which need not exist yet. Its holder moves `branch`."""
     folder = Path(path)
     with locked(file := folder.with_name(f".{folder.name}.lock"), folder) as lock:
         hide_worktrees(repository)
         own = Checkout(folder, author, (lock,), mark=file)
         if stale_locks.is_marked(file):
-            stale_locks.remove(file, _lock_folders(own, repository))
+            stale_locks.remove(file, _lock_patterns(own, repository, branch))
         yield own
 
 
-def _lock_folders(own: Checkout, repository: str) -> list[Path]:
-    """That of the team's branches, and the worktree's own. Never one of the person's checkout."""
+def _lock_patterns(own: Checkout, repository: str, branch: str) -> list[Path]:
+    """Those of the branch, of work set aside from it, and of the worktree. Others may be in use."""
     common = Path(repository, own.at(repository).git("rev-parse", "--git-common-dir"))
-    folders = [common / "refs/heads" / own.path.parent.relative_to(Path(repository, WORKTREES))]
+    patterns = [common / f"refs/heads/{branch}{end}" for end in (".lock", ".*.lock")]
     with suppress(CallboardError):  # There may be no worktree, or only half of one.
-        folders.append(Path(own.git("rev-parse", "--resolve-git-dir", own.path / ".git")))
-    return folders
+        git_dir = own.git("rev-parse", "--resolve-git-dir", own.path / ".git")
+        patterns.append(Path(git_dir, "*.lock"))
+    return patterns
 
 
 def hide_worktrees(repository: str) -> None:
