@@ -5,6 +5,7 @@ in the owner and over a websocket. `virtual` is a session in memory, for use wit
 """
 
 import gc
+import signal
 import subprocess
 from contextlib import ExitStack, suppress
 
@@ -15,6 +16,11 @@ import trio
 import callboard
 from tests import slow, warm
 from tests.support import daemon_of, eventually, is_alive
+
+
+def pytest_configure():
+    """A script's `make test &` ignores Ctrl-C, and so would the programs that tests interrupt."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -42,11 +42,11 @@ def cli_here(*arguments):
         gc.enable()
 
 
-def installed(program):
+def installed(program, package=None):
     """Its path. Without it the test is skipped, or in CI, fails."""
     if not (path := shutil.which(program)):
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop(f"{program} is not installed. On Debian: apt-get install {program}")
+        stop(f"{program} is not installed. On Debian: apt-get install {package or program}")
     return path
 
 

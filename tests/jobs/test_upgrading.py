@@ -3,11 +3,11 @@
 `fixtures/broken-off.tar.xz` is the store that `BODY` left, run as `script.py` under that format.
 """
 
-import tarfile
 from pathlib import Path
 
 import pytest
 
+from tests.fixtures.unpacking import untar
 from tests.support import lines_of, run_script
 
 PRELUDE = """
@@ -28,8 +28,7 @@ raise ValueError
 @pytest.mark.parametrize(("name", "calls"), [("script.py", 0), ("other.py", 5)])
 def test_keys_of_format_1_are_found_by_the_script_that_made_them(name, calls, monkeypatch):
     monkeypatch.setenv("CALLBOARD_RESUME", "keep")
-    with tarfile.open(Path(__file__).parents[1] / "fixtures/broken-off.tar.xz") as archive:
-        archive.extractall(filter="tar")
+    untar(".", Path(__file__).parents[1] / "fixtures/broken-off.tar.xz")
     for _ in range(2):
         assert run_script(BODY, prelude=PRELUDE, name=name).stdout == "2 [1, 1, 1, 1]\n"
         assert len(lines_of("ledger")) == calls

@@ -9,7 +9,7 @@ import pytest
 
 import callboard
 from callboard.keeper import processes
-from tests.support import is_alive, lines_of, soon
+from tests.support import installed, is_alive, lines_of, soon
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's view of processes")
 SLEEPER = "sh -c 'echo $$ >> pids; exec sleep 600'"
@@ -87,6 +87,7 @@ async def test_a_leftover_that_keeps_changing_its_pid_is_still_ended(session):
 
 @linux_only
 def test_ps_and_proc_agree(tmp_path):
+    installed("ps", package="procps")
     program = shutil.copy("/bin/sh", tmp_path / "odd) (name")
     with subprocess.Popen(["sh"], executable=program, stdin=-1, start_new_session=True) as child:
         [by_ps] = processes.ask_ps([child.pid])

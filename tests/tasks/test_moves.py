@@ -1,13 +1,13 @@
 """A project that is copied or moved takes its tasks along, and leaves the original alone."""
 
 import shutil
-import tarfile
 from pathlib import Path
 
 import pytest
 
 import callboard
 from callboard import CallboardError
+from tests.fixtures.unpacking import untar
 from tests.support import cli
 
 
@@ -112,8 +112,7 @@ async def test_references_outside_files_and_the_lock_move_too(tmp_path, move):
 
 
 async def test_a_task_of_format_1_moves_with_its_project(tmp_path):
-    with tarfile.open(Path(__file__).parents[1] / "fixtures/format-1/files.tar.xz") as archive:
-        archive.extractall("project", filter="tar")
+    untar("project", Path(__file__).parents[1] / "fixtures/format-1/files.tar.xz")
     Path("project/workspace").mkdir(exist_ok=True)
     async with opened("project", "store") as rt:
         task = await rt.task("port")
