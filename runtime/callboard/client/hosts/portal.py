@@ -5,6 +5,7 @@ host's event loop. Off the main thread Trio installs no signal handler, so the h
 """
 
 import threading
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, suppress
 from functools import partial
@@ -24,6 +25,27 @@ from callboard.kernel.scopes import open_background
 R = TypeVar("R")
 Args = TypeVarTuple("Args")
 Cancel = Callable[[], None]
+
+_BUSY_S, _REST_S = 0.02, 0.0001
+
+
+class _GivesWay(trio.abc.Instrument):
+    """Rests a loop that is never idle, so that the host's threads get the GIL.
+
+    Python forces a switch only after 5 ms with no release. A busy loop releases the GIL at each
+    poll, which starts that count again, and has it back before the other thread has woken.
+    """
+
+    _rest_at: float | None = None
+
+    def before_io_wait(self, timeout: float) -> None:
+        if timeout:
+            self._rest_at = None
+        elif self._rest_at is None:
+            self._rest_at = time.monotonic() + _BUSY_S
+        elif time.monotonic() > self._rest_at:
+            self._rest_at = None
+            time.sleep(_REST_S)
 
 
 class _InterruptedError(Exception):
@@ -91,7 +113,7 @@ class Portal:
                 return
             self._begun = True
         try:
-            trio.run(self._hold)
+            trio.run(self._hold, instruments=[_GivesWay()])
         except BaseException as error:
             self._failure = error
         with self._lock:
