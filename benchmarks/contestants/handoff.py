@@ -120,13 +120,14 @@ def first_prompt(window: int, jobs: int) -> dict[str, float]:
 
     def script(prompt):
         if prompt.purpose == "summary":
+            assert tokens_in(PROSE) >= prompt.max_output  # As long as a model may make it.
             return PROSE
         texts = [prompt.system, json.dumps([t.as_openai() for t in prompt.tools]), prompt.card]
         for message in prompt.messages:
             texts += [message.text, *(each.name + each.arguments for each in message.calls)]
         sent.append(sum(map(tokens_in, texts)))
         if prompt.messages[0].sender == "handoff":
-            assert "> [cut]" in prompt.messages[0].text
+            assert PROSE in prompt.messages[0].text
             if not found:
                 found.update(last=sent[-2], first=sent[-1])
             return "Done."
