@@ -26,7 +26,7 @@ from callboard.kernel.core import Core
 from callboard.kernel.secrets import brief as line
 from callboard.waits.service import Waits
 
-_SECTION_CHARS = (400, 4000)
+_SECTION_CHARS = (400, 3500)
 _LEAST_NARRATIVE_CHARS = 600
 _SUMMARY_CHARS_A_TOKEN = 6
 _OLD_NARRATIVE = " It is from an earlier brief, and lacks what came since."
