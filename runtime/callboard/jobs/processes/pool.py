@@ -35,7 +35,6 @@ _START_S = 60
 """What a worker has for its imports, if the job's own time-out is shorter."""
 _SHORT_CALL_S = 0.005
 _PIPE_BYTES = 1 << 20
-_RECEIVE_BYTES = 1 << 18
 
 
 @frozen
@@ -59,7 +58,6 @@ class Child:
             ours, theirs = socket.socketpair()
             held.enter_context(ours)
             with theirs:
-                ours.setblocking(False)
                 theirs.setblocking(True)  # The program may have called `setdefaulttimeout`.
                 program = [sys.executable, "-P", "-m", "callboard.jobs.processes.child"]
                 pairs = setting.environment.items()
@@ -81,6 +79,7 @@ class Child:
             self._pipes = {process.stdout.fileno(): False, process.stderr.fileno(): True}
             for pipe in self._pipes:
                 os.set_blocking(pipe, False)
+            self._stream = trio.SocketStream(trio.socket.from_stdlib_socket(ours))
             self._channel, self._held = ours, held.pop_all()
 
     @property
@@ -98,7 +97,7 @@ class Child:
         for pipe in self._pipes:
             _read(pipe)  # Printed between calls, so it is no job's.
         try:
-            await self._send(line(errand))
+            await self._stream.send_all(line(errand))
             if timeout_s is None:
                 with trio.move_on_after(_SHORT_CALL_S):  # Its output can wait in the pipes.
                     return await self._until_ended(job)
@@ -106,32 +105,9 @@ class Child:
                 for pipe in self._pipes:
                     nursery.start_soon(self._copy, pipe, job)
                 return await self._in_time(job, timeout_s)
-        except EOFError:
+        except (trio.BrokenResourceError, EOFError):
             pass
         return None
-
-    async def _send(self, data: bytes) -> None:
-        """Trio's streams would add turns of the loop to each call, for which the worker waits."""
-        await trio.lowlevel.checkpoint_if_cancelled()
-        rest = memoryview(data)
-        while rest:
-            try:
-                rest = rest[self._channel.send(rest) :]
-            except BlockingIOError:
-                await trio.lowlevel.wait_writable(self._channel)
-            except OSError as error:
-                raise EOFError from error
-
-    async def _receive(self) -> bytes:
-        """Empty once the worker has gone."""
-        while True:
-            await trio.lowlevel.wait_readable(self._channel)
-            try:
-                return self._channel.recv(_RECEIVE_BYTES)
-            except BlockingIOError:
-                continue
-            except OSError:
-                return b""
 
     async def _in_time(self, job: RunningJob, timeout_s: float | None) -> AttemptEnd:
         if timeout_s is None:
@@ -152,7 +128,7 @@ class Child:
 
     async def _hear(self, job: RunningJob) -> AttemptEnd | None:
         """Each line has all that earlier ones said, so only the latest is read."""
-        if not (data := await self._receive()):
+        if not (data := await self._stream.receive_some(1 << 18)):
             raise EOFError
         self._unread += data
         if b"\n" not in data:
