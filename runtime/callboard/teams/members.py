@@ -133,4 +133,4 @@ async def _in_thread(work: Callable[[Checkout], T], checkout: Checkout) -> T:
     try:
         return await off_loop(partial(work, checkout))
     finally:
-        checkout.errand.call_off()
+        checkout.series.call_off()

@@ -22,7 +22,7 @@ _UNATTENDED = ("commit.gpgSign=false", "merge.verifySignatures=false", "gc.auto=
 _NO_BYTECODE = ":(exclude,glob)**/__pycache__/*.pyc"
 
 
-class Errand:
+class GitSeries:
     """Git commands that one thread runs in a row, and that another may call off."""
 
     def __init__(self) -> None:
@@ -55,7 +55,7 @@ class Checkout:
     path: Path = field(converter=Path)
     author: str
     holding: tuple[int, ...] = ()
-    errand: Errand = Factory(Errand)
+    series: GitSeries = Factory(GitSeries)
     mark: Path | None = None
     """Where a command that is killed leaves word of that, for `stale_locks`."""
 
@@ -77,7 +77,7 @@ class Checkout:
             holding=self.holding,
             timeout_s=GIT_TIMEOUT_S,
         )
-        with stale_locks.marked(self.mark, partial(self.errand.start, command)) as running:
+        with stale_locks.marked(self.mark, partial(self.series.start, command)) as running:
             return running.output(ok=ok, errors="surrogateescape")
 
     def git_in_turn(self, *arguments: str | Path) -> str:
@@ -88,7 +88,7 @@ class Checkout:
         common, held = self.path / self.git("rev-parse", "--git-common-dir"), list[int]()
 
         def take() -> bool:
-            self.errand.check()
+            self.series.check()
             with suppress(CallboardError):  # `locked` has less patience.
                 held.append(turn.enter_context(locked(common / "callboard-worktrees", common)))
             return bool(held)
